@@ -1,0 +1,1 @@
+"""The assembly kernels, installed as package data."""

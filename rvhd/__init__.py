@@ -1,0 +1,1 @@
+"""rvhd: a RISC-V toolchain that counts cycles and energy."""

@@ -1,0 +1,53 @@
+"""Where rvhd writes: whole files or nothing, and a private cache folder."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from rvhd.errors import RvhdError
+
+
+@contextmanager
+def replacing(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[BinaryIO]:
+    """Open `path` for writing. It changes only if the block succeeds, and is never an input."""
+    path = Path(path)
+    try:
+        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
+            with path.open("wb") as stream:
+                yield stream
+            return
+        if path.exists() and any(Path(i).exists() and path.samefile(i) for i in inputs):
+            raise RvhdError(f"{path}: is an input; choose another name for the output")
+        target = path.resolve()
+        draft = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}")
+        try:
+            with draft.open("xb") as stream:
+                yield stream
+            draft.replace(target)
+        finally:
+            with suppress(OSError):
+                draft.unlink()
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise RvhdError(f"{path}: cannot write: {error.strerror}") from error
+
+
+def cache_folder(purpose: str) -> Path | None:
+    """A folder that only this user can write to, or None where there can be none."""
+    root = os.environ.get("RVHD_CACHE_DIR")
+    if not root:
+        from platformdirs import user_cache_dir
+
+        root = user_cache_dir("rvhd")
+    folder = Path(root, purpose)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        status = folder.stat()
+    except OSError:
+        return None
+    # What is cached gets executed, so nobody else may have put it there.
+    private = status.st_uid == os.getuid() and not status.st_mode & 0o022
+    return folder if private else None

@@ -1,0 +1,80 @@
+"""The control and status registers of a machine-mode core without interrupts, and trap causes."""
+
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+
+class Cause(IntEnum):
+    """Values of `mcause`."""
+
+    MISALIGNED_FETCH = 0
+    FETCH_FAULT = 1
+    ILLEGAL_INSTRUCTION = 2
+    BREAKPOINT = 3
+    MISALIGNED_LOAD = 4
+    LOAD_FAULT = 5
+    MISALIGNED_STORE = 6
+    STORE_FAULT = 7
+    ECALL = 11
+
+
+class Csr(NamedTuple):
+    """A write changes only the `writable` bits. Numbers from 0xC00 up refuse writes.
+
+    A counter CSR shows the low or (from bit `shift`) the high half of a 64-bit counter. The
+    instruction after a write to it reads exactly what was written.
+    """
+
+    name: str
+    number: int
+    writable: int = 0
+    reset: int = 0
+    counter: Literal["cycle", "instret"] | None = None
+    shift: int = 0
+
+
+MSTATUS_MIE, MSTATUS_MPIE, MSTATUS_MPP = 1 << 3, 1 << 7, 3 << 11
+_ALL = 0xFFFFFFFF
+_MISA = 1 << 30 | sum(1 << ord(letter) - ord("A") for letter in "IMX")
+
+CSRS = {
+    csr.name: csr
+    for csr in (
+        Csr("mstatus", 0x300, MSTATUS_MIE | MSTATUS_MPIE, MSTATUS_MPP),
+        Csr("misa", 0x301, reset=_MISA),
+        Csr("mtvec", 0x305, _ALL & ~3),
+        Csr("mscratch", 0x340, _ALL),
+        Csr("mepc", 0x341, _ALL & ~3),
+        Csr("mcause", 0x342, _ALL),
+        Csr("mtval", 0x343, _ALL),
+        Csr("mcycle", 0xB00, _ALL, counter="cycle"),
+        Csr("minstret", 0xB02, _ALL, counter="instret"),
+        Csr("mcycleh", 0xB80, _ALL, counter="cycle", shift=32),
+        Csr("minstreth", 0xB82, _ALL, counter="instret", shift=32),
+        Csr("cycle", 0xC00, counter="cycle"),
+        Csr("time", 0xC01, counter="cycle"),
+        Csr("instret", 0xC02, counter="instret"),
+        Csr("cycleh", 0xC80, counter="cycle", shift=32),
+        Csr("timeh", 0xC81, counter="cycle", shift=32),
+        Csr("instreth", 0xC82, counter="instret", shift=32),
+        # The rest read as zero: the features that they control are absent.
+        Csr("mie", 0x304),
+        Csr("mstatush", 0x310),
+        Csr("mcountinhibit", 0x320),
+        Csr("mip", 0x344),
+        Csr("tselect", 0x7A0),
+        Csr("tdata1", 0x7A1),
+        Csr("tdata2", 0x7A2),
+        Csr("tdata3", 0x7A3),
+        Csr("mvendorid", 0xF11),
+        Csr("marchid", 0xF12),
+        Csr("mimpid", 0xF13),
+        Csr("mhartid", 0xF14),
+        Csr("mconfigptr", 0xF15),
+        *(Csr(f"pmpcfg{n}", 0x3A0 + n) for n in range(16)),
+        *(Csr(f"pmpaddr{n}", 0x3B0 + n) for n in range(64)),
+        *(Csr(f"mhpmevent{n}", 0x320 + n) for n in range(3, 32)),
+        *(Csr(f"mhpmcounter{n}", 0xB00 + n) for n in range(3, 32)),
+        *(Csr(f"mhpmcounter{n}h", 0xB80 + n) for n in range(3, 32)),
+    )
+}

@@ -1,0 +1,14 @@
+"""The names of the 32 integer registers."""
+
+REGISTER_NAMES = (
+    *("zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1"),
+    *(f"a{n}" for n in range(8)),
+    *(f"s{n}" for n in range(2, 12)),
+    *(f"t{n}" for n in range(3, 7)),
+)
+
+REGISTER_NUMBERS = {
+    **{name: number for number, name in enumerate(REGISTER_NAMES)},
+    **{f"x{number}": number for number in range(32)},
+    "fp": 8,
+}

@@ -1,0 +1,192 @@
+"""The hypervector extension."""
+
+from rvhd.isa.behaviour import VECTOR_LENGTH, Hart
+from rvhd.isa.declaration import Extension
+from rvhd.isa.encoding import CUSTOM_0, encoding
+from rvhd.isa.values import Value, choose, concat, select
+
+XHD = Extension(
+    "Xhd",
+    """\
+Hypervector instructions stream vectors from memory to memory. Registers hold addresses and scalars.
+Results never depend on the lane width; only cycles and energy do.
+
+- **Length.** Each processes the number of elements last set by `hv.length`. At length zero it
+  touches no memory, cannot trap, and its sum is zero.
+- **Elements.** The suffix gives the source type: `.p` packed bits, `.b` int8, `.h` int16. Bit i is
+  bit i mod 8 of byte i / 8. As a sign, a clear bit is +1 and a set bit is -1. Counters are int16.
+- **Tails.** Nothing past a vector's last byte is written. Spare bits in the last byte of a packed
+  vector are ignored when read and written as zero.
+- **Rounding.** There is none: results are exact, then saturate or wrap as each instruction says.
+- **Alignment.** Every vector starts on a multiple of 128 bytes.
+- **Overlap.** Sources may overlap each other. The destination may start exactly where a source with
+  the same element width does; otherwise it shares no byte with a source.
+- **Faults** are found before anything is written, in this order: a misaligned vector (sources in
+  order, then the destination; `mcause` 4 or 6), a forbidden overlap (`mcause` 2), a vector that
+  leaves memory (same order; `mcause` 5 or 7). For 4 to 7, `mtval` is the vector's address.
+- **Beats.** A beat moves `lanes / w` elements, where w is the instruction's widest element.
+""",
+)
+XHD.states.append(VECTOR_LENGTH)
+HIGH = XHD.state("high")
+TABLE = [XHD.state(f"table{quarter}") for quarter in range(4)]
+
+# funct3 names the element type and funct7 the operation.
+SCALAR, PACKED, BYTE, HALF, HALF_BYTE = range(5)
+
+
+def _negated_where(bit: Value, value: Value) -> Value:
+    return select(bit, -value, value)
+
+
+def _accumulate(x: Hart, counter: Value, addend: Value) -> None:
+    x.write_vector(x.rd, (counter.sext(32) + addend.sext(32)).saturate(16))
+
+
+def _dot(x: Hart, a: Value, b: Value) -> None:
+    total = x.sum(a.sext(32) * b.sext(32))
+    x.rd = total[:32]
+    x[HIGH] = total[32:]
+
+
+@XHD.instruction("hv.length rd, rs1", encoding(CUSTOM_0, SCALAR, 0))
+def length(x: Hart) -> None:
+    """Set the length to rs1 elements and return the old one. 2^24 or more is illegal."""
+    x.require(x.rs1[VECTOR_LENGTH.width :] == 0)
+    x.rd = x[VECTOR_LENGTH].zext(32)
+    x[VECTOR_LENGTH] = x.rs1[: VECTOR_LENGTH.width]
+
+
+@XHD.instruction("hv.high rd", encoding(CUSTOM_0, SCALAR, 1))
+def high(x: Hart) -> None:
+    """Read the upper 32 bits of the last dot product."""
+    x.rd = x[HIGH]
+
+
+@XHD.instruction("hv.table rs1, rs2", encoding(CUSTOM_0, SCALAR, 2))
+def table(x: Hart) -> None:
+    """Set look-up entries 4k to 4k + 3, where k = rs2 mod 4, to the bytes of rs1, lowest first."""
+    for k, quarter in enumerate(TABLE):
+        x[quarter] = select(x.rs2[:2] == k, x.rs1, x[quarter])
+
+
+@XHD.instruction("hv.bind.p rd, rs1, rs2", encoding(CUSTOM_0, PACKED, 0), "stream")
+def bind_packed(x: Hart) -> None:
+    """Bind two bit vectors: exclusive or."""
+    x.write_vector(x.rd, x.vector(x.rs1, 1) ^ x.vector(x.rs2, 1))
+
+
+@XHD.instruction("hv.bind.b rd, rs1, rs2", encoding(CUSTOM_0, BYTE, 0), "stream")
+def bind_byte(x: Hart) -> None:
+    """Negate the int8 at rs1 where the bit at rs2 is set. -128 stays -128."""
+    value = x.vector(x.rs1, 8)
+    x.write_vector(x.rd, _negated_where(x.vector(x.rs2, 1), value))
+
+
+@XHD.instruction("hv.bind.h rd, rs1, rs2", encoding(CUSTOM_0, HALF, 0), "stream")
+def bind_half(x: Hart) -> None:
+    """Negate the int16 at rs1 where the bit at rs2 is set. -32768 stays -32768."""
+    value = x.vector(x.rs1, 16)
+    x.write_vector(x.rd, _negated_where(x.vector(x.rs2, 1), value))
+
+
+@XHD.instruction("hv.bundle.p rd, rs1", encoding(CUSTOM_0, PACKED, 1), "stream")
+def bundle_packed(x: Hart) -> None:
+    """Add the signs at rs1 to the counters at rd, saturating."""
+    _accumulate(x, x.vector(x.rd, 16), x.vector(x.rs1, 1).sext(2) | 1)
+
+
+@XHD.instruction("hv.bundle.b rd, rs1", encoding(CUSTOM_0, BYTE, 1), "stream")
+def bundle_byte(x: Hart) -> None:
+    """Add the int8 at rs1 to the counters at rd, saturating."""
+    _accumulate(x, x.vector(x.rd, 16), x.vector(x.rs1, 8))
+
+
+@XHD.instruction("hv.bundle.h rd, rs1", encoding(CUSTOM_0, HALF, 1), "stream")
+def bundle_half(x: Hart) -> None:
+    """Add the int16 at rs1 to the counters at rd, saturating."""
+    _accumulate(x, x.vector(x.rd, 16), x.vector(x.rs1, 16))
+
+
+@XHD.instruction("hv.sim.p rd, rs1, rs2", encoding(CUSTOM_0, PACKED, 2), "stream")
+def similarity(x: Hart) -> None:
+    """Count the positions where two bit vectors agree: the length minus the Hamming distance."""
+    x.rd = x.sum(~(x.vector(x.rs1, 1) ^ x.vector(x.rs2, 1)))[:32]
+
+
+@XHD.instruction("hv.update.p rd, rs1, rs2", encoding(CUSTOM_0, PACKED, 3), "stream")
+def update_packed(x: Hart) -> None:
+    """Add w times the signs at rs1 to the counters at rd, saturating. w is rs2's low int16."""
+    _accumulate(x, x.vector(x.rd, 16), _negated_where(x.vector(x.rs1, 1), x.rs2[:16].sext(32)))
+
+
+@XHD.instruction("hv.update.b rd, rs1, rs2", encoding(CUSTOM_0, BYTE, 3), "stream")
+def update_byte(x: Hart) -> None:
+    """Add w times the int8 at rs1 to the counters at rd, saturating. w is rs2's low int16."""
+    _accumulate(x, x.vector(x.rd, 16), x.vector(x.rs1, 8).sext(32) * x.rs2[:16].sext(32))
+
+
+@XHD.instruction("hv.dot.b rd, rs1, rs2", encoding(CUSTOM_0, BYTE, 4), "stream")
+def dot_byte(x: Hart) -> None:
+    """Dot product of int8 vectors. rd gets the low half of the 64-bit sum, `hv.high` the rest."""
+    _dot(x, x.vector(x.rs1, 8), x.vector(x.rs2, 8))
+
+
+@XHD.instruction("hv.dot.h rd, rs1, rs2", encoding(CUSTOM_0, HALF, 4), "stream")
+def dot_half(x: Hart) -> None:
+    """Dot product of int16 vectors, returned as by `hv.dot.b`."""
+    _dot(x, x.vector(x.rs1, 16), x.vector(x.rs2, 16))
+
+
+@XHD.instruction("hv.dot.hb rd, rs1, rs2", encoding(CUSTOM_0, HALF_BYTE, 4), "stream")
+def dot_half_byte(x: Hart) -> None:
+    """Dot product of the int16 at rs1 and the int8 at rs2, returned as by `hv.dot.b`."""
+    _dot(x, x.vector(x.rs1, 16), x.vector(x.rs2, 8))
+
+
+@XHD.instruction("hv.threshold.b rd, rs1, rs2", encoding(CUSTOM_0, BYTE, 5), "stream")
+def threshold_byte(x: Hart) -> None:
+    """Set a bit at rd where the int8 at rs1 is below rs2's low int8. A tie clears the bit."""
+    x.write_vector(x.rd, x.vector(x.rs1, 8).signed < x.rs2[:8].signed)
+
+
+@XHD.instruction("hv.threshold.h rd, rs1, rs2", encoding(CUSTOM_0, HALF, 5), "stream")
+def threshold_half(x: Hart) -> None:
+    """Set a bit at rd where the int16 at rs1 is below rs2's low int16. A tie clears the bit."""
+    x.write_vector(x.rd, x.vector(x.rs1, 16).signed < x.rs2[:16].signed)
+
+
+@XHD.instruction("hv.permute.p rd, rs1", encoding(CUSTOM_0, PACKED, 6), "stream")
+def permute(x: Hart) -> None:
+    """Rotate a bit vector by one place: bit i moves to i + 1, and the last bit to 0."""
+    x.write_vector(x.rd, x.vector(x.rs1, 1, rotated=True))
+
+
+@XHD.instruction("hv.butterfly.h rd, rs1, rs2", encoding(CUSTOM_0, HALF, 7), "stream")
+def butterfly(x: Hart) -> None:
+    """One Hadamard stage: write the int16 pairs a + b, a - b, wrapping.
+
+    Applied k times to the two halves of 2^k values, it gives their Hadamard transform.
+    """
+    a, b = x.vector(x.rs1, 16), x.vector(x.rs2, 16)
+    x.write_vector(x.rd, concat(a + b, a - b))
+
+
+@XHD.instruction("hv.lookup.h rd, rs1, rs2", encoding(CUSTOM_0, HALF, 8), "stream")
+def lookup(x: Hart) -> None:
+    """Write the int8 table entry named by the top four bits of the wrapping int16 sum a + b."""
+    angle = x.vector(x.rs1, 16) + x.vector(x.rs2, 16)
+    entries = [x[quarter][bit : bit + 8] for quarter in TABLE for bit in range(0, 32, 8)]
+    x.write_vector(x.rd, choose(angle[12:], entries))
+
+
+@XHD.instruction("hv.copy.b rd, rs1", encoding(CUSTOM_0, BYTE, 9), "stream")
+def copy(x: Hart) -> None:
+    """Copy bytes."""
+    x.write_vector(x.rd, x.vector(x.rs1, 8))
+
+
+@XHD.instruction("hv.fill.h rd, rs1", encoding(CUSTOM_0, HALF, 10), "stream")
+def fill(x: Hart) -> None:
+    """Set every int16 at rd to the low half of rs1."""
+    x.write_vector(x.rd, x.rs1[:16])

@@ -1,0 +1,98 @@
+"""A linked program: what the assembler and the ELF loader make, and the simulator runs."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+from rvhd.errors import RvhdError
+
+
+class Segment(NamedTuple):
+    """`size` bytes at `address`: `data`, then zeros."""
+
+    address: int
+    data: bytes
+    size: int
+    executable: bool = False
+
+
+class Symbol(NamedTuple):
+    name: str
+    address: int
+    size: int = 0
+    kind: Literal["function", "object", "label", "constant"] = "label"
+    is_global: bool = False
+
+
+class SourceLine(NamedTuple):
+    """The line that produced the `size` bytes at `address`. `text` is empty where unknown."""
+
+    address: int
+    size: int
+    file: str
+    number: int
+    text: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    name: str
+    segments: Sequence[Segment]
+    entry: int
+    symbols: Sequence[Symbol] = ()
+    #: Gives the lines of the code in address order; called only when a report needs them.
+    read_lines: Callable[[], Sequence[SourceLine]] = tuple
+    #: Built by another toolchain: all memory but the lowest pages is RAM.
+    foreign: bool = False
+    #: Which registers carry a host call: a7 and a0 on, or Venus's a0 and a1 on.
+    calls: Literal["a7", "venus"] = "a7"
+    #: Addresses just past assembled code. Reaching one ends the run cleanly.
+    code_ends: Sequence[int] = ()
+    #: Every file that was read to build it.
+    inputs: Sequence[str] = ()
+
+    @cached_property
+    def lines(self) -> Sequence[SourceLine]:
+        return self.read_lines()
+
+    @cached_property
+    def symbols_by_name(self) -> dict[str, Symbol]:
+        """Where names repeat, the global one wins."""
+        return {s.name: s for s in sorted(self.symbols, key=lambda s: s.is_global)}
+
+    def symbol(self, name: str) -> Symbol:
+        if name not in self.symbols_by_name:
+            from difflib import get_close_matches
+
+            near = get_close_matches(name, self.symbols_by_name, n=1)
+            hint = f"; did you mean '{near[0]}'?" if near else ""
+            raise RvhdError(f"{self.name} has no symbol '{name}'{hint}")
+        return self.symbols_by_name[name]
+
+    def line_at(self, address: int) -> SourceLine | None:
+        index = bisect_right(self.lines, address, key=lambda line: line.address) - 1
+        if index < 0 or address >= self.lines[index].address + self.lines[index].size:
+            return None
+        return self.lines[index]
+
+    def label_at(self, address: int) -> str | None:
+        """The nearest label at or before `address` in its segment, as `name` or `name+0x10`."""
+        index = bisect_right(self._labels, address, key=lambda s: s.address) - 1
+        if index < 0:
+            return None
+        label = self._labels[index]
+        if not any(
+            s.address <= label.address <= address <= s.address + s.size for s in self.segments
+        ):
+            return None
+        offset = address - label.address
+        return f"{label.name}+{offset:#x}" if offset else label.name
+
+    @cached_property
+    def _labels(self) -> list[Symbol]:
+        placed = (s for s in self.symbols if s.kind != "constant")
+        return sorted(placed, key=lambda s: (s.address, s.kind == "function", s.is_global))
