@@ -1,0 +1,31 @@
+"""The ways in which a run stops."""
+
+from typing import Literal, NamedTuple
+
+from rvhd.errors import RvhdError
+
+LIMIT_STATUS, FAULT_STATUS, INTERRUPT_STATUS = 124, 125, 130
+
+
+class ProgramExit(Exception):
+    """The guest asked to end."""
+
+    def __init__(self, code: int) -> None:
+        super().__init__(code)
+        self.code = code
+
+
+class GuestFault(RvhdError):
+    """The guest did something that the machine cannot carry on from."""
+
+
+class InstructionLimit(RvhdError):
+    """A call did not return within its instruction limit."""
+
+
+class Outcome(NamedTuple):
+    """Why a run stopped. `exit_code` is the guest's own, or the status for that reason."""
+
+    reason: Literal["exit", "limit", "fault", "interrupt"]
+    exit_code: int
+    message: str = ""
