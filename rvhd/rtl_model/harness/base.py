@@ -1,0 +1,155 @@
+"""What the two harnesses share: the memory, the host's commands, and the format of their logs.
+
+A harness trusts the core as little as it can. It counts the clock cycles itself, and notes writes
+as they reach the memory ports, charging them to the instruction that was issued last.
+"""
+
+from __future__ import annotations
+
+import mmap
+import sys
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from enum import IntEnum
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rvhd.errors import RvhdError
+from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.ports import CLOCKING, RETIREMENT, Port
+
+#: A command is a cycle's host inputs: data in bits 0 to 31, the address from bit 32, and these.
+WRITE, RESUME, RESET = 1 << 45, 1 << 46, 1 << 47
+#: The words before and after a semihosting `ebreak`.
+SEMIHOSTING_ENTRY, SEMIHOSTING_EXIT = 0x01F01013, 0x40705013
+
+
+class Log(IntEnum):
+    ISSUES = 0
+    RETIREMENTS = 1
+    #: The bytes written through the vector port.
+    STREAMED = 2
+    PORTS = 3
+
+
+def port_dtype(ports: Iterable[Port]) -> np.dtype[Any]:
+    """A field for each port: a 32-bit word, or for a wider port several, lowest first."""
+    return np.dtype([(p.name, "<u4", (-(-p.width // 32),) if p.width > 32 else ()) for p in ports])
+
+
+#: An instruction's first cycle, and the bytes that it wrote: `runs` stretches of consecutive ones,
+#: `size` in all, from `address` on. `head` holds the first four of a scalar store.
+ISSUE = np.dtype([("cycle", "<u8"), *((n, "<u4") for n in ("address", "size", "runs", "head"))])
+RETIRED_PORTS = tuple(port for port in RETIREMENT if port.name not in ("issue", "rvfi_valid"))
+RETIRED = port_dtype(RETIRED_PORTS)
+
+
+def recorded_ports(design: Design) -> tuple[Port, ...]:
+    """Every port but the clock and those that describe a retirement."""
+    return (CLOCKING[1], *(port for port in design.ports if not port.name.startswith("rvfi_")))
+
+
+class Executed(NamedTuple):
+    """Consecutive instructions. `cycles` is each one's cost: the time until the next was issued."""
+
+    issues: NDArray[Any]
+    cycles: NDArray[Any]
+    retired: NDArray[Any]
+    streamed: bytes
+
+
+class Harness(ABC):
+    name: ClassVar[str]
+    #: The most cycles to run without giving Python a chance to see Ctrl-C.
+    _SLICE = 1 << 18
+
+    def __init__(self, design: Design) -> None:
+        self.design = design
+        no_reserve = 0x4000 if sys.platform == "linux" else 0
+        try:
+            self.memory = mmap.mmap(-1, 1 << 32, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
+        except OSError as error:
+            raise RvhdError(f"cannot reserve 4 GiB of address space: {error.strerror}") from error
+
+    @property
+    def retired(self) -> int:
+        """How many retirements wait to be taken."""
+        return self._log_size(Log.RETIREMENTS) // RETIRED.itemsize
+
+    @property
+    def issued(self) -> int:
+        return self._log_size(Log.ISSUES) // ISSUE.itemsize
+
+    def write(self, address: int, data: bytes | memoryview) -> None:
+        self.memory[address : address + len(data)] = data
+
+    def resume(self, writes: Iterable[tuple[int, int]] = ()) -> None:
+        """Once the core has halted, write through the host port and let it run."""
+        for address, value in writes:
+            self._command(WRITE | address << 32 | value)
+        self._command(RESUME)
+
+    def advance(self, count: int, cycles: int) -> None:
+        """Run until `count` instructions can be taken, the core halts, or the cycles run out."""
+        while cycles > 0 and not self._clock(count, min(cycles, self._SLICE)):
+            cycles -= self._SLICE
+
+    def take(self, count: int) -> Executed:
+        """Up to `count` instructions. If no other follows the last, its cost is given as zero."""
+        count = min(count, self.retired, self.issued)
+        ends = min(count + 1, self.issued)
+        issues = np.frombuffer(self._read_log(Log.ISSUES, ends * ISSUE.itemsize), ISSUE)
+        cycles = np.zeros(count, np.uint64)
+        cycles[: max(ends - 1, 0)] = issues["cycle"][1:] - issues["cycle"][:-1]
+        self._drop_log(Log.ISSUES, count * ISSUE.itemsize)
+        retired = np.frombuffer(self._take_log(Log.RETIREMENTS, count * RETIRED.itemsize), RETIRED)
+        streamed = int(issues["size"][:count][retired["rvfi_mem_wmask"] == 0].sum())
+        streamed = min(streamed, self._log_size(Log.STREAMED))
+        return Executed(issues[:count], cycles, retired, self._take_log(Log.STREAMED, streamed))
+
+    def reset(self) -> list[tuple[int, int]]:
+        """Reset the core. Gives the address and size of what instructions not yet taken wrote."""
+        self._command(RESET)
+        self.advance(1 << 62, 1000)
+        issues = np.frombuffer(self._take_log(Log.ISSUES), ISSUE)
+        self._take_log(Log.RETIREMENTS)
+        self._take_log(Log.STREAMED)
+        return [(int(issue["address"]), int(issue["size"])) for issue in issues if issue["size"]]
+
+    def take_ports(self) -> NDArray[Any]:
+        """A row for each recorded cycle, with the ports' values just before its clock edge."""
+        return np.frombuffer(self._take_log(Log.PORTS), port_dtype(recorded_ports(self.design)))
+
+    @abstractmethod
+    def record_ports(self, enable: bool = True) -> None: ...
+
+    @abstractmethod
+    def set_ranges(self, ranges: Sequence[range]) -> None:
+        """Say which addresses exist: whole pages, with neighbouring ranges merged."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def _take_log(self, log: Log, size: int | None = None) -> bytes:
+        data = self._read_log(log, self._log_size(log) if size is None else size)
+        self._drop_log(log, len(data))
+        return data
+
+    @abstractmethod
+    def _command(self, command: int) -> None:
+        """Queue a command. All but a reset wait for the core to halt. A reset zeroes the time."""
+
+    @abstractmethod
+    def _clock(self, count: int, cycles: int) -> bool:
+        """As `advance`; false if the cycles ran out."""
+
+    @abstractmethod
+    def _log_size(self, log: Log) -> int: ...
+
+    @abstractmethod
+    def _read_log(self, log: Log, size: int) -> bytes: ...
+
+    @abstractmethod
+    def _drop_log(self, log: Log, size: int) -> None: ...

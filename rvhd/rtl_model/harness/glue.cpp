@@ -1,0 +1,169 @@
+// Glue between the Verilated system and Python: memory, a queue of host commands, and the logs.
+// base.py gives the formats, and python.py does the same job for Amaranth's simulator.
+
+#include <cstdint>
+#include <cstring>
+#include <deque>
+#include <vector>
+
+#include "Vsystem.h"
+#include "Vsystem__Dpi.h"
+#if VM_TRACE
+#include "verilated_vcd_c.h"
+#endif
+
+#define EXPORT extern "C" __attribute__((visibility("default")))
+
+namespace {
+
+enum { ISSUES, RETIREMENTS, STREAMED, PORTS };
+constexpr uint64_t RESET = 1ull << 47, RECORD_PORTS = 1ull << 48;
+
+struct Issue {
+    uint64_t cycle;
+    uint32_t address, size, runs, head;
+};
+
+struct System {
+    VerilatedContext context;
+    Vsystem* top;
+#if VM_TRACE
+    VerilatedVcdC waves;
+#endif
+    uint8_t* memory;
+    std::vector<uint32_t> pages;  // the start and stop of each range
+    std::deque<uint64_t> commands;
+    std::vector<uint8_t> logs[4];
+    uint64_t cycle = 0, recording = 0, command = 0;
+    uint32_t write_end = 0;
+    size_t retired_size = 1;
+    bool idle = false;
+};
+
+thread_local System* current;
+
+void append(int log, const void* data, size_t size) {
+    auto bytes = static_cast<const uint8_t*>(data);
+    current->logs[log].insert(current->logs[log].end(), bytes, bytes + size);
+}
+
+void set_clock(System* system, int level) {
+    system->top->clk = level;
+    system->top->eval();
+#if VM_TRACE
+    system->waves.dump(system->context.time());
+    system->context.timeInc(5);
+#endif
+}
+
+}  // namespace
+
+int read_word(int address, int) {
+    int word;
+    std::memcpy(&word, current->memory + (uint32_t(address) & ~3u), 4);
+    return word;
+}
+
+svBit pages_absent(int first, int last, int) {
+    const auto& pages = current->pages;
+    for (size_t i = 0; i < pages.size(); i += 2)
+        if (pages[i] <= uint32_t(first) && uint32_t(last) < pages[i + 1]) return 0;
+    return 1;
+}
+
+void write_bytes(int word_address, int mask, int data, svBit is_vector) {
+    auto& issues = current->logs[ISSUES];
+    if (issues.empty()) return;  // nothing is executing; the comparison will miss these bytes
+    auto issue = reinterpret_cast<Issue*>(issues.data() + issues.size()) - 1;
+    for (int byte = 0; byte < 4; byte++) {
+        if (!(mask >> byte & 1)) continue;
+        uint32_t address = word_address + byte;
+        uint8_t value = current->memory[address] = data >> 8 * byte;
+        if (!issue->size) issue->address = address;
+        issue->runs += !issue->size || address != current->write_end;
+        current->write_end = address + 1;
+        if (is_vector) current->logs[STREAMED].push_back(value);
+        else if (issue->size < 4) issue->head |= uint32_t(value) << 8 * issue->size;
+        issue->size++;
+    }
+}
+
+long long begin_cycle(svBit running, svBit halted, svBit issue) {
+    System& system = *current;
+    if (issue) {
+        Issue entry{system.cycle, 0, 0, 0, 0};
+        append(ISSUES, &entry, sizeof entry);
+    }
+    system.cycle = system.command & RESET ? 0 : system.cycle + running;
+    system.idle = halted && !system.command && system.commands.empty();
+    system.command = 0;
+    if (!system.commands.empty() && (halted || system.commands.front() & RESET)) {
+        system.command = system.commands.front();
+        system.commands.pop_front();
+    }
+    return system.command | system.recording;
+}
+
+void note_retirement(const svBitVecVal* words, int size) {
+    append(RETIREMENTS, words, current->retired_size = size);
+}
+
+void note_ports(const svBitVecVal* words, int size) { append(PORTS, words, size); }
+
+EXPORT System* rvhd_open(uint8_t* memory, const char* vcd) {
+    System* system = current = new System;
+    system->memory = memory;
+    system->context.traceEverOn(VM_TRACE);
+#if VERILATOR_VERSION_INTEGER >= 5000000
+    system->context.threads(1);
+#endif
+    system->top = new Vsystem(&system->context);
+#if VM_TRACE
+    system->top->trace(&system->waves, 99);
+    system->waves.open(vcd);
+#endif
+    set_clock(system, 0);
+    return system;
+}
+
+EXPORT void rvhd_close(System* system) {
+    Verilated::threadContextp(&system->context);
+#if VM_TRACE
+    system->waves.close();
+#endif
+    delete system->top;
+    delete system;
+}
+
+EXPORT int rvhd_clock(System* system, uint64_t count, uint64_t cycles) {
+    current = system;
+    Verilated::threadContextp(&system->context);
+    const auto* logs = system->logs;
+    system->idle = false;
+    for (; cycles; cycles--) {
+        bool followed = logs[ISSUES].size() / sizeof(Issue) > count;
+        if (system->idle || (followed && logs[RETIREMENTS].size() / system->retired_size >= count))
+            return 1;
+        set_clock(system, 1);
+        set_clock(system, 0);
+    }
+    return 0;
+}
+
+EXPORT void rvhd_command(System* system, uint64_t command) { system->commands.push_back(command); }
+
+EXPORT void rvhd_record_ports(System* system, uint64_t on) {
+    system->recording = on ? RECORD_PORTS : 0;
+}
+
+EXPORT void rvhd_set_pages(System* system, const uint32_t* pages, uint64_t count) {
+    system->pages.assign(pages, pages + count);
+}
+
+EXPORT uint64_t rvhd_log_size(System* system, uint64_t log) { return system->logs[log].size(); }
+
+EXPORT const uint8_t* rvhd_log(System* system, uint64_t log) { return system->logs[log].data(); }
+
+EXPORT void rvhd_drop_log(System* system, uint64_t log, uint64_t size) {
+    system->logs[log].erase(system->logs[log].begin(), system->logs[log].begin() + size);
+}

@@ -1,0 +1,198 @@
+"""The harness for Amaranth's own simulator: slow, but it needs nothing installed.
+
+It does in Python, cycle for cycle, what `system.py` and `glue.cpp` do for Verilator.
+"""
+
+import struct
+from collections import deque
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from amaranth.hdl import Cat, ClockDomain, Module
+from amaranth.sim import Simulator, SimulatorContext
+
+from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.harness import base
+from rvhd.rtl_model.harness.base import Harness, Log
+from rvhd.rtl_model.ports import SCALAR_PROBE, VECTOR_PROBES, Port
+
+_ISSUE = struct.Struct("<Q4I")
+
+
+class PythonHarness(Harness):
+    name = "Amaranth"
+
+    def __init__(self, design: Design, vcd: Path | None = None) -> None:
+        super().__init__(design)
+        self._logs = {log: bytearray() for log in Log}
+        self._commands: deque[int] = deque()
+        self._ranges: Sequence[range] = ()
+        self._recording = self._idle = False
+        self._cycle = self._edges = self._write_end = 0
+        self._vectors = VECTOR_PROBES if design.has_streams else ()
+
+        top, domain = Module(), ClockDomain("sync")
+        top.domains.sync = domain
+        top.submodules.core = core = design.build()
+        self._ports = {**core.ports, "rst": domain.rst}
+        self._inputs = dict.fromkeys(self._ports, 0)
+        self._simulator = Simulator(top)
+        self._simulator.add_clock(10e-9)
+        self._simulator.add_testbench(self._bench)
+        self._files = ExitStack()
+        if vcd:
+            self._files.enter_context(self._simulator.write_vcd(str(vcd)))
+
+    def record_ports(self, enable: bool = True) -> None:
+        self._recording = enable
+
+    def set_ranges(self, ranges: Sequence[range]) -> None:
+        self._ranges = list(ranges)
+
+    def close(self) -> None:
+        self._files.close()
+
+    def _command(self, command: int) -> None:
+        self._commands.append(command)
+
+    def _clock(self, count: int, cycles: int) -> bool:
+        self._idle = False
+        for _ in range(cycles):
+            if self._idle or (self.issued > count and self.retired >= count):
+                return True
+            edges = self._edges
+            while self._edges == edges:
+                self._simulator.advance()
+        return False
+
+    def _log_size(self, log: Log) -> int:
+        return len(self._logs[log])
+
+    def _read_log(self, log: Log, size: int) -> bytes:
+        return bytes(self._logs[log][:size])
+
+    def _drop_log(self, log: Log, size: int) -> None:
+        del self._logs[log][:size]
+
+    async def _bench(self, context: SimulatorContext) -> None:
+        self._context, command = context, 0
+        synchronous = self.design.core_class.MEMORY_LATENCY
+        while True:
+            await context.delay(1e-9)  # Python runs here, and may change memory or send commands
+            if not synchronous:
+                self._drive(self._fetched())
+            self._drive(self._answers())
+            arriving = self._loaded()
+            if synchronous:
+                arriving |= self._fetched()
+            else:
+                self._drive(arriving)
+                arriving = {}
+            command = self._observe(command)
+            await context.tick()
+            self._drive(arriving | _host_inputs(command))
+            self._edges += 1
+
+    def _get(self, name: str) -> int:
+        value: int = self._context.get(self._ports[name])
+        return value
+
+    def _drive(self, values: dict[str, int]) -> None:
+        """Set inputs all at once, so that the logic settles only once."""
+        if changed := {name: v for name, v in values.items() if v != self._inputs[name]}:
+            self._inputs |= changed
+            together = position = 0
+            for name, value in changed.items():
+                together |= value << position
+                position += len(self._ports[name])
+            self._context.set(Cat(self._ports[name] for name in changed), together)
+
+    def _read(self, address: int, size: int = 4) -> int:
+        address &= 0xFFFFFFFF
+        return int.from_bytes(self.memory[address : address + size], "little")
+
+    def _is_absent(self, first: int, last: int) -> bool:
+        return not any(r.start <= first << 12 and last << 12 < r.stop for r in self._ranges)
+
+    def _fetched(self) -> dict[str, int]:
+        if not self._get("fetch_read"):
+            return self._undriven("fetch_data", "fetch_absent")
+        address = self._get("fetch_address")
+        absent = self._is_absent(address >> 12, address >> 12)
+        return {"fetch_data": self._read(address), "fetch_absent": absent}
+
+    def _loaded(self) -> dict[str, int]:
+        values = {}
+        for name in ("data", *self._vectors[:2]):
+            data = f"{name}_read_data"
+            if self._get(f"{name}_read"):
+                values[data] = self._read(self._get(f"{name}_address"), len(self._ports[data]) // 8)
+            else:
+                values |= self._undriven(data)
+        return values
+
+    def _undriven(self, *names: str) -> dict[str, int]:
+        return {} if self.design.core_class.MEMORY_LATENCY else dict.fromkeys(names, 0)
+
+    def _answers(self) -> dict[str, int]:
+        get, answers = self._get, dict[str, int]()
+        for name in (SCALAR_PROBE, *self._vectors):
+            answers[f"{name}_absent"] = get(f"{name}_probe") and self._is_absent(
+                get(f"{name}_first_page"), get(f"{name}_last_page")
+            )
+        answers["ebreak_is_call"] = (
+            get("ebreak")
+            and self._read(get("ebreak_address") - 4) == base.SEMIHOSTING_ENTRY
+            and self._read(get("ebreak_address") + 4) == base.SEMIHOSTING_EXIT
+        )
+        return answers
+
+    def _observe(self, command: int) -> int:
+        """Log this cycle and carry out its writes. Gives the next cycle's command."""
+        get, commands = self._get, self._commands
+        if get("issue"):
+            self._logs[Log.ISSUES] += _ISSUE.pack(self._cycle, 0, 0, 0, 0)
+        self._cycle = 0 if command & base.RESET else self._cycle + get("running")
+        if get("rvfi_valid"):
+            self._note(Log.RETIREMENTS, base.RETIRED_PORTS)
+        if self._recording:
+            self._note(Log.PORTS, base.recorded_ports(self.design))
+        for name in ("data", *self._vectors[2:]):
+            if mask := get(f"{name}_write_mask"):
+                self._write(get(f"{name}_address"), mask, get(f"{name}_write_data"), name != "data")
+        halted = bool(get("halted"))
+        self._idle = halted and not command and not commands
+        return commands.popleft() if commands and (halted or commands[0] & base.RESET) else 0
+
+    def _note(self, log: Log, ports: Iterable[Port]) -> None:
+        for port in ports:
+            self._logs[log] += self._get(port.name).to_bytes(-(-port.width // 32) * 4, "little")
+
+    def _write(self, line: int, mask: int, data: int, is_vector: bool) -> None:
+        issues = self._logs[Log.ISSUES]
+        if not issues:
+            return
+        cycle, first, size, runs, head = _ISSUE.unpack(issues[-_ISSUE.size :])
+        for byte in range(mask.bit_length()):
+            if mask >> byte & 1:
+                value = self.memory[line + byte] = data >> 8 * byte & 0xFF
+                first = first if size else line + byte
+                runs += not size or line + byte != self._write_end
+                self._write_end = line + byte + 1
+                if is_vector:
+                    self._logs[Log.STREAMED].append(value)
+                elif size < 4:
+                    head |= value << 8 * size
+                size += 1
+        issues[-_ISSUE.size :] = _ISSUE.pack(cycle, first, size, runs, head)
+
+
+def _host_inputs(command: int) -> dict[str, int]:
+    return {
+        "host_write_data": command & 0xFFFFFFFF,
+        "host_address": command >> 32 & 0x1FFF,
+        "host_write": bool(command & base.WRITE),
+        "host_resume": bool(command & base.RESUME),
+        "rst": bool(command & base.RESET),
+    }

@@ -1,0 +1,69 @@
+"""Verilog that connects a core to memory, shared by the Verilator harness and the test bench.
+
+The enclosing module supplies `clk`, `rst`, the host's inputs, and these:
+
+    function read_word(address, era)        era changes every cycle, so that reads are made again
+    function is_absent(first_page, last_page, era)
+    task write_word(address, mask, data, is_vector)
+"""
+
+from collections.abc import Iterator
+
+from rvhd.rtl_model.design import TOP_MODULE, Design
+from rvhd.rtl_model.harness.base import SEMIHOSTING_ENTRY, SEMIHOSTING_EXIT
+from rvhd.rtl_model.ports import CLOCKING, SCALAR_PROBE, VECTOR_PROBES
+
+
+def core_instance(design: Design) -> str:
+    """Declares a signal for each port but the clock, under the port's name, and places the core."""
+    lines = []
+    for port in (CLOCKING[1], *design.ports):
+        declared = f"[{port.width - 1}:0] {port.name}" if port.width > 1 else port.name
+        lines.append(f"reg {declared} = 0;" if port.direction == "input" else f"wire {declared};")
+    connections = ",\n".join(f"    .{p.name}({p.name})" for p in (*CLOCKING, *design.ports))
+    return "".join(f"  {line}\n" for line in lines) + f"  {TOP_MODULE} core(\n{connections});\n"
+
+
+def memory_system(design: Design, at_edge: str) -> str:
+    """`at_edge` is run at each rising edge, before that cycle's writes."""
+    read_ports = list(_read_ports(design))
+    lines = ["reg [31:0] era = 0;"]
+    for enable, target, value in _answers(design):
+        lines.append(f"always @* if ({enable}) {target} = {value}; else {target} = 0;")
+    if not design.core_class.MEMORY_LATENCY:
+        for enable, target, value in read_ports:
+            lines.append(f"always @* if ({enable}) {target} = {value}; else {target} = 0;")
+        read_ports = []
+    lines += ["always @(posedge clk) begin", "  era <= era + 1;"]
+    lines += [f"  if ({enable}) {target} <= {value};" for enable, target, value in read_ports]
+    lines += [f"  {line}" for line in at_edge.splitlines()]
+    lines.append("  if (|data_write_mask)")
+    lines.append("    write_word(data_address, data_write_mask, data_write_data, 1'b0);")
+    if design.has_streams:
+        lines.append("  if (|vector_out_write_mask) begin")
+        lines += [
+            f"    write_word(vector_out_address + {4 * word}, vector_out_write_mask[{4 * word}+:4],"
+            f" vector_out_write_data[{32 * word}+:32], 1'b1);"
+            for word in range(design.lanes // 32)
+        ]
+        lines.append("  end")
+    return "".join(f"  {line}\n" for line in [*lines, "end"])
+
+
+def _read_ports(design: Design) -> Iterator[tuple[str, str, str]]:
+    yield "fetch_read", "fetch_data", "read_word(fetch_address, era)"
+    yield "fetch_read", "fetch_absent", "is_absent(fetch_address[31:12], fetch_address[31:12], era)"
+    yield "data_read", "data_read_data", "read_word(data_address, era)"
+    for name in VECTOR_PROBES[:2] if design.has_streams else ():
+        offsets = reversed(range(0, design.lanes // 8, 4))
+        words = ", ".join(f"read_word({name}_address + {offset}, era)" for offset in offsets)
+        yield f"{name}_read", f"{name}_read_data", f"{{{words}}}"
+
+
+def _answers(design: Design) -> Iterator[tuple[str, str, str]]:
+    for name in (SCALAR_PROBE, *(VECTOR_PROBES if design.has_streams else ())):
+        answer = f"is_absent({name}_first_page, {name}_last_page, era)"
+        yield f"{name}_probe", f"{name}_absent", answer
+    before = f"read_word(ebreak_address - 4, era) == 32'h{SEMIHOSTING_ENTRY:08x}"
+    after = f"read_word(ebreak_address + 4, era) == 32'h{SEMIHOSTING_EXIT:08x}"
+    yield "ebreak", "ebreak_is_call", f"{before} && {after}"

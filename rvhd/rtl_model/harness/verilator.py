@@ -1,0 +1,66 @@
+"""The harness that runs a Verilated core, through `glue.cpp`."""
+
+import ctypes
+import os
+import weakref
+from array import array
+from collections.abc import Sequence
+from ctypes import c_char_p, c_int, c_uint64, c_void_p
+from pathlib import Path
+
+from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.harness.base import Harness, Log
+from rvhd.rtl_model.harness.verilator_build import load_library
+
+#: Each function's result, then its arguments.
+_SIGNATURES = {
+    "rvhd_open": (c_void_p, [c_void_p, c_char_p]),
+    "rvhd_close": (None, [c_void_p]),
+    "rvhd_clock": (c_int, [c_void_p, c_uint64, c_uint64]),
+    "rvhd_command": (None, [c_void_p, c_uint64]),
+    "rvhd_record_ports": (None, [c_void_p, c_uint64]),
+    "rvhd_set_pages": (None, [c_void_p, c_char_p, c_uint64]),
+    "rvhd_log_size": (c_uint64, [c_void_p, c_uint64]),
+    "rvhd_log": (c_void_p, [c_void_p, c_uint64]),
+    "rvhd_drop_log": (None, [c_void_p, c_uint64, c_uint64]),
+}
+
+
+class VerilatorHarness(Harness):
+    name = "Verilator"
+
+    def __init__(self, design: Design, vcd: Path | None = None) -> None:
+        super().__init__(design)
+        self._library = library = load_library(design, waves=vcd is not None)
+        for name, (result, arguments) in _SIGNATURES.items():
+            function = getattr(library, name)
+            function.restype, function.argtypes = result, arguments
+        memory = ctypes.addressof(ctypes.c_char.from_buffer(self.memory))
+        self._system = library.rvhd_open(memory, os.fsencode(vcd or ""))
+        self._release = weakref.finalize(self, library.rvhd_close, self._system)
+
+    def record_ports(self, enable: bool = True) -> None:
+        self._library.rvhd_record_ports(self._system, enable)
+
+    def set_ranges(self, ranges: Sequence[range]) -> None:
+        pages = array("I", [bound >> 12 for area in ranges for bound in (area.start, area.stop)])
+        self._library.rvhd_set_pages(self._system, pages.tobytes(), len(pages))
+
+    def close(self) -> None:
+        self._release()
+        self.__dict__.pop("_system", None)  # so that later use raises, and does not crash
+
+    def _command(self, command: int) -> None:
+        self._library.rvhd_command(self._system, command)
+
+    def _clock(self, count: int, cycles: int) -> bool:
+        return bool(self._library.rvhd_clock(self._system, count, cycles))
+
+    def _log_size(self, log: Log) -> int:
+        return int(self._library.rvhd_log_size(self._system, log))
+
+    def _read_log(self, log: Log, size: int) -> bytes:
+        return ctypes.string_at(self._library.rvhd_log(self._system, log), size) if size else b""
+
+    def _drop_log(self, log: Log, size: int) -> None:
+        self._library.rvhd_drop_log(self._system, log, size)

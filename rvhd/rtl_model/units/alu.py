@@ -1,0 +1,59 @@
+"""The ALU: one adder for sums, comparisons and addresses, another for targets relative to pc."""
+
+from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal
+
+from rvhd.rtl_model.units.decoder import Operation, extended_field, field
+from rvhd.rtl_model.units.logic import any_of, gate, one_hot, wire
+
+
+class Alu(Elaboratable):
+    def __init__(self, operation: Operation) -> None:
+        self._operation = operation
+        self.result = Signal(32, name="alu_result")
+        #: The second operand: rs2, or the immediate.
+        self.right = Signal(32)
+        self.sum = Signal(32)
+        self.following_pc = Signal(32)
+        self.taken = Signal()
+        self.target = Signal(32)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        pc, word, controls, (left, rs2, _) = self._operation
+        right = self.right
+        immediates = ("imm12", "offset12", "shamt")
+        immediate = one_hot(*((controls[f"has_{n}"], extended_field(word, n)) for n in immediates))
+        m.d.comb += right.eq(Mux(controls["immediate"], immediate, rs2))
+
+        subtract = controls["subtract"]
+        carried = wire(m, "carried", left + Mux(subtract, ~right, right) + subtract)
+        differing = wire(m, "differing_bits", left ^ right)
+        less = wire(m, "is_less", ~carried[32] ^ (controls["signed"] & differing[31]))
+        holds = Mux(controls["equal"], differing == 0, less) ^ controls["invert"]
+
+        upper = Cat(Const(0, 12), field(word, "imm20"))
+        distance = one_hot(
+            (controls["has_near"], extended_field(word, "near")),
+            (controls["has_far"], extended_field(word, "far")),
+            (controls["pc_relative"], upper),
+        )
+        relative = wire(m, "relative", (pc + distance)[:32])
+        m.d.comb += [
+            self.sum.eq(carried),
+            self.following_pc.eq(pc + 4),
+            self.taken.eq(any_of([controls["jump"], gate(controls["branch"], holds)])),
+            self.target.eq(Mux(controls["indirect"], Cat(0, self.sum[1:]), relative)),
+            self.result.eq(
+                one_hot(
+                    (controls["sum"], self.sum),
+                    (controls["less"], less),
+                    (controls["upper"], upper),
+                    (controls["pc_relative"], relative),
+                    (controls["jump"], self.following_pc),
+                    # `or` raises both of these.
+                    (controls["differing"], differing),
+                    (controls["common"], left & right),
+                )
+            ),
+        ]
+        return m

@@ -1,0 +1,110 @@
+"""The control table: which lines of the datapath each standard instruction raises.
+
+Encodings and operands come from the declarations. This table and the units that it steers do not,
+which is what makes the hardware an independent check of the simulator.
+"""
+
+from rvhd.errors import RvhdError
+from rvhd.isa import STANDARD_ISA, Instruction
+
+SCALAR_CONTROLS = {
+    "lui": "upper",
+    "auipc": "pc_relative",
+    "jal": "jump",
+    "jalr": "jump indirect immediate",
+    "beq": "branch equal",
+    "bne": "branch equal invert",
+    "blt": "branch subtract signed",
+    "bge": "branch subtract signed invert",
+    "bltu": "branch subtract",
+    "bgeu": "branch subtract invert",
+    "lb": "load immediate signed",
+    "lh": "load immediate half signed",
+    "lw": "load immediate word",
+    "lbu": "load immediate",
+    "lhu": "load immediate half",
+    "sb": "store immediate",
+    "sh": "store immediate half",
+    "sw": "store immediate word",
+    "addi": "sum immediate",
+    "slti": "less subtract signed immediate",
+    "sltiu": "less subtract immediate",
+    "xori": "differing immediate",
+    "ori": "differing common immediate",
+    "andi": "common immediate",
+    "slli": "shift left immediate",
+    "srli": "shift immediate",
+    "srai": "shift signed immediate",
+    "add": "sum",
+    "sub": "sum subtract",
+    "sll": "shift left",
+    "slt": "less subtract signed",
+    "sltu": "less subtract",
+    "xor": "differing",
+    "srl": "shift",
+    "sra": "shift signed",
+    "or": "differing common",
+    "and": "common",
+    "fence": "",
+    "ecall": "ecall",
+    "ebreak": "ebreak",
+    "mul": "multiply",
+    "mulh": "multiply high signed signed_right",
+    "mulhsu": "multiply high signed",
+    "mulhu": "multiply high",
+    "div": "divide signed",
+    "divu": "divide",
+    "rem": "divide remainder signed",
+    "remu": "divide remainder",
+    "csrrw": "csr",
+    "csrrs": "csr set",
+    "csrrc": "csr clear",
+    "csrrwi": "csr immediate",
+    "csrrsi": "csr set immediate",
+    "csrrci": "csr clear immediate",
+    "fence.i": "refetch",
+    "mret": "mret",
+    "wfi": "",
+}
+
+#: The hypervector unit decodes these for itself.
+HYPERVECTOR_CONTROLS = {
+    "hv.length": "set_length",
+    "hv.high": "read_high",
+    "hv.table": "set_table",
+    "hv.bind.p": "bitwise differing",
+    "hv.bind.b": "wrapped right_a signs bytewise",
+    "hv.bind.h": "wrapped right_a signs",
+    "hv.bundle.p": "saturated left_a right_scalar signs one",
+    "hv.bundle.b": "saturated left_a right_product one",
+    "hv.bundle.h": "saturated left_a right_b",
+    "hv.sim.p": "agreeing differing",
+    "hv.update.p": "saturated left_a right_scalar signs",
+    "hv.update.b": "saturated left_a right_product",
+    "hv.dot.b": "dot_bytes",
+    "hv.dot.h": "dot_halves",
+    "hv.dot.hb": "dot_mixed",
+    "hv.threshold.b": "below_bytes left_a right_scalar subtract bytewise",
+    "hv.threshold.h": "below_halves left_a right_scalar subtract",
+    "hv.permute.p": "rotate",
+    "hv.butterfly.h": "wrapped butterfly",
+    "hv.lookup.h": "lookup left_a right_b",
+    "hv.copy.b": "bitwise",
+    "hv.fill.h": "wrapped right_scalar scalar_is_rs1",
+}
+
+
+def is_standard(instruction: Instruction) -> bool:
+    return STANDARD_ISA.by_mnemonic.get(instruction.mnemonic) is instruction
+
+
+def core_controls(instruction: Instruction) -> list[str]:
+    """The lines that the core's decoder raises for an instruction."""
+    mnemonic = instruction.mnemonic
+    if not is_standard(instruction):
+        return ["generated"]
+    if mnemonic in HYPERVECTOR_CONTROLS:
+        return ["hypervector"]
+    if mnemonic not in SCALAR_CONTROLS:
+        raise RvhdError(f"{mnemonic} has no datapath in the RTL")
+    return SCALAR_CONTROLS[mnemonic].split()

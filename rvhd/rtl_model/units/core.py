@@ -1,0 +1,128 @@
+"""What both cores have around their stages: decoding, the host's access and the retirement port.
+
+The core halts for a host call and for a trap that has no handler. The host then reads and writes
+registers through the register file's own ports, and resumes it. The cycle counter waits meanwhile.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
+
+from rvhd.isa import InstructionSet
+from rvhd.rtl_model.ports import HOST_PC, HOST_REGISTERS, Port
+from rvhd.rtl_model.units.decoder import (
+    READ_PORTS,
+    Controls,
+    Decoder,
+    Operation,
+    core_lines,
+    field,
+    source_number,
+)
+from rvhd.rtl_model.units.execute import Execute
+from rvhd.rtl_model.units.logic import delayed, gate, wire
+from rvhd.rtl_model.units.register_file import RegisterFile
+
+
+class Core(Elaboratable):
+    #: Cycles from presenting an address to memory until its data is there.
+    MEMORY_LATENCY: ClassVar[int]
+    #: Cycles from resuming until the first instruction executes.
+    FILL_CYCLES: ClassVar[int]
+
+    def __init__(self, isa: InstructionSet, ports: Sequence[Port]) -> None:
+        self.isa = isa
+        self.ports = {port.name: Signal(port.width, name=port.name) for port in ports}
+
+    def decode(self, m: Module, word: Value, absent: Value, valid: Value) -> Controls:
+        m.submodules.decoder = decoder = Decoder(
+            self.isa, core_lines, word, wire(m, "fetched", valid & ~absent)
+        )
+        fault = wire(m, "fetch_fault", valid & absent)
+        return Controls({**decoder.controls, "valid": valid, "fetch_fault": fault})
+
+    def read_registers(self, m: Module, word: Value, controls: Controls) -> RegisterFile:
+        """Place the register file. Its first two ports read without waiting for the decoder."""
+        ports = self.ports
+        numbers = [
+            Mux(ports["running"], field(word, "rs1"), ports["host_address"][:5]),
+            field(word, "rs2"),
+            source_number(word, controls, READ_PORTS[2]),
+        ]
+        registers = RegisterFile([wire(m, f"read_number_{i}", n) for i, n in enumerate(numbers)])
+        m.submodules.register_file = registers
+        m.d.comb += ports["host_read_data"].eq(gate(ports["halted"], registers.values[0]))
+        return registers
+
+    def write_register(
+        self, m: Module, registers: RegisterFile, number: Value, value: Value
+    ) -> None:
+        ports, address = self.ports, self.ports["host_address"]
+        by_host = wire(m, "by_host", ports["host_write"] & (address[5:] == HOST_REGISTERS >> 5))
+        m.d.comb += [
+            registers.write_number.eq(Mux(by_host, address[:5], number)),
+            registers.write_value.eq(Mux(by_host, ports["host_write_data"], value)),
+        ]
+
+    def program_counter(self, m: Module, next_pc: Value, enable: Value) -> None:
+        """Drive the fetch address from a register that the host can write too."""
+        ports, words = self.ports, Signal(30, name="pc_words")
+        with m.If(ports["host_write"] & (ports["host_address"] == HOST_PC)):
+            m.d.sync += words.eq(ports["host_write_data"][2:])
+        with m.Elif(enable):
+            m.d.sync += words.eq(next_pc[2:])
+        m.d.comb += ports["fetch_address"].eq(Cat(Const(0, 2), words))
+
+    def halt_and_resume(self, m: Module, execute: Execute, draining: Value) -> None:
+        ports = self.ports
+        m.d.comb += ports["halted"].eq(~ports["running"] & ~draining)
+        with m.If(execute.halt):
+            m.d.sync += [ports["running"].eq(0), ports["trapped"].eq(execute.trap)]
+        with m.Elif(ports["halted"] & ports["host_resume"]):
+            m.d.sync += [ports["running"].eq(1), ports["trapped"].eq(0)]
+
+    def report(self, m: Module, operation: Operation, execute: Execute, written: Value) -> None:
+        """Drive the retirement port, as late as the instruction writes its register.
+
+        `written` is the value that the register file is then given.
+        """
+        ports, access, (pc, word, controls, sources) = self.ports, execute.access, operation
+        if "rvfi_valid" not in ports:
+            return
+        m.d.comb += ports["issue"].eq(controls["valid"] & ~delayed(m, "was_busy", execute.busy))
+        moved = wire(m, "moved", gate(~execute.trap, access.size_mask))
+        known: dict[str, Value] = {
+            "valid": execute.done,
+            "insn": gate(~controls["fetch_fault"], word),
+            "trap": execute.trap,
+            "cause": execute.cause,
+            "tval": execute.trap_value,
+            "halt": execute.halt,
+            "pc_rdata": pc,
+            "pc_wdata": execute.next_pc,
+            "rd_addr": execute.destination,
+            "mem_addr": gate(moved[0], access.address),
+            "mem_rmask": gate(controls["load"], moved),
+            "mem_wmask": gate(controls["store"], moved),
+            "mem_wdata": _bytes_of(sources[1], gate(controls["store"], moved)),
+        }
+        for port, value in zip(READ_PORTS[:2], sources, strict=False):
+            known[f"{port[0]}_addr"] = source_number(word, controls, port)
+            known[f"{port[0]}_rdata"] = gate(controls[f"reads_{port[0]}"], value)
+        self._drive_retirement(m, known, written)
+
+    def _drive_retirement(self, m: Module, known: Mapping[str, Value], written: Value) -> None:
+        ports = self.ports
+        for name, value in known.items():
+            m.d.comb += ports[f"rvfi_{name}"].eq(delayed(m, name, value, 2 * self.MEMORY_LATENCY))
+        m.d.comb += [
+            ports["rvfi_rd_wdata"].eq(gate(ports["rvfi_rd_addr"].any(), written)),
+            ports["rvfi_mem_rdata"].eq(_bytes_of(written, ports["rvfi_mem_rmask"])),
+        ]
+        with m.If(ports["rvfi_valid"]):
+            m.d.sync += ports["rvfi_order"].eq(ports["rvfi_order"] + 1)
+
+
+def _bytes_of(value: Value, mask: Value) -> Value:
+    return Cat(gate(mask[byte], value.word_select(byte, 8)) for byte in range(4))

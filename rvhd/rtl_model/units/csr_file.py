@@ -1,0 +1,106 @@
+"""The control and status registers, built from the table in `rvhd.isa.csrs`."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import groupby
+
+from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
+
+from rvhd.isa.csrs import CSRS, MSTATUS_MIE, MSTATUS_MPIE, Csr
+from rvhd.rtl_model.units.decoder import Operation, field
+from rvhd.rtl_model.units.logic import any_of, gate, one_hot, wire
+
+_MIE, _MPIE = MSTATUS_MIE.bit_length() - 1, MSTATUS_MPIE.bit_length() - 1
+
+
+class CsrFile(Elaboratable):
+    def __init__(self, operation: Operation, ports: Mapping[str, Signal]) -> None:
+        self._operation, self._ports = operation, ports
+        self._stored = {
+            csr.name: Signal(32, name=f"{csr.name}_bits", init=csr.reset)
+            for csr in CSRS.values()
+            if csr.writable
+        }
+        self.retiring = Signal()
+        self.entering_trap = Signal()
+        self.cause = Signal(4)
+        self.trap_value = Signal(32)
+        self.result = Signal(32, name="csr_value")
+        self.illegal = Signal(name="illegal_csr")
+        self.mtvec = Signal(32)
+        self.mepc = Signal(32)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        _, word, controls, (rs1, _, _) = self._operation
+        ports, enable = self._ports, controls["csr"]
+        by_host = wire(m, "by_host", ports["host_write"] & ~ports["host_address"][12])
+        number = one_hot((enable, field(word, "csr")), (by_host, ports["host_address"][:12]))
+        number = wire(m, "number", number)
+        named = {
+            csr: wire(m, f"is_{csr.name}", number == csr.number)
+            for csr in CSRS.values()
+            if csr.writable or csr.reset or csr.counter
+        }
+        exists = any_of(
+            number == low if low == high else (number >= low) & (number <= high)
+            for low, high in _runs(csr.number for csr in CSRS.values())
+        )
+
+        uimm = field(word, "uimm")
+        operand = wire(m, "operand", gate(enable, Mux(controls["immediate"], uimm, rs1)))
+        modifies = controls.any("set", "clear")
+        writes = wire(m, "writes", enable & (~modifies | uimm.any()))
+        kept = gate(modifies, self.result)
+        written = Mux(controls["clear"], kept & ~operand, kept | operand)
+        written = wire(m, "written", written | gate(by_host, ports["host_write_data"]))
+        m.d.comb += [
+            self.result.eq(one_hot(*((is_it, self._read(csr)) for csr, is_it in named.items()))),
+            self.illegal.eq(enable & ~exists | writes & number[10:].all()),
+            self.mtvec.eq(self._read(CSRS["mtvec"])),
+            self.mepc.eq(self._read(CSRS["mepc"])),
+        ]
+
+        strobes = {
+            name: wire(m, f"write_{name}", (writes | by_host) & named[CSRS[name]])
+            for name in self._stored
+        }
+        self._count(m, "mcycle", ports["running"], strobes)
+        self._count(m, "minstret", self.retiring, strobes)
+        for name, stored in self._stored.items():
+            with m.If(strobes[name]):
+                m.d.sync += stored.eq(written)
+        self._enter_and_leave_traps(m)
+        return m
+
+    def _read(self, csr: Csr) -> Value:
+        if csr.counter:
+            return self._stored[f"m{csr.counter}{'h' if csr.shift else ''}"]
+        fixed = Const(csr.reset & ~csr.writable, 32)
+        return self._stored[csr.name] & csr.writable | fixed if csr.writable else fixed
+
+    def _count(self, m: Module, name: str, event: Value, strobes: Mapping[str, Value]) -> None:
+        low, high = self._stored[name], self._stored[f"{name}h"]
+        with m.If(event & ~strobes[name] & ~strobes[f"{name}h"]):
+            m.d.sync += low.eq(low + 1)
+            with m.If(low.all()):
+                m.d.sync += high.eq(high + 1)
+
+    def _enter_and_leave_traps(self, m: Module) -> None:
+        stored, status = self._stored, self._stored["mstatus"]
+        enables = Cat(status[_MIE], status[_MPIE])
+        with m.If(self.entering_trap):
+            m.d.sync += [
+                stored["mepc"].eq(self._operation.pc),
+                stored["mcause"].eq(self.cause),
+                stored["mtval"].eq(self.trap_value),
+                enables.eq(Cat(0, status[_MIE])),
+            ]
+        with m.If(self._operation.controls["mret"]):
+            m.d.sync += enables.eq(Cat(status[_MPIE], 1))
+
+
+def _runs(numbers: Iterable[int]) -> Iterator[tuple[int, int]]:
+    """The first and last of each run of consecutive numbers."""
+    for _, run in groupby(enumerate(sorted(numbers)), key=lambda pair: pair[1] - pair[0]):
+        members = [number for _, number in run]
+        yield members[0], members[-1]

@@ -1,0 +1,104 @@
+"""The decoder: one comparison for each declared instruction, ORed into control lines."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from amaranth.hdl import Cat, Const, Elaboratable, Module, Signal, Value
+
+from rvhd.isa import Instruction
+from rvhd.isa.encoding import OPERANDS
+from rvhd.rtl_model.units.controls import core_controls
+from rvhd.rtl_model.units.logic import NEVER, any_of, extend, one_hot, wire
+
+#: The operands that each read port of the register file can serve.
+READ_PORTS = (("rs1",), ("rs2",), ("rd", "rs3"))
+_REGISTER_OPERANDS = [name for port in READ_PORTS for name in port]
+
+
+class Controls(dict[str, Value]):
+    """Control lines by name. One that no instruction of this core raises is constantly low."""
+
+    def __missing__(self, name: str) -> Value:
+        return NEVER
+
+    def any(self, *names: str) -> Value:
+        return any_of(self[name] for name in names)
+
+
+class Operation(NamedTuple):
+    """An instruction ready to execute. Without one, every control line is low."""
+
+    pc: Value
+    word: Value
+    controls: Controls
+    #: What each read port gave.
+    sources: list[Value]
+
+    def source(self, operand: str) -> Value:
+        return next(v for v, port in zip(self.sources, READ_PORTS, strict=True) if operand in port)
+
+
+class Decoder(Elaboratable):
+    def __init__(
+        self,
+        instructions: Iterable[Instruction],
+        lines: Callable[[Instruction], Iterable[str]],
+        word: Value,
+        enable: Value,
+    ) -> None:
+        self._word, self._enable = word, enable
+        self._lines = {instruction: list(lines(instruction)) for instruction in instructions}
+        names = dict.fromkeys(name for names in self._lines.values() for name in names)
+        self.controls = Controls({name: Signal(name=name) for name in names})
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        matches = {
+            i: wire(m, "is_" + identifier(i.mnemonic), self._word & i.mask == i.match)
+            for i in self._lines
+        }
+        for name, line in self.controls.items():
+            raised = any_of(matches[i] for i, names in self._lines.items() if name in names)
+            m.d.comb += line.eq(self._enable & raised)
+        return m
+
+
+def core_lines(instruction: Instruction) -> list[str]:
+    """The control table's lines, and those that follow from the declaration's operands."""
+    effects = instruction.effects
+    return [
+        "legal",
+        *core_controls(instruction),
+        *(f"reads_{name}" for name in effects.reads),
+        *(f"writes_{name}" for name in effects.writes),
+        *(f"has_{o.name}" for o in instruction.operands if o.kind in ("immediate", "target")),
+    ]
+
+
+def identifier(name: str) -> str:
+    return "".join(c if c.isascii() and c.isalnum() else "_" for c in name)
+
+
+def field(word: Value, name: str) -> Value:
+    """An operand's bits, gathered from the instruction word."""
+    parts: list[Value] = []
+    for piece in OPERANDS[name].pieces:
+        if gap := piece.value_bit - sum(map(len, parts)):
+            parts.append(Const(0, gap))
+        parts.append(word[piece.word_bit : piece.word_bit + piece.length])
+    return Cat(parts)
+
+
+def extended_field(word: Value, name: str) -> Value:
+    return extend(field(word, name), 32, int(OPERANDS[name].is_signed))
+
+
+def source_number(word: Value, controls: Controls, port: tuple[str, ...]) -> Value:
+    """The register that a read port must deliver: x0 if the instruction has no use for the port."""
+    return one_hot(*((controls[f"reads_{name}"], field(word, name)) for name in port))
+
+
+def destination_number(word: Value, controls: Controls) -> Value:
+    return one_hot(*((controls[f"writes_{n}"], field(word, n)) for n in _REGISTER_OPERANDS))

@@ -1,0 +1,149 @@
+"""The execute stage, the same in both cores: every unit, and the decision to trap.
+
+An instruction stays here until it is `done`, and changes nothing before it is sure not to trap.
+Only the units that the instruction set needs are placed.
+"""
+
+from collections.abc import Mapping
+
+from amaranth.hdl import Const, Elaboratable, Module, Mux, Signal, Value
+
+from rvhd.isa import InstructionSet
+from rvhd.isa.csrs import Cause
+from rvhd.rtl_model.units.alu import Alu
+from rvhd.rtl_model.units.controls import core_controls
+from rvhd.rtl_model.units.csr_file import CsrFile
+from rvhd.rtl_model.units.decoder import Operation, destination_number, identifier
+from rvhd.rtl_model.units.divider import ITERATIVE_CYCLES, Divider
+from rvhd.rtl_model.units.generated import GeneratedUnit
+from rvhd.rtl_model.units.hypervector import HypervectorUnit
+from rvhd.rtl_model.units.load_store import LoadStore
+from rvhd.rtl_model.units.logic import NEVER, any_of, gate, one_hot, wire
+from rvhd.rtl_model.units.multiplier import Multiplier
+from rvhd.rtl_model.units.private_state import PrivateState
+from rvhd.rtl_model.units.shifter import Shifter
+
+
+class Execute(Elaboratable):
+    """`latency` is that of memory: 1 in the pipeline, and 0 in the single-cycle core."""
+
+    def __init__(
+        self, isa: InstructionSet, operation: Operation, ports: Mapping[str, Signal], latency: int
+    ) -> None:
+        self._isa, self._operation = isa, operation
+        self._ports, self._latency = ports, latency
+        self._results: list[Value] = []
+        self._busy: list[Value] = []
+        self._illegal: list[Value] = []
+        #: Condition, `mcause` and `mtval` of the other traps. No two can hold at once.
+        self._traps: list[tuple[Value, Value | int, Value | int]] = []
+        self._alu = Alu(operation)
+        self.access = LoadStore(operation, self._alu.sum, ports, latency)
+
+        self.busy = Signal()
+        self.done = Signal()
+        #: The register to write, or zero, and unless this is a load, its value.
+        self.destination = Signal(5)
+        self.result = Signal(32)
+        self.trap = Signal()
+        self.cause = Signal(4)
+        self.trap_value = Signal(32)
+        #: Whatever was fetched after this instruction is void; fetch from `next_pc`.
+        self.redirect = Signal()
+        self.next_pc = Signal(32)
+        self.halt = Signal()
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        (pc, word, controls, _), ports = self._operation, self._ports
+        m.submodules.alu = alu = self._alu
+        m.submodules.load_store = access = self.access
+        self._results.append(alu.result)
+        self._busy.append(access.busy)
+        self._place_arithmetic(m)
+        self._place_extensions(m)
+        csrs = self._place_csrs(m)
+        mtvec, mepc = (csrs.mtvec, csrs.mepc) if csrs else (Const(0, 32), Const(0, 32))
+
+        handled = wire(m, "handled", mtvec.any()) if csrs else NEVER
+        semihosting = controls["ebreak"] & ports["ebreak_is_call"]
+        host_call = wire(m, "host_call", controls["ecall"] & ~handled | semihosting)
+        undecoded = controls["valid"] & ~controls["legal"] & ~controls["fetch_fault"]
+        access_cause = Mux(controls["store"], Cause.STORE_FAULT, Cause.LOAD_FAULT)
+        self._traps += [
+            (controls["fetch_fault"], Cause.FETCH_FAULT, pc),
+            (any_of([undecoded, *self._illegal]), Cause.ILLEGAL_INSTRUCTION, word),
+            (alu.taken & alu.target[1], Cause.MISALIGNED_FETCH, alu.target),
+            (gate(controls["ebreak"], ~ports["ebreak_is_call"]), Cause.BREAKPOINT, pc),
+            (gate(controls["ecall"], handled), Cause.ECALL, 0),
+            (access.fault, access_cause, access.address),
+        ]
+        traps = [(wire(m, "trapping", when), cause, value) for when, cause, value in self._traps]
+        onward = Mux(alu.taken, alu.target, Mux(controls["mret"], mepc, alu.following_pc))
+        m.d.comb += [
+            ports["ebreak"].eq(controls["ebreak"]),
+            ports["ebreak_address"].eq(gate(controls["ebreak"], pc)),
+            self.trap.eq(any_of(when for when, _, _ in traps)),
+            self.cause.eq(one_hot(*((when, cause) for when, cause, _ in traps))),
+            self.trap_value.eq(one_hot(*((when, value) for when, _, value in traps))),
+            self.busy.eq(any_of(self._busy)),
+            self.done.eq(controls["valid"] & ~self.busy),
+            self.destination.eq(gate(~self.busy & ~self.trap, destination_number(word, controls))),
+            self.result.eq(any_of(self._results)),
+            self.redirect.eq(self.trap | alu.taken | host_call | controls.any("mret", "refetch")),
+            self.next_pc.eq(Mux(self.trap, Mux(handled, mtvec, pc), onward)),
+            self.halt.eq(host_call | self.trap & ~handled),
+        ]
+        if csrs:
+            m.d.comb += [
+                csrs.retiring.eq(self.done & ~self.trap),
+                csrs.entering_trap.eq(self.trap & handled),
+                csrs.cause.eq(self.cause),
+                csrs.trap_value.eq(self.trap_value),
+            ]
+        return m
+
+    def _place_arithmetic(self, m: Module) -> None:
+        operation = self._operation
+        if "shift" in operation.controls:
+            m.submodules.shifter = shifter = Shifter(operation, self._alu.right[:5])
+            self._results.append(shifter.result)
+        if "multiply" in operation.controls:
+            m.submodules.multiplier = multiplier = Multiplier(operation)
+            self._results.append(multiplier.result)
+        if "divide" in operation.controls:
+            m.submodules.divider = divider = Divider(operation, iterative=bool(self._latency))
+            self._results.append(divider.result)
+            self._busy.append(divider.busy)
+
+    def _place_csrs(self, m: Module) -> CsrFile | None:
+        controls = self._operation.controls
+        if "csr" not in controls and "mret" not in controls:
+            return None
+        m.submodules.csr_file = csrs = CsrFile(self._operation, self._ports)
+        self._results.append(csrs.result)
+        self._illegal.append(csrs.illegal)
+        return csrs
+
+    def _place_extensions(self, m: Module) -> None:
+        operation, units = self._operation, list[HypervectorUnit | GeneratedUnit]()
+        xhd = [i for i in self._isa if "hypervector" in core_controls(i)]
+        own = [i for i in self._isa if "generated" in core_controls(i)]
+        if not xhd and not own:
+            return
+        m.submodules.private_state = state = PrivateState(self._isa, self._ports)
+        if xhd:
+            unit = HypervectorUnit(xhd, operation, state.values, self._ports, self._latency)
+            m.submodules.hypervector = unit
+            value = Mux(unit.cause == Cause.ILLEGAL_INSTRUCTION, operation.word, unit.fault_address)
+            self._traps.append((unit.fault, unit.cause, value))
+            units.append(unit)
+        for index, instruction in enumerate(own):
+            cycles = ITERATIVE_CYCLES if self._latency and instruction.cost == "div" else 1
+            generated = GeneratedUnit(instruction, operation, state.values, cycles)
+            m.submodules[f"custom{index}_{identifier(instruction.mnemonic)}"] = generated
+            self._illegal.append(generated.illegal)
+            units.append(generated)
+        self._results += [unit.result for unit in units]
+        self._busy += [unit.busy for unit in units]
+        state.writes = [write for unit in units for write in unit.state_writes]

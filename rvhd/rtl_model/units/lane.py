@@ -1,0 +1,109 @@
+"""A 16-bit lane of the hypervector unit: two multipliers and one adder, shared by all instructions.
+
+The adder splits in two for bytes. The main multiplier takes 16 by 8 bits; the spare one takes the
+other byte of `hv.dot.b`, and the low byte of the second operand of `hv.dot.h`.
+"""
+
+from typing import NamedTuple
+
+from amaranth.hdl import Cat, Elaboratable, Module, Mux, Signal, Value, signed
+
+from rvhd.rtl_model.units.decoder import Controls
+from rvhd.rtl_model.units.logic import any_of, extend, gate, one_hot, wire
+
+
+class LaneInputs(NamedTuple):
+    """The lane's share of a beat, for each way of reading the source lines."""
+
+    a: Value
+    b: Value
+    #: The element of a second source of bytes.
+    byte: Value
+    #: The bits of a packed second source, for the lane's low and high byte.
+    signs: Value
+    #: The elements for a butterfly, which two neighbouring lanes share.
+    pair_a: Value
+    pair_b: Value
+    #: Which of the lane's bytes lie within the vector.
+    present: Value
+    scalar: Value
+    table: Value
+
+
+class Lane(Elaboratable):
+    def __init__(self, controls: Controls, inputs: LaneInputs, is_odd: bool) -> None:
+        self._controls, self._inputs, self._is_odd = controls, inputs, is_odd
+        self.half = Signal(16)
+        #: Whether the low byte, and the high byte or whole lane, is below the threshold.
+        self.below = Signal(2)
+        self.entry = Signal(8)
+        self.main_product = Signal(signed(24))
+        self.spare_product = Signal(signed(24))
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        controls, inputs = self._controls, self._inputs
+        product = self._multiply(m)
+        addend = wire(m, "addend", gate(controls["right_product"], product.as_unsigned()))
+
+        left = one_hot((controls["left_a"], inputs.a), (controls["butterfly"], inputs.pair_a))
+        right = one_hot(
+            (controls["right_a"], inputs.a),
+            (controls["right_b"], inputs.b),
+            (controls["right_scalar"], inputs.scalar),
+            (controls["butterfly"], inputs.pair_b),
+        )
+        left = wire(m, "left", left)
+        right = wire(m, "right", any_of([extend(wire(m, "half_right", right), 17), addend[:17]]))
+        subtract = controls.any("subtract", "butterfly") if self._is_odd else controls["subtract"]
+        negate = wire(m, "negate", gate(subtract, 0b11) | gate(controls["signs"], inputs.signs))
+        low_right = wire(m, "low_right", Mux(negate[0], ~right[:8], right[:8]))
+        high_right = Mux(negate[1], ~right[8:], right[8:])
+        low = wire(m, "low", (left[:8] + low_right + negate[0])[:9])
+        carry = Mux(controls["bytewise"], negate[1], low[8])
+        high = wire(m, "high", (left[8:].as_signed() + high_right.as_signed() + carry)[:10])
+        wrapped = wire(m, "wrapped_sum", Cat(low[:8], high[:8]))
+
+        # A product beyond 17 bits saturates any counter, so the adder need not be wider.
+        huge = wire(m, "huge", _overflows(addend[16:]))
+        limit = Mux(Mux(huge, addend[-1], high[9]), 0x8000, 0x7FFF)
+        clamp = controls["saturated"] & (huge | _overflows(high[7:]))
+        index = wire(m, "index", gate(controls["lookup"], wrapped[12:]))
+        entries = Mux(index[3], inputs.table[64:], inputs.table[:64])
+        m.d.comb += [
+            self.half.eq(gate(controls.any("saturated", "wrapped"), Mux(clamp, limit, wrapped))),
+            self.below.eq(Cat(left[7] ^ low_right[7] ^ low[8], high[9])),
+            self.entry.eq(gate(controls["lookup"], entries.word_select(index[:3], 8))),
+        ]
+        return m
+
+    def _multiply(self, m: Module) -> Value:
+        controls, inputs = self._controls, self._inputs
+        a, b, (low_present, high_present) = inputs.a, inputs.b, inputs.present
+        dot_bytes, dot_halves = controls["dot_bytes"], controls["dot_halves"]
+        main_wide = one_hot(
+            (gate(controls.any("dot_halves", "dot_mixed"), high_present), a),
+            (gate(dot_bytes, high_present), extend(a[8:], 16)),
+            (controls["right_product"], inputs.scalar),
+        )
+        main_narrow = one_hot(
+            (controls.any("dot_bytes", "dot_halves"), b[8:]),
+            (controls.any("dot_mixed", "right_product"), inputs.byte),
+        )
+        spare_wide = one_hot(
+            (gate(dot_halves, low_present), a), (gate(dot_bytes, low_present), extend(a[:8], 16))
+        )
+        spare_narrow = gate(controls.any("dot_bytes", "dot_halves"), extend(b[:8], 9, dot_bytes))
+        product = wire(m, "product", main_wide.as_signed() * main_narrow.as_signed())
+        m.d.comb += [
+            self.main_product.eq(
+                gate(controls.any("dot_bytes", "dot_halves", "dot_mixed"), product)
+            ),
+            self.spare_product.eq(spare_wide.as_signed() * spare_narrow.as_signed()),
+        ]
+        return product
+
+
+def _overflows(top_bits: Value) -> Value:
+    """Whether the bits are more than copies of one sign."""
+    return top_bits.any() & ~top_bits.all()

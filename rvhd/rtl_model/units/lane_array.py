@@ -1,0 +1,113 @@
+"""The hypervector datapath: a beat's source lines in, a line of results and a sum out.
+
+A source that is narrower than the instruction's widest element lasts several beats, and `position`
+says which part of its line, in sixteenths, belongs to this one. Narrow results come out repeated
+across the line, for the sequencer to gather.
+"""
+
+from typing import NamedTuple
+
+from amaranth.hdl import Cat, Elaboratable, Module, Mux, Signal, Value, signed
+
+from rvhd.rtl_model.units.decoder import Controls
+from rvhd.rtl_model.units.lane import Lane, LaneInputs
+from rvhd.rtl_model.units.logic import any_of, count_ones, gate, one_hot, register, total, wire
+
+#: Enough for 2^24 products of 16-bit numbers.
+SUM = signed(56)
+
+
+class Beat(NamedTuple):
+    a: Value
+    b: Value
+    position: Value
+    #: A bit for each bit of the line that lies within the vector, and one for each such byte.
+    present_bits: Value
+    present_bytes: Value
+    is_first: Value
+    #: Where the vector's last bit is in its line.
+    last_bit: Value
+    scalar: Value
+    table: Value
+
+
+class LaneArray(Elaboratable):
+    def __init__(self, controls: Controls, beat: Beat) -> None:
+        self._controls, self._beat = controls, beat
+        self.line = Signal(len(beat.a), name="result_line")
+        self.sum = Signal(SUM, name="beat_sum")
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        controls, beat = self._controls, self._beat
+        # A rotation reads the vector's last line as its second source, for the bit that wraps.
+        position = wire(m, "part", Mux(controls["rotate"], beat.last_bit[-4:], beat.position))
+        b_half = _half(m, "b_half", beat.b, position[3])
+        b_eighth = _half(m, "b_eighth", _half(m, "b_quarter", b_half, position[2]), position[1])
+        b_sixteenth = _half(m, "b_sixteenth", b_eighth, position[0])
+        a_half = _half(m, "a_half", beat.a, controls["butterfly"] & position[3])
+        signs = (b_eighth, b_sixteenth)
+
+        arithmetic = controls.keys() - {"bitwise", "differing", "agreeing", "rotate"}
+        lanes = [
+            self._lane(m, index, a_half, b_half, signs)
+            for index in range(len(beat.a) // 16 if arithmetic else 0)
+        ]
+
+        logical = wire(
+            m,
+            "logical",
+            gate(controls.any("bitwise", "differing"), beat.a)
+            ^ gate(controls["differing"], beat.b),
+        )
+        carried = register(m, "carried_bit", beat.a[-1], controls["rotate"])
+        entering = Mux(beat.is_first, b_sixteenth.bit_select(beat.last_bit[:-4], 1), carried)
+        lines = [
+            gate(controls["bitwise"], logical),
+            gate(controls["rotate"], Cat(entering, beat.a[:-1])),
+        ]
+        sums = []
+        if "agreeing" in controls:
+            agreeing = gate(controls["agreeing"], ~logical & beat.present_bits)
+            sums.append(count_ones(m, wire(m, "agreeing_bits", agreeing)))
+        if lanes:
+            lines.append(self._lane_results(m, lanes))
+            main = wire(m, "main_sum", total([lane.main_product for lane in lanes]))
+            sums.append(Mux(controls["dot_halves"], main.shift_left(8), main))
+            sums.append(total([lane.spare_product for lane in lanes]))
+        m.d.comb += [self.line.eq(any_of(lines)), self.sum.eq(total(sums) if sums else 0)]
+        return m
+
+    def _lane(
+        self, m: Module, index: int, a_half: Value, b_half: Value, signs: tuple[Value, Value]
+    ) -> Lane:
+        controls, beat = self._controls, self._beat
+        byte_signs, sign = signs[0].word_select(index, 2), signs[1][index]
+        shares = {
+            "a": beat.a.word_select(index, 16),
+            "b": beat.b.word_select(index, 16),
+            "byte": b_half.word_select(index, 8),
+            "signs": Mux(controls["bytewise"], byte_signs, Cat(sign, sign)),
+            "pair_a": a_half.word_select(index // 2, 16),
+            "pair_b": b_half.word_select(index // 2, 16),
+            "present": beat.present_bytes.word_select(index, 2),
+        }
+        named = {name: wire(m, f"lane{index}_{name}", share) for name, share in shares.items()}
+        inputs = LaneInputs(**named, scalar=beat.scalar, table=beat.table)
+        m.submodules[f"lane{index}"] = lane = Lane(controls, inputs, is_odd=bool(index % 2))
+        return lane
+
+    def _lane_results(self, m: Module, lanes: list[Lane]) -> Value:
+        controls = self._controls
+        by_half = wire(m, "halves_below", Cat(lane.below[1] for lane in lanes))
+        bits = one_hot(
+            (controls["below_halves"], by_half.replicate(2)),
+            (controls["below_bytes"], Cat(lane.below for lane in lanes)),
+        )
+        narrow = wire(m, "below", bits).replicate(4) | Cat(lane.entry for lane in lanes)
+        return wire(m, "narrow", narrow).replicate(2) | Cat(lane.half for lane in lanes)
+
+
+def _half(m: Module, name: str, bits: Value, upper: Value) -> Value:
+    middle = len(bits) // 2
+    return wire(m, name, Mux(upper, bits[middle:], bits[:middle]))

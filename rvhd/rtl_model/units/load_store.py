@@ -1,0 +1,84 @@
+"""Loads and stores. One that spans two words takes a cycle for each, if both exist."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
+
+from rvhd.rtl_model.units.decoder import Operation
+from rvhd.rtl_model.units.logic import extend, gate, register, wire
+
+
+class Load(NamedTuple):
+    """What it takes to pick a load's value out of the words that memory returns."""
+
+    offset: Value
+    crossing: Value
+    half: Value
+    word: Value
+    signed: Value
+
+
+class LoadStore(Elaboratable):
+    def __init__(
+        self, operation: Operation, address: Value, ports: Mapping[str, Signal], latency: int
+    ) -> None:
+        self._operation, self._address = operation, address
+        self._ports, self._latency = ports, latency
+        self.busy = Signal(name="accessing")
+        self.fault = Signal(name="access_fault")
+        self.address = Signal(32, name="access_address")
+        #: A bit for each byte moved.
+        self.size_mask = Signal(4)
+        controls, crossing = operation.controls, Signal()
+        self.load = Load(
+            self.address[:2], crossing, controls["half"], controls["word"], controls["signed"]
+        )
+        self.earlier_word = Signal(32)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        controls, ports, load = self._operation.controls, self._ports, self.load
+        enable = wire(m, "access", controls.any("load", "store"))
+        mask = wire(m, "mask", self.size_mask << load.offset)
+        first_word = self.address[2:]
+        last_word = wire(m, "last_word", first_word + load.crossing)
+        second = Signal()
+        m.d.sync += second.eq(self.busy)
+
+        value = wire(m, "stored", gate(controls["store"], self._operation.source("rs2")))
+        by_byte = wire(m, "by_byte", Mux(load.offset[0], value.rotate_left(8), value))
+        m.d.comb += [
+            self.address.eq(gate(enable, self._address)),
+            self.size_mask.eq(Cat(enable, load.half | load.word, load.word, load.word)),
+            load.crossing.eq(mask[4]),
+            self.fault.eq(enable & (ports["data_absent"] | last_word[30])),
+            self.busy.eq(load.crossing & ~second & ~self.fault),
+            ports["data_probe"].eq(enable),
+            ports["data_first_page"].eq(first_word[10:]),
+            ports["data_last_page"].eq(last_word[10:]),
+            ports["data_address"].eq(Mux(second, last_word, first_word) << 2),
+            ports["data_read"].eq(controls["load"] & ~self.fault),
+            ports["data_write_mask"].eq(
+                gate(controls["store"] & ~self.fault, Mux(second, mask[4:], mask[:4]))
+            ),
+            ports["data_write_data"].eq(Mux(load.offset[1], by_byte.rotate_left(16), by_byte)),
+        ]
+        arriving = controls["load"] & (second if self._latency else self.busy)
+        m.d.comb += self.earlier_word.eq(register(m, "earlier", ports["data_read_data"], arriving))
+        return m
+
+
+class LoadAligner(Elaboratable):
+    def __init__(self, load: Load, earlier_word: Value, word: Value) -> None:
+        self._load, self._earlier_word, self._word = load, earlier_word, word
+        self.value = Signal(32, name="loaded")
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        load = self._load
+        words = Cat(Mux(load.crossing, self._earlier_word, self._word), self._word)
+        raw = wire(m, "raw", (words >> Cat(Const(0, 3), load.offset))[:32])
+        narrow = Mux(load.half, extend(raw[:16], 32, load.signed), extend(raw[:8], 32, load.signed))
+        m.d.comb += self.value.eq(Mux(load.word, raw, narrow))
+        return m

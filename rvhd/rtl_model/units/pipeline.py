@@ -1,0 +1,116 @@
+"""The five-stage core, on synchronous memories.
+
+| Stage | |
+|---|---|
+| fetch | presents pc to memory |
+| decode | gets the word, decodes it, and reads registers or takes newer values from later stages |
+| execute | computes, decides branches and traps, presents data addresses; long operations stay |
+| memory | gets a load's data and aligns it |
+| write-back | writes the register |
+
+Values are forwarded into the operand registers, so that the units start each cycle from flip-flops
+and not from settling multiplexers. Signals are prefixed with their stage's initial.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from amaranth.hdl import Module, Mux, Signal, Value
+
+from rvhd.rtl_model.units.core import Core
+from rvhd.rtl_model.units.decoder import READ_PORTS, Controls, Operation, source_number
+from rvhd.rtl_model.units.execute import Execute
+from rvhd.rtl_model.units.load_store import Load, LoadAligner
+from rvhd.rtl_model.units.logic import any_of, delayed, gate, is_zero, register, wire
+
+
+class Pending(NamedTuple):
+    """A result on its way to a register. Number zero means none."""
+
+    number: Value
+    value: Value
+
+
+class PipelinedCore(Core):
+    MEMORY_LATENCY = 1
+    FILL_CYCLES = 2
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        ports, fetching = self.ports, self.ports["fetch_read"]
+
+        # Memory keeps the word at its output while decode waits.
+        d_valid, d_word = Signal(), ports["fetch_data"]
+        d_pc = register(m, "d_pc", ports["fetch_address"], fetching)
+        d_controls = self.decode(m, d_word, ports["fetch_absent"], d_valid)
+        registers = self.read_registers(m, d_word, d_controls)
+        d_numbers = [wire(m, "d_number", source_number(d_word, d_controls, p)) for p in READ_PORTS]
+        d_leaving = Signal()
+
+        x_controls = Controls({name: Signal(name=f"x_{name}") for name in d_controls})
+        x_sources = [
+            value if is_zero(value) else Signal(32, name=f"x_source_{port}", reset_less=True)
+            for port, value in enumerate(registers.values)
+        ]
+        x_pc = register(m, "x_pc", d_pc, d_leaving)
+        operation = Operation(x_pc, register(m, "x_word", d_word, d_leaving), x_controls, x_sources)
+        m.submodules.execute = execute = Execute(self.isa, operation, ports, self.MEMORY_LATENCY)
+        x_result = Pending(execute.destination, execute.result)
+
+        m_valid = delayed(m, "m_valid", execute.done)
+        m_loading = delayed(m, "m_loading", x_controls["load"] & execute.done)
+        m_result = self._memory_stage(m, execute, x_controls["load"], m_loading)
+        w_result = Pending(
+            delayed(m, "w_number", m_result.number),
+            register(m, "w_value", m_result.value, m_result.number.any() | m_loading),
+        )
+        self.write_register(m, registers, *w_result)
+
+        load_use = self.load_use(x_controls["load"], x_result.number, d_numbers)
+        d_waiting = wire(m, "d_waiting", execute.busy | load_use)
+        m.d.comb += [
+            d_leaving.eq(d_valid & ~d_waiting & ~execute.redirect),
+            fetching.eq(ports["running"] & ~(d_valid & d_waiting) & ~execute.redirect),
+        ]
+        m.d.sync += d_valid.eq(fetching | d_valid & d_waiting & ~execute.redirect)
+        with m.If(~execute.busy):
+            m.d.sync += [x_controls[n].eq(line & d_leaving) for n, line in d_controls.items()]
+        for port, number, stored, source in zip(
+            READ_PORTS, d_numbers, registers.values, x_sources, strict=True
+        ):
+            if not is_zero(source):
+                with m.If(d_leaving & d_controls.any(*(f"reads_{name}" for name in port))):
+                    newest = self.forward(number, stored, [x_result, m_result, w_result])
+                    m.d.sync += source.eq(newest)
+
+        next_pc = Mux(execute.redirect, execute.next_pc, ports["fetch_address"] + 4)
+        self.program_counter(m, next_pc, fetching | execute.redirect)
+        self.halt_and_resume(m, execute, m_valid | delayed(m, "w_valid", m_valid))
+        self.report(m, operation, execute, w_result.value)
+        return m
+
+    def forward(self, number: Value, stored: Value, newest_first: Sequence[Pending]) -> Value:
+        """The value that a register will have once the instructions ahead have written."""
+        value = stored
+        for pending in reversed(newest_first):
+            value = Mux(number.any() & (pending.number == number), pending.value, value)
+        return value
+
+    def load_use(self, loading: Value, destination: Value, needed: Sequence[Value]) -> Value:
+        """Whether decode needs a register that the load in execute has yet to get."""
+        wanted = any_of(number == destination for number in needed if not is_zero(number))
+        return gate(loading, destination.any() & wanted)
+
+    def _memory_stage(
+        self, m: Module, execute: Execute, x_load: Value, m_loading: Value
+    ) -> Pending:
+        access = execute.access
+        m_load = Load(
+            *(register(m, f"m_{name}", v, x_load) for name, v in access.load._asdict().items())
+        )
+        m.submodules.load_aligner = aligner = LoadAligner(
+            m_load, access.earlier_word, self.ports["data_read_data"]
+        )
+        computed = register(m, "m_computed", execute.result, execute.destination.any() & ~x_load)
+        m_number = delayed(m, "m_number", execute.destination)
+        return Pending(m_number, wire(m, "m_value", Mux(m_loading, aligner.value, computed)))

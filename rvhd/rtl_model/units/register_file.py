@@ -1,0 +1,35 @@
+"""The 32 integer registers: combinational read ports and one write port."""
+
+from collections.abc import Sequence
+
+from amaranth.hdl import Const, Elaboratable, Module, Signal, Value
+from amaranth.lib.memory import Memory
+
+from rvhd.rtl_model.units.logic import gate, is_zero
+
+
+class RegisterFile(Elaboratable):
+    def __init__(self, numbers: Sequence[Value]) -> None:
+        self._numbers = numbers
+        self.values = [
+            Const(0, 32) if is_zero(number) else Signal(32, name=f"read_value_{port}")
+            for port, number in enumerate(numbers)
+        ]
+        #: Zero writes nothing.
+        self.write_number = Signal(5)
+        self.write_value = Signal(32)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.registers = registers = Memory(shape=32, depth=32, init=[])
+        write = registers.write_port()
+        m.d.comb += [
+            write.en.eq(self.write_number.any()),
+            write.addr.eq(self.write_number),
+            write.data.eq(self.write_value),
+        ]
+        for number, value in zip(self._numbers, self.values, strict=True):
+            if not is_zero(number):
+                read = registers.read_port(domain="comb")
+                m.d.comb += [read.addr.eq(number), value.eq(gate(number.any(), read.data))]
+        return m

@@ -1,0 +1,29 @@
+"""The shifter: one funnel, moving right, serves both directions."""
+
+from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
+
+from rvhd.rtl_model.units.decoder import Operation
+from rvhd.rtl_model.units.logic import extend, gate, one_hot, wire
+
+
+class Shifter(Elaboratable):
+    def __init__(self, operation: Operation, amount: Value) -> None:
+        self._operation, self._amount = operation, amount
+        self.result = Signal(32, name="shifted")
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        controls, value = self._operation.controls, self._operation.source("rs1")
+        left = controls["left"]
+        funnel = one_hot(
+            (left, Cat(Const(0, 31), value)),
+            (controls["shift"] & ~left, extend(value, 63, controls["signed"])),
+        )
+        # Left by n is right by 31 - n, from 31 places higher.
+        amount = wire(m, "amount", gate(controls["shift"], Mux(left, ~self._amount, self._amount)))
+        for step in reversed(range(5)):
+            width = 31 + (1 << step)
+            funnel = wire(m, f"funnel_{step}", funnel)
+            funnel = Mux(amount[step], funnel[1 << step :], funnel[:width])
+        m.d.comb += self.result.eq(funnel)
+        return m

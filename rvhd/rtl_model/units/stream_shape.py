@@ -1,0 +1,117 @@
+"""Where a streaming instruction's vectors lie, and whether it may run. All in its first cycle."""
+
+from collections.abc import Iterator, Mapping
+
+from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
+
+from rvhd.isa import VECTOR_ALIGNMENT, Instruction
+from rvhd.isa.behaviour import ELEMENT_WIDTHS
+from rvhd.isa.csrs import Cause
+from rvhd.rtl_model.ports import VECTOR_PROBES
+from rvhd.rtl_model.units.decoder import Controls, Operation
+from rvhd.rtl_model.units.logic import any_of, gate, one_hot, wire
+
+A, B, OUT = VECTOR_PROBES
+#: How many beats a line of a vector can last.
+RATIOS = (1, 2, 4, 8, 16)
+_BLOCK_BITS = VECTOR_ALIGNMENT.bit_length() - 1
+_PAGE_BITS = 12
+
+
+def shape_lines(instruction: Instruction) -> Iterator[str]:
+    """The control lines that give each vector's pointer and element width, as declared."""
+    stream = instruction.effects.stream
+    if stream is None:
+        return
+    vectors = dict(zip((A, B), stream.sources, strict=False))
+    if stream.destination:
+        vectors[OUT] = stream.destination
+    yield from ("stream", f"widest_{stream.widest}")
+    for name, vector in vectors.items():
+        yield from (name, f"{name}_at_{vector.pointer}", f"{name}_width_{vector.width}")
+        yield f"{name}_lasts_{stream.widest // vector.width}"
+        if name != OUT and stream.destination and stream.destination.width == vector.width:
+            yield f"{name}_in_place"
+
+
+class StreamShape(Elaboratable):
+    def __init__(
+        self, operation: Operation, controls: Controls, length: Value, ports: Mapping[str, Signal]
+    ) -> None:
+        self._operation, self._controls = operation, controls
+        self._length, self._ports = length, ports
+        self.pointers = {name: Signal(32, name=f"{name}_pointer") for name in VECTOR_PROBES}
+        #: The index of the last bit of each vector, and of the widest.
+        self.last_bits = {
+            name: Signal(len(length) + 5, name=f"{name}_last_bit")
+            for name in (*VECTOR_PROBES, "widest")
+        }
+        self.empty = Signal()
+        self.fault = Signal(name="stream_fault")
+        self.cause = Signal(4, name="stream_cause")
+        self.fault_address = Signal(32)
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        controls, ports = self._controls, self._ports
+        last_element = wire(m, "last_element", (self._length - 1)[: len(self._length)])
+        m.d.comb += self.empty.eq(self._length == 0)
+        for name, last_bit in self.last_bits.items():
+            prefix = name if name == "widest" else f"{name}_width"
+            choices = (
+                (controls[f"{prefix}_{width}"], Cat(Const(width - 1, shift), last_element))
+                for shift, width in enumerate(ELEMENT_WIDTHS)
+            )
+            m.d.comb += last_bit.eq(one_hot(*choices))
+
+        # Vectors start on a block, so they share a byte exactly if they share a block.
+        used, first, last, misaligned, absent = {}, {}, {}, {}, {}
+        for name, pointer in self.pointers.items():
+            choices = (
+                (controls[f"{name}_at_{operand}"], self._operation.source(operand))
+                for operand in ("rs1", "rs2", "rd")
+            )
+            used[name] = wire(m, f"{name}_used", controls[name] & ~self.empty)
+            first[name] = pointer[_BLOCK_BITS:]
+            blocks = self.last_bits[name][_BLOCK_BITS + 3 :]
+            last[name] = wire(m, f"{name}_last_block", first[name] + blocks)
+            misaligned[name] = used[name] & pointer[:_BLOCK_BITS].any()
+            absent[name] = used[name] & (ports[f"{name}_absent"] | last[name][-1])
+            m.d.comb += [
+                pointer.eq(one_hot(*choices)),
+                ports[f"{name}_probe"].eq(used[name]),
+                ports[f"{name}_first_page"].eq(pointer[_PAGE_BITS:]),
+                ports[f"{name}_last_page"].eq(last[name][_PAGE_BITS - _BLOCK_BITS :]),
+            ]
+        overlap = used[OUT] & any_of(
+            used[name]
+            & (first[name] <= last[OUT])
+            & (first[OUT] <= last[name])
+            & ~(controls[f"{name}_in_place"] & (first[name] == first[OUT]))
+            for name in (A, B)
+        )
+
+        any_misaligned = wire(m, "misaligned", any_of(misaligned.values()))
+        overlap = wire(m, "overlap", overlap)
+        culprit = {
+            name: wire(m, f"{name}_faults", Mux(any_misaligned, misaligned[name], absent[name]))
+            for name in VECTOR_PROBES
+        }
+        in_source = culprit[A] | culprit[B]
+        cause = Mux(
+            any_misaligned,
+            Mux(in_source, Cause.MISALIGNED_LOAD, Cause.MISALIGNED_STORE),
+            Mux(
+                overlap,
+                Cause.ILLEGAL_INSTRUCTION,
+                Mux(in_source, Cause.LOAD_FAULT, Cause.STORE_FAULT),
+            ),
+        )
+        pointers = self.pointers
+        address = Mux(culprit[A], pointers[A], Mux(culprit[B], pointers[B], pointers[OUT]))
+        m.d.comb += [
+            self.fault.eq(in_source | culprit[OUT] | overlap),
+            self.cause.eq(cause),
+            self.fault_address.eq(gate(self.fault, address)),
+        ]
+        return m
