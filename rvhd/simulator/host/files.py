@@ -1,0 +1,235 @@
+"""The guest's file descriptors: the console, and regular files inside the one folder it was given.
+
+Every name is resolved on the host, links included, and refused unless it ends up in that folder.
+The guest cannot make links, so it cannot change what a name means between the check and the use.
+"""
+
+import errno
+import os
+import stat
+import weakref
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from itertools import count
+from pathlib import Path
+from typing import Literal, NamedTuple, ParamSpec, TypeVar
+
+from rvhd.errors import RvhdError
+from rvhd.simulator.host.console import Console
+from rvhd.simulator.host.guest import CallError
+from rvhd.simulator.stops import GuestFault
+
+MAX_OPEN = 128
+MAX_CREATED = 10_000
+#: Bytes by which the guest may grow its files, in all.
+MAX_GROWTH = 1 << 30
+MAX_PATH = 4096
+
+#: C's `fopen` modes.
+OPEN_MODES = {
+    "r": os.O_RDONLY,
+    "r+": os.O_RDWR,
+    "w": os.O_WRONLY | os.O_CREAT | os.O_TRUNC,
+    "w+": os.O_RDWR | os.O_CREAT | os.O_TRUNC,
+    "a": os.O_WRONLY | os.O_CREAT | os.O_APPEND,
+    "a+": os.O_RDWR | os.O_CREAT | os.O_APPEND,
+}
+
+Stream = Literal["stdin", "stdout", "stderr"]
+STREAMS: tuple[Stream, ...] = ("stdin", "stdout", "stderr")
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+
+
+class Status(NamedTuple):
+    """All that the guest learns about a file. Owners and dates would differ from run to run."""
+
+    mode: int
+    size: int
+
+
+def _reported(method: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Result]:
+    """Make the host's errors the guest's."""
+
+    @wraps(method)
+    def reporting(*arguments: _Arguments.args, **keywords: _Arguments.kwargs) -> _Result:
+        try:
+            return method(*arguments, **keywords)
+        except OSError as error:
+            raise CallError(error.errno or errno.EIO) from None
+
+    return reporting
+
+
+class Files:
+    def __init__(self, console: Console, folder: str | Path | None) -> None:
+        if folder is not None and not os.path.isdir(folder):
+            raise RvhdError(f"{folder}: is not a folder")
+        self._console = console
+        self._root = None if folder is None else Path(os.path.realpath(folder))
+        #: A console stream or a host descriptor, by the guest's descriptor.
+        self._open: dict[int, Stream | int] = dict(enumerate(STREAMS))
+        self._created = self._growth = 0
+        self._explained = False
+        weakref.finalize(self, _close_all, self._open)
+
+    def read(self, descriptor: int, size: int) -> bytes:
+        if self._open.get(descriptor) == "stdin":
+            return self._console.read(size)
+        return _reported(os.read)(self._file(descriptor), size)
+
+    def write(self, descriptor: int, data: bytes) -> int:
+        target = self._open.get(descriptor)
+        if target == "stdout":
+            self._console.write(data)
+        elif target == "stderr":
+            self._console.write_error(data)
+        else:
+            return self._write_file(self._file(descriptor), data)
+        return len(data)
+
+    @_reported
+    def open(self, name: bytes, flags: int) -> int:
+        """`flags` are the host's."""
+        path = self._resolve(name)
+        if path.is_dir():
+            raise CallError(errno.EISDIR)
+        if path.exists() and not path.is_file():  # a pipe could block, and a device is outside
+            raise CallError(errno.EACCES)
+        descriptor = self._free_descriptor()
+        if flags & os.O_CREAT and not path.exists():
+            self._count_creation()
+        self._open[descriptor] = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
+        return descriptor
+
+    def open_stream(self, stream: Stream) -> int:
+        descriptor = self._free_descriptor()
+        self._open[descriptor] = stream
+        return descriptor
+
+    @_reported
+    def close(self, descriptor: int) -> None:
+        if not self.is_console(descriptor):
+            os.close(self._file(descriptor))
+        if descriptor >= len(STREAMS):
+            del self._open[descriptor]
+
+    @_reported
+    def seek(self, descriptor: int, offset: int, whence: int) -> int:
+        if self.is_console(descriptor):
+            raise CallError(errno.ESPIPE)
+        file = self._file(descriptor)
+        if whence not in (os.SEEK_SET, os.SEEK_CUR, os.SEEK_END):
+            raise CallError(errno.EINVAL)
+        offset += (0, os.lseek(file, 0, os.SEEK_CUR), os.fstat(file).st_size)[whence]
+        if not 0 <= offset < 1 << 31:
+            raise CallError(errno.EINVAL)
+        return os.lseek(file, offset, os.SEEK_SET)
+
+    def is_console(self, descriptor: int) -> bool:
+        return isinstance(self._open.get(descriptor), str)
+
+    @_reported
+    def status(self, descriptor: int) -> Status:
+        if self.is_console(descriptor):  # the same when piped, so that cycle counts are too
+            return Status(stat.S_IFCHR | 0o620, 0)
+        return Status(stat.S_IFREG | 0o644, os.fstat(self._file(descriptor)).st_size)
+
+    @_reported
+    def status_of(self, name: bytes) -> Status:
+        found = self._resolve(name).stat()
+        if stat.S_ISDIR(found.st_mode):
+            return Status(stat.S_IFDIR | 0o755, 0)
+        return Status(stat.S_IFREG | 0o644, found.st_size)
+
+    @_reported
+    def remove(self, name: bytes) -> None:
+        self._entry(name).unlink()
+
+    @_reported
+    def rename(self, old: bytes, new: bytes) -> None:
+        self._entry(old).replace(self._entry(new))
+
+    @_reported
+    def make_folder(self, name: bytes) -> None:
+        path = self._entry(name)
+        self._count_creation()
+        path.mkdir()
+
+    @_reported
+    def remove_folder(self, name: bytes) -> None:
+        self._entry(name).rmdir()
+
+    @_reported
+    def _write_file(self, file: int, data: bytes) -> int:
+        size = os.fstat(file).st_size
+        most = max(os.lseek(file, 0, os.SEEK_CUR) - size, 0) + len(data)
+        if self._growth + most > MAX_GROWTH:
+            raise GuestFault(
+                f"the program has written its limit of {MAX_GROWTH >> 20} MiB of files"
+            )
+        written = os.write(file, data)
+        self._growth += os.fstat(file).st_size - size
+        return written
+
+    def _count_creation(self) -> None:
+        if self._created >= MAX_CREATED:
+            raise GuestFault(f"the program has created its limit of {MAX_CREATED:,} files")
+        self._created += 1
+
+    def _file(self, descriptor: int) -> int:
+        file = self._open.get(descriptor)
+        if not isinstance(file, int):
+            raise CallError(errno.EBADF)
+        return file
+
+    def _free_descriptor(self) -> int:
+        if len(self._open) >= MAX_OPEN:
+            raise CallError(errno.EMFILE)
+        return next(number for number in count() if number not in self._open)
+
+    def _resolve(self, name: bytes) -> Path:
+        """The file that `name` leads to."""
+        if not name or b"\0" in name:
+            raise CallError(errno.ENOENT)
+        if len(name) >= MAX_PATH:
+            raise CallError(errno.ENAMETOOLONG)
+        if self._root is None:
+            raise self._refusal(name, "it was given no folder (see --folder)")
+        path = _real_path(self._root / os.fsdecode(name))
+        if path is None or not path.is_relative_to(self._root):
+            raise self._refusal(name, "that is outside its folder")
+        return path
+
+    def _entry(self, name: bytes) -> Path:
+        """The folder entry that `name` is: a link itself, and never the guest's own folder."""
+        self._resolve(name)
+        parent, last = os.path.split(name.rstrip(b"/"))
+        if last in (b"", b".", b".."):
+            raise CallError(errno.EINVAL)
+        return self._resolve(parent or b".") / os.fsdecode(last)
+
+    def _refusal(self, name: bytes, reason: str) -> CallError:
+        """Few programs check whether `open` worked, so the user is told why it did not, once."""
+        if not self._explained:
+            self._explained = True
+            shown = repr(name[:200].decode(errors="replace"))
+            self._console.write_error(
+                f"rvhd: the program asked for {shown}, but {reason}\n".encode()
+            )
+        return CallError(errno.EACCES)
+
+
+def _real_path(path: Path) -> Path | None:
+    """With every link followed, or None if they go round in a circle."""
+    real = Path(os.path.realpath(path))
+    # At a circle `realpath` gives up, and leaves the links after it unfollowed.
+    return None if any(os.path.islink(part) for part in (real, *real.parents)) else real
+
+
+def _close_all(files: dict[int, Stream | int]) -> None:
+    for file in files.values():
+        if isinstance(file, int):
+            with suppress(OSError):
+                os.close(file)

@@ -1,0 +1,76 @@
+"""What the host needs of a machine, and how a host call is declared and fails."""
+
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
+from rvhd.program import Program
+
+SP, A0, A1, A7 = 2, 10, 11, 17
+WORD = 0xFFFFFFFF
+#: The most bytes that one read moves, and the pieces into which a long write is cut.
+CHUNK = 16 << 20
+
+
+class GuestMemory(Protocol):
+    @property
+    def brk(self) -> int: ...
+    def read(self, address: int, size: int) -> bytes: ...
+    def write(self, address: int, data: bytes) -> None: ...
+    def string(self, address: int) -> bytes: ...
+    def set_brk(self, address: int) -> bool: ...
+
+
+class GuestRegisters(Protocol):
+    @property
+    def values(self) -> memoryview: ...
+
+
+class Guest(Protocol):
+    @property
+    def program(self) -> Program: ...
+    @property
+    def registers(self) -> GuestRegisters: ...
+    @property
+    def memory(self) -> GuestMemory: ...
+    @property
+    def pc(self) -> int: ...
+    @property
+    def cycles(self) -> int: ...
+    @property
+    def seconds(self) -> float: ...
+
+
+class CallError(Exception):
+    """A call failed in a way that the guest is told about. `number` is a value of `errno`."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(number)
+        self.number = number
+
+
+#: Takes its arguments as unsigned words, and returns the new a0, or None to leave it.
+Handler = Callable[..., int | None]
+_Method = TypeVar("_Method", bound=Handler)
+
+
+def call(*numbers: int) -> Callable[[_Method], _Method]:
+    """Mark a method as the host call with these numbers."""
+
+    def mark(method: _Method) -> _Method:
+        vars(method)["numbers"] = numbers
+        return method
+
+    return mark
+
+
+def call_table(calls: object) -> dict[int, tuple[Handler, int]]:
+    """For each number that `calls` serves, the method and how many arguments it takes."""
+    return {
+        number: (getattr(calls, name), method.__code__.co_argcount - 1)
+        for name, method in vars(type(calls)).items()
+        for number in getattr(method, "numbers", ())
+    }
+
+
+def signed(word: int) -> int:
+    return (word ^ 0x80000000) - 0x80000000

@@ -1,0 +1,122 @@
+"""The calls of Venus: the number in a0, arguments from a1, the result in a0, and -1 for failure."""
+
+import errno
+import re
+from collections import defaultdict
+
+from rvhd.simulator.host.files import OPEN_MODES
+from rvhd.simulator.host.guest import CallError, call, signed
+from rvhd.simulator.host.services import Services
+from rvhd.simulator.stops import GuestFault, ProgramExit
+
+#: The calls that have the number and the meaning that they have in RARS.
+LIKE_RARS = (1, 4, 9, 10, 11)
+_MODES = ("r", "w", "a", "r+", "w+", "a+")
+_MALLOC, _CALLOC, _REALLOC, _FREE, _COUNT_BLOCKS = 1, 2, 3, 4, 5
+
+
+class VenusCalls:
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._files, self._memory = services.files, services.memory
+        self._at_end: set[int] = set()
+        #: The size of each block in use, and the addresses of freed blocks by size.
+        self._blocks: dict[int, int] = {}
+        self._freed: dict[int, list[int]] = defaultdict(list)
+
+    @call(5)
+    def atoi(self, address: int) -> int:
+        found = re.match(rb"\s*([-+]?\d{1,100})", self._memory.string(address))
+        return int(found[1]) if found else 0
+
+    @call(17)
+    def exit(self, code: int) -> None:
+        raise ProgramExit(signed(code))
+
+    @call(34)
+    def print_hex(self, value: int) -> None:
+        self._services.console.write(b"0x%08X" % value)
+
+    @call(13)
+    def open(self, name: int, mode: int) -> int:
+        if mode >= len(_MODES):
+            raise CallError(errno.EINVAL)
+        return self._files.open(self._memory.string(name), OPEN_MODES[_MODES[mode]])
+
+    @call(14)
+    def read(self, descriptor: int, address: int, size: int) -> int:
+        done = self._services.read_into(descriptor, address, size)
+        if done < size:
+            self._at_end.add(descriptor)
+        return done
+
+    @call(15)
+    def write(self, descriptor: int, address: int, count: int, size: int) -> int:
+        return self._services.write_from(descriptor, address, count * size) // (size or 1)
+
+    @call(16)
+    def close(self, descriptor: int) -> int:
+        self._files.close(descriptor)
+        self._at_end.discard(descriptor)
+        return 0
+
+    @call(18, 20)
+    def flush_or_error(self, descriptor: int) -> int:
+        """Files are not buffered and keep no error, so only a bad descriptor fails."""
+        self._files.status(descriptor)
+        return 0
+
+    @call(19)
+    def is_at_end(self, descriptor: int) -> int:
+        self._files.status(descriptor)
+        return int(descriptor in self._at_end)
+
+    @call(0x3CC)
+    def heap(self, first: int, second: int, _a3: int, _a4: int, _a5: int, operation: int) -> int:
+        """C's allocator, with the operation in a6."""
+        if operation == _MALLOC:
+            return self._allocate(first)
+        if operation == _CALLOC:
+            return self._allocate(first * second, zeroed=True)
+        if operation == _REALLOC:
+            return self._reallocate(first, second)
+        if operation == _FREE:
+            self._free(first)
+            return 0
+        if operation == _COUNT_BLOCKS:
+            return len(self._blocks)
+        raise GuestFault(f"a6 = {signed(operation)} is no heap operation of Venus")
+
+    def _allocate(self, size: int, zeroed: bool = False) -> int:
+        if not size:
+            return 0
+        step = 1 << max(3, size.bit_length() - 3)  # few sizes, so that freed blocks fit again
+        size += -size % step
+        if self._freed.get(size):
+            address = self._freed[size].pop()
+            if zeroed:
+                self._memory.write(address, bytes(size))
+        elif (start := self._services.grow_heap(size, 8)) is not None:
+            address = start
+        else:
+            return 0
+        self._blocks[address] = size
+        return address
+
+    def _reallocate(self, old: int, size: int) -> int:
+        kept = self._memory.read(old, min(size, self._size_of(old))) if old else b""
+        new = self._allocate(size)
+        if new or not size:
+            self._memory.write(new, kept)
+            self._free(old)
+        return new
+
+    def _free(self, address: int) -> None:
+        if address:
+            self._freed[self._size_of(address)].append(address)
+            del self._blocks[address]
+
+    def _size_of(self, address: int) -> int:
+        if address not in self._blocks:
+            raise GuestFault(f"{address:#010x} did not come from malloc, or was freed already")
+        return self._blocks[address]

@@ -1,0 +1,31 @@
+"""Turn the files that a user names into a `Program`: one ELF executable, or assembly source."""
+
+from pathlib import Path
+from typing import Any
+
+from rvhd.errors import RvhdError
+from rvhd.program import Program
+from rvhd.simulator.elf_file import ELF_MAGIC, read_elf
+
+
+def load_program(*paths: str | Path, **assembler_options: Any) -> Program:
+    """Content decides what a file is, never its name. The options are those of `assemble`."""
+    for path in paths:
+        if _is_elf(Path(path)):
+            if len(paths) > 1:
+                raise RvhdError(f"{path}: is an ELF file, which cannot be linked with other files")
+            return read_elf(Path(path))
+    from rvhd.assembler import assemble
+
+    program: Program = assemble(*paths, **assembler_options)
+    return program
+
+
+def _is_elf(path: Path) -> bool:
+    try:
+        if not path.is_file():  # looking into a pipe would consume it
+            return False
+        with path.open("rb") as stream:
+            return stream.read(len(ELF_MAGIC)) == ELF_MAGIC
+    except OSError as error:
+        raise RvhdError(f"{path}: cannot read: {error.strerror}") from error
