@@ -17,7 +17,7 @@ Results never depend on the lane width; only cycles and energy do.
   bit i mod 8 of byte i / 8. As a sign, a clear bit is +1 and a set bit is -1. Counters are int16.
 - **Tails.** Nothing past a vector's last byte is written. Spare bits in the last byte of a packed
   vector are ignored when read and written as zero.
-- **Rounding.** There is none: results are exact, then saturate or wrap as each instruction says.
+- **Rounding.** Only `hv.narrow.h` rounds. Other results are exact, then saturate or wrap as stated.
 - **Alignment.** Every vector starts on a multiple of 128 bytes.
 - **Overlap.** Sources may overlap each other. The destination may start exactly where a source with
   the same element width does; otherwise it shares no byte with a source.
@@ -190,3 +190,9 @@ def copy(x: Hart) -> None:
 def fill(x: Hart) -> None:
     """Set every int16 at rd to the low half of rs1."""
     x.write_vector(x.rd, x.rs1[:16])
+
+
+@XHD.instruction("hv.narrow.h rd, rs1, rs2", encoding(CUSTOM_0, HALF, 11), "stream")
+def narrow(x: Hart) -> None:
+    """Shift the int16 at rs1 right by rs2 mod 16, rounding down, and saturate to int8."""
+    x.write_vector(x.rd, (x.vector(x.rs1, 16).signed >> x.rs2[:4]).saturate(8))

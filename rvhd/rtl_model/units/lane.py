@@ -73,9 +73,17 @@ class Lane(Elaboratable):
         m.d.comb += [
             self.half.eq(gate(controls.any("saturated", "wrapped"), Mux(clamp, limit, wrapped))),
             self.below.eq(Cat(left[7] ^ low_right[7] ^ low[8], high[9])),
-            self.entry.eq(gate(controls["lookup"], entries.word_select(index[:3], 8))),
+            self.entry.eq(
+                gate(controls["lookup"], entries.word_select(index[:3], 8)) | self._narrow(m)
+            ),
         ]
         return m
+
+    def _narrow(self, m: Module) -> Value:
+        narrow, inputs = self._controls["narrow"], self._inputs
+        source = wire(m, "to_narrow", gate(narrow, inputs.a))
+        shifted = wire(m, "shifted", (source.as_signed() >> inputs.scalar[:4]).as_unsigned())
+        return gate(narrow, Mux(_overflows(shifted[7:]), Mux(shifted[15], 0x80, 0x7F), shifted[:8]))
 
     def _multiply(self, m: Module) -> Value:
         controls, inputs = self._controls, self._inputs
