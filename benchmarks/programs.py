@@ -1,0 +1,74 @@
+"""The C workloads, and how they are built with GCC and Debian's picolibc."""
+
+import hashlib
+import subprocess
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+SOURCES = Path(__file__).parent / "workloads"
+SUPPORT = SOURCES / "support"
+BUILD = Path(__file__).parents[1] / "build" / "benchmarks"
+GCC = "riscv64-unknown-elf-gcc"
+TARGET = ["-march=rv32im", "-mabi=ilp32"]
+_COMPILE = [GCC, *TARGET, "-O2", "-Wall", "--specs=picolibc.specs", f"-I{SUPPORT}"]
+
+#: How a build calls out: by Linux's `ecall` for QEMU and Unicorn, or `tohost` for Spike.
+Calls = Literal["linux", "tohost"]
+
+
+class Workload(NamedTuple):
+    name: str
+    #: How many rounds take qemu-riscv32 about three seconds.
+    rounds: int
+    #: Never looked at while tuning the simulator.
+    held_out: bool = False
+
+    def scaled(self, share: float) -> str:
+        """The argument for this share of the full length."""
+        return str(max(1, round(self.rounds * share)))
+
+
+WORKLOADS = {
+    workload.name: workload
+    for workload in (
+        Workload("recursion", 2_400),
+        Workload("callbacks", 2_900),
+        Workload("bytecode", 8_900),
+        Workload("soft_float", 9_600),
+        Workload("bytes", 9_900),
+        Workload("pointers", 5_800),
+        Workload("arithmetic", 10_000),
+        Workload("flat", 170_000),
+        Workload("formatting", 3_100, held_out=True),
+        Workload("game", 5_300, held_out=True),
+        Workload("signals", 5_400, held_out=True),
+    )
+}
+
+
+def executable(workload: Workload, calls: Calls = "linux", stripped: bool = False) -> Path:
+    """An ELF file that takes its number of rounds as an argument, and prints a checksum."""
+    code = _made(f"{workload.name}.o", [*_COMPILE, "-c", str(SOURCES / f"{workload.name}.c")])
+    command = [*_COMPILE, "-nostartfiles", f"-T{SUPPORT / 'layout.ld'}"]
+    command += [str(code), str(SUPPORT / "runtime.c"), "-lm", f"-DROUNDS={workload.rounds}"]
+    base = 0x80000000 if calls == "tohost" else 0x10000
+    command += [f"-Wl,--defsym=__base={base:#x}", *["-DTOHOST"] * (calls == "tohost")]
+    return _made(f"{workload.name}.elf", command + ["-s"] * stripped)
+
+
+def compiler_output(workload: Workload) -> Path:
+    return _made(f"{workload.name}.s", [*_COMPILE, "-S", str(SOURCES / f"{workload.name}.c")])
+
+
+def _made(name: str, command: list[str]) -> Path:
+    """The output of a command, kept for as long as the command and its inputs stay the same."""
+    digest = hashlib.sha256(repr(command).encode())
+    for source in [*sorted(SUPPORT.iterdir()), *(w for w in command if w.endswith(".c"))]:
+        digest.update(Path(source).read_bytes())
+    path = BUILD / digest.hexdigest()[:12] / name
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft = path.with_suffix(".draft")
+        subprocess.run([*command, "-o", draft], check=True)
+        draft.replace(path)
+    return path
