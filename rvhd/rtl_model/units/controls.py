@@ -91,8 +91,7 @@ HYPERVECTOR_CONTROLS = {
     "hv.lookup.h": "lookup left_a right_b",
     "hv.copy.b": "bitwise",
     "hv.fill.h": "wrapped right_scalar scalar_is_rs1",
-    "hv.narrow.h": "narrow right_scalar",
-    "hv.narrow.h": "narrow right_scalar",
+    "hv.narrow.h": "narrow",
 }
 
 

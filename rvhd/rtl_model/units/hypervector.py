@@ -183,7 +183,7 @@ class HypervectorUnit(Elaboratable):
         rs1, rs2, _ = self._operation.sources
         half = Mux(controls["scalar_is_rs1"], rs1[:16], rs2[:16])
         given = Mux(controls["bytewise"], rs2[:8].replicate(2), half)
-        needed = controls.any("right_scalar", "right_product")
+        needed = controls.any("right_scalar", "right_product", "narrow")
         return wire(m, "scalar", gate(needed, Mux(controls["one"], 1, given)))
 
 
