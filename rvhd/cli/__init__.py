@@ -1,6 +1,8 @@
 """The `rvhd` command. Each subcommand is the `command` of the module with its name."""
 
+import os
 import sys
+from contextlib import suppress
 from importlib import import_module
 
 import click
@@ -34,3 +36,17 @@ class _LazyGroup(click.Group):
 @click.version_option(package_name="rvhd")
 def main() -> None:
     """Assemble and simulate RISC-V programs, with exact cycles and energy."""
+
+
+def start() -> None:
+    """The installed command."""
+    try:
+        main()
+    except SystemExit as exit:
+        if sys.argv[1:2] != ["run"] or not isinstance(exit.code, int):
+            raise
+        # Neither wait for a translation that is no longer needed, nor unload LLVM piece by piece.
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError, AttributeError):
+                stream.flush()
+        os._exit(exit.code)

@@ -31,7 +31,11 @@ json_file = click.option(
 
 
 def write_json(path: Path, results: object, inputs: Iterable[str | Path] = ()) -> None:
+    with replacing(path, inputs) as stream:
+        stream.write(json_bytes(results))
+
+
+def json_bytes(results: object) -> bytes:
     import json
 
-    with replacing(path, inputs) as stream:
-        stream.write(json.dumps(results, indent=1).encode() + b"\n")
+    return json.dumps(results, indent=1).encode() + b"\n"

@@ -117,6 +117,7 @@ class InstructionSet:
         self.states = [state for extension in self.extensions for state in extension.states]
         self.by_mnemonic: dict[str, Instruction] = {}
         self._by_opcode: dict[int, list[Instruction]] = {}
+        self._positions: dict[str, int] = {}
         self._decoded: dict[int, Decoded] = {}
         for extension in self.extensions:
             for instruction in extension.instructions:
@@ -127,6 +128,10 @@ class InstructionSet:
 
     def __getitem__(self, mnemonic: str) -> Instruction:
         return self.by_mnemonic[mnemonic]
+
+    def index(self, instruction: Instruction) -> int:
+        """Its position in the order of iteration."""
+        return self._positions[instruction.mnemonic]
 
     def find(self, word: int) -> Instruction | None:
         for instruction in self._by_opcode.get(word & 0x7F, ()):
@@ -163,4 +168,5 @@ class InstructionSet:
                     f"{old.match | new.match:#010x} would be both"
                 )
         neighbours.append(new)
+        self._positions[new.mnemonic] = len(self.by_mnemonic)
         self.by_mnemonic[new.mnemonic] = new

@@ -1,0 +1,19 @@
+"""Loads and runs programs, and accounts for every cycle and picojoule."""
+
+from rvhd.simulator.accounts import Report
+from rvhd.simulator.host import Host
+from rvhd.simulator.loader import load_program
+from rvhd.simulator.machine import Machine
+from rvhd.simulator.pricing import Cost
+from rvhd.simulator.stops import GuestFault, InstructionLimit, Outcome
+
+__all__ = [
+    "Cost",
+    "GuestFault",
+    "Host",
+    "InstructionLimit",
+    "Machine",
+    "Outcome",
+    "Report",
+    "load_program",
+]

@@ -1,0 +1,3 @@
+from rvhd.cli import start
+
+start()

@@ -1,0 +1,125 @@
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import click
+
+from rvhd.cli import options
+from rvhd.files import replacing
+
+_FILE = click.Path(dir_okay=False, path_type=Path)
+_SOURCE_SUFFIXES = (".s", ".asm")
+_TOP_ROWS = 12
+
+
+class _RunCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """What follows `--` belongs to the guest, even if it looks like a source file."""
+        end = args.index("--") if "--" in args[1:] else len(args)
+        ctx.obj = args[end + 1 :]
+        return super().parse_args(ctx, args[:end])
+
+
+@click.command(
+    cls=_RunCommand, epilog="Example: rvhd run --trace kernels/matvec.s --json costs.json"
+)
+@click.argument("words", nargs=-1, required=True, metavar="PROGRAM [MORE.s]... [[--] ARGUMENT]...")
+@options.core
+@options.lanes
+@click.option(
+    "--max-instructions",
+    type=click.IntRange(0, 1 << 61),
+    metavar="N",
+    help="Stop after N, with status 124.",
+)
+@click.option("--trace", is_flag=True, help="Show every instruction on stderr.")
+@click.option("--trace-file", type=_FILE, help="Write the trace to this file.")
+@click.option(
+    "--trace-format", type=click.Choice(["text", "spike", "jsonl"]), help="[default: text]"
+)
+@click.option(
+    "--by",
+    type=click.Choice(["instruction", "function", "line"]),
+    multiple=True,
+    help="Show this breakdown in full; may be repeated. By default, the top instructions.",
+)
+@click.option("-q", "--quiet", is_flag=True, help="Leave out the report.")
+@options.json_file
+@click.option(
+    "--folder",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="Let the program use the files in this folder. Otherwise it sees none.",
+)
+@click.option("--seed", type=int, default=0, help="Seed for the program's random numbers.")
+@click.option(
+    "--signature", type=_FILE, help="Write begin_signature to end_signature, as Spike does."
+)
+@click.option(
+    "--signature-granularity",
+    type=click.IntRange(1, 4096),
+    default=16,
+    metavar="BYTES",
+    help="Bytes in a line of it.",
+)
+@click.option(
+    "--engine",
+    type=click.Choice(["auto", "interpreter", "translator"]),
+    default="auto",
+    help="Only the speed differs. By default, hot code is translated.",
+)
+@options.source_options
+@click.pass_obj
+def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any) -> None:
+    """Run assembly source or an ELF file, and report its cycles, delay and energy.
+
+    The program's output goes to stdout and the report to stderr. The status is the program's own,
+    124 at the instruction limit, or 125 after a fault.
+    """
+    from rvhd.simulator import Host, Machine, load_program
+    from rvhd.simulator.host.signature import signature_range, signature_text
+    from rvhd.simulator.summary import summarise
+
+    count = 0
+    while count < len(words) and words[count].lower().endswith(_SOURCE_SUFFIXES):
+        count += 1
+    paths, arguments = words[: count or 1], [*words[count or 1 :], *guest_arguments]
+    source = {name: chosen[name] for name in ("include_dirs", "defines", "dialect")}
+    program = load_program(*paths, **source)
+    host = Host(arguments=arguments, folder=chosen["folder"], seed=chosen["seed"])
+    machine = Machine(
+        program, core=chosen["core"], lanes=chosen["lanes"], engine=chosen["engine"], host=host
+    )
+    if chosen["signature"]:
+        signature_range(program)
+
+    with ExitStack() as stack:
+        # Opened first, so that a bad path does not waste a long run.
+        files = {
+            name: stack.enter_context(replacing(chosen[name], (*paths, *program.inputs)))
+            for name in ("trace_file", "json_file", "signature")
+            if chosen[name]
+        }
+        if chosen["trace"] or chosen["trace_file"] or chosen["trace_format"]:
+            from rvhd.simulator.trace_writer import write_trace
+
+            stream = files.get("trace_file", sys.stderr.buffer)
+            format = chosen["trace_format"] or "text"
+            outcome = write_trace(machine, stream, format, chosen["max_instructions"])
+            stream.flush()
+        else:
+            outcome = machine.run(chosen["max_instructions"])
+
+        report = machine.report()
+        if "json_file" in files:
+            stop = {"exit_code": outcome.exit_code, "stop": outcome.reason}
+            files["json_file"].write(options.json_bytes(stop | report.to_json()))
+        if "signature" in files:
+            text = signature_text(machine, chosen["signature_granularity"])
+            files["signature"].write(text.encode())
+    if not chosen["quiet"]:
+        by, top = (chosen["by"], 0) if chosen["by"] else (["instruction"], _TOP_ROWS)
+        click.echo("\n" + summarise(report, by, top), err=True)
+    if outcome.message:
+        click.echo("\n" + outcome.message, err=True)
+    sys.exit(outcome.exit_code & 0xFF)

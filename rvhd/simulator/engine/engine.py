@@ -1,0 +1,140 @@
+"""The two engines behind one interface: run some instructions, and say why you stopped."""
+
+import ctypes
+import hashlib
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Literal
+
+from rvhd.isa import Decoded, Instruction, InstructionSet
+from rvhd.program import Program
+from rvhd.simulator.engine import jit, layout
+from rvhd.simulator.engine.layout import Arena
+from rvhd.simulator.engine.shapes import direct_target, flow_of
+from rvhd.simulator.engine.slots import SlotTable, is_self_jump
+from rvhd.simulator.engine.tally import Tally, new_tally
+from rvhd.simulator.engine.tiering import Tiering
+from rvhd.simulator.memory import Memory
+from rvhd.simulator.timing import Timing
+
+#: `auto` translates hot code in the background; `translator` translates all code before it runs.
+EngineChoice = Literal["auto", "interpreter", "translator"]
+#: Takes base and the most instructions to run, and returns an `Exit`.
+Runner = Callable[[int, int], int]
+
+_RUN = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int64)
+
+
+class Engine:
+    def __init__(
+        self,
+        arena: Arena,
+        memory: Memory,
+        program: Program,
+        isa: InstructionSet,
+        timing: Timing,
+        lanes: int,
+        choice: EngineChoice,
+    ) -> None:
+        self._memory = memory
+        self._isa = isa
+        self.choice = choice
+        self._routines = arena.view(layout.ROUTINES, 8 * layout.MAX_INSTRUCTIONS).cast("Q")
+        self._libraries = [_interpreter(isa, tracing=False)]
+        self.run: Runner = _RUN(self._libraries[0]["run"])
+        self.slots = SlotTable(arena, memory, isa, timing, self._prepare_stream)
+        image = hashlib.sha256()
+        for segment in program.segments:
+            if segment.executable:
+                image.update(segment.address.to_bytes(4) + segment.data)
+        key = jit.cache_key(isa, image.digest(), timing)
+        self.tiering = Tiering(arena, memory, self.slots, isa, timing, key)
+        #: Addresses that stay undecoded, so that reaching one comes back to Python.
+        self.stops: set[int] = set()
+
+        control = arena.control
+        control.check_range = self._libraries[0]["check_range"]
+        control.careful_access = self._libraries[0]["careful_access"]
+        control.lane_bits = lanes.bit_length() - 1
+        control.beat_cycles, control.crossing_cycles = timing.beat, timing.crossing
+        control.taken_cycles = timing.taken
+        slowest = max(timing.cycles.values()) + timing.load_use + timing.taken
+        control.native_budget = (1 << layout.CLOCK_BITS) // slowest - layout.NATIVE_MARGIN
+
+    def tracing_runner(self) -> Runner:
+        self._libraries.append(_interpreter(self._isa, tracing=True))
+        runner: Runner = _RUN(self._libraries[-1]["run"])
+        return runner
+
+    def peek(self, pc: int) -> Decoded | None:
+        return self._isa.decode(self._memory.words[pc >> 2]) if pc % 4 == 0 else None
+
+    def prepare(self, pc: int) -> None:
+        """Make the instruction at `pc` and those that follow it executable."""
+        if self.choice != "translator":
+            self.slots.decode_block(pc, self.stops)
+            return
+        self.tiering.starts.add(pc)
+        waiting = [pc]
+        while waiting:
+            pc = waiting.pop()
+            if pc in self.slots.decoded or pc in self.stops or not self._memory.contains(pc, 4):
+                continue
+            if (decoded := self.peek(pc)) and not is_self_jump(decoded, pc):
+                self.slots.decode(pc)
+                if flow_of(decoded) not in ("jump", "indirect", "return"):
+                    waiting.append(pc + 4)
+                if (target := direct_target(decoded, pc)) is not None:
+                    waiting.append(target)
+        self.tiering.translate_everything()
+
+    def add_stop(self, pc: int) -> None:
+        self.stops.add(pc)
+        self.tiering.excluded.add(pc)
+        self.tiering.drop([pc])
+        self.slots.forget(pc)
+
+    def invalidate(self, address: int, size: int) -> None:
+        """Forget whatever was derived from these bytes, which have been written."""
+        changed = self._memory.watched(address, size, layout.WATCH_CODE)
+        if not changed:
+            return
+        self.tiering.drop(changed)
+        for pc in changed:
+            self._memory.unwatch(pc, 4, layout.WATCH_CODE)
+            self.slots.forget(pc)
+            if (before := self.slots.decoded.get(pc - 4)) and before[0].instruction.effects.access:
+                self.slots.forget(pc - 4)  # a load's stall depends on the next word
+
+    def tally(self) -> Tally:
+        tally = new_tally()
+        self.tiering.add_to(tally)
+        self.slots.add_to(tally)
+        return tally
+
+    def _prepare_stream(self, instruction: Instruction) -> None:
+        index = self._isa.index(instruction)
+        if not self._routines[index]:
+            self._libraries.append(_stream_routine(self._isa, instruction))
+            self._routines[index] = self._libraries[-1]["stream"]
+
+
+@lru_cache(maxsize=16)
+def _interpreter(isa: InstructionSet, tracing: bool) -> jit.Library:
+    def make() -> bytes:
+        from rvhd.simulator.engine.interpreter import interpreter_module
+
+        return jit.compile_module(interpreter_module(isa, tracing), "light")
+
+    exports = ("run", "check_range", "careful_access")
+    return jit.cached_library(jit.cache_key(isa, "interpreter", tracing), make, exports)
+
+
+@lru_cache(maxsize=256)
+def _stream_routine(isa: InstructionSet, instruction: Instruction) -> jit.Library:
+    def make() -> bytes:
+        from rvhd.simulator.engine.streams import stream_module
+
+        return jit.compile_module(stream_module(instruction, isa), "full")
+
+    return jit.cached_library(jit.cache_key(isa, "stream", instruction.mnemonic), make, ("stream",))

@@ -1,0 +1,270 @@
+"""Generates the native interpreter: a handler for each instruction, each tail-calling the next.
+
+A handler takes its operands from a decoded slot, counts itself there, and spends one unit of fuel,
+so a run stops on an exact instruction. The tracing variant also writes a record of each.
+"""
+
+from rvhd.isa import Instruction, InstructionSet
+from rvhd.isa.behaviour import VECTOR_LENGTH
+from rvhd.isa.encoding import OPERANDS
+from rvhd.simulator import records
+from rvhd.simulator.engine import csr_access, layout, runtime
+from rvhd.simulator.engine.emitter import Function, Term
+from rvhd.simulator.engine.layout import CLOCK_BITS, NATIVE_MARGIN, Exit, Field, Slot, control
+from rvhd.simulator.engine.semantics import InstructionLowering, Lowered, read_state
+from rvhd.simulator.engine.shapes import shape_of
+
+#: Translated code takes base, the clock and a pc, and gives back a pc and the clock. An odd pc
+#: asks for the instruction there to be interpreted.
+NATIVE_RESULT = "{i32, i64}"
+#: How deep translated guest calls may nest on the host's stack before they are unwound.
+_NATIVE_STACK_BYTES = 256 << 10
+
+
+def interpreter_module(isa: InstructionSet, tracing: bool) -> str:
+    """Exports `run(base, fuel)`, which returns an `Exit`."""
+    undecoded = _Handler("undecoded", isa, tracing)
+    undecoded.stop(Exit.UNDECODED)
+    next_page = _Handler("next_page", isa, tracing)
+    next_page.go_to(next_page.pc())
+    handlers = [undecoded, _enter(isa, tracing), next_page]
+    for instruction in isa:
+        handlers.append(_Handler(f"do.{isa.index(instruction)}", isa, tracing))
+        handlers[-1].execute(instruction)
+    start = _Handler("start", isa, tracing)
+    start.dispatch("%slot")
+    table = ", ".join(f"ptr @{handler.name}" for handler in handlers)
+    return "".join(
+        [
+            f"@handlers = internal constant [{len(handlers)} x ptr] [{table}]\n",
+            *(handler.f.text() for handler in (*handlers, start)),
+            _leave(),
+            _run(),
+            runtime.helpers(),
+            csr_access.helpers(),
+        ]
+    )
+
+
+def _header(name: str) -> str:
+    return f"internal preserve_nonecc i32 @{name}(ptr %base, ptr %slot, i64 %fuel, i64 %cycles)"
+
+
+class _Handler(InstructionLowering):
+    def __init__(self, name: str, isa: InstructionSet, tracing: bool) -> None:
+        super().__init__(Function(_header(name)), isa)
+        self.name = name
+        self.fuel: Term = "%fuel"
+        self.cycles: Term = "%cycles"
+        self._tracing = tracing
+        self._immediate: str | None = None
+
+    def pc(self) -> Term:
+        return self.f.let(f"and i32 {self.f.get(Slot.PC, '%slot')}, -4")  # tells LLVM it is aligned
+
+    def field(self, name: str) -> Term:
+        if name == self._immediate:
+            return self.f.get(Slot.IMMEDIATE, "%slot")
+        if name not in layout.REGISTER_OPERANDS:
+            return runtime.extract(self.f, OPERANDS[name], self.pc())
+        number = Field(Slot.REGISTERS + layout.REGISTER_OPERANDS.index(name), "i8")
+        return self.f.let(f"zext i8 {self.f.get(number, '%slot')} to i32")
+
+    def read(self, name: str) -> Term:
+        return self.f.load("i32", self._register(name))
+
+    def write(self, name: str, value: Term) -> None:
+        self.f.store("i32", value, self._register(name))
+        self.f.set(Field(layout.REGISTERS, "i32"), 0)  # cheaper than testing for x0
+
+    def read_csr(self, is_written: Term) -> Term:
+        number = self.field("csr")
+        with self.f.when(csr_access.is_illegal(self.f, number, is_written)):
+            self.stop(Exit.ILLEGAL)
+        return csr_access.read(self.f, number, "%fuel", "%cycles")
+
+    def write_csr(self, value: Term) -> None:
+        csr_access.write(self.f, self.field("csr"), value, "%fuel", "%cycles", self._own_cycles())
+
+    def stop(self, reason: Term) -> None:
+        self.leave(self.pc(), reason)
+
+    def leave(self, pc: Term, reason: Term) -> None:
+        self.f.set(control("pc"), self.f.wide(pc))
+        self._tail_call("@leave", self.f.let(f"inttoptr i32 {reason} to ptr"))
+
+    def execute(self, instruction: Instruction) -> None:
+        f, effects, shape = self.f, instruction.effects, shape_of(instruction)
+        if effects.system:
+            self.stop(Exit.SYSTEM)
+            return
+        self._immediate = shape.immediate
+        if self._tracing:
+            self._record_start(instruction)
+        lowered = self.lower(instruction)
+        if self._tracing:
+            self._record_effects(instruction, lowered)
+        f.add_to(Slot.COUNT, 1, "%slot")
+        self.fuel = f.let("sub i64 %fuel, 1")
+        cycles = self.cycles = f.let(f"add i64 %cycles, {self._own_cycles()}")
+        if lowered.target is not None:
+            with f.when("true" if lowered.condition is None else lowered.condition, None):
+                self._jump(lowered.target, is_direct=shape.distance is not None)
+            self.cycles = cycles
+        following = f.at(Slot.SIZE, "%slot")
+        if self._tracing:
+            self._record_end(0)
+            if effects.stream and effects.stream.destination:  # Python copies what it wrote
+                self.leave(f.get(Slot.PC, following), Exit.PAUSE)
+                return
+        self._continue(following)
+
+    def go_to(self, pc: Term, handler: Field | None = None) -> None:
+        slot, page = runtime.find_slot(self.f, pc)
+        with self.f.when(self.f.let(f"icmp eq i32 {page}, 0")):
+            self.leave(pc, Exit.PAUSE)
+        self._continue(slot, handler)
+
+    def dispatch(self, slot: str, handler: Field | None = None) -> None:
+        f = self.f
+        handler = handler or (Slot.OWN_HANDLER if self._tracing else Slot.HANDLER)
+        index = f.wide(f.get(handler, slot), "i16")
+        self._tail_call(
+            f.load("ptr", f.let(f"getelementptr ptr, ptr @handlers, i64 {index}")), slot
+        )
+
+    def pause_if_asked(self, pc: Term) -> None:
+        asked = self.f.let(f"load volatile i64, ptr {self.f.at(control('attention').offset)}")
+        with self.f.when(self.f.let(f"icmp ne i64 {asked}, 0")):
+            self.leave(pc, Exit.PAUSE)
+
+    def _jump(self, target: Term, is_direct: bool) -> None:
+        f = self.f
+        f.add_to(Slot.TAKEN, 1, "%slot")
+        self.cycles = f.let(f"add i64 {self.cycles}, {f.get(control('taken_cycles'))}")
+        if self._tracing:
+            self._record_end(records.TAKEN)
+        if not is_direct:
+            self._log_jump(target)
+        self.pause_if_asked(target)
+        if is_direct:
+            self._continue(f.at(f.let(f"sext i32 {f.get(Slot.TARGET, '%slot')} to i64")))
+        else:
+            self.go_to(target)
+
+    def _log_jump(self, target: Term) -> None:
+        """Note source and target in a lossy hash table, for the translator to find."""
+        f = self.f
+        f.set(control("last_jump"), f.wide(self.pc()))
+        pair = f.let(f"or i64 {f.let(f'shl i64 {f.wide(self.pc())}, 32')}, {f.wide(target)}")
+        hashed = f.let(f"lshr i64 {f.let(f'mul i64 {pair}, -7046029254386353131')}, 50")
+        index = f.let(f"and i64 {hashed}, {f.wide(f.get(Slot.SITE, '%slot'), 'i16')}")
+        f.store("i64", pair, f.element(layout.JUMP_LOG, index, 8))
+
+    def _continue(self, slot: str, handler: Field | None = None) -> None:
+        with self.f.when(self.f.let(f"icmp eq i64 {self.fuel}, 0")):
+            self._tail_call("@out_of_fuel", slot)
+        self.dispatch(slot, handler)
+
+    def _tail_call(self, function: str, slot: str) -> None:
+        arguments = f"ptr %base, ptr {slot}, i64 {self.fuel}, i64 {self.cycles}"
+        reason = self.f.let(f"musttail call preserve_nonecc i32 {function}({arguments})")
+        self.f.end(f"ret i32 {reason}")
+
+    def _register(self, name: str) -> str:
+        return self.f.element(layout.REGISTERS, self.f.wide(self.field(name)), 4)
+
+    def _own_cycles(self) -> Term:
+        return self.f.wide(self.f.get(Slot.CYCLES, "%slot"), "i16")
+
+    def _now(self) -> str:
+        return self.f.let(f"add i64 {self.cycles}, {self.f.get(control('event_cycles'))}")
+
+    def _record(self, name: str, value: Term) -> None:
+        self.f.set(records.FIELDS[name], value, self._record_pointer)
+
+    def _record_start(self, instruction: Instruction) -> None:
+        f = self.f
+        self._record_pointer = f.load("ptr", f.at(control("record").offset))
+        f.store(f"[{records.SIZE} x i8]", "zeroinitializer", self._record_pointer)
+        self._started = self._now()
+        self._record("cycle", self._started)
+        self._record("pc", self.pc())
+        self._record("word", f.load("i32", f.at(f.wide(self.pc()))))
+        self._record("instruction", self.isa.index(instruction))
+        for name in instruction.effects.reads:
+            self._record(name, self.read(name))
+        if instruction.effects.stream:
+            self._record("data", f.let(f"zext i24 {read_state(f, self.isa, VECTOR_LENGTH)} to i32"))
+
+    def _record_effects(self, instruction: Instruction, lowered: Lowered) -> None:
+        for name, result in zip(("result", "result2"), lowered.results.values(), strict=False):
+            self._record(name, result)
+        if lowered.target is not None:
+            self._record("address", lowered.target)
+        if instruction.effects.access and lowered.address is not None and lowered.data is not None:
+            self._record("address", lowered.address)
+            data = self.f.wide(lowered.data, f"i{8 * instruction.effects.access.size}")
+            self._record("data", self.f.let(f"trunc i64 {data} to i32"))
+        if instruction.effects.csr_write:
+            after = self.f.let(f"add i64 %cycles, {self._own_cycles()}")
+            fuel = self.f.let("sub i64 %fuel, 1")
+            self._record("data", csr_access.read(self.f, self.field("csr"), fuel, after))
+
+    def _record_end(self, flags: int) -> None:
+        f = self.f
+        spent = f.let(f"sub i64 {self._now()}, {self._started}")
+        self._record("cycles", f.let(f"trunc i64 {spent} to i32"))
+        self._record("flags", flags)
+        f.add_to(control("record"), records.SIZE)
+
+
+def _enter(isa: InstructionSet, tracing: bool) -> _Handler:
+    """Runs translated code on a budget, and carries on wherever it leaves off."""
+    handler = _Handler("enter", isa, tracing)
+    f = handler.f
+    with f.when(f.let(f"icmp sle i64 %fuel, {NATIVE_MARGIN}")):
+        handler.dispatch("%slot", Slot.OWN_HANDLER)
+    spare = f.let(f"sub i64 %fuel, {NATIVE_MARGIN}")
+    budget = f.let(f"call i64 @llvm.umin(i64 {spare}, i64 {f.get(control('native_budget'))})")
+    clock = f.let(f"shl i64 {budget}, {CLOCK_BITS}")
+    arguments = f"ptr %base, i64 {clock}, i32 {handler.pc()}"
+    native = f.get(Slot.NATIVE, "%slot")
+    result = f.let(f"call preserve_nonecc {NATIVE_RESULT} {native}({arguments})")
+    pc = f.let(f"extractvalue {NATIVE_RESULT} {result}, 0")
+    clock = f.let(f"extractvalue {NATIVE_RESULT} {result}, 1")
+    used = f.let(f"sub i64 {budget}, {f.let(f'ashr i64 {clock}, {CLOCK_BITS}')}")
+    f.add_to(control("translated"), used)
+    handler.fuel = f.let(f"sub i64 %fuel, {used}")
+    handler.cycles = f.let(f"add i64 %cycles, {f.let(f'and i64 {clock}, {(1 << CLOCK_BITS) - 1}')}")
+    with f.when(f.has_bits("i32", pc, 1)):
+        handler.go_to(f.let(f"and i32 {pc}, -2"), Slot.OWN_HANDLER)
+    handler.pause_if_asked(pc)
+    handler.go_to(pc)
+    return handler
+
+
+def _leave() -> str:
+    leave = Function(f"{_header('leave')} noinline")  # the reason travels in place of the slot
+    leave.add_to(control("instructions"), leave.let("sub i64 0, %fuel"))
+    leave.set(control("cycles"), "%cycles")
+    leave.end(f"ret i32 {leave.let('ptrtoint ptr %slot to i32')}")
+    f = Function(f"{_header('out_of_fuel')} noinline")
+    f.set(control("pc"), f.wide(f.get(Slot.PC, "%slot")))
+    f.set(control("cycles"), "%cycles")
+    f.end(f"ret i32 {Exit.PAUSE}")
+    return leave.text() + f.text()
+
+
+def _run() -> str:
+    f = Function("i32 @run(ptr %base, i64 %fuel)")
+    slot, page = runtime.find_slot(f, f.let(f"trunc i64 {f.get(control('pc'))} to i32"))
+    with f.when(f.let(f"icmp eq i32 {page}, 0")):
+        f.end(f"ret i32 {Exit.UNDECODED}")
+    limit = f.at(-_NATIVE_STACK_BYTES, f.let("call ptr @llvm.stacksave()"))
+    f.store("ptr", limit, f.at(control("stack_limit").offset))
+    f.set(control("streamed"), 0)
+    f.add_to(control("instructions"), "%fuel")  # while running, `fuel` of these are still to come
+    arguments = f"ptr %base, ptr {slot}, i64 %fuel, i64 {f.get(control('cycles'))}"
+    f.end(f"ret i32 {f.let(f'call preserve_nonecc i32 @start({arguments})')}")
+    return f.text()

@@ -1,0 +1,251 @@
+"""Cuts the code that has run into regions, and builds the flow graph of each.
+
+A region is the executed code from one call target up to the next, so it is usually a function; no
+symbols are needed. Code that has never run is left out, and a jump to it leaves the region.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import accumulate
+
+from rvhd.isa import Decoded, InstructionSet
+from rvhd.simulator.engine.layout import MAX_REGION_SIZE
+from rvhd.simulator.engine.shapes import Flow, direct_target, flow_of, shape_of, stalls_next
+
+
+@dataclass
+class Profile:
+    """What is known about the code so far."""
+
+    #: How often each address ran, and how often it jumped.
+    counts: dict[int, tuple[int, int]]
+    #: The pairs of source and target seen at indirect jumps and calls.
+    jumps: set[tuple[int, int]]
+    #: Addresses at which translated code should be enterable.
+    entries: set[int]
+    #: Blocks whose memory accesses keep failing the quick check.
+    careful: set[int]
+
+
+@dataclass(eq=False)
+class Edge:
+    """None stands for everything outside the region."""
+
+    source: Block | None
+    target: Block | None
+    #: Where it leads, if that is known before running.
+    address: int | None
+    weight: int
+    taken: bool = False
+    #: It closes a loop.
+    is_back: bool = False
+    #: Only edges off the spanning tree are counted.
+    counter: int | None = None
+    #: For an exit from the middle of a block: the first instruction that did not run.
+    position: int | None = None
+
+
+@dataclass(eq=False)
+class Block:
+    start: int
+    count: int
+    careful: bool
+    instructions: list[Decoded] = field(default_factory=list)
+    stalls: list[bool] = field(default_factory=list)
+    flow: Flow = "next"
+    incoming: list[Edge] = field(default_factory=list)
+    outgoing: list[Edge] = field(default_factory=list)
+    #: Its place in reverse postorder.
+    rank: int = -1
+
+    @property
+    def end(self) -> int:
+        return self.start + 4 * len(self.instructions)
+
+
+@dataclass
+class Region:
+    #: In reverse postorder.
+    blocks: list[Block]
+    entries: list[Edge]
+    jumps: list[tuple[int, int]]
+    #: The words that the translation depends on, by address.
+    code: dict[int, int]
+
+    @property
+    def start(self) -> int:
+        return min(block.start for block in self.blocks)
+
+    @property
+    def signature(self) -> int:
+        """Equal for two regions when translating the second would gain nothing."""
+        blocks = sorted((block.start, block.end, block.careful) for block in self.blocks)
+        entries = sorted(edge.address or 0 for edge in self.entries)
+        return hash((*blocks, *entries, *self.jumps))
+
+
+class CodeMap:
+    def __init__(self, profile: Profile, words: memoryview, isa: InstructionSet) -> None:
+        self._profile = profile
+        self._words = words
+        self._isa = isa
+        self._code: dict[int, Decoded] = {}
+        for pc in sorted(profile.counts):
+            decoded = isa.decode(words[pc >> 2])
+            if decoded and shape_of(decoded.instruction).flow != "special":
+                self._code[pc] = decoded
+        self._indirect: dict[int, list[int]] = defaultdict(list)
+        for source, target in sorted(profile.jumps):
+            self._indirect[source].append(target)
+
+        self._roots: set[int] = set()
+        self._leaders = set(profile.entries)
+        self._sources: dict[int, list[int]] = defaultdict(list)
+        for pc, decoded in self._code.items():
+            if pc - 4 not in self._code:
+                self._leaders.add(pc)
+            if shape_of(decoded.instruction).flow != "next":
+                targets = self._targets(pc)
+                self._leaders.update((pc + 4, *targets))
+                if flow_of(decoded) == "call":
+                    self._roots.update(targets)
+                for target in targets:
+                    self._sources[target].append(pc)
+
+    def groups(self) -> Iterator[list[int]]:
+        """The addresses of each region."""
+        group: list[int] = []
+        for pc in self._code:
+            if pc in self._roots and group:
+                yield from self._split(group)
+                group = []
+            group.append(pc)
+        if group:
+            yield from self._split(group)
+
+    def region(self, addresses: list[int]) -> Region:
+        blocks = self._blocks(addresses)
+        for block in blocks.values():
+            block.outgoing = list(self._edges(block, blocks))
+            for edge in block.outgoing:
+                if edge.target:
+                    edge.target.incoming.append(edge)
+        ordered, starts = _order(list(blocks.values()))
+        span = range(addresses[0], addresses[-1] + 4)
+        entries = []
+        for block in ordered:
+            if block in starts or self._is_entry(block, span):
+                inflow = sum(edge.weight for edge in block.incoming)
+                entries.append(Edge(None, block, block.start, max(block.count - inflow, 0)))
+                block.incoming.append(entries[-1])
+        code = {pc: self._code[pc].word for pc in addresses}
+        for pc in addresses:
+            if shape_of(self._code[pc].instruction).is_load:
+                code.setdefault(pc + 4, self._words[(pc + 4 & 0xFFFFFFFF) >> 2])
+        jumps = [(pc, target) for pc in addresses for target in self._indirect.get(pc, ())]
+        return Region(ordered, entries, jumps, code)
+
+    def _targets(self, pc: int) -> list[int]:
+        target = direct_target(self._code[pc], pc)
+        return self._indirect.get(pc, []) if target is None else [target]
+
+    def _split(self, group: list[int]) -> Iterator[list[int]]:
+        """Cut an oversized function where the fewest jumps pass."""
+        if len(group) <= MAX_REGION_SIZE:
+            yield group
+            return
+        index_of = {pc: index for index, pc in enumerate(group)}
+        changes = [0] * (len(group) + 1)
+        for index, pc in enumerate(group):
+            count, taken = self._profile.counts[pc]
+            is_call = flow_of(self._code[pc]) == "call"
+            hops = [] if is_call else [(target, taken) for target in self._targets(pc)]
+            for target, weight in (*hops, (pc + 4, count if is_call else count - taken)):
+                other = index_of.get(target, index)
+                changes[min(index, other) + 1] += weight
+                changes[max(index, other) + 1] -= weight
+        traffic, first = list(accumulate(changes)), 0
+        while len(group) - first > MAX_REGION_SIZE:
+            choices = range(first + MAX_REGION_SIZE, first + MAX_REGION_SIZE // 2, -1)
+            cut = min(choices, key=traffic.__getitem__)
+            yield group[first:cut]
+            first = cut
+        yield group[first:]
+
+    def _blocks(self, addresses: list[int]) -> dict[int, Block]:
+        blocks: dict[int, Block] = {}
+        for pc in addresses:
+            if pc in self._leaders or not blocks:
+                count = self._profile.counts[pc][0]
+                block = blocks[pc] = Block(pc, count, pc in self._profile.careful)
+            decoded = self._code[pc]
+            block.instructions.append(decoded)
+            block.stalls.append(stalls_next(decoded, pc, self._words, self._isa))
+            block.flow = flow_of(decoded)
+        return blocks
+
+    def _edges(self, block: Block, blocks: dict[int, Block]) -> Iterator[Edge]:
+        """A jump's edges come first. An indirect jump's last edge takes all other targets."""
+        last, following = block.end - 4, block.end & 0xFFFFFFFF
+        count, taken = self._profile.counts[last]
+
+        def edge(address: int, weight: int, is_taken: bool) -> Edge:
+            known = address in self._code
+            return Edge(block, blocks.get(address), address, max(weight, 1) * known, is_taken)
+
+        if block.flow in ("branch", "jump"):
+            yield edge(self._targets(last)[0], taken, True)
+        if block.flow in ("branch", "next"):
+            yield edge(following, count - taken, False)
+        if block.flow == "call":
+            yield edge(following, count, True)
+        if block.flow == "indirect":
+            for target in self._targets(last):
+                if target in blocks:
+                    arrivals = min(count, blocks[target].count)
+                    count -= arrivals
+                    yield edge(target, arrivals, True)
+        if block.flow in ("indirect", "return"):
+            yield Edge(block, None, None, count, True)
+
+    def _is_entry(self, block: Block, span: range) -> bool:
+        return (
+            block.start in self._profile.entries
+            or block.start in self._roots
+            or block.start == span.start
+            # After an instruction that only the interpreter runs.
+            or (block.start - 4 in self._profile.counts and block.start - 4 not in self._code)
+            or any(source not in span for source in self._sources.get(block.start, ()))
+            or any(e.is_back or (e.source and e.source.flow == "call") for e in block.incoming)
+        )
+
+
+def _order(blocks: list[Block]) -> tuple[list[Block], set[Block]]:
+    """Reverse postorder, and the blocks from which the search had to start. Marks back edges."""
+    finished: list[Block] = []
+    starts: set[Block] = set()
+    is_active: dict[Block, bool] = {}
+    for root in blocks:
+        if root in is_active:
+            continue
+        starts.add(root)
+        is_active[root] = True
+        stack = [(root, iter(root.outgoing))]
+        while stack:
+            block, edges = stack[-1]
+            edge = next(edges, None)
+            if edge is None:
+                is_active[block] = False
+                finished.append(stack.pop()[0])
+            elif edge.target in is_active:
+                edge.is_back = edge.target is not None and is_active[edge.target]
+            elif edge.target:
+                is_active[edge.target] = True
+                stack.append((edge.target, iter(edge.target.outgoing)))
+    finished.reverse()
+    for rank, block in enumerate(finished):
+        block.rank = rank
+    return finished, starts

@@ -1,0 +1,123 @@
+"""Generated helpers for both engines: finding a slot, and checking memory accesses.
+
+An ordinary access costs one look-up in the permission table. Whatever is unusual (misaligned, off
+chip, near code, watched or not yet touched) fails that look-up and goes through `careful_access`.
+"""
+
+from rvhd.isa.encoding import Operand
+from rvhd.simulator.engine import layout
+from rvhd.simulator.engine.emitter import Function, Term
+from rvhd.simulator.engine.layout import PAGE_BITS, PAGE_SIZE, Exit, Slot, control
+
+#: The helpers live in the interpreter's library; other modules call them through these cells.
+CHECK_RANGE = control("check_range")
+CAREFUL_ACCESS = control("careful_access")
+
+
+def fast_bit(is_store: bool) -> int:
+    return layout.FAST_STORE if is_store else layout.FAST_LOAD
+
+
+def permissions(f: Function, address: Term, alignment: int) -> str:
+    """The permission byte for an address, or zero if it is misaligned."""
+    turn = alignment.bit_length() - 1
+    if turn:  # rotating puts the low bits above the page number
+        address = f.let(f"call i32 @llvm.fshr.i32(i32 {address}, i32 {address}, i32 {turn})")
+    index = f.wide(f.let(f"lshr i32 {address}, {PAGE_BITS - turn}"))
+    return f.load("i8", f.element(layout.PERMISSIONS, index, 1))
+
+
+def find_slot(f: Function, pc: Term) -> tuple[str, str]:
+    """The slot for an address, and its page's offset, which is zero if the page has no slots."""
+    address = f.wide(pc)
+    page = f.load("i32", f.element(layout.CODE_PAGES, f.let(f"lshr i64 {address}, {PAGE_BITS}"), 4))
+    within = f.let(f"and i64 {address}, {PAGE_SIZE - 4}")
+    slot = f.element(layout.SLOTS, within, Slot.SIZE // 4)
+    return f.at(f.wide(page), slot), page
+
+
+def extract(f: Function, operand: Operand, pc: Term) -> str:
+    """An operand's number, taken from the instruction word in guest memory."""
+    word, value = f.load("i32", f.at(f.wide(pc))), "0"
+    for word_bit, value_bit, length in operand.pieces:
+        piece = f.let(f"and i32 {f.let(f'lshr i32 {word}, {word_bit}')}, {(1 << length) - 1}")
+        value = f.let(f"or i32 {value}, {f.let(f'shl i32 {piece}, {value_bit}')}")
+    if operand.is_signed:
+        spare = 32 - operand.width
+        value = f.let(f"ashr i32 {f.let(f'shl i32 {value}, {spare}')}, {spare}")
+    return value
+
+
+def check_range(f: Function, address: Term, size: Term, is_store: Term) -> str:
+    """Zero if the guest may access these bytes now, else why not. Address and size are i64."""
+    arguments = f"ptr %base, i64 {address}, i64 {size}, i1 {is_store}"
+    return f.let(f"call i32 {_helper(f, CHECK_RANGE)}({arguments})")
+
+
+def careful_access(f: Function, pc: Term, address: Term, size: int, is_store: bool) -> str:
+    """As `check_range`, and counts the events of an access that may go ahead."""
+    arguments = f"ptr %base, i32 {pc}, i32 {address}, i64 {size}, i1 {int(is_store)}"
+    return f.let(f"call preserve_mostcc i32 {_helper(f, CAREFUL_ACCESS)}({arguments})")
+
+
+def is_off_chip(f: Function, address: Term) -> str:
+    return f.has_bits("i8", permissions(f, address, 1), layout.OFF_CHIP)
+
+
+def helpers() -> str:
+    return _check_range() + _careful_access()
+
+
+def _helper(f: Function, cell: layout.Field) -> str:
+    return f.load("ptr", f.at(cell.offset))
+
+
+def _check_range() -> str:
+    f = Function("i32 @check_range(ptr %base, i64 %address, i64 %size, i1 %is_store)")
+
+    def refuse(reason: Term) -> None:
+        f.set(control("address"), "%address")
+        f.set(control("size"), "%size")
+        f.end(f"ret i32 {reason}")
+
+    def units(bits: int) -> tuple[str, str]:
+        """The range of 2^bits-byte units that the bytes fall in."""
+        end = f.let(f"add i64 {f.let('add i64 %address, %size')}, {(1 << bits) - 1}")
+        return f.let(f"lshr i64 %address, {bits}"), f.let(f"lshr i64 {end}, {bits}")
+
+    seen = f.variable("i8", 0)
+    with f.loop(*units(PAGE_BITS)) as page:
+        bits = f.load("i8", f.element(layout.PERMISSIONS, page, 1))
+        with f.when(f.lacks_bits("i8", bits, layout.PRESENT)):
+            refuse(f.let(f"select i1 %is_store, i32 {Exit.ABSENT_STORE}, i32 {Exit.ABSENT_LOAD}"))
+        f.store("i8", f.let(f"or i8 {f.load('i8', seen)}, {bits}"), seen)
+    with f.when(f.lacks_bits("i8", f.load("i8", seen), layout.GUARDED), None):
+        f.end("ret i32 0")
+    with f.when(f.has_bits("i64", f.get(control("ignore_watches")), 1)):
+        f.end("ret i32 0")
+    on_store = layout.WATCH_CODE | layout.WATCH_HOST | layout.WATCH_STORE
+    wanted = f.let(f"select i1 %is_store, i8 {on_store}, i8 {layout.WATCH_LOAD}")
+    with f.loop(*units(2)) as word:
+        watches = f.load("i8", f.element(layout.WATCHES, word, 1))
+        with f.when(f.has_bits("i8", watches, wanted)):
+            refuse(Exit.WATCHED)
+    f.end("ret i32 0")
+    return f.text()
+
+
+def _careful_access() -> str:
+    parameters = "ptr %base, i32 %pc, i32 %address, i64 %size, i1 %is_store"
+    f = Function(f"preserve_mostcc i32 @careful_access({parameters})")
+    address = f.wide("%address")
+    reason = f.let(f"call i32 @check_range(ptr %base, i64 {address}, i64 %size, i1 %is_store)")
+    with f.when(f.let(f"icmp ne i32 {reason}, 0")):
+        f.end(f"ret i32 {reason}")
+    slot, _ = find_slot(f, "%pc")
+    reach = f.let(f"add i64 {f.let(f'and i64 {address}, 3')}, %size")
+    with f.when(f.let(f"icmp ugt i64 {reach}, 4"), None):
+        f.add_to(Slot.CROSSINGS, 1, slot)
+        f.add_to(control("event_cycles"), f.get(control("crossing_cycles")))
+    with f.when(is_off_chip(f, "%address"), None):
+        f.add_to(Slot.OFF_CHIP, 1, slot)
+    f.end("ret i32 0")
+    return f.text()

@@ -1,0 +1,152 @@
+"""Lowers what one instruction does, for both engines.
+
+All checks come first and all writes last, so an instruction that cannot go on has changed nothing.
+An engine says only where its operands live and how it stops.
+"""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from rvhd.isa import Instruction, InstructionSet, Value
+from rvhd.isa.behaviour import Access, State
+from rvhd.simulator.engine import layout, runtime
+from rvhd.simulator.engine.emitter import Function, Term
+from rvhd.simulator.engine.expressions import Expressions
+from rvhd.simulator.engine.layout import Exit, Field, control
+from rvhd.simulator.engine.shapes import shape_of
+
+
+class Lowered(NamedTuple):
+    """The values that an instruction worked with; None where it has no such part."""
+
+    #: What it wrote to each register operand.
+    results: dict[str, Term]
+    address: Term | None
+    #: What it loaded or stored.
+    data: Term | None
+    condition: Term | None
+    target: Term | None
+
+
+def state_field(isa: InstructionSet, state: State) -> Field:
+    return Field(layout.STATES + 8 * isa.states.index(state), "i64")
+
+
+def read_state(f: Function, isa: InstructionSet, state: State) -> str:
+    whole = f.get(state_field(isa, state))
+    return whole if state.width == 64 else f.let(f"trunc i64 {whole} to i{state.width}")
+
+
+class InstructionLowering(ABC):
+    def __init__(self, function: Function, isa: InstructionSet) -> None:
+        self.f = function
+        self.isa = isa
+        self._produced: dict[str, Term] = {}
+
+    @abstractmethod
+    def pc(self) -> Term: ...
+
+    @abstractmethod
+    def field(self, name: str) -> Term: ...
+
+    @abstractmethod
+    def read(self, name: str) -> Term: ...
+
+    @abstractmethod
+    def write(self, name: str, value: Term) -> None: ...
+
+    @abstractmethod
+    def stop(self, reason: Term) -> None:
+        """End the current IR block without executing the instruction."""
+
+    def read_csr(self, is_written: Term) -> Term:
+        raise NotImplementedError
+
+    def write_csr(self, value: Term) -> None:
+        raise NotImplementedError
+
+    def locate(self, access: Access, lower: Expressions) -> str:
+        """Check a load or store, and give the host address of its data."""
+        f, address, is_store = self.f, lower(access.address), access.stored is not None
+        permissions = runtime.permissions(f, address, access.size)
+        with f.when(f.lacks_bits("i8", permissions, runtime.fast_bit(is_store))):
+            self._stop_on(runtime.careful_access(f, self.pc(), address, access.size, is_store))
+        return f.at(f.wide(address))
+
+    def lower(self, instruction: Instruction) -> Lowered:
+        f, effects = self.f, instruction.effects
+        lower = Expressions(f, self._input)
+        data: Term | None
+        address = data = condition = target = None
+        for requirement in effects.requirements:
+            with f.when(f.let(f"xor i1 {lower(requirement)}, true")):
+                self.stop(Exit.ILLEGAL)
+        if effects.jump:
+            target = lower(effects.jump.target)
+            if effects.jump.condition is not None:
+                condition = lower(effects.jump.condition)
+            self._check_target(target, condition)
+        if shape_of(instruction).uses_csr:
+            is_written = lower(effects.csr_write[1]) if effects.csr_write else 0
+            self._produced["csr"] = self.read_csr(is_written)
+        if effects.stream:
+            self._stream(instruction)
+        if access := effects.access:
+            pointer, type = self.locate(access, lower), f"i{8 * access.size}"
+            address = lower(access.address)
+            if access.stored is None:
+                data = self._produced["loaded"] = f.load(type, pointer)
+            else:
+                data = lower(access.stored)
+                f.store(type, data, pointer)
+
+        results = {name: lower(value) for name, value in effects.writes.items()}
+        states = [(state, lower(value)) for state, value in effects.state_writes.items()]
+        if effects.csr_write:
+            written = lower(effects.csr_write[0])
+            with f.when(is_written, None):
+                self.write_csr(written)
+        for state, term in states:
+            whole = term if state.width == 64 else f.wide(term, f"i{state.width}")
+            f.set(state_field(self.isa, state), whole)
+        for name, term in results.items():
+            self.write(name, term)
+        return Lowered(results, address, data, condition, target)
+
+    def _input(self, value: Value) -> Term:
+        match value.op:
+            case "register":
+                return self.read(value.detail)
+            case "field":
+                return self.field(value.detail)
+            case "pc":
+                return self.pc()
+            case "state":
+                return read_state(self.f, self.isa, value.detail)
+        return self._produced[value.op]
+
+    def _check_target(self, target: Term, condition: Term | None) -> None:
+        if isinstance(target, int) and target % 4 == 0:
+            return
+        f = self.f
+        with (
+            f.when(f.has_bits("i32", target, 3)),
+            f.when("true" if condition is None else condition, None),
+        ):
+            self.stop_at(Exit.MISALIGNED_FETCH, target)
+
+    def stop_at(self, reason: Exit, address: Term) -> None:
+        self.f.set(control("address"), self.f.wide(address))
+        self.stop(reason)
+
+    def _stream(self, instruction: Instruction) -> None:
+        f = self.f
+        routine = f.get(Field(layout.ROUTINES + 8 * self.isa.index(instruction), "ptr"))
+        operands = "".join(f", i32 {self.read(name)}" for name in instruction.effects.reads)
+        result = f.let(f"call {{i32, i64}} {routine}(ptr %base, i32 {self.pc()}{operands})")
+        self._stop_on(f.let(f"extractvalue {{i32, i64}} {result}, 0"))
+        self._produced["sum"] = f.let(f"extractvalue {{i32, i64}} {result}, 1")
+
+    def _stop_on(self, reason: str) -> None:
+        with self.f.when(self.f.let(f"icmp ne i32 {reason}, 0")):
+            self.stop(reason)

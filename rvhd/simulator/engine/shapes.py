@@ -1,0 +1,75 @@
+"""Recognises the common shapes of control flow and addressing in an instruction's effects."""
+
+from functools import cache
+from typing import Literal, NamedTuple
+
+from rvhd.isa import Decoded, Instruction, InstructionSet, Value
+
+#: `special` instructions only ever run in the interpreter.
+Flow = Literal["next", "branch", "jump", "call", "indirect", "return", "special"]
+
+#: ra and t0, which the specification names as link registers.
+_LINKS = 1 << 1 | 1 << 5
+
+
+class Shape(NamedTuple):
+    flow: Flow
+    #: The operand that holds a direct jump's distance.
+    distance: str | None
+    #: The operands of an address of the form register + offset.
+    address: tuple[str, str] | None
+    #: The operand that a slot keeps ready as its immediate.
+    immediate: str | None
+    is_load: bool
+    uses_csr: bool
+
+
+@cache
+def shape_of(instruction: Instruction) -> Shape:
+    effects = instruction.effects
+    distance = address = None
+    flow: Flow = "next"
+    if effects.jump:
+        if terms := _sum_of(effects.jump.target, "pc"):
+            distance = terms[1]
+        if effects.jump.condition is None:
+            flow = "jump" if distance else "indirect"
+        else:
+            flow = "branch" if distance else "special"
+    if effects.access:
+        address = _sum_of(effects.access.address, "register")
+    uses_csr = any(operand.kind == "csr" for operand in instruction.operands)
+    if uses_csr or effects.system:
+        flow = "special"
+    immediate = next((o.name for o in instruction.operands if o.kind != "register"), None)
+    is_load = effects.access is not None and effects.access.stored is None
+    return Shape(flow, distance, address, immediate, is_load, uses_csr)
+
+
+def flow_of(decoded: Decoded) -> Flow:
+    """Calls and returns are only guesses: translated code checks each return address."""
+    flow = shape_of(decoded.instruction).flow
+    if flow in ("jump", "indirect") and decoded.writes & _LINKS:
+        return "call"
+    if flow == "indirect" and decoded.reads & _LINKS:
+        return "return"
+    return flow
+
+
+def direct_target(decoded: Decoded, pc: int) -> int | None:
+    distance = shape_of(decoded.instruction).distance
+    return (pc + decoded.fields[distance]) & 0xFFFFFFFF if distance else None
+
+
+def stalls_next(decoded: Decoded, pc: int, words: memoryview, isa: InstructionSet) -> bool:
+    """Whether this is a load whose result the following word reads."""
+    if not shape_of(decoded.instruction).is_load:
+        return False
+    following = isa.decode(words[(pc + 4 & 0xFFFFFFFF) >> 2])
+    return following is not None and following.reads & decoded.writes != 0
+
+
+def _sum_of(value: Value, first: str) -> tuple[str, str] | None:
+    if value.op == "add" and value.args[0].op == first and value.args[1].op == "field":
+        return value.args[0].detail, value.args[1].detail
+    return None

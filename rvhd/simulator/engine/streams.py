@@ -1,0 +1,95 @@
+"""Generates the routine for a streaming instruction, which both engines call.
+
+It checks the operands, counts the beats, and leaves the data to `vector_loops`. It takes base, pc
+and the registers that the instruction reads, and returns an `Exit` and the sum.
+"""
+
+from rvhd.isa import VECTOR_ALIGNMENT, VECTOR_LENGTH, Instruction, InstructionSet, Value
+from rvhd.isa.behaviour import Stream, Vector
+from rvhd.isa.encoding import OPERANDS
+from rvhd.simulator.engine import layout, runtime
+from rvhd.simulator.engine.emitter import Function, Term
+from rvhd.simulator.engine.expressions import Expressions
+from rvhd.simulator.engine.layout import Exit, Field, Slot, control
+from rvhd.simulator.engine.semantics import read_state, state_field
+from rvhd.simulator.engine.vector_loops import stream_elements
+
+#: After this many elements the engine pauses, so that Ctrl-C is never kept waiting.
+_PAUSE_AFTER = 1 << 28
+
+
+def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
+    """Exports `stream`."""
+    stream = instruction.effects.stream
+    assert stream is not None
+    operands = "".join(f", i32 %{name}" for name in instruction.effects.reads)
+    f = Function(f"{{i32, i64}} @stream(ptr %base, i32 %pc{operands})")
+
+    def inputs(value: Value) -> Term:
+        if value.op == "state":
+            return read_state(f, isa, value.detail)
+        if value.op == "field":
+            return runtime.extract(f, OPERANDS[value.detail], "%pc")
+        return "%pc" if value.op == "pc" else f"%{value.detail}"
+
+    length = f.get(state_field(isa, VECTOR_LENGTH))
+    with f.when(f.let(f"icmp eq i64 {length}, 0")):
+        _give_up(f, Exit.NONE)
+    with f.when(f.let(f"icmp ugt i64 {f.get(control('streamed'))}, {_PAUSE_AFTER}")):
+        _give_up(f, Exit.PAUSE)
+    _check_operands(f, stream, length)
+    _count(f, stream, length)
+    total = stream_elements(f, stream, length, Expressions(f, inputs))
+    f.end(f"ret {{i32, i64}} {f.let(f'insertvalue {{i32, i64}} zeroinitializer, i64 {total}, 1')}")
+    return f.text()
+
+
+def _give_up(f: Function, reason: Term) -> None:
+    f.end(f"ret {{i32, i64}} {f.let(f'insertvalue {{i32, i64}} zeroinitializer, i32 {reason}, 0')}")
+
+
+def _span(f: Function, vector: Vector, length: str) -> tuple[Term, str]:
+    """A vector's address and its size in bytes."""
+    bits = f.let(f"add i64 {f.let(f'mul i64 {length}, {vector.width}')}, 7")
+    return f.wide(f"%{vector.pointer}"), f.let(f"lshr i64 {bits}, 3")
+
+
+def _check_operands(f: Function, stream: Stream, length: str) -> None:
+    spans = [_span(f, vector, length) for vector in stream.vectors]
+    is_store = [index == len(stream.sources) for index in range(len(spans))]
+    for (address, _), stores in zip(spans, is_store, strict=True):
+        with f.when(f.has_bits("i64", address, VECTOR_ALIGNMENT - 1)):
+            f.set(control("address"), address)
+            _give_up(f, Exit.MISALIGNED_STORE if stores else Exit.MISALIGNED_LOAD)
+    if stream.destination:
+        start, size = spans[-1]
+        for source, (address, source_size) in zip(stream.sources, spans, strict=False):
+            before = f.let(f"icmp ult i64 {address}, {f.let(f'add i64 {start}, {size}')}")
+            after = f.let(f"icmp ult i64 {start}, {f.let(f'add i64 {address}, {source_size}')}")
+            overlaps = f.let(f"and i1 {before}, {after}")
+            if source.width == stream.destination.width:
+                overlaps = f.let(f"and i1 {overlaps}, {f.let(f'icmp ne i64 {start}, {address}')}")
+            with f.when(overlaps):
+                _give_up(f, Exit.OVERLAP)
+    for (address, size), stores in zip(spans, is_store, strict=True):
+        reason = runtime.check_range(f, address, size, int(stores))
+        with f.when(f.let(f"icmp ne i32 {reason}, 0")):
+            _give_up(f, reason)
+
+
+def _count(f: Function, stream: Stream, length: str) -> None:
+    f.add_to(control("streamed"), length)
+    last_bit = f.let(f"sub i64 {f.let(f'mul i64 {length}, {stream.widest}')}, 1")
+    last_beat = f.let(f"lshr i64 {last_bit}, {f.get(control('lane_bits'))}")
+    beats = f.let(f"add i64 {last_beat}, 1")
+    f.add_to(control("event_cycles"), f.let(f"mul i64 {beats}, {f.get(control('beat_cycles'))}"))
+
+    slot, _ = runtime.find_slot(f, "%pc")
+    site = f.element(layout.EXTENTS, f.wide(f.get(Slot.SITE, slot), "i16"), layout.SITE_SIZE)
+    for k in range(layout.EXTENT_COUNT):
+        extent = f.let(f"lshr i64 {f.let(f'add i64 {length}, {(1 << k) - 1}')}, {k}")
+        f.add_to(Field(8 * k, "i64"), extent, site)
+    for index, vector in enumerate(stream.vectors):
+        with f.when(runtime.is_off_chip(f, f"%{vector.pointer}")):
+            counter = Field(layout.SITE_OFF_CHIP + 8 * index, "i64")
+            f.add_to(counter, _span(f, vector, length)[1], site)

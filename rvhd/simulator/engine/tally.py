@@ -1,0 +1,52 @@
+"""What the engines count. Cycles, delay and energy are these counts times tables."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from itertools import zip_longest
+
+from rvhd.isa import Instruction
+from rvhd.simulator.engine.layout import EXTENT_COUNT
+
+
+@dataclass(slots=True)
+class Events:
+    count: int = 0
+    taken: int = 0
+    #: Loads whose result the next instruction reads.
+    stalls: int = 0
+    crossings: int = 0
+    #: Scalar accesses to off-chip memory.
+    off_chip: int = 0
+    traps: int = 0
+    #: A stream's row of `layout.EXTENTS`.
+    stream: tuple[int, ...] = ()
+
+    def add(self, other: Events, times: int = 1) -> None:
+        self.count += times * other.count
+        self.taken += times * other.taken
+        self.stalls += times * other.stalls
+        self.crossings += times * other.crossings
+        self.off_chip += times * other.off_chip
+        self.traps += times * other.traps
+        if other.stream:
+            pairs = zip_longest(self.stream, other.stream, fillvalue=0)
+            self.stream = tuple(mine + times * theirs for mine, theirs in pairs)
+
+    def lines(self, element_width: int, lanes: int) -> int:
+        """How many lane-wide lines the streams' vectors of that element width spanned."""
+        return self.stream[(lanes // element_width).bit_length() - 1] if self.stream else 0
+
+    def off_chip_bytes(self, vector_index: int) -> int:
+        """Of the streams' vector at that index in `Stream.vectors`."""
+        return self.stream[EXTENT_COUNT + vector_index] if self.stream else 0
+
+
+#: An address and the instruction that stood there; None for a trap on something that is not one.
+Site = tuple[int, Instruction | None]
+Tally = defaultdict[Site, Events]
+
+
+def new_tally() -> Tally:
+    return defaultdict(Events)

@@ -1,0 +1,234 @@
+"""Decides what to translate and when, and keeps translations true to guest memory.
+
+While the interpreter runs, a second thread reads its counters and compiles the hottest regions. The
+engine installs them between runs of native code, once it has seen that the words are unchanged.
+"""
+
+import atexit
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator
+
+from rvhd.isa import InstructionSet
+from rvhd.simulator.engine import code_cache, layout
+from rvhd.simulator.engine.layout import Arena
+from rvhd.simulator.engine.regions import CodeMap, Profile, Region
+from rvhd.simulator.engine.slots import SlotTable
+from rvhd.simulator.engine.tally import Tally
+from rvhd.simulator.engine.units import LinkedUnit, Translation, Unit, compile_unit
+from rvhd.simulator.memory import Memory
+from rvhd.simulator.timing import Timing
+
+#: Interpreted instructions between looks at the profile; it doubles while they find nothing.
+FIRST_LOOK = 2_000_000
+#: A region is worth translating once its instructions were interpreted this often on average.
+_HOT = 2000
+#: Decoding more instructions than this takes longer than a look in the cache.
+_LARGE_PROGRAM = 1000
+_FAILED_CHECKS_TOLERATED = 200
+#: Instructions in a unit: few at first, so that the hottest code arrives soon.
+_FIRST_UNIT_SIZE, _MAX_UNIT_SIZE = 300, 2400
+
+_workers: set[threading.Thread] = set()
+_exiting = threading.Event()
+
+
+@atexit.register
+def _wait_for_workers() -> None:
+    """LLVM must not be at work while the process unloads it."""
+    _exiting.set()
+    for worker in list(_workers):
+        worker.join()
+
+
+class Tiering:
+    def __init__(
+        self,
+        arena: Arena,
+        memory: Memory,
+        slots: SlotTable,
+        isa: InstructionSet,
+        timing: Timing,
+        cache_prefix: str,
+    ) -> None:
+        self._control = arena.control
+        self._jump_log = arena.view(layout.JUMP_LOG, 8 * layout.JUMP_LOG_SIZE).cast("Q")
+        self._memory = memory
+        self._slots = slots
+        self._isa = isa
+        self._instructions = list(isa)
+        self._timing = timing
+        self._cache_prefix = cache_prefix
+        self._units: list[LinkedUnit] = []
+        self._finished: deque[LinkedUnit | BaseException] = deque()
+        self._worker: threading.Thread | None = None
+        self._cache_was_read = False
+        self._last_look, self._interval = 0, FIRST_LOOK
+        self._unit_size = _FIRST_UNIT_SIZE
+        #: Each address's interpreted count when it was last considered for translation.
+        self._cooled: dict[int, int] = {}
+        #: Addresses that are never translated: rewritten code, and where the engine must stop.
+        self.excluded: set[int] = set()
+        #: Addresses at which Python has started the engine.
+        self.starts: set[int] = set()
+
+    def poll(self) -> None:
+        """Install what is ready, and start the compiler if the interpreter has been busy."""
+        self._control.attention = 0
+        while self._finished:
+            result = self._finished.popleft()
+            if isinstance(result, BaseException):
+                raise result
+            self._install(result)
+        interpreted = self._control.instructions - self._control.translated
+        is_large = len(self._slots.decoded) > _LARGE_PROGRAM
+        if not self._cache_was_read and (is_large or interpreted >= FIRST_LOOK):
+            self._cache_was_read = True
+            if self._install_cached():
+                self._last_look = interpreted
+        if interpreted < self._last_look + self._interval:
+            return
+        self._last_look = interpreted
+        if not (self._worker and self._worker.is_alive()) and not self._finished:
+            self._worker = threading.Thread(target=self._work, name="rvhd-compiler", daemon=True)
+            _workers.add(self._worker)
+            self._worker.start()
+
+    def translate_everything(self) -> None:
+        """Translate all decoded code now, hot or not."""
+        for regions in self._batches(threshold=0):
+            self._install(LinkedUnit(compile_unit(regions, self._isa, self._timing)))
+
+    def drop(self, addresses: list[int]) -> None:
+        """Stop using translations of these addresses, now and from here on."""
+        for unit in list(self._units):
+            stale = [a for a in addresses if any(t.covers(a) for t in unit.translations)]
+            if stale:
+                self.excluded.update(stale)
+                self._add_counts(unit, self._slots.retired)
+                self._units.remove(unit)
+                for translation in unit.translations:
+                    for entry in translation.entries:
+                        self._slots.set_native(entry, 0)
+                for other in self._units:
+                    self._open_entries(other)
+
+    def add_to(self, tally: Tally) -> None:
+        for unit in self._units:
+            self._add_counts(unit, tally)
+
+    def _add_counts(self, unit: LinkedUnit, tally: Tally) -> None:
+        for pc, index, count, taken, stalls in unit.counts():
+            if count:
+                events = tally[pc, self._instructions[index]]
+                events.count += count
+                events.taken += taken
+                events.stalls += count * stalls
+
+    def _install(self, unit: LinkedUnit) -> None:
+        if not all(map(self._is_current, unit.translations)):
+            return
+        self._units.append(unit)
+        for translation in unit.translations:
+            for address, data in translation.code:
+                self._memory.watch(address, len(data), layout.WATCH_CODE)
+            for pc in translation.needs_slots:
+                self._slots.decode(pc)
+        self._open_entries(unit)
+
+    def _open_entries(self, unit: LinkedUnit) -> None:
+        for translation in unit.translations:
+            function = unit.library[translation.function]
+            for entry in translation.entries:
+                self._slots.set_native(entry, function)
+
+    def _is_current(self, translation: Translation) -> bool:
+        memory = self._memory
+        return all(
+            memory.raw[address : address + len(data)] == data for address, data in translation.code
+        ) and all(
+            self.excluded.isdisjoint(range(start, start + 4 * len(instructions), 4))
+            for start, instructions, _ in translation.ledger.blocks
+        )
+
+    def _install_cached(self) -> bool:
+        units: list[Unit] = []
+        superseded: set[int] = set()
+        for key in reversed(code_cache.keys(self._cache_prefix)):
+            data = code_cache.load(key)
+            unit = Unit.from_bytes(data) if data else None
+            entries = {e for t in unit.translations for e in t.entries} if unit else set()
+            if unit and not entries <= superseded:
+                superseded |= entries
+                units.append(unit)
+            else:
+                code_cache.remove(key)
+        for unit in reversed(units):
+            self._install(LinkedUnit(unit))
+        self._cooled = (
+            {pc: count for pc, (count, _) in self._slots.profile().items()} if units else {}
+        )
+        return bool(units)
+
+    def _work(self) -> None:
+        try:
+            self._interval *= 2
+            for regions in self._batches(_HOT):
+                if _exiting.is_set():
+                    break
+                unit = compile_unit(regions, self._isa, self._timing)
+                self._finished.append(LinkedUnit(unit))
+                self._interval = FIRST_LOOK
+                self._control.attention = 1
+                code_cache.save(f"{self._cache_prefix}-{time.time_ns():016x}", unit.to_bytes())
+        except BaseException as error:  # a fault in rvhd: let the engine's thread raise it
+            self._finished.append(error)
+        finally:
+            _workers.discard(threading.current_thread())
+
+    def _batches(self, threshold: int) -> Iterator[list[Region]]:
+        """The hot regions, hottest first, grouped into units."""
+        interpreted = self._slots.profile()
+        code = CodeMap(self._profile(interpreted), self._memory.words, self._isa)
+        heat = {pc: count - self._cooled.get(pc, 0) for pc, (count, _) in interpreted.items()}
+        groups = [(sum(heat.get(pc, 0) for pc in g) / len(g), g) for g in code.groups()]
+        groups.sort(key=lambda pair: -pair[0])
+        known = {t.signature for unit in list(self._units) for t in unit.translations}
+        batch: list[Region] = []
+        size = 0
+        for mean_heat, group in groups:
+            if mean_heat < threshold:
+                break
+            self._cooled.update((pc, interpreted[pc][0]) for pc in group if pc in interpreted)
+            region = code.region(group)
+            if region.signature in known:
+                continue
+            batch.append(region)
+            size += len(group)
+            if size >= self._unit_size:
+                yield batch
+                batch, size = [], 0
+                self._unit_size = min(2 * self._unit_size, _MAX_UNIT_SIZE)
+        if batch:
+            yield batch
+
+    def _profile(self, interpreted: dict[int, tuple[int, int]]) -> Profile:
+        """Counts from running translations are slightly off, which does no harm here."""
+        jumps = {divmod(pair, 1 << 32) for pair in self._jump_log.tolist()[1:] if pair}
+        profile = Profile(dict(interpreted), jumps, self.starts.copy(), set())
+        for unit in list(self._units):
+            for pc, _, count, taken, _ in unit.counts():
+                before = profile.counts.get(pc, (0, 0))
+                profile.counts[pc] = before[0] + max(count, 0), before[1] + max(taken, 0)
+            counters = unit.counters()
+            for translation in unit.translations:
+                profile.jumps.update(translation.jumps)
+                profile.entries.update(translation.entries)
+                profile.careful.update(translation.careful)
+                for counter, block in translation.failed_checks:
+                    if counters[counter] > _FAILED_CHECKS_TOLERATED:
+                        profile.careful.add(block)
+        for pc in self.excluded.copy():
+            profile.counts.pop(pc, None)
+        return profile

@@ -1,0 +1,117 @@
+"""A unit: some regions compiled together, with all that is needed to install and count them."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import marshal
+from array import array
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rvhd.isa import InstructionSet
+from rvhd.simulator.engine import counting, jit
+from rvhd.simulator.engine.regions import Region
+from rvhd.simulator.timing import Timing
+
+
+class Translation(NamedTuple):
+    """One region's description, in plain values."""
+
+    function: str
+    signature: int
+    entries: list[int]
+    #: The guest code that it depends on: runs of bytes by address.
+    code: list[tuple[int, bytes]]
+    #: Instructions that count events in their slots, which must therefore be decoded.
+    needs_slots: list[int]
+    jumps: list[tuple[int, int]]
+    careful: list[int]
+    failed_checks: list[tuple[int, int]]
+    ledger: counting.Ledger
+
+    def covers(self, address: int) -> bool:
+        return any(start <= address < start + len(data) for start, data in self.code)
+
+
+class Unit(NamedTuple):
+    object_code: bytes
+    counter_count: int
+    translations: list[Translation]
+
+    def to_bytes(self) -> bytes:
+        plain = [(*t[:-1], tuple(t.ledger)) for t in self.translations]
+        return marshal.dumps((self.object_code, self.counter_count, plain))
+
+    @staticmethod
+    def from_bytes(data: bytes) -> Unit:
+        object_code, counter_count, plain = marshal.loads(data)
+        translations = [Translation._make((*t[:-1], counting.Ledger(*t[-1]))) for t in plain]
+        return Unit(object_code, counter_count, translations)
+
+
+class LinkedUnit:
+    def __init__(self, unit: Unit) -> None:
+        self.translations = unit.translations
+        functions = [translation.function for translation in unit.translations]
+        self.library = jit.Library(unit.object_code, [*functions, "counters"])
+        self._counters = (ctypes.c_int64 * unit.counter_count).from_address(
+            self.library["counters"]
+        )
+
+    def counters(self) -> list[int]:
+        return array("q", bytes(self._counters)).tolist()
+
+    def counts(self) -> Iterator[tuple[int, int, int, int, bool]]:
+        counters = self.counters()
+        for translation in self.translations:
+            yield from counting.recover(translation.ledger, counters)
+
+
+def compile_unit(regions: list[Region], isa: InstructionSet, timing: Timing) -> Unit:
+    ir, counter_count, translations = unit_module(regions, isa, timing)
+    return Unit(jit.compile_module(ir, "none"), counter_count, translations)
+
+
+def unit_module(
+    regions: list[Region], isa: InstructionSet, timing: Timing
+) -> tuple[str, int, list[Translation]]:
+    from rvhd.simulator.engine.loops import window_of
+    from rvhd.simulator.engine.translator import RegionTranslator, function_name
+
+    counters = itertools.count()
+    functions, translations = [], []
+    for region in regions:
+        translator = RegionTranslator(region, isa, timing, counters)
+        functions.append(translator.translate())
+        needs_slots = [
+            block.start + 4 * index
+            for block in region.blocks
+            for index, decoded in enumerate(block.instructions)
+            if decoded.instruction.effects.stream
+            or (decoded.instruction.effects.access and (block.careful or not window_of(decoded)))
+        ]
+        translations.append(
+            Translation(
+                function_name(region.start),
+                region.signature,
+                [edge.address or 0 for edge in region.entries],
+                _runs(region.code),
+                needs_slots,
+                region.jumps,
+                [block.start for block in region.blocks if block.careful],
+                translator.failed_checks,
+                counting.make_ledger(region, translator.exits, isa),
+            )
+        )
+    count = next(counters) + 1
+    header = f"@counters = protected global [{count} x i64] zeroinitializer, align 64\n"
+    return header + "".join(functions), count, translations
+
+
+def _runs(words: dict[int, int]) -> list[tuple[int, bytes]]:
+    runs = []
+    for _, group in itertools.groupby(enumerate(sorted(words)), lambda pair: pair[1] - 4 * pair[0]):
+        addresses = [address for _, address in group]
+        runs.append((addresses[0], array("I", map(words.__getitem__, addresses)).tobytes()))
+    return runs

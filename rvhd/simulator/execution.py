@@ -1,0 +1,232 @@
+"""Runs native code a slice at a time, and deals with whatever it hands back.
+
+Native code stops before an instruction that it cannot finish: one not yet decoded, a host call, a
+trap, or an access to memory that is untouched or watched. All state is in the arena, so a run can
+stop and resume between any two slices.
+"""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from rvhd.isa import STANDARD_ISA
+from rvhd.isa.csrs import Cause
+from rvhd.simulator import records
+from rvhd.simulator.engine import layout
+from rvhd.simulator.engine.engine import Engine, Runner
+from rvhd.simulator.engine.layout import Arena, Exit
+from rvhd.simulator.engine.slots import is_self_jump
+from rvhd.simulator.hart import MTVEC, WORD, CsrFile
+from rvhd.simulator.host import Host
+from rvhd.simulator.memory import Memory
+from rvhd.simulator.stops import ProgramExit
+from rvhd.simulator.timing import Timing
+
+#: Instructions in a slice: few at first, and never so many that Ctrl-C is kept waiting.
+_SHORTEST_SLICE, _LONGEST_SLICE = 2_000_000, 32_000_000
+
+_BEFORE_SEMIHOSTING = STANDARD_ISA["slli"].encode(rd=0, rs1=0, shamt=0x1F)
+_AFTER_SEMIHOSTING = STANDARD_ISA["srai"].encode(rd=0, rs1=0, shamt=7)
+_MISALIGNED = {
+    Exit.MISALIGNED_FETCH: Cause.MISALIGNED_FETCH,
+    Exit.MISALIGNED_LOAD: Cause.MISALIGNED_LOAD,
+    Exit.MISALIGNED_STORE: Cause.MISALIGNED_STORE,
+}
+_SYSTEM = int(Exit.SYSTEM)
+
+
+class Reached(Exception):
+    """Execution has arrived at one of `Engine.stops`."""
+
+
+class UnhandledTrap(Exception):
+    def __init__(self, cause: Cause, value: int, reason: Exit, in_handler: bool) -> None:
+        self.cause, self.value, self.reason, self.in_handler = cause, value, reason, in_handler
+
+
+class Observer(Protocol):
+    """Hears of the instructions that Python, not native code, carries out."""
+
+    def record(self, cycles: int, flags: int, address: int = 0, data: int = 0) -> None: ...
+    def call_host(self, service: Callable[[], None]) -> None: ...
+
+
+class Executor:
+    def __init__(
+        self,
+        arena: Arena,
+        memory: Memory,
+        engine: Engine,
+        csrs: CsrFile,
+        host: Host,
+        timing: Timing,
+    ) -> None:
+        self._base, self._control = arena.base, arena.control
+        self._memory = memory
+        self._engine = engine
+        self._csrs = csrs
+        self._host = host
+        self._timing = timing
+        self._system_cycles = timing.cycles["system"]
+        self._slice_end = 0
+        self._last_trap = -1
+        self.runner: Runner = engine.run
+        self.observer: Observer | None = None
+
+    def run_until(self, instructions: int) -> None:
+        """Run until this many instructions have retired in all, or something raises."""
+        control, base = self._control, self._base
+        while (done := control.instructions) < instructions:
+            if done >= self._slice_end:
+                self._slice_end = done + min(max(done, _SHORTEST_SLICE), _LONGEST_SLICE)
+                self._poll()
+            end = self._slice_end
+            reason = self.runner(base, (end if end < instructions else instructions) - done)
+            if reason == _SYSTEM:
+                self._system()
+            else:
+                self._handle(reason)
+
+    def advance(self, fuel: int) -> None:
+        """Run at most `fuel` instructions, but stop after the first that needs Python."""
+        self._handle(self.runner(self._base, fuel))
+
+    def step_over_stop(self) -> None:
+        """Run the one instruction at pc, although it is left undecoded."""
+        control, slots = self._control, self._engine.slots
+        pc, done = control.pc, control.instructions
+        try:
+            while (control.pc, control.instructions) == (pc, done):
+                if self._can_fetch(pc):
+                    slots.decode(pc)
+                    self.advance(1)
+        finally:
+            slots.forget(pc)
+
+    def _poll(self) -> None:
+        if self._engine.choice == "auto" and not self.observer:
+            self._engine.tiering.poll()
+        else:
+            self._control.attention = 0
+
+    def _handle(self, reason: int) -> None:
+        control = self._control
+        match reason:
+            case Exit.UNDECODED:
+                self._decode(control.pc)
+            case Exit.PAUSE:
+                if control.attention:
+                    self._poll()
+            case Exit.SYSTEM:
+                self._system()
+            case Exit.ILLEGAL | Exit.OVERLAP:
+                word = self._memory.words[control.pc >> 2]
+                self._trap(Cause.ILLEGAL_INSTRUCTION, word, Exit(reason))
+            case Exit.ABSENT_LOAD | Exit.ABSENT_STORE:
+                if self._memory.contains(control.address, control.size):
+                    self._memory.touch(control.address, control.size)
+                else:
+                    cause = Cause.LOAD_FAULT if reason == Exit.ABSENT_LOAD else Cause.STORE_FAULT
+                    self._trap(cause, control.address)
+            case Exit.WATCHED:
+                self._watched_access(control.address, control.size)
+            case _:
+                self._trap(_MISALIGNED[Exit(reason)], control.address)
+
+    def _decode(self, pc: int) -> None:
+        engine = self._engine
+        if pc in engine.stops:
+            raise Reached
+        if not self._can_fetch(pc):
+            return
+        if is_self_jump(engine.peek(pc), pc):
+            engine.tiering.excluded.add(pc)
+            self.step_over_stop()
+            if self._control.pc == pc:  # nothing can ever interrupt it
+                raise ProgramExit(0)
+        else:
+            engine.prepare(pc)
+            self._poll()
+
+    def _can_fetch(self, pc: int) -> bool:
+        """Traps if not."""
+        if not self._memory.contains(pc, 4):
+            self._trap(Cause.FETCH_FAULT, pc)
+        elif self._engine.peek(pc) is None:
+            self._trap(Cause.ILLEGAL_INSTRUCTION, self._memory.words[pc >> 2])
+        else:
+            return True
+        return False
+
+    def _system(self) -> None:
+        control = self._control
+        pc = control.pc
+        decoded, _, slot = self._engine.slots.decoded[pc]
+        action, following = decoded.instruction.effects.system, pc + 4 & WORD
+        service = None
+        if action == "ecall":
+            if self._csrs.table[MTVEC]:
+                self._trap(Cause.ECALL, 0)
+                return
+            service = self._host.ecall
+        elif action == "ebreak":
+            around = self._memory.words[(pc - 4 & WORD) >> 2], self._memory.words[following >> 2]
+            if around != (_BEFORE_SEMIHOSTING, _AFTER_SEMIHOSTING):
+                self._trap(Cause.BREAKPOINT, pc)
+                return
+            service = self._host.semihost
+        elif action == "mret":
+            following = self._csrs.leave_trap()
+
+        ending = None
+        try:
+            if service and self.observer:
+                self.observer.call_host(service)
+            elif service:
+                service()
+        except ProgramExit as exit:
+            ending = exit
+        if self.observer:
+            flags, status = (records.HOST_CALL, 0) if service else (0, self._csrs["mstatus"])
+            self.observer.record(self._system_cycles, flags, data=status * (action == "mret"))
+        self._engine.slots.count(pc, decoded.instruction, slot)
+        control.instructions += 1
+        control.cycles += self._system_cycles
+        control.pc = following
+        if ending:
+            raise ending
+
+    def _watched_access(self, address: int, size: int) -> None:
+        """Let the instruction through, then act on what it wrote."""
+        control = self._control
+        pc = control.pc
+        control.ignore_watches = 1
+        try:
+            reason = self.runner(self._base, 1)
+        finally:
+            control.ignore_watches = 0
+        if control.pc == pc:  # it has more trouble than that
+            self._handle(reason)
+            return
+        self._engine.invalidate(address, size)
+        if self._memory.watched(address, size, layout.WATCH_HOST):
+            following, control.pc = control.pc, pc
+            try:
+                if self.observer:
+                    self.observer.call_host(self._host.tohost)
+                else:
+                    self._host.tohost()
+            finally:
+                control.pc = following
+
+    def _trap(self, cause: Cause, value: int, reason: Exit = Exit.NONE) -> None:
+        control = self._control
+        in_handler = self._last_trap == control.instructions
+        if in_handler or not self._csrs.table[MTVEC]:
+            raise UnhandledTrap(cause, value, reason, in_handler)
+        if self.observer:
+            self.observer.record(self._timing.trap, records.TRAPPED, value, cause)
+        decoded = self._engine.peek(control.pc)
+        self._engine.slots.retired[control.pc, decoded and decoded.instruction].traps += 1
+        self._last_trap = control.instructions
+        control.cycles += self._timing.trap
+        control.pc = self._csrs.enter_trap(control.pc, cause, value)

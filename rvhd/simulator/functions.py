@@ -1,0 +1,53 @@
+"""Finds where functions start, for programs with or without `.type` directives or symbols."""
+
+from collections import Counter
+
+from rvhd.isa import Decoded, InstructionSet
+from rvhd.program import Program
+from rvhd.simulator.engine.shapes import direct_target, flow_of, shape_of
+from rvhd.simulator.engine.tally import Tally
+
+
+def function_starts(program: Program, isa: InstructionSet, tally: Tally) -> dict[int, str]:
+    """Distinct names by address, in order, from address 0 on.
+
+    A function starts at a symbol typed as one. Outside those, it starts at the entry, at a global
+    label, and wherever an executed call names its target.
+    """
+    typed = [symbol for symbol in program.symbols if symbol.kind == "function"]
+    guessed = {
+        program.entry,
+        *(s.address for s in program.symbols if s.is_global and s.kind == "label"),
+    }
+    for (pc, instruction), events in tally.items():
+        if instruction and events.taken and shape_of(instruction).flow in ("jump", "indirect"):
+            target = call_target(program, isa, pc)
+            guessed.update(() if target is None else (target,))
+    starts = {symbol.address for symbol in typed}
+    inside = {
+        a for s in typed for a in guessed.intersection(range(s.address, s.address + s.size, 4))
+    }
+    starts |= guessed - inside
+
+    names = {address: program.label_at(address) or f"{address:#010x}" for address in sorted(starts)}
+    uses = Counter(names.values())
+    distinct = {a: name if uses[name] == 1 else f"{name}@{a:#x}" for a, name in names.items()}
+    return {0: "(no function)", **distinct}
+
+
+def call_target(program: Program, isa: InstructionSet, pc: int) -> int | None:
+    """Where a `jal`, or the `auipc` and `jalr` of a `call`, leads."""
+    call = _decode(program, isa, pc)
+    if call is None or flow_of(call) != "call":
+        return None
+    before = _decode(program, isa, pc - 4)
+    if before and before.instruction.mnemonic == "auipc" and before.writes == call.reads != 0:
+        return (pc - 4 + (before.fields["imm20"] << 12) + call.fields.get("imm12", 0)) & 0xFFFFFFFF
+    return direct_target(call, pc)
+
+
+def _decode(program: Program, isa: InstructionSet, pc: int) -> Decoded | None:
+    for address, data, *_ in program.segments:
+        if address <= pc <= address + len(data) - 4:
+            return isa.decode(int.from_bytes(data[pc - address : pc - address + 4], "little"))
+    return None

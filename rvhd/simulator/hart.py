@@ -1,0 +1,102 @@
+"""The architectural state that Python reads and writes: registers, CSRs and extension state."""
+
+from collections.abc import Iterator
+
+from rvhd.errors import RvhdError
+from rvhd.isa import REGISTER_NAMES, REGISTER_NUMBERS, InstructionSet
+from rvhd.isa.csrs import CSRS, MSTATUS_MIE, MSTATUS_MPIE
+from rvhd.simulator.engine import layout
+from rvhd.simulator.engine.layout import Arena
+
+WORD = 0xFFFFFFFF
+MTVEC, MSTATUS, MEPC, MCAUSE, MTVAL = (
+    4 * CSRS[name].number for name in ("mtvec", "mstatus", "mepc", "mcause", "mtval")
+)
+
+
+def to_signed(word: int) -> int:
+    return (word ^ 1 << 31) - (1 << 31)
+
+
+class Registers:
+    """By name or number. Values read as unsigned; any integer can be written, and wraps."""
+
+    def __init__(self, arena: Arena) -> None:
+        self.values = arena.view(layout.REGISTERS, 4 * 32).cast("I")
+
+    def __getitem__(self, register: str | int) -> int:
+        return self.values[REGISTER_NUMBERS[register] if isinstance(register, str) else register]
+
+    def __setitem__(self, register: str | int, value: int) -> None:
+        if number := REGISTER_NUMBERS[register] if isinstance(register, str) else register:
+            self.values[number] = int(value) & WORD
+
+    def items(self) -> Iterator[tuple[str, int]]:
+        return zip(REGISTER_NAMES, self.values, strict=True)
+
+    def signed(self, register: str | int) -> int:
+        return to_signed(self[register])
+
+    def __repr__(self) -> str:
+        return "Registers(" + ", ".join(f"{n}={v:#x}" for n, v in self.items() if v) + ")"
+
+
+class CsrFile:
+    """Fills the table behind `engine.csr_access`, and enters and leaves traps."""
+
+    def __init__(self, arena: Arena) -> None:
+        self._control = arena.control
+        #: Four words for each CSR; the first is its value.
+        self.table = arena.view(layout.CSRS, 16 << 12).cast("I")
+        counters = {None: 0, "cycle": layout.CSR_CYCLE, "instret": layout.CSR_INSTRET}
+        for csr in CSRS.values():
+            entry = 4 * csr.number
+            self.table[entry], self.table[entry + 1] = csr.reset, csr.writable
+            high = layout.CSR_HIGH if csr.shift else 0
+            self.table[entry + 2] = layout.CSR_EXISTS | counters[csr.counter] | high
+
+    def __getitem__(self, name: str) -> int:
+        csr, control = CSRS[name], self._control
+        if csr.counter == "cycle":
+            count = control.cycles + control.event_cycles + control.cycle_offset
+        elif csr.counter == "instret":
+            count = control.instructions + control.instret_offset
+        else:
+            return self.table[4 * csr.number]
+        return int(count >> csr.shift & WORD)
+
+    def enter_trap(self, pc: int, cause: int, value: int) -> int:
+        """Returns the handler's address."""
+        table = self.table
+        table[MEPC], table[MCAUSE], table[MTVAL] = pc & ~3, cause, value & WORD
+        status = table[MSTATUS]
+        previous = MSTATUS_MPIE if status & MSTATUS_MIE else 0
+        table[MSTATUS] = status & ~(MSTATUS_MIE | MSTATUS_MPIE) | previous
+        return table[MTVEC]
+
+    def leave_trap(self) -> int:
+        """Returns the address to go back to."""
+        status = self.table[MSTATUS]
+        enabled = MSTATUS_MIE if status & MSTATUS_MPIE else 0
+        self.table[MSTATUS] = status & ~MSTATUS_MIE | MSTATUS_MPIE | enabled
+        return self.table[MEPC]
+
+
+class ExtensionState:
+    """The extensions' private registers, by name."""
+
+    def __init__(self, arena: Arena, isa: InstructionSet) -> None:
+        if len(isa.states) > layout.MAX_STATES or len(isa.by_mnemonic) > layout.MAX_INSTRUCTIONS:
+            raise RvhdError(
+                f"a machine has at most {layout.MAX_INSTRUCTIONS} instructions "
+                f"and {layout.MAX_STATES} state registers"
+            )
+        self._values = arena.view(layout.STATES, 8 * layout.MAX_STATES).cast("Q")
+        self._states = {state.name: (index, state) for index, state in enumerate(isa.states)}
+
+    def __getitem__(self, name: str) -> int:
+        return self._values[self._states[name][0]]
+
+    def __setitem__(self, name: str, value: int) -> None:
+        index, state = self._states[name]
+        self._values[index] = value & ((1 << state.width) - 1)

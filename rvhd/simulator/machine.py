@@ -1,0 +1,239 @@
+"""A program loaded on a core: the simulator's Python API."""
+
+from __future__ import annotations
+
+from collections.abc import Generator
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, get_args
+
+from rvhd.errors import RvhdError
+from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, InstructionSet
+from rvhd.program import Program
+from rvhd.simulator.accounts import Report
+from rvhd.simulator.engine import layout
+from rvhd.simulator.engine.engine import Engine, EngineChoice
+from rvhd.simulator.execution import Executor, Reached, UnhandledTrap
+from rvhd.simulator.hart import WORD, CsrFile, ExtensionState, Registers, to_signed
+from rvhd.simulator.host import Host
+from rvhd.simulator.memory import STACK, Memory
+from rvhd.simulator.pricing import Pricing
+from rvhd.simulator.stops import (
+    FAULT_STATUS,
+    INTERRUPT_STATUS,
+    LIMIT_STATUS,
+    GuestFault,
+    InstructionLimit,
+    Outcome,
+    ProgramExit,
+)
+from rvhd.simulator.timing import Timing, load_timing
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike, DTypeLike, NDArray
+
+    from rvhd.simulator.records import Batch
+    from rvhd.simulator.tracing import Recorder
+
+#: What `ra` holds at the start of a run or a call. No memory is needed there.
+RETURN_ADDRESS = 0x7FFFFFF0
+_UNLIMITED = 1 << 62
+_RA, _SP, _GP, _A0 = 1, 2, 3, 10
+_STOPS = (ProgramExit, Reached, UnhandledTrap, GuestFault, KeyboardInterrupt)
+
+
+class Machine:
+    def __init__(
+        self,
+        program: Program,
+        *,
+        core: str | Path | Timing = "pipeline",
+        lanes: int = 256,
+        isa: InstructionSet = STANDARD_ISA,
+        engine: EngineChoice = "auto",
+        host: Host | None = None,
+    ) -> None:
+        if lanes not in LANE_WIDTHS:
+            raise RvhdError(f"lanes must be one of {', '.join(map(str, LANE_WIDTHS))}, not {lanes}")
+        if engine not in get_args(EngineChoice):
+            raise RvhdError(f"engine must be one of {', '.join(get_args(EngineChoice))}")
+        self.program, self.isa, self.lanes = program, isa, lanes
+        self.timing = load_timing(core)
+        self.pricing = Pricing(self.timing, lanes)
+        self.host = host or Host()
+        #: How the latest `run` or `trace` stopped.
+        self.outcome: Outcome | None = None
+
+        arena = self._arena = layout.Arena()
+        self._control = arena.control
+        self.registers = Registers(arena)
+        self.csrs = CsrFile(arena)
+        self.state = ExtensionState(arena, isa)
+        self.memory = Memory(arena, program)
+        self._engine = Engine(arena, self.memory, program, isa, self.timing, lanes, engine)
+        self._executor = Executor(
+            arena, self.memory, self._engine, self.csrs, self.host, self.timing
+        )
+        self.memory.on_guarded_write = self._engine.invalidate
+        for address in (RETURN_ADDRESS, *program.code_ends):
+            self._engine.add_stop(address)
+
+        self.pc = program.entry
+        self.registers[_RA], self.registers[_SP] = RETURN_ADDRESS, STACK.stop
+        if pointer := program.symbols_by_name.get("__global_pointer$"):
+            self.registers[_GP] = pointer.address
+        self.host.attach(self)
+        self._initial_stack = self.registers[_SP]
+        if self.host.tohost_address is not None:
+            self.memory.watch(self.host.tohost_address, 8, layout.WATCH_HOST)
+
+    @property
+    def pc(self) -> int:
+        return int(self._control.pc)
+
+    @pc.setter
+    def pc(self, address: int) -> None:
+        if address % 4:
+            raise RvhdError(f"cannot execute from {address:#x}: it is not a multiple of 4")
+        self._control.pc = address & WORD
+        self._engine.tiering.starts.add(address)
+        self.outcome = None
+
+    @property
+    def instructions(self) -> int:
+        return int(self._control.instructions)
+
+    @property
+    def translated_instructions(self) -> int:
+        """How many of them ran in translated code."""
+        return int(self._control.translated)
+
+    @property
+    def cycles(self) -> int:
+        return int(self._control.cycles + self._control.event_cycles)
+
+    @property
+    def seconds(self) -> float:
+        """Simulated time, as the guest sees it."""
+        self._control.cycle_was_read = 1
+        return self.cycles * self.pricing.clock_ns * 1e-9
+
+    def address_of(self, where: str | int) -> int:
+        return self.program.symbol(where).address if isinstance(where, str) else int(where)
+
+    def allocate(self, contents: ArrayLike | int, off_chip: bool = False) -> int:
+        """Room for an array, which is copied there, or for so many zero bytes. Aligned for Xhd."""
+        from rvhd.simulator.arrays import to_bytes
+
+        if hasattr(contents, "__index__") and not getattr(contents, "shape", ()):
+            return self.memory.allocate(contents.__index__(), off_chip)
+        data = to_bytes(contents)
+        address = self.memory.allocate(len(data), off_chip)
+        self.memory.write(address, data)
+        return address
+
+    def write(self, where: str | int, values: ArrayLike) -> None:
+        """Store an array as its own type; plain Python integers become 32-bit words."""
+        from rvhd.simulator.arrays import to_bytes
+
+        data = to_bytes(values)
+        if isinstance(where, str) and 0 < (size := self.program.symbol(where).size) < len(data):
+            raise RvhdError(f"{len(data):,} bytes do not fit in '{where}', which has {size:,}")
+        self.memory.write(self.address_of(where), data)
+
+    def read(self, where: str | int, dtype: DTypeLike = "int32", count: int = 1) -> NDArray[Any]:
+        import numpy as np
+
+        data = self.memory.view(self.address_of(where), count * np.dtype(dtype).itemsize)
+        return np.frombuffer(data, dtype).copy()
+
+    def prepare_call(self, function: str | int, *arguments: int | str) -> None:
+        """Set up a call by the standard convention, for `run` or `trace` to carry out.
+
+        An argument is an integer, or the name of a symbol for its address.
+        """
+        registers = self.registers.values
+        words = [self.address_of(argument) & WORD for argument in arguments]
+        stack = self._initial_stack
+        if spilled := b"".join(word.to_bytes(4, "little") for word in words[8:]):
+            stack = (stack - len(spilled)) & -16
+            self.memory.write(stack, spilled)
+        for number, word in enumerate(words[:8], _A0):
+            registers[number] = word
+        registers[_RA], registers[_SP] = RETURN_ADDRESS, stack
+        self.pc = self.address_of(function)
+
+    def call(
+        self, function: str | int, *arguments: int | str, max_instructions: int | None = None
+    ) -> int:
+        """Call one function and return a0, signed. Raises if it does anything but return."""
+        self.prepare_call(function, *arguments)
+        outcome = self.run(max_instructions)
+        if outcome.reason == "exit" and self._control.pc == RETURN_ADDRESS:
+            return to_signed(self.registers.values[_A0])
+        if outcome.reason == "interrupt":
+            raise KeyboardInterrupt
+        if outcome.reason == "limit":
+            raise InstructionLimit(outcome.message)
+        raise GuestFault(outcome.message or f"{function} ended the program instead of returning")
+
+    def run(self, max_instructions: int | None = None) -> Outcome:
+        """Run until the program ends or faults, or for at most so many more instructions."""
+        if self.outcome is None or self.outcome.reason != "exit":
+            try:
+                self._executor.run_until(self._until(max_instructions))
+                self.outcome = self._outcome(None)
+            except _STOPS as stop:
+                self.outcome = self._outcome(stop)
+            finally:
+                self.host.flush()
+        return self.outcome
+
+    def trace(self, max_instructions: int | None = None) -> Generator[Batch, None, None]:
+        """As `run`, yielding a record of every instruction. `outcome` says how it stopped."""
+        if self.outcome is not None and self.outcome.reason == "exit":
+            return
+        until, self.outcome = self._until(max_instructions), None
+        try:
+            while self.instructions < until:
+                yield from self._recorder.batch(self._executor, until)
+            self.outcome = self._outcome(None)
+        except _STOPS as stop:
+            self.outcome = self._outcome(stop)
+        finally:
+            self.host.flush()
+
+    def report(self) -> Report:
+        """The costs of everything run so far."""
+        return Report(self.program, self.isa, self._engine.tally(), self.pricing)
+
+    @cached_property
+    def _recorder(self) -> Recorder:
+        from rvhd.simulator.tracing import Recorder
+
+        return Recorder(self._arena, self.memory, self._engine, self.registers, self.isa)
+
+    def _until(self, max_instructions: int | None) -> int:
+        return _UNLIMITED if max_instructions is None else self.instructions + max_instructions
+
+    def _outcome(self, stop: BaseException | None) -> Outcome:
+        pc = self._control.pc
+        if isinstance(stop, ProgramExit):
+            return Outcome("exit", stop.code)
+        if stop is None or isinstance(stop, Reached):
+            if pc == RETURN_ADDRESS:
+                return Outcome("exit", self.registers.signed(_A0))
+            if pc in self.program.code_ends:
+                return Outcome("exit", 0)
+
+        from rvhd.simulator.faults import Explainer
+
+        explain = Explainer(self.program, self.isa, self.memory, self.registers, self.csrs, pc)
+        if isinstance(stop, UnhandledTrap):
+            return Outcome("fault", FAULT_STATUS, explain.trap(stop, self._control, self._engine))
+        if isinstance(stop, GuestFault):
+            return Outcome("fault", FAULT_STATUS, explain.at_pc(f"fault: {stop}"))
+        if isinstance(stop, KeyboardInterrupt):
+            return Outcome("interrupt", INTERRUPT_STATUS, explain.at_pc("interrupted"))
+        message = f"stopped at the instruction limit, after {self.instructions:,} instructions"
+        return Outcome("limit", LIMIT_STATUS, explain.at_pc(message))

@@ -1,0 +1,144 @@
+"""Writes a trace a batch at a time: joins the lines' templates, then fills all holes with NumPy.
+
+Every hole has a fixed width. Decimal ones are padded with zero bytes, which are then dropped.
+"""
+
+import binascii
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rvhd.simulator import records
+from rvhd.simulator.machine import Machine
+from rvhd.simulator.stops import Outcome
+from rvhd.simulator.trace_formats import HEADINGS, TEMPLATES, Hole, Line, TraceFormat
+
+_WIDTHS = {"hex2": 2, "hex4": 4, "hex8": 8, "signed": 13, "unsigned": 16, "column": 16}
+#: Past this many, the templates are forgotten, so memory stays constant.
+_MAX_TEMPLATES = 1 << 18
+
+# Four digits at a time: in full, as the leading group, and as the leading group that is also last.
+_FULL = np.array([b"%04d" % n for n in range(10_000)]).view("<u4")
+_ONLY = np.array([(b"%d" % n).rjust(4, b"\0") for n in range(10_000)], "S4").view("<u4")
+_LEADING = np.concatenate([np.zeros(1, "<u4"), _ONLY[1:]])
+
+
+def write_trace(
+    machine: Machine,
+    stream: BinaryIO,
+    format: TraceFormat = "text",
+    max_instructions: int | None = None,
+) -> Outcome:
+    """Run the machine, writing a line for every instruction."""
+    formatter, batches = Formatter(machine, format), machine.trace(max_instructions)
+    stream.write(HEADINGS.get(format, "").encode())
+    try:
+        for batch in batches:
+            stream.write(formatter.render(batch.records))
+    except KeyboardInterrupt as interrupt:
+        with suppress(StopIteration):
+            batches.throw(interrupt)  # the machine turns it into an outcome
+    assert machine.outcome is not None
+    return machine.outcome
+
+
+class Formatter:
+    def __init__(self, machine: Machine, format: TraceFormat) -> None:
+        self._machine = machine
+        self._template_for = TEMPLATES[format]
+        self._is_stream = np.zeros(records.NO_INSTRUCTION + 1, bool)
+        self._is_stream[[n for n, i in enumerate(machine.isa) if i.effects.stream]] = True
+        self._forget()
+
+    def render(self, batch: NDArray[Any]) -> bytes | bytearray:
+        if len(self._numbers) > _MAX_TEMPLATES:
+            self._forget()
+        numbers = self._template_numbers(batch)
+        text = bytearray().join(self._texts[numbers].tolist())
+        lengths = self._lengths[numbers]
+        starts = np.cumsum(lengths) - lengths
+        is_padded = False
+        for hole, offsets in self._holes.items():
+            in_line = offsets[numbers]
+            rows = np.flatnonzero(in_line >= 0)
+            if rows.size:
+                width = _WIDTHS[hole.style]
+                cells: NDArray[Any] = np.ndarray(len(text) - width + 1, f"V{width}", text, 0, 1)
+                characters = _characters(batch[hole.field][rows], hole.style)
+                cells[starts[rows] + in_line[rows]] = characters.view(f"V{width}").ravel()
+                is_padded |= not hole.style.startswith("hex")
+        return text.translate(None, b"\0") if is_padded else text
+
+    def _forget(self) -> None:
+        self._numbers: dict[tuple[int, int], int] = {}
+        self._texts = np.empty(1024, object)
+        self._lengths = np.zeros(1024, np.int64)
+        #: For each hole, its offset in every template, or -1.
+        self._holes: dict[Hole, NDArray[np.int64]] = {}
+
+    def _template_numbers(self, batch: NDArray[Any]) -> NDArray[np.int64]:
+        flags = batch["flags"]
+        shows_data = self._is_stream[batch["instruction"]] | (flags & records.TRAPPED != 0)
+        variant = np.where(shows_data, batch["data"], batch["cycles"]) << 3 | flags
+        place = batch["pc"].astype(np.uint64) << 32 | variant
+        order = place.argsort()
+        place, words = place[order], batch["word"][order]
+        is_new = np.append(True, (place[1:] != place[:-1]) | (words[1:] != words[:-1]))
+        keys = zip(place[is_new].tolist(), words[is_new].tolist(), strict=True)
+        known = self._numbers
+        found = [
+            known[key] if key in known else self._add(key, batch[index])
+            for key, index in zip(keys, order[is_new].tolist(), strict=True)
+        ]
+        numbers = np.empty(len(batch), np.int64)
+        numbers[order] = np.array(found)[np.cumsum(is_new) - 1]
+        return numbers
+
+    def _add(self, key: tuple[int, int], record: Any) -> int:
+        number = self._numbers[key] = len(self._numbers)
+        if number == len(self._texts):
+            self._texts, self._lengths = np.tile(self._texts, 2), np.tile(self._lengths, 2)
+            for hole, offsets in self._holes.items():
+                self._holes[hole] = np.append(offsets, np.full(number, -1))
+        fields = (int(record[name]) for name in ("pc", "word", "flags", "cycles", "data"))
+        text = b""
+        for part in self._template_for(Line(self._machine, *fields)):
+            if isinstance(part, Hole):
+                if part not in self._holes:
+                    self._holes[part] = np.full(len(self._texts), -1)
+                self._holes[part][number] = len(text)
+                text += bytes(_WIDTHS[part.style])
+            else:
+                text += part.encode()
+        self._texts[number], self._lengths[number] = text, len(text)
+        return number
+
+
+def _characters(values: NDArray[Any], style: str) -> NDArray[np.uint8]:
+    width = _WIDTHS[style]
+    if style.startswith("hex"):
+        digits = binascii.hexlify(values.astype(f">u{width // 2}").data)
+        return np.frombuffer(digits, np.uint8)
+    if style == "signed":
+        numbers = values.astype(np.int32).astype(np.int64)
+        sign = np.where(numbers < 0, ord("-"), 0).astype(np.uint8)
+        return np.column_stack([sign, _decimal(np.abs(numbers), 3)])
+    characters = _decimal(values.astype(np.int64), 4)
+    if style == "column":
+        characters[:, -8:] |= ord(" ")  # digits have this bit already
+    return characters
+
+
+def _decimal(numbers: NDArray[np.int64], groups: int) -> NDArray[np.uint8]:
+    packed = np.zeros((len(numbers), groups), "<u4")
+    for group in range(1, groups + 1):
+        higher = numbers // 10_000
+        digits = numbers - higher * 10_000
+        leading = _ONLY if group == 1 else _LEADING
+        packed[:, -group] = np.where(higher, _FULL[digits], leading[digits])
+        if not higher.any():
+            break
+        numbers = higher
+    return packed.view(np.uint8)

@@ -1,0 +1,98 @@
+"""Random programs against Unicorn, and each way of running them against the others."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+import unicorn
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from random_programs import DATA, DATA_SIZE, TEXT, random_program
+from unicorn import riscv_const
+
+from rvhd.simulator import Machine
+
+seeds = st.integers(0, 1 << 32)
+
+
+def state(machine):
+    return list(machine.registers.values), machine.memory.read(DATA, DATA_SIZE), machine.pc
+
+
+def accounts(machine):
+    report = machine.report()
+    assert (report.instructions, report.cycles) == (machine.instructions, machine.cycles)
+    return dict(report.tally), report.total
+
+
+def run_unicorn(program):
+    emulator = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
+    emulator.mem_map(TEXT, DATA + DATA_SIZE - TEXT)
+    for segment in program.segments:
+        emulator.mem_write(segment.address, segment.data)
+    for number, value in enumerate(Machine(program).registers.values):
+        emulator.reg_write(riscv_const.UC_RISCV_REG_X0 + number, value)
+    visited = []
+    emulator.hook_add(unicorn.UC_HOOK_CODE, lambda _, pc, *rest: visited.append(pc))
+    emulator.emu_start(program.entry, program.code_ends[0])
+    registers = [0, *(emulator.reg_read(riscv_const.UC_RISCV_REG_X0 + n) for n in range(1, 32))]
+    return (registers, bytes(emulator.mem_read(DATA, DATA_SIZE)), program.code_ends[0]), visited
+
+
+@settings(max_examples=60)
+@given(seeds, st.sampled_from(["single", "pipeline"]))
+def test_every_engine_agrees_with_unicorn_and_counts_alike(seed, core):
+    program = random_program(seed)
+    expected, visited = run_unicorn(program)
+    interpreted = Machine(program, core=core, engine="interpreter")
+    translated = Machine(program, core=core, engine="translator")
+    traced = Machine(program, core=core)
+    assert interpreted.run() == translated.run() == ("exit", 0, "")
+    records = np.concatenate([batch.records for batch in traced.trace()])
+
+    assert translated.translated_instructions > 0
+    assert state(interpreted) == state(translated) == state(traced) == expected
+    assert accounts(interpreted) == accounts(translated) == accounts(traced)
+    counts = {pc: cost.count for pc, cost in translated.report().by_address.items()}
+    assert counts == Counter(visited)
+    assert records["pc"].tolist() == visited
+    assert (records["cycle"] + records["cycles"] == np.cumsum(records["cycles"])).all()
+    assert records["cycles"].sum() == translated.cycles
+
+
+@settings(max_examples=10)
+@given(seeds)
+def test_stepping_counts_the_same(seed):
+    program = random_program(seed, rounds=3)
+    whole, stepped = Machine(program, engine="translator"), Machine(program)
+    whole.run()
+    steps = 1
+    while stepped.run(1).reason == "limit":
+        steps += 1
+    assert steps == whole.instructions
+    assert (state(stepped), accounts(stepped)) == (state(whole), accounts(whole))
+
+
+@settings(max_examples=25)
+@given(seeds, st.lists(st.integers(1, 700_000), min_size=1, max_size=4))
+def test_a_limit_is_exact_inside_translated_code(seed, limits):
+    program = random_program(seed, rounds=400)
+    interpreted, translated = (Machine(program, engine=e) for e in ("interpreter", "translator"))
+    for limit in limits:
+        before = translated.instructions
+        outcome = translated.run(limit)
+        assert outcome == interpreted.run(limit)
+        assert outcome.reason == "exit" or translated.instructions == before + limit
+        assert state(translated) == state(interpreted)
+        assert accounts(translated) == accounts(interpreted)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_code_translated_from_a_profile_counts_the_same(seed, settle):
+    program = random_program(seed, rounds=2000)
+    interpreted, automatic = Machine(program, engine="interpreter"), Machine(program)
+    for _ in range(4):
+        assert automatic.run(2_500_000) == interpreted.run(2_500_000)
+        settle()
+    assert (state(automatic), accounts(automatic)) == (state(interpreted), accounts(interpreted))
+    assert automatic.translated_instructions or automatic.instructions < 5_000_000
