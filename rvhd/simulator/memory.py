@@ -55,6 +55,11 @@ class Memory:
         return self._ranges
 
     @property
+    def touched(self) -> list[range]:
+        """Outside these addresses, nothing has ever been written."""
+        return [range(c * HUGE_PAGE, (c + 1) * HUGE_PAGE) for c in sorted(self._touched)]
+
+    @property
     def allocated_on_chip(self) -> int:
         return self._allocated[ON_CHIP] - ON_CHIP.start
 

@@ -83,12 +83,14 @@ class Recorder:
         control.record += records.SIZE
 
     def call_host(self, service: Callable[[], None]) -> None:
-        before = self._registers.tolist()
+        before, ranges = self._registers.tolist(), self._memory.ranges
         self._memory.journal = self._batch.host_memory
         try:
             service()
         finally:
             self._memory.journal = None
+            if self._memory.ranges != ranges:  # new memory is a change too, and ends the batch
+                self._batch.host_memory.append((self._memory.brk, b""))
             changes = ((n, v) for n, v in enumerate(self._registers) if v != before[n])
             self._batch.host_registers.update(changes)
 
