@@ -56,15 +56,16 @@ def executable(workload: Workload, calls: Calls = "linux", stripped: bool = Fals
     return _made(f"{workload.name}.elf", command + ["-s"] * stripped)
 
 
-def compiler_output(workload: Workload) -> Path:
-    return _made(f"{workload.name}.s", [*_COMPILE, "-S", str(SOURCES / f"{workload.name}.c")])
+def compiler_output(doubled: bool) -> Path:
+    """The flat workload as assembly: some 55,000 lines, or twice as many."""
+    return _made("flat.s", [*_COMPILE, *["-DDOUBLED"] * doubled, "-S", str(SOURCES / "flat.c")])
 
 
 def _made(name: str, command: list[str]) -> Path:
     """The output of a command, kept for as long as the command and its inputs stay the same."""
     digest = hashlib.sha256(repr(command).encode())
-    for source in [*sorted(SUPPORT.iterdir()), *(w for w in command if w.endswith(".c"))]:
-        digest.update(Path(source).read_bytes())
+    for source in [*sorted(SUPPORT.iterdir()), *(Path(w) for w in command if w.endswith(".c"))]:
+        digest.update(source.read_bytes())
     path = BUILD / digest.hexdigest()[:12] / name
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)

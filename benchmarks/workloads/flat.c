@@ -19,14 +19,12 @@ static uint32_t table[1024];
 #define EXPANDED(n) STEP_NUMBER(n##u)
 #define NUMBERED(n) EXPANDED(n)
 #define STEP NUMBERED(__COUNTER__)
-#define FIVE(x) x() x() x() x() x()
-#define ONE_STEP() STEP
-#define FIVE_STEPS() ONE_STEP() ONE_STEP() ONE_STEP() ONE_STEP() ONE_STEP()
+#define STEPS STEP STEP STEP STEP STEP STEP STEP
 
 #define DEFINE(name)                                                             \
     __attribute__((noinline)) static uint32_t name(uint32_t a, uint32_t mode) {  \
         uint32_t b = a * 3, c = ~a, d = a >> 9;                                  \
-        FIVE(FIVE_STEPS) FIVE_STEPS() FIVE_STEPS()                               \
+        STEPS STEPS STEPS STEPS STEPS                                            \
         return a + (b ^ c) + d;                                                  \
     }
 #define CALL(name) sum = name(sum, round / 16);
@@ -35,7 +33,12 @@ static uint32_t table[1024];
 #define HUNDRED(x, p)                                                            \
     TEN(x, p##0) TEN(x, p##1) TEN(x, p##2) TEN(x, p##3) TEN(x, p##4)             \
     TEN(x, p##5) TEN(x, p##6) TEN(x, p##7) TEN(x, p##8) TEN(x, p##9)
-#define ALL(x) HUNDRED(x, f0) HUNDRED(x, f1) HUNDRED(x, f2)
+#define HALF(x, p) HUNDRED(x, p##0) HUNDRED(x, p##1) HUNDRED(x, p##2)
+#ifdef DOUBLED
+#define ALL(x) HALF(x, f) HALF(x, g)
+#else
+#define ALL(x) HALF(x, f)
+#endif
 
 ALL(DEFINE)
 

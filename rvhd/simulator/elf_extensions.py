@@ -14,6 +14,7 @@ from rvhd.program import Segment, Symbol
 MAX_WALK = 20_000
 _FLOAT_OPCODES = {0x07, 0x27, 0x43, 0x47, 0x4B, 0x4F, 0x53}
 _FLOAT_CSRS = {1, 2, 3}
+_LINK_REGISTERS = {1, 5}
 
 
 def absent_extension(segments: Sequence[Segment], entry: int, symbols: Sequence[Symbol]) -> str:
@@ -60,7 +61,7 @@ def _successors(pc: int, word: int, previous: int) -> list[int]:
         return [pc + fields["near"], pc + 4]
     if instruction.mnemonic not in ("jal", "jalr", "mret"):
         return [pc + 4]
-    returns_to = [pc + 4] if fields.get("rd") else []
+    returns_to = [pc + 4] if fields.get("rd") in _LINK_REGISTERS else []
     if instruction.mnemonic == "jal":
         return [*returns_to, pc + fields["far"]]
     if instruction.mnemonic == "jalr" and previous & 0xFFF == fields["rs1"] << 7 | AUIPC:

@@ -5,7 +5,7 @@ from typing import Protocol, TypeVar
 
 from rvhd.program import Program
 
-SP, A0, A1, A7 = 2, 10, 11, 17
+RA, SP, A0, A1, A7 = 1, 2, 10, 11, 17
 WORD = 0xFFFFFFFF
 #: The most bytes that one read moves, and the pieces into which a long write is cut.
 CHUNK = 16 << 20

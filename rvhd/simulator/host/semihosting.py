@@ -7,8 +7,9 @@ import errno
 import os
 import struct
 
+from rvhd.isa import STANDARD_ISA
 from rvhd.simulator.host.files import MAX_PATH, OPEN_MODES, STREAMS
-from rvhd.simulator.host.guest import A0, A1, WORD, CallError, call, call_table, signed
+from rvhd.simulator.host.guest import A0, A1, RA, WORD, CallError, call, call_table, signed
 from rvhd.simulator.host.services import NANOSECONDS, Services
 from rvhd.simulator.stops import GuestFault, ProgramExit
 
@@ -19,8 +20,10 @@ _FEATURES = b"SHFB\x03"
 _FEATURES_HANDLE = 0x7FFF
 #: picolibc's `clock` returns ticks as they are, and its CLOCKS_PER_SEC is this.
 _TICKS_PER_SECOND = 10**6
-#: picolibc's `getchar` turns the end of input into the byte 255, so loops over it never end.
-MAX_READS_PAST_END = 8
+MAX_READS_PAST_END = 1000
+_PICOLIBC_EOF = -2
+_RETURN = STANDARD_ISA["jalr"].encode(rd=0, rs1=RA, imm12=0)
+_KEEP_LOW_BYTE = STANDARD_ISA["andi"].encode(rd=A0, rs1=A0, imm12=0xFF)
 _HEAP_SIZE = 256 << 20
 
 
@@ -56,15 +59,17 @@ class Semihosting:
 
     @call(0x07)
     def read_character(self, _: int) -> int:
+        """The specification has no end of input, and libraries make do as they can."""
         if data := self._console.read(1):
             self._reads_past_end = 0
             return data[0]
+        if self._returns_to(_KEEP_LOW_BYTE):
+            # picolibc would turn any answer into a character, and loops up to EOF would never end.
+            self._registers[RA] += 4
+            return _PICOLIBC_EOF
         self._reads_past_end += 1
         if self._reads_past_end > MAX_READS_PAST_END:
-            raise GuestFault(
-                "the program keeps reading after the end of its input. picolibc's semihosted "
-                'stdin gives 255 instead of EOF; use read(0, ...) or fdopen(0, "r")'
-            )
+            raise GuestFault("the program keeps reading after the end of its input")
         return -1
 
     @call(0x01)
@@ -209,6 +214,12 @@ class Semihosting:
     def exit_with_status(self, block: int) -> None:
         reason, status = self._words(block, 2)
         raise ProgramExit(signed(status) if reason == _APPLICATION_EXIT else 1)
+
+    def _returns_to(self, word: int) -> bool:
+        """Whether the calling sequence is followed by a return to this instruction."""
+        if self._words(self._services.guest.pc + 8, 1) != (_RETURN,):
+            return False
+        return self._words(self._registers[RA], 1) == (word,)
 
     def _words(self, address: int, count: int) -> tuple[int, ...]:
         return struct.unpack(f"<{count}I", self._memory.read(address, 4 * count))

@@ -104,7 +104,9 @@ class VenusCalls:
         return address
 
     def _reallocate(self, old: int, size: int) -> int:
-        kept = self._memory.read(old, min(size, self._size_of(old))) if old else b""
+        if old and old not in self._blocks:
+            raise GuestFault(f"cannot realloc {old:#010x}, which is not a block in use")
+        kept = self._memory.read(old, min(size, self._blocks.get(old, 0)))
         new = self._allocate(size)
         if new or not size:
             self._memory.write(new, kept)
@@ -112,11 +114,6 @@ class VenusCalls:
         return new
 
     def _free(self, address: int) -> None:
-        if address:
-            self._freed[self._size_of(address)].append(address)
-            del self._blocks[address]
-
-    def _size_of(self, address: int) -> int:
-        if address not in self._blocks:
-            raise GuestFault(f"{address:#010x} did not come from malloc, or was freed already")
-        return self._blocks[address]
+        """Course programs also free what came from `sbrk`, which does no harm."""
+        if address in self._blocks:
+            self._freed[self._blocks.pop(address)].append(address)

@@ -1,0 +1,197 @@
+"""The comparisons. Each yields its results as they come, and its docstring is its heading."""
+
+import json
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from statistics import geometric_mean
+
+from benchmarks.measure import Absent, Bench, Command, Result, Run, require_same
+from benchmarks.programs import GCC, TARGET, Workload, compiler_output, executable
+
+Results = Iterator[Result]
+ROWS: dict[str, Callable[[Bench], Results]] = {}
+_DRIVERS = Path(__file__).parent / "drivers"
+_MATVEC = Path(__file__).parents[1] / "kernels" / "matvec.s"
+#: Shares of a workload's length that take each slower peer a few seconds.
+_SPIKE_SHARE, _UNICORN_SHARE, _TRACE_SHARE = 0.1, 0.02, 0.001
+
+
+def row(compare: Callable[[Bench], Results]) -> Callable[[Bench], Results]:
+    ROWS[compare.__name__] = compare
+    return compare
+
+
+@row
+def warm(bench: Bench) -> Results:
+    """Long programs, with the code cache warm"""
+    yield from _against_qemu(bench, bench.warm, each=1, mean=2)
+
+
+@row
+def cold(bench: Bench) -> Results:
+    """Long programs, never seen before"""
+
+    def cache_with_interpreter() -> Path:
+        cache, program = bench.empty_cache(), bench.scratch / "nothing.s"
+        program.write_text("nop\n")
+        bench.once([bench.tool("rvhd"), "run", program], cache)
+        return cache
+
+    yield from _against_qemu(bench, lambda run: bench.best(run, cache_with_interpreter), None, 1)
+
+
+@row
+def interpreter(bench: Bench) -> Results:
+    """The interpreter alone"""
+
+    def pair(workload: Workload) -> tuple[Run, Run]:
+        program: Command = [
+            executable(workload, "tohost"),
+            workload.scaled(bench.scale * _SPIKE_SHARE),
+        ]
+        theirs = bench.best([*bench.spike(), *program])
+        return bench.warm([bench.tool("rvhd"), "run", "--engine", "interpreter", *program]), theirs
+
+    yield from _over_workloads(bench, "Spike", pair, None, 2)
+
+
+@row
+def trace(bench: Bench) -> Results:
+    """Tracing the first workload to a file"""
+    workload, log = bench.workloads[0], bench.scratch / "trace.log"
+    elf, rounds = executable(workload, "tohost"), workload.scaled(bench.scale * _TRACE_SHARE)
+    theirs = bench.best([*bench.spike(), "--log-commits", f"--log={log}", elf, rounds])
+    run: Command = [bench.tool("rvhd"), "run", "--trace-format"]
+    ours = {}
+    for style, goal in (("spike", 2), ("text", 1)):
+        ours[style] = bench.warm([*run, style, "--trace-file", log, elf, rounds])
+        log.unlink()
+        require_same(workload.name, ours[style], theirs)
+        yield Result(f"{style} format", "s", ours[style].seconds, "Spike", theirs.seconds, goal)
+    longer = bench.once([*run, "spike", "--trace-file", os.devnull, elf, str(4 * int(rounds))])
+    short = ours["spike"].megabytes
+    yield Result("memory, 4 times as long", "MB", longer.megabytes, "the short one", short, 0.9)
+
+
+@row
+def startup(bench: Bench) -> Results:
+    """rvhd run kernels/matvec.s"""
+    command: Command = [bench.tool("rvhd"), "run", _MATVEC]
+    usual = bench.warm(command)
+    yield Result("time", "s", usual.seconds, "target", 0.25, 1)
+    first = bench.best(command, bench.empty_cache)
+    yield Result("time, first run ever", "s", first.seconds, "target", 2, 1)
+    yield Result("memory", "MB", usual.megabytes, "target", 200, 1)
+    yield Result("memory, first run ever", "MB", first.megabytes, "target", 200, 1)
+
+
+@row
+def train(bench: Bench) -> Results:
+    """OnlineHD at D=4096, one pass and 20 more"""
+    if bench.data is None:
+        raise Absent("a data set: give ISOLET as --data isolet.npz")
+    results = bench.scratch / "train.json"
+    command: Command = [bench.tool("rvhd"), "train", bench.data, "--dim", "4096", "--epochs", "20"]
+    unchecked: Command = [*command, "--no-check", "--json", results]
+    bench.once(unchecked)
+    yield Result(
+        "whole run with the NumPy check", "s", bench.best(command).seconds, "target", 10, 1
+    )
+    peer: Command = [bench.python_with("onlinehd"), _DRIVERS / "fit_onlinehd.py", bench.data]
+    ours, theirs = [], []
+    for _ in range(bench.repeat):
+        bench.once(unchecked)
+        ours.append(json.loads(results.read_text())["simulation_seconds"])
+        theirs.append(float(bench.once(peer).output))
+    yield Result("simulation_seconds", "s", min(ours), "onlinehd", min(theirs), 1)
+
+
+@row
+def assemble(bench: Bench) -> Results:
+    """Assembling compiler output, for each 100,000 lines"""
+    bench.tool(GCC)
+
+    def seconds(assembler: Command, doubled: bool) -> float:
+        source = compiler_output(doubled)
+        run = bench.warm([*assembler, source, "-o", bench.scratch / "assembled"])
+        return run.seconds * 100_000 / source.read_bytes().count(b"\n")
+
+    half, whole = (seconds([bench.tool("rvhd"), "asm"], doubled) for doubled in (False, True))
+    yield Result("time", "s", whole, "target", 2, 1)
+    yield Result("growth", "s", whole, "half the input", half, 0.9)
+    gnu = seconds([bench.tool("riscv64-unknown-elf-as"), *TARGET], doubled=True)
+    yield Result("time", "s", whole, "GNU as", gnu)
+
+
+@row
+def calls(bench: Bench) -> Results:
+    """Crossing between Python and the guest"""
+    ours = json.loads(bench.warm([sys.executable, _DRIVERS / "cross_rvhd.py"]).output)
+    for name, microseconds in ours.items():
+        yield Result(name, "µs", microseconds, "target", 20 if name == "kernel call" else 5, 1)
+    peer: Command = [bench.python_with("unicorn"), _DRIVERS / "cross_unicorn.py"]
+    for name, microseconds in json.loads(bench.best(peer).output).items():
+        yield Result(name, "µs", ours[name], "Unicorn", microseconds)
+
+
+@row
+def unicorn(bench: Bench) -> Results:
+    """Short programs, with the code cache warm"""
+    peer: Command = [bench.python_with("unicorn"), _DRIVERS / "run_unicorn.py"]
+
+    def pair(workload: Workload) -> tuple[Run, Run]:
+        program: Command = [executable(workload), workload.scaled(bench.scale * _UNICORN_SHARE)]
+        return bench.warm([bench.tool("rvhd"), "run", *program]), bench.best([*peer, *program])
+
+    yield from _over_workloads(bench, "Unicorn", pair, None, None)
+
+
+@row
+def riscemu(bench: Bench) -> Results:
+    """A loop of a million instructions, from source"""
+    source = Path(__file__).parent / "workloads" / "count.s"
+    theirs = bench.best([bench.tool("riscemu"), source])
+    ours = bench.warm([bench.tool("rvhd"), "run", source])
+    require_same(source.name, ours, theirs)
+    yield Result(source.name, "s", ours.seconds, "riscemu", theirs.seconds)
+
+
+def _against_qemu(
+    bench: Bench, time: Callable[[Command], Run], each: float | None, mean: float
+) -> Results:
+    def pair(workload: Workload) -> tuple[Run, Run]:
+        program: Command = [
+            executable(workload, stripped=bench.stripped),
+            workload.scaled(bench.scale),
+        ]
+        theirs = bench.best([bench.tool("qemu-riscv32"), *program])
+        return time([bench.tool("rvhd"), "run", *program]), theirs
+
+    yield from _over_workloads(bench, "QEMU", pair, each, mean)
+
+
+def _over_workloads(
+    bench: Bench,
+    peer: str,
+    pair: Callable[[Workload], tuple[Run, Run]],
+    each: float | None,
+    mean: float | None,
+) -> Results:
+    """Every workload against the goal `each`, and then their geometric mean against `mean`."""
+    bench.tool(GCC)
+    groups: dict[str, list[Result]] = {"geometric mean": [], "held out only": []}
+    for workload in bench.workloads:
+        ours, theirs = pair(workload)
+        require_same(workload.name, ours, theirs)
+        name = workload.name + " (held out)" * workload.held_out
+        result = Result(name, "s", ours.seconds, peer, theirs.seconds, each)
+        groups["geometric mean"].append(result)
+        groups["held out only"] += [result] * workload.held_out
+        yield result
+    for name, results in groups.items():
+        if len(results) > 1:
+            our_mean = geometric_mean(result.ours for result in results)
+            their_mean = geometric_mean(result.theirs for result in results)
+            yield Result(name, "s", our_mean, peer, their_mean, mean)
