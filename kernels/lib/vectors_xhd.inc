@@ -1,0 +1,89 @@
+# Vector routines on the hypervector unit. vectors_scalar.inc has the same ones in plain RV32IM.
+#
+# Arguments: a0 = destination, a1 = source, a2 = length in elements (at least 1), then any others.
+# Vectors are aligned, and padded with zeros, to ALIGNMENT bytes. As a sign, a set bit is -1.
+
+        .macro stream name, instruction:vararg
+        function \name
+        hv.length zero, a2
+        \instruction
+        ret
+        end \name
+        .endm
+
+        .text
+
+# Bytes.
+        stream vector_copy, hv.copy.b a0, a1
+# int16 zeros; no source.
+        stream vector_clear, hv.fill.h a0, zero
+# int16 values, negated where the bits at a3 are set.
+        stream vector_bind, hv.bind.h a0, a1, a3
+# The int8 table entries named by the top four bits of the int16 sums of a1 and a3.
+        stream vector_lookup, hv.lookup.h a0, a1, a3
+# int16 counters += int8 values or signs, saturating.
+        stream vector_bundle_bytes, hv.bundle.b a0, a1
+        stream vector_bundle_bits, hv.bundle.p a0, a1
+# int16 counters += a3 * int8 values or signs, saturating.
+        stream vector_update_bytes, hv.update.b a0, a1, a3
+        stream vector_update_bits, hv.update.p a0, a1, a3
+# int8 = int16 >> a3, saturating.
+        stream vector_narrow, hv.narrow.h a0, a1, a3
+# The sign bits of int8 or int16 values.
+        stream vector_signs_of_bytes, hv.threshold.b a0, a1, zero
+        stream vector_signs_of_halves, hv.threshold.h a0, a1, zero
+
+# Make the 16 bytes at a0 the table of vector_lookup.
+function vector_set_table
+        .irp quarter, 0, 1, 2, 3
+        lw    t0, 4 * \quarter(a0)
+        li    t1, \quarter
+        hv.table t0, t1
+        .endr
+        ret
+end vector_set_table
+
+# Return in a1:a0 the sum of the squares of the int16 values at a1.
+function vector_sum_squares
+        hv.length zero, a2
+        hv.dot.h a0, a1, a1
+        hv.high a1
+        ret
+end vector_sum_squares
+
+# The wrapping Hadamard transform of the int16 values at a1; a2 is a power of two, 128 or more.
+# The stages alternate between a1 and the spare vector at a0. Returns the one with the result.
+function vector_hadamard
+        srli  t0, a2, 1                 # halved by each stage
+        hv.length zero, t0
+        add   t1, a1, a2                # the upper halves: a2 / 2 elements on
+        add   t2, a0, a2
+1:      hv.butterfly.h a0, a1, t1
+        srli  t0, t0, 1
+        beqz  t0, 2f
+        hv.butterfly.h a1, a0, t2
+        srli  t0, t0, 1
+        bnez  t0, 1b
+        mv    a0, a1
+2:      ret
+end vector_hadamard
+
+# Compare the vector at a3 with a4 rows (at least 1), a5 bytes apart from a1 on: a word each to a0.
+        .macro compare_rows name, instruction
+        function \name
+        hv.length zero, a2
+        slli  a4, a4, 2
+        add   a4, a4, a0
+1:      \instruction t0, a1, a3
+        add   a1, a1, a5
+        addi  a0, a0, 4
+        sw    t0, -4(a0)
+        bne   a0, a4, 1b
+        ret
+        end \name
+        .endm
+
+# Dot products of int8 vectors, wrapping at 32 bits.
+        compare_rows matrix_dot, hv.dot.b
+# How many bits agree.
+        compare_rows matrix_agree, hv.sim.p

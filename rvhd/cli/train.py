@@ -1,0 +1,91 @@
+"""`rvhd train`: OnlineHD on the simulated core."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+
+import click
+
+from rvhd.cli import options
+from rvhd.files import replacing
+
+
+@click.command()
+@click.argument("data")
+@click.option("--dim", default=4096, show_default=True, help="Dimensions of a hypervector.")
+@click.option("--epochs", default=20, show_default=True, help="Retraining passes after the first.")
+@click.option("--bits", default=8, show_default=True, help="8: cosine model. 1: binary model.")
+@click.option("--seed", default=0, show_default=True, help="Seeds the encoder and the shuffling.")
+@click.option(
+    "--margin",
+    default=12,
+    show_default=True,
+    help="Also learn from right predictions that lead by less than this many 256ths of a cosine.",
+)
+@click.option(
+    "--bandwidth",
+    type=float,
+    help="How fast similarity falls with distance.  [default: chosen from the training data]",
+)
+@click.option("--scalar", is_flag=True, help="Use RV32IM only.")
+@click.option("--baseline", is_flag=True, help="Also run with RV32IM only, and compare the costs.")
+@click.option("--check/--no-check", default=True, help="Compare bit for bit with NumPy (default).")
+@options.core
+@options.lanes
+@options.json_file
+def command(
+    data: str,
+    dim: int,
+    epochs: int,
+    bits: int,
+    seed: int,
+    margin: int,
+    bandwidth: float | None,
+    scalar: bool,
+    baseline: bool,
+    check: bool,
+    core: str,
+    lanes: int,
+    json_file: Path | None,
+) -> None:
+    """Train and test an OnlineHD classifier on the simulated core.
+
+    DATA is `digits`, or an .npz file with the arrays x_train, y_train, x_test and y_test. With only
+    x and y, a fifth of each class is kept for testing. Exits 1 if the result differs from NumPy's.
+
+    \b
+    Examples:
+      rvhd train digits --baseline
+      rvhd train isolet.npz --dim 10000 --bits 1 --json isolet.json
+    """
+    from rvhd.learn import Hardware, Settings, load_dataset, train
+    from rvhd.learn.summary import summarise
+
+    settings = Settings(dim, epochs, bits, seed, margin, bandwidth)
+    hardware = Hardware(core, lanes, scalar)
+    with ExitStack() as stack:
+        # Opened first, so that a bad path costs no training run.
+        output = stack.enter_context(replacing(json_file, [data, core])) if json_file else None
+        dataset = load_dataset(data)
+        with _progress_bars() as progress:
+            result = train(
+                dataset, settings, hardware, check=check, baseline=baseline, progress=progress
+            )
+        if output:
+            output.write(options.json_bytes(result.to_json()))
+    click.echo(summarise(result))
+    if result.matches_numpy is False:
+        sys.exit(1)
+
+
+@contextmanager
+def _progress_bars() -> Iterator[Callable[[str, int], Callable[[int], None]]]:
+    """A bar for each task, on a terminal only."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
+        yield lambda task, samples: partial(bars.advance, bars.add_task(task, total=samples))
