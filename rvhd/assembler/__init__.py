@@ -1,0 +1,76 @@
+"""The assembler and linker, for GNU syntax and for RARS, Venus and Ripes files.
+
+    source       text -> statements          preprocessor  .S files, through cpp
+    parser       the Lark grammar            reader        macros, conditions and includes
+    instructions, data, directives           each statement adds to its file's `unit`
+    layout, linker                           addresses, far branches and relocations
+    image        the finished `Program`      elf, formats  files that other tools read
+
+Lark is imported only when something is assembled.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from types import MappingProxyType
+from typing import TYPE_CHECKING
+
+from rvhd.assembler.diagnostics import AssemblyError, Diagnostic
+from rvhd.assembler.dialects import DIALECTS, DialectName
+from rvhd.assembler.source import from_text, read_source
+from rvhd.errors import RvhdError
+from rvhd.isa import STANDARD_ISA, InstructionSet
+from rvhd.program import Program
+
+if TYPE_CHECKING:
+    from rvhd.assembler.image import AssembledProgram
+
+__all__ = [
+    "DIALECTS",
+    "AssemblyError",
+    "Diagnostic",
+    "DialectName",
+    "assemble",
+    "assemble_text",
+    "elf_bytes",
+]
+
+_NO_DEFINES: Mapping[str, int | str] = MappingProxyType({})
+
+
+def assemble(
+    *paths: str | Path,
+    include_dirs: Iterable[str | Path] = (),
+    defines: Mapping[str, int | str] = _NO_DEFINES,
+    dialect: DialectName | None = None,
+    isa: InstructionSet = STANDARD_ISA,
+) -> AssembledProgram:
+    """Assemble and link source files. An `AssemblyError` lists everything wrong with them."""
+    from rvhd.assembler.driver import build
+
+    if not paths:
+        raise RvhdError("there is no source file to assemble")
+    return build([read_source(path) for path in paths], include_dirs, defines, dialect, isa)
+
+
+def assemble_text(
+    text: str,
+    name: str = "<text>",
+    *,
+    include_dirs: Iterable[str | Path] = (),
+    defines: Mapping[str, int | str] = _NO_DEFINES,
+    dialect: DialectName | None = None,
+    isa: InstructionSet = STANDARD_ISA,
+) -> AssembledProgram:
+    """Assemble `text` as if it were the file `name`."""
+    from rvhd.assembler.driver import build
+
+    return build([from_text(name, text)], include_dirs, defines, dialect, isa)
+
+
+def elf_bytes(program: Program) -> bytes:
+    """The program as an ELF executable, with its symbols and line numbers."""
+    from rvhd.assembler.elf import write_elf
+
+    return write_elf(program)

@@ -1,10 +1,12 @@
 """Options that several commands share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import TypeVar
 
 import click
 
+from rvhd.assembler.dialects import DIALECTS
 from rvhd.files import replacing
 from rvhd.isa import LANE_WIDTHS
 
@@ -28,6 +30,38 @@ json_file = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     help="Also write the results to this file as JSON.",
 )
+
+_Command = TypeVar("_Command", bound=Callable[..., object])
+
+
+def _as_defines(ctx: click.Context, param: click.Parameter, given: Iterable[str]) -> dict[str, str]:
+    pairs = (text.partition("=") for text in given)
+    return {name: value if equals else "1" for name, equals, value in pairs}
+
+
+def source_options(command: _Command) -> _Command:
+    """-I, -D and --dialect, as the parameters `include_dirs`, `defines` and `dialect`."""
+    include_dirs = click.option(
+        "-I",
+        "include_dirs",
+        multiple=True,
+        type=click.Path(file_okay=False, path_type=Path),
+        help="Also look for included files in this folder.",
+    )
+    defines = click.option(
+        "-D",
+        "defines",
+        multiple=True,
+        metavar="NAME[=VALUE]",
+        callback=_as_defines,
+        help="Define a symbol, or a C macro in a .S file. The value defaults to 1.",
+    )
+    dialect = click.option(
+        "--dialect",
+        type=click.Choice(DIALECTS, case_sensitive=False),
+        help="The tool that the source was written for.  [default: what the source shows]",
+    )
+    return include_dirs(defines(dialect(command)))
 
 
 def write_json(path: Path, results: object, inputs: Iterable[str | Path] = ()) -> None:

@@ -1,0 +1,161 @@
+"""Machine code back to text, from each instruction's declared syntax.
+
+The text always assembles to the same bytes: instructions are shown as they are, never as
+pseudo-instructions, and a word that no spelling would give back is shown as `.word`.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache
+from itertools import pairwise
+
+from rvhd.assembler.csr_names import CSR_NAMES
+from rvhd.isa import REGISTER_NAMES, STANDARD_ISA, Instruction, InstructionSet
+from rvhd.isa.encoding import BRANCH
+from rvhd.program import Program, Segment
+
+#: Gives the text for a jump to the second address from the first.
+NameTarget = Callable[[int, int], str]
+
+
+def disassemble_word(
+    word: int, pc: int, isa: InstructionSet = STANDARD_ISA, program: Program | None = None
+) -> str:
+    """One instruction. Its target is named after `program`'s labels, or else as `.+8`."""
+
+    def name_target(pc: int, target: int) -> str:
+        return (program and program.label_at(target)) or _relative(pc, target)
+
+    return _text(word, pc, isa, name_target)
+
+
+def _relative(pc: int, target: int) -> str:
+    return f".{target - pc:+}"
+
+
+@cache
+def _template(instruction: Instruction) -> str:
+    syntax = instruction.syntax.replace("{", "{{").replace("}", "}}")
+    return f"{instruction.mnemonic} {re.sub(r'[A-Za-z0-9_]+', '{}', syntax)}".rstrip()
+
+
+def _text(word: int, pc: int, isa: InstructionSet, name_target: NameTarget) -> str:
+    instruction = isa.find(word)
+    if instruction is None:
+        return f".word {word:#010x}"
+    texts, rebuilt = [], instruction.match
+    for operand in instruction.operands:
+        value = operand.extract(word)
+        rebuilt |= operand.insert(value)
+        if operand.kind == "register":
+            texts.append(REGISTER_NAMES[value])
+        elif operand.kind == "target":
+            texts.append(name_target(pc, pc + value))
+        elif operand.kind == "csr":
+            texts.append(CSR_NAMES.get(value) or hex(value))
+        elif operand.kind == "ordering":
+            texts.append("".join(c for bit, c in enumerate("iorw") if value & 8 >> bit))
+        else:
+            texts.append(hex(value) if operand.name == "imm20" else str(value))
+    if rebuilt != word or not all(texts):
+        return f".word {word:#010x}"
+    return _template(instruction).format(*texts)
+
+
+def disassemble(program: Program, isa: InstructionSet = STANDARD_ISA) -> Iterator[str]:
+    """The lines of a source file that gives the program's bytes at the program's addresses."""
+    from rvhd.assembler.layout import TEXT_ADDRESS, first_data_page
+
+    segments = sorted(program.segments, key=lambda s: (not s.executable, s.address))
+    labels = _labels(program, isa)
+    functions = {s.address for s in program.symbols if s.kind == "function"}
+    yield "    .option norelax"
+    yield "    .globl _start"
+    usual = {True: TEXT_ADDRESS, False: first_data_page(TEXT_ADDRESS)}
+    for segment in segments:
+        is_usual = usual.pop(segment.executable, None) == segment.address
+        if is_usual and segment.executable:
+            usual[False] = first_data_page(segment.address + segment.size)
+        origin = "" if is_usual else f" {segment.address:#x}"
+        yield ""
+        if segment.executable:
+            yield f"    .text{origin}"
+            yield from _code(segment, labels, functions, isa)
+        else:
+            yield f"    {'.data' if segment.data else '.bss'}{origin}"
+            yield from _data(segment, segment.address, labels, is_usual)
+
+
+def _words(segment: Segment) -> Iterator[tuple[int, int]]:
+    for offset in range(0, len(segment.data) - 3, 4):
+        yield segment.address + offset, int.from_bytes(segment.data[offset : offset + 4], "little")
+
+
+def _labels(program: Program, isa: InstructionSet) -> dict[int, list[str]]:
+    """Valid and distinct names for the symbols, and for the targets that have none."""
+    labels: dict[int, list[str]] = {}
+    taken = {"_start", "."}
+    for symbol in sorted(program.symbols, key=lambda s: (not s.is_global, s.kind != "function")):
+        if symbol.kind == "constant" or symbol.name == "_start" or symbol.name[:1] in ("$", ""):
+            continue
+        name = re.sub(r"[^\w.$]|^(?=\d|\.L|\.(text|data|bss)$)", "_", symbol.name, flags=re.ASCII)
+        if name in taken:
+            name += f".{symbol.address:x}"
+        if name not in taken:
+            taken.add(name)
+            labels.setdefault(symbol.address, []).append(name)
+    labels.setdefault(program.entry, []).append("_start")
+    for segment in program.segments:
+        for pc, word in _words(segment) if segment.executable else ():
+            instruction = isa.find(word)
+            for operand in instruction.operands if instruction else ():
+                if operand.kind == "target":
+                    target = pc + operand.extract(word)
+                    if _starts_word(segment, target):
+                        labels.setdefault(target, [f".L{target:x}"])
+    return labels
+
+
+def _starts_word(segment: Segment, address: int) -> bool:
+    return address - segment.address in range(0, len(segment.data) - 3, 4)
+
+
+def _code(
+    segment: Segment, labels: Mapping[int, list[str]], functions: set[int], isa: InstructionSet
+) -> Iterator[str]:
+    def name_target(pc: int, target: int) -> str:
+        # To a label near the edge of its reach, a branch may come out in its long form.
+        is_edge = word & 0x7F == BRANCH and target - pc >= 2048
+        if is_edge or not _starts_word(segment, target):
+            return _relative(pc, target)
+        return labels[target][0]
+
+    for pc, word in _words(segment):
+        for name in labels.get(pc, ()):
+            if pc in functions:
+                yield f"    .type {name}, @function"
+            yield f"{name}:"
+        yield f"    {_text(word, pc, isa, name_target):<35} # {pc:8x}: {word:08x}"
+    yield from _data(segment, segment.address + (len(segment.data) & ~3), labels, False)
+
+
+def _data(
+    segment: Segment, start: int, labels: Mapping[int, list[str]], has_bss: bool
+) -> Iterator[str]:
+    stored_end, end = segment.address + len(segment.data), segment.address + segment.size
+    stops = {address for address in labels if start <= address < end} | {start, stored_end, end}
+    for address, stop in pairwise(sorted(stops)):
+        if address == stored_end and segment.data and has_bss:
+            yield "    .bss"
+        yield from (f"{name}:" for name in labels.get(address, ()))
+        data = segment.data[address - segment.address : stop - segment.address]
+        if not any(data):
+            yield f"    {f'.zero {stop - address}':<35} # {address:8x}"
+            continue
+        for offset in range(0, len(data), 8):
+            row = data[offset : offset + 8]
+            shown = "".join(chr(byte) if 32 <= byte < 127 else "." for byte in row)
+            values = ", ".join(f"{byte:#04x}" for byte in row)
+            yield f"    .byte {values:<46} # {address + offset:8x}: {shown}"

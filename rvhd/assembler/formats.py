@@ -1,0 +1,91 @@
+"""The text image as raw bytes or hexadecimal words, and the listing."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from rvhd.assembler import limits
+from rvhd.assembler.disassembler import disassemble_word
+from rvhd.assembler.image import AssembledProgram
+from rvhd.assembler.layout import TEXT_ADDRESS
+from rvhd.assembler.source import read_bytes, read_source
+from rvhd.errors import RvhdError
+from rvhd.isa import STANDARD_ISA, InstructionSet
+from rvhd.program import Program, Segment, SourceLine
+
+_DATA_SHOWN = 8
+
+
+def text_image(program: Program) -> bytes:
+    """The code, from its lowest address to its highest."""
+    code = sorted(segment for segment in program.segments if segment.executable)
+    if code and code[-1].address - code[0].address > limits.IMAGE_BYTES:
+        raise RvhdError(f"{program.name}: its code lies too far apart for one flat image")
+    image = bytearray()
+    for segment in code:
+        image += bytes(segment.address - code[0].address - len(image)) + segment.data
+    return bytes(image)
+
+
+def hex_image(program: Program) -> bytes:
+    """One 32-bit word a line, as Verilog's `$readmemh` reads them."""
+    image = text_image(program)
+    words = (int.from_bytes(image[at : at + 4], "little") for at in range(0, len(image), 4))
+    return "".join(f"{word:08x}\n" for word in words).encode()
+
+
+def listing(program: AssembledProgram, isa: InstructionSet = STANDARD_ISA) -> Iterator[str]:
+    """Each address with its contents, what they decode to and their source line; then symbols."""
+    labels: dict[int, list[str]] = {}
+    for symbol in program.symbols:
+        if symbol.kind != "constant":
+            labels.setdefault(symbol.address, []).append(symbol.name)
+    segments = iter(program.segments)
+    segment, file = Segment(0, b"", 0), ""
+    for line in sorted([*program.lines, *program.read_data_lines()]):
+        while line.address >= segment.address + segment.size:
+            segment = next(segments)
+        if line.file != file:
+            file = line.file
+            yield f"{file}:"
+        yield from (f"{line.address:08x} <{name}>:" for name in labels.pop(line.address, ()))
+        source = f"{line.number:5}  {line.text.expandtabs(4)}"
+        for address, contents in _rows(program, isa, segment, line):
+            yield f"{address:08x}  {contents:<42}{source}".rstrip()
+            source = ""
+    yield ""
+    yield "Symbols:"
+    for name, address, size, kind, is_global in sorted(program.symbols, key=lambda s: s.address):
+        yield f"{address:08x}  {size:8}  {kind:<8}  {'global' if is_global else 'local':<6}  {name}"
+
+
+def _rows(
+    program: Program, isa: InstructionSet, segment: Segment, line: SourceLine
+) -> Iterator[tuple[int, str]]:
+    start = line.address - segment.address
+    if segment.executable and line.address % 4 == line.size % 4 == 0:
+        for offset in range(start, start + line.size, 4):
+            word, pc = (
+                int.from_bytes(segment.data[offset : offset + 4], "little"),
+                segment.address + offset,
+            )
+            yield pc, f"{word:08x}  {disassemble_word(word, pc, isa, program)}"
+    else:
+        shown = min(line.size, _DATA_SHOWN)
+        data = segment.data[start : start + shown].ljust(shown, b"\0")
+        yield line.address, data.hex(" ") + (f" ... {line.size} bytes" if line.size > shown else "")
+
+
+def read_image(path: Path) -> Program:
+    """A `.bin` or `.hex` file as a program at the usual address."""
+    data: bytes | bytearray
+    if path.suffix == ".bin":
+        data = read_bytes(path, limits.IMAGE_BYTES)
+    else:
+        data = bytearray()
+        for number, line in enumerate(read_source(path).text.split("\n"), 1):
+            for word in re.split("//|#", line)[0].split():
+                if not re.fullmatch(r"(0[xX])?[0-9a-fA-F]{8}", word):
+                    raise RvhdError(f"{path}:{number}: expected words of eight hexadecimal digits")
+                data += int(word, 16).to_bytes(4, "little")
+    return Program(str(path), [Segment(TEXT_ADDRESS, bytes(data), len(data), True)], TEXT_ADDRESS)

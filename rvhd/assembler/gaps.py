@@ -1,0 +1,173 @@
+"""The stretches whose size is settled by layout."""
+
+from __future__ import annotations
+
+from rvhd.assembler.diagnostics import Problem
+from rvhd.assembler.expressions import Expression, Symbol, high_part, low_part, split
+from rvhd.assembler.fields import field_of, fits, show
+from rvhd.assembler.sections import Evaluate, Gap, Section
+from rvhd.isa import STANDARD_ISA
+from rvhd.isa.encoding import OPERANDS
+
+_NEAR, _FAR = field_of(OPERANDS["near"]), field_of(OPERANDS["far"])
+_ADDI, _LUI, _JAL = (STANDARD_ISA[name] for name in ("addi", "lui", "jal"))
+_OPPOSITE_CONDITION = 1 << 12
+
+
+def pack(*words: int) -> bytes:
+    return b"".join([word.to_bytes(4, "little") for word in words])
+
+
+def padding(size: int, fill: bytes | None) -> bytes:
+    """`size` bytes of `fill`; without one, what GNU as pads code with."""
+    if fill is None:
+        return bytes(size % 2) + b"\1\0" * (size // 2 % 2) + pack(_ADDI.match) * (size // 4)
+    return bytes(size % len(fill)) + fill * (size // len(fill))
+
+
+def load_immediate(register: int, value: int, *, both: bool = False) -> bytes:
+    if not fits(value, 32):
+        raise Problem(f"{show(value)} does not fit in a 32-bit register; is this RV64 code?")
+    high, low = high_part(value), low_part(value)
+    if not high and not both:
+        return pack(_ADDI.encode(rd=register, rs1=0, imm12=low))
+    upper = _LUI.encode(rd=register, imm20=high)
+    if not low and register and not both:
+        return pack(upper)
+    return pack(upper, _ADDI.encode(rd=register, rs1=register, imm12=low))
+
+
+def leb128(value: int, is_signed: bool) -> bytes:
+    if not is_signed:
+        value %= 1 << 64
+    encoded = bytearray()
+    while not (-64 <= value < 64 if is_signed else value < 128):
+        encoded.append(value & 0x7F | 0x80)
+        value >>= 7
+    return bytes([*encoded, value & 0x7F])
+
+
+class Branch(Gap):
+    """A conditional branch, or the opposite one over a jump where the target is out of reach.
+
+    As in GNU as, a target in another file or section, or a weak one, always counts as far.
+    """
+
+    __slots__ = ("addend", "label", "target", "word")
+    whole_words = True
+
+    def __init__(self, word: int, target: Expression) -> None:
+        self.word = word
+        self.target = target
+        self.label: Symbol | None = None
+        self.addend = 0
+
+    def first_guess(self, section: Section, index: int, position: int) -> int:
+        label, self.addend = split(self.target)
+        seen = set()
+        while label and label.value is not None and label not in seen:
+            seen.add(label)
+            label, addend = split(label.value)
+            self.addend += addend
+        if not label or not label.section or label.section.name != section.name:
+            return 8
+        if label.binding == "weak":
+            return 8
+        self.label = label
+        if label.section is not section or label.gap <= index:
+            return 4
+        # A branch at the edge of its reach fits if short and does not if long. GNU as starts
+        # from a guess in which the target's stretch of the section still lies at address zero.
+        guess = label.offset - section.gaps[label.gap - 1].offset + self.addend - position
+        return 4 if -4096 <= guess < 4096 else 8
+
+    def measure(self, section: Section, address: int, evaluate: Evaluate) -> int:
+        if self.label and -4096 <= evaluate(self.label) + self.addend - address < 4096:
+            return 4
+        return 8
+
+    def content(self, address: int, evaluate: Evaluate) -> bytes:
+        target = evaluate(self.target)
+        if self.size == 4:
+            return (self.word | _NEAR.bits(target, address)).to_bytes(4, "little")
+        skip = self.word ^ _OPPOSITE_CONDITION | _NEAR.insert(8)
+        return pack(skip, _JAL.match | _FAR.bits(target, address + 4))
+
+
+class LateImmediate(Gap):
+    """`li` of a value that is not known yet."""
+
+    whole_words = True
+
+    def __init__(self, register: int, value: Expression) -> None:
+        self.register = register
+        self.value = value
+
+    def measure(self, section: Section, address: int, evaluate: Evaluate) -> int:
+        return max(self.size, len(load_immediate(self.register, evaluate(self.value) & 0xFFFFFFFF)))
+
+    def content(self, address: int, evaluate: Evaluate) -> bytes:
+        return load_immediate(self.register, evaluate(self.value), both=self.size == 8)
+
+
+class Alignment(Gap):
+    pads = True
+
+    def __init__(self, boundary: int, fill: bytes | None, most: int, whole_words: bool) -> None:
+        self.boundary = boundary
+        self.fill = fill
+        self.most = most
+        self.whole_words = whole_words
+
+    def measure(self, section: Section, address: int, evaluate: Evaluate) -> int:
+        size = -address % self.boundary
+        return size if size <= self.most else 0
+
+    def content(self, address: int, evaluate: Evaluate) -> bytes:
+        return padding(self.size, self.fill)
+
+
+class Space(Gap):
+    """A count of `fill` patterns that is not known yet."""
+
+    def __init__(self, count: Expression, fill: bytes) -> None:
+        self.count = count
+        self.fill = fill
+        self.wanted = 0
+
+    def measure(self, section: Section, address: int, evaluate: Evaluate) -> int:
+        self.wanted = evaluate(self.count) * len(self.fill)
+        return max(self.wanted, 0)
+
+    def check(self, evaluate: Evaluate) -> None:
+        evaluate(self.count)
+        if self.wanted < 0:
+            raise Problem(f"this would move back by {-self.wanted} bytes")
+
+    def content(self, address: int, evaluate: Evaluate) -> bytes:
+        self.check(evaluate)
+        return padding(self.size, self.fill)
+
+
+class Origin(Space):
+    """`.org`: fill up to a label's address, or up to a distance from the section's start."""
+
+    pads = True
+
+    def measure(self, section: Section, address: int, evaluate: Evaluate) -> int:
+        label, _ = split(self.count)
+        start = 0 if label and label.section else section.address
+        self.wanted = start + evaluate(self.count) - address
+        return max(self.wanted, 0)
+
+
+class Leb128(Gap):
+    def __init__(self, value: Expression, is_signed: bool) -> None:
+        self.value = value
+        self.is_signed = is_signed
+
+    def measure(self, section: Section, address: int, evaluate: Evaluate) -> int:
+        return len(self.content(address, evaluate))
+
+    def content(self, address: int, evaluate: Evaluate) -> bytes:
+        return leb128(evaluate(self.value), self.is_signed)

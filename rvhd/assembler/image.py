@@ -1,0 +1,127 @@
+"""Turns linked sections into a `Program`: its segments, symbols, lines and entry point."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from rvhd import program
+from rvhd.assembler.diagnostics import Problem
+from rvhd.assembler.expressions import Symbol, split
+from rvhd.assembler.layout import PAGE, TEXT_ADDRESS, OutputSection
+from rvhd.assembler.linker import Linker
+from rvhd.assembler.sections import SectionKind
+from rvhd.program import Program, Segment, SourceLine
+
+
+class PlacedSection(NamedTuple):
+    name: str
+    kind: SectionKind
+    address: int
+    size: int
+    alignment: int = 1
+
+
+@dataclass(frozen=True, eq=False)
+class AssembledProgram(Program):
+    """A program that still knows its sections, for the ELF file and the listing."""
+
+    sections: Sequence[PlacedSection] = ()
+    #: Gives the lines behind the data, as `read_lines` does for the code.
+    read_data_lines: Callable[[], Sequence[SourceLine]] = tuple
+    #: What `.print` and `.warning` said.
+    remarks: Sequence[str] = ()
+
+
+def placed_sections(linker: Linker, spare: range) -> list[PlacedSection]:
+    """The sections in address order. What they leave free of `spare` becomes zeros."""
+    placed = [
+        PlacedSection(o.name, o.kind, o.address, o.end - o.address, o.alignment)
+        for o in sorted(linker.outputs, key=lambda output: output.address)
+        if o.end > o.address
+    ]
+    free, zeros = spare.start, []
+    for section in [*placed, PlacedSection("", "zero", spare.stop, 0)] if spare else ():
+        if (end := min(section.address, spare.stop)) > free:
+            zeros.append(PlacedSection(".static", "zero", free, end - free))
+        free = max(free, section.address + section.size)
+    return sorted(placed + zeros, key=lambda section: section.address)
+
+
+def segments_of(linker: Linker, sections: Sequence[PlacedSection]) -> list[Segment]:
+    """Neighbouring sections make one segment, if both are code or neither is."""
+    contents = {output.address: data for output, data in linker.contents.items() if data}
+    segments: list[Segment] = []
+    for _, kind, address, size, _ in sections:
+        data, is_code = contents.get(address, b""), kind == "code"
+        last = segments[-1] if segments else None
+        if last and last.executable == is_code:
+            stored_gap = address - last.address - (len(last.data) if data else last.size)
+            if stored_gap < PAGE:
+                data = last.data + bytes(stored_gap) + data if data else last.data
+                segments[-1] = Segment(last.address, data, address + size - last.address, is_code)
+                continue
+        segments.append(Segment(address, data, size, is_code))
+    return segments
+
+
+def entry_symbol(linker: Linker, shared: Mapping[str, Symbol]) -> Symbol | None:
+    """`_start`, else a global `main`, else the first instruction."""
+    local = (unit.symbols["_start"] for unit in linker.units if unit.is_defined("_start"))
+    first = (unit.first_instruction for unit in linker.units if unit.first_instruction)
+    return shared.get("_start") or next(local, None) or shared.get("main") or next(first, None)
+
+
+def entry_address(linker: Linker, symbol: Symbol | None) -> int:
+    code = [output for output in linker.outputs if output.kind == "code"]
+    if symbol is None:
+        return next((o.address for o in code if o.end > o.address), TEXT_ADDRESS)
+    address = linker.evaluate(symbol)
+    if symbol.section and not any(o.address <= address <= o.end for o in code):
+        raise Problem(f"the program starts in {symbol.section.name}; put '.text' before the code")
+    return address
+
+
+def symbols_of(linker: Linker) -> list[program.Symbol]:
+    symbols = []
+    for unit in linker.units:
+        for name, symbol in unit.symbols.items():
+            if not symbol.line or symbol.target or name.startswith(".L"):
+                continue
+            label = symbol if symbol.value is None else split(symbol.value)[0]
+            section = (label.target or label).section if label else None
+            if section and section.kind == "dropped":
+                continue
+            with suppress(Problem):  # a name that nothing uses may rest on an undefined one
+                address, size = linker.evaluate(symbol), linker.evaluate(symbol.size)
+                kind = symbol.kind if section else "constant"
+                is_global = symbol.binding != "local"
+                symbols.append(
+                    program.Symbol(name, address % (1 << 32), size % (1 << 32), kind, is_global)
+                )
+    return symbols
+
+
+def lines_of(outputs: Sequence[OutputSection]) -> list[SourceLine]:
+    """Each run of bytes with the line that the user wrote for it, in address order."""
+    lines: list[SourceLine] = []
+    for start, end, file, number, text in sorted(_spans(outputs), key=lambda span: span[0]):
+        last = lines[-1] if lines else None
+        if last and (last.address + last.size, last.file, last.number) == (start, file, number):
+            lines[-1] = last._replace(size=end - last.address)
+        else:
+            lines.append(SourceLine(start, end - start, file, number, text))
+    return lines
+
+
+def _spans(outputs: Sequence[OutputSection]) -> Iterator[tuple[int, int, str, int, str]]:
+    for output in outputs:
+        for part in output.parts:
+            starts = [part.address + offset + part.growth[gap] for offset, gap, _ in part.lines]
+            ends = [*starts[1:], part.address + part.size]
+            for start, end, (_, _, line) in zip(starts, ends, part.lines, strict=False):
+                if end > start:
+                    file, number = line.written.file, line.written.number
+                    yield start, end, file.name, number, file.line(number).strip()

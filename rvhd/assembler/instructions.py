@@ -1,0 +1,247 @@
+"""Assembles one instruction: finds the form that its operands fit, and emits that form's words."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from rvhd.assembler.csr_names import CSR_NUMBERS
+from rvhd.assembler.diagnostics import Problem
+from rvhd.assembler.expressions import Argument, Expression, Memory, Relocation, Symbol, combine
+from rvhd.assembler.fields import OutOfRange
+from rvhd.assembler.forms import Form, Forms, direct_form
+from rvhd.assembler.gaps import Branch, LateImmediate, load_immediate, pack
+from rvhd.assembler.parser import parse_one, parse_operands, split_at_commas
+from rvhd.assembler.unit import Unit
+from rvhd.isa import REGISTER_NUMBERS, encoding
+from rvhd.isa.encoding import OPERANDS, Operand, Piece
+
+_ORDERING = re.compile("i?o?r?w?")
+#: Without commas, `a0 -4(sp)` and `a0 (sp)` are two operands each.
+_AFTER_WORD = re.compile(r"(?<![\w.$])([\w.$]++)\s+(?=[-+(])")
+_LOADS_A_VALUE = ("li", "la", "lla")
+
+
+def assemble_instruction(unit: Unit, forms: Forms, mnemonic: str, text: str) -> None:
+    if mnemonic in _LOADS_A_VALUE and _load_value(unit, forms, mnemonic, text):
+        return
+    if mnemonic == "la" and unit.is_pic:
+        mnemonic = "lga"
+    _assemble(unit, mnemonic, forms[mnemonic], text)
+
+
+def register_number(unit: Unit, operand: Argument) -> int | None:
+    if not isinstance(operand, str):
+        return None
+    if operand in REGISTER_NUMBERS:
+        return REGISTER_NUMBERS[operand]
+    alias = unit.symbols[operand].value if operand in unit.symbols else None
+    if isinstance(alias, Symbol):  # .equ count, s1
+        unit.bindings += 1
+        operand = alias.name
+    return REGISTER_NUMBERS.get(operand.lower())
+
+
+def fit(unit: Unit, slot: str, operand: Argument) -> tuple[Expression, ...] | None:
+    """The values that `operand` gives in a slot of this kind, or None if it does not belong."""
+    if slot == "register":
+        number = register_number(unit, operand)
+        return None if number is None else (number,)
+    if isinstance(operand, Memory):
+        base = register_number(unit, operand.base)
+        if slot == "memory" and base is not None:
+            return unit.bind(operand.offset or 0), base
+        if operand.offset is not None or base is not None:
+            return None
+    if slot == "memory" or not isinstance(operand, Expression):
+        return None
+    if slot == "ordering":
+        if isinstance(operand, str) and _ORDERING.fullmatch(operand):
+            return (sum(8 >> "iorw".index(letter) for letter in operand),)
+        return (operand,) if isinstance(operand, int) else None
+    if slot == "tprel_add":
+        return (0,) if isinstance(operand, Relocation) and operand.kind == slot else None
+    if isinstance(operand, str) and slot in ("immediate", "csr") and not unit.is_defined(operand):
+        if slot == "csr" and operand.lower() in CSR_NUMBERS:
+            return (CSR_NUMBERS[operand.lower()],)
+        if register_number(unit, operand) is not None:
+            return None
+    if slot == "csr" and operand in CSR_NUMBERS:
+        return (CSR_NUMBERS[str(operand)],)
+    if slot != "immediate" and isinstance(operand, Relocation):
+        return None
+    if slot == "target" and isinstance(operand, int):
+        return (_numeric_target(unit, operand),)
+    value = unit.bind(operand)
+    return None if slot == "symbol" and isinstance(value, int) else (value,)
+
+
+def readings(unit: Unit, text: str) -> Iterator[tuple[list[Argument], bool]]:
+    """The lists of operands that `text` can be, each with whether commas were left out."""
+    pieces = split_at_commas(text) if text else []
+    if " " in text or "\t" in text or not text.isascii():
+        apart = [part for piece in pieces for part in _apart(unit, piece)]
+        if len(apart) > len(pieces):
+            yield [operand for part in apart for operand in parse_operands(part)], True
+    operands: list[Argument] = []
+    is_loose = False
+    for piece in pieces:
+        found = parse_operands(piece)
+        is_loose |= len(found) != 1
+        operands += found
+    yield operands, is_loose
+
+
+def _apart(unit: Unit, piece: str) -> list[str]:
+    def cut(match: re.Match[str]) -> str:
+        return match[0] + ("" if register_number(unit, match[1]) is None else "\n")
+
+    return _AFTER_WORD.sub(cut, piece).split("\n")
+
+
+def _assemble(unit: Unit, mnemonic: str, forms: Sequence[Form], text: str) -> None:
+    for form, operands, is_loose in _candidates(unit, forms, text):
+        values: list[Expression] = []
+        for slot, operand in zip(form.slots, operands, strict=True):
+            found = fit(unit, slot, operand)
+            if found is None:
+                break
+            values += found
+        else:
+            if is_loose or form.course_only:
+                unit.dialect.marks.add("course")
+            try:
+                _emit(unit, form, values)
+            except OutOfRange as problem:
+                from rvhd.assembler.hints import out_of_range
+
+                raise out_of_range(problem, mnemonic, text) from None
+            return
+    from rvhd.assembler.hints import wrong_operands
+
+    operands = [] if forms[0].pattern else next(readings(unit, text))[0]
+    fitting = [
+        (form, [fit(unit, *pair) is not None for pair in zip(form.slots, operands, strict=True)])
+        for form in forms
+        if len(form.slots) == len(operands)
+    ]
+    raise wrong_operands(mnemonic, text, forms, operands, fitting)
+
+
+def _candidates(
+    unit: Unit, forms: Sequence[Form], text: str
+) -> Iterator[tuple[Form, list[Argument], bool]]:
+    if pattern := forms[0].pattern:
+        if match := pattern.fullmatch(text):
+            yield forms[0], [parse_one(part.strip() or "0") for part in match.groups()], False
+        return
+    for operands, is_loose in readings(unit, text):
+        for form in forms:
+            if len(form.slots) == len(operands):
+                yield form, operands, is_loose
+
+
+def _emit(unit: Unit, form: Form, values: Sequence[Expression]) -> None:
+    section = unit.section
+    for word, fields in form.steps:
+        branch_target = None
+        for field, index, relocation in fields:
+            value = unit.relocate(relocation, values[index]) if relocation else values[index]
+            if field.kind != "target" and isinstance(value, int):
+                word |= field.bits(value)
+            elif field.kind == "target" and word & 0x7F == encoding.BRANCH:
+                branch_target = value
+            else:
+                unit.bindings += 1
+                section.add_fixup(field, value, unit.line)
+        if branch_target is None:
+            section.data += word.to_bytes(4, "little")
+        else:
+            unit.bindings += 1
+            section.add_gap(Branch(word, branch_target), unit.line)
+
+
+def _numeric_target(unit: Unit, number: int) -> Expression:
+    as_offset = unit.dialect.reads_as_course(
+        re.split(r"[\s,]+", unit.line.text)[-1],
+        f"the absolute address {number % (1 << 32):#x}",
+        f"{number} bytes from this instruction, which every dialect takes as '.{number:+}'",
+    )
+    return combine("+", unit.bind("."), number) if as_offset else number
+
+
+def _load_value(unit: Unit, forms: Forms, mnemonic: str, text: str) -> bool:
+    """`li`, and `la` of a number: as few instructions as the value needs."""
+    for operands, is_loose in readings(unit, text):
+        register = register_number(unit, operands[0]) if len(operands) == 2 else None
+        found = None if register is None else fit(unit, "immediate", operands[1])
+        if register is None or found is None:
+            continue
+        value = found[0]
+        if is_loose:
+            unit.dialect.marks.add("course")
+        if mnemonic == "li" and isinstance(operands[1], Relocation):
+            _emit(unit, forms["addi"][0], [register, 0, value])
+        elif isinstance(value, int):
+            unit.section.data += load_immediate(register, value)
+        elif mnemonic == "li":
+            unit.section.add_gap(LateImmediate(register, value), unit.line)
+        else:
+            return False
+        return True
+    if mnemonic == "li":  # only to say what is wrong with its operands
+        _assemble(unit, "li", [Form("rd, value", ("register", "immediate"), ())], text)
+    return False
+
+
+# `.insn` spells out an instruction that has no mnemonic.
+
+_INSN_FORMATS = {
+    "r": ("funct3, funct7, rd, rs1, rs2", "funct3, funct2, rd, rs1, rs2, rs3"),
+    "r4": ("funct3, funct2, rd, rs1, rs2, rs3",),
+    "i": ("funct3, rd, rs1, imm12", "funct3, rd, imm12(rs1)"),
+    "s": ("funct3, rs2, offset12(rs1)",),
+    **dict.fromkeys(("b", "sb"), ("funct3, rs1, rs2, near",)),
+    "u": ("rd, imm20",),
+    **dict.fromkeys(("j", "uj"), ("rd, far",)),
+}
+_FUNCTION_FIELDS = {"funct3": Piece(12, 0, 3), "funct7": Piece(25, 0, 7), "funct2": Piece(25, 0, 2)}
+#: The specification's map of major opcodes, in order.
+_OPCODE_MAP = """
+    LOAD LOAD_FP CUSTOM_0 MISC_MEM OP_IMM AUIPC OP_IMM_32 -
+    STORE STORE_FP CUSTOM_1 AMO OP LUI OP_32 -
+    MADD MSUB NMSUB NMADD OP_FP OP_V CUSTOM_2 -
+    BRANCH JALR - JAL SYSTEM - CUSTOM_3 -
+"""
+
+
+def assemble_insn(unit: Unit, text: str) -> None:
+    from rvhd.assembler.hints import COMPRESSED
+
+    first, _, rest = text.partition(",")
+    layout, *opcode_text = first.split(None, 1) or [""]
+    if re.fullmatch("c(r|i|iw|ss|l|s|b|a|j)", layout) and opcode_text:
+        raise Problem(COMPRESSED, layout)
+    if layout in _INSN_FORMATS and opcode_text:
+        name = opcode_text[0].strip()
+        names = _OPCODE_MAP.split()
+        word = names.index(name) << 2 | 3 if name in names and name != "-" else unit.constant(name)
+        if not 0 <= word < 128:
+            raise Problem(f"an opcode runs from 0 to 127, not {word}", name)
+    else:
+        layout, word = "", unit.constant(rest or first)
+    if word & 3 != 3:
+        raise Problem(f"an opcode that does not end in binary 11 is compressed; {COMPRESSED}")
+    if word & 0x1F == 0x1F or word >> 32 or (not layout and rest and unit.constant(first) != 4):
+        raise Problem("only 32-bit instructions are supported")
+    if layout:
+        _assemble(unit, f".insn {layout} opcode,", _insn_forms(layout, word), rest)
+    else:
+        unit.section.data += pack(word)
+
+
+@cache
+def _insn_forms(layout: str, opcode: int) -> list[Form]:
+    operands = {name: Operand(name, "immediate", (at,)) for name, at in _FUNCTION_FIELDS.items()}
+    return [direct_form(syntax, opcode, OPERANDS | operands) for syntax in _INSN_FORMATS[layout]]

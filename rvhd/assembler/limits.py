@@ -1,0 +1,20 @@
+"""How much the assembler takes on. Each limit lies far above real use and is refused by name."""
+
+#: Macros, repeats and includes inside one another.
+NESTING = 120
+#: What macros, repeats and includes may add to a program.
+EXPANDED_STATEMENTS = 1 << 20
+EXPANDED_CHARACTERS = 64 << 20
+#: One statement that a macro made.
+EXPANDED_STATEMENT_LENGTH = 1 << 16
+#: One source file, also after the C preprocessor.
+SOURCE_BYTES = 128 << 20
+#: Code and data that the image must store; zeros in .bss do not count.
+IMAGE_BYTES = 256 << 20
+#: The stack and off-chip memory lie above this address.
+IMAGE_END = 0x70000000
+ALIGNMENT = 1 << 24
+LAYOUT_PASSES = 64
+ERRORS = 100
+PREPROCESSOR_SECONDS = 20
+PREPROCESSOR_MEMORY = 2 << 30

@@ -1,0 +1,201 @@
+"""Runs the Lark grammar, once for each distinct piece of text.
+
+Programs repeat themselves: a hundred thousand lines hold a few thousand different operands. So
+lines are cut at their commas, and what Lark made of each piece is remembered.
+"""
+
+from __future__ import annotations
+
+import re
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
+
+from rvhd.assembler.diagnostics import Problem
+from rvhd.assembler.expressions import (
+    Argument,
+    Expression,
+    Memory,
+    Relocation,
+    Repeat,
+    combine,
+    signed,
+)
+from rvhd.assembler.source import QUOTED
+from rvhd.files import cache_folder
+
+_REMEMBERED = 1 << 16
+_ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]+)|u([0-9a-fA-F]{4})|(.))", re.DOTALL)
+_ESCAPED = {b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
+_UP_TO_COMMA = re.compile(rf"((?:{QUOTED}|[^,])*+),")
+
+
+class Statement(NamedTuple):
+    labels: tuple[str, ...]
+    #: The instruction, directive or macro; empty if the line starts with none.
+    word: str
+    text: str
+
+
+def parse_statement(text: str) -> Statement:
+    first, *rest = text.split(None, 1)
+    opening = _statement(first)
+    if not rest:
+        return opening
+    if opening.word == first and rest[0][0] not in ":=":
+        return Statement((), first, rest[0])
+    return _statement(text)
+
+
+def split_at_commas(text: str) -> list[str]:
+    if '"' in text or "'" in text:
+        return _UP_TO_COMMA.findall(text + ",") or [text]
+    return text.split(",")
+
+
+@lru_cache(_REMEMBERED)
+def parse_operands(text: str) -> tuple[Argument, ...]:
+    """The operands in a stretch of text without commas: usually one."""
+    if not text or text.isspace():
+        return ()
+    try:
+        operands: tuple[Argument, ...] = _parse(text, "operands")
+    except UnexpectedCharacters as error:
+        raise _unexpected(text, text[error.pos_in_stream or 0 :]) from None
+    except UnexpectedToken as error:
+        if error.token.type == "$END":
+            raise Problem(f"'{text.strip()}' is incomplete", text.strip()) from None
+        raise _unexpected(text, text[error.token.start_pos :]) from None
+    return operands
+
+
+def parse_one(text: str) -> Argument:
+    operands = parse_operands(text)
+    if len(operands) != 1:
+        found = f", not '{text.strip()}'" if operands else ""
+        raise Problem(f"expected one value{found}", text.strip())
+    return operands[0]
+
+
+def parse_string(text: str) -> str:
+    """A quoted name or message."""
+    string = parse_one(text)
+    if not isinstance(string, bytes):
+        raise Problem("expected a string in double quotes", text.strip())
+    return string.decode(errors="surrogateescape")
+
+
+@lru_cache(_REMEMBERED)
+def _statement(text: str) -> Statement:
+    statement: Statement = _parse(text, "statement")
+    return statement
+
+
+def _parse(text: str, start: str) -> Any:
+    return _lark().parse(text, start)
+
+
+@cache
+def _lark() -> Lark:
+    folder = cache_folder("grammar")
+    return Lark(
+        Path(__file__).with_name("grammar.lark").read_text(),
+        parser="lalr",
+        start=["statement", "operands"],
+        transformer=_Builder(),
+        cache=str(folder / "tables") if folder else False,
+    )
+
+
+def _unexpected(text: str, rest: str) -> Problem:
+    from rvhd.assembler.hints import unexpected_text
+
+    return unexpected_text(text.strip(), rest.strip())
+
+
+def _unescape(text: str) -> bytes:
+    def replace(match: re.Match[bytes]) -> bytes:
+        octal, hexadecimal, code_point, other = match.groups()
+        if other:
+            return _ESCAPED.get(other, other)
+        if code_point:
+            return chr(int(code_point, 16)).encode(errors="replace")
+        return bytes([(int(octal, 8) if octal else int(hexadecimal[-2:], 16)) & 0xFF])
+
+    return _ESCAPE.sub(replace, text.encode(errors="surrogateescape"))
+
+
+def _labels(tokens: list[Token]) -> tuple[str, ...]:
+    return tuple([token[:-1].rstrip() for token in tokens if token.type == "LABEL"])
+
+
+class _Builder(Transformer[Token, Any]):
+    """Turns each rule of the grammar into its value, as the parser goes."""
+
+    def command(self, tokens: list[Token]) -> Statement:
+        labels = _labels(tokens)
+        word, *text = tokens[len(labels) :]
+        return Statement(labels, str(word), "".join(text))
+
+    def assignment(self, tokens: list[Token]) -> Statement:
+        name, text = tokens[-2:]
+        return Statement(_labels(tokens), "=", f"{name.rstrip('=')},{text}")
+
+    def bare(self, tokens: list[Token]) -> Statement:
+        labels = _labels(tokens)
+        return Statement(labels, "", "".join(tokens[len(labels) :]))
+
+    def operands(self, operands: list[Argument]) -> tuple[Argument, ...]:
+        return tuple(operands)
+
+    def memory(self, parts: list[Any]) -> Memory:
+        return Memory(parts[0], str(parts[1]))
+
+    def repeat(self, parts: list[Expression]) -> Repeat:
+        return Repeat(*parts)
+
+    def string(self, tokens: list[Token]) -> bytes:
+        return _unescape(tokens[0][1:-1])
+
+    def relocation(self, parts: list[Any]) -> Relocation:
+        return Relocation(parts[0][1:].lower(), parts[1])
+
+    def binary(self, parts: list[Any]) -> Expression:
+        return combine(str(parts[1]), parts[0], parts[2])
+
+    def unary(self, parts: list[Any]) -> Expression:
+        symbol, value = parts
+        if symbol == "!":
+            return combine("&", combine("==", value, 0), 1)
+        if symbol == "~":
+            return combine("^", value, -1)
+        return combine("-", 0, value) if symbol == "-" else value
+
+    def group(self, parts: list[Expression]) -> Expression:
+        inner = parts[0]
+        return Memory(None, inner) if isinstance(inner, str) else inner
+
+    def name(self, tokens: list[Token]) -> str:
+        return str(tokens[0])
+
+    def character(self, tokens: list[Token]) -> int:
+        text = tokens[0][1:]
+        if len(text) > (2 if text[0] == "\\" else 1):
+            text = text.removesuffix("'")
+        stored = _unescape(text)
+        return stored[0] if len(stored) == 1 else ord(stored.decode(errors="replace")[0])
+
+    def number(self, tokens: list[Token]) -> int:
+        text = str(tokens[0])
+        digits = text.rstrip("uUlL")
+        is_octal = digits[0] == "0" and digits.isdigit()
+        try:
+            value = int(digits, 8 if is_octal else 0)
+        except ValueError:
+            reason = ": a leading zero makes it octal" if is_octal else ""
+            raise Problem(f"'{text}' is not a number{reason}", text) from None
+        if value >> 64:
+            raise Problem(f"{text} does not fit in 64 bits", text)
+        return signed(value, 64)

@@ -1,0 +1,408 @@
+"""Reads one file's statements in order, following macros, repeats, conditions and includes.
+
+Each of those reads a new run of statements, by recursion. Everything else goes to the instruction
+or directive of its name. An instruction that names no symbol is assembled only the first time.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+
+from rvhd.assembler import limits, macros
+from rvhd.assembler.conditions import CONDITIONS
+from rvhd.assembler.data import DATA, LISTS
+from rvhd.assembler.diagnostics import Fatal, Problem
+from rvhd.assembler.dialects import two_readings
+from rvhd.assembler.directives import DESCRIPTIVE, DIRECTIVES, GNU_ONLY, name_and_value
+from rvhd.assembler.expressions import Expression, Memory
+from rvhd.assembler.forms import forms_of
+from rvhd.assembler.instructions import assemble_insn, assemble_instruction, register_number
+from rvhd.assembler.parser import parse_operands, parse_statement, parse_string
+from rvhd.assembler.source import QUOTED, Line, SourceFile, read_source, statements
+from rvhd.assembler.unit import Unit
+from rvhd.errors import RvhdError
+
+_REPEATS = (".rept", ".rep", ".irp", ".irpc")
+_MACRO_ENDS = (".endm", ".end_macro", ".endmacro")
+_OPENERS = {".endr": ".rept", **dict.fromkeys(_MACRO_ENDS, ".macro")}
+_LEADING_ZEROS = re.compile(rf"({QUOTED})|(?<![\w.$])0+(?=\d+\b)")
+
+
+class _LeaveMacro(Exception):
+    pass
+
+
+class _LeaveFile(Exception):
+    pass
+
+
+class Reader:
+    def __init__(self, unit: Unit) -> None:
+        self.unit = unit
+        self.job = unit.job
+        self.dialect = unit.dialect
+        self.forms = forms_of(unit.job.isa)
+        self._lines: Iterator[Line] = iter(())
+        #: The `.if` of each branch that is being read.
+        self._open_conditions: list[Line] = []
+        self._depth = 0
+        self._gnu_macros: dict[str, macros.GnuMacro] = {}
+        self._rars_macros: dict[str, dict[int, macros.RarsMacro]] = {}
+        self._expansions = 0
+        self._bare_parameters = False
+        #: RARS's `.eqv`, where it stands for text that is not a number.
+        self._replacements: dict[str, str] = {}
+        self._assembled: dict[str, bytes] = {}
+        self._semicolons_in_doubt = False
+        self._controls: dict[str, Callable[[str], None]] = {
+            **{name: partial(self._if, name) for name in CONDITIONS},
+            **dict.fromkeys((".else", ".elseif", ".elif"), self._else),
+            **{name: partial(self._stray, name) for name in _OPENERS},
+            ".endif": self._endif,
+            ".macro": self._define_macro,
+            ".purgem": self._purge_macro,
+            ".exitm": self._exit_macro,
+            ".altmacro": partial(self._set_bare_parameters, True),
+            ".noaltmacro": partial(self._set_bare_parameters, False),
+            ".rept": self._repeat,
+            ".rep": self._repeat,
+            ".irp": partial(self._repeat_for, False),
+            ".irpc": partial(self._repeat_for, True),
+            ".include": self._include,
+            ".eqv": self._eqv,
+            ".end": self._end,
+        }
+
+    def read(self, lines: Iterable[Line]) -> None:
+        with suppress(_LeaveFile):
+            self._read(lines)
+
+    def statements_of(self, file: SourceFile) -> Iterator[Line]:
+        comments = self.dialect.stated and self.dialect.is_course
+        return statements(file.text, file, semicolon_comments=comments)
+
+    def define(self, name: str, text: str) -> None:
+        """Let `name` stand for a number, or else for any text."""
+        text = macros.replace_words(text, self._replacements)
+        try:
+            value = self.unit.value(text)
+        except Problem:
+            value = text
+        if isinstance(value, int):
+            self._replacements.pop(name, None)
+            self.unit.assign(name, value)
+        else:
+            self._replacements[name] = text
+            self._assembled.clear()
+
+    def _read(self, lines: Iterable[Line]) -> None:
+        if self._depth > limits.NESTING:
+            raise Fatal(f"macros and includes nest deeper than the limit of {limits.NESTING}")
+        unit, assembled = self.unit, self._assembled
+        outer = self._lines, self._open_conditions, unit.line
+        self._lines, self._open_conditions = iter(lines), []
+        self._depth += 1
+        try:
+            for line in self._lines:
+                unit.line = line
+                try:
+                    if line.after_semicolon and not self._is_statement(line):
+                        continue
+                    if code := assembled.get(line.text):
+                        unit.begin_instruction().data += code
+                    else:
+                        self._statement(line.text)
+                except Problem as problem:
+                    self._report(line, problem)
+                except RecursionError:
+                    self._report(line, Fatal("this nests too deeply, or is defined by itself"))
+                except RvhdError as error:
+                    self._report(line, Fatal(str(error)))
+            for line in self._open_conditions:
+                self._report(line, Problem("this condition has no .endif"))
+        finally:
+            self._lines, self._open_conditions, unit.line = outer
+            self._depth -= 1
+
+    def _statement(self, source: str) -> None:
+        unit, text = self.unit, source
+        if self._replacements and ".eqv" not in text:
+            text = macros.replace_words(text, self._replacements)
+        if self.dialect.name in ("venus", "ripes"):  # they have no octal numbers
+            text = _LEADING_ZEROS.sub(lambda match: match[1] or "", text)
+        labels, word, rest = parse_statement(text)
+        if labels and not word and rest and labels[-1].isdigit():  # more data, as `7:3`
+            labels, rest = labels[:-1], f"{labels[-1]}:{rest}"
+        for label in labels:
+            try:
+                unit.define_label(label)
+            except Problem as problem:
+                self._report(unit.line, problem)
+        name = word.lower()
+        if name in GNU_ONLY:
+            self.dialect.marks.add("gnu")
+        if name in DESCRIPTIVE or not (word or rest):
+            return
+        if (self._gnu_macros or self._rars_macros) and self._use_macro(word, rest):
+            return
+        if name in self.forms.mnemonics:
+            section, bindings = unit.begin_instruction(), unit.bindings
+            start = len(section.data)
+            assemble_instruction(unit, self.forms, name, rest)
+            if unit.bindings == bindings and not labels:
+                self._assembled[source] = bytes(section.data[start:])
+        elif name in DATA:
+            self._data(name, rest)
+        elif name in DIRECTIVES:
+            unit.open_list = ""
+            if name == ".import":
+                self.dialect.marks.add("venus")
+            DIRECTIVES[name](unit, rest)
+        elif name in self._controls:
+            self._controls[name](rest)
+        elif name == ".insn":
+            unit.begin_instruction()
+            assemble_insn(unit, rest)
+        elif self._continues_list(word):
+            self.dialect.marks.add("course")
+            self._data(unit.open_list, f"{word} {rest}".strip())
+        else:
+            from rvhd.assembler.hints import unknown_word
+
+            directives = [*DATA, *DIRECTIVES, *self._controls, ".insn"]
+            known = [*sorted(self.forms.mnemonics), *self._gnu_macros, *self._rars_macros]
+            raise unknown_word(word, rest, directives if word.startswith(".") else known)
+
+    def _data(self, name: str, text: str) -> None:
+        unit = self.unit
+        if unit.section.kind == "dropped":
+            return
+        if name == ".asciiz":
+            self.dialect.marks.add("course")
+        unit.open_list = name if name in LISTS else ""
+        unit.section.begin(unit.line)
+        DATA[name](unit, text)
+
+    def _continues_list(self, word: str) -> bool:
+        unit = self.unit
+        if not unit.open_list or unit.line.after_semicolon or self.dialect.is_surely_gnu:
+            return False
+        takes_names = not unit.open_list.startswith((".asci", ".string"))
+        return not word or (takes_names and word[0] != "." and unit.section.kind != "code")
+
+    # A `;` parts statements, unless the user names a dialect in which it starts a comment.
+
+    def _is_statement(self, line: Line) -> bool:
+        starts_line = line.file.line(line.number).lstrip().startswith(";")
+        if starts_line and not self._semicolons_in_doubt and not self.dialect.is_surely_gnu:
+            self.dialect.left_open = True
+            raise Problem("")
+        return not self._semicolons_in_doubt
+
+    def _report(self, line: Line, problem: Problem) -> None:
+        if line.after_semicolon and not isinstance(problem, Fatal) and "\n" not in problem.message:
+            if not self.dialect.is_surely_gnu:
+                self._semicolons_in_doubt = self.dialect.left_open = True  # one message is enough
+                why = f" ({problem.message})" if problem.message else ""
+                gnu = f"'{line.text}' is another statement{why}"
+                problem = two_readings(";", gnu, "the rest of the line is a comment")
+                line = Line(";", line.file, line.number, line.caller)
+            elif problem.message.startswith("unknown"):
+                problem.message += "\n';' starts another statement; comments start with '#'"
+        self.job.diagnostics.add(line, problem)
+
+    # Blocks
+
+    def _collect(self, openers: Sequence[str], ends: Sequence[str]) -> tuple[list[Line], str]:
+        """The statements up to the end of this block, and the word that ended it."""
+        body, depth = [], 0
+        for line in self._lines:
+            labels, word, _ = parse_statement(line.text)
+            word = word.lower()
+            if word in ends and depth == 0:
+                if labels:
+                    body.append(Line(":".join(labels) + ":", line.file, line.number, line.caller))
+                return body, word
+            depth += (word in openers) - (word in ends)
+            body.append(line)
+        raise Fatal(f"this block has no {' or '.join(ends[:2])}")
+
+    def _expand(self, lines: Iterable[Line]) -> None:
+        body = list(lines)
+        self.job.spend_expansion(len(body) or 1, sum([len(line.text) for line in body]))
+        self._read(body)
+
+    def _stray(self, name: str, text: str) -> None:
+        raise Problem(f"there is no {_OPENERS[name]} for this {name}")
+
+    def _include(self, text: str) -> None:
+        path = self.unit.find_file(parse_string(text))
+        file = read_source(path)
+        self.job.inputs.append(file.name)
+        self.job.spend_expansion(20, len(file.text))  # opening a file is slower than a statement
+        self._expand(self.statements_of(file))
+
+    def _end(self, text: str) -> None:
+        if text:  # MIPS marks the end of a function so
+            raise Problem("'.end' ends the whole file, and takes no name", text)
+        raise _LeaveFile
+
+    def _eqv(self, text: str) -> None:
+        name, value = name_and_value(self.unit, text)
+        if text[len(name) :].lstrip().startswith(",") and (formula := self._formula(value)):
+            self.unit.assign(name, self.unit.bind(formula[0]), once=True)
+            if not isinstance(formula[0], int):
+                self.unit.formulas[name] = formula[0]
+        else:
+            self.dialect.marks.add("rars")
+            self.define(name, value)
+
+    def _formula(self, text: str) -> tuple[Expression] | None:
+        try:
+            (value,) = parse_operands(macros.replace_words(text, self._replacements))
+        except (Problem, ValueError):
+            return None
+        if not isinstance(value, Expression) or isinstance(value, Memory):
+            return None
+        return (value,) if register_number(self.unit, value) is None else None
+
+    # Conditions
+
+    def _if(self, name: str, text: str) -> None:
+        opening = self.unit.line
+        while not self._holds(name, text):
+            name, text = self._skip(opening, (".else", ".elseif", ".elif", ".endif"))
+            if name == ".endif":
+                return
+            name, text = ".if", "1" if name == ".else" else text
+        self._open_conditions.append(opening)
+
+    def _holds(self, name: str, text: str) -> bool:
+        try:
+            return CONDITIONS[name](self.unit, text)
+        except Problem as problem:
+            self._report(self.unit.line, problem)
+            return False
+
+    def _else(self, text: str) -> None:
+        self._skip(self._close_condition(), (".endif",))
+
+    def _endif(self, text: str) -> None:
+        self._close_condition()
+
+    def _close_condition(self) -> Line:
+        if not self._open_conditions:
+            raise Problem("there is no .if for this")
+        return self._open_conditions.pop()
+
+    def _skip(self, opening: Line, ends: Sequence[str]) -> tuple[str, str]:
+        depth = 0
+        for line in self._lines:
+            _, word, text = parse_statement(line.text)
+            word = word.lower()
+            if word in ends and depth == 0:
+                self.unit.line = line
+                return word, text
+            depth += (word in CONDITIONS) - (word == ".endif")
+        self._report(opening, Problem("this condition has no .endif"))
+        return ".endif", ""
+
+    # Repeats
+
+    def _repeat(self, text: str) -> None:
+        body, _ = self._collect(_REPEATS, (".endr",))
+        count = self.unit.constant(text)
+        if count < 0:
+            raise Problem(f"cannot repeat {count} times", text)
+        if body:
+            self.job.spend_expansion(count * len(body), count * sum(len(b.text) for b in body))
+            self._read(line for _ in range(count) for line in body)
+
+    def _repeat_for(self, by_character: bool, text: str) -> None:
+        body, _ = self._collect(_REPEATS, (".endr",))
+        match = re.fullmatch(r"([\w.$]+)\s*,?\s*(.*)", text)
+        if not match:
+            raise Problem("expected a name, then the values that it takes", text)
+        name, listed = match.groups()
+        if by_character:
+            values = list(macros.unquoted(listed) if '"' in listed else "".join(listed.split()))
+        else:
+            values = [macros.unquoted(value) for value, _ in macros.split_arguments(listed)]
+        for value in values or [""]:
+            known = {name: value, "@": str(self._expansions)}
+            self._expand(macros.substitute(body, known, None, bare=self._bare_parameters))
+
+    # Macros
+
+    def _define_macro(self, text: str) -> None:
+        body, end = self._collect((".macro",), _MACRO_ENDS)
+        match = re.fullmatch(r"((?!\d)[\w.$]+)\s*,?\s*(.*)", text)
+        if not match:
+            raise Problem("expected the macro's name", text)
+        name, parameters = match.groups()
+        self._assembled.clear()
+        if end == ".end_macro" or parameters.startswith(("%", "(")):
+            self.dialect.marks.add("rars")
+            macro = macros.RarsMacro(parameters, body)
+            self._rars_macros.setdefault(name, {}).setdefault(len(macro.parameters), macro)
+        elif name.lower() in self._gnu_macros:
+            raise Problem(f"the macro '{name}' is already defined", name)
+        else:
+            self.dialect.marks.add("gnu")
+            self._gnu_macros[name.lower()] = macros.GnuMacro(name, parameters, body)
+
+    def _use_macro(self, word: str, text: str) -> bool:
+        caller, serial = self.unit.line, self._expansions
+        if macro := self._gnu_macros.get(word.lower()):
+            values = macro.values(text)
+            body = (
+                self._with_alternate_syntax(macro, values) if self._bare_parameters else macro.body
+            )
+            values["@"] = str(serial)
+            lines = macros.substitute(body, values, caller, bare=self._bare_parameters)
+        elif overloads := self._rars_macros.get(word):
+            arguments = macros.rars_arguments(text)
+            if len(arguments) not in overloads:
+                if word.lower() in self.forms.mnemonics:
+                    return False
+                counts = " or ".join(map(str, sorted(overloads)))
+                raise Problem(f"'{word}' takes {counts} argument(s), not {len(arguments)}", word)
+            lines = overloads[len(arguments)].expand(arguments, serial, caller)
+        else:
+            return False
+        self._expansions += 1
+        with suppress(_LeaveMacro):
+            self._expand(lines)
+        return True
+
+    def _with_alternate_syntax(self, macro: macros.GnuMacro, values: dict[str, str]) -> list[Line]:
+        """`.altmacro`: `%value` is worked out, `<text>` is quoted, and LOCAL makes new names."""
+        for name, value in values.items():
+            if value.startswith("%"):
+                values[name] = str(self.unit.constant(value[1:]))
+            elif value.startswith("<") and value.endswith(">"):
+                values[name] = value[1:-1]
+        body = []
+        for line in macro.body:
+            _, word, text = parse_statement(line.text)
+            if word.lower() == "local":
+                names = text.replace(",", " ").split()
+                values.update({name: f".L{name}.{self._expansions}" for name in names})
+            else:
+                body.append(line)
+        return body
+
+    def _purge_macro(self, text: str) -> None:
+        if not self._gnu_macros.pop(text.lower(), None):
+            raise Problem(f"there is no macro '{text}'", text)
+
+    def _exit_macro(self, text: str) -> None:
+        if not self.unit.line.caller:
+            raise Problem("this is not inside a macro")
+        raise _LeaveMacro
+
+    def _set_bare_parameters(self, allowed: bool, text: str) -> None:
+        self._bare_parameters = allowed

@@ -1,0 +1,110 @@
+"""One file's share of a section: bytes, the fields still to be filled in, and the gaps.
+
+A *gap* is a stretch whose size only layout can tell: a branch that may be too far, padding, or a
+`li` of a value defined later. Everything else has a fixed offset. A position is that offset and
+the number of gaps before it, so its address is one look-up in the running total of their sizes.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import Literal, NamedTuple, Protocol
+
+from rvhd.assembler.diagnostics import Problem
+from rvhd.assembler.expressions import Expression, Symbol
+from rvhd.assembler.fields import DataField, Field
+from rvhd.assembler.source import Line
+
+#: `zero` is stored as a size alone. `dropped` is debugging information, which is not kept.
+SectionKind = Literal["code", "constant", "data", "zero", "dropped"]
+
+
+class Evaluate(Protocol):
+    def __call__(self, expression: Expression, pc: int = 0) -> int: ...
+
+
+class Fixup(NamedTuple):
+    offset: int
+    gap: int
+    field: Field | DataField
+    expression: Expression
+    line: Line
+
+
+class Gap(ABC):
+    __slots__ = ("line", "offset", "size")
+
+    offset: int
+    line: Line
+    size: int
+    #: Its size is always a multiple of four.
+    whole_words = False
+    #: Its size follows from its own address.
+    pads = False
+
+    def first_guess(self, section: Section, index: int, position: int) -> int:
+        return 0
+
+    @abstractmethod
+    def measure(self, section: Section, address: int, evaluate: Evaluate) -> int:
+        """Its size, were it at `address` and everything else where it now is."""
+
+    def check(self, evaluate: Evaluate) -> None:
+        """Raise what `content` would, in a section that stores none."""
+        if not self.pads:
+            raise Problem("this section holds only zeros; put this in .data")
+
+    @abstractmethod
+    def content(self, address: int, evaluate: Evaluate) -> bytes: ...
+
+
+class Section:
+    def __init__(self, name: str, kind: SectionKind, subsection: int = 0) -> None:
+        self.name = name
+        self.kind = kind
+        self.subsection = subsection
+        self.alignment = 4 if name == ".text" else 1
+        #: The address that the source asked for.
+        self.origin: int | None = None
+        #: Equal entries of this size may be shared, or equal strings of such characters.
+        self.entry_size = 0
+        self.holds_strings = False
+        self.data = bytearray()
+        #: Zeros that count towards offsets without being in `data`; only in a `zero` section.
+        self.reserved = 0
+        self.labels: list[Symbol] = []
+        self.fixups: list[Fixup] = []
+        self.gaps: list[Gap] = []
+        #: Where each statement's bytes begin: offset, gaps before it, statement.
+        self.lines: list[tuple[int, int, Line]] = []
+        #: Offsets tell the alignment to four bytes, whatever size the gaps take.
+        self.in_step = True
+        #: An `.align` that GNU as disregards was seen, with this many labels before it.
+        self.owed_alignment: int | None = None
+        # Set by layout.
+        self.address = 0
+        self.growth = [0]
+
+    @property
+    def offset(self) -> int:
+        return len(self.data) + self.reserved
+
+    @property
+    def size(self) -> int:
+        return self.offset + self.growth[-1]
+
+    def place(self, symbol: Symbol) -> Symbol:
+        symbol.section, symbol.offset, symbol.gap = self, self.offset, len(self.gaps)
+        return symbol
+
+    def add_gap(self, gap: Gap, line: Line) -> None:
+        gap.offset, gap.line, gap.size = self.offset, line, 0
+        self.gaps.append(gap)
+        self.in_step &= gap.whole_words
+
+    def add_fixup(self, field: Field | DataField, expression: Expression, line: Line) -> None:
+        self.fixups.append(Fixup(self.offset, len(self.gaps), field, expression, line))
+
+    def begin(self, line: Line) -> None:
+        """What is added from here on comes from `line`."""
+        self.lines.append((len(self.data) + self.reserved, len(self.gaps), line))

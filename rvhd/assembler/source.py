@@ -1,0 +1,128 @@
+"""Source text, cut into statements that remember where they stood.
+
+One pass of one pattern over the whole text drops the comments and marks each `;`, stepping over
+strings and character constants. Bytes that are not UTF-8 survive as they were, so a string in any
+8-bit encoding is stored unchanged.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+
+from rvhd.assembler import limits
+from rvhd.errors import RvhdError
+
+#: A string or a character constant, inside which no other rule applies.
+QUOTED = r""""(?:\\.|[^"\\\n])*"?|'(?:\\.|[^\\\n])'?"""
+_SPECIAL = re.compile(QUOTED + r"|#.*|//.*|/\*(?s:.*?)(?:\*/|\Z)|;")
+_SEPARATOR = "\0"
+
+
+class SourceFile:
+    def __init__(self, name: str, text: str) -> None:
+        self.name = name
+        self.text = text
+
+    @cached_property
+    def _lines(self) -> list[str]:
+        return printable(self.text).split("\n")
+
+    def line(self, number: int) -> str:
+        return self._lines[number - 1].rstrip() if 0 < number <= len(self._lines) else ""
+
+
+class Line:
+    """One statement. `caller` is the statement whose macro produced it."""
+
+    __slots__ = ("after_semicolon", "caller", "file", "number", "text")
+
+    def __init__(
+        self,
+        text: str,
+        file: SourceFile,
+        number: int,
+        caller: Line | None = None,
+        after_semicolon: bool = False,
+    ) -> None:
+        self.text = text
+        self.file = file
+        self.number = number
+        self.caller = caller
+        self.after_semicolon = after_semicolon
+
+    @property
+    def written(self) -> Line:
+        """The statement that the user wrote, outside all macros."""
+        line = self
+        while line.caller:
+            line = line.caller
+        return line
+
+    @property
+    def place(self) -> str:
+        return f"{self.file.name}:{self.number}"
+
+
+def printable(text: str) -> str:
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def from_text(name: str, text: str) -> SourceFile:
+    if text.startswith("\x7fELF"):
+        raise RvhdError(f"{name}: is an ELF file, not assembly source")
+    if "\0" in text:
+        raise RvhdError(f"{name}: is binary or UTF-16, not assembly source; save it as UTF-8 text")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return SourceFile(name, text)
+
+
+def read_bytes(path: str | Path, limit: int) -> bytes:
+    try:
+        with open(path, "rb") as stream:
+            data = bytearray()
+            while len(data) <= limit and (chunk := stream.read(1 << 20)):
+                data += chunk
+    except OSError as error:
+        raise RvhdError(f"{path}: cannot read: {error.strerror}") from error
+    if len(data) > limit:
+        raise RvhdError(f"{path}: is larger than the limit of {limit >> 20} MiB")
+    return bytes(data)
+
+
+def read_source(path: str | Path) -> SourceFile:
+    data = read_bytes(path, limits.SOURCE_BYTES)
+    return from_text(str(path), data.decode(errors="surrogateescape"))
+
+
+def statements(
+    text: str,
+    file: SourceFile,
+    first: int = 1,
+    caller: Line | None = None,
+    *,
+    semicolon_comments: bool = False,
+) -> Iterator[Line]:
+    """The statements of `text`, which starts on line `first` of `file`."""
+    for number, line in enumerate(_SPECIAL.sub(_without_comment, text).split("\n"), first):
+        if _SEPARATOR not in line:
+            if line := line.strip():
+                yield Line(line, file, number, caller)
+            continue
+        parts = line.split(_SEPARATOR)
+        for index, part in enumerate(parts[:1] if semicolon_comments else parts):
+            if part := part.strip():
+                yield Line(part, file, number, caller, index > 0)
+
+
+def _without_comment(match: re.Match[str]) -> str:
+    found = match[0]
+    if found[0] in "\"'":
+        return found
+    if found == ";":
+        return _SEPARATOR
+    if found.startswith("/*") and not found.endswith("*/", 2):
+        return "/*"  # left for the parser to refuse
+    return " " + "\n" * found.count("\n")

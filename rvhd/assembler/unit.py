@@ -1,0 +1,333 @@
+"""What one source file and its includes build up: symbols and sections.
+
+Names are bound where they are used. A constant gives its value at that point, so `.set` may change
+it later; a name that is not defined yet gives the symbol that its next definition will fill in.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from rvhd.assembler import limits
+from rvhd.assembler.diagnostics import Diagnostics, Fatal, Problem
+from rvhd.assembler.dialects import Dialect
+from rvhd.assembler.expressions import (
+    Argument,
+    Expression,
+    Memory,
+    Operation,
+    Relocation,
+    Symbol,
+    combine,
+    high_part,
+    low_part,
+    split,
+)
+from rvhd.assembler.fields import DataField
+from rvhd.assembler.gaps import Alignment, padding
+from rvhd.assembler.parser import parse_one
+from rvhd.assembler.sections import Section, SectionKind
+from rvhd.assembler.source import Line, SourceFile
+from rvhd.isa import InstructionSet
+
+
+class Job:
+    """What all the files of one program share."""
+
+    def __init__(self, isa: InstructionSet, dialect: Dialect, include_dirs: Sequence[Path]) -> None:
+        self.isa = isa
+        self.dialect = dialect
+        self.include_dirs = include_dirs
+        self.diagnostics = Diagnostics()
+        self.inputs: list[str] = []
+        #: Files that Venus's `.import` asks to have linked in.
+        self.imports: list[Path] = []
+        #: What `.print` and `.warning` said, once each.
+        self.remarks: dict[str, None] = {}
+        self._statements = self._characters = self._bytes = 0
+
+    def spend_expansion(self, statements: int, characters: int) -> None:
+        self._statements += statements
+        self._characters += characters
+        if self._statements > limits.EXPANDED_STATEMENTS:
+            limit = f"{limits.EXPANDED_STATEMENTS:,} statements"
+        elif self._characters > limits.EXPANDED_CHARACTERS:
+            limit = f"{limits.EXPANDED_CHARACTERS >> 20} MiB of text"
+        else:
+            return
+        raise Fatal(f"macros, repeats and includes expand to more than the limit of {limit}")
+
+    def spend_bytes(self, count: int) -> None:
+        self._bytes += count
+        if self._bytes > limits.IMAGE_BYTES:
+            raise Fatal(
+                f"code and data exceed the limit of {limits.IMAGE_BYTES >> 20} MiB; "
+                "zeros in .bss do not count"
+            )
+
+
+class Unit:
+    def __init__(self, job: Job, file: SourceFile) -> None:
+        self.job = job
+        self.dialect = job.dialect
+        self.file = file
+        #: The statement being read.
+        self.line = Line("", file, 1)
+        self.symbols: dict[str, Symbol] = {}
+        #: `.eqv` expressions, which are worked out afresh at each use.
+        self.formulas: dict[str, Expression] = {}
+        self.declared_local: set[str] = set()
+        #: Counts the names bound: a statement that binds none always gives the same bytes.
+        self.bindings = 0
+        self.sections: dict[tuple[str, int], Section] = {}
+        self.section = self.previous_section = self.find_section(".text", "code")
+        self.section_stack: list[tuple[Section, Section]] = []
+        self.first_instruction: Symbol | None = None
+        #: The data directive that a line of bare values would continue.
+        self.open_list = ""
+        self.aligns_data = True
+        self.is_pic = False
+        self.option_stack: list[bool] = []
+        self.is_compiler_output = False
+        self._nearby: dict[str, Symbol] = {}
+        self._got: dict[Expression, Symbol] = {}
+
+    def find_section(self, name: str, kind: SectionKind, subsection: int = 0) -> Section:
+        if (name, subsection) not in self.sections:
+            self.sections[name, subsection] = Section(name, kind, subsection)
+        return self.sections[name, subsection]
+
+    def switch_to(self, section: Section) -> None:
+        self.previous_section, self.section = self.section, section
+        self.aligns_data = True
+
+    def find_file(self, name: str) -> Path:
+        """Look beside the file that names it, in the working folder, then in the -I folders."""
+        folders = [Path(self.line.file.name).parent, Path(), *self.job.include_dirs]
+        for folder in folders:
+            try:
+                if (folder / name).is_file():
+                    return folder / name
+            except OSError:
+                continue
+        searched = ", ".join(dict.fromkeys(f"'{folder}'" for folder in folders))
+        raise Fatal(f"cannot find '{name}' in {searched}; add its folder with -I", name)
+
+    # Symbols
+
+    def symbol(self, name: str) -> Symbol:
+        if name not in self.symbols:
+            self.symbols[name] = Symbol(name)
+        return self.symbols[name]
+
+    def is_defined(self, name: str) -> bool:
+        return name in self.formulas or (name in self.symbols and bool(self.symbols[name].line))
+
+    def define_label(self, name: str, section: Section | None = None) -> Symbol:
+        if name[0].isdigit():
+            if not (name.isascii() and name.isdigit()):
+                raise Problem(f"the label '{name}' cannot start with a digit", name)
+            number = name.lstrip("0")
+            symbol = self._nearby.pop(number + "f", None) or Symbol(name)
+            self._nearby[number + "b"] = symbol
+        else:
+            symbol = self.symbol(name)
+            if symbol.line:
+                raise _already_defined(name, symbol.line)
+        symbol.line = self.line
+        section = section or self.section
+        section.labels.append(section.place(symbol))
+        return symbol
+
+    def assign(self, name: str, value: Expression, *, once: bool = False) -> None:
+        symbol = self.symbol(name)
+        if symbol.line:
+            if once or symbol.section:
+                raise _already_defined(name, symbol.line)
+            earlier, symbol = symbol, Symbol(name)  # earlier uses keep the earlier value
+            symbol.binding, symbol.kind = earlier.binding, earlier.kind
+            self.symbols[name] = symbol
+        symbol.value, symbol.line = value, self.line
+
+    # Expressions
+
+    def bind(self, argument: Argument) -> Expression:
+        """The value of a parsed expression here, or as much of it as is known."""
+        if isinstance(argument, int):
+            return argument
+        if isinstance(argument, str):
+            return self._bind_name(argument)
+        if isinstance(argument, Operation):
+            return combine(argument.operator, self.bind(argument.left), self.bind(argument.right))
+        if isinstance(argument, Relocation):
+            return self.relocate(argument.kind, self.bind(argument.argument))
+        if isinstance(argument, Memory) and argument.offset is None:
+            return self._bind_name(argument.base)
+        if isinstance(argument, bytes):
+            raise Problem("expected a number, not a string; a character is written as 'c'", '"')
+        raise Problem("expected a number or a label")
+
+    def relocate(self, kind: str, value: Expression) -> Expression:
+        if isinstance(value, int) and kind in ("hi", "lo"):
+            return high_part(value) if kind == "hi" else low_part(value)
+        if kind == "tls_ie_pcrel_hi":
+            return Relocation("pcrel_hi", self.got_entry(Relocation("tprel", value)))
+        if kind == "got_pcrel_hi":
+            return Relocation("pcrel_hi", self.got_entry(value))
+        return Relocation(kind, value)
+
+    def got_entry(self, value: Expression) -> Symbol:
+        """The place of `value` in the table through which position-independent code loads."""
+        if value not in self._got:
+            table = self.find_section(".got", "data")
+            table.alignment = 4
+            self._got[value] = table.place(Symbol(".got"))
+            table.add_fixup(DataField(4), value, self.line)
+            table.data += bytes(4)
+        return self._got[value]
+
+    def value(self, text: str) -> Expression:
+        return self.bind(parse_one(text))
+
+    def constant(self, text: str) -> int:
+        """A value that is needed now."""
+        return self.known(self.value(text), text.strip())
+
+    def known(self, value: Expression, text: str) -> int:
+        settled = self._settle(value)
+        if not isinstance(settled, int):
+            raise Problem(f"'{text}' must be a constant that is known by this line", text)
+        return settled
+
+    def _settle(self, value: Expression) -> Expression:
+        """Take in the definitions made since `value` was bound."""
+        if isinstance(value, Symbol) and value.value is not None:
+            self.job.spend_expansion(1, 0)
+            return self._settle(value.value)
+        if isinstance(value, Operation):
+            return combine(value.operator, self._settle(value.left), self._settle(value.right))
+        return value
+
+    def _bind_name(self, name: str) -> Expression:
+        self.bindings += 1
+        if name in self.formulas:
+            self.job.spend_expansion(1, 0)
+            return self.bind(self.formulas[name])
+        symbol = self.symbols.get(name)
+        if symbol is None:
+            if name == ".":
+                return self.section.place(Symbol("."))
+            return self._nearby_label(name) if name[0].isdigit() else self.symbol(name)
+        value = symbol.value
+        if value is None or symbol.binding == "weak":
+            return symbol
+        if not isinstance(value, int) and not (split(value)[0] or symbol).section:
+            value = self._settle(value) if self._is_shallow(value) else value
+            return value if isinstance(value, int) else symbol
+        return value
+
+    @staticmethod
+    def _is_shallow(value: Expression) -> bool:
+        """It rests on labels and numbers alone, so settling it is quick and ends."""
+        if isinstance(value, Operation):
+            return Unit._is_shallow(value.left) and Unit._is_shallow(value.right)
+        return not isinstance(value, Symbol) or value.value is None or isinstance(value.value, int)
+
+    def _nearby_label(self, name: str) -> Symbol:
+        key = name.lstrip("0")
+        if key not in self._nearby:
+            if name[-1] == "b":
+                raise Problem(f"there is no label '{name[:-1]}:' before this line", name)
+            self._nearby[key] = Symbol(name)
+        return self._nearby[key]
+
+    # Contents
+
+    def fill(self, pattern: bytes, count: int) -> None:
+        section, size = self.section, len(pattern) * count
+        if count < 0:
+            raise Problem(f"cannot reserve a negative amount ({count})")
+        if section.kind == "zero" and not any(pattern):
+            section.reserved += size
+            if section.reserved > limits.IMAGE_END:
+                raise Fatal(f"{size:,} more bytes pass the limit of {limits.IMAGE_END:#x} for data")
+        elif size:
+            self.job.spend_bytes(size)
+            self.store(pattern * count)
+
+    def store(self, data: bytes) -> None:
+        if self.section.kind == "zero" and any(data):
+            raise Problem(f"{self.section.name} holds only zeros; put this in .data")
+        self.section.data += data
+
+    def align(self, boundary: int, fill: bytes | None, most: int = limits.ALIGNMENT) -> None:
+        section = self.section
+        section.alignment = max(section.alignment, boundary)
+        if fill is None and section.kind != "code":
+            fill = b"\0"
+        in_step = section.in_step and most >= boundary
+        known = 0 if section.subsection else boundary if not section.gaps else 4 * in_step
+        if known := min(known, boundary):
+            size = -section.offset % known
+            self.fill(padding(size if size <= most else 0, fill), 1)
+        if known < boundary and boundary > 1:
+            section.add_gap(Alignment(boundary, fill, most, known > 0), self.line)
+
+    def align_with_labels(self, boundary: int, first_label: int = 0) -> None:
+        """Align as RARS does: the labels that stand here move to the aligned place."""
+        section = self.section
+        here = section.offset, len(section.gaps)
+        moved = len(section.labels)
+        while moved > first_label and here == (
+            section.labels[moved - 1].offset,
+            section.labels[moved - 1].gap,
+        ):
+            moved -= 1
+        self.align(boundary, None)
+        for label in section.labels[moved:]:
+            section.place(label)
+
+    def begin_instruction(self) -> Section:
+        section = self.section
+        if section.kind != "code":
+            self._leave_data()
+            section = self.section
+        elif len(section.data) & 3 and section.in_step:
+            self._realign_code()
+        if not self.first_instruction:
+            self.first_instruction = section.place(Symbol("."))
+            self.first_instruction.line = self.line
+        self.open_list = ""
+        section.lines.append((len(section.data), len(section.gaps), self.line))
+        return section
+
+    def finish(self) -> None:
+        """Pad each code section to its own alignment, as GNU as does."""
+        last = {s.name: s for s in sorted(self.sections.values(), key=lambda s: s.subsection)}
+        for section in self.sections.values():
+            if section.subsection:
+                head = self.sections.get((section.name, 0), section)
+                head.alignment = max(head.alignment, section.alignment)
+        for name, section in last.items():
+            if section.kind == "code" and section.origin is None:
+                self.section = section
+                self.align(self.sections.get((name, 0), section).alignment, None)
+
+    def _realign_code(self) -> None:
+        owed = self.section.owed_alignment
+        if owed is not None or self.dialect.leans_to_course():
+            self.align_with_labels(4, owed or 0)
+
+    def _leave_data(self) -> None:
+        section = self.section
+        if section.kind == "zero" or (section.name == ".data" and self.dialect.leans_to_course()):
+            raise Fatal(f"this instruction is in {section.name}; put '.text' before the code")
+        if section.kind == "data" and not section.name.startswith((".data", ".sdata", ".tdata")):
+            section.kind = "code"  # a section of the user's own, given no flags
+            section.alignment = max(section.alignment, 4)
+
+
+def _already_defined(name: str, first: Line) -> Problem:
+    hint = "; a macro that is used twice needs numeric labels, such as '1:'" if first.caller else ""
+    return Problem(f"'{name}' is already defined at {first.place}{hint}", name)
