@@ -16,7 +16,7 @@ from rvhd.simulator.engine.engine import Engine, EngineChoice
 from rvhd.simulator.execution import Executor, Reached, UnhandledTrap
 from rvhd.simulator.hart import WORD, CsrFile, ExtensionState, Registers, to_signed
 from rvhd.simulator.host import Host
-from rvhd.simulator.memory import STACK, Memory
+from rvhd.simulator.memory import STACK_TOP, Memory
 from rvhd.simulator.pricing import Pricing
 from rvhd.simulator.stops import (
     FAULT_STATUS,
@@ -79,7 +79,7 @@ class Machine:
             self._engine.add_stop(address)
 
         self.pc = program.entry
-        self.registers[_RA], self.registers[_SP] = RETURN_ADDRESS, STACK.stop
+        self.registers[_RA], self.registers[_SP] = RETURN_ADDRESS, STACK_TOP
         if pointer := program.symbols_by_name.get("__global_pointer$"):
             self.registers[_GP] = pointer.address
         self.host.attach(self)

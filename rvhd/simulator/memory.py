@@ -13,6 +13,8 @@ from rvhd.simulator.engine.layout import HUGE_PAGE, PAGE_BITS, PAGE_SIZE, Arena
 from rvhd.simulator.stops import GuestFault
 
 MAX_TOUCHED = 2 << 30
+#: Where sp starts. A page above it forgives a store at 0(sp), as course simulators do.
+STACK_TOP = 0x7FFFDFF0
 STACK = range(0x7FFFF000 - (64 << 20), 0x7FFFF000)
 #: Where `allocate` puts things.
 ON_CHIP = range(0x70000000, 0x7B000000)
@@ -20,6 +22,7 @@ OFF_CHIP = range(0xA0000000, 0xF0000000)
 #: Below this, even a foreign ELF has no memory outside its image.
 NULL_GUARD = 0x10000
 _TOP = 1 << 32
+_PAGE_COUNT = _TOP >> PAGE_BITS
 
 
 class Memory:
@@ -28,7 +31,7 @@ class Memory:
         #: All 4 GiB, unchecked.
         self.raw = arena.view(0, _TOP)
         self.words = self.raw.cast("I")
-        self._permissions = arena.view(layout.PERMISSIONS, 1 << 20)
+        self._permissions = arena.view(layout.PERMISSIONS, _PAGE_COUNT)
         self._watches = arena.view(layout.WATCHES, 1 << 30)
         #: For each page with watched words, the fast accesses that it has lost.
         self._guarded: dict[int, int] = {}
@@ -159,6 +162,8 @@ class Memory:
     def _restrict(self, page: int) -> None:
         if bits := self._permissions[page]:
             self._permissions[page] = bits & ~self._guarded[page] | layout.GUARDED
+        for near in range(max(page - 1, 0), min(page + 2, _PAGE_COUNT)):
+            self._permissions[near] &= ~layout.FAST_AROUND
 
     def _grant(self, chunk: int) -> None:
         start, stop = chunk * HUGE_PAGE, (chunk + 1) * HUGE_PAGE
@@ -171,15 +176,22 @@ class Memory:
         fast = layout.PRESENT | layout.FAST_LOAD | layout.FAST_STORE
         off_chip = _pages(OFF_CHIP.start, self._allocated[OFF_CHIP])
         grants = [(area, fast) for area in self._ranges]
+        for area in self._ranges:
+            inner = range(area.start + PAGE_SIZE, area.stop - PAGE_SIZE)
+            grants.append((inner, fast | layout.FAST_AROUND))
         grants.append((off_chip, layout.PRESENT | layout.OFF_CHIP))
+        slow = [off_chip] * bool(off_chip) + [range(PAGE_SIZE), range(_TOP - PAGE_SIZE, _TOP)]
         for area, bits in grants:
             first, end = max(area.start, start) >> PAGE_BITS, min(area.stop, stop) >> PAGE_BITS
             if first < end:
                 self._permissions[first:end] = bytes([bits]) * (end - first)
         # Fast accesses add their offset without wrapping, which only matters on these two pages.
-        for page in (0, (_TOP >> PAGE_BITS) - 1):
+        for page in (0, _PAGE_COUNT - 1):
             self._permissions[page] &= ~(layout.FAST_LOAD | layout.FAST_STORE)
-        for page in self._guarded.keys() & range(start >> PAGE_BITS, stop >> PAGE_BITS):
+        for area in slow:
+            for page in ((area.start >> PAGE_BITS) - 1, area.stop >> PAGE_BITS):
+                self._permissions[page % _PAGE_COUNT] &= ~layout.FAST_AROUND
+        for page in self._guarded.keys() & range((start >> PAGE_BITS) - 1, (stop >> PAGE_BITS) + 1):
             self._restrict(page)
 
     def _merge_ranges(self) -> None:

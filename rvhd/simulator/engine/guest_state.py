@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from rvhd.simulator.engine import layout, runtime
 from rvhd.simulator.engine.emitter import Function, Term
-from rvhd.simulator.engine.loops import FIRST_COUNTER, Window
+from rvhd.simulator.engine.loops import AROUND, FIRST_COUNTER, Window
 
 
 def type_of(register: int) -> str:
@@ -34,12 +34,13 @@ class GuestState:
     pending: int = 0
     values: dict[int, Term] = field(default_factory=dict)
     dirty: set[int] = field(default_factory=set)
-    windows: dict[int, Window] = field(default_factory=dict)
+    windows: dict[int, tuple[Window, ...]] = field(default_factory=dict)
+    #: The permission found for pages at constant addresses.
+    pages: dict[int, int] = field(default_factory=dict)
 
     def copy(self) -> GuestState:
-        return GuestState(
-            self.f, self.clock, self.pending, dict(self.values), set(self.dirty), dict(self.windows)
-        )
+        known = dict(self.values), set(self.dirty), dict(self.windows), dict(self.pages)
+        return GuestState(self.f, self.clock, self.pending, *known)
 
     def read(self, register: int) -> Term:
         if register == 0:
@@ -57,9 +58,9 @@ class GuestState:
         if store_now:
             self._store(register)
 
-    def count(self, counter: int, carried: Container[int]) -> None:
+    def count(self, counter: int, carried: Container[int], amount: Term = 1) -> None:
         register = FIRST_COUNTER + counter
-        total = self.f.let(f"add i64 {self.read(register)}, 1")
+        total = self.f.let(f"add i64 {self.read(register)}, {amount}")
         self.write(register, total, register not in carried)
         if register not in carried:
             del self.values[register]
@@ -77,20 +78,39 @@ class GuestState:
         return self.clock
 
     def is_checked(self, register: int, window: Window) -> bool:
-        return register in self.windows and self.windows[register].covers(window)
+        if any(known.covers(window) for known in self.windows.get(register, ())):
+            return True
+        base = self.values.get(register)
+        return (
+            isinstance(base, int)
+            and base % window.alignment == 0
+            and all(self.pages.get(page, 0) >= window.permission for page in _pages(base, window))
+        )
 
-    def check(self, register: int, window: Window) -> str:
-        """An i1 that is set if the window is not all ordinary memory. Assumes that it is."""
-        f, base = self.f, self.read(register)
-        ends = [
-            runtime.permissions(f, f.let(f"add i32 {base}, {offset}"), window.alignment)
-            for offset in {window.low: None, window.high: None}
-        ]
-        granted = ends[0] if len(ends) == 1 else f.let(f"and i8 {ends[0]}, {ends[1]}")
-        self.windows[register] = window
-        # A page that allows fast stores allows fast loads too.
-        return f.lacks_bits("i8", granted, 1 << window.permission.bit_length() - 1)
+    def check(self, windows: dict[int, Window]) -> str:
+        """An i1 that is set unless all are ordinary memory, which is assumed from here on.
+
+        The windows must need the same permission.
+        """
+        f, granted = self.f, None
+        for register, window in windows.items():
+            base = self.read(register)
+            for offset in _ends(window):
+                bits = runtime.permissions(f, f.let(f"add i32 {base}, {offset}"), window.alignment)
+                granted = f.let(f"and i8 {granted}, {bits}") if granted else bits
+            self.windows[register] = (*self.windows.get(register, ()), window)
+            if isinstance(base, int):
+                self.pages |= dict.fromkeys(_pages(base, window), window.permission)
+        return f.lacks_bits("i8", granted or 0, window.permission)
 
     def _store(self, register: int) -> None:
         self.f.store(type_of(register), self.values[register], home_of(register))
         self.dirty.discard(register)
+
+
+def _ends(window: Window) -> list[int]:
+    return [0] if window == AROUND else sorted({window.low, window.high})
+
+
+def _pages(base: int, window: Window) -> list[int]:
+    return [(base + offset & 0xFFFFFFFF) >> layout.PAGE_BITS for offset in _ends(window)]

@@ -114,7 +114,7 @@ def _new_target_machine() -> Any:
     llvm.initialize_native_asmprinter()
     cpu, features = host_cpu()
     target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(cpu, features, opt=1, reloc="pic", codemodel="small")
+    return target.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
 
 
 _target_machine = cache(_new_target_machine)

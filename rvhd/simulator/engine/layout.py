@@ -100,8 +100,8 @@ UNDECODED, ENTER, NEXT_PAGE, FIRST_INSTRUCTION = range(4)
 SLOT_PAGE_SIZE = (PAGE_SIZE // 4 + 1) * Slot.SIZE
 
 #: Bits of a page's byte in PERMISSIONS. Without its FAST bit, an access takes the careful path.
-#: A GUARDED page has words in WATCHES.
-FAST_LOAD, FAST_STORE, PRESENT, OFF_CHIP, GUARDED = 1, 2, 4, 8, 16
+#: FAST_AROUND says that this page and both its neighbours are fast. A GUARDED page has WATCHES.
+FAST_LOAD, FAST_STORE, FAST_AROUND, PRESENT, OFF_CHIP, GUARDED = 1, 2, 4, 8, 16, 32
 #: Bits of a word's byte in WATCHES.
 WATCH_CODE, WATCH_HOST, WATCH_STORE, WATCH_LOAD = 1, 2, 4, 8
 #: Bits of a CSR's flags. Its entry is four words: value, writable bits, flags, unused.

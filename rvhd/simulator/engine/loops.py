@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rvhd.isa import Decoded
-from rvhd.simulator.engine import runtime
+from rvhd.simulator.engine import layout, runtime
 from rvhd.simulator.engine.regions import Block, Region
 from rvhd.simulator.engine.shapes import shape_of
 
@@ -20,12 +20,14 @@ from rvhd.simulator.engine.shapes import shape_of
 FIRST_COUNTER = 32
 #: What x86-64 has to spare beside base, the clock and scratch values.
 _MAX_CARRIED = 11
+_STACK_POINTER = 2
 
 
 class Window(NamedTuple):
     """Offsets from a register at which aligned accesses need no further check.
 
-    It is narrower than a page, so checking its two ends is enough.
+    It is no wider than a page, so checking its two ends is enough. Each permission implies the
+    lower ones.
     """
 
     low: int
@@ -38,8 +40,12 @@ class Window(NamedTuple):
             self.low <= other.low
             and other.high < self.high + self.alignment
             and other.alignment <= self.alignment
-            and not other.permission & ~self.permission
+            and other.permission <= self.permission
         )
+
+
+#: Every offset at once, by one look-up. Stacks are seldom near code or the edge of memory.
+AROUND = Window(-2048, 2044, 4, layout.FAST_AROUND)
 
 
 def window_of(decoded: Decoded) -> tuple[int, Window] | None:
@@ -50,6 +56,8 @@ def window_of(decoded: Decoded) -> tuple[int, Window] | None:
     register, offset = decoded.fields[operands[0]], decoded.fields[operands[1]]
     if register == 0 or offset % access.size or not -2048 <= offset < 2048:
         return None
+    if register == _STACK_POINTER:
+        return register, AROUND
     return register, Window(
         offset, offset, access.size, runtime.fast_bit(access.stored is not None)
     )
@@ -58,7 +66,7 @@ def window_of(decoded: Decoded) -> tuple[int, Window] | None:
 def merge(windows: Iterable[Window]) -> Window:
     lows, highs, alignments, permissions = zip(*windows, strict=True)
     alignment = max(alignments)
-    return Window(min(lows) & -alignment, max(highs) & -alignment, alignment, sum(set(permissions)))
+    return Window(min(lows) & -alignment, max(highs) & -alignment, alignment, max(permissions))
 
 
 @dataclass
@@ -98,7 +106,7 @@ def _body(header: Block) -> set[Block]:
     return body
 
 
-def _registers(mask: int) -> list[int]:
+def registers_in(mask: int) -> list[int]:
     return [number for number in range(1, 32) if mask >> number & 1]
 
 
@@ -112,9 +120,9 @@ def _carry(blocks: list[Block]) -> Scope:
         for decoded in block.instructions:
             reads |= decoded.reads & ~writes
             writes |= decoded.writes
-        written.update(_registers(writes))
+        written.update(registers_in(writes))
         # A saved load counts double: something is usually waiting for it.
-        for register in _registers(reads) * 2 + _registers(writes):
+        for register in registers_in(reads) * 2 + registers_in(writes):
             saved[register] += block.count
         for edge in block.outgoing:
             if edge.counter is not None and edge.target in members:

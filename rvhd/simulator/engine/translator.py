@@ -10,15 +10,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from rvhd.isa import Decoded, InstructionSet
+from rvhd.isa import InstructionSet
 from rvhd.isa.behaviour import Access
 from rvhd.simulator.engine import counting, runtime
 from rvhd.simulator.engine.emitter import RARELY, USUALLY, Function, Term, weights
 from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.guest_state import GuestState, define_homes, type_of
 from rvhd.simulator.engine.interpreter import NATIVE_RESULT
-from rvhd.simulator.engine.layout import CLOCK_BITS, Exit, Slot, control
-from rvhd.simulator.engine.loops import Window, merge, plan_scopes, window_of
+from rvhd.simulator.engine.layout import Exit, Slot, control
+from rvhd.simulator.engine.loops import Scope, Window, merge, registers_in, window_of
+from rvhd.simulator.engine.plan import Plan
 from rvhd.simulator.engine.regions import Block, Edge, Region
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered
 from rvhd.simulator.engine.shapes import shape_of
@@ -41,11 +42,8 @@ class RegionTranslator(InstructionLowering):
         self._region = region
         self._timing = timing
         self._counters = counters
-        counting.choose_tree(region, counters)
-        self._scopes = plan_scopes(region)
-        self._pending = self._plan_clock()
+        self._plan = Plan(region, timing, counters)
         self._arrivals: dict[Block, list[tuple[str, GuestState]]] = {b: [] for b in region.blocks}
-        self._departures: list[tuple[str, Term, str, int]] = []
         self._tables: list[str] = []
         #: The ways out that are not edges of the flow graph.
         self.exits: list[Edge] = []
@@ -54,8 +52,11 @@ class RegionTranslator(InstructionLowering):
 
     def translate(self) -> str:
         self._prologue()
-        headers = [self._translate_block(block) for block in self._region.blocks]
-        self._epilogue()
+        headers = [
+            self._translate_block(block)
+            for block in self._region.blocks
+            if block not in self._plan.arms
+        ]
         for fill_in_phis in headers:
             next(fill_in_phis, None)
         return "".join(self._tables) + self.f.text()
@@ -72,10 +73,14 @@ class RegionTranslator(InstructionLowering):
         return self._state.read(self._decoded.fields[name])
 
     def write(self, name: str, value: Term) -> None:
-        register = self._decoded.fields[name]
-        is_final = not self._written_later[self._position] >> register & 1
-        is_carried = register in self._scopes[self._block].dirty
-        self._state.write(register, value, store_now=is_final and not is_carried)
+        self._assign(self._decoded.fields[name], value, self._position + 1)
+
+    def _assign(self, register: int, value: Term, next_position: int) -> None:
+        can_wait = (
+            register in self._plan.scopes[self._block].dirty
+            or self._plan.overwritten_soon(self._block, next_position) >> register & 1
+        )
+        self._state.write(register, value, store_now=not can_wait)
 
     def stop(self, reason: Term) -> None:
         self._exit(self._state.copy(), self.pc() | 1, position=self._position)
@@ -88,35 +93,24 @@ class RegionTranslator(InstructionLowering):
         if needed is None or (self._block.careful and not state.is_checked(*needed)):
             return super().locate(access, lower)
         register, window = needed
+        offset = self._decoded.fields[access.address.args[1].detail]
         if not state.is_checked(register, window):
-            with f.when(state.check(register, merge(self._windows_ahead(register)))):
+            with f.when(state.check(self._windows_ahead(register))):
                 self.stop(Exit.NONE)
                 self._note_failed_check(self._block)
-        return f.at(window.low, f.at(f.wide(state.read(register))))
+        return f.at(offset, f.at(f.wide(state.read(register))))
 
-    def _windows_ahead(self, register: int) -> Iterator[Window]:
+    def _windows_ahead(self, register: int) -> dict[int, Window]:
+        """What one check can cover for the rest of the block, starting with this register's."""
+        wanted: dict[int, list[Window]] = {}
+        written = 0
         for decoded in self._block.instructions[self._position :]:
-            if (needed := window_of(decoded)) and needed[0] == register:
-                yield needed[1]
-            if decoded.writes >> register & 1:
-                return
-
-    # The clock
-
-    def _cost(self, decoded: Decoded, stalls: bool) -> int:
-        return self._timing.cycles_of(decoded.instruction, stalls) - (1 << CLOCK_BITS)
-
-    def _plan_clock(self) -> dict[Block, int]:
-        """What is pending at each block's start, such that its busiest way in adds nothing."""
-        pending: dict[Block, int] = {}
-        for block in self._region.blocks:
-            edge = max((e for e in block.incoming if not e.is_back), key=lambda e: e.weight)
-            source = edge.source
-            pending[block] = 0
-            if source and source.flow != "call":
-                own = sum(map(self._cost, source.instructions, source.stalls))
-                pending[block] = pending[source] + own + edge.taken * self._timing.taken
-        return pending
+            needed = window_of(decoded)
+            if needed and not written >> needed[0] & 1 and not self._state.is_checked(*needed):
+                wanted.setdefault(needed[0], []).append(needed[1])
+            written |= decoded.writes
+        merged = {base: merge(windows) for base, windows in wanted.items()}
+        return {b: w for b, w in merged.items() if w.permission == merged[register].permission}
 
     # Blocks
 
@@ -141,52 +135,78 @@ class RegionTranslator(InstructionLowering):
     def _translate_block(self, block: Block) -> Iterator[None]:
         """Translates it now. Advance the result once all blocks are, to finish its phis."""
         self.f.start(f"g{block.rank}")
-        self._block = block
         phis = self._join(block)
         next(phis, None)
-        state = self._state
-        state.flush(keep=self._scopes[block].dirty)
-        self._written_later = [0]
-        for decoded in block.instructions[:0:-1]:
-            self._written_later.append(self._written_later[-1] | decoded.writes)
-        self._written_later.reverse()
+        state, plan, scope = self._state, self._plan, self._plan.scopes[block]
+        self._block = block
+        if block in plan.header_counters:
+            state.count(plan.header_counters[block], scope.carried)
+        if any(edge.is_back for edge in block.incoming):
+            clock = state.settle_clock(plan.pending[block])
+            with self.f.when(self.f.let(f"icmp slt i64 {clock}, 0")):
+                self._exit(state.copy(), block.start, position=0)
+        if block in plan.diamonds:  # there is no way out between its arms and their join
+            for failed in self._missing_windows(scope, state):
+                self._exit(failed, block.start | 1, position=0)
+                self._note_failed_check(block)
+        state.flush(keep={*scope.dirty, *registers_in(plan.overwritten_soon(block, 0))})
+        self._finish_block(block, self._lower_block(block, state), state)
+        return phis
+
+    def _lower_block(self, block: Block, state: GuestState) -> Lowered:
+        self._block, self._state = block, state
         for self._position, self._decoded in enumerate(block.instructions):
             lowered = self.lower(self._decoded.instruction)
-            state.pending += self._cost(self._decoded, block.stalls[self._position])
-        self._finish_block(block, lowered, state)
-        return phis
+            state.pending += self._plan.tick(self._decoded, block.stalls[self._position])
+        return lowered
 
     def _join(self, block: Block) -> Iterator[None]:
         """Sets the state at a block's start, then waits for its back edges to be known."""
-        f, arrivals, scope = self.f, self._arrivals[block], self._scopes[block]
-        if len(block.incoming) == 1:
+        f, arrivals, scope = self.f, self._arrivals[block], self._plan.scopes[block]
+        if not self._plan.joins(block):
             self._state = arrivals[0][1]
             return
-        state = self._state = GuestState(f, f.name(), self._pending[block])
-        state.dirty, state.windows = set(scope.dirty), dict(scope.windows)
+        state = self._state = GuestState(f, f.name(), self._plan.arriving[block])
+        state.dirty = set(scope.dirty)
+        state.windows = {register: (window,) for register, window in scope.windows.items()}
         registers = list(scope.carried)
-        if len(arrivals) == len(block.incoming):  # no back edge: keep what all paths agree on
+        if not any(edge.is_back for edge in block.incoming):  # keep what all paths agree on
             first, *rest = (arrival for _, arrival in arrivals)
             for register, value in first.values.items():
                 if register not in registers and all(s.values.get(register) == value for s in rest):
                     state.values[register] = value
-            for register, window in first.windows.items():
-                if all(s.is_checked(register, window) for s in rest):
-                    state.windows.setdefault(register, window)
+            state.pages = {
+                page: min(s.pages.get(page, 0) for s in (first, *rest)) for page in first.pages
+            }
+            for register, windows in first.windows.items():
+                state.windows[register] = state.windows.get(register, ()) + tuple(
+                    w for w in windows if all(s.is_checked(register, w) for s in rest)
+                )
         names = {register: f.name() for register in registers}
         state.values.update(names)
         clock, line = state.clock, len(f.lines)
         f.do("")
         yield
-        phis = [_phi(clock, "i64", [(arrival.clock, label) for label, arrival in arrivals])]
+        columns: list[tuple[str, str, list[Term]]] = [
+            (clock, "i64", [arrival.clock for _, arrival in arrivals])
+        ]
         for register, name in names.items():
-            values = [(arrival.values[register], label) for label, arrival in arrivals]
-            phis.append(_phi(name, type_of(register), values))
-        f.lines[line] = "\n".join(phis)
+            columns.append((name, type_of(register), [s.values[register] for _, s in arrivals]))
+        phis, copies = [], []
+        changing = {clock, *(names[register] for register in scope.dirty)}
+        for name, type, values in columns:
+            ways = ", ".join(f"[{v}, %{way[0]}]" for v, way in zip(values, arrivals, strict=True))
+            phis.append(f"{name}{'.in' * (name in changing)} = phi {type} {ways}")
+            if name in changing:  # hides induction variables from LLVM, which would add to them
+                copies.append(f"{name} = freeze {type} {name}.in")
+        f.lines[line] = "\n".join(phis + copies)
 
     def _finish_block(self, block: Block, lowered: Lowered, state: GuestState) -> None:
         f, edges = self.f, block.outgoing
-        if block.flow == "branch":
+        if block in self._plan.diamonds:
+            assert lowered.condition is not None
+            self._select_arm(block, lowered.condition, state)
+        elif block.flow == "branch":
             assert lowered.condition is not None
             with f.when(lowered.condition, (edges[0].weight, edges[1].weight)):
                 jumping = state.copy()
@@ -203,6 +223,32 @@ class RegionTranslator(InstructionLowering):
                 state = self._call(block, lowered.target, state)
             self._jump_target = lowered.target
             self._select_edge(lowered.target, edges, state)
+
+    def _select_arm(self, block: Block, is_taken: Term, state: GuestState) -> None:
+        f, diamond, scope = self.f, self._plan.diamonds[block], self._plan.scopes[block]
+        arms = diamond.taken, diamond.not_taken
+        ends = [state.copy(), state.copy()]
+        for arm, end in zip(arms, ends, strict=True):
+            end.pending += self._timing.taken * sum(edge.taken for edge in arm.edges)
+            if arm.block:
+                self._lower_block(arm.block, end)
+        self._block, self._state = block, state
+
+        def select(type: str, taken: Term, not_taken: Term) -> str:
+            choice = f"select i1 {is_taken}, {type} {taken}, {type} {not_taken}"
+            return f.let(choice + ", !unpredictable !{}")
+
+        for register in registers_in(diamond.writes):
+            value = select("i32", *(end.read(register) for end in ends))
+            self._assign(register, value, len(block.instructions) + 1)
+        for arm, amounts in zip(arms, ((1, 0), (0, 1)), strict=True):
+            for edge in arm.edges:
+                if edge.counter is not None:
+                    state.count(edge.counter, scope.carried, select("i64", *amounts))
+        state.pending = self._plan.pending[diamond.join]
+        spent = select("i64", *(end.pending - state.pending for end in ends))
+        state.clock = f.let(f"add i64 {state.clock}, {spent}")
+        self._follow(Edge(block, diamond.join, diamond.join.start, block.count), state)
 
     def _select_edge(self, target: Term, edges: list[Edge], state: GuestState) -> None:
         f, (*known, other) = self.f, edges
@@ -247,17 +293,15 @@ class RegionTranslator(InstructionLowering):
         if target is None:
             self._leave(edge, state)
             return
-        scope, joins = self._scopes[target], len(target.incoming) > 1
+        scope, joins = self._plan.scopes[target], self._plan.joins(target)
         if joins:
-            clock = state.settle_clock(self._pending[target])
-            if edge.is_back:
-                with f.when(f.let(f"icmp slt i64 {clock}, 0")):
-                    self._exit(state.copy(), target.start, edge.taken)
-            for register, window in scope.windows.items():
-                if not state.is_checked(register, window):
-                    with f.when(state.check(register, window)):
-                        self._give_up_at(edge, target, state.copy())
-        if edge.counter is not None:
+            state.settle_clock(self._plan.arriving[target])
+            for failed in self._missing_windows(scope, state):
+                self._give_up_at(edge, target, failed)
+        in_header = self._plan.header_counters.get(target)
+        if in_header is not None and not edge.is_back:
+            state.count(in_header, scope.carried, -1)
+        if edge.counter is not None and edge.counter != in_header:
             state.count(edge.counter, scope.carried)
         if joins:
             state.flush(keep=scope.dirty)
@@ -265,6 +309,13 @@ class RegionTranslator(InstructionLowering):
                 state.read(register)
         self._arrivals[target].append((f.block, state))
         f.jump(f"g{target.rank}")
+
+    def _missing_windows(self, scope: Scope, state: GuestState) -> Iterator[GuestState]:
+        """Check what the scope relies on. Yields once on each path where a check has failed."""
+        for register, window in scope.windows.items():
+            if not state.is_checked(register, window):
+                with self.f.when(state.check({register: window})):
+                    yield state.copy()
 
     def _give_up_at(self, edge: Edge, target: Block, state: GuestState) -> None:
         if edge.source:
@@ -329,7 +380,7 @@ class RegionTranslator(InstructionLowering):
         return counter
 
     def _note_failed_check(self, block: Block) -> None:
-        self.failed_checks.append((self._departures[-1][3], block.start))
+        self.failed_checks.append((self._last_exit, block.start))
 
     def _exit(
         self, state: GuestState, pc: int, taken: bool = False, position: int | None = None
@@ -338,29 +389,11 @@ class RegionTranslator(InstructionLowering):
 
     def _depart(self, state: GuestState, pc: Term, counter: int) -> None:
         state.flush()
-        self._departures.append((self.f.block, pc, state.settle_clock(), counter))
-        self.f.jump("depart")
-
-    def _epilogue(self) -> None:
-        """The rare ways out share the code that counts them."""
-        if not self._departures:
-            return
-        f = self.f
-        f.start("depart")
-        labels, *columns = zip(*self._departures, strict=True)
-        for name, type, column in zip(
-            ("%to", "%time", "%exit"), ("i32", "i64", "i32"), columns, strict=True
-        ):
-            f.do(_phi(name, type, list(zip(column, labels, strict=True))))
-        cell = f.let(f"getelementptr i64, ptr @counters, i64 {f.wide('%exit')}")
-        f.store("i64", f.let(f"add i64 {f.load('i64', cell)}, 1"), cell)
-        self._return("%to", "%time")
+        state.count(counter, ())
+        self._return(pc, state.settle_clock())
+        self._last_exit = counter
 
     def _return(self, pc: Term, clock: str) -> None:
         half = self.f.let(f"insertvalue {NATIVE_RESULT} poison, i32 {pc}, 0")
         whole = self.f.let(f"insertvalue {NATIVE_RESULT} {half}, i64 {clock}, 1")
         self.f.end(f"ret {NATIVE_RESULT} {whole}")
-
-
-def _phi(name: str, type: str, incoming: list[tuple[Term, str]]) -> str:
-    return f"{name} = phi {type} " + ", ".join(f"[{value}, %{label}]" for value, label in incoming)

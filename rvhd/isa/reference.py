@@ -1,0 +1,145 @@
+"""The reference page, generated from the declarations."""
+
+import ast
+import inspect
+import itertools
+import re
+import textwrap
+from collections.abc import Iterator
+from types import FunctionType
+
+from rvhd.isa.csrs import CSRS
+from rvhd.isa.declaration import Extension, Instruction, InstructionSet
+from rvhd.isa.encoding import OPERANDS, Operand
+
+_INTRODUCTION = """\
+# Instruction set
+
+`rvhd isa --format markdown` writes this page from the declarations in `rvhd/isa/`. The code under
+each instruction is its declared behaviour, from which both engines are generated.
+
+Reads see the state before the instruction. Values are unsigned bit vectors that wrap at their
+width, unless read with `.signed` or `.sext`. `v[a:b]` is bits a to b - 1. `x.imm` is the immediate,
+extended to 32 bits. `x.vector(address, width)` is element i of a vector in memory, and
+`x.write_vector` sets element i, for every i. In an encoding, bit 31 is on the left, letters are
+operands, and `-` is ignored.
+"""
+_LETTERS = {"rd": "d", "rs1": "a", "rs2": "b", "rs3": "c"}
+
+
+def bit_pattern(instruction: Instruction) -> str:
+    """The 32 bits, grouped as the fields of an R-type instruction."""
+    bits = [
+        str(instruction.match >> n & 1) if instruction.mask >> n & 1 else "-" for n in range(32)
+    ]
+    for operand in instruction.operands:
+        for n in range(32):
+            if operand.mask >> n & 1:
+                bits[n] = _LETTERS.get(operand.name, "i")
+    edges = (32, 25, 20, 15, 12, 7, 0)
+    return " ".join("".join(reversed(bits[low:high])) for high, low in itertools.pairwise(edges))
+
+
+def summary(instruction: Instruction) -> str:
+    return (inspect.getdoc(instruction.behaviour) or "").partition("\n")[0]
+
+
+def behaviour_source(instruction: Instruction) -> str:
+    """The body of the declared function, as its author wrote it."""
+    source = textwrap.dedent(inspect.getsource(instruction.behaviour))
+    function = ast.parse(source).body[0]
+    if not isinstance(function, ast.FunctionDef):
+        return source.strip()
+    body = function.body[1:] if ast.get_docstring(function) else function.body
+    lines = source.splitlines()[body[0].lineno - 1 :] if body else ["pass"]
+    return textwrap.dedent("\n".join(lines))
+
+
+def explain(instruction: Instruction) -> str:
+    """One instruction, as plain text."""
+    parts = [
+        f"{instruction.mnemonic} {instruction.syntax}".strip(),
+        inspect.getdoc(instruction.behaviour) or "",
+        f"{bit_pattern(instruction)}   {instruction.extension}, cost class {instruction.cost}",
+        textwrap.indent(behaviour_source(instruction), "    "),
+    ]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def listing(isa: InstructionSet) -> str:
+    """A line for each instruction."""
+    lines = []
+    for extension in isa.extensions:
+        lines += ["", extension.name]
+        for instruction in extension.instructions:
+            written = f"{instruction.mnemonic} {instruction.syntax}"
+            lines.append(f"  {written:<30} {summary(instruction)}".rstrip())
+    return "\n".join(lines[1:]) + "\n"
+
+
+def markdown(isa: InstructionSet) -> str:
+    sections = [_INTRODUCTION, _operand_table()]
+    for extension in isa.extensions:
+        sections += _extension(extension)
+    return "\n".join([*sections, _csr_table()])
+
+
+def _operand_table() -> str:
+    def bits(operand: Operand) -> str:
+        return ", ".join(
+            f"[{p.value_bit}:{p.value_bit + p.length}] at {p.word_bit}" for p in operand.pieces
+        )
+
+    rows = [
+        f"| `{o.name}` | {o.kind} | {o.values[0]} to {o.values[-1]} | {bits(o)} |"
+        for o in OPERANDS.values()
+    ]
+    head = "## Operands\n\n| Name | Kind | Range | Its bits, and where they start in the word |"
+    return "\n".join([head, "|---|---|---|---|", *rows, ""])
+
+
+def _extension(extension: Extension) -> Iterator[str]:
+    yield f"## {extension.name}\n\n{extension.description.strip()}\n"
+    if extension.states:
+        listed = ", ".join(f"`{state.name}` ({state.width} bits)" for state in extension.states)
+        yield f"Private state, zero at reset: {listed}.\n"
+    helpers: dict[str, FunctionType] = {}
+    for instruction in extension.instructions:
+        yield f"### `{f'{instruction.mnemonic} {instruction.syntax}'.strip()}`\n"
+        yield f"{inspect.getdoc(instruction.behaviour) or ''}\n"
+        yield f"`{bit_pattern(instruction)}`, cost class `{instruction.cost}`\n"
+        yield f"```py\n{behaviour_source(instruction)}\n```\n"
+        for name, value in inspect.getclosurevars(instruction.behaviour).globals.items():
+            if (
+                isinstance(value, FunctionType)
+                and value.__module__ == instruction.behaviour.__module__
+            ):
+                helpers[name] = value
+    if helpers:
+        sources = "\n\n".join(inspect.getsource(helper) for helper in helpers.values())
+        yield f"### Functions that {extension.name} shares\n\n```py\n{sources}```\n"
+
+
+def _csr_table() -> str:
+    rows = [
+        f"| `{csr.name}` | {csr.number:#05x} | {csr.writable:#x} | "
+        + (
+            f"{csr.counter}, bits {csr.shift} to {csr.shift + 31} |"
+            if csr.counter
+            else f"{csr.reset:#x} |"
+        )
+        for csr in CSRS.values()
+        if csr.writable or csr.reset or csr.counter
+    ]
+    constant = (c.name for c in CSRS.values() if not (c.writable or c.reset or c.counter))
+    families = dict.fromkeys(re.sub(r"\d+", "N", name) for name in constant)
+    return "\n".join(
+        [
+            "## CSRs\n\n| Name | Number | Writable bits | Value at reset, or counter |",
+            "|---|---|---|---|",
+            *rows,
+            "\nThese exist and always read as zero: "
+            + ", ".join(f"`{n}`" for n in families)
+            + ".\n",
+        ]
+    )

@@ -1,0 +1,86 @@
+"""What the translator decides about a region before it writes any code."""
+
+from collections.abc import Iterator
+from functools import reduce
+from operator import or_
+
+from rvhd.isa import Decoded
+from rvhd.simulator.engine import counting
+from rvhd.simulator.engine.diamonds import find_diamonds
+from rvhd.simulator.engine.layout import CLOCK_BITS
+from rvhd.simulator.engine.loops import FIRST_COUNTER, plan_scopes
+from rvhd.simulator.engine.regions import Block, Edge, Region
+from rvhd.simulator.timing import Timing
+
+#: A register that is overwritten within this many instructions is not stored in between.
+_LOOKAHEAD = 16
+_LIKELY = 0.7
+
+
+class Plan:
+    def __init__(self, region: Region, timing: Timing, counters: Iterator[int]) -> None:
+        self._timing = timing
+        counting.choose_tree(region, counters)
+        self.scopes = plan_scopes(region)
+        self.diamonds = find_diamonds(region, self.scopes)
+        #: Blocks that are translated as part of a diamond.
+        self.arms = {arm.block for d in self.diamonds.values() for arm in (d.taken, d.not_taken)}
+        self._ways_in = {block: len(block.incoming) for block in region.blocks}
+        for diamond in self.diamonds.values():
+            self._ways_in[diamond.join] -= 1
+
+        #: The clock's `pending` at each block's start, such that its busiest way in adds nothing.
+        self.pending: dict[Block, int] = {}
+        for block in region.blocks:
+            forward = (edge for edge in block.incoming if not edge.is_back)
+            self.pending[block] = self._pending_after(max(forward, key=lambda edge: edge.weight))
+        # A loop's header does the bookkeeping for its busiest back edge, which can then be a bare
+        # branch. The other ways in take back in advance what the header will add.
+        #: The clock's `pending` with which every edge arrives at a join.
+        self.arriving = dict(self.pending)
+        #: The counter that a loop's header increments.
+        self.header_counters: dict[Block, int] = {}
+        for block in region.blocks:
+            if back := [edge for edge in block.incoming if edge.is_back]:
+                busiest = max(back, key=lambda edge: edge.weight)
+                self.arriving[block] = self._pending_after(busiest)
+                counter, carried = busiest.counter, self.scopes[block].carried
+                if len(back) == 1 and counter is not None and FIRST_COUNTER + counter in carried:
+                    self.header_counters[block] = counter
+
+        self._writes_ahead: dict[Block, list[int]] = {}
+        for block in reversed(region.blocks):
+            writes = [decoded.writes for decoded in block.instructions]
+            self._writes_ahead[block] = writes + self._writes_after(block)[:_LOOKAHEAD]
+
+    def joins(self, block: Block) -> bool:
+        return self._ways_in[block] > 1
+
+    def tick(self, decoded: Decoded, stalls: bool) -> int:
+        """What an instruction adds to the clock."""
+        return self._timing.cycles_of(decoded.instruction, stalls) - (1 << CLOCK_BITS)
+
+    def overwritten_soon(self, block: Block, position: int) -> int:
+        """The registers that are likely to be written from that instruction on, as a mask."""
+        if block in self.arms:  # it may turn out not to count, so it must store nothing
+            return -1
+        return reduce(or_, self._writes_ahead[block][position : position + _LOOKAHEAD], 0)
+
+    def _pending_after(self, edge: Edge) -> int:
+        source = edge.source
+        if source is None or source.flow == "call":
+            return 0
+        own = sum(map(self.tick, source.instructions, source.stalls))
+        return self.pending[source] + own + edge.taken * self._timing.taken
+
+    def _writes_after(self, block: Block) -> list[int]:
+        """Along the likely path, as far as the next join or call."""
+        if diamond := self.diamonds.get(block):
+            rest = [] if self.joins(diamond.join) else self._writes_ahead[diamond.join]
+            return [diamond.writes, *rest]
+        edge = max(block.outgoing, key=lambda edge: edge.weight)
+        if block.flow == "call" or edge.weight < _LIKELY * block.count:
+            return []
+        return (
+            self._writes_ahead[edge.target] if edge.target and not self.joins(edge.target) else []
+        )
