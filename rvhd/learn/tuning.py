@@ -30,6 +30,8 @@ _SOFTNESS = 0.07
 _PREMIUM = 0.01
 #: The dimension for which the merit picks the right bandwidth.
 _JUDGED_DIM = 4096
+#: Below this, encodings are so alike that signs alone cannot keep the classes a margin apart.
+_LEAST_BINARY_BANDWIDTH = 0.5
 
 
 def choose_scaling(data: Dataset, settings: Settings) -> Scaling:
@@ -51,8 +53,9 @@ def choose_scaling(data: Dataset, settings: Settings) -> Scaling:
     if not settings.bandwidth:
         judge = _Judge(scaling.normalise(x[:_BANDWIDTH_ROWS]), y[:_BANDWIDTH_ROWS])
         # Fewer dimensions give noisier similarities, which only a smoother kernel stands out from.
-        smoother = min(1, settings.dim / _JUDGED_DIM) ** 0.25
-        bandwidth = round(judge.climb(bandwidth) * smoother, 3)
+        smoother = min(1, settings.dim / _JUDGED_DIM) ** 0.125
+        least = _LEAST_BINARY_BANDWIDTH if settings.bits == 1 else BANDWIDTHS[0]
+        bandwidth = max(least, round(judge.climb(bandwidth) * smoother, 3))
     return replace(scaling, bandwidth=bandwidth)
 
 

@@ -1,0 +1,99 @@
+"""The kernels against the NumPy reference, and the reference against the mathematics."""
+
+import numpy as np
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from rvhd.learn import Hardware, Settings
+from rvhd.learn.kernel import OnlineHDKernel, kernel_path
+from rvhd.learn.reference import Encoder, OnlineHDReference
+from rvhd.learn.scaling import Scaling
+from rvhd.simulator import Machine, load_program
+
+EXAMPLE_OUTPUT = """\
+integer model
+  updates in each pass: 6 0
+  predictions: 0 0 1 1 2 2
+binary model
+  updates in each pass: 8 1 1 0
+  predictions: 0 0 1 1 2 2
+"""
+
+
+@pytest.mark.parametrize("name", ["onlinehd.s", "onlinehd_scalar.s"])
+def test_runs_by_itself(name, capfd):
+    machine = Machine(load_program(kernel_path(name)))
+    assert machine.run(10_000_000).exit_code == 0
+    assert capfd.readouterr().out == EXAMPLE_OUTPUT
+    used = {
+        mnemonic.split(".")[1] for mnemonic in machine.report().by_instruction if "." in mnemonic
+    }
+    assert not used if "scalar" in name else used >= {"bind", "bundle", "sim", "update", "dot"}
+
+
+def lessons(model, rows, labels, counters, keep, rate):
+    if counters is not None:
+        model.counters = counters
+    samples, order = model.load(rows, labels, keep), np.arange(len(rows))
+    model.bundle(samples, order[:2])
+    updates = [model.learn(samples, order[::step], rate) for step in (1, -1)]
+    predictions = model.predict(model.load(rows))
+    return updates, predictions, model.counters, model.class_vectors
+
+
+@settings(max_examples=40)
+@given(
+    width=st.sampled_from([64, 128, 192, 256, 320, 1088]),
+    dim=st.integers(1, 40) | st.integers(1, 2500),
+    classes=st.integers(1, 9),
+    bits=st.sampled_from([1, 8]),
+    margin=st.sampled_from([0, 12, 256]),
+    rate=st.sampled_from([1, 8, 200]),
+    start=st.sampled_from([0, 1, 300, 32767]),
+    keep=st.booleans(),
+)
+@example(width=64, dim=10_000, classes=3, bits=8, margin=12, rate=8, start=32767, keep=True)
+@example(width=64, dim=70_001, classes=2, bits=8, margin=12, rate=200, start=0, keep=False)
+def test_kernels_match_numpy(width, dim, classes, bits, margin, rate, start, keep):
+    random = np.random.default_rng([width, dim, classes])
+    count = 40 if dim < 3000 else 6
+    rows = random.integers(-2000, 2000, (count, width), np.int16)
+    rows[-1] = -32768
+    labels = random.integers(classes, size=count)
+    counters = random.integers(-start - 1, start + 1, (classes, dim), np.int16) if start else None
+    chosen = Settings(dim=dim, bits=bits, margin=margin, seed=dim)
+    inputs = rows, labels, counters, keep, rate
+    expected = lessons(OnlineHDReference(width, classes, chosen), *inputs)
+    for scalar in (False, True):
+        kernel = OnlineHDKernel(width, classes, chosen, Hardware(scalar=scalar))
+        np.testing.assert_equal(lessons(kernel, *inputs), expected)
+
+
+@pytest.mark.parametrize("features", [1, 2, 20, 100, 700])
+def test_the_cosine_of_encodings_is_a_gaussian_of_distance(features):
+    x = np.random.default_rng(0).random((30, features))
+    scaling = Scaling.between("range", np.zeros(features), np.ones(features), x)
+    scaling = Scaling(**{**vars(scaling), "bandwidth": 0.5})
+    rows, z = scaling.rows(x), scaling.normalise(x)
+    h = Encoder(rows.shape[1], 16384, seed=12345)(rows).astype(float)
+    lengths = np.linalg.norm(h, axis=1)
+    distances = np.linalg.norm(z[:, None] - z, axis=2)
+    np.testing.assert_allclose(lengths, np.sqrt(25.5 * 16384), rtol=0.015)
+    np.testing.assert_allclose(
+        h @ h.T / np.outer(lengths, lengths), np.exp(-2 * (0.5 * distances) ** 2), atol=0.04
+    )
+
+
+def test_a_mistake_is_weighted_by_the_cosines():
+    rows = np.random.default_rng(0).integers(-3000, 3000, (1, 64), np.int16)
+    chosen = Settings(dim=4096, margin=0)
+    h = Encoder(64, 4096, chosen.encoder_seed)(rows)[0].astype(np.int16)
+    # Against h, the true class has a cosine of about 0, and the other of about 1/2.
+    before = np.stack([20 * h * np.resize([1, -1], 4096), 20 * h * (np.arange(4096) < 1024)])
+    kernel = OnlineHDKernel(64, 2, chosen, Hardware())
+    kernel.counters = before
+    samples = kernel.load(rows, np.array([0]))
+    assert kernel.learn(samples, np.array([0]), rate=8) == 1
+    np.testing.assert_array_equal(kernel.counters - before, [8 * h, -4 * h])
+    assert kernel.learn(samples, np.array([0]), rate=8) == 0

@@ -1,0 +1,99 @@
+"""Both sets of vector routines against NumPy, at full-range values that training seldom reaches."""
+
+import numpy as np
+import pytest
+from scipy.linalg import hadamard
+
+from rvhd.learn.kernel import kernel_path
+from rvhd.simulator import Machine, load_program
+
+LENGTHS = [1, 7, 16, 33, 255, 256, 1001]
+random = np.random.default_rng(0)
+
+
+@pytest.fixture(scope="module", params=["onlinehd.s", "onlinehd_scalar.s"])
+def machine(request):
+    return Machine(load_program(kernel_path(request.param)))
+
+
+def draw(dtype, *shape):
+    limits = np.iinfo(dtype)
+    values = random.integers(limits.min, limits.max + 1, shape, dtype)
+    extremes = random.choice(np.array([limits.min, limits.max, 0, -1], dtype), shape)
+    return np.where(random.random(shape) < 0.2, extremes, values)
+
+
+def pack(bits):
+    return np.packbits(bits, axis=-1, bitorder="little")
+
+
+def padded(values):
+    """As bytes, with zeros up to the next multiple of 128."""
+    data = np.ascontiguousarray(values).view(np.uint8)
+    return np.pad(data, [(0, 0)] * (data.ndim - 1) + [(0, -data.shape[-1] % 128)])
+
+
+def check(machine, routine, expected, source, length, *more, start=None):
+    """The destination must be as expected, with its padding still zero."""
+    out = machine.allocate(padded(np.zeros_like(expected) if start is None else start))
+    more = [machine.allocate(padded(m)) if isinstance(m, np.ndarray) else m for m in more]
+    machine.call(routine, out, machine.allocate(padded(source)), length, *more)
+    wanted = padded(expected)
+    np.testing.assert_array_equal(machine.read(out, np.uint8, len(wanted)), wanted, routine)
+
+
+@pytest.mark.parametrize("n", LENGTHS)
+def test_elementwise_routines(machine, n):
+    halves, phases, octets = draw(np.int16, n), draw(np.int16, n), draw(np.int8, n)
+    bits, table = random.random(n) < 0.5, draw(np.int8, 16)
+    check(machine, "vector_copy", octets, octets, n)
+    check(machine, "vector_clear", 0 * halves, halves, n, start=halves)
+    check(machine, "vector_bind", np.where(bits, -halves, halves), halves, n, pack(bits))
+    check(machine, "vector_signs_of_bytes", pack(octets < 0), octets, n)
+    check(machine, "vector_signs_of_halves", pack(halves < 0), halves, n)
+    machine.call("vector_set_table", machine.allocate(table))
+    check(machine, "vector_lookup", table[(halves + phases) >> 12 & 15], halves, n, phases)
+    for shift in (0, 7, 11):
+        narrowed = np.clip(halves >> shift, -128, 127).astype(np.int8)
+        check(machine, "vector_narrow", narrowed, halves, n, shift)
+
+
+@pytest.mark.parametrize("n", LENGTHS)
+def test_counters_saturate(machine, n):
+    counters, octets, bits = draw(np.int16, n), draw(np.int8, n), random.random(n) < 0.5
+    for kind, source, values in (("bytes", octets, octets), ("bits", pack(bits), 1 - 2 * bits)):
+        for routine, weight in (("bundle", 1), ("update", -9), ("update", 300)):
+            total = np.clip(counters + weight * values.astype(int), -32768, 32767).astype(np.int16)
+            check(machine, f"vector_{routine}_{kind}", total, source, n, weight, start=counters)
+
+
+@pytest.mark.parametrize("n", LENGTHS)
+def test_sum_of_squares_has_64_bits(machine, n):
+    for values in (draw(np.int16, n), np.full(n, -32768, np.int16)):
+        machine.call("vector_sum_squares", 0, machine.allocate(padded(values)), n)
+        total = machine.registers["a1"] << 32 | machine.registers["a0"]
+        assert total == (values.astype(int) ** 2).sum()
+
+
+@pytest.mark.parametrize("n", [128, 256, 512, 1024, 2048])
+def test_hadamard_is_sylvesters_matrix(machine, n):
+    values = draw(np.int16, n)
+    result = machine.call("vector_hadamard", machine.allocate(2 * n), machine.allocate(values), n)
+    expected = (hadamard(n) @ values).astype(np.int16)
+    np.testing.assert_array_equal(machine.read(result, np.int16, n), expected)
+
+
+@pytest.mark.parametrize(("rows", "n"), list(zip([1, 2, 3, 4, 7, 9, 6], LENGTHS, strict=True)))
+def test_rows_are_compared(machine, rows, n):
+    matrix, vector = draw(np.int8, rows, n), draw(np.int8, n)
+    dots = matrix.astype(np.int32) @ vector
+    check(machine, "matrix_dot", dots, matrix, n, vector, rows, padded(vector).size)
+    matrix, vector = matrix < 0, vector < 0
+    agreeing = (matrix == vector).sum(axis=1, dtype=np.int32)
+    check(machine, "matrix_agree", agreeing, pack(matrix), n, pack(vector), rows, 128)
+
+
+def test_square_root_rounds_down(machine):
+    for root in (1, 2, 255, 4097, 65535):
+        assert machine.call("square_root", root**2) == root
+        assert machine.call("square_root", root**2 - 1) == root - 1
