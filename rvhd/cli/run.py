@@ -104,7 +104,7 @@ def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any
             from rvhd.simulator.trace_writer import write_trace
 
             stream = files.get("trace_file", sys.stderr.buffer)
-            format = chosen["trace_format"] or "text"
+            format: Any = chosen["trace_format"] or "text"
             outcome = write_trace(machine, stream, format, chosen["max_instructions"])
             stream.flush()
         else:
@@ -118,8 +118,8 @@ def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any
             text = signature_text(machine, chosen["signature_granularity"])
             files["signature"].write(text.encode())
     if not chosen["quiet"]:
-        by, top = (chosen["by"], 0) if chosen["by"] else (["instruction"], _TOP_ROWS)
-        click.echo("\n" + summarise(report, by, top), err=True)
+        by: Any = chosen["by"] or ["instruction"]
+        click.echo("\n" + summarise(report, by, 0 if chosen["by"] else _TOP_ROWS), err=True)
     if outcome.message:
         click.echo("\n" + outcome.message, err=True)
     sys.exit(outcome.exit_code & 0xFF)

@@ -105,7 +105,7 @@ def _text(line: Line) -> Template:
         effects.append([f"trap: {Cause(line.data).name.lower().replace('_', ' ')}"])
     else:
         for number, field in line.register_writes():
-            value = [Hole(field), " (", Hole(field, "signed"), ")"]
+            value: Template = [Hole(field), " (", Hole(field, "signed"), ")"]
             effects.append([f"{REGISTER_NAMES[number]} = 0x", *value])
         does = line.decoded.instruction.effects
         if does.access and does.access.stored is None:

@@ -33,6 +33,12 @@ def function_name(start: int) -> str:
 
 
 class RegionTranslator(InstructionLowering):
+    # What is being translated
+    _block: Block
+    _position: int
+    _decoded: Decoded
+    _state: GuestState
+
     def __init__(
         self, region: Region, isa: InstructionSet, timing: Timing, counters: Iterator[int]
     ) -> None:
