@@ -1,6 +1,5 @@
 """What to train and on what, and the schedule of passes that follows from it."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -83,7 +82,7 @@ class Step(NamedTuple):
 
 
 def schedule(settings: Settings, samples: int) -> Iterator[Step]:
-    """Each pass is shuffled anew, and the rate falls steadily, so that the last passes settle."""
+    """Each pass is shuffled anew. The rate falls to 1 over the run, so that the model settles."""
     random = np.random.default_rng([settings.seed, 1])
     passes = settings.epochs + 1
     for epoch in range(passes):
@@ -91,4 +90,7 @@ def schedule(settings: Settings, samples: int) -> Iterator[Step]:
         if epoch == 0:
             bundled, order = np.split(order, [min(BUNDLED_SAMPLES, samples // 8)])
             yield Step(epoch, "bundle", bundled)
-        yield Step(epoch, "learn", order, math.ceil(FIRST_RATE * (passes - epoch - 0.5) / passes))
+        visits_before = epoch * len(order) + np.arange(len(order))
+        rates = FIRST_RATE - FIRST_RATE * visits_before // (passes * len(order))
+        for rate in np.unique(rates)[::-1]:
+            yield Step(epoch, "learn", order[rates == rate], int(rate))

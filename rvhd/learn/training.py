@@ -41,8 +41,10 @@ class Learned(NamedTuple):
     updates: list[int]
 
     def differences(self, other: Learned) -> list[str]:
-        parts = zip(self._fields, self, other, strict=True)
-        return [name for name, ours, theirs in parts if not np.array_equal(ours, theirs)]  # type: ignore[arg-type]
+        theirs = other._asdict()
+        return [
+            name for name, ours in self._asdict().items() if not np.array_equal(ours, theirs[name])
+        ]
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,17 +177,18 @@ class _Job:
     def _teach(
         self, model: OnlineHDKernel | OnlineHDReference, end_phase: Callable[[str], None]
     ) -> Learned:
+        """A phase may be ended more than once; the last time counts."""
         end_phase("setup")
         samples: Any = model.load(self._known, self._labels, self._keep)
         if self._keep:
             end_phase("encoding")
         and_encoding = "" if self._keep else " and encoding"
-        updates = []
+        updates = [0] * (1 + self._settings.epochs)
         for step in schedule(self._settings, len(self._known)):
             if step.action == "bundle":
                 model.bundle(samples, step.order)
                 continue
-            updates.append(model.learn(samples, step.order, step.rate))
+            updates[step.epoch] += model.learn(samples, step.order, step.rate)
             if step.epoch in (0, self._settings.epochs):
                 end_phase(("retraining" if step.epoch else "first pass") + and_encoding)
         samples = model.load(self._new)

@@ -10,6 +10,7 @@ from rvhd.cli import main
 from rvhd.errors import RvhdError
 from rvhd.learn import Dataset, Hardware, Settings, load_dataset, train, training
 from rvhd.learn.reference import OnlineHDReference
+from rvhd.learn.settings import schedule
 from rvhd.learn.tuning import choose_scaling
 
 QUICK = Settings(dim=512, epochs=2)
@@ -51,7 +52,7 @@ def test_the_demo(tmp_path):
 
 @pytest.mark.parametrize(
     ("settings", "least"),
-    [(Settings(bits=1), 0.96), (Settings(epochs=0), 0.93), (Settings(dim=10_000, epochs=3), 0.97)],
+    [(Settings(bits=1), 0.96), (Settings(epochs=0), 0.95), (Settings(dim=10_000, epochs=3), 0.97)],
 )
 def test_other_models_learn_digits(digits, settings, least):
     result = train(digits, settings)
@@ -64,6 +65,17 @@ def test_hardware_changes_only_the_costs(moons):
     runs = [train(moons, QUICK, hardware, check=False).run for hardware in machines]
     assert not any(run.learned.differences(runs[0].learned) for run in runs)
     assert (np.diff([run.total.cycles for run in runs]) > 0).all()
+
+
+@pytest.mark.parametrize("epochs", [0, 2, 20])
+def test_each_pass_visits_every_sample_once_as_the_rate_falls(epochs):
+    steps = list(schedule(Settings(epochs=epochs), 100))
+    for epoch in range(epochs + 1):
+        visited = np.concatenate([step.order for step in steps if step.epoch == epoch])
+        assert sorted(visited) == list(range(100)) != list(visited)
+    rates = [step.rate for step in steps if step.action == "learn"]
+    assert rates == sorted(rates, reverse=True)
+    assert (rates[0], rates[-1]) == (8, 1)
 
 
 def test_seeds_repeat_and_differ(moons):
