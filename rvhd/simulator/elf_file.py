@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from rvhd.assembler.elf_note import NOTE_SECTION, read_note
 from rvhd.errors import RvhdError
 from rvhd.program import Program, Segment, SourceLine, Symbol
 
@@ -179,7 +180,13 @@ class _ElfFile:
 
     def _origin(self) -> dict[str, Any]:
         """The `Program` fields that say which toolchain made it."""
-        return {"foreign": True}
+        section = self.sections_by_name.get(NOTE_SECTION)
+        if section is None:
+            return {"foreign": True}
+        try:
+            return read_note(self._bytes("note", section.offset, section.size))
+        except RvhdError as error:
+            raise _Refusal(error) from None
 
     def _refuse_absent_extensions(self, segments: list[Segment], symbols: list[Symbol]) -> None:
         """The header only says what the compiler was allowed to use, so look at the code."""

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from rvhd.assembler import assemble
 from rvhd.errors import RvhdError
 from rvhd.program import Program
 from rvhd.simulator.elf_file import ELF_MAGIC, read_elf
@@ -15,10 +16,7 @@ def load_program(*paths: str | Path, **assembler_options: Any) -> Program:
             if len(paths) > 1:
                 raise RvhdError(f"{path}: is an ELF file, which cannot be linked with other files")
             return read_elf(Path(path))
-    from rvhd.assembler import assemble
-
-    program: Program = assemble(*paths, **assembler_options)
-    return program
+    return assemble(*paths, **assembler_options)
 
 
 def _is_elf(path: Path) -> bool:

@@ -18,8 +18,11 @@ def pass_arguments(guest: Guest, argv: Sequence[bytes]) -> None:
     program, registers = guest.program, guest.registers.values
     at_entry = {s.name: s.kind for s in program.symbols if s.address == program.entry}
     is_process = program.foreign or "_start" in at_entry
-    if not (is_process or len(argv) > 1 or at_entry.get("main") == "function"):
-        return
+    if not is_process and at_entry.get("main") != "function":
+        if len(argv) == 1:
+            return
+        if program.calls == "a7":  # RARS leaves out the program's name; Venus does not
+            argv = argv[1:]
 
     # After argv come an empty environment and the auxiliary vector. The block itself serves as the
     # sixteen bytes that a C library wants for its stack guard.
