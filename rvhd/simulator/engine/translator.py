@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from rvhd.isa import InstructionSet
+from rvhd.isa import Decoded, InstructionSet
 from rvhd.isa.behaviour import Access
 from rvhd.simulator.engine import counting, runtime
 from rvhd.simulator.engine.emitter import RARELY, USUALLY, Function, Term, weights
