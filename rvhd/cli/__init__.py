@@ -9,7 +9,7 @@ import click
 
 from rvhd.errors import RvhdError
 
-COMMANDS = ("asm", "disasm", "run", "train", "isa")
+COMMANDS = ("asm", "disasm", "run", "train", "isa", "cosim", "rtl", "tailor")
 
 
 class _LazyGroup(click.Group):

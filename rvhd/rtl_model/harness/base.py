@@ -109,6 +109,10 @@ class Harness(ABC):
         streamed = min(streamed, self._log_size(Log.STREAMED))
         return Executed(issues[:count], cycles, retired, self._take_log(Log.STREAMED, streamed))
 
+    def peek_retired(self) -> NDArray[Any]:
+        size = self._log_size(Log.RETIREMENTS)
+        return np.frombuffer(self._read_log(Log.RETIREMENTS, size), RETIRED)
+
     def reset(self) -> list[tuple[int, int]]:
         """Reset the core. Gives the address and size of what instructions not yet taken wrote."""
         self._command(RESET)

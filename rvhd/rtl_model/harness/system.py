@@ -24,8 +24,8 @@ def core_instance(design: Design) -> str:
     return "".join(f"  {line}\n" for line in lines) + f"  {TOP_MODULE} core(\n{connections});\n"
 
 
-def memory_system(design: Design, at_edge: str) -> str:
-    """`at_edge` is run at each rising edge, before that cycle's writes."""
+def memory_system(design: Design, at_edge: str, after_store: str = "") -> str:
+    """`at_edge` runs at each rising edge, before the writes; `after_store` after a scalar one."""
     read_ports = list(_read_ports(design))
     lines = ["reg [31:0] era = 0;"]
     for enable, target, value in _answers(design):
@@ -37,8 +37,9 @@ def memory_system(design: Design, at_edge: str) -> str:
     lines += ["always @(posedge clk) begin", "  era <= era + 1;"]
     lines += [f"  if ({enable}) {target} <= {value};" for enable, target, value in read_ports]
     lines += [f"  {line}" for line in at_edge.splitlines()]
-    lines.append("  if (|data_write_mask)")
+    lines.append("  if (|data_write_mask) begin")
     lines.append("    write_word(data_address, data_write_mask, data_write_data, 1'b0);")
+    lines.append(f"  {after_store}end")
     if design.has_streams:
         lines.append("  if (|vector_out_write_mask) begin")
         lines += [

@@ -49,12 +49,10 @@ def load_library(design: Design, waves: bool) -> ctypes.CDLL:
     system = _system(design)
     runtime_key = _digest(_toolchain(), *_VERILATE, *_COMPILE, repr((_GROUPS, waves)))
     key = _digest(runtime_key, design.fingerprint, system, _GLUE.read_text()) + ".so"
-    if key not in _loaded:
-        folder = cache_folder("rtl")
-        if folder and _is_intact(folder / key):
-            with suppress(OSError):
-                _loaded[key] = ctypes.CDLL(str(folder / key))
-                os.utime(folder / key)
+    if key not in _loaded and (folder := cache_folder("rtl")) and _is_intact(folder / key):
+        with suppress(OSError):
+            _loaded[key] = ctypes.CDLL(str(folder / key))
+            os.utime(folder / key)
     if key not in _loaded:
         with tempfile.TemporaryDirectory(prefix="rvhd-") as name:
             work = Path(name)

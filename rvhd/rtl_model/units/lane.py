@@ -36,7 +36,7 @@ class Lane(Elaboratable):
         self.half = Signal(16)
         #: Whether the low byte, and the high byte or whole lane, is below the threshold.
         self.below = Signal(2)
-        self.entry = Signal(8)
+        self.byte = Signal(8)
         self.main_product = Signal(signed(24))
         self.spare_product = Signal(signed(24))
 
@@ -68,16 +68,17 @@ class Lane(Elaboratable):
         huge = wire(m, "huge", _overflows(addend[16:]))
         limit = Mux(Mux(huge, addend[-1], high[9]), 0x8000, 0x7FFF)
         clamp = controls["saturated"] & (huge | _overflows(high[7:]))
-        index = wire(m, "index", gate(controls["lookup"], wrapped[12:]))
-        entries = Mux(index[3], inputs.table[64:], inputs.table[:64])
         m.d.comb += [
             self.half.eq(gate(controls.any("saturated", "wrapped"), Mux(clamp, limit, wrapped))),
             self.below.eq(Cat(left[7] ^ low_right[7] ^ low[8], high[9])),
-            self.entry.eq(
-                gate(controls["lookup"], entries.word_select(index[:3], 8)) | self._narrow(m)
-            ),
+            self.byte.eq(self._look_up(m, wrapped[12:]) | self._narrow(m)),
         ]
         return m
+
+    def _look_up(self, m: Module, index: Value) -> Value:
+        enable, table = self._controls["lookup"], self._inputs.table
+        index = wire(m, "index", gate(enable, index))
+        return gate(enable, Mux(index[3], table[64:], table[:64]).word_select(index[:3], 8))
 
     def _narrow(self, m: Module) -> Value:
         narrow, inputs = self._controls["narrow"], self._inputs

@@ -104,7 +104,7 @@ class LaneArray(Elaboratable):
             (controls["below_halves"], by_half.replicate(2)),
             (controls["below_bytes"], Cat(lane.below for lane in lanes)),
         )
-        narrow = wire(m, "below", bits).replicate(4) | Cat(lane.entry for lane in lanes)
+        narrow = wire(m, "below", bits).replicate(4) | Cat(lane.byte for lane in lanes)
         return wire(m, "narrow", narrow).replicate(2) | Cat(lane.half for lane in lanes)
 
 

@@ -1,0 +1,158 @@
+"""A self-checking Verilog test bench: a program's memory image, and what each instruction must do.
+
+The expectations come from a run of the simulator, and so does whatever a host call changes. What
+the bench prints for the program it takes from the core's own registers and memory.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from importlib.resources import files
+from string import Template
+
+import numpy as np
+
+from rvhd.errors import RvhdError
+from rvhd.rtl_model.comparison import Expectations
+from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
+from rvhd.rtl_model.harness.system import core_instance, memory_system
+from rvhd.simulator import Machine
+from rvhd.simulator.engine.layout import PAGE_BITS
+from rvhd.simulator.records import Batch
+
+DEFAULT_INSTRUCTIONS, MAX_INSTRUCTIONS = 100_000, 2_000_000
+MAX_BYTES = 32 << 20
+_WORD = 0xFFFFFFFF
+
+
+class _Script:
+    """The statements that set memory up and change it, and the pages that they need."""
+
+    def __init__(self) -> None:
+        self.pages: set[int] = set()
+        self.range_count = self._bytes = 0
+        self._ranges: Sequence[range] = ()
+
+    def use(self, address: int, size: int) -> None:
+        self.pages.update(range(address >> PAGE_BITS, ((address + size - 1) >> PAGE_BITS) + 1))
+        if max(len(self.pages) << PAGE_BITS, self._bytes) > MAX_BYTES:
+            raise RvhdError(f"a test bench holds at most {MAX_BYTES >> 20} MiB; use rvhd cosim")
+
+    def page(self, address: int, contents: memoryview) -> Iterator[str]:
+        self.use(address, len(contents))
+        for index, word in enumerate(contents.cast("I")):
+            if word:
+                yield f"put(32'h{address + 4 * index:08x}, 4'hf, 32'h{word:08x});"
+
+    def write(self, address: int, data: bytes) -> Iterator[str]:
+        self._bytes += len(data)
+        self.use(address, len(data))
+        for start in range(-(address % 4), len(data), 4):
+            piece, skipped = data[max(start, 0) : start + 4], max(-start, 0)
+            mask, word = (1 << len(piece)) - 1 << skipped, int.from_bytes(piece, "little")
+            yield f"put(32'h{address + start:08x}, 4'h{mask:x}, 32'h{word << 8 * skipped:08x});"
+
+    def ranges(self, ranges: Sequence[range]) -> Iterator[str]:
+        if ranges != self._ranges:
+            self._ranges, self.range_count = list(ranges), max(self.range_count, len(ranges))
+            for index, area in enumerate(ranges):
+                first, last = area.start >> PAGE_BITS, (area.stop >> PAGE_BITS) - 1
+                yield f"first_pages[{index}] = 20'h{first:x}; last_pages[{index}] = 20'h{last:x};"
+            yield f"range_count = {len(ranges)};"
+
+
+def bench_verilog(
+    machine: Machine, design: Design, max_instructions: int = DEFAULT_INSTRUCTIONS
+) -> str:
+    """Run the machine, and give the module `rvhd_bench`, which holds `design` to that run."""
+    if not design.retirement_port:
+        raise RvhdError("a test bench needs a core with a retirement port")
+    if not 0 < max_instructions <= MAX_INSTRUCTIONS:
+        raise RvhdError(f"a test bench checks from 1 to {MAX_INSTRUCTIONS:,} instructions")
+    script, expectations = _Script(), Expectations(machine.isa)
+    start = [line for page in memory_pages(machine) for line in script.page(*page)]
+    start += [*script.ranges(machine.memory.ranges)]
+    boot = list(_host_writes(state_writes(machine, design)))
+    first_cycle = machine.cycles
+    rows: list[str] = []
+    memory_changes, register_changes = [], []
+    for batch in machine.trace(max_instructions):
+        for row in _rows(batch, expectations, script, first_cycle):
+            rows.append(f"expected[{len(rows)}] = {row};")
+        changes = [line for change in batch.host_memory for line in script.write(*change)]
+        memory_changes += _case(len(rows), [*changes, *script.ranges(machine.memory.ranges)])
+        register_changes += _case(len(rows), _host_writes(register_writes(batch.host_registers)))
+    assert machine.outcome is not None
+    if machine.outcome.reason == "interrupt":
+        raise KeyboardInterrupt
+    endings = {
+        "exit": f"exit status {machine.outcome.exit_code}",
+        "limit": "stopped at the instruction limit",
+        "fault": "stopped by a fault, as the simulator is",
+    }
+    is_venus = machine.program.calls == "venus"
+    return Template(files(__package__).joinpath("bench.v").read_text()).safe_substitute(
+        core=core_instance(design),
+        memory_system=memory_system(design, "observe;", "change_memory(issued); "),
+        instructions=len(rows),
+        cycles=machine.cycles - first_cycle,
+        fill=design.core_class.FILL_CYCLES,
+        ending=endings[machine.outcome.reason],
+        faults=int(machine.outcome.reason == "fault" and machine.host.tohost_address is None),
+        call_register=10 if is_venus else 17,
+        argument_register=11 if is_venus else 10,
+        write_call=15 if is_venus else 64,
+        ranges=script.range_count,
+        pages=len(script.pages),
+        frames=_indented(_frames(script.pages), 4),
+        start=_indented([*start, *rows], 4),
+        boot=_indented(boot, 4),
+        memory_changes=_indented(memory_changes, 6),
+        register_changes=_indented(register_changes, 6),
+    )
+
+
+def _rows(
+    batch: Batch, expectations: Expectations, script: _Script, first_cycle: int
+) -> Iterator[str]:
+    columns = expectations.columns(batch)
+    names = ["start cycle", "pc", "traps", "register written", "value written"]
+    names += ["write address", "bytes written", "value stored"]
+    for position, row in enumerate(zip(*(columns[name].tolist() for name in names), strict=True)):
+        cycle, pc, traps, register, value, address, size, stored = row
+        signature = 0
+        if size:
+            script.use(address, size)
+            data = np.frombuffer(
+                batch.written.get(position) or stored.to_bytes(size, "little"), "B"
+            )
+            addresses = np.arange(address, address + size, dtype=np.uint64)
+            signature = int(((2 * addresses + 1) * (data.astype(np.uint64) + 1)).sum()) & _WORD
+        fields = f"{cycle - first_cycle & _WORD:08x}_{pc:08x}_{traps:x}_{register:02x}_{value:08x}"
+        yield f"140'h{fields}_{signature:08x}"
+
+
+def _host_writes(writes: Iterable[tuple[int, int]]) -> Iterator[str]:
+    return (f"write_core(13'h{address:04x}, 32'h{value:08x});" for address, value in writes)
+
+
+def _case(label: int, statements: Iterable[str]) -> list[str]:
+    lines = [f"  {statement}" for statement in statements]
+    return [f"{label}: begin", *lines, "end"] if lines else []
+
+
+def _frames(pages: set[int]) -> Iterator[str]:
+    """Place each run of consecutive pages in the bench's array."""
+    frame = 0
+    for first in sorted(page for page in pages if page - 1 not in pages):
+        count = 1
+        while first + count in pages:
+            count += 1
+        yield (
+            f"if (address >= 32'h{first << PAGE_BITS:08x} && address[31:12] <= 20'h"
+            f"{first + count - 1:x}) place = {frame << 10} + address[31:2] - 30'h{first << 10:x};"
+        )
+        frame += count
+
+
+def _indented(lines: Iterable[str], spaces: int) -> str:
+    return "".join(f"{' ' * spaces}{line}\n" for line in lines)

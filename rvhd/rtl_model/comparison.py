@@ -1,0 +1,164 @@
+"""Compares a batch of the simulator's records with what the hardware did, a column at a time."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rvhd.isa import REGISTER_NAMES, InstructionSet
+from rvhd.isa.encoding import OPERANDS
+from rvhd.rtl_model.harness.base import Executed
+from rvhd.simulator.records import HOST_CALL, TRAPPED, Batch
+
+Columns = dict[str, NDArray[Any]]
+
+_DECIMAL = ("start cycle", "cycles", "bytes read", "bytes written", "stretches written", "mcause")
+_YES_OR_NO = ("traps", "halts")
+_BYTES_IN_MASK = np.array([mask.bit_count() for mask in range(16)], np.uint32)
+
+
+class Difference(NamedTuple):
+    what: str
+    simulator: str
+    rtl: str
+
+
+class Expectations:
+    """Says what the hardware must do for each record. Columns are zero where they do not apply."""
+
+    def __init__(self, isa: InstructionSet) -> None:
+        # By instruction, and last a row of zeros for whatever traps.
+        rows = np.zeros((6, len(isa.by_mnemonic) + 1), np.uint32)
+        self._rd_shift, self._rd_mask, self._loads, self._stores = rows[:4]
+        self._reads_rs1, self._reads_rs2 = rows[4:]
+        self._destinations: dict[int, str] = {}
+        for index, instruction in enumerate(isa):
+            effects = instruction.effects
+            self._reads_rs1[index] = "rs1" in effects.reads
+            self._reads_rs2[index] = "rs2" in effects.reads
+            for name in list(effects.writes)[:1]:
+                self._rd_shift[index], self._rd_mask[index] = OPERANDS[name].pieces[0].word_bit, 31
+            if effects.access:
+                sizes = self._loads if effects.access.stored is None else self._stores
+                sizes[index] = effects.access.size
+            if effects.stream and effects.stream.destination:
+                self._destinations[index] = effects.stream.destination.pointer
+
+    def columns(self, batch: Batch) -> Columns:
+        records = batch.records
+        flags, word = records["flags"], records["word"]
+        address, data = records["address"].copy(), records["data"].copy()
+        traps = flags & TRAPPED != 0
+        index = np.where(traps, len(self._loads) - 1, records["instruction"]).astype(np.intp)
+        register = word >> self._rd_shift[index] & self._rd_mask[index]
+        loaded, stored = self._loads[index], self._stores[index]
+        is_load, is_store = loaded != 0, stored != 0
+        write_address, stored_value = address * is_store, data * is_store
+        if streams := [position for position, written in batch.written.items() if written]:
+            stored[streams] = [len(batch.written[position]) for position in streams]
+            for kind in np.unique(index[streams]).tolist():
+                chosen = (index == kind) & (stored != 0)
+                write_address[chosen] = records[self._destinations[kind]][chosen]
+        return {
+            "pc": records["pc"],
+            "instruction word": word,
+            "traps": traps,
+            "mcause": data * traps,
+            "mtval": address * traps,
+            "halts": flags & HOST_CALL != 0,
+            "rs1 value": records["rs1"] * self._reads_rs1[index],
+            "rs2 value": records["rs2"] * self._reads_rs2[index],
+            "register written": register,
+            "value written": records["result"] * (register != 0),
+            "load address": address * is_load,
+            "bytes read": loaded,
+            "value loaded": data * is_load,
+            "write address": write_address,
+            "bytes written": stored,
+            "stretches written": stored != 0,
+            "value stored": stored_value,
+            "start cycle": records["cycle"],
+            "cycles": records["cycles"],
+        }
+
+
+def observed(executed: Executed, first_cycle: int) -> Columns:
+    """The same columns for the hardware, whose clock started at the simulator's `first_cycle`."""
+    issues, retired = executed.issues, executed.retired
+    completes = retired["rvfi_trap"] == 0
+    return {
+        "pc": retired["rvfi_pc_rdata"],
+        "instruction word": retired["rvfi_insn"],
+        "traps": ~completes,
+        "mcause": retired["rvfi_cause"],
+        "mtval": retired["rvfi_tval"],
+        "halts": retired["rvfi_halt"] != 0,
+        "rs1 value": retired["rvfi_rs1_rdata"] * completes,
+        "rs2 value": retired["rvfi_rs2_rdata"] * completes,
+        "register written": retired["rvfi_rd_addr"],
+        "value written": retired["rvfi_rd_wdata"],
+        "load address": retired["rvfi_mem_addr"] * (retired["rvfi_mem_rmask"] != 0),
+        "bytes read": _BYTES_IN_MASK[retired["rvfi_mem_rmask"]],
+        "value loaded": retired["rvfi_mem_rdata"],
+        "write address": issues["address"],
+        "bytes written": issues["size"],
+        "stretches written": issues["runs"],
+        "value stored": issues["head"],
+        "start cycle": issues["cycle"] + np.uint64(first_cycle % (1 << 64)),
+        "cycles": executed.cycles,
+    }
+
+
+def first_difference(
+    batch: Batch, expected: Columns, executed: Executed, actual: Columns
+) -> tuple[int, list[Difference]] | None:
+    """The first record on which the two differ, and every way in which it does."""
+    count = len(executed.retired)
+    unequal = np.zeros(count, bool)
+    for name, column in actual.items():
+        unequal |= column != expected[name][:count]
+    position = int(unequal.argmax()) if unequal.any() else count
+    in_stream = _stream_difference(batch, expected, executed.streamed, position)
+    if in_stream:
+        position = in_stream[0]
+    elif position == len(batch.records):
+        return None
+    elif position == count:
+        return position, [Difference("finishes", "yes", "no")]
+    differences = [
+        Difference(name, _show(name, expected[name][position]), _show(name, column[position]))
+        for name, column in actual.items()
+        if column[position] != expected[name][position]
+    ]
+    if differences and differences[0].what in ("pc", "instruction word"):
+        del differences[1:]  # the rest describes another instruction
+    return position, [*in_stream[1:], *differences] if in_stream else differences
+
+
+def _stream_difference(
+    batch: Batch, expected: Columns, streamed: bytes, before: int
+) -> tuple[int, Difference] | None:
+    offset = 0
+    for position, written in batch.written.items():
+        if position >= before:
+            break
+        if not streamed.startswith(written, offset):
+            actual = streamed[offset : offset + len(written)].ljust(len(written))
+            unequal = np.frombuffer(written, np.uint8) != np.frombuffer(actual, np.uint8)
+            byte = int(unequal.argmax())
+            where = f"byte at {int(expected['write address'][position]) + byte:#010x}"
+            return position, Difference(where, f"{written[byte]:#04x}", f"{actual[byte]:#04x}")
+        offset += len(written)
+    return None
+
+
+def _show(name: str, value: int) -> str:
+    if name in _YES_OR_NO:
+        return "yes" if value else "no"
+    if name == "cycles" and not value:
+        return "never starts another instruction"
+    if name == "register written":
+        return REGISTER_NAMES[value] if value else "none"
+    return f"{int(value):,}" if name in _DECIMAL else f"{int(value):#010x}"

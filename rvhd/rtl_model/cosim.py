@@ -1,0 +1,294 @@
+"""Runs the simulator and the RTL side by side, and compares every instruction.
+
+The simulator goes first, a batch of records at a time, and serves the host calls. The RTL follows
+on its own memory: it halts at each host call, is given what the call changed, and resumes. At the
+start of each run it is reset and given the machine's registers, and what Python wrote to memory.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rvhd.assembler.disassembler import disassemble_word
+from rvhd.errors import RvhdError
+from rvhd.files import replacing
+from rvhd.rtl_model.comparison import Difference, Expectations, first_difference, observed
+from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
+from rvhd.rtl_model.harness import Backend, open_harness
+from rvhd.simulator import Machine, Outcome
+from rvhd.simulator.records import HOST_CALL, Batch
+
+JSON_FORMAT = 1
+#: The hardware has hung once it takes this many cycles an instruction beyond twice the simulator's.
+_PATIENCE = 100
+
+
+class Mismatch(RvhdError):
+    """The first instruction on which simulator and RTL differ. `index` counts from 0, traps too."""
+
+    def __init__(self, message: str, index: int, pc: int, differences: list[Difference]) -> None:
+        super().__init__(message)
+        self.index, self.pc, self.differences = index, pc, differences
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The totals of what was compared: everything, or up to and including the mismatch."""
+
+    design: Design
+    backend: str
+    instructions: int
+    traps: int
+    cycles_simulator: int
+    cycles_rtl: int
+    outcome: Outcome | None
+    mismatch: Mismatch | None
+
+    @property
+    def matches(self) -> bool:
+        return self.mismatch is None
+
+    def summary(self) -> str:
+        if self.mismatch:
+            return str(self.mismatch)
+        design, outcome = self.design, self.outcome
+        lanes = f", {design.lanes}-bit lanes" if design.has_streams else ""
+        traps = f" and {self.traps:,} trap{'s' * (self.traps > 1)}" if self.traps else ""
+        lines = [
+            f"The simulator and the RTL agree on {self.instructions:,} "
+            f"instruction{'s' * (self.instructions != 1)}{traps}.",
+            f"cycles: simulator {self.cycles_simulator:,}, RTL {self.cycles_rtl:,} "
+            f"({design.core} core{lanes}, under {self.backend})",
+        ]
+        if outcome and outcome.message:
+            lines += ["", outcome.message]
+        elif outcome and outcome.exit_code:
+            lines.append(f"The program exited with status {outcome.exit_code}.")
+        return "\n".join(lines)
+
+    def to_json(self) -> dict[str, Any]:
+        mismatch, outcome = self.mismatch, self.outcome
+        totals = ("matches", "instructions", "traps", "cycles_simulator", "cycles_rtl", "backend")
+        return {
+            "format": JSON_FORMAT,
+            **{name: getattr(self, name) for name in totals},
+            "core": self.design.core,
+            "lanes": self.design.lanes,
+            "stop": outcome and outcome.reason,
+            "exit_code": outcome and outcome.exit_code,
+            "mismatch": mismatch
+            and {
+                "index": mismatch.index,
+                "pc": mismatch.pc,
+                "differences": [difference._asdict() for difference in mismatch.differences],
+            },
+        }
+
+
+class Stimulus(NamedTuple):
+    """Every clock cycle from reset on. Replaying the inputs drives any netlist of the core."""
+
+    #: A field for each port, sampled just before the rising edge; see `harness.base.port_dtype`.
+    ports: NDArray[Any]
+    #: Which rows are the cycles that the simulator counts. The rest load registers, and the like.
+    counted: NDArray[np.bool_]
+
+
+class Cosimulation:
+    """Inside its `with` block, the machine's `run`, `call` and `trace` are checked on the RTL.
+
+    They raise `Mismatch` at the first difference. The design is by default the machine's own core.
+    """
+
+    def __init__(
+        self,
+        machine: Machine,
+        design: Design | None = None,
+        *,
+        backend: Backend = "auto",
+        vcd: str | Path | None = None,
+        record_ports: bool = False,
+    ) -> None:
+        self.machine = machine
+        self.design = design or Design(machine.timing.name, machine.lanes, machine.isa)
+        self._backend, self._vcd, self._record_ports = backend, vcd, record_ports
+        self._expectations = Expectations(machine.isa)
+        self._records = self._traps = self._cycles_simulator = 0
+        #: The hardware's cycles since each reset.
+        self._cycles_rtl: list[int] = []
+        self._first_cycle = 0
+        self._mismatch: Mismatch | None = None
+        self._python_writes: list[tuple[int, bytes]] = []
+
+    def __enter__(self) -> Cosimulation:
+        machine = self.machine
+        if "trace" in vars(machine):
+            raise RvhdError("this machine is being co-simulated already")
+        with ExitStack() as stack:
+            waves = None
+            if self._vcd is not None:
+                waves = Path(stack.enter_context(replacing(self._vcd, machine.program.inputs)).name)
+            self._harness = open_harness(self.design, self._backend, waves)
+            stack.callback(self._harness.close)
+            self._resources = stack.pop_all()
+        self._harness.record_ports(self._record_ports)
+        for address, page in memory_pages(machine):
+            self._harness.write(address, page)
+        machine.memory.journal = self._python_writes
+        vars(machine).update(run=self._run, trace=self._trace)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        machine = self.machine
+        del vars(machine)["run"], vars(machine)["trace"]
+        machine.memory.journal = None
+        self._resources.close()  # the waves are wanted most after a mismatch
+
+    @property
+    def comparison(self) -> Comparison:
+        return Comparison(
+            self.design,
+            self._harness.name,
+            self._records - self._traps,
+            self._traps,
+            self._cycles_simulator,
+            sum(self._cycles_rtl),
+            None if self._mismatch else self.machine.outcome,
+            self._mismatch,
+        )
+
+    def stimulus(self) -> Stimulus:
+        """What `record_ports` has recorded. Ask once, before the `with` block ends."""
+        ports = self._harness.take_ports()
+        counted = np.zeros(len(ports), bool)
+        fill = self.design.core_class.FILL_CYCLES
+        running = np.flatnonzero(ports["running"])
+        for reset, cycles in zip(np.flatnonzero(ports["rst"]), self._cycles_rtl, strict=False):
+            counted[running[np.searchsorted(running, reset, "right") :][fill : fill + cycles]] = (
+                True
+            )
+        return Stimulus(ports, counted)
+
+    def _run(self, max_instructions: int | None = None) -> Outcome:
+        for _ in self._trace(max_instructions):
+            pass
+        assert self.machine.outcome is not None
+        return self.machine.outcome
+
+    def _trace(self, max_instructions: int | None = None) -> Iterator[Batch]:
+        machine = self.machine
+        if self._mismatch:
+            raise self._mismatch
+        if machine.outcome and machine.outcome.reason == "exit":
+            return
+        self._restart()
+        try:
+            for batch in Machine.trace(machine, max_instructions):
+                self._follow(batch)
+                yield batch
+            if machine.outcome and machine.outcome.reason == "fault":
+                self._check_fault()
+        finally:
+            machine.host.flush()
+            machine.memory.journal = self._python_writes
+
+    def _restart(self) -> None:
+        machine, harness = self.machine, self._harness
+        for address, size in harness.reset():  # it had run a little ahead
+            harness.write(address, machine.memory.raw[address : address + size])
+        for address, data in self._python_writes:
+            harness.write(address, machine.memory.raw[address : address + len(data)])
+        self._python_writes.clear()
+        machine.memory.journal = None
+        harness.set_ranges(machine.memory.ranges)
+        harness.resume(state_writes(machine, self.design))
+        self._first_cycle = machine.cycles - self.design.core_class.FILL_CYCLES
+        self._cycles_rtl.append(0)
+
+    def _follow(self, batch: Batch) -> None:
+        harness, records = self._harness, batch.records
+        count = len(records)
+        patience = 2 * int(records["cycles"].sum()) + _PATIENCE * (count + 10)
+        calls = (np.flatnonzero(records["flags"] & HOST_CALL) + 1).tolist()
+        for done in calls:
+            harness.advance(done, patience)
+            if (harness.issued, harness.retired) != (done, done):
+                break
+            if done == count:
+                for address, data in batch.host_memory:
+                    harness.write(address, data)
+                harness.set_ranges(self.machine.memory.ranges)
+            harness.resume(register_writes(batch.host_registers) if done == count else ())
+        harness.advance(count, patience)
+        self._compare(batch)
+        if batch.host_memory and count not in calls:  # a store to `tohost`, which halts nothing
+            self._python_writes += batch.host_memory
+            self._restart()
+
+    def _compare(self, batch: Batch) -> None:
+        executed = self._harness.take(len(batch.records))
+        expected = self._expectations.columns(batch)
+        found = first_difference(batch, expected, executed, observed(executed, self._first_cycle))
+        count = found[0] + 1 if found else len(batch.records)
+        self._records += count
+        self._traps += int(np.count_nonzero(expected["traps"][:count]))
+        self._cycles_simulator += int(expected["cycles"][:count].sum())
+        self._cycles_rtl[-1] += int(executed.cycles[:count].sum())
+        if found:
+            record = batch.records[found[0]]
+            self._fail(self._records - 1, int(record["pc"]), int(record["word"]), found[1])
+        next_pc, pc = int(executed.retired["rvfi_pc_wdata"][-1]), self.machine.pc
+        if next_pc != pc:
+            record = batch.records[-1]
+            difference = Difference("next pc", f"{pc:#010x}", f"{next_pc:#010x}")
+            self._fail(self._records - 1, int(record["pc"]), int(record["word"]), [difference])
+
+    def _check_fault(self) -> None:
+        """What stopped the simulator has no record. The hardware must trap or call the host too."""
+        machine, harness = self.machine, self._harness
+        if machine.host.tohost_address is not None:  # the fault may be the host's, after a store
+            return
+        harness.advance(1, 10 * _PATIENCE)
+        retired = harness.peek_retired()
+        if not len(retired) or not (retired["rvfi_trap"][0] or retired["rvfi_halt"][0]):
+            word = machine.memory.words[machine.pc >> 2]
+            self._fail(self._records, machine.pc, word, [Difference("traps", "yes", "no")])
+
+    def _fail(self, index: int, pc: int, word: int, differences: list[Difference]) -> None:
+        program = self.machine.program
+        line, label = program.line_at(pc), program.label_at(pc)
+        place = f"{line.file}:{line.number}" if line else program.name
+        text = disassemble_word(word, pc, self.machine.isa, program)
+        lines = [
+            f"{place}: the simulator and the RTL differ at instruction {index + 1:,}",
+            *([f"    {line.text.strip()}"] if line and line.text else []),
+            f"  at {pc:#010x}{f' <{label}>' if label else ''}: {text}",
+            *(f"  {d.what}: simulator {d.simulator}, RTL {d.rtl}" for d in differences),
+        ]
+        if differences[0].what == "instruction word":
+            lines.append("  code that has just been stored needs a fence.i before it runs")
+        self._mismatch = Mismatch("\n".join(lines), index, pc, differences)
+        raise self._mismatch
+
+
+def cosimulate(
+    machine: Machine,
+    design: Design | None = None,
+    *,
+    max_instructions: int | None = None,
+    backend: Backend = "auto",
+    vcd: str | Path | None = None,
+) -> Comparison:
+    """Run a machine on from where it stands. A mismatch is reported in the result, not raised."""
+    with Cosimulation(machine, design, backend=backend, vcd=vcd) as cosimulation:
+        with suppress(Mismatch):
+            machine.run(max_instructions)
+        return cosimulation.comparison

@@ -1,0 +1,40 @@
+"""A simulated machine's state, in the form in which a core's host port and memory take it."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from rvhd.isa.csrs import CSRS
+from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.ports import HOST_PC, HOST_REGISTERS, HOST_STATES
+from rvhd.simulator import Machine
+from rvhd.simulator.engine.layout import PAGE_SIZE
+
+_WORD = 0xFFFFFFFF
+
+
+def register_writes(registers: Mapping[int, int]) -> list[tuple[int, int]]:
+    return [(HOST_REGISTERS + number, value) for number, value in registers.items() if number]
+
+
+def state_writes(machine: Machine, design: Design) -> list[tuple[int, int]]:
+    """The host-port addresses and values that bring a core from reset to the machine's state."""
+    csrs = {name: machine.csrs[name] for name, csr in CSRS.items() if csr.writable}
+    # The counter also runs while the pipeline fills.
+    cycle = (csrs["mcycleh"] << 32 | csrs["mcycle"]) - design.core_class.FILL_CYCLES
+    csrs["mcycle"], csrs["mcycleh"] = cycle & _WORD, cycle >> 32 & _WORD
+    writes = [(CSRS[n].number, value) for n, value in csrs.items() if value != CSRS[n].reset]
+    for index, state in enumerate(design.isa.states):
+        halves = (machine.state[state.name] >> shift & _WORD for shift in (0, 32))
+        writes += [(HOST_STATES + 2 * index + h, value) for h, value in enumerate(halves) if value]
+    registers = register_writes(dict(enumerate(machine.registers.values)))
+    return [*writes, *registers, (HOST_PC, machine.pc)]
+
+
+def memory_pages(machine: Machine) -> Iterator[tuple[int, memoryview]]:
+    """Every page that is not all zeros, by address."""
+    for area in machine.memory.touched:
+        contents = machine.memory.raw[area.start : area.stop]
+        pages = np.frombuffer(contents, np.uint64).reshape(-1, PAGE_SIZE // 8)
+        for offset in (np.flatnonzero(pages.any(axis=1)) * PAGE_SIZE).tolist():
+            yield area.start + offset, contents[offset : offset + PAGE_SIZE]

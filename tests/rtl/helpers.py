@@ -1,0 +1,43 @@
+import io
+from functools import cache
+from pathlib import Path
+
+from rvhd.assembler import assemble_text
+from rvhd.isa import STANDARD_ISA
+from rvhd.rtl_model import Design, cosimulate
+from rvhd.simulator import Host, Machine
+
+KERNELS = Path(__file__).parents[2] / "kernels"
+CORES = ("single", "pipeline")
+#: Built with Verilator. The other widths get a short run under Amaranth's simulator.
+LANES = (32, 128, 256)
+
+
+@cache
+def design(core="pipeline", lanes=32, isa=STANDARD_ISA):
+    """Shared, so that each is elaborated once."""
+    return Design(core, lanes, isa)
+
+
+def machine_for(program, core="pipeline", lanes=32, stdin=b"", isa=STANDARD_ISA):
+    """The guest's output collects in `machine.output`."""
+    if isinstance(program, str):
+        program = assemble_text(program, "test.s", isa=isa)
+    output = io.BytesIO()
+    host = Host(stdin=io.BytesIO(stdin), stdout=output)
+    machine = Machine(program, core=core, lanes=lanes, isa=isa, host=host)
+    machine.output = output
+    return machine
+
+
+def design_of(machine):
+    return design(machine.timing.name, machine.lanes, machine.isa)
+
+
+def agree(machine, backend="verilator", ending="exit", **options):
+    comparison = cosimulate(machine, design_of(machine), backend=backend, **options)
+    assert comparison.matches, comparison.summary()
+    assert comparison.outcome.reason == ending, comparison.outcome.message
+    assert comparison.instructions == machine.instructions
+    assert comparison.cycles_rtl == comparison.cycles_simulator == machine.cycles
+    return comparison

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+from rtl.helpers import CORES, LANES, agree, design_of, machine_for
+from rtl.random_programs import EDGES, random_program
+
+from rvhd.isa import LANE_WIDTHS, STANDARD_ISA
+from rvhd.isa.csrs import Cause
+from rvhd.rtl_model import Cosimulation
+from rvhd.simulator.records import HOST_CALL, TRAPPED
+
+
+@pytest.mark.parametrize("lanes", LANES)
+@pytest.mark.parametrize("core", CORES)
+def test_every_instruction_and_trap_agrees_to_the_cycle(verilator, core, lanes):
+    batches = []
+    for seed in range(lanes, lanes + 3):
+        machine = machine_for(random_program(seed, 2500), core, lanes)
+        with Cosimulation(machine, design_of(machine), backend="verilator") as cosimulation:
+            batches += [batch.records for batch in machine.trace()]
+        assert machine.outcome.reason == "exit"
+        assert cosimulation.comparison.cycles_rtl == machine.cycles
+
+    records = np.concatenate(batches)
+    trapped = records["flags"] & TRAPPED != 0
+    assert set(records["instruction"][~trapped]) == set(range(len(STANDARD_ISA.by_mnemonic)))
+    assert set(records["data"][trapped]) == set(Cause)
+    assert np.count_nonzero(records["flags"] & HOST_CALL) > 20
+
+
+@pytest.mark.parametrize(
+    ("core", "lanes"),
+    list(zip(CORES * 2, sorted(set(LANE_WIDTHS) - set(LANES)), strict=False)),
+)
+def test_other_widths_agree_under_amaranth(core, lanes):
+    machine = machine_for(random_program(lanes, 120, rounds=1, longest=150), core, lanes)
+    assert agree(machine, "amaranth").instructions > 300
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_a_run_can_be_cut_anywhere_and_resumed(verilator, core):
+    """Each resumption hands the hardware every register, CSR and private register afresh."""
+    machine = machine_for(random_program(7, 500), core)
+    machine.run(300)
+    before = machine.cycles
+    with Cosimulation(machine, design_of(machine), backend="verilator") as cosimulation:
+        while machine.run(7).reason == "limit":
+            pass
+    assert machine.outcome.reason == "exit"
+    assert cosimulation.comparison.cycles_rtl == machine.cycles - before
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_every_pair_of_corner_values(verilator, core):
+    corners = sorted({sign * value % 2**32 for value in EDGES for sign in (1, -1)})
+    operations = [f"{i.mnemonic} t2, t0, t1" for i in STANDARD_ISA if i.match & 0x7F == 0x33]
+    operations += [f"{i.mnemonic} t0, t1, . + 4" for i in STANDARD_ISA if i.cost == "branch"]
+    source = f"""
+        .data
+first:  .word {", ".join(map(str, corners))}
+end:    .text
+_start: la s0, first
+        la s2, end
+1:      la s1, first
+2:      lw t0, 0(s0)
+        lw t1, 0(s1)
+        {"; ".join(operations)}
+        addi s1, s1, 4
+        bne s1, s2, 2b
+        addi s0, s0, 4
+        bne s0, s2, 1b
+    """
+    assert agree(machine_for(source, core)).instructions > len(corners) ** 2 * len(operations)
