@@ -19,6 +19,20 @@ CostClass = Literal[
 Behaviour = Callable[[Hart], None]
 
 
+class Stated(NamedTuple):
+    """Costs of an instruction's own logic that its author gives; None where they give none.
+
+    Fetch, registers and memory are priced on top, as for any instruction of its cost class.
+    """
+
+    #: For one execution; for a stream, for one element.
+    energy_pj: float | None = None
+    #: From operands to result, over all the cycles of its latency; for a stream, of one beat.
+    delay_ns: float | None = None
+    #: For a stream, at 256-bit lanes; it grows in proportion to them.
+    area_um2: float | None = None
+
+
 @dataclass(frozen=True, eq=False)
 class Instruction:
     """A word is this instruction when `word & mask == match`."""
@@ -32,6 +46,9 @@ class Instruction:
     cost: CostClass
     behaviour: Behaviour
     extension: str
+    #: Cycles in the execute stage of any core, in place of those of its cost class.
+    latency: int | None = None
+    stated: Stated = Stated()
 
     @cached_property
     def effects(self) -> Effects:
@@ -63,7 +80,16 @@ class Extension:
         self.states: list[State] = []
 
     def instruction(
-        self, syntax: str, match: int, cost: CostClass = "alu", *, ignored: int = 0
+        self,
+        syntax: str,
+        match: int,
+        cost: CostClass = "alu",
+        *,
+        ignored: int = 0,
+        latency: int | None = None,
+        energy_pj: float | None = None,
+        delay_ns: float | None = None,
+        area_um2: float | None = None,
     ) -> Callable[[Behaviour], Instruction]:
         """Declare the decorated function. Decoding disregards the `ignored` bits."""
         mnemonic, _, written = syntax.partition(" ")
@@ -76,8 +102,18 @@ class Extension:
 
         def declare(behaviour: Behaviour) -> Instruction:
             mask = 0xFFFFFFFF & ~variable
+            stated = Stated(energy_pj, delay_ns, area_um2)
             declared = Instruction(
-                mnemonic, written, operands, match, mask, cost, behaviour, self.name
+                mnemonic,
+                written,
+                operands,
+                match,
+                mask,
+                cost,
+                behaviour,
+                self.name,
+                latency,
+                stated,
             )
             self.instructions.append(declared)
             return declared

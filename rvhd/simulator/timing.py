@@ -28,7 +28,7 @@ class Timing:
 
     def cycles_of(self, instruction: Instruction, stalls: bool = False) -> int:
         """What it always costs, or with `stalls`, ahead of an instruction that needs its load."""
-        return self.cycles[instruction.cost] + stalls * self.load_use
+        return (instruction.latency or self.cycles[instruction.cost]) + stalls * self.load_use
 
 
 def load_timing(core: str | Path | Timing) -> Timing:

@@ -3,10 +3,10 @@
 import ctypes
 import hashlib
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Literal
 
-from rvhd.isa import Decoded, Instruction, InstructionSet
+from rvhd.isa import STANDARD_ISA, Decoded, Instruction, InstructionSet
 from rvhd.program import Program
 from rvhd.simulator.engine import jit, layout
 from rvhd.simulator.engine.layout import Arena
@@ -52,13 +52,19 @@ class Engine:
         #: Addresses that stay undecoded, so that reaching one comes back to Python.
         self.stops: set[int] = set()
 
+        self._libraries.append(_pairs())
+        for library, first, count in (
+            (self._libraries[0], 0, layout.FIRST_INSTRUCTION + len(isa.by_mnemonic)),
+            (self._libraries[1], layout.FIRST_PAIR, len(layout.PAIRS)),
+        ):
+            ctypes.memmove(arena.base + layout.HANDLERS + 8 * first, library["handlers"], 8 * count)
         control = arena.control
         control.check_range = self._libraries[0]["check_range"]
         control.careful_access = self._libraries[0]["careful_access"]
         control.lane_bits = lanes.bit_length() - 1
         control.beat_cycles, control.crossing_cycles = timing.beat, timing.crossing
         control.taken_cycles = timing.taken
-        slowest = max(timing.cycles.values()) + timing.load_use + timing.taken
+        slowest = max(map(timing.cycles_of, isa)) + timing.load_use + timing.taken
         control.native_budget = (1 << layout.CLOCK_BITS) // slowest - layout.NATIVE_MARGIN
 
     def tracing_runner(self) -> Runner:
@@ -126,8 +132,18 @@ def _interpreter(isa: InstructionSet, tracing: bool) -> jit.Library:
 
         return jit.compile_module(interpreter_module(isa, tracing), "light")
 
-    exports = ("run", "check_range", "careful_access")
+    exports = ("run", "handlers", "check_range", "careful_access")
     return jit.cached_library(jit.cache_key(isa, "interpreter", tracing), make, exports)
+
+
+@cache
+def _pairs() -> jit.Library:
+    def make() -> bytes:
+        from rvhd.simulator.engine.interpreter import pairs_module
+
+        return jit.compile_module(pairs_module(), "light")
+
+    return jit.cached_library(jit.cache_key(STANDARD_ISA, "pairs"), make, ("handlers",))
 
 
 @lru_cache(maxsize=256)

@@ -106,7 +106,7 @@ def _describe(instruction: Instruction) -> str:
         operands = [numbers[id(arg)] for arg in node.args]
         nodes.append((node.op, node.width, node.is_signed, node.detail, operands))
     head = (instruction.mnemonic, instruction.operands, instruction.match, instruction.mask)
-    return repr((head, instruction.cost, instruction.effects, nodes))
+    return repr((head, instruction.cost, instruction.latency, instruction.effects, nodes))
 
 
 def _new_target_machine() -> Any:
