@@ -79,6 +79,8 @@ class Bench:
     def once(self, command: Command, cache: Path | None = None) -> Run:
         environment = os.environ | {
             "RVHD_CACHE_DIR": str(cache or self.scratch / "cache"),
+            # onlinehd builds an extension with the ninja that is installed beside its Python.
+            "PATH": f"{Path(command[0]).parent}{os.pathsep}{os.environ['PATH']}",
             "OMP_NUM_THREADS": "1",
             "OPENBLAS_NUM_THREADS": "1",
         }

@@ -15,7 +15,7 @@ ROWS: dict[str, Callable[[Bench], Results]] = {}
 _DRIVERS = Path(__file__).parent / "drivers"
 _MATVEC = Path(__file__).parents[1] / "kernels" / "matvec.s"
 #: Shares of a workload's length that take each slower peer a few seconds.
-_SPIKE_SHARE, _UNICORN_SHARE, _TRACE_SHARE = 0.1, 0.02, 0.001
+_SPIKE_SHARE, _UNICORN_SHARE, _TRACE_SHARE = 0.1, 0.25, 0.001
 
 
 def row(compare: Callable[[Bench], Results]) -> Callable[[Bench], Results]:
@@ -138,7 +138,7 @@ def calls(bench: Bench) -> Results:
 
 @row
 def unicorn(bench: Bench) -> Results:
-    """Short programs, with the code cache warm"""
+    """A quarter of the length, with the code cache warm"""
     peer: Command = [bench.python_with("unicorn"), _DRIVERS / "run_unicorn.py"]
 
     def pair(workload: Workload) -> tuple[Run, Run]:

@@ -1,4 +1,4 @@
-from io import BytesIO, RawIOBase
+from io import BytesIO, RawIOBase, StringIO
 
 import pytest
 from hypothesis import given
@@ -66,3 +66,24 @@ def test_how_input_arrives_does_not_matter(pieces):
 def test_an_endless_line_is_refused():
     with pytest.raises(GuestFault, match="longer than 16 MiB"):
         console([], iter(lambda: b"x" * 65536, None)).read_line()
+
+
+def test_standard_streams_that_take_only_text(monkeypatch):
+    monkeypatch.setattr("sys.stdin", StringIO("é\n"))
+    monkeypatch.setattr("sys.stdout", output := StringIO())
+    streams = Console(None, None, None)
+    while byte := streams.read(1):
+        streams.write(byte)
+        streams.flush()
+    assert output.getvalue() == "é\n"
+
+
+def test_closed_standard_streams(monkeypatch, capsys):
+    with monkeypatch.context() as patch:
+        patch.setattr("sys.stdin", None)
+        patch.setattr("sys.stdout", None)
+        streams = Console(None, None, None)
+        streams.write(b"lost")
+        streams.write_error(b"kept")
+        assert streams.read(1) == b""
+    assert capsys.readouterr() == ("", "kept")

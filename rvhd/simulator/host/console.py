@@ -4,10 +4,11 @@ Output waits in one buffer, which is emptied when it is full, before anything go
 before input has to be waited for. On a terminal nothing waits.
 """
 
+import codecs
 import re
 import sys
 from io import BufferedIOBase
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple, TextIO, cast
 
 from rvhd.errors import RvhdError
 from rvhd.simulator.stops import GuestFault
@@ -23,6 +24,7 @@ class Console:
         self, stdin: BinaryIO | None, stdout: BinaryIO | None, stderr: BinaryIO | None
     ) -> None:
         self._streams = (stdin, stdout, stderr)
+        self._decoders = [codecs.getincrementaldecoder("utf-8")("replace") for _ in range(3)]
         self._output = bytearray()
         self._room = 0  # until the first write has found out whether stdout is a terminal
         self._input = bytearray()
@@ -102,7 +104,7 @@ class Console:
         if stream is None:
             return
         try:
-            if self._streams[descriptor] is None:
+            if self._streams[descriptor] is None and sys.stdout is not None:
                 sys.stdout.flush()  # what Python printed earlier comes first
             stream.write(data)
             stream.flush()
@@ -116,4 +118,25 @@ class Console:
         if (given := self._streams[descriptor]) is not None:
             return given
         own = (sys.stdin, sys.stdout, sys.stderr)[descriptor]
-        return None if own is None else own.buffer
+        if own is None or hasattr(own, "buffer"):
+            return None if own is None else own.buffer
+        return cast(BinaryIO, _TextAsBytes(own, self._decoders[descriptor]))
+
+
+class _TextAsBytes(NamedTuple):
+    """A notebook, or `redirect_stdout`, replaces the standard streams with ones for text only."""
+
+    text: TextIO
+    decoder: codecs.IncrementalDecoder
+
+    def read(self, _size: int) -> bytes:
+        return self.text.readline().encode()
+
+    def write(self, data: bytes) -> None:
+        self.text.write(self.decoder.decode(data))
+
+    def flush(self) -> None:
+        self.text.flush()
+
+    def isatty(self) -> bool:
+        return self.text.isatty()
