@@ -237,6 +237,7 @@ end update_class
 
         .ifdef SCALAR
         .include "lib/vectors_scalar.inc"
+        .include "lib/matrices_scalar.inc"
         .else
         .include "lib/vectors_xhd.inc"
         .endif

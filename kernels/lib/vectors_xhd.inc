@@ -1,4 +1,4 @@
-# Vector routines on the hypervector unit. vectors_scalar.inc has the same ones in plain RV32IM.
+# Vector routines on the hypervector unit. The *_scalar.inc files have them in plain RV32IM.
 #
 # Arguments: a0 = destination, a1 = source, a2 = length in elements (at least 1), then any others.
 # Vectors are aligned, and padded with zeros, to ALIGNMENT bytes. As a sign, a set bit is -1.

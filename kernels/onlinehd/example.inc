@@ -37,7 +37,7 @@ example_rows:
         point 1, 2
         point -7, -7
 
-        point -1, 1                     # the test points: centre, centre, ring, ring, cluster, cluster
+        point -1, 1                     # the test points: two of each class, in order
         point 1, -2
         point 9, 4
         point -4, -9

@@ -1,0 +1,220 @@
+# The baseline's matrix products, which take nearly all of its time; see vectors_xhd.inc.
+#
+# The Hadamard transform does four stages in registers, a dot product shares each load of the vector
+# among four rows, and bits are counted by carry-save adders.
+
+        .text
+
+        .macro transform_2 p, q
+        sub   t0, \p, \q
+        add   \p, \p, \q
+        mv    \q, t0
+        .endm
+
+        .macro transform_4 p, q, r, s
+        sub   t0, \p, \q
+        add   t1, \p, \q
+        add   \p, \r, \s
+        sub   \q, \r, \s
+        sub   \r, t1, \p
+        add   \p, t1, \p
+        sub   \s, t0, \q
+        add   \q, t0, \q
+        .endm
+
+        .macro transform_16 e0, e1, e2, e3, e4, e5, e6, e7, e8, e9, ea, eb, ec, ed, ee, ef
+        transform_4 \e0, \e1, \e2, \e3
+        transform_4 \e4, \e5, \e6, \e7
+        transform_4 \e8, \e9, \ea, \eb
+        transform_4 \ec, \ed, \ee, \ef
+        transform_4 \e0, \e4, \e8, \ec
+        transform_4 \e1, \e5, \e9, \ed
+        transform_4 \e2, \e6, \ea, \ee
+        transform_4 \e3, \e7, \eb, \ef
+        .endm
+
+# While 2^stages divides a3: transform each group of that many neighbours at a1, and deal the
+# results out across a0. That rotates the index by `stages` bits, so all the passes restore it.
+        .macro hadamard_passes stages, transform, registers:vararg
+1:      srli  a4, a3, \stages
+        beqz  a4, 3f
+        mv    a3, a4
+        srli  a4, a2, \stages - 1       # bytes between one group's results
+        mv    a5, a1
+        mv    a6, a0
+        add   a7, a0, a4
+2:      .set .Loffset, 0
+        .irp register, \registers
+        lh    \register, .Loffset(a5)
+        .set .Loffset, .Loffset + 2
+        .endr
+        addi  a5, a5, .Loffset
+        \transform \registers
+        mv    t0, a6
+        .irp register, \registers
+        sh    \register, 0(t0)
+        add   t0, t0, a4
+        .endr
+        addi  a6, a6, 2
+        bne   a6, a7, 2b
+        mv    t0, a0
+        mv    a0, a1
+        mv    a1, t0
+        j     1b
+3:
+        .endm
+
+function vector_hadamard
+        enter 48, s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, s10, s11
+        mv    a3, a2                    # 2 to the power of the stages left
+        hadamard_passes 4, transform_16, s0,s1,s2,s3,s4,s5,s6,s7,s8,s9,s10,s11,t3,t4,t5,t6
+        hadamard_passes 2, transform_4, s0, s1, s2, s3
+        hadamard_passes 1, transform_2, s0, s1
+        mv    a0, a1
+        leave 48, s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, s10, s11
+        ret
+end vector_hadamard
+
+# Each row of a group has a pointer, a sum and a product: s0, s4 and t3 for the first, and so on.
+        .macro each_row rows, step, argument
+        \step s0, s4, t3, \argument
+        .if \rows > 1
+        \step s1, s5, t4, \argument
+        .endif
+        .if \rows > 2
+        \step s2, s6, t5, \argument
+        \step s3, s7, t6, \argument
+        .endif
+        .endm
+
+        .macro row_begin pointer, sum, product, stride
+        mv    \pointer, a1
+        li    \sum, 0
+        add   a1, a1, \stride
+        .endm
+
+        .macro row_load pointer, sum, product, offset
+        lb    \product, \offset(\pointer)
+        .endm
+
+        .macro row_add pointer, sum, product, factor
+        mul   \product, \product, \factor
+        add   \sum, \sum, \product
+        .endm
+
+        .macro row_advance pointer, sum, product, bytes
+        addi  \pointer, \pointer, \bytes
+        .endm
+
+        .macro row_finish pointer, sum, product, out
+        sw    \sum, 0(\out)
+        addi  \out, \out, 4
+        .endm
+
+# Take `rows` rows at a time, while there are as many left.
+        .macro dot_groups rows
+1:      li    t0, \rows
+        blt   a4, t0, 3f
+        sub   a4, a4, t0
+        each_row \rows, row_begin, a5
+        mv    t1, a3
+2:      .irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        lb    t0, \i(t1)
+        each_row \rows, row_load, \i
+        each_row \rows, row_add, t0
+        .endr
+        each_row \rows, row_advance, 16
+        addi  t1, t1, 16
+        bltu  t1, a2, 2b
+        each_row \rows, row_finish, a0
+        j     1b
+3:
+        .endm
+
+function matrix_dot
+        enter 32, s0, s1, s2, s3, s4, s5, s6, s7
+        add   a2, a3, a2
+        dot_groups 4
+        dot_groups 2
+        dot_groups 1
+        leave 32, s0, s1, s2, s3, s4, s5, s6, s7
+        ret
+end matrix_dot
+
+# 32 full adders at once: `sum` += p + q, overflowing into `carry`, which may be p or q.
+        .macro carry_save carry, sum, p, q
+        xor   t0, \p, \q
+        and   \carry, \p, \q
+        and   t1, \sum, t0
+        xor   \sum, \sum, t0
+        or    \carry, \carry, t1
+        .endm
+
+# Add the differing bits of two words into the ones, s0.
+        .macro differing_pair carry, offset
+        lw    t0, \offset(a6)
+        lw    t2, \offset(a7)
+        lw    t1, \offset + 4(a6)
+        lw    t3, \offset + 4(a7)
+        xor   t2, t2, t0
+        xor   t3, t3, t1
+        carry_save \carry, s0, t2, t3
+        .endm
+
+# s3 += the bits set in `word`. s4 to s7 hold the masks.
+        .macro count_ones word
+        srli  t0, \word, 1
+        and   t0, t0, s4
+        sub   t0, \word, t0
+        srli  t1, t0, 2
+        and   t0, t0, s5
+        and   t1, t1, s5
+        add   t0, t0, t1
+        srli  t1, t0, 4
+        add   t0, t0, t1
+        and   t0, t0, s6
+        mul   t0, t0, s7
+        srli  t0, t0, 24
+        add   s3, s3, t0
+        .endm
+
+# The Harley-Seal count: s0, s1 and s2 hold the ones, twos and fours of 32 counters, and only the
+# eights that overflow are counted in the loop.
+function matrix_agree
+        enter 48, s0, s1, s2, s3, s4, s5, s6, s7, s8
+        li    s4, 0x55555555
+        li    s5, 0x33333333
+        li    s6, 0x0F0F0F0F
+        li    s7, 0x01010101
+        addi  s8, a2, 7
+        srli  s8, s8, 3
+        add   s8, s8, a3                # the vector's end
+1:      mv    a6, a1
+        mv    a7, a3
+        .irp count, s0, s1, s2, s3
+        li    \count, 0
+        .endr
+2:      differing_pair t4, 0
+        differing_pair t5, 8
+        carry_save t6, s1, t4, t5
+        differing_pair t4, 16
+        differing_pair t5, 24
+        carry_save t5, s1, t4, t5
+        carry_save t6, s2, t5, t6
+        count_ones t6
+        addi  a6, a6, 32
+        addi  a7, a7, 32
+        bltu  a7, s8, 2b
+        .irp count, s2, s1, s0
+        slli  s3, s3, 1
+        count_ones \count
+        .endr
+        sub   s3, a2, s3
+        sw    s3, 0(a0)
+        addi  a0, a0, 4
+        add   a1, a1, a5
+        addi  a4, a4, -1
+        bnez  a4, 1b
+        leave 48, s0, s1, s2, s3, s4, s5, s6, s7, s8
+        ret
+end matrix_agree
