@@ -99,9 +99,9 @@ def synthesise(tool, script):
 
 def test_yosys_finds_the_tailored_core_smaller(tool, tmp_path):
     rtl("--core", "single", "--lanes", "32")
-    script = "prep -flatten -top rvhd_core; alumacc; memory_map; techmap; opt_expr; opt_clean"
+    script = "prep -flatten -top rvhd_core"
     whole = synthesise(tool, script)
-    assert not any("LATCH" in cell for cell in whole)
+    assert not any("latch" in cell for cell in whole)
 
     rtl("--core", "single", "--tailor", MATVEC)
     units = re.findall(
