@@ -73,6 +73,22 @@ class Program:
             raise RvhdError(f"{self.name} has no symbol '{name}'{hint}")
         return self.symbols_by_name[name]
 
+    def locate(self, name: str) -> int:
+        """The address of a symbol, or of the first code from `file:line` or a later line."""
+        if name in self.symbols_by_name:
+            return self.symbols_by_name[name].address
+        file, _, number = name.rpartition(":")
+        if not file or not number.isdecimal():
+            return self.symbol(name).address
+        later = [
+            (line.number, line.address)
+            for line in self.lines
+            if line.number >= int(number) and f"/{line.file}".endswith(f"/{file}")
+        ]
+        if not later:
+            raise RvhdError(f"{self.name} has no code at or after {name}")
+        return min(later)[1]
+
     def line_at(self, address: int) -> SourceLine | None:
         index = bisect_right(self.lines, address, key=lambda line: line.address) - 1
         if index < 0 or address >= self.lines[index].address + self.lines[index].size:

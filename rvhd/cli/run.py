@@ -21,6 +21,10 @@ class _RunCommand(click.Command):
         return super().parse_args(ctx, args[:end])
 
 
+def _invite_gdb(port: int) -> None:
+    click.echo(f"waiting for GDB: gdb-multiarch -ex 'target remote 127.0.0.1:{port}'", err=True)
+
+
 @click.command(
     cls=_RunCommand, epilog="Example: rvhd run --trace kernels/matvec.s --json costs.json"
 )
@@ -68,6 +72,9 @@ class _RunCommand(click.Command):
     default="auto",
     help="Only the speed differs. By default, hot code is translated.",
 )
+@click.option(
+    "--gdb", type=click.IntRange(0, 65535), metavar="PORT", help="Wait for GDB on 127.0.0.1:PORT."
+)
 @options.source_options
 @click.pass_obj
 def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any) -> None:
@@ -100,7 +107,14 @@ def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any
             for name in ("trace_file", "json_file", "signature")
             if chosen[name]
         }
-        if chosen["trace"] or chosen["trace_file"] or chosen["trace_format"]:
+        is_traced = chosen["trace"] or chosen["trace_file"] or chosen["trace_format"]
+        if chosen["gdb"] is not None:
+            from rvhd.simulator.gdb_server import serve_gdb
+
+            if is_traced:
+                raise click.UsageError("--gdb cannot be combined with a trace")
+            outcome = serve_gdb(machine, chosen["gdb"], chosen["max_instructions"], _invite_gdb)
+        elif is_traced:
             from rvhd.simulator.trace_writer import write_trace
 
             stream = files.get("trace_file", sys.stderr.buffer)

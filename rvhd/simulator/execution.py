@@ -8,14 +8,15 @@ stop and resume between any two slices.
 from collections.abc import Callable
 from typing import Protocol
 
-from rvhd.isa import STANDARD_ISA
+from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH
 from rvhd.isa.csrs import Cause
 from rvhd.simulator import records
+from rvhd.simulator.debugging import Watchpoints
 from rvhd.simulator.engine import layout
 from rvhd.simulator.engine.engine import Engine, Runner
 from rvhd.simulator.engine.layout import Arena, Exit
 from rvhd.simulator.engine.slots import is_self_jump
-from rvhd.simulator.hart import MTVEC, WORD, CsrFile
+from rvhd.simulator.hart import MTVEC, WORD, CsrFile, ExtensionState, Registers
 from rvhd.simulator.host import Host
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.stops import ProgramExit
@@ -36,6 +37,10 @@ _SYSTEM = int(Exit.SYSTEM)
 
 class Reached(Exception):
     """Execution has arrived at one of `Engine.stops`."""
+
+
+class Watched(Exception):
+    """The next instruction would touch a watchpoint."""
 
 
 class UnhandledTrap(Exception):
@@ -59,6 +64,7 @@ class Executor:
         csrs: CsrFile,
         host: Host,
         timing: Timing,
+        watchpoints: Watchpoints,
     ) -> None:
         self._base, self._control = arena.base, arena.control
         self._memory = memory
@@ -69,6 +75,10 @@ class Executor:
         self._system_cycles = timing.cycles["system"]
         self._slice_end = 0
         self._last_trap = -1
+        self._registers, self._state = Registers(arena), ExtensionState(arena, engine.isa)
+        self._watchpoints = watchpoints
+        #: The pc and instruction count at which such a stop has been reported, and is now passed.
+        self.passing_breakpoint = self.passing_watchpoint = (-1, -1)
         self.runner: Runner = engine.run
         self.observer: Observer | None = None
 
@@ -78,6 +88,7 @@ class Executor:
         while (done := control.instructions) < instructions:
             if done >= self._slice_end:
                 self._slice_end = done + min(max(done, _SHORTEST_SLICE), _LONGEST_SLICE)
+                self._host.flush()
                 self._poll()
             end = self._slice_end
             reason = self.runner(base, (end if end < instructions else instructions) - done)
@@ -90,8 +101,8 @@ class Executor:
         """Run at most `fuel` instructions, but stop after the first that needs Python."""
         self._handle(self.runner(self._base, fuel))
 
-    def step_over_stop(self) -> None:
-        """Run the one instruction at pc, although it is left undecoded."""
+    def _step_undecoded(self) -> None:
+        """Run the one instruction at pc, and leave it undecoded."""
         control, slots = self._control, self._engine.slots
         pc, done = control.pc, control.instructions
         try:
@@ -127,21 +138,23 @@ class Executor:
                 else:
                     cause = Cause.LOAD_FAULT if reason == Exit.ABSENT_LOAD else Cause.STORE_FAULT
                     self._trap(cause, control.address)
-            case Exit.WATCHED:
-                self._watched_access(control.address, control.size)
+            case Exit.WATCHED_LOAD | Exit.WATCHED_STORE:
+                self._watched_access(reason == Exit.WATCHED_STORE)
             case _:
                 self._trap(_MISALIGNED[Exit(reason)], control.address)
 
     def _decode(self, pc: int) -> None:
         engine = self._engine
-        if pc in engine.stops:
+        is_stop = pc in engine.stops
+        if is_stop and self.passing_breakpoint != (pc, self._control.instructions):
             raise Reached
         if not self._can_fetch(pc):
             return
-        if is_self_jump(engine.peek(pc), pc):
+        is_final = is_self_jump(engine.peek(pc), pc)
+        if is_stop or is_final:
             engine.tiering.excluded.add(pc)
-            self.step_over_stop()
-            if self._control.pc == pc:  # nothing can ever interrupt it
+            self._step_undecoded()
+            if is_final and self._control.pc == pc:  # nothing can ever interrupt it
                 raise ProgramExit(0)
         else:
             engine.prepare(pc)
@@ -195,19 +208,44 @@ class Executor:
         if ending:
             raise ending
 
-    def _watched_access(self, address: int, size: int) -> None:
-        """Let the instruction through, then act on what it wrote."""
+    def _watched_access(self, is_store: bool) -> None:
+        """Stop for a watchpoint, or let the instruction through and act on what it wrote."""
         control = self._control
         pc = control.pc
+        accesses = self._stream_accesses(pc) or [(control.address, control.size, is_store)]
+        if self.passing_watchpoint != (pc, control.instructions) and any(
+            self._watchpoints.stops(*access) for access in accesses
+        ):
+            self.passing_watchpoint = self.passing_breakpoint = pc, control.instructions
+            raise Watched
         control.ignore_watches = 1
         try:
             reason = self.runner(self._base, 1)
         finally:
             control.ignore_watches = 0
+        address, size, is_store = accesses[-1]
         if control.pc == pc:  # it has more trouble than that
             self._handle(reason)
-            return
-        self._engine.invalidate(address, size)
+        elif is_store:
+            self._engine.invalidate(address, size)
+            self._tell_host(pc, address, size)
+
+    def _stream_accesses(self, pc: int) -> list[tuple[int, int, bool]]:
+        decoded = self._engine.slots.decoded[pc][0]
+        if not (stream := decoded.instruction.effects.stream):
+            return []
+        length = self._state[VECTOR_LENGTH.name]
+        return [
+            (
+                self._registers[decoded.fields[vector.pointer]],
+                (length * vector.width + 7) // 8,
+                index == len(stream.sources),
+            )
+            for index, vector in enumerate(stream.vectors)
+        ]
+
+    def _tell_host(self, pc: int, address: int, size: int) -> None:
+        control = self._control
         if self._memory.watched(address, size, layout.WATCH_HOST):
             following, control.pc = control.pc, pc
             try:

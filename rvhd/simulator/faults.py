@@ -1,5 +1,7 @@
 """Explains a stop: what went wrong, on which source line, and with which register values."""
 
+from itertools import groupby
+
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.isa import REGISTER_NAMES, VECTOR_ALIGNMENT, InstructionSet
 from rvhd.isa.csrs import CSRS, Cause
@@ -10,6 +12,11 @@ from rvhd.simulator.engine.shapes import direct_target, shape_of
 from rvhd.simulator.execution import UnhandledTrap
 from rvhd.simulator.hart import CsrFile, Registers
 from rvhd.simulator.memory import STACK, Memory
+from rvhd.simulator.stops import GuestFault
+from rvhd.simulator.summary import printable
+from rvhd.simulator.unwinding import MAX_FRAMES
+
+_CALLERS_SHOWN = 12
 
 
 class Explainer:
@@ -43,9 +50,22 @@ class Explainer:
                 read = [n for n in range(32) if decoded.reads >> n & 1]
                 values = (f"{REGISTER_NAMES[n]} = {self._registers[n]:#010x}" for n in read)
                 lines.append(f"  with {', '.join(values)}")
-        return "\n".join(lines)
+        return "\n".join(printable(text.expandtabs()) for text in lines)
 
-    def trap(self, trap: UnhandledTrap, control: Control, engine: Engine) -> str:
+    def callers(self, call_stack: list[int]) -> str:
+        """Lines to follow a message. A recursion is shown once, with its depth."""
+        lines = []
+        for pc, repeats in groupby(call_stack[1:]):
+            line, count = self._program.line_at(pc), len(list(repeats))
+            place = f", {line.file}:{line.number}" if line else ""
+            times = f" ({count:,} times)" if count > 1 else ""
+            lines.append(f"\n  called from {self._name(pc)}{place}{times}")
+        is_cut = len(lines) > _CALLERS_SHOWN or len(call_stack) >= MAX_FRAMES
+        return "".join(lines[:_CALLERS_SHOWN]) + "\n  and more" * is_cut
+
+    def fault(self, trap: UnhandledTrap | GuestFault, control: Control, engine: Engine) -> str:
+        if isinstance(trap, GuestFault):
+            return self.at_pc(f"fault: {trap}")
         message = f"fault: {self._describe(trap, control.size)}"
         if trap.in_handler:
             first = Cause(self._csrs["mcause"]).name.lower().replace("_", " ")

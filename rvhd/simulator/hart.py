@@ -65,6 +65,14 @@ class CsrFile:
             return self.table[4 * csr.number]
         return int(count >> csr.shift & WORD)
 
+    def __setitem__(self, name: str, value: int) -> None:
+        """Counters are the simulator's accounts, and cannot be set from outside."""
+        csr = CSRS[name]
+        if csr.counter:
+            raise RvhdError(f"{name} is a counter; only the program can write it")
+        entry = 4 * csr.number
+        self.table[entry] = self.table[entry] & ~csr.writable | value & csr.writable
+
     def enter_trap(self, pc: int, cause: int, value: int) -> int:
         """Returns the handler's address."""
         table = self.table

@@ -11,9 +11,11 @@ from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, InstructionSet
 from rvhd.program import Program
 from rvhd.simulator.accounts import Report
+from rvhd.simulator.debugging import Breakpoints, Watchpoints
 from rvhd.simulator.engine import layout
 from rvhd.simulator.engine.engine import Engine, EngineChoice
-from rvhd.simulator.execution import Executor, Reached, UnhandledTrap
+from rvhd.simulator.execution import Executor, Reached, UnhandledTrap, Watched
+from rvhd.simulator.functions import function_starts
 from rvhd.simulator.hart import WORD, CsrFile, ExtensionState, Registers, to_signed
 from rvhd.simulator.host import Host
 from rvhd.simulator.memory import STACK_TOP, Memory
@@ -39,7 +41,7 @@ if TYPE_CHECKING:
 RETURN_ADDRESS = 0x7FFFFFF0
 _UNLIMITED = 1 << 62
 _RA, _SP, _GP, _A0 = 1, 2, 3, 10
-_STOPS = (ProgramExit, Reached, UnhandledTrap, GuestFault, KeyboardInterrupt)
+_STOPS = (ProgramExit, Reached, Watched, UnhandledTrap, GuestFault, KeyboardInterrupt)
 
 
 class Machine:
@@ -71,12 +73,14 @@ class Machine:
         self.state = ExtensionState(arena, isa)
         self.memory = Memory(arena, program)
         self._engine = Engine(arena, self.memory, program, isa, self.timing, lanes, engine)
+        self.watchpoints = Watchpoints(self.memory, self.address_of)
         self._executor = Executor(
-            arena, self.memory, self._engine, self.csrs, self.host, self.timing
+            arena, self.memory, self._engine, self.csrs, self.host, self.timing, self.watchpoints
         )
         self.memory.on_guarded_write = self._engine.invalidate
         for address in (RETURN_ADDRESS, *program.code_ends):
             self._engine.add_stop(address)
+        self.breakpoints = Breakpoints(self._engine, self.address_of)
 
         self.pc = program.entry
         self.registers[_RA], self.registers[_SP] = RETURN_ADDRESS, STACK_TOP
@@ -119,7 +123,8 @@ class Machine:
         return self.cycles * self.pricing.clock_ns * 1e-9
 
     def address_of(self, where: str | int) -> int:
-        return self.program.symbol(where).address if isinstance(where, str) else int(where)
+        """An address as it is, or that of a symbol or of `file:line`."""
+        return self.program.locate(where) if isinstance(where, str) else int(where)
 
     def allocate(self, contents: ArrayLike | int, off_chip: bool = False) -> int:
         """Room for an array, which is copied there, or for so many zero bytes. Aligned for Xhd."""
@@ -173,6 +178,8 @@ class Machine:
             return to_signed(self.registers.values[_A0])
         if outcome.reason == "interrupt":
             raise KeyboardInterrupt
+        if outcome.reason in ("breakpoint", "watchpoint"):
+            raise RvhdError(f"{outcome.message}; to stop inside a call, use prepare_call and run")
         if outcome.reason == "limit":
             raise InstructionLimit(outcome.message)
         raise GuestFault(outcome.message or f"{function} ended the program instead of returning")
@@ -188,6 +195,25 @@ class Machine:
             finally:
                 self.host.flush()
         return self.outcome
+
+    def step(self) -> Outcome:
+        """Run one instruction, whatever is set on it. `limit` means that the program can go on."""
+        here = self.pc, self.instructions
+        if self.pc in self.breakpoints and not self._ends_at(self.pc):
+            self._executor.passing_breakpoint = here
+        self._executor.passing_watchpoint = here
+        return self.run(1)
+
+    def call_stack(self) -> list[int]:
+        """pc, then the address of each call that has not returned, as far as they can be found."""
+        from rvhd.simulator.unwinding import Unwinder
+
+        starts = function_starts(self.program, self.isa, self._engine.tally())
+        tiering = self._engine.tiering
+        unwinder = Unwinder(
+            self.memory, self.isa, {*starts, *tiering.starts}, tiering.indirect_jumps()
+        )
+        return unwinder.call_stack(self.pc, self.registers.values)
 
     def trace(self, max_instructions: int | None = None) -> Generator[Batch, None, None]:
         """As `run`, yielding a record of every instruction. `outcome` says how it stopped."""
@@ -216,23 +242,27 @@ class Machine:
     def _until(self, max_instructions: int | None) -> int:
         return _UNLIMITED if max_instructions is None else self.instructions + max_instructions
 
+    def _ends_at(self, pc: int) -> bool:
+        return pc == RETURN_ADDRESS or pc in self.program.code_ends
+
     def _outcome(self, stop: BaseException | None) -> Outcome:
         pc = self._control.pc
         if isinstance(stop, ProgramExit):
             return Outcome("exit", stop.code)
-        if stop is None or isinstance(stop, Reached):
-            if pc == RETURN_ADDRESS:
-                return Outcome("exit", self.registers.signed(_A0))
-            if pc in self.program.code_ends:
-                return Outcome("exit", 0)
+        if (stop is None or isinstance(stop, Reached)) and self._ends_at(pc):
+            return Outcome("exit", self.registers.signed(_A0) if pc == RETURN_ADDRESS else 0)
+        if isinstance(stop, Reached):
+            self._executor.passing_breakpoint = pc, self.instructions
+            return Outcome("breakpoint", 0, f"breakpoint at {pc:#010x}")
 
         from rvhd.simulator.faults import Explainer
 
         explain = Explainer(self.program, self.isa, self.memory, self.registers, self.csrs, pc)
-        if isinstance(stop, UnhandledTrap):
-            return Outcome("fault", FAULT_STATUS, explain.trap(stop, self._control, self._engine))
-        if isinstance(stop, GuestFault):
-            return Outcome("fault", FAULT_STATUS, explain.at_pc(f"fault: {stop}"))
+        if isinstance(stop, UnhandledTrap | GuestFault):
+            message = explain.fault(stop, self._control, self._engine)
+            return Outcome("fault", FAULT_STATUS, message + explain.callers(self.call_stack()))
+        if isinstance(stop, Watched):
+            return Outcome("watchpoint", 0, explain.at_pc("watchpoint"))
         if isinstance(stop, KeyboardInterrupt):
             return Outcome("interrupt", INTERRUPT_STATUS, explain.at_pc("interrupted"))
         message = f"stopped at the instruction limit, after {self.instructions:,} instructions"

@@ -26,6 +26,6 @@ class InstructionLimit(RvhdError):
 class Outcome(NamedTuple):
     """Why a run stopped. `exit_code` is the guest's own, or the status for that reason."""
 
-    reason: Literal["exit", "limit", "fault", "interrupt"]
+    reason: Literal["exit", "limit", "fault", "interrupt", "breakpoint", "watchpoint"]
     exit_code: int
     message: str = ""

@@ -37,7 +37,7 @@ class Engine:
         choice: EngineChoice,
     ) -> None:
         self._memory = memory
-        self._isa = isa
+        self.isa = isa
         self.choice = choice
         self._routines = arena.view(layout.ROUTINES, 8 * layout.MAX_INSTRUCTIONS).cast("Q")
         self._libraries = [_interpreter(isa, tracing=False)]
@@ -68,12 +68,12 @@ class Engine:
         control.native_budget = (1 << layout.CLOCK_BITS) // slowest - layout.NATIVE_MARGIN
 
     def tracing_runner(self) -> Runner:
-        self._libraries.append(_interpreter(self._isa, tracing=True))
+        self._libraries.append(_interpreter(self.isa, tracing=True))
         runner: Runner = _RUN(self._libraries[-1]["run"])
         return runner
 
     def peek(self, pc: int) -> Decoded | None:
-        return self._isa.decode(self._memory.words[pc >> 2]) if pc % 4 == 0 else None
+        return self.isa.decode(self._memory.words[pc >> 2]) if pc % 4 == 0 else None
 
     def prepare(self, pc: int) -> None:
         """Make the instruction at `pc` and those that follow it executable."""
@@ -119,9 +119,9 @@ class Engine:
         return tally
 
     def _prepare_stream(self, instruction: Instruction) -> None:
-        index = self._isa.index(instruction)
+        index = self.isa.index(instruction)
         if not self._routines[index]:
-            self._libraries.append(_stream_routine(self._isa, instruction))
+            self._libraries.append(_stream_routine(self.isa, instruction))
             self._routines[index] = self._libraries[-1]["stream"]
 
 

@@ -4,7 +4,7 @@ A handler takes its operands from a decoded slot, counts itself there, and spend
 so a run stops on an exact instruction. The tracing variant also writes a record of each.
 """
 
-from rvhd.isa import Instruction, InstructionSet
+from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.behaviour import VECTOR_LENGTH
 from rvhd.isa.encoding import OPERANDS
 from rvhd.simulator import records
@@ -22,7 +22,7 @@ _NATIVE_STACK_BYTES = 256 << 10
 
 
 def interpreter_module(isa: InstructionSet, tracing: bool) -> str:
-    """Exports `run(base, fuel)`, which returns an `Exit`."""
+    """Exports `run(base, fuel)`, which returns an `Exit`, and the table of `handlers`."""
     undecoded = _Handler("undecoded", isa, tracing)
     undecoded.stop(Exit.UNDECODED)
     next_page = _Handler("next_page", isa, tracing)
@@ -33,16 +33,23 @@ def interpreter_module(isa: InstructionSet, tracing: bool) -> str:
         handlers[-1].execute(instruction)
     start = _Handler("start", isa, tracing)
     start.dispatch("%slot")
+    return _module(handlers) + start.f.text() + _run() + runtime.helpers() + csr_access.helpers()
+
+
+def pairs_module() -> str:
+    """Exports `handlers` for `layout.PAIRS`. They suit any instruction set."""
+    handlers = []
+    for first, second in layout.PAIRS:
+        handlers.append(_Handler(f"do.{first}.{second}", STANDARD_ISA, tracing=False))
+        handlers[-1].execute(STANDARD_ISA[first], then=STANDARD_ISA[second])
+    return _module(handlers)
+
+
+def _module(handlers: list["_Handler"]) -> str:
     table = ", ".join(f"ptr @{handler.name}" for handler in handlers)
-    return "".join(
-        [
-            f"@handlers = internal constant [{len(handlers)} x ptr] [{table}]\n",
-            *(handler.f.text() for handler in (*handlers, start)),
-            _leave(),
-            _run(),
-            runtime.helpers(),
-            csr_access.helpers(),
-        ]
+    functions = "".join(handler.f.text() for handler in handlers)
+    return (
+        f"@handlers = protected constant [{len(handlers)} x ptr] [{table}]\n{functions}{_leave()}"
     )
 
 
@@ -54,21 +61,24 @@ class _Handler(InstructionLowering):
     def __init__(self, name: str, isa: InstructionSet, tracing: bool) -> None:
         super().__init__(Function(_header(name)), isa)
         self.name = name
+        self.slot = "%slot"
         self.fuel: Term = "%fuel"
         self.cycles: Term = "%cycles"
         self._tracing = tracing
         self._immediate: str | None = None
 
     def pc(self) -> Term:
-        return self.f.let(f"and i32 {self.f.get(Slot.PC, '%slot')}, -4")  # tells LLVM it is aligned
+        return self.f.let(
+            f"and i32 {self.f.get(Slot.PC, self.slot)}, -4"
+        )  # tells LLVM it is aligned
 
     def field(self, name: str) -> Term:
         if name == self._immediate:
-            return self.f.get(Slot.IMMEDIATE, "%slot")
+            return self.f.get(Slot.IMMEDIATE, self.slot)
         if name not in layout.REGISTER_OPERANDS:
             return runtime.extract(self.f, OPERANDS[name], self.pc())
         number = Field(Slot.REGISTERS + layout.REGISTER_OPERANDS.index(name), "i8")
-        return self.f.let(f"zext i8 {self.f.get(number, '%slot')} to i32")
+        return self.f.let(f"zext i8 {self.f.get(number, self.slot)} to i32")
 
     def read(self, name: str) -> Term:
         return self.f.load("i32", self._register(name))
@@ -81,10 +91,12 @@ class _Handler(InstructionLowering):
         number = self.field("csr")
         with self.f.when(csr_access.is_illegal(self.f, number, is_written)):
             self.stop(Exit.ILLEGAL)
-        return csr_access.read(self.f, number, "%fuel", "%cycles")
+        return csr_access.read(self.f, number, self.fuel, self.cycles)
 
     def write_csr(self, value: Term) -> None:
-        csr_access.write(self.f, self.field("csr"), value, "%fuel", "%cycles", self._own_cycles())
+        csr_access.write(
+            self.f, self.field("csr"), value, self.fuel, self.cycles, self._own_cycles()
+        )
 
     def stop(self, reason: Term) -> None:
         self.leave(self.pc(), reason)
@@ -93,7 +105,7 @@ class _Handler(InstructionLowering):
         self.f.set(control("pc"), self.f.wide(pc))
         self._tail_call("@leave", self.f.let(f"inttoptr i32 {reason} to ptr"))
 
-    def execute(self, instruction: Instruction) -> None:
+    def execute(self, instruction: Instruction, then: Instruction | None = None) -> None:
         f, effects, shape = self.f, instruction.effects, shape_of(instruction)
         if effects.system:
             self.stop(Exit.SYSTEM)
@@ -104,20 +116,25 @@ class _Handler(InstructionLowering):
         lowered = self.lower(instruction)
         if self._tracing:
             self._record_effects(instruction, lowered)
-        f.add_to(Slot.COUNT, 1, "%slot")
-        self.fuel = f.let("sub i64 %fuel, 1")
-        cycles = self.cycles = f.let(f"add i64 %cycles, {self._own_cycles()}")
+        f.add_to(Slot.COUNT, 1, self.slot)
+        self.fuel = f.let(f"sub i64 {self.fuel}, 1")
+        cycles = self.cycles = f.let(f"add i64 {self.cycles}, {self._own_cycles()}")
         if lowered.target is not None:
             with f.when("true" if lowered.condition is None else lowered.condition, None):
                 self._jump(lowered.target, is_direct=shape.distance is not None)
             self.cycles = cycles
-        following = f.at(Slot.SIZE, "%slot")
+        following = f.at(Slot.SIZE, self.slot)
         if self._tracing:
             self._record_end(0)
             if effects.stream and effects.stream.destination:  # Python copies what it wrote
                 self.leave(f.get(Slot.PC, following), Exit.PAUSE)
                 return
-        self._continue(following)
+        if then:
+            self._check_fuel(following)
+            self.slot = following
+            self.execute(then)
+        else:
+            self._continue(following)
 
     def go_to(self, pc: Term, handler: Field | None = None) -> None:
         slot, page = runtime.find_slot(self.f, pc)
@@ -129,9 +146,11 @@ class _Handler(InstructionLowering):
         f = self.f
         handler = handler or (Slot.OWN_HANDLER if self._tracing else Slot.HANDLER)
         index = f.wide(f.get(handler, slot), "i16")
-        self._tail_call(
-            f.load("ptr", f.let(f"getelementptr ptr, ptr @handlers, i64 {index}")), slot
-        )
+        if self._tracing:
+            entry = f.let(f"getelementptr ptr, ptr @handlers, i64 {index}")
+        else:  # the engine has put this module's table and that of the pairs together
+            entry = f.element(layout.HANDLERS, index, 8)
+        self._tail_call(f.load("ptr", entry), slot)
 
     def pause_if_asked(self, pc: Term) -> None:
         asked = self.f.let(f"load volatile i64, ptr {self.f.at(control('attention').offset)}")
@@ -140,7 +159,7 @@ class _Handler(InstructionLowering):
 
     def _jump(self, target: Term, is_direct: bool) -> None:
         f = self.f
-        f.add_to(Slot.TAKEN, 1, "%slot")
+        f.add_to(Slot.TAKEN, 1, self.slot)
         self.cycles = f.let(f"add i64 {self.cycles}, {f.get(control('taken_cycles'))}")
         if self._tracing:
             self._record_end(records.TAKEN)
@@ -148,7 +167,7 @@ class _Handler(InstructionLowering):
             self._log_jump(target)
         self.pause_if_asked(target)
         if is_direct:
-            self._continue(f.at(f.let(f"sext i32 {f.get(Slot.TARGET, '%slot')} to i64")))
+            self._continue(f.at(f.let(f"sext i32 {f.get(Slot.TARGET, self.slot)} to i64")))
         else:
             self.go_to(target)
 
@@ -158,13 +177,16 @@ class _Handler(InstructionLowering):
         f.set(control("last_jump"), f.wide(self.pc()))
         pair = f.let(f"or i64 {f.let(f'shl i64 {f.wide(self.pc())}, 32')}, {f.wide(target)}")
         hashed = f.let(f"lshr i64 {f.let(f'mul i64 {pair}, -7046029254386353131')}, 50")
-        index = f.let(f"and i64 {hashed}, {f.wide(f.get(Slot.SITE, '%slot'), 'i16')}")
+        index = f.let(f"and i64 {hashed}, {f.wide(f.get(Slot.SITE, self.slot), 'i16')}")
         f.store("i64", pair, f.element(layout.JUMP_LOG, index, 8))
 
     def _continue(self, slot: str, handler: Field | None = None) -> None:
+        self._check_fuel(slot)
+        self.dispatch(slot, handler)
+
+    def _check_fuel(self, slot: str) -> None:
         with self.f.when(self.f.let(f"icmp eq i64 {self.fuel}, 0")):
             self._tail_call("@out_of_fuel", slot)
-        self.dispatch(slot, handler)
 
     def _tail_call(self, function: str, slot: str) -> None:
         arguments = f"ptr %base, ptr {slot}, i64 {self.fuel}, i64 {self.cycles}"
@@ -175,7 +197,7 @@ class _Handler(InstructionLowering):
         return self.f.element(layout.REGISTERS, self.f.wide(self.field(name)), 4)
 
     def _own_cycles(self) -> Term:
-        return self.f.wide(self.f.get(Slot.CYCLES, "%slot"), "i16")
+        return self.f.wide(self.f.get(Slot.CYCLES, self.slot), "i16")
 
     def _now(self) -> str:
         return self.f.let(f"add i64 {self.cycles}, {self.f.get(control('event_cycles'))}")

@@ -5,6 +5,7 @@ lie above it and everything else at fixed offsets below, out of reach of any gue
 """
 
 import ctypes
+import itertools
 import mmap
 import struct
 import sys
@@ -32,13 +33,14 @@ class Exit(IntEnum):
     SYSTEM = 3
     ILLEGAL = 4
     OVERLAP = 5
-    # These leave an address, and the last three a size, in the control block.
+    # These leave an address, and the last four a size, in the control block.
     MISALIGNED_FETCH = 6
     MISALIGNED_LOAD = 7
     MISALIGNED_STORE = 8
     ABSENT_LOAD = 9
     ABSENT_STORE = 10
-    WATCHED = 11
+    WATCHED_LOAD = 11
+    WATCHED_STORE = 12
 
 
 class Control(ctypes.Structure):
@@ -76,7 +78,7 @@ class Slot:
     """A decoded instruction and its counters. Each code page has a slot for every word."""
 
     SIZE = 64
-    HANDLER = Field(0, "i16")  # ENTER where translated code starts, else OWN_HANDLER
+    HANDLER = Field(0, "i16")  # ENTER where translated code starts, a pair, or OWN_HANDLER
     OWN_HANDLER = Field(2, "i16")
     REGISTERS = 4  # a byte for each of REGISTER_OPERANDS
     IMMEDIATE = Field(8, "i32")
@@ -97,6 +99,24 @@ class Slot:
 REGISTER_OPERANDS = ("rd", "rs1", "rs2", "rs3")
 #: Handlers that are not instructions. NEXT_PAGE fills the extra slot at the end of a page.
 UNDECODED, ENTER, NEXT_PAGE, FIRST_INSTRUCTION = range(4)
+#: The commonest instructions in compiled code have a handler for each pair, which saves a dispatch.
+_LEADING = (
+    "addi",
+    "lw",
+    "sw",
+    "add",
+    "lui",
+    "slli",
+    "srli",
+    "andi",
+    "lbu",
+    "xor",
+    "or",
+    "and",
+    "sub",
+)
+_FOLLOWING = (*_LEADING, "mul", "sb", "beq", "bne", "blt", "bge", "bltu", "bgeu", "jal", "jalr")
+PAIRS = {pair: index for index, pair in enumerate(itertools.product(_LEADING, _FOLLOWING))}
 SLOT_PAGE_SIZE = (PAGE_SIZE // 4 + 1) * Slot.SIZE
 
 #: Bits of a page's byte in PERMISSIONS. Without its FAST bit, an access takes the careful path.
@@ -115,6 +135,7 @@ NATIVE_MARGIN = 4 * MAX_REGION_SIZE
 
 MAX_STATES = 256
 MAX_INSTRUCTIONS = 4096
+FIRST_PAIR = FIRST_INSTRUCTION + MAX_INSTRUCTIONS
 MAX_STREAM_SITES = 1 << 16
 MAX_CODE_PAGES = 8192
 JUMP_LOG_SIZE = 1 << 14
@@ -128,7 +149,8 @@ REGISTERS = -128
 CONTROL = -512
 STATES = CONTROL - 8 * MAX_STATES
 ROUTINES = STATES - 8 * MAX_INSTRUCTIONS
-CSRS = -(1 << 17)
+HANDLERS = ROUTINES - 8 * (FIRST_PAIR + len(PAIRS))
+CSRS = -(1 << 18)
 JUMP_LOG = CSRS - 8 * JUMP_LOG_SIZE
 #: A byte a page, then zeros three times as long: a misaligned address is made to index those.
 PERMISSIONS = JUMP_LOG - (4 << 20)

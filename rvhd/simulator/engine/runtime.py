@@ -100,7 +100,7 @@ def _check_range() -> str:
     with f.loop(*units(2)) as word:
         watches = f.load("i8", f.element(layout.WATCHES, word, 1))
         with f.when(f.has_bits("i8", watches, wanted)):
-            refuse(Exit.WATCHED)
+            refuse(f.let(f"select i1 %is_store, i32 {Exit.WATCHED_STORE}, i32 {Exit.WATCHED_LOAD}"))
     f.end("ret i32 0")
     return f.text()
 

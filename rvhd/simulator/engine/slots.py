@@ -64,7 +64,7 @@ class SlotTable:
         Slot.DECODED.pack_into(
             self._bytes,
             slot,
-            layout.ENTER if self._longs[(slot + Slot.NATIVE.offset) >> 3] else own_handler,
+            own_handler,
             own_handler,
             *[fields.get(name, 0) for name in layout.REGISTER_OPERANDS],
             fields[shape.immediate] & 0xFFFFFFFF if shape.immediate else 0,
@@ -73,6 +73,7 @@ class SlotTable:
             site,
             0 if target is None else layout.SLOTS + self._slot(target),
         )
+        self._choose_handler(pc, slot)
         return decoded
 
     def decode_block(self, pc: int, stops: Container[int]) -> None:
@@ -100,11 +101,8 @@ class SlotTable:
     def set_native(self, pc: int, function: int) -> None:
         """Send execution at `pc` into translated code, or with 0, back to the interpreter."""
         slot = self._slot(pc)
-        own = self._halves[(slot + Slot.OWN_HANDLER.offset) >> 1]
-        self._halves[slot >> 1] = own
         self._longs[(slot + Slot.NATIVE.offset) >> 3] = function
-        if function:
-            self._halves[slot >> 1] = layout.ENTER
+        self._choose_handler(pc, slot)
 
     def count(self, pc: int, instruction: Instruction, slot: int) -> None:
         """Count an instruction that Python carried out, and that may have overwritten itself."""
@@ -126,6 +124,23 @@ class SlotTable:
             tally[site].add(events)
         for pc in self.decoded:
             self._harvest(pc, tally)
+
+    def _choose_handler(self, pc: int, slot: int) -> None:
+        """For this slot, and for the one before it, which may form a pair with it."""
+        self._halves[slot >> 1] = self._handler(pc, slot)
+        if pc % PAGE_SIZE and pc - 4 in self.decoded:
+            self._halves[(slot - Slot.SIZE) >> 1] = self._handler(pc - 4, slot - Slot.SIZE)
+
+    def _handler(self, pc: int, slot: int) -> int:
+        native = (slot + Slot.NATIVE.offset) >> 3
+        if self._longs[native]:
+            return layout.ENTER
+        first, second = self.decoded.get(pc), self.decoded.get(pc + 4)
+        if first and second and (pc + 4) % PAGE_SIZE and not self._longs[native + Slot.SIZE // 8]:
+            pair = layout.PAIRS.get((first[0].instruction.mnemonic, second[0].instruction.mnemonic))
+            if pair is not None:
+                return layout.FIRST_PAIR + pair
+        return self._halves[(slot + Slot.OWN_HANDLER.offset) >> 1]
 
     def _harvest(self, pc: int, tally: Tally) -> None:
         decoded, stalls, slot = self.decoded[pc]

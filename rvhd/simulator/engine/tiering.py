@@ -114,6 +114,11 @@ class Tiering:
                 for other in self._units:
                     self._open_entries(other)
 
+    def indirect_jumps(self) -> set[tuple[int, int]]:
+        """The sources and targets that have been seen; a few may be missing."""
+        jumps = {divmod(pair, 1 << 32) for pair in self._jump_log.tolist()[1:] if pair}
+        return jumps.union(*(t.jumps for unit in list(self._units) for t in unit.translations))
+
     def add_to(self, tally: Tally) -> None:
         for unit in self._units:
             self._add_counts(unit, tally)
@@ -215,15 +220,13 @@ class Tiering:
 
     def _profile(self, interpreted: dict[int, tuple[int, int]]) -> Profile:
         """Counts from running translations are slightly off, which does no harm here."""
-        jumps = {divmod(pair, 1 << 32) for pair in self._jump_log.tolist()[1:] if pair}
-        profile = Profile(dict(interpreted), jumps, self.starts.copy(), set())
+        profile = Profile(dict(interpreted), self.indirect_jumps(), self.starts.copy(), set())
         for unit in list(self._units):
             for pc, _, count, taken, _ in unit.counts():
                 before = profile.counts.get(pc, (0, 0))
                 profile.counts[pc] = before[0] + max(count, 0), before[1] + max(taken, 0)
             counters = unit.counters()
             for translation in unit.translations:
-                profile.jumps.update(translation.jumps)
                 profile.entries.update(translation.entries)
                 profile.careful.update(translation.careful)
                 for counter, block in translation.failed_checks:
