@@ -4,15 +4,15 @@ from rvhd.isa.behaviour import LANE_WIDTHS, VECTOR_ALIGNMENT, VECTOR_LENGTH, Har
 from rvhd.isa.declaration import Decoded, Extension, Instruction, InstructionSet
 from rvhd.isa.encoding import CUSTOM_0, CUSTOM_1, CUSTOM_2, CUSTOM_3
 from rvhd.isa.errors import DeclarationError
+from rvhd.isa.loading import load_isa
 from rvhd.isa.registers import REGISTER_NAMES, REGISTER_NUMBERS
-from rvhd.isa.rv32i import RV32I
-from rvhd.isa.rv32m import RV32M
-from rvhd.isa.system import MACHINE_MODE, ZICSR, ZIFENCEI
+from rvhd.isa.standard import STANDARD_ISA
 from rvhd.isa.values import (
     Value,
     choose,
     concat,
     constant,
+    lookup,
     maximum,
     minimum,
     quotient,
@@ -20,8 +20,6 @@ from rvhd.isa.values import (
     select,
 )
 from rvhd.isa.xhd import XHD
-
-STANDARD_ISA = InstructionSet([RV32I, RV32M, ZICSR, ZIFENCEI, MACHINE_MODE, XHD])
 
 __all__ = [
     "CUSTOM_0",
@@ -34,6 +32,7 @@ __all__ = [
     "STANDARD_ISA",
     "VECTOR_ALIGNMENT",
     "VECTOR_LENGTH",
+    "XHD",
     "DeclarationError",
     "Decoded",
     "Extension",
@@ -44,6 +43,8 @@ __all__ = [
     "choose",
     "concat",
     "constant",
+    "load_isa",
+    "lookup",
     "maximum",
     "minimum",
     "quotient",

@@ -20,7 +20,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, NoReturn
 
 from rvhd.isa.encoding import Operand
 from rvhd.isa.errors import DeclarationError
@@ -111,6 +111,47 @@ class Effects:
         for group in (self.access, self.jump, self.csr_write, stream):
             yield from (part for part in group or () if isinstance(part, Value))
 
+    def states(self) -> Iterator[State]:
+        """The private registers that it reads or writes, some more than once."""
+        yield from self.state_writes
+        if self.stream:
+            yield VECTOR_LENGTH
+        for root in self.roots():
+            yield from (node.detail for node in root.walk() if node.op == "state")
+
+
+#: Inputs that exist only part of the time, and why they cannot be used at another.
+_TOO_EARLY = {
+    "loaded": "what is loaded, which arrives last; only registers and state can take that",
+    "sum": "the sum, which is known only after the last element",
+    "element": "a vector's element; pass elements to x.write_vector or x.sum",
+}
+
+
+def _known(value: Value, role: str, *allowed: str) -> Value:
+    for node in value.walk():
+        if node.op in _TOO_EARLY and node.op not in allowed:
+            raise DeclarationError(f"{role} cannot depend on {_TOO_EARLY[node.op]}")
+    return value
+
+
+def _operand(value: Value | int, width: int, role: str, *allowed: str) -> Value:
+    return _known(as_value(value, width, role), role, *allowed)
+
+
+def _sized(value: Value, role: str, *allowed: str) -> Value:
+    """A value whose own width says how much is moved."""
+    if not isinstance(value, Value):
+        raise DeclarationError(f"{role} needs a width; for a number, use constant(number, width)")
+    return _known(value, role, *allowed)
+
+
+def _refuse_reading_back(name: str) -> NoReturn:
+    raise DeclarationError(
+        f"{name} is read after it was set, but reads see the state before the instruction; "
+        "keep the value in a Python variable, and set it last"
+    )
+
 
 class _RegisterOperand:
     def __set_name__(self, owner: type, name: str) -> None:
@@ -118,13 +159,21 @@ class _RegisterOperand:
 
     def __get__(self, hart: Hart, owner: type) -> Value:
         hart.field(self.name)
+        if self.name in hart.effects.writes:
+            _refuse_reading_back(f"x.{self.name}")
         if self.name not in hart.effects.reads:
             hart.effects.reads.append(self.name)
         return Value("register", 32, detail=self.name)
 
     def __set__(self, hart: Hart, value: Value | int) -> None:
         hart.field(self.name)
-        hart.effects.writes[self.name] = as_value(value, 32, self.name)
+        writes = hart.effects.writes
+        writes[self.name] = _operand(value, 32, self.name, "loaded", "sum")
+        if len(writes) > 2:
+            raise DeclarationError("an instruction writes at most two registers")
+
+
+_NOT_FOR_USERS = ("csr", "effects", "gave", "rd", "rs1", "rs2", "rs3", "system", "write_csr")
 
 
 class Hart:
@@ -141,6 +190,27 @@ class Hart:
         self._operands = {operand.name: operand for operand in operands}
         self.effects = Effects()
 
+    def __getattr__(self, name: str) -> Value:
+        """An immediate by its name in the syntax, such as `x.uimm5`."""
+        if name not in self._operands:
+            parts = [n for n in dir(Hart) if n[0] != "_" and n not in _NOT_FOR_USERS]
+            raise AttributeError(
+                f"x has no '{name}'; it has {', '.join([*self._operands, *parts])}"
+            )
+        return self.field(name)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        if name not in ("rd", "rs1", "rs2", "rs3", *self.__slots__):
+            raise DeclarationError(
+                f"x.{name} cannot be set; set a register, as in x.rd = ..., or a state, as in "
+                "x[state] = ..., or call x.jump(target)"
+            )
+        super().__setattr__(name, value)
+
+    def gave(self, leaf: Value) -> bool:
+        """Whether a `register` or `field` input is one of this instruction's."""
+        return leaf.detail in (self.effects.reads if leaf.op == "register" else self._operands)
+
     @property
     def pc(self) -> Value:
         return Value("pc", 32)
@@ -149,8 +219,10 @@ class Hart:
     def imm(self) -> Value:
         """The immediate operand, extended to 32 bits; for a target, its distance from pc."""
         names = [o.name for o in self._operands.values() if o.kind in ("immediate", "target")]
-        if len(names) != 1:
-            raise DeclarationError(f"imm needs one immediate in the syntax, not {len(names)}")
+        if not names:
+            raise DeclarationError("x.imm needs an immediate in the syntax, such as imm12 or uimm5")
+        if len(names) > 1:
+            raise DeclarationError(f"say which immediate: x.{' or x.'.join(names)}")
         return self.field(names[0])
 
     def field(self, name: str) -> Value:
@@ -160,25 +232,30 @@ class Hart:
         return Value("field", 32, detail=name)
 
     def __getitem__(self, state: State) -> Value:
+        if self._state(state) in self.effects.state_writes:
+            _refuse_reading_back(f"the state '{state.name}'")
         return Value("state", state.width, detail=state)
 
     def __setitem__(self, state: State, value: Value | int) -> None:
-        self.effects.state_writes[state] = as_value(value, state.width, state.name)
+        width = self._state(state).width
+        self.effects.state_writes[state] = _operand(value, width, state.name, "loaded", "sum")
 
     def require(self, condition: Value) -> None:
         """Trap as an illegal instruction unless the condition holds."""
-        self.effects.requirements.append(as_value(condition, 1, "a condition"))
+        self.effects.requirements.append(_operand(condition, 1, "a requirement"))
 
     def load(self, address: Value, width: int) -> Value:
         self._access(address, width, None)
         return Value("loaded", width)
 
     def store(self, address: Value, value: Value) -> None:
-        self._access(address, value.width, value)
+        self._access(address, _sized(value, "what is stored", "loaded").width, value)
 
     def jump(self, target: Value, when: Value | None = None) -> None:
-        condition = None if when is None else as_value(when, 1, "a condition")
-        self.effects.jump = Jump(as_value(target, 32, "a jump target"), condition)
+        if self.effects.jump:
+            raise DeclarationError("an instruction jumps once; choose the target with select")
+        condition = None if when is None else _operand(when, 1, "a jump's condition")
+        self.effects.jump = Jump(_operand(target, 32, "a jump's target"), condition)
 
     @property
     def csr(self) -> Value:
@@ -186,6 +263,7 @@ class Hart:
         return Value("csr", 32)
 
     def write_csr(self, value: Value, when: Value | int = 1) -> None:
+        self.field("csr")
         self.effects.csr_write = (as_value(value, 32, "a CSR"), as_value(when, 1, "a condition"))
 
     def system(self, action: SystemAction) -> None:
@@ -194,41 +272,56 @@ class Hart:
 
     def vector(self, pointer: Value, width: int, rotated: bool = False) -> Value:
         """Element i of the vector at `pointer`; rotated, element i - 1, and the last for i = 0."""
-        sources = self._stream().sources
-        sources.append(self._vector(pointer, width, rotated))
+        sources, source = self._stream().sources, self._vector(pointer, width, rotated)
+        if source not in sources:
+            sources.append(source)
         if len(sources) > 2:
             raise DeclarationError("the unit has two read ports: read at most two vectors")
-        return Value("element", width, detail=len(sources) - 1)
+        return Value("element", width, detail=sources.index(source))
 
     def write_vector(self, pointer: Value, element: Value) -> None:
         """Set element i of the vector at `pointer`, for every i."""
         stream = self._stream()
         if stream.destination:
             raise DeclarationError("the unit has one write port: write at most one vector")
+        self._check_elementwise(element, "an element")
         stream.destination, stream.result = self._vector(pointer, element.width), element
 
     def sum(self, element: Value) -> Value:
         """The 64-bit sum over all i; signed if the element is."""
         stream = self._stream()
-        if stream.summand is not None or element.width > 64:
-            raise DeclarationError("the unit has one 64-bit accumulator")
+        if stream.summand is not None:
+            raise DeclarationError("the unit has one accumulator: call x.sum once")
+        self._check_elementwise(element, "what is summed")
         stream.summand = element
         return Value("sum", 64, is_signed=element.is_signed)
 
+    def _state(self, state: State) -> State:
+        if not isinstance(state, State):
+            raise DeclarationError(
+                'x[...] takes a private register, made by total = mine.state("total", 32)'
+            )
+        return state
+
+    def _check_elementwise(self, element: Value, role: str) -> None:
+        widest = max(node.width for node in _sized(element, role, "element").walk())
+        if widest > 64:
+            raise DeclarationError(f"{role} is worked out in at most 64 bits, not {widest}")
+
     def _access(self, address: Value, width: int, stored: Value | None) -> None:
-        if width not in (8, 16, 32):
+        if type(width) is not int or width not in (8, 16, 32):
             raise DeclarationError(f"a load or store moves 8, 16 or 32 bits, not {width}")
         if self.effects.access:
             raise DeclarationError("the core has one data port: make at most one load or store")
-        self.effects.access = Access(as_value(address, 32, "an address"), width // 8, stored)
+        self.effects.access = Access(_operand(address, 32, "an address"), width // 8, stored)
 
     def _stream(self) -> Stream:
         self.effects.stream = self.effects.stream or Stream()
         return self.effects.stream
 
     def _vector(self, pointer: Value, width: int, rotated: bool = False) -> Vector:
-        if pointer.op != "register":
+        if not isinstance(pointer, Value) or pointer.op != "register":
             raise DeclarationError("a vector's address must be a register operand, such as x.rs1")
-        if width not in ELEMENT_WIDTHS:
+        if type(width) is not int or width not in ELEMENT_WIDTHS:
             raise DeclarationError(f"elements have 1, 2, 4, 8, 16 or 32 bits, not {width}")
-        return Vector(pointer.detail, width, rotated)
+        return Vector(pointer.detail, width, bool(rotated))

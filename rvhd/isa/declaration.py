@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import re
+import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast, get_args
 
+from rvhd.isa import checks, placement
 from rvhd.isa.behaviour import Effects, Hart, State
-from rvhd.isa.encoding import OPERANDS, Operand
-from rvhd.isa.errors import DeclarationError
+from rvhd.isa.encoding import Operand
+from rvhd.isa.errors import DeclarationError, Place
 
 #: The rows of a core's timing table.
 CostClass = Literal[
@@ -33,6 +34,9 @@ class Stated(NamedTuple):
     area_um2: float | None = None
 
 
+_NOTHING_STATED = Stated()
+
+
 @dataclass(frozen=True, eq=False)
 class Instruction:
     """A word is this instruction when `word & mask == match`."""
@@ -48,13 +52,18 @@ class Instruction:
     extension: str
     #: Cycles in the execute stage of any core, in place of those of its cost class.
     latency: int | None = None
-    stated: Stated = Stated()
+    stated: Stated = _NOTHING_STATED
+    #: Where a user declared it; None for the built-in instructions.
+    place: Place | None = None
 
     @cached_property
     def effects(self) -> Effects:
         hart = Hart(self.operands)
         self.behaviour(hart)
         return hart.effects
+
+    def operand(self, name: str) -> Operand:
+        return next(operand for operand in self.operands if operand.name == name)
 
     def encode(self, **fields: int) -> int:
         """The word for the given operand numbers, which must be in range."""
@@ -73,66 +82,119 @@ class Instruction:
 class Extension:
     """A named group of instructions and the state that they share."""
 
+    is_built_in = False
+
     def __init__(self, name: str, description: str = "") -> None:
+        checks.check_name(name, "an extension", r"[A-Za-z_][\w. -]*")
         self.name = name
-        self.description = description
+        self.description = str(description)
         self.instructions: list[Instruction] = []
         self.states: list[State] = []
+        self._state_places: dict[State, Place] = {}
 
     def instruction(
         self,
         syntax: str,
-        match: int,
-        cost: CostClass = "alu",
+        match: int | None = None,
+        cost: CostClass | None = None,
         *,
+        opcode: int | None = None,
+        funct3: int | None = None,
+        funct7: int | None = None,
         ignored: int = 0,
         latency: int | None = None,
         energy_pj: float | None = None,
         delay_ns: float | None = None,
         area_um2: float | None = None,
     ) -> Callable[[Behaviour], Instruction]:
-        """Declare the decorated function. Decoding disregards the `ignored` bits."""
-        mnemonic, _, written = syntax.partition(" ")
-        operands = _parse_operands(written)
-        variable = ignored
+        """Declare the decorated function, which is run at once and checked.
+
+        Give all the fixed bits as `match`, or any of `opcode`, `funct3` and `funct7`; a free
+        encoding supplies the rest. Decoding disregards the `ignored` bits. The cost class follows
+        from the behaviour unless it is given. See `Stated` for the last three.
+        """
+        if not isinstance(syntax, str):
+            raise DeclarationError('give the syntax, as in @mine.instruction("mac rd, rs1, rs2")')
+        mnemonic, _, written = " ".join(syntax.split()).partition(" ")
+        operands, place = placement.operands_of(written), _caller()
+        stated = Stated(energy_pj, delay_ns, area_um2)
+        checks.check_syntax(mnemonic, written, operands)
+        checks.check_costs(latency, stated._asdict())
+        if cost is not None and cost not in get_args(CostClass):
+            raise DeclarationError(f"cost is one of {', '.join(get_args(CostClass))}, not {cost!r}")
+        variable = _variable_bits(operands, ignored)
+        given = {"opcode": opcode, "funct3": funct3, "funct7": funct7}
+        fields = {name: value for name, value in given.items() if value is not None}
+        if match is not None and fields:
+            raise DeclarationError("give either match, or opcode, funct3 and funct7, not both")
+        fixed = sum(placement.field_bits(*field) for field in fields.items())
+        if match is not None or opcode is not None:
+            checks.check_encoding(fixed if match is None else match, variable)
         for operand in operands:
-            if operand.mask & (variable | match):
-                raise DeclarationError(f"{mnemonic}: the bits of {operand.name} are already taken")
-            variable |= operand.mask
+            if operand.mask & (match or fixed):
+                raise DeclarationError(f"{mnemonic}: the encoding sets bits of {operand.name}")
 
         def declare(behaviour: Behaviour) -> Instruction:
-            mask = 0xFFFFFFFF & ~variable
-            stated = Stated(energy_pj, delay_ns, area_um2)
-            declared = Instruction(
-                mnemonic,
-                written,
-                operands,
-                match,
-                mask,
-                cost,
-                behaviour,
-                self.name,
-                latency,
-                stated,
-            )
+            effects = checks.checked_effects(behaviour, operands)
+            bits = match or self._encoding(mnemonic, variable, fields)
+            kind = cost or cast(CostClass, checks.natural_cost(effects))
+            head = mnemonic, written, operands, bits & ~variable, 0xFFFFFFFF & ~variable
+            declared = Instruction(*head, kind, behaviour, self.name, latency, stated, place)
+            vars(declared)["effects"] = effects  # a behaviour runs only once
             self.instructions.append(declared)
             return declared
 
         return declare
 
     def state(self, name: str, width: int = 32) -> State:
-        if not 1 <= width <= 64:
-            raise DeclarationError(f"{name}: state holds 1 to 64 bits, not {width}")
+        """A private register, zero at reset. Behaviours read and write it as `x[state]`."""
+        checks.check_name(name, "a state")
+        if type(width) is not int or not 1 <= width <= 64:
+            raise DeclarationError(f"{name}: state holds 1 to 64 bits, not {width!r}")
         self.states.append(State(name, width))
+        self._state_places[self.states[-1]] = _caller()
         return self.states[-1]
 
+    def _encoding(self, mnemonic: str, variable: int, fields: dict[str, int]) -> int:
+        # If all is given, an overlap is left for `InstructionSet` to report with both names.
+        is_whole = all(n in fields or not m & ~variable for n, m in placement.FIELDS.items())
+        taken = [] if is_whole else [(i.match, i.mask) for i in self.instructions]
+        match = placement.free_encoding(mnemonic, variable, fields, taken)
+        if match is None:
+            raise DeclarationError(
+                f"no free encoding is left for {mnemonic}; narrower immediates need less room"
+            )
+        return match
 
-def _parse_operands(written: str) -> tuple[Operand, ...]:
-    names = re.findall(r"\w+", written)
-    for name in names:
-        if name not in OPERANDS:
-            raise DeclarationError(f"unknown operand '{name}'; choose from {', '.join(OPERANDS)}")
-    return tuple(OPERANDS[name] for name in names)
+
+class BuiltIn(Extension):
+    """rvhd's own. To keep start-up short, a behaviour runs only when it is needed, unchecked."""
+
+    is_built_in = True
+
+    def instruction(  # type: ignore[override]
+        self, syntax: str, match: int, cost: CostClass = "alu", *, ignored: int = 0
+    ) -> Callable[[Behaviour], Instruction]:
+        mnemonic, _, written = syntax.partition(" ")
+        operands = placement.operands_of(written)
+        mask = 0xFFFFFFFF & ~_variable_bits(operands, ignored)
+
+        def declare(behaviour: Behaviour) -> Instruction:
+            self.instructions.append(
+                Instruction(mnemonic, written, operands, match, mask, cost, behaviour, self.name)
+            )
+            return self.instructions[-1]
+
+        return declare
+
+
+def _variable_bits(operands: Iterable[Operand], ignored: int) -> int:
+    return ignored | sum(operand.mask for operand in operands)
+
+
+def _caller() -> Place:
+    frame = sys._getframe(2)
+    return Place(frame.f_code.co_filename, frame.f_lineno)
 
 
 class Decoded(NamedTuple):
@@ -148,16 +210,26 @@ class Decoded(NamedTuple):
 class InstructionSet:
     """Extensions put together, with no encoding or mnemonic used twice."""
 
-    def __init__(self, extensions: Iterable[Extension]) -> None:
+    def __init__(self, extensions: Iterable[Extension], inputs: Iterable[str] = ()) -> None:
         self.extensions = tuple(extensions)
+        #: The files that were read to declare it.
+        self.inputs = tuple(inputs)
         self.states = [state for extension in self.extensions for state in extension.states]
         self.by_mnemonic: dict[str, Instruction] = {}
         self._by_opcode: dict[int, list[Instruction]] = {}
         self._positions: dict[str, int] = {}
         self._decoded: dict[int, Decoded] = {}
+        owners: dict[str, str] = {}
         for extension in self.extensions:
             for instruction in extension.instructions:
                 self._add(instruction)
+            for state in extension.states:
+                if state.name in owners:
+                    raise DeclarationError(
+                        f"{owners[state.name]} already has a state named '{state.name}'",
+                        extension._state_places.get(state),
+                    )
+                owners[state.name] = extension.name
 
     def __iter__(self) -> Iterator[Instruction]:
         return iter(self.by_mnemonic.values())
@@ -193,16 +265,28 @@ class InstructionSet:
         return decoded
 
     def _add(self, new: Instruction) -> None:
-        if new.mnemonic in self.by_mnemonic:
-            first = self.by_mnemonic[new.mnemonic].extension
-            raise DeclarationError(f"{new.mnemonic} is declared by {first} and by {new.extension}")
+        if old := self.by_mnemonic.get(new.mnemonic):
+            message = f"{new.mnemonic} is already declared by {_origin(old)}"
+            raise DeclarationError(message, new.place)
         neighbours = self._by_opcode.setdefault(new.match & 0x7F, [])
         for old in neighbours:
             if not (old.match ^ new.match) & old.mask & new.mask:
                 raise DeclarationError(
                     f"the encodings of {new.mnemonic} and {old.mnemonic} overlap: "
-                    f"{old.match | new.match:#010x} would be both"
+                    f"{old.match | new.match:#010x} would be both. {old.mnemonic} is declared by "
+                    f"{_origin(old)}{self._way_out(new)}",
+                    new.place,
                 )
         neighbours.append(new)
         self._positions[new.mnemonic] = len(self.by_mnemonic)
         self.by_mnemonic[new.mnemonic] = new
+
+    def _way_out(self, new: Instruction) -> str:
+        taken = [(i.match, i.mask) for e in self.extensions for i in e.instructions]
+        variable = 0xFFFFFFFF & ~new.mask
+        free = placement.free_encoding(new.mnemonic, variable, {}, taken)
+        return f"; {placement.as_keywords(free, variable)} is free" if free else ""
+
+
+def _origin(instruction: Instruction) -> str:
+    return instruction.extension + (f" at {instruction.place}" if instruction.place else "")

@@ -1,7 +1,7 @@
 """The base integer instructions."""
 
 from rvhd.isa.behaviour import Hart
-from rvhd.isa.declaration import Extension
+from rvhd.isa.declaration import BuiltIn
 from rvhd.isa.encoding import (
     AUIPC,
     BRANCH,
@@ -17,7 +17,7 @@ from rvhd.isa.encoding import (
     encoding,
 )
 
-RV32I = Extension(
+RV32I = BuiltIn(
     "RV32I",
     "The base integer instructions. A misaligned load or store is carried out. A taken jump to an "
     "address that is not a multiple of four traps.",

@@ -1,11 +1,11 @@
 """Multiplication and division."""
 
 from rvhd.isa.behaviour import Hart
-from rvhd.isa.declaration import Extension
+from rvhd.isa.declaration import BuiltIn
 from rvhd.isa.encoding import OP, encoding
 from rvhd.isa.values import quotient, remainder
 
-RV32M = Extension(
+RV32M = BuiltIn(
     "M",
     "Multiplication and division. A quotient rounds towards zero. Dividing by zero gives all ones "
     "and leaves the dividend as remainder; -2^31 / -1 gives -2^31, remainder zero.",

@@ -1,16 +1,16 @@
 """CSR access, the instruction fence and the machine-mode instructions."""
 
 from rvhd.isa.behaviour import Hart
-from rvhd.isa.declaration import Extension
+from rvhd.isa.declaration import BuiltIn
 from rvhd.isa.encoding import MISC_MEM, SYSTEM, encoding
 
-ZICSR = Extension(
+ZICSR = BuiltIn(
     "Zicsr",
     "Control and status registers. Naming an absent CSR, or writing a read-only one, is an illegal "
     "instruction. A counter reads as the total of all earlier instructions.",
 )
-ZIFENCEI = Extension("Zifencei", "The instruction fence.")
-MACHINE_MODE = Extension("Machine mode", "The only privilege level. There are no interrupts.")
+ZIFENCEI = BuiltIn("Zifencei", "The instruction fence.")
+MACHINE_MODE = BuiltIn("Machine mode", "The only privilege level. There are no interrupts.")
 
 
 @ZICSR.instruction("csrrw rd, csr, rs1", encoding(SYSTEM, 0b001), "csr")

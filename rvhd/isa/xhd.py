@@ -1,11 +1,11 @@
 """The hypervector extension."""
 
 from rvhd.isa.behaviour import VECTOR_LENGTH, Hart
-from rvhd.isa.declaration import Extension
+from rvhd.isa.declaration import BuiltIn
 from rvhd.isa.encoding import CUSTOM_0, encoding
 from rvhd.isa.values import Value, choose, concat, select
 
-XHD = Extension(
+XHD = BuiltIn(
     "Xhd",
     """\
 Hypervector instructions stream vectors from memory to memory. Registers hold addresses and scalars.

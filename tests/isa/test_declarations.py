@@ -18,7 +18,7 @@ def test_decoding_undoes_encoding(instruction, data):
 
 def test_overlapping_encodings_are_refused_with_both_names():
     clash = Extension("Xclash")
-    clash.instruction("mine rd, rs1, imm12", encoding(CUSTOM_0, 1))(lambda x: None)
+    clash.instruction("mine rs1, imm12", encoding(CUSTOM_0, 1))(lambda x: None)
     with pytest.raises(DeclarationError, match=r"mine and hv\.bind\.p overlap"):
         InstructionSet([XHD, clash])
 

@@ -39,8 +39,8 @@ def blend(x):
 @MINE.instruction("tally rd, rs1, imm12", encoding(CUSTOM_1, 2))
 def tally(x):
     x.require(x.rs1[:2] != 3)
-    x[TOTAL] = x[TOTAL] - (x.rs1 ^ x.imm).zext(40) + x[VECTOR_LENGTH].zext(40)
     x.rd = x[TOTAL][8:] + x.pc + x.field("rs1").popcount()
+    x[TOTAL] = x[TOTAL] - (x.rs1 ^ x.imm).zext(40) + x[VECTOR_LENGTH].zext(40)
 
 
 @MINE.instruction("divide4 rd, rs1, rs2", encoding(CUSTOM_1, 3), "div")

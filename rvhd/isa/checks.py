@@ -1,0 +1,109 @@
+"""What a user's declaration must satisfy as a whole, so that both engines can carry it out.
+
+Mistakes in a single statement are caught where it runs, in `values` and `behaviour`.
+"""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+from types import GeneratorType
+
+from rvhd.isa.behaviour import Effects, Hart
+from rvhd.isa.encoding import Operand
+from rvhd.isa.errors import DeclarationError
+from rvhd.isa.values import Value
+
+MAX_LATENCY = 1000
+MAX_OPERATIONS = 10_000
+#: Each is carried out for 64 elements at once, and compiling that takes longer.
+MAX_STREAM_OPERATIONS = 1000
+_PUNCTUATION = re.compile(r"[\w ,()\[\]+!]*", re.ASCII)
+#: The assembler expands these by the value of their operand.
+_RESERVED = ("li", "la", "lla")
+_DIVISIONS = {"udiv", "sdiv", "urem", "srem"}
+
+
+def check_name(name: object, what: str, pattern: str = r"[A-Za-z_][\w.]*") -> None:
+    if not isinstance(name, str) or not re.fullmatch(pattern, name, re.ASCII) or len(name) > 64:
+        raise DeclarationError(
+            f"{name!r} cannot name {what}: use at most 64 letters, digits, _ and ., a letter first"
+        )
+
+
+def check_syntax(mnemonic: str, written: str, operands: Sequence[Operand]) -> None:
+    check_name(mnemonic, "an instruction")
+    if not mnemonic.islower():
+        raise DeclarationError(f"write {mnemonic} in lower case; programs may then use either")
+    if mnemonic in _RESERVED:
+        raise DeclarationError(f"the assembler keeps {mnemonic} for itself; choose another name")
+    if not _PUNCTUATION.fullmatch(written) or re.search(r"\w +\w|^,|,$|, *,", written):
+        raise DeclarationError(
+            f"cannot read the operands '{written}': put a comma between them, "
+            "and use no punctuation but ( ) [ ] + and !"
+        )
+    for operand in operands:
+        if operand.kind in ("csr", "ordering"):
+            raise DeclarationError(f"{operand.name} is only for the built-in instructions")
+
+
+def check_encoding(match: object, variable: int) -> None:
+    if type(match) is not int or not 0 <= match < 1 << 32:
+        raise DeclarationError(f"an encoding is a 32-bit number, not {match!r}")
+    if match & 3 != 3 or match & 0x1F == 0x1F or variable & 0x7F:
+        raise DeclarationError(
+            f"{match & 0x7F:#04x} is not the opcode of a 32-bit instruction; the custom ones are "
+            "CUSTOM_0 to CUSTOM_3: 0x0b, 0x2b, 0x5b and 0x7b"
+        )
+
+
+def check_costs(latency: object, stated: dict[str, object]) -> None:
+    if latency is not None and (type(latency) is not int or not 1 <= latency <= MAX_LATENCY):
+        raise DeclarationError(
+            f"latency is a whole number of cycles from 1 to {MAX_LATENCY}, not {latency!r}"
+        )
+    for name, value in stated.items():
+        is_number = isinstance(value, int | float) and 0 <= value < math.inf
+        if value is not None and not is_number:
+            raise DeclarationError(f"{name} is a number, zero or more, not {value!r}")
+
+
+def checked_effects(behaviour: Callable[[Hart], object], operands: Sequence[Operand]) -> Effects:
+    """Run a behaviour, and refuse what the machine has no way to do."""
+    hart = Hart(operands)
+    returned, effects = behaviour(hart), hart.effects
+    if isinstance(returned, Value | int | GeneratorType):
+        raise DeclarationError("a behaviour returns nothing; assign its result, as in x.rd = ...")
+    names = {operand.name for operand in operands}
+    nodes = _nodes(effects)
+    if effects.system:
+        raise DeclarationError("x.system is only for the built-in instructions")
+    if "rd" in names - {*effects.reads, *effects.writes}:
+        raise DeclarationError("the syntax has rd, and the behaviour never sets x.rd")
+    if sum(part is not None for part in (effects.access, effects.stream, effects.jump)) > 1:
+        raise DeclarationError("an instruction may load or store, stream, or jump, but only one")
+    if (stream := effects.stream) and not stream.vectors:
+        raise DeclarationError("x.sum adds up elements, and no x.vector gives any")
+    if stream and stream.result is None and stream.summand is None:
+        raise DeclarationError("the elements go nowhere: pass them to x.write_vector or x.sum")
+    if any(node.op in ("register", "field") and not hart.gave(node) for node in nodes):
+        raise DeclarationError("this uses a value that was kept from another instruction")
+    limit = MAX_STREAM_OPERATIONS if stream else MAX_OPERATIONS
+    if (count := sum(bool(node.args) for node in nodes)) > limit:
+        raise DeclarationError(f"the behaviour has {count:,} operations; the limit is {limit:,}")
+    return effects
+
+
+def natural_cost(effects: Effects) -> str:
+    """The cost class of the built-in instruction that is most like this one."""
+    if effects.stream:
+        return "stream"
+    if effects.access:
+        return "load" if effects.access.stored is None else "store"
+    if effects.jump:
+        return "jump" if effects.jump.condition is None else "branch"
+    operations = {node.op for node in _nodes(effects)}
+    return "div" if operations & _DIVISIONS else "mul" if "mul" in operations else "alu"
+
+
+def _nodes(effects: Effects) -> list[Value]:
+    return list({id(node): node for root in effects.roots() for node in root.walk()}.values())

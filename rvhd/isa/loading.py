@@ -1,0 +1,171 @@
+"""Loads users' extensions: Python files, and those that installed packages offer by name.
+
+A file is run as a module, and every `Extension` among its globals is taken. Whatever it raises is
+reported at the innermost line that is the user's own. Installed extensions are looked up only when
+one is asked for, so results never depend on what happens to be installed.
+"""
+
+from __future__ import annotations
+
+import linecache
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+from rvhd.errors import RvhdError
+from rvhd.isa.declaration import Extension, InstructionSet
+from rvhd.isa.errors import DeclarationError, Place
+from rvhd.isa.standard import STANDARD_ISA
+
+if TYPE_CHECKING:
+    from importlib.metadata import EntryPoint
+
+ENTRY_POINT_GROUP = "rvhd.extensions"
+_IN_A_FOLDER = "extension.py"
+_PACKAGE = str(Path(__file__).parents[1]) + os.sep
+
+
+def load_isa(*sources: str | Path | Extension) -> InstructionSet:
+    """The standard instructions and those of the given extensions.
+
+    Each is a Python file, a folder that has `extension.py`, the name of an installed extension, or
+    an `Extension`. A file is run, so load only what you trust.
+    """
+    if not sources:
+        return STANDARD_ISA
+    found: dict[object, list[Extension]] = {}
+    inputs: list[str] = []
+    for source in sources:
+        if isinstance(source, Extension):
+            found[source] = [source]
+            continue
+        path = Path(source, _IN_A_FOLDER) if os.path.isdir(source) else Path(source)
+        if not os.path.exists(path) and _is_a_name(source):
+            found[source] = _installed(str(source))
+        elif (key := os.path.realpath(path)) not in found:
+            found[key] = _run_file(path, inputs)
+    extensions = dict.fromkeys(
+        e for group in (STANDARD_ISA.extensions, *found.values()) for e in group
+    )
+    isa = InstructionSet(extensions, inputs)
+    for instruction in isa:
+        for state in () if instruction.place is None else instruction.effects.states():
+            if state not in isa.states:
+                raise DeclarationError(
+                    f"{instruction.mnemonic} uses the state '{state.name}', which no loaded "
+                    "extension declares",
+                    instruction.place,
+                )
+    return isa
+
+
+def installed_extensions() -> dict[str, EntryPoint]:
+    from importlib.metadata import entry_points
+
+    return {entry.name: entry for entry in entry_points(group=ENTRY_POINT_GROUP)}
+
+
+def _is_a_name(source: str | Path) -> bool:
+    return isinstance(source, str) and os.sep not in source and not source.endswith(".py")
+
+
+def _installed(name: str) -> list[Extension]:
+    offered = installed_extensions()
+    if name not in offered:
+        hint = f"; installed: {', '.join(sorted(offered))}" if offered else ""
+        hint = f"; did you mean {name}.py?" if os.path.exists(f"{name}.py") else hint
+        raise RvhdError(f"{name}: is neither an extension's file nor an installed extension{hint}")
+    with _users_code(f"the installed extension {name}"):
+        loaded = offered[name].load()
+    return _extensions_in(vars(loaded) if isinstance(loaded, ModuleType) else {"": loaded}, name)
+
+
+def _run_file(path: Path, inputs: list[str]) -> list[Extension]:
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise RvhdError(f"{path}: cannot read: {error.strerror}") from error
+    if path.suffix.lower() in (".s", ".asm", ".elf", ".c"):
+        raise RvhdError(f"{path}: is a program, and an extension is a Python file")
+    module = ModuleType(f"rvhd_extension_{path.stem}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module  # dataclasses look for it there
+    linecache.cache.pop(str(path), None)
+    inputs.append(str(path))
+    with _users_code(str(path)), _importing_from(path.resolve().parent, inputs):
+        exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
+    return _extensions_in(vars(module), str(path))
+
+
+def _extensions_in(names: dict[str, object], origin: str) -> list[Extension]:
+    found = [e for e in names.values() if isinstance(e, Extension) and not e.is_built_in]
+    if not found:
+        raise DeclarationError(
+            f"{origin}: declares no extension; start with\n"
+            "    from rvhd.isa import Extension\n"
+            '    mine = Extension("Xmine")'
+        )
+    return found
+
+
+@contextmanager
+def _importing_from(folder: Path, inputs: list[str]) -> Iterator[None]:
+    """Let a file import its neighbours, and forget them after: another folder may share names."""
+    before = set(sys.modules)
+    sys.path.append(str(folder))
+    try:
+        yield
+    finally:
+        sys.path.reverse()
+        sys.path.remove(str(folder))
+        sys.path.reverse()
+        for name in set(sys.modules) - before:
+            file = getattr(sys.modules[name], "__file__", None) or ""
+            top = str(folder / name.partition(".")[0])
+            if file.startswith((f"{top}.py", top + os.sep)) and not file.startswith(_PACKAGE):
+                inputs.append(file)
+                del sys.modules[name]
+
+
+@contextmanager
+def _users_code(origin: str) -> Iterator[None]:
+    try:
+        with redirect_stdout(sys.stderr):  # stdout is the guest's, or an exported file
+            yield
+    except (Exception, SystemExit) as error:
+        place = _place_of(error)
+        if isinstance(error, DeclarationError):
+            message, place = error.message, error.place or place
+        elif isinstance(error, SyntaxError):
+            message = f"{type(error).__name__}: {error.msg}"
+            if error.filename and error.lineno:
+                place = Place(error.filename, error.lineno)
+        else:
+            message = f"{type(error).__name__}: {error}"
+            if isinstance(error, NameError) and error.name in sys.modules["rvhd.isa"].__all__:
+                message += f"; add: from rvhd.isa import {error.name}"
+        raise DeclarationError(message if place else f"{origin}: {message}", place) from error
+
+
+def _place_of(error: BaseException) -> Place | None:
+    """The innermost line outside rvhd; in an installed package only if there is no other."""
+    import sysconfig
+    from traceback import extract_tb
+
+    library, packages = (sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib"))
+    frames = [
+        f for f in extract_tb(error.__traceback__) if not f.filename.startswith((_PACKAGE, "<"))
+    ]
+    own = [frame for frame in frames if not frame.filename.startswith((library, packages))]
+    own = own or [frame for frame in frames if frame.filename.startswith(packages)]
+    if not own:
+        return None
+    frame = own[-1]
+    start, end = frame.colno, frame.end_colno
+    if start is None or end is None or frame.end_lineno != frame.lineno:
+        return Place(frame.filename, frame.lineno or 1)
+    return Place(frame.filename, frame.lineno or 1, (start, end))
