@@ -1,5 +1,6 @@
 """The `rvhd` command. Each subcommand is the `command` of the module with its name."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -40,6 +41,7 @@ def main() -> None:
 
 def start() -> None:
     """The installed command."""
+    gc.set_threshold(100_000)  # imports and compilers make many objects and little garbage
     try:
         main()
     except SystemExit as exit:

@@ -18,7 +18,7 @@ _MARKS = {
 
 
 class Breakpoints(MutableSet[int | str]):
-    """Takes addresses, symbols and `file:line`; holds addresses. Other code keeps its full speed."""
+    """Takes addresses, symbols and `file:line`; holds addresses. Other code keeps its speed."""
 
     def __init__(self, engine: Engine, resolve: Callable[[int | str], int]) -> None:
         self._engine = engine

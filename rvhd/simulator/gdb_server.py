@@ -292,8 +292,8 @@ def _describe_target() -> str:
     def feature(name: str, registers: dict[int, str]) -> str:
         types = {"pc": "code_ptr", "ra": "code_ptr", "sp": "data_ptr", "gp": "data_ptr"}
         listed = "".join(
-            f'<reg name="{register}" bitsize="32" regnum="{number}" type="{types.get(register, "int")}"/>'
-            for number, register in registers.items()
+            f'<reg name="{shown}" bitsize="32" regnum="{n}" type="{types.get(shown, "int")}"/>'
+            for n, shown in registers.items()
         )
         return f'<feature name="org.gnu.gdb.riscv.{name}">{listed}</feature>'
 
