@@ -37,6 +37,7 @@ MISMATCH_STATUS = 1
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="Let the program use the files in this folder. Otherwise it sees none.",
 )
+@click.option("--seed", type=int, default=0, help="Seed for the program's random numbers.")
 @options.json_file
 @options.source_options
 def command(paths: tuple[str, ...], **chosen: Any) -> None:
@@ -46,15 +47,20 @@ def command(paths: tuple[str, ...], **chosen: Any) -> None:
     however the program ends, and 1 if they differ.
     """
     from rvhd.rtl_model import Design, cosimulate, tailor
+    from rvhd.rtl_model.harness.verilator_build import missing_tools
     from rvhd.simulator import Host, Machine, load_program
     from rvhd.simulator.stops import INTERRUPT_STATUS
 
     source = {name: chosen[name] for name in ("include_dirs", "defines", "dialect")}
     program = load_program(*paths, **source)
-    host = Host(arguments=chosen["arguments"], folder=chosen["folder"])
+    host = Host(arguments=chosen["arguments"], folder=chosen["folder"], seed=chosen["seed"])
     machine = Machine(program, core=chosen["core"], lanes=chosen["lanes"], host=host)
     isa = tailor(program, machine.isa) if chosen["tailor"] else machine.isa
     design = Design(machine.timing.name, machine.lanes, isa)
+
+    if chosen["backend"] == "auto" and (missing := missing_tools()):
+        note = f"Without {' and '.join(missing)}, the RTL runs at a few thousand cycles a second."
+        click.echo(note, err=True)
 
     with ExitStack() as stack:
         # Opened first, so that a bad path does not waste a long run.

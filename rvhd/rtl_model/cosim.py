@@ -25,6 +25,7 @@ from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
 from rvhd.rtl_model.harness import Backend, open_harness
 from rvhd.simulator import Machine, Outcome
 from rvhd.simulator.records import HOST_CALL, Batch
+from rvhd.simulator.stops import INTERRUPT_STATUS
 
 JSON_FORMAT = 1
 #: The hardware has hung once it takes this many cycles an instruction beyond twice the simulator's.
@@ -126,6 +127,7 @@ class Cosimulation:
         self._cycles_rtl: list[int] = []
         self._first_cycle = 0
         self._mismatch: Mismatch | None = None
+        self._interrupted = False
         self._python_writes: list[tuple[int, bytes]] = []
 
     def __enter__(self) -> Cosimulation:
@@ -187,15 +189,20 @@ class Cosimulation:
         machine = self.machine
         if self._mismatch:
             raise self._mismatch
+        if self._interrupted:
+            raise RvhdError("the RTL was interrupted part way; start a new Cosimulation")
         if machine.outcome and machine.outcome.reason == "exit":
             return
-        self._restart()
         try:
+            self._restart()
             for batch in Machine.trace(machine, max_instructions):
                 self._follow(batch)
                 yield batch
             if machine.outcome and machine.outcome.reason == "fault":
                 self._check_fault()
+        except KeyboardInterrupt:
+            self._interrupted = True
+            machine.outcome = Outcome("interrupt", INTERRUPT_STATUS, "interrupted")
         finally:
             machine.host.flush()
             machine.memory.journal = self._python_writes

@@ -1,7 +1,7 @@
 import pytest
-
 from rtl.helpers import CORES, KERNELS, LANES, agree, machine_for
 from rtl.whole_training import train_on_rtl
+
 from rvhd.learn import Dataset, Hardware, Settings, load_dataset
 from rvhd.simulator import load_program
 

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from rtl.helpers import CORES, LANES, agree, machine_for
 
-from rvhd.rtl_model import Design, cosimulate, instruction_table, tailor
+from rvhd.errors import RvhdError
+from rvhd.rtl_model import Cosimulation, Design, cosimulate, instruction_table, tailor
+from rvhd.rtl_model.harness.base import Harness
 from rvhd.simulator import load_program
 
 WORKLOAD = Path(__file__).with_name("workload.c")
@@ -127,3 +129,16 @@ def test_code_stored_without_a_fence_is_explained():
     machine = machine_for(source)
     comparison = cosimulate(machine, Design(isa=tailor(machine.program)), backend="amaranth")
     assert "needs a fence.i" in comparison.summary()
+
+
+def test_an_interrupt_ends_the_comparison(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    machine = machine_for("1: nop\nj 1b")
+    with Cosimulation(machine, Design(isa=tailor(machine.program)), backend="amaranth"):
+        monkeypatch.setattr(Harness, "take", interrupt)
+        assert machine.run().reason == "interrupt"
+        with pytest.raises(RvhdError, match="start a new Cosimulation"):
+            machine.run()
+    assert machine.run(10).reason == "limit"

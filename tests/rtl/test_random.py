@@ -5,7 +5,7 @@ from rtl.random_programs import EDGES, random_program
 
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA
 from rvhd.isa.csrs import Cause
-from rvhd.rtl_model import Cosimulation
+from rvhd.rtl_model import Cosimulation, Design, cosimulate, tailor
 from rvhd.simulator.records import HOST_CALL, TRAPPED
 
 
@@ -70,3 +70,21 @@ _start: la s0, first
         bne s0, s2, 1b
     """
     assert agree(machine_for(source, core)).instructions > len(corners) ** 2 * len(operations)
+
+
+@pytest.mark.parametrize(
+    "instruction", [i for i in STANDARD_ISA if i.effects.stream], ids=lambda i: i.mnemonic
+)
+def test_each_stream_works_in_a_core_that_has_no_other(instruction):
+    operands = ", ".join(f"a{n}" for n in range(len(instruction.operands)))
+    core = CORES[STANDARD_ISA.index(instruction) % 2]
+    machine = machine_for(f"{instruction.mnemonic} {operands}", core, 32)
+    noise = np.random.default_rng(0).integers(0, 256, (3, 256), np.uint8)
+    for number, row in enumerate(noise):
+        machine.registers[f"a{number}"] = machine.allocate(row)
+    if "rs2" not in (vector.pointer for vector in instruction.effects.stream.vectors):
+        machine.registers["a2"] = -13
+    machine.state["length"], machine.state["table1"] = 37, 0x89ABCDEF
+    design = Design(core, 32, tailor(machine.program))
+    comparison = cosimulate(machine, design, backend="amaranth")
+    assert (comparison.matches, comparison.instructions) == (True, 1), comparison.summary()

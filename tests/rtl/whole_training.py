@@ -11,6 +11,7 @@ from contextlib import ExitStack
 from unittest.mock import patch
 
 from rtl.helpers import CORES, design_of
+
 from rvhd.learn import Hardware, Settings, load_dataset, train
 from rvhd.rtl_model import Cosimulation
 from rvhd.simulator import Machine
@@ -40,5 +41,5 @@ if __name__ == "__main__":
                 load_dataset("digits"), Settings(), Hardware(core, lanes)
             )
             speed = comparison.cycles_rtl / seconds / 1e6
-            print(comparison.summary())
+            print(*comparison.summary().splitlines()[:2], sep="\n")
             print(f"matches NumPy: {result.matches_numpy}; {speed:.2f} M cycles/s\n", flush=True)

@@ -63,7 +63,7 @@ class Executed(NamedTuple):
 class Harness(ABC):
     name: ClassVar[str]
     #: The most cycles to run without giving Python a chance to see Ctrl-C.
-    _SLICE = 1 << 18
+    _SLICE = 1 << 16
 
     def __init__(self, design: Design) -> None:
         self.design = design

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "Vsystem.h"
-#include "Vsystem__Dpi.h"
 #if VM_TRACE
 #include "verilated_vcd_c.h"
 #endif
@@ -40,7 +39,7 @@ struct System {
     bool idle = false;
 };
 
-thread_local System* current;
+System* current;  // Python holds its interpreter lock throughout each call
 
 void append(int log, const void* data, size_t size) {
     auto bytes = static_cast<const uint8_t*>(data);
@@ -58,20 +57,20 @@ void set_clock(System* system, int level) {
 
 }  // namespace
 
-int read_word(int address, int) {
-    int word;
-    std::memcpy(&word, current->memory + (uint32_t(address) & ~3u), 4);
+uint32_t read_word(uint32_t address, uint32_t) {
+    uint32_t word;
+    std::memcpy(&word, current->memory + (address & ~3u), 4);
     return word;
 }
 
-svBit pages_absent(int first, int last, int) {
+bool is_absent(uint32_t first, uint32_t last, uint32_t) {
     const auto& pages = current->pages;
     for (size_t i = 0; i < pages.size(); i += 2)
-        if (pages[i] <= uint32_t(first) && uint32_t(last) < pages[i + 1]) return 0;
-    return 1;
+        if (pages[i] <= first && last < pages[i + 1]) return false;
+    return true;
 }
 
-void write_bytes(int word_address, int mask, int data, svBit is_vector) {
+void write_word(uint32_t word_address, uint32_t mask, uint32_t data, bool is_vector) {
     auto& issues = current->logs[ISSUES];
     if (issues.empty()) return;  // nothing is executing; the comparison will miss these bytes
     auto issue = reinterpret_cast<Issue*>(issues.data() + issues.size()) - 1;
@@ -88,7 +87,7 @@ void write_bytes(int word_address, int mask, int data, svBit is_vector) {
     }
 }
 
-long long begin_cycle(svBit running, svBit halted, svBit issue) {
+uint64_t begin_cycle(bool running, bool halted, bool issue) {
     System& system = *current;
     if (issue) {
         Issue entry{system.cycle, 0, 0, 0, 0};
@@ -104,11 +103,11 @@ long long begin_cycle(svBit running, svBit halted, svBit issue) {
     return system.command | system.recording;
 }
 
-void note_retirement(const svBitVecVal* words, int size) {
+void note_retirement(const void* words, size_t size) {
     append(RETIREMENTS, words, current->retired_size = size);
 }
 
-void note_ports(const svBitVecVal* words, int size) { append(PORTS, words, size); }
+void note_ports(const void* words, size_t size) { append(PORTS, words, size); }
 
 EXPORT System* rvhd_open(uint8_t* memory, const char* vcd) {
     System* system = current = new System;

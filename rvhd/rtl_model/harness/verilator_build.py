@@ -1,6 +1,7 @@
 """Builds a core and its memory system into a shared library with Verilator, and caches it.
 
-The system's only input is the clock, so Verilator evaluates the core's logic once a cycle.
+The system's only input is the clock, so Verilator evaluates the core's logic once a cycle. It
+reaches `glue.cpp` by `$c`: a DPI call would stop Verilator from keeping wires in local variables.
 """
 
 import ctypes
@@ -32,63 +33,88 @@ _VERILATE = [
 _COMPILE = ["g++", "-std=gnu++17", "-w", "-fPIC", "-fvisibility=hidden", "-pthread"]
 #: The groups of sources in Verilator's list, each compiled as one file, and how hard to optimise.
 _GROUPS = {
-    "model": (r"(?:CLASSES|SUPPORT)_FAST", "-O1"),
+    "model": (r"(?:CLASSES|SUPPORT)_FAST", "-O2"),
     "start": (r"(?:CLASSES|SUPPORT)_SLOW", "-O0"),
     "runtime": (r"GLOBAL_(?:FAST|SLOW)", "-O1"),
 }
-_loaded: dict[str, ctypes.CDLL] = {}
+#: The part of `glue.cpp` that the system calls.
+_CALLBACKS = """\
+uint32_t read_word(uint32_t address, uint32_t era);
+bool is_absent(uint32_t first_page, uint32_t last_page, uint32_t era);
+void write_word(uint32_t address, uint32_t mask, uint32_t data, bool is_vector);
+uint64_t begin_cycle(bool running, bool halted, bool issue);
+void note_retirement(const void* words, size_t size);
+void note_ports(const void* words, size_t size);
+"""
+_loaded: dict[str, ctypes.PyDLL] = {}
 
 
 def missing_tools() -> list[str]:
     return [tool for tool in ("verilator", "g++") if not shutil.which(tool)]
 
 
-def load_library(design: Design, waves: bool) -> ctypes.CDLL:
+def load_library(design: Design, waves: bool) -> ctypes.PyDLL:
     if missing := missing_tools():
         raise RvhdError(f"cannot use Verilator without {' and '.join(missing)} on the PATH")
     system = _system(design)
     runtime_key = _digest(_toolchain(), *_VERILATE, *_COMPILE, repr((_GROUPS, waves)))
     key = _digest(runtime_key, design.fingerprint, system, _GLUE.read_text()) + ".so"
-    if key not in _loaded and (folder := cache_folder("rtl")) and _is_intact(folder / key):
-        with suppress(OSError):
-            _loaded[key] = ctypes.CDLL(str(folder / key))
-            os.utime(folder / key)
-    if key not in _loaded:
+    if key not in _loaded and not _load_cached(key):
         with tempfile.TemporaryDirectory(prefix="rvhd-") as name:
             work = Path(name)
             (work / "system.sv").write_text(system)
             (work / "core.v").write_text(design.verilog())
             _build(work, waves, runtime_key, key)
-            _loaded[key] = ctypes.CDLL(str(work / key))
             _store(work / key, key)
+            try:
+                if not _load_cached(key):
+                    _loaded[key] = ctypes.PyDLL(str(work / key))
+            except OSError as error:
+                raise RvhdError(f"cannot load what Verilator built: {error}") from error
     return _loaded[key]
+
+
+def _load_cached(key: str) -> bool:
+    if (folder := cache_folder("rtl")) and _is_intact(folder / key):
+        with suppress(OSError):
+            _loaded[key] = ctypes.PyDLL(str(folder / key))
+            os.utime(folder / key)
+    return key in _loaded
 
 
 def _system(design: Design) -> str:
     retired, retired_bits = _packed(RETIRED_PORTS)
     recorded, recorded_bits = _packed(recorded_ports(design))
     at_edge = f"""\
-command = begin_cycle(running, halted, issue);
+command = $c64("begin_cycle(", running, ",", halted, ",", issue, ")");
 {{rst, host_resume, host_write, host_address, host_write_data}} <= command[47:0];
-if (rvfi_valid) note_retirement({retired}, {retired_bits // 8});
-if (command[48]) note_ports({recorded}, {recorded_bits // 8});"""
+if (rvfi_valid) begin
+  retired = {retired};
+  $c("note_retirement(&", retired, ", {retired_bits // 8});");
+end
+if (command[48]) begin
+  recorded = {recorded};
+  $c("note_ports(&", recorded, ", {recorded_bits // 8});");
+end"""
     return f"""\
 `timescale 1ns / 1ns
 module system(input clk);
-  import "DPI-C" pure function int read_word(int address, int era);
-  import "DPI-C" pure function bit pages_absent(int first, int last, int era);
-  import "DPI-C" function void write_bytes(int address, int mask, int data, bit is_vector);
-  import "DPI-C" function longint begin_cycle(bit running, bit halted, bit issue);
-  import "DPI-C" function void note_retirement(bit [{retired_bits - 1}:0] words, int size);
-  import "DPI-C" function void note_ports(bit [{recorded_bits - 1}:0] words, int size);
+  function [31:0] read_word(input [31:0] address, input [31:0] era);
+    read_word = $c32("read_word(", address, ",", era, ")");
+  endfunction
   function is_absent(input [19:0] first, input [19:0] last, input [31:0] era);
-    is_absent = pages_absent(32'(first), 32'(last), era);
+    is_absent = $c1("is_absent(", first, ",", last, ",", era, ")");
   endfunction
   task write_word(input [31:0] address, input [3:0] mask, input [31:0] data, input is_vector);
-    write_bytes(address, 32'(mask), data, is_vector);
+    $c("write_word(", address, ",", mask, ",", data, ",", is_vector, ");");
   endtask
   reg [63:0] command;
-{core_instance(design)}{memory_system(design, at_edge)}endmodule
+  reg [{retired_bits - 1}:0] retired;
+  reg [{recorded_bits - 1}:0] recorded;
+{core_instance(design)}{memory_system(design, at_edge)}
+`systemc_imp_header
+{_CALLBACKS}`verilog
+endmodule
 """
 
 
