@@ -43,6 +43,10 @@ class Watched(Exception):
     """The next instruction would touch a watchpoint."""
 
 
+class StreamTooLong(Exception):
+    """The next instruction would reach the control block's `event_limit`."""
+
+
 class UnhandledTrap(Exception):
     def __init__(self, cause: Cause, value: int, reason: Exit, in_handler: bool) -> None:
         self.cause, self.value, self.reason, self.in_handler = cause, value, reason, in_handler
@@ -138,6 +142,8 @@ class Executor:
                 else:
                     cause = Cause.LOAD_FAULT if reason == Exit.ABSENT_LOAD else Cause.STORE_FAULT
                     self._trap(cause, control.address)
+            case Exit.EVENT_LIMIT:
+                raise StreamTooLong
             case Exit.WATCHED_LOAD | Exit.WATCHED_STORE:
                 self._watched_access(reason == Exit.WATCHED_STORE)
             case _:

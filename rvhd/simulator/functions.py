@@ -37,16 +37,16 @@ def function_starts(program: Program, isa: InstructionSet, tally: Tally) -> dict
 
 def call_target(program: Program, isa: InstructionSet, pc: int) -> int | None:
     """Where a `jal`, or the `auipc` and `jalr` of a `call`, leads."""
-    call = _decode(program, isa, pc)
+    call = decode_at(program, isa, pc)
     if call is None or flow_of(call) != "call":
         return None
-    before = _decode(program, isa, pc - 4)
+    before = decode_at(program, isa, pc - 4)
     if before and before.instruction.mnemonic == "auipc" and before.writes == call.reads != 0:
         return (pc - 4 + (before.fields["imm20"] << 12) + call.fields.get("imm12", 0)) & 0xFFFFFFFF
     return direct_target(call, pc)
 
 
-def _decode(program: Program, isa: InstructionSet, pc: int) -> Decoded | None:
+def decode_at(program: Program, isa: InstructionSet, pc: int) -> Decoded | None:
     for address, data, *_ in program.segments:
         if address <= pc <= address + len(data) - 4:
             return isa.decode(int.from_bytes(data[pc - address : pc - address + 4], "little"))

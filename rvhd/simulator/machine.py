@@ -2,19 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, InstructionSet
+from rvhd.isa.stamps import check_stamps
 from rvhd.program import Program
 from rvhd.simulator.accounts import Report
 from rvhd.simulator.debugging import Breakpoints, Watchpoints
 from rvhd.simulator.engine import layout
 from rvhd.simulator.engine.engine import Engine, EngineChoice
-from rvhd.simulator.execution import Executor, Reached, UnhandledTrap, Watched
+from rvhd.simulator.execution import Executor, Reached, StreamTooLong, UnhandledTrap, Watched
 from rvhd.simulator.functions import function_starts
 from rvhd.simulator.hart import WORD, CsrFile, ExtensionState, Registers, to_signed
 from rvhd.simulator.host import Host
@@ -41,7 +43,15 @@ if TYPE_CHECKING:
 RETURN_ADDRESS = 0x7FFFFFF0
 _UNLIMITED = 1 << 62
 _RA, _SP, _GP, _A0 = 1, 2, 3, 10
-_STOPS = (ProgramExit, Reached, Watched, UnhandledTrap, GuestFault, KeyboardInterrupt)
+_STOPS = (
+    ProgramExit,
+    Reached,
+    Watched,
+    StreamTooLong,
+    UnhandledTrap,
+    GuestFault,
+    KeyboardInterrupt,
+)
 
 
 class Machine:
@@ -59,6 +69,7 @@ class Machine:
             raise RvhdError(f"lanes must be one of {', '.join(map(str, LANE_WIDTHS))}, not {lanes}")
         if engine not in get_args(EngineChoice):
             raise RvhdError(f"engine must be one of {', '.join(get_args(EngineChoice))}")
+        check_stamps(program.name, program.stamps, isa)
         self.program, self.isa, self.lanes = program, isa, lanes
         self.timing = load_timing(core)
         self.pricing = Pricing(self.timing, lanes)
@@ -195,6 +206,15 @@ class Machine:
             finally:
                 self.host.flush()
         return self.outcome
+
+    @contextmanager
+    def limiting_beats(self, cycles: int) -> Iterator[None]:
+        """Inside, a run stops with `limit` before its streams' beats take so many more cycles."""
+        self._control.event_limit = self._control.event_cycles + max(cycles, 1)
+        try:
+            yield
+        finally:
+            self._control.event_limit = 0
 
     def step(self) -> Outcome:
         """Run one instruction, whatever is set on it. `limit` means that the program can go on."""

@@ -33,7 +33,7 @@ class Exit(IntEnum):
     SYSTEM = 3
     ILLEGAL = 4
     OVERLAP = 5
-    # These leave an address, and the last four a size, in the control block.
+    # The next seven leave an address, and the last four a size, in the control block.
     MISALIGNED_FETCH = 6
     MISALIGNED_LOAD = 7
     MISALIGNED_STORE = 8
@@ -41,6 +41,7 @@ class Exit(IntEnum):
     ABSENT_STORE = 10
     WATCHED_LOAD = 11
     WATCHED_STORE = 12
+    EVENT_LIMIT = 13
 
 
 class Control(ctypes.Structure):
@@ -52,6 +53,7 @@ class Control(ctypes.Structure):
             "translated",  # how many of the instructions ran in translated code
             "cycles",
             "event_cycles",  # cycles for beats and word crossings, on top of `cycles`
+            "event_limit",  # unless zero, no stream may bring `event_cycles` up to this
             "cycle_offset",  # what the guest's writes have added to its counters
             "instret_offset",
             "cycle_was_read",

@@ -6,7 +6,6 @@ and the registers that the instruction reads, and returns an `Exit` and the sum.
 
 from rvhd.isa import VECTOR_ALIGNMENT, VECTOR_LENGTH, Instruction, InstructionSet, Value
 from rvhd.isa.behaviour import Stream, Vector
-from rvhd.isa.encoding import OPERANDS
 from rvhd.simulator.engine import layout, runtime
 from rvhd.simulator.engine.emitter import Function, Term
 from rvhd.simulator.engine.expressions import Expressions
@@ -29,7 +28,7 @@ def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
         if value.op == "state":
             return read_state(f, isa, value.detail)
         if value.op == "field":
-            return runtime.extract(f, OPERANDS[value.detail], "%pc")
+            return runtime.extract(f, instruction.operand(value.detail), "%pc")
         return "%pc" if value.op == "pc" else f"%{value.detail}"
 
     length = f.get(state_field(isa, VECTOR_LENGTH))
@@ -78,11 +77,16 @@ def _check_operands(f: Function, stream: Stream, length: str) -> None:
 
 
 def _count(f: Function, stream: Stream, length: str) -> None:
-    f.add_to(control("streamed"), length)
     last_bit = f.let(f"sub i64 {f.let(f'mul i64 {length}, {stream.widest}')}, 1")
     last_beat = f.let(f"lshr i64 {last_bit}, {f.get(control('lane_bits'))}")
     beats = f.let(f"add i64 {last_beat}, 1")
-    f.add_to(control("event_cycles"), f.let(f"mul i64 {beats}, {f.get(control('beat_cycles'))}"))
+    cycles = f.let(f"mul i64 {beats}, {f.get(control('beat_cycles'))}")
+    total = f.let(f"add i64 {f.get(control('event_cycles'))}, {cycles}")
+    last_allowed = f.let(f"sub i64 {f.get(control('event_limit'))}, 1")
+    with f.when(f.let(f"icmp ugt i64 {total}, {last_allowed}")):
+        _give_up(f, Exit.EVENT_LIMIT)
+    f.set(control("event_cycles"), total)
+    f.add_to(control("streamed"), length)
 
     slot, _ = runtime.find_slot(f, "%pc")
     site = f.element(layout.EXTENTS, f.wide(f.get(Slot.SITE, slot), "i16"), layout.SITE_SIZE)
