@@ -12,6 +12,7 @@ Lark is imported only when something is assembled.
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import TYPE_CHECKING
@@ -21,6 +22,7 @@ from rvhd.assembler.dialects import DIALECTS, DialectName
 from rvhd.assembler.source import from_text, read_source
 from rvhd.errors import RvhdError
 from rvhd.isa import STANDARD_ISA, InstructionSet
+from rvhd.isa.stamps import stamps_for
 from rvhd.program import Program
 
 if TYPE_CHECKING:
@@ -51,7 +53,8 @@ def assemble(
 
     if not paths:
         raise RvhdError("there is no source file to assemble")
-    return build([read_source(path) for path in paths], include_dirs, defines, dialect, isa)
+    sources = [read_source(path) for path in paths]
+    return _stamped(build(sources, include_dirs, defines, dialect, isa), isa)
 
 
 def assemble_text(
@@ -66,7 +69,14 @@ def assemble_text(
     """Assemble `text` as if it were the file `name`."""
     from rvhd.assembler.driver import build
 
-    return build([from_text(name, text)], include_dirs, defines, dialect, isa)
+    return _stamped(build([from_text(name, text)], include_dirs, defines, dialect, isa), isa)
+
+
+def _stamped(program: AssembledProgram, isa: InstructionSet) -> AssembledProgram:
+    if isa is STANDARD_ISA:
+        return program
+    stamps = stamps_for((s.data for s in program.segments if s.executable), isa)
+    return replace(program, inputs=[*program.inputs, *isa.inputs], stamps=stamps)
 
 
 def elf_bytes(program: Program) -> bytes:

@@ -16,6 +16,7 @@ from rvhd.assembler.elf_note import NOTE_SECTION, note_bytes
 from rvhd.assembler.image import AssembledProgram, PlacedSection
 from rvhd.assembler.layout import PAGE
 from rvhd.errors import RvhdError
+from rvhd.isa.stamps import STAMP_SECTION
 from rvhd.program import Program
 
 _FILE_HEADER = struct.Struct("<16sHHIIIIIHHHHHH")
@@ -88,6 +89,8 @@ def write_elf(program: Program) -> bytes:
 
     if not program.foreign:
         append(NOTE_SECTION, _NOTE, note_bytes(program), alignment=4)
+    if program.stamps:
+        append(STAMP_SECTION, _PROGBITS, program.stamps)
     append(".riscv.attributes", _ATTRIBUTES, _attributes())
     for name, data in debug_sections(program).items():
         append(name, _PROGBITS, data)

@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 
 from rvhd.assembler import DialectName, assemble, elf_bytes
-from rvhd.cli.options import source_options
+from rvhd.cli.options import extensions, source_options
 from rvhd.files import replacing
+from rvhd.isa import InstructionSet
 
 
 @click.command(
@@ -30,6 +31,7 @@ from rvhd.files import replacing
     "[default: elf, unless the output's name ends in .bin or .hex]",
 )
 @click.option("--listing", is_flag=True, help="Print each line with its address and contents.")
+@extensions
 @source_options
 def command(
     files: tuple[Path, ...],
@@ -39,11 +41,12 @@ def command(
     include_dirs: tuple[Path, ...],
     defines: dict[str, str],
     dialect: DialectName | None,
+    isa: InstructionSet,
 ) -> None:
     """Assemble and link GNU, RARS, Venus or Ripes source."""
     from rvhd.assembler import formats
 
-    program = assemble(*files, include_dirs=include_dirs, defines=defines, dialect=dialect)
+    program = assemble(*files, include_dirs=include_dirs, defines=defines, dialect=dialect, isa=isa)
     for remark in program.remarks:
         click.echo(remark, err=True)
     layout = layout or (
@@ -60,4 +63,4 @@ def command(
             if layout == "elf" and stat.S_ISREG(mode):  # QEMU runs only what is executable
                 os.fchmod(stream.fileno(), mode | (mode & 0o444) >> 2)
     if listing:
-        click.echo("\n".join(formats.listing(program)), err=to_stdout)
+        click.echo("\n".join(formats.listing(program, isa)), err=to_stdout)

@@ -39,6 +39,7 @@ MISMATCH_STATUS = 1
 )
 @click.option("--seed", type=int, default=0, help="Seed for the program's random numbers.")
 @options.json_file
+@options.extensions
 @options.source_options
 def command(paths: tuple[str, ...], **chosen: Any) -> None:
     """Run a program on the simulator and on the RTL, and compare every instruction.
@@ -51,10 +52,12 @@ def command(paths: tuple[str, ...], **chosen: Any) -> None:
     from rvhd.simulator import Host, Machine, load_program
     from rvhd.simulator.stops import INTERRUPT_STATUS
 
-    source = {name: chosen[name] for name in ("include_dirs", "defines", "dialect")}
+    source = {name: chosen[name] for name in ("include_dirs", "defines", "dialect", "isa")}
     program = load_program(*paths, **source)
     host = Host(arguments=chosen["arguments"], folder=chosen["folder"], seed=chosen["seed"])
-    machine = Machine(program, core=chosen["core"], lanes=chosen["lanes"], host=host)
+    machine = Machine(
+        program, core=chosen["core"], lanes=chosen["lanes"], isa=source["isa"], host=host
+    )
     isa = tailor(program, machine.isa) if chosen["tailor"] else machine.isa
     design = Design(machine.timing.name, machine.lanes, isa)
 

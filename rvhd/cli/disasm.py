@@ -6,17 +6,20 @@ import click
 
 from rvhd.assembler import DialectName
 from rvhd.assembler.disassembler import disassemble
-from rvhd.cli.options import source_options
+from rvhd.cli.options import extensions, source_options
+from rvhd.isa import InstructionSet
 
 
 @click.command(epilog="\b\nExample:\n  rvhd disasm matvec.elf > again.s")
 @click.argument("file", type=click.Path(path_type=Path))
+@extensions
 @source_options
 def command(
     file: Path,
     include_dirs: tuple[Path, ...],
     defines: dict[str, str],
     dialect: DialectName | None,
+    isa: InstructionSet,
 ) -> None:
     """Disassemble an ELF file, a .bin or .hex image, or what a source file assembles to."""
     if file.suffix in (".bin", ".hex"):
@@ -26,5 +29,7 @@ def command(
     else:
         from rvhd.simulator.loader import load_program
 
-        program = load_program(file, include_dirs=include_dirs, defines=defines, dialect=dialect)
-    click.echo("\n".join(disassemble(program)))
+        program = load_program(
+            file, include_dirs=include_dirs, defines=defines, dialect=dialect, isa=isa
+        )
+    click.echo("\n".join(disassemble(program, isa)))

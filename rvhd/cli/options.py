@@ -8,7 +8,7 @@ import click
 
 from rvhd.assembler.dialects import DIALECTS
 from rvhd.files import replacing
-from rvhd.isa import LANE_WIDTHS
+from rvhd.isa import LANE_WIDTHS, load_isa
 
 core = click.option(
     "--core",
@@ -23,6 +23,15 @@ lanes = click.option(
     default=256,
     show_default=True,
     help="Bits that the hypervector unit moves in a beat.",
+)
+#: Gives the parameter `isa`.
+extensions = click.option(
+    "--ext",
+    "isa",
+    multiple=True,
+    metavar="FILE.py|NAME",
+    callback=lambda ctx, param, sources: None if ctx.resilient_parsing else load_isa(*sources),
+    help="Add the instructions of this Python file or installed extension; may be repeated.",
 )
 json_file = click.option(
     "--json",

@@ -48,6 +48,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     default=True,
     help="The port that reports each instruction. Leave it out to measure area.",
 )
+@options.extensions
 @options.source_options
 def command(
     output: Path | None,
@@ -61,7 +62,6 @@ def command(
     **source: Any,
 ) -> None:
     """Write a core as Verilog. The file opens with a table of its ports."""
-    from rvhd.isa import STANDARD_ISA
     from rvhd.rtl_model import Design, tailor
     from rvhd.simulator import Host, Machine, load_program
 
@@ -72,9 +72,10 @@ def command(
     if testbench and output and testbench.resolve() == output.resolve():
         raise RvhdError(f"{output}: the core and the test bench need a file each")
     programs = {paths: load_program(*paths, **source) for paths in {tailored, tested} if paths}
-    inputs = [*tailored, *tested, *(path for p in programs.values() for path in p.inputs)]
-    isa = tailor(programs[tailored]) if tailored else STANDARD_ISA
-    design = Design(core, lanes, isa, retirement_port)
+    isa = source["isa"]
+    inputs = [*isa.inputs, *(path for program in programs.values() for path in program.inputs)]
+    built = tailor(programs[tailored], isa) if tailored else isa
+    design = Design(core, lanes, built, retirement_port)
 
     with ExitStack() as stack:
         if testbench:
@@ -82,7 +83,9 @@ def command(
 
             stream = stack.enter_context(replacing(testbench, inputs))
             host = Host(stdout=io.BytesIO(), stderr=io.BytesIO())
-            machine = Machine(programs[tested or tailored], core=core, lanes=lanes, host=host)
+            machine = Machine(
+                programs[tested or tailored], core=core, lanes=lanes, isa=isa, host=host
+            )
             stream.write(bench_verilog(machine, design, max_instructions).encode())
             if machine.outcome and machine.outcome.message:
                 click.echo(f"The test bench ends here:\n{machine.outcome.message}", err=True)

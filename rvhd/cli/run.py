@@ -75,6 +75,7 @@ def _invite_gdb(port: int) -> None:
 @click.option(
     "--gdb", type=click.IntRange(0, 65535), metavar="PORT", help="Wait for GDB on 127.0.0.1:PORT."
 )
+@options.extensions
 @options.source_options
 @click.pass_obj
 def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any) -> None:
@@ -91,12 +92,11 @@ def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any
     while count < len(words) and words[count].lower().endswith(_SOURCE_SUFFIXES):
         count += 1
     paths, arguments = words[: count or 1], [*words[count or 1 :], *guest_arguments]
-    source = {name: chosen[name] for name in ("include_dirs", "defines", "dialect")}
+    source = {name: chosen[name] for name in ("include_dirs", "defines", "dialect", "isa")}
     program = load_program(*paths, **source)
     host = Host(arguments=arguments, folder=chosen["folder"], seed=chosen["seed"])
-    machine = Machine(
-        program, core=chosen["core"], lanes=chosen["lanes"], engine=chosen["engine"], host=host
-    )
+    hardware = {name: chosen[name] for name in ("core", "lanes", "isa", "engine")}
+    machine = Machine(program, host=host, **hardware)
     if chosen["signature"]:
         signature_range(program)
 

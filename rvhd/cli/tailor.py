@@ -16,6 +16,7 @@ from rvhd.cli import options
     show_default=True,
 )
 @options.json_file
+@options.extensions
 @options.source_options
 def command(paths: tuple[str, ...], style: Any, json_file: Path | None, **source: Any) -> None:
     """List the instructions that a program needs, with their opcodes and operand fields.
@@ -26,7 +27,7 @@ def command(paths: tuple[str, ...], style: Any, json_file: Path | None, **source
     from rvhd.simulator import load_program
 
     program = load_program(*paths, **source)
-    rows = instruction_table(program)
+    rows = instruction_table(program, source["isa"])
     if json_file:
         results = {"format": 1, "instructions": [row._asdict() for row in rows]}
         options.write_json(json_file, results, (*paths, *program.inputs))

@@ -10,6 +10,7 @@ import click
 
 from rvhd.cli import options
 from rvhd.files import replacing
+from rvhd.isa import InstructionSet
 
 
 @click.command()
@@ -32,6 +33,12 @@ from rvhd.files import replacing
 @click.option("--scalar", is_flag=True, help="Use RV32IM only.")
 @click.option("--baseline", is_flag=True, help="Also run with RV32IM only, and compare the costs.")
 @click.option("--check/--no-check", default=True, help="Compare bit for bit with NumPy (default).")
+@click.option(
+    "--kernel",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Run your own copy of kernels/onlinehd.s, such as one that uses --ext's instructions.",
+)
+@options.extensions
 @options.core
 @options.lanes
 @options.json_file
@@ -46,6 +53,8 @@ def command(
     scalar: bool,
     baseline: bool,
     check: bool,
+    kernel: Path | None,
+    isa: InstructionSet,
     core: str,
     lanes: int,
     json_file: Path | None,
@@ -61,13 +70,15 @@ def command(
       rvhd train isolet.npz --dim 10000 --bits 1 --json isolet.json
     """
     from rvhd.learn import Hardware, Settings, load_dataset, train
+    from rvhd.learn.kernel import hardware_program
     from rvhd.learn.summary import summarise
 
     settings = Settings(dim, epochs, bits, seed, margin, bandwidth)
-    hardware = Hardware(core, lanes, scalar)
+    hardware = Hardware(core, lanes, scalar, isa, kernel)
+    inputs = [data, core, *hardware_program(hardware).inputs]
     with ExitStack() as stack:
         # Opened first, so that a bad path costs no training run.
-        output = stack.enter_context(replacing(json_file, [data, core])) if json_file else None
+        output = stack.enter_context(replacing(json_file, inputs)) if json_file else None
         dataset = load_dataset(data)
         with _progress_bars() as progress:
             result = train(

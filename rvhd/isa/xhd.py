@@ -13,8 +13,9 @@ Results never depend on the lane width; only cycles and energy do.
 
 - **Length.** Each processes the number of elements last set by `hv.length`. At length zero it
   touches no memory, cannot trap, and its sum is zero.
-- **Elements.** The suffix gives the source type: `.p` packed bits, `.b` int8, `.h` int16. Bit i is
-  bit i mod 8 of byte i / 8. As a sign, a clear bit is +1 and a set bit is -1. Counters are int16.
+- **Elements.** The suffix gives the source type: `.p` packed bits, `.n` int4, `.b` int8, `.h`
+  int16. Bits and nibbles fill a byte from its low end. As a sign, a clear bit is +1 and a set bit
+  is -1. Counters are int16.
 - **Tails.** Nothing past a vector's last byte is written. Spare bits in the last byte of a packed
   vector are ignored when read and written as zero.
 - **Rounding.** Only `hv.narrow.h` rounds. Other results are exact, then saturate or wrap as stated.
@@ -32,7 +33,7 @@ HIGH = XHD.state("high")
 TABLE = [XHD.state(f"table{quarter}") for quarter in range(4)]
 
 # funct3 names the element type and funct7 the operation.
-SCALAR, PACKED, BYTE, HALF, HALF_BYTE = range(5)
+SCALAR, PACKED, BYTE, HALF, HALF_BYTE, NIBBLE = range(6)
 
 
 def _negated_where(bit: Value, value: Value) -> Value:
@@ -132,6 +133,12 @@ def dot_byte(x: Hart) -> None:
     _dot(x, x.vector(x.rs1, 8), x.vector(x.rs2, 8))
 
 
+@XHD.instruction("hv.dot.n rd, rs1, rs2", encoding(CUSTOM_0, NIBBLE, 4), "stream")
+def dot_nibble(x: Hart) -> None:
+    """Dot product of int4 vectors, returned as by `hv.dot.b`."""
+    _dot(x, x.vector(x.rs1, 4), x.vector(x.rs2, 4))
+
+
 @XHD.instruction("hv.dot.h rd, rs1, rs2", encoding(CUSTOM_0, HALF, 4), "stream")
 def dot_half(x: Hart) -> None:
     """Dot product of int16 vectors, returned as by `hv.dot.b`."""
@@ -196,3 +203,15 @@ def fill(x: Hart) -> None:
 def narrow(x: Hart) -> None:
     """Shift the int16 at rs1 right by rs2 mod 16, rounding down, and saturate to int8."""
     x.write_vector(x.rd, (x.vector(x.rs1, 16).signed >> x.rs2[:4]).saturate(8))
+
+
+@XHD.instruction("hv.pack.b rd, rs1", encoding(CUSTOM_0, BYTE, 12), "stream")
+def pack(x: Hart) -> None:
+    """Saturate the int8 at rs1 to int4."""
+    x.write_vector(x.rd, x.vector(x.rs1, 8).signed.saturate(4))
+
+
+@XHD.instruction("hv.unpack.n rd, rs1", encoding(CUSTOM_0, NIBBLE, 12), "stream")
+def unpack(x: Hart) -> None:
+    """Widen the int4 at rs1 to int8."""
+    x.write_vector(x.rd, x.vector(x.rs1, 4).sext(8))

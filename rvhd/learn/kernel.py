@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
+from rvhd.isa import STANDARD_ISA
 from rvhd.learn.data import Array
 from rvhd.learn.settings import Hardware, Settings
 from rvhd.program import Program
@@ -35,6 +36,13 @@ def kernel_path(name: str) -> Path:
 @cache
 def _program(scalar: bool) -> Program:
     return load_program(kernel_path("onlinehd_scalar.s" if scalar else "onlinehd.s"))
+
+
+def hardware_program(hardware: Hardware) -> Program:
+    if hardware.kernel is None and hardware.isa is STANDARD_ISA:
+        return _program(hardware.scalar)
+    path = hardware.kernel or _program(hardware.scalar).name
+    return load_program(path, include_dirs=[kernel_path("")], isa=hardware.isa)
 
 
 class Samples(NamedTuple):
@@ -59,7 +67,9 @@ class OnlineHDKernel:
     ) -> None:
         self._classes, self._settings, self._advance = classes, settings, advance
         self._batch = max(1, _ELEMENTS_PER_CALL // (settings.dim * classes + 16 * row_width))
-        self.machine = Machine(_program(hardware.scalar), core=hardware.core, lanes=hardware.lanes)
+        self.machine = Machine(
+            hardware_program(hardware), core=hardware.core, lanes=hardware.lanes, isa=hardware.isa
+        )
         if 3 * settings.dim * classes > len(ON_CHIP):
             raise RvhdError(
                 f"{classes:,} classes of {settings.dim:,} dimensions do not fit the "

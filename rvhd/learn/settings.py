@@ -2,21 +2,32 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from numbers import Real
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
+from rvhd.isa import STANDARD_ISA, InstructionSet
 
-MODEL_BITS = (1, 8)
+Method = Literal["onlinehd", "onlinehd-single", "naive-retrain", "naive-single"]
+Rule = Literal["rvhd", "paper"]
+EncoderName = Literal["hadamard", "gaussian"]
+
+METHODS, RULES, ENCODERS = get_args(Method), get_args(Rule), get_args(EncoderName)
+MODEL_BITS = (1, 2, 4, 8, 16, 32)
 MAX_DIM = 1 << 20
 MAX_EPOCHS = 10_000
 MAX_BANDWIDTH = 1000
 #: Margins count in 256ths of a cosine.
 MAX_MARGIN = 256
+DEFAULT_MARGIN = 12
+MAX_VALIDATION = 0.5
 FIRST_RATE = 8
+#: A cosine ignores scale, so a constant rate only sets how finely the weights are rounded.
+PAPER_RATE = 16
 #: At most this many samples are bundled, to give the first similarities something to compare with.
 BUNDLED_SAMPLES = 64
 
@@ -26,14 +37,27 @@ class Settings:
     """Everything that decides the model's bits, besides the data."""
 
     dim: int = 4096
-    #: Passes after the first.
+    #: Passes after the first, at most. The single-pass methods make none.
     epochs: int = 20
     bits: int = 8
     seed: int = 0
     #: A right prediction is learned from too, unless it leads by this many 256ths of a cosine.
-    margin: int = 12
+    #: Only OnlineHD by rvhd's rule has a margin.
+    margin: int = DEFAULT_MARGIN
     #: Higher values make similarity fall faster with distance. None: chosen from the training data.
     bandwidth: float | None = None
+    method: Method = "onlinehd"
+    #: OnlineHD as published has no margin, no bundled start and a constant rate.
+    rule: Rule = "rvhd"
+    encoder: EncoderName = "hadamard"
+    #: The chance that each bit of the stored class vectors flips between training and inference.
+    bit_error_rate: float = 0.0
+    #: The share of each class's training samples that is used at all.
+    share: float = 1.0
+    #: The share of those held out to stop retraining. The best pass's model is kept.
+    validation: float = 0.0
+    #: Stop after this many passes without a better validation accuracy.
+    patience: int = 5
 
     def __post_init__(self) -> None:
         limits = {
@@ -41,6 +65,7 @@ class Settings:
             "epochs": (0, MAX_EPOCHS),
             "seed": (0, 2**64 - 1),
             "margin": (0, MAX_MARGIN),
+            "patience": (1, MAX_EPOCHS),
         }
         for name, (low, high) in limits.items():
             value = getattr(self, name)
@@ -49,12 +74,42 @@ class Settings:
                     f"{name} must be a whole number from {low} to {high:,}, not {value}"
                 )
             object.__setattr__(self, name, int(value))
-        if self.bits not in MODEL_BITS:
-            raise RvhdError(f"bits must be {' or '.join(map(str, MODEL_BITS))}, not {self.bits}")
+        choices = {"bits": MODEL_BITS, "method": METHODS, "rule": RULES, "encoder": ENCODERS}
+        for name, allowed in choices.items():
+            if (value := getattr(self, name)) not in allowed:
+                *most, last = map(str, allowed)
+                raise RvhdError(f"{name} must be {', '.join(most)} or {last}, not {value}")
+            object.__setattr__(self, name, allowed[allowed.index(value)])
+        for name, top in {"bit_error_rate": 1, "share": 1, "validation": MAX_VALIDATION}.items():
+            if not isinstance(value := getattr(self, name), Real) or not 0 <= float(value) <= top:
+                raise RvhdError(f"{name.replace('_', ' ')} must be from 0 to {top}, not {value}")
+            object.__setattr__(self, name, float(value))
+        if not self.share:
+            raise RvhdError("share must be above 0")
+        if self.margin not in (self.margin_used, DEFAULT_MARGIN):
+            raise RvhdError("only OnlineHD by rvhd's rule has a margin; leave the margin out")
         if self.bandwidth is not None and not 0 < self.bandwidth <= MAX_BANDWIDTH:
             raise RvhdError(
                 f"bandwidth must be above 0 and at most {MAX_BANDWIDTH}, not {self.bandwidth}"
             )
+
+    @property
+    def is_naive(self) -> bool:
+        return self.method.startswith("naive")
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether rvhd's additions to OnlineHD apply."""
+        return self.rule == "rvhd" and not self.is_naive
+
+    @property
+    def margin_used(self) -> int:
+        return self.margin if self.is_tuned else 0
+
+    @property
+    def passes(self) -> int:
+        """At most, the first included."""
+        return 1 if self.method.endswith("single") else 1 + self.epochs
 
     @property
     def encoder_seed(self) -> int:
@@ -70,6 +125,9 @@ class Hardware:
     lanes: int = 256
     #: Use RV32IM alone.
     scalar: bool = False
+    isa: InstructionSet = STANDARD_ISA
+    #: A copy of the kernel to run in its place, such as one with instructions of your own.
+    kernel: str | Path | None = None
 
 
 class Step(NamedTuple):
@@ -78,15 +136,22 @@ class Step(NamedTuple):
     epoch: int
     action: Literal["bundle", "learn"]
     order: NDArray[np.int64]
+    #: An update's weight is max(1, round(rate (1 - cosine))), so rate 0 is naive retraining.
     rate: int = 1
 
 
 def schedule(settings: Settings, samples: int) -> Iterator[Step]:
-    """Each pass is shuffled anew. The rate falls to 1 over the run, so that the model settles."""
+    """Each pass is shuffled anew. By rvhd's rule the rate falls to 1, and the model settles."""
     random = np.random.default_rng([settings.seed, 1])
-    passes = settings.epochs + 1
+    passes = settings.passes
     for epoch in range(passes):
         order = random.permutation(samples)
+        if settings.is_naive:
+            yield Step(epoch, "learn" if epoch else "bundle", order, 0)
+            continue
+        if settings.rule == "paper":
+            yield Step(epoch, "learn", order, PAPER_RATE)
+            continue
         if epoch == 0:
             bundled, order = np.split(order, [min(BUNDLED_SAMPLES, samples // 8)])
             yield Step(epoch, "bundle", bundled)

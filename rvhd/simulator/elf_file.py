@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from rvhd.assembler.elf_note import NOTE_SECTION, read_note
 from rvhd.errors import RvhdError
+from rvhd.isa.stamps import STAMP_SECTION
 from rvhd.program import Program, Segment, SourceLine, Symbol
 
 ELF_MAGIC = b"\x7fELF"
@@ -88,6 +89,7 @@ class _ElfFile:
         symbols = self._symbols()
         self._refuse_absent_extensions(segments, symbols)
         symbols = [s for s in symbols if s.name[0] != "$" and not s.name.startswith(".L")]
+        stamps = self.sections_by_name.get(STAMP_SECTION)
         return Program(
             name,
             segments,
@@ -95,6 +97,7 @@ class _ElfFile:
             symbols + self._stripped_mailbox(symbols),
             partial(_read_lines, self.content) if ".debug_line" in self.sections_by_name else tuple,
             inputs=(name,),
+            stamps=self._bytes("encodings", stamps.offset, stamps.size) if stamps else b"",
             **self._origin(),
         )
 

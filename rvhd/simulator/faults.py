@@ -5,6 +5,7 @@ from itertools import groupby
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.isa import REGISTER_NAMES, VECTOR_ALIGNMENT, InstructionSet
 from rvhd.isa.csrs import CSRS, Cause
+from rvhd.isa.encoding import CUSTOM_0, CUSTOM_1, CUSTOM_2, CUSTOM_3
 from rvhd.program import Program
 from rvhd.simulator.engine.engine import Engine
 from rvhd.simulator.engine.layout import Control, Exit
@@ -116,6 +117,8 @@ class Explainer:
         decoded = self._isa.decode(word)
         if decoded is None:
             hint = "; compressed instructions are not supported" if word & 3 != 3 and word else ""
+            if word & 0x7F in (CUSTOM_0, CUSTOM_1, CUSTOM_2, CUSTOM_3):
+                hint = "; it has a custom opcode, so load its extension with --ext"
             return f" at {self._name(self._pc)}{hint}"
         if not shape_of(decoded.instruction).uses_csr:
             return f": {decoded.instruction.mnemonic} does not allow these operands"

@@ -1,10 +1,13 @@
 """Turn the files that a user names into a `Program`: one ELF executable, or assembly source."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from rvhd.assembler import assemble
 from rvhd.errors import RvhdError
+from rvhd.isa import STANDARD_ISA
+from rvhd.isa.stamps import check_stamps
 from rvhd.program import Program
 from rvhd.simulator.elf_file import ELF_MAGIC, read_elf
 
@@ -15,7 +18,9 @@ def load_program(*paths: str | Path, **assembler_options: Any) -> Program:
         if _is_elf(Path(path)):
             if len(paths) > 1:
                 raise RvhdError(f"{path}: is an ELF file, which cannot be linked with other files")
-            return read_elf(Path(path))
+            program, isa = read_elf(Path(path)), assembler_options.get("isa", STANDARD_ISA)
+            check_stamps(program.name, program.stamps, isa)
+            return replace(program, inputs=[*program.inputs, *isa.inputs])
     return assemble(*paths, **assembler_options)
 
 

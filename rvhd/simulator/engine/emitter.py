@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rvhd.simulator.engine.layout import Field
@@ -22,9 +22,17 @@ class Function:
         self.block = "entry"
         self._names = 0
         self._open = True
+        self._tables: dict[str, str] = {}
 
     def text(self) -> str:
-        return "\n".join(self.lines) + "\n}\n"
+        tables = "".join(f"{name} = private constant {t}\n" for t, name in self._tables.items())
+        return tables + "\n".join(self.lines) + "\n}\n"
+
+    def table(self, type: str, entries: Sequence[int]) -> str:
+        """The address of a constant array."""
+        owner = self.lines[0].partition("@")[2].partition("(")[0]
+        array = f"[{len(entries)} x {type}] [{', '.join(f'{type} {n}' for n in entries)}]"
+        return self._tables.setdefault(array, f"@{owner}.table{len(self._tables)}")
 
     def name(self) -> str:
         self._names += 1

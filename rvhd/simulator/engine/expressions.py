@@ -26,16 +26,26 @@ class Expressions:
         self._lowered: dict[int, Term] = {}
 
     def __call__(self, value: Value) -> Term:
-        term = self._lowered.get(id(value))
-        if term is None:
-            term = self._lowered[id(value)] = self.lower(value)
-        return term
+        waiting = [value]  # a user's tree may be deeper than Python's stack
+        while waiting:
+            node = waiting.pop()
+            if id(node) in self._lowered:
+                continue
+            if missing := [arg for arg in node.args if id(arg) not in self._lowered]:
+                waiting += [node, *reversed(missing)]
+            else:
+                self._lowered[id(node)] = self.lower(node)
+        return self._lowered[id(value)]
 
     def type(self, width: int) -> str:
         return f"i{width}"
 
     def number(self, number: int, width: int) -> Term:
         return number
+
+    def look_up(self, table: str, index: Term, width: int) -> Term:
+        entry = self.f.let(f"getelementptr i{width}, ptr {table}, i32 {index}")
+        return self.f.load(f"i{width}", entry)
 
     def lower(self, value: Value) -> Term:
         op, width = value.op, value.width
@@ -65,6 +75,9 @@ class Expressions:
         type = self.type(source)
         if op == "view":
             return a
+        if op == "lookup":
+            table = self.f.table(f"i{width}", value.detail)
+            return self.look_up(table, self._resize(a, source, 32), width)
         if op == "popcount":
             return self.f.let(f"call {type} @llvm.ctpop({type} {a})")
         if op == "sext":

@@ -6,7 +6,6 @@ so a run stops on an exact instruction. The tracing variant also writes a record
 
 from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.behaviour import VECTOR_LENGTH
-from rvhd.isa.encoding import OPERANDS
 from rvhd.simulator import records
 from rvhd.simulator.engine import csr_access, layout, runtime
 from rvhd.simulator.engine.emitter import Function, Term
@@ -76,7 +75,7 @@ class _Handler(InstructionLowering):
         if name == self._immediate:
             return self.f.get(Slot.IMMEDIATE, self.slot)
         if name not in layout.REGISTER_OPERANDS:
-            return runtime.extract(self.f, OPERANDS[name], self.pc())
+            return runtime.extract(self.f, self._instruction.operand(name), self.pc())
         number = Field(Slot.REGISTERS + layout.REGISTER_OPERANDS.index(name), "i8")
         return self.f.let(f"zext i8 {self.f.get(number, self.slot)} to i32")
 
@@ -110,7 +109,7 @@ class _Handler(InstructionLowering):
         if effects.system:
             self.stop(Exit.SYSTEM)
             return
-        self._immediate = shape.immediate
+        self._instruction, self._immediate = instruction, shape.immediate
         if self._tracing:
             self._record_start(instruction)
         lowered = self.lower(instruction)

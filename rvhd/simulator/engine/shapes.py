@@ -22,6 +22,8 @@ class Shape(NamedTuple):
     immediate: str | None
     is_load: bool
     uses_csr: bool
+    #: The register operands that have to wait for what is loaded.
+    loaded_into: tuple[str, ...]
 
 
 @cache
@@ -43,7 +45,10 @@ def shape_of(instruction: Instruction) -> Shape:
         flow = "special"
     immediate = next((o.name for o in instruction.operands if o.kind != "register"), None)
     is_load = effects.access is not None and effects.access.stored is None
-    return Shape(flow, distance, address, immediate, is_load, uses_csr)
+    loaded_into = tuple(
+        name for name, v in effects.writes.items() if any(n.op == "loaded" for n in v.walk())
+    )
+    return Shape(flow, distance, address, immediate, is_load, uses_csr, loaded_into)
 
 
 def flow_of(decoded: Decoded) -> Flow:
@@ -63,10 +68,10 @@ def direct_target(decoded: Decoded, pc: int) -> int | None:
 
 def stalls_next(decoded: Decoded, pc: int, words: memoryview, isa: InstructionSet) -> bool:
     """Whether this is a load whose result the following word reads."""
-    if not shape_of(decoded.instruction).is_load:
+    if not (names := shape_of(decoded.instruction).loaded_into):
         return False
     following = isa.decode(words[(pc + 4 & 0xFFFFFFFF) >> 2])
-    return following is not None and following.reads & decoded.writes != 0
+    return following is not None and any(following.reads >> decoded.fields[n] & 1 for n in names)
 
 
 def _sum_of(value: Value, first: str) -> tuple[str, str] | None:

@@ -181,4 +181,9 @@ class SlotTable:
 
 
 def is_self_jump(decoded: Decoded | None, pc: int) -> bool:
-    return decoded is not None and direct_target(decoded, pc) == pc
+    """It can only spin, unlike a user's instruction that counts down and loops."""
+    return (
+        decoded is not None
+        and direct_target(decoded, pc) == pc
+        and not (decoded.reads & decoded.writes or decoded.instruction.effects.state_writes)
+    )

@@ -68,6 +68,16 @@ class _Elements(Expressions):
     def number(self, number: int, width: int) -> Term:
         return f"splat (i{width} {number})"
 
+    def look_up(self, table: str, index: Term, width: int) -> Term:
+        let, entries = self.f.let, "poison"
+        for lane in range(CHUNK):
+            one = let(f"extractelement {self.type(32)} {index}, i32 {lane}")
+            entry = super().look_up(table, one, width)
+            entries = let(
+                f"insertelement {self.type(width)} {entries}, i{width} {entry}, i32 {lane}"
+            )
+        return entries
+
 
 class _Loops:
     def __init__(self, f: Function, stream: Stream, length: str, scalars: Expressions) -> None:

@@ -1,0 +1,49 @@
+"""Stamps in an ELF file: which encoding each user's instruction had when the file was built.
+
+They keep a program from running as something else after its extension has changed. A stamp is the
+text `version mnemonic match mask`, ended by a zero byte, in a section that is not loaded.
+"""
+
+import re
+import struct
+from collections.abc import Iterable
+
+from rvhd.errors import RvhdError
+from rvhd.isa.declaration import Instruction, InstructionSet
+
+STAMP_SECTION = ".rvhd.encodings"
+_VERSION = 1
+_STAMP = re.compile(rb"%d ([\w.]{1,64}) ([0-9a-f]{8}) ([0-9a-f]{8})" % _VERSION)
+
+
+def stamp(instruction: Instruction) -> str:
+    return f"{_VERSION} {instruction.mnemonic} {instruction.match:08x} {instruction.mask:08x}"
+
+
+def stamps_for(code: Iterable[bytes], isa: InstructionSet) -> bytes:
+    """The section for the users' instructions in some machine code."""
+    words = {word for data in code for (word,) in struct.iter_unpack("<I", data[: len(data) & ~3])}
+    used = {isa.find(word) for word in words}
+    return b"".join(stamp(i).encode() + b"\0" for i in isa if i.place and i in used)
+
+
+def check_stamps(name: str, section: bytes, isa: InstructionSet) -> None:
+    """An instruction that `isa` simply lacks is no reason to refuse: it traps if it is reached."""
+    for text in sorted(set(section.split(b"\0")) - {b""}):
+        if not (found := _STAMP.fullmatch(text)):
+            raise RvhdError(
+                f"{name}: its {STAMP_SECTION} section is damaged or from a later rvhd; "
+                "build it again"
+            )
+        mnemonic, match, mask = found[1].decode(), int(found[2], 16), int(found[3], 16)
+        now = isa.by_mnemonic.get(mnemonic)
+        if now and (now.match, now.mask) != (match, mask):
+            raise RvhdError(
+                f"{name}: was built when {mnemonic} had another encoding; "
+                "build it again, with a fresh header if it uses one"
+            )
+        if not now and (other := isa.find(match)) and other.place:
+            raise RvhdError(
+                f"{name}: was built with {mnemonic}, whose encoding now belongs to "
+                f"{other.mnemonic}; load the extension that it was built with"
+            )
