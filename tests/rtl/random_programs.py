@@ -161,7 +161,7 @@ class Generator:
         if r.random() < 0.93:
             return usual
         odd = [
-            usual + (1 << r.randrange(7)),
+            *(usual + (1 << r.randrange(7)) for _ in range(3)),
             DATA + DATA_SIZE - 128,
             DATA - 128,
             2**32 - 128,

@@ -78,8 +78,12 @@ def test_the_tailored_core_traps_on_every_other_instruction(core):
 
 
 @pytest.mark.parametrize("core", CORES)
-def test_the_whole_core_under_icarus(icarus, tmp_path, core):
-    (tmp_path / "core.v").write_text(design(core).verilog())
+def test_the_whole_core_under_icarus_from_an_unknown_state(icarus, tmp_path, core):
+    """Silicon has no initial values, so reset alone must be enough."""
+    verilog, initialised = re.subn(r"(\n  reg .*) = \d+'[hd]\w+;", r"\1;", design(core).verilog())
+    verilog, filled = re.subn(r"\n    registers\[\d+\] = .*", "", verilog)
+    assert (initialised > 40, filled) == (True, 32)
+    (tmp_path / "core.v").write_text(verilog)
     programs = [random_program(3, 150, rounds=1, longest=40), TOHOST, "nop\nlw t0, 0(zero)"]
     for program in programs:
         machine = machine_for(program, core)
