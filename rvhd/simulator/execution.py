@@ -118,10 +118,10 @@ class Executor:
             slots.forget(pc)
 
     def _poll(self) -> None:
-        if self._engine.choice == "auto" and not self.observer:
-            self._engine.tiering.poll()
-        else:
+        if self.observer:  # a trace has no use for translations
             self._control.attention = 0
+        else:
+            self._engine.poll()
 
     def _handle(self, reason: int) -> None:
         control = self._control

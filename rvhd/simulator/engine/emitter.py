@@ -47,6 +47,11 @@ class Function:
     def do(self, operation: str) -> None:
         self.lines.append(operation)
 
+    def reserve_line(self) -> int:
+        """The index of an empty line, to be filled in later."""
+        self.lines.append("")
+        return len(self.lines) - 1
+
     def label(self) -> str:
         self._names += 1
         return f"b{self._names}"

@@ -2,18 +2,19 @@
 
 import ctypes
 import hashlib
+import math
 from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Literal
 
 from rvhd.isa import STANDARD_ISA, Decoded, Instruction, InstructionSet
 from rvhd.program import Program
-from rvhd.simulator.engine import jit, layout
+from rvhd.simulator.engine import code_cache, jit, layout
 from rvhd.simulator.engine.layout import Arena
 from rvhd.simulator.engine.shapes import direct_target, flow_of
 from rvhd.simulator.engine.slots import SlotTable, is_self_jump
 from rvhd.simulator.engine.tally import Tally, new_tally
-from rvhd.simulator.engine.tiering import Tiering
+from rvhd.simulator.engine.tiering import FIRST_LOOK, Tiering
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.timing import Timing
 
@@ -22,6 +23,7 @@ EngineChoice = Literal["auto", "interpreter", "translator"]
 #: Takes base and the most instructions to run, and returns an `Exit`.
 Runner = Callable[[int, int], int]
 
+_WORTH_COMPILING_PAIRS = 200_000_000
 _RUN = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int64)
 
 
@@ -52,12 +54,15 @@ class Engine:
         #: Addresses that stay undecoded, so that reaching one comes back to Python.
         self.stops: set[int] = set()
 
-        self._libraries.append(_pairs())
-        for library, first, count in (
-            (self._libraries[0], 0, layout.FIRST_INSTRUCTION + len(isa.by_mnemonic)),
-            (self._libraries[1], layout.FIRST_PAIR, len(layout.PAIRS)),
-        ):
-            ctypes.memmove(arena.base + layout.HANDLERS + 8 * first, library["handlers"], 8 * count)
+        self._control = arena.control
+        self._handlers = arena.view(layout.HANDLERS, layout.ROUTINES - layout.HANDLERS).cast("Q")
+        self._copy_handlers(self._libraries[0], 0, layout.FIRST_INSTRUCTION + len(isa.by_mnemonic))
+        # Until the pairs are loaded, each is served by its first instruction's handler.
+        for (first, _), pair in layout.PAIRS.items():
+            if first in isa.by_mnemonic:
+                single = self._handlers[layout.FIRST_INSTRUCTION + isa.index(isa[first])]
+                self._handlers[layout.FIRST_PAIR + pair] = single
+        self._pairs_due: float = FIRST_LOOK
         control = arena.control
         control.check_range = self._libraries[0]["check_range"]
         control.careful_access = self._libraries[0]["careful_access"]
@@ -66,6 +71,18 @@ class Engine:
         control.taken_cycles = timing.taken
         slowest = max(map(timing.cycles_of, isa)) + timing.load_use + timing.taken
         control.native_budget = (1 << layout.CLOCK_BITS) // slowest - layout.NATIVE_MARGIN
+
+    def poll(self) -> None:
+        """Between slices: bring in faster code, if the run has gone on long enough to want it."""
+        interpreted = self._control.instructions - self._control.translated
+        if interpreted >= self._pairs_due:
+            self._pairs_due = _WORTH_COMPILING_PAIRS
+            if interpreted >= _WORTH_COMPILING_PAIRS or code_cache.keys(_pairs_key()):
+                self._copy_handlers(_pairs(), layout.FIRST_PAIR, len(layout.PAIRS))
+                self._pairs_due = math.inf
+        self._control.attention = 0
+        if self.choice == "auto":
+            self.tiering.poll()
 
     def tracing_runner(self) -> Runner:
         self._libraries.append(_interpreter(self.isa, tracing=True))
@@ -118,6 +135,10 @@ class Engine:
         self.slots.add_to(tally)
         return tally
 
+    def _copy_handlers(self, library: jit.Library, first: int, count: int) -> None:
+        table = ctypes.string_at(library["handlers"], 8 * count)
+        self._handlers[first : first + count] = memoryview(table).cast("Q")
+
     def _prepare_stream(self, instruction: Instruction) -> None:
         index = self.isa.index(instruction)
         if not self._routines[index]:
@@ -136,6 +157,10 @@ def _interpreter(isa: InstructionSet, tracing: bool) -> jit.Library:
     return jit.cached_library(jit.cache_key(isa, "interpreter", tracing), make, exports)
 
 
+def _pairs_key() -> str:
+    return jit.cache_key(STANDARD_ISA, "pairs")
+
+
 @cache
 def _pairs() -> jit.Library:
     def make() -> bytes:
@@ -143,7 +168,7 @@ def _pairs() -> jit.Library:
 
         return jit.compile_module(pairs_module(), "light")
 
-    return jit.cached_library(jit.cache_key(STANDARD_ISA, "pairs"), make, ("handlers",))
+    return jit.cached_library(_pairs_key(), make, ("handlers",))
 
 
 @lru_cache(maxsize=256)

@@ -7,15 +7,12 @@ so a run stops on an exact instruction. The tracing variant also writes a record
 from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.behaviour import VECTOR_LENGTH
 from rvhd.simulator import records
-from rvhd.simulator.engine import csr_access, layout, runtime
+from rvhd.simulator.engine import convention, csr_access, layout, runtime
 from rvhd.simulator.engine.emitter import Function, Term
 from rvhd.simulator.engine.layout import CLOCK_BITS, NATIVE_MARGIN, Exit, Field, Slot, control
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered, read_state
 from rvhd.simulator.engine.shapes import shape_of
 
-#: Translated code takes base, the clock and a pc, and gives back a pc and the clock. An odd pc
-#: asks for the instruction there to be interpreted.
-NATIVE_RESULT = "{i32, i64}"
 #: How deep translated guest calls may nest on the host's stack before they are unwound.
 _NATIVE_STACK_BYTES = 256 << 10
 
@@ -249,11 +246,13 @@ def _enter(isa: InstructionSet, tracing: bool) -> _Handler:
     spare = f.let(f"sub i64 %fuel, {NATIVE_MARGIN}")
     budget = f.let(f"call i64 @llvm.umin(i64 {spare}, i64 {f.get(control('native_budget'))})")
     clock = f.let(f"shl i64 {budget}, {CLOCK_BITS}")
-    arguments = f"ptr %base, i64 {clock}, i32 {handler.pc()}"
-    native = f.get(Slot.NATIVE, "%slot")
-    result = f.let(f"call preserve_nonecc {NATIVE_RESULT} {native}({arguments})")
-    pc = f.let(f"extractvalue {NATIVE_RESULT} {result}, 0")
-    clock = f.let(f"extractvalue {NATIVE_RESULT} {result}, 1")
+    pc, clock, _ = convention.call(
+        f,
+        f.get(Slot.NATIVE, "%slot"),
+        clock,
+        handler.pc(),
+        lambda register: f.get(Field(layout.REGISTERS + 4 * register, "i32")),
+    )
     used = f.let(f"sub i64 {budget}, {f.let(f'ashr i64 {clock}, {CLOCK_BITS}')}")
     f.add_to(control("translated"), used)
     handler.fuel = f.let(f"sub i64 %fuel, {used}")

@@ -8,7 +8,7 @@ from rvhd.isa import Decoded
 from rvhd.simulator.engine import counting
 from rvhd.simulator.engine.diamonds import find_diamonds
 from rvhd.simulator.engine.layout import CLOCK_BITS
-from rvhd.simulator.engine.loops import FIRST_COUNTER, plan_scopes
+from rvhd.simulator.engine.loops import FIRST_COUNTER, plan_scopes, registers_in
 from rvhd.simulator.engine.regions import Block, Edge, Region
 from rvhd.simulator.timing import Timing
 
@@ -48,10 +48,11 @@ class Plan:
                 if len(back) == 1 and counter is not None and FIRST_COUNTER + counter in carried:
                     self.header_counters[block] = counter
 
-        self._writes_ahead: dict[Block, list[int]] = {}
+        #: The registers read and written by each instruction of a block and a few likely next.
+        self._ahead: dict[Block, list[tuple[int, int]]] = {}
         for block in reversed(region.blocks):
-            writes = [decoded.writes for decoded in block.instructions]
-            self._writes_ahead[block] = writes + self._writes_after(block)[:_LOOKAHEAD]
+            own = [(decoded.reads, decoded.writes) for decoded in block.instructions]
+            self._ahead[block] = own + self._likely_after(block)[:_LOOKAHEAD]
 
     def joins(self, block: Block) -> bool:
         return self._ways_in[block] > 1
@@ -64,7 +65,15 @@ class Plan:
         """The registers that are likely to be written from that instruction on, as a mask."""
         if block in self.arms:  # it may turn out not to count, so it must store nothing
             return -1
-        return reduce(or_, self._writes_ahead[block][position : position + _LOOKAHEAD], 0)
+        return reduce(or_, (w for _, w in self._ahead[block][position : position + _LOOKAHEAD]), 0)
+
+    def read_soon(self, block: Block) -> list[int]:
+        """The registers whose values at the block's start are likely to be wanted."""
+        wanted = written = 0
+        for reads, writes in self._ahead[block][:_LOOKAHEAD]:
+            wanted |= reads & ~written
+            written |= writes
+        return registers_in(wanted)
 
     def _pending_after(self, edge: Edge) -> int:
         source = edge.source
@@ -73,14 +82,12 @@ class Plan:
         own = sum(map(self.tick, source.instructions, source.stalls))
         return self.pending[source] + own + edge.taken * self._timing.taken
 
-    def _writes_after(self, block: Block) -> list[int]:
+    def _likely_after(self, block: Block) -> list[tuple[int, int]]:
         """Along the likely path, as far as the next join or call."""
         if diamond := self.diamonds.get(block):
-            rest = [] if self.joins(diamond.join) else self._writes_ahead[diamond.join]
-            return [diamond.writes, *rest]
+            rest = [] if self.joins(diamond.join) else self._ahead[diamond.join]
+            return [(0, diamond.writes), *rest]
         edge = max(block.outgoing, key=lambda edge: edge.weight)
         if block.flow == "call" or edge.weight < _LIKELY * block.count:
             return []
-        return (
-            self._writes_ahead[edge.target] if edge.target and not self.joins(edge.target) else []
-        )
+        return self._ahead[edge.target] if edge.target and not self.joins(edge.target) else []

@@ -75,7 +75,6 @@ class Tiering:
 
     def poll(self) -> None:
         """Install what is ready, and start the compiler if the interpreter has been busy."""
-        self._control.attention = 0
         while self._finished:
             result = self._finished.popleft()
             if isinstance(result, BaseException):

@@ -12,11 +12,12 @@ from collections.abc import Iterator
 
 from rvhd.isa import Decoded, InstructionSet
 from rvhd.isa.behaviour import Access
-from rvhd.simulator.engine import counting, runtime
-from rvhd.simulator.engine.emitter import RARELY, USUALLY, Function, Term, weights
+from rvhd.simulator.engine import convention, counting, runtime
+from rvhd.simulator.engine.convention import A0
+from rvhd.simulator.engine.emitter import USUALLY, Function, Term, weights
 from rvhd.simulator.engine.expressions import Expressions
-from rvhd.simulator.engine.guest_state import GuestState, define_homes, type_of
-from rvhd.simulator.engine.interpreter import NATIVE_RESULT
+from rvhd.simulator.engine.guest_state import GuestState, define_homes
+from rvhd.simulator.engine.joins import Arrival, Join
 from rvhd.simulator.engine.layout import Exit, Slot, control
 from rvhd.simulator.engine.loops import Scope, Window, merge, registers_in, window_of
 from rvhd.simulator.engine.plan import Plan
@@ -43,13 +44,13 @@ class RegionTranslator(InstructionLowering):
         self, region: Region, isa: InstructionSet, timing: Timing, counters: Iterator[int]
     ) -> None:
         self._name = function_name(region.start)
-        header = f"preserve_nonecc {NATIVE_RESULT} @{self._name}(ptr %base, i64 %clock, i32 %pc)"
-        super().__init__(Function(header), isa)
+        super().__init__(Function(convention.header(self._name)), isa)
         self._region = region
         self._timing = timing
         self._counters = counters
         self._plan = Plan(region, timing, counters)
-        self._arrivals: dict[Block, list[tuple[str, GuestState]]] = {b: [] for b in region.blocks}
+        self._arrivals: dict[Block, list[Arrival]] = {block: [] for block in region.blocks}
+        self._joins: list[Join] = []
         self._tables: list[str] = []
         #: The ways out that are not edges of the flow graph.
         self.exits: list[Edge] = []
@@ -58,13 +59,11 @@ class RegionTranslator(InstructionLowering):
 
     def translate(self) -> str:
         self._prologue()
-        headers = [
-            self._translate_block(block)
-            for block in self._region.blocks
-            if block not in self._plan.arms
-        ]
-        for fill_in_phis in headers:
-            next(fill_in_phis, None)
+        for block in self._region.blocks:
+            if block not in self._plan.arms:
+                self._translate_block(block)
+        for join in self._joins:
+            join.finish()
         return "".join(self._tables) + self.f.text()
 
     # Operands and checks of the instruction in hand
@@ -123,31 +122,34 @@ class RegionTranslator(InstructionLowering):
     def _prologue(self) -> None:
         f, blocks = self.f, self._region.blocks
         define_homes(f)
+        entered = GuestState(f, "%clock", values=convention.passed())
         makes_calls = any(block.flow == "call" for block in blocks)
         if makes_calls or any(self._is_transfer(e) for block in blocks for e in block.outgoing):
             with f.when(f.let("icmp slt i64 %clock, 0")):
-                self._return("%pc", "%clock")
+                convention.give_back(f, "%pc", "%clock", entered.read)
         if makes_calls:
             depth = f.let(f"ptrtoint ptr {f.let('call ptr @llvm.stacksave()')} to i64")
             with f.when(f.let(f"icmp ult i64 {depth}, {f.get(control('stack_limit'))}")):
-                self._return("%pc", "%clock")
+                convention.give_back(f, "%pc", "%clock", entered.read)
         usual, *others = sorted(self._region.entries, key=lambda edge: -edge.weight)
         if others:
             with f.when(f.let(f"icmp ne i32 %pc, {usual.address}")):
                 cases = [(edge.address or 0, edge) for edge in others]
-                self._switch("i32 %pc", cases[1:], others[0], GuestState(f, "%clock"))
-        self._follow(usual, GuestState(f, "%clock"))
+                self._switch("i32 %pc", cases[1:], others[0], entered)
+        self._follow(usual, entered)
 
-    def _translate_block(self, block: Block) -> Iterator[None]:
-        """Translates it now. Advance the result once all blocks are, to finish its phis."""
+    def _translate_block(self, block: Block) -> None:
+        plan, scope, arrivals = self._plan, self._plan.scopes[block], self._arrivals[block]
         self.f.start(f"g{block.rank}")
-        phis = self._join(block)
-        next(phis, None)
-        state, plan, scope = self._state, self._plan, self._plan.scopes[block]
-        self._block = block
+        self._block, state = block, arrivals[0].state
+        is_header = any(edge.is_back for edge in block.incoming)
+        if plan.joins(block):
+            read_soon = None if is_header else plan.read_soon(block)
+            self._joins.append(Join(self.f, arrivals, scope, plan.arriving[block], read_soon))
+            state = self._joins[-1].state
         if block in plan.header_counters:
             state.count(plan.header_counters[block], scope.carried)
-        if any(edge.is_back for edge in block.incoming):
+        if is_header:
             clock = state.settle_clock(plan.pending[block])
             with self.f.when(self.f.let(f"icmp slt i64 {clock}, 0")):
                 self._exit(state.copy(), block.start, position=0)
@@ -157,7 +159,6 @@ class RegionTranslator(InstructionLowering):
                 self._note_failed_check(block)
         state.flush(keep={*scope.dirty, *registers_in(plan.overwritten_soon(block, 0))})
         self._finish_block(block, self._lower_block(block, state), state)
-        return phis
 
     def _lower_block(self, block: Block, state: GuestState) -> Lowered:
         self._block, self._state = block, state
@@ -165,47 +166,6 @@ class RegionTranslator(InstructionLowering):
             lowered = self.lower(self._decoded.instruction)
             state.pending += self._plan.tick(self._decoded, block.stalls[self._position])
         return lowered
-
-    def _join(self, block: Block) -> Iterator[None]:
-        """Sets the state at a block's start, then waits for its back edges to be known."""
-        f, arrivals, scope = self.f, self._arrivals[block], self._plan.scopes[block]
-        if not self._plan.joins(block):
-            self._state = arrivals[0][1]
-            return
-        state = self._state = GuestState(f, f.name(), self._plan.arriving[block])
-        state.dirty = set(scope.dirty)
-        state.windows = {register: (window,) for register, window in scope.windows.items()}
-        registers = list(scope.carried)
-        if not any(edge.is_back for edge in block.incoming):  # keep what all paths agree on
-            first, *rest = (arrival for _, arrival in arrivals)
-            for register, value in first.values.items():
-                if register not in registers and all(s.values.get(register) == value for s in rest):
-                    state.values[register] = value
-            state.pages = {
-                page: min(s.pages.get(page, 0) for s in (first, *rest)) for page in first.pages
-            }
-            for register, windows in first.windows.items():
-                state.windows[register] = state.windows.get(register, ()) + tuple(
-                    w for w in windows if all(s.is_checked(register, w) for s in rest)
-                )
-        names = {register: f.name() for register in registers}
-        state.values.update(names)
-        clock, line = state.clock, len(f.lines)
-        f.do("")
-        yield
-        columns: list[tuple[str, str, list[Term]]] = [
-            (clock, "i64", [arrival.clock for _, arrival in arrivals])
-        ]
-        for register, name in names.items():
-            columns.append((name, type_of(register), [s.values[register] for _, s in arrivals]))
-        phis, copies = [], []
-        changing = {clock, *(names[register] for register in scope.dirty)}
-        for name, type, values in columns:
-            ways = ", ".join(f"[{v}, %{way[0]}]" for v, way in zip(values, arrivals, strict=True))
-            phis.append(f"{name}{'.in' * (name in changing)} = phi {type} {ways}")
-            if name in changing:  # hides induction variables from LLVM, which would add to them
-                copies.append(f"{name} = freeze {type} {name}.in")
-        f.lines[line] = "\n".join(phis + copies)
 
     def _finish_block(self, block: Block, lowered: Lowered, state: GuestState) -> None:
         f, edges = self.f, block.outgoing
@@ -311,9 +271,7 @@ class RegionTranslator(InstructionLowering):
             state.count(edge.counter, scope.carried)
         if joins:
             state.flush(keep=scope.dirty)
-            for register in scope.carried:
-                state.read(register)
-        self._arrivals[target].append((f.block, state))
+        self._arrivals[target].append(Arrival(f.block, f.reserve_line(), edge.weight, state))
         f.jump(f"g{target.rank}")
 
     def _missing_windows(self, scope: Scope, state: GuestState) -> Iterator[GuestState]:
@@ -349,8 +307,8 @@ class RegionTranslator(InstructionLowering):
         if self._is_transfer(edge):
             native = self._native_at(pc)
             with f.when(f.let(f"icmp ne ptr {native}, null"), USUALLY):
-                f.end(f"ret {NATIVE_RESULT} {self._call_native(native, clock, pc, 'musttail ')}")
-        self._return(pc, clock)
+                convention.transfer(f, native, clock, pc, state.copy().read)
+        convention.give_back(f, pc, clock, state.read)
 
     def _call(self, block: Block, target: Term, state: GuestState) -> GuestState:
         f = self.f
@@ -358,25 +316,27 @@ class RegionTranslator(InstructionLowering):
         clock, native = state.settle_clock(), self._native_at(target)
         counter = self._add_exit(taken=True)
         with f.when(f.let(f"icmp eq ptr {native}, null")):
-            self._depart(state, target, counter)
-        result = self._call_native(native, clock, target)
-        pc = f.let(f"extractvalue {NATIVE_RESULT} {result}, 0")
-        after = GuestState(f, f.let(f"extractvalue {NATIVE_RESULT} {result}, 1"))
-        astray, in_time, back = f.label(), f.label(), f.label()
-        f.branch(f.let(f"icmp ne i32 {pc}, {block.end & 0xFFFFFFFF}"), astray, in_time, RARELY)
-        f.start(in_time)
-        f.branch(f.let(f"icmp slt i64 {after.clock}, 0"), astray, back, RARELY)
+            self._depart(state.copy(), target, counter)
+        pc, clock, result = convention.call(f, native, clock, target, state.read)
+        after = GuestState(f, clock, values={A0: result})
+        astray = f.label()
+
+        def expect(holds: str, otherwise: str = astray) -> None:
+            label = f.label()
+            f.branch(f.let(holds), label, otherwise, USUALLY)
+            f.start(label)
+
+        expect(f"icmp eq i32 {pc}, {block.end & 0xFFFFFFFF}")
+        expect(f"icmp sge i64 {clock}, 0")
+        back = f.label()
+        f.jump(back)
         f.start(astray)
-        self._depart(after, pc, counter)
+        self._depart(GuestState(f, clock, values={A0: result}), pc, counter)
         f.start(back)
         return after
 
     def _native_at(self, pc: Term) -> str:
         return self.f.get(Slot.NATIVE, runtime.find_slot(self.f, pc)[0])
-
-    def _call_native(self, native: str, clock: str, pc: Term, kind: str = "") -> str:
-        arguments = f"ptr %base, i64 {clock}, i32 {pc}"
-        return self.f.let(f"{kind}call preserve_nonecc {NATIVE_RESULT} {native}({arguments})")
 
     # Ways out
 
@@ -396,10 +356,5 @@ class RegionTranslator(InstructionLowering):
     def _depart(self, state: GuestState, pc: Term, counter: int) -> None:
         state.flush()
         state.count(counter, ())
-        self._return(pc, state.settle_clock())
+        convention.give_back(self.f, pc, state.settle_clock(), state.read)
         self._last_exit = counter
-
-    def _return(self, pc: Term, clock: str) -> None:
-        half = self.f.let(f"insertvalue {NATIVE_RESULT} poison, i32 {pc}, 0")
-        whole = self.f.let(f"insertvalue {NATIVE_RESULT} {half}, i64 {clock}, 1")
-        self.f.end(f"ret {NATIVE_RESULT} {whole}")

@@ -1,0 +1,82 @@
+"""Merges what is known along several paths into the state at the block where they join."""
+
+from typing import NamedTuple
+
+from rvhd.simulator.engine.emitter import Function, Term
+from rvhd.simulator.engine.guest_state import GuestState, home_of, type_of
+from rvhd.simulator.engine.loops import Scope
+
+
+class Arrival(NamedTuple):
+    """A path at the end of its last IR block. `line` is free for loads that the join wants."""
+
+    label: str
+    line: int
+    weight: int
+    state: GuestState
+
+
+class Join:
+    """Made at the start of the block, when back edges are still to come, and finished later."""
+
+    def __init__(
+        self,
+        f: Function,
+        arrivals: list[Arrival],
+        scope: Scope,
+        pending: int,
+        read_soon: list[int] | None,
+    ) -> None:
+        """`read_soon` is None at a loop's header, where only the scope says what is kept."""
+        self._f = f
+        self._arrivals = arrivals
+        self._line = f.reserve_line()
+        self._clock = f.name()
+        self.state = GuestState(f, self._clock, pending, dirty=set(scope.dirty))
+        self.state.windows = {register: (window,) for register, window in scope.windows.items()}
+        self._merged = {register: f.name() for register in scope.carried}
+        self._changing = set()
+        if read_soon is None:
+            self._changing = {self._clock, *(self._merged[register] for register in scope.dirty)}
+        else:
+            self._keep_what_is_known(read_soon)
+        self.state.values.update(self._merged)
+
+    def finish(self) -> None:
+        columns: list[tuple[str, str, list[Term]]] = [
+            (self._clock, "i64", [arrival.state.clock for arrival in self._arrivals])
+        ]
+        for register, name in self._merged.items():
+            values = [self._value(arrival, register) for arrival in self._arrivals]
+            columns.append((name, type_of(register), values))
+        phis, copies = [], []
+        for name, type, values in columns:
+            ways = (f"[{v}, %{way.label}]" for v, way in zip(values, self._arrivals, strict=True))
+            phis.append(f"{name}{'.in' * (name in self._changing)} = phi {type} {', '.join(ways)}")
+            if name in self._changing:  # hides induction variables, to which LLVM would add more
+                copies.append(f"{name} = freeze {type} {name}.in")
+        self._f.lines[self._line] = "\n".join(phis + copies)
+
+    def _keep_what_is_known(self, read_soon: list[int]) -> None:
+        first, *rest = states = [arrival.state for arrival in self._arrivals]
+        for register, value in first.values.items():
+            if all(state.values.get(register) == value for state in rest):
+                self.state.values[register] = value
+        traffic = sum(arrival.weight for arrival in self._arrivals)
+        for register in read_soon:
+            in_hand = sum(a.weight for a in self._arrivals if register in a.state.values)
+            if register not in self.state.values and 2 * in_hand > traffic:
+                self._merged.setdefault(register, self._f.name())
+        self.state.pages = {p: min(s.pages.get(p, 0) for s in states) for p in first.pages}
+        for register, windows in first.windows.items():
+            common = tuple(w for w in windows if all(s.is_checked(register, w) for s in rest))
+            self.state.windows[register] = self.state.windows.get(register, ()) + common
+
+    def _value(self, arrival: Arrival, register: int) -> Term:
+        if register in arrival.state.values:
+            return arrival.state.values[register]
+        name = self._f.name()
+        self._f.lines[arrival.line] += (
+            f"\n{name} = load {type_of(register)}, ptr {home_of(register)}"
+        )
+        return name
