@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import reduce
-from operator import add
+from itertools import groupby
+from operator import add, attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +15,14 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from rvhd.errors import RvhdError
+from rvhd.learn.curve import Curve, Point
 from rvhd.learn.data import Array, Dataset
 from rvhd.learn.kernel import OnlineHDKernel
 from rvhd.learn.reference import OnlineHDReference
 from rvhd.learn.scaling import Scaling
 from rvhd.learn.settings import Hardware, Settings, schedule
 from rvhd.learn.tuning import choose_scaling
-from rvhd.simulator import Report
+from rvhd.simulator import Machine, Report
 
 JSON_FORMAT = 1
 #: Where the features and the encodings would take more than this, every pass encodes again.
@@ -57,6 +59,8 @@ class Run:
     phases: dict[str, Report]
     #: Wall time from loading the kernel to its last result.
     simulation_seconds: float
+    #: A point for each pass, if that was asked for.
+    curve: Sequence[Point] = ()
 
     @property
     def training(self) -> Report:
@@ -104,6 +108,13 @@ class Result:
         runs = filter(None, (self.run, self.baseline))
         return not any(self.expected.differences(run.learned) for run in runs)
 
+    @property
+    def confusion(self) -> NDArray[np.int64]:
+        """Test samples by true class (rows) and prediction. A last row has the unknown classes."""
+        count = len(self.data.classes)
+        cells = self.data.y_test % (count + 1) * count + self.run.learned.predictions
+        return np.bincount(cells, minlength=(count + 1) * count).reshape(-1, count)
+
     def to_json(self) -> dict[str, Any]:
         return {
             "data": self.data.name,
@@ -113,6 +124,7 @@ class Result:
             "bandwidth": self.scaling.bandwidth,
             "scaling": self.scaling.name,
             "updates": self.run.learned.updates,
+            **({"curve": [point._asdict() for point in self.run.curve]} if self.run.curve else {}),
             **self.run.to_json(),
             "format": JSON_FORMAT,
             "baseline": self.baseline and self.baseline.to_json(),
@@ -127,10 +139,13 @@ def train(
     check: bool = True,
     baseline: bool = False,
     progress: Progress = lambda task, samples: lambda done: None,
+    curve: bool = False,
+    on_machine: Callable[[Machine], object] = lambda machine: None,
 ) -> Result:
     """Train on the training split and predict the test split.
 
-    `check` repeats both in NumPy, and `baseline` in plain RV32IM on the same core.
+    `check` repeats both in NumPy, and `baseline` in plain RV32IM on the same core. `curve` tests
+    the model after every pass. `on_machine` is given the machine before the first sample.
     """
     settings, hardware = settings or Settings(), hardware or Hardware()
     if baseline and hardware.scalar:
@@ -139,7 +154,7 @@ def train(
     with threadpool_limits(1):
         scaling = choose_scaling(data, settings)
         job = _Job(data, settings, scaling, progress)
-        run = job.simulate(hardware)
+        run = job.simulate(hardware, job.curve(data.y_test) if curve else None, on_machine)
         plain = job.simulate(Hardware(hardware.core, hardware.lanes, True)) if baseline else None
         return Result(data, settings, scaling, run, plain, job.compute() if check else None)
 
@@ -157,17 +172,31 @@ class _Job:
         self._keep = settings.epochs > 0 and kept_bytes <= MAX_KEPT_BYTES
         self._visits = len(self._known) * (self._keep + 1 + settings.epochs) + len(self._new)
 
-    def simulate(self, hardware: Hardware) -> Run:
+    def curve(self, labels: Array) -> Curve:
+        keep = len(self._new) * self._settings.dim <= MAX_KEPT_BYTES
+        return Curve(OnlineHDReference(*self._shape, self._settings), self._new, labels, keep)
+
+    def simulate(
+        self,
+        hardware: Hardware,
+        curve: Curve | None = None,
+        on_machine: Callable[[Machine], object] = lambda machine: None,
+    ) -> Run:
         advance = self._progress("RV32IM" if hardware.scalar else "Xhd", self._visits)
         start = time.perf_counter()
         kernel = OnlineHDKernel(*self._shape, self._settings, hardware, advance)
         so_far: dict[str, Report] = {}
-        learned = self._teach(kernel, lambda phase: so_far.update({phase: kernel.machine.report()}))
-        seconds = time.perf_counter() - start
+        on_machine(kernel.machine)
+        learned = self._teach(
+            kernel,
+            lambda phase: so_far.update({phase: kernel.machine.report()}),
+            lambda: curve.add(kernel) if curve else None,
+        )
+        seconds = time.perf_counter() - start - (curve.seconds if curve else 0)
         phases, earlier = {}, None
         for name, report in so_far.items():
             phases[name], earlier = report - earlier if earlier else report, report
-        return Run(hardware, learned, phases, seconds)
+        return Run(hardware, learned, phases, seconds, curve.points if curve else ())
 
     def compute(self) -> Learned:
         advance = self._progress("NumPy", self._visits)
@@ -175,22 +204,28 @@ class _Job:
         return self._teach(reference, lambda phase: None)
 
     def _teach(
-        self, model: OnlineHDKernel | OnlineHDReference, end_phase: Callable[[str], None]
+        self,
+        model: OnlineHDKernel | OnlineHDReference,
+        end_phase: Callable[[str], None],
+        end_pass: Callable[[], None] = lambda: None,
     ) -> Learned:
-        """A phase may be ended more than once; the last time counts."""
         end_phase("setup")
         samples: Any = model.load(self._known, self._labels, self._keep)
         if self._keep:
             end_phase("encoding")
         and_encoding = "" if self._keep else " and encoding"
         updates = [0] * (1 + self._settings.epochs)
-        for step in schedule(self._settings, len(self._known)):
-            if step.action == "bundle":
-                model.bundle(samples, step.order)
-                continue
-            updates[step.epoch] += model.learn(samples, step.order, step.rate)
-            if step.epoch in (0, self._settings.epochs):
-                end_phase(("retraining" if step.epoch else "first pass") + and_encoding)
+        for epoch, steps in groupby(
+            schedule(self._settings, len(self._known)), attrgetter("epoch")
+        ):
+            for step in steps:
+                if step.action == "bundle":
+                    model.bundle(samples, step.order)
+                else:
+                    updates[epoch] += model.learn(samples, step.order, step.rate)
+            if epoch in (0, self._settings.epochs):
+                end_phase(("retraining" if epoch else "first pass") + and_encoding)
+            end_pass()
         samples = model.load(self._new)
         predictions = model.predict(samples)
         end_phase("inference")
