@@ -17,7 +17,7 @@ def _against_zero(compare: Callable[[int, int], bool], unit: Unit, text: str) ->
 
 
 def _is_defined(unit: Unit, text: str) -> bool:
-    return unit.is_defined(checked_name(text))
+    return text in unit.replacements or unit.is_defined(checked_name(text))
 
 
 def _same_text(unit: Unit, text: str) -> bool:

@@ -1,8 +1,8 @@
 """Where a course file expects its data.
 
 RARS puts `.data` at 0x10010000, and Venus and Ripes at 0x10000000. Exercises often write these
-numbers out, sometimes with no `.data` at all. A file that does gets its data there, and the whole
-static area as memory.
+numbers out or go through gp, sometimes with no `.data` at all. A file that does gets its data
+there, and the whole static area as memory.
 """
 
 from collections.abc import Sequence
@@ -10,12 +10,15 @@ from typing import NamedTuple
 
 from rvhd.assembler.dialects import Dialect
 from rvhd.assembler.unit import Unit
-from rvhd.isa.encoding import LUI
+from rvhd.isa import REGISTER_NUMBERS
+from rvhd.isa.encoding import AUIPC, JAL, LOAD, LUI, OP, OP_IMM, OPERANDS, STORE
+from rvhd.program import Symbol
 
 _STATIC_AREA = range(0x10000000, 0x10400000)
-_RARS_DATA = 0x10010000
+_RARS_DATA, _RARS_GLOBAL_POINTER = 0x10010000, 0x10008000
 #: Where RARS starts its heap: the highest address that exercises spell out.
 _RARS_HEAP = 0x10040000
+_GP = REGISTER_NUMBERS["gp"]
 
 
 class DataPlan(NamedTuple):
@@ -23,28 +26,42 @@ class DataPlan(NamedTuple):
     address: int | None = None
     #: Memory that the program may use without declaring it.
     spare: range = range(0)
+    symbols: Sequence[Symbol] = ()
 
 
 def plan_data(dialect: Dialect, units: Sequence[Unit]) -> DataPlan:
     if dialect.is_surely_gnu:
         return DataPlan()
-    named = _named_addresses(units)
+    words = _code_words(units)
+    uppers = (word & ~0xFFF for word in words if word & 0x7F == LUI)
+    named = [upper for upper in uppers if _STATIC_AREA.start <= upper <= _RARS_HEAP]
     if not named and not dialect.is_course:
         return DataPlan()
     is_rars = dialect.name == "rars"
     if named and not dialect.stated:
         is_rars = max(named) >= _RARS_DATA or "rars" in dialect.marks
-    return DataPlan(
-        _RARS_DATA if is_rars else _STATIC_AREA.start, _STATIC_AREA if named else range(0)
-    )
+    address = _RARS_DATA if is_rars else _STATIC_AREA.start
+    if _relies_on_gp(words):
+        gp = _RARS_GLOBAL_POINTER if is_rars else address
+        return DataPlan(address, _STATIC_AREA, [Symbol("__global_pointer$", gp, 0, "constant")])
+    return DataPlan(address, _STATIC_AREA if named else range(0))
 
 
-def _named_addresses(units: Sequence[Unit]) -> list[int]:
-    """The upper halves that `lui` and `li` load and that lie in the static area."""
+def _code_words(units: Sequence[Unit]) -> set[int]:
     words: set[int] = set()
     for unit in units:
         for section in unit.sections.values():
             if section.kind == "code":
                 words.update(memoryview(bytes(section.data[: len(section.data) & ~3])).cast("I"))
-    uppers = (word & ~0xFFF for word in words if word & 0x7F == LUI)
-    return [upper for upper in uppers if _STATIC_AREA.start <= upper <= _RARS_HEAP]
+    return words
+
+
+def _relies_on_gp(words: set[int]) -> bool:
+    """The code takes an address from gp, and never sets it."""
+
+    def names_gp(operand: str, *opcodes: int) -> bool:
+        mask, gp = OPERANDS[operand].mask, OPERANDS[operand].insert(_GP)
+        return any(word & mask == gp and word & 0x7F in opcodes for word in words)
+
+    is_set = names_gp("rd", LOAD, OP, OP_IMM, LUI, AUIPC, JAL)
+    return not is_set and names_gp("rs1", LOAD, STORE, OP_IMM)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import binascii
 import re
 import struct
 from collections.abc import Callable
@@ -119,6 +120,14 @@ def _strings(ending: bytes, unit: Unit, text: str) -> None:
             if len(ending) > 1:
                 data = b"".join(byte.to_bytes(len(ending), "little") for byte in data)
             unit.store(data + ending)
+
+
+def _base64(unit: Unit, text: str) -> None:
+    for piece in split_at_commas(text):
+        try:
+            unit.store(binascii.a2b_base64(parse_string(piece), strict_mode=True))
+        except ValueError:
+            raise Problem("this is not base64", piece.strip()) from None
 
 
 def _leb128(is_signed: bool, unit: Unit, text: str) -> None:
@@ -240,6 +249,7 @@ DATA: dict[str, Directive] = {
     ".uleb128": partial(_leb128, False),
     ".sleb128": partial(_leb128, True),
     **dict.fromkeys((".space", ".skip", ".zero"), _space),
+    ".base64": _base64,
     ".fill": _fill,
     ".org": _org,
     ".incbin": _incbin,

@@ -10,7 +10,7 @@ from rvhd.assembler import limits
 from rvhd.assembler.data import DATA, Directive, arguments
 from rvhd.assembler.diagnostics import Fatal, Problem, did_you_mean
 from rvhd.assembler.parser import parse_string
-from rvhd.assembler.sections import Section, SectionKind
+from rvhd.assembler.sections import SectionKind
 from rvhd.assembler.unit import Unit
 
 _NAME = re.compile(r"(?!\d)[\w.$]+")
@@ -58,27 +58,18 @@ def _usual_kind(name: str) -> SectionKind:
 
 
 def _standard_section(name: str, unit: Unit, text: str) -> None:
-    number = unit.constant(text) if text else 0
-    if number < _SUBSECTIONS:
-        unit.find_section(name, _usual_kind(name))
-        unit.switch_to(unit.find_section(name, _usual_kind(name), max(number, 0)))
-        return
+    number, kind = unit.constant(text) if text else 0, _usual_kind(name)
     if number >> 32:
         raise Problem(f"{number:#x} is not a 32-bit address", text)
-    section = unit.find_section(f"{name}.{number:x}", _usual_kind(name))
-    section.origin = number
-    section.begin(unit.line)
+    if number >= _SUBSECTIONS:
+        section = unit.placed_sections[name] = unit.find_section(f"{name}.{number:x}", kind)
+        section.origin = number
+        section.begin(unit.line)
+    elif name in unit.placed_sections and not text:
+        section = unit.placed_sections[name]
+    else:
+        section = unit.find_section(name, kind, number)
     unit.switch_to(section)
-
-
-def _resume(name: str, unit: Unit, text: str) -> None:
-    """After `.data ADDRESS`, a plain `.data` goes on from there."""
-    latest = next((s for s in reversed(unit.sections.values()) if _is_placed(s, name)), None)
-    unit.switch_to(latest) if latest and not text else _standard_section(name, unit, text)
-
-
-def _is_placed(section: Section, name: str) -> bool:
-    return section.origin is not None and section.name.startswith(name)
 
 
 def _section(unit: Unit, text: str) -> None:
@@ -116,7 +107,9 @@ def _pop_section(unit: Unit, text: str) -> None:
 
 def _subsection(unit: Unit, text: str) -> None:
     section = unit.section
-    unit.switch_to(unit.find_section(section.name, section.kind, unit.constant(text)))
+    if section.origin is not None:
+        raise Problem("a section with an address of its own has no subsections")
+    unit.switch_to(unit.find_section(section.name, section.kind, max(unit.constant(text), 0)))
 
 
 # Symbols
@@ -183,9 +176,8 @@ def _common(is_local: bool, unit: Unit, text: str) -> None:
     if name in unit.symbols and unit.symbols[name].binding == "common":
         return
     current = unit.section
-    unit.find_section(".bss", "zero")
     unit.section = unit.find_section(
-        *((".bss", "zero", 1) if is_local else (f"COMMON {name}", "zero"))
+        *((".bss", "zero", 1) if is_local else (f"COMMON.{name}", "zero"))
     )
     try:
         unit.align(alignment, None)
@@ -279,7 +271,7 @@ DESCRIPTIVE = {
 
 DIRECTIVES: dict[str, Directive] = {
     **dict.fromkeys(DESCRIPTIVE, _nothing),
-    **{name: partial(_resume, name) for name in (".text", ".data", ".bss", ".rodata")},
+    **{name: partial(_standard_section, name) for name in (".text", ".data", ".bss", ".rodata")},
     ".section": _section,
     ".pushsection": _push_section,
     ".popsection": _pop_section,

@@ -7,14 +7,17 @@ pseudo-instructions, and a word that no spelling would give back is shown as `.w
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
 
 from rvhd.assembler.csr_names import CSR_NAMES
 from rvhd.isa import REGISTER_NAMES, STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.encoding import BRANCH
-from rvhd.program import Program, Segment
+from rvhd.program import Program, Segment, Symbol
+
+_MOST_STORED_ZEROS = 16 << 20
+_ROW = re.compile(rb"(?:\0{8})++|.{1,8}", re.DOTALL)
 
 #: Gives the text for a jump to the second address from the first.
 NameTarget = Callable[[int, int], str]
@@ -37,8 +40,8 @@ def _relative(pc: int, target: int) -> str:
 
 @cache
 def _template(instruction: Instruction) -> str:
-    syntax = instruction.syntax.replace("{", "{{").replace("}", "}}")
-    return f"{instruction.mnemonic} {re.sub(r'[A-Za-z0-9_]+', '{}', syntax)}".rstrip()
+    operands = re.sub(r"\w+", "{}", instruction.syntax)
+    return f"{instruction.mnemonic} {operands}".rstrip()
 
 
 def _text(word: int, pc: int, isa: InstructionSet, name_target: NameTarget) -> str:
@@ -70,7 +73,6 @@ def disassemble(program: Program, isa: InstructionSet = STANDARD_ISA) -> Iterato
 
     segments = sorted(program.segments, key=lambda s: (not s.executable, s.address))
     labels = _labels(program, isa)
-    functions = {s.address for s in program.symbols if s.kind == "function"}
     yield "    .option norelax"
     yield "    .globl _start"
     usual = {True: TEXT_ADDRESS, False: first_data_page(TEXT_ADDRESS)}
@@ -82,9 +84,9 @@ def disassemble(program: Program, isa: InstructionSet = STANDARD_ISA) -> Iterato
         yield ""
         if segment.executable:
             yield f"    .text{origin}"
-            yield from _code(segment, labels, functions, isa)
+            yield from _code(segment, labels, program.symbols, isa)
         else:
-            yield f"    {'.data' if segment.data else '.bss'}{origin}"
+            yield f"    .data{origin}"
             yield from _data(segment, segment.address, labels, is_usual)
 
 
@@ -123,7 +125,10 @@ def _starts_word(segment: Segment, address: int) -> bool:
 
 
 def _code(
-    segment: Segment, labels: Mapping[int, list[str]], functions: set[int], isa: InstructionSet
+    segment: Segment,
+    labels: Mapping[int, list[str]],
+    symbols: Sequence[Symbol],
+    isa: InstructionSet,
 ) -> Iterator[str]:
     def name_target(pc: int, target: int) -> str:
         # To a label near the edge of its reach, a branch may come out in its long form.
@@ -132,30 +137,37 @@ def _code(
             return _relative(pc, target)
         return labels[target][0]
 
+    functions = {s.address for s in symbols if s.kind == "function"}
+    object_ends = {s.address + 3 & ~3: s.address + s.size for s in symbols if s.kind == "object"}
+    data_end = 0
     for pc, word in _words(segment):
+        data_end = 0 if pc in functions else object_ends.get(pc, data_end)
+        text = f".word {word:#010x}" if pc < data_end else _text(word, pc, isa, name_target)
         for name in labels.get(pc, ()):
             if pc in functions:
                 yield f"    .type {name}, @function"
             yield f"{name}:"
-        yield f"    {_text(word, pc, isa, name_target):<35} # {pc:8x}: {word:08x}"
+        yield f"    {text:<35} # {pc:8x}: {word:08x}"
     yield from _data(segment, segment.address + (len(segment.data) & ~3), labels, False)
 
 
 def _data(
-    segment: Segment, start: int, labels: Mapping[int, list[str]], has_bss: bool
+    segment: Segment, start: int, labels: Mapping[int, list[str]], is_usual: bool
 ) -> Iterator[str]:
     stored_end, end = segment.address + len(segment.data), segment.address + segment.size
     stops = {address for address in labels if start <= address < end} | {start, stored_end, end}
     for address, stop in pairwise(sorted(stops)):
-        if address == stored_end and segment.data and has_bss:
-            yield "    .bss"
+        # GNU as takes no address after .bss, so elsewhere the zeros stay in .data if they can.
+        if address == stored_end and (is_usual or end - address > _MOST_STORED_ZEROS):
+            yield "    .bss" if is_usual else f"    .bss {address:#x}"
         yield from (f"{name}:" for name in labels.get(address, ()))
         data = segment.data[address - segment.address : stop - segment.address]
-        if not any(data):
-            yield f"    {f'.zero {stop - address}':<35} # {address:8x}"
-            continue
-        for offset in range(0, len(data), 8):
-            row = data[offset : offset + 8]
-            shown = "".join(chr(byte) if 32 <= byte < 127 else "." for byte in row)
-            values = ", ".join(f"{byte:#04x}" for byte in row)
-            yield f"    .byte {values:<46} # {address + offset:8x}: {shown}"
+        if not data:
+            yield f"    {f'.zero {stop - address}':<52} # {address:8x}"
+        for row in _ROW.finditer(data):
+            if any(row[0]):
+                text = ".byte " + ", ".join(f"{byte:#04x}" for byte in row[0])
+                shown = ": " + "".join(chr(byte) if 32 <= byte < 127 else "." for byte in row[0])
+            else:
+                text, shown = f".zero {len(row[0])}", ""
+            yield f"    {text:<52} # {address + row.start():8x}{shown}"

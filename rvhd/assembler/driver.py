@@ -2,28 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+import gc
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from rvhd.assembler import image
 from rvhd.assembler.course_memory import DataPlan, plan_data
 from rvhd.assembler.diagnostics import Problem, Stop
 from rvhd.assembler.dialects import Dialect, DialectName
 from rvhd.assembler.directives import checked_name
+from rvhd.assembler.expressions import Symbol
 from rvhd.assembler.host_calls import HostCalls, find_host_calls
-from rvhd.assembler.layout import aligned
+from rvhd.assembler.layout import OutputSection, aligned
 from rvhd.assembler.linker import Linker, resolve_symbols
-from rvhd.assembler.preprocessor import preprocess, wants_preprocessing
+from rvhd.assembler.merging import merge_constants
+from rvhd.assembler.preprocessor import plain_defines, preprocess, wants_preprocessing
 from rvhd.assembler.reader import Reader
 from rvhd.assembler.source import SourceFile, read_source
+from rvhd.assembler.support import SUPPORT_SOURCE, missing_routines
 from rvhd.assembler.unit import Job, Unit
 from rvhd.errors import RvhdError
 from rvhd.isa import InstructionSet
+from rvhd.program import Segment, SourceLine
 
 Defines = Mapping[str, int | str]
 
 
+class _Linked(NamedTuple):
+    linker: Linker
+    shared: Mapping[str, Symbol]
+    plan: DataPlan
+    sections: Sequence[image.PlacedSection]
+    segments: Sequence[Segment]
+    calls: HostCalls
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Nearly all that is allocated here lives to the end, so looking for garbage is wasted time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_collecting()
 def build(
     files: Sequence[SourceFile],
     include_dirs: Iterable[str | Path],
@@ -33,100 +61,102 @@ def build(
 ) -> image.AssembledProgram:
     folders = [Path(folder) for folder in include_dirs]
     dialect = Dialect(stated, stated=stated is not None)
-    attempt = _Attempt(Job(isa, dialect, folders), files, defines)
+    job = Job(isa, dialect, folders)
+    linked = _read_and_link(job, files, defines)
     if not stated:
-        verdict = dialect.verdict(attempt.calls.tool)
+        verdict = dialect.verdict(linked.calls.tool if linked else None)
         if (verdict.is_course and dialect.mattered) or (verdict.settled and dialect.left_open):
-            attempt = _Attempt(Job(isa, verdict, folders), files, defines)
-        elif verdict.is_course:
+            job = Job(isa, verdict, folders)
+            linked = _read_and_link(job, files, defines)
+        elif verdict.is_course and linked:  # only the place of the data differs
             dialect.name = verdict.name
-            attempt.link()
-    return attempt.program()
+            linked = _link(job, linked.linker.units, linked.shared)
+    with suppress(Stop):
+        for line, problem in linked.linker.problems if linked else ():
+            job.diagnostics.add(line, problem)
+    job.diagnostics.check()
+    assert linked
+    return _program(job, files[0].name, linked)
 
 
-class _Attempt:
-    """The program as read in one dialect."""
+def _read_and_link(job: Job, files: Sequence[SourceFile], defines: Defines) -> _Linked | None:
+    with suppress(Stop):
+        units = [_read(job, file, defines) for file in files]
+        seen = {Path(file.name).resolve() for file in files} if job.imports else set()
+        for path in job.imports:  # grows while it is read
+            if path.resolve() not in seen:
+                seen.add(path.resolve())
+                units.append(_read(job, read_source(path), defines))
+        shared = resolve_symbols(job, units)
+        if missing := missing_routines(units, shared):
+            job.remarks[f"note: linked rvhd's own simple {', '.join(missing)}"] = None
+            needs = {f"NEED_{name}": 1 for name in missing}
+            units.append(_read(job, read_source(SUPPORT_SOURCE), needs))
+            shared = resolve_symbols(job, units)
+        merge_constants(section for unit in units for section in unit.sections.values())
+        return _link(job, units, shared)
+    return None
 
-    def __init__(self, job: Job, files: Sequence[SourceFile], defines: Defines) -> None:
-        self.job = job
-        self.name = files[0].name
-        self.units: list[Unit] = []
-        self.linker: Linker | None = None
-        self.plan = DataPlan()
-        self.calls = HostCalls("a7")
-        with suppress(Stop):
-            for file in files:
-                self._read(file, defines)
-            seen = {Path(file.name).resolve() for file in files} if job.imports else set()
-            for path in job.imports:  # grows while it is read
-                if path.resolve() not in seen:
-                    seen.add(path.resolve())
-                    self._read(read_source(path), defines)
-            self.shared = resolve_symbols(job, self.units)
-            self.link()
 
-    def _read(self, file: SourceFile, defines: Defines) -> None:
-        unit = Unit(self.job, file)
-        reader = Reader(unit)
-        self.job.inputs.append(file.name)
-        if wants_preprocessing(file):
-            self.job.dialect.marks.add("gnu")
-            reader.read(preprocess(self.job, file, defines))
-        else:
-            for name, value in defines.items():
-                try:
-                    reader.define(checked_name(name), str(value))
-                except Problem as problem:
-                    raise RvhdError(f"-D {name}: {problem.message}") from None
-            reader.read(reader.statements_of(file))
-        unit.finish()
-        self.units.append(unit)
-
-    def link(self) -> None:
-        if not hasattr(self, "shared"):
-            return
-        job = self.job
-        plan = plan_data(job.dialect, self.units)
-        if self.linker and plan == self.plan:
-            return
-        self.plan, self.linker = plan, Linker(job, self.units, plan.address)
-        self.sections = image.placed_sections(self.linker, plan.spare)
-        self.segments = image.segments_of(self.linker, self.sections)
-        if job.dialect.stated:
-            self.calls = HostCalls("venus" if job.dialect.name == "venus" else "a7")
-        else:
-            self.calls = find_host_calls(self.segments, job.isa)
-
-    def program(self) -> image.AssembledProgram:
-        job, linker = self.job, self.linker
-        with suppress(Stop):
-            for line, problem in linker.problems if linker else ():
-                job.diagnostics.add(line, problem)
-        job.diagnostics.check()
-        assert linker
-        start = image.entry_symbol(linker, self.shared)
+def _read(job: Job, file: SourceFile, defines: Defines) -> Unit:
+    unit = Unit(job, file)
+    reader = Reader(unit)
+    job.inputs.append(file.name)
+    if wants_preprocessing(file):
+        job.dialect.marks.add("gnu")
+        reader.read(preprocess(job, file, defines))
+        return unit
+    for name, value in {**plain_defines(file), **defines}.items():
         try:
-            entry = image.entry_address(linker, start)
+            reader.define(checked_name(name), str(value))
         except Problem as problem:
-            assert start and start.line
-            job.diagnostics.add(start.line, problem)
-        job.diagnostics.check()
-        symbols = image.symbols_of(linker)
-        if not self.segments and not symbols:
-            raise RvhdError(f"{self.name}: holds no instructions and no data")
-        code = [output for output in linker.outputs if output.kind == "code"]
-        data = [output for output in linker.outputs if output.kind != "code"]
-        ends = [aligned(s.address + s.size, 4) for s in self.segments if s.executable]
-        return image.AssembledProgram(
-            name=self.name,
-            segments=self.segments,
-            entry=entry,
-            symbols=symbols,
-            read_lines=lambda: image.lines_of(code),
-            calls=self.calls.registers,
-            code_ends=ends or [entry],
-            inputs=list(dict.fromkeys(job.inputs)),
-            sections=self.sections,
-            read_data_lines=lambda: image.lines_of(data),
-            remarks=list(job.remarks),
-        )
+            raise RvhdError(f"-D {name}: {problem.message}") from None
+    reader.read(reader.statements_of(file))
+    return unit
+
+
+def _link(job: Job, units: Sequence[Unit], shared: Mapping[str, Symbol]) -> _Linked:
+    plan = plan_data(job.dialect, units)
+    linker = Linker(job, units, plan.address)
+    sections = image.placed_sections(linker, plan.spare)
+    segments = image.segments_of(linker, sections)
+    if job.dialect.stated:
+        calls = HostCalls("venus" if job.dialect.name == "venus" else "a7")
+    else:
+        calls = find_host_calls(segments, job.isa)
+    return _Linked(linker, shared, plan, sections, segments, calls)
+
+
+def _program(job: Job, name: str, linked: _Linked) -> image.AssembledProgram:
+    linker = linked.linker
+    start = image.entry_symbol(linker, linked.shared)
+    try:
+        entry = image.entry_address(linker, start)
+    except Problem as problem:
+        assert start and start.line
+        job.diagnostics.add(start.line, problem)
+    job.diagnostics.check()
+    symbols = [*image.symbols_of(linker), *linked.plan.symbols]
+    if not linked.segments and not symbols:
+        raise RvhdError(f"{name}: holds no instructions and no data")
+    code = [output for output in linker.outputs if output.kind == "code"]
+    data = [output for output in linker.outputs if output.kind != "code"]
+    ends = [aligned(s.address + s.size, 4) for s in linked.segments if s.executable]
+    return image.AssembledProgram(
+        name=name,
+        segments=linked.segments,
+        entry=entry,
+        symbols=symbols,
+        read_lines=lambda: _lines(code),
+        calls=linked.calls.registers,
+        code_ends=ends or [entry],
+        inputs=list(dict.fromkeys(job.inputs)),
+        sections=linked.sections,
+        read_data_lines=lambda: _lines(data),
+        remarks=list(job.remarks),
+    )
+
+
+@_without_collecting()
+def _lines(outputs: Sequence[OutputSection]) -> list[SourceLine]:
+    return image.lines_of(outputs)

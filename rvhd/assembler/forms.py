@@ -99,7 +99,7 @@ def _slots(
 
     shape = re.sub(r"\w+", lambda name: kind(name[0]), syntax)
     slots = shape.replace(" ", "").replace("immediate(register)", "memory").split(",")
-    if not re.search(r"\w\s+\w", shape) and all(slot.isidentifier() for slot in slots):
+    if all(slot.isidentifier() for slot in slots):
         return tuple(slots), None
     if not syntax:
         return (), None

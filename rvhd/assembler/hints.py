@@ -89,6 +89,7 @@ def unknown_word(word: str, rest: str, known: Sequence[str]) -> Problem:
     hint = f"; {_INSTEAD[name]}" if name in _INSTEAD else did_you_mean(name, known)
     if rest.startswith(".") or (not hint and (not rest or rest.split()[0] in known)):
         hint = f"; if it is a label, write '{word}:'"
+    hint = hint or "; if it is your own, load its extension with --ext"
     return Problem(f"unknown instruction '{word}'{hint}", word)
 
 
@@ -149,6 +150,8 @@ def wrong_operands(
     elif slot == "immediate" and operand in REGISTER_NUMBERS:
         if other := {**_WITH_REGISTER, "li": "mv"}.get(mnemonic):
             hint = f"; did you mean '{other}'?"
+    elif slot == "immediate" and isinstance(operand, bytes):
+        hint = "; a character is written as 'c', and a string goes in .data"
     elif slot == "register" and isinstance(operand, int) and index > 0:
         hint = "; load the number into a register with 'li' first"
     return Problem(f"expected {_EXPECTED.get(slot, 'a label')}, not '{token}'{hint}", token)
@@ -181,7 +184,7 @@ def undefined_symbol(
         hint = "; 'jr' and 'jalr' jump through a register" if is_jump else f"; write 0({name})?"
         return Problem(f"expected a label, not the register '{name}'{hint}", name)
     elif re.search(rf"^\s*#\s*define\s+{re.escape(name)}\b", source, re.MULTILINE):
-        hint = "; '#define' is a comment, except in a file whose name ends in .S: use '.equ'"
+        hint = "; this '#define' needs a file whose name ends in .S, or use '.equ'"
     elif _C_LIBRARY.fullmatch(name):
         hint = (
             ": it belongs to the C library, which rvhd does not link\n"
@@ -195,6 +198,8 @@ def undefined_symbol(
         hint = f": it is a {kind} of libgcc, which rvhd does not link; {_LINK_WITH_GCC}"
     elif re.fullmatch(r"_+\w*stack\w*", name, re.IGNORECASE):
         hint = "; rvhd reads no linker script, and sp already points at a stack"
+    elif re.match("(LED_MATRIX|SWITCHES|D_PAD)_", name):
+        hint = "; rvhd does not have Ripes's I/O devices"
     elif re.search(r"\bcsr", statement):
         hint = did_you_mean(name, [*CSR_NUMBERS, *known])
     else:

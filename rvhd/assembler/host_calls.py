@@ -32,7 +32,9 @@ class HostCalls(NamedTuple):
 
 def find_host_calls(segments: Sequence[Segment], isa: InstructionSet) -> HostCalls:
     code = _Code([segment for segment in segments if segment.executable], isa)
-    ecalls = list(code.ecalls())
+    found = list(code.ecalls())
+    # Code that follows a string is out of line until the file is known to be a course's.
+    ecalls = [address for address in found if address % 4 == 0] or found
     if not ecalls:
         return HostCalls("a7")
     numbers = {code.set_before(ecall, _A7) for ecall in ecalls} - {None}
@@ -65,8 +67,7 @@ class _Code:
         for segment in self.segments:
             offset = -1
             while (offset := segment.data.find(_ECALL, offset + 1)) >= 0:
-                if offset % 4 == 0:
-                    yield segment.address + offset
+                yield segment.address + offset
 
     def set_before(self, ecall: int, register: int) -> int | Literal["computed"] | None:
         """What the straight run of code before an `ecall` puts in a register for it alone."""

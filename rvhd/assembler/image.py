@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -68,10 +68,11 @@ def segments_of(linker: Linker, sections: Sequence[PlacedSection]) -> list[Segme
 
 
 def entry_symbol(linker: Linker, shared: Mapping[str, Symbol]) -> Symbol | None:
-    """`_start`, else a global `main`, else the first instruction."""
+    """`_start` (or a global `__start`), else a global `main`, else the first instruction."""
     local = (unit.symbols["_start"] for unit in linker.units if unit.is_defined("_start"))
     first = (unit.first_instruction for unit in linker.units if unit.first_instruction)
-    return shared.get("_start") or next(local, None) or shared.get("main") or next(first, None)
+    start = shared.get("_start") or next(local, None) or shared.get("__start")
+    return start or shared.get("main") or next(first, None)
 
 
 def entry_address(linker: Linker, symbol: Symbol | None) -> int:
@@ -81,6 +82,8 @@ def entry_address(linker: Linker, symbol: Symbol | None) -> int:
     address = linker.evaluate(symbol)
     if symbol.section and not any(o.address <= address <= o.end for o in code):
         raise Problem(f"the program starts in {symbol.section.name}; put '.text' before the code")
+    if address % 4:
+        raise Problem("the program starts at an unaligned address; put '.align 2' before this")
     return address
 
 
@@ -90,16 +93,19 @@ def symbols_of(linker: Linker) -> list[program.Symbol]:
         for name, symbol in unit.symbols.items():
             if not symbol.line or symbol.target or name.startswith(".L"):
                 continue
-            label = symbol if symbol.value is None else split(symbol.value)[0]
+            label, addend = (symbol, 0) if symbol.value is None else split(symbol.value)
             section = (label.target or label).section if label else None
             if section and section.kind == "dropped":
                 continue
+            # An alias has the kind and size of what it names, unless it was given its own.
+            like = label if label and not addend else symbol
+            kind = like.kind if symbol.kind == "label" else symbol.kind
             with suppress(Problem):  # a name that nothing uses may rest on an undefined one
-                address, size = linker.evaluate(symbol), linker.evaluate(symbol.size)
-                kind = symbol.kind if section else "constant"
+                address = linker.evaluate(symbol) % (1 << 32)
+                size = linker.evaluate(symbol.size or like.size) % (1 << 32)
                 is_global = symbol.binding != "local"
                 symbols.append(
-                    program.Symbol(name, address % (1 << 32), size % (1 << 32), kind, is_global)
+                    program.Symbol(name, address, size, kind if section else "constant", is_global)
                 )
     return symbols
 
@@ -107,21 +113,20 @@ def symbols_of(linker: Linker) -> list[program.Symbol]:
 def lines_of(outputs: Sequence[OutputSection]) -> list[SourceLine]:
     """Each run of bytes with the line that the user wrote for it, in address order."""
     lines: list[SourceLine] = []
-    for start, end, file, number, text in sorted(_spans(outputs), key=lambda span: span[0]):
-        last = lines[-1] if lines else None
-        if last and (last.address + last.size, last.file, last.number) == (start, file, number):
-            lines[-1] = last._replace(size=end - last.address)
-        else:
-            lines.append(SourceLine(start, end - start, file, number, text))
+    for part in sorted((p for output in outputs for p in output.parts), key=lambda p: p.address):
+        base, growth = part.address, part.growth
+        starts = [base + offset + growth[gap] for offset, gap, _ in part.lines]
+        ends = [*starts[1:], base + part.size]
+        last_file, last_number = None, 0
+        for start, end, (_, _, line) in zip(starts, ends, part.lines, strict=False):
+            if end <= start:
+                continue
+            written = line.written if line.caller else line
+            file, number = written.file, written.number
+            if number == last_number and file is last_file:
+                lines[-1] = lines[-1]._replace(size=end - lines[-1].address)
+                continue
+            text = file.line(number).strip()
+            lines.append(SourceLine(start, end - start, file.name, number, text))
+            last_file, last_number = file, number
     return lines
-
-
-def _spans(outputs: Sequence[OutputSection]) -> Iterator[tuple[int, int, str, int, str]]:
-    for output in outputs:
-        for part in output.parts:
-            starts = [part.address + offset + part.growth[gap] for offset, gap, _ in part.lines]
-            ends = [*starts[1:], part.address + part.size]
-            for start, end, (_, _, line) in zip(starts, ends, part.lines, strict=False):
-                if end > start:
-                    file, number = line.written.file, line.written.number
-                    yield start, end, file.name, number, file.line(number).strip()

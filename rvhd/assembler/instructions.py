@@ -71,8 +71,6 @@ def fit(unit: Unit, slot: str, operand: Argument) -> tuple[Expression, ...] | No
         return (CSR_NUMBERS[str(operand)],)
     if slot != "immediate" and isinstance(operand, Relocation):
         return None
-    if slot == "target" and isinstance(operand, int):
-        return (_numeric_target(unit, operand),)
     value = unit.bind(operand)
     return None if slot == "symbol" and isinstance(value, int) else (value,)
 
@@ -111,6 +109,8 @@ def _assemble(unit: Unit, mnemonic: str, forms: Sequence[Form], text: str) -> No
         else:
             if is_loose or form.course_only:
                 unit.dialect.marks.add("course")
+            if form.slots[-1:] == ("target",) and isinstance(operands[-1], int):
+                values[-1] = _numeric_target(unit, operands[-1])
             try:
                 _emit(unit, form, values)
             except OutOfRange as problem:

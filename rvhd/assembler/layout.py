@@ -7,10 +7,9 @@ out in turn until nothing moves.
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import accumulate
+from typing import NamedTuple
 
 from rvhd.assembler import limits
 from rvhd.assembler.diagnostics import Problem
@@ -19,32 +18,32 @@ from rvhd.assembler.sections import Evaluate, Gap, Section, SectionKind
 TEXT_ADDRESS = 0x10000
 PAGE = 0x1000
 
-#: Each output section, and patterns for the input sections that go into it, in order.
+#: Each output section, and the input sections that go into it, in order. Sections with other names
+#: go by their kind.
 _SCRIPT = {
-    ".init": [r"\.init"],
+    ".init": [".init"],
     ".text": [
-        r"\.text\.(.*_)?unlikely(\..*)?",
-        *(rf"\.text\.{part}(\..*)?" for part in ("exit", "startup", "hot")),
-        r"\.text(\..*)?",
+        *(f".text.{part} .text.{part}.*" for part in ("unlikely", "exit", "startup", "hot")),
+        ".text .text.*",
     ],
-    ".fini": [r"\.fini"],
+    ".fini": [".fini"],
     "code": [],
-    ".rodata": [r"\.rodata(\..*)?"],
+    ".rodata": [".rodata .rodata.*"],
     "constant": [],
-    ".tdata": [r"\.tdata(\..*)?"],
-    ".tbss": [r"\.tbss(\..*)?"],
-    ".init_array": [r"\.preinit_array", r"\.init_array\.\d+", r"\.init_array"],
-    ".fini_array": [r"\.fini_array\.\d+", r"\.fini_array"],
-    ".data": [r"\.data(\..*)?"],
+    ".tdata": [".tdata .tdata.*"],
+    ".tbss": [".tbss .tbss.*"],
+    ".init_array": [".preinit_array", ".init_array.*", ".init_array"],
+    ".fini_array": [".fini_array.*", ".fini_array"],
+    ".data": [".data.rel.ro .data.rel.ro.*", ".data .data.*"],
     "data": [],
-    ".got": [r"\.got"],
+    ".got": [".got"],
     ".sdata": [
-        *(rf"\.srodata\.cst{size}" for size in (16, 8, 4, 2)),
-        r"\.srodata(\..*)?",
-        r"\.sdata(\..*)?",
+        *(f".srodata.cst{size}" for size in (16, 8, 4, 2)),
+        ".srodata .srodata.*",
+        ".sdata .sdata.*",
     ],
-    ".sbss": [r"\.sbss(\..*)?"],
-    ".bss": [r"\.bss(\..*)?", "COMMON .*"],
+    ".sbss": [".sbss .sbss.*"],
+    ".bss": [".bss .bss.*", "COMMON.*"],
     "zero": [],
 }
 _ORDER = list(_SCRIPT)
@@ -53,9 +52,8 @@ _ORDER = list(_SCRIPT)
 class OutputSection:
     """The sections of one kind from all files, end to end."""
 
-    def __init__(self, name: str, rank: int) -> None:
+    def __init__(self, name: str) -> None:
         self.name = name
-        self.rank = rank
         self.parts: list[Section] = []
         self.address = self.end = 0
 
@@ -70,27 +68,35 @@ class OutputSection:
         return max(part.alignment for part in self.parts)
 
 
+class Destination(NamedTuple):
+    """Where a section goes. Destinations sort into the order of the image."""
+
+    rank: int
+    rank_within: int
+    priority: str
+    name: str
+
+
 def gather(sections: Sequence[Section]) -> list[OutputSection]:
     outputs: dict[str, OutputSection] = {}
-    ranked = [(_destination(section), section) for section in sections]
-    for (rank, _, _, name), section in sorted(ranked, key=lambda pair: pair[0][:3]):
-        outputs.setdefault(name, OutputSection(name, rank)).parts.append(section)
+    bound_for = [(destination(section), section) for section in sections]
+    for (*_, name), section in sorted(bound_for, key=lambda pair: pair[0][:3]):
+        outputs.setdefault(name, OutputSection(name)).parts.append(section)
     return sorted(outputs.values(), key=lambda output: output.kind != "code")
 
 
-def _destination(section: Section) -> tuple[int, int, str, str]:
-    """The output section's rank, the section's rank in it, its priority, and the output's name."""
+def destination(section: Section) -> Destination:
     name = section.name
-    if name in (".text", ".data", ".bss"):  # spares small programs the compiling of patterns
-        return _ORDER.index(name), len(_SCRIPT[name]) - 1 - (name == ".bss"), "", name
-    if section.origin is None:
-        for output, patterns in _SCRIPT.items():
-            if output[:3] == name[:3] or output[:2] == name[:2] == ".s" or output == ".bss":
-                for rank, pattern in enumerate(patterns):
-                    if re.fullmatch(pattern, name):
-                        priority = name if output.endswith("_array") else ""
-                        return _ORDER.index(output), rank, priority, output
-    return _ORDER.index(section.kind), 0, "", name
+    for output, patterns in _SCRIPT.items() if section.origin is None else ():
+        for rank, pattern in enumerate(patterns):
+            if _matches(name, pattern):
+                priority = name if output.endswith("_array") else ""
+                return Destination(_ORDER.index(output), rank, priority, output)
+    return Destination(_ORDER.index(section.kind), 0, "", name)
+
+
+def _matches(name: str, patterns: str) -> bool:
+    return any(name.startswith(p[:-1]) if p[-1] == "*" else name == p for p in patterns.split())
 
 
 def aligned(address: int, boundary: int) -> int:
@@ -108,6 +114,7 @@ class Layout:
         self.outputs = list(outputs)
         if data_address is not None:  # course files expect their first .data there
             self.outputs.sort(key=lambda output: (output.kind != "code", output.name != ".data"))
+        self._passes = 0
         self._elastic = [part for output in outputs for part in output.parts if part.gaps]
         for section in self._elastic:
             growth = 0
@@ -119,16 +126,21 @@ class Layout:
     def improve(self, evaluate: Evaluate) -> Gap | None:
         """Measure every gap again, and return one that changed."""
         changed = None
+        self._passes += 1
+        # A branch and the padding after it can chase each other for ever; the long form is safe.
+        may_shrink = self._passes <= limits.LAYOUT_PASSES // 2
         for section in self._elastic:
             shift = 0
             for gap, growth in zip(section.gaps, section.growth, strict=False):
                 # Padding depends on its own address alone, so it follows earlier changes at once.
                 address = section.address + gap.offset + growth + shift * gap.pads
-                with suppress(Problem):  # reported when its content is asked for
+                try:
                     size = min(gap.measure(section, address, evaluate), limits.IMAGE_END)
-                    if size != gap.size:
-                        shift += size - gap.size
-                        gap.size, changed = size, gap
+                except Problem:  # reported when its content is asked for
+                    continue
+                if size > gap.size or (size < gap.size and (may_shrink or gap.pads)):
+                    shift += size - gap.size
+                    gap.size, changed = size, gap
         if changed:
             self._place()
         return changed

@@ -18,10 +18,11 @@ from rvhd.assembler.expressions import (
     split,
 )
 from rvhd.assembler.fields import OutOfRange
-from rvhd.assembler.layout import PAGE, TEXT_ADDRESS, Layout, OutputSection, gather
+from rvhd.assembler.layout import TEXT_ADDRESS, Layout, OutputSection, gather
 from rvhd.assembler.sections import Fixup, Section
 from rvhd.assembler.source import Line
 from rvhd.assembler.unit import Job, Unit
+from rvhd.isa.encoding import JALR
 
 _STRENGTH = {"local": 0, "weak": 1, "common": 2, "global": 3}
 
@@ -180,12 +181,11 @@ class Linker:
             elif output.end > (1 << 32 if output.parts[0].origin else limits.IMAGE_END):
                 self._refuse(output, f"the image passes the limit of {limits.IMAGE_END:#x}")
         for first, second in pairwise(used):
-            apart = PAGE if (first.kind == "code") != (second.kind == "code") else 1
-            if (first.end - 1) // apart >= second.address // apart:
+            if first.end > second.address:
                 self._refuse(
                     second if second.parts[0].origin else first,
-                    f"{second.name} at {second.address:#x} runs into {first.name}, which ends at "
-                    f"{first.end:#x}" + "; code and data cannot share a 4 KiB page" * (apart > 1),
+                    f"{second.name} at {second.address:#x} overlaps {first.name}, "
+                    f"which ends at {first.end:#x}",
                 )
 
     def _refuse(self, output: OutputSection, message: str) -> None:
@@ -249,6 +249,10 @@ class Linker:
             return
         start, end = address - base, address - base + field.size
         bits |= int.from_bytes(image[start:end], "little")
+        if bits & 0x7F == JALR and _is_absent_function(expression):
+            # GNU ld turns the pair into a plain jump to address zero.
+            image[start - 3 : start] = image[start - 3] & 0x0F, 0, 0
+            bits &= 0xFFF
         image[start:end] = bits.to_bytes(field.size, "little")
 
     def _report(self, line: Line, problem: Problem) -> None:
@@ -273,6 +277,13 @@ class Linker:
             if other.line and (other.binding != "local" or unit.symbols.get(name) is symbol)
         )
         return undefined_symbol(name, line.text, line.file.text, known, owner)
+
+
+def _is_absent_function(expression: Expression) -> bool:
+    match expression:
+        case Relocation("paired_lo", Symbol(binding="weak", line=None, target=None)):
+            return True
+    return False
 
 
 def _kept(unit: Unit) -> list[Section]:

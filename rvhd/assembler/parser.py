@@ -1,7 +1,8 @@
 """Runs the Lark grammar, once for each distinct piece of text.
 
 Programs repeat themselves: a hundred thousand lines hold a few thousand different operands. So
-lines are cut at their commas, and what Lark made of each piece is remembered.
+lines are cut at their commas, and what Lark made of each piece is remembered. A piece that is a
+single token needs only that token's pattern.
 """
 
 from __future__ import annotations
@@ -29,7 +30,7 @@ from rvhd.files import cache_folder
 _REMEMBERED = 1 << 16
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]+)|u([0-9a-fA-F]{4})|(.))", re.DOTALL)
 _ESCAPED = {b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
-_UP_TO_COMMA = re.compile(rf"((?:{QUOTED}|[^,])*+),")
+_UP_TO_COMMA = re.compile(rf",((?:{QUOTED}|[^,])*+)")
 
 
 class Statement(NamedTuple):
@@ -51,22 +52,27 @@ def parse_statement(text: str) -> Statement:
 
 def split_at_commas(text: str) -> list[str]:
     if '"' in text or "'" in text:
-        return _UP_TO_COMMA.findall(text + ",") or [text]
+        return [piece[1] for piece in _UP_TO_COMMA.finditer("," + text)]
     return text.split(",")
 
 
 @lru_cache(_REMEMBERED)
 def parse_operands(text: str) -> tuple[Argument, ...]:
     """The operands in a stretch of text without commas: usually one."""
-    if not text or text.isspace():
+    text = text.strip()
+    if not text:
         return ()
+    if _terminal("NAME").fullmatch(text):
+        return (text,)
+    if text.isdigit() and text.isascii():
+        return (_number(text),)
     try:
         operands: tuple[Argument, ...] = _parse(text, "operands")
     except UnexpectedCharacters as error:
         raise _unexpected(text, text[error.pos_in_stream or 0 :]) from None
     except UnexpectedToken as error:
         if error.token.type == "$END":
-            raise Problem(f"'{text.strip()}' is incomplete", text.strip()) from None
+            raise Problem(f"'{text}' is incomplete", text) from None
         raise _unexpected(text, text[error.token.start_pos :]) from None
     return operands
 
@@ -89,6 +95,8 @@ def parse_string(text: str) -> str:
 
 @lru_cache(_REMEMBERED)
 def _statement(text: str) -> Statement:
+    if _terminal("LABEL").fullmatch(text):
+        return Statement((text[:-1].rstrip(),), "", "")
     statement: Statement = _parse(text, "statement")
     return statement
 
@@ -109,6 +117,11 @@ def _lark() -> Lark:
     )
 
 
+@cache
+def _terminal(name: str) -> re.Pattern[str]:
+    return re.compile(_lark().get_terminal(name).pattern.to_regexp())
+
+
 def _unexpected(text: str, rest: str) -> Problem:
     from rvhd.assembler.hints import unexpected_text
 
@@ -127,6 +140,19 @@ def _unescape(text: str) -> bytes:
     return _ESCAPE.sub(replace, text.encode(errors="surrogateescape"))
 
 
+def _number(text: str) -> int:
+    digits = text.rstrip("uUlL")
+    is_octal = digits[0] == "0" and digits.isdigit()
+    try:
+        value = int(digits, 8 if is_octal else 0)
+    except ValueError:
+        reason = ": a leading zero makes it octal" if is_octal else ""
+        raise Problem(f"'{text}' is not a number{reason}", text) from None
+    if value >> 64:
+        raise Problem(f"{text} does not fit in 64 bits", text)
+    return signed(value, 64)
+
+
 def _labels(tokens: list[Token]) -> tuple[str, ...]:
     return tuple([token[:-1].rstrip() for token in tokens if token.type == "LABEL"])
 
@@ -140,8 +166,9 @@ class _Builder(Transformer[Token, Any]):
         return Statement(labels, str(word), "".join(text))
 
     def assignment(self, tokens: list[Token]) -> Statement:
-        name, text = tokens[-2:]
-        return Statement(_labels(tokens), "=", f"{name.rstrip('=')},{text}")
+        labels = _labels(tokens)
+        name, *text = tokens[len(labels) :]
+        return Statement(labels, "=", f"{name.rstrip('=')},{''.join(text)}")
 
     def bare(self, tokens: list[Token]) -> Statement:
         labels = _labels(tokens)
@@ -188,14 +215,4 @@ class _Builder(Transformer[Token, Any]):
         return stored[0] if len(stored) == 1 else ord(stored.decode(errors="replace")[0])
 
     def number(self, tokens: list[Token]) -> int:
-        text = str(tokens[0])
-        digits = text.rstrip("uUlL")
-        is_octal = digits[0] == "0" and digits.isdigit()
-        try:
-            value = int(digits, 8 if is_octal else 0)
-        except ValueError:
-            reason = ": a leading zero makes it octal" if is_octal else ""
-            raise Problem(f"'{text}' is not a number{reason}", text) from None
-        if value >> 64:
-            raise Problem(f"{text} does not fit in 64 bits", text)
-        return signed(value, 64)
+        return _number(str(tokens[0]))

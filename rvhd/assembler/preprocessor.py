@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cache
 
@@ -16,8 +17,10 @@ from rvhd.assembler.diagnostics import Fatal, Problem, Stop
 from rvhd.assembler.source import Line, SourceFile, read_source, statements
 from rvhd.assembler.unit import Job
 from rvhd.errors import RvhdError
+from rvhd.isa import REGISTER_NUMBERS
 
 _DIRECTIVE = r"""(?m)^[ \t]*#(?:[ \t]*include[ \t]*["<]|define[ \t]+\w|[ \t]*endif\b)"""
+_CONDITION = r"(?m)^[ \t]*#[ \t]*endif\b"
 _PROGRAMS = ("cpp", "riscv64-unknown-elf-cpp", "riscv32-unknown-elf-cpp", "clang-cpp")
 #: What `gcc -march=rv32im -mabi=ilp32` defines and assembly asks about.
 _PREDEFINED = (
@@ -30,6 +33,27 @@ _PREDEFINED = (
 
 def wants_preprocessing(file: SourceFile) -> bool:
     return file.name.endswith((".S", ".sx")) and bool(re.search(_DIRECTIVE, file.text))
+
+
+def plain_defines(file: SourceFile) -> dict[str, str]:
+    """Venus honours `#define NAME 4` in any file, and to GNU as it is a comment.
+
+    Those count that give a number or a register to a name which GNU as would find undefined.
+    """
+    if "#define" not in file.text or re.search(_CONDITION, file.text):
+        return {}
+    pairs = re.findall(
+        r"(?m)^[ \t]*#define[ \t]+((?!\d)\w+)[ \t]+(-?\w+)[ \t]*(?:#.*)?$", file.text
+    )
+    found = re.findall(r"(?<!\w)(\w++)[ \t]*+[:=]|\.(?:eq\w+|set|ifn?def)[ \t]+(\w+)", file.text)
+    taken = {*REGISTER_NUMBERS, *(label or constant for label, constant in found)}
+    counts = Counter(name for name, _ in set(pairs))
+    return {
+        name: value
+        for name, value in pairs
+        if name not in taken and counts[name] == 1
+        if value in REGISTER_NUMBERS or value.lstrip("-")[0].isdigit()
+    }
 
 
 def preprocess(job: Job, file: SourceFile, defines: Mapping[str, int | str]) -> Iterator[Line]:

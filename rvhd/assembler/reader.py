@@ -28,6 +28,7 @@ from rvhd.errors import RvhdError
 _REPEATS = (".rept", ".rep", ".irp", ".irpc")
 _MACRO_ENDS = (".endm", ".end_macro", ".endmacro")
 _OPENERS = {".endr": ".rept", **dict.fromkeys(_MACRO_ENDS, ".macro")}
+_TAKES_A_NAME = re.compile(r"^\.(eqv|ifn?def)\b")
 _LEADING_ZEROS = re.compile(rf"({QUOTED})|(?<![\w.$])0+(?=\d+\b)")
 
 
@@ -53,8 +54,7 @@ class Reader:
         self._rars_macros: dict[str, dict[int, macros.RarsMacro]] = {}
         self._expansions = 0
         self._bare_parameters = False
-        #: RARS's `.eqv`, where it stands for text that is not a number.
-        self._replacements: dict[str, str] = {}
+        self._replacements = unit.replacements
         self._assembled: dict[str, bytes] = {}
         self._semicolons_in_doubt = False
         self._controls: dict[str, Callable[[str], None]] = {
@@ -79,6 +79,10 @@ class Reader:
     def read(self, lines: Iterable[Line]) -> None:
         with suppress(_LeaveFile):
             self._read(lines)
+        try:
+            self.unit.finish()
+        except Problem as problem:
+            self._report(self.unit.line, problem)
 
     def statements_of(self, file: SourceFile) -> Iterator[Line]:
         comments = self.dialect.stated and self.dialect.is_course
@@ -129,20 +133,24 @@ class Reader:
 
     def _statement(self, source: str) -> None:
         unit, text = self.unit, source
-        if self._replacements and ".eqv" not in text:
+        if self._replacements and not _TAKES_A_NAME.search(text):
             text = macros.replace_words(text, self._replacements)
         if self.dialect.name in ("venus", "ripes"):  # they have no octal numbers
             text = _LEADING_ZEROS.sub(lambda match: match[1] or "", text)
         labels, word, rest = parse_statement(text)
-        if labels and not word and rest and labels[-1].isdigit():  # more data, as `7:3`
+        if labels and not word and rest and labels[-1][0].isdigit():  # more data, as `7:3`
             labels, rest = labels[:-1], f"{labels[-1]}:{rest}"
         for label in labels:
             try:
-                unit.define_label(label)
+                if label in (".data", ".text"):  # RARS overlooks the colon
+                    self.dialect.marks.add("rars")
+                    DIRECTIVES[label](unit, "")
+                else:
+                    unit.define_label(label)
             except Problem as problem:
                 self._report(unit.line, problem)
         name = word.lower()
-        if name in GNU_ONLY:
+        if name in GNU_ONLY and not unit.line.after_semicolon:
             self.dialect.marks.add("gnu")
         if name in DESCRIPTIVE or not (word or rest):
             return
@@ -166,7 +174,7 @@ class Reader:
         elif name == ".insn":
             unit.begin_instruction()
             assemble_insn(unit, rest)
-        elif self._continues_list(word):
+        elif self._continues_list(word, rest):
             self.dialect.marks.add("course")
             self._data(unit.open_list, f"{word} {rest}".strip())
         else:
@@ -186,19 +194,20 @@ class Reader:
         unit.section.begin(unit.line)
         DATA[name](unit, text)
 
-    def _continues_list(self, word: str) -> bool:
+    def _continues_list(self, word: str, rest: str) -> bool:
         unit = self.unit
         if not unit.open_list or unit.line.after_semicolon or self.dialect.is_surely_gnu:
             return False
         takes_names = not unit.open_list.startswith((".asci", ".string"))
-        return not word or (takes_names and word[0] != "." and unit.section.kind != "code")
+        is_value = not (word.startswith(".") or rest.startswith(".") or unit.section.kind == "code")
+        is_value &= register_number(unit, rest.replace(",", " ").partition(" ")[0]) is None
+        return not word or (takes_names and is_value)
 
     # A `;` parts statements, unless the user names a dialect in which it starts a comment.
 
     def _is_statement(self, line: Line) -> bool:
-        starts_line = line.file.line(line.number).lstrip().startswith(";")
-        if starts_line and not self._semicolons_in_doubt and not self.dialect.is_surely_gnu:
-            self.dialect.left_open = True
+        is_doubtful = line.after_semicolon == "first" and not self.dialect.is_surely_gnu
+        if is_doubtful and not self._semicolons_in_doubt:
             raise Problem("")
         return not self._semicolons_in_doubt
 
@@ -211,7 +220,10 @@ class Reader:
                 problem = two_readings(";", gnu, "the rest of the line is a comment")
                 line = Line(";", line.file, line.number, line.caller)
             elif problem.message.startswith("unknown"):
-                problem.message += "\n';' starts another statement; comments start with '#'"
+                problem.message += (
+                    "\nin GNU syntax, ';' starts another statement and '#' a comment; "
+                    "with --dialect rars, venus or ripes, ';' starts a comment"
+                )
         self.job.diagnostics.add(line, problem)
 
     # Blocks

@@ -11,13 +11,14 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 from rvhd.assembler import limits
 from rvhd.errors import RvhdError
 
 #: A string or a character constant, inside which no other rule applies.
 QUOTED = r""""(?:\\.|[^"\\\n])*"?|'(?:\\.|[^\\\n])'?"""
-_SPECIAL = re.compile(QUOTED + r"|#.*|//.*|/\*(?s:.*?)(?:\*/|\Z)|;")
+_COMMENT = r"#.*|//.*|/\*(?s:.*?)(?:\*/|\Z)"
 _SEPARATOR = "\0"
 
 
@@ -45,12 +46,13 @@ class Line:
         file: SourceFile,
         number: int,
         caller: Line | None = None,
-        after_semicolon: bool = False,
+        after_semicolon: Literal["", "between", "first"] = "",
     ) -> None:
         self.text = text
         self.file = file
         self.number = number
         self.caller = caller
+        #: Whether that `;` stood between two statements, or first on its line.
         self.after_semicolon = after_semicolon
 
     @property
@@ -106,23 +108,24 @@ def statements(
     semicolon_comments: bool = False,
 ) -> Iterator[Line]:
     """The statements of `text`, which starts on line `first` of `file`."""
-    for number, line in enumerate(_SPECIAL.sub(_without_comment, text).split("\n"), first):
+    comments = _COMMENT + "|;.*" * semicolon_comments
+    text = re.sub(rf"({QUOTED})|{comments}|(;)", _without_comment, text)
+    for number, line in enumerate(text.split("\n"), first):
         if _SEPARATOR not in line:
             if line := line.strip():
                 yield Line(line, file, number, caller)
             continue
-        parts = line.split(_SEPARATOR)
-        for index, part in enumerate(parts[:1] if semicolon_comments else parts):
-            if part := part.strip():
-                yield Line(part, file, number, caller, index > 0)
+        opening, *others = (part.strip() for part in line.split(_SEPARATOR))
+        if opening:
+            yield Line(opening, file, number, caller)
+        for part in filter(None, others):
+            yield Line(part, file, number, caller, "between" if opening or caller else "first")
 
 
 def _without_comment(match: re.Match[str]) -> str:
     found = match[0]
-    if found[0] in "\"'":
-        return found
-    if found == ";":
-        return _SEPARATOR
+    if match.lastindex:
+        return match[1] or _SEPARATOR
     if found.startswith("/*") and not found.endswith("*/", 2):
         return "/*"  # left for the parser to refuse
     return " " + "\n" * found.count("\n")

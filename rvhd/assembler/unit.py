@@ -77,11 +77,15 @@ class Unit:
         self.symbols: dict[str, Symbol] = {}
         #: `.eqv` expressions, which are worked out afresh at each use.
         self.formulas: dict[str, Expression] = {}
+        #: RARS's `.eqv`, where it stands for text that is not a number.
+        self.replacements: dict[str, str] = {}
         self.declared_local: set[str] = set()
         #: Counts the names bound: a statement that binds none always gives the same bytes.
         self.bindings = 0
         self.sections: dict[tuple[str, int], Section] = {}
         self.section = self.previous_section = self.find_section(".text", "code")
+        #: After `.data ADDRESS`, a plain `.data` goes on from there.
+        self.placed_sections: dict[str, Section] = {}
         self.section_stack: list[tuple[Section, Section]] = []
         self.first_instruction: Symbol | None = None
         #: The data directive that a line of bare values would continue.
@@ -95,6 +99,8 @@ class Unit:
 
     def find_section(self, name: str, kind: SectionKind, subsection: int = 0) -> Section:
         if (name, subsection) not in self.sections:
+            if subsection:
+                kind = self.find_section(name, kind).kind
             self.sections[name, subsection] = Section(name, kind, subsection)
         return self.sections[name, subsection]
 
@@ -122,7 +128,7 @@ class Unit:
         return self.symbols[name]
 
     def is_defined(self, name: str) -> bool:
-        return name in self.formulas or (name in self.symbols and bool(self.symbols[name].line))
+        return name in self.symbols and self.symbols[name].line is not None
 
     def define_label(self, name: str, section: Section | None = None) -> Symbol:
         if name[0].isdigit():
@@ -307,12 +313,12 @@ class Unit:
         last = {s.name: s for s in sorted(self.sections.values(), key=lambda s: s.subsection)}
         for section in self.sections.values():
             if section.subsection:
-                head = self.sections.get((section.name, 0), section)
+                head = self.sections[section.name, 0]
                 head.alignment = max(head.alignment, section.alignment)
         for name, section in last.items():
             if section.kind == "code" and section.origin is None:
                 self.section = section
-                self.align(self.sections.get((name, 0), section).alignment, None)
+                self.align(self.sections[name, 0].alignment, None)
 
     def _realign_code(self) -> None:
         owed = self.section.owed_alignment

@@ -1,0 +1,34 @@
+"""Finds what compiler output needs from `support.s`.
+
+GCC turns plain C into calls of `memcpy` and its kin, depending on the -O level, and leaves
+constructors and thread-local data to start-up code. Hand-written source gets none of this: there, a
+missing `strlen` is more likely the exercise itself.
+"""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from rvhd.assembler.expressions import Symbol
+from rvhd.assembler.unit import Unit
+
+SUPPORT_SOURCE = Path(__file__).with_name("support.s")
+_ROUTINES = (
+    *("memcpy", "memmove", "memset", "memcmp", "strlen"),
+    *("__ashldi3", "__lshrdi3", "__ashrdi3"),
+)
+_NEED_START_UP = (".tdata", ".tbss", ".init_array", ".preinit_array", ".fini_array")
+
+
+def missing_routines(units: Sequence[Unit], shared: Mapping[str, Symbol]) -> list[str]:
+    compiled = [unit for unit in units if unit.is_compiler_output]
+    missing = [
+        name
+        for name in _ROUTINES
+        if name not in shared
+        and any(name in unit.symbols and not unit.is_defined(name) for unit in compiled)
+    ]
+    starts_at_main = "main" in shared and not any(unit.is_defined("_start") for unit in units)
+    sections = (name for unit in compiled for name, _ in unit.sections)
+    if starts_at_main and any(name.startswith(_NEED_START_UP) for name in sections):
+        missing.append("_start")
+    return missing
