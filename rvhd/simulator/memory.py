@@ -156,8 +156,10 @@ class Memory:
 
     def _guard(self, address: int, size: int, also_lost: int) -> None:
         for page in range(address >> PAGE_BITS, ((address + size - 1) >> PAGE_BITS) + 1):
-            self._guarded[page] = self._guarded.get(page, layout.FAST_STORE) | also_lost
-            self._restrict(page)
+            before = self._guarded.get(page, 0)
+            self._guarded[page] = before | layout.FAST_STORE | also_lost
+            if self._guarded[page] != before:
+                self._restrict(page)
 
     def _restrict(self, page: int) -> None:
         if bits := self._permissions[page]:
