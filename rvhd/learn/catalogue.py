@@ -1,0 +1,165 @@
+"""The bundled kernels: finding them, checking and pricing them, and copying out their source.
+
+Every .s file in kernels/ is a kernel. `catalogue_cases` gives it work to do and the answer that
+NumPy expects; a kernel with no case there is priced on its own example.
+"""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rvhd.errors import RvhdError
+from rvhd.files import replacing
+from rvhd.learn.kernel import kernel_path
+from rvhd.learn.neural.guest import kernel_program, new_machine
+from rvhd.learn.neural.settings import whole_number
+from rvhd.learn.settings import Hardware
+from rvhd.simulator import Host, Report
+from rvhd.simulator.summary import describe, energy, table
+
+JSON_FORMAT = 1
+#: `name_scalar.s` is `name.s` with SCALAR defined, not a kernel of its own.
+_TWIN = "_scalar"
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    #: Within kernels/.
+    file: str
+
+    @property
+    def source(self) -> str:
+        return kernel_path(self.file).read_text(encoding="utf-8")
+
+    @property
+    def summary(self) -> str:
+        """The words that open the file."""
+        opening = self.source.partition("\n")[0].removeprefix("#").strip()
+        return opening.partition(":")[0].partition(". ")[0].removesuffix(".")
+
+    def example(self, hardware: Hardware) -> tuple[str, Report]:
+        """Run the file by itself: what it prints, and what that costs."""
+        output = io.BytesIO()
+        machine = new_machine(self.file, hardware, host=Host(stdout=output))
+        if (outcome := machine.run()).exit_code:
+            raise RvhdError(outcome.message or f"{self.file}: exits with {outcome.exit_code}")
+        return output.getvalue().decode(), machine.report()
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """One case of one kernel. A version that the kernel lacks has no report."""
+
+    kernel: str
+    case: str
+    #: Of every version; None where there is no reference.
+    matches_numpy: bool | None
+    #: The largest distance of any result from its floating-point counterpart.
+    float_error: float | None
+    scalar: Report | None
+    xhd: Report | None
+
+    def to_json(self) -> dict[str, Any]:
+        costs = ("instructions", "cycles", "delay_ns", "energy_pj")
+        return vars(self) | {
+            version: report and {name: getattr(report, name) for name in costs}
+            for version, report in (("scalar", self.scalar), ("xhd", self.xhd))
+        }
+
+
+def kernels(names: Iterable[str] = ()) -> list[Kernel]:
+    """Those named, as `softmax` or `nn/softmax.s`, or else all."""
+    root = kernel_path("")
+    paths = sorted(root.rglob("*.s"), key=lambda path: (len(path.parts), path))
+    known = {
+        path.stem: Kernel(path.stem, path.relative_to(root).as_posix())
+        for path in paths
+        if not path.stem.endswith(_TWIN)
+    }
+    stems = {Path(name).stem.lower().replace("-", "_").removesuffix(_TWIN): name for name in names}
+    for stem, name in stems.items():
+        if stem not in known:
+            raise RvhdError(f"there is no kernel {name!r}; the kernels are {', '.join(known)}")
+    return [known[stem] for stem in stems or known]
+
+
+def trials(kernel: Kernel, hardware: Hardware | None = None, seed: int = 0) -> Iterator[Trial]:
+    """Run each case, on inputs drawn from `seed`, with the hypervector unit and without."""
+    from rvhd.learn.catalogue_cases import CASES
+
+    hardware = hardware or Hardware()
+    versions = replace(hardware, scalar=True), replace(hardware, scalar=False)
+    random = np.random.default_rng(whole_number("seed", seed, 0, 2**64 - 1))
+    if kernel.name not in CASES:
+        reports = [kernel.example(version)[1] for version in versions]
+        yield Trial(kernel.name, "its own example", None, None, *_by_version(reports))
+        return
+    for case in CASES[kernel.name](random):
+        results = [case.run(version) for version in versions]
+        matches = all(np.array_equal(result.values, case.expected) for result in results)
+        error = None
+        if case.real is not None:
+            error = max(float(abs(r.values / 2**case.point - case.real).max()) for r in results)
+        reports = [result.report for result in results]
+        yield Trial(kernel.name, case.title, matches, error, *_by_version(reports))
+
+
+def _by_version(reports: list[Report]) -> tuple[Report | None, Report | None]:
+    """What ran decides the column: a kernel may have only one version."""
+    by_use = {any(name.startswith("hv.") for name in r.by_instruction): r for r in reports}
+    return by_use.get(False), by_use.get(True)
+
+
+def copy_sources(chosen: Iterable[Kernel], folder: str | Path) -> list[Path]:
+    """Copy the kernels and all that they include. A file that differs is never overwritten."""
+    root = kernel_path("").resolve()
+    programs = [
+        kernel_program(kernel.file, scalar) for kernel in chosen for scalar in (False, True)
+    ]
+    sources = sorted({Path(name).resolve() for program in programs for name in program.inputs})
+    copies = {Path(folder, source.relative_to(root)): source.read_bytes() for source in sources}
+    try:
+        for target, text in copies.items():
+            if target.exists() and target.read_bytes() != text:
+                raise RvhdError(f"{target}: exists and differs; choose another folder")
+        for target, text in copies.items():
+            target.parent.mkdir(parents=True, exist_ok=True)
+            if not target.exists():
+                with replacing(target) as stream:
+                    stream.write(text)
+    except OSError as error:
+        raise RvhdError(f"{error.filename}: cannot write: {error.strerror}") from error
+    return list(copies)
+
+
+def description(done: list[Trial]) -> dict[str, object]:
+    """What was priced."""
+    return next(r for trial in done for r in (trial.scalar, trial.xhd) if r).description
+
+
+def summarise(done: list[Trial]) -> str:
+    rows = [
+        ["", "", "", "float", "RV32IM", "Xhd", "", "RV32IM", "Xhd"],
+        ["kernel", "case", "NumPy", "error", "cycles", "cycles", "ratio", "energy", "energy"],
+    ]
+    for trial, before in zip(done, [None, *done], strict=False):
+        scalar, xhd = trial.scalar, trial.xhd
+        rows.append(
+            [
+                "" if before and before.kernel == trial.kernel else trial.kernel,
+                trial.case,
+                {True: "same", False: "FAILED", None: "-"}[trial.matches_numpy],
+                "-" if trial.float_error is None else f"{trial.float_error:.2g}",
+                *(f"{report.cycles:,}" if report else "-" for report in (scalar, xhd)),
+                f"{scalar.cycles / xhd.cycles:.1f}x" if scalar and xhd else "-",
+                *(energy(report.energy_pj) if report else "-" for report in (scalar, xhd)),
+            ]
+        )
+    return f"{table(rows, left=(0, 1, 2))}\n\n{describe(description(done))}"

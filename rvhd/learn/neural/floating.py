@@ -1,0 +1,91 @@
+"""The same methods in floating point, as a textbook has them, to show what fixed point loses."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rvhd.learn.data import Array
+from rvhd.learn.neural.design import Design, Parameters
+from rvhd.learn.scaling import Floats
+
+
+def softmax(scores: Floats) -> Floats:
+    powers: Floats = np.exp(scores - scores.max(axis=-1, keepdims=True))
+    powers /= powers.sum(axis=-1, keepdims=True)
+    return powers
+
+
+def cross_entropy(scores: Floats, label: int) -> float:
+    return float(np.logaddexp.reduce(scores) - scores[label])
+
+
+def sigmoid(x: Floats) -> Floats:
+    values: Floats = (1 + np.tanh(x / 2)) / 2
+    return values
+
+
+def activation(name: str, x: Floats, slope: float) -> Floats:
+    functions: dict[str, Callable[[Floats], Floats]] = {
+        "sigmoid": sigmoid,
+        "tanh": np.tanh,
+        "relu": lambda x: np.maximum(x, 0),
+        "leaky_relu": lambda x: np.maximum(x, slope * x),
+        "elu": lambda x: np.where(x < 0, np.expm1(x), x),
+    }
+    return functions[name](x)
+
+
+def pool(kind: str, image: Floats) -> Floats:
+    corners = [
+        image[i : -1 + i or None : 2, j : -1 + j or None : 2] for i in (0, 1) for j in (0, 1)
+    ]
+    pooled: Floats = np.max(corners, axis=0) if kind == "max" else np.mean(corners, axis=0)
+    return pooled
+
+
+def batch_norm(x: Floats, gamma: Floats, beta: Floats, epsilon: float) -> Floats:
+    normalised: Floats = (x - x.mean(axis=0)) / np.sqrt(x.var(axis=0) + epsilon)
+    return gamma * normalised + beta
+
+
+def gradient(x: Floats, labels: Array, weights: Floats) -> Floats:
+    """Of the mean cross-entropy of a linear classifier."""
+    errors = softmax(x @ weights.T) - np.eye(len(weights))[labels]
+    return errors.T @ x / len(x)
+
+
+class FloatNetwork:
+    """Starts where the kernel does, and takes the same steps without rounding or saturation."""
+
+    def __init__(self, design: Design, parameters: Parameters) -> None:
+        self._design = design
+        points = zip(parameters, design.weight_points, design.input_points, strict=True)
+        self.layers: list[tuple[Floats, Floats]] = [
+            ((layer.masters / 256 - 0.5) / 2.0**point, layer.biases / 2.0 ** (point + input_point))
+            for layer, point, input_point in points
+        ]
+
+    def forward(self, rows: Array) -> list[Floats]:
+        """Each layer's inputs, then the scores."""
+        values = [rows / 2.0**self._design.input_point]
+        for weights, biases in self.layers[:-1]:
+            sums = values[-1] @ weights.T + biases
+            values.append(activation(self._design.settings.activation, sums, 0))
+        weights, biases = self.layers[-1]
+        return [*values, values[-1] @ weights.T + biases]
+
+    def step(self, rows: Array, targets: Floats, factor: float) -> None:
+        """One batch. For cross-entropy the targets are one-hot."""
+        design, (*inputs, scores) = self._design, self.forward(rows)
+        errors = [targets - (scores if design.settings.loss == "squared" else softmax(scores))]
+        if design.settings.hidden:
+            hidden = inputs[1]
+            slopes = (
+                hidden > 0 if design.settings.activation == "relu" else 4 * hidden * (1 - hidden)
+            )
+            errors.insert(0, errors[0] @ self.layers[1][0] * slopes)
+        for index, rate in enumerate(design.real_rates(factor)):
+            weights, biases = self.layers[index]
+            constant_squared = design.bias_gains[index] * 256 / 4 ** design.input_points[index]
+            weights += rate * errors[index].T @ inputs[index]
+            biases += rate * constant_squared * errors[index].sum(axis=0)

@@ -1,0 +1,136 @@
+"""Trains and tests a network on the simulator, and repeats the run in NumPy to check it."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from rvhd.errors import RvhdError
+from rvhd.learn.data import Dataset
+from rvhd.learn.neural.kernel import NetworkKernel
+from rvhd.learn.neural.model import Network, flip_bits
+from rvhd.learn.neural.reference import NetworkReference
+from rvhd.learn.neural.settings import NetworkSettings, schedule
+from rvhd.learn.settings import Hardware
+from rvhd.learn.training import Learned, Progress, Result, Run
+from rvhd.simulator import Report
+
+
+@dataclass(frozen=True, eq=False)
+class NetworkResult(Result):
+    """In `Learned`, the counters are all masters and biases, and the class vectors all weights."""
+
+    settings: NetworkSettings  # type: ignore[assignment]
+    network: Network
+
+    @property
+    def description(self) -> dict[str, str]:
+        settings, design = self.settings, self.network.design
+        sizes = [design.features, *(rows for rows, _ in design.shapes)]
+        kind = f"{settings.activation} network" if settings.hidden else "linear classifier"
+        rows = {
+            "model": f"{kind}, {'-'.join(map(str, sizes))}, 8-bit weights, {settings.loss} loss",
+            "training": f"1 + {settings.epochs} passes, batches of {settings.batch}, "
+            f"seed {settings.seed}",
+            "scaling": f"by {self.scaling.name}",
+        }
+        if settings.bit_error_rate:
+            rows["bit flips"] = f"{100 * settings.bit_error_rate:g}% of the weights' bits"
+        return rows
+
+    def to_json(self) -> dict[str, Any]:
+        model = "mlp" if self.settings.hidden else "softmax"
+        return super().to_json() | {"model": model, "bits": 8, "bandwidth": None}
+
+
+def train_network(
+    data: Dataset,
+    settings: NetworkSettings | None = None,
+    hardware: Hardware | None = None,
+    *,
+    check: bool = True,
+    baseline: bool = False,
+    progress: Progress = lambda task, samples: lambda done: None,
+    start: Network | None = None,
+) -> NetworkResult:
+    """Train on the training split and predict the test split.
+
+    `check` repeats both in NumPy, and `baseline` in plain RV32IM on the same core. With `start`,
+    training goes on from that network, by its own settings unless others are given.
+    """
+    settings = settings or (start.design.settings if start else NetworkSettings())
+    hardware = hardware or Hardware()
+    if baseline and hardware.scalar:
+        raise RvhdError("the baseline is the scalar kernel; ask for one or the other")
+    with threadpool_limits(1):
+        if start:
+            data, start = start.in_own_classes(data), start.with_settings(settings)
+        job = _Job(data, start or Network.untrained(data, settings), progress)
+        run, network = job.simulate(hardware)
+        plain = job.simulate(Hardware(hardware.core, hardware.lanes, True))[0] if baseline else None
+        return NetworkResult(
+            data=data,
+            settings=settings,
+            scaling=network.scaling,
+            run=run,
+            baseline=plain,
+            expected=job.compute() if check else None,
+            network=network,
+        )
+
+
+class _Job:
+    """The same samples in the same order, for a kernel or for the reference."""
+
+    def __init__(self, data: Dataset, start: Network, progress: Progress) -> None:
+        self._start, self._settings, self._progress = start, start.design.settings, progress
+        self._known, self._new = start.rows(data.x_train), start.rows(data.x_test)
+        self._labels = data.y_train
+        self._visits = len(self._known) * (1 + self._settings.epochs) + len(self._new)
+
+    def simulate(self, hardware: Hardware) -> tuple[Run, Network]:
+        advance = self._progress("RV32IM" if hardware.scalar else "Xhd", self._visits)
+        began, start = time.perf_counter(), self._start
+        kernel = NetworkKernel(start.design, start.parameters, hardware, advance)
+        ends: dict[str, Report] = {}
+        learned = self._teach(kernel, lambda phase: ends.update({phase: kernel.machine.report()}))
+        seconds = time.perf_counter() - began
+        starts = [None, *ends.values()]
+        phases = {
+            name: end - before if before else end
+            for (name, end), before in zip(ends.items(), starts, strict=False)
+        }
+        passes = start.passes + len(learned.updates)
+        network = replace(start, parameters=kernel.parameters, passes=passes)
+        return Run(hardware, learned, phases, seconds), network
+
+    def compute(self) -> Learned:
+        advance = self._progress("NumPy", self._visits)
+        reference = NetworkReference(self._start.design, self._start.parameters, advance)
+        return self._teach(reference, lambda phase: None)
+
+    def _teach(
+        self, model: NetworkKernel | NetworkReference, end_phase: Callable[[str], None]
+    ) -> Learned:
+        """A phase may be ended more than once; the last time counts."""
+        end_phase("setup")
+        settings, design = self._settings, self._start.design
+        samples: Any = model.load(self._known, self._labels)
+        updates = [0] * (1 + settings.epochs)
+        for epoch, order, rate, dither in schedule(settings, len(self._known), self._start.passes):
+            updates[epoch] += model.learn(samples, order, design.rates(rate), dither)
+            if epoch in (0, settings.epochs):
+                end_phase("retraining" if epoch else "first pass")
+        if settings.bit_error_rate:
+            model.weights = flip_bits(model.weights, settings.bit_error_rate, settings.seed)
+        samples = model.load(self._new)
+        predictions = model.predict(samples)
+        end_phase("inference")
+        counters = [array.ravel().view(np.int16) for layer in model.parameters for array in layer]
+        weights = np.concatenate(model.weights, axis=None)
+        return Learned(np.concatenate(counters), weights, predictions, updates)
