@@ -1,23 +1,57 @@
+"""`rvhd isa`: the instruction set, for people and for other tools."""
+
 from difflib import get_close_matches
 
 import click
 
+from rvhd.cli import options
 from rvhd.errors import RvhdError
-from rvhd.isa import STANDARD_ISA, reference
+from rvhd.isa import Instruction, InstructionSet, exports, reference
+from rvhd.isa.loading import installed_extensions
 
-_WRITERS = {"text": reference.listing, "markdown": reference.markdown}
+_EXPORTS = {
+    "c-header": exports.c_header,
+    "gnu-macros": exports.gnu_macros,
+    "opcodes": exports.opcodes,
+}
 
 
-@click.command(epilog="Example: rvhd isa hv.update.b")
-@click.argument("mnemonics", nargs=-1, metavar="[MNEMONIC]...")
-@click.option("--format", type=click.Choice(_WRITERS), default="text", show_default=True)
-def command(mnemonics: tuple[str, ...], format: str) -> None:
-    """List the instructions, or explain some: syntax, encoding and exact behaviour."""
-    isa = STANDARD_ISA
-    for name in mnemonics:
-        if name not in isa.by_mnemonic:
-            near = get_close_matches(name, isa.by_mnemonic, n=3)
-            hint = f"; did you mean {' or '.join(near)}?" if near else ""
-            raise RvhdError(f"there is no instruction '{name}'{hint}")
-    explained = "\n".join(reference.explain(isa[name]) for name in mnemonics)
-    click.echo(explained or _WRITERS[format](isa), nl=False)
+@click.command(
+    epilog="\b\nExamples:\n  rvhd isa hv.update.b\n"
+    "  rvhd isa --ext mine.py --format c-header > intrinsics.h"
+)
+@click.argument("names", nargs=-1, metavar="[MNEMONIC|EXTENSION]...")
+@click.option(
+    "--format",
+    type=click.Choice(["text", "markdown", *_EXPORTS]),
+    default="text",
+    show_default=True,
+    help="c-header and gnu-macros give stock GCC and GNU as the instructions that they lack.",
+)
+@options.extensions
+def command(names: tuple[str, ...], format: str, isa: InstructionSet) -> None:
+    """List the instructions, explain some, or export them.
+
+    Naming instructions or extensions keeps the output to those.
+    """
+    chosen = list(dict.fromkeys(i for name in names for i in _named(name, isa))) or list(isa)
+    if format in _EXPORTS:
+        text = _EXPORTS[format](chosen)
+    elif format == "markdown":
+        text = reference.markdown(isa, chosen if names else None)
+    elif names:
+        text = "\n".join(map(reference.explain, chosen))
+    else:
+        text = reference.listing(isa)
+        if installed := sorted(installed_extensions()):
+            text += f"\nInstalled, and added by --ext NAME: {', '.join(installed)}\n"
+    click.echo(text, nl=False)
+
+
+def _named(name: str, isa: InstructionSet) -> list[Instruction]:
+    found = [i for i in isa if name.lower() in (i.mnemonic, i.extension.lower())]
+    if not found:
+        near = get_close_matches(name, [*isa.by_mnemonic, *(e.name for e in isa.extensions)], n=3)
+        hint = f"did you mean {' or '.join(near)}?" if near else "--ext adds your own"
+        raise RvhdError(f"there is no instruction '{name}'; {hint}")
+    return found

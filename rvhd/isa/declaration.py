@@ -62,6 +62,10 @@ class Instruction:
         self.behaviour(hart)
         return hart.effects
 
+    @property
+    def written(self) -> str:
+        return f"{self.mnemonic} {self.syntax}".strip()
+
     def operand(self, name: str) -> Operand:
         return next(operand for operand in self.operands if operand.name == name)
 

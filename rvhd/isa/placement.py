@@ -18,11 +18,11 @@ FIELDS = {"opcode": 0x7F, "funct3": 0x7000, "funct7": 0xFE000000}
 
 _SIZED = re.compile(r"(u?)imm([1-9]\d?)[a-z]?")
 _UPPER_BITS, _RD_BITS, _RS1_BITS = range(20, 32), range(7, 12), range(15, 20)
-# Pairs of opcode and funct3. Xhd keeps the first five of CUSTOM_0.
+# Pairs of opcode and funct3. Xhd keeps the first six of CUSTOM_0.
 _WITH_FUNCT7 = list(product([CUSTOM_3], range(4)))
 _WITH_PART_OF_FUNCT7 = list(product([CUSTOM_3], range(4, 8)))
 _WITHOUT_FUNCT7 = list(product([CUSTOM_1, CUSTOM_2], range(8)))
-_LAST_RESORT = list(product([CUSTOM_0], range(5, 8)))
+_LAST_RESORT = list(product([CUSTOM_0], range(6, 8)))
 
 
 def operands_of(syntax: str) -> tuple[Operand, ...]:

@@ -5,12 +5,13 @@ import inspect
 import itertools
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from types import FunctionType
 
 from rvhd.isa.csrs import CSRS
 from rvhd.isa.declaration import Extension, Instruction, InstructionSet
 from rvhd.isa.encoding import OPERANDS, Operand
+from rvhd.isa.placement import as_keywords
 
 _INTRODUCTION = """\
 # Instruction set
@@ -41,13 +42,29 @@ def bit_pattern(instruction: Instruction) -> str:
 
 
 def summary(instruction: Instruction) -> str:
-    return (inspect.getdoc(instruction.behaviour) or "").partition("\n")[0]
+    return _description(instruction).partition("\n")[0]
+
+
+def _description(instruction: Instruction) -> str:
+    is_function = isinstance(instruction.behaviour, FunctionType)
+    return (is_function and inspect.getdoc(instruction.behaviour)) or ""
+
+
+def _costs(instruction: Instruction) -> str:
+    """What a user's declaration says beyond its cost class."""
+    stated = zip(instruction.stated, ("pJ", "ns", "µm²"), strict=True)
+    figures = ", ".join(f"{value:g} {unit}" for value, unit in stated if value is not None)
+    latency = f", latency {instruction.latency}" if instruction.latency else ""
+    return latency + (f", stated {figures}" if figures else "")
 
 
 def behaviour_source(instruction: Instruction) -> str:
     """The body of the declared function, as its author wrote it."""
-    source = textwrap.dedent(inspect.getsource(instruction.behaviour))
-    function = ast.parse(source).body[0]
+    try:
+        source = textwrap.dedent(inspect.getsource(instruction.behaviour))
+        function = ast.parse(source).body[0]
+    except (OSError, TypeError, SyntaxError):  # typed at a prompt, or a part of an expression
+        return "..."
     if not isinstance(function, ast.FunctionDef):
         return source.strip()
     body = function.body[1:] if ast.get_docstring(function) else function.body
@@ -57,10 +74,13 @@ def behaviour_source(instruction: Instruction) -> str:
 
 def explain(instruction: Instruction) -> str:
     """One instruction, as plain text."""
+    facts = f"{instruction.extension}, cost class {instruction.cost}{_costs(instruction)}"
+    if instruction.place:
+        facts += f"\n{as_keywords(instruction.match, ~instruction.mask)}; from {instruction.place}"
     parts = [
-        f"{instruction.mnemonic} {instruction.syntax}".strip(),
-        inspect.getdoc(instruction.behaviour) or "",
-        f"{bit_pattern(instruction)}   {instruction.extension}, cost class {instruction.cost}",
+        instruction.written,
+        _description(instruction),
+        f"{bit_pattern(instruction)}   {facts}",
         textwrap.indent(behaviour_source(instruction), "    "),
     ]
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -72,16 +92,19 @@ def listing(isa: InstructionSet) -> str:
     for extension in isa.extensions:
         lines += ["", extension.name]
         for instruction in extension.instructions:
-            written = f"{instruction.mnemonic} {instruction.syntax}"
-            lines.append(f"  {written:<30} {summary(instruction)}".rstrip())
+            lines.append(f"  {instruction.written:<30} {summary(instruction)}".rstrip())
     return "\n".join(lines[1:]) + "\n"
 
 
-def markdown(isa: InstructionSet) -> str:
-    sections = [_INTRODUCTION, _operand_table()]
-    for extension in isa.extensions:
-        sections += _extension(extension)
-    return "\n".join([*sections, _csr_table()])
+def markdown(isa: InstructionSet, only: Collection[Instruction] | None = None) -> str:
+    sections = [
+        text
+        for extension in isa.extensions
+        if (chosen := [i for i in extension.instructions if only is None or i in only])
+        for text in _extension(extension, chosen)
+    ]
+    whole = [_INTRODUCTION, _operand_table(), *sections, _csr_table()]
+    return "\n".join(whole if only is None else sections)
 
 
 def _operand_table() -> str:
@@ -98,17 +121,20 @@ def _operand_table() -> str:
     return "\n".join([head, "|---|---|---|---|", *rows, ""])
 
 
-def _extension(extension: Extension) -> Iterator[str]:
+def _extension(extension: Extension, instructions: list[Instruction]) -> Iterator[str]:
     yield f"## {extension.name}\n\n{extension.description.strip()}\n"
     if extension.states:
         listed = ", ".join(f"`{state.name}` ({state.width} bits)" for state in extension.states)
         yield f"Private state, zero at reset: {listed}.\n"
     helpers: dict[str, FunctionType] = {}
-    for instruction in extension.instructions:
-        yield f"### `{f'{instruction.mnemonic} {instruction.syntax}'.strip()}`\n"
-        yield f"{inspect.getdoc(instruction.behaviour) or ''}\n"
-        yield f"`{bit_pattern(instruction)}`, cost class `{instruction.cost}`\n"
+    for instruction in instructions:
+        yield f"### `{instruction.written}`\n"
+        yield f"{_description(instruction)}\n"
+        costs = f"cost class `{instruction.cost}`{_costs(instruction)}"
+        yield f"`{bit_pattern(instruction)}`, {costs}\n"
         yield f"```py\n{behaviour_source(instruction)}\n```\n"
+        if not isinstance(instruction.behaviour, FunctionType):
+            continue
         for name, value in inspect.getclosurevars(instruction.behaviour).globals.items():
             if (
                 isinstance(value, FunctionType)

@@ -27,6 +27,10 @@ def stamps_for(code: Iterable[bytes], isa: InstructionSet) -> bytes:
     return b"".join(stamp(i).encode() + b"\0" for i in isa if i.place and i in used)
 
 
+def stamped_mnemonics(section: bytes) -> set[str]:
+    return {found[1].decode() for found in _STAMP.finditer(section)}
+
+
 def check_stamps(name: str, section: bytes, isa: InstructionSet) -> None:
     """An instruction that `isa` simply lacks is no reason to refuse: it traps if it is reached."""
     for text in sorted(set(section.split(b"\0")) - {b""}):
