@@ -1,4 +1,4 @@
-"""`rvhd train`: OnlineHD on the simulated core."""
+"""`rvhd train`: OnlineHD, or a network, on the simulated core."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from rvhd.cli import options
+from rvhd.cli import networks, options
 from rvhd.files import replacing
 from rvhd.isa import InstructionSet
 
@@ -38,6 +38,7 @@ from rvhd.isa import InstructionSet
     type=click.Path(dir_okay=False, path_type=Path),
     help="Run your own copy of kernels/onlinehd.s, such as one that uses --ext's instructions.",
 )
+@networks.options
 @options.extensions
 @options.core
 @options.lanes
@@ -59,7 +60,7 @@ def command(
     lanes: int,
     json_file: Path | None,
 ) -> None:
-    """Train and test an OnlineHD classifier on the simulated core.
+    """Train and test an OnlineHD classifier, or a network, on the simulated core.
 
     DATA is `digits`, or an .npz file with the arrays x_train, y_train, x_test and y_test. With only
     x and y, a fifth of each class is kept for testing. Exits 1 if the result differs from NumPy's.
@@ -68,21 +69,27 @@ def command(
     Examples:
       rvhd train digits --baseline
       rvhd train isolet.npz --dim 10000 --bits 1 --json isolet.json
+      rvhd train digits --model mlp --hidden 64
     """
     from rvhd.learn import Hardware, Settings, load_dataset, train
     from rvhd.learn.kernel import hardware_program
+    from rvhd.learn.neural import train_network
+    from rvhd.learn.neural.guest import program_for
     from rvhd.learn.summary import summarise
 
     settings = Settings(dim, epochs, bits, seed, margin, bandwidth)
     hardware = Hardware(core, lanes, scalar, isa, kernel)
-    inputs = [data, core, *hardware_program(hardware).inputs]
+    network = networks.settings()
+    program = program_for("nn/network.s", hardware) if network else hardware_program(hardware)
+    inputs = [data, core, *program.inputs]
+    fit = partial(train_network, settings=network) if network else partial(train, settings=settings)
     with ExitStack() as stack:
         # Opened first, so that a bad path costs no training run.
         output = stack.enter_context(replacing(json_file, inputs)) if json_file else None
         dataset = load_dataset(data)
         with _progress_bars() as progress:
-            result = train(
-                dataset, settings, hardware, check=check, baseline=baseline, progress=progress
+            result = fit(
+                dataset, hardware=hardware, check=check, baseline=baseline, progress=progress
             )
         if output:
             output.write(options.json_bytes(result.to_json()))

@@ -1,5 +1,6 @@
 """A training result as text for a terminal."""
 
+from rvhd.learn.neural import NetworkResult
 from rvhd.learn.training import Result, Run
 from rvhd.simulator import Report
 from rvhd.simulator.summary import delay, describe, energy, printable, table
@@ -17,22 +18,29 @@ def summarise(result: Result) -> str:
 
 
 def _outcome(result: Result) -> str:
-    data, settings, scaling = result.data, result.settings, result.scaling
+    data = result.data
     tested, unseen = len(data.y_test), int((data.y_test < 0).sum())
     accuracy = f"{result.accuracy:.2%} ({round(result.accuracy * tested):,} of {tested:,})"
     if unseen:
         accuracy += f"; {unseen:,} of a class not in the training data"
-    kind = "binary" if settings.bits == 1 else f"{settings.bits}-bit"
     rows = {
         "data": f"{printable(data.name)}: {len(data.x_train):,} training samples, "
         f"{data.x_train.shape[1]:,} features, {len(data.classes):,} classes",
-        "model": f"{kind}, {settings.dim:,} dimensions, 1 + {settings.epochs} passes, "
-        f"seed {settings.seed}",
-        "scaling": f"by {scaling.name}, bandwidth {scaling.bandwidth:g}",
+        **(result.description if isinstance(result, NetworkResult) else _model(result)),
         "accuracy": accuracy,
         "NumPy check": _check(result),
     }
     return table(list(rows.items()), left=(0, 1))
+
+
+def _model(result: Result) -> dict[str, str]:
+    settings, scaling = result.settings, result.scaling
+    kind = "binary" if settings.bits == 1 else f"{settings.bits}-bit"
+    return {
+        "model": f"{kind}, {settings.dim:,} dimensions, 1 + {settings.epochs} passes, "
+        f"seed {settings.seed}",
+        "scaling": f"by {scaling.name}, bandwidth {scaling.bandwidth:g}",
+    }
 
 
 def _check(result: Result) -> str:

@@ -5,12 +5,15 @@ from __future__ import annotations
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import groupby
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rvhd.errors import RvhdError
+from rvhd.learn.curve import Point
 from rvhd.learn.data import Dataset
 from rvhd.learn.neural.kernel import NetworkKernel
 from rvhd.learn.neural.model import Network, flip_bits
@@ -18,7 +21,7 @@ from rvhd.learn.neural.reference import NetworkReference
 from rvhd.learn.neural.settings import NetworkSettings, schedule
 from rvhd.learn.settings import Hardware
 from rvhd.learn.training import Learned, Progress, Result, Run
-from rvhd.simulator import Report
+from rvhd.simulator import Machine, Report
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,12 +59,14 @@ def train_network(
     check: bool = True,
     baseline: bool = False,
     progress: Progress = lambda task, samples: lambda done: None,
+    curve: bool = False,
+    on_machine: Callable[[Machine], object] = lambda machine: None,
     start: Network | None = None,
 ) -> NetworkResult:
     """Train on the training split and predict the test split.
 
-    `check` repeats both in NumPy, and `baseline` in plain RV32IM on the same core. With `start`,
-    training goes on from that network, by its own settings unless others are given.
+    The options are those of `rvhd.learn.train`. With `start`, training goes on from that network,
+    by its own settings unless others are given.
     """
     settings = settings or (start.design.settings if start else NetworkSettings())
     hardware = hardware or Hardware()
@@ -71,7 +76,7 @@ def train_network(
         if start:
             data, start = start.in_own_classes(data), start.with_settings(settings)
         job = _Job(data, start or Network.untrained(data, settings), progress)
-        run, network = job.simulate(hardware)
+        run, network = job.simulate(hardware, curve, on_machine)
         plain = job.simulate(Hardware(hardware.core, hardware.lanes, True))[0] if baseline else None
         return NetworkResult(
             data=data,
@@ -90,15 +95,32 @@ class _Job:
     def __init__(self, data: Dataset, start: Network, progress: Progress) -> None:
         self._start, self._settings, self._progress = start, start.design.settings, progress
         self._known, self._new = start.rows(data.x_train), start.rows(data.x_test)
-        self._labels = data.y_train
+        self._labels, self._test_labels = data.y_train, data.y_test
         self._visits = len(self._known) * (1 + self._settings.epochs) + len(self._new)
 
-    def simulate(self, hardware: Hardware) -> tuple[Run, Network]:
+    def simulate(
+        self,
+        hardware: Hardware,
+        curve: bool = False,
+        on_machine: Callable[[Machine], object] = lambda machine: None,
+    ) -> tuple[Run, Network]:
         advance = self._progress("RV32IM" if hardware.scalar else "Xhd", self._visits)
         began, start = time.perf_counter(), self._start
         kernel = NetworkKernel(start.design, start.parameters, hardware, advance)
         ends: dict[str, Report] = {}
-        learned = self._teach(kernel, lambda phase: ends.update({phase: kernel.machine.report()}))
+        points: list[Point] = []
+        on_machine(kernel.machine)
+
+        def end_pass() -> None:
+            nonlocal began
+            paused = time.perf_counter()
+            if curve:
+                points.append(self._point(kernel))
+            began += time.perf_counter() - paused
+
+        learned = self._teach(
+            kernel, lambda phase: ends.update({phase: kernel.machine.report()}), end_pass
+        )
         seconds = time.perf_counter() - began
         starts = [None, *ends.values()]
         phases = {
@@ -107,7 +129,16 @@ class _Job:
         }
         passes = start.passes + len(learned.updates)
         network = replace(start, parameters=kernel.parameters, passes=passes)
-        return Run(hardware, learned, phases, seconds), network
+        return Run(hardware, learned, phases, seconds, points), network
+
+    def _point(self, kernel: NetworkKernel) -> Point:
+        """NumPy tests a copy, so that no cost changes."""
+        copy, report = (
+            NetworkReference(self._start.design, kernel.parameters),
+            kernel.machine.report(),
+        )
+        accuracy = np.mean(copy.predict(copy.load(self._new)) == self._test_labels)
+        return Point(float(accuracy), report.cycles, report.energy_pj)
 
     def compute(self) -> Learned:
         advance = self._progress("NumPy", self._visits)
@@ -115,17 +146,22 @@ class _Job:
         return self._teach(reference, lambda phase: None)
 
     def _teach(
-        self, model: NetworkKernel | NetworkReference, end_phase: Callable[[str], None]
+        self,
+        model: NetworkKernel | NetworkReference,
+        end_phase: Callable[[str], None],
+        end_pass: Callable[[], None] = lambda: None,
     ) -> Learned:
-        """A phase may be ended more than once; the last time counts."""
         end_phase("setup")
         settings, design = self._settings, self._start.design
         samples: Any = model.load(self._known, self._labels)
         updates = [0] * (1 + settings.epochs)
-        for epoch, order, rate, dither in schedule(settings, len(self._known), self._start.passes):
-            updates[epoch] += model.learn(samples, order, design.rates(rate), dither)
+        stages = schedule(settings, len(self._known), self._start.passes)
+        for epoch, parts in groupby(stages, attrgetter("epoch")):
+            for _, order, rate, dither in parts:
+                updates[epoch] += model.learn(samples, order, design.rates(rate), dither)
             if epoch in (0, settings.epochs):
                 end_phase("retraining" if epoch else "first pass")
+            end_pass()
         if settings.bit_error_rate:
             model.weights = flip_bits(model.weights, settings.bit_error_rate, settings.seed)
         samples = model.load(self._new)
