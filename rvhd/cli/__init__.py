@@ -10,7 +10,7 @@ import click
 
 from rvhd.errors import RvhdError
 
-COMMANDS = ("asm", "disasm", "run", "train", "isa", "compare", "cosim", "rtl", "tailor")
+COMMANDS = ("asm", "disasm", "run", "train", "kernels", "isa", "compare", "cosim", "rtl", "tailor")
 
 
 class _LazyGroup(click.Group):
