@@ -48,6 +48,7 @@ MODELS = {
     "hv.update.p": ((16, 1, 0), lambda d, a, w: counters(d + low(w, 16) * signs(a))),
     "hv.update.b": ((16, 8, 0), lambda d, a, w: counters(d + low(w, 16) * a)),
     "hv.dot.b": ((0, 8, 8), lambda d, a, b: a @ b),
+    "hv.dot.n": ((0, 4, 4), lambda d, a, b: a @ b),
     "hv.dot.h": ((0, 16, 16), lambda d, a, b: a @ b),
     "hv.dot.hb": ((0, 16, 8), lambda d, a, b: a @ b),
     "hv.threshold.b": ((1, 8, 0), lambda d, a, t: a < low(t, 8)),
@@ -56,6 +57,8 @@ MODELS = {
     "hv.butterfly.h": ((32, 16, 16), lambda d, a, b: pairs(a, b)),
     "hv.lookup.h": ((8, 16, 16), lambda d, a, b: TABLE[(a + b) % 65536 // 4096]),
     "hv.narrow.h": ((8, 16, 0), lambda d, a, s: np.clip(a // 2 ** (s % 16), -128, 127)),
+    "hv.pack.b": ((4, 8, 0), lambda d, a, b: np.clip(a, -8, 7)),
+    "hv.unpack.n": ((8, 4, 0), lambda d, a, b: a),
     "hv.copy.b": ((8, 8, 0), lambda d, a, b: a),
     "hv.fill.h": ((16, 0, 0), lambda d, a, b: np.full(len(d), a)),
 }

@@ -82,6 +82,7 @@ HYPERVECTOR_CONTROLS = {
     "hv.update.p": "saturated left_a right_scalar signs",
     "hv.update.b": "saturated left_a right_product",
     "hv.dot.b": "dot_bytes",
+    "hv.dot.n": "dot_nibbles",
     "hv.dot.h": "dot_halves",
     "hv.dot.hb": "dot_mixed",
     "hv.threshold.b": "below_bytes left_a right_scalar subtract bytewise",
@@ -92,6 +93,8 @@ HYPERVECTOR_CONTROLS = {
     "hv.copy.b": "bitwise",
     "hv.fill.h": "wrapped right_scalar scalar_is_rs1",
     "hv.narrow.h": "narrow",
+    "hv.pack.b": "pack",
+    "hv.unpack.n": "unpack",
 }
 
 

@@ -127,7 +127,7 @@ class HypervectorUnit(Elaboratable):
         inputs = Beat(
             self._ports[f"{A}_read_data"],
             self._ports[f"{B}_read_data"],
-            _position(m, controls, B, beat),
+            any_of([_position(m, controls, B, beat), gate(controls["unpack"], beat[0] << 3)]),
             present_bits,
             present_bytes,
             wire(m, "first_beat", beat == 0),
@@ -152,7 +152,7 @@ class HypervectorUnit(Elaboratable):
         with m.If(~controls[OUT] & (computing | finishing)):
             m.d.sync += accumulator.eq(gate(~finishing, accumulated))
         answer = wire(m, "answer", gate(finishing, accumulator if latency else accumulated))
-        is_dot = controls.any("dot_bytes", "dot_halves", "dot_mixed")
+        is_dot = controls.any("dot_nibbles", "dot_bytes", "dot_halves", "dot_mixed")
         self._write(m, HIGH, gate(is_dot, finishing), extend(answer[32:], 32))
         return answer[:32]
 

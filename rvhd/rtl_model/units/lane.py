@@ -1,7 +1,8 @@
 """A 16-bit lane of the hypervector unit: two multipliers and one adder, shared by all instructions.
 
 The adder splits in two for bytes. The main multiplier takes 16 by 8 bits; the spare one takes the
-other byte of `hv.dot.b`, and the low byte of the second operand of `hv.dot.h`.
+other byte of `hv.dot.b`, and the low byte of the second operand of `hv.dot.h`. `hv.dot.n` has four
+small multipliers of its own.
 """
 
 from typing import NamedTuple
@@ -9,7 +10,7 @@ from typing import NamedTuple
 from amaranth.hdl import Cat, Elaboratable, Module, Mux, Signal, Value, signed
 
 from rvhd.rtl_model.units.decoder import Controls
-from rvhd.rtl_model.units.logic import any_of, extend, gate, one_hot, wire
+from rvhd.rtl_model.units.logic import any_of, extend, gate, one_hot, total, wire
 
 
 class LaneInputs(NamedTuple):
@@ -19,6 +20,8 @@ class LaneInputs(NamedTuple):
     b: Value
     #: The element of a second source of bytes.
     byte: Value
+    #: The two elements of a first source of nibbles.
+    nibbles: Value
     #: The bits of a packed second source, for the lane's low and high byte.
     signs: Value
     #: The elements for a butterfly, which two neighbouring lanes share.
@@ -26,6 +29,7 @@ class LaneInputs(NamedTuple):
     pair_b: Value
     #: Which of the lane's bytes lie within the vector.
     present: Value
+    present_nibbles: Value
     scalar: Value
     table: Value
 
@@ -39,6 +43,7 @@ class Lane(Elaboratable):
         self.byte = Signal(8)
         self.main_product = Signal(signed(24))
         self.spare_product = Signal(signed(24))
+        self.nibble_products = Signal(signed(10))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -68,10 +73,13 @@ class Lane(Elaboratable):
         huge = wire(m, "huge", _overflows(addend[16:]))
         limit = Mux(Mux(huge, addend[-1], high[9]), 0x8000, 0x7FFF)
         clamp = controls["saturated"] & (huge | _overflows(high[7:]))
+        result = gate(controls.any("saturated", "wrapped"), Mux(clamp, limit, wrapped))
+        unpacked = Cat(extend(inputs.nibbles[:4], 8), extend(inputs.nibbles[4:], 8))
         m.d.comb += [
-            self.half.eq(gate(controls.any("saturated", "wrapped"), Mux(clamp, limit, wrapped))),
+            self.half.eq(any_of([result, gate(controls["unpack"], unpacked)])),
             self.below.eq(Cat(left[7] ^ low_right[7] ^ low[8], high[9])),
-            self.byte.eq(self._look_up(m, wrapped[12:]) | self._narrow(m)),
+            self.byte.eq(self._look_up(m, wrapped[12:]) | self._narrow(m) | self._pack()),
+            self.nibble_products.eq(self._multiply_nibbles(m)),
         ]
         return m
 
@@ -85,6 +93,20 @@ class Lane(Elaboratable):
         source = wire(m, "to_narrow", gate(narrow, inputs.a))
         shifted = wire(m, "shifted", (source.as_signed() >> inputs.scalar[:4]).as_unsigned())
         return gate(narrow, Mux(_overflows(shifted[7:]), Mux(shifted[15], 0x80, 0x7F), shifted[:8]))
+
+    def _pack(self) -> Value:
+        octets = self._inputs.a[:8], self._inputs.a[8:]
+        nibbles = (Mux(_overflows(v[3:]), Mux(v[7], 0x8, 0x7), v[:4]) for v in octets)
+        return gate(self._controls["pack"], Cat(nibbles))
+
+    def _multiply_nibbles(self, m: Module) -> Value:
+        enable, inputs = self._controls["dot_nibbles"], self._inputs
+        products = []
+        for k, present in enumerate(inputs.present_nibbles):
+            a = wire(m, f"nibble{k}_a", gate(gate(enable, present), inputs.a.word_select(k, 4)))
+            b = wire(m, f"nibble{k}_b", gate(enable, inputs.b.word_select(k, 4)))
+            products.append(a.as_signed() * b.as_signed())
+        return total(products)
 
     def _multiply(self, m: Module) -> Value:
         controls, inputs = self._controls, self._inputs

@@ -45,7 +45,7 @@ class LaneArray(Elaboratable):
         b_half = _half(m, "b_half", beat.b, position[3])
         b_eighth = _half(m, "b_eighth", _half(m, "b_quarter", b_half, position[2]), position[1])
         b_sixteenth = _half(m, "b_sixteenth", b_eighth, position[0])
-        a_half = _half(m, "a_half", beat.a, controls["butterfly"] & position[3])
+        a_half = _half(m, "a_half", beat.a, controls.any("butterfly", "unpack") & position[3])
         signs = (b_eighth, b_sixteenth)
 
         arithmetic = controls.keys() - {"bitwise", "differing", "agreeing", "rotate"}
@@ -75,6 +75,8 @@ class LaneArray(Elaboratable):
             main = wire(m, "main_sum", total([lane.main_product for lane in lanes]))
             sums.append(Mux(controls["dot_halves"], main.shift_left(8), main))
             sums.append(total([lane.spare_product for lane in lanes]))
+            if "dot_nibbles" in controls:
+                sums.append(total([lane.nibble_products for lane in lanes]))
         m.d.comb += [self.line.eq(any_of(lines)), self.sum.eq(total(sums) if sums else 0)]
         return m
 
@@ -87,10 +89,12 @@ class LaneArray(Elaboratable):
             "a": beat.a.word_select(index, 16),
             "b": beat.b.word_select(index, 16),
             "byte": b_half.word_select(index, 8),
+            "nibbles": a_half.word_select(index, 8),
             "signs": Mux(controls["bytewise"], byte_signs, Cat(sign, sign)),
             "pair_a": a_half.word_select(index // 2, 16),
             "pair_b": b_half.word_select(index // 2, 16),
             "present": beat.present_bytes.word_select(index, 2),
+            "present_nibbles": beat.present_bits[16 * index : 16 * index + 16 : 4],
         }
         named = {name: wire(m, f"lane{index}_{name}", share) for name, share in shares.items()}
         inputs = LaneInputs(**named, scalar=beat.scalar, table=beat.table)
