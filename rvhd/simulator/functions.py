@@ -1,11 +1,26 @@
 """Finds where functions start, for programs with or without `.type` directives or symbols."""
 
+from bisect import bisect_right
 from collections import Counter
 
 from rvhd.isa import Decoded, InstructionSet
 from rvhd.program import Program
 from rvhd.simulator.engine.shapes import direct_target, flow_of, shape_of
 from rvhd.simulator.engine.tally import Tally
+
+
+class Functions:
+    """Tells which function an address lies in."""
+
+    def __init__(self, program: Program, isa: InstructionSet, tally: Tally) -> None:
+        self._names = function_starts(program, isa, tally)
+        self._starts = list(self._names)
+
+    def start_at(self, pc: int) -> int:
+        return self._starts[bisect_right(self._starts, pc) - 1]
+
+    def name_at(self, pc: int) -> str:
+        return self._names[self.start_at(pc)]
 
 
 def function_starts(program: Program, isa: InstructionSet, tally: Tally) -> dict[int, str]:
@@ -38,9 +53,17 @@ def function_starts(program: Program, isa: InstructionSet, tally: Tally) -> dict
 def call_target(program: Program, isa: InstructionSet, pc: int) -> int | None:
     """Where a `jal`, or the `auipc` and `jalr` of a `call`, leads."""
     call = decode_at(program, isa, pc)
-    if call is None or flow_of(call) != "call":
+    return known_target(program, isa, pc) if call and flow_of(call) == "call" else None
+
+
+def known_target(program: Program, isa: InstructionSet, pc: int) -> int | None:
+    """Where a branch or jump leads, if the code says: by itself, or with an `auipc` before it."""
+    call = decode_at(program, isa, pc)
+    if call is None:
         return None
-    before = decode_at(program, isa, pc - 4)
+    before = (
+        decode_at(program, isa, pc - 4) if shape_of(call.instruction).flow == "indirect" else None
+    )
     if before and before.instruction.mnemonic == "auipc" and before.writes == call.reads != 0:
         return (pc - 4 + (before.fields["imm20"] << 12) + call.fields.get("imm12", 0)) & 0xFFFFFFFF
     return direct_target(call, pc)

@@ -224,6 +224,10 @@ class Machine:
         self._executor.passing_watchpoint = here
         return self.run(1)
 
+    def indirect_jumps(self) -> set[tuple[int, int]]:
+        """The jumps through pointers so far, as address and target. A few may be missing."""
+        return self._engine.tiering.indirect_jumps()
+
     def call_stack(self) -> list[int]:
         """pc, then the address of each call that has not returned, as far as they can be found."""
         from rvhd.simulator.unwinding import Unwinder
