@@ -5,16 +5,22 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from rvhd.cli import networks, options
+from rvhd.cli.data_options import training_data
 from rvhd.files import replacing
 from rvhd.isa import InstructionSet
+
+if TYPE_CHECKING:
+    from rvhd.learn import DataOptions
 
 
 @click.command()
 @click.argument("data")
+@training_data
 @click.option("--dim", default=4096, show_default=True, help="Dimensions of a hypervector.")
 @click.option("--epochs", default=20, show_default=True, help="Retraining passes after the first.")
 @click.option("--bits", default=8, show_default=True, help="8: cosine model. 1: binary model.")
@@ -45,6 +51,7 @@ from rvhd.isa import InstructionSet
 @options.json_file
 def command(
     data: str,
+    data_options: "DataOptions",
     dim: int,
     epochs: int,
     bits: int,
@@ -62,8 +69,9 @@ def command(
 ) -> None:
     """Train and test an OnlineHD classifier, or a network, on the simulated core.
 
-    DATA is `digits`, or an .npz file with the arrays x_train, y_train, x_test and y_test. With only
-    x and y, a fifth of each class is kept for testing. Exits 1 if the result differs from NumPy's.
+    DATA is a CSV or TSV file, an .npz file of x and y or of x_train, y_train, x_test and y_test,
+    or one of digits, isolet, mnist, har, letter and openml:ID. Without test data, a fifth of each
+    class is kept for testing. Exits 1 if the result differs from NumPy's.
 
     \b
     Examples:
@@ -81,12 +89,14 @@ def command(
     hardware = Hardware(core, lanes, scalar, isa, kernel)
     network = networks.settings()
     program = program_for("nn/network.s", hardware) if network else hardware_program(hardware)
-    inputs = [data, core, *program.inputs]
+    inputs = [data, data_options.test or data, core, *program.inputs]
     fit = partial(train_network, settings=network) if network else partial(train, settings=settings)
     with ExitStack() as stack:
         # Opened first, so that a bad path costs no training run.
         output = stack.enter_context(replacing(json_file, inputs)) if json_file else None
-        dataset = load_dataset(data)
+        dataset = load_dataset(data, data_options)
+        for note in dataset.notes:
+            click.echo(note, err=True)
         with _progress_bars() as progress:
             result = fit(
                 dataset, hardware=hardware, check=check, baseline=baseline, progress=progress

@@ -1,7 +1,17 @@
 """The host's side of the learning kernels: data, scaling, running, and NumPy references."""
 
-from rvhd.learn.data import Dataset, load_dataset
+from rvhd.learn.data import Dataset
 from rvhd.learn.settings import Hardware, Settings
+from rvhd.learn.sources import DataOptions, load_dataset
 from rvhd.learn.training import Result, Run, train
 
-__all__ = ["Dataset", "Hardware", "Result", "Run", "Settings", "load_dataset", "train"]
+__all__ = [
+    "DataOptions",
+    "Dataset",
+    "Hardware",
+    "Result",
+    "Run",
+    "Settings",
+    "load_dataset",
+    "train",
+]

@@ -1,25 +1,22 @@
-"""Data sets: reading them, and refusing those that cannot be learned from, with the reason."""
+"""Data sets: splitting them, filling their gaps, and refusing those that cannot be learned from."""
 
 from __future__ import annotations
 
-import zipfile
-import zlib
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rvhd.errors import RvhdError
+from rvhd.learn.tables.cells import match
+from rvhd.learn.tables.numbers import MAX_MAGNITUDE
+from rvhd.learn.tables.schema import Schema, and_more
 
-MAX_FILE_BYTES = 8 << 30
 MAX_FEATURES = 1 << 20
 MAX_CLASSES = 4096
-#: Beyond this, the difference of two values may overflow.
-MAX_MAGNITUDE = 1e300
 TEST_SHARE = 0.2
-_SPLITS = ("x_train", "y_train", "x_test", "y_test")
+_MEDIAN_ROWS = 4000
 
 Array = NDArray[Any]
 
@@ -34,6 +31,12 @@ class Dataset:
     x_test: Array
     y_test: Array
     classes: Array
+    #: What took the place of each feature's missing values, if there were any.
+    fill: Array | None = None
+    #: The columns of the table that it came from.
+    schema: Schema | None = None
+    #: What reading it decided, for the user to check.
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def from_arrays(
@@ -44,7 +47,7 @@ class Dataset:
         y_test: ArrayLike,
         name: str = "data",
     ) -> Dataset:
-        """Labels are numbers, text or one-hot rows. Samples such as images are flattened."""
+        """Labels are numbers, text or one-hot rows. Images are flattened. NaN marks a gap."""
         known, known_labels = _samples(x_train, y_train, name, "_train")
         new, new_labels = _samples(x_test, y_test, name, "_test")
         if known.shape[1] != new.shape[1]:
@@ -52,89 +55,88 @@ class Dataset:
                 f"{name}: x_train has {known.shape[1]:,} features and x_test has {new.shape[1]:,}"
             )
         classes, indices = _classes(known_labels, name)
-        index_of = {label: index for index, label in enumerate(classes.tolist())}
-        new_indices = np.array([index_of.get(label, -1) for label in new_labels.tolist()])
+        new_indices = class_indices(new_labels, classes)
         if (new_indices < 0).all():
             raise RvhdError(
-                f"{name}: y_test and y_train share no class; "
+                f"{name}: the test and training labels share no class; "
                 f"they start with {new_labels[0].item()!r} and {known_labels[0].item()!r}"
             )
-        return cls(name, known, indices, new, new_indices, classes)
+        gaps = _gaps(known).sum(axis=0) + _gaps(new).sum(axis=0)
+        if not gaps.any():
+            return cls(name, known, indices, new, new_indices, classes)
+        fill = medians(known)
+        note = (
+            f"feature {np.flatnonzero(gaps)[0]} has a NaN{and_more(int(gaps.sum()), 'cell')}; "
+            "the training median stands in"
+        )
+        known, new = filled(known, fill), filled(new, fill)
+        return cls(name, known, indices, new, new_indices, classes, fill, notes=(note,))
 
     @classmethod
-    def split(cls, x: ArrayLike, y: ArrayLike, name: str = "data", seed: int = 0) -> Dataset:
-        """Keep a random fifth of each class for testing."""
+    def split(
+        cls,
+        x: ArrayLike,
+        y: ArrayLike,
+        name: str = "data",
+        seed: int = 0,
+        share: float = TEST_SHARE,
+    ) -> Dataset:
+        """Keep a random share of each class for testing, but never all of one."""
+        if not 0 < share < 1:
+            raise RvhdError(f"the test share must be above 0 and below 1, not {share}")
+        if seed < 0:
+            raise RvhdError(f"the split's seed must be 0 or more, not {seed}")
         samples, labels = _samples(x, y, name, "")
         _, indices = _classes(labels, name)
         shuffled = np.random.default_rng(seed).permutation(len(labels))
+        by_class = shuffled[np.argsort(indices[shuffled], kind="stable")]
         held_out = np.zeros(len(labels), bool)
-        for index in range(indices.max() + 1):
-            members = shuffled[indices[shuffled] == index]
-            held_out[members[: round(len(members) * TEST_SHARE)]] = True
+        for members in np.split(by_class, np.cumsum(np.bincount(indices))[:-1]):
+            held_out[members[: min(round(len(members) * share), len(members) - 1)]] = True
         if not held_out.any():
-            raise RvhdError(f"{name}: no class has the 3 samples needed to spare one for testing")
+            raise RvhdError(
+                f"{name}: no class has enough samples to spare {share:.0%} for testing; "
+                "give a test file or a larger share"
+            )
         kept = ~held_out
         return cls.from_arrays(
             samples[kept], labels[kept], samples[held_out], labels[held_out], name
         )
 
 
-def load_dataset(source: str | Path) -> Dataset:
-    """`digits`, or an .npz file of x_train, y_train, x_test and y_test, or of x and y."""
-    if source == "digits":
-        from sklearn.datasets import load_digits
-
-        x, y = load_digits(return_X_y=True)
-        return Dataset.split(x, y, "digits")
-    arrays = _read_npz(Path(source))
-    if "x" in arrays:
-        return Dataset.split(arrays["x"], arrays["y"], str(source))
-    if "x_test" not in arrays:
-        return Dataset.split(arrays["x_train"], arrays["y_train"], str(source))
-    return Dataset.from_arrays(**arrays, name=str(source))
+def class_indices(labels: Array, classes: Array) -> Array:
+    """Each label's place among the classes, or -1. 7, 7.0 and "7" are one class."""
+    distinct, inverse = np.unique(labels, return_inverse=True)
+    exact = {label: index for index, label in enumerate(classes.tolist())}
+    near = zip(distinct.tolist(), match(distinct.tolist(), classes.tolist()), strict=True)
+    indices: Array = np.array([exact.get(label, index) for label, index in near], int)[inverse]
+    return indices
 
 
-def _read_npz(path: Path) -> dict[str, Array]:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            members = {m.filename.lower().removesuffix(".npy"): m for m in archive.infolist()}
-            names = _wanted(list(members), path)
-            if sum(members[name].file_size for name in names) > MAX_FILE_BYTES:
-                raise RvhdError(f"{path}: unpacks to more than {MAX_FILE_BYTES >> 30} GiB")
-            return {name: _read_member(archive, members[name], path) for name in names}
-    except OSError as error:
-        raise RvhdError(
-            f"{path}: cannot read: {error.strerror or error}; give `digits` or an .npz file"
-        ) from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise RvhdError(f"{path}: not an .npz file, or a damaged one: {error}") from error
+def medians(x: Array) -> NDArray[np.float64]:
+    """Each column's middle value in evenly spaced rows, gaps aside; 0 if it has none."""
+    ordered = np.sort(x[:: -(-len(x) // _MEDIAN_ROWS)], axis=0).astype(np.float64)
+    counts = (~np.isnan(ordered)).sum(axis=0)
+    middle = ordered[counts // 2, np.arange(x.shape[1])]
+    for column in np.flatnonzero(counts == 0):
+        given = x[~np.isnan(x[:, column]), column]
+        middle[column] = np.median(given) if len(given) else 0
+    return np.asarray(middle)
 
 
-def _wanted(found: list[str], path: Path) -> tuple[str, ...]:
-    has_test_part = "x_test" in found or "y_test" in found
-    for names in (_SPLITS,) if has_test_part else (_SPLITS[:2], ("x", "y")):
-        if set(names) <= set(found):
-            return names
-    raise RvhdError(
-        f"{path}: needs the arrays {', '.join(_SPLITS)}, or x and y; "
-        f"it holds {', '.join(map(repr, found[:12])) or 'none'}"
-    )
+def filled(x: Array, fill: Array) -> Array:
+    gaps = _gaps(x)
+    return np.where(gaps, fill, x) if gaps.any() else x
 
 
-def _read_member(archive: zipfile.ZipFile, member: zipfile.ZipInfo, path: Path) -> Array:
-    try:
-        with archive.open(member) as stream:
-            return np.lib.format.read_array(stream, allow_pickle=False)
-    except (ValueError, MemoryError) as error:
-        reason = str(error)
-        if "allow_pickle" in reason:
-            reason = "it holds Python objects; save it with .astype(float) or .astype(str)"
-        raise RvhdError(f"{path}: cannot read {member.filename!r}: {reason}") from error
+def _gaps(x: Array) -> Array:
+    has_gaps = x.dtype.kind == "f" and np.isnan(x.min())
+    return np.isnan(x) if has_gaps else np.zeros((1, x.shape[1]), bool)
 
 
 def _samples(x: ArrayLike, y: ArrayLike, name: str, suffix: str) -> tuple[Array, Array]:
-    samples = _features(x, f"{name}: x{suffix}")
-    labels = _labels(y, f"{name}: y{suffix}")
+    samples = as_features(x, f"{name}: x{suffix}")
+    labels = as_labels(y, f"{name}: y{suffix}")
     if len(samples) != len(labels):
         raise RvhdError(
             f"{name}: x{suffix} has {len(samples):,} rows and y{suffix} has {len(labels):,}"
@@ -142,7 +144,7 @@ def _samples(x: ArrayLike, y: ArrayLike, name: str, suffix: str) -> tuple[Array,
     return samples, labels
 
 
-def _features(values: ArrayLike, place: str) -> Array:
+def as_features(values: ArrayLike, place: str) -> Array:
     try:
         x = np.asarray(values)
         if x.dtype.kind in "OSU":
@@ -156,16 +158,14 @@ def _features(values: ArrayLike, place: str) -> Array:
     x = x.reshape(len(x), -1)
     if x.shape[1] > MAX_FEATURES:
         raise RvhdError(f"{place} has {x.shape[1]:,} features; the limit is {MAX_FEATURES:,}")
-    if not -MAX_MAGNITUDE <= float(x.min()) <= float(x.max()) <= MAX_MAGNITUDE:
-        row, column = divmod(int(np.argmin(abs(x) <= np.float64(MAX_MAGNITUDE))), x.shape[1])
-        raise RvhdError(
-            f"{place}[{row}, {column}] is {x[row, column]}; fill in or drop missing and "
-            "infinite values"
-        )
+    lowest, highest = float(np.fmin.reduce(x, axis=None)), float(np.fmax.reduce(x, axis=None))
+    if lowest < -MAX_MAGNITUDE or highest > MAX_MAGNITUDE:
+        row, column = divmod(int(np.argmax(abs(x) > np.float64(MAX_MAGNITUDE))), x.shape[1])
+        raise RvhdError(f"{place}[{row}, {column}] is {x[row, column]}; correct it, or make it NaN")
     return x
 
 
-def _labels(values: ArrayLike, place: str) -> Array:
+def as_labels(values: ArrayLike, place: str) -> Array:
     y = np.asarray(values)
     if y.dtype.kind == "S":
         y = np.strings.decode(y, errors="backslashreplace")

@@ -50,7 +50,6 @@ def test_a_class_seen_only_in_testing_matches_no_prediction():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"x_train": np.where(X == 9, np.nan, X)}, "x_train[2, 1] is nan"),
         ({"x_test": np.where(X == 7, -np.inf, X)[:6].astype("f4")}, "x_test[1, 3] is -inf"),
         ({"y_train": np.where(Y == 2, np.nan, Y)}, "y_train[2] is nan"),
         ({"x_train": np.full((30, 4), "red")}, "x_train is not a table of numbers"),
