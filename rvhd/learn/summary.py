@@ -1,15 +1,25 @@
-"""A training result as text for a terminal."""
+"""A training result as text for a terminal, as plain HTML for a notebook, and as rows."""
 
 from rvhd.learn.neural import NetworkResult
 from rvhd.learn.training import Result, Run
 from rvhd.simulator import Report
-from rvhd.simulator.summary import delay, describe, energy, printable, table
+from rvhd.simulator.summary import (
+    delay,
+    describe,
+    energy,
+    html_sections,
+    html_table,
+    printable,
+    table,
+)
+
+_RULES = {"rvhd": "rvhd's", "paper": "the paper's"}
 
 
 def summarise(result: Result) -> str:
-    sections = [_outcome(result), _phases(result.run)]
+    sections = [table(facts(result), left=(0, 1)), table(phase_rows(result.run))]
     if result.baseline:
-        sections.append(_comparison(result.run, result.baseline))
+        sections.append(table(comparison_rows(result.run, result.baseline), left=(0, 1)))
     seconds = f"simulated in {result.run.simulation_seconds:.2f} s"
     if result.baseline:
         seconds += f", and the baseline in {result.baseline.simulation_seconds:.2f} s"
@@ -17,12 +27,23 @@ def summarise(result: Result) -> str:
     return "\n\n".join(sections)
 
 
-def _outcome(result: Result) -> str:
+def summarise_html(result: Result) -> str:
+    tables = [html_table(facts(result), (0, 1), head=False), html_table(phase_rows(result.run))]
+    if result.baseline:
+        tables.append(html_table(comparison_rows(result.run, result.baseline), (0, 1)))
+    return html_sections(describe(result.run.total.description), tables)
+
+
+def facts(result: Result) -> list[tuple[str, str]]:
     data = result.data
     tested, unseen = len(data.y_test), int((data.y_test < 0).sum())
     accuracy = f"{result.accuracy:.2%} ({round(result.accuracy * tested):,} of {tested:,})"
     if unseen:
         accuracy += f"; {unseen:,} of a class not in the training data"
+    if result.clean_accuracy is not None:
+        accuracy += f"; {result.clean_accuracy:.2%} before the bit errors"
+    if result.float_accuracy is not None:
+        accuracy += f"; {result.float_accuracy:.2%} in floating point"
     rows = {
         "data": f"{printable(data.name)}: {len(data.x_train):,} training samples, "
         f"{data.x_train.shape[1]:,} features, {len(data.classes):,} classes",
@@ -30,15 +51,24 @@ def _outcome(result: Result) -> str:
         "accuracy": accuracy,
         "NumPy check": _check(result),
     }
-    return table(list(rows.items()), left=(0, 1))
+    return list(rows.items())
 
 
 def _model(result: Result) -> dict[str, str]:
     settings, scaling = result.settings, result.scaling
     kind = "binary" if settings.bits == 1 else f"{settings.bits}-bit"
+    updates, validation = result.run.learned.updates, result.run.learned.validation
+    method = settings.method + ("" if settings.is_naive else f" by {_RULES[settings.rule]} rule")
+    method += f", {settings.encoder} encoder"
+    if result.trained_on not in (None, len(result.data.y_train)):
+        method += f", learning from {result.trained_on:,} samples"
+    if validation:
+        best = result.kept_pass
+        method += f"; kept pass 1 + {best}, with {validation[best]:.2%} on validation"
     return {
-        "model": f"{kind}, {settings.dim:,} dimensions, 1 + {settings.epochs} passes, "
+        "model": f"{kind}, {settings.dim:,} dimensions, 1 + {len(updates) - 1} passes, "
         f"seed {settings.seed}",
+        "method": method,
         "scaling": f"by {scaling.name}, bandwidth {scaling.bandwidth:g}",
     }
 
@@ -53,16 +83,16 @@ def _check(result: Result) -> str:
     return f"{whose} model and predictions match bit for bit"
 
 
-def _phases(run: Run) -> str:
+def phase_rows(run: Run) -> list[list[str]]:
     total = run.total
     rows = [[f"phase ({_name(run)})", "instructions", "cycles", "delay", "energy", "share"]]
     for name, report in (*run.phases.items(), ("total", total)):
         share = f"{report.cycles / total.cycles:.1%}"
         rows.append([name, f"{report.instructions:,}", *_figures(report), share])
-    return table(rows)
+    return rows
 
 
-def _comparison(run: Run, baseline: Run) -> str:
+def comparison_rows(run: Run, baseline: Run) -> list[list[str]]:
     rows = [["", "", _name(run), _name(baseline), "ratio"]]
     for name, ours, theirs in (
         ("training", run.training, baseline.training),
@@ -73,7 +103,7 @@ def _comparison(run: Run, baseline: Run) -> str:
             ratio = getattr(theirs, measure) / getattr(ours, measure)
             heading = name if measure == measures[0] else ""
             rows.append([heading, measure.partition("_")[0], *figures, f"{ratio:.1f}x"])
-    return table(rows, left=(0, 1))
+    return rows
 
 
 def _figures(report: Report) -> list[str]:

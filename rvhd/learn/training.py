@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import reduce
-from itertools import groupby
-from operator import add, attrgetter
+from operator import add
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +14,14 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from rvhd.errors import RvhdError
+from rvhd.learn.course import Course, best_pass, held_out, used_share
 from rvhd.learn.curve import Curve, Point
 from rvhd.learn.data import Array, Dataset
+from rvhd.learn.floating import FloatingModel
 from rvhd.learn.kernel import OnlineHDKernel
 from rvhd.learn.reference import OnlineHDReference
 from rvhd.learn.scaling import Scaling
-from rvhd.learn.settings import Hardware, Settings, schedule
+from rvhd.learn.settings import Hardware, Settings
 from rvhd.learn.tuning import choose_scaling
 from rvhd.simulator import Machine, Report
 
@@ -35,12 +36,15 @@ Progress = Callable[[str, int], Callable[[int], None]]
 class Learned(NamedTuple):
     """All that must be the same, bit for bit, whatever computed it."""
 
-    counters: NDArray[np.int16]
-    class_vectors: NDArray[np.int8]
+    counters: Array
+    #: As inference read them, bit errors included.
+    class_vectors: Array
     #: For each test sample, an index into the data set's classes.
     predictions: NDArray[np.int32]
     #: For each pass, how many samples changed the model.
     updates: list[int]
+    #: For each pass, the share of the validation samples predicted right, if there were any.
+    validation: Sequence[float] = ()
 
     def differences(self, other: Learned) -> list[str]:
         theirs = other._asdict()
@@ -90,6 +94,18 @@ class Result:
     baseline: Run | None
     #: What NumPy learned, unless the check was off.
     expected: Learned | None
+    #: How many samples were learned from: the share used, less those for validation.
+    trained_on: int | None = field(default=None, kw_only=True)
+    #: The accuracy before the bit errors, if there were any; from NumPy, on the kernel's counters.
+    clean_accuracy: float | None = field(default=None, kw_only=True)
+    #: That of the same method in floating point, if it was asked for.
+    float_accuracy: float | None = field(default=None, kw_only=True)
+
+    @property
+    def kept_pass(self) -> int:
+        """The pass, from 0, whose model was tested: the best on validation, or else the last."""
+        learned = self.run.learned
+        return best_pass(learned.validation) if learned.validation else len(learned.updates) - 1
 
     @property
     def predictions(self) -> Array:
@@ -124,11 +140,21 @@ class Result:
             "bandwidth": self.scaling.bandwidth,
             "scaling": self.scaling.name,
             "updates": self.run.learned.updates,
+            "validation_accuracy": list(self.run.learned.validation),
+            "kept_pass": self.kept_pass,
+            "trained_on": self.trained_on,
+            "clean_accuracy": self.clean_accuracy,
+            "float_accuracy": self.float_accuracy,
             **({"curve": [point._asdict() for point in self.run.curve]} if self.run.curve else {}),
             **self.run.to_json(),
             "format": JSON_FORMAT,
             "baseline": self.baseline and self.baseline.to_json(),
         }
+
+    def _repr_html_(self) -> str:
+        from rvhd.learn.summary import summarise_html
+
+        return summarise_html(self)
 
 
 def train(
@@ -140,41 +166,56 @@ def train(
     baseline: bool = False,
     progress: Progress = lambda task, samples: lambda done: None,
     curve: bool = False,
+    floating: bool = False,
     on_machine: Callable[[Machine], object] = lambda machine: None,
 ) -> Result:
     """Train on the training split and predict the test split.
 
-    `check` repeats both in NumPy, and `baseline` in plain RV32IM on the same core. `curve` tests
-    the model after every pass. `on_machine` is given the machine before the first sample.
+    `check` repeats both in NumPy, `baseline` in plain RV32IM on the same core, and `floating` in
+    floating point. `curve` tests the model after every pass. `on_machine` is given the machine
+    before the first sample.
     """
     settings, hardware = settings or Settings(), hardware or Hardware()
     if baseline and hardware.scalar:
         raise RvhdError("the baseline is the scalar kernel; ask for one or the other")
     # The matrices are too small to gain from threads, and one thread always rounds the same way.
     with threadpool_limits(1):
-        scaling = choose_scaling(data, settings)
-        job = _Job(data, settings, scaling, progress)
-        run = job.simulate(hardware, job.curve(data.y_test) if curve else None, on_machine)
+        used = used_share(data, settings)
+        scaling = choose_scaling(used, settings)
+        job = _Job(used, settings, scaling, progress)
+        run = job.simulate(hardware, job.curve() if curve else None, on_machine)
         plain = job.simulate(Hardware(hardware.core, hardware.lanes, True)) if baseline else None
-        return Result(data, settings, scaling, run, plain, job.compute() if check else None)
+        return Result(
+            data,
+            settings,
+            scaling,
+            run,
+            plain,
+            job.compute() if check else None,
+            trained_on=int((~job.course.is_held_out).sum()),
+            clean_accuracy=job.test(run.learned.counters) if settings.bit_error_rate else None,
+            float_accuracy=job.compute_floating() if floating else None,
+        )
 
 
 class _Job:
-    """The same samples in the same order, for a kernel or for the reference."""
+    """The same course, for a kernel, the reference or the floating-point model."""
 
     def __init__(
         self, data: Dataset, settings: Settings, scaling: Scaling, progress: Progress
     ) -> None:
-        self._settings, self._progress, self._labels = settings, progress, data.y_train
+        self._data, self._settings, self._scaling = data, settings, scaling
         self._known, self._new = scaling.rows(data.x_train), scaling.rows(data.x_test)
         self._shape = self._known.shape[1], len(data.classes)
         kept_bytes = self._known.nbytes + self._new.nbytes + len(self._known) * (settings.dim + 128)
-        self._keep = settings.epochs > 0 and kept_bytes <= MAX_KEPT_BYTES
-        self._visits = len(self._known) * (self._keep + 1 + settings.epochs) + len(self._new)
+        keep = settings.passes > 1 and kept_bytes <= MAX_KEPT_BYTES
+        self.course = Course(settings, data.y_train, held_out(data.y_train, settings), keep)
+        self._progress, self._visits = progress, self.course.visits + len(self._new)
 
-    def curve(self, labels: Array) -> Curve:
+    def curve(self) -> Curve:
         keep = len(self._new) * self._settings.dim <= MAX_KEPT_BYTES
-        return Curve(OnlineHDReference(*self._shape, self._settings), self._new, labels, keep)
+        reference = OnlineHDReference(*self._shape, self._settings)
+        return Curve(reference, self._new, self._data.y_test, keep)
 
     def simulate(
         self,
@@ -185,23 +226,38 @@ class _Job:
         advance = self._progress("RV32IM" if hardware.scalar else "Xhd", self._visits)
         start = time.perf_counter()
         kernel = OnlineHDKernel(*self._shape, self._settings, hardware, advance)
-        so_far: dict[str, Report] = {}
+        ends: list[tuple[str, Report]] = []
         on_machine(kernel.machine)
         learned = self._teach(
             kernel,
-            lambda phase: so_far.update({phase: kernel.machine.report()}),
+            lambda phase: ends.append((phase, kernel.machine.report())),
             lambda: curve.add(kernel) if curve else None,
         )
         seconds = time.perf_counter() - start - (curve.seconds if curve else 0)
-        phases, earlier = {}, None
-        for name, report in so_far.items():
-            phases[name], earlier = report - earlier if earlier else report, report
+        phases: dict[str, Report] = {}
+        earlier = None
+        for name, report in ends:
+            part, earlier = report - earlier if earlier else report, report
+            phases[name] = phases[name] + part if name in phases else part
         return Run(hardware, learned, phases, seconds, curve.points if curve else ())
 
     def compute(self) -> Learned:
         advance = self._progress("NumPy", self._visits)
         reference = OnlineHDReference(*self._shape, self._settings, advance)
         return self._teach(reference, lambda phase: None)
+
+    def compute_floating(self) -> float:
+        data, scaling = self._data, self._scaling
+        known, new = (scaling.normalise(x) * scaling.bandwidth for x in (data.x_train, data.x_test))
+        advance = self._progress("floating point", self._visits)
+        model = FloatingModel(known.shape[1], len(data.classes), self._settings, advance)
+        self.course.teach(model, known)
+        return float(np.mean(model.predict(model.load(new)) == data.y_test))
+
+    def test(self, counters: Array) -> float:
+        reference = OnlineHDReference(*self._shape, self._settings)
+        reference.counters = counters
+        return float(np.mean(reference.predict(reference.load(self._new)) == self._data.y_test))
 
     def _teach(
         self,
@@ -210,26 +266,14 @@ class _Job:
         end_pass: Callable[[], None] = lambda: None,
     ) -> Learned:
         end_phase("setup")
-        samples: Any = model.load(self._known, self._labels, self._keep)
-        if self._keep:
-            end_phase("encoding")
-        and_encoding = "" if self._keep else " and encoding"
-        updates = [0] * (1 + self._settings.epochs)
-        for epoch, steps in groupby(
-            schedule(self._settings, len(self._known)), attrgetter("epoch")
-        ):
-            for step in steps:
-                if step.action == "bundle":
-                    model.bundle(samples, step.order)
-                else:
-                    updates[epoch] += model.learn(samples, step.order, step.rate)
-            if epoch in (0, self._settings.epochs):
-                end_phase(("retraining" if epoch else "first pass") + and_encoding)
-            end_pass()
-        samples = model.load(self._new)
+        history = self.course.teach(model, self._known, end_phase, end_pass)
+        counters = model.counters
+        if self._settings.bit_error_rate:
+            model.flip_bits(self._settings.bit_error_rate, self._settings.seed)
+        samples: Any = model.load(self._new)
         predictions = model.predict(samples)
         end_phase("inference")
-        return Learned(model.counters, model.class_vectors, predictions, updates)
+        return Learned(counters, model.class_vectors, predictions, *history)
 
 
 def _costs(report: Report) -> dict[str, float]:

@@ -109,6 +109,11 @@ class Report:
 
         return summarise(self)
 
+    def _repr_html_(self) -> str:
+        from rvhd.simulator.summary import summarise_html
+
+        return summarise_html(self)
+
     def _combine(self, other: Report, times: int) -> Report:
         tally = new_tally()
         for source, factor in ((self.tally, 1), (other.tally, times)):

@@ -1,4 +1,4 @@
-"""A report as text for a terminal."""
+"""A report as text for a terminal, or as plain HTML for a notebook."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, Literal
@@ -48,16 +48,50 @@ def table(rows: Sequence[Sequence[str]], left: Iterable[int] = (0,)) -> str:
 
 def summarise(report: Report, by: Iterable[Breakdown] = ("instruction",), top: int = 0) -> str:
     """The breakdowns, each cut to its `top` rows if that is not zero, then the totals."""
-    totals = (
+    tables = [table(_breakdown(report, kind, top), (0, 6)) for kind in by] if report.cycles else []
+    return "\n\n".join([*tables, _totals(report)])
+
+
+def summarise_html(report: Report, top: int = 10) -> str:
+    kinds: list[Breakdown] = ["instruction", "function"] if report.cycles else []
+    tables = [html_table(_breakdown(report, kind, top)) for kind in kinds]
+    return html_sections(_totals(report), tables)
+
+
+def html_table(rows: Sequence[Sequence[str]], left: Iterable[int] = (0,), head: bool = True) -> str:
+    """As `table`. It brings no colours or fonts, so it follows the notebook's."""
+    from html import escape
+
+    lines, to_left = [], set(left)
+    for number, row in enumerate(rows):
+        tag = "th" if head and not number else "td"
+        sides = ("left" if index in to_left else "right" for index in range(len(row)))
+        cells = zip(sides, map(escape, row), strict=True)
+        lines.append("".join(f'<{tag} style="text-align: {s}">{c}</{tag}>' for s, c in cells))
+    return "<table>" + "".join(f"<tr>{line}</tr>" for line in lines) + "</table>"
+
+
+def html_sections(text: str, tables: Iterable[str]) -> str:
+    """Tables side by side under some lines. The classes keep `$` from being taken for TeX."""
+    from html import escape
+
+    lines = "<br>".join(escape(printable(line)) for line in text.split("\n"))
+    side_by_side = "display: flex; flex-wrap: wrap; gap: 0 3em; align-items: flex-start"
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p>{lines}</p>'
+        f'<div style="{side_by_side}">{"".join(tables)}</div></div>'
+    )
+
+
+def _totals(report: Report) -> str:
+    return (
         f"{report.instructions:,} instructions, {report.cycles:,} cycles, CPI {report.cpi:.2f}\n"
         f"delay {delay(report.delay_ns)}, energy {energy(report.energy_pj)}, "
         f"energy-delay product {report.edp:.4g} J·s\n" + describe(report.description)
     )
-    tables = [_breakdown(report, kind, top) for kind in by] if report.cycles else []
-    return "\n\n".join([*tables, totals])
 
 
-def _breakdown(report: Report, kind: Breakdown, top: int) -> str:
+def _breakdown(report: Report, kind: Breakdown, top: int) -> list[list[str]]:
     costs: list[tuple[str, Cost]] = list(getattr(report, f"by_{kind}").items())
     if top and len(costs) > top + 1:
         rest = Cost(*map(sum, zip(*(cost for _, cost in costs[top:]), strict=True)))
@@ -71,7 +105,7 @@ def _breakdown(report: Report, kind: Breakdown, top: int) -> str:
         texts = {f"{line.file}:{line.number}": line.text for line in report.program.lines}
         for row, (name, _) in zip(rows, [("", Cost()), *costs], strict=True):
             row.append(printable(" ".join(texts.get(name, "").split())[:60]))
-    return table(rows, left=(0, 6))
+    return rows
 
 
 def printable(text: str) -> str:
