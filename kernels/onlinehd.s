@@ -6,26 +6,29 @@
 #   learn     take a margin off the score of the true class l; then, if p is not l,
 #                 C[l] += w(s[l]) h  and  C[p] -= w(s[p]) h,  w(s) = max(1, round(rate (1 - s)))
 #
+# Naive training is hd_bundle, and naive retraining is hd_train at rate 0, where every w is 1.
+#
 # Call hd_configure and hd_reset (onlinehd/state.inc, which also has the memory layout), then any of
 #
 #   hd_encode(set, order, count)          keep the samples' encodings for later passes
 #   hd_bundle(set, order, count)          C[l] += h for every sample
 #   hd_train(set, order, count, rate)     learn from each; returns how many changed the model
 #   hd_predict(set, order, count)         write each sample's class into the set's labels
+#   hd_copy_counters(to, from)            save the best model so far, or bring it back
 #   hd_refresh()                          take up counters that the caller has written
 #
 # `order` points at `count` words, the indices of the samples to visit. Samples may lie off chip:
 # each is copied in once. Without kept encodings, a sample is encoded whenever it is visited.
 #
 # Registers follow the standard convention. Inside the hd_ functions, s0 points at the state.
-# Run by itself, this file trains both models on the example in onlinehd/example.inc.
+# Run by itself, this file trains two models on the example in onlinehd/example.inc.
 
         .include "lib/common.inc"
 
 # A set of samples is three pointers.
         .equ SET_ROWS, 0                # int16 features, ROW_BYTES a sample
         .equ SET_LABELS, 4              # a word a sample
-        .equ SET_ENCODINGS, 8           # VECTOR_BYTES a sample, or 0 if none are kept
+        .equ SET_ENCODINGS, 8           # KEPT_BYTES a sample, or 0 if none are kept
 
         .include "onlinehd/state.inc"
         .include "onlinehd/encoder.inc"
@@ -34,13 +37,16 @@
         .text
 
 function hd_encode
+        lw    a3, SET_ENCODINGS(a0)
         la    a4, keep_encoding
+        li    a5, 0
         j     visit_samples
 end hd_encode
 
 function hd_bundle
         enter 16, ra
         la    a4, bundle_sample
+        lw    a5, SET_ENCODINGS(a0)
         jal   visit_samples
         leave 16, ra
         j     hd_refresh
@@ -48,11 +54,13 @@ end hd_bundle
 
 function hd_train
         la    a4, learn_sample
+        lw    a5, SET_ENCODINGS(a0)
         j     visit_samples
 end hd_train
 
 function hd_predict
         la    a4, predict_sample
+        lw    a5, SET_ENCODINGS(a0)
         j     visit_samples
 end hd_predict
 
@@ -68,79 +76,105 @@ function hd_refresh
         ret
 end hd_refresh
 
-# Call a4(set a0, index, a3) for each of the a2 indices at a1, and return the sum of the results.
+# s1 = to, s2 = from, s3 = classes left.
+function hd_copy_counters
+        enter 32, ra, s0, s1, s2, s3
+        la    s0, hd_state
+        mv    s1, a0
+        mv    s2, a1
+        lw    s3, CLASSES(s0)
+1:      lw    a2, COUNTER_BYTES(s0)
+        mv    a0, s1
+        mv    a1, s2
+        add   s1, s1, a2
+        add   s2, s2, a2
+        jal   vector_copy
+        addi  s3, s3, -1
+        bnez  s3, 1b
+        leave 32, ra, s0, s1, s2, s3
+        ret
+end hd_copy_counters
+
+# rd = one of two routines, as the query is bits or bytes. Uses t0 and t1.
+        .macro by_query rd, for_bits, for_bytes
+        lw    t0, QUERY(s0)
+        lw    t1, ENCODING(s0)
+        la    \rd, \for_bytes
+        beq   t0, t1, .Lchosen\@
+        la    \rd, \for_bits
+.Lchosen\@:
+        .endm
+
+# For each of the a2 indices at a1: bring that sample of the set a0 into QUERY, and call
+# a4(the address of its label, a3, its index). Return the sum of the results.
+# a5 = the encodings to fetch, or 0 to encode every sample.
+# s1 = the set, s2 = the next index, s3 = their end, s6 = the sum, s7 = the index, s9 = how to fetch.
 function visit_samples
-        enter 32, ra, s0, s1, s2, s3, s4, s5, s6
+        enter 48, ra, s0, s1, s2, s3, s4, s5, s6, s7, s8, s9
         la    s0, hd_state
         mv    s1, a0
         mv    s2, a1
         slli  s3, a2, 2
-        add   s3, s3, a1                # the end of the order
+        add   s3, s3, a1
         mv    s4, a3
         mv    s5, a4
+        mv    s8, a5
         li    s6, 0
-        beqz  a2, 2f
-1:      lw    a1, 0(s2)
-        mv    a0, s1
-        mv    a2, s4
+        beqz  a2, 3f
+        by_query s9, vector_copy, vector_fetch
+1:      lw    s7, 0(s2)
+        addi  s2, s2, 4
+        beqz  s8, 4f
+        lw    a1, KEPT_BYTES(s0)
+        lw    a0, QUERY(s0)
+        lw    a2, QUERY_BYTES(s0)
+        mul   a1, a1, s7
+        add   a1, a1, s8
+        jalr  s9
+2:      lw    t0, SET_LABELS(s1)
+        slli  a0, s7, 2
+        add   a0, a0, t0
+        mv    a1, s4
+        mv    a2, s7
         jalr  s5
         add   s6, s6, a0
-        addi  s2, s2, 4
         bne   s2, s3, 1b
-2:      mv    a0, s6
-        leave 32, ra, s0, s1, s2, s3, s4, s5, s6
+3:      mv    a0, s6
+        leave 48, ra, s0, s1, s2, s3, s4, s5, s6, s7, s8, s9
         ret
+4:      lw    a1, ROW_BYTES(s0)
+        lw    t0, SET_ROWS(s1)
+        mul   a1, a1, s7
+        add   a1, a1, t0
+        jal   encode_row
+        j     2b
 end visit_samples
 
-# rd = the address of the label of sample a1 of set a0.
-        .macro label_address rd
-        lw    \rd, SET_LABELS(a0)
-        slli  t0, a1, 2
-        add   \rd, \rd, t0
-        .endm
-
-# Bring the encoding of sample a1 of set a0 into QUERY.
-function fetch_sample
-        lw    t0, SET_ENCODINGS(a0)
-        lw    a2, VECTOR_BYTES(s0)
-        beqz  t0, encode_sample
-        lw    a0, QUERY(s0)
-        mul   a1, a1, a2
-        add   a1, a1, t0
-        j     vector_copy
-end fetch_sample
-
+# a1 = the set's encodings.
 function keep_encoding
-        enter 16, ra, s1
-        lw    t0, VECTOR_BYTES(s0)
-        lw    s1, SET_ENCODINGS(a0)
-        mul   t0, t0, a1
-        add   s1, s1, t0
-        jal   encode_sample
-        mv    a0, s1
+        lw    a0, KEPT_BYTES(s0)
+        mul   a0, a0, a2
+        add   a0, a0, a1
         lw    a1, QUERY(s0)
-        lw    a2, VECTOR_BYTES(s0)
-        leave 16, ra, s1
-        j     vector_copy
+        lw    a2, QUERY_BYTES(s0)
+        by_query t2, vector_copy, vector_keep
+        jr    t2
 end keep_encoding
 
 function bundle_sample
-        enter 16, ra, s1
-        label_address s1
-        jal   fetch_sample
-        lw    a0, 0(s1)
+        enter 16, ra
+        lw    a0, 0(a0)
         counters_of a0, a0
         lw    a1, QUERY(s0)
         lw    a2, DIM(s0)
         model_call BUNDLE
-        leave 16, ra, s1
+        leave 16, ra
         ret
 end bundle_sample
 
 function predict_sample
         enter 16, ra, s1
-        label_address s1
-        jal   fetch_sample
+        mv    s1, a0
         model_call SCORE
         jal   best_class
         sw    a0, 0(s1)
@@ -148,25 +182,23 @@ function predict_sample
         ret
 end predict_sample
 
-# Learn from sample a1 of set a0 at the rate a2. Returns 1 if the model changed.
-# s1 = the true class, s2 = the rate, s3 = the true class's score, s4 = the predicted class.
+# Learn from the query, whose label is at a0, at the rate a1. Returns 1 if the model changed.
+# s1 = the true class, s2 = the rate, s3 = the true class's score, s4 = its rival.
 function learn_sample
-        enter 32, ra, s1, s2, s3, s4
-        label_address s1
-        lw    s1, 0(s1)
-        mv    s2, a2
-        jal   fetch_sample
-        model_call SCORE
-        word_of t0, SCORES, s1
-        lw    s3, 0(t0)
-        lw    t1, MARGIN(s0)
-        sub   t1, s3, t1
-        sw    t1, 0(t0)
-        jal   best_class
-        mv    s4, a0
+        enter 32, ra, s1, s2
+        lw    s1, 0(a0)
+        mv    s2, a1
+        mv    a0, s1
+        model_call CONTEST
+        bne   a0, s1, 1f
         li    a0, 0
-        beq   s4, s1, 1f
+        leave 32, ra, s1, s2
+        ret
 
+1:      sw    s3, 12(sp)
+        sw    s4, 16(sp)
+        mv    s3, a2
+        mv    s4, a0
         mv    a0, a1
         mv    a1, s2
         jal   weight_of
@@ -180,9 +212,23 @@ function learn_sample
         mv    a0, s1
         jal   update_class
         li    a0, 1
-1:      leave 32, ra, s1, s2, s3, s4
+        leave 32, ra, s1, s2, s3, s4
         ret
 end learn_sample
+
+# As best_class for the query, with the margin taken off the true class a0. a2 = its whole score.
+function contest_by_scores
+        enter 16, ra, s1
+        mv    s1, a0
+        model_call SCORE
+        word_of t0, SCORES, s1
+        lw    a2, 0(t0)
+        lw    t1, MARGIN(s0)
+        leave 16, ra, s1
+        sub   t1, a2, t1
+        sw    t1, 0(t0)
+        j     best_class                # which leaves a2 alone
+end contest_by_scores
 
 # Return in a0 the first class with the highest score, and in a1 that score.
 function best_class
@@ -238,8 +284,10 @@ end update_class
         .ifdef SCALAR
         .include "lib/vectors_scalar.inc"
         .include "lib/matrices_scalar.inc"
+        .include "lib/widths_scalar.inc"
         .else
         .include "lib/vectors_xhd.inc"
+        .include "lib/widths_xhd.inc"
         .endif
 
         .include "onlinehd/example.inc"

@@ -8,6 +8,11 @@
 # Every vector starts on a multiple of this many bytes.
         .equ ALIGNMENT, 128
 
+# A wide counter keeps this many bits in its low half.
+        .equ LOW_BITS, 14
+# matrix_project drops this many bits of each sum.
+        .equ PROJECTION_SHIFT, 2
+
         .macro function name
         .globl \name
         .type \name, @function
@@ -42,6 +47,16 @@
         .macro round_up rd, rs, step
         addi  \rd, \rs, \step - 1
         andi  \rd, \rd, -\step
+        .endm
+
+# Step Marsaglia's xorshift32, whose state is never zero. Uses t2.
+        .macro next_random state
+        slli  t2, \state, 13
+        xor   \state, \state, t2
+        srli  t2, \state, 17
+        xor   \state, \state, t2
+        slli  t2, \state, 5
+        xor   \state, \state, t2
         .endm
 
         .macro host_call number

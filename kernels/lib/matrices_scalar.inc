@@ -97,8 +97,8 @@ end vector_hadamard
         lb    \product, \offset(\pointer)
         .endm
 
-        .macro row_add pointer, sum, product, factor
-        mul   \product, \product, \factor
+        .macro row_add pointer, sum, product, element
+        mul   \product, \product, t0
         add   \sum, \sum, \product
         .endm
 
@@ -111,35 +111,43 @@ end vector_hadamard
         addi  \out, \out, 4
         .endm
 
-# Take `rows` rows at a time, while there are as many left.
-        .macro dot_groups rows
+# Take `rows` rows at a time, while there are as many left. The vector's elements have `size` bytes
+# and the rows' have `bits` bits.
+        .macro dot_groups rows, load_vector, size, bits, load, add, finish
 1:      li    t0, \rows
         blt   a4, t0, 3f
         sub   a4, a4, t0
         each_row \rows, row_begin, a5
         mv    t1, a3
 2:      .irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-        lb    t0, \i(t1)
-        each_row \rows, row_load, \i
-        each_row \rows, row_add, t0
+        \load_vector t0, \size * \i(t1)
+        each_row \rows, \load, \i
+        each_row \rows, \add, \i
         .endr
-        each_row \rows, row_advance, 16
-        addi  t1, t1, 16
+        each_row \rows, row_advance, 2*\bits
+        addi  t1, t1, 16 * \size
         bltu  t1, a2, 2b
-        each_row \rows, row_finish, a0
+        each_row \rows, \finish, a0
         j     1b
 3:
         .endm
 
-function matrix_dot
+        .macro dot_rows name, load_vector, size, steps:vararg
+        function \name
         enter 32, s0, s1, s2, s3, s4, s5, s6, s7
+        .if \size == 2
+        slli  a2, a2, 1
+        .endif
         add   a2, a3, a2
-        dot_groups 4
-        dot_groups 2
-        dot_groups 1
+        dot_groups 4, \load_vector, \size, \steps
+        dot_groups 2, \load_vector, \size, \steps
+        dot_groups 1, \load_vector, \size, \steps
         leave 32, s0, s1, s2, s3, s4, s5, s6, s7
         ret
-end matrix_dot
+        end \name
+        .endm
+
+        dot_rows matrix_dot, lb, 1, 8, row_load, row_add, row_finish
 
 # 32 full adders at once: `sum` += p + q, overflowing into `carry`, which may be p or q.
         .macro carry_save carry, sum, p, q

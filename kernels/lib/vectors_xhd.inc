@@ -69,9 +69,7 @@ function vector_hadamard
 end vector_hadamard
 
 # Compare the vector at a3 with a4 rows (at least 1), a5 bytes apart from a1 on: a word each to a0.
-        .macro compare_rows name, instruction
-        function \name
-        hv.length zero, a2
+        .macro each_row_with instruction
         slli  a4, a4, 2
         add   a4, a4, a0
 1:      \instruction t0, a1, a3
@@ -80,6 +78,12 @@ end vector_hadamard
         sw    t0, -4(a0)
         bne   a0, a4, 1b
         ret
+        .endm
+
+        .macro compare_rows name, instruction
+        function \name
+        hv.length zero, a2
+        each_row_with \instruction
         end \name
         .endm
 

@@ -76,6 +76,7 @@ function run_example
         li    a1, EXAMPLE_DIM
         li    a2, EXAMPLE_CLASSES
         li    a4, EXAMPLE_MARGIN
+        la    a5, encoder_hadamard
         jal   hd_configure
         li    t0, (TRAINING_POINTS + TEST_POINTS) * EXAMPLE_DIM
         sub   sp, sp, t0

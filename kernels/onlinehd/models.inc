@@ -1,22 +1,34 @@
-# The models. Training adds to int16 counters; samples are compared with a narrower copy of them,
-# the class vectors, which is made again whenever a class's counters change.
+# The models. Training adds to counters. Samples are compared with the class vectors, which hold the
+# counters at the model's width, and are made again whenever a class's counters change.
 #
-#   model_8   vector = counters >> shift, saturated to int8; the shift keeps its RMS below 32
-#             score  = dot(vector, h) * reciprocal >> 24, which is 256 |h| cosine
-#   model_1   vector = the counters' signs, and h is reduced to its own
-#             score  = the bits that agree, which is D (1 + cosine) / 2
+#   model_1    the counters' signs                                   h is reduced to its signs
+#   model_2    -3, -1, 1 or 3, as twice one sign plus another        likewise
+#   model_4    counters >> shift, saturated to int4; RMS below 4
+#   model_8    counters >> shift, saturated to int8; RMS below 32
+#   model_16   the int16 counters themselves
+#   model_32   wide counters, which are two planes of int16
+#
+# model_1 scores the bits that agree, which is D (1 + cosine) / 2. The others score
+# dot(vector, h) * reciprocal >> 24, which is 256 |h| cosine.
 
-        .equ LOG_MEAN_SQUARE, 10        # an RMS of 32 leaves four deviations before int8 saturates
+        .equ BYTE_LOG_SQUARE, 10        # an RMS of 32 leaves four deviations before int8 saturates
+        .equ NIBBLE_LOG_SQUARE, 4
+
+        .macro model bits, plane_bits, query_bits, scale, bundle, update, contest=contest_by_scores
+        .globl model_\bits
+model_\bits:
+        .word \plane_bits, \bits / \plane_bits, \query_bits, \scale, \bundle, \update
+        .word refresh_\bits, score_\bits, \contest
+        .endm
 
         .section .rodata
         .balign 4
-        .globl model_8, model_1
-model_8:
-        .word 8, integer_scale, integer_pack, vector_bundle_bytes, vector_update_bytes
-        .word integer_refresh, integer_score
-model_1:
-        .word 1, binary_scale, vector_signs_of_bytes, vector_bundle_bits, vector_update_bits
-        .word binary_refresh, binary_score
+        model 1, 1, 1, scale_of_agreement, vector_bundle_bits, vector_update_bits, contest_1
+        model 2, 1, 1, scale_of_signs, vector_bundle_bits, vector_update_bits
+        model 4, 4, 8, scale_of_sines, vector_bundle_bytes, vector_update_bytes
+        model 8, 8, 8, scale_of_sines, vector_bundle_bytes, vector_update_bytes
+        model 16, 16, 8, scale_of_sines, vector_bundle_bytes, vector_update_bytes
+        model 32, 16, 8, scale_of_sines, bundle_32, update_32
 
 # The arguments that turn a class's counters into its vector.
         .macro refresh_arguments class
@@ -40,59 +52,106 @@ model_1:
 
         .text
 
+        .include "narrow_models.inc"
+        .include "wide_models.inc"
+
 # The phases spread every encoding evenly over the sine table, so all are taken to be equally long.
-function integer_scale
-        enter 16, ra
+function scale_of_sines
         lw    a0, DIM(s0)
         li    t0, SINE_SQUARES
         mul   a0, a0, t0
         srli  a0, a0, 4
+        j     scale_of_squares
+end scale_of_sines
+
+function scale_of_signs
+        lw    a0, DIM(s0)
+        j     scale_of_squares
+end scale_of_signs
+
+# For queries whose squares add up to a0.
+function scale_of_squares
+        enter 16, ra
         jal   square_root
         slli  a0, a0, 8
         mv    a1, a0
         leave 16, ra
         ret
-end integer_scale
-
-function integer_pack
-        ret
-end integer_pack
+end scale_of_squares
 
 # s1 = the class, s2 = the shift.
-function integer_refresh
+function refresh_8
         enter 16, ra, s1, s2
         mv    s1, a0
-        counters_of a1, s1
-        lw    a2, DIM(s0)
-        jal   vector_sum_squares
-        lw    t2, DIM(s0)
-        li    s2, 0
-        slli  t2, t2, LOG_MEAN_SQUARE
-        j     2f
-1:      slli  t0, a1, 30                # halving the elements quarters their squares, in a1:a0
-        srli  a1, a1, 2
-        srli  a0, a0, 2
-        or    a0, a0, t0
-        addi  s2, s2, 1
-2:      bnez  a1, 1b
-        bgeu  a0, t2, 1b
-
-        jal   square_root
-        li    t0, -1
-        divu  a0, t0, a0                # all ones for an empty class, whose dot products are 0
-        word_of t0, RECIPROCALS, s1
-        sw    a0, 0(t0)
-
+        li    a1, BYTE_LOG_SQUARE
+        jal   measure_counters
+        mv    s2, a1
+        mv    a1, s1
+        li    a2, 0
+        jal   set_reciprocal
         refresh_arguments s1
         mv    a3, s2
         leave 16, ra, s1, s2
         j     vector_narrow
-end integer_refresh
+end refresh_8
 
-function integer_score
+function score_8
         enter 16, ra
         score_arguments
         jal   matrix_dot
+        leave 16, ra
+        j     divide_by_lengths
+end score_8
+
+# As shift_squares, for the int16 counters of class a0, with the limit in a1.
+function measure_counters
+        enter 16, ra, s1
+        mv    s1, a1
+        counters_of a1, a0
+        lw    a2, DIM(s0)
+        jal   vector_sum_squares
+        mv    a2, s1
+        leave 16, ra, s1
+        j     shift_squares
+end measure_counters
+
+# Given a sum of squares in a1:a0, find the least shift of the elements that brings their mean
+# square below 2^a2. Return it in a1, and in a0 the sum that it leaves.
+function shift_squares
+        lw    t2, DIM(s0)
+        li    t1, 0
+        sll   t2, t2, a2
+        j     2f
+1:      slli  t0, a1, 30                # halving the elements quarters their squares
+        srli  a1, a1, 2
+        srli  a0, a0, 2
+        or    a0, a0, t0
+        addi  t1, t1, 1
+2:      bnez  a1, 1b
+        bgeu  a0, t2, 1b
+        mv    a1, t1
+        ret
+end shift_squares
+
+# Set the reciprocal of class a1 from the sum of squares a0, with a root that has a2 fraction bits.
+function set_reciprocal
+        enter 16, ra, s1, s2
+        word_of s1, RECIPROCALS, a1
+        mv    s2, a2
+        sll   a0, a0, a2
+        sll   a0, a0, a2
+        jal   square_root
+        beqz  a0, 1f                    # an empty class scores 0
+        li    t0, -1
+        divu  a0, t0, a0
+        sll   a0, a0, s2
+1:      sw    a0, 0(s1)
+        leave 16, ra, s1, s2
+        ret
+end set_reciprocal
+
+# Turn the dot products in SCORES into scores.
+function divide_by_lengths
         lw    a2, CLASSES(s0)
         lw    a0, SCORES(s0)
         lw    a1, RECIPROCALS(s0)
@@ -109,26 +168,8 @@ function integer_score
         sw    t0, 0(a0)
         addi  a0, a0, 4
         bne   a0, a2, 1b
-        leave 16, ra
         ret
-end integer_score
-
-function binary_scale
-        lw    a0, DIM(s0)
-        addi  a1, a0, 1
-        srli  a1, a1, 1
-        ret
-end binary_scale
-
-function binary_refresh
-        refresh_arguments a0
-        j     vector_signs_of_halves
-end binary_refresh
-
-function binary_score
-        score_arguments
-        j     matrix_agree
-end binary_score
+end divide_by_lengths
 
 # Return the square root of a0, rounded down, trying one bit at a time.
 function square_root

@@ -18,6 +18,8 @@ ROW_STEP = 64
 #: The kernel's shortest Hadamard transform.
 MIN_BLOCK = 256
 TURN = 1 << 16
+#: The dense encoder's step in a row's width, and the deviation of its bases after its shift.
+DENSE_ROW_STEP, DENSE_GAIN = 16, 8
 _CHUNK_VALUES = 1 << 16
 
 Floats = NDArray[np.float64]
@@ -32,6 +34,8 @@ class Scaling:
     weight: Floats
     #: Rows a distance d apart get encodings whose cosine is about exp(-2 (bandwidth d)^2).
     bandwidth: float = 1.0
+    #: Whose rows these are.
+    encoder: str = "hadamard"
 
     @classmethod
     def between(cls, name: str, low: Floats, high: Floats, x: Array) -> Scaling:
@@ -55,15 +59,20 @@ class Scaling:
     def rows(self, x: Array) -> NDArray[np.int16]:
         """Samples as the kernel reads them: few features are repeated, and zeros pad the rest."""
         features = len(self.low)
-        repeats = max(1, ROW_STEP // features)
-        width = -(-features // ROW_STEP) * ROW_STEP
-        # The kernel adds up several copies of a row under random signs, which lengthens it.
-        copies = repeats * (max(MIN_BLOCK, 1 << (width - 1).bit_length()) // width)
-        gain = self.bandwidth * TURN / np.pi / np.sqrt(copies)
+        if self.encoder == "gaussian":
+            repeats, width = 1, -(-features // DENSE_ROW_STEP) * DENSE_ROW_STEP
+            gain = self.bandwidth * TURN / np.pi / DENSE_GAIN
+        else:
+            repeats, width = max(1, ROW_STEP // features), -(-features // ROW_STEP) * ROW_STEP
+            # The kernel adds up several copies of a row under random signs, which lengthens it.
+            copies = repeats * (max(MIN_BLOCK, 1 << (width - 1).bit_length()) // width)
+            gain = self.bandwidth * TURN / np.pi / np.sqrt(copies)
         rows = np.zeros((len(x), width), np.int16)
         step = max(1, _CHUNK_VALUES // features)
         for start in range(0, len(x), step):
             angles = np.rint(self.normalise(x[start : start + step]) * gain).astype(np.int64)
-            # Whole turns wrap away here.
+            if self.encoder == "gaussian":  # its bases are fractions, so whole turns do count
+                angles = angles.clip(-32767, 32767)
+            # Otherwise whole turns wrap away here.
             rows[start : start + step, : repeats * features] = np.tile(angles, repeats)
         return rows

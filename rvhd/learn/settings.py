@@ -18,6 +18,8 @@ EncoderName = Literal["hadamard", "gaussian"]
 
 METHODS, RULES, ENCODERS = get_args(Method), get_args(Rule), get_args(EncoderName)
 MODEL_BITS = (1, 2, 4, 8, 16, 32)
+#: A 32-bit counter is two int16, and its low one holds this many bits.
+LOW_BITS = 14
 MAX_DIM = 1 << 20
 MAX_EPOCHS = 10_000
 MAX_BANDWIDTH = 1000
@@ -107,6 +109,11 @@ class Settings:
         return self.margin if self.is_tuned else 0
 
     @property
+    def planes(self) -> int:
+        """How many vectors, of `bits / planes` bits an element, hold one class."""
+        return 2 if self.bits in (2, 32) else 1
+
+    @property
     def passes(self) -> int:
         """At most, the first included."""
         return 1 if self.method.endswith("single") else 1 + self.epochs
@@ -128,6 +135,11 @@ class Hardware:
     isa: InstructionSet = STANDARD_ISA
     #: A copy of the kernel to run in its place, such as one with instructions of your own.
     kernel: str | Path | None = None
+
+
+def error_seed(seed: int, plane: int) -> tuple[int, ...]:
+    """Seeds the bit errors of one stored vector; they are numbered class by class."""
+    return seed, 4, plane
 
 
 class Step(NamedTuple):

@@ -28,6 +28,8 @@ _RIDGE = 0.3
 _SOFTNESS = 0.07
 #: The merit that a less plain scaling, or a doubled bandwidth, must gain.
 _PREMIUM = 0.01
+#: A merit from few rows is noisy, so it must gain more to move the bandwidth from the usual one.
+_USUAL_BANDWIDTH, _DOUBT, _AMPLE_ROWS = 0.6, 0.75, 2000
 #: The dimension for which the merit picks the right bandwidth.
 _JUDGED_DIM = 4096
 #: Below this, encodings are so alike that signs alone cannot keep the classes a margin apart.
@@ -42,8 +44,9 @@ def choose_scaling(data: Dataset, settings: Settings) -> Scaling:
     subset = np.random.default_rng([settings.seed, 2]).permutation(len(data.x_train))[:count]
     x, y = data.x_train[subset].astype(float), data.y_train[subset]
 
+    doubt = _DOUBT * max(0, len(data.x_train) ** -0.5 - _AMPLE_ROWS**-0.5)
     scalings = list(_candidates(x, y, *extremes))
-    judges = [_Judge(s.normalise(x[:_SCALING_ROWS]), y[:_SCALING_ROWS]) for s in scalings]
+    judges = [_Judge(s.normalise(x[:_SCALING_ROWS]), y[:_SCALING_ROWS], doubt) for s in scalings]
     bandwidths = (settings.bandwidth,) if settings.bandwidth else _COARSE_BANDWIDTHS
     best, bandwidth = max(
         product(range(len(scalings)), bandwidths),
@@ -51,12 +54,12 @@ def choose_scaling(data: Dataset, settings: Settings) -> Scaling:
     )
     scaling = scalings[best]
     if not settings.bandwidth:
-        judge = _Judge(scaling.normalise(x[:_BANDWIDTH_ROWS]), y[:_BANDWIDTH_ROWS])
+        judge = _Judge(scaling.normalise(x[:_BANDWIDTH_ROWS]), y[:_BANDWIDTH_ROWS], doubt)
         # Fewer dimensions give noisier similarities, which only a smoother kernel stands out from.
         smoother = min(1, settings.dim / _JUDGED_DIM) ** 0.125
-        least = _LEAST_BINARY_BANDWIDTH if settings.bits == 1 else BANDWIDTHS[0]
+        least = _LEAST_BINARY_BANDWIDTH if settings.bits <= 2 else BANDWIDTHS[0]
         bandwidth = max(least, round(judge.climb(bandwidth) * smoother, 3))
-    return replace(scaling, bandwidth=bandwidth)
+    return replace(scaling, bandwidth=bandwidth, encoder=settings.encoder)
 
 
 def _candidates(x: Floats, y: Array, lowest: Floats, highest: Floats) -> Iterator[Scaling]:
@@ -103,7 +106,8 @@ def _one_hot(y: Array) -> Floats:
 
 
 class _Judge:
-    def __init__(self, rows: Floats, y: Array) -> None:
+    def __init__(self, rows: Floats, y: Array, doubt: float) -> None:
+        self._doubt = doubt
         products = rows @ rows.T
         lengths = np.diag(products)
         self._squared_distances = lengths[:, None] + lengths - 2 * products
@@ -117,7 +121,9 @@ class _Judge:
         left_out = self._targets - inverse @ self._targets / np.diag(inverse)[:, None]
         is_true = self._targets > 0
         lead = left_out[is_true] - np.where(is_true, -1, left_out).max(axis=1)
-        return float(np.tanh(lead / _SOFTNESS).mean()) - _PREMIUM * math.log2(bandwidth)
+        unusual = math.log2(bandwidth / _USUAL_BANDWIDTH) ** 2
+        premium = _PREMIUM * math.log2(bandwidth) + self._doubt * unusual
+        return float(np.tanh(lead / _SOFTNESS).mean()) - premium
 
     def climb(self, start: float) -> float:
         """Step through the bandwidths while the merit rises."""

@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from hypothesis import example, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rvhd.learn import Hardware, Settings
 from rvhd.learn.kernel import OnlineHDKernel, kernel_path
 from rvhd.learn.reference import Encoder, OnlineHDReference
 from rvhd.learn.scaling import Scaling
+from rvhd.learn.settings import ENCODERS, MODEL_BITS
 from rvhd.simulator import Machine, load_program
 
 EXAMPLE_OUTPUT = """\
@@ -38,31 +39,54 @@ def lessons(model, rows, labels, counters, keep, rate):
     samples, order = model.load(rows, labels, keep), np.arange(len(rows))
     model.bundle(samples, order[:2])
     updates = [model.learn(samples, order[::step], rate) for step in (1, -1)]
-    predictions = model.predict(model.load(rows))
-    return updates, predictions, model.counters, model.class_vectors
+    model.save()
+    learned = [updates, model.predict(model.load(rows)), model.counters, model.class_vectors]
+    model.flip_bits(0.1, seed=3)
+    learned += [model.predict(samples), model.class_vectors]
+    model.restore()
+    np.testing.assert_equal([model.counters, model.class_vectors], learned[2:4])
+    return learned
 
 
-@settings(max_examples=40)
+@settings(max_examples=60)
 @given(
     width=st.sampled_from([64, 128, 192, 256, 320, 1088]),
     dim=st.integers(1, 40) | st.integers(1, 2500),
     classes=st.integers(1, 9),
-    bits=st.sampled_from([1, 8]),
+    bits=st.sampled_from(MODEL_BITS),
+    encoder=st.sampled_from(ENCODERS),
     margin=st.sampled_from([0, 12, 256]),
-    rate=st.sampled_from([1, 8, 200]),
+    rate=st.sampled_from([0, 1, 8, 200]),
     start=st.sampled_from([0, 1, 300, 32767]),
     keep=st.booleans(),
 )
-@example(width=64, dim=10_000, classes=3, bits=8, margin=12, rate=8, start=32767, keep=True)
-@example(width=64, dim=70_001, classes=2, bits=8, margin=12, rate=200, start=0, keep=False)
-def test_kernels_match_numpy(width, dim, classes, bits, margin, rate, start, keep):
+def test_kernels_match_numpy(width, dim, classes, bits, encoder, margin, rate, start, keep):
+    agree(width, dim, classes, bits, encoder, margin, rate, start, keep)
+
+
+@pytest.mark.parametrize("bits", MODEL_BITS)
+def test_long_vectors_and_full_counters_match_numpy(bits):
+    agree(64, 17_001, 3, bits, "hadamard", 12, 200, 32767, keep=True)
+    agree(16, 999, 10, bits, "gaussian", 0, 16, 0, keep=False)
+
+
+def test_the_longest_exact_sums_match_numpy():
+    agree(64, 70_001, 2, 8, "hadamard", 12, 200, 0, keep=False)
+    agree(64, 3, 4, 32, "hadamard", 256, 200, 2**29 - 1, keep=False)
+
+
+def agree(width, dim, classes, bits, encoder, margin, rate, start, keep):
+    if bits == 32 and start == 32767:
+        start = 2**22
     random = np.random.default_rng([width, dim, classes])
     count = 40 if dim < 3000 else 6
     rows = random.integers(-2000, 2000, (count, width), np.int16)
     rows[-1] = -32768
     labels = random.integers(classes, size=count)
-    counters = random.integers(-start - 1, start + 1, (classes, dim), np.int16) if start else None
-    chosen = Settings(dim=dim, bits=bits, margin=margin, seed=dim)
+    counters = random.integers(-start - 1, start + 1, (classes, dim)) if start else None
+    if start > 300:
+        counters[0] = -start - 1
+    chosen = Settings(dim=dim, bits=bits, margin=margin, seed=dim, encoder=encoder)
     inputs = rows, labels, counters, keep, rate
     expected = lessons(OnlineHDReference(width, classes, chosen), *inputs)
     for scalar in (False, True):

@@ -170,7 +170,7 @@ def test_two_samples_of_one_feature(bits):
         ("--dim 0", "dim must be a whole number from 1 to 1,048,576, not 0"),
         ("--epochs -1", "epochs must be"),
         ("--seed -1", "seed must be"),
-        ("--bits 3", "bits must be 1 or 8, not 3"),
+        ("--bits 3", "bits must be 1, 2, 4, 8, 16 or 32, not 3"),
         ("--bandwidth nan", "bandwidth must be above 0"),
         ("--scalar --baseline", "ask for one or the other"),
         ("--json no/such/folder.json", "cannot write"),

@@ -1,0 +1,134 @@
+# The fast encoder: a Hadamard transform as the random projection.
+#
+# For each block of BLOCK dimensions:
+#
+#   a = Hadamard(signs * tile)                      the block's own random signs; wraps at 16 bits
+#   h[i] = SINE[(a[i] + PHASE_STEP * i) >> 12]      i counts from the block's start
+
+        .equ PHASE_STEP, 40503          # a turn over the golden ratio, which spreads phases evenly
+
+# Blocks are at least this long, so that few features are projected as several copies under
+# independent signs, whose sum is nearly Gaussian.
+        .equ MIN_BLOCK, 256
+
+        .section .rodata
+        .balign 4
+        .globl encoder_hadamard
+encoder_hadamard:
+        .word hadamard_size, hadamard_draw, hadamard_project
+
+        .text
+
+function hadamard_size
+        lw    t0, FEATURES(s0)
+        li    a0, MIN_BLOCK / 2
+1:      slli  a0, a0, 1
+        bltu  a0, t0, 1b
+        srli  a1, a0, 3
+        round_up a1, a1, ALIGNMENT
+        lw    a2, DIM(s0)
+        addi  a2, a2, -1
+        divu  a2, a2, a0
+        addi  a2, a2, 1                 # blocks
+        mul   a2, a2, a1
+        ret
+end hadamard_size
+
+function hadamard_draw
+        lw    t0, BASES(s0)
+        lw    t1, ENCODING(s0)          # follows the bases
+1:      next_random a0
+        sw    a0, 0(t0)
+        addi  t0, t0, 4
+        bne   t0, t1, 1b
+
+        lw    t0, PHASES(s0)
+        lw    t1, BASES(s0)             # follows the phases
+        li    t2, 0
+        li    t3, PHASE_STEP
+2:      sh    t2, 0(t0)
+        add   t2, t2, t3
+        addi  t0, t0, 2
+        bne   t0, t1, 2b
+        ret
+end hadamard_draw
+
+# Fill TILE with as many whole copies of the row at a1 as fit. Only the first copy reads the row.
+# s1 = where the next copy goes, s2 = the last place where one fits.
+function tile_row
+        enter 16, ra, s1, s2
+        lw    s2, ANGLES(s0)            # follows the tile
+        lw    a2, ROW_BYTES(s0)
+        lw    s1, TILE(s0)
+        sub   s2, s2, a2
+1:      mv    a0, s1
+        add   s1, s1, a2
+        jal   vector_copy
+        lw    a1, TILE(s0)
+        lw    a2, ROW_BYTES(s0)
+        bleu  s1, s2, 1b
+        leave 16, ra, s1, s2
+        ret
+end tile_row
+
+# s1 = the block's signs, s2 = its place in ENCODING, s3 = dimensions left, s4 = BLOCK.
+function hadamard_project
+        enter 32, ra, s1, s2, s3, s4
+        jal   tile_row
+        lw    s1, BASES(s0)
+        lw    s2, ENCODING(s0)
+        lw    s3, DIM(s0)
+        lw    s4, BLOCK(s0)
+
+# On the unit, calls would add a third to the time of the shortest blocks, so whole ones go without.
+        .ifndef SCALAR
+        li    t0, MIN_BLOCK
+        bne   s4, t0, 1f
+        bltu  s3, s4, 1f
+        li    t0, MIN_BLOCK / 2
+        lw    a0, ANGLES(s0)
+        lw    a1, SPARE(s0)
+        lw    a4, TILE(s0)
+        lw    a5, PHASES(s0)
+        add   a2, a0, s4                # the upper halves
+        add   a3, a1, s4
+        hv.length zero, s4
+3:      hv.bind.h a0, a4, s1
+        hv.length zero, t0
+        .rept 4
+        hv.butterfly.h a1, a0, a2
+        hv.butterfly.h a0, a1, a3
+        .endr
+        hv.length zero, s4
+        hv.lookup.h s2, a0, a5
+        addi  s1, s1, ALIGNMENT
+        add   s2, s2, s4
+        sub   s3, s3, s4
+        bgeu  s3, s4, 3b
+        beqz  s3, 4f
+        .endif
+
+1:      lw    a0, ANGLES(s0)
+        lw    a1, TILE(s0)
+        mv    a2, s4
+        mv    a3, s1
+        jal   vector_bind
+        lw    a0, SPARE(s0)
+        lw    a1, ANGLES(s0)
+        mv    a2, s4
+        jal   vector_hadamard
+        mv    a1, a0
+        mv    a0, s2
+        mv    a2, s3
+        bleu  s3, s4, 2f                # the last block may be cut short
+        mv    a2, s4
+2:      lw    a3, PHASES(s0)
+        jal   vector_lookup
+        lw    t0, BASE_BYTES(s0)
+        add   s2, s2, s4
+        sub   s3, s3, s4
+        add   s1, s1, t0
+        bgtz  s3, 1b
+4:      leave 32, ra, s1, s2, s3, s4
+        ret
+end hadamard_project
