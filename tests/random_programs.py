@@ -7,7 +7,7 @@ from rvhd.program import Program, Segment
 
 TEXT, DATA, DATA_SIZE = 0x10000, 0x20000, 0x3000
 CORNERS = [0, 1, 2, 31, 32, 0x7FF, 0x8000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFE, 0xFFFFFFFF]
-RA, SP, POINTER, SCRATCH, COUNTERS = 1, 2, 3, 4, (29, 30, 31)
+RA, SP, POINTER, SCRATCH, COIN, COUNTERS = 1, 2, 3, 4, 5, (29, 30, 31)
 FREE = [0, *range(6, 29)]
 REGISTER_OPS = [i.mnemonic for i in STANDARD_ISA if i.match & 0x7F == 0x33]
 IMMEDIATE_OPS = ["addi", "slti", "sltiu", "xori", "ori", "andi"]
@@ -76,8 +76,10 @@ class _Generator:
         pick, kind = self.random, self.random.random()
         if kind < 0.6 or depth >= len(COUNTERS):
             return self.simple()
+        if kind < 0.66:
+            return self.coin_toss()
         body = self.sequence(depth + 1)
-        if kind < 0.72:
+        if kind < 0.74:
             other = self.sequence(depth + 1)
             test = encode(
                 pick.choice(BRANCHES), self.register(), self.register(), 4 * len(body) + 8
@@ -98,6 +100,18 @@ class _Generator:
         if self.functions:
             return [("call", pick.choice(self.functions[-2:]), pick.random() < 0.5), None]
         return body
+
+    def coin_toss(self):
+        """An unpredictable branch around a few register operations, with or without an else."""
+        pick, r = self.random, self.register
+        first, second = (
+            [encode(pick.choice(REGISTER_OPS), r(), r(), r()) for _ in range(pick.randint(0, 3))]
+            for _ in range(2)
+        )
+        first += [encode("jal", 0, 4 * len(second) + 4)] if second else []
+        toss = [encode("mul", COIN, COIN, COIN), encode("ori", COIN, COIN, 5)]
+        toss += [encode("add", COIN, COIN, COUNTERS[0]), encode("blt", COIN, 0, 4 * len(first) + 4)]
+        return [*toss, *first, *second]
 
     def loop(self, counter, rounds, body):
         return [
