@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from rvhd.errors import RvhdError
-from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Extension, Instruction, InstructionSet
-from rvhd.isa.behaviour import State
+from rvhd.isa import STANDARD_ISA, Extension, Instruction, InstructionSet
 from rvhd.isa.encoding import Operand, Piece
 from rvhd.program import Program
 
@@ -50,7 +49,7 @@ def needed_instructions(
 def tailor(program: Program, isa: InstructionSet = STANDARD_ISA) -> InstructionSet:
     """`isa` without the instructions and the private registers that the program has no use for."""
     needed = needed_instructions(program, isa)
-    states = {state for instruction in needed for state in _states_of(instruction)}
+    states = {state for instruction in needed for state in instruction.effects.states()}
     extensions = []
     for whole in isa.extensions:
         part = Extension(whole.name, whole.description)
@@ -106,15 +105,6 @@ def _code_words(program: Program, isa: InstructionSet) -> Iterator[int]:
                 is_code &= address >= object_end and isa.find(word) is not None
             if is_code and (address >= object_end or address < function_end):
                 yield word
-
-
-def _states_of(instruction: Instruction) -> Iterator[State]:
-    effects = instruction.effects
-    yield from effects.state_writes
-    if effects.stream:
-        yield VECTOR_LENGTH
-    for root in effects.roots():
-        yield from (node.detail for node in root.walk() if node.op == "state")
 
 
 def _row(instruction: Instruction, uses: int) -> Row:

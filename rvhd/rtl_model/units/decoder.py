@@ -8,7 +8,7 @@ from typing import NamedTuple
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Signal, Value
 
 from rvhd.isa import Instruction
-from rvhd.isa.encoding import OPERANDS
+from rvhd.isa.encoding import OPERANDS, Operand
 from rvhd.rtl_model.units.controls import core_controls
 from rvhd.rtl_model.units.logic import NEVER, any_of, extend, one_hot, wire
 
@@ -81,18 +81,22 @@ def identifier(name: str) -> str:
     return "".join(c if c.isascii() and c.isalnum() else "_" for c in name)
 
 
-def field(word: Value, name: str) -> Value:
+def field(word: Value, operand: str | Operand) -> Value:
     """An operand's bits, gathered from the instruction word."""
     parts: list[Value] = []
-    for piece in OPERANDS[name].pieces:
+    for piece in _operand(operand).pieces:
         if gap := piece.value_bit - sum(map(len, parts)):
             parts.append(Const(0, gap))
         parts.append(word[piece.word_bit : piece.word_bit + piece.length])
     return Cat(parts)
 
 
-def extended_field(word: Value, name: str) -> Value:
-    return extend(field(word, name), 32, int(OPERANDS[name].is_signed))
+def extended_field(word: Value, operand: str | Operand) -> Value:
+    return extend(field(word, operand), 32, int(_operand(operand).is_signed))
+
+
+def _operand(operand: str | Operand) -> Operand:
+    return OPERANDS[operand] if isinstance(operand, str) else operand
 
 
 def source_number(word: Value, controls: Controls, port: tuple[str, ...]) -> Value:

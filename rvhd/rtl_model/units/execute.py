@@ -140,6 +140,7 @@ class Execute(Elaboratable):
             units.append(unit)
         for index, instruction in enumerate(own):
             cycles = ITERATIVE_CYCLES if self._latency and instruction.cost == "div" else 1
+            cycles = instruction.latency or cycles
             generated = GeneratedUnit(instruction, operation, state.values, cycles)
             m.submodules[f"custom{index}_{identifier(instruction.mnemonic)}"] = generated
             self._illegal.append(generated.illegal)

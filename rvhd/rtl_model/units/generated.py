@@ -7,10 +7,10 @@ one register and private state out. The logic is combinational, and has `cycles`
 import operator
 from collections.abc import Callable, Mapping
 
-from amaranth.hdl import Const, Elaboratable, Module, Mux, Signal, Value
+from amaranth.hdl import Array, Const, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd import isa
-from rvhd.errors import RvhdError
+from rvhd.isa import DeclarationError
 from rvhd.isa.behaviour import State
 from rvhd.rtl_model.units.decoder import Operation, extended_field
 from rvhd.rtl_model.units.logic import any_of, gate, total, wire
@@ -64,24 +64,27 @@ _OPERATIONS: dict[str, Callable[..., Value]] = {
 }
 
 
-def check_generable(instruction: isa.Instruction) -> None:
+def obstacle_to_hardware(instruction: isa.Instruction) -> str | None:
+    """Why no unit can be generated for a user's instruction, as a phrase after "it"."""
     effects = instruction.effects
     obstacles = {
         "loads or stores": effects.access,
         "streams vectors": effects.stream,
         "jumps": effects.jump,
-        "uses a CSR": any(operand.kind == "csr" for operand in instruction.operands),
-        "calls the system": effects.system,
         "writes more than one register": len(effects.writes) > 1,
         "reads both rd and rs3, which share a read port": {"rd", "rs3"} <= set(effects.reads),
         f"has the cost class {instruction.cost}": instruction.cost not in ("alu", "mul", "div"),
     }
-    for obstacle, found in obstacles.items():
-        if found:
-            raise RvhdError(
-                f"{instruction.mnemonic}: hardware is generated only for register operations, "
-                f"and it {obstacle}"
-            )
+    return next((obstacle for obstacle, found in obstacles.items() if found), None)
+
+
+def check_generable(instruction: isa.Instruction) -> None:
+    if obstacle := obstacle_to_hardware(instruction):
+        raise DeclarationError(
+            f"{instruction.mnemonic}: hardware is generated only for register operations, and it "
+            f"{obstacle}. --tailor leaves it out of the core of a program that does not use it",
+            instruction.place,
+        )
 
 
 class GeneratedUnit(Elaboratable):
@@ -135,6 +138,8 @@ class GeneratedUnit(Elaboratable):
             args = [self._lowered[id(arg)] for arg in node.args]
             if node.op == "slice":
                 value = args[0][node.detail :]
+            elif node.op == "lookup":
+                value = Array(Const(entry, node.width) for entry in node.detail)[args[0]]
             else:
                 value = _OPERATIONS[node.op](*args) if args else self._input(m, node)
             signal = self._lowered[id(node)] = Signal(node.width, name=f"{node.op}_node")
@@ -147,6 +152,8 @@ class GeneratedUnit(Elaboratable):
             return self._states[node.detail]
         if node.op == "register":
             value = operation.source(node.detail)
+        elif node.op == "field":
+            value = extended_field(operation.word, self._instruction.operand(node.detail))
         else:
-            value = operation.pc if node.op == "pc" else extended_field(operation.word, node.detail)
+            value = operation.pc
         return wire(m, "isolated", gate(self._enable, value))

@@ -1,0 +1,37 @@
+"""Generated units inside the cores. `test_random_trees` checks their logic alone."""
+
+from pathlib import Path
+
+import pytest
+
+PROGRAM = """
+        li      t0, 0x1234
+        li      t1, -3
+        mac     t0, t0, t1              # three cycles, and everything after waits for it
+        mac     t0, t0, t0
+        sw      t0, -4(sp)
+        lw      t2, -4(sp)
+        mac     t2, t1, t1              # a load into its third source
+        field   a1, t2, 3, 17
+        add.shifted a2, a1, t0, -5
+        rsubi   a3, a2, -2048
+        squares a4, a3
+        pick    a5, zero, a3, a4
+        tally   a5
+        tallied a0
+        ret
+"""
+
+
+@pytest.mark.parametrize(("core", "cycles"), [("pipeline", 25), ("single", 22)])
+def test_the_core_agrees_with_the_simulator(rvhd, zoo_file, core, cycles):
+    Path("p.s").write_text(PROGRAM)
+    options = "--core", core, "--backend", "amaranth", "--tailor"
+    verdict = rvhd("cosim", "p.s", "--ext", zoo_file, *options).stderr
+    assert f"cycles: simulator {cycles}, RTL {cycles}" in verdict
+
+
+def test_what_has_no_hardware_is_named_at_its_line(rvhd, zoo_file):
+    message = rvhd("rtl", "--ext", zoo_file, status=1).stderr
+    assert "lw.post: hardware is generated only for register operations" in message
+    assert '@zoo.instruction("lw.post rd, imm12(rs1)")' in message
