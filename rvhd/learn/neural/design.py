@@ -44,7 +44,7 @@ _TUNINGS = {
     ("relu", "cross-entropy"): _Tuning(2, 2, 0.5, 0),
     ("sigmoid", "cross-entropy"): _Tuning(3, 6, 2, -2),
     ("relu", "squared"): _Tuning(2, 0.5, 0.25, 2),
-    ("sigmoid", "squared"): _Tuning(8, 1.5, 0.5, 1),
+    ("sigmoid", "squared"): _Tuning(4, 0.4, 0.5, 1),
 }
 #: The same for the classifier without a hidden layer, by loss.
 _LINEAR_TUNINGS = {"cross-entropy": _Tuning(0, 1, 0, 0), "squared": _Tuning(0, 0.05, 0, 3)}
@@ -117,6 +117,12 @@ class Design:
             squares[1] = 4**_SIGMOID_POINT
         return [max(2, square >> _MASTER_BITS) for square in squares[: len(self.shapes)]]
 
+    @property
+    def bias_halves(self) -> list[int]:
+        """What biases hold beyond their real value, so that later shifts round to nearest."""
+        output_shift = self.score_point - _ERROR_POINT if self.settings.loss == "squared" else 0
+        return [2**shift // 2 for shift in (self.hidden_shift, output_shift)][-len(self.shapes) :]
+
     def one_hot_targets(self) -> NDArray[np.int16]:
         return np.eye(self.outputs, dtype=np.int16) << _ERROR_POINT
 
@@ -125,11 +131,12 @@ class Design:
         output_spread = self._tuning.output_spread / math.sqrt(self.shapes[-1][1])
         spreads = [_HIDDEN_SPREAD, output_spread][-len(self.shapes) :]
         layers = []
-        for shape, spread, point in zip(self.shapes, spreads, self.weight_points, strict=True):
+        columns = self.shapes, spreads, self.weight_points, self.bias_halves
+        for shape, spread, point, half in zip(*columns, strict=True):
             # Top bytes round down, so the masters are centred half a weight up.
             drawn = random.normal(128, spread * 2.0 ** (point + _MASTER_BITS), shape)
             masters = drawn.clip(-32768, 32767).astype(np.int16)
-            layers.append(Layer(masters, np.zeros(shape[0], np.int32)))
+            layers.append(Layer(masters, np.full(shape[0], half, np.int32)))
         return tuple(layers)
 
     def real_rates(self, factor: float) -> list[float]:

@@ -59,11 +59,12 @@ class FloatNetwork:
 
     def __init__(self, design: Design, parameters: Parameters) -> None:
         self._design = design
-        points = zip(parameters, design.weight_points, design.input_points, strict=True)
-        self.layers: list[tuple[Floats, Floats]] = [
-            ((layer.masters / 256 - 0.5) / 2.0**point, layer.biases / 2.0 ** (point + input_point))
-            for layer, point, input_point in points
-        ]
+        self.layers: list[tuple[Floats, Floats]] = []
+        for index, (masters, biases) in enumerate(parameters):
+            weight_unit = 2.0 ** -design.weight_points[index]
+            bias_unit = weight_unit * 2.0 ** -design.input_points[index]
+            real_biases: Floats = (biases.astype(float) - design.bias_halves[index]) * bias_unit
+            self.layers.append(((masters / 256 - 0.5) * weight_unit, real_biases))
 
     def forward(self, rows: Array) -> list[Floats]:
         """Each layer's inputs, then the scores."""

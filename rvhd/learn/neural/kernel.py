@@ -39,7 +39,8 @@ class NetworkKernel:
         self._design, self._advance = design, advance
         machine = self.machine = new_machine("nn/network.s", hardware)
         settings, sigmoid = design.settings, design.settings.activation == "sigmoid"
-        products = sum(rows * (columns + 64) for rows, columns in design.shapes)
+        products = 4096 + sum(rows * (columns + 64) for rows, columns in design.shapes)
+        # A call ends a batch, so each takes a whole number of them.
         self._step = settings.batch * max(1, _PRODUCTS_PER_CALL // (products * settings.batch))
 
         self._layers = [
@@ -99,9 +100,9 @@ class NetworkKernel:
                 f"{len(rows):,} samples of {rows.shape[1]:,} features take more than "
                 f"{_MAX_SAMPLE_BYTES >> 20} MiB as padded int8; use fewer"
             )
-        blank = np.zeros(len(rows), np.int32)
-        arrays = padded(rows), blank if labels is None else labels.astype(np.int32), blank
-        features, words, order = (self.machine.allocate(array, off_chip=True) for array in arrays)
+        classes = np.zeros(len(rows), np.int32) if labels is None else labels.astype(np.int32)
+        features, words = (self.machine.allocate(a, off_chip=True) for a in (padded(rows), classes))
+        order = self.machine.allocate(4 * self._step, off_chip=True)
         return Samples(len(rows), self._place(SET_ROWS=features, SET_LABELS=words), words, order)
 
     def learn(self, samples: Samples, order: Array, rates: tuple[int, ...], dither: int) -> int:
@@ -128,9 +129,8 @@ class NetworkKernel:
 
     def _visit(self, routine: str, samples: Samples, order: Array) -> int:
         total = 0
-        step = min(self._step, samples.size)
-        for start in range(0, len(order), step):
-            part = order[start : start + step].astype(np.int32)
+        for start in range(0, len(order), self._step):
+            part = order[start : start + self._step].astype(np.int32)
             self.machine.write(samples.order, part)
             arguments = self._network, samples.descriptor, samples.order, len(part)
             total += self.machine.call(routine, *arguments)

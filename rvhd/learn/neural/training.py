@@ -15,6 +15,8 @@ from threadpoolctl import threadpool_limits
 from rvhd.errors import RvhdError
 from rvhd.learn.curve import Point
 from rvhd.learn.data import Dataset
+from rvhd.learn.neural.design import Parameters
+from rvhd.learn.neural.floating import FloatNetwork
 from rvhd.learn.neural.kernel import NetworkKernel
 from rvhd.learn.neural.model import Network, flip_bits
 from rvhd.learn.neural.reference import NetworkReference
@@ -60,6 +62,7 @@ def train_network(
     baseline: bool = False,
     progress: Progress = lambda task, samples: lambda done: None,
     curve: bool = False,
+    floating: bool = False,
     on_machine: Callable[[Machine], object] = lambda machine: None,
     start: Network | None = None,
 ) -> NetworkResult:
@@ -86,6 +89,9 @@ def train_network(
             baseline=plain,
             expected=job.compute() if check else None,
             network=network,
+            trained_on=len(data.y_train),
+            clean_accuracy=job.test(network.parameters) if settings.bit_error_rate else None,
+            float_accuracy=job.compute_floating() if floating else None,
         )
 
 
@@ -115,7 +121,8 @@ class _Job:
             nonlocal began
             paused = time.perf_counter()
             if curve:
-                points.append(self._point(kernel))
+                report = kernel.machine.report()
+                points.append(Point(self.test(kernel.parameters), report.cycles, report.energy_pj))
             began += time.perf_counter() - paused
 
         learned = self._teach(
@@ -131,14 +138,22 @@ class _Job:
         network = replace(start, parameters=kernel.parameters, passes=passes)
         return Run(hardware, learned, phases, seconds, points), network
 
-    def _point(self, kernel: NetworkKernel) -> Point:
+    def test(self, parameters: Parameters) -> float:
         """NumPy tests a copy, so that no cost changes."""
-        copy, report = (
-            NetworkReference(self._start.design, kernel.parameters),
-            kernel.machine.report(),
-        )
-        accuracy = np.mean(copy.predict(copy.load(self._new)) == self._test_labels)
-        return Point(float(accuracy), report.cycles, report.energy_pj)
+        copy = NetworkReference(self._start.design, parameters)
+        return float(np.mean(copy.predict(copy.load(self._new)) == self._test_labels))
+
+    def compute_floating(self) -> float:
+        """The accuracy of the same steps on the same samples, without rounding."""
+        start, size = self._start, self._settings.batch
+        advance = self._progress("floating point", self._visits - len(self._new))
+        model = FloatNetwork(start.design, start.parameters)
+        for stage in schedule(self._settings, len(self._known), start.passes):
+            for batch in np.split(stage.order, range(size, len(stage.order), size)):
+                targets = np.equal.outer(self._labels[batch], np.arange(start.design.outputs))
+                model.step(self._known[batch], targets, stage.rate)
+                advance(len(batch))
+        return float(np.mean(model.forward(self._new)[-1].argmax(axis=1) == self._test_labels))
 
     def compute(self) -> Learned:
         advance = self._progress("NumPy", self._visits)
