@@ -95,7 +95,7 @@ def test_on_average_a_step_is_the_floating_point_one(hidden, activation, loss):
     # Low enough that no error passes 1, where the kernel clips it.
     targets = np.eye(4) / (4 if loss == "squared" else 1)
     real.step(rows, targets[labels], 0.1)
-    for dither in random.integers(0, 2**32, 60).tolist():
+    for dither in random.integers(0, 2**32, 200).tolist():
         model = NetworkReference(design, start, targets=(128 * targets).astype(int))
         model.learn(model.load(rows, labels), np.arange(32), design.rates(0.1), dither)
         afters.append(FloatNetwork(design, model.parameters))
