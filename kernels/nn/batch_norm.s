@@ -7,8 +7,8 @@
 #   batch_norm(norms, x, features, batch, y)          both, as in training
 #
 # Memory: x and y hold a padded int8 vector for each feature, across a batch of 1 to 65535. `norms`
-# has the four words below for each feature. gamma and beta are int8 in y's format, whatever that is,
-# and epsilon is the square of one step of x. Registers follow the standard convention.
+# has the four words below for each feature. gamma and beta are int8 in whatever format y has, and
+# epsilon is the square of one step of x. Registers follow the standard convention.
 
         .include "lib/prelude.inc"
         .include "lib/exponential.inc"
@@ -45,8 +45,8 @@
         ret
         .endm
 
-# The mean of the squares less the square of the mean would lose a small variance about a large mean.
-# So the squares are first taken about the mean's whole part m, which is exact.
+# The mean of the squares less the square of the mean would lose a small variance about a large
+# mean. So the squares are first taken about the mean's whole part m, which is exact.
         .macro measure
         mv    a1, s1
         mv    a2, s3

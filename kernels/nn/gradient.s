@@ -11,8 +11,8 @@
 #   descend(problem, gradient, rate)        one step; the rate is Q8, up to 8
 #
 # Memory: a problem is the seven words below. Features are int8 in Q4, and a constant one makes a
-# bias. Weights are int16 in Q12, so scores and L are Q16; the sum of the losses saturates. A gradient
-# has a Q16 word for each weight, by rows without padding.
+# bias. Weights are int16 in Q12, so scores and L are Q16; the sum of the losses saturates. A
+# gradient has a Q16 word for each weight, by rows without padding.
 # Registers follow the standard convention. Throughout, s0 points at the problem.
 
         .include "lib/prelude.inc"

@@ -29,7 +29,7 @@
 # A layer is that of fully_connected.s, and then:
         .equ LAYER_MASTERS, 28          # int16 rows, twice as far apart as the weights' rows
         .equ LAYER_ERRORS, 32           # a vector with an element for each row
-        .equ LAYER_PENDING, 36          # a word a row: its bias's steps, plus 1 if the row has moved
+        .equ LAYER_PENDING, 36          # a word a row: its bias's steps, plus 1 once it has moved
         .equ LAYER_RATE, 40             # the multiple is error * rate / 2^RATE_BITS
         .equ LAYER_BIAS_GAIN, 44        # a bias moves by this even number times the multiple
 

@@ -20,8 +20,9 @@ function average_pool
         j     pool
 end average_pool
 
-# s0 = the output pixel, s1 = the upper input row, s2 = output rows left, s3 = bytes in an input row,
-# s4 = channels, s5 = the routine, s6 = bytes in a pixel, s7 = the window, s8 = the row's last pixel.
+# s0 = the output pixel, s1 = the upper input row, s2 = output rows left, s3 = bytes in an input
+# row, s4 = channels, s5 = the routine, s6 = bytes in a pixel, s7 = the window's first pixel,
+# s8 = the row's last.
 function pool
         enter 48, ra, s0, s1, s2, s3, s4, s5, s6, s7, s8
         mv    s0, a0

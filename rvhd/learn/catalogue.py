@@ -1,7 +1,7 @@
 """The bundled kernels: finding them, checking and pricing them, and copying out their source.
 
-Every .s file in kernels/ is a kernel. `catalogue_cases` gives it work to do and the answer that
-NumPy expects; a kernel with no case there is priced on its own example.
+Every .s file in kernels/ and kernels/nn/ is one. `catalogue_cases` gives it work to do and the
+answer that NumPy expects; a kernel with no case there is priced on its own example.
 """
 
 from __future__ import annotations
@@ -24,6 +24,7 @@ from rvhd.simulator import Host, Report
 from rvhd.simulator.summary import describe, energy, table
 
 JSON_FORMAT = 1
+_FOLDERS = ("", "nn")
 #: `name_scalar.s` is `name.s` with SCALAR defined, not a kernel of its own.
 _TWIN = "_scalar"
 
@@ -77,7 +78,7 @@ class Trial:
 def kernels(names: Iterable[str] = ()) -> list[Kernel]:
     """Those named, as `softmax` or `nn/softmax.s`, or else all."""
     root = kernel_path("")
-    paths = sorted(root.rglob("*.s"), key=lambda path: (len(path.parts), path))
+    paths = [path for folder in _FOLDERS for path in sorted((root / folder).glob("*.s"))]
     known = {
         path.stem: Kernel(path.stem, path.relative_to(root).as_posix())
         for path in paths

@@ -1,6 +1,6 @@
 # The backward pass of network.s: errors, steps, and taking the steps up into the weights.
 
-# output_errors(a0 = network, a1 = label) writes e2 from the scores, and returns 0 if it is all zero.
+# output_errors(a0 = network, a1 = label) writes e2 from the scores; returns 0 if it is all zero.
 # s0 = the next score, s1 = the next error, s2 = the scores' end, s3 = the label.
 function output_errors
         enter 32, ra, s0, s1, s2, s3
@@ -136,8 +136,8 @@ function backward
 end backward
 
 # step_layer(a0 = layer, a1 = its input, a2 = dither) moves the masters.
-# s0 = the layer, s1 = the input, s2 = the dither, s3 = the next error, s4 = their end, s5 = the rate,
-# s6 = DITHER_PER_ROW.
+# s0 = the layer, s1 = the input, s2 = the dither, s3 = the next error, s4 = their end,
+# s5 = the rate, s6 = DITHER_PER_ROW.
 function step_layer
         enter 32, ra, s0, s1, s2, s3, s4, s5, s6
         mv    s0, a0
