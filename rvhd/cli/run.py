@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from rvhd.cli import options
+from rvhd.cli import options, viewing
 from rvhd.files import replacing
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -37,11 +37,7 @@ def _invite_gdb(port: int) -> None:
     metavar="N",
     help="Stop after N, with status 124.",
 )
-@click.option("--trace", is_flag=True, help="Show every instruction on stderr.")
-@click.option("--trace-file", type=_FILE, help="Write the trace to this file.")
-@click.option(
-    "--trace-format", type=click.Choice(["text", "spike", "jsonl"]), help="[default: text]"
-)
+@viewing.run_options
 @click.option(
     "--by",
     type=click.Choice(["instruction", "function", "line"]),
@@ -104,33 +100,28 @@ def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any
         # Opened first, so that a bad path does not waste a long run.
         files = {
             name: stack.enter_context(replacing(chosen[name], (*paths, *program.inputs)))
-            for name in ("trace_file", "json_file", "signature")
+            for name in ("json_file", "signature", *viewing.FILES)
             if chosen[name]
         }
-        is_traced = chosen["trace"] or chosen["trace_file"] or chosen["trace_format"]
+        views = viewing.Views(machine, chosen, files)
         if chosen["gdb"] is not None:
             from rvhd.simulator.gdb_server import serve_gdb
 
-            if is_traced:
-                raise click.UsageError("--gdb cannot be combined with a trace")
+            if viewing.needs_records(chosen):
+                raise click.UsageError("--gdb cannot be combined with a trace, diagram or timeline")
             outcome = serve_gdb(machine, chosen["gdb"], chosen["max_instructions"], _invite_gdb)
-        elif is_traced:
-            from rvhd.simulator.trace_writer import write_trace
-
-            stream = files.get("trace_file", sys.stderr.buffer)
-            format: Any = chosen["trace_format"] or "text"
-            outcome = write_trace(machine, stream, format, chosen["max_instructions"])
-            stream.flush()
         else:
-            outcome = machine.run(chosen["max_instructions"])
+            outcome = views.run(chosen["max_instructions"])
+        views.write_files()
 
         report = machine.report()
         if "json_file" in files:
             stop = {"exit_code": outcome.exit_code, "stop": outcome.reason}
-            files["json_file"].write(options.json_bytes(stop | report.to_json()))
+            files["json_file"].write(options.json_bytes(stop | report.to_json() | views.to_json()))
         if "signature" in files:
             text = signature_text(machine, chosen["signature_granularity"])
             files["signature"].write(text.encode())
+    views.show()
     if not chosen["quiet"]:
         by: Any = chosen["by"] or ["instruction"]
         click.echo("\n" + summarise(report, by, 0 if chosen["by"] else _TOP_ROWS), err=True)

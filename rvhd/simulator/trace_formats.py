@@ -16,6 +16,7 @@ from rvhd.simulator.engine.layout import EXTENT_COUNT
 from rvhd.simulator.engine.shapes import stalls_next
 from rvhd.simulator.engine.tally import Events
 from rvhd.simulator.machine import Machine
+from rvhd.simulator.stalls import stall_cycles
 from rvhd.simulator.summary import printable
 
 TraceFormat = Literal["text", "spike", "jsonl"]
@@ -63,15 +64,8 @@ class Line:
     @property
     def stalls(self) -> dict[str, int]:
         """Its cycles beyond the first, by cause."""
-        timing, events = self._machine.timing, self.events
-        causes = {
-            "load-use": events.stalls * timing.load_use,
-            "taken": events.taken * timing.taken,
-            "crossing": events.crossings * timing.crossing,
-        }
-        rest = "trap" if self.is_trap or not self.decoded else self.decoded.instruction.cost
-        causes[rest] = self.cycles - 1 - sum(causes.values())
-        return {cause: cycles for cause, cycles in causes.items() if cycles > 0}
+        instruction = self.decoded.instruction if self.decoded else None
+        return stall_cycles(self._machine.timing, instruction, self.events, self.cycles)
 
     def register_writes(self) -> Iterator[tuple[int, str]]:
         """Each written register, and the field that holds its value."""

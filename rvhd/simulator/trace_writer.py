@@ -4,13 +4,15 @@ Every hole has a fixed width. Decimal ones are padded with zero bytes, which are
 """
 
 import binascii
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rvhd.errors import RvhdError
 from rvhd.simulator import records
+from rvhd.simulator.following import EVERY_CYCLE, Follower, Viewer
 from rvhd.simulator.machine import Machine
 from rvhd.simulator.stops import Outcome
 from rvhd.simulator.trace_formats import HEADINGS, TEMPLATES, Hole, Line, TraceFormat
@@ -30,57 +32,59 @@ def write_trace(
     stream: BinaryIO,
     format: TraceFormat = "text",
     max_instructions: int | None = None,
+    *,
+    window: range = EVERY_CYCLE,
+    functions: Iterable[str | int] = (),
 ) -> Outcome:
-    """Run the machine, writing a line for every instruction."""
-    formatter, batches = Formatter(machine, format), machine.trace(max_instructions)
-    stream.write(HEADINGS.get(format, "").encode())
-    try:
-        for batch in batches:
-            stream.write(formatter.render(batch.records))
-    except KeyboardInterrupt as interrupt:
-        with suppress(StopIteration):
-            batches.throw(interrupt)  # the machine turns it into an outcome
-    assert machine.outcome is not None
-    return machine.outcome
+    """Run the machine, writing a line for every instruction, or for those of a window or calls."""
+    writer = TraceWriter(machine, stream, format, window)
+    return Follower(machine, writer, functions=functions).run(max_instructions)
 
 
-class Formatter:
-    def __init__(self, machine: Machine, format: TraceFormat) -> None:
-        self._machine = machine
-        self._template_for = TEMPLATES[format]
-        self._is_stream = np.zeros(records.NO_INSTRUCTION + 1, bool)
-        self._is_stream[[n for n, i in enumerate(machine.isa) if i.effects.stream]] = True
-        self._forget()
+class TraceWriter(Viewer):
+    def __init__(
+        self,
+        machine: Machine,
+        stream: BinaryIO,
+        format: TraceFormat = "text",
+        window: range = EVERY_CYCLE,
+    ) -> None:
+        super().__init__(window)
+        if format not in TEMPLATES:
+            raise RvhdError(f"unknown trace format '{format}': choose {', '.join(TEMPLATES)}")
+        self._stream, self._formatter = stream, Formatter(machine, format)
+        self._heading = HEADINGS.get(format, "").encode()
+        self._waiting: list[NDArray[Any]] = []
 
-    def render(self, batch: NDArray[Any]) -> bytes | bytearray:
-        if len(self._numbers) > _MAX_TEMPLATES:
-            self._forget()
-        numbers = self._template_numbers(batch)
-        text = bytearray().join(self._texts[numbers].tolist())
-        lengths = self._lengths[numbers]
-        starts = np.cumsum(lengths) - lengths
-        is_padded = False
-        for hole, offsets in self._holes.items():
-            in_line = offsets[numbers]
-            rows = np.flatnonzero(in_line >= 0)
-            if rows.size:
-                width = _WIDTHS[hole.style]
-                cells: NDArray[Any] = np.ndarray(len(text) - width + 1, f"V{width}", text, 0, 1)
-                characters = _characters(batch[hole.field][rows], hole.style)
-                cells[starts[rows] + in_line[rows]] = characters.view(f"V{width}").ravel()
-                is_padded |= not hole.style.startswith("hex")
-        return text.translate(None, b"\0") if is_padded else text
+    def take(self, records: NDArray[Any], next_pc: int) -> None:
+        if len(inside := records[self.in_window(records)]):
+            self._waiting.append(inside)
 
-    def _forget(self) -> None:
+    def flush(self) -> None:
+        if parts := self._waiting:
+            # As plain bytes: joining arrays with fields is slow.
+            batch = np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
+            self._stream.write(self._heading)
+            self._stream.write(self._formatter.render(batch))
+            self._stream.flush()
+            self._heading, self._waiting = b"", []
+
+
+class LineNumbers:
+    """Numbers the distinct lines from 0 on, and tells `on_new` of each."""
+
+    def __init__(self, machine: Machine, on_new: Callable[[int, Line], None]) -> None:
+        self._machine, self._on_new = machine, on_new
+        self.is_stream = np.zeros(records.NO_INSTRUCTION + 1, bool)
+        self.is_stream[[n for n, i in enumerate(machine.isa) if i.effects.stream]] = True
         self._numbers: dict[tuple[int, int], int] = {}
-        self._texts = np.empty(1024, object)
-        self._lengths = np.zeros(1024, np.int64)
-        #: For each hole, its offset in every template, or -1.
-        self._holes: dict[Hole, NDArray[np.int64]] = {}
 
-    def _template_numbers(self, batch: NDArray[Any]) -> NDArray[np.int64]:
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def of(self, batch: NDArray[Any]) -> NDArray[np.int64]:
         flags = batch["flags"]
-        shows_data = self._is_stream[batch["instruction"]] | (flags & records.TRAPPED != 0)
+        shows_data = self.is_stream[batch["instruction"]] | (flags & records.TRAPPED != 0)
         variant = np.where(shows_data, batch["data"], batch["cycles"]) << 3 | flags
         place = batch["pc"].astype(np.uint64) << 32 | variant
         order = place.argsort()
@@ -98,13 +102,50 @@ class Formatter:
 
     def _add(self, key: tuple[int, int], record: Any) -> int:
         number = self._numbers[key] = len(self._numbers)
+        fields = (int(record[name]) for name in ("pc", "word", "flags", "cycles", "data"))
+        self._on_new(number, Line(self._machine, *fields))
+        return number
+
+
+class Formatter:
+    def __init__(self, machine: Machine, format: TraceFormat) -> None:
+        self._machine = machine
+        self._template_for = TEMPLATES[format]
+        self._forget()
+
+    def render(self, batch: NDArray[Any]) -> bytes | bytearray:
+        if len(self._numbers) > _MAX_TEMPLATES:
+            self._forget()
+        numbers = self._numbers.of(batch)
+        text = bytearray().join(self._texts[numbers].tolist())
+        lengths = self._lengths[numbers]
+        starts = np.cumsum(lengths) - lengths
+        is_padded = False
+        for hole, offsets in self._holes.items():
+            in_line = offsets[numbers]
+            rows = np.flatnonzero(in_line >= 0)
+            if rows.size:
+                width = _WIDTHS[hole.style]
+                cells: NDArray[Any] = np.ndarray(len(text) - width + 1, f"V{width}", text, 0, 1)
+                characters = _characters(batch[hole.field][rows], hole.style)
+                cells[starts[rows] + in_line[rows]] = characters.view(f"V{width}").ravel()
+                is_padded |= not hole.style.startswith("hex")
+        return text.translate(None, b"\0") if is_padded else text
+
+    def _forget(self) -> None:
+        self._numbers = LineNumbers(self._machine, self._add)
+        self._texts = np.empty(1024, object)
+        self._lengths = np.zeros(1024, np.int64)
+        #: For each hole, its offset in every template, or -1.
+        self._holes: dict[Hole, NDArray[np.int64]] = {}
+
+    def _add(self, number: int, line: Line) -> None:
         if number == len(self._texts):
             self._texts, self._lengths = np.tile(self._texts, 2), np.tile(self._lengths, 2)
             for hole, offsets in self._holes.items():
                 self._holes[hole] = np.append(offsets, np.full(number, -1))
-        fields = (int(record[name]) for name in ("pc", "word", "flags", "cycles", "data"))
         text = b""
-        for part in self._template_for(Line(self._machine, *fields)):
+        for part in self._template_for(line):
             if isinstance(part, Hole):
                 if part not in self._holes:
                     self._holes[part] = np.full(len(self._texts), -1)
@@ -113,7 +154,6 @@ class Formatter:
             else:
                 text += part.encode()
         self._texts[number], self._lengths[number] = text, len(text)
-        return number
 
 
 def _characters(values: NDArray[Any], style: str) -> NDArray[np.uint8]:

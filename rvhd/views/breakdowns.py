@@ -1,0 +1,100 @@
+"""The tables of a page: costs by unit, instruction and function, and stalls by cause."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from rvhd.isa import Instruction
+from rvhd.simulator import Cost, Report
+from rvhd.simulator.accounts import NOT_AN_INSTRUCTION
+from rvhd.simulator.engine.tally import Events
+from rvhd.simulator.stalls import stall_cycles
+
+#: Rows past this many are added up in one.
+MAX_ROWS = 500
+
+_UNITS = {
+    "alu": "ALU and shifter",
+    "mul": "Multiplier",
+    "div": "Divider",
+    "load": "Load and store",
+    "store": "Load and store",
+    "branch": "Branch and jump",
+    "jump": "Branch and jump",
+    "csr": "CSRs and traps",
+    "system": "CSRs and traps",
+    "stream": "Hypervector unit",
+}
+_CAUSES = {
+    "load-use": ("Load-use stalls", "the next instruction waits for a loaded value"),
+    "taken": ("Taken branches and jumps", "what was fetched behind them is flushed"),
+    "crossing": ("Misaligned accesses", "a load or store spans two words"),
+    "trap": ("Traps", "the core turns to the handler"),
+    "div": ("Divides", "the divider holds the execute stage"),
+    "system": ("Host calls, mret, fence.i", "the pipeline is filled again"),
+    "stream": ("Hypervector streams", "the core waits while the unit moves its beats"),
+}
+
+
+class Slice(NamedTuple):
+    """Part of a total. `key` chooses its colour."""
+
+    key: str
+    name: str
+    remark: str
+    amount: float
+
+
+def stalls(report: Report) -> dict[str, int]:
+    """Every cycle beyond one an instruction, by cause, most first."""
+    merged: dict[Instruction | None, Events] = defaultdict(Events)
+    for (_, instruction), events in report.tally.items():
+        merged[instruction].add(events)
+    causes: Counter[str] = Counter()
+    for instruction, events in merged.items():
+        causes.update(stalls_of(report, instruction, events))
+    return dict(causes.most_common())
+
+
+def stalls_of(report: Report, instruction: Instruction | None, events: Events) -> Counter[str]:
+    """A trap retires nothing, so its first cycle is lost too."""
+    pricing = report.pricing
+    cycles = pricing.cycles(instruction, events)
+    lost = Counter(stall_cycles(pricing.timing, instruction, events, cycles))
+    return lost + Counter(trap=events.traps) if events.traps else lost
+
+
+def cycle_slices(report: Report) -> list[Slice]:
+    slices = [Slice("work", "Instructions", "one cycle each", report.instructions)]
+    for cause, cycles in stalls(report).items():
+        other = f"Long {cause} instructions", "they hold the execute stage"
+        slices.append(Slice(cause, *_CAUSES.get(cause, other), cycles))
+    return slices
+
+
+def by_unit(report: Report) -> dict[str, Cost]:
+    """What the instructions that each unit carries out cost in all."""
+    parts = defaultdict(list)
+    for mnemonic, cost in report.by_instruction.items():
+        kind = "system" if mnemonic == NOT_AN_INSTRUCTION else report.isa[mnemonic].cost
+        parts[_UNITS[kind]].append(cost)
+    totals = {unit: total_of(costs) for unit, costs in parts.items()}
+    return dict(sorted(totals.items(), key=lambda row: -row[1].cycles))
+
+
+def shortened(costs: Mapping[str, Cost]) -> list[tuple[str, Cost]]:
+    rows = list(costs.items())
+    if len(rows) > MAX_ROWS + 1:
+        rest = total_of(cost for _, cost in rows[MAX_ROWS:])
+        rows[MAX_ROWS:] = [(f"({len(rows) - MAX_ROWS:,} more)", rest)]
+    return rows
+
+
+def total_of(costs: Iterable[Cost]) -> Cost:
+    return Cost(*map(sum, zip(*costs, strict=True)))
+
+
+def energy_slices(report: Report) -> list[Slice]:
+    return [Slice("work", "All", "", report.energy_pj)]

@@ -1,0 +1,152 @@
+"""Who called whom and how often, from a run's counts.
+
+A direct call, a tail call and a fall into the next function have exact counts. Arrivals that none
+of those explain came through a pointer, or else from outside: the start, Python or a trap. The
+engine notes which pointers led where, though not how often; mostly the counts then settle it.
+"""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from rvhd.isa import Decoded
+from rvhd.simulator import Report
+from rvhd.simulator.engine.shapes import flow_of
+from rvhd.simulator.functions import Functions, decode_at, known_target
+
+#: The caller of whatever the program itself did not call.
+OUTSIDE = ""
+_FITTING_ROUNDS = 30
+#: The address of a jump, and where it led.
+Jump = tuple[int, int]
+
+
+class Call(NamedTuple):
+    """`times` is an estimate unless `is_exact`."""
+
+    caller: str
+    callee: str
+    times: int
+    is_exact: bool = True
+
+
+def calls_of(report: Report, pointer_jumps: Iterable[Jump]) -> list[Call]:
+    """Most frequent first. `pointer_jumps` are those of `Machine.indirect_jumps`."""
+    return sorted(_Flows(report).calls(pointer_jumps), key=lambda call: (-call.times, call))
+
+
+class _Flows:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        self._functions = Functions(report.program, report.isa, report.tally)
+        self._edges: Counter[tuple[str, str]] = Counter()
+        self._estimated: set[tuple[str, str]] = set()
+        #: What nothing explains yet: arrivals at an address, and jumps through a pointer from one.
+        self._arrivals: Counter[int] = Counter()
+        self._departures: Counter[int] = Counter()
+        self._call_sites: set[int] = set()
+
+    def calls(self, pointer_jumps: Iterable[Jump]) -> Iterator[Call]:
+        self._follow_code()
+        self._follow_pointers(pointer_jumps)
+        for pc, times in self._arrivals.items():
+            # A `longjmp` or an `mret` lands in the middle of a function, and starts nothing.
+            if times > 0 and self._functions.start_at(pc) == pc:
+                yield Call(OUTSIDE, self._functions.name_at(pc), times)
+        for edge, total in self._edges.items():
+            yield Call(*edge, total, edge not in self._estimated)
+
+    def _follow_code(self) -> None:
+        program, isa, onward = self._report.program, self._report.isa, Counter[int]()
+        for (pc, instruction), events in self._report.tally.items():
+            self._arrivals[pc] += events.count + events.traps
+            decoded = decode_at(program, isa, pc) if events.taken else None
+            if decoded and decoded.instruction is instruction:
+                self._jump(pc, decoded, events.taken)
+            # A call or an `ecall` that is the last word of a function does not come back.
+            leaves = pc in self._call_sites or (instruction and instruction.effects.system)
+            if not leaves or self._functions.start_at(pc + 4) != pc + 4:
+                onward[pc] += events.count + events.traps - (0 if leaves else events.taken)
+        for pc, times in onward.items():
+            if (times := min(times, self._arrivals[pc + 4])) > 0:
+                self._arrive(pc, pc + 4, times, is_call=False)
+
+    def _jump(self, pc: int, decoded: Decoded, times: int) -> None:
+        flow, target = flow_of(decoded), known_target(self._report.program, self._report.isa, pc)
+        if flow == "call":
+            self._call_sites.add(pc)
+        if target is not None:
+            self._arrive(pc, target, times, flow == "call")
+        elif flow != "return":
+            self._departures[pc] += times
+
+    def _follow_pointers(self, seen: Iterable[Jump]) -> None:
+        departures, arrivals = self._departures, self._arrivals
+        jumps = sorted((pc, to) for pc, to in seen if departures[pc] > 0 and arrivals[to] > 0)
+        settled = self._settle(jumps)
+        unsettled = [(pc, to) for pc, to in jumps if departures[pc] > 0 and arrivals[to] > 0]
+        fitted = self._fit(unsettled)
+        # The engine may have missed a jump, and then any of the counts could be off.
+        is_complete = (+departures).total() <= len(fitted)  # rounding leaves a few
+        for flows, is_exact in ((settled, is_complete), (fitted, False)):
+            for (pc, target), times in flows.items():
+                self._link(pc, target, times, pc in self._call_sites, is_exact)
+        if not is_complete:
+            self._guess_missed()
+
+    def _settle(self, jumps: list[Jump]) -> Counter[Jump]:
+        """Where only one jump is left from an address, or to one, its count follows."""
+        ends: dict[tuple[int, int], set[Jump]] = defaultdict(set)
+        for jump in jumps:
+            for end in enumerate(jump):
+                ends[end].add(jump)
+        settled: Counter[Jump] = Counter()
+        waiting = sorted(ends, reverse=True)
+        while waiting:
+            if len(remaining := ends[waiting.pop()]) == 1:
+                (jump,) = remaining
+                settled[jump] = times = min(self._departures[jump[0]], self._arrivals[jump[1]])
+                self._departures[jump[0]] -= times
+                self._arrivals[jump[1]] -= times
+                for end in enumerate(jump):
+                    ends[end].discard(jump)
+                    waiting.append(end)
+        return +settled
+
+    def _fit(self, jumps: list[Jump]) -> Counter[Jump]:
+        """Scale the jumps' counts in turn to the arrivals and to the departures."""
+        counts = dict.fromkeys(jumps, 1.0)
+        for side, totals in [(1, self._arrivals), (0, self._departures)] * _FITTING_ROUNDS:
+            sums: dict[int, float] = defaultdict(float)
+            for jump, times in counts.items():
+                sums[jump[side]] += times
+            counts = {j: times * totals[j[side]] / sums[j[side]] for j, times in counts.items()}
+        fitted = Counter({jump: max(round(times), 1) for jump, times in counts.items()})
+        for (pc, target), times in fitted.items():
+            self._departures[pc] -= times
+            self._arrivals[target] = 0
+        return fitted
+
+    def _guess_missed(self) -> None:
+        """The call with the most departures left takes the function with the most arrivals left."""
+        sites = [pc for pc, _ in (+self._departures).most_common() if pc in self._call_sites]
+        for target, _ in (+self._arrivals).most_common():
+            if sites and self._functions.start_at(target) == target:
+                site = max(sites, key=self._departures.__getitem__)
+                if (times := min(self._departures[site], self._arrivals[target])) > 0:
+                    self._departures[site] -= times
+                    self._arrivals[target] -= times
+                    self._link(site, target, times, is_call=True, is_exact=False)
+
+    def _arrive(self, pc: int, target: int, times: int, is_call: bool) -> None:
+        self._arrivals[target] -= times
+        self._link(pc, target, times, is_call, is_exact=True)
+
+    def _link(self, pc: int, target: int, times: int, is_call: bool, is_exact: bool) -> None:
+        edge = self._functions.name_at(pc), self._functions.name_at(target)
+        if (is_call or edge[0] != edge[1]) and target in self._report.by_address:
+            self._edges[edge] += times
+            if not is_exact:
+                self._estimated.add(edge)

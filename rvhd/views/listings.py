@@ -1,0 +1,182 @@
+"""The code that ran, with costs beside each line: source where it is at hand, else disassembly.
+
+An ELF file or a line directive can name any file at all, and a page gets passed around. So a file
+that the assembler did not read itself is shown only if it looks like source and lies under the
+current folder or the program's.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import cache, partial
+from pathlib import Path
+from typing import NamedTuple
+
+from rvhd.assembler.disassembler import disassemble_word
+from rvhd.assembler.source import QUOTED, printable, read_source
+from rvhd.errors import RvhdError
+from rvhd.isa import Instruction
+from rvhd.program import Program
+from rvhd.simulator import Cost, Report
+from rvhd.simulator.functions import Functions, decode_at
+from rvhd.views.breakdowns import stalls_of, total_of
+
+#: With more lines than this in all, only the costliest are shown, each with its neighbours.
+MAX_LINES = 4000
+_NEIGHBOURS = 3
+_LONGEST_LINE = 300
+_ASSEMBLY_SUFFIXES = {".s", ".asm", ".inc"}
+_SOURCE_SUFFIXES = _ASSEMBLY_SUFFIXES | {".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".rs", ".zig"}
+_BEFORE_COMMENT = {
+    True: re.compile(rf"(?:{QUOTED}|(?!#|//).)*+"),
+    False: re.compile(rf"(?:{QUOTED}|(?!//|/\*).)*+"),
+}
+
+
+class ListedLine(NamedTuple):
+    #: Its number, or its address.
+    label: str
+    code: str
+    comment: str
+    cost: Cost | None
+    #: Its cycles beyond one an instruction, by cause.
+    stalls: Counter[str]
+    follows_gap: bool
+
+
+@dataclass(eq=False)
+class Listing:
+    """A source file, or a function's disassembly with the address over 4 as the line number."""
+
+    title: str
+    is_source: bool
+    text_of: Callable[[int], str]
+    numbers: range
+    remark: str = ""
+    #: Its position on the page.
+    key: int = 0
+    costs: dict[int, Cost] = field(default_factory=dict)
+    stalls: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    shown: set[int] = field(default_factory=set)
+
+    @property
+    def total(self) -> Cost:
+        return total_of(self.costs.values())
+
+    def label(self, number: int) -> str:
+        return str(number) if self.is_source else f"{4 * number:08x}"
+
+    def line(self, number: int) -> ListedLine:
+        text = self.text_of(number)[:_LONGEST_LINE].expandtabs().rstrip()
+        is_assembly = not self.is_source or Path(self.title).suffix.lower() in _ASSEMBLY_SUFFIXES
+        code = _BEFORE_COMMENT[is_assembly].match(text)
+        end = code.end() if code else 0
+        follows_gap = number - 1 in self.numbers and number - 1 not in self.shown
+        cost, stalls = self.costs.get(number), self.stalls[number]
+        return ListedLine(self.label(number), text[:end], text[end:], cost, stalls, follows_gap)
+
+    def lines(self) -> Iterator[tuple[int, ListedLine]]:
+        return ((number, self.line(number)) for number in sorted(self.shown))
+
+
+class Code:
+    def __init__(self, report: Report) -> None:
+        self._report, self._program = report, report.program
+        self._function_at = Functions(report.program, report.isa, report.tally).name_at
+        self._source = cache(partial(_source_listing, report.program))
+        self._disassemblies: dict[str, Listing] = {}
+        self._ran: dict[int, Instruction | None] = {}
+        #: The first line of each function that ran.
+        self.openings: dict[str, tuple[Listing, int]] = {}
+
+        places = {pc: self._place(pc) for pc in sorted(report.by_address)}
+        for pc, (listing, number) in places.items():
+            cost, earlier = report.by_address[pc], listing.costs.get(number)
+            listing.costs[number] = total_of((earlier, cost)) if earlier else cost
+            self.openings.setdefault(self._function_at(pc), (listing, number))
+        for (pc, instruction), events in report.tally.items():
+            self._ran[pc] = instruction
+            if report.by_address[pc].cycles > report.by_address[pc].count:
+                listing, number = places[pc]
+                listing.stalls[number].update(stalls_of(report, instruction, events))
+
+        listings = list(dict.fromkeys(listing for listing, _ in places.values()))
+        #: Every line that ran, costliest first.
+        self.costliest = [(listing, number) for listing in listings for number in listing.costs]
+        self.costliest.sort(key=lambda line: -line[0].costs[line[1]].cycles)
+        self.is_whole = sum(len(listing.numbers) for listing in listings) <= MAX_LINES
+        self._choose_lines(listings)
+        self.listings = sorted((x for x in listings if x.shown), key=lambda x: -x.total.cycles)
+        for key, listing in enumerate(self.listings):
+            listing.key = key
+
+    def _choose_lines(self, listings: list[Listing]) -> None:
+        if self.is_whole:
+            for listing in listings:
+                listing.shown.update(listing.numbers)
+            return
+        room = MAX_LINES
+        for listing, number in self.costliest:
+            around = range(number - _NEIGHBOURS, number + _NEIGHBOURS + 1)
+            new = {near for near in around if near in listing.numbers} - listing.shown
+            if (room := room - len(new)) < 0:
+                return
+            listing.shown |= new
+
+    def _place(self, pc: int) -> tuple[Listing, int]:
+        line = self._program.line_at(pc)
+        listing = self._source(line.file) if line else None
+        if line and listing and line.number in listing.numbers:
+            return listing, line.number
+        name, number = self._function_at(pc), pc >> 2
+        if name not in self._disassemblies:
+            self._disassemblies[name] = Listing(name, False, self._disassembly, range(number, 0))
+        listing = self._disassemblies[name]
+        listing.numbers = range(listing.numbers.start, number + 1)
+        return listing, number
+
+    def _disassembly(self, number: int) -> str:
+        program, isa, pc = self._program, self._report.isa, 4 * number
+        decoded, ran = decode_at(program, isa, pc), self._ran.get(pc)
+        if ran and (decoded is None or decoded.instruction is not ran):
+            return f"{ran.mnemonic}  # written by the program as it ran"
+        text = disassemble_word(decoded.word, pc, isa, program) if decoded else ""
+        line = program.line_at(pc)
+        return f"{text:<32}# {line.file}:{line.number}" if line else text
+
+
+def _source_listing(program: Program, name: str) -> Listing | None:
+    #: The assembler keeps the lines that made code, which is all there is of a pipe or a string.
+    kept = {line.number: line.text for line in program.lines if line.text and line.file == name}
+    path = _readable(program, name)
+    try:
+        lines = printable(read_source(path).text).rstrip("\n").split("\n") if path else []
+    except RvhdError:
+        lines = []
+    texts = dict(enumerate(lines, 1))
+    if any(texts.get(number, "").strip() != text for number, text in kept.items()):
+        texts, path = kept, None
+    if not texts:
+        return None
+    listing = Listing(name, True, lambda number: texts.get(number, ""), range(1, max(texts) + 1))
+    built = Path(program.name)
+    if path and not kept and built.is_file() and path.stat().st_mtime > built.stat().st_mtime:
+        listing.remark = "This file is newer than the program, so its lines may have moved."
+    return listing
+
+
+def _readable(program: Program, name: str) -> Path | None:
+    try:
+        if name in program.inputs:
+            return Path(name) if Path(name).is_file() else None
+        folders = [Path.cwd().resolve(), Path(program.name).resolve().parent]
+        for path in ((folder / name).resolve() for folder in folders):
+            is_near = any(path.is_relative_to(folder) for folder in folders)
+            if is_near and path.suffix.lower() in _SOURCE_SUFFIXES and path.is_file():
+                return path
+    except (OSError, ValueError, RuntimeError):  # not a path that this system can have
+        pass
+    return None

@@ -1,0 +1,169 @@
+"""Which instruction is in which stage in every cycle, worked out from trace records.
+
+A record gives the cycle in which an instruction enters execute, and its cost. It stays there for
+that cost less any load-use stall or flush, then takes a cycle in each later stage. Its follower
+waits in decode meanwhile, and the one after that in fetch. After a jump, those two are flushed.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+from numpy.typing import NDArray
+
+from rvhd.assembler.disassembler import disassemble_word
+from rvhd.isa import REGISTER_NAMES
+from rvhd.simulator import Machine
+from rvhd.simulator.following import EVERY_CYCLE, FOREVER, Viewer
+from rvhd.simulator.frames import Frame
+from rvhd.simulator.trace_formats import Line
+from rvhd.views.pipeline_text import sheet_text, text_columns, text_legend
+from rvhd.views.rendering import render
+from rvhd.views.stages import Row, Sheet, overlap
+
+#: How many instructions are drawn of a window with no end: by default, and on a page.
+USUAL_INSTRUCTIONS, PAGE_INSTRUCTIONS = 40, 200
+#: How many are drawn of any window.
+MAX_INSTRUCTIONS = 1000
+#: More cycles than this in which nothing moves are drawn as one column.
+_LONGEST_WAIT = 3
+#: The stages before execute, and after it.
+_FRONT = _BACK = 2
+
+
+class PipelineDiagram(Viewer):
+    """The stages in a window of cycles. Following a function, it shows the first call."""
+
+    def __init__(
+        self, machine: Machine, window: range = EVERY_CYCLE, instructions: int = USUAL_INSTRUCTIONS
+    ) -> None:
+        super().__init__(window)
+        self._machine = machine
+        self._limit = instructions if window.stop >= FOREVER else MAX_INSTRUCTIONS
+        self.has_stages = machine.timing.name != "single"
+        #: Whether the limit on instructions ended it.
+        self.is_cut_short = False
+        self._rows: list[Row] = []
+        self._count = 0
+        self._forget()
+
+    @property
+    def rows(self) -> list[Row]:
+        """Those with a cycle in the window. Cycles -2 and -1 fill the pipeline, uncounted."""
+        return [row for row in self._rows if overlap(row.cycles, self._shown)]
+
+    def sheets(self, width: int) -> list[Sheet]:
+        """The diagram in parts of at most so many columns, as even as can be."""
+        columns, rows = list(self._columns()), self.rows
+        count = -(-len(columns) // width)
+        cuts = [len(columns) * part // max(count, 1) for part in range(count + 1)]
+        parts = [columns[start:end] for start, end in pairwise(cuts)]
+        spans = [range(part[0].start, part[-1].stop) for part in parts]
+        return [
+            Sheet(part, [row for row in rows if overlap(row.cycles, span)])
+            for part, span in zip(parts, spans, strict=True)
+        ]
+
+    @property
+    def remark(self) -> str:
+        """Why there is less to see than might be expected."""
+        if not self.rows:
+            return "The run never reached the chosen window or function."
+        return f"The diagram ends after {self._count:,} instructions." * self.is_cut_short
+
+    def text(self, width: int = 100, colour: bool = False) -> str:
+        sheets = self.sheets(text_columns(self.rows, width))
+        parts = [sheet_text(sheet, colour) for sheet in sheets]
+        legend = text_legend(self.has_stages) if sheets else ""
+        return "\n\n".join([*parts, "\n".join(filter(None, (legend, self.remark)))])
+
+    def svgs(self, columns: int = 24) -> list[str]:
+        """A picture of each sheet."""
+        sheets = self.sheets(columns)
+        return [render("pipeline.svg", sheet=s, has_stages=self.has_stages) for s in sheets]
+
+    def restart(self, stack: Sequence[Frame]) -> None:
+        self.is_done = bool(self._count)
+        if not self.is_done:
+            self._rows.clear()
+            self._forget()
+
+    def take(self, records: NDArray[Any], next_pc: int) -> None:
+        # What is fetched in the window may execute after it, and the other way round.
+        first = max(int(records["cycle"].searchsorted(self.window.start)) - _FRONT - _BACK - 1, 0)
+        if first:
+            self._forget()
+        fields = ["cycle", "pc", "word", "flags", "cycles", "data"]
+        for cycle, *known in records[fields][first : first + self._limit + 16].tolist():
+            self._add(cycle, Line(self._machine, *known))
+            self._count += cycle + known[3] > self.window.start
+            self.is_done = self._rows[-1].cycles.start >= self.window.stop
+            if self.is_done or self._count >= self._limit:
+                self.is_done, self.is_cut_short = True, not self.is_done
+                return
+
+    @property
+    def _shown(self) -> range:
+        return range(self.window.start or -_FRONT, self.window.stop)
+
+    def _forget(self) -> None:
+        #: When the next instruction was in fetch, unless it is the first or follows a jump.
+        self._next_fetch: range | None = None
+        self._writers: dict[int, Row] = {}
+
+    def _add(self, start: int, line: Line) -> None:
+        end, stalls = start + line.cycles, line.stalls
+        if not self.has_stages:
+            self._rows.append(Row(line.pc, line.text, {"EX": range(start, end)}, stalls=stalls))
+            return
+        flush = stalls.get("taken", 0)
+        if line.is_trap or (line.decoded and line.decoded.instruction.effects.system):
+            flush = min(line.cycles - 1, _FRONT)
+        leaves = end - flush - stalls.get("load-use", 0)
+        fetch = self._next_fetch or range(start - 2, start - 1)
+        decode = range(fetch.stop, start)
+        stages = {"IF": fetch, "ID": decode, "EX": range(start, leaves)}
+        stages |= {"MEM": range(leaves, leaves + 1), "WB": range(leaves + 1, leaves + 2)}
+        row = Row(line.pc, line.text, stages, stalls=stalls)
+        self._rows.append(row)
+        self._note_operands(row, line)
+        self._next_fetch = None if flush else decode
+        if flush > 1:
+            self._add_flushed(line.pc + 4, {"IF": decode, "ID": stages["EX"]})
+            self._add_flushed(line.pc + 8, {"IF": stages["EX"]})
+        elif flush:  # a timing file of the user's, which decides in decode
+            self._add_flushed(line.pc + 4, {"IF": decode})
+
+    def _add_flushed(self, pc: int, stages: dict[str, range]) -> None:
+        machine, text = self._machine, "(no memory)"
+        if machine.memory.contains(pc, 4):
+            text = disassemble_word(machine.memory.words[pc >> 2], pc, machine.isa, machine.program)
+        self._rows.append(Row(pc, text, stages, is_flushed=True))
+
+    def _note_operands(self, row: Row, line: Line) -> None:
+        if line.decoded is None:
+            return
+        for number, writer in self._writers.items():
+            if line.decoded.reads >> number & 1 and row.stages["EX"].start <= writer.cycles.stop:
+                row.forwarded[REGISTER_NAMES[number]] = writer
+        if not line.is_trap:
+            self._writers.update((number, row) for number, _ in line.register_writes())
+
+    def _columns(self) -> Iterator[range]:
+        shown = self._shown
+        spans = (span for row in self.rows for span in row.stages.values())
+        edges = {min(max(e, shown.start), shown.stop) for s in spans for e in (s.start, s.stop)}
+        for start, end in pairwise(sorted(edges)):
+            if end - start > _LONGEST_WAIT + 1:
+                yield from (range(start, start + 1), range(start + 1, end - 1), range(end - 1, end))
+            else:
+                yield from (range(cycle, cycle + 1) for cycle in range(start, end))
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def _repr_html_(self) -> str:
+        pictures = "".join(f"<div>{picture}</div>" for picture in self.svgs())
+        return f"{pictures}<p>{self.remark}</p>"
