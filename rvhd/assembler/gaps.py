@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
+
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Expression, Symbol, high_part, low_part, split
 from rvhd.assembler.fields import field_of, fits, show
@@ -74,12 +76,14 @@ class Branch(Gap):
         if label.binding == "weak":
             return 8
         self.label = label
-        if label.section is not section or label.gap <= index:
+        if label.section is not section:
             return 4
-        # A branch at the edge of its reach fits if short and does not if long. GNU as starts
-        # from a guess in which the target's stretch of the section still lies at address zero.
-        guess = label.offset - section.gaps[label.gap - 1].offset + self.addend - position
-        return 4 if -4096 <= guess < 4096 else 8
+        if label.gap <= index:
+            guess = label.offset + section.growth[label.gap]
+        else:  # GNU as starts as if the target's fragment still lay at address zero
+            fragments = section.fragments
+            guess = label.offset - fragments[bisect_right(fragments, label.offset) - 1]
+        return 4 if -4096 <= guess + self.addend - position < 4096 else 8
 
     def measure(self, section: Section, address: int, evaluate: Evaluate) -> int:
         if self.label and -4096 <= evaluate(self.label) + self.addend - address < 4096:
@@ -119,7 +123,13 @@ class Alignment(Gap):
         self.most = most
         self.whole_words = whole_words
 
+    def first_guess(self, section: Section, index: int, position: int) -> int:
+        return self._size_at(position)
+
     def measure(self, section: Section, address: int, evaluate: Evaluate) -> int:
+        return self._size_at(address)
+
+    def _size_at(self, address: int) -> int:
         size = -address % self.boundary
         return size if size <= self.most else 0
 

@@ -109,6 +109,8 @@ def unexpected_text(text: str, rest: str) -> Problem:
     if parameter := re.search(r"(?:^|[\s(])(%\w+)|(\\\w+)", text):
         found = parameter[1] or parameter[2]
         return Problem(f"'{found}' is no macro parameter or relocation that is known here", found)
+    if "'" in rest:
+        return Problem("single quotes hold one character; a string takes double quotes", text)
     if character == "[":
         return Problem("an address is written as offset(register), such as 8(sp)", rest)
     return Problem(f"unexpected '{rest.split()[0] if rest else text}'", rest)

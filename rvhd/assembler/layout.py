@@ -17,6 +17,7 @@ from rvhd.assembler.sections import Evaluate, Gap, Section, SectionKind
 
 TEXT_ADDRESS = 0x10000
 PAGE = 0x1000
+_PASSES_LIKE_GNU = 8
 
 #: Each output section, and the input sections that go into it, in order. Sections with other names
 #: go by their kind.
@@ -117,30 +118,35 @@ class Layout:
         self._passes = 0
         self._elastic = [part for output in outputs for part in output.parts if part.gaps]
         for section in self._elastic:
-            growth = 0
+            growth = section.growth = [0]
             for index, gap in enumerate(section.gaps):
-                gap.size = gap.first_guess(section, index, gap.offset + growth)
-                growth += gap.size
+                gap.size = gap.first_guess(section, index, gap.offset + growth[-1])
+                growth.append(growth[-1] + gap.size)
         self._place()
 
     def improve(self, evaluate: Evaluate) -> Gap | None:
         """Measure every gap again, and return one that changed."""
-        changed = None
         self._passes += 1
+        # A branch at the edge of its reach fits if it is short and does not if it is long, so the
+        # order of work decides. GNU as moves things as it goes, and sees later labels where they
+        # were. That mends only a thousand branches a pass, so large sections then go all at once.
+        like_gnu = self._passes <= _PASSES_LIKE_GNU
         # A branch and the padding after it can chase each other for ever; the long form is safe.
         may_shrink = self._passes <= limits.LAYOUT_PASSES // 2
+        changed = None
         for section in self._elastic:
-            shift = 0
-            for gap, growth in zip(section.gaps, section.growth, strict=False):
-                # Padding depends on its own address alone, so it follows earlier changes at once.
-                address = section.address + gap.offset + growth + shift * gap.pads
+            growth, total = section.growth, 0
+            for index, gap in enumerate(section.gaps):
+                if like_gnu:
+                    growth[index] = total
+                address = section.address + gap.offset + (total if gap.pads else growth[index])
                 try:
                     size = min(gap.measure(section, address, evaluate), limits.IMAGE_END)
                 except Problem:  # reported when its content is asked for
-                    continue
+                    size = gap.size
                 if size > gap.size or (size < gap.size and (may_shrink or gap.pads)):
-                    shift += size - gap.size
                     gap.size, changed = size, gap
+                total += gap.size
         if changed:
             self._place()
         return changed

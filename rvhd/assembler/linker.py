@@ -24,12 +24,13 @@ from rvhd.assembler.source import Line
 from rvhd.assembler.unit import Job, Unit
 from rvhd.isa.encoding import JALR
 
+_HINTS = 20
 _STRENGTH = {"local": 0, "weak": 1, "common": 2, "global": 3}
 
 
 class _Undefined(Problem):
     def __init__(self, symbol: Symbol) -> None:
-        super().__init__("")
+        super().__init__(f"undefined symbol '{symbol.name}'", symbol.name)
         self.symbol = symbol
 
 
@@ -96,10 +97,12 @@ class Linker:
 
     def _named_value(self, symbol: Symbol) -> int:
         if symbol.value is None:
-            provided = self.provided(symbol.name)
-            if provided is None and symbol.binding != "weak":
-                raise _Undefined(symbol)
-            return provided or 0
+            if symbol not in self._values:
+                provided = self.provided(symbol.name)
+                if provided is None and symbol.binding != "weak":
+                    raise _Undefined(symbol)
+                self._values[symbol] = provided or 0
+            return self._values[symbol] or 0
         if symbol not in self._values:
             self._values[symbol] = None
             try:
@@ -276,7 +279,8 @@ class Linker:
             for other in unit.symbols.values()
             if other.line and (other.binding != "local" or unit.symbols.get(name) is symbol)
         )
-        return undefined_symbol(name, line.text, line.file.text, known, owner)
+        wants_hint = len(self._missing) <= _HINTS  # each takes a pass over all symbols
+        return undefined_symbol(name, line.text, line.file.text, known if wants_hint else (), owner)
 
 
 def _is_absent_function(expression: Expression) -> bool:

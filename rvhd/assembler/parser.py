@@ -147,7 +147,7 @@ def _number(text: str) -> int:
         value = int(digits, 8 if is_octal else 0)
     except ValueError:
         reason = ": a leading zero makes it octal" if is_octal else ""
-        raise Problem(f"'{text}' is not a number{reason}", text) from None
+        raise Problem(f"'{text}' is not a whole number{reason}", text) from None
     if value >> 64:
         raise Problem(f"{text} does not fit in 64 bits", text)
     return signed(value, 64)

@@ -85,6 +85,8 @@ class Reader:
             self._report(self.unit.line, problem)
 
     def statements_of(self, file: SourceFile) -> Iterator[Line]:
+        if not self.dialect.mattered and re.search(r"[\s,(-]0\d", file.text):
+            self.dialect.mattered = True  # a leading zero means octal only to some
         comments = self.dialect.stated and self.dialect.is_course
         return statements(file.text, file, semicolon_comments=comments)
 

@@ -77,6 +77,8 @@ class Section:
         self.gaps: list[Gap] = []
         #: Where each statement's bytes begin: offset, gaps before it, statement.
         self.lines: list[tuple[int, int, Line]] = []
+        #: Where GNU as would start a new fragment: after a gap, a fixup or a fill.
+        self.fragments = [0]
         #: Offsets tell the alignment to four bytes, whatever size the gaps take.
         self.in_step = True
         #: An `.align` that GNU as disregards was seen, with this many labels before it.
@@ -100,10 +102,13 @@ class Section:
     def add_gap(self, gap: Gap, line: Line) -> None:
         gap.offset, gap.line, gap.size = self.offset, line, 0
         self.gaps.append(gap)
+        self.fragments.append(gap.offset)
         self.in_step &= gap.whole_words
 
     def add_fixup(self, field: Field | DataField, expression: Expression, line: Line) -> None:
-        self.fixups.append(Fixup(self.offset, len(self.gaps), field, expression, line))
+        offset = self.offset
+        self.fixups.append(Fixup(offset, len(self.gaps), field, expression, line))
+        self.fragments.append(offset + field.size)
 
     def begin(self, line: Line) -> None:
         """What is added from here on comes from `line`."""

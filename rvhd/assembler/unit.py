@@ -261,6 +261,7 @@ class Unit:
         elif size:
             self.job.spend_bytes(size)
             self.store(pattern * count)
+            section.fragments.append(section.offset)
 
     def store(self, data: bytes) -> None:
         if self.section.kind == "zero" and any(data):

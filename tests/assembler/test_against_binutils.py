@@ -216,6 +216,9 @@ CASES = {
         .data; a: .ascii "hello"; length = . - a; .align 3; b: .word c - b, b - a, length
         .skip d - c; c: .byte 1, 2; d: .skip 200; e: .half (e - a) / 2
         f: .byte 1, 2; g: .text; li a1, length; .if g - f == 2; ret; .endif""",
+    "a branch that fits only if it stays short": """
+        bltz a0, 1f; bltz a0, 1f; beqz a0, 1f; .skip 4084; beqz a0, 1f; 1: .skip 4088
+        2: bltz a0, 3f; beqz a0, 2b; .skip 4084; 3: nop""",
     "aliases": "f: nop; .set g, f + 4; .set h, later; beqz a0, g; beqz a0, h; later: call g",
     "org": ".data; a: .byte 1; .org 8; .byte 2; .org a + 20, 7; . = . + 3; .byte 3",
     "padding in code": "nop; .byte 1; .align 3; nop; .half 1; .align 4; nop; .balign 8, 0; .byte 1",

@@ -110,6 +110,7 @@ def test_align_counts_bytes_in_ripes():
 
 def test_leading_zeros_are_decimal_in_venus():
     assert code("li a0, 010\nli a1, 09", dialect="venus") == code("li a0, 10\nli a1, 9")
+    assert run("li a1, 010\nli a0, 17\necall") == ("", 10)
 
 
 @pytest.mark.parametrize("alignment", [".align 2\n", ""])

@@ -125,3 +125,16 @@ def test_nothing_is_written_on_an_error_or_over_an_input(rvhd):
     assert "not a valid name" in rvhd("asm hello.s -D 1x", status=1)
     assert [path.name for path in Path().iterdir()] == ["hello.s"]
     assert Path("hello.s").read_text() == HELLO
+
+
+def test_an_extension_from_a_file(rvhd):
+    Path("mine.py").write_text(
+        "from rvhd.isa import Extension\n"
+        "MINE = Extension('Xmine')\n"
+        "@MINE.instruction('twice rd, rs1')\n"
+        "def twice(x): x.rd = x.rs1 + x.rs1\n"
+    )
+    Path("a.s").write_text("TWICE a0, a1")
+    assert "twice a0, a1" in rvhd("asm a.s --ext mine.py --listing")
+    assert "twice a0, a1" in rvhd("disasm a.elf --ext mine.py")
+    assert ".word" in rvhd("disasm a.elf")
