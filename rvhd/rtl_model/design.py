@@ -74,7 +74,10 @@ class Design:
     @cached_property
     def fingerprint(self) -> str:
         """Changes whenever the hardware does."""
-        return hashlib.sha256(self._convert(rtlil.convert).encode()).hexdigest()
+        return hashlib.sha256(self.rtlil().encode()).hexdigest()
+
+    def rtlil(self) -> str:
+        return self._convert(rtlil.convert)
 
     def verilog(self) -> str:
         header = "".join(f"// {line}".rstrip() + "\n" for line in self._header())
