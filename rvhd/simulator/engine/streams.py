@@ -12,6 +12,7 @@ from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.layout import Exit, Field, Slot, control
 from rvhd.simulator.engine.semantics import read_state, state_field
 from rvhd.simulator.engine.vector_loops import stream_elements
+from rvhd.simulator.engine.widening import widened
 
 #: After this many elements the engine pauses, so that Ctrl-C is never kept waiting.
 _PAUSE_AFTER = 1 << 28
@@ -38,7 +39,8 @@ def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
         _give_up(f, Exit.PAUSE)
     _check_operands(f, stream, length)
     _count(f, stream, length)
-    total = stream_elements(f, stream, length, Expressions(f, inputs))
+    elements = widened(stream) if instruction.place else stream
+    total = stream_elements(f, elements, length, Expressions(f, inputs))
     f.end(f"ret {{i32, i64}} {f.let(f'insertvalue {{i32, i64}} zeroinitializer, i64 {total}, 1')}")
     return f.text()
 
