@@ -17,7 +17,7 @@ MAX_LATENCY = 1000
 MAX_OPERATIONS = 10_000
 #: Each is carried out for 64 elements at once, and compiling that takes longer.
 MAX_STREAM_OPERATIONS = 1000
-_PUNCTUATION = re.compile(r"[\w ,()\[\]+!]*", re.ASCII)
+_PUNCTUATION = r"[A-Za-z0-9_ ,()\[\]+!]*"
 #: The assembler expands these by the value of their operand.
 _RESERVED = ("li", "la", "lla")
 _DIVISIONS = {"udiv", "sdiv", "urem", "srem"}
@@ -36,7 +36,7 @@ def check_syntax(mnemonic: str, written: str, operands: Sequence[Operand]) -> No
         raise DeclarationError(f"write {mnemonic} in lower case; programs may then use either")
     if mnemonic in _RESERVED:
         raise DeclarationError(f"the assembler keeps {mnemonic} for itself; choose another name")
-    if not _PUNCTUATION.fullmatch(written) or re.search(r"\w +\w|^,|,$|, *,", written):
+    if not re.fullmatch(_PUNCTUATION, written) or re.search(r"\w +\w|^,|,$|, *,", written):
         raise DeclarationError(
             f"cannot read the operands '{written}': put a comma between them, "
             "and use no punctuation but ( ) [ ] + and !"

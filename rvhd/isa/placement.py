@@ -7,6 +7,7 @@ its own part of the custom opcodes, so that the many small ones do not block the
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from itertools import chain, product
 from zlib import crc32
 
@@ -25,6 +26,7 @@ _WITHOUT_FUNCT7 = list(product([CUSTOM_1, CUSTOM_2], range(8)))
 _LAST_RESORT = list(product([CUSTOM_0], range(6, 8)))
 
 
+@cache
 def operands_of(syntax: str) -> tuple[Operand, ...]:
     """Those with a standard place get it; sized immediates, such as `uimm7`, fill the rest."""
     names = re.findall(r"\w+", syntax)
