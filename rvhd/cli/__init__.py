@@ -10,7 +10,20 @@ import click
 
 from rvhd.errors import RvhdError
 
-COMMANDS = ("asm", "disasm", "run", "train", "kernels", "isa", "compare", "cosim", "rtl", "tailor")
+COMMANDS = (
+    "asm",
+    "disasm",
+    "run",
+    "train",
+    "predict",
+    "export",
+    "kernels",
+    "isa",
+    "compare",
+    "cosim",
+    "rtl",
+    "tailor",
+)
 
 
 class _LazyGroup(click.Group):

@@ -1,17 +1,35 @@
 """The host's side of the learning kernels: data, scaling, running, and NumPy references."""
 
+from typing import TYPE_CHECKING
+
 from rvhd.learn.data import Dataset
+from rvhd.learn.model import Model
 from rvhd.learn.settings import Hardware, Settings
-from rvhd.learn.sources import DataOptions, load_dataset
+from rvhd.learn.sources import DataOptions, load_dataset, load_samples
 from rvhd.learn.training import Result, Run, train
+
+if TYPE_CHECKING:
+    from rvhd.learn.estimator import OnlineHDClassifier
 
 __all__ = [
     "DataOptions",
     "Dataset",
     "Hardware",
+    "Model",
+    "OnlineHDClassifier",
     "Result",
     "Run",
     "Settings",
     "load_dataset",
+    "load_samples",
     "train",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """scikit-learn takes a second to import, so it waits until the estimator is asked for."""
+    if name != "OnlineHDClassifier":
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    from rvhd.learn.estimator import OnlineHDClassifier
+
+    return OnlineHDClassifier

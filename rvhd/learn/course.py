@@ -12,7 +12,11 @@ import numpy as np
 
 from rvhd.errors import RvhdError
 from rvhd.learn.data import Array, Dataset
+from rvhd.learn.scaling import Scaling
 from rvhd.learn.settings import Settings, schedule
+
+#: A trained model needs no bundled start, and at higher rates forgets more than it gains.
+RESUMED_RATE = 2
 
 
 class Learner(Protocol):
@@ -31,6 +35,13 @@ class History(NamedTuple):
     updates: list[int]
     #: The share of the validation samples predicted right; empty without any.
     validated: list[float]
+
+
+class Start(NamedTuple):
+    """An earlier model, to go on from."""
+
+    scaling: Scaling
+    counters: Array
 
 
 def used_share(data: Dataset, settings: Settings) -> Dataset:
@@ -68,6 +79,8 @@ class Course:
     labels: Array
     is_held_out: Array
     keep_encodings: bool
+    #: Whether the learner has been trained before.
+    resumed: bool = False
 
     @property
     def visits(self) -> int:
@@ -92,7 +105,10 @@ class Course:
         and_encoding = "" if keep else " and encoding"
         updates: list[int] = []
         validated: list[float] = []
-        for epoch, steps in groupby(schedule(self.settings, len(labels)), lambda step: step.epoch):
+        plan = schedule(self.settings, len(labels))
+        if self.resumed and self.settings.is_tuned:
+            plan = (s._replace(action="learn", rate=min(s.rate, RESUMED_RATE)) for s in plan)
+        for epoch, steps in groupby(plan, lambda step: step.epoch):
             updates.append(0)
             for step in steps:
                 if step.action == "bundle":

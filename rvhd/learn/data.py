@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -102,6 +102,12 @@ class Dataset:
         return cls.from_arrays(
             samples[kept], labels[kept], samples[held_out], labels[held_out], name
         )
+
+    def renumbered(self, classes: Array) -> Dataset:
+        """With its labels as indices into other classes, or -1."""
+        indices = np.append(class_indices(self.classes, classes), -1)
+        y_train, y_test = indices[self.y_train], indices[self.y_test]
+        return replace(self, y_train=y_train, y_test=y_test, classes=classes)
 
 
 def class_indices(labels: Array, classes: Array) -> Array:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from rvhd.errors import RvhdError
-from rvhd.learn.course import Course, best_pass, held_out, used_share
+from rvhd.learn.course import Course, Start, best_pass, held_out, used_share
 from rvhd.learn.curve import Curve, Point
 from rvhd.learn.data import Array, Dataset
 from rvhd.learn.floating import FloatingModel
@@ -168,21 +168,24 @@ def train(
     curve: bool = False,
     floating: bool = False,
     on_machine: Callable[[Machine], object] = lambda machine: None,
+    start: Start | None = None,
 ) -> Result:
     """Train on the training split and predict the test split.
 
     `check` repeats both in NumPy, `baseline` in plain RV32IM on the same core, and `floating` in
     floating point. `curve` tests the model after every pass. `on_machine` is given the machine
-    before the first sample.
+    before the first sample. `Model.train_on` gives `start`.
     """
     settings, hardware = settings or Settings(), hardware or Hardware()
     if baseline and hardware.scalar:
         raise RvhdError("the baseline is the scalar kernel; ask for one or the other")
+    if start and floating:
+        raise RvhdError("a saved model has no floating-point twin to go on from")
     # The matrices are too small to gain from threads, and one thread always rounds the same way.
     with threadpool_limits(1):
         used = used_share(data, settings)
-        scaling = choose_scaling(used, settings)
-        job = _Job(used, settings, scaling, progress)
+        scaling = start.scaling if start else choose_scaling(used, settings)
+        job = _Job(used, settings, scaling, progress, start)
         run = job.simulate(hardware, job.curve() if curve else None, on_machine)
         plain = job.simulate(Hardware(hardware.core, hardware.lanes, True)) if baseline else None
         return Result(
@@ -202,14 +205,21 @@ class _Job:
     """The same course, for a kernel, the reference or the floating-point model."""
 
     def __init__(
-        self, data: Dataset, settings: Settings, scaling: Scaling, progress: Progress
+        self,
+        data: Dataset,
+        settings: Settings,
+        scaling: Scaling,
+        progress: Progress,
+        start: Start | None = None,
     ) -> None:
+        self._start = start
         self._data, self._settings, self._scaling = data, settings, scaling
         self._known, self._new = scaling.rows(data.x_train), scaling.rows(data.x_test)
         self._shape = self._known.shape[1], len(data.classes)
         kept_bytes = self._known.nbytes + self._new.nbytes + len(self._known) * (settings.dim + 128)
         keep = settings.passes > 1 and kept_bytes <= MAX_KEPT_BYTES
-        self.course = Course(settings, data.y_train, held_out(data.y_train, settings), keep)
+        held = held_out(data.y_train, settings)
+        self.course = Course(settings, data.y_train, held, keep, resumed=start is not None)
         self._progress, self._visits = progress, self.course.visits + len(self._new)
 
     def curve(self) -> Curve:
@@ -265,6 +275,8 @@ class _Job:
         end_phase: Callable[[str], None],
         end_pass: Callable[[], None] = lambda: None,
     ) -> Learned:
+        if self._start:
+            model.counters = self._start.counters
         end_phase("setup")
         history = self.course.teach(model, self._known, end_phase, end_pass)
         counters = model.counters
