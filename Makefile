@@ -17,6 +17,7 @@ lint: .venv/installed-dev
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -e .
+	$(BIN)/python -m compileall -q rvhd
 	touch $@
 
 .venv/installed-dev: .venv/installed

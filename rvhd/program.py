@@ -54,6 +54,8 @@ class Program:
     code_ends: Sequence[int] = ()
     #: Every file that was read to build it.
     inputs: Sequence[str] = ()
+    #: What the assembler had to say short of an error, such as `.warning` text.
+    remarks: Sequence[str] = ()
     #: The encodings of the users' instructions in it; see `rvhd.isa.stamps`.
     stamps: bytes = b""
 

@@ -31,8 +31,6 @@ class AssembledProgram(Program):
     sections: Sequence[PlacedSection] = ()
     #: Gives the lines behind the data, as `read_lines` does for the code.
     read_data_lines: Callable[[], Sequence[SourceLine]] = tuple
-    #: What `.print` and `.warning` said.
-    remarks: Sequence[str] = ()
 
 
 def placed_sections(linker: Linker, spare: range) -> list[PlacedSection]:

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from rvhd.cli import options, viewing
+from rvhd.cli import flipping, options, viewing
 from rvhd.files import replacing
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -71,6 +71,7 @@ def _invite_gdb(port: int) -> None:
 @click.option(
     "--gdb", type=click.IntRange(0, 65535), metavar="PORT", help="Wait for GDB on 127.0.0.1:PORT."
 )
+@flipping.options
 @options.extensions
 @options.source_options
 @click.pass_obj
@@ -90,6 +91,8 @@ def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any
     paths, arguments = words[: count or 1], [*words[count or 1 :], *guest_arguments]
     source = {name: chosen[name] for name in ("include_dirs", "defines", "dialect", "isa")}
     program = load_program(*paths, **source)
+    for remark in program.remarks:
+        click.echo(remark, err=True)
     host = Host(arguments=arguments, folder=chosen["folder"], seed=chosen["seed"])
     hardware = {name: chosen[name] for name in ("core", "lanes", "isa", "engine")}
     machine = Machine(program, host=host, **hardware)
@@ -103,6 +106,7 @@ def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any
             for name in ("json_file", "signature", *viewing.FILES)
             if chosen[name]
         }
+        flipping.apply(machine, chosen)
         views = viewing.Views(machine, chosen, files)
         if chosen["gdb"] is not None:
             from rvhd.simulator.gdb_server import serve_gdb

@@ -98,7 +98,7 @@ class Machine:
         if pointer := program.symbols_by_name.get("__global_pointer$"):
             self.registers[_GP] = pointer.address
         self.host.attach(self)
-        self._initial_stack = self.registers[_SP]
+        self._initial_stack = self.registers[_SP] or STACK_TOP
         if self.host.tohost_address is not None:
             self.memory.watch(self.host.tohost_address, 8, layout.WATCH_HOST)
 

@@ -127,6 +127,8 @@ def _spike(line: Line) -> Template:
         parts += [f" x{number:<2} 0x", Hole(field)]
     if (csr := line.written_csr()) is not None:
         parts += [f" c{csr}_{_CSR_NAMES[csr]} 0x", Hole("data")]
+    if line.decoded.instruction.effects.system == "mret":
+        parts.append(f" c{CSRS['mstatush'].number}_mstatush 0x00000000")
     if access := line.decoded.instruction.effects.access:
         parts += [" mem 0x", Hole("address")]
         if access.stored is not None:

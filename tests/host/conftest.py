@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 from io import BytesIO
 from itertools import count
@@ -74,11 +73,9 @@ def run():
 
 
 @pytest.fixture(scope="session")
-def spike():
-    """Run Spike as a core with rvhd's features. It is large, so CI goes without it."""
-    binary = shutil.which("spike")
-    if binary is None:
-        pytest.skip("needs spike on the PATH, from the bench extra")
+def spike(tool):
+    """Run Spike as a core with rvhd's features."""
+    binary = tool("spike")
     core = ["--isa=rv32im_zicsr_zifencei_zicntr_zicclsm", "--priv=m", "-m16"]
 
     def spike(*words):

@@ -25,7 +25,7 @@ from rvhd.simulator.host.mailbox import Mailbox
 from rvhd.simulator.host.rars_calls import UNSERVED, RarsCalls
 from rvhd.simulator.host.semihosting import Semihosting
 from rvhd.simulator.host.services import Services
-from rvhd.simulator.host.startup import pass_arguments
+from rvhd.simulator.host.startup import boot_like_spike, pass_arguments
 from rvhd.simulator.host.venus_calls import LIKE_RARS, VenusCalls
 from rvhd.simulator.stops import GuestFault
 
@@ -70,6 +70,8 @@ class Host:
         if "tohost" in words:
             self.tohost_address = words["tohost"]
             self._mailbox = Mailbox(services, words["tohost"], words.get("fromhost"))
+            if program.foreign:
+                boot_like_spike(guest)
 
     def ecall(self) -> None:
         registers = self._registers

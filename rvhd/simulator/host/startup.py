@@ -11,6 +11,7 @@ MAX_ARGUMENT_BYTES = 1 << 20
 _AT_PAGESZ, _AT_ENTRY, _AT_RANDOM = 6, 9, 25
 #: The stack starts at a multiple of this, so that it rarely depends on the program's name.
 _STEP = 512
+_T0, _SPIKE_DEVICE_TREE = 5, 0x1020
 
 
 def pass_arguments(guest: Guest, argv: Sequence[bytes]) -> None:
@@ -40,6 +41,13 @@ def pass_arguments(guest: Guest, argv: Sequence[bytes]) -> None:
     registers[SP] = stack
     if "main" in at_entry or not is_process:
         registers[A0], registers[A1] = len(argv), stack + 4
+
+
+def boot_like_spike(guest: Guest) -> None:
+    """Leave the registers as Spike's boot ROM does, so that the two commit logs are the same."""
+    left = {_T0: guest.program.entry, A1: _SPIKE_DEVICE_TREE}
+    for number in range(32):
+        guest.registers.values[number] = left.get(number, 0)
 
 
 def argument_block(argv: Sequence[bytes], address: int, word: str, after: Sequence[int]) -> bytes:
