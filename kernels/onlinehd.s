@@ -21,6 +21,8 @@
 # each is copied in once. Without kept encodings, a sample is encoded whenever it is visited.
 #
 # Registers follow the standard convention. Inside the hd_ functions, s0 points at the state.
+# Defining OMIT_NARROW, OMIT_WIDE or OMIT_GAUSSIAN leaves out the 2- and 4-bit models, the 16- and
+# 32-bit ones, or that encoder: less code needs less instruction memory, and so less energy.
 # Run by itself, this file trains two models on the example in onlinehd/example.inc.
 
         .include "lib/common.inc"
@@ -281,13 +283,7 @@ function update_class
         ret
 end update_class
 
-        .ifdef SCALAR
-        .include "lib/vectors_scalar.inc"
-        .include "lib/matrices_scalar.inc"
-        .include "lib/widths_scalar.inc"
-        .else
-        .include "lib/vectors_xhd.inc"
-        .include "lib/widths_xhd.inc"
-        .endif
-
+        .include "lib/vectors.inc"
+        .ifndef NO_EXAMPLE
         .include "onlinehd/example.inc"
+        .endif

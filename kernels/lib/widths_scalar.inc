@@ -64,6 +64,7 @@ function vector_rotate
         ret
 end vector_rotate
 
+        .ifndef OMIT_NARROW
 function vector_within
         find_end_of_bits
         slli  t4, a3, 1
@@ -122,6 +123,28 @@ function vector_narrow_to_nibbles
         .endr
 end vector_narrow_to_nibbles
 
+# A row's word, which holds eight nibbles, stays in its `product` register.
+        .macro nibble_row_load pointer, sum, product, element
+        .if \element % 8 == 0
+        lw    \product, \element / 2(\pointer)
+        .endif
+        .endm
+
+        .macro nibble_row_add pointer, sum, product, element
+        .if \element % 8 == 7
+        srai  t2, \product, 28
+        .else
+        slli  t2, \product, 28 - 4 * (\element % 8)
+        srai  t2, t2, 28
+        .endif
+        mul   t2, t2, t0
+        add   \sum, \sum, t2
+        .endm
+
+        dot_rows matrix_dot_nibbles, lb, 1, 4, nibble_row_load, nibble_row_add, row_finish
+        .endif
+
+        .ifndef OMIT_WIDE
 function vector_update_wide
         find_end a0, 2
         clamp_to 32767
@@ -178,34 +201,19 @@ function vector_dot_halves
         ret
 end vector_dot_halves
 
-# A row's word, which holds eight nibbles, stays in its `product` register.
-        .macro nibble_row_load pointer, sum, product, element
-        .if \element % 8 == 0
-        lw    \product, \element / 2(\pointer)
-        .endif
-        .endm
-
-        .macro nibble_row_add pointer, sum, product, element
-        .if \element % 8 == 7
-        srai  t2, \product, 28
-        .else
-        slli  t2, \product, 28 - 4 * (\element % 8)
-        srai  t2, t2, 28
-        .endif
-        mul   t2, t2, t0
-        add   \sum, \sum, t2
-        .endm
-
         .macro half_row_load pointer, sum, product, element
         lh    \product, 2 * \element(\pointer)
         .endm
 
+        dot_rows matrix_dot_halves, lb, 1, 16, half_row_load, row_add, row_finish
+        .endif
+
+        .ifndef OMIT_GAUSSIAN
         .macro row_finish_angle pointer, sum, product, out
         srai  \sum, \sum, PROJECTION_SHIFT
         sh    \sum, 0(\out)
         addi  \out, \out, 2
         .endm
 
-        dot_rows matrix_dot_nibbles, lb, 1, 4, nibble_row_load, nibble_row_add, row_finish
-        dot_rows matrix_dot_halves, lb, 1, 16, half_row_load, row_add, row_finish
         dot_rows matrix_project, lh, 2, 8, row_load, row_add, row_finish_angle
+        .endif

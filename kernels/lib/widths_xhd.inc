@@ -13,6 +13,7 @@
 # Bits: each moves up one place, and the last comes first.
         stream vector_rotate, hv.permute.p a0, a1
 
+        .ifndef OMIT_NARROW
 # Set a bit where the int16 value v has -a3 <= v < a3. a4 is a spare vector of bits.
 function vector_within
         hv.length zero, a2
@@ -32,6 +33,16 @@ function vector_narrow_to_nibbles
         ret
 end vector_narrow_to_nibbles
 
+# As matrix_dot, for rows of int4. The vector's bytes fit 4 bits; a6 is a spare vector for those.
+function matrix_dot_nibbles
+        hv.length zero, a2
+        hv.pack.b a6, a3
+        mv    a3, a6
+        each_row_with hv.dot.n
+end matrix_dot_nibbles
+        .endif
+
+        .ifndef OMIT_WIDE
 # A wide counter is two int16, (high << LOW_BITS) + low, with low from 0 up. The high halves are at
 # a0 and saturate, and the low ones are at a4. Add a3 times the int8 values, at most 2^LOW_BITS
 # either way. a5 is a spare vector of bytes.
@@ -54,17 +65,11 @@ function vector_dot_halves
         ret
 end vector_dot_halves
 
-# As matrix_dot, for rows of int4. The vector's bytes fit 4 bits; a6 is a spare vector for those.
-function matrix_dot_nibbles
-        hv.length zero, a2
-        hv.pack.b a6, a3
-        mv    a3, a6
-        each_row_with hv.dot.n
-end matrix_dot_nibbles
-
 # As matrix_dot, for rows of int16.
         compare_rows matrix_dot_halves, hv.dot.hb
+        .endif
 
+        .ifndef OMIT_GAUSSIAN
 # As matrix_dot, for a vector of int16. Each result is an int16, the sum >> PROJECTION_SHIFT.
 function matrix_project
         hv.length zero, a2
@@ -78,3 +83,4 @@ function matrix_project
         bne   a0, a4, 1b
         ret
 end matrix_project
+        .endif

@@ -4,7 +4,9 @@
 # encodings then falls with the distance between their samples, as a Gaussian does.
 
         .include "hadamard.inc"
+        .ifndef OMIT_GAUSSIAN
         .include "gaussian.inc"
+        .endif
 
         .section .rodata
         .balign 4

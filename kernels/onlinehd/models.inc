@@ -24,11 +24,7 @@ model_\bits:
         .section .rodata
         .balign 4
         model 1, 1, 1, scale_of_agreement, vector_bundle_bits, vector_update_bits, contest_1
-        model 2, 1, 1, scale_of_signs, vector_bundle_bits, vector_update_bits
-        model 4, 4, 8, scale_of_sines, vector_bundle_bytes, vector_update_bytes
         model 8, 8, 8, scale_of_sines, vector_bundle_bytes, vector_update_bytes
-        model 16, 16, 8, scale_of_sines, vector_bundle_bytes, vector_update_bytes
-        model 32, 16, 8, scale_of_sines, bundle_32, update_32
 
 # The arguments that turn a class's counters into its vector.
         .macro refresh_arguments class
@@ -50,10 +46,24 @@ model_\bits:
         lw    a5, VECTOR_BYTES(s0)
         .endm
 
+# The arguments of score_arguments, with a row for each plane.
+        .macro plane_arguments
+        score_arguments
+        lw    t0, MODEL(s0)
+        lw    a5, PLANE_BYTES(s0)
+        lw    t0, PLANES(t0)
+        mul   a4, a4, t0
+        .endm
+
         .text
 
+        .include "binary_model.inc"
+        .ifndef OMIT_NARROW
         .include "narrow_models.inc"
+        .endif
+        .ifndef OMIT_WIDE
         .include "wide_models.inc"
+        .endif
 
 # The phases spread every encoding evenly over the sine table, so all are taken to be equally long.
 function scale_of_sines
@@ -63,11 +73,6 @@ function scale_of_sines
         srli  a0, a0, 4
         j     scale_of_squares
 end scale_of_sines
-
-function scale_of_signs
-        lw    a0, DIM(s0)
-        j     scale_of_squares
-end scale_of_signs
 
 # For queries whose squares add up to a0.
 function scale_of_squares

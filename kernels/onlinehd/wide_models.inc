@@ -4,6 +4,13 @@
 # This many products of an int16 and a sine add up within a word.
         .equ PART, 8192
 
+        .section .rodata
+        .balign 4
+        model 16, 16, 8, scale_of_sines, vector_bundle_bytes, vector_update_bytes
+        model 32, 16, 8, scale_of_sines, bundle_32, update_32
+
+        .text
+
 function refresh_16
         enter 16, ra, s1
         mv    s1, a0

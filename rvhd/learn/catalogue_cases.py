@@ -18,6 +18,7 @@ from rvhd.learn.neural.kernel import NetworkKernel
 from rvhd.learn.neural.layers import GradientKernel, Measured, measure
 from rvhd.learn.neural.reference import NetworkReference
 from rvhd.learn.neural.settings import NetworkSettings
+from rvhd.learn.ngrams import classify_texts
 from rvhd.learn.settings import Hardware, Settings
 from rvhd.learn.training import train
 
@@ -64,6 +65,17 @@ def _onlinehd(random: Generator) -> Iterator[Case]:
         assert learned
         answer = np.append(learned.counters, learned.predictions)
         yield Case(f"{bits}-bit, D 1024, 200 samples", run, answer)
+
+
+def _ngrams(random: Generator) -> Iterator[Case]:
+    known = {name: "".join(random.choice(list(name), 500)) for name in ("abcde", "cdefg")}
+    texts = ["".join(random.choice(list(name), 80)) for name in known]
+
+    def run(hardware: Hardware) -> Measured:
+        done = classify_texts(known, texts, dim=1024, hardware=hardware)
+        return Measured(done.profiles, done.report)
+
+    yield Case("1,160 bytes, D 1024", run, classify_texts(known, texts, dim=1024).expected_profiles)
 
 
 def _linear(random: Generator) -> Iterator[Case]:
@@ -173,6 +185,7 @@ CASES: dict[str, Callable[[Generator], Iterator[Case]]] = {
     "matvec": partial(_matvec, "matvec", np.int32),
     "matvec_int8": partial(_matvec, "matvec_int8", np.int8),
     "onlinehd": _onlinehd,
+    "ngrams": _ngrams,
     "linear": _linear,
     "fully_connected": _fully_connected,
     "softmax": _softmax,

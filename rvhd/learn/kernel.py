@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
-from rvhd.isa import STANDARD_ISA
+from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.learn.data import Array
 from rvhd.learn.pool import Block, Pool, aligned
 from rvhd.learn.settings import LOW_BITS, Hardware, Settings, error_seed
@@ -35,16 +35,26 @@ def kernel_path(name: str) -> Path:
     return Path(str(files("rvhd.kernels") / name))
 
 
-@cache
-def _program(scalar: bool) -> Program:
-    return load_program(kernel_path("onlinehd_scalar.s" if scalar else "onlinehd.s"))
+def hardware_program(hardware: Hardware, settings: Settings | None = None) -> Program:
+    """Without the models and the encoder that the settings do not use, which would be priced."""
+    settings = settings or Settings()
+    used = {
+        "OMIT_NARROW": settings.bits in (2, 4),
+        "OMIT_WIDE": settings.bits in (16, 32),
+        "OMIT_GAUSSIAN": settings.encoder == "gaussian",
+    }
+    omitted = tuple(name for name, is_used in used.items() if not is_used)
+    path = hardware.kernel or kernel_path("onlinehd_scalar.s" if hardware.scalar else "onlinehd.s")
+    is_standard = hardware.kernel is None and hardware.isa is STANDARD_ISA
+    return (_assemble_once if is_standard else _assemble)(path, omitted, hardware.isa)
 
 
-def hardware_program(hardware: Hardware) -> Program:
-    if hardware.kernel is None and hardware.isa is STANDARD_ISA:
-        return _program(hardware.scalar)
-    path = hardware.kernel or _program(hardware.scalar).name
-    return load_program(path, include_dirs=[kernel_path("")], isa=hardware.isa)
+def _assemble(path: str | Path, omitted: tuple[str, ...], isa: InstructionSet) -> Program:
+    defines = dict.fromkeys(omitted, "1")
+    return load_program(path, include_dirs=[kernel_path("")], defines=defines, isa=isa)
+
+
+_assemble_once = cache(_assemble)
 
 
 @dataclass(frozen=True)
@@ -74,7 +84,10 @@ class OnlineHDKernel:
         projection = row_width * (settings.dim if settings.encoder == "gaussian" else 16)
         self._batch = max(1, _ELEMENTS_PER_CALL // (settings.dim * classes + projection))
         self.machine = Machine(
-            hardware_program(hardware), core=hardware.core, lanes=hardware.lanes, isa=hardware.isa
+            hardware_program(hardware, settings),
+            core=hardware.core,
+            lanes=hardware.lanes,
+            isa=hardware.isa,
         )
         self._on_chip, self._off_chip = Pool(self.machine, False), Pool(self.machine, True)
         self._saved: Block | None = None

@@ -28,7 +28,7 @@ class Encoder:
         self._dim = dim
         self._block = max(256, 2 ** math.ceil(math.log2(row_width)))
         drawn = max(self._block, 1024)  # each block's signs start on a boundary of 128 bytes
-        bits = _random_bits(seed, math.ceil(dim / self._block) * drawn).reshape(-1, drawn)
+        bits = random_bits(seed, math.ceil(dim / self._block) * drawn).reshape(-1, drawn)
         self._signs = np.where(bits[:, : self._block], -1, 1).astype(np.int16)
         self._phases = (40503 * np.arange(self._block)).astype(np.uint16)
 
@@ -61,7 +61,7 @@ class GaussianEncoder:
         return sines
 
 
-def _random_bits(state: int, count: int) -> NDArray[np.uint8]:
+def random_bits(state: int, count: int) -> NDArray[np.uint8]:
     return np.unpackbits(_random_words(state, count // 32).view(np.uint8), bitorder="little")
 
 

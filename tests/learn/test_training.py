@@ -60,6 +60,11 @@ def test_other_models_learn_digits(digits, settings, least):
     assert result.accuracy > least
 
 
+def test_the_binary_model_also_gains_forty_times(digits):
+    result = train(digits, Settings(bits=1), baseline=True, check=False)
+    assert result.baseline.training.cycles >= 40 * result.run.training.cycles
+
+
 def test_hardware_changes_only_the_costs(moons):
     machines = Hardware("single", 1024), Hardware(), Hardware(lanes=32), Hardware(scalar=True)
     runs = [train(moons, QUICK, hardware, check=False).run for hardware in machines]

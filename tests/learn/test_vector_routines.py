@@ -97,3 +97,23 @@ def test_square_root_rounds_down(machine):
     for root in (1, 2, 255, 4097, 65535):
         assert machine.call("square_root", root**2) == root
         assert machine.call("square_root", root**2 - 1) == root - 1
+
+
+@pytest.mark.parametrize("n", LENGTHS)
+def test_routines_for_other_widths(machine, n):
+    halves, others, octets = draw(np.int16, n), draw(np.int16, n), draw(np.int8, n)
+    bits, spare = halves < 0, machine.allocate(n)
+    check(machine, "vector_xor", pack(bits ^ (octets < 0)), pack(bits), n, pack(octets < 0))
+    check(machine, "vector_rotate", pack(np.roll(bits, 1)), pack(bits), n)
+    for cut in (0, 1, 32767):
+        check(
+            machine, "vector_within", pack((-cut <= halves) & (halves < cut)), halves, n, cut, spare
+        )
+    small = np.clip(halves >> 11, -8, 7)
+    nibbles = pack((small[:, None] >> np.arange(4) & 1).ravel())
+    check(machine, "vector_narrow_to_nibbles", nibbles, halves, n, 11, spare)
+    assert machine.registers["a0"] == (small.astype(int) ** 2).sum()
+    first, second = (machine.allocate(padded(values)) for values in (halves, others))
+    machine.call("vector_dot_halves", 0, first, n, second)
+    total = machine.registers.signed("a1") << 32 | machine.registers["a0"]
+    assert total == halves.astype(int) @ others
