@@ -18,7 +18,8 @@ from rvhd.learn.hypervectors import Hypervectors
 from rvhd.learn.kernel import kernel_path
 from rvhd.learn.model import Model
 from rvhd.learn.neural import Network
-from rvhd.learn.neural.guest import padded, padded_length
+from rvhd.learn.neural.guest import padded
+from rvhd.learn.pool import aligned
 from rvhd.learn.settings import Hardware
 from rvhd.program import Program, Segment
 from rvhd.simulator.memory import ON_CHIP
@@ -59,7 +60,7 @@ def export_program(model: Model, x: ArrayLike | None = None, *, scalar: bool = F
         "LABEL_BYTES": offsets[-1],
         "SAMPLES": 0 if x is None else len(rows),
         "SAMPLE_BYTES": row_bytes,
-        "ROW_STRIDE": padded_length(row_bytes),
+        "ROW_STRIDE": aligned(row_bytes),
         **({"SCALAR": 1} if scalar else {}),
     }
     return _filled(assemble(kernel_path(part.source), defines=defines), contents)

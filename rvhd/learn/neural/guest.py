@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from rvhd.isa import STANDARD_ISA, VECTOR_ALIGNMENT
+from rvhd.isa import STANDARD_ISA
 from rvhd.learn.data import Array
 from rvhd.learn.kernel import kernel_path
+from rvhd.learn.pool import aligned
 from rvhd.learn.settings import Hardware
 from rvhd.program import Program
 from rvhd.simulator import Machine, load_program
@@ -41,13 +42,9 @@ def new_machine(name: str, hardware: Hardware, **options: Any) -> Machine:
     return Machine(program, core=hardware.core, lanes=hardware.lanes, isa=hardware.isa, **options)
 
 
-def padded_length(length: int) -> int:
-    return -(-length // VECTOR_ALIGNMENT) * VECTOR_ALIGNMENT
-
-
 def padded(values: Array, dtype: DTypeLike = np.int8, length: int = 0) -> Array:
     """With zeros along the last axis, up to `length` or the next whole number of aligned bytes."""
-    rows = np.zeros((*values.shape[:-1], length or padded_length(values.shape[-1])), dtype)
+    rows = np.zeros((*values.shape[:-1], length or aligned(values.shape[-1])), dtype)
     rows[..., : values.shape[-1]] = values
     return rows
 
@@ -56,5 +53,5 @@ def read_padded(
     machine: Machine, address: int, shape: tuple[int, ...], dtype: DTypeLike = np.int8
 ) -> Array:
     """Undo `padded`."""
-    stored = (*shape[:-1], padded_length(shape[-1]))
+    stored = (*shape[:-1], aligned(shape[-1]))
     return machine.read(address, dtype, int(np.prod(stored))).reshape(stored)[..., : shape[-1]]

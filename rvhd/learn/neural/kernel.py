@@ -14,7 +14,8 @@ from rvhd.errors import RvhdError
 from rvhd.learn.data import Array
 from rvhd.learn.kernel import Samples
 from rvhd.learn.neural.design import Design, Layer, Parameters
-from rvhd.learn.neural.guest import new_machine, padded, padded_length, read_padded
+from rvhd.learn.neural.guest import new_machine, padded, read_padded
+from rvhd.learn.pool import aligned
 from rvhd.learn.settings import Hardware
 
 #: About how many products one call takes; progress is reported between calls.
@@ -47,7 +48,7 @@ class NetworkKernel:
             self._place_layer(layer, design.hidden_shift, -128 if sigmoid else 0, gain)
             for layer, gain in zip(parameters, design.bias_gains, strict=True)
         ]
-        inputs = [machine.allocate(padded_length(columns)) for _, columns in design.shapes]
+        inputs = [machine.allocate(aligned(columns)) for _, columns in design.shapes]
         target_rows = 0
         if settings.loss == "squared":
             rows = design.one_hot_targets() if targets is None else targets
@@ -80,7 +81,7 @@ class NetworkKernel:
         """The addresses of each layer's 8-bit weights. Their padding never affects a prediction."""
         starts = [self._field(layer, "LAYER_WEIGHTS") for layer in self._layers]
         return [
-            range(start, start + rows * padded_length(columns))
+            range(start, start + rows * aligned(columns))
             for start, (rows, columns) in zip(starts, self._design.shapes, strict=True)
         ]
 
@@ -95,7 +96,7 @@ class NetworkKernel:
             self.machine.write(addresses.start, padded(matrix))
 
     def load(self, rows: NDArray[np.int8], labels: Array | None = None) -> Samples:
-        if len(rows) * padded_length(rows.shape[1]) > _MAX_SAMPLE_BYTES:
+        if len(rows) * aligned(rows.shape[1]) > _MAX_SAMPLE_BYTES:
             raise RvhdError(
                 f"{len(rows):,} samples of {rows.shape[1]:,} features take more than "
                 f"{_MAX_SAMPLE_BYTES >> 20} MiB as padded int8; use fewer"
@@ -142,13 +143,13 @@ class NetworkKernel:
         return self._place(
             LAYER_ROWS=rows,
             LAYER_COLUMNS=columns,
-            LAYER_WEIGHTS=allocate(rows * padded_length(columns)),
+            LAYER_WEIGHTS=allocate(rows * aligned(columns)),
             LAYER_BIASES=allocate(layer.biases),
             LAYER_SUMS=allocate(4 * rows),
             LAYER_SHIFT=shift,
             LAYER_LOWEST=lowest,
             LAYER_MASTERS=allocate(padded(layer.masters, np.int16)),
-            LAYER_ERRORS=allocate(2 * padded_length(rows)),
+            LAYER_ERRORS=allocate(2 * aligned(rows)),
             LAYER_PENDING=allocate(4 * rows),
             LAYER_RATE=0,
             LAYER_BIAS_GAIN=bias_gain,
