@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from rvhd.cli import networks, options
+from rvhd.cli import methods, networks, options, saving, viewing
 from rvhd.cli.data_options import training_data
 from rvhd.files import replacing
 from rvhd.isa import InstructionSet
@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("data")
 @training_data
+@saving.options
 @click.option("--dim", default=4096, show_default=True, help="Dimensions of a hypervector.")
 @click.option("--epochs", default=20, show_default=True, help="Retraining passes after the first.")
-@click.option("--bits", default=8, show_default=True, help="8: cosine model. 1: binary model.")
+@click.option("--bits", default=8, show_default=True, help="Model width: 1, 2, 4, 8, 16 or 32.")
 @click.option("--seed", default=0, show_default=True, help="Seeds the encoder and the shuffling.")
 @click.option(
     "--margin",
@@ -44,11 +45,14 @@ if TYPE_CHECKING:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Run your own copy of kernels/onlinehd.s, such as one that uses --ext's instructions.",
 )
+@click.option("--float", "floating", is_flag=True, help="Also train in floating point, to compare.")
+@methods.options
 @networks.options
 @options.extensions
 @options.core
 @options.lanes
 @options.json_file
+@viewing.page_options
 def command(
     data: str,
     data_options: "DataOptions",
@@ -61,11 +65,13 @@ def command(
     scalar: bool,
     baseline: bool,
     check: bool,
+    floating: bool,
     kernel: Path | None,
     isa: InstructionSet,
     core: str,
     lanes: int,
     json_file: Path | None,
+    **to_see: Any,
 ) -> None:
     """Train and test an OnlineHD classifier, or a network, on the simulated core.
 
@@ -76,7 +82,9 @@ def command(
     \b
     Examples:
       rvhd train digits --baseline
+      rvhd train flowers.csv --label species --save flowers.rvhd
       rvhd train isolet.npz --dim 10000 --bits 1 --json isolet.json
+      rvhd train digits --rule paper --encoder gaussian --bits 4 --bit-error-rate 0.05
       rvhd train digits --model mlp --hidden 64
     """
     from rvhd.learn import Hardware, Settings, load_dataset, train
@@ -85,24 +93,34 @@ def command(
     from rvhd.learn.neural.guest import program_for
     from rvhd.learn.summary import summarise
 
-    settings = Settings(dim, epochs, bits, seed, margin, bandwidth)
+    settings = Settings(dim, epochs, bits, seed, margin, bandwidth, **methods.chosen())
     hardware = Hardware(core, lanes, scalar, isa, kernel)
-    network = networks.settings()
-    program = program_for("nn/network.s", hardware) if network else hardware_program(hardware)
+    network = networks.settings("floating")
+    program = (
+        program_for("nn/network.s", hardware) if network else hardware_program(hardware, settings)
+    )
     inputs = [data, data_options.test or data, core, *program.inputs]
-    fit = partial(train_network, settings=network) if network else partial(train, settings=settings)
+    hypervectors = partial(train, settings=settings, floating=floating)
+    fit = partial(train_network, settings=network) if network else hypervectors
+    if earlier := saving.resumed():
+        fit = partial(earlier.train_on, **fit.keywords)
     with ExitStack() as stack:
+        save = saving.saver(stack, inputs)
         # Opened first, so that a bad path costs no training run.
         output = stack.enter_context(replacing(json_file, inputs)) if json_file else None
-        dataset = load_dataset(data, data_options)
+        views = viewing.TrainingViews(to_see, stack, inputs)
+        fit = partial(fit, curve=bool(to_see["html"]), on_machine=views.follow)
+        dataset = load_dataset(data, data_options, earlier.schema if earlier else None)
         for note in dataset.notes:
             click.echo(note, err=True)
         with _progress_bars() as progress:
             result = fit(
                 dataset, hardware=hardware, check=check, baseline=baseline, progress=progress
             )
+        save(result)
         if output:
             output.write(options.json_bytes(result.to_json()))
+        views.write_files(result)
     click.echo(summarise(result))
     if result.matches_numpy is False:
         sys.exit(1)
