@@ -58,7 +58,7 @@ def test_gnu_as_gives_the_same_bytes(gcc, zoo):
     plain = re.sub(r"(lw\.indexed \w+, \w+)\((\w+)\)", r"\1, \2", text)
     Path("p.s").write_text(f'.include "macros.inc"\n{plain}')
     assert gcc("p.s") == ""
-    expected = assemble_text(text, isa=zoo).segments[0].data
+    expected = assemble_text(f'.include "macros.inc"\n{text}', isa=zoo).segments[0].data
     assert expected in load_program("a.out", isa=zoo).segments[0].data
 
     Path("p.s").write_text('.include "macros.inc"\nfield a0, a0, 1, 32\n')

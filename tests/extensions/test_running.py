@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from rvhd.assembler import AssemblyError, assemble_text
 from rvhd.assembler.disassembler import disassemble_word
-from rvhd.isa import Extension, load_isa
+from rvhd.isa import Extension, concat, load_isa, remainder
 from rvhd.simulator import GuestFault, Machine
 from rvhd.simulator.trace_writer import write_trace
 
@@ -134,3 +134,20 @@ def test_the_trace_shows_both_writes(zoo):
     _, store, load, _ = map(json.loads, stream.getvalue().splitlines())
     assert store["instruction"] == "sw.post a0, -4(sp)" and store["store"]["value"] == 9
     assert load["registers"] == {"a1": 0, "sp": top + 4} and load["load"]["address"] == top - 4
+
+
+def test_a_long_stream_of_odd_widths(machine_for):
+    """LLVM aborts on vectors of these widths, and narrow partial sums must not overflow."""
+    extension = Extension("Xodd")
+
+    @extension.instruction("odd rd, rs1, rs2")
+    def odd(x):
+        a = x.vector(x.rs1, 2)
+        left = remainder(concat(a, a)[1:].signed, x.rs2[:3].signed)
+        x.write_vector(x.rs1, (a.zext(24) << a.sext(13))[1:3])
+        x.rd = x.sum(left.zext(25) * 0x3FFFFF)[16:48]
+
+    machine = machine_for("hv.length zero, a2\nodd a0, a0, a1", load_isa(extension))
+    vector = machine.allocate(np.full(1 << 18, 0xFF, "u1"))
+    assert machine.call("f", vector, 3, 1 << 20) == (7 * 0x3FFFFF << 20) >> 16
+    assert not machine.read(vector, "u1", 1 << 18).any()

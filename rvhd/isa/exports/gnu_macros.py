@@ -12,7 +12,12 @@ from rvhd.isa.encoding import OPERANDS, Operand
 from rvhd.isa.exports.common import comment, stamp_lines, unknown_to_gnu
 from rvhd.isa.registers import REGISTER_NUMBERS
 
-_OPENING = "/* .include this file in GNU as. Written by `rvhd isa --format gnu-macros`. */\n"
+_OPENING = """\
+/* Macros to .include in GNU as. Written by `rvhd isa --format gnu-macros`.
+ * rvhd's own assembler skips them, so one source file serves both.
+ */
+.ifdef .gasversion.
+"""
 _NAME = re.compile(r"\w+")
 _MEMORY = {"imm12(rs1)": ("i", "rd"), "offset12(rs1)": ("s", "rs2")}
 _RELOCATIONS = {"near": "R_RISCV_BRANCH", "far": "R_RISCV_JAL"}
@@ -27,7 +32,7 @@ def gnu_macros(instructions: Iterable[Instruction]) -> str:
         for spelling in sorted(spellings)
         for name, number in REGISTER_NUMBERS.items()
     ]
-    return "\n".join([_OPENING, *macros, "".join(tables)]).rstrip() + "\n"
+    return "\n".join([_OPENING, *macros, "".join(tables)]).rstrip() + "\n\n.endif\n"
 
 
 def _macro(instruction: Instruction, spellings: set[str]) -> str:

@@ -69,14 +69,14 @@ class _Elements(Expressions):
         return f"splat (i{width} {number})"
 
     def look_up(self, table: str, index: Term, width: int) -> Term:
-        let, entries = self.f.let, "poison"
-        for lane in range(CHUNK):
-            one = let(f"extractelement {self.type(32)} {index}, i32 {lane}")
-            entry = super().look_up(table, one, width)
-            entries = let(
-                f"insertelement {self.type(width)} {entries}, i{width} {entry}, i32 {lane}"
-            )
-        return entries
+        """One element at a time, through the stack. Entries are whole bytes; see `widening`."""
+        f = self.f
+        indices, entries = f.variable(self.type(32), index), f.variable(self.type(width), "poison")
+        with f.loop(0, CHUNK) as lane:
+            one = f.load("i32", f.let(f"getelementptr i32, ptr {indices}, i64 {lane}"))
+            place = f.let(f"getelementptr i{width}, ptr {entries}, i64 {lane}")
+            f.store(f"i{width}", super().look_up(table, one, width), place)
+        return f.load(self.type(width), entries)
 
 
 class _Loops:
