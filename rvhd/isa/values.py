@@ -293,13 +293,14 @@ def select(condition: Value, if_true: Value | int, if_false: Value | int) -> Val
     return Value("select", a.width, (condition, a, b), None, a.is_signed and b.is_signed)
 
 
-def choose(index: Value, options: Sequence[Value]) -> Value:
+def choose(index: Value, options: Sequence[Value | int]) -> Value:
     """`options[index]`, with one option for each value of the index."""
     _check_index(index, len(options))
-    for position in range(index.width):
-        bit = index[position]
-        options = [select(bit, options[i + 1], options[i]) for i in range(0, len(options), 2)]
-    return options[0]
+    like = next((option for option in options if isinstance(option, Value)), 0)
+    left = [_pair(option, like)[0] for option in options]
+    for bit in index:
+        left = [select(bit, left[i + 1], left[i]) for i in range(0, len(left), 2)]
+    return left[0]
 
 
 def lookup(index: Value, numbers: Iterable[int], width: int) -> Value:
