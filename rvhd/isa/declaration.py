@@ -218,6 +218,8 @@ class InstructionSet:
         self.extensions = tuple(extensions)
         #: The files that were read to declare it.
         self.inputs = tuple(inputs)
+        #: What `load_isa` was given, so that another process can load the same.
+        self.sources: tuple[object, ...] = self.extensions
         self.states = [state for extension in self.extensions for state in extension.states]
         self.by_mnemonic: dict[str, Instruction] = {}
         self._by_opcode: dict[int, list[Instruction]] = {}

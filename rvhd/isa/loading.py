@@ -52,6 +52,7 @@ def load_isa(*sources: str | Path | Extension) -> InstructionSet:
         e for group in (STANDARD_ISA.extensions, *found.values()) for e in group
     )
     isa = InstructionSet(extensions, inputs)
+    isa.sources = sources
     for instruction in isa:
         for state in () if instruction.place is None else instruction.effects.states():
             if state not in isa.states:

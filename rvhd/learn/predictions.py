@@ -26,14 +26,14 @@ def predictions_text(samples: Samples, predicted: Array, separator: str = ",") -
     columns.append(("prediction", [*map(str, predicted.tolist())]))
     inert = []
     for name, cells in columns:
-        safe = {cell: _as_text(cell) for cell in {*cells}}
-        inert.append([_as_text(name), *(safe[cell] for cell in cells)])
+        safe = {cell: as_text(cell) for cell in {*cells}}
+        inert.append([as_text(name), *(safe[cell] for cell in cells)])
     text = io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator="\n").writerows(zip(*inert, strict=True))
     return text.getvalue()
 
 
-def _as_text(cell: str) -> str:
+def as_text(cell: str) -> str:
     return cell if _PLAIN_NUMBER.fullmatch(cell) else _FORMULA_START.sub("'", printable(cell))
 
 

@@ -169,12 +169,13 @@ def train(
     floating: bool = False,
     on_machine: Callable[[Machine], object] = lambda machine: None,
     start: Start | None = None,
+    scaling: Scaling | None = None,
 ) -> Result:
     """Train on the training split and predict the test split.
 
     `check` repeats both in NumPy, `baseline` in plain RV32IM on the same core, and `floating` in
     floating point. `curve` tests the model after every pass. `on_machine` is given the machine
-    before the first sample. `Model.train_on` gives `start`.
+    before the first sample. `Model.train_on` gives `start`. `scaling` saves choosing one.
     """
     settings, hardware = settings or Settings(), hardware or Hardware()
     if baseline and hardware.scalar:
@@ -184,7 +185,7 @@ def train(
     # The matrices are too small to gain from threads, and one thread always rounds the same way.
     with threadpool_limits(1):
         used = used_share(data, settings)
-        scaling = start.scaling if start else choose_scaling(used, settings)
+        scaling = start.scaling if start else scaling or choose_scaling(used, settings)
         job = _Job(used, settings, scaling, progress, start)
         run = job.simulate(hardware, job.curve() if curve else None, on_machine)
         plain = job.simulate(Hardware(hardware.core, hardware.lanes, True)) if baseline else None

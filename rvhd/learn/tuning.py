@@ -37,6 +37,11 @@ _LEAST_BINARY_BANDWIDTH = 0.5
 
 
 def choose_scaling(data: Dataset, settings: Settings) -> Scaling:
+    return fit_to_model(judge_scalings(data, settings), settings)
+
+
+def judge_scalings(data: Dataset, settings: Settings) -> Scaling:
+    """The slow part. Of the settings, only the seed and the bandwidth matter."""
     extremes = data.x_train.min(axis=0).astype(float), data.x_train.max(axis=0).astype(float)
     if np.array_equal(*extremes):
         raise RvhdError(f"{data.name}: all training samples are the same; nothing tells them apart")
@@ -55,10 +60,17 @@ def choose_scaling(data: Dataset, settings: Settings) -> Scaling:
     scaling = scalings[best]
     if not settings.bandwidth:
         judge = _Judge(scaling.normalise(x[:_BANDWIDTH_ROWS]), y[:_BANDWIDTH_ROWS], doubt)
+        bandwidth = judge.climb(bandwidth)
+    return replace(scaling, bandwidth=bandwidth)
+
+
+def fit_to_model(scaling: Scaling, settings: Settings) -> Scaling:
+    bandwidth = scaling.bandwidth
+    if not settings.bandwidth:
         # Fewer dimensions give noisier similarities, which only a smoother kernel stands out from.
         smoother = min(1, settings.dim / _JUDGED_DIM) ** 0.125
         least = _LEAST_BINARY_BANDWIDTH if settings.bits <= 2 else BANDWIDTHS[0]
-        bandwidth = max(least, round(judge.climb(bandwidth) * smoother, 3))
+        bandwidth = max(least, round(bandwidth * smoother, 3))
     return replace(scaling, bandwidth=bandwidth, encoder=settings.encoder)
 
 

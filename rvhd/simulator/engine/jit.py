@@ -92,12 +92,14 @@ def _fingerprint(isa: InstructionSet) -> str:
     digest.update((here.parent / "records.py").read_bytes())
     for instruction in isa:
         is_standard = STANDARD_ISA.by_mnemonic.get(instruction.mnemonic) is instruction
-        digest.update((instruction.mnemonic if is_standard else _describe(instruction)).encode())
+        digest.update(
+            (instruction.mnemonic if is_standard else describe_declaration(instruction)).encode()
+        )
     digest.update(repr(isa.states).encode())
     return digest.hexdigest()
 
 
-def _describe(instruction: Instruction) -> str:
+def describe_declaration(instruction: Instruction) -> str:
     """All that a user's declaration says, whatever files it came from."""
     numbers: dict[int, int] = {}
     nodes: list[object] = []
