@@ -16,7 +16,8 @@ MAX_FRAMES = 1000
 _MAX_STEPS = 20_000
 #: How many function starts at or before pc are tried, since some are only labels.
 _CANDIDATES = 4
-_RA, _SP = 1, 2
+_RA, _SP, _T0 = 1, 2, 5
+_LONGEST_HELPER = 32
 _PRESERVED = frozenset((0, _SP, 3, 4, 8, 9, *range(18, 28)))
 _WORD = 0xFFFFFFFF
 
@@ -70,14 +71,17 @@ class Unwinder:
         return self._isa.decode(self._memory.words[pc >> 2]) if is_code else None
 
     def _at_entry(self, frame: _Frame, known: dict[int, int]) -> dict[int, int]:
+        # The walk's path may not be the run's, so trust what any path would leave the same.
+        copies_first = sorted(frame.registers.items(), key=lambda item: item[0] == item[1][0])
         entry = {
             origin: known[number] - offset & _WORD
-            for number, (origin, offset) in frame.registers.items()
+            for number, (origin, offset) in copies_first
             if number in known
         }
         for position, (origin, offset) in frame.stack.items() if _SP in entry else ():
             address = entry[_SP] + position & _WORD
-            if origin not in entry and self._memory.contains(address, 4):
+            is_saved_ra = origin == _RA and address >= known.get(_SP, 0)
+            if (is_saved_ra or origin not in entry) and self._memory.contains(address, 4):
                 saved = int.from_bytes(self._memory.read(address, 4), "little")
                 entry[origin] = saved - offset & _WORD
         return entry
@@ -100,9 +104,19 @@ class Unwinder:
                 return frame
             if pc not in seen and (decoded := self._decode(pc)):
                 seen.add(pc)
-                after = _step(frame, decoded)
+                helper = direct_target(decoded, pc) if decoded.writes == 1 << _T0 else None
+                after = self._through(helper, frame) if helper else _step(frame, decoded)
                 waiting += [(following, after) for following in self._successors(decoded, pc)]
         return None
+
+    def _through(self, pc: int, frame: _Frame) -> _Frame:
+        """A helper called with t0, as with -msave-restore, builds its caller's frame."""
+        for _ in range(_LONGEST_HELPER):
+            decoded = self._decode(pc)
+            if not decoded or flow_of(decoded) not in ("next", "jump"):
+                break
+            frame, pc = _step(frame, decoded), direct_target(decoded, pc) or pc + 4
+        return frame
 
     def _successors(self, decoded: Decoded, pc: int) -> Iterator[int]:
         flow = flow_of(decoded)
