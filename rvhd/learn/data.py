@@ -37,6 +37,8 @@ class Dataset:
     schema: Schema | None = None
     #: What reading it decided, for the user to check.
     notes: tuple[str, ...] = ()
+    #: The labels of the test samples whose `y_test` is -1.
+    unseen: Array | None = None
 
     @classmethod
     def from_arrays(
@@ -61,16 +63,18 @@ class Dataset:
                 f"{name}: the test and training labels share no class; "
                 f"they start with {new_labels[0].item()!r} and {known_labels[0].item()!r}"
             )
+        unseen = new_labels[new_indices < 0]
+        data = cls(name, known, indices, new, new_indices, classes, unseen=unseen)
         gaps = _gaps(known).sum(axis=0) + _gaps(new).sum(axis=0)
         if not gaps.any():
-            return cls(name, known, indices, new, new_indices, classes)
+            return data
         fill = medians(known)
         note = (
             f"feature {np.flatnonzero(gaps)[0]} has a NaN{and_more(int(gaps.sum()), 'cell')}; "
             "the training median stands in"
         )
         known, new = filled(known, fill), filled(new, fill)
-        return cls(name, known, indices, new, new_indices, classes, fill, notes=(note,))
+        return replace(data, x_train=known, x_test=new, fill=fill, notes=(note,))
 
     @classmethod
     def split(
@@ -107,7 +111,9 @@ class Dataset:
         """With its labels as indices into other classes, or -1."""
         indices = np.append(class_indices(self.classes, classes), -1)
         y_train, y_test = indices[self.y_train], indices[self.y_test]
-        return replace(self, y_train=y_train, y_test=y_test, classes=classes)
+        if self.unseen is not None:
+            y_test[self.y_test < 0] = class_indices(self.unseen, classes)
+        return replace(self, y_train=y_train, y_test=y_test, classes=classes, unseen=None)
 
 
 def class_indices(labels: Array, classes: Array) -> Array:

@@ -23,6 +23,7 @@ from rvhd.learn.hypervectors import Hypervectors
 from rvhd.learn.neural import Network, NetworkResult, NetworkSettings, Prediction, train_network
 from rvhd.learn.settings import Hardware, Settings
 from rvhd.learn.tables.numbers import MAX_MAGNITUDE
+from rvhd.learn.tables.reader import listed
 from rvhd.learn.tables.schema import Column, Role, Schema
 from rvhd.learn.training import Result, train
 
@@ -85,11 +86,13 @@ class Model:
         learned, settings = self.learned, settings or self.settings
         data = replace(data, schema=self.schema, fill=self.fill)
         if isinstance(learned, Network) and isinstance(settings, NetworkSettings):
-            known = data.renumbered(learned.classes)
-            data = known if (known.y_train >= 0).all() else data  # else the network names the class
+            if (known := data.renumbered(learned.classes)).y_train.min() >= 0:
+                data = _with_every_class(known, "a network forgets what it is not shown")
             return train_network(data, settings, hardware, start=learned, **options)
         if isinstance(learned, Hypervectors) and isinstance(settings, Settings):
             data, start = learned.start(data, settings)
+            if len(data.classes) > len(self.classes):
+                _with_every_class(data, "a new class would take over those it is not told from")
             return train(data, settings, hardware, start=start, **options)
         raise RvhdError("the settings are for another kind of model")
 
@@ -163,6 +166,12 @@ class Model:
         is_list = classes.ndim == 1 and classes.dtype.kind in "biufU"
         if not is_list or not 0 < len(np.unique(classes)) == len(classes) <= MAX_CLASSES:
             raise RvhdError("its classes must be different numbers or texts")
+
+
+def _with_every_class(data: Dataset, reason: str) -> Dataset:
+    if absent := [*map(str, np.delete(data.classes, data.y_train))]:
+        raise RvhdError(f"{data.name}: needs a few samples of {listed(absent)} too, since {reason}")
+    return data
 
 
 def _column(name: Any, role: Any, unit: Any, categories: Any) -> Column:

@@ -54,6 +54,7 @@ def load_dataset(
     own_test: tuple[Array, Array] | None = None
     if _is_table(source):
         table = read_table(source, options, schema.names if schema else ())
+        notes += table.notes
         x, y, schema = _training_table(table, options, schema, notes)
     else:
         _refuse_table_options(name, options)
@@ -97,6 +98,7 @@ def load_samples(source: str | Path, schema: Schema, options: DataOptions | None
         return Samples(x, y, [] if y is None else [*range(len(x))], {}, notes)
 
     table = read_table(source, options, schema.names)
+    notes += table.notes
     # With a test file, --label speaks of the training table, and the schema carries that over.
     places = schema.locate(table, None if options.test else options.label)
     x = schema.read(table, places, notes)

@@ -1,12 +1,14 @@
 """A table's columns as floating point.
 
-NumPy parses blocks of plainly written rows. A block with anything else in it, such as a gap, a
+NumPy parses blocks of plainly written rows. A block with anything else in it, such as a
 thousands separator or a unit, is read a cell at a time.
 """
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -20,6 +22,7 @@ from rvhd.learn.tables.reader import Table
 MAX_MAGNITUDE = 1e300
 MAX_VALUES = 1 << 29
 _BLOCK_CELLS = 1 << 15
+_MAYBE_THOUSANDS = re.compile(r"\.\d{3}")
 
 
 @dataclass
@@ -80,14 +83,8 @@ class Numbers:
         step = max(1, _BLOCK_CELLS // self._table.width)
         for start in range(0, len(rows), step):
             block = rows[start : start + step]
-            try:
-                if mark is None and any("." in row for row in block):
-                    raise ValueError("a point may be a thousands separator")
-                plain = [row.translate(SWAP_MARKS) for row in block] if mark == "," else block
-                values = np.loadtxt(
-                    plain, comments=None, delimiter="\t", usecols=positions, ndmin=2
-                )
-            except ValueError:
+            values = _plain_numbers(block, positions, mark)
+            if values is None:
                 cells = list(zip(*(row.split("\t") for row in block), strict=True))
                 values = np.array([self._parse(cells[p], start, p, mark) for p in positions]).T
             self.values[start : start + step, slice(None) if is_all else indices] = values
@@ -112,6 +109,24 @@ class Numbers:
     def _is_doubtful(self, cell: str) -> bool:
         """Those who write 1.234 for a thousand separate their cells with semicolons or tabs."""
         return "," in cell or self._table.separator in ";\t"
+
+
+def _plain_numbers(
+    rows: list[str], positions: list[int], mark: Mark | None
+) -> NDArray[np.float64] | None:
+    """None unless every cell is a bare number or the usual sign of a missing one."""
+    text = "\t" + "\t\n\t".join(rows) + "\t"
+    if mark is None and _MAYBE_THOUSANDS.search(text):
+        return None
+    text = text.translate(SWAP_MARKS) if mark == "," else text
+    columns = [position + 1 for position in positions]
+    for gaps in ((), ("", "NA", "?")):
+        for gap in gaps * 2:  # twice, since neighbours share a tab
+            text = text.replace(f"\t{gap}\t", "\tnan\t")
+        with suppress(ValueError):
+            lines = text.split("\n")
+            return np.loadtxt(lines, comments=None, delimiter="\t", usecols=columns, ndmin=2)
+    return None
 
 
 def check_size(table: Table, features: int) -> None:

@@ -28,7 +28,9 @@ MAX_COLUMNS = 1 << 20
 SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 #: The layout is judged from this many rows at the top, and columns from as many spread throughout.
 _SAMPLE_ROWS, _SAMPLE_CELLS = 300, 30_000
-_SUMMARY = re.compile(r"\s*((grand |sub)?totals?|sum|mean|average):?\s*(\t|$)", re.IGNORECASE)
+_FOOTER_ROWS = 30
+_SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
+_COMMENT = ("# ", "#\t", "##")
 _SPACED_NUMBERS = re.compile(r"\s*((-?\d+(,\d+)?|[^\s,]+)(\s+|$))*+")
 
 
@@ -52,6 +54,7 @@ class Table:
     rows: list[str]
     #: Where each row starts in the file.
     lines: list[int]
+    notes: tuple[str, ...] = ()
 
     def column(self, position: int) -> list[str]:
         if position < self.width // 2:
@@ -181,7 +184,7 @@ def _rows(lines: Iterator[str], separator: str, name: str) -> Iterator[tuple[int
     last = 0
     for line in lines:
         start = last = last + 1
-        if '"' in line and not line.startswith("#"):
+        if '"' in line and not line.startswith("# "):
             first = line.strip() + "\n" if separator == " " and line.count('"') % 2 == 0 else line
             reader = csv.reader(chain([first], lines), delimiter=separator, skipinitialspace=True)
             try:
@@ -254,7 +257,9 @@ def _is_data(cells: list[str], width: int, numeric: list[int]) -> bool:
 
 def _samples_from(whole: Table, first: int) -> Table:
     width, rows, end = whole.width, whole.rows, len(whole.rows)
-    while end > first + 1 and _is_footer(rows[end - 1], rows[first], width):
+    while end > max(first + 1, len(rows) - _FOOTER_ROWS) and _is_footer(
+        rows[end - 1], rows[first : end - 1], width
+    ):
         end -= 1
     headings, kept = set(rows[:first]), []
     for index in range(first, end):
@@ -263,7 +268,7 @@ def _samples_from(whole: Table, first: int) -> Table:
             continue
         if row.count("\t") + 1 != width:
             cells = row.split("\t")
-            if row.startswith("#"):
+            if row.startswith(_COMMENT) or (row[0] == "#" and len(cells) == 1):
                 continue
             if len(cells) < width or "".join(cells[width:]).strip():
                 raise _ragged(whole, index, width, None)
@@ -271,6 +276,9 @@ def _samples_from(whole: Table, first: int) -> Table:
         kept.append(index)
     if not kept:
         raise RvhdError(f"{whole.name}: has no rows of data")
+    if end < len(rows):
+        place, text = f"{whole.name}:{whole.lines[end]}", quoted(rows[end].partition("\t")[0])
+        whole = replace(whole, notes=(f"{place}: {text} is taken as the table's end",))
     return whole.only(kept)
 
 
@@ -303,29 +311,38 @@ def _heads(
     names: list[str], columns: list[tuple[str, ...]], numeric: list[int], known: set[str]
 ) -> bool:
     """Whether a row that might be data is the header: it has text only, or numbers as names."""
-    if 2 * _header_merit(names, known)[0] > len(names) and not all(map(is_number, names)):
+    familiar = _header_merit(names, known)[0]
+    if 2 * familiar > len(names) and not all(map(is_number, names)):
         return True
+    if known and not familiar:
+        return False
     values = [parsed.value for name in names if is_number(name) and (parsed := number(name))]
-    counts_up = len(values) > 2 and values[0] in (0, 1) and set(np.diff(values)) == {1}
-    if counts_up and all(name.isdecimal() or not is_number(name) for name in names):
-        return len(values) > 4 or not all(str(i) in columns[i][1:] for i in numeric)
     strangers = regulars = 0
     for position, (name, cells) in enumerate(zip(names, columns, strict=True)):
-        if position in set(numeric[:1] + numeric[-1:]):
+        if position in numeric[:1] + numeric[-1:]:
             strangers += bool(name) and not is_number(name) and not is_missing(name)
         elif not is_number(name) and len(cells) > 3 and len(set(cells)) <= 1 + len(cells) / 2:
             recurs = sum(name_key(cell) == name_key(name) for cell in cells) > 1
             strangers, regulars = strangers + (not recurs), regulars + recurs
+    counted = [name for name in names if is_number(name)]
+    if counted[2:] and counted == [*map(str, range(len(counted)))] and not regulars:
+        # pandas numbers nameless columns from 0, as a short row of small values might go.
+        is_usual = all(names[i] in columns[i][1:] for i in numeric)
+        return len(counted) > 4 or (len(columns[0]) > 3 and not is_usual)
     is_series = len(values) > 2 and all(a < b for a, b in pairwise(values))
     return strangers > regulars and (is_series or not values)
 
 
-def _is_footer(row: str, first: str, width: int) -> bool:
+def _is_footer(row: str, earlier: list[str], width: int) -> bool:
     """A row of totals, or a remark such as a source."""
-    if _SUMMARY.match(row) and not _SUMMARY.match(first):
-        return True
-    text, _, rest = row.partition("\t")
-    return width > 2 and not rest.strip() and not is_number(text)
+    text, *rest = row.split("\t")
+    if width > 2 and not "".join(rest).strip():
+        return not is_number(text)
+    if not _SUMMARY.fullmatch(text.strip()) or any(r.startswith(f"{text}\t") for r in earlier):
+        return False
+    # `average` may also be a category or a label.
+    has_gap = not all(map(str.strip, rest))
+    return has_gap or is_number(earlier[0].partition("\t")[0]) or "total" in text.lower()
 
 
 def _ragged(table: Table, index: int, expected: int, other_line: int | None) -> RvhdError:

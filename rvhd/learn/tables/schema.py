@@ -70,13 +70,21 @@ class Schema:
         if not chosen:
             layouts += [[*range(len(self.columns))], self.having("number", "category", "label")]
             layouts.sort(key=len, reverse=True)
-        for layout in layouts:
-            if len(layout) == len(positions):
-                return dict(zip(layout, positions, strict=True)) | chosen
+        fitting = [
+            dict(zip(c, positions, strict=True)) for c in layouts if len(c) == len(positions)
+        ]
+        if fitting:
+            return min(fitting, key=lambda places: self._misfits(table, places)) | chosen
         raise RvhdError(
             f"{table.name}: has {table.width:,} columns, but training had {len(others):,} "
             "besides the label"
         )
+
+    def _misfits(self, table: Table, places: dict[int, int]) -> int:
+        """How many columns of numbers would start with text."""
+        firsts = table.rows[0].split("\t")
+        numeric = (firsts[places[index]] for index in self.having("number"))
+        return sum(not cells.is_number(cell) and not cells.is_missing(cell) for cell in numeric)
 
     def _by_name(self, table: Table, header: list[str]) -> dict[int, int]:
         positions = defaultdict(list)

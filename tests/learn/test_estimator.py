@@ -1,0 +1,56 @@
+import pickle
+
+import numpy as np
+import pytest
+from sklearn.base import clone
+from sklearn.datasets import load_wine
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+from rvhd.learn import Dataset, Model, OnlineHDClassifier, Settings, estimator, train
+
+WINE = Dataset.split(*load_wine(return_X_y=True), share=0.3)
+X, Y = WINE.x_train, WINE.y_train
+
+
+@parametrize_with_checks([OnlineHDClassifier(dim=256, epochs=1)])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+def test_it_is_the_model_and_the_costs_of_train(tmp_path):
+    result = train(WINE, Settings(dim=512, epochs=2, bits=4, seed=7))
+    fitted = clone(OnlineHDClassifier(512, epochs=2, bits=4, random_state=7)).fit(X, Y)
+    fitted = pickle.loads(pickle.dumps(fitted))
+    np.testing.assert_equal(fitted.predict(WINE.x_test), result.predictions)
+    assert fitted.cycles_ == result.run.training.cycles
+    assert fitted.energy_pj_ == pytest.approx(result.run.training.energy_pj)
+    assert fitted.inference_report(WINE.x_test).cycles == result.run.phases["inference"].cycles
+    fitted.model_.save(tmp_path / "m.rvhd")
+    counters = Model.load(tmp_path / "m.rvhd").learned.counters
+    np.testing.assert_equal(counters, result.run.learned.counters)
+
+
+def test_a_stream_that_starts_with_single_samples(monkeypatch):
+    monkeypatch.setattr(estimator, "SETTLED_SAMPLES", 60)
+    stream, costs = OnlineHDClassifier(1024), []
+    for batch in np.split(np.random.default_rng(0).permutation(len(X)), [1, 2, 3, 9, 40, 70, 99]):
+        stream.partial_fit(X[batch], Y[batch], classes=[0, 1, 2])
+        assert stream.predict(X[:1])[0] in (0, 1, 2)
+        costs.append(stream.cycles_)
+    assert (np.diff(costs) > 0).all()
+    assert stream.score(WINE.x_test, WINE.y_test) > 0.9
+    assert X[0].tobytes() not in pickle.dumps(stream)
+
+
+def test_partial_fit_goes_on_from_fit_and_refuses_new_labels():
+    fitted = OnlineHDClassifier(512, epochs=0).fit(X, Y)
+    scaling, cycles = fitted.model_.learned.scaling, fitted.cycles_
+    fitted.partial_fit(X[:5], Y[:5])
+    assert fitted.model_.learned.scaling is scaling and fitted.cycles_ > cycles
+    with pytest.raises(ValueError, match="the label 9 is not among the classes"):
+        fitted.partial_fit(X[:1], [9])
+
+
+def test_bad_parameters_are_value_errors():
+    with pytest.raises(ValueError, match="bits must be"):
+        OnlineHDClassifier(bits=3).fit(X, Y)

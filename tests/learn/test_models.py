@@ -1,0 +1,203 @@
+import csv
+import io
+import json
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from sklearn.datasets import make_blobs
+
+from rvhd.cli import main
+from rvhd.errors import RvhdError
+from rvhd.learn import Dataset, Model, Settings, load_samples, train
+from rvhd.learn.neural import NetworkSettings, train_network
+from rvhd.learn.reference import OnlineHDReference
+from rvhd.learn.settings import MODEL_BITS
+
+OLD_MODELS = Path(__file__).parent / "models"
+X, Y = make_blobs(120, 5, centers=4, cluster_std=3, random_state=0)
+DATA = Dataset.split(X, np.array(["a", "b", "c", "d"])[Y])
+QUICK = Settings(dim=300, epochs=1, bandwidth=0.5)
+
+
+def rvhd(*arguments, status=0):
+    outcome = CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+    assert outcome.exit_code == status, outcome.output
+    return outcome
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write_table(name, labels=("a", "b", "c", "d"), rows=slice(None)):
+    lines = [[f"r{i}", *x, labels[y]] for i, (x, y) in enumerate(zip(X.tolist(), Y, strict=True))]
+    with open(name, "w", newline="", encoding="utf-8") as stream:
+        csv.writer(stream).writerows([["who", *"pqrst", "kind"], *lines[rows]])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *(replace(QUICK, bits=bits) for bits in MODEL_BITS),
+        replace(QUICK, encoder="gaussian", rule="paper", seed=2**64 - 1),
+        NetworkSettings(hidden=8, epochs=1),
+        NetworkSettings(hidden=0, epochs=1),
+    ],
+)
+def test_a_saved_model_predicts_as_it_did_and_trains_on(settings):
+    result = (train if isinstance(settings, Settings) else train_network)(DATA, settings)
+    Model.of(result).save("m.rvhd")
+    model = Model.load("m.rvhd")
+    prediction = model.predict(DATA.x_test)
+    assert prediction.matches_numpy
+    assert prediction.labels.tolist() == result.predictions.tolist()
+    assert prediction.report.cycles == result.run.phases["inference"].cycles
+    further = model.train_on(DATA)
+    assert further.matches_numpy
+    assert further.run.learned.differences(result.run.learned)
+    assert not further.run.learned.differences(Model.of(result).train_on(DATA).run.learned)
+
+
+@pytest.mark.parametrize("name", sorted(path.name for path in OLD_MODELS.glob("*.rvhd")))
+def test_models_of_format_1_still_predict_the_same(name):
+    """Never make these files again: they stand for those that users have."""
+    model = Model.load(OLD_MODELS / name)
+    samples = load_samples(OLD_MODELS / "probe.csv", model.schema)
+    expected = json.loads((OLD_MODELS / "predictions.json").read_text())[name]
+    assert "".join(model.predict(samples.x).labels) == expected
+
+
+def test_training_on_adds_a_class_and_keeps_the_others():
+    model = Model.of(train(Dataset.split(X[Y > 0], Y[Y > 0]), Settings(dim=1024)))
+    new = (Y == 0) | (np.arange(len(Y)) < 30)
+    later = Model.of(model.train_on(Dataset.from_arrays(X[new], Y[new], X, Y)))
+    assert later.classes.tolist() == [1, 2, 3, 0]
+    assert all(np.mean(later.predict(X[k == Y]).labels == k) > 0.75 for k in range(4))
+    with pytest.raises(RvhdError, match="needs a few samples of '2', '3' too, since a new class"):
+        model.train_on(Dataset.split(X[Y < 2], Y[Y < 2]))
+
+
+def test_classes_that_only_the_model_knows_still_count_in_testing():
+    model = Model.of(train(Dataset.split(X, Y), QUICK))
+    result = model.train_on(Dataset.from_arrays(X[Y < 2], Y[Y < 2], X, Y))
+    assert result.accuracy == np.mean(result.predictions == Y) > 0.85
+
+
+def test_a_network_needs_its_own_classes_and_all_of_them():
+    model = Model.of(train_network(Dataset.split(X[Y < 3], Y[Y < 3]), NetworkSettings(8, 0)))
+    with pytest.raises(RvhdError, match="needs a few samples of '2' too"):
+        model.train_on(Dataset.split(X[Y < 2], Y[Y < 2]))
+    with pytest.raises(RvhdError, match="has no output for the class 3"):
+        model.train_on(Dataset.split(X, Y))
+
+
+def test_bit_errors_are_not_saved():
+    clean, damaged = (train(DATA, replace(QUICK, bits=16, bit_error_rate=r)) for r in (0, 0.2))
+    np.testing.assert_equal(*(Model.of(r).learned.to_arrays() for r in (clean, damaged)))
+
+
+@pytest.mark.parametrize(
+    "options", ["--dim 256 --bits 4 --seed 3", "--model mlp", "--model softmax"]
+)
+def test_the_commands(options):
+    write_table("train.csv", rows=slice(80))
+    write_table("test.csv", rows=slice(80, None))
+    common = "train", "train.csv", "--test", "test.csv", "--epochs", 1, "--save", "m.rvhd"
+    rvhd(*common, *options.split(), "--json", "first.json")
+    rvhd(*common, "--resume", "m.rvhd", "--json", "train.json")
+    outcome = rvhd("predict", "m.rvhd", "test.csv", "--json", "predict.json")
+    first, trained, predicted = (
+        json.loads(Path(f"{name}.json").read_text()) for name in ("first", "train", "predict")
+    )
+    assert (first["bits"], first["seed"]) == (trained["bits"], trained["seed"])
+    rows = list(csv.DictReader(io.StringIO(outcome.stdout)))
+    assert [row["who"] for row in rows] == [f"r{i}" for i in range(80, 120)]
+    right = np.mean([row["label"] == row["prediction"] for row in rows])
+    assert right == predicted["accuracy"] == trained["accuracy"] > 0.8
+
+
+@pytest.fixture
+def saved():
+    write_table("data.csv")
+    rvhd("train", "data.csv", "--dim", 256, "--epochs", 0, "--save", "m.rvhd")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train data.csv --resume m.rvhd --dim 512", "was built with dim 256, not 512"),
+        ("train data.csv --resume m.rvhd --model mlp", "mlp"),
+        ("train digits --resume m.rvhd", "takes rows of 5 features, not 64"),
+        ("train data.csv --save data.csv", "is an input"),
+        ("train data.csv --resume m.rvhd --json m.rvhd", "a model needs a file"),
+        ("predict m.rvhd data.csv -o m.rvhd", "is an input"),
+        ("predict m.rvhd digits", "has 64 features, but training had 5"),
+        ("predict data.csv m.rvhd", "data.csv: not a model from rvhd train --save"),
+        ("export m.rvhd data.csv -o data.csv", "is an input"),
+    ],
+)
+def test_mistakes_are_named_and_change_no_file(saved, arguments, message):
+    files = {path: path.read_bytes() for path in Path().iterdir()}
+    outcome = CliRunner().invoke(main, arguments.split(), catch_exceptions=False)
+    assert outcome.exit_code and message in outcome.stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == files
+
+
+def test_a_difference_from_numpy_fails_and_saves_nothing(saved, monkeypatch):
+    monkeypatch.setattr(OnlineHDReference, "predict", lambda self, s: np.zeros(len(s.rows), int))
+    assert "FAILED" in rvhd("predict", "m.rvhd", "data.csv", status=1).stderr
+    rvhd("train", "data.csv", "--resume", "m.rvhd", "--save", "new.rvhd", status=1)
+    assert not Path("new.rvhd").exists()
+
+
+def test_predictions_stay_text_in_a_spreadsheet():
+    write_table("data.csv", ["=1+1", "-1", "@é\x1bc", "a;+A1"])
+    rvhd("train", "data.csv", "--dim", 256, "--epochs", 0, "--save", "m.rvhd")
+    rvhd("predict", "m.rvhd", "data.csv", "-o", "out.tsv")
+    with open("out.tsv", encoding="utf-8-sig") as stream:
+        rows = list(csv.DictReader(stream, delimiter="\t"))
+    for column in ("label", "prediction"):
+        assert {row[column] for row in rows} == {"'=1+1", "-1", "'@é\\x1bc", "a;'+A1"}
+
+
+def test_missing_values_are_filled_as_in_training():
+    x = np.where(np.random.default_rng(0).random(X.shape) < 0.2, np.nan, X)
+    result = train(Dataset.from_arrays(x, Y, x, Y), QUICK)
+    assert result.accuracy > 0.8
+    assert Model.of(result).predict(x).labels.tolist() == result.predictions.tolist()
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"rvhd_model_format": 2}, "has format 2, and this rvhd reads up to 1"),
+        ({"rvhd_model_format": None}, "is not a model"),
+        ({"counters": None}, "lacks or misnames 'counters'"),
+        ({"counters": np.zeros((3, 9), np.int16)}, "counters must be"),
+        ({"classes": np.array([{}] * 3)}, "holds Python objects"),
+        ({"classes": ["a", "a", "b"]}, "classes must be different"),
+        ({"bits": 3}, "bits must be"),
+        ({"scaling_bandwidth": np.nan}, "bandwidth must be"),
+        ({"scaling_weight": np.full(5, np.inf)}, "scaling_weight must be 5 finite numbers"),
+        ({"columns": b"[" * 100_000}, "is damaged"),
+    ],
+)
+def test_a_damaged_model_is_named(changes, message):
+    arrays = dict(np.load(OLD_MODELS / "hadamard-8.rvhd")) | changes
+    np.savez("m.npz", **{name: value for name, value in arrays.items() if value is not None})
+    with pytest.raises(RvhdError, match=f"^m.npz: .*{re.escape(message)}"):
+        Model.load("m.npz")
+
+
+@pytest.mark.parametrize("name", ["hadamard-8.rvhd", "mlp.rvhd"])
+def test_no_wrong_entry_gets_past_loading(name):
+    whole = dict(np.load(OLD_MODELS / name))
+    for key in whole.keys() - {"scaling_name", "scaling_encoder", "scaling_bandwidth"}:
+        np.savez("m.npz", **whole | {key: [[1.5, 2]]})
+        with pytest.raises(RvhdError):
+            Model.load("m.npz")
