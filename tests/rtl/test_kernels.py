@@ -5,8 +5,11 @@ from rtl.whole_training import train_on_rtl
 from rvhd.learn import Dataset, Hardware, Settings, load_dataset
 from rvhd.simulator import load_program
 
+#: Those under export/ are templates, which need a model.
+PATHS = sorted(path.relative_to(KERNELS) for path in KERNELS.rglob("*.s"))
 
-@pytest.fixture(scope="module", params=sorted(path.name for path in KERNELS.glob("*.s")))
+
+@pytest.fixture(scope="module", params=[str(path) for path in PATHS if path.parts[0] != "export"])
 def kernel(request):
     return load_program(KERNELS / request.param)
 
