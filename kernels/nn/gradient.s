@@ -90,7 +90,7 @@ function score_sample
 1:      lw    a2, FEATURES(s0)
         mv    a0, s3
         mv    a1, s2
-        jal   vector_dot_halves
+        jal   vector_dot_mixed
         sw    a0, 0(s4)
         addi  s3, s3, 2 * MAX_FEATURES
         addi  s4, s4, 4
@@ -169,7 +169,7 @@ end find_errors
         row_of a1, BY_FEATURE, s2, MAX_SAMPLES
         lw    a2, SAMPLES(s0)
         slli  s7, a2, 2                 # the sum is Q18
-        jal   vector_dot_halves
+        jal   vector_dot_mixed
         div   a0, a0, s7
         sw    a0, 0(s4)
         .endm

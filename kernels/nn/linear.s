@@ -8,13 +8,15 @@
 # Registers follow the standard convention.
 
         .include "lib/prelude.inc"
-        .include "lib/matrices.inc"
+        .include "../lib/vectors.inc"
 
         .equ LAYER_ROWS, 0              # outputs, at least 1
         .equ LAYER_COLUMNS, 4           # inputs, at least 1
         .equ LAYER_WEIGHTS, 8           # W by rows, each a padded vector
         .equ LAYER_BIASES, 12
         .equ LAYER_SUMS, 16             # room for a word a row
+
+        .text
 
 # products(a0 = layer, a1 = x) writes W x.
 function products

@@ -52,11 +52,8 @@ def options(command: _Command) -> _Command:
     return command
 
 
-def settings(*onlinehd_only: str) -> NetworkSettings | None:
-    """None for OnlineHD. An option that the chosen model would ignore is refused.
-
-    `onlinehd_only` names such parameters, besides those of OnlineHD's settings.
-    """
+def settings() -> NetworkSettings | None:
+    """None for OnlineHD. An option that the chosen model would ignore is refused."""
     ctx = click.get_current_context()
     values = ctx.params | ctx.meta[__name__]
     if (model := values["model"]) == "onlinehd":
@@ -70,7 +67,7 @@ def settings(*onlinehd_only: str) -> NetworkSettings | None:
     if model == "softmax":
         _refuse(ctx, {"hidden", "activation"}, model)
         values["hidden"] = 0
-    ignored = {field.name for field in fields(Settings)}.union(onlinehd_only) - names
+    ignored = {field.name for field in fields(Settings)} - names
     if values.get("bits") == 8:
         ignored.remove("bits")
     _refuse(ctx, ignored, model)

@@ -95,13 +95,13 @@ def command(
 
     settings = Settings(dim, epochs, bits, seed, margin, bandwidth, **methods.chosen())
     hardware = Hardware(core, lanes, scalar, isa, kernel)
-    network = networks.settings("floating")
+    network = networks.settings()
     program = (
         program_for("nn/network.s", hardware) if network else hardware_program(hardware, settings)
     )
     inputs = [data, data_options.test or data, core, *program.inputs]
-    hypervectors = partial(train, settings=settings, floating=floating)
-    fit = partial(train_network, settings=network) if network else hypervectors
+    fit = partial(train_network, settings=network) if network else partial(train, settings=settings)
+    fit = partial(fit, floating=floating)
     if earlier := saving.resumed():
         fit = partial(earlier.train_on, **fit.keywords)
     with ExitStack() as stack:
@@ -113,7 +113,7 @@ def command(
         dataset = load_dataset(data, data_options, earlier.schema if earlier else None)
         for note in dataset.notes:
             click.echo(note, err=True)
-        with _progress_bars() as progress:
+        with progress_bars() as progress:
             result = fit(
                 dataset, hardware=hardware, check=check, baseline=baseline, progress=progress
             )
@@ -127,7 +127,7 @@ def command(
 
 
 @contextmanager
-def _progress_bars() -> Iterator[Callable[[str, int], Callable[[int], None]]]:
+def progress_bars() -> Iterator[Callable[[str, int], Callable[[int], None]]]:
     """A bar for each task, on a terminal only."""
     from rich.console import Console
     from rich.progress import Progress

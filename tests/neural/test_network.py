@@ -209,12 +209,14 @@ def test_a_network_too_large_for_the_chip_is_refused():
 def test_the_command_reports_as_it_does_for_onlinehd(blobs, tmp_path, monkeypatch, model, sizes):
     monkeypatch.chdir(tmp_path)
     np.savez("d.npz", x=blobs[0], y=blobs[1])
-    outcome = CliRunner().invoke(main, f"train d.npz --model {model} --baseline --json r.json")
+    outcome = CliRunner().invoke(
+        main, f"train d.npz --model {model} --baseline --float --json r.json"
+    )
     assert outcome.exit_code == 0, outcome.output
     assert f" {sizes}, 8-bit weights" in outcome.output
     report = json.loads((tmp_path / "r.json").read_text())
     assert (report["model"], report["matches_numpy"]) == (model, True)
-    assert report["accuracy"] > 0.9
+    assert min(report["accuracy"], report["float_accuracy"]) > 0.9
     assert list(report["phases"]) == ["setup", "first pass", "retraining", "inference"]
     assert sum(phase["cycles"] for phase in report["phases"].values()) == report["cycles"]
     assert not any(name.startswith("hv.") for name in report["baseline"]["by_instruction"])

@@ -8,7 +8,7 @@
 #   vector_mean4(a3 = b, a4 = c, a5 = d)      y = round((x + b + c + d) / 4)
 #   vector_affine(a3 = w, a4 = b, a5 = s)     y = (w x + b) >> s, saturating; int16 w and b, s <= 8
 #   vector_moments                            returns the sums of x in a0 and of x^2 in a1
-#   vector_dot_halves(a0 = int16 w)           returns the sum of w x
+#   vector_dot_mixed(a0 = int16 w)            returns the sum of w x
 
         .ifndef vector_relu
         .ifdef SCALAR

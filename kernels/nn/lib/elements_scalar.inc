@@ -190,10 +190,10 @@ function vector_moments
         ret
 end vector_moments
 
-function vector_dot_halves
+function vector_dot_mixed
         li    t2, 0
         li    t3, 0
         unrolled a2, dot_step, next_products
         add   a0, t3, t2
         ret
-end vector_dot_halves
+end vector_dot_mixed

@@ -144,8 +144,8 @@ function vector_moments
         ret
 end vector_moments
 
-function vector_dot_halves
+function vector_dot_mixed
         hv.length zero, a2
         hv.dot.hb a0, a0, a1
         ret
-end vector_dot_halves
+end vector_dot_mixed
