@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 from click.core import ParameterSource
 
+from rvhd.cli import methods
+
 if TYPE_CHECKING:
     from rvhd.learn.neural import NetworkSettings
 
@@ -55,7 +57,7 @@ def options(command: _Command) -> _Command:
 def settings() -> NetworkSettings | None:
     """None for OnlineHD. An option that the chosen model would ignore is refused."""
     ctx = click.get_current_context()
-    values = ctx.params | ctx.meta[__name__]
+    values = ctx.params | methods.chosen() | ctx.meta[__name__]
     if (model := values["model"]) == "onlinehd":
         _refuse(ctx, set(_OWN), model)
         return None

@@ -223,6 +223,14 @@ def test_the_command_reports_as_it_does_for_onlinehd(blobs, tmp_path, monkeypatc
     assert min(report["energy_pj"], report["simulation_seconds"]) > 0
 
 
+def test_the_command_flips_bits(blobs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    np.savez("d.npz", x=blobs[0], y=blobs[1])
+    outcome = CliRunner().invoke(main, "train d.npz --model mlp --bit-error-rate 0.3")
+    assert outcome.exit_code == 0, outcome.output
+    assert "30% of the weights' bits" in outcome.output
+
+
 @pytest.mark.parametrize(
     "options",
     ["--dim 64 --model mlp", "--bits 1 --model mlp", "--hidden 9 --model softmax", "--batch 4"],
