@@ -101,12 +101,25 @@ def needs_records(chosen: Mapping[str, Any]) -> bool:
     return any(chosen.get(name) for name in (*_TRACING, *_NARROWING, "pipeline", "timeline"))
 
 
+def _refuse_shared_outputs() -> None:
+    """The last to be written would replace the others."""
+    ctx, options = click.get_current_context(), dict[Path, str]()
+    for parameter in ctx.command.params:
+        path, option = ctx.params.get(str(parameter.name)), parameter.opts[0]
+        is_output = parameter.name in ("json_file", "signature", *FILES)
+        if path and is_output and (path.is_file() or not path.exists()):
+            other = options.setdefault(path.resolve(), option)
+            if other != option:
+                raise click.UsageError(f"{other} and {option} name the same file")
+
+
 class Views:
     """What the options ask to see of one machine. `files` holds a stream for each of `FILES`."""
 
     def __init__(
         self, machine: Machine, chosen: Mapping[str, Any], files: Mapping[str, BinaryIO]
     ) -> None:
+        _refuse_shared_outputs()
         self._machine, self._chosen, self._files = machine, chosen, files
         self._for_page: tuple[PipelineDiagram | None, Recording | None] = None, None
         self._diagram: PipelineDiagram | None = None
@@ -121,7 +134,7 @@ class Views:
         is_followed = needs_records(self._chosen) or self._chosen["html"]
         return (self.follower() if is_followed else self._machine).run(max_instructions)
 
-    def follower(self) -> Follower:
+    def follower(self, is_training: bool = False) -> Follower:
         from rvhd.simulator.following import EVERY_CYCLE, Follower
         from rvhd.views.dumps import parse_place
 
@@ -135,7 +148,8 @@ class Views:
         if chosen["html"]:
             from rvhd.views.page import page_viewers
 
-            self._for_page = page_viewers(machine, window, functions)
+            diagram, recording = page_viewers(machine, window, functions)
+            self._for_page = diagram, None if is_training else recording
         if chosen["timeline"]:
             from rvhd.views.timeline import Timeline
 
@@ -202,7 +216,7 @@ class TrainingViews:
     def follow(self, machine: Machine) -> None:
         if self._files:
             self._views = Views(machine, self._chosen, self._files)
-            self._stack.enter_context(self._views.follower())
+            self._stack.enter_context(self._views.follower(is_training=True))
 
     def write_files(self, result: Result) -> None:
         if self._views:

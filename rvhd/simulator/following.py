@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
+from rvhd.simulator.engine.shapes import flow_of
 from rvhd.simulator.frames import Frame, Frames
 from rvhd.simulator.machine import Machine
 from rvhd.simulator.stops import INTERRUPT_STATUS, Outcome
@@ -27,6 +28,8 @@ EVERY_CYCLE = range(FOREVER)
 _LEAD_IN = 2000
 #: Instructions traced between looks at whether it is still needed.
 _FIRST_STRETCH, _LONGEST_STRETCH = 256, 1 << 16
+#: Tracing this many instructions takes about as long as stopping at a breakpoint.
+_WORTH_SKIPPING = 4096
 
 
 class Viewer(ABC):
@@ -50,6 +53,8 @@ class Viewer(ABC):
 
     def in_window(self, records: NDArray[Any]) -> slice:
         """Those that start in it. One that starts later means that the viewer is done."""
+        if self.window is EVERY_CYCLE:
+            return slice(0, len(records))
         first, end = records["cycle"].searchsorted(
             np.array([self.window.start, self.window.stop], np.uint64)
         )
@@ -114,6 +119,8 @@ class Follower:
             if machine.instructions > before or outcome.reason != "limit":
                 return outcome
         if self._place != (machine.pc, machine.instructions):
+            if start - machine.cycles > _LEAD_IN // 4 + self._slowest and self._should_step_on():
+                return self._run(1)
             self._find_place()
         if self._entries and not self._frames.stack and machine.pc not in self._entries:
             return self._run_to_entry(until - before)
@@ -135,6 +142,16 @@ class Follower:
         with self._machine.limiting_beats(half):
             return self._run(min(half // self._slowest, max_instructions))
 
+    def _should_step_on(self) -> bool:
+        """Helpers that save or restore registers hide the call stack, and they never branch."""
+        machine = self._machine
+        if not machine.instructions or not machine.memory.contains(machine.pc, 4):
+            return False
+        decoded = machine.isa.decode(machine.memory.words[machine.pc >> 2])
+        if decoded is None or decoded.instruction.effects.stream:
+            return False
+        return flow_of(decoded) not in ("branch", "call")
+
     def _find_place(self) -> None:
         """After a part that was not traced, learn which calls are under way."""
         frames, machine = self._frames, self._machine
@@ -147,7 +164,7 @@ class Follower:
             self._restart()
 
     def _run_to_entry(self, max_instructions: int) -> Outcome | None:
-        machine = self._machine
+        machine, before = self._machine, self._machine.instructions
         added = {entry for entry in self._entries if entry not in machine.breakpoints}
         for entry in added:
             machine.breakpoints.add(entry)
@@ -157,7 +174,9 @@ class Follower:
             for entry in added:
                 machine.breakpoints.discard(entry)
         if outcome.reason == "breakpoint" and machine.pc in added:
-            self._place, self._stretch = (machine.pc, machine.instructions), _FIRST_STRETCH
+            self._place = machine.pc, machine.instructions
+            if machine.instructions - before > _WORTH_SKIPPING:
+                self._stretch = _FIRST_STRETCH
             return None
         return outcome
 
@@ -183,12 +202,14 @@ class Follower:
             start = end
 
     def _restart(self) -> None:
-        for viewer in self._watching:
-            viewer.restart(self._frames.stack)
+        for viewer in self._viewers:
+            if not viewer.is_done:
+                viewer.restart(self._frames.stack)
 
     def _show(self, records: NDArray[Any], next_pc: int) -> None:
-        for viewer in self._watching:
-            viewer.take(records, next_pc)
+        for viewer in self._viewers:
+            if not viewer.is_done:
+                viewer.take(records, next_pc)
 
 
 def _entry_of(machine: Machine, function: str | int) -> int:

@@ -5,7 +5,7 @@ its address, word, flags and cost, so it is worked out once and reused.
 """
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Literal, NamedTuple
 
 from rvhd.assembler.disassembler import disassemble_word
@@ -36,7 +36,17 @@ Template = list[str | Hole]
 class Line:
     """What all records with the same template share."""
 
-    def __init__(self, machine: Machine, pc: int, word: int, flags: int, cycles: int, data: int):
+    def __init__(
+        self,
+        machine: Machine,
+        pc: int,
+        word: int,
+        flags: int,
+        cycles: int,
+        data: int,
+        off_chip: Container[str] = (),
+    ) -> None:
+        """`off_chip` names the record's fields that point there."""
         self.pc, self.word, self.cycles, self.data = pc, word, cycles, data
         self.is_trap = bool(flags & records.TRAPPED)
         self.is_host_call = bool(flags & records.HOST_CALL)
@@ -46,9 +56,11 @@ class Line:
         if self.decoded and not self.is_trap:
             timing, instruction = machine.timing, self.decoded.instruction
             events = self.events = Events(count=1, taken=int(bool(flags & records.TAKEN)))
-            if instruction.effects.stream:
-                events.stream = (*(-(-data >> k) for k in range(EXTENT_COUNT)), 0, 0, 0)
+            if stream := instruction.effects.stream:
+                far = [(data * v.width + 7) // 8 * (v.pointer in off_chip) for v in stream.vectors]
+                events.stream = (*(-(-data >> k) for k in range(EXTENT_COUNT)), *far)
             if instruction.effects.access:
+                events.off_chip = "address" in off_chip
                 events.stalls = stalls_next(self.decoded, pc, machine.memory.words, machine.isa)
                 events.crossings = cycles > timing.cycles_of(instruction, bool(events.stalls))
 

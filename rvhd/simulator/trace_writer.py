@@ -14,12 +14,16 @@ from rvhd.errors import RvhdError
 from rvhd.simulator import records
 from rvhd.simulator.following import EVERY_CYCLE, Follower, Viewer
 from rvhd.simulator.machine import Machine
+from rvhd.simulator.memory import OFF_CHIP
 from rvhd.simulator.stops import Outcome
 from rvhd.simulator.trace_formats import HEADINGS, TEMPLATES, Hole, Line, TraceFormat
 
 _WIDTHS = {"hex2": 2, "hex4": 4, "hex8": 8, "signed": 13, "unsigned": 16, "column": 16}
 #: Past this many, the templates are forgotten, so memory stays constant.
 _MAX_TEMPLATES = 1 << 18
+_LINE_FIELDS = ("pc", "word", "flags", "cycles", "data")
+#: The fields that can point off chip. Their bits in a line's key lie above its flags and length.
+_POINTERS, _POINTER_SHIFT = ("address", "rd", "rs1", "rs2", "rs3"), 27
 
 # Four digits at a time: in full, as the leading group, and as the leading group that is also last.
 _FULL = np.array([b"%04d" % n for n in range(10_000)]).view("<u4")
@@ -63,7 +67,7 @@ class TraceWriter(Viewer):
     def flush(self) -> None:
         if parts := self._waiting:
             # As plain bytes: joining arrays with fields is slow.
-            batch = np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
+            batch = np.frombuffer(b"".join([part.tobytes() for part in parts]), parts[0].dtype)
             self._stream.write(self._heading)
             self._stream.write(self._formatter.render(batch))
             self._stream.flush()
@@ -77,6 +81,13 @@ class LineNumbers:
         self._machine, self._on_new = machine, on_new
         self.is_stream = np.zeros(records.NO_INSTRUCTION + 1, bool)
         self.is_stream[[n for n, i in enumerate(machine.isa) if i.effects.stream]] = True
+        #: For each instruction, a bit for each of `_POINTERS` through which it reaches memory.
+        self._pointers = np.zeros(records.NO_INSTRUCTION + 1, np.uint32)
+        for index, instruction in enumerate(machine.isa):
+            does = instruction.effects
+            used = [v.pointer for v in does.stream.vectors] if does.stream else []
+            used += ["address"] * bool(does.access)
+            self._pointers[index] = sum(1 << n for n, name in enumerate(_POINTERS) if name in used)
         self._numbers: dict[tuple[int, int], int] = {}
 
     def __len__(self) -> int:
@@ -86,6 +97,8 @@ class LineNumbers:
         flags = batch["flags"]
         shows_data = self.is_stream[batch["instruction"]] | (flags & records.TRAPPED != 0)
         variant = np.where(shows_data, batch["data"], batch["cycles"]) << 3 | flags
+        if self._machine.memory.contains(OFF_CHIP.start) and not self._machine.program.foreign:
+            variant |= self._off_chip(batch) << _POINTER_SHIFT
         place = batch["pc"].astype(np.uint64) << 32 | variant
         order = place.argsort()
         place, words = place[order], batch["word"][order]
@@ -100,10 +113,18 @@ class LineNumbers:
         numbers[order] = np.array(found)[np.cumsum(is_new) - 1]
         return numbers
 
+    def _off_chip(self, batch: NDArray[Any]) -> NDArray[np.uint32]:
+        bits = np.zeros(len(batch), np.uint32)
+        for bit, name in enumerate(_POINTERS):
+            bits[(batch[name] >= OFF_CHIP.start) & (batch[name] < OFF_CHIP.stop)] |= 1 << bit
+        used: NDArray[np.uint32] = bits & self._pointers[batch["instruction"]]
+        return used
+
     def _add(self, key: tuple[int, int], record: Any) -> int:
         number = self._numbers[key] = len(self._numbers)
-        fields = (int(record[name]) for name in ("pc", "word", "flags", "cycles", "data"))
-        self._on_new(number, Line(self._machine, *fields))
+        pc, word, flags, cycles, data = (int(record[name]) for name in _LINE_FIELDS)
+        off_chip = [name for n, name in enumerate(_POINTERS) if key[0] >> _POINTER_SHIFT + n & 1]
+        self._on_new(number, Line(self._machine, pc, word, flags, cycles, data, off_chip))
         return number
 
 

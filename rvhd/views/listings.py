@@ -12,15 +12,16 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache, partial
+from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.assembler.source import QUOTED, printable, read_source
 from rvhd.errors import RvhdError
-from rvhd.isa import Instruction
 from rvhd.program import Program
 from rvhd.simulator import Cost, Report
+from rvhd.simulator.engine.shapes import direct_target
 from rvhd.simulator.functions import Functions, decode_at
 from rvhd.views.breakdowns import stalls_of, total_of
 
@@ -88,7 +89,7 @@ class Code:
         self._function_at = Functions(report.program, report.isa, report.tally).name_at
         self._source = cache(partial(_source_listing, report.program))
         self._disassemblies: dict[str, Listing] = {}
-        self._ran: dict[int, Instruction | None] = {}
+        self._ran = dict(report.tally.keys())
         #: The first line of each function that ran.
         self.openings: dict[str, tuple[Listing, int]] = {}
 
@@ -98,7 +99,6 @@ class Code:
             listing.costs[number] = total_of((earlier, cost)) if earlier else cost
             self.openings.setdefault(self._function_at(pc), (listing, number))
         for (pc, instruction), events in report.tally.items():
-            self._ran[pc] = instruction
             if report.by_address[pc].cycles > report.by_address[pc].count:
                 listing, number = places[pc]
                 listing.stalls[number].update(stalls_of(report, instruction, events))
@@ -112,6 +112,11 @@ class Code:
         self.listings = sorted((x for x in listings if x.shown), key=lambda x: -x.total.cycles)
         for key, listing in enumerate(self.listings):
             listing.key = key
+
+    def name_of(self, listing: Listing, number: int) -> str:
+        if listing.is_source:
+            return f"{Path(listing.title).name}:{number}"
+        return self._program.label_at(4 * number) or f"{4 * number:#010x}"
 
     def _choose_lines(self, listings: list[Listing]) -> None:
         if self.is_whole:
@@ -144,8 +149,10 @@ class Code:
         if ran and (decoded is None or decoded.instruction is not ran):
             return f"{ran.mnemonic}  # written by the program as it ran"
         text = disassemble_word(decoded.word, pc, isa, program) if decoded else ""
-        line = program.line_at(pc)
-        return f"{text:<32}# {line.file}:{line.number}" if line else text
+        line, target = program.line_at(pc), decoded and direct_target(decoded, pc)
+        notes = [f"to {target:08x}"] if target and not program.label_at(target) else []
+        notes += [f"{Path(line.file).name}:{line.number}"] if line else []
+        return f"{text:<31} # {', '.join(notes)}" if notes else text
 
 
 def _source_listing(program: Program, name: str) -> Listing | None:
@@ -161,11 +168,21 @@ def _source_listing(program: Program, name: str) -> Listing | None:
         texts, path = kept, None
     if not texts:
         return None
-    listing = Listing(name, True, lambda number: texts.get(number, ""), range(1, max(texts) + 1))
+    title = _short_name(name)
+    listing = Listing(title, True, lambda number: texts.get(number, ""), range(1, max(texts) + 1))
     built = Path(program.name)
     if path and not kept and built.is_file() and path.stat().st_mtime > built.stat().st_mtime:
         listing.remark = "This file is newer than the program, so its lines may have moved."
     return listing
+
+
+def _short_name(name: str) -> str:
+    """Where rvhd is installed, or the current folder is, says nothing about the program."""
+    path = Path(name)
+    for folder in (Path(str(files("rvhd.kernels"))).parent, Path.cwd()):
+        if path.is_relative_to(folder):
+            return str(path.relative_to(folder))
+    return name
 
 
 def _readable(program: Program, name: str) -> Path | None:

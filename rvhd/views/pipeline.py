@@ -97,8 +97,8 @@ class PipelineDiagram(Viewer):
             self._forget()
         fields = ["cycle", "pc", "word", "flags", "cycles", "data"]
         for cycle, *known in records[fields][first : first + self._limit + 16].tolist():
-            self._add(cycle, Line(self._machine, *known))
-            self._count += cycle + known[3] > self.window.start
+            self._add(cycle, line := Line(self._machine, *known))
+            self._count += cycle + line.cycles > self.window.start
             self.is_done = self._rows[-1].cycles.start >= self.window.stop
             if self.is_done or self._count >= self._limit:
                 self.is_done, self.is_cut_short = True, not self.is_done

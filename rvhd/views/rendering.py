@@ -48,6 +48,6 @@ def _environment() -> Environment:
         energy=energy,
         percent=percent,
         whole=lambda number: f"{round(number):,}",
-        share=lambda part, whole: f"{part / whole if whole else 0:.4f}",
+        share=lambda part, whole: f"{part / whole if whole else 0:.5f}",
     )
     return environment

@@ -2,10 +2,12 @@
 
 import io
 import json
+import subprocess
 
 import pytest
 
 from rvhd.errors import RvhdError
+from rvhd.simulator import Machine, load_program
 from rvhd.simulator.following import EVERY_CYCLE, Follower, Viewer
 from rvhd.simulator.trace_writer import write_trace
 
@@ -137,3 +139,19 @@ def test_what_is_not_code_is_refused(start):
         Follower(start("calls"), functions=["laef"])
     with pytest.raises(RvhdError, match="0x4 is not the address of an instruction"):
         Follower(start("calls"), functions=[4])
+
+
+def test_a_window_deep_in_code_that_saves_registers_through_helpers(tool, tmp_path):
+    (tmp_path / "a.c").write_text("""
+        __attribute__((noipa)) int inner(int n) { return n < 2 ? n : inner(n - 1) ^ inner(n - 2); }
+        __attribute__((noipa)) int outer(int n) { return inner(n) * inner(n + 1) + n; }
+        int _start(void) { return outer(14) & 1; }
+    """)
+    flags = "-march=rv32im -mabi=ilp32 -Os -msave-restore -nostdlib a.c -lgcc -o a.elf"
+    subprocess.run([tool("riscv64-unknown-elf-gcc"), *flags.split()], cwd=tmp_path, check=True)
+    program = load_program(tmp_path / "a.elf")
+    inside = calls_of(Machine(program), "outer")
+    for first in range(5000, 25_000, 997):
+        window = range(first, first + 20)
+        expected = [line for line in inside if line["cycle"] in window]
+        assert expected and lines(Machine(program), window=window, functions=["outer"]) == expected

@@ -60,6 +60,7 @@ function centre(row) {
 for (const listing of all(".listing")) {
   const start = () => centre(listing.querySelector(".chosen") ?? listing.querySelector(".hottest"));
   listing.addEventListener("toggle", () => listing.open && start());
+  if (listing.open) start();
 }
 
 // In a notebook's frame, a link to an anchor would load the notebook itself.
@@ -72,7 +73,7 @@ document.addEventListener("click", (event) => {
   if (listing) {
     for (const row of all(".chosen")) row.classList.remove("chosen");
     target.classList.add("chosen");
-    listing.open = true;
+    for (const fold of all("details")) fold.open ||= fold.contains(target);
     centre(target);
   }
   (listing ?? target).scrollIntoView();
