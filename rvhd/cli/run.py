@@ -106,8 +106,8 @@ def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any
             for name in ("json_file", "signature", *viewing.FILES)
             if chosen[name]
         }
-        flipping.apply(machine, chosen)
         views = viewing.Views(machine, chosen, files)
+        flipping.apply(machine, chosen)
         if chosen["gdb"] is not None:
             from rvhd.simulator.gdb_server import serve_gdb
 
@@ -115,7 +115,8 @@ def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any
                 raise click.UsageError("--gdb cannot be combined with a trace, diagram or timeline")
             outcome = serve_gdb(machine, chosen["gdb"], chosen["max_instructions"], _invite_gdb)
         else:
-            outcome = views.run(chosen["max_instructions"])
+            views.follow(stack)
+            outcome = machine.run(chosen["max_instructions"])
         views.write_files()
 
         report = machine.report()

@@ -19,7 +19,7 @@ from rvhd.files import replacing
 
 if TYPE_CHECKING:
     from rvhd.learn import Result
-    from rvhd.simulator import Machine, Outcome
+    from rvhd.simulator import Machine
     from rvhd.simulator.following import Follower, Viewer
     from rvhd.views.dumps import Dump
     from rvhd.views.pipeline import PipelineDiagram
@@ -130,11 +130,12 @@ class Views:
 
             self._dumps = [Dump.parse(machine, wanted) for wanted in chosen["dumps"]]
 
-    def run(self, max_instructions: int | None) -> Outcome:
-        is_followed = needs_records(self._chosen) or self._chosen["html"]
-        return (self.follower() if is_followed else self._machine).run(max_instructions)
+    def follow(self, stack: ExitStack, is_training: bool = False) -> None:
+        """Watch whatever the machine runs, until the stack closes."""
+        if needs_records(self._chosen) or self._chosen["html"]:
+            stack.enter_context(self._follower(is_training))
 
-    def follower(self, is_training: bool = False) -> Follower:
+    def _follower(self, is_training: bool) -> Follower:
         from rvhd.simulator.following import EVERY_CYCLE, Follower
         from rvhd.views.dumps import parse_place
 
@@ -216,7 +217,7 @@ class TrainingViews:
     def follow(self, machine: Machine) -> None:
         if self._files:
             self._views = Views(machine, self._chosen, self._files)
-            self._stack.enter_context(self._views.follower(is_training=True))
+            self._views.follow(self._stack, is_training=True)
 
     def write_files(self, result: Result) -> None:
         if self._views:
