@@ -13,6 +13,7 @@ from rvhd.simulator.summary import (
     table,
 )
 
+_NOTABLY_FULL = 0.001
 _RULES = {"rvhd": "rvhd's", "paper": "the paper's"}
 
 
@@ -65,12 +66,16 @@ def _model(result: Result) -> dict[str, str]:
     if validation:
         best = result.kept_pass
         method += f"; kept pass 1 + {best}, with {validation[best]:.2%} on validation"
-    return {
+    rows = {
         "model": f"{kind}, {settings.dim:,} dimensions, 1 + {len(updates) - 1} passes, "
         f"seed {settings.seed}",
         "method": method,
         "scaling": f"by {scaling.name}, bandwidth {scaling.bandwidth:g}",
     }
+    full = (abs(result.run.learned.counters.astype(int)) >= 32767).mean()
+    if settings.bits < 32 and full >= _NOTABLY_FULL:
+        rows["counters"] = f"{full:.1%} are saturated; those of --bits 32 have room"
+    return rows
 
 
 def _check(result: Result) -> str:

@@ -16,6 +16,7 @@ from rvhd.learn.kernel import OnlineHDKernel
 from rvhd.learn.reference import Encoder, GaussianEncoder
 from rvhd.learn.scaling import Scaling
 from rvhd.learn.settings import METHODS, MODEL_BITS, schedule
+from rvhd.learn.summary import summarise
 from rvhd.learn.tuning import choose_scaling
 
 SMALL = Settings(dim=2048, epochs=3, bandwidth=0.5)
@@ -108,6 +109,12 @@ def test_only_32_bit_counters_hold_a_large_sum(scalar):
         kernel = OnlineHDKernel(64, 1, Settings(dim=64, bits=bits), Hardware(scalar=scalar))
         kernel.bundle(kernel.load(rows, np.array([0]), keep_encodings=True), order)
         np.testing.assert_array_equal(kernel.counters, expected)
+
+
+def test_saturated_counters_are_reported():
+    data = Dataset.split(np.arange(16_000) % 2, np.arange(16_000) % 2)
+    result = train(data, Settings(dim=32, method="naive-single", bandwidth=1))
+    assert "are saturated; those of --bits 32 have room" in summarise(result)
 
 
 class Scripted:
