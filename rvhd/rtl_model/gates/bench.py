@@ -1,0 +1,189 @@
+"""Runs a program on the gates, beside the simulator, and tells each instruction's energy.
+
+The simulator goes first and serves the host calls. The gates follow on memory of their own, for as
+many cycles as it counted. They must fetch the same instructions and leave the same bytes.
+"""
+
+from __future__ import annotations
+
+import mmap
+import sys
+from collections import deque
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rvhd.errors import RvhdError
+from rvhd.rtl_model.gates.circuit import Circuit
+from rvhd.rtl_model.gates.library import Floats
+from rvhd.rtl_model.gates.simulator import GateSimulator
+from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
+from rvhd.rtl_model.harness.base import SEMIHOSTING_ENTRY, SEMIHOSTING_EXIT
+from rvhd.rtl_model.ports import SCALAR_PROBE, VECTOR_PROBES
+from rvhd.simulator import Machine
+from rvhd.simulator.records import HOST_CALL, Batch
+
+#: More cycles than any core takes to drain.
+_DRAIN = 8
+
+
+class Measured(NamedTuple):
+    records: NDArray[Any]
+    #: By record and unit, in pJ: all of the cycles that it is charged with.
+    energies: Floats
+    #: By unit: its quietest cycle.
+    least: Floats
+
+
+class Bench:
+    def __init__(self, circuit: Circuit) -> None:
+        self._design, self._gates = circuit.design, GateSimulator(circuit.annotated)
+        self._is_pipelined = bool(self._design.core_class.MEMORY_LATENCY)
+        streams = VECTOR_PROBES if self._design.has_streams else ()
+        self._probes, self._reads = (SCALAR_PROBE, *streams), (SCALAR_PROBE, *streams[:2])
+        self._writes = (SCALAR_PROBE, *streams[2:])
+        self._line = dict.fromkeys(streams, self._design.lanes // 8) | {SCALAR_PROBE: 4}
+        self._fetched: deque[int] = deque(maxlen=3)
+        self._written: set[tuple[int, int]] = set()
+        self._answers: dict[str, bool] = {}
+
+    def follow(self, machine: Machine, max_instructions: int | None = None) -> Iterator[Measured]:
+        """Run the machine on from where it stands."""
+        self._machine, gates = machine, self._gates
+        no_reserve = 0x4000 if sys.platform == "linux" else 0
+        self._memory = mmap.mmap(-1, 1 << 32, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
+        gates["rst"] = 1
+        gates.settle()
+        gates["rst"] = 0
+        gates.settle(clock=True)
+        for address, page in memory_pages(machine):
+            self._memory[address : address + len(page)] = page
+        self._resume(state_writes(machine, self._design))
+        for _ in range(self._design.core_class.FILL_CYCLES):
+            self._cycle()
+        self._written.clear()
+        for batch in machine.trace(max_instructions):
+            yield self._measure(batch)
+
+    def _measure(self, batch: Batch) -> Measured:
+        records, gates = batch.records, self._gates
+        cycles = records["cycles"].astype(np.int64)
+        energies = np.zeros((len(records), len(gates.idle_energy)))
+        least = np.full(len(gates.idle_energy), np.inf)
+        for index, (pc, word, flags, count) in enumerate(
+            records[["pc", "word", "flags", "cycles"]].tolist()
+        ):
+            for cycle in range(count):
+                gates.totals[:] = 0
+                self._cycle(None if cycle else (pc, word))
+                energies[index] += gates.totals
+                if count > 1:
+                    np.minimum(least, gates.totals, out=least)
+                if not cycle and pc not in self._fetched:
+                    raise _astray(self._machine, f"did not reach {pc:#010x}")
+                if not cycle and flags & HOST_CALL:
+                    is_last = index == len(records) - 1
+                    self._serve(
+                        batch if is_last else batch._replace(host_registers={}, host_memory=[])
+                    )
+        self._store(batch.host_memory)
+        for address, size in self._written:
+            if (
+                self._memory[address : address + size]
+                != self._machine.memory.raw[address : address + size]
+            ):
+                raise _astray(self._machine, f"left other bytes at {address:#010x}")
+        self._written.clear()
+        least = np.minimum(least, (energies / cycles[:, None]).min(axis=0)) + gates.idle_energy
+        return Measured(records, energies + cycles[:, None] * gates.idle_energy, least)
+
+    def _serve(self, batch: Batch) -> None:
+        """What the core does while it drains and stands halted is not the program's."""
+        for _ in range(_DRAIN):
+            if self._gates["halted"]:
+                self._store(batch.host_memory)
+                return self._resume(register_writes(batch.host_registers))
+            self._cycle()
+        raise _astray(self._machine, "did not halt for a host call")
+
+    def _resume(self, writes: Iterable[tuple[int, int]]) -> None:
+        gates = self._gates
+        for address, value in writes:
+            gates["host_write"], gates["host_address"], gates["host_write_data"] = 1, address, value
+            gates.settle(clock=True)
+        gates["host_write"] = gates["host_address"] = gates["host_write_data"] = 0
+        gates["host_resume"] = 1
+        gates.settle(clock=True)
+        gates["host_resume"] = 0
+
+    def _store(self, writes: Iterable[tuple[int, bytes]]) -> None:
+        for address, data in writes:
+            self._memory[address : address + len(data)] = data
+
+    def _cycle(self, starting: tuple[int, int] | None = None) -> None:
+        """A clock edge, and all that follows from it. Memory keeps its last answer."""
+        gates = self._gates
+        if self._is_pipelined:
+            if gates["fetch_read"]:
+                address = gates["fetch_address"]
+                self._fetch(address, self._read(address, 4))
+            self._read_data()
+        elif starting:  # the word arrives with its address
+            self._fetch(*starting)
+        gates.settle(clock=True)
+        if self._answer() | (not self._is_pipelined and self._read_data()):
+            gates.settle()
+        if starting and not self._is_pipelined and gates["fetch_address"] != starting[0]:
+            self._fetched.clear()
+        self._write_data()
+
+    def _fetch(self, address: int, word: int) -> None:
+        self._fetched.append(address)
+        self._gates["fetch_data"] = word
+        self._gates["fetch_absent"] = not self._machine.memory.contains(address, 4)
+
+    def _read(self, address: int, size: int) -> int:
+        address &= 0xFFFFFFFF
+        return int.from_bytes(self._memory[address : address + size], "little")
+
+    def _read_data(self) -> bool:
+        gates, any_read = self._gates, False
+        for port in self._reads:
+            if gates[f"{port}_read"]:
+                gates[f"{port}_read_data"] = self._read(gates[f"{port}_address"], self._line[port])
+                any_read = True
+        return any_read
+
+    def _write_data(self) -> None:
+        gates = self._gates
+        for port in self._writes:
+            if mask := gates[f"{port}_write_mask"]:
+                address, size = gates[f"{port}_address"], mask.bit_count()
+                first = (mask & -mask).bit_length() - 1
+                data = gates[f"{port}_write_data"].to_bytes(self._line[port], "little")
+                self._store([(address + first, data[first : first + size])])
+                self._written.add((address + first, size))
+
+    def _answer(self) -> bool:
+        """Answer the probes; true if any answer has changed."""
+        gates, answers = self._gates, {}
+        for port in self._probes:
+            if gates[f"{port}_probe"]:
+                first, last = (gates[f"{port}_{end}_page"] << 12 for end in ("first", "last"))
+                if not self._machine.memory.contains(first, last - first + 1):
+                    answers[f"{port}_absent"] = True
+        if gates["ebreak"]:
+            around = (self._read(gates["ebreak_address"] + offset, 4) for offset in (-4, 4))
+            answers["ebreak_is_call"] = (*around,) == (SEMIHOSTING_ENTRY, SEMIHOSTING_EXIT)
+        if answers == self._answers:
+            return False
+        for name in self._answers.keys() | answers:
+            gates[name] = answers.get(name, False)
+        self._answers = answers
+        return True
+
+
+def _astray(machine: Machine, what: str) -> RvhdError:
+    return RvhdError(f"{machine.program.name}: the gates differ from the simulator: they {what}")

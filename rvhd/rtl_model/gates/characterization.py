@@ -1,0 +1,155 @@
+"""Makes a design's cost table: synthesises it, times it, exercises the gates, and fits prices."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+
+from rvhd.errors import RvhdError
+from rvhd.rtl_model.gates import steps, synthesis
+from rvhd.rtl_model.gates.bench import Bench, Measured
+from rvhd.rtl_model.gates.circuit import Circuit
+from rvhd.rtl_model.gates.exercises import Exercises
+from rvhd.rtl_model.gates.fitting import Fit, own_unit
+from rvhd.rtl_model.gates.netlist import HYPERVECTOR
+from rvhd.simulator.energy.table import FORMAT, PATHS, CostTable, checked_table
+from rvhd.simulator.records import NO_INSTRUCTION, TRAPPED
+
+#: Liberty files do not state their node. These libraries' names give it away.
+_NODES_NM = {"sky130": 130, "osu018": 180, "gf180": 180, "sg13g2": 130, "nangate": 45}
+#: The units that each class of instruction passes through.
+_CLASSES = {
+    "alu": ["alu"],
+    "shift": ["shifter"],
+    "mul": ["multiplier"],
+    "div": ["divider"],
+    "memory": ["load_store", "load_aligner"],
+    "csr": ["csr_file"],
+    "stream": [HYPERVECTOR],
+}
+_HEADER = """\
+# A cost table from `rvhd characterize`: logic alone, without wires or a clock tree.
+# docs/energy.md says what each entry means. Instructions' entries are in pJ.
+"""
+
+
+def known_node(library_name: str) -> float | None:
+    return next((nm for name, nm in _NODES_NM.items() if name in library_name.lower()), None)
+
+
+def characterize(circuit: Circuit, node_nm: float | None = None, effort: float = 1.0) -> CostTable:
+    """`node_nm` scales the SRAM model. `effort` scales the number of exercises."""
+    design, library = circuit.design, circuit.library
+    if not (node_nm := node_nm or known_node(library.name)):
+        raise RvhdError(f"memory is scaled to the logic's node: give --node for {library.name!a}")
+    areas, exercises = circuit.areas_um2, Exercises(design, effort)
+    measured = steps.remembered(("exercised", circuit.identity, effort), _exercise, circuit, effort)
+    for limit in exercises:
+        exercises.machine.run(limit)
+    energies = {int(pc): pair for pc, pair in measured["energies"].items()}
+    fit = Fit(exercises.machine.report(), energies, measured["idle"])
+    if "ebreak" in design.isa.by_mnemonic and "ecall" in fit.rows:  # it too calls the host
+        fit.rows["ebreak"] = fit.rows["ecall"]
+
+    paths = {unit: circuit.longest_paths(unit) for unit in areas}
+    unit_area = sum(areas[unit] for unit in areas if unit in circuit.hypervector_units)
+    entries = {
+        "format": FORMAT,
+        "core": design.core,
+        "lanes": design.lanes * design.has_streams,
+        "technology": library.name,
+        "corner": library.corner,
+        "voltage": library.voltage,
+        "node_nm": node_nm,
+        "library_sha256": library.digest,
+        "tools": [
+            synthesis.yosys()[1],
+            *(f"{name} {version(name)}" for name in ("amaranth", "rvhd")),
+        ],
+        "rtl": circuit.top.fingerprint,
+        "cells": int((circuit.netlist.cell >= 0).sum()),
+        "clock_gating": library.clock_gate is not None,
+        "leakage_uw": circuit.leakage_uw,
+        "implements": [i.mnemonic for i in design.isa if i.mnemonic in fit.rows],
+        "area_um2": {"core": sum(areas.values()) - unit_area, "unit": unit_area},
+        "paths_ns": dict(zip(PATHS, circuit.longest_paths(), strict=True)),
+        "delay_ns": {
+            # Only what uses data memory waits for a second access.
+            name: max(
+                max(paths[u][: 2 + (name in ("memory", "stream"))]) for u in units if u in paths
+            )
+            for name, units in _CLASSES.items()
+            if units[0] in paths
+        },
+        "units": {u: {"area_um2": areas[u], "delay_ns": max(paths[u])} for u in areas},
+        "event_pj": fit.events,
+        "toggle_pj": fit.signals,
+        "instructions": {
+            i.mnemonic: fit.rows[i.mnemonic] for i in design.isa if i.mnemonic in fit.rows
+        },
+    }
+    return checked_table(_rounded(entries), f"the table for {library.name}")
+
+
+def table_text(table: CostTable) -> str:
+    lines = [
+        _HEADER,
+        *_assignments({k: v for k, v in table.entries.items() if type(v) is not dict}),
+    ]
+    for name, section in table.entries.items():
+        if type(section) is dict:
+            lines += [f"\n[{name}]\n", *_assignments(section)]
+    return "".join(lines)
+
+
+def _exercise(circuit: Circuit, effort: float) -> dict[str, Any]:
+    exercises, bench, units = (
+        Exercises(circuit.design, effort),
+        Bench(circuit),
+        circuit.netlist.units,
+    )
+    runs: list[Measured] = []
+    for done, limit in enumerate(exercises):
+        circuit.progress("exercises", done, len(exercises))
+        runs += bench.follow(exercises.machine, limit)
+    circuit.progress("exercises", len(exercises), len(exercises))
+
+    least = np.min([run.least for run in runs], axis=0)
+    in_unit = np.isin(units, circuit.hypervector_units)
+    serving = dict(enumerate(own_unit(i, units) for i in circuit.design.isa))
+    energies: dict[int, Any] = defaultdict(lambda: np.zeros(2))
+    for records, by_unit, _ in runs:
+        by_unit = by_unit - records["cycles"][:, None] * least
+        indices = np.where(records["flags"] & TRAPPED, NO_INSTRUCTION, records["instruction"])
+        names, pcs = [serving.get(index) for index in indices.tolist()], records["pc"].tolist()
+        for index, name in enumerate(names):
+            if name:
+                # Its operands fall back to zero during the next instruction.
+                stop = index + 1 + (names[index + 1 : index + 2] != [name])
+                energies[pcs[index]][0] += by_unit[index:stop, units.index(name)].sum()
+                by_unit[index:stop, units.index(name)] = 0
+        for pc, rest in zip(pcs, by_unit.sum(axis=1), strict=True):
+            energies[pc][1] += rest
+    idle = [least[~in_unit].sum(), least[in_unit].sum()]
+    return {"idle": idle, "energies": {pc: pair.tolist() for pc, pair in energies.items()}}
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _rounded(item) for key, item in value.items()}
+    return float(f"{value:.4g}") if isinstance(value, float) else value
+
+
+def _assignments(entries: Mapping[str, Any]) -> Iterator[str]:
+    for key, value in entries.items():
+        name = key if re.fullmatch(r"\w+", key, re.ASCII) else json.dumps(key)
+        if isinstance(value, dict):
+            yield f"{name} = {{ {', '.join(map(str.strip, _assignments(value)))} }}\n"
+        else:
+            yield f"{name} = {json.dumps(value, ensure_ascii=False)}\n"

@@ -1,0 +1,67 @@
+"""Co-simulates a program on the RTL and on its gates, and compares the predicted energy."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rvhd.rtl_model.cosim import Comparison, Cosimulation, Mismatch
+from rvhd.rtl_model.gates.characterization import characterize, known_node
+from rvhd.rtl_model.gates.circuit import Circuit
+from rvhd.rtl_model.gates.validation import gate_energy, logic_energy
+from rvhd.rtl_model.harness import Backend
+from rvhd.simulator import Machine
+from rvhd.simulator.energy.table import CostTable, shipped_table
+from rvhd.simulator.summary import energy
+
+
+class EnergyComparison(NamedTuple):
+    comparison: Comparison
+    #: None after a mismatch.
+    model_pj: float | None
+    gates_pj: float | None
+
+    def summary(self) -> str:
+        if not self.gates_pj or self.model_pj is None:
+            return self.comparison.summary()
+        return (
+            f"{self.comparison.summary()}\nlogic energy: predicted {energy(self.model_pj)}, "
+            f"gates {energy(self.gates_pj)} ({self.model_pj / self.gates_pj - 1:+.1%})"
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        energies = {"logic_energy_pj_model": self.model_pj, "logic_energy_pj_gates": self.gates_pj}
+        return self.comparison.to_json() | energies
+
+
+def table_for(circuit: Circuit) -> CostTable:
+    """The shipped table if it describes this hardware in this library, or else a new one."""
+    design = circuit.design
+    shipped = shipped_table(design.core, design.lanes * design.has_streams)
+    origin = shipped.entries["library_sha256"], shipped.entries["rtl"]
+    if origin == (circuit.library.digest, circuit.top.fingerprint):
+        return shipped
+    # The node only scales memory, which is not compared.
+    return characterize(circuit, known_node(circuit.library.name) or shipped.node_nm)
+
+
+def cosimulate_gates(
+    machine: Machine,
+    circuit: Circuit,
+    table: CostTable | str | Path,
+    *,
+    max_instructions: int | None = None,
+    backend: Backend = "auto",
+    vcd: str | Path | None = None,
+) -> EnergyComparison:
+    """As `cosimulate`. `table` makes the prediction."""
+    design = replace(circuit.design, retirement_port=True)
+    options = replace(machine.pricing.options, table=table)
+    before, model, gates = machine.report(), None, None
+    with Cosimulation(machine, design, backend=backend, vcd=vcd) as cosimulation:
+        with suppress(Mismatch):
+            gates = gate_energy(circuit, machine, max_instructions)
+            model = logic_energy((machine.report() - before).repriced(options=options))
+        return EnergyComparison(cosimulation.comparison, model, gates)

@@ -1,0 +1,242 @@
+"""The programs that a cost table is fitted on: short episodes, generated from a seed.
+
+A scalar episode is a loop with the mix, the dependences and the skips of compiled code, on data of
+one character: small or wide, signed or not, sparse or dense. A stream episode runs one instruction
+on vectors of such data. Registers are set from outside, so any tailored core can be exercised.
+"""
+
+from __future__ import annotations
+
+import io
+import struct
+from collections.abc import Callable, Iterator
+from functools import partial
+from math import ceil
+from random import Random
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rvhd.isa import VECTOR_LENGTH, Instruction
+from rvhd.isa.behaviour import Stream
+from rvhd.isa.csrs import CSRS
+from rvhd.isa.encoding import Operand
+from rvhd.program import Program, Segment
+from rvhd.rtl_model.design import Design
+from rvhd.simulator import CostOptions, Host, Machine
+from rvhd.simulator.energy.stand_ins import multiplies
+from rvhd.simulator.energy.toggles import has_own_unit
+from rvhd.simulator.memory import STACK_TOP
+
+#: Scalar episodes at full effort, and the beats of a stream in each of its episodes.
+EPISODES, BEATS = 300, (2, 18, 5, 9)
+#: Episodes for an instruction with a unit of its own, and the factor for a multiplying stream.
+OWN_EPISODES, MULTIPLYING = 16, 4
+_CODE, _DATA, _CODE_SIZE, _AREA = 0x10000, 0x10010000, 1 << 18, 2048
+_A7, _PRINT_CHARACTER = 17, 11
+#: How often compiled code has these, against 1 for any other.
+_COMMON = {"addi": 22, "lw": 14, "add": 10, "sw": 7, "bne": 4, "beq": 3, "slli": 3, "mul": 3}
+_COMMON |= {"lbu": 2, "srli": 2, "andi": 2, "jal": 2, "jalr": 2, "lui": 2, "sub": 2, "xor": 2}
+_MIXING = {"add", "sub", "xor", "or", "slli", "srli", "srai"}
+_RARE = {"csr": 0.2, "div": 0.4, "system": 0.3}
+
+
+class Character(NamedTuple):
+    """What some data is like."""
+
+    #: Its magnitude, as a share of the bits that an element has.
+    reach: float
+    is_signed: bool
+    zeros: float
+
+    @classmethod
+    def any(cls, random: Random) -> Character:
+        reach = random.choice((0.12, 0.25, 0.4, 0.55, 0.7, 0.85, 1, 1.2, 1.2))
+        return cls(reach, random.random() < 0.5, random.choice((0, 0, 0, 0, 0, 0, 0.3, 0.8, 1)))
+
+    def values(self, random: Random, width: int, count: int) -> NDArray[Any]:
+        source = np.random.RandomState(random.getrandbits(32))  # frozen across NumPy's versions
+        values = np.rint(source.normal(0, 2 ** (self.reach * width) / 6 + 0.3, count))
+        if not self.is_signed:
+            values = np.abs(values) % 2 ** (width - 1 if self.reach <= 1 else width)
+        return np.where(source.random(count) < self.zeros, 0, values).astype(np.int64)
+
+    def bytes(self, random: Random, width: int, size: int) -> bytes:
+        if width < 8:  # packed elements are all equally likely
+            return self._replace(reach=2).bytes(random, 8, size)
+        return self.values(random, width, size * 8 // width).astype(f"<i{width // 8}").tobytes()
+
+
+class Exercises:
+    """Iterating sets the machine up for each episode in turn, and gives its instruction limit."""
+
+    def __init__(self, design: Design, effort: float = 1.0) -> None:
+        self._design, self._random = design, Random(0)
+        segments = [Segment(_CODE, b"", _CODE_SIZE, True), Segment(_DATA, b"", _AREA * 64)]
+        self.machine = Machine(
+            Program("the exercises", segments, _CODE),
+            core=design.core,
+            lanes=design.lanes,
+            isa=design.isa,
+            engine="interpreter",
+            host=Host(io.BytesIO(), io.BytesIO(), io.BytesIO()),
+            costs=CostOptions("data"),
+        )
+        self._next, self._heap = _CODE, self.machine.allocate(_AREA * 64)
+        self._streams = [i for i in design.isa if i.effects.stream]
+        self._leaving = [i for i in design.isa if i.effects.system in ("ecall", "mret")]
+        others = {*self._streams, *self._leaving, design.isa.by_mnemonic.get("ebreak")}
+        self._scalars = [i for i in design.isa if i not in others]
+        self._episodes: list[Callable[[], int]] = []
+        self._episodes += [self._scalar_episode] * round(EPISODES * effort * bool(self._scalars))
+        for instruction in filter(has_own_unit, self._scalars):
+            self._episodes += [partial(self._own_episode, instruction)] * ceil(
+                OWN_EPISODES * effort
+            )
+        for instruction in self._streams:
+            lengths = BEATS * (MULTIPLYING if multiplies(instruction) else 1)
+            for beats in lengths[: max(round(len(lengths) * effort), 2)]:
+                self._episodes.append(partial(self._stream_episode, instruction, beats))
+
+    def __len__(self) -> int:
+        return len(self._episodes)
+
+    def __iter__(self) -> Iterator[int]:
+        return (episode() for episode in self._episodes)
+
+    def _start(self, words: list[int]) -> None:
+        self.machine.memory.write(self._next, struct.pack(f"<{len(words)}I", *words))
+        self.machine.pc, self._next = self._next, self._next + 4 * len(words)
+
+    def _set_registers(self) -> Character:
+        random, machine = self._random, self.machine
+        usual = Character.any(random)
+        for number in range(1, 32):
+            character = usual if random.random() < 0.7 else Character.any(random)
+            machine.registers[number] = int(character.values(random, 32, 1)[0])
+        numbers = random.sample([n for n in range(1, 32) if n != _A7], 30)
+        self._anchor, self._pointers, self._latest = numbers[0], numbers[1:5], 0
+        self._fixed, self._temporaries = numbers[5:16], numbers[16 : 16 + random.randint(4, 14)]
+        machine.csrs["mtvec"] = 0
+        return usual
+
+    def _own_episode(self, instruction: Instruction) -> int:
+        """Fresh operands of every size, which a loop's results soon cease to be."""
+        random, words = self._random, []
+        self._set_registers()
+        for number in self._fixed:
+            character = Character(
+                random.choice((0.15, 0.3, 0.5, 0.8, 1.2, 1.2)), number % 3 == 0, 0
+            )
+            self.machine.registers[number] = int(character.values(random, 32, 1)[0])
+        plain = [i for i in self._scalars if i.cost == "alu" and i.extension == "RV32I"]
+        for _ in range(4 if instruction.cost == "div" else 12):
+            fields = {operand.name: self._operand(operand, 0) for operand in instruction.operands}
+            fields |= {name: random.choice(self._fixed) for name in ("rs1", "rs2", "rs3")}
+            words.append(instruction.encode(**fields))
+            if plain and random.random() < 0.8:
+                words.append(self._encode(random.choice(plain), 0, 1))
+        self._start(words)
+        return len(words)
+
+    def _scalar_episode(self) -> int:
+        random, machine, isa = self._random, self.machine, self._design.isa.by_mnemonic
+        usual = self._set_registers()
+        machine.registers[self._anchor], machine.registers[_A7] = self._next, _PRINT_CHARACTER
+        for pointer in self._pointers:
+            area = random.choice((_DATA, _DATA, self._heap, STACK_TOP - 16 - 64 * _AREA))
+            area += _AREA * random.randrange(64)
+            character = usual if random.random() < 0.6 else Character.any(random)
+            machine.memory.write(area, character.bytes(random, random.choice((8, 32, 32)), _AREA))
+            machine.registers[pointer] = area + _AREA // 2 + 4 * random.randint(-40, 40)
+        weights = [
+            _COMMON.get(i.mnemonic, _RARE.get(i.cost, 1 + 2 * bool(i.place)))
+            * random.expovariate(1)
+            for i in self._scalars
+        ]
+        if usual.reach >= 1:  # as in hashes and ciphers, which keep their values random
+            weights = [
+                w * (5 if i.mnemonic in _MIXING else 1)
+                for w, i in zip(weights, self._scalars, strict=True)
+            ]
+        body = random.choices(self._scalars, weights, k=random.randint(6, 36))
+        words = [self._encode(i, index, len(body)) for index, i in enumerate(body)]
+
+        # Some episodes go through a host call, a return from a trap, or a trap.
+        onward = self._next + 4 * len(words) + 4
+        machine.csrs["mepc"] = onward
+        endings = [i.match for i in self._leaving] + [0] * ("mret" in isa)
+        if endings and random.random() < 0.2:
+            words.append(random.choice(endings))
+            machine.csrs["mtvec"] = 0 if words[-1] else onward
+        back, rounds = -4 * len(words), random.randint(2, 4)
+        closers = [isa[name] for name in ("bne", "bne", "bgeu", "jal") if name in isa]
+        if closers:
+            fields = {"rs1": self._pointers[0], "rs2": 0, "rd": 0, "near": back, "far": back}
+            words.append(random.choice(closers).encode(**fields))
+        self._start([*words, *words[:2]])  # something to fetch in vain
+        return len(words) * rounds if closers else len(words) // 2
+
+    def _encode(self, instruction: Instruction, index: int, count: int) -> int:
+        random, effects = self._random, instruction.effects
+        skip = min(random.randint(1, 4), count - index)
+        fields = {operand.name: self._operand(operand, skip) for operand in instruction.operands}
+        if effects.access:
+            reach = random.choice((1, 4, 16, 32)) * effects.access.size
+            offset = random.randrange(-reach // 4, reach) & -effects.access.size
+            offset += random.random() < 0.02  # which may cross a word
+            fields |= {"rs1": random.choice(self._pointers), "imm12": offset, "offset12": offset}
+        elif effects.jump:
+            fields["rd"] = fields.get("rd", 0) * (random.random() < 0.5)
+            if "imm12" in fields:
+                fields |= {"rs1": self._anchor, "imm12": 4 * (index + skip)}
+        elif instruction.mnemonic == "addi" and random.random() < 0.25:
+            pointer = random.choice(self._pointers)
+            return instruction.encode(rd=pointer, rs1=pointer, imm12=random.choice((4, 4, -4, 8)))
+        elif instruction.mnemonic == "hv.length":
+            fields["rs1"] = _A7
+        if "rd" in effects.writes:
+            self._latest = fields["rd"]
+        return instruction.encode(**fields)
+
+    def _operand(self, operand: Operand, skip: int) -> int:
+        random = self._random
+        if operand.name == "rd":
+            return random.choice(self._temporaries)
+        if operand.kind == "register":
+            choices = [self._latest], self._temporaries, self._fixed, self._pointers, [0]
+            return random.choice(random.choices(choices, (25, 45, 18, 5, 7))[0])
+        if operand.kind == "target":
+            return 4 * skip
+        if operand.kind == "csr":
+            return CSRS["mscratch"].number
+        if operand.name == "imm12" and random.random() < 0.8:
+            return random.choice((0, 0, 1, 1, 1, -1, -1, 2, 4, 8, 16, -16, 48, 255))
+        return random.choice(operand.values)
+
+    def _stream_episode(self, instruction: Instruction, beats: int) -> int:
+        random, machine, stream = self._random, self.machine, instruction.effects.stream
+        assert isinstance(stream, Stream)
+        self._set_registers()
+        per_beat = max(self._design.lanes // stream.widest, 1)
+        length = beats * per_beat - random.choice((0, 0, random.randrange(per_beat)))
+        for state in self._design.isa.states:
+            machine.state[state.name] = random.getrandbits(state.width)
+        machine.state[VECTOR_LENGTH.name] = length
+        numbers, place, words = random.sample(range(1, 32), 30), _DATA, []
+        for _ in range(8):
+            fields = {name: numbers.pop() for name in ("rd", "rs1", "rs2")}
+            for name in fields:
+                machine.registers[fields[name]] = int(
+                    Character.any(random).values(random, 16, 1)[0]
+                )
+            character = Character.any(random)
+            for pointer, width in {v.pointer: v.width for v in stream.vectors}.items():
+                size = -(-length * width // 1024) * 128
+                character = character if random.random() < 0.5 else Character.any(random)
+                machine.memory.write(place, character.bytes(random, width, size))
+                machine.registers[fields[pointer]], place = place, place + size
+            words.append(instruction.encode(**fields))
+        self._start(words)
+        return len(words)

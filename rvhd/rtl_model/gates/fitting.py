@@ -1,0 +1,153 @@
+"""Fits a cost table's prices to gate-level energy, by least squares with no price below zero.
+
+Each unit is fitted to its own cells' energy, so that a multiplier's noise does not blur an adder's
+price. The pipeline spreads an instruction over its neighbours' cycles, so the rest of the core is
+fitted to sums over runs of instructions.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from scipy.optimize import nnls
+
+from rvhd.isa import Instruction
+from rvhd.rtl_model.gates.library import Floats
+from rvhd.rtl_model.gates.netlist import HYPERVECTOR
+from rvhd.rtl_model.units.decoder import identifier
+from rvhd.simulator import Report
+from rvhd.simulator.energy import toggles
+from rvhd.simulator.energy.toggles import (
+    FIRST_OWN,
+    FIRST_SIGNAL,
+    FIRST_STREAM,
+    OWN,
+    SIGNALS,
+    STREAM,
+)
+
+_RUN = 20
+_EXTRAS = {"taken": "taken", "load_use": "stalls", "crossing": "crossings", "trap": "traps"}
+
+
+def own_unit(instruction: Instruction | None, units: Sequence[str]) -> str | None:
+    """The unit that serves only such instructions, if there is one."""
+    if instruction is None:
+        return None
+    if instruction.effects.stream:
+        return HYPERVECTOR
+    if instruction.place:
+        return next(u for u in units if u.partition("_")[2] == identifier(instruction.mnemonic))
+    return {"mul": "multiplier", "div": "divider"}.get(instruction.cost)
+
+
+class Fit:
+    """`energies` has each address's energy: that of its own unit, and the rest.
+
+    Both are without `idle`, the energy of the core's and of the hypervector unit's quietest cycle.
+    """
+
+    def __init__(
+        self, report: Report, energies: Mapping[int, Sequence[float]], idle: Sequence[float]
+    ) -> None:
+        sites = sorted((site for site in report.tally if site[0] in energies), key=lambda s: s[0])
+        self._lanes, self._kinds = report.pricing.lanes, [instruction for _, instruction in sites]
+        self._events = [report.tally[site] for site in sites]
+        self._own, self._rest = np.array([energies[pc] for pc, _ in sites]).T
+        self._counts = self._column("count")
+        self._activity = np.array([_padded(e.activity, FIRST_STREAM) for e in self._events])
+        self._beats = np.array(
+            [
+                events.lines(kind.effects.stream.widest, self._lanes)
+                if kind and kind.effects.stream
+                else 0
+                for kind, events in zip(self._kinds, self._events, strict=True)
+            ]
+        )
+        self._instructions = [i for i in report.isa if self._counts[self._is(i)].any()]
+        self.events = {"cycle": idle[0], "unit_cycle": idle[1]}
+        self.rows: dict[str, dict[str, Any]] = {}
+        families = defaultdict(list)
+        for instruction in filter(toggles.has_own_unit, self._instructions):
+            is_alone = instruction.place or instruction.mnemonic == "mul"
+            families[instruction if is_alone else instruction.cost].append(instruction)
+        echoes = self._fit_core([*families.values()])
+        for family, echo in zip(families.values(), echoes, strict=True):
+            self._fit_family(family, echo)
+        for instruction in self._instructions:
+            if instruction.effects.stream:
+                self._fit_stream(instruction)
+
+    def _is(self, *instructions: Instruction) -> Any:
+        return np.array([kind in instructions for kind in self._kinds])
+
+    def _column(self, name: str) -> Floats:
+        return np.array([getattr(events, name) for events in self._events], float)
+
+    def _fit_core(self, families: list[list[Instruction]]) -> list[float]:
+        """Gives, for each family, what its unit's glitches cost the core for each pJ of its own."""
+        own = [self._own * self._is(*family) for family in families]
+        signals = self._activity[:, FIRST_SIGNAL:FIRST_OWN]
+        counts = [self._counts * self._is(i) for i in self._instructions]
+        extras = [self._column(name) for name in _EXTRAS.values()]
+        columns = np.column_stack([signals, *extras, self._beats, *own, *counts, self._rest])
+        sums = np.pad(columns, [(_RUN, _RUN - 1), (0, 0)]).cumsum(axis=0)
+        runs = sums[_RUN:] - sums[:-_RUN]
+        prices = iter(_solve(runs[:, :-1], runs[:, -1]).tolist())
+        self.signals = dict(zip(SIGNALS, prices, strict=False))
+        self.events |= zip(_EXTRAS, prices, strict=False)
+        self._core_beat = next(prices)
+        echoes = [next(prices) for _ in families]
+        toggled = signals @ list(self.signals.values())
+        for instruction, each in zip(self._instructions, prices, strict=True):
+            mine = self._is(instruction)
+            typical = toggled[mine].sum() / self._counts[mine].sum()
+            self.rows[instruction.mnemonic] = {"each": each, "typical": typical}
+        return echoes
+
+    def _fit_family(self, family: list[Instruction], echo: float) -> None:
+        mine, own = self._is(*family), self._activity[:, FIRST_OWN:]
+        columns = np.column_stack([own, *(self._counts * self._is(i) for i in family)])
+        prices = _solve(columns[mine], self._own[mine]) * (1 + echo)
+        for instruction, each in zip(family, prices[len(OWN) :], strict=True):
+            row, mine = self.rows[instruction.mnemonic], self._is(instruction)
+            row["each"] += each
+            row["typical"] += (own[mine] @ prices[: len(OWN)]).sum() / self._counts[mine].sum()
+            row["toggles"] = dict(zip(OWN, prices, strict=False))
+
+    def _fit_stream(self, instruction: Instruction) -> None:
+        mine = self._is(instruction)
+        parts = [toggles.stream_part(e.activity, self._lanes) for e in self._events]
+        counts = np.array([_padded(part[1:], len(STREAM)) for part in parts])[mine]
+        columns = np.column_stack([self._counts[mine], self._beats[mine], counts])
+        start, beat, *prices = _solve(columns, self._own[mine], power=1)
+        self.rows[instruction.mnemonic] |= {
+            "start": start,
+            "beat": beat + self._core_beat,
+            "typical_beat": (counts @ prices).sum() / self._beats[mine].sum(),
+            "toggles": dict(zip(STREAM, prices, strict=True)),
+        }
+
+
+def _padded(values: Sequence[float], size: int) -> list[float]:
+    return [*values, *[0.0] * size][:size]
+
+
+def _solve(columns: Floats, energies: Floats, power: float = 0.5) -> Floats:
+    """Noise is taken to grow with that power of the energy. A slight ridge settles ties.
+
+    Weights follow the fit so far: taken from the measurements, they would favour the low ones.
+    """
+    expected = np.ones(len(energies))
+    for _ in range(3):
+        weights = (expected + expected.mean() / 20 + 1e-9) ** -power
+        weighted = columns * weights[:, None]
+        scales = np.linalg.norm(weighted, axis=0) + 1e-12
+        system = np.vstack([weighted / scales, 0.003 * np.eye(len(scales))])
+        wanted = np.append(energies * weights, 0 * scales)
+        prices = nnls(system, wanted, maxiter=100 * len(scales))[0] / scales
+        expected = columns @ prices
+    return np.asarray(prices)

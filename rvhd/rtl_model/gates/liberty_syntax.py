@@ -1,0 +1,104 @@
+"""The syntax of a Liberty file: nested groups of attributes, and Boolean functions of pins."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+_COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|\\\r?\n|^\s*//[^\n]*", re.DOTALL | re.MULTILINE)
+_STATEMENT = re.compile(
+    r"""[\s;]*+(?:
+        (?P<close>\})
+      | (?P<name>\w++)\s*+(?:
+            :\s*+(?:"(?P<quoted>[^"]*+)"|(?P<plain>[^;\n}]*+))
+          | \((?P<arguments>(?:"[^"]*+"|[^")]++)*+)\)\s*+(?P<open>\{)?
+        )
+    )""",
+    re.VERBOSE,
+)
+
+
+@dataclass(slots=True)
+class Group:
+    kind: str
+    name: str
+    attributes: dict[str, str] = field(default_factory=dict)
+    groups: list[Group] = field(default_factory=list)
+
+    def all(self, kind: str) -> list[Group]:
+        return [group for group in self.groups if group.kind == kind]
+
+    def first(self, kind: str) -> Group | None:
+        return next((group for group in self.groups if group.kind == kind), None)
+
+
+def parse(text: str) -> Group:
+    """The `library` group. Raises ValueError."""
+    text = _COMMENT.sub(" ", text)
+    stack, position = [Group("", "")], 0
+    while found := _STATEMENT.match(text, position):
+        close, name, quoted, plain, arguments, opens = found.groups()
+        if close and len(stack) == 1:
+            break
+        position = found.end()
+        if close:
+            stack.pop()
+        elif opens:
+            group = Group(name, arguments.strip().strip('"'))
+            stack[-1].groups.append(group)
+            stack.append(group)
+        else:
+            stack[-1].attributes[name] = (quoted or plain or arguments or "").strip()
+    if rest := text[position:].strip("; \t\r\n"):
+        raise ValueError(f"cannot make sense of {rest[:40]!a}")
+    if len(stack) > 1:
+        raise ValueError(f"it ends inside the group {stack[-1].kind} {stack[-1].name!a}")
+    if (library := stack[0].first("library")) is None:
+        raise ValueError("it has no library group")
+    return library
+
+
+def numbers(text: str) -> list[float]:
+    return [float(word) for word in text.replace('"', " ").replace(",", " ").split()]
+
+
+def evaluate(function: str, pins: Mapping[str, int]) -> int:
+    """Apply a function to every bit of the pins' values at once."""
+    tokens = [*re.findall(r"\w+|\S", function), ""][::-1]
+
+    def either() -> int:
+        value = both()
+        while tokens[-1] in ("|", "+"):
+            tokens.pop()
+            value |= both()
+        return value
+
+    def both() -> int:
+        value = differing()
+        while tokens[-1] not in ("", ")", "|", "+"):  # neighbours need no operator
+            if tokens[-1] in ("&", "*"):
+                tokens.pop()
+            value &= differing()
+        return value
+
+    def differing() -> int:
+        value = operand()
+        while tokens[-1] == "^":
+            tokens.pop()
+            value ^= operand()
+        return value
+
+    def operand() -> int:
+        token = tokens.pop()
+        if token == "!":
+            return ~operand()
+        value = either() if token == "(" else {"0": 0, "1": -1, **pins}.get(token)
+        if value is None or (token == "(" and tokens.pop() != ")"):
+            raise ValueError(f"cannot make sense of the function {function!a}")
+        while tokens[-1] == "'":
+            tokens.pop()
+            value = ~value
+        return value
+
+    return either()

@@ -1,0 +1,96 @@
+"""The programs that a table is validated on. None of them takes part in the fit.
+
+Each first runs for longer than the default measures whole, so that the stretch compared with the
+gates is priced from samples, as most of a long run is.
+"""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from rvhd.isa import STANDARD_ISA, InstructionSet
+from rvhd.learn import Hardware, Settings, load_dataset
+from rvhd.learn.data import Array
+from rvhd.learn.kernel import OnlineHDKernel, kernel_path
+from rvhd.learn.tuning import choose_scaling
+from rvhd.program import Program
+from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.gates.validation import Case
+from rvhd.simulator import CostOptions, Host, Machine, load_program
+
+WARM_UP = 1_000_000
+#: Instructions of scalar code that the gates run.
+STRETCH = 6000
+_loaded = cache(load_program)
+
+
+def bundled_cases(design: Design) -> Iterator[Case]:
+    """Those that the design's core could run if it had all of RV32IM, and of Xhd if it has any."""
+    for data in ("small", "random"):
+        yield Case(f"matvec, {data}", partial(_matvec, design, data, False), None)
+    if design.has_streams:
+        for data in ("small", "random"):
+            yield Case(f"matvec_int8, {data}", partial(_matvec, design, data, True), None)
+    for bits, name in ((8, "integer"), (1, "binary")):
+        prepare = partial(_onlinehd, design, bits)
+        yield Case(f"OnlineHD, {name}, scalar", partial(prepare, True), None)
+        if design.has_streams:
+            yield Case(f"OnlineHD, {name}", partial(prepare, False), None)
+
+
+def program_case(design: Design, program: Program, isa: InstructionSet = STANDARD_ISA) -> Case:
+    """A stretch of a long program, or the start of a short one. It gets no input."""
+
+    def prepare(costs: CostOptions) -> Machine:
+        machine = _machine(design, program, isa, costs)
+        is_long = machine.run(WARM_UP).reason == "limit"
+        return machine if is_long else _machine(design, program, isa, costs)
+
+    return Case(Path(program.name).name, prepare, STRETCH)
+
+
+def _machine(design: Design, program: Program, isa: InstructionSet, costs: CostOptions) -> Machine:
+    host = Host(io.BytesIO(), io.BytesIO(), io.BytesIO())
+    return Machine(program, core=design.core, lanes=design.lanes, isa=isa, host=host, costs=costs)
+
+
+def _matvec(design: Design, data: str, is_int8: bool, costs: CostOptions) -> Machine:
+    name, rows, columns = ("matvec_int8", 24, 512) if is_int8 else ("matvec", 16, 32)
+    machine = _machine(design, _loaded(kernel_path(f"{name}.s")), STANDARD_ISA, costs)
+    dtype = np.int8 if is_int8 else np.int32
+    low, high = (0, 8) if data == "small" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    random = np.random.RandomState(1)
+    addresses = [machine.allocate(4 * rows * columns) for _ in range(3)]
+    while True:
+        for address, size in zip(addresses[1:], (rows * columns, columns), strict=True):
+            machine.write(address, random.randint(low, high, size).astype(dtype))
+        machine.prepare_call(name, *addresses, rows, columns)
+        if machine.instructions > WARM_UP // 8:
+            return machine
+        machine.run()
+
+
+@cache
+def _digits(settings: Settings) -> tuple[Array, Array]:
+    data = load_dataset("digits")
+    return choose_scaling(data, settings).rows(data.x_train), data.y_train
+
+
+def _onlinehd(design: Design, bits: int, is_scalar: bool, costs: CostOptions) -> Machine:
+    """About to encode and learn from new samples, some way into the first pass over the digits."""
+    settings = Settings(dim=128 if is_scalar else 1024, bits=bits, bandwidth=1.0)
+    rows, labels = _digits(settings)
+    hardware = Hardware(design.core, design.lanes, is_scalar, costs=costs)
+    kernel = OnlineHDKernel(rows.shape[1], 10, settings, hardware)
+    samples, learned = kernel.load(rows, labels), 60 if is_scalar else 300
+    kernel.bundle(samples, np.arange(20))
+    kernel.learn(samples, np.arange(20, learned), 8)
+    order = np.arange(learned, learned + (1 if is_scalar else 3), dtype=np.int32)
+    kernel.machine.write(samples.order, order)
+    kernel.machine.prepare_call("hd_train", samples.descriptor, samples.order, len(order), 8)
+    return kernel.machine

@@ -1,0 +1,104 @@
+"""A netlist that runs: set its inputs, clock it, read its outputs, and see what that cost."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rvhd.errors import RvhdError
+from rvhd.rtl_model.gates import native
+from rvhd.rtl_model.gates.library import PINS, Integers
+from rvhd.rtl_model.gates.netlist import sinks
+from rvhd.rtl_model.gates.static_timing import Annotated
+
+_EDGE_CAPACITY = 1 << 25
+
+
+class GateSimulator:
+    """Flip-flops and inputs start at zero. Each port is a run of little-endian 32-bit words."""
+
+    def __init__(self, annotated: Annotated) -> None:
+        netlist = self.netlist = annotated.netlist
+        count, clocked = len(netlist.cell), netlist.is_clocked
+        input_nodes, self.inputs = _words(netlist.inputs)
+        output_nodes, self.outputs = _words(netlist.outputs)
+        self.input_bytes = bytearray(len(input_nodes) // 8)
+        self.output_bytes = bytearray(len(output_nodes) // 8)
+        #: The energy of each of the netlist's units so far, in pJ, without `idle_energy`.
+        self.totals = np.zeros(len(netlist.units))
+        #: What each unit's cells on the ungated clock take every cycle.
+        self.idle_energy = np.bincount(netlist.unit, annotated.clock_energies, len(netlist.units))
+
+        nodes = np.zeros(count, native.NODE)
+        nodes["pins"], nodes["group"] = netlist.pins, netlist.unit
+        nodes["truth"], nodes["energies"] = netlist.by_node("truth"), annotated.energies
+        nodes["energies"][:2] = 0
+        nodes["delays"] = np.clip(np.rint(annotated.delays.max(axis=2) * 1000), 1, 0xFFFF)
+        order, starts = sinks(np.where(clocked[:, None], 0, netlist.pins))
+        nodes["first_sink"], nodes["last_sink"] = starts[:-1], starts[1:]
+
+        stored = np.flatnonzero(netlist.cell == netlist.library.flip_flop)
+        stored = stored[np.argsort(netlist.pins[stored, 1], kind="stable")]
+        gates, first, sizes = np.unique(netlist.pins[stored, 1], True, False, True)
+        enables = np.where(gates == 1, 1, netlist.pins[gates, 0])
+        arrays: dict[str, NDArray[Any]] = {
+            "nodes": nodes,
+            "states": self._first_states(nodes),
+            "sinks": (order // PINS).astype(np.int32),
+            "waiting": np.zeros(count // 64 + 1, np.uint64),
+            "edges": np.zeros(_EDGE_CAPACITY, np.int32),
+            "moved": np.zeros(count, np.int32),
+            "domains": np.stack([enables, gates, first, first + sizes], axis=1).astype(np.int32),
+            "stored": stored.astype(np.int32),
+            "inputs": np.frombuffer(self.input_bytes, np.uint32),
+            "inputs_seen": np.zeros(len(input_nodes) // 32, np.uint32),
+            "input_nodes": input_nodes,
+            "outputs": np.frombuffer(self.output_bytes, np.uint32),
+            "output_nodes": output_nodes,
+            "totals": self.totals,
+        }
+        arrays["edges"][0] = native.END
+        counts = [len(arrays[name]) for name in ("waiting", "domains", "inputs", "outputs")]
+        addresses = [arrays[name].ctypes.data for name in native.ARRAYS]
+        self._arrays = arrays
+        self._block = np.array([*addresses, *counts, _EDGE_CAPACITY], np.int64)
+        self._address = self._block.ctypes.data
+        self._settle = native.Settle(native.library()["settle"])
+        self.settle()
+
+    def __getitem__(self, output: str) -> int:
+        return int.from_bytes(self.output_bytes[self.outputs[output]], "little")
+
+    def __setitem__(self, input: str, value: int) -> None:
+        """It takes effect at the next `settle`."""
+        if place := self.inputs.get(input):
+            value &= (1 << len(self.netlist.inputs[input])) - 1
+            self.input_bytes[place] = value.to_bytes(place.stop - place.start, "little")
+
+    def settle(self, clock: bool = False) -> None:
+        """With `clock`, flip-flops first take what they saw before the inputs changed."""
+        if self._settle(self._address, clock):
+            raise RvhdError("the netlist makes more than 16 million edges in one cycle")
+
+    def _first_states(self, nodes: NDArray[Any]) -> NDArray[np.int32]:
+        states = np.zeros(len(nodes), np.int32)
+        states[1] = 1
+        for start, stop in pairwise(self.netlist.levels):
+            rows = (states[nodes["pins"][start:stop]] << np.arange(PINS)).sum(axis=1)
+            states[start:stop] = nodes["truth"][start:stop] >> rows & 1
+        return states
+
+
+def _words(ports: Mapping[str, Integers]) -> tuple[NDArray[np.int32], dict[str, slice]]:
+    """The node of each bit, padded to whole words, and the bytes of each port."""
+    nodes: list[int] = []
+    places = {}
+    for name, bits in ports.items():
+        start = len(nodes)
+        nodes += [*bits.tolist(), *[0] * (-len(bits) % 32)]
+        places[name] = slice(start // 8, len(nodes) // 8)
+    return np.array(nodes, np.int32), places

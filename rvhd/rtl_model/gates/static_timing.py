@@ -1,0 +1,109 @@
+"""Static timing, and what each edge of each net costs in time and energy.
+
+Loads are pin capacitances, without wires. Slews are the worst that any input can cause. The clock
+is ideal: it reaches every flip-flop at once, through a clock gate or not.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from rvhd.rtl_model.gates.library import IDEAL_SLEW, RISE, Floats, Integers
+from rvhd.rtl_model.gates.netlist import Netlist
+
+_NEVER = -1e9
+#: Inputs that a path reaches from outside the netlist: the outputs that cause them, and whether
+#: a memory access lies between.
+Returns = Mapping[str, tuple[Sequence[str], bool]]
+
+
+class Annotated:
+    """Arrays by node, then by input, then by edge."""
+
+    def __init__(self, netlist: Netlist) -> None:
+        self.netlist = netlist
+        self._tables, pins, count = netlist.library.tables, netlist.pins, len(netlist.cell)
+        capacitance = netlist.by_node("capacitance")
+        by_edge = (capacitance[..., edge].ravel() for edge in (0, 1))
+        self._loads = np.stack([np.bincount(pins.ravel(), c, count) for c in by_edge], axis=1)
+        self._slews = np.full((count, 2), IDEAL_SLEW)
+        #: By the input's edge and the output's.
+        self.delays = np.full((*pins.shape, 2, 2), _NEVER, np.float32)
+        delays, slews = netlist.by_node("delay"), netlist.by_node("slew")
+        stored = np.flatnonzero(netlist.cell == netlist.library.flip_flop)
+        for nodes in (stored, *self._levels()):
+            node, pin, cause, edge = np.nonzero(delays[nodes])
+            arcs = nodes[node], pin, cause, edge
+            slew = self._slews[pins[arcs[:2]], cause] if nodes is not stored else IDEAL_SLEW
+            load = self._loads[nodes[node], edge]
+            self.delays[arcs] = self._tables.at(delays[arcs], slew, load)
+            self._slews[nodes] = 0
+            np.maximum.at(
+                self._slews, (nodes[node], edge), self._tables.at(slews[arcs], slew, load)
+            )
+        self._stored = stored
+        self._add_energies()
+
+    def longest_paths(self, returns: Returns, through: Integers | None = None) -> list[float]:
+        """The longest path with no memory access on it, with one, and with two; 0 if there is none.
+
+        With `through`, only paths that pass one of these nodes count.
+        """
+        netlist, clocked = self.netlist, np.flatnonzero(self.netlist.is_clocked)
+        # By node, edge, whether the path has passed `through`, and its number of accesses.
+        arrival = np.full((len(netlist.cell), 2, 2, 3), _NEVER, np.float32)
+        marked = np.full(len(netlist.cell), through is None)
+        marked[[] if through is None else through] = True
+        arrival[self._stored, :, 0, 0] = self.delays[self._stored, 1, RISE]
+        for name, (causes, is_access) in returns.items():
+            if not causes:
+                arrival[netlist.inputs[name], :, 0, int(is_access)] = 0
+        arrival[marked, :, 1] = arrival[marked, :, 0]
+        setup = netlist.by_node("setup")[clocked, None, None, None]
+        while True:
+            for nodes in self._levels():
+                reached = arrival[netlist.pins[nodes]][:, :, :, None]
+                latest = (reached + self.delays[nodes][..., None, None]).max(axis=(1, 2))
+                latest[marked[nodes], :, 1] = latest[marked[nodes], :, 0]
+                arrival[nodes] = np.maximum(latest, _NEVER)
+            settled = True
+            for name, (causes, is_access) in returns.items():
+                if causes:
+                    asked = np.concatenate([netlist.outputs[cause] for cause in causes])
+                    answered = arrival[asked].max(axis=(0, 1))
+                    if is_access:
+                        answered = np.roll(answered, 1, axis=1)
+                        answered[:, 0] = _NEVER
+                    known = arrival[netlist.inputs[name]]
+                    settled &= not ((answered > known) & (answered >= 0)).any()
+                    arrival[netlist.inputs[name]] = np.maximum(known, answered)
+            if settled:
+                outputs = arrival[np.concatenate([*netlist.outputs.values()])]
+                ends = np.concatenate([arrival[netlist.pins[clocked, 0]] + setup, outputs])
+                return [max(float(end), 0.0) for end in ends[:, :, 1].max(axis=(0, 1))]
+
+    def _levels(self) -> list[Integers]:
+        return [np.arange(start, end) for start, end in pairwise(self.netlist.levels)]
+
+    def _add_energies(self) -> None:
+        netlist, pins, count = self.netlist, self.netlist.pins, len(self.netlist.cell)
+        clocked = netlist.is_clocked
+        slews = self._slews[pins].mean(axis=2)
+        slews[clocked, 1] = IDEAL_SLEW
+
+        def mean_edge(attribute: str, loads: Floats) -> Floats:
+            tables, energies = netlist.by_node(attribute), np.zeros((*pins.shape, 2))
+            node, pin, _ = used = np.nonzero(tables)
+            energies[used] = self._tables.at(tables[used], slews[node, pin], loads[node])
+            return np.asarray(energies.mean(axis=2))
+
+        charging = netlist.by_node("capacitance").mean(axis=2) * netlist.library.voltage**2 / 2
+        at_pins = charging + mean_edge("pin_energy", np.zeros(count))
+        at_nets = np.bincount(pins.ravel(), at_pins.ravel(), count)
+        #: For an edge of the output that each input causes, with all that it costs its sinks.
+        self.energies = mean_edge("energy", self._loads.mean(axis=1)) + at_nets[:, None]
+        #: For a cycle, by node: the cells that hang on the clock itself.
+        self.clock_energies = np.where(clocked & (pins[:, 1] < 2), 2 * at_pins[:, 1], 0.0)

@@ -1,0 +1,42 @@
+"""A cost table, and its comparison with the gates, as text for a terminal."""
+
+from collections.abc import Sequence
+from statistics import fmean
+
+from rvhd.rtl_model.gates.validation import LEVELS, Checked
+from rvhd.simulator.energy.table import CostTable
+from rvhd.simulator.summary import energy, printable, table
+
+
+def summarise_table(costs: CostTable) -> str:
+    entries = costs.entries
+    lanes = f"{costs.lanes}-bit lanes" if costs.lanes else "no hypervector unit"
+    units = [["unit", "area, µm²", "longest path, ns"]]
+    for name, unit in entries["units"].items():
+        units.append([name, f"{unit['area_um2']:,.0f}", f"{unit['delay_ns']:.2f}"])
+    units.append(["all", f"{costs.core_um2 + costs.unit_um2:,.0f}", f"{max(costs.paths_ns):.2f}"])
+    rows = [["instruction", "pJ", "and each beat"]]
+    for name, row in costs.rows.items():
+        each = costs.events["cycle"] + costs.events["unit_cycle"]
+        beat = f"{each + row.beat + row.typical_beat:.1f}" if row.beat else ""
+        rows.append([name, f"{each + row.each + row.typical + row.start:.1f}", beat])
+    heading = (
+        f"{costs.core} core, {lanes}, {costs.technology}, {costs.voltage:g} V: "
+        f"{entries['cells']:,} cells, {costs.leakage_uw:.3g} µW of leakage"
+    )
+    if not entries["clock_gating"]:
+        heading += "\nThe library has no clock gate, so every flip-flop is clocked in every cycle."
+    lines = "\n\n".join([table(rows), table(units), heading]).splitlines()
+    return "\n".join(map(printable, lines))
+
+
+def summarise_checks(checks: Sequence[Checked]) -> str:
+    rows = [["program", "cycles", "gates", "predicted", "counts", "default", "data"]]
+    for check in checks:
+        energies = energy(check.gates_pj), energy(check.model_pj["sampled"])
+        errors = (f"{check.error(level):+.1%}" for level in LEVELS)
+        rows.append([printable(check.name), f"{check.cycles:,}", *energies, *errors])
+    for name, combine in (("mean error", fmean), ("worst", max)):
+        errors = (f"{combine([abs(c.error(level)) for c in checks]):.1%}" for level in LEVELS)
+        rows.append([name, "", "", "", *errors])
+    return table(rows)

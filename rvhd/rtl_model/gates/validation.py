@@ -1,0 +1,74 @@
+"""Compares the logic energy that a cost table predicts with what the gates take."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from rvhd.errors import RvhdError
+from rvhd.rtl_model.gates import steps
+from rvhd.rtl_model.gates.bench import Bench
+from rvhd.rtl_model.gates.circuit import Circuit
+from rvhd.rtl_model.handover import memory_pages, state_writes
+from rvhd.simulator import CostOptions, Machine, Report
+from rvhd.simulator.energy.table import CostTable
+from rvhd.simulator.pricing import EnergyLevel
+
+LEVELS: tuple[EnergyLevel, ...] = ("counts", "sampled", "data")
+
+
+class Case(NamedTuple):
+    name: str
+    #: Gives a machine that stands where the comparison starts.
+    prepare: Callable[[CostOptions], Machine]
+    max_instructions: int | None
+
+
+class Checked(NamedTuple):
+    name: str
+    instructions: int
+    cycles: int
+    gates_pj: float
+    #: For each of `LEVELS`.
+    model_pj: dict[str, float]
+
+    def error(self, level: str) -> float:
+        return self.model_pj[level] / self.gates_pj - 1
+
+
+def logic_energy(report: Report) -> float:
+    """Switching in the core and the unit. Leakage is the same sum in the table as in the gates."""
+    return report.energy_split.core + report.energy_split.unit
+
+
+def gate_energy(circuit: Circuit, machine: Machine, max_instructions: int | None = None) -> float:
+    """Run the machine on, and the gates beside it. Gives their switching energy in pJ."""
+    runs = Bench(circuit).follow(machine, max_instructions)
+    return sum(float(run.energies.sum()) for run in runs)
+
+
+def validate(circuit: Circuit, table: CostTable, cases: Sequence[Case]) -> list[Checked]:
+    checked: list[Checked] = []
+    for case in cases:
+        circuit.progress("validation", len(checked), len(cases))
+        reports = {}
+        for level in LEVELS:
+            machine = case.prepare(CostOptions(level, table=table))
+            before, start = machine.report(), machine.instructions
+            outcome = machine.run(case.max_instructions)
+            if outcome.reason == "interrupt":
+                raise KeyboardInterrupt
+            if outcome.reason == "fault" or machine.instructions == start:
+                raise RvhdError(outcome.message or f"{case.name}: it ends before it is measured")
+            reports[level] = report = machine.report() - before
+        machine = case.prepare(CostOptions("counts", table=table))
+        state = hashlib.sha256(repr(state_writes(machine, circuit.design)).encode())
+        for address, page in memory_pages(machine):
+            state.update(address.to_bytes(4) + page)
+        key = "validated", circuit.identity, state.digest(), case.max_instructions
+        gates = steps.remembered(key, gate_energy, circuit, machine, case.max_instructions)
+        model = {str(level): logic_energy(report) for level, report in reports.items()}
+        checked.append(Checked(case.name, report.instructions, report.cycles, gates, model))
+    circuit.progress("validation", len(cases), len(cases))
+    return checked

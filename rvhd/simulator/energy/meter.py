@@ -1,0 +1,176 @@
+"""Counts toggles in windows of a run, and estimates each site's activity from them.
+
+A window is run by the tracing interpreter, whose records native code then reads. Windows start and
+end at exact instruction counts, so the result is the same however the program is run.
+"""
+
+import ctypes
+import hashlib
+import mmap
+import struct
+import sys
+from collections.abc import Iterator, Mapping
+from functools import cache
+from itertools import count
+from operator import sub
+from pathlib import Path
+from typing import NamedTuple
+
+from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, Instruction
+from rvhd.simulator.energy import meter_layout as at
+from rvhd.simulator.energy.toggles import FIRST_STREAM, PER_WIDTH, traits_of
+from rvhd.simulator.engine import jit, layout
+from rvhd.simulator.engine.engine import Engine, Runner
+from rvhd.simulator.engine.layout import Arena, Field
+from rvhd.simulator.engine.tally import Site, Tally
+
+#: For each site, weighted sums in the order of an activity.
+Samples = dict[Site, tuple[int, ...]]
+
+_NEVER = 1 << 62
+#: Instructions before a window that are followed but not counted, to give the first a predecessor.
+_WARM_UP = 16
+_SCALAR_ROW = struct.Struct(f"=II{FIRST_STREAM}q")
+_STREAM_ROW = struct.Struct(f"=8x{PER_WIDTH * len(LANE_WIDTHS)}q")
+_COUNT = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+
+
+class Sampling(NamedTuple):
+    """After the first `whole` instructions, a window now and then."""
+
+    whole: int = 1 << 16
+    window: int = 512
+    #: Windows lie apart by the instructions so far over `density`, but on average at most `gap`.
+    density: int = 32
+    gap: int = 1 << 23
+    #: About how many 64-byte pieces of a longer vector are looked at.
+    chunks: int = 16
+
+    def stretches(self) -> Iterator[tuple[int, int | None]]:
+        """Where each ends, and its weight: None if it is skipped."""
+        done = self.whole
+        yield done, 1
+        for number in count() if self.window else ():
+            weight = max(min(done // self.density, self.gap) // self.window, 2)
+            # A window falls anywhere in the stretch that it stands for, lest it follow a loop.
+            room = (weight - 1) * self.window - _WARM_UP
+            start = done + (number * 0x9E3779B9 % (1 << 32) * room >> 32)
+            yield start, None
+            yield start + _WARM_UP, 0
+            yield start + _WARM_UP + self.window, weight
+            done += weight * self.window
+        yield _NEVER, None
+
+
+SAMPLINGS = {
+    "sampled": Sampling(),
+    "data": Sampling(whole=_NEVER, chunks=_NEVER),
+    "counts": Sampling(whole=0, window=0),
+}
+
+
+class Meter:
+    def __init__(self, arena: Arena, engine: Engine, sampling: Sampling) -> None:
+        self._base, self._control, self._engine = arena.base, arena.control, engine
+        self._registers = arena.view(layout.REGISTERS, 128)
+        self._sampling, self._stretches = sampling, sampling.stretches()
+        self._memory: mmap.mmap | None = None
+        self.is_exhaustive = sampling.whole == _NEVER
+        #: The instruction count at which `next_stretch` is due, and what holds until then.
+        self.until, self.is_counting = 0, False
+
+    def next_stretch(self) -> None:
+        while self.until <= self._control.instructions:
+            self.until, weight = next(self._stretches)
+            self.is_counting = weight is not None and self.until > 0
+            if self.is_counting:
+                self._set(at.WEIGHT, weight or 0)
+
+    def run(self, fuel: int, is_traced: bool) -> int:
+        """As a `Runner`. A trace has a buffer of its own, which is shared."""
+        control, memory = self._control, self._memory
+        assert memory is not None
+        memory[at.REGISTERS : at.REGISTERS + 128] = self._registers
+        if not is_traced:
+            control.record, control.unwatched_records = self._address + at.RECORDS, 1
+        start, control.meter = control.record, self._address
+        try:
+            return self._runner(self._base, fuel if fuel < at.BATCH else at.BATCH)
+        finally:
+            control.meter = control.unwatched_records = 0
+            self._count(self._address, start, control.record)
+
+    def samples(self) -> Samples:
+        if (memory := self._memory) is None:
+            return {}
+        instructions: list[Instruction] = list(self._engine.isa)
+        scalars, streams = Samples(), Samples()
+        (rows,) = struct.unpack_from("=q", memory, at.ROW_COUNT.offset)
+        for start in range(at.ROWS + at.ROW_SIZE, at.ROWS + (rows + 1) * at.ROW_SIZE, at.ROW_SIZE):
+            row = _SCALAR_ROW.unpack_from(memory, start)
+            site = row[0] & -4, instructions[row[1]]
+            if row[0] & at.STREAM_KEY:
+                streams[site] = _STREAM_ROW.unpack_from(memory, start)
+            elif row[2]:
+                scalars[site] = row[2:]
+        for site, sums in scalars.items():
+            if site[1] and site[1].effects.stream:
+                scalars[site] = sums + streams.get(site, (0,) * PER_WIDTH * len(LANE_WIDTHS))
+        return scalars
+
+    def _set(self, field: Field, value: int) -> None:
+        struct.pack_into("=q", self._memory or self._open(), field.offset, value)
+
+    def _open(self) -> mmap.mmap:
+        no_reserve = 0x4000 if sys.platform == "linux" else 0
+        memory = mmap.mmap(-1, at.SIZE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
+        self._memory, self._address = memory, ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        library = _library()
+        self._count = _COUNT(library["count"])
+        self._runner: Runner = self._engine.tracing_runner()
+        self._set(at.MAX_CHUNKS, self._sampling.chunks)
+        self._set(at.SEE_SOURCES, library["see_sources"])
+        self._set(at.SEE_RESULT, library["see_result"])
+        traits = [traits_of(instruction) for instruction in self._engine.isa]
+        struct.pack_into(f"={len(traits)}I", memory, at.TRAITS, *traits)
+        return memory
+
+
+def estimate(tally: Tally, samples: Mapping[Site, tuple[int, ...]]) -> None:
+    """Give each sampled site the activity that its samples' mean implies for its exact counts."""
+    for site, events in tally.items():
+        sums, instruction = samples.get(site), site[1]
+        events.activity = ()
+        if not sums or not instruction or not events.count:
+            continue
+        scale = events.count / sums[0]
+        activity: list[float] = [events.count, *(total * scale for total in sums[1:FIRST_STREAM])]
+        if stream := instruction.effects.stream:
+            for index, lanes in enumerate(LANE_WIDTHS):
+                seen, *part = sums[FIRST_STREAM + index * PER_WIDTH :][:PER_WIDTH]
+                beats = events.lines(stream.widest, lanes) if seen else 0
+                activity += [beats, *(total * (beats / (seen or 1)) for total in part)]
+        events.activity = tuple(activity)
+
+
+def samples_between(earlier: Samples, later: Samples) -> Samples:
+    """A site that has no sample in between keeps all that it has."""
+    return {
+        site: tuple(map(sub, sums, earlier[site])) if earlier.get(site, sums)[0] < sums[0] else sums
+        for site, sums in later.items()
+    }
+
+
+@cache
+def _library() -> jit.Library:
+    def make() -> bytes:
+        from rvhd.simulator.energy.meter_code import meter_module
+
+        return jit.compile_module(meter_module(), "full")
+
+    sources = (
+        Path(__file__).with_name(f"{n}.py") for n in ("meter_code", "meter_layout", "toggles")
+    )
+    digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
+    exports = ("count", "see_sources", "see_result")
+    return jit.cached_library(jit.cache_key(STANDARD_ISA, "meter", digest), make, exports)

@@ -1,0 +1,124 @@
+"""What is counted about the data that an instruction handles. A cost table prices each count.
+
+The counts mirror the cores' busiest nets, but depend on neither core nor lane width, so one run can
+be priced for all. A site's activity is a tuple: how many executions it covers, `SIGNALS`, `OWN`,
+and for a stream the beats that it covers and `STREAM`, at each lane width.
+"""
+
+from enum import IntFlag
+
+from rvhd.isa import LANE_WIDTHS, Instruction
+
+#: Bits that differ from the previous instruction's.
+HELD = (
+    "word",
+    "read_port1",
+    "read_port2",
+    "operand1",
+    "operand2",
+    "addend",
+    "carries",
+    "sum",
+    "unlatched_addend",  # in the single-cycle core, whose adder sees the read ports
+    "unlatched_carries",
+    "computed",
+    "written",
+    "loaded",
+)
+#: Nets that fall back to zero after use. An instruction pays for the bits that it raises.
+ISOLATED = ("kind", "result", "address", "to_left", "to_right", "shifted")
+#: Bits that are set.
+DIRECT = ("overwritten", "selects", "selected", "flushed_word", "flushed_read")
+#: Bits of the sum that flip and flip back: in the pipeline, in the single-cycle core, and there on
+#: the way to a register.
+GLITCHES = ("glitches", "unlatched_glitches", "written_glitches")
+SIGNALS = (*HELD, *ISOLATED, *DIRECT, *GLITCHES)
+
+#: For an instruction with a unit of its own, products of measures of its operands a and b: `ones`,
+#: `edges` (neighbouring bits that differ), `length`, `size` (the length without sign bits), `any`
+#: (not zero), and `raised` (ones that the previous instruction did not leave there).
+OWN = (
+    "raised_a",
+    "raised_b",
+    "ones_a*ones_b",
+    "ones_a*length_b",
+    "length_a*ones_b",
+    "length_a*length_b",
+    "edges_a*ones_b",
+    "ones_a*edges_b",
+    "edges_a*edges_b",
+    "size_a*size_b",
+    "size_a*any_b",
+    "any_a*size_b",
+    "size_a*size_a*any_b",
+    "excess*size_b",  # by how much a is longer than b
+    "excess*any_b",
+    "any_a*any_b",
+    "ones_result",
+    "size_result",
+)
+#: For a stream, in bits.
+STREAM = (
+    "a",  # that differ from one line of a vector to the next
+    "b",
+    "out",
+    "root_a",  # the geometric mean of `a` and all bits, since glitches saturate
+    "root_b",
+    "both",  # `a` times the share of b that toggles
+    "crossed",  # each source's toggles times the other's share of ones
+    "crossed_twice",  # that again times its own share of all bits
+    "crossed_edges",  # each source's toggles times the other's share of edges
+    "scaled",  # the last source's toggles times the scalar operand's share of ones
+    "signs_a",  # toggles of the top bit of a byte
+    "signs_b",
+    "crossed_signs",  # those times the other source's share of ones
+    "edges_a",
+    "edges_b",
+)
+
+FIRST_SIGNAL = 1
+FIRST_OWN = FIRST_SIGNAL + len(SIGNALS)
+FIRST_STREAM = FIRST_OWN + len(OWN)
+PER_WIDTH = 1 + len(STREAM)
+
+Activity = tuple[float, ...]
+
+
+_SUBTRACTING = {"sub", "slt", "slti", "sltu", "sltiu", "blt", "bge", "bltu", "bgeu"}
+_SHIFTING = {"sll", "slli", "srl", "srli", "sra", "srai"}
+
+
+class Traits(IntFlag):
+    READS_RS1, READS_RS2, WRITES, LOADS, STORES, SUBTRACTS, SHIFTS = (1 << bit for bit in range(7))
+    IMMEDIATE, LEFTWARDS, OWN_UNIT, STREAMS, JUMPS, ADDS = (1 << bit for bit in range(7, 13))
+
+
+def traits_of(instruction: Instruction) -> int:
+    effects, operands = instruction.effects, {operand.name for operand in instruction.operands}
+    has = {
+        Traits.READS_RS1: "rs1" in effects.reads,
+        Traits.READS_RS2: "rs2" in effects.reads,
+        Traits.WRITES: effects.writes,
+        Traits.LOADS: effects.access and effects.access.stored is None,
+        Traits.STORES: effects.access and effects.access.stored is not None,
+        Traits.SUBTRACTS: instruction.mnemonic in _SUBTRACTING,
+        Traits.SHIFTS: instruction.mnemonic in _SHIFTING,
+        Traits.IMMEDIATE: operands & {"imm12", "offset12", "shamt"},
+        Traits.LEFTWARDS: instruction.mnemonic in ("sll", "slli"),
+        Traits.OWN_UNIT: has_own_unit(instruction),
+        Traits.STREAMS: effects.stream,
+        Traits.JUMPS: effects.jump,
+        Traits.ADDS: instruction.mnemonic in ("add", "addi", "sub"),
+    }
+    return sum(trait for trait, holds in has.items() if holds)
+
+
+def has_own_unit(instruction: Instruction) -> bool:
+    is_users = instruction.place is not None and not instruction.effects.stream
+    return is_users or instruction.cost in ("mul", "div")
+
+
+def stream_part(activity: Activity, lanes: int) -> Activity:
+    """The beats covered, then `STREAM`."""
+    start = FIRST_STREAM + PER_WIDTH * LANE_WIDTHS.index(lanes)
+    return activity[start : start + PER_WIDTH]
