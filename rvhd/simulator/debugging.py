@@ -1,4 +1,7 @@
-"""Breakpoints and watchpoints. Both stop a run before the instruction, and change no count."""
+"""Breakpoints and watchpoints. Both stop a run before the instruction, and change no count.
+
+What a host call writes is known only once it has, so that stops the run after the call.
+"""
 
 from collections.abc import Callable, Iterator, MutableSet
 from typing import Literal, NamedTuple
@@ -57,7 +60,7 @@ class Watchpoint(NamedTuple):
 
 
 class Watchpoints:
-    """They see loads, stores and streams, but not what a host call writes."""
+    """They see loads, stores and streams, and what a host call writes."""
 
     def __init__(self, memory: Memory, resolve: Callable[[int | str], int]) -> None:
         self._memory = memory
@@ -65,6 +68,8 @@ class Watchpoints:
         self._points: list[Watchpoint] = []
         #: The watchpoint that last stopped a run, and the first of its bytes that was at stake.
         self.hit: tuple[Watchpoint, int] | None = None
+        #: The same for writes from Python, since this was last cleared.
+        self.written: tuple[Watchpoint, int] | None = None
 
     def add(self, where: int | str, size: int = 4, kind: Kind = "write") -> None:
         point = Watchpoint(self._resolve(where), size, kind)
@@ -87,12 +92,19 @@ class Watchpoints:
         return iter(self._points.copy())
 
     def stops(self, address: int, size: int, is_store: bool) -> bool:
+        found = self._find(address, size, is_store)
+        self.hit = found or self.hit
+        return found is not None
+
+    def note_write(self, address: int, size: int) -> None:
+        self.written = self.written or self._find(address, size, True)
+
+    def _find(self, address: int, size: int, is_store: bool) -> tuple[Watchpoint, int] | None:
         for point in self._points:
             wanted = point.kind == "access" or (point.kind == "write") == is_store
             if wanted and point.address < address + size and address < point.address + point.size:
-                self.hit = point, max(address, point.address)
-                return True
-        return False
+                return point, max(address, point.address)
+        return None
 
     def _mark(self, point: Watchpoint) -> None:
         for mark in _MARKS[point.kind]:

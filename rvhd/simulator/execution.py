@@ -10,8 +10,9 @@ from typing import Protocol
 
 from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH
 from rvhd.isa.csrs import Cause
-from rvhd.simulator import records
+from rvhd.simulator import interrupts, records
 from rvhd.simulator.debugging import Watchpoints
+from rvhd.simulator.energy.meter import Meter
 from rvhd.simulator.engine import layout
 from rvhd.simulator.engine.engine import Engine, Runner
 from rvhd.simulator.engine.layout import Arena, Exit
@@ -40,7 +41,7 @@ class Reached(Exception):
 
 
 class Watched(Exception):
-    """The next instruction would touch a watchpoint."""
+    """The next instruction would touch a watchpoint, or a host call has just written to one."""
 
 
 class StreamTooLong(Exception):
@@ -69,6 +70,7 @@ class Executor:
         host: Host,
         timing: Timing,
         watchpoints: Watchpoints,
+        meter: Meter,
     ) -> None:
         self._base, self._control = arena.base, arena.control
         self._memory = memory
@@ -81,6 +83,7 @@ class Executor:
         self._last_trap = -1
         self._registers, self._state = Registers(arena), ExtensionState(arena, engine.isa)
         self._watchpoints = watchpoints
+        self._meter = meter
         #: The pc and instruction count at which such a stop has been reported, and is now passed.
         self.passing_breakpoint = self.passing_watchpoint = (-1, -1)
         self.runner: Runner = engine.run
@@ -88,14 +91,24 @@ class Executor:
 
     def run_until(self, instructions: int) -> None:
         """Run until this many instructions have retired in all, or something raises."""
-        control, base = self._control, self._base
-        while (done := control.instructions) < instructions:
+        try:
+            self._run_slices(instructions)
+        except ProgramExit:
+            interrupts.release()  # there is nothing left to interrupt
+            raise
+        finally:
+            if interrupts.release():
+                raise KeyboardInterrupt
+
+    def _run_slices(self, instructions: int) -> None:
+        control, ctrl_c = self._control, interrupts.state
+        while (done := control.instructions) < instructions and not ctrl_c.is_waiting:
             if done >= self._slice_end:
                 self._slice_end = done + min(max(done, _SHORTEST_SLICE), _LONGEST_SLICE)
                 self._host.flush()
                 self._poll()
             end = self._slice_end
-            reason = self.runner(base, (end if end < instructions else instructions) - done)
+            reason = self._run(done, (end if end < instructions else instructions) - done)
             if reason == _SYSTEM:
                 self._system()
             else:
@@ -103,7 +116,17 @@ class Executor:
 
     def advance(self, fuel: int) -> None:
         """Run at most `fuel` instructions, but stop after the first that needs Python."""
-        self._handle(self.runner(self._base, fuel))
+        self._handle(self._run(self._control.instructions, fuel))
+
+    def _run(self, done: int, fuel: int) -> int:
+        meter = self._meter
+        if done >= meter.until:
+            meter.next_stretch()
+        if done + fuel > meter.until:
+            fuel = meter.until - done
+        if meter.is_counting:
+            return meter.run(fuel, self.observer is not None)
+        return self.runner(self._base, fuel)
 
     def _step_undecoded(self) -> None:
         """Run the one instruction at pc, and leave it undecoded."""
@@ -118,13 +141,16 @@ class Executor:
             slots.forget(pc)
 
     def _poll(self) -> None:
-        if self.observer:  # a trace has no use for translations
+        interrupts.hold()
+        if self.observer or self._meter.is_exhaustive:  # neither has any use for translations
             self._control.attention = 0
         else:
             self._engine.poll()
 
     def _handle(self, reason: int) -> None:
         control = self._control
+        if reason > _SYSTEM:
+            interrupts.hold()
         match reason:
             case Exit.UNDECODED:
                 self._decode(control.pc)
@@ -154,6 +180,7 @@ class Executor:
         is_stop = pc in engine.stops
         if is_stop and self.passing_breakpoint != (pc, self._control.instructions):
             raise Reached
+        interrupts.hold()
         if not self._can_fetch(pc):
             return
         is_final = is_self_jump(engine.peek(pc), pc)
@@ -177,6 +204,7 @@ class Executor:
         return False
 
     def _system(self) -> None:
+        interrupts.hold()
         control = self._control
         pc = control.pc
         decoded, _, slot = self._engine.slots.decoded[pc]
@@ -196,7 +224,7 @@ class Executor:
         elif action == "mret":
             following = self._csrs.leave_trap()
 
-        ending = None
+        ending = self._watchpoints.written = None
         try:
             if service and self.observer:
                 self.observer.call_host(service)
@@ -213,6 +241,9 @@ class Executor:
         control.pc = following
         if ending:
             raise ending
+        if written := self._watchpoints.written:
+            self._watchpoints.hit = written
+            raise Watched
 
     def _watched_access(self, is_store: bool) -> None:
         """Stop for a watchpoint, or let the instruction through and act on what it wrote."""
@@ -226,7 +257,7 @@ class Executor:
             raise Watched
         control.ignore_watches = 1
         try:
-            reason = self.runner(self._base, 1)
+            reason = self._run(control.instructions, 1)
         finally:
             control.ignore_watches = 0
         address, size, is_store = accesses[-1]

@@ -7,28 +7,41 @@ lines, even for assembly source. It can read no other host file.
 import os
 import re
 import socket
+import time
 from collections.abc import Callable
 from functools import cached_property
+from html import escape as escape_xml
 from pathlib import Path
 
 from rvhd.errors import RvhdError
-from rvhd.isa import REGISTER_NAMES
-from rvhd.isa.csrs import CSRS
+from rvhd.isa import REGISTER_NAMES, InstructionSet
+from rvhd.isa.csrs import CSRS, Cause
 from rvhd.simulator.debugging import Kind
 from rvhd.simulator.gdb_packets import MAX_PACKET, Connection, escape
 from rvhd.simulator.machine import Machine
 from rvhd.simulator.stops import INTERRUPT_STATUS, Outcome
 from rvhd.simulator.summary import delay, energy, summarise
 
-_PC, _FIRST_CSR = 32, 65
+_PC, _FIRST_CSR, _FIRST_STATE = 32, 65, 0x2000
 _SHOWN_CSRS = {
     _FIRST_CSR + c.number: c for c in CSRS.values() if c.writable or c.reset or c.counter
 }
 _WATCH_KINDS: dict[str, Kind] = {"2": "write", "3": "read", "4": "access"}
 _WATCH_NAMES = {"write": "watch", "read": "rwatch", "access": "awatch"}
-_SIGINT, _SIGILL, _SIGTRAP, _SIGSEGV, _SIGXCPU = 2, 4, 5, 11, 24
-#: Instructions between looks for a Ctrl-C from the debugger.
-_SLICE = 20_000_000
+_SIGINT, _SIGILL, _SIGTRAP, _SIGBUS, _SIGSEGV, _SIGSYS, _SIGXCPU = 2, 4, 5, 10, 11, 12, 24
+#: By `mcause`. Any other fault is a host call's.
+_SIGNALS: dict[int | None, int] = {
+    Cause.ILLEGAL_INSTRUCTION: _SIGILL,
+    Cause.BREAKPOINT: _SIGTRAP,
+    **dict.fromkeys((Cause.FETCH_FAULT, Cause.LOAD_FAULT, Cause.STORE_FAULT), _SIGSEGV),
+    **dict.fromkeys(
+        (Cause.MISALIGNED_FETCH, Cause.MISALIGNED_LOAD, Cause.MISALIGNED_STORE), _SIGBUS
+    ),
+}
+#: Instructions between looks for a Ctrl-C. Host calls are slow, so the time taken decides.
+_SHORTEST_SLICE, _LONGEST_SLICE, _SLICE_SECONDS = 1 << 10, 1 << 22, 0.05
+#: And cycles of streams.
+_SLICE_BEATS = 1 << 24
 _MONITOR_HELP = """\
 monitor cycles              instructions, cycles and delay so far
 monitor energy              energy so far
@@ -68,15 +81,18 @@ class _Session:
         self._limit = None if max_instructions is None else machine.instructions + max_instructions
         self._status = f"T{_SIGTRAP:02x}thread:1;"
         self._is_detached = False
+        #: Where the run stands on an `ebreak`, or has just returned from a watched host call.
+        self._ebreak: int | None = None
+        self._past_watched_call: int | None = None
         self._file_name = f"/{Path(machine.program.name).stem}.elf".encode()
         self._handlers: list[tuple[str, Callable[..., str | bytes]]] = [
             (r"\?", lambda: self._status),
             (r"g", lambda: "".join(self._register(f"{n:x}") for n in range(_PC + 1))),
             (r"G(\w+)", self._set_registers),
             (r"p(\w+)", self._register),
-            (r"P(\w+)=(\w{8})", self._set_register),
+            (r"P(\w+)=(\w{8}|\w{16})", self._set_register),
             (r"m(\w+),(\w+)", self._read),
-            (r"M(\w+),\w+:(\w*)", self._write),
+            (r"M(\w+),(\w+):(\w*)", self._write),
             (r"([Zz])([0-4]),(\w+),(\w+)", self._change_point),
             (r"vCont\?", lambda: "vCont;c;C;s;S"),
             (r"vCont;([cCsS]).*", self._resume),
@@ -113,6 +129,7 @@ class _Session:
             machine.breakpoints.clear()
             for point in machine.watchpoints:
                 machine.watchpoints.discard(*point)
+            self._pass_ebreak()
             return machine.run(self._allowance())
         if machine.outcome and (
             machine.outcome.reason in ("exit", "fault") or self._allowance() == 0
@@ -125,7 +142,7 @@ class _Session:
             if found := re.fullmatch(pattern, packet, re.DOTALL):
                 try:
                     return handler(*found.groups())
-                except (RvhdError, ValueError, KeyError, OverflowError):
+                except (RvhdError, ValueError, LookupError, OverflowError):
                     return "E01"
         return ""
 
@@ -141,6 +158,9 @@ class _Session:
 
     def _register(self, number: str) -> str:
         machine, index = self._machine, int(number, 16)
+        if index >= _FIRST_STATE:
+            state = machine.isa.states[index - _FIRST_STATE]
+            return machine.state[state.name].to_bytes(_bits(state.width) // 8, "little").hex()
         if index > _PC:
             value = machine.csrs[_SHOWN_CSRS[index].name]
         else:
@@ -150,7 +170,9 @@ class _Session:
     def _set_register(self, number: str, digits: str) -> str:
         machine, index = self._machine, int(number, 16)
         value = int.from_bytes(bytes.fromhex(digits), "little")
-        if index > _PC:
+        if index >= _FIRST_STATE:
+            machine.state[machine.isa.states[index - _FIRST_STATE].name] = value
+        elif index > _PC:
             machine.csrs[_SHOWN_CSRS[index].name] = value
         elif index == _PC:
             machine.pc = value
@@ -164,11 +186,14 @@ class _Session:
         return "OK"
 
     def _read(self, address: str, size: str) -> str:
-        return self._machine.memory.read(
-            int(address, 16), min(int(size, 16), MAX_PACKET // 2)
-        ).hex()
+        """As much as exists."""
+        memory, start = self._machine.memory, int(address, 16)
+        room = next((area.stop - start for area in memory.ranges if start in area), 1)
+        return memory.read(start, min(int(size, 16), room, MAX_PACKET // 2)).hex()
 
-    def _write(self, address: str, digits: str) -> str:
+    def _write(self, address: str, size: str, digits: str) -> str:
+        if len(digits) != 2 * int(size, 16):
+            return "E01"
         self._machine.memory.write(int(address, 16), bytes.fromhex(digits))
         return "OK"
 
@@ -196,18 +221,33 @@ class _Session:
         if action in "CS" and has_failed:
             self._connection.send(f"X{self._status[1:3]}".encode())
             raise _Finished
-        outcome = self._step() if action in "sS" else self._continue()
+        # GDB takes a watchpoint to stop before the access, and steps once to have it made.
+        is_stepped = self._pass_ebreak() or self._past_watched_call == machine.pc
+        self._past_watched_call = None
+        if action in "cC":
+            outcome = self._continue()
+        elif is_stepped or self._allowance() == 0:
+            outcome = machine.run(0)
+        else:
+            outcome = machine.step(watching=True)
         if outcome.reason == "exit":
             self._connection.send(b"W%02x" % (outcome.exit_code & 0xFF))
             raise _Finished
         signal, details = _SIGTRAP, ""
-        if outcome.reason == "fault" or self._allowance() == 0:
+        if outcome.reason == "fault":
+            signal = _SIGNALS.get(machine.fault_trap[0] if machine.fault_trap else None, _SIGSYS)
+            if signal == _SIGTRAP:
+                self._ebreak, machine.outcome = machine.pc, None
+            else:
+                self._print(outcome.message + "\n")
+        elif self._allowance() == 0:
             self._print(outcome.message + "\n")
-            signal = _SIGILL if ": fault: illegal instruction" in outcome.message else _SIGSEGV
-            signal = signal if outcome.reason == "fault" else _SIGXCPU
+            signal = _SIGXCPU
         elif outcome.reason == "watchpoint" and machine.watchpoints.hit:
             point, where = machine.watchpoints.hit
             details = f"{_WATCH_NAMES[point.kind]}:{where:x};"
+            if machine.watchpoints.hit is machine.watchpoints.written:
+                self._past_watched_call = machine.pc
         elif outcome.reason == "breakpoint":
             details = "swbreak:;"
         elif action in "cC":
@@ -215,13 +255,23 @@ class _Session:
         self._status = f"T{signal:02x}thread:1;{details}"
         return self._status
 
-    def _step(self) -> Outcome:
-        return self._machine.run(0 if self._allowance() == 0 else 1)
+    def _pass_ebreak(self) -> bool:
+        """The program's own `ebreak` is a breakpoint. It is skipped at no cost."""
+        if self._ebreak != self._machine.pc:
+            return False
+        self._machine.pc, self._ebreak = self._machine.pc + 4, None
+        return True
 
     def _continue(self) -> Outcome:
+        count = _SHORTEST_SLICE
         while True:
-            allowance = self._allowance()
-            outcome = self._machine.run(_SLICE if allowance is None else min(_SLICE, allowance))
+            allowance, done, start = self._allowance(), self._machine.instructions, time.monotonic()
+            with self._machine.limiting_beats(_SLICE_BEATS):
+                outcome = self._machine.run(count if allowance is None else min(count, allowance))
+            if outcome.reason == "limit" and self._machine.instructions == done and allowance != 0:
+                outcome = self._machine.run(1)  # a stream that is longer than a slice
+            is_quick = time.monotonic() - start < _SLICE_SECONDS
+            count = min(2 * count, _LONGEST_SLICE) if is_quick else max(count // 8, _SHORTEST_SLICE)
             if (
                 outcome.reason != "limit"
                 or self._allowance() == 0
@@ -269,7 +319,7 @@ class _Session:
         return elf_bytes(program)
 
     def _transfer(self, kind: str, offset: str, size: str) -> bytes:
-        whole = self._file_name if kind == "exec-file" else _describe_target().encode()
+        whole = self._file_name if kind == "exec-file" else _describe_target(self._machine.isa)
         start, end = int(offset, 16), int(offset, 16) + int(size, 16)
         return (b"m" if end < len(whole) else b"l") + escape(whole[start:end])
 
@@ -288,7 +338,11 @@ _FEATURES = (
 )
 
 
-def _describe_target() -> str:
+def _bits(width: int) -> int:
+    return 32 if width <= 32 else 64
+
+
+def _describe_target(isa: InstructionSet) -> bytes:
     def feature(name: str, registers: dict[int, str]) -> str:
         types = {"pc": "code_ptr", "ra": "code_ptr", "sp": "data_ptr", "gp": "data_ptr"}
         listed = "".join(
@@ -298,8 +352,15 @@ def _describe_target() -> str:
         return f'<feature name="org.gnu.gdb.riscv.{name}">{listed}</feature>'
 
     csrs = {number: csr.name for number, csr in sorted(_SHOWN_CSRS.items())}
+    # With a prefix, so that no name can hide one of the core's registers.
+    states = "".join(
+        f'<reg name="x_{escape_xml(state.name)}" bitsize="{_bits(state.width)}" '
+        f'regnum="{n}" type="uint{_bits(state.width)}" group="extension"/>'
+        for n, state in enumerate(isa.states, _FIRST_STATE)
+    )
     return (
         '<?xml version="1.0"?><!DOCTYPE target SYSTEM "gdb-target.dtd"><target version="1.0">'
         "<architecture>riscv:rv32</architecture><osabi>none</osabi>"
-        f"{feature('cpu', dict(enumerate((*REGISTER_NAMES, 'pc'))))}{feature('csr', csrs)}</target>"
-    )
+        f"{feature('cpu', dict(enumerate((*REGISTER_NAMES, 'pc'))))}{feature('csr', csrs)}"
+        f'<feature name="rvhd.extensions">{states}</feature></target>'
+    ).encode()

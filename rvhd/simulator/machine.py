@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
@@ -14,6 +16,8 @@ from rvhd.isa.stamps import check_stamps
 from rvhd.program import Program
 from rvhd.simulator.accounts import Report
 from rvhd.simulator.debugging import Breakpoints, Watchpoints
+from rvhd.simulator.energy.footprint import footprint, image_footprint
+from rvhd.simulator.energy.meter import Meter, estimate
 from rvhd.simulator.engine import layout
 from rvhd.simulator.engine.engine import Engine, EngineChoice
 from rvhd.simulator.execution import Executor, Reached, StreamTooLong, UnhandledTrap, Watched
@@ -21,7 +25,7 @@ from rvhd.simulator.functions import function_starts
 from rvhd.simulator.hart import WORD, CsrFile, ExtensionState, Registers, to_signed
 from rvhd.simulator.host import Host
 from rvhd.simulator.memory import STACK_TOP, Memory
-from rvhd.simulator.pricing import Pricing
+from rvhd.simulator.pricing import CostOptions, Pricing
 from rvhd.simulator.stops import (
     FAULT_STATUS,
     INTERRUPT_STATUS,
@@ -64,6 +68,7 @@ class Machine:
         isa: InstructionSet = STANDARD_ISA,
         engine: EngineChoice = "auto",
         host: Host | None = None,
+        costs: CostOptions | None = None,
     ) -> None:
         if lanes not in LANE_WIDTHS:
             raise RvhdError(f"lanes must be one of {', '.join(map(str, LANE_WIDTHS))}, not {lanes}")
@@ -72,10 +77,17 @@ class Machine:
         check_stamps(program.name, program.stamps, isa)
         self.program, self.isa, self.lanes = program, isa, lanes
         self.timing = load_timing(core)
-        self.pricing = Pricing(self.timing, lanes)
+        #: With an SRAM for the image alone; a report's has room for all that the run has used.
+        self.pricing = Pricing(
+            self.timing, lanes, isa, costs or CostOptions(), image_footprint(program)
+        )
+        if self.pricing.options.table is not None:
+            _ = self.pricing.table  # a bad one is refused before the run
         self.host = host or Host()
         #: How the latest `run` or `trace` stopped.
         self.outcome: Outcome | None = None
+        #: `mcause` and `mtval` for the latest fault, unless it was in a host call.
+        self.fault_trap: tuple[int, int] | None = None
 
         arena = self._arena = layout.Arena()
         self._control = arena.control
@@ -85,10 +97,18 @@ class Machine:
         self.memory = Memory(arena, program)
         self._engine = Engine(arena, self.memory, program, isa, self.timing, lanes, engine)
         self.watchpoints = Watchpoints(self.memory, self.address_of)
+        self._meter = Meter(arena, self._engine, self.pricing.options.sampling)
         self._executor = Executor(
-            arena, self.memory, self._engine, self.csrs, self.host, self.timing, self.watchpoints
+            arena,
+            self.memory,
+            self._engine,
+            self.csrs,
+            self.host,
+            self.timing,
+            self.watchpoints,
+            self._meter,
         )
-        self.memory.on_guarded_write = self._engine.invalidate
+        self.memory.on_guarded_write = self._note_write
         for address in (RETURN_ADDRESS, *program.code_ends):
             self._engine.add_stop(address)
         self.breakpoints = Breakpoints(self._engine, self.address_of)
@@ -134,8 +154,19 @@ class Machine:
         return self.cycles * self.pricing.clock_ns * 1e-9
 
     def address_of(self, where: str | int) -> int:
-        """An address as it is, or that of a symbol or of `file:line`."""
-        return self.program.locate(where) if isinstance(where, str) else int(where)
+        """That of a symbol or of `file:line`, or an address, which `call` may have made signed."""
+        if isinstance(where, str):
+            return self.program.locate(where)
+        try:
+            address = operator.index(where)
+        except TypeError:
+            raise RvhdError(
+                f"expected an integer or a symbol's name, not {type(where).__name__}; "
+                "`allocate` gives an array an address"
+            ) from None
+        if not -(1 << 31) <= address <= WORD:
+            raise RvhdError(f"{address:,} does not fit in 32 bits")
+        return address & WORD
 
     def allocate(self, contents: ArrayLike | int, off_chip: bool = False) -> int:
         """Room for an array, which is copied there, or for so many zero bytes. Aligned for Xhd."""
@@ -169,7 +200,7 @@ class Machine:
         An argument is an integer, or the name of a symbol for its address.
         """
         registers = self.registers.values
-        words = [self.address_of(argument) & WORD for argument in arguments]
+        words = [self.address_of(argument) for argument in arguments]
         stack = self._initial_stack
         if spilled := b"".join(word.to_bytes(4, "little") for word in words[8:]):
             stack = (stack - len(spilled)) & -16
@@ -216,13 +247,26 @@ class Machine:
         finally:
             self._control.event_limit = 0
 
-    def step(self) -> Outcome:
-        """Run one instruction, whatever is set on it. `limit` means that the program can go on."""
+    def step(self, watching: bool = False) -> Outcome:
+        """Run one instruction, or take its trap. `limit` means that the program can go on.
+
+        A breakpoint on it is passed, and unless `watching`, so is a watchpoint.
+        """
         here = self.pc, self.instructions
         if self.pc in self.breakpoints and not self._ends_at(self.pc):
             self._executor.passing_breakpoint = here
-        self._executor.passing_watchpoint = here
-        return self.run(1)
+        if not watching:
+            self._executor.passing_watchpoint = here
+        handler = self.csrs["mtvec"]
+        if handler in (0, self.pc) or handler in self._engine.stops:
+            return self.run(1)
+        self.breakpoints.add(handler)  # a trap is no instruction, so the limit would not stop there
+        try:
+            outcome = self.run(1)
+        finally:
+            self.breakpoints.discard(handler)
+        self.outcome = self._outcome(None) if outcome.reason == "breakpoint" else outcome
+        return self.outcome
 
     def indirect_jumps(self) -> set[tuple[int, int]]:
         """The jumps through pointers so far, as address and target. A few may be missing."""
@@ -255,7 +299,10 @@ class Machine:
 
     def report(self) -> Report:
         """The costs of everything run so far."""
-        return Report(self.program, self.isa, self._engine.tally(), self.pricing)
+        tally, samples = self._engine.tally(), self._meter.samples()
+        estimate(tally, samples)
+        pricing = replace(self.pricing, footprint=footprint(self.program, self.memory))
+        return Report(self.program, self.isa, tally, pricing, samples)
 
     @cached_property
     def _recorder(self) -> Recorder:
@@ -263,8 +310,14 @@ class Machine:
 
         return Recorder(self._arena, self.memory, self._engine, self.registers, self.isa)
 
+    def _note_write(self, address: int, size: int) -> None:
+        self._engine.invalidate(address, size)
+        self.watchpoints.note_write(address, size)
+
     def _until(self, max_instructions: int | None) -> int:
-        return _UNLIMITED if max_instructions is None else self.instructions + max_instructions
+        if max_instructions is None or max_instructions >= _UNLIMITED:
+            return _UNLIMITED
+        return self.instructions + int(max_instructions)  # people write 1e6
 
     def _ends_at(self, pc: int) -> bool:
         return pc == RETURN_ADDRESS or pc in self.program.code_ends
@@ -283,6 +336,7 @@ class Machine:
 
         explain = Explainer(self.program, self.isa, self.memory, self.registers, self.csrs, pc)
         if isinstance(stop, UnhandledTrap | GuestFault):
+            self.fault_trap = (stop.cause, stop.value) if isinstance(stop, UnhandledTrap) else None
             message = explain.fault(stop, self._control, self._engine)
             return Outcome("fault", FAULT_STATUS, message + explain.callers(self.call_stack()))
         if isinstance(stop, Watched):

@@ -1,5 +1,6 @@
 """Stepping, breaking, watching and unwinding, from Python and from the real GDB."""
 
+import io
 import json
 import re
 import signal
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 from random_programs import DATA, TEXT, random_program
 
 from rvhd.assembler import assemble_text
-from rvhd.simulator import Machine, load_program
+from rvhd.simulator import Host, Machine, load_program
 
 SOURCE = """\
         .data
@@ -40,6 +41,20 @@ sum:    beqz a0, done
         lw ra, 12(sp)
         addi sp, sp, 16
 done:   lw a0, total
+        ret
+"""
+READER = """\
+        .data
+buffer: .space 8
+        .text
+main:   la a1, buffer
+        li a0, 0; li a2, 8; li a7, 63
+        ecall
+after:  li t0, 5
+        hv.length zero, t0
+        ebreak
+        ebreak
+        li a0, 7
         ret
 """
 C_SOURCE = """\
@@ -97,6 +112,28 @@ def test_a_watchpoint_is_exact_to_the_byte_and_sees_streams():
     assert stops == [("watchpoint", here - 4), ("watchpoint", here), ("exit", here + 4)]
 
 
+@pytest.mark.parametrize(
+    ("offset", "kind", "stops"), [(1, "write", 1), (2, "write", 0), (1, "read", 0)]
+)
+def test_a_watchpoint_sees_what_a_host_call_writes(offset, kind, stops):
+    machine = Machine(assemble_text(READER), host=Host(stdin=io.BytesIO(b"hi")))
+    machine.watchpoints.add(machine.address_of("buffer") + offset, 1, kind)
+    machine.write("buffer", b"user")
+    if stops:
+        assert (machine.run().reason, machine.pc) == ("watchpoint", machine.address_of("after"))
+    assert machine.run().reason == "fault"
+
+
+def test_a_step_that_traps_ends_at_the_start_of_the_handler():
+    source = "la t0, handler; csrw mtvec, t0; ecall; nop; handler: li a0, 4; ret"
+    plain, machine = (Machine(assemble_text(source)) for _ in range(2))
+    machine.run(3)
+    assert (machine.step().reason, machine.pc) == ("limit", machine.address_of("handler"))
+    assert [machine.step().reason for _ in range(2)] == ["limit", "exit"]
+    assert plain.run() == machine.outcome
+    assert plain.report().total == machine.report().total
+
+
 @settings(max_examples=12)
 @given(st.integers(0, 1 << 32), st.sampled_from(["interpreter", "translator"]), st.data())
 def test_debugging_changes_no_count(seed, engine, data):
@@ -132,7 +169,8 @@ def serve(tmp_path):
 
     def start(program, *options):
         command = [sys.executable, "-m", "rvhd", "run", str(program), "--gdb", "0", *options]
-        servers.append(subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True))
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        servers.append(subprocess.Popen(command, cwd=tmp_path, text=True, **pipes))
         return servers[-1], int(re.search(r":(\d+)'", servers[-1].stderr.readline())[1])
 
     yield start
@@ -195,10 +233,33 @@ def test_gdb_sees_a_fault_in_c(tool, tmp_path, serve):
     assert server.wait() == 125
 
 
-def test_gdb_interrupts_a_loop_and_detaches(tool, tmp_path, serve):
-    (tmp_path / "spin.s").write_text("1: addi t0, t0, 1\nbeqz a0, 1b\nret\n")
+def test_gdb_watches_input_and_passes_an_ebreak(tool, tmp_path, serve):
+    (tmp_path / "reader.s").write_text(READER)
+    server, port = serve("reader.s")
+    print("hi", file=server.stdin, flush=True)
+    commands = ["watch *(char *)&buffer", "continue", "print $pc", "continue", "print $x_length"]
+    commands += ["set $x_high = 3", "print $x_high", "stepi", "continue", "continue"]
+    output = start_gdb(tool, port, *commands).communicate(timeout=60)[0]
+    assert_in_order(
+        output,
+        *("New value = 104", r"\$1 = [^\n]*<after>", "SIGTRAP", "\n9\t", r"\$2 = 5", r"\$3 = 3"),
+        *("\n10\t", "SIGTRAP", "exited with code 07"),
+    )
+    assert server.wait() == 7
+
+
+LOOPS = {
+    "plain": "1: addi t0, t0, 1",
+    "host calls": "li a7, 41; 1: ecall",
+    "streams": "li t0, 1 << 22; hv.length zero, t0; li t1, 0x7e000000; 1: hv.dot.h t0, t1, t1",
+}
+
+
+@pytest.mark.parametrize("loop", LOOPS)
+def test_gdb_interrupts_a_loop_and_detaches(tool, tmp_path, serve, loop):
+    (tmp_path / "spin.s").write_text(f"{LOOPS[loop]}\nbeqz s0, 1b\nmv a0, s0\nret\n")
     server, port = serve("spin.s")
-    gdb = start_gdb(tool, port, "echo ready\\n", "continue", "set $a0 = 7", "detach")
+    gdb = start_gdb(tool, port, "echo ready\\n", "continue", "set $s0 = 7", "detach")
     while gdb.stdout.readline().strip() != "ready":
         assert gdb.poll() is None
     time.sleep(0.5)
@@ -213,6 +274,7 @@ def test_the_server_hands_out_no_other_file_and_survives_nonsense(tmp_path, serv
     name = str(tmp_path / "sum.s").encode().hex()
     with socket.create_connection(("127.0.0.1", port)) as client:
         exchanges = {f"vFile:open:{name},0,0": "F-1,2", "mzz,4": "E01", "p999": "E01", "~": ""}
+        exchanges |= {"m7fffeffe,4": "0000", "M7fffe000,4:00": "E01", "p2fff": "E01"}
         for question, answer in exchanges.items():
             client.sendall(f"junk${question}#{sum(question.encode()) % 256:02x}".encode())
             reply = b""
