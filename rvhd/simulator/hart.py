@@ -18,6 +18,13 @@ def to_signed(word: int) -> int:
     return (word ^ 1 << 31) - (1 << 31)
 
 
+def _register_number(register: str | int) -> int:
+    number = REGISTER_NUMBERS.get(register.lower(), -1) if isinstance(register, str) else register
+    if not 0 <= number < len(REGISTER_NAMES):
+        raise RvhdError(f"there is no register {register!r}")
+    return number
+
+
 class Registers:
     """By name or number. Values read as unsigned; any integer can be written, and wraps."""
 
@@ -25,10 +32,10 @@ class Registers:
         self.values = arena.view(layout.REGISTERS, 4 * 32).cast("I")
 
     def __getitem__(self, register: str | int) -> int:
-        return self.values[REGISTER_NUMBERS[register] if isinstance(register, str) else register]
+        return self.values[_register_number(register)]
 
     def __setitem__(self, register: str | int, value: int) -> None:
-        if number := REGISTER_NUMBERS[register] if isinstance(register, str) else register:
+        if number := _register_number(register):
             self.values[number] = int(value) & WORD
 
     def items(self) -> Iterator[tuple[str, int]]:

@@ -3,6 +3,8 @@
 Permissions are granted on first touch, 2 MiB at a time, which is also how the cap is counted.
 """
 
+import gc
+import itertools
 from collections.abc import Callable
 
 from rvhd.errors import RvhdError
@@ -23,6 +25,9 @@ OFF_CHIP = range(0xA0000000, 0xF0000000)
 NULL_GUARD = 0x10000
 _TOP = 1 << 32
 _PAGE_COUNT = _TOP >> PAGE_BITS
+#: Python's collector cannot see what a discarded machine holds, so it is prompted this often.
+_CHUNKS_PER_COLLECTION = 256
+_chunks_touched = itertools.count(1)
 
 
 class Memory:
@@ -41,8 +46,8 @@ class Memory:
         #: While this is a list, `write` adds to it.
         self.journal: list[tuple[int, bytes]] | None = None
 
-        self._fixed = [_pages(s.address, s.address + s.size) for s in program.segments if s.size]
-        self._fixed.append(range(NULL_GUARD, _TOP) if program.foreign else STACK)
+        self._image = [_pages(s.address, s.address + s.size) for s in program.segments if s.size]
+        self._fixed = [*self._image, range(NULL_GUARD, _TOP) if program.foreign else STACK]
         image_end = max((s.address + s.size for s in program.segments), default=NULL_GUARD)
         self.heap_start = self.brk = self._heap_top = _pages(0, image_end).stop
         self._heap_limit = ON_CHIP.start if image_end <= ON_CHIP.start else _TOP - PAGE_SIZE
@@ -65,6 +70,15 @@ class Memory:
     @property
     def allocated_on_chip(self) -> int:
         return self._allocated[ON_CHIP] - ON_CHIP.start
+
+    @property
+    def off_chip_end(self) -> int:
+        return self._allocated[OFF_CHIP]
+
+    @property
+    def heap_top(self) -> int:
+        """The highest that `brk` has been."""
+        return self._heap_top
 
     def contains(self, address: int, size: int = 1) -> bool:
         return any(r.start <= address <= address + size <= r.stop for r in self._ranges)
@@ -126,8 +140,13 @@ class Memory:
                 f"cannot allocate {size:,} bytes: {area.stop - address:,} of the "
                 f"{len(area) >> 20} MiB of {where} memory are left"
             )
+        if any(address < taken.stop and taken.start < end for taken in self._image):
+            raise RvhdError(f"cannot allocate at {address:#010x}: the program itself is there")
         self._allocated[area] = end
         self._merge_ranges()
+        if off_chip:  # to a foreign ELF, these pages were ordinary RAM until now
+            for chunk in self._touched.intersection(_chunks(address - PAGE_SIZE, end + PAGE_SIZE)):
+                self._grant(chunk)
         return address
 
     def touch(self, address: int, size: int) -> None:
@@ -135,7 +154,7 @@ class Memory:
         first, last = address >> PAGE_BITS, (address + size - 1) >> PAGE_BITS
         if all(self._permissions[first : last + 1]):
             return
-        for chunk in range(address // HUGE_PAGE, (address + size - 1) // HUGE_PAGE + 1):
+        for chunk in _chunks(address, address + size):
             self._grant(chunk)
 
     def watch(self, address: int, size: int, kind: int) -> None:
@@ -173,6 +192,8 @@ class Memory:
             if len(self._touched) >= MAX_TOUCHED // HUGE_PAGE:
                 raise GuestFault(f"the program has touched its limit of {MAX_TOUCHED >> 30} GiB")
             self._touched.add(chunk)
+            if next(_chunks_touched) % _CHUNKS_PER_COLLECTION == 0:
+                gc.collect()
             if not self._touched.isdisjoint((chunk - 1, chunk + 1)):
                 self._arena.prefer_huge_page(start)  # the program is working through a large area
         fast = layout.PRESENT | layout.FAST_LOAD | layout.FAST_STORE
@@ -210,6 +231,10 @@ class Memory:
 
 def _pages(start: int, end: int) -> range:
     return range(start & -PAGE_SIZE, -(-end // PAGE_SIZE) * PAGE_SIZE)
+
+
+def _chunks(start: int, end: int) -> range:
+    return range(start // HUGE_PAGE, -(-end // HUGE_PAGE))
 
 
 def _bytes_at(address: int, size: int) -> str:

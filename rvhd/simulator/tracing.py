@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from rvhd.isa import InstructionSet
-from rvhd.simulator import records
+from rvhd.simulator import interrupts, records
 from rvhd.simulator.engine.engine import Engine
 from rvhd.simulator.engine.layout import Arena
 from rvhd.simulator.execution import Executor
@@ -50,16 +50,19 @@ class Recorder:
         executor.runner, executor.observer = self._runner, self
         stopped = None
         try:
+            interrupts.hold()
             written = 0
             while written < _BATCH_BYTES and not (batch.host_registers or batch.host_memory):
                 fuel = min(until - control.instructions, BATCH_RECORDS - self._count())
-                if fuel <= 0:
+                if fuel <= 0 or interrupts.state.is_waiting:
                     break
                 written += self._advance(executor, fuel)
         except (Exception, KeyboardInterrupt) as error:
             stopped = error
         finally:
             executor.runner, executor.observer = self._engine.run, None
+            if interrupts.release() and not stopped:
+                stopped = KeyboardInterrupt()
         if self._count():
             yield batch._replace(records=self._buffer[: self._count()].copy())
         if stopped:

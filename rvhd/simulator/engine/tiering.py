@@ -5,6 +5,7 @@ engine installs them between runs of native code, once it has seen that the word
 """
 
 import atexit
+import os
 import threading
 import time
 from collections import deque
@@ -31,15 +32,21 @@ _FAILED_CHECKS_TOLERATED = 200
 _FIRST_UNIT_SIZE, _MAX_UNIT_SIZE = 300, 2400
 
 _workers: set[threading.Thread] = set()
-_exiting = threading.Event()
+_stopping = threading.Event()
 
 
 @atexit.register
 def _wait_for_workers() -> None:
-    """LLVM must not be at work while the process unloads it."""
-    _exiting.set()
+    """LLVM must not be at work while the process unloads it, or forks with its lock held."""
+    _stopping.set()
     for worker in list(_workers):
-        worker.join()
+        if worker.is_alive():
+            worker.join()
+
+
+os.register_at_fork(
+    before=_wait_for_workers, after_in_parent=_stopping.clear, after_in_child=_stopping.clear
+)
 
 
 class Tiering:
@@ -179,7 +186,7 @@ class Tiering:
         try:
             self._interval *= 2
             for regions in self._batches(_HOT):
-                if _exiting.is_set():
+                if _stopping.is_set():
                     break
                 unit = compile_unit(regions, self._isa, self._timing)
                 self._finished.append(LinkedUnit(unit))

@@ -11,6 +11,7 @@ from io import BufferedIOBase
 from typing import BinaryIO, NamedTuple, TextIO, cast
 
 from rvhd.errors import RvhdError
+from rvhd.simulator import interrupts
 from rvhd.simulator.stops import GuestFault
 
 BUFFER_SIZE = 8192
@@ -93,7 +94,8 @@ class Console:
             return False
         read = stream.read1 if isinstance(stream, BufferedIOBase) else stream.read
         try:
-            data = read(max(wanted, BUFFER_SIZE))
+            with interrupts.allowed():
+                data = read(max(wanted, BUFFER_SIZE))
         except OSError as error:
             raise RvhdError(f"cannot read the program's input: {error}") from error
         self._input += data
