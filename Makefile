@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint tables energy-check
 
 demo: .venv/installed
 	$(BIN)/rvhd train digits --baseline
@@ -13,6 +13,13 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# Both need LIBERTY=path/to/sky130hd_tt.lib, and Yosys.
+tables: .venv/installed
+	$(BIN)/python -m rvhd.rtl_model.gates.shipping $(LIBERTY)
+
+energy-check: .venv/installed
+	$(BIN)/python -m benchmarks.energy --liberty $(LIBERTY) $(OPTIONS)
 
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

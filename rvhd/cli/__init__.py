@@ -21,6 +21,7 @@ COMMANDS = (
     "isa",
     "compare",
     "cosim",
+    "characterize",
     "rtl",
     "tailor",
 )

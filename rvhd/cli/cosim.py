@@ -38,6 +38,12 @@ MISMATCH_STATUS = 1
     help="Let the program use the files in this folder. Otherwise it sees none.",
 )
 @click.option("--seed", type=int, default=0, help="Seed for the program's random numbers.")
+@click.option(
+    "--liberty",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also run the gates of this cell library, and compare their energy with the prediction.",
+)
+@options.costs
 @options.json_file
 @options.extensions
 @options.source_options
@@ -56,7 +62,12 @@ def command(paths: tuple[str, ...], **chosen: Any) -> None:
     program = load_program(*paths, **source)
     host = Host(arguments=chosen["arguments"], folder=chosen["folder"], seed=chosen["seed"])
     machine = Machine(
-        program, core=chosen["core"], lanes=chosen["lanes"], isa=source["isa"], host=host
+        program,
+        core=chosen["core"],
+        lanes=chosen["lanes"],
+        isa=source["isa"],
+        host=host,
+        costs=chosen["costs"],
     )
     isa = tailor(program, machine.isa) if chosen["tailor"] else machine.isa
     design = Design(machine.timing.name, machine.lanes, isa)
@@ -65,16 +76,35 @@ def command(paths: tuple[str, ...], **chosen: Any) -> None:
         note = f"Without {' and '.join(missing)}, the RTL runs at a few thousand cycles a second."
         click.echo(note, err=True)
 
+    inputs = *paths, *program.inputs, *chosen["costs"].inputs, chosen["liberty"] or paths[0]
     with ExitStack() as stack:
         # Opened first, so that a bad path does not waste a long run.
         json_file = chosen["json_file"] and stack.enter_context(
-            replacing(chosen["json_file"], (*paths, *program.inputs))
+            replacing(chosen["json_file"], inputs)
         )
         run = {name: chosen[name] for name in ("max_instructions", "backend", "vcd")}
-        comparison = cosimulate(machine, design, **run)
+        result: Any
+        if chosen["liberty"]:
+            result = _with_gates(machine, design, chosen["liberty"], run)
+            comparison = result.comparison
+        else:
+            result = comparison = cosimulate(machine, design, **run)
         if json_file:
-            json_file.write(options.json_bytes(comparison.to_json()))
-    click.echo("\n" + comparison.summary(), err=True)
+            json_file.write(options.json_bytes(result.to_json()))
+    click.echo("\n" + result.summary(), err=True)
     if comparison.outcome and comparison.outcome.reason == "interrupt":
         sys.exit(INTERRUPT_STATUS)
     sys.exit(0 if comparison.matches else MISMATCH_STATUS)
+
+
+def _with_gates(machine: Any, design: Any, liberty: Path, run: dict[str, Any]) -> Any:
+    from rvhd.cli.characterize import progress_bars
+    from rvhd.rtl_model.gates.circuit import Circuit
+    from rvhd.rtl_model.gates.cosim import cosimulate_gates, table_for
+    from rvhd.rtl_model.gates.library import Library
+
+    with progress_bars() as progress:  # they are gone before the program prints
+        circuit = Circuit(design, Library(liberty), progress)
+        _ = circuit.netlist
+        table = machine.pricing.options.table or table_for(circuit)
+    return cosimulate_gates(machine, circuit, table, **run)

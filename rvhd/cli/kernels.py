@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -30,6 +31,7 @@ from rvhd.isa import InstructionSet
 @options.extensions
 @options.core
 @options.lanes
+@options.costs
 @options.json_file
 def command(
     names: tuple[str, ...],
@@ -42,6 +44,7 @@ def command(
     isa: InstructionSet,
     core: str,
     lanes: int,
+    costs: Any,
     json_file: Path | None,
 ) -> None:
     """Run the bundled kernels, check them against NumPy, and compare their costs.
@@ -68,7 +71,7 @@ def command(
     if own_copy and (len(names) != 1 or listing or show or folder):
         raise click.UsageError("--kernel runs in place of one kernel; name that one")
     chosen = catalogue.kernels(names)
-    hardware = Hardware(core, lanes, isa=isa, kernel=own_copy)
+    hardware = Hardware(core, lanes, isa=isa, kernel=own_copy, costs=costs)
     if listing:
         click.echo(table([[k.name, k.file, k.summary] for k in chosen], left=(0, 1, 2)))
     elif show:
@@ -85,6 +88,8 @@ def command(
             heading = {"format": catalogue.JSON_FORMAT, **catalogue.description(done), "seed": seed}
             inputs = [name for k in chosen for name in program_for(k.file, hardware).inputs]
             cases = [trial.to_json() for trial in done]
-            options.write_json(json_file, heading | {"cases": cases}, [core, *inputs])
+            options.write_json(
+                json_file, heading | {"cases": cases}, [core, *inputs, *costs.inputs]
+            )
         if any(trial.matches_numpy is False for trial in done):
             sys.exit(1)

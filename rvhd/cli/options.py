@@ -1,8 +1,10 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable, Iterable
+from functools import wraps
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import click
 
@@ -71,6 +73,60 @@ def source_options(command: _Command) -> _Command:
         help="The tool that the source was written for.  [default: what the source shows]",
     )
     return include_dirs(defines(dialect(command)))
+
+
+def as_bytes(ctx: click.Context, param: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"\s*([0-9]{1,12})\s*(?:([KM])I?)?B?\s*", text.upper())):
+        raise click.BadParameter("give a size such as 65536, 64K or 1MiB")
+    return int(found[1]) << {None: 0, "K": 10, "M": 20}[found[2]]
+
+
+_COST_OPTIONS = (
+    click.option(
+        "--energy",
+        type=click.Choice(["sampled", "data", "counts"]),
+        default="sampled",
+        show_default=True,
+        help="Count toggling bits in short windows, in every instruction (slower), or nowhere.",
+    ),
+    click.option(
+        "--clock",
+        "clock_mhz",
+        type=float,
+        metavar="MHZ",
+        help="[default: the fastest that logic and memory allow]",
+    ),
+    click.option(
+        "--memory",
+        "memory_bytes",
+        callback=as_bytes,
+        metavar="SIZE",
+        help="Data SRAM, such as 64K; the rest is off chip.  [default: enough, up to 4M]",
+    ),
+    click.option(
+        "--cost-table",
+        "table",
+        type=click.Path(path_type=Path),
+        help="Your own table from `rvhd characterize`, or a folder of them.",
+    ),
+)
+
+
+def costs(command: _Command) -> _Command:
+    """--energy, --clock, --memory and --cost-table, as the one parameter `costs`."""
+
+    @wraps(command)
+    def gathered(*arguments: Any, **chosen: Any) -> object:
+        from rvhd.simulator import CostOptions
+
+        given = {n: chosen.pop(n) for n in ("energy", "clock_mhz", "memory_bytes", "table")}
+        return command(*arguments, costs=CostOptions(**given), **chosen)
+
+    for option in reversed(_COST_OPTIONS):
+        option(gathered)
+    return cast(_Command, gathered)
 
 
 def write_json(path: Path, results: object, inputs: Iterable[str | Path] = ()) -> None:

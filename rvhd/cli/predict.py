@@ -3,7 +3,7 @@
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -31,6 +31,7 @@ JSON_FORMAT = 1
 @click.option("--check/--no-check", default=True, help="Compare with NumPy (default).")
 @options.core
 @options.lanes
+@options.costs
 @options.json_file
 def command(
     model_file: Path,
@@ -41,6 +42,7 @@ def command(
     check: bool,
     core: str,
     lanes: int,
+    costs: Any,
     json_file: Path | None,
 ) -> None:
     """Classify each row of DATA on the simulated core, with a model from `rvhd train --save`.
@@ -55,12 +57,14 @@ def command(
         raise click.UsageError("-o and --json need a file each")
     with ExitStack() as stack:
         table, results = (
-            path and stack.enter_context(replacing(path, [model_file, data, core]))
+            path and stack.enter_context(replacing(path, [model_file, data, core, *costs.inputs]))
             for path in (output, json_file)
         )
         model = Model.load(model_file)
         samples = load_samples(data, model.schema, data_options)
-        prediction = model.predict(samples.x, Hardware(core, lanes, scalar), check=check)
+        prediction = model.predict(
+            samples.x, Hardware(core, lanes, scalar, costs=costs), check=check
+        )
         is_tsv = output is not None and output.suffix.lower() == ".tsv"
         text = predictions_text(samples, prediction.labels, "\t" if is_tsv else ",")
         if table:  # Excel takes a file for UTF-8 only if it starts with a mark

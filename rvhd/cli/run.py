@@ -31,6 +31,7 @@ def _invite_gdb(port: int) -> None:
 @click.argument("words", nargs=-1, required=True, metavar="PROGRAM [MORE.s]... [[--] ARGUMENT]...")
 @options.core
 @options.lanes
+@options.costs
 @click.option(
     "--max-instructions",
     type=click.IntRange(0, 1 << 61),
@@ -94,7 +95,7 @@ def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any
     for remark in program.remarks:
         click.echo(remark, err=True)
     host = Host(arguments=arguments, folder=chosen["folder"], seed=chosen["seed"])
-    hardware = {name: chosen[name] for name in ("core", "lanes", "isa", "engine")}
+    hardware = {name: chosen[name] for name in ("core", "lanes", "isa", "engine", "costs")}
     machine = Machine(program, host=host, **hardware)
     if chosen["signature"]:
         signature_range(program)
@@ -102,7 +103,9 @@ def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any
     with ExitStack() as stack:
         # Opened first, so that a bad path does not waste a long run.
         files = {
-            name: stack.enter_context(replacing(chosen[name], (*paths, *program.inputs)))
+            name: stack.enter_context(
+                replacing(chosen[name], (*paths, *program.inputs, *chosen["costs"].inputs))
+            )
             for name in ("json_file", "signature", *viewing.FILES)
             if chosen[name]
         }

@@ -51,6 +51,7 @@ if TYPE_CHECKING:
 @options.extensions
 @options.core
 @options.lanes
+@options.costs
 @options.json_file
 @viewing.page_options
 def command(
@@ -70,6 +71,7 @@ def command(
     isa: InstructionSet,
     core: str,
     lanes: int,
+    costs: Any,
     json_file: Path | None,
     **to_see: Any,
 ) -> None:
@@ -94,12 +96,12 @@ def command(
     from rvhd.learn.summary import summarise
 
     settings = Settings(dim, epochs, bits, seed, margin, bandwidth, **methods.chosen())
-    hardware = Hardware(core, lanes, scalar, isa, kernel)
+    hardware = Hardware(core, lanes, scalar, isa, kernel, costs=costs)
     network = networks.settings()
     program = (
         program_for("nn/network.s", hardware) if network else hardware_program(hardware, settings)
     )
-    inputs = [data, data_options.test or data, core, *program.inputs]
+    inputs = [data, data_options.test or data, core, *program.inputs, *costs.inputs]
     fit = partial(train_network, settings=network) if network else partial(train, settings=settings)
     fit = partial(fit, floating=floating)
     if earlier := saving.resumed():

@@ -88,6 +88,7 @@ class OnlineHDKernel:
             core=hardware.core,
             lanes=hardware.lanes,
             isa=hardware.isa,
+            costs=hardware.priced,
         )
         self._on_chip, self._off_chip = Pool(self.machine, False), Pool(self.machine, True)
         self._saved: Block | None = None

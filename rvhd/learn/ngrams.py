@@ -77,7 +77,9 @@ def _simulate(
     defines = {"DIM": str(dim), "N": str(n)} | ({"SCALAR": "1"} if hardware.scalar else {})
     path = hardware.kernel or kernel_path("ngrams.s")
     program = load_program(path, include_dirs=[kernel_path("")], defines=defines, isa=hardware.isa)
-    machine = Machine(program, core=hardware.core, lanes=hardware.lanes, isa=hardware.isa)
+    machine = Machine(
+        program, core=hardware.core, lanes=hardware.lanes, isa=hardware.isa, costs=hardware.priced
+    )
     size = aligned(dim // 8)
     first, profiles, nearest = machine.allocate(size * (classes + 1)), [], []
     machine.call("ngram_reset", state)

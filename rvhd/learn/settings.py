@@ -1,7 +1,7 @@
 """What to train and on what, and the schedule of passes that follows from it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from pathlib import Path
 from typing import Literal, NamedTuple, get_args
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
 from rvhd.isa import STANDARD_ISA, InstructionSet
+from rvhd.simulator import CostOptions
 
 Method = Literal["onlinehd", "onlinehd-single", "naive-retrain", "naive-single"]
 Rule = Literal["rvhd", "paper"]
@@ -135,6 +136,16 @@ class Hardware:
     isa: InstructionSet = STANDARD_ISA
     #: A copy of the kernel to run in its place, such as one with instructions of your own.
     kernel: str | Path | None = None
+    costs: CostOptions = field(default_factory=CostOptions)
+
+    @property
+    def baseline(self) -> "Hardware":
+        return Hardware(self.core, self.lanes, True, costs=self.costs)
+
+    @property
+    def priced(self) -> CostOptions:
+        """The scalar kernel runs on a core that is built without the hypervector unit."""
+        return replace(self.costs, unit=False) if self.scalar else self.costs
 
 
 def error_seed(seed: int, plane: int) -> tuple[int, ...]:

@@ -7,6 +7,7 @@ from rvhd.simulator.summary import (
     delay,
     describe,
     energy,
+    energy_split,
     html_sections,
     html_table,
     printable,
@@ -24,7 +25,8 @@ def summarise(result: Result) -> str:
     seconds = f"simulated in {result.run.simulation_seconds:.2f} s"
     if result.baseline:
         seconds += f", and the baseline in {result.baseline.simulation_seconds:.2f} s"
-    sections.append(f"{describe(result.run.total.description)}\n{seconds}")
+    total = result.run.total
+    sections.append(f"{energy_split(total)}\n{describe(total.description)}\n{seconds}")
     return "\n\n".join(sections)
 
 

@@ -188,7 +188,7 @@ def train(
         scaling = start.scaling if start else scaling or choose_scaling(used, settings)
         job = _Job(used, settings, scaling, progress, start)
         run = job.simulate(hardware, job.curve() if curve else None, on_machine)
-        plain = job.simulate(Hardware(hardware.core, hardware.lanes, True)) if baseline else None
+        plain = job.simulate(hardware.baseline) if baseline else None
         return Result(
             data,
             settings,

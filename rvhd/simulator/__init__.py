@@ -4,11 +4,12 @@ from rvhd.simulator.accounts import Report
 from rvhd.simulator.host import Host
 from rvhd.simulator.loader import load_program
 from rvhd.simulator.machine import Machine
-from rvhd.simulator.pricing import Cost
+from rvhd.simulator.pricing import Cost, CostOptions
 from rvhd.simulator.stops import GuestFault, InstructionLimit, Outcome
 
 __all__ = [
     "Cost",
+    "CostOptions",
     "GuestFault",
     "Host",
     "InstructionLimit",

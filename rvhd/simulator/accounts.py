@@ -5,14 +5,16 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 from rvhd.isa import Instruction, InstructionSet
 from rvhd.program import Program, SourceLine
-from rvhd.simulator.engine.tally import Events, Tally, new_tally
+from rvhd.simulator.energy.meter import Samples, estimate, samples_between
+from rvhd.simulator.engine.tally import Events, Site, Tally, new_tally
 from rvhd.simulator.functions import function_starts
-from rvhd.simulator.pricing import Cost, Pricing
+from rvhd.simulator.pricing import Area, Cost, Energy, Pricing
 
 JSON_FORMAT = 1
 #: The row for traps on words that are not instructions.
@@ -23,11 +25,19 @@ _Key = TypeVar("_Key", bound=Hashable)
 class Report:
     """Each breakdown sums to the totals, and is ordered by cycles, most first."""
 
-    def __init__(self, program: Program, isa: InstructionSet, tally: Tally, pricing: Pricing):
+    def __init__(
+        self,
+        program: Program,
+        isa: InstructionSet,
+        tally: Tally,
+        pricing: Pricing,
+        samples: Samples | None = None,
+    ):
         self.program = program
         self.isa = isa
         self.tally = tally
         self.pricing = pricing
+        self._samples = samples or {}
 
     @cached_property
     def total(self) -> Cost:
@@ -58,14 +68,33 @@ class Report:
         """The energy-delay product, in joule seconds."""
         return self.energy_pj * self.delay_ns * 1e-21
 
+    @cached_property
+    def energy_split(self) -> Energy:
+        parts = sorted(self.pricing.energy(*pair) for pair in self._by_mnemonic.items())
+        return Energy(*map(sum, zip(*parts, strict=True)))
+
+    @property
+    def area(self) -> Area:
+        return self.pricing.area
+
     @property
     def description(self) -> dict[str, object]:
-        """What was priced."""
-        return self.pricing.description
+        """What was priced. `estimated` names the instructions run that the cost table lacks."""
+        lacking = [i for i in self._by_mnemonic if i and not self.pricing.is_measured(i)]
+        return self.pricing.description | {
+            "estimated": sorted(i.mnemonic for i in lacking),
+            "stated": sorted(i.mnemonic for i in lacking if set(i.stated) != {None}),
+        }
+
+    def repriced(self, **changes: Any) -> Report:
+        """The same run on other hardware. Takes any of `timing`, `lanes`, `isa` and `options`."""
+        pricing = replace(self.pricing, **changes)
+        return Report(self.program, pricing.isa, self.tally, pricing, self._samples)
 
     @cached_property
     def by_instruction(self) -> dict[str, Cost]:
-        return self._group(lambda pc, found: found.mnemonic if found else NOT_AN_INSTRUCTION)
+        merged = self._by_mnemonic.items()
+        return self._priced({(i.mnemonic if i else NOT_AN_INSTRUCTION, i): e for i, e in merged})
 
     @cached_property
     def by_function(self) -> dict[str, Cost]:
@@ -85,10 +114,16 @@ class Report:
 
     def __sub__(self, earlier: Report) -> Report:
         """What was run since an earlier report of the same machine."""
-        return self._combine(earlier, -1)
+        tally, samples = (
+            self._combined(earlier, -1),
+            samples_between(earlier._samples, self._samples),
+        )
+        estimate(tally, samples)
+        return Report(self.program, self.isa, tally, self.pricing, samples)
 
     def __add__(self, other: Report) -> Report:
-        return self._combine(other, 1)
+        larger = max(self.pricing, other.pricing, key=lambda pricing: pricing.footprint.data)
+        return Report(self.program, self.isa, self._combined(other, 1), larger)
 
     def to_json(self) -> dict[str, Any]:
         tables = ("by_instruction", "by_function", "by_line")
@@ -99,6 +134,8 @@ class Report:
             "cycles": self.cycles,
             "delay_ns": self.delay_ns,
             "energy_pj": self.energy_pj,
+            "energy_split_pj": self.energy_split._asdict(),
+            "area_mm2": self.area._asdict(),
             "cpi": self.cpi,
             "edp_js": self.edp,
             **{t: {key: cost._asdict() for key, cost in getattr(self, t).items()} for t in tables},
@@ -114,20 +151,35 @@ class Report:
 
         return summarise_html(self)
 
-    def _combine(self, other: Report, times: int) -> Report:
+    def _combined(self, other: Report, times: int) -> Tally:
         tally = new_tally()
         for source, factor in ((self.tally, 1), (other.tally, times)):
             for site, events in source.items():
                 tally[site].add(events, factor)
         for site in [site for site, events in tally.items() if not events.count + events.traps]:
             del tally[site]
-        return Report(self.program, self.isa, tally, self.pricing)
+        return tally
+
+    @cached_property
+    def _by_mnemonic(self) -> dict[Instruction | None, Events]:
+        merged: dict[Instruction | None, Events] = defaultdict(Events)
+        for (_, instruction), events in self._in_order:
+            merged[instruction].add(events)
+        return merged
+
+    @cached_property
+    def _in_order(self) -> list[tuple[Site, Events]]:
+        """By address, so that rounding does not depend on the order in which code was met."""
+        return sorted(self.tally.items(), key=lambda item: item[0][0])
 
     def _group(self, key_of: Callable[[int, Instruction | None], _Key]) -> dict[_Key, Cost]:
         # Prices are linear in counts, so each group needs pricing only once for each mnemonic.
         merged: dict[tuple[_Key, Instruction | None], Events] = defaultdict(Events)
-        for (pc, instruction), events in self.tally.items():
+        for (pc, instruction), events in self._in_order:
             merged[key_of(pc, instruction), instruction].add(events)
+        return self._priced(merged)
+
+    def _priced(self, merged: dict[tuple[_Key, Instruction | None], Events]) -> dict[_Key, Cost]:
         costs: dict[_Key, list[Cost]] = defaultdict(list)
         for (key, instruction), events in merged.items():
             costs[key].append(self.pricing.cost(instruction, events))

@@ -11,8 +11,8 @@
 | `address` | the address of a load or store, a jump's target, or a trap's `mtval` |
 | `data` | what is loaded or stored, a stream's length, a CSR's new value, or a trap's `mcause` |
 
-A host call has a0 afterwards in `result`, and `mret` has `mstatus` in `data`. Fields that do not
-apply are zero.
+A host call has a0 afterwards in `result`. In `data`, `mret` has `mstatus`, and a taken jump has the
+word after it, which a pipeline fetches in vain. Fields that do not apply are zero.
 """
 
 from __future__ import annotations

@@ -7,6 +7,7 @@ from rvhd.simulator.accounts import Report
 from rvhd.simulator.pricing import Cost
 
 Breakdown = Literal["instruction", "function", "line"]
+_ENERGY_PARTS = ("core", "hypervector unit", "memory", "off-chip memory", "leakage")
 _PREFIXES = "yzafpnµm kMG"
 
 
@@ -27,11 +28,27 @@ def energy(picojoules: float) -> str:
 
 def describe(description: dict[str, Any]) -> str:
     """One line that names what was priced."""
-    size = description["memory_bytes"]
-    memory = f"{size / 2**20:g} MiB" if size >= 1 << 20 else f"{size / 2**10:g} KiB"
-    return (
-        "{core} core, {lanes}-bit lanes, {technology}, {voltage:g} V, {clock_mhz:.4g} MHz, "
-    ).format(**description) + f"{memory} SRAM"
+    lanes = "{lanes}-bit lanes" if description["has_unit"] else "no hypervector unit"
+    line = "{core} core, " + lanes + ", {technology}, {voltage:g} V, {clock_mhz:.4g} MHz, "
+    line = line.format(**description) + f"{memory_size(description['memory_bytes'])} SRAM"
+    if (spilled := description["data_bytes"] - description["memory_bytes"]) > 0:
+        line += f"; {spilled / description['data_bytes']:.1%} of the data does not fit on chip"
+    if description["clock_mhz"] > (fastest := description["fastest_clock_mhz"]):
+        line += f"; this hardware reaches only {fastest:.4g} MHz"
+    if stated := description.get("stated", ()):
+        line += f"; costs as stated: {', '.join(stated)}"
+    if names := [name for name in description.get("estimated", ()) if name not in stated]:
+        line += f"; not from gates: {', '.join(names)}"
+    return printable(line)
+
+
+def memory_size(size: int) -> str:
+    return f"{size / 2**20:g} MiB" if size >= 1 << 20 else f"{size / 2**10:g} KiB"
+
+
+def energy_split(report: Report) -> str:
+    parts = zip(_ENERGY_PARTS, report.energy_split, strict=True)
+    return "energy of " + ", ".join(f"{name} {energy(part)}" for name, part in parts if part)
 
 
 def table(rows: Sequence[Sequence[str]], left: Iterable[int] = (0,)) -> str:
@@ -87,7 +104,9 @@ def _totals(report: Report) -> str:
     return (
         f"{report.instructions:,} instructions, {report.cycles:,} cycles, CPI {report.cpi:.2f}\n"
         f"delay {delay(report.delay_ns)}, energy {energy(report.energy_pj)}, "
-        f"energy-delay product {report.edp:.4g} J·s\n" + describe(report.description)
+        f"energy-delay product {report.edp:.4g} J·s\n"
+        + f"{energy_split(report)}\n" * bool(report.cycles)
+        + describe(report.description)
     )
 
 

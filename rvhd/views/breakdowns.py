@@ -27,6 +27,13 @@ _UNITS = {
     "system": "CSRs and traps",
     "stream": "Hypervector unit",
 }
+_ENERGY_PARTS = (
+    ("core", "Core", "its logic and its clock"),
+    ("hypervector", "Hypervector unit", "its logic and its clock"),
+    ("memory", "Memory", "fetches and data, in SRAM"),
+    ("crossing", "Off-chip memory", "data that is kept there, or does not fit"),
+    ("trap", "Leakage", "of logic and SRAM"),
+)
 _CAUSES = {
     "load-use": ("Load-use stalls", "the next instruction waits for a loaded value"),
     "taken": ("Taken branches and jumps", "what was fetched behind them is flushed"),
@@ -97,4 +104,5 @@ def total_of(costs: Iterable[Cost]) -> Cost:
 
 
 def energy_slices(report: Report) -> list[Slice]:
-    return [Slice("work", "All", "", report.energy_pj)]
+    parts = zip(_ENERGY_PARTS, report.energy_split, strict=True)
+    return [Slice(*part, amount) for part, amount in parts if amount]

@@ -63,7 +63,8 @@ def test_the_text_trace_shows_effects_and_stalls(run):
 
 
 def test_the_jsonl_trace_sums_to_the_report(run, tmp_path):
-    run(PROGRAM, "--trace-format", "jsonl", "--trace-file", "t.jsonl", "--json", "out.json")
+    trace = "--trace-format", "jsonl", "--trace-file", "t.jsonl"
+    run(PROGRAM, *trace, "--json", "out.json", "--energy", "counts")
     records = [json.loads(line) for line in (tmp_path / "t.jsonl").read_text().splitlines()]
     costs = json.loads((tmp_path / "out.json").read_text())
     assert records[-1]["cycle"] + records[-1]["cycles"] == costs["cycles"]

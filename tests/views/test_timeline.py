@@ -4,6 +4,7 @@ from collections import Counter
 
 import pytest
 
+from rvhd.simulator import CostOptions
 from rvhd.simulator.following import EVERY_CYCLE, Follower
 from rvhd.views import timeline
 from rvhd.views.timeline import Timeline
@@ -27,7 +28,7 @@ def events(machine, window=EVERY_CYCLE, functions=()):
 
 
 def test_every_call_has_a_slice(start):
-    machine = start("calls")
+    machine = start("calls", costs=CostOptions("counts"))
     calls, others, _ = events(machine)
     report = machine.report()
     names = Counter(call["name"] for call in calls)
@@ -41,7 +42,7 @@ def test_every_call_has_a_slice(start):
 
 
 def test_streams_traps_and_power(start):
-    machine = start("hazards")
+    machine = start("hazards", costs=CostOptions("counts"))
     calls, others, counters = events(machine)
     assert [call["name"] for call in calls] == ["_start", "handler"]
     names = [event["name"] for event in others]

@@ -39,6 +39,7 @@ def _defines(scalar: bool) -> dict[str, int]:
 
 def new_machine(name: str, hardware: Hardware, **options: Any) -> Machine:
     program = program_for(name, hardware)
+    options.setdefault("costs", hardware.priced)
     return Machine(program, core=hardware.core, lanes=hardware.lanes, isa=hardware.isa, **options)
 
 

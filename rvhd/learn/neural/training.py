@@ -80,7 +80,7 @@ def train_network(
             data, start = start.in_own_classes(data), start.with_settings(settings)
         job = _Job(data, start or Network.untrained(data, settings), progress)
         run, network = job.simulate(hardware, curve, on_machine)
-        plain = job.simulate(Hardware(hardware.core, hardware.lanes, True))[0] if baseline else None
+        plain = job.simulate(hardware.baseline)[0] if baseline else None
         return NetworkResult(
             data=data,
             settings=settings,

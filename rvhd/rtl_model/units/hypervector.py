@@ -1,7 +1,7 @@
 """The hypervector unit: decodes Xhd, and walks the lanes along the vectors.
 
 A stream spends its first cycle on checks, then reads a beat a cycle. With synchronous memory a beat
-is computed and written in the cycle after its read, and one more cycle hands over the sum. A narrow
+is computed and written in the cycle after its read, and added to the sum in the next. A narrow
 source is read, and a narrow result written, only once a line.
 """
 
@@ -135,7 +135,7 @@ class HypervectorUnit(Elaboratable):
             self._scalar(m, controls),
             wire(m, "entries", Cat(self._state(quarter) for quarter in TABLE)),
         )
-        m.submodules.lanes = lanes = LaneArray(active, inputs)
+        m.submodules.lanes = lanes = LaneArray(active, inputs, latency, starting & ~controls[OUT])
 
         line = _gathered(m, controls, lanes.line, computing, beat)
         filled = _lasting(controls, OUT, [beat[:bits].all() for bits in range(len(RATIOS))])
@@ -149,9 +149,9 @@ class HypervectorUnit(Elaboratable):
 
         accumulator = Signal(SUM)
         accumulated = wire(m, "accumulated", (accumulator + lanes.sum)[: SUM.width])
-        with m.If(~controls[OUT] & (computing | finishing)):
+        with m.If(~controls[OUT] & (delayed(m, "adding", computing, latency) | finishing)):
             m.d.sync += accumulator.eq(gate(~finishing, accumulated))
-        answer = wire(m, "answer", gate(finishing, accumulator if latency else accumulated))
+        answer = wire(m, "answer", gate(finishing, accumulated))
         is_dot = controls.any("dot_nibbles", "dot_bytes", "dot_halves", "dot_mixed")
         self._write(m, HIGH, gate(is_dot, finishing), extend(answer[32:], 32))
         return answer[:32]

@@ -11,7 +11,16 @@ from amaranth.hdl import Cat, Elaboratable, Module, Mux, Signal, Value, signed
 
 from rvhd.rtl_model.units.decoder import Controls
 from rvhd.rtl_model.units.lane import Lane, LaneInputs
-from rvhd.rtl_model.units.logic import any_of, count_ones, gate, one_hot, register, total, wire
+from rvhd.rtl_model.units.logic import (
+    any_of,
+    count_ones,
+    gate,
+    is_zero,
+    one_hot,
+    register,
+    total,
+    wire,
+)
 
 #: Enough for 2^24 products of 16-bit numbers.
 SUM = signed(56)
@@ -32,8 +41,11 @@ class Beat(NamedTuple):
 
 
 class LaneArray(Elaboratable):
-    def __init__(self, controls: Controls, beat: Beat) -> None:
+    """With a `latency` of 1, the sum comes a cycle after its beat. `clear` must precede a sum."""
+
+    def __init__(self, controls: Controls, beat: Beat, latency: int, clear: Value) -> None:
         self._controls, self._beat = controls, beat
+        self._latency, self._clear = latency, clear
         self.line = Signal(len(beat.a), name="result_line")
         self.sum = Signal(SUM, name="beat_sum")
 
@@ -69,16 +81,28 @@ class LaneArray(Elaboratable):
         sums = []
         if "agreeing" in controls:
             agreeing = gate(controls["agreeing"], ~logical & beat.present_bits)
-            sums.append(count_ones(m, wire(m, "agreeing_bits", agreeing)))
+            sums += self._held(m, [count_ones(m, wire(m, "agreeing_bits", agreeing))], "agreeing")
         if lanes:
             lines.append(self._lane_results(m, lanes))
-            main = wire(m, "main_sum", total([lane.main_product for lane in lanes]))
-            sums.append(Mux(controls["dot_halves"], main.shift_left(8), main))
-            sums.append(total([lane.spare_product for lane in lanes]))
+            dots = "dot_bytes", "dot_halves", "dot_mixed"
+            products = [controls["dot_halves"], *(lane.main_product for lane in lanes)]
+            is_high, *products = self._held(m, products, *dots)
+            main = wire(m, "main_sum", total(products))
+            sums.append(Mux(is_high, main.shift_left(8), main))
+            sums.append(total(self._held(m, [lane.spare_product for lane in lanes], *dots[:2])))
             if "dot_nibbles" in controls:
-                sums.append(total([lane.nibble_products for lane in lanes]))
+                products = [lane.nibble_products for lane in lanes]
+                sums.append(total(self._held(m, products, "dot_nibbles")))
         m.d.comb += [self.line.eq(any_of(lines)), self.sum.eq(total(sums) if sums else 0)]
         return m
+
+    def _held(self, m: Module, terms: list[Value], *lines: str) -> list[Value]:
+        """Registers keep the adder tree off memory's path, and the multipliers' glitches off it."""
+        used = self._controls.any(*lines)
+        if not self._latency or is_zero(used):
+            return terms
+        enable = wire(m, "holding", used | self._clear)
+        return [register(m, "term", term, enable) for term in terms]
 
     def _lane(
         self, m: Module, index: int, a_half: Value, b_half: Value, signs: tuple[Value, Value]

@@ -123,8 +123,8 @@ class _Handler(InstructionLowering):
         if self._tracing:
             self._record_end(0)
             if effects.stream and effects.stream.destination:  # Python copies what it wrote
-                self.leave(f.get(Slot.PC, following), Exit.PAUSE)
-                return
+                with f.when(f.lacks_bits("i64", f.get(control("unwatched_records")), 1), None):
+                    self.leave(f.get(Slot.PC, following), Exit.PAUSE)
         if then:
             self._check_fuel(following)
             self.slot = following
@@ -158,6 +158,7 @@ class _Handler(InstructionLowering):
         f.add_to(Slot.TAKEN, 1, self.slot)
         self.cycles = f.let(f"add i64 {self.cycles}, {f.get(control('taken_cycles'))}")
         if self._tracing:
+            self._record("data", f.load("i32", f.at(f.wide(f.let(f"add i32 {self.pc()}, 4")))))
             self._record_end(records.TAKEN)
         if not is_direct:
             self._log_jump(target)

@@ -66,6 +66,8 @@ class Control(ctypes.Structure):
             "stack_limit",
             "native_budget",
             "record",  # host address for the next trace record
+            "unwatched_records",  # nobody wants to see what a traced stream wrote
+            "meter",  # while toggles are being counted, the host address of their block
             "lane_bits",
             "beat_cycles",
             "crossing_cycles",

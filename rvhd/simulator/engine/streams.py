@@ -6,6 +6,7 @@ and the registers that the instruction reads, and returns an `Exit` and the sum.
 
 from rvhd.isa import VECTOR_ALIGNMENT, VECTOR_LENGTH, Instruction, InstructionSet, Value
 from rvhd.isa.behaviour import Stream, Vector
+from rvhd.simulator.energy import meter_layout
 from rvhd.simulator.engine import layout, runtime
 from rvhd.simulator.engine.emitter import Function, Term
 from rvhd.simulator.engine.expressions import Expressions
@@ -40,7 +41,15 @@ def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
     _check_operands(f, stream, length)
     _count(f, stream, length)
     elements = widened(stream) if instruction.place else stream
+    key = f.let(f"or i64 {f.wide('%pc')}, {isa.index(instruction) << 32 | meter_layout.STREAM_KEY}")
+    pointers = {vector.pointer for vector in stream.vectors}
+    scalars = [name for name in instruction.effects.reads if name not in pointers]
+    bits = f.let(f"mul i64 {length}, {stream.widest}")
+    rest = f"i64 {bits}", f"i32 {f'%{scalars[0]}' if scalars else 0}"
+    _show(f, meter_layout.SEE_SOURCES, key, [*stream.sources, None, None][:2], length, *rest)
     total = stream_elements(f, elements, length, Expressions(f, inputs))
+    if stream.destination:
+        _show(f, meter_layout.SEE_RESULT, key, [stream.destination], length)
     f.end(f"ret {{i32, i64}} {f.let(f'insertvalue {{i32, i64}} zeroinitializer, i64 {total}, 1')}")
     return f.text()
 
@@ -53,6 +62,18 @@ def _span(f: Function, vector: Vector, length: str) -> tuple[Term, str]:
     """A vector's address and its size in bytes."""
     bits = f.let(f"add i64 {f.let(f'mul i64 {length}, {vector.width}')}, 7")
     return f.wide(f"%{vector.pointer}"), f.let(f"lshr i64 {bits}, 3")
+
+
+def _show(
+    f: Function, function: Field, key: str, vectors: list[Vector | None], length: str, *rest: str
+) -> None:
+    """Let the meter see some vectors, if it is counting toggles."""
+    meter = f.load("ptr", f.at(control("meter").offset))
+    with f.when(f.let(f"icmp ne ptr {meter}, null")):
+        spans = (_span(f, vector, length) if vector else (0, "0") for vector in vectors)
+        shown = [f"ptr {f.at(address)}, i64 {size}" for address, size in spans]
+        arguments = ", ".join([f"ptr {meter}, i64 {key}", *shown, *rest])
+        f.do(f"call void {f.get(function, meter)}({arguments})")
 
 
 def _check_operands(f: Function, stream: Stream, length: str) -> None:

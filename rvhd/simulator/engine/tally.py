@@ -22,6 +22,8 @@ class Events:
     traps: int = 0
     #: A stream's row of `layout.EXTENTS`.
     stream: tuple[int, ...] = ()
+    #: What is known of its data: see `energy.toggles`.
+    activity: tuple[float, ...] = ()
 
     def add(self, other: Events, times: int = 1) -> None:
         self.count += times * other.count
@@ -33,6 +35,11 @@ class Events:
         if other.stream:
             pairs = zip_longest(self.stream, other.stream, fillvalue=0)
             self.stream = tuple(mine + times * theirs for mine, theirs in pairs)
+        if other.activity and times == 1 and not self.activity:
+            self.activity = other.activity
+        elif other.activity:
+            both = zip_longest(self.activity, other.activity, fillvalue=0.0)
+            self.activity = tuple([mine + times * theirs for mine, theirs in both])
 
     def lines(self, element_width: int, lanes: int) -> int:
         """How many lane-wide lines the streams' vectors of that element width spanned."""
