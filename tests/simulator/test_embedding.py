@@ -1,0 +1,131 @@
+"""A machine inside someone else's process: a grader's, a notebook's or a pool's."""
+
+import gc
+import io
+import multiprocessing
+import signal
+import threading
+import weakref
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from llvmlite.binding import ffi
+
+from rvhd.assembler import assemble_text
+from rvhd.errors import RvhdError
+from rvhd.simulator import Host, Machine
+from rvhd.simulator.engine import tiering
+
+FUNCTIONS = "same: ret\nfetch: lw a0, 0(a0)\nret"
+ECHO = "li a7, 12; ecall; li a7, 11; ecall; li a7, 12; ecall; li a7, 11; ecall"
+
+
+class Interrupting(io.BytesIO):
+    """Ctrl-C comes just after each write, and during the first wait for input."""
+
+    has_waited = False
+
+    def write(self, data):
+        super().write(data)
+        signal.raise_signal(signal.SIGINT)
+
+    def read1(self, size):
+        if not self.has_waited:
+            self.has_waited = True
+            signal.raise_signal(signal.SIGINT)
+            pytest.fail("the wait for input went on")
+        return super().read1(size)
+
+    def isatty(self):
+        return True
+
+
+@pytest.fixture
+def ctrl_c():
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+
+
+@pytest.mark.parametrize("go_on", [Machine.run, lambda machine: list(machine.trace())])
+def test_a_run_resumed_after_ctrl_c_repeats_nothing(ctrl_c, go_on):
+    output, reasons = Interrupting(), []
+    machine = Machine(assemble_text(ECHO), host=Host(Interrupting(b"ab"), output))
+    for _ in range(4):
+        go_on(machine)
+        reasons.append(machine.outcome.reason)
+    assert (reasons, output.getvalue()) == (["interrupt"] * 3 + ["exit"], b"ab")
+    assert machine.instructions == machine.report().instructions == 8
+
+
+def test_a_process_forked_while_the_compiler_works_can_compile(monkeypatch):
+    is_compiling, compile_unit = threading.Event(), tiering.compile_unit
+
+    def compile_slowly(*arguments):
+        if not is_compiling.is_set():
+            with ffi.lib._lock:
+                is_compiling.set()
+                threading.Event().wait(0.3)
+        return compile_unit(*arguments)
+
+    monkeypatch.setattr(tiering, "compile_unit", compile_slowly)
+    monkeypatch.setattr(tiering.Tiering, "_install_cached", lambda self: False)
+    Machine(assemble_text("1: addi a0, a0, 1\nj 1b")).run(4_100_000)
+    assert is_compiling.wait(60)
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: Machine(assemble_text(FUNCTIONS), engine="translator").call("same")
+    )
+    child.start()
+    child.join(30)
+    child.kill()
+    assert child.exitcode == 0
+
+
+def test_discarded_machines_do_not_pile_up():
+    program, machines = assemble_text(FUNCTIONS), []
+    gc.disable()
+    try:
+        for _ in range(8):
+            machine = Machine(program)
+            machine.memory.touch(machine.allocate(128 << 20), 128 << 20)
+            machines.append(weakref.ref(machine))
+    finally:
+        gc.enable()
+    assert sum(machine() is not None for machine in machines) <= 5
+
+
+@pytest.mark.parametrize("foreign", [False, True])
+def test_every_off_chip_array_is_priced_so(foreign):
+    machine, energies = Machine(replace(assemble_text(FUNCTIONS), foreign=foreign)), []
+    for off_chip in (False, True, True):
+        array, before = machine.allocate(np.ones(4096, np.int32), off_chip), machine.report()
+        assert machine.call("fetch", array + 8192) == 1
+        energies.append((machine.report() - before).energy_pj)
+    assert energies[0] < energies[1] == pytest.approx(energies[2])
+
+
+def test_allocating_never_overwrites_the_program():
+    program = assemble_text(FUNCTIONS)
+    moved = [segment._replace(address=0xA0000000) for segment in program.segments[:1]]
+    with pytest.raises(RvhdError, match="the program itself is there"):
+        Machine(replace(program, segments=moved, foreign=True)).allocate(4, off_chip=True)
+
+
+def test_a_returned_pointer_can_be_read():
+    machine = Machine(assemble_text(FUNCTIONS))
+    pointer = machine.call("same", machine.allocate([7], off_chip=True), max_instructions=1e6)
+    assert machine.read(pointer).tolist() == [7]
+    assert machine.registers["A0"] == 0xA0000000
+
+
+@pytest.mark.parametrize("argument", [1.5, [1, 2], np.array([1, 2]), 1 << 32, None])
+def test_an_argument_that_is_no_word_is_refused(argument):
+    with pytest.raises(RvhdError, match=r"expected an integer|does not fit"):
+        Machine(assemble_text(FUNCTIONS)).call("same", argument)
+
+
+@pytest.mark.parametrize("register", ["a8", 32, -1])
+def test_an_unknown_register_is_refused(register):
+    with pytest.raises(RvhdError, match="there is no register"):
+        Machine(assemble_text(FUNCTIONS)).registers[register] = 1
