@@ -42,8 +42,8 @@ class _Linked(NamedTuple):
 @contextmanager
 def _without_collecting() -> Iterator[None]:
     """Nearly all that is allocated here lives to the end, so looking for garbage is wasted time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    if was_enabled := gc.isenabled():  # else another thread may be about to enable it
+        gc.disable()
     try:
         yield
     finally:
@@ -74,6 +74,12 @@ def build(
     with suppress(Stop):
         for line, problem in linked.linker.problems if linked else ():
             job.diagnostics.add(line, problem)
+    for file in files if job.diagnostics else ():
+        if file.name.endswith((".c", ".cc", ".cpp")):
+            raise RvhdError(
+                f"{file.name}: rvhd takes assembly or an ELF file, and has no compiler; first run\n"
+                f"  riscv64-unknown-elf-gcc -S -march=rv32im -mabi=ilp32 {file.name}"
+            )
     job.diagnostics.check()
     assert linked
     return _program(job, files[0].name, linked)

@@ -12,9 +12,12 @@ from rvhd.assembler.expressions import Symbol
 from rvhd.assembler.unit import Unit
 
 SUPPORT_SOURCE = Path(__file__).with_name("support.s")
+_BIT_BUILT_INS = ("popcount", "parity", "ctz", "ffs", "clz", "bswap")
 _ROUTINES = (
     *("memcpy", "memmove", "memset", "memcmp", "strlen"),
     *("__ashldi3", "__lshrdi3", "__ashrdi3"),
+    *("__udivdi3", "__umoddi3", "__divdi3", "__moddi3"),
+    *(f"__{name}{size}2" for name in _BIT_BUILT_INS for size in ("si", "di")),
 )
 _NEED_START_UP = (".tdata", ".tbss", ".init_array", ".preinit_array", ".fini_array")
 

@@ -135,3 +135,178 @@
     shift64 __ashldi3, a0, a1, sll, srl
     shift64 __lshrdi3, a1, a0, srl, sll
     shift64 __ashrdi3, a1, a0, srl, sll, signed=1
+
+# 64-bit division: (low, high, divisor's low, divisor's high) -> (low, high).
+    .macro negate_if sign, low, high    # `sign` is 0 or -1
+    xor  \low, \low, \sign
+    xor  \high, \high, \sign
+    sub  \low, \low, \sign
+    seqz t2, \low
+    and  t2, t2, \sign
+    add  \high, \high, t2
+    .endm
+
+    .macro shift_in to, from
+    slli \to, \to, 1
+    srli t2, \from, 31
+    or   \to, \to, t2
+    .endm
+
+    .macro divide64 name, signed, remainder
+    .ifdef NEED_\name
+    routine \name
+    .if \signed
+    srai t3, a1, 31
+    srai t4, a3, 31
+    negate_if t3, a0, a1
+    negate_if t4, a2, a3
+    .endif
+    li   a5, 0                  # a4 and a5 collect the remainder
+    or   t1, a1, a3
+    bnez t1, 1f
+    remu a4, a0, a2
+    divu a0, a0, a2
+    j    5f
+1:  li   a4, 0
+    li   t1, 64                 # long division: the quotient's bits replace the dividend's
+2:  shift_in a5, a4
+    shift_in a4, a1
+    shift_in a1, a0
+    slli a0, a0, 1
+    bltu a5, a3, 4f
+    sltu t2, a4, a2
+    bne  a5, a3, 3f
+    bnez t2, 4f
+3:  sub  a4, a4, a2
+    sub  a5, a5, a3
+    sub  a5, a5, t2
+    ori  a0, a0, 1
+4:  addi t1, t1, -1
+    bnez t1, 2b
+5:
+    .if \remainder
+    mv   a0, a4
+    mv   a1, a5
+    .elseif \signed
+    xor  t3, t3, t4
+    .endif
+    .if \signed
+    negate_if t3, a0, a1
+    .endif
+    ret
+    .endif
+    .endm
+
+    divide64 __udivdi3, signed=0, remainder=0
+    divide64 __umoddi3, signed=0, remainder=1
+    divide64 __divdi3, signed=1, remainder=0
+    divide64 __moddi3, signed=1, remainder=1
+
+# GCC's built-in functions on bits. Each is a macro on a0, and if `wide`, on a1 too.
+    .macro ones word
+    srli t0, \word, 1
+    li   t1, 0x55555555
+    and  t0, t0, t1
+    sub  \word, \word, t0       # a sum in each pair of bits,
+    srli t0, \word, 2
+    li   t1, 0x33333333
+    and  t0, t0, t1
+    and  \word, \word, t1
+    add  \word, \word, t0       # in each four,
+    srli t0, \word, 4
+    add  \word, \word, t0
+    li   t1, 0x0f0f0f0f
+    and  \word, \word, t1       # in each byte,
+    li   t1, 0x01010101
+    mul  \word, \word, t1       # and of all four in the top one
+    srli \word, \word, 24
+    .endm
+
+    .macro popcount wide
+    ones a0
+    .if \wide
+    ones a1
+    add  a0, a0, a1
+    .endif
+    .endm
+
+    .macro parity wide
+    popcount \wide
+    andi a0, a0, 1
+    .endm
+
+    .macro ctz wide             # count the bits of ~x & (x - 1)
+    .if \wide
+    seqz t0, a0
+    sub  t0, a1, t0
+    not  a1, a1
+    and  a1, a1, t0
+    .endif
+    addi t0, a0, -1
+    not  a0, a0
+    and  a0, a0, t0
+    popcount \wide
+    .endm
+
+    .macro ffs wide
+    mv   t2, a0
+    .if \wide
+    or   t2, t2, a1
+    .endif
+    ctz  \wide
+    snez t2, t2
+    addi a0, a0, 1
+    mul  a0, a0, t2
+    .endm
+
+    .macro zeros_above word     # fill in below the highest one, and invert
+    .irp distance, 1, 2, 4, 8, 16
+    srli t0, \word, \distance
+    or   \word, \word, t0
+    .endr
+    not  \word, \word
+    .endm
+
+    .macro clz wide
+    .if \wide
+    snez t0, a1
+    neg  t0, t0
+    or   a0, a0, t0
+    zeros_above a1
+    .endif
+    zeros_above a0
+    popcount \wide
+    .endm
+
+    .macro swap_bytes to, from
+    li   \to, 0
+    .rept 4
+    slli \to, \to, 8
+    andi t0, \from, 0xff
+    or   \to, \to, t0
+    srli \from, \from, 8
+    .endr
+    .endm
+
+    .macro bswap wide
+    mv   t1, a0
+    .if \wide
+    swap_bytes a0, a1
+    swap_bytes a1, t1
+    .else
+    swap_bytes a0, t1
+    .endif
+    .endm
+
+    .macro built_in name, body, wide
+    .ifdef NEED_\name
+    routine \name
+    \body \wide
+    ret
+    .endif
+    .endm
+
+    .irp body, popcount, parity, ctz, ffs, clz, bswap
+    built_in __\body\()si2, \body, 0
+    built_in __\body\()di2, \body, 1
+    .endr

@@ -1,5 +1,6 @@
 """What GCC emits gives GNU's bytes, and runs to the result that the host's build gives."""
 
+import random
 import subprocess
 from pathlib import Path
 
@@ -8,6 +9,8 @@ from assembler.helpers import error, run
 
 from rvhd.assembler import assemble_text
 from rvhd.assembler.support import SUPPORT_SOURCE
+from rvhd.errors import RvhdError
+from rvhd.simulator import Machine
 
 WORKLOAD = Path(__file__).with_name("workload.c")
 
@@ -75,6 +78,49 @@ def test_constructors_thread_local_data_and_position_independent_code(compiled, 
     assert "_start" in program.remarks[0]
 
 
+def test_64_bit_division_and_built_ins_on_bits(compiled):
+    def signed(x):
+        return x - (x >> 63 << 64)
+
+    def quotient(x, y):
+        return abs(x) // abs(y) * (-1 if (x < 0) != (y < 0) else 1)
+
+    cases = {
+        "x / y": lambda x, y: x // y,
+        "x % y": lambda x, y: x % y,
+        "(long long)x / (long long)y": lambda x, y: quotient(signed(x), signed(y)),
+        "(long long)x % (long long)y": lambda x, y: x - y * quotient(signed(x), signed(y)),
+    }
+    on_digits = {
+        "popcount": lambda digits: digits.count("1"),
+        "parity": lambda digits: digits.count("1") % 2,
+        "clz": lambda digits: digits.index("1") if "1" in digits else None,
+        "ctz": lambda digits: digits[::-1].index("1") if "1" in digits else None,
+        "ffs": lambda digits: digits[::-1].find("1") + 1,
+    }
+    for name, count in on_digits.items():
+        cases[f"__builtin_{name}ll(x)"] = lambda x, y, count=count: count(f"{x:064b}")
+        cases[f"__builtin_{name}(x)"] = lambda x, y, count=count: count(f"{x:064b}"[32:])
+    cases["__builtin_bswap64(x)"] = lambda x, y: int.from_bytes(x.to_bytes(8), "little")
+    cases["__builtin_bswap32(x)"] = lambda x, y: int.from_bytes(x.to_bytes(8)[4:], "little")
+    source = "typedef unsigned long long u;" + "".join(
+        f"u f{index}(u x, u y) {{ return {text}; }}" for index, text in enumerate(cases)
+    )
+    machine, draw = Machine(assemble_text(compiled("-O1", source))), random.Random(0)
+    values = [0, 1, 1 << 31, 1 << 32, 1 << 63, *(draw.getrandbits(n) for n in (9, 32, 40, 63, 64))]
+    values += [-value % 2**64 for value in values[1:]]
+    for index, (text, expected) in enumerate(cases.items()):
+        for x, y in ((x, y) for x in values for y in (values[1:] if text.endswith("y") else [1])):
+            machine.call(f"f{index}", *divmod(x, 2**32)[::-1], *divmod(y, 2**32)[::-1])
+            result = machine.registers["a1"] << 32 | machine.registers["a0"]
+            assert expected(x, y) is None or result == expected(x, y) % 2**64, (text, x, y)
+
+
+def test_c_source_is_sent_to_a_compiler():
+    with pytest.raises(RvhdError, match=r"gcc -S .* lab\.c"):
+        assemble_text("int main(void) { return 0; }", "lab.c")
+
+
 def test_hand_written_source_gets_no_library():
     assert "undefined symbol 'strlen'" in error("call strlen")
 
@@ -85,7 +131,7 @@ def test_hand_written_source_gets_no_library():
         ('int main() { printf("%d", 1); }', "-march=rv32im -mabi=ilp32", "C library"),
         ("float f(float x) { return x * x; }", "-march=rv32im -mabi=ilp32", "floating-point"),
         ("float f(float x) { return x * x; }", "-march=rv32imf -mabi=ilp32f", "floating-point"),
-        ("long long f(long long x) { return 9 / x; }", "-march=rv32im -mabi=ilp32", "libgcc"),
+        ("int f(int x) { return __builtin_clrsb(x); }", "-march=rv32im -mabi=ilp32", "libgcc"),
         ("long f(long x) { return x + 1; }", "-march=rv64im -mabi=lp64", "RV64"),
     ],
 )
