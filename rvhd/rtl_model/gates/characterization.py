@@ -116,7 +116,7 @@ def _exercise(circuit: Circuit, effort: float) -> dict[str, Any]:
     )
     runs: list[Measured] = []
     for done, limit in enumerate(exercises):
-        circuit.progress("exercises", done, len(exercises))
+        circuit.progress("exercises", min(done, len(exercises)), len(exercises))
         runs += bench.follow(exercises.machine, limit)
     circuit.progress("exercises", len(exercises), len(exercises))
 

@@ -88,6 +88,7 @@ class Exercises:
         self._leaving = [i for i in design.isa if i.effects.system in ("ecall", "mret")]
         others = {*self._streams, *self._leaving, design.isa.by_mnemonic.get("ebreak")}
         self._scalars = [i for i in design.isa if i not in others]
+        self._wanted: set[Instruction] = set()
         self._episodes: list[Callable[[], int]] = []
         self._episodes += [self._scalar_episode] * round(EPISODES * effort * bool(self._scalars))
         for instruction in filter(has_own_unit, self._scalars):
@@ -103,7 +104,13 @@ class Exercises:
         return len(self._episodes)
 
     def __iter__(self) -> Iterator[int]:
-        return (episode() for episode in self._episodes)
+        yield from (episode() for episode in self._episodes)
+        for _ in range(20):  # at a low effort, chance may have left something out
+            ran = {site[1] for site, events in self.machine.report().tally.items() if events.count}
+            if ran.issuperset([*self._scalars, *self._leaving]):
+                return
+            self._wanted = {*self._scalars} - ran
+            yield from (self._scalar_episode() for _ in range(4))
 
     def _start(self, words: list[int]) -> None:
         self.machine.memory.write(self._next, struct.pack(f"<{len(words)}I", *words))
@@ -161,6 +168,7 @@ class Exercises:
                 for w, i in zip(weights, self._scalars, strict=True)
             ]
         body = random.choices(self._scalars, weights, k=random.randint(6, 36))
+        body[:0] = [i for i in self._scalars if i in self._wanted and random.random() < 0.5]
         words = [self._encode(i, index, len(body)) for index, i in enumerate(body)]
 
         # Some episodes go through a host call, a return from a trap, or a trap.

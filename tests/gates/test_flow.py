@@ -1,0 +1,124 @@
+"""The whole flow, on small cores in Debian's osu018 library."""
+
+import json
+import re
+import subprocess
+
+import pytest
+from click.testing import CliRunner
+
+from rvhd.assembler import assemble_text
+from rvhd.cli import main
+from rvhd.errors import RvhdError
+from rvhd.isa import load_isa
+from rvhd.learn.kernel import kernel_path
+from rvhd.rtl_model import Design, tailor
+from rvhd.rtl_model.gates import synthesis
+from rvhd.rtl_model.gates.characterization import characterize
+from rvhd.rtl_model.gates.circuit import Circuit
+from rvhd.rtl_model.gates.library import Library
+from rvhd.rtl_model.gates.validation import gate_energy, logic_energy
+from rvhd.simulator import CostOptions, Machine, load_program
+
+MATVEC = str(kernel_path("matvec.s"))
+EXTENSION = """
+from rvhd.isa import Extension
+mine = Extension("Xmine")
+
+@mine.instruction("mix rd, rs1, rs2")
+def mix(x):
+    x.rd = (x.rs1 ^ x.rs2) + (x.rs1 >> 3)
+"""
+STREAMS = """
+        .data
+        .balign 128
+a:      .word 0x12345678, 0x9abcdef1, 0x0fedcba9, 0x87654321
+        .space 1008
+        .text
+        li t0, 128
+        hv.length zero, t0
+        la a0, a
+        addi a1, a0, 128
+        li t1, 12
+1:      hv.bind.p a1, a0, a1
+        hv.sim.p t2, a0, a1
+        mix t3, t3, t2
+        sw t3, 0(a0)
+        addi t1, t1, -1
+        bnez t1, 1b
+"""
+
+
+def rvhd(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def test_a_tailored_core_from_library_to_run_and_cosim(osu018, tool, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    command = "characterize", "--liberty", osu018, "--tailor", MATVEC, "--effort", 0.2
+    result = rvhd(
+        *command, "-o", "t.toml", "--netlist", "n.v", "--json", "c.json", "--validate-on", MATVEC
+    )
+    assert result.exit_code == 0 and "exercises: " in result.stderr
+    assert re.search(r"multiplier +[\d,]+ +[\d.]+\n", result.stdout)
+    made = json.loads((tmp_path / "c.json").read_text())
+    table, (check,) = made["table"], made["validation"]
+    assert (table["technology"], table["node_nm"], table["lanes"]) == ("osu018_stdcells", 180, 0)
+    assert len(table["instructions"]) == 10
+    assert check["model_pj"]["data"] == pytest.approx(check["gates_pj"], rel=0.05)
+
+    monkeypatch.setattr(synthesis, "_map", None)  # from here on, nothing is synthesised again
+    result = rvhd("run", MATVEC, "--cost-table", "t.toml", "--json", "r.json")
+    assert "no hypervector unit, osu018_stdcells" in result.stderr
+    split = json.loads((tmp_path / "r.json").read_text())["energy_split_pj"]
+    assert split["core"] == pytest.approx(check["model_pj"]["data"])
+    options = "--tailor", "--backend", "amaranth", "--cost-table", "t.toml", "--json", "s.json"
+    result = rvhd("cosim", MATVEC, "--liberty", osu018, *options)
+    assert result.stdout == "13 20 11\n" and "logic energy: predicted" in result.stderr
+    both = json.loads((tmp_path / "s.json").read_text())
+    assert both["matches"] and both["logic_energy_pj_model"] == pytest.approx(split["core"])
+    assert both["logic_energy_pj_gates"] == pytest.approx(check["gates_pj"])
+
+    # OpenSTA times the same netlist.
+    (tmp_path / "sta.tcl").write_text(
+        f"read_liberty {osu018}\nread_verilog n.v\nlink_design rvhd_core\n"
+        "create_clock -period 100 clk\nset_clock_transition 0.1 clk\n"
+        "set_output_delay -clock clk 0 [all_outputs]\n"
+        "set_input_transition 0.1 [all_inputs]\nreport_checks -digits 4\nreport_power -digits 5\n"
+    )
+    text = subprocess.run([tool("sta"), "-exit", "sta.tcl"], capture_output=True, text=True).stdout
+    slack = float(re.search(r"([\d.]+) +slack", text)[1])
+    circuit = Circuit(Design(isa=tailor(load_program(MATVEC))), Library(osu018))
+    assert circuit.annotated.longest_paths({})[0] == pytest.approx(100 - slack, rel=0.01)
+    leakage = float(re.search(r"^Total +\S+ +\S+ +(\S+)", text, re.MULTILINE)[1])
+    assert table["leakage_uw"] == pytest.approx(leakage * 1e6, rel=0.01)
+
+
+def test_streams_and_a_users_instruction_on_the_single_cycle_core(osu018, tmp_path):
+    (tmp_path / "mine.py").write_text(EXTENSION)
+    isa = load_isa(tmp_path / "mine.py")
+    program = assemble_text(STREAMS, isa=isa)
+    circuit = Circuit(Design("single", 32, tailor(program, isa)), Library(osu018))
+    table = characterize(circuit, effort=0.3)
+    unit = table.entries["units"]["custom0_mix"]
+    assert unit["area_um2"] > 1000 and unit["delay_ns"] > 1 and table.unit_um2 > 10_000
+    assert table.rows["mix"].typical > 0 and table.paths_ns[2] > 0
+
+    def machine():
+        return Machine(program, core="single", lanes=32, isa=isa, costs=CostOptions(table=table))
+
+    gates = gate_energy(circuit, run := machine())
+    assert logic_energy(run.report()) == pytest.approx(gates, rel=0.05)
+    assert run.report().description["estimated"] == []
+
+    netlist = circuit.netlist
+    netlist.outputs["data_write_data"] = netlist.outputs["data_write_data"][::-1]
+    with pytest.raises(RvhdError, match="the gates differ from the simulator: they left other"):
+        gate_energy(circuit, machine())
+
+
+def test_an_unknown_library_needs_its_node(osu018, tmp_path):
+    (tmp_path / "x.lib").write_text(osu018.read_text().replace("osu018_stdcells", "secret"))
+    circuit = Circuit(Design(isa=tailor(load_program(MATVEC))), Library(tmp_path / "x.lib"))
+    with pytest.raises(RvhdError, match="give --node for 'secret'"):
+        characterize(circuit)
