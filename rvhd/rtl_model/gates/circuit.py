@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,8 +14,10 @@ import numpy as np
 from rvhd.rtl_model import ports
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.gates import modules, netlist, synthesis
+from rvhd.rtl_model.gates.fitting import own_unit
 from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.static_timing import Annotated, Returns
+from rvhd.simulator.timing import load_timing
 
 #: Told of a task's name, and how much of how much is done.
 Progress = Callable[[str, int, int], None]
@@ -71,9 +74,19 @@ class Circuit:
     def longest_paths(self, unit: str | None = None) -> list[float]:
         """In ns, with no memory access, one and two; through one unit, if it is named."""
         if unit is None:
-            return self.annotated.longest_paths(self._returns)
+            return self._within_a_cycle.longest_paths(self._returns)
         through = np.flatnonzero(self.netlist.unit == self.netlist.units.index(unit))
         return self.annotated.longest_paths(self._returns, through)
+
+    @cached_property
+    def _within_a_cycle(self) -> Annotated:
+        """A generated unit has all the cycles of its latency, so only a share of it counts."""
+        timed, units = copy(self.annotated), self.netlist.units
+        timed.delays = timed.delays.copy()
+        for instruction in (i for i in self.design.isa if i.place):
+            nodes = self.netlist.unit == units.index(own_unit(instruction, units) or "")
+            timed.delays[nodes] /= load_timing(self.design.core).cycles_of(instruction)
+        return timed
 
     @cached_property
     def _returns(self) -> Returns:

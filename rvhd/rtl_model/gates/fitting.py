@@ -20,6 +20,7 @@ from rvhd.rtl_model.gates.netlist import HYPERVECTOR
 from rvhd.rtl_model.units.decoder import identifier
 from rvhd.simulator import Report
 from rvhd.simulator.energy import toggles
+from rvhd.simulator.energy.table import declaration_digest
 from rvhd.simulator.energy.toggles import (
     FIRST_OWN,
     FIRST_SIGNAL,
@@ -80,6 +81,8 @@ class Fit:
         for instruction in self._instructions:
             if instruction.effects.stream:
                 self._fit_stream(instruction)
+            elif instruction.place:
+                self.rows[instruction.mnemonic]["declaration"] = declaration_digest(instruction)
 
     def _is(self, *instructions: Instruction) -> Any:
         return np.array([kind in instructions for kind in self._kinds])

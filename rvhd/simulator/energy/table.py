@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rvhd.errors import RvhdError
-from rvhd.isa import LANE_WIDTHS, STANDARD_ISA
+from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, Instruction, InstructionSet
 from rvhd.simulator.energy.toggles import OWN, SIGNALS, STREAM
 from rvhd.simulator.timing import CORES, read_table
 
@@ -53,6 +53,26 @@ class CostTable:
     rows: dict[str, Row]
     #: All of the file, with what pricing does not need: its origin, units and delays.
     entries: dict[str, Any]
+
+
+def declaration_digest(instruction: Instruction) -> str:
+    """What a user's instruction has in its row, to show that it has not changed since."""
+    from hashlib import sha256
+
+    from rvhd.simulator.engine.jit import describe_declaration
+
+    return sha256(describe_declaration(instruction).encode()).hexdigest()[:16]
+
+
+def refuse_stale(table: CostTable, isa: InstructionSet) -> CostTable:
+    for instruction in (i for i in isa if i.place and i.mnemonic in table.rows):
+        measured = table.entries["instructions"][instruction.mnemonic].get("declaration")
+        if measured not in (None, declaration_digest(instruction)):
+            raise RvhdError(
+                f"{table.name}: {instruction.mnemonic} has changed since this table was made; "
+                "run rvhd characterize again"
+            )
+    return table
 
 
 def table_name(core: str, lanes: int) -> str:
@@ -101,7 +121,8 @@ def _row(mnemonic: str, row: _Section) -> Row:
         )
         return Row(each, typical, row.section("toggles").numbers(STREAM), *rest)
     is_own = standard.cost in ("mul", "div") if standard else "toggles" in row.entries
-    each, typical = row.numbers(("each", "typical"), *["toggles"] * is_own)
+    others = ["toggles"] * is_own + ["declaration"] * (not standard)
+    each, typical = row.numbers(("each", "typical"), *others)
     return Row(each, typical, row.section("toggles").numbers(OWN) if is_own else ())
 
 
