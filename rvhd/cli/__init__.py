@@ -17,6 +17,8 @@ COMMANDS = (
     "train",
     "predict",
     "export",
+    "sweep",
+    "reproduce",
     "kernels",
     "isa",
     "compare",

@@ -1,0 +1,140 @@
+"""What `rvhd sweep` and `rvhd reproduce` share: lists of values, workers, and the output folder."""
+
+from __future__ import annotations
+
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from rvhd.isa import InstructionSet
+
+if TYPE_CHECKING:
+    from rvhd.learn import DataOptions
+    from rvhd.learn.experiments import Runner
+
+_Command = TypeVar("_Command", bound=Callable[..., object])
+_LONGEST_RANGE = 100_000
+_INTERRUPTED = 130
+
+
+def whole_numbers(text: str) -> Iterable[int]:
+    """One, or a range such as `0..4`, or one that doubles such as `256..4096x2`."""
+    number = r"(0|[1-9]\d{0,19})"
+    if not (found := re.fullmatch(rf"{number}(?:\.\.{number}(?:([+x])([1-9]\d{{0,19}}))?)?", text)):
+        raise ValueError("a whole number, or a range such as 0..4, 100..500+100 or 256..4096x2")
+    first, last, step = int(found[1]), int(found[2] or found[1]), int(found[4] or 1)
+    if first > last or (found[3] == "x" and (step < 2 or not first)):
+        raise ValueError("a range that rises")
+    if found[3] == "x":
+        return [first * step**n for n in range(last.bit_length()) if first * step**n <= last]
+    if (last - first) // step >= _LONGEST_RANGE:
+        raise ValueError(f"a range of at most {_LONGEST_RANGE:,} values")
+    return range(first, last + 1, step)
+
+
+def fractions(text: str) -> Iterable[float]:
+    if not re.fullmatch(r"((0|[1-9]\d*)(\.\d*)?|\.\d+)(e[-+]?\d+|\s*%)?", text.lower()):
+        raise ValueError("a number such as 0.05, or a percentage such as 5%")
+    return [float(text[:-1].rstrip() + "e-2" if text.endswith("%") else text)]
+
+
+def names(text: str) -> Iterable[str]:
+    return [text.lower()]
+
+
+def axis(
+    flag: str, parse: Callable[[str], Iterable[object]], default: str, help: str
+) -> Callable[[_Command], _Command]:
+    """An option that takes values between commas, and may be repeated."""
+
+    def values(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> list[object]:
+        found: list[object] = []
+        for text in given:
+            if flag in ("--dim", "--hidden") and re.search(r"(^|,)\s*\d,\d{3}\b", text):
+                raise click.BadParameter(
+                    f"commas part the values in {text!r}; leave them out of thousands, "
+                    f"or give {flag} once for each value"
+                )
+            for item in filter(None, map(str.strip, text.split(","))):
+                try:
+                    found += parse(item)
+                except ValueError as error:
+                    raise click.BadParameter(f"{item!r} is not {error}") from error
+        return found
+
+    return click.option(
+        flag,
+        multiple=True,
+        default=[default],
+        callback=values,
+        metavar="LIST",
+        help=f"{help}  [default: {default or 'all'}]",
+    )
+
+
+def running(folder: str) -> Callable[[_Command], _Command]:
+    """The parameters `output`, `jobs`, `scheduler`, `check` and `plots`."""
+    declared = [
+        click.option(
+            "-o",
+            "--output",
+            type=click.Path(file_okay=False, path_type=Path),
+            default=folder,
+            show_default=True,
+            help="The folder for the results. Runs found in it are not repeated.",
+        ),
+        click.option("-j", "--jobs", type=int, help="Local processes.  [default: one a core]"),
+        click.option("--scheduler", metavar="ADDRESS", help="Run on this existing Dask cluster."),
+        click.option(
+            "--check", is_flag=True, help="Repeat each run in NumPy; exit 1 if it differs."
+        ),
+        click.option(
+            "--plots",
+            type=click.Choice(["png", "svg", "pdf"], case_sensitive=False),
+            default="png",
+            show_default=True,
+            help="The plots' format.",
+        ),
+    ]
+
+    def decorate(command: _Command) -> _Command:
+        for option in reversed(declared):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+@contextmanager
+def runner_for(
+    data: str,
+    data_options: DataOptions,
+    isa: InstructionSet,
+    kernel: Path | None,
+    given: dict[str, Any],
+) -> Iterator[Runner]:
+    """`given` holds the parameters of `running`, and `costs`."""
+    from rvhd.cli.train import progress_bars
+    from rvhd.learn import load_dataset
+    from rvhd.learn.experiments import Runner, Study, Workers
+
+    note = partial(click.echo, err=True)
+    workers = Workers(given["jobs"], given["scheduler"], note)
+    dataset = load_dataset(data, data_options)
+    for text in dataset.notes:
+        note(text)
+    study = Study(
+        dataset, isa, kernel, given["check"], given["costs"], [str(data_options.test or data)]
+    )
+    try:
+        with progress_bars() as progress:
+            yield Runner(study, given["output"], workers, progress)
+    except KeyboardInterrupt:
+        note("interrupted; finished runs are kept, so the same command goes on from here")
+        sys.exit(_INTERRUPTED)

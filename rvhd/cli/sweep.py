@@ -1,0 +1,92 @@
+"""`rvhd sweep`: accuracy and cost over a grid of models and hardware."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from rvhd.cli import experiments, options
+from rvhd.cli.data_options import training_data
+from rvhd.cli.experiments import axis, fractions, names, whole_numbers
+from rvhd.isa import InstructionSet
+
+if TYPE_CHECKING:
+    from rvhd.learn import DataOptions
+
+_MAX_FAILURES_SHOWN = 10
+
+
+def _lanes(text: str) -> Iterable[int]:
+    return [0] if text.lower() == "none" else whole_numbers(text)
+
+
+@click.command()
+@click.argument("data")
+@axis(
+    "--method",
+    names,
+    "onlinehd",
+    "onlinehd, onlinehd-single, naive-retrain, naive-single, mlp or softmax.",
+)
+@axis("--dim", whole_numbers, "4096", "Dimensions of a hypervector.")
+@axis("--bits", whole_numbers, "8", "Model width: 1, 2, 4, 8, 16 or 32.")
+@axis("--lanes", _lanes, "256", "Bits a beat, 32 to 1024; none for plain RV32IM without the unit.")
+@axis("--core", lambda text: [text], "pipeline", "single, pipeline or a timing file.")
+@axis("--error-rate", fractions, "0", "The chance that each bit of the stored model flips.")
+@axis("--seed", whole_numbers, "0", "Designs are averaged over these.")
+@axis("--epochs", whole_numbers, "20", "Retraining passes after the first.")
+@axis("--rule", names, "rvhd", "rvhd, or paper for OnlineHD as published.")
+@axis("--encoder", names, "hadamard", "hadamard or gaussian.")
+@axis("--share", fractions, "1", "The share of the training samples that is used.")
+@axis("--hidden", whole_numbers, "128", "mlp: hidden units.")
+@experiments.running("sweep")
+@click.option(
+    "--kernel",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Run your own copy of kernels/onlinehd.s, such as one that uses --ext's instructions.",
+)
+@options.costs
+@options.extensions
+@training_data
+def command(
+    data: str, data_options: "DataOptions", isa: InstructionSet, kernel: Path | None, **given: Any
+) -> None:
+    """Train and test at every point of a grid; write CSV files and Pareto plots.
+
+    DATA is as for `rvhd train`. A LIST is values between commas, or ranges: 0..4, 100..500+100,
+    256..4096x2. Cores and lane widths share a simulation, and error rates a training. An
+    interrupted sweep goes on where it stopped. Exits 1 if a point could not be run.
+
+    \b
+    Examples:
+      rvhd sweep digits --dim 256..4096x2 --bits 1,4,8 --lanes 64,256,1024 --seed 0..2
+      rvhd sweep flowers.csv --method onlinehd,mlp --error-rate 0,1%,5% -o flips
+      rvhd sweep isolet.npz --dim 1000..10000+1000 --scheduler tcp://HOST:8786
+    """
+    from rvhd.learn.experiments import Grid, pareto, sweep
+    from rvhd.learn.experiments.grid import Point
+    from rvhd.simulator.summary import printable
+
+    grid = Grid(**{name: given[name] for name in Point._fields})
+    with experiments.runner_for(data, data_options, isa, kernel, given) as runner:
+        result = sweep(runner, grid)
+    plots = result.write_plots(runner.folder, given["plots"])
+    if result.rows:
+        click.echo(result.summary() + "\n")
+    runs = len({trial.training for trial in runner.outcomes})
+    click.echo(f"points: {len(result.rows):,}; runs: {runs:,}, of which new: {runner.simulated:,}")
+    files = ", ".join(["points.csv", "designs.csv", *(path.name for path in plots)])
+    click.echo(printable(f"wrote {files} in {runner.folder}"))
+
+    wrong = {row.point: "differs from NumPy" for row in result.rows if row.matches_numpy is False}
+    by_cause: dict[str, list[Point]] = {}
+    for point, cause in (result.failures | wrong).items():
+        by_cause.setdefault(cause, []).append(point)
+    axes = [name for name in Point._fields if len(getattr(grid, name)) > 1] or ["method"]
+    for cause, (first, *others) in list(by_cause.items())[:_MAX_FAILURES_SHOWN]:
+        more = f" and {len(others):,} more" if others else ""
+        click.echo(f"failed at {printable(pareto.label(first, axes))}{more}: {cause}", err=True)
+    if by_cause:
+        sys.exit(1)

@@ -1,0 +1,33 @@
+"""Finished runs on disk: one JSON file each, named by its key and written whole or not at all."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from rvhd.errors import RvhdError
+from rvhd.files import replacing
+
+FORMAT = 1
+
+
+class Store:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def prepare(self) -> None:
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise RvhdError(f"{self._folder}: cannot make this folder: {error.strerror}") from error
+
+    def load(self, key: str) -> Any:
+        """None if it is missing or damaged, so that it is run again."""
+        try:
+            record = json.loads((self._folder / f"{key}.json").read_bytes())
+            return record["outcome"] if (record["format"], record["key"]) == (FORMAT, key) else None
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def save(self, key: str, outcome: object) -> None:
+        with replacing(self._folder / f"{key}.json") as stream:
+            stream.write(json.dumps({"format": FORMAT, "key": key, "outcome": outcome}).encode())
