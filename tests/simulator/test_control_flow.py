@@ -247,3 +247,14 @@ def test_a_written_counter_reads_back_and_carries_into_its_high_half():
 def test_timing_rules(source, pipeline, single):
     assert run_everywhere(source).cycles == pipeline
     assert run_everywhere(source, core="single").cycles == single
+
+
+def test_a_store_just_before_rewritten_code_keeps_its_events(settle):
+    source = "f: nop; nop; sw a0, -6(sp); site: nop; addi a0, a0, -1; bnez a0, f; ret"
+    machine = Machine(assemble_text(source))
+    for rounds in [1_000_000] * 5 + [10_000]:
+        machine.write("site", machine.read("site"))
+        machine.call("f", rounds)
+        settle()
+    assert machine.translated_instructions
+    assert machine.report().cycles == machine.cycles

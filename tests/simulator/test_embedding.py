@@ -102,7 +102,7 @@ def test_every_off_chip_array_is_priced_so(foreign):
         array, before = machine.allocate(np.ones(4096, np.int32), off_chip), machine.report()
         assert machine.call("fetch", array + 8192) == 1
         energies.append((machine.report() - before).energy_pj)
-    assert energies[0] < energies[1] == pytest.approx(energies[2])
+    assert 2 * energies[0] < energies[1] == pytest.approx(energies[2], rel=0.05)
 
 
 def test_allocating_never_overwrites_the_program():

@@ -11,7 +11,7 @@ from rvhd.isa import STANDARD_ISA, Decoded, Instruction, InstructionSet
 from rvhd.program import Program
 from rvhd.simulator.engine import code_cache, jit, layout
 from rvhd.simulator.engine.layout import Arena
-from rvhd.simulator.engine.shapes import direct_target, flow_of
+from rvhd.simulator.engine.shapes import direct_target, flow_of, shape_of
 from rvhd.simulator.engine.slots import SlotTable, is_self_jump
 from rvhd.simulator.engine.tally import Tally, new_tally
 from rvhd.simulator.engine.tiering import FIRST_LOOK, Tiering
@@ -126,7 +126,8 @@ class Engine:
         for pc in changed:
             self._memory.unwatch(pc, 4, layout.WATCH_CODE)
             self.slots.forget(pc)
-            if (before := self.slots.decoded.get(pc - 4)) and before[0].instruction.effects.access:
+            before = self.slots.decoded.get(pc - 4)
+            if before and shape_of(before[0].instruction).is_load:
                 self.slots.forget(pc - 4)  # a load's stall depends on the next word
 
     def tally(self) -> Tally:
