@@ -233,7 +233,7 @@ class Pricing:
         beats = events.lines(stream.widest, self.lanes)
         covered, *counts = toggles.stream_part(activity, self.lanes) or (0,)
         unit = events.count * row.start + beats * row.beat + (beats - covered) * row.typical_beat
-        return core, unit + sum(map(mul, row.toggles, counts))
+        return core, max(unit + sum(map(mul, row.toggles, counts)), 0.0)
 
     def _data(self, instruction: Instruction, events: Events) -> tuple[float, float]:
         """The SRAM's energy, and the bytes that go off chip."""

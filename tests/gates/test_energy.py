@@ -128,8 +128,9 @@ def test_stream_toggles_are_those_between_lines(length):
             zip(toggles.STREAM, toggles.stream_part(events.activity, lanes)[1:], strict=True)
         )
         for name, vector in {"a": counters, "b": addends, "out": counters + addends}.items():
-            octets = np.pad(vector.view(np.uint8), lanes // 8)
-            assert found[name] == ones(octets[lanes // 8 :] ^ octets[: -lanes // 8])
+            step = max(lanes // 16 * vector.itemsize, 4)
+            octets = np.pad(vector.view(np.uint8), step)
+            assert found[name] == ones(octets[step:] ^ octets[:-step])
 
 
 def test_only_toggles_tell_small_values_from_random_ones():

@@ -30,9 +30,9 @@ from rvhd.simulator.energy.toggles import has_own_unit
 from rvhd.simulator.memory import STACK_TOP
 
 #: Scalar episodes at full effort, and the beats of a stream in each of its episodes.
-EPISODES, BEATS = 300, (2, 18, 5, 9)
+EPISODES, BEATS = 300, (2, 16, 5, 9, 12)
 #: Episodes for an instruction with a unit of its own, and the factor for a multiplying stream.
-OWN_EPISODES, MULTIPLYING = 16, 4
+OWN_EPISODES, MULTIPLYING = 16, 3
 _CODE, _DATA, _CODE_SIZE, _AREA = 0x10000, 0x10010000, 1 << 18, 2048
 _A7, _PRINT_CHARACTER = 17, 11
 #: How often compiled code has these, against 1 for any other.

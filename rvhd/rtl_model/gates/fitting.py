@@ -1,4 +1,6 @@
-"""Fits a cost table's prices to gate-level energy, by least squares with no price below zero.
+"""Fits a cost table's prices to gate-level energy, by least squares.
+
+No price is below zero, but for some of the toggle terms of streams that multiply.
 
 Each unit is fitted to its own cells' energy, so that a multiplier's noise does not blur an adder's
 price. The pipeline spreads an instruction over its neighbours' cycles, so the rest of the core is
@@ -20,6 +22,7 @@ from rvhd.rtl_model.gates.netlist import HYPERVECTOR
 from rvhd.rtl_model.units.decoder import identifier
 from rvhd.simulator import Report
 from rvhd.simulator.energy import toggles
+from rvhd.simulator.energy.stand_ins import multiplies
 from rvhd.simulator.energy.table import declaration_digest
 from rvhd.simulator.energy.toggles import (
     FIRST_OWN,
@@ -126,11 +129,17 @@ class Fit:
         parts = [toggles.stream_part(e.activity, self._lanes) for e in self._events]
         counts = np.array([_padded(part[1:], len(STREAM)) for part in parts])[mine]
         columns = np.column_stack([self._counts[mine], self._beats[mine], counts])
-        start, beat, *prices = _solve(columns, self._own[mine], power=1)
+        if multiplies(instruction):  # what one factor's toggles cost, the other's cannot cost again
+            both_ways = _solve(np.column_stack([columns, -counts]), self._own[mine], 1, ridge=0.03)
+            start, beat, *prices = both_ways[: -len(STREAM)] - np.pad(
+                both_ways[-len(STREAM) :], (2, 0)
+            )
+        else:
+            start, beat, *prices = _solve(columns, self._own[mine], 0.7)
         self.rows[instruction.mnemonic] |= {
             "start": start,
             "beat": beat + self._core_beat,
-            "typical_beat": (counts @ prices).sum() / self._beats[mine].sum(),
+            "typical_beat": max((counts @ prices).sum(), 0.0) / self._beats[mine].sum(),
             "toggles": dict(zip(STREAM, prices, strict=True)),
         }
 
@@ -139,17 +148,17 @@ def _padded(values: Sequence[float], size: int) -> list[float]:
     return [*values, *[0.0] * size][:size]
 
 
-def _solve(columns: Floats, energies: Floats, power: float = 0.5) -> Floats:
+def _solve(columns: Floats, energies: Floats, power: float = 0.5, ridge: float = 0.003) -> Floats:
     """Noise is taken to grow with that power of the energy. A slight ridge settles ties.
 
     Weights follow the fit so far: taken from the measurements, they would favour the low ones.
     """
     expected = np.ones(len(energies))
     for _ in range(3):
-        weights = (expected + expected.mean() / 20 + 1e-9) ** -power
+        weights = (np.abs(expected) + expected.mean() / 20 + 1e-9) ** -power
         weighted = columns * weights[:, None]
         scales = np.linalg.norm(weighted, axis=0) + 1e-12
-        system = np.vstack([weighted / scales, 0.003 * np.eye(len(scales))])
+        system = np.vstack([weighted / scales, ridge * np.eye(len(scales))])
         wanted = np.append(energies * weights, 0 * scales)
         prices = nnls(system, wanted, maxiter=100 * len(scales))[0] / scales
         expected = columns @ prices

@@ -30,8 +30,8 @@ Samples = dict[Site, tuple[int, ...]]
 _NEVER = 1 << 62
 #: Instructions before a window that are followed but not counted, to give the first a predecessor.
 _WARM_UP = 16
-_SCALAR_ROW = struct.Struct(f"=II{FIRST_STREAM}q")
-_STREAM_ROW = struct.Struct(f"=8x{PER_WIDTH * len(LANE_WIDTHS)}q")
+_SCALAR_ROW = struct.Struct(f"=II{at.SUMS - 8}x{FIRST_STREAM}q")
+_STREAM_ROW = struct.Struct(f"={at.SUMS}x{PER_WIDTH * len(LANE_WIDTHS)}q")
 _COUNT = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 
 
@@ -42,7 +42,7 @@ class Sampling(NamedTuple):
     window: int = 512
     #: Windows lie apart by the instructions so far over `density`, but on average at most `gap`.
     density: int = 32
-    gap: int = 1 << 23
+    gap: int = 1 << 24
     #: About how many 64-byte pieces of a longer vector are looked at.
     chunks: int = 16
 
@@ -164,13 +164,14 @@ def samples_between(earlier: Samples, later: Samples) -> Samples:
 @cache
 def _library() -> jit.Library:
     def make() -> bytes:
-        from rvhd.simulator.energy.meter_code import meter_module
+        from rvhd.simulator.energy.meter_code import find_row
+        from rvhd.simulator.energy.scalar_toggles import count_function
+        from rvhd.simulator.energy.stream_toggles import stream_functions
 
-        return jit.compile_module(meter_module(), "full")
+        return jit.compile_module(find_row() + count_function() + stream_functions(), "full")
 
-    sources = (
-        Path(__file__).with_name(f"{n}.py") for n in ("meter_code", "meter_layout", "toggles")
-    )
+    here = Path(__file__).parent
+    sources = sorted([*here.glob("meter_*.py"), *here.glob("*toggles.py")])
     digest = hashlib.sha256(b"".join(source.read_bytes() for source in sources)).digest()
     exports = ("count", "see_sources", "see_result")
     return jit.cached_library(jit.cache_key(STANDARD_ISA, "meter", digest), make, exports)

@@ -1,7 +1,6 @@
 """The block of memory in which toggles are counted. Pages that are never touched cost nothing."""
 
 from rvhd.simulator import records
-from rvhd.simulator.energy.toggles import SIGNALS
 from rvhd.simulator.engine.layout import MAX_INSTRUCTIONS, Field
 
 #: How many instructions each one counted stands for, and the most chunks of a vector to look at.
@@ -12,20 +11,19 @@ SEE_SOURCES, SEE_RESULT = Field(24, "ptr"), Field(32, "ptr")
 
 #: The integer registers as the records go by.
 REGISTERS = 64
-#: What one batch of records leaves for the next: signals, and a few other words.
-PREVIOUS, CARRIED = 256, 512
-HISTORY = range(PREVIOUS, 1024)
 #: For each instruction, a word of `toggles.Traits`.
-TRAITS = HISTORY.stop
+TRAITS = 256
 
-BATCH = 4096
-#: Signals are gathered for this many records, then compared.
-BURST, SIGNALS_SIZE = 64, 4 * len(SIGNALS) + 8
-SCRATCH = TRAITS + 4 * MAX_INSTRUCTIONS
-RECORDS = SCRATCH + (BURST + 1) * SIGNALS_SIZE
+#: Records are made a batch at a time, and read a burst at a time.
+BATCH, BURST = 4096, 128
+#: For a burst: up to 16 columns of words, then each record's counts, and the address of its row.
+COLUMNS, COLUMN_SIZE = TRAITS + 4 * MAX_INSTRUCTIONS, 4 * BURST + 64
+COUNTS, COUNTS_SIZE = COLUMNS + 16 * COLUMN_SIZE, 32
+BURST_ROWS = COUNTS + BURST * COUNTS_SIZE
+RECORDS = BURST_ROWS + 8 * BURST
 
 #: A row is a key, then sums. Row 0 takes the sites for which there is no room.
-MAX_ROWS, ROW_SIZE = 1 << 19, 832
+MAX_ROWS, ROW_SIZE, SUMS = 1 << 19, 1024, 64
 #: A key is an instruction's index above a pc and one of these. A stream has a row of each kind.
 SCALAR_KEY, STREAM_KEY = 1, 2
 INDEX_SIZE = 2 * MAX_ROWS

@@ -119,7 +119,9 @@ def _row(mnemonic: str, row: _Section) -> Row:
         each, typical, *rest = row.numbers(
             ("each", "typical", "start", "beat", "typical_beat"), "toggles"
         )
-        return Row(each, typical, row.section("toggles").numbers(STREAM), *rest)
+        return Row(
+            each, typical, row.section("toggles")._replace(lowest=-_LARGEST).numbers(STREAM), *rest
+        )
     is_own = standard.cost in ("mul", "div") if standard else "toggles" in row.entries
     others = ["toggles"] * is_own + ["declaration"] * (not standard)
     each, typical = row.numbers(("each", "typical"), *others)
@@ -130,6 +132,7 @@ class _Section(NamedTuple):
     entries: dict[str, Any]
     file: str
     prefix: str
+    lowest: float = 0
 
     def get(self, name: str, kind: type, wanted: str) -> Any:
         if not isinstance(self.entries.get(name), kind):
@@ -149,10 +152,12 @@ class _Section(NamedTuple):
         value = self.entries.get(name, math.nan)
         if (
             type(value) not in (int, float)
-            or not 0 <= value <= _LARGEST
+            or not self.lowest <= value <= _LARGEST
             or (positive and not value)
         ):
-            raise self._refusal(name, f"a number {'above' if positive else 'from'} 0 up to 1e12")
+            raise self._refusal(
+                name, f"a number {'above' if positive else 'from'} {self.lowest:g} to 1e+12"
+            )
         return float(value)
 
     def numbers(self, names: Iterable[str], *others: str) -> tuple[float, ...]:

@@ -59,7 +59,7 @@ OWN = (
 )
 #: For a stream, in bits.
 STREAM = (
-    "a",  # that differ from one line of a vector to the next
+    "a",  # that differ from one beat's share of a source, or one line of the result, to the next
     "b",
     "out",
     "root_a",  # the geometric mean of `a` and all bits, since glitches saturate
@@ -72,6 +72,9 @@ STREAM = (
     "signs_a",  # toggles of the top bit of a byte
     "signs_b",
     "crossed_signs",  # those times the other source's share of ones
+    "both_signs",  # as `both`, for those of a and b, of a alone, and of b alone
+    "both_sign_a",
+    "both_sign_b",
     "edges_a",
     "edges_b",
 )
@@ -90,7 +93,14 @@ _SHIFTING = {"sll", "slli", "srl", "srli", "sra", "srai"}
 
 class Traits(IntFlag):
     READS_RS1, READS_RS2, WRITES, LOADS, STORES, SUBTRACTS, SHIFTS = (1 << bit for bit in range(7))
-    IMMEDIATE, LEFTWARDS, OWN_UNIT, STREAMS, JUMPS, ADDS = (1 << bit for bit in range(7, 13))
+    IMMEDIATE, LEFTWARDS, OWN_UNIT, STREAMS, JUMPS, ADDS, COMPUTES = (
+        1 << bit for bit in range(7, 14)
+    )
+
+
+#: For a user's instruction that sets more than rd: above its traits, where the word names the
+#: register that each of these record fields goes to.
+OTHER_WRITES = {"result": 16, "result2": 24}
 
 
 def traits_of(instruction: Instruction) -> int:
@@ -98,7 +108,7 @@ def traits_of(instruction: Instruction) -> int:
     has = {
         Traits.READS_RS1: "rs1" in effects.reads,
         Traits.READS_RS2: "rs2" in effects.reads,
-        Traits.WRITES: effects.writes,
+        Traits.WRITES: list(effects.writes)[:1] == ["rd"],
         Traits.LOADS: effects.access and effects.access.stored is None,
         Traits.STORES: effects.access and effects.access.stored is not None,
         Traits.SUBTRACTS: instruction.mnemonic in _SUBTRACTING,
@@ -108,9 +118,15 @@ def traits_of(instruction: Instruction) -> int:
         Traits.OWN_UNIT: has_own_unit(instruction),
         Traits.STREAMS: effects.stream,
         Traits.JUMPS: effects.jump,
+        Traits.COMPUTES: effects.writes and not effects.access,
         Traits.ADDS: instruction.mnemonic in ("add", "addi", "sub"),
     }
-    return sum(trait for trait, holds in has.items() if holds)
+    others = sum(
+        instruction.operand(name).pieces[0].word_bit << shift
+        for name, shift in zip(effects.writes, OTHER_WRITES.values(), strict=False)
+        if list(effects.writes) != ["rd"]
+    )
+    return others + sum(trait for trait, holds in has.items() if holds)
 
 
 def has_own_unit(instruction: Instruction) -> bool:

@@ -45,7 +45,9 @@ def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
     pointers = {vector.pointer for vector in stream.vectors}
     scalars = [name for name in instruction.effects.reads if name not in pointers]
     bits = f.let(f"mul i64 {length}, {stream.widest}")
-    rest = f"i64 {bits}", f"i32 {f'%{scalars[0]}' if scalars else 0}"
+    rest = [f"i64 {bits}", f"i32 {f'%{scalars[0]}' if scalars else 0}"]
+    ratios = [*(stream.widest // source.width for source in stream.sources), 1, 1][:2]
+    rest += [f"i64 {ratio.bit_length() - 1}" for ratio in ratios]
     _show(f, meter_layout.SEE_SOURCES, key, [*stream.sources, None, None][:2], length, *rest)
     total = stream_elements(f, elements, length, Expressions(f, inputs))
     if stream.destination:

@@ -1,0 +1,208 @@
+"""Generates the code that counts toggles in trace records, a burst at a time, in three passes.
+
+The first follows what the core holds from one instruction to the next, and lays it out in columns.
+The second rebuilds the nets of `toggles.SIGNALS` and counts their bits, for 16 records at once. The
+third adds each record's counts to the row of its site.
+"""
+
+from rvhd.simulator import records
+from rvhd.simulator.energy import meter_layout as at
+from rvhd.simulator.energy import toggles
+from rvhd.simulator.energy.meter_code import Maths
+from rvhd.simulator.energy.toggles import ISOLATED, OWN, SIGNALS, Traits
+from rvhd.simulator.engine.emitter import Term
+from rvhd.simulator.engine.layout import Field
+
+_GROUP = 16
+_LATCHES = ("operand1", "operand2", "computed", "written", "loaded")
+_COPIED = ("word", "result", "address", "data")
+_COLUMNS = (
+    *_LATCHES,
+    *_COPIED,
+    "kind",
+    "flags",
+    "read_port1",
+    "read_port2",
+    "overwritten",
+    "flushed",
+)
+
+
+def count_function() -> str:
+    """Exports `count`, which takes the meter's block and the addresses that bound the records."""
+    f = Maths("void @count(ptr noalias %base, i64 %start, i64 %stop)", "i32")
+    with f.loop("%start", "%stop", at.BURST * records.SIZE) as first:
+        left = f.let(f"udiv i64 {f.let(f'sub i64 %stop, {first}')}, {records.SIZE}")
+        count = f.let(f"call i64 @llvm.umin(i64 {left}, i64 {at.BURST})")
+        burst = f.let(f"inttoptr i64 {first} to ptr")
+        latches = {
+            name: f.variable("i32", f.load("i32", _cell(f, name, 0, -1))) for name in _LATCHES
+        }
+        with f.loop(0, count) as index:
+            record = f.let(f"getelementptr [{records.SIZE} x i8], ptr {burst}, i64 {index}")
+            _follow(f, record, index, latches)
+        f.type = f"<{_GROUP} x i32>"
+        with f.loop(0, count, _GROUP) as index:
+            _count_bits(f, index)
+        f.type = "i32"
+        _add_up(f, count)
+        for name in _COLUMNS:
+            f.store("i32", f.load("i32", _cell(f, name, count, -1)), _cell(f, name, 0, -1))
+    f.end("ret void")
+    return f.text()
+
+
+def _cell(f: Maths, column: str, index: Term, shift: int = 0) -> str:
+    """Each column starts with the last record of the burst before."""
+    start = at.COLUMNS + at.COLUMN_SIZE * _COLUMNS.index(column) + 4 * _GROUP
+    return f.element(start + 4 * shift, index, 4)
+
+
+def _follow(f: Maths, record: str, index: str, latches: dict[str, str]) -> None:
+    found = {name: f.get(records.FIELDS[name], record) for name in (*_COPIED, "pc", "rs1", "rs2")}
+    word, result = found["word"], found["result"]
+    number = f.wide(f.get(records.FIELDS["instruction"], record), "i16")
+    kind = found["kind"] = f.load("i32", f.element(at.TRAITS, number, 4))
+    site = f.wide(f.op("or", found["pc"], at.SCALAR_KEY))
+    key = f.let(f"or i64 {f.let(f'shl i64 {number}, 32')}, {site}")
+    row = f.let(f"call ptr @find_row(ptr %base, i64 {key})")
+    f.store("ptr", row, f.element(at.BURST_ROWS, index, 8))
+
+    def register(source: str, shift: int) -> str:
+        return f.element(at.REGISTERS, f.wide(f.op("and", f.op("lshr", source, shift), 31)), 4)
+
+    def has(bits: str, trait: int) -> str:
+        return f.has_bits("i32", bits, int(trait))
+
+    def either(test: str, yes: str, no: str) -> str:
+        return f.let(f"select i1 {test}, i32 {yes}, i32 {no}, !unpredictable !{{}}")
+
+    found["read_port1"], found["read_port2"] = (f.load("i32", register(word, s)) for s in (15, 20))
+    does = either(
+        has(word, 31 << 7), kind, f.op("and", kind, ~int(Traits.WRITES | Traits.COMPUTES))
+    )
+    old = f.load("i32", register(word, 7))
+    new = either(has(does, Traits.WRITES), result, old)
+    f.store("i32", new, register(word, 7))
+    found["overwritten"] = f.op("xor", old, new)
+    found["flushed"] = f.op("or", *(f.load("i32", register(found["data"], s)) for s in (15, 20)))
+    found["flags"] = f.let(f"zext i16 {f.get(records.FIELDS['flags'], record)} to i32")
+    enables = Traits.READS_RS1, Traits.READS_RS2, Traits.COMPUTES, Traits.WRITES, Traits.LOADS
+    sources = "rs1", "rs2", "result", "result", "data"
+    for name, enable, source in zip(_LATCHES, enables, sources, strict=True):
+        found[name] = either(has(does, enable), found[source], f.load("i32", latches[name]))
+        f.store("i32", found[name], latches[name])
+    for name in _COLUMNS:
+        f.store("i32", found[name], _cell(f, name, index))
+
+    with f.when(has(kind, Traits.OWN_UNIT), None):
+        earlier, *held = (f.load("i32", _cell(f, n, index, -1)) for n in ("kind", *_LATCHES[:2]))
+        a, b = (either(has(earlier, Traits.OWN_UNIT), value, "0") for value in held)
+        for column, amount in enumerate(
+            _own_counts(f, (found["rs1"], found["rs2"]), (a, b), result)
+        ):
+            f.add_weighted(row, toggles.FIRST_OWN + column, f.wide(amount))
+
+
+def _all(number: int) -> str:
+    return f"splat (i32 {int(number)})"
+
+
+def _blend(f: Maths, ones: str, yes: str, no: str) -> str:
+    return f.op("xor", f.op("and", f.op("xor", yes, no), ones), no)
+
+
+def _where(f: Maths, bits: str, mask: int) -> str:
+    """All ones in the lanes that have any of these bits."""
+    found = f.op("icmp ne", f.op("and", bits, _all(mask)), _all(0))
+    return f.let(f"sext <{_GROUP} x i1> {found} to {f.type}")
+
+
+def _nets(f: Maths, index: str, shift: int) -> dict[str, str]:
+    """The columns, and all that follows from one record alone."""
+    nets = {name: f.load(f.type, _cell(f, name, index, shift)) for name in _COLUMNS}
+    word, result = nets["word"], nets["result"]
+
+    def during(traits: Traits) -> str:
+        return _where(f, nets["kind"], traits)
+
+    low_five = _blend(f, during(Traits.STORES), *(f.op("lshr", word, _all(s)) for s in (7, 20)))
+    immediate = _blend(f, _all(31), low_five, f.op("ashr", word, _all(20)))
+    for prefix, source in (("", "operand"), ("unlatched_", "read_port")):
+        left, right = nets[f"{source}1"], nets[f"{source}2"]
+        right = _blend(f, during(Traits.IMMEDIATE), immediate, right)
+        addend = nets[f"{prefix}addend"] = f.op("xor", right, during(Traits.SUBTRACTS))
+        nets[f"{prefix}sum"] = f.op("sub", f.op("add", left, addend), during(Traits.SUBTRACTS))
+        nets[f"{prefix}differing"] = f.op("xor", left, addend)
+        nets[f"{prefix}carries"] = f.op("xor", nets[f"{prefix}sum"], left, addend)
+    leftwards = during(Traits.LEFTWARDS)
+    return nets | {
+        "kind": f.op("and", nets["kind"], _all(~int(Traits.COMPUTES))),  # the others imply it
+        "result": _blend(f, during(Traits.LOADS), _all(0), result),
+        "address": f.op("and", nets["address"], during(Traits.LOADS | Traits.STORES)),
+        "to_left": f.op("and", nets["operand1"], leftwards),
+        "to_right": f.op("and", nets["operand1"], f.op("xor", during(Traits.SHIFTS), leftwards)),
+        "shifted": f.op("and", result, during(Traits.SHIFTS)),
+    }
+
+
+def _count_bits(f: Maths, index: str) -> None:
+    now, before = _nets(f, index, 0), _nets(f, index, -1)
+    bits = {name: f.op("xor", now[name], before[name]) for name in now}
+    bits |= {name: f.op("and", bits[name], now[name]) for name in ISOLATED}
+    stirred = (
+        f.op("and", f.op("or", now[port], before[port]), _where(f, bits["word"], 31 << shift))
+        for port, shift in (("read_port1", 15), ("read_port2", 20))
+    )
+    taken = _where(f, now["flags"], records.TAKEN)
+    unlatched = f.op("and", bits["unlatched_differing"], bits["unlatched_carries"])
+    bits |= {
+        "overwritten": now["overwritten"],
+        "selects": f.op("and", bits["word"], _all(0x3FF << 15)),
+        "selected": _blend(f, _all(0x55555555), *stirred),  # every other bit stands for all
+        "flushed_word": f.op("and", f.op("xor", now["word"], now["data"]), taken),
+        "flushed_read": f.op("and", now["flushed"], taken),
+        "glitches": f.op("and", bits["differing"], bits["carries"]),
+        "unlatched_glitches": unlatched,
+        "written_glitches": f.op("and", unlatched, _where(f, now["kind"], Traits.ADDS)),
+    }
+    # A byte for each count, four to a word. Interleaving the words then puts a record's together.
+    counts = [_all(1), *(f.call("ctpop", bits[name]) for name in SIGNALS)]
+    counts += [_all(0)] * (at.COUNTS_SIZE - len(counts))
+    shifted = [f.op("shl", count, _all(8 * (place % 4))) for place, count in enumerate(counts)]
+    parts, size = [f.op("or", *shifted[i : i + 4]) for i in range(0, len(counts), 4)], _GROUP
+    while half := len(parts) // 2:
+        order = ", ".join(f"i32 {place // 2 + place % 2 * size}" for place in range(2 * size))
+        type, size = f"<{size} x i32>", 2 * size
+        parts = [
+            f.let(f"shufflevector {type} {a}, {type} {b}, <{size} x i32> <{order}>")
+            for a, b in zip(parts[:half], parts[half:], strict=True)
+        ]
+    f.store(f"<{size} x i32>", parts[0], f.element(at.COUNTS, index, at.COUNTS_SIZE))
+
+
+def _add_up(f: Maths, count: str) -> None:
+    octets, sums = f"<{at.COUNTS_SIZE} x i8>", f"<{at.COUNTS_SIZE} x i64>"
+    weights = f.splat(f.let(f"and i64 {f.get(at.WEIGHT)}, {(1 << 31) - 1}"), "i64", at.COUNTS_SIZE)
+    with f.loop(0, count) as index:
+        counts = f.load(octets, f.element(at.COUNTS, index, at.COUNTS_SIZE))
+        weighted = f.let(f"mul {sums} {f.let(f'zext {octets} {counts} to {sums}')}, {weights}")
+        f.add_to(Field(at.SUMS, sums), weighted, f.load("ptr", f.element(at.BURST_ROWS, index, 8)))
+
+
+def _own_counts(f: Maths, now: tuple[str, str], before: tuple[str, str], result: str) -> list[str]:
+    def length(value: str) -> str:
+        return f.op("sub", 32, f.call("ctlz", value, extra=", i1 0"))
+
+    measures: dict[str, str] = {}
+    for name, value, old in zip(("a", "b", "result"), (*now, result), (*before, "0"), strict=True):
+        measures |= {
+            f"ones_{name}": f.call("ctpop", value),
+            f"edges_{name}": f.call("ctpop", f.op("xor", value, f.op("ashr", value, 1))),
+            f"length_{name}": length(value),
+            f"size_{name}": length(f.op("xor", value, f.op("ashr", value, 31))),
+            f"any_{name}": f.call("umin", value, 1),
+            f"raised_{name}": f.call("ctpop", f.op("and", value, f.op("xor", old, -1))),
+        }
+    measures["excess"] = f.call("usub.sat", measures["size_a"], measures["size_b"])
+    return [f.op("mul", *(measures[name] for name in product.split("*"))) for product in OWN]
