@@ -16,6 +16,7 @@ from rvhd.simulator.engine.layout import EXTENT_COUNT
 from rvhd.simulator.engine.shapes import stalls_next
 from rvhd.simulator.engine.tally import Events
 from rvhd.simulator.machine import Machine
+from rvhd.simulator.pricing import Pricing
 from rvhd.simulator.stalls import stall_cycles
 from rvhd.simulator.summary import printable
 
@@ -45,13 +46,14 @@ class Line:
         cycles: int,
         data: int,
         off_chip: Container[str] = (),
+        pricing: Pricing | None = None,
     ) -> None:
         """`off_chip` names the record's fields that point there."""
         self.pc, self.word, self.cycles, self.data = pc, word, cycles, data
         self.is_trap = bool(flags & records.TRAPPED)
         self.is_host_call = bool(flags & records.HOST_CALL)
         self.decoded: Decoded | None = machine.isa.decode(word)
-        self._machine = machine
+        self._machine, self._pricing = machine, pricing or machine.pricing
         self.events = events = Events(traps=1)
         if self.decoded and not self.is_trap:
             timing, instruction = machine.timing, self.decoded.instruction
@@ -71,7 +73,7 @@ class Line:
     @property
     def energy_pj(self) -> float:
         instruction = self.decoded.instruction if self.decoded else None
-        return self._machine.pricing.cost(instruction, self.events).energy_pj
+        return self._pricing.cost(instruction, self.events).energy_pj
 
     @property
     def stalls(self) -> dict[str, int]:

@@ -5,6 +5,7 @@ Every hole has a fixed width. Decimal ones are padded with zero bytes, which are
 
 import binascii
 from collections.abc import Callable, Iterable
+from functools import cached_property
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -15,6 +16,7 @@ from rvhd.simulator import records
 from rvhd.simulator.following import EVERY_CYCLE, Follower, Viewer
 from rvhd.simulator.machine import Machine
 from rvhd.simulator.memory import OFF_CHIP
+from rvhd.simulator.pricing import Pricing
 from rvhd.simulator.stops import Outcome
 from rvhd.simulator.trace_formats import HEADINGS, TEMPLATES, Hole, Line, TraceFormat
 
@@ -97,7 +99,7 @@ class LineNumbers:
         flags = batch["flags"]
         shows_data = self.is_stream[batch["instruction"]] | (flags & records.TRAPPED != 0)
         variant = np.where(shows_data, batch["data"], batch["cycles"]) << 3 | flags
-        if self._machine.memory.contains(OFF_CHIP.start) and not self._machine.program.foreign:
+        if self._machine.memory.off_chip_end > OFF_CHIP.start:
             variant |= self._off_chip(batch) << _POINTER_SHIFT
         place = batch["pc"].astype(np.uint64) << 32 | variant
         order = place.argsort()
@@ -113,10 +115,15 @@ class LineNumbers:
         numbers[order] = np.array(found)[np.cumsum(is_new) - 1]
         return numbers
 
+    @cached_property
+    def _pricing(self) -> Pricing:
+        """For the memory that is in use when the first line is met."""
+        return self._machine.report().pricing
+
     def _off_chip(self, batch: NDArray[Any]) -> NDArray[np.uint32]:
-        bits = np.zeros(len(batch), np.uint32)
+        bits, end = np.zeros(len(batch), np.uint32), self._machine.memory.off_chip_end
         for bit, name in enumerate(_POINTERS):
-            bits[(batch[name] >= OFF_CHIP.start) & (batch[name] < OFF_CHIP.stop)] |= 1 << bit
+            bits[(batch[name] >= OFF_CHIP.start) & (batch[name] < end)] |= 1 << bit
         used: NDArray[np.uint32] = bits & self._pointers[batch["instruction"]]
         return used
 
@@ -124,7 +131,8 @@ class LineNumbers:
         number = self._numbers[key] = len(self._numbers)
         pc, word, flags, cycles, data = (int(record[name]) for name in _LINE_FIELDS)
         off_chip = [name for n, name in enumerate(_POINTERS) if key[0] >> _POINTER_SHIFT + n & 1]
-        self._on_new(number, Line(self._machine, pc, word, flags, cycles, data, off_chip))
+        line = Line(self._machine, pc, word, flags, cycles, data, off_chip, self._pricing)
+        self._on_new(number, line)
         return number
 
 

@@ -43,6 +43,13 @@ _CAUSES = {
     "system": ("Host calls, mret, fence.i", "the pipeline is filled again"),
     "stream": ("Hypervector streams", "the core waits while the unit moves its beats"),
 }
+_PARTS = {
+    "core": ("Core", "its logic, and its clock"),
+    "unit": ("Hypervector unit", "its lanes, and its clock even while it is idle"),
+    "memory": ("On-chip memory", "instruction fetches, loads, stores and streams"),
+    "off_chip": ("Off-chip memory", "data that lies there, or does not fit on chip"),
+    "leakage": ("Leakage", "of logic and memory, for as long as the run takes"),
+}
 
 
 class Slice(NamedTuple):
@@ -81,6 +88,11 @@ def cycle_slices(report: Report) -> list[Slice]:
     return slices
 
 
+def energy_slices(report: Report) -> list[Slice]:
+    parts = report.energy_split._asdict().items()
+    return [Slice(part, *_PARTS[part], energy) for part, energy in parts if energy]
+
+
 def by_unit(report: Report) -> dict[str, Cost]:
     """What the instructions that each unit carries out cost in all."""
     parts = defaultdict(list)
@@ -101,8 +113,3 @@ def shortened(costs: Mapping[str, Cost]) -> list[tuple[str, Cost]]:
 
 def total_of(costs: Iterable[Cost]) -> Cost:
     return Cost(*map(sum, zip(*costs, strict=True)))
-
-
-def energy_slices(report: Report) -> list[Slice]:
-    parts = zip(_ENERGY_PARTS, report.energy_split, strict=True)
-    return [Slice(*part, amount) for part, amount in parts if amount]

@@ -13,7 +13,7 @@ from typing import Any
 from zlib import crc32
 
 from rvhd.files import replacing
-from rvhd.simulator import Machine
+from rvhd.simulator import Machine, Report
 from rvhd.simulator.following import EVERY_CYCLE, Follower
 from rvhd.simulator.summary import describe
 from rvhd.views import breakdowns
@@ -70,14 +70,16 @@ def run_page(
     machine: Machine, diagram: PipelineDiagram | None = None, recording: Recording | None = None
 ) -> Page:
     """The page of all that the machine has run, however long that was."""
-    flame = recording.flame(machine) if recording else None
+    report = machine.report()
+    flame = recording.flame(machine, report) if recording else None
     values = {"title": machine.program.name, "outcome": machine.outcome, "is_traced": bool(flame)}
-    return page_from("run.html", machine, diagram, flame, **values)
+    return page_from("run.html", machine, report, diagram, flame, **values)
 
 
 def page_from(
     template: str,
     machine: Machine,
+    report: Report,
     diagram: PipelineDiagram | None,
     flame: Flame | None,
     **values: Any,
@@ -85,7 +87,6 @@ def page_from(
     """Fill a template that is run.html, or extends it."""
     assets = files(__package__) / "templates"
     style, script = ((assets / name).read_text("utf-8") for name in ("page.css", "page.js"))
-    report = machine.report()
     calls = calls_of(report, machine.indirect_jumps())
     html = render(
         template,

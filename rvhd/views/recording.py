@@ -38,14 +38,13 @@ class Recording(Viewer):
             self.is_done = True
             self._batches.clear()
 
-    def flame(self, machine: Machine) -> Flame | None:
-        """None unless it holds all that the machine has run.
+    def flame(self, machine: Machine, report: Report) -> Flame | None:
+        """None unless it holds all that the report does.
 
         The energy of an address is spread over its executions by their cycles.
         """
-        if sum(int(records["cycles"].sum()) for records, *_ in self._batches) != machine.cycles:
+        if sum(int(records["cycles"].sum()) for records, *_ in self._batches) != report.cycles:
             return None
-        report = machine.report()
         addresses = sorted(report.by_address)
         costs = (report.by_address[address] for address in addresses)
         rates, places = np.array([c.energy_pj / c.cycles for c in costs]), np.array(addresses)

@@ -1,7 +1,8 @@
 """A run against simulated time, in the Trace Event Format that Perfetto opens.
 
 One track has a slice for every call, and another one for every stream, host call and trap. Two
-counters show power and instructions per cycle. All of it is measured from trace records.
+counters show power and instructions per cycle. Time is measured from trace records, and energy
+is priced as in a trace.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from numpy.typing import NDArray
 
 from rvhd.files import replacing
 from rvhd.isa.csrs import Cause
-from rvhd.simulator import Machine
+from rvhd.simulator import Machine, Report
 from rvhd.simulator.following import EVERY_CYCLE, FOREVER, Viewer
 from rvhd.simulator.frames import Frame, Frames
 from rvhd.simulator.functions import Functions
@@ -55,7 +56,7 @@ class Timeline(Viewer):
         self._open: list[tuple[int, _Moment]] = []
         self._calls: list[tuple[int, int, _Moment, _Moment]] = []
         self._operations: list[tuple[int, int, str, int, float]] = []
-        #: The cycle, power in mW and instructions per cycle.
+        #: A cycle, and the picojoules and instructions per cycle from then on.
         self._samples: list[tuple[int, float, float]] = []
 
     @property
@@ -95,7 +96,7 @@ class Timeline(Viewer):
         report = self._machine.report()
         about = {"format": FORMAT, "program": report.program.name, **report.description}
         stream.write(f'{{"displayTimeUnit": "ns", "otherData": {json.dumps(about)},\n'.encode())
-        events = ",\n".join(self._events(Functions(report.program, report.isa, report.tally)))
+        events = ",\n".join(self._events(report))
         stream.write(f'"traceEvents": [\n{events}\n]}}\n'.encode())
 
     def _record(self, records: NDArray[Any], next_pc: int) -> None:
@@ -130,8 +131,11 @@ class Timeline(Viewer):
         step = max(8, int(self._now.instructions * _SAMPLE_SHARE))
         edges = np.append(np.arange(0, len(records), step), len(records))
         lengths = np.diff(cycles[edges])
-        power = np.diff(spent[edges]) / lengths / self._machine.pricing.clock_ns
-        columns = cycles[edges[:-1]], power, np.diff(counts[edges]) / lengths
+        columns = (
+            cycles[edges[:-1]],
+            np.diff(spent[edges]) / lengths,
+            np.diff(counts[edges]) / lengths,
+        )
         self._samples += zip(*(column.tolist() for column in columns), strict=True)
 
     def _price(self, number: int, line: Line) -> None:
@@ -156,8 +160,9 @@ class Timeline(Viewer):
             self._close(0)
             self._samples.append((self._now.cycle, 0.0, 0.0))
 
-    def _events(self, functions: Functions) -> Iterator[str]:
-        clock_ns, quoted = self._machine.pricing.clock_ns, cache(json.dumps)
+    def _events(self, report: Report) -> Iterator[str]:
+        clock_ns, quoted = report.pricing.clock_ns, cache(json.dumps)
+        functions = Functions(report.program, report.isa, report.tally)
 
         def span(track: int, name: str, start: int, end: int) -> str:
             # In whole nanoseconds, as Perfetto keeps them, so that slices nest exactly.
@@ -179,7 +184,7 @@ class Timeline(Viewer):
             )
         for first, last, name, pc, energy in self._operations:
             yield f'{span(2, name, first, last)},"pc":"{pc:#010x}","energy_pj":{energy:.1f}}}}}'
-        for cycle, power, rate in self._samples:
+        for cycle, energy, rate in self._samples:
             head = f'{{"ph":"C","pid":1,"ts":{round(cycle * clock_ns) / 1000:.3f},"name":'
-            yield f'{head}"power","args":{{"mW":{power:.4g}}}}}'
+            yield f'{head}"power","args":{{"mW":{energy / clock_ns:.4g}}}}}'
             yield f'{head}"instructions","args":{{"per cycle":{rate:.4g}}}}}'

@@ -56,6 +56,7 @@ def training_page(result: Result, machine: Machine, diagram: PipelineDiagram | N
     return page_from(
         "training.html",
         machine,
+        total,
         diagram,
         flame,
         title=f"Training on {result.data.name}",

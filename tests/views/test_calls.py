@@ -18,7 +18,7 @@ def counted(machine):
 def measured(machine):
     recorded = Recording()
     Follower(machine, recorded).run()
-    return recorded.flame(machine)
+    return recorded.flame(machine, machine.report())
 
 
 def paths(flame, above=()):

@@ -70,7 +70,7 @@ def test_colour_can_be_turned_off():
 def test_training(tmp_path):
     rows = "".join(f"{n % 2 + n / 100},{n % 3},{'ab'[n % 2]}\n" for n in range(40))
     (tmp_path / "data.csv").write_text("x,y,label\n" + rows)
-    views = "--html r.html --timeline t.json --function hd_predict --json r.json"
+    views = "--html r.html --timeline t.json --function hd_predict --energy counts --json r.json"
     result = rvhd("train", "data.csv", "--dim", "256", "--epochs", "1", *views.split())
     assert result.exit_code == 0
     assert "Confusion matrix" in (tmp_path / "r.html").read_text(encoding="utf-8")

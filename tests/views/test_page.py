@@ -12,6 +12,7 @@ from playwright.sync_api import sync_playwright
 from rvhd.learn import Dataset, Settings, train
 from rvhd.program import Symbol
 from rvhd.simulator import Host, Machine, load_program
+from rvhd.simulator.summary import energy
 from rvhd.views import listings, recording
 from rvhd.views.page import profile, run_page
 from rvhd.views.training_page import training_page
@@ -143,6 +144,7 @@ def test_a_training_page(show):
     assert result.run.total.cycles == train(data, settings, check=False).run.total.cycles
 
     tab = show(training_page(result, *machines).html + result._repr_html_())
+    assert tab.locator("dd.energy").inner_text() == energy(result.run.total.energy_pj)
     assert tab.locator("#accuracy circle").count() == tab.locator("#updates circle").count() == 4
     names = tab.locator(".confusion tbody th:first-child").all_text_contents()
     assert names == [MARKUP, "b", "c", "(not trained)"] and not tab.locator("img").count()
