@@ -13,6 +13,7 @@ import pytest
 
 from rvhd.errors import RvhdError
 from rvhd.isa import load_isa
+from rvhd.learn import load_dataset
 from rvhd.learn.experiments import Grid, Runner, Study, Workers, sweep, workers
 
 EXTENSION = Path(__file__).parents[2] / "examples/mac"
@@ -40,8 +41,6 @@ def wait_for(condition):
 
 
 def test_a_killed_sweep_leaves_no_workers_and_resumes(save_data, start):
-    from rvhd.learn import load_dataset
-
     words = "rvhd", "sweep", "data.npz", "--dim=128", "--epochs=1", "--seed=0..999", "-j2"
     process = start(*words, stdout=subprocess.PIPE)
     wait_for(lambda: len([*Path("sweep/runs").glob("*.json")]) >= 4)

@@ -1,7 +1,8 @@
 """The SVM and AdaBoost that the paper compares with. scikit-learn fits them, on the host.
 
 They get the scaled columns that the simulated models get. A large data set is first reduced to its
-principal components, which keeps both quick without taking samples from them.
+principal components, which keeps both quick without taking samples from them. Only past 100,000
+samples, where an SVM would take hours, do they get a share.
 """
 
 import hashlib
@@ -11,6 +12,7 @@ from typing import Any
 from threadpoolctl import threadpool_limits
 
 from rvhd.errors import RvhdError
+from rvhd.learn.course import used_share
 from rvhd.learn.data import Dataset
 from rvhd.learn.experiments.study import Study
 from rvhd.learn.settings import Settings
@@ -18,6 +20,7 @@ from rvhd.learn.tuning import choose_scaling
 
 NAMES = ("SVM", "AdaBoost")
 _LARGE_VALUES, _COMPONENTS = 10_000_000, 48
+_MAX_SAMPLES = 100_000
 
 
 def key(study: Study, name: str) -> str:
@@ -38,6 +41,7 @@ def accuracy(data: Dataset, name: str) -> float | RvhdError:
         # The usual one-split trees cannot tell many classes apart.
         tree = DecisionTreeClassifier(max_depth=12, min_samples_leaf=2, max_features="sqrt")
         model = AdaBoostClassifier(tree, n_estimators=100, random_state=0)
+    data = used_share(data, Settings(share=min(1, _MAX_SAMPLES / len(data.y_train))))
     with threadpool_limits(1):
         try:
             scaling = choose_scaling(data, Settings())

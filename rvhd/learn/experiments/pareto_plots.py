@@ -49,9 +49,10 @@ def draw(
                 for panel, (cost, title, unit, scale) in zip(row, panels, strict=True):
                     _scatter(panel, series, rate, cost, scale)
                     _mark_front(panel, front(shown, cost), cost, scale, axes)
-                    _log_axis(panel, title, unit)
+                    _cost_axis(panel, title, unit)
                     if rates != [0]:
                         panel.set_title(f"bit error rate {100 * rate:g}%")
+                row[0].set_ylim(top=min(row[0].get_ylim()[1], 101))
             if len(series) > 1:
                 handles = grid[0, 0].lines[: len(series)]
                 figure.legend(handles, list(series), loc="outside right center")
@@ -102,12 +103,16 @@ def _places(designs: list[Design], cost: str, scale: float) -> tuple[list[float]
     return [d.cost(cost) * scale for d in designs], [100 * d.means.accuracy for d in designs]
 
 
-def _log_axis(panel: Axes, title: str, unit: str) -> None:
+def _cost_axis(panel: Axes, title: str, unit: str) -> None:
     panel.set(xscale="log", xlabel=title)
     panel.margins(0.08)
     low, high = panel.get_xlim()
     steps = (1,) if high / low > 200 else (1, 3) if high / low > 30 else (1, 2, 5)
-    panel.xaxis.set_major_locator(LogLocator(subs=steps))
+    if high / low > 8:
+        panel.xaxis.set_major_locator(LogLocator(subs=steps))
+    else:
+        panel.set_xscale("linear")
+        panel.locator_params("x", nbins=6)
     plain = FuncFormatter(lambda value, _: f"{value:g}")
     panel.xaxis.set_major_formatter(EngFormatter(unit) if unit else plain)
     panel.xaxis.set_minor_formatter(NullFormatter())

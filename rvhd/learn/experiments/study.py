@@ -87,7 +87,7 @@ class Study:
 
     @cached_property
     def brief(self) -> Brief:
-        sources = () if self.isa is STANDARD_ISA else tuple(map(_anywhere, self.isa.sources))
+        sources = tuple(_anywhere(s) for s in self.isa.sources if s not in STANDARD_ISA.extensions)
         kernel = os.path.abspath(self.kernel) if self.kernel else None
         digests = self.data_digest, self.code_digest
         return Brief(*digests, sources, kernel, self.check, self.costs.sampling)
