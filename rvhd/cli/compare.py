@@ -12,6 +12,7 @@ from rvhd.files import replacing
 from rvhd.isa import LANE_WIDTHS
 
 _TOP_ROWS = 12
+_MACHINE, _COSTS = ("core", "lanes"), ("clock_mhz", "memory_bytes", "table")
 _TWICE = " Give it twice for A and B to differ."
 
 
@@ -19,6 +20,10 @@ def _for_each_side(ctx: click.Context, param: click.Parameter, given: tuple[Any,
     if len(given) > 2:
         raise click.BadParameter("give it once, or once for A and once for B")
     return (given * 2)[:2]
+
+
+def _sizes(ctx: click.Context, param: click.Parameter, given: tuple[str, ...]) -> Any:
+    return [options.as_bytes(ctx, param, text) for text in _for_each_side(ctx, param, given)]
 
 
 @click.command(
@@ -43,6 +48,38 @@ def _for_each_side(ctx: click.Context, param: click.Parameter, given: tuple[Any,
     help=f"Bits that the hypervector unit moves in a beat.{_TWICE}  [default: 256]",
 )
 @click.option(
+    "--clock",
+    "clock_mhz",
+    type=float,
+    multiple=True,
+    callback=_for_each_side,
+    metavar="MHZ",
+    help=f"The clock.{_TWICE}  [default: the fastest that each allows]",
+)
+@click.option(
+    "--memory",
+    "memory_bytes",
+    multiple=True,
+    callback=_sizes,
+    metavar="SIZE",
+    help=f"Data SRAM, such as 64K.{_TWICE}  [default: enough for each]",
+)
+@click.option(
+    "--cost-table",
+    "table",
+    type=click.Path(path_type=Path),
+    multiple=True,
+    callback=_for_each_side,
+    help=f"Your own table from `rvhd characterize`, or a folder of them.{_TWICE}",
+)
+@click.option(
+    "--energy",
+    type=click.Choice(["sampled", "data", "counts"]),
+    default="sampled",
+    show_default=True,
+    help="How closely toggling bits are counted, as in `rvhd run`.",
+)
+@click.option(
     "--max-instructions", type=click.IntRange(0, 1 << 61), metavar="N", help="Stop each after N."
 )
 @click.option("--argument", "arguments", multiple=True, help="Pass this on to both programs.")
@@ -63,21 +100,25 @@ def command(first: str, second: str | None, show_all: bool, **chosen: Any) -> No
     """
     from rvhd.compare import Setup, compare
     from rvhd.compare.summary import summarise
-    from rvhd.simulator import load_program
+    from rvhd.simulator import CostOptions, load_program
 
-    pairs = {name: chosen[name] for name in ("core", "lanes") if chosen[name]}
-    if second is None and all(a == b for a, b in pairs.values()):
+    def side(index: int, *names: str) -> dict[str, Any]:
+        return {name: chosen[name][index] for name in names if chosen[name]}
+
+    if second is None and side(0, *_MACHINE, *_COSTS) == side(1, *_MACHINE, *_COSTS):
         raise click.UsageError("give a second program, or a machine's option twice")
     source = {name: chosen[name] for name in ("include_dirs", "defines", "dialect", "isa")}
     paths = first, second or first
     programs = {path: load_program(path, **source) for path in dict.fromkeys(paths)}
+    costs = [CostOptions(chosen["energy"], **side(index, *_COSTS)) for index in (0, 1)]
     a, b = (
-        Setup(programs[path], isa=source["isa"], **{n: pair[side] for n, pair in pairs.items()})
-        for side, path in enumerate(paths)
+        Setup(programs[path], isa=source["isa"], costs=costs[index], **side(index, *_MACHINE))
+        for index, path in enumerate(paths)
     )
     with ExitStack() as stack:
         # Opened first, so that a bad path does not waste a long run.
-        inputs = (*a.program.inputs, *b.program.inputs, *chosen["core"])
+        inputs = [*a.program.inputs, *b.program.inputs, *chosen["core"]]
+        inputs += [*costs[0].inputs, *costs[1].inputs]
         stream = chosen["json_file"] and stack.enter_context(replacing(chosen["json_file"], inputs))
         run = {name: chosen[name] for name in ("arguments", "folder", "max_instructions")}
         comparison = compare(a, b, **run)

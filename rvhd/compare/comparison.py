@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
@@ -14,6 +14,7 @@ from rvhd.isa.stamps import stamped_mnemonics
 from rvhd.program import Program
 from rvhd.simulator import Host, Machine, Outcome
 from rvhd.simulator.accounts import Report
+from rvhd.simulator.energy.table import CostTable, shipped_table
 from rvhd.simulator.pricing import Cost
 
 JSON_FORMAT = 1
@@ -42,7 +43,7 @@ class Run:
     @property
     def totals(self) -> dict[str, float]:
         report = self.report
-        area = cast(float, report.description.get("area_um2", 0.0))
+        area = (report.area.core + report.area.unit) * 1e6
         figures = report.instructions, report.cycles, report.delay_ns, report.energy_pj, report.edp
         return dict(zip(MEASURES, (*figures, area), strict=True))
 
@@ -147,19 +148,19 @@ def compare(
         for setup, output in zip((a, b), outputs, strict=True)
     ]
     runs = []
-    for setup, machine, output in zip((a, b), machines, outputs, strict=True):
+    for machine, output in zip(machines, outputs, strict=True):
         replay.rewind()
         outcome = machine.run(max_instructions)
         if outcome.reason == "interrupt":
             raise KeyboardInterrupt
-        report = _without_unused_extensions(machine.report(), setup)
+        report = _without_unused_extensions(machine.report())
         own = tuple(e.name for e in report.isa.extensions if not e.is_built_in)
         printed = bytes(output.kept), output.size, output.hash.hexdigest()
         runs.append(Run(outcome, report, *printed, own))
     return Comparison(*runs)
 
 
-def _without_unused_extensions(report: Report, setup: Setup) -> Report:
+def _without_unused_extensions(report: Report) -> Report:
     """A baseline must not pay for the area or the clock of what it is compared with."""
     used = {*report.by_instruction, *stamped_mnemonics(report.program.stamps)}
     states = {state for i in report.isa if i.mnemonic in used for state in i.effects.states()}
@@ -173,6 +174,18 @@ def _without_unused_extensions(report: Report, setup: Setup) -> Report:
     if kept == report.isa.extensions:
         return report
     isa = STANDARD_ISA if kept == STANDARD_ISA.extensions else InstructionSet(kept)
-    options: dict[str, Any] = setup.machine | {"isa": isa}
-    plain = Machine(report.program, **options)
-    return Report(report.program, isa, report.tally, plain.pricing)
+    options, table = report.pricing.options, report.pricing.table
+    if _shipped_but_for_extensions(table, isa):
+        options = replace(options, table=shipped_table(table.core, table.lanes))
+    return report.repriced(isa=isa, options=options)
+
+
+def _shipped_but_for_extensions(table: CostTable, isa: InstructionSet) -> bool:
+    """Whether it measures a shipped core, from the same cells, with only units that `isa` lacks."""
+    shipped = shipped_table(table.core, table.lanes)
+    added = table.rows.keys() - shipped.rows.keys()
+    return (
+        table.entries.get("library_sha256") == shipped.entries["library_sha256"]
+        and table.rows.keys() > shipped.rows.keys()
+        and not added & isa.by_mnemonic.keys()
+    )

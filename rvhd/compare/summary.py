@@ -13,7 +13,7 @@ _ROWS: dict[str, tuple[str, Callable[[float], str]]] = {
     "delay_ns": ("delay", delay),
     "energy_pj": ("energy", energy),
     "edp_js": ("energy-delay product", "{:.4g} J·s".format),
-    "area_um2": ("area", lambda um2: f"{um2 / 1e6:.4f} mm²"),
+    "area_um2": ("logic area", lambda um2: f"{um2 / 1e6:.4f} mm²"),
 }
 
 
@@ -28,7 +28,9 @@ def summarise(comparison: Comparison, top: int = 0) -> str:
         f"{_setup('A', comparison.a)}\n{_setup('B', comparison.b)}",
         _functions(comparison, top),
         table([["", "A", "B", "A / B"], *totals]),
-        "\n".join(_verdict(comparison)),
+        "\n".join(
+            [*_caveats("A", comparison.a), *_caveats("B", comparison.b), *_verdict(comparison)]
+        ),
     ]
     return "\n\n".join(parts)
 
@@ -52,6 +54,24 @@ def _functions(comparison: Comparison, top: int) -> str:
         rows.append([printable(name), f"{a.cycles:,}", f"{b.cycles:,}", *map(_times, ratios)])
     hidden = len(pairs) - len(rows) + 1
     return table(rows) + (f"\n({hidden} more; --all shows them)" if hidden else "")
+
+
+def _caveats(side: str, run: Run) -> Iterator[str]:
+    """Where a side's area is not that of the hardware which it needs."""
+    isa, pricing = run.report.isa, run.report.pricing
+    unknown = [
+        i for i in isa if i.place and not pricing.is_measured(i) and i.stated.area_um2 is None
+    ]
+    if unknown:
+        yield (
+            f"{side}'s area and clock leave out {', '.join(i.mnemonic for i in unknown)}: "
+            "measure with `rvhd characterize --ext`, or state the costs."
+        )
+    if idle := [mnemonic for mnemonic in pricing.table.rows if mnemonic not in isa.by_mnemonic]:
+        yield (
+            f"{side}'s cost table is of a core with {printable(', '.join(idle))}, which it "
+            "does not use; give --cost-table twice, a table for each."
+        )
 
 
 def _verdict(comparison: Comparison) -> Iterator[str]:

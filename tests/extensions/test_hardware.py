@@ -1,9 +1,17 @@
 """Generated units inside the cores. `test_random_trees` checks their logic alone."""
 
+import math
 from pathlib import Path
 
 import pytest
 
+from rvhd.assembler import assemble_text
+from rvhd.isa import Extension, load_isa
+from rvhd.rtl_model import Design, tailor
+from rvhd.rtl_model.gates.circuit import Circuit
+from rvhd.rtl_model.gates.library import Library
+
+OSU018 = Path("/usr/share/qflow/tech/osu018/osu018_stdcells.lib")
 PROGRAM = """
         li      t0, 0x1234
         li      t1, -3
@@ -35,3 +43,24 @@ def test_what_has_no_hardware_is_named_at_its_line(rvhd, zoo_file):
     message = rvhd("rtl", "--ext", zoo_file, status=1).stderr
     assert "lw.post: hardware is generated only for register operations" in message
     assert '@zoo.instruction("lw.post rd, imm12(rs1)")' in message
+
+
+def test_latency_gives_a_slow_unit_more_cycles_to_settle(tool):
+    tool("yosys")
+    if not OSU018.exists():
+        tool("qflow")  # skips, or fails in CI: its cell library is missing
+
+    def paths(latency):
+        mine = Extension("Xmine")
+
+        @mine.instruction("cube rd, rs1", latency=latency)
+        def cube(x):
+            x.rd = math.prod([x.rs1[:10]] * 8).zext(32)
+
+        isa = load_isa(mine)
+        design = Design(isa=tailor(assemble_text("cube a0, a0", isa=isa), isa))
+        circuit = Circuit(design, Library(OSU018))
+        return circuit.longest_paths()[0], circuit.longest_paths("custom0_cube")[0]
+
+    (quick_clock, quick_unit), (slow_clock, slow_unit) = paths(1), paths(2)
+    assert quick_clock == quick_unit and slow_unit / 2 <= slow_clock < 0.7 * slow_unit

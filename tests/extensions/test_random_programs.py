@@ -3,12 +3,12 @@
 from random import Random
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from rvhd.assembler import assemble_text
 from rvhd.isa import Extension, load_isa
-from rvhd.simulator import Machine
+from rvhd.simulator import CostOptions, Machine
 
 jumps = Extension("Xjumps")
 
@@ -59,9 +59,11 @@ def isa(zoo_file):
     return load_isa(zoo_file, jumps)
 
 
-@settings(max_examples=8)
+# Counting toggles keeps so short a run in the interpreter, but breaks it into different pieces.
+@pytest.mark.parametrize("energy", ["counts", "data"])
+@settings(max_examples=6, phases=[Phase.generate])
 @given(st.integers(0, 1 << 32))
-def test_the_engines_agree(isa, seed):
+def test_the_engines_agree(isa, energy, seed):
     random = Random(seed)
     body = "\n".join(
         random.choice(SNIPPETS).format(*random.choices(("a0", "a1", "a2", "a3", "zero"), k=3))
@@ -71,7 +73,7 @@ def test_the_engines_agree(isa, seed):
     program, contents = assemble_text(source, isa=isa), random.randbytes(8192)
     arguments, ends = [random.getrandbits(32) for _ in range(4)], []
     for engine in ("interpreter", "translator"):
-        machine = Machine(program, isa=isa, engine=engine)
+        machine = Machine(program, isa=isa, engine=engine, costs=CostOptions(energy))
         area = machine.allocate(8192)
         machine.memory.write(area, contents)
         machine.registers["s0"] = machine.registers["s1"] = area + 4000

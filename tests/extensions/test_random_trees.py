@@ -18,8 +18,10 @@ from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Extension, InstructionSet, con
 from rvhd.isa.behaviour import ELEMENT_WIDTHS
 from rvhd.rtl_model.units.decoder import Controls, Operation
 from rvhd.rtl_model.units.generated import GeneratedUnit
-from rvhd.simulator import Machine
+from rvhd.simulator import CostOptions, Machine
 
+#: Counting toggles would keep a short run in the interpreter.
+UNMETERED = CostOptions("counts")
 searching = settings(max_examples=int(os.environ.get("RVHD_TREES", 2)), phases=[Phase.generate])
 seeds = st.integers(0, 1 << 32)
 
@@ -88,7 +90,7 @@ def test_register_operations_on_both_engines(seed):
     isa = small_isa(extension)
     program = assemble_text("\n".join([*lines, "ret"]), isa=isa)
     for engine in ("interpreter", "translator"):
-        machine = Machine(program, isa=isa, engine=engine)
+        machine = Machine(program, isa=isa, engine=engine, costs=UNMETERED)
         results = machine.allocate(24 * len(twins))
         for _ in range(12):
             arguments = random_inputs(random, state)

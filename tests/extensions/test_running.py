@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from rvhd.assembler import AssemblyError, assemble_text
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.isa import Extension, concat, load_isa, remainder
-from rvhd.simulator import GuestFault, Machine
+from rvhd.simulator import CostOptions, GuestFault, Machine
 from rvhd.simulator.trace_writer import write_trace
 
 ENGINES = ("interpreter", "translator")
@@ -21,7 +21,9 @@ ENGINES = ("interpreter", "translator")
 def machine_for(request, zoo):
     def make(source, isa=zoo, **options):
         program = assemble_text(f"f: {source}\nret", isa=isa)
-        return Machine(program, isa=isa, engine=request.param, **options)
+        return Machine(
+            program, isa=isa, engine=request.param, costs=CostOptions("counts"), **options
+        )
 
     return make
 

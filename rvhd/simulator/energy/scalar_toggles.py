@@ -62,7 +62,8 @@ def _follow(f: Maths, record: str, index: str, latches: dict[str, str]) -> None:
     found = {name: f.get(records.FIELDS[name], record) for name in (*_COPIED, "pc", "rs1", "rs2")}
     word, result = found["word"], found["result"]
     number = f.wide(f.get(records.FIELDS["instruction"], record), "i16")
-    kind = found["kind"] = f.load("i32", f.element(at.TRAITS, number, 4))
+    traits = f.load("i32", f.element(at.TRAITS, number, 4))
+    kind = found["kind"] = f.op("and", traits, 0xFFFF)
     site = f.wide(f.op("or", found["pc"], at.SCALAR_KEY))
     key = f.let(f"or i64 {f.let(f'shl i64 {number}, 32')}, {site}")
     row = f.let(f"call ptr @find_row(ptr %base, i64 {key})")
@@ -84,6 +85,12 @@ def _follow(f: Maths, record: str, index: str, latches: dict[str, str]) -> None:
     old = f.load("i32", register(word, 7))
     new = either(has(does, Traits.WRITES), result, old)
     f.store("i32", new, register(word, 7))
+    with f.when(f.op("icmp ugt", traits, 0xFFFF)):
+        for name, shift in toggles.OTHER_WRITES.items():
+            word_bit = f.op("and", f.op("lshr", traits, shift), 31)
+            named = either(has(word_bit, 31), f.op("lshr", word, word_bit), "0")
+            f.store("i32", f.get(records.FIELDS[name], record), register(named, 0))
+        f.store("i32", 0, f.at(at.REGISTERS))
     found["overwritten"] = f.op("xor", old, new)
     found["flushed"] = f.op("or", *(f.load("i32", register(found["data"], s)) for s in (15, 20)))
     found["flags"] = f.let(f"zext i16 {f.get(records.FIELDS['flags'], record)} to i32")
