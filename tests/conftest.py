@@ -30,3 +30,13 @@ def tool():
         return path
 
     return find
+
+
+@pytest.fixture(scope="module")
+def unsampled():
+    """For tests of the translator: by default, short runs are interpreted to count toggles."""
+    from rvhd.simulator.energy.meter import SAMPLINGS
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(SAMPLINGS, "sampled", SAMPLINGS["counts"])
+        yield

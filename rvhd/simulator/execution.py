@@ -121,6 +121,7 @@ class Executor:
     def _run(self, done: int, fuel: int) -> int:
         meter = self._meter
         if done >= meter.until:
+            interrupts.hold()
             meter.next_stretch()
         if done + fuel > meter.until:
             fuel = meter.until - done

@@ -2,6 +2,8 @@
 
 import pytest
 
+pytestmark = pytest.mark.usefixtures("unsampled")
+
 CASES = {
     "csr instructions": """
         li a0, 0x5a5a0ff0; csrw mscratch, a0

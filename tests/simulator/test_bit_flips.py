@@ -8,6 +8,8 @@ from rvhd.errors import RvhdError
 from rvhd.simulator import Machine
 from rvhd.simulator.bit_flips import error_mask, flip_bits, symbol_size
 
+pytestmark = pytest.mark.usefixtures("unsampled")
+
 SOURCE = """
         .equ SEVEN, 7
         .data

@@ -7,6 +7,8 @@ import pytest
 from rvhd.assembler import assemble_text
 from rvhd.simulator import Host, Machine
 
+pytestmark = pytest.mark.usefixtures("unsampled")
+
 
 def run_everywhere(source, settle=None, core="pipeline"):
     """Checks that the engines agree, and returns the translator's machine."""

@@ -17,6 +17,8 @@ from random_programs import DATA, TEXT, random_program
 from rvhd.assembler import assemble_text
 from rvhd.simulator import Host, Machine, load_program
 
+pytestmark = pytest.mark.usefixtures("unsampled")
+
 SOURCE = """\
         .data
 total:  .word 0
@@ -195,7 +197,7 @@ def assert_in_order(output, *patterns):
 
 def test_gdb_debugs_assembly_source(tool, tmp_path, serve):
     (tmp_path / "sum.s").write_text(SOURCE)
-    server, port = serve("sum.s", "--json", "costs.json")
+    server, port = serve("sum.s", "--json", "costs.json", "--energy", "counts")
     commands = ["next", "stepi", "break sum", "continue", "print $a0", "delete"]
     commands += ["watch *(int *)&total", "continue", "continue", "delete", "monitor cycles"]
     commands += ["monitor energy", "print $instret", "set $t5 = 9", "print $t5", "x/wx 0"]

@@ -6,6 +6,8 @@ from rvhd.assembler import assemble_text
 from rvhd.errors import RvhdError
 from rvhd.simulator import GuestFault, InstructionLimit, Machine, memory
 
+pytestmark = pytest.mark.usefixtures("unsampled")
+
 ENGINES = ["interpreter", "translator"]
 
 

@@ -10,6 +10,8 @@ from random_programs import CORNERS, DATA, TEXT, encode, program_of
 from rvhd.isa import STANDARD_ISA
 from rvhd.simulator import Machine
 
+pytestmark = pytest.mark.usefixtures("unsampled")
+
 RETURN = encode("jalr", 0, 0, 1)
 A0, A1 = 10, 11
 MASK = 0xFFFFFFFF

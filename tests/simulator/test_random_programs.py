@@ -12,6 +12,8 @@ from unicorn import riscv_const
 
 from rvhd.simulator import Machine
 
+pytestmark = pytest.mark.usefixtures("unsampled")
+
 seeds = st.integers(0, 1 << 32)
 
 

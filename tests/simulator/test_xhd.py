@@ -15,6 +15,8 @@ from random_programs import TEXT, encode, program_of
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA
 from rvhd.simulator import GuestFault, Machine
 
+pytestmark = pytest.mark.usefixtures("unsampled")
+
 RD, RS1, RS2, LENGTH = 10, 11, 12, 13
 ROOM = 1 << 17
 TABLE = np.array([1, -2, 3, 127, -128, 0, 9, 8, 7, -6, 5, 4, -33, 22, 11, -1], np.int8)

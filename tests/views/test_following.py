@@ -11,6 +11,8 @@ from rvhd.simulator import Machine, load_program
 from rvhd.simulator.following import EVERY_CYCLE, Follower, Viewer
 from rvhd.simulator.trace_writer import write_trace
 
+pytestmark = pytest.mark.usefixtures("unsampled")
+
 # Short streams, and then suddenly one of 8,192 beats.
 UNEVEN = """
         li    s0, 4
