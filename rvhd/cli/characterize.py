@@ -72,6 +72,7 @@ def command(tailored: tuple[str, ...], programs: tuple[str, ...], **chosen: Any)
     from rvhd.rtl_model.gates.programs import bundled_cases, program_case
     from rvhd.rtl_model.gates.shipping import without_unit
     from rvhd.rtl_model.gates.validation import validate
+    from rvhd.rtl_model.units.generated import with_hardware
     from rvhd.simulator import load_program
 
     if tailored and chosen["validate"]:
@@ -81,7 +82,7 @@ def command(tailored: tuple[str, ...], programs: tuple[str, ...], **chosen: Any)
         raise click.UsageError("-o, --netlist and --json need a file each")
     source = {name: chosen[name] for name in ("include_dirs", "defines", "dialect", "isa")}
     loaded = [load_program(*paths, **source) for paths in (tailored, *zip(programs)) if paths]
-    isa = without_unit(source["isa"]) if chosen["scalar"] else source["isa"]
+    isa = with_hardware(without_unit(source["isa"]) if chosen["scalar"] else source["isa"])
     design = Design(chosen["core"], chosen["lanes"], tailor(loaded[0], isa) if tailored else isa)
     cases = [*bundled_cases(design)] if chosen["validate"] else []
     cases += [program_case(design, program, source["isa"]) for program in loaded[bool(tailored) :]]

@@ -10,6 +10,7 @@ from rvhd.isa import Extension, load_isa
 from rvhd.rtl_model import Design, tailor
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Library
+from rvhd.rtl_model.units.generated import with_hardware
 
 OSU018 = Path("/usr/share/qflow/tech/osu018/osu018_stdcells.lib")
 PROGRAM = """
@@ -43,6 +44,12 @@ def test_what_has_no_hardware_is_named_at_its_line(rvhd, zoo_file):
     message = rvhd("rtl", "--ext", zoo_file, status=1).stderr
     assert "lw.post: hardware is generated only for register operations" in message
     assert '@zoo.instruction("lw.post rd, imm12(rs1)")' in message
+
+
+def test_the_rest_can_still_be_built(zoo):
+    own = {i.mnemonic for i in Design(isa=with_hardware(zoo)).isa if i.place}
+    assert own == {"mac", "pick", "field", "add.shifted", "rsubi", "tally", "tallied", "squares"}
+    assert zoo["lw.post"] in zoo.extensions[-1].instructions
 
 
 def test_latency_gives_a_slow_unit_more_cycles_to_settle(tool):

@@ -6,6 +6,7 @@ one register and private state out. The logic is combinational, and has `cycles`
 
 import operator
 from collections.abc import Callable, Mapping
+from copy import copy
 
 from amaranth.hdl import Array, Const, Elaboratable, Module, Mux, Signal, Value
 
@@ -85,6 +86,16 @@ def check_generable(instruction: isa.Instruction) -> None:
             f"{obstacle}. --tailor leaves it out of the core of a program that does not use it",
             instruction.place,
         )
+
+
+def with_hardware(whole: isa.InstructionSet) -> isa.InstructionSet:
+    """Without the users' instructions for which no unit can be generated."""
+    extensions = [e if e.is_built_in else copy(e) for e in whole.extensions]
+    for extension in (e for e in extensions if not e.is_built_in):
+        extension.instructions = [
+            i for i in extension.instructions if not (i.place and obstacle_to_hardware(i))
+        ]
+    return isa.InstructionSet(extensions, whole.inputs)
 
 
 class GeneratedUnit(Elaboratable):
