@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -135,6 +136,34 @@ def first_difference(
     if differences and differences[0].what in ("pc", "instruction word"):
         del differences[1:]  # the rest describes another instruction
     return position, [*in_stream[1:], *differences] if in_stream else differences
+
+
+def fault_differences(
+    trap: tuple[int, int] | None, actual: tuple[np.void, np.void] | None
+) -> list[Difference]:
+    """For the instruction that ended a run: by a trap's cause and value, or else in a host call."""
+    if actual is None:
+        return [Difference("finishes", "yes", "no")]
+    issue, retired = actual
+    pairs = {
+        "traps": (trap is not None, retired["rvfi_trap"]),
+        "register written": (0, retired["rvfi_rd_addr"]),
+        "bytes written": (0, issue["size"]),
+    }
+    if trap is None:
+        pairs["halts"] = True, retired["rvfi_halt"]
+    elif retired["rvfi_trap"]:
+        pairs["mcause"] = trap[0], retired["rvfi_cause"]
+        pairs["mtval"] = trap[1], retired["rvfi_tval"]
+    return [Difference(n, _show(n, a), _show(n, b)) for n, (a, b) in pairs.items() if a != b]
+
+
+def register_differences(expected: Sequence[int], actual: Sequence[int]) -> list[Difference]:
+    return [
+        Difference(f"register {name}", f"{ours:#010x}", f"{theirs:#010x}")
+        for name, ours, theirs in zip(REGISTER_NAMES, expected, actual, strict=False)
+        if ours != theirs
+    ]
 
 
 def _stream_difference(

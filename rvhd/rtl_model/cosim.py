@@ -19,7 +19,14 @@ from numpy.typing import NDArray
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
-from rvhd.rtl_model.comparison import Difference, Expectations, first_difference, observed
+from rvhd.rtl_model.comparison import (
+    Difference,
+    Expectations,
+    fault_differences,
+    first_difference,
+    observed,
+    register_differences,
+)
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
 from rvhd.rtl_model.harness import Backend, open_harness
@@ -225,22 +232,27 @@ class Cosimulation:
         count = len(records)
         patience = 2 * int(records["cycles"].sum()) + _PATIENCE * (count + 10)
         calls = (np.flatnonzero(records["flags"] & HOST_CALL) + 1).tolist()
+        registers: list[Difference] = []
         for done in calls:
             harness.advance(done, patience)
             if (harness.issued, harness.retired) != (done, done):
                 break
-            if done == count:
+            if done == count and not (batch.host_registers or batch.host_memory):  # as at an exit
+                registers = register_differences(
+                    self.machine.registers.values, harness.read_registers()
+                )
+            elif done == count:
                 for address, data in batch.host_memory:
                     harness.write(address, data)
                 harness.set_ranges(self.machine.memory.ranges)
             harness.resume(register_writes(batch.host_registers) if done == count else ())
         harness.advance(count, patience)
-        self._compare(batch)
+        self._compare(batch, registers)
         if batch.host_memory and count not in calls:  # a store to `tohost`, which halts nothing
             self._python_writes += batch.host_memory
             self._restart()
 
-    def _compare(self, batch: Batch) -> None:
+    def _compare(self, batch: Batch, at_end: list[Difference]) -> None:
         executed = self._harness.take(len(batch.records))
         expected = self._expectations.columns(batch)
         found = first_difference(batch, expected, executed, observed(executed, self._first_cycle))
@@ -254,20 +266,21 @@ class Cosimulation:
             self._fail(self._records - 1, int(record["pc"]), int(record["word"]), found[1])
         next_pc, pc = int(executed.retired["rvfi_pc_wdata"][-1]), self.machine.pc
         if next_pc != pc:
+            at_end = [Difference("next pc", f"{pc:#010x}", f"{next_pc:#010x}"), *at_end]
+        if at_end:
             record = batch.records[-1]
-            difference = Difference("next pc", f"{pc:#010x}", f"{next_pc:#010x}")
-            self._fail(self._records - 1, int(record["pc"]), int(record["word"]), [difference])
+            self._fail(self._records - 1, int(record["pc"]), int(record["word"]), at_end)
 
     def _check_fault(self) -> None:
-        """What stopped the simulator has no record. The hardware must trap or call the host too."""
+        """What stopped the simulator has no record. The hardware must trap likewise, or halt."""
         machine, harness = self.machine, self._harness
-        if machine.host.tohost_address is not None:  # the fault may be the host's, after a store
+        trap = machine.fault_trap
+        if trap is None and machine.host.tohost_address is not None:  # the host's, after a store
             return
         harness.advance(1, 10 * _PATIENCE)
-        retired = harness.peek_retired()
-        if not len(retired) or not (retired["rvfi_trap"][0] or retired["rvfi_halt"][0]):
+        if differences := fault_differences(trap, harness.peek()):
             word = machine.memory.words[machine.pc >> 2]
-            self._fail(self._records, machine.pc, word, [Difference("traps", "yes", "no")])
+            self._fail(self._records, machine.pc, word, differences)
 
     def _fail(self, index: int, pc: int, word: int, differences: list[Difference]) -> None:
         program = self.machine.program

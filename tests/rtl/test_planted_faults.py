@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 import pytest
-from amaranth.hdl import Signal
+from amaranth.hdl import Mux, Signal
 from rtl.helpers import design, machine_for
 
 from rvhd.rtl_model import Cosimulation, Design, Mismatch, cosimulate, tailor
@@ -41,13 +41,13 @@ class StallsForever(PipelinedCore):
             m.d.sync += self.ports["running"].eq(0)
 
 
-def compare_with(core_class, backend):
+def compare_with(core_class, backend, source=SOURCE):
     @dataclass(frozen=True)
     class Faulty(Design):
         pass
 
     Faulty.core_class = core_class
-    machine = machine_for(SOURCE)
+    machine = machine_for(source)
     return cosimulate(machine, Faulty(isa=tailor(machine.program)), backend=backend)
 
 
@@ -84,6 +84,22 @@ def test_a_timing_table_that_is_one_cycle_out(backend):
     )
     assert comparison.mismatch.differences == [("cycles", "33", "34")]
     assert comparison.to_json()["matches"] is False
+
+
+def test_a_register_write_that_is_reported_but_lost_and_only_the_host_would_read(backend):
+    class LosesA7(PipelinedCore):
+        def write_register(self, m, registers, number, value):
+            super().write_register(m, registers, Mux(number == 17, 0, number), value)
+
+    mismatch = compare_with(LosesA7, backend, "li a7, 10; ecall").mismatch
+    assert mismatch.differences == [("register a7", "0x0000000a", "0x00000000")]
+
+
+def test_the_fault_that_ends_a_run_must_be_the_same_trap():
+    machine = machine_for("li t0, 8; sw t0, 0(t0)")
+    without_stores = Design(isa=tailor(machine_for("li t0, 8").program))
+    mismatch = cosimulate(machine, without_stores, backend="amaranth").mismatch
+    assert mismatch.differences[0] == ("mcause", "7", "2")
 
 
 def test_one_wrong_byte_of_a_vector(monkeypatch):

@@ -18,10 +18,10 @@ from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
 from rvhd.rtl_model.design import Design
-from rvhd.rtl_model.ports import CLOCKING, RETIREMENT, Port
+from rvhd.rtl_model.ports import CLOCKING, HOST_REGISTERS, RETIREMENT, Port
 
 #: A command is a cycle's host inputs: data in bits 0 to 31, the address from bit 32, and these.
-WRITE, RESUME, RESET = 1 << 45, 1 << 46, 1 << 47
+WRITE, RESUME, RESET, READ = 1 << 45, 1 << 46, 1 << 47, 1 << 49
 #: The words before and after a semihosting `ebreak`.
 SEMIHOSTING_ENTRY, SEMIHOSTING_EXIT = 0x01F01013, 0x40705013
 
@@ -32,6 +32,8 @@ class Log(IntEnum):
     #: The bytes written through the vector port.
     STREAMED = 2
     PORTS = 3
+    #: The answers to `READ` commands.
+    READS = 4
 
 
 def port_dtype(ports: Iterable[Port]) -> np.dtype[Any]:
@@ -91,6 +93,13 @@ class Harness(ABC):
             self._command(WRITE | address << 32 | value)
         self._command(RESUME)
 
+    def read_registers(self) -> list[int]:
+        """What a halted core's register file holds."""
+        for number in range(32):
+            self._command(READ | HOST_REGISTERS + number << 32)
+        self.advance(1 << 62, 1000)
+        return list(memoryview(self._take_log(Log.READS)).cast("I"))
+
     def advance(self, count: int, cycles: int) -> None:
         """Run until `count` instructions can be taken, the core halts, or the cycles run out."""
         while cycles > 0 and not self._clock(count, min(cycles, self._SLICE)):
@@ -109,9 +118,13 @@ class Harness(ABC):
         streamed = min(streamed, self._log_size(Log.STREAMED))
         return Executed(issues[:count], cycles, retired, self._take_log(Log.STREAMED, streamed))
 
-    def peek_retired(self) -> NDArray[Any]:
-        size = self._log_size(Log.RETIREMENTS)
-        return np.frombuffer(self._read_log(Log.RETIREMENTS, size), RETIRED)
+    def peek(self) -> tuple[np.void, np.void] | None:
+        """The issue and the retirement of the next instruction, which stays to be taken."""
+        if not self.issued or not self.retired:
+            return None
+        issue = np.frombuffer(self._read_log(Log.ISSUES, ISSUE.itemsize), ISSUE)
+        retired = np.frombuffer(self._read_log(Log.RETIREMENTS, RETIRED.itemsize), RETIRED)
+        return issue[0], retired[0]
 
     def reset(self) -> list[tuple[int, int]]:
         """Reset the core. Gives the address and size of what instructions not yet taken wrote."""

@@ -15,8 +15,8 @@
 
 namespace {
 
-enum { ISSUES, RETIREMENTS, STREAMED, PORTS };
-constexpr uint64_t RESET = 1ull << 47, RECORD_PORTS = 1ull << 48;
+enum { ISSUES, RETIREMENTS, STREAMED, PORTS, READS };
+constexpr uint64_t RESET = 1ull << 47, RECORD_PORTS = 1ull << 48, READ = 1ull << 49;
 
 struct Issue {
     uint64_t cycle;
@@ -32,7 +32,7 @@ struct System {
     uint8_t* memory;
     std::vector<uint32_t> pages;  // the start and stop of each range
     std::deque<uint64_t> commands;
-    std::vector<uint8_t> logs[4];
+    std::vector<uint8_t> logs[5];
     uint64_t cycle = 0, recording = 0, command = 0;
     uint32_t write_end = 0;
     size_t retired_size = 1;
@@ -87,8 +87,9 @@ void write_word(uint32_t word_address, uint32_t mask, uint32_t data, bool is_vec
     }
 }
 
-uint64_t begin_cycle(bool running, bool halted, bool issue) {
+uint64_t begin_cycle(bool running, bool halted, bool issue, uint32_t host_read_data) {
     System& system = *current;
+    if (system.command & READ) append(READS, &host_read_data, sizeof host_read_data);
     if (issue) {
         Issue entry{system.cycle, 0, 0, 0, 0};
         append(ISSUES, &entry, sizeof entry);

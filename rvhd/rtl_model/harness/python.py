@@ -158,6 +158,8 @@ class PythonHarness(Harness):
             self._note(Log.RETIREMENTS, base.RETIRED_PORTS)
         if self._recording:
             self._note(Log.PORTS, base.recorded_ports(self.design))
+        if command & base.READ:
+            self._logs[Log.READS] += get("host_read_data").to_bytes(4, "little")
         for name in ("data", *self._vectors[2:]):
             if mask := get(f"{name}_write_mask"):
                 self._write(get(f"{name}_address"), mask, get(f"{name}_write_data"), name != "data")

@@ -42,7 +42,7 @@ _CALLBACKS = """\
 uint32_t read_word(uint32_t address, uint32_t era);
 bool is_absent(uint32_t first_page, uint32_t last_page, uint32_t era);
 void write_word(uint32_t address, uint32_t mask, uint32_t data, bool is_vector);
-uint64_t begin_cycle(bool running, bool halted, bool issue);
+uint64_t begin_cycle(bool running, bool halted, bool issue, uint32_t host_read_data);
 void note_retirement(const void* words, size_t size);
 void note_ports(const void* words, size_t size);
 """
@@ -86,7 +86,7 @@ def _system(design: Design) -> str:
     retired, retired_bits = _packed(RETIRED_PORTS)
     recorded, recorded_bits = _packed(recorded_ports(design))
     at_edge = f"""\
-command = $c64("begin_cycle(", running, ",", halted, ",", issue, ")");
+command = $c64("begin_cycle(", running, ",", halted, ",", issue, ",", host_read_data, ")");
 {{rst, host_resume, host_write, host_address, host_write_data}} <= command[47:0];
 if (rvfi_valid) begin
   retired = {retired};
