@@ -4,6 +4,7 @@
 //
 // The program's output goes to stdout and the verdict to stderr.
 
+/* verilator lint_off WIDTH */
 module rvhd_bench;
   localparam INSTRUCTIONS = ${instructions}, CYCLES = 64'd${cycles}, ENDS_IN_FAULT = ${faults};
   localparam FILL_CYCLES = ${fill}, STDOUT = 32'h8000_0001, STDERR = 32'h8000_0002;

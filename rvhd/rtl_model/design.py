@@ -81,7 +81,9 @@ class Design:
 
     def verilog(self) -> str:
         header = "".join(f"// {line}".rstrip() + "\n" for line in self._header())
-        return header + "\n" + self._convert(verilog.convert, strip_internal_attrs=True)
+        modules = self._convert(verilog.convert, strip_internal_attrs=True)
+        # Yosys leaves operands for Verilog's rules to widen, and Verilator stops at that warning.
+        return f"{header}\n/* verilator lint_off WIDTH */\n{modules}/* verilator lint_on WIDTH */\n"
 
     def _convert(self, back_end: Callable[..., str], **options: bool) -> str:
         core = self.build()

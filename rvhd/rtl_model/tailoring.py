@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import struct
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -17,6 +18,10 @@ TableFormat = Literal["text", "markdown", "csv"]
 #: The first of these operands that an instruction has gives its format.
 _FORMATS = {"far": "J", "near": "B", "imm20": "U", "offset12": "S", "rs3": "R4"}
 _FORMATS |= dict.fromkeys(("imm12", "shamt", "csr", "pred"), "I")
+#: A source line that holds labels and strings, and no other statement.
+_STRINGS = re.compile(
+    r'\s*(?:[\w.$]+:\s*)*\.(?:ascii|asciz|asciiz|string)(?:[\s,]*"(?:[^"\\]|\\.)*")+\s*(?:#.*)?'
+)
 
 
 class Row(NamedTuple):
@@ -80,7 +85,7 @@ def format_table(rows: Iterable[Row], style: TableFormat = "text") -> str:
 
 
 def _code_words(program: Program, isa: InstructionSet) -> Iterator[int]:
-    """The words of the executable segments, without those that the symbols show to be data.
+    """The words of the executable segments, without those that symbols or source show as data.
 
     Linkers put constants in the same segment as code. There, code starts at a symbol and lasts to
     the end of its function, or as far beyond as the words are instructions.
@@ -90,6 +95,9 @@ def _code_words(program: Program, isa: InstructionSet) -> Iterator[int]:
     starts.add(program.entry)
     ends = {s.address: s.address + s.size for s in program.symbols if s.kind == "function"}
     objects = {s.address: s.address + s.size for s in program.symbols if s.kind == "object"}
+    for line in () if program.foreign else program.lines:
+        if _STRINGS.fullmatch(line.text):
+            objects[line.address & ~3] = line.address + line.size
     for segment in program.segments:
         if not segment.executable:
             continue

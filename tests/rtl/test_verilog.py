@@ -46,6 +46,19 @@ def test_the_tailored_core_computes_the_product(icarus, core):
     assert done.stderr.startswith(b"PASS")
 
 
+@pytest.mark.parametrize("core", CORES)
+def test_verilator_takes_core_and_bench_with_its_default_warnings(verilator, core):
+    rtl("--core", core, "--lanes", "32", "--program", MATVEC, "--testbench", "bench.v")
+    for files in (["core.v"], ["--timing", "core.v", "bench.v"]):
+        subprocess.run([verilator, "--lint-only", *files], check=True)
+
+
+def test_a_string_among_the_code_is_not_taken_for_instructions():
+    source = 'j 1f\ntext: .asciz "shel3333abc"  # csrrsi and more\n1: .word 0x00008067'
+    needed = tailor(machine_for(source).program)
+    assert {instruction.mnemonic for instruction in needed} == {"jal", "jalr"}
+
+
 def test_the_bench_fails_on_a_wrong_core(icarus, tmp_path):
     rtl("--core", "single", "--tailor", MATVEC, "--testbench", "bench.v")
     verilog = (tmp_path / "core.v").read_text()
