@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from rvhd.isa import Instruction, InstructionSet
 from rvhd.program import Program, SourceLine
 from rvhd.simulator.energy.meter import Samples, estimate, samples_between
-from rvhd.simulator.engine.tally import Events, Site, Tally, new_tally
+from rvhd.simulator.engine.tally import Events, Site, Tally, merged, new_tally
 from rvhd.simulator.functions import function_starts
 from rvhd.simulator.pricing import Area, Cost, Energy, Pricing
 
@@ -35,9 +35,14 @@ class Report:
     ):
         self.program = program
         self.isa = isa
-        self.tally = tally
         self.pricing = pricing
-        self._samples = samples or {}
+        self._counts, self._samples = tally, samples
+
+    @cached_property
+    def tally(self) -> Tally:
+        if self._samples is not None:
+            estimate(self._counts, self._samples)
+        return self._counts
 
     @cached_property
     def total(self) -> Cost:
@@ -89,12 +94,14 @@ class Report:
     def repriced(self, **changes: Any) -> Report:
         """The same run on other hardware. Takes any of `timing`, `lanes`, `isa` and `options`."""
         pricing = replace(self.pricing, **changes)
-        return Report(self.program, pricing.isa, self.tally, pricing, self._samples)
+        report = Report(self.program, pricing.isa, self.tally, pricing, self._samples)
+        vars(report).update(tally=self.tally, _by_mnemonic=self._by_mnemonic)
+        return report
 
     @cached_property
     def by_instruction(self) -> dict[str, Cost]:
-        merged = self._by_mnemonic.items()
-        return self._priced({(i.mnemonic if i else NOT_AN_INSTRUCTION, i): e for i, e in merged})
+        groups = self._by_mnemonic.items()
+        return self._priced({(i.mnemonic if i else NOT_AN_INSTRUCTION, i): e for i, e in groups})
 
     @cached_property
     def by_function(self) -> dict[str, Cost]:
@@ -114,16 +121,16 @@ class Report:
 
     def __sub__(self, earlier: Report) -> Report:
         """What was run since an earlier report of the same machine."""
-        tally, samples = (
-            self._combined(earlier, -1),
-            samples_between(earlier._samples, self._samples),
-        )
-        estimate(tally, samples)
+        if self._samples is None or earlier._samples is None:
+            tally, samples = _combined(self.tally, earlier.tally, -1), None
+        else:  # estimates of the whole are too coarse to subtract; the phase's own samples serve
+            tally = _combined(self._counts, earlier._counts, -1)
+            samples = samples_between(earlier._samples, self._samples)
         return Report(self.program, self.isa, tally, self.pricing, samples)
 
     def __add__(self, other: Report) -> Report:
         larger = max(self.pricing, other.pricing, key=lambda pricing: pricing.footprint.data)
-        return Report(self.program, self.isa, self._combined(other, 1), larger)
+        return Report(self.program, self.isa, _combined(self.tally, other.tally, 1), larger)
 
     def to_json(self) -> dict[str, Any]:
         tables = ("by_instruction", "by_function", "by_line")
@@ -151,21 +158,12 @@ class Report:
 
         return summarise_html(self)
 
-    def _combined(self, other: Report, times: int) -> Tally:
-        tally = new_tally()
-        for source, factor in ((self.tally, 1), (other.tally, times)):
-            for site, events in source.items():
-                tally[site].add(events, factor)
-        for site in [site for site, events in tally.items() if not events.count + events.traps]:
-            del tally[site]
-        return tally
-
     @cached_property
     def _by_mnemonic(self) -> dict[Instruction | None, Events]:
-        merged: dict[Instruction | None, Events] = defaultdict(Events)
+        groups = defaultdict(list)
         for (_, instruction), events in self._in_order:
-            merged[instruction].add(events)
-        return merged
+            groups[instruction].append(events)
+        return {instruction: merged(group) for instruction, group in groups.items()}
 
     @cached_property
     def _in_order(self) -> list[tuple[Site, Events]]:
@@ -174,17 +172,27 @@ class Report:
 
     def _group(self, key_of: Callable[[int, Instruction | None], _Key]) -> dict[_Key, Cost]:
         # Prices are linear in counts, so each group needs pricing only once for each mnemonic.
-        merged: dict[tuple[_Key, Instruction | None], Events] = defaultdict(Events)
+        groups = defaultdict(list)
         for (pc, instruction), events in self._in_order:
-            merged[key_of(pc, instruction), instruction].add(events)
-        return self._priced(merged)
+            groups[key_of(pc, instruction), instruction].append(events)
+        return self._priced({key: merged(group) for key, group in groups.items()})
 
-    def _priced(self, merged: dict[tuple[_Key, Instruction | None], Events]) -> dict[_Key, Cost]:
+    def _priced(self, groups: dict[tuple[_Key, Instruction | None], Events]) -> dict[_Key, Cost]:
         costs: dict[_Key, list[Cost]] = defaultdict(list)
-        for (key, instruction), events in merged.items():
+        for (key, instruction), events in groups.items():
             costs[key].append(self.pricing.cost(instruction, events))
         rows = ((key, _sum(parts)) for key, parts in costs.items())
         return dict(sorted(rows, key=lambda row: (-row[1].cycles, row[0])))
+
+
+def _combined(first: Tally, second: Tally, times: int) -> Tally:
+    tally = new_tally()
+    for source, factor in ((first, 1), (second, times)):
+        for site, events in source.items():
+            tally[site].add(events, factor)
+    for site in [site for site, events in tally.items() if not events.count + events.traps]:
+        del tally[site]
+    return tally
 
 
 def _line_name(line: SourceLine | None, pc: int) -> str:

@@ -17,7 +17,7 @@ from rvhd.program import Program
 from rvhd.simulator.accounts import Report
 from rvhd.simulator.debugging import Breakpoints, Watchpoints
 from rvhd.simulator.energy.footprint import footprint, image_footprint
-from rvhd.simulator.energy.meter import Meter, estimate
+from rvhd.simulator.energy.meter import Meter
 from rvhd.simulator.engine import layout
 from rvhd.simulator.engine.engine import Engine, EngineChoice
 from rvhd.simulator.execution import Executor, Reached, StreamTooLong, UnhandledTrap, Watched
@@ -72,6 +72,7 @@ class Machine:
     ) -> None:
         if lanes not in LANE_WIDTHS:
             raise RvhdError(f"lanes must be one of {', '.join(map(str, LANE_WIDTHS))}, not {lanes}")
+        lanes = int(lanes)  # it may be NumPy's
         if engine not in get_args(EngineChoice):
             raise RvhdError(f"engine must be one of {', '.join(get_args(EngineChoice))}")
         check_stamps(program.name, program.stamps, isa)
@@ -300,7 +301,6 @@ class Machine:
     def report(self) -> Report:
         """The costs of everything run so far."""
         tally, samples = self._engine.tally(), self._meter.samples()
-        estimate(tally, samples)
         pricing = replace(self.pricing, footprint=footprint(self.program, self.memory))
         return Report(self.program, self.isa, tally, pricing, samples)
 

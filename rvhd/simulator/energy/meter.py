@@ -9,6 +9,7 @@ import hashlib
 import mmap
 import struct
 import sys
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
 from itertools import count
@@ -16,13 +17,13 @@ from operator import sub
 from pathlib import Path
 from typing import NamedTuple
 
-from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, Instruction
+from rvhd.isa import LANE_WIDTHS, STANDARD_ISA
 from rvhd.simulator.energy import meter_layout as at
-from rvhd.simulator.energy.toggles import FIRST_STREAM, PER_WIDTH, traits_of
+from rvhd.simulator.energy.toggles import FIRST_OWN, FIRST_STREAM, PER_WIDTH, Traits, traits_of
 from rvhd.simulator.engine import jit, layout
 from rvhd.simulator.engine.engine import Engine, Runner
 from rvhd.simulator.engine.layout import Arena, Field
-from rvhd.simulator.engine.tally import Site, Tally
+from rvhd.simulator.engine.tally import Site, Tally, column_sums
 
 #: For each site, weighted sums in the order of an activity.
 Samples = dict[Site, tuple[int, ...]]
@@ -30,21 +31,22 @@ Samples = dict[Site, tuple[int, ...]]
 _NEVER = 1 << 62
 #: Instructions before a window that are followed but not counted, to give the first a predecessor.
 _WARM_UP = 16
-_SCALAR_ROW = struct.Struct(f"=II{at.SUMS - 8}x{FIRST_STREAM}q")
-_STREAM_ROW = struct.Struct(f"={at.SUMS}x{PER_WIDTH * len(LANE_WIDTHS)}q")
+_KEY = struct.Struct("=II")
+_SHORT_ROW, _LONG_ROW = struct.Struct(f"={FIRST_OWN}q"), struct.Struct(f"={FIRST_STREAM}q")
+_STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(LANE_WIDTHS)}q")
 _COUNT = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 
 
 class Sampling(NamedTuple):
     """After the first `whole` instructions, a window now and then."""
 
-    whole: int = 1 << 16
+    whole: int = 1 << 15
     window: int = 512
     #: Windows lie apart by the instructions so far over `density`, but on average at most `gap`.
-    density: int = 32
+    density: int = 16
     gap: int = 1 << 24
     #: About how many 64-byte pieces of a longer vector are looked at.
-    chunks: int = 16
+    chunks: int = 8
 
     def stretches(self) -> Iterator[tuple[int, int | None]]:
         """Where each ends, and its weight: None if it is skipped."""
@@ -103,16 +105,16 @@ class Meter:
     def samples(self) -> Samples:
         if (memory := self._memory) is None:
             return {}
-        instructions: list[Instruction] = list(self._engine.isa)
+        instructions = list(self._engine.isa)
         scalars, streams = Samples(), Samples()
         (rows,) = struct.unpack_from("=q", memory, at.ROW_COUNT.offset)
         for start in range(at.ROWS + at.ROW_SIZE, at.ROWS + (rows + 1) * at.ROW_SIZE, at.ROW_SIZE):
-            row = _SCALAR_ROW.unpack_from(memory, start)
-            site = row[0] & -4, instructions[row[1]]
-            if row[0] & at.STREAM_KEY:
-                streams[site] = _STREAM_ROW.unpack_from(memory, start)
-            elif row[2]:
-                scalars[site] = row[2:]
+            key, index = _KEY.unpack_from(memory, start)
+            site = key & -4, instructions[index]
+            if key & at.STREAM_KEY:
+                streams[site] = _STREAM_ROW.unpack_from(memory, start + at.SUMS)
+            elif (sums := self._rows[index].unpack_from(memory, start + at.SUMS))[0]:
+                scalars[site] = sums
         for site, sums in scalars.items():
             if site[1] and site[1].effects.stream:
                 scalars[site] = sums + streams.get(site, (0,) * PER_WIDTH * len(LANE_WIDTHS))
@@ -133,23 +135,33 @@ class Meter:
         self._set(at.SEE_RESULT, library["see_result"])
         traits = [traits_of(instruction) for instruction in self._engine.isa]
         struct.pack_into(f"={len(traits)}I", memory, at.TRAITS, *traits)
+        long = int(Traits.OWN_UNIT | Traits.STREAMS)
+        self._rows = [_LONG_ROW if has & long else _SHORT_ROW for has in traits]
         return memory
 
 
 def estimate(tally: Tally, samples: Mapping[Site, tuple[int, ...]]) -> None:
-    """Give each sampled site the activity that its samples' mean implies for its exact counts."""
+    """Give each site the activity that its samples' mean implies for its exact counts.
+
+    A site that no window met takes the mean of the same instruction elsewhere, if there is one.
+    """
+    unmet = {site[1] for site in tally if site not in samples}
+    alike = defaultdict(list)
+    for (_, instruction), sums in samples.items():
+        if instruction in unmet:
+            alike[instruction].append(sums)
+    usual = {instruction: column_sums(rows) for instruction, rows in alike.items()}
     for site, events in tally.items():
-        sums, instruction = samples.get(site), site[1]
-        events.activity = ()
-        if not sums or not instruction or not events.count:
+        sums = events.activity = samples.get(site) or usual.get(site[1], ())
+        if not sums or (sums[0] == events.count and len(sums) <= FIRST_STREAM):
             continue
         scale = events.count / sums[0]
-        activity: list[float] = [events.count, *(total * scale for total in sums[1:FIRST_STREAM])]
-        if stream := instruction.effects.stream:
+        activity = [events.count, *[total * scale for total in sums[1:FIRST_STREAM]]]
+        if site[1] and (stream := site[1].effects.stream):
             for index, lanes in enumerate(LANE_WIDTHS):
                 seen, *part = sums[FIRST_STREAM + index * PER_WIDTH :][:PER_WIDTH]
                 beats = events.lines(stream.widest, lanes) if seen else 0
-                activity += [beats, *(total * (beats / (seen or 1)) for total in part)]
+                activity += [beats, *[total * beats / (seen or 1) for total in part]]
         events.activity = tuple(activity)
 
 

@@ -1,8 +1,8 @@
 """What is counted about the data that an instruction handles. A cost table prices each count.
 
 The counts mirror the cores' busiest nets, but depend on neither core nor lane width, so one run can
-be priced for all. A site's activity is a tuple: how many executions it covers, `SIGNALS`, `OWN`,
-and for a stream the beats that it covers and `STREAM`, at each lane width.
+be priced for all. A site's activity is a tuple: how many executions it covers, `SIGNALS`, then
+if needed `OWN`, and for a stream the beats that it covers and `STREAM`, at each lane width.
 """
 
 from enum import IntFlag

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, fields
 from itertools import zip_longest
+from operator import attrgetter
+from typing import Any
 
 from rvhd.isa import Instruction
 from rvhd.simulator.engine.layout import EXTENT_COUNT
@@ -49,6 +52,23 @@ class Events:
         """Of the streams' vector at that index in `Stream.vectors`."""
         return self.stream[EXTENT_COUNT + vector_index] if self.stream else 0
 
+
+def merged(group: Sequence[Events]) -> Events:
+    """Their sum, which may be the only one of them. Quicker than adding one by one."""
+    if len(group) == 1:
+        return group[0]
+    *counts, streams, activities = zip(*map(_FIELDS, group), strict=True)
+    total = Events(*map(sum, counts))  # type: ignore[arg-type]
+    total.stream, total.activity = column_sums(streams), column_sums(activities)
+    return total
+
+
+def column_sums(rows: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
+    """Rows are equally long, or empty."""
+    return tuple(map(sum, zip(*filter(None, rows), strict=True)))
+
+
+_FIELDS = attrgetter(*(field.name for field in fields(Events)))
 
 #: An address and the instruction that stood there; None for a trap on something that is not one.
 Site = tuple[int, Instruction | None]
