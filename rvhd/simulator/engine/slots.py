@@ -29,6 +29,13 @@ class SlotTable:
         self._isa = isa
         self._timing = timing
         self._prepare_stream = prepare_stream
+        self._handlers = {i: layout.FIRST_INSTRUCTION + n for n, i in enumerate(isa)}
+        named = {instruction.mnemonic: handler for instruction, handler in self._handlers.items()}
+        self._pairs = {
+            (named[first], named[second]): layout.FIRST_PAIR + number
+            for (first, second), number in layout.PAIRS.items()
+            if first in named and second in named
+        }
         self._bytes = arena.view(layout.SLOTS, layout.EXTENTS - layout.SLOTS)
         self._halves, self._words = self._bytes.cast("H"), self._bytes.cast("I")
         self._longs = self._bytes.cast("q")
@@ -45,45 +52,53 @@ class SlotTable:
         """Make the instruction at `pc` executable, if there is one."""
         if pc in self.decoded:
             return self.decoded[pc][0]
-        decoded = self._isa.decode(self._memory.words[pc >> 2])
-        if decoded is None:
-            return None
-        instruction, fields = decoded.instruction, decoded.fields
-        shape, slot = shape_of(instruction), self._slot(pc)
-        stalls = stalls_next(decoded, pc, self._memory.words, self._isa)
-        target = direct_target(decoded, pc)
-        site = 0
-        if instruction.effects.stream:
-            self._prepare_stream(instruction)
-            site = self._site_number(pc)
-        elif shape.flow == "indirect" and flow_of(decoded) != "return":
-            site = layout.JUMP_LOG_SIZE - 1
-        own_handler = layout.FIRST_INSTRUCTION + self._isa.index(instruction)
-        self._memory.watch(pc, 8 if shape.is_load else 4, layout.WATCH_CODE)
-        self.decoded[pc] = decoded, stalls, slot
-        Slot.DECODED.pack_into(
-            self._bytes,
-            slot,
-            own_handler,
-            own_handler,
-            *[fields.get(name, 0) for name in layout.REGISTER_OPERANDS],
-            fields[shape.immediate] & 0xFFFFFFFF if shape.immediate else 0,
-            pc,
-            self._timing.cycles_of(instruction, stalls),
-            site,
-            0 if target is None else layout.SLOTS + self._slot(target),
-        )
-        self._choose_handler(pc, slot)
+        if decoded := self._isa.decode(self._memory.words[pc >> 2]):
+            self._fill(pc, [decoded])
         return decoded
 
     def decode_block(self, pc: int, stops: Container[int]) -> None:
         """Decode what is sure to run after `pc`, which saves a trip to Python for each."""
-        while (decoded := self.decode(pc)) and shape_of(decoded.instruction).flow == "next":
-            pc += 4
-            if pc % PAGE_SIZE == 0 or pc in self.decoded or pc in stops:
-                return
-            if is_self_jump(self._isa.decode(self._memory.words[pc >> 2]), pc):
-                return
+        block: list[Decoded] = []
+        decode, words = self._isa.decode, self._memory.words
+        for address in range(pc, (pc | PAGE_SIZE - 1) + 1, 4):
+            decoded = decode(words[address >> 2])
+            if decoded is None or address in self.decoded or (block and address in stops):
+                break
+            goes_on = shape_of(decoded.instruction).flow == "next"
+            if goes_on or not block or not is_self_jump(decoded, address):
+                block.append(decoded)
+            if not goes_on:
+                break
+        if block:
+            self._fill(pc, block)
+
+    def _fill(self, start: int, block: list[Decoded]) -> None:
+        """Consecutive instructions on one page. Large programs spend their first moments here."""
+        first_slot, end = self._slot(start), start + 4 * len(block)
+        # A load's stall depends on the word after it.
+        overhang = 4 * shape_of(block[-1].instruction).is_load
+        self._memory.watch(start, end - start + overhang, layout.WATCH_CODE)
+        slots = range(first_slot, first_slot + len(block) * Slot.SIZE, Slot.SIZE)
+        for pc, slot, decoded in zip(range(start, end, 4), slots, block, strict=True):
+            instruction, field = decoded.instruction, decoded.fields.get
+            shape, handler = shape_of(instruction), self._handlers[instruction]
+            stalls = shape.is_load and stalls_next(decoded, pc, self._memory.words, self._isa)
+            site = target = 0
+            if shape.distance:
+                target = layout.SLOTS + self._slot(direct_target(decoded, pc) or 0)
+            elif instruction.effects.stream:
+                self._prepare_stream(instruction)
+                site = self._site_number(pc)
+            elif shape.flow == "indirect" and flow_of(decoded) != "return":
+                site = layout.JUMP_LOG_SIZE - 1
+            registers = field("rd", 0), field("rs1", 0), field("rs2", 0), field("rs3", 0)
+            immediate = field(shape.immediate or "", 0) & 0xFFFFFFFF
+            cycles = self._timing.cycles_of(instruction, stalls)
+            Slot.DECODED.pack_into(
+                self._bytes, slot, handler, handler, *registers, immediate, pc, cycles, site, target
+            )
+            self.decoded[pc] = decoded, stalls, slot
+        self._choose_handlers(start, slots)
 
     def forget(self, pc: int) -> None:
         """Undo `decode`, keeping the counts."""
@@ -102,7 +117,7 @@ class SlotTable:
         """Send execution at `pc` into translated code, or with 0, back to the interpreter."""
         slot = self._slot(pc)
         self._longs[(slot + Slot.NATIVE.offset) >> 3] = function
-        self._choose_handler(pc, slot)
+        self._choose_handlers(pc, range(slot, slot + 1))
 
     def count(self, pc: int, instruction: Instruction, slot: int) -> None:
         """Count an instruction that Python carried out, and that may have overwritten itself."""
@@ -125,22 +140,17 @@ class SlotTable:
         for pc in self.decoded:
             self._harvest(pc, tally)
 
-    def _choose_handler(self, pc: int, slot: int) -> None:
-        """For this slot, and for the one before it, which may form a pair with it."""
-        self._halves[slot >> 1] = self._handler(pc, slot)
-        if pc % PAGE_SIZE and pc - 4 in self.decoded:
-            self._halves[(slot - Slot.SIZE) >> 1] = self._handler(pc - 4, slot - Slot.SIZE)
-
-    def _handler(self, pc: int, slot: int) -> int:
-        native = (slot + Slot.NATIVE.offset) >> 3
-        if self._longs[native]:
-            return layout.ENTER
-        first, second = self.decoded.get(pc), self.decoded.get(pc + 4)
-        if first and second and (pc + 4) % PAGE_SIZE and not self._longs[native + Slot.SIZE // 8]:
-            pair = layout.PAIRS.get((first[0].instruction.mnemonic, second[0].instruction.mnemonic))
-            if pair is not None:
-                return layout.FIRST_PAIR + pair
-        return self._halves[(slot + Slot.OWN_HANDLER.offset) >> 1]
+    def _choose_handlers(self, pc: int, slots: range) -> None:
+        """For the slots from `pc` on, and for the one before them, which may form a pair."""
+        halves, longs = self._halves, self._longs
+        own, native = Slot.OWN_HANDLER.offset, Slot.NATIVE.offset
+        for slot in range(slots.start - Slot.SIZE * bool(pc % PAGE_SIZE), slots.stop, Slot.SIZE):
+            handler, following = halves[slot + own >> 1], slot + Slot.SIZE
+            if longs[slot + native >> 3]:
+                handler = layout.ENTER
+            elif not longs[following + native >> 3]:
+                handler = self._pairs.get((handler, halves[following + own >> 1]), handler)
+            halves[slot >> 1] = handler
 
     def _harvest(self, pc: int, tally: Tally) -> None:
         decoded, stalls, slot = self.decoded[pc]
