@@ -109,6 +109,12 @@ SAVED_AS = {
     "pandas index": before("", range(30)),
     "row numbers": before("n", range(1, 31), None),
     "R's row names": text([[f'"{i + 1}"', *row] for i, row in enumerate(ROWS)]),
+    "filtered index": before("", [3 * i + i * i % 3 for i in range(30)]),
+    "joined index": before("", [i % 12 for i in range(30)]),
+    "index saved again": text(
+        [[str(i), str(i + 1), str(7 * i % 31), *row] for i, row in enumerate(ROWS)],
+        ["", "X", "Unnamed: 0.1", *HEADER],
+    ),
     "identifier": before("PatientId", random.permutation(9000)[:30]),
     "names": before("who", [f"Ann {i}" for i in range(30)]),
     "dates": before("seen", [f"2020-03-0{i // 10 + 1}" for i in range(30)]),
@@ -328,3 +334,14 @@ def test_any_text_gives_data_or_a_message(tmp_path, contents):
         assert str(error).startswith(str(path))
     else:
         assert np.isfinite(data.x_train).all()
+
+
+def test_a_frequent_word_among_numbers_is_pointed_out(load):
+    rows = [[row[0], row[1] if i % 3 else "<0.1", *row[2:]] for i, row in enumerate(ROWS)]
+    with pytest.raises(RvhdError, match=r"csv:2: column 'mass': '<0\.1' is not a number"):
+        load(text(rows))
+
+
+def test_a_counting_column_stays_if_it_is_the_only_feature(load):
+    data = load(text([[f"r{i}", str(i), y] for i, y in enumerate(Y)], ["id", "x", "kind"]))
+    assert sorted([*data.x_train[:, 0], *data.x_test[:, 0]]) == [*range(30)]

@@ -27,7 +27,7 @@ _LIKELY_LABEL_NAME = re.compile(r"y|outcome|diagnosis|species|category|survived|
 _REMARK_NAME = re.compile(r"(remark|note|comment)s?")
 _DATE = re.compile(r"\s*(\d+([-/.])\w+\2\d+|\d+ \w{3,9}\.? \d{4}|\w{3,9}\.? \d+, \d{4})([ T].*)?")
 _IDENTIFIER_NAME = re.compile(
-    r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|idx|#|unnamed: 0|n[or]\.?"
+    r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|idx|#|unnamed: 0[.\d]*|n[or]\.?"
     r"|(row|serial|sample|record|case)[\W_]?(id|n[or]\.?|num|number|code number))|.*[a-z]I[dD]"
 )
 
@@ -158,7 +158,8 @@ def choose_schema(
     )
     undecided = set(range(table.width)) - ignored - categorical - {label}
     numbers = Numbers(table, sorted(i for i in undecided if i in numeric or _is_numeric(table, i)))
-    columns, remarks = [], dict[str, list[int]]()
+    columns, remarks = list[Column](), dict[str, list[int]]()
+    last = max(undecided, default=None)
     for position, name in enumerate(names):
         if position == label or position in ignored:
             columns.append(Column(name, "label" if position == label else "ignored"))
@@ -168,7 +169,8 @@ def choose_schema(
         elif position in numeric:
             column = Column(name, "number", next(iter(numbers.oddities[position].units), ""))
         else:
-            column = _classify(table, position, numbers, is_alone=len(undecided) == 1)
+            is_alone = position == last and not any(other.features for other in columns)
+            column = _classify(table, position, numbers, is_alone)
         columns.append(column)
         if column.role != "number":
             remarks.setdefault(column.role, []).append(position)
@@ -188,23 +190,29 @@ def choose_schema(
 
 def _classify(table: Table, position: int, numbers: Numbers, is_alone: bool) -> Column:
     name = table.header[position] if table.header else ""
-    is_named_id = _IDENTIFIER_NAME.fullmatch(name[:200]) is not None
+    # pandas and R leave their row names without a heading, however the rows were filtered since.
+    is_index = position == 0 and not name and all((table.header or ["", ""])[1:]) and not is_alone
+    is_named_id = is_index or _IDENTIFIER_NAME.fullmatch(name[:200]) is not None
     if position in numbers.oddities:
         odd, values = numbers.oddities[position], numbers.column(position)
         given = int((~np.isnan(values)).sum())
         if not given and not odd.text_rows:
             return Column(name, "ignored")
         if not odd.text_rows and len(odd.units) <= 1:
-            is_whole = (is_named_id or position == 0) and not (values % 1 > 0).any()
-            if is_whole and position == 0 and not is_alone and _counts_rows(values):
+            may_count = position == 0 or (values[0] in (0, 1) and (np.diff(values) > 0).all())
+            is_whole = (is_named_id or may_count) and not (values % 1 > 0).any()
+            may_count = may_count and is_whole and not is_alone
+            if may_count and (is_index or _counts_rows(values, any_step=position == 0)):
                 return Column(name, "identifier")
             if not (is_whole and is_named_id):
                 return Column(name, "number", next(iter(odd.units), ""))
-        elif not is_named_id and len(odd.text_rows) <= max(1, given / 4):
+        elif not is_named_id:
             counts = Counter(texts := table.column(position))
-            words_recur = all(counts[texts[row]] > 1 for row in odd.text_rows)
-            if len(counts) > _FEW_VALUES or not words_recur:
-                # Numbers with some slips among them, which reading the column will point out.
+            words = {texts[row] for row in odd.text_rows}
+            is_varied = len(counts) > _FEW_VALUES
+            are_slips = len(odd.text_rows) <= max(1, given / 4) or (is_varied and len(words) <= 3)
+            if are_slips and (is_varied or not all(counts[word] > 1 for word in words)):
+                # Numbers with slips, or a word such as <0.1, which reading them will point out.
                 return Column(name, "number", next(iter(odd.units), ""))
     texts = table.column(position)
     counts = Counter(map(cells.tidy, set(texts)))
@@ -218,10 +226,11 @@ def _classify(table: Table, position: int, numbers: Numbers, is_alone: bool) -> 
     return Column(name, "category", "", categories) if categories[1:] else Column(name, "ignored")
 
 
-def _counts_rows(values: NDArray[np.float64]) -> bool:
+def _counts_rows(values: NDArray[np.float64], any_step: bool) -> bool:
     """Whether they are consecutive numbers in any order, or rise in even steps."""
     steps = np.diff(np.sort(values))
     is_even = len(values) >= 10 and steps.min() > 0 and np.mean(steps == steps.min()) > 0.7
+    is_even = is_even and (any_step or steps.min() == 1)
     return bool(is_even and (steps.max() == 1 or (np.diff(values) > 0).all()))
 
 
