@@ -79,5 +79,5 @@ def settings() -> NetworkSettings | None:
 def _refuse(ctx: click.Context, names: set[str], model: str) -> None:
     for param in ctx.command.params:
         name = str(param.name)
-        if name in names and ctx.get_parameter_source(name) is not ParameterSource.DEFAULT:
+        if name in names and ctx.get_parameter_source(name) is ParameterSource.COMMANDLINE:
             raise click.UsageError(f"{param.opts[0]} does not apply to --model {model}")

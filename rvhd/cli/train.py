@@ -113,6 +113,7 @@ def command(
         views = viewing.TrainingViews(to_see, stack, inputs)
         fit = partial(fit, curve=bool(to_see["html"]), on_machine=views.follow)
         dataset = load_dataset(data, data_options, earlier.schema if earlier else None)
+        dataset = earlier.adopt(dataset) if earlier else dataset
         for note in dataset.notes:
             click.echo(note, err=True)
         with progress_bars() as progress:

@@ -50,7 +50,7 @@ def used_share(data: Dataset, settings: Settings) -> Dataset:
         return data
     places, sizes = _places_in_class(data.y_train, [settings.seed, 3])
     used = places < np.maximum(1, np.rint(settings.share * sizes))
-    return replace(data, x_train=data.x_train[used], y_train=data.y_train[used])
+    return replace(data, x_train=data.x_train[used], y_train=data.y_train[used], gaps=None)
 
 
 def held_out(labels: Array, settings: Settings) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -39,6 +40,12 @@ class Dataset:
     notes: tuple[str, ...] = ()
     #: The labels of the test samples whose `y_test` is -1.
     unseen: Array | None = None
+    #: Where `fill` stands in, as flat indices into `x_train` and into `x_test`.
+    gaps: tuple[Array, Array] | None = None
+    #: Whether the test samples were drawn by `split`, and not given.
+    is_split: bool = False
+    #: The `checksums` of what the model that goes on with this data has learned from.
+    learned_before: Array | None = None
 
     @classmethod
     def from_arrays(
@@ -73,8 +80,9 @@ class Dataset:
             f"feature {np.flatnonzero(gaps)[0]} has a NaN{and_more(int(gaps.sum()), 'cell')}; "
             "the training median stands in"
         )
+        places = np.flatnonzero(_gaps(known)), np.flatnonzero(_gaps(new))
         known, new = filled(known, fill), filled(new, fill)
-        return replace(data, x_train=known, x_test=new, fill=fill, notes=(note,))
+        return replace(data, x_train=known, x_test=new, fill=fill, notes=(note,), gaps=places)
 
     @classmethod
     def split(
@@ -103,8 +111,41 @@ class Dataset:
                 "give a test file or a larger share"
             )
         kept = ~held_out
-        return cls.from_arrays(
+        data = cls.from_arrays(
             samples[kept], labels[kept], samples[held_out], labels[held_out], name
+        )
+        return replace(data, is_split=True)
+
+    def refilled(self, fill: Array) -> Dataset:
+        """With other stand-ins for its missing values."""
+        if self.gaps is None:
+            return replace(self, fill=fill)
+        known, new = (x.astype(np.float64) for x in (self.x_train, self.x_test))
+        for x, places in zip((known, new), self.gaps, strict=True):
+            x.flat[places] = fill[places % len(fill)]
+        return replace(self, x_train=known, x_test=new, fill=fill, gaps=None)
+
+    def after(self, learned: Array) -> Dataset:
+        """With a split that tests a model on none of the samples whose checksums it has."""
+        data = replace(self, learned_before=learned)
+        if not self.is_split or not (known := np.isin(checksums(self.x_test), learned)).any():
+            return data
+        if known.all():
+            raise RvhdError(
+                f"{self.name}: the model has learned from every sample that would test it; give "
+                "--test, or the options for the split that it was trained with"
+            )
+        note = (
+            f"the model has learned from {known.sum():,} of the {len(known):,} test samples "
+            "before, so they are for training"
+        )
+        return replace(
+            data,
+            x_train=np.concatenate([self.x_train, self.x_test[known]]),
+            y_train=np.concatenate([self.y_train, self.y_test[known]]),
+            x_test=self.x_test[~known],
+            y_test=self.y_test[~known],
+            notes=(*self.notes, note),
         )
 
     def renumbered(self, classes: Array) -> Dataset:
@@ -123,6 +164,11 @@ def class_indices(labels: Array, classes: Array) -> Array:
     near = zip(distinct.tolist(), match(distinct.tolist(), classes.tolist()), strict=True)
     indices: Array = np.array([exact.get(label, index) for label, index in near], int)[inverse]
     return indices
+
+
+def checksums(x: Array) -> NDArray[np.uint32]:
+    """One for each row, by which to know it again."""
+    return np.fromiter((zlib.crc32(row.astype("<f8").tobytes()) for row in x), np.uint32, len(x))
 
 
 def medians(x: Array) -> NDArray[np.float64]:

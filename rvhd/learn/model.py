@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO, get_args
 
@@ -18,7 +18,16 @@ from numpy.typing import ArrayLike
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
 from rvhd.learn.archives import read_npz
-from rvhd.learn.data import MAX_CLASSES, MAX_FEATURES, Array, Dataset, as_features, filled, medians
+from rvhd.learn.data import (
+    MAX_CLASSES,
+    MAX_FEATURES,
+    Array,
+    Dataset,
+    as_features,
+    checksums,
+    filled,
+    medians,
+)
 from rvhd.learn.hypervectors import Hypervectors
 from rvhd.learn.neural import Network, NetworkResult, NetworkSettings, Prediction, train_network
 from rvhd.learn.settings import Hardware, Settings
@@ -41,6 +50,8 @@ class Model:
     fill: Array
     #: The columns that it was trained on. Arrays have nameless ones.
     schema: Schema
+    #: A checksum for each training sample, which keeps it from testing the model later.
+    samples: Array = field(default_factory=lambda: np.zeros(0, np.uint32))
 
     @classmethod
     def of(cls, result: Result) -> Model:
@@ -53,7 +64,11 @@ class Model:
             counters = result.run.learned.counters
             learned = Hypervectors(result.settings, result.scaling, data.classes, counters)
         fill = medians(data.x_train) if data.fill is None else data.fill
-        return cls(learned, fill, data.schema or Schema.plain(len(fill)))
+        # A sample with a twin among the test samples is left out, so that this split stays whole.
+        samples = np.setdiff1d(checksums(data.x_train), checksums(data.x_test))
+        if data.learned_before is not None:
+            samples = np.union1d(samples, data.learned_before)
+        return cls(learned, fill, data.schema or Schema.plain(len(fill)), samples)
 
     @property
     def classes(self) -> Array:
@@ -74,6 +89,11 @@ class Model:
         """Classify rows on the simulated core; `check` repeats that in NumPy."""
         return self.learned.predict(self._features(x), hardware, check=check)
 
+    def adopt(self, data: Dataset) -> Dataset:
+        """With this model's columns and medians, and a split that does not test what it learned."""
+        self._features(data.x_train[:1])
+        return replace(data.refilled(self.fill), schema=self.schema).after(self.samples)
+
     def train_on(
         self,
         data: Dataset,
@@ -82,9 +102,7 @@ class Model:
         **options: Any,
     ) -> Result:
         """As `train`, from this model, which stays as it is. OnlineHD takes in new classes."""
-        self._features(data.x_train[:1])
-        learned, settings = self.learned, settings or self.settings
-        data = replace(data, schema=self.schema, fill=self.fill)
+        learned, settings, data = self.learned, settings or self.settings, self.adopt(data)
         if isinstance(learned, Network) and isinstance(settings, NetworkSettings):
             if (known := data.renumbered(learned.classes)).y_train.min() >= 0:
                 data = _with_every_class(known, "a network forgets what it is not shown")
@@ -114,6 +132,7 @@ class Model:
             "kind": next(name for name, kind in _KINDS.items() if isinstance(self.learned, kind)),
             "columns": np.bytes_(json.dumps([column._asdict() for column in self.schema.columns])),
             "fill": self.fill,
+            "samples": self.samples,
             **self.learned.to_arrays(),
         }
         if self.classes.dtype.hasobject:
@@ -139,6 +158,7 @@ class Model:
             learned = _KINDS[arrays["kind"].item()].from_arrays(arrays)
             columns = tuple(_column(**fields) for fields in json.loads(arrays["columns"].item()))
             model = cls(learned, arrays["fill"], Schema(columns))
+            model = replace(model, samples=arrays.get("samples", model.samples))
             model._validate(arrays["classes"])
         except KeyError as error:
             raise RvhdError(f"{path}: is damaged: it lacks or misnames {error}") from error
@@ -163,6 +183,8 @@ class Model:
                 raise RvhdError(f"its {name} must be {features:,} finite numbers")
         if (scaling.low > scaling.high).any():
             raise RvhdError("its scaling_low is above its scaling_high")
+        if self.samples.ndim != 1 or self.samples.dtype != np.uint32:
+            raise RvhdError("its samples must be a list of checksums")
         is_list = classes.ndim == 1 and classes.dtype.kind in "biufU"
         if not is_list or not 0 < len(np.unique(classes)) == len(classes) <= MAX_CLASSES:
             raise RvhdError("its classes must be different numbers or texts")

@@ -12,7 +12,7 @@ from sklearn.datasets import make_blobs
 
 from rvhd.cli import main
 from rvhd.errors import RvhdError
-from rvhd.learn import Dataset, Model, Settings, load_samples, train
+from rvhd.learn import Dataset, Model, Settings, load_dataset, load_samples, train
 from rvhd.learn.neural import NetworkSettings, train_network
 from rvhd.learn.reference import OnlineHDReference
 from rvhd.learn.settings import MODEL_BITS
@@ -131,7 +131,7 @@ def saved():
     ("arguments", "message"),
     [
         ("train data.csv --resume m.rvhd --dim 512", "was built with dim 256, not 512"),
-        ("train data.csv --resume m.rvhd --model mlp", "mlp"),
+        ("train data.csv --resume m.rvhd --model mlp", "for another kind of model"),
         ("train digits --resume m.rvhd", "takes rows of 5 features, not 64"),
         ("train data.csv --save data.csv", "is an input"),
         ("train data.csv --resume m.rvhd --json m.rvhd", "a model needs a file"),
@@ -201,3 +201,32 @@ def test_no_wrong_entry_gets_past_loading(name):
         np.savez("m.npz", **whole | {key: [[1.5, 2]]})
         with pytest.raises(RvhdError):
             Model.load("m.npz")
+
+
+@pytest.mark.parametrize("options", ["--dim 64", "--model softmax"])
+def test_a_model_is_not_tested_on_what_it_learned_before(options):
+    learned = set()
+    for size, more in ((50, options), (90, "--resume m.rvhd"), (120, "--resume m.rvhd")):
+        write_table("data.csv", rows=slice(size))
+        data = load_dataset("data.csv")
+        fresh = {*data.x_test[:, 0]} - learned
+        outcome = rvhd("train", "data.csv", "--epochs", 0, "--save", "m.rvhd", *more.split())
+        assert f" of {len(fresh)})" in outcome.stdout
+        assert ("so they are for training" in outcome.stderr) == (size > 50)
+        learned |= {*data.x_train[:, 0]}
+
+
+def test_training_on_keeps_the_same_split_and_any_given_test_samples():
+    twins = Dataset.split(X.round(-1), Y)
+    assert len(Model.of(train(twins, QUICK)).train_on(twins).predictions) == len(twins.y_test)
+    model = Model.of(train(Dataset.from_arrays(X, Y, X + 1, Y), QUICK))
+    assert len(model.train_on(Dataset.from_arrays(X, Y, X, Y)).predictions) == len(Y)
+    with pytest.raises(RvhdError, match="has learned from every sample that would test it"):
+        model.train_on(Dataset.split(X, Y))
+
+
+def test_training_on_fills_gaps_as_predicting_does():
+    model, x = Model.of(train(Dataset.split(X + 100, Y), QUICK)), X + 100
+    x[:, 2] = np.nan
+    data = model.train_on(Dataset.split(x, Y)).data
+    assert {*data.x_train[:, 2], *data.x_test[:, 2]} == {model.fill[2]}
