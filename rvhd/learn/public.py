@@ -3,6 +3,7 @@
 scikit-learn keeps what it downloads, in ~/scikit_learn_data or $SCIKIT_LEARN_DATA.
 """
 
+import math
 import re
 import warnings
 from http.client import HTTPException
@@ -12,6 +13,7 @@ import numpy as np
 
 from rvhd.errors import RvhdError
 from rvhd.learn.data import Array
+from rvhd.learn.tables.numbers import MAX_VALUES
 
 
 class Listing(NamedTuple):
@@ -57,6 +59,8 @@ def fetch(name: str) -> tuple[Array, Array, int | None]:
         raise RvhdError(f"{name}: scikit-learn cannot load it from OpenML: {error}") from error
     if found.target is None:
         raise RvhdError(f"{name}: OpenML names no column as its label")
+    if (size := math.prod(found.data.shape)) > MAX_VALUES:  # a sparse set may be of any size
+        raise RvhdError(f"{name}: has {size:,} values; the limit is {MAX_VALUES:,}")
     x = found.data.toarray() if hasattr(found.data, "toarray") else found.data
     return _one_hot(x, found.feature_names, found.categories or {}), found.target, training_rows
 

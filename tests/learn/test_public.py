@@ -112,3 +112,10 @@ def test_failures_are_named(service):
 def test_a_file_comes_before_a_name(service, tmp_path):
     (tmp_path / "letter").write_text("1.5,a\n2.5,b\n" * 5)
     assert load_dataset("letter").classes.tolist() == ["a", "b"]
+
+
+def test_too_many_values_are_refused(service, monkeypatch):
+    monkeypatch.setattr("rvhd.learn.public.MAX_VALUES", 59)
+    service.update(pages(77, 30))
+    with pytest.raises(RvhdError, match="openml:77: has 60 values; the limit is 59"):
+        load_dataset("openml:77")
