@@ -19,9 +19,10 @@ from rvhd.learn.model import Model
 from rvhd.learn.settings import DEFAULT_MARGIN, EncoderName, Hardware, Method, Rule, Settings
 from rvhd.learn.tables.schema import Column, Schema
 from rvhd.learn.training import train
+from rvhd.learn.tuning import choose_scaling
 from rvhd.simulator import Report
 
-#: A scaling that was chosen from fewer different samples than this is chosen again.
+#: A scaling that was chosen from fewer samples than this is chosen again.
 SETTLED_SAMPLES = 2000
 _COSTS = ("instructions", "cycles", "delay_ns", "energy_pj")
 
@@ -113,11 +114,12 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
         if self._early is None:
             return self._learn(x, labels, 0, is_new=False)
-        early_x, early_labels = self._early = _joined(self._early, (x, labels))
+        early_x, early_labels = map(np.concatenate, zip(self._early, (x, labels), strict=True))
+        self._early = early_x, early_labels
         if len(early_x) >= min(2 * self._scaled_by, SETTLED_SAMPLES) or self._model is None:
             # Nothing can be told apart yet, if the samples are all the same.
             if np.ptp(filled(early_x, medians(early_x)).astype(float), axis=0).any():
-                self._learn(early_x, early_labels, 0, is_new=True)
+                self._learn(early_x, early_labels, 0, is_new=True, may_repeat=True)
                 self._scaled_by = len(early_x)
                 self._early = None if len(early_x) >= SETTLED_SAMPLES else self._early
             return self
@@ -170,7 +172,9 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         for name in _COSTS:
             setattr(self, f"{name}_", 0)
 
-    def _learn(self, x: Array, labels: Array, epochs: int, is_new: bool) -> Self:
+    def _learn(
+        self, x: Array, labels: Array, epochs: int, is_new: bool, may_repeat: bool = False
+    ) -> Self:
         names = {field.name for field in fields(Settings)}
         given = {name: value for name, value in self.get_params().items() if name in names}
         earlier = None if is_new else self._model
@@ -181,10 +185,13 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             # Training ends by testing; one sample will do, and its cost is not counted.
             data = Dataset("X", x, y, x[:1], y[:1], self.classes_, fill, self._schema())
             run = earlier.train_on if earlier else train
-            result = run(data, settings, self._hardware(), check=False)
+            scaling = choose_scaling(_without_repeats(data), settings) if may_repeat else None
+            result = run(data, settings, self._hardware(), check=False, scaling=scaling)
         except RvhdError as error:
             raise EstimatorError(str(error)) from error
-        self._model, report = Model.of(result), result.run.training
+        model, report = Model.of(result), result.run.training
+        # A stream's checksums would grow without end.
+        self._model = replace(model, samples=earlier.samples) if earlier else model
         for name in _COSTS:
             setattr(self, f"{name}_", getattr(self, f"{name}_") + getattr(report, name))
         return self
@@ -195,8 +202,8 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Schema((*columns, Column("label", "label"))) if columns else None
 
 
-def _joined(*parts: tuple[Array, Array]) -> tuple[Array, Array]:
-    """Without repeats, which would make a scaling look better than it is."""
-    x, labels = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
-    keys = {(row.tobytes(), label): i for i, (row, label) in enumerate(zip(x, labels, strict=True))}
-    return x[[*keys.values()]], labels[[*keys.values()]]
+def _without_repeats(data: Dataset) -> Dataset:
+    """Batches that come again would make a scaling look better than it is."""
+    x, y = data.x_train, data.y_train
+    keys = {(row.tobytes(), label): i for i, (row, label) in enumerate(zip(x, y, strict=True))}
+    return replace(data, x_train=x[[*keys.values()]], y_train=y[[*keys.values()]])

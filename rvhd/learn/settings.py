@@ -90,8 +90,11 @@ class Settings:
         if not self.share:
             raise RvhdError("share must be above 0")
         if self.margin not in (self.margin_used, DEFAULT_MARGIN):
-            raise RvhdError("only OnlineHD by rvhd's rule has a margin; leave the margin out")
-        if self.bandwidth is not None and not 0 < self.bandwidth <= MAX_BANDWIDTH:
+            raise RvhdError(
+                "only OnlineHD by rvhd's rule has a margin; leave the margin out, or make it 0"
+            )
+        is_usable = isinstance(self.bandwidth, Real) and 0 < self.bandwidth <= MAX_BANDWIDTH
+        if self.bandwidth is not None and not is_usable:
             raise RvhdError(
                 f"bandwidth must be above 0 and at most {MAX_BANDWIDTH}, not {self.bandwidth}"
             )

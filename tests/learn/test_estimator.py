@@ -54,3 +54,20 @@ def test_partial_fit_goes_on_from_fit_and_refuses_new_labels():
 def test_bad_parameters_are_value_errors():
     with pytest.raises(ValueError, match="bits must be"):
         OnlineHDClassifier(bits=3).fit(X, Y)
+
+
+def test_partial_fit_counts_samples_that_are_alike():
+    random = np.random.default_rng(0)
+    x = random.integers(0, 2, (600, 3))
+    y = x[:, 0] ^ (random.random(600) < 0.1)
+    stream = OnlineHDClassifier(256, method="naive-single").partial_fit(x, y, classes=[0, 1])
+    np.testing.assert_equal(stream.predict(x), x[:, 0])
+
+
+def test_parameters_from_a_grid_of_arrays():
+    given = {"dim": 64, "epochs": 1, "bits": 4, "lanes": 128, "bandwidth": 0.5}
+    as_numpy = {name: np.array([value])[0] for name, value in given.items()}
+    plain, other = (OnlineHDClassifier(**p).fit(X, Y) for p in (given, as_numpy))
+    assert plain.cycles_ == other.cycles_
+    with pytest.raises(ValueError, match="bandwidth must be"):
+        OnlineHDClassifier(bandwidth="auto").fit(X, Y)
