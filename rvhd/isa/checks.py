@@ -3,14 +3,15 @@
 Mistakes in a single statement are caught where it runs, in `values` and `behaviour`.
 """
 
+import dis
 import math
 import re
 from collections.abc import Callable, Sequence
-from types import GeneratorType
+from types import FunctionType, GeneratorType
 
-from rvhd.isa.behaviour import Effects, Hart
+from rvhd.isa.behaviour import Effects, Hart, State
 from rvhd.isa.encoding import Operand
-from rvhd.isa.errors import DeclarationError
+from rvhd.isa.errors import DeclarationError, Place
 from rvhd.isa.values import Value
 
 MAX_LATENCY = 1000
@@ -69,6 +70,7 @@ def check_costs(latency: object, stated: dict[str, object]) -> None:
 
 def checked_effects(behaviour: Callable[[Hart], object], operands: Sequence[Operand]) -> Effects:
     """Run a behaviour, and refuse what the machine has no way to do."""
+    _check_assignments(behaviour, operands)
     hart = Hart(operands)
     returned, effects = behaviour(hart), hart.effects
     if isinstance(returned, Value | int | GeneratorType):
@@ -91,6 +93,25 @@ def checked_effects(behaviour: Callable[[Hart], object], operands: Sequence[Oper
     if (count := sum(bool(node.args) for node in nodes)) > limit:
         raise DeclarationError(f"the behaviour has {count:,} operations; the limit is {limit:,}")
     return effects
+
+
+def _check_assignments(behaviour: object, operands: Sequence[Operand]) -> None:
+    """`rs1 = ...` or `total = ...` sets only a Python variable, so the effect would be lost."""
+    if not isinstance(behaviour, FunctionType):
+        return
+    meant = {n: f"x[{n}]" for n, v in behaviour.__globals__.items() if isinstance(v, State)}
+    meant |= {o.name: f"x.{o.name}" for o in operands if o.kind == "register"}
+    code, steps = behaviour.__code__, list(dis.get_instructions(behaviour))
+    for name, target in meant.items():
+        # Python may fuse two steps, which then name a pair of variables.
+        uses = [s for s in steps if "FAST" in s.opname and name in s.argrepr.split(", ")]
+        is_unread = all(step.opname == "STORE_FAST" for step in uses)
+        lost = [s for s in steps if (s.opname, s.argrepr) == ("STORE_GLOBAL", name)]
+        if (lost := lost or (uses if is_unread else [])) and (at := lost[0].positions):
+            raise DeclarationError(
+                f"this sets only a Python variable, and never sets {target}; write {target} = ...",
+                Place(code.co_filename, at.lineno or code.co_firstlineno),
+            )
 
 
 def natural_cost(effects: Effects) -> str:

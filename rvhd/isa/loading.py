@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import linecache
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
@@ -147,9 +148,18 @@ def _users_code(origin: str) -> Iterator[None]:
                 place = Place(error.filename, error.lineno)
         else:
             message = f"{type(error).__name__}: {error}"
-            if isinstance(error, NameError) and error.name in sys.modules["rvhd.isa"].__all__:
-                message += f"; add: from rvhd.isa import {error.name}"
+        message += _hint(error)
         raise DeclarationError(message if place else f"{origin}: {message}", place) from error
+
+
+def _hint(error: BaseException) -> str:
+    """What Python's own message leaves a newcomer to guess."""
+    missing = re.match(r"(?:cannot import )?name '(\w+)' (?:from 'rvhd'|is not)", str(error))
+    if missing and missing[1] in sys.modules["rvhd.isa"].__all__:
+        return f"; add: from rvhd.isa import {missing[1]}"
+    if isinstance(error, UnboundLocalError) or re.search(r"'State'|not State\(", str(error)):
+        return "; a private register is read and set through x, as in x[total] = x[total] + 1"
+    return ""
 
 
 def _place_of(error: BaseException) -> Place | None:

@@ -67,10 +67,18 @@ STATEMENTS = {
     "[x.vector(p, 8) for p in (x.rd, x.rs1, x.rs2)]": "two read ports",
     "x.rd = 1 // 0": "ZeroDivisionError",
     "behaviour(x)": "NameError",
+    "x.rd = kept << 1": "a private register is read and set through x",
+    "x.rd = kept.zext(32)": "a private register is read and set through x",
+    "x.rd = x.rs1 + kept": "a private register is read and set through x",
+    "x.rd = 0; kept += 1": "a private register is read and set through x",
+    "x.rd = 0; kept = x.rs1[:8]": "write x[kept] = ...",
+    "global kept; x.rd = 0; kept = x.rs1[:8]": "write x[kept] = ...",
+    "x.rd = x.load(x.rs1, 32); rs1 = x.rs1 + 4": "write x.rs1 = ...",
+    "rd = x.rs1": "write x.rd = ...",
 }
 BEHAVIOURS = {
     "return x.rs1": "a behaviour returns nothing",
-    "rd = x.rs1": "never sets x.rd",
+    "x.require(x.rs1 != 0)": "never sets x.rd",
     "x.rd = x.sum(x.rs1)[:32]": "no x.vector gives any",
     "x.rd = 0; x.vector(x.rs1, 8)": "the elements go nowhere",
     "x.rd = x.load(x.rs1, 32) + x.sum(x.vector(x.rs2, 8))[:32]": "but only one",
@@ -110,6 +118,7 @@ FILES = {
     "@mine.instruction  # here\ndef op(x): pass": "give the syntax",
     "def op(x)  # here\n    pass": "SyntaxError: expected ':'",
     "def op(x):\npass  # here": "IndentationError",
+    "from rvhd import select  # here": "add: from rvhd.isa import select",
     "import absent_module  # here": "No module named 'absent_module'",
     "import json\njson.loads('{')  # here": "JSONDecodeError",
     "raise SystemExit(3)  # here": "SystemExit: 3",
@@ -176,3 +185,9 @@ def test_the_built_in_instructions_pass_the_same_checks():
         if instruction.cost not in ("csr", "system"):
             effects = checked_effects(instruction.behaviour, instruction.operands)
             assert natural_cost(effects) == instruction.cost, instruction
+
+
+def test_a_variable_that_is_used_may_share_the_name_of_a_register(tmp_path):
+    code = "kept, rs1 = x.rs2, x.rs1; rd = rs1 + kept; x.rd = rd"
+    (tmp_path / "mine.py").write_text(HEAD + INSTRUCTION.format(USUAL, "", code, ""))
+    assert list(load_isa(tmp_path / "mine.py")["op"].effects.writes) == ["rd"]
