@@ -26,13 +26,24 @@ lanes = click.option(
     show_default=True,
     help="Bits that the hypervector unit moves in a beat.",
 )
+
+
+def _as_isa(ctx: click.Context, param: click.Parameter, sources: Iterable[str]) -> object:
+    if ctx.resilient_parsing:
+        return None
+    isa = load_isa(*sources)
+    for note in (note for extension in isa.extensions for note in extension.unsettled()):
+        click.echo(note, err=True)
+    return isa
+
+
 #: Gives the parameter `isa`.
 extensions = click.option(
     "--ext",
     "isa",
     multiple=True,
     metavar="FILE.py|NAME",
-    callback=lambda ctx, param, sources: None if ctx.resilient_parsing else load_isa(*sources),
+    callback=_as_isa,
     help="Add the instructions of this Python file or installed extension; may be repeated.",
 )
 json_file = click.option(

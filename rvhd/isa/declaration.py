@@ -95,6 +95,8 @@ class Extension:
         self.instructions: list[Instruction] = []
         self.states: list[State] = []
         self._state_places: dict[State, Place] = {}
+        #: The encodings that instructions drew and found taken, so that they got others.
+        self._lost_draws: dict[Instruction, int] = {}
 
     def instruction(
         self,
@@ -146,6 +148,9 @@ class Extension:
             declared = Instruction(*head, kind, behaviour, self.name, latency, stated, place)
             vars(declared)["effects"] = effects  # a behaviour runs only once
             self.instructions.append(declared)
+            drawn = match or placement.free_encoding(mnemonic, variable, fields, [])
+            if drawn and drawn != bits:
+                self._lost_draws[declared] = drawn
             return declared
 
         return declare
@@ -158,6 +163,19 @@ class Extension:
         self.states.append(State(name, width))
         self._state_places[self.states[-1]] = _caller()
         return self.states[-1]
+
+    def unsettled(self) -> Iterator[str]:
+        """A note for each encoding that hangs on the order of declarations, and how to fix it."""
+        for moved, drawn in self._lost_draws.items():
+            holder = next(
+                i for i in self.instructions if not (i.match ^ drawn) & i.mask & moved.mask
+            )
+            keywords = placement.as_keywords(moved.match, 0xFFFFFFFF & ~moved.mask)
+            yield (
+                f"{moved.place}: note: {holder.mnemonic} has the encoding that {moved.mnemonic} "
+                f"would get alone. If {moved.mnemonic} is the older, it has moved: declare it "
+                f"first. Otherwise give it {keywords}"
+            )
 
     def _encoding(self, mnemonic: str, variable: int, fields: dict[str, int]) -> int:
         # If all is given, an overlap is left for `InstructionSet` to report with both names.

@@ -45,6 +45,31 @@ def test_it_does_not_depend_on_the_order_or_on_other_files():
     assert declare(*names) == declare(*reversed(names)) == alone
 
 
+@given(st.lists(st.sampled_from(SHAPES), min_size=2, max_size=14))
+def test_an_encoding_without_a_note_is_the_one_that_it_gets_alone(shapes):
+    extension = Extension("Xmine")
+    for number, shape in enumerate(shapes):
+        syntax = f"op{number} {shape}"
+        new = extension.instruction(syntax)(lambda x: None)
+        is_noted = any(f"that op{number} would" in note for note in extension.unsettled())
+        assert is_noted == (declare(syntax) != {new.mnemonic: new.match})
+
+
+def test_a_move_is_reported_and_the_advice_undoes_it(rvhd, tmp_path):
+    def notes(*declarations):
+        lines = [f"mine.instruction({text})(lambda x: None)\n" for text in declarations]
+        (tmp_path / "mine.py").write_text(ONE.format("five", "") + "".join(lines))
+        return rvhd("isa", "--ext", "mine.py", "--format", "opcodes").stderr
+
+    first = declare("old rs1, imm12")["old"]
+    name = next(n for k in range(999) if declare(f"{(n := f'new{k}')} rs1, imm12")[n] == first)
+    old, new = "'old rs1, imm12'", f"'{name} rs1, imm12'"
+    assert notes(new, old).startswith(f"mine.py:9: note: {name} has the encoding that old would")
+    keywords = notes(old, new).partition("give it ")[2].strip()
+    assert notes(f"{new}, {keywords}", old) == ""
+    assert load_isa("mine.py")["old"].match == first
+
+
 def test_there_is_room_for_hundreds():
     assert len(set(declare(*(f"op{n} rs1, rs2" for n in range(600))).values())) == 600
 
