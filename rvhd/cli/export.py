@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 
 import click
 
+from rvhd.cli import options
 from rvhd.cli.data_options import new_data
 from rvhd.files import replacing
+from rvhd.isa import InstructionSet
 
 if TYPE_CHECKING:
     from rvhd.learn import DataOptions
@@ -33,6 +35,8 @@ if TYPE_CHECKING:
 )
 @click.option("--rows", type=click.IntRange(1), metavar="N", help="Take only DATA's first N rows.")
 @click.option("--scalar", is_flag=True, help="Use RV32IM only.")
+@options.own_kernel
+@options.extensions
 @new_data
 def command(
     model_file: Path,
@@ -41,6 +45,8 @@ def command(
     layout: str | None,
     rows: int | None,
     scalar: bool,
+    kernel: Path | None,
+    isa: InstructionSet,
     data_options: "DataOptions",
 ) -> None:
     """Make a program of a model from `rvhd train --save`, for `rvhd run`, `cosim` or a core.
@@ -57,11 +63,12 @@ def command(
     suffix = output.suffix.lower() if output else ""
     layout = layout or (suffix[1:] if suffix in (".bin", ".hex") else "elf")
     output = output or Path(f"{model_file.stem}.{layout}")
-    with replacing(output, [model_file, data or model_file]) as stream:
+    inputs = [path for path in (model_file, data, kernel, *isa.inputs) if path]
+    with replacing(output, inputs) as stream:
         model = Model.load(model_file)
         samples = load_samples(data, model.schema, data_options) if data else None
         x = samples.x[:rows] if samples else None
-        program = export_program(model, x, scalar=scalar)
+        program = export_program(model, x, scalar=scalar, isa=isa, kernel=kernel)
         image = flattened(program)
         if layout == "elf":
             stream.write(elf_bytes(program))

@@ -46,6 +46,11 @@ extensions = click.option(
     callback=_as_isa,
     help="Add the instructions of this Python file or installed extension; may be repeated.",
 )
+own_kernel = click.option(
+    "--kernel",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Use your own copy of kernels/onlinehd.s, such as one with --ext's instructions.",
+)
 json_file = click.option(
     "--json",
     "json_file",

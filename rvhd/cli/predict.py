@@ -10,6 +10,7 @@ import click
 from rvhd.cli import options
 from rvhd.cli.data_options import new_data
 from rvhd.files import replacing
+from rvhd.isa import InstructionSet
 
 if TYPE_CHECKING:
     from rvhd.learn import DataOptions
@@ -29,6 +30,8 @@ JSON_FORMAT = 1
 @new_data
 @click.option("--scalar", is_flag=True, help="Use RV32IM only.")
 @click.option("--check/--no-check", default=True, help="Compare with NumPy (default).")
+@options.own_kernel
+@options.extensions
 @options.core
 @options.lanes
 @options.costs
@@ -40,6 +43,8 @@ def command(
     data_options: "DataOptions",
     scalar: bool,
     check: bool,
+    kernel: Path | None,
+    isa: InstructionSet,
     core: str,
     lanes: int,
     costs: Any,
@@ -55,15 +60,15 @@ def command(
 
     if output and json_file and output.resolve() == json_file.resolve():
         raise click.UsageError("-o and --json need a file each")
+    inputs = [model_file, data, core, kernel or data, *isa.inputs, *costs.inputs]
     with ExitStack() as stack:
         table, results = (
-            path and stack.enter_context(replacing(path, [model_file, data, core, *costs.inputs]))
-            for path in (output, json_file)
+            path and stack.enter_context(replacing(path, inputs)) for path in (output, json_file)
         )
         model = Model.load(model_file)
         samples = load_samples(data, model.schema, data_options)
         prediction = model.predict(
-            samples.x, Hardware(core, lanes, scalar, costs=costs), check=check
+            samples.x, Hardware(core, lanes, scalar, isa, kernel, costs=costs), check=check
         )
         is_tsv = output is not None and output.suffix.lower() == ".tsv"
         text = predictions_text(samples, prediction.labels, "\t" if is_tsv else ",")

@@ -42,11 +42,7 @@ def _lanes(text: str) -> Iterable[int]:
 @axis("--share", fractions, "1", "The share of the training samples that is used.")
 @axis("--hidden", whole_numbers, "128", "mlp: hidden units.")
 @experiments.running("sweep")
-@click.option(
-    "--kernel",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Run your own copy of kernels/onlinehd.s, such as one that uses --ext's instructions.",
-)
+@options.own_kernel
 @options.costs
 @options.extensions
 @training_data

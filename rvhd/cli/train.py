@@ -40,11 +40,7 @@ if TYPE_CHECKING:
 @click.option("--scalar", is_flag=True, help="Use RV32IM only.")
 @click.option("--baseline", is_flag=True, help="Also run with RV32IM only, and compare the costs.")
 @click.option("--check/--no-check", default=True, help="Compare bit for bit with NumPy (default).")
-@click.option(
-    "--kernel",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Run your own copy of kernels/onlinehd.s, such as one that uses --ext's instructions.",
-)
+@options.own_kernel
 @click.option("--float", "floating", is_flag=True, help="Also train in floating point, to compare.")
 @methods.options
 @networks.options

@@ -7,13 +7,15 @@ put there. So no label is ever read as assembly.
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import accumulate
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rvhd.assembler import assemble
+from rvhd.assembler import assemble_text
 from rvhd.errors import RvhdError
+from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.learn.hypervectors import Hypervectors
 from rvhd.learn.kernel import kernel_path
 from rvhd.learn.model import Model
@@ -34,13 +36,23 @@ class _Part(NamedTuple):
     contents: dict[str, bytes]
 
 
-def export_program(model: Model, x: ArrayLike | None = None, *, scalar: bool = False) -> Program:
+def export_program(
+    model: Model,
+    x: ArrayLike | None = None,
+    *,
+    scalar: bool = False,
+    isa: InstructionSet = STANDARD_ISA,
+    kernel: str | Path | None = None,
+) -> Program:
     """A program that prints the label of each row of `x`.
 
     Without `x` it reads rows from standard input, as `model.rows(x).tobytes()` gives them.
+    `kernel` is a copy of kernels/onlinehd.s to build in, which may use the instructions of `isa`.
     """
-    learned = model.learned
-    part = _network(learned) if isinstance(learned, Network) else _onlinehd(learned, scalar)
+    learned, hardware = model.learned, Hardware(scalar=scalar, isa=isa, kernel=kernel)
+    if kernel and isinstance(learned, Network):
+        raise RvhdError(f"{kernel}: only an OnlineHD model is exported with a kernel of your own")
+    part = _network(learned) if isinstance(learned, Network) else _onlinehd(learned, hardware)
     rows = model.rows(model.fill[None] if x is None else x)
     row_bytes = rows[0].nbytes
     labels = [f"{printable(str(label))}\n\0".encode() for label in model.classes.tolist()]
@@ -61,9 +73,16 @@ def export_program(model: Model, x: ArrayLike | None = None, *, scalar: bool = F
         "SAMPLES": 0 if x is None else len(rows),
         "SAMPLE_BYTES": row_bytes,
         "ROW_STRIDE": aligned(row_bytes),
-        **({"SCALAR": 1} if scalar else {}),
+        **({"SCALAR": 1} if scalar and not kernel else {}),
     }
-    return _filled(assemble(kernel_path(part.source), defines=defines), contents)
+    path = kernel_path(part.source)
+    source = path.read_text("utf-8")
+    if kernel:
+        escaped = "".join(f"\\{byte:03o}" for byte in bytes(Path(kernel).absolute()))
+        source = source.replace('"../onlinehd.s"', f'"{escaped}"')
+    folders = [path.parent, kernel_path("")]
+    program = assemble_text(source, str(path), include_dirs=folders, defines=defines, isa=isa)
+    return _filled(program, contents)
 
 
 def flattened(program: Program) -> Program:
@@ -75,9 +94,9 @@ def flattened(program: Program) -> Program:
     return Program(program.name, [Segment(start, bytes(image), len(image), True)], start)
 
 
-def _onlinehd(learned: Hypervectors, scalar: bool) -> _Part:
+def _onlinehd(learned: Hypervectors, hardware: Hardware) -> _Part:
     # The workspace is all that a new kernel has allocated.
-    memory, settings = learned.kernel(Hardware(scalar=scalar)).machine.memory, learned.settings
+    memory, settings = learned.kernel(hardware).machine.memory, learned.settings
     workspace = memory.read(ON_CHIP.start, memory.allocated_on_chip)
     defines: dict[str, int | str] = {
         "MODEL_FEATURES": learned.row_width,
