@@ -8,7 +8,8 @@ import click
 from benchmarks.measure import Absent, Bench, Failure, Result
 from benchmarks.programs import WORKLOADS
 from benchmarks.rows import ROWS
-from rvhd.cli.options import write_json
+from rvhd.cli.outputs import json_bytes
+from rvhd.files import replacing
 
 
 @click.command(epilog="Example: python -m benchmarks warm cold -w recursion -w flat")
@@ -78,7 +79,8 @@ def main(
                 click.secho(f"  FAILED: {failure}", fg="red")
                 failed = True
     if json_file:
-        write_json(json_file, records)
+        with replacing(json_file) as stream:
+            stream.write(json_bytes(records))
     sys.exit(failed)
 
 

@@ -1,5 +1,6 @@
 """Where rvhd writes: whole files or nothing, and a private cache folder."""
 
+import errno
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -20,10 +21,19 @@ def replacing(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[B
             return
         if path.exists() and any(Path(i).exists() and path.samefile(i) for i in inputs):
             raise RvhdError(f"{path}: is an input; choose another name for the output")
+        if (descriptor := _standard_stream(path)) is not None:
+            # Replacing the file behind `--json /dev/stdout >> log` would lose the log.
+            with open(path, "wb", opener=lambda *_: os.dup(descriptor)) as stream:
+                yield stream
+            return
         target = path.resolve()
+        if target.exists() and not os.access(target, os.W_OK):
+            raise OSError(errno.EACCES, os.strerror(errno.EACCES))
         draft = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}")
         try:
             with draft.open("xb") as stream:
+                with suppress(OSError):  # a private file stays private
+                    draft.chmod(target.stat().st_mode & 0o777)
                 yield stream
             draft.replace(target)
         finally:
@@ -33,6 +43,15 @@ def replacing(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[B
         raise
     except OSError as error:
         raise RvhdError(f"{path}: cannot write: {error.strerror}") from error
+
+
+def _standard_stream(path: Path) -> int | None:
+    """1 or 2, if `path` is the file that stdout or stderr was sent to."""
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(descriptor)):
+                return descriptor
+    return None
 
 
 def cache_folder(purpose: str) -> Path | None:

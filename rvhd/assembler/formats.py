@@ -79,7 +79,7 @@ def _rows(
 def read_image(path: Path) -> Program:
     """A `.bin` or `.hex` file as a program at the usual address."""
     data: bytes | bytearray
-    if path.suffix == ".bin":
+    if path.suffix.lower() == ".bin":
         data = read_bytes(path, limits.IMAGE_BYTES)
     else:
         data = bytearray()

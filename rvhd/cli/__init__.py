@@ -1,10 +1,17 @@
-"""The `rvhd` command. Each subcommand is the `command` of the module with its name."""
+"""The `rvhd` command. Each subcommand is the `command` of the module with its name.
 
+Every way in which a command fails ends here, as a message and a status: 1 for bad source, data or
+options, and a shell's usual ones for Ctrl-C and for a pipe that was closed.
+"""
+
+import errno
 import gc
 import os
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from importlib import import_module
+from typing import Any
 
 import click
 
@@ -27,6 +34,35 @@ COMMANDS = (
     "rtl",
     "tailor",
 )
+_INTERRUPTED, _CLOSED_PIPE = 130, 141
+
+
+@contextmanager
+def _failures_as_statuses() -> Iterator[None]:
+    try:
+        try:
+            yield
+        except RvhdError as error:
+            click.echo(str(error), err=True)
+            sys.exit(1)
+        except click.UsageError as error:
+            error.show()
+            sys.exit(1)
+        except KeyboardInterrupt:
+            sys.exit(_INTERRUPTED)
+        finally:
+            sys.stdout.flush()
+    except OSError as error:
+        is_closed = isinstance(error, BrokenPipeError)
+        if not is_closed:
+            if error.errno != errno.ENOSPC:
+                raise
+            with suppress(OSError):
+                click.echo(f"cannot write: {error.strerror}", err=True)
+        for stream in (sys.stdout, sys.stderr):  # or Python tries once more as it exits
+            with suppress(OSError):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        sys.exit(_CLOSED_PIPE if is_closed else 1)
 
 
 class _LazyGroup(click.Group):
@@ -42,14 +78,19 @@ class _LazyGroup(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> object:
-        try:
+        with _failures_as_statuses():
             return super().invoke(ctx)
-        except RvhdError as error:
-            click.echo(str(error), err=True)
-            sys.exit(1)
+
+    def make_context(self, *arguments: Any, **settings: Any) -> click.Context:
+        with _failures_as_statuses():
+            return super().make_context(*arguments, **settings)
 
 
-@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_LazyGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="\b\nExamples:\n  rvhd run program.s\n  rvhd train digits --baseline\n  rvhd run --help",
+)
 @click.version_option(package_name="rvhd")
 def main() -> None:
     """Assemble and simulate RISC-V programs, with exact cycles and energy."""
@@ -58,6 +99,8 @@ def main() -> None:
 def start() -> None:
     """The installed command."""
     gc.set_threshold(100_000)  # imports and compilers make many objects and little garbage
+    # A stream that the shell closed (>&-) takes output and drops it.
+    sys.stdout, sys.stderr = (s or open(os.devnull, "w") for s in (sys.stdout, sys.stderr))  # noqa: SIM115
     try:
         main()
     except SystemExit as exit:
@@ -65,6 +108,6 @@ def start() -> None:
             raise
         # Neither wait for a translation that is no longer needed, nor unload LLVM piece by piece.
         for stream in (sys.stdout, sys.stderr):
-            with suppress(OSError, AttributeError):
+            with suppress(OSError):
                 stream.flush()
         os._exit(exit.code)

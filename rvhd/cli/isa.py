@@ -17,13 +17,12 @@ _EXPORTS = {
 
 
 @click.command(
-    epilog="\b\nExamples:\n  rvhd isa hv.update.b\n"
-    "  rvhd isa --ext mine.py --format c-header > intrinsics.h"
+    epilog=options.examples("isa hv.update.b", "isa --ext mine.py --format c-header > intrinsics.h")
 )
 @click.argument("names", nargs=-1, metavar="[MNEMONIC|EXTENSION]...")
 @click.option(
     "--format",
-    type=click.Choice(["text", "markdown", *_EXPORTS]),
+    type=options.choice("text", "markdown", *_EXPORTS),
     default="text",
     show_default=True,
     help="c-header and gnu-macros give stock GCC and GNU as the instructions that they lack.",

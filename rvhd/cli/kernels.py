@@ -6,11 +6,19 @@ from typing import Any
 
 import click
 
-from rvhd.cli import options
+from rvhd.cli import options, outputs
 from rvhd.isa import InstructionSet
 
 
-@click.command()
+@click.command(
+    epilog=options.examples(
+        "kernels",
+        "kernels pooling batch_norm --lanes 1024",
+        "kernels softmax --show",
+        "kernels softmax --copy mine",
+        "kernels softmax --kernel mine/nn/softmax.s",
+    )
+)
 @click.argument("names", nargs=-1)
 @click.option("--list", "listing", is_flag=True, help="Only name the kernels and their files.")
 @click.option("--show", is_flag=True, help="Print the source of the named kernels.")
@@ -22,12 +30,7 @@ from rvhd.isa import InstructionSet
     help="Copy the kernels, with the files that they include, into this folder.",
 )
 @click.option("--seed", default=0, show_default=True, help="Seeds the inputs.")
-@click.option(
-    "--kernel",
-    "own_copy",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Run your own copy of the named kernel in its place.",
-)
+@options.kernel
 @options.extensions
 @options.core
 @options.lanes
@@ -40,7 +43,7 @@ def command(
     example: bool,
     folder: Path | None,
     seed: int,
-    own_copy: Path | None,
+    kernel: Path | None,
     isa: InstructionSet,
     core: str,
     lanes: int,
@@ -51,14 +54,6 @@ def command(
 
     Without NAMES, all of them. Each runs in plain RV32IM and, where the hypervector unit helps,
     with Xhd. Exits 1 if a result differs from NumPy's.
-
-    \b
-    Examples:
-      rvhd kernels
-      rvhd kernels pooling batch_norm --lanes 1024
-      rvhd kernels softmax --show
-      rvhd kernels softmax --copy mine
-      rvhd kernels softmax --kernel mine/nn/softmax.s
     """
     from rvhd.learn import Hardware, catalogue
     from rvhd.learn.neural.guest import program_for
@@ -68,28 +63,27 @@ def command(
         raise click.UsageError("give only one of --list, --show, --example, --copy and --json")
     if show and not names:
         raise click.UsageError("--show needs a kernel's name; --list gives them")
-    if own_copy and (len(names) != 1 or listing or show or folder):
+    if kernel and (len(names) != 1 or listing or show or folder):
         raise click.UsageError("--kernel runs in place of one kernel; name that one")
     chosen = catalogue.kernels(names)
-    hardware = Hardware(core, lanes, isa=isa, kernel=own_copy, costs=costs)
+    hardware = Hardware(core, lanes, isa=isa, kernel=kernel, costs=costs)
     if listing:
         click.echo(table([[k.name, k.file, k.summary] for k in chosen], left=(0, 1, 2)))
     elif show:
-        click.echo("\n".join(kernel.source for kernel in chosen), nl=False)
+        click.echo("\n".join(k.source for k in chosen), nl=False)
     elif example:
         click.echo("\n".join(f"{k.file}\n{k.example(hardware)[0]}" for k in chosen), nl=False)
     elif folder:
         for path in catalogue.copy_sources(chosen, folder):
             click.echo(printable(str(path)))
     else:
-        done = [trial for kernel in chosen for trial in catalogue.trials(kernel, hardware, seed)]
-        click.echo(catalogue.summarise(done))
-        if json_file:
-            heading = {"format": catalogue.JSON_FORMAT, **catalogue.description(done), "seed": seed}
-            inputs = [name for k in chosen for name in program_for(k.file, hardware).inputs]
-            cases = [trial.to_json() for trial in done]
-            options.write_json(
-                json_file, heading | {"cases": cases}, [core, *inputs, *costs.inputs]
-            )
+        programs = [program_for(k.file, hardware) for k in chosen if json_file]
+        with outputs.opened(*(path for program in programs for path in program.inputs)) as files:
+            done = [trial for k in chosen for trial in catalogue.trials(k, hardware, seed)]
+            if json_file:
+                heading = {"format": catalogue.JSON_FORMAT, **catalogue.description(done)}
+                results = heading | {"seed": seed, "cases": [trial.to_json() for trial in done]}
+                files["json_file"].write(outputs.json_bytes(results))
+        outputs.report(catalogue.summarise(done))
         if any(trial.matches_numpy is False for trial in done):
             sys.exit(1)

@@ -1,15 +1,13 @@
 """`rvhd predict`: a saved model's class for each row of a file."""
 
 import sys
-from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from rvhd.cli import options
-from rvhd.cli.data_options import new_data
-from rvhd.files import replacing
+from rvhd.cli import options, outputs
+from rvhd.cli.options.data import new_data
 from rvhd.isa import InstructionSet
 
 if TYPE_CHECKING:
@@ -18,20 +16,15 @@ if TYPE_CHECKING:
 JSON_FORMAT = 1
 
 
-@click.command(epilog="Example: rvhd predict flowers.rvhd new.csv -o predictions.csv")
+@click.command(epilog=options.examples("predict flowers.rvhd new.csv -o predictions.csv"))
 @click.argument("model_file", metavar="MODEL", type=click.Path(path_type=Path))
 @click.argument("data")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Write CSV here, or TSV if the name ends in .tsv.  [default: stdout]",
-)
+@options.output(help="Write CSV here, or TSV if the name ends in .tsv.  [default: stdout]")
 @new_data
-@click.option("--scalar", is_flag=True, help="Use RV32IM only.")
-@click.option("--check/--no-check", default=True, help="Compare with NumPy (default).")
-@options.own_kernel
+@options.scalar
+@options.kernel
 @options.extensions
+@options.check(default=True)
 @options.core
 @options.lanes
 @options.costs
@@ -42,9 +35,9 @@ def command(
     output: Path | None,
     data_options: "DataOptions",
     scalar: bool,
-    check: bool,
     kernel: Path | None,
     isa: InstructionSet,
+    check: bool,
     core: str,
     lanes: int,
     costs: Any,
@@ -58,25 +51,18 @@ def command(
     from rvhd.learn import Hardware, Model, load_samples
     from rvhd.learn.predictions import accuracy, predictions_text, summarise
 
-    if output and json_file and output.resolve() == json_file.resolve():
-        raise click.UsageError("-o and --json need a file each")
-    inputs = [model_file, data, core, kernel or data, *isa.inputs, *costs.inputs]
-    with ExitStack() as stack:
-        table, results = (
-            path and stack.enter_context(replacing(path, inputs)) for path in (output, json_file)
-        )
-        model = Model.load(model_file)
-        samples = load_samples(data, model.schema, data_options)
-        prediction = model.predict(
-            samples.x, Hardware(core, lanes, scalar, isa, kernel, costs=costs), check=check
-        )
+    model = Model.load(model_file)
+    samples = load_samples(data, model.schema, data_options)
+    prediction = model.predict(
+        samples.x, Hardware(core, lanes, scalar, isa, kernel, costs=costs), check=check
+    )
+    with outputs.opened(data, *prediction.report.program.inputs, output=outputs.STDOUT) as files:
         is_tsv = output is not None and output.suffix.lower() == ".tsv"
         text = predictions_text(samples, prediction.labels, "\t" if is_tsv else ",")
-        if table:  # Excel takes a file for UTF-8 only if it starts with a mark
-            table.write(text.encode("ascii" if text.isascii() else "utf-8-sig"))
-        else:
-            click.echo(text.encode(), nl=False)
-        if results:
+        # Excel takes a file for UTF-8 only if it starts with a mark.
+        is_marked = output not in (None, outputs.STDOUT) and not text.isascii()
+        files["output"].write(text.encode("utf-8-sig" if is_marked else "utf-8"))
+        if json_file:
             outcome = {
                 **prediction.report.to_json(),
                 "format": JSON_FORMAT,
@@ -84,7 +70,7 @@ def command(
                 "accuracy": accuracy(samples, prediction, model),
                 "matches_numpy": prediction.matches_numpy,
             }
-            results.write(options.json_bytes(outcome))
+            files["json_file"].write(outputs.json_bytes(outcome))
     click.echo("\n".join([*samples.notes, summarise(samples, prediction, model)]), err=True)
     if prediction.matches_numpy is False:
         sys.exit(1)

@@ -5,16 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rvhd.cli import experiments, options
-from rvhd.cli.data_options import training_data
-from rvhd.cli.experiments import axis, names, whole_numbers
+from rvhd.cli import options
+from rvhd.cli.options import experiments
+from rvhd.cli.options.data import training_data
+from rvhd.cli.options.experiments import axis, names, whole_numbers
 from rvhd.isa import InstructionSet
 
 if TYPE_CHECKING:
     from rvhd.learn import DataOptions
 
 
-@click.command()
+@click.command(
+    epilog=options.examples(
+        "reproduce isolet", "reproduce digits --only table2,table3 --seed 0..4 -o tables"
+    )
+)
 @click.argument("data")
 @axis("--only", names, "", "accuracy, convergence, dimension, share, cost, table2 or table3.")
 @axis("--seed", whole_numbers, "0..2", "Figures are averaged over these.")
@@ -22,7 +27,7 @@ if TYPE_CHECKING:
 @click.option("--epochs", default=20, show_default=True, help="Retraining passes after the first.")
 @click.option(
     "--encoder",
-    type=click.Choice(["hadamard", "gaussian"], case_sensitive=False),
+    type=options.choice("hadamard", "gaussian"),
     default="hadamard",
     show_default=True,
     help="For dimension, share and the tables. gaussian is the paper's, and slower.",
@@ -38,11 +43,6 @@ def command(data: str, data_options: "DataOptions", isa: InstructionSet, **given
 
     DATA is as for `rvhd train`. An interrupted run goes on where it stopped, and pricing for
     another core or lane width repeats no simulation.
-
-    \b
-    Examples:
-      rvhd reproduce isolet
-      rvhd reproduce digits --only table2,table3 --seed 0..4 -o tables
     """
     from rvhd.learn.experiments import Plan, reproduce
     from rvhd.simulator.summary import printable

@@ -1,16 +1,15 @@
+"""`rvhd run`: a program on the simulator, and what it cost."""
+
 import sys
 from contextlib import ExitStack
-from pathlib import Path
 from typing import Any
 
 import click
 
-from rvhd.cli import flipping, options, viewing
-from rvhd.files import replacing
+from rvhd.cli import options, outputs
+from rvhd.cli.options import flipping, viewing
 
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _SOURCE_SUFFIXES = (".s", ".asm")
-_TOP_ROWS = 12
 
 
 class _RunCommand(click.Command):
@@ -26,46 +25,44 @@ def _invite_gdb(port: int) -> None:
 
 
 @click.command(
-    cls=_RunCommand, epilog="Example: rvhd run --trace kernels/matvec.s --json costs.json"
+    cls=_RunCommand,
+    epilog=options.examples(
+        "run kernels/matvec.s --by function", "run --trace kernels/matvec.s --json costs.json"
+    ),
 )
 @click.argument("words", nargs=-1, required=True, metavar="PROGRAM [MORE.s]... [[--] ARGUMENT]...")
 @options.core
 @options.lanes
 @options.costs
-@click.option(
-    "--max-instructions",
-    type=click.IntRange(0, 1 << 61),
-    metavar="N",
-    help="Stop after N, with status 124.",
-)
+@options.max_instructions(help="Stop after N, with status 124.")
 @viewing.run_options
 @click.option(
     "--by",
-    type=click.Choice(["instruction", "function", "line"]),
+    type=options.choice("instruction", "function", "line"),
     multiple=True,
     help="Show this breakdown in full; may be repeated. By default, the top instructions.",
 )
 @click.option("-q", "--quiet", is_flag=True, help="Leave out the report.")
 @options.json_file
+@options.arguments
+@options.folder
+@options.guest_seed
 @click.option(
-    "--folder",
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Let the program use the files in this folder. Otherwise it sees none.",
-)
-@click.option("--seed", type=int, default=0, help="Seed for the program's random numbers.")
-@click.option(
-    "--signature", type=_FILE, help="Write begin_signature to end_signature, as Spike does."
+    "--signature",
+    type=options.OUTPUT,
+    help="Write begin_signature to end_signature, as Spike does.",
 )
 @click.option(
     "--signature-granularity",
     type=click.IntRange(1, 4096),
     default=16,
+    show_default=True,
     metavar="BYTES",
     help="Bytes in a line of it.",
 )
 @click.option(
     "--engine",
-    type=click.Choice(["auto", "interpreter", "translator"]),
+    type=options.choice("auto", "interpreter", "translator"),
     default="auto",
     help="Only the speed differs. By default, hot code is translated.",
 )
@@ -73,42 +70,35 @@ def _invite_gdb(port: int) -> None:
     "--gdb", type=click.IntRange(0, 65535), metavar="PORT", help="Wait for GDB on 127.0.0.1:PORT."
 )
 @flipping.options
-@options.extensions
-@options.source_options
+@options.source
 @click.pass_obj
-def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any) -> None:
+def command(
+    guest_arguments: list[str], /, words: tuple[str, ...], source: options.Source, **chosen: Any
+) -> None:
     """Run assembly source or an ELF file, and report its cycles, delay and energy.
 
     The program's output goes to stdout and the report to stderr. The status is the program's own,
     124 at the instruction limit, or 125 after a fault.
     """
-    from rvhd.simulator import Host, Machine, load_program
+    from rvhd.simulator import Host, Machine
     from rvhd.simulator.host.signature import signature_range, signature_text
     from rvhd.simulator.summary import summarise
 
     count = 0
     while count < len(words) and words[count].lower().endswith(_SOURCE_SUFFIXES):
         count += 1
-    paths, arguments = words[: count or 1], [*words[count or 1 :], *guest_arguments]
-    source = {name: chosen[name] for name in ("include_dirs", "defines", "dialect", "isa")}
-    program = load_program(*paths, **source)
-    for remark in program.remarks:
-        click.echo(remark, err=True)
+    paths, arguments = (
+        words[: count or 1],
+        [*chosen["arguments"], *words[count or 1 :], *guest_arguments],
+    )
+    program = source.load(*paths)
     host = Host(arguments=arguments, folder=chosen["folder"], seed=chosen["seed"])
-    hardware = {name: chosen[name] for name in ("core", "lanes", "isa", "engine", "costs")}
-    machine = Machine(program, host=host, **hardware)
-    if chosen["signature"]:
-        signature_range(program)
+    hardware = {name: chosen[name] for name in ("core", "lanes", "engine", "costs")}
+    machine = Machine(program, isa=source.isa, host=host, **hardware)
 
-    with ExitStack() as stack:
-        # Opened first, so that a bad path does not waste a long run.
-        files = {
-            name: stack.enter_context(
-                replacing(chosen[name], (*paths, *program.inputs, *chosen["costs"].inputs))
-            )
-            for name in ("json_file", "signature", *viewing.FILES)
-            if chosen[name]
-        }
+    with outputs.opened(*paths, *program.inputs) as files, ExitStack() as stack:
+        if "signature" in files:
+            signature_range(program)  # refuses a program without one
         views = viewing.Views(machine, chosen, files)
         flipping.apply(machine, chosen)
         if chosen["gdb"] is not None:
@@ -125,14 +115,14 @@ def command(guest_arguments: list[str], /, words: tuple[str, ...], **chosen: Any
         report = machine.report()
         if "json_file" in files:
             stop = {"exit_code": outcome.exit_code, "stop": outcome.reason}
-            files["json_file"].write(options.json_bytes(stop | report.to_json() | views.to_json()))
+            files["json_file"].write(outputs.json_bytes(stop | report.to_json() | views.to_json()))
         if "signature" in files:
             text = signature_text(machine, chosen["signature_granularity"])
             files["signature"].write(text.encode())
     views.show()
     if not chosen["quiet"]:
         by: Any = chosen["by"] or ["instruction"]
-        click.echo("\n" + summarise(report, by, 0 if chosen["by"] else _TOP_ROWS), err=True)
+        click.echo("\n" + summarise(report, by, 0 if chosen["by"] else options.TOP_ROWS), err=True)
     if outcome.message:
         click.echo("\n" + outcome.message, err=True)
     sys.exit(outcome.exit_code & 0xFF)

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rvhd.cli import experiments, options
-from rvhd.cli.data_options import training_data
-from rvhd.cli.experiments import axis, fractions, names, whole_numbers
+from rvhd.cli import options
+from rvhd.cli.options import experiments
+from rvhd.cli.options.data import training_data
+from rvhd.cli.options.experiments import axis, fractions, names, whole_numbers
 from rvhd.isa import InstructionSet
 
 if TYPE_CHECKING:
@@ -22,7 +23,13 @@ def _lanes(text: str) -> Iterable[int]:
     return [0] if text.lower() == "none" else whole_numbers(text)
 
 
-@click.command()
+@click.command(
+    epilog=options.examples(
+        "sweep digits --dim 256..4096x2 --bits 1,4,8 --lanes 64,256,1024 --seed 0..2",
+        "sweep flowers.csv --method onlinehd,mlp --error-rate 0,1%,5% -o flips",
+        "sweep isolet.npz --dim 1000..10000+1000 --scheduler tcp://HOST:8786",
+    )
+)
 @click.argument("data")
 @axis(
     "--method",
@@ -33,7 +40,12 @@ def _lanes(text: str) -> Iterable[int]:
 @axis("--dim", whole_numbers, "4096", "Dimensions of a hypervector.")
 @axis("--bits", whole_numbers, "8", "Model width: 1, 2, 4, 8, 16 or 32.")
 @axis("--lanes", _lanes, "256", "Bits a beat, 32 to 1024; none for plain RV32IM without the unit.")
-@axis("--core", lambda text: [text], "pipeline", "single, pipeline or a timing file.")
+@axis(
+    "--core",
+    lambda text: [str(options.core_or_file(text))],
+    "pipeline",
+    "single, pipeline or a timing file.",
+)
 @axis("--error-rate", fractions, "0", "The chance that each bit of the stored model flips.")
 @axis("--seed", whole_numbers, "0", "Designs are averaged over these.")
 @axis("--epochs", whole_numbers, "20", "Retraining passes after the first.")
@@ -42,7 +54,7 @@ def _lanes(text: str) -> Iterable[int]:
 @axis("--share", fractions, "1", "The share of the training samples that is used.")
 @axis("--hidden", whole_numbers, "128", "mlp: hidden units.")
 @experiments.running("sweep")
-@options.own_kernel
+@options.kernel
 @options.costs
 @options.extensions
 @training_data
@@ -54,12 +66,6 @@ def command(
     DATA is as for `rvhd train`. A LIST is values between commas, or ranges: 0..4, 100..500+100,
     256..4096x2. Cores and lane widths share a simulation, and error rates a training. An
     interrupted sweep goes on where it stopped. Exits 1 if a point could not be run.
-
-    \b
-    Examples:
-      rvhd sweep digits --dim 256..4096x2 --bits 1,4,8 --lanes 64,256,1024 --seed 0..2
-      rvhd sweep flowers.csv --method onlinehd,mlp --error-rate 0,1%,5% -o flips
-      rvhd sweep isolet.npz --dim 1000..10000+1000 --scheduler tcp://HOST:8786
     """
     from rvhd.learn.experiments import Grid, pareto, sweep
     from rvhd.learn.experiments.grid import Point

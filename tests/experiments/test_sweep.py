@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rvhd.cli.experiments import fractions, whole_numbers
+from rvhd.cli.options.experiments import fractions, whole_numbers
 from rvhd.errors import RvhdError
 from rvhd.isa import load_isa
 from rvhd.learn import Hardware, Settings, train
@@ -204,7 +204,7 @@ def test_a_point_that_fails_does_not_stop_the_others(rvhd, read_csv, no_plots):
 )
 def test_bad_options_are_named_before_anything_is_written(rvhd, words, message):
     result = rvhd(*COMMAND, *words.split())
-    assert result.exit_code in (1, 2)
+    assert result.exit_code == 1
     assert message in result.stderr
     assert not Path("sweep").exists()
 

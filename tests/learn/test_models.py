@@ -134,7 +134,7 @@ def saved():
         ("train data.csv --resume m.rvhd --model mlp", "for another kind of model"),
         ("train digits --resume m.rvhd", "takes rows of 5 features, not 64"),
         ("train data.csv --save data.csv", "is an input"),
-        ("train data.csv --resume m.rvhd --json m.rvhd", "a model needs a file"),
+        ("train data.csv --resume m.rvhd --json m.rvhd", "is an input"),
         ("predict m.rvhd data.csv -o m.rvhd", "is an input"),
         ("predict m.rvhd digits", "has 64 features, but training had 5"),
         ("predict data.csv m.rvhd", "data.csv: not a model from rvhd train --save"),

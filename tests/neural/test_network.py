@@ -237,5 +237,5 @@ def test_the_command_flips_bits(blobs, tmp_path, monkeypatch):
 )
 def test_an_option_that_the_model_would_ignore_is_refused(options):
     outcome = CliRunner().invoke(main, f"train digits {options}")
-    assert outcome.exit_code == 2
+    assert outcome.exit_code == 1
     assert f"{options.split()[0]} does not apply to --model" in outcome.output

@@ -65,7 +65,7 @@ def test_a_mismatch_exits_1_and_keeps_its_waves():
         ("rtl --tailor ok.s -o ok.s", "is an input"),
         ("rtl --testbench bench.v", "needs a program"),
         ("rtl --program ok.s", "give --testbench"),
-        ("rtl --tailor ok.s -o same.v --testbench same.v", "a file each"),
+        ("rtl --tailor ok.s -o same.v --testbench same.v", "the same file"),
         ("rtl --tailor ok.s --testbench bench.v --no-retirement-port", "retirement port"),
         ("tailor junk.s", "has no instructions"),
     ],
@@ -76,7 +76,7 @@ def test_refusals_leave_nothing_behind(arguments, complaint):
     for name, text in files.items():
         Path(name).write_text(text)
     result = rvhd(*arguments.split())
-    assert result.exit_code in (1, 2)
+    assert result.exit_code == 1
     assert complaint in result.stderr
     assert {path.name: path.read_text() for path in Path().iterdir()} == files
 

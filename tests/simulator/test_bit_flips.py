@@ -85,8 +85,8 @@ def test_mistakes_are_named(program, where, rate, message):
         ("--flip last=1 --flip-at never", 0, "9", "did not reach never"),
         ("--flip lost=1", 1, "", "did you mean 'last'"),
         ("--flip last:999999=1", 1, "", "outside the program's memory"),
-        ("--flip last=5", 2, "", "with a rate from 0 to 1"),
-        ("--flip-at show", 2, "", "needs --flip"),
+        ("--flip last=5", 1, "", "with a rate from 0 to 1"),
+        ("--flip-at show", 1, "", "needs --flip"),
     ],
 )
 def test_the_run_option(tmp_path, options, status, stdout, stderr):

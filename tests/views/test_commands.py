@@ -57,7 +57,7 @@ def test_a_window_alone_is_traced(window, cycles):
 )
 def test_a_mistake_runs_and_writes_nothing(tmp_path, arguments, message):
     result = rvhd("run", MATVEC, "--html", "r.html", *arguments)
-    assert result.exit_code in (1, 2) and message in result.stderr
+    assert result.exit_code == 1 and message in result.stderr
     assert result.stdout == "" and not list(tmp_path.iterdir())
 
 

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from rvhd.cli.options import together
+
 if TYPE_CHECKING:
     from rvhd.simulator import Machine
-
-_Command = TypeVar("_Command", bound=Callable[..., object])
 
 
 class Flip(NamedTuple):
@@ -37,22 +37,22 @@ def _parse(ctx: click.Context, param: click.Parameter, given: Iterable[str]) -> 
     return flips
 
 
-def options(command: _Command) -> _Command:
-    """As the parameters `flips` and `flip_at`."""
-    flips = click.option(
+#: As the parameters `flips` and `flip_at`.
+options = together(
+    click.option(
         "--flip",
         "flips",
         multiple=True,
         metavar="SYMBOL[:BYTES]=RATE",
         callback=_parse,
         help="Flip each bit there with this probability, drawn from --seed; may be repeated.",
-    )
-    flip_at = click.option(
+    ),
+    click.option(
         "--flip-at",
         metavar="LABEL|FILE:LINE",
         help="Flip on first reaching this code, not before the start. Traces and GDB begin there.",
-    )
-    return flips(flip_at(command))
+    ),
+)
 
 
 def apply(machine: Machine, chosen: dict[str, Any]) -> None:

@@ -3,24 +3,29 @@
 from __future__ import annotations
 
 import re
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from rvhd.cli.options import (
+    Decorator,
+    check,
+    choice,
+    show_notes,
+    together,
+)
+from rvhd.cli.progress import sample_bars
 from rvhd.isa import InstructionSet
 
 if TYPE_CHECKING:
     from rvhd.learn import DataOptions
     from rvhd.learn.experiments import Runner
 
-_Command = TypeVar("_Command", bound=Callable[..., object])
 _LONGEST_RANGE = 100_000
-_INTERRUPTED = 130
 
 
 def whole_numbers(text: str) -> Iterable[int]:
@@ -48,9 +53,7 @@ def names(text: str) -> Iterable[str]:
     return [text.lower()]
 
 
-def axis(
-    flag: str, parse: Callable[[str], Iterable[object]], default: str, help: str
-) -> Callable[[_Command], _Command]:
+def axis(flag: str, parse: Callable[[str], Iterable[object]], default: str, help: str) -> Decorator:
     """An option that takes values between commas, and may be repeated."""
 
     def values(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> list[object]:
@@ -78,9 +81,9 @@ def axis(
     )
 
 
-def running(folder: str) -> Callable[[_Command], _Command]:
+def running(folder: str) -> Decorator:
     """The parameters `output`, `jobs`, `scheduler`, `check` and `plots`."""
-    declared = [
+    return together(
         click.option(
             "-o",
             "--output",
@@ -91,24 +94,15 @@ def running(folder: str) -> Callable[[_Command], _Command]:
         ),
         click.option("-j", "--jobs", type=int, help="Local processes.  [default: one a core]"),
         click.option("--scheduler", metavar="ADDRESS", help="Run on this existing Dask cluster."),
-        click.option(
-            "--check", is_flag=True, help="Repeat each run in NumPy; exit 1 if it differs."
-        ),
+        check(default=False),
         click.option(
             "--plots",
-            type=click.Choice(["png", "svg", "pdf"], case_sensitive=False),
+            type=choice("png", "svg", "pdf"),
             default="png",
             show_default=True,
             help="The plots' format.",
         ),
-    ]
-
-    def decorate(command: _Command) -> _Command:
-        for option in reversed(declared):
-            command = option(command)
-        return command
-
-    return decorate
+    )
 
 
 @contextmanager
@@ -120,21 +114,19 @@ def runner_for(
     given: dict[str, Any],
 ) -> Iterator[Runner]:
     """`given` holds the parameters of `running`, and `costs`."""
-    from rvhd.cli.train import progress_bars
     from rvhd.learn import load_dataset
     from rvhd.learn.experiments import Runner, Study, Workers
 
     note = partial(click.echo, err=True)
     workers = Workers(given["jobs"], given["scheduler"], note)
     dataset = load_dataset(data, data_options)
-    for text in dataset.notes:
-        note(text)
+    show_notes(dataset.notes)
     study = Study(
         dataset, isa, kernel, given["check"], given["costs"], [str(data_options.test or data)]
     )
     try:
-        with progress_bars() as progress:
+        with sample_bars() as progress:
             yield Runner(study, given["output"], workers, progress)
     except KeyboardInterrupt:
         note("interrupted; finished runs are kept, so the same command goes on from here")
-        sys.exit(_INTERRUPTED)
+        raise

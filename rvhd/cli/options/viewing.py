@@ -8,14 +8,13 @@ from __future__ import annotations
 import os
 import re
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import ExitStack
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeVar
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import click
 
-from rvhd.files import replacing
+from rvhd.cli.options import OUTPUT, choice, together
 
 if TYPE_CHECKING:
     from rvhd.learn import Result
@@ -26,11 +25,7 @@ if TYPE_CHECKING:
     from rvhd.views.recording import Recording
     from rvhd.views.timeline import Timeline
 
-_Command = TypeVar("_Command", bound=Callable[..., object])
-_FILE = click.Path(dir_okay=False, path_type=Path)
 _NUMBER = r"\s*(\d[\d,_]{0,24})?\s*"
-#: The options that name a file to write.
-FILES = ("trace_file", "html", "timeline")
 _TRACING = ("trace", "trace_file", "trace_format")
 _NARROWING = ("window", "functions")
 
@@ -50,19 +45,10 @@ def _as_window(ctx: click.Context, param: click.Parameter, text: str | None) -> 
     return window
 
 
-def _together(*options: Callable[[Any], Any]) -> Callable[[_Command], _Command]:
-    def decorate(command: _Command) -> _Command:
-        for option in reversed(options):
-            command = option(command)
-        return command
-
-    return decorate
-
-
 #: For any command that runs a machine.
-page_options = _together(
-    click.option("--html", type=_FILE, help="Write a report that a browser shows, offline."),
-    click.option("--timeline", type=_FILE, help="Write calls against time, as JSON for Perfetto."),
+page_options = together(
+    click.option("--html", type=OUTPUT, help="Write a report that a browser shows, offline."),
+    click.option("--timeline", type=OUTPUT, help="Write calls against time, as JSON for Perfetto."),
     click.option(
         "--window",
         metavar="START:END",
@@ -77,12 +63,10 @@ page_options = _together(
         help="Limit them to this function's calls; may be repeated. The rest runs at full speed.",
     ),
 )
-run_options = _together(
+run_options = together(
     click.option("--trace", is_flag=True, help="Show every instruction on stderr."),
-    click.option("--trace-file", type=_FILE, help="Write the trace to this file."),
-    click.option(
-        "--trace-format", type=click.Choice(["text", "spike", "jsonl"]), help="[default: text]"
-    ),
+    click.option("--trace-file", type=OUTPUT, help="Write the trace to this file."),
+    click.option("--trace-format", type=choice("text", "spike", "jsonl"), help="[default: text]"),
     click.option("--pipeline", is_flag=True, help="Draw a pipeline diagram on stderr."),
     page_options,
     click.option("--registers", is_flag=True, help="Show the registers when the run ends."),
@@ -101,25 +85,12 @@ def needs_records(chosen: Mapping[str, Any]) -> bool:
     return any(chosen.get(name) for name in (*_TRACING, *_NARROWING, "pipeline", "timeline"))
 
 
-def _refuse_shared_outputs() -> None:
-    """The last to be written would replace the others."""
-    ctx, options = click.get_current_context(), dict[Path, str]()
-    for parameter in ctx.command.params:
-        path, option = ctx.params.get(str(parameter.name)), parameter.opts[0]
-        is_output = parameter.name in ("json_file", "signature", *FILES)
-        if path and is_output and (path.is_file() or not path.exists()):
-            other = options.setdefault(path.resolve(), option)
-            if other != option:
-                raise click.UsageError(f"{other} and {option} name the same file")
-
-
 class Views:
-    """What the options ask to see of one machine. `files` holds a stream for each of `FILES`."""
+    """What the options ask to see of one machine. `files` is from `outputs.opened`."""
 
     def __init__(
         self, machine: Machine, chosen: Mapping[str, Any], files: Mapping[str, BinaryIO]
     ) -> None:
-        _refuse_shared_outputs()
         self._machine, self._chosen, self._files = machine, chosen, files
         self._for_page: tuple[PipelineDiagram | None, Recording | None] = None, None
         self._diagram: PipelineDiagram | None = None
@@ -205,17 +176,16 @@ class TrainingViews:
     """As `Views`, for a machine that training has yet to make."""
 
     def __init__(
-        self, chosen: Mapping[str, Any], stack: ExitStack, inputs: Sequence[str | Path]
+        self, chosen: Mapping[str, Any], files: Mapping[str, BinaryIO], stack: ExitStack
     ) -> None:
-        wanted = [name for name in FILES if chosen.get(name)]
-        if needs_records(chosen) and not wanted:
+        self._is_wanted = "html" in files or "timeline" in files
+        if needs_records(chosen) and not self._is_wanted:
             raise click.UsageError("--window and --function need --html or --timeline")
-        self._chosen, self._stack = chosen, stack
-        self._files = {n: stack.enter_context(replacing(chosen[n], inputs)) for n in wanted}
+        self._chosen, self._files, self._stack = chosen, files, stack
         self._views: Views | None = None
 
     def follow(self, machine: Machine) -> None:
-        if self._files:
+        if self._is_wanted:
             self._views = Views(machine, self._chosen, self._files)
             self._views.follow(self._stack, is_training=True)
 

@@ -1,12 +1,14 @@
 """The options that say how to read data. A command gets them all as one `data_options`."""
 
-from collections.abc import Callable
-from functools import wraps
 from typing import Any
 
 import click
 
-_Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+from rvhd.cli.options import (
+    Decorator,
+    choice,
+    gathered,
+)
 
 _READING: dict[str, dict[str, Any]] = {
     "--label": {
@@ -22,7 +24,7 @@ _READING: dict[str, dict[str, Any]] = {
         "help": "What stands between cells.  [default: as the file shows]",
     },
     "--decimal": {
-        "type": click.Choice([".", ","]),
+        "type": choice(".", ","),
         "help": "The decimal mark.  [default: as the file shows]",
     },
     "--encoding": {
@@ -45,22 +47,15 @@ _TRAINING: dict[str, dict[str, Any]] = {
 }
 
 
-def _gathered(options: dict[str, dict[str, Any]]) -> _Decorator:
-    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
-        @wraps(command)
-        def with_data_options(*arguments: Any, **given: Any) -> Any:
-            from rvhd.learn.sources import DataOptions
+def _data_options(**given: Any) -> object:
+    from rvhd.learn.sources import DataOptions
 
-            names = (flag[2:].partition("/")[0].replace("-", "_") for flag in options)
-            chosen = DataOptions(**{name: given.pop(name) for name in names})
-            return command(*arguments, data_options=chosen, **given)
+    return DataOptions(**given)
 
-        decorated: Callable[..., Any] = with_data_options
-        for flag, settings in reversed(options.items()):
-            decorated = click.option(flag, **settings)(decorated)
-        return decorated
 
-    return decorate
+def _gathered(declared: dict[str, dict[str, Any]]) -> Decorator:
+    options = (click.option(flag, **settings) for flag, settings in declared.items())
+    return gathered("data_options", _data_options, *options)
 
 
 #: For `load_dataset`.

@@ -1,0 +1,64 @@
+"""The options with which `rvhd train` saves its model, and goes on from a saved one."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+import click
+
+from rvhd.cli.options import INPUT, together
+from rvhd.cli.outputs import Output
+from rvhd.errors import RvhdError
+
+if TYPE_CHECKING:
+    from rvhd.learn import Model, Result
+
+_MODEL = f"{__name__}.model"
+
+
+def _load(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path | None:
+    """The saved settings become the other options' defaults."""
+    if path is None or ctx.resilient_parsing:
+        return None
+    from rvhd.learn import Model
+
+    model = Model.load(path)
+    ctx.meta[_MODEL] = model
+    defaults = asdict(model.settings)
+    del defaults["bit_error_rate"]
+    if "hidden" in defaults:
+        defaults["model"] = "mlp" if defaults["hidden"] else "softmax"
+        if not defaults["hidden"]:
+            del defaults["hidden"], defaults["activation"]
+    ctx.default_map = {name: value for name, value in defaults.items() if value is not None}
+    return path
+
+
+options = together(
+    click.option(
+        "--save",
+        type=Output(updates="resume"),
+        help="Write the model here, for `rvhd predict`, `rvhd export` and --resume.",
+    ),
+    click.option(
+        "--resume",
+        type=INPUT,
+        is_eager=True,
+        callback=_load,
+        help="Go on training this saved model, with its settings as the defaults.",
+    ),
+)
+
+
+def resumed() -> Model | None:
+    return click.get_current_context().meta.get(_MODEL)
+
+
+def write(result: Result, stream: BinaryIO) -> None:
+    from rvhd.learn import Model
+
+    if result.matches_numpy is False:
+        raise RvhdError("the model is not saved, because the kernel's result differs from NumPy's")
+    Model.of(result).write(stream)
