@@ -16,14 +16,14 @@ TRAITS = 256
 
 #: Records are made a batch at a time, and read a burst at a time.
 BATCH, BURST = 4096, 128
-#: For a burst: up to 16 columns of words, then each record's counts, and the address of its row.
+#: For a burst: up to 20 columns of words, then each record's counts, and the address of its row.
 COLUMNS, COLUMN_SIZE = TRAITS + 4 * MAX_INSTRUCTIONS, 4 * BURST + 64
-COUNTS, COUNTS_SIZE = COLUMNS + 16 * COLUMN_SIZE, 32
+COUNTS, COUNTS_SIZE = COLUMNS + 20 * COLUMN_SIZE, 32
 BURST_ROWS = COUNTS + BURST * COUNTS_SIZE
 RECORDS = BURST_ROWS + 8 * BURST
 
 #: A row is a key, then sums. Row 0 takes the sites for which there is no room.
-MAX_ROWS, ROW_SIZE, SUMS = 1 << 19, 1024, 64
+MAX_ROWS, ROW_SIZE, SUMS = 1 << 19, 1088, 64  # not a power of two, which caches dislike
 #: A key is an instruction's index above a pc and one of these. A stream has a row of each kind.
 SCALAR_KEY, STREAM_KEY = 1, 2
 INDEX_SIZE = 2 * MAX_ROWS

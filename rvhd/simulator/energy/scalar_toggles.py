@@ -1,6 +1,6 @@
 """Generates the code that counts toggles in trace records, a burst at a time, in three passes.
 
-The first follows what the core holds from one instruction to the next, and lays it out in columns.
+The first follows the register file from one instruction to the next, and lays out columns.
 The second rebuilds the nets of `toggles.SIGNALS` and counts their bits, for 16 records at once. The
 third adds each record's counts to the row of its site.
 """
@@ -14,18 +14,17 @@ from rvhd.simulator.engine.emitter import Term
 from rvhd.simulator.engine.layout import Field
 
 _GROUP = 16
-_LATCHES = ("operand1", "operand2", "computed", "written", "loaded")
-_COPIED = ("word", "result", "address", "data")
-_COLUMNS = (
-    *_LATCHES,
-    *_COPIED,
-    "kind",
-    "flags",
-    "read_port1",
-    "read_port2",
-    "overwritten",
-    "flushed",
-)
+#: What each register of the pipeline takes, and in which instructions.
+_LATCHES = {
+    "operand1": ("rs1", Traits.READS_RS1),
+    "operand2": ("rs2", Traits.READS_RS2),
+    "computed": ("result", Traits.COMPUTES),
+    "written": ("result", Traits.WRITES),
+    "loaded": ("data", Traits.LOADS),
+}
+_COPIED = ("word", "rs1", "rs2", "result", "address", "data")
+_FOUND = ("kind", "flags", "read_port1", "read_port2", "overwritten", "flushed")
+_COLUMNS = (*_LATCHES, *_COPIED, *_FOUND)
 
 
 def count_function() -> str:
@@ -35,13 +34,12 @@ def count_function() -> str:
         left = f.let(f"udiv i64 {f.let(f'sub i64 %stop, {first}')}, {records.SIZE}")
         count = f.let(f"call i64 @llvm.umin(i64 {left}, i64 {at.BURST})")
         burst = f.let(f"inttoptr i64 {first} to ptr")
-        latches = {
-            name: f.variable("i32", f.load("i32", _cell(f, name, 0, -1))) for name in _LATCHES
-        }
         with f.loop(0, count) as index:
             record = f.let(f"getelementptr [{records.SIZE} x i8], ptr {burst}, i64 {index}")
-            _follow(f, record, index, latches)
+            _follow(f, record, index)
         f.type = f"<{_GROUP} x i32>"
+        with f.loop(0, count, _GROUP) as index:
+            _latch(f, index)
         with f.loop(0, count, _GROUP) as index:
             _count_bits(f, index)
         f.type = "i32"
@@ -58,57 +56,61 @@ def _cell(f: Maths, column: str, index: Term, shift: int = 0) -> str:
     return f.element(start + 4 * shift, index, 4)
 
 
-def _follow(f: Maths, record: str, index: str, latches: dict[str, str]) -> None:
-    found = {name: f.get(records.FIELDS[name], record) for name in (*_COPIED, "pc", "rs1", "rs2")}
-    word, result = found["word"], found["result"]
-    number = f.wide(f.get(records.FIELDS["instruction"], record), "i16")
-    traits = f.load("i32", f.element(at.TRAITS, number, 4))
-    kind = found["kind"] = f.op("and", traits, 0xFFFF)
-    site = f.wide(f.op("or", found["pc"], at.SCALAR_KEY))
-    key = f.let(f"or i64 {f.let(f'shl i64 {number}, 32')}, {site}")
-    row = f.let(f"call ptr @find_row(ptr %base, i64 {key})")
-    f.store("ptr", row, f.element(at.BURST_ROWS, index, 8))
+def _follow(f: Maths, record: str, index: str) -> None:
+    def keep(name: str, value: str) -> str:
+        f.store("i32", value, _cell(f, name, index))
+        return value
+
+    def given(name: str) -> str:
+        return f.get(records.FIELDS[name], record)
 
     def register(source: str, shift: int) -> str:
         return f.element(at.REGISTERS, f.wide(f.op("and", f.op("lshr", source, shift), 31)), 4)
 
-    def has(bits: str, trait: int) -> str:
+    def has(bits: str, trait: Traits) -> str:
         return f.has_bits("i32", bits, int(trait))
 
-    def either(test: str, yes: str, no: str) -> str:
-        return f.let(f"select i1 {test}, i32 {yes}, i32 {no}, !unpredictable !{{}}")
-
-    found["read_port1"], found["read_port2"] = (f.load("i32", register(word, s)) for s in (15, 20))
-    does = either(
-        has(word, 31 << 7), kind, f.op("and", kind, ~int(Traits.WRITES | Traits.COMPUTES))
-    )
+    number, site = f.wide(given("instruction"), "i16"), f.op("or", given("pc"), at.SCALAR_KEY)
+    key = f.let(f"or i64 {f.let(f'shl i64 {number}, 32')}, {f.wide(site)}")
+    row = f.let(f"call ptr @find_row(ptr %base, i64 {key})")
+    f.store("ptr", row, f.element(at.BURST_ROWS, index, 8))
+    kind = keep("kind", f.load("i32", f.element(at.TRAITS, number, 4)))
+    keep("flags", f.let(f"zext i16 {given('flags')} to i32"))
+    word, _, _, result, _, data = (keep(name, given(name)) for name in _COPIED)
+    keep("read_port1", f.load("i32", register(word, 15)))
+    keep("read_port2", f.load("i32", register(word, 20)))
     old = f.load("i32", register(word, 7))
-    new = either(has(does, Traits.WRITES), result, old)
+    writes = f.let(f"and i1 {has(kind, Traits.WRITES)}, {f.has_bits('i32', word, 31 << 7)}")
+    new = f.let(f"select i1 {writes}, i32 {result}, i32 {old}, !unpredictable !{{}}")
     f.store("i32", new, register(word, 7))
-    with f.when(f.op("icmp ugt", traits, 0xFFFF)):
-        for name, shift in toggles.OTHER_WRITES.items():
-            word_bit = f.op("and", f.op("lshr", traits, shift), 31)
-            named = either(has(word_bit, 31), f.op("lshr", word, word_bit), "0")
-            f.store("i32", f.get(records.FIELDS[name], record), register(named, 0))
-        f.store("i32", 0, f.at(at.REGISTERS))
-    found["overwritten"] = f.op("xor", old, new)
-    found["flushed"] = f.op("or", *(f.load("i32", register(found["data"], s)) for s in (15, 20)))
-    found["flags"] = f.let(f"zext i16 {f.get(records.FIELDS['flags'], record)} to i32")
-    enables = Traits.READS_RS1, Traits.READS_RS2, Traits.COMPUTES, Traits.WRITES, Traits.LOADS
-    sources = "rs1", "rs2", "result", "result", "data"
-    for name, enable, source in zip(_LATCHES, enables, sources, strict=True):
-        found[name] = either(has(does, enable), found[source], f.load("i32", latches[name]))
-        f.store("i32", found[name], latches[name])
-    for name in _COLUMNS:
-        f.store("i32", found[name], _cell(f, name, index))
+    keep("overwritten", f.op("xor", old, new))
+    keep("flushed", f.op("or", *(f.load("i32", register(data, shift)) for shift in (15, 20))))
 
     with f.when(has(kind, Traits.OWN_UNIT), None):
-        earlier, *held = (f.load("i32", _cell(f, n, index, -1)) for n in ("kind", *_LATCHES[:2]))
-        a, b = (either(has(earlier, Traits.OWN_UNIT), value, "0") for value in held)
-        for column, amount in enumerate(
-            _own_counts(f, (found["rs1"], found["rs2"]), (a, b), result)
-        ):
+        earlier, *held = (f.load("i32", _cell(f, n, index, -1)) for n in ("kind", "rs1", "rs2"))
+        a, b = (f.choose(has(earlier, Traits.OWN_UNIT), value, 0) for value in held)
+        counts = _own_counts(f, (given("rs1"), given("rs2")), (a, b), given("result"))
+        for column, amount in enumerate(counts):
             f.add_weighted(row, toggles.FIRST_OWN + column, f.wide(amount))
+
+
+def _latch(f: Maths, index: str) -> None:
+    """Each lane takes the latest value before it, looking back twice as far in each step."""
+    kind, word = (f.load(f.type, _cell(f, name, index)) for name in ("kind", "word"))
+
+    def from_earlier(vector: str, distance: int) -> str:
+        order = ", ".join(f"i32 {_GROUP + lane - distance}" for lane in range(_GROUP))
+        return f.let(f"shufflevector {f.type} {_all(0)}, {f.type} {vector}, {f.type} <{order}>")
+
+    for name, (source, trait) in _LATCHES.items():
+        values, known = f.load(f.type, _cell(f, source, index)), _where(f, kind, trait)
+        if source == "result":
+            known = f.op("and", known, _where(f, word, 31 << 7))
+        for distance in (1, 2, 4, 8):
+            values = _blend(f, known, values, from_earlier(values, distance))
+            known = f.op("or", known, from_earlier(known, distance))
+        held = f.splat(f.load("i32", _cell(f, name, index, -1)), "i32", _GROUP)
+        f.store(f.type, _blend(f, known, values, held), _cell(f, name, index))
 
 
 def _all(number: int) -> str:
