@@ -1,4 +1,4 @@
-"""Where rvhd writes: whole files or nothing, and a private cache folder."""
+"""Files: errors that name them, writes that are whole or nothing, and a private cache folder."""
 
 import errno
 import os
@@ -8,6 +8,15 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rvhd.errors import RvhdError
+
+
+@contextmanager
+def reading(path: str | Path) -> Iterator[None]:
+    """The system's refusals in this block become messages about `path`."""
+    try:
+        yield
+    except OSError as error:
+        raise RvhdError(f"{path}: cannot read: {error.strerror or error}") from error
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from rvhd.assembler import limits
-from rvhd.assembler.source import Line, printable
+from rvhd.assembler.source import Line, as_unicode
 from rvhd.errors import RvhdError
 
 _SHOWN_WIDTH = 160
@@ -91,8 +91,8 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 def _describe(line: Line, problem: Problem) -> Diagnostic:
-    source, statement = line.file.line(line.number), printable(line.text)
-    token = printable(problem.token) or statement
+    source, statement = line.file.line(line.number), as_unicode(line.text)
+    token = as_unicode(problem.token) or statement
     start = max(source.find(statement), 0)
     column = _find(token, source, start)
     if column < 0 and (line.caller or not source):  # show what the macro made of the line
@@ -100,7 +100,7 @@ def _describe(line: Line, problem: Problem) -> Diagnostic:
     if column < 0:
         token = source[start:].strip()
         column = source.find(token)
-    message, *details = (_tame(_shorten(part)) for part in printable(problem.message).split("\n"))
+    message, *details = (_tame(_shorten(part)) for part in as_unicode(problem.message).split("\n"))
     report = [f"{line.place}: error: {message}", *_excerpt(source, column, len(token))]
     report += (f"  {detail}" for detail in details)
     callers = []
@@ -110,7 +110,7 @@ def _describe(line: Line, problem: Problem) -> Diagnostic:
         caller = caller.caller
     if len(callers) > _SHOWN_CALLERS:
         callers[_SHOWN_CALLERS - 1 : -1] = ["  ..."]
-    return Diagnostic(line.file.name, line.number, message, printable("\n".join(report + callers)))
+    return Diagnostic(line.file.name, line.number, message, as_unicode("\n".join(report + callers)))
 
 
 def _find(token: str, source: str, start: int) -> int:

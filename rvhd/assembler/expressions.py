@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple, TypeAlias
 
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.source import Line
+from rvhd.isa.words import signed
 
 if TYPE_CHECKING:
     from rvhd.assembler.sections import Section
@@ -69,11 +70,6 @@ class Repeat(NamedTuple):
 
 Expression: TypeAlias = int | str | Symbol | Operation | Relocation | Memory
 Argument: TypeAlias = Expression | Repeat | bytes
-
-
-def signed(value: int, width: int) -> int:
-    half = 1 << (width - 1)
-    return (value + half) % (half << 1) - half
 
 
 def high_part(value: int) -> int:

@@ -3,8 +3,8 @@
 from functools import cache
 
 from rvhd.assembler.diagnostics import Problem
-from rvhd.assembler.expressions import signed
 from rvhd.isa.encoding import Operand
+from rvhd.isa.words import signed
 
 
 def fits(value: int, width: int) -> bool:

@@ -12,8 +12,8 @@ from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from rvhd.assembler.dialects import DialectName
-from rvhd.assembler.expressions import signed
 from rvhd.isa import REGISTER_NUMBERS, STANDARD_ISA, Decoded, InstructionSet
+from rvhd.isa.words import signed
 from rvhd.program import Segment
 
 _A0, _A7 = REGISTER_NUMBERS["a0"], REGISTER_NUMBERS["a7"]

@@ -15,17 +15,10 @@ from typing import Any, NamedTuple
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from rvhd.assembler.diagnostics import Problem
-from rvhd.assembler.expressions import (
-    Argument,
-    Expression,
-    Memory,
-    Relocation,
-    Repeat,
-    combine,
-    signed,
-)
+from rvhd.assembler.expressions import Argument, Expression, Memory, Relocation, Repeat, combine
 from rvhd.assembler.source import QUOTED
 from rvhd.files import cache_folder
+from rvhd.isa.words import signed
 
 _REMEMBERED = 1 << 16
 _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]+)|u([0-9a-fA-F]{4})|(.))", re.DOTALL)

@@ -15,6 +15,7 @@ from typing import Literal
 
 from rvhd.assembler import limits
 from rvhd.errors import RvhdError
+from rvhd.files import reading
 
 #: A string or a character constant, inside which no other rule applies.
 QUOTED = r""""(?:\\.|[^"\\\n])*"?|'(?:\\.|[^\\\n])'?"""
@@ -29,7 +30,7 @@ class SourceFile:
 
     @cached_property
     def _lines(self) -> list[str]:
-        return printable(self.text).split("\n")
+        return as_unicode(self.text).split("\n")
 
     def line(self, number: int) -> str:
         return self._lines[number - 1].rstrip() if 0 < number <= len(self._lines) else ""
@@ -68,7 +69,8 @@ class Line:
         return f"{self.file.name}:{self.number}"
 
 
-def printable(text: str) -> str:
+def as_unicode(text: str) -> str:
+    """With a replacement character for each byte that was not UTF-8."""
     return text.encode(errors="surrogateescape").decode(errors="replace")
 
 
@@ -82,13 +84,10 @@ def from_text(name: str, text: str) -> SourceFile:
 
 
 def read_bytes(path: str | Path, limit: int) -> bytes:
-    try:
-        with open(path, "rb") as stream:
-            data = bytearray()
-            while len(data) <= limit and (chunk := stream.read(1 << 20)):
-                data += chunk
-    except OSError as error:
-        raise RvhdError(f"{path}: cannot read: {error.strerror}") from error
+    with reading(path), open(path, "rb") as stream:
+        data = bytearray()
+        while len(data) <= limit and (chunk := stream.read(1 << 20)):
+            data += chunk
     if len(data) > limit:
         raise RvhdError(f"{path}: is larger than the limit of {limit >> 20} MiB")
     return bytes(data)

@@ -57,7 +57,7 @@ def command(
     """
     from rvhd.learn import Hardware, catalogue
     from rvhd.learn.neural.guest import program_for
-    from rvhd.simulator.summary import printable, table
+    from rvhd.text import printable, table
 
     if sum((listing, show, example, folder is not None, json_file is not None)) > 1:
         raise click.UsageError("give only one of --list, --show, --example, --copy and --json")

@@ -45,7 +45,7 @@ def command(data: str, data_options: "DataOptions", isa: InstructionSet, **given
     another core or lane width repeats no simulation.
     """
     from rvhd.learn.experiments import Plan, reproduce
-    from rvhd.simulator.summary import printable
+    from rvhd.text import printable
 
     plan = Plan(given["seed"], given["dim"], given["epochs"], given["encoder"])
     with experiments.runner_for(data, data_options, isa, None, given) as runner:

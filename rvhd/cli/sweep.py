@@ -69,7 +69,7 @@ def command(
     """
     from rvhd.learn.experiments import Grid, pareto, sweep
     from rvhd.learn.experiments.grid import Point
-    from rvhd.simulator.summary import printable
+    from rvhd.text import printable
 
     grid = Grid(**{name: given[name] for name in Point._fields})
     with experiments.runner_for(data, data_options, isa, kernel, given) as runner:

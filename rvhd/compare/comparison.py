@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from rvhd.compare.streams import Capture, Replay
+from rvhd.compare.summary import summarise
 from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.isa.stamps import stamped_mnemonics
 from rvhd.program import Program
@@ -91,22 +92,22 @@ class Comparison:
             sorted(pairs.items(), key=lambda row: -abs(row[1][0].cycles - row[1][1].cycles))
         )
 
+    @property
+    def ratios_by_function(self) -> dict[str, dict[str, float | None]]:
+        return {name: cost_ratios(*pair) for name, pair in self.by_function.items()}
+
     def to_json(self) -> dict[str, Any]:
         return {
             "format": JSON_FORMAT,
             "matches": self.matches,
             "same_output": self.same_output,
             "ratios": self.ratios,
-            "ratios_by_function": {
-                name: cost_ratios(*pair) for name, pair in self.by_function.items()
-            },
+            "ratios_by_function": self.ratios_by_function,
             "a": self.a.to_json(),
             "b": self.b.to_json(),
         }
 
     def __repr__(self) -> str:
-        from rvhd.compare.summary import summarise
-
         return summarise(self)
 
 

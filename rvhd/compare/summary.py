@@ -1,10 +1,16 @@
 """A comparison as text for a terminal."""
 
-from collections.abc import Callable, Iterator
+from __future__ import annotations
 
-from rvhd.compare.comparison import Comparison, Run, cost_ratios
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
 from rvhd.compare.streams import KEPT_BYTES, first_difference
-from rvhd.simulator.summary import delay, describe, energy, printable, table
+from rvhd.simulator.summary import describe
+from rvhd.text import delay, energy, printable, table
+
+if TYPE_CHECKING:
+    from rvhd.compare.comparison import Comparison, Run
 
 _SHOWN_BYTES = 60
 _ROWS: dict[str, tuple[str, Callable[[float], str]]] = {
@@ -47,10 +53,10 @@ def _setup(side: str, run: Run) -> str:
 
 
 def _functions(comparison: Comparison, top: int) -> str:
-    pairs = list(comparison.by_function.items())
+    pairs, by_name = list(comparison.by_function.items()), comparison.ratios_by_function
     rows = [["function", "cycles A", "cycles B", "cycles", "delay", "energy", "energy-delay"]]
     for name, (a, b) in pairs[: top or None]:
-        ratios = list(cost_ratios(a, b).values())[1:]
+        ratios = list(by_name[name].values())[1:]
         rows.append([printable(name), f"{a.cycles:,}", f"{b.cycles:,}", *map(_times, ratios)])
     hidden = len(pairs) - len(rows) + 1
     return table(rows) + (f"\n({hidden} more; --all shows them)" if hidden else "")

@@ -18,6 +18,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from rvhd.errors import RvhdError
+from rvhd.files import reading
 from rvhd.isa.declaration import Extension, InstructionSet
 from rvhd.isa.errors import DeclarationError, Place
 from rvhd.isa.standard import STANDARD_ISA
@@ -87,10 +88,8 @@ def _installed(name: str) -> list[Extension]:
 
 
 def _run_file(path: Path, inputs: list[str]) -> list[Extension]:
-    try:
+    with reading(path):
         source = path.read_bytes()
-    except OSError as error:
-        raise RvhdError(f"{path}: cannot read: {error.strerror}") from error
     if path.suffix.lower() in (".s", ".asm", ".elf", ".c"):
         raise RvhdError(f"{path}: is a program, and an extension is a Python file")
     module = ModuleType(f"rvhd_extension_{path.stem}")

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from rvhd.errors import RvhdError
+from rvhd.files import reading
 from rvhd.learn.data import Array
 
 MAX_FILE_BYTES = 8 << 30
@@ -25,7 +26,7 @@ def read_npz(
 ) -> dict[str, Array]:
     """The arrays that `choose` picks, given all their names in lower case."""
     try:
-        with zipfile.ZipFile(path) as archive:
+        with reading(path), zipfile.ZipFile(path) as archive:
             members = {m.filename.lower().removesuffix(".npy"): m for m in archive.infolist()}
             chosen = {name: members[name] for name in choose(members)}
             if sum(member.file_size for member in chosen.values()) > max_bytes:
@@ -36,19 +37,14 @@ def read_npz(
                     place = f"{path}: cannot read {member.filename!r}"
                     arrays[name] = _read_array(stream, member.file_size, place)
             return arrays
-    except OSError as error:
-        raise RvhdError(f"{path}: cannot read: {error.strerror or error}") from error
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         raise RvhdError(f"{path}: not {kind}, or a damaged one: {error}") from error
 
 
 def read_npy(path: str | Path) -> Array:
-    try:
-        with open(path, "rb") as stream:
-            size = min(Path(path).stat().st_size, MAX_FILE_BYTES)
-            return _read_array(stream, size, f"{path}: cannot read")
-    except OSError as error:
-        raise RvhdError(f"{path}: cannot read: {error.strerror or error}") from error
+    with reading(path), open(path, "rb") as stream:
+        size = min(Path(path).stat().st_size, MAX_FILE_BYTES)
+        return _read_array(stream, size, f"{path}: cannot read")
 
 
 def _read_array(stream: IO[bytes], size: int, place: str) -> Array:

@@ -21,7 +21,8 @@ from rvhd.learn.neural.guest import kernel_program, new_machine
 from rvhd.learn.neural.settings import whole_number
 from rvhd.learn.settings import Hardware
 from rvhd.simulator import Host, Report
-from rvhd.simulator.summary import describe, energy, table
+from rvhd.simulator.summary import describe
+from rvhd.text import energy, table
 
 JSON_FORMAT = 1
 _FOLDERS = ("", "nn")

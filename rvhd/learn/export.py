@@ -25,7 +25,7 @@ from rvhd.learn.pool import aligned
 from rvhd.learn.settings import Hardware
 from rvhd.program import Program, Segment
 from rvhd.simulator.memory import ON_CHIP
-from rvhd.simulator.summary import printable
+from rvhd.text import printable
 
 MAX_IMAGE_BYTES = 250 << 20
 

@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 
 import numpy as np
 
@@ -10,11 +9,8 @@ from rvhd.learn.data import Array, class_indices
 from rvhd.learn.model import Model
 from rvhd.learn.neural import Prediction
 from rvhd.learn.sources import Samples
-from rvhd.simulator.summary import delay, describe, energy, printable, table
-
-#: Where the list separator is a semicolon, a spreadsheet also starts a cell after one.
-_FORMULA_START = re.compile(r'(?:^|(?<=[;,]))(?=[\s"]*[-=+@\uff0b\uff0d\uff1d\uff20])')
-_PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?")
+from rvhd.simulator.summary import describe
+from rvhd.text import as_text, delay, energy, table
 
 
 def predictions_text(samples: Samples, predicted: Array, separator: str = ",") -> str:
@@ -31,10 +27,6 @@ def predictions_text(samples: Samples, predicted: Array, separator: str = ",") -
     text = io.StringIO()
     csv.writer(text, delimiter=separator, lineterminator="\n").writerows(zip(*inert, strict=True))
     return text.getvalue()
-
-
-def as_text(cell: str) -> str:
-    return cell if _PLAIN_NUMBER.fullmatch(cell) else _FORMULA_START.sub("'", printable(cell))
 
 
 def accuracy(samples: Samples, prediction: Prediction, model: Model) -> float | None:

@@ -1,18 +1,15 @@
 """A training result as text for a terminal, as plain HTML for a notebook, and as rows."""
 
-from rvhd.learn.neural import NetworkResult
-from rvhd.learn.training import Result, Run
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from rvhd.simulator import Report
-from rvhd.simulator.summary import (
-    delay,
-    describe,
-    energy,
-    energy_split,
-    html_sections,
-    html_table,
-    printable,
-    table,
-)
+from rvhd.simulator.summary import describe, energy_split
+from rvhd.text import delay, energy, html_sections, html_table, printable, table
+
+if TYPE_CHECKING:
+    from rvhd.learn.training import Result, Run
 
 _NOTABLY_FULL = 0.001
 _RULES = {"rvhd": "rvhd's", "paper": "the paper's"}
@@ -50,14 +47,14 @@ def facts(result: Result) -> list[tuple[str, str]]:
     rows = {
         "data": f"{printable(data.name)}: {len(data.x_train):,} training samples, "
         f"{data.x_train.shape[1]:,} features, {len(data.classes):,} classes",
-        **(result.description if isinstance(result, NetworkResult) else _model(result)),
+        **result.description,
         "accuracy": accuracy,
         "NumPy check": _check(result),
     }
     return list(rows.items())
 
 
-def _model(result: Result) -> dict[str, str]:
+def model_rows(result: Result) -> dict[str, str]:
     settings, scaling = result.settings, result.scaling
     kind = "binary" if settings.bits == 1 else f"{settings.bits}-bit"
     updates, validation = result.run.learned.updates, result.run.learned.validation

@@ -22,6 +22,7 @@ from rvhd.learn.kernel import OnlineHDKernel
 from rvhd.learn.reference import OnlineHDReference
 from rvhd.learn.scaling import Scaling
 from rvhd.learn.settings import Hardware, Settings
+from rvhd.learn.summary import model_rows, summarise_html
 from rvhd.learn.tuning import choose_scaling
 from rvhd.simulator import Machine, Report
 
@@ -125,6 +126,11 @@ class Result:
         return not any(self.expected.differences(run.learned) for run in runs)
 
     @property
+    def description(self) -> dict[str, str]:
+        """The model and its training, in words."""
+        return model_rows(self)
+
+    @property
     def confusion(self) -> NDArray[np.int64]:
         """Test samples by true class (rows) and prediction. A last row has the unknown classes."""
         count = len(self.data.classes)
@@ -152,8 +158,6 @@ class Result:
         }
 
     def _repr_html_(self) -> str:
-        from rvhd.learn.summary import summarise_html
-
         return summarise_html(self)
 
 

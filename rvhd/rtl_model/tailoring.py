@@ -12,6 +12,7 @@ from rvhd.errors import RvhdError
 from rvhd.isa import STANDARD_ISA, Extension, Instruction, InstructionSet
 from rvhd.isa.encoding import Operand, Piece
 from rvhd.program import Program
+from rvhd.text import as_text, table
 
 TableFormat = Literal["text", "markdown", "csv"]
 
@@ -79,9 +80,7 @@ def format_table(rows: Iterable[Row], style: TableFormat = "text") -> str:
         cells = [[f"`{cell}`".replace("|", r"\|") if cell else "" for cell in row] for row in cells]
         lines = [Row._fields, ["---"] * len(Row._fields), *cells]
         return "".join(f"| {' | '.join(line)} |\n" for line in lines)
-    lines = [Row._fields, *cells]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "".join("  ".join(map(str.ljust, line, widths)).rstrip() + "\n" for line in lines)
+    return table([Row._fields, *cells], left=range(len(Row._fields))) + "\n"
 
 
 def _code_words(program: Program, isa: InstructionSet) -> Iterator[int]:
@@ -166,13 +165,10 @@ def _for_spreadsheet(row: Row) -> Row:
     def binary(digits: str) -> str:
         return digits and f"0b{digits}"
 
-    def text(cell: str) -> str:
-        return f"'{cell}" if cell.startswith(("=", "+", "-", "@")) else cell
-
     return row._replace(
-        instruction=text(row.instruction),
+        instruction=as_text(row.instruction),
         opcode=binary(row.opcode),
         funct3=binary(row.funct3),
         funct7=binary(row.funct7),
-        fields=text(row.fields),
+        fields=as_text(row.fields),
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -15,6 +15,8 @@ from rvhd.simulator.energy.meter import Samples, estimate, samples_between
 from rvhd.simulator.engine.tally import Events, Site, Tally, merged, new_tally
 from rvhd.simulator.functions import function_starts
 from rvhd.simulator.pricing import Area, Cost, Energy, Pricing
+from rvhd.simulator.summary import summarise, summarise_html
+from rvhd.simulator.totals import total_of
 
 JSON_FORMAT = 1
 #: The row for traps on words that are not instructions.
@@ -46,7 +48,7 @@ class Report:
 
     @cached_property
     def total(self) -> Cost:
-        return _sum(self.by_instruction.values())
+        return total_of(self.by_instruction.values())
 
     @property
     def instructions(self) -> int:
@@ -149,13 +151,9 @@ class Report:
         }
 
     def __repr__(self) -> str:
-        from rvhd.simulator.summary import summarise
-
         return summarise(self)
 
     def _repr_html_(self) -> str:
-        from rvhd.simulator.summary import summarise_html
-
         return summarise_html(self)
 
     @cached_property
@@ -181,7 +179,7 @@ class Report:
         costs: dict[_Key, list[Cost]] = defaultdict(list)
         for (key, instruction), events in groups.items():
             costs[key].append(self.pricing.cost(instruction, events))
-        rows = ((key, _sum(parts)) for key, parts in costs.items())
+        rows = ((key, total_of(parts)) for key, parts in costs.items())
         return dict(sorted(rows, key=lambda row: (-row[1].cycles, row[0])))
 
 
@@ -197,8 +195,3 @@ def _combined(first: Tally, second: Tally, times: int) -> Tally:
 
 def _line_name(line: SourceLine | None, pc: int) -> str:
     return f"{line.file}:{line.number}" if line else f"{pc:#010x}"
-
-
-def _sum(costs: Iterable[Cost]) -> Cost:
-    """Sorted first, so that rounding does not depend on the order in which code was met."""
-    return Cost(*(sum(column) for column in zip(*sorted(costs), strict=True)))

@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from rvhd.assembler.elf_note import NOTE_SECTION, read_note
 from rvhd.errors import RvhdError
+from rvhd.files import reading
 from rvhd.isa.stamps import STAMP_SECTION
 from rvhd.program import Program, Segment, SourceLine, Symbol
 
@@ -62,11 +63,10 @@ class _Refusal(Exception):
 
 def read_elf(path: Path) -> Program:
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise _Refusal(f"is larger than the limit of {MAX_BYTES >> 20} MiB")
-        return _ElfFile(path.read_bytes()).program(str(path))
-    except OSError as error:
-        raise RvhdError(f"{path}: cannot read: {error.strerror}") from error
+        with reading(path):
+            if path.stat().st_size > MAX_BYTES:
+                raise _Refusal(f"is larger than the limit of {MAX_BYTES >> 20} MiB")
+            return _ElfFile(path.read_bytes()).program(str(path))
     except _Refusal as refusal:
         raise RvhdError(f"{path}: {refusal}") from None
 

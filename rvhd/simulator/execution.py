@@ -10,6 +10,7 @@ from typing import Protocol
 
 from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH
 from rvhd.isa.csrs import Cause
+from rvhd.isa.words import WORD
 from rvhd.simulator import interrupts, records
 from rvhd.simulator.debugging import Watchpoints
 from rvhd.simulator.energy.meter import Meter
@@ -17,7 +18,7 @@ from rvhd.simulator.engine import layout
 from rvhd.simulator.engine.engine import Engine, Runner
 from rvhd.simulator.engine.layout import Arena, Exit
 from rvhd.simulator.engine.slots import is_self_jump
-from rvhd.simulator.hart import MTVEC, WORD, CsrFile, ExtensionState, Registers
+from rvhd.simulator.hart import MTVEC, CsrFile, ExtensionState, Registers
 from rvhd.simulator.host import Host
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.stops import ProgramExit

@@ -14,8 +14,8 @@ from rvhd.simulator.execution import UnhandledTrap
 from rvhd.simulator.hart import CsrFile, Registers
 from rvhd.simulator.memory import STACK, Memory
 from rvhd.simulator.stops import GuestFault
-from rvhd.simulator.summary import printable
 from rvhd.simulator.unwinding import MAX_FRAMES
+from rvhd.text import printable
 
 _CALLERS_SHOWN = 12
 

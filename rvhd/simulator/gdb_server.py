@@ -20,7 +20,8 @@ from rvhd.simulator.debugging import Kind
 from rvhd.simulator.gdb_packets import MAX_PACKET, Connection, escape
 from rvhd.simulator.machine import Machine
 from rvhd.simulator.stops import INTERRUPT_STATUS, Outcome
-from rvhd.simulator.summary import delay, energy, summarise
+from rvhd.simulator.summary import summarise
+from rvhd.text import delay, energy
 
 _PC, _FIRST_CSR, _FIRST_STATE = 32, 65, 0x2000
 _SHOWN_CSRS = {

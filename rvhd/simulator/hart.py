@@ -5,17 +5,13 @@ from collections.abc import Iterator
 from rvhd.errors import RvhdError
 from rvhd.isa import REGISTER_NAMES, REGISTER_NUMBERS, InstructionSet
 from rvhd.isa.csrs import CSRS, MSTATUS_MIE, MSTATUS_MPIE
+from rvhd.isa.words import WORD, signed
 from rvhd.simulator.engine import layout
 from rvhd.simulator.engine.layout import Arena
 
-WORD = 0xFFFFFFFF
 MTVEC, MSTATUS, MEPC, MCAUSE, MTVAL = (
     4 * CSRS[name].number for name in ("mtvec", "mstatus", "mepc", "mcause", "mtval")
 )
-
-
-def to_signed(word: int) -> int:
-    return (word ^ 1 << 31) - (1 << 31)
 
 
 def _register_number(register: str | int) -> int:
@@ -42,7 +38,7 @@ class Registers:
         return zip(REGISTER_NAMES, self.values, strict=True)
 
     def signed(self, register: str | int) -> int:
-        return to_signed(self[register])
+        return signed(self[register])
 
     def __repr__(self) -> str:
         return "Registers(" + ", ".join(f"{n}={v:#x}" for n, v in self.items() if v) + ")"

@@ -6,6 +6,7 @@ from typing import Any
 
 from rvhd.assembler import assemble
 from rvhd.errors import RvhdError
+from rvhd.files import reading
 from rvhd.isa import STANDARD_ISA
 from rvhd.isa.stamps import check_stamps
 from rvhd.program import Program
@@ -25,10 +26,8 @@ def load_program(*paths: str | Path, **assembler_options: Any) -> Program:
 
 
 def _is_elf(path: Path) -> bool:
-    try:
+    with reading(path):
         if not path.is_file():  # looking into a pipe would consume it
             return False
         with path.open("rb") as stream:
             return stream.read(len(ELF_MAGIC)) == ELF_MAGIC
-    except OSError as error:
-        raise RvhdError(f"{path}: cannot read: {error.strerror}") from error

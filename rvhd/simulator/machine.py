@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, InstructionSet
 from rvhd.isa.stamps import check_stamps
+from rvhd.isa.words import WORD, signed
 from rvhd.program import Program
 from rvhd.simulator.accounts import Report
 from rvhd.simulator.debugging import Breakpoints, Watchpoints
@@ -22,7 +23,7 @@ from rvhd.simulator.engine import layout
 from rvhd.simulator.engine.engine import Engine, EngineChoice
 from rvhd.simulator.execution import Executor, Reached, StreamTooLong, UnhandledTrap, Watched
 from rvhd.simulator.functions import function_starts
-from rvhd.simulator.hart import WORD, CsrFile, ExtensionState, Registers, to_signed
+from rvhd.simulator.hart import CsrFile, ExtensionState, Registers
 from rvhd.simulator.host import Host
 from rvhd.simulator.memory import STACK_TOP, Memory
 from rvhd.simulator.pricing import CostOptions, Pricing
@@ -218,7 +219,7 @@ class Machine:
         self.prepare_call(function, *arguments)
         outcome = self.run(max_instructions)
         if outcome.reason == "exit" and self._control.pc == RETURN_ADDRESS:
-            return to_signed(self.registers.values[_A0])
+            return signed(self.registers.values[_A0])
         if outcome.reason == "interrupt":
             raise KeyboardInterrupt
         if outcome.reason in ("breakpoint", "watchpoint"):

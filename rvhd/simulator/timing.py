@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from rvhd.errors import RvhdError
+from rvhd.files import reading
 from rvhd.isa import Instruction
 from rvhd.isa.declaration import CostClass
 
@@ -45,9 +46,8 @@ def load_timing(core: str | Path | Timing) -> Timing:
 def read_table(path: Path, format: int) -> dict[str, Any]:
     """A TOML cost table, in a format version that this release knows."""
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except OSError as error:
-        raise RvhdError(f"{path}: cannot read: {error.strerror}") from error
+        with reading(path):
+            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except ValueError as error:
         raise RvhdError(f"{path}: not a TOML file: {error}") from error
     if table.get("format") != format:

@@ -18,7 +18,7 @@ from rvhd.simulator.engine.tally import Events
 from rvhd.simulator.machine import Machine
 from rvhd.simulator.pricing import Pricing
 from rvhd.simulator.stalls import stall_cycles
-from rvhd.simulator.summary import printable
+from rvhd.text import printable
 
 TraceFormat = Literal["text", "spike", "jsonl"]
 _CSR_NAMES = {csr.number: csr.name for csr in CSRS.values()}

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from rvhd.isa import Instruction
@@ -11,6 +10,7 @@ from rvhd.simulator import Cost, Report
 from rvhd.simulator.accounts import NOT_AN_INSTRUCTION
 from rvhd.simulator.engine.tally import Events
 from rvhd.simulator.stalls import stall_cycles
+from rvhd.simulator.totals import total_of
 
 #: Rows past this many are added up in one.
 MAX_ROWS = 500
@@ -27,13 +27,6 @@ _UNITS = {
     "system": "CSRs and traps",
     "stream": "Hypervector unit",
 }
-_ENERGY_PARTS = (
-    ("core", "Core", "its logic and its clock"),
-    ("hypervector", "Hypervector unit", "its logic and its clock"),
-    ("memory", "Memory", "fetches and data, in SRAM"),
-    ("crossing", "Off-chip memory", "data that is kept there, or does not fit"),
-    ("trap", "Leakage", "of logic and SRAM"),
-)
 _CAUSES = {
     "load-use": ("Load-use stalls", "the next instruction waits for a loaded value"),
     "taken": ("Taken branches and jumps", "what was fetched behind them is flushed"),
@@ -101,15 +94,3 @@ def by_unit(report: Report) -> dict[str, Cost]:
         parts[_UNITS[kind]].append(cost)
     totals = {unit: total_of(costs) for unit, costs in parts.items()}
     return dict(sorted(totals.items(), key=lambda row: -row[1].cycles))
-
-
-def shortened(costs: Mapping[str, Cost]) -> list[tuple[str, Cost]]:
-    rows = list(costs.items())
-    if len(rows) > MAX_ROWS + 1:
-        rest = total_of(cost for _, cost in rows[MAX_ROWS:])
-        rows[MAX_ROWS:] = [(f"({len(rows) - MAX_ROWS:,} more)", rest)]
-    return rows
-
-
-def total_of(costs: Iterable[Cost]) -> Cost:
-    return Cost(*map(sum, zip(*costs, strict=True)))

@@ -9,9 +9,9 @@ from itertools import groupby
 from typing import NamedTuple
 
 from rvhd.errors import RvhdError
+from rvhd.isa.words import signed
 from rvhd.simulator import Machine
-from rvhd.simulator.hart import to_signed
-from rvhd.simulator.summary import printable, table
+from rvhd.text import printable, table
 
 MAX_VALUES = 1 << 20
 #: `struct`'s letter for each type. `hex` is 32-bit words, and `string` runs to a zero byte.
@@ -95,7 +95,7 @@ def register_values(machine: Machine) -> dict[str, int]:
 
 def registers_text(machine: Machine) -> str:
     cells = [
-        [f"x{number}", name, f"{value:#010x}", str(to_signed(value))]
+        [f"x{number}", name, f"{value:#010x}", str(signed(value))]
         for number, (name, value) in enumerate(machine.registers.items())
     ]
     label = machine.program.label_at(machine.pc)

@@ -17,13 +17,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from rvhd.assembler.disassembler import disassemble_word
-from rvhd.assembler.source import QUOTED, printable, read_source
+from rvhd.assembler.source import QUOTED, as_unicode, read_source
 from rvhd.errors import RvhdError
 from rvhd.program import Program
 from rvhd.simulator import Cost, Report
 from rvhd.simulator.engine.shapes import direct_target
 from rvhd.simulator.functions import Functions, decode_at
-from rvhd.views.breakdowns import stalls_of, total_of
+from rvhd.simulator.totals import total_of
+from rvhd.views.breakdowns import stalls_of
 
 #: With more lines than this in all, only the costliest are shown, each with its neighbours.
 MAX_LINES = 4000
@@ -160,7 +161,7 @@ def _source_listing(program: Program, name: str) -> Listing | None:
     kept = {line.number: line.text for line in program.lines if line.text and line.file == name}
     path = _readable(program, name)
     try:
-        lines = printable(read_source(path).text).rstrip("\n").split("\n") if path else []
+        lines = as_unicode(read_source(path).text).rstrip("\n").split("\n") if path else []
     except RvhdError:
         lines = []
     texts = dict(enumerate(lines, 1))

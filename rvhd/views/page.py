@@ -5,6 +5,7 @@ from __future__ import annotations
 from base64 import b64encode
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import partial
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
@@ -16,6 +17,7 @@ from rvhd.files import replacing
 from rvhd.simulator import Machine, Report
 from rvhd.simulator.following import EVERY_CYCLE, Follower
 from rvhd.simulator.summary import describe
+from rvhd.simulator.totals import shortened
 from rvhd.views import breakdowns
 from rvhd.views.call_graph import OUTSIDE, calls_of
 from rvhd.views.flame import SMALLEST_SHARE, Flame, apportioned_flame
@@ -98,7 +100,7 @@ def page_from(
         cycle_slices=breakdowns.cycle_slices(report),
         energy_slices=breakdowns.energy_slices(report),
         units=breakdowns.by_unit(report),
-        shortened=breakdowns.shortened,
+        shortened=partial(shortened, top=breakdowns.MAX_ROWS),
         calls=[call for call in calls if call.caller != OUTSIDE],
         max_rows=breakdowns.MAX_ROWS,
         flame=flame or apportioned_flame(report, calls),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from click import style
 
-from rvhd.simulator.summary import printable
+from rvhd.text import printable
 from rvhd.views.stages import Row, Sheet
 
 _CELLS = {

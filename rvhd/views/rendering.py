@@ -6,7 +6,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from rvhd.files import cache_folder
-from rvhd.simulator.summary import delay, energy, printable
+from rvhd.text import delay, energy, printable
 
 if TYPE_CHECKING:
     from jinja2 import Environment

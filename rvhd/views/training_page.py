@@ -11,7 +11,7 @@ import numpy as np
 from rvhd.learn import Result
 from rvhd.learn.summary import comparison_rows, facts, phase_rows
 from rvhd.simulator import Machine
-from rvhd.simulator.summary import energy
+from rvhd.text import energy
 from rvhd.views.call_graph import calls_of
 from rvhd.views.flame import Flame, apportioned_flame
 from rvhd.views.page import Page, page_from

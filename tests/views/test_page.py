@@ -12,7 +12,7 @@ from playwright.sync_api import sync_playwright
 from rvhd.learn import Dataset, Settings, train
 from rvhd.program import Symbol
 from rvhd.simulator import Host, Machine, load_program
-from rvhd.simulator.summary import energy
+from rvhd.text import energy
 from rvhd.views import listings, recording
 from rvhd.views.page import profile, run_page
 from rvhd.views.training_page import training_page

@@ -17,7 +17,7 @@ from rvhd.learn.experiments.plan import (
     Measurements,
     percent,
 )
-from rvhd.simulator.summary import delay, energy
+from rvhd.text import delay, energy
 
 #: A run has converged once it is within this many points of its best.
 SETTLED = 0.5

@@ -15,7 +15,7 @@ from rvhd.learn.experiments.findings import FINDINGS, Finding
 from rvhd.learn.experiments.plan import Measurements, Plan
 from rvhd.learn.experiments.runner import Runner
 from rvhd.learn.experiments.study import Study
-from rvhd.simulator.summary import printable, table
+from rvhd.text import printable, table
 
 JSON_FORMAT = 1
 _PRICED_WITH = ("core", "lanes", "technology", "voltage", "energy")

@@ -16,8 +16,7 @@ from rvhd.learn.experiments.pareto import COSTS, Design, Figures, Row
 from rvhd.learn.experiments.runner import Runner
 from rvhd.learn.experiments.simulation import Outcome
 from rvhd.learn.experiments.study import Study, Trial
-from rvhd.learn.predictions import as_text
-from rvhd.simulator import summary
+from rvhd.text import as_text, delay, energy, printable, table
 
 CSV_FORMAT = 1
 _PRICED_WITH = ("technology", "voltage", "clock_mhz", "memory_bytes", "energy")
@@ -81,18 +80,18 @@ class Sweep:
             lines.append(
                 [
                     str(design.number),
-                    summary.printable(pareto.label(design.point, axes)),
+                    printable(pareto.label(design.point, axes)),
                     f"{means.accuracy:.1%}{spread}",
-                    summary.energy(means.training_energy_pj),
-                    summary.delay(means.training_delay_ns),
-                    summary.energy(means.inference_energy_pj),
-                    summary.delay(means.inference_delay_ns),
+                    energy(means.training_energy_pj),
+                    delay(means.training_delay_ns),
+                    energy(means.inference_energy_pj),
+                    delay(means.inference_delay_ns),
                     f"{means.area_mm2:.2f} mm²",
                 ]
             )
         more = f"\nand {len(front) - _MAX_LISTED:,} more" * (len(front) > _MAX_LISTED)
         title = "The most accurate designs for the energy to classify a sample:"
-        return f"{title}\n{summary.table(lines, left=(1,))}{more}"
+        return f"{title}\n{table(lines, left=(1,))}{more}"
 
     def _write(self, path: Path, names: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
         text, study = io.StringIO(), self.study

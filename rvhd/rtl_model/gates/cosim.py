@@ -14,7 +14,7 @@ from rvhd.rtl_model.gates.validation import gate_energy, logic_energy
 from rvhd.rtl_model.harness import Backend
 from rvhd.simulator import Machine
 from rvhd.simulator.energy.table import CostTable, shipped_table
-from rvhd.simulator.summary import energy
+from rvhd.text import energy
 
 
 class EnergyComparison(NamedTuple):

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from rvhd.rtl_model.gates.validation import LEVELS, Checked
 from rvhd.simulator.energy.table import CostTable
-from rvhd.simulator.summary import energy, printable, table
+from rvhd.text import energy, printable, table
 
 
 def summarise_table(costs: CostTable) -> str:

@@ -6,7 +6,6 @@ from typing import Protocol, TypeVar
 from rvhd.program import Program
 
 RA, SP, A0, A1, A7 = 1, 2, 10, 11, 17
-WORD = 0xFFFFFFFF
 #: The most bytes that one read moves, and the pieces into which a long write is cut.
 CHUNK = 16 << 20
 
@@ -70,7 +69,3 @@ def call_table(calls: object) -> dict[int, tuple[Handler, int]]:
         for name, method in vars(type(calls)).items()
         for number in getattr(method, "numbers", ())
     }
-
-
-def signed(word: int) -> int:
-    return (word ^ 0x80000000) - 0x80000000

@@ -6,20 +6,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rvhd.errors import RvhdError
+from rvhd.isa.words import WORD, signed
 from rvhd.simulator.host.console import Console
 from rvhd.simulator.host.files import Files
-from rvhd.simulator.host.guest import (
-    A0,
-    A1,
-    A7,
-    SP,
-    WORD,
-    CallError,
-    Guest,
-    Handler,
-    call_table,
-    signed,
-)
+from rvhd.simulator.host.guest import A0, A1, A7, SP, CallError, Guest, Handler, call_table
 from rvhd.simulator.host.linux_calls import AT_FDCWD, LinuxCalls
 from rvhd.simulator.host.mailbox import Mailbox
 from rvhd.simulator.host.rars_calls import UNSERVED, RarsCalls

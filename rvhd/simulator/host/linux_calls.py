@@ -7,8 +7,9 @@ import errno
 import os
 import struct
 
+from rvhd.isa.words import WORD, signed
 from rvhd.simulator.host.files import OPEN_MODES, Status
-from rvhd.simulator.host.guest import CHUNK, WORD, CallError, call, signed
+from rvhd.simulator.host.guest import CHUNK, CallError, call
 from rvhd.simulator.host.services import NANOSECONDS, Services
 from rvhd.simulator.stops import ProgramExit
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from rvhd.isa import STANDARD_ISA
-from rvhd.simulator.host.guest import WORD, Guest
+from rvhd.isa.words import WORD
+from rvhd.simulator.host.guest import Guest
 from rvhd.simulator.stops import GuestFault
 
 _DISTANCE = 24

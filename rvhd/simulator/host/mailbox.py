@@ -8,7 +8,8 @@ so must decide whether the other half is still to come. The code just ahead answ
 import errno
 import struct
 
-from rvhd.simulator.host.guest import WORD, CallError, call_table
+from rvhd.isa.words import WORD
+from rvhd.simulator.host.guest import CallError, call_table
 from rvhd.simulator.host.linux_calls import LinuxCalls
 from rvhd.simulator.host.look_ahead import stores_ahead
 from rvhd.simulator.host.services import Services

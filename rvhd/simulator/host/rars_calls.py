@@ -4,7 +4,8 @@ import re
 import struct
 from codecs import BOM_UTF8
 
-from rvhd.simulator.host.guest import A1, WORD, call, signed
+from rvhd.isa.words import WORD, signed
+from rvhd.simulator.host.guest import A1, call
 from rvhd.simulator.host.java_random import JavaRandom
 from rvhd.simulator.host.services import Services
 from rvhd.simulator.stops import GuestFault, ProgramExit

@@ -8,8 +8,9 @@ import os
 import struct
 
 from rvhd.isa import STANDARD_ISA
+from rvhd.isa.words import WORD, signed
 from rvhd.simulator.host.files import MAX_PATH, OPEN_MODES, STREAMS
-from rvhd.simulator.host.guest import A0, A1, RA, WORD, CallError, call, call_table, signed
+from rvhd.simulator.host.guest import A0, A1, RA, CallError, call, call_table
 from rvhd.simulator.host.services import NANOSECONDS, Services
 from rvhd.simulator.stops import GuestFault, ProgramExit
 

@@ -4,8 +4,9 @@ import errno
 import re
 from collections import defaultdict
 
+from rvhd.isa.words import signed
 from rvhd.simulator.host.files import OPEN_MODES
-from rvhd.simulator.host.guest import CallError, call, signed
+from rvhd.simulator.host.guest import CallError, call
 from rvhd.simulator.host.services import Services
 from rvhd.simulator.stops import GuestFault, ProgramExit
 

@@ -1,0 +1,65 @@
+"""The source against the order of packages in docs/architecture.md."""
+
+import ast
+import re
+import tomllib
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+MODULES = {
+    ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
+    for path in (ROOT / "rvhd").rglob("*.py")
+}
+ORDER = re.findall(r"^\| `rvhd\.(\w+)`", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+
+
+def imports(node, runs=True):
+    """Each module that is imported at any depth, and whether that is for more than annotations."""
+    for child in ast.iter_child_nodes(node):
+        if isinstance(child, ast.Import):
+            yield from ((alias.name, runs) for alias in child.names)
+        elif isinstance(child, ast.ImportFrom):
+            assert not child.level, "imports are absolute"
+            inner = (f"{child.module}.{alias.name}" for alias in child.names)
+            yield from ((name if name in MODULES else child.module, runs) for name in inner)
+        else:
+            is_typing = isinstance(child, ast.If) and ast.unparse(child.test) == "TYPE_CHECKING"
+            yield from imports(child, runs and not is_typing)
+
+
+@pytest.fixture(scope="module")
+def edges():
+    return [
+        (module, target, runs)
+        for module, path in MODULES.items()
+        for target, runs in imports(ast.parse(path.read_bytes()))
+        if target in MODULES and "rvhd" not in (module, target) and module != "rvhd.__main__"
+    ]
+
+
+def test_the_page_lists_every_package():
+    assert {*ORDER, "__main__"} == {name.split(".")[1] for name in MODULES if name != "rvhd"}
+
+
+def test_a_package_imports_only_those_above_it(edges):
+    def rank(module):
+        return ORDER.index(module.split(".")[1])
+
+    assert [(module, target) for module, target, _ in edges if rank(target) > rank(module)] == []
+
+
+def test_no_import_that_runs_is_in_a_circle(edges):
+    sorter = TopologicalSorter()
+    for module, target, runs in edges:
+        sorter.add(module, *[target] * runs)
+    order = list(sorter.static_order())  # raises CycleError, naming the circle
+    assert order.index("rvhd.errors") < order.index("rvhd.cli")
+
+
+def test_the_wheel_has_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    packages = {name for name, path in MODULES.items() if path.stem == "__init__"}
+    assert set(listed) == {*packages, "rvhd.kernels"}
