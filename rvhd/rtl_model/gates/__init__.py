@@ -4,8 +4,9 @@
 |---|---|
 | `liberty_syntax`, `library` | read a cell library |
 | `modules`, `synthesis`, `netlist` | map each module with Yosys, then flatten, gate and buffer |
-| `static_timing` | loads, slews, delays and the longest paths |
+| `static_timing`, `circuit` | loads, slews, delays and the longest paths |
 | `simulator`, `native`, `bench` | run a program on the gates, glitches included |
 | `exercises`, `fitting`, `characterization` | fit a cost table |
-| `validation` | compare a table with the gates, on programs left out of the fit |
+| `validation`, `programs`, `cosim` | compare a table with the gates, on programs not in the fit |
+| `shipping`, `cacti` | remake the shipped tables |
 """

@@ -6,8 +6,6 @@ many cycles as it counted. They must fetch the same instructions and leave the s
 
 from __future__ import annotations
 
-import mmap
-import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -23,6 +21,7 @@ from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
 from rvhd.rtl_model.harness.base import SEMIHOSTING_ENTRY, SEMIHOSTING_EXIT
 from rvhd.rtl_model.ports import SCALAR_PROBE, VECTOR_PROBES
 from rvhd.simulator import Machine
+from rvhd.simulator.engine.layout import reserve
 from rvhd.simulator.records import HOST_CALL, Batch
 
 #: More cycles than any core takes to drain.
@@ -52,8 +51,7 @@ class Bench:
     def follow(self, machine: Machine, max_instructions: int | None = None) -> Iterator[Measured]:
         """Run the machine on from where it stands."""
         self._machine, gates = machine, self._gates
-        no_reserve = 0x4000 if sys.platform == "linux" else 0
-        self._memory = mmap.mmap(-1, 1 << 32, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
+        self._memory = reserve(1 << 32)
         gates["rst"] = 1
         gates.settle()
         gates["rst"] = 0

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -53,7 +54,7 @@ class Circuit:
     def identity(self) -> str:
         """Changes with anything that could change what the gates are measured to do."""
         digest = hashlib.sha256(repr((self.top.fingerprint, self.library.digest)).encode())
-        digest.update(repr((synthesis.yosys()[1], list(self.design.isa))).encode())
+        digest.update(repr((synthesis.yosys()[1], version("rvhd"), list(self.design.isa))).encode())
         for name in _MEASURING.split():
             digest.update(Path(__file__).with_name(name).read_bytes())
         return digest.hexdigest()

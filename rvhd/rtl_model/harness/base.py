@@ -6,8 +6,6 @@ as they reach the memory ports, charging them to the instruction that was issued
 
 from __future__ import annotations
 
-import mmap
-import sys
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
@@ -16,9 +14,9 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rvhd.errors import RvhdError
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.ports import CLOCKING, HOST_REGISTERS, RETIREMENT, Port
+from rvhd.simulator.engine.layout import reserve
 
 #: A command is a cycle's host inputs: data in bits 0 to 31, the address from bit 32, and these.
 WRITE, RESUME, RESET, READ = 1 << 45, 1 << 46, 1 << 47, 1 << 49
@@ -69,11 +67,7 @@ class Harness(ABC):
 
     def __init__(self, design: Design) -> None:
         self.design = design
-        no_reserve = 0x4000 if sys.platform == "linux" else 0
-        try:
-            self.memory = mmap.mmap(-1, 1 << 32, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
-        except OSError as error:
-            raise RvhdError(f"cannot reserve 4 GiB of address space: {error.strerror}") from error
+        self.memory = reserve(1 << 32)
 
     @property
     def retired(self) -> int:

@@ -8,7 +8,6 @@ import ctypes
 import hashlib
 import mmap
 import struct
-import sys
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -124,8 +123,7 @@ class Meter:
         struct.pack_into("=q", self._memory or self._open(), field.offset, value)
 
     def _open(self) -> mmap.mmap:
-        no_reserve = 0x4000 if sys.platform == "linux" else 0
-        memory = mmap.mmap(-1, at.SIZE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
+        memory = layout.reserve(at.SIZE)
         self._memory, self._address = memory, ctypes.addressof(ctypes.c_char.from_buffer(memory))
         library = _library()
         self._count = _COUNT(library["count"])

@@ -171,20 +171,25 @@ def control(name: str) -> Field:
     return Field(CONTROL + getattr(Control, name).offset, "i64")
 
 
+def reserve(size: int) -> mmap.mmap:
+    """Zeros that take no memory until they are touched."""
+    no_reserve = 0x4000 if sys.platform == "linux" else 0
+    try:
+        return mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
+    except OSError as error:
+        raise RvhdError(
+            f"cannot reserve {size / 2**30:.1f} GiB of address space for the guest "
+            f"({error.strerror}); little of it is used, but `ulimit -v` must allow it"
+        ) from error
+
+
 class Arena:
     """The reservation itself. Pages that are never touched cost nothing."""
 
     def __init__(self) -> None:
         # Vector code reads a little past the end of a vector, and base is aligned for huge pages.
         size = -WATCHES + (1 << 32) + 2 * HUGE_PAGE
-        no_reserve = 0x4000 if sys.platform == "linux" else 0
-        try:
-            self.map = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
-        except OSError as error:
-            raise RvhdError(
-                f"cannot reserve {size / 2**30:.1f} GiB of address space for the guest "
-                f"({error.strerror}); little of it is used, but `ulimit -v` must allow it"
-            ) from error
+        self.map = reserve(size)
         start = ctypes.addressof(ctypes.c_char.from_buffer(self.map))
         self.base = -(-(start - WATCHES) // HUGE_PAGE) * HUGE_PAGE
         #: The index of guest address 0 in `map`.
