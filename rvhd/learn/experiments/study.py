@@ -139,7 +139,7 @@ def _own_code() -> bytes:
     root, here, digest = Path(rvhd.__file__).parent, Path(__file__).parent, hashlib.sha256()
     files = [file for name in _PACKAGES for file in sorted((root / name).rglob("*.py"))]
     files = [file for file in files if file.parent != here]
-    files += [here / "simulation.py", here / "counts.py"]
+    files += [*sorted(root.glob("*.py")), here / "simulation.py", here / "counts.py"]
     files += sorted(file for kind in ("*.s", "*.inc") for file in kernel_path("").rglob(kind))
     for file in files:
         digest.update(file.read_bytes())
