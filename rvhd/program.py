@@ -94,7 +94,7 @@ class Program:
         return min(later)[1]
 
     def line_at(self, address: int) -> SourceLine | None:
-        index = bisect_right(self.lines, address, key=lambda line: line.address) - 1
+        index = bisect_right(self._line_addresses, address) - 1
         if index < 0 or address >= self.lines[index].address + self.lines[index].size:
             return None
         return self.lines[index]
@@ -111,6 +111,10 @@ class Program:
             return None
         offset = address - label.address
         return f"{label.name}+{offset:#x}" if offset else label.name
+
+    @cached_property
+    def _line_addresses(self) -> list[int]:
+        return [line.address for line in self.lines]
 
     @cached_property
     def _labels(self) -> list[Symbol]:

@@ -133,6 +133,11 @@ def test_bad_values_exit_1_with_a_message(name, folder):
     assert contents() == before
 
 
+def test_an_empty_test_file_name_is_not_taken_for_none(folder):
+    result = invoke("train", "--test", "")
+    assert result.exit_code == 1 and "--test" in result.stderr
+
+
 @each_command
 def test_no_output_replaces_an_input_or_another_output(name, folder):
     read = [word for word in USES[name].split() if Path(word).is_file()]

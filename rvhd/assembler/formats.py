@@ -1,6 +1,7 @@
 """The text image as raw bytes or hexadecimal words, and the listing."""
 
 import re
+from array import array
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -30,8 +31,9 @@ def text_image(program: Program) -> bytes:
 def hex_image(program: Program) -> bytes:
     """One 32-bit word a line, as Verilog's `$readmemh` reads them."""
     image = text_image(program)
-    words = (int.from_bytes(image[at : at + 4], "little") for at in range(0, len(image), 4))
-    return "".join(f"{word:08x}\n" for word in words).encode()
+    words = array("I", image + bytes(-len(image) % 4))
+    words.byteswap()  # the most significant byte is written first
+    return (words.tobytes().hex("\n", 4) + "\n" * bool(image)).encode()
 
 
 def listing(program: AssembledProgram, isa: InstructionSet = STANDARD_ISA) -> Iterator[str]:

@@ -26,7 +26,7 @@ def _lanes(text: str) -> Iterable[int]:
 @click.command(
     epilog=options.examples(
         "sweep digits --dim 256..4096x2 --bits 1,4,8 --lanes 64,256,1024 --seed 0..2",
-        "sweep flowers.csv --method onlinehd,mlp --error-rate 0,1%,5% -o flips",
+        "sweep flowers.csv --method onlinehd,mlp --bit-error-rate 0,1%,5% -o flips",
         "sweep isolet.npz --dim 1000..10000+1000 --scheduler tcp://HOST:8786",
     )
 )
@@ -46,7 +46,14 @@ def _lanes(text: str) -> Iterable[int]:
     "pipeline",
     "single, pipeline or a timing file.",
 )
-@axis("--error-rate", fractions, "0", "The chance that each bit of the stored model flips.")
+@axis(
+    "--bit-error-rate",
+    fractions,
+    "0",
+    "The chance that each bit of the stored model flips.",
+    "--error-rate",
+    "error_rate",
+)
 @axis("--seed", whole_numbers, "0", "Designs are averaged over these.")
 @axis("--epochs", whole_numbers, "20", "Retraining passes after the first.")
 @axis("--rule", names, "rvhd", "rvhd, or paper for OnlineHD as published.")

@@ -245,9 +245,13 @@ design = together(
 
 # Running
 
-max_instructions = partial(
-    click.option, "--max-instructions", type=click.IntRange(0, 1 << 61), metavar="N"
-)
+
+def _as_limit(text: Any) -> int:
+    """As a function, because click would print the range in the help."""
+    return int(click.IntRange(0, 1 << 61).convert(text, None, None))
+
+
+max_instructions = partial(click.option, "--max-instructions", type=_as_limit, metavar="N")
 arguments = click.option(
     "--argument", "arguments", multiple=True, help="Pass this on to the program; may be repeated."
 )

@@ -50,6 +50,8 @@ _TRAINING: dict[str, dict[str, Any]] = {
 def _data_options(**given: Any) -> object:
     from rvhd.learn.sources import DataOptions
 
+    if given.get("test") == "":
+        raise click.UsageError("--test needs a file's name")
     return DataOptions(**given)
 
 

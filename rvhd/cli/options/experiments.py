@@ -53,7 +53,9 @@ def names(text: str) -> Iterable[str]:
     return [text.lower()]
 
 
-def axis(flag: str, parse: Callable[[str], Iterable[object]], default: str, help: str) -> Decorator:
+def axis(
+    flag: str, parse: Callable[[str], Iterable[object]], default: str, help: str, *aliases: str
+) -> Decorator:
     """An option that takes values between commas, and may be repeated."""
 
     def values(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> list[object]:
@@ -73,6 +75,7 @@ def axis(flag: str, parse: Callable[[str], Iterable[object]], default: str, help
 
     return click.option(
         flag,
+        *aliases,
         multiple=True,
         default=[default],
         callback=values,
