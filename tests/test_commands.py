@@ -225,3 +225,14 @@ def test_missing_yosys_names_its_extra(monkeypatch):
     monkeypatch.setattr(synthesis, "find_spec", lambda name: None)
     with pytest.raises(RvhdError, match=re.escape("pip install 'rvhd[synth]'")):
         synthesis.yosys.__wrapped__()
+
+
+@pytest.mark.parametrize("name", ["train", "sweep"])
+def test_ctrl_c_exits_130_and_leaves_no_file(name, folder, monkeypatch):
+    def interrupt(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("rvhd.learn.load_dataset", interrupt)
+    before = contents()
+    assert invoke(name, *["--json", "out"] * (name == "train")).exit_code == 130
+    assert contents() == before
