@@ -14,6 +14,10 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+# The tests already fill the cores, and BLAS threads that share one spin for long.
+for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+    os.environ.setdefault(variable, "1")
+
 # Tests keep their compiled code apart from the user's.
 os.environ.setdefault("RVHD_CACHE_DIR", str(Path(__file__).parents[1] / "build" / "test-cache"))
 

@@ -167,9 +167,9 @@ def _place_of(error: BaseException) -> Place | None:
     from traceback import extract_tb
 
     library, packages = (sysconfig.get_path(name) + os.sep for name in ("stdlib", "purelib"))
-    frames = [
-        f for f in extract_tb(error.__traceback__) if not f.filename.startswith((_PACKAGE, "<"))
-    ]
+    # Where importlib's backport is installed, it is what loads an entry point.
+    machinery = _PACKAGE, "<", f"{packages}importlib_metadata{os.sep}"
+    frames = [f for f in extract_tb(error.__traceback__) if not f.filename.startswith(machinery)]
     own = [frame for frame in frames if not frame.filename.startswith((library, packages))]
     own = own or [frame for frame in frames if frame.filename.startswith(packages)]
     if not own:
