@@ -154,8 +154,8 @@ def estimate(tally: Tally, samples: Mapping[Site, tuple[int, ...]]) -> None:
         if not sums or (sums[0] == events.count and len(sums) <= FIRST_STREAM):
             continue
         scale = events.count / sums[0]
-        activity = [events.count, *[total * scale for total in sums[1:FIRST_STREAM]]]
-        if site[1] and (stream := site[1].effects.stream):
+        activity = [events.count, *map(scale.__mul__, sums[1:FIRST_STREAM])]
+        if len(sums) > FIRST_STREAM and site[1] and (stream := site[1].effects.stream):
             for index, lanes in enumerate(LANE_WIDTHS):
                 seen, *part = sums[FIRST_STREAM + index * PER_WIDTH :][:PER_WIDTH]
                 beats = events.lines(stream.widest, lanes) if seen else 0
