@@ -69,7 +69,7 @@ class TraceWriter(Viewer):
     def flush(self) -> None:
         if parts := self._waiting:
             # As plain bytes: joining arrays with fields is slow.
-            batch = np.frombuffer(b"".join([part.tobytes() for part in parts]), parts[0].dtype)
+            batch = np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
             self._stream.write(self._heading)
             self._stream.write(self._formatter.render(batch))
             self._stream.flush()
@@ -146,7 +146,8 @@ class Formatter:
         if len(self._numbers) > _MAX_TEMPLATES:
             self._forget()
         numbers = self._numbers.of(batch)
-        text = bytearray().join(self._texts[numbers].tolist())
+        # Strings join several times faster than bytes, so each byte is kept as a character.
+        text = bytearray("".join(self._texts[numbers].tolist()), "latin-1")
         lengths = self._lengths[numbers]
         starts = np.cumsum(lengths) - lengths
         is_padded = False
@@ -182,7 +183,7 @@ class Formatter:
                 text += bytes(_WIDTHS[part.style])
             else:
                 text += part.encode()
-        self._texts[number], self._lengths[number] = text, len(text)
+        self._texts[number], self._lengths[number] = text.decode("latin-1"), len(text)
 
 
 def _characters(values: NDArray[Any], style: str) -> NDArray[np.uint8]:

@@ -64,7 +64,9 @@ class Recorder:
             if interrupts.release() and not stopped:
                 stopped = KeyboardInterrupt()
         if self._count():
-            yield batch._replace(records=self._buffer[: self._count()].copy())
+            # As plain bytes: copying an array with fields is slow.
+            copied = self._buffer[: self._count()].view(np.uint8).copy()
+            yield batch._replace(records=copied.view(self._buffer.dtype))
         if stopped:
             raise stopped
 
