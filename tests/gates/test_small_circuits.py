@@ -172,6 +172,42 @@ def test_random_logic_costs_what_an_event_queue_says(library, seed):
     assert ours == pytest.approx(theirs, rel=0.02)
 
 
+def inverter_of(tmp_path, text):
+    (tmp_path / "other.lib").write_text(text)
+    library = Library(tmp_path / "other.lib")
+    return library.tables, next(cell for cell in library.cells if cell.name == "inv")
+
+
+def test_power_is_averaged_over_states_and_summed_over_supplies(tmp_path):
+    parts = [("VDD", "A", 10), ("VDD", "!A", 20), ("VSS", "A", 3), ("VSS", "!A", 5)]
+    parts = [(f'related_pg_pin: {pin}; when: "{state}";', value) for pin, state, value in parts]
+    related = 'related_pin: "A";'
+    text = TEXT.replace(power(10, related), "".join(power(v, related + a) for a, v in parts))
+    leaks = "".join(f"leakage_power() {{ {a} value: {v}; }}" for a, v in parts)
+    tables, inverter = inverter_of(tmp_path, text.replace("cell_leakage_power: 2000;", leaks))
+    assert tables.at(inverter.energy[0], 0.1, 0.01) == pytest.approx([0.019, 0.019])
+    assert inverter.leakage == pytest.approx(0.019)
+
+
+def test_a_cell_without_leakage_has_the_default(tmp_path):
+    text = TEXT.replace("cell_leakage_power: 2000;", "")
+    text = text.replace("nom_voltage", "default_cell_leakage_power: 700; nom_voltage")
+    assert inverter_of(tmp_path, text)[1].leakage == pytest.approx(0.7)
+
+
+def test_templates_for_time_and_for_power_may_share_a_name(tmp_path):
+    templates = """
+        lu_table_template(t) { variable_1: total_output_net_capacitance; index_1("0, 20"); }
+        power_lut_template(t) { variable_1: input_transition_time; index_1("0, 400"); }
+    """
+    text = TEXT.replace("nom_voltage", templates + "nom_voltage")
+    text = text.replace('(scalar) { values("100")', '(t) { values("100, 200")')
+    text = text.replace('(scalar) { values("10")', '(t) { values("10, 50")')
+    tables, inverter = inverter_of(tmp_path, text)
+    assert tables.at(inverter.delay[0, 0, 1], 0.1, 0.01) == pytest.approx(0.15)
+    assert tables.at(inverter.energy[0, 0], 0.1, 0.01) == pytest.approx(0.02)
+
+
 def test_liberty_functions():
     pins = {"A": 0b10101010, "B": 0b11001100, "C": 0b11110000}
     for function, truth in {
@@ -194,6 +230,14 @@ def test_liberty_functions():
         (TEXT.replace("nom_voltage", "other"), "'nom_voltage' is missing"),
         (TEXT.replace("A^B", "A^(B"), "cell 'xor': cannot make sense of the function"),
         (TEXT.replace('"130"', '"nan"'), "not a number"),
+        (TEXT.replace("voltage: 2", "voltage: nan"), "the voltage is nan"),
+        (TEXT.replace("voltage: 2", "voltage: 0"), "the voltage is 0"),
+        (TEXT.replace("area: 5", "area: -5"), "cell 'inv': its area is -5"),
+        (TEXT.replace("area: 5;", ""), "cell 'inv': 'area' is missing"),
+        (TEXT.replace("power: 2000", "power: inf"), "its leakage is inf"),
+        (TEXT.replace("capacitance: 10", "capacitance: -1"), "a capacitance is -1"),
+        (TEXT.replace("(scalar)", "(lost)"), "cell 'inv': 'lost' is missing"),
+        (TEXT.replace('"1ps"', '"0ps"'), "the unit '0ps'"),
     ],
 )
 def test_a_bad_library_is_refused(tmp_path, text, message):

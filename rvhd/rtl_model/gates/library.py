@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import permutations
 from pathlib import Path
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 import numpy as np
@@ -87,12 +87,13 @@ class Tables:
         self._stacked = []
         return len(self._tables) - 1
 
-    def mean(self, tables: list[int]) -> int:
+    def combine(self, tables: list[int], how: Callable[..., Floats]) -> int:
+        """Their `np.mean` or `np.sum`, as a new table."""
         if len(tables) < 2:
             return sum(tables)
         slews, loads, _ = self._tables[tables[0]]
         values = self.at(np.array(tables)[:, None, None], slews[:, None], loads)
-        return self.add(slews, loads, values.mean(axis=0))
+        return self.add(slews, loads, how(values, axis=0))
 
     def level(self, table: int) -> float:
         return float(self._tables[table][2].mean())
@@ -165,18 +166,25 @@ class Library:
         conditions = [g for g in library.all("operating_conditions") if g.name == self.corner]
         stated = conditions[0].attributes.get("voltage") if conditions else None
         volts = _unit(attributes.get("voltage_unit", "1V"))
-        self.voltage = float(stated or attributes["nom_voltage"]) * volts
+        self.voltage = _amount("the voltage", stated or attributes["nom_voltage"]) * volts
+        if not self.voltage:
+            raise ValueError("the voltage is 0")
         self._time = _unit(attributes.get("time_unit", "1ns")) * 1e9
         self._farads = _unit(attributes["capacitive_load_unit"]) * 1e12
         self._joules = self._farads * volts**2
         self._watts = _unit(attributes["leakage_power_unit"]) * 1e9
-        self._templates = {g.name: g for g in library.groups if g.kind.endswith("template")}
+        self._defaults = attributes
+        self._templates = {
+            (g.kind, g.name): g for g in library.groups if g.kind.endswith("template")
+        }
 
         kinds: dict[object, list[Cell]] = {}
         for group in library.all("cell"):
             try:
                 if found := self._cell(group):
                     kinds.setdefault(found[0], []).append(found[1])
+            except KeyError as error:
+                raise ValueError(f"cell {group.name!a}: {error} is missing") from error
             except ValueError as error:
                 raise ValueError(f"cell {group.name!a}: {error}") from error
         buffer, inverter = (1, PIN_TRUTHS[0]), (1, PIN_TRUTHS[0] ^ 0xFFFF)
@@ -234,14 +242,29 @@ class Library:
         else:
             return None
 
-        by_state = [float(g.attributes["value"]) for g in group.all("leakage_power")]
-        leakage = float(attributes.get("cell_leakage_power") or np.mean(by_state or 0))
-        area = float(attributes["area"])
+        leakage, area = self._leakage(group), _amount("its area", attributes["area"])
         cell = Cell(group.name, inputs, outputs[0], area, leakage * self._watts, truth)
         for index, name in enumerate(inputs):
             self._read_pin(cell, index, pins[name], output)
         timed = all(arcs.any() for arcs in cell.delay[bool(not truth) : len(inputs)])
         return (kind, cell) if timed and cell.energy.any() else None
+
+    def _leakage(self, cell: Group) -> float:
+        stated: str | float | None = cell.attributes.get("cell_leakage_power")
+        if not stated and (supplies := _by_supply(cell.all("leakage_power"))):
+            stated = sum(fmean(float(g.attributes["value"]) for g in each) for each in supplies)
+        if stated is None:
+            stated = self._defaults.get("default_cell_leakage_power", 0)
+        return _amount("its leakage", stated)
+
+    def _energy(self, groups: list[Group], edge: str) -> int:
+        """The mean over `when` conditions, summed over the supply pins."""
+        means = []
+        for supply in _by_supply(groups):
+            found = (g.first(f"{edge}_power") or g.first("power") for g in supply)
+            tables = [self._table(table, self._joules) for table in found if table]
+            means.append(self.tables.combine(tables, np.mean))
+        return self.tables.combine([table for table in means if table], np.sum)
 
     def _read_pin(self, cell: Cell, index: int, pin: Group, output: Group) -> None:
         def related(kind: str) -> list[Group]:
@@ -250,15 +273,9 @@ class Library:
 
         for edge, word in enumerate(_EDGES):
             stated = pin.attributes.get(f"{word}_capacitance") or pin.attributes["capacitance"]
-            cell.capacitance[index, edge] = float(stated) * self._farads
-            for tables, groups in (
-                (cell.energy, related("internal_power")),
-                (cell.pin_energy, pin.all("internal_power")),
-            ):
-                found = (g.first(f"{word}_power") or g.first("power") for g in groups)
-                tables[index, edge] = self.tables.mean(
-                    [self._table(table, self._joules) for table in found if table]
-                )
+            cell.capacitance[index, edge] = _amount("a capacitance", stated) * self._farads
+            cell.energy[index, edge] = self._energy(related("internal_power"), word)
+            cell.pin_energy[index, edge] = self._energy(pin.all("internal_power"), word)
             for arc in related("timing"):
                 delay, slew = arc.first(f"cell_{word}"), arc.first(f"{word}_transition")
                 if not delay or not slew:
@@ -280,7 +297,14 @@ class Library:
                     cell.setup = max(cell.setup, float(setup))
 
     def _table(self, table: Group, scale: float) -> int:
-        template = self._templates[table.name].attributes if table.name != "scalar" else {}
+        # A template for power may have the name of one for time.
+        kinds = ["lu_table_template", "power_lut_template"][:: -1 if "power" in table.kind else 1]
+        found = [
+            self._templates[k, table.name] for k in kinds if (k, table.name) in self._templates
+        ]
+        if not found and table.name != "scalar":
+            raise KeyError(table.name)
+        template = found[0].attributes if found else {}
         variables = [template[v] for v in ("variable_1", "variable_2") if v in template]
         indices = [np.zeros(1), np.zeros(1)]
         for axis, variable in enumerate(variables):
@@ -293,9 +317,22 @@ class Library:
         return self.tables.add(indices[0], indices[1], values)
 
 
+def _by_supply(groups: list[Group]) -> list[list[Group]]:
+    supplies: dict[str | None, list[Group]] = {}
+    for group in groups:
+        supplies.setdefault(group.attributes.get("related_pg_pin"), []).append(group)
+    return list(supplies.values())
+
+
+def _amount(name: str, stated: str | float) -> float:
+    if not 0 <= float(stated) < np.inf:
+        raise ValueError(f"{name} is {stated}")
+    return float(stated)
+
+
 def _unit(text: str) -> float:
     """Such as `10ps` or `1, "pf"`, in SI units."""
     found = re.fullmatch(r'"?([\d.]+)[\s,"]*([munpf]?)[svwf]"?', text.strip(), re.IGNORECASE)
-    if not found:
+    if not found or not float(found[1]):
         raise ValueError(f"cannot make sense of the unit {text!a}")
     return float(found[1]) * _PREFIXES[found[2].lower()]
