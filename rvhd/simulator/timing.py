@@ -48,7 +48,7 @@ def read_table(path: Path, format: int) -> dict[str, Any]:
     try:
         with reading(path):
             table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise RvhdError(f"{path}: not a TOML file: {error}") from error
     if table.get("format") != format:
         found = table.get("format", "missing")

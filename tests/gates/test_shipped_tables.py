@@ -41,8 +41,11 @@ def test_the_fingerprint_follows_hardware_and_not_names():
         (r"^logic = .*", "logic = 0", "paths_ns.logic is 0; it must be a number above 0"),
         (r"^voltage = .*", "", "voltage is missing"),
         (r"^lanes = .*", "lanes = 100", "lanes is 100; it must be one of"),
+        (r"^format = 1", "format = 1\nclock_mhz = 200", "unknown entry clock_mhz"),
+        (r"^format = 1", "format = 1\ntools = " + "[" * 5000, "not a TOML file"),
         (r"^format = 1", "format = 9", "format is 9"),
     ],
+    ids=lambda text: text[:30],
 )
 def test_a_bad_entry_is_refused_by_name(tmp_path, pattern, replacement, message):
     (tmp_path / "t.toml").write_text(re.sub(pattern, replacement, TEXT, count=1, flags=re.M))

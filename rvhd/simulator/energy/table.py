@@ -19,6 +19,9 @@ SHIPPED = Path(__file__).parent / "tables"
 EVENTS = ("cycle", "unit_cycle", "taken", "load_use", "crossing", "trap")
 PATHS = ("logic", "one_access", "two_accesses")
 _LARGEST = 1e12
+_ENTRIES = """format core lanes technology corner voltage node_nm library_sha256 tools rtl cells
+clock_gating leakage_uw implements area_um2 paths_ns delay_ns units event_pj toggle_pj
+instructions"""
 
 
 class Row(NamedTuple):
@@ -90,6 +93,7 @@ def load_table(path: str | Path) -> CostTable:
 
 def checked_table(entries: dict[str, Any], name: str) -> CostTable:
     top = _Section(entries, name, "")
+    top.numbers((), *_ENTRIES.split())
     core, lanes = top.one_of("core", CORES), top.one_of("lanes", (0, *LANE_WIDTHS))
     listed, rows = top.get("implements", list, "a list of mnemonics"), top.section("instructions")
     paths = top.section("paths_ns")
