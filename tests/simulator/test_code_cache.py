@@ -3,13 +3,15 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from rvhd.assembler import assemble_text
 from rvhd.files import cache_folder
+from rvhd.isa import STANDARD_ISA
 from rvhd.simulator import Machine
-from rvhd.simulator.engine import code_cache
+from rvhd.simulator.engine import code_cache, jit
 
 LOOP = "li t0, 6000000\n1: addi a0, a0, {}\naddi t0, t0, -1\nbnez t0, 1b\nandi a0, a0, 0xFF\nret"
 
@@ -92,3 +94,9 @@ def test_racing_processes_and_an_unusable_folder(tmp_path):
         for name in ("cache", "cache", "cache", "a file")
     ]
     assert [run.wait() for run in runs] == [60_000_001 % 256] * 4
+
+
+def test_the_key_follows_the_code_that_counts_cycles(monkeypatch):
+    before, read = jit._fingerprint.__wrapped__(STANDARD_ISA), Path.read_bytes
+    monkeypatch.setattr(Path, "read_bytes", lambda p: read(p) + b"#" * (p.name == "timing.py"))
+    assert jit._fingerprint.__wrapped__(STANDARD_ISA) != before

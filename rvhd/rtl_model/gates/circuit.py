@@ -23,8 +23,8 @@ from rvhd.simulator.timing import load_timing
 #: Told of a task's name, and how much of how much is done.
 Progress = Callable[[str, int, int], None]
 #: The files whose text decides what the gates are measured to do.
-_MEASURING = """bench.py characterization.py exercises.py liberty_syntax.py library.py native.py
-netlist.py register_file.v simulator.py static_timing.py synthesis.py"""
+_MEASURING = """bench.py characterization.py exercises.py fitting.py liberty_syntax.py library.py
+native.py netlist.py register_file.v simulator.py static_timing.py synthesis.py"""
 
 
 def silent(task: str, done: int, total: int) -> None:

@@ -89,7 +89,7 @@ def _fingerprint(isa: InstructionSet) -> str:
     for folder in (here, Path(rvhd.isa.__file__).parent):
         for source in sorted(folder.glob("*.py")):
             digest.update(source.read_bytes())
-    for name in ("records.py", "energy/meter_layout.py"):
+    for name in ("records.py", "timing.py", "energy/meter_layout.py"):
         digest.update((here.parent / name).read_bytes())
     for instruction in isa:
         is_standard = STANDARD_ISA.by_mnemonic.get(instruction.mnemonic) is instruction
