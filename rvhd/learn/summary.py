@@ -97,7 +97,9 @@ def phase_rows(run: Run) -> list[list[str]]:
 
 
 def comparison_rows(run: Run, baseline: Run) -> list[list[str]]:
-    rows = [["", "", _name(run), _name(baseline), "ratio"]]
+    # A single cost table of the user's prices both kernels, on the one core that it describes.
+    where = " beside the unit" * bool(baseline.total.description["has_unit"])
+    rows = [["", "", _name(run), _name(baseline) + where, "ratio"]]
     for name, ours, theirs in (
         ("training", run.training, baseline.training),
         ("inference", run.phases["inference"], baseline.phases["inference"]),

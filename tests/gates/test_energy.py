@@ -233,3 +233,10 @@ def test_options_on_the_command_line(tmp_path):
         assert result.exit_code and message in result.stderr and not result.stdout
     with pytest.raises(RvhdError, match="energy must be one of"):
         CostOptions("exact")
+
+
+@pytest.mark.parametrize(("table", "is_marked"), [("pipeline-256.toml", True), ("", False)])
+def test_a_baseline_that_pays_for_the_unit_says_so(table, is_marked):
+    command = ["train", "digits", "--dim", "128", "--epochs", "0", "--baseline", "--no-check"]
+    result = CliRunner().invoke(main, [*command, "--cost-table", str(SHIPPED / table)])
+    assert result.exit_code == 0 and ("RV32IM beside the unit" in result.stdout) == is_marked
