@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/rvhd train digits --baseline
 
 test: .venv/installed-dev
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q -n 2 --dist worksteal
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -74,7 +74,8 @@ def _follow(f: Maths, record: str, index: str) -> None:
     key = f.let(f"or i64 {f.let(f'shl i64 {number}, 32')}, {f.wide(site)}")
     row = f.let(f"call ptr @find_row(ptr %base, i64 {key})")
     f.store("ptr", row, f.element(at.BURST_ROWS, index, 8))
-    kind = keep("kind", f.load("i32", f.element(at.TRAITS, number, 4)))
+    traits = f.load("i32", f.element(at.TRAITS, number, 4))
+    kind = keep("kind", f.op("and", traits, 0xFFFF))
     keep("flags", f.let(f"zext i16 {given('flags')} to i32"))
     word, _, _, result, _, data = (keep(name, given(name)) for name in _COPIED)
     keep("read_port1", f.load("i32", register(word, 15)))
@@ -83,6 +84,12 @@ def _follow(f: Maths, record: str, index: str) -> None:
     writes = f.let(f"and i1 {has(kind, Traits.WRITES)}, {f.has_bits('i32', word, 31 << 7)}")
     new = f.let(f"select i1 {writes}, i32 {result}, i32 {old}, !unpredictable !{{}}")
     f.store("i32", new, register(word, 7))
+    with f.when(f.op("icmp ugt", traits, 0xFFFF)):
+        for name, shift in toggles.OTHER_WRITES.items():
+            word_bit = f.op("and", f.op("lshr", traits, shift), 31)
+            named = f.choose(f.has_bits("i32", word_bit, 31), f.op("lshr", word, word_bit), 0)
+            f.store("i32", given(name), register(named, 0))
+        f.store("i32", 0, f.at(at.REGISTERS))
     keep("overwritten", f.op("xor", old, new))
     keep("flushed", f.op("or", *(f.load("i32", register(data, shift)) for shift in (15, 20))))
 
