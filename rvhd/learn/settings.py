@@ -143,6 +143,8 @@ class Hardware:
 
     @property
     def baseline(self) -> "Hardware":
+        if self.scalar:
+            raise RvhdError("the baseline is the scalar kernel; ask for one or the other")
         return Hardware(self.core, self.lanes, True, costs=self.costs)
 
     @property

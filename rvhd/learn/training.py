@@ -182,8 +182,7 @@ def train(
     before the first sample. `Model.train_on` gives `start`. `scaling` saves choosing one.
     """
     settings, hardware = settings or Settings(), hardware or Hardware()
-    if baseline and hardware.scalar:
-        raise RvhdError("the baseline is the scalar kernel; ask for one or the other")
+    plain_hardware = hardware.baseline if baseline else None
     if start and floating:
         raise RvhdError("a saved model has no floating-point twin to go on from")
     # The matrices are too small to gain from threads, and one thread always rounds the same way.
@@ -192,7 +191,7 @@ def train(
         scaling = start.scaling if start else scaling or choose_scaling(used, settings)
         job = _Job(used, settings, scaling, progress, start)
         run = job.simulate(hardware, job.curve() if curve else None, on_machine)
-        plain = job.simulate(hardware.baseline) if baseline else None
+        plain = job.simulate(plain_hardware) if plain_hardware else None
         return Result(
             data,
             settings,

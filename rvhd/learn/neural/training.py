@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from rvhd.errors import RvhdError
 from rvhd.learn.curve import Point
 from rvhd.learn.data import Dataset
 from rvhd.learn.neural.design import Parameters
@@ -73,14 +72,13 @@ def train_network(
     """
     settings = settings or (start.design.settings if start else NetworkSettings())
     hardware = hardware or Hardware()
-    if baseline and hardware.scalar:
-        raise RvhdError("the baseline is the scalar kernel; ask for one or the other")
+    plain_hardware = hardware.baseline if baseline else None
     with threadpool_limits(1):
         if start:
             data, start = start.in_own_classes(data), start.with_settings(settings)
         job = _Job(data, start or Network.untrained(data, settings), progress)
         run, network = job.simulate(hardware, curve, on_machine)
-        plain = job.simulate(hardware.baseline)[0] if baseline else None
+        plain = job.simulate(plain_hardware)[0] if plain_hardware else None
         return NetworkResult(
             data=data,
             settings=settings,
