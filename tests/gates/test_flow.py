@@ -55,6 +55,7 @@ def rvhd(*arguments):
 
 def test_a_tailored_core_from_library_to_run_and_cosim(osu018, tool, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RVHD_CACHE_DIR", str(tmp_path / "cache"))  # finished steps show no progress
     command = "characterize", "--liberty", osu018, "--tailor", MATVEC, "--effort", 0.2
     result = rvhd(
         *command, "-o", "t.toml", "--netlist", "n.v", "--json", "c.json", "--validate-on", MATVEC
