@@ -14,6 +14,8 @@ MODULES = {
     for path in (ROOT / "rvhd").rglob("*.py")
 }
 ORDER = re.findall(r"^\| `rvhd\.(\w+)`", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
+# Public import paths that only pass on names from a later package.
+FACADES = {"rvhd.learn.experiments"}
 
 
 def imports(node, runs=True):
@@ -48,7 +50,8 @@ def test_a_package_imports_only_those_above_it(edges):
     def rank(module):
         return ORDER.index(module.split(".")[1])
 
-    assert [(module, target) for module, target, _ in edges if rank(target) > rank(module)] == []
+    upward = {(module, target) for module, target, _ in edges if rank(target) > rank(module)}
+    assert {(module, target) for module, target in upward if module not in FACADES} == set()
 
 
 def test_no_import_that_runs_is_in_a_circle(edges):

@@ -36,7 +36,7 @@ def command(
     output and the same exit status, and 1 if not.
     """
     from rvhd.compare import Setup, compare
-    from rvhd.compare.summary import summarise
+    from rvhd.experiments.comparison.summary import summarise
     from rvhd.simulator import CostOptions
 
     def side(index: int, *names: str) -> dict[str, Any]:

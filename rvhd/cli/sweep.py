@@ -74,8 +74,9 @@ def command(
     256..4096x2. Cores and lane widths share a simulation, and error rates a training. An
     interrupted sweep goes on where it stopped. Exits 1 if a point could not be run.
     """
-    from rvhd.learn.experiments import Grid, pareto, sweep
-    from rvhd.learn.experiments.grid import Point
+    from rvhd.experiments.sweeps import pareto
+    from rvhd.experiments.sweeps.grid import Point
+    from rvhd.learn.experiments import Grid, sweep
     from rvhd.text import printable
 
     grid = Grid(**{name: given[name] for name in Point._fields})

@@ -64,9 +64,9 @@ def command(
     class is kept for testing. Exits 1 if the result differs from NumPy's.
     """
     from rvhd.learn import Hardware, Settings, load_dataset, train
-    from rvhd.learn.kernel import hardware_program
     from rvhd.learn.neural import train_network
     from rvhd.learn.neural.guest import program_for
+    from rvhd.learn.onlinehd.kernel import hardware_program
     from rvhd.learn.summary import summarise
 
     settings = Settings(**{field.name: chosen[field.name] for field in fields(Settings)})

@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING
 
-from rvhd.learn.data import Dataset
+from rvhd.learn.data.dataset import Dataset
+from rvhd.learn.data.sources import DataOptions, load_dataset, load_samples
 from rvhd.learn.model import Model
 from rvhd.learn.settings import Hardware, Settings
-from rvhd.learn.sources import DataOptions, load_dataset, load_samples
 from rvhd.learn.training import Result, Run, train
 
 if TYPE_CHECKING:
-    from rvhd.learn.estimator import OnlineHDClassifier
+    from rvhd.learn.onlinehd.estimator import OnlineHDClassifier
 
 __all__ = [
     "DataOptions",
@@ -30,6 +30,6 @@ def __getattr__(name: str) -> object:
     """scikit-learn takes a second to import, so it waits until the estimator is asked for."""
     if name != "OnlineHDClassifier":
         raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-    from rvhd.learn.estimator import OnlineHDClassifier
+    from rvhd.learn.onlinehd.estimator import OnlineHDClassifier
 
     return OnlineHDClassifier

@@ -16,9 +16,9 @@ import numpy as np
 
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
-from rvhd.learn.kernel import kernel_path
 from rvhd.learn.neural.guest import kernel_program, new_machine
 from rvhd.learn.neural.settings import whole_number
+from rvhd.learn.onlinehd.kernel import kernel_path
 from rvhd.learn.settings import Hardware
 from rvhd.simulator import Host, Report
 from rvhd.simulator.summary import describe

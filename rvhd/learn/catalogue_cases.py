@@ -9,7 +9,7 @@ from typing import NamedTuple, get_args
 import numpy as np
 from numpy.random import Generator
 
-from rvhd.learn.data import Array, Dataset
+from rvhd.learn.data.dataset import Array, Dataset
 from rvhd.learn.neural import expected, floating, layers
 from rvhd.learn.neural.arithmetic import ONE, whole
 from rvhd.learn.neural.design import Design

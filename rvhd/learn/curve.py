@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rvhd.learn.data import Array
-from rvhd.learn.kernel import OnlineHDKernel
-from rvhd.learn.reference import OnlineHDReference
+from rvhd.learn.data.dataset import Array
+from rvhd.learn.onlinehd.kernel import OnlineHDKernel
+from rvhd.learn.onlinehd.reference import OnlineHDReference
 
 
 class Point(NamedTuple):

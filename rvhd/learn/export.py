@@ -16,11 +16,11 @@ from numpy.typing import ArrayLike
 from rvhd.assembler import assemble_text
 from rvhd.errors import RvhdError
 from rvhd.isa import STANDARD_ISA, InstructionSet
-from rvhd.learn.hypervectors import Hypervectors
-from rvhd.learn.kernel import kernel_path
 from rvhd.learn.model import Model
 from rvhd.learn.neural import Network
 from rvhd.learn.neural.guest import padded
+from rvhd.learn.onlinehd.kernel import kernel_path
+from rvhd.learn.onlinehd.model import Hypervectors
 from rvhd.learn.pool import aligned
 from rvhd.learn.settings import Hardware
 from rvhd.program import Program, Segment

@@ -17,8 +17,8 @@ from numpy.typing import ArrayLike
 
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
-from rvhd.learn.archives import read_npz
-from rvhd.learn.data import (
+from rvhd.learn.data.archives import read_npz
+from rvhd.learn.data.dataset import (
     MAX_CLASSES,
     MAX_FEATURES,
     Array,
@@ -28,12 +28,12 @@ from rvhd.learn.data import (
     filled,
     medians,
 )
-from rvhd.learn.hypervectors import Hypervectors
+from rvhd.learn.data.tables.numbers import MAX_MAGNITUDE
+from rvhd.learn.data.tables.reader import listed
+from rvhd.learn.data.tables.schema import Column, Role, Schema
 from rvhd.learn.neural import Network, NetworkResult, NetworkSettings, Prediction, train_network
+from rvhd.learn.onlinehd.model import Hypervectors
 from rvhd.learn.settings import Hardware, Settings
-from rvhd.learn.tables.numbers import MAX_MAGNITUDE
-from rvhd.learn.tables.reader import listed
-from rvhd.learn.tables.schema import Column, Role, Schema
 from rvhd.learn.training import Result, train
 
 FORMAT = 1

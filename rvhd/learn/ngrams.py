@@ -13,10 +13,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from rvhd.errors import RvhdError
-from rvhd.learn.data import Array
-from rvhd.learn.kernel import kernel_path
+from rvhd.learn.data.dataset import Array
+from rvhd.learn.onlinehd.kernel import kernel_path
+from rvhd.learn.onlinehd.reference import random_bits
 from rvhd.learn.pool import aligned
-from rvhd.learn.reference import random_bits
 from rvhd.learn.settings import Hardware, Settings
 from rvhd.simulator import Machine, Report, load_program
 

@@ -5,10 +5,10 @@ import io
 
 import numpy as np
 
-from rvhd.learn.data import Array, class_indices
+from rvhd.learn.data.dataset import Array, class_indices
+from rvhd.learn.data.sources import Samples
 from rvhd.learn.model import Model
 from rvhd.learn.neural import Prediction
-from rvhd.learn.sources import Samples
 from rvhd.simulator.summary import describe
 from rvhd.text import as_text, delay, energy, table
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from rvhd.learn.data import Array
+from rvhd.learn.data.dataset import Array
 
 #: A row is a whole number of aligned vectors.
 ROW_STEP = 64

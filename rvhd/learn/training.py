@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from threadpoolctl import threadpool_limits
 
 from rvhd.errors import RvhdError
-from rvhd.learn.course import Course, Start, best_pass, held_out, used_share
 from rvhd.learn.curve import Curve, Point
-from rvhd.learn.data import Array, Dataset
-from rvhd.learn.floating import FloatingModel
-from rvhd.learn.kernel import OnlineHDKernel
-from rvhd.learn.reference import OnlineHDReference
+from rvhd.learn.data.dataset import Array, Dataset
+from rvhd.learn.onlinehd.floating import FloatingModel
+from rvhd.learn.onlinehd.kernel import OnlineHDKernel
+from rvhd.learn.onlinehd.reference import OnlineHDReference
+from rvhd.learn.onlinehd.training_loop import Course, Start, best_pass, held_out, used_share
 from rvhd.learn.scaling import Scaling
 from rvhd.learn.settings import Hardware, Settings
 from rvhd.learn.summary import model_rows, summarise_html

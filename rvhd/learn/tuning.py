@@ -14,7 +14,7 @@ from itertools import product
 import numpy as np
 
 from rvhd.errors import RvhdError
-from rvhd.learn.data import Array, Dataset
+from rvhd.learn.data.dataset import Array, Dataset
 from rvhd.learn.scaling import Floats, Scaling
 from rvhd.learn.settings import Settings
 

@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from rvhd.experiments.paper.findings import passes_to_reach, spread
+from rvhd.experiments.paper.paper_plots import draw
+from rvhd.experiments.paper.plan import crossing
 from rvhd.learn import Hardware, Settings, train
 from rvhd.learn.experiments import Plan, Runner, Study, Workers, reproduce
-from rvhd.learn.experiments.findings import passes_to_reach, spread
-from rvhd.learn.experiments.paper_plots import draw
-from rvhd.learn.experiments.plan import crossing
 from rvhd.learn.neural import NetworkSettings, train_network
 
 PLAN = Plan(seeds=[5], dim=400, epochs=2)

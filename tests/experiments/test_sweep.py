@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 
 from rvhd.cli.options.experiments import fractions, whole_numbers
 from rvhd.errors import RvhdError
+from rvhd.experiments.study import Trial
+from rvhd.experiments.sweeps import pareto
 from rvhd.isa import load_isa
 from rvhd.learn import Hardware, Settings, train
-from rvhd.learn.experiments import Grid, Runner, Study, Sweep, Workers, pareto, sweep
-from rvhd.learn.experiments.study import Trial
-from rvhd.learn.kernel import kernel_path
+from rvhd.learn.experiments import Grid, Runner, Study, Sweep, Workers, sweep
 from rvhd.learn.neural import NetworkSettings, train_network
+from rvhd.learn.onlinehd.kernel import kernel_path
 from rvhd.simulator import CostOptions
 
 SMALL = {"dim": 128, "epochs": 1}

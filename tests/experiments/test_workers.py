@@ -12,9 +12,10 @@ from pathlib import Path
 import pytest
 
 from rvhd.errors import RvhdError
+from rvhd.experiments import workers
 from rvhd.isa import load_isa
 from rvhd.learn import load_dataset
-from rvhd.learn.experiments import Grid, Runner, Study, Workers, sweep, workers
+from rvhd.learn.experiments import Grid, Runner, Study, Workers, sweep
 
 EXTENSION = Path(__file__).parents[2] / "examples/mac"
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from rvhd.compare import Setup, compare
-from rvhd.compare.streams import KEPT_BYTES
+from rvhd.experiments.comparison.streams import KEPT_BYTES
 from rvhd.isa import load_isa
 from rvhd.simulator import Machine, load_program
 

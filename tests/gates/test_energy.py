@@ -10,7 +10,7 @@ from rvhd.assembler import assemble_text
 from rvhd.cli import main
 from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, load_isa
-from rvhd.learn.kernel import kernel_path
+from rvhd.learn.onlinehd.kernel import kernel_path
 from rvhd.program import Program
 from rvhd.simulator import CostOptions, Machine
 from rvhd.simulator.energy import toggles

@@ -6,7 +6,8 @@ from sklearn.base import clone
 from sklearn.datasets import load_wine
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from rvhd.learn import Dataset, Model, OnlineHDClassifier, Settings, estimator, train
+from rvhd.learn import Dataset, Model, OnlineHDClassifier, Settings, train
+from rvhd.learn.onlinehd import estimator
 
 WINE = Dataset.split(*load_wine(return_X_y=True), share=0.3)
 X, Y = WINE.x_train, WINE.y_train

@@ -11,9 +11,9 @@ from scipy.stats import kstest
 from rvhd.cli import main
 from rvhd.errors import RvhdError
 from rvhd.learn import Dataset, Hardware, Settings, load_dataset, train
-from rvhd.learn.course import Course, held_out, used_share
-from rvhd.learn.kernel import OnlineHDKernel
-from rvhd.learn.reference import Encoder, GaussianEncoder
+from rvhd.learn.onlinehd.kernel import OnlineHDKernel
+from rvhd.learn.onlinehd.reference import Encoder, GaussianEncoder
+from rvhd.learn.onlinehd.training_loop import Course, held_out, used_share
 from rvhd.learn.scaling import Scaling
 from rvhd.learn.settings import METHODS, MODEL_BITS, schedule
 from rvhd.learn.summary import summarise

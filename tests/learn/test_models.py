@@ -14,7 +14,7 @@ from rvhd.cli import main
 from rvhd.errors import RvhdError
 from rvhd.learn import Dataset, Model, Settings, load_dataset, load_samples, train
 from rvhd.learn.neural import NetworkSettings, train_network
-from rvhd.learn.reference import OnlineHDReference
+from rvhd.learn.onlinehd.reference import OnlineHDReference
 from rvhd.learn.settings import MODEL_BITS
 
 OLD_MODELS = Path(__file__).parent / "models"

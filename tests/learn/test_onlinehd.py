@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rvhd.learn import Hardware, Settings
-from rvhd.learn.kernel import OnlineHDKernel, kernel_path
-from rvhd.learn.reference import Encoder, OnlineHDReference
+from rvhd.learn.onlinehd.kernel import OnlineHDKernel, kernel_path
+from rvhd.learn.onlinehd.reference import Encoder, OnlineHDReference
 from rvhd.learn.scaling import Scaling
 from rvhd.learn.settings import ENCODERS, MODEL_BITS
 from rvhd.simulator import Machine, load_program

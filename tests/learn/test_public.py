@@ -115,7 +115,7 @@ def test_a_file_comes_before_a_name(service, tmp_path):
 
 
 def test_too_many_values_are_refused(service, monkeypatch):
-    monkeypatch.setattr("rvhd.learn.public.MAX_VALUES", 59)
+    monkeypatch.setattr("rvhd.learn.data.public.MAX_VALUES", 59)
     service.update(pages(77, 30))
     with pytest.raises(RvhdError, match="openml:77: has 60 values; the limit is 59"):
         load_dataset("openml:77")

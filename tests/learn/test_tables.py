@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from rvhd.errors import RvhdError
 from rvhd.learn import DataOptions, Dataset, load_dataset, load_samples
-from rvhd.learn.tables import numbers, reader
-from rvhd.learn.tables.cells import number
+from rvhd.learn.data.tables import numbers, reader
+from rvhd.learn.data.tables.cells import number
 
 random = np.random.default_rng(0)
 X = np.round(random.normal(0, [1, 30, 4000], (30, 3)), 2)

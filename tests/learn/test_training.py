@@ -9,7 +9,7 @@ from sklearn.datasets import make_classification, make_moons
 from rvhd.cli import main
 from rvhd.errors import RvhdError
 from rvhd.learn import Dataset, Hardware, Settings, load_dataset, train, training
-from rvhd.learn.reference import OnlineHDReference
+from rvhd.learn.onlinehd.reference import OnlineHDReference
 from rvhd.learn.settings import schedule
 from rvhd.learn.tuning import choose_scaling
 

@@ -48,7 +48,7 @@ _TRAINING: dict[str, dict[str, Any]] = {
 
 
 def _data_options(**given: Any) -> object:
-    from rvhd.learn.sources import DataOptions
+    from rvhd.learn.data.sources import DataOptions
 
     if given.get("test") == "":
         raise click.UsageError("--test needs a file's name")

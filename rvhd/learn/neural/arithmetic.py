@@ -7,7 +7,7 @@ unless `wrap` says so.
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rvhd.learn.data import Array
+from rvhd.learn.data.dataset import Array
 
 ONE = 1 << 16
 #: exp(-12) rounds to zero in Q16.

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rvhd.learn.data import Array
+from rvhd.learn.data.dataset import Array
 from rvhd.learn.neural import arithmetic as fixed
 from rvhd.learn.neural.arithmetic import ONE, cross_entropy, softmax, whole
 

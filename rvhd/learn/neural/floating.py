@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rvhd.learn.data import Array
+from rvhd.learn.data.dataset import Array
 from rvhd.learn.neural.design import Design, Parameters
 from rvhd.learn.scaling import Floats
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rvhd.isa import STANDARD_ISA
-from rvhd.learn.data import Array
-from rvhd.learn.kernel import kernel_path
+from rvhd.learn.data.dataset import Array
+from rvhd.learn.onlinehd.kernel import kernel_path
 from rvhd.learn.pool import aligned
 from rvhd.learn.settings import Hardware
 from rvhd.program import Program

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
-from rvhd.learn.data import Array
-from rvhd.learn.kernel import Samples
+from rvhd.learn.data.dataset import Array
 from rvhd.learn.neural.design import Design, Layer, Parameters
 from rvhd.learn.neural.guest import new_machine, padded, read_padded
+from rvhd.learn.onlinehd.kernel import Samples
 from rvhd.learn.pool import aligned
 from rvhd.learn.settings import Hardware
 

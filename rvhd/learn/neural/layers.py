@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rvhd.errors import RvhdError
-from rvhd.learn.data import Array
+from rvhd.learn.data.dataset import Array
 from rvhd.learn.neural.guest import new_machine, padded, read_padded
 from rvhd.learn.neural.settings import whole_number
 from rvhd.learn.settings import Hardware

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rvhd.errors import RvhdError
-from rvhd.learn.data import Array, Dataset
+from rvhd.learn.data.dataset import Array, Dataset
 from rvhd.learn.neural.design import INPUT_POINTS, Design, Layer, Parameters
 from rvhd.learn.neural.kernel import NetworkKernel
 from rvhd.learn.neural.reference import NetworkReference

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rvhd.learn.data import Array
+from rvhd.learn.data.dataset import Array
 from rvhd.learn.neural import arithmetic as fixed
 from rvhd.learn.neural.design import RATE_BITS, Design, Layer, Parameters
 

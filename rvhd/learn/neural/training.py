@@ -13,7 +13,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from rvhd.learn.curve import Point
-from rvhd.learn.data import Dataset
+from rvhd.learn.data.dataset import Dataset
 from rvhd.learn.neural.design import Parameters
 from rvhd.learn.neural.floating import FloatNetwork
 from rvhd.learn.neural.kernel import NetworkKernel

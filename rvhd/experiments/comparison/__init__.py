@@ -1,0 +1,1 @@
+"""Two programs, or two machines, side by side."""

@@ -1,0 +1,192 @@
+"""Runs two setups on the same input, and works out what the second gains over the first."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from rvhd.experiments.comparison.streams import Capture, Replay
+from rvhd.experiments.comparison.summary import summarise
+from rvhd.isa import STANDARD_ISA, InstructionSet
+from rvhd.isa.stamps import stamped_mnemonics
+from rvhd.program import Program
+from rvhd.simulator import Host, Machine, Outcome
+from rvhd.simulator.accounts import Report
+from rvhd.simulator.energy.table import CostTable, shipped_table
+from rvhd.simulator.pricing import Cost
+
+JSON_FORMAT = 1
+#: Lower is better for each.
+MEASURES = ("instructions", "cycles", "delay_ns", "energy_pj", "edp_js", "area_um2")
+
+
+class Setup:
+    """A program, and the keywords for its `Machine`, such as `core`, `lanes` and `isa`."""
+
+    def __init__(self, program: Program, **machine: Any) -> None:
+        self.program, self.machine = program, machine
+
+
+@dataclass(frozen=True)
+class Run:
+    outcome: Outcome
+    #: Priced on a machine without the users' extensions that the program has no use for.
+    report: Report
+    #: The first 16 MiB of what it printed, the size of all of it, and its SHA-256.
+    output: bytes
+    output_size: int
+    output_hash: str
+    extensions: tuple[str, ...]
+
+    @property
+    def totals(self) -> dict[str, float]:
+        report = self.report
+        area = (report.area.core + report.area.unit) * 1e6
+        figures = report.instructions, report.cycles, report.delay_ns, report.energy_pj, report.edp
+        return dict(zip(MEASURES, (*figures, area), strict=True))
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "program": self.report.program.name,
+            "extensions": self.extensions,
+            "stop": self.outcome.reason,
+            "exit_code": self.outcome.exit_code,
+            "output_bytes": self.output_size,
+            "output_sha256": self.output_hash,
+            **self.report.to_json(),
+            **self.totals,
+        }
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A ratio is A over B, so above 1, B is the better; it is None where B's figure is zero."""
+
+    a: Run
+    b: Run
+
+    @property
+    def same_output(self) -> bool:
+        return self.a.output_hash == self.b.output_hash
+
+    @property
+    def matches(self) -> bool:
+        """Both ran to their end, printed the same, and gave the same status."""
+        a, b = self.a.outcome, self.b.outcome
+        return self.same_output and a.reason == b.reason == "exit" and a.exit_code == b.exit_code
+
+    @property
+    def ratios(self) -> dict[str, float | None]:
+        a, b = self.a.totals, self.b.totals
+        return {measure: ratio(a[measure], b[measure]) for measure in MEASURES}
+
+    @property
+    def by_function(self) -> dict[str, tuple[Cost, Cost]]:
+        """A's and B's own costs for each name, the largest change in cycles first."""
+        a, b = self.a.report.by_function, self.b.report.by_function
+        pairs = {name: (a.get(name, Cost()), b.get(name, Cost())) for name in a | b}
+        return dict(
+            sorted(pairs.items(), key=lambda row: -abs(row[1][0].cycles - row[1][1].cycles))
+        )
+
+    @property
+    def ratios_by_function(self) -> dict[str, dict[str, float | None]]:
+        return {name: cost_ratios(*pair) for name, pair in self.by_function.items()}
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "format": JSON_FORMAT,
+            "matches": self.matches,
+            "same_output": self.same_output,
+            "ratios": self.ratios,
+            "ratios_by_function": self.ratios_by_function,
+            "a": self.a.to_json(),
+            "b": self.b.to_json(),
+        }
+
+    def __repr__(self) -> str:
+        return summarise(self)
+
+
+def ratio(a: float, b: float) -> float | None:
+    return a / b if b else None
+
+
+def cost_ratios(a: Cost, b: Cost) -> dict[str, float | None]:
+    def measures(cost: Cost) -> tuple[float, ...]:
+        return (
+            cost.count,
+            cost.cycles,
+            cost.delay_ns,
+            cost.energy_pj,
+            cost.delay_ns * cost.energy_pj,
+        )
+
+    return dict(zip(MEASURES, map(ratio, measures(a), measures(b)), strict=False))
+
+
+def compare(
+    a: Setup,
+    b: Setup,
+    *,
+    stdin: BinaryIO | None = None,
+    arguments: Iterable[str] = (),
+    folder: str | Path | None = None,
+    max_instructions: int | None = None,
+) -> Comparison:
+    """Run A, then B. Both read the same `stdin`, by default the process's own."""
+    replay, arguments = Replay(stdin or getattr(sys.stdin, "buffer", None)), list(arguments)
+    outputs = Capture(), Capture()
+    machines = [  # both first, so that a mistake in B costs no run of A
+        Machine(
+            setup.program,
+            host=Host(cast(BinaryIO, replay), cast(BinaryIO, output), None, arguments, folder),
+            **setup.machine,
+        )
+        for setup, output in zip((a, b), outputs, strict=True)
+    ]
+    runs = []
+    for machine, output in zip(machines, outputs, strict=True):
+        replay.rewind()
+        outcome = machine.run(max_instructions)
+        if outcome.reason == "interrupt":
+            raise KeyboardInterrupt
+        report = _without_unused_extensions(machine.report())
+        own = tuple(e.name for e in report.isa.extensions if not e.is_built_in)
+        printed = bytes(output.kept), output.size, output.hash.hexdigest()
+        runs.append(Run(outcome, report, *printed, own))
+    return Comparison(*runs)
+
+
+def _without_unused_extensions(report: Report) -> Report:
+    """A baseline must not pay for the area or the clock of what it is compared with."""
+    used = {*report.by_instruction, *stamped_mnemonics(report.program.stamps)}
+    states = {state for i in report.isa if i.mnemonic in used for state in i.effects.states()}
+    kept = tuple(
+        extension
+        for extension in report.isa.extensions
+        if extension.is_built_in
+        or used.intersection(i.mnemonic for i in extension.instructions)
+        or states.intersection(extension.states)
+    )
+    if kept == report.isa.extensions:
+        return report
+    isa = STANDARD_ISA if kept == STANDARD_ISA.extensions else InstructionSet(kept)
+    options, table = report.pricing.options, report.pricing.table
+    if _shipped_but_for_extensions(table, isa):
+        options = replace(options, table=shipped_table(table.core, table.lanes))
+    return report.repriced(isa=isa, options=options)
+
+
+def _shipped_but_for_extensions(table: CostTable, isa: InstructionSet) -> bool:
+    """Whether it measures a shipped core, from the same cells, with only units that `isa` lacks."""
+    shipped = shipped_table(table.core, table.lanes)
+    added = table.rows.keys() - shipped.rows.keys()
+    return (
+        table.entries.get("library_sha256") == shipped.entries["library_sha256"]
+        and table.rows.keys() > shipped.rows.keys()
+        and not added & isa.by_mnemonic.keys()
+    )

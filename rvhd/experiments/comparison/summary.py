@@ -1,0 +1,111 @@
+"""A comparison as text for a terminal."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from rvhd.experiments.comparison.streams import KEPT_BYTES, first_difference
+from rvhd.simulator.summary import describe
+from rvhd.text import delay, energy, printable, table
+
+if TYPE_CHECKING:
+    from rvhd.experiments.comparison.comparing import Comparison, Run
+
+_SHOWN_BYTES = 60
+_ROWS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "instructions": ("instructions", "{:,}".format),
+    "cycles": ("cycles", "{:,}".format),
+    "delay_ns": ("delay", delay),
+    "energy_pj": ("energy", energy),
+    "edp_js": ("energy-delay product", "{:.4g} J·s".format),
+    "area_um2": ("logic area", lambda um2: f"{um2 / 1e6:.4f} mm²"),
+}
+
+
+def summarise(comparison: Comparison, top: int = 0) -> str:
+    """With `top`, only so many functions are shown."""
+    a, b, ratios = comparison.a.totals, comparison.b.totals, comparison.ratios
+    totals = [
+        [title, show(a[measure]), show(b[measure]), _times(ratios[measure])]
+        for measure, (title, show) in _ROWS.items()
+    ]
+    parts = [
+        f"{_setup('A', comparison.a)}\n{_setup('B', comparison.b)}",
+        _functions(comparison, top),
+        table([["", "A", "B", "A / B"], *totals]),
+        "\n".join(
+            [*_caveats("A", comparison.a), *_caveats("B", comparison.b), *_verdict(comparison)]
+        ),
+    ]
+    return "\n\n".join(parts)
+
+
+def _times(ratio: float | None) -> str:
+    return f"{ratio:,.2f}x" if ratio and ratio >= 0.1 else f"{ratio:.2g}x" if ratio else "-"
+
+
+def _setup(side: str, run: Run) -> str:
+    own = f" with {', '.join(run.extensions)}" if run.extensions else ""
+    return (
+        f"{side}: {printable(run.report.program.name)}{own}\n   {describe(run.report.description)}"
+    )
+
+
+def _functions(comparison: Comparison, top: int) -> str:
+    pairs, by_name = list(comparison.by_function.items()), comparison.ratios_by_function
+    rows = [["function", "cycles A", "cycles B", "cycles", "delay", "energy", "energy-delay"]]
+    for name, (a, b) in pairs[: top or None]:
+        ratios = list(by_name[name].values())[1:]
+        rows.append([printable(name), f"{a.cycles:,}", f"{b.cycles:,}", *map(_times, ratios)])
+    hidden = len(pairs) - len(rows) + 1
+    return table(rows) + (f"\n({hidden} more; --all shows them)" if hidden else "")
+
+
+def _caveats(side: str, run: Run) -> Iterator[str]:
+    """Where a side's area is not that of the hardware which it needs."""
+    isa, pricing = run.report.isa, run.report.pricing
+    unknown = [
+        i for i in isa if i.place and not pricing.is_measured(i) and i.stated.area_um2 is None
+    ]
+    if unknown:
+        yield (
+            f"{side}'s area and clock leave out {', '.join(i.mnemonic for i in unknown)}: "
+            "measure with `rvhd characterize --ext`, or state the costs."
+        )
+    if idle := [mnemonic for mnemonic in pricing.table.rows if mnemonic not in isa.by_mnemonic]:
+        yield (
+            f"{side}'s cost table is of a core with {printable(', '.join(idle))}, which it "
+            "does not use; give --cost-table twice, a table for each."
+        )
+
+
+def _verdict(comparison: Comparison) -> Iterator[str]:
+    a, b = comparison.a, comparison.b
+    if not comparison.same_output:
+        yield from _difference(a, b)
+    elif a.output_size:
+        yield f"The output is the same: {a.output_size:,} byte{'s' * (a.output_size > 1)}."
+    else:
+        yield "Neither prints anything, so only their exit statuses can be compared."
+    for side, run in (("A", a), ("B", b)):
+        if run.outcome.reason != "exit":
+            yield f"{side} did not finish, so its costs are only those up to here:"
+            yield run.outcome.message
+    if a.outcome.reason == b.outcome.reason == "exit" and not comparison.matches:
+        codes = a.outcome.exit_code, b.outcome.exit_code
+        if codes[0] != codes[1]:
+            yield "The exit statuses differ: A {}, B {}.".format(*codes)
+
+
+def _difference(a: Run, b: Run) -> Iterator[str]:
+    at = first_difference(a.output, b.output)
+    if at == KEPT_BYTES:
+        yield f"The outputs differ, after their first {KEPT_BYTES >> 20} MiB."
+        return
+    start = max(a.output.rfind(b"\n", 0, at) + 1, at - _SHOWN_BYTES // 2)
+    line = a.output.count(b"\n", 0, at) + 1
+    yield f"The outputs differ, first in line {line:,}:"
+    for side, run in (("A", a), ("B", b)):
+        text = b"".join(run.output[start : start + _SHOWN_BYTES].partition(b"\n")[:2])
+        yield f"  {side}: {printable(text.decode(errors='replace')) or '(ends here)'}"

@@ -1,0 +1,1 @@
+"""The results of the OnlineHD paper, reproduced and set beside the published figures."""

@@ -1,0 +1,54 @@
+"""The SVM and AdaBoost that the paper compares with. scikit-learn fits them, on the host.
+
+They get the scaled columns that the simulated models get. A large data set is first reduced to its
+principal components, which keeps both quick without taking samples from them. Only past 100,000
+samples, where an SVM would take hours, do they get a share.
+"""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+from threadpoolctl import threadpool_limits
+
+from rvhd.errors import RvhdError
+from rvhd.experiments.study import Study
+from rvhd.learn.data.dataset import Dataset
+from rvhd.learn.onlinehd.training_loop import used_share
+from rvhd.learn.settings import Settings
+from rvhd.learn.tuning import choose_scaling
+
+NAMES = ("SVM", "AdaBoost")
+_LARGE_VALUES, _COMPONENTS = 10_000_000, 48
+_MAX_SAMPLES = 100_000
+
+
+def key(study: Study, name: str) -> str:
+    from importlib.metadata import version
+
+    parts = study.data_digest, study.code_digest, name, version("scikit-learn")
+    return hashlib.sha256(repr(parts).encode() + Path(__file__).read_bytes()).hexdigest()[:32]
+
+
+def accuracy(data: Dataset, name: str) -> float | RvhdError:
+    from sklearn.decomposition import PCA
+    from sklearn.ensemble import AdaBoostClassifier
+    from sklearn.svm import SVC
+    from sklearn.tree import DecisionTreeClassifier
+
+    model: Any = SVC(C=10, cache_size=1000)
+    if name == "AdaBoost":
+        # The usual one-split trees cannot tell many classes apart.
+        tree = DecisionTreeClassifier(max_depth=12, min_samples_leaf=2, max_features="sqrt")
+        model = AdaBoostClassifier(tree, n_estimators=100, random_state=0)
+    data = used_share(data, Settings(share=min(1, _MAX_SAMPLES / len(data.y_train))))
+    with threadpool_limits(1):
+        try:
+            scaling = choose_scaling(data, Settings())
+            known, new = scaling.normalise(data.x_train), scaling.normalise(data.x_test)
+            if known.size > _LARGE_VALUES and min(known.shape) > _COMPONENTS:
+                components = PCA(_COMPONENTS, random_state=0).fit(known)
+                known, new = components.transform(known), components.transform(new)
+            return float(model.fit(known, data.y_train).score(new, data.y_test))
+        except (RvhdError, ValueError) as error:
+            return RvhdError(f"{data.name}: {name} cannot be fitted: {error}")

@@ -1,0 +1,205 @@
+"""Each of the paper's results as a table, with the paper's figures beside ours, and as series."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rvhd.experiments.counts import Chip, Counts
+from rvhd.experiments.paper import published
+from rvhd.experiments.paper.plan import (
+    ERROR_RATES,
+    ERROR_WIDTHS,
+    NEAR_BEST,
+    SHARES,
+    WIDTHS,
+    Measurements,
+    percent,
+)
+from rvhd.learn.data.dataset import Array
+from rvhd.text import delay, energy
+
+#: A run has converged once it is within this many points of its best.
+SETTLED = 0.5
+_METHODS = {
+    "naive-single": "naive, single pass",
+    "onlinehd-single": "OnlineHD, single pass",
+    "onlinehd": "OnlineHD, iterative",
+}
+_CURVES = {"naive": "naive retraining", "paper": "OnlineHD", "rvhd": "rvhd's defaults"}
+
+
+class Finding(NamedTuple):
+    title: str
+    #: What the figures are.
+    caption: str
+    #: The first row is the head.
+    table: list[list[str]]
+    #: What is plotted: for each series, a row for each seed and a column for each of `x`.
+    series: dict[str, Array]
+    x: Sequence[float | str]
+
+
+def spread(values: Array, form: str = ".1f") -> str:
+    """The mean and the standard deviation over seeds."""
+    mean = f"{round(float(np.mean(values)), 1) + 0.0:{form}}"
+    return f"{mean} ± {np.std(values, ddof=1):.1f}" if len(values) > 1 else mean
+
+
+def accuracy(measured: Measurements, chip: Chip) -> Finding:
+    naive, paper, ours = (measured.curves[name] for name in _CURVES)
+    others = measured.others
+    series = {
+        "naive, single pass": naive[:, 0],
+        "naive, retrained": naive[:, -1],
+        "OnlineHD, single pass": paper[:, 0],
+        "OnlineHD, iterative": paper[:, -1],
+        "the same, Hadamard encoder": others["hadamard"],
+        "rvhd's defaults": ours[:, -1],
+        **{name: others[name] for name in ("DNN", "SVM", "AdaBoost")},
+    }
+    gains = {
+        "single pass over naive": (paper[:, 0] - naive[:, 0], published.SINGLE_PASS_OVER_NAIVE),
+        "iterating adds": (paper[:, -1] - paper[:, 0], published.ITERATING_ADDS),
+    }
+    table = [
+        ["", "here", "paper"],
+        *([name, spread(values), ""] for name, values in series.items()),
+        *([name, spread(gain, "+.1f"), f"{theirs:+}"] for name, (gain, theirs) in gains.items()),
+    ]
+    caption = (
+        f"Percent right at D={measured.plan.dim:,} with the paper's rule and encoder. "
+        "The SVM and AdaBoost are fitted once, on the host."
+    )
+    return Finding("Accuracy", caption, table, {n: v[:, None] for n, v in series.items()}, [""])
+
+
+def passes_to_reach(curves: Array, levels: Array) -> Array:
+    """For each seed, counting the first pass; NaN if it never does."""
+    reached = curves >= levels[:, None]
+    return np.where(reached.any(axis=1), reached.argmax(axis=1) + 1.0, np.nan)
+
+
+def convergence(measured: Measurements, chip: Chip) -> Finding:
+    curves = measured.curves
+    level = curves["naive"].max(axis=1) - SETTLED
+    naive_passes = passes_to_reach(curves["naive"], level)
+    table = [["", "to its own best", "to naive's best", "fewer than naive", "paper"]]
+    for key, name in _CURVES.items():
+        own = passes_to_reach(curves[key], curves[key].max(axis=1) - SETTLED)
+        common = passes_to_reach(curves[key], level)
+        cells = ["not reached", ""]
+        if not np.isnan(common).any():
+            cells = [spread(common), f"{naive_passes.mean() / common.mean():.1f}x"]
+        table.append(
+            [name, spread(own), *cells, f"{published.FEWER_ITERATIONS}x" * (key == "paper")]
+        )
+    passes = measured.plan.epochs + 1
+    caption = f"Passes, of {passes}, to come within {SETTLED} points of a best test accuracy."
+    series = {name: curves[key] for key, name in _CURVES.items()}
+    return Finding("Convergence", caption, table, series, range(1, passes + 1))
+
+
+def dimension(measured: Measurements, chip: Chip) -> Finding:
+    series = {f"{bits}-bit": values for bits, values in measured.by_dim.items()}
+    dims, caption = measured.plan.dims, f"Percent right, by {_scans(measured)}."
+    table = _grid("D", [f"{dim:,}" for dim in dims], series)
+    return Finding("Accuracy against dimension", caption, table, series, dims)
+
+
+def share(measured: Measurements, chip: Chip) -> Finding:
+    series = {_METHODS[method]: values for method, values in measured.by_share.items()}
+    caption = f"Percent right at D={measured.plan.dim:,}, by {_scans(measured)}."
+    table = _grid("share", [f"{part:.0%}" for part in SHARES], series)
+    return Finding("Accuracy against share of data", caption, table, series, SHARES)
+
+
+def cost(measured: Measurements, chip: Chip) -> Finding:
+    runs, samples = measured.against_network, len(measured.runner.study.data.y_test)
+    table = [["", "", "right", "KiB", "time", "energy", "time gain", "energy gain", "paper"]]
+    gains: dict[str, list[float]] = {"Gaussian encoder": [], "Hadamard encoder": [], "paper": []}
+    for phase, theirs in published.GAINS.items():
+        method = "onlinehd-single" if phase == "single pass" else "onlinehd"
+        models = {
+            "DNN": runs["", "DNN"],
+            "Gaussian encoder": runs["gaussian", method],
+            "Hadamard encoder": runs["hadamard", method],
+        }
+        prices = {
+            name: chip.price(run.inference).each(samples)
+            if phase == "inference"
+            else chip.price(run.training)
+            for name, run in models.items()
+        }
+        gains["paper"] += theirs
+        for name, price in prices.items():
+            cells = ["", "", ""]
+            if name in gains:
+                network = prices["DNN"]
+                pair = network.delay_ns / price.delay_ns, network.energy_pj / price.energy_pj
+                gains[name] += pair
+                cells = [*(f"{gain:.3g}x" for gain in pair), "{}x, {}x".format(*theirs)]
+            costs = delay(price.delay_ns), energy(price.energy_pj)
+            model = models[name]
+            memory = f"{chip.pricing(model.training).memory_bytes >> 10:,}"
+            table.append([phase, name, f"{model.accuracy:.1%}", memory, *costs, *cells])
+    caption = (
+        f"Binary OnlineHD at D={measured.plan.dim:,}, with the first seed; inference is for one "
+        "sample. KiB is the SRAM that each gets. A gain is the DNN's cost over OnlineHD's."
+    )
+    x = [f"{phase}\n{kind}" for phase in published.GAINS for kind in ("time", "energy")]
+    series = {name: np.array([values]) for name, values in gains.items()}
+    return Finding("Time and energy against the DNN", caption, table, series, x)
+
+
+def table2(measured: Measurements, chip: Chip) -> Finding:
+    runs, dims = [measured.at_enough_dims[bits, 0] for bits in WIDTHS], measured.enough_dims
+
+    def product(counts: Counts) -> float:
+        price = chip.price(counts)
+        return price.delay_ns * price.energy_pj
+
+    series = {}
+    for phase in ("training", "inference"):
+        products = np.array([[product(getattr(run, phase)) for run in seeds] for seeds in runs])
+        series[phase] = products.T / products[0].mean()
+    for name, theirs in (("CPU", published.CPU_EDP), ("FPGA", published.FPGA_EDP)):
+        series[f"paper, {name}"] = np.array([[theirs[bits] / theirs[32] for bits in WIDTHS]])
+    table = [
+        ["bits", *map(str, WIDTHS)],
+        ["dimensions", *(f"{dims[b]:,}" if dims[b] else f">{measured.plan.dim:,}" for b in WIDTHS)],
+        ["paper", *(f"{published.DIMS[bits]:,}" for bits in WIDTHS)],
+        ["percent right", *(spread(percent(seeds)) for seeds in runs)],
+        *([f"EDP, {n}", *(f"{v:#.3g}" for v in rows.mean(axis=0))] for n, rows in series.items()),
+    ]
+    caption = (
+        f"The dimension at which a width comes within {100 * NEAR_BEST:g} point of the best mean "
+        f"accuracy of any, by {_scans(measured)}, and its energy-delay product (EDP) relative to "
+        f"32 bits. A width that never does is run at D={measured.plan.dim:,}."
+    )
+    return Finding("Table 2: precision", caption, table, series, [*map(str, WIDTHS)])
+
+
+def table3(measured: Measurements, chip: Chip) -> Finding:
+    runs, series = measured.at_enough_dims, {}
+    table = [["bit error rate", *(f"{rate:.0%}" for rate in ERROR_RATES)]]
+    for bits in (None, *ERROR_WIDTHS):
+        name, clean = f"{bits}-bit" if bits else "DNN", percent(runs[bits, 0])
+        series[name] = np.column_stack([clean - percent(runs[bits, r]) for r in ERROR_RATES])
+        table.append([name, *map(spread, series[name].T)])
+        table.append([f"{name}, paper", *map(str, published.LOSSES[bits])])
+    caption = "Points of accuracy lost, each width at its dimension of Table 2."
+    return Finding("Table 3: bit errors", caption, table, series, ERROR_RATES)
+
+
+def _scans(measured: Measurements) -> str:
+    return f"the paper's rule and the {measured.plan.encoder.title()} encoder"
+
+
+def _grid(corner: str, head: list[str], series: dict[str, Array]) -> list[list[str]]:
+    return [[corner, *head], *([name, *map(spread, rows.T)] for name, rows in series.items())]
+
+
+FINDINGS: dict[str, Callable[[Measurements, Chip], Finding]] = {
+    find.__name__: find for find in (accuracy, convergence, dimension, share, cost, table2, table3)
+}

@@ -1,0 +1,145 @@
+"""What is simulated: a study is what all of its runs share, and a trial is one run.
+
+A trial's key is a hash of everything that could change its outcome: the data, the settings, users'
+instructions and kernel, and rvhd's own code. So stored outcomes cannot be mixed up.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, replace
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import rvhd
+from rvhd.isa import STANDARD_ISA, InstructionSet, load_isa
+from rvhd.learn.data.dataset import Dataset
+from rvhd.learn.neural import NetworkSettings
+from rvhd.learn.onlinehd.kernel import hardware_program, kernel_path
+from rvhd.learn.settings import Hardware, Settings
+from rvhd.simulator import CostOptions
+from rvhd.simulator.energy.meter import Sampling
+from rvhd.simulator.engine.jit import describe_declaration
+from rvhd.simulator.timing import load_timing
+
+_PACKAGES = ("assembler", "isa", "learn", "simulator")
+
+
+@dataclass(frozen=True)
+class Trial:
+    settings: Settings | NetworkSettings
+    #: Use RV32IM alone.
+    scalar: bool = False
+    #: Test the model after every pass.
+    curve: bool = False
+    #: The share of the training samples that a network sees. OnlineHD's is among its settings.
+    share: float = 1.0
+    #: What it is simulated on, which matters only to a kernel that reads the time.
+    core: str = "pipeline"
+    lanes: int = 256
+
+    @property
+    def training(self) -> Trial:
+        """The same without bit errors. Trials that agree in this share one training."""
+        return replace(self, settings=replace(self.settings, bit_error_rate=0.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    data: Dataset
+    isa: InstructionSet = STANDARD_ISA
+    #: A copy of kernels/onlinehd.s to run in its place.
+    kernel: str | Path | None = None
+    #: Repeat every run in NumPy.
+    check: bool = False
+    #: Only its level of energy changes what is simulated; the rest only prices.
+    costs: CostOptions = field(default_factory=CostOptions)
+    #: Other files that the data came from.
+    sources: Sequence[str] = ()
+
+    @cached_property
+    def data_digest(self) -> str:
+        data, digest = self.data, hashlib.sha256()
+        for array in (data.x_train, data.y_train, data.x_test, data.y_test):
+            digest.update(repr((array.dtype.str, array.shape, len(data.classes))).encode())
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()
+
+    @cached_property
+    def code_digest(self) -> str:
+        return code_digest(self.isa, self.kernel)
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """The files that no output may replace."""
+        kernel = _kernel_files(self.isa, self.kernel)
+        return [self.data.name, *self.sources, *self.isa.inputs, *kernel]
+
+    def key(self, trial: Trial) -> str:
+        parts = asdict(trial) | {"core": load_timing(trial.core), "check": self.check}
+        text = repr((self.data_digest, self.code_digest, self.costs.sampling, parts))
+        return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+    @cached_property
+    def brief(self) -> Brief:
+        sources = tuple(_anywhere(s) for s in self.isa.sources if s not in STANDARD_ISA.extensions)
+        kernel = os.path.abspath(self.kernel) if self.kernel else None
+        digests = self.data_digest, self.code_digest
+        return Brief(*digests, sources, kernel, self.check, self.costs.sampling)
+
+
+@dataclass(frozen=True)
+class Brief:
+    """A study without its data, in a form that can be sent to another process."""
+
+    data_digest: str
+    code_digest: str
+    extensions: tuple[Any, ...]
+    kernel: str | None
+    check: bool
+    sampling: Sampling
+
+    def load_isa(self) -> InstructionSet:
+        return _load_once(self.extensions, self.code_digest)
+
+
+def code_digest(isa: InstructionSet, kernel: str | Path | None) -> str:
+    digest = hashlib.sha256(_own_code())
+    for instruction in isa:
+        if STANDARD_ISA.by_mnemonic.get(instruction.mnemonic) is not instruction:
+            digest.update(describe_declaration(instruction).encode())
+    for file in _kernel_files(isa, kernel):
+        digest.update(Path(file).read_bytes())
+    return digest.hexdigest()
+
+
+def _kernel_files(isa: InstructionSet, kernel: str | Path | None) -> list[str]:
+    return [*hardware_program(Hardware(isa=isa, kernel=kernel)).inputs] if kernel else []
+
+
+@cache
+def _load_once(sources: tuple[Any, ...], digest: str) -> InstructionSet:
+    return load_isa(*sources)
+
+
+def _anywhere(source: object) -> object:
+    """A path that does not depend on the current folder."""
+    is_file = isinstance(source, str | Path) and os.path.exists(source)
+    return os.path.abspath(str(source)) if is_file else source
+
+
+@cache
+def _own_code() -> bytes:
+    """All that decides bits and counts. Cost tables are not part of it: they only price counts."""
+    root, here, digest = Path(rvhd.__file__).parent, Path(__file__).parent, hashlib.sha256()
+    files = [file for name in _PACKAGES for file in sorted((root / name).rglob("*.py"))]
+    files += [*sorted(root.glob("*.py")), here / "simulation.py", here / "counts.py"]
+    files += sorted(file for kind in ("*.s", "*.inc") for file in kernel_path("").rglob(kind))
+    for file in files:
+        digest.update(file.read_bytes())
+    return digest.digest()

@@ -1,0 +1,119 @@
+"""A sweep's axes, and the points where they cross. An axis that a method ignores adds no point."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from itertools import product
+from numbers import Real
+from typing import Any, NamedTuple
+
+from rvhd.errors import RvhdError
+from rvhd.experiments.counts import NO_UNIT
+from rvhd.experiments.study import Trial
+from rvhd.isa import LANE_WIDTHS
+from rvhd.learn.neural import NetworkSettings
+from rvhd.learn.settings import METHODS, Settings
+from rvhd.simulator.timing import load_timing
+
+NETWORKS = ("mlp", "softmax")
+MAX_POINTS = 100_000
+MAX_ERROR_RATES = 32
+_OF_HYPERVECTORS = {"rule", "encoder", "dim", "bits"}
+_IGNORED = {
+    "onlinehd": {"hidden"},
+    "onlinehd-single": {"hidden", "epochs"},
+    "naive-retrain": {"hidden", "rule"},
+    "naive-single": {"hidden", "rule", "epochs"},
+    "mlp": _OF_HYPERVECTORS,
+    "softmax": {*_OF_HYPERVECTORS, "hidden"},
+}
+
+
+class Point(NamedTuple):
+    """None where the method has no such setting."""
+
+    method: str
+    rule: str | None
+    encoder: str | None
+    dim: int | None
+    bits: int | None
+    hidden: int | None
+    epochs: int | None
+    share: float
+    error_rate: float
+    core: str
+    lanes: int
+    seed: int
+
+    @property
+    def trial(self) -> Trial:
+        names = ("rule", "encoder", "dim", "bits", "hidden", "epochs", "seed")
+        given = {name: value for name in names if (value := getattr(self, name)) is not None}
+        given["bit_error_rate"], scalar = self.error_rate, self.lanes == NO_UNIT
+        if self.method in NETWORKS:
+            network = NetworkSettings(given.pop("hidden", 0), **given)
+            return Trial(network, scalar, share=Settings(share=self.share).share)
+        given["method"] = self.method
+        return Trial(Settings(share=self.share, **given), scalar)
+
+
+@dataclass(frozen=True)
+class Grid:
+    """Each axis is a sequence, or a single value."""
+
+    method: Sequence[str] = ("onlinehd",)
+    rule: Sequence[str] = ("rvhd",)
+    encoder: Sequence[str] = ("hadamard",)
+    dim: Sequence[int] = (Settings.dim,)
+    bits: Sequence[int] = (Settings.bits,)
+    hidden: Sequence[int] = (NetworkSettings.hidden,)
+    epochs: Sequence[int] = (Settings.epochs,)
+    share: Sequence[float] = (1.0,)
+    error_rate: Sequence[float] = (0.0,)
+    #: Built-in cores, or timing files.
+    core: Sequence[str] = ("pipeline",)
+    #: 0 runs the RV32IM kernel on a core without the hypervector unit.
+    lanes: Sequence[int] = (256,)
+    seed: Sequence[int] = (0,)
+
+    def __post_init__(self) -> None:
+        for name in Point._fields:
+            object.__setattr__(self, name, _axis(name, getattr(self, name)))
+        for name, allowed in (("method", (*METHODS, *NETWORKS)), ("lanes", (0, *LANE_WIDTHS))):
+            for value in getattr(self, name):
+                if value not in allowed:
+                    choices = ", ".join(map(str, allowed))
+                    raise RvhdError(f"{name} must be one of {choices}, not {value}")
+        ignored = set.intersection(*(_IGNORED[method] for method in self.method))
+        for axis in fields(self):
+            if axis.name in ignored and getattr(self, axis.name) != axis.default:
+                raise RvhdError(f"{axis.name} does not apply to {' or '.join(self.method)}")
+        if 0 in self.hidden:
+            raise RvhdError("hidden must be at least 1; for no hidden layer, use softmax")
+        if len(self.error_rate) > MAX_ERROR_RATES:
+            raise RvhdError(f"a sweep may have up to {MAX_ERROR_RATES} error rates")
+        size = sum(math.prod(map(len, self._axes(method))) for method in self.method)
+        if size > MAX_POINTS:
+            raise RvhdError(f"the grid has {size:,} points; the limit is {MAX_POINTS:,}")
+        for core in self.core:
+            load_timing(core)
+
+    def trials(self) -> dict[Point, Trial]:
+        """Every point, and what it needs simulated. A bad setting is refused here."""
+        points = (Point(*row) for method in self.method for row in product(*self._axes(method)))
+        return {point: point.trial for point in points}
+
+    def _axes(self, method: str) -> list[Sequence[Any]]:
+        ignored = _IGNORED[method]
+        rest = [(None,) if name in ignored else getattr(self, name) for name in Point._fields[1:]]
+        return [(method,), *rest]
+
+
+def _axis(name: str, given: Any) -> tuple[Any, ...]:
+    values = [given] if isinstance(given, str) or not hasattr(given, "__len__") else given
+    if not 0 < len(values) <= MAX_POINTS:
+        raise RvhdError(f"{name} needs from 1 to {MAX_POINTS:,} values")
+    plain = (value.item() if hasattr(value, "item") else value for value in values)
+    if name in ("share", "error_rate"):
+        plain = (float(value) + 0.0 if isinstance(value, Real) else value for value in plain)
+    return tuple(dict.fromkeys(map(str, plain) if name == "core" else plain))

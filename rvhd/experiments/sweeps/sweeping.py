@@ -1,0 +1,157 @@
+"""A sweep: simulate what a grid needs, price every point, and write tables and plots."""
+
+import csv
+import io
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+from pathlib import Path
+
+from rvhd.experiments.counts import Chip
+from rvhd.experiments.runner import Runner
+from rvhd.experiments.simulation import Outcome
+from rvhd.experiments.study import Study, Trial
+from rvhd.experiments.sweeps import pareto
+from rvhd.experiments.sweeps.grid import Grid, Point
+from rvhd.experiments.sweeps.pareto import COSTS, Design, Figures, Row
+from rvhd.files import replacing
+from rvhd.text import as_text, delay, energy, printable, table
+
+CSV_FORMAT = 1
+_PRICED_WITH = ("technology", "voltage", "clock_mhz", "memory_bytes", "energy")
+_MAX_LISTED = 20
+
+
+@dataclass(frozen=True, eq=False)
+class Sweep:
+    study: Study
+    #: The finished points, in the grid's order.
+    rows: list[Row]
+    #: Why the others could not be run.
+    failures: dict[Point, str]
+
+    @cached_property
+    def designs(self) -> list[Design]:
+        return pareto.designs_of(self.rows)
+
+    def front(self, cost: str = "inference_energy_pj") -> list[Design]:
+        """The designs that no other beats in both accuracy and that cost, cheapest first."""
+        return pareto.front(self.designs, cost)
+
+    def write_tables(self, folder: str | Path) -> list[Path]:
+        """points.csv has a row for each point, and designs.csv their means over the seeds."""
+        numbers = {design.point[:-1]: design.number for design in self.designs}
+        points = (
+            [
+                *(numbers[row.point[:-1]], *row.point, *row.figures, row.matches_numpy),
+                *(row.description[name] for name in _PRICED_WITH),
+            ]
+            for row in self.rows
+        )
+        fronts = [{design.number for design in self.front(cost)} for cost in COSTS]
+        designs = (
+            [d.number, *d.point[:-1], d.seeds, d.spread, *d.means, *(d.number in f for f in fronts)]
+            for d in self.designs
+        )
+        axes, figures = Point._fields, Figures._fields
+        best = [f"front_{cost.rpartition('_')[0]}" for cost in COSTS]
+        point_names = [*axes, *figures, "matches_numpy", *_PRICED_WITH]
+        design_names = [*axes[:-1], "seeds", "accuracy_sd", *figures, *best]
+        return [
+            self._write(Path(folder, "points.csv"), point_names, points),
+            self._write(Path(folder, "designs.csv"), design_names, designs),
+        ]
+
+    def write_plots(self, folder: str | Path, suffix: str = "png") -> list[Path]:
+        from rvhd.experiments.sweeps.pareto_plots import draw
+
+        name, inputs = Path(self.study.data.name).name, self.study.inputs
+        return draw(self.designs, name, Path(folder), suffix, inputs) if self.rows else []
+
+    def summary(self) -> str:
+        """The front of accuracy against the energy of inference."""
+        axes = pareto.varying(self.designs) or ["method"]
+        front = sorted(self.front(), key=lambda design: design.point.error_rate)
+        lines = [["design", "", "accuracy", "training", "", "a sample", "", "area"]]
+        for design in front[:_MAX_LISTED]:
+            means = design.means
+            spread = "" if design.spread is None else f" ± {100 * design.spread:.1f}"
+            lines.append(
+                [
+                    str(design.number),
+                    printable(pareto.label(design.point, axes)),
+                    f"{means.accuracy:.1%}{spread}",
+                    energy(means.training_energy_pj),
+                    delay(means.training_delay_ns),
+                    energy(means.inference_energy_pj),
+                    delay(means.inference_delay_ns),
+                    f"{means.area_mm2:.2f} mm²",
+                ]
+            )
+        more = f"\nand {len(front) - _MAX_LISTED:,} more" * (len(front) > _MAX_LISTED)
+        title = "The most accurate designs for the energy to classify a sample:"
+        return f"{title}\n{table(lines, left=(1,))}{more}"
+
+    def _write(self, path: Path, names: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
+        text, study = io.StringIO(), self.study
+        writer = csv.writer(text, lineterminator="\n")
+        writer.writerow(["format", "data", "data_id", "design", *names])
+        # The prefix keeps a spreadsheet from reading a digest such as 12e345 as a number.
+        start = CSV_FORMAT, study.data.name, f"sha{study.data_digest[:12]}"
+        writer.writerows([_cell(value) for value in (*start, *row)] for row in rows)
+        with replacing(path, study.inputs) as stream:
+            stream.write(text.getvalue().encode())
+        return path
+
+
+def sweep(runner: Runner, grid: Grid) -> Sweep:
+    """Runs what the runner's folder lacks. Even if interrupted, it writes the tables there."""
+    trials, study = grid.trials(), runner.study
+    chips = {pair: Chip(*pair, study.isa, study.costs) for pair in product(grid.core, grid.lanes)}
+    try:
+        runner.measure(trials.values())
+    except BaseException:
+        if runner.simulated:
+            trials = {p: t for p, t in trials.items() if not _is_timed(runner, t)}
+            _gathered(runner, trials, chips).write_tables(runner.folder)
+        raise
+    for point, trial in trials.items():
+        if _is_timed(runner, trial):
+            trials[point] = replace(trial, core=point.core, lanes=point.lanes or trial.lanes)
+    runner.measure(trials.values(), "runs that read the time")
+    result = _gathered(runner, trials, chips)
+    result.write_tables(runner.folder)
+    return result
+
+
+def _is_timed(runner: Runner, trial: Trial) -> bool:
+    return trial in runner.outcomes and runner.outcomes[trial].reads_time
+
+
+def _gathered(
+    runner: Runner, trials: dict[Point, Trial], chips: dict[tuple[str, int], Chip]
+) -> Sweep:
+    samples = len(runner.study.data.y_test)
+    rows = [
+        _priced(point, runner.outcomes[trial], chips[point.core, point.lanes], samples)
+        for point, trial in trials.items()
+        if trial in runner.outcomes
+    ]
+    failures = {p: str(runner.failures[t]) for p, t in trials.items() if t in runner.failures}
+    return Sweep(runner.study, rows, failures)
+
+
+def _priced(point: Point, outcome: Outcome, chip: Chip, samples: int) -> Row:
+    training, inference = chip.price(outcome.training), chip.price(outcome.inference).each(samples)
+    pricing = chip.pricing(outcome.training)
+    figures = Figures(outcome.accuracy, *training, *inference, sum(pricing.area))
+    return Row(point, figures, outcome.matches_numpy, pricing.description)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.12g}"
+    return "" if value is None else as_text(str(value))

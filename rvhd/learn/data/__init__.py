@@ -1,0 +1,1 @@
+"""Data sets, and reading them from tables, NumPy files and public collections."""

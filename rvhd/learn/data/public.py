@@ -1,0 +1,74 @@
+"""Public data sets by name: scikit-learn's own digits, and the rest from OpenML.
+
+scikit-learn keeps what it downloads, in ~/scikit_learn_data or $SCIKIT_LEARN_DATA.
+"""
+
+import math
+import re
+import warnings
+from http.client import HTTPException
+from typing import NamedTuple
+
+import numpy as np
+
+from rvhd.errors import RvhdError
+from rvhd.learn.data.dataset import Array
+from rvhd.learn.data.tables.numbers import MAX_VALUES
+
+
+class Listing(NamedTuple):
+    openml_id: int
+    #: The first so many rows train, as in the official split. None: there is none.
+    training_rows: int | None = None
+
+
+LISTINGS = {
+    "isolet": Listing(300, 6238),
+    "mnist": Listing(554, 60_000),
+    "har": Listing(1478, 7352),
+    "letter": Listing(6, 16_000),
+}
+NAMES = ("digits", *LISTINGS)
+_ALIASES = {"mnist_784": "mnist", "ucihar": "har", "uci-har": "har", "uci_har": "har"}
+
+
+def public_name(source: str) -> str | None:
+    name = _ALIASES.get(source.lower(), source.lower())
+    return name if name in NAMES or re.fullmatch(r"openml:[\w.()+-]+", name, re.ASCII) else None
+
+
+def fetch(name: str) -> tuple[Array, Array, int | None]:
+    """Samples, labels, and how many of the first rows are for training."""
+    from sklearn.datasets import fetch_openml, load_digits
+
+    if name == "digits":
+        x, y = load_digits(return_X_y=True)
+        return x, y, None
+    key, training_rows = LISTINGS.get(name) or (name.removeprefix("openml:"), None)
+    which = {"data_id": int(key)} if str(key).isdecimal() else {"name": key}
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "A network error")
+            found = fetch_openml(**which, as_frame=False, parser="liac-arff")
+    except (OSError, HTTPException) as error:
+        raise RvhdError(
+            f"{name}: cannot download it from OpenML: {getattr(error, 'reason', error)}; "
+            "with no network, give a CSV or .npz file"
+        ) from error
+    except (ValueError, KeyError, EOFError) as error:
+        raise RvhdError(f"{name}: scikit-learn cannot load it from OpenML: {error}") from error
+    if found.target is None:
+        raise RvhdError(f"{name}: OpenML names no column as its label")
+    if (size := math.prod(found.data.shape)) > MAX_VALUES:  # a sparse set may be of any size
+        raise RvhdError(f"{name}: has {size:,} values; the limit is {MAX_VALUES:,}")
+    x = found.data.toarray() if hasattr(found.data, "toarray") else found.data
+    return _one_hot(x, found.feature_names, found.categories or {}), found.target, training_rows
+
+
+def _one_hot(x: Array, names: list[str], categories: dict[str, list[str]]) -> Array:
+    """The loader numbers a column's categories, which would give them an order."""
+    if not any(len(categories.get(name, ())) > 2 for name in names):
+        return x
+    counts = [len(categories.get(name, ())) for name in names]
+    columns = zip(x.T, counts, strict=True)
+    return np.column_stack([np.equal.outer(c, range(n)) if n > 2 else c for c, n in columns])

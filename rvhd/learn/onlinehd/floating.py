@@ -1,0 +1,101 @@
+"""The trainers in floating point, as the paper states them, to show what the integers cost.
+
+It has its own random encoder, exact cosines and unrounded weights, and is never quantised. It takes
+the normalised features, not the kernels' angles, and shares only the order of samples with them.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from rvhd.learn.data.dataset import Array
+from rvhd.learn.settings import Settings
+
+_ENCODED_AT_ONCE = 256
+_MAX_KEPT_BYTES = 1 << 30
+
+
+class Samples(NamedTuple):
+    rows: Array
+    labels: Array
+    encodings: Array | None
+
+
+class FloatingModel:
+    """Has the methods of `OnlineHDKernel` that training uses."""
+
+    def __init__(
+        self,
+        features: int,
+        classes: int,
+        settings: Settings,
+        advance: Callable[[int], None] = lambda samples: None,
+    ) -> None:
+        random = np.random.default_rng([settings.seed, 5])
+        self._settings, self._advance = settings, advance
+        self._bases = random.standard_normal((features, settings.dim), np.float32)
+        self._phases = random.uniform(0, 2 * np.pi, settings.dim).astype(np.float32)
+        self.counters = np.zeros((classes, settings.dim), np.float32)
+
+    def encode(self, rows: Array) -> Array:
+        """Of unit length. The Hadamard encoder is stood in for by the features that it imitates."""
+        a = rows.astype(np.float32) @ self._bases
+        if self._settings.encoder == "gaussian":
+            return _unit(np.cos(a + self._phases) * np.sin(a))
+        return _unit(np.sin(2 * a + self._phases))
+
+    def load(
+        self, rows: Array, labels: Array | None = None, keep_encodings: bool = False
+    ) -> Samples:
+        samples = Samples(rows, np.zeros(len(rows), int) if labels is None else labels, None)
+        if not keep_encodings:
+            return samples
+        if 4 * len(rows) * self._settings.dim > _MAX_KEPT_BYTES:
+            self._advance(len(rows))
+            return samples
+        encodings = np.empty((len(rows), self._settings.dim), np.float32)
+        for index, (_, h) in enumerate(self._visit(samples, np.arange(len(rows)))):
+            encodings[index] = h
+        return samples._replace(encodings=encodings)
+
+    def bundle(self, samples: Samples, order: Array) -> None:
+        for label, h in self._visit(samples, order):
+            self.counters[label] += h
+
+    def learn(self, samples: Samples, order: Array, rate: int) -> int:
+        updates, directions = 0, _unit(self.counters)
+        margins = np.eye(len(directions)) * self._settings.margin_used / 256
+        for label, h in self._visit(samples, order):
+            cosines = directions @ h
+            rival = int((cosines - margins[label]).argmax())
+            if rival != label:
+                updates += 1
+                for changed, sign in ((label, 1), (rival, -1)):
+                    weight = rate * (1 - float(cosines[changed])) if rate else 1
+                    self.counters[changed] += sign * weight * h
+                    directions[changed] = _unit(self.counters[changed])
+        return updates
+
+    def predict(self, samples: Samples) -> Array:
+        directions, order = _unit(self.counters), np.arange(len(samples.rows))
+        return np.array([(directions @ h).argmax() for _, h in self._visit(samples, order)])
+
+    def save(self) -> None:
+        self._saved = self.counters.copy()
+
+    def restore(self) -> None:
+        self.counters = self._saved.copy()
+
+    def _visit(self, samples: Samples, order: Array) -> Iterator[tuple[int, Array]]:
+        for start in range(0, len(order), _ENCODED_AT_ONCE):
+            part, kept = order[start : start + _ENCODED_AT_ONCE], samples.encodings
+            encodings = self.encode(samples.rows[part]) if kept is None else kept[part]
+            yield from zip(samples.labels[part], encodings, strict=True)
+            self._advance(len(part))
+
+
+def _unit(vectors: Array) -> Array:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    units: Array = vectors / np.where(lengths > 0, lengths, 1)
+    return units

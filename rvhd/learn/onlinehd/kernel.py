@@ -1,0 +1,234 @@
+"""Drives kernels/onlinehd.s on the simulator. The host lays out samples and reads results.
+
+Samples, their labels, their order and any kept encodings lie off chip. The model and the encoder
+lie on chip.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rvhd.errors import RvhdError
+from rvhd.isa import STANDARD_ISA, InstructionSet
+from rvhd.learn.data.dataset import Array
+from rvhd.learn.pool import Block, Pool, aligned
+from rvhd.learn.settings import LOW_BITS, Hardware, Settings, error_seed
+from rvhd.program import Program
+from rvhd.simulator import Machine, load_program
+from rvhd.simulator.bit_flips import flip_bits
+from rvhd.simulator.memory import ON_CHIP
+
+#: About how many model elements one call compares; progress is reported between calls.
+_ELEMENTS_PER_CALL = 1 << 28
+_MAX_FEATURE_BYTES = 1 << 30
+
+
+def kernel_path(name: str) -> Path:
+    """Where an installed kernel, such as `matvec.s`, lies."""
+    return Path(str(files("rvhd.kernels") / name))
+
+
+def hardware_program(hardware: Hardware, settings: Settings | None = None) -> Program:
+    """Without the models and the encoder that the settings do not use, which would be priced."""
+    settings = settings or Settings()
+    used = {
+        "OMIT_NARROW": settings.bits in (2, 4),
+        "OMIT_WIDE": settings.bits in (16, 32),
+        "OMIT_GAUSSIAN": settings.encoder == "gaussian",
+    }
+    omitted = tuple(name for name, is_used in used.items() if not is_used)
+    path = hardware.kernel or kernel_path("onlinehd_scalar.s" if hardware.scalar else "onlinehd.s")
+    is_standard = hardware.kernel is None and hardware.isa is STANDARD_ISA
+    return (_assemble_once if is_standard else _assemble)(path, omitted, hardware.isa)
+
+
+def _assemble(path: str | Path, omitted: tuple[str, ...], isa: InstructionSet) -> Program:
+    defines = dict.fromkeys(omitted, "1")
+    return load_program(path, include_dirs=[kernel_path("")], defines=defines, isa=isa)
+
+
+_assemble_once = cache(_assemble)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """Addresses in the guest: the kernel's set, its labels, and room for an order."""
+
+    size: int
+    descriptor: int
+    labels: int
+    order: int
+    #: Their memory, which later samples may use once this object is gone.
+    blocks: tuple[Block, ...] = ()
+
+
+class OnlineHDKernel:
+    """An empty model on a new machine. `advance` is told of every batch of samples done."""
+
+    def __init__(
+        self,
+        row_width: int,
+        classes: int,
+        settings: Settings,
+        hardware: Hardware,
+        advance: Callable[[int], None] = lambda samples: None,
+    ) -> None:
+        self._classes, self._settings, self._advance = classes, settings, advance
+        projection = row_width * (settings.dim if settings.encoder == "gaussian" else 16)
+        self._batch = max(1, _ELEMENTS_PER_CALL // (settings.dim * classes + projection))
+        self.machine = Machine(
+            hardware_program(hardware, settings),
+            core=hardware.core,
+            lanes=hardware.lanes,
+            isa=hardware.isa,
+            costs=hardware.priced,
+        )
+        self._on_chip, self._off_chip = Pool(self.machine, False), Pool(self.machine, True)
+        self._saved: Block | None = None
+        _check_room(row_width, classes, settings)
+        model, encoder = f"model_{settings.bits}", f"encoder_{settings.encoder}"
+        size = self.machine.call(
+            "hd_configure", row_width, settings.dim, classes, model, settings.margin_used, encoder
+        )
+        self.machine.call("hd_reset", self.machine.allocate(size), settings.encoder_seed)
+
+    def load(
+        self, rows: NDArray[np.int16], labels: Array | None = None, keep_encodings: bool = False
+    ) -> Samples:
+        """With `keep_encodings`, encode the samples now, once, and not at every visit."""
+        machine, size = self.machine, len(rows)
+        row_bytes = self._state("ROW_BYTES")
+        if size * row_bytes > _MAX_FEATURE_BYTES:
+            raise RvhdError(
+                f"{size:,} samples of {rows.shape[1]:,} features take more than "
+                f"{_MAX_FEATURE_BYTES >> 30} GiB as int16; use fewer"
+            )
+        kept_bytes = size * self._state("KEPT_BYTES") * keep_encodings
+        words = aligned(4 * size)
+        block = self._off_chip.take(size * row_bytes + 2 * words + kept_bytes)
+        labels_at = block.start + size * row_bytes
+        order_at, kept_at = labels_at + words, labels_at + 2 * words
+        machine.write(block.start, _padded(rows, row_bytes))
+        machine.write(
+            labels_at, np.zeros(size, np.int32) if labels is None else labels.astype("i4")
+        )
+        descriptor = self._on_chip.take(12)
+        machine.write(descriptor.start, [block.start, labels_at, kept_at * keep_encodings])
+        samples = Samples(size, descriptor.start, labels_at, order_at, (block, descriptor))
+        if keep_encodings:
+            self._visit("hd_encode", samples, np.arange(size))
+        return samples
+
+    def bundle(self, samples: Samples, order: Array) -> None:
+        self._visit("hd_bundle", samples, order)
+
+    def learn(self, samples: Samples, order: Array, rate: int) -> int:
+        """Returns how many of the samples changed the model."""
+        return self._visit("hd_train", samples, order, rate)
+
+    def predict(self, samples: Samples) -> NDArray[np.int32]:
+        """The classes, which replace the samples' labels."""
+        self._visit("hd_predict", samples, np.arange(samples.size))
+        return self.machine.read(samples.labels, np.int32, samples.size)
+
+    def save(self) -> None:
+        """Copy the counters off chip, for `restore`."""
+        size = self._classes * self._state("COUNTER_BYTES")
+        self._saved = self._saved or self._off_chip.take(size)
+        self.machine.call("hd_copy_counters", self._saved.start, self._state("COUNTERS"))
+
+    def restore(self) -> None:
+        if self._saved is None:
+            raise RvhdError("no model has been saved")
+        self.machine.call("hd_copy_counters", self._state("COUNTERS"), self._saved.start)
+        self.machine.call("hd_refresh")
+
+    def flip_bits(self, rate: float, seed: int) -> None:
+        """Damage the class vectors, which from 16 bits up are the counters. Their lengths stay."""
+        settings, start = self._settings, self._state("CLASS_VECTORS")
+        bits, step = settings.dim * settings.bits // settings.planes, self._state("PLANE_BYTES")
+        for plane in range(self._classes * settings.planes):
+            flip_bits(self.machine, start + plane * step, rate, error_seed(seed, plane), bits=bits)
+
+    @property
+    def counters(self) -> Array:
+        """A row for each class: all that training has learned. int16, or int32 at 32 bits."""
+        if self._settings.bits == 32:
+            return self.class_vectors
+        rows = self._per_class("COUNTERS", "COUNTER_BYTES")
+        return rows.view(np.int16)[:, : self._settings.dim]
+
+    @counters.setter
+    def counters(self, counters: Array) -> None:
+        halves = counters
+        if self._settings.bits == 32:
+            halves = np.stack(np.divmod(counters.astype(np.int32), 1 << LOW_BITS), axis=1)
+        rows = halves.reshape(-1, self._settings.dim).astype(np.int16)
+        self.machine.write(self._state("COUNTERS"), _padded(rows, aligned(2 * rows.shape[1])))
+        self.machine.call("hd_refresh")
+
+    @property
+    def class_vectors(self) -> Array:
+        """What samples are compared with, as whole numbers; a binary model's are 1 and -1."""
+        settings = self._settings
+        stored = self._per_class("CLASS_VECTORS", "VECTOR_BYTES")
+        planes = stored.reshape(self._classes, settings.planes, -1)
+        if settings.bits <= 2:
+            planes = 1 - 2 * np.unpackbits(planes, axis=2, bitorder="little").view(np.int8)
+        elif settings.bits == 4:
+            planes = np.stack([planes << 4, planes], axis=3).view(np.int8) >> 4
+        else:
+            planes = planes.view(np.int8 if settings.bits == 8 else np.int16)
+        planes = planes.reshape(self._classes, settings.planes, -1)[:, :, : settings.dim]
+        if settings.planes == 1:
+            return planes[:, 0]
+        high = planes[:, 0] * 2 if settings.bits == 2 else planes[:, 0].astype(np.int32) << LOW_BITS
+        vectors: Array = high + planes[:, 1]
+        return vectors
+
+    def _visit(self, routine: str, samples: Samples, order: Array, argument: int = 0) -> int:
+        total, step = 0, max(1, min(self._batch, samples.size))
+        for start in range(0, len(order), step):
+            batch = order[start : start + step].astype(np.int32)
+            self.machine.write(samples.order, batch)
+            total += self.machine.call(
+                routine, samples.descriptor, samples.order, len(batch), argument
+            )
+            self._advance(len(batch))
+        return total
+
+    def _state(self, field: str) -> int:
+        address = self.machine.address_of("hd_state") + self.machine.address_of(field)
+        return int(self.machine.read(address, np.uint32)[0])
+
+    def _per_class(self, field: str, size: str) -> Array:
+        data = self.machine.read(self._state(field), np.uint8, self._classes * self._state(size))
+        return data.reshape(self._classes, -1)
+
+
+def _check_room(row_width: int, classes: int, settings: Settings) -> None:
+    stored_bits = settings.bits + (16 if settings.bits < 16 else 0)
+    room, memory = len(ON_CHIP) - 12 * settings.dim, f"{len(ON_CHIP) >> 20} MiB of on-chip memory"
+    room -= settings.dim * classes * stored_bits // 8
+    if room < 0:
+        raise RvhdError(
+            f"{classes:,} classes of {settings.dim:,} dimensions do not fit the {memory}; "
+            "lower the dimension"
+        )
+    if settings.encoder == "gaussian" and settings.dim * aligned(row_width) > room:
+        raise RvhdError(
+            f"dense bases of {row_width:,} features for {settings.dim:,} dimensions do not fit the "
+            f"{memory}; lower the dimension, or use the hadamard encoder"
+        )
+
+
+def _padded(rows: NDArray[np.int16], row_bytes: int) -> NDArray[np.int16]:
+    missing = row_bytes // 2 - rows.shape[1]
+    return np.pad(rows, [(0, 0), (0, missing)]) if missing else rows

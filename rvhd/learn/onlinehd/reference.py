@@ -1,0 +1,252 @@
+"""OnlineHD in NumPy, from its formulas. The kernels must give the same bits.
+
+Samples are scored a window at a time, by one matrix product; after an update, only the two classes
+that changed are scored again. The products are in floating point for speed, but of whole numbers
+small enough to be exact.
+"""
+
+import math
+from array import array
+from collections.abc import Callable, Iterator
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rvhd.learn.data.dataset import Array
+from rvhd.learn.settings import LOW_BITS, Settings, error_seed
+from rvhd.simulator.bit_flips import error_mask
+
+SINE = np.rint(7 * np.sin((np.arange(16) + 0.5) * np.pi / 8)).astype(np.int8)
+_WINDOW = 32
+_ENCODED_AT_ONCE = 128
+
+
+class Encoder:
+    def __init__(self, row_width: int, dim: int, seed: int) -> None:
+        self._dim = dim
+        self._block = max(256, 2 ** math.ceil(math.log2(row_width)))
+        drawn = max(self._block, 1024)  # each block's signs start on a boundary of 128 bytes
+        bits = random_bits(seed, math.ceil(dim / self._block) * drawn).reshape(-1, drawn)
+        self._signs = np.where(bits[:, : self._block], -1, 1).astype(np.int16)
+        self._phases = (40503 * np.arange(self._block)).astype(np.uint16)
+
+    def __call__(self, rows: NDArray[np.int16]) -> NDArray[np.int8]:
+        # Samples run along the last axis, so that every step works on long runs of memory.
+        copies = np.tile(rows.T, (self._block // rows.shape[1], 1))
+        angles = np.zeros((*self._signs.shape, len(rows)), np.int16)
+        angles[:, : len(copies)] = self._signs[:, : len(copies), None] * copies
+        for stage in range(self._block.bit_length() - 1):
+            pairs = angles.reshape(-1, 2, len(rows) << stage)
+            difference = pairs[:, 0] - pairs[:, 1]
+            pairs[:, 0] += pairs[:, 1]
+            pairs[:, 1] = difference
+        sixteenths = (angles.view(np.uint16) + self._phases[:, None]) >> 12
+        sines: NDArray[np.int8] = SINE.take(sixteenths.reshape(-1, len(rows))[: self._dim])
+        return sines.T
+
+
+class GaussianEncoder:
+    def __init__(self, row_width: int, dim: int, seed: int) -> None:
+        phase_words = math.ceil(dim / 2)
+        words = _random_words(seed, phase_words + dim * row_width // 4)
+        self._phases = words.view("<u2")[:dim]
+        normal = np.rint([32 * NormalDist().inv_cdf((i + 0.5) / 256) for i in range(256)])
+        self._bases = normal[words[phase_words:].view(np.uint8).reshape(dim, row_width)]
+
+    def __call__(self, rows: NDArray[np.int16]) -> NDArray[np.int8]:
+        angles = (rows.astype(float) @ self._bases.T).astype(np.int64) >> 2
+        sines: NDArray[np.int8] = SINE.take((angles.astype(np.uint16) + self._phases) >> 12)
+        return sines
+
+
+def random_bits(state: int, count: int) -> NDArray[np.uint8]:
+    return np.unpackbits(_random_words(state, count // 32).view(np.uint8), bitorder="little")
+
+
+def _random_words(state: int, count: int) -> NDArray[np.uint32]:
+    """Marsaglia's xorshift32."""
+    words = array("I")
+    for _ in range(count):
+        state ^= state << 13 & 0xFFFFFFFF
+        state ^= state >> 17
+        state ^= state << 5 & 0xFFFFFFFF
+        words.append(state)
+    return np.array(words, "<u4")
+
+
+class Samples(NamedTuple):
+    rows: NDArray[np.int16]
+    labels: Array
+    queries: NDArray[np.int8] | None
+
+
+class OnlineHDReference:
+    """Has the methods of `OnlineHDKernel`."""
+
+    def __init__(
+        self,
+        row_width: int,
+        classes: int,
+        settings: Settings,
+        advance: Callable[[int], None] = lambda samples: None,
+    ) -> None:
+        dim = self._dim = settings.dim
+        bits = self._bits = settings.bits
+        self._planes, self._advance = settings.planes, advance
+        encoder = GaussianEncoder if settings.encoder == "gaussian" else Encoder
+        self._encode = encoder(row_width, dim, settings.encoder_seed)
+        if bits == 1:
+            self._perfect, self._unit = dim, math.ceil(dim / 2)
+        else:
+            mean_square = 1 if bits == 2 else np.mean(SINE**2)
+            self._perfect = self._unit = 256 * math.isqrt(int(dim * mean_square))
+        self._margin = self._unit * settings.margin_used // 256
+        self._float = np.float32 if bits <= 8 and 128 * 7 * dim <= 2**24 else np.float64
+        self._counters = np.zeros((classes, dim))
+        self._vectors: Array = np.zeros((classes, dim), self._float)
+        self._reciprocals, self._shifts = np.zeros((2, classes), np.int64)
+        self.counters = self._counters
+
+    @property
+    def counters(self) -> Array:
+        return self._counters.astype(np.int32 if self._bits == 32 else np.int16)
+
+    @counters.setter
+    def counters(self, counters: Array) -> None:
+        self._counters[:] = counters
+        for label in range(len(counters)):
+            self._refresh(label)
+
+    @property
+    def class_vectors(self) -> Array:
+        return self._vectors.astype(f"int{max(8, self._bits)}")
+
+    def save(self) -> None:
+        self._saved = self.counters
+
+    def restore(self) -> None:
+        self.counters = self._saved
+
+    def flip_bits(self, rate: float, seed: int) -> None:
+        width = self._bits // self._planes
+        for label, vector in enumerate(self._vectors.astype(np.int64)):
+            if self._planes == 1:
+                planes = [vector]
+            elif self._bits == 2:
+                planes = [np.sign(vector), vector - 2 * np.sign(vector)]
+            else:
+                planes = [vector >> LOW_BITS, vector % 2**LOW_BITS]
+            for index, plane in enumerate(planes):
+                number = label * self._planes + index
+                mask = error_mask(self._dim * width, rate, error_seed(seed, number))
+                flips = np.unpackbits(mask, count=self._dim * width, bitorder="little")
+                errors = flips.reshape(-1, width) @ 2 ** np.arange(width)
+                plane[:] = plane * (1 - 2 * errors) if width == 1 else _wrap(plane ^ errors, width)
+            radix = 2 if self._bits == 2 else 2**LOW_BITS
+            self._vectors[label] = planes[0] if self._planes == 1 else radix * planes[0] + planes[1]
+
+    def load(
+        self, rows: NDArray[np.int16], labels: Array | None = None, keep_encodings: bool = False
+    ) -> Samples:
+        queries = None
+        if keep_encodings:
+            queries = np.empty((len(rows), self._dim), np.int8)
+            for start in range(0, len(rows), _ENCODED_AT_ONCE):
+                part = slice(start, start + _ENCODED_AT_ONCE)
+                queries[part] = self._queries(rows[part])
+                self._advance(len(rows[part]))
+        return Samples(rows, np.zeros(len(rows), int) if labels is None else labels, queries)
+
+    def bundle(self, samples: Samples, order: Array) -> None:
+        for labels, queries in self._windows(samples, order):
+            for label, query in zip(labels, queries, strict=True):
+                self._add(label, query)
+
+    def learn(self, samples: Samples, order: Array, rate: int) -> int:
+        updates = 0
+        for labels, queries in self._windows(samples, order):
+            margins = self._margin * np.equal.outer(labels, range(len(self._vectors)))
+            scores = self._scores(queries, slice(None))
+            at = 0
+            while at < len(labels):
+                winners = (scores[at:] - margins[at:]).argmax(axis=1)
+                wrong = winners != labels[at:]
+                first = int(wrong.argmax())
+                if not wrong[first]:
+                    break
+                at += first
+                changed = [int(labels[at]), int(winners[first])]
+                for label, sign in zip(changed, (1, -1), strict=True):
+                    shortfall = self._perfect - int(scores[at, label])
+                    weight = max(1, (rate * shortfall + self._unit // 2) // self._unit)
+                    self._add(label, sign * weight * queries[at])
+                at, updates = at + 1, updates + 1
+                for label in changed:
+                    scores[at:, label] = self._scores(queries[at:], label)
+        return updates
+
+    def predict(self, samples: Samples) -> NDArray[np.int32]:
+        windows = self._windows(samples, np.arange(len(samples.rows)))
+        winners = [self._scores(queries, slice(None)).argmax(axis=1) for _, queries in windows]
+        return np.concatenate(winners, dtype=np.int32)
+
+    def _queries(self, rows: NDArray[np.int16]) -> NDArray[np.int8]:
+        return np.sign(self._encode(rows)) if self._bits <= 2 else self._encode(rows)
+
+    def _windows(self, samples: Samples, order: Array) -> Iterator[tuple[Array, Array]]:
+        for start in range(0, len(order), _WINDOW):
+            window, kept = order[start : start + _WINDOW], samples.queries
+            queries = self._queries(samples.rows[window]) if kept is None else kept[window]
+            yield samples.labels[window], queries.astype(self._float, order="C")
+            self._advance(len(window))
+
+    def _scores(self, queries: Array, classes: slice | int) -> Array:
+        dots: Array = (queries @ self._vectors[classes].T).astype(np.int64)
+        if self._bits == 1:
+            agreeing: Array = (self._dim + dots) // 2
+            return agreeing
+        if self._bits >= 16:
+            dots = _wrap(dots >> self._shifts[classes], 32)
+        # Only bit errors take a score beyond a word.
+        scores: Array = (dots * self._reciprocals[classes] >> 24).astype(np.int32)
+        return scores
+
+    def _add(self, label: int, addend: Array) -> None:
+        counters = self._counters[label]
+        counters += addend
+        if self._bits == 32:
+            high = counters // 2**LOW_BITS
+            counters += (high.clip(-32768, 32767) - high) * 2**LOW_BITS
+        else:
+            counters.clip(-32768, 32767, out=counters)
+        self._refresh(label)
+
+    def _refresh(self, label: int) -> None:
+        counters, vector, bits = self._counters[label], self._vectors[label], self._bits
+        if bits == 1:
+            vector[:] = 1 - 2 * (counters < 0)
+            return
+        exact = counters.astype(np.int64).view(np.uint64) if bits == 32 else counters
+        squares, largest_rms = int(exact @ exact), 4 if bits == 4 else 32
+        shift = ((squares // (largest_rms**2 * self._dim)).bit_length() + 1) // 2
+        if bits == 2:
+            cut = min(32767, math.isqrt(squares // 4**shift // self._dim) << shift)
+            vector[:] = 2 * np.digitize(counters, [-cut, 0, cut]) - 3
+        elif bits <= 8:
+            np.floor(counters * 0.5**shift, out=vector)
+            vector.clip(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1, out=vector)
+        else:
+            vector[:], self._shifts[label] = counters, shift
+        if bits <= 4:
+            eighths = math.isqrt(64 * int(vector.astype(float) @ vector))
+            self._reciprocals[label] = (2**32 - 1) // eighths * 8 if eighths else 0
+        else:
+            length = math.isqrt(squares) >> shift
+            self._reciprocals[label] = (2**32 - 1) // length if length else 0
+
+
+def _wrap(values: Array, bits: int) -> Array:
+    wrapped: Array = (values + 2 ** (bits - 1)) % 2**bits - 2 ** (bits - 1)
+    return wrapped
