@@ -10,6 +10,16 @@ from typing import Literal, NamedTuple
 
 from rvhd.errors import RvhdError
 
+SectionKind = Literal["code", "constant", "data", "zero", "dropped"]
+
+
+class PlacedSection(NamedTuple):
+    name: str
+    kind: SectionKind
+    address: int
+    size: int
+    alignment: int = 1
+
 
 class Segment(NamedTuple):
     """`size` bytes at `address`: `data`, then zeros."""
@@ -58,6 +68,8 @@ class Program:
     remarks: Sequence[str] = ()
     #: The encodings of the users' instructions in it; see `rvhd.isa.stamps`.
     stamps: bytes = b""
+    #: In address order; empty where they are not known.
+    sections: Sequence[PlacedSection] = ()
 
     @cached_property
     def lines(self) -> Sequence[SourceLine]:

@@ -39,7 +39,7 @@ def tool():
 @pytest.fixture(scope="module")
 def unsampled():
     """For tests of the translator: by default, short runs are interpreted to count toggles."""
-    from rvhd.simulator.energy.meter import SAMPLINGS
+    from rvhd.costs.sampling import SAMPLINGS
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setitem(SAMPLINGS, "sampled", SAMPLINGS["counts"])

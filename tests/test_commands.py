@@ -77,10 +77,10 @@ def inputs(tmp_path_factory):
     texts |= {"p.s": '.include "part.inc"\nli a7, 1\necall\n', "part.inc": "li a0, 42\n"}
     for name, text in texts.items():
         (folder / name).write_text(text)
-    shutil.copy(ROOT / "rvhd/simulator/cores/pipeline.toml", folder / "core.toml")
+    shutil.copy(ROOT / "rvhd/system/cores/pipeline.toml", folder / "core.toml")
     shutil.copy(ROOT / "examples/mac/extension.py", folder / "ext.py")
     (folder / "tables").mkdir()
-    shutil.copy(ROOT / "rvhd/simulator/energy/tables/pipeline-256.toml", folder / "tables")
+    shutil.copy(ROOT / "rvhd/system/tables/pipeline-256.toml", folder / "tables")
     train = ["train", str(folder / "data.csv"), "--dim", "64", "--save", str(folder / "model.rvhd")]
     assert CliRunner().invoke(main, train).exit_code == 0
     return folder

@@ -81,6 +81,6 @@ def _stamped(program: AssembledProgram, isa: InstructionSet) -> AssembledProgram
 
 def elf_bytes(program: Program) -> bytes:
     """The program as an ELF executable, with its symbols and line numbers."""
-    from rvhd.assembler.elf import write_elf
+    from rvhd.elf.writer import write_elf
 
     return write_elf(program)

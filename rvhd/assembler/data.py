@@ -12,10 +12,11 @@ from rvhd.assembler import limits
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Argument, Repeat
 from rvhd.assembler.fields import DataField
-from rvhd.assembler.gaps import Leb128, Origin, Space, leb128
+from rvhd.assembler.gaps import Leb128, Origin, Space
 from rvhd.assembler.parser import parse_operands, parse_string, split_at_commas
 from rvhd.assembler.source import QUOTED, read_bytes
 from rvhd.assembler.unit import Unit
+from rvhd.elf.dwarf import leb128
 
 Directive = Callable[[Unit, str], None]
 

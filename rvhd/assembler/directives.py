@@ -10,8 +10,8 @@ from rvhd.assembler import limits
 from rvhd.assembler.data import DATA, Directive, arguments
 from rvhd.assembler.diagnostics import Fatal, Problem, did_you_mean
 from rvhd.assembler.parser import parse_string
-from rvhd.assembler.sections import SectionKind
 from rvhd.assembler.unit import Unit
+from rvhd.program import SectionKind
 
 _NAME = re.compile(r"(?!\d)[\w.$]+")
 _NAME_AND_REST = re.compile(r"([^\s,]*)\s*(,?)\s*(.*)", re.DOTALL)

@@ -25,7 +25,7 @@ from rvhd.assembler.support import SUPPORT_SOURCE, missing_routines
 from rvhd.assembler.unit import Job, Unit
 from rvhd.errors import RvhdError
 from rvhd.isa import InstructionSet
-from rvhd.program import Segment, SourceLine
+from rvhd.program import PlacedSection, Segment, SourceLine
 
 Defines = Mapping[str, int | str]
 
@@ -34,7 +34,7 @@ class _Linked(NamedTuple):
     linker: Linker
     shared: Mapping[str, Symbol]
     plan: DataPlan
-    sections: Sequence[image.PlacedSection]
+    sections: Sequence[PlacedSection]
     segments: Sequence[Segment]
     calls: HostCalls
 

@@ -8,6 +8,7 @@ from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Expression, Symbol, high_part, low_part, split
 from rvhd.assembler.fields import field_of, fits, show
 from rvhd.assembler.sections import Evaluate, Gap, Section
+from rvhd.elf.dwarf import leb128
 from rvhd.isa import STANDARD_ISA
 from rvhd.isa.encoding import OPERANDS
 
@@ -37,16 +38,6 @@ def load_immediate(register: int, value: int, *, both: bool = False) -> bytes:
     if not low and register and not both:
         return pack(upper)
     return pack(upper, _ADDI.encode(rd=register, rs1=register, imm12=low))
-
-
-def leb128(value: int, is_signed: bool) -> bytes:
-    if not is_signed:
-        value %= 1 << 64
-    encoded = bytearray()
-    while not (-64 <= value < 64 if is_signed else value < 128):
-        encoded.append(value & 0x7F | 0x80)
-        value >>= 7
-    return bytes([*encoded, value & 0x7F])
 
 
 class Branch(Gap):

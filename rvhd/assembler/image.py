@@ -5,30 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from rvhd import program
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Symbol, split
-from rvhd.assembler.layout import PAGE, TEXT_ADDRESS, OutputSection
+from rvhd.assembler.layout import TEXT_ADDRESS, OutputSection
 from rvhd.assembler.linker import Linker
-from rvhd.assembler.sections import SectionKind
-from rvhd.program import Program, Segment, SourceLine
-
-
-class PlacedSection(NamedTuple):
-    name: str
-    kind: SectionKind
-    address: int
-    size: int
-    alignment: int = 1
+from rvhd.elf.writer import PAGE
+from rvhd.program import PlacedSection, Program, Segment, SourceLine
 
 
 @dataclass(frozen=True, eq=False)
 class AssembledProgram(Program):
-    """A program that still knows its sections, for the ELF file and the listing."""
+    """A program that knows the lines of its data too, for the listing."""
 
-    sections: Sequence[PlacedSection] = ()
     #: Gives the lines behind the data, as `read_lines` does for the code.
     read_data_lines: Callable[[], Sequence[SourceLine]] = tuple
 

@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 from rvhd.assembler import limits
 from rvhd.assembler.diagnostics import Problem
-from rvhd.assembler.sections import Evaluate, Gap, Section, SectionKind
+from rvhd.assembler.sections import Evaluate, Gap, Section
+from rvhd.elf.writer import PAGE
+from rvhd.program import SectionKind
 
 TEXT_ADDRESS = 0x10000
-PAGE = 0x1000
 _PASSES_LIKE_GNU = 8
 
 #: Each output section, and the input sections that go into it, in order. Sections with other names

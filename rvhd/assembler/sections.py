@@ -8,15 +8,15 @@ the number of gaps before it, so its address is one look-up in the running total
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Literal, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Expression, Symbol
 from rvhd.assembler.fields import DataField, Field
 from rvhd.assembler.source import Line
+from rvhd.program import SectionKind
 
 #: `zero` is stored as a size alone. `dropped` is debugging information, which is not kept.
-SectionKind = Literal["code", "constant", "data", "zero", "dropped"]
 
 
 class Evaluate(Protocol):

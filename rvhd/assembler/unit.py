@@ -27,9 +27,10 @@ from rvhd.assembler.expressions import (
 from rvhd.assembler.fields import DataField
 from rvhd.assembler.gaps import Alignment, padding
 from rvhd.assembler.parser import parse_one
-from rvhd.assembler.sections import Section, SectionKind
+from rvhd.assembler.sections import Section
 from rvhd.assembler.source import Line, SourceFile
 from rvhd.isa import InstructionSet
+from rvhd.program import SectionKind
 
 
 class Job:

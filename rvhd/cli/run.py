@@ -80,9 +80,9 @@ def command(
     The program's output goes to stdout and the report to stderr. The status is the program's own,
     124 at the instruction limit, or 125 after a fault.
     """
+    from rvhd.costs.summary import summarise
     from rvhd.simulator import Host, Machine
     from rvhd.simulator.host.signature import signature_range, signature_text
-    from rvhd.simulator.summary import summarise
 
     count = 0
     while count < len(words) and words[count].lower().endswith(_SOURCE_SUFFIXES):
@@ -102,7 +102,7 @@ def command(
         views = viewing.Views(machine, chosen, files)
         flipping.apply(machine, chosen)
         if chosen["gdb"] is not None:
-            from rvhd.simulator.gdb_server import serve_gdb
+            from rvhd.simulator.debug.gdb_server import serve_gdb
 
             if viewing.needs_records(chosen):
                 raise click.UsageError("--gdb cannot be combined with a trace, diagram or timeline")

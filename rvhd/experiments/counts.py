@@ -4,13 +4,13 @@ from dataclasses import astuple, dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
+from rvhd.costs.pricing import Pricing
+from rvhd.costs.tally import Events
 from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.learn.settings import Hardware
 from rvhd.simulator import CostOptions, Report
-from rvhd.simulator.energy.sram import Footprint
-from rvhd.simulator.engine.tally import Events
-from rvhd.simulator.pricing import Pricing
-from rvhd.simulator.timing import load_timing
+from rvhd.system.sram import Footprint
+from rvhd.system.timing import load_timing
 
 Counts = dict[str, Any]
 #: In place of a lane width: a core without the hypervector unit.

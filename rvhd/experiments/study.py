@@ -17,17 +17,17 @@ from typing import Any
 import numpy as np
 
 import rvhd
+from rvhd.costs.sampling import Sampling
 from rvhd.isa import STANDARD_ISA, InstructionSet, load_isa
+from rvhd.isa.stamps import describe_declaration
 from rvhd.learn.data.dataset import Dataset
 from rvhd.learn.neural import NetworkSettings
 from rvhd.learn.onlinehd.kernel import hardware_program, kernel_path
 from rvhd.learn.settings import Hardware, Settings
 from rvhd.simulator import CostOptions
-from rvhd.simulator.energy.meter import Sampling
-from rvhd.simulator.engine.jit import describe_declaration
-from rvhd.simulator.timing import load_timing
+from rvhd.system.timing import load_timing
 
-_PACKAGES = ("assembler", "isa", "learn", "simulator")
+_PACKAGES = ("assembler", "costs", "flow", "isa", "learn", "native", "simulator", "system")
 
 
 @dataclass(frozen=True)

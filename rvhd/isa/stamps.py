@@ -51,3 +51,15 @@ def check_stamps(name: str, section: bytes, isa: InstructionSet) -> None:
                 f"{name}: was built with {mnemonic}, whose encoding now belongs to "
                 f"{other.mnemonic}; load the extension that it was built with"
             )
+
+
+def describe_declaration(instruction: Instruction) -> str:
+    """All that a user's declaration says, whatever files it came from."""
+    numbers: dict[int, int] = {}
+    nodes: list[object] = []
+    for node in (node for root in instruction.effects.roots() for node in root.walk()):
+        numbers[id(node)] = len(nodes)
+        operands = [numbers[id(arg)] for arg in node.args]
+        nodes.append((node.op, node.width, node.is_signed, node.detail, operands))
+    head = (instruction.mnemonic, instruction.operands, instruction.match, instruction.mask)
+    return repr((head, instruction.cost, instruction.latency, instruction.effects, nodes))

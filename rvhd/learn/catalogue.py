@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from rvhd.costs.summary import describe
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
 from rvhd.learn.neural.guest import kernel_program, new_machine
@@ -21,7 +22,6 @@ from rvhd.learn.neural.settings import whole_number
 from rvhd.learn.onlinehd.kernel import kernel_path
 from rvhd.learn.settings import Hardware
 from rvhd.simulator import Host, Report
-from rvhd.simulator.summary import describe
 from rvhd.text import energy, table
 
 JSON_FORMAT = 1

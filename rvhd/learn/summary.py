@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from rvhd.costs.summary import describe, energy_split
 from rvhd.simulator import Report
-from rvhd.simulator.summary import describe, energy_split
 from rvhd.text import delay, energy, html_sections, html_table, printable, table
 
 if TYPE_CHECKING:

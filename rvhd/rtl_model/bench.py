@@ -16,8 +16,8 @@ from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
 from rvhd.rtl_model.harness.system import core_instance, memory_system
 from rvhd.simulator import Machine
-from rvhd.simulator.engine.layout import PAGE_BITS
-from rvhd.simulator.records import Batch
+from rvhd.simulator.layout import PAGE_BITS
+from rvhd.simulator.trace.records import Batch
 
 DEFAULT_INSTRUCTIONS, MAX_INSTRUCTIONS = 100_000, 2_000_000
 MAX_BYTES = 32 << 20

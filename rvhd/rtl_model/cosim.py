@@ -31,8 +31,8 @@ from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
 from rvhd.rtl_model.harness import Backend, open_harness
 from rvhd.simulator import Machine, Outcome
-from rvhd.simulator.records import HOST_CALL, Batch
 from rvhd.simulator.stops import INTERRUPT_STATUS
+from rvhd.simulator.trace.records import HOST_CALL, Batch
 
 JSON_FORMAT = 1
 #: The hardware has hung once it takes this many cycles an instruction beyond twice the simulator's.

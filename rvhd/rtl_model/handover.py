@@ -8,7 +8,7 @@ from rvhd.isa.csrs import CSRS
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.ports import HOST_PC, HOST_REGISTERS, HOST_STATES
 from rvhd.simulator import Machine
-from rvhd.simulator.engine.layout import PAGE_SIZE
+from rvhd.simulator.layout import PAGE_SIZE
 
 _WORD = 0xFFFFFFFF
 

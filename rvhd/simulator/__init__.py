@@ -1,10 +1,10 @@
 """Loads and runs programs, and accounts for every cycle and picojoule."""
 
-from rvhd.simulator.accounts import Report
+from rvhd.costs.pricing import Cost, CostOptions
+from rvhd.costs.report import Report
 from rvhd.simulator.host import Host
 from rvhd.simulator.loader import load_program
 from rvhd.simulator.machine import Machine
-from rvhd.simulator.pricing import Cost, CostOptions
 from rvhd.simulator.stops import GuestFault, InstructionLimit, Outcome
 
 __all__ = [

@@ -11,18 +11,18 @@ from typing import Protocol
 from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH
 from rvhd.isa.csrs import Cause
 from rvhd.isa.words import WORD
-from rvhd.simulator import interrupts, records
-from rvhd.simulator.debugging import Watchpoints
-from rvhd.simulator.energy.meter import Meter
-from rvhd.simulator.engine import layout
+from rvhd.simulator import interrupts, layout
+from rvhd.simulator.debug.breakpoints import Watchpoints
 from rvhd.simulator.engine.engine import Engine, Runner
-from rvhd.simulator.engine.layout import Arena, Exit
 from rvhd.simulator.engine.slots import is_self_jump
 from rvhd.simulator.hart import MTVEC, CsrFile, ExtensionState, Registers
 from rvhd.simulator.host import Host
+from rvhd.simulator.layout import Arena, Exit
 from rvhd.simulator.memory import Memory
+from rvhd.simulator.meter.meter import Meter
 from rvhd.simulator.stops import ProgramExit
-from rvhd.simulator.timing import Timing
+from rvhd.simulator.trace import records
+from rvhd.system.timing import Timing
 
 #: Instructions in a slice: few at first, and never so many that Ctrl-C is kept waiting.
 _SHORTEST_SLICE, _LONGEST_SLICE = 2_000_000, 32_000_000

@@ -6,8 +6,8 @@ from rvhd.errors import RvhdError
 from rvhd.isa import REGISTER_NAMES, REGISTER_NUMBERS, InstructionSet
 from rvhd.isa.csrs import CSRS, MSTATUS_MIE, MSTATUS_MPIE
 from rvhd.isa.words import WORD, signed
-from rvhd.simulator.engine import layout
-from rvhd.simulator.engine.layout import Arena
+from rvhd.simulator import layout
+from rvhd.simulator.layout import Arena
 
 MTVEC, MSTATUS, MEPC, MCAUSE, MTVAL = (
     4 * CSRS[name].number for name in ("mtvec", "mstatus", "mepc", "mcause", "mtval")

@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from rvhd.assembler import assemble
+from rvhd.elf.reader import ELF_MAGIC, read_elf
 from rvhd.errors import RvhdError
 from rvhd.files import reading
 from rvhd.isa import STANDARD_ISA
 from rvhd.isa.stamps import check_stamps
 from rvhd.program import Program
-from rvhd.simulator.elf_file import ELF_MAGIC, read_elf
 
 
 def load_program(*paths: str | Path, **assembler_options: Any) -> Program:

@@ -10,23 +10,23 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
+from rvhd.costs.pricing import CostOptions, Pricing
+from rvhd.costs.report import Report
 from rvhd.errors import RvhdError
+from rvhd.flow.functions import function_starts
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, InstructionSet
 from rvhd.isa.stamps import check_stamps
 from rvhd.isa.words import WORD, signed
 from rvhd.program import Program
-from rvhd.simulator.accounts import Report
-from rvhd.simulator.debugging import Breakpoints, Watchpoints
-from rvhd.simulator.energy.footprint import footprint, image_footprint
-from rvhd.simulator.energy.meter import Meter
-from rvhd.simulator.engine import layout
+from rvhd.simulator import layout
+from rvhd.simulator.debug.breakpoints import Breakpoints, Watchpoints
 from rvhd.simulator.engine.engine import Engine, EngineChoice
 from rvhd.simulator.execution import Executor, Reached, StreamTooLong, UnhandledTrap, Watched
-from rvhd.simulator.functions import function_starts
+from rvhd.simulator.footprint import footprint, image_footprint
 from rvhd.simulator.hart import CsrFile, ExtensionState, Registers
 from rvhd.simulator.host import Host
 from rvhd.simulator.memory import STACK_TOP, Memory
-from rvhd.simulator.pricing import CostOptions, Pricing
+from rvhd.simulator.meter.meter import Meter
 from rvhd.simulator.stops import (
     FAULT_STATUS,
     INTERRUPT_STATUS,
@@ -36,13 +36,13 @@ from rvhd.simulator.stops import (
     Outcome,
     ProgramExit,
 )
-from rvhd.simulator.timing import Timing, load_timing
+from rvhd.system.timing import Timing, load_timing
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-    from rvhd.simulator.records import Batch
-    from rvhd.simulator.tracing import Recorder
+    from rvhd.simulator.trace.recorder import Recorder
+    from rvhd.simulator.trace.records import Batch
 
 #: What `ra` holds at the start of a run or a call. No memory is needed there.
 RETURN_ADDRESS = 0x7FFFFFF0
@@ -276,7 +276,7 @@ class Machine:
 
     def call_stack(self) -> list[int]:
         """pc, then the address of each call that has not returned, as far as they can be found."""
-        from rvhd.simulator.unwinding import Unwinder
+        from rvhd.simulator.debug.unwinding import Unwinder
 
         starts = function_starts(self.program, self.isa, self._engine.tally())
         tiering = self._engine.tiering
@@ -307,7 +307,7 @@ class Machine:
 
     @cached_property
     def _recorder(self) -> Recorder:
-        from rvhd.simulator.tracing import Recorder
+        from rvhd.simulator.trace.recorder import Recorder
 
         return Recorder(self._arena, self.memory, self._engine, self.registers, self.isa)
 
@@ -333,7 +333,7 @@ class Machine:
             self._executor.passing_breakpoint = pc, self.instructions
             return Outcome("breakpoint", 0, f"breakpoint at {pc:#010x}")
 
-        from rvhd.simulator.faults import Explainer
+        from rvhd.simulator.debug.faults import Explainer
 
         explain = Explainer(self.program, self.isa, self.memory, self.registers, self.csrs, pc)
         if isinstance(stop, UnhandledTrap | GuestFault):

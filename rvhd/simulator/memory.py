@@ -10,8 +10,8 @@ from collections.abc import Callable
 from rvhd.errors import RvhdError
 from rvhd.isa import VECTOR_ALIGNMENT
 from rvhd.program import Program
-from rvhd.simulator.engine import layout
-from rvhd.simulator.engine.layout import HUGE_PAGE, PAGE_BITS, PAGE_SIZE, Arena
+from rvhd.simulator import layout
+from rvhd.simulator.layout import HUGE_PAGE, PAGE_BITS, PAGE_SIZE, Arena
 from rvhd.simulator.stops import GuestFault
 
 MAX_TOUCHED = 2 << 30

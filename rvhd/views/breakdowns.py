@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from rvhd.costs.report import NOT_AN_INSTRUCTION
+from rvhd.costs.stalls import stall_cycles
+from rvhd.costs.tally import Events
+from rvhd.costs.totals import total_of
 from rvhd.isa import Instruction
 from rvhd.simulator import Cost, Report
-from rvhd.simulator.accounts import NOT_AN_INSTRUCTION
-from rvhd.simulator.engine.tally import Events
-from rvhd.simulator.stalls import stall_cycles
-from rvhd.simulator.totals import total_of
 
 #: Rows past this many are added up in one.
 MAX_ROWS = 500

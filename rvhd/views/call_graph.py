@@ -11,10 +11,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from rvhd.flow.functions import Functions, decode_at, known_target
+from rvhd.flow.shapes import flow_of
 from rvhd.isa import Decoded
 from rvhd.simulator import Report
-from rvhd.simulator.engine.shapes import flow_of
-from rvhd.simulator.functions import Functions, decode_at, known_target
 
 #: The caller of whatever the program itself did not call.
 OUTSIDE = ""

@@ -18,12 +18,12 @@ from typing import NamedTuple
 
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.assembler.source import QUOTED, as_unicode, read_source
+from rvhd.costs.totals import total_of
 from rvhd.errors import RvhdError
+from rvhd.flow.functions import Functions, decode_at
+from rvhd.flow.shapes import direct_target
 from rvhd.program import Program
 from rvhd.simulator import Cost, Report
-from rvhd.simulator.engine.shapes import direct_target
-from rvhd.simulator.functions import Functions, decode_at
-from rvhd.simulator.totals import total_of
 from rvhd.views.breakdowns import stalls_of
 
 #: With more lines than this in all, only the costliest are shown, each with its neighbours.

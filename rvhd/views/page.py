@@ -13,11 +13,11 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
+from rvhd.costs.summary import describe
+from rvhd.costs.totals import shortened
 from rvhd.files import replacing
 from rvhd.simulator import Machine, Report
-from rvhd.simulator.following import EVERY_CYCLE, Follower
-from rvhd.simulator.summary import describe
-from rvhd.simulator.totals import shortened
+from rvhd.simulator.trace.following import EVERY_CYCLE, Follower
 from rvhd.views import breakdowns
 from rvhd.views.call_graph import OUTSIDE, calls_of
 from rvhd.views.flame import SMALLEST_SHARE, Flame, apportioned_flame

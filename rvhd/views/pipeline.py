@@ -16,9 +16,9 @@ from numpy.typing import NDArray
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.isa import REGISTER_NAMES
 from rvhd.simulator import Machine
-from rvhd.simulator.following import EVERY_CYCLE, FOREVER, Viewer
-from rvhd.simulator.frames import Frame
-from rvhd.simulator.trace_formats import Line
+from rvhd.simulator.trace.following import EVERY_CYCLE, FOREVER, Viewer
+from rvhd.simulator.trace.formats import Line
+from rvhd.simulator.trace.frames import Frame
 from rvhd.views.pipeline_text import sheet_text, text_columns, text_legend
 from rvhd.views.rendering import render
 from rvhd.views.stages import Row, Sheet, overlap

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rvhd.flow.functions import Functions
 from rvhd.simulator import Machine, Report
-from rvhd.simulator.following import Viewer
-from rvhd.simulator.frames import Frame, Frames
-from rvhd.simulator.functions import Functions
+from rvhd.simulator.trace.following import Viewer
+from rvhd.simulator.trace.frames import Frame, Frames
 from rvhd.views.flame import MAX_DEPTH, Flame, pruned
 
 MAX_RECORDS = 500_000

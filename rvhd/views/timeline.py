@@ -17,14 +17,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.files import replacing
+from rvhd.flow.functions import Functions
 from rvhd.isa.csrs import Cause
 from rvhd.simulator import Machine, Report
-from rvhd.simulator.following import EVERY_CYCLE, FOREVER, Viewer
-from rvhd.simulator.frames import Frame, Frames
-from rvhd.simulator.functions import Functions
-from rvhd.simulator.records import HOST_CALL, TRAPPED
-from rvhd.simulator.trace_formats import Line
-from rvhd.simulator.trace_writer import LineNumbers
+from rvhd.simulator.trace.following import EVERY_CYCLE, FOREVER, Viewer
+from rvhd.simulator.trace.formats import Line
+from rvhd.simulator.trace.frames import Frame, Frames
+from rvhd.simulator.trace.records import HOST_CALL, TRAPPED
+from rvhd.simulator.trace.writer import LineNumbers
 
 FORMAT = 1
 #: It ends after about so many events, or in a window with no end, so many instructions.

@@ -8,8 +8,8 @@ from assembler.helpers import run
 from click.testing import CliRunner
 
 from rvhd.assembler import assemble_text, elf_bytes
-from rvhd.assembler.elf_note import note_bytes, read_note
 from rvhd.cli import main
+from rvhd.elf.note import note_bytes, read_note
 from rvhd.errors import RvhdError
 from rvhd.simulator import load_program
 

@@ -158,7 +158,7 @@ def test_a_kernel_that_reads_the_time_is_run_on_each_chip(data, tmp_path):
 def test_files_keep_users_text_as_text(rvhd, save_data, read_csv):
     name, core = "=1+$\\bad{$ é.npz", "@fast.toml"
     save_data(name)
-    timing = Path(sys.modules["rvhd"].__file__).parent / "simulator/cores/pipeline.toml"
+    timing = Path(sys.modules["rvhd"].__file__).parent / "system/cores/pipeline.toml"
     Path(core).write_text(timing.read_text().replace("taken = 2", "taken = 0"))
     more = "--core", f"pipeline,{core}", "--seed", "0..1", "--plots", "svg"
     result = rvhd("sweep", name, *COMMAND[2:], *more)

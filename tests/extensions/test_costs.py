@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from rvhd.isa import load_isa
-from rvhd.simulator.energy.table import SHIPPED, declaration_digest
+from rvhd.system.cost_table import SHIPPED, declaration_digest
 
 EXTENSION = """\
 from rvhd.isa import Extension

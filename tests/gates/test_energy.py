@@ -8,15 +8,15 @@ from click.testing import CliRunner
 
 from rvhd.assembler import assemble_text
 from rvhd.cli import main
+from rvhd.costs.sampling import Sampling
 from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, load_isa
 from rvhd.learn.onlinehd.kernel import kernel_path
 from rvhd.program import Program
 from rvhd.simulator import CostOptions, Machine
-from rvhd.simulator.energy import toggles
-from rvhd.simulator.energy.meter import Sampling
-from rvhd.simulator.energy.table import SHIPPED
-from rvhd.simulator.timing import load_timing
+from rvhd.system import toggles
+from rvhd.system.cost_table import SHIPPED
+from rvhd.system.timing import load_timing
 
 # Its values grow as it goes, and it ends after a0 rounds.
 CHURN = assemble_text("""

@@ -7,7 +7,7 @@ from rvhd.rtl_model import Design
 from rvhd.rtl_model.gates.characterization import table_text
 from rvhd.rtl_model.gates.modules import split
 from rvhd.rtl_model.gates.shipping import shipped_designs, without_unit
-from rvhd.simulator.energy.table import SHIPPED, load_table
+from rvhd.system.cost_table import SHIPPED, load_table
 
 DESIGNS = dict(shipped_designs())
 TEXT = (SHIPPED / "pipeline-256.toml").read_text()

@@ -45,7 +45,7 @@ def test_cosim_needs_no_tools(monkeypatch):
 
 
 def test_a_mismatch_exits_1_and_keeps_its_waves():
-    table = (KERNELS.parent / "rvhd/simulator/cores/pipeline.toml").read_text()
+    table = (KERNELS.parent / "rvhd/system/cores/pipeline.toml").read_text()
     Path("mine.toml").write_text(table.replace("mul = 1", "mul = 2"))
     options = ("--core", "mine.toml", "--tailor", "--backend", "amaranth", "--vcd", "waves.vcd")
     result = rvhd("cosim", MATVEC, *options)
@@ -71,7 +71,7 @@ def test_a_mismatch_exits_1_and_keeps_its_waves():
     ],
 )
 def test_refusals_leave_nothing_behind(arguments, complaint):
-    table = (KERNELS.parent / "rvhd/simulator/cores/single.toml").read_text()
+    table = (KERNELS.parent / "rvhd/system/cores/single.toml").read_text()
     files = {"ok.s": "nop\n", "junk.s": ".word 0\n", "other.toml": table.replace('"single"', '"x"')}
     for name, text in files.items():
         Path(name).write_text(text)

@@ -3,8 +3,8 @@
 import llvmlite.binding as llvm
 
 from rvhd.isa import STANDARD_ISA
+from rvhd.native.jit import compile_module
 from rvhd.simulator.engine.interpreter import interpreter_module
-from rvhd.simulator.engine.jit import compile_module
 from rvhd.simulator.engine.streams import stream_module
 
 EM_AARCH64 = 183

@@ -10,8 +10,8 @@ import pytest
 from rvhd.assembler import assemble_text
 from rvhd.files import cache_folder
 from rvhd.isa import STANDARD_ISA
+from rvhd.native import code_cache, jit
 from rvhd.simulator import Machine
-from rvhd.simulator.engine import code_cache, jit
 
 LOOP = "li t0, 6000000\n1: addi a0, a0, {}\naddi t0, t0, -1\nbnez t0, 1b\nandi a0, a0, 0xFF\nret"
 

@@ -3,7 +3,7 @@
 import pytest
 
 from rvhd.learn.onlinehd.kernel import kernel_path
-from rvhd.simulator.following import Follower
+from rvhd.simulator.trace.following import Follower
 from rvhd.views import recording
 from rvhd.views.call_graph import OUTSIDE, calls_of
 from rvhd.views.flame import apportioned_flame

@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from rvhd.simulator import CostOptions
-from rvhd.simulator.following import EVERY_CYCLE, Follower
+from rvhd.simulator.trace.following import EVERY_CYCLE, Follower
 from rvhd.views import timeline
 from rvhd.views.timeline import Timeline
 

@@ -19,7 +19,7 @@ from rvhd.cli.options import OUTPUT, choice, together
 if TYPE_CHECKING:
     from rvhd.learn import Result
     from rvhd.simulator import Machine
-    from rvhd.simulator.following import Follower, Viewer
+    from rvhd.simulator.trace.following import Follower, Viewer
     from rvhd.views.dumps import Dump
     from rvhd.views.pipeline import PipelineDiagram
     from rvhd.views.recording import Recording
@@ -33,7 +33,7 @@ _NARROWING = ("window", "functions")
 def _as_window(ctx: click.Context, param: click.Parameter, text: str | None) -> range | None:
     if text is None:
         return None
-    from rvhd.simulator.following import FOREVER
+    from rvhd.simulator.trace.following import FOREVER
 
     match = re.fullmatch(rf"{_NUMBER}([:+]){_NUMBER}", text, re.ASCII)
     if not match:
@@ -107,7 +107,7 @@ class Views:
             stack.enter_context(self._follower(is_training))
 
     def _follower(self, is_training: bool) -> Follower:
-        from rvhd.simulator.following import EVERY_CYCLE, Follower
+        from rvhd.simulator.trace.following import EVERY_CYCLE, Follower
         from rvhd.views.dumps import parse_place
 
         machine, chosen = self._machine, self._chosen
@@ -128,7 +128,7 @@ class Views:
             self._timeline = Timeline(machine, window)
         viewers: list[Viewer | None] = [self._diagram, self._timeline, *self._for_page]
         if any(chosen.get(name) for name in _TRACING) or not any(viewers):
-            from rvhd.simulator.trace_writer import TraceWriter
+            from rvhd.simulator.trace.writer import TraceWriter
 
             stream = self._files.get("trace_file", sys.stderr.buffer)
             viewers.append(TraceWriter(machine, stream, chosen["trace_format"] or "text", window))

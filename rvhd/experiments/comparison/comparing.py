@@ -8,15 +8,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, cast
 
+from rvhd.costs.pricing import Cost
+from rvhd.costs.report import Report
 from rvhd.experiments.comparison.streams import Capture, Replay
 from rvhd.experiments.comparison.summary import summarise
 from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.isa.stamps import stamped_mnemonics
 from rvhd.program import Program
 from rvhd.simulator import Host, Machine, Outcome
-from rvhd.simulator.accounts import Report
-from rvhd.simulator.energy.table import CostTable, shipped_table
-from rvhd.simulator.pricing import Cost
+from rvhd.system.cost_table import CostTable, shipped_table
 
 JSON_FORMAT = 1
 #: Lower is better for each.

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
+from rvhd.costs.summary import describe
 from rvhd.experiments.comparison.streams import KEPT_BYTES, first_difference
-from rvhd.simulator.summary import describe
 from rvhd.text import delay, energy, printable, table
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from rvhd.experiments.study import Trial
 from rvhd.isa import LANE_WIDTHS
 from rvhd.learn.neural import NetworkSettings
 from rvhd.learn.settings import METHODS, Settings
-from rvhd.simulator.timing import load_timing
+from rvhd.system.timing import load_timing
 
 NETWORKS = ("mlp", "softmax")
 MAX_POINTS = 100_000

@@ -9,7 +9,7 @@ from pathlib import Path
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
 from rvhd.isa import LANE_WIDTHS
-from rvhd.simulator.energy.sram import FORMAT, SIZES, TABLE, Macro
+from rvhd.system.sram import FORMAT, SIZES, TABLE, Macro
 
 _HEADER = f"""\
 # SRAM at CACTI's largest node: low-standby cells, 300 K, one bank, least energy-delay product.

@@ -18,8 +18,8 @@ from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.exercises import Exercises
 from rvhd.rtl_model.gates.fitting import Fit, own_unit
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
-from rvhd.simulator.energy.table import FORMAT, PATHS, CostTable, checked_table
-from rvhd.simulator.records import NO_INSTRUCTION, TRAPPED
+from rvhd.simulator.trace.records import NO_INSTRUCTION, TRAPPED
+from rvhd.system.cost_table import FORMAT, PATHS, CostTable, checked_table
 
 #: Liberty files do not state their node. These libraries' names give it away.
 _NODES_NM = {"sky130": 130, "osu018": 180, "gf180": 180, "sg13g2": 130, "nangate": 45}

@@ -18,7 +18,7 @@ from rvhd.rtl_model.gates import modules, netlist, synthesis
 from rvhd.rtl_model.gates.fitting import own_unit
 from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.static_timing import Annotated, Returns
-from rvhd.simulator.timing import load_timing
+from rvhd.system.timing import load_timing
 
 #: Told of a task's name, and how much of how much is done.
 Progress = Callable[[str, int, int], None]

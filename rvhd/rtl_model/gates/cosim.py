@@ -13,7 +13,7 @@ from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.validation import gate_energy, logic_energy
 from rvhd.rtl_model.harness import Backend
 from rvhd.simulator import Machine
-from rvhd.simulator.energy.table import CostTable, shipped_table
+from rvhd.system.cost_table import CostTable, shipped_table
 from rvhd.text import energy
 
 

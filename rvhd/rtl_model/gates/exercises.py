@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rvhd.costs.stand_ins import multiplies
 from rvhd.isa import VECTOR_LENGTH, Instruction
 from rvhd.isa.behaviour import Stream
 from rvhd.isa.csrs import CSRS
@@ -25,9 +26,8 @@ from rvhd.isa.encoding import Operand
 from rvhd.program import Program, Segment
 from rvhd.rtl_model.design import Design
 from rvhd.simulator import CostOptions, Host, Machine
-from rvhd.simulator.energy.stand_ins import multiplies
-from rvhd.simulator.energy.toggles import has_own_unit
 from rvhd.simulator.memory import STACK_TOP
+from rvhd.system.toggles import has_own_unit
 
 #: Scalar episodes at full effort, and the beats of a stream in each of its episodes.
 EPISODES, BEATS = 300, (2, 16, 5, 9, 12)

@@ -16,15 +16,15 @@ from typing import Any
 import numpy as np
 from scipy.optimize import nnls
 
+from rvhd.costs.stand_ins import multiplies
 from rvhd.isa import Instruction
 from rvhd.rtl_model.gates.library import Floats
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
 from rvhd.rtl_model.units.decoder import identifier
 from rvhd.simulator import Report
-from rvhd.simulator.energy import toggles
-from rvhd.simulator.energy.stand_ins import multiplies
-from rvhd.simulator.energy.table import declaration_digest
-from rvhd.simulator.energy.toggles import (
+from rvhd.system import toggles
+from rvhd.system.cost_table import declaration_digest
+from rvhd.system.toggles import (
     FIRST_OWN,
     FIRST_SIGNAL,
     FIRST_STREAM,

@@ -12,10 +12,9 @@ from functools import cache
 import numpy as np
 
 from rvhd.isa import STANDARD_ISA
+from rvhd.native import jit
+from rvhd.native.emitter import Field, Function, Term
 from rvhd.rtl_model.gates.library import PINS
-from rvhd.simulator.engine import jit
-from rvhd.simulator.engine.emitter import Function, Term
-from rvhd.simulator.engine.layout import Field
 
 #: Delays are in ps, by input and by the output's new value.
 NODE = np.dtype(

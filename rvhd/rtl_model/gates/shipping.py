@@ -9,7 +9,7 @@ from rvhd.rtl_model.design import CORES, Design
 from rvhd.rtl_model.gates.characterization import characterize, table_text
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Library
-from rvhd.simulator.energy.table import SHIPPED, table_name
+from rvhd.system.cost_table import SHIPPED, table_name
 
 
 def without_unit(isa: InstructionSet = STANDARD_ISA) -> InstructionSet:

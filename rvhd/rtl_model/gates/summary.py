@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from rvhd.rtl_model.gates.validation import LEVELS, Checked
-from rvhd.simulator.energy.table import CostTable
+from rvhd.system.cost_table import CostTable
 from rvhd.text import energy, printable, table
 
 

@@ -6,14 +6,14 @@ import hashlib
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from rvhd.costs.pricing import EnergyLevel
 from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates import steps
 from rvhd.rtl_model.gates.bench import Bench
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.handover import memory_pages, state_writes
 from rvhd.simulator import CostOptions, Machine, Report
-from rvhd.simulator.energy.table import CostTable
-from rvhd.simulator.pricing import EnergyLevel
+from rvhd.system.cost_table import CostTable
 
 LEVELS: tuple[EnergyLevel, ...] = ("counts", "sampled", "data")
 

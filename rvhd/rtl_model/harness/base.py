@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.ports import CLOCKING, HOST_REGISTERS, RETIREMENT, Port
-from rvhd.simulator.engine.layout import reserve
+from rvhd.simulator.layout import reserve
 
 #: A command is a cycle's host inputs: data in bits 0 to 31, the address from bit 32, and these.
 WRITE, RESUME, RESET, READ = 1 << 45, 1 << 46, 1 << 47, 1 << 49

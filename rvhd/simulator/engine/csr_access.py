@@ -1,8 +1,8 @@
 """Generated access to the CSRs, driven by the table that `rvhd.simulator.hart` fills in."""
 
-from rvhd.simulator.engine import layout
-from rvhd.simulator.engine.emitter import Function, Term
-from rvhd.simulator.engine.layout import Field, control
+from rvhd.native.emitter import Field, Function, Term
+from rvhd.simulator import layout
+from rvhd.simulator.layout import control
 
 VALUE, WRITABLE, FLAGS = Field(0, "i32"), Field(4, "i32"), Field(8, "i32")
 ENTRY_SIZE = 16

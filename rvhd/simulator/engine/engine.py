@@ -7,16 +7,17 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Literal
 
+from rvhd.costs.tally import Tally, new_tally
+from rvhd.flow.shapes import direct_target, flow_of, shape_of
 from rvhd.isa import STANDARD_ISA, Decoded, Instruction, InstructionSet
+from rvhd.native import code_cache, jit
 from rvhd.program import Program
-from rvhd.simulator.engine import code_cache, jit, layout
-from rvhd.simulator.engine.layout import Arena
-from rvhd.simulator.engine.shapes import direct_target, flow_of, shape_of
+from rvhd.simulator import layout
 from rvhd.simulator.engine.slots import SlotTable, is_self_jump
-from rvhd.simulator.engine.tally import Tally, new_tally
 from rvhd.simulator.engine.tiering import FIRST_LOOK, Tiering
+from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
-from rvhd.simulator.timing import Timing
+from rvhd.system.timing import Timing
 
 #: `auto` translates hot code in the background; `translator` translates all code before it runs.
 EngineChoice = Literal["auto", "interpreter", "translator"]

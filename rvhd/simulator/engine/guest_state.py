@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from rvhd.simulator.engine import layout, runtime
-from rvhd.simulator.engine.emitter import Function, Term
+from rvhd.native.emitter import Function, Term
+from rvhd.simulator import layout
+from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.loops import AROUND, FIRST_COUNTER, Window
 
 

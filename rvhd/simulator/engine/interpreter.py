@@ -4,14 +4,15 @@ A handler takes its operands from a decoded slot, counts itself there, and spend
 so a run stops on an exact instruction. The tracing variant also writes a record of each.
 """
 
+from rvhd.flow.shapes import shape_of
 from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.behaviour import VECTOR_LENGTH
-from rvhd.simulator import records
-from rvhd.simulator.engine import convention, csr_access, layout, runtime
-from rvhd.simulator.engine.emitter import Function, Term
-from rvhd.simulator.engine.layout import CLOCK_BITS, NATIVE_MARGIN, Exit, Field, Slot, control
+from rvhd.native.emitter import Field, Function, Term
+from rvhd.simulator import layout
+from rvhd.simulator.engine import convention, csr_access, runtime
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered, read_state
-from rvhd.simulator.engine.shapes import shape_of
+from rvhd.simulator.layout import CLOCK_BITS, NATIVE_MARGIN, Exit, Slot, control
+from rvhd.simulator.trace import records
 
 #: How deep translated guest calls may nest on the host's stack before they are unwound.
 _NATIVE_STACK_BYTES = 256 << 10

@@ -11,10 +11,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from rvhd.flow.shapes import shape_of
 from rvhd.isa import Decoded
-from rvhd.simulator.engine import layout, runtime
+from rvhd.simulator import layout
+from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.regions import Block, Region
-from rvhd.simulator.engine.shapes import shape_of
 
 #: Counter n is treated as a register with the number FIRST_COUNTER + n.
 FIRST_COUNTER = 32

@@ -7,10 +7,10 @@ from operator import or_
 from rvhd.isa import Decoded
 from rvhd.simulator.engine import counting
 from rvhd.simulator.engine.diamonds import find_diamonds
-from rvhd.simulator.engine.layout import CLOCK_BITS
 from rvhd.simulator.engine.loops import FIRST_COUNTER, plan_scopes, registers_in
 from rvhd.simulator.engine.regions import Block, Edge, Region
-from rvhd.simulator.timing import Timing
+from rvhd.simulator.layout import CLOCK_BITS
+from rvhd.system.timing import Timing
 
 #: A register that is overwritten within this many instructions is not stored in between.
 _LOOKAHEAD = 16

@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+from rvhd.flow.shapes import Flow, direct_target, flow_of, shape_of, stalls_next
 from rvhd.isa import Decoded, InstructionSet
-from rvhd.simulator.engine.layout import MAX_REGION_SIZE
-from rvhd.simulator.engine.shapes import Flow, direct_target, flow_of, shape_of, stalls_next
+from rvhd.simulator.layout import MAX_REGION_SIZE
 
 
 @dataclass

@@ -5,9 +5,9 @@ chip, near code, watched or not yet touched) fails that look-up and goes through
 """
 
 from rvhd.isa.encoding import Operand
-from rvhd.simulator.engine import layout
-from rvhd.simulator.engine.emitter import Function, Term
-from rvhd.simulator.engine.layout import PAGE_BITS, PAGE_SIZE, Exit, Slot, control
+from rvhd.native.emitter import Field, Function, Term
+from rvhd.simulator import layout
+from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Exit, Slot, control
 
 #: The helpers live in the interpreter's library; other modules call them through these cells.
 CHECK_RANGE = control("check_range")
@@ -68,7 +68,7 @@ def helpers() -> str:
     return _check_range() + _careful_access()
 
 
-def _helper(f: Function, cell: layout.Field) -> str:
+def _helper(f: Function, cell: Field) -> str:
     return f.load("ptr", f.at(cell.offset))
 
 

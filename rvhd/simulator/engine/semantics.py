@@ -7,13 +7,14 @@ An engine says only where its operands live and how it stops.
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+from rvhd.flow.shapes import shape_of
 from rvhd.isa import Instruction, InstructionSet, Value
 from rvhd.isa.behaviour import Access, State
-from rvhd.simulator.engine import layout, runtime
-from rvhd.simulator.engine.emitter import Function, Term
+from rvhd.native.emitter import Field, Function, Term
+from rvhd.simulator import layout
+from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.expressions import Expressions
-from rvhd.simulator.engine.layout import Exit, Field, control
-from rvhd.simulator.engine.shapes import shape_of
+from rvhd.simulator.layout import Exit, control
 
 
 class Lowered(NamedTuple):

@@ -4,16 +4,16 @@ import struct
 from array import array
 from collections.abc import Callable, Container
 
+from rvhd.costs.tally import EXTENT_COUNT, Events, Tally, new_tally
+from rvhd.flow.shapes import direct_target, flow_of, shape_of, stalls_next
 from rvhd.isa import Decoded, Instruction, InstructionSet
-from rvhd.simulator.engine import layout
-from rvhd.simulator.engine.layout import PAGE_BITS, PAGE_SIZE, Arena, Slot
-from rvhd.simulator.engine.shapes import direct_target, flow_of, shape_of, stalls_next
-from rvhd.simulator.engine.tally import Events, Tally, new_tally
+from rvhd.simulator import layout
+from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena, Slot
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.stops import GuestFault
-from rvhd.simulator.timing import Timing
+from rvhd.system.timing import Timing
 
-_SITE = struct.Struct(f"={layout.EXTENT_COUNT + 3}q")
+_SITE = struct.Struct(f"={EXTENT_COUNT + 3}q")
 
 
 class SlotTable:

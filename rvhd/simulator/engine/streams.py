@@ -4,16 +4,18 @@ It checks the operands, counts the beats, and leaves the data to `vector_loops`.
 and the registers that the instruction reads, and returns an `Exit` and the sum.
 """
 
+from rvhd.costs.tally import EXTENT_COUNT
 from rvhd.isa import VECTOR_ALIGNMENT, VECTOR_LENGTH, Instruction, InstructionSet, Value
 from rvhd.isa.behaviour import Stream, Vector
-from rvhd.simulator.energy import meter_layout
-from rvhd.simulator.engine import layout, runtime
-from rvhd.simulator.engine.emitter import Function, Term
+from rvhd.native.emitter import Field, Function, Term
+from rvhd.simulator import layout
+from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.expressions import Expressions
-from rvhd.simulator.engine.layout import Exit, Field, Slot, control
 from rvhd.simulator.engine.semantics import read_state, state_field
 from rvhd.simulator.engine.vector_loops import stream_elements
 from rvhd.simulator.engine.widening import widened
+from rvhd.simulator.layout import Exit, Slot, control
+from rvhd.simulator.meter import meter_layout
 
 #: After this many elements the engine pauses, so that Ctrl-C is never kept waiting.
 _PAUSE_AFTER = 1 << 28
@@ -115,7 +117,7 @@ def _count(f: Function, stream: Stream, length: str) -> None:
 
     slot, _ = runtime.find_slot(f, "%pc")
     site = f.element(layout.EXTENTS, f.wide(f.get(Slot.SITE, slot), "i16"), layout.SITE_SIZE)
-    for k in range(layout.EXTENT_COUNT):
+    for k in range(EXTENT_COUNT):
         extent = f.let(f"lshr i64 {f.let(f'add i64 {length}, {(1 << k) - 1}')}, {k}")
         f.add_to(Field(8 * k, "i64"), extent, site)
     for index, vector in enumerate(stream.vectors):

@@ -11,15 +11,16 @@ import time
 from collections import deque
 from collections.abc import Iterator
 
+from rvhd.costs.tally import Tally
 from rvhd.isa import InstructionSet
-from rvhd.simulator.engine import code_cache, layout
-from rvhd.simulator.engine.layout import Arena
+from rvhd.native import code_cache
+from rvhd.simulator import layout
 from rvhd.simulator.engine.regions import CodeMap, Profile, Region
 from rvhd.simulator.engine.slots import SlotTable
-from rvhd.simulator.engine.tally import Tally
 from rvhd.simulator.engine.units import LinkedUnit, Translation, Unit, compile_unit
+from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
-from rvhd.simulator.timing import Timing
+from rvhd.system.timing import Timing
 
 #: Interpreted instructions between looks at the profile; it doubles while they find nothing.
 FIRST_LOOK = 2_000_000

@@ -10,21 +10,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from rvhd.flow.shapes import shape_of
 from rvhd.isa import Decoded, InstructionSet
 from rvhd.isa.behaviour import Access
+from rvhd.native.emitter import USUALLY, Function, Term, weights
 from rvhd.simulator.engine import convention, counting, runtime
 from rvhd.simulator.engine.convention import A0
-from rvhd.simulator.engine.emitter import USUALLY, Function, Term, weights
 from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.guest_state import GuestState, define_homes
 from rvhd.simulator.engine.joins import Arrival, Join
-from rvhd.simulator.engine.layout import Exit, Slot, control
 from rvhd.simulator.engine.loops import Scope, Window, merge, registers_in, window_of
 from rvhd.simulator.engine.plan import Plan
 from rvhd.simulator.engine.regions import Block, Edge, Region
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered
-from rvhd.simulator.engine.shapes import shape_of
-from rvhd.simulator.timing import Timing
+from rvhd.simulator.layout import Exit, Slot, control
+from rvhd.system.timing import Timing
 
 _MAX_COMPARED_TARGETS = 3
 

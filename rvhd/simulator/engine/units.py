@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rvhd.isa import InstructionSet
-from rvhd.simulator.engine import counting, jit
+from rvhd.native import jit
+from rvhd.simulator.engine import counting
 from rvhd.simulator.engine.regions import Region
-from rvhd.simulator.timing import Timing
+from rvhd.system.timing import Timing
 
 
 class Translation(NamedTuple):

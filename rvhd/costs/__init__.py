@@ -1,0 +1,1 @@
+"""Turns a run's counts into cycles, energy and area, and reports them."""

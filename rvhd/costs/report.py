@@ -1,0 +1,197 @@
+"""The costs of a run: in total, and by mnemonic, function and source line."""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+from rvhd.costs.pricing import Area, Cost, Energy, Pricing
+from rvhd.costs.sampling import Samples, estimate, samples_between
+from rvhd.costs.summary import summarise, summarise_html
+from rvhd.costs.tally import Events, Site, Tally, merged, new_tally
+from rvhd.costs.totals import total_of
+from rvhd.flow.functions import function_starts
+from rvhd.isa import Instruction, InstructionSet
+from rvhd.program import Program, SourceLine
+
+JSON_FORMAT = 1
+#: The row for traps on words that are not instructions.
+NOT_AN_INSTRUCTION = "(trap)"
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+class Report:
+    """Each breakdown sums to the totals, and is ordered by cycles, most first."""
+
+    def __init__(
+        self,
+        program: Program,
+        isa: InstructionSet,
+        tally: Tally,
+        pricing: Pricing,
+        samples: Samples | None = None,
+    ):
+        self.program = program
+        self.isa = isa
+        self.pricing = pricing
+        self._counts, self._samples = tally, samples
+
+    @cached_property
+    def tally(self) -> Tally:
+        if self._samples is not None:
+            estimate(self._counts, self._samples)
+        return self._counts
+
+    @cached_property
+    def total(self) -> Cost:
+        return total_of(self.by_instruction.values())
+
+    @property
+    def instructions(self) -> int:
+        return self.total.count
+
+    @property
+    def cycles(self) -> int:
+        return self.total.cycles
+
+    @property
+    def delay_ns(self) -> float:
+        return self.total.delay_ns
+
+    @property
+    def energy_pj(self) -> float:
+        return self.total.energy_pj
+
+    @property
+    def cpi(self) -> float:
+        return self.cycles / self.instructions if self.instructions else 0.0
+
+    @property
+    def edp(self) -> float:
+        """The energy-delay product, in joule seconds."""
+        return self.energy_pj * self.delay_ns * 1e-21
+
+    @cached_property
+    def energy_split(self) -> Energy:
+        parts = sorted(self.pricing.energy(*pair) for pair in self._by_mnemonic.items())
+        return Energy(*map(sum, zip(*parts, strict=True)))
+
+    @property
+    def area(self) -> Area:
+        return self.pricing.area
+
+    @property
+    def description(self) -> dict[str, object]:
+        """What was priced. `estimated` names the instructions run that the cost table lacks."""
+        lacking = [i for i in self._by_mnemonic if i and not self.pricing.is_measured(i)]
+        return self.pricing.description | {
+            "estimated": sorted(i.mnemonic for i in lacking),
+            "stated": sorted(i.mnemonic for i in lacking if set(i.stated) != {None}),
+        }
+
+    def repriced(self, **changes: Any) -> Report:
+        """The same run on other hardware. Takes any of `timing`, `lanes`, `isa` and `options`."""
+        pricing = replace(self.pricing, **changes)
+        report = Report(self.program, pricing.isa, self.tally, pricing, self._samples)
+        vars(report).update(tally=self.tally, _by_mnemonic=self._by_mnemonic)
+        return report
+
+    @cached_property
+    def by_instruction(self) -> dict[str, Cost]:
+        groups = self._by_mnemonic.items()
+        return self._priced({(i.mnemonic if i else NOT_AN_INSTRUCTION, i): e for i, e in groups})
+
+    @cached_property
+    def by_function(self) -> dict[str, Cost]:
+        """What each function's own instructions cost, without those that it calls."""
+        starts = function_starts(self.program, self.isa, self.tally)
+        addresses, names = list(starts), list(starts.values())
+        return self._group(lambda pc, _: names[bisect_right(addresses, pc) - 1])
+
+    @cached_property
+    def by_address(self) -> dict[int, Cost]:
+        return self._group(lambda pc, _: pc)
+
+    @cached_property
+    def by_line(self) -> dict[str, Cost]:
+        """Keyed by `file:line`, or by the address where no line is known."""
+        return self._group(lambda pc, _: _line_name(self.program.line_at(pc), pc))
+
+    def __sub__(self, earlier: Report) -> Report:
+        """What was run since an earlier report of the same machine."""
+        if self._samples is None or earlier._samples is None:
+            tally, samples = _combined(self.tally, earlier.tally, -1), None
+        else:  # estimates of the whole are too coarse to subtract; the phase's own samples serve
+            tally = _combined(self._counts, earlier._counts, -1)
+            samples = samples_between(earlier._samples, self._samples)
+        return Report(self.program, self.isa, tally, self.pricing, samples)
+
+    def __add__(self, other: Report) -> Report:
+        larger = max(self.pricing, other.pricing, key=lambda pricing: pricing.footprint.data)
+        return Report(self.program, self.isa, _combined(self.tally, other.tally, 1), larger)
+
+    def to_json(self) -> dict[str, Any]:
+        tables = ("by_instruction", "by_function", "by_line")
+        return {
+            "format": JSON_FORMAT,
+            **self.description,
+            "instructions": self.instructions,
+            "cycles": self.cycles,
+            "delay_ns": self.delay_ns,
+            "energy_pj": self.energy_pj,
+            "energy_split_pj": self.energy_split._asdict(),
+            "area_mm2": self.area._asdict(),
+            "cpi": self.cpi,
+            "edp_js": self.edp,
+            **{t: {key: cost._asdict() for key, cost in getattr(self, t).items()} for t in tables},
+        }
+
+    def __repr__(self) -> str:
+        return summarise(self)
+
+    def _repr_html_(self) -> str:
+        return summarise_html(self)
+
+    @cached_property
+    def _by_mnemonic(self) -> dict[Instruction | None, Events]:
+        groups = defaultdict(list)
+        for (_, instruction), events in self._in_order:
+            groups[instruction].append(events)
+        return {instruction: merged(group) for instruction, group in groups.items()}
+
+    @cached_property
+    def _in_order(self) -> list[tuple[Site, Events]]:
+        """By address, so that rounding does not depend on the order in which code was met."""
+        return sorted(self.tally.items(), key=lambda item: item[0][0])
+
+    def _group(self, key_of: Callable[[int, Instruction | None], _Key]) -> dict[_Key, Cost]:
+        # Prices are linear in counts, so each group needs pricing only once for each mnemonic.
+        groups = defaultdict(list)
+        for (pc, instruction), events in self._in_order:
+            groups[key_of(pc, instruction), instruction].append(events)
+        return self._priced({key: merged(group) for key, group in groups.items()})
+
+    def _priced(self, groups: dict[tuple[_Key, Instruction | None], Events]) -> dict[_Key, Cost]:
+        costs: dict[_Key, list[Cost]] = defaultdict(list)
+        for (key, instruction), events in groups.items():
+            costs[key].append(self.pricing.cost(instruction, events))
+        rows = ((key, total_of(parts)) for key, parts in costs.items())
+        return dict(sorted(rows, key=lambda row: (-row[1].cycles, row[0])))
+
+
+def _combined(first: Tally, second: Tally, times: int) -> Tally:
+    tally = new_tally()
+    for source, factor in ((first, 1), (second, times)):
+        for site, events in source.items():
+            tally[site].add(events, factor)
+    for site in [site for site, events in tally.items() if not events.count + events.traps]:
+        del tally[site]
+    return tally
+
+
+def _line_name(line: SourceLine | None, pc: int) -> str:
+    return f"{line.file}:{line.number}" if line else f"{pc:#010x}"

@@ -1,0 +1,35 @@
+"""Prices for an instruction that a table lacks: its author's, or those of a similar instruction."""
+
+from rvhd.isa import Instruction
+from rvhd.system.cost_table import CostTable, Row, shipped_table
+
+_BY_CLASS = {"alu": "add", "load": "lw", "store": "sw", "branch": "bne", "jump": "jal"}
+_BY_CLASS |= {"mul": "mul", "div": "div", "csr": "csrrw", "system": "ecall"}
+
+
+def multiplies(instruction: Instruction) -> bool:
+    return any(node.op == "mul" for root in instruction.effects.roots() for node in root.walk())
+
+
+def similar(instruction: Instruction) -> str:
+    """The standard instruction whose row serves. With a stated energy, one that does little."""
+    stream, is_stated = instruction.effects.stream, instruction.stated.energy_pj is not None
+    if not stream:
+        is_arithmetic = instruction.cost in ("mul", "div")
+        return "add" if is_stated and is_arithmetic else _BY_CLASS.get(instruction.cost, "add")
+    if is_stated:
+        return "hv.copy.b"
+    if stream.widest == 1:
+        return "hv.bind.p" if stream.destination else "hv.sim.p"
+    if multiplies(instruction):
+        return "hv.update.b" if stream.destination else "hv.dot.b"
+    return "hv.bundle.h"
+
+
+def stand_in(instruction: Instruction, table: CostTable, lanes: int) -> Row:
+    rows = {**shipped_table(table.core, lanes).rows, **table.rows}
+    row = rows.get(instruction.mnemonic) or rows.get(similar(instruction), rows["add"])
+    stated, stream = instruction.stated.energy_pj or 0.0, instruction.effects.stream
+    if stream:
+        return row._replace(beat=row.beat + stated * lanes / stream.widest)
+    return row._replace(each=row.each + stated)

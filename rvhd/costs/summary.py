@@ -1,0 +1,81 @@
+"""A report as text for a terminal, or as plain HTML for a notebook."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Literal
+
+from rvhd.costs.pricing import Cost
+from rvhd.costs.totals import shortened
+from rvhd.text import (
+    delay,
+    energy,
+    html_sections,
+    html_table,
+    memory_size,
+    printable,
+    table,
+)
+
+if TYPE_CHECKING:
+    from rvhd.costs.report import Report
+
+Breakdown = Literal["instruction", "function", "line"]
+_ENERGY_PARTS = ("core", "hypervector unit", "memory", "off-chip memory", "leakage")
+
+
+def describe(description: dict[str, Any]) -> str:
+    """One line that names what was priced."""
+    lanes = "{lanes}-bit lanes" if description["has_unit"] else "no hypervector unit"
+    line = "{core} core, " + lanes + ", {technology}, {voltage:g} V, {clock_mhz:.4g} MHz, "
+    line = line.format(**description) + f"{memory_size(description['memory_bytes'])} SRAM"
+    if (spilled := description["data_bytes"] - description["memory_bytes"]) > 0:
+        line += f"; {spilled / description['data_bytes']:.1%} of the data does not fit on chip"
+    if description["clock_mhz"] > (fastest := description["fastest_clock_mhz"]):
+        line += f"; this hardware reaches only {fastest:.4g} MHz"
+    if stated := description.get("stated", ()):
+        line += f"; costs as stated: {', '.join(stated)}"
+    if names := [name for name in description.get("estimated", ()) if name not in stated]:
+        line += f"; not from gates: {', '.join(names)}"
+    return printable(line)
+
+
+def energy_split(report: Report) -> str:
+    parts = zip(_ENERGY_PARTS, report.energy_split, strict=True)
+    return "energy of " + ", ".join(f"{name} {energy(part)}" for name, part in parts if part)
+
+
+def summarise(report: Report, by: Iterable[Breakdown] = ("instruction",), top: int = 0) -> str:
+    """The breakdowns, each cut to its `top` rows if that is not zero, then the totals."""
+    tables = [table(_breakdown(report, kind, top), (0, 6)) for kind in by] if report.cycles else []
+    return "\n\n".join([*tables, _totals(report)])
+
+
+def summarise_html(report: Report, top: int = 10) -> str:
+    kinds: list[Breakdown] = ["instruction", "function"] if report.cycles else []
+    tables = [html_table(_breakdown(report, kind, top)) for kind in kinds]
+    return html_sections(_totals(report), tables)
+
+
+def _totals(report: Report) -> str:
+    return (
+        f"{report.instructions:,} instructions, {report.cycles:,} cycles, CPI {report.cpi:.2f}\n"
+        f"delay {delay(report.delay_ns)}, energy {energy(report.energy_pj)}, "
+        f"energy-delay product {report.edp:.4g} J·s\n"
+        + f"{energy_split(report)}\n" * bool(report.cycles)
+        + describe(report.description)
+    )
+
+
+def _breakdown(report: Report, kind: Breakdown, top: int) -> list[list[str]]:
+    costs = shortened(getattr(report, f"by_{kind}"), top)
+    rows = [[kind, "count", "cycles", "share", "delay", "energy"]]
+    for name, cost in costs:
+        share = f"{cost.cycles / report.cycles:.1%}"
+        figures = f"{cost.count:,}", f"{cost.cycles:,}", share, delay(cost.delay_ns)
+        rows.append([printable(name), *figures, energy(cost.energy_pj)])
+    if kind == "line":
+        texts = {f"{line.file}:{line.number}": line.text for line in report.program.lines}
+        for row, (name, _) in zip(rows, [("", Cost()), *costs], strict=True):
+            row.append(printable(" ".join(texts.get(name, "").split())[:60]))
+    return rows

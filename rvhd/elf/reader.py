@@ -1,0 +1,237 @@
+"""Read a static RV32 executable.
+
+Its three tables (segments, sections, symbols) are arrays of fixed records, unpacked in bulk:
+going through pyelftools would cost more than a short run takes. Every offset is checked against
+the file. Line numbers do need pyelftools, and are read only when a report asks for them.
+"""
+
+import struct
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from rvhd.elf.note import NOTE_SECTION, read_note
+from rvhd.errors import RvhdError
+from rvhd.files import reading
+from rvhd.isa.stamps import STAMP_SECTION
+from rvhd.program import Program, Segment, SourceLine, Symbol
+
+ELF_MAGIC = b"\x7fELF"
+#: The most bytes that a file, or all its segments together, may hold.
+MAX_BYTES = 512 << 20
+MAX_SEGMENTS = 1024
+MAX_NAME = 1024
+
+_RISCV = 243
+_MACHINES = {3: "x86", 8: "MIPS", 40: "Arm", 62: "x86-64", 183: "AArch64"}
+_RELOCATABLE, _EXECUTABLE, _SHARED = 1, 2, 3
+_PT_LOAD, _PT_INTERP, _PF_X = 1, 3, 1
+_SHT_SYMTAB = 2
+_SHN_UNDEF, _SHN_ABS = 0, 0xFFF1
+_EF_COMPRESSED, _EF_FLOAT_ABI = 1, 6
+_SYMBOL_KINDS: tuple[Literal["label", "object", "function"], ...] = ("label", "object", "function")
+_REBUILD = "build it with -march=rv32im -mabi=ilp32"
+
+
+class _Header(NamedTuple):
+    type: int
+    machine: int
+    entry: int
+    segments_at: int
+    sections_at: int
+    flags: int
+    segment_size: int
+    segment_count: int
+    section_size: int
+    section_count: int
+    names_section: int
+
+
+class _Section(NamedTuple):
+    name: int
+    type: int
+    address: int
+    offset: int
+    size: int
+    link: int
+
+
+class _Refusal(Exception):
+    """Why the file cannot run, as a phrase that follows its name."""
+
+
+def read_elf(path: Path) -> Program:
+    try:
+        with reading(path):
+            if path.stat().st_size > MAX_BYTES:
+                raise _Refusal(f"is larger than the limit of {MAX_BYTES >> 20} MiB")
+            return _ElfFile(path.read_bytes()).program(str(path))
+    except _Refusal as refusal:
+        raise RvhdError(f"{path}: {refusal}") from None
+
+
+class _ElfFile:
+    def __init__(self, content: bytes) -> None:
+        self.content = content
+        self.header = header = self._header()
+        table = self._table(
+            "section", "<II4xIIII12x", header.sections_at, header.section_size, header.section_count
+        )
+        self.sections = [_Section(*fields) for fields in table]
+        names = self._strings(header.names_section)
+        self.sections_by_name = {_name(names, s.name): s for s in self.sections}
+
+    def program(self, name: str) -> Program:
+        segments, entry = self._segments(), self.header.entry
+        if not any(s.address <= entry < s.address + len(s.data) for s in segments):
+            raise _Refusal(f"has no code at its entry point, {entry:#010x}")
+        symbols = self._symbols()
+        self._refuse_absent_extensions(segments, symbols)
+        symbols = [s for s in symbols if s.name[0] != "$" and not s.name.startswith(".L")]
+        stamps = self.sections_by_name.get(STAMP_SECTION)
+        return Program(
+            name,
+            segments,
+            entry,
+            symbols + self._stripped_mailbox(symbols),
+            partial(_read_lines, self.content) if ".debug_line" in self.sections_by_name else tuple,
+            inputs=(name,),
+            stamps=self._bytes("encodings", stamps.offset, stamps.size) if stamps else b"",
+            **self._origin(),
+        )
+
+    def _header(self) -> _Header:
+        raw = self._bytes("header", 0, 52)
+        is_64_bit, is_big_endian = raw[4] == 2, raw[5] == 2
+        machine = int.from_bytes(raw[18:20], "big" if is_big_endian else "little")
+        if machine != _RISCV:
+            other = _MACHINES.get(machine, f"machine type {machine}")
+            raise _Refusal(f"is a program for {other}, not RISC-V")
+        if is_64_bit:
+            raise _Refusal(f"is a 64-bit (RV64) program, and rvhd runs RV32IM; {_REBUILD}")
+        if is_big_endian:
+            raise _Refusal("is big-endian, and rvhd runs little-endian RV32IM")
+        if raw[4:6] != b"\1\1":
+            raise _Refusal("is damaged: its header names no word size or byte order")
+        header = _Header(*struct.unpack("<16xHH4xIIII2xHHHHH", raw))
+        if header.type == _RELOCATABLE:
+            raise _Refusal("is a relocatable object file; link it into an executable first")
+        if header.type == _SHARED:
+            raise _Refusal(
+                "is dynamically linked or position-independent; link it with -static -no-pie"
+            )
+        if header.type != _EXECUTABLE:
+            raise _Refusal(f"is not an executable (its ELF type is {header.type})")
+        return header
+
+    def _segments(self) -> list[Segment]:
+        """Each segment where it runs and, if start-up code may copy it, where it is loaded too."""
+        header = self.header
+        if header.segment_count > MAX_SEGMENTS:
+            raise _Refusal(f"has more segments than the limit of {MAX_SEGMENTS}")
+        table = self._table(
+            "segment", "<7I4x", header.segments_at, header.segment_size, header.segment_count
+        )
+        running, loaded, total = [], [], 0
+        for kind, offset, address, load_address, stored, size, flags in table:
+            if kind == _PT_INTERP:
+                raise _Refusal("is dynamically linked; link it with -static")
+            if kind != _PT_LOAD or not size:
+                continue
+            if stored > size or max(address + size, load_address + stored) > 1 << 32:
+                raise _Refusal(f"is damaged: the segment at {address:#010x} has an impossible size")
+            data = self._bytes(f"segment at {address:#010x}", offset, stored)
+            total += stored
+            if total > MAX_BYTES:
+                raise _Refusal(f"has an image larger than the limit of {MAX_BYTES >> 20} MiB")
+            running.append(Segment(address, data, size, bool(flags & _PF_X)))
+            loaded.append(Segment(load_address, data, stored))
+        if not any(s.address for s in loaded):  # some linkers leave all load addresses at zero
+            return running
+        copies = [c for c in loaded if c.data and not any(_collide(c, s) for s in running)]
+        return sorted(running + copies, key=lambda s: s.address)
+
+    def _symbols(self) -> list[Symbol]:
+        table = next((s for s in self.sections if s.type == _SHT_SYMTAB), None)
+        if table is None:
+            return []
+        names = self._strings(table.link)
+        symbols = []
+        for start, address, size, info, section in self._table(
+            "symbol", "<IIIBxH", table.offset, 16, table.size // 16
+        ):
+            if section != _SHN_UNDEF and info & 15 < 3 and (name := _name(names, start)):
+                kind = _SYMBOL_KINDS[info & 15]
+                symbols.append(
+                    Symbol(
+                        name, address, size, "constant" if section == _SHN_ABS else kind, info > 15
+                    )
+                )
+        return symbols
+
+    def _stripped_mailbox(self, symbols: list[Symbol]) -> list[Symbol]:
+        """Without symbols, the `.tohost` section still shows where Spike's two words are."""
+        section = self.sections_by_name.get(".tohost")
+        if section is None or section.size < 4 or any(s.name == "tohost" for s in symbols):
+            return []
+        words = [Symbol("tohost", section.address, 8, "object")]
+        if section.size >= 16:
+            gap = 64 if section.size >= 72 else 8
+            words.append(Symbol("fromhost", section.address + gap, 8, "object"))
+        return words
+
+    def _origin(self) -> dict[str, Any]:
+        """The `Program` fields that say which toolchain made it."""
+        section = self.sections_by_name.get(NOTE_SECTION)
+        if section is None:
+            return {"foreign": True}
+        try:
+            return read_note(self._bytes("note", section.offset, section.size))
+        except RvhdError as error:
+            raise _Refusal(error) from None
+
+    def _refuse_absent_extensions(self, segments: list[Segment], symbols: list[Symbol]) -> None:
+        """The header only says what the compiler was allowed to use, so look at the code."""
+        flags = self.header.flags
+        if flags & (_EF_COMPRESSED | _EF_FLOAT_ABI):
+            from rvhd.elf.extensions import absent_extension
+
+            if found := absent_extension(segments, self.header.entry, symbols):
+                raise _Refusal(f"uses {found}, and rvhd runs RV32IM; {_REBUILD}")
+
+    def _bytes(self, what: str, offset: int, size: int) -> bytes:
+        if size and offset + size > len(self.content):
+            raise _Refusal(
+                f"is truncated: its {what} ends at byte {offset + size:,}, "
+                f"but the file has {len(self.content):,}"
+            )
+        return self.content[offset : offset + size]
+
+    def _table(
+        self, what: str, layout: str, offset: int, size: int, count: int
+    ) -> Iterator[tuple[int, ...]]:
+        if count and size != struct.calcsize(layout):
+            raise _Refusal(f"is damaged: its {what} table has entries of {size} bytes")
+        return struct.iter_unpack(layout, self._bytes(f"{what} table", offset, size * count))
+
+    def _strings(self, index: int) -> bytes:
+        if not 0 < index < len(self.sections):
+            return b""
+        return self._bytes("string table", self.sections[index].offset, self.sections[index].size)
+
+
+def _name(strings: bytes, start: int) -> str:
+    end = strings.find(b"\0", start, start + MAX_NAME)
+    return strings[start : end if end >= 0 else start + MAX_NAME].decode(errors="replace")
+
+
+def _collide(one: Segment, other: Segment) -> bool:
+    end, other_end = one.address + len(one.data), other.address + len(other.data)
+    return max(one.address, other.address) < min(end, other_end)
+
+
+def _read_lines(content: bytes) -> list[SourceLine]:
+    from rvhd.elf.lines import read_lines
+
+    return read_lines(content)

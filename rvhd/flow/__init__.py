@@ -1,0 +1,1 @@
+"""The control flow of a program: jumps, calls and functions."""

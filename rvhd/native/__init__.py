@@ -1,0 +1,1 @@
+"""Generates host code: writes LLVM IR, compiles it and links it into the process."""

@@ -1,0 +1,1 @@
+"""Breakpoints, call stacks, explanations of faults, and the GDB server."""

@@ -1,0 +1,137 @@
+"""Explains a stop: what went wrong, on which source line, and with which register values."""
+
+from itertools import groupby
+
+from rvhd.assembler.disassembler import disassemble_word
+from rvhd.flow.shapes import direct_target, shape_of
+from rvhd.isa import REGISTER_NAMES, VECTOR_ALIGNMENT, InstructionSet
+from rvhd.isa.csrs import CSRS, Cause
+from rvhd.isa.encoding import CUSTOM_0, CUSTOM_1, CUSTOM_2, CUSTOM_3
+from rvhd.program import Program
+from rvhd.simulator.debug.unwinding import MAX_FRAMES
+from rvhd.simulator.engine.engine import Engine
+from rvhd.simulator.execution import UnhandledTrap
+from rvhd.simulator.hart import CsrFile, Registers
+from rvhd.simulator.layout import Control, Exit
+from rvhd.simulator.memory import STACK, Memory
+from rvhd.simulator.stops import GuestFault
+from rvhd.text import printable
+
+_CALLERS_SHOWN = 12
+
+
+class Explainer:
+    def __init__(
+        self,
+        program: Program,
+        isa: InstructionSet,
+        memory: Memory,
+        registers: Registers,
+        csrs: CsrFile,
+        pc: int,
+    ) -> None:
+        self._program = program
+        self._isa = isa
+        self._memory = memory
+        self._registers = registers
+        self._csrs = csrs
+        self._pc = pc
+
+    def at_pc(self, message: str, pc: int | None = None) -> str:
+        pc = self._pc if pc is None else pc
+        line = self._program.line_at(pc)
+        lines = [f"{f'{line.file}:{line.number}' if line else self._program.name}: {message}"]
+        if line and line.text:
+            lines.append(f"    {line.text.strip()}")
+        lines.append(f"  at {self._name(pc)}")
+        if self._memory.contains(pc, 4):
+            word = self._memory.words[pc >> 2]
+            lines[-1] += f": {disassemble_word(word, pc, self._isa, self._program)}"
+            if (decoded := self._isa.decode(word)) and decoded.reads and pc == self._pc:
+                read = [n for n in range(32) if decoded.reads >> n & 1]
+                values = (f"{REGISTER_NAMES[n]} = {self._registers[n]:#010x}" for n in read)
+                lines.append(f"  with {', '.join(values)}")
+        return "\n".join(printable(text.expandtabs()) for text in lines)
+
+    def callers(self, call_stack: list[int]) -> str:
+        """Lines to follow a message. A recursion is shown once, with its depth."""
+        lines = []
+        for pc, repeats in groupby(call_stack[1:]):
+            line, count = self._program.line_at(pc), len(list(repeats))
+            place = f", {line.file}:{line.number}" if line else ""
+            times = f" ({count:,} times)" if count > 1 else ""
+            lines.append(f"\n  called from {self._name(pc)}{place}{times}")
+        is_cut = len(lines) > _CALLERS_SHOWN or len(call_stack) >= MAX_FRAMES
+        return "".join(lines[:_CALLERS_SHOWN]) + "\n  and more" * is_cut
+
+    def fault(self, trap: UnhandledTrap | GuestFault, control: Control, engine: Engine) -> str:
+        if isinstance(trap, GuestFault):
+            return self.at_pc(f"fault: {trap}")
+        message = f"fault: {self._describe(trap, control.size)}"
+        if trap.in_handler:
+            first = Cause(self._csrs["mcause"]).name.lower().replace("_", " ")
+            return (
+                self.at_pc(f"{message}, at the very start of the trap handler")
+                + f"\n  entered for: {first} at {self._name(self._csrs['mepc'])}"
+            )
+        is_astray = trap.cause == Cause.FETCH_FAULT or (
+            engine.peek(self._pc) is None and not self._program.line_at(self._pc)
+        )
+        if is_astray and (source := self._came_from(control, engine)) is not None:
+            return self.at_pc(f"{message}, reached from here", source)
+        return self.at_pc(message)
+
+    def _name(self, address: int) -> str:
+        label = self._program.label_at(address)
+        return f"{address:#010x} <{label}>" if label else f"{address:#010x}"
+
+    def _describe(self, trap: UnhandledTrap, size: int) -> str:
+        where = self._name(trap.value)
+        match trap.cause:
+            case Cause.LOAD_FAULT | Cause.STORE_FAULT:
+                verb = "load from" if trap.cause == Cause.LOAD_FAULT else "store to"
+                extent = f" ({size:,} bytes)" if size > 4 else ""
+                return f"{verb} {where}{extent}, {self._why_absent(trap.value)}"
+            case Cause.FETCH_FAULT:
+                return f"no code at {where}, which is outside the program's memory"
+            case Cause.MISALIGNED_FETCH:
+                return f"jump to {where}, which is not a multiple of 4"
+            case Cause.MISALIGNED_LOAD | Cause.MISALIGNED_STORE:
+                return f"the vector at {where} is not aligned to {VECTOR_ALIGNMENT} bytes"
+            case Cause.BREAKPOINT:
+                return "ebreak, with no debugger or trap handler to take it"
+            case Cause.ECALL:
+                return "ecall"
+        if trap.reason == Exit.OVERLAP:
+            return "the destination vector overlaps a source"
+        return f"illegal instruction {trap.value:#010x}{self._why_illegal(trap.value)}"
+
+    def _why_absent(self, address: int) -> str:
+        if self._memory.contains(address):
+            return "which runs past the end of the program's memory"
+        if 0 < STACK.start - address < 1 << 20:
+            return f"below the stack: all {len(STACK) >> 20} MiB of it are used up"
+        return "which is outside the program's memory"
+
+    def _why_illegal(self, word: int) -> str:
+        decoded = self._isa.decode(word)
+        if decoded is None:
+            hint = "; compressed instructions are not supported" if word & 3 != 3 and word else ""
+            if word & 0x7F in (CUSTOM_0, CUSTOM_1, CUSTOM_2, CUSTOM_3):
+                hint = "; it has a custom opcode, so load its extension with --ext"
+            return f" at {self._name(self._pc)}{hint}"
+        if not shape_of(decoded.instruction).uses_csr:
+            return f": {decoded.instruction.mnemonic} does not allow these operands"
+        number = decoded.fields["csr"]
+        name = next((csr.name for csr in CSRS.values() if csr.number == number), None)
+        return f": {name} is read-only" if name else f": there is no CSR {number:#05x}"
+
+    def _came_from(self, control: Control, engine: Engine) -> int | None:
+        """Arriving here stops the run, so any instruction that has led here is the one."""
+        for (pc, _), events in engine.tally().items():
+            if (decoded := engine.peek(pc)) and (
+                (events.taken and direct_target(decoded, pc) == self._pc)
+                or (events.count > events.taken and pc + 4 == self._pc)
+            ):
+                return pc
+        return int(control.last_jump) or None

@@ -1,0 +1,367 @@
+"""Serves one machine to GDB on the loopback interface.
+
+GDB is also handed the program as an ELF file, so `target remote :PORT` alone gives it symbols and
+lines, even for assembly source. It can read no other host file.
+"""
+
+import os
+import re
+import socket
+import time
+from collections.abc import Callable
+from functools import cached_property
+from html import escape as escape_xml
+from pathlib import Path
+
+from rvhd.costs.summary import summarise
+from rvhd.errors import RvhdError
+from rvhd.isa import REGISTER_NAMES, InstructionSet
+from rvhd.isa.csrs import CSRS, Cause
+from rvhd.simulator.debug.breakpoints import Kind
+from rvhd.simulator.debug.gdb_packets import MAX_PACKET, Connection, escape
+from rvhd.simulator.machine import Machine
+from rvhd.simulator.stops import INTERRUPT_STATUS, Outcome
+from rvhd.text import delay, energy
+
+_PC, _FIRST_CSR, _FIRST_STATE = 32, 65, 0x2000
+_SHOWN_CSRS = {
+    _FIRST_CSR + c.number: c for c in CSRS.values() if c.writable or c.reset or c.counter
+}
+_WATCH_KINDS: dict[str, Kind] = {"2": "write", "3": "read", "4": "access"}
+_WATCH_NAMES = {"write": "watch", "read": "rwatch", "access": "awatch"}
+_SIGINT, _SIGILL, _SIGTRAP, _SIGBUS, _SIGSEGV, _SIGSYS, _SIGXCPU = 2, 4, 5, 10, 11, 12, 24
+#: By `mcause`. Any other fault is a host call's.
+_SIGNALS: dict[int | None, int] = {
+    Cause.ILLEGAL_INSTRUCTION: _SIGILL,
+    Cause.BREAKPOINT: _SIGTRAP,
+    **dict.fromkeys((Cause.FETCH_FAULT, Cause.LOAD_FAULT, Cause.STORE_FAULT), _SIGSEGV),
+    **dict.fromkeys(
+        (Cause.MISALIGNED_FETCH, Cause.MISALIGNED_LOAD, Cause.MISALIGNED_STORE), _SIGBUS
+    ),
+}
+#: Instructions between looks for a Ctrl-C. Host calls are slow, so the time taken decides.
+_SHORTEST_SLICE, _LONGEST_SLICE, _SLICE_SECONDS = 1 << 10, 1 << 22, 0.05
+#: And cycles of streams.
+_SLICE_BEATS = 1 << 24
+_MONITOR_HELP = """\
+monitor cycles              instructions, cycles and delay so far
+monitor energy              energy so far
+monitor report [BREAKDOWN]  costs by instruction, function or line
+"""
+
+
+class _Finished(Exception):
+    pass
+
+
+def serve_gdb(
+    machine: Machine,
+    port: int,
+    max_instructions: int | None = None,
+    on_listening: Callable[[int], None] = lambda port: None,
+) -> Outcome:
+    """Wait for GDB, and run as it directs. Port 0 takes any free one. After a detach, run on."""
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except OSError as error:
+        raise RvhdError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from error
+    try:
+        with listener:
+            on_listening(listener.getsockname()[1])
+            connected, _ = listener.accept()
+        with connected:
+            return _Session(machine, Connection(connected), max_instructions).serve()
+    except KeyboardInterrupt:
+        return Outcome("interrupt", INTERRUPT_STATUS, "interrupted")
+
+
+class _Session:
+    def __init__(self, machine: Machine, connection: Connection, max_instructions: int | None):
+        self._machine = machine
+        self._connection = connection
+        self._limit = None if max_instructions is None else machine.instructions + max_instructions
+        self._status = f"T{_SIGTRAP:02x}thread:1;"
+        self._is_detached = False
+        #: Where the run stands on an `ebreak`, or has just returned from a watched host call.
+        self._ebreak: int | None = None
+        self._past_watched_call: int | None = None
+        self._file_name = f"/{Path(machine.program.name).stem}.elf".encode()
+        self._handlers: list[tuple[str, Callable[..., str | bytes]]] = [
+            (r"\?", lambda: self._status),
+            (r"g", lambda: "".join(self._register(f"{n:x}") for n in range(_PC + 1))),
+            (r"G(\w+)", self._set_registers),
+            (r"p(\w+)", self._register),
+            (r"P(\w+)=(\w{8}|\w{16})", self._set_register),
+            (r"m(\w+),(\w+)", self._read),
+            (r"M(\w+),(\w+):(\w*)", self._write),
+            (r"([Zz])([0-4]),(\w+),(\w+)", self._change_point),
+            (r"vCont\?", lambda: "vCont;c;C;s;S"),
+            (r"vCont;([cCsS]).*", self._resume),
+            (r"([cs])(\w*)", self._resume),
+            (r"([CS])\w\w;?(\w*)", self._resume),
+            (r"(k|vKill.*|D.*)", self._leave),
+            (r"qSupported.*", lambda: _FEATURES),
+            (r"QStartNoAckMode", self._stop_acknowledging),
+            (r"qXfer:(features|exec-file):read:.*:(\w+),(\w+)", self._transfer),
+            (r"qRcmd,(\w*)", self._monitor),
+            (r"vFile:open:(\w*),(\w+),\w+", self._open),
+            (r"vFile:pread:1,(\w+),(\w+)", self._read_file),
+            (
+                r"vFile:fstat:1",
+                lambda: b"F40;" + escape(bytes(28) + len(self._elf).to_bytes(8) + bytes(28)),
+            ),
+            (r"vFile:(?:setfs|close):.*", lambda: "F0"),
+            (r"[HT].*|qSymbol::", lambda: "OK"),
+            (r"qC", lambda: "QC1"),
+            (r"qfThreadInfo", lambda: "m1"),
+            (r"qsThreadInfo", lambda: "l"),
+            (r"qAttached.*", lambda: "0"),
+        ]
+
+    def serve(self) -> Outcome:
+        machine = self._machine
+        try:
+            while True:
+                reply = self._answer(self._connection.receive().decode("latin-1"))
+                self._connection.send(reply.encode() if isinstance(reply, str) else reply)
+        except (_Finished, ConnectionError):
+            pass
+        if self._is_detached:
+            machine.breakpoints.clear()
+            for point in machine.watchpoints:
+                machine.watchpoints.discard(*point)
+            self._pass_ebreak()
+            return machine.run(self._allowance())
+        if machine.outcome and (
+            machine.outcome.reason in ("exit", "fault") or self._allowance() == 0
+        ):
+            return machine.outcome
+        return Outcome("interrupt", INTERRUPT_STATUS, "the debugger ended the run")
+
+    def _answer(self, packet: str) -> str | bytes:
+        for pattern, handler in self._handlers:
+            if found := re.fullmatch(pattern, packet, re.DOTALL):
+                try:
+                    return handler(*found.groups())
+                except (RvhdError, ValueError, LookupError, OverflowError):
+                    return "E01"
+        return ""
+
+    def _allowance(self) -> int | None:
+        return None if self._limit is None else self._limit - self._machine.instructions
+
+    def _print(self, text: str) -> None:
+        data = text.encode(errors="replace")
+        for start in range(0, len(data), 1024):
+            self._connection.send(b"O" + data[start : start + 1024].hex().encode())
+
+    # State
+
+    def _register(self, number: str) -> str:
+        machine, index = self._machine, int(number, 16)
+        if index >= _FIRST_STATE:
+            state = machine.isa.states[index - _FIRST_STATE]
+            return machine.state[state.name].to_bytes(_bits(state.width) // 8, "little").hex()
+        if index > _PC:
+            value = machine.csrs[_SHOWN_CSRS[index].name]
+        else:
+            value = machine.pc if index == _PC else machine.registers[index]
+        return value.to_bytes(4, "little").hex()
+
+    def _set_register(self, number: str, digits: str) -> str:
+        machine, index = self._machine, int(number, 16)
+        value = int.from_bytes(bytes.fromhex(digits), "little")
+        if index >= _FIRST_STATE:
+            machine.state[machine.isa.states[index - _FIRST_STATE].name] = value
+        elif index > _PC:
+            machine.csrs[_SHOWN_CSRS[index].name] = value
+        elif index == _PC:
+            machine.pc = value
+        else:
+            machine.registers[index] = value
+        return "OK"
+
+    def _set_registers(self, digits: str) -> str:
+        for index in range(min(_PC + 1, len(digits) // 8)):
+            self._set_register(f"{index:x}", digits[8 * index : 8 * index + 8])
+        return "OK"
+
+    def _read(self, address: str, size: str) -> str:
+        """As much as exists."""
+        memory, start = self._machine.memory, int(address, 16)
+        room = next((area.stop - start for area in memory.ranges if start in area), 1)
+        return memory.read(start, min(int(size, 16), room, MAX_PACKET // 2)).hex()
+
+    def _write(self, address: str, size: str, digits: str) -> str:
+        if len(digits) != 2 * int(size, 16):
+            return "E01"
+        self._machine.memory.write(int(address, 16), bytes.fromhex(digits))
+        return "OK"
+
+    def _change_point(self, action: str, type: str, address: str, size: str) -> str:
+        if type in _WATCH_KINDS:
+            points = self._machine.watchpoints
+            change = points.add if action == "Z" else points.discard
+            change(int(address, 16), int(size, 16), _WATCH_KINDS[type])
+        elif action == "Z":
+            self._machine.breakpoints.add(int(address, 16))
+        else:
+            self._machine.breakpoints.discard(int(address, 16))
+        return "OK"
+
+    # Running
+
+    def _resume(self, action: str, address: str = "") -> str:
+        machine = self._machine
+        if address:
+            machine.pc = int(address, 16)
+        # GDB passes on the signal of a fault or of the limit, and that ends the program.
+        has_failed = machine.outcome and (
+            machine.outcome.reason == "fault" or self._allowance() == 0
+        )
+        if action in "CS" and has_failed:
+            self._connection.send(f"X{self._status[1:3]}".encode())
+            raise _Finished
+        # GDB takes a watchpoint to stop before the access, and steps once to have it made.
+        is_stepped = self._pass_ebreak() or self._past_watched_call == machine.pc
+        self._past_watched_call = None
+        if action in "cC":
+            outcome = self._continue()
+        elif is_stepped or self._allowance() == 0:
+            outcome = machine.run(0)
+        else:
+            outcome = machine.step(watching=True)
+        if outcome.reason == "exit":
+            self._connection.send(b"W%02x" % (outcome.exit_code & 0xFF))
+            raise _Finished
+        signal, details = _SIGTRAP, ""
+        if outcome.reason == "fault":
+            signal = _SIGNALS.get(machine.fault_trap[0] if machine.fault_trap else None, _SIGSYS)
+            if signal == _SIGTRAP:
+                self._ebreak, machine.outcome = machine.pc, None
+            else:
+                self._print(outcome.message + "\n")
+        elif self._allowance() == 0:
+            self._print(outcome.message + "\n")
+            signal = _SIGXCPU
+        elif outcome.reason == "watchpoint" and machine.watchpoints.hit:
+            point, where = machine.watchpoints.hit
+            details = f"{_WATCH_NAMES[point.kind]}:{where:x};"
+            if machine.watchpoints.hit is machine.watchpoints.written:
+                self._past_watched_call = machine.pc
+        elif outcome.reason == "breakpoint":
+            details = "swbreak:;"
+        elif action in "cC":
+            signal = _SIGINT
+        self._status = f"T{signal:02x}thread:1;{details}"
+        return self._status
+
+    def _pass_ebreak(self) -> bool:
+        """The program's own `ebreak` is a breakpoint. It is skipped at no cost."""
+        if self._ebreak != self._machine.pc:
+            return False
+        self._machine.pc, self._ebreak = self._machine.pc + 4, None
+        return True
+
+    def _continue(self) -> Outcome:
+        count = _SHORTEST_SLICE
+        while True:
+            allowance, done, start = self._allowance(), self._machine.instructions, time.monotonic()
+            with self._machine.limiting_beats(_SLICE_BEATS):
+                outcome = self._machine.run(count if allowance is None else min(count, allowance))
+            if outcome.reason == "limit" and self._machine.instructions == done and allowance != 0:
+                outcome = self._machine.run(1)  # a stream that is longer than a slice
+            is_quick = time.monotonic() - start < _SLICE_SECONDS
+            count = min(2 * count, _LONGEST_SLICE) if is_quick else max(count // 8, _SHORTEST_SLICE)
+            if (
+                outcome.reason != "limit"
+                or self._allowance() == 0
+                or self._connection.is_interrupted()
+            ):
+                return outcome
+
+    def _leave(self, packet: str) -> str:
+        self._is_detached = packet.startswith("D")
+        if packet != "k":
+            self._connection.send(b"OK")
+        raise _Finished
+
+    def _stop_acknowledging(self) -> str:
+        self._connection.acknowledges = False
+        return "OK"
+
+    def _monitor(self, digits: str) -> str:
+        report = self._machine.report()
+        match bytes.fromhex(digits).decode().split():
+            case ["cycles"]:
+                counts = f"{report.instructions:,} instructions, {report.cycles:,} cycles"
+                self._print(f"{counts}, {delay(report.delay_ns)}\n")
+            case ["energy"]:
+                self._print(f"{energy(report.energy_pj)} ({report.energy_pj:,.1f} pJ)\n")
+            case ["report"] | ["report", "instruction"]:
+                self._print(summarise(report) + "\n")
+            case ["report", "function" | "line" as breakdown]:
+                self._print(
+                    summarise(report, ["line" if breakdown == "line" else "function"]) + "\n"
+                )
+            case _:
+                self._print(_MONITOR_HELP)
+        return "OK"
+
+    # The program and the target's description
+
+    @cached_property
+    def _elf(self) -> bytes:
+        program = self._machine.program
+        if program.foreign:
+            return Path(program.name).read_bytes()
+        from rvhd.assembler import elf_bytes
+
+        return elf_bytes(program)
+
+    def _transfer(self, kind: str, offset: str, size: str) -> bytes:
+        whole = self._file_name if kind == "exec-file" else _describe_target(self._machine.isa)
+        start, end = int(offset, 16), int(offset, 16) + int(size, 16)
+        return (b"m" if end < len(whole) else b"l") + escape(whole[start:end])
+
+    def _open(self, name: str, flags: str) -> str:
+        return "F1" if bytes.fromhex(name) == self._file_name and int(flags, 16) == 0 else "F-1,2"
+
+    def _read_file(self, size: str, offset: str) -> bytes:
+        start = int(offset, 16)
+        data = self._elf[start : start + min(int(size, 16), MAX_PACKET // 2 - 16)]
+        return b"F%x;" % len(data) + escape(data)
+
+
+_FEATURES = (
+    f"PacketSize={MAX_PACKET:x};QStartNoAckMode+;swbreak+;vContSupported+;"
+    "qXfer:features:read+;qXfer:exec-file:read+"
+)
+
+
+def _bits(width: int) -> int:
+    return 32 if width <= 32 else 64
+
+
+def _describe_target(isa: InstructionSet) -> bytes:
+    def feature(name: str, registers: dict[int, str]) -> str:
+        types = {"pc": "code_ptr", "ra": "code_ptr", "sp": "data_ptr", "gp": "data_ptr"}
+        listed = "".join(
+            f'<reg name="{shown}" bitsize="32" regnum="{n}" type="{types.get(shown, "int")}"/>'
+            for n, shown in registers.items()
+        )
+        return f'<feature name="org.gnu.gdb.riscv.{name}">{listed}</feature>'
+
+    csrs = {number: csr.name for number, csr in sorted(_SHOWN_CSRS.items())}
+    # With a prefix, so that no name can hide one of the core's registers.
+    states = "".join(
+        f'<reg name="x_{escape_xml(state.name)}" bitsize="{_bits(state.width)}" '
+        f'regnum="{n}" type="uint{_bits(state.width)}" group="extension"/>'
+        for n, state in enumerate(isa.states, _FIRST_STATE)
+    )
+    return (
+        '<?xml version="1.0"?><!DOCTYPE target SYSTEM "gdb-target.dtd"><target version="1.0">'
+        "<architecture>riscv:rv32</architecture><osabi>none</osabi>"
+        f"{feature('cpu', dict(enumerate((*REGISTER_NAMES, 'pc'))))}{feature('csr', csrs)}"
+        f'<feature name="rvhd.extensions">{states}</feature></target>'
+    ).encode()

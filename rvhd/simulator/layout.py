@@ -1,0 +1,199 @@
+"""The one block of host memory that Python and generated code share.
+
+Generated code gets a single pointer, `base`, the host address of guest address 0. The guest's 4 GiB
+lie above it and everything else at fixed offsets below, out of reach of any guest address.
+"""
+
+import ctypes
+import itertools
+import mmap
+import struct
+import sys
+from contextlib import suppress
+from enum import IntEnum
+
+from rvhd.costs.tally import EXTENT_COUNT
+from rvhd.errors import RvhdError
+from rvhd.native.emitter import Field
+
+PAGE_BITS = 12
+PAGE_SIZE = 1 << PAGE_BITS
+
+
+class Exit(IntEnum):
+    """Why native code gave control back. The instruction at `pc` has not run."""
+
+    NONE = 0
+    PAUSE = 1
+    UNDECODED = 2
+    SYSTEM = 3
+    ILLEGAL = 4
+    OVERLAP = 5
+    # The next seven leave an address, and the last four a size, in the control block.
+    MISALIGNED_FETCH = 6
+    MISALIGNED_LOAD = 7
+    MISALIGNED_STORE = 8
+    ABSENT_LOAD = 9
+    ABSENT_STORE = 10
+    WATCHED_LOAD = 11
+    WATCHED_STORE = 12
+    EVENT_LIMIT = 13
+
+
+class Control(ctypes.Structure):
+    _fields_ = tuple(
+        (name, ctypes.c_int64)
+        for name in (
+            "pc",
+            "instructions",
+            "translated",  # how many of the instructions ran in translated code
+            "cycles",
+            "event_cycles",  # cycles for beats and word crossings, on top of `cycles`
+            "event_limit",  # unless zero, no stream may bring `event_cycles` up to this
+            "cycle_offset",  # what the guest's writes have added to its counters
+            "instret_offset",
+            "cycle_was_read",
+            "address",
+            "size",
+            "last_jump",  # the latest indirect jump, to blame if it leads nowhere
+            "attention",  # another thread wants the engine to pause
+            "ignore_watches",
+            "streamed",  # elements since the engine was entered
+            "stack_limit",
+            "native_budget",
+            "record",  # host address for the next trace record
+            "unwatched_records",  # nobody wants to see what a traced stream wrote
+            "meter",  # while toggles are being counted, the host address of their block
+            "lane_bits",
+            "beat_cycles",
+            "crossing_cycles",
+            "taken_cycles",
+            "check_range",  # host addresses of the helpers in `runtime`
+            "careful_access",
+        )
+    )
+
+
+class Slot:
+    """A decoded instruction and its counters. Each code page has a slot for every word."""
+
+    SIZE = 64
+    HANDLER = Field(0, "i16")  # ENTER where translated code starts, a pair, or OWN_HANDLER
+    OWN_HANDLER = Field(2, "i16")
+    REGISTERS = 4  # a byte for each of REGISTER_OPERANDS
+    IMMEDIATE = Field(8, "i32")
+    PC = Field(12, "i32")
+    CYCLES = Field(16, "i16")
+    SITE = Field(18, "i16")  # a stream's row in EXTENTS; an indirect jump's mask for JUMP_LOG
+    TARGET = Field(20, "i32")  # the slot of a direct jump's target, as an offset from base
+    COUNT = Field(24, "i64")
+    TAKEN = Field(32, "i64")
+    CROSSINGS = Field(40, "i64")
+    OFF_CHIP = Field(48, "i64")
+    NATIVE = Field(56, "ptr")
+
+    DECODED = struct.Struct("=HH4BIIHHi")
+    COUNTERS = struct.Struct("=4q")
+
+
+REGISTER_OPERANDS = ("rd", "rs1", "rs2", "rs3")
+#: Handlers that are not instructions. NEXT_PAGE fills the extra slot at the end of a page.
+UNDECODED, ENTER, NEXT_PAGE, FIRST_INSTRUCTION = range(4)
+#: The commonest instructions in compiled code have a handler for each pair, which saves a dispatch.
+_LEADING = (
+    "addi",
+    "lw",
+    "sw",
+    "add",
+    "lui",
+    "slli",
+    "srli",
+    "andi",
+    "lbu",
+    "xor",
+    "or",
+    "and",
+    "sub",
+)
+_FOLLOWING = (*_LEADING, "mul", "sb", "beq", "bne", "blt", "bge", "bltu", "bgeu", "jal", "jalr")
+PAIRS = {pair: index for index, pair in enumerate(itertools.product(_LEADING, _FOLLOWING))}
+SLOT_PAGE_SIZE = (PAGE_SIZE // 4 + 1) * Slot.SIZE
+
+#: Bits of a page's byte in PERMISSIONS. Without its FAST bit, an access takes the careful path.
+#: FAST_AROUND says that this page and both its neighbours are fast. A GUARDED page has WATCHES.
+FAST_LOAD, FAST_STORE, FAST_AROUND, PRESENT, OFF_CHIP, GUARDED = 1, 2, 4, 8, 16, 32
+#: Bits of a word's byte in WATCHES.
+WATCH_CODE, WATCH_HOST, WATCH_STORE, WATCH_LOAD = 1, 2, 4, 8
+#: Bits of a CSR's flags. Its entry is four words: value, writable bits, flags, unused.
+CSR_EXISTS, CSR_CYCLE, CSR_INSTRET, CSR_HIGH = 1, 2, 4, 8
+
+#: Translated code keeps time in one register: instructions left, above this many bits of cycles.
+CLOCK_BITS = 24
+MAX_REGION_SIZE = 1024
+#: Translated code may overrun its budget by this much, so the last of a limit is interpreted.
+NATIVE_MARGIN = 4 * MAX_REGION_SIZE
+
+MAX_STATES = 256
+MAX_INSTRUCTIONS = 4096
+FIRST_PAIR = FIRST_INSTRUCTION + MAX_INSTRUCTIONS
+MAX_STREAM_SITES = 1 << 16
+MAX_CODE_PAGES = 8192
+JUMP_LOG_SIZE = 1 << 14
+#: A site's row: its extents, then how many bytes of each of its vectors were off chip.
+SITE_SIZE = 128
+SITE_OFF_CHIP = 8 * EXTENT_COUNT
+
+REGISTERS = -128
+CONTROL = -512
+STATES = CONTROL - 8 * MAX_STATES
+ROUTINES = STATES - 8 * MAX_INSTRUCTIONS
+HANDLERS = ROUTINES - 8 * (FIRST_PAIR + len(PAIRS))
+CSRS = -(1 << 18)
+JUMP_LOG = CSRS - 8 * JUMP_LOG_SIZE
+#: A byte a page, then zeros three times as long: a misaligned address is made to index those.
+PERMISSIONS = JUMP_LOG - (4 << 20)
+#: For each guest page, where its slots start in SLOTS. Zero leads to a page of empty slots.
+CODE_PAGES = PERMISSIONS - (4 << 20)
+EXTENTS = CODE_PAGES - SITE_SIZE * MAX_STREAM_SITES
+SLOTS = EXTENTS - SLOT_PAGE_SIZE * (MAX_CODE_PAGES + 1)
+WATCHES = SLOTS - (1 << 30)
+
+HUGE_PAGE = 2 << 20
+
+
+def control(name: str) -> Field:
+    return Field(CONTROL + getattr(Control, name).offset, "i64")
+
+
+def reserve(size: int) -> mmap.mmap:
+    """Zeros that take no memory until they are touched."""
+    no_reserve = 0x4000 if sys.platform == "linux" else 0
+    try:
+        return mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
+    except OSError as error:
+        raise RvhdError(
+            f"cannot reserve {size / 2**30:.1f} GiB of address space for the guest "
+            f"({error.strerror}); little of it is used, but `ulimit -v` must allow it"
+        ) from error
+
+
+class Arena:
+    """The reservation itself. Pages that are never touched cost nothing."""
+
+    def __init__(self) -> None:
+        # Vector code reads a little past the end of a vector, and base is aligned for huge pages.
+        size = -WATCHES + (1 << 32) + 2 * HUGE_PAGE
+        self.map = reserve(size)
+        start = ctypes.addressof(ctypes.c_char.from_buffer(self.map))
+        self.base = -(-(start - WATCHES) // HUGE_PAGE) * HUGE_PAGE
+        #: The index of guest address 0 in `map`.
+        self.origin = self.base - start
+        self.control = Control.from_buffer(self.map, self.origin + CONTROL)
+
+    def view(self, offset: int, size: int) -> memoryview:
+        return memoryview(self.map)[self.origin + offset : self.origin + offset + size]
+
+    def prefer_huge_page(self, address: int) -> None:
+        if sys.platform == "linux":
+            with suppress(OSError):  # the kernel may have none
+                self.map.madvise(mmap.MADV_HUGEPAGE, self.origin + address, HUGE_PAGE)

@@ -1,0 +1,106 @@
+"""Counts toggles in windows of a run, and estimates each site's activity from them.
+
+A window is run by the tracing interpreter, whose records native code then reads. Windows start and
+end at exact instruction counts, so the result is the same however the program is run.
+"""
+
+import ctypes
+import mmap
+import struct
+from functools import cache
+
+from rvhd.costs.sampling import NEVER, Samples, Sampling
+from rvhd.isa import LANE_WIDTHS, STANDARD_ISA
+from rvhd.native import jit
+from rvhd.native.emitter import Field
+from rvhd.simulator import layout
+from rvhd.simulator.engine.engine import Engine, Runner
+from rvhd.simulator.layout import Arena
+from rvhd.simulator.meter import meter_layout as at
+from rvhd.system.toggles import FIRST_OWN, FIRST_STREAM, PER_WIDTH, Traits, traits_of
+
+_KEY = struct.Struct("=II")
+_SHORT_ROW, _LONG_ROW = struct.Struct(f"={FIRST_OWN}q"), struct.Struct(f"={FIRST_STREAM}q")
+_STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(LANE_WIDTHS)}q")
+_COUNT = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+
+
+class Meter:
+    def __init__(self, arena: Arena, engine: Engine, sampling: Sampling) -> None:
+        self._base, self._control, self._engine = arena.base, arena.control, engine
+        self._registers = arena.view(layout.REGISTERS, 128)
+        self._sampling, self._stretches = sampling, sampling.stretches()
+        self._memory: mmap.mmap | None = None
+        self.is_exhaustive = sampling.whole == NEVER
+        #: The instruction count at which `next_stretch` is due, and what holds until then.
+        self.until, self.is_counting = 0, False
+
+    def next_stretch(self) -> None:
+        while self.until <= self._control.instructions:
+            self.until, weight = next(self._stretches)
+            self.is_counting = weight is not None and self.until > 0
+            if self.is_counting:
+                self._set(at.WEIGHT, weight or 0)
+
+    def run(self, fuel: int, is_traced: bool) -> int:
+        """As a `Runner`. A trace has a buffer of its own, which is shared."""
+        control, memory = self._control, self._memory
+        assert memory is not None
+        memory[at.REGISTERS : at.REGISTERS + 128] = self._registers
+        if not is_traced:
+            control.record, control.unwatched_records = self._address + at.RECORDS, 1
+        start, control.meter = control.record, self._address
+        try:
+            return self._runner(self._base, fuel if fuel < at.BATCH else at.BATCH)
+        finally:
+            control.meter = control.unwatched_records = 0
+            self._count(self._address, start, control.record)
+
+    def samples(self) -> Samples:
+        if (memory := self._memory) is None:
+            return {}
+        instructions = list(self._engine.isa)
+        scalars, streams = Samples(), Samples()
+        (rows,) = struct.unpack_from("=q", memory, at.ROW_COUNT.offset)
+        for start in range(at.ROWS + at.ROW_SIZE, at.ROWS + (rows + 1) * at.ROW_SIZE, at.ROW_SIZE):
+            key, index = _KEY.unpack_from(memory, start)
+            site = key & -4, instructions[index]
+            if key & at.STREAM_KEY:
+                streams[site] = _STREAM_ROW.unpack_from(memory, start + at.SUMS)
+            elif (sums := self._rows[index].unpack_from(memory, start + at.SUMS))[0]:
+                scalars[site] = sums
+        for site, sums in scalars.items():
+            if site[1] and site[1].effects.stream:
+                scalars[site] = sums + streams.get(site, (0,) * PER_WIDTH * len(LANE_WIDTHS))
+        return scalars
+
+    def _set(self, field: Field, value: int) -> None:
+        struct.pack_into("=q", self._memory or self._open(), field.offset, value)
+
+    def _open(self) -> mmap.mmap:
+        memory = layout.reserve(at.SIZE)
+        self._memory, self._address = memory, ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        library = _library()
+        self._count = _COUNT(library["count"])
+        self._runner: Runner = self._engine.tracing_runner()
+        self._set(at.MAX_CHUNKS, self._sampling.chunks)
+        self._set(at.SEE_SOURCES, library["see_sources"])
+        self._set(at.SEE_RESULT, library["see_result"])
+        traits = [traits_of(instruction) for instruction in self._engine.isa]
+        struct.pack_into(f"={len(traits)}I", memory, at.TRAITS, *traits)
+        long = int(Traits.OWN_UNIT | Traits.STREAMS)
+        self._rows = [_LONG_ROW if has & long else _SHORT_ROW for has in traits]
+        return memory
+
+
+@cache
+def _library() -> jit.Library:
+    def make() -> bytes:
+        from rvhd.simulator.meter.meter_code import find_row
+        from rvhd.simulator.meter.scalar_toggles import count_function
+        from rvhd.simulator.meter.stream_toggles import stream_functions
+
+        return jit.compile_module(find_row() + count_function() + stream_functions(), "full")
+
+    exports = ("count", "see_sources", "see_result")
+    return jit.cached_library(jit.cache_key(STANDARD_ISA, "meter"), make, exports)

@@ -1,0 +1,33 @@
+"""The block of memory in which toggles are counted. Pages that are never touched cost nothing."""
+
+from rvhd.native.emitter import Field
+from rvhd.simulator.layout import MAX_INSTRUCTIONS
+from rvhd.simulator.trace import records
+
+#: How many instructions each one counted stands for, and the most chunks of a vector to look at.
+WEIGHT, MAX_CHUNKS = Field(0, "i64"), Field(8, "i64")
+ROW_COUNT = Field(16, "i64")
+#: Host addresses of the functions that a stream's routine calls.
+SEE_SOURCES, SEE_RESULT = Field(24, "ptr"), Field(32, "ptr")
+
+#: The integer registers as the records go by.
+REGISTERS = 64
+#: For each instruction, a word of `toggles.Traits`.
+TRAITS = 256
+
+#: Records are made a batch at a time, and read a burst at a time.
+BATCH, BURST = 4096, 128
+#: For a burst: up to 20 columns of words, then each record's counts, and the address of its row.
+COLUMNS, COLUMN_SIZE = TRAITS + 4 * MAX_INSTRUCTIONS, 4 * BURST + 64
+COUNTS, COUNTS_SIZE = COLUMNS + 20 * COLUMN_SIZE, 32
+BURST_ROWS = COUNTS + BURST * COUNTS_SIZE
+RECORDS = BURST_ROWS + 8 * BURST
+
+#: A row is a key, then sums. Row 0 takes the sites for which there is no room.
+MAX_ROWS, ROW_SIZE, SUMS = 1 << 19, 1088, 64  # not a power of two, which caches dislike
+#: A key is an instruction's index above a pc and one of these. A stream has a row of each kind.
+SCALAR_KEY, STREAM_KEY = 1, 2
+INDEX_SIZE = 2 * MAX_ROWS
+INDEX = (RECORDS + BATCH * records.SIZE | 4095) + 1
+ROWS = INDEX + 4 * INDEX_SIZE
+SIZE = ROWS + MAX_ROWS * ROW_SIZE

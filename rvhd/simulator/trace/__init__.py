@@ -1,0 +1,1 @@
+"""Records every instruction of a run, and hands the records to viewers."""

@@ -1,0 +1,220 @@
+"""Runs a machine for viewers, tracing only what they look at and running the rest at full speed.
+
+The way to a window of cycles is covered in ever shorter runs, and the way to a function by a
+breakpoint. Tracing runs a little past either, and the records are then cut exactly.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rvhd.errors import RvhdError
+from rvhd.flow.shapes import flow_of
+from rvhd.simulator.machine import Machine
+from rvhd.simulator.stops import INTERRUPT_STATUS, Outcome
+from rvhd.simulator.trace.frames import Frame, Frames
+
+#: The end of a window that has none.
+FOREVER = 1 << 62
+EVERY_CYCLE = range(FOREVER)
+#: Tracing starts about this many cycles before a window.
+_LEAD_IN = 2000
+#: Instructions traced between looks at whether it is still needed.
+_FIRST_STRETCH, _LONGEST_STRETCH = 256, 1 << 16
+#: Tracing this many instructions takes about as long as stopping at a breakpoint.
+_WORTH_SKIPPING = 4096
+
+
+class Viewer(ABC):
+    """Looks at the records of a window of cycles, and sets `is_done` when it has seen enough."""
+
+    def __init__(self, window: range = EVERY_CYCLE) -> None:
+        if window.start < 0 or window.step != 1 or not window:
+            raise RvhdError(f"the window {window.start}:{window.stop} holds no cycles")
+        self.window = window
+        self.is_done = False
+
+    def restart(self, stack: Sequence[Frame]) -> None:  # noqa: B027
+        """The next records do not follow on from the last, and run under these frames."""
+
+    @abstractmethod
+    def take(self, records: NDArray[Any], next_pc: int) -> None:
+        """Consecutive records, which may reach beyond the window on either side."""
+
+    def flush(self) -> None:  # noqa: B027
+        """The machine is about to run on."""
+
+    def in_window(self, records: NDArray[Any]) -> slice:
+        """Those that start in it. One that starts later means that the viewer is done."""
+        if self.window is EVERY_CYCLE:
+            return slice(0, len(records))
+        first, end = records["cycle"].searchsorted(
+            np.array([self.window.start, self.window.stop], np.uint64)
+        )
+        self.is_done |= bool(end < len(records))
+        return slice(int(first), int(end))
+
+
+class Follower:
+    """With `functions`, viewers see only the calls of those, with all that they call in turn.
+
+    Inside its `with` block, the machine's own `run` and `call` are followed too.
+    """
+
+    def __init__(
+        self, machine: Machine, *viewers: Viewer, functions: Iterable[str | int] = ()
+    ) -> None:
+        self._machine, self._run = machine, machine.run
+        self._viewers = viewers
+        self._entries = [_entry_of(machine, function) for function in functions]
+        timing = machine.timing
+        #: The most cycles that an instruction can take, beats apart, with a trap before it.
+        self._slowest = max(map(timing.cycles_of, machine.isa)) + timing.trap
+        self._slowest += timing.load_use + timing.taken + timing.crossing
+        #: The pc and the instruction count at which the last record left the machine.
+        self._place = (-1, -1)
+        self._stretch = _FIRST_STRETCH
+
+    def __enter__(self) -> Follower:
+        self._machine.run = self.run  # type: ignore[method-assign]
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._machine.run = self._run  # type: ignore[method-assign]
+
+    def run(self, max_instructions: int | None = None) -> Outcome:
+        """As `Machine.run`."""
+        machine = self._machine
+        until = machine.instructions + (FOREVER if max_instructions is None else max_instructions)
+        try:
+            while self._watching and machine.instructions < until:
+                outcome = self._advance(until)
+                if outcome and outcome.reason != "limit":
+                    return outcome
+        except KeyboardInterrupt:
+            machine.outcome = Outcome("interrupt", INTERRUPT_STATUS, "interrupted")
+            return machine.outcome
+        return self._run(until - machine.instructions)
+
+    @cached_property
+    def _frames(self) -> Frames:
+        return Frames(self._machine, self._entries)
+
+    @property
+    def _watching(self) -> list[Viewer]:
+        return [viewer for viewer in self._viewers if not viewer.is_done]
+
+    def _advance(self, until: int) -> Outcome | None:
+        machine = self._machine
+        before, start = machine.instructions, min(v.window.start for v in self._watching)
+        if start - machine.cycles > _LEAD_IN:
+            outcome = self._approach(start - _LEAD_IN // 2, until - before)
+            if machine.instructions > before or outcome.reason != "limit":
+                return outcome
+        if self._place != (machine.pc, machine.instructions):
+            if start - machine.cycles > _LEAD_IN // 4 + self._slowest and self._should_step_on():
+                return self._run(1)
+            self._find_place()
+        if self._entries and not self._frames.stack and machine.pc not in self._entries:
+            return self._run_to_entry(until - before)
+
+        for batch in machine.trace(min(until - before, self._stretch)):
+            if self._entries:
+                self._show_calls(batch.records)
+            else:
+                self._show(batch.records, machine.pc)
+            for viewer in self._viewers:
+                viewer.flush()
+        self._place = machine.pc, machine.instructions
+        self._stretch = min(2 * self._stretch, _LONGEST_STRETCH)
+        return machine.outcome
+
+    def _approach(self, cycle: int, max_instructions: int) -> Outcome:
+        """Cover part of the way to a cycle, sure not to pass it: streams may take half the way."""
+        half = (cycle - self._machine.cycles) // 2
+        with self._machine.limiting_beats(half):
+            return self._run(min(half // self._slowest, max_instructions))
+
+    def _should_step_on(self) -> bool:
+        """Helpers that save or restore registers hide the call stack, and they never branch."""
+        machine = self._machine
+        if not machine.instructions or not machine.memory.contains(machine.pc, 4):
+            return False
+        decoded = machine.isa.decode(machine.memory.words[machine.pc >> 2])
+        if decoded is None or decoded.instruction.effects.stream:
+            return False
+        return flow_of(decoded) not in ("branch", "call")
+
+    def _find_place(self) -> None:
+        """After a part that was not traced, learn which calls are under way."""
+        frames, machine = self._frames, self._machine
+        frames.resume(machine.call_stack() if machine.instructions else [machine.pc])
+        if self._entries:
+            chosen = (n for n, frame in enumerate(frames.stack) if frame.function in self._entries)
+            del frames.stack[: next(chosen, len(frames.stack))]
+        self._stretch = _FIRST_STRETCH
+        if frames.stack:
+            self._restart()
+
+    def _run_to_entry(self, max_instructions: int) -> Outcome | None:
+        machine, before = self._machine, self._machine.instructions
+        added = {entry for entry in self._entries if entry not in machine.breakpoints}
+        for entry in added:
+            machine.breakpoints.add(entry)
+        try:
+            outcome = self._run(max_instructions)
+        finally:
+            for entry in added:
+                machine.breakpoints.discard(entry)
+        if outcome.reason == "breakpoint" and machine.pc in added:
+            self._place = machine.pc, machine.instructions
+            if machine.instructions - before > _WORTH_SKIPPING:
+                self._stretch = _FIRST_STRETCH
+            return None
+        return outcome
+
+    def _show_calls(self, batch: NDArray[Any]) -> None:
+        frames, next_pc = self._frames, self._machine.pc
+        entries = np.flatnonzero(np.isin(batch["pc"], self._entries)).tolist()
+        transfers, start = frames.transfers(batch, next_pc), 0
+        while start < len(batch):
+            if not frames.stack:
+                if (following := bisect_left(entries, start)) == len(entries):
+                    return
+                start = entries[following]
+                frames.enter(int(batch["pc"][start]))
+                self._restart()
+            end, onward = len(batch), next_pc
+            for transfer in transfers:
+                if transfer.row >= start:
+                    frames.apply(transfer)
+                    if not frames.stack:
+                        end, onward = transfer.row + 1, transfer.target
+                        break
+            self._show(batch[start:end], onward)
+            start = end
+
+    def _restart(self) -> None:
+        for viewer in self._viewers:
+            if not viewer.is_done:
+                viewer.restart(self._frames.stack)
+
+    def _show(self, records: NDArray[Any], next_pc: int) -> None:
+        for viewer in self._viewers:
+            if not viewer.is_done:
+                viewer.take(records, next_pc)
+
+
+def _entry_of(machine: Machine, function: str | int) -> int:
+    address = machine.address_of(function)
+    if address % 4 or not machine.memory.contains(address, 4):
+        name = f"'{function}'" if isinstance(function, str) else f"{function:#x}"
+        raise RvhdError(f"{name} is not the address of an instruction")
+    return address

@@ -1,0 +1,185 @@
+"""The three trace formats. Each gives the template for one kind of line.
+
+A template is text with holes for the record's fields. Everything else about a line follows from
+its address, word, flags and cost, so it is worked out once and reused.
+"""
+
+import json
+from collections.abc import Callable, Container, Iterator
+from typing import Literal, NamedTuple
+
+from rvhd.assembler.disassembler import disassemble_word
+from rvhd.costs.pricing import Pricing
+from rvhd.costs.stalls import stall_cycles
+from rvhd.costs.tally import EXTENT_COUNT, Events
+from rvhd.flow.shapes import stalls_next
+from rvhd.isa import REGISTER_NAMES, Decoded
+from rvhd.isa.csrs import CSRS, Cause
+from rvhd.simulator.machine import Machine
+from rvhd.simulator.trace import records
+from rvhd.text import printable
+
+TraceFormat = Literal["text", "spike", "jsonl"]
+_CSR_NAMES = {csr.number: csr.name for csr in CSRS.values()}
+
+
+class Hole(NamedTuple):
+    """`hex2` to `hex8` give that many digits; `column` is a decimal number aligned right."""
+
+    field: str
+    style: Literal["hex2", "hex4", "hex8", "signed", "unsigned", "column"] = "hex8"
+
+
+Template = list[str | Hole]
+
+
+class Line:
+    """What all records with the same template share."""
+
+    def __init__(
+        self,
+        machine: Machine,
+        pc: int,
+        word: int,
+        flags: int,
+        cycles: int,
+        data: int,
+        off_chip: Container[str] = (),
+        pricing: Pricing | None = None,
+    ) -> None:
+        """`off_chip` names the record's fields that point there."""
+        self.pc, self.word, self.cycles, self.data = pc, word, cycles, data
+        self.is_trap = bool(flags & records.TRAPPED)
+        self.is_host_call = bool(flags & records.HOST_CALL)
+        self.decoded: Decoded | None = machine.isa.decode(word)
+        self._machine, self._pricing = machine, pricing or machine.pricing
+        self.events = events = Events(traps=1)
+        if self.decoded and not self.is_trap:
+            timing, instruction = machine.timing, self.decoded.instruction
+            events = self.events = Events(count=1, taken=int(bool(flags & records.TAKEN)))
+            if stream := instruction.effects.stream:
+                far = [(data * v.width + 7) // 8 * (v.pointer in off_chip) for v in stream.vectors]
+                events.stream = (*(-(-data >> k) for k in range(EXTENT_COUNT)), *far)
+            if instruction.effects.access:
+                events.off_chip = "address" in off_chip
+                events.stalls = stalls_next(self.decoded, pc, machine.memory.words, machine.isa)
+                events.crossings = cycles > timing.cycles_of(instruction, bool(events.stalls))
+
+    @property
+    def text(self) -> str:
+        return disassemble_word(self.word, self.pc, self._machine.isa, self._machine.program)
+
+    @property
+    def energy_pj(self) -> float:
+        instruction = self.decoded.instruction if self.decoded else None
+        return self._pricing.cost(instruction, self.events).energy_pj
+
+    @property
+    def stalls(self) -> dict[str, int]:
+        """Its cycles beyond the first, by cause."""
+        instruction = self.decoded.instruction if self.decoded else None
+        return stall_cycles(self._machine.timing, instruction, self.events, self.cycles)
+
+    def register_writes(self) -> Iterator[tuple[int, str]]:
+        """Each written register, and the field that holds its value."""
+        if self.decoded:
+            written = self.decoded.instruction.effects.writes
+            for name, field in zip(written, ("result", "result2"), strict=False):
+                if self.decoded.fields[name]:
+                    yield self.decoded.fields[name], field
+
+    def written_csr(self) -> int | None:
+        if self.decoded is None:
+            return None
+        effects, fields = self.decoded.instruction.effects, self.decoded.fields
+        if effects.system == "mret":
+            return CSRS["mstatus"].number
+        if effects.csr_write is None:
+            return None
+        always = effects.csr_write[1].op == "const"
+        return fields["csr"] if always or fields.get("rs1") or fields.get("uimm") else None
+
+
+def _data_hole(size: int) -> Hole:
+    return Hole("data", "hex2" if size == 1 else "hex4" if size == 2 else "hex8")
+
+
+def _text(line: Line) -> Template:
+    stalls = " ".join(f"+{cycles} {cause}" for cause, cycles in line.stalls.items())
+    head = f"  {line.pc:08x}  {printable(line.text):<32} {line.energy_pj:>9.1f}  {stalls:<13}"
+    effects: list[Template] = []
+    if line.is_trap or line.decoded is None:
+        effects.append([f"trap: {Cause(line.data).name.lower().replace('_', ' ')}"])
+    else:
+        for number, field in line.register_writes():
+            value: Template = [Hole(field), " (", Hole(field, "signed"), ")"]
+            effects.append([f"{REGISTER_NAMES[number]} = 0x", *value])
+        does = line.decoded.instruction.effects
+        if does.access and does.access.stored is None:
+            effects.append(["from mem[0x", Hole("address"), "]"])
+        elif does.access:
+            effects.append(["mem[0x", Hole("address"), "] = 0x", _data_hole(does.access.size)])
+        if does.stream and does.stream.destination:
+            size = (line.data * does.stream.destination.width + 7) // 8
+            effects.append(["mem[0x", Hole(does.stream.destination.pointer), f"] = {size} bytes"])
+        if (csr := line.written_csr()) is not None:
+            effects.append([f"{_CSR_NAMES[csr]} = 0x", Hole("data")])
+        if line.events.taken:
+            effects.append(["pc = 0x", Hole("address")])
+        if line.is_host_call:
+            effects.append(["host call, a0 = 0x", Hole("result")])
+    joined = [part for effect in effects for part in (" ", *effect)]
+    return [Hole("cycle", "column"), head if effects else head.rstrip(), *joined, "\n"]
+
+
+def _spike(line: Line) -> Template:
+    if line.is_trap or line.decoded is None:
+        return []
+    parts: Template = [f"core   0: 3 0x{line.pc:08x} (0x{line.word:08x})"]
+    for number, field in sorted(line.register_writes()):
+        parts += [f" x{number:<2} 0x", Hole(field)]
+    if (csr := line.written_csr()) is not None:
+        parts += [f" c{csr}_{_CSR_NAMES[csr]} 0x", Hole("data")]
+    if line.decoded.instruction.effects.system == "mret":
+        parts.append(f" c{CSRS['mstatush'].number}_mstatush 0x00000000")
+    if access := line.decoded.instruction.effects.access:
+        parts += [" mem 0x", Hole("address")]
+        if access.stored is not None:
+            parts += [" 0x", _data_hole(access.size)]
+    return [*parts, "\n"]
+
+
+def _jsonl(line: Line) -> Template:
+    known = {"pc": line.pc, "word": line.word, "instruction": line.text, "cycles": line.cycles}
+    known |= {"stalls": line.stalls, "energy_pj": round(line.energy_pj, 3)}
+    parts: Template = ['{"cycle": ', Hole("cycle", "unsigned"), ", " + json.dumps(known)[1:-1]]
+    address, data = Hole("address", "unsigned"), Hole("data", "unsigned")
+    if line.is_trap or line.decoded is None:
+        return [*parts, f', "trap": {{"cause": {line.data}, "value": ', address, "}}\n"]
+    writes = [(10, "result")] if line.is_host_call else line.register_writes()
+    parts.append(', "registers": {')
+    for index, (number, field) in enumerate(writes):
+        parts += [f'{", " * index}"{REGISTER_NAMES[number]}": ', Hole(field, "unsigned")]
+    parts.append("}")
+    does = line.decoded.instruction.effects
+    if does.access:
+        kind = "load" if does.access.stored is None else "store"
+        parts += [f', "{kind}": {{"address": ', address]
+        parts += [f', "size": {does.access.size}, "value": ', data, "}"]
+    if does.stream:
+        parts.append(f', "length": {line.data}')
+    if (csr := line.written_csr()) is not None:
+        parts += [f', "csrs": {{"{_CSR_NAMES[csr]}": ', data, "}"]
+    if line.events.taken:
+        parts += [', "target": ', address]
+    return [*parts, "}\n"]
+
+
+TEMPLATES: dict[TraceFormat, Callable[[Line], Template]] = {
+    "text": _text,
+    "spike": _spike,
+    "jsonl": _jsonl,
+}
+HEADINGS: dict[TraceFormat, str] = {
+    "text": f"{'cycle':>8}  {'pc':<8}  {'instruction':<32} {'pJ':>9}  {'stalls':<13} effects\n"
+}

@@ -1,0 +1,138 @@
+"""Follows calls and returns through trace records.
+
+NumPy picks out the few records after which the stack may change, and only those reach Python. A
+jump into another function is a tail call: it opens a frame that ends with the one below it.
+"""
+
+from __future__ import annotations
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
+
+from rvhd.flow.functions import function_starts
+from rvhd.flow.shapes import flow_of, shape_of
+from rvhd.simulator.trace import records
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+    from rvhd.simulator.machine import Machine
+
+_RA = 1 << 1
+_Kind = Literal["call", "ret", "link return", "trap", "mret", "jump"]
+
+
+class Frame(NamedTuple):
+    #: The first address seen in it, and the start of the function around that.
+    entry: int
+    function: int
+    #: Where a return ends it, if it was called.
+    returns_to: int | None = None
+    is_trap: bool = False
+
+
+class Transfer(NamedTuple):
+    """After the record in `row`, control goes from `pc` to `target`."""
+
+    row: int
+    kind: _Kind
+    pc: int
+    target: int
+
+
+class Frames:
+    """The frames entered since `enter`. Once the first has returned, there are none."""
+
+    def __init__(self, machine: Machine, more_starts: Iterable[int] = ()) -> None:
+        isa = self._isa = machine.isa
+        known = function_starts(machine.program, isa, machine.report().tally)
+        self._starts = sorted({*known, *more_starts})
+        self._start_array = np.array(self._starts, np.uint32)
+        self._may_transfer = np.ones(records.NO_INSTRUCTION + 1, bool)
+        for index, instruction in enumerate(isa):
+            jumps = shape_of(instruction).flow in ("jump", "indirect")
+            self._may_transfer[index] = jumps or instruction.effects.system == "mret"
+        self._kinds: dict[int, _Kind] = {}
+        self.stack: list[Frame] = []
+
+    def enter(self, pc: int) -> None:
+        self.stack.append(Frame(pc, self._function_at(pc)))
+
+    def resume(self, call_stack: Sequence[int]) -> None:
+        """Take the frames from a `Machine.call_stack`."""
+        self.stack, returns_to = [], None
+        for pc in reversed(call_stack):
+            function = self._function_at(pc)
+            self.stack.append(Frame(pc, function, returns_to))
+            returns_to = pc + 4
+
+    def transfers(self, batch: NDArray[Any], next_pc: int) -> Iterator[Transfer]:
+        """`next_pc` is that of the instruction after the batch."""
+        pcs = np.append(batch["pc"], np.uint32(next_pc))
+        functions = self._start_array.searchsorted(pcs, "right")
+        crosses, trapped = functions[1:] != functions[:-1], batch["flags"] & records.TRAPPED != 0
+        rows = np.flatnonzero(self._may_transfer[batch["instruction"]] | crosses | trapped)
+        columns = rows, batch["word"][rows], pcs[rows], pcs[rows + 1], trapped[rows], crosses[rows]
+        for row, word, pc, target, traps, leaves in zip(
+            *(column.tolist() for column in columns), strict=True
+        ):
+            kind = "trap" if traps else self._kinds.get(word) or self._kind_of(word)
+            if leaves or kind != "jump":
+                yield Transfer(row, kind, pc, target)
+
+    def apply(self, transfer: Transfer) -> None:
+        """Pushes one frame, or pops some."""
+        stack, (_, kind, pc, target) = self.stack, transfer
+        function = self._function_at(target)
+        if kind == "call":
+            stack.append(Frame(target, function, pc + 4))
+        elif kind == "trap":
+            stack.append(Frame(target, function, is_trap=True))
+        elif kind == "mret":
+            del stack[next((n for n in self._inwards() if stack[n].is_trap), 0) :]
+        elif kind == "ret":
+            del stack[self._returning(target, function) :]
+        else:
+            for depth in self._inwards():
+                frame = stack[depth]
+                if kind == "link return" and frame.returns_to == target:
+                    del stack[depth:]
+                    return
+                if frame.function == function:
+                    del stack[depth + 1 :]
+                    return
+                if frame.returns_to is not None or frame.is_trap:
+                    break
+            stack.append(Frame(target, function))
+
+    def _returning(self, target: int, function: int) -> int:
+        """The lowest frame that a `ret` ends. One to a strange address is taken as a `longjmp`."""
+        stack = self.stack
+        for depth in self._inwards():
+            if stack[depth].returns_to == target:
+                return depth
+            if stack[depth].returns_to is not None:
+                return next((n + 1 for n in self._inwards() if stack[n].function == function), 0)
+        return 0
+
+    def _inwards(self) -> range:
+        return range(len(self.stack) - 1, -1, -1)
+
+    def _function_at(self, pc: int) -> int:
+        return self._starts[bisect_right(self._starts, pc) - 1]
+
+    def _kind_of(self, word: int) -> _Kind:
+        decoded = self._isa.decode(word)
+        assert decoded is not None
+        found: _Kind = "jump"
+        if decoded.instruction.effects.system == "mret":
+            found = "mret"
+        elif (kind := flow_of(decoded)) == "call":
+            found = "call"
+        elif kind == "return":  # `jr t0` ends a helper that was called with t0, or is just a jump
+            found = "ret" if decoded.reads == _RA else "link return"
+        self._kinds[word] = found
+        return found

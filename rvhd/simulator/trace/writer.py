@@ -1,0 +1,214 @@
+"""Writes a trace a batch at a time: joins the lines' templates, then fills all holes with NumPy.
+
+Every hole has a fixed width. Decimal ones are padded with zero bytes, which are then dropped.
+"""
+
+import binascii
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rvhd.costs.pricing import Pricing
+from rvhd.errors import RvhdError
+from rvhd.simulator.machine import Machine
+from rvhd.simulator.memory import OFF_CHIP
+from rvhd.simulator.stops import Outcome
+from rvhd.simulator.trace import records
+from rvhd.simulator.trace.following import EVERY_CYCLE, Follower, Viewer
+from rvhd.simulator.trace.formats import HEADINGS, TEMPLATES, Hole, Line, TraceFormat
+
+_WIDTHS = {"hex2": 2, "hex4": 4, "hex8": 8, "signed": 13, "unsigned": 16, "column": 16}
+#: Past this many, the templates are forgotten, so memory stays constant.
+_MAX_TEMPLATES = 1 << 18
+_LINE_FIELDS = ("pc", "word", "flags", "cycles", "data")
+#: The fields that can point off chip. Their bits in a line's key lie above its flags and length.
+_POINTERS, _POINTER_SHIFT = ("address", "rd", "rs1", "rs2", "rs3"), 27
+
+# Four digits at a time: in full, as the leading group, and as the leading group that is also last.
+_FULL = np.array([b"%04d" % n for n in range(10_000)]).view("<u4")
+_ONLY = np.array([(b"%d" % n).rjust(4, b"\0") for n in range(10_000)], "S4").view("<u4")
+_LEADING = np.concatenate([np.zeros(1, "<u4"), _ONLY[1:]])
+
+
+def write_trace(
+    machine: Machine,
+    stream: BinaryIO,
+    format: TraceFormat = "text",
+    max_instructions: int | None = None,
+    *,
+    window: range = EVERY_CYCLE,
+    functions: Iterable[str | int] = (),
+) -> Outcome:
+    """Run the machine, writing a line for every instruction, or for those of a window or calls."""
+    writer = TraceWriter(machine, stream, format, window)
+    return Follower(machine, writer, functions=functions).run(max_instructions)
+
+
+class TraceWriter(Viewer):
+    def __init__(
+        self,
+        machine: Machine,
+        stream: BinaryIO,
+        format: TraceFormat = "text",
+        window: range = EVERY_CYCLE,
+    ) -> None:
+        super().__init__(window)
+        if format not in TEMPLATES:
+            raise RvhdError(f"unknown trace format '{format}': choose {', '.join(TEMPLATES)}")
+        self._stream, self._formatter = stream, Formatter(machine, format)
+        self._heading = HEADINGS.get(format, "").encode()
+        self._waiting: list[NDArray[Any]] = []
+
+    def take(self, records: NDArray[Any], next_pc: int) -> None:
+        if len(inside := records[self.in_window(records)]):
+            self._waiting.append(inside)
+
+    def flush(self) -> None:
+        if parts := self._waiting:
+            # As plain bytes: joining arrays with fields is slow.
+            batch = np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
+            self._stream.write(self._heading)
+            self._stream.write(self._formatter.render(batch))
+            self._stream.flush()
+            self._heading, self._waiting = b"", []
+
+
+class LineNumbers:
+    """Numbers the distinct lines from 0 on, and tells `on_new` of each."""
+
+    def __init__(self, machine: Machine, on_new: Callable[[int, Line], None]) -> None:
+        self._machine, self._on_new = machine, on_new
+        self.is_stream = np.zeros(records.NO_INSTRUCTION + 1, bool)
+        self.is_stream[[n for n, i in enumerate(machine.isa) if i.effects.stream]] = True
+        #: For each instruction, a bit for each of `_POINTERS` through which it reaches memory.
+        self._pointers = np.zeros(records.NO_INSTRUCTION + 1, np.uint32)
+        for index, instruction in enumerate(machine.isa):
+            does = instruction.effects
+            used = [v.pointer for v in does.stream.vectors] if does.stream else []
+            used += ["address"] * bool(does.access)
+            self._pointers[index] = sum(1 << n for n, name in enumerate(_POINTERS) if name in used)
+        self._numbers: dict[tuple[int, int], int] = {}
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def of(self, batch: NDArray[Any]) -> NDArray[np.int64]:
+        flags = batch["flags"]
+        shows_data = self.is_stream[batch["instruction"]] | (flags & records.TRAPPED != 0)
+        variant = np.where(shows_data, batch["data"], batch["cycles"]) << 3 | flags
+        if self._machine.memory.off_chip_end > OFF_CHIP.start:
+            variant |= self._off_chip(batch) << _POINTER_SHIFT
+        place = batch["pc"].astype(np.uint64) << 32 | variant
+        order = place.argsort()
+        place, words = place[order], batch["word"][order]
+        is_new = np.append(True, (place[1:] != place[:-1]) | (words[1:] != words[:-1]))
+        keys = zip(place[is_new].tolist(), words[is_new].tolist(), strict=True)
+        known = self._numbers
+        found = [
+            known[key] if key in known else self._add(key, batch[index])
+            for key, index in zip(keys, order[is_new].tolist(), strict=True)
+        ]
+        numbers = np.empty(len(batch), np.int64)
+        numbers[order] = np.array(found)[np.cumsum(is_new) - 1]
+        return numbers
+
+    @cached_property
+    def _pricing(self) -> Pricing:
+        """For the memory that is in use when the first line is met."""
+        return self._machine.report().pricing
+
+    def _off_chip(self, batch: NDArray[Any]) -> NDArray[np.uint32]:
+        bits, end = np.zeros(len(batch), np.uint32), self._machine.memory.off_chip_end
+        for bit, name in enumerate(_POINTERS):
+            bits[(batch[name] >= OFF_CHIP.start) & (batch[name] < end)] |= 1 << bit
+        used: NDArray[np.uint32] = bits & self._pointers[batch["instruction"]]
+        return used
+
+    def _add(self, key: tuple[int, int], record: Any) -> int:
+        number = self._numbers[key] = len(self._numbers)
+        pc, word, flags, cycles, data = (int(record[name]) for name in _LINE_FIELDS)
+        off_chip = [name for n, name in enumerate(_POINTERS) if key[0] >> _POINTER_SHIFT + n & 1]
+        line = Line(self._machine, pc, word, flags, cycles, data, off_chip, self._pricing)
+        self._on_new(number, line)
+        return number
+
+
+class Formatter:
+    def __init__(self, machine: Machine, format: TraceFormat) -> None:
+        self._machine = machine
+        self._template_for = TEMPLATES[format]
+        self._forget()
+
+    def render(self, batch: NDArray[Any]) -> bytes | bytearray:
+        if len(self._numbers) > _MAX_TEMPLATES:
+            self._forget()
+        numbers = self._numbers.of(batch)
+        # Strings join several times faster than bytes, so each byte is kept as a character.
+        text = bytearray("".join(self._texts[numbers].tolist()), "latin-1")
+        lengths = self._lengths[numbers]
+        starts = np.cumsum(lengths) - lengths
+        is_padded = False
+        for hole, offsets in self._holes.items():
+            in_line = offsets[numbers]
+            rows = np.flatnonzero(in_line >= 0)
+            if rows.size:
+                width = _WIDTHS[hole.style]
+                cells: NDArray[Any] = np.ndarray(len(text) - width + 1, f"V{width}", text, 0, 1)
+                characters = _characters(batch[hole.field][rows], hole.style)
+                cells[starts[rows] + in_line[rows]] = characters.view(f"V{width}").ravel()
+                is_padded |= not hole.style.startswith("hex")
+        return text.translate(None, b"\0") if is_padded else text
+
+    def _forget(self) -> None:
+        self._numbers = LineNumbers(self._machine, self._add)
+        self._texts = np.empty(1024, object)
+        self._lengths = np.zeros(1024, np.int64)
+        #: For each hole, its offset in every template, or -1.
+        self._holes: dict[Hole, NDArray[np.int64]] = {}
+
+    def _add(self, number: int, line: Line) -> None:
+        if number == len(self._texts):
+            self._texts, self._lengths = np.tile(self._texts, 2), np.tile(self._lengths, 2)
+            for hole, offsets in self._holes.items():
+                self._holes[hole] = np.append(offsets, np.full(number, -1))
+        text = b""
+        for part in self._template_for(line):
+            if isinstance(part, Hole):
+                if part not in self._holes:
+                    self._holes[part] = np.full(len(self._texts), -1)
+                self._holes[part][number] = len(text)
+                text += bytes(_WIDTHS[part.style])
+            else:
+                text += part.encode()
+        self._texts[number], self._lengths[number] = text.decode("latin-1"), len(text)
+
+
+def _characters(values: NDArray[Any], style: str) -> NDArray[np.uint8]:
+    width = _WIDTHS[style]
+    if style.startswith("hex"):
+        digits = binascii.hexlify(values.astype(f">u{width // 2}").data)
+        return np.frombuffer(digits, np.uint8)
+    if style == "signed":
+        numbers = values.astype(np.int32).astype(np.int64)
+        sign = np.where(numbers < 0, ord("-"), 0).astype(np.uint8)
+        return np.column_stack([sign, _decimal(np.abs(numbers), 3)])
+    characters = _decimal(values.astype(np.int64), 4)
+    if style == "column":
+        characters[:, -8:] |= ord(" ")  # digits have this bit already
+    return characters
+
+
+def _decimal(numbers: NDArray[np.int64], groups: int) -> NDArray[np.uint8]:
+    packed = np.zeros((len(numbers), groups), "<u4")
+    for group in range(1, groups + 1):
+        higher = numbers // 10_000
+        digits = numbers - higher * 10_000
+        leading = _ONLY if group == 1 else _LEADING
+        packed[:, -group] = np.where(higher, _FULL[digits], leading[digits])
+        if not higher.any():
+            break
+        numbers = higher
+    return packed.view(np.uint8)
