@@ -261,7 +261,7 @@ class Pricing:
 
     @cached_property
     def _stated(self) -> list[Instruction]:
-        return [i for i in self.isa if i.place and not self.is_measured(i)]
+        return [i for i in self.isa if i.is_user_defined and not self.is_measured(i)]
 
     @cached_property
     def _technology(self) -> sram.Technology:

@@ -111,7 +111,7 @@ class Brief:
 def code_digest(isa: InstructionSet, kernel: str | Path | None) -> str:
     digest = hashlib.sha256(_own_code())
     for instruction in isa:
-        if STANDARD_ISA.by_mnemonic.get(instruction.mnemonic) is not instruction:
+        if instruction.is_user_defined:
             digest.update(describe_declaration(instruction).encode())
     for file in _kernel_files(isa, kernel):
         digest.update(Path(file).read_bytes())

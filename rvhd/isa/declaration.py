@@ -63,6 +63,10 @@ class Instruction:
         return hart.effects
 
     @property
+    def is_user_defined(self) -> bool:
+        return self.place is not None
+
+    @property
     def written(self) -> str:
         return f"{self.mnemonic} {self.syntax}".strip()
 
@@ -86,7 +90,7 @@ class Instruction:
 class Extension:
     """A named group of instructions and the state that they share."""
 
-    is_built_in = False
+    is_user_defined = True
 
     def __init__(self, name: str, description: str = "") -> None:
         checks.check_name(name, "an extension", r"[A-Za-z_][\w. -]*")
@@ -192,7 +196,7 @@ class Extension:
 class BuiltIn(Extension):
     """rvhd's own. To keep start-up short, a behaviour runs only when it is needed, unchecked."""
 
-    is_built_in = True
+    is_user_defined = False
 
     def instruction(  # type: ignore[override]
         self, syntax: str, match: int, cost: CostClass = "alu", *, ignored: int = 0
@@ -313,4 +317,6 @@ class InstructionSet:
 
 
 def _origin(instruction: Instruction) -> str:
-    return instruction.extension + (f" at {instruction.place}" if instruction.place else "")
+    if instruction.is_user_defined:
+        return f"{instruction.extension} at {instruction.place}"
+    return instruction.extension

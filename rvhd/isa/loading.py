@@ -56,7 +56,7 @@ def load_isa(*sources: str | Path | Extension) -> InstructionSet:
     isa = InstructionSet(extensions, inputs)
     isa.sources = sources
     for instruction in isa:
-        for state in () if instruction.place is None else instruction.effects.states():
+        for state in instruction.effects.states() if instruction.is_user_defined else ():
             if state not in isa.states:
                 raise DeclarationError(
                     f"{instruction.mnemonic} uses the state '{state.name}', which no loaded "
@@ -103,7 +103,7 @@ def _run_file(path: Path, inputs: list[str]) -> list[Extension]:
 
 
 def _extensions_in(names: dict[str, object], origin: str) -> list[Extension]:
-    found = [e for e in names.values() if isinstance(e, Extension) and not e.is_built_in]
+    found = [e for e in names.values() if isinstance(e, Extension) and e.is_user_defined]
     if not found:
         raise DeclarationError(
             f"{origin}: declares no extension; start with\n"

@@ -75,7 +75,7 @@ def behaviour_source(instruction: Instruction) -> str:
 def explain(instruction: Instruction) -> str:
     """One instruction, as plain text."""
     facts = f"{instruction.extension}, cost class {instruction.cost}{_costs(instruction)}"
-    if instruction.place:
+    if instruction.is_user_defined:
         facts += f"\n{as_keywords(instruction.match, ~instruction.mask)}; from {instruction.place}"
     parts = [
         instruction.written,

@@ -24,7 +24,7 @@ def stamps_for(code: Iterable[bytes], isa: InstructionSet) -> bytes:
     """The section for the users' instructions in some machine code."""
     words = {word for data in code for (word,) in struct.iter_unpack("<I", data[: len(data) & ~3])}
     used = {isa.find(word) for word in words}
-    return b"".join(stamp(i).encode() + b"\0" for i in isa if i.place and i in used)
+    return b"".join(stamp(i).encode() + b"\0" for i in isa if i.is_user_defined and i in used)
 
 
 def stamped_mnemonics(section: bytes) -> set[str]:
@@ -46,7 +46,7 @@ def check_stamps(name: str, section: bytes, isa: InstructionSet) -> None:
                 f"{name}: was built when {mnemonic} had another encoding; "
                 "build it again, with a fresh header if it uses one"
             )
-        if not now and (other := isa.find(match)) and other.place:
+        if not now and (other := isa.find(match)) and other.is_user_defined:
             raise RvhdError(
                 f"{name}: was built with {mnemonic}, whose encoding now belongs to "
                 f"{other.mnemonic}; load the extension that it was built with"

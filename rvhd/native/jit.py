@@ -11,7 +11,7 @@ from typing import Any, Literal
 import llvmlite
 import llvmlite.binding as llvm
 
-from rvhd.isa import STANDARD_ISA, InstructionSet
+from rvhd.isa import InstructionSet
 from rvhd.isa.stamps import describe_declaration
 from rvhd.native import code_cache
 
@@ -90,10 +90,10 @@ def _fingerprint(isa: InstructionSet) -> str:
         for source in sorted((package / folder).rglob("*.py")):
             digest.update(source.read_bytes())
     for instruction in isa:
-        is_standard = STANDARD_ISA.by_mnemonic.get(instruction.mnemonic) is instruction
-        digest.update(
-            (instruction.mnemonic if is_standard else describe_declaration(instruction)).encode()
-        )
+        if instruction.is_user_defined:
+            digest.update(describe_declaration(instruction).encode())
+        else:
+            digest.update(instruction.mnemonic.encode())
     digest.update(repr(isa.states).encode())
     return digest.hexdigest()
 

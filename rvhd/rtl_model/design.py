@@ -13,7 +13,6 @@ from amaranth.back import rtlil, verilog
 from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, InstructionSet
 from rvhd.rtl_model import ports
-from rvhd.rtl_model.units.controls import is_standard
 from rvhd.rtl_model.units.core import Core
 from rvhd.rtl_model.units.generated import check_generable
 from rvhd.rtl_model.units.pipeline import PipelinedCore
@@ -45,7 +44,7 @@ class Design:
             widths = ", ".join(map(str, LANE_WIDTHS))
             raise RvhdError(f"the lane width is one of {widths}, not {self.lanes}")
         for instruction in self.isa:
-            if not is_standard(instruction):
+            if instruction.is_user_defined:
                 check_generable(instruction)
 
     @property

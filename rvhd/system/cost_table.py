@@ -68,7 +68,7 @@ def declaration_digest(instruction: Instruction) -> str:
 
 
 def refuse_stale(table: CostTable, isa: InstructionSet) -> CostTable:
-    for instruction in (i for i in isa if i.place and i.mnemonic in table.rows):
+    for instruction in (i for i in isa if i.is_user_defined and i.mnemonic in table.rows):
         measured = table.entries["instructions"][instruction.mnemonic].get("declaration")
         if measured not in (None, declaration_digest(instruction)):
             raise RvhdError(

@@ -130,7 +130,7 @@ def traits_of(instruction: Instruction) -> int:
 
 
 def has_own_unit(instruction: Instruction) -> bool:
-    is_users = instruction.place is not None and not instruction.effects.stream
+    is_users = instruction.is_user_defined and not instruction.effects.stream
     return is_users or instruction.cost in ("mul", "div")
 
 

@@ -47,7 +47,7 @@ def test_what_has_no_hardware_is_named_at_its_line(rvhd, zoo_file):
 
 
 def test_the_rest_can_still_be_built(zoo):
-    own = {i.mnemonic for i in Design(isa=with_hardware(zoo)).isa if i.place}
+    own = {i.mnemonic for i in Design(isa=with_hardware(zoo)).isa if i.is_user_defined}
     assert own == {"mac", "pick", "field", "add.shifted", "rsubi", "tally", "tallied", "squares"}
     assert zoo["lw.post"] in zoo.extensions[-1].instructions
 

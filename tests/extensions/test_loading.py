@@ -26,7 +26,7 @@ def declare(*syntaxes, **keywords):
     extension = Extension("Xmine")
     for syntax in syntaxes:
         extension.instruction(syntax, **keywords)(lambda x: None)
-    return {i.mnemonic: i.match for i in load_isa(extension) if i.place}
+    return {i.mnemonic: i.match for i in load_isa(extension) if i.is_user_defined}
 
 
 def test_a_free_encoding_is_the_same_in_every_release():

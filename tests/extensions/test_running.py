@@ -98,7 +98,11 @@ def test_timing(machine_for, source, core, cycles):
     machine = machine_for(source, core=core)
     machine.call("f", machine.allocate(128), 100)
     report = machine.report()
-    own = [cost.cycles for name, cost in report.by_instruction.items() if machine.isa[name].place]
+    own = [
+        cost.cycles
+        for name, cost in report.by_instruction.items()
+        if machine.isa[name].is_user_defined
+    ]
     assert own == [cycles] and report.cycles == machine.cycles
 
 

@@ -155,7 +155,7 @@ def compare(
         if outcome.reason == "interrupt":
             raise KeyboardInterrupt
         report = _without_unused_extensions(machine.report())
-        own = tuple(e.name for e in report.isa.extensions if not e.is_built_in)
+        own = tuple(e.name for e in report.isa.extensions if e.is_user_defined)
         printed = bytes(output.kept), output.size, output.hash.hexdigest()
         runs.append(Run(outcome, report, *printed, own))
     return Comparison(*runs)
@@ -168,7 +168,7 @@ def _without_unused_extensions(report: Report) -> Report:
     kept = tuple(
         extension
         for extension in report.isa.extensions
-        if extension.is_built_in
+        if not extension.is_user_defined
         or used.intersection(i.mnemonic for i in extension.instructions)
         or states.intersection(extension.states)
     )

@@ -66,7 +66,9 @@ def _caveats(side: str, run: Run) -> Iterator[str]:
     """Where a side's area is not that of the hardware which it needs."""
     isa, pricing = run.report.isa, run.report.pricing
     unknown = [
-        i for i in isa if i.place and not pricing.is_measured(i) and i.stated.area_um2 is None
+        i
+        for i in isa
+        if i.is_user_defined and not pricing.is_measured(i) and i.stated.area_um2 is None
     ]
     if unknown:
         yield (

@@ -10,7 +10,7 @@ from rvhd.isa.stamps import STAMP_SECTION, stamp
 
 def unknown_to_gnu(instructions: Iterable[Instruction]) -> list[Instruction]:
     """Xhd's and the users' own."""
-    return [i for i in instructions if i.place or i.match & 0x7F == CUSTOM_0]
+    return [i for i in instructions if i.is_user_defined or i.match & 0x7F == CUSTOM_0]
 
 
 def comment(instruction: Instruction, remark: str = "") -> str:
@@ -21,7 +21,7 @@ def comment(instruction: Instruction, remark: str = "") -> str:
 
 def stamp_lines(instruction: Instruction) -> list[str]:
     """Directives that record its encoding. The linker merges repeats."""
-    if instruction.place is None:
+    if not instruction.is_user_defined:
         return []
     section = f'.pushsection {STAMP_SECTION}, "MS", @progbits, 1'
     return [section, f'.asciz "{stamp(instruction)}"', ".popsection"]

@@ -84,7 +84,7 @@ class Circuit:
         """A generated unit has all the cycles of its latency, so only a share of it counts."""
         timed, units = copy(self.annotated), self.netlist.units
         timed.delays = timed.delays.copy()
-        for instruction in (i for i in self.design.isa if i.place):
+        for instruction in (i for i in self.design.isa if i.is_user_defined):
             nodes = self.netlist.unit == units.index(own_unit(instruction, units) or "")
             timed.delays[nodes] /= load_timing(self.design.core).cycles_of(instruction)
         return timed

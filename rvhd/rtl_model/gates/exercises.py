@@ -158,7 +158,7 @@ class Exercises:
             machine.memory.write(area, character.bytes(random, random.choice((8, 32, 32)), _AREA))
             machine.registers[pointer] = area + _AREA // 2 + 4 * random.randint(-40, 40)
         weights = [
-            _COMMON.get(i.mnemonic, _RARE.get(i.cost, 1 + 2 * bool(i.place)))
+            _COMMON.get(i.mnemonic, _RARE.get(i.cost, 3 if i.is_user_defined else 1))
             * random.expovariate(1)
             for i in self._scalars
         ]

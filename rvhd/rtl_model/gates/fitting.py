@@ -43,7 +43,7 @@ def own_unit(instruction: Instruction | None, units: Sequence[str]) -> str | Non
         return None
     if instruction.effects.stream:
         return HYPERVECTOR
-    if instruction.place:
+    if instruction.is_user_defined:
         return next(u for u in units if u.partition("_")[2] == identifier(instruction.mnemonic))
     return {"mul": "multiplier", "div": "divider"}.get(instruction.cost)
 
@@ -76,7 +76,7 @@ class Fit:
         self.rows: dict[str, dict[str, Any]] = {}
         families = defaultdict(list)
         for instruction in filter(toggles.has_own_unit, self._instructions):
-            is_alone = instruction.place or instruction.mnemonic == "mul"
+            is_alone = instruction.is_user_defined or instruction.mnemonic == "mul"
             families[instruction if is_alone else instruction.cost].append(instruction)
         echoes = self._fit_core([*families.values()])
         for family, echo in zip(families.values(), echoes, strict=True):
@@ -84,7 +84,7 @@ class Fit:
         for instruction in self._instructions:
             if instruction.effects.stream:
                 self._fit_stream(instruction)
-            elif instruction.place:
+            elif instruction.is_user_defined:
                 self.rows[instruction.mnemonic]["declaration"] = declaration_digest(instruction)
 
     def _is(self, *instructions: Instruction) -> Any:

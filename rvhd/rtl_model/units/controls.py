@@ -5,7 +5,7 @@ which is what makes the hardware an independent check of the simulator.
 """
 
 from rvhd.errors import RvhdError
-from rvhd.isa import STANDARD_ISA, Instruction
+from rvhd.isa import Instruction
 
 SCALAR_CONTROLS = {
     "lui": "upper",
@@ -98,14 +98,10 @@ HYPERVECTOR_CONTROLS = {
 }
 
 
-def is_standard(instruction: Instruction) -> bool:
-    return STANDARD_ISA.by_mnemonic.get(instruction.mnemonic) is instruction
-
-
 def core_controls(instruction: Instruction) -> list[str]:
     """The lines that the core's decoder raises for an instruction."""
     mnemonic = instruction.mnemonic
-    if not is_standard(instruction):
+    if instruction.is_user_defined:
         return ["generated"]
     if mnemonic in HYPERVECTOR_CONTROLS:
         return ["hypervector"]

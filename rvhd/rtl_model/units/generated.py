@@ -90,10 +90,10 @@ def check_generable(instruction: isa.Instruction) -> None:
 
 def with_hardware(whole: isa.InstructionSet) -> isa.InstructionSet:
     """Without the users' instructions for which no unit can be generated."""
-    extensions = [e if e.is_built_in else copy(e) for e in whole.extensions]
-    for extension in (e for e in extensions if not e.is_built_in):
+    extensions = [copy(e) if e.is_user_defined else e for e in whole.extensions]
+    for extension in (e for e in extensions if e.is_user_defined):
         extension.instructions = [
-            i for i in extension.instructions if not (i.place and obstacle_to_hardware(i))
+            i for i in extension.instructions if not (i.is_user_defined and obstacle_to_hardware(i))
         ]
     return isa.InstructionSet(extensions, whole.inputs)
 

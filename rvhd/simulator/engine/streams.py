@@ -42,7 +42,7 @@ def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
         _give_up(f, Exit.PAUSE)
     _check_operands(f, stream, length)
     _count(f, stream, length)
-    elements = widened(stream) if instruction.place else stream
+    elements = widened(stream) if instruction.is_user_defined else stream
     key = f.let(f"or i64 {f.wide('%pc')}, {isa.index(instruction) << 32 | meter_layout.STREAM_KEY}")
     pointers = {vector.pointer for vector in stream.vectors}
     scalars = [name for name in instruction.effects.reads if name not in pointers]
