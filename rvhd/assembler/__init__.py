@@ -2,7 +2,7 @@
 
     source       text -> statements          preprocessor  .S files, through cpp
     parser       the Lark grammar            reader        macros, conditions and includes
-    instructions, data, directives           each statement adds to its file's `unit`
+    instructions, data, directives           each statement adds to its `object_file`
     layout, linker                           addresses, far branches and relocations
     image        the finished `Program`      elf, formats  files that other tools read
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from rvhd.assembler.dialects import Dialect
-from rvhd.assembler.unit import Unit
+from rvhd.assembler.object_file import ObjectFile
 from rvhd.isa import REGISTER_NUMBERS
 from rvhd.isa.encoding import AUIPC, JAL, LOAD, LUI, OP, OP_IMM, OPERANDS, STORE
 from rvhd.program import Symbol
@@ -29,10 +29,10 @@ class DataPlan(NamedTuple):
     symbols: Sequence[Symbol] = ()
 
 
-def plan_data(dialect: Dialect, units: Sequence[Unit]) -> DataPlan:
+def plan_data(dialect: Dialect, objects: Sequence[ObjectFile]) -> DataPlan:
     if dialect.is_surely_gnu:
         return DataPlan()
-    words = _code_words(units)
+    words = _code_words(objects)
     uppers = (word & ~0xFFF for word in words if word & 0x7F == LUI)
     named = [upper for upper in uppers if _STATIC_AREA.start <= upper <= _RARS_HEAP]
     if not named and not dialect.is_course:
@@ -47,10 +47,10 @@ def plan_data(dialect: Dialect, units: Sequence[Unit]) -> DataPlan:
     return DataPlan(address, _STATIC_AREA if named else range(0))
 
 
-def _code_words(units: Sequence[Unit]) -> set[int]:
+def _code_words(objects: Sequence[ObjectFile]) -> set[int]:
     words: set[int] = set()
-    for unit in units:
-        for section in unit.sections.values():
+    for obj in objects:
+        for section in obj.sections.values():
             if section.kind == "code":
                 words.update(memoryview(bytes(section.data[: len(section.data) & ~3])).cast("I"))
     return words

@@ -12,13 +12,13 @@ from rvhd.assembler import limits
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Argument, Repeat
 from rvhd.assembler.fields import DataField
-from rvhd.assembler.gaps import Leb128, Origin, Space
+from rvhd.assembler.fragments import Leb128, Origin, Space
+from rvhd.assembler.object_file import ObjectFile
 from rvhd.assembler.parser import parse_operands, parse_string, split_at_commas
 from rvhd.assembler.source import QUOTED, read_bytes
-from rvhd.assembler.unit import Unit
 from rvhd.elf.dwarf import leb128
 
-Directive = Callable[[Unit, str], None]
+Directive = Callable[[ObjectFile, str], None]
 
 #: The space in `5 -2`: before a sign that clings to what follows. Quotes and brackets hide it.
 _BEFORE_SIGN = re.compile(rf"{QUOTED}|\([^()]*+\)|(?<=[\w')])(\s++)(?=[-+][\w'])")
@@ -34,145 +34,145 @@ def arguments(text: str, least: int, most: int) -> list[str]:
     return parts + [""] * (most - len(parts))
 
 
-def _list(unit: Unit, text: str) -> list[Argument]:
+def _list(obj: ObjectFile, text: str) -> list[Argument]:
     """The values in a list of data."""
     values: list[Argument] = []
     for piece in split_at_commas(text) if text else ():
         found = parse_operands(piece)
         if len(found) > 1:
-            unit.dialect.marks.add("course")
-        if not found and not unit.dialect.leans_to_course():
+            obj.dialect.marks.add("course")
+        if not found and not obj.dialect.leans_to_course():
             found = (0,)  # GNU as reads a stray comma as a zero
         elif " " in piece.strip() or "\t" in piece:
-            found = _signs_apart(unit, piece.strip(), found)
+            found = _split_signs(obj, piece.strip(), found)
         values += found
     return values
 
 
-def _signs_apart(unit: Unit, piece: str, joined: tuple[Argument, ...]) -> tuple[Argument, ...]:
+def _split_signs(obj: ObjectFile, piece: str, joined: tuple[Argument, ...]) -> tuple[Argument, ...]:
     parts = _BEFORE_SIGN.sub(lambda match: "\n" if match[1] else match[0], piece).split("\n")
     if len(parts) == 1:
         return joined
     if len(joined) == 1:
         value = joined[0] if isinstance(joined[0], int) else " ".join(parts)
         one, several = f"one value, {value}", f"{len(parts)} values, {' and '.join(parts)}"
-        if not unit.dialect.reads_as_course(piece, one, several):
+        if not obj.dialect.reads_as_course(piece, one, several):
             return joined
     return tuple(value for part in parts for value in parse_operands(part))
 
 
-def _align_naturally(unit: Unit, size: int) -> None:
+def _align_naturally(obj: ObjectFile, size: int) -> None:
     """RARS aligns data to its size. Venus and Ripes do not, which counts only if they are named."""
-    section, dialect = unit.section, unit.dialect
-    is_aligned = section.offset % size == 0 and section.in_step and section.alignment >= size
-    if is_aligned or not unit.aligns_data or (dialect.stated and dialect.name != "rars"):
+    section, dialect = obj.section, obj.dialect
+    is_aligned = section.offset % size == 0 and section.word_aligned and section.alignment >= size
+    if is_aligned or not obj.aligns_data or (dialect.stated and dialect.name != "rars"):
         return
     if dialect.leans_to_course():
-        unit.align_with_labels(size)
-        section.begin(unit.line)
+        obj.align_with_labels(size)
+        section.begin(obj.line)
 
 
-def _integers(field: DataField, unit: Unit, text: str) -> None:
+def _integers(field: DataField, obj: ObjectFile, text: str) -> None:
     size = field.size
-    _align_naturally(unit, size)
-    for argument in _list(unit, text):
+    _align_naturally(obj, size)
+    for argument in _list(obj, text):
         count = 1
         if isinstance(argument, Repeat):
-            unit.dialect.marks.add("rars")
-            count = unit.known(unit.bind(argument.times), text)
+            obj.dialect.marks.add("rars")
+            count = obj.known(obj.bind(argument.times), text)
             argument = argument.value
         if isinstance(argument, bytes) and size == 1:
-            unit.store(argument)
+            obj.store(argument)
             continue
-        value = unit.bind(argument)
+        value = obj.bind(argument)
         if isinstance(value, int):
             data = field.bits(value).to_bytes(size, "little")
-            unit.store(data) if count == 1 else unit.fill(data, count)
+            obj.store(data) if count == 1 else obj.fill(data, count)
             continue
-        if unit.section.kind == "zero":
-            raise Problem(f"{unit.section.name} holds only zeros; put this in .data")
-        unit.job.spend_expansion(max(count - 1, 0), 0)
+        if obj.section.kind == "zero":
+            raise Problem(f"{obj.section.name} holds only zeros; put this in .data")
+        obj.context.count_expansion(max(count - 1, 0), 0)
         for _ in range(count):
-            unit.section.add_fixup(field, value, unit.line)
-            unit.store(bytes(size))
+            obj.section.add_fixup(field, value, obj.line)
+            obj.store(bytes(size))
 
 
-def _floats(layout: str, unit: Unit, text: str) -> None:
-    _align_naturally(unit, struct.calcsize(layout))
+def _floats(layout: str, obj: ObjectFile, text: str) -> None:
+    _align_naturally(obj, struct.calcsize(layout))
     for item in re.sub(r"\s*:\s*", ":", text).replace(",", " ").split():
         number, _, count = item.partition(":")
         try:
             data = struct.pack(layout, float(re.sub("^0[fFdD]", "", number)))
         except (ValueError, OverflowError):
             raise Problem(f"'{number}' is not a floating-point number of this size", item) from None
-        unit.fill(data, unit.constant(count) if count else 1)
+        obj.fill(data, obj.constant(count) if count else 1)
 
 
-def _strings(ending: bytes, unit: Unit, text: str) -> None:
+def _strings(ending: bytes, obj: ObjectFile, text: str) -> None:
     for piece in split_at_commas(text):
         parts = parse_operands(piece)
         strings = [part for part in parts if isinstance(part, bytes)]
         if len(strings) < len(parts):
             raise Problem("expected a string in double quotes", piece.strip())
-        if len(strings) > 1 and unit.dialect.leans_to_course():
+        if len(strings) > 1 and obj.dialect.leans_to_course():
             strings = [ending.join(strings)]  # GNU as joins "a" "b"; RARS ends each
         if strings:
             data = b"".join(strings)
             if len(ending) > 1:
                 data = b"".join(byte.to_bytes(len(ending), "little") for byte in data)
-            unit.store(data + ending)
+            obj.store(data + ending)
 
 
-def _base64(unit: Unit, text: str) -> None:
+def _base64(obj: ObjectFile, text: str) -> None:
     for piece in split_at_commas(text):
         try:
-            unit.store(binascii.a2b_base64(parse_string(piece), strict_mode=True))
+            obj.store(binascii.a2b_base64(parse_string(piece), strict_mode=True))
         except ValueError:
             raise Problem("this is not base64", piece.strip()) from None
 
 
-def _leb128(is_signed: bool, unit: Unit, text: str) -> None:
-    for value in map(unit.value, split_at_commas(text)):
+def _leb128(is_signed: bool, obj: ObjectFile, text: str) -> None:
+    for value in map(obj.value, split_at_commas(text)):
         if isinstance(value, int):
-            unit.store(leb128(value, is_signed))
+            obj.store(leb128(value, is_signed))
         else:
-            unit.section.add_gap(Leb128(value, is_signed), unit.line)
+            obj.section.add_frag(Leb128(value, is_signed), obj.line)
 
 
-def _repeated(unit: Unit, count_text: str, pattern: bytes) -> None:
-    count = unit.value(count_text)
+def _repeated(obj: ObjectFile, count_text: str, pattern: bytes) -> None:
+    count = obj.value(count_text)
     if isinstance(count, int):
-        unit.fill(pattern, count)
+        obj.fill(pattern, count)
     elif pattern:
-        unit.section.add_gap(Space(count, pattern), unit.line)
+        obj.section.add_frag(Space(count, pattern), obj.line)
 
 
-def _fill_byte(unit: Unit, text: str) -> bytes:
-    return bytes([_BYTE.bits(unit.constant(text or "0"))])
+def _fill_byte(obj: ObjectFile, text: str) -> bytes:
+    return bytes([_BYTE.bits(obj.constant(text or "0"))])
 
 
-def _space(unit: Unit, text: str) -> None:
+def _space(obj: ObjectFile, text: str) -> None:
     count, fill = arguments(text, 1, 2)
-    _repeated(unit, count, _fill_byte(unit, fill))
+    _repeated(obj, count, _fill_byte(obj, fill))
 
 
-def _fill(unit: Unit, text: str) -> None:
+def _fill(obj: ObjectFile, text: str) -> None:
     count, size_text, value = arguments(text, 1, 3)
-    size = unit.constant(size_text or "1")
+    size = obj.constant(size_text or "1")
     if not 0 <= size <= 8:
         raise Problem(f"the size runs from 0 to 8, not {size}", size_text)
-    pattern = unit.constant(value or "0") % (1 << 32)  # GNU as keeps four bytes of it
-    _repeated(unit, count, pattern.to_bytes(8, "little")[:size])
+    pattern = obj.constant(value or "0") % (1 << 32)  # GNU as keeps four bytes of it
+    _repeated(obj, count, pattern.to_bytes(8, "little")[:size])
 
 
-def _org(unit: Unit, text: str) -> None:
+def _org(obj: ObjectFile, text: str) -> None:
     target, fill = arguments(text, 1, 2)
-    unit.section.add_gap(Origin(unit.value(target), _fill_byte(unit, fill)), unit.line)
+    obj.section.add_frag(Origin(obj.value(target), _fill_byte(obj, fill)), obj.line)
 
 
-def _align(in_bytes: bool, fill_size: int, unit: Unit, text: str) -> None:
+def _align(in_bytes: bool, fill_size: int, obj: ObjectFile, text: str) -> None:
     amount_text, fill_text, most_text = arguments(text, 1, 3)
-    amount = unit.constant(amount_text)
+    amount = obj.constant(amount_text)
     if not 0 <= amount <= (limits.ALIGNMENT if in_bytes else limits.ALIGNMENT.bit_length() - 1):
         hint = "" if in_bytes else f"; this aligns to 2^{amount}, and '.balign' counts bytes"
         raise Problem(f"the limit for alignment is {limits.ALIGNMENT >> 20} MiB{hint}", amount_text)
@@ -181,45 +181,45 @@ def _align(in_bytes: bool, fill_size: int, unit: Unit, text: str) -> None:
         raise Problem(f"{boundary} is not a power of two", amount_text)
     fill = None
     if fill_text:
-        fill = (unit.constant(fill_text) % (1 << 8 * fill_size)).to_bytes(fill_size, "little")
-    section = unit.section
+        fill = (obj.constant(fill_text) % (1 << 8 * fill_size)).to_bytes(fill_size, "little")
+    section = obj.section
     if boundary == 1:
-        unit.aligns_data = False  # RARS's way to pack data
-    elif section.kind == "code" and boundary <= 4 and not fill and not _pads_code(unit):
+        obj.aligns_data = False  # RARS's way to pack data
+    elif section.kind == "code" and boundary <= 4 and not fill and not _pads_code(obj):
         # GNU as 2.40 takes code to be aligned already. Keep its bytes, until an instruction
         # would land where it cannot run.
         section.alignment = max(section.alignment, boundary)
-        section.owed_alignment = len(section.labels)
+        section.deferred_alignment = len(section.labels)
     else:
-        most = unit.constant(most_text or "0")
-        is_aligned = section.offset % boundary == 0 and not section.gaps
-        if not is_aligned and text.isdigit() and unit.dialect.name == "rars":
-            unit.align_with_labels(boundary)
+        most = obj.constant(most_text or "0")
+        is_aligned = section.offset % boundary == 0 and not section.frags
+        if not is_aligned and text.isdigit() and obj.dialect.name == "rars":
+            obj.align_with_labels(boundary)
         else:
-            unit.align(boundary, fill, most if most > 0 else limits.ALIGNMENT)
+            obj.align(boundary, fill, most if most > 0 else limits.ALIGNMENT)
 
 
-def _pads_code(unit: Unit) -> bool:
-    section = unit.section
-    return not section.in_step or (section.offset % 4 > 0 and unit.dialect.leans_to_course())
+def _pads_code(obj: ObjectFile) -> bool:
+    section = obj.section
+    return not section.word_aligned or (section.offset % 4 > 0 and obj.dialect.leans_to_course())
 
 
-def _align_by_dialect(unit: Unit, text: str) -> None:
-    unit.dialect.mattered = True
-    _align(unit.dialect.name == "ripes", 1, unit, text)
+def _align_by_dialect(obj: ObjectFile, text: str) -> None:
+    obj.dialect.mattered = True
+    _align(obj.dialect.name == "ripes", 1, obj, text)
 
 
-def _incbin(unit: Unit, text: str) -> None:
+def _incbin(obj: ObjectFile, text: str) -> None:
     name, skip_text, count_text = arguments(text, 1, 3)
-    path = unit.find_file(parse_string(name))
-    unit.job.inputs.append(str(path))
+    path = obj.find_file(parse_string(name))
+    obj.context.inputs.append(str(path))
     data = read_bytes(path, limits.IMAGE_BYTES)
-    unit.job.spend_bytes(len(data))
-    skip = unit.constant(skip_text or "0")
-    count = unit.constant(count_text or "0") or len(data) - skip
+    obj.context.count_bytes(len(data))
+    skip = obj.constant(skip_text or "0")
+    count = obj.constant(count_text or "0") or len(data) - skip
     if skip < 0 or count < 0 or skip + count > len(data):
         raise Problem(f"{name} has only {len(data)} bytes", text)
-    unit.store(data[skip : skip + count])
+    obj.store(data[skip : skip + count])
 
 
 _SIZES = {

@@ -30,7 +30,7 @@ class Fatal(Problem):
     """A problem after which further messages would only be noise."""
 
 
-class Stop(Exception):
+class Abort(Exception):
     """Nothing more is worth reading; the reason is already among the diagnostics."""
 
 
@@ -68,7 +68,7 @@ class Diagnostics:
     def add(self, line: Line, problem: Problem) -> None:
         self._found.setdefault((line.file.name, line.number, problem.message), (line, problem))
         if isinstance(problem, Fatal) or len(self._found) >= limits.ERRORS:
-            raise Stop
+            raise Abort
 
     def check(self) -> None:
         if not self._found:
@@ -100,13 +100,15 @@ def _describe(line: Line, problem: Problem) -> Diagnostic:
     if column < 0:
         token = source[start:].strip()
         column = source.find(token)
-    message, *details = (_tame(_shorten(part)) for part in as_unicode(problem.message).split("\n"))
+    message, *details = (
+        _printable(_shorten(part)) for part in as_unicode(problem.message).split("\n")
+    )
     report = [f"{line.place}: error: {message}", *_excerpt(source, column, len(token))]
     report += (f"  {detail}" for detail in details)
     callers = []
     caller = line.caller
     while caller:
-        callers.append(f"  in the macro used at {caller.place}: {_tame(caller.text[:100])}")
+        callers.append(f"  in the macro used at {caller.place}: {_printable(caller.text[:100])}")
         caller = caller.caller
     if len(callers) > _SHOWN_CALLERS:
         callers[_SHOWN_CALLERS - 1 : -1] = ["  ..."]
@@ -121,7 +123,7 @@ def _find(token: str, source: str, start: int) -> int:
 
 def _excerpt(source: str, column: int, length: int) -> list[str]:
     skipped = max(0, column - _SHOWN_WIDTH // 2) if len(source) > _SHOWN_WIDTH else 0
-    shown = _tame(source[skipped : skipped + _SHOWN_WIDTH])
+    shown = _printable(source[skipped : skipped + _SHOWN_WIDTH])
     indent = len(shown[: column - skipped].expandtabs(4))
     length = len(shown[: column - skipped + length].expandtabs(4)) - indent
     return [f"    {shown.expandtabs(4)}", f"    {' ' * indent}^{'~' * (length - 1)}"]
@@ -131,6 +133,6 @@ def _shorten(text: str) -> str:
     return text if len(text) < 500 else f"{text[:200]} ... {text[-200:]}"
 
 
-def _tame(text: str) -> str:
+def _printable(text: str) -> str:
     """Keep the source's control characters away from the terminal."""
     return re.sub(r"[\0-\x08\n-\x1f\x7f-\x9f]", "\ufffd", text)

@@ -34,7 +34,7 @@ class Dialect:
         self.marks: set[Mark] = set()
         #: Reading the program as a course file, or as a settled one, would change something.
         self.mattered = False
-        self.left_open = False
+        self.is_ambiguous = False
 
     @property
     def is_course(self) -> bool:
@@ -54,7 +54,7 @@ class Dialect:
         self.mattered = True
         if self.settled or self.is_surely_gnu:
             return self.is_course
-        self.left_open = True
+        self.is_ambiguous = True
         raise two_readings(token, gnu, course)
 
     def verdict(self, calls: DialectName | None) -> Dialect:

@@ -9,8 +9,8 @@ from typing import Literal
 from rvhd.assembler import limits
 from rvhd.assembler.data import DATA, Directive, arguments
 from rvhd.assembler.diagnostics import Fatal, Problem, did_you_mean
+from rvhd.assembler.object_file import ObjectFile
 from rvhd.assembler.parser import parse_string
-from rvhd.assembler.unit import Unit
 from rvhd.program import SectionKind
 
 _NAME = re.compile(r"(?!\d)[\w.$]+")
@@ -29,7 +29,7 @@ _OPTIONS = (
 _DROPPED = (".debug", ".comment", ".note", ".stab", ".riscv.attributes", ".GCC.", ".llvm")
 
 
-def name_and_value(unit: Unit, text: str) -> tuple[str, str]:
+def name_and_value(obj: ObjectFile, text: str) -> tuple[str, str]:
     """Take apart `name, value`. Course files may leave the comma out."""
     match = _NAME_AND_REST.match(text)
     assert match
@@ -37,7 +37,7 @@ def name_and_value(unit: Unit, text: str) -> tuple[str, str]:
     if not value:
         raise Problem("expected a name and a value", text)
     if not comma:
-        unit.dialect.marks.add("course")
+        obj.dialect.marks.add("course")
     return checked_name(name), value
 
 
@@ -50,66 +50,66 @@ def checked_name(name: str) -> str:
 # Sections
 
 
-def _usual_kind(name: str) -> SectionKind:
+def _default_kind(name: str) -> SectionKind:
     if name.startswith(_DROPPED):
         return "dropped"
     family = "." + name[1:].partition(".")[0]
     return next((kind for kind, names in _KINDS.items() if family in names), "data")
 
 
-def _standard_section(name: str, unit: Unit, text: str) -> None:
-    number, kind = unit.constant(text) if text else 0, _usual_kind(name)
+def _standard_section(name: str, obj: ObjectFile, text: str) -> None:
+    number, kind = obj.constant(text) if text else 0, _default_kind(name)
     if number >> 32:
         raise Problem(f"{number:#x} is not a 32-bit address", text)
     if number >= _SUBSECTIONS:
-        section = unit.placed_sections[name] = unit.find_section(f"{name}.{number:x}", kind)
+        section = obj.placed_sections[name] = obj.find_section(f"{name}.{number:x}", kind)
         section.origin = number
-        section.begin(unit.line)
-    elif name in unit.placed_sections and not text:
-        section = unit.placed_sections[name]
+        section.begin(obj.line)
+    elif name in obj.placed_sections and not text:
+        section = obj.placed_sections[name]
     else:
-        section = unit.find_section(name, kind, number)
-    unit.switch_to(section)
+        section = obj.find_section(name, kind, number)
+    obj.switch_to(section)
 
 
-def _section(unit: Unit, text: str) -> None:
+def _section(obj: ObjectFile, text: str) -> None:
     name, flags_text, layout, entry_size, *_ = arguments(text, 1, 7)
     name = parse_string(name) if name.startswith('"') else name
     if not re.fullmatch(r"[^\s\0]+", name):
         raise Problem("expected a section's name, then its flags after a comma", text)
-    kind = _usual_kind(name)
+    kind = _default_kind(name)
     flags = parse_string(flags_text) if flags_text else ""
     if flags:
-        unit.dialect.marks.add("gnu")
+        obj.dialect.marks.add("gnu")
     if "x" in flags:
         kind = "code"
     elif layout[1:] == "nobits":
         kind = "zero"
     elif kind == "data" and flags and "w" not in flags:
         kind = "constant"
-    is_new = (name, 0) not in unit.sections
-    section = unit.find_section(name, kind)
+    is_new = (name, 0) not in obj.sections
+    section = obj.find_section(name, kind)
     if is_new and "M" in flags and entry_size:
-        section.entry_size, section.holds_strings = unit.constant(entry_size), "S" in flags
-    unit.switch_to(section)
+        section.entry_size, section.holds_strings = obj.constant(entry_size), "S" in flags
+    obj.switch_to(section)
 
 
-def _push_section(unit: Unit, text: str) -> None:
-    unit.section_stack.append((unit.previous_section, unit.section))
-    _section(unit, text)
+def _push_section(obj: ObjectFile, text: str) -> None:
+    obj.section_stack.append((obj.previous_section, obj.section))
+    _section(obj, text)
 
 
-def _pop_section(unit: Unit, text: str) -> None:
-    if not unit.section_stack:
+def _pop_section(obj: ObjectFile, text: str) -> None:
+    if not obj.section_stack:
         raise Problem("there is no .pushsection to return from")
-    unit.previous_section, unit.section = unit.section_stack.pop()
+    obj.previous_section, obj.section = obj.section_stack.pop()
 
 
-def _subsection(unit: Unit, text: str) -> None:
-    section = unit.section
+def _subsection(obj: ObjectFile, text: str) -> None:
+    section = obj.section
     if section.origin is not None:
         raise Problem("a section with an address of its own has no subsections")
-    unit.switch_to(unit.find_section(section.name, section.kind, max(unit.constant(text), 0)))
+    obj.switch_to(obj.find_section(section.name, section.kind, max(obj.constant(text), 0)))
 
 
 # Symbols
@@ -122,31 +122,31 @@ def _names(text: str) -> list[str]:
     return [checked_name(name) for name in names]
 
 
-def _bind(binding: Literal["local", "weak", "global"], unit: Unit, text: str) -> None:
+def _bind(binding: Literal["local", "weak", "global"], obj: ObjectFile, text: str) -> None:
     for name in _names(text):
-        symbol = unit.symbol(name)
+        symbol = obj.symbol(name)
         if not (binding == "global" and symbol.binding in ("weak", "common")):
             symbol.binding = binding
         if binding == "local":
-            unit.declared_local.add(name)
+            obj.declared_local.add(name)
 
 
-def _set(unit: Unit, text: str, *, once: bool = False) -> None:
+def _set(obj: ObjectFile, text: str, *, once: bool = False) -> None:
     if text in ("noreorder", "reorder", "noat", "at", "nomacro", "nomips16"):
         from rvhd.assembler.hints import MIPS
 
         raise Fatal(MIPS)
-    name, value = name_and_value(unit, text)
+    name, value = name_and_value(obj, text)
     if name == ".":
-        DATA[".org"](unit, value)
+        DATA[".org"](obj, value)
     else:
-        unit.assign(name, unit.value(value), once=once)
+        obj.assign(name, obj.value(value), once=once)
 
 
-def _type(unit: Unit, text: str) -> None:
+def _type(obj: ObjectFile, text: str) -> None:
     name, _, kind = text.replace(",", " ").replace("\t", " ").partition(" ")
     kind = kind.strip(' @%"').lower().removeprefix("stt_")
-    symbol = unit.symbol(checked_name(name))
+    symbol = obj.symbol(checked_name(name))
     if kind in ("function", "func"):
         symbol.kind = "function"
     elif kind in ("object", "tls_object", "tls", "common", "gnu_unique_object"):
@@ -155,53 +155,53 @@ def _type(unit: Unit, text: str) -> None:
         raise Problem("expected a name, then @function or @object", text)
 
 
-def _size(unit: Unit, text: str) -> None:
-    name, value = name_and_value(unit, text)
-    unit.symbol(name).size = unit.value(value)
+def _size(obj: ObjectFile, text: str) -> None:
+    name, value = name_and_value(obj, text)
+    obj.symbol(name).size = obj.value(value)
 
 
-def _common(is_local: bool, unit: Unit, text: str) -> None:
+def _common(is_local: bool, obj: ObjectFile, text: str) -> None:
     """Reserve zeros for a name. Files that all declare it share one place."""
     name, size_text, alignment_text = arguments(text, 2, 3)
-    size = unit.constant(size_text)
+    size = obj.constant(size_text)
     if is_local:
         alignment = min(8, 1 << max(size.bit_length() - 1, 0))
-    elif name in unit.declared_local:
+    elif name in obj.declared_local:
         alignment, is_local = 1, True
     else:
         alignment = min(16, 1 << (size - 1).bit_length())
-    alignment = unit.constant(alignment_text or "0") or alignment
+    alignment = obj.constant(alignment_text or "0") or alignment
     if not 0 < alignment <= limits.ALIGNMENT or alignment & (alignment - 1):
         raise Problem(f"cannot align to {alignment} bytes", alignment_text)
-    if name in unit.symbols and unit.symbols[name].binding == "common":
+    if name in obj.symbols and obj.symbols[name].binding == "common":
         return
-    current = unit.section
-    unit.section = unit.find_section(
+    current = obj.section
+    obj.section = obj.find_section(
         *((".bss", "zero", 1) if is_local else (f"COMMON.{name}", "zero"))
     )
     try:
-        unit.align(alignment, None)
-        symbol = unit.define_label(checked_name(name))
-        unit.section.begin(unit.line)
-        unit.fill(b"\0", size)
+        obj.align(alignment, None)
+        symbol = obj.define_label(checked_name(name))
+        obj.section.begin(obj.line)
+        obj.fill(b"\0", size)
     finally:
-        unit.section = current
+        obj.section = current
     symbol.kind, symbol.size = "object", size
     if not is_local:
         symbol.binding = "common"
 
 
-def _extern(unit: Unit, text: str) -> None:
+def _extern(obj: ObjectFile, text: str) -> None:
     """GNU as needs no `.extern name`. In RARS, `.extern name size` reserves shared space."""
     if match := re.fullmatch(r"([\w.$]+)[\s,]+(\d\w*)", text):
-        unit.dialect.marks.add("rars")
-        _common(False, unit, f"{match[1]}, {match[2]}, 4")
+        obj.dialect.marks.add("rars")
+        _common(False, obj, f"{match[1]}, {match[2]}, 4")
 
 
-def _weak_reference(unit: Unit, text: str) -> None:
+def _weak_reference(obj: ObjectFile, text: str) -> None:
     alias, name = arguments(text, 2, 2)
-    target = unit.symbol(checked_name(name))
-    unit.assign(checked_name(alias), target)
+    target = obj.symbol(checked_name(name))
+    obj.assign(checked_name(alias), target)
     if not target.line:
         target.binding = "weak"
 
@@ -209,7 +209,7 @@ def _weak_reference(unit: Unit, text: str) -> None:
 # Options and messages
 
 
-def _option(unit: Unit, text: str) -> None:
+def _option(obj: ObjectFile, text: str) -> None:
     from rvhd.assembler.hints import COMPRESSED
 
     option = text.partition(",")[0].strip()
@@ -218,16 +218,16 @@ def _option(unit: Unit, text: str) -> None:
     if option not in _OPTIONS:
         raise Problem(f"unknown option '{option}'{did_you_mean(option, _OPTIONS)}", option)
     if option == "push":
-        unit.option_stack.append(unit.is_pic)
+        obj.option_stack.append(obj.is_pic)
     elif option == "pop":
-        if not unit.option_stack:
+        if not obj.option_stack:
             raise Problem("there is no '.option push' to return from")
-        unit.is_pic = unit.option_stack.pop()
+        obj.is_pic = obj.option_stack.pop()
     elif option in ("pic", "nopic"):
-        unit.is_pic = option == "pic"
+        obj.is_pic = option == "pic"
 
 
-def _attribute(unit: Unit, text: str) -> None:
+def _attribute(obj: ObjectFile, text: str) -> None:
     tag, value = arguments(text, 2, 2)
     if tag in ("arch", "5", "Tag_RISCV_arch") and "rv64" in value.lower():
         from rvhd.assembler.hints import RV64
@@ -235,23 +235,23 @@ def _attribute(unit: Unit, text: str) -> None:
         raise Fatal(f"this is {RV64}", value)
 
 
-def _ident(unit: Unit, text: str) -> None:
-    unit.is_compiler_output = True
+def _ident(obj: ObjectFile, text: str) -> None:
+    obj.is_compiler_output = True
 
 
-def _import(unit: Unit, text: str) -> None:
-    unit.job.imports.append(unit.find_file(text.strip("\"'")))
+def _import(obj: ObjectFile, text: str) -> None:
+    obj.context.imports.append(obj.find_file(text.strip("\"'")))
 
 
-def _error(unit: Unit, text: str) -> None:
+def _error(obj: ObjectFile, text: str) -> None:
     raise Problem(parse_string(text) if text else "the source asks for an error here")
 
 
-def _say(unit: Unit, text: str) -> None:
-    unit.job.remarks[f"{unit.line.place}: {parse_string(text) if text else 'warning'}"] = None
+def _remark(obj: ObjectFile, text: str) -> None:
+    obj.context.remarks[f"{obj.line.place}: {parse_string(text) if text else 'warning'}"] = None
 
 
-def _nothing(unit: Unit, text: str) -> None:
+def _nothing(obj: ObjectFile, text: str) -> None:
     pass
 
 
@@ -275,7 +275,7 @@ DIRECTIVES: dict[str, Directive] = {
     ".section": _section,
     ".pushsection": _push_section,
     ".popsection": _pop_section,
-    ".previous": lambda unit, text: unit.switch_to(unit.previous_section),
+    ".previous": lambda obj, text: obj.switch_to(obj.previous_section),
     ".subsection": _subsection,
     ".globl": partial(_bind, "global"),
     ".global": partial(_bind, "global"),
@@ -296,8 +296,8 @@ DIRECTIVES: dict[str, Directive] = {
     ".import": _import,
     ".error": _error,
     ".err": _error,
-    ".warning": _say,
-    ".print": _say,
+    ".warning": _remark,
+    ".print": _remark,
 }
 
 #: Course simulators know none of these.

@@ -16,7 +16,7 @@ from rvhd.isa import REGISTER_NAMES, STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.encoding import BRANCH
 from rvhd.program import Program, Segment, Symbol
 
-_MOST_STORED_ZEROS = 16 << 20
+_MAX_STORED_ZEROS = 16 << 20
 _ROW = re.compile(rb"(?:\0{8})++|.{1,8}", re.DOTALL)
 
 #: Gives the text for a jump to the second address from the first.
@@ -158,7 +158,7 @@ def _data(
     stops = {address for address in labels if start <= address < end} | {start, stored_end, end}
     for address, stop in pairwise(sorted(stops)):
         # GNU as takes no address after .bss, so elsewhere the zeros stay in .data if they can.
-        if address == stored_end and (is_usual or end - address > _MOST_STORED_ZEROS):
+        if address == stored_end and (is_usual or end - address > _MAX_STORED_ZEROS):
             yield "    .bss" if is_usual else f"    .bss {address:#x}"
         yield from (f"{name}:" for name in labels.get(address, ()))
         data = segment.data[address - segment.address : stop - segment.address]

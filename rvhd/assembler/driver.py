@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from rvhd.assembler import image
 from rvhd.assembler.course_memory import DataPlan, plan_data
-from rvhd.assembler.diagnostics import Problem, Stop
+from rvhd.assembler.diagnostics import Abort, Problem
 from rvhd.assembler.dialects import Dialect, DialectName
 from rvhd.assembler.directives import checked_name
 from rvhd.assembler.expressions import Symbol
@@ -18,11 +18,11 @@ from rvhd.assembler.host_calls import HostCalls, find_host_calls
 from rvhd.assembler.layout import OutputSection, aligned
 from rvhd.assembler.linker import Linker, resolve_symbols
 from rvhd.assembler.merging import merge_constants
+from rvhd.assembler.object_file import Context, ObjectFile
 from rvhd.assembler.preprocessor import plain_defines, preprocess, wants_preprocessing
 from rvhd.assembler.reader import Reader
 from rvhd.assembler.source import SourceFile, read_source
 from rvhd.assembler.support import SUPPORT_SOURCE, missing_routines
-from rvhd.assembler.unit import Job, Unit
 from rvhd.errors import RvhdError
 from rvhd.isa import InstructionSet
 from rvhd.program import PlacedSection, Segment, SourceLine
@@ -40,7 +40,7 @@ class _Linked(NamedTuple):
 
 
 @contextmanager
-def _without_collecting() -> Iterator[None]:
+def _gc_paused() -> Iterator[None]:
     """Nearly all that is allocated here lives to the end, so looking for garbage is wasted time."""
     if was_enabled := gc.isenabled():  # else another thread may be about to enable it
         gc.disable()
@@ -51,7 +51,7 @@ def _without_collecting() -> Iterator[None]:
             gc.enable()
 
 
-@_without_collecting()
+@_gc_paused()
 def build(
     files: Sequence[SourceFile],
     include_dirs: Iterable[str | Path],
@@ -61,87 +61,89 @@ def build(
 ) -> image.AssembledProgram:
     folders = [Path(folder) for folder in include_dirs]
     dialect = Dialect(stated, stated=stated is not None)
-    job = Job(isa, dialect, folders)
-    linked = _read_and_link(job, files, defines)
+    context = Context(isa, dialect, folders)
+    linked = _read_and_link(context, files, defines)
     if not stated:
         verdict = dialect.verdict(linked.calls.tool if linked else None)
-        if (verdict.is_course and dialect.mattered) or (verdict.settled and dialect.left_open):
-            job = Job(isa, verdict, folders)
-            linked = _read_and_link(job, files, defines)
+        if (verdict.is_course and dialect.mattered) or (verdict.settled and dialect.is_ambiguous):
+            context = Context(isa, verdict, folders)
+            linked = _read_and_link(context, files, defines)
         elif verdict.is_course and linked:  # only the place of the data differs
             dialect.name = verdict.name
-            linked = _link(job, linked.linker.units, linked.shared)
-    with suppress(Stop):
+            linked = _link(context, linked.linker.objects, linked.shared)
+    with suppress(Abort):
         for line, problem in linked.linker.problems if linked else ():
-            job.diagnostics.add(line, problem)
-    for file in files if job.diagnostics else ():
+            context.diagnostics.add(line, problem)
+    for file in files if context.diagnostics else ():
         if file.name.endswith((".c", ".cc", ".cpp")):
             raise RvhdError(
                 f"{file.name}: rvhd takes assembly or an ELF file, and has no compiler; first run\n"
                 f"  riscv64-unknown-elf-gcc -S -march=rv32im -mabi=ilp32 {file.name}"
             )
-    job.diagnostics.check()
+    context.diagnostics.check()
     assert linked
-    return _program(job, files[0].name, linked)
+    return _program(context, files[0].name, linked)
 
 
-def _read_and_link(job: Job, files: Sequence[SourceFile], defines: Defines) -> _Linked | None:
-    with suppress(Stop):
-        units = [_read(job, file, defines) for file in files]
-        seen = {Path(file.name).resolve() for file in files} if job.imports else set()
-        for path in job.imports:  # grows while it is read
+def _read_and_link(
+    context: Context, files: Sequence[SourceFile], defines: Defines
+) -> _Linked | None:
+    with suppress(Abort):
+        objects = [_read(context, file, defines) for file in files]
+        seen = {Path(file.name).resolve() for file in files} if context.imports else set()
+        for path in context.imports:  # grows while it is read
             if path.resolve() not in seen:
                 seen.add(path.resolve())
-                units.append(_read(job, read_source(path), defines))
-        shared = resolve_symbols(job, units)
-        if missing := missing_routines(units, shared):
-            job.remarks[f"note: linked rvhd's own simple {', '.join(missing)}"] = None
+                objects.append(_read(context, read_source(path), defines))
+        shared = resolve_symbols(context, objects)
+        if missing := missing_routines(objects, shared):
+            context.remarks[f"note: linked rvhd's own simple {', '.join(missing)}"] = None
             needs = {f"NEED_{name}": 1 for name in missing}
-            units.append(_read(job, read_source(SUPPORT_SOURCE), needs))
-            shared = resolve_symbols(job, units)
-        merge_constants(section for unit in units for section in unit.sections.values())
-        return _link(job, units, shared)
+            objects.append(_read(context, read_source(SUPPORT_SOURCE), needs))
+            shared = resolve_symbols(context, objects)
+        merge_constants(section for obj in objects for section in obj.sections.values())
+        return _link(context, objects, shared)
     return None
 
 
-def _read(job: Job, file: SourceFile, defines: Defines) -> Unit:
-    unit = Unit(job, file)
-    reader = Reader(unit)
-    job.inputs.append(file.name)
+def _read(context: Context, file: SourceFile, defines: Defines) -> ObjectFile:
+    obj = ObjectFile(context, file)
+    reader = Reader(obj)
+    context.inputs.append(file.name)
     if wants_preprocessing(file):
-        job.dialect.marks.add("gnu")
-        reader.read(preprocess(job, file, defines))
-        return unit
+        context.dialect.marks.add("gnu")
+        reader.read(preprocess(context, file, defines))
+        return obj
     for name, value in {**plain_defines(file), **defines}.items():
         try:
             reader.define(checked_name(name), str(value))
         except Problem as problem:
             raise RvhdError(f"-D {name}: {problem.message}") from None
     reader.read(reader.statements_of(file))
-    return unit
+    return obj
 
 
-def _link(job: Job, units: Sequence[Unit], shared: Mapping[str, Symbol]) -> _Linked:
-    plan = plan_data(job.dialect, units)
-    linker = Linker(job, units, plan.address)
+def _link(context: Context, objects: Sequence[ObjectFile], shared: Mapping[str, Symbol]) -> _Linked:
+    plan = plan_data(context.dialect, objects)
+    linker = Linker(context, objects, plan.address)
     sections = image.placed_sections(linker, plan.spare)
     segments = image.segments_of(linker, sections)
-    if job.dialect.stated:
-        calls = HostCalls("venus" if job.dialect.name == "venus" else "a7")
+    if context.dialect.stated:
+        calls = HostCalls("venus" if context.dialect.name == "venus" else "a7")
     else:
-        calls = find_host_calls(segments, job.isa)
+        calls = find_host_calls(segments, context.isa)
     return _Linked(linker, shared, plan, sections, segments, calls)
 
 
-def _program(job: Job, name: str, linked: _Linked) -> image.AssembledProgram:
+def _program(context: Context, name: str, linked: _Linked) -> image.AssembledProgram:
     linker = linked.linker
     start = image.entry_symbol(linker, linked.shared)
     try:
         entry = image.entry_address(linker, start)
     except Problem as problem:
         assert start and start.line
-        job.diagnostics.add(start.line, problem)
-    job.diagnostics.check()
+        context.diagnostics.add(start.line, problem)
+    context.diagnostics.check()
     symbols = [*image.symbols_of(linker), *linked.plan.symbols]
     if not linked.segments and not symbols:
         raise RvhdError(f"{name}: holds no instructions and no data")
@@ -156,13 +158,13 @@ def _program(job: Job, name: str, linked: _Linked) -> image.AssembledProgram:
         read_lines=lambda: _lines(code),
         calls=linked.calls.registers,
         code_ends=ends or [entry],
-        inputs=list(dict.fromkeys(job.inputs)),
+        inputs=list(dict.fromkeys(context.inputs)),
         sections=linked.sections,
         read_data_lines=lambda: _lines(data),
-        remarks=list(job.remarks),
+        remarks=list(context.remarks),
     )
 
 
-@_without_collecting()
+@_gc_paused()
 def _lines(outputs: Sequence[OutputSection]) -> list[SourceLine]:
     return image.lines_of(outputs)

@@ -1,7 +1,7 @@
 """Operands and expressions, and GNU's arithmetic on them.
 
-The parser gives names as strings. `Unit.bind` replaces each with what it means at that point of
-the file, and whatever is not yet a number waits, as a small tree, for the linker.
+The parser gives names as strings. `ObjectFile.bind` replaces each with what it means at that
+point of the file, and whatever is not yet a number waits, as a small tree, for the linker.
 """
 
 from __future__ import annotations
@@ -22,15 +22,26 @@ class Symbol:
     """A label (a place in a `section`), a name for a `value`, or so far only a reference."""
 
     __slots__ = (
-        *("binding", "gap", "kind", "line", "name", "offset", "section", "size", "target", "value"),
+        *(
+            "binding",
+            "frag",
+            "kind",
+            "line",
+            "name",
+            "offset",
+            "section",
+            "size",
+            "target",
+            "value",
+        ),
     )
 
     def __init__(self, name: str) -> None:
         self.name = name
         self.section: Section | None = None
         self.offset = 0
-        #: How many of the section's gaps lie before it.
-        self.gap = 0
+        #: How many of the section's frags lie before it.
+        self.frag = 0
         self.value: Expression | None = None
         #: Where it was defined.
         self.line: Line | None = None
@@ -148,4 +159,6 @@ def split(expression: Expression) -> tuple[Symbol | None, int]:
 
 
 def _fixed_apart(first: Symbol, second: Symbol) -> bool:
-    return first.section is not None and first.section is second.section and first.gap == second.gap
+    return (
+        first.section is not None and first.section is second.section and first.frag == second.frag
+    )

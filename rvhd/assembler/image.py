@@ -57,8 +57,8 @@ def segments_of(linker: Linker, sections: Sequence[PlacedSection]) -> list[Segme
 
 def entry_symbol(linker: Linker, shared: Mapping[str, Symbol]) -> Symbol | None:
     """`_start` (or a global `__start`), else a global `main`, else the first instruction."""
-    local = (unit.symbols["_start"] for unit in linker.units if unit.is_defined("_start"))
-    first = (unit.first_instruction for unit in linker.units if unit.first_instruction)
+    local = (obj.symbols["_start"] for obj in linker.objects if obj.is_defined("_start"))
+    first = (obj.first_instruction for obj in linker.objects if obj.first_instruction)
     start = shared.get("_start") or next(local, None) or shared.get("__start")
     return start or shared.get("main") or next(first, None)
 
@@ -77,8 +77,8 @@ def entry_address(linker: Linker, symbol: Symbol | None) -> int:
 
 def symbols_of(linker: Linker) -> list[program.Symbol]:
     symbols = []
-    for unit in linker.units:
-        for name, symbol in unit.symbols.items():
+    for obj in linker.objects:
+        for name, symbol in obj.symbols.items():
             if not symbol.line or symbol.target or name.startswith(".L"):
                 continue
             label, addend = (symbol, 0) if symbol.value is None else split(symbol.value)
@@ -103,7 +103,7 @@ def lines_of(outputs: Sequence[OutputSection]) -> list[SourceLine]:
     lines: list[SourceLine] = []
     for part in sorted((p for output in outputs for p in output.parts), key=lambda p: p.address):
         base, growth = part.address, part.growth
-        starts = [base + offset + growth[gap] for offset, gap, _ in part.lines]
+        starts = [base + offset + growth[frag] for offset, frag, _ in part.lines]
         ends = [*starts[1:], base + part.size]
         last_file, last_number = None, 0
         for start, end, (_, _, line) in zip(starts, ends, part.lines, strict=False):

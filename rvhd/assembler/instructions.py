@@ -11,9 +11,9 @@ from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Argument, Expression, Memory, Relocation, Symbol, combine
 from rvhd.assembler.fields import OutOfRange
 from rvhd.assembler.forms import Form, Forms, direct_form
-from rvhd.assembler.gaps import Branch, LateImmediate, load_immediate, pack
+from rvhd.assembler.fragments import Branch, LateImmediate, load_immediate, pack
+from rvhd.assembler.object_file import ObjectFile
 from rvhd.assembler.parser import parse_one, parse_operands, split_at_commas
-from rvhd.assembler.unit import Unit
 from rvhd.isa import REGISTER_NUMBERS, encoding
 from rvhd.isa.encoding import OPERANDS, Operand, Piece
 
@@ -23,35 +23,35 @@ _AFTER_WORD = re.compile(r"(?<![\w.$])([\w.$]++)\s+(?=[-+(])")
 _LOADS_A_VALUE = ("li", "la", "lla")
 
 
-def assemble_instruction(unit: Unit, forms: Forms, mnemonic: str, text: str) -> None:
-    if mnemonic in _LOADS_A_VALUE and _load_value(unit, forms, mnemonic, text):
+def assemble_instruction(obj: ObjectFile, forms: Forms, mnemonic: str, text: str) -> None:
+    if mnemonic in _LOADS_A_VALUE and _load_value(obj, forms, mnemonic, text):
         return
-    if mnemonic == "la" and unit.is_pic:
+    if mnemonic == "la" and obj.is_pic:
         mnemonic = "lga"
-    _assemble(unit, mnemonic, forms[mnemonic], text)
+    _assemble(obj, mnemonic, forms[mnemonic], text)
 
 
-def register_number(unit: Unit, operand: Argument) -> int | None:
+def register_number(obj: ObjectFile, operand: Argument) -> int | None:
     if not isinstance(operand, str):
         return None
     if operand in REGISTER_NUMBERS:
         return REGISTER_NUMBERS[operand]
-    alias = unit.symbols[operand].value if operand in unit.symbols else None
+    alias = obj.symbols[operand].value if operand in obj.symbols else None
     if isinstance(alias, Symbol):  # .equ count, s1
-        unit.bindings += 1
+        obj.bindings += 1
         operand = alias.name
     return REGISTER_NUMBERS.get(operand.lower())
 
 
-def fit(unit: Unit, slot: str, operand: Argument) -> tuple[Expression, ...] | None:
+def fit(obj: ObjectFile, slot: str, operand: Argument) -> tuple[Expression, ...] | None:
     """The values that `operand` gives in a slot of this kind, or None if it does not belong."""
     if slot == "register":
-        number = register_number(unit, operand)
+        number = register_number(obj, operand)
         return None if number is None else (number,)
     if isinstance(operand, Memory):
-        base = register_number(unit, operand.base)
+        base = register_number(obj, operand.base)
         if slot == "memory" and base is not None:
-            return unit.bind(operand.offset or 0), base
+            return obj.bind(operand.offset or 0), base
         if operand.offset is not None or base is not None:
             return None
     if slot == "memory" or not isinstance(operand, Expression):
@@ -62,24 +62,24 @@ def fit(unit: Unit, slot: str, operand: Argument) -> tuple[Expression, ...] | No
         return (operand,) if isinstance(operand, int) else None
     if slot == "tprel_add":
         return (0,) if isinstance(operand, Relocation) and operand.kind == slot else None
-    if isinstance(operand, str) and slot in ("immediate", "csr") and not unit.is_defined(operand):
+    if isinstance(operand, str) and slot in ("immediate", "csr") and not obj.is_defined(operand):
         if slot == "csr" and operand.lower() in CSR_NUMBERS:
             return (CSR_NUMBERS[operand.lower()],)
-        if register_number(unit, operand) is not None:
+        if register_number(obj, operand) is not None:
             return None
     if slot == "csr" and operand in CSR_NUMBERS:
         return (CSR_NUMBERS[str(operand)],)
     if slot != "immediate" and isinstance(operand, Relocation):
         return None
-    value = unit.bind(operand)
+    value = obj.bind(operand)
     return None if slot == "symbol" and isinstance(value, int) else (value,)
 
 
-def readings(unit: Unit, text: str) -> Iterator[tuple[list[Argument], bool]]:
+def readings(obj: ObjectFile, text: str) -> Iterator[tuple[list[Argument], bool]]:
     """The lists of operands that `text` can be, each with whether commas were left out."""
     pieces = split_at_commas(text) if text else []
     if " " in text or "\t" in text or not text.isascii():
-        apart = [part for piece in pieces for part in _apart(unit, piece)]
+        apart = [part for piece in pieces for part in _split_at_registers(obj, piece)]
         if len(apart) > len(pieces):
             yield [operand for part in apart for operand in parse_operands(part)], True
     operands: list[Argument] = []
@@ -91,28 +91,28 @@ def readings(unit: Unit, text: str) -> Iterator[tuple[list[Argument], bool]]:
     yield operands, is_loose
 
 
-def _apart(unit: Unit, piece: str) -> list[str]:
+def _split_at_registers(obj: ObjectFile, piece: str) -> list[str]:
     def cut(match: re.Match[str]) -> str:
-        return match[0] + ("" if register_number(unit, match[1]) is None else "\n")
+        return match[0] + ("" if register_number(obj, match[1]) is None else "\n")
 
     return _AFTER_WORD.sub(cut, piece).split("\n")
 
 
-def _assemble(unit: Unit, mnemonic: str, forms: Sequence[Form], text: str) -> None:
-    for form, operands, is_loose in _candidates(unit, forms, text):
+def _assemble(obj: ObjectFile, mnemonic: str, forms: Sequence[Form], text: str) -> None:
+    for form, operands, is_loose in _candidates(obj, forms, text):
         values: list[Expression] = []
         for slot, operand in zip(form.slots, operands, strict=True):
-            found = fit(unit, slot, operand)
+            found = fit(obj, slot, operand)
             if found is None:
                 break
             values += found
         else:
             if is_loose or form.course_only:
-                unit.dialect.marks.add("course")
+                obj.dialect.marks.add("course")
             if form.slots[-1:] == ("target",) and isinstance(operands[-1], int):
-                values[-1] = _numeric_target(unit, operands[-1])
+                values[-1] = _numeric_target(obj, operands[-1])
             try:
-                _emit(unit, form, values)
+                _emit(obj, form, values)
             except OutOfRange as problem:
                 from rvhd.assembler.hints import out_of_range
 
@@ -120,9 +120,9 @@ def _assemble(unit: Unit, mnemonic: str, forms: Sequence[Form], text: str) -> No
             return
     from rvhd.assembler.hints import wrong_operands
 
-    operands = [] if forms[0].pattern else next(readings(unit, text))[0]
+    operands = [] if forms[0].pattern else next(readings(obj, text))[0]
     fitting = [
-        (form, [fit(unit, *pair) is not None for pair in zip(form.slots, operands, strict=True)])
+        (form, [fit(obj, *pair) is not None for pair in zip(form.slots, operands, strict=True)])
         for form in forms
         if len(form.slots) == len(operands)
     ]
@@ -130,68 +130,68 @@ def _assemble(unit: Unit, mnemonic: str, forms: Sequence[Form], text: str) -> No
 
 
 def _candidates(
-    unit: Unit, forms: Sequence[Form], text: str
+    obj: ObjectFile, forms: Sequence[Form], text: str
 ) -> Iterator[tuple[Form, list[Argument], bool]]:
     if pattern := forms[0].pattern:
         if match := pattern.fullmatch(text):
             yield forms[0], [parse_one(part.strip() or "0") for part in match.groups()], False
         return
-    for operands, is_loose in readings(unit, text):
+    for operands, is_loose in readings(obj, text):
         for form in forms:
             if len(form.slots) == len(operands):
                 yield form, operands, is_loose
 
 
-def _emit(unit: Unit, form: Form, values: Sequence[Expression]) -> None:
-    section = unit.section
+def _emit(obj: ObjectFile, form: Form, values: Sequence[Expression]) -> None:
+    section = obj.section
     for word, fields in form.steps:
         branch_target = None
         for field, index, relocation in fields:
-            value = unit.relocate(relocation, values[index]) if relocation else values[index]
+            value = obj.relocate(relocation, values[index]) if relocation else values[index]
             if field.kind != "target" and isinstance(value, int):
                 word |= field.bits(value)
             elif field.kind == "target" and word & 0x7F == encoding.BRANCH:
                 branch_target = value
             else:
-                unit.bindings += 1
-                section.add_fixup(field, value, unit.line)
+                obj.bindings += 1
+                section.add_fixup(field, value, obj.line)
         if branch_target is None:
             section.data += word.to_bytes(4, "little")
         else:
-            unit.bindings += 1
-            section.add_gap(Branch(word, branch_target), unit.line)
+            obj.bindings += 1
+            section.add_frag(Branch(word, branch_target), obj.line)
 
 
-def _numeric_target(unit: Unit, number: int) -> Expression:
-    as_offset = unit.dialect.reads_as_course(
-        re.split(r"[\s,]+", unit.line.text)[-1],
+def _numeric_target(obj: ObjectFile, number: int) -> Expression:
+    as_offset = obj.dialect.reads_as_course(
+        re.split(r"[\s,]+", obj.line.text)[-1],
         f"the absolute address {number % (1 << 32):#x}",
         f"{number} bytes from this instruction, which every dialect takes as '.{number:+}'",
     )
-    return combine("+", unit.bind("."), number) if as_offset else number
+    return combine("+", obj.bind("."), number) if as_offset else number
 
 
-def _load_value(unit: Unit, forms: Forms, mnemonic: str, text: str) -> bool:
+def _load_value(obj: ObjectFile, forms: Forms, mnemonic: str, text: str) -> bool:
     """`li`, and `la` of a number: as few instructions as the value needs."""
-    for operands, is_loose in readings(unit, text):
-        register = register_number(unit, operands[0]) if len(operands) == 2 else None
-        found = None if register is None else fit(unit, "immediate", operands[1])
+    for operands, is_loose in readings(obj, text):
+        register = register_number(obj, operands[0]) if len(operands) == 2 else None
+        found = None if register is None else fit(obj, "immediate", operands[1])
         if register is None or found is None:
             continue
         value = found[0]
         if is_loose:
-            unit.dialect.marks.add("course")
+            obj.dialect.marks.add("course")
         if mnemonic == "li" and isinstance(operands[1], Relocation):
-            _emit(unit, forms["addi"][0], [register, 0, value])
+            _emit(obj, forms["addi"][0], [register, 0, value])
         elif isinstance(value, int):
-            unit.section.data += load_immediate(register, value)
+            obj.section.data += load_immediate(register, value)
         elif mnemonic == "li":
-            unit.section.add_gap(LateImmediate(register, value), unit.line)
+            obj.section.add_frag(LateImmediate(register, value), obj.line)
         else:
             return False
         return True
     if mnemonic == "li":  # only to say what is wrong with its operands
-        _assemble(unit, "li", [Form("rd, value", ("register", "immediate"), ())], text)
+        _assemble(obj, "li", [Form("rd, value", ("register", "immediate"), ())], text)
     return False
 
 
@@ -216,7 +216,7 @@ _OPCODE_MAP = """
 """
 
 
-def assemble_insn(unit: Unit, text: str) -> None:
+def assemble_insn(obj: ObjectFile, text: str) -> None:
     from rvhd.assembler.hints import COMPRESSED
 
     first, _, rest = text.partition(",")
@@ -226,19 +226,19 @@ def assemble_insn(unit: Unit, text: str) -> None:
     if layout in _INSN_FORMATS and opcode_text:
         name = opcode_text[0].strip()
         names = _OPCODE_MAP.split()
-        word = names.index(name) << 2 | 3 if name in names and name != "-" else unit.constant(name)
+        word = names.index(name) << 2 | 3 if name in names and name != "-" else obj.constant(name)
         if not 0 <= word < 128:
             raise Problem(f"an opcode runs from 0 to 127, not {word}", name)
     else:
-        layout, word = "", unit.constant(rest or first)
+        layout, word = "", obj.constant(rest or first)
     if word & 3 != 3:
         raise Problem(f"an opcode that does not end in binary 11 is compressed; {COMPRESSED}")
-    if word & 0x1F == 0x1F or word >> 32 or (not layout and rest and unit.constant(first) != 4):
+    if word & 0x1F == 0x1F or word >> 32 or (not layout and rest and obj.constant(first) != 4):
         raise Problem("only 32-bit instructions are supported")
     if layout:
-        _assemble(unit, f".insn {layout} opcode,", _insn_forms(layout, word), rest)
+        _assemble(obj, f".insn {layout} opcode,", _insn_forms(layout, word), rest)
     else:
-        unit.section.data += pack(word)
+        obj.section.data += pack(word)
 
 
 @cache

@@ -1,8 +1,8 @@
 """Gives every section its address, in the order of GNU ld's default script.
 
 Code starts at 0x10000. Data follows on a page of its own or, for a course file, lies where that
-course's simulator has it. Addresses and the sizes of gaps depend on each other, so both are worked
-out in turn until nothing moves.
+course's simulator has it. Addresses and the sizes of frags depend on each other, so both are
+worked out in turn until nothing moves.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from rvhd.assembler import limits
 from rvhd.assembler.diagnostics import Problem
-from rvhd.assembler.sections import Evaluate, Gap, Section
+from rvhd.assembler.sections import Evaluate, Fragment, Section
 from rvhd.elf.writer import PAGE
 from rvhd.program import SectionKind
 
@@ -117,16 +117,16 @@ class Layout:
         if data_address is not None:  # course files expect their first .data there
             self.outputs.sort(key=lambda output: (output.kind != "code", output.name != ".data"))
         self._passes = 0
-        self._elastic = [part for output in outputs for part in output.parts if part.gaps]
-        for section in self._elastic:
+        self._relaxable = [part for output in outputs for part in output.parts if part.frags]
+        for section in self._relaxable:
             growth = section.growth = [0]
-            for index, gap in enumerate(section.gaps):
-                gap.size = gap.first_guess(section, index, gap.offset + growth[-1])
-                growth.append(growth[-1] + gap.size)
+            for index, frag in enumerate(section.frags):
+                frag.size = frag.estimate(section, index, frag.offset + growth[-1])
+                growth.append(growth[-1] + frag.size)
         self._place()
 
-    def improve(self, evaluate: Evaluate) -> Gap | None:
-        """Measure every gap again, and return one that changed."""
+    def relax(self, evaluate: Evaluate) -> Fragment | None:
+        """Measure every frag again, and return one that changed."""
         self._passes += 1
         # A branch at the edge of its reach fits if it is short and does not if it is long, so the
         # order of work decides. GNU as moves things as it goes, and sees later labels where they
@@ -135,26 +135,26 @@ class Layout:
         # A branch and the padding after it can chase each other for ever; the long form is safe.
         may_shrink = self._passes <= limits.LAYOUT_PASSES // 2
         changed = None
-        for section in self._elastic:
+        for section in self._relaxable:
             growth, total = section.growth, 0
-            for index, gap in enumerate(section.gaps):
+            for index, frag in enumerate(section.frags):
                 if like_gnu:
                     growth[index] = total
-                address = section.address + gap.offset + (total if gap.pads else growth[index])
+                address = section.address + frag.offset + (total if frag.pads else growth[index])
                 try:
-                    size = min(gap.measure(section, address, evaluate), limits.IMAGE_END)
+                    size = min(frag.measure(section, address, evaluate), limits.IMAGE_END)
                 except Problem:  # reported when its content is asked for
-                    size = gap.size
-                if size > gap.size or (size < gap.size and (may_shrink or gap.pads)):
-                    gap.size, changed = size, gap
-                total += gap.size
+                    size = frag.size
+                if size > frag.size or (size < frag.size and (may_shrink or frag.pads)):
+                    frag.size, changed = size, frag
+                total += frag.size
         if changed:
             self._place()
         return changed
 
     def _place(self) -> None:
-        for section in self._elastic:
-            section.growth = list(accumulate((gap.size for gap in section.gaps), initial=0))
+        for section in self._relaxable:
+            section.growth = list(accumulate((frag.size for frag in section.frags), initial=0))
         address, in_code = TEXT_ADDRESS, True
         for output in self.outputs:
             if in_code and output.kind != "code":

@@ -19,13 +19,13 @@ from rvhd.assembler.expressions import (
 )
 from rvhd.assembler.fields import OutOfRange
 from rvhd.assembler.layout import TEXT_ADDRESS, Layout, OutputSection, gather
+from rvhd.assembler.object_file import Context, ObjectFile
 from rvhd.assembler.sections import Fixup, Section
 from rvhd.assembler.source import Line
-from rvhd.assembler.unit import Job, Unit
 from rvhd.isa.encoding import JALR
 
 _HINTS = 20
-_STRENGTH = {"local": 0, "weak": 1, "common": 2, "global": 3}
+_PRECEDENCE = {"local": 0, "weak": 1, "common": 2, "global": 3}
 
 
 class _Undefined(Problem):
@@ -34,45 +34,47 @@ class _Undefined(Problem):
         self.symbol = symbol
 
 
-def resolve_symbols(job: Job, units: Sequence[Unit]) -> dict[str, Symbol]:
+def resolve_symbols(context: Context, objects: Sequence[ObjectFile]) -> dict[str, Symbol]:
     """Choose one definition of each shared name, and point the other mentions at it."""
     shared: dict[str, Symbol] = {}
-    for unit in units:
-        for name, symbol in unit.symbols.items():
+    for obj in objects:
+        for name, symbol in obj.symbols.items():
             if symbol.binding == "local" or not symbol.line:
                 continue
-            rival = shared.setdefault(name, symbol)
-            if rival is not symbol and rival.binding == symbol.binding == "global" and rival.line:
-                problem = Problem(f"'{name}' is already defined at {rival.line.place}", name)
-                job.diagnostics.add(symbol.line, problem)
-            elif _claim(symbol) > _claim(rival):
+            other = shared.setdefault(name, symbol)
+            if other is not symbol and other.binding == symbol.binding == "global" and other.line:
+                problem = Problem(f"'{name}' is already defined at {other.line.place}", name)
+                context.diagnostics.add(symbol.line, problem)
+            elif _precedence(symbol) > _precedence(other):
                 shared[name] = symbol
-    for unit in units:
-        for name, symbol in unit.symbols.items():
+    for obj in objects:
+        for name, symbol in obj.symbols.items():
             if (symbol.binding != "local" or not symbol.line) and shared.get(name) is not symbol:
                 symbol.target = shared.get(name)
     return shared
 
 
-def _claim(symbol: Symbol) -> tuple[int, int]:
+def _precedence(symbol: Symbol) -> tuple[int, int]:
     is_common = symbol.binding == "common" and symbol.section
-    return _STRENGTH[symbol.binding], symbol.section.size if is_common and symbol.section else 0
+    return _PRECEDENCE[symbol.binding], symbol.section.size if is_common and symbol.section else 0
 
 
 class Linker:
-    def __init__(self, job: Job, units: Sequence[Unit], data_address: int | None) -> None:
-        self.job = job
-        self.units = units
+    def __init__(
+        self, context: Context, objects: Sequence[ObjectFile], data_address: int | None
+    ) -> None:
+        self.context = context
+        self.objects = objects
         self.problems: list[tuple[Line, Problem]] = []
         self._values: dict[Symbol, int | None] = {}
         #: What each `%pcrel_hi` spanned, by its address, for the `%pcrel_lo` that names it.
         self._distances: dict[int, int] = {}
         self._missing: set[Symbol] = set()
-        layout = Layout(gather([s for unit in units for s in _kept(unit)]), data_address)
+        layout = Layout(gather([s for obj in objects for s in _loaded_sections(obj)]), data_address)
         self.outputs = layout.outputs
         for _ in range(limits.LAYOUT_PASSES):
             self._values.clear()
-            if not (unsettled := layout.improve(self.evaluate)):
+            if not (unsettled := layout.relax(self.evaluate)):
                 break
         if unsettled:
             self.problems.append((unsettled.line, Fatal("the size of this depends on itself")))
@@ -85,7 +87,7 @@ class Linker:
         if isinstance(expression, Symbol):
             symbol = expression.target or expression
             if section := symbol.section:
-                return section.address + symbol.offset + section.growth[symbol.gap]
+                return section.address + symbol.offset + section.growth[symbol.frag]
             return self._named_value(symbol)
         if isinstance(expression, Operation):
             left, right = self.evaluate(expression.left, pc), self.evaluate(expression.right, pc)
@@ -137,7 +139,7 @@ class Linker:
     def provided(self, name: str) -> int | None:
         """The symbols that GNU ld's default script defines."""
         if name in ("end", "etext", "edata"):  # elsewhere, more likely a forgotten label
-            return self.provided(f"_{name}") if self.job.dialect.is_surely_gnu else None
+            return self.provided(f"_{name}") if self.context.dialect.is_surely_gnu else None
         match name:
             case "__executable_start":
                 return TEXT_ADDRESS
@@ -193,19 +195,19 @@ class Linker:
 
     def _refuse(self, output: OutputSection, message: str) -> None:
         part = max(output.parts, key=lambda part: part.size)
-        line = part.lines[0][2] if part.lines else self.units[0].line
-        if part.gaps and not part.origin:
-            line = max(part.gaps, key=lambda gap: gap.size).line
+        line = part.lines[0][2] if part.lines else self.objects[0].line
+        if part.frags and not part.origin:
+            line = max(part.frags, key=lambda frag: frag.size).line
         self.problems.append((line, Fatal(message)))
 
     def _content(self, output: OutputSection) -> bytes:
         if output.kind == "zero":
             for part in output.parts:
-                for gap in part.gaps:
+                for frag in part.frags:
                     try:
-                        gap.check(self.evaluate)
+                        frag.check(self.evaluate)
                     except Problem as problem:
-                        self._report(gap.line, problem)
+                        self._report(frag.line, problem)
             return b""
         image = bytearray(output.end - output.address)
         late: list[tuple[Section, Fixup]] = []
@@ -226,20 +228,20 @@ class Linker:
             return
         pieces: list[bytes | bytearray] = []
         start = 0
-        for gap, growth in zip(part.gaps, part.growth, strict=False):
-            pieces.append(part.data[start : gap.offset])
-            start = gap.offset
+        for frag, growth in zip(part.frags, part.growth, strict=False):
+            pieces.append(part.data[start : frag.offset])
+            start = frag.offset
             try:
-                pieces.append(gap.content(part.address + start + growth, self.evaluate))
+                pieces.append(frag.content(part.address + start + growth, self.evaluate))
             except Problem as problem:
-                pieces.append(bytes(gap.size))
-                self._report(gap.line, problem)
+                pieces.append(bytes(frag.size))
+                self._report(frag.line, problem)
         pieces.append(part.data[start:])
         image[part.address - base : part.address - base + part.size] = b"".join(pieces)
 
     def _apply(self, part: Section, fixup: Fixup, image: bytearray, base: int) -> None:
-        offset, gap, field, expression, line = fixup
-        address = part.address + offset + part.growth[gap]
+        offset, frag, field, expression, line = fixup
+        address = part.address + offset + part.growth[frag]
         try:
             bits = field.bits(self.evaluate(expression, address), address)
         except Problem as problem:
@@ -272,12 +274,12 @@ class Linker:
         from rvhd.assembler.hints import undefined_symbol
 
         name = symbol.name
-        owner = next((unit.file.name for unit in self.units if unit.is_defined(name)), None)
+        owner = next((obj.file.name for obj in self.objects if obj.is_defined(name)), None)
         known = (
             other.name
-            for unit in self.units
-            for other in unit.symbols.values()
-            if other.line and (other.binding != "local" or unit.symbols.get(name) is symbol)
+            for obj in self.objects
+            for other in obj.symbols.values()
+            if other.line and (other.binding != "local" or obj.symbols.get(name) is symbol)
         )
         wants_hint = len(self._missing) <= _HINTS  # each takes a pass over all symbols
         return undefined_symbol(name, line.text, line.file.text, known if wants_hint else (), owner)
@@ -290,11 +292,11 @@ def _is_absent_function(expression: Expression) -> bool:
     return False
 
 
-def _kept(unit: Unit) -> list[Section]:
+def _loaded_sections(obj: ObjectFile) -> list[Section]:
     """The sections that go into the image, each followed by its subsections."""
     first: dict[str, int] = {".text": 0, ".data": 1, ".bss": 2}
     kept = []
-    for section in unit.sections.values():
+    for section in obj.sections.values():
         is_overridden = section.name.startswith("COMMON") and any(s.target for s in section.labels)
         if section.kind != "dropped" and not is_overridden:
             first.setdefault(section.name, len(first))

@@ -21,7 +21,7 @@ class _Entry:
         self.section = section
         self.offset = 0
         #: The entry that ends in these bytes.
-        self.host: _Entry | None = None
+        self.container: _Entry | None = None
 
 
 def merge_constants(sections: Iterable[Section]) -> None:
@@ -36,7 +36,7 @@ def merge_constants(sections: Iterable[Section]) -> None:
 
 def _can_merge(section: Section) -> bool:
     size, data = section.entry_size, section.data
-    if size <= 0 or not data or section.kind != "constant" or section.fixups or section.gaps:
+    if size <= 0 or not data or section.kind != "constant" or section.fixups or section.frags:
         return False
     if section.holds_strings:
         return size == 1 and data[-1] == 0
@@ -52,11 +52,11 @@ def _merge(group: Sequence[Section]) -> None:
                 entries.pop(data, None)
                 entries[data] = _Entry(data, alignment, section)
     if group[0].holds_strings:
-        _share_endings(list(entries.values()))
+        _merge_suffixes(list(entries.values()))
     was_padded = all(len(section.data) % section.alignment == 0 for section in group)
     for section in group:
         section.data = bytearray()
-    stored = [entry for entry in entries.values() if not entry.host]
+    stored = [entry for entry in entries.values() if not entry.container]
     for entry in stored:
         entry.offset = aligned(len(entry.section.data), entry.alignment)
         entry.section.data += bytes(entry.offset - len(entry.section.data)) + entry.data
@@ -82,17 +82,17 @@ def _pieces(section: Section) -> Iterator[tuple[int, bytes, int]]:
             yield offset, string[0], alignment
 
 
-def _share_endings(entries: list[_Entry]) -> None:
+def _merge_suffixes(entries: list[_Entry]) -> None:
     alignments = {entry.alignment for entry in entries}
     common = alignments.pop() if len(alignments) == 1 else 1
     entries.sort(key=lambda entry: ((len(entry.data) - 1) % common, entry.data[::-1]))
-    host = entries[-1]
+    container = entries[-1]
     for entry in reversed(entries[:-1]):
-        fits = (len(host.data) - len(entry.data)) % entry.alignment == 0
-        if fits and host.alignment >= entry.alignment and host.data.endswith(entry.data):
-            entry.host = host
+        fits = (len(container.data) - len(entry.data)) % entry.alignment == 0
+        if fits and container.alignment >= entry.alignment and container.data.endswith(entry.data):
+            entry.container = container
         else:
-            host = entry
+            container = entry
 
 
 def _move_labels(
@@ -100,9 +100,9 @@ def _move_labels(
 ) -> None:
     def moved(offset: int) -> tuple[Section, int]:
         start, data, _ = pieces[bisect_right(pieces, offset, key=lambda piece: piece[0]) - 1]
-        host = entries[data].host or entries[data]
-        within = len(host.data) - len(data) + min(offset - start, len(data))
-        return host.section, host.offset + within
+        container = entries[data].container or entries[data]
+        within = len(container.data) - len(data) + min(offset - start, len(data))
+        return container.section, container.offset + within
 
     for label in section.labels:
         label.section, label.offset = moved(label.offset)

@@ -13,9 +13,9 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 
 from rvhd.assembler import limits
-from rvhd.assembler.diagnostics import Fatal, Problem, Stop
+from rvhd.assembler.diagnostics import Abort, Fatal, Problem
+from rvhd.assembler.object_file import Context
 from rvhd.assembler.source import Line, SourceFile, read_source, statements
-from rvhd.assembler.unit import Job
 from rvhd.errors import RvhdError
 from rvhd.isa import REGISTER_NUMBERS
 
@@ -56,7 +56,9 @@ def plain_defines(file: SourceFile) -> dict[str, str]:
     }
 
 
-def preprocess(job: Job, file: SourceFile, defines: Mapping[str, int | str]) -> Iterator[Line]:
+def preprocess(
+    context: Context, file: SourceFile, defines: Mapping[str, int | str]
+) -> Iterator[Line]:
     folder = os.path.dirname(file.name)
 
     @cache
@@ -66,25 +68,27 @@ def preprocess(job: Job, file: SourceFile, defines: Mapping[str, int | str]) -> 
         path = os.path.normpath(os.path.join(folder, name))
         if not os.path.isfile(path):  # named by a #line
             return SourceFile(name, "")
-        job.inputs.append(path)
+        context.inputs.append(path)
         return read_source(path)
 
-    output, errors = _run(job, file, folder, defines)
+    output, errors = _run(context, file, folder, defines)
     if errors is not None:
         found = re.findall(r"(?m)^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)", errors)
         for name, number, message in found:
-            job.diagnostics.add(Line("", source(name), int(number)), Problem(message))
+            context.diagnostics.add(Line("", source(name), int(number)), Problem(message))
         if not found:
             reason = errors.strip()[:300] or "it passed the limit on its memory or output"
-            job.diagnostics.add(Line("", file, 1), Fatal(f"the C preprocessor failed: {reason}"))
-        raise Stop
+            context.diagnostics.add(
+                Line("", file, 1), Fatal(f"the C preprocessor failed: {reason}")
+            )
+        raise Abort
     _, *parts = re.split(r'(?m)^# (\d+) "((?:\\.|[^"\\\n])*)".*\n', output)
     for number, name, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         yield from statements(text, source(re.sub(r"\\(.)", r"\1", name)), int(number))
 
 
 def _run(
-    job: Job, file: SourceFile, folder: str, defines: Mapping[str, int | str]
+    context: Context, file: SourceFile, folder: str, defines: Mapping[str, int | str]
 ) -> tuple[str, str | None]:
     """The preprocessor's output, and its messages if it failed."""
     import shutil
@@ -106,7 +110,7 @@ def _run(
         *("-undef", "-nostdinc", "-w", "-fno-diagnostics-color"),
         *(f"-D{definition}" for definition in _PREDEFINED),
         *(f"-D{name}={value}" for name, value in defines.items()),
-        *(f"-I{os.path.abspath(path)}" for path in job.include_dirs),
+        *(f"-I{os.path.abspath(path)}" for path in context.include_dirs),
         "-",
     ]
     with tempfile.TemporaryFile() as output:

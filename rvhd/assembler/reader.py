@@ -20,9 +20,9 @@ from rvhd.assembler.directives import DESCRIPTIVE, DIRECTIVES, GNU_ONLY, name_an
 from rvhd.assembler.expressions import Expression, Memory
 from rvhd.assembler.forms import forms_of
 from rvhd.assembler.instructions import assemble_insn, assemble_instruction, register_number
+from rvhd.assembler.object_file import ObjectFile
 from rvhd.assembler.parser import parse_operands, parse_statement, parse_string
 from rvhd.assembler.source import QUOTED, Line, SourceFile, read_source, statements
-from rvhd.assembler.unit import Unit
 from rvhd.errors import RvhdError
 
 _REPEATS = (".rept", ".rep", ".irp", ".irpc")
@@ -32,20 +32,20 @@ _TAKES_A_NAME = re.compile(r"^\.(eqv|ifn?def)\b")
 _LEADING_ZEROS = re.compile(rf"({QUOTED})|(?<![\w.$])0+(?=\d+\b)")
 
 
-class _LeaveMacro(Exception):
+class _ExitMacro(Exception):
     pass
 
 
-class _LeaveFile(Exception):
+class _EndFile(Exception):
     pass
 
 
 class Reader:
-    def __init__(self, unit: Unit) -> None:
-        self.unit = unit
-        self.job = unit.job
-        self.dialect = unit.dialect
-        self.forms = forms_of(unit.job.isa)
+    def __init__(self, obj: ObjectFile) -> None:
+        self.obj = obj
+        self.context = obj.context
+        self.dialect = obj.dialect
+        self.forms = forms_of(obj.context.isa)
         self._lines: Iterator[Line] = iter(())
         #: The `.if` of each branch that is being read.
         self._open_conditions: list[Line] = []
@@ -54,13 +54,13 @@ class Reader:
         self._rars_macros: dict[str, dict[int, macros.RarsMacro]] = {}
         self._expansions = 0
         self._bare_parameters = False
-        self._replacements = unit.replacements
+        self._replacements = obj.replacements
         self._assembled: dict[str, bytes] = {}
         self._semicolons_in_doubt = False
         self._controls: dict[str, Callable[[str], None]] = {
             **{name: partial(self._if, name) for name in CONDITIONS},
             **dict.fromkeys((".else", ".elseif", ".elif"), self._else),
-            **{name: partial(self._stray, name) for name in _OPENERS},
+            **{name: partial(self._unmatched_end, name) for name in _OPENERS},
             ".endif": self._endif,
             ".macro": self._define_macro,
             ".purgem": self._purge_macro,
@@ -77,12 +77,12 @@ class Reader:
         }
 
     def read(self, lines: Iterable[Line]) -> None:
-        with suppress(_LeaveFile):
+        with suppress(_EndFile):
             self._read(lines)
         try:
-            self.unit.finish()
+            self.obj.finish()
         except Problem as problem:
-            self._report(self.unit.line, problem)
+            self._report(self.obj.line, problem)
 
     def statements_of(self, file: SourceFile) -> Iterator[Line]:
         if not self.dialect.mattered and re.search(r"[\s,(-]0\d", file.text):
@@ -94,12 +94,12 @@ class Reader:
         """Let `name` stand for a number, or else for any text."""
         text = macros.replace_words(text, self._replacements)
         try:
-            value = self.unit.value(text)
+            value = self.obj.value(text)
         except Problem:
             value = text
         if isinstance(value, int):
             self._replacements.pop(name, None)
-            self.unit.assign(name, value)
+            self.obj.assign(name, value)
         else:
             self._replacements[name] = text
             self._assembled.clear()
@@ -107,18 +107,18 @@ class Reader:
     def _read(self, lines: Iterable[Line]) -> None:
         if self._depth > limits.NESTING:
             raise Fatal(f"macros and includes nest deeper than the limit of {limits.NESTING}")
-        unit, assembled = self.unit, self._assembled
-        outer = self._lines, self._open_conditions, unit.line
+        obj, assembled = self.obj, self._assembled
+        outer = self._lines, self._open_conditions, obj.line
         self._lines, self._open_conditions = iter(lines), []
         self._depth += 1
         try:
             for line in self._lines:
-                unit.line = line
+                obj.line = line
                 try:
                     if line.after_semicolon and not self._is_statement(line):
                         continue
                     if code := assembled.get(line.text):
-                        unit.begin_instruction().data += code
+                        obj.begin_instruction().data += code
                     else:
                         self._statement(line.text)
                 except Problem as problem:
@@ -130,11 +130,11 @@ class Reader:
             for line in self._open_conditions:
                 self._report(line, Problem("this condition has no .endif"))
         finally:
-            self._lines, self._open_conditions, unit.line = outer
+            self._lines, self._open_conditions, obj.line = outer
             self._depth -= 1
 
     def _statement(self, source: str) -> None:
-        unit, text = self.unit, source
+        obj, text = self.obj, source
         if self._replacements and not _TAKES_A_NAME.search(text):
             text = macros.replace_words(text, self._replacements)
         if self.dialect.name in ("venus", "ripes"):  # they have no octal numbers
@@ -146,39 +146,39 @@ class Reader:
             try:
                 if label in (".data", ".text"):  # RARS overlooks the colon
                     self.dialect.marks.add("rars")
-                    DIRECTIVES[label](unit, "")
+                    DIRECTIVES[label](obj, "")
                 else:
-                    unit.define_label(label)
+                    obj.define_label(label)
             except Problem as problem:
-                self._report(unit.line, problem)
+                self._report(obj.line, problem)
         name = word.lower()
-        if name in GNU_ONLY and not unit.line.after_semicolon:
+        if name in GNU_ONLY and not obj.line.after_semicolon:
             self.dialect.marks.add("gnu")
         if name in DESCRIPTIVE or not (word or rest):
             return
         if (self._gnu_macros or self._rars_macros) and self._use_macro(word, rest):
             return
         if name in self.forms.mnemonics:
-            section, bindings = unit.begin_instruction(), unit.bindings
+            section, bindings = obj.begin_instruction(), obj.bindings
             start = len(section.data)
-            assemble_instruction(unit, self.forms, name, rest)
-            if unit.bindings == bindings and not labels:
+            assemble_instruction(obj, self.forms, name, rest)
+            if obj.bindings == bindings and not labels:
                 self._assembled[source] = bytes(section.data[start:])
         elif name in DATA:
             self._data(name, rest)
         elif name in DIRECTIVES:
-            unit.open_list = ""
+            obj.open_list = ""
             if name == ".import":
                 self.dialect.marks.add("venus")
-            DIRECTIVES[name](unit, rest)
+            DIRECTIVES[name](obj, rest)
         elif name in self._controls:
             self._controls[name](rest)
         elif name == ".insn":
-            unit.begin_instruction()
-            assemble_insn(unit, rest)
+            obj.begin_instruction()
+            assemble_insn(obj, rest)
         elif self._continues_list(word, rest):
             self.dialect.marks.add("course")
-            self._data(unit.open_list, f"{word} {rest}".strip())
+            self._data(obj.open_list, f"{word} {rest}".strip())
         else:
             from rvhd.assembler.hints import unknown_word
 
@@ -187,22 +187,22 @@ class Reader:
             raise unknown_word(word, rest, directives if word.startswith(".") else known)
 
     def _data(self, name: str, text: str) -> None:
-        unit = self.unit
-        if unit.section.kind == "dropped":
+        obj = self.obj
+        if obj.section.kind == "dropped":
             return
         if name == ".asciiz":
             self.dialect.marks.add("course")
-        unit.open_list = name if name in LISTS else ""
-        unit.section.begin(unit.line)
-        DATA[name](unit, text)
+        obj.open_list = name if name in LISTS else ""
+        obj.section.begin(obj.line)
+        DATA[name](obj, text)
 
     def _continues_list(self, word: str, rest: str) -> bool:
-        unit = self.unit
-        if not unit.open_list or unit.line.after_semicolon or self.dialect.is_surely_gnu:
+        obj = self.obj
+        if not obj.open_list or obj.line.after_semicolon or self.dialect.is_surely_gnu:
             return False
-        takes_names = not unit.open_list.startswith((".asci", ".string"))
-        is_value = not (word.startswith(".") or rest.startswith(".") or unit.section.kind == "code")
-        is_value &= register_number(unit, rest.replace(",", " ").partition(" ")[0]) is None
+        takes_names = not obj.open_list.startswith((".asci", ".string"))
+        is_value = not (word.startswith(".") or rest.startswith(".") or obj.section.kind == "code")
+        is_value &= register_number(obj, rest.replace(",", " ").partition(" ")[0]) is None
         return not word or (takes_names and is_value)
 
     # A `;` parts statements, unless the user names a dialect in which it starts a comment.
@@ -216,7 +216,7 @@ class Reader:
     def _report(self, line: Line, problem: Problem) -> None:
         if line.after_semicolon and not isinstance(problem, Fatal) and "\n" not in problem.message:
             if not self.dialect.is_surely_gnu:
-                self._semicolons_in_doubt = self.dialect.left_open = True  # one message is enough
+                self._semicolons_in_doubt = self.dialect.is_ambiguous = True  # say it only once
                 why = f" ({problem.message})" if problem.message else ""
                 gnu = f"'{line.text}' is another statement{why}"
                 problem = two_readings(";", gnu, "the rest of the line is a comment")
@@ -226,7 +226,7 @@ class Reader:
                     "\nin GNU syntax, ';' starts another statement and '#' a comment; "
                     "with --dialect rars, venus or ripes, ';' starts a comment"
                 )
-        self.job.diagnostics.add(line, problem)
+        self.context.diagnostics.add(line, problem)
 
     # Blocks
 
@@ -246,30 +246,30 @@ class Reader:
 
     def _expand(self, lines: Iterable[Line]) -> None:
         body = list(lines)
-        self.job.spend_expansion(len(body) or 1, sum([len(line.text) for line in body]))
+        self.context.count_expansion(len(body) or 1, sum([len(line.text) for line in body]))
         self._read(body)
 
-    def _stray(self, name: str, text: str) -> None:
+    def _unmatched_end(self, name: str, text: str) -> None:
         raise Problem(f"there is no {_OPENERS[name]} for this {name}")
 
     def _include(self, text: str) -> None:
-        path = self.unit.find_file(parse_string(text))
+        path = self.obj.find_file(parse_string(text))
         file = read_source(path)
-        self.job.inputs.append(file.name)
-        self.job.spend_expansion(20, len(file.text))  # opening a file is slower than a statement
+        self.context.inputs.append(file.name)
+        self.context.count_expansion(20, len(file.text))  # opening a file is slow
         self._expand(self.statements_of(file))
 
     def _end(self, text: str) -> None:
         if text:  # MIPS marks the end of a function so
             raise Problem("'.end' ends the whole file, and takes no name", text)
-        raise _LeaveFile
+        raise _EndFile
 
     def _eqv(self, text: str) -> None:
-        name, value = name_and_value(self.unit, text)
+        name, value = name_and_value(self.obj, text)
         if text[len(name) :].lstrip().startswith(",") and (formula := self._formula(value)):
-            self.unit.assign(name, self.unit.bind(formula[0]), once=True)
+            self.obj.assign(name, self.obj.bind(formula[0]), once=True)
             if not isinstance(formula[0], int):
-                self.unit.formulas[name] = formula[0]
+                self.obj.formulas[name] = formula[0]
         else:
             self.dialect.marks.add("rars")
             self.define(name, value)
@@ -281,12 +281,12 @@ class Reader:
             return None
         if not isinstance(value, Expression) or isinstance(value, Memory):
             return None
-        return (value,) if register_number(self.unit, value) is None else None
+        return (value,) if register_number(self.obj, value) is None else None
 
     # Conditions
 
     def _if(self, name: str, text: str) -> None:
-        opening = self.unit.line
+        opening = self.obj.line
         while not self._holds(name, text):
             name, text = self._skip(opening, (".else", ".elseif", ".elif", ".endif"))
             if name == ".endif":
@@ -296,9 +296,9 @@ class Reader:
 
     def _holds(self, name: str, text: str) -> bool:
         try:
-            return CONDITIONS[name](self.unit, text)
+            return CONDITIONS[name](self.obj, text)
         except Problem as problem:
-            self._report(self.unit.line, problem)
+            self._report(self.obj.line, problem)
             return False
 
     def _else(self, text: str) -> None:
@@ -318,7 +318,7 @@ class Reader:
             _, word, text = parse_statement(line.text)
             word = word.lower()
             if word in ends and depth == 0:
-                self.unit.line = line
+                self.obj.line = line
                 return word, text
             depth += (word in CONDITIONS) - (word == ".endif")
         self._report(opening, Problem("this condition has no .endif"))
@@ -328,11 +328,11 @@ class Reader:
 
     def _repeat(self, text: str) -> None:
         body, _ = self._collect(_REPEATS, (".endr",))
-        count = self.unit.constant(text)
+        count = self.obj.constant(text)
         if count < 0:
             raise Problem(f"cannot repeat {count} times", text)
         if body:
-            self.job.spend_expansion(count * len(body), count * sum(len(b.text) for b in body))
+            self.context.count_expansion(count * len(body), count * sum(len(b.text) for b in body))
             self._read(line for _ in range(count) for line in body)
 
     def _repeat_for(self, by_character: bool, text: str) -> None:
@@ -369,7 +369,7 @@ class Reader:
             self._gnu_macros[name.lower()] = macros.GnuMacro(name, parameters, body)
 
     def _use_macro(self, word: str, text: str) -> bool:
-        caller, serial = self.unit.line, self._expansions
+        caller, serial = self.obj.line, self._expansions
         if macro := self._gnu_macros.get(word.lower()):
             values = macro.values(text)
             body = (
@@ -388,7 +388,7 @@ class Reader:
         else:
             return False
         self._expansions += 1
-        with suppress(_LeaveMacro):
+        with suppress(_ExitMacro):
             self._expand(lines)
         return True
 
@@ -396,7 +396,7 @@ class Reader:
         """`.altmacro`: `%value` is worked out, `<text>` is quoted, and LOCAL makes new names."""
         for name, value in values.items():
             if value.startswith("%"):
-                values[name] = str(self.unit.constant(value[1:]))
+                values[name] = str(self.obj.constant(value[1:]))
             elif value.startswith("<") and value.endswith(">"):
                 values[name] = value[1:-1]
         body = []
@@ -414,9 +414,9 @@ class Reader:
             raise Problem(f"there is no macro '{text}'", text)
 
     def _exit_macro(self, text: str) -> None:
-        if not self.unit.line.caller:
+        if not self.obj.line.caller:
             raise Problem("this is not inside a macro")
-        raise _LeaveMacro
+        raise _ExitMacro
 
     def _set_bare_parameters(self, allowed: bool, text: str) -> None:
         self._bare_parameters = allowed

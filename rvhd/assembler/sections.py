@@ -1,8 +1,8 @@
-"""One file's share of a section: bytes, the fields still to be filled in, and the gaps.
+"""An input section: its bytes, the fixups still to be applied, and its variable-size fragments.
 
-A *gap* is a stretch whose size only layout can tell: a branch that may be too far, padding, or a
-`li` of a value defined later. Everything else has a fixed offset. A position is that offset and
-the number of gaps before it, so its address is one look-up in the running total of their sizes.
+Only relaxation can tell the size of a fragment, or *frag*: a branch that may be too far, padding,
+or a `li` of a value defined later. Everything else has a fixed offset. A position is that offset
+and the number of frags before it, so its address is one look-up in the running total of sizes.
 """
 
 from __future__ import annotations
@@ -16,8 +16,6 @@ from rvhd.assembler.fields import DataField, Field
 from rvhd.assembler.source import Line
 from rvhd.program import SectionKind
 
-#: `zero` is stored as a size alone. `dropped` is debugging information, which is not kept.
-
 
 class Evaluate(Protocol):
     def __call__(self, expression: Expression, pc: int = 0) -> int: ...
@@ -25,13 +23,13 @@ class Evaluate(Protocol):
 
 class Fixup(NamedTuple):
     offset: int
-    gap: int
+    frag: int
     field: Field | DataField
     expression: Expression
     line: Line
 
 
-class Gap(ABC):
+class Fragment(ABC):
     __slots__ = ("line", "offset", "size")
 
     offset: int
@@ -42,7 +40,7 @@ class Gap(ABC):
     #: Its size follows from its own address.
     pads = False
 
-    def first_guess(self, section: Section, index: int, position: int) -> int:
+    def estimate(self, section: Section, index: int, position: int) -> int:
         return 0
 
     @abstractmethod
@@ -74,15 +72,15 @@ class Section:
         self.reserved = 0
         self.labels: list[Symbol] = []
         self.fixups: list[Fixup] = []
-        self.gaps: list[Gap] = []
-        #: Where each statement's bytes begin: offset, gaps before it, statement.
+        self.frags: list[Fragment] = []
+        #: Where each statement's bytes begin: offset, frags before it, statement.
         self.lines: list[tuple[int, int, Line]] = []
-        #: Where GNU as would start a new fragment: after a gap, a fixup or a fill.
-        self.fragments = [0]
-        #: Offsets tell the alignment to four bytes, whatever size the gaps take.
-        self.in_step = True
+        #: Where GNU as would start a new fragment: after one of `frags`, a fixup or a fill.
+        self.gnu_boundaries = [0]
+        #: Offsets tell the alignment to four bytes, whatever size the frags take.
+        self.word_aligned = True
         #: An `.align` that GNU as disregards was seen, with this many labels before it.
-        self.owed_alignment: int | None = None
+        self.deferred_alignment: int | None = None
         # Set by layout.
         self.address = 0
         self.growth = [0]
@@ -96,20 +94,20 @@ class Section:
         return self.offset + self.growth[-1]
 
     def place(self, symbol: Symbol) -> Symbol:
-        symbol.section, symbol.offset, symbol.gap = self, self.offset, len(self.gaps)
+        symbol.section, symbol.offset, symbol.frag = self, self.offset, len(self.frags)
         return symbol
 
-    def add_gap(self, gap: Gap, line: Line) -> None:
-        gap.offset, gap.line, gap.size = self.offset, line, 0
-        self.gaps.append(gap)
-        self.fragments.append(gap.offset)
-        self.in_step &= gap.whole_words
+    def add_frag(self, frag: Fragment, line: Line) -> None:
+        frag.offset, frag.line, frag.size = self.offset, line, 0
+        self.frags.append(frag)
+        self.gnu_boundaries.append(frag.offset)
+        self.word_aligned &= frag.whole_words
 
     def add_fixup(self, field: Field | DataField, expression: Expression, line: Line) -> None:
         offset = self.offset
-        self.fixups.append(Fixup(offset, len(self.gaps), field, expression, line))
-        self.fragments.append(offset + field.size)
+        self.fixups.append(Fixup(offset, len(self.frags), field, expression, line))
+        self.gnu_boundaries.append(offset + field.size)
 
     def begin(self, line: Line) -> None:
         """What is added from here on comes from `line`."""
-        self.lines.append((len(self.data) + self.reserved, len(self.gaps), line))
+        self.lines.append((len(self.data) + self.reserved, len(self.frags), line))

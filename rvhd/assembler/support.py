@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rvhd.assembler.expressions import Symbol
-from rvhd.assembler.unit import Unit
+from rvhd.assembler.object_file import ObjectFile
 
 SUPPORT_SOURCE = Path(__file__).with_name("support.s")
 _BIT_BUILT_INS = ("popcount", "parity", "ctz", "ffs", "clz", "bswap")
@@ -22,16 +22,16 @@ _ROUTINES = (
 _NEED_START_UP = (".tdata", ".tbss", ".init_array", ".preinit_array", ".fini_array")
 
 
-def missing_routines(units: Sequence[Unit], shared: Mapping[str, Symbol]) -> list[str]:
-    compiled = [unit for unit in units if unit.is_compiler_output]
+def missing_routines(objects: Sequence[ObjectFile], shared: Mapping[str, Symbol]) -> list[str]:
+    compiled = [obj for obj in objects if obj.is_compiler_output]
     missing = [
         name
         for name in _ROUTINES
         if name not in shared
-        and any(name in unit.symbols and not unit.is_defined(name) for unit in compiled)
+        and any(name in obj.symbols and not obj.is_defined(name) for obj in compiled)
     ]
-    starts_at_main = "main" in shared and not any(unit.is_defined("_start") for unit in units)
-    sections = (name for unit in compiled for name, _ in unit.sections)
+    starts_at_main = "main" in shared and not any(obj.is_defined("_start") for obj in objects)
+    sections = (name for obj in compiled for name, _ in obj.sections)
     if starts_at_main and any(name.startswith(_NEED_START_UP) for name in sections):
         missing.append("_start")
     return missing

@@ -1,4 +1,4 @@
-"""What one source file and its includes build up: symbols and sections.
+"""An object file: the symbols and sections that one source file and its includes build up.
 
 Names are bound where they are used. A constant gives its value at that point, so `.set` may change
 it later; a name that is not defined yet gives the symbol that its next definition will fill in.
@@ -25,7 +25,7 @@ from rvhd.assembler.expressions import (
     split,
 )
 from rvhd.assembler.fields import DataField
-from rvhd.assembler.gaps import Alignment, padding
+from rvhd.assembler.fragments import Alignment, padding
 from rvhd.assembler.parser import parse_one
 from rvhd.assembler.sections import Section
 from rvhd.assembler.source import Line, SourceFile
@@ -33,7 +33,7 @@ from rvhd.isa import InstructionSet
 from rvhd.program import SectionKind
 
 
-class Job:
+class Context:
     """What all the files of one program share."""
 
     def __init__(self, isa: InstructionSet, dialect: Dialect, include_dirs: Sequence[Path]) -> None:
@@ -48,7 +48,7 @@ class Job:
         self.remarks: dict[str, None] = {}
         self._statements = self._characters = self._bytes = 0
 
-    def spend_expansion(self, statements: int, characters: int) -> None:
+    def count_expansion(self, statements: int, characters: int) -> None:
         self._statements += statements
         self._characters += characters
         if self._statements > limits.EXPANDED_STATEMENTS:
@@ -59,7 +59,7 @@ class Job:
             return
         raise Fatal(f"macros, repeats and includes expand to more than the limit of {limit}")
 
-    def spend_bytes(self, count: int) -> None:
+    def count_bytes(self, count: int) -> None:
         self._bytes += count
         if self._bytes > limits.IMAGE_BYTES:
             raise Fatal(
@@ -68,10 +68,10 @@ class Job:
             )
 
 
-class Unit:
-    def __init__(self, job: Job, file: SourceFile) -> None:
-        self.job = job
-        self.dialect = job.dialect
+class ObjectFile:
+    def __init__(self, context: Context, file: SourceFile) -> None:
+        self.context = context
+        self.dialect = context.dialect
         self.file = file
         #: The statement being read.
         self.line = Line("", file, 1)
@@ -95,7 +95,7 @@ class Unit:
         self.is_pic = False
         self.option_stack: list[bool] = []
         self.is_compiler_output = False
-        self._nearby: dict[str, Symbol] = {}
+        self._numeric_labels: dict[str, Symbol] = {}
         self._got: dict[Expression, Symbol] = {}
 
     def find_section(self, name: str, kind: SectionKind, subsection: int = 0) -> Section:
@@ -111,7 +111,7 @@ class Unit:
 
     def find_file(self, name: str) -> Path:
         """Look beside the file that names it, in the working folder, then in the -I folders."""
-        folders = [Path(self.line.file.name).parent, Path(), *self.job.include_dirs]
+        folders = [Path(self.line.file.name).parent, Path(), *self.context.include_dirs]
         for folder in folders:
             try:
                 if (folder / name).is_file():
@@ -136,8 +136,8 @@ class Unit:
             if not (name.isascii() and name.isdigit()):
                 raise Problem(f"the label '{name}' cannot start with a digit", name)
             number = name.lstrip("0")
-            symbol = self._nearby.pop(number + "f", None) or Symbol(name)
-            self._nearby[number + "b"] = symbol
+            symbol = self._numeric_labels.pop(number + "f", None) or Symbol(name)
+            self._numeric_labels[number + "b"] = symbol
         else:
             symbol = self.symbol(name)
             if symbol.line:
@@ -202,35 +202,35 @@ class Unit:
         return self.known(self.value(text), text.strip())
 
     def known(self, value: Expression, text: str) -> int:
-        settled = self._settle(value)
+        settled = self._fold(value)
         if not isinstance(settled, int):
             raise Problem(f"'{text}' must be a constant that is known by this line", text)
         return settled
 
-    def _settle(self, value: Expression) -> Expression:
+    def _fold(self, value: Expression) -> Expression:
         """Take in the definitions made since `value` was bound."""
         if isinstance(value, Symbol) and value.value is not None:
-            self.job.spend_expansion(1, 0)
-            return self._settle(value.value)
+            self.context.count_expansion(1, 0)
+            return self._fold(value.value)
         if isinstance(value, Operation):
-            return combine(value.operator, self._settle(value.left), self._settle(value.right))
+            return combine(value.operator, self._fold(value.left), self._fold(value.right))
         return value
 
     def _bind_name(self, name: str) -> Expression:
         self.bindings += 1
         if name in self.formulas:
-            self.job.spend_expansion(1, 0)
+            self.context.count_expansion(1, 0)
             return self.bind(self.formulas[name])
         symbol = self.symbols.get(name)
         if symbol is None:
             if name == ".":
                 return self.section.place(Symbol("."))
-            return self._nearby_label(name) if name[0].isdigit() else self.symbol(name)
+            return self._numeric_label(name) if name[0].isdigit() else self.symbol(name)
         value = symbol.value
         if value is None or symbol.binding == "weak":
             return symbol
         if not isinstance(value, int) and not (split(value)[0] or symbol).section:
-            value = self._settle(value) if self._is_shallow(value) else value
+            value = self._fold(value) if self._is_shallow(value) else value
             return value if isinstance(value, int) else symbol
         return value
 
@@ -238,16 +238,16 @@ class Unit:
     def _is_shallow(value: Expression) -> bool:
         """It rests on labels and numbers alone, so settling it is quick and ends."""
         if isinstance(value, Operation):
-            return Unit._is_shallow(value.left) and Unit._is_shallow(value.right)
+            return ObjectFile._is_shallow(value.left) and ObjectFile._is_shallow(value.right)
         return not isinstance(value, Symbol) or value.value is None or isinstance(value.value, int)
 
-    def _nearby_label(self, name: str) -> Symbol:
+    def _numeric_label(self, name: str) -> Symbol:
         key = name.lstrip("0")
-        if key not in self._nearby:
+        if key not in self._numeric_labels:
             if name[-1] == "b":
                 raise Problem(f"there is no label '{name[:-1]}:' before this line", name)
-            self._nearby[key] = Symbol(name)
-        return self._nearby[key]
+            self._numeric_labels[key] = Symbol(name)
+        return self._numeric_labels[key]
 
     # Contents
 
@@ -260,9 +260,9 @@ class Unit:
             if section.reserved > limits.IMAGE_END:
                 raise Fatal(f"{size:,} more bytes pass the limit of {limits.IMAGE_END:#x} for data")
         elif size:
-            self.job.spend_bytes(size)
+            self.context.count_bytes(size)
             self.store(pattern * count)
-            section.fragments.append(section.offset)
+            section.gnu_boundaries.append(section.offset)
 
     def store(self, data: bytes) -> None:
         if self.section.kind == "zero" and any(data):
@@ -274,22 +274,22 @@ class Unit:
         section.alignment = max(section.alignment, boundary)
         if fill is None and section.kind != "code":
             fill = b"\0"
-        in_step = section.in_step and most >= boundary
-        known = 0 if section.subsection else boundary if not section.gaps else 4 * in_step
+        word_aligned = section.word_aligned and most >= boundary
+        known = 0 if section.subsection else boundary if not section.frags else 4 * word_aligned
         if known := min(known, boundary):
             size = -section.offset % known
             self.fill(padding(size if size <= most else 0, fill), 1)
         if known < boundary and boundary > 1:
-            section.add_gap(Alignment(boundary, fill, most, known > 0), self.line)
+            section.add_frag(Alignment(boundary, fill, most, known > 0), self.line)
 
     def align_with_labels(self, boundary: int, first_label: int = 0) -> None:
         """Align as RARS does: the labels that stand here move to the aligned place."""
         section = self.section
-        here = section.offset, len(section.gaps)
+        here = section.offset, len(section.frags)
         moved = len(section.labels)
         while moved > first_label and here == (
             section.labels[moved - 1].offset,
-            section.labels[moved - 1].gap,
+            section.labels[moved - 1].frag,
         ):
             moved -= 1
         self.align(boundary, None)
@@ -301,13 +301,13 @@ class Unit:
         if section.kind != "code":
             self._leave_data()
             section = self.section
-        elif len(section.data) & 3 and section.in_step:
+        elif len(section.data) & 3 and section.word_aligned:
             self._realign_code()
         if not self.first_instruction:
             self.first_instruction = section.place(Symbol("."))
             self.first_instruction.line = self.line
         self.open_list = ""
-        section.lines.append((len(section.data), len(section.gaps), self.line))
+        section.lines.append((len(section.data), len(section.frags), self.line))
         return section
 
     def finish(self) -> None:
@@ -323,7 +323,7 @@ class Unit:
                 self.align(self.sections[name, 0].alignment, None)
 
     def _realign_code(self) -> None:
-        owed = self.section.owed_alignment
+        owed = self.section.deferred_alignment
         if owed is not None or self.dialect.leans_to_course():
             self.align_with_labels(4, owed or 0)
 

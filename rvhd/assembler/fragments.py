@@ -1,4 +1,4 @@
-"""The stretches whose size is settled by layout."""
+"""The fragments whose size is settled by relaxation."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from bisect import bisect_right
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Expression, Symbol, high_part, low_part, split
 from rvhd.assembler.fields import field_of, fits, show
-from rvhd.assembler.sections import Evaluate, Gap, Section
+from rvhd.assembler.sections import Evaluate, Fragment, Section
 from rvhd.elf.dwarf import leb128
 from rvhd.isa import STANDARD_ISA
 from rvhd.isa.encoding import OPERANDS
@@ -40,7 +40,7 @@ def load_immediate(register: int, value: int, *, both: bool = False) -> bytes:
     return pack(upper, _ADDI.encode(rd=register, rs1=register, imm12=low))
 
 
-class Branch(Gap):
+class Branch(Fragment):
     """A conditional branch, or the opposite one over a jump where the target is out of reach.
 
     As in GNU as, a target in another file or section, or a weak one, always counts as far.
@@ -55,7 +55,7 @@ class Branch(Gap):
         self.label: Symbol | None = None
         self.addend = 0
 
-    def first_guess(self, section: Section, index: int, position: int) -> int:
+    def estimate(self, section: Section, index: int, position: int) -> int:
         label, self.addend = split(self.target)
         seen = set()
         while label and label.value is not None and label not in seen:
@@ -69,11 +69,11 @@ class Branch(Gap):
         self.label = label
         if label.section is not section:
             return 4
-        if label.gap <= index:
-            guess = label.offset + section.growth[label.gap]
+        if label.frag <= index:
+            guess = label.offset + section.growth[label.frag]
         else:  # GNU as starts as if the target's fragment still lay at address zero
-            fragments = section.fragments
-            guess = label.offset - fragments[bisect_right(fragments, label.offset) - 1]
+            starts = section.gnu_boundaries
+            guess = label.offset - starts[bisect_right(starts, label.offset) - 1]
         return 4 if -4096 <= guess + self.addend - position < 4096 else 8
 
     def measure(self, section: Section, address: int, evaluate: Evaluate) -> int:
@@ -89,7 +89,7 @@ class Branch(Gap):
         return pack(skip, _JAL.match | _FAR.bits(target, address + 4))
 
 
-class LateImmediate(Gap):
+class LateImmediate(Fragment):
     """`li` of a value that is not known yet."""
 
     whole_words = True
@@ -105,7 +105,7 @@ class LateImmediate(Gap):
         return load_immediate(self.register, evaluate(self.value), both=self.size == 8)
 
 
-class Alignment(Gap):
+class Alignment(Fragment):
     pads = True
 
     def __init__(self, boundary: int, fill: bytes | None, most: int, whole_words: bool) -> None:
@@ -114,7 +114,7 @@ class Alignment(Gap):
         self.most = most
         self.whole_words = whole_words
 
-    def first_guess(self, section: Section, index: int, position: int) -> int:
+    def estimate(self, section: Section, index: int, position: int) -> int:
         return self._size_at(position)
 
     def measure(self, section: Section, address: int, evaluate: Evaluate) -> int:
@@ -128,7 +128,7 @@ class Alignment(Gap):
         return padding(self.size, self.fill)
 
 
-class Space(Gap):
+class Space(Fragment):
     """A count of `fill` patterns that is not known yet."""
 
     def __init__(self, count: Expression, fill: bytes) -> None:
@@ -162,7 +162,7 @@ class Origin(Space):
         return max(self.wanted, 0)
 
 
-class Leb128(Gap):
+class Leb128(Fragment):
     def __init__(self, value: Expression, is_signed: bool) -> None:
         self.value = value
         self.is_signed = is_signed
