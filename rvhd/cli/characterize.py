@@ -1,52 +1,53 @@
 """`rvhd characterize`: a cost table from a cell library."""
 
-from typing import Any
+from pathlib import Path
 
 import click
 
 from rvhd.cli import options, outputs, progress
+from rvhd.cli.options import group, option
+from rvhd.cli.options.hardware import (
+    FOR_GATES,
+    HardwareOptions,
+)
 
 JSON_FORMAT = 1
 
 
-@click.command(
-    epilog=options.examples(
-        "characterize --liberty sky130hd_tt.lib -o mine.toml --validate",
-        "characterize --liberty cells.lib --node 65 --tailor kernels/matvec.s -o small.toml",
-    )
+@options.command(
+    "characterize --liberty sky130hd_tt.lib -o mine.toml --validate",
+    "characterize --liberty cells.lib --node 65 --tailor kernels/matvec.s -o small.toml",
 )
-@click.option(
-    "--liberty", type=options.INPUT, required=True, help="The cell library; it may be gzipped."
-)
-@options.output(help="Write the table here, for --cost-table.")
-@options.design
-@options.scalar
-@click.option(
-    "--node",
-    type=click.FloatRange(1, 1000),
-    metavar="NM",
-    help="The library's node, to which memory is scaled.  [default: known for open libraries]",
-)
-@click.option(
-    "--effort",
-    type=click.FloatRange(0.05, 10),
-    default=1.0,
-    show_default=True,
-    help="How much of the usual amount of code to fit on.",
-)
-@click.option("--validate", is_flag=True, help="Compare table and gates on the bundled kernels.")
-@click.option(
-    "--validate-on",
-    "programs",
-    multiple=True,
-    metavar="PROGRAM",
-    help="Compare them on a stretch of this program; may be repeated.",
-)
-@click.option("--netlist", type=options.OUTPUT, help="Write the gates here, as Verilog.")
-@options.json_file
-@options.source
 def command(
-    tailored: tuple[str, ...], programs: tuple[str, ...], source: options.Source, **chosen: Any
+    liberty: Path = option(
+        "--liberty", type=options.INPUT, required=True, help="The cell library; it may be gzipped."
+    ),
+    output: Path | None = options.output(help="Write the table here, for --cost-table."),
+    hardware: HardwareOptions = FOR_GATES,
+    tailored: tuple[str, ...] = options.tailored,
+    node: float | None = option(
+        "--node",
+        type=click.FloatRange(1, 1000),
+        metavar="NM",
+        help="The library's node, to which memory is scaled.  [default: known for open libraries]",
+    ),
+    effort: float = option(
+        "--effort",
+        type=click.FloatRange(0.05, 10),
+        default=1.0,
+        help="How much of the usual amount of code to fit on.",
+    ),
+    on_kernels: bool = option("--validate", help="Compare table and gates on the bundled kernels."),
+    programs: tuple[str, ...] = option(
+        "--validate-on",
+        metavar="PROGRAM",
+        help="Compare them on a stretch of this program; may be repeated.",
+    ),
+    netlist: Path | None = option(
+        "--netlist", type=options.OUTPUT, help="Write the gates here, as Verilog."
+    ),
+    json_file: Path | None = options.json_file,
+    source: options.Source = group(),
 ) -> None:
     """Synthesise a core, simulate its gates, and fit a table of energy, delay and area.
 
@@ -63,26 +64,26 @@ def command(
     from rvhd.rtl_model.gates.validation import validate
     from rvhd.rtl_model.units.generated import with_hardware
 
-    if tailored and chosen["validate"]:
+    if tailored and on_kernels:
         raise click.UsageError("a tailored core cannot run the bundled kernels; use --validate-on")
     loaded = [source.load(*paths) for paths in (tailored, *zip(programs)) if paths]
-    isa = with_hardware(without_unit(source.isa) if chosen["scalar"] else source.isa)
-    design = Design(chosen["core"], chosen["lanes"], tailor(loaded[0], isa) if tailored else isa)
-    cases = [*bundled_cases(design)] if chosen["validate"] else []
+    isa = with_hardware(without_unit(source.isa) if hardware.scalar else source.isa)
+    design = Design(str(hardware.core), hardware.lanes, tailor(loaded[0], isa) if tailored else isa)
+    cases = [*bundled_cases(design)] if on_kernels else []
     cases += [program_case(design, program, source.isa) for program in loaded[bool(tailored) :]]
 
     with outputs.opened(*(path for program in loaded for path in program.inputs)) as files:
         with progress.step_bars() as bars:
-            circuit = Circuit(design, Library(chosen["liberty"]), bars)
-            table = characterization.characterize(circuit, chosen["node"], chosen["effort"])
+            circuit = Circuit(design, Library(liberty), bars)
+            table = characterization.characterize(circuit, node, effort)
             checks = validate(circuit, table, cases)
-        if "output" in files:
-            files["output"].write(characterization.table_text(table).encode())
-        if "netlist" in files:
-            files["netlist"].write(circuit.netlist.verilog(TOP_MODULE).encode())
-        if "json_file" in files:
+        if output:
+            files[output].write(characterization.table_text(table).encode())
+        if netlist:
+            files[netlist].write(circuit.netlist.verilog(TOP_MODULE).encode())
+        if json_file:
             results = {"table": table.entries, "validation": [check._asdict() for check in checks]}
-            files["json_file"].write(outputs.json_bytes({"format": JSON_FORMAT, **results}))
+            files[json_file].write(outputs.json_bytes({"format": JSON_FORMAT, **results}))
     outputs.report(summary.summarise_table(table))
     if checks:
         outputs.report("\n" + summary.summarise_checks(checks))

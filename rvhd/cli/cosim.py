@@ -2,42 +2,45 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Literal
 
 import click
 
 from rvhd.cli import options, outputs, progress
+from rvhd.cli.options import group, option
+from rvhd.cli.options.hardware import (
+    FOR_RUNNING,
+    HardwareOptions,
+)
 
 MISMATCH_STATUS = 1
 
 
-@click.command(epilog=options.examples("cosim kernels/matvec.s --core single --vcd waves.vcd"))
-@options.programs
-@options.core
-@options.lanes
-@click.option(
-    "--tailor", is_flag=True, help="Check a core that has only the program's instructions."
-)
-@options.max_instructions(help="Compare only the first N.")
-@click.option("--vcd", type=options.OUTPUT, help="Write waves here.")
-@click.option(
-    "--backend",
-    type=options.choice("auto", "verilator", "amaranth"),
-    default="auto",
-    help="What simulates the RTL. By default Verilator if it is installed, else Amaranth.",
-)
-@options.arguments
-@options.folder
-@options.guest_seed
-@click.option(
-    "--liberty",
-    type=options.INPUT,
-    help="Also run the gates of this cell library, and compare their energy with the prediction.",
-)
-@options.costs
-@options.json_file
-@options.source
-def command(paths: tuple[str, ...], source: options.Source, **chosen: Any) -> None:
+@options.command("cosim kernels/matvec.s --core single --vcd waves.vcd")
+def command(
+    paths: tuple[str, ...] = options.programs,
+    hardware: HardwareOptions = FOR_RUNNING,
+    is_tailored: bool = option(
+        "--tailor", help="Check a core that has only the program's instructions."
+    ),
+    max_instructions: int | None = options.max_instructions(help="Compare only the first N."),
+    vcd: Path | None = option("--vcd", type=options.OUTPUT, help="Write waves here."),
+    backend: Literal["auto", "verilator", "amaranth"] = option(
+        "--backend",
+        default="auto",
+        show_default=False,
+        help="What simulates the RTL. By default Verilator if it is installed, else Amaranth.",
+    ),
+    guest: options.Guest = group(),
+    liberty: Path | None = option(
+        "--liberty",
+        type=options.INPUT,
+        help="Also run the gates of this cell library, "
+        "and compare their energy with the prediction.",
+    ),
+    json_file: Path | None = options.json_file,
+    source: options.Source = group(),
+) -> None:
     """Run a program on the simulator and on the RTL, and compare every instruction.
 
     The program's output goes to stdout and the verdict to stderr. The status is 0 if the two agree,
@@ -45,52 +48,55 @@ def command(paths: tuple[str, ...], source: options.Source, **chosen: Any) -> No
     """
     from rvhd.rtl_model import Design, cosimulate, tailor
     from rvhd.rtl_model.harness.verilator_build import missing_tools
-    from rvhd.simulator import Host, Machine
+    from rvhd.simulator import Machine
     from rvhd.simulator.stops import INTERRUPT_STATUS
 
     program = source.load(*paths)
-    host = Host(arguments=chosen["arguments"], folder=chosen["folder"], seed=chosen["seed"])
     machine = Machine(
         program,
-        core=chosen["core"],
-        lanes=chosen["lanes"],
+        core=hardware.core,
+        lanes=hardware.lanes,
         isa=source.isa,
-        host=host,
-        costs=chosen["costs"],
+        host=guest.host(),
+        costs=hardware.costs(),
     )
-    isa = tailor(program, machine.isa) if chosen["tailor"] else machine.isa
+    isa = tailor(program, machine.isa) if is_tailored else machine.isa
     design = Design(machine.timing.name, machine.lanes, isa)
 
-    if chosen["backend"] == "auto" and (missing := missing_tools()):
+    if backend == "auto" and (missing := missing_tools()):
         note = f"Without {' and '.join(missing)}, the RTL runs at a few thousand cycles a second."
         click.echo(note, err=True)
 
-    if chosen["vcd"] == outputs.STDOUT:
+    if vcd == outputs.STDOUT:
         raise click.UsageError("--vcd needs a file")
     with outputs.opened(*program.inputs) as files:
-        run = {name: chosen[name] for name in ("max_instructions", "backend")}
-        run["vcd"] = files["vcd"].name if "vcd" in files else None  # the RTL simulator opens it
-        result: Any
-        if chosen["liberty"]:
-            result = _with_gates(machine, design, chosen["liberty"], run)
-            comparison = result.comparison
+        waves = files[vcd].name if vcd else None  # the RTL simulator opens it
+        if liberty:
+            from rvhd.rtl_model.gates.circuit import Circuit
+            from rvhd.rtl_model.gates.cosim import cosimulate_gates, table_for
+            from rvhd.rtl_model.gates.library import Library
+
+            with progress.step_bars() as bars:  # they are gone before the program prints
+                circuit = Circuit(design, Library(liberty), bars)
+                _ = circuit.netlist
+                table = hardware.table or table_for(circuit)
+            energies = cosimulate_gates(
+                machine,
+                circuit,
+                table,
+                max_instructions=max_instructions,
+                backend=backend,
+                vcd=waves,
+            )
+            comparison = energies.comparison
         else:
-            result = comparison = cosimulate(machine, design, **run)
-        if "json_file" in files:
-            files["json_file"].write(outputs.json_bytes(result.to_json()))
+            comparison = cosimulate(
+                machine, design, max_instructions=max_instructions, backend=backend, vcd=waves
+            )
+        result = energies if liberty else comparison
+        if json_file:
+            files[json_file].write(outputs.json_bytes(result.to_json()))
     click.echo("\n" + result.summary(), err=True)
     if comparison.outcome and comparison.outcome.reason == "interrupt":
         sys.exit(INTERRUPT_STATUS)
     sys.exit(0 if comparison.matches else MISMATCH_STATUS)
-
-
-def _with_gates(machine: Any, design: Any, liberty: Path, run: dict[str, Any]) -> Any:
-    from rvhd.rtl_model.gates.circuit import Circuit
-    from rvhd.rtl_model.gates.cosim import cosimulate_gates, table_for
-    from rvhd.rtl_model.gates.library import Library
-
-    with progress.step_bars() as bars:  # they are gone before the program prints
-        circuit = Circuit(design, Library(liberty), bars)
-        _ = circuit.netlist
-        table = machine.pricing.options.table or table_for(circuit)
-    return cosimulate_gates(machine, circuit, table, **run)

@@ -5,13 +5,11 @@ from pathlib import Path
 import click
 
 from rvhd.cli import options
-from rvhd.cli.options import images
+from rvhd.cli.options import argument, group, images
 
 
-@click.command(epilog=options.examples("disasm matvec.elf > again.s"))
-@click.argument("file", type=click.Path(path_type=Path))
-@options.source
-def command(file: Path, source: options.Source) -> None:
+@options.command("disasm matvec.elf > again.s")
+def command(file: Path = argument(type=options.PATH), source: options.Source = group()) -> None:
     """Disassemble an ELF file, a .bin or .hex image, or what a source file assembles to."""
     from rvhd.assembler.disassembler import disassemble
 

@@ -5,6 +5,7 @@ from difflib import get_close_matches
 import click
 
 from rvhd.cli import options
+from rvhd.cli.options import argument, option
 from rvhd.errors import RvhdError
 from rvhd.isa import Instruction, InstructionSet, exports, reference
 from rvhd.isa.loading import installed_extensions
@@ -16,19 +17,17 @@ _EXPORTS = {
 }
 
 
-@click.command(
-    epilog=options.examples("isa hv.update.b", "isa --ext mine.py --format c-header > intrinsics.h")
-)
-@click.argument("names", nargs=-1, metavar="[MNEMONIC|EXTENSION]...")
-@click.option(
-    "--format",
-    type=options.choice("text", "markdown", *_EXPORTS),
-    default="text",
-    show_default=True,
-    help="c-header and gnu-macros give stock GCC and GNU as the instructions that they lack.",
-)
-@options.extensions
-def command(names: tuple[str, ...], format: str, isa: InstructionSet) -> None:
+@options.command("isa hv.update.b", "isa --ext mine.py --format c-header > intrinsics.h")
+def command(
+    names: tuple[str, ...] = argument(metavar="[MNEMONIC|EXTENSION]..."),
+    format: str = option(
+        "--format",
+        type=options.choice("text", "markdown", *_EXPORTS),
+        default="text",
+        help="c-header and gnu-macros give stock GCC and GNU as the instructions that they lack.",
+    ),
+    isa: InstructionSet = options.extensions,
+) -> None:
     """List the instructions, explain some, or export them.
 
     Naming instructions or extensions keeps the output to those.

@@ -2,60 +2,47 @@
 
 import sys
 from pathlib import Path
-from typing import Any
 
 import click
 
 from rvhd.cli import options, outputs
+from rvhd.cli.options import argument, option
+from rvhd.cli.options.hardware import (
+    FOR_RUNNING,
+    HardwareOptions,
+)
 from rvhd.isa import InstructionSet
 
 
-@click.command(
-    epilog=options.examples(
-        "kernels",
-        "kernels pooling batch_norm --lanes 1024",
-        "kernels softmax --show",
-        "kernels softmax --copy mine",
-        "kernels softmax --kernel mine/nn/softmax.s",
-    )
+@options.command(
+    "kernels",
+    "kernels pooling batch_norm --lanes 1024",
+    "kernels softmax --show",
+    "kernels softmax --copy mine",
+    "kernels softmax --kernel mine/nn/softmax.s",
 )
-@click.argument("names", nargs=-1)
-@click.option("--list", "listing", is_flag=True, help="Only name the kernels and their files.")
-@click.option("--show", is_flag=True, help="Print the source of the named kernels.")
-@click.option("--example", is_flag=True, help="Run each file by itself and print its output.")
-@click.option(
-    "--copy",
-    "folder",
-    type=click.Path(file_okay=False, path_type=Path),
-    help="Copy the kernels, with the files that they include, into this folder.",
-)
-@click.option("--seed", default=0, show_default=True, help="Seeds the inputs.")
-@options.kernel
-@options.extensions
-@options.core
-@options.lanes
-@options.costs
-@options.json_file
 def command(
-    names: tuple[str, ...],
-    listing: bool,
-    show: bool,
-    example: bool,
-    folder: Path | None,
-    seed: int,
-    kernel: Path | None,
-    isa: InstructionSet,
-    core: str,
-    lanes: int,
-    costs: Any,
-    json_file: Path | None,
+    names: tuple[str, ...] = argument(),
+    listing: bool = option("--list", help="Only name the kernels and their files."),
+    show: bool = option("--show", help="Print the source of the named kernels."),
+    example: bool = option("--example", help="Run each file by itself and print its output."),
+    folder: Path | None = option(
+        "--copy",
+        type=options.FOLDER,
+        help="Copy the kernels, with the files that they include, into this folder.",
+    ),
+    seed: int = option("--seed", default=0, help="Seeds the inputs."),
+    kernel: Path | None = options.kernel,
+    isa: InstructionSet = options.extensions,
+    hardware: HardwareOptions = FOR_RUNNING,
+    json_file: Path | None = options.json_file,
 ) -> None:
     """Run the bundled kernels, check them against NumPy, and compare their costs.
 
     Without NAMES, all of them. Each runs in plain RV32IM and, where the hypervector unit helps,
     with Xhd. Exits 1 if a result differs from NumPy's.
     """
-    from rvhd.learn import Hardware, catalogue
+    from rvhd.learn import catalogue
     from rvhd.learn.neural.guest import program_for
     from rvhd.text import printable, table
 
@@ -66,24 +53,24 @@ def command(
     if kernel and (len(names) != 1 or listing or show or folder):
         raise click.UsageError("--kernel runs in place of one kernel; name that one")
     chosen = catalogue.kernels(names)
-    hardware = Hardware(core, lanes, isa=isa, kernel=kernel, costs=costs)
+    target = hardware.for_kernels(isa, kernel)
     if listing:
         click.echo(table([[k.name, k.file, k.summary] for k in chosen], left=(0, 1, 2)))
     elif show:
         click.echo("\n".join(k.source for k in chosen), nl=False)
     elif example:
-        click.echo("\n".join(f"{k.file}\n{k.example(hardware)[0]}" for k in chosen), nl=False)
+        click.echo("\n".join(f"{k.file}\n{k.example(target)[0]}" for k in chosen), nl=False)
     elif folder:
         for path in catalogue.copy_sources(chosen, folder):
             click.echo(printable(str(path)))
     else:
-        programs = [program_for(k.file, hardware) for k in chosen if json_file]
+        programs = [program_for(k.file, target) for k in chosen if json_file]
         with outputs.opened(*(path for program in programs for path in program.inputs)) as files:
-            done = [trial for k in chosen for trial in catalogue.trials(k, hardware, seed)]
+            done = [trial for k in chosen for trial in catalogue.trials(k, target, seed)]
             if json_file:
                 heading = {"format": catalogue.JSON_FORMAT, **catalogue.description(done)}
                 results = heading | {"seed": seed, "cases": [trial.to_json() for trial in done]}
-                files["json_file"].write(outputs.json_bytes(results))
+                files[json_file].write(outputs.json_bytes(results))
         outputs.report(catalogue.summarise(done))
         if any(trial.matches_numpy is False for trial in done):
             sys.exit(1)

@@ -26,8 +26,8 @@ class Output(click.Path):
 
 
 @contextmanager
-def opened(*inputs: str | Path, **defaults: Path) -> Iterator[dict[str, BinaryIO]]:
-    """A stream for each `Output` that was given or has a default here, by its parameter's name.
+def opened(*inputs: str | Path, **defaults: Path) -> Iterator[dict[Path, BinaryIO]]:
+    """A stream for each `Output` that was given or has a default here, by its path.
 
     `inputs` are the files read, besides standard input and those that options name.
     """
@@ -44,7 +44,7 @@ def opened(*inputs: str | Path, **defaults: Path) -> Iterator[dict[str, BinaryIO
             read = [*inputs, *_named_inputs(but=param.type.updates)]
             is_file = path != STDOUT
             stream = stack.enter_context(replacing(path, read)) if is_file else sys.stdout.buffer
-            files[str(param.name)] = stream
+            files[path] = stream
         yield files
 
 

@@ -6,47 +6,38 @@ from pathlib import Path
 import click
 
 from rvhd.cli import options, outputs
+from rvhd.cli.options import group, option
+from rvhd.cli.options.hardware import (
+    FOR_RTL,
+    HardwareOptions,
+)
 
 
-@click.command(
-    epilog=options.examples(
-        "rtl --core single --tailor kernels/matvec.s -o core.v --testbench bench.v"
-    )
-)
-@options.output(help="Where the Verilog goes.  [default: stdout]")
-@options.design
-@click.option(
-    "--testbench", type=options.OUTPUT, help="Also write a self-checking test bench here."
-)
-@click.option(
-    "--program",
-    "tested",
-    multiple=True,
-    metavar="PROGRAM",
-    help="What the test bench runs.  [default: that of --tailor]",
-)
-@options.max_instructions(
-    type=click.IntRange(1, 1 << 61),
-    default=100_000,
-    show_default=True,
-    help="The test bench checks at most so many.",
-)
-@click.option(
-    "--retirement-port/--no-retirement-port",
-    default=True,
-    help="The port that reports each instruction. Leave it out to measure area.",
-)
-@options.source
+@options.command("rtl --core single --tailor kernels/matvec.s -o core.v --testbench bench.v")
 def command(
-    output: Path | None,
-    core: str,
-    lanes: int,
-    tailored: tuple[str, ...],
-    testbench: Path | None,
-    tested: tuple[str, ...],
-    max_instructions: int,
-    retirement_port: bool,
-    source: options.Source,
+    output: Path | None = options.output(help="Where the Verilog goes.  [default: stdout]"),
+    hardware: HardwareOptions = FOR_RTL,
+    tailored: tuple[str, ...] = options.tailored,
+    testbench: Path | None = option(
+        "--testbench", type=options.OUTPUT, help="Also write a self-checking test bench here."
+    ),
+    tested: tuple[str, ...] = option(
+        "--program",
+        metavar="PROGRAM",
+        help="What the test bench runs.  [default: that of --tailor]",
+    ),
+    max_instructions: int = options.max_instructions(
+        type=click.IntRange(1, 1 << 61),
+        default=100_000,
+        help="The test bench checks at most so many.",
+    ),
+    retirement_port: bool = option(
+        "--retirement-port/--no-retirement-port",
+        default=True,
+        show_default=False,
+        help="The port that reports each instruction. Leave it out to measure area.",
+    ),
+    source: options.Source = group(),
 ) -> None:
     """Write a core as Verilog. The file opens with a table of its ports."""
     from rvhd.rtl_model import Design, tailor
@@ -60,7 +51,7 @@ def command(
     isa = source.isa
     inputs = [path for program in programs.values() for path in program.inputs]
     built = tailor(programs[tailored], isa) if tailored else isa
-    design = Design(core, lanes, built, retirement_port)
+    design = Design(str(hardware.core), hardware.lanes, built, retirement_port)
 
     with outputs.opened(*inputs, output=outputs.STDOUT) as files:
         if testbench:
@@ -68,9 +59,13 @@ def command(
 
             host = Host(stdout=io.BytesIO(), stderr=io.BytesIO())
             machine = Machine(
-                programs[tested or tailored], core=core, lanes=lanes, isa=isa, host=host
+                programs[tested or tailored],
+                core=hardware.core,
+                lanes=hardware.lanes,
+                isa=isa,
+                host=host,
             )
-            files["testbench"].write(bench_verilog(machine, design, max_instructions).encode())
+            files[testbench].write(bench_verilog(machine, design, max_instructions).encode())
             if machine.outcome and machine.outcome.message:
                 click.echo(f"The test bench ends here:\n{machine.outcome.message}", err=True)
-        files["output"].write(design.verilog().encode())
+        files[output or outputs.STDOUT].write(design.verilog().encode())

@@ -2,12 +2,19 @@
 
 import sys
 from contextlib import ExitStack
-from typing import Any
+from pathlib import Path
+from typing import Literal
 
 import click
 
 from rvhd.cli import options, outputs
-from rvhd.cli.options import flipping, viewing
+from rvhd.cli.options import argument, group, option
+from rvhd.cli.options.flipping import Flipping
+from rvhd.cli.options.hardware import (
+    FOR_RUNNING,
+    HardwareOptions,
+)
+from rvhd.cli.options.viewing import Viewing, Views
 
 _SOURCE_SUFFIXES = (".s", ".asm")
 
@@ -24,56 +31,51 @@ def _invite_gdb(port: int) -> None:
     click.echo(f"waiting for GDB: gdb-multiarch -ex 'target remote 127.0.0.1:{port}'", err=True)
 
 
-@click.command(
+@options.command(
+    "run kernels/matvec.s --by function",
+    "run --trace kernels/matvec.s --json costs.json",
     cls=_RunCommand,
-    epilog=options.examples(
-        "run kernels/matvec.s --by function", "run --trace kernels/matvec.s --json costs.json"
-    ),
 )
-@click.argument("words", nargs=-1, required=True, metavar="PROGRAM [MORE.s]... [[--] ARGUMENT]...")
-@options.core
-@options.lanes
-@options.costs
-@options.max_instructions(help="Stop after N, with status 124.")
-@viewing.run_options
-@click.option(
-    "--by",
-    type=options.choice("instruction", "function", "line"),
-    multiple=True,
-    help="Show this breakdown in full; may be repeated. By default, the top instructions.",
-)
-@click.option("-q", "--quiet", is_flag=True, help="Leave out the report.")
-@options.json_file
-@options.arguments
-@options.folder
-@options.guest_seed
-@click.option(
-    "--signature",
-    type=options.OUTPUT,
-    help="Write begin_signature to end_signature, as Spike does.",
-)
-@click.option(
-    "--signature-granularity",
-    type=click.IntRange(1, 4096),
-    default=16,
-    show_default=True,
-    metavar="BYTES",
-    help="Bytes in a line of it.",
-)
-@click.option(
-    "--engine",
-    type=options.choice("auto", "interpreter", "translator"),
-    default="auto",
-    help="Only the speed differs. By default, hot code is translated.",
-)
-@click.option(
-    "--gdb", type=click.IntRange(0, 65535), metavar="PORT", help="Wait for GDB on 127.0.0.1:PORT."
-)
-@flipping.options
-@options.source
-@click.pass_obj
 def command(
-    guest_arguments: list[str], /, words: tuple[str, ...], source: options.Source, **chosen: Any
+    words: tuple[str, ...] = argument(
+        required=True, metavar="PROGRAM [MORE.s]... [[--] ARGUMENT]..."
+    ),
+    hardware: HardwareOptions = FOR_RUNNING,
+    max_instructions: int | None = options.max_instructions(help="Stop after N, with status 124."),
+    viewing: Viewing = group(),
+    by: tuple[Literal["instruction", "function", "line"], ...] = option(
+        "--by",
+        help="Show this breakdown in full; may be repeated. By default, the top instructions.",
+    ),
+    quiet: bool = option("-q", "--quiet", help="Leave out the report."),
+    json_file: Path | None = options.json_file,
+    guest: options.Guest = group(),
+    signature: Path | None = option(
+        "--signature",
+        type=options.OUTPUT,
+        help="Write begin_signature to end_signature, as Spike does.",
+    ),
+    signature_granularity: int = option(
+        "--signature-granularity",
+        type=click.IntRange(1, 4096),
+        default=16,
+        metavar="BYTES",
+        help="Bytes in a line of it.",
+    ),
+    engine: Literal["auto", "interpreter", "translator"] = option(
+        "--engine",
+        default="auto",
+        show_default=False,
+        help="Only the speed differs. By default, hot code is translated.",
+    ),
+    gdb: int | None = option(
+        "--gdb",
+        type=click.IntRange(0, 65535),
+        metavar="PORT",
+        help="Wait for GDB on 127.0.0.1:PORT.",
+    ),
+    flipping: Flipping = group(),
+    source: options.Source = group(),
 ) -> None:
     """Run assembly source or an ELF file, and report its cycles, delay and energy.
 
@@ -81,48 +83,54 @@ def command(
     124 at the instruction limit, or 125 after a fault.
     """
     from rvhd.costs.summary import summarise
-    from rvhd.simulator import Host, Machine
+    from rvhd.simulator import Machine
     from rvhd.simulator.host.signature import signature_range, signature_text
 
     count = 0
     while count < len(words) and words[count].lower().endswith(_SOURCE_SUFFIXES):
         count += 1
-    paths, arguments = (
-        words[: count or 1],
-        [*chosen["arguments"], *words[count or 1 :], *guest_arguments],
-    )
+    paths = words[: count or 1]
     program = source.load(*paths)
-    host = Host(arguments=arguments, folder=chosen["folder"], seed=chosen["seed"])
-    hardware = {name: chosen[name] for name in ("core", "lanes", "engine", "costs")}
-    machine = Machine(program, isa=source.isa, host=host, **hardware)
+    host = guest.host(*words[len(paths) :], *click.get_current_context().obj)
+    machine = Machine(
+        program,
+        core=hardware.core,
+        lanes=hardware.lanes,
+        isa=source.isa,
+        engine=engine,
+        host=host,
+        costs=hardware.costs(),
+    )
 
     with outputs.opened(*paths, *program.inputs) as files, ExitStack() as stack:
-        if "signature" in files:
+        if signature:
             signature_range(program)  # refuses a program without one
-        views = viewing.Views(machine, chosen, files)
-        flipping.apply(machine, chosen)
-        if chosen["gdb"] is not None:
+        views = Views(machine, viewing, files)
+        flipping.apply(machine, max_instructions, guest.seed, quiet)
+        if max_instructions is not None:
+            max_instructions -= machine.instructions
+        if gdb is not None:
             from rvhd.simulator.debug.gdb_server import serve_gdb
 
-            if viewing.needs_records(chosen):
+            if viewing.needs_records:
                 raise click.UsageError("--gdb cannot be combined with a trace, diagram or timeline")
-            outcome = serve_gdb(machine, chosen["gdb"], chosen["max_instructions"], _invite_gdb)
+            outcome = serve_gdb(machine, gdb, max_instructions, _invite_gdb)
         else:
             views.follow(stack)
-            outcome = machine.run(chosen["max_instructions"])
+            outcome = machine.run(max_instructions)
         views.write_files()
 
         report = machine.report()
-        if "json_file" in files:
+        if json_file:
             stop = {"exit_code": outcome.exit_code, "stop": outcome.reason}
-            files["json_file"].write(outputs.json_bytes(stop | report.to_json() | views.to_json()))
-        if "signature" in files:
-            text = signature_text(machine, chosen["signature_granularity"])
-            files["signature"].write(text.encode())
+            files[json_file].write(outputs.json_bytes(stop | report.to_json() | views.to_json()))
+        if signature:
+            text = signature_text(machine, signature_granularity)
+            files[signature].write(text.encode())
     views.show()
-    if not chosen["quiet"]:
-        by: Any = chosen["by"] or ["instruction"]
-        click.echo("\n" + summarise(report, by, 0 if chosen["by"] else options.TOP_ROWS), err=True)
+    if not quiet:
+        rows = 0 if by else options.TOP_ROWS
+        click.echo("\n" + summarise(report, by or ["instruction"], rows), err=True)
     if outcome.message:
         click.echo("\n" + outcome.message, err=True)
     sys.exit(outcome.exit_code & 0xFF)

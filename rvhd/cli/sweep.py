@@ -1,72 +1,64 @@
 """`rvhd sweep`: accuracy and cost over a grid of models and hardware."""
 
 import sys
-from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 
 from rvhd.cli import options
-from rvhd.cli.options import experiments
-from rvhd.cli.options.data import training_data
-from rvhd.cli.options.experiments import axis, fractions, names, whole_numbers
-from rvhd.isa import InstructionSet
-
-if TYPE_CHECKING:
-    from rvhd.learn import DataOptions
+from rvhd.cli.options import argument, group
+from rvhd.cli.options.experiments import Experiment
+from rvhd.cli.options.hardware import (
+    HardwareGrid,
+)
+from rvhd.cli.options.lists import axis, fractions, names, whole_numbers
 
 _MAX_FAILURES_SHOWN = 10
 
 
-def _lanes(text: str) -> Iterable[int]:
-    return [0] if text.lower() == "none" else whole_numbers(text)
+class Models(options.Group):
+    """The fields of `Grid` that shape a model."""
 
-
-@click.command(
-    epilog=options.examples(
-        "sweep digits --dim 256..4096x2 --bits 1,4,8 --lanes 64,256,1024 --seed 0..2",
-        "sweep flowers.csv --method onlinehd,mlp --bit-error-rate 0,1%,5% -o flips",
-        "sweep isolet.npz --dim 1000..10000+1000 --scheduler tcp://HOST:8786",
+    method: tuple[str, ...] = axis(
+        "--method",
+        names,
+        "onlinehd",
+        "onlinehd, onlinehd-single, naive-retrain, naive-single, mlp or softmax.",
     )
+    dim: tuple[int, ...] = axis("--dim", whole_numbers, "4096", "Dimensions of a hypervector.")
+    bits: tuple[int, ...] = axis("--bits", whole_numbers, "8", "Model width: 1, 2, 4, 8, 16 or 32.")
+    error_rate: tuple[float, ...] = axis(
+        "--bit-error-rate",
+        fractions,
+        "0",
+        "The chance that each bit of the stored model flips.",
+        "--error-rate",
+    )
+    seed: tuple[int, ...] = axis("--seed", whole_numbers, "0", "Designs are averaged over these.")
+    epochs: tuple[int, ...] = axis(
+        "--epochs", whole_numbers, "20", "Retraining passes after the first."
+    )
+    rule: tuple[str, ...] = axis(
+        "--rule", names, "rvhd", "rvhd, or paper for OnlineHD as published."
+    )
+    encoder: tuple[str, ...] = axis("--encoder", names, "hadamard", "hadamard or gaussian.")
+    share: tuple[float, ...] = axis(
+        "--share", fractions, "1", "The share of the training samples that is used."
+    )
+    hidden: tuple[int, ...] = axis("--hidden", whole_numbers, "128", "mlp: hidden units.")
+
+
+@options.command(
+    "sweep digits --dim 256..4096x2 --bits 1,4,8 --lanes 64,256,1024 --seed 0..2",
+    "sweep flowers.csv --method onlinehd,mlp --bit-error-rate 0,1%,5% -o flips",
+    "sweep isolet.npz --dim 1000..10000+1000 --scheduler tcp://HOST:8786",
 )
-@click.argument("data")
-@axis(
-    "--method",
-    names,
-    "onlinehd",
-    "onlinehd, onlinehd-single, naive-retrain, naive-single, mlp or softmax.",
-)
-@axis("--dim", whole_numbers, "4096", "Dimensions of a hypervector.")
-@axis("--bits", whole_numbers, "8", "Model width: 1, 2, 4, 8, 16 or 32.")
-@axis("--lanes", _lanes, "256", "Bits a beat, 32 to 1024; none for plain RV32IM without the unit.")
-@axis(
-    "--core",
-    lambda text: [str(options.core_or_file(text))],
-    "pipeline",
-    "single, pipeline or a timing file.",
-)
-@axis(
-    "--bit-error-rate",
-    fractions,
-    "0",
-    "The chance that each bit of the stored model flips.",
-    "--error-rate",
-    "error_rate",
-)
-@axis("--seed", whole_numbers, "0", "Designs are averaged over these.")
-@axis("--epochs", whole_numbers, "20", "Retraining passes after the first.")
-@axis("--rule", names, "rvhd", "rvhd, or paper for OnlineHD as published.")
-@axis("--encoder", names, "hadamard", "hadamard or gaussian.")
-@axis("--share", fractions, "1", "The share of the training samples that is used.")
-@axis("--hidden", whole_numbers, "128", "mlp: hidden units.")
-@experiments.running("sweep")
-@options.kernel
-@options.costs
-@options.extensions
-@training_data
 def command(
-    data: str, data_options: "DataOptions", isa: InstructionSet, kernel: Path | None, **given: Any
+    data: str = argument(),
+    models: Models = group(),
+    hardware: HardwareGrid = group(),
+    kernel: Path | None = options.kernel,
+    experiment: Experiment = group(),
 ) -> None:
     """Train and test at every point of a grid; write CSV files and Pareto plots.
 
@@ -79,10 +71,10 @@ def command(
     from rvhd.learn.experiments import Grid, sweep
     from rvhd.text import printable
 
-    grid = Grid(**{name: given[name] for name in Point._fields})
-    with experiments.runner_for(data, data_options, isa, kernel, given) as runner:
+    grid = Grid(core=hardware.core, lanes=hardware.lanes, **vars(models))
+    with experiment.runner(data, hardware.common, kernel) as runner:
         result = sweep(runner, grid)
-    plots = result.write_plots(runner.folder, given["plots"])
+    plots = result.write_plots(runner.folder, experiment.plots)
     if result.rows:
         click.echo(result.summary() + "\n")
     runs = len({trial.training for trial in runner.outcomes})

@@ -1,29 +1,22 @@
 """`rvhd tailor`: the instructions that a program needs."""
 
 from pathlib import Path
-from typing import Any
-
-import click
+from typing import Literal
 
 from rvhd.cli import options, outputs
+from rvhd.cli.options import group, option
 
 JSON_FORMAT = 1
 
 
-@click.command(epilog=options.examples("tailor kernels/matvec.s --format markdown"))
-@options.programs
-@click.option(
-    "--format",
-    "style",
-    type=options.choice("text", "markdown", "csv"),
-    default="text",
-    show_default=True,
-    help="How the table is written.",
-)
-@options.json_file
-@options.source
+@options.command("tailor kernels/matvec.s --format markdown")
 def command(
-    paths: tuple[str, ...], style: Any, json_file: Path | None, source: options.Source
+    paths: tuple[str, ...] = options.programs,
+    style: Literal["text", "markdown", "csv"] = option(
+        "--format", default="text", help="How the table is written."
+    ),
+    json_file: Path | None = options.json_file,
+    source: options.Source = group(),
 ) -> None:
     """List the instructions that a program needs, with their opcodes and operand fields.
 
@@ -36,5 +29,5 @@ def command(
     with outputs.opened(*program.inputs) as files:
         if json_file:
             results = {"format": JSON_FORMAT, "instructions": [row._asdict() for row in rows]}
-            files["json_file"].write(outputs.json_bytes(results))
+            files[json_file].write(outputs.json_bytes(results))
     outputs.report(format_table(rows, style).removesuffix("\n"))

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rvhd.cli.options.experiments import fractions, whole_numbers
+from rvhd.cli.options.lists import fractions, whole_numbers
 from rvhd.errors import RvhdError
 from rvhd.experiments.study import Trial
 from rvhd.experiments.sweeps import pareto

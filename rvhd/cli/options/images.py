@@ -4,32 +4,30 @@ import os
 import stat
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
-import click
-
-from rvhd.cli.options import choice, output, together
+from rvhd.cli import options
 from rvhd.program import Program
 
-#: As the parameters `output` and `layout`.
-options = together(
-    output(help="Where to write; - is stdout.  [default: the first input's name, in this folder]"),
-    click.option(
-        "--format",
-        "layout",
-        type=choice("elf", "bin", "hex"),
-        help="hex has one 32-bit word a line.  "
-        "[default: elf, unless the output's name ends in .bin or .hex]",
-    ),
+Layout = Literal["elf", "bin", "hex"]
+_SUFFIXES: dict[str, Layout] = {".bin": "bin", ".hex": "hex"}
+
+output: Path | None = options.output(
+    help="Where to write; - is stdout.  [default: the first input's name, in this folder]"
+)
+layout: Layout | None = options.option(
+    "--format",
+    help="hex has one 32-bit word a line.  "
+    "[default: elf, unless the output's name ends in .bin or .hex]",
 )
 
 
-def layout_of(path: Path | None) -> str:
+def layout_of(path: Path | None) -> Layout:
     suffix = path.suffix.lower() if path else ""
-    return suffix[1:] if suffix in (".bin", ".hex") else "elf"
+    return _SUFFIXES.get(suffix, "elf")
 
 
-def write(stream: BinaryIO, program: Program, layout: str) -> None:
+def write(stream: BinaryIO, program: Program, layout: Layout) -> None:
     from rvhd.assembler import elf_bytes, formats
 
     as_bytes = {"elf": elf_bytes, "bin": formats.text_image, "hex": formats.hex_image}[layout]

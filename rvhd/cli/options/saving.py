@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
-from rvhd.cli.options import INPUT, together
+from rvhd.cli.options import INPUT, option
 from rvhd.cli.outputs import Output
 from rvhd.errors import RvhdError
 
@@ -36,24 +36,24 @@ def _load(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path
     return path
 
 
-options = together(
-    click.option(
-        "--save",
-        type=Output(updates="resume"),
-        help="Write the model here, for `rvhd predict`, `rvhd export` and --resume.",
-    ),
-    click.option(
-        "--resume",
-        type=INPUT,
-        is_eager=True,
-        callback=_load,
-        help="Go on training this saved model, with its settings as the defaults.",
-    ),
+save: Path | None = option(
+    "--save",
+    type=Output(updates="resume"),
+    help="Write the model here, for `rvhd predict`, `rvhd export` and --resume.",
+)
+resume: Path | None = option(
+    "--resume",
+    type=INPUT,
+    is_eager=True,
+    callback=_load,
+    help="Go on training this saved model, with its settings as the defaults.",
 )
 
 
-def resumed() -> Model | None:
-    return click.get_current_context().meta.get(_MODEL)
+def resumed() -> Model:
+    """The model that --resume named."""
+    model: Model = click.get_current_context().meta[_MODEL]
+    return model
 
 
 def write(result: Result, stream: BinaryIO) -> None:
