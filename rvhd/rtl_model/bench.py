@@ -84,11 +84,13 @@ def bench_verilog(
     assert machine.outcome is not None
     if machine.outcome.reason == "interrupt":
         raise KeyboardInterrupt
+    fault = "an endless loop" if machine.is_stuck else "a fault"
     endings = {
         "exit": f"exit status {machine.outcome.exit_code}",
         "limit": "stopped at the instruction limit",
-        "fault": "stopped by a fault, as the simulator is",
+        "fault": f"stopped by {fault}, as the simulator is",
     }
+    is_fault = machine.outcome.reason == "fault"
     is_venus = machine.program.calls == "venus"
     return Template(files(__package__).joinpath("bench.v").read_text()).safe_substitute(
         core=core_instance(design),
@@ -97,7 +99,7 @@ def bench_verilog(
         cycles=machine.cycles - first_cycle,
         fill=design.core_class.FILL_CYCLES,
         ending=endings[machine.outcome.reason],
-        faults=int(machine.outcome.reason == "fault" and machine.host.tohost_address is None),
+        faults=int(is_fault and not machine.is_stuck and machine.host.tohost_address is None),
         call_register=10 if is_venus else 17,
         argument_register=11 if is_venus else 10,
         write_call=15 if is_venus else 64,

@@ -205,7 +205,7 @@ class Cosimulation:
             for batch in Machine.trace(machine, max_instructions):
                 self._follow(batch)
                 yield batch
-            if machine.outcome and machine.outcome.reason == "fault":
+            if machine.outcome and machine.outcome.reason == "fault" and not machine.is_stuck:
                 self._check_fault()
         except KeyboardInterrupt:
             self._interrupted = True

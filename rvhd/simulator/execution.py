@@ -8,19 +8,19 @@ stop and resume between any two slices.
 from collections.abc import Callable
 from typing import Protocol
 
+from rvhd.flow.self_jumps import is_always_taken, is_self_jump
 from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH
 from rvhd.isa.csrs import Cause
 from rvhd.isa.words import WORD
 from rvhd.simulator import interrupts, layout
 from rvhd.simulator.debug.breakpoints import Watchpoints
 from rvhd.simulator.engine.engine import Engine, Runner
-from rvhd.simulator.engine.slots import is_self_jump
 from rvhd.simulator.hart import MTVEC, CsrFile, ExtensionState, Registers
 from rvhd.simulator.host import Host
 from rvhd.simulator.layout import Arena, Exit
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.meter.meter import Meter
-from rvhd.simulator.stops import ProgramExit
+from rvhd.simulator.stops import EndlessLoop, ProgramExit
 from rvhd.simulator.trace import records
 from rvhd.system.timing import Timing
 
@@ -172,6 +172,8 @@ class Executor:
                     self._trap(cause, control.address)
             case Exit.EVENT_LIMIT:
                 raise StreamTooLong
+            case Exit.SELF_JUMP:
+                raise EndlessLoop("endless loop: this jump leads back to itself")
             case Exit.WATCHED_LOAD | Exit.WATCHED_STORE:
                 self._watched_access(reason == Exit.WATCHED_STORE)
             case _:
@@ -185,12 +187,16 @@ class Executor:
         interrupts.hold()
         if not self._can_fetch(pc):
             return
-        is_final = is_self_jump(engine.peek(pc), pc)
+        decoded = engine.peek(pc)
+        assert decoded is not None
+        is_final = is_self_jump(decoded, pc)
         if is_stop or is_final:
             engine.tiering.excluded.add(pc)
             self._step_undecoded()
             if is_final and self._control.pc == pc:  # nothing can ever interrupt it
-                raise ProgramExit(0)
+                if is_always_taken(decoded):
+                    raise ProgramExit(0)
+                raise EndlessLoop("endless loop: this branch leads to itself, so it stays taken")
         else:
             engine.prepare(pc)
             self._poll()
@@ -226,14 +232,14 @@ class Executor:
         elif action == "mret":
             following = self._csrs.leave_trap()
 
-        ending = self._watchpoints.written = None
+        exit_code = self._watchpoints.written = None
         try:
             if service and self.observer:
                 self.observer.call_host(service)
             elif service:
                 service()
         except ProgramExit as exit:
-            ending = exit
+            exit_code = exit.code
         if self.observer:
             flags, status = (records.HOST_CALL, 0) if service else (0, self._csrs["mstatus"])
             self.observer.record(self._system_cycles, flags, data=status * (action == "mret"))
@@ -241,8 +247,8 @@ class Executor:
         control.instructions += 1
         control.cycles += self._system_cycles
         control.pc = following
-        if ending:
-            raise ending
+        if exit_code is not None:
+            raise ProgramExit(exit_code)
         if written := self._watchpoints.written:
             self._watchpoints.hit = written
             raise Watched

@@ -38,6 +38,7 @@ class Exit(IntEnum):
     WATCHED_LOAD = 11
     WATCHED_STORE = 12
     EVENT_LIMIT = 13
+    SELF_JUMP = 14  # an indirect one; a direct one is left undecoded
 
 
 class Control(ctypes.Structure):

@@ -6,7 +6,7 @@ import operator
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -31,6 +31,7 @@ from rvhd.simulator.stops import (
     FAULT_STATUS,
     INTERRUPT_STATUS,
     LIMIT_STATUS,
+    EndlessLoop,
     GuestFault,
     InstructionLimit,
     Outcome,
@@ -90,6 +91,8 @@ class Machine:
         self.outcome: Outcome | None = None
         #: `mcause` and `mtval` for the latest fault, unless it was in a host call.
         self.fault_trap: tuple[int, int] | None = None
+        #: The latest fault was an endless loop, where hardware neither traps nor halts.
+        self.is_stuck = False
 
         arena = self._arena = layout.Arena()
         self._control = arena.control
@@ -98,7 +101,8 @@ class Machine:
         self.state = ExtensionState(arena, isa)
         self.memory = Memory(arena, program)
         self._engine = Engine(arena, self.memory, program, isa, self.timing, lanes, engine)
-        self.watchpoints = Watchpoints(self.memory, self.address_of)
+        # No part refers back to the machine, so its memory goes with its last reference.
+        self.watchpoints = Watchpoints(self.memory, partial(_address_of, program))
         self._meter = Meter(arena, self._engine, self.pricing.options.sampling)
         self._executor = Executor(
             arena,
@@ -110,10 +114,11 @@ class Machine:
             self.watchpoints,
             self._meter,
         )
-        self.memory.on_guarded_write = self._note_write
+        self.memory.on_guarded_write(self._engine.invalidate)
+        self.memory.on_guarded_write(self.watchpoints.note_write)
         for address in (RETURN_ADDRESS, *program.code_ends):
             self._engine.add_stop(address)
-        self.breakpoints = Breakpoints(self._engine, self.address_of)
+        self.breakpoints = Breakpoints(self._engine, partial(_address_of, program))
 
         self.pc = program.entry
         self.registers[_RA], self.registers[_SP] = RETURN_ADDRESS, STACK_TOP
@@ -157,18 +162,7 @@ class Machine:
 
     def address_of(self, where: str | int) -> int:
         """That of a symbol or of `file:line`, or an address, which `call` may have made signed."""
-        if isinstance(where, str):
-            return self.program.locate(where)
-        try:
-            address = operator.index(where)
-        except TypeError:
-            raise RvhdError(
-                f"expected an integer or a symbol's name, not {type(where).__name__}; "
-                "`allocate` gives an array an address"
-            ) from None
-        if not -(1 << 31) <= address <= WORD:
-            raise RvhdError(f"{address:,} does not fit in 32 bits")
-        return address & WORD
+        return _address_of(self.program, where)
 
     def allocate(self, contents: ArrayLike | int, off_chip: bool = False) -> int:
         """Room for an array, which is copied there, or for so many zero bytes. Aligned for Xhd."""
@@ -311,10 +305,6 @@ class Machine:
 
         return Recorder(self._arena, self.memory, self._engine, self.registers, self.isa)
 
-    def _note_write(self, address: int, size: int) -> None:
-        self._engine.invalidate(address, size)
-        self.watchpoints.note_write(address, size)
-
     def _until(self, max_instructions: int | None) -> int:
         if max_instructions is None or max_instructions >= _UNLIMITED:
             return _UNLIMITED
@@ -338,6 +328,7 @@ class Machine:
         explain = Explainer(self.program, self.isa, self.memory, self.registers, self.csrs, pc)
         if isinstance(stop, UnhandledTrap | GuestFault):
             self.fault_trap = (stop.cause, stop.value) if isinstance(stop, UnhandledTrap) else None
+            self.is_stuck = isinstance(stop, EndlessLoop)
             message = explain.fault(stop, self._control, self._engine)
             return Outcome("fault", FAULT_STATUS, message + explain.callers(self.call_stack()))
         if isinstance(stop, Watched):
@@ -346,3 +337,18 @@ class Machine:
             return Outcome("interrupt", INTERRUPT_STATUS, explain.at_pc("interrupted"))
         message = f"stopped at the instruction limit, after {self.instructions:,} instructions"
         return Outcome("limit", LIMIT_STATUS, explain.at_pc(message))
+
+
+def _address_of(program: Program, where: str | int) -> int:
+    if isinstance(where, str):
+        return program.locate(where)
+    try:
+        address = operator.index(where)
+    except TypeError:
+        raise RvhdError(
+            f"expected an integer or a symbol's name, not {type(where).__name__}; "
+            "`allocate` gives an array an address"
+        ) from None
+    if not -(1 << 31) <= address <= WORD:
+        raise RvhdError(f"{address:,} does not fit in 32 bits")
+    return address & WORD

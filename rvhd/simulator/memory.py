@@ -3,9 +3,8 @@
 Permissions are granted on first touch, 2 MiB at a time, which is also how the cap is counted.
 """
 
-import gc
-import itertools
 from collections.abc import Callable
+from weakref import WeakMethod
 
 from rvhd.errors import RvhdError
 from rvhd.isa import VECTOR_ALIGNMENT
@@ -25,9 +24,6 @@ OFF_CHIP = range(0xA0000000, 0xF0000000)
 NULL_GUARD = 0x10000
 _TOP = 1 << 32
 _PAGE_COUNT = _TOP >> PAGE_BITS
-#: Python's collector cannot see what a discarded machine holds, so it is prompted this often.
-_CHUNKS_PER_COLLECTION = 256
-_chunks_touched = itertools.count(1)
 
 
 class Memory:
@@ -41,8 +37,7 @@ class Memory:
         #: For each page with watched words, the fast accesses that it has lost.
         self._guarded: dict[int, int] = {}
         self._touched: set[int] = set()
-        #: Told of each range that Python writes on a page with watched words.
-        self.on_guarded_write: Callable[[int, int], None] = lambda address, size: None
+        self._listeners: list[WeakMethod[Callable[[int, int], None]]] = []
         #: While this is a list, `write` adds to it.
         self.journal: list[tuple[int, bytes]] | None = None
 
@@ -101,9 +96,15 @@ class Memory:
         pages = range(address >> PAGE_BITS, ((address + size - 1) >> PAGE_BITS) + 1)
         view[:] = data
         if not self._guarded.keys().isdisjoint(pages):
-            self.on_guarded_write(address, size)
+            for listener in self._listeners:
+                if method := listener():
+                    method(address, size)
         if self.journal is not None:
             self.journal.append((address, bytes(data)))
+
+    def on_guarded_write(self, method: Callable[[int, int], None]) -> None:
+        """While its owner lives, tell `method` what Python writes on pages with watched words."""
+        self._listeners.append(WeakMethod(method))
 
     def string(self, address: int) -> bytes:
         """The bytes up to the next zero."""
@@ -192,8 +193,6 @@ class Memory:
             if len(self._touched) >= MAX_TOUCHED // HUGE_PAGE:
                 raise GuestFault(f"the program has touched its limit of {MAX_TOUCHED >> 30} GiB")
             self._touched.add(chunk)
-            if next(_chunks_touched) % _CHUNKS_PER_COLLECTION == 0:
-                gc.collect()
             if not self._touched.isdisjoint((chunk - 1, chunk + 1)):
                 self._arena.prefer_huge_page(start)  # the program is working through a large area
         fast = layout.PRESENT | layout.FAST_LOAD | layout.FAST_STORE
@@ -203,7 +202,9 @@ class Memory:
             inner = range(area.start + PAGE_SIZE, area.stop - PAGE_SIZE)
             grants.append((inner, fast | layout.FAST_AROUND))
         grants.append((off_chip, layout.PRESENT | layout.OFF_CHIP))
-        slow = [off_chip] * bool(off_chip) + [range(PAGE_SIZE), range(_TOP - PAGE_SIZE, _TOP)]
+        slow = [range(PAGE_SIZE), range(_TOP - PAGE_SIZE, _TOP)]
+        if off_chip:
+            slow.append(off_chip)
         for area, bits in grants:
             first, end = max(area.start, start) >> PAGE_BITS, min(area.stop, stop) >> PAGE_BITS
             if first < end:

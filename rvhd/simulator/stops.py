@@ -19,6 +19,10 @@ class GuestFault(RvhdError):
     """The guest did something that the machine cannot carry on from."""
 
 
+class EndlessLoop(GuestFault):
+    """An instruction is stuck on itself, and is not a jump that was written to halt."""
+
+
 class InstructionLimit(RvhdError):
     """A call did not return within its instruction limit."""
 

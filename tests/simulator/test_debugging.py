@@ -250,6 +250,14 @@ def test_gdb_watches_input_and_passes_an_ebreak(tool, tmp_path, serve):
     assert server.wait() == 7
 
 
+def test_gdb_stops_at_an_endless_loop(tool, tmp_path, serve):
+    (tmp_path / "stuck.s").write_text("li t0, 5\n1: bnez t0, 1b\n")
+    server, port = serve("stuck.s")
+    output = start_gdb(tool, port, "continue", "continue").communicate(timeout=60)[0]
+    assert_in_order(output, "endless loop", "SIGXCPU", "terminated")
+    assert server.wait() == 125
+
+
 LOOPS = {
     "plain": "1: addi t0, t0, 1",
     "host calls": "li a7, 41; 1: ecall",

@@ -3,6 +3,7 @@
 import gc
 import io
 import multiprocessing
+import os
 import signal
 import threading
 import weakref
@@ -82,17 +83,59 @@ def test_a_process_forked_while_the_compiler_works_can_compile(monkeypatch):
     assert child.exitcode == 0
 
 
-def test_discarded_machines_do_not_pile_up():
-    program, machines = assemble_text(FUNCTIONS), []
+def traced(machine):
+    return list(machine.trace())
+
+
+def reported(machine):
+    machine.run(100)
+    return machine.report()
+
+
+def debugged(machine):
+    machine.breakpoints.add(machine.pc + 4)
+    machine.watchpoints.add(machine.allocate(4))
+    return machine.run(), machine.step(), machine.call_stack()
+
+
+def half_traced(machine):
+    return next(machine.trace())
+
+
+ENDINGS = {
+    "exit": "li a7, 10; ecall",
+    "fault": "nop; lw a0, 0(zero)",
+    "bad call": "li a7, 999; ecall",
+    "stream": "li t0, 8; hv.length zero, t0; andi sp, sp, -1024; hv.dot.h t0, sp, sp",
+    "tohost": "li t0, 1; sw t0, tohost, t1; .data; .balign 8; tohost: .dword 0",
+}
+
+
+@pytest.mark.parametrize("use", [Machine.run, traced, half_traced, reported, debugged])
+@pytest.mark.parametrize("ending", ENDINGS)
+def test_memory_goes_with_the_last_reference_to_its_machine(ending, use):
+    program, host = assemble_text(ENDINGS[ending]), Host()
     gc.disable()
     try:
-        for _ in range(8):
-            machine = Machine(program)
-            machine.memory.touch(machine.allocate(128 << 20), 128 << 20)
-            machines.append(weakref.ref(machine))
+        machine = Machine(program, host=host)
+        reservation = weakref.ref(machine.memory.raw.obj)
+        kept = use(machine)
+        del machine
+        assert kept and reservation() is None
     finally:
         gc.enable()
-    assert sum(machine() is not None for machine in machines) <= 5
+
+
+def test_memory_outlives_its_machine_for_a_view_or_a_compile(settle):
+    machine = Machine(assemble_text(f"1: addi a0, a0, {os.getpid() % 2048}\nj 1b"))
+    reservation = weakref.ref(machine.memory.raw.obj)
+    view = machine.memory.view(machine.allocate([7]), 4)
+    machine.run(4_100_000)
+    del machine
+    settle()
+    assert view[0] == 7
+    del view
+    assert reservation() is None
 
 
 @pytest.mark.parametrize("foreign", [False, True])

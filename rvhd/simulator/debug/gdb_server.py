@@ -236,7 +236,10 @@ class _Session:
             raise _Finished
         signal, details = _SIGTRAP, ""
         if outcome.reason == "fault":
-            signal = _SIGNALS.get(machine.fault_trap[0] if machine.fault_trap else None, _SIGSYS)
+            if machine.fault_trap:
+                signal = _SIGNALS.get(machine.fault_trap[0], _SIGSYS)
+            else:
+                signal = _SIGXCPU if machine.is_stuck else _SIGSYS
             if signal == _SIGTRAP:
                 self._ebreak, machine.outcome = machine.pc, None
             else:

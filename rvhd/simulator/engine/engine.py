@@ -8,12 +8,13 @@ from functools import cache, lru_cache
 from typing import Literal
 
 from rvhd.costs.tally import Tally, new_tally
+from rvhd.flow.self_jumps import is_self_jump
 from rvhd.flow.shapes import direct_target, flow_of, shape_of
 from rvhd.isa import STANDARD_ISA, Decoded, Instruction, InstructionSet
 from rvhd.native import code_cache, jit
 from rvhd.program import Program
 from rvhd.simulator import layout
-from rvhd.simulator.engine.slots import SlotTable, is_self_jump
+from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.engine.tiering import FIRST_LOOK, Tiering
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
@@ -42,10 +43,9 @@ class Engine:
         self._memory = memory
         self.isa = isa
         self.choice = choice
-        self._routines = arena.view(layout.ROUTINES, 8 * layout.MAX_INSTRUCTIONS).cast("Q")
         self._libraries = [_interpreter(isa, tracing=False)]
         self.run: Runner = _RUN(self._libraries[0]["run"])
-        self.slots = SlotTable(arena, memory, isa, timing, self._prepare_stream)
+        self.slots = SlotTable(arena, memory, isa, timing, _StreamRoutines(arena, isa).prepare)
         image = hashlib.sha256()
         for segment in program.segments:
             if segment.executable:
@@ -141,11 +141,20 @@ class Engine:
         table = ctypes.string_at(library["handlers"], 8 * count)
         self._handlers[first : first + count] = memoryview(table).cast("Q")
 
-    def _prepare_stream(self, instruction: Instruction) -> None:
-        index = self.isa.index(instruction)
-        if not self._routines[index]:
-            self._libraries.append(_stream_routine(self.isa, instruction))
-            self._routines[index] = self._libraries[-1]["stream"]
+
+class _StreamRoutines:
+    """Loads a streaming instruction's routine when it is first decoded."""
+
+    def __init__(self, arena: Arena, isa: InstructionSet) -> None:
+        self._isa = isa
+        self._addresses = arena.view(layout.ROUTINES, 8 * layout.MAX_INSTRUCTIONS).cast("Q")
+        self._libraries: list[jit.Library] = []
+
+    def prepare(self, instruction: Instruction) -> None:
+        index = self._isa.index(instruction)
+        if not self._addresses[index]:
+            self._libraries.append(_stream_routine(self._isa, instruction))
+            self._addresses[index] = self._libraries[-1]["stream"]
 
 
 @lru_cache(maxsize=16)

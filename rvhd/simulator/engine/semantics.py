@@ -5,8 +5,10 @@ An engine says only where its operands live and how it stops.
 """
 
 from abc import ABC, abstractmethod
+from itertools import product
 from typing import NamedTuple
 
+from rvhd.flow.self_jumps import changes_only_registers
 from rvhd.flow.shapes import shape_of
 from rvhd.isa import Instruction, InstructionSet, Value
 from rvhd.isa.behaviour import Access, State
@@ -66,6 +68,10 @@ class InstructionLowering(ABC):
     def write_csr(self, value: Term) -> None:
         raise NotImplementedError
 
+    def may_jump_to_itself(self, instruction: Instruction) -> bool:
+        """Only indirect jumps need the check, since a direct jump's target is seen in decoding."""
+        return not shape_of(instruction).distance and changes_only_registers(instruction)
+
     def locate(self, access: Access, lower: Expressions) -> str:
         """Check a load or store, and give the host address of its data."""
         f, address, is_store = self.f, lower(access.address), access.stored is not None
@@ -87,6 +93,8 @@ class InstructionLowering(ABC):
             if effects.jump.condition is not None:
                 condition = lower(effects.jump.condition)
             self._check_target(target, condition)
+            if self.may_jump_to_itself(instruction):
+                self._check_progress(instruction, target, condition)
         if shape_of(instruction).uses_csr:
             is_written = lower(effects.csr_write[1]) if effects.csr_write else 0
             self._produced["csr"] = self.read_csr(is_written)
@@ -135,6 +143,20 @@ class InstructionLowering(ABC):
             f.when("true" if condition is None else condition, None),
         ):
             self.stop_at(Exit.MISALIGNED_FETCH, target)
+
+    def _check_progress(
+        self, instruction: Instruction, target: Term, condition: Term | None
+    ) -> None:
+        """Stop at a jump to itself, unless it overwrites a register that it reads."""
+        f, effects = self.f, instruction.effects
+        with f.when(f.let(f"icmp eq i32 {target}, {self.pc()}")):
+            is_stuck = "true" if condition is None else condition
+            for written, read in product(effects.writes, effects.reads):
+                differs = f.let(f"icmp ne i32 {self.field(written)}, {self.field(read)}")
+                is_x0 = f.let(f"icmp eq i32 {self.field(written)}, 0")
+                is_stuck = f.let(f"and i1 {is_stuck}, {f.let(f'or i1 {differs}, {is_x0}')}")
+            with f.when(is_stuck):
+                self.stop(Exit.SELF_JUMP)
 
     def stop_at(self, reason: Exit, address: Term) -> None:
         self.f.set(control("address"), self.f.wide(address))

@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Callable, Container
 
 from rvhd.costs.tally import EXTENT_COUNT, Events, Tally, new_tally
+from rvhd.flow.self_jumps import is_self_jump
 from rvhd.flow.shapes import direct_target, flow_of, shape_of, stalls_next
 from rvhd.isa import Decoded, Instruction, InstructionSet
 from rvhd.simulator import layout
@@ -188,12 +189,3 @@ class SlotTable:
         self._halves[last] = self._halves[last + 1] = layout.NEXT_PAGE
         self._page_table[address >> PAGE_BITS] = start
         return start
-
-
-def is_self_jump(decoded: Decoded | None, pc: int) -> bool:
-    """It can only spin, unlike a user's instruction that counts down and loops."""
-    return (
-        decoded is not None
-        and direct_target(decoded, pc) == pc
-        and not (decoded.reads & decoded.writes or decoded.instruction.effects.state_writes)
-    )

@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from rvhd.flow.shapes import shape_of
-from rvhd.isa import Decoded, InstructionSet
+from rvhd.isa import Decoded, Instruction, InstructionSet
 from rvhd.isa.behaviour import Access
 from rvhd.native.emitter import USUALLY, Function, Term, weights
 from rvhd.simulator.engine import convention, counting, runtime
@@ -92,6 +92,11 @@ class RegionTranslator(InstructionLowering):
 
     def stop_at(self, reason: Exit, address: Term) -> None:
         self.stop(reason)
+
+    def may_jump_to_itself(self, instruction: Instruction) -> bool:
+        """A return leads to just after a call, where a block starts, so most are spared."""
+        is_late_return = self._block.flow == "return" and self._position > 0
+        return not is_late_return and super().may_jump_to_itself(instruction)
 
     def locate(self, access: Access, lower: Expressions) -> str:
         f, state, needed = self.f, self._state, window_of(self._decoded)

@@ -62,10 +62,15 @@ def call(*numbers: int) -> Callable[[_Method], _Method]:
     return mark
 
 
+def numbered_methods(owner: type) -> dict[int, Handler]:
+    """The methods that `call` has marked, by number."""
+    methods = vars(owner).values()
+    return {number: method for method in methods for number in getattr(method, "numbers", ())}
+
+
 def call_table(calls: object) -> dict[int, tuple[Handler, int]]:
-    """For each number that `calls` serves, the method and how many arguments it takes."""
+    """For each number that `calls` serves, the bound method and how many arguments it takes."""
     return {
-        number: (getattr(calls, name), method.__code__.co_argcount - 1)
-        for name, method in vars(type(calls)).items()
-        for number in getattr(method, "numbers", ())
+        number: (getattr(calls, method.__name__), method.__code__.co_argcount - 1)
+        for number, method in numbered_methods(type(calls)).items()
     }

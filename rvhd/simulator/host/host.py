@@ -1,6 +1,7 @@
 """The machine's one door to the outside, and the choice of what a call number means."""
 
 import os
+import weakref
 from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
@@ -52,7 +53,7 @@ class Host:
         program = guest.program
         argv = [os.fsencode(os.path.basename(program.name)), *self._arguments]
         pass_arguments(guest, argv)
-        services = Services(guest, self._console, self._files, argv, self._seed)
+        services = Services(weakref.proxy(guest), self._console, self._files, argv, self._seed)
         self._program, self._registers = program, guest.registers.values
         self._choose_calls(services)
         self._semihosting = Semihosting(services, self._registers[SP])
@@ -62,6 +63,7 @@ class Host:
             self._mailbox = Mailbox(services, words["tohost"], words.get("fromhost"))
             if program.foreign:
                 boot_like_spike(guest)
+        self._guest = weakref.ref(guest, self._detach)
 
     def ecall(self) -> None:
         registers = self._registers
@@ -86,6 +88,12 @@ class Host:
     def flush(self) -> None:
         """Pass on the output that is waiting."""
         self._console.flush()
+
+    def _detach(self, _guest: object) -> None:
+        """The machine has gone. Let go of its memory, since the Host may be kept for longer."""
+        del self._registers, self._calls, self._linux, self._semihosting
+        if self.tohost_address is not None:
+            del self._mailbox
 
     def _choose_calls(self, services: Services) -> None:
         self._linux = LinuxCalls(services)

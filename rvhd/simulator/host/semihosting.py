@@ -10,7 +10,7 @@ import struct
 from rvhd.isa import STANDARD_ISA
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator.host.files import MAX_PATH, OPEN_MODES, STREAMS
-from rvhd.simulator.host.guest import A0, A1, RA, CallError, call, call_table
+from rvhd.simulator.host.guest import A0, A1, RA, CallError, call, numbered_methods
 from rvhd.simulator.host.services import NANOSECONDS, Services
 from rvhd.simulator.stops import GuestFault, ProgramExit
 
@@ -34,17 +34,16 @@ class Semihosting:
         self._console, self._files, self._memory = services.console, services.files, services.memory
         self._registers = services.guest.registers.values
         self._stack_top = stack_top
-        self._table = call_table(self)
         self._errno = self._reads_past_end = self._features_read = 0
 
     def serve(self) -> None:
         registers = self._registers
         try:
-            handler, _ = self._table[registers[A0]]
+            handler = _OPERATIONS[registers[A0]]
         except KeyError:
             raise GuestFault(f"there is no semihosting operation {registers[A0]:#x}") from None
         try:
-            result = handler(registers[A1])
+            result = handler(self, registers[A1])
         except CallError as error:
             self._errno, result = error.number, -1
         if result is not None:
@@ -232,3 +231,6 @@ class Semihosting:
         if len(text) >= size:
             raise CallError(errno.EINVAL)
         self._memory.write(address, text + b"\0")
+
+
+_OPERATIONS = numbered_methods(Semihosting)

@@ -64,12 +64,15 @@ class Recorder:
             executor.runner, executor.observer = self._engine.run, None
             if interrupts.release() and not stopped:
                 stopped = KeyboardInterrupt()
-        if self._count():
-            # As plain bytes: copying an array with fields is slow.
-            copied = self._buffer[: self._count()].view(np.uint8).copy()
-            yield batch._replace(records=copied.view(self._buffer.dtype))
-        if stopped:
-            raise stopped
+        try:
+            if self._count():
+                # As plain bytes: copying an array with fields is slow.
+                copied = self._buffer[: self._count()].view(np.uint8).copy()
+                yield batch._replace(records=copied.view(self._buffer.dtype))
+            if stopped:
+                raise stopped
+        finally:
+            del stopped  # or its traceback and this frame would keep each other, and the memory
 
     def record(self, cycles: int, flags: int, address: int = 0, data: int = 0) -> None:
         control = self._control
