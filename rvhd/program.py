@@ -70,6 +70,8 @@ class Program:
     stamps: bytes = b""
     #: In address order; empty where they are not known.
     sections: Sequence[PlacedSection] = ()
+    #: The stretches of code sections that data directives filled, in address order.
+    data_in_code: Sequence[range] = ()
 
     @cached_property
     def lines(self) -> Sequence[SourceLine]:

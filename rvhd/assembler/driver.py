@@ -160,6 +160,7 @@ def _program(context: Context, name: str, linked: _Linked) -> image.AssembledPro
         code_ends=ends or [entry],
         inputs=list(dict.fromkeys(context.inputs)),
         sections=linked.sections,
+        data_in_code=image.data_in(code),
         read_data_lines=lambda: _lines(data),
         remarks=list(context.remarks),
     )

@@ -98,6 +98,19 @@ def symbols_of(linker: Linker) -> list[program.Symbol]:
     return symbols
 
 
+def data_in(outputs: Sequence[OutputSection]) -> list[range]:
+    """The bytes of each data directive, in address order."""
+    spans = []
+    for part in sorted((p for output in outputs for p in output.parts), key=lambda p: p.address):
+        for index in part.data_lines:
+            this_and_next = part.lines[index : index + 2]
+            starts = [offset + part.growth[frag] for offset, frag, _ in this_and_next]
+            start, end, *_ = *starts, part.size
+            if start < end:
+                spans.append(range(part.address + start, part.address + end))
+    return spans
+
+
 def lines_of(outputs: Sequence[OutputSection]) -> list[SourceLine]:
     """Each run of bytes with the line that the user wrote for it, in address order."""
     lines: list[SourceLine] = []

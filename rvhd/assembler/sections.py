@@ -75,6 +75,8 @@ class Section:
         self.frags: list[Fragment] = []
         #: Where each statement's bytes begin: offset, frags before it, statement.
         self.lines: list[tuple[int, int, Line]] = []
+        #: The indexes in `lines` of the statements that are not instructions.
+        self.data_lines: list[int] = []
         #: Where GNU as would start a new fragment: after one of `frags`, a fixup or a fill.
         self.gnu_boundaries = [0]
         #: Offsets tell the alignment to four bytes, whatever size the frags take.
@@ -109,5 +111,6 @@ class Section:
         self.gnu_boundaries.append(offset + field.size)
 
     def begin(self, line: Line) -> None:
-        """What is added from here on comes from `line`."""
+        """What is added from here on is data, and comes from `line`."""
+        self.data_lines.append(len(self.lines))
         self.lines.append((len(self.data) + self.reserved, len(self.frags), line))

@@ -8,6 +8,7 @@ the file. Line numbers do need pyelftools, and are read only when a report asks 
 import struct
 from collections.abc import Iterator
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -15,7 +16,7 @@ from rvhd.elf.note import NOTE_SECTION, read_note
 from rvhd.errors import RvhdError
 from rvhd.files import reading
 from rvhd.isa.stamps import STAMP_SECTION
-from rvhd.program import Program, Segment, SourceLine, Symbol
+from rvhd.program import PlacedSection, Program, SectionKind, Segment, SourceLine, Symbol
 
 ELF_MAGIC = b"\x7fELF"
 #: The most bytes that a file, or all its segments together, may hold.
@@ -27,7 +28,8 @@ _RISCV = 243
 _MACHINES = {3: "x86", 8: "MIPS", 40: "Arm", 62: "x86-64", 183: "AArch64"}
 _RELOCATABLE, _EXECUTABLE, _SHARED = 1, 2, 3
 _PT_LOAD, _PT_INTERP, _PF_X = 1, 3, 1
-_SHT_SYMTAB = 2
+_SHT_SYMTAB, _SHT_NOBITS = 2, 8
+_SHF_WRITE, _SHF_ALLOC, _SHF_EXECINSTR = 1, 2, 4
 _SHN_UNDEF, _SHN_ABS = 0, 0xFFF1
 _EF_COMPRESSED, _EF_FLOAT_ABI = 1, 6
 _SYMBOL_KINDS: tuple[Literal["label", "object", "function"], ...] = ("label", "object", "function")
@@ -51,6 +53,7 @@ class _Header(NamedTuple):
 class _Section(NamedTuple):
     name: int
     type: int
+    flags: int
     address: int
     offset: int
     size: int
@@ -76,7 +79,7 @@ class _ElfFile:
         self.content = content
         self.header = header = self._header()
         table = self._table(
-            "section", "<II4xIIII12x", header.sections_at, header.section_size, header.section_count
+            "section", "<7I12x", header.sections_at, header.section_size, header.section_count
         )
         self.sections = [_Section(*fields) for fields in table]
         names = self._strings(header.names_section)
@@ -88,6 +91,8 @@ class _ElfFile:
             raise _Refusal(f"has no code at its entry point, {entry:#010x}")
         symbols = self._symbols()
         self._refuse_absent_extensions(segments, symbols)
+        sections = self._placed_sections()
+        data_in_code = _data_in_code(symbols, sections)
         symbols = [s for s in symbols if s.name[0] != "$" and not s.name.startswith(".L")]
         stamps = self.sections_by_name.get(STAMP_SECTION)
         return Program(
@@ -97,6 +102,8 @@ class _ElfFile:
             symbols + self._stripped_mailbox(symbols),
             partial(_read_lines, self.content) if ".debug_line" in self.sections_by_name else tuple,
             inputs=(name,),
+            sections=sections,
+            data_in_code=data_in_code,
             stamps=self._bytes("encodings", stamps.offset, stamps.size) if stamps else b"",
             **self._origin(),
         )
@@ -152,16 +159,27 @@ class _ElfFile:
         copies = [c for c in loaded if c.data and not any(_collide(c, s) for s in running)]
         return sorted(running + copies, key=lambda s: s.address)
 
+    def _placed_sections(self) -> list[PlacedSection]:
+        names = self._strings(self.header.names_section)
+        return [
+            PlacedSection(_name(names, s.name), _section_kind(s), s.address, s.size)
+            for s in sorted(self.sections, key=lambda section: section.address)
+            if s.flags & _SHF_ALLOC and s.size
+        ]
+
     def _symbols(self) -> list[Symbol]:
         table = next((s for s in self.sections if s.type == _SHT_SYMTAB), None)
         if table is None:
             return []
         names = self._strings(table.link)
+        code = {i for i, section in enumerate(self.sections) if section.flags & _SHF_EXECINSTR}
         symbols = []
         for start, address, size, info, section in self._table(
             "symbol", "<IIIBxH", table.offset, 16, table.size // 16
         ):
             if section != _SHN_UNDEF and info & 15 < 3 and (name := _name(names, start)):
+                if name[0] == "$" and section not in code:  # clang marks debugging data too
+                    continue
                 kind = _SYMBOL_KINDS[info & 15]
                 symbols.append(
                     Symbol(
@@ -219,6 +237,22 @@ class _ElfFile:
         if not 0 < index < len(self.sections):
             return b""
         return self._bytes("string table", self.sections[index].offset, self.sections[index].size)
+
+
+def _section_kind(section: _Section) -> SectionKind:
+    if section.type == _SHT_NOBITS:
+        return "zero"
+    if section.flags & _SHF_EXECINSTR:
+        return "code"
+    return "data" if section.flags & _SHF_WRITE else "constant"
+
+
+def _data_in_code(symbols: list[Symbol], sections: list[PlacedSection]) -> list[range]:
+    """Assemblers put the mapping symbol `$d` where data begins, and `$x` where code resumes."""
+    marks = {s.address + s.size: "end" for s in sections}
+    for name in ("$d", "$x"):
+        marks |= {s.address: name for s in symbols if s.name.startswith(name)}
+    return [range(start, end) for start, end in pairwise(sorted(marks)) if marks[start] == "$d"]
 
 
 def _name(strings: bytes, start: int) -> str:

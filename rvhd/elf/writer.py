@@ -15,7 +15,7 @@ from rvhd.elf.dwarf import debug_sections
 from rvhd.elf.note import NOTE_SECTION, note_bytes
 from rvhd.errors import RvhdError
 from rvhd.isa.stamps import STAMP_SECTION
-from rvhd.program import PlacedSection, Program
+from rvhd.program import PlacedSection, Program, Symbol
 
 PAGE = 0x1000
 _FILE_HEADER = struct.Struct("<16sHHIIIIIHHHHHH")
@@ -117,7 +117,7 @@ def write_elf(program: Program) -> bytes:
 
 
 def _sections(program: Program) -> Sequence[PlacedSection]:
-    if program.sections:
+    if program.sections and not program.foreign:
         return program.sections
     sections = []
     for address, data, size, executable in sorted(program.segments):
@@ -134,12 +134,20 @@ def _symbols(program: Program, sections: Sequence[PlacedSection]) -> tuple[bytes
     """The symbol table, its strings, and the index of its first global symbol."""
     strings, entries = _Strings(), [bytes(_SYMBOL.size)]
     starts = [section.address for section in sections]
-    for name, address, size, kind, is_global in sorted(program.symbols, key=lambda s: s.is_global):
+    symbols = [*_mapping_symbols(program), *program.symbols]
+    for name, address, size, kind, is_global in sorted(symbols, key=lambda s: s.is_global):
         section = _ABSOLUTE if kind == "constant" else bisect_right(starts, address) or _ABSOLUTE
         info = is_global << 4 | _SYMBOL_TYPES.get(kind, 0)
         entries.append(_SYMBOL.pack(strings.add(name), address, size, info, 0, section))
-    first_global = 1 + sum(not symbol.is_global for symbol in program.symbols)
+    first_global = 1 + sum(not symbol.is_global for symbol in symbols)
     return b"".join(entries), bytes(strings.data), first_global
+
+
+def _mapping_symbols(program: Program) -> list[Symbol]:
+    """`$d` and `$x` tell a reader where data among the code begins and ends."""
+    marks = {span.stop: "$x" for span in program.data_in_code}
+    marks |= {span.start: "$d" for span in program.data_in_code}
+    return [Symbol(name, address) for address, name in marks.items()]
 
 
 def _attributes() -> bytes:

@@ -4,8 +4,9 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable
 
-from rvhd.flow.shapes import direct_target, flow_of, shape_of
-from rvhd.isa import Decoded, Instruction, InstructionSet
+from rvhd.flow.code import Code
+from rvhd.flow.shapes import shape_of
+from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction, InstructionSet
 from rvhd.program import Program
 
 #: The instructions that a run has met, each with its address.
@@ -37,43 +38,17 @@ def function_starts(program: Program, isa: InstructionSet, executed: Executed) -
         program.entry,
         *(s.address for s in program.symbols if s.is_global and s.kind == "label"),
     }
+    code = Code.of(program.segments, isa)
     for pc, instruction in executed:
         if instruction and shape_of(instruction).flow in ("jump", "indirect"):
-            target = call_target(program, isa, pc)
+            target = code.callee(pc)
             guessed.update(() if target is None else (target,))
     starts = {symbol.address for symbol in typed}
-    inside = {
-        a for s in typed for a in guessed.intersection(range(s.address, s.address + s.size, 4))
-    }
+    bodies = (range(s.address, s.address + s.size, INSTRUCTION_ALIGNMENT) for s in typed)
+    inside = {address for body in bodies for address in guessed.intersection(body)}
     starts |= guessed - inside
 
     names = {address: program.label_at(address) or f"{address:#010x}" for address in sorted(starts)}
     uses = Counter(names.values())
     distinct = {a: name if uses[name] == 1 else f"{name}@{a:#x}" for a, name in names.items()}
     return {0: "(no function)", **distinct}
-
-
-def call_target(program: Program, isa: InstructionSet, pc: int) -> int | None:
-    """Where a `jal`, or the `auipc` and `jalr` of a `call`, leads."""
-    call = decode_at(program, isa, pc)
-    return known_target(program, isa, pc) if call and flow_of(call) == "call" else None
-
-
-def known_target(program: Program, isa: InstructionSet, pc: int) -> int | None:
-    """Where a branch or jump leads, if the code says: by itself, or with an `auipc` before it."""
-    call = decode_at(program, isa, pc)
-    if call is None:
-        return None
-    before = (
-        decode_at(program, isa, pc - 4) if shape_of(call.instruction).flow == "indirect" else None
-    )
-    if before and before.instruction.mnemonic == "auipc" and before.writes == call.reads != 0:
-        return (pc - 4 + (before.fields["imm20"] << 12) + call.fields.get("imm12", 0)) & 0xFFFFFFFF
-    return direct_target(call, pc)
-
-
-def decode_at(program: Program, isa: InstructionSet, pc: int) -> Decoded | None:
-    for address, data, *_ in program.segments:
-        if address <= pc <= address + len(data) - 4:
-            return isa.decode(int.from_bytes(data[pc - address : pc - address + 4], "little"))
-    return None

@@ -24,6 +24,7 @@ from typing import Literal, NamedTuple, NoReturn
 
 from rvhd.isa.encoding import Operand
 from rvhd.isa.errors import DeclarationError
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.values import Value, as_value
 
 SystemAction = Literal["ecall", "ebreak", "mret", "fence.i"]
@@ -179,14 +180,15 @@ _NOT_FOR_USERS = ("csr", "effects", "gave", "rd", "rs1", "rs2", "rs3", "system",
 class Hart:
     """What a behaviour function sees of the machine."""
 
-    __slots__ = ("_operands", "effects")
+    __slots__ = ("_operands", "_size", "effects")
 
     rd = _RegisterOperand()
     rs1 = _RegisterOperand()
     rs2 = _RegisterOperand()
     rs3 = _RegisterOperand()
 
-    def __init__(self, operands: Sequence[Operand]) -> None:
+    def __init__(self, operands: Sequence[Operand], size: int = BASE_SIZE) -> None:
+        self._size = size
         self._operands = {operand.name: operand for operand in operands}
         self.effects = Effects()
 
@@ -214,6 +216,11 @@ class Hart:
     @property
     def pc(self) -> Value:
         return Value("pc", 32)
+
+    @property
+    def next_pc(self) -> Value:
+        """The address of the instruction after this one."""
+        return self.pc + self._size
 
     @property
     def imm(self) -> Value:

@@ -12,12 +12,14 @@ from rvhd.isa import checks, placement
 from rvhd.isa.behaviour import Effects, Hart, State
 from rvhd.isa.encoding import Operand
 from rvhd.isa.errors import DeclarationError, Place
+from rvhd.isa.sizes import size_of
 
 #: The rows of a core's timing table.
 CostClass = Literal[
     "alu", "mul", "div", "load", "store", "branch", "jump", "csr", "system", "stream"
 ]
 Behaviour = Callable[[Hart], None]
+_OPCODE_AND_FUNCT3 = 0x707F
 
 
 class Stated(NamedTuple):
@@ -57,8 +59,13 @@ class Instruction:
     place: Place | None = None
 
     @cached_property
+    def size(self) -> int:
+        """In bytes."""
+        return size_of(self.match)
+
+    @cached_property
     def effects(self) -> Effects:
-        hart = Hart(self.operands)
+        hart = Hart(self.operands, self.size)
         self.behaviour(hart)
         return hart.effects
 
@@ -228,6 +235,7 @@ class Decoded(NamedTuple):
 
     instruction: Instruction
     word: int
+    size: int
     fields: dict[str, int]
     reads: int
     writes: int
@@ -245,6 +253,7 @@ class InstructionSet:
         self.states = [state for extension in self.extensions for state in extension.states]
         self.by_mnemonic: dict[str, Instruction] = {}
         self._by_opcode: dict[int, list[Instruction]] = {}
+        self._candidates: dict[int, list[Instruction]] = {}
         self._positions: dict[str, int] = {}
         self._decoded: dict[int, Decoded] = {}
         owners: dict[str, str] = {}
@@ -270,7 +279,14 @@ class InstructionSet:
         return self._positions[instruction.mnemonic]
 
     def find(self, word: int) -> Instruction | None:
-        for instruction in self._by_opcode.get(word & 0x7F, ()):
+        key = word & _OPCODE_AND_FUNCT3
+        if key not in self._candidates:
+            self._candidates[key] = [
+                i
+                for i in self._by_opcode.get(word & 0x7F, ())
+                if not (i.match ^ key) & i.mask & _OPCODE_AND_FUNCT3
+            ]
+        for instruction in self._candidates[key]:
             if word & instruction.mask == instruction.match:
                 return instruction
         return None
@@ -289,7 +305,8 @@ class InstructionSet:
             writes |= 1 << fields[name]
         if len(self._decoded) > 1 << 18:  # code that generates code must not fill the host
             self._decoded.clear()
-        decoded = self._decoded[word] = Decoded(instruction, word, fields, reads & ~1, writes & ~1)
+        decoded = Decoded(instruction, word, instruction.size, fields, reads & ~1, writes & ~1)
+        self._decoded[word] = decoded
         return decoded
 
     def _add(self, new: Instruction) -> None:

@@ -39,14 +39,14 @@ def auipc(x: Hart) -> None:
 @RV32I.instruction("jal rd, far", encoding(JAL), "jump")
 def jal(x: Hart) -> None:
     """Jump and link."""
-    x.rd = x.pc + 4
+    x.rd = x.next_pc
     x.jump(x.pc + x.imm)
 
 
 @RV32I.instruction("jalr rd, imm12(rs1)", encoding(JALR), "jump")
 def jalr(x: Hart) -> None:
     """Jump through a register and link."""
-    x.rd = x.pc + 4
+    x.rd = x.next_pc
     x.jump((x.rs1 + x.imm) & ~1)
 
 

@@ -5,11 +5,11 @@ text `version mnemonic match mask`, ended by a zero byte, in a section that is n
 """
 
 import re
-import struct
 from collections.abc import Iterable
 
 from rvhd.errors import RvhdError
 from rvhd.isa.declaration import Instruction, InstructionSet
+from rvhd.isa.sizes import words_of
 
 STAMP_SECTION = ".rvhd.encodings"
 _VERSION = 1
@@ -22,7 +22,7 @@ def stamp(instruction: Instruction) -> str:
 
 def stamps_for(code: Iterable[bytes], isa: InstructionSet) -> bytes:
     """The section for the users' instructions in some machine code."""
-    words = {word for data in code for (word,) in struct.iter_unpack("<I", data[: len(data) & ~3])}
+    words = {word for data in code for word in words_of(data)}
     used = {isa.find(word) for word in words}
     return b"".join(stamp(i).encode() + b"\0" for i in isa if i.is_user_defined and i in used)
 

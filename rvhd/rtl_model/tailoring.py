@@ -2,13 +2,11 @@
 
 import csv
 import io
-import re
-import struct
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from rvhd.errors import RvhdError
+from rvhd.flow import instruction_uses
 from rvhd.isa import STANDARD_ISA, Extension, Instruction, InstructionSet
 from rvhd.isa.encoding import Operand, Piece
 from rvhd.program import Program
@@ -19,10 +17,6 @@ TableFormat = Literal["text", "markdown", "csv"]
 #: The first of these operands that an instruction has gives its format.
 _FORMATS = {"far": "J", "near": "B", "imm20": "U", "offset12": "S", "rs3": "R4"}
 _FORMATS |= dict.fromkeys(("imm12", "shamt", "csr", "pred"), "I")
-#: A source line that holds labels and strings, and no other statement.
-_STRINGS = re.compile(
-    r'\s*(?:[\w.$]+:\s*)*\.(?:ascii|asciz|asciiz|string)(?:[\s,]*"(?:[^"\\]|\\.)*")+\s*(?:#.*)?'
-)
 
 
 class Row(NamedTuple):
@@ -43,9 +37,7 @@ def needed_instructions(
     program: Program, isa: InstructionSet = STANDARD_ISA
 ) -> dict[Instruction, int]:
     """Every instruction in the code, run or not, with its number of uses. In the order of `isa`."""
-    uses: Counter[Instruction | None] = Counter()
-    for word, count in Counter(_code_words(program, isa)).items():
-        uses[isa.find(word)] += count
+    uses = instruction_uses(program, isa)
     needed = {instruction: uses[instruction] for instruction in isa if instruction in uses}
     if not needed:
         raise RvhdError(f"{program.name}: has no instructions")
@@ -81,37 +73,6 @@ def format_table(rows: Iterable[Row], style: TableFormat = "text") -> str:
         lines = [Row._fields, ["---"] * len(Row._fields), *cells]
         return "".join(f"| {' | '.join(line)} |\n" for line in lines)
     return table([Row._fields, *cells], left=range(len(Row._fields))) + "\n"
-
-
-def _code_words(program: Program, isa: InstructionSet) -> Iterator[int]:
-    """The words of the executable segments, without those that symbols or source show as data.
-
-    Linkers put constants in the same segment as code. There, code starts at a symbol and lasts to
-    the end of its function, or as far beyond as the words are instructions.
-    """
-    has_functions = program.foreign and any(s.kind == "function" for s in program.symbols)
-    starts = {s.address for s in program.symbols if s.kind in ("function", "label")}
-    starts.add(program.entry)
-    ends = {s.address: s.address + s.size for s in program.symbols if s.kind == "function"}
-    objects = {s.address: s.address + s.size for s in program.symbols if s.kind == "object"}
-    for line in () if program.foreign else program.lines:
-        if _STRINGS.fullmatch(line.text):
-            objects[line.address & ~3] = line.address + line.size
-    for segment in program.segments:
-        if not segment.executable:
-            continue
-        skipped = -segment.address % 4
-        data = segment.data[skipped:]
-        is_code, function_end, object_end = not has_functions, 0, 0
-        for index, (word,) in enumerate(struct.iter_unpack("<I", data[: len(data) & ~3])):
-            address = segment.address + skipped + 4 * index
-            function_end = max(function_end, ends.get(address, 0))
-            object_end = max(object_end, objects.get(address, 0))
-            is_code |= address in starts
-            if has_functions and address >= function_end:
-                is_code &= address >= object_end and isa.find(word) is not None
-            if is_code and (address >= object_end or address < function_end):
-                yield word
 
 
 def _row(instruction: Instruction, uses: int) -> Row:

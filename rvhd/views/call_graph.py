@@ -11,9 +11,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from rvhd.flow.functions import Functions, decode_at, known_target
-from rvhd.flow.shapes import flow_of
-from rvhd.isa import Decoded
+from rvhd.flow import Code, Functions, flow_of
+from rvhd.isa import INSTRUCTION_ALIGNMENT, Decoded
 from rvhd.simulator import Report
 
 #: The caller of whatever the program itself did not call.
@@ -41,6 +40,7 @@ class _Flows:
     def __init__(self, report: Report) -> None:
         self._report = report
         self._functions = Functions(report.program, report.isa, report.tally)
+        self._code = Code.of(report.program.segments, report.isa)
         self._edges: Counter[tuple[str, str]] = Counter()
         self._estimated: set[tuple[str, str]] = set()
         #: What nothing explains yet: arrivals at an address, and jumps through a pointer from one.
@@ -59,22 +59,24 @@ class _Flows:
             yield Call(*edge, total, edge not in self._estimated)
 
     def _follow_code(self) -> None:
-        program, isa, onward = self._report.program, self._report.isa, Counter[int]()
+        onward: Counter[Jump] = Counter()
         for (pc, instruction), events in self._report.tally.items():
             self._arrivals[pc] += events.count + events.traps
-            decoded = decode_at(program, isa, pc) if events.taken else None
+            decoded = self._code.at(pc) if events.taken else None
             if decoded and decoded.instruction is instruction:
                 self._jump(pc, decoded, events.taken)
             # A call or an `ecall` that is the last word of a function does not come back.
             leaves = pc in self._call_sites or (instruction and instruction.effects.system)
-            if not leaves or self._functions.start_at(pc + 4) != pc + 4:
-                onward[pc] += events.count + events.traps - (0 if leaves else events.taken)
-        for pc, times in onward.items():
-            if (times := min(times, self._arrivals[pc + 4])) > 0:
-                self._arrive(pc, pc + 4, times, is_call=False)
+            following = pc + (instruction.size if instruction else INSTRUCTION_ALIGNMENT)
+            if not leaves or self._functions.start_at(following) != following:
+                jumps = 0 if leaves else events.taken
+                onward[pc, following] += events.count + events.traps - jumps
+        for (pc, following), times in onward.items():
+            if (times := min(times, self._arrivals[following])) > 0:
+                self._arrive(pc, following, times, is_call=False)
 
     def _jump(self, pc: int, decoded: Decoded, times: int) -> None:
-        flow, target = flow_of(decoded), known_target(self._report.program, self._report.isa, pc)
+        flow, target = flow_of(decoded), self._code.target(pc)
         if flow == "call":
             self._call_sites.add(pc)
         if target is not None:

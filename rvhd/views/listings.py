@@ -16,12 +16,12 @@ from importlib.resources import files
 from pathlib import Path
 from typing import NamedTuple
 
+from rvhd import flow
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.assembler.source import QUOTED, as_unicode, read_source
 from rvhd.costs.totals import total_of
 from rvhd.errors import RvhdError
-from rvhd.flow.functions import Functions, decode_at
-from rvhd.flow.shapes import direct_target
+from rvhd.isa import INSTRUCTION_ALIGNMENT
 from rvhd.program import Program
 from rvhd.simulator import Cost, Report
 from rvhd.views.breakdowns import stalls_of
@@ -51,7 +51,7 @@ class ListedLine(NamedTuple):
 
 @dataclass(eq=False)
 class Listing:
-    """A source file, or a function's disassembly with the address over 4 as the line number."""
+    """A source file, or a function's disassembly with a line number for each aligned address."""
 
     title: str
     is_source: bool
@@ -69,7 +69,7 @@ class Listing:
         return total_of(self.costs.values())
 
     def label(self, number: int) -> str:
-        return str(number) if self.is_source else f"{4 * number:08x}"
+        return str(number) if self.is_source else f"{INSTRUCTION_ALIGNMENT * number:08x}"
 
     def line(self, number: int) -> ListedLine:
         text = self.text_of(number)[:_LONGEST_LINE].expandtabs().rstrip()
@@ -87,7 +87,8 @@ class Listing:
 class Code:
     def __init__(self, report: Report) -> None:
         self._report, self._program = report, report.program
-        self._function_at = Functions(report.program, report.isa, report.tally).name_at
+        self._code = flow.Code.of(report.program.segments, report.isa)
+        self._function_at = flow.Functions(report.program, report.isa, report.tally).name_at
         self._source = cache(partial(_source_listing, report.program))
         self._disassemblies: dict[str, Listing] = {}
         self._ran = dict(report.tally.keys())
@@ -117,7 +118,10 @@ class Code:
     def name_of(self, listing: Listing, number: int) -> str:
         if listing.is_source:
             return f"{Path(listing.title).name}:{number}"
-        return self._program.label_at(4 * number) or f"{4 * number:#010x}"
+        return (
+            self._program.label_at(INSTRUCTION_ALIGNMENT * number)
+            or f"{INSTRUCTION_ALIGNMENT * number:#010x}"
+        )
 
     def _choose_lines(self, listings: list[Listing]) -> None:
         if self.is_whole:
@@ -137,7 +141,7 @@ class Code:
         listing = self._source(line.file) if line else None
         if line and listing and line.number in listing.numbers:
             return listing, line.number
-        name, number = self._function_at(pc), pc >> 2
+        name, number = self._function_at(pc), pc // INSTRUCTION_ALIGNMENT
         if name not in self._disassemblies:
             self._disassemblies[name] = Listing(name, False, self._disassembly, range(number, 0))
         listing = self._disassemblies[name]
@@ -145,12 +149,12 @@ class Code:
         return listing, number
 
     def _disassembly(self, number: int) -> str:
-        program, isa, pc = self._program, self._report.isa, 4 * number
-        decoded, ran = decode_at(program, isa, pc), self._ran.get(pc)
+        program, isa, pc = self._program, self._report.isa, INSTRUCTION_ALIGNMENT * number
+        decoded, ran = self._code.at(pc), self._ran.get(pc)
         if ran and (decoded is None or decoded.instruction is not ran):
             return f"{ran.mnemonic}  # written by the program as it ran"
         text = disassemble_word(decoded.word, pc, isa, program) if decoded else ""
-        line, target = program.line_at(pc), decoded and direct_target(decoded, pc)
+        line, target = program.line_at(pc), decoded and flow.direct_target(decoded, pc)
         notes = [f"to {target:08x}"] if target and not program.label_at(target) else []
         notes += [f"{Path(line.file).name}:{line.number}"] if line else []
         return f"{text:<31} # {', '.join(notes)}" if notes else text

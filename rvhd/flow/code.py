@@ -1,0 +1,80 @@
+"""Instructions by address, and where control goes after each."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from rvhd.flow.shapes import direct_target, flow_of, shape_of
+from rvhd.isa import INSTRUCTION_ALIGNMENT, Decoded, InstructionSet
+from rvhd.isa.sizes import BASE_SIZE, word_at
+from rvhd.isa.words import WORD
+from rvhd.program import Segment
+
+
+class Code:
+    """The code of a program's image, or of a machine's memory as it is now."""
+
+    def __init__(self, fetch: Callable[[int], int | None], isa: InstructionSet) -> None:
+        #: Gives the instruction word at an address, or None where there is no memory.
+        self.fetch = fetch
+        self.isa = isa
+
+    @classmethod
+    def of(cls, segments: Iterable[Segment], isa: InstructionSet) -> Code:
+        images = [(segment.address, segment.data) for segment in segments]
+
+        def fetch(pc: int) -> int | None:
+            for address, data in images:
+                if address <= pc < address + len(data):
+                    return word_at(data, pc - address)
+            return None
+
+        return cls(fetch, isa)
+
+    def at(self, pc: int) -> Decoded | None:
+        word = self.fetch(pc)
+        return None if word is None else self.isa.decode(word)
+
+    def before(self, pc: int) -> Decoded | None:
+        """The instruction that ends at `pc`."""
+        for size in range(BASE_SIZE, 0, -INSTRUCTION_ALIGNMENT):
+            decoded = self.at(pc - size)
+            if decoded and decoded.size == size:
+                return decoded
+        return None
+
+    def target(self, pc: int) -> int | None:
+        """Where a branch or jump leads, if the code says: alone, or with an `auipc` before it."""
+        jump = self.at(pc)
+        if jump is None:
+            return None
+        if shape_of(jump.instruction).flow != "indirect":
+            return direct_target(jump, pc)
+        upper = self.before(pc)
+        if upper and upper.instruction.mnemonic == "auipc" and upper.writes == jump.reads != 0:
+            distance = (upper.fields["imm20"] << 12) + jump.fields.get("imm12", 0)
+            return (pc - upper.size + distance) & WORD
+        return None
+
+    def callee(self, pc: int) -> int | None:
+        """The target of a call, if the code says."""
+        call = self.at(pc)
+        return self.target(pc) if call and flow_of(call) == "call" else None
+
+    def successors(self, pc: int) -> list[int]:
+        """Where control can go from `pc`, as far as the code says; a jump's target comes first.
+
+        A call leads to the instruction after it, not to its callee.
+        """
+        decoded = self.at(pc)
+        if decoded is None:
+            return []
+        following = [pc + decoded.size] if falls_through(decoded) else []
+        target = None if flow_of(decoded) == "call" else self.target(pc)
+        return following if target is None else [target, *following]
+
+
+def falls_through(decoded: Decoded) -> bool:
+    """Whether the instruction after this one can run next, or once a call has returned."""
+    leaves = flow_of(decoded) in ("jump", "indirect", "return")
+    return not leaves and decoded.instruction.effects.system != "mret"
