@@ -16,10 +16,10 @@
         .word HIDDEN_SHIFT, -128 * USES_SIGMOID
         .endm
 
-        .if HIDDEN_UNITS
-        layer hidden, HIDDEN_UNITS, SAMPLE_BYTES
-        layer output, LABELS, HIDDEN_UNITS
-        room  hidden_values, HIDDEN_UNITS
+        .if HIDDEN_NEURONS
+        layer hidden, HIDDEN_NEURONS, SAMPLE_BYTES
+        layer output, LABELS, HIDDEN_NEURONS
+        room  hidden_values, HIDDEN_NEURONS
         room  sigmoid_values, 256
         .if USES_SIGMOID
 network:

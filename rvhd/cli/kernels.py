@@ -43,7 +43,7 @@ def command(
     with Xhd. Exits 1 if a result differs from NumPy's.
     """
     from rvhd.learn import catalogue
-    from rvhd.learn.neural.guest import program_for
+    from rvhd.learn.guest import kernel_program
     from rvhd.text import printable, table
 
     if sum((listing, show, example, folder is not None, json_file is not None)) > 1:
@@ -64,7 +64,7 @@ def command(
         for path in catalogue.copy_sources(chosen, folder):
             click.echo(printable(str(path)))
     else:
-        programs = [program_for(k.file, target) for k in chosen if json_file]
+        programs = [kernel_program(k.file, target) for k in chosen if json_file]
         with outputs.opened(*(path for program in programs for path in program.inputs)) as files:
             done = [trial for k in chosen for trial in catalogue.trials(k, target, seed)]
             if json_file:

@@ -45,7 +45,7 @@ class Models(options.Group):
     share: tuple[float, ...] = axis(
         "--share", fractions, "1", "The share of the training samples that is used."
     )
-    hidden: tuple[int, ...] = axis("--hidden", whole_numbers, "128", "mlp: hidden units.")
+    hidden: tuple[int, ...] = axis("--hidden", whole_numbers, "128", "mlp: hidden neurons.")
 
 
 @options.command(

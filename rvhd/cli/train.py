@@ -48,16 +48,18 @@ def command(
     class is kept for testing. Exits 1 if the result differs from NumPy's.
     """
     from rvhd.learn import Settings, load_dataset, train
+    from rvhd.learn.guest import kernel_program
     from rvhd.learn.neural import train_network
-    from rvhd.learn.neural.guest import program_for
-    from rvhd.learn.onlinehd.kernel import hardware_program
+    from rvhd.learn.onlinehd.kernel import onlinehd_program
     from rvhd.learn.summary import summarise
 
     data_options = reading.options()
     settings = Settings(**vars(method_options))
     target = hardware.for_kernels(isa, kernel)
     network = network_options.settings(method_options)
-    program = program_for("nn/network.s", target) if network else hardware_program(target, settings)
+    program = (
+        kernel_program("nn/network.s", target) if network else onlinehd_program(settings, target)
+    )
     fit = partial(train_network, settings=network) if network else partial(train, settings=settings)
     fit = partial(fit, floating=floating)
     earlier = saving.resumed() if resume else None

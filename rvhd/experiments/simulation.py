@@ -15,9 +15,10 @@ from rvhd.learn.data.dataset import Array, Dataset
 from rvhd.learn.neural import NetworkResult, NetworkSettings, train_network
 from rvhd.learn.onlinehd.kernel import OnlineHDKernel
 from rvhd.learn.onlinehd.reference import OnlineHDReference
+from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.onlinehd.training_loop import used_share
 from rvhd.learn.scaling import Scaling
-from rvhd.learn.settings import Hardware, Settings
+from rvhd.learn.settings import Hardware
 from rvhd.learn.training import Result, train
 from rvhd.learn.tuning import fit_to_model, judge_scalings
 from rvhd.simulator import CostOptions, Report

@@ -21,9 +21,11 @@ from rvhd.costs.sampling import Sampling
 from rvhd.isa import STANDARD_ISA, InstructionSet, load_isa
 from rvhd.isa.stamps import describe_declaration
 from rvhd.learn.data.dataset import Dataset
+from rvhd.learn.guest import kernel_path
 from rvhd.learn.neural import NetworkSettings
-from rvhd.learn.onlinehd.kernel import hardware_program, kernel_path
-from rvhd.learn.settings import Hardware, Settings
+from rvhd.learn.onlinehd.kernel import onlinehd_program
+from rvhd.learn.onlinehd.settings import Settings
+from rvhd.learn.settings import Hardware
 from rvhd.simulator import CostOptions
 from rvhd.system.timing import load_timing
 
@@ -119,7 +121,9 @@ def code_digest(isa: InstructionSet, kernel: str | Path | None) -> str:
 
 
 def _kernel_files(isa: InstructionSet, kernel: str | Path | None) -> list[str]:
-    return [*hardware_program(Hardware(isa=isa, kernel=kernel)).inputs] if kernel else []
+    return (
+        [*onlinehd_program(Settings(), Hardware(isa=isa, kernel=kernel)).inputs] if kernel else []
+    )
 
 
 @cache

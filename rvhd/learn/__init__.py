@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 from rvhd.learn.data.dataset import Dataset
 from rvhd.learn.data.sources import DataOptions, load_dataset, load_samples
 from rvhd.learn.model import Model
-from rvhd.learn.settings import Hardware, Settings
+from rvhd.learn.onlinehd.settings import Settings
+from rvhd.learn.settings import Hardware
 from rvhd.learn.training import Result, Run, train
 
 if TYPE_CHECKING:

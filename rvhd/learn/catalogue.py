@@ -17,10 +17,8 @@ import numpy as np
 from rvhd.costs.summary import describe
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
-from rvhd.learn.neural.guest import kernel_program, new_machine
-from rvhd.learn.neural.settings import whole_number
-from rvhd.learn.onlinehd.kernel import kernel_path
-from rvhd.learn.settings import Hardware
+from rvhd.learn.guest import kernel_path, kernel_program, new_machine
+from rvhd.learn.settings import Hardware, whole_number
 from rvhd.simulator import Host, Report
 from rvhd.text import energy, table
 
@@ -123,7 +121,9 @@ def copy_sources(chosen: Iterable[Kernel], folder: str | Path) -> list[Path]:
     """Copy the kernels and all that they include. A file that differs is never overwritten."""
     root = kernel_path("").resolve()
     programs = [
-        kernel_program(kernel.file, scalar) for kernel in chosen for scalar in (False, True)
+        kernel_program(kernel.file, Hardware(scalar=scalar))
+        for kernel in chosen
+        for scalar in (False, True)
     ]
     sources = sorted({Path(name).resolve() for program in programs for name in program.inputs})
     copies = {Path(folder, source.relative_to(root)): source.read_bytes() for source in sources}

@@ -10,16 +10,17 @@ import numpy as np
 from numpy.random import Generator
 
 from rvhd.learn.data.dataset import Array, Dataset
+from rvhd.learn.guest import new_machine
 from rvhd.learn.neural import expected, floating, layers
+from rvhd.learn.neural.architecture import Architecture
 from rvhd.learn.neural.arithmetic import ONE, whole
-from rvhd.learn.neural.design import Design
-from rvhd.learn.neural.guest import new_machine
 from rvhd.learn.neural.kernel import NetworkKernel
 from rvhd.learn.neural.layers import GradientKernel, Measured, measure
 from rvhd.learn.neural.reference import NetworkReference
 from rvhd.learn.neural.settings import NetworkSettings
 from rvhd.learn.ngrams import classify_texts
-from rvhd.learn.settings import Hardware, Settings
+from rvhd.learn.onlinehd.settings import Settings
+from rvhd.learn.settings import Hardware
 from rvhd.learn.training import train
 
 
@@ -158,25 +159,27 @@ def _network(random: Generator) -> Iterator[Case]:
         ("sigmoid", "squared", _bytes(random, 64, 10), order),
         ("relu", "cross-entropy", one_hot, one_hot.argmax(axis=1)),
     ):
-        design = Design(
+        architecture = Architecture(
             NetworkSettings(100, batch=64, activation=activation, loss=loss), 1000, 10, 10
         )
-        start = design.first_parameters()
-        run = partial(_train_network, design, rows, labels, targets)
-        reference = NetworkReference(design, start, targets=targets)
-        real = floating.FloatNetwork(design, start)
-        reference.learn(reference.load(rows, labels), order, design.rates(1), 0)
+        start = architecture.first_parameters()
+        run = partial(_train_network, architecture, rows, labels, targets)
+        reference = NetworkReference(architecture, start, targets=targets)
+        real = floating.FloatNetwork(architecture, start)
+        reference.learn(reference.load(rows, labels), order, architecture.rates(1), 0)
         real.step(rows, targets / 128, 1)
         title = f"1000-100-10, {activation}, {loss}"
-        yield Case(title, run, reference.scores(rows), real.forward(rows)[-1], design.score_point)
+        yield Case(
+            title, run, reference.scores(rows), real.forward(rows)[-1], architecture.score_point
+        )
 
 
 def _train_network(
-    design: Design, rows: Array, labels: Array, targets: Array, hardware: Hardware
+    architecture: Architecture, rows: Array, labels: Array, targets: Array, hardware: Hardware
 ) -> Measured:
-    kernel = NetworkKernel(design, design.first_parameters(), hardware, targets=targets)
+    kernel = NetworkKernel(architecture, architecture.first_parameters(), hardware, targets=targets)
     samples, before = kernel.load(rows, labels), kernel.machine.report()
-    kernel.learn(samples, np.arange(len(rows)), design.rates(1), 0)
+    kernel.learn(samples, np.arange(len(rows)), architecture.rates(1), 0)
     report = kernel.machine.report() - before
     return Measured(kernel.scores(rows), report)
 

@@ -16,10 +16,9 @@ from numpy.typing import ArrayLike
 from rvhd.assembler import assemble_text
 from rvhd.errors import RvhdError
 from rvhd.isa import STANDARD_ISA, InstructionSet
+from rvhd.learn.guest import kernel_path, padded
 from rvhd.learn.model import Model
 from rvhd.learn.neural import Network
-from rvhd.learn.neural.guest import padded
-from rvhd.learn.onlinehd.kernel import kernel_path
 from rvhd.learn.onlinehd.model import Hypervectors
 from rvhd.learn.pool import aligned
 from rvhd.learn.settings import Hardware
@@ -110,15 +109,15 @@ def _onlinehd(learned: Hypervectors, hardware: Hardware) -> _Part:
 
 
 def _network(network: Network) -> _Part:
-    design, contents = network.design, {}
+    architecture, contents = network.architecture, {}
     for name, layer in zip(("output", "hidden"), reversed(network.parameters), strict=False):
         contents[f"{name}_weights"] = padded(layer.weights).tobytes()
         contents[f"{name}_biases"] = layer.biases.astype("<i4").tobytes()
-    hidden = design.settings.hidden
+    hidden = architecture.settings.hidden
     defines: dict[str, int | str] = {
-        "HIDDEN_UNITS": hidden,
-        "HIDDEN_SHIFT": design.hidden_shift,
-        "USES_SIGMOID": int(hidden > 0 and design.settings.activation == "sigmoid"),
+        "HIDDEN_NEURONS": hidden,
+        "HIDDEN_SHIFT": architecture.hidden_shift,
+        "USES_SIGMOID": int(hidden > 0 and architecture.settings.activation == "sigmoid"),
     }
     return _Part("export/network.s", defines, contents)
 

@@ -33,7 +33,8 @@ from rvhd.learn.data.tables.reader import listed
 from rvhd.learn.data.tables.schema import Column, Role, Schema
 from rvhd.learn.neural import Network, NetworkResult, NetworkSettings, Prediction, train_network
 from rvhd.learn.onlinehd.model import Hypervectors
-from rvhd.learn.settings import Hardware, Settings
+from rvhd.learn.onlinehd.settings import Settings
+from rvhd.learn.settings import Hardware
 from rvhd.learn.training import Result, train
 
 FORMAT = 1
@@ -77,7 +78,7 @@ class Model:
     @property
     def settings(self) -> Settings | NetworkSettings:
         learned = self.learned
-        return learned.design.settings if isinstance(learned, Network) else learned.settings
+        return learned.architecture.settings if isinstance(learned, Network) else learned.settings
 
     def rows(self, x: ArrayLike) -> Array:
         """Samples as the kernel reads them."""

@@ -14,11 +14,12 @@ import numpy as np
 
 from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import Array
-from rvhd.learn.onlinehd.kernel import kernel_path
+from rvhd.learn.guest import kernel_program, machine_for
 from rvhd.learn.onlinehd.reference import random_bits
+from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.pool import aligned
-from rvhd.learn.settings import Hardware, Settings
-from rvhd.simulator import Machine, Report, load_program
+from rvhd.learn.settings import Hardware
+from rvhd.simulator import Report
 
 MAX_DIM, MAX_N = 1 << 16, 16
 _BITS_AT_ONCE = 1 << 20
@@ -74,12 +75,7 @@ def _plain(text: str, n: int) -> bytes:
 def _simulate(
     texts: list[bytes], classes: int, dim: int, n: int, state: int, hardware: Hardware
 ) -> tuple[Array, list[int], Report]:
-    defines = {"DIM": str(dim), "N": str(n)} | ({"SCALAR": "1"} if hardware.scalar else {})
-    path = hardware.kernel or kernel_path("ngrams.s")
-    program = load_program(path, include_dirs=[kernel_path("")], defines=defines, isa=hardware.isa)
-    machine = Machine(
-        program, core=hardware.core, lanes=hardware.lanes, isa=hardware.isa, costs=hardware.priced
-    )
+    machine = machine_for(kernel_program("ngrams.s", hardware, DIM=dim, N=n), hardware)
     size = aligned(dim // 8)
     first, profiles, nearest = machine.allocate(size * (classes + 1)), [], []
     machine.call("ngram_reset", state)

@@ -1,131 +1,53 @@
-"""What to train and on what, and the schedule of passes that follows from it."""
+"""What every kind of model is told: its settings, and the hardware that its kernel runs on."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from numbers import Real
+from numbers import Integral, Real
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any, ClassVar, Self, TypeVar
 
 from rvhd.errors import RvhdError
 from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.simulator import CostOptions
 
-Method = Literal["onlinehd", "onlinehd-single", "naive-retrain", "naive-single"]
-Rule = Literal["rvhd", "paper"]
-EncoderName = Literal["hadamard", "gaussian"]
-
-METHODS, RULES, ENCODERS = get_args(Method), get_args(Rule), get_args(EncoderName)
-MODEL_BITS = (1, 2, 4, 8, 16, 32)
-#: A 32-bit counter is two int16, and its low one holds this many bits.
-LOW_BITS = 14
-MAX_DIM = 1 << 20
 MAX_EPOCHS = 10_000
+MAX_SEED = 2**64 - 1
 MAX_BANDWIDTH = 1000
-#: Margins count in 256ths of a cosine.
-MAX_MARGIN = 256
-DEFAULT_MARGIN = 12
-MAX_VALIDATION = 0.5
-FIRST_RATE = 8
-#: A cosine ignores scale, so a constant rate only sets how finely the weights are rounded.
-PAPER_RATE = 16
-#: At most this many samples are bundled, to give the first similarities something to compare with.
-BUNDLED_SAMPLES = 64
+
+_Choice = TypeVar("_Choice")
 
 
-@dataclass(frozen=True)
-class Settings:
-    """Everything that decides the model's bits, besides the data."""
+class ModelSettings:
+    """Everything that decides a model's bits, besides the data.
 
-    dim: int = 4096
-    #: Passes after the first, at most. The single-pass methods make none.
-    epochs: int = 20
-    bits: int = 8
-    seed: int = 0
-    #: A right prediction is learned from too, unless it leads by this many 256ths of a cosine.
-    #: Only OnlineHD by rvhd's rule has a margin.
-    margin: int = DEFAULT_MARGIN
-    #: Higher values make similarity fall faster with distance. None: chosen from the training data.
-    bandwidth: float | None = None
-    method: Method = "onlinehd"
-    #: OnlineHD as published has no margin, no bundled start and a constant rate.
-    rule: Rule = "rvhd"
-    encoder: EncoderName = "hadamard"
-    #: The chance that each bit of the stored class vectors flips between training and inference.
-    bit_error_rate: float = 0.0
+    Each kind of model has a frozen dataclass of these fields and its own.
+    """
+
+    #: The kind of model, as `classifier.KINDS` and a model's file name it.
+    KIND: ClassVar[str]
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    #: Passes after the first.
+    epochs: int
+    seed: int
+    #: The chance that each bit which inference reads of the model flips after training.
+    bit_error_rate: float
     #: The share of each class's training samples that is used at all.
-    share: float = 1.0
-    #: The share of those held out to stop retraining. The best pass's model is kept.
-    validation: float = 0.0
-    #: Stop after this many passes without a better validation accuracy.
-    patience: int = 5
+    share: float
 
     def __post_init__(self) -> None:
-        limits = {
-            "dim": (1, MAX_DIM),
-            "epochs": (0, MAX_EPOCHS),
-            "seed": (0, 2**64 - 1),
-            "margin": (0, MAX_MARGIN),
-            "patience": (1, MAX_EPOCHS),
-        }
-        for name, (low, high) in limits.items():
-            value = getattr(self, name)
-            if not isinstance(value, int | np.integer) or not low <= value <= high:
-                raise RvhdError(
-                    f"{name} must be a whole number from {low} to {high:,}, not {value}"
-                )
-            object.__setattr__(self, name, int(value))
-        choices = {"bits": MODEL_BITS, "method": METHODS, "rule": RULES, "encoder": ENCODERS}
-        for name, allowed in choices.items():
-            if (value := getattr(self, name)) not in allowed:
-                *most, last = map(str, allowed)
-                raise RvhdError(f"{name} must be {', '.join(most)} or {last}, not {value}")
-            object.__setattr__(self, name, allowed[allowed.index(value)])
-        for name, top in {"bit_error_rate": 1, "share": 1, "validation": MAX_VALIDATION}.items():
-            if not isinstance(value := getattr(self, name), Real) or not 0 <= float(value) <= top:
-                raise RvhdError(f"{name.replace('_', ' ')} must be from 0 to {top}, not {value}")
-            object.__setattr__(self, name, float(value))
-        if not self.share:
-            raise RvhdError("share must be above 0")
-        if self.margin not in (self.margin_used, DEFAULT_MARGIN):
-            raise RvhdError(
-                "only OnlineHD by rvhd's rule has a margin; leave the margin out, or make it 0"
-            )
-        is_usable = isinstance(self.bandwidth, Real) and 0 < self.bandwidth <= MAX_BANDWIDTH
-        if self.bandwidth is not None and not is_usable:
-            raise RvhdError(
-                f"bandwidth must be above 0 and at most {MAX_BANDWIDTH}, not {self.bandwidth}"
-            )
+        self._check("epochs", whole_number, 0, MAX_EPOCHS)
+        self._check("seed", whole_number, 0, MAX_SEED)
+        self._check("bit_error_rate", real_number, 1)
+        self._check("share", positive_number, 1)
 
-    @property
-    def is_naive(self) -> bool:
-        return self.method.startswith("naive")
+    def changed(self, **fields: object) -> Self:
+        return type(self)(**vars(self) | fields)
 
-    @property
-    def is_tuned(self) -> bool:
-        """Whether rvhd's additions to OnlineHD apply."""
-        return self.rule == "rvhd" and not self.is_naive
-
-    @property
-    def margin_used(self) -> int:
-        return self.margin if self.is_tuned else 0
-
-    @property
-    def planes(self) -> int:
-        """How many vectors, of `bits / planes` bits an element, hold one class."""
-        return 2 if self.bits in (2, 32) else 1
-
-    @property
-    def passes(self) -> int:
-        """At most, the first included."""
-        return 1 if self.method.endswith("single") else 1 + self.epochs
-
-    @property
-    def encoder_seed(self) -> int:
-        """A well-mixed word that is not zero, as the kernel's generator needs."""
-        return int(np.random.SeedSequence(self.seed).generate_state(1)[0]) or 1
+    def _check(self, name: str, checked: Callable[..., object], *limits: object) -> None:
+        """Refuse a bad field, and give a good one its plain Python type."""
+        value = checked(name.replace("_", " "), getattr(self, name), *limits)
+        object.__setattr__(self, name, value)
 
 
 @dataclass(frozen=True)
@@ -153,37 +75,26 @@ class Hardware:
         return replace(self.costs, unit=False) if self.scalar else self.costs
 
 
-def error_seed(seed: int, plane: int) -> tuple[int, ...]:
-    """Seeds the bit errors of one stored vector; they are numbered class by class."""
-    return seed, 4, plane
+def whole_number(name: str, value: object, low: int, high: int) -> int:
+    if not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise RvhdError(f"{name} must be a whole number from {low} to {high:,}, not {value}")
+    return int(value)
 
 
-class Step(NamedTuple):
-    """Show a model some samples. Epoch 0 is the first pass."""
-
-    epoch: int
-    action: Literal["bundle", "learn"]
-    order: NDArray[np.int64]
-    #: An update's weight is max(1, round(rate (1 - cosine))), so rate 0 is naive retraining.
-    rate: int = 1
+def real_number(name: str, value: object, high: float) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) <= high:
+        raise RvhdError(f"{name} must be from 0 to {high}, not {value}")
+    return float(value)
 
 
-def schedule(settings: Settings, samples: int) -> Iterator[Step]:
-    """Each pass is shuffled anew. By rvhd's rule the rate falls to 1, and the model settles."""
-    random = np.random.default_rng([settings.seed, 1])
-    passes = settings.passes
-    for epoch in range(passes):
-        order = random.permutation(samples)
-        if settings.is_naive:
-            yield Step(epoch, "learn" if epoch else "bundle", order, 0)
-            continue
-        if settings.rule == "paper":
-            yield Step(epoch, "learn", order, PAPER_RATE)
-            continue
-        if epoch == 0:
-            bundled, order = np.split(order, [min(BUNDLED_SAMPLES, samples // 8)])
-            yield Step(epoch, "bundle", bundled)
-        visits_before = epoch * len(order) + np.arange(len(order))
-        rates = FIRST_RATE - FIRST_RATE * visits_before // (passes * len(order))
-        for rate in np.unique(rates)[::-1]:
-            yield Step(epoch, "learn", order[rates == rate], int(rate))
+def positive_number(name: str, value: object, high: float) -> float:
+    if not isinstance(value, Real) or not 0 < float(value) <= high:
+        raise RvhdError(f"{name} must be above 0 and at most {high}, not {value}")
+    return float(value)
+
+
+def one_of(name: str, value: object, choices: Sequence[_Choice]) -> _Choice:
+    if value not in choices:
+        *most, last = map(str, choices)
+        raise RvhdError(f"{name} must be {', '.join(most)} or {last}, not {value}")
+    return choices[choices.index(value)]

@@ -19,9 +19,10 @@ from rvhd.learn.data.dataset import Array, Dataset
 from rvhd.learn.onlinehd.floating import FloatingModel
 from rvhd.learn.onlinehd.kernel import OnlineHDKernel
 from rvhd.learn.onlinehd.reference import OnlineHDReference
-from rvhd.learn.onlinehd.training_loop import Course, Start, best_pass, held_out, used_share
+from rvhd.learn.onlinehd.settings import Settings
+from rvhd.learn.onlinehd.training_loop import Start, TrainingLoop, best_pass, held_out, used_share
 from rvhd.learn.scaling import Scaling
-from rvhd.learn.settings import Hardware, Settings
+from rvhd.learn.settings import Hardware
 from rvhd.learn.summary import model_rows, summarise_html
 from rvhd.learn.tuning import choose_scaling
 from rvhd.simulator import Machine, Report
@@ -199,14 +200,14 @@ def train(
             run,
             plain,
             job.compute() if check else None,
-            trained_on=int((~job.course.is_held_out).sum()),
+            trained_on=int((~job.loop.is_held_out).sum()),
             clean_accuracy=job.test(run.learned.counters) if settings.bit_error_rate else None,
             float_accuracy=job.compute_floating() if floating else None,
         )
 
 
 class _Job:
-    """The same course, for a kernel, the reference or the floating-point model."""
+    """The same loop, for a kernel, the reference or the floating-point model."""
 
     def __init__(
         self,
@@ -223,8 +224,8 @@ class _Job:
         kept_bytes = self._known.nbytes + self._new.nbytes + len(self._known) * (settings.dim + 128)
         keep = settings.passes > 1 and kept_bytes <= MAX_KEPT_BYTES
         held = held_out(data.y_train, settings)
-        self.course = Course(settings, data.y_train, held, keep, resumed=start is not None)
-        self._progress, self._visits = progress, self.course.visits + len(self._new)
+        self.loop = TrainingLoop(settings, data.y_train, held, keep, resumed=start is not None)
+        self._progress, self._visits = progress, self.loop.visits + len(self._new)
 
     def curve(self) -> Curve:
         keep = len(self._new) * self._settings.dim <= MAX_KEPT_BYTES
@@ -265,7 +266,7 @@ class _Job:
         known, new = (scaling.normalise(x) * scaling.bandwidth for x in (data.x_train, data.x_test))
         advance = self._progress("floating point", self._visits)
         model = FloatingModel(known.shape[1], len(data.classes), self._settings, advance)
-        self.course.teach(model, known)
+        self.loop.run(model, known)
         return float(np.mean(model.predict(model.load(new)) == data.y_test))
 
     def test(self, counters: Array) -> float:
@@ -282,7 +283,7 @@ class _Job:
         if self._start:
             model.counters = self._start.counters
         end_phase("setup")
-        history = self.course.teach(model, self._known, end_phase, end_pass)
+        history = self.loop.run(model, self._known, end_phase, end_pass)
         counters = model.counters
         if self._settings.bit_error_rate:
             model.flip_bits(self._settings.bit_error_rate, self._settings.seed)

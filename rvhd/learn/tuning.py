@@ -15,8 +15,8 @@ import numpy as np
 
 from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import Array, Dataset
+from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.scaling import Floats, Scaling
-from rvhd.learn.settings import Settings
 
 BANDWIDTHS = (0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6)
 _COARSE_BANDWIDTHS = BANDWIDTHS[1::3]

@@ -14,8 +14,8 @@ from rvhd.experiments.sweeps import pareto
 from rvhd.isa import load_isa
 from rvhd.learn import Hardware, Settings, train
 from rvhd.learn.experiments import Grid, Runner, Study, Sweep, Workers, sweep
+from rvhd.learn.guest import kernel_path
 from rvhd.learn.neural import NetworkSettings, train_network
-from rvhd.learn.onlinehd.kernel import kernel_path
 from rvhd.simulator import CostOptions
 
 SMALL = {"dim": 128, "epochs": 1}
@@ -228,7 +228,7 @@ def test_lists():
 def test_the_front_is_what_nothing_beats(cases):
     point = next(iter(Grid().trials()))
     designs = [
-        pareto.Design(
+        pareto.DesignPoint(
             n, point._replace(error_rate=rate), 1, pareto.Figures(right, *[cost] * 7), None
         )
         for n, (right, cost, rate) in enumerate(cases)

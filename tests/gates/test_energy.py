@@ -11,7 +11,7 @@ from rvhd.cli import main
 from rvhd.costs.sampling import Sampling
 from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, load_isa
-from rvhd.learn.onlinehd.kernel import kernel_path
+from rvhd.learn.guest import kernel_path
 from rvhd.program import Program
 from rvhd.simulator import CostOptions, Machine
 from rvhd.system import toggles

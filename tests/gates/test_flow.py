@@ -11,7 +11,7 @@ from rvhd.assembler import assemble_text
 from rvhd.cli import main
 from rvhd.errors import RvhdError
 from rvhd.isa import load_isa
-from rvhd.learn.onlinehd.kernel import kernel_path
+from rvhd.learn.guest import kernel_path
 from rvhd.rtl_model import Design, tailor
 from rvhd.rtl_model.gates import synthesis
 from rvhd.rtl_model.gates.characterization import characterize

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rvhd.learn.onlinehd.kernel import kernel_path
+from rvhd.learn.guest import kernel_path
 from rvhd.simulator import Machine, load_program
 
 SIZES = st.tuples(st.integers(0, 40), st.integers(0, 300), st.integers(0, 2**32))

@@ -13,9 +13,9 @@ from rvhd.errors import RvhdError
 from rvhd.learn import Dataset, Hardware, Settings, load_dataset, train
 from rvhd.learn.onlinehd.kernel import OnlineHDKernel
 from rvhd.learn.onlinehd.reference import Encoder, GaussianEncoder
-from rvhd.learn.onlinehd.training_loop import Course, held_out, used_share
+from rvhd.learn.onlinehd.settings import METHODS, MODEL_BITS, schedule
+from rvhd.learn.onlinehd.training_loop import TrainingLoop, held_out, used_share
 from rvhd.learn.scaling import Scaling
-from rvhd.learn.settings import METHODS, MODEL_BITS, schedule
 from rvhd.learn.summary import summarise
 from rvhd.learn.tuning import choose_scaling
 
@@ -151,8 +151,8 @@ class Scripted:
 )
 def test_validation_stops_and_keeps_the_best_pass(script, made, kept):
     learner, settings = Scripted(script), Settings(rule="paper", epochs=4, patience=2)
-    course = Course(settings, np.zeros(20, int), np.arange(20) < 10, keep_encodings=False)
-    assert course.teach(learner, np.zeros(20)).validated == [n / 10 for n in script[:made]]
+    loop = TrainingLoop(settings, np.zeros(20, int), np.arange(20) < 10, keep_encodings=False)
+    assert loop.run(learner, np.zeros(20)).validated == [n / 10 for n in script[:made]]
     assert learner.passes == kept
 
 

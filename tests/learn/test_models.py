@@ -15,7 +15,7 @@ from rvhd.errors import RvhdError
 from rvhd.learn import Dataset, Model, Settings, load_dataset, load_samples, train
 from rvhd.learn.neural import NetworkSettings, train_network
 from rvhd.learn.onlinehd.reference import OnlineHDReference
-from rvhd.learn.settings import MODEL_BITS
+from rvhd.learn.onlinehd.settings import MODEL_BITS
 
 OLD_MODELS = Path(__file__).parent / "models"
 X, Y = make_blobs(120, 5, centers=4, cluster_std=3, random_state=0)

@@ -3,8 +3,8 @@ import pytest
 
 from rvhd.errors import RvhdError
 from rvhd.learn import Hardware
+from rvhd.learn.guest import kernel_path
 from rvhd.learn.ngrams import classify_texts
-from rvhd.learn.onlinehd.kernel import kernel_path
 from rvhd.simulator import Machine, load_program
 
 

@@ -6,10 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rvhd.learn import Hardware, Settings
-from rvhd.learn.onlinehd.kernel import OnlineHDKernel, kernel_path
+from rvhd.learn.guest import kernel_path
+from rvhd.learn.onlinehd.kernel import OnlineHDKernel
 from rvhd.learn.onlinehd.reference import Encoder, OnlineHDReference
+from rvhd.learn.onlinehd.settings import ENCODERS, MODEL_BITS
 from rvhd.learn.scaling import Scaling
-from rvhd.learn.settings import ENCODERS, MODEL_BITS
 from rvhd.simulator import Machine, load_program
 
 EXAMPLE_OUTPUT = """\

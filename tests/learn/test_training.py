@@ -10,7 +10,7 @@ from rvhd.cli import main
 from rvhd.errors import RvhdError
 from rvhd.learn import Dataset, Hardware, Settings, load_dataset, train, training
 from rvhd.learn.onlinehd.reference import OnlineHDReference
-from rvhd.learn.settings import schedule
+from rvhd.learn.onlinehd.settings import schedule
 from rvhd.learn.tuning import choose_scaling
 
 QUICK = Settings(dim=512, epochs=2)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.linalg import hadamard
 
-from rvhd.learn.onlinehd.kernel import kernel_path
+from rvhd.learn.guest import kernel_path
 from rvhd.simulator import Machine, load_program
 
 LENGTHS = [1, 7, 16, 33, 255, 256, 1001]

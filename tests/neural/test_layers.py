@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from rvhd.errors import RvhdError
 from rvhd.learn import Hardware
+from rvhd.learn.guest import new_machine, padded
 from rvhd.learn.neural import arithmetic, expected, floating, layers
 from rvhd.learn.neural.arithmetic import ONE
-from rvhd.learn.neural.guest import new_machine, padded
 
 SEEDS = st.integers(0, 2**32).map(np.random.default_rng)
 ALL_BYTES = np.arange(-128, 128)

@@ -14,7 +14,7 @@ from rvhd.cli import main
 from rvhd.errors import RvhdError
 from rvhd.learn import Dataset, Hardware, load_dataset
 from rvhd.learn.neural import Network, NetworkSettings, train_network
-from rvhd.learn.neural.design import Design, Layer
+from rvhd.learn.neural.architecture import Architecture, Layer
 from rvhd.learn.neural.floating import FloatNetwork
 from rvhd.learn.neural.kernel import NetworkKernel
 from rvhd.learn.neural.reference import NetworkReference
@@ -66,16 +66,20 @@ def test_the_curve_ends_at_the_result(trained):
 def test_both_kernels_give_numpys_bits(hidden, activation, loss, seed, features, batch, wild):
     """Wild weights and rates saturate masters, sums and errors."""
     random = np.random.default_rng(seed)
-    design = Design(NetworkSettings(hidden, 0, seed, batch, 1, activation, loss), features, 5, 8)
-    start, rates = design.first_parameters(), design.rates(1e6 if wild else 1)
+    architecture = Architecture(
+        NetworkSettings(hidden, 0, seed, batch, 1, activation, loss), features, 5, 8
+    )
+    start, rates = architecture.first_parameters(), architecture.rates(1e6 if wild else 1)
     if wild:
         start = tuple(
             Layer(random.integers(-32768, 32768, m.shape, np.int16), b + 999) for m, b in start
         )
     rows, labels = random.integers(-128, 128, (12, features), np.int8), random.integers(0, 5, 12)
     order, outcomes = random.integers(0, 12, 20), []
-    models = [NetworkKernel(design, start, Hardware(scalar=scalar)) for scalar in (False, True)]
-    for model in (NetworkReference(design, start), *models):
+    models = [
+        NetworkKernel(architecture, start, Hardware(scalar=scalar)) for scalar in (False, True)
+    ]
+    for model in (NetworkReference(architecture, start), *models):
         updates = model.learn(model.load(rows, labels), order, rates, seed % 2**32)
         arrays = [array for layer in model.parameters for array in layer]
         arrays += [*model.weights, model.scores(rows), model.predict(model.load(rows))]
@@ -86,19 +90,19 @@ def test_both_kernels_give_numpys_bits(hidden, activation, loss, seed, features,
 @pytest.mark.parametrize(("hidden", "activation", "loss"), KINDS)
 def test_on_average_a_step_is_the_floating_point_one(hidden, activation, loss):
     random = np.random.default_rng(1)
-    design = Design(NetworkSettings(hidden, activation=activation, loss=loss), 8, 4, 7)
+    architecture = Architecture(NetworkSettings(hidden, activation=activation, loss=loss), 8, 4, 7)
     rows = random.normal(0, 40, (32, 8)).clip(-127, 127).astype(np.int8)
-    labels, start = rows[:, :4].argmax(axis=1), design.first_parameters()
+    labels, start = rows[:, :4].argmax(axis=1), architecture.first_parameters()
     # Masters that are whole weights, so that both networks start as the same function.
     start = tuple(Layer(masters & -256 | 128, biases) for masters, biases in start)
-    before, real, afters = FloatNetwork(design, start), FloatNetwork(design, start), []
+    before, real, afters = FloatNetwork(architecture, start), FloatNetwork(architecture, start), []
     # Low enough that no error passes 1, where the kernel clips it.
     targets = np.eye(4) / (4 if loss == "squared" else 1)
     real.step(rows, targets[labels], 0.1)
     for dither in random.integers(0, 2**32, 200).tolist():
-        model = NetworkReference(design, start, targets=(128 * targets).astype(int))
-        model.learn(model.load(rows, labels), np.arange(32), design.rates(0.1), dither)
-        afters.append(FloatNetwork(design, model.parameters))
+        model = NetworkReference(architecture, start, targets=(128 * targets).astype(int))
+        model.learn(model.load(rows, labels), np.arange(32), architecture.rates(0.1), dither)
+        afters.append(FloatNetwork(architecture, model.parameters))
     for layer, part in np.ndindex(len(start), 2):
         ours = np.mean([after.layers[layer][part] for after in afters], axis=0)
         theirs, old = real.layers[layer][part], before.layers[layer][part]
@@ -109,12 +113,12 @@ def test_on_average_a_step_is_the_floating_point_one(hidden, activation, loss):
 
 def test_the_floating_point_step_descends_the_loss_itself():
     random = np.random.default_rng(2)
-    design = Design(NetworkSettings(3, activation="sigmoid", loss="squared"), 4, 2, 6)
+    architecture = Architecture(NetworkSettings(3, activation="sigmoid", loss="squared"), 4, 2, 6)
     rows, targets = random.integers(-64, 64, (5, 4)), random.normal(size=(5, 2))
-    still, moved = (FloatNetwork(design, design.first_parameters()) for _ in range(2))
+    still, moved = (FloatNetwork(architecture, architecture.first_parameters()) for _ in range(2))
     moved.step(rows, targets, 1)
     # The sigmoid's slope is taken four times, to keep its bits.
-    rates = np.array(design.real_rates(1)) * (4, 1)
+    rates = np.array(architecture.real_rates(1)) * (4, 1)
     for (weights, _), (after, _), rate in zip(still.layers, moved.layers, rates, strict=True):
         losses = []
         for nudge in (1e-6, -2e-6, 1e-6):
@@ -129,18 +133,20 @@ def test_the_worked_network_fits_its_random_targets():
     random = np.random.default_rng(0)
     rows = random.normal(0, 32, (64, 1000)).clip(-127, 127).astype(np.int8)
     targets = np.rint(random.normal(0, 128, (64, 10))).astype(int)
-    design = Design(
+    architecture = Architecture(
         NetworkSettings(100, batch=64, activation="sigmoid", loss="squared"), 1000, 10, 10
     )
-    kernel = NetworkKernel(design, design.first_parameters(), Hardware(), targets=targets)
+    kernel = NetworkKernel(
+        architecture, architecture.first_parameters(), Hardware(), targets=targets
+    )
     samples = kernel.load(rows, np.arange(64))
 
     def loss():
-        return np.square(kernel.scores(rows) / 2**design.score_point - targets / 128).sum()
+        return np.square(kernel.scores(rows) / 2**architecture.score_point - targets / 128).sum()
 
     first = loss()
     for dither in random.integers(0, 2**32, 150).tolist():
-        kernel.learn(samples, np.arange(64), design.rates(1), dither)
+        kernel.learn(samples, np.arange(64), architecture.rates(1), dither)
     assert loss() < first / 50
 
 
@@ -202,7 +208,7 @@ def test_bad_settings_are_refused(wrong):
 
 def test_a_network_too_large_for_the_chip_is_refused():
     with pytest.raises(RvhdError, match="do not fit"):
-        Design(NetworkSettings(4096), 100_000, 2, 8)
+        Architecture(NetworkSettings(4096), 100_000, 2, 8)
 
 
 @pytest.mark.parametrize(("model", "sizes"), [("mlp", "5-128-3"), ("softmax", "5-3")])

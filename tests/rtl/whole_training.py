@@ -28,7 +28,7 @@ def train_on_rtl(data, settings, hardware):
             started.append((stack.enter_context(cosimulation), time.process_time()))
             return machine
 
-        stack.enter_context(patch("rvhd.learn.onlinehd.kernel.Machine", checked_machine))
+        stack.enter_context(patch("rvhd.learn.guest.Machine", checked_machine))
         result = train(data, settings, hardware)
         ((cosimulation, start),) = started
         return result, cosimulation.comparison, time.process_time() - start

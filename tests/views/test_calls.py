@@ -2,7 +2,7 @@
 
 import pytest
 
-from rvhd.learn.onlinehd.kernel import kernel_path
+from rvhd.learn.guest import kernel_path
 from rvhd.simulator.trace.following import Follower
 from rvhd.views import recording
 from rvhd.views.call_graph import OUTSIDE, calls_of

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from rvhd.cli import main
-from rvhd.learn.onlinehd.kernel import kernel_path
+from rvhd.learn.guest import kernel_path
 
 MATVEC = str(kernel_path("matvec.s"))
 

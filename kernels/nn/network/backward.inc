@@ -84,7 +84,7 @@ end output_errors
         .endm
 
 # backward(a0 = network) propagates e2 and steps both layers.
-# s0 = the network, s1 = e1, s2 = hidden units, s3 = the next of e2, s4 = its end, s5 = a row of W2,
+# s0 = the network, s1 = e1, s2 = hidden neurons, s3 = the next of e2, s4 = its end, s5 = a row of W2,
 # s6 = bytes in a row.
 function backward
         enter 32, ra, s0, s1, s2, s3, s4, s5, s6

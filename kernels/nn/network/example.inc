@@ -1,4 +1,4 @@
-# The example: exclusive or, which no linear classifier can learn, with four hidden units.
+# The example: exclusive or, which no linear classifier can learn, with four hidden neurons.
 
         .include "../lib/printing.inc"
 

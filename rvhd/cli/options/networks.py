@@ -19,9 +19,11 @@ class NetworkOptions(Group):
         default="onlinehd",
         help="mlp: a two-layer network. softmax: a linear classifier. Both have 8-bit weights.",
     )
-    hidden: int = option("--hidden", type=click.IntRange(1), default=128, help="mlp: hidden units.")
+    hidden: int = option(
+        "--hidden", type=click.IntRange(1), default=128, help="mlp: hidden neurons."
+    )
     activation: Literal["relu", "sigmoid"] = option(
-        "--activation", default="relu", help="mlp: the hidden units' function."
+        "--activation", default="relu", help="mlp: the hidden neurons' function."
     )
     loss: Literal["cross-entropy", "squared"] = option(
         "--loss", default="cross-entropy", help="mlp, softmax: what training lowers."

@@ -14,8 +14,8 @@ from threadpoolctl import threadpool_limits
 from rvhd.errors import RvhdError
 from rvhd.experiments.study import Study
 from rvhd.learn.data.dataset import Dataset
+from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.onlinehd.training_loop import used_share
-from rvhd.learn.settings import Settings
 from rvhd.learn.tuning import choose_scaling
 
 NAMES = ("SVM", "AdaBoost")

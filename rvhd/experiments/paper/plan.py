@@ -19,7 +19,7 @@ from rvhd.experiments.simulation import Outcome
 from rvhd.experiments.study import Trial
 from rvhd.learn.data.dataset import Array
 from rvhd.learn.neural import NetworkSettings
-from rvhd.learn.settings import EncoderName, Settings
+from rvhd.learn.onlinehd.settings import EncoderName, Settings
 
 WIDTHS = (32, 16, 8, 4, 2, 1)
 SHARES = (0.05, 0.1, 0.25, 0.5, 1.0)

@@ -12,7 +12,7 @@ from rvhd.experiments.counts import NO_UNIT
 from rvhd.experiments.study import Trial
 from rvhd.isa import LANE_WIDTHS
 from rvhd.learn.neural import NetworkSettings
-from rvhd.learn.settings import METHODS, Settings
+from rvhd.learn.onlinehd.settings import METHODS, Settings
 from rvhd.system.timing import load_timing
 
 NETWORKS = ("mlp", "softmax")

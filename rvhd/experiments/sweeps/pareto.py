@@ -39,7 +39,7 @@ class Row(NamedTuple):
     description: dict[str, object]
 
 
-class Design(NamedTuple):
+class DesignPoint(NamedTuple):
     #: From 1, as in the plots.
     number: int
     #: The first of its points.
@@ -53,7 +53,7 @@ class Design(NamedTuple):
         return float(getattr(self.means, name))
 
 
-def designs_of(rows: Iterable[Row]) -> list[Design]:
+def designs_of(rows: Iterable[Row]) -> list[DesignPoint]:
     groups: dict[Point, list[Row]] = {}
     for row in rows:
         groups.setdefault(row.point._replace(seed=0), []).append(row)
@@ -62,11 +62,11 @@ def designs_of(rows: Iterable[Row]) -> list[Design]:
         columns = list(zip(*(row.figures for row in group), strict=True))
         spread = stdev(columns[0]) if len(group) > 1 else None
         means = Figures(*map(fmean, columns))
-        designs.append(Design(number, group[0].point, len(group), means, spread))
+        designs.append(DesignPoint(number, group[0].point, len(group), means, spread))
     return designs
 
 
-def front(designs: Iterable[Design], cost: str) -> list[Design]:
+def front(designs: Iterable[DesignPoint], cost: str) -> list[DesignPoint]:
     """Cheapest first. An error rate is a condition and not a choice, so each has its own front."""
     best: dict[float, tuple[float, float]] = {}
     kept = []
@@ -78,12 +78,12 @@ def front(designs: Iterable[Design], cost: str) -> list[Design]:
     return kept
 
 
-def _accuracy(design: Design) -> float:
+def _accuracy(design: DesignPoint) -> float:
     """Without what rounding adds to a mean, lest it break a tie."""
     return round(design.means.accuracy, 12)
 
 
-def varying(designs: Sequence[Design]) -> list[str]:
+def varying(designs: Sequence[DesignPoint]) -> list[str]:
     """The axes that tell designs apart."""
     return [
         name

@@ -12,9 +12,9 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullFormatter
 
 from rvhd.experiments.drawing import figure_at, look, shortened
-from rvhd.experiments.sweeps.pareto import Design, front, label, varying
+from rvhd.experiments.sweeps.pareto import DesignPoint, front, label, varying
 
-#: For each file, its panels: the cost, its name, its unit, and how many of that one count is.
+#: For each file, its panels: the cost, its name, its SI symbol, and the factor to that.
 _PLOTS = {
     "energy": [
         ("training_energy_pj", "energy to train", "J", 1e-12),
@@ -31,7 +31,7 @@ _MAX_COLOURS, _MAX_NAMED = 12, 8
 
 
 def draw(
-    designs: Sequence[Design], name: str, folder: Path, suffix: str, inputs: Iterable[str]
+    designs: Sequence[DesignPoint], name: str, folder: Path, suffix: str, inputs: Iterable[str]
 ) -> list[Path]:
     rates = list(dict.fromkeys(design.point.error_rate for design in designs))
     axes = [axis for axis in varying(designs) if axis != "error_rate"]
@@ -46,10 +46,10 @@ def draw(
             for rate, row in zip(rates, grid, strict=True):
                 shown = [design for design in designs if design.point.error_rate == rate]
                 row[0].set_ylabel("test accuracy (%)")
-                for panel, (cost, title, unit, scale) in zip(row, panels, strict=True):
+                for panel, (cost, title, symbol, scale) in zip(row, panels, strict=True):
                     _scatter(panel, series, rate, cost, scale)
                     _mark_front(panel, front(shown, cost), cost, scale, axes)
-                    _cost_axis(panel, title, unit)
+                    _cost_axis(panel, title, symbol)
                     if rates != [0]:
                         panel.set_title(f"bit error rate {100 * rate:g}%")
                 row[0].set_ylim(top=min(row[0].get_ylim()[1], 101))
@@ -59,9 +59,9 @@ def draw(
     return paths
 
 
-def _series(designs: Sequence[Design], axes: list[str]) -> dict[str, list[Design]]:
+def _series(designs: Sequence[DesignPoint], axes: list[str]) -> dict[str, list[DesignPoint]]:
     for axis in (axis for axis in _COLOURED_BY if axis in axes):
-        series: dict[str, list[Design]] = {}
+        series: dict[str, list[DesignPoint]] = {}
         for design in designs:
             name = label(design.point, [axis]) or design.point.method
             series.setdefault(shortened(name), []).append(design)
@@ -71,7 +71,7 @@ def _series(designs: Sequence[Design], axes: list[str]) -> dict[str, list[Design
 
 
 def _scatter(
-    panel: Axes, series: dict[str, list[Design]], rate: float, cost: str, scale: float
+    panel: Axes, series: dict[str, list[DesignPoint]], rate: float, cost: str, scale: float
 ) -> None:
     for index, members in enumerate(series.values()):
         shown = [design for design in members if design.point.error_rate == rate]
@@ -79,7 +79,7 @@ def _scatter(
 
 
 def _mark_front(
-    panel: Axes, designs: list[Design], cost: str, scale: float, axes: list[str]
+    panel: Axes, designs: list[DesignPoint], cost: str, scale: float, axes: list[str]
 ) -> None:
     """Of a long front, some designs are named, its ends among them."""
     x, y = _places(designs, cost, scale)
@@ -99,11 +99,11 @@ def _mark_front(
     panel.annotate("\n".join(lines), (0, 0), (0, -36), va="top", size=8, **below)  # type: ignore[arg-type]
 
 
-def _places(designs: list[Design], cost: str, scale: float) -> tuple[list[float], list[float]]:
+def _places(designs: list[DesignPoint], cost: str, scale: float) -> tuple[list[float], list[float]]:
     return [d.cost(cost) * scale for d in designs], [100 * d.means.accuracy for d in designs]
 
 
-def _cost_axis(panel: Axes, title: str, unit: str) -> None:
+def _cost_axis(panel: Axes, title: str, symbol: str) -> None:
     panel.set(xscale="log", xlabel=title)
     panel.margins(0.08)
     low, high = panel.get_xlim()
@@ -114,5 +114,5 @@ def _cost_axis(panel: Axes, title: str, unit: str) -> None:
         panel.set_xscale("linear")
         panel.locator_params("x", nbins=6)
     plain = FuncFormatter(lambda value, _: f"{value:g}")
-    panel.xaxis.set_major_formatter(EngFormatter(unit) if unit else plain)
+    panel.xaxis.set_major_formatter(EngFormatter(symbol) if symbol else plain)
     panel.xaxis.set_minor_formatter(NullFormatter())

@@ -14,7 +14,7 @@ from rvhd.experiments.simulation import Outcome
 from rvhd.experiments.study import Study, Trial
 from rvhd.experiments.sweeps import pareto
 from rvhd.experiments.sweeps.grid import Grid, Point
-from rvhd.experiments.sweeps.pareto import COSTS, Design, Figures, Row
+from rvhd.experiments.sweeps.pareto import COSTS, DesignPoint, Figures, Row
 from rvhd.files import replacing
 from rvhd.text import as_text, delay, energy, printable, table
 
@@ -32,10 +32,10 @@ class Sweep:
     failures: dict[Point, str]
 
     @cached_property
-    def designs(self) -> list[Design]:
+    def designs(self) -> list[DesignPoint]:
         return pareto.designs_of(self.rows)
 
-    def front(self, cost: str = "inference_energy_pj") -> list[Design]:
+    def front(self, cost: str = "inference_energy_pj") -> list[DesignPoint]:
         """The designs that no other beats in both accuracy and that cost, cheapest first."""
         return pareto.front(self.designs, cost)
 

@@ -3,7 +3,7 @@
 layers, expected      run the small kernels; the same in integer NumPy, on `arithmetic`
 kernel, reference     the network on the simulator; the same in integer NumPy
 floating              all of them in floating point
-settings, design      what to train; the number formats and rates that follow
+settings, architecture      what to train; the number formats and rates that follow
 model, training       a trained network; training and testing one on a data set
 """
 

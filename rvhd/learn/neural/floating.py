@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from rvhd.learn.data.dataset import Array
-from rvhd.learn.neural.design import Design, Parameters
+from rvhd.learn.neural.architecture import Architecture, Parameters
 from rvhd.learn.scaling import Floats
 
 
@@ -57,36 +57,44 @@ def gradient(x: Floats, labels: Array, weights: Floats) -> Floats:
 class FloatNetwork:
     """Starts where the kernel does, and takes the same steps without rounding or saturation."""
 
-    def __init__(self, design: Design, parameters: Parameters) -> None:
-        self._design = design
+    def __init__(self, architecture: Architecture, parameters: Parameters) -> None:
+        self._architecture = architecture
         self.layers: list[tuple[Floats, Floats]] = []
         for index, (masters, biases) in enumerate(parameters):
-            weight_unit = 2.0 ** -design.weight_points[index]
-            bias_unit = weight_unit * 2.0 ** -design.input_points[index]
-            real_biases: Floats = (biases.astype(float) - design.bias_halves[index]) * bias_unit
-            self.layers.append(((masters / 256 - 0.5) * weight_unit, real_biases))
+            weight_step = 2.0 ** -architecture.weight_points[index]
+            bias_step = weight_step * 2.0 ** -architecture.input_points[index]
+            real_biases: Floats = (
+                biases.astype(float) - architecture.bias_halves[index]
+            ) * bias_step
+            self.layers.append(((masters / 256 - 0.5) * weight_step, real_biases))
 
     def forward(self, rows: Array) -> list[Floats]:
         """Each layer's inputs, then the scores."""
-        values = [rows / 2.0**self._design.input_point]
+        values = [rows / 2.0**self._architecture.input_point]
         for weights, biases in self.layers[:-1]:
             sums = values[-1] @ weights.T + biases
-            values.append(activation(self._design.settings.activation, sums, 0))
+            values.append(activation(self._architecture.settings.activation, sums, 0))
         weights, biases = self.layers[-1]
         return [*values, values[-1] @ weights.T + biases]
 
     def step(self, rows: Array, targets: Floats, factor: float) -> None:
         """One batch. For cross-entropy the targets are one-hot."""
-        design, (*inputs, scores) = self._design, self.forward(rows)
-        errors = [targets - (scores if design.settings.loss == "squared" else softmax(scores))]
-        if design.settings.hidden:
+        architecture, (*inputs, scores) = self._architecture, self.forward(rows)
+        errors = [
+            targets - (scores if architecture.settings.loss == "squared" else softmax(scores))
+        ]
+        if architecture.settings.hidden:
             hidden = inputs[1]
             slopes = (
-                hidden > 0 if design.settings.activation == "relu" else 4 * hidden * (1 - hidden)
+                hidden > 0
+                if architecture.settings.activation == "relu"
+                else 4 * hidden * (1 - hidden)
             )
             errors.insert(0, errors[0] @ self.layers[1][0] * slopes)
-        for index, rate in enumerate(design.real_rates(factor)):
+        for index, rate in enumerate(architecture.real_rates(factor)):
             weights, biases = self.layers[index]
-            constant_squared = design.bias_gains[index] * 256 / 4 ** design.input_points[index]
+            constant_squared = (
+                architecture.bias_gains[index] * 256 / 4 ** architecture.input_points[index]
+            )
             weights += rate * errors[index].T @ inputs[index]
             biases += rate * constant_squared * errors[index].sum(axis=0)

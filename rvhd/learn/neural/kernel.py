@@ -5,16 +5,13 @@ As for OnlineHD, samples, labels and their order lie off chip, and the model lie
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import Array
-from rvhd.learn.neural.design import Design, Layer, Parameters
-from rvhd.learn.neural.guest import new_machine, padded, read_padded
-from rvhd.learn.onlinehd.kernel import Samples
+from rvhd.learn.guest import Advance, GuestSamples, new_machine, padded, read_padded, unreported
+from rvhd.learn.neural.architecture import Architecture, Layer, Parameters
 from rvhd.learn.pool import aligned
 from rvhd.learn.settings import Hardware
 
@@ -31,27 +28,27 @@ class NetworkKernel:
 
     def __init__(
         self,
-        design: Design,
+        architecture: Architecture,
         parameters: Parameters,
         hardware: Hardware,
-        advance: Callable[[int], None] = lambda samples: None,
+        advance: Advance = unreported,
         targets: Array | None = None,
     ) -> None:
-        self._design, self._advance = design, advance
+        self._architecture, self._advance = architecture, advance
         machine = self.machine = new_machine("nn/network.s", hardware)
-        settings, sigmoid = design.settings, design.settings.activation == "sigmoid"
-        products = 4096 + sum(rows * (columns + 64) for rows, columns in design.shapes)
+        settings, sigmoid = architecture.settings, architecture.settings.activation == "sigmoid"
+        products = 4096 + sum(rows * (columns + 64) for rows, columns in architecture.shapes)
         # A call ends a batch, so each takes a whole number of them.
         self._step = settings.batch * max(1, _PRODUCTS_PER_CALL // (products * settings.batch))
 
         self._layers = [
-            self._place_layer(layer, design.hidden_shift, -128 if sigmoid else 0, gain)
-            for layer, gain in zip(parameters, design.bias_gains, strict=True)
+            self._place_layer(layer, architecture.hidden_shift, -128 if sigmoid else 0, gain)
+            for layer, gain in zip(parameters, architecture.bias_gains, strict=True)
         ]
-        inputs = [machine.allocate(aligned(columns)) for _, columns in design.shapes]
+        inputs = [machine.allocate(aligned(columns)) for _, columns in architecture.shapes]
         target_rows = 0
         if settings.loss == "squared":
-            rows = design.one_hot_targets() if targets is None else targets
+            rows = architecture.one_hot_targets() if targets is None else targets
             target_rows = machine.allocate(rows.astype(np.int16))
         self._network = self._place(
             NET_HIDDEN_LAYER=self._layers[0] if settings.hidden else 0,
@@ -60,7 +57,7 @@ class NetworkKernel:
             NET_HIDDEN=inputs[-1],
             NET_SIGMOID=machine.allocate(256) if sigmoid and settings.hidden else 0,
             NET_TARGETS=target_rows,
-            NET_POINT=design.score_point,
+            NET_POINT=architecture.score_point,
             NET_BATCH=settings.batch,
             NET_DITHER=0,
         )
@@ -73,7 +70,7 @@ class NetworkKernel:
                 read_padded(self.machine, self._field(layer, "LAYER_MASTERS"), shape, np.int16),
                 self.machine.read(self._field(layer, "LAYER_BIASES"), np.int32, shape[0]),
             )
-            for layer, shape in zip(self._layers, self._design.shapes, strict=True)
+            for layer, shape in zip(self._layers, self._architecture.shapes, strict=True)
         )
 
     @property
@@ -82,12 +79,12 @@ class NetworkKernel:
         starts = [self._field(layer, "LAYER_WEIGHTS") for layer in self._layers]
         return [
             range(start, start + rows * aligned(columns))
-            for start, (rows, columns) in zip(starts, self._design.shapes, strict=True)
+            for start, (rows, columns) in zip(starts, self._architecture.shapes, strict=True)
         ]
 
     @property
     def weights(self) -> list[NDArray[np.int8]]:
-        places = zip(self.weight_ranges, self._design.shapes, strict=True)
+        places = zip(self.weight_ranges, self._architecture.shapes, strict=True)
         return [read_padded(self.machine, addresses.start, shape) for addresses, shape in places]
 
     @weights.setter
@@ -95,7 +92,7 @@ class NetworkKernel:
         for addresses, matrix in zip(self.weight_ranges, weights, strict=True):
             self.machine.write(addresses.start, padded(matrix))
 
-    def load(self, rows: NDArray[np.int8], labels: Array | None = None) -> Samples:
+    def load(self, rows: NDArray[np.int8], labels: Array | None = None) -> GuestSamples:
         if len(rows) * aligned(rows.shape[1]) > _MAX_SAMPLE_BYTES:
             raise RvhdError(
                 f"{len(rows):,} samples of {rows.shape[1]:,} features take more than "
@@ -104,31 +101,35 @@ class NetworkKernel:
         classes = np.zeros(len(rows), np.int32) if labels is None else labels.astype(np.int32)
         features, words = (self.machine.allocate(a, off_chip=True) for a in (padded(rows), classes))
         order = self.machine.allocate(4 * self._step, off_chip=True)
-        return Samples(len(rows), self._place(SET_ROWS=features, SET_LABELS=words), words, order)
+        return GuestSamples(
+            len(rows), self._place(SET_ROWS=features, SET_LABELS=words), words, order
+        )
 
-    def learn(self, samples: Samples, order: Array, rates: tuple[int, ...], dither: int) -> int:
+    def learn(
+        self, samples: GuestSamples, order: Array, rates: tuple[int, ...], dither: int
+    ) -> int:
         """Returns how many of the samples had an error to learn from."""
         for layer, rate in zip(self._layers, rates, strict=True):
             self.machine.write(layer + self.machine.address_of("LAYER_RATE"), [rate])
         self.machine.write(self._network + self.machine.address_of("NET_DITHER"), [dither])
         return self._visit("nn_train", samples, order)
 
-    def predict(self, samples: Samples) -> NDArray[np.int32]:
+    def predict(self, samples: GuestSamples) -> NDArray[np.int32]:
         """The classes, which replace the samples' labels."""
         self._visit("nn_predict", samples, np.arange(samples.size))
         return self.machine.read(samples.labels, np.int32, samples.size)
 
     def scores(self, rows: NDArray[np.int8]) -> NDArray[np.int32]:
-        """The outputs before any softmax, with `design.score_point` fraction bits."""
+        """The outputs before any softmax, with `architecture.score_point` fraction bits."""
         row_room, scores = self._field(self._network, "NET_INPUT"), []
         sums = self._field(self._layers[-1], "LAYER_SUMS")
         for row in rows:
             self.machine.write(row_room, row)
             self.machine.call("nn_forward", self._network, row_room)
-            scores.append(self.machine.read(sums, np.int32, self._design.outputs))
+            scores.append(self.machine.read(sums, np.int32, self._architecture.outputs))
         return np.array(scores)
 
-    def _visit(self, routine: str, samples: Samples, order: Array) -> int:
+    def _visit(self, routine: str, samples: GuestSamples, order: Array) -> int:
         total = 0
         for start in range(0, len(order), self._step):
             part = order[start : start + self._step].astype(np.int32)

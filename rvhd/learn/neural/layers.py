@@ -12,9 +12,8 @@ from numpy.typing import ArrayLike
 
 from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import Array
-from rvhd.learn.neural.guest import new_machine, padded, read_padded
-from rvhd.learn.neural.settings import whole_number
-from rvhd.learn.settings import Hardware
+from rvhd.learn.guest import new_machine, padded, read_padded
+from rvhd.learn.settings import Hardware, whole_number
 from rvhd.simulator import Machine, Report
 
 Activation = Literal["sigmoid", "tanh", "relu", "leaky_relu", "elu"]

@@ -11,12 +11,13 @@ from numpy.typing import ArrayLike, NDArray
 
 from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import Array, Dataset
-from rvhd.learn.neural.design import INPUT_POINTS, Design, Layer, Parameters
+from rvhd.learn.neural.architecture import INPUT_POINTS, Architecture, Layer, Parameters
 from rvhd.learn.neural.kernel import NetworkKernel
 from rvhd.learn.neural.reference import NetworkReference
-from rvhd.learn.neural.settings import NetworkSettings, whole_number
+from rvhd.learn.neural.settings import NetworkSettings
+from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.scaling import Scaling
-from rvhd.learn.settings import Hardware, Settings
+from rvhd.learn.settings import Hardware, whole_number
 from rvhd.learn.tuning import choose_scaling
 from rvhd.simulator import Report
 
@@ -37,7 +38,7 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    design: Design
+    architecture: Architecture
     parameters: Parameters
     scaling: Scaling
     classes: Array
@@ -48,7 +49,7 @@ class Network:
     def untrained(cls, data: Dataset, settings: NetworkSettings) -> Network:
         """The columns are scaled as OnlineHD would have them, so the two compare fairly."""
         count, features = data.x_train.shape
-        design = Design(settings, features, len(data.classes), INPUT_POINTS[0])
+        architecture = Architecture(settings, features, len(data.classes), INPUT_POINTS[0])
         scaling = choose_scaling(data, Settings(seed=settings.seed))
         some = np.random.default_rng([settings.seed, 4]).permutation(count)
         values = abs(scaling.normalise(data.x_train[some[: max(16, _JUDGED_VALUES // features)]]))
@@ -56,19 +57,21 @@ class Network:
         fitting = [
             p for p in INPUT_POINTS if np.linalg.norm(np.minimum(values, 127 / 2**p)) >= enough
         ]
-        design = replace(design, input_point=max(fitting, default=INPUT_POINTS[0]))
-        return cls(design, design.first_parameters(), scaling, data.classes)
+        architecture = replace(architecture, input_point=max(fitting, default=INPUT_POINTS[0]))
+        return cls(architecture, architecture.first_parameters(), scaling, data.classes)
 
     def rows(self, x: ArrayLike) -> NDArray[np.int8]:
         """Samples as the kernel reads them."""
-        x, features = np.asarray(x), self.design.features
+        x, features = np.asarray(x), self.architecture.features
         if x.ndim != 2 or x.shape[1] != features or not len(x):
             raise RvhdError(f"the network takes rows of {features:,} features, not {x.shape}")
         if x.dtype.kind not in "biuf" or np.isnan(x).any():
             raise RvhdError("the network takes numbers, with none missing")
         rows, step = np.empty(x.shape, np.int8), max(1, _CHUNK_VALUES // features)
         for start in range(0, len(x), step):
-            values = self.scaling.normalise(x[start : start + step]) * 2**self.design.input_point
+            values = (
+                self.scaling.normalise(x[start : start + step]) * 2**self.architecture.input_point
+            )
             rows[start : start + step] = np.rint(values).clip(-127, 127)
         return rows
 
@@ -77,11 +80,11 @@ class Network:
     ) -> Prediction:
         """Classify rows on the simulated core; `check` repeats that in NumPy."""
         rows = self.rows(x)
-        kernel = NetworkKernel(self.design, self.parameters, hardware or Hardware())
+        kernel = NetworkKernel(self.architecture, self.parameters, hardware or Hardware())
         before = kernel.machine.report()
         winners, matches = kernel.predict(kernel.load(rows)), None
         if check:
-            reference = NetworkReference(self.design, self.parameters)
+            reference = NetworkReference(self.architecture, self.parameters)
             matches = np.array_equal(winners, reference.predict(reference.load(rows)))
         return Prediction(self.classes[winners], kernel.machine.report() - before, matches)
 
@@ -97,10 +100,10 @@ class Network:
     def with_settings(self, settings: NetworkSettings) -> Network:
         """For further training. What gives the weights their meaning cannot change."""
         for name in ("hidden", "activation", "loss"):
-            ours, theirs = getattr(self.design.settings, name), getattr(settings, name)
+            ours, theirs = getattr(self.architecture.settings, name), getattr(settings, name)
             if ours != theirs:
                 raise RvhdError(f"the network was built with {name} {ours}, not {theirs}")
-        return replace(self, design=replace(self.design, settings=settings))
+        return replace(self, architecture=replace(self.architecture, settings=settings))
 
     def in_own_classes(self, data: Dataset) -> Dataset:
         """The data with its labels numbered as this network's outputs are."""
@@ -113,8 +116,8 @@ class Network:
 
     def to_arrays(self) -> dict[str, Array]:
         """Numbers and text only, with scalars as arrays of no dimensions: `np.savez` takes it."""
-        values = asdict(self.design.settings)
-        values |= {"input_point": self.design.input_point, "passes": self.passes}
+        values = asdict(self.architecture.settings)
+        values |= {"input_point": self.architecture.input_point, "passes": self.passes}
         values |= {f"scaling_{name}": value for name, value in asdict(self.scaling).items()}
         for index, layer in enumerate(self.parameters):
             values |= {f"{name}_{index}": array for name, array in layer._asdict().items()}
@@ -144,13 +147,13 @@ class Network:
         if not features or not len(classes):
             raise RvhdError("the network has no features or no classes")
         point = whole_number("input_point", value("input_point"), INPUT_POINTS[0], INPUT_POINTS[-1])
-        design = Design(settings, features, len(classes), point)
+        architecture = Architecture(settings, features, len(classes), point)
         parameters = tuple(
             Layer(array(f"masters_{i}", np.int16, *shape), array(f"biases_{i}", np.int32, shape[0]))
-            for i, shape in enumerate(design.shapes)
+            for i, shape in enumerate(architecture.shapes)
         )
         passes = whole_number("passes", value("passes"), 0, 1 << 62)
-        return cls(design, parameters, scaling, classes, passes)
+        return cls(architecture, parameters, scaling, classes, passes)
 
 
 def flip_bits(weights: list[NDArray[np.int8]], rate: float, seed: int) -> list[NDArray[np.int8]]:

@@ -5,15 +5,15 @@ Matrix products are in floating point for speed, but of whole numbers small enou
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.learn.data.dataset import Array
+from rvhd.learn.guest import Advance, unreported
 from rvhd.learn.neural import arithmetic as fixed
-from rvhd.learn.neural.design import RATE_BITS, Design, Layer, Parameters
+from rvhd.learn.neural.architecture import RATE_BITS, Architecture, Layer, Parameters
 
 _DITHER_PER_ROW, _DITHER_PER_SAMPLE = 0x9E3779B9, 0x6C8E9CF5
 _PREDICTED_AT_ONCE = 256
@@ -30,15 +30,19 @@ class NetworkReference:
 
     def __init__(
         self,
-        design: Design,
+        architecture: Architecture,
         parameters: Parameters,
-        advance: Callable[[int], None] = lambda samples: None,
+        advance: Advance = unreported,
         targets: Array | None = None,
     ) -> None:
-        self._design, self._settings, self._advance = design, design.settings, advance
+        self._architecture, self._settings, self._advance = (
+            architecture,
+            architecture.settings,
+            advance,
+        )
         if self._settings.loss == "squared":
-            self._targets = design.one_hot_targets() if targets is None else targets
-        self._layers = list(map(_Layer, parameters, design.bias_gains))
+            self._targets = architecture.one_hot_targets() if targets is None else targets
+        self._layers = list(map(_Layer, parameters, architecture.bias_gains))
 
     @property
     def parameters(self) -> Parameters:
@@ -94,7 +98,7 @@ class NetworkReference:
         """Each layer's inputs, then the scores."""
         values: list[Array] = [rows]
         if self._settings.hidden:
-            sums = self._layers[0].sums(rows) >> self._design.hidden_shift
+            sums = self._layers[0].sums(rows) >> self._architecture.hidden_shift
             if self._settings.activation == "relu":
                 values.append(fixed.to_byte(sums, lowest=0))
             else:
@@ -103,7 +107,7 @@ class NetworkReference:
 
     def _errors(self, scores: Array, labels: Array) -> Array:
         """What the outputs should be, less what they are, in Q7."""
-        point = self._design.score_point
+        point = self._architecture.score_point
         if self._settings.loss == "squared":
             return fixed.to_byte(self._targets[labels] - (scores >> (point - 7)))
         errors = -fixed.rounded(fixed.softmax(scores, point), 9)

@@ -3,14 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rvhd.errors import RvhdError
-from rvhd.learn.settings import MAX_EPOCHS
+from rvhd.learn.settings import ModelSettings, one_of, positive_number, whole_number
 
 ACTIVATIONS = ("relu", "sigmoid")
 LOSSES = ("cross-entropy", "squared")
@@ -22,12 +20,11 @@ _RATE_STEPS = 16
 
 
 @dataclass(frozen=True)
-class NetworkSettings:
-    """Everything that decides the network's bits, besides the data."""
+class NetworkSettings(ModelSettings):
+    KIND = "network"
 
-    #: Hidden units. 0 leaves out their layer, which gives the softmax classifier.
+    #: Hidden neurons. 0 leaves out their layer, which gives the softmax classifier.
     hidden: int = 128
-    #: Passes after the first.
     epochs: int = 20
     seed: int = 0
     batch: int = 32
@@ -35,33 +32,16 @@ class NetworkSettings:
     rate: float = 1.0
     activation: str = "relu"
     loss: str = "cross-entropy"
-    #: The chance that each bit of the 8-bit weights flips between training and inference.
     bit_error_rate: float = 0.0
+    share = 1.0
 
     def __post_init__(self) -> None:
-        limits = {
-            "hidden": (0, MAX_HIDDEN),
-            "epochs": (0, MAX_EPOCHS),
-            "seed": (0, 2**64 - 1),
-            "batch": (1, MAX_BATCH),
-        }
-        for name, (low, high) in limits.items():
-            object.__setattr__(self, name, whole_number(name, getattr(self, name), low, high))
-        if not isinstance(self.rate, Real) or not 0 < self.rate <= MAX_RATE:
-            raise RvhdError(f"rate must be above 0 and at most {MAX_RATE}, not {self.rate}")
-        if not isinstance(self.bit_error_rate, Real) or not 0 <= self.bit_error_rate <= 1:
-            raise RvhdError(f"bit error rate must be from 0 to 1, not {self.bit_error_rate}")
-        for name in ("rate", "bit_error_rate"):
-            object.__setattr__(self, name, float(getattr(self, name)))
-        for name, choices in (("activation", ACTIVATIONS), ("loss", LOSSES)):
-            if (value := getattr(self, name)) not in choices:
-                raise RvhdError(f"{name} must be {' or '.join(choices)}, not {value!r}")
-
-
-def whole_number(name: str, value: object, low: int, high: int) -> int:
-    if not isinstance(value, int | np.integer) or not low <= value <= high:
-        raise RvhdError(f"{name} must be a whole number from {low} to {high:,}, not {value}")
-    return int(value)
+        super().__post_init__()
+        self._check("hidden", whole_number, 0, MAX_HIDDEN)
+        self._check("batch", whole_number, 1, MAX_BATCH)
+        self._check("rate", positive_number, MAX_RATE)
+        self._check("activation", one_of, ACTIVATIONS)
+        self._check("loss", one_of, LOSSES)
 
 
 class Stage(NamedTuple):

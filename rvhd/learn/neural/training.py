@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 
 from rvhd.learn.curve import Point
 from rvhd.learn.data.dataset import Dataset
-from rvhd.learn.neural.design import Parameters
+from rvhd.learn.neural.architecture import Parameters
 from rvhd.learn.neural.floating import FloatNetwork
 from rvhd.learn.neural.kernel import NetworkKernel
 from rvhd.learn.neural.model import Network, flip_bits
@@ -34,8 +34,8 @@ class NetworkResult(Result):
 
     @property
     def description(self) -> dict[str, str]:
-        settings, design = self.settings, self.network.design
-        sizes = [design.features, *(rows for rows, _ in design.shapes)]
+        settings, architecture = self.settings, self.network.architecture
+        sizes = [architecture.features, *(rows for rows, _ in architecture.shapes)]
         kind = f"{settings.activation} network" if settings.hidden else "linear classifier"
         rows = {
             "model": f"{kind}, {'-'.join(map(str, sizes))}, 8-bit weights, {settings.loss} loss",
@@ -70,7 +70,7 @@ def train_network(
     The options are those of `rvhd.learn.train`. With `start`, training goes on from that network,
     by its own settings unless others are given.
     """
-    settings = settings or (start.design.settings if start else NetworkSettings())
+    settings = settings or (start.architecture.settings if start else NetworkSettings())
     hardware = hardware or Hardware()
     plain_hardware = hardware.baseline if baseline else None
     with threadpool_limits(1):
@@ -97,7 +97,7 @@ class _Job:
     """The same samples in the same order, for a kernel or for the reference."""
 
     def __init__(self, data: Dataset, start: Network, progress: Progress) -> None:
-        self._start, self._settings, self._progress = start, start.design.settings, progress
+        self._start, self._settings, self._progress = start, start.architecture.settings, progress
         self._known, self._new = start.rows(data.x_train), start.rows(data.x_test)
         self._labels, self._test_labels = data.y_train, data.y_test
         self._visits = len(self._known) * (1 + self._settings.epochs) + len(self._new)
@@ -110,7 +110,7 @@ class _Job:
     ) -> tuple[Run, Network]:
         advance = self._progress("RV32IM" if hardware.scalar else "Xhd", self._visits)
         began, start = time.perf_counter(), self._start
-        kernel = NetworkKernel(start.design, start.parameters, hardware, advance)
+        kernel = NetworkKernel(start.architecture, start.parameters, hardware, advance)
         ends: dict[str, Report] = {}
         points: list[Point] = []
         on_machine(kernel.machine)
@@ -138,24 +138,24 @@ class _Job:
 
     def test(self, parameters: Parameters) -> float:
         """NumPy tests a copy, so that no cost changes."""
-        copy = NetworkReference(self._start.design, parameters)
+        copy = NetworkReference(self._start.architecture, parameters)
         return float(np.mean(copy.predict(copy.load(self._new)) == self._test_labels))
 
     def compute_floating(self) -> float:
         """The accuracy of the same steps on the same samples, without rounding."""
         start, size = self._start, self._settings.batch
         advance = self._progress("floating point", self._visits - len(self._new))
-        model = FloatNetwork(start.design, start.parameters)
+        model = FloatNetwork(start.architecture, start.parameters)
         for stage in schedule(self._settings, len(self._known), start.passes):
             for batch in np.split(stage.order, range(size, len(stage.order), size)):
-                targets = np.equal.outer(self._labels[batch], np.arange(start.design.outputs))
+                targets = np.equal.outer(self._labels[batch], np.arange(start.architecture.outputs))
                 model.step(self._known[batch], targets, stage.rate)
                 advance(len(batch))
         return float(np.mean(model.forward(self._new)[-1].argmax(axis=1) == self._test_labels))
 
     def compute(self) -> Learned:
         advance = self._progress("NumPy", self._visits)
-        reference = NetworkReference(self._start.design, self._start.parameters, advance)
+        reference = NetworkReference(self._start.architecture, self._start.parameters, advance)
         return self._teach(reference, lambda phase: None)
 
     def _teach(
@@ -165,13 +165,13 @@ class _Job:
         end_pass: Callable[[], None] = lambda: None,
     ) -> Learned:
         end_phase("setup")
-        settings, design = self._settings, self._start.design
+        settings, architecture = self._settings, self._start.architecture
         samples: Any = model.load(self._known, self._labels)
         updates = [0] * (1 + settings.epochs)
         stages = schedule(settings, len(self._known), self._start.passes)
         for epoch, parts in groupby(stages, attrgetter("epoch")):
             for _, order, rate, dither in parts:
-                updates[epoch] += model.learn(samples, order, design.rates(rate), dither)
+                updates[epoch] += model.learn(samples, order, architecture.rates(rate), dither)
             if epoch in (0, settings.epochs):
                 end_phase("retraining" if epoch else "first pass")
             end_pass()

@@ -17,7 +17,8 @@ from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import MAX_CLASSES, Array, Dataset, as_features, filled, medians
 from rvhd.learn.data.tables.schema import Column, Schema
 from rvhd.learn.model import Model
-from rvhd.learn.settings import DEFAULT_MARGIN, EncoderName, Hardware, Method, Rule, Settings
+from rvhd.learn.onlinehd.settings import DEFAULT_MARGIN, EncoderName, Method, Rule, Settings
+from rvhd.learn.settings import Hardware
 from rvhd.learn.training import train
 from rvhd.learn.tuning import choose_scaling
 from rvhd.simulator import Report

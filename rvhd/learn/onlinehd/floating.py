@@ -4,13 +4,14 @@ It has its own random encoder, exact cosines and unrounded weights, and is never
 the normalised features, not the kernels' angles, and shares only the order of samples with them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from rvhd.learn.data.dataset import Array
-from rvhd.learn.settings import Settings
+from rvhd.learn.guest import Advance, unreported
+from rvhd.learn.onlinehd.settings import Settings
 
 _ENCODED_AT_ONCE = 256
 _MAX_KEPT_BYTES = 1 << 30
@@ -30,7 +31,7 @@ class FloatingModel:
         features: int,
         classes: int,
         settings: Settings,
-        advance: Callable[[int], None] = lambda samples: None,
+        advance: Advance = unreported,
     ) -> None:
         random = np.random.default_rng([settings.seed, 5])
         self._settings, self._advance = settings, advance
@@ -39,11 +40,11 @@ class FloatingModel:
         self.counters = np.zeros((classes, settings.dim), np.float32)
 
     def encode(self, rows: Array) -> Array:
-        """Of unit length. The Hadamard encoder is stood in for by the features that it imitates."""
+        """Of length 1. The Hadamard encoder is stood in for by the features that it imitates."""
         a = rows.astype(np.float32) @ self._bases
         if self._settings.encoder == "gaussian":
-            return _unit(np.cos(a + self._phases) * np.sin(a))
-        return _unit(np.sin(2 * a + self._phases))
+            return _normalised(np.cos(a + self._phases) * np.sin(a))
+        return _normalised(np.sin(2 * a + self._phases))
 
     def load(
         self, rows: Array, labels: Array | None = None, keep_encodings: bool = False
@@ -64,7 +65,7 @@ class FloatingModel:
             self.counters[label] += h
 
     def learn(self, samples: Samples, order: Array, rate: int) -> int:
-        updates, directions = 0, _unit(self.counters)
+        updates, directions = 0, _normalised(self.counters)
         margins = np.eye(len(directions)) * self._settings.margin_used / 256
         for label, h in self._visit(samples, order):
             cosines = directions @ h
@@ -74,11 +75,11 @@ class FloatingModel:
                 for changed, sign in ((label, 1), (rival, -1)):
                     weight = rate * (1 - float(cosines[changed])) if rate else 1
                     self.counters[changed] += sign * weight * h
-                    directions[changed] = _unit(self.counters[changed])
+                    directions[changed] = _normalised(self.counters[changed])
         return updates
 
     def predict(self, samples: Samples) -> Array:
-        directions, order = _unit(self.counters), np.arange(len(samples.rows))
+        directions, order = _normalised(self.counters), np.arange(len(samples.rows))
         return np.array([(directions @ h).argmax() for _, h in self._visit(samples, order)])
 
     def save(self) -> None:
@@ -95,7 +96,7 @@ class FloatingModel:
             self._advance(len(part))
 
 
-def _unit(vectors: Array) -> Array:
+def _normalised(vectors: Array) -> Array:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    units: Array = vectors / np.where(lengths > 0, lengths, 1)
-    return units
+    directions: Array = vectors / np.where(lengths > 0, lengths, 1)
+    return directions

@@ -6,22 +6,16 @@ lie on chip.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
-from importlib.resources import files
-from pathlib import Path
-
 import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
-from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.learn.data.dataset import Array
+from rvhd.learn.guest import Advance, GuestSamples, kernel_program, machine_for, padded, unreported
+from rvhd.learn.onlinehd.settings import LOW_BITS, Settings, error_seed
 from rvhd.learn.pool import Block, Pool, aligned
-from rvhd.learn.settings import LOW_BITS, Hardware, Settings, error_seed
+from rvhd.learn.settings import Hardware
 from rvhd.program import Program
-from rvhd.simulator import Machine, load_program
 from rvhd.simulator.bit_flips import flip_bits
 from rvhd.simulator.memory import ON_CHIP
 
@@ -30,43 +24,16 @@ _ELEMENTS_PER_CALL = 1 << 28
 _MAX_FEATURE_BYTES = 1 << 30
 
 
-def kernel_path(name: str) -> Path:
-    """Where an installed kernel, such as `matvec.s`, lies."""
-    return Path(str(files("rvhd.kernels") / name))
-
-
-def hardware_program(hardware: Hardware, settings: Settings | None = None) -> Program:
+def onlinehd_program(settings: Settings, hardware: Hardware) -> Program:
     """Without the models and the encoder that the settings do not use, which would be priced."""
-    settings = settings or Settings()
-    used = {
+    is_used = {
         "OMIT_NARROW": settings.bits in (2, 4),
         "OMIT_WIDE": settings.bits in (16, 32),
         "OMIT_GAUSSIAN": settings.encoder == "gaussian",
     }
-    omitted = tuple(name for name, is_used in used.items() if not is_used)
-    path = hardware.kernel or kernel_path("onlinehd_scalar.s" if hardware.scalar else "onlinehd.s")
-    is_standard = hardware.kernel is None and hardware.isa is STANDARD_ISA
-    return (_assemble_once if is_standard else _assemble)(path, omitted, hardware.isa)
-
-
-def _assemble(path: str | Path, omitted: tuple[str, ...], isa: InstructionSet) -> Program:
-    defines = dict.fromkeys(omitted, "1")
-    return load_program(path, include_dirs=[kernel_path("")], defines=defines, isa=isa)
-
-
-_assemble_once = cache(_assemble)
-
-
-@dataclass(frozen=True)
-class Samples:
-    """Addresses in the guest: the kernel's set, its labels, and room for an order."""
-
-    size: int
-    descriptor: int
-    labels: int
-    order: int
-    #: Their memory, which later samples may use once this object is gone.
-    blocks: tuple[Block, ...] = ()
+    omitted = {name: 1 for name in is_used if not is_used[name]}
+    file = "onlinehd_scalar.s" if hardware.scalar else "onlinehd.s"
+    return kernel_program(file, hardware, **omitted)
 
 
 class OnlineHDKernel:
@@ -78,18 +45,12 @@ class OnlineHDKernel:
         classes: int,
         settings: Settings,
         hardware: Hardware,
-        advance: Callable[[int], None] = lambda samples: None,
+        advance: Advance = unreported,
     ) -> None:
         self._classes, self._settings, self._advance = classes, settings, advance
         projection = row_width * (settings.dim if settings.encoder == "gaussian" else 16)
         self._batch = max(1, _ELEMENTS_PER_CALL // (settings.dim * classes + projection))
-        self.machine = Machine(
-            hardware_program(hardware, settings),
-            core=hardware.core,
-            lanes=hardware.lanes,
-            isa=hardware.isa,
-            costs=hardware.priced,
-        )
+        self.machine = machine_for(onlinehd_program(settings, hardware), hardware)
         self._on_chip, self._off_chip = Pool(self.machine, False), Pool(self.machine, True)
         self._saved: Block | None = None
         _check_room(row_width, classes, settings)
@@ -101,7 +62,7 @@ class OnlineHDKernel:
 
     def load(
         self, rows: NDArray[np.int16], labels: Array | None = None, keep_encodings: bool = False
-    ) -> Samples:
+    ) -> GuestSamples:
         """With `keep_encodings`, encode the samples now, once, and not at every visit."""
         machine, size = self.machine, len(rows)
         row_bytes = self._state("ROW_BYTES")
@@ -115,25 +76,25 @@ class OnlineHDKernel:
         block = self._off_chip.take(size * row_bytes + 2 * words + kept_bytes)
         labels_at = block.start + size * row_bytes
         order_at, kept_at = labels_at + words, labels_at + 2 * words
-        machine.write(block.start, _padded(rows, row_bytes))
+        machine.write(block.start, padded(rows, np.int16, row_bytes // 2))
         machine.write(
             labels_at, np.zeros(size, np.int32) if labels is None else labels.astype("i4")
         )
         descriptor = self._on_chip.take(12)
         machine.write(descriptor.start, [block.start, labels_at, kept_at * keep_encodings])
-        samples = Samples(size, descriptor.start, labels_at, order_at, (block, descriptor))
+        samples = GuestSamples(size, descriptor.start, labels_at, order_at, (block, descriptor))
         if keep_encodings:
             self._visit("hd_encode", samples, np.arange(size))
         return samples
 
-    def bundle(self, samples: Samples, order: Array) -> None:
+    def bundle(self, samples: GuestSamples, order: Array) -> None:
         self._visit("hd_bundle", samples, order)
 
-    def learn(self, samples: Samples, order: Array, rate: int) -> int:
+    def learn(self, samples: GuestSamples, order: Array, rate: int) -> int:
         """Returns how many of the samples changed the model."""
         return self._visit("hd_train", samples, order, rate)
 
-    def predict(self, samples: Samples) -> NDArray[np.int32]:
+    def predict(self, samples: GuestSamples) -> NDArray[np.int32]:
         """The classes, which replace the samples' labels."""
         self._visit("hd_predict", samples, np.arange(samples.size))
         return self.machine.read(samples.labels, np.int32, samples.size)
@@ -171,7 +132,9 @@ class OnlineHDKernel:
         if self._settings.bits == 32:
             halves = np.stack(np.divmod(counters.astype(np.int32), 1 << LOW_BITS), axis=1)
         rows = halves.reshape(-1, self._settings.dim).astype(np.int16)
-        self.machine.write(self._state("COUNTERS"), _padded(rows, aligned(2 * rows.shape[1])))
+        self.machine.write(
+            self._state("COUNTERS"), padded(rows, np.int16, aligned(2 * rows.shape[1]) // 2)
+        )
         self.machine.call("hd_refresh")
 
     @property
@@ -193,7 +156,7 @@ class OnlineHDKernel:
         vectors: Array = high + planes[:, 1]
         return vectors
 
-    def _visit(self, routine: str, samples: Samples, order: Array, argument: int = 0) -> int:
+    def _visit(self, routine: str, samples: GuestSamples, order: Array, argument: int = 0) -> int:
         total, step = 0, max(1, min(self._batch, samples.size))
         for start in range(0, len(order), step):
             batch = order[start : start + step].astype(np.int32)
@@ -227,8 +190,3 @@ def _check_room(row_width: int, classes: int, settings: Settings) -> None:
             f"dense bases of {row_width:,} features for {settings.dim:,} dimensions do not fit the "
             f"{memory}; lower the dimension, or use the hadamard encoder"
         )
-
-
-def _padded(rows: NDArray[np.int16], row_bytes: int) -> NDArray[np.int16]:
-    missing = row_bytes // 2 - rows.shape[1]
-    return np.pad(rows, [(0, 0), (0, missing)]) if missing else rows

@@ -19,9 +19,10 @@ from rvhd.learn.data.dataset import MAX_CLASSES, Array, Dataset, class_indices
 from rvhd.learn.neural import Prediction
 from rvhd.learn.onlinehd.kernel import OnlineHDKernel
 from rvhd.learn.onlinehd.reference import OnlineHDReference
+from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.onlinehd.training_loop import Start
 from rvhd.learn.scaling import Scaling
-from rvhd.learn.settings import Hardware, Settings
+from rvhd.learn.settings import Hardware
 
 #: What a file stores. A field that is added later must have a default that gives the old model.
 _SETTINGS = ("dim", "epochs", "bits", "seed", "margin", "method", "rule", "encoder")

@@ -7,7 +7,7 @@ small enough to be exact.
 
 import math
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -15,7 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.learn.data.dataset import Array
-from rvhd.learn.settings import LOW_BITS, Settings, error_seed
+from rvhd.learn.guest import Advance, unreported
+from rvhd.learn.onlinehd.settings import LOW_BITS, Settings, error_seed
 from rvhd.simulator.bit_flips import error_mask
 
 SINE = np.rint(7 * np.sin((np.arange(16) + 0.5) * np.pi / 8)).astype(np.int8)
@@ -90,7 +91,7 @@ class OnlineHDReference:
         row_width: int,
         classes: int,
         settings: Settings,
-        advance: Callable[[int], None] = lambda samples: None,
+        advance: Advance = unreported,
     ) -> None:
         dim = self._dim = settings.dim
         bits = self._bits = settings.bits
@@ -98,11 +99,11 @@ class OnlineHDReference:
         encoder = GaussianEncoder if settings.encoder == "gaussian" else Encoder
         self._encode = encoder(row_width, dim, settings.encoder_seed)
         if bits == 1:
-            self._perfect, self._unit = dim, math.ceil(dim / 2)
+            self._perfect, self._score_range = dim, math.ceil(dim / 2)
         else:
             mean_square = 1 if bits == 2 else np.mean(SINE**2)
-            self._perfect = self._unit = 256 * math.isqrt(int(dim * mean_square))
-        self._margin = self._unit * settings.margin_used // 256
+            self._perfect = self._score_range = 256 * math.isqrt(int(dim * mean_square))
+        self._margin = self._score_range * settings.margin_used // 256
         self._float = np.float32 if bits <= 8 and 128 * 7 * dim <= 2**24 else np.float64
         self._counters = np.zeros((classes, dim))
         self._vectors: Array = np.zeros((classes, dim), self._float)
@@ -180,7 +181,9 @@ class OnlineHDReference:
                 changed = [int(labels[at]), int(winners[first])]
                 for label, sign in zip(changed, (1, -1), strict=True):
                     shortfall = self._perfect - int(scores[at, label])
-                    weight = max(1, (rate * shortfall + self._unit // 2) // self._unit)
+                    weight = max(
+                        1, (rate * shortfall + self._score_range // 2) // self._score_range
+                    )
                     self._add(label, sign * weight * queries[at])
                 at, updates = at + 1, updates + 1
                 for label in changed:

@@ -1,6 +1,6 @@
-"""The course of training: which samples a model sees, in what order, and when it stops.
+"""The training loop: which samples a model sees, in what order, and when it stops.
 
-The kernels, the NumPy reference and the floating-point model all take the same course.
+The kernels, the NumPy reference and the floating-point model all go through this one loop.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,8 +12,8 @@ import numpy as np
 
 from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import Array, Dataset
+from rvhd.learn.onlinehd.settings import Settings, schedule
 from rvhd.learn.scaling import Scaling
-from rvhd.learn.settings import Settings, schedule
 
 #: A trained model needs no bundled start, and at higher rates forgets more than it gains.
 RESUMED_RATE = 2
@@ -74,7 +74,7 @@ def _places_in_class(labels: Array, seed: list[int]) -> tuple[Array, Array]:
 
 
 @dataclass(frozen=True, eq=False)
-class Course:
+class TrainingLoop:
     settings: Settings
     labels: Array
     is_held_out: Array
@@ -87,7 +87,7 @@ class Course:
         """How many samples a learner reports as done, if training does not stop early."""
         return len(self.labels) * (self.keep_encodings + self.settings.passes)
 
-    def teach(
+    def run(
         self,
         learner: Learner,
         rows: Array,

@@ -16,7 +16,8 @@ import numpy as np
 from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.learn import Hardware, Settings, load_dataset
 from rvhd.learn.data.dataset import Array
-from rvhd.learn.onlinehd.kernel import OnlineHDKernel, kernel_path
+from rvhd.learn.guest import kernel_path
+from rvhd.learn.onlinehd.kernel import OnlineHDKernel
 from rvhd.learn.tuning import choose_scaling
 from rvhd.program import Program
 from rvhd.rtl_model.design import Design

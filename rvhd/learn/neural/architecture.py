@@ -67,7 +67,7 @@ Parameters = tuple[Layer, ...]
 
 
 @dataclass(frozen=True)
-class Design:
+class Architecture:
     """Lists have an entry for each layer, the hidden one first."""
 
     settings: NetworkSettings
@@ -111,7 +111,7 @@ class Design:
 
     @property
     def bias_gains(self) -> list[int]:
-        """A bias learns like the weight of a constant input: 1/2 in a row, 2 among hidden units."""
+        """A bias learns like the weight of a constant input: 1/2 in a row, 2 in a hidden layer."""
         squares = [4 ** (self.input_point - 1), 4 ** (self.input_points[-1] + 1)]
         if self.settings.activation == "sigmoid":
             squares[1] = 4**_SIGMOID_POINT

@@ -1,0 +1,83 @@
+"""What the drivers of all kernels share: the program, its machine, and arrays in guest memory."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from rvhd.isa import STANDARD_ISA, InstructionSet
+from rvhd.learn.data.dataset import Array
+from rvhd.learn.pool import Block, aligned
+from rvhd.learn.settings import Hardware
+from rvhd.program import Program
+from rvhd.simulator import Machine, load_program
+
+#: Is told the size of each batch of samples that is done.
+Advance = Callable[[int], None]
+
+
+def unreported(samples: int) -> None:
+    """An `Advance` that tells nobody."""
+
+
+def kernel_path(name: str) -> Path:
+    """Where an installed kernel, such as `nn/softmax.s`, lies."""
+    return Path(str(files("rvhd.kernels") / name))
+
+
+def kernel_program(name: str, hardware: Hardware, **defines: int) -> Program:
+    """A bundled kernel, assembled, or the user's copy of it that `hardware` names."""
+    if hardware.scalar:
+        defines["SCALAR"] = 1
+    is_standard = hardware.kernel is None and hardware.isa is STANDARD_ISA
+    assemble = _assemble_once if is_standard else _assemble
+    bundled = kernel_path(name)
+    return assemble(hardware.kernel or bundled, bundled.parent, hardware.isa, **defines)
+
+
+def _assemble(path: str | Path, folder: Path, isa: InstructionSet, **defines: int) -> Program:
+    return load_program(path, include_dirs=[folder], defines=defines, isa=isa)
+
+
+_assemble_once = cache(_assemble)
+
+
+def machine_for(program: Program, hardware: Hardware, **options: Any) -> Machine:
+    options.setdefault("costs", hardware.priced)
+    return Machine(program, core=hardware.core, lanes=hardware.lanes, isa=hardware.isa, **options)
+
+
+def new_machine(name: str, hardware: Hardware, **options: Any) -> Machine:
+    return machine_for(kernel_program(name, hardware), hardware, **options)
+
+
+@dataclass(frozen=True)
+class GuestSamples:
+    """Addresses in the guest: the kernel's set, its labels, and room for an order."""
+
+    size: int
+    descriptor: int
+    labels: int
+    order: int
+    #: Their memory, which later samples may use once this object is gone.
+    blocks: tuple[Block, ...] = ()
+
+
+def padded(values: Array, dtype: DTypeLike = np.int8, length: int = 0) -> Array:
+    """With zeros along the last axis, up to `length` or the next whole number of aligned bytes."""
+    rows = np.zeros((*values.shape[:-1], length or aligned(values.shape[-1])), dtype)
+    rows[..., : values.shape[-1]] = values
+    return rows
+
+
+def read_padded(
+    machine: Machine, address: int, shape: tuple[int, ...], dtype: DTypeLike = np.int8
+) -> Array:
+    """Undo `padded`."""
+    stored = (*shape[:-1], aligned(shape[-1]))
+    return machine.read(address, dtype, int(np.prod(stored))).reshape(stored)[..., : shape[-1]]
