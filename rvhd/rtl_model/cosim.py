@@ -7,7 +7,7 @@ start of each run it is reset and given the machine's registers, and what Python
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +31,7 @@ from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
 from rvhd.rtl_model.harness import Backend, open_harness
 from rvhd.simulator import Machine, Outcome
+from rvhd.simulator.machine import Driver
 from rvhd.simulator.stops import INTERRUPT_STATUS
 from rvhd.simulator.trace.records import HOST_CALL, Batch
 
@@ -139,7 +140,7 @@ class Cosimulation:
 
     def __enter__(self) -> Cosimulation:
         machine = self.machine
-        if "trace" in vars(machine):
+        if machine.memory.journal is not None:
             raise RvhdError("this machine is being co-simulated already")
         with ExitStack() as stack:
             waves = None
@@ -147,18 +148,16 @@ class Cosimulation:
                 waves = Path(stack.enter_context(replacing(self._vcd, machine.program.inputs)).name)
             self._harness = open_harness(self.design, self._backend, waves)
             stack.callback(self._harness.close)
+            self._inner = stack.enter_context(machine.driven_by(Driver(self._run, self._trace)))
             self._resources = stack.pop_all()
         self._harness.record_ports(self._record_ports)
         for address, page in memory_pages(machine):
             self._harness.write(address, page)
         machine.memory.journal = self._python_writes
-        vars(machine).update(run=self._run, trace=self._trace)
         return self
 
     def __exit__(self, *_: object) -> None:
-        machine = self.machine
-        del vars(machine)["run"], vars(machine)["trace"]
-        machine.memory.journal = None
+        self.machine.memory.journal = None
         self._resources.close()  # the waves are wanted most after a mismatch
 
     @property
@@ -186,13 +185,13 @@ class Cosimulation:
             )
         return Stimulus(ports, counted)
 
-    def _run(self, max_instructions: int | None = None) -> Outcome:
+    def _run(self, max_instructions: int | None) -> Outcome:
         for _ in self._trace(max_instructions):
             pass
         assert self.machine.outcome is not None
         return self.machine.outcome
 
-    def _trace(self, max_instructions: int | None = None) -> Iterator[Batch]:
+    def _trace(self, max_instructions: int | None) -> Generator[Batch, None, None]:
         machine = self.machine
         if self._mismatch:
             raise self._mismatch
@@ -202,7 +201,7 @@ class Cosimulation:
             return
         try:
             self._restart()
-            for batch in Machine.trace(machine, max_instructions):
+            for batch in self._inner.trace(max_instructions):
                 self._follow(batch)
                 yield batch
             if machine.outcome and machine.outcome.reason == "fault" and not machine.is_stuck:

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, get_args
+from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 from rvhd.costs.pricing import CostOptions, Pricing
 from rvhd.costs.report import Report
@@ -60,6 +60,13 @@ _STOPS = (
 )
 
 
+class Driver(NamedTuple):
+    """What carries out a machine's `run` and `trace`, and so its `call` and `step` too."""
+
+    run: Callable[[int | None], Outcome]
+    trace: Callable[[int | None], Generator[Batch, None, None]]
+
+
 class Machine:
     def __init__(
         self,
@@ -93,6 +100,7 @@ class Machine:
         self.fault_trap: tuple[int, int] | None = None
         #: The latest fault was an endless loop, where hardware neither traps nor halts.
         self.is_stuck = False
+        self._driver: Driver | None = None
 
         arena = self._arena = layout.Arena()
         self._control = arena.control
@@ -224,6 +232,18 @@ class Machine:
 
     def run(self, max_instructions: int | None = None) -> Outcome:
         """Run until the program ends or faults, or for at most so many more instructions."""
+        return self._driver.run(max_instructions) if self._driver else self._run(max_instructions)
+
+    @contextmanager
+    def driven_by(self, driver: Driver) -> Iterator[Driver]:
+        """Inside, `run` and `trace` go to `driver`. It is given the one to pass them on to."""
+        earlier, self._driver = self._driver, driver
+        try:
+            yield earlier or Driver(self._run, self._trace)
+        finally:
+            self._driver = earlier
+
+    def _run(self, max_instructions: int | None) -> Outcome:
         if self.outcome is None or self.outcome.reason != "exit":
             try:
                 self._executor.run_until(self._until(max_instructions))
@@ -281,6 +301,9 @@ class Machine:
 
     def trace(self, max_instructions: int | None = None) -> Generator[Batch, None, None]:
         """As `run`, yielding a record of every instruction. `outcome` says how it stopped."""
+        return (self._driver.trace if self._driver else self._trace)(max_instructions)
+
+    def _trace(self, max_instructions: int | None) -> Generator[Batch, None, None]:
         if self.outcome is not None and self.outcome.reason == "exit":
             return
         until, self.outcome = self._until(max_instructions), None

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
-from collections.abc import Iterable, Sequence
+from collections.abc import Generator, Iterable, Sequence
+from contextlib import ExitStack
 from functools import cached_property
 from typing import Any
 
@@ -17,9 +18,10 @@ from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
 from rvhd.flow.shapes import flow_of
-from rvhd.simulator.machine import Machine
+from rvhd.simulator.machine import Driver, Machine
 from rvhd.simulator.stops import INTERRUPT_STATUS, Outcome
 from rvhd.simulator.trace.frames import Frame, Frames
+from rvhd.simulator.trace.records import Batch
 
 #: The end of a window that has none.
 FOREVER = 1 << 62
@@ -65,13 +67,15 @@ class Viewer(ABC):
 class Follower:
     """With `functions`, viewers see only the calls of those, with all that they call in turn.
 
-    Inside its `with` block, the machine's own `run` and `call` are followed too.
+    Inside its `with` block, the machine's own `run`, `call` and `trace` are followed too.
     """
 
     def __init__(
         self, machine: Machine, *viewers: Viewer, functions: Iterable[str | int] = ()
     ) -> None:
-        self._machine, self._run = machine, machine.run
+        self._machine = machine
+        self._inner = Driver(machine.run, machine.trace)
+        self._block = ExitStack()
         self._viewers = viewers
         self._entries = [_entry_of(machine, function) for function in functions]
         timing = machine.timing
@@ -83,11 +87,13 @@ class Follower:
         self._stretch = _FIRST_STRETCH
 
     def __enter__(self) -> Follower:
-        self._machine.run = self.run  # type: ignore[method-assign]
+        driver = Driver(self.run, self.trace)
+        self._inner = self._block.enter_context(self._machine.driven_by(driver))
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._machine.run = self._run  # type: ignore[method-assign]
+        self._block.close()
+        self._inner = Driver(self._machine.run, self._machine.trace)
 
     def run(self, max_instructions: int | None = None) -> Outcome:
         """As `Machine.run`."""
@@ -101,7 +107,22 @@ class Follower:
         except KeyboardInterrupt:
             machine.outcome = Outcome("interrupt", INTERRUPT_STATUS, "interrupted")
             return machine.outcome
-        return self._run(until - machine.instructions)
+        return self._inner.run(until - machine.instructions)
+
+    def trace(self, max_instructions: int | None = None) -> Generator[Batch, None, None]:
+        """As `Machine.trace`."""
+        machine = self._machine
+        if self._place != (machine.pc, machine.instructions):
+            self._find_place()
+        for batch in self._inner.trace(max_instructions):
+            if self._entries:
+                self._show_calls(batch.records)
+            else:
+                self._show(batch.records, machine.pc)
+            for viewer in self._viewers:
+                viewer.flush()
+            yield batch
+        self._place = machine.pc, machine.instructions
 
     @cached_property
     def _frames(self) -> Frames:
@@ -120,19 +141,13 @@ class Follower:
                 return outcome
         if self._place != (machine.pc, machine.instructions):
             if start - machine.cycles > _LEAD_IN // 4 + self._slowest and self._should_step_on():
-                return self._run(1)
+                return self._inner.run(1)
             self._find_place()
         if self._entries and not self._frames.stack and machine.pc not in self._entries:
             return self._run_to_entry(until - before)
 
-        for batch in machine.trace(min(until - before, self._stretch)):
-            if self._entries:
-                self._show_calls(batch.records)
-            else:
-                self._show(batch.records, machine.pc)
-            for viewer in self._viewers:
-                viewer.flush()
-        self._place = machine.pc, machine.instructions
+        for _ in self.trace(min(until - before, self._stretch)):
+            pass
         self._stretch = min(2 * self._stretch, _LONGEST_STRETCH)
         return machine.outcome
 
@@ -140,7 +155,7 @@ class Follower:
         """Cover part of the way to a cycle, sure not to pass it: streams may take half the way."""
         half = (cycle - self._machine.cycles) // 2
         with self._machine.limiting_beats(half):
-            return self._run(min(half // self._slowest, max_instructions))
+            return self._inner.run(min(half // self._slowest, max_instructions))
 
     def _should_step_on(self) -> bool:
         """Helpers that save or restore registers hide the call stack, and they never branch."""
@@ -159,6 +174,7 @@ class Follower:
         if self._entries:
             chosen = (n for n, frame in enumerate(frames.stack) if frame.function in self._entries)
             del frames.stack[: next(chosen, len(frames.stack))]
+        self._place = machine.pc, machine.instructions
         self._stretch = _FIRST_STRETCH
         if frames.stack:
             self._restart()
@@ -169,7 +185,7 @@ class Follower:
         for entry in added:
             machine.breakpoints.add(entry)
         try:
-            outcome = self._run(max_instructions)
+            outcome = self._inner.run(max_instructions)
         finally:
             for entry in added:
                 machine.breakpoints.discard(entry)
