@@ -28,26 +28,23 @@ _RETURN = word_bytes(STANDARD_ISA["jalr"].encode(rd=0, rs1=1, imm12=0))
 
 def instructions_in(program: Program, isa: InstructionSet = STANDARD_ISA) -> set[Instruction]:
     """The distinct instructions in a program's code."""
-    words: set[int] = set()
-    for code in _stretches_of_code(program, isa):
-        words.update(words_of(code))
-    return set(filter(None, map(isa.find, words)))
+    return isa.find_all(_code_of(program, isa))
 
 
 def instruction_uses(program: Program, isa: InstructionSet = STANDARD_ISA) -> Counter[Instruction]:
     """How many times each instruction stands in a program's code."""
-    uses: Counter[Instruction] = Counter()
-    for code in _stretches_of_code(program, isa):
-        uses.update(filter(None, map(isa.find, words_of(code))))
-    return uses
+    return Counter(filter(None, map(isa.find, words_of(_code_of(program, isa)))))
 
 
-def _stretches_of_code(program: Program, isa: InstructionSet) -> Iterator[memoryview]:
+def _code_of(program: Program, isa: InstructionSet) -> bytes:
+    """The program's instructions, with nothing between them."""
+    stretches: list[memoryview] = []
     for segment in program.segments:
         if segment.executable:
             survey = _Survey(program, segment, isa)
             survey.classify()
-            yield from map(survey.bytes_of, survey.spans(_CODE))
+            stretches += (words_of(survey.bytes_of(span)) for span in survey.spans(_CODE))
+    return b"".join(stretches)
 
 
 class _Survey:
@@ -72,8 +69,10 @@ class _Survey:
             if s.kind == "code"
         ] or [self._span]
         sure = sections
-        if program.foreign:
-            sure = self._sized("function") or list(map(self._through_last_jump, sections))
+        if program.foreign and self._symbols:
+            sure = self._sized("function") or sections
+        elif program.foreign:
+            sure = list(map(self._through_last_jump, sections))
         data = sorted([*program.data_in_code, *self._sized("object")], key=lambda s: s.start)
         self._mark(sections, _UNCLAIMED)
         self._mark(sure, _CODE)
@@ -82,7 +81,8 @@ class _Survey:
 
         starts = {program.entry, *(s.address for s in self._symbols)}
         starts.update(span.stop for span in program.data_in_code)
-        starts.update(span.stop for span in sure if self._runs_into(span.stop))
+        ends = (span.stop for span in sure if self._kind(span.stop) == _UNCLAIMED)
+        starts.update(filter(self._runs_into, ends))
         for start in sorted(starts):
             if self._kind(start) == _UNCLAIMED:
                 self._mark([self._instructions_from(start)], _CODE)
@@ -178,4 +178,4 @@ class _Survey:
     def _mark(self, spans: Iterable[range], kind: int) -> None:
         base = self._span.start
         for span in map(self._clipped, spans):
-            self._kinds[span.start - base : span.stop - base] = bytes([kind]) * len(span)
+            self._kinds[span.start - base : span.stop - base] = kind.to_bytes() * len(span)

@@ -6,20 +6,21 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress
 from typing import Literal, NamedTuple, cast, get_args
 
 from rvhd.isa import checks, placement
 from rvhd.isa.behaviour import Effects, Hart, State
 from rvhd.isa.encoding import Operand
 from rvhd.isa.errors import DeclarationError, Place
-from rvhd.isa.sizes import size_of
+from rvhd.isa.sizes import masked_words, size_of, words_of
 
 #: The rows of a core's timing table.
 CostClass = Literal[
     "alu", "mul", "div", "load", "store", "branch", "jump", "csr", "system", "stream"
 ]
 Behaviour = Callable[[Hart], None]
-_OPCODE_AND_FUNCT3 = 0x707F
+_OPCODE_AND_FUNCTS = 0xFE00707F
 
 
 class Stated(NamedTuple):
@@ -253,7 +254,6 @@ class InstructionSet:
         self.states = [state for extension in self.extensions for state in extension.states]
         self.by_mnemonic: dict[str, Instruction] = {}
         self._by_opcode: dict[int, list[Instruction]] = {}
-        self._candidates: dict[int, list[Instruction]] = {}
         self._positions: dict[str, int] = {}
         self._decoded: dict[int, Decoded] = {}
         owners: dict[str, str] = {}
@@ -279,17 +279,24 @@ class InstructionSet:
         return self._positions[instruction.mnemonic]
 
     def find(self, word: int) -> Instruction | None:
-        key = word & _OPCODE_AND_FUNCT3
-        if key not in self._candidates:
-            self._candidates[key] = [
-                i
-                for i in self._by_opcode.get(word & 0x7F, ())
-                if not (i.match ^ key) & i.mask & _OPCODE_AND_FUNCT3
-            ]
-        for instruction in self._candidates[key]:
+        for instruction in self._by_opcode.get(word & 0x7F, ()):
             if word & instruction.mask == instruction.match:
                 return instruction
         return None
+
+    def find_all(self, code: bytes) -> set[Instruction]:
+        """The instructions in some machine code. Most need no look at each word's other bits."""
+        keys = masked_words(code, _OPCODE_AND_FUNCTS)
+        distinct = set(keys)
+        unsettled = {
+            key
+            for instruction in self
+            if instruction.mask & ~_OPCODE_AND_FUNCTS
+            for key in distinct
+            if not (key ^ instruction.match) & instruction.mask & _OPCODE_AND_FUNCTS
+        }
+        words = compress(words_of(code), map(unsettled.__contains__, keys))
+        return set(filter(None, map(self.find, {*(distinct - unsettled), *words})))
 
     def decode(self, word: int) -> Decoded | None:
         if word in self._decoded:

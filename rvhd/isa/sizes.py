@@ -4,7 +4,7 @@ An instruction's *word* is its bytes read as one little-endian number. Nothing o
 knows that every instruction has four.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 #: The address of every instruction is a multiple of this.
 INSTRUCTION_ALIGNMENT = 4
@@ -24,9 +24,16 @@ def word_at(code: bytes | memoryview, offset: int) -> int | None:
     return int.from_bytes(code[offset : offset + BASE_SIZE], "little")
 
 
-def words_of(code: bytes | memoryview) -> Sequence[int]:
+def words_of(code: bytes | memoryview) -> memoryview:
     """The words of consecutive instructions. An incomplete one at the end is left out."""
     return memoryview(code)[: len(code) - len(code) % BASE_SIZE].cast("I")
+
+
+def masked_words(code: bytes, mask: int) -> memoryview:
+    """As `words_of`, with only some bits of each. One long `&` is much quicker than a loop."""
+    masks = mask.to_bytes(BASE_SIZE, "little") * (len(code) // BASE_SIZE)
+    kept = int.from_bytes(code, "little") & int.from_bytes(masks, "little")
+    return words_of(kept.to_bytes(len(masks), "little"))
 
 
 def placed_words(code: bytes | memoryview, address: int) -> Iterator[tuple[int, int]]:

@@ -9,7 +9,6 @@ from collections.abc import Iterable
 
 from rvhd.errors import RvhdError
 from rvhd.isa.declaration import Instruction, InstructionSet
-from rvhd.isa.sizes import words_of
 
 STAMP_SECTION = ".rvhd.encodings"
 _VERSION = 1
@@ -22,8 +21,7 @@ def stamp(instruction: Instruction) -> str:
 
 def stamps_for(code: Iterable[bytes], isa: InstructionSet) -> bytes:
     """The section for the users' instructions in some machine code."""
-    words = {word for data in code for word in words_of(data)}
-    used = {isa.find(word) for word in words}
+    used = {instruction for data in code for instruction in isa.find_all(data)}
     return b"".join(stamp(i).encode() + b"\0" for i in isa if i.is_user_defined and i in used)
 
 
