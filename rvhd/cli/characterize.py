@@ -62,7 +62,7 @@ def command(
     from rvhd.rtl_model.gates.programs import bundled_cases, program_case
     from rvhd.rtl_model.gates.shipping import without_unit
     from rvhd.rtl_model.gates.validation import validate
-    from rvhd.rtl_model.units.generated import with_hardware
+    from rvhd.rtl_model.modules.generated import with_hardware
 
     if tailored and on_kernels:
         raise click.UsageError("a tailored core cannot run the bundled kernels; use --validate-on")

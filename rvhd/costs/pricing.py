@@ -229,7 +229,7 @@ class Pricing:
         core = events.count * row.each + (events.count - sum(activity[:1])) * row.typical
         core += sum(map(mul, self.table.signals, activity[toggles.FIRST_SIGNAL :]))
         if not (stream := instruction.effects.stream):
-            return core + sum(map(mul, row.toggles, activity[toggles.FIRST_OWN :])), 0.0
+            return core + sum(map(mul, row.toggles, activity[toggles.FIRST_DEDICATED :])), 0.0
         beats = events.lines(stream.widest, self.lanes)
         covered, *counts = toggles.stream_part(activity, self.lanes) or (0,)
         unit = events.count * row.start + beats * row.beat + (beats - covered) * row.typical_beat

@@ -11,17 +11,18 @@ from string import Template
 import numpy as np
 
 from rvhd.errors import RvhdError
+from rvhd.isa.words import WORD
 from rvhd.rtl_model.comparison import Expectations
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
-from rvhd.rtl_model.harness.system import core_instance, memory_system
+from rvhd.rtl_model.harness.memory_model import core_instance, memory_system
 from rvhd.simulator import Machine
 from rvhd.simulator.layout import PAGE_BITS
 from rvhd.simulator.trace.records import Batch
 
-DEFAULT_INSTRUCTIONS, MAX_INSTRUCTIONS = 100_000, 2_000_000
+DEFAULT_INSTRUCTIONS = 100_000
+MAX_INSTRUCTIONS = 2_000_000
 MAX_BYTES = 32 << 20
-_WORD = 0xFFFFFFFF
 
 
 class _Script:
@@ -128,8 +129,8 @@ def _rows(
                 batch.written.get(position) or stored.to_bytes(size, "little"), "B"
             )
             addresses = np.arange(address, address + size, dtype=np.uint64)
-            signature = int(((2 * addresses + 1) * (data.astype(np.uint64) + 1)).sum()) & _WORD
-        fields = f"{cycle - first_cycle & _WORD:08x}_{pc:08x}_{traps:x}_{register:02x}_{value:08x}"
+            signature = int(((2 * addresses + 1) * (data.astype(np.uint64) + 1)).sum()) & WORD
+        fields = f"{cycle - first_cycle & WORD:08x}_{pc:08x}_{traps:x}_{register:02x}_{value:08x}"
         yield f"140'h{fields}_{signature:08x}"
 
 

@@ -37,7 +37,7 @@ from rvhd.simulator.trace.records import HOST_CALL, Batch
 
 JSON_FORMAT = 1
 #: The hardware has hung once it takes this many cycles an instruction beyond twice the simulator's.
-_PATIENCE = 100
+_TIMEOUT_CYCLES = 100
 
 
 class Mismatch(RvhdError):
@@ -229,11 +229,11 @@ class Cosimulation:
     def _follow(self, batch: Batch) -> None:
         harness, records = self._harness, batch.records
         count = len(records)
-        patience = 2 * int(records["cycles"].sum()) + _PATIENCE * (count + 10)
+        timeout = 2 * int(records["cycles"].sum()) + _TIMEOUT_CYCLES * (count + 10)
         calls = (np.flatnonzero(records["flags"] & HOST_CALL) + 1).tolist()
         registers: list[Difference] = []
         for done in calls:
-            harness.advance(done, patience)
+            harness.advance(done, timeout)
             if (harness.issued, harness.retired) != (done, done):
                 break
             if done == count and not (batch.host_registers or batch.host_memory):  # as at an exit
@@ -245,7 +245,7 @@ class Cosimulation:
                     harness.write(address, data)
                 harness.set_ranges(self.machine.memory.ranges)
             harness.resume(register_writes(batch.host_registers) if done == count else ())
-        harness.advance(count, patience)
+        harness.advance(count, timeout)
         self._compare(batch, registers)
         if batch.host_memory and count not in calls:  # a store to `tohost`, which halts nothing
             self._python_writes += batch.host_memory
@@ -276,7 +276,7 @@ class Cosimulation:
         trap = machine.fault_trap
         if trap is None and machine.host.tohost_address is not None:  # the host's, after a store
             return
-        harness.advance(1, 10 * _PATIENCE)
+        harness.advance(1, 10 * _TIMEOUT_CYCLES)
         if differences := fault_differences(trap, harness.peek()):
             word = machine.memory.words[machine.pc >> 2]
             self._fail(self._records, machine.pc, word, differences)

@@ -13,10 +13,10 @@ from amaranth.back import rtlil, verilog
 from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, InstructionSet
 from rvhd.rtl_model import ports
-from rvhd.rtl_model.units.core import Core
-from rvhd.rtl_model.units.generated import check_generable
-from rvhd.rtl_model.units.pipeline import PipelinedCore
-from rvhd.rtl_model.units.single import SingleCycleCore
+from rvhd.rtl_model.modules.core import Core
+from rvhd.rtl_model.modules.generated import check_generable
+from rvhd.rtl_model.modules.pipeline import PipelinedCore
+from rvhd.rtl_model.modules.single import SingleCycleCore
 
 TOP_MODULE = "rvhd_core"
 CORES: dict[str, type[Core]] = {"single": SingleCycleCore, "pipeline": PipelinedCore}

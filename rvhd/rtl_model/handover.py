@@ -5,12 +5,11 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from rvhd.isa.csrs import CSRS
+from rvhd.isa.words import WORD
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.ports import HOST_PC, HOST_REGISTERS, HOST_STATES
 from rvhd.simulator import Machine
 from rvhd.simulator.layout import PAGE_SIZE
-
-_WORD = 0xFFFFFFFF
 
 
 def register_writes(registers: Mapping[int, int]) -> list[tuple[int, int]]:
@@ -22,10 +21,10 @@ def state_writes(machine: Machine, design: Design) -> list[tuple[int, int]]:
     csrs = {name: machine.csrs[name] for name, csr in CSRS.items() if csr.writable}
     # The counter also runs while the pipeline fills.
     cycle = (csrs["mcycleh"] << 32 | csrs["mcycle"]) - design.core_class.FILL_CYCLES
-    csrs["mcycle"], csrs["mcycleh"] = cycle & _WORD, cycle >> 32 & _WORD
+    csrs["mcycle"], csrs["mcycleh"] = cycle & WORD, cycle >> 32 & WORD
     writes = [(CSRS[n].number, value) for n, value in csrs.items() if value != CSRS[n].reset]
     for index, state in enumerate(design.isa.states):
-        halves = (machine.state[state.name] >> shift & _WORD for shift in (0, 32))
+        halves = (machine.state[state.name] >> shift & WORD for shift in (0, 32))
         writes += [(HOST_STATES + 2 * index + h, value) for h, value in enumerate(halves) if value]
     registers = register_writes(dict(enumerate(machine.registers.values)))
     return [*writes, *registers, (HOST_PC, machine.pc)]

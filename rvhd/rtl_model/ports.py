@@ -4,7 +4,9 @@ from typing import Literal, NamedTuple
 
 #: What `host_address` names. Below `HOST_REGISTERS` it is a CSR's number. Each private register
 #: of an extension takes two words, in the order of `InstructionSet.states`.
-HOST_REGISTERS, HOST_PC, HOST_STATES = 0x1000, 0x1020, 0x1040
+HOST_REGISTERS = 0x1000
+HOST_PC = 0x1020
+HOST_STATES = 0x1040
 
 
 class Port(NamedTuple):
@@ -41,7 +43,8 @@ FETCH = (
 )
 
 #: One for each thing that an instruction is about to touch, asked before it writes anything.
-SCALAR_PROBE, VECTOR_PROBES = "data", ("vector_a", "vector_b", "vector_out")
+SCALAR_PROBE = "data"
+VECTOR_PROBES = ("vector_a", "vector_b", "vector_out")
 
 
 def _probe(name: str) -> tuple[Port, ...]:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, Instruction, InstructionSet
 from rvhd.system.timing import CORES, read_table
-from rvhd.system.toggles import OWN, SIGNALS, STREAM
+from rvhd.system.toggles import DEDICATED, SIGNALS, STREAM
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "tables"
@@ -29,7 +29,7 @@ class Row(NamedTuple):
 
     each: float
     typical: float
-    #: For each of `toggles.OWN` or, in a stream's row, of `toggles.STREAM`.
+    #: For each of `toggles.DEDICATED` or, in a stream's row, of `toggles.STREAM`.
     toggles: tuple[float, ...] = ()
     #: In the hypervector unit.
     start: float = 0.0
@@ -129,7 +129,7 @@ def _row(mnemonic: str, row: _Section) -> Row:
     is_own = standard.cost in ("mul", "div") if standard else "toggles" in row.entries
     others = ["toggles"] * is_own + ["declaration"] * (not standard)
     each, typical = row.numbers(("each", "typical"), *others)
-    return Row(each, typical, row.section("toggles").numbers(OWN) if is_own else ())
+    return Row(each, typical, row.section("toggles").numbers(DEDICATED) if is_own else ())
 
 
 class _Section(NamedTuple):

@@ -2,7 +2,7 @@
 
 The counts mirror the cores' busiest nets, but depend on neither core nor lane width, so one run can
 be priced for all. A site's activity is a tuple: how many executions it covers, `SIGNALS`, then
-if needed `OWN`, and for a stream the beats that it covers and `STREAM`, at each lane width.
+if needed `DEDICATED`, and for a stream the beats that it covers and `STREAM`, at each lane width.
 """
 
 from enum import IntFlag
@@ -34,10 +34,10 @@ DIRECT = ("overwritten", "selects", "selected", "flushed_word", "flushed_read")
 GLITCHES = ("glitches", "unlatched_glitches", "written_glitches")
 SIGNALS = (*HELD, *ISOLATED, *DIRECT, *GLITCHES)
 
-#: For an instruction with a unit of its own, products of measures of its operands a and b: `ones`,
+#: For an instruction with dedicated logic, products of measures of its operands a and b: `ones`,
 #: `edges` (neighbouring bits that differ), `length`, `size` (the length without sign bits), `any`
 #: (not zero), and `raised` (ones that the previous instruction did not leave there).
-OWN = (
+DEDICATED = (
     "raised_a",
     "raised_b",
     "ones_a*ones_b",
@@ -80,8 +80,8 @@ STREAM = (
 )
 
 FIRST_SIGNAL = 1
-FIRST_OWN = FIRST_SIGNAL + len(SIGNALS)
-FIRST_STREAM = FIRST_OWN + len(OWN)
+FIRST_DEDICATED = FIRST_SIGNAL + len(SIGNALS)
+FIRST_STREAM = FIRST_DEDICATED + len(DEDICATED)
 PER_WIDTH = 1 + len(STREAM)
 
 Activity = tuple[float, ...]
@@ -93,7 +93,7 @@ _SHIFTING = {"sll", "slli", "srl", "srli", "sra", "srai"}
 
 class Traits(IntFlag):
     READS_RS1, READS_RS2, WRITES, LOADS, STORES, SUBTRACTS, SHIFTS = (1 << bit for bit in range(7))
-    IMMEDIATE, LEFTWARDS, OWN_UNIT, STREAMS, JUMPS, ADDS, COMPUTES = (
+    IMMEDIATE, LEFTWARDS, DEDICATED_LOGIC, STREAMS, JUMPS, ADDS, COMPUTES = (
         1 << bit for bit in range(7, 14)
     )
 
@@ -115,7 +115,7 @@ def traits_of(instruction: Instruction) -> int:
         Traits.SHIFTS: instruction.mnemonic in _SHIFTING,
         Traits.IMMEDIATE: operands & {"imm12", "offset12", "shamt"},
         Traits.LEFTWARDS: instruction.mnemonic in ("sll", "slli"),
-        Traits.OWN_UNIT: has_own_unit(instruction),
+        Traits.DEDICATED_LOGIC: has_dedicated_logic(instruction),
         Traits.STREAMS: effects.stream,
         Traits.JUMPS: effects.jump,
         Traits.COMPUTES: effects.writes and not effects.access,
@@ -129,7 +129,7 @@ def traits_of(instruction: Instruction) -> int:
     return others + sum(trait for trait, holds in has.items() if holds)
 
 
-def has_own_unit(instruction: Instruction) -> bool:
+def has_dedicated_logic(instruction: Instruction) -> bool:
     is_users = instruction.is_user_defined and not instruction.effects.stream
     return is_users or instruction.cost in ("mul", "div")
 

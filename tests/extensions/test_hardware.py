@@ -10,7 +10,7 @@ from rvhd.isa import Extension, load_isa
 from rvhd.rtl_model import Design, tailor
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Library
-from rvhd.rtl_model.units.generated import with_hardware
+from rvhd.rtl_model.modules.generated import with_hardware
 
 OSU018 = Path("/usr/share/qflow/tech/osu018/osu018_stdcells.lib")
 PROGRAM = """

@@ -16,8 +16,8 @@ from hypothesis import strategies as st
 from rvhd.assembler import assemble_text
 from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Extension, InstructionSet, concat
 from rvhd.isa.behaviour import ELEMENT_WIDTHS
-from rvhd.rtl_model.units.decoder import Controls, Operation
-from rvhd.rtl_model.units.generated import GeneratedUnit
+from rvhd.rtl_model.modules.decoder import Controls, Operation
+from rvhd.rtl_model.modules.generated import GeneratedLogic
 from rvhd.simulator import CostOptions, Machine
 
 #: Counting toggles would keep a short run in the interpreter.
@@ -116,7 +116,9 @@ def test_register_operations_in_hardware(seed):
     wires["kept"], enable = Signal(state.width), Signal(init=1)
     sources = [wires[name] for name in ("rs1", "rs2", "rd")]
     operation = Operation(wires["pc"], wires["word"], Controls(generated=enable), sources)
-    units = [GeneratedUnit(i, operation, {state: wires["kept"]}, 1) for i in extension.instructions]
+    units = [
+        GeneratedLogic(i, operation, {state: wires["kept"]}, 1) for i in extension.instructions
+    ]
     top = Module()
     top.submodules += units
 

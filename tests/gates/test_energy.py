@@ -99,7 +99,9 @@ def ones(array):
 def test_scalar_toggles_are_those_of_the_trace():
     machine = churned(300, "data")
     records = np.concatenate([batch.records for batch in machine.trace()])
-    counted = np.sum([e.activity[: toggles.FIRST_OWN] for e in machine.report().tally.values()], 0)
+    counted = np.sum(
+        [e.activity[: toggles.FIRST_DEDICATED] for e in machine.report().tally.values()], 0
+    )
     found = dict(zip(toggles.SIGNALS, counted[toggles.FIRST_SIGNAL :], strict=True))
     instructions = [[*machine.isa][index] for index in records["instruction"]]
 

@@ -60,7 +60,7 @@ def test_a_tailored_core_from_library_to_run_and_cosim(osu018, tool, tmp_path, m
     result = rvhd(
         *command, "-o", "t.toml", "--netlist", "n.v", "--json", "c.json", "--validate-on", MATVEC
     )
-    assert result.exit_code == 0 and "exercises: " in result.stderr
+    assert result.exit_code == 0 and "microbenchmarks: " in result.stderr
     assert re.search(r"multiplier +[\d,]+ +[\d.]+\n", result.stdout)
     made = json.loads((tmp_path / "c.json").read_text())
     table, (check,) = made["table"], made["validation"]

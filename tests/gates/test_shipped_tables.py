@@ -5,7 +5,7 @@ import pytest
 from rvhd.errors import RvhdError
 from rvhd.rtl_model import Design
 from rvhd.rtl_model.gates.characterization import table_text
-from rvhd.rtl_model.gates.modules import split
+from rvhd.rtl_model.gates.hierarchy import split
 from rvhd.rtl_model.gates.shipping import shipped_designs, without_unit
 from rvhd.system.cost_table import SHIPPED, load_table
 

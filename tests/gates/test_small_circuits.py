@@ -7,12 +7,12 @@ import random
 import pytest
 
 from rvhd.errors import RvhdError
+from rvhd.rtl_model.gates.hierarchy import Module
 from rvhd.rtl_model.gates.liberty_syntax import evaluate
 from rvhd.rtl_model.gates.library import Library
-from rvhd.rtl_model.gates.modules import Module
 from rvhd.rtl_model.gates.netlist import link
 from rvhd.rtl_model.gates.simulator import GateSimulator
-from rvhd.rtl_model.gates.static_timing import Annotated
+from rvhd.rtl_model.gates.static_timing import AnnotatedNetlist
 from rvhd.rtl_model.gates.synthesis import Mapped
 
 # At 2 V, an edge on a 10 fF pin takes 0.02 pJ.
@@ -76,7 +76,7 @@ def build(library, inputs, outputs, gates, flip_flops=()):
     nets = max(max(row[1:]) for row in [*rows, *([0, *f] for f in flip_flops)]) + 1
     mapped = Mapped(nets, inputs, outputs, rows, list(flip_flops), [], {})
     top = Module("", {name: name for name in (*inputs, *outputs)}, {}, "")
-    return Annotated(link(top, {"": mapped}, library))
+    return AnnotatedNetlist(link(top, {"": mapped}, library))
 
 
 def spent(gates, clock=False, **inputs):

@@ -27,7 +27,7 @@ def cosimulation_of(machine):
     return Cosimulation(machine, Design(isa=tailor(machine.program)), backend="amaranth")
 
 
-@pytest.mark.parametrize("order", permutations(range(3)))
+@pytest.mark.parametrize("order", list(permutations(range(3))))
 def test_blocks_nest_in_any_order_and_leave_nothing_behind(order):
     machine, viewers = machine_for(COUNTDOWN), [Addresses(), Addresses()]
     start, cosimulation = machine.pc, cosimulation_of(machine)

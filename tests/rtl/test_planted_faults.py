@@ -7,8 +7,8 @@ from amaranth.hdl import Mux, Signal
 from rtl.helpers import design, machine_for
 
 from rvhd.rtl_model import Cosimulation, Design, Mismatch, cosimulate, tailor
-from rvhd.rtl_model.units import controls
-from rvhd.rtl_model.units.pipeline import PipelinedCore
+from rvhd.rtl_model.modules import controls
+from rvhd.rtl_model.modules.pipeline import PipelinedCore
 from rvhd.simulator import Machine
 
 SOURCE = """\

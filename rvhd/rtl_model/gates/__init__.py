@@ -3,10 +3,10 @@
 | File | |
 |---|---|
 | `liberty_syntax`, `library` | read a cell library |
-| `modules`, `synthesis`, `netlist` | map each module with Yosys, then flatten, gate and buffer |
+| `hierarchy`, `synthesis`, `netlist` | map each module with Yosys, then flatten, gate and buffer |
 | `static_timing`, `circuit` | loads, slews, delays and the longest paths |
-| `simulator`, `native`, `bench` | run a program on the gates, glitches included |
-| `exercises`, `fitting`, `characterization` | fit a cost table |
+| `simulator`, `native`, `harness` | run a program on the gates, glitches included |
+| `microbenchmarks`, `fitting`, `characterization` | fit a cost table |
 | `validation`, `programs`, `cosim` | compare a table with the gates, on programs not in the fit |
 | `shipping`, `cacti` | remake the shipped tables |
 """

@@ -1,4 +1,4 @@
-"""Makes a design's cost table: synthesises it, times it, exercises the gates, and fits prices."""
+"""Makes a design's cost table: synthesises it, times it, runs the gates, and fits prices."""
 
 from __future__ import annotations
 
@@ -13,17 +13,17 @@ import numpy as np
 
 from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates import steps, synthesis
-from rvhd.rtl_model.gates.bench import Bench, Measured
 from rvhd.rtl_model.gates.circuit import Circuit
-from rvhd.rtl_model.gates.exercises import Exercises
-from rvhd.rtl_model.gates.fitting import Fit, own_unit
+from rvhd.rtl_model.gates.fitting import Fit, dedicated_component
+from rvhd.rtl_model.gates.harness import GateHarness, Measured
+from rvhd.rtl_model.gates.microbenchmarks import Microbenchmarks
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
 from rvhd.simulator.trace.records import NO_INSTRUCTION, TRAPPED
 from rvhd.system.cost_table import FORMAT, PATHS, CostTable, checked_table
 
 #: Liberty files do not state their node. These libraries' names give it away.
 _NODES_NM = {"sky130": 130, "osu018": 180, "gf180": 180, "sg13g2": 130, "nangate": 45}
-#: The units that each class of instruction passes through.
+#: The components that each class of instruction passes through.
 _CLASSES = {
     "alu": ["alu"],
     "shift": ["shifter"],
@@ -44,21 +44,21 @@ def known_node(library_name: str) -> float | None:
 
 
 def characterize(circuit: Circuit, node_nm: float | None = None, effort: float = 1.0) -> CostTable:
-    """`node_nm` scales the SRAM model. `effort` scales the number of exercises."""
+    """`node_nm` scales the SRAM model. `effort` scales the number of microbenchmarks."""
     design, library = circuit.design, circuit.library
     if not (node_nm := node_nm or known_node(library.name)):
         raise RvhdError(f"memory is scaled to the logic's node: give --node for {library.name!a}")
-    areas, exercises = circuit.areas_um2, Exercises(design, effort)
-    measured = steps.remembered(("exercised", circuit.identity, effort), _exercise, circuit, effort)
-    for limit in exercises:
-        exercises.machine.run(limit)
+    areas, microbenchmarks = circuit.areas_um2, Microbenchmarks(design, effort)
+    measured = steps.remembered(("measured", circuit.identity, effort), _measure, circuit, effort)
+    for limit in microbenchmarks:
+        microbenchmarks.machine.run(limit)
     energies = {int(pc): pair for pc, pair in measured["energies"].items()}
-    fit = Fit(exercises.machine.report(), energies, measured["idle"])
+    fit = Fit(microbenchmarks.machine.report(), energies, measured["idle"])
     if "ebreak" in design.isa.by_mnemonic and "ecall" in fit.rows:  # it too calls the host
         fit.rows["ebreak"] = fit.rows["ecall"]
 
-    paths = {unit: circuit.longest_paths(unit) for unit in areas}
-    unit_area = sum(areas[unit] for unit in areas if unit in circuit.hypervector_units)
+    paths = {name: circuit.longest_paths(name) for name in areas}
+    unit_area = sum(areas[name] for name in areas if name in circuit.hypervector_components)
     entries = {
         "format": FORMAT,
         "core": design.core,
@@ -82,10 +82,12 @@ def characterize(circuit: Circuit, node_nm: float | None = None, effort: float =
         "delay_ns": {
             # Only what uses data memory waits for a second access.
             name: max(
-                max(paths[u][: 2 + (name in ("memory", "stream"))]) for u in units if u in paths
+                max(paths[u][: 2 + (name in ("memory", "stream"))])
+                for u in components
+                if u in paths
             )
-            for name, units in _CLASSES.items()
-            if units[0] in paths
+            for name, components in _CLASSES.items()
+            if components[0] in paths
         },
         "units": {u: {"area_um2": areas[u], "delay_ns": max(paths[u])} for u in areas},
         "event_pj": fit.events,
@@ -108,33 +110,30 @@ def table_text(table: CostTable) -> str:
     return "".join(lines)
 
 
-def _exercise(circuit: Circuit, effort: float) -> dict[str, Any]:
-    exercises, bench, units = (
-        Exercises(circuit.design, effort),
-        Bench(circuit),
-        circuit.netlist.units,
-    )
+def _measure(circuit: Circuit, effort: float) -> dict[str, Any]:
+    microbenchmarks, harness = Microbenchmarks(circuit.design, effort), GateHarness(circuit)
+    components = circuit.netlist.components
     runs: list[Measured] = []
-    for done, limit in enumerate(exercises):
-        circuit.progress("exercises", min(done, len(exercises)), len(exercises))
-        runs += bench.follow(exercises.machine, limit)
-    circuit.progress("exercises", len(exercises), len(exercises))
+    for done, limit in enumerate(microbenchmarks):
+        circuit.progress("microbenchmarks", min(done, len(microbenchmarks)), len(microbenchmarks))
+        runs += harness.follow(microbenchmarks.machine, limit)
+    circuit.progress("microbenchmarks", len(microbenchmarks), len(microbenchmarks))
 
-    least = np.min([run.least for run in runs], axis=0)
-    in_unit = np.isin(units, circuit.hypervector_units)
-    serving = dict(enumerate(own_unit(i, units) for i in circuit.design.isa))
+    least = np.min([run.idle for run in runs], axis=0)
+    in_unit = np.isin(components, circuit.hypervector_components)
+    serving = dict(enumerate(dedicated_component(i, components) for i in circuit.design.isa))
     energies: dict[int, Any] = defaultdict(lambda: np.zeros(2))
-    for records, by_unit, _ in runs:
-        by_unit = by_unit - records["cycles"][:, None] * least
+    for records, by_component, _ in runs:
+        by_component = by_component - records["cycles"][:, None] * least
         indices = np.where(records["flags"] & TRAPPED, NO_INSTRUCTION, records["instruction"])
         names, pcs = [serving.get(index) for index in indices.tolist()], records["pc"].tolist()
         for index, name in enumerate(names):
             if name:
                 # Its operands fall back to zero during the next instruction.
                 stop = index + 1 + (names[index + 1 : index + 2] != [name])
-                energies[pcs[index]][0] += by_unit[index:stop, units.index(name)].sum()
-                by_unit[index:stop, units.index(name)] = 0
-        for pc, rest in zip(pcs, by_unit.sum(axis=1), strict=True):
+                energies[pcs[index]][0] += by_component[index:stop, components.index(name)].sum()
+                by_component[index:stop, components.index(name)] = 0
+        for pc, rest in zip(pcs, by_component.sum(axis=1), strict=True):
             energies[pc][1] += rest
     idle = [least[~in_unit].sum(), least[in_unit].sum()]
     return {"idle": idle, "energies": {pc: pair.tolist() for pc, pair in energies.items()}}

@@ -14,16 +14,17 @@ import numpy as np
 
 from rvhd.rtl_model import ports
 from rvhd.rtl_model.design import Design
-from rvhd.rtl_model.gates import modules, netlist, synthesis
-from rvhd.rtl_model.gates.fitting import own_unit
+from rvhd.rtl_model.gates import hierarchy, netlist, synthesis
+from rvhd.rtl_model.gates.fitting import dedicated_component
 from rvhd.rtl_model.gates.library import Library
-from rvhd.rtl_model.gates.static_timing import Annotated, Returns
+from rvhd.rtl_model.gates.static_timing import AnnotatedNetlist, ExternalPath
 from rvhd.system.timing import load_timing
 
 #: Told of a task's name, and how much of how much is done.
 Progress = Callable[[str, int, int], None]
 #: The files whose text decides what the gates are measured to do.
-_MEASURING = """bench.py characterization.py exercises.py fitting.py liberty_syntax.py library.py
+_MEASURING = """characterization.py fitting.py harness.py liberty_syntax.py library.py
+microbenchmarks.py
 native.py netlist.py register_file.v simulator.py static_timing.py synthesis.py"""
 
 
@@ -37,7 +38,7 @@ class Circuit:
     def __init__(self, design: Design, library: Library, progress: Progress = silent) -> None:
         self.design = replace(design, retirement_port=False)
         self.library, self.progress = library, progress
-        self.top = modules.split(self.design.rtlil())
+        self.top = hierarchy.split(self.design.rtlil())
 
     @cached_property
     def netlist(self) -> netlist.Netlist:
@@ -47,8 +48,8 @@ class Circuit:
         return netlist.link(self.top, mapped, self.library)
 
     @cached_property
-    def annotated(self) -> Annotated:
-        return Annotated(self.netlist)
+    def annotated(self) -> AnnotatedNetlist:
+        return AnnotatedNetlist(self.netlist)
 
     @cached_property
     def identity(self) -> str:
@@ -60,43 +61,50 @@ class Circuit:
         return digest.hexdigest()
 
     @property
-    def hypervector_units(self) -> list[str]:
+    def hypervector_components(self) -> list[str]:
         """Extensions' private registers count with the unit, if there is one."""
-        return [netlist.HYPERVECTOR, "private_state"] * self.design.has_streams
+        return [netlist.HYPERVECTOR, "private_state"] if self.design.has_streams else []
 
     @property
     def areas_um2(self) -> dict[str, float]:
-        return self.netlist.by_unit(self.netlist.by_node("area"))
+        return self.netlist.by_component(self.netlist.by_node("area"))
 
     @property
     def leakage_uw(self) -> float:
         return float(self.netlist.by_node("leakage").sum()) / 1000
 
-    def longest_paths(self, unit: str | None = None) -> list[float]:
-        """In ns, with no memory access, one and two; through one unit, if it is named."""
-        if unit is None:
-            return self._within_a_cycle.longest_paths(self._returns)
-        through = np.flatnonzero(self.netlist.unit == self.netlist.units.index(unit))
-        return self.annotated.longest_paths(self._returns, through)
+    def longest_paths(self, component: str | None = None) -> list[float]:
+        """In ns, with no memory access, one and two; through one component, if it is named."""
+        if component is None:
+            return self._within_a_cycle.longest_paths(self._external_paths)
+        through = np.flatnonzero(self.netlist.component == self.netlist.components.index(component))
+        return self.annotated.longest_paths(self._external_paths, through)
 
     @cached_property
-    def _within_a_cycle(self) -> Annotated:
-        """A generated unit has all the cycles of its latency, so only a share of it counts."""
-        timed, units = copy(self.annotated), self.netlist.units
+    def _within_a_cycle(self) -> AnnotatedNetlist:
+        """Generated logic has all the cycles of its latency, so only a share of it counts."""
+        timed, components = copy(self.annotated), self.netlist.components
         timed.delays = timed.delays.copy()
         for instruction in (i for i in self.design.isa if i.is_user_defined):
-            nodes = self.netlist.unit == units.index(own_unit(instruction, units) or "")
+            nodes = self.netlist.component == components.index(
+                dedicated_component(instruction, components) or ""
+            )
             timed.delays[nodes] /= load_timing(self.design.core).cycles_of(instruction)
         return timed
 
     @cached_property
-    def _returns(self) -> Returns:
+    def _external_paths(self) -> dict[str, ExternalPath]:
         """Probes are answered at once. The host and reset act only on a halted core: not timed."""
-        at_once = not self.design.core_class.MEMORY_LATENCY
-        returns: dict[str, tuple[list[str], bool]] = {
-            name: (["fetch_address"] * at_once, True) for name in ("fetch_data", "fetch_absent")
-        }
+        paths: dict[str, ExternalPath] = {}
+        is_synchronous = self.design.core_class.MEMORY_LATENCY
+
+        def add_read(data: str, *request: str) -> None:
+            paths[data] = ExternalPath(() if is_synchronous else request, is_access=True)
+
+        add_read("fetch_data", "fetch_address")
+        add_read("fetch_absent", "fetch_address")
         for port in (ports.SCALAR_PROBE, *ports.VECTOR_PROBES):
-            returns[f"{port}_read_data"] = [f"{port}_address", f"{port}_read"] * at_once, True
-            returns[f"{port}_absent"] = [f"{port}_first_page", f"{port}_last_page"], False
-        return {name: entry for name, entry in returns.items() if name in self.netlist.inputs}
+            add_read(f"{port}_read_data", f"{port}_address", f"{port}_read")
+            pages = f"{port}_first_page", f"{port}_last_page"
+            paths[f"{port}_absent"] = ExternalPath(pages, is_access=False)
+        return {name: path for name, path in paths.items() if name in self.netlist.inputs}

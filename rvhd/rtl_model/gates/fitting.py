@@ -2,9 +2,9 @@
 
 No price is below zero, but for some of the toggle terms of streams that multiply.
 
-Each unit is fitted to its own cells' energy, so that a multiplier's noise does not blur an adder's
-price. The pipeline spreads an instruction over its neighbours' cycles, so the rest of the core is
-fitted to sums over runs of instructions.
+Logic that is dedicated to a few instructions is fitted to its own cells' energy, so that a
+multiplier's noise does not blur an adder's price. The pipeline spreads an instruction over its
+neighbours' cycles, so the rest of the core is fitted to sums over runs of instructions.
 """
 
 from __future__ import annotations
@@ -20,36 +20,39 @@ from rvhd.costs.stand_ins import multiplies
 from rvhd.isa import Instruction
 from rvhd.rtl_model.gates.library import Floats
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
-from rvhd.rtl_model.units.decoder import identifier
+from rvhd.rtl_model.modules.decoder import identifier
 from rvhd.simulator import Report
 from rvhd.system import toggles
 from rvhd.system.cost_table import declaration_digest
 from rvhd.system.toggles import (
-    FIRST_OWN,
+    DEDICATED,
+    FIRST_DEDICATED,
     FIRST_SIGNAL,
     FIRST_STREAM,
-    OWN,
     SIGNALS,
     STREAM,
 )
 
+#: Consecutive instructions in each sum.
 _RUN = 20
 _EXTRAS = {"taken": "taken", "load_use": "stalls", "crossing": "crossings", "trap": "traps"}
 
 
-def own_unit(instruction: Instruction | None, units: Sequence[str]) -> str | None:
-    """The unit that serves only such instructions, if there is one."""
+def dedicated_component(instruction: Instruction | None, components: Sequence[str]) -> str | None:
+    """The component that serves only such instructions, if there is one."""
     if instruction is None:
         return None
     if instruction.effects.stream:
         return HYPERVECTOR
     if instruction.is_user_defined:
-        return next(u for u in units if u.partition("_")[2] == identifier(instruction.mnemonic))
+        return next(
+            c for c in components if c.partition("_")[2] == identifier(instruction.mnemonic)
+        )
     return {"mul": "multiplier", "div": "divider"}.get(instruction.cost)
 
 
 class Fit:
-    """`energies` has each address's energy: that of its own unit, and the rest.
+    """`energies` has each address's energy: that of its dedicated logic, and the rest.
 
     Both are without `idle`, the energy of the core's and of the hypervector unit's quietest cycle.
     """
@@ -60,7 +63,7 @@ class Fit:
         sites = sorted((site for site in report.tally if site[0] in energies), key=lambda s: s[0])
         self._lanes, self._kinds = report.pricing.lanes, [instruction for _, instruction in sites]
         self._events = [report.tally[site] for site in sites]
-        self._own, self._rest = np.array([energies[pc] for pc, _ in sites]).T
+        self._dedicated, self._rest = np.array([energies[pc] for pc, _ in sites]).T
         self._counts = self._column("count")
         self._activity = np.array([_padded(e.activity, FIRST_STREAM) for e in self._events])
         self._beats = np.array(
@@ -75,12 +78,12 @@ class Fit:
         self.events = {"cycle": idle[0], "unit_cycle": idle[1]}
         self.rows: dict[str, dict[str, Any]] = {}
         families = defaultdict(list)
-        for instruction in filter(toggles.has_own_unit, self._instructions):
+        for instruction in filter(toggles.has_dedicated_logic, self._instructions):
             is_alone = instruction.is_user_defined or instruction.mnemonic == "mul"
             families[instruction if is_alone else instruction.cost].append(instruction)
-        echoes = self._fit_core([*families.values()])
-        for family, echo in zip(families.values(), echoes, strict=True):
-            self._fit_family(family, echo)
+        overheads = self._fit_core([*families.values()])
+        for family, overhead in zip(families.values(), overheads, strict=True):
+            self._fit_family(family, overhead)
         for instruction in self._instructions:
             if instruction.effects.stream:
                 self._fit_stream(instruction)
@@ -94,9 +97,9 @@ class Fit:
         return np.array([getattr(events, name) for events in self._events], float)
 
     def _fit_core(self, families: list[list[Instruction]]) -> list[float]:
-        """Gives, for each family, what its unit's glitches cost the core for each pJ of its own."""
-        own = [self._own * self._is(*family) for family in families]
-        signals = self._activity[:, FIRST_SIGNAL:FIRST_OWN]
+        """Gives the pJ that each family's glitches cost the core, for each pJ in its own logic."""
+        own = [self._dedicated * self._is(*family) for family in families]
+        signals = self._activity[:, FIRST_SIGNAL:FIRST_DEDICATED]
         counts = [self._counts * self._is(i) for i in self._instructions]
         extras = [self._column(name) for name in _EXTRAS.values()]
         columns = np.column_stack([signals, *extras, self._beats, *own, *counts, self._rest])
@@ -106,23 +109,25 @@ class Fit:
         self.signals = dict(zip(SIGNALS, prices, strict=False))
         self.events |= zip(_EXTRAS, prices, strict=False)
         self._core_beat = next(prices)
-        echoes = [next(prices) for _ in families]
+        overheads = [next(prices) for _ in families]
         toggled = signals @ list(self.signals.values())
         for instruction, each in zip(self._instructions, prices, strict=True):
             mine = self._is(instruction)
             typical = toggled[mine].sum() / self._counts[mine].sum()
             self.rows[instruction.mnemonic] = {"each": each, "typical": typical}
-        return echoes
+        return overheads
 
-    def _fit_family(self, family: list[Instruction], echo: float) -> None:
-        mine, own = self._is(*family), self._activity[:, FIRST_OWN:]
+    def _fit_family(self, family: list[Instruction], overhead: float) -> None:
+        mine, own = self._is(*family), self._activity[:, FIRST_DEDICATED:]
         columns = np.column_stack([own, *(self._counts * self._is(i) for i in family)])
-        prices = _solve(columns[mine], self._own[mine]) * (1 + echo)
-        for instruction, each in zip(family, prices[len(OWN) :], strict=True):
+        prices = _solve(columns[mine], self._dedicated[mine]) * (1 + overhead)
+        for instruction, each in zip(family, prices[len(DEDICATED) :], strict=True):
             row, mine = self.rows[instruction.mnemonic], self._is(instruction)
             row["each"] += each
-            row["typical"] += (own[mine] @ prices[: len(OWN)]).sum() / self._counts[mine].sum()
-            row["toggles"] = dict(zip(OWN, prices, strict=False))
+            row["typical"] += (own[mine] @ prices[: len(DEDICATED)]).sum() / self._counts[
+                mine
+            ].sum()
+            row["toggles"] = dict(zip(DEDICATED, prices, strict=False))
 
     def _fit_stream(self, instruction: Instruction) -> None:
         mine = self._is(instruction)
@@ -130,12 +135,12 @@ class Fit:
         counts = np.array([_padded(part[1:], len(STREAM)) for part in parts])[mine]
         columns = np.column_stack([self._counts[mine], self._beats[mine], counts])
         if multiplies(instruction):  # what one factor's toggles cost, the other's cannot cost again
-            both_ways = _solve(np.column_stack([columns, -counts]), self._own[mine], 1, ridge=0.03)
-            start, beat, *prices = both_ways[: -len(STREAM)] - np.pad(
-                both_ways[-len(STREAM) :], (2, 0)
-            )
+            both_signs = np.column_stack([columns, -counts])
+            solved = _solve(both_signs, self._dedicated[mine], 1, ridge=0.03)
+            positive, negative = np.split(solved, [-len(STREAM)])
+            start, beat, *prices = positive - np.pad(negative, (2, 0))
         else:
-            start, beat, *prices = _solve(columns, self._own[mine], 0.7)
+            start, beat, *prices = _solve(columns, self._dedicated[mine], 0.7)
         self.rows[instruction.mnemonic] |= {
             "start": start,
             "beat": beat + self._core_beat,

@@ -33,8 +33,9 @@ PIN_TRUTHS = (0xAAAA, 0xCCCC, 0xF0F0, 0xFF00)
 FALL, RISE = 0, 1
 #: Assumed for the clock and for the core's inputs.
 IDEAL_SLEW = 0.1
-#: A buffer drives this many typical pins, and any other cell that many.
-BUFFER_FANOUT, GATE_FANOUT = 20, 8
+#: How many typical pins a buffer drives, and how many any other cell does.
+BUFFER_FANOUT = 20
+GATE_FANOUT = 8
 
 _EDGES = ("fall", "rise")
 _PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
@@ -95,7 +96,7 @@ class Tables:
         values = self.at(np.array(tables)[:, None, None], slews[:, None], loads)
         return self.add(slews, loads, how(values, axis=0))
 
-    def level(self, table: int) -> float:
+    def mean(self, table: int) -> float:
         return float(self._tables[table][2].mean())
 
     def at(self, table: ArrayLike, slew: ArrayLike, load: ArrayLike) -> Floats:
@@ -150,7 +151,7 @@ class Library:
         for number, cell in enumerate(self.cells[: self.buffer + 1]):
             names = "abcd"[: len(cell.inputs)]
             terms = (
-                "*".join("!" * (~row >> pin & 1) + name for pin, name in enumerate(names))
+                "*".join(name if row >> pin & 1 else f"!{name}" for pin, name in enumerate(names))
                 for row in range(1 << len(names))
                 if cell.truth >> row & 1
             )
@@ -283,13 +284,9 @@ class Library:
                 delays, slews = self._table(delay, self._time), self._table(slew, self._time)
                 causes = {"positive_unate": [edge], "negative_unate": [1 - edge]}
                 for cause in causes.get(arc.attributes.get("timing_sense", ""), [FALL, RISE]):
-                    if self.tables.level(delays) > self.tables.level(
-                        cell.delay[index, cause, edge]
-                    ):
-                        cell.delay[index, cause, edge], cell.slew[index, cause, edge] = (
-                            delays,
-                            slews,
-                        )
+                    path = index, cause, edge
+                    if self.tables.mean(delays) > self.tables.mean(cell.delay[path]):
+                        cell.delay[path], cell.slew[path] = delays, slews
             for check in pin.all("timing"):
                 table = check.first(f"{word}_constraint")
                 if table and check.attributes.get("timing_type") == "setup_rising":

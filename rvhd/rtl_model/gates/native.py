@@ -23,7 +23,7 @@ NODE = np.dtype(
         ("delays", "<u2", (PINS, 2)),
         ("energies", "<f4", PINS),
         ("truth", "<u2"),
-        ("group", "<u2"),
+        ("component", "<u2"),
         ("first_sink", "<i4"),
         ("last_sink", "<i4"),
         ("padding", "<i4"),
@@ -32,17 +32,10 @@ NODE = np.dtype(
 #: The words of the block that the functions take. Those up to `totals` are addresses.
 #: A node's state is its value before this pass, and above it the index of its list of edges.
 #: A domain is its enable, its clock gate, and the range of its flip-flops in `stored`.
-ARRAYS: tuple[str, ...] = (
-    "nodes",
-    "states",
-    "sinks",
-    "waiting",
-    "edges",
-    "moved",
-    "domains",
-    "stored",
+ARRAYS = (
+    *("nodes", "states", "sinks", "waiting", "edges", "moved", "domains", "stored"),
+    *("inputs", "inputs_seen", "input_nodes", "outputs", "output_nodes", "totals"),
 )
-ARRAYS += ("inputs", "inputs_seen", "input_nodes", "outputs", "output_nodes", "totals")
 COUNTS = ("waiting_count", "domain_count", "input_count", "output_count", "capacity")
 #: Ends each list of edges. The first list is the empty one.
 END = (1 << 29) - 1
@@ -113,7 +106,7 @@ class _Settle(Function):
         return self.read(self.part(node, "delays"), index, 16)
 
     def charge(self, node: str, energy: str) -> None:
-        total = self.item("totals", self.read(self.part(node, "group"), 0, 16), 8)
+        total = self.item("totals", self.read(self.part(node, "component"), 0, 16), 8)
         wide = self.let(f"fpext float {energy} to double")
         self.store("double", self.let(f"fadd double {self.load('double', total)}, {wide}"), total)
 

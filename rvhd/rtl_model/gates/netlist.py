@@ -2,6 +2,7 @@
 
 Every net is a node, and so is every clock gate. Nodes stand in an order in which each gate follows
 its inputs: the two constants, the input ports, then flip-flops, and gates level by level.
+Each belongs to a component, such as the ALU or the register file, whose area and energy are summed.
 """
 
 from __future__ import annotations
@@ -14,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
+from rvhd.rtl_model.gates.hierarchy import Module
 from rvhd.rtl_model.gates.library import (
     BUFFER_FANOUT,
     GATE_FANOUT,
@@ -22,13 +24,12 @@ from rvhd.rtl_model.gates.library import (
     Integers,
     Library,
 )
-from rvhd.rtl_model.gates.modules import Module
 from rvhd.rtl_model.gates.synthesis import Mapped
 
 #: In place of a cell's number. It indexes the blank row that ends each of `Netlist.by_node`.
 NO_CELL = -1
-#: Modules that are not units of their own, but hold them; their own cells count as this unit.
-_HOLDERS, GLUE = ("execute",), "stages"
+#: The component for the cells of the top module and of the execute stage, which holds others.
+GLUE = "stages"
 HYPERVECTOR = "hypervector"
 
 
@@ -38,8 +39,8 @@ class Netlist:
     cell: Integers
     #: Each node's inputs; 0 where it has none. A flip-flop's second is its clock gate, or 1.
     pins: Integers
-    unit: Integers
-    units: list[str]
+    component: Integers
+    components: list[str]
     inputs: dict[str, Integers]
     outputs: dict[str, Integers]
     #: Where each level of gates starts, and the last ends.
@@ -54,9 +55,9 @@ class Netlist:
     def is_clocked(self) -> NDArray[np.bool_]:
         return self.cell >= self.library.flip_flop
 
-    def by_unit(self, values: Floats) -> dict[str, float]:
-        sums = np.bincount(self.unit, values, len(self.units))
-        return dict(zip(self.units, sums.tolist(), strict=True))
+    def by_component(self, values: Floats) -> dict[str, float]:
+        sums = np.bincount(self.component, values, len(self.components))
+        return dict(zip(self.components, sums.tolist(), strict=True))
 
     def verilog(self, name: str) -> str:
         """Instances of the library's cells, for other tools."""
@@ -107,7 +108,7 @@ def _flatten(top: Module, mapped: Mapping[str, Mapped], library: Library) -> Net
     for module, path in instances:
         starts[path], count = count - 2, count + mapped[module.text].nets - 2
     cell, pins = np.full(count, NO_CELL), np.zeros((count, PINS), np.int64)
-    unit, units, source = np.zeros(count, np.int64), [GLUE], np.arange(count)
+    component, components, source = np.zeros(count, np.int64), [GLUE], np.arange(count)
 
     def placed(path: tuple[str, ...], nets: Any) -> Integers:
         local = np.array(nets, np.int64)
@@ -116,9 +117,10 @@ def _flatten(top: Module, mapped: Mapping[str, Mapped], library: Library) -> Net
     for module, path in instances:
         own = mapped[module.text]
         parts = (part.partition("$")[0] for part in path)  # Amaranth numbers names that clash
-        name = next((part for part in parts if part not in _HOLDERS), GLUE)
-        units += [name] * (name not in units)
-        unit[starts[path] + 2 : starts[path] + own.nets] = units.index(name)
+        name = next((part for part in parts if part != "execute"), GLUE)
+        if name not in components:
+            components.append(name)
+        component[starts[path] + 2 : starts[path] + own.nets] = components.index(name)
         gates = np.array(own.gates, np.int64).reshape(-1, 2 + PINS)
         outputs = placed(path, gates[:, 1])
         cell[outputs], pins[outputs] = gates[:, 0], placed(path, gates[:, 2:])
@@ -148,8 +150,8 @@ def _flatten(top: Module, mapped: Mapping[str, Mapped], library: Library) -> Net
     inputs.pop("clk", None)
     for name, nodes in inputs.items():
         if name.startswith("vector_"):
-            unit[nodes] = units.index(HYPERVECTOR)
-    return Netlist(library, cell, source[pins], unit, units, inputs, results, [])
+            component[nodes] = components.index(HYPERVECTOR)
+    return Netlist(library, cell, source[pins], component, components, inputs, results, [])
 
 
 def _live(netlist: Netlist) -> NDArray[np.bool_]:
@@ -165,18 +167,18 @@ def _live(netlist: Netlist) -> NDArray[np.bool_]:
 def _renumber(netlist: Netlist, order: Integers) -> None:
     number = np.zeros(len(netlist.cell), np.int64)
     number[order] = np.arange(len(order))
-    netlist.cell, netlist.unit = netlist.cell[order], netlist.unit[order]
+    netlist.cell, netlist.component = netlist.cell[order], netlist.component[order]
     netlist.pins = number[netlist.pins[order]]
     for ports in (netlist.inputs, netlist.outputs):
         ports.update({name: number[nodes] for name, nodes in ports.items()})
 
 
-def _append(netlist: Netlist, cell: int, first_pins: Any, units: Any) -> None:
+def _append(netlist: Netlist, cell: int, first_pins: Any, components: Any) -> None:
     pins = np.zeros((len(first_pins), PINS), np.int64)
     pins[:, 0] = first_pins
     netlist.cell = np.concatenate([netlist.cell, np.full(len(pins), cell)])
     netlist.pins = np.concatenate([netlist.pins, pins])
-    netlist.unit = np.concatenate([netlist.unit, np.array(units, np.int64)])
+    netlist.component = np.concatenate([netlist.component, np.array(components, np.int64)])
 
 
 def _gate_clocks(netlist: Netlist) -> None:
@@ -185,7 +187,7 @@ def _gate_clocks(netlist: Netlist) -> None:
         gated = np.flatnonzero(netlist.is_clocked & (netlist.pins[:, 1] != 1))
         enables, first, group = np.unique(netlist.pins[gated, 1], True, True)
         netlist.pins[gated, 1] = len(netlist.cell) + group
-        _append(netlist, netlist.library.clock_gate, enables, netlist.unit[gated[first]])
+        _append(netlist, netlist.library.clock_gate, enables, netlist.component[gated[first]])
 
 
 def _buffer(netlist: Netlist) -> None:
@@ -207,7 +209,7 @@ def _buffer(netlist: Netlist) -> None:
             drivers += [net] * count
         if not drivers:
             return
-        _append(netlist, library.buffer, drivers, netlist.unit[drivers])
+        _append(netlist, library.buffer, drivers, netlist.component[drivers])
 
 
 def _levelise(netlist: Netlist) -> None:

@@ -13,7 +13,7 @@ from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates import native
 from rvhd.rtl_model.gates.library import PINS, Integers
 from rvhd.rtl_model.gates.netlist import sinks
-from rvhd.rtl_model.gates.static_timing import Annotated
+from rvhd.rtl_model.gates.static_timing import AnnotatedNetlist
 
 _EDGE_CAPACITY = 1 << 25
 
@@ -21,20 +21,22 @@ _EDGE_CAPACITY = 1 << 25
 class GateSimulator:
     """Flip-flops and inputs start at zero. Each port is a run of little-endian 32-bit words."""
 
-    def __init__(self, annotated: Annotated) -> None:
+    def __init__(self, annotated: AnnotatedNetlist) -> None:
         netlist = self.netlist = annotated.netlist
         count, clocked = len(netlist.cell), netlist.is_clocked
         input_nodes, self.inputs = _words(netlist.inputs)
         output_nodes, self.outputs = _words(netlist.outputs)
         self.input_bytes = bytearray(len(input_nodes) // 8)
         self.output_bytes = bytearray(len(output_nodes) // 8)
-        #: The energy of each of the netlist's units so far, in pJ, without `idle_energy`.
-        self.totals = np.zeros(len(netlist.units))
-        #: What each unit's cells on the ungated clock take every cycle.
-        self.idle_energy = np.bincount(netlist.unit, annotated.clock_energies, len(netlist.units))
+        #: The energy of each of the netlist's components so far, in pJ, without `idle_energy`.
+        self.totals = np.zeros(len(netlist.components))
+        #: What each component's cells on the ungated clock take every cycle.
+        self.idle_energy = np.bincount(
+            netlist.component, annotated.clock_energies, len(netlist.components)
+        )
 
         nodes = np.zeros(count, native.NODE)
-        nodes["pins"], nodes["group"] = netlist.pins, netlist.unit
+        nodes["pins"], nodes["component"] = netlist.pins, netlist.component
         nodes["truth"], nodes["energies"] = netlist.by_node("truth"), annotated.energies
         nodes["energies"][:2] = 0
         nodes["delays"] = np.clip(np.rint(annotated.delays.max(axis=2) * 1000), 1, 0xFFFF)
@@ -64,7 +66,7 @@ class GateSimulator:
         arrays["edges"][0] = native.END
         counts = [len(arrays[name]) for name in ("waiting", "domains", "inputs", "outputs")]
         addresses = [arrays[name].ctypes.data for name in native.ARRAYS]
-        self._arrays = arrays
+        self._arrays = arrays  # the block holds only their addresses
         self._block = np.array([*addresses, *counts, _EDGE_CAPACITY], np.int64)
         self._address = self._block.ctypes.data
         self._settle = native.Settle(native.library()["settle"])

@@ -8,19 +8,26 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
 from rvhd.rtl_model.gates.library import IDEAL_SLEW, RISE, Floats, Integers
 from rvhd.rtl_model.gates.netlist import Netlist
 
-_NEVER = -1e9
-#: Inputs that a path reaches from outside the netlist: the outputs that cause them, and whether
-#: a memory access lies between.
-Returns = Mapping[str, tuple[Sequence[str], bool]]
+_NO_PATH = -1e9
 
 
-class Annotated:
+class ExternalPath(NamedTuple):
+    """How a signal reaches an input from outside the netlist."""
+
+    #: The outputs that it starts from. Without any, it starts at the clock edge.
+    causes: Sequence[str]
+    #: Whether a memory access lies on the way.
+    is_access: bool
+
+
+class AnnotatedNetlist:
     """Arrays by node, then by input, then by edge."""
 
     def __init__(self, netlist: Netlist) -> None:
@@ -31,7 +38,7 @@ class Annotated:
         self._loads = np.stack([np.bincount(pins.ravel(), c, count) for c in by_edge], axis=1)
         self._slews = np.full((count, 2), IDEAL_SLEW)
         #: By the input's edge and the output's.
-        self.delays = np.full((*pins.shape, 2, 2), _NEVER, np.float32)
+        self.delays = np.full((*pins.shape, 2, 2), _NO_PATH, np.float32)
         delays, slews = netlist.by_node("delay"), netlist.by_node("slew")
         stored = np.flatnonzero(netlist.cell == netlist.library.flip_flop)
         for nodes in (stored, *self._levels()):
@@ -47,18 +54,20 @@ class Annotated:
         self._stored = stored
         self._add_energies()
 
-    def longest_paths(self, returns: Returns, through: Integers | None = None) -> list[float]:
+    def longest_paths(
+        self, external: Mapping[str, ExternalPath], through: Integers | None = None
+    ) -> list[float]:
         """The longest path with no memory access on it, with one, and with two; 0 if there is none.
 
         With `through`, only paths that pass one of these nodes count.
         """
         netlist, clocked = self.netlist, np.flatnonzero(self.netlist.is_clocked)
         # By node, edge, whether the path has passed `through`, and its number of accesses.
-        arrival = np.full((len(netlist.cell), 2, 2, 3), _NEVER, np.float32)
+        arrival = np.full((len(netlist.cell), 2, 2, 3), _NO_PATH, np.float32)
         marked = np.full(len(netlist.cell), through is None)
         marked[[] if through is None else through] = True
         arrival[self._stored, :, 0, 0] = self.delays[self._stored, 1, RISE]
-        for name, (causes, is_access) in returns.items():
+        for name, (causes, is_access) in external.items():
             if not causes:
                 arrival[netlist.inputs[name], :, 0, int(is_access)] = 0
         arrival[marked, :, 1] = arrival[marked, :, 0]
@@ -68,15 +77,15 @@ class Annotated:
                 reached = arrival[netlist.pins[nodes]][:, :, :, None]
                 latest = (reached + self.delays[nodes][..., None, None]).max(axis=(1, 2))
                 latest[marked[nodes], :, 1] = latest[marked[nodes], :, 0]
-                arrival[nodes] = np.maximum(latest, _NEVER)
+                arrival[nodes] = np.maximum(latest, _NO_PATH)
             settled = True
-            for name, (causes, is_access) in returns.items():
+            for name, (causes, is_access) in external.items():
                 if causes:
                     asked = np.concatenate([netlist.outputs[cause] for cause in causes])
                     answered = arrival[asked].max(axis=(0, 1))
                     if is_access:
                         answered = np.roll(answered, 1, axis=1)
-                        answered[:, 0] = _NEVER
+                        answered[:, 0] = _NO_PATH
                     known = arrival[netlist.inputs[name]]
                     settled &= not ((answered > known) & (answered >= 0)).any()
                     arrival[netlist.inputs[name]] = np.maximum(known, answered)

@@ -11,10 +11,12 @@ from rvhd.text import energy, printable, table
 def summarise_table(costs: CostTable) -> str:
     entries = costs.entries
     lanes = f"{costs.lanes}-bit lanes" if costs.lanes else "no hypervector unit"
-    units = [["unit", "area, µm²", "longest path, ns"]]
-    for name, unit in entries["units"].items():
-        units.append([name, f"{unit['area_um2']:,.0f}", f"{unit['delay_ns']:.2f}"])
-    units.append(["all", f"{costs.core_um2 + costs.unit_um2:,.0f}", f"{max(costs.paths_ns):.2f}"])
+    components = [["component", "area, µm²", "longest path, ns"]]
+    for name, part in entries["units"].items():
+        components.append([name, f"{part['area_um2']:,.0f}", f"{part['delay_ns']:.2f}"])
+    components.append(
+        ["all", f"{costs.core_um2 + costs.unit_um2:,.0f}", f"{max(costs.paths_ns):.2f}"]
+    )
     rows = [["instruction", "pJ", "and each beat"]]
     for name, row in costs.rows.items():
         each = costs.events["cycle"] + costs.events["unit_cycle"]
@@ -26,7 +28,7 @@ def summarise_table(costs: CostTable) -> str:
     )
     if not entries["clock_gating"]:
         heading += "\nThe library has no clock gate, so every flip-flop is clocked in every cycle."
-    lines = "\n\n".join([table(rows), table(units), heading]).splitlines()
+    lines = "\n\n".join([table(rows), table(components), heading]).splitlines()
     return "\n".join(map(printable, lines))
 
 

@@ -1,7 +1,7 @@
 """Maps each module to a library's gates with Yosys and ABC, and remembers the results.
 
 Modules are mapped apart, which keeps operand isolation where the RTL put it, and lets area and
-energy be told by unit. Flip-flops stay generic, for `netlist` to place and to gate.
+energy be told by component. Flip-flops stay generic, for `netlist` to place and to gate.
 """
 
 from __future__ import annotations
@@ -20,8 +20,8 @@ from typing import Any, NamedTuple
 
 from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates import steps
+from rvhd.rtl_model.gates.hierarchy import Module
 from rvhd.rtl_model.gates.library import PINS, Library
-from rvhd.rtl_model.gates.modules import Module
 
 #: Fewer flip-flops than this get a multiplexer each, and no clock gate.
 SMALLEST_GATED_GROUP = 4
@@ -127,9 +127,8 @@ def _condense(modules: dict[str, Any], buffer: int) -> Mapped:
 
     mapped = Mapped(0, {}, {}, [], [], [], {})
     for name, port in modules["top"]["ports"].items():
-        (mapped.inputs if port["direction"] == "input" else mapped.outputs)[name] = nets(
-            port["bits"]
-        )
+        side = mapped.inputs if port["direction"] == "input" else mapped.outputs
+        side[name] = nets(port["bits"])
     for name, cell in modules["top"]["cells"].items():
         kind, pins = cell["type"], {pin: nets(bits) for pin, bits in cell["connections"].items()}
         if kind.startswith("stub"):

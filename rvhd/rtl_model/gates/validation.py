@@ -9,8 +9,8 @@ from typing import NamedTuple
 from rvhd.costs.pricing import EnergyLevel
 from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates import steps
-from rvhd.rtl_model.gates.bench import Bench
 from rvhd.rtl_model.gates.circuit import Circuit
+from rvhd.rtl_model.gates.harness import GateHarness
 from rvhd.rtl_model.handover import memory_pages, state_writes
 from rvhd.simulator import CostOptions, Machine, Report
 from rvhd.system.cost_table import CostTable
@@ -44,7 +44,7 @@ def logic_energy(report: Report) -> float:
 
 def gate_energy(circuit: Circuit, machine: Machine, max_instructions: int | None = None) -> float:
     """Run the machine on, and the gates beside it. Gives their switching energy in pJ."""
-    runs = Bench(circuit).follow(machine, max_instructions)
+    runs = GateHarness(circuit).follow(machine, max_instructions)
     return sum(float(run.energies.sum()) for run in runs)
 
 

@@ -1,11 +1,11 @@
 """The harness for Amaranth's own simulator: slow, but it needs nothing installed.
 
-It does in Python, cycle for cycle, what `system.py` and `glue.cpp` do for Verilator.
+It does in Python, cycle for cycle, what `memory_model.py` and `glue.cpp` do for Verilator.
 """
 
 import struct
 from collections import deque
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -78,11 +78,12 @@ class PythonHarness(Harness):
     async def _bench(self, context: SimulatorContext) -> None:
         self._context, command = context, 0
         synchronous = self.design.core_class.MEMORY_LATENCY
+        probes = SCALAR_PROBE, *self._vectors
         while True:
             await context.delay(1e-9)  # Python runs here, and may change memory or send commands
             if not synchronous:
                 self._drive(self._fetched())
-            self._drive(self._answers())
+            self._drive(base.immediate_answers(self._get, probes, self.memory, self._ranges))
             arriving = self._loaded()
             if synchronous:
                 arriving |= self._fetched()
@@ -98,7 +99,7 @@ class PythonHarness(Harness):
         value: int = self._context.get(self._ports[name])
         return value
 
-    def _drive(self, values: dict[str, int]) -> None:
+    def _drive(self, values: Mapping[str, int]) -> None:
         """Set inputs all at once, so that the logic settles only once."""
         if changed := {name: v for name, v in values.items() if v != self._inputs[name]}:
             self._inputs |= changed
@@ -108,45 +109,26 @@ class PythonHarness(Harness):
                 position += len(self._ports[name])
             self._context.set(Cat(self._ports[name] for name in changed), together)
 
-    def _read(self, address: int, size: int = 4) -> int:
-        address &= 0xFFFFFFFF
-        return int.from_bytes(self.memory[address : address + size], "little")
-
-    def _is_absent(self, first: int, last: int) -> bool:
-        return not any(r.start <= first << 12 and last << 12 < r.stop for r in self._ranges)
-
     def _fetched(self) -> dict[str, int]:
         if not self._get("fetch_read"):
             return self._undriven("fetch_data", "fetch_absent")
         address = self._get("fetch_address")
-        absent = self._is_absent(address >> 12, address >> 12)
-        return {"fetch_data": self._read(address), "fetch_absent": absent}
+        absent = base.is_absent(self._ranges, address >> 12, address >> 12)
+        return {"fetch_data": base.read_memory(self.memory, address), "fetch_absent": absent}
 
     def _loaded(self) -> dict[str, int]:
         values = {}
         for name in ("data", *self._vectors[:2]):
             data = f"{name}_read_data"
             if self._get(f"{name}_read"):
-                values[data] = self._read(self._get(f"{name}_address"), len(self._ports[data]) // 8)
+                size = len(self._ports[data]) // 8
+                values[data] = base.read_memory(self.memory, self._get(f"{name}_address"), size)
             else:
                 values |= self._undriven(data)
         return values
 
     def _undriven(self, *names: str) -> dict[str, int]:
         return {} if self.design.core_class.MEMORY_LATENCY else dict.fromkeys(names, 0)
-
-    def _answers(self) -> dict[str, int]:
-        get, answers = self._get, dict[str, int]()
-        for name in (SCALAR_PROBE, *self._vectors):
-            answers[f"{name}_absent"] = get(f"{name}_probe") and self._is_absent(
-                get(f"{name}_first_page"), get(f"{name}_last_page")
-            )
-        answers["ebreak_is_call"] = (
-            get("ebreak")
-            and self._read(get("ebreak_address") - 4) == base.SEMIHOSTING_ENTRY
-            and self._read(get("ebreak_address") + 4) == base.SEMIHOSTING_EXIT
-        )
-        return answers
 
     def _observe(self, command: int) -> int:
         """Log this cycle and carry out its writes. Gives the next cycle's command."""

@@ -36,31 +36,31 @@ class VerilatorHarness(Harness):
             function = getattr(library, name)
             function.restype, function.argtypes = result, arguments
         memory = ctypes.addressof(ctypes.c_char.from_buffer(self.memory))
-        self._system = library.rvhd_open(memory, os.fsencode(vcd or ""))
-        self._release = weakref.finalize(self, library.rvhd_close, self._system)
+        self._handle = library.rvhd_open(memory, os.fsencode(vcd or ""))
+        self._release = weakref.finalize(self, library.rvhd_close, self._handle)
 
     def record_ports(self, enable: bool = True) -> None:
-        self._library.rvhd_record_ports(self._system, enable)
+        self._library.rvhd_record_ports(self._handle, enable)
 
     def set_ranges(self, ranges: Sequence[range]) -> None:
         pages = array("I", [bound >> 12 for area in ranges for bound in (area.start, area.stop)])
-        self._library.rvhd_set_pages(self._system, pages.tobytes(), len(pages))
+        self._library.rvhd_set_pages(self._handle, pages.tobytes(), len(pages))
 
     def close(self) -> None:
         self._release()
-        self.__dict__.pop("_system", None)  # so that later use raises, and does not crash
+        self.__dict__.pop("_handle", None)  # so that later use raises, and does not crash
 
     def _command(self, command: int) -> None:
-        self._library.rvhd_command(self._system, command)
+        self._library.rvhd_command(self._handle, command)
 
     def _clock(self, count: int, cycles: int) -> bool:
-        return bool(self._library.rvhd_clock(self._system, count, cycles))
+        return bool(self._library.rvhd_clock(self._handle, count, cycles))
 
     def _log_size(self, log: Log) -> int:
-        return int(self._library.rvhd_log_size(self._system, log))
+        return int(self._library.rvhd_log_size(self._handle, log))
 
     def _read_log(self, log: Log, size: int) -> bytes:
-        return ctypes.string_at(self._library.rvhd_log(self._system, log), size) if size else b""
+        return ctypes.string_at(self._library.rvhd_log(self._handle, log), size) if size else b""
 
     def _drop_log(self, log: Log, size: int) -> None:
-        self._library.rvhd_drop_log(self._system, log, size)
+        self._library.rvhd_drop_log(self._handle, log, size)

@@ -21,7 +21,7 @@ from rvhd.errors import RvhdError
 from rvhd.files import cache_folder, replacing
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.harness.base import RETIRED_PORTS, recorded_ports
-from rvhd.rtl_model.harness.system import core_instance, memory_system
+from rvhd.rtl_model.harness.memory_model import core_instance, memory_system
 from rvhd.rtl_model.ports import Port
 
 MAX_CACHED = 200

@@ -17,10 +17,10 @@ from rvhd.simulator import layout
 from rvhd.simulator.engine.engine import Engine, Runner
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.meter import meter_layout as at
-from rvhd.system.toggles import FIRST_OWN, FIRST_STREAM, PER_WIDTH, Traits, traits_of
+from rvhd.system.toggles import FIRST_DEDICATED, FIRST_STREAM, PER_WIDTH, Traits, traits_of
 
 _KEY = struct.Struct("=II")
-_SHORT_ROW, _LONG_ROW = struct.Struct(f"={FIRST_OWN}q"), struct.Struct(f"={FIRST_STREAM}q")
+_SHORT_ROW, _LONG_ROW = struct.Struct(f"={FIRST_DEDICATED}q"), struct.Struct(f"={FIRST_STREAM}q")
 _STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(LANE_WIDTHS)}q")
 _COUNT = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 
@@ -88,7 +88,7 @@ class Meter:
         self._set(at.SEE_RESULT, library["see_result"])
         traits = [traits_of(instruction) for instruction in self._engine.isa]
         struct.pack_into(f"={len(traits)}I", memory, at.TRAITS, *traits)
-        long = int(Traits.OWN_UNIT | Traits.STREAMS)
+        long = int(Traits.DEDICATED_LOGIC | Traits.STREAMS)
         self._rows = [_LONG_ROW if has & long else _SHORT_ROW for has in traits]
         return memory
 

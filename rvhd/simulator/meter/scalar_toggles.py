@@ -10,7 +10,7 @@ from rvhd.simulator.meter import meter_layout as at
 from rvhd.simulator.meter.meter_code import Maths
 from rvhd.simulator.trace import records
 from rvhd.system import toggles
-from rvhd.system.toggles import ISOLATED, OWN, SIGNALS, Traits
+from rvhd.system.toggles import DEDICATED, ISOLATED, SIGNALS, Traits
 
 _GROUP = 16
 #: What each register of the pipeline takes, and in which instructions.
@@ -92,12 +92,12 @@ def _follow(f: Maths, record: str, index: str) -> None:
     keep("overwritten", f.op("xor", old, new))
     keep("flushed", f.op("or", *(f.load("i32", register(data, shift)) for shift in (15, 20))))
 
-    with f.when(has(kind, Traits.OWN_UNIT), None):
+    with f.when(has(kind, Traits.DEDICATED_LOGIC), None):
         earlier, *held = (f.load("i32", _cell(f, n, index, -1)) for n in ("kind", "rs1", "rs2"))
-        a, b = (f.choose(has(earlier, Traits.OWN_UNIT), value, 0) for value in held)
+        a, b = (f.choose(has(earlier, Traits.DEDICATED_LOGIC), value, 0) for value in held)
         counts = _own_counts(f, (given("rs1"), given("rs2")), (a, b), given("result"))
         for column, amount in enumerate(counts):
-            f.add_weighted(row, toggles.FIRST_OWN + column, f.wide(amount))
+            f.add_weighted(row, toggles.FIRST_DEDICATED + column, f.wide(amount))
 
 
 def _latch(f: Maths, index: str) -> None:
@@ -220,4 +220,4 @@ def _own_counts(f: Maths, now: tuple[str, str], before: tuple[str, str], result:
             f"raised_{name}": f.call("ctpop", f.op("and", value, f.op("xor", old, -1))),
         }
     measures["excess"] = f.call("usub.sat", measures["size_a"], measures["size_b"])
-    return [f.op("mul", *(measures[name] for name in product.split("*"))) for product in OWN]
+    return [f.op("mul", *(measures[name] for name in product.split("*"))) for product in DEDICATED]

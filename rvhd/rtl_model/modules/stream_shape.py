@@ -7,9 +7,9 @@ from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 from rvhd.isa import VECTOR_ALIGNMENT, Instruction
 from rvhd.isa.behaviour import ELEMENT_WIDTHS
 from rvhd.isa.csrs import Cause
+from rvhd.rtl_model.modules.decoder import Controls, Operation
+from rvhd.rtl_model.modules.logic import any_of, gate, one_hot, wire
 from rvhd.rtl_model.ports import VECTOR_PROBES
-from rvhd.rtl_model.units.decoder import Controls, Operation
-from rvhd.rtl_model.units.logic import any_of, gate, one_hot, wire
 
 A, B, OUT = VECTOR_PROBES
 #: How many beats a line of a vector can last.

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
-from rvhd.rtl_model.units.decoder import Operation
-from rvhd.rtl_model.units.logic import extend, gate, register, wire
+from rvhd.rtl_model.modules.decoder import Operation
+from rvhd.rtl_model.modules.logic import extend, gate, register, wire
 
 
 class Load(NamedTuple):

@@ -1,7 +1,7 @@
-"""The execute stage, the same in both cores: every unit, and the decision to trap.
+"""The execute stage, the same in both cores: the functional units, and the decision to trap.
 
 An instruction stays here until it is `done`, and changes nothing before it is sure not to trap.
-Only the units that the instruction set needs are placed.
+Only the modules that the instruction set needs are placed.
 """
 
 from collections.abc import Mapping
@@ -10,18 +10,18 @@ from amaranth.hdl import Const, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.isa import InstructionSet
 from rvhd.isa.csrs import Cause
-from rvhd.rtl_model.units.alu import Alu
-from rvhd.rtl_model.units.controls import core_controls
-from rvhd.rtl_model.units.csr_file import CsrFile
-from rvhd.rtl_model.units.decoder import Operation, destination_number, identifier
-from rvhd.rtl_model.units.divider import ITERATIVE_CYCLES, Divider
-from rvhd.rtl_model.units.generated import GeneratedUnit
-from rvhd.rtl_model.units.hypervector import HypervectorUnit
-from rvhd.rtl_model.units.load_store import LoadStore
-from rvhd.rtl_model.units.logic import NEVER, any_of, gate, one_hot, wire
-from rvhd.rtl_model.units.multiplier import Multiplier
-from rvhd.rtl_model.units.private_state import PrivateState
-from rvhd.rtl_model.units.shifter import Shifter
+from rvhd.rtl_model.modules.alu import Alu
+from rvhd.rtl_model.modules.controls import core_controls
+from rvhd.rtl_model.modules.csr_file import CsrFile
+from rvhd.rtl_model.modules.decoder import Operation, destination_number, identifier
+from rvhd.rtl_model.modules.divider import ITERATIVE_CYCLES, Divider
+from rvhd.rtl_model.modules.generated import GeneratedLogic
+from rvhd.rtl_model.modules.hypervector import HypervectorUnit
+from rvhd.rtl_model.modules.load_store import LoadStore
+from rvhd.rtl_model.modules.logic import NEVER, any_of, gate, one_hot, wire
+from rvhd.rtl_model.modules.multiplier import Multiplier
+from rvhd.rtl_model.modules.private_state import PrivateState
+from rvhd.rtl_model.modules.shifter import Shifter
 
 
 class Execute(Elaboratable):
@@ -126,10 +126,10 @@ class Execute(Elaboratable):
         return csrs
 
     def _place_extensions(self, m: Module) -> None:
-        operation, units = self._operation, list[HypervectorUnit | GeneratedUnit]()
+        operation, placed = self._operation, list[HypervectorUnit | GeneratedLogic]()
         xhd = [i for i in self._isa if "hypervector" in core_controls(i)]
-        own = [i for i in self._isa if "generated" in core_controls(i)]
-        if not xhd and not own:
+        custom = [i for i in self._isa if "generated" in core_controls(i)]
+        if not xhd and not custom:
             return
         m.submodules.private_state = state = PrivateState(self._isa, self._ports)
         if xhd:
@@ -137,14 +137,14 @@ class Execute(Elaboratable):
             m.submodules.hypervector = unit
             value = Mux(unit.cause == Cause.ILLEGAL_INSTRUCTION, operation.word, unit.fault_address)
             self._traps.append((unit.fault, unit.cause, value))
-            units.append(unit)
-        for index, instruction in enumerate(own):
+            placed.append(unit)
+        for index, instruction in enumerate(custom):
             cycles = ITERATIVE_CYCLES if self._latency and instruction.cost == "div" else 1
             cycles = instruction.latency or cycles
-            generated = GeneratedUnit(instruction, operation, state.values, cycles)
+            generated = GeneratedLogic(instruction, operation, state.values, cycles)
             m.submodules[f"custom{index}_{identifier(instruction.mnemonic)}"] = generated
             self._illegal.append(generated.illegal)
-            units.append(generated)
-        self._results += [unit.result for unit in units]
-        self._busy += [unit.busy for unit in units]
-        state.writes = [write for unit in units for write in unit.state_writes]
+            placed.append(generated)
+        self._results += [module.result for module in placed]
+        self._busy += [module.busy for module in placed]
+        state.writes = [write for module in placed for write in module.state_writes]

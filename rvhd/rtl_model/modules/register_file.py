@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from amaranth.hdl import Const, Elaboratable, Module, Signal, Value
 from amaranth.lib.memory import Memory
 
-from rvhd.rtl_model.units.logic import gate, is_zero
+from rvhd.rtl_model.modules.logic import gate, is_zero
 
 
 class RegisterFile(Elaboratable):

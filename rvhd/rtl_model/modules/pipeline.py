@@ -8,7 +8,7 @@
 | memory | gets a load's data and aligns it |
 | write-back | writes the register |
 
-Values are forwarded into the operand registers, so that the units start each cycle from flip-flops
+Values are forwarded into the operand registers, so that execute starts each cycle from flip-flops
 and not from settling multiplexers. Signals are prefixed with their stage's initial.
 """
 
@@ -17,11 +17,11 @@ from typing import NamedTuple
 
 from amaranth.hdl import Module, Mux, Signal, Value
 
-from rvhd.rtl_model.units.core import Core
-from rvhd.rtl_model.units.decoder import READ_PORTS, Controls, Operation, source_number
-from rvhd.rtl_model.units.execute import Execute
-from rvhd.rtl_model.units.load_store import Load, LoadAligner
-from rvhd.rtl_model.units.logic import any_of, delayed, gate, is_zero, register, wire
+from rvhd.rtl_model.modules.core import Core
+from rvhd.rtl_model.modules.decoder import READ_PORTS, Controls, Operation, source_number
+from rvhd.rtl_model.modules.execute import Execute
+from rvhd.rtl_model.modules.load_store import Load, LoadAligner
+from rvhd.rtl_model.modules.logic import any_of, delayed, gate, is_zero, register, wire
 
 
 class Pending(NamedTuple):

@@ -5,11 +5,11 @@ Its memories answer within the cycle. Only streams and accesses that span two wo
 
 from amaranth.hdl import Module, Mux, Signal
 
-from rvhd.rtl_model.units.core import Core
-from rvhd.rtl_model.units.decoder import Operation
-from rvhd.rtl_model.units.execute import Execute
-from rvhd.rtl_model.units.load_store import LoadAligner
-from rvhd.rtl_model.units.logic import NEVER, delayed, register, wire
+from rvhd.rtl_model.modules.core import Core
+from rvhd.rtl_model.modules.decoder import Operation
+from rvhd.rtl_model.modules.execute import Execute
+from rvhd.rtl_model.modules.load_store import LoadAligner
+from rvhd.rtl_model.modules.logic import NEVER, delayed, register, wire
 
 
 class SingleCycleCore(Core):

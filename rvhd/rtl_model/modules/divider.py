@@ -6,8 +6,8 @@ single-cycle core has all 32 steps in a row.
 
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
-from rvhd.rtl_model.units.decoder import Operation
-from rvhd.rtl_model.units.logic import gate, wire
+from rvhd.rtl_model.modules.decoder import Operation
+from rvhd.rtl_model.modules.logic import gate, wire
 
 ITERATIVE_CYCLES = 34
 

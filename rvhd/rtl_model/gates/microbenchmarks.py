@@ -1,8 +1,8 @@
-"""The programs that a cost table is fitted on: short episodes, generated from a seed.
+"""The short programs that a cost table is fitted on, generated from a seed.
 
-A scalar episode is a loop with the mix, the dependences and the skips of compiled code, on data of
-one character: small or wide, signed or not, sparse or dense. A stream episode runs one instruction
-on vectors of such data. Registers are set from outside, so any tailored core can be exercised.
+A scalar one is a loop with the mix, the dependences and the skips of compiled code, on data from
+one distribution: small or wide, signed or not, sparse or dense. One for a stream runs that alone,
+on vectors of such data. Registers are set from outside, so any tailored core can run them.
 """
 
 from __future__ import annotations
@@ -27,14 +27,21 @@ from rvhd.program import Program, Segment
 from rvhd.rtl_model.design import Design
 from rvhd.simulator import CostOptions, Host, Machine
 from rvhd.simulator.memory import STACK_TOP
-from rvhd.system.toggles import has_own_unit
+from rvhd.system.toggles import has_dedicated_logic
 
-#: Scalar episodes at full effort, and the beats of a stream in each of its episodes.
-EPISODES, BEATS = 300, (2, 16, 5, 9, 12)
-#: Episodes for an instruction with a unit of its own, and the factor for a multiplying stream.
-OWN_EPISODES, MULTIPLYING = 16, 3
-_CODE, _DATA, _CODE_SIZE, _AREA = 0x10000, 0x10010000, 1 << 18, 2048
-_A7, _PRINT_CHARACTER = 17, 11
+#: At full effort: for scalar code, and for each instruction with dedicated logic.
+SCALAR_BENCHMARKS = 300
+DEDICATED_BENCHMARKS = 16
+#: The beats of a stream in each of its benchmarks, which one that multiplies repeats.
+BEATS = (2, 16, 5, 9, 12)
+MULTIPLYING_REPEATS = 3
+_CODE = 0x10000
+_CODE_SIZE = 1 << 18
+_DATA = 0x10010000
+#: The bytes around each pointer.
+_AREA = 2048
+_A7 = 17
+_PRINT_CHARACTER = 11
 #: How often compiled code has these, against 1 for any other.
 _COMMON = {"addi": 22, "lw": 14, "add": 10, "sw": 7, "bne": 4, "beq": 3, "slli": 3, "mul": 3}
 _COMMON |= {"lbu": 2, "srli": 2, "andi": 2, "jal": 2, "jalr": 2, "lui": 2, "sub": 2, "xor": 2}
@@ -42,16 +49,14 @@ _MIXING = {"add", "sub", "xor", "or", "slli", "srli", "srai"}
 _RARE = {"csr": 0.2, "div": 0.4, "system": 0.3}
 
 
-class Character(NamedTuple):
-    """What some data is like."""
-
+class Distribution(NamedTuple):
     #: Its magnitude, as a share of the bits that an element has.
     reach: float
     is_signed: bool
     zeros: float
 
     @classmethod
-    def any(cls, random: Random) -> Character:
+    def draw(cls, random: Random) -> Distribution:
         reach = random.choice((0.12, 0.25, 0.4, 0.55, 0.7, 0.85, 1, 1.2, 1.2))
         return cls(reach, random.random() < 0.5, random.choice((0, 0, 0, 0, 0, 0, 0.3, 0.8, 1)))
 
@@ -62,20 +67,30 @@ class Character(NamedTuple):
             values = np.abs(values) % 2 ** (width - 1 if self.reach <= 1 else width)
         return np.where(source.random(count) < self.zeros, 0, values).astype(np.int64)
 
+    def value(self, random: Random, width: int = 32) -> int:
+        return int(self.values(random, width, 1)[0])
+
     def bytes(self, random: Random, width: int, size: int) -> bytes:
         if width < 8:  # packed elements are all equally likely
             return self._replace(reach=2).bytes(random, 8, size)
         return self.values(random, width, size * 8 // width).astype(f"<i{width // 8}").tobytes()
 
 
-class Exercises:
-    """Iterating sets the machine up for each episode in turn, and gives its instruction limit."""
+def _weight(instruction: Instruction, data: Distribution) -> float:
+    otherwise = _RARE.get(instruction.cost, 3 if instruction.is_user_defined else 1)
+    weight = _COMMON.get(instruction.mnemonic, otherwise)
+    # Hashes and ciphers keep their values random.
+    return 5 * weight if data.reach >= 1 and instruction.mnemonic in _MIXING else weight
+
+
+class Microbenchmarks:
+    """Iterating sets the machine up for each benchmark in turn, and gives its instruction limit."""
 
     def __init__(self, design: Design, effort: float = 1.0) -> None:
         self._design, self._random = design, Random(0)
         segments = [Segment(_CODE, b"", _CODE_SIZE, True), Segment(_DATA, b"", _AREA * 64)]
         self.machine = Machine(
-            Program("the exercises", segments, _CODE),
+            Program("the microbenchmarks", segments, _CODE),
             core=design.core,
             lanes=design.lanes,
             isa=design.isa,
@@ -89,54 +104,52 @@ class Exercises:
         others = {*self._streams, *self._leaving, design.isa.by_mnemonic.get("ebreak")}
         self._scalars = [i for i in design.isa if i not in others]
         self._wanted: set[Instruction] = set()
-        self._episodes: list[Callable[[], int]] = []
-        self._episodes += [self._scalar_episode] * round(EPISODES * effort * bool(self._scalars))
-        for instruction in filter(has_own_unit, self._scalars):
-            self._episodes += [partial(self._own_episode, instruction)] * ceil(
-                OWN_EPISODES * effort
-            )
+        self._benchmarks: list[Callable[[], int]] = []
+        if self._scalars:
+            self._benchmarks += [self._scalar_benchmark] * round(SCALAR_BENCHMARKS * effort)
+        for instruction in filter(has_dedicated_logic, self._scalars):
+            count = ceil(DEDICATED_BENCHMARKS * effort)
+            self._benchmarks += [partial(self._dedicated_benchmark, instruction)] * count
         for instruction in self._streams:
-            lengths = BEATS * (MULTIPLYING if multiplies(instruction) else 1)
+            lengths = BEATS * (MULTIPLYING_REPEATS if multiplies(instruction) else 1)
             for beats in lengths[: max(round(len(lengths) * effort), 2)]:
-                self._episodes.append(partial(self._stream_episode, instruction, beats))
+                self._benchmarks.append(partial(self._stream_benchmark, instruction, beats))
 
     def __len__(self) -> int:
-        return len(self._episodes)
+        return len(self._benchmarks)
 
     def __iter__(self) -> Iterator[int]:
-        yield from (episode() for episode in self._episodes)
+        yield from (benchmark() for benchmark in self._benchmarks)
         for _ in range(20):  # at a low effort, chance may have left something out
             ran = {site[1] for site, events in self.machine.report().tally.items() if events.count}
             if ran.issuperset([*self._scalars, *self._leaving]):
                 return
             self._wanted = {*self._scalars} - ran
-            yield from (self._scalar_episode() for _ in range(4))
+            yield from (self._scalar_benchmark() for _ in range(4))
 
     def _start(self, words: list[int]) -> None:
         self.machine.memory.write(self._next, struct.pack(f"<{len(words)}I", *words))
         self.machine.pc, self._next = self._next, self._next + 4 * len(words)
 
-    def _set_registers(self) -> Character:
+    def _set_registers(self) -> Distribution:
         random, machine = self._random, self.machine
-        usual = Character.any(random)
+        usual = Distribution.draw(random)
         for number in range(1, 32):
-            character = usual if random.random() < 0.7 else Character.any(random)
-            machine.registers[number] = int(character.values(random, 32, 1)[0])
+            distribution = usual if random.random() < 0.7 else Distribution.draw(random)
+            machine.registers[number] = distribution.value(random)
         numbers = random.sample([n for n in range(1, 32) if n != _A7], 30)
         self._anchor, self._pointers, self._latest = numbers[0], numbers[1:5], 0
         self._fixed, self._temporaries = numbers[5:16], numbers[16 : 16 + random.randint(4, 14)]
         machine.csrs["mtvec"] = 0
         return usual
 
-    def _own_episode(self, instruction: Instruction) -> int:
+    def _dedicated_benchmark(self, instruction: Instruction) -> int:
         """Fresh operands of every size, which a loop's results soon cease to be."""
         random, words = self._random, []
         self._set_registers()
         for number in self._fixed:
-            character = Character(
-                random.choice((0.15, 0.3, 0.5, 0.8, 1.2, 1.2)), number % 3 == 0, 0
-            )
-            self.machine.registers[number] = int(character.values(random, 32, 1)[0])
+            reach = random.choice((0.15, 0.3, 0.5, 0.8, 1.2, 1.2))
+            self.machine.registers[number] = Distribution(reach, number % 3 == 0, 0).value(random)
         plain = [i for i in self._scalars if i.cost == "alu" and i.extension == "RV32I"]
         for _ in range(4 if instruction.cost == "div" else 12):
             fields = {operand.name: self._operand(operand, 0) for operand in instruction.operands}
@@ -147,34 +160,29 @@ class Exercises:
         self._start(words)
         return len(words)
 
-    def _scalar_episode(self) -> int:
+    def _scalar_benchmark(self) -> int:
         random, machine, isa = self._random, self.machine, self._design.isa.by_mnemonic
         usual = self._set_registers()
         machine.registers[self._anchor], machine.registers[_A7] = self._next, _PRINT_CHARACTER
         for pointer in self._pointers:
             area = random.choice((_DATA, _DATA, self._heap, STACK_TOP - 16 - 64 * _AREA))
             area += _AREA * random.randrange(64)
-            character = usual if random.random() < 0.6 else Character.any(random)
-            machine.memory.write(area, character.bytes(random, random.choice((8, 32, 32)), _AREA))
+            distribution = usual if random.random() < 0.6 else Distribution.draw(random)
+            machine.memory.write(
+                area, distribution.bytes(random, random.choice((8, 32, 32)), _AREA)
+            )
             machine.registers[pointer] = area + _AREA // 2 + 4 * random.randint(-40, 40)
-        weights = [
-            _COMMON.get(i.mnemonic, _RARE.get(i.cost, 3 if i.is_user_defined else 1))
-            * random.expovariate(1)
-            for i in self._scalars
-        ]
-        if usual.reach >= 1:  # as in hashes and ciphers, which keep their values random
-            weights = [
-                w * (5 if i.mnemonic in _MIXING else 1)
-                for w, i in zip(weights, self._scalars, strict=True)
-            ]
+        weights = [_weight(i, usual) * random.expovariate(1) for i in self._scalars]
         body = random.choices(self._scalars, weights, k=random.randint(6, 36))
         body[:0] = [i for i in self._scalars if i in self._wanted and random.random() < 0.5]
         words = [self._encode(i, index, len(body)) for index, i in enumerate(body)]
 
-        # Some episodes go through a host call, a return from a trap, or a trap.
+        # Some benchmarks go through a host call, a return from a trap, or a trap.
         onward = self._next + 4 * len(words) + 4
         machine.csrs["mepc"] = onward
-        endings = [i.match for i in self._leaving] + [0] * ("mret" in isa)
+        endings = [i.match for i in self._leaving]
+        if "mret" in isa:
+            endings.append(0)  # an illegal instruction
         if endings and random.random() < 0.2:
             words.append(random.choice(endings))
             machine.csrs["mtvec"] = 0 if words[-1] else onward
@@ -196,7 +204,7 @@ class Exercises:
             offset += random.random() < 0.02  # which may cross a word
             fields |= {"rs1": random.choice(self._pointers), "imm12": offset, "offset12": offset}
         elif effects.jump:
-            fields["rd"] = fields.get("rd", 0) * (random.random() < 0.5)
+            fields["rd"] = fields.get("rd", 0) if random.random() < 0.5 else 0
             if "imm12" in fields:
                 fields |= {"rs1": self._anchor, "imm12": 4 * (index + skip)}
         elif instruction.mnemonic == "addi" and random.random() < 0.25:
@@ -223,7 +231,7 @@ class Exercises:
             return random.choice((0, 0, 1, 1, 1, -1, -1, 2, 4, 8, 16, -16, 48, 255))
         return random.choice(operand.values)
 
-    def _stream_episode(self, instruction: Instruction, beats: int) -> int:
+    def _stream_benchmark(self, instruction: Instruction, beats: int) -> int:
         random, machine, stream = self._random, self.machine, instruction.effects.stream
         assert isinstance(stream, Stream)
         self._set_registers()
@@ -235,15 +243,13 @@ class Exercises:
         numbers, place, words = random.sample(range(1, 32), 30), _DATA, []
         for _ in range(8):
             fields = {name: numbers.pop() for name in ("rd", "rs1", "rs2")}
-            for name in fields:
-                machine.registers[fields[name]] = int(
-                    Character.any(random).values(random, 16, 1)[0]
-                )
-            character = Character.any(random)
+            for number in fields.values():
+                machine.registers[number] = Distribution.draw(random).value(random, 16)
+            distribution = Distribution.draw(random)
             for pointer, width in {v.pointer: v.width for v in stream.vectors}.items():
                 size = -(-length * width // 1024) * 128
-                character = character if random.random() < 0.5 else Character.any(random)
-                machine.memory.write(place, character.bytes(random, width, size))
+                distribution = distribution if random.random() < 0.5 else Distribution.draw(random)
+                machine.memory.write(place, distribution.bytes(random, width, size))
                 machine.registers[fields[pointer]], place = place, place + size
             words.append(instruction.encode(**fields))
         self._start(words)

@@ -1,6 +1,6 @@
 """The control table: which lines of the datapath each standard instruction raises.
 
-Encodings and operands come from the declarations. This table and the units that it steers do not,
+Encodings and operands come from the declarations. This table and the logic that it steers do not,
 which is what makes the hardware an independent check of the simulator.
 """
 
@@ -29,9 +29,9 @@ SCALAR_CONTROLS = {
     "addi": "sum immediate",
     "slti": "less subtract signed immediate",
     "sltiu": "less subtract immediate",
-    "xori": "differing immediate",
-    "ori": "differing common immediate",
-    "andi": "common immediate",
+    "xori": "xor immediate",
+    "ori": "xor and immediate",
+    "andi": "and immediate",
     "slli": "shift left immediate",
     "srli": "shift immediate",
     "srai": "shift signed immediate",
@@ -40,11 +40,11 @@ SCALAR_CONTROLS = {
     "sll": "shift left",
     "slt": "less subtract signed",
     "sltu": "less subtract",
-    "xor": "differing",
+    "xor": "xor",
     "srl": "shift",
     "sra": "shift signed",
-    "or": "differing common",
-    "and": "common",
+    "or": "xor and",
+    "and": "and",
     "fence": "",
     "ecall": "ecall",
     "ebreak": "ebreak",

@@ -1,4 +1,4 @@
-"""The unit for a user's instruction, generated from the expression trees of its declaration.
+"""The logic for a user's instruction, generated from the expression trees of its declaration.
 
 It serves register operations: up to three source registers, immediates, pc and private state in;
 one register and private state out. The logic is combinational, and has `cycles` to settle.
@@ -13,9 +13,9 @@ from amaranth.hdl import Array, Const, Elaboratable, Module, Mux, Signal, Value
 from rvhd import isa
 from rvhd.isa import DeclarationError
 from rvhd.isa.behaviour import State
-from rvhd.rtl_model.units.decoder import Operation, extended_field
-from rvhd.rtl_model.units.logic import any_of, gate, total, wire
-from rvhd.rtl_model.units.private_state import StateWrite
+from rvhd.rtl_model.modules.decoder import Operation, extended_field
+from rvhd.rtl_model.modules.logic import any_of, gate, total, wire
+from rvhd.rtl_model.modules.private_state import StateWrite
 
 
 def _signed(operation: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
@@ -66,7 +66,7 @@ _OPERATIONS: dict[str, Callable[..., Value]] = {
 
 
 def obstacle_to_hardware(instruction: isa.Instruction) -> str | None:
-    """Why no unit can be generated for a user's instruction, as a phrase after "it"."""
+    """Why no logic can be generated for a user's instruction, as a phrase after "it"."""
     effects = instruction.effects
     obstacles = {
         "loads or stores": effects.access,
@@ -89,7 +89,7 @@ def check_generable(instruction: isa.Instruction) -> None:
 
 
 def with_hardware(whole: isa.InstructionSet) -> isa.InstructionSet:
-    """Without the users' instructions for which no unit can be generated."""
+    """Without the users' instructions for which no logic can be generated."""
     extensions = [copy(e) if e.is_user_defined else e for e in whole.extensions]
     for extension in (e for e in extensions if e.is_user_defined):
         extension.instructions = [
@@ -98,7 +98,7 @@ def with_hardware(whole: isa.InstructionSet) -> isa.InstructionSet:
     return isa.InstructionSet(extensions, whole.inputs)
 
 
-class GeneratedUnit(Elaboratable):
+class GeneratedLogic(Elaboratable):
     def __init__(
         self,
         instruction: isa.Instruction,

@@ -10,8 +10,7 @@ from typing import ClassVar
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.isa import InstructionSet
-from rvhd.rtl_model.ports import HOST_PC, HOST_REGISTERS, Port
-from rvhd.rtl_model.units.decoder import (
+from rvhd.rtl_model.modules.decoder import (
     READ_PORTS,
     Controls,
     Decoder,
@@ -20,9 +19,10 @@ from rvhd.rtl_model.units.decoder import (
     field,
     source_number,
 )
-from rvhd.rtl_model.units.execute import Execute
-from rvhd.rtl_model.units.logic import delayed, gate, wire
-from rvhd.rtl_model.units.register_file import RegisterFile
+from rvhd.rtl_model.modules.execute import Execute
+from rvhd.rtl_model.modules.logic import delayed, gate, wire
+from rvhd.rtl_model.modules.register_file import RegisterFile
+from rvhd.rtl_model.ports import HOST_PC, HOST_REGISTERS, Port
 
 
 class Core(Elaboratable):

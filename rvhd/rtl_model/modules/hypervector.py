@@ -13,10 +13,10 @@ from rvhd.isa import VECTOR_LENGTH, Instruction
 from rvhd.isa.behaviour import State
 from rvhd.isa.csrs import Cause
 from rvhd.isa.xhd import HIGH, TABLE
-from rvhd.rtl_model.units.controls import HYPERVECTOR_CONTROLS
-from rvhd.rtl_model.units.decoder import Controls, Decoder, Operation
-from rvhd.rtl_model.units.lane_array import SUM, Beat, LaneArray
-from rvhd.rtl_model.units.logic import (
+from rvhd.rtl_model.modules.controls import HYPERVECTOR_CONTROLS
+from rvhd.rtl_model.modules.decoder import Controls, Decoder, Operation
+from rvhd.rtl_model.modules.lane_array import SUM, Beat, LaneArray
+from rvhd.rtl_model.modules.logic import (
     any_of,
     delayed,
     extend,
@@ -25,8 +25,8 @@ from rvhd.rtl_model.units.logic import (
     register,
     wire,
 )
-from rvhd.rtl_model.units.private_state import StateWrite
-from rvhd.rtl_model.units.stream_shape import OUT, RATIOS, A, B, StreamShape, shape_lines
+from rvhd.rtl_model.modules.private_state import StateWrite
+from rvhd.rtl_model.modules.stream_shape import OUT, RATIOS, A, B, StreamShape, shape_lines
 
 
 def _datapath_lines(instruction: Instruction) -> list[str]:

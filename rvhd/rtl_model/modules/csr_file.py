@@ -6,10 +6,11 @@ from itertools import groupby
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.isa.csrs import CSRS, MSTATUS_MIE, MSTATUS_MPIE, Csr
-from rvhd.rtl_model.units.decoder import Operation, field
-from rvhd.rtl_model.units.logic import any_of, gate, one_hot, wire
+from rvhd.rtl_model.modules.decoder import Operation, field
+from rvhd.rtl_model.modules.logic import any_of, gate, one_hot, wire
 
-_MIE, _MPIE = MSTATUS_MIE.bit_length() - 1, MSTATUS_MPIE.bit_length() - 1
+_MIE = MSTATUS_MIE.bit_length() - 1
+_MPIE = MSTATUS_MPIE.bit_length() - 1
 
 
 class CsrFile(Elaboratable):

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 from amaranth.hdl import Cat, Elaboratable, Module, Mux, Signal, Value, signed
 
-from rvhd.rtl_model.units.decoder import Controls
-from rvhd.rtl_model.units.lane import Lane, LaneInputs
-from rvhd.rtl_model.units.logic import (
+from rvhd.rtl_model.modules.decoder import Controls
+from rvhd.rtl_model.modules.lane import Lane, LaneInputs
+from rvhd.rtl_model.modules.logic import (
     any_of,
     count_ones,
     gate,

@@ -2,8 +2,8 @@
 
 from amaranth.hdl import Elaboratable, Module, Mux, Signal
 
-from rvhd.rtl_model.units.decoder import Operation
-from rvhd.rtl_model.units.logic import gate, wire
+from rvhd.rtl_model.modules.decoder import Operation
+from rvhd.rtl_model.modules.logic import gate, wire
 
 
 class Multiplier(Elaboratable):

@@ -18,7 +18,7 @@ from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Floats
 from rvhd.rtl_model.gates.simulator import GateSimulator
 from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
-from rvhd.rtl_model.harness.base import SEMIHOSTING_ENTRY, SEMIHOSTING_EXIT
+from rvhd.rtl_model.harness.base import immediate_answers, read_memory
 from rvhd.rtl_model.ports import SCALAR_PROBE, VECTOR_PROBES
 from rvhd.simulator import Machine
 from rvhd.simulator.layout import reserve
@@ -30,13 +30,13 @@ _DRAIN = 8
 
 class Measured(NamedTuple):
     records: NDArray[Any]
-    #: By record and unit, in pJ: all of the cycles that it is charged with.
+    #: By record and component, in pJ: all of the cycles that it is charged with.
     energies: Floats
-    #: By unit: its quietest cycle.
-    least: Floats
+    #: By component: its quietest cycle.
+    idle: Floats
 
 
-class Bench:
+class GateHarness:
     def __init__(self, circuit: Circuit) -> None:
         self._design, self._gates = circuit.design, GateSimulator(circuit.annotated)
         self._is_pipelined = bool(self._design.core_class.MEMORY_LATENCY)
@@ -69,7 +69,7 @@ class Bench:
         records, gates = batch.records, self._gates
         cycles = records["cycles"].astype(np.int64)
         energies = np.zeros((len(records), len(gates.idle_energy)))
-        least = np.full(len(gates.idle_energy), np.inf)
+        idle = np.full(len(gates.idle_energy), np.inf)
         for index, (pc, word, flags, count) in enumerate(
             records[["pc", "word", "flags", "cycles"]].tolist()
         ):
@@ -78,33 +78,28 @@ class Bench:
                 self._cycle(None if cycle else (pc, word))
                 energies[index] += gates.totals
                 if count > 1:
-                    np.minimum(least, gates.totals, out=least)
+                    np.minimum(idle, gates.totals, out=idle)
                 if not cycle and pc not in self._fetched:
-                    raise _astray(self._machine, f"did not reach {pc:#010x}")
+                    raise _mismatch(self._machine, f"did not reach {pc:#010x}")
                 if not cycle and flags & HOST_CALL:
-                    is_last = index == len(records) - 1
-                    self._serve(
-                        batch if is_last else batch._replace(host_registers={}, host_memory=[])
-                    )
+                    self._serve(batch if index == len(records) - 1 else None)
         self._store(batch.host_memory)
+        expected = self._machine.memory.raw
         for address, size in self._written:
-            if (
-                self._memory[address : address + size]
-                != self._machine.memory.raw[address : address + size]
-            ):
-                raise _astray(self._machine, f"left other bytes at {address:#010x}")
+            if self._memory[address : address + size] != expected[address : address + size]:
+                raise _mismatch(self._machine, f"left other bytes at {address:#010x}")
         self._written.clear()
-        least = np.minimum(least, (energies / cycles[:, None]).min(axis=0)) + gates.idle_energy
-        return Measured(records, energies + cycles[:, None] * gates.idle_energy, least)
+        idle = np.minimum(idle, (energies / cycles[:, None]).min(axis=0)) + gates.idle_energy
+        return Measured(records, energies + cycles[:, None] * gates.idle_energy, idle)
 
-    def _serve(self, batch: Batch) -> None:
-        """What the core does while it drains and stands halted is not the program's."""
+    def _serve(self, batch: Batch | None) -> None:
+        """Only a batch's last host call changes anything. Draining is not the program's cost."""
         for _ in range(_DRAIN):
             if self._gates["halted"]:
-                self._store(batch.host_memory)
-                return self._resume(register_writes(batch.host_registers))
+                self._store(batch.host_memory if batch else ())
+                return self._resume(register_writes(batch.host_registers) if batch else ())
             self._cycle()
-        raise _astray(self._machine, "did not halt for a host call")
+        raise _mismatch(self._machine, "did not halt for a host call")
 
     def _resume(self, writes: Iterable[tuple[int, int]]) -> None:
         gates = self._gates
@@ -126,7 +121,7 @@ class Bench:
         if self._is_pipelined:
             if gates["fetch_read"]:
                 address = gates["fetch_address"]
-                self._fetch(address, self._read(address, 4))
+                self._fetch(address, read_memory(self._memory, address))
             self._read_data()
         elif starting:  # the word arrives with its address
             self._fetch(*starting)
@@ -142,15 +137,12 @@ class Bench:
         self._gates["fetch_data"] = word
         self._gates["fetch_absent"] = not self._machine.memory.contains(address, 4)
 
-    def _read(self, address: int, size: int) -> int:
-        address &= 0xFFFFFFFF
-        return int.from_bytes(self._memory[address : address + size], "little")
-
     def _read_data(self) -> bool:
         gates, any_read = self._gates, False
         for port in self._reads:
             if gates[f"{port}_read"]:
-                gates[f"{port}_read_data"] = self._read(gates[f"{port}_address"], self._line[port])
+                address, size = gates[f"{port}_address"], self._line[port]
+                gates[f"{port}_read_data"] = read_memory(self._memory, address, size)
                 any_read = True
         return any_read
 
@@ -166,22 +158,15 @@ class Bench:
 
     def _answer(self) -> bool:
         """Answer the probes; true if any answer has changed."""
-        gates, answers = self._gates, {}
-        for port in self._probes:
-            if gates[f"{port}_probe"]:
-                first, last = (gates[f"{port}_{end}_page"] << 12 for end in ("first", "last"))
-                if not self._machine.memory.contains(first, last - first + 1):
-                    answers[f"{port}_absent"] = True
-        if gates["ebreak"]:
-            around = (self._read(gates["ebreak_address"] + offset, 4) for offset in (-4, 4))
-            answers["ebreak_is_call"] = (*around,) == (SEMIHOSTING_ENTRY, SEMIHOSTING_EXIT)
+        ranges = self._machine.memory.ranges
+        answers = immediate_answers(self._gates.__getitem__, self._probes, self._memory, ranges)
         if answers == self._answers:
             return False
-        for name in self._answers.keys() | answers:
-            gates[name] = answers.get(name, False)
+        for name, answer in answers.items():
+            self._gates[name] = answer
         self._answers = answers
         return True
 
 
-def _astray(machine: Machine, what: str) -> RvhdError:
+def _mismatch(machine: Machine, what: str) -> RvhdError:
     return RvhdError(f"{machine.program.name}: the gates differ from the simulator: they {what}")

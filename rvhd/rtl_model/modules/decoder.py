@@ -9,8 +9,8 @@ from amaranth.hdl import Cat, Const, Elaboratable, Module, Signal, Value
 
 from rvhd.isa import Instruction
 from rvhd.isa.encoding import OPERANDS, Operand
-from rvhd.rtl_model.units.controls import core_controls
-from rvhd.rtl_model.units.logic import NEVER, any_of, extend, one_hot, wire
+from rvhd.rtl_model.modules.controls import core_controls
+from rvhd.rtl_model.modules.logic import NEVER, any_of, extend, one_hot, wire
 
 #: The operands that each read port of the register file can serve.
 READ_PORTS = (("rs1",), ("rs2",), ("rd", "rs3"))

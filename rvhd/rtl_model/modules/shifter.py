@@ -2,8 +2,8 @@
 
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
-from rvhd.rtl_model.units.decoder import Operation
-from rvhd.rtl_model.units.logic import extend, gate, one_hot, wire
+from rvhd.rtl_model.modules.decoder import Operation
+from rvhd.rtl_model.modules.logic import extend, gate, one_hot, wire
 
 
 class Shifter(Elaboratable):

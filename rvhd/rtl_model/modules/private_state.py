@@ -7,8 +7,8 @@ from amaranth.hdl import Elaboratable, Module, Signal, Value
 
 from rvhd.isa import InstructionSet
 from rvhd.isa.behaviour import State
+from rvhd.rtl_model.modules.decoder import identifier
 from rvhd.rtl_model.ports import HOST_STATES
-from rvhd.rtl_model.units.decoder import identifier
 
 
 class StateWrite(NamedTuple):
@@ -21,7 +21,7 @@ class PrivateState(Elaboratable):
     def __init__(self, isa: InstructionSet, ports: Mapping[str, Signal]) -> None:
         self._states, self._ports = isa.states, ports
         self.values = {s: Signal(s.width, name=f"state_{identifier(s.name)}") for s in isa.states}
-        #: Filled in by whoever places the units that write.
+        #: Filled in by whoever places the modules that write.
         self.writes: Sequence[StateWrite] = ()
 
     def elaborate(self, platform: object) -> Module:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from amaranth.hdl import Cat, Elaboratable, Module, Mux, Signal, Value, signed
 
-from rvhd.rtl_model.units.decoder import Controls
-from rvhd.rtl_model.units.logic import any_of, extend, gate, one_hot, total, wire
+from rvhd.rtl_model.modules.decoder import Controls
+from rvhd.rtl_model.modules.logic import any_of, extend, gate, one_hot, total, wire
 
 
 class LaneInputs(NamedTuple):

@@ -1,4 +1,4 @@
-"""Small pieces of logic that every unit uses. They fold away what a tailored core never does."""
+"""Small pieces of logic that all modules use. They fold away what a tailored core never does."""
 
 from collections.abc import Callable, Iterable, Sequence
 from operator import add, or_

@@ -2,8 +2,8 @@
 
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal
 
-from rvhd.rtl_model.units.decoder import Operation, extended_field, field
-from rvhd.rtl_model.units.logic import any_of, gate, one_hot, wire
+from rvhd.rtl_model.modules.decoder import Operation, extended_field, field
+from rvhd.rtl_model.modules.logic import any_of, gate, one_hot, wire
 
 
 class Alu(Elaboratable):
@@ -51,8 +51,8 @@ class Alu(Elaboratable):
                     (controls["pc_relative"], relative),
                     (controls["jump"], self.following_pc),
                     # `or` raises both of these.
-                    (controls["differing"], differing),
-                    (controls["common"], left & right),
+                    (controls["xor"], differing),
+                    (controls["and"], left & right),
                 )
             ),
         ]

@@ -1,7 +1,7 @@
 """Splits a design into its modules, as RTLIL from which every name is gone.
 
-Equal hardware then has equal text. So all lanes are synthesised once, a unit that two cores share
-is synthesised once, and renaming a signal or moving code leaves the shipped tables valid.
+Equal hardware then has equal text. So all lanes are synthesised once, as is a module that two cores
+share, and renaming a signal or moving code leaves the shipped tables valid.
 """
 
 from __future__ import annotations
@@ -83,6 +83,7 @@ def _anonymous(name: str, bodies: dict[str, str]) -> Module:
         if old in found:
             direction = [f"{w} {len(declarations)}" for w in found[old] if w in ("input", "output")]
             wires.append(" ".join([*found[old][:3], *direction, new]) + "\n")
-            declarations += wires[-1:] * len(direction)
+            if direction:
+                declarations.append(wires[-1])
     text = f"{''.join(stubs)}module \\top\n{''.join(wires + lines)}end\n"
     return Module(text, {old[1:]: names[old][1:] for old in ports}, children, "".join(declarations))
