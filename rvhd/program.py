@@ -6,6 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 from rvhd.errors import RvhdError
@@ -64,6 +65,8 @@ class Program:
     code_ends: Sequence[int] = ()
     #: Every file that was read to build it.
     inputs: Sequence[str] = ()
+    #: Where the source files that its debugging information names may be read.
+    source_dirs: Sequence[str | Path] = ()
     #: What the assembler had to say short of an error, such as `.warning` text.
     remarks: Sequence[str] = ()
     #: The encodings of the users' instructions in it; see `rvhd.isa.stamps`.

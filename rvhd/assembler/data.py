@@ -211,7 +211,7 @@ def _align_by_dialect(obj: ObjectFile, text: str) -> None:
 
 def _incbin(obj: ObjectFile, text: str) -> None:
     name, skip_text, count_text = arguments(text, 1, 3)
-    path = obj.find_file(parse_string(name))
+    path = obj.find_file(parse_string(name), is_source=False)
     obj.context.inputs.append(str(path))
     data = read_bytes(path, limits.IMAGE_BYTES)
     obj.context.count_bytes(len(data))

@@ -6,6 +6,7 @@ import gc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
 from rvhd.assembler import image
@@ -15,6 +16,7 @@ from rvhd.assembler.dialects import Dialect, DialectName
 from rvhd.assembler.directives import checked_name
 from rvhd.assembler.expressions import Symbol
 from rvhd.assembler.host_calls import HostCalls, find_host_calls
+from rvhd.assembler.includes import IncludePath
 from rvhd.assembler.layout import OutputSection, aligned
 from rvhd.assembler.linker import Linker, resolve_symbols
 from rvhd.assembler.merging import merge_constants
@@ -24,7 +26,8 @@ from rvhd.assembler.reader import Reader
 from rvhd.assembler.source import SourceFile, read_source
 from rvhd.assembler.support import SUPPORT_SOURCE, missing_routines
 from rvhd.errors import RvhdError
-from rvhd.isa import InstructionSet
+from rvhd.isa import STANDARD_ISA, InstructionSet
+from rvhd.isa.stamps import stamps_for
 from rvhd.program import PlacedSection, Segment, SourceLine
 
 Defines = Mapping[str, int | str]
@@ -54,22 +57,23 @@ def _gc_paused() -> Iterator[None]:
 @_gc_paused()
 def build(
     files: Sequence[SourceFile],
-    include_dirs: Iterable[str | Path],
-    defines: Defines,
-    stated: DialectName | None,
-    isa: InstructionSet,
+    include_dirs: Iterable[str | Path] = (),
+    defines: Defines = MappingProxyType({}),
+    dialect: DialectName | None = None,
+    isa: InstructionSet = STANDARD_ISA,
+    confined: bool = False,
 ) -> image.AssembledProgram:
-    folders = [Path(folder) for folder in include_dirs]
-    dialect = Dialect(stated, stated=stated is not None)
-    context = Context(isa, dialect, folders)
+    include_path = IncludePath([file.name for file in files], include_dirs, confined)
+    context = Context(isa, Dialect(dialect, stated=dialect is not None), include_path)
     linked = _read_and_link(context, files, defines)
-    if not stated:
-        verdict = dialect.verdict(linked.calls.tool if linked else None)
-        if (verdict.is_course and dialect.mattered) or (verdict.settled and dialect.is_ambiguous):
-            context = Context(isa, verdict, folders)
+    if not dialect:
+        seen = context.dialect
+        verdict = seen.verdict(linked.calls.tool if linked else None)
+        if (verdict.is_course and seen.mattered) or (verdict.settled and seen.is_ambiguous):
+            context = Context(isa, verdict, include_path)
             linked = _read_and_link(context, files, defines)
         elif verdict.is_course and linked:  # only the place of the data differs
-            dialect.name = verdict.name
+            seen.name = verdict.name
             linked = _link(context, linked.linker.objects, linked.shared)
     with suppress(Abort):
         for line, problem in linked.linker.problems if linked else ():
@@ -158,7 +162,8 @@ def _program(context: Context, name: str, linked: _Linked) -> image.AssembledPro
         read_lines=lambda: _lines(code),
         calls=linked.calls.registers,
         code_ends=ends or [entry],
-        inputs=list(dict.fromkeys(context.inputs)),
+        inputs=list(dict.fromkeys([*context.inputs, *context.isa.inputs])),
+        stamps=stamps_for((s.data for s in linked.segments if s.executable), context.isa),
         sections=linked.sections,
         data_in_code=image.data_in(code),
         read_data_lines=lambda: _lines(data),

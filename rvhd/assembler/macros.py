@@ -36,8 +36,7 @@ def _bounded(pattern: re.Pattern[str], replace: Callable[[re.Match[str]], str], 
         replacement = replace(match)
         room -= len(replacement) - len(match[0])
         if room < 0:
-            limit = limits.EXPANDED_STATEMENT_LENGTH
-            raise Fatal(f"a statement grows by more than the limit of {limit:,} characters")
+            raise Fatal(limits.TOO_LONG)
         return replacement
 
     return pattern.sub(counted, text)

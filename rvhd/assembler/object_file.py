@@ -6,7 +6,6 @@ it later; a name that is not defined yet gives the symbol that its next definiti
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from pathlib import Path
 
 from rvhd.assembler import limits
@@ -26,6 +25,7 @@ from rvhd.assembler.expressions import (
 )
 from rvhd.assembler.fields import DataField
 from rvhd.assembler.fragments import Alignment, padding
+from rvhd.assembler.includes import IncludePath
 from rvhd.assembler.parser import parse_one
 from rvhd.assembler.sections import Section
 from rvhd.assembler.source import Line, SourceFile
@@ -36,10 +36,10 @@ from rvhd.program import SectionKind
 class Context:
     """What all the files of one program share."""
 
-    def __init__(self, isa: InstructionSet, dialect: Dialect, include_dirs: Sequence[Path]) -> None:
+    def __init__(self, isa: InstructionSet, dialect: Dialect, include_path: IncludePath) -> None:
         self.isa = isa
         self.dialect = dialect
-        self.include_dirs = include_dirs
+        self.include_path = include_path
         self.diagnostics = Diagnostics()
         self.inputs: list[str] = []
         #: Files that Venus's `.import` asks to have linked in.
@@ -109,17 +109,11 @@ class ObjectFile:
         self.previous_section, self.section = self.section, section
         self.aligns_data = True
 
-    def find_file(self, name: str) -> Path:
+    def find_file(self, name: str, *, is_source: bool = True) -> Path:
         """Look beside the file that names it, in the working folder, then in the -I folders."""
-        folders = [Path(self.line.file.name).parent, Path(), *self.context.include_dirs]
-        for folder in folders:
-            try:
-                if (folder / name).is_file():
-                    return folder / name
-            except OSError:
-                continue
-        searched = ", ".join(dict.fromkeys(f"'{folder}'" for folder in folders))
-        raise Fatal(f"cannot find '{name}' in {searched}; add its folder with -I", name)
+        include_path = self.context.include_path
+        folders = [Path(self.line.file.name).parent, Path(), *include_path.include_dirs]
+        return include_path.find(name, folders, is_source=is_source)
 
     # Symbols
 
@@ -218,6 +212,8 @@ class ObjectFile:
 
     def _bind_name(self, name: str) -> Expression:
         self.bindings += 1
+        if self.bindings > limits.SYMBOL_USES:
+            raise Fatal(f"symbols are used more often than the limit of {limits.SYMBOL_USES:,}")
         if name in self.formulas:
             self.context.count_expansion(1, 0)
             return self.bind(self.formulas[name])

@@ -21,6 +21,8 @@ def stamp(instruction: Instruction) -> str:
 
 def stamps_for(code: Iterable[bytes], isa: InstructionSet) -> bytes:
     """The section for the users' instructions in some machine code."""
+    if not any(extension.is_user_defined for extension in isa.extensions):
+        return b""
     used = {instruction for data in code for instruction in isa.find_all(data)}
     return b"".join(stamp(i).encode() + b"\0" for i in isa if i.is_user_defined and i in used)
 

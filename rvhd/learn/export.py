@@ -75,11 +75,11 @@ def export_program(
         **({"SCALAR": 1} if scalar and not kernel else {}),
     }
     path = kernel_path(part.source)
-    source = path.read_text("utf-8")
+    source, folders = path.read_text("utf-8"), [path.parent, kernel_path("")]
     if kernel:
         escaped = "".join(f"\\{byte:03o}" for byte in bytes(Path(kernel).absolute()))
         source = source.replace('"../onlinehd.s"', f'"{escaped}"')
-    folders = [path.parent, kernel_path("")]
+        folders.append(Path(kernel).parent)
     program = assemble_text(source, str(path), include_dirs=folders, defines=defines, isa=isa)
     return _filled(program, contents)
 

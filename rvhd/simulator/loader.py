@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-from rvhd.assembler import assemble
+from rvhd.assembler import Options, assemble
 from rvhd.elf.reader import ELF_MAGIC, read_elf
 from rvhd.errors import RvhdError
 from rvhd.files import reading
@@ -13,16 +13,20 @@ from rvhd.isa.stamps import check_stamps
 from rvhd.program import Program
 
 
-def load_program(*paths: str | Path, **assembler_options: Any) -> Program:
+def load_program(*paths: str | Path, **options: Unpack[Options]) -> Program:
     """Content decides what a file is, never its name. The options are those of `assemble`."""
+    isa, include_dirs = options.get("isa", STANDARD_ISA), options.get("include_dirs", ())
     for path in paths:
         if _is_elf(Path(path)):
             if len(paths) > 1:
                 raise RvhdError(f"{path}: is an ELF file, which cannot be linked with other files")
-            program, isa = read_elf(Path(path)), assembler_options.get("isa", STANDARD_ISA)
+            program = read_elf(Path(path))
             check_stamps(program.name, program.stamps, isa)
-            return replace(program, inputs=[*program.inputs, *isa.inputs])
-    return assemble(*paths, **assembler_options)
+            folders = [Path(path).parent, *include_dirs]
+            if not options.get("confined"):
+                folders.append(Path.cwd())
+            return replace(program, inputs=[*program.inputs, *isa.inputs], source_dirs=folders)
+    return assemble(*paths, **options)
 
 
 def _is_elf(path: Path) -> bool:

@@ -1,8 +1,8 @@
 """The code that ran, with costs beside each line: source where it is at hand, else disassembly.
 
-An ELF file or a line directive can name any file at all, and a page gets passed around. So a file
-that the assembler did not read itself is shown only if it looks like source and lies under the
-current folder or the program's.
+An ELF file can name any file at all, and a page gets passed around. So a file
+that the assembler did not read itself is shown only if it looks like source and lies under one of
+the program's `source_dirs`.
 """
 
 from __future__ import annotations
@@ -194,8 +194,8 @@ def _readable(program: Program, name: str) -> Path | None:
     try:
         if name in program.inputs:
             return Path(name) if Path(name).is_file() else None
-        folders = [Path.cwd().resolve(), Path(program.name).resolve().parent]
-        for path in ((folder / name).resolve() for folder in folders):
+        folders = [Path(folder).resolve() for folder in program.source_dirs]
+        for path in ((folder / name).resolve() for folder in (Path(), *folders)):
             is_near = any(path.is_relative_to(folder) for folder in folders)
             if is_near and path.suffix.lower() in _SOURCE_SUFFIXES and path.is_file():
                 return path

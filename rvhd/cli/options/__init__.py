@@ -89,6 +89,11 @@ class Source(Group):
         "--dialect",
         help="The tool that the source was written for.  [default: what the source shows]",
     )
+    confined: bool = option(
+        "--confine",
+        callback=lambda ctx, param, given: given or ctx.params.get("folder") is not None,
+        help="Read nothing outside the source's folder and the -I folders. --folder implies it.",
+    )
 
     def load(self, *paths: str | Path) -> Program:
         from rvhd.simulator.loader import load_program
@@ -109,6 +114,7 @@ class Guest(Group):
     )
     folder: Path | None = option(
         "--folder",
+        is_eager=True,  # for --confine
         type=click.Path(exists=True, file_okay=False, path_type=Path),
         help="Let the program use the files in this folder. Otherwise it sees none.",
     )
