@@ -61,7 +61,7 @@ def command(
         costs=hardware.costs(),
     )
     isa = tailor(program, machine.isa) if is_tailored else machine.isa
-    design = Design(machine.timing.name, machine.lanes, isa)
+    design = Design(machine.core.rtl, machine.lanes, isa)
 
     if backend == "auto" and (missing := missing_tools()):
         note = f"Without {' and '.join(missing)}, the RTL runs at a few thousand cycles a second."

@@ -13,10 +13,10 @@ from typing import Literal, NamedTuple
 
 from rvhd.costs.sampling import SAMPLINGS, Sampling
 from rvhd.costs.stand_ins import stand_in
-from rvhd.costs.tally import Events
 from rvhd.errors import RvhdError
 from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
 from rvhd.system import sram, toggles
+from rvhd.system.core import CORES, Core
 from rvhd.system.cost_table import (
     CostTable,
     Row,
@@ -26,7 +26,8 @@ from rvhd.system.cost_table import (
     table_name,
 )
 from rvhd.system.sram import Footprint, Macro
-from rvhd.system.timing import CORES, Timing
+from rvhd.system.tally import Events
+from rvhd.system.timing import Timing
 
 EnergyLevel = Literal["sampled", "data", "counts"]
 CLOCKS_MHZ = (0.001, 100_000)
@@ -120,15 +121,19 @@ class CostOptions:
 
 @dataclass(frozen=True, eq=False)
 class Pricing:
-    timing: Timing
+    core: Core
     lanes: int
     isa: InstructionSet = STANDARD_ISA
     options: CostOptions = field(default_factory=CostOptions)
     footprint: Footprint = field(default_factory=Footprint)
 
+    @property
+    def timing(self) -> Timing:
+        return self.core.timing
+
     @cached_property
     def table(self) -> CostTable:
-        return refuse_stale(self.options.table_for(self.timing.name, self.lanes), self.isa)
+        return refuse_stale(self.options.table_for(self.core.name, self.lanes), self.isa)
 
     @cached_property
     def memory_bytes(self) -> int:
@@ -174,7 +179,7 @@ class Pricing:
     def description(self) -> dict[str, object]:
         level = self.options.energy
         return {
-            "core": self.timing.name,
+            "core": self.core.name,
             "lanes": self.lanes,
             "has_unit": bool(self.table.lanes),
             "technology": self.table.technology,
@@ -193,14 +198,10 @@ class Pricing:
         return instruction.mnemonic in self.table.rows
 
     def cycles(self, instruction: Instruction | None, events: Events) -> int:
-        timing = self.timing
-        cycles = events.traps * timing.trap
-        if instruction:
-            cycles += events.count * timing.cycles_of(instruction) + events.taken * timing.taken
-            cycles += events.stalls * timing.load_use + events.crossings * timing.crossing
-            if stream := instruction.effects.stream:
-                cycles += events.lines(stream.widest, self.lanes) * timing.beat
-        return cycles
+        return self.timing.total_cycles(instruction, events, self.lanes)
+
+    def cycles_by_cause(self, instruction: Instruction | None, events: Events) -> dict[str, int]:
+        return self.timing.cycles_by_cause(instruction, events, self.lanes)
 
     def cost(self, instruction: Instruction | None, events: Events) -> Cost:
         cycles = self.cycles(instruction, events)
@@ -210,12 +211,10 @@ class Pricing:
     def energy(self, instruction: Instruction | None, events: Events) -> Energy:
         cycles, prices = self.cycles(instruction, events), self.table.events
         core = cycles * prices["cycle"] + events.traps * prices["trap"]
-        core += events.taken * prices["taken"] + events.stalls * prices["load_use"]
+        core += events.taken * prices["taken"] + self.timing.bubbles(events) * prices["load_use"]
         core += events.crossings * prices["crossing"]
         unit = cycles * prices["unit_cycle"]
-        # The last cycle of a flush fetches nothing.
-        fetches = events.count + events.traps + events.taken * max(self.timing.taken - 1, 0)
-        memory, off_chip_bytes = fetches * self._code.read_pj, 0.0
+        memory, off_chip_bytes = self.timing.fetches(events) * self._code.read_pj, 0.0
         if instruction:
             in_core, in_unit = self._logic(instruction, events)
             in_memory, off_chip_bytes = self._data(instruction, events)

@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 from rvhd.costs.pricing import Area, Cost, Energy, Pricing
 from rvhd.costs.sampling import Samples, estimate, samples_between
 from rvhd.costs.summary import summarise, summarise_html
-from rvhd.costs.tally import Events, Site, Tally, merged, new_tally
 from rvhd.costs.totals import total_of
 from rvhd.flow.functions import function_starts
 from rvhd.isa import Instruction, InstructionSet
 from rvhd.program import Program, SourceLine
+from rvhd.system.tally import Events, Site, Tally, merged, new_tally
 
 JSON_FORMAT = 1
 #: The row for traps on words that are not instructions.

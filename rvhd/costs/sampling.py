@@ -6,8 +6,8 @@ from itertools import count
 from operator import sub
 from typing import NamedTuple
 
-from rvhd.costs.tally import Site, Tally, column_sums
 from rvhd.isa import LANE_WIDTHS
+from rvhd.system.tally import Site, Tally, column_sums
 from rvhd.system.toggles import FIRST_STREAM, PER_WIDTH
 
 #: For each site, weighted sums in the order of an activity.

@@ -5,12 +5,12 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from rvhd.costs.pricing import Pricing
-from rvhd.costs.tally import Events
 from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.learn.settings import Hardware
 from rvhd.simulator import CostOptions, Report
+from rvhd.system.core import load_core
 from rvhd.system.sram import Footprint
-from rvhd.system.timing import load_timing
+from rvhd.system.tally import Events
 
 Counts = dict[str, Any]
 #: In place of a lane width: a core without the hypervector unit.
@@ -51,7 +51,7 @@ class Chip:
     def bare(self) -> Pricing:
         """Before a run has said how much memory it needs."""
         costs = replace(self.costs, unit=False) if self.lanes == NO_UNIT else self.costs
-        return Pricing(load_timing(self.core), self.lanes or Hardware.lanes, self.isa, costs)
+        return Pricing(load_core(self.core), self.lanes or Hardware.lanes, self.isa, costs)
 
     def pricing(self, counts: Counts) -> Pricing:
         return replace(self.bare, footprint=Footprint(*counts["footprint"]))

@@ -27,7 +27,7 @@ from rvhd.learn.onlinehd.kernel import onlinehd_program
 from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.settings import Hardware
 from rvhd.simulator import CostOptions
-from rvhd.system.timing import load_timing
+from rvhd.system.core import load_core
 
 _PACKAGES = ("assembler", "costs", "flow", "isa", "learn", "native", "simulator", "system")
 
@@ -83,7 +83,7 @@ class Study:
         return [self.data.name, *self.sources, *self.isa.inputs, *kernel]
 
     def key(self, trial: Trial) -> str:
-        parts = asdict(trial) | {"core": load_timing(trial.core), "check": self.check}
+        parts = asdict(trial) | {"core": load_core(trial.core), "check": self.check}
         text = repr((self.data_digest, self.code_digest, self.costs.sampling, parts))
         return hashlib.sha256(text.encode()).hexdigest()[:32]
 

@@ -3,7 +3,7 @@
 from functools import cache
 from typing import Literal, NamedTuple
 
-from rvhd.isa import Decoded, Instruction, InstructionSet, Value
+from rvhd.isa import Decoded, Instruction, Value
 
 #: `special` instructions only ever run in the interpreter.
 Flow = Literal["next", "branch", "jump", "call", "indirect", "return", "special"]
@@ -64,14 +64,6 @@ def flow_of(decoded: Decoded) -> Flow:
 def direct_target(decoded: Decoded, pc: int) -> int | None:
     distance = shape_of(decoded.instruction).distance
     return (pc + decoded.fields[distance]) & 0xFFFFFFFF if distance else None
-
-
-def stalls_next(decoded: Decoded, pc: int, words: memoryview, isa: InstructionSet) -> bool:
-    """Whether this is a load whose result the following word reads."""
-    if not (names := shape_of(decoded.instruction).loaded_into):
-        return False
-    following = isa.decode(words[(pc + 4 & 0xFFFFFFFF) >> 2])
-    return following is not None and any(following.reads >> decoded.fields[n] & 1 for n in names)
 
 
 def _sum_of(value: Value, first: str) -> tuple[str, str] | None:

@@ -127,7 +127,7 @@ class Cosimulation:
         record_ports: bool = False,
     ) -> None:
         self.machine = machine
-        self.design = design or Design(machine.timing.name, machine.lanes, machine.isa)
+        self.design = design or Design(machine.core.rtl, machine.lanes, machine.isa)
         self._backend, self._vcd, self._record_ports = backend, vcd, record_ports
         self._expectations = Expectations(machine.isa)
         self._records = self._traps = self._cycles_simulator = 0

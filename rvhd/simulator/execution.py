@@ -57,7 +57,9 @@ class UnhandledTrap(Exception):
 class Observer(Protocol):
     """Hears of the instructions that Python, not native code, carries out."""
 
-    def record(self, cycles: int, flags: int, address: int = 0, data: int = 0) -> None: ...
+    def record(
+        self, cycles: int, flags: int, address: int = 0, data: int = 0, stalls: int = 0
+    ) -> None: ...
     def call_host(self, service: Callable[[], None]) -> None: ...
 
 
@@ -79,7 +81,6 @@ class Executor:
         self._csrs = csrs
         self._host = host
         self._timing = timing
-        self._system_cycles = timing.cycles["system"]
         self._slice_end = 0
         self._last_trap = -1
         self._registers, self._state = Registers(arena), ExtensionState(arena, engine.isa)
@@ -215,7 +216,7 @@ class Executor:
         interrupts.hold()
         control = self._control
         pc = control.pc
-        decoded, _, slot = self._engine.slots.decoded[pc]
+        decoded, charge, slot = self._engine.slots.decoded[pc]
         action, following = decoded.instruction.effects.system, pc + 4 & WORD
         service = None
         if action == "ecall":
@@ -242,10 +243,11 @@ class Executor:
             exit_code = exit.code
         if self.observer:
             flags, status = (records.HOST_CALL, 0) if service else (0, self._csrs["mstatus"])
-            self.observer.record(self._system_cycles, flags, data=status * (action == "mret"))
-        self._engine.slots.count(pc, decoded.instruction, slot)
+            data = status if action == "mret" else 0
+            self.observer.record(charge.cycles, flags, data=data, stalls=charge.stalls)
+        self._engine.slots.count(pc, decoded.instruction, charge, slot)
         control.instructions += 1
-        control.cycles += self._system_cycles
+        control.cycles += charge.cycles
         control.pc = following
         if exit_code is not None:
             raise ProgramExit(exit_code)

@@ -12,9 +12,9 @@ import sys
 from contextlib import suppress
 from enum import IntEnum
 
-from rvhd.costs.tally import EXTENT_COUNT
 from rvhd.errors import RvhdError
 from rvhd.native.emitter import Field
+from rvhd.system.tally import EXTENT_COUNT
 
 PAGE_BITS = 12
 PAGE_SIZE = 1 << PAGE_BITS
@@ -49,7 +49,7 @@ class Control(ctypes.Structure):
             "instructions",
             "translated",  # how many of the instructions ran in translated code
             "cycles",
-            "event_cycles",  # cycles for beats and word crossings, on top of `cycles`
+            "event_cycles",  # for beats, word crossings and operands, on top of `cycles`
             "event_limit",  # unless zero, no stream may bring `event_cycles` up to this
             "cycle_offset",  # what the guest's writes have added to its counters
             "instret_offset",
@@ -66,9 +66,6 @@ class Control(ctypes.Structure):
             "unwatched_records",  # nobody wants to see what a traced stream wrote
             "meter",  # while toggles are being counted, the host address of their block
             "lane_bits",
-            "beat_cycles",
-            "crossing_cycles",
-            "taken_cycles",
             "check_range",  # host addresses of the helpers in `runtime`
             "careful_access",
         )
@@ -87,14 +84,18 @@ class Slot:
     CYCLES = Field(16, "i16")
     SITE = Field(18, "i16")  # a stream's row in EXTENTS; an indirect jump's mask for JUMP_LOG
     TARGET = Field(20, "i32")  # the slot of a direct jump's target, as an offset from base
-    COUNT = Field(24, "i64")
-    TAKEN = Field(32, "i64")
-    CROSSINGS = Field(40, "i64")
-    OFF_CHIP = Field(48, "i64")
+    # The rest of its `Charge`, whose `cycles` are above.
+    EVENT_CYCLES = Field(24, "i16")
+    STALLS = Field(26, "i16")
+    EVENT_STALLS = Field(28, "i16")
+    COUNT = Field(32, "i64")
+    # An instruction that loads or stores uses these two counters for other things than the rest.
+    TAKEN = OFF_CHIP = Field(40, "i64")
+    LATENCY = CROSSINGS = Field(48, "i64")
     NATIVE = Field(56, "ptr")
 
-    DECODED = struct.Struct("=HH4BIIHHi")
-    COUNTERS = struct.Struct("=4q")
+    DECODED = struct.Struct("=HH4BIIHHihHH")
+    COUNTERS = struct.Struct("=3q")
 
 
 REGISTER_OPERANDS = ("rd", "rs1", "rs2", "rs3")

@@ -37,7 +37,7 @@ from rvhd.simulator.stops import (
     Outcome,
     ProgramExit,
 )
-from rvhd.system.timing import Timing, load_timing
+from rvhd.system.core import Core, load_core
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -72,7 +72,7 @@ class Machine:
         self,
         program: Program,
         *,
-        core: str | Path | Timing = "pipeline",
+        core: str | Path | Core = "pipeline",
         lanes: int = 256,
         isa: InstructionSet = STANDARD_ISA,
         engine: EngineChoice = "auto",
@@ -86,10 +86,11 @@ class Machine:
             raise RvhdError(f"engine must be one of {', '.join(get_args(EngineChoice))}")
         check_stamps(program.name, program.stamps, isa)
         self.program, self.isa, self.lanes = program, isa, lanes
-        self.timing = load_timing(core)
+        self.core = load_core(core)
+        self.timing = self.core.timing
         #: With an SRAM for the image alone; a report's has room for all that the run has used.
         self.pricing = Pricing(
-            self.timing, lanes, isa, costs or CostOptions(), image_footprint(program)
+            self.core, lanes, isa, costs or CostOptions(), image_footprint(program)
         )
         if self.pricing.options.table is not None:
             _ = self.pricing.table  # a bad one is refused before the run

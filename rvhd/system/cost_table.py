@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,14 +9,14 @@ from typing import Any, NamedTuple
 
 from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, Instruction, InstructionSet
-from rvhd.system.timing import CORES, read_table
+from rvhd.system.core import CORES
 from rvhd.system.toggles import DEDICATED, SIGNALS, STREAM
+from rvhd.system.toml_files import LARGEST, Section, read_toml
 
 FORMAT = 1
 SHIPPED = Path(__file__).parent / "tables"
 EVENTS = ("cycle", "unit_cycle", "taken", "load_use", "crossing", "trap")
 PATHS = ("logic", "one_access", "two_accesses")
-_LARGEST = 1e12
 _ENTRIES = """format core lanes technology corner voltage node_nm library_sha256 tools rtl cells
 clock_gating leakage_uw implements area_um2 paths_ns delay_ns units event_pj toggle_pj
 instructions"""
@@ -88,12 +86,12 @@ def shipped_table(core: str, lanes: int) -> CostTable:
 
 
 def load_table(path: str | Path) -> CostTable:
-    return checked_table(read_table(Path(path), FORMAT), str(path))
+    return checked_table(read_toml(Path(path), FORMAT).entries, str(path))
 
 
 def checked_table(entries: dict[str, Any], name: str) -> CostTable:
-    top = _Section(entries, name, "")
-    top.numbers((), *_ENTRIES.split())
+    top = Section(entries, name)
+    top.allow(*_ENTRIES.split())
     core, lanes = top.one_of("core", CORES), top.one_of("lanes", (0, *LANE_WIDTHS))
     listed, rows = top.get("implements", list, "a list of mnemonics"), top.section("instructions")
     paths = top.section("paths_ns")
@@ -117,60 +115,19 @@ def checked_table(entries: dict[str, Any], name: str) -> CostTable:
     )
 
 
-def _row(mnemonic: str, row: _Section) -> Row:
+def _row(mnemonic: str, row: Section) -> Row:
     standard = STANDARD_ISA.by_mnemonic.get(mnemonic)
     if standard.cost == "stream" if standard else "beat" in row.entries:
-        each, typical, *rest = row.numbers(
-            ("each", "typical", "start", "beat", "typical_beat"), "toggles"
-        )
+        prices = "each", "typical", "start", "beat", "typical_beat"
+        each, typical, *per_beat = row.numbers(prices, "toggles")
         return Row(
-            each, typical, row.section("toggles")._replace(lowest=-_LARGEST).numbers(STREAM), *rest
+            each, typical, row.section("toggles").numbers(STREAM, lowest=-LARGEST), *per_beat
         )
-    is_own = standard.cost in ("mul", "div") if standard else "toggles" in row.entries
-    others = ["toggles"] * is_own + ["declaration"] * (not standard)
-    each, typical = row.numbers(("each", "typical"), *others)
-    return Row(each, typical, row.section("toggles").numbers(DEDICATED) if is_own else ())
-
-
-class _Section(NamedTuple):
-    entries: dict[str, Any]
-    file: str
-    prefix: str
-    lowest: float = 0
-
-    def get(self, name: str, kind: type, wanted: str) -> Any:
-        if not isinstance(self.entries.get(name), kind):
-            raise self._refusal(name, wanted)
-        return self.entries[name]
-
-    def section(self, name: str) -> _Section:
-        return _Section(self.get(name, dict, "a table"), self.file, f"{self.prefix}{name}.")
-
-    def one_of(self, name: str, choices: tuple[Any, ...]) -> Any:
-        value = self.entries.get(name)
-        if value not in choices or type(value) is not type(choices[0]):
-            raise self._refusal(name, f"one of {', '.join(map(str, choices))}")
-        return value
-
-    def number(self, name: str, positive: bool = False) -> float:
-        value = self.entries.get(name, math.nan)
-        if (
-            type(value) not in (int, float)
-            or not self.lowest <= value <= _LARGEST
-            or (positive and not value)
-        ):
-            raise self._refusal(
-                name, f"a number {'above' if positive else 'from'} {self.lowest:g} to 1e+12"
-            )
-        return float(value)
-
-    def numbers(self, names: Iterable[str], *others: str) -> tuple[float, ...]:
-        """All of the section, but for the `others`."""
-        for name in sorted(self.entries.keys() - {*names, *others}):
-            known = ", ".join([*names, *others])
-            raise RvhdError(f"{self.file}: unknown entry {self.prefix}{name}; use {known}")
-        return tuple(map(self.number, names))
-
-    def _refusal(self, name: str, wanted: str) -> RvhdError:
-        found = repr(self.entries[name])[:40] if name in self.entries else "missing"
-        return RvhdError(f"{self.file}: {self.prefix}{name} is {found}; it must be {wanted}")
+    if standard is None:
+        each, typical = row.numbers(("each", "typical"), "toggles", "declaration")
+    elif standard.cost in ("mul", "div"):
+        each, typical = row.numbers(("each", "typical"), "toggles")
+    else:
+        each, typical = row.numbers(("each", "typical"))
+    has_toggles = standard.cost in ("mul", "div") if standard else "toggles" in row.entries
+    return Row(each, typical, row.section("toggles").numbers(DEDICATED) if has_toggles else ())

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rvhd.isa import LANE_WIDTHS
-from rvhd.system.timing import read_table
+from rvhd.system.toml_files import read_toml
 
 FORMAT = 1
 TABLE = Path(__file__).parent / "tables" / "sram.toml"
@@ -75,4 +75,4 @@ class Technology(NamedTuple):
 
 @cache
 def _table() -> dict[str, Any]:
-    return read_table(TABLE, FORMAT)
+    return read_toml(TABLE, FORMAT).entries

@@ -1,81 +1,250 @@
-"""A core's timing table: cycles for each cost class, and extra cycles for each kind of event."""
+"""A core's timing rules, and the only place where they become cycles.
 
-import tomllib
+An instruction takes the cycles of its cost class, and those of every stall whose condition holds.
+Conditions look at the code and at one event: whether the instruction jumps, or whether its access
+spans two words. So each address has a fixed `Charge`. The engines add its numbers to their clocks
+and count events; reports, traces and diagrams ask `cycles_by_cause` what those counts cost.
+"""
+
+from __future__ import annotations
+
 from dataclasses import dataclass
-from functools import cache
-from pathlib import Path
-from typing import Any, get_args
+from functools import cached_property
+from typing import Literal, NamedTuple, NoReturn
 
-from rvhd.errors import RvhdError
-from rvhd.files import reading
-from rvhd.isa import Instruction
-from rvhd.isa.declaration import CostClass
+from rvhd.flow.shapes import shape_of
+from rvhd.isa import Decoded, Instruction, Value, maximum, minimum
+from rvhd.system import formulas
+from rvhd.system.tally import Events
 
-CORES = ("single", "pipeline")
-FORMAT = 1
 MAX_CYCLES = 1000
-_EVENTS = ("load_use", "taken", "crossing", "beat", "trap")
+#: A set of stalls is a 16-bit mask.
+MAX_STALLS = 16
+
+#: What the pipeline does meanwhile: the instruction stays in execute, the next one waits in
+#: decode, or what was fetched behind it is dropped.
+Effect = Literal["hold", "bubble", "flush"]
+
+
+class Stall(NamedTuple):
+    cause: str
+    when: str
+    cycles: int
+    effect: Effect
+
+
+class Charge(NamedTuple):
+    """What the instruction at one address costs. Stalls are masks, with a bit for each rule."""
+
+    cycles: int
+    #: Added for each event: a jump, an access that spans two words, or a stream's beat.
+    event_cycles: int
+    stalls: int
+    #: In place of `stalls`, for an execution with such a jump or access.
+    event_stalls: int
 
 
 @dataclass(frozen=True)
 class Timing:
-    name: str
-    cycles: dict[str, int]
-    load_use: int
-    taken: int
-    crossing: int
+    #: For each cost class, a number or a formula of the operands.
+    cycles: dict[str, int | str]
     beat: int
     trap: int
+    stalls: tuple[Stall, ...]
 
-    def cycles_of(self, instruction: Instruction, stalls: bool = False) -> int:
-        """What it always costs, or with `stalls`, ahead of an instruction that needs its load."""
-        return (instruction.latency or self.cycles[instruction.cost]) + stalls * self.load_use
+    def cycles_of(self, instruction: Instruction) -> int:
+        """What it takes without any stall or beat, and at least."""
+        cycles = instruction.latency or self.cycles[instruction.cost]
+        return 1 if isinstance(cycles, str) else cycles
+
+    @cached_property
+    def latencies(self) -> dict[str, str]:
+        """The formulas among `cycles`."""
+        return {cost: text for cost, text in self.cycles.items() if isinstance(text, str)}
+
+    def slowest(self, instruction: Instruction) -> int:
+        """The most that it can take, without beats or a trap."""
+        own = MAX_CYCLES if self.varies(instruction) else self.cycles_of(instruction)
+        return own + sum(stall.cycles for stall in self.stalls)
+
+    def varies(self, instruction: Instruction) -> bool:
+        """Whether its latency depends on its operands."""
+        return _has_formula(self.latencies, instruction)
+
+    def looks_ahead(self, instruction: Instruction) -> bool:
+        """Whether its charge may depend on the instruction after it."""
+        return bool(self._rules[instruction].undecided)
+
+    def charge(self, decoded: Decoded, following: Decoded | None) -> Charge:
+        """`following` is the next instruction in memory, which matters only if `looks_ahead`."""
+        return self._rules[decoded.instruction].charge(decoded, following)
+
+    def stall_counts(
+        self, stalls: int, event_stalls: int, count: int, events: int
+    ) -> tuple[int, ...]:
+        """How often each rule applied in `count` executions, of which `events` had the event."""
+        if not stalls and not (event_stalls and events):
+            return ()
+        plain, rules = count - events, range(len(self.stalls))
+        return tuple([plain * (stalls >> n & 1) + events * (event_stalls >> n & 1) for n in rules])
+
+    def counts_like(self, other: Timing) -> bool:
+        """Whether a run under one's rules has counted all that the other's need."""
+        conditions = [[stall.when for stall in timing.stalls] for timing in (self, other)]
+        return conditions[0] == conditions[1] and self.latencies == other.latencies
+
+    def cycles_by_cause(
+        self, instruction: Instruction | None, events: Events, lanes: int
+    ) -> dict[str, int]:
+        """The cycles beyond one for each execution and each trap.
+
+        What an instruction takes by itself, and a stream's beats, go by the name of its cost class.
+        """
+        lost = {stall.cause: times * stall.cycles for stall, times in self._applied(events)}
+        lost["trap"] = events.traps * (self.trap - 1)
+        if instruction:
+            own = events.count * (self.cycles_of(instruction) - 1) + events.latency
+            if stream := instruction.effects.stream:
+                own += events.lines(stream.widest, lanes) * self.beat
+            lost[instruction.cost] = own
+        return {cause: cycles for cause, cycles in lost.items() if cycles}
+
+    def total_cycles(self, instruction: Instruction | None, events: Events, lanes: int) -> int:
+        lost = self.cycles_by_cause(instruction, events, lanes)
+        return events.count + events.traps + sum(lost.values())
+
+    def cycles_with(self, effect: Effect, events: Events) -> int:
+        return sum(n * stall.cycles for stall, n in self._applied(events) if stall.effect == effect)
+
+    def bubbles(self, events: Events) -> int:
+        """How often the next instruction was kept waiting."""
+        return sum(times for stall, times in self._applied(events) if stall.effect == "bubble")
+
+    def fetches(self, events: Events) -> int:
+        """Every cycle of a flush but its last fetches a word in vain."""
+        flushes = ((s.cycles, times) for s, times in self._applied(events) if s.effect == "flush")
+        return events.count + events.traps + sum(max(cycles - 1, 0) * n for cycles, n in flushes)
+
+    @cached_property
+    def _rules(self) -> _RulesByInstruction:
+        return _RulesByInstruction(self)
+
+    def _applied(self, events: Events) -> zip[tuple[Stall, int]]:
+        return zip(self.stalls, events.stalls, strict=False)
 
 
-def load_timing(core: str | Path | Timing) -> Timing:
-    """A built-in core by name, or a TOML file."""
-    if isinstance(core, Timing):
-        return core
-    if core in CORES:
-        return _built_in(str(core))
-    if not Path(core).exists():
-        raise RvhdError(f"unknown core '{core}': choose single, pipeline or a TOML file")
-    return _read(Path(core))
+def added_latency(latencies: dict[str, str], instruction: Instruction) -> Value | None:
+    """The cycles beyond its first, where `Timing.latencies` makes them depend on its operands."""
+    if not _has_formula(latencies, instruction):
+        return None
+    cycles = formulas.latency(latencies[instruction.cost], instruction)
+    return minimum(maximum(cycles, 1), MAX_CYCLES) - 1
 
 
-def read_table(path: Path, format: int) -> dict[str, Any]:
-    """A TOML cost table, in a format version that this release knows."""
-    try:
-        with reading(path):
-            table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (ValueError, RecursionError) as error:
-        raise RvhdError(f"{path}: not a TOML file: {error}") from error
-    if table.get("format") != format:
-        found = table.get("format", "missing")
-        raise RvhdError(f"{path}: format is {found}, and this release reads format = {format}")
-    return table
+def _has_formula(latencies: dict[str, str], instruction: Instruction) -> bool:
+    return instruction.cost in latencies and not (instruction.latency or instruction.effects.access)
 
 
-@cache
-def _built_in(name: str) -> Timing:
-    return _read(Path(__file__).parent / "cores" / f"{name}.toml")
+class _RulesByInstruction(dict[Instruction, "_Rules"]):
+    def __init__(self, timing: Timing) -> None:
+        self._timing = timing
+
+    def __missing__(self, instruction: Instruction) -> _Rules:
+        return self.setdefault(instruction, _Rules(self._timing, instruction))
 
 
-def _read(path: Path) -> Timing:
-    table = read_table(path, FORMAT)
+class _Rules:
+    """The stalls of one kind of instruction. Most are decided by its declaration, and only once."""
 
-    def section(title: str, names: tuple[str, ...], lowest: int) -> dict[str, int]:
-        entries = table.get(title)
-        if not isinstance(entries, dict):
-            raise RvhdError(f"{path}: the section [{title}] is missing")
-        for name in entries.keys() - names:
-            raise RvhdError(f"{path}: unknown entry {title}.{name}; use {', '.join(names)}")
-        for name in names:
-            value = entries.get(name, "missing")
-            if type(value) is not int or not lowest <= value <= MAX_CYCLES:
-                allowed = f"a whole number from {lowest} to {MAX_CYCLES}"
-                raise RvhdError(f"{path}: {title}.{name} is {value}; it must be {allowed}")
-        return entries
+    def __init__(self, timing: Timing, instruction: Instruction) -> None:
+        self._timing, self._instruction = timing, instruction
+        self._jumps = instruction.effects.jump is not None
+        self._accesses = instruction.effects.access is not None
+        self._charges: dict[int, Charge] = {}
+        self._decided = 0
+        self.undecided: list[tuple[int, formulas.Condition]] = []
+        for number, stall in enumerate(timing.stalls):
+            holds = formulas.condition(stall.when)
+            try:
+                self._decided |= self._test(holds, _Declared(instruction), _Unknown()) << number
+            except _Undecided:
+                self.undecided.append((number, holds))
 
-    cycles = section("cycles", get_args(CostClass), 1)
-    return Timing(str(table.get("name", path.stem)), cycles, **section("extra", _EVENTS, 0))
+    def charge(self, decoded: Decoded, following: Decoded | None) -> Charge:
+        masks = self._decided
+        for number, holds in self.undecided:
+            masks |= (
+                self._test(holds, _Facts(decoded), _Facts(following) if following else _Nothing)
+                << number
+            )
+        return self._charges.get(masks) or self._charges.setdefault(masks, self._priced(masks))
+
+    def _test(self, holds: formulas.Condition, this: object, following: object) -> int:
+        """The lowest bit of `Charge.stalls`, and above that mask, the lowest of `event_stalls`."""
+        plainly = holds(this, following, False, False)
+        with_event = holds(
+            this, _Nothing if self._jumps else following, self._jumps, self._accesses
+        )
+        return bool(plainly) | bool(with_event) << MAX_STALLS
+
+    def _priced(self, masks: int) -> Charge:
+        timing, instruction = self._timing, self._instruction
+        event_stalls, stalls = divmod(masks, 1 << MAX_STALLS)
+        plainly, with_event = (
+            sum(stall.cycles for number, stall in enumerate(timing.stalls) if mask >> number & 1)
+            for mask in (stalls, event_stalls)
+        )
+        event_cycles = timing.beat if instruction.effects.stream else with_event - plainly
+        return Charge(timing.cycles_of(instruction) + plainly, event_cycles, stalls, event_stalls)
+
+
+# What conditions see as `this` and `next`
+
+
+class _Undecided(Exception):
+    """A condition has asked for more than a declaration says."""
+
+
+class _Unknown:
+    def __getattr__(self, fact: str) -> NoReturn:
+        raise _Undecided
+
+
+class _Declared(_Unknown):
+    def __init__(self, instruction: Instruction) -> None:
+        self.instruction = instruction
+
+    @property
+    def mnemonic(self) -> str:
+        return self.instruction.mnemonic
+
+    @property
+    def cost(self) -> str:
+        return self.instruction.cost
+
+    @property
+    def loads(self) -> bool:
+        return shape_of(self.instruction).is_load
+
+    @property
+    def stores(self) -> bool:
+        return self.instruction.effects.access is not None and not self.loads
+
+
+class _Facts(_Declared):
+    def __init__(self, decoded: Decoded) -> None:
+        self.instruction, _, self._fields, self.reads, self.writes = decoded
+
+    @property
+    def loaded(self) -> int:
+        registers = 0
+        for operand in shape_of(self.instruction).loaded_into:
+            registers |= 1 << self._fields[operand]
+        return registers & self.writes
+
+
+class _Nothing:
+    """After a jump, or ahead of a word that is no instruction."""
+
+    mnemonic = cost = ""
+    loads = stores = reads = writes = loaded = 0

@@ -6,11 +6,10 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from rvhd.costs.report import NOT_AN_INSTRUCTION
-from rvhd.costs.stalls import stall_cycles
-from rvhd.costs.tally import Events
 from rvhd.costs.totals import total_of
 from rvhd.isa import Instruction
 from rvhd.simulator import Cost, Report
+from rvhd.system.tally import Events
 
 #: Rows past this many are added up in one.
 MAX_ROWS = 500
@@ -67,16 +66,17 @@ def stalls(report: Report) -> dict[str, int]:
 
 def stalls_of(report: Report, instruction: Instruction | None, events: Events) -> Counter[str]:
     """A trap retires nothing, so its first cycle is lost too."""
-    pricing = report.pricing
-    cycles = pricing.cycles(instruction, events)
-    lost = Counter(stall_cycles(pricing.timing, instruction, events, cycles))
+    lost = Counter(report.pricing.cycles_by_cause(instruction, events))
     return lost + Counter(trap=events.traps) if events.traps else lost
 
 
 def cycle_slices(report: Report) -> list[Slice]:
     slices = [Slice("work", "Instructions", "one cycle each", report.instructions)]
+    conditions = {stall.cause: stall.when for stall in report.pricing.timing.stalls}
     for cause, cycles in stalls(report).items():
         other = f"Long {cause} instructions", "they hold the execute stage"
+        if cause in conditions:
+            other = f"{cause} stalls", f"when {conditions[cause]}"
         slices.append(Slice(cause, *_CAUSES.get(cause, other), cycles))
     return slices
 

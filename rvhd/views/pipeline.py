@@ -1,7 +1,7 @@
 """Which instruction is in which stage in every cycle, worked out from trace records.
 
 A record gives the cycle in which an instruction enters execute, and its cost. It stays there for
-that cost less any load-use stall or flush, then takes a cycle in each later stage. Its follower
+that cost less any bubble or flush, then takes a cycle in each later stage. Its follower
 waits in decode meanwhile, and the one after that in fetch. After a jump, those two are flushed.
 """
 
@@ -17,7 +17,7 @@ from rvhd.assembler.disassembler import disassemble_word
 from rvhd.isa import REGISTER_NAMES
 from rvhd.simulator import Machine
 from rvhd.simulator.trace.following import EVERY_CYCLE, FOREVER, Viewer
-from rvhd.simulator.trace.formats import Line
+from rvhd.simulator.trace.formats import Known, Line
 from rvhd.simulator.trace.frames import Frame
 from rvhd.views.pipeline_text import sheet_text, text_columns, text_legend
 from rvhd.views.rendering import render
@@ -42,7 +42,7 @@ class PipelineDiagram(Viewer):
         super().__init__(window)
         self._machine = machine
         self._limit = instructions if window.stop >= FOREVER else MAX_INSTRUCTIONS
-        self.has_stages = machine.timing.name != "single"
+        self.has_stages = machine.core.stages > 1
         #: Whether the limit on instructions ended it.
         self.is_cut_short = False
         self._rows: list[Row] = []
@@ -95,9 +95,9 @@ class PipelineDiagram(Viewer):
         first = max(int(records["cycle"].searchsorted(self.window.start)) - _FRONT - _BACK - 1, 0)
         if first:
             self._forget()
-        fields = ["cycle", "pc", "word", "flags", "cycles", "data"]
+        fields = ["cycle", *Known._fields]
         for cycle, *known in records[fields][first : first + self._limit + 16].tolist():
-            self._add(cycle, line := Line(self._machine, *known))
+            self._add(cycle, line := Line(self._machine, Known(*known)))
             self._count += cycle + line.cycles > self.window.start
             self.is_done = self._rows[-1].cycles.start >= self.window.stop
             if self.is_done or self._count >= self._limit:
@@ -118,10 +118,10 @@ class PipelineDiagram(Viewer):
         if not self.has_stages:
             self._rows.append(Row(line.pc, line.text, {"EX": range(start, end)}, stalls=stalls))
             return
-        flush = stalls.get("taken", 0)
+        flush = self._machine.timing.cycles_with("flush", line.events)
         if line.is_trap or (line.decoded and line.decoded.instruction.effects.system):
             flush = min(line.cycles - 1, _FRONT)
-        leaves = end - flush - stalls.get("load-use", 0)
+        leaves = end - flush - self._machine.timing.cycles_with("bubble", line.events)
         fetch = self._next_fetch or range(start - 2, start - 1)
         decode = range(fetch.stop, start)
         stages = {"IF": fetch, "ID": decode, "EX": range(start, leaves)}

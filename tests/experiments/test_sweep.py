@@ -159,7 +159,7 @@ def test_files_keep_users_text_as_text(rvhd, save_data, read_csv):
     name, core = "=1+$\\bad{$ é.npz", "@fast.toml"
     save_data(name)
     timing = Path(sys.modules["rvhd"].__file__).parent / "system/cores/pipeline.toml"
-    Path(core).write_text(timing.read_text().replace("taken = 2", "taken = 0"))
+    Path(core).write_text(timing.read_text().replace("cycles = 2", "cycles = 0"))
     more = "--core", f"pipeline,{core}", "--seed", "0..1", "--plots", "svg"
     result = rvhd("sweep", name, *COMMAND[2:], *more)
     assert result.exit_code == 0

@@ -15,8 +15,8 @@ from rvhd.learn.guest import kernel_path
 from rvhd.program import Program
 from rvhd.simulator import CostOptions, Machine
 from rvhd.system import toggles
+from rvhd.system.core import load_core
 from rvhd.system.cost_table import SHIPPED
-from rvhd.system.timing import load_timing
 
 # Its values grow as it goes, and it ends after a0 rounds.
 CHURN = assemble_text("""
@@ -86,7 +86,7 @@ def test_a_short_phase_of_a_long_run_is_priced_by_itself():
 
 
 def test_one_run_can_be_priced_for_other_hardware():
-    report = finished(churned(9000)).repriced(timing=load_timing("single"), lanes=64)
+    report = finished(churned(9000)).repriced(core=load_core("single"), lanes=64)
     other = finished(churned(9000, core="single", lanes=64))
     assert (report.total, report.area) == (other.total, other.area)
     assert sum(other.energy_split) == pytest.approx(other.energy_pj)

@@ -13,7 +13,7 @@ from rvhd.experiments.study import Trial
 from rvhd.isa import LANE_WIDTHS
 from rvhd.learn.neural import NetworkSettings
 from rvhd.learn.onlinehd.settings import METHODS, Settings
-from rvhd.system.timing import load_timing
+from rvhd.system.core import load_core
 
 NETWORKS = ("mlp", "softmax")
 MAX_POINTS = 100_000
@@ -96,7 +96,7 @@ class Grid:
         if size > MAX_POINTS:
             raise RvhdError(f"the grid has {size:,} points; the limit is {MAX_POINTS:,}")
         for core in self.core:
-            load_timing(core)
+            load_core(core)
 
     def trials(self) -> dict[Point, Trial]:
         """Every point, and what it needs simulated. A bad setting is refused here."""

@@ -18,7 +18,7 @@ from rvhd.rtl_model.gates import hierarchy, netlist, synthesis
 from rvhd.rtl_model.gates.fitting import dedicated_component
 from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.static_timing import AnnotatedNetlist, ExternalPath
-from rvhd.system.timing import load_timing
+from rvhd.system.core import load_core
 
 #: Told of a task's name, and how much of how much is done.
 Progress = Callable[[str, int, int], None]
@@ -89,7 +89,7 @@ class Circuit:
             nodes = self.netlist.component == components.index(
                 dedicated_component(instruction, components) or ""
             )
-            timed.delays[nodes] /= load_timing(self.design.core).cycles_of(instruction)
+            timed.delays[nodes] /= load_core(self.design.core).timing.cycles_of(instruction)
         return timed
 
     @cached_property

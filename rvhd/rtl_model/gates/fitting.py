@@ -35,7 +35,6 @@ from rvhd.system.toggles import (
 
 #: Consecutive instructions in each sum.
 _RUN = 20
-_EXTRAS = {"taken": "taken", "load_use": "stalls", "crossing": "crossings", "trap": "traps"}
 
 
 def dedicated_component(instruction: Instruction | None, components: Sequence[str]) -> str | None:
@@ -62,6 +61,7 @@ class Fit:
     ) -> None:
         sites = sorted((site for site in report.tally if site[0] in energies), key=lambda s: s[0])
         self._lanes, self._kinds = report.pricing.lanes, [instruction for _, instruction in sites]
+        self._timing = report.pricing.timing
         self._events = [report.tally[site] for site in sites]
         self._dedicated, self._rest = np.array([energies[pc] for pc, _ in sites]).T
         self._counts = self._column("count")
@@ -101,13 +101,20 @@ class Fit:
         own = [self._dedicated * self._is(*family) for family in families]
         signals = self._activity[:, FIRST_SIGNAL:FIRST_DEDICATED]
         counts = [self._counts * self._is(i) for i in self._instructions]
-        extras = [self._column(name) for name in _EXTRAS.values()]
-        columns = np.column_stack([signals, *extras, self._beats, *own, *counts, self._rest])
+        extras = {
+            "taken": self._column("taken"),
+            "load_use": np.array([self._timing.bubbles(events) for events in self._events], float),
+            "crossing": self._column("crossings"),
+            "trap": self._column("traps"),
+        }
+        columns = np.column_stack(
+            [signals, *extras.values(), self._beats, *own, *counts, self._rest]
+        )
         sums = np.pad(columns, [(_RUN, _RUN - 1), (0, 0)]).cumsum(axis=0)
         runs = sums[_RUN:] - sums[:-_RUN]
         prices = iter(_solve(runs[:, :-1], runs[:, -1]).tolist())
         self.signals = dict(zip(SIGNALS, prices, strict=False))
-        self.events |= zip(_EXTRAS, prices, strict=False)
+        self.events |= zip(extras, prices, strict=False)
         self._core_beat = next(prices)
         overheads = [next(prices) for _ in families]
         toggled = signals @ list(self.signals.values())

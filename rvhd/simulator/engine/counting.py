@@ -14,12 +14,14 @@ from rvhd.simulator.engine.regions import Block, Edge, Region
 _OUTSIDE = -1
 _WHOLE_BLOCK = -1
 
+Counted = tuple[int, int, int, int, tuple[int, int]]
+
 
 class Ledger(NamedTuple):
     """How to recover a region's counts, in plain values that can be cached. Blocks are ranks."""
 
-    #: Each block's address, and for each of its instructions, its index and whether it stalls.
-    blocks: list[tuple[int, list[int], list[bool]]]
+    #: Each block's address, and for each of its instructions, its index and its masks of stalls.
+    blocks: list[tuple[int, list[int], list[tuple[int, int]]]]
     #: Source, target, whether it is a jump, the counter, and where in the block it leaves.
     counted: list[tuple[int, int, bool, int, int]]
     #: Source, target, whether it is a jump, and the end further from the root; leaves first.
@@ -51,7 +53,11 @@ def is_cold_exit(edge: Edge) -> bool:
 
 def make_ledger(region: Region, exits: list[Edge], isa: InstructionSet) -> Ledger:
     blocks = [
-        (block.start, [isa.index(d.instruction) for d in block.instructions], block.stalls)
+        (
+            block.start,
+            [isa.index(d.instruction) for d in block.instructions],
+            [(charge.stalls, charge.event_stalls) for charge in block.charges],
+        )
         for block in region.blocks
     ]
     counted = []
@@ -75,8 +81,8 @@ def make_ledger(region: Region, exits: list[Edge], isa: InstructionSet) -> Ledge
     return Ledger(blocks, counted, tree[::-1])
 
 
-def recover(ledger: Ledger, counters: Sequence[int]) -> Iterator[tuple[int, int, int, int, bool]]:
-    """For every instruction: its address and index, how often it ran and jumped, and its stall."""
+def recover(ledger: Ledger, counters: Sequence[int]) -> Iterator[Counted]:
+    """For every instruction: its address and index, how often it ran and jumped, and its stalls."""
     size = len(ledger.blocks) + 1  # the last entry is the outside
     surplus, entered, jumped = [0] * size, [0] * size, [0] * size
     left_early: dict[int, list[tuple[int, int]]] = {}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from rvhd.simulator.engine.loops import Scope
 from rvhd.simulator.engine.regions import Block, Edge, Region
+from rvhd.system.timing import Timing
 
 _MAX_INSTRUCTIONS = 7
 #: A branch that goes the same way more often than this predicts well enough.
@@ -35,7 +36,9 @@ class Diamond(NamedTuple):
         return reduce(or_, (d.writes for block in blocks for d in block.instructions), 0)
 
 
-def find_diamonds(region: Region, scopes: dict[Block, Scope]) -> dict[Block, Diamond]:
+def find_diamonds(
+    region: Region, scopes: dict[Block, Scope], timing: Timing
+) -> dict[Block, Diamond]:
     """By the block that branches."""
     diamonds = {}
     for block in region.blocks:
@@ -43,8 +46,8 @@ def find_diamonds(region: Region, scopes: dict[Block, Scope]) -> dict[Block, Dia
             block.flow == "branch"
             and max(e.weight for e in block.outgoing) <= _MAX_BIAS * block.count
         ):
-            for taken in _arms(block.outgoing[0]):
-                for not_taken in _arms(block.outgoing[1]):
+            for taken in _arms(block.outgoing[0], timing):
+                for not_taken in _arms(block.outgoing[1], timing):
                     join = taken.edges[-1].target
                     size = sum(
                         len(arm.block.instructions) for arm in (taken, not_taken) if arm.block
@@ -60,19 +63,26 @@ def find_diamonds(region: Region, scopes: dict[Block, Scope]) -> dict[Block, Dia
     return diamonds
 
 
-def _arms(edge: Edge) -> list[Arm]:
+def _arms(edge: Edge, timing: Timing) -> list[Arm]:
     arms, block = [Arm([edge], None)], edge.target
-    if block and len(block.incoming) == 1 and block.flow in ("next", "jump") and _is_pure(block):
+    if (
+        block
+        and len(block.incoming) == 1
+        and block.flow in ("next", "jump")
+        and _is_pure(block, timing)
+    ):
         arms.append(Arm([edge, block.outgoing[0]], block))
     return arms
 
 
-def _is_pure(block: Block) -> bool:
+def _is_pure(block: Block, timing: Timing) -> bool:
     """It only computes registers, cheaply."""
     for decoded in block.instructions:
         effects = decoded.instruction.effects
         if effects.access or effects.stream or effects.requirements or effects.state_writes:
             return False
-        if decoded.instruction.cost not in ("alu", "mul", "jump"):
+        if decoded.instruction.cost not in ("alu", "mul", "jump") or timing.varies(
+            decoded.instruction
+        ):
             return False
     return True

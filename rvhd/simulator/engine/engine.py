@@ -7,9 +7,8 @@ from collections.abc import Callable
 from functools import cache, lru_cache
 from typing import Literal
 
-from rvhd.costs.tally import Tally, new_tally
 from rvhd.flow.self_jumps import is_self_jump
-from rvhd.flow.shapes import direct_target, flow_of, shape_of
+from rvhd.flow.shapes import direct_target, flow_of
 from rvhd.isa import STANDARD_ISA, Decoded, Instruction, InstructionSet
 from rvhd.native import code_cache, jit
 from rvhd.program import Program
@@ -18,6 +17,7 @@ from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.engine.tiering import FIRST_LOOK, Tiering
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
+from rvhd.system.tally import Tally, new_tally
 from rvhd.system.timing import Timing
 
 #: `auto` translates hot code in the background; `translator` translates all code before it runs.
@@ -43,7 +43,9 @@ class Engine:
         self._memory = memory
         self.isa = isa
         self.choice = choice
-        self._libraries = [_interpreter(isa, tracing=False)]
+        self._timing = timing
+        self._latencies = tuple(timing.latencies.items())
+        self._libraries = [_interpreter(isa, self._latencies, tracing=False)]
         self.run: Runner = _RUN(self._libraries[0]["run"])
         self.slots = SlotTable(arena, memory, isa, timing, _StreamRoutines(arena, isa).prepare)
         image = hashlib.sha256()
@@ -68,9 +70,7 @@ class Engine:
         control.check_range = self._libraries[0]["check_range"]
         control.careful_access = self._libraries[0]["careful_access"]
         control.lane_bits = lanes.bit_length() - 1
-        control.beat_cycles, control.crossing_cycles = timing.beat, timing.crossing
-        control.taken_cycles = timing.taken
-        slowest = max(map(timing.cycles_of, isa)) + timing.load_use + timing.taken
+        slowest = max(map(timing.slowest, isa))
         control.native_budget = (1 << layout.CLOCK_BITS) // slowest - layout.NATIVE_MARGIN
 
     def poll(self) -> None:
@@ -86,7 +86,7 @@ class Engine:
             self.tiering.poll()
 
     def tracing_runner(self) -> Runner:
-        self._libraries.append(_interpreter(self.isa, tracing=True))
+        self._libraries.append(_interpreter(self.isa, self._latencies, tracing=True))
         runner: Runner = _RUN(self._libraries[-1]["run"])
         return runner
 
@@ -128,8 +128,8 @@ class Engine:
             self._memory.unwatch(pc, 4, layout.WATCH_CODE)
             self.slots.forget(pc)
             before = self.slots.decoded.get(pc - 4)
-            if before and shape_of(before[0].instruction).is_load:
-                self.slots.forget(pc - 4)  # a load's stall depends on the next word
+            if before and self._timing.looks_ahead(before[0].instruction):
+                self.slots.forget(pc - 4)
 
     def tally(self) -> Tally:
         tally = new_tally()
@@ -158,14 +158,16 @@ class _StreamRoutines:
 
 
 @lru_cache(maxsize=16)
-def _interpreter(isa: InstructionSet, tracing: bool) -> jit.Library:
+def _interpreter(
+    isa: InstructionSet, latencies: tuple[tuple[str, str], ...], tracing: bool
+) -> jit.Library:
     def make() -> bytes:
         from rvhd.simulator.engine.interpreter import interpreter_module
 
-        return jit.compile_module(interpreter_module(isa, tracing), "light")
+        return jit.compile_module(interpreter_module(isa, dict(latencies), tracing), "light")
 
     exports = ("run", "handlers", "check_range", "careful_access")
-    return jit.cached_library(jit.cache_key(isa, "interpreter", tracing), make, exports)
+    return jit.cached_library(jit.cache_key(isa, "interpreter", latencies, tracing), make, exports)
 
 
 def _pairs_key() -> str:

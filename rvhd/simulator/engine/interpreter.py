@@ -18,7 +18,7 @@ from rvhd.simulator.trace import records
 _NATIVE_STACK_BYTES = 256 << 10
 
 
-def interpreter_module(isa: InstructionSet, tracing: bool) -> str:
+def interpreter_module(isa: InstructionSet, latencies: dict[str, str], tracing: bool) -> str:
     """Exports `run(base, fuel)`, which returns an `Exit`, and the table of `handlers`."""
     undecoded = _Handler("undecoded", isa, tracing)
     undecoded.stop(Exit.UNDECODED)
@@ -27,7 +27,7 @@ def interpreter_module(isa: InstructionSet, tracing: bool) -> str:
     handlers = [undecoded, _enter(isa, tracing), next_page]
     for instruction in isa:
         handlers.append(_Handler(f"do.{isa.index(instruction)}", isa, tracing))
-        handlers[-1].execute(instruction)
+        handlers[-1].execute(instruction, latencies)
     start = _Handler("start", isa, tracing)
     start.dispatch("%slot")
     return _module(handlers) + start.f.text() + _run() + runtime.helpers() + csr_access.helpers()
@@ -38,7 +38,7 @@ def pairs_module() -> str:
     handlers = []
     for first, second in layout.PAIRS:
         handlers.append(_Handler(f"do.{first}.{second}", STANDARD_ISA, tracing=False))
-        handlers[-1].execute(STANDARD_ISA[first], then=STANDARD_ISA[second])
+        handlers[-1].execute(STANDARD_ISA[first], {}, then=STANDARD_ISA[second])
     return _module(handlers)
 
 
@@ -102,7 +102,9 @@ class _Handler(InstructionLowering):
         self.f.set(control("pc"), self.f.wide(pc))
         self._tail_call("@leave", self.f.let(f"inttoptr i32 {reason} to ptr"))
 
-    def execute(self, instruction: Instruction, then: Instruction | None = None) -> None:
+    def execute(
+        self, instruction: Instruction, latencies: dict[str, str], then: Instruction | None = None
+    ) -> None:
         f, effects, shape = self.f, instruction.effects, shape_of(instruction)
         if effects.system:
             self.stop(Exit.SYSTEM)
@@ -110,7 +112,7 @@ class _Handler(InstructionLowering):
         self._instruction, self._immediate = instruction, shape.immediate
         if self._tracing:
             self._record_start(instruction)
-        lowered = self.lower(instruction)
+        lowered = self.lower(instruction, latencies)
         if self._tracing:
             self._record_effects(instruction, lowered)
         f.add_to(Slot.COUNT, 1, self.slot)
@@ -122,14 +124,18 @@ class _Handler(InstructionLowering):
             self.cycles = cycles
         following = f.at(Slot.SIZE, self.slot)
         if self._tracing:
-            self._record_end(0)
+            crossed: Term = 0
+            if effects.access and lowered.address is not None:
+                crosses = runtime.crosses(f, lowered.address, effects.access.size)
+                crossed = f.let(f"select i1 {crosses}, i16 {records.CROSSED}, i16 0")
+            self._record_end(crossed)
             if effects.stream and effects.stream.destination:  # Python copies what it wrote
                 with f.when(f.lacks_bits("i64", f.get(control("unwatched_records")), 1), None):
                     self.leave(f.get(Slot.PC, following), Exit.PAUSE)
         if then:
             self._check_fuel(following)
             self.slot = following
-            self.execute(then)
+            self.execute(then, latencies)
         else:
             self._continue(following)
 
@@ -157,7 +163,7 @@ class _Handler(InstructionLowering):
     def _jump(self, target: Term, is_direct: bool) -> None:
         f = self.f
         f.add_to(Slot.TAKEN, 1, self.slot)
-        self.cycles = f.let(f"add i64 {self.cycles}, {f.get(control('taken_cycles'))}")
+        self.cycles = f.let(f"add i64 {self.cycles}, {runtime.event_cycles(f, self.slot)}")
         if self._tracing:
             self._record("data", f.load("i32", f.at(f.wide(f.let(f"add i32 {self.pc()}, 4")))))
             self._record_end(records.TAKEN)
@@ -231,11 +237,15 @@ class _Handler(InstructionLowering):
             fuel = self.f.let("sub i64 %fuel, 1")
             self._record("data", csr_access.read(self.f, self.field("csr"), fuel, after))
 
-    def _record_end(self, flags: int) -> None:
+    def _record_end(self, event: Term) -> None:
+        """`event` is the flag of a jump or of a word crossing, or zero."""
         f = self.f
+        choices = [f"i16 {f.get(field, self.slot)}" for field in (Slot.STALLS, Slot.EVENT_STALLS)]
+        stalls = f.let(f"select i1 {f.let(f'icmp eq i16 {event}, 0')}, {', '.join(choices)}")
+        self._record("stalls", f.let(f"zext i16 {stalls} to i32"))
         spent = f.let(f"sub i64 {self._now()}, {self._started}")
         self._record("cycles", f.let(f"trunc i64 {spent} to i32"))
-        self._record("flags", flags)
+        self._record("flags", event)
         f.add_to(control("record"), records.SIZE)
 
 

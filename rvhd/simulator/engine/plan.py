@@ -4,25 +4,28 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 
-from rvhd.isa import Decoded
 from rvhd.simulator.engine import counting
 from rvhd.simulator.engine.diamonds import find_diamonds
 from rvhd.simulator.engine.loops import FIRST_COUNTER, plan_scopes, registers_in
 from rvhd.simulator.engine.regions import Block, Edge, Region
 from rvhd.simulator.layout import CLOCK_BITS
-from rvhd.system.timing import Timing
+from rvhd.system.timing import Charge, Timing
 
 #: A register that is overwritten within this many instructions is not stored in between.
 _LOOKAHEAD = 16
 _LIKELY = 0.7
 
 
+def tick(charge: Charge) -> int:
+    """What an instruction adds to the clock."""
+    return charge.cycles - (1 << CLOCK_BITS)
+
+
 class Plan:
     def __init__(self, region: Region, timing: Timing, counters: Iterator[int]) -> None:
-        self._timing = timing
         counting.choose_tree(region, counters)
         self.scopes = plan_scopes(region)
-        self.diamonds = find_diamonds(region, self.scopes)
+        self.diamonds = find_diamonds(region, self.scopes, timing)
         #: Blocks that are translated as part of a diamond.
         self.arms = {arm.block for d in self.diamonds.values() for arm in (d.taken, d.not_taken)}
         self._ways_in = {block: len(block.incoming) for block in region.blocks}
@@ -57,10 +60,6 @@ class Plan:
     def joins(self, block: Block) -> bool:
         return self._ways_in[block] > 1
 
-    def tick(self, decoded: Decoded, stalls: bool) -> int:
-        """What an instruction adds to the clock."""
-        return self._timing.cycles_of(decoded.instruction, stalls) - (1 << CLOCK_BITS)
-
     def overwritten_soon(self, block: Block, position: int) -> int:
         """The registers that are likely to be written from that instruction on, as a mask."""
         if block in self.arms:  # it may turn out not to count, so it must store nothing
@@ -79,8 +78,7 @@ class Plan:
         source = edge.source
         if source is None or source.flow == "call":
             return 0
-        own = sum(map(self.tick, source.instructions, source.stalls))
-        return self.pending[source] + own + edge.taken * self._timing.taken
+        return self.pending[source] + sum(map(tick, source.charges)) + edge.cycles
 
     def _likely_after(self, block: Block) -> list[tuple[int, int]]:
         """Along the likely path, as far as the next join or call."""

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from rvhd.flow.shapes import Flow, direct_target, flow_of, shape_of, stalls_next
+from rvhd.flow.shapes import Flow, direct_target, flow_of, shape_of
 from rvhd.isa import Decoded, InstructionSet
 from rvhd.simulator.layout import MAX_REGION_SIZE
+from rvhd.system.timing import Charge, Timing
 
 
 @dataclass
@@ -47,6 +48,11 @@ class Edge:
     #: For an exit from the middle of a block: the first instruction that did not run.
     position: int | None = None
 
+    @property
+    def cycles(self) -> int:
+        """What taking it costs."""
+        return self.source.charges[-1].event_cycles if self.taken and self.source else 0
+
 
 @dataclass(eq=False)
 class Block:
@@ -54,7 +60,7 @@ class Block:
     count: int
     careful: bool
     instructions: list[Decoded] = field(default_factory=list)
-    stalls: list[bool] = field(default_factory=list)
+    charges: list[Charge] = field(default_factory=list)
     flow: Flow = "next"
     incoming: list[Edge] = field(default_factory=list)
     outgoing: list[Edge] = field(default_factory=list)
@@ -88,10 +94,13 @@ class Region:
 
 
 class CodeMap:
-    def __init__(self, profile: Profile, words: memoryview, isa: InstructionSet) -> None:
+    def __init__(
+        self, profile: Profile, words: memoryview, isa: InstructionSet, timing: Timing
+    ) -> None:
         self._profile = profile
         self._words = words
         self._isa = isa
+        self._timing = timing
         self._code: dict[int, Decoded] = {}
         for pc in sorted(profile.counts):
             decoded = isa.decode(words[pc >> 2])
@@ -143,7 +152,7 @@ class CodeMap:
                 block.incoming.append(entries[-1])
         code = {pc: self._code[pc].word for pc in addresses}
         for pc in addresses:
-            if shape_of(self._code[pc].instruction).is_load:
+            if self._timing.looks_ahead(self._code[pc].instruction):
                 code.setdefault(pc + 4, self._words[(pc + 4 & 0xFFFFFFFF) >> 2])
         jumps = [(pc, target) for pc in addresses for target in self._indirect.get(pc, ())]
         return Region(ordered, entries, jumps, code)
@@ -183,7 +192,10 @@ class CodeMap:
                 block = blocks[pc] = Block(pc, count, pc in self._profile.careful)
             decoded = self._code[pc]
             block.instructions.append(decoded)
-            block.stalls.append(stalls_next(decoded, pc, self._words, self._isa))
+            following = self._code.get(pc + 4) or self._isa.decode(
+                self._words[(pc + 4 & 0xFFFFFFFF) >> 2]
+            )
+            block.charges.append(self._timing.charge(decoded, following))
             block.flow = flow_of(decoded)
         return blocks
 

@@ -60,6 +60,16 @@ def careful_access(f: Function, pc: Term, address: Term, size: int, is_store: bo
     return f.let(f"call preserve_mostcc i32 {_helper(f, CAREFUL_ACCESS)}({arguments})")
 
 
+def crosses(f: Function, address: Term, size: Term) -> str:
+    """Whether an access spans two words. Its size is i64."""
+    reach = f.let(f"add i64 {f.let(f'and i64 {f.wide(address)}, 3')}, {size}")
+    return f.let(f"icmp ugt i64 {reach}, 4")
+
+
+def event_cycles(f: Function, slot: str) -> str:
+    return f.let(f"sext i16 {f.get(Slot.EVENT_CYCLES, slot)} to i64")
+
+
 def is_off_chip(f: Function, address: Term) -> str:
     return f.has_bits("i8", permissions(f, address, 1), layout.OFF_CHIP)
 
@@ -113,10 +123,9 @@ def _careful_access() -> str:
     with f.when(f.let(f"icmp ne i32 {reason}, 0")):
         f.end(f"ret i32 {reason}")
     slot, _ = find_slot(f, "%pc")
-    reach = f.let(f"add i64 {f.let(f'and i64 {address}, 3')}, %size")
-    with f.when(f.let(f"icmp ugt i64 {reach}, 4"), None):
+    with f.when(crosses(f, "%address", "%size"), None):
         f.add_to(Slot.CROSSINGS, 1, slot)
-        f.add_to(control("event_cycles"), f.get(control("crossing_cycles")))
+        f.add_to(control("event_cycles"), event_cycles(f, slot))
     with f.when(is_off_chip(f, "%address"), None):
         f.add_to(Slot.OFF_CHIP, 1, slot)
     f.end("ret i32 0")

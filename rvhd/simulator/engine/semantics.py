@@ -16,7 +16,8 @@ from rvhd.native.emitter import Field, Function, Term
 from rvhd.simulator import layout
 from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.expressions import Expressions
-from rvhd.simulator.layout import Exit, control
+from rvhd.simulator.layout import Exit, Slot, control
+from rvhd.system.timing import added_latency
 
 
 class Lowered(NamedTuple):
@@ -80,7 +81,7 @@ class InstructionLowering(ABC):
             self._stop_on(runtime.careful_access(f, self.pc(), address, access.size, is_store))
         return f.at(f.wide(address))
 
-    def lower(self, instruction: Instruction) -> Lowered:
+    def lower(self, instruction: Instruction, latencies: dict[str, str]) -> Lowered:
         f, effects = self.f, instruction.effects
         lower = Expressions(f, self._input)
         data: Term | None
@@ -109,6 +110,10 @@ class InstructionLowering(ABC):
                 data = lower(access.stored)
                 f.store(type, data, pointer)
 
+        if (latency := added_latency(latencies, instruction)) is not None:
+            cycles = f.wide(lower(latency))
+            f.add_to(control("event_cycles"), cycles)
+            f.add_to(Slot.LATENCY, cycles, runtime.find_slot(f, self.pc())[0])
         results = {name: lower(value) for name, value in effects.writes.items()}
         states = [(state, lower(value)) for state, value in effects.state_writes.items()]
         if effects.csr_write:

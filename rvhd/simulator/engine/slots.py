@@ -4,15 +4,15 @@ import struct
 from array import array
 from collections.abc import Callable, Container
 
-from rvhd.costs.tally import EXTENT_COUNT, Events, Tally, new_tally
 from rvhd.flow.self_jumps import is_self_jump
-from rvhd.flow.shapes import direct_target, flow_of, shape_of, stalls_next
+from rvhd.flow.shapes import direct_target, flow_of, shape_of
 from rvhd.isa import Decoded, Instruction, InstructionSet
 from rvhd.simulator import layout
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena, Slot
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.stops import GuestFault
-from rvhd.system.timing import Timing
+from rvhd.system.tally import EXTENT_COUNT, Events, Tally, new_tally
+from rvhd.system.timing import Charge, Timing
 
 _SITE = struct.Struct(f"={EXTENT_COUNT + 3}q")
 
@@ -36,6 +36,7 @@ class SlotTable:
             (named[first], named[second]): layout.FIRST_PAIR + number
             for (first, second), number in layout.PAIRS.items()
             if first in named and second in named
+            if not (timing.varies(isa[first]) or timing.varies(isa[second]))
         }
         self._bytes = arena.view(layout.SLOTS, layout.EXTENTS - layout.SLOTS)
         self._halves, self._words = self._bytes.cast("H"), self._bytes.cast("I")
@@ -44,8 +45,8 @@ class SlotTable:
         self._page_count = 0
         self._sites = arena.view(layout.EXTENTS, layout.CODE_PAGES - layout.EXTENTS)
         self._site_numbers: dict[int, int] = {}
-        #: For each decoded address: the instruction, whether it stalls the next, and its slot.
-        self.decoded: dict[int, tuple[Decoded, bool, int]] = {}
+        #: For each decoded address: the instruction, what it costs there, and its slot.
+        self.decoded: dict[int, tuple[Decoded, Charge, int]] = {}
         #: Counts from code that has since been overwritten or dropped, and from traps.
         self.retired = new_tally()
 
@@ -76,14 +77,18 @@ class SlotTable:
     def _fill(self, start: int, block: list[Decoded]) -> None:
         """Consecutive instructions on one page. Large programs spend their first moments here."""
         first_slot, end = self._slot(start), start + 4 * len(block)
-        # A load's stall depends on the word after it.
-        overhang = 4 * shape_of(block[-1].instruction).is_load
+        timing, last = self._timing, None
+        overhang = 4 * timing.looks_ahead(block[-1].instruction)
+        if overhang:
+            last = self._isa.decode(self._memory.words[(end & 0xFFFFFFFF) >> 2])
         self._memory.watch(start, end - start + overhang, layout.WATCH_CODE)
         slots = range(first_slot, first_slot + len(block) * Slot.SIZE, Slot.SIZE)
-        for pc, slot, decoded in zip(range(start, end, 4), slots, block, strict=True):
+        charges = map(timing.charge, block, [*block[1:], last])
+        for pc, slot, decoded, charge in zip(
+            range(start, end, 4), slots, block, charges, strict=True
+        ):
             instruction, field = decoded.instruction, decoded.fields.get
             shape, handler = shape_of(instruction), self._handlers[instruction]
-            stalls = shape.is_load and stalls_next(decoded, pc, self._memory.words, self._isa)
             site = target = 0
             if shape.distance:
                 target = layout.SLOTS + self._slot(direct_target(decoded, pc) or 0)
@@ -94,11 +99,19 @@ class SlotTable:
                 site = layout.JUMP_LOG_SIZE - 1
             registers = field("rd", 0), field("rs1", 0), field("rs2", 0), field("rs3", 0)
             immediate = field(shape.immediate or "", 0) & 0xFFFFFFFF
-            cycles = self._timing.cycles_of(instruction, stalls)
+            operands = *registers, immediate, pc
             Slot.DECODED.pack_into(
-                self._bytes, slot, handler, handler, *registers, immediate, pc, cycles, site, target
+                self._bytes,
+                slot,
+                handler,
+                handler,
+                *operands,
+                charge.cycles,
+                site,
+                target,
+                *charge[1:],
             )
-            self.decoded[pc] = decoded, stalls, slot
+            self.decoded[pc] = decoded, charge, slot
         self._choose_handlers(start, slots)
 
     def forget(self, pc: int) -> None:
@@ -109,7 +122,7 @@ class SlotTable:
         slot = self.decoded.pop(pc)[2]
         self._halves[(slot + Slot.OWN_HANDLER.offset) >> 1] = layout.UNDECODED
         self.set_native(pc, 0)
-        Slot.COUNTERS.pack_into(self._bytes, slot + Slot.COUNT.offset, 0, 0, 0, 0)
+        Slot.COUNTERS.pack_into(self._bytes, slot + Slot.COUNT.offset, 0, 0, 0)
         if pc in self._site_numbers:
             start = self._site_numbers[pc] * layout.SITE_SIZE
             self._sites[start : start + layout.SITE_SIZE] = bytes(layout.SITE_SIZE)
@@ -120,19 +133,23 @@ class SlotTable:
         self._longs[(slot + Slot.NATIVE.offset) >> 3] = function
         self._choose_handlers(pc, range(slot, slot + 1))
 
-    def count(self, pc: int, instruction: Instruction, slot: int) -> None:
+    def count(self, pc: int, instruction: Instruction, charge: Charge, slot: int) -> None:
         """Count an instruction that Python carried out, and that may have overwritten itself."""
         if pc in self.decoded:
             self._longs[(slot + Slot.COUNT.offset) >> 3] += 1
         else:
-            self.retired[pc, instruction].count += 1
+            stalls = self._timing.stall_counts(charge.stalls, 0, 1, 0)
+            self.retired[pc, instruction].add(Events(1, stalls=stalls))
 
     def profile(self) -> dict[int, tuple[int, int]]:
         """How often each address was interpreted, and jumped. Safe to call from another thread."""
         count, taken, longs = Slot.COUNT.offset, Slot.TAKEN.offset, self._longs
         return {
-            pc: (longs[(slot + count) >> 3], longs[(slot + taken) >> 3])
-            for pc, (_, _, slot) in self.decoded.copy().items()
+            pc: (
+                longs[(slot + count) >> 3],
+                longs[(slot + taken) >> 3] if decoded.instruction.effects.jump else 0,
+            )
+            for pc, (decoded, _, slot) in self.decoded.copy().items()
         }
 
     def add_to(self, tally: Tally) -> None:
@@ -154,16 +171,23 @@ class SlotTable:
             halves[slot >> 1] = handler
 
     def _harvest(self, pc: int, tally: Tally) -> None:
-        decoded, stalls, slot = self.decoded[pc]
-        count, taken, crossings, off_chip = Slot.COUNTERS.unpack_from(
-            self._bytes, slot + Slot.COUNT.offset
+        decoded, charge, slot = self.decoded[pc]
+        counters = Slot.COUNTERS.unpack_from(self._bytes, slot + Slot.COUNT.offset)
+        if not any(counters) and pc not in self._site_numbers:
+            return
+        events = Events(counters[0])
+        if decoded.instruction.effects.access:
+            _, events.off_chip, events.crossings = counters
+        else:
+            _, events.taken, events.latency = counters
+        events.stalls = self._timing.stall_counts(
+            charge.stalls, charge.event_stalls, events.count, events.taken + events.crossings
         )
-        events = Events(count, taken, count * stalls, crossings, off_chip)
         if decoded.instruction.effects.stream:
             events.stream = _SITE.unpack_from(
                 self._sites, self._site_numbers[pc] * layout.SITE_SIZE
             )
-        if count or crossings or off_chip or any(events.stream):
+        if any(counters) or any(events.stream):
             tally[pc, decoded.instruction].add(events)
 
     def _site_number(self, pc: int) -> int:

@@ -4,7 +4,6 @@ It checks the operands, counts the beats, and leaves the data to `vector_loops`.
 and the registers that the instruction reads, and returns an `Exit` and the sum.
 """
 
-from rvhd.costs.tally import EXTENT_COUNT
 from rvhd.isa import VECTOR_ALIGNMENT, VECTOR_LENGTH, Instruction, InstructionSet, Value
 from rvhd.isa.behaviour import Stream, Vector
 from rvhd.native.emitter import Field, Function, Term
@@ -16,6 +15,7 @@ from rvhd.simulator.engine.vector_loops import stream_elements
 from rvhd.simulator.engine.widening import widened
 from rvhd.simulator.layout import Exit, Slot, control
 from rvhd.simulator.meter import meter_layout
+from rvhd.system.tally import EXTENT_COUNT
 
 #: After this many elements the engine pauses, so that Ctrl-C is never kept waiting.
 _PAUSE_AFTER = 1 << 28
@@ -107,7 +107,8 @@ def _count(f: Function, stream: Stream, length: str) -> None:
     last_bit = f.let(f"sub i64 {f.let(f'mul i64 {length}, {stream.widest}')}, 1")
     last_beat = f.let(f"lshr i64 {last_bit}, {f.get(control('lane_bits'))}")
     beats = f.let(f"add i64 {last_beat}, 1")
-    cycles = f.let(f"mul i64 {beats}, {f.get(control('beat_cycles'))}")
+    slot, _ = runtime.find_slot(f, "%pc")
+    cycles = f.let(f"mul i64 {beats}, {runtime.event_cycles(f, slot)}")
     total = f.let(f"add i64 {f.get(control('event_cycles'))}, {cycles}")
     last_allowed = f.let(f"sub i64 {f.get(control('event_limit'))}, 1")
     with f.when(f.let(f"icmp ugt i64 {total}, {last_allowed}")):
@@ -115,7 +116,6 @@ def _count(f: Function, stream: Stream, length: str) -> None:
     f.set(control("event_cycles"), total)
     f.add_to(control("streamed"), length)
 
-    slot, _ = runtime.find_slot(f, "%pc")
     site = f.element(layout.EXTENTS, f.wide(f.get(Slot.SITE, slot), "i16"), layout.SITE_SIZE)
     for k in range(EXTENT_COUNT):
         extent = f.let(f"lshr i64 {f.let(f'add i64 {length}, {(1 << k) - 1}')}, {k}")

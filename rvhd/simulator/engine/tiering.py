@@ -11,7 +11,6 @@ import time
 from collections import deque
 from collections.abc import Iterator
 
-from rvhd.costs.tally import Tally
 from rvhd.isa import InstructionSet
 from rvhd.native import code_cache
 from rvhd.simulator import layout
@@ -20,6 +19,7 @@ from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.engine.units import LinkedUnit, Translation, Unit, compile_unit
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
+from rvhd.system.tally import Events, Tally
 from rvhd.system.timing import Timing
 
 #: Interpreted instructions between looks at the profile; it doubles while they find nothing.
@@ -134,9 +134,10 @@ class Tiering:
         for pc, index, count, taken, stalls in unit.counts():
             if count:
                 events = tally[pc, self._instructions[index]]
+                if applied := self._timing.stall_counts(*stalls, count, taken):
+                    events.add(Events(stalls=applied))
                 events.count += count
                 events.taken += taken
-                events.stalls += count * stalls
 
     def _install(self, unit: LinkedUnit) -> None:
         if not all(map(self._is_current, unit.translations)):
@@ -202,7 +203,7 @@ class Tiering:
     def _batches(self, threshold: int) -> Iterator[list[Region]]:
         """The hot regions, hottest first, grouped into units."""
         interpreted = self._slots.profile()
-        code = CodeMap(self._profile(interpreted), self._memory.words, self._isa)
+        code = CodeMap(self._profile(interpreted), self._memory.words, self._isa, self._timing)
         heat = {pc: count - self._cooled.get(pc, 0) for pc, (count, _) in interpreted.items()}
         groups = [(sum(heat.get(pc, 0) for pc in g) / len(g), g) for g in code.groups()]
         groups.sort(key=lambda pair: -pair[0])

@@ -20,7 +20,7 @@ from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.guest_state import GuestState, define_homes
 from rvhd.simulator.engine.joins import Arrival, Join
 from rvhd.simulator.engine.loops import Scope, Window, merge, registers_in, window_of
-from rvhd.simulator.engine.plan import Plan
+from rvhd.simulator.engine.plan import Plan, tick
 from rvhd.simulator.engine.regions import Block, Edge, Region
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered
 from rvhd.simulator.layout import Exit, Slot, control
@@ -46,7 +46,7 @@ class RegionTranslator(InstructionLowering):
         self._name = function_name(region.start)
         super().__init__(Function(convention.header(self._name)), isa)
         self._region = region
-        self._timing = timing
+        self._latencies = timing.latencies
         self._counters = counters
         self._plan = Plan(region, timing, counters)
         self._arrivals: dict[Block, list[Arrival]] = {block: [] for block in region.blocks}
@@ -168,8 +168,8 @@ class RegionTranslator(InstructionLowering):
     def _lower_block(self, block: Block, state: GuestState) -> Lowered:
         self._block, self._state = block, state
         for self._position, self._decoded in enumerate(block.instructions):
-            lowered = self.lower(self._decoded.instruction)
-            state.pending += self._plan.tick(self._decoded, block.stalls[self._position])
+            lowered = self.lower(self._decoded.instruction, self._latencies)
+            state.pending += tick(block.charges[self._position])
         return lowered
 
     def _finish_block(self, block: Block, lowered: Lowered, state: GuestState) -> None:
@@ -181,13 +181,13 @@ class RegionTranslator(InstructionLowering):
             assert lowered.condition is not None
             with f.when(lowered.condition, (edges[0].weight, edges[1].weight)):
                 jumping = state.copy()
-                jumping.pending += self._timing.taken
+                jumping.pending += edges[0].cycles
                 self._follow(edges[0], jumping)
             self._follow(edges[1], state)
         elif lowered.target is None:
             self._follow(edges[0], state)
         else:
-            state.pending += self._timing.taken
+            state.pending += block.charges[-1].event_cycles
             if not shape_of(self._decoded.instruction).distance:
                 f.set(control("last_jump"), self.pc())
             if block.flow == "call":
@@ -200,7 +200,7 @@ class RegionTranslator(InstructionLowering):
         arms = diamond.taken, diamond.not_taken
         ends = [state.copy(), state.copy()]
         for arm, end in zip(arms, ends, strict=True):
-            end.pending += self._timing.taken * sum(edge.taken for edge in arm.edges)
+            end.pending += sum(edge.cycles for edge in arm.edges)
             if arm.block:
                 self._lower_block(arm.block, end)
         self._block, self._state = block, state

@@ -63,7 +63,7 @@ class LinkedUnit:
     def counters(self) -> list[int]:
         return array("q", bytes(self._counters)).tolist()
 
-    def counts(self) -> Iterator[tuple[int, int, int, int, bool]]:
+    def counts(self) -> Iterator[counting.Counted]:
         counters = self.counters()
         for translation in self.translations:
             yield from counting.recover(translation.ledger, counters)
@@ -90,6 +90,7 @@ def unit_module(
             for block in region.blocks
             for index, decoded in enumerate(block.instructions)
             if decoded.instruction.effects.stream
+            or timing.varies(decoded.instruction)
             or (decoded.instruction.effects.access and (block.careful or not window_of(decoded)))
         ]
         translations.append(

@@ -80,8 +80,7 @@ class Follower:
         self._entries = [_entry_of(machine, function) for function in functions]
         timing = machine.timing
         #: The most cycles that an instruction can take, beats apart, with a trap before it.
-        self._slowest = max(map(timing.cycles_of, machine.isa)) + timing.trap
-        self._slowest += timing.load_use + timing.taken + timing.crossing
+        self._slowest = max(map(timing.slowest, machine.isa)) + timing.trap
         #: The pc and the instruction count at which the last record left the machine.
         self._place = (-1, -1)
         self._stretch = _FIRST_STRETCH

@@ -10,13 +10,11 @@ from typing import Literal, NamedTuple
 
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.costs.pricing import Pricing
-from rvhd.costs.stalls import stall_cycles
-from rvhd.costs.tally import EXTENT_COUNT, Events
-from rvhd.flow.shapes import stalls_next
 from rvhd.isa import REGISTER_NAMES, Decoded
 from rvhd.isa.csrs import CSRS, Cause
 from rvhd.simulator.machine import Machine
 from rvhd.simulator.trace import records
+from rvhd.system.tally import EXTENT_COUNT, Events
 from rvhd.text import printable
 
 TraceFormat = Literal["text", "spike", "jsonl"]
@@ -33,37 +31,51 @@ class Hole(NamedTuple):
 Template = list[str | Hole]
 
 
+class Known(NamedTuple):
+    """The fields of a record that decide its template."""
+
+    pc: int
+    word: int
+    flags: int
+    cycles: int
+    data: int
+    stalls: int
+
+
 class Line:
     """What all records with the same template share."""
 
     def __init__(
         self,
         machine: Machine,
-        pc: int,
-        word: int,
-        flags: int,
-        cycles: int,
-        data: int,
+        known: Known,
         off_chip: Container[str] = (),
         pricing: Pricing | None = None,
     ) -> None:
         """`off_chip` names the record's fields that point there."""
-        self.pc, self.word, self.cycles, self.data = pc, word, cycles, data
+        self.pc, self.word, flags, self.cycles, self.data, stalls = known
         self.is_trap = bool(flags & records.TRAPPED)
         self.is_host_call = bool(flags & records.HOST_CALL)
-        self.decoded: Decoded | None = machine.isa.decode(word)
+        self.decoded: Decoded | None = machine.isa.decode(self.word)
         self._machine, self._pricing = machine, pricing or machine.pricing
-        self.events = events = Events(traps=1)
+        self.events = Events(traps=1)
         if self.decoded and not self.is_trap:
             timing, instruction = machine.timing, self.decoded.instruction
-            events = self.events = Events(count=1, taken=int(bool(flags & records.TAKEN)))
+            events = self.events = Events(
+                count=1,
+                taken=int(bool(flags & records.TAKEN)),
+                crossings=int(bool(flags & records.CROSSED)),
+                off_chip=int("address" in off_chip),
+                stalls=timing.stall_counts(stalls, 0, 1, 0),
+            )
             if stream := instruction.effects.stream:
-                far = [(data * v.width + 7) // 8 * (v.pointer in off_chip) for v in stream.vectors]
-                events.stream = (*(-(-data >> k) for k in range(EXTENT_COUNT)), *far)
-            if instruction.effects.access:
-                events.off_chip = "address" in off_chip
-                events.stalls = stalls_next(self.decoded, pc, machine.memory.words, machine.isa)
-                events.crossings = cycles > timing.cycles_of(instruction, bool(events.stalls))
+                sizes = [
+                    (self.data * v.width + 7) // 8 if v.pointer in off_chip else 0
+                    for v in stream.vectors
+                ]
+                events.stream = (*(-(-self.data >> k) for k in range(EXTENT_COUNT)), *sizes)
+            if timing.varies(instruction):
+                events.latency = self.cycles - self._pricing.cycles(instruction, events)
 
     @property
     def text(self) -> str:
@@ -78,7 +90,7 @@ class Line:
     def stalls(self) -> dict[str, int]:
         """Its cycles beyond the first, by cause."""
         instruction = self.decoded.instruction if self.decoded else None
-        return stall_cycles(self._machine.timing, instruction, self.events, self.cycles)
+        return self._pricing.cycles_by_cause(instruction, self.events)
 
     def register_writes(self) -> Iterator[tuple[int, str]]:
         """Each written register, and the field that holds its value."""

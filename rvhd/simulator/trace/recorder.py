@@ -74,7 +74,9 @@ class Recorder:
         finally:
             del stopped  # or its traceback and this frame would keep each other, and the memory
 
-    def record(self, cycles: int, flags: int, address: int = 0, data: int = 0) -> None:
+    def record(
+        self, cycles: int, flags: int, address: int = 0, data: int = 0, stalls: int = 0
+    ) -> None:
         control = self._control
         decoded = self._engine.peek(control.pc)
         packed = records.pack(
@@ -86,6 +88,7 @@ class Recorder:
             flags=flags,
             address=address,
             data=data,
+            stalls=stalls,
             result=self._registers[10] if flags & records.HOST_CALL else 0,
         )
         ctypes.memmove(control.record, packed, records.SIZE)

@@ -5,7 +5,8 @@
 | `cycle`, `cycles` | the cycle in which it starts, and how many it costs, stalls included |
 | `pc`, `word` | its address and encoding |
 | `instruction` | its index in the instruction set, or `NO_INSTRUCTION` |
-| `flags` | `TAKEN`, `TRAPPED` (it did not retire), `HOST_CALL` |
+| `flags` | `TAKEN`, `CROSSED` (it spans two words), `TRAPPED` (it did not retire), `HOST_CALL` |
+| `stalls` | a bit for each of the core's stalls that applied, in the order of its file |
 | `rd`, `rs1`, `rs2`, `rs3` | the contents of the register operands that it reads |
 | `result`, `result2` | what it writes to registers, in the order of `Effects.writes`, even to x0 |
 | `address` | the address of a load or store, a jump's target, or a trap's `mtval` |
@@ -26,7 +27,7 @@ from rvhd.native.emitter import Field
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-TAKEN, TRAPPED, HOST_CALL = 1, 2, 4
+TAKEN, TRAPPED, HOST_CALL, CROSSED = 1, 2, 4, 8
 NO_INSTRUCTION = 0xFFFF
 
 _BYTES = {
@@ -34,6 +35,7 @@ _BYTES = {
     **dict.fromkeys(("cycles", "pc", "word"), 4),
     **dict.fromkeys(("instruction", "flags"), 2),
     **dict.fromkeys(("rd", "rs1", "rs2", "rs3", "result", "result2", "address", "data"), 4),
+    "stalls": 4,
 }
 SIZE = sum(_BYTES.values())
 FIELDS = {

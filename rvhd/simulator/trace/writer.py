@@ -18,12 +18,11 @@ from rvhd.simulator.memory import OFF_CHIP
 from rvhd.simulator.stops import Outcome
 from rvhd.simulator.trace import records
 from rvhd.simulator.trace.following import EVERY_CYCLE, Follower, Viewer
-from rvhd.simulator.trace.formats import HEADINGS, TEMPLATES, Hole, Line, TraceFormat
+from rvhd.simulator.trace.formats import HEADINGS, TEMPLATES, Hole, Known, Line, TraceFormat
 
 _WIDTHS = {"hex2": 2, "hex4": 4, "hex8": 8, "signed": 13, "unsigned": 16, "column": 16}
 #: Past this many, the templates are forgotten, so memory stays constant.
 _MAX_TEMPLATES = 1 << 18
-_LINE_FIELDS = ("pc", "word", "flags", "cycles", "data")
 #: The fields that can point off chip. Their bits in a line's key lie above its flags and length.
 _POINTERS, _POINTER_SHIFT = ("address", "rd", "rs1", "rs2", "rs3"), 27
 
@@ -98,12 +97,14 @@ class LineNumbers:
     def of(self, batch: NDArray[Any]) -> NDArray[np.int64]:
         flags = batch["flags"]
         shows_data = self.is_stream[batch["instruction"]] | (flags & records.TRAPPED != 0)
-        variant = np.where(shows_data, batch["data"], batch["cycles"]) << 3 | flags
+        variant = np.where(shows_data, batch["data"], batch["cycles"]) << 3 | flags & 0b111
         if self._machine.memory.off_chip_end > OFF_CHIP.start:
             variant |= self._off_chip(batch) << _POINTER_SHIFT
         place = batch["pc"].astype(np.uint64) << 32 | variant
+        # These rarely differ at one place, so they need not be sorted by.
+        words = (batch["stalls"].astype(np.uint64) << 16 | flags) << 32 | batch["word"]
         order = place.argsort()
-        place, words = place[order], batch["word"][order]
+        place, words = place[order], words[order]
         is_new = np.append(True, (place[1:] != place[:-1]) | (words[1:] != words[:-1]))
         keys = zip(place[is_new].tolist(), words[is_new].tolist(), strict=True)
         known = self._numbers
@@ -129,9 +130,9 @@ class LineNumbers:
 
     def _add(self, key: tuple[int, int], record: Any) -> int:
         number = self._numbers[key] = len(self._numbers)
-        pc, word, flags, cycles, data = (int(record[name]) for name in _LINE_FIELDS)
+        known = Known(*(int(record[name]) for name in Known._fields))
         off_chip = [name for n, name in enumerate(_POINTERS) if key[0] >> _POINTER_SHIFT + n & 1]
-        line = Line(self._machine, pc, word, flags, cycles, data, off_chip, self._pricing)
+        line = Line(self._machine, known, off_chip, self._pricing)
         self._on_new(number, line)
         return number
 

@@ -19,32 +19,29 @@ EXTENT_COUNT = 11
 class Events:
     count: int = 0
     taken: int = 0
-    #: Loads whose result the next instruction reads.
-    stalls: int = 0
     crossings: int = 0
     #: Scalar accesses to off-chip memory.
     off_chip: int = 0
     traps: int = 0
+    #: Cycles beyond the first, of an instruction whose latency depends on its operands.
+    latency: int = 0
+    #: How often each of the core's stalls applied.
+    stalls: tuple[int, ...] = ()
     #: A stream's row of `layout.EXTENTS`.
     stream: tuple[int, ...] = ()
-    #: What is known of its data: see `energy.toggles`.
+    #: What is known of its data: see `rvhd.system.toggles`.
     activity: tuple[float, ...] = ()
 
     def add(self, other: Events, times: int = 1) -> None:
         self.count += times * other.count
         self.taken += times * other.taken
-        self.stalls += times * other.stalls
         self.crossings += times * other.crossings
         self.off_chip += times * other.off_chip
         self.traps += times * other.traps
-        if other.stream:
-            pairs = zip_longest(self.stream, other.stream, fillvalue=0)
-            self.stream = tuple(mine + times * theirs for mine, theirs in pairs)
-        if other.activity and times == 1 and not self.activity:
-            self.activity = other.activity
-        elif other.activity:
-            both = zip_longest(self.activity, other.activity, fillvalue=0.0)
-            self.activity = tuple([mine + times * theirs for mine, theirs in both])
+        self.latency += times * other.latency
+        self.stalls = _added(self.stalls, other.stalls, times)
+        self.stream = _added(self.stream, other.stream, times)
+        self.activity = _added(self.activity, other.activity, times)
 
     def lines(self, element_width: int, lanes: int) -> int:
         """How many lane-wide lines the streams' vectors of that element width spanned."""
@@ -55,12 +52,19 @@ class Events:
         return self.stream[EXTENT_COUNT + vector_index] if self.stream else 0
 
 
+def _added(row: tuple[Any, ...], other: tuple[Any, ...], times: int) -> tuple[Any, ...]:
+    if not other or (not row and times == 1):
+        return row or other
+    return tuple([mine + times * theirs for mine, theirs in zip_longest(row, other, fillvalue=0)])
+
+
 def merged(group: Sequence[Events]) -> Events:
     """Their sum, which may be the only one of them. Quicker than adding one by one."""
     if len(group) == 1:
         return group[0]
-    *counts, streams, activities = zip(*map(_FIELDS, group), strict=True)
+    *counts, stalls, streams, activities = zip(*map(_FIELDS, group), strict=True)
     total = Events(*map(sum, counts))  # type: ignore[arg-type]
+    total.stalls = column_sums(stalls)
     total.stream, total.activity = column_sums(streams), column_sums(activities)
     return total
 

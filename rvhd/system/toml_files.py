@@ -1,0 +1,76 @@
+"""Reads the TOML files that describe hardware, and refuses an entry by its file and its name."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from rvhd.errors import RvhdError
+from rvhd.files import reading
+
+LARGEST = 1e12
+
+
+def read_toml(path: Path, *formats: int) -> Section:
+    """A file in one of these format versions."""
+    try:
+        with reading(path):
+            entries = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (ValueError, RecursionError) as error:
+        raise RvhdError(f"{path}: not a TOML file: {error}") from error
+    if (found := entries.get("format", "missing")) not in formats:
+        known = " or ".join(map(str, formats))
+        raise RvhdError(f"{path}: format is {found}, and this release reads format = {known}")
+    return Section(entries, str(path))
+
+
+class Section(NamedTuple):
+    entries: dict[str, Any]
+    file: str
+    prefix: str = ""
+
+    def get(self, name: str, kind: type, wanted: str, default: Any = None) -> Any:
+        value = self.entries.get(name, default)
+        if not isinstance(value, kind):
+            raise self.refusal(name, wanted)
+        return value
+
+    def section(self, name: str, optional: bool = False) -> Section:
+        entries = self.get(name, dict, "a table", {} if optional else None)
+        return Section(entries, self.file, f"{self.prefix}{name}.")
+
+    def one_of(self, name: str, choices: tuple[Any, ...], default: Any = None) -> Any:
+        value = self.entries.get(name, default)
+        if not any(value == choice and type(value) is type(choice) for choice in choices):
+            raise self.refusal(name, f"one of {', '.join(map(str, choices))}")
+        return value
+
+    def whole_number(self, name: str, lowest: int, highest: int) -> int:
+        value = self.entries.get(name)
+        if type(value) is not int or not lowest <= value <= highest:
+            raise self.refusal(name, f"a whole number from {lowest} to {highest}")
+        return value
+
+    def number(self, name: str, lowest: float = 0, positive: bool = False) -> float:
+        value: Any = self.entries.get(name)
+        is_in_range = type(value) in (int, float) and lowest <= value <= LARGEST
+        if not is_in_range or (positive and not value):
+            start = "above" if positive else "from"
+            raise self.refusal(name, f"a number {start} {lowest:g} to {LARGEST:g}")
+        return float(value)
+
+    def numbers(self, names: Iterable[str], *others: str, lowest: float = 0) -> tuple[float, ...]:
+        """All of the section, but for the `others`."""
+        self.allow(*names, *others)
+        return tuple(self.number(name, lowest) for name in names)
+
+    def allow(self, *names: str) -> None:
+        for name in sorted(self.entries.keys() - set(names)):
+            known = ", ".join(names)
+            raise RvhdError(f"{self.file}: unknown entry {self.prefix}{name}; use {known}")
+
+    def refusal(self, name: str, wanted: str) -> RvhdError:
+        found = repr(self.entries[name])[:40] if name in self.entries else "missing"
+        return RvhdError(f"{self.file}: {self.prefix}{name} is {found}; it must be {wanted}")
