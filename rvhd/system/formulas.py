@@ -17,7 +17,7 @@ from rvhd.isa.declaration import CostClass
 Condition = Callable[[Any, Any, bool, bool], Any]
 
 _MAX_LENGTH = 400
-_FACTS = ("mnemonic", "cost", "loads", "stores", "reads", "writes", "loaded")
+_FACTS = ("mnemonic", "cost", "loads", "stores", "size", "reads", "writes", "loaded")
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,

@@ -233,7 +233,8 @@ class _Declared(_Unknown):
 
 class _Facts(_Declared):
     def __init__(self, decoded: Decoded) -> None:
-        self.instruction, _, self._fields, self.reads, self.writes = decoded
+        self.instruction, self._fields = decoded.instruction, decoded.fields
+        self.size, self.reads, self.writes = decoded.size, decoded.reads, decoded.writes
 
     @property
     def loaded(self) -> int:
@@ -247,4 +248,4 @@ class _Nothing:
     """After a jump, or ahead of a word that is no instruction."""
 
     mnemonic = cost = ""
-    loads = stores = reads = writes = loaded = 0
+    loads = stores = size = reads = writes = loaded = 0
