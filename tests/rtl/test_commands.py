@@ -61,7 +61,7 @@ def test_a_mismatch_exits_1_and_keeps_its_waves():
         ("cosim missing.s", "missing.s"),
         ("cosim ok.s --vcd ok.s", "is an input"),
         ("cosim ok.s --vcd absent/waves.vcd", "cannot write"),
-        ("cosim ok.s --core other.toml", "there is RTL for the cores single and pipeline"),
+        ("cosim ok.s --core other.toml", "rtl is 'x'; it must be one of single, pipeline"),
         ("rtl --tailor ok.s -o ok.s", "is an input"),
         ("rtl --testbench bench.v", "needs a program"),
         ("rtl --program ok.s", "give --testbench"),
