@@ -21,6 +21,7 @@ from rvhd.errors import RvhdError
 from rvhd.files import reading
 from rvhd.isa.declaration import Extension, InstructionSet
 from rvhd.isa.errors import DeclarationError, Place
+from rvhd.isa.importing import Importer
 from rvhd.isa.standard import STANDARD_ISA
 
 if TYPE_CHECKING:
@@ -40,20 +41,20 @@ def load_isa(*sources: str | Path | Extension) -> InstructionSet:
     if not sources:
         return STANDARD_ISA
     found: dict[object, list[Extension]] = {}
-    inputs: list[str] = []
-    for source in sources:
-        if isinstance(source, Extension):
-            found[source] = [source]
-            continue
-        path = Path(source, _IN_A_FOLDER) if os.path.isdir(source) else Path(source)
-        if not os.path.exists(path) and _is_a_name(source):
-            found[source] = _installed(str(source))
-        elif (key := os.path.realpath(path)) not in found:
-            found[key] = _run_file(path, inputs)
+    with Importer() as importer:
+        for source in sources:
+            if isinstance(source, Extension):
+                found[source] = [source]
+                continue
+            path = Path(source, _IN_A_FOLDER) if os.path.isdir(source) else Path(source)
+            if not os.path.exists(path) and _is_a_name(source):
+                found[source] = _installed(str(source))
+            elif (key := os.path.realpath(path)) not in found:
+                found[key] = _run_file(path, importer)
     extensions = dict.fromkeys(
         e for group in (STANDARD_ISA.extensions, *found.values()) for e in group
     )
-    isa = InstructionSet(extensions, inputs)
+    isa = InstructionSet(extensions, importer.files)
     isa.sources = sources
     for instruction in isa:
         for state in instruction.effects.states() if instruction.is_user_defined else ():
@@ -87,7 +88,7 @@ def _installed(name: str) -> list[Extension]:
     return _extensions_in(vars(loaded) if isinstance(loaded, ModuleType) else {"": loaded}, name)
 
 
-def _run_file(path: Path, inputs: list[str]) -> list[Extension]:
+def _run_file(path: Path, importer: Importer) -> list[Extension]:
     with reading(path):
         source = path.read_bytes()
     if path.suffix.lower() in (".s", ".asm", ".elf", ".c"):
@@ -96,8 +97,8 @@ def _run_file(path: Path, inputs: list[str]) -> list[Extension]:
     module.__file__ = str(path)
     sys.modules[module.__name__] = module  # dataclasses look for it there
     linecache.cache.pop(str(path), None)
-    inputs.append(str(path))
-    with _users_code(str(path)), _importing_from(path.resolve().parent, inputs):
+    importer.files.append(str(path))
+    with _users_code(str(path)), importer.beside(path.resolve().parent):
         exec(compile(source, str(path), "exec", dont_inherit=True), vars(module))
     return _extensions_in(vars(module), str(path))
 
@@ -111,25 +112,6 @@ def _extensions_in(names: dict[str, object], origin: str) -> list[Extension]:
             '    mine = Extension("Xmine")'
         )
     return found
-
-
-@contextmanager
-def _importing_from(folder: Path, inputs: list[str]) -> Iterator[None]:
-    """Let a file import its neighbours, and forget them after: another folder may share names."""
-    before = set(sys.modules)
-    sys.path.append(str(folder))
-    try:
-        yield
-    finally:
-        sys.path.reverse()
-        sys.path.remove(str(folder))
-        sys.path.reverse()
-        for name in set(sys.modules) - before:
-            file = getattr(sys.modules[name], "__file__", None) or ""
-            top = str(folder / name.partition(".")[0])
-            if file.startswith((f"{top}.py", top + os.sep)) and not file.startswith(_PACKAGE):
-                inputs.append(file)
-                del sys.modules[name]
 
 
 @contextmanager

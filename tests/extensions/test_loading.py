@@ -1,5 +1,8 @@
 """Where extensions come from, and which encodings they get."""
 
+import importlib
+import os
+import py_compile
 import subprocess
 import sys
 
@@ -7,8 +10,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from rvhd.assembler import assemble_text
 from rvhd.errors import RvhdError
 from rvhd.isa import CUSTOM_2, STANDARD_ISA, Extension, load_isa
+from rvhd.simulator import Machine
 
 ONE = """\
 from rvhd.isa import Extension
@@ -107,6 +112,55 @@ def test_each_folder_imports_its_own_neighbours(tmp_path):
     isa = load_isa(tmp_path / "first", tmp_path / "second")
     assert [extension.name for extension in isa.extensions[-2:]] == ["Xfirst", "Xsecond"]
     assert len(isa.inputs) == 4 and sys.path == path and "shared" not in sys.modules
+
+
+def rewrite(path, amount):
+    """At the same size and time, with bytecode cached for what was there before."""
+    path.parent.mkdir(exist_ok=True)
+    if path.exists():
+        py_compile.compile(path)
+    path.write_text(f"AMOUNT = {amount}\n")
+    os.utime(path, (1e9, 1e9))
+
+
+def added_by(path):
+    isa = load_isa(path)
+    return Machine(assemble_text("f: op a0, a0\nret", isa=isa), isa=isa).call("f", 0)
+
+
+@pytest.mark.parametrize(
+    ("helper", "statement"),
+    [
+        ("own/tuning.py", "import tuning"),
+        ("own/parts/tuning.py", "from parts import tuning"),
+        ("elsewhere/tuning.py", "import tuning"),
+    ],
+)
+def test_an_edited_helper_is_read_again(tmp_path, monkeypatch, helper, statement):
+    (tmp_path / "own").mkdir()
+    extension = tmp_path / "own/extension.py"
+    extension.write_text(f"{statement}\n" + ONE.format("op", "").replace("5", "tuning.AMOUNT"))
+    rewrite(tmp_path / helper, 0)
+    monkeypatch.syspath_prepend(tmp_path / "elsewhere")
+    for amount in (1, 2):
+        rewrite(tmp_path / helper, amount)
+        assert added_by(extension) == amount
+    assert str(tmp_path / helper) in load_isa(extension).inputs
+
+
+def test_a_helper_that_the_caller_imported_is_shared_until_it_is_edited(tmp_path, monkeypatch):
+    extension = tmp_path / "extension.py"
+    extension.write_text("import knob\n" + ONE.format("op", "").replace("5", "knob.AMOUNT"))
+    rewrite(tmp_path / "knob.py", 1)
+    monkeypatch.syspath_prepend(tmp_path)
+    knob = importlib.import_module("knob")
+    monkeypatch.setattr("rvhd.isa.importing._STARTED", float("inf"))
+    knob.AMOUNT = 3
+    assert added_by(extension) == 3
+    monkeypatch.setattr("rvhd.isa.importing._STARTED", 0)
+    rewrite(tmp_path / "knob.py", 2)
+    assert added_by(extension) == 2
+    assert sys.modules.pop("knob") is knob
 
 
 def test_an_installed_package_offers_extensions_by_name(rvhd, tmp_path, monkeypatch):
