@@ -3,6 +3,7 @@
 The main names are available here; each is imported when first used, so that start-up stays short.
 """
 
+import time
 from importlib import import_module
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     from rvhd.program import Program
     from rvhd.simulator import GuestFault, Host, InstructionLimit, Machine, Report, load_program
 
+#: The cache is not used if rvhd's files have changed since this moment.
+IMPORTED_NS = time.time_ns()
 _HOMES = {
     "GuestFault": "simulator",
     "Host": "simulator",

@@ -1,4 +1,4 @@
-"""Files: errors that name them, writes that are whole or nothing, and a private cache folder."""
+"""Files: errors that name them, and writes that are whole or nothing."""
 
 import errno
 import os
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rvhd.errors import RvhdError
+from rvhd.termination import cleaning_up
 
 
 @contextmanager
@@ -39,15 +40,12 @@ def replacing(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[B
         if target.exists() and not os.access(target, os.W_OK):
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
         draft = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}")
-        try:
+        with cleaning_up(draft.unlink):
             with draft.open("xb") as stream:
                 with suppress(OSError):  # a private file stays private
                     draft.chmod(target.stat().st_mode & 0o777)
                 yield stream
             draft.replace(target)
-        finally:
-            with suppress(OSError):
-                draft.unlink()
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -61,21 +59,3 @@ def _standard_stream(path: Path) -> int | None:
             if os.path.samestat(path.stat(), os.fstat(descriptor)):
                 return descriptor
     return None
-
-
-def cache_folder(purpose: str) -> Path | None:
-    """A folder that only this user can write to, or None where there can be none."""
-    root = os.environ.get("RVHD_CACHE_DIR")
-    if not root:
-        from platformdirs import user_cache_dir
-
-        root = user_cache_dir("rvhd")
-    folder = Path(root, purpose)
-    try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        status = folder.stat()
-    except OSError:
-        return None
-    # What is cached gets executed, so nobody else may have put it there.
-    private = status.st_uid == os.getuid() and not status.st_mode & 0o022
-    return folder if private else None

@@ -7,17 +7,20 @@ single token needs only that token's pattern.
 
 from __future__ import annotations
 
+import io
+import pickle
 import re
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import lark
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
 
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Argument, Expression, Memory, Relocation, Repeat, combine
 from rvhd.assembler.source import QUOTED
-from rvhd.files import cache_folder
+from rvhd.cache import fetch, key_for
 from rvhd.isa.words import signed
 
 _REMEMBERED = 1 << 16
@@ -100,14 +103,14 @@ def _parse(text: str, start: str) -> Any:
 
 @cache
 def _lark() -> Lark:
-    folder = cache_folder("grammar")
-    return Lark(
-        Path(__file__).with_name("grammar.lark").read_text(),
-        parser="lalr",
-        start=["statement", "operands"],
-        transformer=_Builder(),
-        cache=str(folder / "tables") if folder else False,
-    )
+    def build() -> bytes:
+        grammar, saved = Path(__file__).with_name("grammar.lark").read_text(), io.BytesIO()
+        Lark(grammar, parser="lalr", start=["statement", "operands"]).save(saved)
+        return saved.getvalue()
+
+    tables = pickle.loads(fetch(key_for("grammar", lark.__version__), build))
+    tables["data"]["options"]["transformer"] = _Builder()  # `load` takes no options
+    return Lark.load(tables)
 
 
 @cache

@@ -16,6 +16,7 @@ from typing import Any
 import click
 
 from rvhd.errors import RvhdError
+from rvhd.termination import unwind_on_signals
 
 COMMANDS = (
     "asm",
@@ -101,6 +102,7 @@ def start() -> None:
     gc.set_threshold(100_000)  # imports and compilers make many objects and little garbage
     # A stream that the shell closed (>&-) takes output and drops it.
     sys.stdout, sys.stderr = (s or open(os.devnull, "w") for s in (sys.stdout, sys.stderr))  # noqa: SIM115
+    unwind_on_signals()
     try:
         main()
     except SystemExit as exit:

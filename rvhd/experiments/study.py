@@ -16,20 +16,17 @@ from typing import Any
 
 import numpy as np
 
-import rvhd
+from rvhd.cache import package_digest
 from rvhd.costs.sampling import Sampling
 from rvhd.isa import STANDARD_ISA, InstructionSet, load_isa
-from rvhd.isa.stamps import describe_declaration
+from rvhd.isa.stamps import describe_isa
 from rvhd.learn.data.dataset import Dataset
-from rvhd.learn.guest import kernel_path
 from rvhd.learn.neural import NetworkSettings
 from rvhd.learn.onlinehd.kernel import onlinehd_program
 from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.settings import Hardware
 from rvhd.simulator import CostOptions
 from rvhd.system.core import load_core
-
-_PACKAGES = ("assembler", "costs", "flow", "isa", "learn", "native", "simulator", "system")
 
 
 @dataclass(frozen=True)
@@ -111,10 +108,7 @@ class Brief:
 
 
 def code_digest(isa: InstructionSet, kernel: str | Path | None) -> str:
-    digest = hashlib.sha256(_own_code())
-    for instruction in isa:
-        if instruction.is_user_defined:
-            digest.update(describe_declaration(instruction).encode())
+    digest = hashlib.sha256((package_digest() + describe_isa(isa)).encode())
     for file in _kernel_files(isa, kernel):
         digest.update(Path(file).read_bytes())
     return digest.hexdigest()
@@ -135,15 +129,3 @@ def _anywhere(source: object) -> object:
     """A path that does not depend on the current folder."""
     is_file = isinstance(source, str | Path) and os.path.exists(source)
     return os.path.abspath(str(source)) if is_file else source
-
-
-@cache
-def _own_code() -> bytes:
-    """All that decides bits and counts. Cost tables are not part of it: they only price counts."""
-    root, here, digest = Path(rvhd.__file__).parent, Path(__file__).parent, hashlib.sha256()
-    files = [file for name in _PACKAGES for file in sorted((root / name).rglob("*.py"))]
-    files += [*sorted(root.glob("*.py")), here / "simulation.py", here / "counts.py"]
-    files += sorted(file for kind in ("*.s", "*.inc") for file in kernel_path("").rglob(kind))
-    for file in files:
-        digest.update(file.read_bytes())
-    return digest.digest()

@@ -4,8 +4,10 @@ They keep a program from running as something else after its extension has chang
 text `version mnemonic match mask`, ended by a zero byte, in a section that is not loaded.
 """
 
+import hashlib
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from rvhd.errors import RvhdError
 from rvhd.isa.declaration import Instruction, InstructionSet
@@ -63,3 +65,10 @@ def describe_declaration(instruction: Instruction) -> str:
         nodes.append((node.op, node.width, node.is_signed, node.detail, operands))
     head = (instruction.mnemonic, instruction.operands, instruction.match, instruction.mask)
     return repr((head, instruction.cost, instruction.latency, instruction.effects, nodes))
+
+
+@lru_cache(maxsize=16)
+def describe_isa(isa: InstructionSet) -> str:
+    """A digest of all that tells this set from another, given the same rvhd."""
+    parts = [describe_declaration(i) if i.is_user_defined else i.mnemonic for i in isa]
+    return hashlib.sha256(repr((parts, isa.states)).encode()).hexdigest()

@@ -97,6 +97,18 @@ class Function:
             self.store("i64", self.let(f"add i64 {index}, {step}"), counter)
             self.jump(head)
 
+    @contextmanager
+    def on_stack(self, top: str) -> Iterator[None]:
+        """Calls in this block use the memory below `top` as their stack."""
+        own = self.let("call ptr @llvm.stacksave()")
+        # An allocation of unknown size makes LLVM reach its own frame by the frame pointer.
+        size = self.let(f"and i64 {self.let(f'ptrtoint ptr {top} to i64')}, 16")
+        cell = self.let(f"alloca i8, i64 {self.let(f'add i64 {size}, 1')}")
+        self.do(f"store volatile i8 0, ptr {cell}")
+        self.do(f"call void @llvm.stackrestore(ptr {top})")
+        yield
+        self.do(f"call void @llvm.stackrestore(ptr {own})")
+
     def variable(self, type: str, initial: Term) -> str:
         name = self.name()
         self.lines.insert(2, f"{name} = alloca {type}")

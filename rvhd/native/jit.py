@@ -1,64 +1,94 @@
 """Turns IR into object code for this host, and links object code into the process."""
 
-import hashlib
 import itertools
 import os
+import weakref
 from collections.abc import Callable, Iterable
-from functools import cache
-from pathlib import Path
+from functools import cache, partial
 from typing import Any, Literal
 
 import llvmlite
 import llvmlite.binding as llvm
 
-from rvhd.isa import InstructionSet
-from rvhd.isa.stamps import describe_declaration
-from rvhd.native import code_cache
+from rvhd.cache import fetch, key_for, load
+from rvhd.native.threads import llvm_lock, on_large_stack
 
 #: `light` cleans up; `full` is -O2, which loops over vectors need.
 Effort = Literal["none", "light", "full"]
 
+#: How many shared libraries stay loaded when nothing uses them.
+_MAX_KEPT = 256
+
 _library_numbers = itertools.count()
+#: Code that nothing uses any more. The next link unloads it, since a finaliser must not wait.
+_unused: list[Any] = []
 
 
 class Library:
-    """Linked code, which stays loaded as long as this object lives."""
+    """Linked code. Whoever takes an address from it must keep it: the code goes when it does."""
 
     def __init__(self, code: bytes, exports: Iterable[str]) -> None:
         builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
         for name in exports:
             builder.export_symbol(name)
-        self._linker = _linker()
-        self._tracker = builder.link(self._linker, f"rvhd{next(_library_numbers)}")
+        with llvm_lock:
+            while _unused:
+                _unused.pop().close()
+            self._tracker = builder.link(_linker(), f"rvhd{next(_library_numbers)}")
+        weakref.finalize(self, _unused.append, self._tracker).atexit = False
 
     def __getitem__(self, name: str) -> int:
         return int(self._tracker[name])
 
 
+_kept: dict[str, Library] = {}
+
+
+def load_library(
+    key: str, generate: Callable[[], str], effort: Effort, exports: Iterable[str]
+) -> Library:
+    """The library that `code_key` named. `generate` gives its IR, if it has to be compiled."""
+
+    def compile_once() -> bytes:
+        with llvm_lock:  # a thread that has waited here finds the code in the cache
+            return fetch(key, lambda: compile_module(generate(), effort))
+
+    if library := _kept.get(key):
+        return library
+    library = _kept.setdefault(key, Library(load(key) or on_large_stack(compile_once), exports))
+    for oldest in list(_kept)[:-_MAX_KEPT]:
+        _kept.pop(oldest, None)
+    return library
+
+
+def code_key(*inputs: object) -> str:
+    """A cache key for code that is compiled for this host."""
+    return key_for(_host(), inputs)
+
+
 def compile_module(ir: str, effort: Effort, machine: Any = None) -> bytes:
-    machine = machine or _target_machine()
-    context = llvm.create_context()
-    layout = f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n'
-    with llvm.parse_assembly(layout + ir, context) as module:
-        if effort != "none":
-            _optimise(module, machine, effort)
-        return bytes(machine.emit_object(module))
+    """Object code for this host, or for another LLVM target machine."""
+    return on_large_stack(partial(_compile, ir, effort, machine))
 
 
-def cached_library(key: str, make: Callable[[], bytes], exports: Iterable[str]) -> Library:
-    code = code_cache.load(key)
-    if code is None:
-        code = make()
-        code_cache.save(key, code)
-    return Library(code, exports)
+def _compile(ir: str, effort: Effort, machine: Any) -> bytes:
+    with llvm_lock, llvm.create_context() as context:
+        machine = machine or _target_machine()
+        triple = f'target triple = "{machine.triple}"\n'
+        layout = f'target datalayout = "{machine.target_data}"\n'
+        with llvm.parse_assembly(triple + layout + ir, context) as module:
+            if effort != "none":
+                _optimise(module, machine, effort)
+            return bytes(machine.emit_object(module))
 
 
-def cache_key(isa: InstructionSet, *parts: object) -> str:
-    """A name for generated code that changes with everything that could change the code."""
-    return hashlib.sha256(repr((_fingerprint(isa), parts)).encode()).hexdigest()[:40]
+@cache
+def _host() -> str:
+    with llvm_lock:
+        return repr((llvmlite.__version__, llvm.get_process_triple(), _host_cpu()))
 
 
-def host_cpu() -> tuple[str, str]:
+def _host_cpu() -> tuple[str, str]:
     """The CPU to compile for and its features. RVHD_HOST_CPU names an older one, for testing."""
     if name := os.environ.get("RVHD_HOST_CPU"):
         return name, ""
@@ -80,28 +110,10 @@ def _optimise(module: Any, machine: Any, effort: Effort) -> None:
     passes.run(module, builder)
 
 
-@cache
-def _fingerprint(isa: InstructionSet) -> str:
-    digest = hashlib.sha256(
-        repr((llvmlite.__version__, llvm.get_process_triple(), host_cpu())).encode()
-    )
-    package = Path(__file__).parents[1]
-    for folder in ("isa", "flow", "system", "native", "simulator"):
-        for source in sorted((package / folder).rglob("*.py")):
-            digest.update(source.read_bytes())
-    for instruction in isa:
-        if instruction.is_user_defined:
-            digest.update(describe_declaration(instruction).encode())
-        else:
-            digest.update(instruction.mnemonic.encode())
-    digest.update(repr(isa.states).encode())
-    return digest.hexdigest()
-
-
 def _new_target_machine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    cpu, features = host_cpu()
+    cpu, features = _host_cpu()
     target = llvm.Target.from_triple(llvm.get_process_triple())
     return target.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
 

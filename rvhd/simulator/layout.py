@@ -6,14 +6,10 @@ lie above it and everything else at fixed offsets below, out of reach of any gue
 
 import ctypes
 import itertools
-import mmap
 import struct
-import sys
-from contextlib import suppress
 from enum import IntEnum
 
-from rvhd.errors import RvhdError
-from rvhd.native.emitter import Field
+from rvhd.native import HUGE_PAGE, Field, address_of, prefer_huge_page, reserve
 from rvhd.system.tally import EXTENT_COUNT
 
 PAGE_BITS = 12
@@ -152,31 +148,22 @@ ROUTINES = STATES - 8 * MAX_INSTRUCTIONS
 HANDLERS = ROUTINES - 8 * (FIRST_PAIR + len(PAIRS))
 CSRS = -(1 << 18)
 JUMP_LOG = CSRS - 8 * JUMP_LOG_SIZE
+#: Generated code runs on a stack of its own, since that of the caller's thread may be small.
+#: Translated guest calls nest down to STACK_LIMIT; the rest is for helpers and signal handlers.
+STACK_TOP = JUMP_LOG
+STACK_LIMIT = STACK_TOP - (256 << 10)
+STACK_BOTTOM = STACK_TOP - (1 << 20)
 #: A byte a page, then zeros three times as long: a misaligned address is made to index those.
-PERMISSIONS = JUMP_LOG - (4 << 20)
+PERMISSIONS = STACK_BOTTOM - (4 << 20)
 #: For each guest page, where its slots start in SLOTS. Zero leads to a page of empty slots.
 CODE_PAGES = PERMISSIONS - (4 << 20)
 EXTENTS = CODE_PAGES - SITE_SIZE * MAX_STREAM_SITES
 SLOTS = EXTENTS - SLOT_PAGE_SIZE * (MAX_CODE_PAGES + 1)
 WATCHES = SLOTS - (1 << 30)
 
-HUGE_PAGE = 2 << 20
-
 
 def control(name: str) -> Field:
     return Field(CONTROL + getattr(Control, name).offset, "i64")
-
-
-def reserve(size: int) -> mmap.mmap:
-    """Zeros that take no memory until they are touched."""
-    no_reserve = 0x4000 if sys.platform == "linux" else 0
-    try:
-        return mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | no_reserve)
-    except OSError as error:
-        raise RvhdError(
-            f"cannot reserve {size / 2**30:.1f} GiB of address space for the guest "
-            f"({error.strerror}); little of it is used, but `ulimit -v` must allow it"
-        ) from error
 
 
 class Arena:
@@ -186,7 +173,7 @@ class Arena:
         # Vector code reads a little past the end of a vector, and base is aligned for huge pages.
         size = -WATCHES + (1 << 32) + 2 * HUGE_PAGE
         self.map = reserve(size)
-        start = ctypes.addressof(ctypes.c_char.from_buffer(self.map))
+        start = address_of(self.map)
         self.base = -(-(start - WATCHES) // HUGE_PAGE) * HUGE_PAGE
         #: The index of guest address 0 in `map`.
         self.origin = self.base - start
@@ -196,6 +183,4 @@ class Arena:
         return memoryview(self.map)[self.origin + offset : self.origin + offset + size]
 
     def prefer_huge_page(self, address: int) -> None:
-        if sys.platform == "linux":
-            with suppress(OSError):  # the kernel may have none
-                self.map.madvise(mmap.MADV_HUGEPAGE, self.origin + address, HUGE_PAGE)
+        prefer_huge_page(self.map, self.origin + address)

@@ -8,9 +8,10 @@ from weakref import WeakMethod
 
 from rvhd.errors import RvhdError
 from rvhd.isa import VECTOR_ALIGNMENT
+from rvhd.native import HUGE_PAGE
 from rvhd.program import Program
 from rvhd.simulator import layout
-from rvhd.simulator.layout import HUGE_PAGE, PAGE_BITS, PAGE_SIZE, Arena
+from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena
 from rvhd.simulator.stops import GuestFault
 
 MAX_TOUCHED = 2 << 30

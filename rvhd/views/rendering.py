@@ -5,11 +5,12 @@ from __future__ import annotations
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
-from rvhd.files import cache_folder
+from rvhd.cache import key_for, load, save
 from rvhd.text import delay, energy, printable
 
 if TYPE_CHECKING:
     from jinja2 import Environment
+    from jinja2.bccache import Bucket
 
 
 def render(template: str, /, **values: Any) -> str:
@@ -33,10 +34,16 @@ def _shown(value: Any) -> Any:
 def _environment() -> Environment:
     import jinja2
 
-    folder = cache_folder("templates")
+    class Bytecode(jinja2.BytecodeCache):
+        def load_bytecode(self, bucket: Bucket) -> None:
+            bucket.bytecode_from_string(load(key_for(jinja2.__version__, bucket.key)) or b"")
+
+        def dump_bytecode(self, bucket: Bucket) -> None:
+            save(key_for(jinja2.__version__, bucket.key), bucket.bytecode_to_string())
+
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
-        bytecode_cache=jinja2.FileSystemBytecodeCache(str(folder)) if folder else None,
+        bytecode_cache=Bytecode(),
         autoescape=True,
         finalize=_shown,
         undefined=jinja2.StrictUndefined,

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 from rtl.helpers import KERNELS, machine_for
 
+from rvhd import cache
 from rvhd.cli import main
 from rvhd.rtl_model import cosimulate, instruction_table
 from rvhd.rtl_model.harness import verilator_build
@@ -88,9 +89,9 @@ def test_a_build_is_reused_unless_it_is_damaged(verilator, monkeypatch, tmp_path
     assert cosimulate(machine_for("nop"), backend="verilator").matches
 
     (key,) = verilator_build._loaded
-    library = (verilator_build.cache_folder("rtl") / key).read_bytes()
+    library = (cache.folder() / key).read_bytes()
     monkeypatch.setenv("RVHD_CACHE_DIR", str(tmp_path))
-    (verilator_build.cache_folder("rtl") / key).write_bytes(library[:5000])
+    (cache.folder() / key).write_bytes(library[:5000])
     verilator_build._loaded.clear()
     with pytest.raises(pytest.fail.Exception, match="built again"):
         cosimulate(machine_for("nop"), backend="verilator")

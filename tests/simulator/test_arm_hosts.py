@@ -3,7 +3,7 @@
 import llvmlite.binding as llvm
 
 from rvhd.isa import STANDARD_ISA
-from rvhd.native.jit import compile_module
+from rvhd.native import compile_module
 from rvhd.simulator.engine.interpreter import interpreter_module
 from rvhd.simulator.engine.streams import stream_module
 

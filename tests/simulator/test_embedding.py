@@ -11,10 +11,10 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from llvmlite.binding import ffi
 
 from rvhd.assembler import assemble_text
 from rvhd.errors import RvhdError
+from rvhd.native.threads import llvm_lock
 from rvhd.simulator import Host, Machine
 from rvhd.simulator.engine import tiering
 
@@ -65,7 +65,7 @@ def test_a_process_forked_while_the_compiler_works_can_compile(monkeypatch):
 
     def compile_slowly(*arguments):
         if not is_compiling.is_set():
-            with ffi.lib._lock:
+            with llvm_lock:
                 is_compiling.set()
                 threading.Event().wait(0.3)
         return compile_unit(*arguments)

@@ -1,15 +1,14 @@
 """Makes the shipped SRAM table with CACTI 7: `python -m rvhd.rtl_model.gates.cacti PATH/cacti`."""
 
 import re
-import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
 from rvhd.isa import LANE_WIDTHS
 from rvhd.system.sram import FORMAT, SIZES, TABLE, Macro
+from rvhd.tools import run_tool, temporary_folder
 
 _HEADER = f"""\
 # SRAM at CACTI's largest node: low-standby cells, 300 K, one bank, least energy-delay product.
@@ -77,11 +76,11 @@ _CONFIGURATION = """\
 
 def measure(cacti: Path, size: int, width: int, three_ports: bool) -> Macro:
     ports = {"shared": int(not three_ports), "reads": 2 * three_ports, "writes": int(three_ports)}
-    with tempfile.TemporaryDirectory() as folder:
+    with temporary_folder() as folder:
         path = Path(folder, "sram.cfg")
         path.write_text(_CONFIGURATION.format(size=size, line=width // 8, width=width, **ports))
         command = [str(cacti.resolve()), "-infile", str(path)]
-        text = subprocess.run(command, cwd=cacti.parent, capture_output=True, text=True).stdout
+        text = run_tool(command, cacti.parent).stdout
 
     def stated(label: str) -> list[float]:
         if not (found := re.search(rf"{label}[^:\n]*:(.*)", text)):

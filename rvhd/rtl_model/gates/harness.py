@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
+from rvhd.native import reserve
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Floats
 from rvhd.rtl_model.gates.simulator import GateSimulator
@@ -21,7 +22,6 @@ from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
 from rvhd.rtl_model.harness.base import immediate_answers, read_memory
 from rvhd.rtl_model.ports import SCALAR_PROBE, VECTOR_PROBES
 from rvhd.simulator import Machine
-from rvhd.simulator.layout import reserve
 from rvhd.simulator.trace.records import HOST_CALL, Batch
 
 #: More cycles than any core takes to drain.

@@ -6,14 +6,10 @@ has come out is swallowed; every other glitch is paid for, and passed on.
 """
 
 import ctypes
-import hashlib
-from functools import cache
 
 import numpy as np
 
-from rvhd.isa import STANDARD_ISA
-from rvhd.native import jit
-from rvhd.native.emitter import Field, Function, Term
+from rvhd.native import Field, Function, Library, Term, code_key, load_library
 from rvhd.rtl_model.gates.library import PINS
 
 #: Delays are in ps, by input and by the output's new value.
@@ -43,12 +39,9 @@ END = (1 << 29) - 1
 Settle = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int32)
 
 
-@cache
-def library() -> jit.Library:
+def library() -> Library:
     """`settle(block, clock)` takes an edge if asked, and the inputs. Gives 1 if out of room."""
-    text = _Settle().text()
-    key = jit.cache_key(STANDARD_ISA, "gates", hashlib.sha256(text.encode()).digest())
-    return jit.cached_library(key, lambda: jit.compile_module(text, "full"), ("settle",))
+    return load_library(code_key("gates"), lambda: _Settle().text(), "full", ("settle",))
 
 
 class _Settle(Function):

@@ -69,7 +69,8 @@ class GateSimulator:
         self._arrays = arrays  # the block holds only their addresses
         self._block = np.array([*addresses, *counts, _EDGE_CAPACITY], np.int64)
         self._address = self._block.ctypes.data
-        self._settle = native.Settle(native.library()["settle"])
+        self._library = native.library()
+        self._settle = native.Settle(self._library["settle"])
         self.settle()
 
     def __getitem__(self, output: str) -> int:

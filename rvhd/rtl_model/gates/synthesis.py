@@ -9,9 +9,7 @@ from __future__ import annotations
 import json
 import os
 import shutil
-import subprocess
 import sys
-import tempfile
 from collections.abc import Callable
 from functools import cache
 from importlib.util import find_spec
@@ -22,6 +20,7 @@ from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates import steps
 from rvhd.rtl_model.gates.hierarchy import Module
 from rvhd.rtl_model.gates.library import PINS, Library
+from rvhd.tools import run_tool, temporary_folder
 
 #: Fewer flip-flops than this get a multiplexer each, and no clock gate.
 SMALLEST_GATED_GROUP = 4
@@ -81,7 +80,7 @@ def yosys() -> tuple[list[str], str]:
         command = [sys.executable, "-c", _YOWASP]
     else:
         raise RvhdError(f"synthesis needs {choice}: install it, or `pip install 'rvhd[synth]'`")
-    answer = subprocess.run([*command, "-V"], capture_output=True, text=True, check=False)
+    answer = run_tool([*command, "-V"])
     if answer.returncode or "Yosys" not in answer.stdout:
         raise RvhdError(f"{command[0]} does not run: {answer.stderr.strip()[-400:]}")
     return command, " ".join(answer.stdout[answer.stdout.index("Yosys") :].split()[:2])
@@ -109,11 +108,11 @@ def map_modules(
 
 
 def _map(files: dict[str, str], buffer: int) -> Mapped:
-    with tempfile.TemporaryDirectory(prefix="rvhd-") as folder:
+    with temporary_folder() as folder:
         for name, text in files.items():
             Path(folder, name).write_text(text)
         command = [*yosys()[0], "-q", "-l", "log.txt", "-s", "script.ys"]
-        run = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+        run = run_tool(command, folder)
         if run.returncode or not Path(folder, "module.json").exists():
             raise RvhdError(f"{yosys()[1]} failed:\n{run.stderr.strip()[-2000:]}")
         return _condense(json.loads(Path(folder, "module.json").read_text())["modules"], buffer)

@@ -15,9 +15,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.isa.words import WORD
+from rvhd.native import reserve
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.ports import CLOCKING, HOST_REGISTERS, RETIREMENT, Port
-from rvhd.simulator.layout import PAGE_BITS, reserve
+from rvhd.simulator.layout import PAGE_BITS
 
 #: A command is a cycle's host inputs: data in bits 0 to 31, the address from bit 32, and these.
 WRITE = 1 << 45

@@ -5,25 +5,12 @@ import os
 import weakref
 from array import array
 from collections.abc import Sequence
-from ctypes import c_char_p, c_int, c_uint64, c_void_p
 from pathlib import Path
 
+from rvhd.native import address_of
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.harness.base import Harness, Log
 from rvhd.rtl_model.harness.verilator_build import load_library
-
-#: Each function's result, then its arguments.
-_SIGNATURES = {
-    "rvhd_open": (c_void_p, [c_void_p, c_char_p]),
-    "rvhd_close": (None, [c_void_p]),
-    "rvhd_clock": (c_int, [c_void_p, c_uint64, c_uint64]),
-    "rvhd_command": (None, [c_void_p, c_uint64]),
-    "rvhd_record_ports": (None, [c_void_p, c_uint64]),
-    "rvhd_set_pages": (None, [c_void_p, c_char_p, c_uint64]),
-    "rvhd_log_size": (c_uint64, [c_void_p, c_uint64]),
-    "rvhd_log": (c_void_p, [c_void_p, c_uint64]),
-    "rvhd_drop_log": (None, [c_void_p, c_uint64, c_uint64]),
-}
 
 
 class VerilatorHarness(Harness):
@@ -32,11 +19,7 @@ class VerilatorHarness(Harness):
     def __init__(self, design: Design, vcd: Path | None = None) -> None:
         super().__init__(design)
         self._library = library = load_library(design, waves=vcd is not None)
-        for name, (result, arguments) in _SIGNATURES.items():
-            function = getattr(library, name)
-            function.restype, function.argtypes = result, arguments
-        memory = ctypes.addressof(ctypes.c_char.from_buffer(self.memory))
-        self._handle = library.rvhd_open(memory, os.fsencode(vcd or ""))
+        self._handle = library.rvhd_open(address_of(self.memory), os.fsencode(vcd or ""))
         self._release = weakref.finalize(self, library.rvhd_close, self._handle)
 
     def record_ports(self, enable: bool = True) -> None:

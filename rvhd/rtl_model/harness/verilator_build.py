@@ -5,26 +5,22 @@ reaches `glue.cpp` by `$c`: a DPI call would stop Verilator from keeping wires i
 """
 
 import ctypes
-import hashlib
-import os
+import functools
 import re
 import shutil
-import subprocess
-import tempfile
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from functools import cache
+from ctypes import c_char_p, c_int, c_uint64, c_void_p
 from pathlib import Path
 
+from rvhd import cache
 from rvhd.errors import RvhdError
-from rvhd.files import cache_folder, replacing
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.harness.base import RETIRED_PORTS, recorded_ports
 from rvhd.rtl_model.harness.memory_model import core_instance, memory_system
 from rvhd.rtl_model.ports import Port
+from rvhd.tools import run_tool, temporary_folder
 
-MAX_CACHED = 200
 _GLUE = Path(__file__).with_name("glue.cpp")
 _VERILATE = [
     *("--cc", "--prefix", "Vsystem", "--top-module", "system", "--Mdir", "."),
@@ -46,6 +42,18 @@ uint64_t begin_cycle(bool running, bool halted, bool issue, uint32_t host_read_d
 void note_retirement(const void* words, size_t size);
 void note_ports(const void* words, size_t size);
 """
+#: Each function's result, then its arguments.
+_SIGNATURES = {
+    "rvhd_open": (c_void_p, [c_void_p, c_char_p]),
+    "rvhd_close": (None, [c_void_p]),
+    "rvhd_clock": (c_int, [c_void_p, c_uint64, c_uint64]),
+    "rvhd_command": (None, [c_void_p, c_uint64]),
+    "rvhd_record_ports": (None, [c_void_p, c_uint64]),
+    "rvhd_set_pages": (None, [c_void_p, c_char_p, c_uint64]),
+    "rvhd_log_size": (c_uint64, [c_void_p, c_uint64]),
+    "rvhd_log": (c_void_p, [c_void_p, c_uint64]),
+    "rvhd_drop_log": (None, [c_void_p, c_uint64, c_uint64]),
+}
 _loaded: dict[str, ctypes.PyDLL] = {}
 
 
@@ -56,30 +64,24 @@ def missing_tools() -> list[str]:
 def load_library(design: Design, waves: bool) -> ctypes.PyDLL:
     if missing := missing_tools():
         raise RvhdError(f"cannot use Verilator without {' and '.join(missing)} on the PATH")
-    system = _system(design)
-    runtime_key = _digest(_toolchain(), *_VERILATE, *_COMPILE, repr((_GROUPS, waves)))
-    key = _digest(runtime_key, design.fingerprint, system, _GLUE.read_text()) + ".so"
-    if key not in _loaded and not _load_cached(key):
-        with tempfile.TemporaryDirectory(prefix="rvhd-") as name:
-            work = Path(name)
-            (work / "system.sv").write_text(system)
-            (work / "core.v").write_text(design.verilog())
-            _build(work, waves, runtime_key, key)
-            _store(work / key, key)
-            try:
-                if not _load_cached(key):
-                    _loaded[key] = ctypes.PyDLL(str(work / key))
-            except OSError as error:
-                raise RvhdError(f"cannot load what Verilator built: {error}") from error
+    key = cache.key_for("verilated", _toolchain(), waves, design.fingerprint, _system(design))
+    if key not in _loaded:
+        _loaded[key] = _open(cache.fetch(key, lambda: _build(design, waves)))
     return _loaded[key]
 
 
-def _load_cached(key: str) -> bool:
-    if (folder := cache_folder("rtl")) and _is_intact(folder / key):
-        with suppress(OSError):
-            _loaded[key] = ctypes.PyDLL(str(folder / key))
-            os.utime(folder / key)
-    return key in _loaded
+def _open(contents: bytes) -> ctypes.PyDLL:
+    # The system's temporary folder may be mounted so that nothing in it can be executed.
+    with temporary_folder(cache.folder()) as folder:
+        (folder / "system.so").write_bytes(contents)
+        try:
+            library = ctypes.PyDLL(str(folder / "system.so"))
+        except OSError as error:
+            raise RvhdError(f"cannot load what Verilator built: {error}") from error
+    for name, (result, arguments) in _SIGNATURES.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, arguments
+    return library
 
 
 def _system(design: Design) -> str:
@@ -125,64 +127,46 @@ def _packed(ports: Sequence[Port]) -> tuple[str, int]:
     return "{" + ", ".join(reversed(parts)) + "}", sum(widths)
 
 
-def _build(work: Path, waves: bool, runtime_key: str, library: str) -> None:
-    _run(work, "verilator", *_VERILATE, *["--trace"] * waves, "system.sv", "core.v")
-    shutil.copy(_GLUE, work)
-    include = Path(_run(work, "verilator", "--getenv", "VERILATOR_ROOT").strip(), "include")
-    compiler = [*_COMPILE, f"-DVM_TRACE={waves:d}", f"-I{include}", f"-I{include / 'vltstd'}"]
+def _build(design: Design, waves: bool) -> bytes:
+    with temporary_folder() as work:
+        (work / "system.sv").write_text(_system(design))
+        (work / "core.v").write_text(design.verilog())
+        shutil.copy(_GLUE, work)
+        tracing = ["--trace"] if waves else []
+        _run(work, "verilator", *_VERILATE, *tracing, "system.sv", "core.v")
+        # Verilator's own runtime is the same for every design, and as slow to compile as one.
+        runtime_key = cache.key_for("verilator runtime", _toolchain(), waves)
+        with ThreadPoolExecutor() as pool:
+            jobs = [pool.submit(_compile, work, group, waves) for group in ("model", "start")]
+            runtime = cache.fetch(runtime_key, lambda: _compile(work, "runtime", waves))
+            (work / "runtime.o").write_bytes(runtime)
+            for job in jobs:
+                job.result()
+        _run(work, *_COMPILE, "-shared", "-o", "system.so", *(f"{group}.o" for group in _GROUPS))
+        return (work / "system.so").read_bytes()
+
+
+def _compile(work: Path, group: str, waves: bool) -> bytes:
+    pattern, level = _GROUPS[group]
     listing = (work / "Vsystem_classes.mk").read_text().replace("\\\n", " ")
-
-    def compile_group(group: str) -> None:
-        pattern, level = _GROUPS[group]
-        names = " ".join(re.findall(rf"^VM_{pattern} \+=(.*)", listing, re.MULTILINE)).split()
-        names += [_GLUE.stem] * (group == "model")
-        (work / f"{group}.cpp").write_text("".join(f'#include "{name}.cpp"\n' for name in names))
-        _run(work, *compiler, level, "-c", f"{group}.cpp")
-
-    # Verilator's own runtime is the same for every design, and as slow to compile as one.
-    folder, runtime = cache_folder("rtl"), f"{runtime_key}.o"
-    if folder and _is_intact(folder / runtime):
-        with suppress(OSError):
-            shutil.copy(folder / runtime, work / "runtime.o")
-    with ThreadPoolExecutor() as pool:
-        list(pool.map(compile_group, [g for g in _GROUPS if not (work / f"{g}.o").exists()]))
-    _run(work, *_COMPILE, "-shared", "-o", library, *(f"{group}.o" for group in _GROUPS))
-    _store(work / "runtime.o", runtime)
+    names = " ".join(re.findall(rf"^VM_{pattern} \+=(.*)", listing, re.MULTILINE)).split()
+    if group == "model":
+        names.append(_GLUE.stem)
+    (work / f"{group}.cpp").write_text("".join(f'#include "{name}.cpp"\n' for name in names))
+    include = Path(_run(work, "verilator", "--getenv", "VERILATOR_ROOT").strip(), "include")
+    options = [level, f"-DVM_TRACE={waves:d}", f"-I{include}", f"-I{include / 'vltstd'}"]
+    _run(work, *_COMPILE, *options, "-c", f"{group}.cpp")
+    return (work / f"{group}.o").read_bytes()
 
 
 def _run(work: Path | None, *command: str) -> str:
-    done = subprocess.run(command, cwd=work, capture_output=True, text=True, errors="replace")
+    done = run_tool(command, work)
     if done.returncode:
         complaint = "\n".join(done.stderr.splitlines()[-20:])
         raise RvhdError(f"{command[0]} failed; --backend amaranth does without it:\n{complaint}")
     return done.stdout
 
 
-@cache
+@functools.cache
 def _toolchain() -> str:
     return _run(None, "verilator", "--version") + _run(None, "g++", "--version")
-
-
-def _digest(*parts: str) -> str:
-    return hashlib.sha256("\0".join(parts).encode()).hexdigest()[:32]
-
-
-def _store(built: Path, name: str) -> None:
-    """Cache a file with its checksum at the end, where neither loader nor linker looks."""
-    if folder := cache_folder("rtl"):
-        with suppress(OSError, RvhdError):
-            if not _is_intact(folder / name):
-                contents = built.read_bytes()
-                with replacing(folder / name) as stream:
-                    stream.write(contents + hashlib.sha256(contents).digest())
-            libraries = sorted(folder.glob("*.so"), key=lambda path: path.stat().st_mtime)
-            for stale in libraries[:-MAX_CACHED]:
-                stale.unlink()
-
-
-def _is_intact(path: Path) -> bool:
-    try:
-        contents = path.read_bytes()
-    except OSError:
-        return False
-    return hashlib.sha256(contents[:-32]).digest() == contents[-32:]

@@ -7,7 +7,7 @@ comes with no copy. The copies only save waiting for memory, where every registe
 
 from collections.abc import Callable
 
-from rvhd.native.emitter import Function, Term
+from rvhd.native import Function, Term
 
 SP, A0 = 2, 10
 PASSED = (SP, A0, 11)

@@ -1,6 +1,6 @@
 """Generated access to the CSRs, driven by the table that `rvhd.simulator.hart` fills in."""
 
-from rvhd.native.emitter import Field, Function, Term
+from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
 from rvhd.simulator.layout import control
 

@@ -4,13 +4,14 @@ import ctypes
 import hashlib
 import math
 from collections.abc import Callable
-from functools import cache, lru_cache
 from typing import Literal
 
+from rvhd import cache
 from rvhd.flow.self_jumps import is_self_jump
 from rvhd.flow.shapes import direct_target, flow_of
-from rvhd.isa import STANDARD_ISA, Decoded, Instruction, InstructionSet
-from rvhd.native import code_cache, jit
+from rvhd.isa import Decoded, Instruction, InstructionSet
+from rvhd.isa.stamps import describe_isa
+from rvhd.native import Library, code_key, load_library
 from rvhd.program import Program
 from rvhd.simulator import layout
 from rvhd.simulator.engine.slots import SlotTable
@@ -52,7 +53,7 @@ class Engine:
         for segment in program.segments:
             if segment.executable:
                 image.update(segment.address.to_bytes(4) + segment.data)
-        key = jit.cache_key(isa, image.digest(), timing)
+        key = code_key("translations", describe_isa(isa), image.digest(), timing)
         self.tiering = Tiering(arena, memory, self.slots, isa, timing, key)
         #: Addresses that stay undecoded, so that reaching one comes back to Python.
         self.stops: set[int] = set()
@@ -78,8 +79,9 @@ class Engine:
         interpreted = self._control.instructions - self._control.translated
         if interpreted >= self._pairs_due:
             self._pairs_due = _WORTH_COMPILING_PAIRS
-            if interpreted >= _WORTH_COMPILING_PAIRS or code_cache.keys(_pairs_key()):
-                self._copy_handlers(_pairs(), layout.FIRST_PAIR, len(layout.PAIRS))
+            if interpreted >= _WORTH_COMPILING_PAIRS or cache.keys(code_key("pairs")):
+                self._libraries.append(_pairs())
+                self._copy_handlers(self._libraries[-1], layout.FIRST_PAIR, len(layout.PAIRS))
                 self._pairs_due = math.inf
         self._control.attention = 0
         if self.choice == "auto":
@@ -137,7 +139,7 @@ class Engine:
         self.slots.add_to(tally)
         return tally
 
-    def _copy_handlers(self, library: jit.Library, first: int, count: int) -> None:
+    def _copy_handlers(self, library: Library, first: int, count: int) -> None:
         table = ctypes.string_at(library["handlers"], 8 * count)
         self._handlers[first : first + count] = memoryview(table).cast("Q")
 
@@ -148,7 +150,7 @@ class _StreamRoutines:
     def __init__(self, arena: Arena, isa: InstructionSet) -> None:
         self._isa = isa
         self._addresses = arena.view(layout.ROUTINES, 8 * layout.MAX_INSTRUCTIONS).cast("Q")
-        self._libraries: list[jit.Library] = []
+        self._libraries: list[Library] = []
 
     def prepare(self, instruction: Instruction) -> None:
         index = self._isa.index(instruction)
@@ -157,38 +159,33 @@ class _StreamRoutines:
             self._addresses[index] = self._libraries[-1]["stream"]
 
 
-@lru_cache(maxsize=16)
 def _interpreter(
     isa: InstructionSet, latencies: tuple[tuple[str, str], ...], tracing: bool
-) -> jit.Library:
-    def make() -> bytes:
+) -> Library:
+    def generate() -> str:
         from rvhd.simulator.engine.interpreter import interpreter_module
 
-        return jit.compile_module(interpreter_module(isa, dict(latencies), tracing), "light")
+        return interpreter_module(isa, dict(latencies), tracing)
 
+    key = code_key("interpreter", describe_isa(isa), latencies, tracing)
     exports = ("run", "handlers", "check_range", "careful_access")
-    return jit.cached_library(jit.cache_key(isa, "interpreter", latencies, tracing), make, exports)
+    return load_library(key, generate, "light", exports)
 
 
-def _pairs_key() -> str:
-    return jit.cache_key(STANDARD_ISA, "pairs")
-
-
-@cache
-def _pairs() -> jit.Library:
-    def make() -> bytes:
+def _pairs() -> Library:
+    def generate() -> str:
         from rvhd.simulator.engine.interpreter import pairs_module
 
-        return jit.compile_module(pairs_module(), "light")
+        return pairs_module()
 
-    return jit.cached_library(_pairs_key(), make, ("handlers",))
+    return load_library(code_key("pairs"), generate, "light", ("handlers",))
 
 
-@lru_cache(maxsize=256)
-def _stream_routine(isa: InstructionSet, instruction: Instruction) -> jit.Library:
-    def make() -> bytes:
+def _stream_routine(isa: InstructionSet, instruction: Instruction) -> Library:
+    def generate() -> str:
         from rvhd.simulator.engine.streams import stream_module
 
-        return jit.compile_module(stream_module(instruction, isa), "full")
+        return stream_module(instruction, isa)
 
-    return jit.cached_library(jit.cache_key(isa, "stream", instruction.mnemonic), make, ("stream",))
+    key = code_key("stream", describe_isa(isa), instruction.mnemonic)
+    return load_library(key, generate, "full", ("stream",))

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Callable
 
 from rvhd.isa import Value
-from rvhd.native.emitter import Function, Term
+from rvhd.native import Function, Term
 
 # Enough folding to see through address constants; LLVM does the rest.
 _FOLDS: dict[str, Callable[[int, int], int]] = {

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 from dataclasses import dataclass, field
 
-from rvhd.native.emitter import Function, Term
+from rvhd.native import Function, Term
 from rvhd.simulator import layout
 from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.loops import AROUND, FIRST_COUNTER, Window

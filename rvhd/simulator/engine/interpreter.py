@@ -7,15 +7,12 @@ so a run stops on an exact instruction. The tracing variant also writes a record
 from rvhd.flow.shapes import shape_of
 from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.behaviour import VECTOR_LENGTH
-from rvhd.native.emitter import Field, Function, Term
+from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
 from rvhd.simulator.engine import convention, csr_access, runtime
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered, read_state
 from rvhd.simulator.layout import CLOCK_BITS, NATIVE_MARGIN, Exit, Slot, control
 from rvhd.simulator.trace import records
-
-#: How deep translated guest calls may nest on the host's stack before they are unwound.
-_NATIVE_STACK_BYTES = 256 << 10
 
 
 def interpreter_module(isa: InstructionSet, latencies: dict[str, str], tracing: bool) -> str:
@@ -293,10 +290,11 @@ def _run() -> str:
     slot, page = runtime.find_slot(f, f.let(f"trunc i64 {f.get(control('pc'))} to i32"))
     with f.when(f.let(f"icmp eq i32 {page}, 0")):
         f.end(f"ret i32 {Exit.UNDECODED}")
-    limit = f.at(-_NATIVE_STACK_BYTES, f.let("call ptr @llvm.stacksave()"))
-    f.store("ptr", limit, f.at(control("stack_limit").offset))
+    f.store("ptr", f.at(layout.STACK_LIMIT), f.at(control("stack_limit").offset))
     f.set(control("streamed"), 0)
     f.add_to(control("instructions"), "%fuel")  # while running, `fuel` of these are still to come
     arguments = f"ptr %base, ptr {slot}, i64 %fuel, i64 {f.get(control('cycles'))}"
-    f.end(f"ret i32 {f.let(f'call preserve_nonecc i32 @start({arguments})')}")
+    with f.on_stack(f.at(layout.STACK_TOP)):
+        reason = f.let(f"call preserve_nonecc i32 @start({arguments})")
+    f.end(f"ret i32 {reason}")
     return f.text()

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from rvhd.native.emitter import Function, Term
+from rvhd.native import Function, Term
 from rvhd.simulator.engine.guest_state import GuestState, home_of, type_of
 from rvhd.simulator.engine.loops import Scope
 

@@ -5,7 +5,7 @@ chip, near code, watched or not yet touched) fails that look-up and goes through
 """
 
 from rvhd.isa.encoding import Operand
-from rvhd.native.emitter import Field, Function, Term
+from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Exit, Slot, control
 

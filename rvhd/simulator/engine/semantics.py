@@ -12,7 +12,7 @@ from rvhd.flow.self_jumps import changes_only_registers
 from rvhd.flow.shapes import shape_of
 from rvhd.isa import Instruction, InstructionSet, Value
 from rvhd.isa.behaviour import Access, State
-from rvhd.native.emitter import Field, Function, Term
+from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
 from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.expressions import Expressions

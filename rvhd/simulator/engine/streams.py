@@ -6,7 +6,7 @@ and the registers that the instruction reads, and returns an `Exit` and the sum.
 
 from rvhd.isa import VECTOR_ALIGNMENT, VECTOR_LENGTH, Instruction, InstructionSet, Value
 from rvhd.isa.behaviour import Stream, Vector
-from rvhd.native.emitter import Field, Function, Term
+from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
 from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.expressions import Expressions

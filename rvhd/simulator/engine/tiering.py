@@ -4,15 +4,14 @@ While the interpreter runs, a second thread reads its counters and compiles the 
 engine installs them between runs of native code, once it has seen that the words are unchanged.
 """
 
-import atexit
-import os
 import threading
 import time
 from collections import deque
 from collections.abc import Iterator
 
+from rvhd import cache
 from rvhd.isa import InstructionSet
-from rvhd.native import code_cache
+from rvhd.native import compile_in_background, is_stopping
 from rvhd.simulator import layout
 from rvhd.simulator.engine.regions import CodeMap, Profile, Region
 from rvhd.simulator.engine.slots import SlotTable
@@ -31,23 +30,6 @@ _LARGE_PROGRAM = 1000
 _FAILED_CHECKS_TOLERATED = 200
 #: Instructions in a unit: few at first, so that the hottest code arrives soon.
 _FIRST_UNIT_SIZE, _MAX_UNIT_SIZE = 300, 2400
-
-_workers: set[threading.Thread] = set()
-_stopping = threading.Event()
-
-
-@atexit.register
-def _wait_for_workers() -> None:
-    """LLVM must not be at work while the process unloads it, or forks with its lock held."""
-    _stopping.set()
-    for worker in list(_workers):
-        if worker.is_alive():
-            worker.join()
-
-
-os.register_at_fork(
-    before=_wait_for_workers, after_in_parent=_stopping.clear, after_in_child=_stopping.clear
-)
 
 
 class Tiering:
@@ -98,9 +80,7 @@ class Tiering:
             return
         self._last_look = interpreted
         if not (self._worker and self._worker.is_alive()) and not self._finished:
-            self._worker = threading.Thread(target=self._work, name="rvhd-compiler", daemon=True)
-            _workers.add(self._worker)
-            self._worker.start()
+            self._worker = compile_in_background(self._work)
 
     def translate_everything(self) -> None:
         """Translate all decoded code now, hot or not."""
@@ -168,15 +148,15 @@ class Tiering:
     def _install_cached(self) -> bool:
         units: list[Unit] = []
         superseded: set[int] = set()
-        for key in reversed(code_cache.keys(self._cache_prefix)):
-            data = code_cache.load(key)
+        for key in reversed(cache.keys(self._cache_prefix)):
+            data = cache.load(key)
             unit = Unit.from_bytes(data) if data else None
             entries = {e for t in unit.translations for e in t.entries} if unit else set()
             if unit and not entries <= superseded:
                 superseded |= entries
                 units.append(unit)
             else:
-                code_cache.remove(key)
+                cache.remove(key)
         for unit in reversed(units):
             self._install(LinkedUnit(unit))
         self._cooled = (
@@ -188,17 +168,15 @@ class Tiering:
         try:
             self._interval *= 2
             for regions in self._batches(_HOT):
-                if _stopping.is_set():
+                if is_stopping():
                     break
                 unit = compile_unit(regions, self._isa, self._timing)
                 self._finished.append(LinkedUnit(unit))
                 self._interval = FIRST_LOOK
                 self._control.attention = 1
-                code_cache.save(f"{self._cache_prefix}-{time.time_ns():016x}", unit.to_bytes())
+                cache.save(f"{self._cache_prefix}-{time.time_ns():016x}", unit.to_bytes())
         except BaseException as error:  # a fault in rvhd: let the engine's thread raise it
             self._finished.append(error)
-        finally:
-            _workers.discard(threading.current_thread())
 
     def _batches(self, threshold: int) -> Iterator[list[Region]]:
         """The hot regions, hottest first, grouped into units."""

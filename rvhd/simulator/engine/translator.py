@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from rvhd.flow.shapes import shape_of
 from rvhd.isa import Decoded, Instruction, InstructionSet
 from rvhd.isa.behaviour import Access
-from rvhd.native.emitter import USUALLY, Function, Term, weights
+from rvhd.native import USUALLY, Function, Term, weights
 from rvhd.simulator.engine import convention, counting, runtime
 from rvhd.simulator.engine.convention import A0
 from rvhd.simulator.engine.expressions import Expressions

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rvhd.isa import InstructionSet
-from rvhd.native import jit
+from rvhd.native import Library, compile_module
 from rvhd.simulator.engine import counting
 from rvhd.simulator.engine.regions import Region
 from rvhd.system.timing import Timing
@@ -55,7 +55,7 @@ class LinkedUnit:
     def __init__(self, unit: Unit) -> None:
         self.translations = unit.translations
         functions = [translation.function for translation in unit.translations]
-        self.library = jit.Library(unit.object_code, [*functions, "counters"])
+        self.library = Library(unit.object_code, [*functions, "counters"])
         self._counters = (ctypes.c_int64 * unit.counter_count).from_address(
             self.library["counters"]
         )
@@ -71,7 +71,7 @@ class LinkedUnit:
 
 def compile_unit(regions: list[Region], isa: InstructionSet, timing: Timing) -> Unit:
     ir, counter_count, translations = unit_module(regions, isa, timing)
-    return Unit(jit.compile_module(ir, "none"), counter_count, translations)
+    return Unit(compile_module(ir, "none"), counter_count, translations)
 
 
 def unit_module(

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 
 from rvhd.isa import Value
 from rvhd.isa.behaviour import Stream, Vector
-from rvhd.native.emitter import Function, Term
+from rvhd.native import Function, Term
 from rvhd.simulator.engine.expressions import Expressions
 
 CHUNK = 64

@@ -7,12 +7,10 @@ end at exact instruction counts, so the result is the same however the program i
 import ctypes
 import mmap
 import struct
-from functools import cache
 
 from rvhd.costs.sampling import NEVER, Samples, Sampling
-from rvhd.isa import LANE_WIDTHS, STANDARD_ISA
-from rvhd.native import jit
-from rvhd.native.emitter import Field
+from rvhd.isa import LANE_WIDTHS
+from rvhd.native import Field, Library, address_of, code_key, load_library, reserve
 from rvhd.simulator import layout
 from rvhd.simulator.engine.engine import Engine, Runner
 from rvhd.simulator.layout import Arena
@@ -78,9 +76,9 @@ class Meter:
         struct.pack_into("=q", self._memory or self._open(), field.offset, value)
 
     def _open(self) -> mmap.mmap:
-        memory = layout.reserve(at.SIZE)
-        self._memory, self._address = memory, ctypes.addressof(ctypes.c_char.from_buffer(memory))
-        library = _library()
+        memory = reserve(at.SIZE)
+        self._memory, self._address = memory, address_of(memory)
+        library = self._library = _library()
         self._count = _COUNT(library["count"])
         self._runner: Runner = self._engine.tracing_runner()
         self._set(at.MAX_CHUNKS, self._sampling.chunks)
@@ -93,14 +91,12 @@ class Meter:
         return memory
 
 
-@cache
-def _library() -> jit.Library:
-    def make() -> bytes:
+def _library() -> Library:
+    def generate() -> str:
         from rvhd.simulator.meter.meter_code import find_row
         from rvhd.simulator.meter.scalar_toggles import count_function
         from rvhd.simulator.meter.stream_toggles import stream_functions
 
-        return jit.compile_module(find_row() + count_function() + stream_functions(), "full")
+        return find_row() + count_function() + stream_functions()
 
-    exports = ("count", "see_sources", "see_result")
-    return jit.cached_library(jit.cache_key(STANDARD_ISA, "meter"), make, exports)
+    return load_library(code_key("meter"), generate, "full", ("count", "see_sources", "see_result"))

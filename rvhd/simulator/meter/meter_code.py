@@ -1,6 +1,6 @@
 """What the code for counting toggles is built from, and how a site finds its row of sums."""
 
-from rvhd.native.emitter import USUALLY, Field, Function, Term
+from rvhd.native import USUALLY, Field, Function, Term
 from rvhd.simulator.meter import meter_layout as at
 
 

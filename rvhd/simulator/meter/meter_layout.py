@@ -1,6 +1,6 @@
 """The block of memory in which toggles are counted. Pages that are never touched cost nothing."""
 
-from rvhd.native.emitter import Field
+from rvhd.native import Field
 from rvhd.simulator.layout import MAX_INSTRUCTIONS
 from rvhd.simulator.trace import records
 

@@ -5,7 +5,7 @@ The second rebuilds the nets of `toggles.SIGNALS` and counts their bits, for 16 
 third adds each record's counts to the row of its site.
 """
 
-from rvhd.native.emitter import Field, Term
+from rvhd.native import Field, Term
 from rvhd.simulator.meter import meter_layout as at
 from rvhd.simulator.meter.meter_code import Maths
 from rvhd.simulator.trace import records

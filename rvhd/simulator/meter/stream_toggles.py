@@ -1,7 +1,7 @@
 """Generates the code that counts toggles in a stream's vectors, for every lane width at once."""
 
 from rvhd.isa import LANE_WIDTHS
-from rvhd.native.emitter import Function, Term
+from rvhd.native import Function, Term
 from rvhd.simulator.meter import meter_layout as at
 from rvhd.simulator.meter.meter_code import Maths
 from rvhd.system import toggles

@@ -22,7 +22,7 @@ import struct
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from rvhd.native.emitter import Field
+from rvhd.native import Field
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
