@@ -23,6 +23,10 @@ def as_text(cell: str) -> str:
     return cell if _PLAIN_NUMBER.fullmatch(cell) else _FORMULA_START.sub("'", printable(cell))
 
 
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def quantity(value: float, unit: str) -> str:
     """Four significant digits and an SI prefix, such as `12.35 µJ`."""
     power = int(f"{value:.3e}".partition("e")[2]) // 3

@@ -35,7 +35,8 @@ COMMANDS = (
     "rtl",
     "tailor",
 )
-_INTERRUPTED, _CLOSED_PIPE = 130, 141
+_INTERRUPTED = 130
+_CLOSED_PIPE = 141
 
 
 @contextmanager

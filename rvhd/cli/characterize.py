@@ -6,10 +6,7 @@ import click
 
 from rvhd.cli import options, outputs, progress
 from rvhd.cli.options import group, option
-from rvhd.cli.options.hardware import (
-    FOR_GATES,
-    HardwareOptions,
-)
+from rvhd.cli.options.hardware import FOR_GATES, HardwareOptions
 
 JSON_FORMAT = 1
 
@@ -66,13 +63,15 @@ def command(
 
     if tailored and on_kernels:
         raise click.UsageError("a tailored core cannot run the bundled kernels; use --validate-on")
-    loaded = [source.load(*paths) for paths in (tailored, *zip(programs)) if paths]
+    program = source.load(*tailored) if tailored else None
+    validated = [source.load(path) for path in programs]
     isa = with_hardware(without_unit(source.isa) if hardware.scalar else source.isa)
-    design = Design(str(hardware.core), hardware.lanes, tailor(loaded[0], isa) if tailored else isa)
+    design = Design(str(hardware.core), hardware.lanes, tailor(program, isa) if program else isa)
     cases = [*bundled_cases(design)] if on_kernels else []
-    cases += [program_case(design, program, source.isa) for program in loaded[bool(tailored) :]]
+    cases += [program_case(design, each, source.isa) for each in validated]
 
-    with outputs.opened(*(path for program in loaded for path in program.inputs)) as files:
+    inputs = [path for each in (program, *validated) if each for path in each.inputs]
+    with outputs.opened(*inputs) as files:
         with progress.step_bars() as bars:
             circuit = Circuit(design, Library(liberty), bars)
             table = characterization.characterize(circuit, node, effort)

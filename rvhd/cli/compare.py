@@ -7,10 +7,7 @@ import click
 
 from rvhd.cli import options, outputs
 from rvhd.cli.options import argument, group, option
-from rvhd.cli.options.hardware import (
-    FOR_COMPARING,
-    HardwareOptions,
-)
+from rvhd.cli.options.hardware import FOR_COMPARING, HardwareOptions
 
 
 @options.command(

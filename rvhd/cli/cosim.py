@@ -8,12 +8,7 @@ import click
 
 from rvhd.cli import options, outputs, progress
 from rvhd.cli.options import group, option
-from rvhd.cli.options.hardware import (
-    FOR_RUNNING,
-    HardwareOptions,
-)
-
-MISMATCH_STATUS = 1
+from rvhd.cli.options.hardware import FOR_RUNNING, HardwareOptions
 
 
 @options.command("cosim kernels/matvec.s --core single --vcd waves.vcd")
@@ -23,7 +18,7 @@ def command(
     is_tailored: bool = option(
         "--tailor", help="Check a core that has only the program's instructions."
     ),
-    max_instructions: int | None = options.max_instructions(help="Compare only the first N."),
+    limit: int | None = options.max_instructions(help="Compare only the first N."),
     vcd: Path | None = option("--vcd", type=options.OUTPUT, help="Write waves here."),
     backend: Literal["auto", "verilator", "amaranth"] = option(
         "--backend",
@@ -48,18 +43,10 @@ def command(
     """
     from rvhd.rtl_model import Design, cosimulate, tailor
     from rvhd.rtl_model.harness.verilator_build import missing_tools
-    from rvhd.simulator import Machine
     from rvhd.simulator.stops import INTERRUPT_STATUS
 
     program = source.load(*paths)
-    machine = Machine(
-        program,
-        core=hardware.core,
-        lanes=hardware.lanes,
-        isa=source.isa,
-        host=guest.host(),
-        costs=hardware.costs(),
-    )
+    machine = hardware.machine(program, source.isa, guest.host())
     isa = tailor(program, machine.isa) if is_tailored else machine.isa
     design = Design(machine.core.rtl, machine.lanes, isa)
 
@@ -81,17 +68,12 @@ def command(
                 _ = circuit.netlist
                 table = hardware.table or table_for(circuit)
             energies = cosimulate_gates(
-                machine,
-                circuit,
-                table,
-                max_instructions=max_instructions,
-                backend=backend,
-                vcd=waves,
+                machine, circuit, table, max_instructions=limit, backend=backend, vcd=waves
             )
             comparison = energies.comparison
         else:
             comparison = cosimulate(
-                machine, design, max_instructions=max_instructions, backend=backend, vcd=waves
+                machine, design, max_instructions=limit, backend=backend, vcd=waves
             )
         result = energies if liberty else comparison
         if json_file:
@@ -99,4 +81,4 @@ def command(
     click.echo("\n" + result.summary(), err=True)
     if comparison.outcome and comparison.outcome.reason == "interrupt":
         sys.exit(INTERRUPT_STATUS)
-    sys.exit(0 if comparison.matches else MISMATCH_STATUS)
+    sys.exit(0 if comparison.matches else 1)

@@ -7,10 +7,7 @@ import click
 from rvhd.cli import options, outputs
 from rvhd.cli.options import argument, images, option
 from rvhd.cli.options.data import NEW_SAMPLES, Reading
-from rvhd.cli.options.hardware import (
-    FOR_EXPORTING,
-    HardwareOptions,
-)
+from rvhd.cli.options.hardware import FOR_EXPORTING, HardwareOptions
 from rvhd.isa import InstructionSet
 
 

@@ -7,10 +7,7 @@ import click
 
 from rvhd.cli import options, outputs
 from rvhd.cli.options import argument, option
-from rvhd.cli.options.hardware import (
-    FOR_RUNNING,
-    HardwareOptions,
-)
+from rvhd.cli.options.hardware import FOR_RUNNING, HardwareOptions
 from rvhd.isa import InstructionSet
 
 

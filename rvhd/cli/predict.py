@@ -8,10 +8,7 @@ import click
 from rvhd.cli import options, outputs
 from rvhd.cli.options import argument
 from rvhd.cli.options.data import NEW_SAMPLES, Reading
-from rvhd.cli.options.hardware import (
-    FOR_LEARNING,
-    HardwareOptions,
-)
+from rvhd.cli.options.hardware import FOR_LEARNING, HardwareOptions
 from rvhd.isa import InstructionSet
 
 JSON_FORMAT = 1

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 import click
 
+from rvhd.text import counted
+
 _Show = Callable[[str, int, int], None]
 
 
@@ -18,7 +20,7 @@ def step_bars(announce: bool = True) -> Iterator[_Show]:
         def log(task: str, done: int, total: int) -> None:
             if announce and total and task not in started:
                 started.add(task)
-                click.echo(f"{task}: {total} step{'s' * (total > 1)}", err=True)
+                click.echo(f"{task}: {counted(total, 'step')}", err=True)
 
         yield log
         return

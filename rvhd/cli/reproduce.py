@@ -8,10 +8,7 @@ import click
 from rvhd.cli import options
 from rvhd.cli.options import argument, option
 from rvhd.cli.options.experiments import REPRODUCTION, Experiment
-from rvhd.cli.options.hardware import (
-    FOR_RUNNING,
-    HardwareOptions,
-)
+from rvhd.cli.options.hardware import FOR_RUNNING, HardwareOptions
 from rvhd.cli.options.lists import axis, names, whole_numbers
 
 

@@ -7,10 +7,7 @@ import click
 
 from rvhd.cli import options, outputs
 from rvhd.cli.options import group, option
-from rvhd.cli.options.hardware import (
-    FOR_RTL,
-    HardwareOptions,
-)
+from rvhd.cli.options.hardware import FOR_RTL, HardwareOptions
 
 
 @options.command("rtl --core single --tailor kernels/matvec.s -o core.v --testbench bench.v")
@@ -41,7 +38,7 @@ def command(
 ) -> None:
     """Write a core as Verilog. The file opens with a table of its ports."""
     from rvhd.rtl_model import Design, tailor
-    from rvhd.simulator import Host, Machine
+    from rvhd.simulator import Host
 
     if testbench and not (tested or tailored):
         raise click.UsageError("--testbench needs a program: give --program or --tailor")
@@ -58,13 +55,7 @@ def command(
             from rvhd.rtl_model import bench_verilog
 
             host = Host(stdout=io.BytesIO(), stderr=io.BytesIO())
-            machine = Machine(
-                programs[tested or tailored],
-                core=hardware.core,
-                lanes=hardware.lanes,
-                isa=isa,
-                host=host,
-            )
+            machine = hardware.machine(programs[tested or tailored], isa, host)
             files[testbench].write(bench_verilog(machine, design, max_instructions).encode())
             if machine.outcome and machine.outcome.message:
                 click.echo(f"The test bench ends here:\n{machine.outcome.message}", err=True)

@@ -2,6 +2,7 @@
 
 import sys
 from contextlib import ExitStack
+from itertools import takewhile
 from pathlib import Path
 from typing import Literal
 
@@ -10,10 +11,7 @@ import click
 from rvhd.cli import options, outputs
 from rvhd.cli.options import argument, group, option
 from rvhd.cli.options.flipping import Flipping
-from rvhd.cli.options.hardware import (
-    FOR_RUNNING,
-    HardwareOptions,
-)
+from rvhd.cli.options.hardware import FOR_RUNNING, HardwareOptions
 from rvhd.cli.options.viewing import Viewing, Views
 
 _SOURCE_SUFFIXES = (".s", ".asm")
@@ -83,24 +81,13 @@ def command(
     124 at the instruction limit, or 125 after a fault.
     """
     from rvhd.costs.summary import summarise
-    from rvhd.simulator import Machine
     from rvhd.simulator.host.signature import signature_range, signature_text
 
-    count = 0
-    while count < len(words) and words[count].lower().endswith(_SOURCE_SUFFIXES):
-        count += 1
-    paths = words[: count or 1]
+    sources = takewhile(lambda word: word.lower().endswith(_SOURCE_SUFFIXES), words)
+    paths = tuple(sources) or words[:1]
     program = source.load(*paths)
     host = guest.host(*words[len(paths) :], *click.get_current_context().obj)
-    machine = Machine(
-        program,
-        core=hardware.core,
-        lanes=hardware.lanes,
-        isa=source.isa,
-        engine=engine,
-        host=host,
-        costs=hardware.costs(),
-    )
+    machine = hardware.machine(program, source.isa, host, engine)
 
     with outputs.opened(*paths, *program.inputs) as files, ExitStack() as stack:
         if signature:

@@ -8,9 +8,7 @@ import click
 from rvhd.cli import options
 from rvhd.cli.options import argument, group
 from rvhd.cli.options.experiments import Experiment
-from rvhd.cli.options.hardware import (
-    HardwareGrid,
-)
+from rvhd.cli.options.hardware import HardwareGrid
 from rvhd.cli.options.lists import axis, fractions, names, whole_numbers
 
 _MAX_FAILURES_SHOWN = 10

@@ -8,10 +8,7 @@ from pathlib import Path
 from rvhd.cli import options, outputs, progress
 from rvhd.cli.options import argument, group, option, saving
 from rvhd.cli.options.data import Reading
-from rvhd.cli.options.hardware import (
-    FOR_LEARNING,
-    HardwareOptions,
-)
+from rvhd.cli.options.hardware import FOR_LEARNING, HardwareOptions
 from rvhd.cli.options.methods import MethodOptions
 from rvhd.cli.options.networks import NetworkOptions
 from rvhd.cli.options.viewing import PAGES, TrainingViews, Viewing

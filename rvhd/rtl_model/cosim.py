@@ -34,6 +34,7 @@ from rvhd.simulator import Machine, Outcome
 from rvhd.simulator.machine import Driver
 from rvhd.simulator.stops import INTERRUPT_STATUS
 from rvhd.simulator.trace.records import HOST_CALL, Batch
+from rvhd.text import counted
 
 JSON_FORMAT = 1
 #: The hardware has hung once it takes this many cycles an instruction beyond twice the simulator's.
@@ -70,10 +71,10 @@ class Comparison:
             return str(self.mismatch)
         design, outcome = self.design, self.outcome
         lanes = f", {design.lanes}-bit lanes" if design.has_streams else ""
-        traps = f" and {self.traps:,} trap{'s' * (self.traps > 1)}" if self.traps else ""
+        traps = f" and {counted(self.traps, 'trap')}" if self.traps else ""
+        instructions = counted(self.instructions, "instruction")
         lines = [
-            f"The simulator and the RTL agree on {self.instructions:,} "
-            f"instruction{'s' * (self.instructions != 1)}{traps}.",
+            f"The simulator and the RTL agree on {instructions}{traps}.",
             f"cycles: simulator {self.cycles_simulator:,}, RTL {self.cycles_rtl:,} "
             f"({design.core} core{lanes}, under {self.backend})",
         ]
@@ -176,14 +177,13 @@ class Cosimulation:
     def stimulus(self) -> Stimulus:
         """What `record_ports` has recorded. Ask once, before the `with` block ends."""
         ports = self._harness.take_ports()
-        counted = np.zeros(len(ports), bool)
+        is_counted = np.zeros(len(ports), bool)
         fill = self.design.core_class.FILL_CYCLES
         running = np.flatnonzero(ports["running"])
         for reset, cycles in zip(np.flatnonzero(ports["rst"]), self._cycles_rtl, strict=False):
-            counted[running[np.searchsorted(running, reset, "right") :][fill : fill + cycles]] = (
-                True
-            )
-        return Stimulus(ports, counted)
+            first = np.searchsorted(running, reset, "right") + fill
+            is_counted[running[first : first + cycles]] = True
+        return Stimulus(ports, is_counted)
 
     def _run(self, max_instructions: int | None) -> Outcome:
         for _ in self._trace(max_instructions):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -10,10 +11,12 @@ import click
 from rvhd.cli.options import PATH, Group, choice, group, option
 from rvhd.cli.options.lists import axis, whole_numbers
 from rvhd.isa import LANE_WIDTHS, InstructionSet
+from rvhd.program import Program
 
 if TYPE_CHECKING:
     from rvhd.learn import Hardware
-    from rvhd.simulator import CostOptions
+    from rvhd.simulator import CostOptions, Host, Machine
+    from rvhd.simulator.engine.engine import EngineChoice
 
 _CORES = ("single", "pipeline")
 
@@ -73,6 +76,14 @@ class HardwareOptions(Group):
         from rvhd.simulator import CostOptions
 
         return CostOptions(self.energy, self.clock_mhz, self.memory_bytes, self.table)
+
+    def machine(
+        self, program: Program, isa: InstructionSet, host: "Host", engine: "EngineChoice" = "auto"
+    ) -> "Machine":
+        from rvhd.simulator import Machine
+
+        build = partial(Machine, core=self.core, lanes=self.lanes, costs=self.costs())
+        return build(program, isa=isa, host=host, engine=engine)
 
     def for_kernels(self, isa: InstructionSet, kernel: Path | None) -> "Hardware":
         from rvhd.learn import Hardware

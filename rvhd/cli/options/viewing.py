@@ -34,7 +34,7 @@ def _as_window(text: str) -> range:
     if not match:
         raise click.BadParameter("write START:END or START+LENGTH in cycles, such as 1000:1200")
     start, end = (int(re.sub("[,_]", "", n)) for n in (match[1] or "0", match[3] or str(FOREVER)))
-    window = range(start, min(end + start * (match[2] == "+"), FOREVER))
+    window = range(start, min(start + end if match[2] == "+" else end, FOREVER))
     if not window:
         raise click.BadParameter(f"{text} holds no cycles; the end must come after the start")
     return window

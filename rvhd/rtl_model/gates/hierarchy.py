@@ -25,14 +25,15 @@ class Module:
     children: dict[str, Module]
     declarations: str
 
-    def walk(self) -> Iterator[Module]:
-        yield self
-        for child in self.children.values():
-            yield from child.walk()
+    def walk(self, *path: str) -> Iterator[tuple[Module, tuple[str, ...]]]:
+        """Every instance from this one down, with the names that lead to it."""
+        yield self, path
+        for name, child in self.children.items():
+            yield from child.walk(*path, name)
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256("".join(m.text for m in self.walk()).encode()).hexdigest()[:16]
+        return hashlib.sha256("".join(m.text for m, _ in self.walk()).encode()).hexdigest()[:16]
 
 
 def split(rtlil: str) -> Module:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from operator import and_, or_, xor
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|\\\r?\n|^\s*//[^\n]*", re.DOTALL | re.MULTILINE)
 _STATEMENT = re.compile(
@@ -17,6 +18,8 @@ _STATEMENT = re.compile(
     )""",
     re.VERBOSE,
 )
+#: From the loosest binding to the tightest.
+_OPERATORS = ((("|", "+"), or_), (("&", "*"), and_), (("^",), xor))
 
 
 @dataclass(slots=True)
@@ -67,33 +70,23 @@ def evaluate(function: str, pins: Mapping[str, int]) -> int:
     """Apply a function to every bit of the pins' values at once."""
     tokens = [*re.findall(r"\w+|\S", function), ""][::-1]
 
-    def either() -> int:
-        value = both()
-        while tokens[-1] in ("|", "+"):
-            tokens.pop()
-            value |= both()
-        return value
-
-    def both() -> int:
-        value = differing()
-        while tokens[-1] not in ("", ")", "|", "+"):  # neighbours need no operator
-            if tokens[-1] in ("&", "*"):
+    def expression(level: int = 0) -> int:
+        if level == len(_OPERATORS):
+            return operand()
+        symbols, apply = _OPERATORS[level]
+        value = expression(level + 1)
+        # Neighbours with no operator between them are ANDed.
+        while tokens[-1] in symbols or (apply is and_ and tokens[-1] not in ("", ")", "|", "+")):
+            if tokens[-1] in symbols:
                 tokens.pop()
-            value &= differing()
-        return value
-
-    def differing() -> int:
-        value = operand()
-        while tokens[-1] == "^":
-            tokens.pop()
-            value ^= operand()
+            value = apply(value, expression(level + 1))
         return value
 
     def operand() -> int:
         token = tokens.pop()
         if token == "!":
             return ~operand()
-        value = either() if token == "(" else {"0": 0, "1": -1, **pins}.get(token)
+        value = expression() if token == "(" else {"0": 0, "1": -1, **pins}.get(token)
         if value is None or (token == "(" and tokens.pop() != ")"):
             raise ValueError(f"cannot make sense of the function {function!a}")
         while tokens[-1] == "'":
@@ -101,4 +94,4 @@ def evaluate(function: str, pins: Mapping[str, int]) -> int:
             value = ~value
         return value
 
-    return either()
+    return expression()

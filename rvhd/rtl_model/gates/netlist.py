@@ -7,7 +7,7 @@ Each belongs to a component, such as the ALU or the register file, whose area an
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,14 +16,7 @@ from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates.hierarchy import Module
-from rvhd.rtl_model.gates.library import (
-    BUFFER_FANOUT,
-    GATE_FANOUT,
-    PINS,
-    Floats,
-    Integers,
-    Library,
-)
+from rvhd.rtl_model.gates.library import BUFFER_FANOUT, GATE_FANOUT, PINS, Floats, Integers, Library
 from rvhd.rtl_model.gates.synthesis import Mapped
 
 #: In place of a cell's number. It indexes the blank row that ends each of `Netlist.by_node`.
@@ -97,14 +90,8 @@ def sinks(pins: Integers) -> tuple[Integers, Integers]:
     return np.argsort(flat, kind="stable"), np.concatenate([[0], counts.cumsum()])
 
 
-def _instances(module: Module, path: tuple[str, ...]) -> Iterator[tuple[Module, tuple[str, ...]]]:
-    yield module, path
-    for name, child in module.children.items():
-        yield from _instances(child, (*path, name))
-
-
 def _flatten(top: Module, mapped: Mapping[str, Mapped], library: Library) -> Netlist:
-    instances, starts, count = list(_instances(top, ())), {}, 2
+    instances, starts, count = list(top.walk()), {}, 2
     for module, path in instances:
         starts[path], count = count - 2, count + mapped[module.text].nets - 2
     cell, pins = np.full(count, NO_CELL), np.zeros((count, PINS), np.int64)

@@ -96,7 +96,7 @@ def map_modules(
         "cells.genlib": library.genlib(),
         "register_file.v": Path(__file__).with_name("register_file.v").read_text(),
     }
-    texts = dict.fromkeys(module.text for module in top.walk())
+    texts = dict.fromkeys(module.text for module, _ in top.walk())
     mapped = {}
     for done, text in enumerate(texts):
         progress(done, len(texts))

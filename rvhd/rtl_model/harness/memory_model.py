@@ -26,16 +26,14 @@ def core_instance(design: Design) -> str:
 
 def memory_system(design: Design, at_edge: str, after_store: str = "") -> str:
     """`at_edge` runs at each rising edge, before the writes; `after_store` after a scalar one."""
-    read_ports = list(_read_ports(design))
-    lines = ["reg [31:0] era = 0;"]
-    for enable, target, value in _answers(design):
-        lines.append(f"always @* if ({enable}) {target} = {value}; else {target} = 0;")
+    immediate, clocked = list(_answers(design)), list(_read_ports(design))
     if not design.core_class.MEMORY_LATENCY:
-        for enable, target, value in read_ports:
-            lines.append(f"always @* if ({enable}) {target} = {value}; else {target} = 0;")
-        read_ports = []
+        immediate, clocked = immediate + clocked, []
+    lines = ["reg [31:0] era = 0;"]
+    for enable, target, value in immediate:
+        lines.append(f"always @* if ({enable}) {target} = {value}; else {target} = 0;")
     lines += ["always @(posedge clk) begin", "  era <= era + 1;"]
-    lines += [f"  if ({enable}) {target} <= {value};" for enable, target, value in read_ports]
+    lines += [f"  if ({enable}) {target} <= {value};" for enable, target, value in clocked]
     lines += [f"  {line}" for line in at_edge.splitlines()]
     lines.append("  if (|data_write_mask) begin")
     lines.append("    write_word(data_address, data_write_mask, data_write_data, 1'b0);")

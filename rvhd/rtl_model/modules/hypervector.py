@@ -16,15 +16,7 @@ from rvhd.isa.xhd import HIGH, TABLE
 from rvhd.rtl_model.modules.controls import HYPERVECTOR_CONTROLS
 from rvhd.rtl_model.modules.decoder import Controls, Decoder, Operation
 from rvhd.rtl_model.modules.lane_array import SUM, Beat, LaneArray
-from rvhd.rtl_model.modules.logic import (
-    any_of,
-    delayed,
-    extend,
-    gate,
-    one_hot,
-    register,
-    wire,
-)
+from rvhd.rtl_model.modules.logic import any_of, delayed, extend, gate, one_hot, register, wire
 from rvhd.rtl_model.modules.private_state import StateWrite
 from rvhd.rtl_model.modules.stream_shape import OUT, RATIOS, A, B, StreamShape, shape_lines
 
