@@ -153,6 +153,43 @@ def test_no_output_replaces_an_input_or_another_output(name, folder):
         assert contents() == before, words
 
 
+@each_command
+def test_no_output_is_written_under_another_formats_name(name, folder):
+    Path("old.pdf").write_text("kept")
+    before = contents()
+    mistakes = [[flag, path] for flag in output_flags(name) for path in ("x.c", "x.GZ", "old.pdf")]
+    mistakes += {
+        "asm": [["-o", "x.hex", "--format", "bin"], ["-o", "x.json"]],
+        "export": [["-o", "x.elf", "--format", "hex"]],
+        "run": [["--trace-file", "x.jsonl", "--trace-format", "spike"], ["--html", "x.json"]],
+        "sweep": [["-o", "results.csv"]],
+    }.get(name, [])
+    for words in mistakes:
+        result = invoke(name, *words)
+        assert (result.exit_code, result.stdout) == (1, ""), words
+        assert "names another format; this output is" in result.stderr, words
+        assert contents() == before, words
+
+
+def test_a_suffix_chooses_the_format(folder):
+    invoke("run", "--trace-file", "t.jsonl")
+    invoke("asm", "-o", "p.mem")
+    invoke("asm", "-o", "a.out")
+    assert Path("t.jsonl").read_text().startswith("{")
+    assert Path("p.mem").read_text().startswith("02a00513\n")
+    assert Path("a.out").read_bytes().startswith(b"\x7fELF")
+
+
+def test_python_saves_nothing_under_another_formats_name(folder):
+    from rvhd.learn import Model
+    from rvhd.views.page import Page
+
+    for thing in (Model.load("model.rvhd"), Page("")):
+        with pytest.raises(RvhdError, match="names another format"):
+            thing.save("x.json")
+    assert not Path("x.json").exists()
+
+
 @pytest.mark.parametrize("name", ["train", "predict", "kernels", "compare", "tailor"])
 def test_json_on_stdout_stands_alone(name, folder):
     text = invoke(name, "--json", "-", *["-o", "out.csv"] * (name == "predict")).stdout

@@ -22,9 +22,9 @@ def command(
     """
     from rvhd.assembler import assemble, formats
 
+    layout = images.chosen_layout(output, layout)
     program = assemble(*files, **vars(source))
     options.show_notes(program.remarks)
-    layout = layout or images.layout_of(output)
     output = output or Path(f"{files[0].stem}.{layout}")
     with outputs.opened(*program.inputs, output=output) as streams:
         images.write(streams[output], program, layout)

@@ -19,7 +19,9 @@ def command(
     liberty: Path = option(
         "--liberty", type=options.INPUT, required=True, help="The cell library; it may be gzipped."
     ),
-    output: Path | None = options.output(help="Write the table here, for --cost-table."),
+    output: Path | None = options.output(
+        type=outputs.Output("toml"), help="Write the table here, for --cost-table."
+    ),
     hardware: HardwareOptions = FOR_GATES,
     tailored: tuple[str, ...] = options.tailored,
     node: float | None = option(
@@ -41,7 +43,7 @@ def command(
         help="Compare them on a stretch of this program; may be repeated.",
     ),
     netlist: Path | None = option(
-        "--netlist", type=options.OUTPUT, help="Write the gates here, as Verilog."
+        "--netlist", type=outputs.Output("verilog"), help="Write the gates here, as Verilog."
     ),
     json_file: Path | None = options.json_file,
     source: options.Source = group(),

@@ -19,7 +19,7 @@ def command(
         "--tailor", help="Check a core that has only the program's instructions."
     ),
     limit: int | None = options.max_instructions(help="Compare only the first N."),
-    vcd: Path | None = option("--vcd", type=options.OUTPUT, help="Write waves here."),
+    vcd: Path | None = option("--vcd", type=outputs.Output("vcd"), help="Write waves here."),
     backend: Literal["auto", "verilator", "amaranth"] = option(
         "--backend",
         default="auto",

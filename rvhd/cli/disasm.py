@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from rvhd.cli import options
-from rvhd.cli.options import argument, group, images
+from rvhd.cli.options import argument, group
 
 
 @options.command("disasm matvec.elf > again.s")
@@ -13,7 +13,7 @@ def command(file: Path = argument(type=options.PATH), source: options.Source = g
     """Disassemble an ELF file, a .bin or .hex image, or what a source file assembles to."""
     from rvhd.assembler.disassembler import disassemble
 
-    if images.layout_of(file) == "elf":
+    if file.suffix.lower() not in (".bin", ".hex"):
         program = source.load(file)
     else:
         from rvhd.assembler.formats import read_image

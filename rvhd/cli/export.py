@@ -38,7 +38,7 @@ def command(
 
     if rows and not data:
         raise click.UsageError("--rows needs DATA")
-    layout = layout or images.layout_of(output)
+    layout = images.chosen_layout(output, layout)
     output = output or Path(f"{model_file.stem}.{layout}")
     model = Model.load(model_file)
     samples = load_samples(data, model.schema, reading.options()) if data else None

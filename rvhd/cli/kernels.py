@@ -25,7 +25,7 @@ def command(
     example: bool = option("--example", help="Run each file by itself and print its output."),
     folder: Path | None = option(
         "--copy",
-        type=options.FOLDER,
+        type=outputs.OutputFolder(),
         help="Copy the kernels, with the files that they include, into this folder.",
     ),
     seed: int = option("--seed", default=0, help="Seeds the inputs."),

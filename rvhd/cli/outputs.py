@@ -1,9 +1,10 @@
-"""The files that a command writes: whole or not at all, over no input, and not over each other.
+"""The files that a command writes: whole or not at all, under a fitting name, and over no input.
 
 An option of type `Output` names such a file, or stdout as `-`. A command opens them all before its
 work starts, so that a bad path wastes no run, and they appear only if that work succeeds.
 """
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -13,16 +14,34 @@ from typing import Any, BinaryIO
 import click
 
 from rvhd.files import replacing
+from rvhd.suffixes import output_format
 
 STDOUT = Path("-")
 
 
 class Output(click.Path):
-    """`updates` names the one parameter whose file this may replace."""
+    """A file in one of `formats`. `updates` names the one parameter whose file it may replace."""
 
-    def __init__(self, updates: str = "") -> None:
+    def __init__(self, *formats: str, updates: str = "") -> None:
         super().__init__(dir_okay=False, readable=False, allow_dash=True, path_type=Path)
+        self.formats = formats
         self.updates = updates
+
+
+class OutputFolder(click.Path):
+    formats = ("folder",)
+
+    def __init__(self) -> None:
+        super().__init__(file_okay=False, path_type=Path)
+
+
+def check_names() -> None:
+    """Before a command starts. `opened` checks those that exist, since they may be inputs."""
+    given = {param: path for param, path in _parameters() if path}
+    _refuse_sharing({p: path for p, path in given.items() if isinstance(p.type, Output)})
+    for param, path in given.items():
+        if isinstance(param.type, Output | OutputFolder) and not os.path.exists(path):
+            output_format(path, *param.type.formats)
 
 
 @contextmanager
@@ -44,6 +63,7 @@ def opened(*inputs: str | Path, **defaults: Path) -> Iterator[dict[Path, BinaryI
             read = [*inputs, *_named_inputs(but=param.type.updates)]
             is_file = path != STDOUT
             stream = stack.enter_context(replacing(path, read)) if is_file else sys.stdout.buffer
+            output_format(path, *param.type.formats)
             files[path] = stream
         yield files
 

@@ -10,6 +10,7 @@ from rvhd.cli.options import argument
 from rvhd.cli.options.data import NEW_SAMPLES, Reading
 from rvhd.cli.options.hardware import FOR_LEARNING, HardwareOptions
 from rvhd.isa import InstructionSet
+from rvhd.suffixes import output_format
 
 JSON_FORMAT = 1
 
@@ -19,7 +20,8 @@ def command(
     model_file: Path = argument(metavar="MODEL", type=options.PATH),
     data: str = argument(),
     output: Path | None = options.output(
-        help="Write CSV here, or TSV if the name ends in .tsv.  [default: stdout]"
+        type=outputs.Output("csv", "tsv"),
+        help="Write CSV here, or TSV if the name ends in .tsv.  [default: stdout]",
     ),
     reading: Reading = NEW_SAMPLES,
     kernel: Path | None = options.kernel,
@@ -41,7 +43,7 @@ def command(
     prediction = model.predict(samples.x, hardware.for_kernels(isa, kernel), check=check)
     output = output or outputs.STDOUT
     with outputs.opened(data, *prediction.report.program.inputs, output=output) as files:
-        is_tsv = output.suffix.lower() == ".tsv"
+        is_tsv = output_format(output, "csv", "tsv") == "tsv"
         text = predictions_text(samples, prediction.labels, "\t" if is_tsv else ",")
         # Excel takes a file for UTF-8 only if it starts with a mark.
         is_marked = output != outputs.STDOUT and not text.isascii()

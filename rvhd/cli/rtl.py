@@ -12,11 +12,15 @@ from rvhd.cli.options.hardware import FOR_RTL, HardwareOptions
 
 @options.command("rtl --core single --tailor kernels/matvec.s -o core.v --testbench bench.v")
 def command(
-    output: Path | None = options.output(help="Where the Verilog goes.  [default: stdout]"),
+    output: Path | None = options.output(
+        type=outputs.Output("verilog"), help="Where the Verilog goes.  [default: stdout]"
+    ),
     hardware: HardwareOptions = FOR_RTL,
     tailored: tuple[str, ...] = options.tailored,
     testbench: Path | None = option(
-        "--testbench", type=options.OUTPUT, help="Also write a self-checking test bench here."
+        "--testbench",
+        type=outputs.Output("verilog"),
+        help="Also write a self-checking test bench here.",
     ),
     tested: tuple[str, ...] = option(
         "--program",

@@ -50,7 +50,7 @@ def command(
     guest: options.Guest = group(),
     signature: Path | None = option(
         "--signature",
-        type=options.OUTPUT,
+        type=outputs.Output("text", "hex"),
         help="Write begin_signature to end_signature, as Spike does.",
     ),
     signature_granularity: int = option(

@@ -36,6 +36,7 @@ from rvhd.learn.onlinehd.model import Hypervectors
 from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.settings import Hardware
 from rvhd.learn.training import Result, train
+from rvhd.suffixes import output_format
 
 FORMAT = 1
 MAX_MODEL_BYTES = 1 << 30
@@ -125,6 +126,7 @@ class Model:
 
     def save(self, path: str | Path) -> None:
         with replacing(path) as stream:
+            output_format(path, "model")
             self.write(stream)
 
     def write(self, stream: BinaryIO) -> None:

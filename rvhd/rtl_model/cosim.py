@@ -34,6 +34,7 @@ from rvhd.simulator import Machine, Outcome
 from rvhd.simulator.machine import Driver
 from rvhd.simulator.stops import INTERRUPT_STATUS
 from rvhd.simulator.trace.records import HOST_CALL, Batch
+from rvhd.suffixes import output_format
 from rvhd.text import counted
 
 JSON_FORMAT = 1
@@ -147,6 +148,7 @@ class Cosimulation:
             waves = None
             if self._vcd is not None:
                 waves = Path(stack.enter_context(replacing(self._vcd, machine.program.inputs)).name)
+                output_format(self._vcd, "vcd")
             self._harness = open_harness(self.design, self._backend, waves)
             stack.callback(self._harness.close)
             self._inner = stack.enter_context(machine.driven_by(Driver(self._run, self._trace)))

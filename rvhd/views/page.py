@@ -18,6 +18,7 @@ from rvhd.costs.totals import shortened
 from rvhd.files import replacing
 from rvhd.simulator import Machine, Report
 from rvhd.simulator.trace.following import EVERY_CYCLE, Follower
+from rvhd.suffixes import output_format
 from rvhd.views import breakdowns
 from rvhd.views.call_graph import OUTSIDE, calls_of
 from rvhd.views.flame import SMALLEST_SHARE, Flame, apportioned_flame
@@ -35,6 +36,7 @@ class Page:
 
     def save(self, path: str | Path) -> None:
         with replacing(path, self.inputs) as stream:
+            output_format(path, "html")
             stream.write(bytes(self))
 
     def __bytes__(self) -> bytes:

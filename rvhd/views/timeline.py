@@ -25,6 +25,7 @@ from rvhd.simulator.trace.formats import Line
 from rvhd.simulator.trace.frames import Frame, Frames
 from rvhd.simulator.trace.records import HOST_CALL, TRAPPED
 from rvhd.simulator.trace.writer import LineNumbers
+from rvhd.suffixes import output_format
 
 FORMAT = 1
 #: It ends after about so many events, or in a window with no end, so many instructions.
@@ -89,6 +90,7 @@ class Timeline(Viewer):
 
     def save(self, path: str | Path) -> None:
         with replacing(path, self._machine.program.inputs) as stream:
+            output_format(path, "json")
             self.write(stream)
 
     def write(self, stream: BinaryIO) -> None:

@@ -25,7 +25,6 @@ __all__ = ["Group", "argument", "choice", "command", "group", "option"]
 PATH = click.Path(path_type=Path)
 INPUT = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
-OUTPUT = Output()
 #: How many rows of a breakdown are shown unless all are asked for.
 TOP_ROWS = 12
 
@@ -139,7 +138,7 @@ check = partial(
 
 # Outputs
 
-output = partial(option, "-o", "--output", type=OUTPUT)
+output = partial(option, "-o", "--output")
 json_file: Path | None = option(
-    "--json", type=OUTPUT, help="Also write the results to this file as JSON."
+    "--json", type=Output("json"), help="Also write the results to this file as JSON."
 )

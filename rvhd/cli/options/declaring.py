@@ -15,6 +15,8 @@ from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
 
 import click
 
+from rvhd.cli.outputs import check_names
+
 
 class Group:
     """Options that travel together. A subclass declares them as its annotated attributes."""
@@ -77,6 +79,7 @@ def command(
         ]
 
         def call(**values: object) -> None:
+            check_names()
             function(**{field.name: _value(field, values) for field in fields})
 
         return cls(

@@ -12,6 +12,7 @@ from rvhd.cli import options
 from rvhd.cli.options import Group, group, option
 from rvhd.cli.options.data import Reading
 from rvhd.cli.options.hardware import HardwareOptions
+from rvhd.cli.outputs import OutputFolder
 from rvhd.cli.progress import sample_bars
 from rvhd.isa import InstructionSet
 
@@ -22,7 +23,7 @@ _output = partial(
     option,
     "-o",
     "--output",
-    type=options.FOLDER,
+    type=OutputFolder(),
     help="The folder for the results. Runs found in it are not repeated.",
 )
 

@@ -4,16 +4,19 @@ import os
 import stat
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO, Literal
+from typing import BinaryIO, Literal, cast, get_args
 
 from rvhd.cli import options
+from rvhd.cli.outputs import Output
 from rvhd.program import Program
+from rvhd.suffixes import named_format, output_format
 
 Layout = Literal["elf", "bin", "hex"]
-_SUFFIXES: dict[str, Layout] = {".bin": "bin", ".hex": "hex"}
+LAYOUTS = get_args(Layout)
 
 output: Path | None = options.output(
-    help="Where to write; - is stdout.  [default: the first input's name, in this folder]"
+    type=Output(*LAYOUTS),
+    help="Where to write; - is stdout.  [default: the first input's name, in this folder]",
 )
 layout: Layout | None = options.option(
     "--format",
@@ -22,9 +25,10 @@ layout: Layout | None = options.option(
 )
 
 
-def layout_of(path: Path | None) -> Layout:
-    suffix = path.suffix.lower() if path else ""
-    return _SUFFIXES.get(suffix, "elf")
+def chosen_layout(output: Path | None, layout: Layout | None) -> Layout:
+    if output is None or (output.is_file() and not named_format(output, *LAYOUTS)):
+        return layout or "elf"  # `outputs.opened` looks into such a file
+    return cast(Layout, output_format(output, *([layout] if layout else LAYOUTS)))
 
 
 def write(stream: BinaryIO, program: Program, layout: Layout) -> None:

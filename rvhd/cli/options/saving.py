@@ -38,7 +38,7 @@ def _load(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path
 
 save: Path | None = option(
     "--save",
-    type=Output(updates="resume"),
+    type=Output("model", updates="resume"),
     help="Write the model here, for `rvhd predict`, `rvhd export` and --resume.",
 )
 resume: Path | None = option(

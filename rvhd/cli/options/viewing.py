@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING, BinaryIO, Literal
 
 import click
 
-from rvhd.cli.options import OUTPUT, Group, group, option
+from rvhd.cli.options import Group, group, option
+from rvhd.cli.outputs import Output
+from rvhd.suffixes import output_format
 
 if TYPE_CHECKING:
     from rvhd.learn import Result
@@ -43,17 +45,17 @@ def _as_window(text: str) -> range:
 class Viewing(Group):
     trace: bool = option("--trace", help="Show every instruction on stderr.")
     trace_file: Path | None = option(
-        "--trace-file", type=OUTPUT, help="Write the trace to this file."
+        "--trace-file", type=Output("text", "jsonl"), help="Write the trace to this file."
     )
     trace_format: Literal["text", "spike", "jsonl"] | None = option(
-        "--trace-format", help="[default: text]"
+        "--trace-format", help="[default: text, or jsonl for a file of that suffix]"
     )
     pipeline: bool = option("--pipeline", help="Draw a pipeline diagram on stderr.")
     html: Path | None = option(
-        "--html", type=OUTPUT, help="Write a report that a browser shows, offline."
+        "--html", type=Output("html"), help="Write a report that a browser shows, offline."
     )
     timeline: Path | None = option(
-        "--timeline", type=OUTPUT, help="Write calls against time, as JSON for Perfetto."
+        "--timeline", type=Output("json"), help="Write calls against time, as JSON for Perfetto."
     )
     window: range | None = option(
         "--window",
@@ -72,6 +74,12 @@ class Viewing(Group):
         metavar="SYMBOL[:TYPE][:COUNT]",
         help="Show this memory when the run ends, such as result:int16:8; may be repeated.",
     )
+
+    def chosen_trace_format(self) -> Literal["text", "spike", "jsonl"]:
+        formats = {None: ("text", "jsonl"), "jsonl": ("jsonl",)}.get(self.trace_format, ("text",))
+        if output_format(self.trace_file or "", *formats) == "jsonl":
+            return "jsonl"
+        return self.trace_format or "text"
 
     @property
     def is_tracing(self) -> bool:
@@ -132,7 +140,7 @@ class Views:
             from rvhd.simulator.trace.writer import TraceWriter
 
             stream = self._files[viewing.trace_file] if viewing.trace_file else sys.stderr.buffer
-            viewers.append(TraceWriter(machine, stream, viewing.trace_format or "text", window))
+            viewers.append(TraceWriter(machine, stream, viewing.chosen_trace_format(), window))
         return Follower(machine, *filter(None, viewers), functions=functions)
 
     def write_files(self, training: "Result | None" = None) -> None:
