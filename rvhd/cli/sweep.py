@@ -22,6 +22,7 @@ class Models(options.Group):
         names,
         "onlinehd",
         "onlinehd, onlinehd-single, naive-retrain, naive-single, mlp or softmax.",
+        "--model",
     )
     dim: tuple[int, ...] = axis("--dim", whole_numbers, "4096", "Dimensions of a hypervector.")
     bits: tuple[int, ...] = axis("--bits", whole_numbers, "8", "Model width: 1, 2, 4, 8, 16 or 32.")

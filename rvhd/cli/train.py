@@ -10,7 +10,6 @@ from rvhd.cli.options import argument, group, option, saving
 from rvhd.cli.options.data import Reading
 from rvhd.cli.options.hardware import FOR_LEARNING, HardwareOptions
 from rvhd.cli.options.methods import MethodOptions
-from rvhd.cli.options.networks import NetworkOptions
 from rvhd.cli.options.viewing import PAGES, TrainingViews, Viewing
 from rvhd.isa import InstructionSet
 
@@ -28,7 +27,6 @@ def command(
     save: Path | None = saving.save,
     resume: Path | None = saving.resume,
     method_options: MethodOptions = group(),
-    network_options: NetworkOptions = group(),
     baseline: bool = option("--baseline", help="Also run with RV32IM only, and compare the costs."),
     check: bool = options.check(default=True),
     kernel: Path | None = options.kernel,
@@ -44,24 +42,16 @@ def command(
     or one of digits, isolet, mnist, har, letter and openml:ID. Without test data, a fifth of each
     class is kept for testing. Exits 1 if the result differs from NumPy's.
     """
-    from rvhd.learn import Settings, load_dataset, train
-    from rvhd.learn.guest import kernel_program
-    from rvhd.learn.neural import train_network
-    from rvhd.learn.onlinehd.kernel import onlinehd_program
+    from rvhd.learn import load_dataset, train
+    from rvhd.learn.classifier import classifier_type
     from rvhd.learn.summary import summarise
 
     data_options = reading.options()
-    settings = Settings(**vars(method_options))
+    settings = method_options.settings()
     target = hardware.for_kernels(isa, kernel)
-    network = network_options.settings(method_options)
-    program = (
-        kernel_program("nn/network.s", target) if network else onlinehd_program(settings, target)
-    )
-    fit = partial(train_network, settings=network) if network else partial(train, settings=settings)
-    fit = partial(fit, floating=floating)
+    program = classifier_type(settings.KIND).program(settings, target)
     earlier = saving.resumed() if resume else None
-    if earlier:
-        fit = partial(earlier.train_on, **fit.keywords)
+    fit = partial(earlier.train_on if earlier else train, settings=settings, floating=floating)
     inputs = data, data_options.test or data, *program.inputs
     with outputs.opened(*inputs) as files, ExitStack() as stack:
         views = TrainingViews(viewing, files, stack)

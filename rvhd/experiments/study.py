@@ -21,23 +21,20 @@ from rvhd.costs.sampling import Sampling
 from rvhd.isa import STANDARD_ISA, InstructionSet, load_isa
 from rvhd.isa.stamps import describe_isa
 from rvhd.learn.data.dataset import Dataset
-from rvhd.learn.neural import NetworkSettings
 from rvhd.learn.onlinehd.kernel import onlinehd_program
 from rvhd.learn.onlinehd.settings import Settings
-from rvhd.learn.settings import Hardware
+from rvhd.learn.settings import Hardware, ModelSettings
 from rvhd.simulator import CostOptions
 from rvhd.system.core import load_core
 
 
 @dataclass(frozen=True)
 class Trial:
-    settings: Settings | NetworkSettings
+    settings: ModelSettings
     #: Use RV32IM alone.
     scalar: bool = False
     #: Test the model after every pass.
     curve: bool = False
-    #: The share of the training samples that a network sees. OnlineHD's is among its settings.
-    share: float = 1.0
     #: What it is simulated on, which matters only to a kernel that reads the time.
     core: str = "pipeline"
     lanes: int = 256
@@ -45,7 +42,7 @@ class Trial:
     @property
     def training(self) -> Trial:
         """The same without bit errors. Trials that agree in this share one training."""
-        return replace(self, settings=replace(self.settings, bit_error_rate=0.0))
+        return replace(self, settings=self.settings.changed(bit_error_rate=0.0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,9 @@ from rvhd.learn.data.dataset import Dataset
 from rvhd.learn.data.sources import DataOptions, load_dataset, load_samples
 from rvhd.learn.model import Model
 from rvhd.learn.onlinehd.settings import Settings
+from rvhd.learn.result import Result, Run
 from rvhd.learn.settings import Hardware
-from rvhd.learn.training import Result, Run, train
+from rvhd.learn.training import train
 
 if TYPE_CHECKING:
     from rvhd.learn.onlinehd.estimator import OnlineHDClassifier

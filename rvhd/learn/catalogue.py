@@ -18,6 +18,7 @@ from rvhd.costs.summary import describe
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
 from rvhd.learn.guest import kernel_path, kernel_program, new_machine
+from rvhd.learn.result import costs_of
 from rvhd.learn.settings import Hardware, whole_number
 from rvhd.simulator import Host, Report
 from rvhd.text import energy, table
@@ -67,9 +68,8 @@ class Trial:
     xhd: Report | None
 
     def to_json(self) -> dict[str, Any]:
-        costs = ("instructions", "cycles", "delay_ns", "energy_pj")
         return vars(self) | {
-            version: report and {name: getattr(report, name) for name in costs}
+            version: report and costs_of(report)
             for version, report in (("scalar", self.scalar), ("xhd", self.xhd))
         }
 

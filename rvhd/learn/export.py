@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,21 +17,12 @@ from rvhd.errors import RvhdError
 from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.learn.guest import kernel_path, padded
 from rvhd.learn.model import Model
-from rvhd.learn.neural import Network
-from rvhd.learn.onlinehd.model import Hypervectors
 from rvhd.learn.pool import aligned
 from rvhd.learn.settings import Hardware
 from rvhd.program import Program, Segment
-from rvhd.simulator.memory import ON_CHIP
 from rvhd.text import printable
 
 MAX_IMAGE_BYTES = 250 << 20
-
-
-class _Part(NamedTuple):
-    source: str
-    defines: dict[str, int | str]
-    contents: dict[str, bytes]
 
 
 def export_program(
@@ -48,10 +38,7 @@ def export_program(
     Without `x` it reads rows from standard input, as `model.rows(x).tobytes()` gives them.
     `kernel` is a copy of kernels/onlinehd.s to build in, which may use the instructions of `isa`.
     """
-    learned, hardware = model.learned, Hardware(scalar=scalar, isa=isa, kernel=kernel)
-    if kernel and isinstance(learned, Network):
-        raise RvhdError(f"{kernel}: only an OnlineHD model is exported with a kernel of your own")
-    part = _network(learned) if isinstance(learned, Network) else _onlinehd(learned, hardware)
+    part = model.classifier.image(Hardware(scalar=scalar, isa=isa, kernel=kernel))
     rows = model.rows(model.fill[None] if x is None else x)
     row_bytes = rows[0].nbytes
     labels = [f"{printable(str(label))}\n\0".encode() for label in model.classes.tolist()]
@@ -72,7 +59,7 @@ def export_program(
         "SAMPLES": 0 if x is None else len(rows),
         "SAMPLE_BYTES": row_bytes,
         "ROW_STRIDE": aligned(row_bytes),
-        **({"SCALAR": 1} if scalar and not kernel else {}),
+        **({"SCALAR": 1} if scalar else {}),
     }
     path = kernel_path(part.source)
     source, folders = path.read_text("utf-8"), [path.parent, kernel_path("")]
@@ -91,35 +78,6 @@ def flattened(program: Program) -> Program:
     for address, data, _, _ in program.segments:
         image[address - start : address - start + len(data)] = data
     return Program(program.name, [Segment(start, bytes(image), len(image), True)], start)
-
-
-def _onlinehd(learned: Hypervectors, hardware: Hardware) -> _Part:
-    # The workspace is all that a new kernel has allocated.
-    memory, settings = learned.kernel(hardware).machine.memory, learned.settings
-    workspace = memory.read(ON_CHIP.start, memory.allocated_on_chip)
-    defines: dict[str, int | str] = {
-        "MODEL_FEATURES": learned.row_width,
-        "MODEL_DIM": settings.dim,
-        "MODEL_MARGIN": settings.margin_used,
-        "MODEL_TABLE": f"model_{settings.bits}",
-        "ENCODER_TABLE": f"encoder_{settings.encoder}",
-        "WORKSPACE_BYTES": len(workspace),
-    }
-    return _Part("export/onlinehd.s", defines, {"workspace": workspace})
-
-
-def _network(network: Network) -> _Part:
-    architecture, contents = network.architecture, {}
-    for name, layer in zip(("output", "hidden"), reversed(network.parameters), strict=False):
-        contents[f"{name}_weights"] = padded(layer.weights).tobytes()
-        contents[f"{name}_biases"] = layer.biases.astype("<i4").tobytes()
-    hidden = architecture.settings.hidden
-    defines: dict[str, int | str] = {
-        "HIDDEN_NEURONS": hidden,
-        "HIDDEN_SHIFT": architecture.hidden_shift,
-        "USES_SIGMOID": int(hidden > 0 and architecture.settings.activation == "sigmoid"),
-    }
-    return _Part("export/network.s", defines, contents)
 
 
 def _filled(program: Program, contents: Mapping[str, bytes]) -> Program:

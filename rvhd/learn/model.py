@@ -1,4 +1,4 @@
-"""A trained model, OnlineHD or a network: predicting with it, training it on, and its file.
+"""A trained classifier with the columns that it was trained on, and its file.
 
 The file is a NumPy .npz archive of numbers and text, with no pickle. Every release reads every
 earlier format: tests/learn/models holds files of format 1 with what they must predict.
@@ -17,13 +17,11 @@ from numpy.typing import ArrayLike
 
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
+from rvhd.learn.classifier import KINDS, Classifier, Prediction, classifier_type
 from rvhd.learn.data.archives import read_npz
 from rvhd.learn.data.dataset import (
-    MAX_CLASSES,
-    MAX_FEATURES,
     Array,
     Dataset,
-    as_features,
     checksums,
     filled,
     medians,
@@ -31,23 +29,19 @@ from rvhd.learn.data.dataset import (
 from rvhd.learn.data.tables.numbers import MAX_MAGNITUDE
 from rvhd.learn.data.tables.reader import listed
 from rvhd.learn.data.tables.schema import Column, Role, Schema
-from rvhd.learn.neural import Network, NetworkResult, NetworkSettings, Prediction, train_network
-from rvhd.learn.onlinehd.model import Hypervectors
-from rvhd.learn.onlinehd.settings import Settings
-from rvhd.learn.settings import Hardware
-from rvhd.learn.training import Result, train
+from rvhd.learn.members import Members
+from rvhd.learn.result import Result
+from rvhd.learn.settings import Hardware, ModelSettings
+from rvhd.learn.training import train
 from rvhd.suffixes import output_format
 
 FORMAT = 1
 MAX_MODEL_BYTES = 1 << 30
-_KINDS: dict[str, type[Hypervectors | Network]] = {"onlinehd": Hypervectors, "network": Network}
-#: With weights below this, no scaled feature overflows.
-_MAX_WEIGHT = 1e100
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    learned: Hypervectors | Network
+    classifier: Classifier
     #: What stands in for each feature's missing values.
     fill: Array
     #: The columns that it was trained on. Arrays have nameless ones.
@@ -57,39 +51,35 @@ class Model:
 
     @classmethod
     def of(cls, result: Result) -> Model:
-        """What a run learned, without any bit errors that it was tested with."""
-        data = result.data
-        learned: Hypervectors | Network
-        if isinstance(result, NetworkResult):
-            learned = result.network.with_settings(replace(result.settings, bit_error_rate=0))
-        else:
-            counters = result.run.learned.counters
-            learned = Hypervectors(result.settings, result.scaling, data.classes, counters)
+        """What a run learned. Its share of the data, validation and bit errors are not kept."""
+        data, trained = result.data, result.classifier
+        kept = {name: getattr(trained.settings, name) for name in trained.STORED}
+        settings = trained.SETTINGS(**kept | {"bit_error_rate": 0})
         fill = medians(data.x_train) if data.fill is None else data.fill
         # A sample with a twin among the test samples is left out, so that this split stays whole.
         samples = np.setdiff1d(checksums(data.x_train), checksums(data.x_test))
         if data.learned_before is not None:
             samples = np.union1d(samples, data.learned_before)
-        return cls(learned, fill, data.schema or Schema.plain(len(fill)), samples)
+        schema = data.schema or Schema.plain(len(fill))
+        return cls(replace(trained, settings=settings), fill, schema, samples)
 
     @property
     def classes(self) -> Array:
-        return self.learned.classes
+        return self.classifier.classes
 
     @property
-    def settings(self) -> Settings | NetworkSettings:
-        learned = self.learned
-        return learned.architecture.settings if isinstance(learned, Network) else learned.settings
+    def settings(self) -> ModelSettings:
+        return self.classifier.settings
 
     def rows(self, x: ArrayLike) -> Array:
         """Samples as the kernel reads them."""
-        return self.learned.rows(self._features(x))
+        return self.classifier.rows(self._features(x))
 
     def predict(
         self, x: ArrayLike, hardware: Hardware | None = None, *, check: bool = True
     ) -> Prediction:
         """Classify rows on the simulated core; `check` repeats that in NumPy."""
-        return self.learned.predict(self._features(x), hardware, check=check)
+        return self.classifier.predict(self._features(x), hardware, check=check)
 
     def adopt(self, data: Dataset) -> Dataset:
         """With this model's columns and medians, and a split that does not test what it learned."""
@@ -99,30 +89,21 @@ class Model:
     def train_on(
         self,
         data: Dataset,
-        settings: Settings | NetworkSettings | None = None,
+        settings: ModelSettings | None = None,
         hardware: Hardware | None = None,
         **options: Any,
     ) -> Result:
         """As `train`, from this model, which stays as it is. OnlineHD takes in new classes."""
-        learned, settings, data = self.learned, settings or self.settings, self.adopt(data)
-        if isinstance(learned, Network) and isinstance(settings, NetworkSettings):
-            if (known := data.renumbered(learned.classes)).y_train.min() >= 0:
-                data = _with_every_class(known, "a network forgets what it is not shown")
-            return train_network(data, settings, hardware, start=learned, **options)
-        if isinstance(learned, Hypervectors) and isinstance(settings, Settings):
-            data, start = learned.start(data, settings)
-            if len(data.classes) > len(self.classes):
-                _with_every_class(data, "a new class would take over those it is not told from")
-            return train(data, settings, hardware, start=start, **options)
-        raise RvhdError("the settings are for another kind of model")
+        data, start = self.classifier.resumed(self.adopt(data), settings or self.settings)
+        absent = [str(label) for label in np.delete(data.classes, data.y_train)]
+        if absent and (reason := self.classifier.forgets(data.classes)):
+            raise RvhdError(
+                f"{data.name}: needs a few samples of {listed(absent)} too, since {reason}"
+            )
+        return train(data, hardware=hardware, start=start, **options)
 
     def _features(self, x: ArrayLike) -> Array:
-        features = as_features(x, "x")
-        if features.shape[1] != len(self.fill):
-            raise RvhdError(
-                f"the model takes rows of {len(self.fill):,} features, not {features.shape[1]:,}"
-            )
-        return filled(features, self.fill)
+        return filled(self.classifier.features(x), self.fill)
 
     def save(self, path: str | Path) -> None:
         with replacing(path) as stream:
@@ -132,14 +113,12 @@ class Model:
     def write(self, stream: BinaryIO) -> None:
         arrays: dict[str, Any] = {
             "rvhd_model_format": FORMAT,
-            "kind": next(name for name, kind in _KINDS.items() if isinstance(self.learned, kind)),
+            "kind": self.settings.KIND,
             "columns": np.bytes_(json.dumps([column._asdict() for column in self.schema.columns])),
             "fill": self.fill,
             "samples": self.samples,
-            **self.learned.to_arrays(),
+            **self.classifier.to_arrays(),
         }
-        if self.classes.dtype.hasobject:
-            arrays["classes"] = np.array(self.classes.tolist())
         np.savez_compressed(stream, **arrays)
 
     @classmethod
@@ -158,45 +137,28 @@ class Model:
                 f"{path}: has format {version}, and this rvhd reads up to {FORMAT}; upgrade rvhd"
             )
         try:
-            learned = _KINDS[arrays["kind"].item()].from_arrays(arrays)
-            columns = tuple(_column(**fields) for fields in json.loads(arrays["columns"].item()))
-            model = cls(learned, arrays["fill"], Schema(columns))
-            model = replace(model, samples=arrays.get("samples", model.samples))
-            model._validate(arrays["classes"])
-        except KeyError as error:
-            raise RvhdError(f"{path}: is damaged: it lacks or misnames {error}") from error
-        except (RvhdError, TypeError, ValueError, RecursionError) as error:
+            return cls._from_arrays(arrays)
+        except RvhdError as error:
             raise RvhdError(f"{path}: is damaged: {error}") from error
-        return model
 
-    def _validate(self, classes: Array) -> None:
-        scaling, features = self.learned.scaling, self.schema.features
-        if not 0 < features <= MAX_FEATURES or len(self.schema.having("label")) != 1:
-            raise RvhdError("its columns must give features and one label")
-        limits = {
-            "fill": (self.fill, MAX_MAGNITUDE),
-            "scaling_low": (scaling.low, MAX_MAGNITUDE),
-            "scaling_high": (scaling.high, MAX_MAGNITUDE),
-            "scaling_centre": (scaling.centre, 2),
-            "scaling_weight": (scaling.weight, _MAX_WEIGHT),
-        }
-        for name, (values, limit) in limits.items():
-            fits = np.shape(values) == (features,) and values.dtype == np.float64
-            if not fits or not (abs(values) <= limit).all():
-                raise RvhdError(f"its {name} must be {features:,} finite numbers")
-        if (scaling.low > scaling.high).any():
-            raise RvhdError("its scaling_low is above its scaling_high")
-        if self.samples.ndim != 1 or self.samples.dtype != np.uint32:
-            raise RvhdError("its samples must be a list of checksums")
-        is_list = classes.ndim == 1 and classes.dtype.kind in "biufU"
-        if not is_list or not 0 < len(np.unique(classes)) == len(classes) <= MAX_CLASSES:
-            raise RvhdError("its classes must be different numbers or texts")
-
-
-def _with_every_class(data: Dataset, reason: str) -> Dataset:
-    if absent := [*map(str, np.delete(data.classes, data.y_train))]:
-        raise RvhdError(f"{data.name}: needs a few samples of {listed(absent)} too, since {reason}")
-    return data
+    @classmethod
+    def _from_arrays(cls, arrays: dict[str, Array]) -> Model:
+        members = Members(arrays)
+        classifier = classifier_type(members.choice("kind", list(KINDS))).from_arrays(arrays)
+        features = len(classifier.scaling.low)
+        text = members.scalar("columns")
+        try:
+            schema = Schema(tuple(_column(**fields) for fields in json.loads(text)))
+        except (TypeError, ValueError, RecursionError) as error:
+            raise RvhdError("its columns are not a list of columns in JSON") from error
+        if schema.features != features or len(schema.having("label")) != 1:
+            raise RvhdError(f"its columns must give {features:,} features and one label")
+        model = cls(
+            classifier, members.array("fill", np.float64, features, limit=MAX_MAGNITUDE), schema
+        )
+        if "samples" not in arrays:
+            return model
+        return replace(model, samples=members.array("samples", np.uint32, arrays["samples"].size))
 
 
 def _column(name: Any, role: Any, unit: Any, categories: Any) -> Column:

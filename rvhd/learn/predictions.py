@@ -6,10 +6,10 @@ import io
 import numpy as np
 
 from rvhd.costs.summary import describe
+from rvhd.learn.classifier import Prediction
 from rvhd.learn.data.dataset import Array, class_indices
 from rvhd.learn.data.sources import Samples
 from rvhd.learn.model import Model
-from rvhd.learn.neural import Prediction
 from rvhd.text import as_text, delay, energy, table
 
 

@@ -1,6 +1,6 @@
 """What every kind of model is told: its settings, and the hardware that its kernel runs on."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from pathlib import Path
@@ -25,8 +25,12 @@ class ModelSettings:
 
     #: The kind of model, as `classifier.KINDS` and a model's file name it.
     KIND: ClassVar[str]
+    #: The names that `--model` and `--method` take, and the fields that each sets.
+    METHODS: ClassVar[Mapping[str, dict[str, object]]]
     __dataclass_fields__: ClassVar[dict[str, Any]]
 
+    #: One of the `METHODS`.
+    method: str
     #: Passes after the first.
     epochs: int
     seed: int

@@ -9,10 +9,7 @@ from rvhd.simulator import Report
 from rvhd.text import delay, energy, html_sections, html_table, printable, table
 
 if TYPE_CHECKING:
-    from rvhd.learn.training import Result, Run
-
-_NOTABLY_FULL = 0.001
-_RULES = {"rvhd": "rvhd's", "paper": "the paper's"}
+    from rvhd.learn.result import Result, Run
 
 
 def summarise(result: Result) -> str:
@@ -47,34 +44,21 @@ def facts(result: Result) -> list[tuple[str, str]]:
     rows = {
         "data": f"{printable(data.name)}: {len(data.x_train):,} training samples, "
         f"{data.x_train.shape[1]:,} features, {len(data.classes):,} classes",
-        **result.description,
+        **_model_rows(result),
         "accuracy": accuracy,
         "NumPy check": _check(result),
     }
     return list(rows.items())
 
 
-def model_rows(result: Result) -> dict[str, str]:
-    settings, scaling = result.settings, result.scaling
-    kind = "binary" if settings.bits == 1 else f"{settings.bits}-bit"
-    updates, validation = result.run.learned.updates, result.run.learned.validation
-    method = settings.method + ("" if settings.is_naive else f" by {_RULES[settings.rule]} rule")
-    method += f", {settings.encoder} encoder"
-    if result.trained_on not in (None, len(result.data.y_train)):
-        method += f", learning from {result.trained_on:,} samples"
-    if validation:
+def _model_rows(result: Result) -> dict[str, str]:
+    learned, remarks = result.run.learned, ""
+    if learned.trained_on != len(result.data.y_train):
+        remarks += f", learning from {learned.trained_on:,} samples"
+    if learned.validation:
         best = result.kept_pass
-        method += f"; kept pass 1 + {best}, with {validation[best]:.2%} on validation"
-    rows = {
-        "model": f"{kind}, {settings.dim:,} dimensions, 1 + {len(updates) - 1} passes, "
-        f"seed {settings.seed}",
-        "method": method,
-        "scaling": f"by {scaling.name}, bandwidth {scaling.bandwidth:g}",
-    }
-    full = (abs(result.run.learned.counters.astype(int)) >= 32767).mean()
-    if settings.bits < 32 and full >= _NOTABLY_FULL:
-        rows["counters"] = f"{full:.1%} are saturated; those of --bits 32 have room"
-    return rows
+        remarks += f"; kept pass 1 + {best}, with {learned.validation[best]:.2%} on validation"
+    return result.classifier.describe(len(learned.updates), remarks)
 
 
 def _check(result: Result) -> str:
@@ -98,7 +82,7 @@ def phase_rows(run: Run) -> list[list[str]]:
 
 def comparison_rows(run: Run, baseline: Run) -> list[list[str]]:
     # A single cost table of the user's prices both kernels, on the one core that it describes.
-    where = " beside the unit" * bool(baseline.total.description["has_unit"])
+    where = " beside the unit" if baseline.total.description["has_unit"] else ""
     rows = [["", "", _name(run), _name(baseline) + where, "ratio"]]
     for name, ours, theirs in (
         ("training", run.training, baseline.training),

@@ -113,7 +113,7 @@ def test_keys_tell_apart_all_that_matters(data, tmp_path):
         changed.flat[-1] += 1
         studies.append(Study(replace(data, **{name: changed})))
     trials = [Trial(Settings()), Trial(Settings(), scalar=True), Trial(Settings(bandwidth=1))]
-    trials += [Trial(NetworkSettings()), Trial(NetworkSettings(), share=0.5)]
+    trials += [Trial(NetworkSettings()), Trial(NetworkSettings(share=0.5))]
     assert len({study.key(trial) for study in studies for trial in trials}) == 9 * 5
     assert Study(replace(data, name="renamed")).key(trials[0]) == studies[0].key(trials[0])
 

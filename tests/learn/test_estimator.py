@@ -27,7 +27,7 @@ def test_it_is_the_model_and_the_costs_of_train(tmp_path):
     assert fitted.energy_pj_ == pytest.approx(result.run.training.energy_pj)
     assert fitted.inference_report(WINE.x_test).cycles == result.run.phases["inference"].cycles
     fitted.model_.save(tmp_path / "m.rvhd")
-    counters = Model.load(tmp_path / "m.rvhd").learned.counters
+    counters = Model.load(tmp_path / "m.rvhd").classifier.counters
     np.testing.assert_equal(counters, result.run.learned.counters)
 
 
@@ -45,9 +45,9 @@ def test_a_stream_that_starts_with_single_samples(monkeypatch):
 
 def test_partial_fit_goes_on_from_fit_and_refuses_new_labels():
     fitted = OnlineHDClassifier(512, epochs=0).fit(X, Y)
-    scaling, cycles = fitted.model_.learned.scaling, fitted.cycles_
+    scaling, cycles = fitted.model_.classifier.scaling, fitted.cycles_
     fitted.partial_fit(X[:5], Y[:5])
-    assert fitted.model_.learned.scaling is scaling and fitted.cycles_ > cycles
+    assert fitted.model_.classifier.scaling is scaling and fitted.cycles_ > cycles
     with pytest.raises(ValueError, match="the label 9 is not among the classes"):
         fitted.partial_fit(X[:1], [9])
 

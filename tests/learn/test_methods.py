@@ -11,10 +11,12 @@ from scipy.stats import kstest
 from rvhd.cli import main
 from rvhd.errors import RvhdError
 from rvhd.learn import Dataset, Hardware, Settings, load_dataset, train
+from rvhd.learn.classifier import Observer
 from rvhd.learn.onlinehd.kernel import OnlineHDKernel
 from rvhd.learn.onlinehd.reference import Encoder, GaussianEncoder
-from rvhd.learn.onlinehd.settings import METHODS, MODEL_BITS, schedule
-from rvhd.learn.onlinehd.training_loop import TrainingLoop, held_out, used_share
+from rvhd.learn.onlinehd.settings import MODEL_BITS, schedule
+from rvhd.learn.onlinehd.training_loop import train_passes
+from rvhd.learn.sampling import held_out, used_share
 from rvhd.learn.scaling import Scaling
 from rvhd.learn.summary import summarise
 from rvhd.learn.tuning import choose_scaling
@@ -31,7 +33,7 @@ def digits():
 @pytest.mark.parametrize(
     "chosen",
     [
-        *({"method": method, "rule": "paper"} for method in METHODS),
+        *({"method": method, "rule": "paper"} for method in Settings.METHODS),
         *({"bits": bits} for bits in MODEL_BITS),
         {"encoder": "gaussian", "rule": "paper"},
     ],
@@ -150,9 +152,13 @@ class Scripted:
     ],
 )
 def test_validation_stops_and_keeps_the_best_pass(script, made, kept):
-    learner, settings = Scripted(script), Settings(rule="paper", epochs=4, patience=2)
-    loop = TrainingLoop(settings, np.zeros(20, int), np.arange(20) < 10, keep_encodings=False)
-    assert loop.run(learner, np.zeros(20)).validated == [n / 10 for n in script[:made]]
+    learner, settings = (
+        Scripted(script),
+        Settings(rule="paper", epochs=4, validation=0.5, patience=2),
+    )
+    rows, labels = np.zeros(20), np.zeros(20, int)
+    history = train_passes(learner, rows, labels, settings, Observer(), keep_encodings=False)
+    assert history.validation == [n / 10 for n in script[:made]]
     assert learner.passes == kept
 
 
@@ -169,16 +175,16 @@ def test_stopping_early_on_the_kernel(digits):
 
 def test_shares_are_nested_and_stratified():
     data = Dataset.split(np.arange(500.0), np.arange(500) % 5 == 0)
-    tenth, half = (used_share(data, Settings(share=share)) for share in (0.1, 0.5))
+    tenth, half = (used_share(data, share, 0) for share in (0.1, 0.5))
     assert list(np.bincount(tenth.y_train)) == [32, 8]
     assert set(tenth.x_train.flat) < set(half.x_train.flat)
-    assert sorted(used_share(data, Settings(share=1e-9)).y_train) == [0, 1]
-    assert list(np.bincount(data.y_train[held_out(data.y_train, Settings(validation=0.1))])) == [
+    assert sorted(used_share(data, 1e-9, 0).y_train) == [0, 1]
+    assert list(np.bincount(data.y_train[held_out(data.y_train, 0.1, 0)])) == [
         32,
         8,
     ]
     with pytest.raises(RvhdError, match="no class has enough samples"):
-        held_out(np.arange(4), Settings(validation=0.5))
+        held_out(np.arange(4), 0.5, 0)
 
 
 def test_bit_errors_hurt_wide_models_most(digits):

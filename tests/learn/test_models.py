@@ -98,7 +98,7 @@ def test_a_network_needs_its_own_classes_and_all_of_them():
 
 def test_bit_errors_are_not_saved():
     clean, damaged = (train(DATA, replace(QUICK, bits=16, bit_error_rate=r)) for r in (0, 0.2))
-    np.testing.assert_equal(*(Model.of(r).learned.to_arrays() for r in (clean, damaged)))
+    np.testing.assert_equal(*(Model.of(r).classifier.to_arrays() for r in (clean, damaged)))
 
 
 @pytest.mark.parametrize(

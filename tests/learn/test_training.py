@@ -8,7 +8,7 @@ from sklearn.datasets import make_classification, make_moons
 
 from rvhd.cli import main
 from rvhd.errors import RvhdError
-from rvhd.learn import Dataset, Hardware, Settings, load_dataset, train, training
+from rvhd.learn import Dataset, Hardware, Settings, load_dataset, train
 from rvhd.learn.onlinehd.reference import OnlineHDReference
 from rvhd.learn.onlinehd.settings import schedule
 from rvhd.learn.tuning import choose_scaling
@@ -91,7 +91,7 @@ def test_seeds_repeat_and_differ(moons):
 
 def test_encodings_too_large_to_keep_are_made_again(moons, monkeypatch):
     kept = train(moons, QUICK)
-    monkeypatch.setattr(training, "MAX_KEPT_BYTES", 0)
+    monkeypatch.setattr("rvhd.learn.onlinehd.model.MAX_KEPT_BYTES", 0)
     remade = train(moons, QUICK)
     assert remade.matches_numpy
     assert not remade.run.learned.differences(kept.run.learned)

@@ -1,13 +1,29 @@
-"""The options with which `rvhd train` chooses a hypervector method and its settings."""
+"""The options with which `rvhd train` chooses a model and its settings."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
+
+import click
+from click.core import ParameterSource
 
 from rvhd.cli.options import Group, option
 
+if TYPE_CHECKING:
+    from rvhd.learn.settings import ModelSettings
+
+Method = Literal["onlinehd", "onlinehd-single", "naive-retrain", "naive-single", "mlp", "softmax"]
+
 
 class MethodOptions(Group):
-    """The fields of `Settings`."""
+    """The fields of every kind of model's settings."""
 
+    method: Method = option(
+        "--method",
+        default="onlinehd",
+        help="The single ones make one pass. mlp is a two-layer network and softmax a linear "
+        "classifier, both with 8-bit weights.",
+    )
+    # No mere alias, because `--method naive-single --model onlinehd` names one method.
+    model: Method | None = option("--model", metavar="METHOD", help="The same as --method.")
     dim: int = option("--dim", default=4096, help="Dimensions of a hypervector.")
     epochs: int = option("--epochs", default=20, help="Retraining passes after the first.")
     bits: int = option("--bits", default=8, help="Model width: 1, 2, 4, 8, 16 or 32.")
@@ -20,9 +36,6 @@ class MethodOptions(Group):
     bandwidth: float | None = option(
         "--bandwidth",
         help="How fast similarity falls with distance.  [default: chosen from the training data]",
-    )
-    method: Literal["onlinehd", "onlinehd-single", "naive-retrain", "naive-single"] = option(
-        "--method", default="onlinehd", help="The trainer. The single ones make one pass."
     )
     rule: Literal["rvhd", "paper"] = option(
         "--rule",
@@ -48,3 +61,38 @@ class MethodOptions(Group):
         default=0.0,
         help="Flip each bit of the stored model with this probability before testing.",
     )
+    hidden: int = option(
+        "--hidden", type=click.IntRange(1), default=128, help="mlp: hidden neurons."
+    )
+    activation: Literal["relu", "sigmoid"] = option(
+        "--activation", default="relu", help="mlp: the hidden neurons' function."
+    )
+    loss: Literal["cross-entropy", "squared"] = option(
+        "--loss", default="cross-entropy", help="mlp, softmax: what training lowers."
+    )
+    batch: int = option(
+        "--batch", default=32, help="mlp, softmax: samples between changes of the weights."
+    )
+    rate: float = option("--rate", default=1.0, help="mlp, softmax: multiplies the learning rates.")
+
+    def settings(self) -> "ModelSettings":
+        """An option that the chosen model would ignore is refused."""
+        from rvhd.learn.classifier import settings_for
+
+        method = self.method
+        if self.model and self.model not in (method, settings_for(method).KIND):
+            if _is_typed("method"):
+                raise click.UsageError(f"--model {self.model} and --method {method} disagree")
+            method = self.model
+        used = set(vars(settings_for(method))) - {"method"}
+        if method == "softmax":
+            used -= {"hidden", "activation"}
+        for name, value in vars(self).items():
+            is_fitting = name in {*used, "model", "method"} or (name, value) == ("bits", 8)
+            if not is_fitting and _is_typed(name):
+                raise click.UsageError(f"--{name} does not apply to --model {method}")
+        return settings_for(method, **{name: getattr(self, name) for name in used})
+
+
+def _is_typed(name: str) -> bool:
+    return click.get_current_context().get_parameter_source(name) is ParameterSource.COMMANDLINE

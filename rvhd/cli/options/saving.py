@@ -26,12 +26,9 @@ def _load(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path
 
     model = Model.load(path)
     ctx.meta[_MODEL] = model
-    defaults = asdict(model.settings)
-    del defaults["bit_error_rate"]
-    if "hidden" in defaults:
-        defaults["model"] = "mlp" if defaults["hidden"] else "softmax"
-        if not defaults["hidden"]:
-            del defaults["hidden"], defaults["activation"]
+    defaults = asdict(model.settings) | {"method": model.settings.method}
+    if defaults.get("hidden") == 0:  # which the method says, and --hidden does not take
+        del defaults["hidden"]
     ctx.default_map = {name: value for name, value in defaults.items() if value is not None}
     return path
 

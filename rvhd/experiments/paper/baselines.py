@@ -15,7 +15,7 @@ from rvhd.errors import RvhdError
 from rvhd.experiments.study import Study
 from rvhd.learn.data.dataset import Dataset
 from rvhd.learn.onlinehd.settings import Settings
-from rvhd.learn.onlinehd.training_loop import used_share
+from rvhd.learn.sampling import used_share
 from rvhd.learn.tuning import choose_scaling
 
 NAMES = ("SVM", "AdaBoost")
@@ -41,7 +41,7 @@ def accuracy(data: Dataset, name: str) -> float | RvhdError:
         # The usual one-split trees cannot tell many classes apart.
         tree = DecisionTreeClassifier(max_depth=12, min_samples_leaf=2, max_features="sqrt")
         model = AdaBoostClassifier(tree, n_estimators=100, random_state=0)
-    data = used_share(data, Settings(share=min(1, _MAX_SAMPLES / len(data.y_train))))
+    data = used_share(data, min(1, _MAX_SAMPLES / len(data.y_train)), seed=0)
     with threadpool_limits(1):
         try:
             scaling = choose_scaling(data, Settings())

@@ -145,7 +145,7 @@ class Measurements:
         self, trials: Mapping[_Key, Trial], task: str, seeds: int | None = None
     ) -> dict[_Key, list[Outcome]]:
         seeded = {
-            key: [replace(t, settings=replace(t.settings, seed=s)) for s in self.plan.seeds[:seeds]]
+            key: [replace(t, settings=t.settings.changed(seed=s)) for s in self.plan.seeds[:seeds]]
             for key, t in trials.items()
         }
         runner = self.runner

@@ -11,11 +11,11 @@ from rvhd.errors import RvhdError
 from rvhd.experiments.counts import NO_UNIT
 from rvhd.experiments.study import Trial
 from rvhd.isa import LANE_WIDTHS
+from rvhd.learn.classifier import settings_for
 from rvhd.learn.neural import NetworkSettings
-from rvhd.learn.onlinehd.settings import METHODS, Settings
+from rvhd.learn.onlinehd.settings import Settings
 from rvhd.system.core import load_core
 
-NETWORKS = ("mlp", "softmax")
 MAX_POINTS = 100_000
 MAX_ERROR_RATES = 32
 _OF_HYPERVECTORS = {"rule", "encoder", "dim", "bits"}
@@ -47,14 +47,10 @@ class Point(NamedTuple):
 
     @property
     def trial(self) -> Trial:
-        names = ("rule", "encoder", "dim", "bits", "hidden", "epochs", "seed")
+        names = ("rule", "encoder", "dim", "bits", "hidden", "epochs", "share", "seed")
         given = {name: value for name in names if (value := getattr(self, name)) is not None}
-        given["bit_error_rate"], scalar = self.error_rate, self.lanes == NO_UNIT
-        if self.method in NETWORKS:
-            network = NetworkSettings(given.pop("hidden", 0), **given)
-            return Trial(network, scalar, share=Settings(share=self.share).share)
-        given["method"] = self.method
-        return Trial(Settings(share=self.share, **given), scalar)
+        settings = settings_for(self.method, bit_error_rate=self.error_rate, **given)
+        return Trial(settings, scalar=self.lanes == NO_UNIT)
 
 
 @dataclass(frozen=True)
@@ -79,7 +75,7 @@ class Grid:
     def __post_init__(self) -> None:
         for name in Point._fields:
             object.__setattr__(self, name, _axis(name, getattr(self, name)))
-        for name, allowed in (("method", (*METHODS, *NETWORKS)), ("lanes", (0, *LANE_WIDTHS))):
+        for name, allowed in (("method", tuple(_IGNORED)), ("lanes", (0, *LANE_WIDTHS))):
             for value in getattr(self, name):
                 if value not in allowed:
                     choices = ", ".join(map(str, allowed))

@@ -12,9 +12,11 @@ from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import Array
 from rvhd.learn.guest import Advance, GuestSamples, new_machine, padded, read_padded, unreported
 from rvhd.learn.neural.architecture import Architecture, Layer, Parameters
+from rvhd.learn.neural.settings import flipped
 from rvhd.learn.pool import aligned
 from rvhd.learn.settings import Hardware
 
+SOURCE = "nn/network.s"
 #: About how many products one call takes; progress is reported between calls.
 _PRODUCTS_PER_CALL = 1 << 28
 _MAX_SAMPLE_BYTES = 1 << 29
@@ -35,7 +37,7 @@ class NetworkKernel:
         targets: Array | None = None,
     ) -> None:
         self._architecture, self._advance = architecture, advance
-        machine = self.machine = new_machine("nn/network.s", hardware)
+        machine = self.machine = new_machine(SOURCE, hardware)
         settings, sigmoid = architecture.settings, architecture.settings.activation == "sigmoid"
         products = 4096 + sum(rows * (columns + 64) for rows, columns in architecture.shapes)
         # A call ends a batch, so each takes a whole number of them.
@@ -91,6 +93,9 @@ class NetworkKernel:
     def weights(self, weights: list[NDArray[np.int8]]) -> None:
         for addresses, matrix in zip(self.weight_ranges, weights, strict=True):
             self.machine.write(addresses.start, padded(matrix))
+
+    def flip_bits(self, rate: float, seed: int) -> None:
+        self.weights = flipped(self.weights, rate, seed)
 
     def load(self, rows: NDArray[np.int8], labels: Array | None = None) -> GuestSamples:
         if len(rows) * aligned(rows.shape[1]) > _MAX_SAMPLE_BYTES:

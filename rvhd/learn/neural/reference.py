@@ -14,6 +14,7 @@ from rvhd.learn.data.dataset import Array
 from rvhd.learn.guest import Advance, unreported
 from rvhd.learn.neural import arithmetic as fixed
 from rvhd.learn.neural.architecture import RATE_BITS, Architecture, Layer, Parameters
+from rvhd.learn.neural.settings import flipped
 
 _DITHER_PER_ROW, _DITHER_PER_SAMPLE = 0x9E3779B9, 0x6C8E9CF5
 _PREDICTED_AT_ONCE = 256
@@ -59,6 +60,9 @@ class NetworkReference:
     def weights(self, weights: list[NDArray[np.int8]]) -> None:
         for layer, matrix in zip(self._layers, weights, strict=True):
             layer.weights[:] = matrix
+
+    def flip_bits(self, rate: float, seed: int) -> None:
+        self.weights = flipped(self.weights, rate, seed)
 
     def load(self, rows: NDArray[np.int8], labels: Array | None = None) -> Samples:
         return Samples(rows, np.zeros(len(rows), int) if labels is None else labels)

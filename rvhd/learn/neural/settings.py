@@ -1,8 +1,9 @@
-"""What network to train, and the schedule of passes that follows from it."""
+"""What network to train, and what its seed draws: the schedule of passes, and bit errors."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ _RATE_STEPS = 16
 @dataclass(frozen=True)
 class NetworkSettings(ModelSettings):
     KIND = "network"
+    METHODS = MappingProxyType({"mlp": {}, "softmax": {"hidden": 0}})
 
     #: Hidden neurons. 0 leaves out their layer, which gives the softmax classifier.
     hidden: int = 128
@@ -33,7 +35,7 @@ class NetworkSettings(ModelSettings):
     activation: str = "relu"
     loss: str = "cross-entropy"
     bit_error_rate: float = 0.0
-    share = 1.0
+    share: float = 1.0
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -42,6 +44,10 @@ class NetworkSettings(ModelSettings):
         self._check("rate", positive_number, MAX_RATE)
         self._check("activation", one_of, ACTIVATIONS)
         self._check("loss", one_of, LOSSES)
+
+    @property
+    def method(self) -> str:  # type: ignore[override]
+        return "mlp" if self.hidden else "softmax"
 
 
 class Stage(NamedTuple):
@@ -64,3 +70,15 @@ def schedule(settings: NetworkSettings, samples: int, passes_before: int = 0) ->
         for start in range(0, samples, step):
             rate = settings.rate * (1 - (epoch + start / samples) / passes)
             yield Stage(epoch, order[start : start + step], rate, int(random.integers(1 << 32)))
+
+
+def flipped(weights: list[NDArray[np.int8]], rate: float, seed: int) -> list[NDArray[np.int8]]:
+    """Copies in which each bit has flipped with probability `rate`."""
+    rate = NetworkSettings(bit_error_rate=rate, seed=seed).bit_error_rate
+    random, copies = np.random.default_rng([seed, 5]), []
+    for matrix in weights:
+        mask = np.zeros(matrix.shape, np.uint8)
+        for bit in range(8):
+            mask |= (random.random(matrix.shape) < rate).view(np.uint8) << bit
+        copies.append(matrix ^ mask.view(np.int8))
+    return copies

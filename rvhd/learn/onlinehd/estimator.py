@@ -18,6 +18,8 @@ from rvhd.learn.data.dataset import MAX_CLASSES, Array, Dataset, as_features, fi
 from rvhd.learn.data.tables.schema import Column, Schema
 from rvhd.learn.model import Model
 from rvhd.learn.onlinehd.settings import DEFAULT_MARGIN, EncoderName, Method, Rule, Settings
+from rvhd.learn.result import COSTS
+from rvhd.learn.scaling import Scaling
 from rvhd.learn.settings import Hardware
 from rvhd.learn.training import train
 from rvhd.learn.tuning import choose_scaling
@@ -25,7 +27,6 @@ from rvhd.simulator import Report
 
 #: A scaling that was chosen from fewer samples than this is chosen again.
 SETTLED_SAMPLES = 2000
-_COSTS = ("instructions", "cycles", "delay_ns", "energy_pj")
 
 
 class EstimatorError(RvhdError, ValueError):
@@ -170,7 +171,7 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self._model = self._early = None
         seed = self.random_state
         self._seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)
-        for name in _COSTS:
+        for name in COSTS:
             setattr(self, f"{name}_", 0)
 
     def _learn(
@@ -186,14 +187,14 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             # Training ends by testing; one sample will do, and its cost is not counted.
             data = Dataset("X", x, y, x[:1], y[:1], self.classes_, fill, self._schema())
             run = earlier.train_on if earlier else train
-            scaling = choose_scaling(_without_repeats(data), settings) if may_repeat else None
-            result = run(data, settings, self._hardware(), check=False, scaling=scaling)
+            tune = _scaling_without_repeats if may_repeat else choose_scaling
+            result = run(data, settings, self._hardware(), check=False, tune=tune)
         except RvhdError as error:
             raise EstimatorError(str(error)) from error
         model, report = Model.of(result), result.run.training
         # A stream's checksums would grow without end.
         self._model = replace(model, samples=earlier.samples) if earlier else model
-        for name in _COSTS:
+        for name in COSTS:
             setattr(self, f"{name}_", getattr(self, f"{name}_") + getattr(report, name))
         return self
 
@@ -203,8 +204,9 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return Schema((*columns, Column("label", "label"))) if columns else None
 
 
-def _without_repeats(data: Dataset) -> Dataset:
+def _scaling_without_repeats(data: Dataset, settings: Settings) -> Scaling:
     """Batches that come again would make a scaling look better than it is."""
     x, y = data.x_train, data.y_train
     keys = {(row.tobytes(), label): i for i, (row, label) in enumerate(zip(x, y, strict=True))}
-    return replace(data, x_train=x[[*keys.values()]], y_train=y[[*keys.values()]])
+    distinct = list(keys.values())
+    return choose_scaling(replace(data, x_train=x[distinct], y_train=y[distinct]), settings)

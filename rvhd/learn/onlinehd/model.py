@@ -1,4 +1,4 @@
-"""A trained OnlineHD model with all that it needs to meet new data, and its form as plain arrays.
+"""An OnlineHD model.
 
 The counters are all that training learns. The encoder is drawn again from the seed, and the class
 vectors are narrowed again from the counters, so one form serves every encoder and width.
@@ -6,105 +6,173 @@ vectors are narrowed again from the counters, so one form serves every encoder a
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
-from threadpoolctl import threadpool_limits
 
 from rvhd.errors import RvhdError
-from rvhd.learn.data.dataset import MAX_CLASSES, Array, Dataset, class_indices
-from rvhd.learn.neural import Prediction
-from rvhd.learn.onlinehd.kernel import OnlineHDKernel
+from rvhd.isa import VECTOR_ALIGNMENT
+from rvhd.learn.classifier import Classifier, History, Image, Observer, Tuner
+from rvhd.learn.data.dataset import MAX_CLASSES, Array, Dataset
+from rvhd.learn.guest import Advance, unreported
+from rvhd.learn.members import Members
+from rvhd.learn.onlinehd.floating import FloatingModel
+from rvhd.learn.onlinehd.kernel import OnlineHDKernel, onlinehd_program
 from rvhd.learn.onlinehd.reference import OnlineHDReference
-from rvhd.learn.onlinehd.settings import Settings
-from rvhd.learn.onlinehd.training_loop import Start
+from rvhd.learn.onlinehd.settings import LOW_BITS, Settings
+from rvhd.learn.onlinehd.training_loop import OnlineHDLearner, train_passes
 from rvhd.learn.scaling import Scaling
 from rvhd.learn.settings import Hardware
+from rvhd.program import Program
+from rvhd.simulator.memory import ON_CHIP
 
-#: What a file stores. A field that is added later must have a default that gives the old model.
-_SETTINGS = ("dim", "epochs", "bits", "seed", "margin", "method", "rule", "encoder")
-_SCALING = ("name", "low", "high", "centre", "weight", "bandwidth", "encoder")
-_VALUES_AT_ONCE = 1 << 26
+#: Where the features and the encodings would take more than this, every pass encodes again.
+MAX_KEPT_BYTES = 1 << 30
+#: A summary mentions saturated counters from this share on.
+_NOTABLY_FULL = 0.001
+_RULES = {"rvhd": "rvhd's", "paper": "the paper's"}
+
+_Exact = TypeVar("_Exact", OnlineHDKernel, OnlineHDReference)
 
 
 @dataclass(frozen=True, eq=False)
-class Hypervectors:
-    """Has the methods of `Network`."""
+class Hypervectors(Classifier):
+    SETTINGS = Settings
+    STORED = ("dim", "epochs", "bits", "seed", "margin", "method", "rule", "encoder")
+    FIXED = ("dim", "bits", "seed", "encoder", "bandwidth")
 
     settings: Settings
-    scaling: Scaling
-    classes: Array
+    #: A row for each class, or no rows before any training.
     counters: Array
 
-    def __post_init__(self) -> None:
-        # The share of data, validation and bit errors belong to a run, and not to its model.
-        kept = {name: getattr(self.settings, name) for name in _SETTINGS}
-        object.__setattr__(self, "settings", Settings(**kept))
+    @classmethod
+    def untrained(cls, data: Dataset, settings: Settings, tune: Tuner) -> Self:
+        return cls(settings, tune(data, settings), data.classes, np.zeros((0, settings.dim)))
 
-    def rows(self, x: Array) -> NDArray[np.int16]:
-        """Samples as the kernel reads them."""
-        return self.scaling.rows(x)
+    def trained(self, learner: _Exact, history: History | None = None) -> Self:
+        return replace(self, counters=learner.counters)
 
-    @property
-    def row_width(self) -> int:
-        return int(self.rows(self.scaling.low[None]).shape[1])
-
-    def kernel(self, hardware: Hardware) -> OnlineHDKernel:
-        kernel = OnlineHDKernel(self.row_width, len(self.classes), self.settings, hardware)
-        kernel.counters = self.counters
-        return kernel
-
-    def predict(
-        self, x: Array, hardware: Hardware | None = None, *, check: bool = True
-    ) -> Prediction:
-        """Classify rows on the simulated core; `check` repeats that in NumPy."""
-        kernel, step = self.kernel(hardware or Hardware()), _VALUES_AT_ONCE // self.row_width
-        parts = [self.rows(x[start : start + step]) for start in range(0, len(x), step)]
-        before = kernel.machine.report()
-        winners = np.concatenate([kernel.predict(kernel.load(rows)) for rows in parts])
-        matches = None
-        if check:
-            reference = OnlineHDReference(self.row_width, len(self.classes), self.settings)
-            reference.counters = self.counters
-            with threadpool_limits(1):
-                expected = [reference.predict(reference.load(rows)) for rows in parts]
-            matches = np.array_equal(winners, np.concatenate(expected))
-        return Prediction(self.classes[winners], kernel.machine.report() - before, matches)
-
-    def start(self, data: Dataset, settings: Settings) -> tuple[Dataset, Start]:
-        """For further training: the data, with any new classes after these, and where to begin."""
-        for name in ("dim", "bits", "seed", "encoder"):
-            if (ours := getattr(self.settings, name)) != (theirs := getattr(settings, name)):
-                raise RvhdError(f"the model was built with {name} {ours}, not {theirs}")
-        if settings.bandwidth not in (None, ours := self.scaling.bandwidth):
-            raise RvhdError(f"the model was built with bandwidth {ours}, not {settings.bandwidth}")
-        new = data.classes[class_indices(data.classes, self.classes) < 0]
-        classes = np.concatenate([self.classes, new]) if len(new) else self.classes
+    def _with_classes(self, new: Array, place: str) -> Self:
+        classes = np.concatenate([self.classes, new])
         if len(classes) > MAX_CLASSES:
-            raise RvhdError(f"{data.name}: takes the model past {MAX_CLASSES:,} classes")
-        counters = np.pad(self.counters, [(0, len(new)), (0, 0)])
-        return data.renumbered(classes), Start(self.scaling, counters)
+            raise RvhdError(f"{place}: takes the model past {MAX_CLASSES:,} classes")
+        return replace(
+            self, classes=classes, counters=np.pad(self.counters, [(0, len(new)), (0, 0)])
+        )
 
-    def to_arrays(self) -> dict[str, Array]:
-        """Numbers and text only, with scalars as arrays of no dimensions."""
-        values = {name: getattr(self.settings, name) for name in _SETTINGS}
-        values |= {f"scaling_{name}": value for name, value in asdict(self.scaling).items()}
-        values |= {"classes": self.classes, "counters": self.counters}
-        return {name: np.asarray(value) for name, value in values.items()}
+    def forgets(self, classes: Array) -> str | None:
+        has_new = len(classes) > len(self.classes)
+        return "a new class would take over those it is not told from" if has_new else None
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> Hypervectors:
-        """Undo `to_arrays`, refusing arrays that do not fit together."""
-        values: dict[str, Any] = {name: a if a.ndim else a.item() for name, a in arrays.items()}
-        settings = Settings(**{name: values[name] for name in _SETTINGS})
-        scaling = Scaling(**{name: values[f"scaling_{name}"] for name in _SCALING})
-        if replace(settings, bandwidth=scaling.bandwidth).encoder != scaling.encoder:
+    def program(cls, settings: Settings, hardware: Hardware) -> Program:
+        return onlinehd_program(settings, hardware)
+
+    def rows(self, x: Array) -> Array:
+        return self.scaling.rows(x)
+
+    def kernel(self, hardware: Hardware, advance: Advance = unreported) -> OnlineHDKernel:
+        shape = self._row_width, len(self.classes)
+        return self._filled(OnlineHDKernel(*shape, self.settings, hardware, advance))
+
+    def reference(self, advance: Advance = unreported) -> OnlineHDReference:
+        shape = self._row_width, len(self.classes)
+        return self._filled(OnlineHDReference(*shape, self.settings, advance))
+
+    def train(
+        self, learner: OnlineHDLearner, rows: Array, labels: Array, observer: Observer
+    ) -> History:
+        return train_passes(
+            learner,
+            rows,
+            labels,
+            self.settings,
+            observer,
+            keep_encodings=self._keeps_encodings(len(rows)),
+            is_resumed=bool(len(self.counters)),
+        )
+
+    def visits(self, samples: int) -> int:
+        return samples * (self._keeps_encodings(samples) + self.settings.passes)
+
+    def floating_predictions(self, data: Dataset, advance: Advance) -> Array:
+        scaling = self.scaling
+        known, new = (scaling.normalise(x) * scaling.bandwidth for x in (data.x_train, data.x_test))
+        model = FloatingModel(known.shape[1], len(self.classes), self.settings, advance)
+        self.train(model, known, data.y_train, Observer())
+        return model.predict(model.load(new))
+
+    def tester(self, rows: Array) -> Callable[[OnlineHDKernel], Array]:
+        """Draws the encoder, and encodes the rows, only once."""
+        reference = self.reference()
+        samples = reference.load(rows, keep_encodings=self._keeps_encodings(len(rows)))
+
+        def predictions(kernel: OnlineHDKernel) -> Array:
+            reference.counters = kernel.counters
+            return reference.predict(samples)
+
+        return predictions
+
+    def learned_arrays(self) -> dict[str, Array]:
+        return {"counters": self.counters}
+
+    def inference_arrays(self, learner: _Exact) -> dict[str, Array]:
+        return {"class_vectors": learner.class_vectors}
+
+    def describe(self, passes: int, remarks: str) -> dict[str, str]:
+        settings, scaling = self.settings, self.scaling
+        width = "binary" if settings.bits == 1 else f"{settings.bits}-bit"
+        rule = "" if settings.is_naive else f" by {_RULES[settings.rule]} rule"
+        rows = {
+            "model": f"{width}, {settings.dim:,} dimensions, 1 + {passes - 1} passes, "
+            f"seed {settings.seed}",
+            "method": f"{settings.method}{rule}, {settings.encoder} encoder{remarks}",
+            "scaling": f"by {scaling.name}, bandwidth {scaling.bandwidth:g}",
+        }
+        full = (abs(self.counters.astype(int)) >= 32767).mean()
+        if settings.bits < 32 and full >= _NOTABLY_FULL:
+            rows["counters"] = f"{full:.1%} are saturated; those of --bits 32 have room"
+        return rows
+
+    def to_json(self) -> dict[str, Any]:
+        return {"bandwidth": self.scaling.bandwidth}
+
+    def image(self, hardware: Hardware) -> Image:
+        # The workspace is all that a new kernel has allocated.
+        memory, settings = self.kernel(hardware).machine.memory, self.settings
+        workspace = memory.read(ON_CHIP.start, memory.allocated_on_chip)
+        defines: dict[str, int | str] = {
+            "MODEL_FEATURES": self._row_width,
+            "MODEL_DIM": settings.dim,
+            "MODEL_MARGIN": settings.margin_used,
+            "MODEL_TABLE": f"model_{settings.bits}",
+            "ENCODER_TABLE": f"encoder_{settings.encoder}",
+            "WORKSPACE_BYTES": len(workspace),
+        }
+        return Image("export/onlinehd.s", defines, {"workspace": workspace})
+
+    @classmethod
+    def _read(cls, members: Members, settings: Settings, scaling: Scaling, classes: Array) -> Self:
+        if settings.encoder != scaling.encoder:
             raise RvhdError("its scaling is for another encoder")
-        classes, counters = arrays["classes"], arrays["counters"]
-        dtype = np.dtype(np.int32 if settings.bits == 32 else np.int16)
-        if counters.dtype != dtype or counters.shape != (len(classes), settings.dim):
-            raise RvhdError(f"its counters must be {len(classes)} x {settings.dim} of {dtype}")
+        shape = len(classes), settings.dim
+        if settings.bits == 32:
+            counters = members.array("counters", np.int32, *shape, limit=32768 << LOW_BITS)
+        else:
+            counters = members.array("counters", np.int16, *shape)
         return cls(settings, scaling, classes, counters)
+
+    @property
+    def _row_width(self) -> int:
+        return int(self.rows(self.scaling.low[None]).shape[1])
+
+    def _keeps_encodings(self, samples: int) -> bool:
+        sample_bytes = 2 * self._row_width + self.settings.dim + VECTOR_ALIGNMENT
+        return self.settings.passes > 1 and samples * sample_bytes <= MAX_KEPT_BYTES
+
+    def _filled(self, learner: _Exact) -> _Exact:
+        if len(self.counters):
+            learner.counters = self.counters
+        return learner

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
@@ -22,7 +23,6 @@ Method = Literal["onlinehd", "onlinehd-single", "naive-retrain", "naive-single"]
 Rule = Literal["rvhd", "paper"]
 EncoderName = Literal["hadamard", "gaussian"]
 
-METHODS = get_args(Method)
 RULES = get_args(Rule)
 ENCODERS = get_args(EncoderName)
 MODEL_BITS = (1, 2, 4, 8, 16, 32)
@@ -43,6 +43,7 @@ BUNDLED_SAMPLES = 64
 @dataclass(frozen=True)
 class Settings(ModelSettings):
     KIND = "onlinehd"
+    METHODS = MappingProxyType({method: {"method": method} for method in get_args(Method)})
 
     dim: int = 4096
     #: Passes after the first, at most. The single-pass methods make none.
@@ -70,7 +71,7 @@ class Settings(ModelSettings):
         self._check("dim", whole_number, 1, MAX_DIM)
         self._check("bits", one_of, MODEL_BITS)
         self._check("margin", whole_number, 0, MAX_MARGIN)
-        self._check("method", one_of, METHODS)
+        self._check("method", one_of, get_args(Method))
         self._check("rule", one_of, RULES)
         self._check("encoder", one_of, ENCODERS)
         self._check("validation", real_number, MAX_VALIDATION)

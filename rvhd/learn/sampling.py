@@ -1,0 +1,41 @@
+"""Which training samples are used or held out, class by class, and which pass is kept."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from rvhd.errors import RvhdError
+from rvhd.learn.data.dataset import Array, Dataset
+
+
+def used_share(data: Dataset, share: float, seed: int) -> Dataset:
+    """With one seed, a larger share holds the samples of a smaller one. Every class keeps one."""
+    if share == 1:
+        return data
+    places, sizes = _places_in_class(data.y_train, [seed, 3])
+    used = places < np.maximum(1, np.rint(share * sizes))
+    return replace(data, x_train=data.x_train[used], y_train=data.y_train[used], gaps=None)
+
+
+def held_out(labels: Array, share: float, seed: int) -> Array:
+    """Which samples are for validation."""
+    if not share:
+        return np.zeros(len(labels), bool)
+    places, sizes = _places_in_class(labels, [seed, 6])
+    held: Array = places < np.rint(share * sizes)
+    if not held.any():
+        raise RvhdError(f"no class has enough samples to spare {share:g} of them for validation")
+    return held
+
+
+def _places_in_class(labels: Array, seed: list[int]) -> tuple[Array, Array]:
+    """For each sample, a random place among those of its class, and how many those are."""
+    order = np.lexsort((np.random.default_rng(seed).random(len(labels)), labels))
+    sizes = np.bincount(labels)
+    return np.argsort(order) - (np.cumsum(sizes) - sizes)[labels], sizes[labels]
+
+
+def best_pass(validated: Sequence[float]) -> int:
+    """Of equally good passes, the last, which has learned the training samples best."""
+    return len(validated) - 1 - int(np.argmax(validated[::-1]))
