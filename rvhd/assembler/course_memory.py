@@ -12,6 +12,7 @@ from rvhd.assembler.dialects import Dialect
 from rvhd.assembler.object_file import ObjectFile
 from rvhd.isa import REGISTER_NUMBERS
 from rvhd.isa.encoding import AUIPC, JAL, LOAD, LUI, OP, OP_IMM, OPERANDS, STORE
+from rvhd.isa.sizes import words_of
 from rvhd.program import Symbol
 
 _STATIC_AREA = range(0x10000000, 0x10400000)
@@ -52,7 +53,7 @@ def _code_words(objects: Sequence[ObjectFile]) -> set[int]:
     for obj in objects:
         for section in obj.sections.values():
             if section.kind == "code":
-                words.update(memoryview(bytes(section.data[: len(section.data) & ~3])).cast("I"))
+                words.update(words_of(bytes(section.data)))
     return words
 
 

@@ -17,6 +17,7 @@ from rvhd.assembler.object_file import ObjectFile
 from rvhd.assembler.parser import parse_operands, parse_string, split_at_commas
 from rvhd.assembler.source import QUOTED, read_bytes
 from rvhd.elf.dwarf import leb128
+from rvhd.isa import INSTRUCTION_ALIGNMENT
 
 Directive = Callable[[ObjectFile, str], None]
 
@@ -185,7 +186,12 @@ def _align(in_bytes: bool, fill_size: int, obj: ObjectFile, text: str) -> None:
     section = obj.section
     if boundary == 1:
         obj.aligns_data = False  # RARS's way to pack data
-    elif section.kind == "code" and boundary <= 4 and not fill and not _pads_code(obj):
+    elif (
+        section.kind == "code"
+        and boundary <= INSTRUCTION_ALIGNMENT
+        and not fill
+        and not _pads_code(obj)
+    ):
         # GNU as 2.40 takes code to be aligned already. Keep its bytes, until an instruction
         # would land where it cannot run.
         section.alignment = max(section.alignment, boundary)
@@ -201,7 +207,9 @@ def _align(in_bytes: bool, fill_size: int, obj: ObjectFile, text: str) -> None:
 
 def _pads_code(obj: ObjectFile) -> bool:
     section = obj.section
-    return not section.word_aligned or (section.offset % 4 > 0 and obj.dialect.leans_to_course())
+    return not section.word_aligned or (
+        section.offset % INSTRUCTION_ALIGNMENT > 0 and obj.dialect.leans_to_course()
+    )
 
 
 def _align_by_dialect(obj: ObjectFile, text: str) -> None:

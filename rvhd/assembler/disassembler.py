@@ -12,8 +12,15 @@ from functools import cache
 from itertools import pairwise
 
 from rvhd.assembler.csr_names import CSR_NAMES
-from rvhd.isa import REGISTER_NAMES, STANDARD_ISA, Instruction, InstructionSet
+from rvhd.isa import (
+    INSTRUCTION_ALIGNMENT,
+    REGISTER_NAMES,
+    STANDARD_ISA,
+    Instruction,
+    InstructionSet,
+)
 from rvhd.isa.encoding import BRANCH
+from rvhd.isa.sizes import placed_words, size_of, word_at, word_text
 from rvhd.program import Program, Segment, Symbol
 
 _MAX_STORED_ZEROS = 16 << 20
@@ -90,11 +97,6 @@ def disassemble(program: Program, isa: InstructionSet = STANDARD_ISA) -> Iterato
             yield from _data(segment, segment.address, labels, is_usual)
 
 
-def _words(segment: Segment) -> Iterator[tuple[int, int]]:
-    for offset in range(0, len(segment.data) - 3, 4):
-        yield segment.address + offset, int.from_bytes(segment.data[offset : offset + 4], "little")
-
-
 def _labels(program: Program, isa: InstructionSet) -> dict[int, list[str]]:
     """Valid and distinct names for the symbols, and for the targets that have none."""
     labels: dict[int, list[str]] = {}
@@ -110,7 +112,9 @@ def _labels(program: Program, isa: InstructionSet) -> dict[int, list[str]]:
             labels.setdefault(symbol.address, []).append(name)
     labels.setdefault(program.entry, []).append("_start")
     for segment in program.segments:
-        for pc, word in _words(segment) if segment.executable else ():
+        if not segment.executable:
+            continue
+        for pc, word in placed_words(segment.data, segment.address):
             instruction = isa.find(word)
             for operand in instruction.operands if instruction else ():
                 if operand.kind == "target":
@@ -121,7 +125,8 @@ def _labels(program: Program, isa: InstructionSet) -> dict[int, list[str]]:
 
 
 def _starts_word(segment: Segment, address: int) -> bool:
-    return address - segment.address in range(0, len(segment.data) - 3, 4)
+    offset = address - segment.address
+    return offset % INSTRUCTION_ALIGNMENT == 0 and word_at(segment.data, offset) is not None
 
 
 def _code(
@@ -138,17 +143,21 @@ def _code(
         return labels[target][0]
 
     functions = {s.address for s in symbols if s.kind == "function"}
-    object_ends = {s.address + 3 & ~3: s.address + s.size for s in symbols if s.kind == "object"}
-    data_end = 0
-    for pc, word in _words(segment):
+    objects = (s for s in symbols if s.kind == "object")
+    object_ends = {
+        s.address + -s.address % INSTRUCTION_ALIGNMENT: s.address + s.size for s in objects
+    }
+    data_end, end = 0, segment.address
+    for pc, word in placed_words(segment.data, segment.address):
         data_end = 0 if pc in functions else object_ends.get(pc, data_end)
         text = f".word {word:#010x}" if pc < data_end else _text(word, pc, isa, name_target)
         for name in labels.get(pc, ()):
             if pc in functions:
                 yield f"    .type {name}, @function"
             yield f"{name}:"
-        yield f"    {text:<35} # {pc:8x}: {word:08x}"
-    yield from _data(segment, segment.address + (len(segment.data) & ~3), labels, False)
+        yield f"    {text:<35} # {pc:8x}: {word_text(word)}"
+        end = pc + size_of(word)
+    yield from _data(segment, end, labels, False)
 
 
 def _data(

@@ -26,7 +26,7 @@ from rvhd.assembler.reader import Reader
 from rvhd.assembler.source import SourceFile, read_source
 from rvhd.assembler.support import SUPPORT_SOURCE, missing_routines
 from rvhd.errors import RvhdError
-from rvhd.isa import STANDARD_ISA, InstructionSet
+from rvhd.isa import INSTRUCTION_ALIGNMENT, STANDARD_ISA, InstructionSet
 from rvhd.isa.stamps import stamps_for
 from rvhd.program import PlacedSection, Segment, SourceLine
 
@@ -153,7 +153,9 @@ def _program(context: Context, name: str, linked: _Linked) -> image.AssembledPro
         raise RvhdError(f"{name}: holds no instructions and no data")
     code = [output for output in linker.outputs if output.kind == "code"]
     data = [output for output in linker.outputs if output.kind != "code"]
-    ends = [aligned(s.address + s.size, 4) for s in linked.segments if s.executable]
+    ends = [
+        aligned(s.address + s.size, INSTRUCTION_ALIGNMENT) for s in linked.segments if s.executable
+    ]
     return image.AssembledProgram(
         name=name,
         segments=linked.segments,

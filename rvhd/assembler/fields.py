@@ -4,6 +4,7 @@ from functools import cache
 
 from rvhd.assembler.diagnostics import Problem
 from rvhd.isa.encoding import Operand
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.words import signed
 
 
@@ -19,7 +20,7 @@ def show(value: int) -> str:
 class Field:
     """An instruction's operand."""
 
-    size = 4
+    size = BASE_SIZE
 
     def __init__(self, operand: Operand) -> None:
         self.kind = operand.kind

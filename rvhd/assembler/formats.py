@@ -11,7 +11,8 @@ from rvhd.assembler.image import AssembledProgram
 from rvhd.assembler.layout import TEXT_ADDRESS
 from rvhd.assembler.source import read_bytes, read_source
 from rvhd.errors import RvhdError
-from rvhd.isa import STANDARD_ISA, InstructionSet
+from rvhd.isa import INSTRUCTION_ALIGNMENT, STANDARD_ISA, InstructionSet
+from rvhd.isa.sizes import placed_words, word_text
 from rvhd.program import Program, Segment, SourceLine
 
 _DATA_SHOWN = 8
@@ -65,13 +66,9 @@ def _rows(
     program: Program, isa: InstructionSet, segment: Segment, line: SourceLine
 ) -> Iterator[tuple[int, str]]:
     start = line.address - segment.address
-    if segment.executable and line.address % 4 == line.size % 4 == 0:
-        for offset in range(start, start + line.size, 4):
-            word, pc = (
-                int.from_bytes(segment.data[offset : offset + 4], "little"),
-                segment.address + offset,
-            )
-            yield pc, f"{word:08x}  {disassemble_word(word, pc, isa, program)}"
+    if segment.executable and not (line.address | line.size) % INSTRUCTION_ALIGNMENT:
+        for pc, word in placed_words(segment.data[start : start + line.size], line.address):
+            yield pc, f"{word_text(word):<8}  {disassemble_word(word, pc, isa, program)}"
     else:
         shown = min(line.size, _DATA_SHOWN)
         data = segment.data[start : start + shown].ljust(shown, b"\0")

@@ -11,20 +11,26 @@ from rvhd.assembler.sections import Evaluate, Fragment, Section
 from rvhd.elf.dwarf import leb128
 from rvhd.isa import STANDARD_ISA
 from rvhd.isa.encoding import OPERANDS
+from rvhd.isa.sizes import word_bytes
 
 _NEAR, _FAR = field_of(OPERANDS["near"]), field_of(OPERANDS["far"])
 _ADDI, _LUI, _JAL = (STANDARD_ISA[name] for name in ("addi", "lui", "jal"))
 _OPPOSITE_CONDITION = 1 << 12
+_COMPRESSED_NOP = b"\1\0"
+#: The sizes of a branch: alone, and as the opposite branch over a jump.
+_SHORT = STANDARD_ISA["beq"].size
+_LONG = _SHORT + _JAL.size
 
 
 def pack(*words: int) -> bytes:
-    return b"".join([word.to_bytes(4, "little") for word in words])
+    return b"".join([word_bytes(word) for word in words])
 
 
 def padding(size: int, fill: bytes | None) -> bytes:
     """`size` bytes of `fill`; without one, what GNU as pads code with."""
     if fill is None:
-        return bytes(size % 2) + b"\1\0" * (size // 2 % 2) + pack(_ADDI.match) * (size // 4)
+        nops, rest = divmod(size, _ADDI.size)
+        return bytes(rest % 2) + _COMPRESSED_NOP * (rest // 2) + pack(_ADDI.match) * nops
     return bytes(size % len(fill)) + fill * (size // len(fill))
 
 
@@ -63,30 +69,30 @@ class Branch(Fragment):
             label, addend = split(label.value)
             self.addend += addend
         if not label or not label.section or label.section.name != section.name:
-            return 8
+            return _LONG
         if label.binding == "weak":
-            return 8
+            return _LONG
         self.label = label
         if label.section is not section:
-            return 4
+            return _SHORT
         if label.frag <= index:
             guess = label.offset + section.growth[label.frag]
         else:  # GNU as starts as if the target's fragment still lay at address zero
             starts = section.gnu_boundaries
             guess = label.offset - starts[bisect_right(starts, label.offset) - 1]
-        return 4 if -4096 <= guess + self.addend - position < 4096 else 8
+        return _SHORT if -4096 <= guess + self.addend - position < 4096 else _LONG
 
     def measure(self, section: Section, address: int, evaluate: Evaluate) -> int:
         if self.label and -4096 <= evaluate(self.label) + self.addend - address < 4096:
-            return 4
-        return 8
+            return _SHORT
+        return _LONG
 
     def content(self, address: int, evaluate: Evaluate) -> bytes:
         target = evaluate(self.target)
-        if self.size == 4:
-            return (self.word | _NEAR.bits(target, address)).to_bytes(4, "little")
-        skip = self.word ^ _OPPOSITE_CONDITION | _NEAR.insert(8)
-        return pack(skip, _JAL.match | _FAR.bits(target, address + 4))
+        if self.size == _SHORT:
+            return pack(self.word | _NEAR.bits(target, address))
+        skip = self.word ^ _OPPOSITE_CONDITION | _NEAR.insert(_LONG)
+        return pack(skip, _JAL.match | _FAR.bits(target, address + _SHORT))
 
 
 class LateImmediate(Fragment):
@@ -102,7 +108,7 @@ class LateImmediate(Fragment):
         return max(self.size, len(load_immediate(self.register, evaluate(self.value) & 0xFFFFFFFF)))
 
     def content(self, address: int, evaluate: Evaluate) -> bytes:
-        return load_immediate(self.register, evaluate(self.value), both=self.size == 8)
+        return load_immediate(self.register, evaluate(self.value), both=self.size > _ADDI.size)
 
 
 class Alignment(Fragment):

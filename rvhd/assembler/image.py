@@ -12,6 +12,7 @@ from rvhd.assembler.expressions import Symbol, split
 from rvhd.assembler.layout import TEXT_ADDRESS, OutputSection
 from rvhd.assembler.linker import Linker
 from rvhd.elf.writer import PAGE
+from rvhd.isa import INSTRUCTION_ALIGNMENT
 from rvhd.program import PlacedSection, Program, Segment, SourceLine
 
 
@@ -70,7 +71,7 @@ def entry_address(linker: Linker, symbol: Symbol | None) -> int:
     address = linker.evaluate(symbol)
     if symbol.section and not any(o.address <= address <= o.end for o in code):
         raise Problem(f"the program starts in {symbol.section.name}; put '.text' before the code")
-    if address % 4:
+    if address % INSTRUCTION_ALIGNMENT:
         raise Problem("the program starts at an unaligned address; put '.align 2' before this")
     return address
 

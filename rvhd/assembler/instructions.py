@@ -16,6 +16,7 @@ from rvhd.assembler.object_file import ObjectFile
 from rvhd.assembler.parser import parse_one, parse_operands, split_at_commas
 from rvhd.isa import REGISTER_NUMBERS, encoding
 from rvhd.isa.encoding import OPERANDS, Operand, Piece
+from rvhd.isa.sizes import BASE_SIZE, is_compressed, word_bytes
 
 _ORDERING = re.compile("i?o?r?w?")
 #: Without commas, `a0 -4(sp)` and `a0 (sp)` are two operands each.
@@ -156,7 +157,7 @@ def _emit(obj: ObjectFile, form: Form, values: Sequence[Expression]) -> None:
                 obj.bindings += 1
                 section.add_fixup(field, value, obj.line)
         if branch_target is None:
-            section.data += word.to_bytes(4, "little")
+            section.data += word_bytes(word)
         else:
             obj.bindings += 1
             section.add_frag(Branch(word, branch_target), obj.line)
@@ -231,9 +232,10 @@ def assemble_insn(obj: ObjectFile, text: str) -> None:
             raise Problem(f"an opcode runs from 0 to 127, not {word}", name)
     else:
         layout, word = "", obj.constant(rest or first)
-    if word & 3 != 3:
+    if is_compressed(word):
         raise Problem(f"an opcode that does not end in binary 11 is compressed; {COMPRESSED}")
-    if word & 0x1F == 0x1F or word >> 32 or (not layout and rest and obj.constant(first) != 4):
+    size = obj.constant(first) if rest and not layout else BASE_SIZE
+    if word & 0x1F == 0x1F or word >> 32 or size != BASE_SIZE:
         raise Problem("only 32-bit instructions are supported")
     if layout:
         _assemble(obj, f".insn {layout} opcode,", _insn_forms(layout, word), rest)

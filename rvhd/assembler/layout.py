@@ -15,6 +15,7 @@ from rvhd.assembler import limits
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.sections import Evaluate, Fragment, Section
 from rvhd.elf.writer import PAGE
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.program import SectionKind
 
 TEXT_ADDRESS = 0x10000
@@ -107,7 +108,7 @@ def aligned(address: int, boundary: int) -> int:
 
 def first_data_page(code_end: int) -> int:
     """The address just past the code ends a run, so it is never data."""
-    return aligned(code_end + 4, PAGE)
+    return aligned(code_end + BASE_SIZE, PAGE)
 
 
 class Layout:

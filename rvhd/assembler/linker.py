@@ -23,6 +23,7 @@ from rvhd.assembler.object_file import Context, ObjectFile
 from rvhd.assembler.sections import Fixup, Section
 from rvhd.assembler.source import Line
 from rvhd.isa.encoding import JALR
+from rvhd.isa.sizes import BASE_SIZE
 
 _HINTS = 20
 _PRECEDENCE = {"local": 0, "weak": 1, "common": 2, "global": 3}
@@ -124,7 +125,7 @@ class Linker:
         if kind == "pcrel_hi":
             value = self._distances[pc] = value - pc
         elif kind == "paired_lo":
-            value = self._distances.get(pc - 4, 0)
+            value = self._distances.get(pc - BASE_SIZE, 0)
         elif kind == "pcrel_lo":
             addend = split(relocation.argument)[1]
             if value - addend not in self._distances:

@@ -29,7 +29,7 @@ from rvhd.assembler.includes import IncludePath
 from rvhd.assembler.parser import parse_one
 from rvhd.assembler.sections import Section
 from rvhd.assembler.source import Line, SourceFile
-from rvhd.isa import InstructionSet
+from rvhd.isa import INSTRUCTION_ALIGNMENT, InstructionSet
 from rvhd.program import SectionKind
 
 
@@ -271,7 +271,10 @@ class ObjectFile:
         if fill is None and section.kind != "code":
             fill = b"\0"
         word_aligned = section.word_aligned and most >= boundary
-        known = 0 if section.subsection else boundary if not section.frags else 4 * word_aligned
+        if section.subsection or (section.frags and not word_aligned):
+            known = 0
+        else:
+            known = INSTRUCTION_ALIGNMENT if section.frags else boundary
         if known := min(known, boundary):
             size = -section.offset % known
             self.fill(padding(size if size <= most else 0, fill), 1)
@@ -297,7 +300,7 @@ class ObjectFile:
         if section.kind != "code":
             self._leave_data()
             section = self.section
-        elif len(section.data) & 3 and section.word_aligned:
+        elif len(section.data) % INSTRUCTION_ALIGNMENT and section.word_aligned:
             self._realign_code()
         if not self.first_instruction:
             self.first_instruction = section.place(Symbol("."))
@@ -321,7 +324,7 @@ class ObjectFile:
     def _realign_code(self) -> None:
         owed = self.section.deferred_alignment
         if owed is not None or self.dialect.leans_to_course():
-            self.align_with_labels(4, owed or 0)
+            self.align_with_labels(INSTRUCTION_ALIGNMENT, owed or 0)
 
     def _leave_data(self) -> None:
         section = self.section
@@ -329,7 +332,7 @@ class ObjectFile:
             raise Fatal(f"this instruction is in {section.name}; put '.text' before the code")
         if section.kind == "data" and not section.name.startswith((".data", ".sdata", ".tdata")):
             section.kind = "code"  # a section of the user's own, given no flags
-            section.alignment = max(section.alignment, 4)
+            section.alignment = max(section.alignment, INSTRUCTION_ALIGNMENT)
 
 
 def _already_defined(name: str, first: Line) -> Problem:

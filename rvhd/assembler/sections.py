@@ -14,6 +14,7 @@ from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Expression, Symbol
 from rvhd.assembler.fields import DataField, Field
 from rvhd.assembler.source import Line
+from rvhd.isa import INSTRUCTION_ALIGNMENT
 from rvhd.program import SectionKind
 
 
@@ -61,7 +62,7 @@ class Section:
         self.name = name
         self.kind = kind
         self.subsection = subsection
-        self.alignment = 4 if name == ".text" else 1
+        self.alignment = INSTRUCTION_ALIGNMENT if name == ".text" else 1
         #: The address that the source asked for.
         self.origin: int | None = None
         #: Equal entries of this size may be shared, or equal strings of such characters.

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 
 from rvhd.flow.shapes import direct_target, flow_of, shape_of
-from rvhd.isa import INSTRUCTION_ALIGNMENT, Decoded, InstructionSet
-from rvhd.isa.sizes import BASE_SIZE, word_at
-from rvhd.isa.words import WORD
+from rvhd.flow.values import after, target_of
+from rvhd.isa import Decoded, InstructionSet
+from rvhd.isa.sizes import INSTRUCTION_SIZES, word_at
 from rvhd.program import Segment
 
 
@@ -37,7 +37,7 @@ class Code:
 
     def before(self, pc: int) -> Decoded | None:
         """The instruction that ends at `pc`."""
-        for size in range(BASE_SIZE, 0, -INSTRUCTION_ALIGNMENT):
+        for size in INSTRUCTION_SIZES:
             decoded = self.at(pc - size)
             if decoded and decoded.size == size:
                 return decoded
@@ -48,13 +48,10 @@ class Code:
         jump = self.at(pc)
         if jump is None:
             return None
-        if shape_of(jump.instruction).flow != "indirect":
-            return direct_target(jump, pc)
-        upper = self.before(pc)
-        if upper and upper.instruction.mnemonic == "auipc" and upper.writes == jump.reads != 0:
-            distance = (upper.fields["imm20"] << 12) + jump.fields.get("imm12", 0)
-            return (pc - upper.size + distance) & WORD
-        return None
+        upper = self.before(pc) if shape_of(jump.instruction).flow == "indirect" else None
+        if upper and upper.instruction.mnemonic == "auipc":
+            return target_of(after({}, upper, pc - upper.size), jump, pc)
+        return direct_target(jump, pc)
 
     def callee(self, pc: int) -> int | None:
         """The target of a call, if the code says."""

@@ -12,6 +12,7 @@ from types import FunctionType, GeneratorType
 from rvhd.isa.behaviour import Effects, Hart, State
 from rvhd.isa.encoding import Operand
 from rvhd.isa.errors import DeclarationError, Place
+from rvhd.isa.sizes import is_compressed
 from rvhd.isa.values import Value
 
 MAX_LATENCY = 1000
@@ -50,7 +51,7 @@ def check_syntax(mnemonic: str, written: str, operands: Sequence[Operand]) -> No
 def check_encoding(match: object, variable: int) -> None:
     if type(match) is not int or not 0 <= match < 1 << 32:
         raise DeclarationError(f"an encoding is a 32-bit number, not {match!r}")
-    if match & 3 != 3 or match & 0x1F == 0x1F or variable & 0x7F:
+    if is_compressed(match) or match & 0x1F == 0x1F or variable & 0x7F:
         raise DeclarationError(
             f"{match & 0x7F:#04x} is not the opcode of a 32-bit instruction; the custom ones are "
             "CUSTOM_0 to CUSTOM_3: 0x0b, 0x2b, 0x5b and 0x7b"

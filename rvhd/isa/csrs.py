@@ -3,6 +3,8 @@
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
+from rvhd.isa.sizes import INSTRUCTION_ALIGNMENT
+
 
 class Cause(IntEnum):
     """Values of `mcause`."""
@@ -44,7 +46,7 @@ CSRS = {
         Csr("misa", 0x301, reset=_MISA),
         Csr("mtvec", 0x305, _ALL & ~3),
         Csr("mscratch", 0x340, _ALL),
-        Csr("mepc", 0x341, _ALL & ~3),
+        Csr("mepc", 0x341, _ALL & -INSTRUCTION_ALIGNMENT),
         Csr("mcause", 0x342, _ALL),
         Csr("mtval", 0x343, _ALL),
         Csr("mcycle", 0xB00, _ALL, counter="cycle"),

@@ -280,7 +280,7 @@ class Cosimulation:
             return
         harness.advance(1, 10 * _TIMEOUT_CYCLES)
         if differences := fault_differences(trap, harness.peek()):
-            word = machine.memory.words[machine.pc >> 2]
+            word = machine.memory.word_at(machine.pc)
             self._fail(self._records, machine.pc, word, differences)
 
     def _fail(self, index: int, pc: int, word: int, differences: list[Difference]) -> None:

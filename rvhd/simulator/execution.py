@@ -9,8 +9,9 @@ from collections.abc import Callable
 from typing import Protocol
 
 from rvhd.flow.self_jumps import is_always_taken, is_self_jump
-from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH
+from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Decoded
 from rvhd.isa.csrs import Cause
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.words import WORD
 from rvhd.simulator import interrupts, layout
 from rvhd.simulator.debug.breakpoints import Watchpoints
@@ -137,7 +138,7 @@ class Executor:
         pc, done = control.pc, control.instructions
         try:
             while (control.pc, control.instructions) == (pc, done):
-                if self._can_fetch(pc):
+                if self._fetch(pc):
                     slots.decode(pc)
                     self.advance(1)
         finally:
@@ -163,7 +164,7 @@ class Executor:
             case Exit.SYSTEM:
                 self._system()
             case Exit.ILLEGAL | Exit.OVERLAP:
-                word = self._memory.words[control.pc >> 2]
+                word = self._memory.word_at(control.pc)
                 self._trap(Cause.ILLEGAL_INSTRUCTION, word, Exit(reason))
             case Exit.ABSENT_LOAD | Exit.ABSENT_STORE:
                 if self._memory.contains(control.address, control.size):
@@ -186,10 +187,9 @@ class Executor:
         if is_stop and self.passing_breakpoint != (pc, self._control.instructions):
             raise Reached
         interrupts.hold()
-        if not self._can_fetch(pc):
+        decoded = self._fetch(pc)
+        if decoded is None:
             return
-        decoded = engine.peek(pc)
-        assert decoded is not None
         is_final = is_self_jump(decoded, pc)
         if is_stop or is_final:
             engine.tiering.excluded.add(pc)
@@ -202,22 +202,23 @@ class Executor:
             engine.prepare(pc)
             self._poll()
 
-    def _can_fetch(self, pc: int) -> bool:
-        """Traps if not."""
-        if not self._memory.contains(pc, 4):
+    def _fetch(self, pc: int) -> Decoded | None:
+        """Traps if there is no instruction."""
+        word = self._memory.fetch(pc)
+        if word is None:
             self._trap(Cause.FETCH_FAULT, pc)
-        elif self._engine.peek(pc) is None:
-            self._trap(Cause.ILLEGAL_INSTRUCTION, self._memory.words[pc >> 2])
-        else:
-            return True
-        return False
+            return None
+        decoded = self._engine.isa.decode(word)
+        if decoded is None:
+            self._trap(Cause.ILLEGAL_INSTRUCTION, word)
+        return decoded
 
     def _system(self) -> None:
         interrupts.hold()
         control = self._control
         pc = control.pc
         decoded, charge, slot = self._engine.slots.decoded[pc]
-        action, following = decoded.instruction.effects.system, pc + 4 & WORD
+        action, following = decoded.instruction.effects.system, pc + decoded.size & WORD
         service = None
         if action == "ecall":
             if self._csrs.table[MTVEC]:
@@ -225,7 +226,7 @@ class Executor:
                 return
             service = self._host.ecall
         elif action == "ebreak":
-            around = self._memory.words[(pc - 4 & WORD) >> 2], self._memory.words[following >> 2]
+            around = self._memory.word_at(pc - BASE_SIZE), self._memory.word_at(following)
             if around != (_BEFORE_SEMIHOSTING, _AFTER_SEMIHOSTING):
                 self._trap(Cause.BREAKPOINT, pc)
                 return
@@ -310,7 +311,7 @@ class Executor:
             raise UnhandledTrap(cause, value, reason, in_handler)
         if self.observer:
             self.observer.record(self._timing.trap, records.TRAPPED, value, cause)
-        decoded = self._engine.peek(control.pc)
+        decoded = self._engine.code.at(control.pc)
         self._engine.slots.retired[control.pc, decoded and decoded.instruction].traps += 1
         self._last_trap = control.instructions
         control.cycles += self._timing.trap

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rvhd.errors import RvhdError
-from rvhd.isa import REGISTER_NAMES, REGISTER_NUMBERS, InstructionSet
+from rvhd.isa import INSTRUCTION_ALIGNMENT, REGISTER_NAMES, REGISTER_NUMBERS, InstructionSet
 from rvhd.isa.csrs import CSRS, MSTATUS_MIE, MSTATUS_MPIE
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator import layout
@@ -79,7 +79,7 @@ class CsrFile:
     def enter_trap(self, pc: int, cause: int, value: int) -> int:
         """Returns the handler's address."""
         table = self.table
-        table[MEPC], table[MCAUSE], table[MTVAL] = pc & ~3, cause, value & WORD
+        table[MEPC], table[MCAUSE], table[MTVAL] = pc & -INSTRUCTION_ALIGNMENT, cause, value & WORD
         status = table[MSTATUS]
         previous = MSTATUS_MPIE if status & MSTATUS_MIE else 0
         table[MSTATUS] = status & ~(MSTATUS_MIE | MSTATUS_MPIE) | previous

@@ -9,6 +9,8 @@ import itertools
 import struct
 from enum import IntEnum
 
+from rvhd.isa import INSTRUCTION_ALIGNMENT
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import HUGE_PAGE, Field, address_of, prefer_huge_page, reserve
 from rvhd.system.tally import EXTENT_COUNT
 
@@ -69,9 +71,11 @@ class Control(ctypes.Structure):
 
 
 class Slot:
-    """A decoded instruction and its counters. Each code page has a slot for every word."""
+    """A decoded instruction and its counters. A code page has one at each aligned address."""
 
     SIZE = 64
+    #: Bytes of slots for each byte of code.
+    SCALE = SIZE // INSTRUCTION_ALIGNMENT
     HANDLER = Field(0, "i16")  # ENTER where translated code starts, a pair, or OWN_HANDLER
     OWN_HANDLER = Field(2, "i16")
     REGISTERS = 4  # a byte for each of REGISTER_OPERANDS
@@ -95,7 +99,7 @@ class Slot:
 
 
 REGISTER_OPERANDS = ("rd", "rs1", "rs2", "rs3")
-#: Handlers that are not instructions. NEXT_PAGE fills the extra slot at the end of a page.
+#: Handlers that are not instructions. NEXT_PAGE fills the slots past the end of a page.
 UNDECODED, ENTER, NEXT_PAGE, FIRST_INSTRUCTION = range(4)
 #: The commonest instructions in compiled code have a handler for each pair, which saves a dispatch.
 _LEADING = (
@@ -115,11 +119,13 @@ _LEADING = (
 )
 _FOLLOWING = (*_LEADING, "mul", "sb", "beq", "bne", "blt", "bge", "bltu", "bgeu", "jal", "jalr")
 PAIRS = {pair: index for index, pair in enumerate(itertools.product(_LEADING, _FOLLOWING))}
-SLOT_PAGE_SIZE = (PAGE_SIZE // 4 + 1) * Slot.SIZE
+SLOT_PAGE_SIZE = (PAGE_SIZE + BASE_SIZE) * Slot.SCALE
 
 #: Bits of a page's byte in PERMISSIONS. Without its FAST bit, an access takes the careful path.
 #: FAST_AROUND says that this page and both its neighbours are fast. A GUARDED page has WATCHES.
 FAST_LOAD, FAST_STORE, FAST_AROUND, PRESENT, OFF_CHIP, GUARDED = 1, 2, 4, 8, 16, 32
+#: WATCHES has a byte for each word of this many bytes.
+WATCH_SIZE = 4
 #: Bits of a word's byte in WATCHES.
 WATCH_CODE, WATCH_HOST, WATCH_STORE, WATCH_LOAD = 1, 2, 4, 8
 #: Bits of a CSR's flags. Its entry is four words: value, writable bits, flags, unused.

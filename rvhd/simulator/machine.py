@@ -14,7 +14,7 @@ from rvhd.costs.pricing import CostOptions, Pricing
 from rvhd.costs.report import Report
 from rvhd.errors import RvhdError
 from rvhd.flow.functions import function_starts
-from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, InstructionSet
+from rvhd.isa import INSTRUCTION_ALIGNMENT, LANE_WIDTHS, STANDARD_ISA, InstructionSet
 from rvhd.isa.stamps import check_stamps
 from rvhd.isa.words import WORD, signed
 from rvhd.program import Program
@@ -110,6 +110,8 @@ class Machine:
         self.state = ExtensionState(arena, isa)
         self.memory = Memory(arena, program)
         self._engine = Engine(arena, self.memory, program, isa, self.timing, lanes, engine)
+        #: The instructions in memory, as it is now.
+        self.code = self._engine.code
         # No part refers back to the machine, so its memory goes with its last reference.
         self.watchpoints = Watchpoints(self.memory, partial(_address_of, program))
         self._meter = Meter(arena, self._engine, self.pricing.options.sampling)
@@ -144,8 +146,10 @@ class Machine:
 
     @pc.setter
     def pc(self, address: int) -> None:
-        if address % 4:
-            raise RvhdError(f"cannot execute from {address:#x}: it is not a multiple of 4")
+        if address % INSTRUCTION_ALIGNMENT:
+            raise RvhdError(
+                f"cannot execute from {address:#x}: it is not a multiple of {INSTRUCTION_ALIGNMENT}"
+            )
         self._control.pc = address & WORD
         self._engine.tiering.starts.add(address)
         self.outcome = None
@@ -296,7 +300,7 @@ class Machine:
         starts = function_starts(self.program, self.isa, self._engine.tally())
         tiering = self._engine.tiering
         unwinder = Unwinder(
-            self.memory, self.isa, {*starts, *tiering.starts}, tiering.indirect_jumps()
+            self.memory, self.code, {*starts, *tiering.starts}, tiering.indirect_jumps()
         )
         return unwinder.call_stack(self.pc, self.registers.values)
 

@@ -7,7 +7,8 @@ from collections.abc import Callable
 from weakref import WeakMethod
 
 from rvhd.errors import RvhdError
-from rvhd.isa import VECTOR_ALIGNMENT
+from rvhd.isa import INSTRUCTION_ALIGNMENT, VECTOR_ALIGNMENT
+from rvhd.isa.sizes import size_of, word_reader
 from rvhd.native import HUGE_PAGE
 from rvhd.program import Program
 from rvhd.simulator import layout
@@ -32,7 +33,8 @@ class Memory:
         self._arena = arena
         #: All 4 GiB, unchecked.
         self.raw = arena.view(0, _TOP)
-        self.words = self.raw.cast("I")
+        #: The instruction word at an aligned address, unchecked.
+        self.word_at = word_reader(self.raw)
         self._permissions = arena.view(layout.PERMISSIONS, _PAGE_COUNT)
         self._watches = arena.view(layout.WATCHES, 1 << 30)
         #: For each page with watched words, the fast accesses that it has lost.
@@ -78,6 +80,13 @@ class Memory:
 
     def contains(self, address: int, size: int = 1) -> bool:
         return any(r.start <= address <= address + size <= r.stop for r in self._ranges)
+
+    def fetch(self, pc: int) -> int | None:
+        """The instruction word at `pc`, or None if no instruction can lie there."""
+        if pc % INSTRUCTION_ALIGNMENT:
+            return None
+        word = self.word_at(pc)
+        return word if self.contains(pc, size_of(word)) else None
 
     def read(self, address: int, size: int) -> bytes:
         return bytes(self.view(address, size))
@@ -161,19 +170,19 @@ class Memory:
 
     def watch(self, address: int, size: int, kind: int) -> None:
         """Have the engine stop before it stores to these words, or with WATCH_LOAD, reads them."""
-        for word in range(address >> 2, (address + size + 3) >> 2):
+        for word in _watch_indexes(address, size):
             self._watches[word] |= kind
         self._guard(address, size, layout.FAST_LOAD if kind == layout.WATCH_LOAD else 0)
 
     def unwatch(self, address: int, size: int, kind: int) -> None:
-        for word in range(address >> 2, (address + size + 3) >> 2):
+        for word in _watch_indexes(address, size):
             self._watches[word] &= ~kind
 
     def watched(self, address: int, size: int, kind: int) -> list[int]:
         """The addresses of the words in a range that have this kind of watch."""
-        first = address >> 2
-        marks = self._watches[first : (address + size + 3) >> 2]
-        return [4 * (first + index) for index, mark in enumerate(marks) if mark & kind]
+        words = _watch_indexes(address, size)
+        marks = enumerate(self._watches[words.start : words.stop], words.start)
+        return [word * layout.WATCH_SIZE for word, mark in marks if mark & kind]
 
     def _guard(self, address: int, size: int, also_lost: int) -> None:
         for page in range(address >> PAGE_BITS, ((address + size - 1) >> PAGE_BITS) + 1):
@@ -233,6 +242,10 @@ class Memory:
 
 def _pages(start: int, end: int) -> range:
     return range(start & -PAGE_SIZE, -(-end // PAGE_SIZE) * PAGE_SIZE)
+
+
+def _watch_indexes(address: int, size: int) -> range:
+    return range(address // layout.WATCH_SIZE, -(-(address + size) // layout.WATCH_SIZE))
 
 
 def _chunks(start: int, end: int) -> range:

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.isa import REGISTER_NAMES
+from rvhd.isa.sizes import size_of
 from rvhd.simulator import Machine
 from rvhd.simulator.trace.following import EVERY_CYCLE, FOREVER, Viewer
 from rvhd.simulator.trace.formats import Known, Line
@@ -130,16 +131,18 @@ class PipelineDiagram(Viewer):
         self._rows.append(row)
         self._note_operands(row, line)
         self._next_fetch = None if flush else decode
+        following = line.pc + size_of(line.word)
         if flush > 1:
-            self._add_flushed(line.pc + 4, {"IF": decode, "ID": stages["EX"]})
-            self._add_flushed(line.pc + 8, {"IF": stages["EX"]})
+            second = following + size_of(self._machine.memory.word_at(following))
+            self._add_flushed(following, {"IF": decode, "ID": stages["EX"]})
+            self._add_flushed(second, {"IF": stages["EX"]})
         elif flush:  # a timing file of the user's, which decides in decode
-            self._add_flushed(line.pc + 4, {"IF": decode})
+            self._add_flushed(following, {"IF": decode})
 
     def _add_flushed(self, pc: int, stages: dict[str, range]) -> None:
         machine, text = self._machine, "(no memory)"
-        if machine.memory.contains(pc, 4):
-            text = disassemble_word(machine.memory.words[pc >> 2], pc, machine.isa, machine.program)
+        if (word := machine.memory.fetch(pc)) is not None:
+            text = disassemble_word(word, pc, machine.isa, machine.program)
         self._rows.append(Row(pc, text, stages, is_flushed=True))
 
     def _note_operands(self, row: Row, line: Line) -> None:

@@ -48,7 +48,7 @@ def test_stages_are_those_of_the_hardware(start, core):
         assert port["fetch_address"] == fetching.pc
         assert port["fetch_read"] == (inside("ID", cycle + 1) is fetching)
         if decoding:
-            assert port["fetch_data"] == machine.memory.words[decoding.pc >> 2]
+            assert port["fetch_data"] == machine.memory.word_at(decoding.pc)
 
 
 def test_the_textbook_hazards(start):

@@ -100,7 +100,7 @@ def _expression(instruction: Instruction) -> list[str]:
                 f"((((\\{operand.name}) >> {value_bit}) & {(1 << length) - 1}) << {word_bit})"
                 for word_bit, value_bit, length in operand.pieces
             )
-    return [*lines, f".insn 4, {' | '.join(terms)}"]
+    return [*lines, f".insn {instruction.size}, {' | '.join(terms)}"]
 
 
 def _range_check(instruction: Instruction, operand: Operand) -> list[str]:

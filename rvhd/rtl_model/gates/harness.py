@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import reserve
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Floats
@@ -135,7 +136,7 @@ class GateHarness:
     def _fetch(self, address: int, word: int) -> None:
         self._fetched.append(address)
         self._gates["fetch_data"] = word
-        self._gates["fetch_absent"] = not self._machine.memory.contains(address, 4)
+        self._gates["fetch_absent"] = not self._machine.memory.contains(address, BASE_SIZE)
 
     def _read_data(self) -> bool:
         gates, any_read = self._gates, False

@@ -23,6 +23,7 @@ from rvhd.isa import VECTOR_LENGTH, Instruction
 from rvhd.isa.behaviour import Stream
 from rvhd.isa.csrs import CSRS
 from rvhd.isa.encoding import Operand
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.program import Program, Segment
 from rvhd.rtl_model.design import Design
 from rvhd.simulator import CostOptions, Host, Machine
@@ -129,7 +130,7 @@ class Microbenchmarks:
 
     def _start(self, words: list[int]) -> None:
         self.machine.memory.write(self._next, struct.pack(f"<{len(words)}I", *words))
-        self.machine.pc, self._next = self._next, self._next + 4 * len(words)
+        self.machine.pc, self._next = self._next, self._next + BASE_SIZE * len(words)
 
     def _set_registers(self) -> Distribution:
         random, machine = self._random, self.machine
@@ -178,7 +179,7 @@ class Microbenchmarks:
         words = [self._encode(i, index, len(body)) for index, i in enumerate(body)]
 
         # Some benchmarks go through a host call, a return from a trap, or a trap.
-        onward = self._next + 4 * len(words) + 4
+        onward = self._next + BASE_SIZE * (len(words) + 1)
         machine.csrs["mepc"] = onward
         endings = [i.match for i in self._leaving]
         if "mret" in isa:
@@ -186,7 +187,7 @@ class Microbenchmarks:
         if endings and random.random() < 0.2:
             words.append(random.choice(endings))
             machine.csrs["mtvec"] = 0 if words[-1] else onward
-        back, rounds = -4 * len(words), random.randint(2, 4)
+        back, rounds = -BASE_SIZE * len(words), random.randint(2, 4)
         closers = [isa[name] for name in ("bne", "bne", "bgeu", "jal") if name in isa]
         if closers:
             fields = {"rs1": self._pointers[0], "rs2": 0, "rd": 0, "near": back, "far": back}
@@ -206,7 +207,7 @@ class Microbenchmarks:
         elif effects.jump:
             fields["rd"] = fields.get("rd", 0) if random.random() < 0.5 else 0
             if "imm12" in fields:
-                fields |= {"rs1": self._anchor, "imm12": 4 * (index + skip)}
+                fields |= {"rs1": self._anchor, "imm12": BASE_SIZE * (index + skip)}
         elif instruction.mnemonic == "addi" and random.random() < 0.25:
             pointer = random.choice(self._pointers)
             return instruction.encode(rd=pointer, rs1=pointer, imm12=random.choice((4, 4, -4, 8)))
@@ -224,7 +225,7 @@ class Microbenchmarks:
             choices = [self._latest], self._temporaries, self._fixed, self._pointers, [0]
             return random.choice(random.choices(choices, (25, 45, 18, 5, 7))[0])
         if operand.kind == "target":
-            return 4 * skip
+            return BASE_SIZE * skip
         if operand.kind == "csr":
             return CSRS["mscratch"].number
         if operand.name == "imm12" and random.random() < 0.8:

@@ -14,6 +14,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.words import WORD
 from rvhd.native import reserve
 from rvhd.rtl_model.design import Design
@@ -77,8 +78,8 @@ def immediate_answers(
     }
     answers["ebreak_is_call"] = (
         bool(get("ebreak"))
-        and read_memory(memory, get("ebreak_address") - 4) == SEMIHOSTING_ENTRY
-        and read_memory(memory, get("ebreak_address") + 4) == SEMIHOSTING_EXIT
+        and read_memory(memory, get("ebreak_address") - BASE_SIZE) == SEMIHOSTING_ENTRY
+        and read_memory(memory, get("ebreak_address") + BASE_SIZE) == SEMIHOSTING_EXIT
     )
     return answers
 

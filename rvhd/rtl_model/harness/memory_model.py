@@ -9,6 +9,7 @@ The enclosing module supplies `clk`, `rst`, the host's inputs, and these:
 
 from collections.abc import Iterator
 
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.rtl_model.design import TOP_MODULE, Design
 from rvhd.rtl_model.harness.base import SEMIHOSTING_ENTRY, SEMIHOSTING_EXIT
 from rvhd.rtl_model.ports import CLOCKING, SCALAR_PROBE, VECTOR_PROBES
@@ -63,6 +64,6 @@ def _answers(design: Design) -> Iterator[tuple[str, str, str]]:
     for name in (SCALAR_PROBE, *(VECTOR_PROBES if design.has_streams else ())):
         answer = f"is_absent({name}_first_page, {name}_last_page, era)"
         yield f"{name}_probe", f"{name}_absent", answer
-    before = f"read_word(ebreak_address - 4, era) == 32'h{SEMIHOSTING_ENTRY:08x}"
-    after = f"read_word(ebreak_address + 4, era) == 32'h{SEMIHOSTING_EXIT:08x}"
+    before = f"read_word(ebreak_address - {BASE_SIZE}, era) == 32'h{SEMIHOSTING_ENTRY:08x}"
+    after = f"read_word(ebreak_address + {BASE_SIZE}, era) == 32'h{SEMIHOSTING_EXIT:08x}"
     yield "ebreak", "ebreak_is_call", f"{before} && {after}"

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, MutableSet
 from typing import Literal, NamedTuple
 
 from rvhd.errors import RvhdError
+from rvhd.isa import INSTRUCTION_ALIGNMENT
 from rvhd.simulator import layout
 from rvhd.simulator.engine.engine import Engine
 from rvhd.simulator.memory import Memory
@@ -31,7 +32,7 @@ class Breakpoints(MutableSet[int | str]):
 
     def add(self, where: int | str) -> None:
         address = self._resolve(where)
-        if address % 4 or not 0 <= address < 1 << 32:
+        if address % INSTRUCTION_ALIGNMENT or not 0 <= address < 1 << 32:
             raise RvhdError(f"no instruction can start at {address:#x}")
         if address not in self._engine.stops:
             self._engine.add_stop(address)

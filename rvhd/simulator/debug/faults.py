@@ -3,10 +3,12 @@
 from itertools import groupby
 
 from rvhd.assembler.disassembler import disassemble_word
+from rvhd.flow import registers_in
 from rvhd.flow.shapes import direct_target, shape_of
-from rvhd.isa import REGISTER_NAMES, VECTOR_ALIGNMENT, InstructionSet
+from rvhd.isa import INSTRUCTION_ALIGNMENT, REGISTER_NAMES, VECTOR_ALIGNMENT, InstructionSet
 from rvhd.isa.csrs import CSRS, Cause
 from rvhd.isa.encoding import CUSTOM_0, CUSTOM_1, CUSTOM_2, CUSTOM_3
+from rvhd.isa.sizes import is_compressed
 from rvhd.program import Program
 from rvhd.simulator.debug.unwinding import MAX_FRAMES
 from rvhd.simulator.engine.engine import Engine
@@ -44,11 +46,10 @@ class Explainer:
         if line and line.text:
             lines.append(f"    {line.text.strip()}")
         lines.append(f"  at {self._name(pc)}")
-        if self._memory.contains(pc, 4):
-            word = self._memory.words[pc >> 2]
+        if (word := self._memory.fetch(pc)) is not None:
             lines[-1] += f": {disassemble_word(word, pc, self._isa, self._program)}"
             if (decoded := self._isa.decode(word)) and decoded.reads and pc == self._pc:
-                read = [n for n in range(32) if decoded.reads >> n & 1]
+                read = registers_in(decoded.reads)
                 values = (f"{REGISTER_NAMES[n]} = {self._registers[n]:#010x}" for n in read)
                 lines.append(f"  with {', '.join(values)}")
         return "\n".join(printable(text.expandtabs()) for text in lines)
@@ -62,7 +63,7 @@ class Explainer:
             times = f" ({count:,} times)" if count > 1 else ""
             lines.append(f"\n  called from {self._name(pc)}{place}{times}")
         is_cut = len(lines) > _CALLERS_SHOWN or len(call_stack) >= MAX_FRAMES
-        return "".join(lines[:_CALLERS_SHOWN]) + "\n  and more" * is_cut
+        return "".join(lines[:_CALLERS_SHOWN]) + ("\n  and more" if is_cut else "")
 
     def fault(self, trap: UnhandledTrap | GuestFault, control: Control, engine: Engine) -> str:
         if isinstance(trap, GuestFault):
@@ -75,7 +76,7 @@ class Explainer:
                 + f"\n  entered for: {first} at {self._name(self._csrs['mepc'])}"
             )
         is_astray = trap.cause == Cause.FETCH_FAULT or (
-            engine.peek(self._pc) is None and not self._program.line_at(self._pc)
+            engine.code.at(self._pc) is None and not self._program.line_at(self._pc)
         )
         if is_astray and (source := self._came_from(control, engine)) is not None:
             return self.at_pc(f"{message}, reached from here", source)
@@ -95,7 +96,7 @@ class Explainer:
             case Cause.FETCH_FAULT:
                 return f"no code at {where}, which is outside the program's memory"
             case Cause.MISALIGNED_FETCH:
-                return f"jump to {where}, which is not a multiple of 4"
+                return f"jump to {where}, which is not a multiple of {INSTRUCTION_ALIGNMENT}"
             case Cause.MISALIGNED_LOAD | Cause.MISALIGNED_STORE:
                 return f"the vector at {where} is not aligned to {VECTOR_ALIGNMENT} bytes"
             case Cause.BREAKPOINT:
@@ -116,7 +117,11 @@ class Explainer:
     def _why_illegal(self, word: int) -> str:
         decoded = self._isa.decode(word)
         if decoded is None:
-            hint = "; compressed instructions are not supported" if word & 3 != 3 and word else ""
+            hint = (
+                "; compressed instructions are not supported"
+                if is_compressed(word) and word
+                else ""
+            )
             if word & 0x7F in (CUSTOM_0, CUSTOM_1, CUSTOM_2, CUSTOM_3):
                 hint = "; it has a custom opcode, so load its extension with --ext"
             return f" at {self._name(self._pc)}{hint}"
@@ -129,9 +134,9 @@ class Explainer:
     def _came_from(self, control: Control, engine: Engine) -> int | None:
         """Arriving here stops the run, so any instruction that has led here is the one."""
         for (pc, _), events in engine.tally().items():
-            if (decoded := engine.peek(pc)) and (
+            if (decoded := engine.code.at(pc)) and (
                 (events.taken and direct_target(decoded, pc) == self._pc)
-                or (events.count > events.taken and pc + 4 == self._pc)
+                or (events.count > events.taken and pc + decoded.size == self._pc)
             ):
                 return pc
         return int(control.last_jump) or None

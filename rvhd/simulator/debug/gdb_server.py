@@ -17,6 +17,7 @@ from rvhd.costs.summary import summarise
 from rvhd.errors import RvhdError
 from rvhd.isa import REGISTER_NAMES, InstructionSet
 from rvhd.isa.csrs import CSRS, Cause
+from rvhd.isa.sizes import size_of
 from rvhd.simulator.debug.breakpoints import Kind
 from rvhd.simulator.debug.gdb_packets import MAX_PACKET, Connection, escape
 from rvhd.simulator.machine import Machine
@@ -263,7 +264,8 @@ class _Session:
         """The program's own `ebreak` is a breakpoint. It is skipped at no cost."""
         if self._ebreak != self._machine.pc:
             return False
-        self._machine.pc, self._ebreak = self._machine.pc + 4, None
+        self._machine.pc += size_of(self._machine.memory.word_at(self._machine.pc))
+        self._ebreak = None
         return True
 
     def _continue(self) -> Outcome:

@@ -20,8 +20,8 @@ Counted = tuple[int, int, int, int, tuple[int, int]]
 class Ledger(NamedTuple):
     """How to recover a region's counts, in plain values that can be cached. Blocks are ranks."""
 
-    #: Each block's address, and for each of its instructions, its index and its masks of stalls.
-    blocks: list[tuple[int, list[int], list[tuple[int, int]]]]
+    #: For the instructions of each block: their addresses, indexes and masks of stalls.
+    blocks: list[tuple[list[int], list[int], list[tuple[int, int]]]]
     #: Source, target, whether it is a jump, the counter, and where in the block it leaves.
     counted: list[tuple[int, int, bool, int, int]]
     #: Source, target, whether it is a jump, and the end further from the root; leaves first.
@@ -54,7 +54,7 @@ def is_cold_exit(edge: Edge) -> bool:
 def make_ledger(region: Region, exits: list[Edge], isa: InstructionSet) -> Ledger:
     blocks = [
         (
-            block.start,
+            block.addresses,
             [isa.index(d.instruction) for d in block.instructions],
             [(charge.stalls, charge.event_stalls) for charge in block.charges],
         )
@@ -101,13 +101,13 @@ def recover(ledger: Ledger, counters: Sequence[int]) -> Iterator[Counted]:
     for source, target, taken, leaf in ledger.tree:
         flow(source, target, taken, surplus[leaf] if leaf == source else -surplus[leaf])
 
-    for rank, (start, instructions, stalls) in enumerate(ledger.blocks):
+    for rank, (addresses, instructions, stalls) in enumerate(ledger.blocks):
         count, last, exits = entered[rank], len(instructions) - 1, left_early.get(rank)
         for index, instruction in enumerate(instructions):
             if exits:
                 count -= sum(amount for position, amount in exits if position == index)
             jumps = jumped[rank] if index == last else 0
-            yield start + 4 * index, instruction, count, jumps, stalls[index]
+            yield addresses[index], instruction, count, jumps, stalls[index]
 
 
 def _edges(region: Region) -> Iterator[Edge]:

@@ -4,10 +4,9 @@ RV32IM has no conditional move, so compilers branch for these, and on data the h
 such branches. The translator computes both arms and selects.
 """
 
-from functools import reduce
-from operator import or_
 from typing import NamedTuple
 
+from rvhd.flow import written_by
 from rvhd.simulator.engine.loops import Scope
 from rvhd.simulator.engine.regions import Block, Edge, Region
 from rvhd.system.timing import Timing
@@ -33,7 +32,7 @@ class Diamond(NamedTuple):
     def writes(self) -> int:
         """The registers that either arm writes, as a mask."""
         blocks = [arm.block for arm in (self.taken, self.not_taken) if arm.block]
-        return reduce(or_, (d.writes for block in blocks for d in block.instructions), 0)
+        return written_by(decoded for block in blocks for decoded in block.instructions)
 
 
 def find_diamonds(

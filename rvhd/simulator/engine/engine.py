@@ -7,9 +7,10 @@ from collections.abc import Callable
 from typing import Literal
 
 from rvhd import cache
+from rvhd.flow import Code
 from rvhd.flow.self_jumps import is_self_jump
-from rvhd.flow.shapes import direct_target, flow_of
-from rvhd.isa import Decoded, Instruction, InstructionSet
+from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction, InstructionSet
+from rvhd.isa.sizes import BASE_SIZE, INSTRUCTION_SIZES
 from rvhd.isa.stamps import describe_isa
 from rvhd.native import Library, code_key, load_library
 from rvhd.program import Program
@@ -43,6 +44,7 @@ class Engine:
     ) -> None:
         self._memory = memory
         self.isa = isa
+        self.code = Code(memory.fetch, isa)
         self.choice = choice
         self._timing = timing
         self._latencies = tuple(timing.latencies.items())
@@ -92,9 +94,6 @@ class Engine:
         runner: Runner = _RUN(self._libraries[-1]["run"])
         return runner
 
-    def peek(self, pc: int) -> Decoded | None:
-        return self.isa.decode(self._memory.words[pc >> 2]) if pc % 4 == 0 else None
-
     def prepare(self, pc: int) -> None:
         """Make the instruction at `pc` and those that follow it executable."""
         if self.choice != "translator":
@@ -104,14 +103,13 @@ class Engine:
         waiting = [pc]
         while waiting:
             pc = waiting.pop()
-            if pc in self.slots.decoded or pc in self.stops or not self._memory.contains(pc, 4):
+            if pc in self.slots.decoded or pc in self.stops:
                 continue
-            if (decoded := self.peek(pc)) and not is_self_jump(decoded, pc):
+            if (decoded := self.code.at(pc)) and not is_self_jump(decoded, pc):
                 self.slots.decode(pc)
-                if flow_of(decoded) not in ("jump", "indirect", "return"):
-                    waiting.append(pc + 4)
-                if (target := direct_target(decoded, pc)) is not None:
-                    waiting.append(target)
+                waiting += self.code.successors(pc)
+                if (callee := self.code.callee(pc)) is not None:
+                    waiting.append(callee)
         self.tiering.translate_everything()
 
     def add_stop(self, pc: int) -> None:
@@ -122,16 +120,20 @@ class Engine:
 
     def invalidate(self, address: int, size: int) -> None:
         """Forget whatever was derived from these bytes, which have been written."""
-        changed = self._memory.watched(address, size, layout.WATCH_CODE)
+        changed: list[int] = []
+        for word in self._memory.watched(address, size, layout.WATCH_CODE):
+            self._memory.unwatch(word, layout.WATCH_SIZE, layout.WATCH_CODE)
+            first = word - BASE_SIZE + INSTRUCTION_ALIGNMENT
+            changed += range(first, word + layout.WATCH_SIZE, INSTRUCTION_ALIGNMENT)
         if not changed:
             return
         self.tiering.drop(changed)
         for pc in changed:
-            self._memory.unwatch(pc, 4, layout.WATCH_CODE)
             self.slots.forget(pc)
-            before = self.slots.decoded.get(pc - 4)
-            if before and self._timing.looks_ahead(before[0].instruction):
-                self.slots.forget(pc - 4)
+            for earlier in (pc - size for size in INSTRUCTION_SIZES):
+                before = self.slots.decoded.get(earlier)
+                if before and self._timing.looks_ahead(before[0].instruction):
+                    self.slots.forget(earlier)
 
     def tally(self) -> Tally:
         tally = new_tally()

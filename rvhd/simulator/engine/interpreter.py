@@ -5,8 +5,9 @@ so a run stops on an exact instruction. The tracing variant also writes a record
 """
 
 from rvhd.flow.shapes import shape_of
-from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
+from rvhd.isa import INSTRUCTION_ALIGNMENT, STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.behaviour import VECTOR_LENGTH
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
 from rvhd.simulator.engine import convention, csr_access, runtime
@@ -62,15 +63,14 @@ class _Handler(InstructionLowering):
         self._immediate: str | None = None
 
     def pc(self) -> Term:
-        return self.f.let(
-            f"and i32 {self.f.get(Slot.PC, self.slot)}, -4"
-        )  # tells LLVM it is aligned
+        pc = self.f.get(Slot.PC, self.slot)
+        return self.f.let(f"and i32 {pc}, {-INSTRUCTION_ALIGNMENT}")  # tells LLVM it is aligned
 
     def field(self, name: str) -> Term:
         if name == self._immediate:
             return self.f.get(Slot.IMMEDIATE, self.slot)
         if name not in layout.REGISTER_OPERANDS:
-            return runtime.extract(self.f, self._instruction.operand(name), self.pc())
+            return runtime.extract(self.f, self._instruction, name, self.pc())
         number = Field(Slot.REGISTERS + layout.REGISTER_OPERANDS.index(name), "i8")
         return self.f.let(f"zext i8 {self.f.get(number, self.slot)} to i32")
 
@@ -119,7 +119,7 @@ class _Handler(InstructionLowering):
             with f.when("true" if lowered.condition is None else lowered.condition, None):
                 self._jump(lowered.target, is_direct=shape.distance is not None)
             self.cycles = cycles
-        following = f.at(Slot.SIZE, self.slot)
+        following = f.at(instruction.size * Slot.SCALE, self.slot)
         if self._tracing:
             crossed: Term = 0
             if effects.access and lowered.address is not None:
@@ -162,7 +162,8 @@ class _Handler(InstructionLowering):
         f.add_to(Slot.TAKEN, 1, self.slot)
         self.cycles = f.let(f"add i64 {self.cycles}, {runtime.event_cycles(f, self.slot)}")
         if self._tracing:
-            self._record("data", f.load("i32", f.at(f.wide(f.let(f"add i32 {self.pc()}, 4")))))
+            following = f.let(f"add i32 {self.pc()}, {self._instruction.size}")
+            self._record("data", runtime.load_word(f, following, BASE_SIZE))
             self._record_end(records.TAKEN)
         if not is_direct:
             self._log_jump(target)
@@ -213,7 +214,7 @@ class _Handler(InstructionLowering):
         self._started = self._now()
         self._record("cycle", self._started)
         self._record("pc", self.pc())
-        self._record("word", f.load("i32", f.at(f.wide(self.pc()))))
+        self._record("word", runtime.load_word(f, self.pc(), instruction.size))
         self._record("instruction", self.isa.index(instruction))
         for name in instruction.effects.reads:
             self._record(name, self.read(name))

@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from rvhd.flow import inputs_of, registers_in, written_by
 from rvhd.flow.shapes import shape_of
 from rvhd.isa import Decoded
 from rvhd.simulator import layout
@@ -107,20 +108,13 @@ def _body(header: Block) -> set[Block]:
     return body
 
 
-def registers_in(mask: int) -> list[int]:
-    return [number for number in range(1, 32) if mask >> number & 1]
-
-
 def _carry(blocks: list[Block]) -> Scope:
     members = set(blocks)
     saved: Counter[int] = Counter()
     written: set[int] = set()
     reloads = 0
     for block in blocks:
-        reads = writes = 0
-        for decoded in block.instructions:
-            reads |= decoded.reads & ~writes
-            writes |= decoded.writes
+        reads, writes = inputs_of(block.instructions), written_by(block.instructions)
         written.update(registers_in(writes))
         # A saved load counts double: something is usually waiting for it.
         for register in registers_in(reads) * 2 + registers_in(writes):
@@ -140,10 +134,7 @@ def _carry(blocks: list[Block]) -> Scope:
 
 
 def _invariant_windows(header: Block, own: list[Block], body: set[Block]) -> dict[int, Window]:
-    written = 0
-    for block in body:
-        for decoded in block.instructions:
-            written |= decoded.writes
+    written = written_by(decoded for block in body for decoded in block.instructions)
     wanted: dict[int, list[Window]] = {}
     for block in own:
         if 4 * block.count >= header.count:

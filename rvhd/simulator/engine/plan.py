@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 
+from rvhd.flow import registers_in
 from rvhd.simulator.engine import counting
 from rvhd.simulator.engine.diamonds import find_diamonds
-from rvhd.simulator.engine.loops import FIRST_COUNTER, plan_scopes, registers_in
+from rvhd.simulator.engine.loops import FIRST_COUNTER, plan_scopes
 from rvhd.simulator.engine.regions import Block, Edge, Region
 from rvhd.simulator.layout import CLOCK_BITS
 from rvhd.system.timing import Charge, Timing

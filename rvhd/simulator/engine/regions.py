@@ -7,12 +7,14 @@ symbols are needed. Code that has never run is left out, and a jump to it leaves
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 
+from rvhd.flow import basic_blocks
 from rvhd.flow.shapes import Flow, direct_target, flow_of, shape_of
 from rvhd.isa import Decoded, InstructionSet
+from rvhd.isa.sizes import size_of
 from rvhd.simulator.layout import MAX_REGION_SIZE
 from rvhd.system.timing import Charge, Timing
 
@@ -56,20 +58,24 @@ class Edge:
 
 @dataclass(eq=False)
 class Block:
-    start: int
+    addresses: list[int]
+    instructions: list[Decoded]
+    charges: list[Charge]
+    flow: Flow
     count: int
     careful: bool
-    instructions: list[Decoded] = field(default_factory=list)
-    charges: list[Charge] = field(default_factory=list)
-    flow: Flow = "next"
     incoming: list[Edge] = field(default_factory=list)
     outgoing: list[Edge] = field(default_factory=list)
     #: Its place in reverse postorder.
     rank: int = -1
 
     @property
+    def start(self) -> int:
+        return self.addresses[0]
+
+    @property
     def end(self) -> int:
-        return self.start + 4 * len(self.instructions)
+        return self.addresses[-1] + self.instructions[-1].size
 
 
 @dataclass
@@ -95,17 +101,22 @@ class Region:
 
 class CodeMap:
     def __init__(
-        self, profile: Profile, words: memoryview, isa: InstructionSet, timing: Timing
+        self, profile: Profile, word_at: Callable[[int], int], isa: InstructionSet, timing: Timing
     ) -> None:
         self._profile = profile
-        self._words = words
+        self._word_at = word_at
         self._isa = isa
         self._timing = timing
         self._code: dict[int, Decoded] = {}
+        #: The addresses after instructions that only the interpreter runs.
+        self._resumptions: set[int] = set()
         for pc in sorted(profile.counts):
-            decoded = isa.decode(words[pc >> 2])
+            word = word_at(pc)
+            decoded = isa.decode(word)
             if decoded and shape_of(decoded.instruction).flow != "special":
                 self._code[pc] = decoded
+            else:
+                self._resumptions.add(pc + size_of(word))
         self._indirect: dict[int, list[int]] = defaultdict(list)
         for source, target in sorted(profile.jumps):
             self._indirect[source].append(target)
@@ -114,11 +125,9 @@ class CodeMap:
         self._leaders = set(profile.entries)
         self._sources: dict[int, list[int]] = defaultdict(list)
         for pc, decoded in self._code.items():
-            if pc - 4 not in self._code:
-                self._leaders.add(pc)
             if shape_of(decoded.instruction).flow != "next":
                 targets = self._targets(pc)
-                self._leaders.update((pc + 4, *targets))
+                self._leaders.update(targets)
                 if flow_of(decoded) == "call":
                     self._roots.update(targets)
                 for target in targets:
@@ -143,7 +152,7 @@ class CodeMap:
                 if edge.target:
                     edge.target.incoming.append(edge)
         ordered, starts = _order(list(blocks.values()))
-        span = range(addresses[0], addresses[-1] + 4)
+        span = range(addresses[0], addresses[-1] + 1)
         entries = []
         for block in ordered:
             if block in starts or self._is_entry(block, span):
@@ -153,7 +162,8 @@ class CodeMap:
         code = {pc: self._code[pc].word for pc in addresses}
         for pc in addresses:
             if self._timing.looks_ahead(self._code[pc].instruction):
-                code.setdefault(pc + 4, self._words[(pc + 4 & 0xFFFFFFFF) >> 2])
+                following = pc + self._code[pc].size
+                code.setdefault(following, self._word_at(following))
         jumps = [(pc, target) for pc in addresses for target in self._indirect.get(pc, ())]
         return Region(ordered, entries, jumps, code)
 
@@ -172,7 +182,8 @@ class CodeMap:
             count, taken = self._profile.counts[pc]
             is_call = flow_of(self._code[pc]) == "call"
             hops = [] if is_call else [(target, taken) for target in self._targets(pc)]
-            for target, weight in (*hops, (pc + 4, count if is_call else count - taken)):
+            hops.append((pc + self._code[pc].size, count if is_call else count - taken))
+            for target, weight in hops:
                 other = index_of.get(target, index)
                 changes[min(index, other) + 1] += weight
                 changes[max(index, other) + 1] -= weight
@@ -185,23 +196,20 @@ class CodeMap:
         yield group[first:]
 
     def _blocks(self, addresses: list[int]) -> dict[int, Block]:
-        blocks: dict[int, Block] = {}
-        for pc in addresses:
-            if pc in self._leaders or not blocks:
-                count = self._profile.counts[pc][0]
-                block = blocks[pc] = Block(pc, count, pc in self._profile.careful)
-            decoded = self._code[pc]
-            block.instructions.append(decoded)
-            following = self._code.get(pc + 4) or self._isa.decode(
-                self._words[(pc + 4 & 0xFFFFFFFF) >> 2]
-            )
-            block.charges.append(self._timing.charge(decoded, following))
-            block.flow = flow_of(decoded)
-        return blocks
+        code = {pc: self._code[pc] for pc in addresses}
+        return {block[0]: self._block(block) for block in basic_blocks(code, self._leaders)}
+
+    def _block(self, addresses: list[int]) -> Block:
+        start, profile = addresses[0], self._profile
+        instructions = [self._code[pc] for pc in addresses]
+        following = self._isa.decode(self._word_at(addresses[-1] + instructions[-1].size))
+        charges = list(map(self._timing.charge, instructions, [*instructions[1:], following]))
+        flow, count = flow_of(instructions[-1]), profile.counts[start][0]
+        return Block(addresses, instructions, charges, flow, count, start in profile.careful)
 
     def _edges(self, block: Block, blocks: dict[int, Block]) -> Iterator[Edge]:
         """A jump's edges come first. An indirect jump's last edge takes all other targets."""
-        last, following = block.end - 4, block.end & 0xFFFFFFFF
+        last, following = block.addresses[-1], block.end & 0xFFFFFFFF
         count, taken = self._profile.counts[last]
 
         def edge(address: int, weight: int, is_taken: bool) -> Edge:
@@ -228,8 +236,7 @@ class CodeMap:
             block.start in self._profile.entries
             or block.start in self._roots
             or block.start == span.start
-            # After an instruction that only the interpreter runs.
-            or (block.start - 4 in self._profile.counts and block.start - 4 not in self._code)
+            or block.start in self._resumptions
             or any(source not in span for source in self._sources.get(block.start, ()))
             or any(e.is_back or (e.source and e.source.flow == "call") for e in block.incoming)
         )

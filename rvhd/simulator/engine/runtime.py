@@ -4,7 +4,8 @@ An ordinary access costs one look-up in the permission table. Whatever is unusua
 chip, near code, watched or not yet touched) fails that look-up and goes through `careful_access`.
 """
 
-from rvhd.isa.encoding import Operand
+from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Exit, Slot, control
@@ -31,14 +32,20 @@ def find_slot(f: Function, pc: Term) -> tuple[str, str]:
     """The slot for an address, and its page's offset, which is zero if the page has no slots."""
     address = f.wide(pc)
     page = f.load("i32", f.element(layout.CODE_PAGES, f.let(f"lshr i64 {address}, {PAGE_BITS}"), 4))
-    within = f.let(f"and i64 {address}, {PAGE_SIZE - 4}")
-    slot = f.element(layout.SLOTS, within, Slot.SIZE // 4)
+    within = f.let(f"and i64 {address}, {PAGE_SIZE - INSTRUCTION_ALIGNMENT}")
+    slot = f.element(layout.SLOTS, within, Slot.SCALE)
     return f.at(f.wide(page), slot), page
 
 
-def extract(f: Function, operand: Operand, pc: Term) -> str:
+def load_word(f: Function, pc: Term, size: int) -> str:
+    """The instruction word of this size in guest memory, as an i32."""
+    word = f.load("i32", f.at(f.wide(pc)))
+    return word if size == BASE_SIZE else f.let(f"and i32 {word}, {(1 << 8 * size) - 1}")
+
+
+def extract(f: Function, instruction: Instruction, name: str, pc: Term) -> str:
     """An operand's number, taken from the instruction word in guest memory."""
-    word, value = f.load("i32", f.at(f.wide(pc))), "0"
+    operand, word, value = instruction.operand(name), load_word(f, pc, instruction.size), "0"
     for word_bit, value_bit, length in operand.pieces:
         piece = f.let(f"and i32 {f.let(f'lshr i32 {word}, {word_bit}')}, {(1 << length) - 1}")
         value = f.let(f"or i32 {value}, {f.let(f'shl i32 {piece}, {value_bit}')}")
@@ -90,13 +97,14 @@ def _check_range() -> str:
         f.set(control("size"), "%size")
         f.end(f"ret i32 {reason}")
 
-    def units(bits: int) -> tuple[str, str]:
-        """The range of 2^bits-byte units that the bytes fall in."""
-        end = f.let(f"add i64 {f.let('add i64 %address, %size')}, {(1 << bits) - 1}")
+    def indexes(size: int) -> tuple[str, str]:
+        """The range of pages, or of words, that the bytes fall in."""
+        bits = size.bit_length() - 1
+        end = f.let(f"add i64 {f.let('add i64 %address, %size')}, {size - 1}")
         return f.let(f"lshr i64 %address, {bits}"), f.let(f"lshr i64 {end}, {bits}")
 
     seen = f.variable("i8", 0)
-    with f.loop(*units(PAGE_BITS)) as page:
+    with f.loop(*indexes(PAGE_SIZE)) as page:
         bits = f.load("i8", f.element(layout.PERMISSIONS, page, 1))
         with f.when(f.lacks_bits("i8", bits, layout.PRESENT)):
             refuse(f.let(f"select i1 %is_store, i32 {Exit.ABSENT_STORE}, i32 {Exit.ABSENT_LOAD}"))
@@ -107,7 +115,7 @@ def _check_range() -> str:
         f.end("ret i32 0")
     on_store = layout.WATCH_CODE | layout.WATCH_HOST | layout.WATCH_STORE
     wanted = f.let(f"select i1 %is_store, i8 {on_store}, i8 {layout.WATCH_LOAD}")
-    with f.loop(*units(2)) as word:
+    with f.loop(*indexes(layout.WATCH_SIZE)) as word:
         watches = f.load("i8", f.element(layout.WATCHES, word, 1))
         with f.when(f.has_bits("i8", watches, wanted)):
             refuse(f.let(f"select i1 %is_store, i32 {Exit.WATCHED_STORE}, i32 {Exit.WATCHED_LOAD}"))

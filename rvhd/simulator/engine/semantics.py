@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from rvhd.flow.self_jumps import changes_only_registers
 from rvhd.flow.shapes import shape_of
-from rvhd.isa import Instruction, InstructionSet, Value
+from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction, InstructionSet, Value
 from rvhd.isa.behaviour import Access, State
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
@@ -140,11 +140,11 @@ class InstructionLowering(ABC):
         return self._produced[value.op]
 
     def _check_target(self, target: Term, condition: Term | None) -> None:
-        if isinstance(target, int) and target % 4 == 0:
+        if isinstance(target, int) and target % INSTRUCTION_ALIGNMENT == 0:
             return
         f = self.f
         with (
-            f.when(f.has_bits("i32", target, 3)),
+            f.when(f.has_bits("i32", target, INSTRUCTION_ALIGNMENT - 1)),
             f.when("true" if condition is None else condition, None),
         ):
             self.stop_at(Exit.MISALIGNED_FETCH, target)

@@ -6,7 +6,8 @@ from collections.abc import Callable, Container
 
 from rvhd.flow.self_jumps import is_self_jump
 from rvhd.flow.shapes import direct_target, flow_of, shape_of
-from rvhd.isa import Decoded, Instruction, InstructionSet
+from rvhd.isa import INSTRUCTION_ALIGNMENT, Decoded, Instruction, InstructionSet
+from rvhd.isa.sizes import BASE_SIZE, size_of
 from rvhd.simulator import layout
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena, Slot
 from rvhd.simulator.memory import Memory
@@ -15,6 +16,8 @@ from rvhd.system.tally import EXTENT_COUNT, Events, Tally, new_tally
 from rvhd.system.timing import Charge, Timing
 
 _SITE = struct.Struct(f"={EXTENT_COUNT + 3}q")
+#: Only base instructions form pairs.
+_PAIR_DISTANCE = BASE_SIZE * Slot.SCALE
 
 
 class SlotTable:
@@ -54,16 +57,17 @@ class SlotTable:
         """Make the instruction at `pc` executable, if there is one."""
         if pc in self.decoded:
             return self.decoded[pc][0]
-        if decoded := self._isa.decode(self._memory.words[pc >> 2]):
+        if decoded := self._isa.decode(self._memory.word_at(pc)):
             self._fill(pc, [decoded])
         return decoded
 
     def decode_block(self, pc: int, stops: Container[int]) -> None:
         """Decode what is sure to run after `pc`, which saves a trip to Python for each."""
         block: list[Decoded] = []
-        decode, words = self._isa.decode, self._memory.words
-        for address in range(pc, (pc | PAGE_SIZE - 1) + 1, 4):
-            decoded = decode(words[address >> 2])
+        decode, word_at = self._isa.decode, self._memory.word_at
+        address, last_on_page = pc, pc | PAGE_SIZE - 1
+        while address <= last_on_page:
+            decoded = decode(word_at(address))
             if decoded is None or address in self.decoded or (block and address in stops):
                 break
             goes_on = shape_of(decoded.instruction).flow == "next"
@@ -71,22 +75,23 @@ class SlotTable:
                 block.append(decoded)
             if not goes_on:
                 break
+            address += decoded.size
         if block:
             self._fill(pc, block)
 
     def _fill(self, start: int, block: list[Decoded]) -> None:
         """Consecutive instructions on one page. Large programs spend their first moments here."""
-        first_slot, end = self._slot(start), start + 4 * len(block)
-        timing, last = self._timing, None
-        overhang = 4 * timing.looks_ahead(block[-1].instruction)
-        if overhang:
-            last = self._isa.decode(self._memory.words[(end & 0xFFFFFFFF) >> 2])
-        self._memory.watch(start, end - start + overhang, layout.WATCH_CODE)
-        slots = range(first_slot, first_slot + len(block) * Slot.SIZE, Slot.SIZE)
-        charges = map(timing.charge, block, [*block[1:], last])
-        for pc, slot, decoded, charge in zip(
-            range(start, end, 4), slots, block, charges, strict=True
-        ):
+        timing, following = self._timing, None
+        size = sum(decoded.size for decoded in block)
+        if timing.looks_ahead(block[-1].instruction):
+            word = self._memory.word_at(start + size)
+            following = self._isa.decode(word)
+            size += size_of(word)
+        self._memory.watch(start, size, layout.WATCH_CODE)
+        first_slot = self._slot(start)
+        pc, slot = start, first_slot
+        charges = map(timing.charge, block, [*block[1:], following])
+        for decoded, charge in zip(block, charges, strict=True):
             instruction, field = decoded.instruction, decoded.fields.get
             shape, handler = shape_of(instruction), self._handlers[instruction]
             site = target = 0
@@ -112,7 +117,9 @@ class SlotTable:
                 *charge[1:],
             )
             self.decoded[pc] = decoded, charge, slot
-        self._choose_handlers(start, slots)
+            pc += decoded.size
+            slot += decoded.size * Slot.SCALE
+        self._choose_handlers(start, range(first_slot, slot))
 
     def forget(self, pc: int) -> None:
         """Undo `decode`, keeping the counts."""
@@ -162,8 +169,9 @@ class SlotTable:
         """For the slots from `pc` on, and for the one before them, which may form a pair."""
         halves, longs = self._halves, self._longs
         own, native = Slot.OWN_HANDLER.offset, Slot.NATIVE.offset
-        for slot in range(slots.start - Slot.SIZE * bool(pc % PAGE_SIZE), slots.stop, Slot.SIZE):
-            handler, following = halves[slot + own >> 1], slot + Slot.SIZE
+        first = slots.start - _PAIR_DISTANCE if pc % PAGE_SIZE >= BASE_SIZE else slots.start
+        for slot in range(first, slots.stop, Slot.SIZE):
+            handler, following = halves[slot + own >> 1], slot + _PAIR_DISTANCE
             if longs[slot + native >> 3]:
                 handler = layout.ENTER
             elif not longs[following + native >> 3]:
@@ -197,7 +205,7 @@ class SlotTable:
 
     def _slot(self, pc: int) -> int:
         page = self._page_table[pc >> PAGE_BITS] or self._add_page(pc & -PAGE_SIZE)
-        return page + (pc & (PAGE_SIZE - 4)) * (Slot.SIZE // 4)
+        return page + (pc & (PAGE_SIZE - INSTRUCTION_ALIGNMENT)) * Slot.SCALE
 
     def _add_page(self, address: int) -> int:
         if self._page_count >= layout.MAX_CODE_PAGES:
@@ -206,10 +214,11 @@ class SlotTable:
         self._page_count += 1
         start = self._page_count * layout.SLOT_PAGE_SIZE
         end = start + layout.SLOT_PAGE_SIZE
-        addresses = array("I", range(address, address + PAGE_SIZE, 4))
-        addresses.append((address + PAGE_SIZE) & 0xFFFFFFFF)
+        next_page = (address + PAGE_SIZE) & 0xFFFFFFFF
+        addresses = array("I", range(address, address + PAGE_SIZE, INSTRUCTION_ALIGNMENT))
+        addresses.extend(range(next_page, next_page + BASE_SIZE, INSTRUCTION_ALIGNMENT))
         self._words[(start + Slot.PC.offset) >> 2 : end >> 2 : Slot.SIZE >> 2] = addresses
-        last = (end - Slot.SIZE) >> 1
-        self._halves[last] = self._halves[last + 1] = layout.NEXT_PAGE
+        for slot in range(start + PAGE_SIZE * Slot.SCALE, end, Slot.SIZE):
+            self._halves[slot >> 1] = self._halves[(slot >> 1) + 1] = layout.NEXT_PAGE
         self._page_table[address >> PAGE_BITS] = start
         return start

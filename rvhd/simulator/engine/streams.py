@@ -32,7 +32,7 @@ def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
         if value.op == "state":
             return read_state(f, isa, value.detail)
         if value.op == "field":
-            return runtime.extract(f, instruction.operand(value.detail), "%pc")
+            return runtime.extract(f, instruction, value.detail, "%pc")
         return "%pc" if value.op == "pc" else f"%{value.detail}"
 
     length = f.get(state_field(isa, VECTOR_LENGTH))

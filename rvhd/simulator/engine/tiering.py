@@ -141,8 +141,7 @@ class Tiering:
         return all(
             memory.raw[address : address + len(data)] == data for address, data in translation.code
         ) and all(
-            self.excluded.isdisjoint(range(start, start + 4 * len(instructions), 4))
-            for start, instructions, _ in translation.ledger.blocks
+            self.excluded.isdisjoint(addresses) for addresses, _, _ in translation.ledger.blocks
         )
 
     def _install_cached(self) -> bool:
@@ -181,7 +180,7 @@ class Tiering:
     def _batches(self, threshold: int) -> Iterator[list[Region]]:
         """The hot regions, hottest first, grouped into units."""
         interpreted = self._slots.profile()
-        code = CodeMap(self._profile(interpreted), self._memory.words, self._isa, self._timing)
+        code = CodeMap(self._profile(interpreted), self._memory.word_at, self._isa, self._timing)
         heat = {pc: count - self._cooled.get(pc, 0) for pc, (count, _) in interpreted.items()}
         groups = [(sum(heat.get(pc, 0) for pc in g) / len(g), g) for g in code.groups()]
         groups.sort(key=lambda pair: -pair[0])

@@ -10,8 +10,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from rvhd.flow import registers_in
 from rvhd.flow.shapes import shape_of
-from rvhd.isa import Decoded, Instruction, InstructionSet
+from rvhd.isa import INSTRUCTION_ALIGNMENT, Decoded, Instruction, InstructionSet
 from rvhd.isa.behaviour import Access
 from rvhd.native import USUALLY, Function, Term, weights
 from rvhd.simulator.engine import convention, counting, runtime
@@ -19,7 +20,7 @@ from rvhd.simulator.engine.convention import A0
 from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.guest_state import GuestState, define_homes
 from rvhd.simulator.engine.joins import Arrival, Join
-from rvhd.simulator.engine.loops import Scope, Window, merge, registers_in, window_of
+from rvhd.simulator.engine.loops import Scope, Window, merge, window_of
 from rvhd.simulator.engine.plan import Plan, tick
 from rvhd.simulator.engine.regions import Block, Edge, Region
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered
@@ -27,6 +28,8 @@ from rvhd.simulator.layout import Exit, Slot, control
 from rvhd.system.timing import Timing
 
 _MAX_COMPARED_TARGETS = 3
+#: The most bytes of guest code that a jump table covers.
+_MAX_TABLE_SPAN = 0x10000
 
 
 def function_name(start: int) -> str:
@@ -69,7 +72,7 @@ class RegionTranslator(InstructionLowering):
     # Operands and checks of the instruction in hand
 
     def pc(self) -> int:
-        return self._block.start + 4 * self._position
+        return self._block.addresses[self._position]
 
     def field(self, name: str) -> Term:
         return self._decoded.fields[name] & 0xFFFFFFFF
@@ -231,13 +234,15 @@ class RegionTranslator(InstructionLowering):
         else:
             # Numbering the targets lets LLVM make a jump table, not a tree of comparisons.
             numbers = {address: number for number, (address, _) in enumerate(cases, 1)}
-            addresses = range(min(numbers), min(max(numbers), min(numbers) + 0x10000) + 8, 4)
+            last = min(max(numbers), min(numbers) + _MAX_TABLE_SPAN)
+            addresses = range(min(numbers), last + 2 * INSTRUCTION_ALIGNMENT, INSTRUCTION_ALIGNMENT)
             entries = ", ".join(f"i16 {numbers.get(address, 0)}" for address in addresses[:-1])
             table = f"@{self._name}.{len(self._tables)}"
             self._tables.append(
                 f"{table} = private constant [{len(addresses)} x i16] [{entries}, i16 0]\n"
             )
-            index = f.let(f"lshr i32 {f.let(f'sub i32 {target}, {addresses[0]}')}, 2")
+            distance = f.let(f"sub i32 {target}, {addresses[0]}")
+            index = f.let(f"lshr i32 {distance}, {INSTRUCTION_ALIGNMENT.bit_length() - 1}")
             index = f.let(f"call i32 @llvm.umin(i32 {index}, i32 {len(addresses) - 1})")
             number = f.load("i16", f.let(f"getelementptr i16, ptr {table}, i64 {f.wide(index)}"))
             self._switch(f"i16 {number}", list(enumerate(known, 1)), other, state)

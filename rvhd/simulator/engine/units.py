@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from rvhd.isa import InstructionSet
+from rvhd.isa.sizes import size_of, word_bytes
 from rvhd.native import Library, compile_module
 from rvhd.simulator.engine import counting
 from rvhd.simulator.engine.regions import Region
@@ -86,9 +87,9 @@ def unit_module(
         translator = RegionTranslator(region, isa, timing, counters)
         functions.append(translator.translate())
         needs_slots = [
-            block.start + 4 * index
+            pc
             for block in region.blocks
-            for index, decoded in enumerate(block.instructions)
+            for pc, decoded in zip(block.addresses, block.instructions, strict=True)
             if decoded.instruction.effects.stream
             or timing.varies(decoded.instruction)
             or (decoded.instruction.effects.access and (block.careful or not window_of(decoded)))
@@ -112,8 +113,12 @@ def unit_module(
 
 
 def _runs(words: dict[int, int]) -> list[tuple[int, bytes]]:
-    runs = []
-    for _, group in itertools.groupby(enumerate(sorted(words)), lambda pair: pair[1] - 4 * pair[0]):
-        addresses = [address for _, address in group]
-        runs.append((addresses[0], array("I", map(words.__getitem__, addresses)).tobytes()))
-    return runs
+    """The bytes of these instruction words, joined where they touch."""
+    runs: list[tuple[int, list[bytes]]] = []
+    end = None
+    for address, word in sorted(words.items()):
+        if address != end:
+            runs.append((address, []))
+        runs[-1][1].append(word_bytes(word))
+        end = address + size_of(word)
+    return [(address, b"".join(pieces)) for address, pieces in runs]

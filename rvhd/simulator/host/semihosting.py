@@ -8,6 +8,7 @@ import os
 import struct
 
 from rvhd.isa import STANDARD_ISA
+from rvhd.isa.sizes import BASE_SIZE, size_of
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator.host.files import MAX_PATH, OPEN_MODES, STREAMS
 from rvhd.simulator.host.guest import A0, A1, RA, CallError, call, numbered_methods
@@ -65,7 +66,7 @@ class Semihosting:
             return data[0]
         if self._returns_to(_KEEP_LOW_BYTE):
             # picolibc would turn any answer into a character, and loops up to EOF would never end.
-            self._registers[RA] += 4
+            self._registers[RA] += size_of(_KEEP_LOW_BYTE)
             return _PICOLIBC_EOF
         self._reads_past_end += 1
         if self._reads_past_end > MAX_READS_PAST_END:
@@ -217,9 +218,9 @@ class Semihosting:
 
     def _returns_to(self, word: int) -> bool:
         """Whether the calling sequence is followed by a return to this instruction."""
-        if self._words(self._services.guest.pc + 8, 1) != (_RETURN,):
+        if self._memory.fetch(self._services.guest.pc + 2 * BASE_SIZE) != _RETURN:
             return False
-        return self._words(self._registers[RA], 1) == (word,)
+        return self._memory.fetch(self._registers[RA]) == word
 
     def _words(self, address: int, count: int) -> tuple[int, ...]:
         return struct.unpack(f"<{count}I", self._memory.read(address, 4 * count))

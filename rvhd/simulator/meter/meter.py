@@ -10,6 +10,7 @@ import struct
 
 from rvhd.costs.sampling import NEVER, Samples, Sampling
 from rvhd.isa import LANE_WIDTHS
+from rvhd.isa.words import WORD
 from rvhd.native import Field, Library, address_of, code_key, load_library, reserve
 from rvhd.simulator import layout
 from rvhd.simulator.engine.engine import Engine, Runner
@@ -17,7 +18,7 @@ from rvhd.simulator.layout import Arena
 from rvhd.simulator.meter import meter_layout as at
 from rvhd.system.toggles import FIRST_DEDICATED, FIRST_STREAM, PER_WIDTH, Traits, traits_of
 
-_KEY = struct.Struct("=II")
+_KEY = struct.Struct("=Q")
 _SHORT_ROW, _LONG_ROW = struct.Struct(f"={FIRST_DEDICATED}q"), struct.Struct(f"={FIRST_STREAM}q")
 _STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(LANE_WIDTHS)}q")
 _COUNT = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
@@ -61,8 +62,9 @@ class Meter:
         scalars, streams = Samples(), Samples()
         (rows,) = struct.unpack_from("=q", memory, at.ROW_COUNT.offset)
         for start in range(at.ROWS + at.ROW_SIZE, at.ROWS + (rows + 1) * at.ROW_SIZE, at.ROW_SIZE):
-            key, index = _KEY.unpack_from(memory, start)
-            site = key & -4, instructions[index]
+            (key,) = _KEY.unpack_from(memory, start)
+            index = key >> 32 & 0xFFFF
+            site = key & WORD, instructions[index]
             if key & at.STREAM_KEY:
                 streams[site] = _STREAM_ROW.unpack_from(memory, start + at.SUMS)
             elif (sums := self._rows[index].unpack_from(memory, start + at.SUMS))[0]:

@@ -1,5 +1,6 @@
 """What the code for counting toggles is built from, and how a site finds its row of sums."""
 
+from rvhd.isa import INSTRUCTION_ALIGNMENT
 from rvhd.native import USUALLY, Field, Function, Term
 from rvhd.simulator.meter import meter_layout as at
 
@@ -37,7 +38,7 @@ class Maths(Function):
 
 def find_row() -> str:
     f = Maths("internal ptr @find_row(ptr %base, i64 %key) alwaysinline", "i64")
-    probe, again = f.variable("i64", f.op("lshr", "%key", 2)), f.label()
+    probe, again = f.variable("i64", f.op("udiv", "%key", INSTRUCTION_ALIGNMENT)), f.label()
     f.jump(again)
     f.start(again)
     place = f.op("and", f.load("i64", probe), at.INDEX_SIZE - 1)

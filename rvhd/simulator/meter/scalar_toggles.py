@@ -69,8 +69,9 @@ def _follow(f: Maths, record: str, index: str) -> None:
     def has(bits: str, trait: Traits) -> str:
         return f.has_bits("i32", bits, int(trait))
 
-    number, site = f.wide(given("instruction"), "i16"), f.op("or", given("pc"), at.SCALAR_KEY)
-    key = f.let(f"or i64 {f.let(f'shl i64 {number}, 32')}, {f.wide(site)}")
+    number = f.wide(given("instruction"), "i16")
+    site = f.let(f"or i64 {f.let(f'shl i64 {number}, 32')}, {f.wide(given('pc'))}")
+    key = f.let(f"or i64 {site}, {at.SCALAR_KEY}")
     row = f.let(f"call ptr @find_row(ptr %base, i64 {key})")
     f.store("ptr", row, f.element(at.BURST_ROWS, index, 8))
     traits = f.load("i32", f.element(at.TRAITS, number, 4))

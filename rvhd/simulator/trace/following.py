@@ -159,9 +159,7 @@ class Follower:
     def _should_step_on(self) -> bool:
         """Helpers that save or restore registers hide the call stack, and they never branch."""
         machine = self._machine
-        if not machine.instructions or not machine.memory.contains(machine.pc, 4):
-            return False
-        decoded = machine.isa.decode(machine.memory.words[machine.pc >> 2])
+        decoded = machine.code.at(machine.pc) if machine.instructions else None
         if decoded is None or decoded.instruction.effects.stream:
             return False
         return flow_of(decoded) not in ("branch", "call")
@@ -229,7 +227,7 @@ class Follower:
 
 def _entry_of(machine: Machine, function: str | int) -> int:
     address = machine.address_of(function)
-    if address % 4 or not machine.memory.contains(address, 4):
+    if machine.memory.fetch(address) is None:
         name = f"'{function}'" if isinstance(function, str) else f"{function:#x}"
         raise RvhdError(f"{name} is not the address of an instruction")
     return address

@@ -12,6 +12,7 @@ from rvhd.assembler.disassembler import disassemble_word
 from rvhd.costs.pricing import Pricing
 from rvhd.isa import REGISTER_NAMES, Decoded
 from rvhd.isa.csrs import CSRS, Cause
+from rvhd.isa.sizes import word_text
 from rvhd.simulator.machine import Machine
 from rvhd.simulator.trace import records
 from rvhd.system.tally import EXTENT_COUNT, Events
@@ -147,7 +148,7 @@ def _text(line: Line) -> Template:
 def _spike(line: Line) -> Template:
     if line.is_trap or line.decoded is None:
         return []
-    parts: Template = [f"core   0: 3 0x{line.pc:08x} (0x{line.word:08x})"]
+    parts: Template = [f"core   0: 3 0x{line.pc:08x} (0x{word_text(line.word)})"]
     for number, field in sorted(line.register_writes()):
         parts += [f" x{number:<2} 0x", Hole(field)]
     if (csr := line.written_csr()) is not None:

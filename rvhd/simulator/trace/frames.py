@@ -14,6 +14,7 @@ import numpy as np
 
 from rvhd.flow.functions import function_starts
 from rvhd.flow.shapes import flow_of, shape_of
+from rvhd.isa.sizes import size_of
 from rvhd.simulator.trace import records
 
 if TYPE_CHECKING:
@@ -55,6 +56,7 @@ class Frames:
         for index, instruction in enumerate(isa):
             jumps = shape_of(instruction).flow in ("jump", "indirect")
             self._may_transfer[index] = jumps or instruction.effects.system == "mret"
+        self._word_at = machine.memory.word_at
         self._kinds: dict[int, _Kind] = {}
         self.stack: list[Frame] = []
 
@@ -67,7 +69,7 @@ class Frames:
         for pc in reversed(call_stack):
             function = self._function_at(pc)
             self.stack.append(Frame(pc, function, returns_to))
-            returns_to = pc + 4
+            returns_to = self._after(pc)
 
     def transfers(self, batch: NDArray[Any], next_pc: int) -> Iterator[Transfer]:
         """`next_pc` is that of the instruction after the batch."""
@@ -88,7 +90,7 @@ class Frames:
         stack, (_, kind, pc, target) = self.stack, transfer
         function = self._function_at(target)
         if kind == "call":
-            stack.append(Frame(target, function, pc + 4))
+            stack.append(Frame(target, function, self._after(pc)))
         elif kind == "trap":
             stack.append(Frame(target, function, is_trap=True))
         elif kind == "mret":
@@ -117,6 +119,9 @@ class Frames:
             if stack[depth].returns_to is not None:
                 return next((n + 1 for n in self._inwards() if stack[n].function == function), 0)
         return 0
+
+    def _after(self, call: int) -> int:
+        return call + size_of(self._word_at(call))
 
     def _inwards(self) -> range:
         return range(len(self.stack) - 1, -1, -1)

@@ -78,12 +78,12 @@ class Recorder:
         self, cycles: int, flags: int, address: int = 0, data: int = 0, stalls: int = 0
     ) -> None:
         control = self._control
-        decoded = self._engine.peek(control.pc)
+        decoded = self._engine.code.at(control.pc)
         packed = records.pack(
             cycle=control.cycles + control.event_cycles,
             cycles=cycles,
             pc=control.pc,
-            word=self._memory.words[control.pc >> 2],
+            word=self._memory.word_at(control.pc),
             instruction=self._isa.index(decoded.instruction) if decoded else records.NO_INSTRUCTION,
             flags=flags,
             address=address,

@@ -1,0 +1,25 @@
+"""Which registers some instructions use. A set of registers is a mask, as in `Decoded`."""
+
+from collections.abc import Iterable
+
+from rvhd.isa import Decoded
+
+
+def registers_in(mask: int) -> list[int]:
+    return [number for number in range(1, 32) if mask >> number & 1]
+
+
+def written_by(instructions: Iterable[Decoded]) -> int:
+    written = 0
+    for decoded in instructions:
+        written |= decoded.writes
+    return written
+
+
+def inputs_of(instructions: Iterable[Decoded]) -> int:
+    """The registers that consecutive instructions read before they write them."""
+    inputs = written = 0
+    for decoded in instructions:
+        inputs |= decoded.reads & ~written
+        written |= decoded.writes
+    return inputs
