@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from rvhd.lazy import imported_on_use
 from rvhd.learn.data.dataset import Dataset
 from rvhd.learn.data.sources import DataOptions, load_dataset, load_samples
 from rvhd.learn.model import Model
@@ -26,12 +27,5 @@ __all__ = [
     "load_samples",
     "train",
 ]
-
-
-def __getattr__(name: str) -> object:
-    """scikit-learn takes a second to import, so it waits until the estimator is asked for."""
-    if name != "OnlineHDClassifier":
-        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-    from rvhd.learn.onlinehd.estimator import OnlineHDClassifier
-
-    return OnlineHDClassifier
+# scikit-learn takes a second to import, so it waits until the estimator is asked for.
+__getattr__ = imported_on_use(__name__, "onlinehd.estimator")

@@ -3,8 +3,9 @@
 Names are imported on first use, so that a table of instructions does not wait for Amaranth.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from rvhd.lazy import imported_on_use
 
 if TYPE_CHECKING:
     from rvhd.rtl_model.bench import bench_verilog
@@ -24,11 +25,4 @@ __all__ = [
     "instruction_table",
     "tailor",
 ]
-
-
-def __getattr__(name: str) -> object:
-    if name in __all__:
-        for module in ("tailoring", "design", "cosim", "bench"):
-            if name in (names := vars(import_module(f"{__name__}.{module}"))):
-                return names[name]
-    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+__getattr__ = imported_on_use(__name__, "tailoring", "design", "cosim", "bench")
