@@ -19,11 +19,11 @@ from rvhd.learn.result import accuracy
 from rvhd.learn.scaling import Scaling
 from rvhd.learn.settings import Hardware
 from rvhd.learn.training import train
-from rvhd.learn.tuning import fit_to_model, judge_scalings
+from rvhd.learn.tuning import Tuning, tune
 from rvhd.simulator import CostOptions
 
-_MAX_SCALINGS = 64
-_scalings: dict[object, Scaling] = {}
+_MAX_TUNINGS = 16
+_tunings: dict[object, Tuning] = {}
 #: A worker's threads share its compiler and its limit on NumPy's threads.
 _one_at_a_time = Lock()
 
@@ -58,8 +58,8 @@ def _simulate(data: Dataset, brief: Brief, trials: Sequence[Trial]) -> list[Outc
     kernel = brief.kernel if trial.settings.KIND == Settings.KIND else None
     costs = CostOptions(brief.sampling)
     hardware = Hardware(trial.core, trial.lanes, trial.scalar, isa, kernel, costs=costs)
-    tune = partial(_shared_scaling, brief.data_digest)
-    result = train(data, trial.settings, hardware, check=brief.check, curve=trial.curve, tune=tune)
+    tuner = partial(_shared_scaling, brief.data_digest)
+    result = train(data, trial.settings, hardware, check=brief.check, curve=trial.curve, tune=tuner)
     numbered = replace(result.classifier, classes=np.arange(len(data.classes)))
     run, outcomes = result.run, []
     training, curve = counts_of(run.training), [point.accuracy for point in run.curve]
@@ -76,9 +76,9 @@ def _simulate(data: Dataset, brief: Brief, trials: Sequence[Trial]) -> list[Outc
 
 def _shared_scaling(data_digest: str, used: Dataset, settings: Settings) -> Scaling:
     """The slow part of choosing a scaling is done once for the runs that agree in it."""
-    key = data_digest, settings.seed, settings.share, settings.bandwidth
-    if key not in _scalings:
-        if len(_scalings) == _MAX_SCALINGS:
-            del _scalings[next(iter(_scalings))]
-        _scalings[key] = judge_scalings(used, settings)
-    return fit_to_model(_scalings[key], settings)
+    key = data_digest, settings.share, settings.seed if settings.share < 1 else None
+    if key not in _tunings:
+        if len(_tunings) == _MAX_TUNINGS:
+            del _tunings[next(iter(_tunings))]
+        _tunings[key] = tune(used)
+    return _tunings[key].scaling_for(settings)

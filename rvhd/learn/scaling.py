@@ -18,8 +18,10 @@ ROW_STEP = 64
 #: The kernel's shortest Hadamard transform.
 MIN_BLOCK = 256
 TURN = 1 << 16
-#: The dense encoder's step in a row's width, and the deviation of its bases after its shift.
-DENSE_ROW_STEP, DENSE_GAIN = 16, 8
+#: The dense encoder's step in a row's width.
+DENSE_ROW_STEP = 16
+#: The deviation of its bases, after its shift.
+DENSE_GAIN = 8
 _CHUNK_VALUES = 1 << 16
 
 Floats = NDArray[np.float64]
@@ -41,11 +43,15 @@ class Scaling:
     def between(cls, name: str, low: Floats, high: Floats, x: Array) -> Scaling:
         """Give every column the same range."""
         raw = cls(name, low, high, np.zeros(len(low)), np.ones(len(low)))
-        return replace(raw, centre=raw.normalise(x).mean(axis=0)).weighted(name, raw.weight, x)
+        values = raw.normalise(x)
+        centre = values.mean(axis=0)
+        values -= centre
+        return replace(raw, centre=centre).weighted(name, raw.weight, values)
 
-    def weighted(self, name: str, factors: Floats, x: Array) -> Scaling:
-        """Multiply the weights, then bring the rows of `x` back to length 1."""
-        length = np.linalg.norm(self.normalise(x) * factors) / np.sqrt(len(x))
+    def weighted(self, name: str, factors: Floats, normalised: Floats) -> Scaling:
+        """Multiply the weights, then bring these normalised rows back to length 1."""
+        mean_squares = np.einsum("ij,ij->j", normalised, normalised) / len(normalised)
+        length = np.sqrt(mean_squares @ factors**2)
         return replace(self, name=name, weight=self.weight * factors / (length or 1))
 
     def normalise(self, x: Array) -> Floats:

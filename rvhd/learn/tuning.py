@@ -1,104 +1,268 @@
-"""Chooses the scaling and the bandwidth from training data alone.
+"""Chooses the scaling and the bandwidth from training data alone, and the same for every seed.
 
-The encoder imitates a Gaussian kernel, so a choice is judged by how well ridge regression with that
-kernel classifies a random subset, each sample left out in turn. That takes one matrix inverse,
-where training on the choice would take a whole run.
+Training on each choice would take a whole run, so a stand-in is fitted to a subset, and scores each
+sample as if that had been left out. It is ridge regression with the Gaussian kernel that the
+encoder imitates, or for naive bundling the sum of each class.
+
+Encodings of D dimensions only estimate that kernel, which adds noise of about |class vector| / √D
+to a score. High bandwidths give long class vectors and small scores, so noise drowns them however
+well the exact kernel does. A choice's merit is therefore its accuracy under the model's own noise.
 """
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import cache
-from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
 from rvhd.errors import RvhdError
-from rvhd.learn.data.dataset import Array, Dataset
+from rvhd.learn.data.dataset import Array, Dataset, checksums
 from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.scaling import Floats, Scaling
 
-BANDWIDTHS = (0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6)
-_COARSE_BANDWIDTHS = BANDWIDTHS[1::3]
-#: Rows that give the columns' statistics, that judge scalings, and that judge bandwidths.
-_STATISTICS_ROWS, _SCALING_ROWS, _BANDWIDTH_ROWS = 4000, 500, 1000
-_STATISTICS_VALUES = 1 << 24
-_RIDGE = 0.3
-#: A lead smaller than this counts as only partly right, which keeps the merit smooth.
-_SOFTNESS = 0.07
-#: The merit that a less plain scaling, or a doubled bandwidth, must gain.
-_PREMIUM = 0.01
-#: A merit from few rows is noisy, so it must gain more to move the bandwidth from the usual one.
-_USUAL_BANDWIDTH, _DOUBT, _AMPLE_ROWS = 0.6, 0.75, 2000
-#: The dimension for which the merit picks the right bandwidth.
-_JUDGED_DIM = 4096
-#: Below this, encodings are so alike that signs alone cannot keep the classes a margin apart.
+#: With less than the first, encodings are so alike that classes can hardly be a margin apart.
+BANDWIDTHS = (0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6)
+_COARSE_BANDWIDTHS = BANDWIDTHS[::3]
+#: Signs alone need more.
 _LEAST_BINARY_BANDWIDTH = 0.5
+
+#: The rows that give the columns' statistics.
+_STATISTICS_ROWS = 4000
+#: The rows that are searched for neighbours.
+_POOL_ROWS = 16_000
+#: Wide data gives fewer rows, so that they hold no more values than this.
+_POOL_VALUES = 1 << 22
+#: Or than this, where that would leave too few to judge by.
+_MAX_POOL_VALUES = 1 << 24
+#: The rows that a stand-in is fitted to, to judge the columns' scalings.
+_SCALING_ROWS = 500
+#: The same to judge bandwidths.
+_BANDWIDTH_ROWS = 1000
+#: Of those, this many are scored. The rest make room for their neighbours.
+_SCORED_ROWS = 600
+
+# These were fitted to trained models' accuracy on 41 data sets, clean, noisy and duplicated.
+_RIDGE = 0.3
+#: A smaller lead of a ridge score counts as only partly right, which keeps the merit smooth.
+_RIDGE_SOFTNESS = 0.07
+#: The same for a cosine.
+_COSINE_SOFTNESS = 0.003
+#: Retraining cancels the noise at samples like those it has seen, all but this share.
+_LASTING_NOISE = 0.3
+#: Signs alone are this many times as noisy, in variance, as sines.
+_BINARY_NOISE = 2
+#: Retraining to a margin learns wrong labels by heart sooner than ridge regression does. It makes
+#: this share more errors for each octave of bandwidth.
+_OVERFITTING = 0.02
+#: More samples bear a higher bandwidth. Each doubling gives this much merit to an octave.
+_MORE_DATA = 0.002
+#: The merit that a less plain scaling must gain.
+_PREMIUM = 0.005
+#: A merit from few rows is uncertain, so it must gain this over √rows to move an octave.
+_DOUBT = 0.1
+#: Where it moves from.
+_USUAL_BANDWIDTH = 0.7
+
+
+class _Pool(NamedTuple):
+    """Training samples in a random order."""
+
+    x: Array
+    y: Array
+    drawn_from: int
+
+
+class _Fit(NamedTuple):
+    """A stand-in's view of the scored samples."""
+
+    bandwidth: float
+    #: A row for each sample, and a column for each class.
+    scores: Array
+    is_true: Array
+    #: The variance of each sample's scores, if encodings had one dimension.
+    noise: Array
+    softness: float
+    #: How often the subset would have to double, to be the whole training set.
+    doublings: float
+
+    def merit(self, settings: Settings) -> float:
+        noise = self.noise / settings.dim
+        if settings.bits <= 2:
+            noise *= _BINARY_NOISE
+        # A softmax gives each class's chance of having the highest score, once noise is added.
+        logits = self.scores / np.sqrt(self.softness**2 + noise)[:, None]
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        accuracy = float(np.mean(odds[self.is_true] / odds.sum(axis=1)))
+        octaves = math.log2(self.bandwidth / _USUAL_BANDWIDTH)
+        merit = accuracy - _DOUBT * octaves**2 / math.sqrt(len(odds))
+        merit += _MORE_DATA * self.doublings * octaves
+        if settings.margin_used and settings.passes > 1 and settings.bits > 2:
+            merit -= _OVERFITTING * octaves * (1 - accuracy)
+        return merit
+
+
+class Tuning(NamedTuple):
+    """All that depends on the data alone. It is slow to find, and serves any settings."""
+
+    columns: Scaling
+    ridge_fits: list[_Fit]
+    bundle_fits: list[_Fit]
+
+    def scaling_for(self, settings: Settings) -> Scaling:
+        fits = self.bundle_fits if settings.is_naive and settings.passes == 1 else self.ridge_fits
+        if settings.bits <= 2:
+            fits = [fit for fit in fits if fit.bandwidth >= _LEAST_BINARY_BANDWIDTH]
+        bandwidth = settings.bandwidth or max(fits, key=lambda fit: fit.merit(settings)).bandwidth
+        return replace(self.columns, bandwidth=bandwidth, encoder=settings.encoder)
 
 
 def choose_scaling(data: Dataset, settings: Settings) -> Scaling:
-    return fit_to_model(judge_scalings(data, settings), settings)
+    if settings.bandwidth:
+        return Tuning(_choose_columns(data, _draw_pool(data)), [], []).scaling_for(settings)
+    return tune(data).scaling_for(settings)
 
 
-def judge_scalings(data: Dataset, settings: Settings) -> Scaling:
-    """The slow part. Of the settings, only the seed and the bandwidth matter."""
+def tune(data: Dataset) -> Tuning:
+    pool = _draw_pool(data)
+    columns = _choose_columns(data, pool)
+    rows = columns.normalise(pool.x)
+    scored = len(rows) if len(rows) <= _BANDWIDTH_ROWS else _SCORED_ROWS
+    subset = _with_neighbours(rows.astype(np.float32), scored)
+    judge = _Judge(rows[subset], pool.y[subset], scored, len(rows), pool.drawn_from)
+    return Tuning(columns, [*map(judge.ridge, BANDWIDTHS)], [*map(judge.bundle, BANDWIDTHS)])
+
+
+def _choose_columns(data: Dataset, pool: _Pool) -> Scaling:
+    """Each column's range and weight, which are the same for every model."""
     extremes = data.x_train.min(axis=0).astype(float), data.x_train.max(axis=0).astype(float)
     if np.array_equal(*extremes):
         raise RvhdError(f"{data.name}: all training samples are the same; nothing tells them apart")
-    count = min(_STATISTICS_ROWS, _STATISTICS_VALUES // data.x_train.shape[1])
-    subset = np.random.default_rng([settings.seed, 2]).permutation(len(data.x_train))[:count]
-    x, y = data.x_train[subset].astype(float), data.y_train[subset]
-
-    doubt = _DOUBT * max(0, len(data.x_train) ** -0.5 - _AMPLE_ROWS**-0.5)
+    x, y = pool.x[:_STATISTICS_ROWS], pool.y[:_STATISTICS_ROWS]
     scalings = list(_candidates(x, y, *extremes))
-    judges = [_Judge(s.normalise(x[:_SCALING_ROWS]), y[:_SCALING_ROWS], doubt) for s in scalings]
-    bandwidths = (settings.bandwidth,) if settings.bandwidth else _COARSE_BANDWIDTHS
-    best, bandwidth = max(
-        product(range(len(scalings)), bandwidths),
-        key=lambda pair: judges[pair[0]].merit(pair[1]) - _PREMIUM * bool(pair[0]),
-    )
-    scaling = scalings[best]
-    if not settings.bandwidth:
-        judge = _Judge(scaling.normalise(x[:_BANDWIDTH_ROWS]), y[:_BANDWIDTH_ROWS], doubt)
-        bandwidth = judge.climb(bandwidth)
-    return replace(scaling, bandwidth=bandwidth)
+    x, y = x[:_SCALING_ROWS], y[:_SCALING_ROWS]
+    merits = []
+    for scaling in scalings:
+        judge = _Judge(scaling.normalise(x), y, len(y), len(y), len(y))
+        merits.append(max(judge.ridge(b).merit(Settings()) for b in _COARSE_BANDWIDTHS))
+    merits[0] += _PREMIUM
+    return scalings[np.argmax(merits)]
 
 
-def fit_to_model(scaling: Scaling, settings: Settings) -> Scaling:
-    bandwidth = scaling.bandwidth
-    if not settings.bandwidth:
-        # Fewer dimensions give noisier similarities, which only a smoother kernel stands out from.
-        smoother = min(1, settings.dim / _JUDGED_DIM) ** 0.125
-        least = _LEAST_BINARY_BANDWIDTH if settings.bits <= 2 else BANDWIDTHS[0]
-        bandwidth = max(least, round(bandwidth * smoother, 3))
-    return replace(scaling, bandwidth=bandwidth, encoder=settings.encoder)
+def _draw_pool(data: Dataset) -> _Pool:
+    x, y = data.x_train, data.y_train
+    random = np.random.default_rng(0)
+    order = random.permutation(len(x))
+    # Chance copies will be met again in new data. Copies of the whole set say nothing about it.
+    copies = 0
+    for row in x[order[:16]]:
+        if copies != 1:
+            copies = math.gcd(copies, int((x == row).all(axis=1).sum()))
+    if 1 < copies < len(x) / 16:
+        order = random.permutation(np.lexsort((y, checksums(x)))[::copies])
+    least = min(_BANDWIDTH_ROWS, _MAX_POOL_VALUES // x.shape[1])
+    drawn = order[: min(_POOL_ROWS, max(_POOL_VALUES // x.shape[1], least))]
+    return _Pool(x[drawn], y[drawn], len(order))
 
 
-def _candidates(x: Floats, y: Array, lowest: Floats, highest: Floats) -> Iterator[Scaling]:
+def _with_neighbours(rows: Array, scored: int) -> Array:
+    """The first rows, then the nearest other row to each, then any.
+
+    In a random subset, samples would lack the close neighbours and copies that the model will have.
+    """
+    closeness = rows[:scored] @ rows.T
+    closeness -= np.einsum("ij,ij->i", rows, rows) / 2
+    np.fill_diagonal(closeness, -np.inf)
+    wanted = [*range(scored), *closeness.argmax(axis=1).tolist(), *range(len(rows))]
+    return np.array([*dict.fromkeys(wanted)][:_BANDWIDTH_ROWS])
+
+
+class _Judge:
+    """Fits stand-ins to some rows of a pool, and scores the first of them."""
+
+    def __init__(self, rows: Floats, y: Array, scored: int, pooled: int, total: int) -> None:
+        products = rows @ rows.T
+        lengths = np.diag(products)
+        self._squared_distances = (lengths[:, None] + lengths - 2 * products).astype(np.float32)
+        self._targets = _one_hot(y).astype(np.float32)
+        self._scored = slice(scored)
+        self._is_true = self._targets[:scored] > 0
+        #: The neighbours come from the whole pool, whose class vectors would be longer.
+        self._growth = math.sqrt(pooled / len(y))
+        self._doublings = math.log2(total / len(y))
+
+    def ridge(self, bandwidth: float) -> _Fit:
+        targets, kernel = self._targets, self._kernel(bandwidth)
+        np.fill_diagonal(kernel, 1 + _RIDGE)
+        root = _inverse_cholesky(kernel)
+        weights = root.T @ (root @ targets)
+        variances = 1 / np.einsum("ij,ij->j", root, root)
+        scores = targets - weights * variances[:, None]
+        squared_length = (weights * (targets - _RIDGE * weights)).sum(axis=0).mean()
+        novelty = variances[self._scored] - _RIDGE
+        noise = squared_length * self._growth * (novelty + _LASTING_NOISE)
+        scores = scores[self._scored]
+        return _Fit(bandwidth, scores, self._is_true, noise, _RIDGE_SOFTNESS, self._doublings)
+
+    def bundle(self, bandwidth: float) -> _Fit:
+        targets = self._targets
+        dots = self._kernel(bandwidth) @ targets
+        squared_lengths = (dots * targets).sum(axis=0) - targets * (2 * dots - 1)
+        cosines = (dots - targets) / np.sqrt(np.maximum(squared_lengths, 1))
+        scores = cosines[self._scored]
+        # What a sample shares with the class vectors is not noise.
+        noise = _LASTING_NOISE * np.maximum(1 - scores.max(axis=1) ** 2, 0)
+        return _Fit(bandwidth, scores, self._is_true, noise, _COSINE_SOFTNESS, self._doublings)
+
+    def _kernel(self, bandwidth: float) -> Array:
+        exponents = self._squared_distances * (-2 * bandwidth**2)
+        # The floor keeps subnormal numbers, which are slow, out of the inverse.
+        kernel: Array = np.exp(exponents.clip(-15, 0, out=exponents), out=exponents)
+        return kernel
+
+
+def _inverse_cholesky(matrix: Array) -> Array:
+    """By halves, in single precision, which is several times as fast as NumPy's inverse."""
+    if len(matrix) <= 48:
+        return np.linalg.inv(np.linalg.cholesky(matrix))
+    half, root = len(matrix) // 2, np.zeros_like(matrix)
+    root[:half, :half] = first = _inverse_cholesky(matrix[:half, :half])
+    below = matrix[half:, :half] @ first.T
+    root[half:, half:] = second = _inverse_cholesky(matrix[half:, half:] - below @ below.T)
+    root[half:, :half] = -second @ (below @ first)
+    return root
+
+
+def _candidates(x: Array, y: Array, lowest: Floats, highest: Floats) -> Iterator[Scaling]:
     """The plainest first."""
-    for name, (low, high) in (("range", _wide_limits(x)), ("robust range", _tight_limits(x))):
+    ordered = np.array(x.T, np.float64, order="C")  # a column is quicker to sort as a row
+    ordered.sort()
+    for name, limits in (("range", _wide_limits), ("robust range", _tight_limits)):
+        low, high = limits(ordered)
         # Where nearly all of a column is one value, the rest is its signal and not outliers.
         is_sparse = low == high
         low = np.where(is_sparse, lowest, np.maximum(low, lowest))
         high = np.where(is_sparse, highest, np.minimum(high, highest))
         plain = Scaling.between(name, low, high, x)
         yield plain
-        yield plain.weighted(f"{name} and relevance", _relevance(plain.normalise(x), y), x)
+        centred = plain.normalise(x)
+        yield plain.weighted(f"{name} and relevance", _relevance(centred, y), centred)
 
 
-def _wide_limits(x: Floats) -> tuple[Floats, Floats]:
+def _wide_limits(ordered: Floats) -> tuple[Floats, Floats]:
     """Twice the span of the middle 98%: only stray values are clipped."""
-    ordered, strays = np.sort(x, axis=0), len(x) // 100
-    low, high = ordered[strays], ordered[-1 - strays]
+    strays = ordered.shape[1] // 100
+    low, high = ordered[:, strays], ordered[:, -1 - strays]
     return low - (high - low) / 2, high + (high - low) / 2
 
 
-def _tight_limits(x: Floats) -> tuple[Floats, Floats]:
+def _tight_limits(ordered: Floats) -> tuple[Floats, Floats]:
     """Four typical deviations about the median, which tames long tails and frequent outliers."""
-    median = np.sort(x, axis=0)[len(x) // 2]
-    deviations = np.sort(abs(x - median), axis=0)
-    middle_of_nonzero = np.minimum((len(x) + (deviations == 0).sum(axis=0)) // 2, len(x) - 1)
-    typical = deviations[middle_of_nonzero, np.arange(x.shape[1])]
+    columns, count = ordered.shape
+    median = ordered[:, count // 2]
+    deviations = np.sort(abs(ordered - median[:, None]))
+    middle_of_nonzero = np.minimum((count + (deviations == 0).sum(axis=1)) // 2, count - 1)
+    typical = deviations[np.arange(columns), middle_of_nonzero]
     return median - 4 * typical, median + 4 * typical
 
 
@@ -106,7 +270,7 @@ def _relevance(centred: Floats, y: Array) -> Floats:
     """The root of the share of each column's variance that lies between the classes."""
     members = _one_hot(y)
     between = ((members.T @ centred) ** 2 / members.sum(axis=0)[:, None]).sum(axis=0)
-    total = (centred**2).sum(axis=0)
+    total = np.einsum("ij,ij->j", centred, centred)
     share = np.divide(between, total, out=np.zeros_like(total), where=total > 0)
     # Adding the share that chance gives keeps columns which matter only in combination.
     relevance: Floats = np.sqrt(share + members.shape[1] / len(y))
@@ -115,34 +279,3 @@ def _relevance(centred: Floats, y: Array) -> Floats:
 
 def _one_hot(y: Array) -> Floats:
     return np.array(np.equal.outer(y, np.unique(y)), np.float64)
-
-
-class _Judge:
-    def __init__(self, rows: Floats, y: Array, doubt: float) -> None:
-        self._doubt = doubt
-        products = rows @ rows.T
-        lengths = np.diag(products)
-        self._squared_distances = lengths[:, None] + lengths - 2 * products
-        self._targets = _one_hot(y)
-
-    def merit(self, bandwidth: float) -> float:
-        """From -1, every sample clearly wrong, to 1, less the bandwidth's premium."""
-        # The floor keeps subnormal numbers, which are slow, out of the inverse.
-        kernel = np.exp(np.maximum(-2 * bandwidth**2 * self._squared_distances, -30))
-        inverse = np.linalg.inv(kernel + _RIDGE * np.eye(len(kernel)))
-        left_out = self._targets - inverse @ self._targets / np.diag(inverse)[:, None]
-        is_true = self._targets > 0
-        lead = left_out[is_true] - np.where(is_true, -1, left_out).max(axis=1)
-        unusual = math.log2(bandwidth / _USUAL_BANDWIDTH) ** 2
-        premium = _PREMIUM * math.log2(bandwidth) + self._doubt * unusual
-        return float(np.tanh(lead / _SOFTNESS).mean()) - premium
-
-    def climb(self, start: float) -> float:
-        """Step through the bandwidths while the merit rises."""
-        merit = cache(self.merit)
-        while True:
-            index = BANDWIDTHS.index(start)
-            best = max(start, *BANDWIDTHS[max(index - 1, 0) : index + 2], key=merit)
-            if best == start:
-                return best
-            start = best

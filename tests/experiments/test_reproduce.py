@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from rvhd.experiments.paper.findings import passes_to_reach, spread
+from rvhd.experiments.paper.findings import least_share, passes_to_reach, spread
 from rvhd.experiments.paper.paper_plots import draw
 from rvhd.experiments.paper.plan import crossing
 from rvhd.learn import Hardware, Settings, train
@@ -39,6 +39,8 @@ def test_accuracies_are_those_of_separate_runs_by_the_papers_rule(data, findings
         "OnlineHD, iterative": "onlinehd",
     }.items():
         assert series[name] == right(data, method=method, encoder="gaussian")
+    gain = series["OnlineHD, single pass"] - series["naive, retrained"]
+    assert ["single pass over retrained", f"{gain:+.1f}", "+1.2"] in findings["accuracy"].table
     assert series["rvhd's defaults"] == right(data, bits=8, rule="rvhd")
     assert min(series["SVM"], series["AdaBoost"], series["DNN"]) > 50
     assert findings["convergence"].series["OnlineHD"][0, 1] == right(
@@ -92,6 +94,8 @@ def test_reading_curves():
     dims, accuracies = [100, 1000, 10_000], np.array([80.0, 90.0, 96.0])
     found = [crossing(dims, accuracies, target) for target in (70, 85, 90, 93, 97)]
     assert found == [100, 320, 1000, 3200, None]
+    shares = [least_share(np.array([1, 2, 4, 3, 5]), level) for level in (1, 3, 5, 6)]
+    assert shares == ["5%", "25%", "100%", "never"]
     curves = np.array([[1, 5, 3], [1, 2, 3], [1, 1, 1]])
     np.testing.assert_equal(passes_to_reach(curves, np.array([3, 3, 3])), [2, 3, np.nan])
     assert (spread(np.array([1, 2, 3])), spread(np.array([-0.01]))) == ("2.0 ± 1.0", "0.0")

@@ -44,7 +44,7 @@ def accuracy(data: Dataset, name: str) -> float | RvhdError:
     data = used_share(data, min(1, _MAX_SAMPLES / len(data.y_train)), seed=0)
     with threadpool_limits(1):
         try:
-            scaling = choose_scaling(data, Settings())
+            scaling = choose_scaling(data, Settings(bandwidth=1))
             known, new = scaling.normalise(data.x_train), scaling.normalise(data.x_test)
             if known.size > _LARGE_VALUES and min(known.shape) > _COMPONENTS:
                 components = PCA(_COMPONENTS, random_state=0).fit(known)

@@ -23,6 +23,7 @@ from rvhd.text import delay, energy
 SETTLED = 0.5
 _METHODS = {
     "naive-single": "naive, single pass",
+    "naive-retrain": "naive, retrained",
     "onlinehd-single": "OnlineHD, single pass",
     "onlinehd": "OnlineHD, iterative",
 }
@@ -50,7 +51,8 @@ def accuracy(measured: Measurements, chip: Chip) -> Finding:
     naive, paper, ours = (measured.curves[name] for name in _CURVES)
     others = measured.others
     series = {
-        "naive, single pass": naive[:, 0],
+        "naive, single pass": others["naive"],
+        "naive, at OnlineHD's bandwidth": naive[:, 0],
         "naive, retrained": naive[:, -1],
         "OnlineHD, single pass": paper[:, 0],
         "OnlineHD, iterative": paper[:, -1],
@@ -58,9 +60,12 @@ def accuracy(measured: Measurements, chip: Chip) -> Finding:
         "rvhd's defaults": ours[:, -1],
         **{name: others[name] for name in ("DNN", "SVM", "AdaBoost")},
     }
+    single = paper[:, 0]
     gains = {
-        "single pass over naive": (paper[:, 0] - naive[:, 0], published.SINGLE_PASS_OVER_NAIVE),
-        "iterating adds": (paper[:, -1] - paper[:, 0], published.ITERATING_ADDS),
+        "single pass over naive": (single - others["naive"], published.SINGLE_PASS_OVER_NAIVE),
+        "the same, at one bandwidth": (single - naive[:, 0], published.SINGLE_PASS_OVER_NAIVE),
+        "single pass over retrained": (single - naive[:, -1], published.SINGLE_PASS_OVER_RETRAINED),
+        "iterating adds": (paper[:, -1] - single, published.ITERATING_ADDS),
     }
     table = [
         ["", "here", "paper"],
@@ -91,9 +96,8 @@ def convergence(measured: Measurements, chip: Chip) -> Finding:
         cells = ["not reached", ""]
         if not np.isnan(common).any():
             cells = [spread(common), f"{naive_passes.mean() / common.mean():.1f}x"]
-        table.append(
-            [name, spread(own), *cells, f"{published.FEWER_ITERATIONS}x" * (key == "paper")]
-        )
+        theirs = f"{published.FEWER_ITERATIONS}x" if key == "paper" else ""
+        table.append([name, spread(own), *cells, theirs])
     passes = measured.plan.epochs + 1
     caption = f"Passes, of {passes}, to come within {SETTLED} points of a best test accuracy."
     series = {name: curves[key] for key, name in _CURVES.items()}
@@ -107,10 +111,23 @@ def dimension(measured: Measurements, chip: Chip) -> Finding:
     return Finding("Accuracy against dimension", caption, table, series, dims)
 
 
+def least_share(accuracies: Array, level: float) -> str:
+    enough = np.array(SHARES)[accuracies >= level]
+    return f"{enough[0]:.0%}" if len(enough) else "never"
+
+
 def share(measured: Measurements, chip: Chip) -> Finding:
     series = {_METHODS[method]: values for method, values in measured.by_share.items()}
-    caption = f"Percent right at D={measured.plan.dim:,}, by {_scans(measured)}."
+    caption = (
+        f"Percent right at D={measured.plan.dim:,}, by {_scans(measured)}. The last columns have "
+        "the least share with which a mean is as high as that of naive training on all the data."
+    )
     table = _grid("share", [f"{part:.0%}" for part in SHARES], series)
+    for heading, method in (("equals single", "naive-single"), ("retrained", "naive-retrain")):
+        level = measured.by_share[method][:, -1].mean()
+        table[0].append(heading)
+        for row, values in zip(table[1:], series.values(), strict=True):
+            row.append(least_share(values.mean(axis=0), level))
     return Finding("Accuracy against share of data", caption, table, series, SHARES)
 
 

@@ -2,7 +2,7 @@
 
 The comparison of accuracy and the convergence curves use the paper's encoder. The scans, which
 need many more runs, use the Hadamard encoder unless told otherwise. Results share their runs:
-single-pass accuracy is the start of a curve, and Tables 2 and 3 use the same models.
+OnlineHD's single pass is the start of its curve, and Tables 2 and 3 use the same models.
 """
 
 from collections.abc import Mapping, Sequence
@@ -84,8 +84,12 @@ class Measurements:
 
     @cached_property
     def others(self) -> dict[str, Array]:
-        """Percent right of the DNN, the Hadamard encoder, and the host's models, fitted once."""
-        trials = {"DNN": Trial(self._network), "hadamard": Trial(self._varied(encoder="hadamard"))}
+        """Percent right of the models that have no curve. The host's are fitted once."""
+        trials = {
+            "naive": Trial(self._varied(method="naive-single", encoder="gaussian")),
+            "DNN": Trial(self._network),
+            "hadamard": Trial(self._varied(encoder="hadamard")),
+        }
         found = {name: percent(runs) for name, runs in self._outcomes(trials, "accuracy").items()}
         keys = {name: baselines.key(self.runner.study, name) for name in baselines.NAMES}
         jobs = {key: partial(baselines.accuracy, name=name) for name, key in keys.items()}
@@ -103,7 +107,7 @@ class Measurements:
     @cached_property
     def by_share(self) -> dict[str, Array]:
         """For each method, percent right with each of the `SHARES` of the training samples."""
-        methods = ("naive-single", "onlinehd-single", "onlinehd")
+        methods = ("naive-single", "naive-retrain", "onlinehd-single", "onlinehd")
         trials = {(m, s): Trial(self._varied(method=m, share=s)) for m in methods for s in SHARES}
         found = self._outcomes(trials, "share of data")
         return {m: np.column_stack([percent(found[m, s]) for s in SHARES]) for m in methods}

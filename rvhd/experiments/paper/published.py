@@ -4,6 +4,7 @@ Classification", GLSVLSI 2021. They are only printed beside ours, and enter no r
 
 #: Points of accuracy, as means over its data sets.
 SINGLE_PASS_OVER_NAIVE = 12.1
+SINGLE_PASS_OVER_RETRAINED = 1.2
 ITERATING_ADDS = 3.0
 FEWER_ITERATIONS = 13.1
 #: How many times less time and energy than a DNN, on an FPGA.

@@ -55,7 +55,7 @@ class Network(Classifier):
         """The columns are scaled as OnlineHD would have them, so the two compare fairly."""
         count, features = data.x_train.shape
         architecture = Architecture(settings, features, len(data.classes), INPUT_POINTS[0])
-        scaling = tune(data, Settings(seed=settings.seed, share=settings.share))
+        scaling = tune(data, Settings(seed=settings.seed, share=settings.share, bandwidth=1))
         some = np.random.default_rng([settings.seed, 4]).permutation(count)
         values = abs(scaling.normalise(data.x_train[some[: max(16, _JUDGED_VALUES // features)]]))
         enough = _KEPT_LENGTH * np.linalg.norm(values)
