@@ -131,6 +131,15 @@ class Result:
         return accuracy(self.run.learned.predictions, self.data.y_test)
 
     @property
+    def commonest_class_accuracy(self) -> float:
+        """That of always guessing the class with the most training samples."""
+        return float(np.mean(self.data.y_test == np.bincount(self.data.y_train).argmax()))
+
+    @property
+    def beats_commonest_class(self) -> bool:
+        return self.accuracy > self.commonest_class_accuracy
+
+    @property
     def matches_numpy(self) -> bool | None:
         """Whether every kernel that ran gave NumPy's bits; None without the check."""
         if self.expected is None:
@@ -149,6 +158,8 @@ class Result:
         return {
             "data": self.data.name,
             "accuracy": self.accuracy,
+            "commonest_class_accuracy": self.commonest_class_accuracy,
+            "beats_commonest_class": self.beats_commonest_class,
             "matches_numpy": self.matches_numpy,
             **asdict(self.settings),
             **self.classifier.to_json(),

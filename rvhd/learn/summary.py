@@ -46,6 +46,7 @@ def facts(result: Result) -> list[tuple[str, str]]:
         f"{data.x_train.shape[1]:,} features, {len(data.classes):,} classes",
         **_model_rows(result),
         "accuracy": accuracy,
+        **_warning_row(result),
         "NumPy check": _check(result),
     }
     return list(rows.items())
@@ -59,6 +60,17 @@ def _model_rows(result: Result) -> dict[str, str]:
         best = result.kept_pass
         remarks += f"; kept pass 1 + {best}, with {learned.validation[best]:.2%} on validation"
     return result.classifier.describe(len(learned.updates), remarks)
+
+
+def _warning_row(result: Result) -> dict[str, str]:
+    guessed = result.commonest_class_accuracy
+    guessing = f"always guessing the commonest class, which gets {guessed:.2%}"
+    if not result.beats_commonest_class:
+        return {"warning": f"no better than {guessing}"}
+    variance = result.accuracy * (1 - result.accuracy) / len(result.data.y_test)
+    if result.accuracy - guessed < 2 * variance**0.5:
+        return {"warning": f"within two standard errors of {guessing}"}
+    return {}
 
 
 def _check(result: Result) -> str:

@@ -123,6 +123,27 @@ def test_a_difference_from_numpy_fails_the_command(tmp_path, moons, monkeypatch)
     assert invoke(tmp_path / "moons.npz", "--dim", 256, "--no-check").exit_code == 0
 
 
+@pytest.mark.parametrize("model", [["--dim", 256], ["--model", "mlp"]], ids=["onlinehd", "mlp"])
+def test_a_model_that_does_not_beat_the_commonest_class_says_so(tmp_path, model):
+    x, y = np.random.default_rng(0).random((80, 3)), np.arange(80) % 5 == 0
+    np.savez(tmp_path / "noise.npz", x_train=x, y_train=y, x_test=x[[0] * 5], y_test=y[:5])
+    files = tmp_path / "out.json", tmp_path / "out.html"
+    outcome = invoke(tmp_path / "noise.npz", *model, "--json", files[0], "--html", files[1])
+    warning = "no better than always guessing the commonest class, which gets 80.00%"
+    assert warning in outcome.stdout
+    assert warning in files[1].read_text()
+    saved = json.loads(files[0].read_text())
+    assert (saved["commonest_class_accuracy"], saved["beats_commonest_class"]) == (0.8, False)
+
+
+def test_a_lead_that_chance_could_give_is_named(moons):
+    result = train(moons, QUICK)
+    assert "commonest" not in result._repr_html_()
+    # Of the 40 test samples, 22 are now predicted right, and 20 are of the commonest class.
+    result.run.learned.predictions = np.where(np.arange(40) < 22, moons.y_test, 1 - moons.y_test)
+    assert "within two standard errors of always guessing" in result._repr_html_()
+
+
 def test_test_data_has_no_say(moons):
     other = replace(moons, x_test=moons.x_test * 1e6, y_test=1 - moons.y_test)
     np.testing.assert_equal(vars(choose_scaling(other, QUICK)), vars(choose_scaling(moons, QUICK)))
