@@ -2,13 +2,13 @@
 
 import os
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from subprocess import CompletedProcess
+from subprocess import PIPE, CompletedProcess, Popen
+from typing import Any
 
 from rvhd.termination import cleaning_up, kill_tree
 
@@ -20,25 +20,25 @@ def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
         yield folder
 
 
+@contextmanager
+def running(command: Sequence[str], **options: Any) -> Iterator[Popen[Any]]:
+    """As `Popen`, but if the block or the process ends early, the tool and its children do too."""
+
+    def kill() -> None:
+        if process.poll() is None:
+            kill_tree(process.pid)
+
+    with Popen(command, **options) as process, cleaning_up(kill):
+        yield process
+        process.wait()
+
+
 def run_tool(command: Sequence[str], folder: Path | None = None) -> CompletedProcess[str]:
     """Run it in `folder`, and capture its output. Its own temporary files are removed after it."""
+    text = {"stdout": PIPE, "stderr": PIPE, "text": True, "errors": "replace"}
     with (
         temporary_folder() as scratch,
-        subprocess.Popen(
-            command,
-            cwd=folder,
-            env=os.environ | {"TMPDIR": str(scratch)},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            text=True,
-            errors="replace",
-        ) as process,
-        cleaning_up(partial(_kill, process)),
+        running(command, cwd=folder, env=os.environ | {"TMPDIR": str(scratch)}, **text) as process,
     ):
         stdout, stderr = process.communicate()
     return CompletedProcess(command, process.returncode, stdout, stderr)
-
-
-def _kill(process: subprocess.Popen[str]) -> None:
-    if process.poll() is None:
-        kill_tree(process.pid)

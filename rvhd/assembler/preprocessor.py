@@ -79,10 +79,10 @@ def plain_defines(file: SourceFile) -> dict[str, str]:
 def preprocess(
     context: Context, file: SourceFile, defines: Mapping[str, int | str]
 ) -> Iterator[Line]:
-    from tempfile import TemporaryDirectory
+    from rvhd.tools import temporary_folder
 
-    with TemporaryDirectory() as folder:
-        copies = _Copies(context, file, Path(folder))
+    with temporary_folder() as folder:
+        copies = _Copies(context, file, folder)
         output = _run_to_end(context, copies, defines)
     longest = copies.characters + limits.EXPANDED_STATEMENT_LENGTH
     for source, number, text in copies.split(output):
@@ -233,8 +233,10 @@ def _run(
 ) -> tuple[str, str | None]:
     """The preprocessor's output, and its messages if it failed."""
     import shutil
-    from subprocess import DEVNULL, PIPE, Popen
+    from subprocess import DEVNULL, PIPE
     from tempfile import TemporaryFile
+
+    from rvhd.tools import running
 
     program = next(filter(None, map(shutil.which, _PROGRAMS)), None)
     if program is None:
@@ -255,13 +257,14 @@ def _run(
     context.count_expansion(-copies.statements, -copies.characters)  # only the growth counts
     output, environment = bytearray(), {**os.environ, "LC_ALL": "C"}
     with TemporaryFile() as errors:
-        with Popen(command, stdin=DEVNULL, stdout=PIPE, stderr=errors, env=environment) as cpp:
+        with running(command, stdin=DEVNULL, stdout=PIPE, stderr=errors, env=environment) as cpp:
             assert cpp.stdout
             try:
                 while chunk := cpp.stdout.read(1 << 16):
                     output += chunk
                     context.count_expansion(_count_statements(chunk.decode("latin-1")), len(chunk))
-            except Fatal as problem:  # closing the pipe ends cpp
+            except Fatal as problem:
+                cpp.stdout.close()  # which ends cpp
                 source, number, text = copies.split(output.decode("latin-1"))[-1]
                 context.diagnostics.add(Line("", source, number + text.count("\n")), problem)
         errors.seek(0)

@@ -8,6 +8,7 @@ stop and resume between any two slices.
 from collections.abc import Callable
 from typing import Protocol
 
+from rvhd.errors import RvhdError
 from rvhd.flow.self_jumps import is_always_taken, is_self_jump
 from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Decoded
 from rvhd.isa.csrs import Cause
@@ -91,15 +92,24 @@ class Executor:
         self.passing_breakpoint = self.passing_watchpoint = (-1, -1)
         self.runner: Runner = engine.run
         self.observer: Observer | None = None
+        self.is_running = False
+
+    def check_idle(self) -> None:
+        """Two runs at once would share one native stack, and crash the process."""
+        if self.is_running:
+            raise RvhdError("this machine is already running; give each thread its own")
 
     def run_until(self, instructions: int) -> None:
         """Run until this many instructions have retired in all, or something raises."""
+        self.check_idle()
         try:
+            self.is_running = True
             self._run_slices(instructions)
         except ProgramExit:
             interrupts.release()  # there is nothing left to interrupt
             raise
         finally:
+            self.is_running = False
             if interrupts.release():
                 raise KeyboardInterrupt
 

@@ -4,7 +4,9 @@ from typing import Literal, NamedTuple
 
 from rvhd.errors import RvhdError
 
-LIMIT_STATUS, FAULT_STATUS, INTERRUPT_STATUS = 124, 125, 130
+LIMIT_STATUS = 124
+FAULT_STATUS = 125
+INTERRUPT_STATUS = 130
 
 
 class ProgramExit(Exception):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import re
 import signal
 import socket
@@ -16,6 +17,7 @@ from random_programs import DATA, TEXT, random_program
 
 from rvhd.assembler import assemble_text
 from rvhd.simulator import Host, Machine, load_program
+from rvhd.simulator.debug import gdb_packets
 
 pytestmark = pytest.mark.usefixtures("unsampled")
 
@@ -292,3 +294,21 @@ def test_the_server_hands_out_no_other_file_and_survives_nonsense(tmp_path, serv
                 reply += client.recv(100)
             assert reply[:-3] == f"+${answer}".encode()
     assert server.wait() == 130
+
+
+def test_the_server_closes_another_users_connection(monkeypatch):
+    find_owner, owners = gdb_packets._owner, []
+
+    def first_is_a_stranger(*ends):
+        owners.append(find_owner(*ends))
+        return owners[-1] + (len(owners) == 1)
+
+    monkeypatch.setattr(gdb_packets, "_owner", first_is_a_stranger)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as listener,
+        socket.create_connection(listener.getsockname()) as stranger,
+        socket.create_connection(listener.getsockname()) as own,
+        gdb_packets.accept_own_user(listener) as accepted,
+    ):
+        assert (stranger.recv(1), accepted.getpeername()) == (b"", own.getsockname())
+    assert owners == [os.getuid()] * 2

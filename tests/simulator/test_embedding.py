@@ -7,6 +7,7 @@ import os
 import signal
 import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import numpy as np
@@ -81,6 +82,20 @@ def test_a_process_forked_while_the_compiler_works_can_compile(monkeypatch):
     child.join(30)
     child.kill()
     assert child.exitcode == 0
+
+
+@pytest.mark.parametrize("go", [Machine.run, lambda machine: list(machine.trace())])
+def test_a_machine_runs_on_one_thread_at_a_time(go):
+    class Input(io.BytesIO):
+        def read1(self, size):
+            with ThreadPoolExecutor() as pool:
+                errors.append(pool.submit(go, machine).exception())
+            return b"ab"
+
+    errors, machine = [], Machine(assemble_text(ECHO), host=Host(Input(), io.BytesIO()))
+    go(machine)
+    assert (machine.outcome.reason, machine.instructions) == ("exit", 8)
+    assert "already running" in str(*errors)
 
 
 def traced(machine):

@@ -1,8 +1,12 @@
 """The framing of GDB's remote protocol, over one loopback connection."""
 
+import os
 import re
 import select
 import socket
+import sys
+from contextlib import suppress
+from pathlib import Path
 
 MAX_PACKET = 0x4000
 _INTERRUPT = b"\x03"
@@ -52,6 +56,31 @@ class Connection:
         if not data or len(self._received) > 4 * MAX_PACKET:
             raise ConnectionError
         self._received += data
+
+
+def accept_own_user(listener: socket.socket) -> socket.socket:
+    """Anyone on this computer can reach the port, so other users' connections are closed."""
+    while True:
+        connected, peer = listener.accept()
+        if sys.platform != "linux" or _owner(peer, connected.getsockname()) in (0, os.getuid()):
+            return connected
+        connected.close()
+
+
+def _owner(local: tuple[str, int], remote: tuple[str, int]) -> int | None:
+    """The user who holds this end of a connection, from Linux's tables of sockets."""
+    here, there = (
+        f"{int.from_bytes(socket.inet_aton(host), sys.byteorder):08X}:{port:04X}"
+        for host, port in (local, remote)
+    )
+    for table in ("tcp", "tcp6"):  # an IPv6 socket can reach an IPv4 address, which ends its own
+        with suppress(OSError):
+            for row in Path("/proc/net", table).read_text().splitlines()[1:]:
+                _, source, destination, _, _, _, _, user, _, inode, *_ = row.split()
+                is_open = inode != "0"  # once it is closed, it is listed as root's
+                if is_open and source.endswith(here) and destination.endswith(there):
+                    return int(user)
+    return None
 
 
 def escape(data: bytes) -> bytes:

@@ -9,6 +9,7 @@ import re
 import socket
 import time
 from collections.abc import Callable
+from enum import IntEnum
 from functools import cached_property
 from html import escape as escape_xml
 from pathlib import Path
@@ -19,29 +20,49 @@ from rvhd.isa import REGISTER_NAMES, InstructionSet
 from rvhd.isa.csrs import CSRS, Cause
 from rvhd.isa.sizes import size_of
 from rvhd.simulator.debug.breakpoints import Kind
-from rvhd.simulator.debug.gdb_packets import MAX_PACKET, Connection, escape
+from rvhd.simulator.debug.gdb_packets import MAX_PACKET, Connection, accept_own_user, escape
 from rvhd.simulator.machine import Machine
 from rvhd.simulator.stops import INTERRUPT_STATUS, Outcome
 from rvhd.text import delay, energy
 
-_PC, _FIRST_CSR, _FIRST_STATE = 32, 65, 0x2000
+#: GDB's register numbers.
+_PC = 32
+_FIRST_CSR = 65
+_FIRST_STATE = 0x2000
 _SHOWN_CSRS = {
     _FIRST_CSR + c.number: c for c in CSRS.values() if c.writable or c.reset or c.counter
 }
 _WATCH_KINDS: dict[str, Kind] = {"2": "write", "3": "read", "4": "access"}
 _WATCH_NAMES = {"write": "watch", "read": "rwatch", "access": "awatch"}
-_SIGINT, _SIGILL, _SIGTRAP, _SIGBUS, _SIGSEGV, _SIGSYS, _SIGXCPU = 2, 4, 5, 10, 11, 12, 24
-#: By `mcause`. Any other fault is a host call's.
-_SIGNALS: dict[int | None, int] = {
-    Cause.ILLEGAL_INSTRUCTION: _SIGILL,
-    Cause.BREAKPOINT: _SIGTRAP,
-    **dict.fromkeys((Cause.FETCH_FAULT, Cause.LOAD_FAULT, Cause.STORE_FAULT), _SIGSEGV),
-    **dict.fromkeys(
-        (Cause.MISALIGNED_FETCH, Cause.MISALIGNED_LOAD, Cause.MISALIGNED_STORE), _SIGBUS
-    ),
+
+
+class _Signal(IntEnum):
+    """GDB's own numbers, which are the same on every host."""
+
+    INT = 2
+    ILL = 4
+    TRAP = 5
+    BUS = 10
+    SEGV = 11
+    SYS = 12
+    XCPU = 24
+
+
+#: By `mcause`.
+_SIGNALS: dict[int, _Signal] = {
+    Cause.ILLEGAL_INSTRUCTION: _Signal.ILL,
+    Cause.BREAKPOINT: _Signal.TRAP,
+    Cause.FETCH_FAULT: _Signal.SEGV,
+    Cause.LOAD_FAULT: _Signal.SEGV,
+    Cause.STORE_FAULT: _Signal.SEGV,
+    Cause.MISALIGNED_FETCH: _Signal.BUS,
+    Cause.MISALIGNED_LOAD: _Signal.BUS,
+    Cause.MISALIGNED_STORE: _Signal.BUS,
 }
 #: Instructions between looks for a Ctrl-C. Host calls are slow, so the time taken decides.
-_SHORTEST_SLICE, _LONGEST_SLICE, _SLICE_SECONDS = 1 << 10, 1 << 22, 0.05
+_SHORTEST_SLICE = 1 << 10
+_LONGEST_SLICE = 1 << 22
+_SLICE_SECONDS = 0.05
 #: And cycles of streams.
 _SLICE_BEATS = 1 << 24
 _MONITOR_HELP = """\
@@ -49,6 +70,10 @@ monitor cycles              instructions, cycles and delay so far
 monitor energy              energy so far
 monitor report [BREAKDOWN]  costs by instruction, function or line
 """
+
+
+#: For each pattern of packet, what answers it, given the pattern's groups.
+_Handlers = list[tuple[str, Callable[..., str | bytes]]]
 
 
 class _Finished(Exception):
@@ -69,7 +94,7 @@ def serve_gdb(
     try:
         with listener:
             on_listening(listener.getsockname()[1])
-            connected, _ = listener.accept()
+            connected = accept_own_user(listener)
         with connected:
             return _Session(machine, Connection(connected), max_instructions).serve()
     except KeyboardInterrupt:
@@ -81,13 +106,15 @@ class _Session:
         self._machine = machine
         self._connection = connection
         self._limit = None if max_instructions is None else machine.instructions + max_instructions
-        self._status = f"T{_SIGTRAP:02x}thread:1;"
+        self._status = f"T{_Signal.TRAP:02x}thread:1;"
         self._is_detached = False
         #: Where the run stands on an `ebreak`, or has just returned from a watched host call.
         self._ebreak: int | None = None
         self._past_watched_call: int | None = None
         self._file_name = f"/{Path(machine.program.name).stem}.elf".encode()
-        self._handlers: list[tuple[str, Callable[..., str | bytes]]] = [
+
+    def _handlers(self) -> _Handlers:
+        return [
             (r"\?", lambda: self._status),
             (r"g", lambda: "".join(self._register(f"{n:x}") for n in range(_PC + 1))),
             (r"G(\w+)", self._set_registers),
@@ -120,10 +147,10 @@ class _Session:
         ]
 
     def serve(self) -> Outcome:
-        machine = self._machine
+        machine, handlers = self._machine, self._handlers()
         try:
             while True:
-                reply = self._answer(self._connection.receive().decode("latin-1"))
+                reply = self._answer(self._connection.receive().decode("latin-1"), handlers)
                 self._connection.send(reply.encode() if isinstance(reply, str) else reply)
         except (_Finished, ConnectionError):
             pass
@@ -139,8 +166,8 @@ class _Session:
             return machine.outcome
         return Outcome("interrupt", INTERRUPT_STATUS, "the debugger ended the run")
 
-    def _answer(self, packet: str) -> str | bytes:
-        for pattern, handler in self._handlers:
+    def _answer(self, packet: str, handlers: _Handlers) -> str | bytes:
+        for pattern, handler in handlers:
             if found := re.fullmatch(pattern, packet, re.DOTALL):
                 try:
                     return handler(*found.groups())
@@ -235,19 +262,24 @@ class _Session:
         if outcome.reason == "exit":
             self._connection.send(b"W%02x" % (outcome.exit_code & 0xFF))
             raise _Finished
-        signal, details = _SIGTRAP, ""
+        self._status = self._stop_reply(outcome, was_continued=action in "cC")
+        return self._status
+
+    def _stop_reply(self, outcome: Outcome, was_continued: bool) -> str:
+        machine = self._machine
+        signal, details = _Signal.TRAP, ""
         if outcome.reason == "fault":
             if machine.fault_trap:
-                signal = _SIGNALS.get(machine.fault_trap[0], _SIGSYS)
+                signal = _SIGNALS.get(machine.fault_trap[0], _Signal.SYS)
             else:
-                signal = _SIGXCPU if machine.is_stuck else _SIGSYS
-            if signal == _SIGTRAP:
+                signal = _Signal.XCPU if machine.is_stuck else _Signal.SYS
+            if signal == _Signal.TRAP:
                 self._ebreak, machine.outcome = machine.pc, None
             else:
                 self._print(outcome.message + "\n")
         elif self._allowance() == 0:
             self._print(outcome.message + "\n")
-            signal = _SIGXCPU
+            signal = _Signal.XCPU
         elif outcome.reason == "watchpoint" and machine.watchpoints.hit:
             point, where = machine.watchpoints.hit
             details = f"{_WATCH_NAMES[point.kind]}:{where:x};"
@@ -255,10 +287,9 @@ class _Session:
                 self._past_watched_call = machine.pc
         elif outcome.reason == "breakpoint":
             details = "swbreak:;"
-        elif action in "cC":
-            signal = _SIGINT
-        self._status = f"T{signal:02x}thread:1;{details}"
-        return self._status
+        elif was_continued:
+            signal = _Signal.INT
+        return f"T{signal:02x}thread:1;{details}"
 
     def _pass_ebreak(self) -> bool:
         """The program's own `ebreak` is a breakpoint. It is skipped at no cost."""
@@ -278,11 +309,8 @@ class _Session:
                 outcome = self._machine.run(1)  # a stream that is longer than a slice
             is_quick = time.monotonic() - start < _SLICE_SECONDS
             count = min(2 * count, _LONGEST_SLICE) if is_quick else max(count // 8, _SHORTEST_SLICE)
-            if (
-                outcome.reason != "limit"
-                or self._allowance() == 0
-                or self._connection.is_interrupted()
-            ):
+            has_stopped = outcome.reason != "limit" or self._allowance() == 0
+            if has_stopped or self._connection.is_interrupted():
                 return outcome
 
     def _leave(self, packet: str) -> str:
@@ -305,10 +333,10 @@ class _Session:
                 self._print(f"{energy(report.energy_pj)} ({report.energy_pj:,.1f} pJ)\n")
             case ["report"] | ["report", "instruction"]:
                 self._print(summarise(report) + "\n")
-            case ["report", "function" | "line" as breakdown]:
-                self._print(
-                    summarise(report, ["line" if breakdown == "line" else "function"]) + "\n"
-                )
+            case ["report", "function"]:
+                self._print(summarise(report, ["function"]) + "\n")
+            case ["report", "line"]:
+                self._print(summarise(report, ["line"]) + "\n")
             case _:
                 self._print(_MONITOR_HELP)
         return "OK"

@@ -16,8 +16,10 @@ from rvhd.simulator.stops import GuestFault
 
 BUFFER_SIZE = 8192
 MAX_LINE = 16 << 20
-_LINE_END, _NOT_BLANK = re.compile(rb"\n"), re.compile(rb"[^ \t\r]")
-_WORD_START, _WORD_END = re.compile(rb"\S"), re.compile(rb"\s")
+_LINE_END = re.compile(rb"\n")
+_NOT_BLANK = re.compile(rb"[^ \t\r]")
+_WORD_START = re.compile(rb"\S")
+_WORD_END = re.compile(rb"\s")
 
 
 class Console:

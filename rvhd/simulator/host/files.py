@@ -122,7 +122,10 @@ class Files:
         file = self._file(descriptor)
         if whence not in (os.SEEK_SET, os.SEEK_CUR, os.SEEK_END):
             raise CallError(errno.EINVAL)
-        offset += (0, os.lseek(file, 0, os.SEEK_CUR), os.fstat(file).st_size)[whence]
+        if whence == os.SEEK_CUR:
+            offset += os.lseek(file, 0, os.SEEK_CUR)
+        elif whence == os.SEEK_END:
+            offset += os.fstat(file).st_size
         if not 0 <= offset < 1 << 31:
             raise CallError(errno.EINVAL)
         return os.lseek(file, offset, os.SEEK_SET)

@@ -100,9 +100,8 @@ class Host:
         rars, linux = call_table(RarsCalls(services)), call_table(self._linux)
         if self._program.calls == "venus":
             self._number_register, first = A0, A1
-            table = {number: rars[number] for number in LIKE_RARS} | call_table(
-                VenusCalls(services)
-            )
+            table = {number: rars[number] for number in LIKE_RARS}
+            table.update(call_table(VenusCalls(services)))
         else:
             self._number_register, first = A7, A0
             table = rars | linux

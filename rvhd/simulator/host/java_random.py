@@ -1,6 +1,8 @@
 """The generator that Java specifies for `java.util.Random`, so a seed gives the numbers of RARS."""
 
-_MULTIPLIER, _INCREMENT, _MASK = 0x5DEECE66D, 0xB, (1 << 48) - 1
+_MULTIPLIER = 0x5DEECE66D
+_INCREMENT = 0xB
+_MASK = (1 << 48) - 1
 
 
 class JavaRandom:

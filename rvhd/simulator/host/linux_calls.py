@@ -18,7 +18,8 @@ _AT_REMOVEDIR = 0x200
 _PROCESS_ID = 1
 _MAX_VECTORS = 1024
 _PAGE = 4096
-_MAP_FIXED, _MAP_ANONYMOUS = 0x10, 0x20
+_MAP_FIXED = 0x10
+_MAP_ANONYMOUS = 0x20
 #: Where `mmap` finds room: far above a heap that starts after the image.
 _MAPPINGS = range(0x40000000, 0x70000000)
 
@@ -154,7 +155,8 @@ class LinuxCalls:
 
     @call(214)
     def brk(self, address: int) -> int:
-        if not (self._mapped_from < address and self._mapped_from < _MAPPINGS.stop):
+        has_mappings = self._mapped_from < _MAPPINGS.stop
+        if not has_mappings or address <= self._mapped_from:
             self._memory.set_brk(address)
         return self._memory.brk
 

@@ -16,9 +16,13 @@ from rvhd.simulator.host.services import Services
 from rvhd.simulator.host.startup import argument_block
 from rvhd.simulator.stops import GuestFault, ProgramExit
 
-_PROXY, _CONSOLE_READ, _CONSOLE_WRITE = 0x0000, 0x0100, 0x0101
+#: A device and its operation, as the top 16 bits of a command.
+_PROXY = 0x0000
+_CONSOLE_READ = 0x0100
+_CONSOLE_WRITE = 0x0101
 _PAYLOAD = (1 << 48) - 1
-_LOW, _HIGH = 0, 1
+_LOW = 0
+_HIGH = 1
 _GET_ARGUMENTS = 2011
 #: In a proxied call a length follows each name. For such calls, the arguments that are no lengths.
 _WITHOUT_LENGTHS = {

@@ -8,10 +8,14 @@ from rvhd.errors import RvhdError
 from rvhd.simulator.host.guest import A0, A1, SP, Guest
 
 MAX_ARGUMENT_BYTES = 1 << 20
-_AT_PAGESZ, _AT_ENTRY, _AT_RANDOM = 6, 9, 25
+#: Keys of Linux's auxiliary vector.
+_AT_PAGESZ = 6
+_AT_ENTRY = 9
+_AT_RANDOM = 25
 #: The stack starts at a multiple of this, so that it rarely depends on the program's name.
 _STEP = 512
-_T0, _SPIKE_DEVICE_TREE = 5, 0x1020
+_T0 = 5
+_SPIKE_DEVICE_TREE = 0x1020
 
 
 def pass_arguments(guest: Guest, argv: Sequence[bytes]) -> None:

@@ -13,7 +13,12 @@ from rvhd.simulator.stops import GuestFault, ProgramExit
 #: The calls that have the number and the meaning that they have in RARS.
 LIKE_RARS = (1, 4, 9, 10, 11)
 _MODES = ("r", "w", "a", "r+", "w+", "a+")
-_MALLOC, _CALLOC, _REALLOC, _FREE, _COUNT_BLOCKS = 1, 2, 3, 4, 5
+#: The operations of the heap call.
+_MALLOC = 1
+_CALLOC = 2
+_REALLOC = 3
+_FREE = 4
+_COUNT_BLOCKS = 5
 
 
 class VenusCalls:

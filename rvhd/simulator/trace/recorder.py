@@ -45,12 +45,14 @@ class Recorder:
 
     def batch(self, executor: Executor, until: int) -> Iterator[Batch]:
         """Yields one batch, even if the run then raises."""
+        executor.check_idle()
         control = self._control
         control.record = self._start
         self._batch = batch = Batch(self._buffer, {}, {}, [])
         executor.runner, executor.observer = self._runner, self
         stopped = None
         try:
+            executor.is_running = True
             interrupts.hold()
             written = 0
             while written < _BATCH_BYTES and not (batch.host_registers or batch.host_memory):
@@ -62,6 +64,7 @@ class Recorder:
             stopped = error
         finally:
             executor.runner, executor.observer = self._engine.run, None
+            executor.is_running = False
             if interrupts.release() and not stopped:
                 stopped = KeyboardInterrupt()
         try:
