@@ -16,5 +16,5 @@ def test_the_interpreter_and_every_stream_compile_for_arm():
     target = llvm.Target.from_triple("aarch64-unknown-linux-gnu")
     machine = target.create_target_machine("generic", reloc="pic", codemodel="small")
     modules = [(stream_module(i, STANDARD_ISA), "full") for i in STANDARD_ISA if i.effects.stream]
-    for ir, effort in [(interpreter_module(STANDARD_ISA, False), "light"), *modules]:
+    for ir, effort in [(interpreter_module(STANDARD_ISA, {}, False), "light"), *modules]:
         assert compile_module(ir, effort, machine)[18] == EM_AARCH64
