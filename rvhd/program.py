@@ -71,6 +71,8 @@ class Program:
     remarks: Sequence[str] = ()
     #: The encodings of the users' instructions in it; see `rvhd.isa.stamps`.
     stamps: bytes = b""
+    #: What its compiler was allowed to use, as in `rv32i2p1_m2p0_zbb1p0`; empty if unknown.
+    architecture: str = ""
     #: In address order; empty where they are not known.
     sections: Sequence[PlacedSection] = ()
     #: The stretches of code sections that data directives filled, in address order.

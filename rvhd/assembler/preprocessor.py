@@ -223,8 +223,8 @@ def _run_to_end(context: Context, copies: _Copies, defines: Mapping[str, int | s
         reason = "its macros and includes pass the limit on its time or memory"
         if option_error := re.match(r"\S+ (?:fatal )?error: (?!.* signal )(.*)", errors or ""):
             reason = option_error[1]
-        problem = Fatal(f"the C preprocessor failed: {reason}")
-        context.diagnostics.add(Line("", copies.sources[_MAIN], 1), problem)
+        failure = Fatal(f"the C preprocessor failed: {reason}")
+        context.diagnostics.add(Line("", copies.sources[_MAIN], 1), failure)
     raise Abort
 
 

@@ -5,6 +5,7 @@ going through pyelftools would cost more than a short run takes. Every offset is
 the file. Line numbers do need pyelftools, and are read only when a report asks for them.
 """
 
+import re
 import struct
 from collections.abc import Iterator
 from functools import partial
@@ -15,6 +16,7 @@ from typing import Any, Literal, NamedTuple
 from rvhd.elf.note import NOTE_SECTION, read_note
 from rvhd.errors import RvhdError
 from rvhd.files import reading
+from rvhd.isa.absent import REBUILD
 from rvhd.isa.stamps import STAMP_SECTION
 from rvhd.program import PlacedSection, Program, SectionKind, Segment, SourceLine, Symbol
 
@@ -33,7 +35,6 @@ _SHF_WRITE, _SHF_ALLOC, _SHF_EXECINSTR = 1, 2, 4
 _SHN_UNDEF, _SHN_ABS = 0, 0xFFF1
 _EF_COMPRESSED, _EF_FLOAT_ABI = 1, 6
 _SYMBOL_KINDS: tuple[Literal["label", "object", "function"], ...] = ("label", "object", "function")
-_REBUILD = "build it with -march=rv32im -mabi=ilp32"
 
 
 class _Header(NamedTuple):
@@ -94,7 +95,7 @@ class _ElfFile:
         sections = self._placed_sections()
         data_in_code = _data_in_code(symbols, sections)
         symbols = [s for s in symbols if s.name[0] != "$" and not s.name.startswith(".L")]
-        stamps = self.sections_by_name.get(STAMP_SECTION)
+        architecture = re.search(rb"\x05(rv32\w{1,1000})\0", self._contents(".riscv.attributes"))
         return Program(
             name,
             segments,
@@ -104,7 +105,8 @@ class _ElfFile:
             inputs=(name,),
             sections=sections,
             data_in_code=data_in_code,
-            stamps=self._bytes("encodings", stamps.offset, stamps.size) if stamps else b"",
+            stamps=self._contents(STAMP_SECTION),
+            architecture=architecture[1].decode() if architecture else "",
             **self._origin(),
         )
 
@@ -116,7 +118,7 @@ class _ElfFile:
             other = _MACHINES.get(machine, f"machine type {machine}")
             raise _Refusal(f"is a program for {other}, not RISC-V")
         if is_64_bit:
-            raise _Refusal(f"is a 64-bit (RV64) program, and rvhd runs RV32IM; {_REBUILD}")
+            raise _Refusal(f"is a 64-bit (RV64) program, and rvhd runs RV32IM; {REBUILD}")
         if is_big_endian:
             raise _Refusal("is big-endian, and rvhd runs little-endian RV32IM")
         if raw[4:6] != b"\1\1":
@@ -201,11 +203,10 @@ class _ElfFile:
 
     def _origin(self) -> dict[str, Any]:
         """The `Program` fields that say which toolchain made it."""
-        section = self.sections_by_name.get(NOTE_SECTION)
-        if section is None:
+        if NOTE_SECTION not in self.sections_by_name:
             return {"foreign": True}
         try:
-            return read_note(self._bytes("note", section.offset, section.size))
+            return read_note(self._contents(NOTE_SECTION))
         except RvhdError as error:
             raise _Refusal(error) from None
 
@@ -216,7 +217,11 @@ class _ElfFile:
             from rvhd.elf.extensions import absent_extension
 
             if found := absent_extension(segments, self.header.entry, symbols):
-                raise _Refusal(f"uses {found}, and rvhd runs RV32IM; {_REBUILD}")
+                raise _Refusal(f"uses {found}, and rvhd runs RV32IM; {REBUILD}")
+
+    def _contents(self, name: str) -> bytes:
+        section = self.sections_by_name.get(name)
+        return self._bytes(f"{name} section", section.offset, section.size) if section else b""
 
     def _bytes(self, what: str, offset: int, size: int) -> bytes:
         if size and offset + size > len(self.content):

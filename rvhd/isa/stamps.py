@@ -33,6 +33,13 @@ def stamped_mnemonics(section: bytes) -> set[str]:
     return {found[1].decode() for found in _STAMP.finditer(section)}
 
 
+def stamped_mnemonic(section: bytes, word: int) -> str | None:
+    for found in _STAMP.finditer(section):
+        if word & int(found[3], 16) == int(found[2], 16):
+            return found[1].decode()
+    return None
+
+
 def check_stamps(name: str, section: bytes, isa: InstructionSet) -> None:
     """An instruction that `isa` simply lacks is no reason to refuse: it traps if it is reached."""
     for text in sorted(set(section.split(b"\0")) - {b""}):

@@ -22,7 +22,7 @@ from rvhd.simulator.host import Host
 from rvhd.simulator.layout import Arena, Exit
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.meter.meter import Meter
-from rvhd.simulator.stops import EndlessLoop, ProgramExit
+from rvhd.simulator.stops import EndlessLoop, Halt, ProgramExit
 from rvhd.simulator.trace import records
 from rvhd.system.timing import Timing
 
@@ -85,6 +85,8 @@ class Executor:
         self._timing = timing
         self._slice_end = 0
         self._last_trap = -1
+        #: The pc and word of an illegal instruction whose handler has not returned.
+        self.pending_illegal: tuple[int, int] | None = None
         self._registers, self._state = Registers(arena), ExtensionState(arena, engine.isa)
         self._watchpoints = watchpoints
         self._meter = meter
@@ -206,7 +208,7 @@ class Executor:
             self._step_undecoded()
             if is_final and self._control.pc == pc:  # nothing can ever interrupt it
                 if is_always_taken(decoded):
-                    raise ProgramExit(0)
+                    raise Halt(0)
                 raise EndlessLoop("endless loop: this branch leads to itself, so it stays taken")
         else:
             engine.prepare(pc)
@@ -242,7 +244,7 @@ class Executor:
                 return
             service = self._host.semihost
         elif action == "mret":
-            following = self._csrs.leave_trap()
+            following, self.pending_illegal = self._csrs.leave_trap(), None
 
         exit_code = self._watchpoints.written = None
         try:
@@ -324,5 +326,7 @@ class Executor:
         decoded = self._engine.code.at(control.pc)
         self._engine.slots.retired[control.pc, decoded and decoded.instruction].traps += 1
         self._last_trap = control.instructions
+        if cause == Cause.ILLEGAL_INSTRUCTION:
+            self.pending_illegal = control.pc, value
         control.cycles += self._timing.trap
         control.pc = self._csrs.enter_trap(control.pc, cause, value)

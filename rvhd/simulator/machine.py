@@ -33,6 +33,7 @@ from rvhd.simulator.stops import (
     LIMIT_STATUS,
     EndlessLoop,
     GuestFault,
+    Halt,
     InstructionLimit,
     Outcome,
     ProgramExit,
@@ -42,6 +43,7 @@ from rvhd.system.core import Core, load_core
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+    from rvhd.simulator.debug.faults import Explainer
     from rvhd.simulator.trace.recorder import Recorder
     from rvhd.simulator.trace.records import Batch
 
@@ -56,6 +58,7 @@ _STOPS = (
     StreamTooLong,
     UnhandledTrap,
     GuestFault,
+    Halt,
     KeyboardInterrupt,
 )
 
@@ -342,6 +345,27 @@ class Machine:
         return pc == RETURN_ADDRESS or pc in self.program.code_ends
 
     def _outcome(self, stop: BaseException | None) -> Outcome:
+        """A handler may be there to expect or emulate an instruction, so it always gets to run.
+
+        Only if the run then ends badly is the instruction named as the cause.
+        """
+        outcome, illegal = self._plain_outcome(stop), self._executor.pending_illegal
+        if not illegal or not (outcome.exit_code or isinstance(stop, Halt)):
+            return outcome
+        cause = self._explainer().absent_extension(*illegal, may_guess=outcome.exit_code != 0)
+        if not cause:
+            return outcome
+        if isinstance(stop, Halt):
+            self.is_stuck = True
+            return Outcome("fault", FAULT_STATUS, cause)
+        return outcome._replace(message=f"{outcome.message}\n{cause}".lstrip())
+
+    def _explainer(self) -> Explainer:
+        from rvhd.simulator.debug.faults import Explainer
+
+        return Explainer(self.program, self.isa, self.memory, self.registers, self.csrs, self.pc)
+
+    def _plain_outcome(self, stop: BaseException | None) -> Outcome:
         pc = self._control.pc
         if isinstance(stop, ProgramExit):
             return Outcome("exit", stop.code)
@@ -350,10 +374,7 @@ class Machine:
         if isinstance(stop, Reached):
             self._executor.passing_breakpoint = pc, self.instructions
             return Outcome("breakpoint", 0, f"breakpoint at {pc:#010x}")
-
-        from rvhd.simulator.debug.faults import Explainer
-
-        explain = Explainer(self.program, self.isa, self.memory, self.registers, self.csrs, pc)
+        explain = self._explainer()
         if isinstance(stop, UnhandledTrap | GuestFault):
             self.fault_trap = (stop.cause, stop.value) if isinstance(stop, UnhandledTrap) else None
             self.is_stuck = isinstance(stop, EndlessLoop)

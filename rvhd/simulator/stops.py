@@ -17,6 +17,10 @@ class ProgramExit(Exception):
         self.code = code
 
 
+class Halt(ProgramExit):
+    """The guest jumps to itself."""
+
+
 class GuestFault(RvhdError):
     """The guest did something that the machine cannot carry on from."""
 

@@ -93,6 +93,7 @@ def _verdict(comparison: Comparison) -> Iterator[str]:
     for side, run in (("A", a), ("B", b)):
         if run.outcome.reason != "exit":
             yield f"{side} did not finish, so its costs are only those up to here:"
+        if run.outcome.message:
             yield run.outcome.message
     if a.outcome.reason == b.outcome.reason == "exit" and not comparison.matches:
         codes = a.outcome.exit_code, b.outcome.exit_code

@@ -6,9 +6,8 @@ from rvhd.assembler.disassembler import disassemble_word
 from rvhd.flow import registers_in
 from rvhd.flow.shapes import direct_target, shape_of
 from rvhd.isa import INSTRUCTION_ALIGNMENT, REGISTER_NAMES, VECTOR_ALIGNMENT, InstructionSet
+from rvhd.isa.absent import likely_cause, recorded_cause
 from rvhd.isa.csrs import CSRS, Cause
-from rvhd.isa.encoding import CUSTOM_0, CUSTOM_1, CUSTOM_2, CUSTOM_3
-from rvhd.isa.sizes import is_compressed
 from rvhd.program import Program
 from rvhd.simulator.debug.unwinding import MAX_FRAMES
 from rvhd.simulator.engine.engine import Engine
@@ -82,6 +81,20 @@ class Explainer:
             return self.at_pc(f"{message}, reached from here", source)
         return self.at_pc(message)
 
+    def absent_extension(self, pc: int, word: int, *, may_guess: bool) -> str:
+        """For an illegal instruction that went to the program's handler; empty if none is known."""
+        if not (cause := self._cause(word, may_guess)):
+            return ""
+        message = f"illegal instruction {word:#010x}, from which the trap handler did not return"
+        return self.at_pc(f"{message}; {cause}", pc)
+
+    def _cause(self, word: int, may_guess: bool) -> str:
+        instruction, program = self._isa.find(word), self._program
+        if instruction and not shape_of(instruction).uses_csr:
+            return ""
+        recorded = recorded_cause(word, program.architecture, program.stamps)
+        return likely_cause(word) if may_guess and not recorded else recorded
+
     def _name(self, address: int) -> str:
         label = self._program.label_at(address)
         return f"{address:#010x} <{label}>" if label else f"{address:#010x}"
@@ -116,15 +129,10 @@ class Explainer:
 
     def _why_illegal(self, word: int) -> str:
         decoded = self._isa.decode(word)
+        if cause := self._cause(word, may_guess=True):
+            return f" at {self._name(self._pc)}; {cause}"
         if decoded is None:
-            hint = (
-                "; compressed instructions are not supported"
-                if is_compressed(word) and word
-                else ""
-            )
-            if word & 0x7F in (CUSTOM_0, CUSTOM_1, CUSTOM_2, CUSTOM_3):
-                hint = "; it has a custom opcode, so load its extension with --ext"
-            return f" at {self._name(self._pc)}{hint}"
+            return f" at {self._name(self._pc)}"
         if not shape_of(decoded.instruction).uses_csr:
             return f": {decoded.instruction.mnemonic} does not allow these operands"
         number = decoded.fields["csr"]

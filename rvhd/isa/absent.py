@@ -1,0 +1,56 @@
+"""Names the extension that an illegal instruction belongs to, from what its program records."""
+
+import re
+
+from rvhd.isa import encoding
+from rvhd.isa.sizes import is_compressed
+from rvhd.isa.stamps import stamped_mnemonic
+
+REBUILD = "build it with -march=rv32im -mabi=ilp32"
+_CUSTOM = (encoding.CUSTOM_0, encoding.CUSTOM_1, encoding.CUSTOM_2, encoding.CUSTOM_3)
+_FLOAT, _VECTOR = r"[fdq]|z[fdh]\w+", r"v|zve\w+"
+#: By major opcode, the extensions that have instructions there.
+_OWNERS = {
+    0x2F: r"a|za\w+",
+    0x57: _VECTOR,
+    0x77: r"p|zv[kb]\w+",
+    **dict.fromkeys((0x07, 0x27), f"{_FLOAT}|{_VECTOR}"),
+    **dict.fromkeys((0x43, 0x47, 0x4B, 0x4F, 0x53), _FLOAT),
+    **dict.fromkeys((encoding.OP, encoding.OP_IMM), r"b|z[bk]\w*|zicond"),
+    **dict.fromkeys((encoding.LOAD, encoding.STORE), "zilsd"),
+    **dict.fromkeys(_CUSTOM, r"x\w+"),
+    encoding.MISC_MEM: r"zicbo\w",
+    encoding.SYSTEM: r"h|s\w+|zawrs|zimop",
+}
+_CSR_OWNERS = {
+    **dict.fromkeys((0x001, 0x002, 0x003), _FLOAT),
+    **dict.fromkeys((0x008, 0x009, 0x00A, 0x00F, 0xC20, 0xC21, 0xC22), _VECTOR),
+    0x015: "zkr",
+}
+
+
+def recorded_cause(word: int, architecture: str, stamps: bytes) -> str:
+    """What the program says of `word`, if anything. `architecture` is as `rv32i2p1_zbb1p0`."""
+    if mnemonic := stamped_mnemonic(stamps, word):
+        return f"it is {mnemonic}, so load the extension that declares it with --ext"
+    if is_compressed(word):
+        owners = r"c|zc\w+" if word & 0xFFFF else ""
+    elif word & 0x7F == encoding.SYSTEM and word & 0x3000:
+        owners = _CSR_OWNERS.get(word >> 20, "")
+    else:
+        owners = _OWNERS.get(word & 0x7F, "")
+    extensions = re.findall(r"_([a-z][a-z0-9]*?)\d+p\d+(?=_|$)", architecture)
+    names = [name.capitalize() for name in extensions if re.fullmatch(owners, name)]
+    if not names:
+        return ""
+    remedy = "declare its instructions and give --ext, or " if word & 0x7F in _CUSTOM else ""
+    return f"the program was built for {', '.join(names)}, which rvhd lacks; {remedy}{REBUILD}"
+
+
+def likely_cause(word: int) -> str:
+    """What the word alone suggests."""
+    if word & 0x7F in _CUSTOM:
+        return "it has a custom opcode, so load its extension with --ext"
+    if is_compressed(word) and word & 0xFFFF:
+        return "compressed instructions are not supported"
+    return ""
