@@ -16,7 +16,8 @@ from rvhd.isa.sizes import words_of
 from rvhd.program import Symbol
 
 _STATIC_AREA = range(0x10000000, 0x10400000)
-_RARS_DATA, _RARS_GLOBAL_POINTER = 0x10010000, 0x10008000
+_RARS_DATA = 0x10010000
+_RARS_GLOBAL_POINTER = 0x10008000
 #: Where RARS starts its heap: the highest address that exercises spell out.
 _RARS_HEAP = 0x10040000
 _GP = REGISTER_NUMBERS["gp"]

@@ -30,8 +30,8 @@ def arguments(text: str, least: int, most: int) -> list[str]:
     """The comma-separated arguments, with an empty string for each that is left out."""
     parts = [part.strip() for part in split_at_commas(text)] if text else []
     if not least <= len(parts) <= most or not all(parts[:least]):
-        count = f"{least} to {most}" if least < most else str(most)
-        raise Problem(f"this directive takes {count} argument{'s' * (most != 1)}", text)
+        count = f"{least} to {most}" if least < most else most
+        raise Problem(f"this directive takes {count} arguments", text)
     return parts + [""] * (most - len(parts))
 
 
@@ -88,7 +88,10 @@ def _integers(field: DataField, obj: ObjectFile, text: str) -> None:
         value = obj.bind(argument)
         if isinstance(value, int):
             data = field.bits(value).to_bytes(size, "little")
-            obj.store(data) if count == 1 else obj.fill(data, count)
+            if count == 1:
+                obj.store(data)
+            else:
+                obj.fill(data, count)
             continue
         if obj.section.kind == "zero":
             raise Problem(f"{obj.section.name} holds only zeros; put this in .data")

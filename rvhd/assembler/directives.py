@@ -176,9 +176,10 @@ def _common(is_local: bool, obj: ObjectFile, text: str) -> None:
     if name in obj.symbols and obj.symbols[name].binding == "common":
         return
     current = obj.section
-    obj.section = obj.find_section(
-        *((".bss", "zero", 1) if is_local else (f"COMMON.{name}", "zero"))
-    )
+    if is_local:
+        obj.section = obj.find_section(".bss", "zero", subsection=1)
+    else:
+        obj.section = obj.find_section(f"COMMON.{name}", "zero")
     try:
         obj.align(alignment, None)
         symbol = obj.define_label(checked_name(name))
@@ -251,10 +252,6 @@ def _remark(obj: ObjectFile, text: str) -> None:
     obj.context.remarks[f"{obj.line.place}: {parse_string(text) if text else 'warning'}"] = None
 
 
-def _nothing(obj: ObjectFile, text: str) -> None:
-    pass
-
-
 _CALL_FRAME = """
     sections startproc endproc personality personality_id fde_data lsda inline_lsda def_cfa
     def_cfa_register def_cfa_offset adjust_cfa_offset offset val_offset rel_offset register restore
@@ -270,7 +267,6 @@ DESCRIPTIVE = {
 }
 
 DIRECTIVES: dict[str, Directive] = {
-    **dict.fromkeys(DESCRIPTIVE, _nothing),
     **{name: partial(_standard_section, name) for name in (".text", ".data", ".bss", ".rodata")},
     ".section": _section,
     ".pushsection": _push_section,

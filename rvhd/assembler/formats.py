@@ -34,7 +34,7 @@ def hex_image(program: Program) -> bytes:
     image = text_image(program)
     words = array("I", image + bytes(-len(image) % 4))
     words.byteswap()  # the most significant byte is written first
-    return (words.tobytes().hex("\n", 4) + "\n" * bool(image)).encode()
+    return (words.tobytes().hex("\n", 4) + "\n").encode() if image else b""
 
 
 def listing(program: AssembledProgram, isa: InstructionSet = STANDARD_ISA) -> Iterator[str]:

@@ -13,7 +13,8 @@ from rvhd.isa import STANDARD_ISA
 from rvhd.isa.encoding import OPERANDS
 from rvhd.isa.sizes import word_bytes
 
-_NEAR, _FAR = field_of(OPERANDS["near"]), field_of(OPERANDS["far"])
+_NEAR = field_of(OPERANDS["near"])
+_FAR = field_of(OPERANDS["far"])
 _ADDI, _LUI, _JAL = (STANDARD_ISA[name] for name in ("addi", "lui", "jal"))
 _OPPOSITE_CONDITION = 1 << 12
 _COMPRESSED_NOP = b"\1\0"

@@ -70,6 +70,13 @@ _C_LIBRARY = re.compile(
 _LINK_WITH_GCC = "link with riscv64-unknown-elf-gcc and run the ELF file"
 
 
+def _other_machine(text: str, token: str) -> Fatal | None:
+    for pattern, machine in _OTHER_MACHINES.items():
+        if re.search(pattern, text):
+            return Fatal(f"this looks like {machine} assembly, and rvhd takes RISC-V", token)
+    return None
+
+
 def unknown_word(word: str, rest: str, known: Sequence[str]) -> Problem:
     name = word.lower()
     if not word:
@@ -78,9 +85,8 @@ def unknown_word(word: str, rest: str, known: Sequence[str]) -> Problem:
         return Fatal(MIPS, word)
     if name == "syscall":
         return Problem("'syscall' is MIPS; RISC-V calls the host with 'ecall'", word)
-    for pattern, machine in _OTHER_MACHINES.items():
-        if re.search(pattern, f"{name} {rest}"):
-            return Fatal(f"this looks like {machine} assembly, and rvhd takes RISC-V", word)
+    if problem := _other_machine(f"{name} {rest}", word):
+        return problem
     for pattern, reason in _ABSENT_EXTENSIONS.items():
         if re.fullmatch(pattern, name):
             return Problem(f"cannot assemble '{word}': {reason}", word)
@@ -103,9 +109,8 @@ def unexpected_text(text: str, rest: str) -> Problem:
         name = unicodedata.name(character, "not a printable UTF-8 character").lower()
         hint = "; retype it in plain ASCII" if re.search("quot|dash|minus|width", name) else ""
         return Problem(f"unexpected character U+{ord(character):04X} ({name}){hint}", character)
-    for pattern, machine in _OTHER_MACHINES.items():
-        if re.search(pattern, text):
-            return Fatal(f"this looks like {machine} assembly, and rvhd takes RISC-V", text)
+    if problem := _other_machine(text, text):
+        return problem
     if parameter := re.search(r"(?:^|[\s(])(%\w+)|(\\\w+)", text):
         found = parameter[1] or parameter[2]
         return Problem(f"'{found}' is no macro parameter or relocation that is known here", found)

@@ -17,7 +17,8 @@ from rvhd.isa import INSTRUCTION_ALIGNMENT, REGISTER_NUMBERS, STANDARD_ISA, Deco
 from rvhd.isa.sizes import placed_words, size_of, word_bytes
 from rvhd.program import Segment
 
-_A0, _A7 = REGISTER_NUMBERS["a0"], REGISTER_NUMBERS["a7"]
+_A0 = REGISTER_NUMBERS["a0"]
+_A7 = REGISTER_NUMBERS["a7"]
 _ECALL = word_bytes(STANDARD_ISA["ecall"].match)
 _VENUS_NUMBERS = {1, 4, 5, 8, 9, 10, 11, *range(13, 21), 34, 0x3CC}
 #: Linux has other uses for these numbers, and small programs make none of those calls.

@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import accumulate
-from typing import NamedTuple
 
 from rvhd.assembler import limits
 from rvhd.assembler.diagnostics import Problem
@@ -71,15 +70,6 @@ class OutputSection:
         return max(part.alignment for part in self.parts)
 
 
-class Destination(NamedTuple):
-    """Where a section goes. Destinations sort into the order of the image."""
-
-    rank: int
-    rank_within: int
-    priority: str
-    name: str
-
-
 def gather(sections: Sequence[Section]) -> list[OutputSection]:
     outputs: dict[str, OutputSection] = {}
     bound_for = [(destination(section), section) for section in sections]
@@ -88,14 +78,15 @@ def gather(sections: Sequence[Section]) -> list[OutputSection]:
     return sorted(outputs.values(), key=lambda output: output.kind != "code")
 
 
-def destination(section: Section) -> Destination:
+def destination(section: Section) -> tuple[int, int, str, str]:
+    """Its output section's rank, its own rank and priority there, and that section's name."""
     name = section.name
     for output, patterns in _SCRIPT.items() if section.origin is None else ():
         for rank, pattern in enumerate(patterns):
             if _matches(name, pattern):
                 priority = name if output.endswith("_array") else ""
-                return Destination(_ORDER.index(output), rank, priority, output)
-    return Destination(_ORDER.index(section.kind), 0, "", name)
+                return _ORDER.index(output), rank, priority, output
+    return _ORDER.index(section.kind), 0, "", name
 
 
 def _matches(name: str, patterns: str) -> bool:

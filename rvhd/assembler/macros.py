@@ -58,7 +58,10 @@ def split_arguments(text: str) -> list[tuple[str, int]]:
             found.append(([], match.end()))
             depth = 0
         elif spaced and current and _ends_value(current[-1]) and _starts_value(token):
-            current.append(" " + token) if depth else found.append(([token], match.start()))
+            if depth:
+                current.append(" " + token)
+            else:
+                found.append(([token], match.start()))
         else:
             current.append(token)
         depth += (token == "(") - (token == ")" and depth > 0)

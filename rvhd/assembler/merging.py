@@ -29,7 +29,7 @@ def merge_constants(sections: Iterable[Section]) -> None:
     for section in sections:
         if _can_merge(section):
             shape = section.entry_size, section.alignment, section.holds_strings
-            groups.setdefault((destination(section).name, shape), []).append(section)
+            groups.setdefault((destination(section)[-1], shape), []).append(section)
     for group in groups.values():
         _merge(group)
 

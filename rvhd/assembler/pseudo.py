@@ -7,7 +7,8 @@ its distance from the `auipc`, `hi` and `lo` are the halves of the value itself,
 the real instruction's own. `li` is not here, since its length depends on its value.
 """
 
-_LOADS, _STORES = ("lb", "lh", "lw", "lbu", "lhu"), ("sb", "sh", "sw")
+_LOADS = ("lb", "lh", "lw", "lbu", "lhu")
+_STORES = ("sb", "sh", "sw")
 _WITH_IMMEDIATE = {
     **{name: f"{name}i rd, rs1, imm12" for name in ("add", "and", "or", "xor", "slt")},
     **{name: f"{name}i rd, rs1, shamt" for name in ("sll", "srl", "sra")},

@@ -182,7 +182,7 @@ class Reader:
         else:
             from rvhd.assembler.hints import unknown_word
 
-            directives = [*DATA, *DIRECTIVES, *self._controls, ".insn"]
+            directives = [*DATA, *DIRECTIVES, *sorted(DESCRIPTIVE), *self._controls, ".insn"]
             known = [*sorted(self.forms.mnemonics), *self._gnu_macros, *self._rars_macros]
             raise unknown_word(word, rest, directives if word.startswith(".") else known)
 

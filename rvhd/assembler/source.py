@@ -107,7 +107,7 @@ def statements(
     semicolon_comments: bool = False,
 ) -> Iterator[Line]:
     """The statements of `text`, which starts on line `first` of `file`."""
-    comments = _COMMENT + "|;.*" * semicolon_comments
+    comments = f"{_COMMENT}|;.*" if semicolon_comments else _COMMENT
     text = re.sub(rf"({QUOTED})|{comments}|(;)", _without_comment, text)
     for number, line in enumerate(text.split("\n"), first):
         if _SEPARATOR not in line:

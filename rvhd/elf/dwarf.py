@@ -5,10 +5,15 @@ import struct
 
 from rvhd.program import Program
 
-_ADVANCE_PC, _ADVANCE_LINE, _SET_FILE = b"\2", b"\3", b"\4"
-_SET_ADDRESS, _END_SEQUENCE = b"\0\5\2", b"\0\1\1"
+_ADVANCE_PC = b"\2"
+_ADVANCE_LINE = b"\3"
+_SET_FILE = b"\4"
+_SET_ADDRESS = b"\0\5\2"
+_END_SEQUENCE = b"\0\1\1"
 #: A special opcode advances the address and the line, and adds a row, all in one byte.
-_LINE_BASE, _LINE_RANGE, _OPCODE_BASE = -3, 12, 13
+_LINE_BASE = -3
+_LINE_RANGE = 12
+_OPCODE_BASE = 13
 _STANDARD_OPERAND_COUNTS = bytes([0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1])
 _LANGUAGE_ASSEMBLY = 0x8001
 _ABBREVIATIONS = bytes(
@@ -28,11 +33,11 @@ def debug_sections(program: Program) -> dict[str, bytes]:
     if not lines:
         return {}
     low, high = lines[0].address, lines[-1].address + lines[-1].size
-    unit = struct.pack("<HIBBIII", 4, 0, 4, 1, 0, low, high - low)
-    unit += _string(program.name) + _string(os.getcwd()) + _string("rvhd")
-    unit += struct.pack("<H", _LANGUAGE_ASSEMBLY)
+    info = struct.pack("<HIBBIII", 4, 0, 4, 1, 0, low, high - low)
+    info += _string(program.name) + _string(os.getcwd()) + _string("rvhd")
+    info += struct.pack("<H", _LANGUAGE_ASSEMBLY)
     return {
-        ".debug_info": _with_length(unit),
+        ".debug_info": _with_length(info),
         ".debug_abbrev": _ABBREVIATIONS,
         ".debug_line": _line_table(program),
     }

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from rvhd.flow import Code
 from rvhd.isa import STANDARD_ISA
+from rvhd.isa.absent import FLOAT_CSRS, FLOAT_OPCODES
 from rvhd.isa.csrs import CSRS
 from rvhd.isa.encoding import SYSTEM
 from rvhd.isa.sizes import BASE_SIZE, is_compressed, size_of
@@ -14,21 +15,19 @@ from rvhd.program import Segment, Symbol
 
 #: Enough to get well into `main`. What lies beyond faults when it is executed.
 MAX_WALK = 20_000
-_FLOAT_OPCODES = {0x07, 0x27, 0x43, 0x47, 0x4B, 0x4F, 0x53}
-_FLOAT_CSRS = {1, 2, 3}
 
 
 def absent_extension(segments: Sequence[Segment], entry: int, symbols: Sequence[Symbol]) -> str:
     """What and where, or nothing. A program that reads `misa` is trusted to adapt."""
     seen = {s.address for s in symbols if s.name == "$d"}  # the assembler's mark for data in code
-    pending = [s.address for s in symbols if s.name == "main"] + [entry]
+    pending = [(s.address, False) for s in symbols if s.name == "main"] + [(entry, False)]
     # The padding lets a compressed instruction at the very end be fetched.
     padded = (s._replace(data=s.data + bytes(BASE_SIZE)) for s in segments if s.executable)
     code, found = Code.of(padded, STANDARD_ISA), []
     for _ in range(MAX_WALK):
         if not pending:
             break
-        pc = pending.pop()
+        pc, is_conditional = pending.pop()
         if pc in seen:
             continue
         seen.add(pc)
@@ -40,10 +39,12 @@ def absent_extension(segments: Sequence[Segment], entry: int, symbols: Sequence[
             return ""
         if is_compressed(word):
             found.append(f"compressed instructions (the C extension), as at {pc:#010x}")
-        elif word & 0x7F in _FLOAT_OPCODES or csr in _FLOAT_CSRS:
+        elif not is_conditional and (word & 0x7F in FLOAT_OPCODES or csr in FLOAT_CSRS):
             found.append(f"floating-point instructions, as at {pc:#010x}")
         elif code.at(pc) is None:  # it may be a user's instruction
-            pending.append(pc + size_of(word))
+            pending.append((pc + size_of(word), is_conditional))
         else:
-            pending += [to for to in (*code.successors(pc), code.callee(pc)) if to is not None]
+            is_conditional |= len(code.successors(pc)) > 1
+            targets = *code.successors(pc), code.callee(pc)
+            pending += [(to, is_conditional) for to in targets if to is not None]
     return found[0] if found else ""

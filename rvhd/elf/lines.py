@@ -22,8 +22,8 @@ def read_lines(content: bytes) -> list[SourceLine]:
         )
         # Links to other files are the file's own say-so, so none is followed.
         dwarf = elf.get_dwarf_info(relocate_dwarf_sections=False, follow_links=False)
-        for unit in dwarf.iter_CUs():
-            if (line_program := dwarf.line_program_for_CU(unit)) is not None:
+        for cu in dwarf.iter_CUs():
+            if (line_program := dwarf.line_program_for_CU(cu)) is not None:
                 for sequence in _sequences(line_program):
                     # The linker leaves the lines of code that it dropped at address zero.
                     if sequence and (sequence[0].address or starts_at_zero):

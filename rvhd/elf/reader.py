@@ -13,6 +13,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+from rvhd.elf import format as elf
 from rvhd.elf.note import NOTE_SECTION, read_note
 from rvhd.errors import RvhdError
 from rvhd.files import reading
@@ -26,14 +27,12 @@ MAX_BYTES = 512 << 20
 MAX_SEGMENTS = 1024
 MAX_NAME = 1024
 
-_RISCV = 243
 _MACHINES = {3: "x86", 8: "MIPS", 40: "Arm", 62: "x86-64", 183: "AArch64"}
-_RELOCATABLE, _EXECUTABLE, _SHARED = 1, 2, 3
-_PT_LOAD, _PT_INTERP, _PF_X = 1, 3, 1
-_SHT_SYMTAB, _SHT_NOBITS = 2, 8
-_SHF_WRITE, _SHF_ALLOC, _SHF_EXECINSTR = 1, 2, 4
-_SHN_UNDEF, _SHN_ABS = 0, 0xFFF1
-_EF_COMPRESSED, _EF_FLOAT_ABI = 1, 6
+_PT_INTERP = 3
+_PF_X = 1
+_SHN_UNDEF = 0
+_EF_COMPRESSED = 1
+_EF_FLOAT_ABI = 6
 _SYMBOL_KINDS: tuple[Literal["label", "object", "function"], ...] = ("label", "object", "function")
 
 
@@ -49,16 +48,6 @@ class _Header(NamedTuple):
     section_size: int
     section_count: int
     names_section: int
-
-
-class _Section(NamedTuple):
-    name: int
-    type: int
-    flags: int
-    address: int
-    offset: int
-    size: int
-    link: int
 
 
 class _Refusal(Exception):
@@ -80,9 +69,13 @@ class _ElfFile:
         self.content = content
         self.header = header = self._header()
         table = self._table(
-            "section", "<7I12x", header.sections_at, header.section_size, header.section_count
+            "section",
+            elf.SECTION_HEADER,
+            header.sections_at,
+            header.section_size,
+            header.section_count,
         )
-        self.sections = [_Section(*fields) for fields in table]
+        self.sections = [elf.SectionHeader(*fields) for fields in table]
         names = self._strings(header.names_section)
         self.sections_by_name = {_name(names, s.name): s for s in self.sections}
 
@@ -114,7 +107,7 @@ class _ElfFile:
         raw = self._bytes("header", 0, 52)
         is_64_bit, is_big_endian = raw[4] == 2, raw[5] == 2
         machine = int.from_bytes(raw[18:20], "big" if is_big_endian else "little")
-        if machine != _RISCV:
+        if machine != elf.EM_RISCV:
             other = _MACHINES.get(machine, f"machine type {machine}")
             raise _Refusal(f"is a program for {other}, not RISC-V")
         if is_64_bit:
@@ -124,13 +117,13 @@ class _ElfFile:
         if raw[4:6] != b"\1\1":
             raise _Refusal("is damaged: its header names no word size or byte order")
         header = _Header(*struct.unpack("<16xHH4xIIII2xHHHHH", raw))
-        if header.type == _RELOCATABLE:
+        if header.type == elf.ET_REL:
             raise _Refusal("is a relocatable object file; link it into an executable first")
-        if header.type == _SHARED:
+        if header.type == elf.ET_DYN:
             raise _Refusal(
                 "is dynamically linked or position-independent; link it with -static -no-pie"
             )
-        if header.type != _EXECUTABLE:
+        if header.type != elf.ET_EXEC:
             raise _Refusal(f"is not an executable (its ELF type is {header.type})")
         return header
 
@@ -140,13 +133,17 @@ class _ElfFile:
         if header.segment_count > MAX_SEGMENTS:
             raise _Refusal(f"has more segments than the limit of {MAX_SEGMENTS}")
         table = self._table(
-            "segment", "<7I4x", header.segments_at, header.segment_size, header.segment_count
+            "segment",
+            elf.PROGRAM_HEADER,
+            header.segments_at,
+            header.segment_size,
+            header.segment_count,
         )
         running, loaded, total = [], [], 0
-        for kind, offset, address, load_address, stored, size, flags in table:
+        for kind, offset, address, load_address, stored, size, flags, _ in table:
             if kind == _PT_INTERP:
                 raise _Refusal("is dynamically linked; link it with -static")
-            if kind != _PT_LOAD or not size:
+            if kind != elf.PT_LOAD or not size:
                 continue
             if stored > size or max(address + size, load_address + stored) > 1 << 32:
                 raise _Refusal(f"is damaged: the segment at {address:#010x} has an impossible size")
@@ -166,28 +163,23 @@ class _ElfFile:
         return [
             PlacedSection(_name(names, s.name), _section_kind(s), s.address, s.size)
             for s in sorted(self.sections, key=lambda section: section.address)
-            if s.flags & _SHF_ALLOC and s.size
+            if s.flags & elf.SHF_ALLOC and s.size
         ]
 
     def _symbols(self) -> list[Symbol]:
-        table = next((s for s in self.sections if s.type == _SHT_SYMTAB), None)
+        table = next((s for s in self.sections if s.type == elf.SHT_SYMTAB), None)
         if table is None:
             return []
         names = self._strings(table.link)
-        code = {i for i, section in enumerate(self.sections) if section.flags & _SHF_EXECINSTR}
+        code = {i for i, section in enumerate(self.sections) if section.flags & elf.SHF_EXECINSTR}
         symbols = []
-        for start, address, size, info, section in self._table(
-            "symbol", "<IIIBxH", table.offset, 16, table.size // 16
-        ):
+        entries = self._table("symbol", elf.SYMBOL, table.offset, 16, table.size // 16)
+        for start, address, size, info, _, section in entries:
             if section != _SHN_UNDEF and info & 15 < 3 and (name := _name(names, start)):
                 if name[0] == "$" and section not in code:  # clang marks debugging data too
                     continue
-                kind = _SYMBOL_KINDS[info & 15]
-                symbols.append(
-                    Symbol(
-                        name, address, size, "constant" if section == _SHN_ABS else kind, info > 15
-                    )
-                )
+                kind = "constant" if section == elf.SHN_ABS else _SYMBOL_KINDS[info & 15]
+                symbols.append(Symbol(name, address, size, kind, info > 15))
         return symbols
 
     def _stripped_mailbox(self, symbols: list[Symbol]) -> list[Symbol]:
@@ -232,11 +224,11 @@ class _ElfFile:
         return self.content[offset : offset + size]
 
     def _table(
-        self, what: str, layout: str, offset: int, size: int, count: int
+        self, what: str, layout: struct.Struct, offset: int, size: int, count: int
     ) -> Iterator[tuple[int, ...]]:
-        if count and size != struct.calcsize(layout):
+        if count and size != layout.size:
             raise _Refusal(f"is damaged: its {what} table has entries of {size} bytes")
-        return struct.iter_unpack(layout, self._bytes(f"{what} table", offset, size * count))
+        return layout.iter_unpack(self._bytes(f"{what} table", offset, size * count))
 
     def _strings(self, index: int) -> bytes:
         if not 0 < index < len(self.sections):
@@ -244,12 +236,12 @@ class _ElfFile:
         return self._bytes("string table", self.sections[index].offset, self.sections[index].size)
 
 
-def _section_kind(section: _Section) -> SectionKind:
-    if section.type == _SHT_NOBITS:
+def _section_kind(section: elf.SectionHeader) -> SectionKind:
+    if section.type == elf.SHT_NOBITS:
         return "zero"
-    if section.flags & _SHF_EXECINSTR:
+    if section.flags & elf.SHF_EXECINSTR:
         return "code"
-    return "data" if section.flags & _SHF_WRITE else "constant"
+    return "data" if section.flags & elf.SHF_WRITE else "constant"
 
 
 def _data_in_code(symbols: list[Symbol], sections: list[PlacedSection]) -> list[range]:

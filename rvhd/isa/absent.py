@@ -8,14 +8,17 @@ from rvhd.isa.stamps import stamped_mnemonic
 
 REBUILD = "build it with -march=rv32im -mabi=ilp32"
 _CUSTOM = (encoding.CUSTOM_0, encoding.CUSTOM_1, encoding.CUSTOM_2, encoding.CUSTOM_3)
-_FLOAT, _VECTOR = r"[fdq]|z[fdh]\w+", r"v|zve\w+"
+FLOAT_OPCODES = (0x07, 0x27, 0x43, 0x47, 0x4B, 0x4F, 0x53)
+FLOAT_CSRS = (1, 2, 3)
+_FLOAT = r"[fdq]|z[fdh]\w+"
+_VECTOR = r"v|zve\w+"
 #: By major opcode, the extensions that have instructions there.
 _OWNERS = {
     0x2F: r"a|za\w+",
     0x57: _VECTOR,
     0x77: r"p|zv[kb]\w+",
-    **dict.fromkeys((0x07, 0x27), f"{_FLOAT}|{_VECTOR}"),
-    **dict.fromkeys((0x43, 0x47, 0x4B, 0x4F, 0x53), _FLOAT),
+    **dict.fromkeys(FLOAT_OPCODES, _FLOAT),
+    **dict.fromkeys((0x07, 0x27), f"{_FLOAT}|{_VECTOR}"),  # loads and stores
     **dict.fromkeys((encoding.OP, encoding.OP_IMM), r"b|z[bk]\w*|zicond"),
     **dict.fromkeys((encoding.LOAD, encoding.STORE), "zilsd"),
     **dict.fromkeys(_CUSTOM, r"x\w+"),
@@ -23,7 +26,7 @@ _OWNERS = {
     encoding.SYSTEM: r"h|s\w+|zawrs|zimop",
 }
 _CSR_OWNERS = {
-    **dict.fromkeys((0x001, 0x002, 0x003), _FLOAT),
+    **dict.fromkeys(FLOAT_CSRS, _FLOAT),
     **dict.fromkeys((0x008, 0x009, 0x00A, 0x00F, 0xC20, 0xC21, 0xC22), _VECTOR),
     0x015: "zkr",
 }

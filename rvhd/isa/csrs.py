@@ -4,6 +4,7 @@ from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from rvhd.isa.sizes import INSTRUCTION_ALIGNMENT
+from rvhd.isa.words import WORD
 
 
 class Cause(IntEnum):
@@ -35,8 +36,9 @@ class Csr(NamedTuple):
     shift: int = 0
 
 
-MSTATUS_MIE, MSTATUS_MPIE, MSTATUS_MPP = 1 << 3, 1 << 7, 3 << 11
-_ALL = 0xFFFFFFFF
+MSTATUS_MIE = 1 << 3
+MSTATUS_MPIE = 1 << 7
+MSTATUS_MPP = 3 << 11
 _MISA = 1 << 30 | sum(1 << ord(letter) - ord("A") for letter in "IMX")
 
 CSRS = {
@@ -44,15 +46,15 @@ CSRS = {
     for csr in (
         Csr("mstatus", 0x300, MSTATUS_MIE | MSTATUS_MPIE, MSTATUS_MPP),
         Csr("misa", 0x301, reset=_MISA),
-        Csr("mtvec", 0x305, _ALL & ~3),
-        Csr("mscratch", 0x340, _ALL),
-        Csr("mepc", 0x341, _ALL & -INSTRUCTION_ALIGNMENT),
-        Csr("mcause", 0x342, _ALL),
-        Csr("mtval", 0x343, _ALL),
-        Csr("mcycle", 0xB00, _ALL, counter="cycle"),
-        Csr("minstret", 0xB02, _ALL, counter="instret"),
-        Csr("mcycleh", 0xB80, _ALL, counter="cycle", shift=32),
-        Csr("minstreth", 0xB82, _ALL, counter="instret", shift=32),
+        Csr("mtvec", 0x305, WORD & ~3),
+        Csr("mscratch", 0x340, WORD),
+        Csr("mepc", 0x341, WORD & -INSTRUCTION_ALIGNMENT),
+        Csr("mcause", 0x342, WORD),
+        Csr("mtval", 0x343, WORD),
+        Csr("mcycle", 0xB00, WORD, counter="cycle"),
+        Csr("minstret", 0xB02, WORD, counter="instret"),
+        Csr("mcycleh", 0xB80, WORD, counter="cycle", shift=32),
+        Csr("minstreth", 0xB82, WORD, counter="instret", shift=32),
         Csr("cycle", 0xC00, counter="cycle"),
         Csr("time", 0xC01, counter="cycle"),
         Csr("instret", 0xC02, counter="instret"),

@@ -108,7 +108,7 @@ class Extension:
         self.states: list[State] = []
         self._state_places: dict[State, Place] = {}
         #: The encodings that instructions drew and found taken, so that they got others.
-        self._lost_draws: dict[Instruction, int] = {}
+        self._displaced: dict[Instruction, int] = {}
 
     def instruction(
         self,
@@ -162,7 +162,7 @@ class Extension:
             self.instructions.append(declared)
             drawn = match or placement.free_encoding(mnemonic, variable, fields, [])
             if drawn and drawn != bits:
-                self._lost_draws[declared] = drawn
+                self._displaced[declared] = drawn
             return declared
 
         return declare
@@ -178,7 +178,7 @@ class Extension:
 
     def unsettled(self) -> Iterator[str]:
         """A note for each encoding that hangs on the order of declarations, and how to fix it."""
-        for moved, drawn in self._lost_draws.items():
+        for moved, drawn in self._displaced.items():
             holder = next(
                 i for i in self.instructions if not (i.match ^ drawn) & i.mask & moved.mask
             )
@@ -326,14 +326,14 @@ class InstructionSet:
                 raise DeclarationError(
                     f"the encodings of {new.mnemonic} and {old.mnemonic} overlap: "
                     f"{old.match | new.match:#010x} would be both. {old.mnemonic} is declared by "
-                    f"{_origin(old)}{self._way_out(new)}",
+                    f"{_origin(old)}{self._suggest_encoding(new)}",
                     new.place,
                 )
         neighbours.append(new)
         self._positions[new.mnemonic] = len(self.by_mnemonic)
         self.by_mnemonic[new.mnemonic] = new
 
-    def _way_out(self, new: Instruction) -> str:
+    def _suggest_encoding(self, new: Instruction) -> str:
         taken = [(i.match, i.mask) for e in self.extensions for i in e.instructions]
         variable = 0xFFFFFFFF & ~new.mask
         free = placement.free_encoding(new.mnemonic, variable, {}, taken)

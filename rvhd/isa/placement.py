@@ -18,7 +18,9 @@ from rvhd.isa.errors import DeclarationError
 FIELDS = {"opcode": 0x7F, "funct3": 0x7000, "funct7": 0xFE000000}
 
 _SIZED = re.compile(r"(u?)imm([1-9]\d?)[a-z]?")
-_UPPER_BITS, _RD_BITS, _RS1_BITS = range(20, 32), range(7, 12), range(15, 20)
+_UPPER_BITS = range(20, 32)
+_RD_BITS = range(7, 12)
+_RS1_BITS = range(15, 20)
 # Pairs of opcode and funct3. Xhd keeps the first six of CUSTOM_0.
 _WITH_FUNCT7 = list(product([CUSTOM_3], range(4)))
 _WITH_PART_OF_FUNCT7 = list(product([CUSTOM_3], range(4, 8)))
@@ -39,7 +41,9 @@ def operands_of(syntax: str) -> tuple[Operand, ...]:
         if name in placed:
             raise DeclarationError(f"the syntax has {name} twice")
         if (sized := _SIZED.fullmatch(name)) and (operand is None or operand.mask & taken):
-            operand = Operand(name, "immediate", _room(name, int(sized[2]), taken), not sized[1])
+            operand = Operand(
+                name, "immediate", _free_pieces(name, int(sized[2]), taken), not sized[1]
+            )
         if operand is None:
             raise DeclarationError(
                 f"unknown operand '{name}'; use rd, rs1, rs2, rs3, a signed immediate such as "
@@ -77,7 +81,7 @@ def as_keywords(match: int, variable: int) -> str:
     return ", ".join(f"{n}={v:#x}" if n == "opcode" else f"{n}={v}" for n, v in values.items())
 
 
-def _room(name: str, width: int, taken: int) -> tuple[Piece, ...]:
+def _free_pieces(name: str, width: int, taken: int) -> tuple[Piece, ...]:
     """The upper bits if they suffice. Else first those of an absent rd, as in a store."""
     upper, low, last = (
         [bit for bit in bits if not taken >> bit & 1] for bits in (_UPPER_BITS, _RD_BITS, _RS1_BITS)
@@ -96,7 +100,7 @@ def _room(name: str, width: int, taken: int) -> tuple[Piece, ...]:
     return tuple(pieces)
 
 
-def _candidates(draw: int, variable: int, wanted: dict[str, int]) -> Iterator[int]:
+def _candidates(seed: int, variable: int, wanted: dict[str, int]) -> Iterator[int]:
     def allowed(name: str, values: Iterable[int]) -> list[int]:
         values = [wanted[name]] if name in wanted else values
         return [bits for value in values if not (bits := field_bits(name, value)) & variable]
@@ -114,5 +118,5 @@ def _candidates(draw: int, variable: int, wanted: dict[str, int]) -> Iterator[in
             opcode | bits for opcode, funct3 in pool for bits in allowed("funct3", [funct3])
         )
         matches = [major | funct7 for major in majors for funct7 in funct7s]
-        first = draw % len(matches) if matches else 0
+        first = seed % len(matches) if matches else 0
         yield from matches[first:] + matches[:first]

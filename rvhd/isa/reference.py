@@ -53,7 +53,7 @@ def _description(instruction: Instruction) -> str:
 def _costs(instruction: Instruction) -> str:
     """What a user's declaration says beyond its cost class."""
     stated = zip(instruction.stated, ("pJ", "ns", "µm²"), strict=True)
-    figures = ", ".join(f"{value:g} {unit}" for value, unit in stated if value is not None)
+    figures = ", ".join(f"{value:g} {symbol}" for value, symbol in stated if value is not None)
     latency = f", latency {instruction.latency}" if instruction.latency else ""
     return latency + (f", stated {figures}" if figures else "")
 

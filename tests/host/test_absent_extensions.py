@@ -10,9 +10,9 @@ LEAVE = "\nleave: csrw mtvec, zero\nli a7, 93\necall\n"
 SKIP = "csrr t0, mepc\naddi t0, t0, 4\ncsrw mepc, t0\nmret"
 
 
-def test_picolibcs_register_dump_is_followed_by_the_cause(semihosted, run):
+def test_picolibcs_register_dump_is_followed_by_the_cause(build, semihosted, run):
     source = "volatile int x = 5;\nint main(void) { return __builtin_popcount(x); }\n"
-    ran = run(semihosted(source, "-march=rv32im_zbb"))
+    ran = run(semihosted("\n", build(source, "-march=rv32im_zbb", "-c", suffix=".c")))
     assert ran.status == 1 and "built for Zbb, which rvhd lacks" in ran.message
     assert "<main+" in ran.message
 
@@ -26,6 +26,11 @@ def test_the_extension_is_named(build, run, instruction, name, handler, status):
     start = START if handler else START.replace("csrw", "#")
     ran = run(build(start.format(instruction) + handler + LEAVE, "-march=rv32imaf_zbb"))
     assert ran.status == status and f"built for {name}, which" in ran.message
+
+
+def test_floating_point_on_a_path_not_taken_refuses_nothing(build, run):
+    source = f".globl _start\n_start: li a0, 4\nbnez a0, leave\nfadd.s f0, f0, f0{LEAVE}"
+    assert run(build(source, "-march=rv32imf", "-mabi=ilp32f")).status == 4
 
 
 def test_a_forgotten_extension_is_named(build, run):

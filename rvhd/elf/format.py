@@ -1,0 +1,32 @@
+"""The records and numbers of ELF32 that reading and writing share, under the standard's names."""
+
+from struct import Struct
+from typing import NamedTuple
+
+FILE_HEADER = Struct("<16sHHIIIIIHHHHHH")
+PROGRAM_HEADER = Struct("<8I")
+SECTION_HEADER = Struct("<10I")
+SYMBOL = Struct("<IIIBBH")
+
+EM_RISCV = 243
+ET_REL, ET_EXEC, ET_DYN = range(1, 4)
+PT_LOAD = 1
+SHT_SYMTAB = 2
+SHT_NOBITS = 8
+SHF_WRITE = 1
+SHF_ALLOC = 2
+SHF_EXECINSTR = 4
+SHN_ABS = 0xFFF1
+
+
+class SectionHeader(NamedTuple):
+    name: int = 0
+    type: int = 0
+    flags: int = 0
+    address: int = 0
+    offset: int = 0
+    size: int = 0
+    link: int = 0
+    info: int = 0
+    alignment: int = 0
+    entry_size: int = 0
