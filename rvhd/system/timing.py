@@ -79,6 +79,11 @@ class Timing:
         """`following` is the next instruction in memory, which matters only if `looks_ahead`."""
         return self._rules[decoded.instruction].charge(decoded, following)
 
+    def fixed_charge(self, instruction: Instruction) -> Charge | None:
+        """Its charge at every address, unless it `looks_ahead`."""
+        rules = self._rules[instruction]
+        return None if rules.undecided else rules.priced(rules.decided)
+
     def stall_counts(
         self, stalls: int, event_stalls: int, count: int, events: int
     ) -> tuple[int, ...]:
@@ -161,23 +166,23 @@ class _Rules:
         self._jumps = instruction.effects.jump is not None
         self._accesses = instruction.effects.access is not None
         self._charges: dict[int, Charge] = {}
-        self._decided = 0
+        self.decided = 0
         self.undecided: list[tuple[int, formulas.Condition]] = []
         for number, stall in enumerate(timing.stalls):
             holds = formulas.condition(stall.when)
             try:
-                self._decided |= self._test(holds, _Declared(instruction), _Unknown()) << number
+                self.decided |= self._test(holds, _Declared(instruction), _Unknown()) << number
             except _Undecided:
                 self.undecided.append((number, holds))
 
     def charge(self, decoded: Decoded, following: Decoded | None) -> Charge:
-        masks = self._decided
+        masks = self.decided
         for number, holds in self.undecided:
             masks |= (
                 self._test(holds, _Facts(decoded), _Facts(following) if following else _Nothing)
                 << number
             )
-        return self._charges.get(masks) or self._charges.setdefault(masks, self._priced(masks))
+        return self._charges.get(masks) or self._charges.setdefault(masks, self.priced(masks))
 
     def _test(self, holds: formulas.Condition, this: object, following: object) -> int:
         """The lowest bit of `Charge.stalls`, and above that mask, the lowest of `event_stalls`."""
@@ -187,7 +192,7 @@ class _Rules:
         )
         return bool(plainly) | bool(with_event) << MAX_STALLS
 
-    def _priced(self, masks: int) -> Charge:
+    def priced(self, masks: int) -> Charge:
         timing, instruction = self._timing, self._instruction
         event_stalls, stalls = divmod(masks, 1 << MAX_STALLS)
         plainly, with_event = (

@@ -3,11 +3,13 @@
 import struct
 from array import array
 from collections.abc import Callable, Container
+from itertools import zip_longest
+from typing import NamedTuple
 
 from rvhd.flow.self_jumps import is_self_jump
 from rvhd.flow.shapes import direct_target, flow_of, shape_of
 from rvhd.isa import INSTRUCTION_ALIGNMENT, Decoded, Instruction, InstructionSet
-from rvhd.isa.sizes import BASE_SIZE, size_of
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.simulator import layout
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena, Slot
 from rvhd.simulator.memory import Memory
@@ -18,6 +20,34 @@ from rvhd.system.timing import Charge, Timing
 _SITE = struct.Struct(f"={EXTENT_COUNT + 3}q")
 #: Only base instructions form pairs.
 _PAIR_DISTANCE = BASE_SIZE * Slot.SCALE
+
+
+class _Kind(NamedTuple):
+    """What all slots of one instruction share."""
+
+    handler: int
+    immediate: str
+    goes_on: bool
+    is_stream: bool
+    #: None where it depends on the operands, or on the next instruction.
+    charge: Charge | None
+
+
+class _Kinds(dict[Instruction, _Kind]):
+    def __init__(self, isa: InstructionSet, timing: Timing) -> None:
+        self._isa = isa
+        self._timing = timing
+
+    def __missing__(self, instruction: Instruction) -> _Kind:
+        shape = shape_of(instruction)
+        kind = self[instruction] = _Kind(
+            layout.FIRST_INSTRUCTION + self._isa.index(instruction),
+            shape.immediate or "",
+            shape.flow == "next",
+            instruction.effects.stream is not None,
+            self._timing.fixed_charge(instruction),
+        )
+        return kind
 
 
 class SlotTable:
@@ -33,8 +63,8 @@ class SlotTable:
         self._isa = isa
         self._timing = timing
         self._prepare_stream = prepare_stream
-        self._handlers = {i: layout.FIRST_INSTRUCTION + n for n, i in enumerate(isa)}
-        named = {instruction.mnemonic: handler for instruction, handler in self._handlers.items()}
+        self._kinds = _Kinds(isa, timing)
+        named = {i.mnemonic: layout.FIRST_INSTRUCTION + n for n, i in enumerate(isa)}
         self._pairs = {
             (named[first], named[second]): layout.FIRST_PAIR + number
             for (first, second), number in layout.PAIRS.items()
@@ -64,13 +94,13 @@ class SlotTable:
     def decode_block(self, pc: int, stops: Container[int]) -> None:
         """Decode what is sure to run after `pc`, which saves a trip to Python for each."""
         block: list[Decoded] = []
-        decode, word_at = self._isa.decode, self._memory.word_at
+        decode, word_at, known = self._isa.decode, self._memory.word_at, self.decoded
         address, last_on_page = pc, pc | PAGE_SIZE - 1
         while address <= last_on_page:
             decoded = decode(word_at(address))
-            if decoded is None or address in self.decoded or (block and address in stops):
+            if decoded is None or address in known or (block and address in stops):
                 break
-            goes_on = shape_of(decoded.instruction).flow == "next"
+            goes_on = self._kinds[decoded.instruction].goes_on
             if goes_on or not block or not is_self_jump(decoded, address):
                 block.append(decoded)
             if not goes_on:
@@ -81,45 +111,56 @@ class SlotTable:
 
     def _fill(self, start: int, block: list[Decoded]) -> None:
         """Consecutive instructions on one page. Large programs spend their first moments here."""
-        timing, following = self._timing, None
-        size = sum(decoded.size for decoded in block)
-        if timing.looks_ahead(block[-1].instruction):
-            word = self._memory.word_at(start + size)
-            following = self._isa.decode(word)
-            size += size_of(word)
-        self._memory.watch(start, size, layout.WATCH_CODE)
+        kinds, known, slots, pack = self._kinds, self.decoded, self._bytes, Slot.DECODED.pack_into
         first_slot = self._slot(start)
-        pc, slot = start, first_slot
-        charges = map(timing.charge, block, [*block[1:], following])
-        for decoded, charge in zip(block, charges, strict=True):
-            instruction, field = decoded.instruction, decoded.fields.get
-            shape, handler = shape_of(instruction), self._handlers[instruction]
+        pc, slot, looks_past = start, first_slot, False
+        for decoded, following in zip_longest(block, block[1:]):
+            instruction, _, size, fields, _, _ = decoded
+            handler, immediate, goes_on, is_stream, charge = kinds[instruction]
+            if charge is None:
+                if looks_past := following is None:
+                    following = self._isa.decode(self._memory.word_at(pc + size))
+                charge = self._timing.charge(decoded, following)
             site = target = 0
-            if shape.distance:
-                target = layout.SLOTS + self._slot(direct_target(decoded, pc) or 0)
-            elif instruction.effects.stream:
-                self._prepare_stream(instruction)
-                site = self._site_number(pc)
-            elif shape.flow == "indirect" and flow_of(decoded) != "return":
-                site = layout.JUMP_LOG_SIZE - 1
-            registers = field("rd", 0), field("rs1", 0), field("rs2", 0), field("rs3", 0)
-            immediate = field(shape.immediate or "", 0) & 0xFFFFFFFF
-            operands = *registers, immediate, pc
-            Slot.DECODED.pack_into(
-                self._bytes,
+            if is_stream or not goes_on:
+                site, target = self._site_and_target(decoded, pc)
+            cycles, event_cycles, stalls, event_stalls = charge
+            field = fields.get
+            pack(
+                slots,
                 slot,
                 handler,
                 handler,
-                *operands,
-                charge.cycles,
+                field("rd", 0),
+                field("rs1", 0),
+                field("rs2", 0),
+                field("rs3", 0),
+                field(immediate, 0) & 0xFFFFFFFF,
+                pc,
+                cycles,
                 site,
                 target,
-                *charge[1:],
+                event_cycles,
+                stalls,
+                event_stalls,
             )
-            self.decoded[pc] = decoded, charge, slot
-            pc += decoded.size
-            slot += decoded.size * Slot.SCALE
+            known[pc] = decoded, charge, slot
+            pc += size
+            slot += size * Slot.SCALE
+        end = pc + BASE_SIZE if looks_past else pc
+        self._memory.watch(start, end - start, layout.WATCH_CODE)
         self._choose_handlers(start, range(first_slot, slot))
+
+    def _site_and_target(self, decoded: Decoded, pc: int) -> tuple[int, int]:
+        """For `Slot.SITE` and `Slot.TARGET`."""
+        if (target := direct_target(decoded, pc)) is not None:
+            return 0, layout.SLOTS + self._slot(target)
+        if decoded.instruction.effects.stream:
+            self._prepare_stream(decoded.instruction)
+            return self._site_number(pc), 0
+        if shape_of(decoded.instruction).flow == "indirect" and flow_of(decoded) != "return":
+            return layout.JUMP_LOG_SIZE - 1, 0
+        return 0, 0
 
     def forget(self, pc: int) -> None:
         """Undo `decode`, keeping the counts."""
