@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rvhd.errors import RvhdError
     from rvhd.program import Program
     from rvhd.simulator import GuestFault, Host, InstructionLimit, Machine, Report, load_program
+    from rvhd.system import System, load_system
 
 #: The cache is not used if rvhd's files have changed since this moment.
 IMPORTED_NS = time.time_ns()
@@ -23,9 +24,11 @@ _HOMES = {
     "Program": "program",
     "Report": "simulator",
     "RvhdError": "errors",
+    "System": "system",
     "assemble": "assembler",
     "assemble_text": "assembler",
     "load_program": "simulator",
+    "load_system": "system",
 }
 __all__ = [
     "GuestFault",
@@ -35,9 +38,11 @@ __all__ = [
     "Program",
     "Report",
     "RvhdError",
+    "System",
     "assemble",
     "assemble_text",
     "load_program",
+    "load_system",
 ]
 
 

@@ -80,7 +80,7 @@ def inputs(tmp_path_factory):
     shutil.copy(ROOT / "rvhd/system/cores/pipeline.toml", folder / "core.toml")
     shutil.copy(ROOT / "examples/mac/extension.py", folder / "ext.py")
     (folder / "tables").mkdir()
-    shutil.copy(ROOT / "rvhd/system/tables/pipeline-256.toml", folder / "tables")
+    shutil.copy(ROOT / "rvhd/system/technologies/sky130/pipeline-256.toml", folder / "tables")
     train = ["train", str(folder / "data.csv"), "--dim", "64", "--save", str(folder / "model.rvhd")]
     assert CliRunner().invoke(main, train).exit_code == 0
     return folder

@@ -53,13 +53,12 @@ def command(
     It needs Yosys, from the system or from `pip install 'rvhd[synth]'`. Finished steps are kept,
     so a second run is quick.
     """
-    from rvhd.rtl_model import Design, tailor
+    from rvhd.rtl_model import Design
     from rvhd.rtl_model.design import TOP_MODULE
     from rvhd.rtl_model.gates import characterization, summary
     from rvhd.rtl_model.gates.circuit import Circuit
     from rvhd.rtl_model.gates.library import Library
     from rvhd.rtl_model.gates.programs import bundled_cases, program_case
-    from rvhd.rtl_model.gates.shipping import without_unit
     from rvhd.rtl_model.gates.validation import validate
     from rvhd.rtl_model.modules.generated import with_hardware
 
@@ -67,10 +66,9 @@ def command(
         raise click.UsageError("a tailored core cannot run the bundled kernels; use --validate-on")
     program = source.load(*tailored) if tailored else None
     validated = [source.load(path) for path in programs]
-    isa = with_hardware(without_unit(source.isa) if hardware.scalar else source.isa)
-    design = Design(str(hardware.core), hardware.lanes, tailor(program, isa) if program else isa)
+    design = Design.of(hardware.to_build(with_hardware(source.isa)), tailored_to=program)
     cases = [*bundled_cases(design)] if on_kernels else []
-    cases += [program_case(design, each, source.isa) for each in validated]
+    cases += [program_case(each, source.isa) for each in validated]
 
     inputs = [path for each in (program, *validated) if each for path in each.inputs]
     with outputs.opened(*inputs) as files:

@@ -26,8 +26,8 @@ def command(
 ) -> None:
     """Run two programs, or one on two machines, and set their costs side by side.
 
-    Give --core, --lanes, --clock, --memory or --cost-table twice for A and B to differ. Both get
-    the same input, arguments and folder, A first. The status is 0 if both finish with the same
+    Give an option of the hardware, such as --system or --lanes, twice for A and B to differ. Both
+    get the same input, arguments and folder, A first. The status is 0 if both finish with the same
     output and the same exit status, and 1 if not.
     """
     from rvhd.compare import Setup, compare
@@ -38,7 +38,7 @@ def command(
     paths = first, second or first
     programs = {path: source.load(path) for path in dict.fromkeys(paths)}
     a, b = (
-        Setup(programs[path], core=side.core, lanes=side.lanes, isa=source.isa, costs=side.costs())
+        Setup(programs[path], system=side.system(source.isa), energy=side.energy)
         for path, side in zip(paths, sides, strict=True)
     )
     with outputs.opened(*a.program.inputs, *b.program.inputs) as files:

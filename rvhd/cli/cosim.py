@@ -41,14 +41,13 @@ def command(
     The program's output goes to stdout and the verdict to stderr. The status is 0 if the two agree,
     however the program ends, and 1 if they differ.
     """
-    from rvhd.rtl_model import Design, cosimulate, tailor
+    from rvhd.rtl_model import Design, cosimulate
     from rvhd.rtl_model.harness.verilator_build import missing_tools
     from rvhd.simulator.stops import INTERRUPT_STATUS
 
     program = source.load(*paths)
     machine = hardware.machine(program, source.isa, guest.host())
-    isa = tailor(program, machine.isa) if is_tailored else machine.isa
-    design = Design(machine.core.rtl, machine.lanes, isa)
+    design = Design.of(machine.system, tailored_to=program if is_tailored else None)
 
     if backend == "auto" and (missing := missing_tools()):
         note = f"Without {' and '.join(missing)}, the RTL runs at a few thousand cycles a second."
@@ -66,7 +65,7 @@ def command(
             with progress.step_bars() as bars:  # they are gone before the program prints
                 circuit = Circuit(design, Library(liberty), bars)
                 _ = circuit.netlist
-                table = hardware.table or table_for(circuit)
+                table = machine.system.cost_table or table_for(circuit)
             energies = cosimulate_gates(
                 machine, circuit, table, max_instructions=limit, backend=backend, vcd=waves
             )

@@ -43,7 +43,9 @@ def command(
     model = Model.load(model_file)
     samples = load_samples(data, model.schema, reading.options()) if data else None
     x = samples.x[:rows] if samples else None
-    program = export_program(model, x, scalar=hardware.scalar, isa=isa, kernel=kernel)
+    program = export_program(
+        model, x, scalar=hardware.for_kernels(isa, kernel).scalar, isa=isa, kernel=kernel
+    )
     image = flattened(program)
     with outputs.opened(data or model_file, *program.inputs, output=output) as files:
         images.write(files[output], program if layout == "elf" else image, layout)

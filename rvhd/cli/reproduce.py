@@ -41,7 +41,7 @@ def command(
 
     plan = Plan(seeds, dim, epochs, encoder)
     with experiment.runner(data, hardware) as runner:
-        result = reproduce(runner, plan, only, str(hardware.core), hardware.lanes)
+        result = reproduce(runner, plan, only)
     click.echo(result.summary() + "\n")
     files = ", ".join(path.name for path in result.write(runner.folder, experiment.plots))
     click.echo(printable(f"wrote {files} in {runner.folder}"))

@@ -41,7 +41,7 @@ def command(
     source: options.Source = group(),
 ) -> None:
     """Write a core as Verilog. The file opens with a table of its ports."""
-    from rvhd.rtl_model import Design, tailor
+    from rvhd.rtl_model import Design
     from rvhd.simulator import Host
 
     if testbench and not (tested or tailored):
@@ -49,17 +49,16 @@ def command(
     if tested and not testbench:
         raise click.UsageError("--program is for the test bench: give --testbench FILE too")
     programs = {paths: source.load(*paths) for paths in {tailored, tested} if paths}
-    isa = source.isa
+    system = hardware.to_build(source.isa)
     inputs = [path for program in programs.values() for path in program.inputs]
-    built = tailor(programs[tailored], isa) if tailored else isa
-    design = Design(str(hardware.core), hardware.lanes, built, retirement_port)
+    design = Design.of(system, retirement_port, programs.get(tailored))
 
     with outputs.opened(*inputs, output=outputs.STDOUT) as files:
         if testbench:
             from rvhd.rtl_model import bench_verilog
 
             host = Host(stdout=io.BytesIO(), stderr=io.BytesIO())
-            machine = hardware.machine(programs[tested or tailored], isa, host)
+            machine = hardware.machine(programs[tested or tailored], source.isa, host)
             files[testbench].write(bench_verilog(machine, design, max_instructions).encode())
             if machine.outcome and machine.outcome.message:
                 click.echo(f"The test bench ends here:\n{machine.outcome.message}", err=True)

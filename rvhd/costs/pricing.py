@@ -1,36 +1,24 @@
 """Turns counts into cycles, delay, energy and area, with a cost table and the SRAM model.
 
-Every price is linear in the counts. `dataclasses.replace` gives the prices for other hardware.
+Every price is linear in the counts.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from functools import cached_property
 from operator import mul
-from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from rvhd.costs.sampling import SAMPLINGS, Sampling
+from rvhd.costs.sampling import EnergyLevel, Sampling
 from rvhd.costs.stand_ins import stand_in
-from rvhd.errors import RvhdError
-from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
-from rvhd.system import sram, toggles
-from rvhd.system.core import CORES, Core
+from rvhd.isa import Instruction
+from rvhd.system import System, sram, toggles
 from rvhd.system.cost_table import (
     CostTable,
     Row,
-    load_table,
-    refuse_stale,
-    shipped_table,
-    table_name,
 )
 from rvhd.system.sram import Footprint, Macro
 from rvhd.system.tally import Events
-from rvhd.system.timing import Timing
-
-EnergyLevel = Literal["sampled", "data", "counts"]
-CLOCKS_MHZ = (0.001, 100_000)
 
 
 class Cost(NamedTuple):
@@ -58,93 +46,32 @@ class Area(NamedTuple):
     memory: float
 
 
-@dataclass(frozen=True)
-class CostOptions:
-    """What is priced, and how closely. None of it changes a result or a cycle count."""
-
-    #: Count toggles in windows, everywhere, or not at all.
-    energy: EnergyLevel | Sampling = "sampled"
-    #: By default, the fastest that logic and memory allow.
-    clock_mhz: float | None = None
-    #: The data SRAM. By default, the smallest that holds the program's data.
-    memory_bytes: int | None = None
-    #: A cost table, or a folder of them named as the shipped ones are.
-    table: str | Path | CostTable | None = None
-    #: False prices a core that is built without the hypervector unit.
-    unit: bool = True
-    #: False keeps the data SRAM's rows as narrow as the lanes.
-    wide_rows: bool = True
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.energy, Sampling) and self.energy not in SAMPLINGS:
-            raise RvhdError(f"energy must be one of {', '.join(SAMPLINGS)}, not {self.energy!r}")
-        slowest, fastest = CLOCKS_MHZ
-        if self.clock_mhz is not None and not slowest <= self.clock_mhz <= fastest:
-            raise RvhdError(f"the clock must be {slowest} to {fastest:,} MHz, not {self.clock_mhz}")
-        if self.memory_bytes not in (None, *sram.SIZES):
-            raise RvhdError(
-                f"the memory size must be a power of two from {sram.SIZES[0] >> 10} KiB to "
-                f"{sram.SIZES[-1] >> 20} MiB, not {self.memory_bytes:,} bytes"
-            )
-
-    @property
-    def sampling(self) -> Sampling:
-        return self.energy if isinstance(self.energy, Sampling) else SAMPLINGS[self.energy]
-
-    @property
-    def inputs(self) -> list[Path]:
-        """The files that may be read."""
-        if not isinstance(self.table, str | Path):
-            return []
-        return [Path(self.table), *Path(self.table).glob("*.toml")]
-
-    @cached_property
-    def _own_tables(self) -> dict[Path, CostTable]:
-        return {}
-
-    def table_for(self, core: str, lanes: int) -> CostTable:
-        """A core with a timing file of its own is taken to be a pipeline."""
-        wanted = core if core in CORES else "pipeline", lanes * self.unit
-        if self.table is None:
-            return shipped_table(*wanted)
-        if isinstance(table := self.table, str | Path):
-            path = Path(table, table_name(*wanted)) if Path(table).is_dir() else Path(table)
-            table = self._own_tables.get(path) or self._own_tables.setdefault(
-                path, load_table(path)
-            )
-        if core in CORES and table.core != core:
-            raise RvhdError(f"{table.name}: core is {table.core}, but this run's core is {core}")
-        if table.lanes not in (0, lanes):
-            raise RvhdError(f"{table.name}: lanes is {table.lanes}, but this run has {lanes}")
-        return table
-
-
-@dataclass(frozen=True, eq=False)
 class Pricing:
-    core: Core
-    lanes: int
-    isa: InstructionSet = STANDARD_ISA
-    options: CostOptions = field(default_factory=CostOptions)
-    footprint: Footprint = field(default_factory=Footprint)
+    """`system` has its unit settled. Its memories are settled here, for the footprint."""
+
+    def __init__(
+        self, system: System, footprint: Footprint, energy: EnergyLevel | Sampling = "sampled"
+    ) -> None:
+        self.system, self.footprint, self.energy_level = (
+            system.holding(footprint),
+            footprint,
+            energy,
+        )
+        self.timing, self.isa, self.lanes = system.core.timing, system.isa, system.unit_bits
+        self.memory_bytes = self.system.memory_bytes or 0
+        #: With whatever was left open, for pricing another footprint.
+        self.wanted = system
 
     @property
-    def timing(self) -> Timing:
-        return self.core.timing
-
-    @cached_property
     def table(self) -> CostTable:
-        return refuse_stale(self.options.table_for(self.core.name, self.lanes), self.isa)
-
-    @cached_property
-    def memory_bytes(self) -> int:
-        return self.options.memory_bytes or sram.size_for(self.footprint.data)
+        return self.wanted.table
 
     @cached_property
     def row_bits(self) -> int:
-        """The width of the data SRAM's rows. The single-cycle core's memory holds on to none."""
-        if self.options.wide_rows and self.table.core != "single":
+        """The width of the data SRAM's rows. Memory that answers at once holds on to none."""
+        if self.lanes and self.system.wide_rows and self._is_pipelined:
             return sram.best_row(self.memory_bytes, self.lanes)
-        return self.lanes
+        return self.lanes or 32
 
     @cached_property
     def spilled(self) -> float:
@@ -163,7 +90,7 @@ class Pricing:
 
     @cached_property
     def clock_ns(self) -> float:
-        return 1000 / self.options.clock_mhz if self.options.clock_mhz else self.fastest_clock_ns
+        return 1000 / self.system.clock_mhz if self.system.clock_mhz else self.fastest_clock_ns
 
     @cached_property
     def area(self) -> Area:
@@ -177,18 +104,21 @@ class Pricing:
 
     @property
     def description(self) -> dict[str, object]:
-        level = self.options.energy
+        level, system = self.energy_level, self.system
         return {
-            "core": self.core.name,
+            "system": system.file and system.file.stem,
+            "core": system.core.name,
+            "borrowed_from": system.core.rtl if system.core.is_borrowing else None,
             "lanes": self.lanes,
-            "has_unit": bool(self.table.lanes),
+            "has_unit": bool(self.lanes),
             "technology": self.table.technology,
             "voltage": self.table.voltage,
             "clock_mhz": 1000 / self.clock_ns,
             "fastest_clock_mhz": 1000 / self.fastest_clock_ns,
             "memory_bytes": self.memory_bytes,
-            "row_bits": self.row_bits if self.table.lanes else 32,
-            "code_memory_bytes": sram.size_for(self.footprint.code),
+            "row_bits": self.row_bits,
+            "code_memory_bytes": system.code_memory_bytes,
+            "code_bytes": self.footprint.code,
             "data_bytes": self.footprint.data,
             "energy": level if isinstance(level, str) else "sampled",
         }
@@ -214,7 +144,7 @@ class Pricing:
         core += events.taken * prices["taken"] + self.timing.bubbles(events) * prices["load_use"]
         core += events.crossings * prices["crossing"]
         unit = cycles * prices["unit_cycle"]
-        memory, off_chip_bytes = self.timing.fetches(events) * self._code.read_pj, 0.0
+        memory, off_chip_bytes = self.fetch_energy(events), 0.0
         if instruction:
             in_core, in_unit = self._logic(instruction, events)
             in_memory, off_chip_bytes = self._data(instruction, events)
@@ -222,6 +152,14 @@ class Pricing:
         leakage_uw = self.table.leakage_uw + self._code.leakage_uw + self._data_sram.leakage_uw
         leakage = leakage_uw * cycles * self.clock_ns / 1000
         return Energy(core, unit, memory, off_chip_bytes * sram.OFF_CHIP_PJ_PER_BYTE, leakage)
+
+    def fetch_energy(self, events: Events) -> float:
+        """The part of `Energy.memory` that goes on reading instructions."""
+        return self.timing.fetches(events) * self._code.read_pj
+
+    @property
+    def _is_pipelined(self) -> bool:
+        return self.system.core.hardware.stages > 1
 
     def _logic(self, instruction: Instruction, events: Events) -> tuple[float, float]:
         row, activity = self._row(instruction), events.activity
@@ -246,7 +184,7 @@ class Pricing:
             for index, vector in enumerate(stream.vectors):
                 is_read = index < len(stream.sources)
                 # Memory that answers within the cycle keeps nothing, and is read in every beat.
-                width = stream.widest if is_read and self.table.core == "single" else vector.width
+                width = stream.widest if is_read and not self._is_pipelined else vector.width
                 size, far = events.lines(1, 1) * vector.width / 8, events.off_chip_bytes(index)
                 for port, bits in ((self._row_port, self.row_bits), (self._buffers, self.lanes)):
                     accesses = events.lines(width, bits) - far * width / vector.width * 8 / bits
@@ -268,11 +206,11 @@ class Pricing:
 
     @cached_property
     def _code(self) -> Macro:
-        return self._technology.macro(sram.size_for(self.footprint.code), 32, False)
+        return self._technology.macro(self.system.code_memory_bytes or 0, 32, False)
 
     @cached_property
     def _word(self) -> Macro:
-        return self._technology.macro(self.memory_bytes, 32, bool(self.table.lanes))
+        return self._technology.macro(self.memory_bytes, 32, bool(self.lanes))
 
     @cached_property
     def _row_port(self) -> Macro:
@@ -285,7 +223,7 @@ class Pricing:
     @cached_property
     def _data_sram(self) -> Macro:
         """For its latency, leakage and area."""
-        if not self.table.lanes:
+        if not self.lanes:
             return self._word
         latency = max(self._word.latency_ns, self._row_port.latency_ns)
         area = self._row_port.area_mm2 + self._buffers.area_mm2

@@ -5,17 +5,21 @@ from __future__ import annotations
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable
-from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
+from rvhd.costs.options import CostOptions
 from rvhd.costs.pricing import Area, Cost, Energy, Pricing
 from rvhd.costs.sampling import Samples, estimate, samples_between
 from rvhd.costs.summary import summarise, summarise_html
 from rvhd.costs.totals import total_of
+from rvhd.errors import RvhdError
 from rvhd.flow.functions import function_starts
 from rvhd.isa import Instruction, InstructionSet
 from rvhd.program import Program, SourceLine
+from rvhd.system import Lanes, System, load_system
+from rvhd.system.core import Core
 from rvhd.system.tally import Events, Site, Tally, merged, new_tally
 
 JSON_FORMAT = 1
@@ -80,6 +84,18 @@ class Report:
         parts = sorted(self.pricing.energy(*pair) for pair in self._by_mnemonic.items())
         return Energy(*map(sum, zip(*parts, strict=True)))
 
+    @cached_property
+    def memory_split(self) -> dict[str, float]:
+        """The energy of on-chip memory, in pJ, for `fetch` and for `data`."""
+        fetch = sum(sorted(map(self.pricing.fetch_energy, self._by_mnemonic.values())))
+        data = self.energy_split.memory - fetch
+        return {"fetch": fetch, "data": data if data > fetch * 1e-12 else 0.0}
+
+    @property
+    def system(self) -> System:
+        """What was priced, with nothing left open but the clock."""
+        return self.pricing.system
+
     @property
     def area(self) -> Area:
         return self.pricing.area
@@ -93,9 +109,23 @@ class Report:
             "stated": sorted(i.mnemonic for i in lacking if set(i.stated) != {None}),
         }
 
-    def repriced(self, **changes: Any) -> Report:
-        """The same run on other hardware. Takes any of `timing`, `lanes`, `isa` and `options`."""
-        pricing = replace(self.pricing, **changes)
+    def repriced(
+        self,
+        system: System | str | Path | None = None,
+        *,
+        timing: Core | str | Path | None = None,
+        lanes: Lanes | None = None,
+        isa: InstructionSet | None = None,
+        options: CostOptions | None = None,
+    ) -> Report:
+        """The same run on another system, or on its own with another core, unit or options."""
+        old = self.pricing
+        new = load_system(system or old.wanted, core=timing, lanes=lanes, isa=isa)
+        new = options.applied_to(new) if options else new
+        if not new.core.timing.counts_like(old.timing):
+            raise RvhdError(f"{new.core.name} has other kinds of stall; run the program on it")
+        new = new.running(filter(None, self._by_mnemonic))
+        pricing = Pricing(new, old.footprint, old.energy_level)
         report = Report(self.program, pricing.isa, self.tally, pricing, self._samples)
         vars(report).update(tally=self.tally, _by_mnemonic=self._by_mnemonic)
         return report
@@ -131,7 +161,9 @@ class Report:
         return Report(self.program, self.isa, tally, self.pricing, samples)
 
     def __add__(self, other: Report) -> Report:
-        larger = max(self.pricing, other.pricing, key=lambda pricing: pricing.footprint.data)
+        larger = max(
+            self.pricing, other.pricing, key=lambda pricing: (pricing.lanes, pricing.footprint.data)
+        )
         return Report(self.program, self.isa, _combined(self.tally, other.tally, 1), larger)
 
     def to_json(self) -> dict[str, Any]:
@@ -144,6 +176,7 @@ class Report:
             "delay_ns": self.delay_ns,
             "energy_pj": self.energy_pj,
             "energy_split_pj": self.energy_split._asdict(),
+            "memory_split_pj": self.memory_split,
             "area_mm2": self.area._asdict(),
             "cpi": self.cpi,
             "edp_js": self.edp,

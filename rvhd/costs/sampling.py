@@ -4,12 +4,15 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import count
 from operator import sub
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS
 from rvhd.system.tally import Site, Tally, column_sums
 from rvhd.system.toggles import FIRST_STREAM, PER_WIDTH
 
+#: Count toggles in windows, everywhere, or not at all.
+EnergyLevel = Literal["sampled", "data", "counts"]
 #: For each site, weighted sums in the order of an activity.
 Samples = dict[Site, tuple[int, ...]]
 
@@ -50,6 +53,14 @@ SAMPLINGS = {
     "data": Sampling(whole=NEVER, chunks=NEVER),
     "counts": Sampling(whole=0, window=0),
 }
+
+
+def sampling_of(energy: EnergyLevel | Sampling) -> Sampling:
+    if isinstance(energy, Sampling):
+        return energy
+    if energy not in SAMPLINGS:
+        raise RvhdError(f"energy must be one of {', '.join(SAMPLINGS)}, not {energy!r}")
+    return SAMPLINGS[energy]
 
 
 def estimate(tally: Tally, samples: Mapping[Site, tuple[int, ...]]) -> None:

@@ -21,14 +21,21 @@ if TYPE_CHECKING:
     from rvhd.costs.report import Report
 
 Breakdown = Literal["instruction", "function", "line"]
-_ENERGY_PARTS = ("core", "hypervector unit", "memory", "off-chip memory", "leakage")
 
 
 def describe(description: dict[str, Any]) -> str:
     """One line that names what was priced."""
-    lanes = "{lanes}-bit lanes" if description["has_unit"] else "no hypervector unit"
-    line = "{core} core, " + lanes + ", {technology}, {voltage:g} V, {clock_mhz:.4g} MHz, "
-    line = line.format(**description) + f"{memory_size(description['memory_bytes'])} SRAM"
+    parts = [
+        describe_logic(description),
+        "{technology}, {voltage:g} V, {clock_mhz:.4g} MHz".format(**description),
+        f"{memory_size(description['memory_bytes'])} SRAM for data "
+        f"and {memory_size(description['code_memory_bytes'])} for code",
+    ]
+    line = ", ".join(parts)
+    if description["system"]:
+        line = f"{description['system']}: {line}"
+    if description["borrowed_from"]:
+        line += f"; {borrowing(description['borrowed_from'])}"
     if (spilled := description["data_bytes"] - description["memory_bytes"]) > 0:
         line += f"; {spilled / description['data_bytes']:.1%} of the data does not fit on chip"
     if description["clock_mhz"] > (fastest := description["fastest_clock_mhz"]):
@@ -40,8 +47,25 @@ def describe(description: dict[str, Any]) -> str:
     return printable(line)
 
 
+def describe_logic(description: dict[str, Any]) -> str:
+    unit = f"{description['lanes']}-bit lanes" if description["lanes"] else "no hypervector unit"
+    return f"{description['core']} core, {unit}"
+
+
+def borrowing(lender: object) -> str:
+    return f"clock, delay, area and energy are borrowed from rvhd's {lender} core"
+
+
 def energy_split(report: Report) -> str:
-    parts = zip(_ENERGY_PARTS, report.energy_split, strict=True)
+    split, memory = report.energy_split, report.memory_split
+    parts = {
+        "core": split.core,
+        "hypervector unit": split.unit,
+        "fetch": memory["fetch"],
+        "data memory": memory["data"],
+        "off-chip memory": split.off_chip,
+        "leakage": split.leakage,
+    }.items()
     return "energy of " + ", ".join(f"{name} {energy(part)}" for name, part in parts if part)
 
 

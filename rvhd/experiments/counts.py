@@ -1,20 +1,18 @@
 """A phase's counts for each mnemonic, as plain JSON, and their price on any core and lane width."""
 
-from dataclasses import astuple, dataclass, field, replace
-from functools import cached_property
+from dataclasses import astuple, dataclass, replace
 from typing import Any, NamedTuple
 
 from rvhd.costs.pricing import Pricing
-from rvhd.isa import STANDARD_ISA, InstructionSet
-from rvhd.learn.settings import Hardware
-from rvhd.simulator import CostOptions, Report
+from rvhd.costs.sampling import EnergyLevel, Sampling
+from rvhd.experiments.study import Trial
+from rvhd.simulator import Report
+from rvhd.system import NO_UNIT, System
 from rvhd.system.core import load_core
 from rvhd.system.sram import Footprint
 from rvhd.system.tally import Events
 
 Counts = dict[str, Any]
-#: In place of a lane width: a core without the hypervector unit.
-NO_UNIT = 0
 
 
 class Price(NamedTuple):
@@ -38,28 +36,35 @@ def counts_of(report: Report) -> Counts:
 class Chip:
     """What counts are priced on."""
 
-    core: str = "pipeline"
-    lanes: int = 256
-    isa: InstructionSet = STANDARD_ISA
-    #: Its level of energy is not used here: the study's decides what is counted.
-    costs: CostOptions = field(default_factory=CostOptions)
+    system: System
+    #: How closely the study has counted toggles.
+    energy: EnergyLevel | Sampling
 
     def __post_init__(self) -> None:
-        _ = self.bare.table  # one that does not fit is refused before any run
+        _ = self.system.table  # one that does not fit is refused before any run
 
-    @cached_property
-    def bare(self) -> Pricing:
+    @property
+    def description(self) -> dict[str, Any]:
         """Before a run has said how much memory it needs."""
-        costs = replace(self.costs, unit=False) if self.lanes == NO_UNIT else self.costs
-        return Pricing(load_core(self.core), self.lanes or Hardware.lanes, self.isa, costs)
+        return Pricing(self.system, Footprint(), self.energy).description
 
     def pricing(self, counts: Counts) -> Pricing:
-        return replace(self.bare, footprint=Footprint(*counts["footprint"]))
+        return Pricing(self.system, Footprint(*counts["footprint"]), self.energy)
+
+    def trial_for(self, trial: Trial, reads_time: bool = False) -> Trial:
+        """What must be simulated for this chip. Most chips can share the default one's run."""
+        core, lanes = self.system.core, self.system.unit_bits
+        trial = replace(trial, scalar=lanes == NO_UNIT)
+        if reads_time:
+            trial = replace(trial, lanes=lanes or trial.lanes)
+        if reads_time or not core.timing.counts_like(load_core(trial.core).timing):
+            return replace(trial, core=core.source)
+        return trial
 
     def price(self, counts: Counts) -> Price:
         pricing = self.pricing(counts)
         costs = [
-            pricing.cost(self.isa.by_mnemonic.get(mnemonic), Events(*fields))
+            pricing.cost(self.system.isa.by_mnemonic.get(mnemonic), Events(*fields))
             for mnemonic, fields in counts["events"].items()
         ]
         return Price(*(sum(getattr(cost, name) for cost in costs) for name in Price._fields))

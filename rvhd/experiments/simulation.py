@@ -20,7 +20,6 @@ from rvhd.learn.scaling import Scaling
 from rvhd.learn.settings import Hardware
 from rvhd.learn.training import train
 from rvhd.learn.tuning import Tuning, tune
-from rvhd.simulator import CostOptions
 
 _MAX_TUNINGS = 16
 _tunings: dict[object, Tuning] = {}
@@ -56,8 +55,7 @@ def _simulate(data: Dataset, brief: Brief, trials: Sequence[Trial]) -> list[Outc
         raise RvhdError("a worker's rvhd, extensions or kernel differ from those of this sweep")
     # A study's kernel is a copy of onlinehd.s, so other kinds of model keep their own.
     kernel = brief.kernel if trial.settings.KIND == Settings.KIND else None
-    costs = CostOptions(brief.sampling)
-    hardware = Hardware(trial.core, trial.lanes, trial.scalar, isa, kernel, costs=costs)
+    hardware = Hardware(trial.core, trial.lanes, trial.scalar, isa, kernel, energy=brief.sampling)
     tuner = partial(_shared_scaling, brief.data_digest)
     result = train(data, trial.settings, hardware, check=brief.check, curve=trial.curve, tune=tuner)
     numbered = replace(result.classifier, classes=np.arange(len(data.classes)))

@@ -17,14 +17,14 @@ from typing import Any
 import numpy as np
 
 from rvhd.cache import package_digest
-from rvhd.costs.sampling import Sampling
+from rvhd.costs.sampling import EnergyLevel, Sampling, sampling_of
 from rvhd.isa import STANDARD_ISA, InstructionSet, load_isa
 from rvhd.isa.stamps import describe_isa
 from rvhd.learn.data.dataset import Dataset
 from rvhd.learn.onlinehd.kernel import onlinehd_program
 from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.settings import Hardware, ModelSettings
-from rvhd.simulator import CostOptions
+from rvhd.system import System
 from rvhd.system.core import load_core
 
 
@@ -48,13 +48,13 @@ class Trial:
 @dataclass(frozen=True, eq=False)
 class Study:
     data: Dataset
-    isa: InstructionSet = STANDARD_ISA
+    #: What runs are priced on, but for the core and lane width of a sweep's points.
+    system: System = field(default_factory=System)
     #: A copy of kernels/onlinehd.s to run in its place.
     kernel: str | Path | None = None
     #: Repeat every run in NumPy.
     check: bool = False
-    #: Only its level of energy changes what is simulated; the rest only prices.
-    costs: CostOptions = field(default_factory=CostOptions)
+    energy: EnergyLevel | Sampling = "sampled"
     #: Other files that the data came from.
     sources: Sequence[str] = ()
 
@@ -68,25 +68,27 @@ class Study:
 
     @cached_property
     def code_digest(self) -> str:
-        return code_digest(self.isa, self.kernel)
+        return code_digest(self.system.isa, self.kernel)
 
     @cached_property
     def inputs(self) -> list[str]:
         """The files that no output may replace."""
-        kernel = _kernel_files(self.isa, self.kernel)
-        return [self.data.name, *self.sources, *self.isa.inputs, *kernel]
+        kernel = _kernel_files(self.system.isa, self.kernel)
+        return [self.data.name, *self.sources, *self.system.inputs, *kernel]
 
     def key(self, trial: Trial) -> str:
         parts = asdict(trial) | {"core": load_core(trial.core), "check": self.check}
-        text = repr((self.data_digest, self.code_digest, self.costs.sampling, parts))
+        text = repr((self.data_digest, self.code_digest, sampling_of(self.energy), parts))
         return hashlib.sha256(text.encode()).hexdigest()[:32]
 
     @cached_property
     def brief(self) -> Brief:
-        sources = tuple(_anywhere(s) for s in self.isa.sources if s not in STANDARD_ISA.extensions)
+        sources = tuple(
+            _anywhere(s) for s in self.system.isa.sources if s not in STANDARD_ISA.extensions
+        )
         kernel = os.path.abspath(self.kernel) if self.kernel else None
         digests = self.data_digest, self.code_digest
-        return Brief(*digests, sources, kernel, self.check, self.costs.sampling)
+        return Brief(*digests, sources, kernel, self.check, sampling_of(self.energy))
 
 
 @dataclass(frozen=True)

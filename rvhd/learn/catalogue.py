@@ -95,7 +95,7 @@ def trials(kernel: Kernel, hardware: Hardware | None = None, seed: int = 0) -> I
     from rvhd.learn.catalogue_cases import CASES
 
     hardware = hardware or Hardware()
-    versions = replace(hardware, scalar=True), replace(hardware, scalar=False)
+    versions = [hardware] if hardware.scalar else [replace(hardware, scalar=True), hardware]
     random = np.random.default_rng(whole_number("seed", seed, 0, 2**64 - 1))
     if kernel.name not in CASES:
         reports = [kernel.example(version)[1] for version in versions]
@@ -142,8 +142,9 @@ def copy_sources(chosen: Iterable[Kernel], folder: str | Path) -> list[Path]:
 
 
 def description(done: list[Trial]) -> dict[str, object]:
-    """What was priced."""
-    return next(r for trial in done for r in (trial.scalar, trial.xhd) if r).description
+    """What was priced: the system with the unit, if any kernel ran on it."""
+    reports = [trial.xhd for trial in done] + [trial.scalar for trial in done]
+    return next(filter(None, reports)).description
 
 
 def summarise(done: list[Trial]) -> str:

@@ -34,10 +34,10 @@ def kernel_program(name: str, hardware: Hardware, **defines: int) -> Program:
     """A bundled kernel, assembled, or the user's copy of it that `hardware` names."""
     if hardware.scalar:
         defines["SCALAR"] = 1
-    is_standard = hardware.kernel is None and hardware.isa is STANDARD_ISA
+    is_standard = hardware.kernel is None and hardware.chip.isa is STANDARD_ISA
     assemble = _assemble_once if is_standard else _assemble
     bundled = kernel_path(name)
-    return assemble(hardware.kernel or bundled, bundled.parent, hardware.isa, **defines)
+    return assemble(hardware.kernel or bundled, bundled.parent, hardware.chip.isa, **defines)
 
 
 def _assemble(path: str | Path, folder: Path, isa: InstructionSet, **defines: int) -> Program:
@@ -48,8 +48,8 @@ _assemble_once = cache(_assemble)
 
 
 def machine_for(program: Program, hardware: Hardware, **options: Any) -> Machine:
-    options.setdefault("costs", hardware.priced)
-    return Machine(program, core=hardware.core, lanes=hardware.lanes, isa=hardware.isa, **options)
+    options.setdefault("energy", hardware.energy_level)
+    return Machine(program, system=hardware.chip, **options)
 
 
 def new_machine(name: str, hardware: Hardware, **options: Any) -> Machine:

@@ -1,14 +1,18 @@
 """What every kind of model is told: its settings, and the hardware that its kernel runs on."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any, ClassVar, Self, TypeVar
 
+from rvhd.costs.sampling import EnergyLevel, Sampling
 from rvhd.errors import RvhdError
 from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.simulator import CostOptions
+from rvhd.system import NO_UNIT, Lanes, System, load_system
+from rvhd.system.cost_table import CostTable
 
 MAX_EPOCHS = 10_000
 MAX_SEED = 2**64 - 1
@@ -56,27 +60,44 @@ class ModelSettings:
 
 @dataclass(frozen=True)
 class Hardware:
-    """What the kernel runs on. It changes the costs, and never the model."""
+    """What the kernel runs on. It changes the costs, and never the model.
 
-    core: str | Path = "pipeline"
-    lanes: int = 256
-    #: Use RV32IM alone.
+    `core`, `lanes`, `isa` and `costs` set fields of the system, as they do for a `Machine`.
+    """
+
+    core: str | Path | None = None
+    lanes: Lanes | None = None
+    #: Use RV32IM alone, as a system without the hypervector unit must.
     scalar: bool = False
-    isa: InstructionSet = STANDARD_ISA
+    isa: InstructionSet | None = None
     #: A copy of the kernel to run in its place, such as one with instructions of your own.
     kernel: str | Path | None = None
-    costs: CostOptions = field(default_factory=CostOptions)
+    costs: CostOptions | None = None
+    system: System | str | Path | None = None
+    energy: EnergyLevel | Sampling | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "scalar", self.chip.lanes == NO_UNIT or self.scalar)
+
+    @cached_property
+    def chip(self) -> System:
+        """The scalar kernel's has no unit, unless the one cost table that was given has."""
+        system = load_system(self.system, core=self.core, lanes=self.lanes, isa=self.isa)
+        if self.costs:
+            system = self.costs.applied_to(system)
+        if self.scalar and not isinstance(system.cost_table, CostTable):
+            return replace(system, lanes=NO_UNIT)
+        return replace(system, lanes=system.unit_bits)
+
+    @property
+    def energy_level(self) -> EnergyLevel | Sampling:
+        return self.energy or (self.costs.energy if self.costs else "sampled")
 
     @property
     def baseline(self) -> "Hardware":
         if self.scalar:
             raise RvhdError("the baseline is the scalar kernel; ask for one or the other")
-        return Hardware(self.core, self.lanes, True, costs=self.costs)
-
-    @property
-    def priced(self) -> CostOptions:
-        """The scalar kernel runs on a core that is built without the hypervector unit."""
-        return replace(self.costs, unit=False) if self.scalar else self.costs
+        return replace(self, scalar=True, isa=STANDARD_ISA, kernel=None)
 
 
 def whole_number(name: str, value: object, low: int, high: int) -> int:

@@ -35,6 +35,7 @@ from rvhd.simulator.machine import Driver
 from rvhd.simulator.stops import INTERRUPT_STATUS
 from rvhd.simulator.trace.records import HOST_CALL, Batch
 from rvhd.suffixes import output_format
+from rvhd.system import System
 from rvhd.text import counted
 
 JSON_FORMAT = 1
@@ -71,7 +72,7 @@ class Comparison:
         if self.mismatch:
             return str(self.mismatch)
         design, outcome = self.design, self.outcome
-        lanes = f", {design.lanes}-bit lanes" if design.has_streams else ""
+        lanes = f", {design.lanes}-bit lanes" if design.has_streams else ", no hypervector unit"
         traps = f" and {counted(self.traps, 'trap')}" if self.traps else ""
         instructions = counted(self.instructions, "instruction")
         lines = [
@@ -92,7 +93,7 @@ class Comparison:
             "format": JSON_FORMAT,
             **{name: getattr(self, name) for name in totals},
             "core": self.design.core,
-            "lanes": self.design.lanes,
+            "lanes": self.design.system.lanes,
             "stop": outcome and outcome.reason,
             "exit_code": outcome and outcome.exit_code,
             "mismatch": mismatch
@@ -129,7 +130,8 @@ class Cosimulation:
         record_ports: bool = False,
     ) -> None:
         self.machine = machine
-        self.design = design or Design(machine.core.rtl, machine.lanes, machine.isa)
+        self.design = design or Design.of(machine.system)
+        _refuse_other_hardware(self.design, machine.system)
         self._backend, self._vcd, self._record_ports = backend, vcd, record_ports
         self._expectations = Expectations(machine.isa)
         self._records = self._traps = self._cycles_simulator = 0
@@ -298,6 +300,13 @@ class Cosimulation:
             lines.append("  code that has just been stored needs a fence.i before it runs")
         self._mismatch = Mismatch("\n".join(lines), index, pc, differences)
         raise self._mismatch
+
+
+def _refuse_other_hardware(design: Design, system: System) -> None:
+    if design.core != system.core.rtl:
+        raise RvhdError(f"the design's core is {design.core}, the machine's {system.core.rtl}")
+    if system.lanes and design.has_streams and design.lanes != system.lanes:
+        raise RvhdError(f"the design has {design.lanes}-bit lanes, the machine {system.lanes}")
 
 
 def cosimulate(

@@ -11,12 +11,16 @@ from functools import cached_property
 from amaranth.back import rtlil, verilog
 
 from rvhd.errors import RvhdError
-from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, InstructionSet
+from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, XHD, InstructionSet
+from rvhd.program import Program
 from rvhd.rtl_model import ports
 from rvhd.rtl_model.modules.core import Core
 from rvhd.rtl_model.modules.generated import check_generable
 from rvhd.rtl_model.modules.pipeline import PipelinedCore
 from rvhd.rtl_model.modules.single import SingleCycleCore
+from rvhd.rtl_model.tailoring import tailor
+from rvhd.system import NO_UNIT, System, load_system
+from rvhd.system.system import DEFAULT_LANES, needs_unit
 
 TOP_MODULE = "rvhd_core"
 CORES: dict[str, type[Core]] = {"single": SingleCycleCore, "pipeline": PipelinedCore}
@@ -28,12 +32,16 @@ _READ_TIMING = (
 )
 
 
+def without_unit(isa: InstructionSet = STANDARD_ISA) -> InstructionSet:
+    return InstructionSet(extension for extension in isa.extensions if extension is not XHD)
+
+
 @dataclass(frozen=True)
 class Design:
     """A core that implements exactly `isa`. The retirement port is there only for checking."""
 
     core: str = "pipeline"
-    lanes: int = 256
+    lanes: int = DEFAULT_LANES
     isa: InstructionSet = STANDARD_ISA
     retirement_port: bool = True
 
@@ -46,6 +54,22 @@ class Design:
         for instruction in self.isa:
             if instruction.is_user_defined:
                 check_generable(instruction)
+
+    @classmethod
+    def of(
+        cls, system: System, retirement_port: bool = True, tailored_to: Program | None = None
+    ) -> Design:
+        isa = system.isa if system.unit_bits else without_unit(system.isa)
+        if tailored_to:
+            isa = tailor(tailored_to, system.isa)
+            system = system.running(isa)
+        return cls(system.core.rtl, system.unit_bits or DEFAULT_LANES, isa, retirement_port)
+
+    @property
+    def system(self) -> System:
+        """The system whose logic this is."""
+        lanes = self.lanes if any(map(needs_unit, self.isa)) else NO_UNIT
+        return load_system(core=self.core, lanes=lanes, isa=self.isa)
 
     @property
     def core_class(self) -> type[Core]:

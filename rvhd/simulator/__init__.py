@@ -1,6 +1,7 @@
 """Loads and runs programs, and accounts for every cycle and picojoule."""
 
-from rvhd.costs.pricing import Cost, CostOptions
+from rvhd.costs.options import CostOptions
+from rvhd.costs.pricing import Cost
 from rvhd.costs.report import Report
 from rvhd.simulator.host import Host
 from rvhd.simulator.loader import load_program

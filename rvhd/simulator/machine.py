@@ -5,16 +5,18 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
-from rvhd.costs.pricing import CostOptions, Pricing
+from rvhd.costs.options import CostOptions
+from rvhd.costs.pricing import Pricing
 from rvhd.costs.report import Report
+from rvhd.costs.sampling import EnergyLevel, Sampling, sampling_of
 from rvhd.errors import RvhdError
+from rvhd.flow import instructions_in
 from rvhd.flow.functions import function_starts
-from rvhd.isa import INSTRUCTION_ALIGNMENT, LANE_WIDTHS, STANDARD_ISA, InstructionSet
+from rvhd.isa import INSTRUCTION_ALIGNMENT, InstructionSet
 from rvhd.isa.stamps import check_stamps
 from rvhd.isa.words import WORD, signed
 from rvhd.program import Program
@@ -38,7 +40,9 @@ from rvhd.simulator.stops import (
     Outcome,
     ProgramExit,
 )
-from rvhd.system.core import Core, load_core
+from rvhd.system import Lanes, System, load_system
+from rvhd.system.core import Core
+from rvhd.system.system import DEFAULT_LANES
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -75,28 +79,31 @@ class Machine:
         self,
         program: Program,
         *,
-        core: str | Path | Core = "pipeline",
-        lanes: int = 256,
-        isa: InstructionSet = STANDARD_ISA,
+        system: System | str | Path | None = None,
+        core: Core | str | Path | None = None,
+        lanes: Lanes | None = None,
+        isa: InstructionSet | None = None,
         engine: EngineChoice = "auto",
         host: Host | None = None,
+        energy: EnergyLevel | Sampling | None = None,
         costs: CostOptions | None = None,
     ) -> None:
-        if lanes not in LANE_WIDTHS:
-            raise RvhdError(f"lanes must be one of {', '.join(map(str, LANE_WIDTHS))}, not {lanes}")
-        lanes = int(lanes)  # it may be NumPy's
+        """`core`, `lanes`, `isa` and `costs` set fields of the system."""
         if engine not in get_args(EngineChoice):
             raise RvhdError(f"engine must be one of {', '.join(get_args(EngineChoice))}")
+        system = load_system(system, core=core, lanes=lanes, isa=isa)
+        self._wanted = costs.applied_to(system) if costs else system
+        self._energy = energy or (costs.energy if costs else "sampled")
+        self.program, self.isa, self.timing = program, system.isa, system.core.timing
+        isa = self.isa
         check_stamps(program.name, program.stamps, isa)
-        self.program, self.isa, self.lanes = program, isa, lanes
-        self.core = load_core(core)
-        self.timing = self.core.timing
-        #: With an SRAM for the image alone; a report's has room for all that the run has used.
-        self.pricing = Pricing(
-            self.core, lanes, isa, costs or CostOptions(), image_footprint(program)
-        )
-        if self.pricing.options.table is not None:
-            _ = self.pricing.table  # a bad one is refused before the run
+        #: The smallest that runs the program's code. A report also fits the memories to the run.
+        self.system = self._wanted.running(instructions_in(program, isa))
+        self.pricing = Pricing(self.system, image_footprint(program), self._energy)
+        if self.system.cost_table:
+            _ = self.system.table  # a bad one is refused before the run
+        # Code that is written while the program runs may yet need the unit.
+        lanes = self.system.lanes or self._wanted.unit_bits or DEFAULT_LANES
         self.host = host or Host()
         #: How the latest `run` or `trace` stopped.
         self.outcome: Outcome | None = None
@@ -117,7 +124,7 @@ class Machine:
         self.code = self._engine.code
         # No part refers back to the machine, so its memory goes with its last reference.
         self.watchpoints = Watchpoints(self.memory, partial(_address_of, program))
-        self._meter = Meter(arena, self._engine, self.pricing.options.sampling)
+        self._meter = Meter(arena, self._engine, sampling_of(self._energy))
         self._executor = Executor(
             arena,
             self.memory,
@@ -327,7 +334,11 @@ class Machine:
     def report(self) -> Report:
         """The costs of everything run so far."""
         tally, samples = self._engine.tally(), self._meter.samples()
-        pricing = replace(self.pricing, footprint=footprint(self.program, self.memory))
+        system = self.system
+        if not system.lanes:
+            system = self._wanted.running({instruction for _, instruction in tally if instruction})
+        used = footprint(self.program, self.memory, self._initial_stack, self.registers[_SP])
+        pricing = Pricing(system, used, self._energy)
         return Report(self.program, self.isa, tally, pricing, samples)
 
     @cached_property

@@ -32,6 +32,11 @@ class Core:
     file: Path | None = field(default=None, compare=False)
 
     @property
+    def source(self) -> str:
+        """What `load_core` makes it from."""
+        return str(self.file or self.name)
+
+    @property
     def hardware(self) -> Core:
         return load_core(self.rtl)
 

@@ -14,7 +14,8 @@ from rvhd.system.toggles import DEDICATED, SIGNALS, STREAM
 from rvhd.system.toml_files import LARGEST, Section, read_toml
 
 FORMAT = 1
-SHIPPED = Path(__file__).parent / "tables"
+SHIPPED = Path(__file__).parent / "technologies"
+TECHNOLOGIES = ("sky130",)
 EVENTS = ("cycle", "unit_cycle", "taken", "load_use", "crossing", "trap")
 PATHS = ("logic", "one_access", "two_accesses")
 _ENTRIES = """format core lanes technology corner voltage node_nm library_sha256 tools rtl cells
@@ -81,8 +82,8 @@ def table_name(core: str, lanes: int) -> str:
 
 
 @cache
-def shipped_table(core: str, lanes: int) -> CostTable:
-    return load_table(SHIPPED / table_name(core, lanes))
+def shipped_table(core: str, lanes: int, technology: str = TECHNOLOGIES[0]) -> CostTable:
+    return load_table(SHIPPED / technology / table_name(core, lanes))
 
 
 def load_table(path: str | Path) -> CostTable:

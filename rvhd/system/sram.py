@@ -14,7 +14,7 @@ from rvhd.isa import LANE_WIDTHS
 from rvhd.system.toml_files import read_toml
 
 FORMAT = 1
-TABLE = Path(__file__).parent / "tables" / "sram.toml"
+TABLE = Path(__file__).parent / "technologies" / "cacti.toml"
 SIZES = tuple(1 << bits for bits in range(12, 23))
 #: An assumption, not a measurement: 20 pJ a bit, for DRAM and its interface.
 OFF_CHIP_PJ_PER_BYTE = 160.0

@@ -38,7 +38,8 @@ _CAUSES = {
 _PARTS = {
     "core": ("Core", "its logic, and its clock"),
     "unit": ("Hypervector unit", "its lanes, and its clock even while it is idle"),
-    "memory": ("On-chip memory", "instruction fetches, loads, stores and streams"),
+    "fetch": ("Instruction fetch", "reading the code memory"),
+    "memory": ("Data memory", "loads, stores and streams on chip"),
     "off_chip": ("Off-chip memory", "data that lies there, or does not fit on chip"),
     "leakage": ("Leakage", "of logic and memory, for as long as the run takes"),
 }
@@ -82,8 +83,9 @@ def cycle_slices(report: Report) -> list[Slice]:
 
 
 def energy_slices(report: Report) -> list[Slice]:
-    parts = report.energy_split._asdict().items()
-    return [Slice(part, *_PARTS[part], energy) for part, energy in parts if energy]
+    memory = report.memory_split
+    parts = report.energy_split._asdict() | {"fetch": memory["fetch"], "memory": memory["data"]}
+    return [Slice(part, *words, parts[part]) for part, words in _PARTS.items() if parts[part]]
 
 
 def by_unit(report: Report) -> dict[str, Cost]:

@@ -43,7 +43,7 @@ class PipelineDiagram(Viewer):
         super().__init__(window)
         self._machine = machine
         self._limit = instructions if window.stop >= FOREVER else MAX_INSTRUCTIONS
-        self.has_stages = machine.core.stages > 1
+        self.has_stages = machine.system.core.stages > 1
         #: Whether the limit on instructions ended it.
         self.is_cut_short = False
         self._rows: list[Row] = []

@@ -16,7 +16,7 @@ from rvhd.learn import Hardware, Settings, train
 from rvhd.learn.experiments import Grid, Runner, Study, Sweep, Workers, sweep
 from rvhd.learn.guest import kernel_path
 from rvhd.learn.neural import NetworkSettings, train_network
-from rvhd.simulator import CostOptions
+from rvhd.system import System
 
 SMALL = {"dim": 128, "epochs": 1}
 COMMAND = "sweep", "data.npz", "--dim", "128", "--epochs", "1", "-j1"
@@ -63,11 +63,10 @@ def test_shared_runs_give_what_separate_runs_give(data, tmp_path):
 
 def test_networks_and_the_plain_core(data, tmp_path):
     axes = {"method": ["naive-single", "mlp"], "hidden": 8, "lanes": [0, 64], "error_rate": 0.2}
-    costs = CostOptions("counts")
-    result, simulated = swept(Study(data, costs=costs), tmp_path, **axes)
+    result, simulated = swept(Study(data, energy="counts"), tmp_path, **axes)
     assert (len(result.rows), simulated) == (4, 4)
     for row in result.rows:
-        hardware = Hardware(lanes=64, scalar=not row.point.lanes, costs=costs)
+        hardware = Hardware(lanes=64, scalar=not row.point.lanes, energy="counts")
         if row.point.method == "mlp":
             network = NetworkSettings(hidden=8, epochs=1, bit_error_rate=0.2)
             assert_as_trained(row, train_network(data, network, hardware, check=False))
@@ -89,7 +88,7 @@ def test_only_what_is_missing_is_simulated(data, tmp_path):
     again, simulated = swept(Study(data), tmp_path, seed=[0, 1])
     assert (again.rows, simulated) == (first.rows, 0)
     assert swept(Study(data), tmp_path, seed=[0, 1], lanes=1024, core="single")[1] == 0
-    slow = Study(data, costs=CostOptions(clock_mhz=1))
+    slow = Study(data, System(clock_mhz=1))
     repriced, simulated = swept(slow, tmp_path, seed=0)
     figures = repriced.rows[0].figures
     assert (figures.training_delay_ns, simulated) == (1000 * figures.training_cycles, 0)
@@ -107,7 +106,7 @@ def test_keys_tell_apart_all_that_matters(data, tmp_path):
     studies = [Study(data), Study(data, check=True), Study(data, load_isa(extension))]
     extension.write_text(source.replace(" + ", " - "))
     studies.append(Study(data, load_isa(extension)))
-    studies.append(Study(data, costs=CostOptions("counts")))
+    studies.append(Study(data, energy="counts"))
     for name in ("x_train", "y_train", "x_test", "y_test"):
         changed = getattr(data, name).copy()
         changed.flat[-1] += 1

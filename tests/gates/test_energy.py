@@ -86,7 +86,7 @@ def test_a_short_phase_of_a_long_run_is_priced_by_itself():
 
 
 def test_one_run_can_be_priced_for_other_hardware():
-    report = finished(churned(9000)).repriced(core=load_core("single"), lanes=64)
+    report = finished(churned(9000)).repriced(timing=load_core("single"), lanes=64)
     other = finished(churned(9000, core="single", lanes=64))
     assert (report.total, report.area) == (other.total, other.area)
     assert sum(other.energy_split) == pytest.approx(other.energy_pj)
@@ -160,7 +160,7 @@ def loads(size, off_chip=False, **options):
 
 def test_memory_grows_with_the_data_and_bounds_the_clock():
     small, large = loads(100), loads(300_000)
-    assert [r.description["memory_bytes"] for r in (small, large)] == [8 << 10, 512 << 10]
+    assert [r.description["memory_bytes"] for r in (small, large)] == [4 << 10, 512 << 10]
     assert large.delay_ns > small.delay_ns and large.area.memory > 10 * small.area.memory
     # 3,001 fetches and 1,000 in vain from 4 KiB, and 1,000 loads; from 90 nm and 1.3 V.
     by_hand = (4001 * 8.279 + 1000 * 373.6) * 130 / 90 * (1.8 / 1.3) ** 2
@@ -169,7 +169,7 @@ def test_memory_grows_with_the_data_and_bounds_the_clock():
 
 def test_what_does_not_fit_is_off_chip():
     assert loads(100, off_chip=True).energy_split.off_chip == 4000 * 160
-    report = loads((256 - 4) << 10, memory_bytes=64 << 10)
+    report = loads(256 << 10, memory_bytes=64 << 10)
     assert report.energy_split.off_chip == pytest.approx(0.75 * 4000 * 160)
     assert "75.0% of the data does not fit on chip" in repr(report)
 
@@ -221,24 +221,38 @@ def test_options_on_the_command_line(tmp_path):
         arguments = ["run", kernel_path("matvec.s"), "--json", tmp_path / "r.json", *options]
         return CliRunner().invoke(main, list(map(str, arguments)))
 
-    result = run("--energy", "data", "--clock", "25", "--memory", "64 KiB", "--cost-table", SHIPPED)
-    assert "25 MHz, 64 KiB SRAM" in result.stderr and "energy of core" in result.stderr
+    result = run(
+        "--energy",
+        "data",
+        "--clock",
+        "25",
+        "--memory",
+        "64 KiB",
+        "--cost-table",
+        SHIPPED / "sky130",
+    )
+    assert "25 MHz, 64 KiB SRAM for data" in result.stderr and "energy of core" in result.stderr
     assert json.loads((tmp_path / "r.json").read_text())["energy"] == "data"
     for options, message in {
         ("--memory", "100K"): "a power of two from 4 KiB to 4 MiB",
         ("--memory", "lots"): "give a size such as",
         ("--clock", "nan"): "the clock must be",
-        ("--cost-table", SHIPPED / "pipeline-32.toml"): "lanes is 32, but this run has 256",
-        ("--cost-table", SHIPPED / "single-256.toml"): "core is single, but",
+        (
+            "--lanes",
+            256,
+            "--cost-table",
+            SHIPPED / "sky130" / "pipeline-32.toml",
+        ): "lanes is 32, but this run has 256",
+        ("--cost-table", SHIPPED / "sky130" / "single-256.toml"): "core is single, but",
     }.items():
         result = run(*options)
         assert result.exit_code and message in result.stderr and not result.stdout
     with pytest.raises(RvhdError, match="energy must be one of"):
-        CostOptions("exact")
+        Machine(LOADS, energy="exact")
 
 
 @pytest.mark.parametrize(("table", "is_marked"), [("pipeline-256.toml", True), ("", False)])
 def test_a_baseline_that_pays_for_the_unit_says_so(table, is_marked):
     command = ["train", "digits", "--dim", "128", "--epochs", "0", "--baseline", "--no-check"]
-    result = CliRunner().invoke(main, [*command, "--cost-table", str(SHIPPED / table)])
+    result = CliRunner().invoke(main, [*command, "--cost-table", str(SHIPPED / "sky130" / table)])
     assert result.exit_code == 0 and ("RV32IM beside the unit" in result.stdout) == is_marked

@@ -4,22 +4,23 @@ import pytest
 
 from rvhd.errors import RvhdError
 from rvhd.rtl_model import Design
+from rvhd.rtl_model.design import without_unit
 from rvhd.rtl_model.gates.characterization import table_text
 from rvhd.rtl_model.gates.hierarchy import split
-from rvhd.rtl_model.gates.shipping import shipped_designs, without_unit
+from rvhd.rtl_model.gates.shipping import shipped_designs
 from rvhd.system.cost_table import SHIPPED, load_table
 
 DESIGNS = dict(shipped_designs())
-TEXT = (SHIPPED / "pipeline-256.toml").read_text()
+TEXT = (SHIPPED / "sky130" / "pipeline-256.toml").read_text()
 
 
 @pytest.mark.parametrize("name", DESIGNS)
 def test_a_table_describes_the_rtl_as_it_is(name):
-    design, table = DESIGNS[name], load_table(SHIPPED / name)
+    design, table = DESIGNS[name], load_table(SHIPPED / "sky130" / name)
     built = Design(design.core, design.lanes, design.isa, retirement_port=False)
     assert table.entries["rtl"] == split(built.rtlil()).fingerprint, "stale: run `make tables`"
     assert list(table.rows) == list(design.isa.by_mnemonic)
-    assert table_text(table) == (SHIPPED / name).read_text()
+    assert table_text(table) == (SHIPPED / "sky130" / name).read_text()
 
 
 def test_the_fingerprint_follows_hardware_and_not_names():

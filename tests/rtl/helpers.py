@@ -31,7 +31,7 @@ def machine_for(program, core="pipeline", lanes=32, stdin=b"", isa=STANDARD_ISA)
 
 
 def design_of(machine):
-    return design(machine.core.rtl, machine.lanes, machine.isa)
+    return design(machine.system.core.rtl, machine.system.lanes or 256, machine.isa)
 
 
 def agree(machine, backend="verilator", ending="exit", **options):

@@ -80,7 +80,7 @@ def test_a_timing_table_that_is_one_cycle_out(backend):
     machine = machine_for("li t0, 9\ndiv t0, t0, t0")
     timing = replace(machine.timing, cycles=machine.timing.cycles | {"div": 33})
     comparison = cosimulate(
-        Machine(machine.program, core=replace(machine.core, timing=timing), lanes=32),
+        Machine(machine.program, core=replace(machine.system.core, timing=timing), lanes=32),
         design(),
         backend=backend,
     )

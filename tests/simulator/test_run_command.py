@@ -43,7 +43,7 @@ def test_output_status_and_breakdowns_that_sum_to_the_totals(run, tmp_path):
     result = run(PROGRAM, "--json", "out.json", "--by", "function")
     assert (result.stdout, result.returncode) == ("-14", 3)
     assert re.search(r"twice +2 +4 ", result.stderr)
-    assert re.search(r"pipeline core, 256-bit lanes, .* V, .* MHz, .* SRAM", result.stderr)
+    assert re.search(r"pipeline core, no hypervector unit, .* V, .* MHz, .* SRAM", result.stderr)
     costs = json.loads((tmp_path / "out.json").read_text())
     assert (costs["instructions"], costs["exit_code"]) == (12, 3)
     assert costs["by_line"]["p.s:5"]["count"] == 2

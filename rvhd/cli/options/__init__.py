@@ -14,7 +14,7 @@ import click
 from rvhd.assembler.dialects import DialectName
 from rvhd.cli.options.declaring import Group, argument, choice, command, group, option
 from rvhd.cli.outputs import Output
-from rvhd.isa import InstructionSet, load_isa
+from rvhd.isa import STANDARD_ISA, InstructionSet, load_isa
 from rvhd.program import Program
 
 if TYPE_CHECKING:
@@ -45,7 +45,11 @@ def _as_defines(ctx: click.Context, param: click.Parameter, given: Iterable[str]
 def _as_isa(ctx: click.Context, param: click.Parameter, sources: Iterable[str]) -> object:
     if ctx.resilient_parsing:
         return None
-    isa = load_isa(*sources)
+    base = ctx.params.get("base")  # --system, which `compare` takes twice
+    systems = base if isinstance(base, tuple) else [base]
+    own = [system.isa for system in systems if system and system.isa is not STANDARD_ISA]
+    described: list[Any] = [source for isa in own for source in isa.sources]
+    isa = own[0] if len(own) == 1 and not sources else load_isa(*described, *sources)
     show_notes(note for extension in isa.extensions for note in extension.unsettled())
     return isa
 

@@ -48,13 +48,13 @@ class Experiment(Group):
         from rvhd.learn import load_dataset
         from rvhd.learn.experiments import Runner, Study, Workers
 
-        costs, data_options = hardware.costs(), self.reading.options()
+        system, data_options = hardware.system(self.isa), self.reading.options()
         note = partial(click.echo, err=True)
         workers = Workers(self.jobs, self.scheduler, note)
         dataset = load_dataset(data, data_options)
         options.show_notes(dataset.notes)
         study = Study(
-            dataset, self.isa, kernel, self.check, costs, [str(data_options.test or data)]
+            dataset, system, kernel, self.check, hardware.energy, [str(data_options.test or data)]
         )
         try:
             with sample_bars() as progress:

@@ -1,56 +1,69 @@
 """The options that describe the hardware, and the selection of them that each command takes."""
 
-import re
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 import click
 
 from rvhd.cli.options import PATH, Group, choice, group, option
 from rvhd.cli.options.lists import axis, whole_numbers
+from rvhd.costs.sampling import EnergyLevel
+from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, InstructionSet
 from rvhd.program import Program
+from rvhd.system import NO_UNIT, Lanes, System, load_system
+from rvhd.system.core import CORES
+from rvhd.system.cost_table import TECHNOLOGIES
+from rvhd.system.loading import SYSTEMS, parse_size
 
 if TYPE_CHECKING:
     from rvhd.learn import Hardware
-    from rvhd.simulator import CostOptions, Host, Machine
+    from rvhd.simulator import Host, Machine
     from rvhd.simulator.engine.engine import EngineChoice
-
-_CORES = ("single", "pipeline")
 
 
 def _core_or_file(text: str) -> str | Path:
-    return text.lower() if text.lower() in _CORES else Path(text)
+    return text.lower() if text.lower() in CORES else Path(text)
 
 
-def _as_bytes(text: str) -> int:
-    if not (found := re.fullmatch(r"\s*([0-9]{1,12})\s*(?:([KM])I?)?B?\s*", text.upper())):
-        raise click.BadParameter("give a size such as 65536, 64K or 1MiB")
-    return int(found[1]) << {None: 0, "K": 10, "M": 20}[found[2]]
+def _as_system(text: str) -> System:
+    return load_system(text.lower() if text.lower() in SYSTEMS else text)
 
 
 def _lane_widths(text: str) -> Iterable[int]:
-    return [0] if text.lower() == "none" else whole_numbers(text)
+    return [NO_UNIT] if text.lower() == "none" else whole_numbers(text)
 
 
 class HardwareOptions(Group):
-    core: str | Path = option(
+    # Eager, because --ext adds to its extensions.
+    base: System | None = option(
+        "--system",
+        type=_as_system,
+        is_eager=True,
+        metavar="NAME|FILE",
+        help=f"The chip: {', '.join(SYSTEMS)}, or a TOML file. The options below change it.  "
+        "[default: the smallest that runs the program]",
+    )
+    core: str | Path | None = option(
         "--core",
         type=_core_or_file,
-        default="pipeline",
-        metavar="single|pipeline|FILE",
-        help="The core's timing: a built-in core, or your own copy of its TOML file.",
+        metavar=f"{'|'.join(CORES)}|FILE",
+        help="A shipped core, or your own copy of its TOML file.  [default: pipeline]",
     )
-    lanes: int = option(
+    lanes: Lanes | None = option(
         "--lanes",
-        type=click.Choice(LANE_WIDTHS),
-        default=256,
-        help="Bits that the hypervector unit moves in a beat.",
+        type=click.Choice(["none", *LANE_WIDTHS], case_sensitive=False),
+        help="Bits that the hypervector unit moves in a beat.  "
+        "[default: 256, or none if the program has no use for the unit]",
     )
     scalar: bool = option("--scalar", help="Use RV32IM only, with no hypervector unit.")
-    energy: Literal["sampled", "data", "counts"] = option(
+    technology: str | None = option(
+        "--tech",
+        type=choice(*TECHNOLOGIES),
+        help=f"The cells and SRAM to price with.  [default: {TECHNOLOGIES[0]}]",
+    )
+    energy: EnergyLevel = option(
         "--energy",
         default="sampled",
         help="Count toggling bits in short windows, in every instruction (slower), or nowhere.",
@@ -62,7 +75,7 @@ class HardwareOptions(Group):
     )
     memory_bytes: int | None = option(
         "--memory",
-        type=_as_bytes,
+        type=parse_size,
         metavar="SIZE",
         help="Data SRAM, such as 64K; the rest is off chip.  [default: enough, up to 4M]",
     )
@@ -72,23 +85,40 @@ class HardwareOptions(Group):
         help="Your own table from `rvhd characterize`, or a folder of them.",
     )
 
-    def costs(self) -> "CostOptions":
-        from rvhd.simulator import CostOptions
-
-        return CostOptions(self.energy, self.clock_mhz, self.memory_bytes, self.table)
+    def system(self, isa: InstructionSet) -> System:
+        return load_system(
+            self.base,
+            core=self.core,
+            isa=isa,
+            lanes=self.lanes,
+            memory_bytes=self.memory_bytes,
+            clock_mhz=self.clock_mhz,
+            technology=self.technology,
+            cost_table=self.table,
+        )
 
     def machine(
         self, program: Program, isa: InstructionSet, host: "Host", engine: "EngineChoice" = "auto"
     ) -> "Machine":
         from rvhd.simulator import Machine
 
-        build = partial(Machine, core=self.core, lanes=self.lanes, costs=self.costs())
-        return build(program, isa=isa, host=host, engine=engine)
+        return Machine(
+            program, system=self.system(isa), engine=engine, host=host, energy=self.energy
+        )
+
+    def to_build(self, isa: InstructionSet) -> System:
+        """For a command that writes or measures RTL, which a user's core does not have."""
+        system = load_system(self.system(isa), lanes="none" if self.scalar else None)
+        if system.core.is_borrowing:
+            cores = " and ".join(CORES)
+            raise RvhdError(f"there is RTL for the cores {cores}, not for {system.core.source}")
+        return system
 
     def for_kernels(self, isa: InstructionSet, kernel: Path | None) -> "Hardware":
         from rvhd.learn import Hardware
 
-        return Hardware(self.core, self.lanes, self.scalar, isa, kernel, self.costs())
+        system = self.system(isa)
+        return Hardware(scalar=self.scalar, kernel=kernel, system=system, energy=self.energy)
 
 
 class HardwareGrid(Group):
@@ -97,24 +127,23 @@ class HardwareGrid(Group):
     lanes: tuple[int, ...] = axis(
         "--lanes",
         _lane_widths,
-        "256",
+        "",
         "Bits a beat, 32 to 1024; none for plain RV32IM without the unit.",
+        shown="256",
     )
     core: tuple[str, ...] = axis(
         "--core",
         lambda text: [str(_core_or_file(text))],
-        "pipeline",
-        "single, pipeline or a timing file.",
+        "",
+        "single, pipeline or a core's file.",
+        shown="pipeline",
     )
     common: HardwareOptions = group(without=["core", "lanes", "scalar"])
 
 
-#: A core with RTL is built in, so it cannot be a timing file.
-_built_core = option("--core", type=choice(*_CORES), default="pipeline", help="The core to build.")
-
 FOR_LEARNING: HardwareOptions = group()
 FOR_RUNNING: HardwareOptions = group(without=["scalar"])
 FOR_COMPARING: tuple[HardwareOptions, HardwareOptions] = group(without=["scalar"], once=["energy"])
-FOR_EXPORTING: HardwareOptions = group(only=["scalar"])
-FOR_RTL: HardwareOptions = group(only=["core", "lanes"], core=_built_core)
-FOR_GATES: HardwareOptions = group(only=["core", "lanes", "scalar"], core=_built_core)
+FOR_EXPORTING: HardwareOptions = group(only=["base", "lanes", "scalar"])
+FOR_RTL: HardwareOptions = group(only=["base", "core", "lanes"])
+FOR_GATES: HardwareOptions = group(only=["base", "core", "lanes", "scalar"])

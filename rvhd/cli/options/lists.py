@@ -38,9 +38,17 @@ def names(text: str) -> Iterable[str]:
 
 
 def axis(
-    flag: str, parse: Callable[[str], Iterable[T]], default: str, help: str, *aliases: str
+    flag: str,
+    parse: Callable[[str], Iterable[T]],
+    default: str,
+    help: str,
+    *aliases: str,
+    shown: str = "all",
 ) -> tuple[T, ...]:
-    """An option that takes values between commas, and may be repeated."""
+    """An option that takes values between commas, and may be repeated.
+
+    `shown` says in the help what an empty default means.
+    """
 
     def values(ctx: click.Context, param: click.Parameter, given: Sequence[str]) -> tuple[T, ...]:
         found: list[T] = []
@@ -65,6 +73,6 @@ def axis(
         show_default=False,
         callback=values,
         metavar="LIST",
-        help=f"{help}  [default: {default or 'all'}]",
+        help=f"{help}  [default: {default or shown}]",
     )
     return declared

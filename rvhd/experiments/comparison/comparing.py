@@ -24,7 +24,7 @@ MEASURES = ("instructions", "cycles", "delay_ns", "energy_pj", "edp_js", "area_u
 
 
 class Setup:
-    """A program, and the keywords for its `Machine`, such as `core`, `lanes` and `isa`."""
+    """A program, and the keywords for its `Machine`, such as `system`, `core` and `isa`."""
 
     def __init__(self, program: Program, **machine: Any) -> None:
         self.program, self.machine = program, machine
@@ -175,10 +175,10 @@ def _without_unused_extensions(report: Report) -> Report:
     if kept == report.isa.extensions:
         return report
     isa = STANDARD_ISA if kept == STANDARD_ISA.extensions else InstructionSet(kept)
-    options, table = report.pricing.options, report.pricing.table
+    system, table = replace(report.pricing.wanted, isa=isa), report.pricing.table
     if _shipped_but_for_extensions(table, isa):
-        options = replace(options, table=shipped_table(table.core, table.lanes))
-    return report.repriced(isa=isa, options=options)
+        system = replace(system, cost_table=None)
+    return report.repriced(system)
 
 
 def _shipped_but_for_extensions(table: CostTable, isa: InstructionSet) -> bool:

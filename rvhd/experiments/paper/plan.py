@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from rvhd.errors import RvhdError
+from rvhd.experiments.counts import Chip
 from rvhd.experiments.paper import baselines
 from rvhd.experiments.runner import Runner
 from rvhd.experiments.simulation import Outcome
@@ -66,8 +67,8 @@ def percent(outcomes: Sequence[Outcome]) -> Array:
 class Measurements:
     """Each is run when it is first asked for. A list or a first axis is over the seeds."""
 
-    def __init__(self, runner: Runner, plan: Plan) -> None:
-        self.runner, self.plan = runner, plan
+    def __init__(self, runner: Runner, plan: Plan, chip: Chip) -> None:
+        self.runner, self.plan, self._chip = runner, plan, chip
         self._network = NetworkSettings(epochs=plan.epochs)
 
     @cached_property
@@ -148,6 +149,7 @@ class Measurements:
     def _outcomes(
         self, trials: Mapping[_Key, Trial], task: str, seeds: int | None = None
     ) -> dict[_Key, list[Outcome]]:
+        trials = {key: self._chip.trial_for(trial) for key, trial in trials.items()}
         seeded = {
             key: [replace(t, settings=t.settings.changed(seed=s)) for s in self.plan.seeds[:seeds]]
             for key, t in trials.items()

@@ -7,6 +7,7 @@ from pathlib import Path
 from textwrap import fill
 from typing import Any
 
+from rvhd.costs.summary import borrowing, describe_logic
 from rvhd.errors import RvhdError
 from rvhd.experiments.counts import Chip
 from rvhd.experiments.paper.findings import FINDINGS, Finding
@@ -14,11 +15,11 @@ from rvhd.experiments.paper.plan import Measurements, Plan
 from rvhd.experiments.runner import Runner
 from rvhd.experiments.study import Study
 from rvhd.files import replacing
-from rvhd.isa import LANE_WIDTHS
+from rvhd.system import Lanes, load_system
 from rvhd.text import printable, table
 
 JSON_FORMAT = 1
-_PRICED_WITH = ("core", "lanes", "technology", "voltage", "energy")
+_PRICED_WITH = ("core", "borrowed_from", "lanes", "technology", "voltage", "energy")
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,12 +34,15 @@ class Reproduction:
     @property
     def _priced(self) -> dict[str, Any]:
         """The clock and the SRAM are not among these, since they differ between models."""
-        description = self.chip.bare.description
+        description = self.chip.description
         return {name: description[name] for name in _PRICED_WITH}
 
     def summary(self) -> str:
         seeds = ", ".join(map(str, self.plan.seeds))
-        chip = "{core} core, {lanes}-bit lanes, {technology}, {voltage:g} V".format(**self._priced)
+        priced = self._priced
+        chip = f"{describe_logic(priced)}, {priced['technology']}, {priced['voltage']:g} V"
+        if priced["borrowed_from"]:
+            chip += f"; {borrowing(priced['borrowed_from'])}"
         name = printable(self.study.data.name)
         head = f"{name}: mean ± standard deviation over seeds {seeds}\n{printable(chip)}"
         parts = (
@@ -82,17 +86,16 @@ def reproduce(
     runner: Runner,
     plan: Plan | None = None,
     only: Iterable[str] = (),
-    core: str = "pipeline",
-    lanes: int = 256,
+    core: str | None = None,
+    lanes: Lanes | None = None,
 ) -> Reproduction:
     """Runs what the runner's folder lacks. `only` names some of `findings.FINDINGS`."""
-    if lanes not in LANE_WIDTHS:
-        raise RvhdError(f"lanes must be one of {', '.join(map(str, LANE_WIDTHS))}, not {lanes}")
-    plan, chip = plan or Plan(), Chip(core, lanes, runner.study.isa, runner.study.costs)
+    system = load_system(runner.study.system, core=core, lanes=lanes)
+    plan, chip = plan or Plan(), Chip(system, runner.study.energy)
     wanted = {*only} or {*FINDINGS}
     for name in wanted - {*FINDINGS}:
         raise RvhdError(f"no result is named {name}; choose from {', '.join(FINDINGS)}")
-    measured = Measurements(runner, plan)
+    measured = Measurements(runner, plan, chip)
     findings = {name: find(measured, chip) for name, find in FINDINGS.items() if name in wanted}
     checks = [outcome.matches_numpy for outcome in runner.outcomes.values()]
     matches = all(checks) if runner.study.check else None

@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import product
 from numbers import Real
 from typing import Any, NamedTuple
 
 from rvhd.errors import RvhdError
-from rvhd.experiments.counts import NO_UNIT
 from rvhd.experiments.study import Trial
 from rvhd.isa import LANE_WIDTHS
 from rvhd.learn.classifier import settings_for
 from rvhd.learn.neural import NetworkSettings
 from rvhd.learn.onlinehd.settings import Settings
+from rvhd.system import NO_UNIT, System
 from rvhd.system.core import load_core
 
 MAX_POINTS = 100_000
@@ -66,10 +66,10 @@ class Grid:
     epochs: Sequence[int] = (Settings.epochs,)
     share: Sequence[float] = (1.0,)
     error_rate: Sequence[float] = (0.0,)
-    #: Built-in cores, or timing files.
-    core: Sequence[str] = ("pipeline",)
+    #: Shipped cores, or cores' files. Like `lanes`, it is by default the study's system's.
+    core: Sequence[str] = ()
     #: 0 runs the RV32IM kernel on a core without the hypervector unit.
-    lanes: Sequence[int] = (256,)
+    lanes: Sequence[int] = ()
     seed: Sequence[int] = (0,)
 
     def __post_init__(self) -> None:
@@ -88,15 +88,23 @@ class Grid:
             raise RvhdError("hidden must be at least 1; for no hidden layer, use softmax")
         if len(self.error_rate) > MAX_ERROR_RATES:
             raise RvhdError(f"a sweep may have up to {MAX_ERROR_RATES} error rates")
-        size = sum(math.prod(map(len, self._axes(method))) for method in self.method)
+        size = sum(
+            math.prod(len(axis) or 1 for axis in self._axes(method)) for method in self.method
+        )
         if size > MAX_POINTS:
             raise RvhdError(f"the grid has {size:,} points; the limit is {MAX_POINTS:,}")
         for core in self.core:
             load_core(core)
 
+    def on(self, system: System) -> "Grid":
+        return replace(
+            self, core=self.core or [system.core.source], lanes=self.lanes or [system.unit_bits]
+        )
+
     def trials(self) -> dict[Point, Trial]:
         """Every point, and what it needs simulated. A bad setting is refused here."""
-        points = (Point(*row) for method in self.method for row in product(*self._axes(method)))
+        grid = self.on(System())
+        points = (Point(*row) for method in self.method for row in product(*grid._axes(method)))
         return {point: point.trial for point in points}
 
     def _axes(self, method: str) -> list[Sequence[Any]]:
@@ -107,9 +115,13 @@ class Grid:
 
 def _axis(name: str, given: Any) -> tuple[Any, ...]:
     values = [given] if isinstance(given, str) or not hasattr(given, "__len__") else given
+    if name in ("core", "lanes") and len(values) == 0:
+        return ()
     if not 0 < len(values) <= MAX_POINTS:
         raise RvhdError(f"{name} needs from 1 to {MAX_POINTS:,} values")
     plain = (value.item() if hasattr(value, "item") else value for value in values)
+    if name == "lanes":
+        plain = (NO_UNIT if value == "none" else value for value in plain)
     if name in ("share", "error_rate"):
         plain = (float(value) + 0.0 if isinstance(value, Real) else value for value in plain)
     return tuple(dict.fromkeys(map(str, plain) if name == "core" else plain))

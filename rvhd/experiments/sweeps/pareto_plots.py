@@ -31,7 +31,12 @@ _MAX_COLOURS, _MAX_NAMED = 12, 8
 
 
 def draw(
-    designs: Sequence[DesignPoint], name: str, folder: Path, suffix: str, inputs: Iterable[str]
+    designs: Sequence[DesignPoint],
+    name: str,
+    folder: Path,
+    suffix: str,
+    inputs: Iterable[str],
+    caveat: str,
 ) -> list[Path]:
     rates = list(dict.fromkeys(design.point.error_rate for design in designs))
     axes = [axis for axis in varying(designs) if axis != "error_rate"]
@@ -41,7 +46,7 @@ def draw(
         paths.append(folder / f"{stem}.{suffix}")
         size = 2 + 4.6 * len(panels), 0.6 + 4.6 * len(rates)
         with figure_at(paths[-1], size, inputs) as figure:
-            figure.suptitle(f"{shortened(name)}: accuracy against {stem}")
+            figure.suptitle(f"{shortened(name)}: accuracy against {stem}{caveat}")
             grid = figure.subplots(len(rates), len(panels), squeeze=False, sharey="row")
             for rate, row in zip(rates, grid, strict=True):
                 shown = [design for design in designs if design.point.error_rate == rate]

@@ -3,11 +3,12 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
 from pathlib import Path
 
+from rvhd.costs.summary import borrowing
 from rvhd.experiments.counts import Chip
 from rvhd.experiments.runner import Runner
 from rvhd.experiments.simulation import Outcome
@@ -16,10 +17,11 @@ from rvhd.experiments.sweeps import pareto
 from rvhd.experiments.sweeps.grid import Grid, Point
 from rvhd.experiments.sweeps.pareto import COSTS, DesignPoint, Figures, Row
 from rvhd.files import replacing
+from rvhd.system import load_system
 from rvhd.text import as_text, delay, energy, printable, table
 
 CSV_FORMAT = 1
-_PRICED_WITH = ("technology", "voltage", "clock_mhz", "memory_bytes", "energy")
+_PRICED_WITH = ("technology", "voltage", "clock_mhz", "memory_bytes", "energy", "borrowed_from")
 _MAX_LISTED = 20
 
 
@@ -34,6 +36,19 @@ class Sweep:
     @cached_property
     def designs(self) -> list[DesignPoint]:
         return pareto.designs_of(self.rows)
+
+    @cached_property
+    def borrowed(self) -> dict[str, object]:
+        """For each core without gates of its own, the core whose figures stand in."""
+        found = {row.point.core: row.description["borrowed_from"] for row in self.rows}
+        return {core: lender for core, lender in found.items() if lender}
+
+    @property
+    def _caveat(self) -> str:
+        lines = (
+            f"\n{printable(core)}: {borrowing(lender)}" for core, lender in self.borrowed.items()
+        )
+        return "".join(lines)
 
     def front(self, cost: str = "inference_energy_pj") -> list[DesignPoint]:
         """The designs that no other beats in both accuracy and that cost, cheapest first."""
@@ -51,13 +66,17 @@ class Sweep:
         )
         fronts = [{design.number for design in self.front(cost)} for cost in COSTS]
         designs = (
-            [d.number, *d.point[:-1], d.seeds, d.spread, *d.means, *(d.number in f for f in fronts)]
+            [
+                *(d.number, *d.point[:-1], d.seeds, d.spread, *d.means),
+                *(d.number in front for front in fronts),
+                self.borrowed.get(d.point.core),
+            ]
             for d in self.designs
         )
         axes, figures = Point._fields, Figures._fields
         best = [f"front_{cost.rpartition('_')[0]}" for cost in COSTS]
         point_names = [*axes, *figures, "matches_numpy", *_PRICED_WITH]
-        design_names = [*axes[:-1], "seeds", "accuracy_sd", *figures, *best]
+        design_names = [*axes[:-1], "seeds", "accuracy_sd", *figures, *best, "borrowed_from"]
         return [
             self._write(Path(folder, "points.csv"), point_names, points),
             self._write(Path(folder, "designs.csv"), design_names, designs),
@@ -67,7 +86,11 @@ class Sweep:
         from rvhd.experiments.sweeps.pareto_plots import draw
 
         name, inputs = Path(self.study.data.name).name, self.study.inputs
-        return draw(self.designs, name, Path(folder), suffix, inputs) if self.rows else []
+        return (
+            draw(self.designs, name, Path(folder), suffix, inputs, self._caveat)
+            if self.rows
+            else []
+        )
 
     def summary(self) -> str:
         """The front of accuracy against the energy of inference."""
@@ -91,7 +114,7 @@ class Sweep:
             )
         more = f"\nand {len(front) - _MAX_LISTED:,} more" * (len(front) > _MAX_LISTED)
         title = "The most accurate designs for the energy to classify a sample:"
-        return f"{title}\n{table(lines, left=(1,))}{more}"
+        return f"{title}\n{table(lines, left=(1,))}{more}{self._caveat}"
 
     def _write(self, path: Path, names: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
         text, study = io.StringIO(), self.study
@@ -107,8 +130,13 @@ class Sweep:
 
 def sweep(runner: Runner, grid: Grid) -> Sweep:
     """Runs what the runner's folder lacks. Even if interrupted, it writes the tables there."""
-    trials, study = grid.trials(), runner.study
-    chips = {pair: Chip(*pair, study.isa, study.costs) for pair in product(grid.core, grid.lanes)}
+    study = runner.study
+    grid = grid.on(study.system)
+    chips = {
+        (core, lanes): Chip(load_system(study.system, core=core, lanes=lanes), study.energy)
+        for core, lanes in product(grid.core, grid.lanes)
+    }
+    trials = {p: chips[p.core, p.lanes].trial_for(trial) for p, trial in grid.trials().items()}
     try:
         runner.measure(trials.values())
     except BaseException:
@@ -118,7 +146,7 @@ def sweep(runner: Runner, grid: Grid) -> Sweep:
         raise
     for point, trial in trials.items():
         if _is_timed(runner, trial):
-            trials[point] = replace(trial, core=point.core, lanes=point.lanes or trial.lanes)
+            trials[point] = chips[point.core, point.lanes].trial_for(trial, reads_time=True)
     runner.measure(trials.values(), "runs that read the time")
     result = _gathered(runner, trials, chips)
     result.write_tables(runner.folder)

@@ -13,6 +13,7 @@ from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.validation import gate_energy, logic_energy
 from rvhd.rtl_model.harness import Backend
 from rvhd.simulator import Machine
+from rvhd.system import load_system
 from rvhd.system.cost_table import CostTable, shipped_table
 from rvhd.text import energy
 
@@ -22,29 +23,40 @@ class EnergyComparison(NamedTuple):
     #: None after a mismatch.
     model_pj: float | None
     gates_pj: float | None
+    #: The table, if it was fitted to another circuit or another library than these gates.
+    borrowed_from: str | None = None
 
     def summary(self) -> str:
         if not self.gates_pj or self.model_pj is None:
             return self.comparison.summary()
+        origin = self.borrowed_from
         return (
             f"{self.comparison.summary()}\nlogic energy: predicted {energy(self.model_pj)}, "
             f"gates {energy(self.gates_pj)} ({self.model_pj / self.gates_pj - 1:+.1%})"
+            + (
+                f"\nThe prediction is borrowed from {origin}, a table of other gates."
+                if origin
+                else ""
+            )
         )
 
     def to_json(self) -> dict[str, Any]:
         energies = {"logic_energy_pj_model": self.model_pj, "logic_energy_pj_gates": self.gates_pj}
-        return self.comparison.to_json() | energies
+        return self.comparison.to_json() | energies | {"borrowed_from": self.borrowed_from}
 
 
 def table_for(circuit: Circuit) -> CostTable:
     """The shipped table if it describes this hardware in this library, or else a new one."""
-    design = circuit.design
-    shipped = shipped_table(design.core, design.lanes * design.has_streams)
-    origin = shipped.entries["library_sha256"], shipped.entries["rtl"]
-    if origin == (circuit.library.digest, circuit.top.fingerprint):
+    shipped = shipped_table(circuit.design.core, circuit.design.system.unit_bits)
+    if _describes(shipped, circuit):
         return shipped
     # The node only scales memory, which is not compared.
     return characterize(circuit, known_node(circuit.library.name) or shipped.node_nm)
+
+
+def _describes(table: CostTable, circuit: Circuit) -> bool:
+    origin = table.entries.get("library_sha256"), table.entries.get("rtl")
+    return origin == (circuit.library.digest, circuit.top.fingerprint)
 
 
 def cosimulate_gates(
@@ -58,10 +70,11 @@ def cosimulate_gates(
 ) -> EnergyComparison:
     """As `cosimulate`. `table` makes the prediction."""
     design = replace(circuit.design, retirement_port=True)
-    options = replace(machine.pricing.options, table=table)
+    system = load_system(design.system, isa=machine.isa, cost_table=table)
+    borrowed_from = None if _describes(system.table, circuit) else system.table.name
     before, model, gates = machine.report(), None, None
     with Cosimulation(machine, design, backend=backend, vcd=vcd) as cosimulation:
         with suppress(Mismatch):
             gates = gate_energy(circuit, machine, max_instructions)
-            model = logic_energy((machine.report() - before).repriced(options=options))
-        return EnergyComparison(cosimulation.comparison, model, gates)
+            model = logic_energy((machine.report() - before).repriced(system))
+        return EnergyComparison(cosimulation.comparison, model, gates, borrowed_from)

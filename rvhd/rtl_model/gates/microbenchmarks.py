@@ -26,7 +26,7 @@ from rvhd.isa.encoding import Operand
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.program import Program, Segment
 from rvhd.rtl_model.design import Design
-from rvhd.simulator import CostOptions, Host, Machine
+from rvhd.simulator import Host, Machine
 from rvhd.simulator.memory import STACK_TOP
 from rvhd.system.toggles import has_dedicated_logic
 
@@ -92,12 +92,10 @@ class Microbenchmarks:
         segments = [Segment(_CODE, b"", _CODE_SIZE, True), Segment(_DATA, b"", _AREA * 64)]
         self.machine = Machine(
             Program("the microbenchmarks", segments, _CODE),
-            core=design.core,
-            lanes=design.lanes,
-            isa=design.isa,
+            system=design.system,
             engine="interpreter",
             host=Host(io.BytesIO(), io.BytesIO(), io.BytesIO()),
-            costs=CostOptions("data"),
+            energy="data",
         )
         self._next, self._heap = _CODE, self.machine.allocate(_AREA * 64)
         self._streams = [i for i in design.isa if i.effects.stream]

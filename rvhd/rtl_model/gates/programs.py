@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from rvhd.costs.sampling import EnergyLevel
 from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.learn import Hardware, Settings, load_dataset
 from rvhd.learn.data.dataset import Array
@@ -22,7 +23,8 @@ from rvhd.learn.tuning import choose_scaling
 from rvhd.program import Program
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.gates.validation import Case
-from rvhd.simulator import CostOptions, Host, Machine, load_program
+from rvhd.simulator import Host, Machine, load_program
+from rvhd.system import System
 
 WARM_UP = 1_000_000
 #: Instructions of scalar code that the gates run.
@@ -33,36 +35,36 @@ _loaded = cache(load_program)
 def bundled_cases(design: Design) -> Iterator[Case]:
     """Those that the design's core could run if it had all of RV32IM, and of Xhd if it has any."""
     for data in ("small", "random"):
-        yield Case(f"matvec, {data}", partial(_matvec, design, data, False), None)
+        yield Case(f"matvec, {data}", partial(_matvec, data, False), None)
     if design.has_streams:
         for data in ("small", "random"):
-            yield Case(f"matvec_int8, {data}", partial(_matvec, design, data, True), None)
+            yield Case(f"matvec_int8, {data}", partial(_matvec, data, True), None)
     for bits, name in ((8, "integer"), (1, "binary")):
-        prepare = partial(_onlinehd, design, bits)
+        prepare = partial(_onlinehd, bits)
         yield Case(f"OnlineHD, {name}, scalar", partial(prepare, True), None)
         if design.has_streams:
             yield Case(f"OnlineHD, {name}", partial(prepare, False), None)
 
 
-def program_case(design: Design, program: Program, isa: InstructionSet = STANDARD_ISA) -> Case:
+def program_case(program: Program, isa: InstructionSet = STANDARD_ISA) -> Case:
     """A stretch of a long program, or the start of a short one. It gets no input."""
 
-    def prepare(costs: CostOptions) -> Machine:
-        machine = _machine(design, program, isa, costs)
+    def prepare(system: System, energy: EnergyLevel) -> Machine:
+        machine = _machine(program, isa, system, energy)
         is_long = machine.run(WARM_UP).reason == "limit"
-        return machine if is_long else _machine(design, program, isa, costs)
+        return machine if is_long else _machine(program, isa, system, energy)
 
     return Case(Path(program.name).name, prepare, STRETCH)
 
 
-def _machine(design: Design, program: Program, isa: InstructionSet, costs: CostOptions) -> Machine:
+def _machine(program: Program, isa: InstructionSet, system: System, energy: EnergyLevel) -> Machine:
     host = Host(io.BytesIO(), io.BytesIO(), io.BytesIO())
-    return Machine(program, core=design.core, lanes=design.lanes, isa=isa, host=host, costs=costs)
+    return Machine(program, system=system, isa=isa, host=host, energy=energy)
 
 
-def _matvec(design: Design, data: str, is_int8: bool, costs: CostOptions) -> Machine:
+def _matvec(data: str, is_int8: bool, system: System, energy: EnergyLevel) -> Machine:
     name, rows, columns = ("matvec_int8", 24, 512) if is_int8 else ("matvec", 16, 32)
-    machine = _machine(design, _loaded(kernel_path(f"{name}.s")), STANDARD_ISA, costs)
+    machine = _machine(_loaded(kernel_path(f"{name}.s")), STANDARD_ISA, system, energy)
     dtype = np.int8 if is_int8 else np.int32
     low, high = (0, 8) if data == "small" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
     random = np.random.RandomState(1)
@@ -82,11 +84,11 @@ def _digits(settings: Settings) -> tuple[Array, Array]:
     return choose_scaling(data, settings).rows(data.x_train), data.y_train
 
 
-def _onlinehd(design: Design, bits: int, is_scalar: bool, costs: CostOptions) -> Machine:
+def _onlinehd(bits: int, is_scalar: bool, system: System, energy: EnergyLevel) -> Machine:
     """About to encode and learn from new samples, some way into the first pass over the digits."""
     settings = Settings(dim=128 if is_scalar else 1024, bits=bits, bandwidth=1.0)
     rows, labels = _digits(settings)
-    hardware = Hardware(design.core, design.lanes, is_scalar, costs=costs)
+    hardware = Hardware(scalar=is_scalar, isa=STANDARD_ISA, system=system, energy=energy)
     kernel = OnlineHDKernel(rows.shape[1], 10, settings, hardware)
     samples, learned = kernel.load(rows, labels), 60 if is_scalar else 300
     kernel.bundle(samples, np.arange(20))

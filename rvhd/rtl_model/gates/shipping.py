@@ -4,16 +4,12 @@ import sys
 from collections.abc import Iterator
 
 from rvhd.files import replacing
-from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, XHD, InstructionSet
-from rvhd.rtl_model.design import CORES, Design
+from rvhd.isa import LANE_WIDTHS
+from rvhd.rtl_model.design import CORES, Design, without_unit
 from rvhd.rtl_model.gates.characterization import characterize, table_text
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Library
 from rvhd.system.cost_table import SHIPPED, table_name
-
-
-def without_unit(isa: InstructionSet = STANDARD_ISA) -> InstructionSet:
-    return InstructionSet(extension for extension in isa.extensions if extension is not XHD)
 
 
 def shipped_designs() -> Iterator[tuple[str, Design]]:
@@ -28,9 +24,9 @@ def remake(library: Library, names: list[str]) -> None:
     for name, design in shipped_designs():
         if name.startswith((*names,) or ""):
             text = table_text(characterize(Circuit(design, library)))
-            with replacing(SHIPPED / name) as stream:
+            with replacing(SHIPPED / "sky130" / name) as stream:
                 stream.write(text.encode())
-            print(SHIPPED / name, flush=True)
+            print(SHIPPED / "sky130" / name, flush=True)
 
 
 if __name__ == "__main__":

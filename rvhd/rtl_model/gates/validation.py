@@ -6,13 +6,14 @@ import hashlib
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from rvhd.costs.pricing import EnergyLevel
+from rvhd.costs.sampling import EnergyLevel
 from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates import steps
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.harness import GateHarness
 from rvhd.rtl_model.handover import memory_pages, state_writes
-from rvhd.simulator import CostOptions, Machine, Report
+from rvhd.simulator import Machine, Report
+from rvhd.system import System, load_system
 from rvhd.system.cost_table import CostTable
 
 LEVELS: tuple[EnergyLevel, ...] = ("counts", "sampled", "data")
@@ -21,7 +22,7 @@ LEVELS: tuple[EnergyLevel, ...] = ("counts", "sampled", "data")
 class Case(NamedTuple):
     name: str
     #: Gives a machine that stands where the comparison starts.
-    prepare: Callable[[CostOptions], Machine]
+    prepare: Callable[[System, EnergyLevel], Machine]
     max_instructions: int | None
 
 
@@ -50,11 +51,12 @@ def gate_energy(circuit: Circuit, machine: Machine, max_instructions: int | None
 
 def validate(circuit: Circuit, table: CostTable, cases: Sequence[Case]) -> list[Checked]:
     checked: list[Checked] = []
+    system = load_system(circuit.design.system, cost_table=table)
     for case in cases:
         circuit.progress("validation", len(checked), len(cases))
         reports = {}
         for level in LEVELS:
-            machine = case.prepare(CostOptions(level, table=table))
+            machine = case.prepare(system, level)
             before, start = machine.report(), machine.instructions
             outcome = machine.run(case.max_instructions)
             if outcome.reason == "interrupt":
@@ -62,7 +64,7 @@ def validate(circuit: Circuit, table: CostTable, cases: Sequence[Case]) -> list[
             if outcome.reason == "fault" or machine.instructions == start:
                 raise RvhdError(outcome.message or f"{case.name}: it ends before it is measured")
             reports[level] = report = machine.report() - before
-        machine = case.prepare(CostOptions("counts", table=table))
+        machine = case.prepare(system, "counts")
         state = hashlib.sha256(repr(state_writes(machine, circuit.design)).encode())
         for address, page in memory_pages(machine):
             state.update(address.to_bytes(4) + page)

@@ -1,0 +1,109 @@
+"""Makes a `System` from a shipped name or a TOML file, and from the options that set its fields."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from rvhd.errors import RvhdError
+from rvhd.isa import LANE_WIDTHS, InstructionSet, load_isa
+from rvhd.system.core import CORES, Core, load_core
+from rvhd.system.cost_table import TECHNOLOGIES, CostTable, load_table
+from rvhd.system.system import NO_UNIT, System
+from rvhd.system.toml_files import Section, read_toml
+
+SYSTEMS = ("scalar", "accelerator")
+FORMAT = 1
+
+Lanes = int | Literal["none"]
+
+
+def load_system(
+    system: System | str | Path | None = None,
+    *,
+    core: Core | str | Path | None = None,
+    isa: InstructionSet | None = None,
+    lanes: Lanes | None = None,
+    code_memory_bytes: int | None = None,
+    memory_bytes: int | None = None,
+    clock_mhz: float | None = None,
+    technology: str | None = None,
+    cost_table: CostTable | str | Path | None = None,
+) -> System:
+    """That system, or the default one, with each keyword that is given in place of its own."""
+    if isinstance(cost_table, str | Path):
+        cost_table = Path(cost_table) if Path(cost_table).is_dir() else load_table(cost_table)
+    if lanes in LANE_WIDTHS:
+        lanes = int(lanes)  # it may be NumPy's
+    fields: dict[str, Any] = {
+        "core": None if core is None else load_core(core),
+        "isa": isa,
+        "lanes": NO_UNIT if lanes == "none" else lanes,
+        "code_memory_bytes": code_memory_bytes,
+        "memory_bytes": memory_bytes,
+        "clock_mhz": clock_mhz,
+        "technology": technology,
+        "cost_table": cost_table,
+    }
+    given = {name: value for name, value in fields.items() if value is not None}
+    if technology and cost_table:
+        raise RvhdError("a cost table has its own technology; give one or the other")
+    if technology:
+        given["cost_table"] = None
+    if not isinstance(system, System):
+        system = System() if system is None else _read(_file_of(system))
+    return replace(system, **given) if given else system
+
+
+def parse_size(text: str) -> int:
+    """Raises `ValueError`."""
+    if not (found := re.fullmatch(r"\s*([0-9]{1,12})\s*(?:([KM])I?)?B?\s*", text.upper())):
+        raise ValueError("give a size such as 65536, 64K or 1MiB")
+    return int(found[1]) << {None: 0, "K": 10, "M": 20}[found[2]]
+
+
+def _file_of(system: str | Path) -> Path:
+    if system in SYSTEMS:
+        return Path(__file__).parent / "systems" / f"{system}.toml"
+    if not Path(system).exists():
+        raise RvhdError(f"unknown system '{system}': choose {', '.join(SYSTEMS)} or a TOML file")
+    return Path(system)
+
+
+def _read(path: Path) -> System:
+    """The files that it names are looked for beside it."""
+    top = read_toml(path, FORMAT)
+    top.allow(
+        "format", "core", "extensions", "lanes", "clock_mhz", "technology", "cost_table", "memory"
+    )
+    memory, given = top.section("memory", optional=True), top.entries
+    memory.allow("code", "data")
+    core = top.get("core", str, "a core's name or file", "pipeline")
+    table = top.get("cost_table", str, "a file's name", "")
+    names = map(str, top.get("extensions", list, "a list of files", []))
+    extensions = [path.parent / name if (path.parent / name).exists() else name for name in names]
+    lanes = top.one_of("lanes", ("none", *LANE_WIDTHS)) if "lanes" in given else None
+    clock_mhz = top.number("clock_mhz") if "clock_mhz" in given else None
+    technology = top.one_of("technology", TECHNOLOGIES) if "technology" in given else None
+    code_bytes, data_bytes = _size(memory, "code"), _size(memory, "data")
+    try:
+        return load_system(
+            System(file=path),
+            core=core if core in CORES else path.parent / core,
+            isa=load_isa(*extensions),
+            lanes=lanes,
+            code_memory_bytes=code_bytes,
+            memory_bytes=data_bytes,
+            clock_mhz=clock_mhz,
+            technology=technology,
+            cost_table=path.parent / table if table else None,
+        )
+    except RvhdError as error:
+        raise RvhdError(f"{path}: {error}") from error
+
+
+def _size(memory: Section, name: str) -> int | None:
+    try:
+        return parse_size(str(memory.entries[name])) if name in memory.entries else None
+    except ValueError:
+        raise memory.refusal(name, 'a size such as 65536 or "64K"') from None

@@ -1,0 +1,134 @@
+"""The one description of a chip, which timing, pricing, RTL, sweeps and reports all read.
+
+A field that is None is left to the program: `running` settles the hypervector unit from its
+instructions, and `holding` the memories from what it uses. That gives the smallest system for it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+from rvhd.errors import RvhdError
+from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, XHD, Instruction, InstructionSet
+from rvhd.system import sram
+from rvhd.system.core import Core, load_core
+from rvhd.system.cost_table import (
+    TECHNOLOGIES,
+    CostTable,
+    load_table,
+    refuse_stale,
+    shipped_table,
+    table_name,
+)
+
+#: In place of a lane width: a chip without the hypervector unit.
+NO_UNIT = 0
+DEFAULT_LANES = 256
+_SLOWEST_MHZ = 0.001
+_FASTEST_MHZ = 100_000
+
+
+def needs_unit(instruction: Instruction) -> bool:
+    return instruction.extension == XHD.name or instruction.effects.stream is not None
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    core: Core = field(default_factory=lambda: load_core("pipeline"))
+    isa: InstructionSet = STANDARD_ISA
+    #: The bits that the hypervector unit moves in a beat, or `NO_UNIT`.
+    lanes: int | None = None
+    code_memory_bytes: int | None = None
+    #: The data SRAM.
+    memory_bytes: int | None = None
+    #: None is the fastest that logic and memory allow.
+    clock_mhz: float | None = None
+    technology: str = TECHNOLOGIES[0]
+    #: In place of the technology's: a table, or a folder of them named as the shipped ones are.
+    cost_table: CostTable | Path | None = None
+    #: False keeps the data SRAM's rows as narrow as the lanes.
+    wide_rows: bool = True
+    #: The file that it was read from.
+    file: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.lanes not in (None, NO_UNIT, *LANE_WIDTHS):
+            widths = ", ".join(map(str, LANE_WIDTHS))
+            raise RvhdError(f"lanes must be none or one of {widths}, not {self.lanes}")
+        if self.clock_mhz is not None and not _SLOWEST_MHZ <= self.clock_mhz <= _FASTEST_MHZ:
+            allowed = f"{_SLOWEST_MHZ} to {_FASTEST_MHZ:,} MHz"
+            raise RvhdError(f"the clock must be {allowed}, not {self.clock_mhz}")
+        for size in {self.memory_bytes, self.code_memory_bytes} - {None, *sram.SIZES}:
+            raise RvhdError(
+                f"the memory size must be a power of two from {sram.SIZES[0] >> 10} KiB to "
+                f"{sram.SIZES[-1] >> 20} MiB, not {size:,} bytes"
+            )
+        if self.technology not in TECHNOLOGIES:
+            known = " or ".join(TECHNOLOGIES)
+            raise RvhdError(f"the technology must be {known}, not {self.technology}")
+
+    def running(self, instructions: Iterable[Instruction]) -> System:
+        """With the hypervector unit settled: it is there if it was asked for, or is needed."""
+        needy = sorted(i.mnemonic for i in instructions if needs_unit(i))
+        system = self if self.lanes is not None else replace(self, lanes=self._lanes_for(needy))
+        if needy and system.lanes == NO_UNIT:
+            raise RvhdError(
+                f"the program has {', '.join(needy[:3])}, but this system has no hypervector unit; "
+                "choose one with --lanes, and a cost table that has it"
+            )
+        return system
+
+    def holding(self, footprint: sram.Footprint) -> System:
+        """With the memories settled: the smallest that hold the program, unless they were given."""
+        if self.code_memory_bytes and footprint.code > self.code_memory_bytes:
+            raise RvhdError(
+                f"the program has {footprint.code:,} bytes of code, "
+                f"but this system's code memory holds {self.code_memory_bytes:,}"
+            )
+        return replace(
+            self,
+            code_memory_bytes=self.code_memory_bytes or sram.size_for(footprint.code),
+            memory_bytes=self.memory_bytes or sram.size_for(footprint.data),
+        )
+
+    @property
+    def unit_bits(self) -> int:
+        """`lanes`, where no program has settled it: then the unit is there."""
+        if self.lanes is None:
+            own = self.cost_table
+            return own.lanes if isinstance(own, CostTable) else DEFAULT_LANES
+        return self.lanes
+
+    @cached_property
+    def table(self) -> CostTable:
+        """The costs of this very logic. A table of any other is refused."""
+        core, lanes = self.core.rtl, self.unit_bits
+        table = self.cost_table or shipped_table(core, lanes, self.technology)
+        if isinstance(table, Path):
+            table = load_table(table / table_name(core, lanes))
+        if table.core != core:
+            raise RvhdError(f"{table.name}: core is {table.core}, but this run's core is {core}")
+        if table.lanes != lanes:
+            raise RvhdError(
+                f"{table.name}: lanes is {table.lanes or 'none'}, "
+                f"but this run has {lanes or 'none'}"
+            )
+        return refuse_stale(table, self.isa)
+
+    @property
+    def inputs(self) -> list[str]:
+        """The user's files that describe it."""
+        own = self.cost_table
+        tables = own.glob("*.toml") if isinstance(own, Path) else [own.name] if own else []
+        files = self.file, self.core.file, *tables, *self.isa.inputs
+        return [str(file) for file in files if file]
+
+    def _lanes_for(self, needy: list[str]) -> int:
+        own = self.cost_table
+        if needy or isinstance(own, CostTable):
+            return self.unit_bits
+        lacks_scalar_table = own and not (own / table_name(self.core.rtl, NO_UNIT)).exists()
+        return self.unit_bits if lacks_scalar_table else NO_UNIT
