@@ -17,10 +17,12 @@ import numpy as np
 from rvhd.costs.summary import describe
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
+from rvhd.flow import instructions_in
 from rvhd.learn.guest import kernel_path, kernel_program, new_machine
 from rvhd.learn.result import costs_of
 from rvhd.learn.settings import Hardware, whole_number
 from rvhd.simulator import Host, Report
+from rvhd.system.system import needs_unit
 from rvhd.text import energy, table
 
 JSON_FORMAT = 1
@@ -96,6 +98,11 @@ def trials(kernel: Kernel, hardware: Hardware | None = None, seed: int = 0) -> I
 
     hardware = hardware or Hardware()
     versions = [hardware] if hardware.scalar else [replace(hardware, scalar=True), hardware]
+    if any(map(needs_unit, instructions_in(kernel_program(kernel.file, versions[0])))):
+        del versions[0]
+    if not versions:
+        yield Trial(kernel.name, "needs the hypervector unit", None, None, None, None)
+        return
     random = np.random.default_rng(whole_number("seed", seed, 0, 2**64 - 1))
     if kernel.name not in CASES:
         reports = [kernel.example(version)[1] for version in versions]
@@ -144,6 +151,8 @@ def copy_sources(chosen: Iterable[Kernel], folder: str | Path) -> list[Path]:
 def description(done: list[Trial]) -> dict[str, object]:
     """What was priced: the system with the unit, if any kernel ran on it."""
     reports = [trial.xhd for trial in done] + [trial.scalar for trial in done]
+    if not any(reports):
+        raise RvhdError(f"{done[0].kernel} needs the hypervector unit, which this system lacks")
     return next(filter(None, reports)).description
 
 

@@ -103,9 +103,9 @@ def test_keys_tell_apart_all_that_matters(data, tmp_path):
     extension = tmp_path / "mine.py"
     source = (Path(__file__).parents[2] / "examples/mac/extension.py").read_text()
     extension.write_text(source)
-    studies = [Study(data), Study(data, check=True), Study(data, load_isa(extension))]
+    studies = [Study(data), Study(data, check=True), Study(data, System(isa=load_isa(extension)))]
     extension.write_text(source.replace(" + ", " - "))
-    studies.append(Study(data, load_isa(extension)))
+    studies.append(Study(data, System(isa=load_isa(extension))))
     studies.append(Study(data, energy="counts"))
     for name in ("x_train", "y_train", "x_test", "y_test"):
         changed = getattr(data, name).copy()

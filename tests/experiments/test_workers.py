@@ -16,6 +16,7 @@ from rvhd.experiments import workers
 from rvhd.isa import load_isa
 from rvhd.learn import load_dataset
 from rvhd.learn.experiments import Grid, Runner, Study, Workers, sweep
+from rvhd.system import System
 
 EXTENSION = Path(__file__).parents[2] / "examples/mac"
 
@@ -84,7 +85,7 @@ def test_a_cluster_survives_the_death_of_a_worker(data, start, tmp_path):
                     killed.append(pair[name])
                     pair[name].kill()
 
-        study = Study(data, load_isa(os.path.relpath(EXTENSION)))
+        study = Study(data, System(isa=load_isa(os.path.relpath(EXTENSION))))
         grid = Grid(dim=128, epochs=1, seed=range(12), error_rate=[0, 0.1])
         on_cluster = Workers(scheduler=address)
         runner = Runner(study, tmp_path / "far", on_cluster, lambda task, jobs: kill_a_busy_worker)
