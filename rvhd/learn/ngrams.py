@@ -7,10 +7,13 @@ is what bundling approximates.
 import math
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import ixor
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import Array
@@ -21,8 +24,13 @@ from rvhd.learn.pool import aligned
 from rvhd.learn.settings import Hardware
 from rvhd.simulator import Report
 
-MAX_DIM, MAX_N = 1 << 16, 16
-_BITS_AT_ONCE = 1 << 20
+MAX_DIM = 1 << 16
+MAX_N = 16
+#: The kernel's counters are int16, and saturate.
+_LOWEST = -32768
+_HIGHEST = 32767
+#: N-grams are taken in blocks that fit the host's cache. A block cannot reach both limits.
+_BLOCK = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,18 +97,62 @@ def _simulate(
 
 
 def _profile(text: bytes, items: Array, n: int) -> Array:
-    windows = np.lib.stride_tricks.sliding_window_view(np.frombuffer(text, np.uint8), n)
-    placed = [np.roll(items, n - 1 - place, axis=1) for place in range(n)]
-    counters, step = np.zeros(items.shape[1], int), _BITS_AT_ONCE // items.shape[1]
-    for start in range(0, len(windows), step):
-        part = windows[start : start + step]
-        grams = np.bitwise_xor.reduce([placed[place][part[:, place]] for place in range(n)])
-        if abs(counters).max() + len(part) <= 32767:
-            counters += len(part) - 2 * grams.sum(axis=0, dtype=int)
-        else:  # they may saturate, so order matters
-            for gram in grams:
-                counters = np.clip(counters + np.where(gram, -1, 1), -32768, 32767)
-    return (counters < 0).astype(np.uint8)
+    """The sign bits of counters that each n-gram's 0 bits raise and its 1 bits lower.
+
+    The counters saturate, so the order of n-grams matters. But a block's number of ones, which is
+    quick to count, bounds each counter, and nearly always both bounds end with the same sign.
+    """
+    placed = np.array([np.roll(items, n - 1 - place, axis=1) for place in range(n)])
+    low, high = np.zeros((2, items.shape[1]), np.int32)
+    for grams in _gram_blocks(text, np.packbits(placed, axis=2)):
+        ones = _count_ones(grams)
+        zeros = len(grams) - ones
+        # At worst all zeros come first, and are lost at the upper limit; at best all ones.
+        low = np.minimum(low + zeros, _HIGHEST) - ones
+        high = np.maximum(high - ones, _LOWEST) + zeros
+        low, high = np.maximum(low, _LOWEST), np.minimum(high, _HIGHEST)
+    if len(undecided := np.flatnonzero((low < 0) & (high >= 0))):
+        high[undecided] = _exact_counters(text, placed.take(undecided, axis=2))
+    return (high < 0).astype(np.uint8)
+
+
+def _gram_blocks(text: bytes, placed: Array) -> Iterator[Array]:
+    """A row for each n-gram: the XOR of `placed[place, byte]` over its bytes."""
+    windows = sliding_window_view(np.frombuffer(text, np.uint8), len(placed))
+    for start in range(0, len(windows), _BLOCK):
+        by_place = zip(placed, windows[start : start + _BLOCK].T, strict=True)
+        yield reduce(ixor, (items.take(symbols, axis=0) for items, symbols in by_place))
+
+
+def _count_ones(rows: Array) -> Array:
+    """For each bit of these packed rows, in how many it is set.
+
+    The rows are added in pairs as binary numbers, with one packed array for each binary digit.
+    """
+    digits = [rows]
+    while len(digits[0]) % 2 == 0:
+        firsts, seconds = zip(
+            *(digit.reshape(2, -1, rows.shape[1]) for digit in digits), strict=True
+        )
+        digits, carry = [firsts[0] ^ seconds[0]], firsts[0] & seconds[0]
+        for first, second in zip(firsts[1:], seconds[1:], strict=True):
+            differing = first ^ second
+            digits.append(differing ^ carry)
+            carry = first & second | differing & carry
+        digits.append(carry)
+    counts = np.unpackbits(digits, axis=2).sum(axis=1, dtype=np.int32)
+    return np.asarray(2 ** np.arange(len(digits)) @ counts)
+
+
+def _exact_counters(text: bytes, placed: Array) -> Array:
+    """Saturation takes from a sum what its running total went past the limit at its furthest."""
+    counters = np.zeros(placed.shape[2], np.int32)
+    for grams in _gram_blocks(text, placed):
+        totals = np.cumsum(1 - 2 * grams.view(np.int8), axis=0, dtype=np.int16)
+        above = np.maximum(counters + totals.max(axis=0) - _HIGHEST, 0)
+        below = np.minimum(counters + totals.min(axis=0) - _LOWEST, 0)
+        counters += totals[-1] - above - below
+    return counters
 
 
 def _nearest_by_counts(classes: list[bytes], texts: list[bytes], n: int) -> list[int]:

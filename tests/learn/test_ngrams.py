@@ -37,6 +37,14 @@ def test_saturating_counters_match_numpy():
     np.testing.assert_array_equal(result.profiles[0], result.profiles[1])
 
 
+@pytest.mark.parametrize("n", [1, 3])
+@pytest.mark.parametrize("back", [32_700, 32_767, 32_768, 32_769, 32_800])
+def test_counters_that_saturate_and_return_to_about_zero_match_numpy(back, n):
+    noise = walk(1, 3000, np.random.default_rng(back))
+    known = {"a": "a" * 33_000 + noise + "b" * back, "b": noise + "b" * 40_000 + "a" * back}
+    assert classify_texts(known, ["abba"], dim=96, n=n).matches_numpy
+
+
 def test_a_text_without_an_ngram_is_refused():
     with pytest.raises(RvhdError, match="the text 'ab' is shorter than one 3-gram"):
         classify_texts({"a": "aaaa", "b": "bbbb"}, ["ab"])
