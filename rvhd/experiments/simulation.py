@@ -7,7 +7,6 @@ from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from rvhd.errors import RvhdError
 from rvhd.experiments.counts import Counts, counts_of
@@ -23,7 +22,7 @@ from rvhd.learn.tuning import Tuning, tune
 
 _MAX_TUNINGS = 16
 _tunings: dict[object, Tuning] = {}
-#: A worker's threads share its compiler and its limit on NumPy's threads.
+#: A worker's threads share `_scalings`, and would only compete for the interpreter.
 _one_at_a_time = Lock()
 
 
@@ -43,7 +42,7 @@ class Outcome(NamedTuple):
 def simulate(data: Dataset, brief: Brief, trials: Sequence[Trial]) -> list[Outcome] | RvhdError:
     """The trials differ only in their bit error rates. An error is returned, so others go on."""
     try:
-        with _one_at_a_time, threadpool_limits(1):
+        with _one_at_a_time:
             return _simulate(data, brief, trials)
     except RvhdError as error:
         return RvhdError(str(error))

@@ -1,5 +1,6 @@
 """Finished runs on disk: one JSON file each, named by its key and written whole or not at all."""
 
+import hashlib
 import json
 from pathlib import Path
 from typing import Any
@@ -24,10 +25,16 @@ class Store:
         """None if it is missing or damaged, so that it is run again."""
         try:
             record = json.loads((self._folder / f"{key}.json").read_bytes())
-            return record["outcome"] if (record["format"], record["key"]) == (FORMAT, key) else None
-        except (OSError, ValueError, KeyError, TypeError):
+            return record["outcome"] if record == _record(key, record["outcome"]) else None
+        except (OSError, ValueError, KeyError, TypeError, RecursionError):
             return None
 
     def save(self, key: str, outcome: object) -> None:
         with replacing(self._folder / f"{key}.json") as stream:
-            stream.write(json.dumps({"format": FORMAT, "key": key, "outcome": outcome}).encode())
+            stream.write(json.dumps(_record(key, outcome)).encode())
+
+
+def _record(key: str, outcome: object) -> dict[str, object]:
+    """The checksum finds damage that leaves valid JSON, such as a changed count."""
+    checksum = hashlib.sha256(json.dumps(outcome).encode()).hexdigest()
+    return {"format": FORMAT, "key": key, "checksum": checksum, "outcome": outcome}

@@ -16,9 +16,9 @@ from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from rvhd.errors import RvhdError
+from rvhd.learn.blas import one_thread
 from rvhd.learn.data.dataset import Array, Dataset, as_features, class_indices
 from rvhd.learn.guest import Advance, unreported
 from rvhd.learn.members import Members
@@ -193,7 +193,7 @@ class Classifier(ABC):
         before = kernel.machine.report()
         found, matches = winners(kernel), None
         if check:
-            with threadpool_limits(1):
+            with one_thread():
                 matches = np.array_equal(found, winners(self.reference()))
         return Prediction(self.classes[found], kernel.machine.report() - before, matches)
 

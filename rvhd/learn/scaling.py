@@ -76,7 +76,8 @@ class Scaling:
         rows = np.zeros((len(x), width), np.int16)
         step = max(1, _CHUNK_VALUES // features)
         for start in range(0, len(x), step):
-            angles = np.rint(self.normalise(x[start : start + step]) * gain).astype(np.int64)
+            angles = np.rint(self.normalise(x[start : start + step]) * gain)
+            angles = angles.clip(-(2.0**62), 2.0**62, out=angles).astype(np.int64)
             if self.encoder == "gaussian":  # its bases are fractions, so whole turns do count
                 angles = angles.clip(-32767, 32767)
             # Otherwise whole turns wrap away here.

@@ -4,9 +4,8 @@ import time
 from collections.abc import Callable
 from itertools import pairwise
 
-from threadpoolctl import threadpool_limits
-
 from rvhd.errors import RvhdError
+from rvhd.learn.blas import one_thread
 from rvhd.learn.classifier import Classifier, Learner, Observer, Tuner, classifier_type, classify
 from rvhd.learn.data.dataset import Array, Dataset
 from rvhd.learn.guest import Advance, unreported
@@ -49,8 +48,7 @@ def train(
         if floating and not start.RESUMES_IN_FLOATING_POINT:
             raise RvhdError("a saved model has no floating-point twin to go on from")
         data, start = start.resumed(data, settings)
-    # The matrices are too small to gain from threads, and one thread always rounds the same way.
-    with threadpool_limits(1):
+    with one_thread():
         used = used_share(data, settings.share, settings.seed)
         start = start or classifier_type(settings.KIND).untrained(used, settings, tune)
         job = _Job(start, used, progress)

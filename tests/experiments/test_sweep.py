@@ -1,3 +1,4 @@
+import json
 import sys
 from dataclasses import replace
 from pathlib import Path
@@ -97,6 +98,17 @@ def test_only_what_is_missing_is_simulated(data, tmp_path):
     damaged.write_bytes(damaged.read_bytes()[:100])
     wider, simulated = swept(Study(data), tmp_path, seed=[0, 1, 2])
     assert (wider.rows[:2], simulated) == (first.rows, 3)
+
+
+def test_a_stored_run_with_any_field_damaged_is_run_again(data, tmp_path):
+    first, _ = swept(Study(data), tmp_path)
+    [file] = (tmp_path / "runs").iterdir()
+    record = json.loads(file.read_text())
+    changes = {"accuracy": 0.123}, {"training": {}}, {"stranger": 1}
+    for outcome in (7, *(record["outcome"] | change for change in changes)):
+        file.write_text(json.dumps(record | {"outcome": outcome}))
+        again, simulated = swept(Study(data), tmp_path)
+        assert (again.rows, simulated) == (first.rows, 1)
 
 
 def test_keys_tell_apart_all_that_matters(data, tmp_path):

@@ -2,9 +2,12 @@ import pickle
 
 import numpy as np
 import pytest
+from joblib import parallel_config
 from sklearn.base import clone
 from sklearn.datasets import load_wine
+from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
+from threadpoolctl import threadpool_info
 
 from rvhd.learn import Dataset, Model, OnlineHDClassifier, Settings, train
 from rvhd.learn.onlinehd import estimator
@@ -16,6 +19,14 @@ X, Y = WINE.x_train, WINE.y_train
 @parametrize_with_checks([OnlineHDClassifier(dim=256, epochs=1)])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
+
+
+def test_cross_validation_on_threads_scores_the_same_and_leaves_numpy_its_threads():
+    classifier = OnlineHDClassifier(dim=256, epochs=1)
+    expected, pools = cross_val_score(classifier, X, Y), threadpool_info()
+    with parallel_config("threading"):
+        np.testing.assert_equal(cross_val_score(classifier, X, Y, n_jobs=5), expected)
+    assert threadpool_info() == pools
 
 
 def test_it_is_the_model_and_the_costs_of_train(tmp_path):

@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import re
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from sklearn.datasets import make_blobs
 from rvhd.cli import main
 from rvhd.errors import RvhdError
 from rvhd.learn import Dataset, Model, Settings, load_dataset, load_samples, train
+from rvhd.learn.data.archives import read_npz
 from rvhd.learn.neural import NetworkSettings, train_network
 from rvhd.learn.onlinehd.reference import OnlineHDReference
 from rvhd.learn.onlinehd.settings import MODEL_BITS
@@ -50,7 +52,7 @@ def write_table(name, labels=("a", "b", "c", "d"), rows=slice(None)):
     ],
 )
 def test_a_saved_model_predicts_as_it_did_and_trains_on(settings):
-    result = (train if isinstance(settings, Settings) else train_network)(DATA, settings)
+    result = train(DATA, settings)
     Model.of(result).save("m.rvhd")
     model = Model.load("m.rvhd")
     prediction = model.predict(DATA.x_test)
@@ -132,6 +134,7 @@ def saved():
     [
         ("train data.csv --resume m.rvhd --dim 512", "was built with dim 256, not 512"),
         ("train data.csv --resume m.rvhd --model mlp", "for another kind of model"),
+        ("train data.csv --model mlp --method softmax", "mlp and --method softmax disagree"),
         ("train digits --resume m.rvhd", "takes rows of 5 features, not 64"),
         ("train data.csv --save data.csv", "is an input"),
         ("train data.csv --resume m.rvhd --json m.rvhd", "is an input"),
@@ -194,13 +197,62 @@ def test_a_damaged_model_is_named(changes, message):
         Model.load("m.npz")
 
 
-@pytest.mark.parametrize("name", ["hadamard-8.rvhd", "mlp.rvhd"])
-def test_no_wrong_entry_gets_past_loading(name):
+@pytest.mark.parametrize("name", ["hadamard-32.rvhd", "mlp.rvhd"])
+def test_no_member_of_the_wrong_shape_type_or_range_gets_past_loading(name):
     whole = dict(np.load(OLD_MODELS / name))
-    for key in whole.keys() - {"scaling_name", "scaling_encoder", "scaling_bandwidth"}:
-        np.savez("m.npz", **whole | {key: [[1.5, 2]]})
-        with pytest.raises(RvhdError):
-            Model.load("m.npz")
+    not_unicode = np.array([65, 1 << 30, 66], "<u4").view("<U1")
+    for key, good in whole.items():
+        wrong = [
+            [[1.5, 2]],
+            good[None],
+            np.full(good.shape, 1j),
+            not_unicode,
+            not_unicode[1:2].reshape(()),
+        ]
+        if key != "scaling_name":
+            wrong.append(np.full(good.shape, np.nan))
+        if good.ndim and key != "samples":
+            wrong.append(good[1:])
+        if good.dtype.kind in "if" and not key.startswith(("masters", "biases", "samples")):
+            wrong.append(np.full_like(good, -(2**30) if good.dtype.kind == "i" else -np.inf))
+        for value in wrong:
+            np.savez("m.npz", **whole | {key: value})
+            with pytest.raises(RvhdError, match=r"^m\.npz: "):
+                Model.load("m.npz")
+
+
+@pytest.mark.parametrize("packing", [zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_LZMA])
+def test_a_damaged_byte_of_an_archive_never_changes_the_data(packing):
+    x, y = np.tile(X, (10, 3)), np.tile(Y, 10)
+    with zipfile.ZipFile("d.npz", "w", packing) as archive:
+        for name, array in (("x.npy", x), ("y.npy", y)):
+            with archive.open(name, "w") as stream:
+                np.save(stream, array)
+    whole, refused = Path("d.npz").read_bytes(), 0
+    for place in range(-130, 130):
+        damaged = bytearray(whole)
+        damaged[place] ^= 1
+        Path("d.npz").write_bytes(damaged)
+        try:
+            np.testing.assert_equal(read_npz("d.npz", sorted).get("x", x), x)
+        except RvhdError:
+            refused += 1
+    assert refused > 130
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("--method mlp", {"model": "mlp"}),
+        ("--model softmax --method softmax --share 0.5", {"model": "softmax", "trained_on": 48}),
+        ("--model naive-single", {"method": "naive-single"}),
+        ("--method naive-single --model onlinehd", {"method": "naive-single"}),
+    ],
+)
+def test_model_and_method_take_the_same_names(options, expected):
+    write_table("data.csv")
+    rvhd("train", "data.csv", "--epochs", 0, "--json", "r.json", *options.split())
+    assert expected.items() <= json.loads(Path("r.json").read_text()).items()
 
 
 @pytest.mark.parametrize("options", ["--dim 64", "--model softmax"])

@@ -1,6 +1,8 @@
 """Reads NumPy's .npz and .npy files, never unpickling, and never past a limit of size."""
 
+import lzma
 import math
+import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Collection, Iterable
@@ -16,6 +18,18 @@ from rvhd.files import reading
 from rvhd.learn.data.dataset import Array
 
 MAX_FILE_BYTES = 8 << 30
+#: What zipfile and its decompressors, and NumPy's parser of headers, raise for damage.
+_ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError)
+_NPY_ERRORS = (
+    ValueError,
+    TypeError,
+    LookupError,
+    OverflowError,
+    MemoryError,
+    RecursionError,
+    SyntaxError,
+    TokenError,
+)
 
 
 def read_npz(
@@ -37,7 +51,7 @@ def read_npz(
                     place = f"{path}: cannot read {member.filename!r}"
                     arrays[name] = _read_array(stream, member.file_size, place)
             return arrays
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
+    except _ZIP_ERRORS as error:
         raise RvhdError(f"{path}: not {kind}, or a damaged one: {error}") from error
 
 
@@ -57,6 +71,13 @@ def _read_array(stream: IO[bytes], size: int, place: str) -> Array:
         if math.prod(shape) * max(1, dtype.itemsize) > size:
             raise ValueError(f"it is too short for its shape, {shape}")
         stream.seek(0)
-        return np.asarray(npy.read_array(stream, allow_pickle=False))
-    except (ValueError, MemoryError, SyntaxError, TokenError) as error:
+        array = np.asarray(npy.read_array(stream, allow_pickle=False))
+        if stream.read(1):  # and an archive compares its checksum only at a member's end
+            raise ValueError(f"more follows its one array of shape {shape}")
+        if dtype.kind == "U":
+            characters = np.frombuffer(array.tobytes(), f"{dtype.byteorder}u4")
+            if (characters > sys.maxunicode).any():
+                raise ValueError("its text is not Unicode")
+        return array
+    except _NPY_ERRORS as error:
         raise RvhdError(f"{place}: {error}") from error
