@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
+from rvhd.costs.calls import Chain, Counts, Measurement
 from rvhd.costs.options import CostOptions
 from rvhd.costs.pricing import Area, Cost, Energy, Pricing
 from rvhd.costs.sampling import Samples, estimate, samples_between
 from rvhd.costs.summary import summarise, summarise_html
 from rvhd.costs.totals import total_of
 from rvhd.errors import RvhdError
-from rvhd.flow.functions import function_starts
+from rvhd.flow.functions import Functions
 from rvhd.isa import Instruction, InstructionSet
 from rvhd.program import Program, SourceLine
 from rvhd.system import Lanes, System, load_system
@@ -38,11 +38,16 @@ class Report:
         tally: Tally,
         pricing: Pricing,
         samples: Samples | None = None,
+        measurement: Measurement | None = None,
+        chains: dict[Chain, Counts] | None = None,
     ):
         self.program = program
         self.isa = isa
         self.pricing = pricing
         self._counts, self._samples = tally, samples
+        #: None if it covers the whole run.
+        self.measurement = measurement
+        self._chains = chains
 
     @cached_property
     def tally(self) -> Tally:
@@ -127,6 +132,7 @@ class Report:
         new = new.running(filter(None, self._by_mnemonic))
         pricing = Pricing(new, old.footprint, old.energy_level)
         report = Report(self.program, pricing.isa, self.tally, pricing, self._samples)
+        report.measurement, report._chains = self.measurement, self._chains
         vars(report).update(tally=self.tally, _by_mnemonic=self._by_mnemonic)
         return report
 
@@ -138,9 +144,27 @@ class Report:
     @cached_property
     def by_function(self) -> dict[str, Cost]:
         """What each function's own instructions cost, without those that it calls."""
-        starts = function_starts(self.program, self.isa, self.tally)
-        addresses, names = list(starts), list(starts.values())
-        return self._group(lambda pc, _: names[bisect_right(addresses, pc) - 1])
+        name_at = self.functions.name_at
+        return self._group(lambda pc, _: name_at(pc))
+
+    @cached_property
+    def functions(self) -> Functions:
+        if part := self.measurement:
+            return Functions(self.program, self.isa, part.executed, [part.address])
+        return Functions(self.program, self.isa, self._counts)
+
+    @cached_property
+    def by_chain(self) -> dict[Chain, Cost] | None:
+        """What the last function of each chain of calls cost there. See `Machine.profile_calls`."""
+        if self._chains is None:
+            return None
+        overall, costs = self._samples or {}, {}
+        for chain, (tally, own) in self._chains.items():
+            samples = {site: own.get(site) or overall[site] for site in tally if site in overall}
+            costs[chain] = Report(self.program, self.isa, tally, self.pricing, samples).total
+        # Each chain has samples of its own, so the estimates need not quite sum to the whole's.
+        scale = self.energy_pj / (total_of(costs.values()).energy_pj or 1)
+        return {c: cost._replace(energy_pj=cost.energy_pj * scale) for c, cost in costs.items()}
 
     @cached_property
     def by_address(self) -> dict[int, Cost]:
@@ -158,19 +182,33 @@ class Report:
         else:  # estimates of the whole are too coarse to subtract; the phase's own samples serve
             tally = _combined(self._counts, earlier._counts, -1)
             samples = samples_between(earlier._samples, self._samples)
-        return Report(self.program, self.isa, tally, self.pricing, samples)
+        report = Report(self.program, self.isa, tally, self.pricing, samples, self.measurement)
+        if self.measurement and earlier.measurement:
+            calls = self.measurement.calls - earlier.measurement.calls
+            report.measurement = self.measurement._replace(calls=calls)
+        if self._chains is not None and earlier._chains is not None:
+            report._chains = self._chains | {
+                chain: _since(before, self._chains[chain])
+                for chain, before in earlier._chains.items()
+            }
+        return report
 
     def __add__(self, other: Report) -> Report:
         larger = max(
             self.pricing, other.pricing, key=lambda pricing: (pricing.lanes, pricing.footprint.data)
         )
-        return Report(self.program, self.isa, _combined(self.tally, other.tally, 1), larger)
+        report = Report(self.program, self.isa, _combined(self.tally, other.tally, 1), larger)
+        if self.measurement and other.measurement:
+            calls = self.measurement.calls + other.measurement.calls
+            report.measurement = other.measurement._replace(calls=calls)
+        return report
 
     def to_json(self) -> dict[str, Any]:
         tables = ("by_instruction", "by_function", "by_line")
         return {
             "format": JSON_FORMAT,
             **self.description,
+            **({"measured": self.measurement.to_json()} if self.measurement else {}),
             "instructions": self.instructions,
             "cycles": self.cycles,
             "delay_ns": self.delay_ns,
@@ -224,6 +262,11 @@ def _combined(first: Tally, second: Tally, times: int) -> Tally:
     for site in [site for site, events in tally.items() if not events.count + events.traps]:
         del tally[site]
     return tally
+
+
+def _since(earlier: Counts, later: Counts) -> Counts:
+    tally = _combined(later.tally, earlier.tally, -1)
+    return Counts(tally, samples_between(earlier.samples, later.samples))
 
 
 def _line_name(line: SourceLine | None, pc: int) -> str:

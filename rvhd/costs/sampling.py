@@ -1,7 +1,7 @@
 """When toggles are counted, and how each site's activity is estimated from those samples."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import count
 from operator import sub
 from typing import Literal, NamedTuple
@@ -86,6 +86,14 @@ def estimate(tally: Tally, samples: Mapping[Site, tuple[int, ...]]) -> None:
                 beats = events.lines(stream.widest, lanes) if seen else 0
                 activity += [beats, *[total * beats / (seen or 1) for total in part]]
         events.activity = tuple(activity)
+
+
+def pooled(parts: Iterable[Samples]) -> Samples:
+    rows = defaultdict(list)
+    for samples in parts:
+        for site, sums in samples.items():
+            rows[site].append(sums)
+    return {site: column_sums(sums) for site, sums in rows.items()}
 
 
 def samples_between(earlier: Samples, later: Samples) -> Samples:

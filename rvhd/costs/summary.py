@@ -82,13 +82,16 @@ def summarise_html(report: Report, top: int = 10) -> str:
 
 
 def _totals(report: Report) -> str:
-    return (
-        f"{report.instructions:,} instructions, {report.cycles:,} cycles, CPI {report.cpi:.2f}\n"
+    lines = [
+        f"{report.instructions:,} instructions, {report.cycles:,} cycles, CPI {report.cpi:.2f}",
         f"delay {delay(report.delay_ns)}, energy {energy(report.energy_pj)}, "
-        f"energy-delay product {report.edp:.4g} J·s\n"
-        + f"{energy_split(report)}\n" * bool(report.cycles)
-        + describe(report.description)
-    )
+        f"energy-delay product {report.edp:.4g} J·s",
+    ]
+    if report.cycles:
+        lines.append(energy_split(report))
+    if report.measurement:
+        lines.insert(0, printable(report.measurement.describe()))
+    return "\n".join([*lines, describe(report.description)])
 
 
 def _breakdown(report: Report, kind: Breakdown, top: int) -> list[list[str]]:

@@ -36,15 +36,27 @@ def instruction_uses(program: Program, isa: InstructionSet = STANDARD_ISA) -> Co
     return Counter(filter(None, map(isa.find, words_of(_code_of(program, isa)))))
 
 
+def jumps_in(program: Program, isa: InstructionSet) -> Iterator[tuple[int, int]]:
+    """Each branch, jump or call in a program's code that names a target: its address, and that."""
+    for survey in _surveys(program, isa):
+        for span in survey.spans(_CODE):
+            yield from survey.jumps(span)
+
+
 def _code_of(program: Program, isa: InstructionSet) -> bytes:
     """The program's instructions, with nothing between them."""
     stretches: list[memoryview] = []
+    for survey in _surveys(program, isa):
+        stretches += (words_of(survey.bytes_of(span)) for span in survey.spans(_CODE))
+    return b"".join(stretches)
+
+
+def _surveys(program: Program, isa: InstructionSet) -> Iterator["_Survey"]:
     for segment in program.segments:
         if segment.executable:
             survey = _Survey(program, segment, isa)
             survey.classify()
-            stretches += (words_of(survey.bytes_of(span)) for span in survey.spans(_CODE))
-    return b"".join(stretches)
+            yield survey
 
 
 class _Survey:
@@ -134,18 +146,18 @@ class _Survey:
     def _entries(self) -> set[int]:
         """Where functions start and jumps lead."""
         functions = (s.address for s in self._symbols if s.kind == "function")
-        jumps = (jump for span in self.spans(_CODE) for jump in self._jumps(span))
+        jumps = (jump for span in self.spans(_CODE) for jump in self.jumps(span))
         return {self._program.entry, *functions, *(target for _, target in jumps)}
 
-    def _jumps(self, span: range) -> Iterator[tuple[int, int]]:
-        """The end of each branch or jump that names a target in this segment, and that target."""
+    def jumps(self, span: range) -> Iterator[tuple[int, int]]:
+        """Each branch or jump that names a target in this segment: its address, and that target."""
         code = self.bytes_of(span)
         found = {word: self._isa.find(word) for word in set(words_of(code))}
         jumping = {word for word, i in found.items() if i and shape_of(i).flow != "next"}
         for pc, word in placed_words(code, span.start):
             target = self._code.target(pc) if word in jumping else None
             if target is not None and target in self._span and target % INSTRUCTION_ALIGNMENT == 0:
-                yield pc + size_of(word), target
+                yield pc, target
 
     def _through_last_jump(self, section: range) -> range:
         """Without symbols: constants come last in a section, and hold no return or sound jump."""
@@ -154,7 +166,8 @@ class _Survey:
         if last_return < 0 or (base + last_return) % INSTRUCTION_ALIGNMENT:
             return section
         tail = range(base + last_return + len(_RETURN), section.stop)
-        return range(section.start, max((end for end, _ in self._jumps(tail)), default=tail.start))
+        ends = (pc + size_of(self._code.fetch(pc) or 0) for pc, _ in self.jumps(tail))
+        return range(section.start, max(ends, default=tail.start))
 
     def _instructions_from(self, start: int) -> range:
         words = words_of(self.bytes_of(range(start, self._end_of_run(start))))

@@ -16,26 +16,31 @@ Executed = Iterable[tuple[int, Instruction | None]]
 class Functions:
     """Tells which function an address lies in."""
 
-    def __init__(self, program: Program, isa: InstructionSet, executed: Executed) -> None:
-        self._names = function_starts(program, isa, executed)
-        self._starts = list(self._names)
+    def __init__(
+        self, program: Program, isa: InstructionSet, executed: Executed, called: Iterable[int] = ()
+    ) -> None:
+        self._names = function_starts(program, isa, executed, called)
+        self.starts = list(self._names)
 
     def start_at(self, pc: int) -> int:
-        return self._starts[bisect_right(self._starts, pc) - 1]
+        return self.starts[bisect_right(self.starts, pc) - 1]
 
     def name_at(self, pc: int) -> str:
         return self._names[self.start_at(pc)]
 
 
-def function_starts(program: Program, isa: InstructionSet, executed: Executed) -> dict[int, str]:
+def function_starts(
+    program: Program, isa: InstructionSet, executed: Executed, called: Iterable[int] = ()
+) -> dict[int, str]:
     """Distinct names by address, in order, from address 0 on.
 
     A function starts at a symbol typed as one. Outside those, it starts at the entry, at a global
-    label, and wherever an executed call names its target.
+    label, and wherever an executed call names its target or `called` has it.
     """
     typed = [symbol for symbol in program.symbols if symbol.kind == "function"]
     guessed = {
         program.entry,
+        *called,
         *(s.address for s in program.symbols if s.is_global and s.kind == "label"),
     }
     code = Code.of(program.segments, isa)

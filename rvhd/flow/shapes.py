@@ -8,8 +8,9 @@ from rvhd.isa import Decoded, Instruction, Value
 #: `special` instructions only ever run in the interpreter.
 Flow = Literal["next", "branch", "jump", "call", "indirect", "return", "special"]
 
+RA = 1 << 1
 #: ra and t0, which the specification names as link registers.
-_LINKS = 1 << 1 | 1 << 5
+LINKS = RA | 1 << 5
 
 
 class Shape(NamedTuple):
@@ -54,9 +55,9 @@ def shape_of(instruction: Instruction) -> Shape:
 def flow_of(decoded: Decoded) -> Flow:
     """Calls and returns are only guesses: translated code checks each return address."""
     flow = shape_of(decoded.instruction).flow
-    if flow in ("jump", "indirect") and decoded.writes & _LINKS:
+    if flow in ("jump", "indirect") and decoded.writes & LINKS:
         return "call"
-    if flow == "indirect" and decoded.reads & _LINKS:
+    if flow == "indirect" and decoded.reads & LINKS:
         return "return"
     return flow
 

@@ -135,9 +135,12 @@ class Executor:
 
     def _run(self, done: int, fuel: int) -> int:
         meter = self._meter
+        if meter.is_measuring:
+            interrupts.hold()
+            return meter.run_measuring(self.runner, fuel, self.observer is not None)
         if done >= meter.until:
             interrupts.hold()
-            meter.next_stretch()
+            meter.next_stretch(done)
         if done + fuel > meter.until:
             fuel = meter.until - done
         if meter.is_counting:
@@ -184,6 +187,9 @@ class Executor:
                 else:
                     cause = Cause.LOAD_FAULT if reason == Exit.ABSENT_LOAD else Cause.STORE_FAULT
                     self._trap(cause, control.address)
+            case Exit.NEW_CONTEXT:
+                assert self._engine.tracker is not None
+                self._engine.tracker.choose_context(control.address)
             case Exit.EVENT_LIMIT:
                 raise StreamTooLong
             case Exit.SELF_JUMP:
@@ -259,6 +265,11 @@ class Executor:
             data = status if action == "mret" else 0
             self.observer.record(charge.cycles, flags, data=data, stalls=charge.stalls)
         self._engine.slots.count(pc, decoded.instruction, charge, slot)
+        if tracker := self._engine.tracker:
+            stalls = self._timing.stall_counts(charge.stalls, 0, 1, 0)
+            tracker.count_system_instruction((pc, decoded.instruction), stalls)
+            if action == "mret":
+                tracker.leave_trap()
         control.instructions += 1
         control.cycles += charge.cycles
         control.pc = following
@@ -318,15 +329,20 @@ class Executor:
 
     def _trap(self, cause: Cause, value: int, reason: Exit = Exit.NONE) -> None:
         control = self._control
+        if tracker := self._engine.tracker:
+            tracker.arrive(control.pc)
         in_handler = self._last_trap == control.instructions
         if in_handler or not self._csrs.table[MTVEC]:
             raise UnhandledTrap(cause, value, reason, in_handler)
         if self.observer:
             self.observer.record(self._timing.trap, records.TRAPPED, value, cause)
         decoded = self._engine.code.at(control.pc)
-        self._engine.slots.retired[control.pc, decoded and decoded.instruction].traps += 1
+        site = control.pc, decoded.instruction if decoded else None
+        self._engine.slots.retired[site].traps += 1
         self._last_trap = control.instructions
         if cause == Cause.ILLEGAL_INSTRUCTION:
             self.pending_illegal = control.pc, value
         control.cycles += self._timing.trap
         control.pc = self._csrs.enter_trap(control.pc, cause, value)
+        if tracker:
+            tracker.enter_trap(site, control.pc)

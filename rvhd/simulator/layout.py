@@ -37,6 +37,7 @@ class Exit(IntEnum):
     WATCHED_STORE = 12
     EVENT_LIMIT = 13
     SELF_JUMP = 14  # an indirect one; a direct one is left undecoded
+    NEW_CONTEXT = 15  # which context follows at the control block's address is not yet known
 
 
 class Control(ctypes.Structure):
@@ -66,6 +67,16 @@ class Control(ctypes.Structure):
             "lane_bits",
             "check_range",  # host addresses of the helpers in `runtime`
             "careful_access",
+            # The rest is for machines that track calls; see `rvhd.simulator.calls`.
+            "context",
+            "call_block",  # host addresses of the tracker's block, and of the top frame in it
+            "call_top",
+            "measured_calls",
+            "measured_left",  # the engine pauses once so many more measured instructions have run
+            "last_measured",  # `instructions` after the latest of them that was interpreted
+            "find_row",  # host addresses of the helpers in `call_code`
+            "unwind",
+            "shorten_stack",
         )
     )
 
@@ -128,6 +139,8 @@ FAST_LOAD, FAST_STORE, FAST_AROUND, PRESENT, OFF_CHIP, GUARDED = 1, 2, 4, 8, 16,
 WATCH_SIZE = 4
 #: Bits of a word's byte in WATCHES.
 WATCH_CODE, WATCH_HOST, WATCH_STORE, WATCH_LOAD = 1, 2, 4, 8
+#: In the same byte, shifted by an address's place in the word: the context may change there.
+CALL_MARK = 16
 #: Bits of a CSR's flags. Its entry is four words: value, writable bits, flags, unused.
 CSR_EXISTS, CSR_CYCLE, CSR_INSTRET, CSR_HIGH = 1, 2, 4, 8
 

@@ -9,10 +9,11 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
+from rvhd.costs.calls import Counts, Measurement
 from rvhd.costs.options import CostOptions
 from rvhd.costs.pricing import Pricing
 from rvhd.costs.report import Report
-from rvhd.costs.sampling import EnergyLevel, Sampling, sampling_of
+from rvhd.costs.sampling import EnergyLevel, Sampling, pooled, sampling_of
 from rvhd.errors import RvhdError
 from rvhd.flow import instructions_in
 from rvhd.flow.functions import function_starts
@@ -43,10 +44,12 @@ from rvhd.simulator.stops import (
 from rvhd.system import Lanes, System, load_system
 from rvhd.system.core import Core
 from rvhd.system.system import DEFAULT_LANES
+from rvhd.system.tally import summed
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+    from rvhd.simulator.calls.contexts import Contexts
     from rvhd.simulator.debug.faults import Explainer
     from rvhd.simulator.trace.recorder import Recorder
     from rvhd.simulator.trace.records import Batch
@@ -87,8 +90,12 @@ class Machine:
         host: Host | None = None,
         energy: EnergyLevel | Sampling | None = None,
         costs: CostOptions | None = None,
+        measure: str | int | None = None,
     ) -> None:
-        """`core`, `lanes`, `isa` and `costs` set fields of the system."""
+        """`core`, `lanes`, `isa` and `costs` set fields of the system.
+
+        With `measure`, reports cover only that function's calls, with all that they call.
+        """
         if engine not in get_args(EngineChoice):
             raise RvhdError(f"engine must be one of {', '.join(get_args(EngineChoice))}")
         system = load_system(system, core=core, lanes=lanes, isa=isa)
@@ -149,6 +156,21 @@ class Machine:
         self._initial_stack = self.registers[_SP] or STACK_TOP
         if self.host.tohost_address is not None:
             self.memory.watch(self.host.tohost_address, 8, layout.WATCH_HOST)
+        #: The name and the address of the function that is measured.
+        self.measured: tuple[str, int] | None = None
+        if measure is not None:
+            from rvhd.simulator.calls.contexts import Contexts, find_function
+
+            self.measured = find_function(program, measure)
+            self._meter.is_measuring = True
+            self._track(Contexts(self.measured[1]))
+
+    def profile_calls(self) -> None:
+        """Have reports tell the cost of each chain of calls. Too late once anything has run."""
+        from rvhd.simulator.calls.contexts import CallTree
+
+        if not self._meter.until:
+            self._track(CallTree(self.program, self.isa, self.measured and self.measured[1]))
 
     @property
     def pc(self) -> int:
@@ -228,6 +250,8 @@ class Machine:
             registers[number] = word
         registers[_RA], registers[_SP] = RETURN_ADDRESS, stack
         self.pc = self.address_of(function)
+        if self._engine.tracker:
+            self._engine.tracker.restart()
 
     def call(
         self, function: str | int, *arguments: int | str, max_instructions: int | None = None
@@ -332,14 +356,38 @@ class Machine:
             self.host.flush()
 
     def report(self) -> Report:
-        """The costs of everything run so far."""
+        """The costs of everything run so far, or of the measured function's calls."""
         tally, samples = self._engine.tally(), self._meter.samples()
         system = self.system
         if not system.lanes:
             system = self._wanted.running({instruction for _, instruction in tally if instruction})
         used = footprint(self.program, self.memory, self._initial_stack, self.registers[_SP])
         pricing = Pricing(system, used, self._energy)
-        return Report(self.program, self.isa, tally, pricing, samples)
+        if self._engine.tracker is None:
+            return Report(self.program, self.isa, tally, pricing, samples.get(0, {}))
+        contexts = self._engine.tracker.contexts
+        parts = {
+            context: Counts(own, samples.get(context, {}))
+            for context, own in self._engine.tallies_by_context().items()
+            if contexts.is_reported(context)
+        }
+        measurement = None
+        if self.measured:
+            measurement = Measurement(
+                *self.measured, self._control.measured_calls, frozenset(tally)
+            )
+            tally = summed(part.tally for part in parts.values())
+        reported = pooled(part.samples for part in parts.values())
+        chains = contexts.by_chain(parts)
+        return Report(self.program, self.isa, tally, pricing, reported, measurement, chains)
+
+    def _track(self, contexts: Contexts) -> None:
+        from rvhd.simulator.calls.tracker import CallTracker
+
+        tracker = CallTracker(self._arena, contexts)
+        self._engine.track_calls(tracker)
+        self._executor.runner = self._engine.run
+        tracker.restart()
 
     @cached_property
     def _recorder(self) -> Recorder:

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from rvhd.flow import Code, Functions, flow_of
+from rvhd.flow import Code, flow_of
 from rvhd.isa import INSTRUCTION_ALIGNMENT, Decoded
 from rvhd.simulator import Report
 
@@ -39,7 +39,7 @@ def calls_of(report: Report, pointer_jumps: Iterable[Jump]) -> list[Call]:
 class _Flows:
     def __init__(self, report: Report) -> None:
         self._report = report
-        self._functions = Functions(report.program, report.isa, report.tally)
+        self._functions = report.functions
         self._code = Code.of(report.program.segments, report.isa)
         self._edges: Counter[tuple[str, str]] = Counter()
         self._estimated: set[tuple[str, str]] = set()

@@ -32,10 +32,8 @@ _NEIGHBOURS = 3
 _LONGEST_LINE = 300
 _ASSEMBLY_SUFFIXES = {".s", ".asm", ".inc"}
 _SOURCE_SUFFIXES = _ASSEMBLY_SUFFIXES | {".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".rs", ".zig"}
-_BEFORE_COMMENT = {
-    True: re.compile(rf"(?:{QUOTED}|(?!#|//).)*+"),
-    False: re.compile(rf"(?:{QUOTED}|(?!//|/\*).)*+"),
-}
+_BEFORE_ASSEMBLY_COMMENT = re.compile(rf"(?:{QUOTED}|(?!#|//).)*+")
+_BEFORE_C_COMMENT = re.compile(rf"(?:{QUOTED}|(?!//|/\*).)*+")
 
 
 class ListedLine(NamedTuple):
@@ -74,7 +72,7 @@ class Listing:
     def line(self, number: int) -> ListedLine:
         text = self.text_of(number)[:_LONGEST_LINE].expandtabs().rstrip()
         is_assembly = not self.is_source or Path(self.title).suffix.lower() in _ASSEMBLY_SUFFIXES
-        code = _BEFORE_COMMENT[is_assembly].match(text)
+        code = (_BEFORE_ASSEMBLY_COMMENT if is_assembly else _BEFORE_C_COMMENT).match(text)
         end = code.end() if code else 0
         follows_gap = number - 1 in self.numbers and number - 1 not in self.shown
         cost, stalls = self.costs.get(number), self.stalls[number]
@@ -84,11 +82,13 @@ class Listing:
         return ((number, self.line(number)) for number in sorted(self.shown))
 
 
-class Code:
+class Listings:
+    """The listings of one report, and which of their lines the page shows."""
+
     def __init__(self, report: Report) -> None:
         self._report, self._program = report, report.program
         self._code = flow.Code.of(report.program.segments, report.isa)
-        self._function_at = flow.Functions(report.program, report.isa, report.tally).name_at
+        self._function_at = report.functions.name_at
         self._source = cache(partial(_source_listing, report.program))
         self._disassemblies: dict[str, Listing] = {}
         self._ran = dict(report.tally.keys())
@@ -132,7 +132,8 @@ class Code:
         for listing, number in self.costliest:
             around = range(number - _NEIGHBOURS, number + _NEIGHBOURS + 1)
             new = {near for near in around if near in listing.numbers} - listing.shown
-            if (room := room - len(new)) < 0:
+            room -= len(new)
+            if room < 0:
                 return
             listing.shown |= new
 
@@ -155,8 +156,11 @@ class Code:
             return f"{ran.mnemonic}  # written by the program as it ran"
         text = disassemble_word(decoded.word, pc, isa, program) if decoded else ""
         line, target = program.line_at(pc), decoded and flow.direct_target(decoded, pc)
-        notes = [f"to {target:08x}"] if target and not program.label_at(target) else []
-        notes += [f"{Path(line.file).name}:{line.number}"] if line else []
+        notes = []
+        if target and not program.label_at(target):
+            notes.append(f"to {target:08x}")
+        if line:
+            notes.append(f"{Path(line.file).name}:{line.number}")
         return f"{text:<31} # {', '.join(notes)}" if notes else text
 
 

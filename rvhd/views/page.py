@@ -21,10 +21,9 @@ from rvhd.simulator.trace.following import EVERY_CYCLE, Follower
 from rvhd.suffixes import output_format
 from rvhd.views import breakdowns
 from rvhd.views.call_graph import OUTSIDE, calls_of
-from rvhd.views.flame import SMALLEST_SHARE, Flame, apportioned_flame
-from rvhd.views.listings import Code
+from rvhd.views.flame import SMALLEST_SHARE, Flame, flame_of
+from rvhd.views.listings import Listings
 from rvhd.views.pipeline import PAGE_INSTRUCTIONS, PipelineDiagram
-from rvhd.views.recording import Recording
 from rvhd.views.rendering import render
 
 
@@ -58,25 +57,18 @@ def profile(
     max_instructions: int | None = None,
 ) -> Page:
     """Run the machine and make its page. The window and the functions place the diagram."""
-    viewers = page_viewers(machine, window, functions)
-    Follower(machine, *filter(None, viewers), functions=functions).run(max_instructions)
-    return run_page(machine, *viewers)
+    machine.profile_calls()
+    diagram = PipelineDiagram(machine, window, PAGE_INSTRUCTIONS)
+    Follower(machine, diagram, functions=functions).run(max_instructions)
+    return run_page(machine, diagram)
 
 
-def page_viewers(
-    machine: Machine, window: range, functions: Collection[str | int]
-) -> tuple[PipelineDiagram, Recording | None]:
-    """What should follow a run, for `run_page` to be given afterwards."""
-    return PipelineDiagram(machine, window, PAGE_INSTRUCTIONS), None if functions else Recording()
-
-
-def run_page(
-    machine: Machine, diagram: PipelineDiagram | None = None, recording: Recording | None = None
-) -> Page:
-    """The page of all that the machine has run, however long that was."""
+def run_page(machine: Machine, diagram: PipelineDiagram | None = None) -> Page:
+    """The page of all that the machine has run. Its flame chart needs `Machine.profile_calls`."""
     report = machine.report()
-    flame = recording.flame(machine, report) if recording else None
-    values = {"title": machine.program.name, "outcome": machine.outcome, "is_traced": bool(flame)}
+    flame = flame_of(report, "measured calls" if report.measurement else "whole run")
+    has_calls = report.by_chain is not None
+    values = {"title": machine.program.name, "outcome": machine.outcome, "has_calls": has_calls}
     return page_from("run.html", machine, report, diagram, flame, **values)
 
 
@@ -85,7 +77,7 @@ def page_from(
     machine: Machine,
     report: Report,
     diagram: PipelineDiagram | None,
-    flame: Flame | None,
+    flame: Flame,
     **values: Any,
 ) -> Page:
     """Fill a template that is run.html, or extends it."""
@@ -105,11 +97,11 @@ def page_from(
         shortened=partial(shortened, top=breakdowns.MAX_ROWS),
         calls=[call for call in calls if call.caller != OUTSIDE],
         max_rows=breakdowns.MAX_ROWS,
-        flame=flame or apportioned_flame(report, calls),
+        flame=flame,
         smallest_share=SMALLEST_SHARE,
         hue_of=lambda name: crc32(ascii(name).encode()) % 8,
         diagram=diagram,
-        code=Code(report),
+        code=Listings(report),
         **values,
     )
     return Page(html, tuple(report.program.inputs))

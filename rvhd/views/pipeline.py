@@ -24,14 +24,18 @@ from rvhd.views.pipeline_text import sheet_text, text_columns, text_legend
 from rvhd.views.rendering import render
 from rvhd.views.stages import Row, Sheet, overlap
 
-#: How many instructions are drawn of a window with no end: by default, and on a page.
-USUAL_INSTRUCTIONS, PAGE_INSTRUCTIONS = 40, 200
+#: How many instructions are drawn of a window with no end.
+USUAL_INSTRUCTIONS = 40
+#: A page has room for more.
+PAGE_INSTRUCTIONS = 200
 #: How many are drawn of any window.
 MAX_INSTRUCTIONS = 1000
 #: More cycles than this in which nothing moves are drawn as one column.
 _LONGEST_WAIT = 3
-#: The stages before execute, and after it.
-_FRONT = _BACK = 2
+#: The stages before execute.
+_FRONT = 2
+#: The stages after it.
+_BACK = 2
 
 
 class PipelineDiagram(Viewer):
@@ -72,7 +76,9 @@ class PipelineDiagram(Viewer):
         """Why there is less to see than might be expected."""
         if not self.rows:
             return "The run never reached the chosen window or function."
-        return f"The diagram ends after {self._count:,} instructions." * self.is_cut_short
+        if self.is_cut_short:
+            return f"The diagram ends after {self._count:,} instructions."
+        return ""
 
     def text(self, width: int = 100, colour: bool = False) -> str:
         sheets = self.sheets(text_columns(self.rows, width))
@@ -98,11 +104,14 @@ class PipelineDiagram(Viewer):
             self._forget()
         fields = ["cycle", *Known._fields]
         for cycle, *known in records[fields][first : first + self._limit + 16].tolist():
-            self._add(cycle, line := Line(self._machine, Known(*known)))
-            self._count += cycle + line.cycles > self.window.start
-            self.is_done = self._rows[-1].cycles.start >= self.window.stop
-            if self.is_done or self._count >= self._limit:
-                self.is_done, self.is_cut_short = True, not self.is_done
+            line = Line(self._machine, Known(*known))
+            self._add(cycle, line)
+            if cycle + line.cycles > self.window.start:
+                self._count += 1
+            is_past_window = self._rows[-1].cycles.start >= self.window.stop
+            if is_past_window or self._count >= self._limit:
+                self.is_done = True
+                self.is_cut_short = not is_past_window
                 return
 
     @property

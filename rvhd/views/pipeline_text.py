@@ -30,8 +30,8 @@ def sheet_text(sheet: Sheet, colour: bool) -> str:
     lines = [sheet.caption.ljust(width) + "".join(f"{h:>3}" for h in sheet.headings(2))]
     for row in sheet.rows:
         line, column = _label(row).ljust(width), 0
-        for doing, first, count in sheet.bars(row):
-            cell, hue = _CELLS[doing]
+        for state, first, count in sheet.bars(row):
+            cell, hue = _CELLS[state]
             cells = "".join(
                 f" {cell}" if len(cycles) == 1 else "  …"
                 for cycles in sheet.columns[first : first + count]
@@ -51,9 +51,9 @@ def text_legend(has_stages: bool) -> str:
 
 def _label(row: Row) -> str:
     text = printable(row.text)
-    return (
-        f"{row.pc:08x}  {text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + '…'}"
-    )
+    if len(text) > _LONGEST_TEXT:
+        text = text[: _LONGEST_TEXT - 1] + "…"
+    return f"{row.pc:08x}  {text}"
 
 
 def _label_width(rows: Sequence[Row]) -> int:

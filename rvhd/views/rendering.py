@@ -20,9 +20,11 @@ def render(template: str, /, **values: Any) -> str:
 def percent(part: float, whole: float = 1.0) -> str:
     """Rounding never makes a little look like nothing, or nearly all like all."""
     share = part / whole if whole else 0.0
-    return (
-        "<0.1%" if 0 < share < 0.001 else ">99.9%" if 0.999 < share < 1 - 1e-9 else f"{share:.1%}"
-    )
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1 - 1e-9:
+        return ">99.9%"
+    return f"{share:.1%}"
 
 
 def _shown(value: Any) -> Any:

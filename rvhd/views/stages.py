@@ -25,7 +25,7 @@ class Row:
         spans = list(self.stages.values())
         return range(spans[0].start, spans[-1].stop)
 
-    def doing(self, cycle: int) -> str:
+    def state_in(self, cycle: int) -> str:
         """A stage, `stall` while it waits in one, `flush` just after it is dropped, or nothing."""
         for name, span in self.stages.items():
             if cycle in span:
@@ -56,12 +56,12 @@ class Sheet(NamedTuple):
         return ", ".join(f"+{cycles:,} {cause}" for cause, cycles in row.stalls.items())
 
     def bars(self, row: Row) -> Iterator[tuple[str, int, int]]:
-        """What a row does, with the first column and the number of columns."""
+        """Each state of a row, with the first column and the number of columns."""
         column = 0
-        for doing, group in groupby(row.doing(cycles.start) for cycles in self.columns):
+        for state, group in groupby(row.state_in(cycles.start) for cycles in self.columns):
             count = len(list(group))
-            if doing:
-                yield doing, column, count
+            if state:
+                yield state, column, count
             column += count
 
     def forwards(self) -> Iterator[tuple[str, int, int, int]]:

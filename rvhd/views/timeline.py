@@ -17,7 +17,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.files import replacing
-from rvhd.flow.functions import Functions
 from rvhd.isa.csrs import Cause
 from rvhd.simulator import Machine, Report
 from rvhd.simulator.trace.following import EVERY_CYCLE, FOREVER, Viewer
@@ -28,8 +27,10 @@ from rvhd.simulator.trace.writer import LineNumbers
 from rvhd.suffixes import output_format
 
 FORMAT = 1
-#: It ends after about so many events, or in a window with no end, so many instructions.
-MAX_EVENTS, MAX_INSTRUCTIONS = 250_000, 20_000_000
+#: It ends after about so many events.
+MAX_EVENTS = 250_000
+#: In a window with no end, it also ends after so many instructions.
+MAX_INSTRUCTIONS = 20_000_000
 #: Deeper calls get no slice of their own.
 MAX_DEPTH = 200
 _TRACKS = {"calls": 1, "streams, host calls and traps": 2}
@@ -65,12 +66,13 @@ class Timeline(Viewer):
         """Why there is less to see than might be expected."""
         if not self._samples:
             return "The timeline is empty: the run never reached the chosen window or function."
-        ending = f"The timeline is full, and ends at cycle {self._now.cycle:,}."
-        return ending * self.is_cut_short
+        if self.is_cut_short:
+            return f"The timeline is full, and ends at cycle {self._now.cycle:,}."
+        return ""
 
     def restart(self, stack: Sequence[Frame]) -> None:
         self._close_all()
-        self._frames.stack = list(stack)
+        self._frames.restart(stack)
 
     def take(self, records: NDArray[Any], next_pc: int) -> None:
         inside, frames = self.in_window(records), self._frames
@@ -116,6 +118,8 @@ class Timeline(Viewer):
             opened += [(frame.entry, moment(0)) for frame in frames.stack]
         for transfer in frames.transfers(records, next_pc):
             frames.apply(transfer)
+            if len(frames.stack) == len(opened):
+                continue
             self._now = moment(transfer.row + 1)
             self._close(len(frames.stack))
             if not frames.stack:  # it has returned to a caller that was not known
@@ -164,7 +168,7 @@ class Timeline(Viewer):
 
     def _events(self, report: Report) -> Iterator[str]:
         clock_ns, quoted = report.pricing.clock_ns, cache(json.dumps)
-        functions = Functions(report.program, report.isa, report.tally)
+        functions = report.functions
 
         def span(track: int, name: str, start: int, end: int) -> str:
             # In whole nanoseconds, as Perfetto keeps them, so that slices nest exactly.

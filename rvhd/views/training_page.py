@@ -12,8 +12,7 @@ from rvhd.learn import Result
 from rvhd.learn.summary import comparison_rows, facts, phase_rows
 from rvhd.simulator import Machine
 from rvhd.text import energy
-from rvhd.views.call_graph import calls_of
-from rvhd.views.flame import Flame, apportioned_flame
+from rvhd.views.flame import Flame, flame_of
 from rvhd.views.page import Page, page_from
 from rvhd.views.pipeline import PipelineDiagram
 
@@ -44,12 +43,8 @@ class Confusion(NamedTuple):
 def training_page(result: Result, machine: Machine, diagram: PipelineDiagram | None = None) -> Page:
     """`machine` is what `train` gave to `on_machine`. Test accuracy by pass needs `curve=True`."""
     run, total = result.run, result.run.total
-    # A function's callers are few within one phase, so less is apportioned than over the whole.
-    flame = Flame("", total.cycles, total.energy_pj, True)
-    jumps = machine.indirect_jumps()
-    for name, phase in run.phases.items():
-        flame.children.append(apportioned_flame(phase, calls_of(phase, jumps)))
-        flame.children[-1].name = f"[{name}]"
+    phases = [flame_of(phase, f"[{name}]") for name, phase in run.phases.items()]
+    flame = Flame("whole run", total.cycles, total.energy_pj, phases)
 
     updates, samples = run.learned.updates, len(result.data.x_train)
     spent = [f"{point.cycles:,} cycles and {energy(point.energy_pj)} so far" for point in run.curve]
@@ -60,7 +55,7 @@ def training_page(result: Result, machine: Machine, diagram: PipelineDiagram | N
         diagram,
         flame,
         title=f"Training on {result.data.name}",
-        is_traced=False,
+        has_calls=all(phase.by_chain is not None for phase in run.phases.values()),
         result=result,
         facts=facts(result),
         phases=phase_rows(run),
@@ -95,7 +90,7 @@ def _confusion(result: Result) -> Confusion:
     np.fill_diagonal(wrong, 0)
     trouble = wrong[:-1].sum(axis=1) + wrong.sum(axis=0)
     shown = sorted(np.argsort(-trouble, kind="stable")[:MAX_CLASSES].tolist())
-    rows = shown + [len(labels)] * bool(counts[-1].any())
+    rows = [*shown, len(labels)] if counts[-1].any() else shown
     cells = np.argwhere(wrong)
     worst = cells[np.argsort(-wrong[wrong > 0], kind="stable")[:_WORST_MISTAKES]].tolist()
     return Confusion(

@@ -1,13 +1,9 @@
-"""Call counts and flame charts, against figures worked out by hand and against each other."""
+"""Call counts and flame charts, against figures worked out by hand."""
 
 import pytest
 
-from rvhd.learn.guest import kernel_path
-from rvhd.simulator.trace.following import Follower
-from rvhd.views import recording
 from rvhd.views.call_graph import OUTSIDE, calls_of
-from rvhd.views.flame import apportioned_flame
-from rvhd.views.recording import Recording
+from rvhd.views.flame import flame_of
 
 
 def counted(machine):
@@ -16,9 +12,9 @@ def counted(machine):
 
 
 def measured(machine):
-    recorded = Recording()
-    Follower(machine, recorded).run()
-    return recorded.flame(machine, machine.report())
+    machine.profile_calls()
+    machine.run()
+    return flame_of(machine.report(), "all")
 
 
 def paths(flame, above=()):
@@ -46,53 +42,48 @@ def test_a_measured_flame_has_every_chain_of_calls(start):
     assert flame.cycles == machine.cycles
     assert flame.energy_pj == pytest.approx(machine.report().energy_pj)
     assert cycles["_start", "apply", "leaf"] == cycles["_start", "apply", "twice", "leaf"] == 3 * 4
-    assert max(map(len, cycles)) == 1 + 5
+    assert [path for path in cycles if "fib" in path] == [("_start", "fib")]
 
 
-def test_a_long_run_is_not_kept(start, monkeypatch):
-    monkeypatch.setattr(recording, "MAX_RECORDS", 100)
-    assert measured(start("calls")) is None
-
-
-@pytest.mark.parametrize("source", ["calls", "hazards", f'.include "{kernel_path("onlinehd.s")}"'])
-def test_what_is_called_exact_is_what_a_trace_measures(start, source):
-    truth, machine = dict(paths(measured(start(source)))), start(source)
-    calls = counted(machine)
-    flame = apportioned_flame(machine.report(), calls)
-    assert sum(root.cycles for root in flame.children) == pytest.approx(machine.cycles)
-    for path, node in paths(flame):
-        assert sum(child.cycles for child in node.children) <= node.cycles * (1 + 1e-9)
-        if node.is_exact and source != "hazards":  # a trace puts a handler under what trapped
-            assert node.cycles == pytest.approx(truth[path].cycles)
-            assert node.energy_pj == pytest.approx(truth[path].energy_pj)
-
-
-def test_a_shared_function_is_apportioned_and_a_circle_is_drawn_once(start):
+def test_callers_that_differ_in_cost_are_told_apart_in_a_long_run(start):
     machine = start("""
-        _start: li a0, 6
-                jal even
-                jal leaf
-                j   end
-        even:   beqz a0, leaf
-                addi a0, a0, -1
-                .globl odd
-        odd:    addi a0, a0, -1
-                j   even
-        leaf:   ret
+        _start: jal  warm
+                jal  bench
+                j    end
+        warm:   li   a0, 10
+                j    body
+        bench:  li   a0, 30000000
+                j    body
+                .globl body
+        body:   addi a0, a0, -1
+                bnez a0, body
+                ret
         end:
     """)
-    calls = counted(machine)
-    nodes = dict(paths(apportioned_flame(machine.report(), calls)))
-    assert set(nodes) == {
-        ("_start",),
-        ("_start", "leaf"),
-        ("_start", "even"),
-        ("_start", "even", "odd"),
-        ("_start", "even", "leaf"),
-    }
-    shared = nodes["_start", "leaf"]
-    assert (shared.cycles, shared.is_exact) == (3, False)
-    assert nodes["_start", "even"].is_recursive
+    flame = measured(machine)
+    nodes = dict(paths(flame))
+    assert set(nodes) == {("_start",), ("_start", "bench"), ("_start", "bench", "body")}
+    assert nodes["_start", "bench", "body"].cycles == 4 * 30_000_000 - 2 + 3
+    assert nodes["_start", "bench"].energy_pj == pytest.approx(flame.energy_pj, rel=1e-5)
+
+
+def test_a_jump_back_into_a_function_resumes_it(start):
+    machine = start("""
+        _start: j    aside
+        back:   div  a0, a0, a1
+                j    end
+                .globl aside, end
+        aside:  j    back
+        end:
+    """)
+    assert dict(paths(measured(machine)))["_start", "aside"].cycles == 3
+
+
+def test_a_run_whose_calls_were_not_followed_shows_only_own_costs(start):
+    machine = start("calls")
+    machine.run(20)
+    nodes = {path: node.cycles for path, node in paths(measured(machine))}
+    assert nodes == {(name,): cost.cycles for name, cost in machine.report().by_function.items()}
 
 
 def test_pointers_that_the_counts_cannot_settle_are_marked(start):
@@ -119,7 +110,6 @@ def test_pointers_that_the_counts_cannot_settle_are_marked(start):
 
 def test_a_chain_of_thousands_of_functions(start):
     chain = "".join(f".globl f{n}\nf{n}: j f{n + 1}\n" for n in range(1500))
-    machine = start(f".globl _start\n_start: nop\n{chain}f1500:")
-    calls = counted(machine)
-    assert len(calls) == 1501
-    assert len(list(paths(apportioned_flame(machine.report(), calls)))) == 60
+    source = f".globl _start\n_start: nop\n{chain}f1500:"
+    assert len(counted(start(source))) == 1501
+    assert len(list(paths(measured(start(source))))) == 60

@@ -13,7 +13,7 @@ from rvhd.learn import Dataset, Settings, train
 from rvhd.program import Symbol
 from rvhd.simulator import Host, Machine, load_program
 from rvhd.text import energy
-from rvhd.views import listings, recording
+from rvhd.views import listings
 from rvhd.views.page import profile, run_page
 from rvhd.views.training_page import training_page
 
@@ -104,13 +104,13 @@ def test_sorting_zooming_paging_and_links(start, show):
     assert "leaf:   addi  a0, a0, 1" in tab.locator(".chosen").inner_text()
 
 
-def test_it_says_where_the_flame_chart_is_apportioned(start, show, monkeypatch):
-    assert "Every call was traced" in profile(start("calls")).html
-    monkeypatch.setattr(recording, "MAX_RECORDS", 10)
-    tab = show(profile(start("calls")).html, width=360)
-    assert "apportioned" in tab.locator("#calls .note").inner_text()
-    striped = {text.split()[0] for text in tab.locator(".flame .apportioned").all_text_contents()}
-    assert striped == {"twice", "leaf"}
+def test_a_machine_that_has_run_gets_a_chart_of_own_costs(start, show):
+    assert "Every call was followed" in profile(start("calls")).html
+    machine = start("calls")
+    machine.run()
+    tab = show(run_page(machine).html, width=360)
+    assert "Calls were not followed" in tab.locator("#calls .note").inner_text()
+    assert tab.locator(".flame .callees .callees").count() == 0
     assert tab.evaluate("document.documentElement.scrollWidth") == 360
 
 
@@ -158,7 +158,7 @@ def test_a_long_program_shows_its_costliest_lines(start, monkeypatch):
     monkeypatch.setattr(listings, "MAX_LINES", 10)
     machine = start("nop\n" * 50 + "div a0, a0, a0\n" + "nop\n" * 50)
     machine.run()
-    (listing,) = listings.Code(machine.report()).listings
+    (listing,) = listings.Listings(machine.report()).listings
     assert set(range(48, 55)) <= listing.shown and len(listing.shown) <= 10
     assert "only its costliest lines" in run_page(machine).html
 

@@ -16,7 +16,7 @@ def drawn(machine, *arguments, functions=(), **options):
 
 
 def cells(diagram, cycles):
-    return {(c, row.pc, row.doing(c)) for row in diagram.rows for c in cycles if row.doing(c)}
+    return {(c, row.pc, row.state_in(c)) for row in diagram.rows for c in cycles if row.state_in(c)}
 
 
 @pytest.mark.parametrize("core", ["pipeline", "single"])

@@ -6,6 +6,7 @@ import pytest
 
 from rvhd.simulator import CostOptions
 from rvhd.simulator.trace.following import EVERY_CYCLE, Follower
+from rvhd.simulator.trace.frames import MAX_FRAMES
 from rvhd.views import timeline
 from rvhd.views.timeline import Timeline
 
@@ -80,3 +81,33 @@ def test_it_ends_when_full_and_the_run_goes_on(start, monkeypatch):
     viewer = Timeline(machine)
     assert Follower(machine, viewer).run().reason == "exit"
     assert "full" in viewer.remark
+
+
+def test_calls_beyond_the_deepest_frame_take_no_memory_and_still_return(start):
+    machine = start("""
+        _start: li   a0, 5000
+                jal  down
+                jal  after
+                j    end
+        down:   addi sp, sp, -16
+                sw   ra, 0(sp)
+                addi a0, a0, -1
+                beqz a0, 1f
+                jal  down
+        1:      lw   ra, 0(sp)
+                addi sp, sp, 16
+                ret
+                .globl after
+        after:  ret
+        end:
+    """)
+    timeline = Timeline(machine)
+    follower = Follower(machine, timeline, functions=["down"])
+    follower.run(5 * 4000)
+    assert len(follower._frames.stack) == len(timeline._open) == MAX_FRAMES
+    follower.run()
+    stream = io.BytesIO()
+    timeline.write(stream)
+    slices = [e for e in json.loads(stream.getvalue())["traceEvents"] if e["ph"] == "X"]
+    assert {event["name"] for event in slices} == {"down"}
+    assert slices[0]["args"]["instructions"] == 8 * 5000 - 1

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from rvhd.simulator.trace.following import Follower, Viewer
     from rvhd.views.dumps import Dump
     from rvhd.views.pipeline import PipelineDiagram
-    from rvhd.views.recording import Recording
     from rvhd.views.timeline import Timeline
 
 _NUMBER = r"\s*(\d[\d,_]{0,24})?\s*"
@@ -101,21 +100,23 @@ class Views:
         self, machine: "Machine", viewing: Viewing, files: Mapping[Path, BinaryIO]
     ) -> None:
         self._machine, self._viewing, self._files = machine, viewing, files
-        self._for_page: tuple[PipelineDiagram | None, Recording | None] = None, None
+        self._page_diagram: PipelineDiagram | None = None
         self._diagram: PipelineDiagram | None = None
         self._timeline: Timeline | None = None
         self._dumps: list[Dump] = []
+        if viewing.html:
+            machine.profile_calls()
         if viewing.dumps:
             from rvhd.views import dumps
 
             self._dumps = [dumps.Dump.parse(machine, wanted) for wanted in viewing.dumps]
 
-    def follow(self, stack: ExitStack, is_training: bool = False) -> None:
+    def follow(self, stack: ExitStack) -> None:
         """Watch whatever the machine runs, until the stack closes."""
         if self._viewing.needs_records or self._viewing.html:
-            stack.enter_context(self._follower(is_training))
+            stack.enter_context(self._follower())
 
-    def _follower(self, is_training: bool) -> "Follower":
+    def _follower(self) -> "Follower":
         from rvhd.simulator.trace.following import EVERY_CYCLE, Follower
         from rvhd.views.dumps import parse_place
 
@@ -127,15 +128,14 @@ class Views:
 
             self._diagram = PipelineDiagram(machine, window)
         if viewing.html:
-            from rvhd.views.page import page_viewers
+            from rvhd.views.pipeline import PAGE_INSTRUCTIONS, PipelineDiagram
 
-            diagram, recording = page_viewers(machine, window, functions)
-            self._for_page = diagram, None if is_training else recording
+            self._page_diagram = PipelineDiagram(machine, window, PAGE_INSTRUCTIONS)
         if viewing.timeline:
             from rvhd.views.timeline import Timeline
 
             self._timeline = Timeline(machine, window)
-        viewers: list[Viewer | None] = [self._diagram, self._timeline, *self._for_page]
+        viewers: list[Viewer | None] = [self._diagram, self._timeline, self._page_diagram]
         if viewing.is_tracing or not any(viewers):
             from rvhd.simulator.trace.writer import TraceWriter
 
@@ -149,12 +149,13 @@ class Views:
         if self._viewing.html and training:
             from rvhd.views.training_page import training_page
 
-            page = training_page(training, self._machine, self._for_page[0])
+            page = training_page(training, self._machine, self._page_diagram)
             self._files[self._viewing.html].write(bytes(page))
         elif self._viewing.html:
             from rvhd.views.page import run_page
 
-            self._files[self._viewing.html].write(bytes(run_page(self._machine, *self._for_page)))
+            page = run_page(self._machine, self._page_diagram)
+            self._files[self._viewing.html].write(bytes(page))
 
     def to_json(self) -> dict[str, object]:
         results: dict[str, object] = {}
@@ -194,7 +195,7 @@ class TrainingViews:
     def follow(self, machine: "Machine") -> None:
         if self._is_wanted:
             self._views = Views(machine, self._viewing, self._files)
-            self._views.follow(self._stack, is_training=True)
+            self._views.follow(self._stack)
 
     def write_files(self, result: "Result") -> None:
         if self._views:

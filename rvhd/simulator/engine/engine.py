@@ -1,10 +1,12 @@
 """The two engines behind one interface: run some instructions, and say why you stopped."""
 
+from __future__ import annotations
+
 import ctypes
 import hashlib
 import math
 from collections.abc import Callable
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from rvhd import cache
 from rvhd.flow import Code
@@ -15,12 +17,16 @@ from rvhd.isa.stamps import describe_isa
 from rvhd.native import Library, code_key, load_library
 from rvhd.program import Program
 from rvhd.simulator import layout
+from rvhd.simulator.calls.call_layout import HELPERS
 from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.engine.tiering import FIRST_LOOK, Tiering
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
 from rvhd.system.tally import Tally, new_tally
 from rvhd.system.timing import Timing
+
+if TYPE_CHECKING:
+    from rvhd.simulator.calls.tracker import CallTracker
 
 #: `auto` translates hot code in the background; `translator` translates all code before it runs.
 EngineChoice = Literal["auto", "interpreter", "translator"]
@@ -48,33 +54,35 @@ class Engine:
         self.choice = choice
         self._timing = timing
         self._latencies = tuple(timing.latencies.items())
-        self._libraries = [_interpreter(isa, self._latencies, tracing=False)]
-        self.run: Runner = _RUN(self._libraries[0]["run"])
+        self._libraries: list[Library] = []
+        self.tracker: CallTracker | None = None
         self.slots = SlotTable(arena, memory, isa, timing, _StreamRoutines(arena, isa).prepare)
         image = hashlib.sha256()
         for segment in program.segments:
             if segment.executable:
                 image.update(segment.address.to_bytes(4) + segment.data)
-        key = code_key("translations", describe_isa(isa), image.digest(), timing)
-        self.tiering = Tiering(arena, memory, self.slots, isa, timing, key)
+        self._key = code_key("translations", describe_isa(isa), image.digest(), timing)
+        self.tiering = Tiering(arena, memory, self.slots, isa, timing, self._key)
         #: Addresses that stay undecoded, so that reaching one comes back to Python.
         self.stops: set[int] = set()
 
         self._control = arena.control
         self._handlers = arena.view(layout.HANDLERS, layout.ROUTINES - layout.HANDLERS).cast("Q")
-        self._copy_handlers(self._libraries[0], 0, layout.FIRST_INSTRUCTION + len(isa.by_mnemonic))
-        # Until the pairs are loaded, each is served by its first instruction's handler.
-        for (first, _), pair in layout.PAIRS.items():
-            if first in isa.by_mnemonic:
-                single = self._handlers[layout.FIRST_INSTRUCTION + isa.index(isa[first])]
-                self._handlers[layout.FIRST_PAIR + pair] = single
+        self._load_interpreter()
         self._pairs_due: float = FIRST_LOOK
         control = arena.control
-        control.check_range = self._libraries[0]["check_range"]
-        control.careful_access = self._libraries[0]["careful_access"]
         control.lane_bits = lanes.bit_length() - 1
         slowest = max(map(timing.slowest, isa))
         control.native_budget = (1 << layout.CLOCK_BITS) // slowest - layout.NATIVE_MARGIN
+
+    def track_calls(self, tracker: CallTracker) -> None:
+        """Change to code that tracks calls. Nothing may have run yet."""
+        self.tracker = self.slots.tracker = tracker
+        marks, sees_every_call = tracker.contexts.tracking
+        key = code_key("translations", self._key, sorted(marks), sees_every_call)
+        self.tiering.track_calls(tracker, key)
+        tracker.link(self._load_interpreter())
+        self._pairs_due = math.inf  # they count only in slots
 
     def poll(self) -> None:
         """Between slices: bring in faster code, if the run has gone on long enough to want it."""
@@ -90,8 +98,7 @@ class Engine:
             self.tiering.poll()
 
     def tracing_runner(self) -> Runner:
-        self._libraries.append(_interpreter(self.isa, self._latencies, tracing=True))
-        runner: Runner = _RUN(self._libraries[-1]["run"])
+        runner: Runner = _RUN(self._interpreter(tracing=True)["run"])
         return runner
 
     def prepare(self, pc: int) -> None:
@@ -141,6 +148,32 @@ class Engine:
         self.slots.add_to(tally)
         return tally
 
+    def tallies_by_context(self) -> dict[int, Tally]:
+        """Of a machine that tracks calls. Together they make `tally`."""
+        assert self.tracker is not None
+        tallies = self.tracker.retired_so_far()
+        self.tiering.add_by_context(tallies)
+        self.slots.add_by_context(self.tracker, tallies)
+        return tallies
+
+    def _interpreter(self, tracing: bool) -> Library:
+        tracking = self.tracker is not None
+        self._libraries.append(_interpreter(self.isa, self._latencies, tracing, tracking))
+        return self._libraries[-1]
+
+    def _load_interpreter(self) -> Library:
+        library, isa = self._interpreter(tracing=False), self.isa
+        self.run: Runner = _RUN(library["run"])
+        self._control.check_range = library["check_range"]
+        self._control.careful_access = library["careful_access"]
+        self._copy_handlers(library, 0, layout.FIRST_INSTRUCTION + len(isa.by_mnemonic))
+        # Until the pairs are loaded, each is served by its first instruction's handler.
+        for (first, _), pair in layout.PAIRS.items():
+            if first in isa.by_mnemonic:
+                single = self._handlers[layout.FIRST_INSTRUCTION + isa.index(isa[first])]
+                self._handlers[layout.FIRST_PAIR + pair] = single
+        return library
+
     def _copy_handlers(self, library: Library, first: int, count: int) -> None:
         table = ctypes.string_at(library["handlers"], 8 * count)
         self._handlers[first : first + count] = memoryview(table).cast("Q")
@@ -162,15 +195,17 @@ class _StreamRoutines:
 
 
 def _interpreter(
-    isa: InstructionSet, latencies: tuple[tuple[str, str], ...], tracing: bool
+    isa: InstructionSet, latencies: tuple[tuple[str, str], ...], tracing: bool, tracking: bool
 ) -> Library:
     def generate() -> str:
         from rvhd.simulator.engine.interpreter import interpreter_module
 
-        return interpreter_module(isa, dict(latencies), tracing)
+        return interpreter_module(isa, dict(latencies), tracing, tracking)
 
-    key = code_key("interpreter", describe_isa(isa), latencies, tracing)
-    exports = ("run", "handlers", "check_range", "careful_access")
+    key = code_key("interpreter", describe_isa(isa), latencies, tracing, tracking)
+    exports = ["run", "handlers", "check_range", "careful_access"]
+    if tracking:
+        exports += [*HELPERS, "find_row_for_python"]
     return load_library(key, generate, "light", exports)
 
 

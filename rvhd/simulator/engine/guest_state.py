@@ -17,9 +17,15 @@ def type_of(register: int) -> str:
 
 def home_of(register: int) -> str:
     """Where it is stored. The function's entry block defines `%x1` and so on."""
-    if register < FIRST_COUNTER:
-        return f"%x{register}"
-    return f"getelementptr (i64, ptr @counters, i64 {register - FIRST_COUNTER})"
+    return f"%x{register}"
+
+
+def counter_homes(counters: range, pointer: str) -> str:
+    """The lines that define `home_of` for these counters of an array."""
+    return "\n".join(
+        f"{home_of(FIRST_COUNTER + n)} = getelementptr i64, ptr {pointer}, i64 {n}"
+        for n in counters
+    )
 
 
 def define_homes(f: Function) -> None:

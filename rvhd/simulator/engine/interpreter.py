@@ -1,34 +1,45 @@
 """Generates the native interpreter: a handler for each instruction, each tail-calling the next.
 
 A handler takes its operands from a decoded slot, counts itself there, and spends one unit of fuel,
-so a run stops on an exact instruction. The tracing variant also writes a record of each.
+so a run stops on an exact instruction. The tracing variant also writes a record of each, and the
+tracking variants also count it for its calling context.
 """
 
-from rvhd.flow.shapes import shape_of
+from collections.abc import Iterable
+
+from rvhd.flow.shapes import LINKS, RA, shape_of
 from rvhd.isa import INSTRUCTION_ALIGNMENT, STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.behaviour import VECTOR_LENGTH
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
+from rvhd.simulator.calls import call_code, call_layout
 from rvhd.simulator.engine import convention, csr_access, runtime
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered, read_state
 from rvhd.simulator.layout import CLOCK_BITS, NATIVE_MARGIN, Exit, Slot, control
 from rvhd.simulator.trace import records
 
+#: Outside a measured call, translated code gets at least this budget, however few are left.
+_LEAST_BUDGET = 1 << 16
 
-def interpreter_module(isa: InstructionSet, latencies: dict[str, str], tracing: bool) -> str:
+
+def interpreter_module(
+    isa: InstructionSet, latencies: dict[str, str], tracing: bool, tracking: bool = False
+) -> str:
     """Exports `run(base, fuel)`, which returns an `Exit`, and the table of `handlers`."""
     undecoded = _Handler("undecoded", isa, tracing)
     undecoded.stop(Exit.UNDECODED)
     next_page = _Handler("next_page", isa, tracing)
     next_page.go_to(next_page.pc())
-    handlers = [undecoded, _enter(isa, tracing), next_page]
+    kind = _TrackingHandler if tracking else _Handler
+    handlers = [undecoded, _enter(kind("enter", isa, tracing)), next_page]
     for instruction in isa:
-        handlers.append(_Handler(f"do.{isa.index(instruction)}", isa, tracing))
+        handlers.append(kind(f"do.{isa.index(instruction)}", isa, tracing))
         handlers[-1].execute(instruction, latencies)
     start = _Handler("start", isa, tracing)
     start.dispatch("%slot")
-    return _module(handlers) + start.f.text() + _run() + runtime.helpers() + csr_access.helpers()
+    helpers = runtime.helpers() + csr_access.helpers() + (call_code.helpers() if tracking else "")
+    return _module(handlers) + start.f.text() + _run() + helpers
 
 
 def pairs_module() -> str:
@@ -112,7 +123,7 @@ class _Handler(InstructionLowering):
         lowered = self.lower(instruction, latencies)
         if self._tracing:
             self._record_effects(instruction, lowered)
-        f.add_to(Slot.COUNT, 1, self.slot)
+        self._count(Slot.COUNT)
         self.fuel = f.let(f"sub i64 {self.fuel}, 1")
         cycles = self.cycles = f.let(f"add i64 {self.cycles}, {self._own_cycles()}")
         if lowered.target is not None:
@@ -157,9 +168,19 @@ class _Handler(InstructionLowering):
         with self.f.when(self.f.let(f"icmp ne i64 {asked}, 0")):
             self.leave(pc, Exit.PAUSE)
 
+    def take_budget(self, budget: str) -> str:
+        """How many instructions translated code may run, given that the fuel allows so many."""
+        return budget
+
+    def return_budget(self, left: str) -> None:
+        """Translated code has stopped, with so much of its budget left."""
+
+    def _count(self, counter: Field) -> None:
+        self.f.add_to(counter, 1, self.slot)
+
     def _jump(self, target: Term, is_direct: bool) -> None:
         f = self.f
-        f.add_to(Slot.TAKEN, 1, self.slot)
+        self._count(Slot.TAKEN)
         self.cycles = f.let(f"add i64 {self.cycles}, {runtime.event_cycles(f, self.slot)}")
         if self._tracing:
             following = f.let(f"add i32 {self.pc()}, {self._instruction.size}")
@@ -240,21 +261,97 @@ class _Handler(InstructionLowering):
         f = self.f
         choices = [f"i16 {f.get(field, self.slot)}" for field in (Slot.STALLS, Slot.EVENT_STALLS)]
         stalls = f.let(f"select i1 {f.let(f'icmp eq i16 {event}, 0')}, {', '.join(choices)}")
-        self._record("stalls", f.let(f"zext i16 {stalls} to i32"))
+        self._record("stalls", stalls)
         spent = f.let(f"sub i64 {self._now()}, {self._started}")
         self._record("cycles", f.let(f"trunc i64 {spent} to i32"))
         self._record("flags", event)
         f.add_to(control("record"), records.SIZE)
 
 
-def _enter(isa: InstructionSet, tracing: bool) -> _Handler:
+class _TrackingHandler(_Handler):
+    def execute(
+        self, instruction: Instruction, latencies: dict[str, str], then: Instruction | None = None
+    ) -> None:
+        f, pc = self.f, self.pc()
+        with f.when(call_code.is_marked(f, pc)):
+            call_code.arrive(f, pc, lambda: self.stop_at(Exit.NEW_CONTEXT, pc), lambda: None)
+        self._context = f.get(call_code.CONTEXT)
+        self._measured = call_code.is_measured(f, self._context)
+        with f.when(f.let(f"icmp slt i64 {f.get(call_code.MEASURED_LEFT)}, {self._measured}")):
+            self.stop(Exit.PAUSE)
+        super().execute(instruction, latencies, then)
+
+    def check_callee(self, instruction: Instruction, target: Term) -> None:
+        with self.f.when(self._names_any(instruction.effects.writes, LINKS), None):
+            call_code.check_callee(self.f, target, lambda: self.stop_at(Exit.NEW_CONTEXT, target))
+
+    def take_budget(self, budget: str) -> str:
+        """Translated code cannot stop exactly, so it must stay clear of the measured limit.
+
+        Outside a measured call it checks that on entering one, which half of what is left passes.
+        """
+        f = self.f
+        measured = call_code.is_measured(f, f.get(call_code.CONTEXT))
+        spare = f.let(f"sub i64 {f.get(call_code.MEASURED_LEFT)}, {NATIVE_MARGIN}")
+        half = f.let(
+            f"call i64 @llvm.smax(i64 {f.let(f'ashr i64 {spare}, 1')}, i64 {_LEAST_BUDGET})"
+        )
+        most = f.let(f"select i1 {f.has_bits('i64', measured, 1)}, i64 {spare}, i64 {half}")
+        with f.when(f.let(f"icmp sle i64 {most}, 0")):
+            self.dispatch("%slot", Slot.OWN_HANDLER)
+        budget = f.let(f"call i64 @llvm.umin(i64 {budget}, i64 {most})")
+        self.return_budget(f.let(f"sub i64 0, {budget}"))
+        return budget
+
+    def return_budget(self, left: str) -> None:
+        measured = call_code.is_measured(self.f, self.f.get(call_code.CONTEXT))
+        self.f.add_to(call_code.MEASURED_LEFT, self.f.let(f"mul i64 {measured}, {left}"))
+
+    def _count(self, counter: Field) -> None:
+        super()._count(counter)
+        f = self.f
+        if counter is Slot.COUNT:
+            self._row = call_code.row_at(f, self.pc(), call_layout.INSTRUCTION, Slot.SIZE)
+            with f.when(f.has_bits("i64", self._measured, 1), None):
+                f.add_to(call_code.MEASURED_LEFT, -1)
+                before = f.let(f"sub i64 {f.get(control('instructions'))}, {self.fuel}")
+                f.set(control("last_measured"), f.let(f"add i64 {before}, 1"))
+        f.add_to(counter, 1, self._row)
+
+    def _jump(self, target: Term, is_direct: bool) -> None:
+        f, effects = self.f, self._instruction.effects
+        if effects.jump and effects.jump.condition is None:
+            is_call = self._names_any(effects.writes, LINKS)
+            with f.when(is_call, None):
+                stack_pointer = f.get(Field(layout.REGISTERS + 4 * convention.SP, "i32"))
+                following = f.let(f"add i32 {self.pc()}, {self._instruction.size}")
+                call_code.push(f, following, stack_pointer)
+                call_code.enter_callee(f, target)
+            if not is_direct:
+                with f.when(f.let(f"xor i1 {is_call}, true"), None):
+                    call_code.pop(f, target, self._names_any(effects.reads, RA))
+        super()._jump(target, is_direct)
+
+    def _record_start(self, instruction: Instruction) -> None:
+        super()._record_start(instruction)
+        self._record("context", self.f.let(f"trunc i64 {self._context} to i16"))
+
+    def _names_any(self, operands: Iterable[str], registers: int) -> str:
+        """Whether any of these operands is in a mask of registers."""
+        named: Term = 0
+        for operand in operands:
+            named = self.f.let(f"or i32 {named}, {self.f.let(f'shl i32 1, {self.field(operand)}')}")
+        return self.f.has_bits("i32", named, registers)
+
+
+def _enter(handler: _Handler) -> _Handler:
     """Runs translated code on a budget, and carries on wherever it leaves off."""
-    handler = _Handler("enter", isa, tracing)
     f = handler.f
     with f.when(f.let(f"icmp sle i64 %fuel, {NATIVE_MARGIN}")):
         handler.dispatch("%slot", Slot.OWN_HANDLER)
     spare = f.let(f"sub i64 %fuel, {NATIVE_MARGIN}")
     budget = f.let(f"call i64 @llvm.umin(i64 {spare}, i64 {f.get(control('native_budget'))})")
+    budget = handler.take_budget(budget)
     clock = f.let(f"shl i64 {budget}, {CLOCK_BITS}")
     pc, clock, _ = convention.call(
         f,
@@ -263,7 +360,9 @@ def _enter(isa: InstructionSet, tracing: bool) -> _Handler:
         handler.pc(),
         lambda register: f.get(Field(layout.REGISTERS + 4 * register, "i32")),
     )
-    used = f.let(f"sub i64 {budget}, {f.let(f'ashr i64 {clock}, {CLOCK_BITS}')}")
+    left = f.let(f"ashr i64 {clock}, {CLOCK_BITS}")
+    handler.return_budget(left)
+    used = f.let(f"sub i64 {budget}, {left}")
     f.add_to(control("translated"), used)
     handler.fuel = f.let(f"sub i64 %fuel, {used}")
     handler.cycles = f.let(f"add i64 %cycles, {f.let(f'and i64 {clock}, {(1 << CLOCK_BITS) - 1}')}")

@@ -31,6 +31,8 @@ class Profile:
     entries: set[int]
     #: Blocks whose memory accesses keep failing the quick check.
     careful: set[int]
+    #: Addresses at which a region must start.
+    cuts: frozenset[int] = frozenset()
 
 
 @dataclass(eq=False)
@@ -121,8 +123,8 @@ class CodeMap:
         for source, target in sorted(profile.jumps):
             self._indirect[source].append(target)
 
-        self._roots: set[int] = set()
-        self._leaders = set(profile.entries)
+        self._roots = set(profile.cuts)
+        self._leaders = profile.entries | profile.cuts
         self._sources: dict[int, list[int]] = defaultdict(list)
         for pc, decoded in self._code.items():
             if shape_of(decoded.instruction).flow != "next":

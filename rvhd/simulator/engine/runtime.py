@@ -8,6 +8,7 @@ from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
+from rvhd.simulator.calls.call_code import slot_and_row
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Exit, Slot, control
 
 #: The helpers live in the interpreter's library; other modules call them through these cells.
@@ -132,9 +133,11 @@ def _careful_access() -> str:
         f.end(f"ret i32 {reason}")
     slot, _ = find_slot(f, "%pc")
     with f.when(crosses(f, "%address", "%size"), None):
-        f.add_to(Slot.CROSSINGS, 1, slot)
+        for counters in slot_and_row(f, slot, "%pc"):
+            f.add_to(Slot.CROSSINGS, 1, counters)
         f.add_to(control("event_cycles"), event_cycles(f, slot))
     with f.when(is_off_chip(f, "%address"), None):
-        f.add_to(Slot.OFF_CHIP, 1, slot)
+        for counters in slot_and_row(f, slot, "%pc"):
+            f.add_to(Slot.OFF_CHIP, 1, counters)
     f.end("ret i32 0")
     return f.text()

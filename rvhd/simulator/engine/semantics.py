@@ -14,6 +14,7 @@ from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction, InstructionSet, Value
 from rvhd.isa.behaviour import Access, State
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
+from rvhd.simulator.calls.call_code import slot_and_row
 from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.layout import Exit, Slot, control
@@ -73,6 +74,9 @@ class InstructionLowering(ABC):
         """Only indirect jumps need the check, since a direct jump's target is seen in decoding."""
         return not shape_of(instruction).distance and changes_only_registers(instruction)
 
+    def check_callee(self, instruction: Instruction, target: Term) -> None:  # noqa: B027
+        """Where calls are tracked, a jump that is one may have to wait for Python."""
+
     def locate(self, access: Access, lower: Expressions) -> str:
         """Check a load or store, and give the host address of its data."""
         f, address, is_store = self.f, lower(access.address), access.stored is not None
@@ -96,6 +100,8 @@ class InstructionLowering(ABC):
             self._check_target(target, condition)
             if self.may_jump_to_itself(instruction):
                 self._check_progress(instruction, target, condition)
+            if condition is None:
+                self.check_callee(instruction, target)
         if shape_of(instruction).uses_csr:
             is_written = lower(effects.csr_write[1]) if effects.csr_write else 0
             self._produced["csr"] = self.read_csr(is_written)
@@ -113,7 +119,8 @@ class InstructionLowering(ABC):
         if (latency := added_latency(latencies, instruction)) is not None:
             cycles = f.wide(lower(latency))
             f.add_to(control("event_cycles"), cycles)
-            f.add_to(Slot.LATENCY, cycles, runtime.find_slot(f, self.pc())[0])
+            for counters in slot_and_row(f, runtime.find_slot(f, self.pc())[0], self.pc()):
+                f.add_to(Slot.LATENCY, cycles, counters)
         results = {name: lower(value) for name, value in effects.writes.items()}
         states = [(state, lower(value)) for state, value in effects.state_writes.items()]
         if effects.csr_write:

@@ -1,21 +1,27 @@
 """Fills the interpreter's slots as code is first reached, and reads their counters back."""
 
+from __future__ import annotations
+
 import struct
 from array import array
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from itertools import zip_longest
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rvhd.flow.self_jumps import is_self_jump
 from rvhd.flow.shapes import direct_target, flow_of, shape_of
 from rvhd.isa import INSTRUCTION_ALIGNMENT, Decoded, Instruction, InstructionSet
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.simulator import layout
+from rvhd.simulator.calls import call_layout
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena, Slot
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.stops import GuestFault
 from rvhd.system.tally import EXTENT_COUNT, Events, Tally, new_tally
 from rvhd.system.timing import Charge, Timing
+
+if TYPE_CHECKING:
+    from rvhd.simulator.calls.tracker import CallTracker
 
 _SITE = struct.Struct(f"={EXTENT_COUNT + 3}q")
 #: Only base instructions form pairs.
@@ -82,6 +88,7 @@ class SlotTable:
         self.decoded: dict[int, tuple[Decoded, Charge, int]] = {}
         #: Counts from code that has since been overwritten or dropped, and from traps.
         self.retired = new_tally()
+        self.tracker: CallTracker | None = None
 
     def decode(self, pc: int) -> Decoded | None:
         """Make the instruction at `pc` executable, if there is one."""
@@ -167,6 +174,9 @@ class SlotTable:
         if pc not in self.decoded:
             return
         self._harvest(pc, self.retired)
+        if self.tracker:
+            self._harvest_rows(self.tracker, pc, self.tracker.retired)
+            self.tracker.clear_rows(pc)
         slot = self.decoded.pop(pc)[2]
         self._halves[(slot + Slot.OWN_HANDLER.offset) >> 1] = layout.UNDECODED
         self.set_native(pc, 0)
@@ -206,6 +216,10 @@ class SlotTable:
         for pc in self.decoded:
             self._harvest(pc, tally)
 
+    def add_by_context(self, tracker: CallTracker, tallies: Mapping[int, Tally]) -> None:
+        for pc in self.decoded:
+            self._harvest_rows(tracker, pc, tallies)
+
     def _choose_handlers(self, pc: int, slots: range) -> None:
         """For the slots from `pc` on, and for the one before them, which may form a pair."""
         halves, longs = self._halves, self._longs
@@ -220,10 +234,22 @@ class SlotTable:
             halves[slot >> 1] = handler
 
     def _harvest(self, pc: int, tally: Tally) -> None:
-        decoded, charge, slot = self.decoded[pc]
-        counters = Slot.COUNTERS.unpack_from(self._bytes, slot + Slot.COUNT.offset)
-        if not any(counters) and pc not in self._site_numbers:
+        self._read_counters(pc, self._bytes, self.decoded[pc][2], tally)
+        if pc in self._site_numbers:
+            self._read_extents(pc, self._sites, self._site_numbers[pc] * layout.SITE_SIZE, tally)
+
+    def _harvest_rows(self, tracker: CallTracker, pc: int, tallies: Mapping[int, Tally]) -> None:
+        """A context's rows are laid out as a slot and as a stream's site."""
+        for context, row in tracker.rows_of(call_layout.owner(pc, call_layout.INSTRUCTION)):
+            self._read_counters(pc, tracker.bytes, row, tallies[context])
+        for context, row in tracker.rows_of(call_layout.owner(pc, call_layout.STREAM)):
+            self._read_extents(pc, tracker.bytes, row + call_layout.ROW_HEADER, tallies[context])
+
+    def _read_counters(self, pc: int, memory: memoryview, slot: int, tally: Tally) -> None:
+        counters = Slot.COUNTERS.unpack_from(memory, slot + Slot.COUNT.offset)
+        if not any(counters):
             return
+        decoded, charge, _ = self.decoded[pc]
         events = Events(counters[0])
         if decoded.instruction.effects.access:
             _, events.off_chip, events.crossings = counters
@@ -232,12 +258,11 @@ class SlotTable:
         events.stalls = self._timing.stall_counts(
             charge.stalls, charge.event_stalls, events.count, events.taken + events.crossings
         )
-        if decoded.instruction.effects.stream:
-            events.stream = _SITE.unpack_from(
-                self._sites, self._site_numbers[pc] * layout.SITE_SIZE
-            )
-        if any(counters) or any(events.stream):
-            tally[pc, decoded.instruction].add(events)
+        tally[pc, decoded.instruction].add(events)
+
+    def _read_extents(self, pc: int, memory: memoryview, site: int, tally: Tally) -> None:
+        if any(extents := _SITE.unpack_from(memory, site)):
+            tally[pc, self.decoded[pc][0].instruction].add(Events(stream=extents))
 
     def _site_number(self, pc: int) -> int:
         if pc not in self._site_numbers and len(self._site_numbers) >= layout.MAX_STREAM_SITES:

@@ -8,6 +8,7 @@ from rvhd.isa import VECTOR_ALIGNMENT, VECTOR_LENGTH, Instruction, InstructionSe
 from rvhd.isa.behaviour import Stream, Vector
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
+from rvhd.simulator.calls import call_code, call_layout
 from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.semantics import read_state, state_field
@@ -74,6 +75,8 @@ def _show(
     """Let the meter see some vectors, if it is counting toggles."""
     meter = f.load("ptr", f.at(control("meter").offset))
     with f.when(f.let(f"icmp ne ptr {meter}, null")):
+        context = f.let(f"shl i64 {f.get(call_code.CONTEXT)}, {meter_layout.CONTEXT_SHIFT}")
+        key = f.let(f"or i64 {key}, {context}")
         spans = (_span(f, vector, length) if vector else (0, "0") for vector in vectors)
         shown = [f"ptr {f.at(address)}, i64 {size}" for address, size in spans]
         arguments = ", ".join([f"ptr {meter}, i64 {key}", *shown, *rest])
@@ -117,6 +120,14 @@ def _count(f: Function, stream: Stream, length: str) -> None:
     f.add_to(control("streamed"), length)
 
     site = f.element(layout.EXTENTS, f.wide(f.get(Slot.SITE, slot), "i16"), layout.SITE_SIZE)
+    _count_extents(f, stream, length, site)
+    with f.when(call_code.is_tracking(f)):
+        size = call_layout.ROW_HEADER + layout.SITE_SIZE
+        row = call_code.row_at(f, "%pc", call_layout.STREAM, size)
+        _count_extents(f, stream, length, f.at(call_layout.ROW_HEADER, row))
+
+
+def _count_extents(f: Function, stream: Stream, length: str, site: str) -> None:
     for k in range(EXTENT_COUNT):
         extent = f.let(f"lshr i64 {f.let(f'add i64 {length}, {(1 << k) - 1}')}, {k}")
         f.add_to(Field(8 * k, "i64"), extent, site)

@@ -4,15 +4,19 @@ While the interpreter runs, a second thread reads its counters and compiles the 
 engine installs them between runs of native code, once it has seen that the words are unchanged.
 """
 
+from __future__ import annotations
+
 import threading
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING
 
 from rvhd import cache
 from rvhd.isa import InstructionSet
 from rvhd.native import compile_in_background, is_stopping
 from rvhd.simulator import layout
+from rvhd.simulator.engine.counting import Counted
 from rvhd.simulator.engine.regions import CodeMap, Profile, Region
 from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.engine.units import LinkedUnit, Translation, Unit, compile_unit
@@ -20,6 +24,9 @@ from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
 from rvhd.system.tally import Events, Tally
 from rvhd.system.timing import Timing
+
+if TYPE_CHECKING:
+    from rvhd.simulator.calls.tracker import CallTracker
 
 #: Interpreted instructions between looks at the profile; it doubles while they find nothing.
 FIRST_LOOK = 2_000_000
@@ -62,6 +69,12 @@ class Tiering:
         self.excluded: set[int] = set()
         #: Addresses at which Python has started the engine.
         self.starts: set[int] = set()
+        self._tracker: CallTracker | None = None
+        #: Where calls are tracked: dropped units, whose rows still hold counts.
+        self._dropped: list[LinkedUnit] = []
+
+    def track_calls(self, tracker: CallTracker, cache_prefix: str) -> None:
+        self._tracker, self._cache_prefix = tracker, cache_prefix
 
     def poll(self) -> None:
         """Install what is ready, and start the compiler if the interpreter has been busy."""
@@ -85,7 +98,7 @@ class Tiering:
     def translate_everything(self) -> None:
         """Translate all decoded code now, hot or not."""
         for regions in self._batches(threshold=0):
-            self._install(LinkedUnit(compile_unit(regions, self._isa, self._timing)))
+            self._install(LinkedUnit(self._compile(regions), self._tracker))
 
     def drop(self, addresses: list[int]) -> None:
         """Stop using translations of these addresses, now and from here on."""
@@ -93,7 +106,9 @@ class Tiering:
             stale = [a for a in addresses if any(t.covers(a) for t in unit.translations)]
             if stale:
                 self.excluded.update(stale)
-                self._add_counts(unit, self._slots.retired)
+                self._add_counts(unit.counts(), self._slots.retired)
+                if self._tracker:
+                    self._dropped.append(unit)
                 self._units.remove(unit)
                 for translation in unit.translations:
                     for entry in translation.entries:
@@ -108,10 +123,19 @@ class Tiering:
 
     def add_to(self, tally: Tally) -> None:
         for unit in self._units:
-            self._add_counts(unit, tally)
+            self._add_counts(unit.counts(), tally)
 
-    def _add_counts(self, unit: LinkedUnit, tally: Tally) -> None:
-        for pc, index, count, taken, stalls in unit.counts():
+    def add_by_context(self, tallies: Mapping[int, Tally]) -> None:
+        for unit in (*self._units, *self._dropped):
+            for context, counts in unit.counts_by_context():
+                self._add_counts(counts, tallies[context])
+
+    def _compile(self, regions: list[Region]) -> Unit:
+        tracking = self._tracker.contexts.tracking if self._tracker else None
+        return compile_unit(regions, self._isa, self._timing, tracking)
+
+    def _add_counts(self, counts: Iterable[Counted], tally: Tally) -> None:
+        for pc, index, count, taken, stalls in counts:
             if count:
                 events = tally[pc, self._instructions[index]]
                 if applied := self._timing.stall_counts(*stalls, count, taken):
@@ -157,7 +181,7 @@ class Tiering:
             else:
                 cache.remove(key)
         for unit in reversed(units):
-            self._install(LinkedUnit(unit))
+            self._install(LinkedUnit(unit, self._tracker))
         self._cooled = (
             {pc: count for pc, (count, _) in self._slots.profile().items()} if units else {}
         )
@@ -169,8 +193,8 @@ class Tiering:
             for regions in self._batches(_HOT):
                 if is_stopping():
                     break
-                unit = compile_unit(regions, self._isa, self._timing)
-                self._finished.append(LinkedUnit(unit))
+                unit = self._compile(regions)
+                self._finished.append(LinkedUnit(unit, self._tracker))
                 self._interval = FIRST_LOOK
                 self._control.attention = 1
                 cache.save(f"{self._cache_prefix}-{time.time_ns():016x}", unit.to_bytes())
@@ -206,6 +230,8 @@ class Tiering:
     def _profile(self, interpreted: dict[int, tuple[int, int]]) -> Profile:
         """Counts from running translations are slightly off, which does no harm here."""
         profile = Profile(dict(interpreted), self.indirect_jumps(), self.starts.copy(), set())
+        if self._tracker:
+            profile.cuts = self._tracker.contexts.tracking.marks
         for unit in list(self._units):
             for pc, _, count, taken, _ in unit.counts():
                 before = profile.counts.get(pc, (0, 0))

@@ -11,20 +11,22 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from rvhd.flow import registers_in
-from rvhd.flow.shapes import shape_of
+from rvhd.flow.shapes import RA, shape_of
 from rvhd.isa import INSTRUCTION_ALIGNMENT, Decoded, Instruction, InstructionSet
 from rvhd.isa.behaviour import Access
 from rvhd.native import USUALLY, Function, Term, weights
+from rvhd.simulator.calls import call_code, call_layout
+from rvhd.simulator.calls.call_layout import Tracking
 from rvhd.simulator.engine import convention, counting, runtime
-from rvhd.simulator.engine.convention import A0
+from rvhd.simulator.engine.convention import A0, SP
 from rvhd.simulator.engine.expressions import Expressions
-from rvhd.simulator.engine.guest_state import GuestState, define_homes
+from rvhd.simulator.engine.guest_state import GuestState, counter_homes, define_homes
 from rvhd.simulator.engine.joins import Arrival, Join
 from rvhd.simulator.engine.loops import Scope, Window, merge, window_of
 from rvhd.simulator.engine.plan import Plan, tick
 from rvhd.simulator.engine.regions import Block, Edge, Region
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered
-from rvhd.simulator.layout import Exit, Slot, control
+from rvhd.simulator.layout import CLOCK_BITS, NATIVE_MARGIN, Exit, Slot, control
 from rvhd.system.timing import Timing
 
 _MAX_COMPARED_TARGETS = 3
@@ -51,6 +53,7 @@ class RegionTranslator(InstructionLowering):
         self._region = region
         self._latencies = timing.latencies
         self._counters = counters
+        self._first_counter = next(counters)
         self._plan = Plan(region, timing, counters)
         self._arrivals: dict[Block, list[Arrival]] = {block: [] for block in region.blocks}
         self._joins: list[Join] = []
@@ -67,6 +70,9 @@ class RegionTranslator(InstructionLowering):
                 self._translate_block(block)
         for join in self._joins:
             join.finish()
+        #: The numbers of its counters.
+        self.counters = range(self._first_counter, next(self._counters))
+        self._define_counters()
         return "".join(self._tables) + self.f.text()
 
     # Operands and checks of the instruction in hand
@@ -139,12 +145,20 @@ class RegionTranslator(InstructionLowering):
             depth = f.let(f"ptrtoint ptr {f.let('call ptr @llvm.stacksave()')} to i64")
             with f.when(f.let(f"icmp ult i64 {depth}, {f.get(control('stack_limit'))}")):
                 convention.give_back(f, "%pc", "%clock", entered.read)
+        self._enter(entered)
+        self._homes_line = f.reserve_line()
         usual, *others = sorted(self._region.entries, key=lambda edge: -edge.weight)
         if others:
             with f.when(f.let(f"icmp ne i32 %pc, {usual.address}")):
                 cases = [(edge.address or 0, edge) for edge in others]
                 self._switch("i32 %pc", cases[1:], others[0], entered)
         self._follow(usual, entered)
+
+    def _enter(self, state: GuestState) -> None:
+        """The region is sure to run."""
+
+    def _define_counters(self) -> None:
+        self.f.lines[self._homes_line] = counter_homes(self.counters, "@counters")
 
     def _translate_block(self, block: Block) -> None:
         plan, scope, arrivals = self._plan, self._plan.scopes[block], self._arrivals[block]
@@ -338,12 +352,18 @@ class RegionTranslator(InstructionLowering):
 
         expect(f"icmp eq i32 {pc}, {block.end & 0xFFFFFFFF}")
         expect(f"icmp sge i64 {clock}, 0")
+        for holds in self._unchanged_by_calls():
+            expect(holds)
         back = f.label()
         f.jump(back)
         f.start(astray)
         self._depart(GuestState(f, clock, values={A0: result}), pc, counter)
         f.start(back)
         return after
+
+    def _unchanged_by_calls(self) -> list[str]:
+        """What else must hold after a call, for the region to go on."""
+        return []
 
     def _native_at(self, pc: Term) -> str:
         return self.f.get(Slot.NATIVE, runtime.find_slot(self.f, pc)[0])
@@ -368,3 +388,90 @@ class RegionTranslator(InstructionLowering):
         state.count(counter, ())
         convention.give_back(self.f, pc, state.settle_clock(), state.read)
         self._last_exit = counter
+
+
+class TrackingTranslator(RegionTranslator):
+    """Counts in the row of the context that the region is entered in, and leaves if that changes.
+
+    Regions are cut at marked addresses, so only a region's first block can be marked.
+    """
+
+    def __init__(
+        self,
+        region: Region,
+        isa: InstructionSet,
+        timing: Timing,
+        counters: Iterator[int],
+        tracking: Tracking,
+    ) -> None:
+        super().__init__(region, isa, timing, counters)
+        self._tracking = tracking
+
+    def check_callee(self, instruction: Instruction, target: Term) -> None:
+        if self._may_call_unmarked(target):
+            call_code.check_callee(self.f, target, lambda: self.stop(Exit.NEW_CONTEXT))
+
+    def _may_call_unmarked(self, target: Term) -> bool:
+        is_seen = self._block.flow == "call" and self._tracking.sees_every_call
+        return is_seen and target not in self._tracking.marks
+
+    def _enter(self, state: GuestState) -> None:
+        f, start = self.f, self._region.start
+
+        def interpret() -> None:
+            convention.give_back(f, start | 1, "%clock", state.read)
+
+        def start_measuring() -> None:
+            left = f.let(f"ashr i64 %clock, {CLOCK_BITS}")
+            spare = f.let(f"sub i64 {f.get(call_code.MEASURED_LEFT)}, {left}")
+            with f.when(f.let(f"icmp sle i64 {spare}, {NATIVE_MARGIN}")):
+                interpret()
+            f.set(call_code.MEASURED_LEFT, spare)
+
+        if start in self._tracking.marks:
+            with f.when(f.let(f"icmp eq i32 %pc, {start}"), USUALLY):
+                call_code.arrive(f, start, interpret, start_measuring)
+        self._context = f.get(call_code.CONTEXT)
+        self._size_line = f.reserve_line()
+        owner = f.let(f"ptrtoint ptr {f.at(8 * self._first_counter, '@counters')} to i64")
+        row = call_code.row(f, owner, "%row_size")
+        self._counter_array = f.at(call_layout.ROW_HEADER - 8 * self._first_counter, row)
+
+    def _define_counters(self) -> None:
+        size = call_layout.ROW_HEADER + 8 * len(self.counters)
+        self.f.lines[self._size_line] = f"%row_size = add i64 {size}, 0"
+        self.f.lines[self._homes_line] = counter_homes(self.counters, self._counter_array)
+
+    def _lower_block(self, block: Block, state: GuestState) -> Lowered:
+        f = self.f
+        if block.start in self._tracking.marks and len(block.incoming) > 1:
+            # A jump within the region must pass the mark, unless the way in did.
+            with f.when(f.let(f"icmp ne i32 %pc, {block.start}")):
+                counter = self._add_exit(taken=False, position=0)
+                self._leave(Edge(None, None, block.start, 1, counter=counter), state.copy())
+        return super()._lower_block(block, state)
+
+    def _call(self, block: Block, target: Term, state: GuestState) -> GuestState:
+        call_code.push(self.f, block.end & 0xFFFFFFFF, state.read(SP))
+        if self._may_call_unmarked(target):
+            call_code.enter_callee(self.f, target)
+        return super()._call(block, target, state)
+
+    def _unchanged_by_calls(self) -> list[str]:
+        return [f"icmp eq i64 {self.f.get(call_code.CONTEXT)}, {self._context}"]
+
+    def _select_edge(self, target: Term, edges: list[Edge], state: GuestState) -> None:
+        f, flow = self.f, self._block.flow
+        if flow in ("indirect", "return"):
+            is_ret = bool(self._decoded.reads & RA)
+            if is_ret:
+                state.flush()
+            call_code.pop(f, target, "true" if is_ret else "false")
+            context = f.get(call_code.CONTEXT)
+            with f.when(call_code.differ_in_measuring(f, context, self._context), None):
+                clock = f.let(f"add i64 {state.clock}, {state.pending}")
+                f.add_to(call_code.MEASURED_LEFT, f.let(f"ashr i64 {clock}, {CLOCK_BITS}"))
+            if len(edges) > 1:
+                with f.when(f.let(f"icmp ne i64 {context}, {self._context}")):
+                    self._follow(edges[-1], state.copy())
+        super()._select_edge(target, edges, state)

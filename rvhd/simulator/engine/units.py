@@ -5,16 +5,21 @@ from __future__ import annotations
 import ctypes
 import itertools
 import marshal
+import operator
 from array import array
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from rvhd.isa import InstructionSet
 from rvhd.isa.sizes import size_of, word_bytes
 from rvhd.native import Library, compile_module
+from rvhd.simulator.calls.call_layout import ROW_HEADER, Tracking
 from rvhd.simulator.engine import counting
 from rvhd.simulator.engine.regions import Region
 from rvhd.system.timing import Timing
+
+if TYPE_CHECKING:
+    from rvhd.simulator.calls.tracker import CallTracker
 
 
 class Translation(NamedTuple):
@@ -30,6 +35,8 @@ class Translation(NamedTuple):
     jumps: list[tuple[int, int]]
     careful: list[int]
     failed_checks: list[tuple[int, int]]
+    #: The number of its first counter, and of the one after its last.
+    counters: tuple[int, int]
     ledger: counting.Ledger
 
     def covers(self, address: int) -> bool:
@@ -53,7 +60,8 @@ class Unit(NamedTuple):
 
 
 class LinkedUnit:
-    def __init__(self, unit: Unit) -> None:
+    def __init__(self, unit: Unit, tracker: CallTracker | None = None) -> None:
+        self._tracker = tracker
         self.translations = unit.translations
         functions = [translation.function for translation in unit.translations]
         self.library = Library(unit.object_code, [*functions, "counters"])
@@ -62,29 +70,52 @@ class LinkedUnit:
         )
 
     def counters(self) -> list[int]:
-        return array("q", bytes(self._counters)).tolist()
+        """Over all contexts."""
+        totals = array("q", bytes(self._counters)).tolist()
+        for _, translation, counters in self._rows():
+            own = slice(*translation.counters)
+            totals[own] = map(operator.add, totals[own], counters[own])
+        return totals
 
     def counts(self) -> Iterator[counting.Counted]:
         counters = self.counters()
         for translation in self.translations:
             yield from counting.recover(translation.ledger, counters)
 
+    def counts_by_context(self) -> Iterator[tuple[int, Iterator[counting.Counted]]]:
+        for context, translation, counters in self._rows():
+            yield context, counting.recover(translation.ledger, counters)
 
-def compile_unit(regions: list[Region], isa: InstructionSet, timing: Timing) -> Unit:
-    ir, counter_count, translations = unit_module(regions, isa, timing)
+    def _rows(self) -> Iterator[tuple[int, Translation, Sequence[int]]]:
+        """Where calls are tracked, each region counts in a row for each context that it ran in."""
+        if tracker := self._tracker:
+            for translation in self.translations:
+                first = translation.counters[0]
+                for context, row in tracker.rows_of(self.library["counters"] + 8 * first):
+                    yield context, translation, tracker.longs[(row + ROW_HEADER) // 8 - first :]
+
+
+def compile_unit(
+    regions: list[Region], isa: InstructionSet, timing: Timing, tracking: Tracking | None = None
+) -> Unit:
+    ir, counter_count, translations = unit_module(regions, isa, timing, tracking)
     return Unit(compile_module(ir, "none"), counter_count, translations)
 
 
 def unit_module(
-    regions: list[Region], isa: InstructionSet, timing: Timing
+    regions: list[Region], isa: InstructionSet, timing: Timing, tracking: Tracking | None = None
 ) -> tuple[str, int, list[Translation]]:
     from rvhd.simulator.engine.loops import window_of
-    from rvhd.simulator.engine.translator import RegionTranslator, function_name
+    from rvhd.simulator.engine.translator import RegionTranslator, TrackingTranslator, function_name
 
     counters = itertools.count()
     functions, translations = [], []
     for region in regions:
-        translator = RegionTranslator(region, isa, timing, counters)
+        translator: RegionTranslator
+        if tracking:
+            translator = TrackingTranslator(region, isa, timing, counters, tracking)
+        else:
+            translator = RegionTranslator(region, isa, timing, counters)
         functions.append(translator.translate())
         needs_slots = [
             pc
@@ -104,6 +135,7 @@ def unit_module(
                 region.jumps,
                 [block.start for block in region.blocks if block.careful],
                 translator.failed_checks,
+                (translator.counters.start, translator.counters.stop),
                 counting.make_ledger(region, translator.exits, isa),
             )
         )

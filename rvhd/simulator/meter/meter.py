@@ -1,23 +1,28 @@
 """Counts toggles in windows of a run, and estimates each site's activity from them.
 
 A window is run by the tracing interpreter, whose records native code then reads. Windows start and
-end at exact instruction counts, so the result is the same however the program is run.
+end at exact instruction counts, so the result is the same however the program is run. When a
+function is measured, only its calls' instructions count, so it is sampled as a run of its own is.
 """
 
 import ctypes
 import mmap
 import struct
+from collections import defaultdict
 
 from rvhd.costs.sampling import NEVER, Samples, Sampling
 from rvhd.isa import LANE_WIDTHS
 from rvhd.isa.words import WORD
 from rvhd.native import Field, Library, address_of, code_key, load_library, reserve
 from rvhd.simulator import layout
+from rvhd.simulator.calls.call_layout import MEASURED
 from rvhd.simulator.engine.engine import Engine, Runner
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.meter import meter_layout as at
 from rvhd.system.toggles import FIRST_DEDICATED, FIRST_STREAM, PER_WIDTH, Traits, traits_of
 
+#: A window follows so many instructions after a measured call, to see what leads to the next.
+_BETWEEN_CALLS = 256
 _KEY = struct.Struct("=Q")
 _SHORT_ROW, _LONG_ROW = struct.Struct(f"={FIRST_DEDICATED}q"), struct.Struct(f"={FIRST_STREAM}q")
 _STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(LANE_WIDTHS)}q")
@@ -33,9 +38,10 @@ class Meter:
         self.is_exhaustive = sampling.whole == NEVER
         #: The instruction count at which `next_stretch` is due, and what holds until then.
         self.until, self.is_counting = 0, False
+        self.is_measuring = False
 
-    def next_stretch(self) -> None:
-        while self.until <= self._control.instructions:
+    def next_stretch(self, done: int) -> None:
+        while self.until <= done:
             self.until, weight = next(self._stretches)
             self.is_counting = weight is not None and self.until > 0
             if self.is_counting:
@@ -55,23 +61,48 @@ class Meter:
             control.meter = control.unwatched_records = 0
             self._count(self._address, start, control.record)
 
-    def samples(self) -> Samples:
+    def run_measuring(self, runner: Runner, fuel: int, is_traced: bool) -> int:
+        """As a `Runner`. Native code counts the measured instructions down to `until`."""
+        control = self._control
+        is_inside = control.context & MEASURED
+        if not self.until or (is_inside and not control.measured_left):
+            done = self.until
+            self.next_stretch(done)
+            control.measured_left = self.until - done
+        if not self.is_counting:
+            return runner(self._base, fuel)
+        now = control.instructions
+        latest = now if is_inside else control.last_measured
+        horizon = max(latest + _BETWEEN_CALLS, self._sampling.whole)
+        if now < horizon:
+            return self.run(min(fuel, horizon - now), is_traced)
+        left, control.measured_left = control.measured_left, 0  # full speed, up to the next call
+        try:
+            return runner(self._base, fuel)
+        finally:
+            control.measured_left = left
+
+    def samples(self) -> dict[int, Samples]:
+        """By context, which is 0 unless calls are tracked."""
         if (memory := self._memory) is None:
             return {}
         instructions = list(self._engine.isa)
-        scalars, streams = Samples(), Samples()
+        scalars: dict[int, Samples] = defaultdict(Samples)
+        streams: dict[int, Samples] = defaultdict(Samples)
         (rows,) = struct.unpack_from("=q", memory, at.ROW_COUNT.offset)
         for start in range(at.ROWS + at.ROW_SIZE, at.ROWS + (rows + 1) * at.ROW_SIZE, at.ROW_SIZE):
             (key,) = _KEY.unpack_from(memory, start)
-            index = key >> 32 & 0xFFFF
+            context, index = key >> at.CONTEXT_SHIFT, (key >> 32) % layout.MAX_INSTRUCTIONS
             site = key & WORD, instructions[index]
             if key & at.STREAM_KEY:
-                streams[site] = _STREAM_ROW.unpack_from(memory, start + at.SUMS)
+                streams[context][site] = _STREAM_ROW.unpack_from(memory, start + at.SUMS)
             elif (sums := self._rows[index].unpack_from(memory, start + at.SUMS))[0]:
-                scalars[site] = sums
-        for site, sums in scalars.items():
-            if site[1] and site[1].effects.stream:
-                scalars[site] = sums + streams.get(site, (0,) * PER_WIDTH * len(LANE_WIDTHS))
+                scalars[context][site] = sums
+        no_beats = (0,) * PER_WIDTH * len(LANE_WIDTHS)
+        for context, samples in scalars.items():
+            for site, sums in samples.items():
+                if site[1] and site[1].effects.stream:
+                    samples[site] = sums + streams[context].get(site, no_beats)
         return scalars
 
     def _set(self, field: Field, value: int) -> None:

@@ -38,7 +38,9 @@ class Maths(Function):
 
 def find_row() -> str:
     f = Maths("internal ptr @find_row(ptr %base, i64 %key) alwaysinline", "i64")
-    probe, again = f.variable("i64", f.op("udiv", "%key", INSTRUCTION_ALIGNMENT)), f.label()
+    place = f.op("udiv", "%key", INSTRUCTION_ALIGNMENT)
+    spread = f.op("mul", f.op("lshr", "%key", at.CONTEXT_SHIFT), 0x9E3779B1)
+    probe, again = f.variable("i64", f.op("add", place, spread)), f.label()
     f.jump(again)
     f.start(again)
     place = f.op("and", f.load("i64", probe), at.INDEX_SIZE - 1)

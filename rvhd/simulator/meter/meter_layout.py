@@ -25,9 +25,11 @@ RECORDS = BURST_ROWS + 8 * BURST
 
 #: A row is a key, then sums. Row 0 takes the sites for which there is no room.
 MAX_ROWS, ROW_SIZE, SUMS = 1 << 19, 1088, 64  # not a power of two, which caches dislike
-#: A key is a pc, an instruction's index above it, and one of these. A stream has a row of each.
-SCALAR_KEY = 1 << 48
-STREAM_KEY = 2 << 48
+#: A key is a pc, then an instruction's index, one of these, and a calling context at the top.
+#: A stream has a row of each kind.
+SCALAR_KEY = 1 << 46
+STREAM_KEY = 2 << 46
+CONTEXT_SHIFT = 48
 INDEX_SIZE = 2 * MAX_ROWS
 INDEX = (RECORDS + BATCH * records.SIZE | 4095) + 1
 ROWS = INDEX + 4 * INDEX_SIZE

@@ -71,7 +71,8 @@ def _follow(f: Maths, record: str, index: str) -> None:
 
     number = f.wide(given("instruction"), "i16")
     site = f.let(f"or i64 {f.let(f'shl i64 {number}, 32')}, {f.wide(given('pc'))}")
-    key = f.let(f"or i64 {site}, {at.SCALAR_KEY}")
+    context = f.let(f"shl i64 {f.wide(given('context'), 'i16')}, {at.CONTEXT_SHIFT}")
+    key = f.let(f"or i64 {f.let(f'or i64 {site}, {context}')}, {at.SCALAR_KEY}")
     row = f.let(f"call ptr @find_row(ptr %base, i64 {key})")
     f.store("ptr", row, f.element(at.BURST_ROWS, index, 8))
     traits = f.load("i32", f.element(at.TRAITS, number, 4))

@@ -29,7 +29,8 @@ EVERY_CYCLE = range(FOREVER)
 #: Tracing starts about this many cycles before a window.
 _LEAD_IN = 2000
 #: Instructions traced between looks at whether it is still needed.
-_FIRST_STRETCH, _LONGEST_STRETCH = 256, 1 << 16
+_FIRST_STRETCH = 256
+_LONGEST_STRETCH = 1 << 16
 #: Tracing this many instructions takes about as long as stopping at a breakpoint.
 _WORTH_SKIPPING = 4096
 
@@ -67,6 +68,7 @@ class Viewer(ABC):
 class Follower:
     """With `functions`, viewers see only the calls of those, with all that they call in turn.
 
+    By default they see those of the function that the machine measures, if it has one.
     Inside its `with` block, the machine's own `run`, `call` and `trace` are followed too.
     """
 
@@ -78,6 +80,8 @@ class Follower:
         self._block = ExitStack()
         self._viewers = viewers
         self._entries = [_entry_of(machine, function) for function in functions]
+        if machine.measured and not self._entries:
+            self._entries.append(machine.measured[1])
         timing = machine.timing
         #: The most cycles that an instruction can take, beats apart, with a trap before it.
         self._slowest = max(map(timing.slowest, machine.isa)) + timing.trap
@@ -106,6 +110,9 @@ class Follower:
         except KeyboardInterrupt:
             machine.outcome = Outcome("interrupt", INTERRUPT_STATUS, "interrupted")
             return machine.outcome
+        if not self._watching:
+            for entry in self._entries:
+                machine.breakpoints.retire(entry)
         return self._inner.run(until - machine.instructions)
 
     def trace(self, max_instructions: int | None = None) -> Generator[Batch, None, None]:

@@ -12,8 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from rvhd.flow.functions import function_starts
-from rvhd.flow.shapes import flow_of, shape_of
+from rvhd.flow.shapes import RA, flow_of, shape_of
 from rvhd.isa.sizes import size_of
 from rvhd.simulator.trace import records
 
@@ -22,7 +21,8 @@ if TYPE_CHECKING:
 
     from rvhd.simulator.machine import Machine
 
-_RA = 1 << 1
+#: Calls deeper than this are only counted, so that no recursion can fill the host's memory.
+MAX_FRAMES = 1000
 _Kind = Literal["call", "ret", "link return", "trap", "mret", "jump"]
 
 
@@ -49,7 +49,7 @@ class Frames:
 
     def __init__(self, machine: Machine, more_starts: Iterable[int] = ()) -> None:
         isa = self._isa = machine.isa
-        known = function_starts(machine.program, isa, machine.report().tally)
+        known = machine.report().functions.starts
         self._starts = sorted({*known, *more_starts})
         self._start_array = np.array(self._starts, np.uint32)
         self._may_transfer = np.ones(records.NO_INSTRUCTION + 1, bool)
@@ -58,14 +58,21 @@ class Frames:
             self._may_transfer[index] = jumps or instruction.effects.system == "mret"
         self._word_at = machine.memory.word_at
         self._kinds: dict[int, _Kind] = {}
-        self.stack: list[Frame] = []
+        self.restart([])
+
+    def restart(self, stack: Sequence[Frame]) -> None:
+        self.stack = list(stack)
+        #: How many calls are under way beyond `MAX_FRAMES`, and where any of them returns to.
+        self._hidden = 0
+        self._hidden_returns: set[int] = set()
 
     def enter(self, pc: int) -> None:
         self.stack.append(Frame(pc, self._function_at(pc)))
 
     def resume(self, call_stack: Sequence[int]) -> None:
         """Take the frames from a `Machine.call_stack`."""
-        self.stack, returns_to = [], None
+        self.restart([])
+        returns_to = None
         for pc in reversed(call_stack):
             function = self._function_at(pc)
             self.stack.append(Frame(pc, function, returns_to))
@@ -88,6 +95,8 @@ class Frames:
     def apply(self, transfer: Transfer) -> None:
         """Pushes one frame, or pops some."""
         stack, (_, kind, pc, target) = self.stack, transfer
+        if len(stack) >= MAX_FRAMES and self._is_hidden(transfer):
+            return
         function = self._function_at(target)
         if kind == "call":
             stack.append(Frame(target, function, self._after(pc)))
@@ -109,6 +118,21 @@ class Frames:
                 if frame.returns_to is not None or frame.is_trap:
                     break
             stack.append(Frame(target, function))
+
+    def _is_hidden(self, transfer: Transfer) -> bool:
+        """Count a transfer above the deepest frame, if it stays there."""
+        _, kind, pc, target = transfer
+        if kind in ("call", "trap"):
+            self._hidden += 1
+            self._hidden_returns.add(self._after(pc))
+        elif not self._hidden:
+            return False
+        elif kind == "mret" or (kind != "jump" and target in self._hidden_returns):
+            self._hidden -= 1
+        elif kind == "ret":  # a `longjmp`
+            self._hidden = 0
+            return False
+        return True
 
     def _returning(self, target: int, function: int) -> int:
         """The lowest frame that a `ret` ends. One to a strange address is taken as a `longjmp`."""
@@ -138,6 +162,6 @@ class Frames:
         elif (kind := flow_of(decoded)) == "call":
             found = "call"
         elif kind == "return":  # `jr t0` ends a helper that was called with t0, or is just a jump
-            found = "ret" if decoded.reads == _RA else "link return"
+            found = "ret" if decoded.reads == RA else "link return"
         self._kinds[word] = found
         return found

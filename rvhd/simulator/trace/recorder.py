@@ -89,6 +89,7 @@ class Recorder:
             word=self._memory.word_at(control.pc),
             instruction=self._isa.index(decoded.instruction) if decoded else records.NO_INSTRUCTION,
             flags=flags,
+            context=control.context,
             address=address,
             data=data,
             stalls=stalls,

@@ -7,6 +7,7 @@
 | `instruction` | its index in the instruction set, or `NO_INSTRUCTION` |
 | `flags` | `TAKEN`, `CROSSED` (it spans two words), `TRAPPED` (it did not retire), `HOST_CALL` |
 | `stalls` | a bit for each of the core's stalls that applied, in the order of its file |
+| `context` | where calls are tracked, a number for its chain of calls: odd inside a measured call |
 | `rd`, `rs1`, `rs2`, `rs3` | the contents of the register operands that it reads |
 | `result`, `result2` | what it writes to registers, in the order of `Effects.writes`, even to x0 |
 | `address` | the address of a load or store, a jump's target, or a trap's `mtval` |
@@ -35,7 +36,8 @@ _BYTES = {
     **dict.fromkeys(("cycles", "pc", "word"), 4),
     **dict.fromkeys(("instruction", "flags"), 2),
     **dict.fromkeys(("rd", "rs1", "rs2", "rs3", "result", "result2", "address", "data"), 4),
-    "stalls": 4,
+    "stalls": 2,
+    "context": 2,
 }
 SIZE = sum(_BYTES.values())
 FIELDS = {

@@ -1,0 +1,39 @@
+"""What a report knows of calls: the function that it measures, and the counts of each chain."""
+
+from typing import NamedTuple
+
+from rvhd.costs.sampling import Samples
+from rvhd.system.tally import Site, Tally
+
+#: The addresses of the functions that are under way, outermost first.
+Chain = tuple[int, ...]
+#: Ends a chain, in place of the callees that there was no room to tell apart.
+UNRESOLVED = -1
+
+
+class Counts(NamedTuple):
+    tally: Tally
+    samples: Samples
+
+
+class Measurement(NamedTuple):
+    """The function whose calls a report covers."""
+
+    function: str
+    address: int
+    #: Without those that it makes of itself, directly or not.
+    calls: int
+    #: The instructions of the whole run, whose calls tell where functions start.
+    executed: frozenset[Site]
+
+    def describe(self) -> str:
+        if not self.calls:
+            return (
+                f"{self.function} was never called, so nothing was measured. "
+                "If the compiler inlined its calls, give it __attribute__((noinline))."
+            )
+        calls = "1 call" if self.calls == 1 else f"{self.calls:,} calls"
+        return f"measured: {calls} of {self.function}, callees included"
+
+    def to_json(self) -> dict[str, object]:
+        return {"function": self.function, "calls": self.calls}

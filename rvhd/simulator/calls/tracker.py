@@ -1,0 +1,130 @@
+"""Python's side of call tracking: it answers native code, follows traps, and reads the rows."""
+
+import ctypes
+import struct
+import threading
+from collections import defaultdict
+
+from rvhd.costs.sampling import NEVER
+from rvhd.errors import RvhdError
+from rvhd.isa.sizes import BASE_SIZE
+from rvhd.isa.words import WORD
+from rvhd.native import Library, address_of, reserve
+from rvhd.simulator import layout
+from rvhd.simulator.calls import call_layout as at
+from rvhd.simulator.calls.contexts import Contexts
+from rvhd.simulator.layout import Arena
+from rvhd.system.tally import Events, Site, Tally, new_tally, summed
+
+_FRAME = struct.Struct("=4I")
+_HEADER = struct.Struct("=QQ")
+_FIND_ROW = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+_NO_ADDRESS = 1
+
+
+class CallTracker:
+    def __init__(self, arena: Arena, contexts: Contexts) -> None:
+        self.contexts = contexts
+        self._base, self._control = arena.base, arena.control
+        self._registers = arena.view(layout.REGISTERS, 128).cast("I")
+        memory = reserve(at.SIZE)
+        self.bytes, self.longs = memoryview(memory), memoryview(memory).cast("q")
+        self._address = address_of(memory)
+        self._rows: dict[int, list[tuple[int, int]]] = {}
+        self._rows_end = at.ROWS
+        self._lock = threading.Lock()
+        #: By context: what Python counted, and the counts of code that has been overwritten.
+        self.retired: defaultdict[int, Tally] = defaultdict(new_tally)
+
+        watches = arena.view(layout.WATCHES, 1 << 30)
+        for mark in contexts.tracking.marks:
+            word, within = divmod(mark, layout.WATCH_SIZE)
+            watches[word] |= layout.CALL_MARK << within
+        _FRAME.pack_into(self.bytes, at.STACK, _NO_ADDRESS, 0, at.ROOT, 0)
+        self._control.call_block, self._control.measured_left = self._address, NEVER
+
+    def link(self, library: Library) -> None:
+        for name in at.HELPERS:
+            setattr(self._control, name, library[name])
+        self._find_row = _FIND_ROW(library["find_row_for_python"])
+
+    def restart(self) -> None:
+        """Python has called the code at pc, so no earlier call is under way."""
+        control = self._control
+        control.call_top, control.context = self._address + at.STACK, at.ROOT
+        self._enter_callee(control.pc)
+
+    def choose_context(self, address: int) -> None:
+        """Tell native code which context follows the current one at an address."""
+        row = self._find_row(self._base, at.owner(address, at.TRANSITION), at.TRANSITION_SIZE)
+        self._check_room()
+        following = self.contexts.after(self._control.context, address)
+        self.longs[(row - self._address + at.NEXT_CONTEXT.offset) >> 3] = following
+
+    def count_system_instruction(self, site: Site, stalls: tuple[int, ...]) -> None:
+        control = self._control
+        self.retired[control.context][site].add(Events(1, stalls=stalls))
+        if control.context & at.MEASURED:
+            control.measured_left -= 1
+            control.last_measured = control.instructions + 1
+
+    def arrive(self, pc: int) -> None:
+        """As native code does before an instruction, for a word that it cannot run."""
+        control = self._control
+        if pc in self.contexts.tracking.marks:
+            following = self.contexts.after(control.context, pc)
+            control.measured_calls += following & ~control.context & at.MEASURED
+            control.context = following
+
+    def enter_trap(self, site: Site, handler: int) -> None:
+        """The handler runs as if the instruction that trapped had called it."""
+        control = self._control
+        self.retired[control.context][site].traps += 1
+        top = control.call_top - self._address + at.FRAME_SIZE
+        if top >= at.STACK + at.STACK_SIZE - at.FRAME_SIZE:  # handlers that never return
+            top -= at.FRAME_SIZE
+        following = site[0] + BASE_SIZE & WORD
+        _FRAME.pack_into(self.bytes, top, following, self._registers[2], control.context, 1)
+        control.call_top = self._address + top
+        self._enter_callee(handler)
+
+    def leave_trap(self) -> None:
+        """An `mret` outside any handler is a mere jump."""
+        control = self._control
+        for top in range(control.call_top - self._address, at.STACK, -at.FRAME_SIZE):
+            _, _, context, is_trap = _FRAME.unpack_from(self.bytes, top)
+            if is_trap:
+                control.call_top, control.context = self._address + top - at.FRAME_SIZE, context
+                return
+
+    def rows_of(self, owner: int) -> list[tuple[int, int]]:
+        """Each context, and its row's offset in `bytes`. Safe to call from another thread."""
+        with self._lock:
+            end = at.ROWS + self.longs[at.USED.offset >> 3]
+            while self._rows_end < end:
+                key, size = _HEADER.unpack_from(self.bytes, self._rows_end)
+                context, its_owner = divmod(key, 1 << at.CONTEXT_SHIFT)
+                self._rows.setdefault(its_owner, []).append((context, self._rows_end))
+                self._rows_end += size
+            return list(self._rows.get(owner, ()))
+
+    def clear_rows(self, pc: int) -> None:
+        for kind in (at.INSTRUCTION, at.STREAM):
+            for _, row in self.rows_of(at.owner(pc, kind)):
+                _, size = _HEADER.unpack_from(self.bytes, row)
+                self.bytes[row + at.ROW_HEADER : row + size] = bytes(size - at.ROW_HEADER)
+
+    def retired_so_far(self) -> defaultdict[int, Tally]:
+        self._check_room()
+        copies = {context: summed([tally]) for context, tally in self.retired.items()}
+        return defaultdict(new_tally, copies)
+
+    def _enter_callee(self, address: int) -> None:
+        """A marked address is left to native code, which must see a measured call begin."""
+        if address not in self.contexts.tracking.marks:
+            self._control.context = self.contexts.after(self._control.context, address)
+
+    def _check_room(self) -> None:
+        if self.longs[at.SPARE_ROW >> 3]:
+            limit = at.ROWS_SIZE >> 20
+            raise RvhdError(f"the counts of this run's calls take more than {limit} MiB")
