@@ -49,7 +49,7 @@ def test_a_measured_table_serves_its_side_until_the_declaration_changes(compare)
     _, plain = compare("")
     digest = declaration_digest(load_isa("mine.py")["twice"])
     row = f'\ntwice = {{ each = 900, typical = 0, declaration = "{digest}" }}\n'
-    table = (SHIPPED / "sky130" / "pipeline-256.toml").read_text() + row
+    table = (SHIPPED / "sky130" / "pipeline-scalar.toml").read_text() + row
     Path("t.toml").write_text(table.replace("leakage_uw = ", "leakage_uw = 1"))
     shown, measured = compare("", "--cost-table", "t.toml")
     assert measured["a"] == plain["a"] and "leave out" not in shown
