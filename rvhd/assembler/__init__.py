@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from rvhd.assembler.diagnostics import AssemblyError, Diagnostic
 from rvhd.assembler.dialects import DIALECTS, DialectName
-from rvhd.assembler.source import from_text, read_source
+from rvhd.assembler.source import from_text
 from rvhd.errors import RvhdError
 from rvhd.isa import InstructionSet
 from rvhd.program import Program
@@ -52,7 +52,7 @@ def assemble(*paths: str | Path, **options: Unpack[Options]) -> AssembledProgram
 
     if not paths:
         raise RvhdError("there is no source file to assemble")
-    return build([read_source(path) for path in paths], **options)
+    return build([str(path) for path in paths], **options)
 
 
 def assemble_text(text: str, name: str = "<text>", **options: Unpack[Options]) -> AssembledProgram:

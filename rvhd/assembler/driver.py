@@ -56,14 +56,16 @@ def _gc_paused() -> Iterator[None]:
 
 @_gc_paused()
 def build(
-    files: Sequence[SourceFile],
+    sources: Sequence[str | SourceFile],
     include_dirs: Iterable[str | Path] = (),
     defines: Defines = MappingProxyType({}),
     dialect: DialectName | None = None,
     isa: InstructionSet = STANDARD_ISA,
     confined: bool = False,
 ) -> image.AssembledProgram:
-    include_path = IncludePath([file.name for file in files], include_dirs, confined)
+    names = [source if isinstance(source, str) else source.name for source in sources]
+    include_path = IncludePath(names, include_dirs, confined)
+    files = [include_path.read_main(s) if isinstance(s, str) else s for s in sources]
     context = Context(isa, Dialect(dialect, stated=dialect is not None), include_path)
     linked = _read_and_link(context, files, defines)
     if not dialect:

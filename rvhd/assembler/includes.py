@@ -6,10 +6,13 @@ confined, and nothing else. A path counts as where it leads, after `..` and symb
 """
 
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
 from rvhd.assembler.diagnostics import Fatal
+from rvhd.assembler.source import SourceFile, read_source
+from rvhd.errors import RvhdError
 
 SOURCE_SUFFIXES = (".s", ".sx", ".asm", ".inc", ".h", ".mac")
 
@@ -38,6 +41,12 @@ class IncludePath:
             reason += f", to a name that does not end in {' '.join(SOURCE_SUFFIXES)}"
         raise Fatal(f"cannot read '{name}': {reason}; add its folder with -I", name)
 
+    def read_main(self, name: str) -> SourceFile:
+        """A file to assemble. Its author may have handed in a link in its place."""
+        if _has_folder(name) and os.path.islink(name) and not self._allows(Path(name), True):
+            raise RvhdError(f"{name}: is a link out of its folder; name the file itself")
+        return read_source(name)
+
     def _allows(self, path: Path, is_source: bool) -> bool:
         real = Path(os.path.realpath(path))
         if os.path.exists(path) and not (os.path.exists(real) and path.samefile(real)):
@@ -49,4 +58,4 @@ class IncludePath:
 
 def _has_folder(name: str) -> bool:
     """Neither `<text>` nor a pipe such as /dev/stdin lies in a folder of the author's."""
-    return not name.startswith("<") and os.path.dirname(name) not in ("/dev", "/dev/fd")
+    return not re.fullmatch(r"<.*|/dev(/fd)?/\w+|/proc/\w+/fd/\d+", name)

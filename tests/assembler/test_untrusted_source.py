@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from rvhd.assembler import AssemblyError, assemble, assemble_text, elf_bytes
 from rvhd.cli import main
+from rvhd.errors import RvhdError
 from rvhd.simulator import Machine, load_program
 from rvhd.views.page import run_page
 
@@ -71,6 +72,14 @@ def test_incbin_gains_nothing_from_an_include_or_a_suffix(student):
             assemble(student(text))
     program = assemble(student('.data\nkey: .incbin "key.txt"'), include_dirs=["."])
     assert read(program, "key", 6) == b"#error"
+
+
+def test_a_link_handed_in_as_the_source_is_held_to_the_same_rule(student, tmp_path):
+    (tmp_path / "student/a.s").symlink_to("../common.inc")
+    assert assemble("student/a.s").segments[0].data == code("li a0, 7")
+    for name, confined in (("student/a.s", True), ("student/link.inc", False)):
+        with pytest.raises(RvhdError, match="is a link out of its folder"):
+            assemble(name, confined=confined)
 
 
 def test_text_without_a_name_has_no_folder(student):
