@@ -35,7 +35,7 @@ _CSR_OWNERS = {
 def recorded_cause(word: int, architecture: str, stamps: bytes) -> str:
     """What the program says of `word`, if anything. `architecture` is as `rv32i2p1_zbb1p0`."""
     if mnemonic := stamped_mnemonic(stamps, word):
-        return f"it is {mnemonic}, so load the extension that declares it with --ext"
+        return f"it is {mnemonic}, so load its extension with --ext"
     if is_compressed(word):
         owners = r"c|zc\w+" if word & 0xFFFF else ""
     elif word & 0x7F == encoding.SYSTEM and word & 0x3000:
