@@ -3,7 +3,9 @@
 import ast
 import re
 import tomllib
+from functools import cache
 from graphlib import TopologicalSorter
+from importlib import import_module
 from pathlib import Path
 
 import pytest
@@ -18,6 +20,28 @@ ORDER = re.findall(r"^\| `rvhd\.(\w+)`", (ROOT / "docs/architecture.md").read_te
 FACADES = {"rvhd.learn.experiments"}
 
 
+ROOMS = [f"rvhd.simulator.{room}" for room in ("engine", "host", "trace", "debug", "meter")]
+
+
+@cache
+def tree(module):
+    return ast.parse(MODULES[module].read_bytes())
+
+
+@cache
+def lazy_homes(package):
+    """For each name that a package imports on first use, the module that it comes from."""
+    blocks = [node for node in tree(package).body if isinstance(node, ast.If)]
+    lines = [line for block in blocks for line in block.body if isinstance(line, ast.ImportFrom)]
+    return {alias.name: line.module for line in lines for alias in line.names}
+
+
+def home(module, name):
+    if f"{module}.{name}" in MODULES:
+        return f"{module}.{name}"
+    return lazy_homes(module).get(name, module) if module in ROOMS else module
+
+
 def imports(node, runs=True):
     """Each module that is imported at any depth, and whether that is for more than annotations."""
     for child in ast.iter_child_nodes(node):
@@ -25,8 +49,7 @@ def imports(node, runs=True):
             yield from ((alias.name, runs) for alias in child.names)
         elif isinstance(child, ast.ImportFrom):
             assert not child.level, "imports are absolute"
-            inner = (f"{child.module}.{alias.name}" for alias in child.names)
-            yield from ((name if name in MODULES else child.module, runs) for name in inner)
+            yield from ((home(child.module, alias.name), runs) for alias in child.names)
         else:
             is_typing = isinstance(child, ast.If) and ast.unparse(child.test) == "TYPE_CHECKING"
             yield from imports(child, runs and not is_typing)
@@ -36,8 +59,8 @@ def imports(node, runs=True):
 def edges():
     return [
         (module, target, runs)
-        for module, path in MODULES.items()
-        for target, runs in imports(ast.parse(path.read_bytes()))
+        for module in MODULES
+        for target, runs in imports(tree(module))
         if target in MODULES and "rvhd" not in (module, target) and module != "rvhd.__main__"
     ]
 
@@ -60,6 +83,23 @@ def test_no_import_that_runs_is_in_a_circle(edges):
         sorter.add(module, *[target] * runs)
     order = list(sorter.static_order())  # raises CycleError, naming the circle
     assert order.index("rvhd.errors") < order.index("rvhd.cli")
+
+
+@pytest.mark.parametrize("room", ROOMS)
+def test_outsiders_import_only_what_a_part_of_the_simulator_offers(room):
+    package = import_module(room)
+    offered = {f"{room}.{name}" for name in package.__all__ if getattr(package, name) is not None}
+    taken = {
+        (module, f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name)
+        for module in MODULES
+        if not f"{module}.".startswith(f"{room}.")
+        for node in ast.walk(tree(module))
+        if isinstance(node, ast.Import | ast.ImportFrom)
+        for alias in node.names
+    }
+    inside = {(module, name) for module, name in taken if name.startswith(f"{room}.")}
+    assert inside
+    assert {(module, name) for module, name in inside if name not in offered} == set()
 
 
 def test_the_wheel_has_every_package():

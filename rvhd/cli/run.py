@@ -81,7 +81,7 @@ def command(
     124 at the instruction limit, or 125 after a fault.
     """
     from rvhd.costs.summary import summarise
-    from rvhd.simulator.host.signature import signature_range, signature_text
+    from rvhd.simulator.host import signature_range, signature_text
 
     sources = takewhile(lambda word: word.lower().endswith(_SOURCE_SUFFIXES), words)
     paths = tuple(sources) or words[:1]
@@ -97,7 +97,7 @@ def command(
         if max_instructions is not None:
             max_instructions -= machine.instructions
         if gdb is not None:
-            from rvhd.simulator.debug.gdb_server import serve_gdb
+            from rvhd.simulator.debug import serve_gdb
 
             if viewing.needs_records:
                 raise click.UsageError("--gdb cannot be combined with a trace, diagram or timeline")

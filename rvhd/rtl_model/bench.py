@@ -18,7 +18,7 @@ from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
 from rvhd.rtl_model.harness.memory_model import core_instance, memory_system
 from rvhd.simulator import Machine
 from rvhd.simulator.layout import PAGE_BITS
-from rvhd.simulator.trace.records import Batch
+from rvhd.simulator.records import Batch
 
 DEFAULT_INSTRUCTIONS = 100_000
 MAX_INSTRUCTIONS = 2_000_000

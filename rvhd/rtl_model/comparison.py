@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rvhd.isa import REGISTER_NAMES, InstructionSet
 from rvhd.isa.encoding import OPERANDS
 from rvhd.rtl_model.harness.base import Executed
-from rvhd.simulator.trace.records import HOST_CALL, TRAPPED, Batch
+from rvhd.simulator.records import HOST_CALL, TRAPPED, Batch
 
 Columns = dict[str, NDArray[Any]]
 

@@ -32,8 +32,8 @@ from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
 from rvhd.rtl_model.harness import Backend, open_harness
 from rvhd.simulator import Machine, Outcome
 from rvhd.simulator.machine import Driver
+from rvhd.simulator.records import HOST_CALL, Batch
 from rvhd.simulator.stops import INTERRUPT_STATUS
-from rvhd.simulator.trace.records import HOST_CALL, Batch
 from rvhd.suffixes import output_format
 from rvhd.system import System
 from rvhd.text import counted

@@ -14,16 +14,15 @@ from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Decoded
 from rvhd.isa.csrs import Cause
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.words import WORD
-from rvhd.simulator import interrupts, layout
-from rvhd.simulator.debug.breakpoints import Watchpoints
-from rvhd.simulator.engine.engine import Engine, Runner
+from rvhd.simulator import interrupts, layout, records
+from rvhd.simulator.debug import Watchpoints
+from rvhd.simulator.engine import Engine, Runner
 from rvhd.simulator.hart import MTVEC, CsrFile, ExtensionState, Registers
 from rvhd.simulator.host import Host
 from rvhd.simulator.layout import Arena, Exit
 from rvhd.simulator.memory import Memory
-from rvhd.simulator.meter.meter import Meter
+from rvhd.simulator.meter import Meter
 from rvhd.simulator.stops import EndlessLoop, Halt, ProgramExit
-from rvhd.simulator.trace import records
 from rvhd.system.timing import Timing
 
 #: Instructions in a slice: few at first, and never so many that Ctrl-C is kept waiting.

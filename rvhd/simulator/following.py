@@ -1,5 +1,5 @@
 """The public name of the classes that follow a run."""
 
-from rvhd.simulator.trace.following import Follower, Viewer
+from rvhd.simulator.trace import Follower, Viewer
 
 __all__ = ["Follower", "Viewer"]

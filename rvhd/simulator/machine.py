@@ -22,14 +22,14 @@ from rvhd.isa.stamps import check_stamps
 from rvhd.isa.words import WORD, signed
 from rvhd.program import Program
 from rvhd.simulator import layout
-from rvhd.simulator.debug.breakpoints import Breakpoints, Watchpoints
-from rvhd.simulator.engine.engine import Engine, EngineChoice
+from rvhd.simulator.debug import Breakpoints, Watchpoints
+from rvhd.simulator.engine import Engine, EngineChoice
 from rvhd.simulator.execution import Executor, Reached, StreamTooLong, UnhandledTrap, Watched
 from rvhd.simulator.footprint import footprint, image_footprint
 from rvhd.simulator.hart import CsrFile, ExtensionState, Registers
 from rvhd.simulator.host import Host
 from rvhd.simulator.memory import STACK_TOP, Memory
-from rvhd.simulator.meter.meter import Meter
+from rvhd.simulator.meter import Meter
 from rvhd.simulator.stops import (
     FAULT_STATUS,
     INTERRUPT_STATUS,
@@ -50,9 +50,9 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
 
     from rvhd.simulator.calls.contexts import Contexts
-    from rvhd.simulator.debug.faults import Explainer
-    from rvhd.simulator.trace.recorder import Recorder
-    from rvhd.simulator.trace.records import Batch
+    from rvhd.simulator.debug import Explainer
+    from rvhd.simulator.records import Batch
+    from rvhd.simulator.trace import Recorder
 
 #: What `ra` holds at the start of a run or a call. No memory is needed there.
 RETURN_ADDRESS = 0x7FFFFFF0
@@ -329,7 +329,7 @@ class Machine:
 
     def call_stack(self) -> list[int]:
         """pc, then the address of each call that has not returned, as far as they can be found."""
-        from rvhd.simulator.debug.unwinding import Unwinder
+        from rvhd.simulator.debug import Unwinder
 
         starts = function_starts(self.program, self.isa, self._engine.tally())
         tiering = self._engine.tiering
@@ -391,7 +391,7 @@ class Machine:
 
     @cached_property
     def _recorder(self) -> Recorder:
-        from rvhd.simulator.trace.recorder import Recorder
+        from rvhd.simulator.trace import Recorder
 
         return Recorder(self._arena, self.memory, self._engine, self.registers, self.isa)
 
@@ -420,7 +420,7 @@ class Machine:
         return outcome._replace(message=f"{outcome.message}\n{cause}".lstrip())
 
     def _explainer(self) -> Explainer:
-        from rvhd.simulator.debug.faults import Explainer
+        from rvhd.simulator.debug import Explainer
 
         return Explainer(self.program, self.isa, self.memory, self.registers, self.csrs, self.pc)
 

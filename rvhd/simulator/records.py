@@ -1,13 +1,63 @@
-"""The public name of trace records, which `rvhd.simulator.trace.records` describes."""
+"""What a traced run hands out: a fixed-size record for every instruction, in batches.
 
-from rvhd.simulator.trace.records import (
-    CROSSED,
-    DTYPE,
-    HOST_CALL,
-    NO_INSTRUCTION,
-    TAKEN,
-    TRAPPED,
-    Batch,
-)
+| Field | Holds |
+|---|---|
+| `cycle`, `cycles` | the cycle in which it starts, and how many it costs, stalls included |
+| `pc`, `word` | its address and encoding |
+| `instruction` | its index in the instruction set, or `NO_INSTRUCTION` |
+| `flags` | `TAKEN`, `CROSSED` (it spans two words), `TRAPPED` (it did not retire), `HOST_CALL` |
+| `stalls` | a bit for each of the core's stalls that applied, in the order of its file |
+| `context` | where calls are tracked, a number for its chain of calls: odd inside a measured call |
+| `rd`, `rs1`, `rs2`, `rs3` | the contents of the register operands that it reads |
+| `result`, `result2` | what it writes to registers, in the order of `Effects.writes`, even to x0 |
+| `address` | the address of a load or store, a jump's target, or a trap's `mtval` |
+| `data` | what is loaded or stored, a stream's length, a CSR's new value, or a trap's `mcause` |
 
-__all__ = ["CROSSED", "DTYPE", "HOST_CALL", "NO_INSTRUCTION", "TAKEN", "TRAPPED", "Batch"]
+A host call has a0 afterwards in `result`. In `data`, `mret` has `mstatus`, and a taken jump has the
+word after it, which a pipeline fetches in vain. Fields that do not apply are zero.
+"""
+
+from __future__ import annotations
+
+import struct
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from rvhd.native import Field
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+TAKEN, TRAPPED, HOST_CALL, CROSSED = 1, 2, 4, 8
+NO_INSTRUCTION = 0xFFFF
+
+_BYTES = {
+    "cycle": 8,
+    **dict.fromkeys(("cycles", "pc", "word"), 4),
+    **dict.fromkeys(("instruction", "flags"), 2),
+    **dict.fromkeys(("rd", "rs1", "rs2", "rs3", "result", "result2", "address", "data"), 4),
+    "stalls": 2,
+    "context": 2,
+}
+SIZE = sum(_BYTES.values())
+FIELDS = {
+    name: Field(end - size, f"i{8 * size}")
+    for (name, size), end in zip(_BYTES.items(), accumulate(_BYTES.values()), strict=True)
+}
+DTYPE = [(name, f"<u{size}") for name, size in _BYTES.items()]
+_PACKED = struct.Struct("<" + "".join({2: "H", 4: "I", 8: "Q"}[size] for size in _BYTES.values()))
+
+
+class Batch(NamedTuple):
+    """Consecutive records. A batch ends after an instruction at which the host changed anything."""
+
+    records: NDArray[Any]
+    #: For each stream that wrote memory, by the index of its record: the bytes it left there.
+    written: dict[int, bytes]
+    #: What the host changed after the last record: registers by number, and memory by address.
+    host_registers: dict[int, int]
+    host_memory: list[tuple[int, bytes]]
+
+
+def pack(**fields: int) -> bytes:
+    return _PACKED.pack(*(fields.get(name, 0) for name in _BYTES))

@@ -1,5 +1,5 @@
 """The public name of the function that writes a trace."""
 
-from rvhd.simulator.trace.writer import write_trace
+from rvhd.simulator.trace import write_trace
 
 __all__ = ["write_trace"]

@@ -17,7 +17,7 @@ from rvhd.costs.summary import describe
 from rvhd.costs.totals import shortened
 from rvhd.files import replacing
 from rvhd.simulator import Machine, Report
-from rvhd.simulator.trace.following import EVERY_CYCLE, Follower
+from rvhd.simulator.trace import EVERY_CYCLE, Follower
 from rvhd.suffixes import output_format
 from rvhd.views import breakdowns
 from rvhd.views.call_graph import OUTSIDE, calls_of

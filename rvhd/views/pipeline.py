@@ -17,9 +17,7 @@ from rvhd.assembler.disassembler import disassemble_word
 from rvhd.isa import REGISTER_NAMES
 from rvhd.isa.sizes import size_of
 from rvhd.simulator import Machine
-from rvhd.simulator.trace.following import EVERY_CYCLE, FOREVER, Viewer
-from rvhd.simulator.trace.formats import Known, Line
-from rvhd.simulator.trace.frames import Frame
+from rvhd.simulator.trace import EVERY_CYCLE, FOREVER, Frame, Known, Line, Viewer
 from rvhd.views.pipeline_text import sheet_text, text_columns, text_legend
 from rvhd.views.rendering import render
 from rvhd.views.stages import Row, Sheet, overlap

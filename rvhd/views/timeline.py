@@ -19,11 +19,8 @@ from numpy.typing import NDArray
 from rvhd.files import replacing
 from rvhd.isa.csrs import Cause
 from rvhd.simulator import Machine, Report
-from rvhd.simulator.trace.following import EVERY_CYCLE, FOREVER, Viewer
-from rvhd.simulator.trace.formats import Line
-from rvhd.simulator.trace.frames import Frame, Frames
-from rvhd.simulator.trace.records import HOST_CALL, TRAPPED
-from rvhd.simulator.trace.writer import LineNumbers
+from rvhd.simulator.records import HOST_CALL, TRAPPED
+from rvhd.simulator.trace import EVERY_CYCLE, FOREVER, Frame, Frames, Line, LineNumbers, Viewer
 from rvhd.suffixes import output_format
 
 FORMAT = 1

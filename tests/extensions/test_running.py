@@ -12,7 +12,7 @@ from rvhd.assembler import AssemblyError, assemble_text
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.isa import Extension, concat, load_isa, remainder
 from rvhd.simulator import CostOptions, GuestFault, Machine
-from rvhd.simulator.trace.writer import write_trace
+from rvhd.simulator.trace import write_trace
 
 ENGINES = ("interpreter", "translator")
 

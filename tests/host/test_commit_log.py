@@ -3,7 +3,7 @@
 import io
 
 from rvhd.simulator import Machine, load_program
-from rvhd.simulator.trace.writer import write_trace
+from rvhd.simulator.trace import write_trace
 
 SOURCE = """
         .globl _start, tohost, fromhost

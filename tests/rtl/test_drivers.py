@@ -8,7 +8,7 @@ from rtl.helpers import machine_for
 
 from rvhd.errors import RvhdError
 from rvhd.rtl_model import Cosimulation, Design, tailor
-from rvhd.simulator.trace.following import Follower, Viewer
+from rvhd.simulator.trace import Follower, Viewer
 
 COUNTDOWN = "li t0, 5\n1: addi t0, t0, -1\nbnez t0, 1b"
 OFFSETS = [0, *[4, 8] * 5]

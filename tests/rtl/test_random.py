@@ -6,7 +6,7 @@ from rtl.random_programs import EDGES, random_program
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA
 from rvhd.isa.csrs import Cause
 from rvhd.rtl_model import Cosimulation, Design, cosimulate, tailor
-from rvhd.simulator.trace.records import HOST_CALL, TRAPPED
+from rvhd.simulator.records import HOST_CALL, TRAPPED
 
 
 @pytest.mark.parametrize("lanes", LANES)

@@ -8,8 +8,7 @@ import pytest
 
 from rvhd.errors import RvhdError
 from rvhd.simulator import Machine, load_program
-from rvhd.simulator.trace.following import EVERY_CYCLE, Follower, Viewer
-from rvhd.simulator.trace.writer import write_trace
+from rvhd.simulator.trace import EVERY_CYCLE, Follower, Viewer, write_trace
 
 pytestmark = pytest.mark.usefixtures("unsampled")
 

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 import pytest
 
 from rvhd.rtl_model import Cosimulation
-from rvhd.simulator.trace.following import Follower
+from rvhd.simulator.trace import Follower
 from rvhd.views.pipeline import PipelineDiagram
 
 

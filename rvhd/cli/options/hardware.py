@@ -20,7 +20,7 @@ from rvhd.system.loading import SYSTEMS, parse_size
 if TYPE_CHECKING:
     from rvhd.learn import Hardware
     from rvhd.simulator import Host, Machine
-    from rvhd.simulator.engine.engine import EngineChoice
+    from rvhd.simulator.engine import EngineChoice
 
 
 def _core_or_file(text: str) -> str | Path:

@@ -20,7 +20,7 @@ from rvhd.suffixes import output_format
 if TYPE_CHECKING:
     from rvhd.learn import Result
     from rvhd.simulator import Machine
-    from rvhd.simulator.trace.following import Follower, Viewer
+    from rvhd.simulator.trace import Follower, Viewer
     from rvhd.views.dumps import Dump
     from rvhd.views.pipeline import PipelineDiagram
     from rvhd.views.timeline import Timeline
@@ -29,7 +29,7 @@ _NUMBER = r"\s*(\d[\d,_]{0,24})?\s*"
 
 
 def _as_window(text: str) -> range:
-    from rvhd.simulator.trace.following import FOREVER
+    from rvhd.simulator.trace import FOREVER
 
     match = re.fullmatch(rf"{_NUMBER}([:+]){_NUMBER}", text, re.ASCII)
     if not match:
@@ -117,7 +117,7 @@ class Views:
             stack.enter_context(self._follower())
 
     def _follower(self) -> "Follower":
-        from rvhd.simulator.trace.following import EVERY_CYCLE, Follower
+        from rvhd.simulator.trace import EVERY_CYCLE, Follower
         from rvhd.views.dumps import parse_place
 
         machine, viewing = self._machine, self._viewing
@@ -137,7 +137,7 @@ class Views:
             self._timeline = Timeline(machine, window)
         viewers: list[Viewer | None] = [self._diagram, self._timeline, self._page_diagram]
         if viewing.is_tracing or not any(viewers):
-            from rvhd.simulator.trace.writer import TraceWriter
+            from rvhd.simulator.trace import TraceWriter
 
             stream = self._files[viewing.trace_file] if viewing.trace_file else sys.stderr.buffer
             viewers.append(TraceWriter(machine, stream, viewing.chosen_trace_format(), window))

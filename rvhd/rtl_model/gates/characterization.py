@@ -18,7 +18,7 @@ from rvhd.rtl_model.gates.fitting import Fit, dedicated_component
 from rvhd.rtl_model.gates.harness import GateHarness, Measured
 from rvhd.rtl_model.gates.microbenchmarks import Microbenchmarks
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
-from rvhd.simulator.trace.records import NO_INSTRUCTION, TRAPPED
+from rvhd.simulator.records import NO_INSTRUCTION, TRAPPED
 from rvhd.system.cost_table import FORMAT, PATHS, CostTable, checked_table
 
 #: Liberty files do not state their node. These libraries' names give it away.

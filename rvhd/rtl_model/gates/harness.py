@@ -23,7 +23,7 @@ from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
 from rvhd.rtl_model.harness.base import immediate_answers, read_memory
 from rvhd.rtl_model.ports import SCALAR_PROBE, VECTOR_PROBES
 from rvhd.simulator import Machine
-from rvhd.simulator.trace.records import HOST_CALL, Batch
+from rvhd.simulator.records import HOST_CALL, Batch
 
 #: More cycles than any core takes to drain.
 _DRAIN = 8

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from rvhd.errors import RvhdError
 from rvhd.isa import INSTRUCTION_ALIGNMENT
 from rvhd.simulator import layout
-from rvhd.simulator.engine.engine import Engine
+from rvhd.simulator.engine import Engine
 from rvhd.simulator.memory import Memory
 
 Kind = Literal["write", "read", "access"]

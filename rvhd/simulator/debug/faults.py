@@ -10,7 +10,7 @@ from rvhd.isa.absent import likely_cause, recorded_cause
 from rvhd.isa.csrs import CSRS, Cause
 from rvhd.program import Program
 from rvhd.simulator.debug.unwinding import MAX_FRAMES
-from rvhd.simulator.engine.engine import Engine
+from rvhd.simulator.engine import Engine
 from rvhd.simulator.execution import UnhandledTrap
 from rvhd.simulator.hart import CsrFile, Registers
 from rvhd.simulator.layout import Control, Exit

@@ -12,12 +12,11 @@ from rvhd.isa import INSTRUCTION_ALIGNMENT, STANDARD_ISA, Instruction, Instructi
 from rvhd.isa.behaviour import VECTOR_LENGTH
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import Field, Function, Term
-from rvhd.simulator import layout
+from rvhd.simulator import layout, records
 from rvhd.simulator.calls import call_code, call_layout
 from rvhd.simulator.engine import convention, csr_access, runtime
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered, read_state
 from rvhd.simulator.layout import CLOCK_BITS, NATIVE_MARGIN, Exit, Slot, control
-from rvhd.simulator.trace import records
 
 #: Outside a measured call, translated code gets at least this budget, however few are left.
 _LEAST_BUDGET = 1 << 16

@@ -5,10 +5,13 @@ end at exact instruction counts, so the result is the same however the program i
 function is measured, only its calls' instructions count, so it is sampled as a run of its own is.
 """
 
+from __future__ import annotations
+
 import ctypes
 import mmap
 import struct
 from collections import defaultdict
+from typing import TYPE_CHECKING
 
 from rvhd.costs.sampling import NEVER, Samples, Sampling
 from rvhd.isa import LANE_WIDTHS
@@ -16,13 +19,15 @@ from rvhd.isa.words import WORD
 from rvhd.native import Field, Library, address_of, code_key, load_library, reserve
 from rvhd.simulator import layout
 from rvhd.simulator.calls.call_layout import MEASURED
-from rvhd.simulator.engine.engine import Engine, Runner
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.meter import meter_layout as at
 from rvhd.system.toggles import FIRST_DEDICATED, FIRST_STREAM, PER_WIDTH, Traits, traits_of
 
 #: A window follows so many instructions after a measured call, to see what leads to the next.
 _BETWEEN_CALLS = 256
+if TYPE_CHECKING:
+    from rvhd.simulator.engine import Engine, Runner
+
 _KEY = struct.Struct("=Q")
 _SHORT_ROW, _LONG_ROW = struct.Struct(f"={FIRST_DEDICATED}q"), struct.Struct(f"={FIRST_STREAM}q")
 _STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(LANE_WIDTHS)}q")

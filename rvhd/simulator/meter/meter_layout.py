@@ -1,8 +1,8 @@
 """The block of memory in which toggles are counted. Pages that are never touched cost nothing."""
 
 from rvhd.native import Field
+from rvhd.simulator import records
 from rvhd.simulator.layout import MAX_INSTRUCTIONS
-from rvhd.simulator.trace import records
 
 #: How many instructions each one counted stands for, and the most chunks of a vector to look at.
 WEIGHT, MAX_CHUNKS = Field(0, "i64"), Field(8, "i64")

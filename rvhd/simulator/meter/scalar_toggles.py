@@ -6,9 +6,9 @@ third adds each record's counts to the row of its site.
 """
 
 from rvhd.native import Field, Term
+from rvhd.simulator import records
 from rvhd.simulator.meter import meter_layout as at
 from rvhd.simulator.meter.meter_code import Maths
-from rvhd.simulator.trace import records
 from rvhd.system import toggles
 from rvhd.system.toggles import DEDICATED, ISOLATED, SIGNALS, Traits
 

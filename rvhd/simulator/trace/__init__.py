@@ -1,1 +1,31 @@
-"""Records every instruction of a run, and hands the records to viewers."""
+"""Records every instruction of a run, and hands the records to viewers.
+
+All of this needs NumPy, so names are imported on first use.
+"""
+
+from typing import TYPE_CHECKING
+
+from rvhd.lazy import imported_on_use
+
+if TYPE_CHECKING:
+    from rvhd.simulator.trace.following import EVERY_CYCLE, FOREVER, Follower, Viewer
+    from rvhd.simulator.trace.formats import Known, Line
+    from rvhd.simulator.trace.frames import Frame, Frames
+    from rvhd.simulator.trace.recorder import Recorder
+    from rvhd.simulator.trace.writer import LineNumbers, TraceWriter, write_trace
+
+__all__ = [
+    "EVERY_CYCLE",
+    "FOREVER",
+    "Follower",
+    "Frame",
+    "Frames",
+    "Known",
+    "Line",
+    "LineNumbers",
+    "Recorder",
+    "TraceWriter",
+    "Viewer",
+    "write_trace",
+]
+__getattr__ = imported_on_use(__name__, "recorder", "following", "writer")

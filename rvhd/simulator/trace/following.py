@@ -19,9 +19,9 @@ from numpy.typing import NDArray
 from rvhd.errors import RvhdError
 from rvhd.flow.shapes import flow_of
 from rvhd.simulator.machine import Driver, Machine
+from rvhd.simulator.records import Batch
 from rvhd.simulator.stops import INTERRUPT_STATUS, Outcome
 from rvhd.simulator.trace.frames import Frame, Frames
-from rvhd.simulator.trace.records import Batch
 
 #: The end of a window that has none.
 FOREVER = 1 << 62

@@ -13,8 +13,8 @@ from rvhd.costs.pricing import Pricing
 from rvhd.isa import REGISTER_NAMES, Decoded
 from rvhd.isa.csrs import CSRS, Cause
 from rvhd.isa.sizes import word_text
+from rvhd.simulator import records
 from rvhd.simulator.machine import Machine
-from rvhd.simulator.trace import records
 from rvhd.system.tally import EXTENT_COUNT, Events
 from rvhd.text import printable
 

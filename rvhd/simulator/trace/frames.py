@@ -14,7 +14,7 @@ import numpy as np
 
 from rvhd.flow.shapes import RA, flow_of, shape_of
 from rvhd.isa.sizes import size_of
-from rvhd.simulator.trace import records
+from rvhd.simulator import records
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray

@@ -6,14 +6,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from rvhd.isa import InstructionSet
-from rvhd.simulator import interrupts
-from rvhd.simulator.engine.engine import Engine
+from rvhd.simulator import interrupts, records
+from rvhd.simulator.engine import Engine
 from rvhd.simulator.execution import Executor
 from rvhd.simulator.hart import Registers
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
-from rvhd.simulator.trace import records
-from rvhd.simulator.trace.records import Batch
+from rvhd.simulator.records import Batch
 
 #: Small enough that a batch and its text stay in the host's cache.
 BATCH_RECORDS = 4096

@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 
 from rvhd.costs.pricing import Pricing
 from rvhd.errors import RvhdError
+from rvhd.simulator import records
 from rvhd.simulator.machine import Machine
 from rvhd.simulator.memory import OFF_CHIP
 from rvhd.simulator.stops import Outcome
-from rvhd.simulator.trace import records
 from rvhd.simulator.trace.following import EVERY_CYCLE, Follower, Viewer
 from rvhd.simulator.trace.formats import HEADINGS, TEMPLATES, Hole, Known, Line, TraceFormat
 
