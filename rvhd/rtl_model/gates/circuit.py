@@ -1,7 +1,5 @@
 """A design in gates: its netlist, area, leakage and timing."""
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Callable
 from copy import copy

@@ -7,8 +7,6 @@ multiplier's noise does not blur an adder's price. The pipeline spreads an instr
 neighbours' cycles, so the rest of the core is fitted to sums over runs of instructions.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any

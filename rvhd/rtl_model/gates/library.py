@@ -4,8 +4,6 @@ It keeps one gate for each function of up to four inputs, a buffer, a flip-flop 
 one, a clock gate. All their look-up tables stand in one array, so that many are read at once.
 """
 
-from __future__ import annotations
-
 import gzip
 import hashlib
 import re

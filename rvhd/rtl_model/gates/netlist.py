@@ -5,8 +5,6 @@ its inputs: the two constants, the input ports, then flip-flops, and gates level
 Each belongs to a component, such as the ALU or the register file, whose area and energy are summed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any

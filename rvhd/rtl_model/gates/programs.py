@@ -4,8 +4,6 @@ Each first runs for longer than the default measures whole, so that the stretch 
 gates is priced from samples, as most of a long run is.
 """
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterator
 from functools import cache, partial

@@ -1,7 +1,5 @@
 """A netlist that runs: set its inputs, clock it, read its outputs, and see what that cost."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
 from itertools import pairwise
 from typing import Any

@@ -4,8 +4,6 @@ Loads are pin capacitances, without wires. Slews are the worst that any input ca
 is ideal: it reaches every flip-flop at once, through a clock gate or not.
 """
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple

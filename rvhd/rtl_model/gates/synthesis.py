@@ -4,8 +4,6 @@ Modules are mapped apart, which keeps operand isolation where the RTL put it, an
 energy be told by component. Flip-flops stay generic, for `netlist` to place and to gate.
 """
 
-from __future__ import annotations
-
 import json
 import os
 import shutil

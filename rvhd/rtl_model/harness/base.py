@@ -4,8 +4,6 @@ A harness trusts the core as little as it can. It counts the clock cycles itself
 as they reach the memory ports, charging them to the instruction that was issued last.
 """
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from enum import IntEnum

@@ -1,7 +1,5 @@
 """The decoder: one comparison for each declared instruction, ORed into control lines."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
