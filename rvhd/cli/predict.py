@@ -32,8 +32,8 @@ def command(
 ) -> None:
     """Classify each row of DATA on the simulated core, with a model from `rvhd train --save`.
 
-    DATA is a CSV, TSV, .npz or .npy file, with or without labels. The costs go to stderr, with the
-    accuracy if there are labels. Exits 1 if a prediction differs from NumPy's.
+    DATA is a CSV, TSV, ARFF, .xlsx, .npz or .npy file, with or without labels. The costs go to
+    stderr, with the accuracy if there are labels. Exits 1 if a prediction differs from NumPy's.
     """
     from rvhd.learn import Model, load_samples
     from rvhd.learn.predictions import accuracy, predictions_text, summarise

@@ -38,9 +38,9 @@ def command(
 ) -> None:
     """Train and test an OnlineHD classifier, or a network, on the simulated core.
 
-    DATA is a CSV or TSV file, an .npz file of x and y or of x_train, y_train, x_test and y_test,
-    or one of digits, isolet, mnist, har, letter and openml:ID. Without test data, a fifth of each
-    class is kept for testing. Exits 1 if the result differs from NumPy's.
+    DATA is a CSV, TSV, ARFF or .xlsx file, an .npz file of x and y or of x_train, y_train, x_test
+    and y_test, or one of digits, isolet, mnist, har, letter and openml:ID. Without test data, a
+    fifth of each class is kept for testing. Exits 1 if the result differs from NumPy's.
     """
     from rvhd.learn import load_dataset, train
     from rvhd.learn.classifier import classifier_type

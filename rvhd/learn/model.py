@@ -27,8 +27,8 @@ from rvhd.learn.data.dataset import (
     medians,
 )
 from rvhd.learn.data.tables.numbers import MAX_MAGNITUDE
-from rvhd.learn.data.tables.reader import listed
 from rvhd.learn.data.tables.schema import Column, Role, Schema
+from rvhd.learn.data.tables.table import listed
 from rvhd.learn.members import Members
 from rvhd.learn.result import Result
 from rvhd.learn.settings import Hardware, ModelSettings
@@ -148,9 +148,10 @@ class Model:
         features = len(classifier.scaling.low)
         text = members.scalar("columns")
         try:
-            schema = Schema(tuple(_column(**fields) for fields in json.loads(text)))
+            columns = tuple(_column(**fields) for fields in json.loads(text))
         except (TypeError, ValueError, RecursionError) as error:
             raise RvhdError("its columns are not a list of columns in JSON") from error
+        schema = Schema(columns, tuple(map(str, classifier.classes)))
         if schema.features != features or len(schema.having("label")) != 1:
             raise RvhdError(f"its columns must give {features:,} features and one label")
         model = cls(

@@ -12,6 +12,7 @@ from sklearn.datasets import _openml
 
 from rvhd.errors import RvhdError
 from rvhd.learn import DataOptions, load_dataset
+from rvhd.learn.data.public import LISTINGS, Listing
 
 
 class Reply(io.BytesIO):
@@ -87,6 +88,15 @@ def test_a_name_gives_the_usual_split(service, name, number, training, testing):
     assert data.x_train[:, 0].tolist() == list(range(training))
     assert len(data.x_test) == testing
     assert data.classes.tolist() == ["1", "2"]
+
+
+def test_a_split_that_is_not_the_official_one_says_so(service, monkeypatch):
+    service.update(pages(300, 30) | pages(6, 16_010))
+    assert "not the official split" in load_dataset("letter").notes[0]
+    monkeypatch.setitem(LISTINGS, "isolet", Listing(300, 21, (4, 5)))
+    assert load_dataset("isolet").notes == ()
+    monkeypatch.setitem(LISTINGS, "isolet", Listing(300, 21, (3, 6)))
+    assert "not the official split" in load_dataset("isolet").notes[0]
 
 
 def test_any_data_set_by_number_and_then_from_the_cache(service):

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from rvhd.errors import RvhdError
 from rvhd.learn import DataOptions, Dataset, load_dataset, load_samples
-from rvhd.learn.data.tables import numbers, reader
+from rvhd.learn.data import formats
+from rvhd.learn.data.tables import numbers
 from rvhd.learn.data.tables.cells import number
 
 random = np.random.default_rng(0)
@@ -250,6 +251,10 @@ def test_roles_can_be_set(load):
     [
         (["10", "2.0", "-1"], [-1, 2, 10]),
         (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
+        (["hid", "hId", "had"], ["hId", "had", "hid"]),
+        (["Polish notation", "polish notation", "x"], ["Polish notation", "polish notation", "x"]),
+        (["St", "St.", "x"], ["St", "St.", "x"]),
+        (["1", "01", "2"], ["01", "1", "2"]),
         (["EU", "NA", "AS"], ["AS", "EU", "NA"]),
         (["None", "NA", "mild"], ["None", "mild"]),
         (["1.000000000000000000e+00", "0.000000000000000000e+00", "1"], [0, 1]),
@@ -258,6 +263,53 @@ def test_roles_can_be_set(load):
 def test_labels(load, labels, classes):
     rows = [[*row[:3], labels[i % 3]] for i, row in enumerate(ROWS)]
     assert load(text(rows)).classes.tolist() == classes
+
+
+def labelled(**counts):
+    labels = [label for label, count in counts.items() for _ in range(count)]
+    return text([[str(i * i % 11), label] for i, label in enumerate(labels)], ["x", "word"])
+
+
+def merges(data):
+    return [note for note in data.notes if " is taken as " in note]
+
+
+@pytest.mark.parametrize(
+    ("counts", "merged"),
+    [
+        ({"hid": 500, "hId": 5}, False),
+        ({"hid": 3, "hId": 2}, False),
+        ({"AA": 20, "Aa": 3}, False),
+        ({"hid": 12, "hId": 4}, True),
+        ({"No": 12, "no": 2}, True),
+        ({"1": 10, "1.0": 10}, True),
+    ],
+)
+def test_only_rare_spellings_are_merged(load, counts, merged):
+    data = load(labelled(**counts, had=5))
+    assert (len(data.classes), len(merges(data))) == ((2, 1) if merged else (3, 0))
+
+
+def test_every_merge_is_announced(load):
+    data = load(labelled(ant=9, bee=9, Ant=2, ANT=1, Bee=1, BEE=1, bEE=1))
+    assert len(merges(data)) == 5
+    assert (
+        merges(data)[0] == "data.csv:20: column 'word': 'Ant' (and 1 more cell) is taken as 'ant'"
+    )
+
+
+def test_a_test_file_is_spelled_as_training_was(load):
+    data = load(labelled(hid=9, hId=9, had=9), labelled(hid=20, hId=1, HAD=6))
+    assert data.classes[data.y_test].tolist() == ["hid"] * 20 + ["hId"] + ["had"] * 6
+    assert len(merges(data)) == 1
+    data = load(labelled(hid=9, had=9), labelled(hid=5, hId=5))
+    assert data.y_test.tolist() == [1] * 5 + [-1] * 5
+
+
+def test_categories_are_merged_as_labels_are(load):
+    data = load(before("gene", ["Abc", "ABC", "xyz"] * 9 + ["Abc", "ABC", "XYZ"]))
+    assert data.schema.columns[0].categories == ("ABC", "Abc", "xyz")
+    assert merges(data) == ["data.csv:31: column 'gene': 'XYZ' is taken as 'xyz'"]
 
 
 @pytest.mark.parametrize(
@@ -315,7 +367,7 @@ def test_blocks_of_plain_and_odd_rows_join_up(load, monkeypatch):
 
 
 def test_a_file_past_the_limit_is_refused(load, monkeypatch):
-    monkeypatch.setattr(reader, "MAX_CHARACTERS", 100)
+    monkeypatch.setattr(formats, "MAX_CHARACTERS", 100)
     with pytest.raises(RvhdError, match="a table holds at most"):
         load(text())
 

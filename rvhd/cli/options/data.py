@@ -16,6 +16,7 @@ class Reading(Group):
     test: str | None = option(
         "--test", metavar="FILE", help="Test on this file, and train on all of DATA."
     )
+    test_sheet: str | None = option("--test-sheet", metavar="NAME", help="The test file's sheet.")
     test_share: float | None = option(
         "--test-share", help="The share of each class that is kept for testing.  [default: 0.2]"
     )
@@ -49,6 +50,9 @@ class Reading(Group):
     decimal: Literal[".", ","] | None = option(
         "--decimal", help="The decimal mark.  [default: as the file shows]"
     )
+    sheet: str | None = option(
+        "--sheet", metavar="NAME", help="Of an .xlsx file.  [default: the one with a table]"
+    )
     encoding: str = option(
         "--encoding", default="utf-8", metavar="NAME", help="Of the text, such as cp1252 or utf-16."
     )
@@ -63,5 +67,5 @@ class Reading(Group):
 
 #: For `load_samples`: a saved model has settled the rest.
 NEW_SAMPLES: Reading = group(
-    without=["test", "test_share", "split_seed", "ignore", "categorical", "numeric"]
+    without=["test", "test_sheet", "test_share", "split_seed", "ignore", "categorical", "numeric"]
 )

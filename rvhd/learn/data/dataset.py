@@ -12,7 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 from rvhd.errors import RvhdError
 from rvhd.learn.data.tables.cells import match
 from rvhd.learn.data.tables.numbers import MAX_MAGNITUDE
-from rvhd.learn.data.tables.schema import Schema, and_more
+from rvhd.learn.data.tables.schema import Schema
+from rvhd.learn.data.tables.table import and_more
 
 MAX_FEATURES = 1 << 20
 MAX_CLASSES = 4096
@@ -161,9 +162,11 @@ def class_indices(labels: Array, classes: Array) -> Array:
     """Each label's place among the classes, or -1. 7, 7.0 and "7" are one class."""
     distinct, inverse = np.unique(labels, return_inverse=True)
     exact = {label: index for index, label in enumerate(classes.tolist())}
-    near = zip(distinct.tolist(), match(distinct.tolist(), classes.tolist()), strict=True)
-    indices: Array = np.array([exact.get(label, index) for label, index in near], int)[inverse]
-    return indices
+    same = [exact.get(label, -1) for label in distinct.tolist()]
+    # Beside a class's own spelling, another one is another class.
+    near = np.array(match(distinct.tolist(), classes.tolist()))
+    indices: Array = np.where(np.isin(near, same) | (np.array(same) >= 0), same, near)[inverse]
+    return indices.astype(int)
 
 
 def checksums(x: Array) -> NDArray[np.uint32]:

@@ -6,6 +6,7 @@ scikit-learn keeps what it downloads, in ~/scikit_learn_data or $SCIKIT_LEARN_DA
 import math
 import re
 import warnings
+from collections import Counter
 from http.client import HTTPException
 from typing import NamedTuple
 
@@ -20,12 +21,22 @@ class Listing(NamedTuple):
     openml_id: int
     #: The first so many rows train, as in the official split. None: there is none.
     training_rows: int | None = None
+    #: The size of each class in the official test set, from the smallest. None: OpenML's copy is
+    #: known to be shuffled.
+    test_classes: tuple[int, ...] | None = None
+
+
+class Download(NamedTuple):
+    x: Array
+    y: Array
+    training_rows: int | None = None
+    notes: tuple[str, ...] = ()
 
 
 LISTINGS = {
-    "isolet": Listing(300, 6238),
-    "mnist": Listing(554, 60_000),
-    "har": Listing(1478, 7352),
+    "isolet": Listing(300, 6238, (59,) + (60,) * 25),
+    "mnist": Listing(554, 60_000, (892, 958, 974, 980, 982, 1009, 1010, 1028, 1032, 1135)),
+    "har": Listing(1478, 7352, (420, 471, 491, 496, 532, 537)),
     "letter": Listing(6, 16_000),
 }
 NAMES = ("digits", *LISTINGS)
@@ -37,14 +48,12 @@ def public_name(source: str) -> str | None:
     return name if name in NAMES or re.fullmatch(r"openml:[\w.()+-]+", name, re.ASCII) else None
 
 
-def fetch(name: str) -> tuple[Array, Array, int | None]:
-    """Samples, labels, and how many of the first rows are for training."""
+def fetch(name: str) -> Download:
     from sklearn.datasets import fetch_openml, load_digits
 
     if name == "digits":
-        x, y = load_digits(return_X_y=True)
-        return x, y, None
-    key, training_rows = LISTINGS.get(name) or (name.removeprefix("openml:"), None)
+        return Download(*load_digits(return_X_y=True))
+    key, cut, official = LISTINGS.get(name) or (name.removeprefix("openml:"), None, None)
     which = {"data_id": int(key)} if str(key).isdecimal() else {"name": key}
     try:
         with warnings.catch_warnings():
@@ -62,7 +71,11 @@ def fetch(name: str) -> tuple[Array, Array, int | None]:
     if (size := math.prod(found.data.shape)) > MAX_VALUES:  # a sparse set may be of any size
         raise RvhdError(f"{name}: has {size:,} values; the limit is {MAX_VALUES:,}")
     x = found.data.toarray() if hasattr(found.data, "toarray") else found.data
-    return _one_hot(x, found.feature_names, found.categories or {}), found.target, training_rows
+    x = _one_hot(x, found.feature_names, found.categories or {})
+    if cut is None or tuple(sorted(Counter(found.target[cut:]).values())) == official:
+        return Download(x, found.target, cut)
+    note = f"{name}: OpenML has the rows in another order, so this is not the official split"
+    return Download(x, found.target, cut, (note,))
 
 
 def _one_hot(x: Array, names: list[str], categories: dict[str, list[str]]) -> Array:

@@ -11,17 +11,19 @@ from typing import NamedTuple
 import numpy as np
 
 from rvhd.errors import RvhdError
-from rvhd.learn.data import public
+from rvhd.learn.data import clocks, public
 from rvhd.learn.data.archives import read_npy, read_npz
 from rvhd.learn.data.dataset import TEST_SHARE, Array, Dataset, as_features, as_labels
+from rvhd.learn.data.formats import WORKBOOK_SUFFIXES, Dialect, read_rows
 from rvhd.learn.data.tables.cells import tidy
-from rvhd.learn.data.tables.reader import Dialect, Table, quoted, read_table
+from rvhd.learn.data.tables.layout import find_table
 from rvhd.learn.data.tables.roles import Choices, choose_label, choose_schema
-from rvhd.learn.data.tables.schema import Schema, and_more, read_labels
+from rvhd.learn.data.tables.schema import Schema, read_labels
+from rvhd.learn.data.tables.table import Table, and_more, quoted
 
 _SPLITS = ("x_train", "y_train", "x_test", "y_test")
 _PAIRS = (_SPLITS[2:], _SPLITS[:2], ("x", "y"), ("data", "target"), ("arr_0", "arr_1"))
-_OTHER_FORMATS = ".xlsx .xlsm .xls .ods .numbers .parquet .feather .json .jsonl .mat .pkl .h5"
+_OTHER_FORMATS = ".xls .xlsb .ods .numbers .parquet .feather .json .jsonl .mat .pkl .h5"
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,7 @@ class DataOptions(Dialect, Choices):
 
     #: A file to test on. Without one, the source's own test part, or else a share of each class.
     test: str | Path | None = None
+    test_sheet: str | None = None
     test_share: float | None = None
     split_seed: int | None = None
 
@@ -49,16 +52,15 @@ class Samples(NamedTuple):
 def load_dataset(
     source: str | Path, options: DataOptions | None = None, schema: Schema | None = None
 ) -> Dataset:
-    """A CSV, TSV or .npz file, or a public data set's name. `schema` is a saved model's."""
+    """A table, an .npz file, or a public data set's name. `schema` is a saved model's."""
     options, name, notes = options or DataOptions(), str(source), list[str]()
     own_test: tuple[Array, Array] | None = None
     if _is_table(source):
-        table = read_table(source, options, schema.names if schema else ())
-        notes += table.notes
+        table = _table(source, options, schema.names if schema else [], notes)
         x, y, schema = _training_table(table, options, schema, notes)
     else:
         _refuse_table_options(name, options)
-        x, y, own_test = _training_arrays(source)
+        x, y, own_test = _training_arrays(source, notes)
 
     wants_split = options.test_share is not None or options.split_seed is not None
     if wants_split and (options.test or own_test):
@@ -66,7 +68,8 @@ def load_dataset(
         raise RvhdError(f"{name}: {whose} the test samples; leave out the options for a split")
     if options.test:
         features = as_features(x, f"{name}: x").shape[1]
-        new = load_samples(options.test, schema or Schema.plain(features), options)
+        for_test = replace(options, sheet=options.test_sheet)
+        new = load_samples(options.test, schema or Schema.plain(features), for_test)
         if new.y is None:
             raise RvhdError(
                 f"{options.test}: has no labels to test against; train with --save, and give "
@@ -78,8 +81,9 @@ def load_dataset(
     else:
         share = TEST_SHARE if options.test_share is None else options.test_share
         data = Dataset.split(x, y, name, options.split_seed or 0, share)
-    # A table's own notes name the lines of its missing values.
-    return replace(data, schema=schema, notes=tuple(notes) if notes else data.notes)
+    if not _is_table(source):  # a table's own notes name the lines of its missing values
+        notes += data.notes
+    return replace(data, schema=schema, notes=tuple(notes))
 
 
 def load_samples(source: str | Path, schema: Schema, options: DataOptions | None = None) -> Samples:
@@ -97,8 +101,7 @@ def load_samples(source: str | Path, schema: Schema, options: DataOptions | None
             raise RvhdError(f"{source}: has {len(x):,} samples and {len(y):,} labels")
         return Samples(x, y, [] if y is None else [*range(len(x))], {}, notes)
 
-    table = read_table(source, options, schema.names)
-    notes += table.notes
+    table = _table(source, options, schema.names, notes)
     # With a test file, --label speaks of the training table, and the schema carries that over.
     places = schema.locate(table, None if options.test else options.label)
     x = schema.read(table, places, notes)
@@ -108,8 +111,14 @@ def load_samples(source: str | Path, schema: Schema, options: DataOptions | None
         if (position := places.get(index)) is not None
     }
     position = places.get(schema.having("label")[0])
-    labelled, labels = ([], None) if position is None else read_labels(table, position, notes)
+    if position is None:
+        return Samples(x, None, [], identifiers, notes)
+    labelled, labels = read_labels(table, position, schema.classes, notes)
     return Samples(x, labels if labelled else None, labelled, identifiers, notes)
+
+
+def _table(source: str | Path, dialect: Dialect, known_names: list[str], notes: list[str]) -> Table:
+    return find_table(read_rows(str(source), dialect), dialect.header, known_names, notes)
 
 
 def _training_table(
@@ -125,7 +134,7 @@ def _training_table(
     else:
         places, label = dict(enumerate(range(table.width))), choose_label(table, choices)
     notes.append(f"labels from {table.title(label)}")
-    kept, y = read_labels(table, label, notes)
+    kept, y = read_labels(table, label, schema.classes if schema else (), notes)
     if not kept:
         raise RvhdError(f"{table.name}: {table.title(label)} has no labels; give --label")
     classes, firsts, counts = np.unique(y, return_index=True, return_counts=True)
@@ -134,9 +143,9 @@ def _training_table(
             f"{table.name}:{table.lines[kept[firsts[lone[0]]]]}: no other row has the label "
             f"{quoted(str(classes[lone[0]]))}{and_more(len(lone), 'such label')}"
         )
-    table, numbers = table.only(kept), None
+    table, numbers = table.only(kept) if len(kept) < len(table.rows) else table, None
     if not schema:
-        schema, numbers = choose_schema(table, label, choices, notes)
+        schema, numbers = choose_schema(table, label, y, choices, notes)
     return schema.read(table, places, notes, numbers), y, schema
 
 
@@ -158,12 +167,14 @@ def _is_table(source: str | Path) -> bool:
     if _public_name(source) or suffix in (".npz", ".npy"):
         return False
     if suffix and suffix in _OTHER_FORMATS.split():
-        raise RvhdError(f"{source}: rvhd reads CSV, TSV and .npz; save the table as CSV")
+        raise RvhdError(
+            f"{source}: rvhd reads CSV, TSV, ARFF, .xlsx and .npz; save it as one of them"
+        )
     if str(source).isidentifier() and len(str(source)) < 100 and not Path(source).exists():
         raise RvhdError(
             f"{source}: is neither a file nor one of {', '.join(public.NAMES)} and openml:ID"
         )
-    return not (_is_file(source) and zipfile.is_zipfile(source))
+    return suffix in WORKBOOK_SUFFIXES or not (_is_file(source) and zipfile.is_zipfile(source))
 
 
 def _refuse_table_options(name: str, options: DataOptions) -> None:
@@ -171,9 +182,12 @@ def _refuse_table_options(name: str, options: DataOptions) -> None:
         raise RvhdError(f"{name}: is not a table, so it has no columns to choose from")
 
 
-def _training_arrays(source: str | Path) -> tuple[Array, Array, tuple[Array, Array] | None]:
+def _training_arrays(
+    source: str | Path, notes: list[str]
+) -> tuple[Array, Array, tuple[Array, Array] | None]:
     if name := _public_name(source):
-        x, y, cut = public.fetch(name)
+        x, y, cut, remarks = public.fetch(name)
+        notes += remarks
         return (x, y, None) if cut is None else (x[:cut], y[:cut], (x[cut:], y[cut:]))
     if Path(source).suffix.lower() == ".npy":
         raise RvhdError(f"{source}: has no labels; save both with np.savez(file, x=x, y=y)")
@@ -184,6 +198,10 @@ def _training_arrays(source: str | Path) -> tuple[Array, Array, tuple[Array, Arr
         return _first_held(layouts, found, f"{source}: needs the arrays {', '.join(_SPLITS)}")
 
     x, y, *test = read_npz(source, choose).values()
+    # An array's columns are all features, since Python passes the same ones to `predict`.
+    is_table = x.ndim == 2 and x.size and x.dtype.kind in "iuf" and y.shape == x.shape[:1]
+    if is_table and clocks.kind("", x[:, 0].astype(float), y, True) in ("clock", "counter"):
+        notes.append(f"{source}: x[:, 0] looks like a clock or counter, which gives the class away")
     return x, y, (test[0], test[1]) if test else None
 
 

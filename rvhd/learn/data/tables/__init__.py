@@ -1,8 +1,2 @@
-"""CSV and TSV files, as people save them.
-
-cells    what one cell says: a number, a name or nothing
-reader   a file's separator, title rows and header -> Table
-numbers  a table's columns as floating point
-roles    which columns are the label, numbers, categories and identifiers -> Schema
-schema   finds those columns in any table, and gives features and labels
-"""
+"""Tables as people save them: `layout` finds the table among a file's rows, `roles` decides what
+each column is for, and `schema` reads those columns from any table."""

@@ -3,13 +3,15 @@
 import math
 import re
 import unicodedata
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 Mark = Literal[".", ","]
 
+#: A spelling in so many rows is no slip of the hand.
+WELL_ATTESTED = 5
 #: Turns decimal-comma notation into decimal-point notation.
 SWAP_MARKS = str.maketrans(".,", ",.")
 _NO_LABEL = {"", "?", "n/a", "nan", "<na>", "null", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
@@ -69,10 +71,15 @@ def is_number(cell: str) -> bool:
     return parsed is not None and not math.isnan(parsed.value)
 
 
+def number_share(cells: Iterable[str]) -> float:
+    """The share of numbers among the cells that are not missing; a half if all are."""
+    kinds = [kind for cell in cells if (kind := is_number(cell)) or not is_missing(cell)]
+    return sum(kinds) / len(kinds) if kinds else 0.5
+
+
 def name_key(name: str) -> str:
     """What two spellings of a column's name share."""
-    text = unicodedata.normalize("NFKC", tidy(name)).casefold()
-    return re.sub(r"[ _]", "", text)
+    return re.sub(r"[ _]", "", unicodedata.normalize("NFKC", tidy(name)).casefold())
 
 
 def value_key(value: object) -> str:
@@ -85,22 +92,23 @@ def value_key(value: object) -> str:
     return text.rstrip(".") or text
 
 
-def spellings(cells: Iterable[str]) -> dict[str, str]:
-    """Each distinct cell's commonest spelling. Short codes, such as Aa and AA, stay apart."""
+def spellings(cells: Iterable[str], known: Sequence[str] = ()) -> dict[str, str]:
+    """What each distinct cell stands for: itself, or the known or commonest way to spell it."""
     counts, tidied = Counter[str](), {}
     for cell, count in Counter(cells).items():
         tidied[cell] = tidy(cell)
         counts[tidied[cell]] += count
-    groups = defaultdict(list)
-    for text, _ in counts.most_common():
-        groups[value_key(text)].append(text)
-    chosen = {}
-    for key, texts in groups.items():
-        is_code = len(key) <= 2 and key.isalpha() and key != "no"
-        for text in texts:
-            is_slip = 10 * counts[text] <= counts[texts[0]]
-            stays = is_code and not is_slip and text.rstrip(".") != texts[0].rstrip(".")
-            chosen[text] = text if stays else texts[0]
+    texts = [text for text, _ in counts.most_common()]
+    commonest, chosen = dict[str, str](), {}
+    for text, index in zip(texts, match(texts, known), strict=True):
+        usual = known[index] if index >= 0 else commonest.setdefault(value_key(text), text)
+        # In a small table, a third as many rows are enough, and a tenth for codes such as Aa.
+        is_code = len(text) <= 2 and text.isalpha() and text.lower() != "no"
+        few = counts[usual] // (10 if is_code else 3) + 1
+        enough = WELL_ATTESTED if index >= 0 else min(WELL_ATTESTED, few)
+        is_same_number = all(is_number(t) and not re.match(r"0\d", t) for t in (text, usual))
+        is_own = min(counts[text], counts[usual]) >= enough and not is_same_number
+        chosen[text] = text if is_own else usual
     return {cell: chosen[text] for cell, text in tidied.items()}
 
 

@@ -1,131 +1,96 @@
-"""A table's columns as floating point.
-
-NumPy parses blocks of plainly written rows. A block with anything else in it, such as a
-thousands separator or a unit, is read a cell at a time.
-"""
+"""A table's columns as floating point. NumPy parses blocks of plainly written rows. A block with
+anything else in it, such as a thousands separator or a unit, is read a cell at a time."""
 
 import math
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
 from rvhd.learn.data.tables.cells import SWAP_MARKS, Mark, number
-from rvhd.learn.data.tables.reader import Table
+from rvhd.learn.data.tables.table import GAP, Table
 
 #: Beyond this, the difference of two values may overflow.
 MAX_MAGNITUDE = 1e300
 MAX_VALUES = 1 << 29
 _BLOCK_CELLS = 1 << 15
-_MAYBE_THOUSANDS = re.compile(r"\.\d{3}")
-
-
-@dataclass
-class Oddities:
-    """What a column holds besides bare numbers. Rows count from the table's first."""
-
-    text_rows: list[int] = field(default_factory=list)
-    #: Each unit, with the first row that has it.
-    units: dict[str, int] = field(default_factory=dict)
-    #: The first row whose value depends on a decimal mark that nothing in the table shows.
-    ambiguous_row: int | None = None
+_MISSING = re.compile(rf"{GAP}(NA|\?|)(?![^{GAP}])")
+_NOT_A_NUMBER = "is not a number; correct it, or see --decimal, --ignore and --categorical"
+_AMBIGUOUS = "may have a decimal mark or a thousands separator; give --decimal . or --decimal ,"
 
 
 class Numbers:
     """`values` has a column for each position, and NaN where a cell is missing or is text."""
 
-    def __init__(self, table: Table, positions: Sequence[int]) -> None:
+    def __init__(self, table: Table, positions: Sequence[int], units: Mapping[int, str]) -> None:
         check_size(table, len(positions))
         self._table = table
-        self._index = {position: index for index, position in enumerate(positions)}
+        self.index = {position: index for index, position in enumerate(positions)}
         self.values = np.empty((len(table.rows), len(positions)))
-        self.oddities = {position: Oddities() for position in positions}
-        marks = _marks(table, positions)
-        for mark in set(marks):
-            self._read([p for p, own in zip(positions, marks, strict=True) if own == mark], mark)
+        #: Each column's unit: as given, or else the first that it shows.
+        self.units = dict(units)
+        #: For each column, the first row that cannot be read, and why.
+        self.problems = dict[int, tuple[int, str]]()
+        step = max(1, _BLOCK_CELLS // table.width)
+        for mark, group in _by_mark(table, positions).items():
+            where = slice(None) if len(group) == len(positions) else [self.index[p] for p in group]
+            for start in range(0, len(table.rows), step):
+                block = table.rows[start : start + step]
+                values = _plain_numbers(block, group, mark)
+                if values is None:
+                    rows = enumerate((row.split(GAP) for row in block), start)
+                    values = np.array(
+                        [[self._parse(c[p], i, p, mark) for p in group] for i, c in rows]
+                    )
+                self.values[start : start + step, where] = values
 
-    def column(self, position: int) -> NDArray[np.float64]:
-        return self.values[:, self._index[position]]
-
-    def checked(self, positions: Sequence[int], units: Sequence[str]) -> NDArray[np.float64]:
+    def checked(self, positions: Sequence[int]) -> NDArray[np.float64]:
         """Those columns, or an error at a cell that is not a number in its column's unit."""
-        table = self._table
-        for position, unit in zip(positions, units, strict=True):
-            odd = self.oddities[position]
-            if odd.text_rows:
-                advice = "correct it, or name the column in --ignore or --categorical"
-                raise table.error(odd.text_rows[0], position, f"is not a number; {advice}")
-            if odd.ambiguous_row is not None:
-                problem = "may have a decimal mark or a thousands separator"
-                advice = "give --decimal . or --decimal ,"
-                raise table.error(odd.ambiguous_row, position, f"{problem}; {advice}")
-            for other, row in odd.units.items():
-                if other != unit:
-                    usual = f"in {unit!r}" if unit else "without a unit"
-                    raise table.error(row, position, f"is not {usual}, as other values are")
-        indices = [self._index[position] for position in positions]
-        values = self.values if indices == [*range(len(self._index))] else self.values[:, indices]
-        too_large = (values > MAX_MAGNITUDE) | (values < -MAX_MAGNITUDE)
-        if too_large.any():
-            row, index = divmod(int(too_large.argmax()), len(indices))
+        for position in filter(self.problems.__contains__, positions):
+            row, problem = self.problems[position]
+            raise self._table.error(row, position, problem)
+        indices = [self.index[position] for position in positions]
+        values = self.values if indices == [*range(len(self.index))] else self.values[:, indices]
+        lowest, highest = (f.reduce(values, axis=None, initial=0) for f in (np.fmin, np.fmax))
+        if max(-lowest, highest) > MAX_MAGNITUDE:
+            row, index = divmod(int(np.argmax(abs(values) > MAX_MAGNITUDE)), len(indices))
             advice = "is infinite or too large; correct it, or leave the cell empty"
-            raise table.error(row, positions[index], advice)
+            raise self._table.error(row, positions[index], advice)
         return values
 
-    def _read(self, positions: list[int], mark: Mark | None) -> None:
-        rows, indices = self._table.rows, [self._index[position] for position in positions]
-        is_all = len(indices) == len(self._index)
-        step = max(1, _BLOCK_CELLS // self._table.width)
-        for start in range(0, len(rows), step):
-            block = rows[start : start + step]
-            values = _plain_numbers(block, positions, mark)
-            if values is None:
-                cells = list(zip(*(row.split("\t") for row in block), strict=True))
-                values = np.array([self._parse(cells[p], start, p, mark) for p in positions]).T
-            self.values[start : start + step, slice(None) if is_all else indices] = values
-
-    def _parse(
-        self, cells: Sequence[str], start: int, position: int, mark: Mark | None
-    ) -> list[float]:
-        odd, values = self.oddities[position], []
-        for row, cell in enumerate(cells, start):
-            parsed = number(cell, mark or ".")
-            if mark is None:
-                if _is_ambiguous(cell) and odd.ambiguous_row is None and self._is_doubtful(cell):
-                    odd.ambiguous_row = row
-                parsed = parsed or number(cell, ",")
-            if parsed is None:
-                odd.text_rows.append(row)
-            elif parsed.unit:
-                odd.units.setdefault(parsed.unit, row)
-            values.append(parsed.value if parsed else math.nan)
-        return values
-
-    def _is_doubtful(self, cell: str) -> bool:
-        """Those who write 1.234 for a thousand separate their cells with semicolons or tabs."""
-        return "," in cell or self._table.separator in ";\t"
+    def _parse(self, cell: str, row: int, position: int, mark: Mark | None) -> float:
+        parsed = number(cell, mark or ".")
+        if mark is None:
+            other = number(cell, ",")
+            # Those who write 1.234 for a thousand separate their cells with semicolons or tabs.
+            is_doubtful = "," in cell or self._table.separator in ";\t"
+            if is_doubtful and parsed and other and abs(parsed.value - other.value) > 0:
+                self.problems.setdefault(position, (row, _AMBIGUOUS))
+            parsed = parsed or other
+        if parsed is None:
+            self.problems.setdefault(position, (row, _NOT_A_NUMBER))
+        elif parsed.unit and (unit := self.units.setdefault(position, parsed.unit)) != parsed.unit:
+            usual = f"in {unit!r}" if unit else "without a unit"
+            self.problems.setdefault(position, (row, f"is not {usual}, as other values are"))
+        return parsed.value if parsed else math.nan
 
 
 def _plain_numbers(
     rows: list[str], positions: list[int], mark: Mark | None
 ) -> NDArray[np.float64] | None:
     """None unless every cell is a bare number or the usual sign of a missing one."""
-    text = "\t" + "\t\n\t".join(rows) + "\t"
-    if mark is None and _MAYBE_THOUSANDS.search(text):
+    if mark is None and re.search(r"\.\d{3}", "".join(row for row in rows if "." in row)):
         return None
-    text = text.translate(SWAP_MARKS) if mark == "," else text
-    columns = [position + 1 for position in positions]
-    for gaps in ((), ("", "NA", "?")):
-        for gap in gaps * 2:  # twice, since neighbours share a tab
-            text = text.replace(f"\t{gap}\t", "\tnan\t")
+    if mark == ",":
+        rows = [row.translate(SWAP_MARKS) for row in rows]
+    for _ in range(2):
         with suppress(ValueError):
-            lines = text.split("\n")
-            return np.loadtxt(lines, comments=None, delimiter="\t", usecols=columns, ndmin=2)
+            return np.loadtxt(rows, comments=None, delimiter=GAP, usecols=positions, ndmin=2)
+        rows = [_MISSING.sub(f"{GAP}nan", GAP + row)[1:] for row in rows]
     return None
 
 
@@ -137,28 +102,23 @@ def check_size(table: Table, features: int) -> None:
         )
 
 
-def _marks(table: Table, positions: Sequence[int]) -> list[Mark | None]:
-    """Each column's decimal mark: as its own cells show, or else as the other columns' do."""
-    if table.decimal:
-        return [table.decimal] * len(positions)
-    own = [_shown_mark(table.sample[position]) for position in positions]
-    usual = Counter(filter(None, own)).most_common(1)
-    if usual:
-        return [mark or usual[0][0] for mark in own]
-    # Whole numbers have no use for a mark, and three decimals in every cell are not thousands.
-    fixed = [all("." in cell for cell in table.sample[position]) for position in positions]
-    return ["." if is_fixed and table.separator != ";" else None for is_fixed in fixed]
-
-
-def _shown_mark(cells: Iterable[str]) -> Mark | None:
-    lead = sum(
-        (number(cell) is not None) - (number(cell, ",") is not None)
-        for cell in cells
-        if "." in cell or "," in cell
+def _by_mark(table: Table, positions: Sequence[int]) -> dict[Mark | None, list[int]]:
+    """The columns with each decimal mark: as their own cells show, or else as the others' do."""
+    shown = {p: table.decimal or _shown_mark(table.sample[p]) for p in positions}
+    usual = max(
+        counts := Counter(filter(None, shown.values())), key=counts.__getitem__, default=None
     )
+    groups = defaultdict(list)
+    for position, own in shown.items():
+        mark = own or usual
+        # Three decimals in every cell are not thousands.
+        if not mark and table.separator != ";" and all("." in c for c in table.sample[position]):
+            mark = "."
+        groups[mark].append(position)
+    return groups
+
+
+def _shown_mark(cells: Sequence[str]) -> Mark | None:
+    marked = (cell for cell in cells if "." in cell or "," in cell)
+    lead = sum((number(cell) is not None) - (number(cell, ",") is not None) for cell in marked)
     return "." if lead > 0 else "," if lead < 0 else None
-
-
-def _is_ambiguous(cell: str) -> bool:
-    point, comma = number(cell), number(cell, ",")
-    return bool(point and comma and abs(point.value - comma.value) > 0)

@@ -6,8 +6,10 @@ by position, with or without the label's.
 
 from __future__ import annotations
 
-from collections import defaultdict
-from dataclasses import dataclass
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -16,7 +18,7 @@ from numpy.typing import NDArray
 from rvhd.errors import RvhdError
 from rvhd.learn.data.tables import cells
 from rvhd.learn.data.tables.numbers import Numbers, check_size
-from rvhd.learn.data.tables.reader import Table, listed, quoted
+from rvhd.learn.data.tables.table import GAP, Table, and_more, listed, quoted
 
 Role = Literal["number", "category", "label", "identifier", "ignored"]
 MAX_LABEL_LENGTH = 250
@@ -40,6 +42,8 @@ class Schema:
     """Every column of the training table, in order."""
 
     columns: tuple[Column, ...]
+    #: How training spelled the labels.
+    classes: tuple[str, ...] = field(default=(), compare=False)
 
     @classmethod
     def plain(cls, features: int) -> Schema:
@@ -63,28 +67,18 @@ class Schema:
         chosen = {} if label is None else {own_label: table.find(label)}
         if table.header and any(self.names):
             return self._by_name(table, table.header) | chosen
-        used = self.having("number", "category")
-        others = [index for index in range(len(self.columns)) if index != own_label]
-        positions = [position for position in range(table.width) if position not in chosen.values()]
-        layouts = [others, used]
+        layouts = [self.having("number", "category", "identifier", "ignored")]
+        layouts.append(self.having("number", "category"))
         if not chosen:
-            layouts += [[*range(len(self.columns))], self.having("number", "category", "label")]
-            layouts.sort(key=len, reverse=True)
-        fitting = [
-            dict(zip(c, positions, strict=True)) for c in layouts if len(c) == len(positions)
-        ]
-        if fitting:
-            return min(fitting, key=lambda places: self._misfits(table, places)) | chosen
-        raise RvhdError(
-            f"{table.name}: has {table.width:,} columns, but training had {len(others):,} "
-            "besides the label"
-        )
-
-    def _misfits(self, table: Table, places: dict[int, int]) -> int:
-        """How many columns of numbers would start with text."""
-        firsts = table.rows[0].split("\t")
-        numeric = (firsts[places[index]] for index in self.having("number"))
-        return sum(not cells.is_number(cell) and not cells.is_missing(cell) for cell in numeric)
+            layouts += [sorted([*layout, own_label]) for layout in layouts]
+        free = [position for position in range(table.width) if position not in chosen.values()]
+        fitting = [dict(zip(c, free, strict=True)) for c in layouts if len(c) == len(free)]
+        if not fitting:
+            had = f"training had {len(self.columns) - 1:,} besides the label"
+            raise RvhdError(f"{table.name}: has {table.width:,} columns, but {had}")
+        is_text = [cells.number_share([cell]) == 0 for cell in table.rows[0].split(GAP)]
+        numeric = self.having("number")
+        return min(fitting, key=lambda places: sum(is_text[places[i]] for i in numeric)) | chosen
 
     def _by_name(self, table: Table, header: list[str]) -> dict[int, int]:
         positions = defaultdict(list)
@@ -100,10 +94,8 @@ class Schema:
             elif column.features:
                 lacking.append(column.name)
         if lacking:
-            raise RvhdError(
-                f"{table.name}: lacks the training column{'s' * (len(lacking) > 1)} "
-                f"{listed(lacking)}; it has {listed(header)}"
-            )
+            which = f"{'columns' if lacking[1:] else 'column'} {listed(lacking)}"
+            raise RvhdError(f"{table.name}: lacks the training {which}; it has {listed(header)}")
         return found
 
     def read(
@@ -113,59 +105,70 @@ class Schema:
         check_size(table, self.features)
         numeric = self.having("number")
         positions = [places[index] for index in numeric]
-        units = [self.columns[index].unit for index in numeric]
-        values = (numbers or Numbers(table, positions)).checked(positions, units)
-        gaps = np.isnan(values)
-        if gaps.any():
+        units = {places[index]: self.columns[index].unit for index in numeric}
+        values = (numbers or Numbers(table, positions, units)).checked(positions)
+        if (gaps := np.isnan(values)).any():
             row, index = divmod(int(gaps.argmax()), len(positions))
-            notes.append(
-                f"{table.name}:{table.lines[row]}: {table.title(positions[index])} has no value"
-                f"{and_more(int(gaps.sum()), 'cell')}; the training median stands in"
-            )
+            place, more = table.place(row, positions[index]), and_more(int(gaps.sum()), "cell")
+            notes.append(f"{place} has no value{more}; the training median stands in")
         if len(numeric) == self.features:
             return values
         x = np.zeros((len(table.rows), self.features))
         starts = np.cumsum([0, *(column.features for column in self.columns)])
         x[:, starts[numeric]] = values
         for index in self.having("category"):
-            texts = table.column(places[index])
-            found = np.array(cells.match(texts, self.columns[index].categories))
+            texts, categories = table.column(places[index]), self.columns[index].categories
+            found = np.array(cells.match(texts, categories))
             x[np.flatnonzero(found >= 0), starts[index] + found[found >= 0]] = 1
+            indices = dict(zip(texts, found.tolist(), strict=True))
+            taken_as = {text: categories[i] for text, i in indices.items() if i >= 0}
+            notes += _merges(table, places[index], texts, taken_as)
             if len(new := np.flatnonzero(found < 0)):
                 notes.append(
-                    f"{table.name}:{table.lines[new[0]]}: {table.title(places[index])} has "
-                    f"{quoted(texts[new[0]].strip())}{and_more(len(new), 'cell')}, "
-                    "which is none of the model's categories"
+                    f"{table.place(new[0], places[index])} has {quoted(texts[new[0]].strip())}"
+                    f"{and_more(len(new), 'cell')}, which is none of the model's categories"
                 )
         return x
 
 
-def and_more(count: int, noun: str) -> str:
-    return f" (and {count - 1:,} more {noun}{'s' * (count > 2)})" if count > 1 else ""
+def _merges(table: Table, position: int, texts: list[str], usual: Mapping[str, str]) -> list[str]:
+    """A note for each spelling that is taken as another."""
+    merged = {text for text in usual if cells.tidy(text) != usual[text]}
+    rows = defaultdict(list)
+    for row, text in enumerate(texts if merged else ()):
+        if text in merged:
+            rows[cells.tidy(text), usual[text]].append(row)
+    return [
+        f"{table.place(where[0], position)}: {quoted(text)}{and_more(len(where), 'cell')} "
+        f"is taken as {quoted(other)}"
+        for (text, other), where in rows.items()
+    ]
 
 
-def read_labels(table: Table, position: int, notes: list[str]) -> tuple[list[int], NDArray[Any]]:
+def read_labels(
+    table: Table, position: int, known: Sequence[str], notes: list[str]
+) -> tuple[list[int], NDArray[Any]]:
     """The rows that have a label, and those labels: whole numbers if they all are, else text."""
     texts = table.column(position)
-    spelling = cells.spellings(texts)
-    absent = cells.absent_labels(spelling.values())
-    kept = [row for row, text in enumerate(texts) if spelling[text] not in absent]
+    spelling = cells.spellings(texts, known or table.nominal.get(position, ()))
+    absent = cells.absent_labels(spelling.values()) - {*known, *table.nominal.get(position, ())}
+    usual = {text: label for text, label in spelling.items() if label not in absent}
+    kept = [row for row, text in enumerate(texts) if text in usual]
     if len(kept) < len(texts):
-        row = next(row for row, text in enumerate(texts) if spelling[text] in absent)
-        notes.append(
-            f"{table.name}:{table.lines[row]}: has no label"
-            f"{and_more(len(texts) - len(kept), 'row')}, and counts for nothing"
-        )
-    keys = {text: cells.value_key(text) for text in set(spelling.values()) - absent}
-    if all(key.removeprefix("-").isdecimal() and len(key) < 19 for key in keys.values()):
-        return kept, np.array([int(keys[spelling[texts[row]]]) for row in kept], np.int64)
-    respelled = [text for text, usual in spelling.items() if cells.tidy(text) != usual]
-    for text in respelled[:3]:
-        notes.append(
-            f"{table.name}:{table.lines[texts.index(text)]}: the label {quoted(text.strip())} "
-            f"is taken as {quoted(spelling[text])}"
-        )
-    if len(longest := max(keys, key=len)) > MAX_LABEL_LENGTH:
-        row = next(row for row in kept if spelling[texts[row]] == longest)
-        raise table.error(row, position, f"is longer than a label's {MAX_LABEL_LENGTH} characters")
-    return kept, np.array([spelling[texts[row]] for row in kept])
+        line = next(table.lines[row] for row, text in enumerate(texts) if text not in usual)
+        more = and_more(len(texts) - len(kept), "row")
+        notes.append(f"{table.name}:{line}: has no label{more}, and counts for nothing")
+    if len(longest := max(usual, key=lambda text: len(usual[text]), default="")) > MAX_LABEL_LENGTH:
+        problem = f"is longer than a label's {MAX_LABEL_LENGTH} characters"
+        raise table.error(texts.index(longest), position, problem)
+    keys = {label: cells.value_key(label) for label in sorted({*usual.values(), *known})}
+    namesakes = Counter(keys.values())
+    if alike := [label for label in keys if namesakes[keys[label]] > 1]:
+        notes.append(f"{table.name}: spelled alike, but separate classes: {listed(alike)}")
+    if not alike and all(re.fullmatch(r"-?\d{1,18}", key) for key in keys.values()):
+        # Writing every 1 as 1.0 merges nothing.
+        if len({*map(cells.tidy, usual)}) > len({*usual.values()}):
+            notes += _merges(table, position, texts, usual)
+        return kept, np.array([int(keys[usual[texts[row]]]) for row in kept], np.int64)
+    notes += _merges(table, position, texts, usual)
+    return kept, np.array([usual[texts[row]] for row in kept])
