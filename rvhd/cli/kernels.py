@@ -63,11 +63,11 @@ def command(
     else:
         programs = [kernel_program(k.file, target) for k in chosen if json_file]
         with outputs.opened(*(path for program in programs for path in program.inputs)) as files:
-            done = [trial for k in chosen for trial in catalogue.trials(k, target, seed)]
+            done = [result for k in chosen for result in catalogue.run_cases(k, target, seed)]
             if json_file:
                 heading = {"format": catalogue.JSON_FORMAT, **catalogue.description(done)}
-                results = heading | {"seed": seed, "cases": [trial.to_json() for trial in done]}
+                results = heading | {"seed": seed, "cases": [result.to_json() for result in done]}
                 files[json_file].write(outputs.json_bytes(results))
         outputs.report(catalogue.summarise(done))
-        if any(trial.matches_numpy is False for trial in done):
+        if any(result.matches_numpy is False for result in done):
             sys.exit(1)

@@ -22,8 +22,10 @@ class Runner:
         workers: Workers | None = None,
         progress: Progress = lambda task, jobs: lambda done: None,
     ) -> None:
-        self.study, self.folder = study, Path(folder)
-        self._workers, self._progress = workers or Workers(), progress
+        self.study = study
+        self.folder = Path(folder)
+        self._workers = workers or Workers()
+        self._progress = progress
         self._store = Store(self.folder / "runs")
         #: Filled as runs end, so an interruption leaves all that is finished.
         self.outcomes: dict[Trial, Outcome] = {}
@@ -52,8 +54,10 @@ class Runner:
                 self.outcomes[trial] = outcome
             self.simulated += 1
 
-        brief = self.study.brief
-        self._run([partial(simulate, brief=brief, trials=group) for group in groups], keep, task)
+        portable = self.study.portable
+        self._run(
+            [partial(simulate, portable=portable, trials=group) for group in groups], keep, task
+        )
 
     def compute(self, jobs: Mapping[str, Job], task: str) -> dict[str, Any]:
         """Other jobs on the data, by key. Each returns JSON, which is stored too."""

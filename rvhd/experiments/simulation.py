@@ -10,7 +10,7 @@ import numpy as np
 
 from rvhd.errors import RvhdError
 from rvhd.experiments.counts import Counts, counts_of
-from rvhd.experiments.study import Brief, Trial, code_digest
+from rvhd.experiments.study import PortableStudy, Trial, code_digest
 from rvhd.learn.classifier import Prediction
 from rvhd.learn.data.dataset import Dataset
 from rvhd.learn.onlinehd.settings import Settings
@@ -22,7 +22,7 @@ from rvhd.learn.tuning import Tuning, tune
 
 _MAX_TUNINGS = 16
 _tunings: dict[object, Tuning] = {}
-#: A worker's threads share `_scalings`, and would only compete for the interpreter.
+#: A worker's threads share `_tunings`, and would only compete for the interpreter.
 _one_at_a_time = Lock()
 
 
@@ -39,24 +39,30 @@ class Outcome(NamedTuple):
     reads_time: bool
 
 
-def simulate(data: Dataset, brief: Brief, trials: Sequence[Trial]) -> list[Outcome] | RvhdError:
+def simulate(
+    data: Dataset, portable: PortableStudy, trials: Sequence[Trial]
+) -> list[Outcome] | RvhdError:
     """The trials differ only in their bit error rates. An error is returned, so others go on."""
     try:
         with _one_at_a_time:
-            return _simulate(data, brief, trials)
+            return _simulate(data, portable, trials)
     except RvhdError as error:
         return RvhdError(str(error))
 
 
-def _simulate(data: Dataset, brief: Brief, trials: Sequence[Trial]) -> list[Outcome]:
-    trial, isa = trials[0].training, brief.load_isa()
-    if code_digest(isa, brief.kernel) != brief.code_digest:
+def _simulate(data: Dataset, portable: PortableStudy, trials: Sequence[Trial]) -> list[Outcome]:
+    trial, isa = trials[0].training, portable.load_isa()
+    if code_digest(isa, portable.kernel) != portable.code_digest:
         raise RvhdError("a worker's rvhd, extensions or kernel differ from those of this sweep")
     # A study's kernel is a copy of onlinehd.s, so other kinds of model keep their own.
-    kernel = brief.kernel if trial.settings.KIND == Settings.KIND else None
-    hardware = Hardware(trial.core, trial.lanes, trial.scalar, isa, kernel, energy=brief.sampling)
-    tuner = partial(_shared_scaling, brief.data_digest)
-    result = train(data, trial.settings, hardware, check=brief.check, curve=trial.curve, tune=tuner)
+    kernel = portable.kernel if trial.settings.KIND == Settings.KIND else None
+    hardware = Hardware(
+        trial.core, trial.lanes, trial.scalar, isa, kernel, energy=portable.sampling
+    )
+    tuner = partial(_shared_scaling, portable.data_digest)
+    result = train(
+        data, trial.settings, hardware, check=portable.check, curve=trial.curve, tune=tuner
+    )
     numbered = replace(result.classifier, classes=np.arange(len(data.classes)))
     run, outcomes = result.run, []
     training, curve = counts_of(run.training), [point.accuracy for point in run.curve]
@@ -64,7 +70,9 @@ def _simulate(data: Dataset, brief: Brief, trials: Sequence[Trial]) -> list[Outc
     for rate in (trial.settings.bit_error_rate for trial in trials):
         tested = Prediction(run.learned.predictions, run.phases["inference"], result.matches_numpy)
         if rate:
-            tested = numbered.predict(data.x_test, hardware, check=brief.check, bit_error_rate=rate)
+            tested = numbered.predict(
+                data.x_test, hardware, check=portable.check, bit_error_rate=rate
+            )
         right = accuracy(tested.labels, data.y_test)
         matches, inference = result.matches_numpy and tested.matches_numpy, counts_of(tested.report)
         outcomes.append(Outcome(right, matches, curve, training, inference, reads_time))

@@ -82,17 +82,17 @@ class Study:
         return hashlib.sha256(text.encode()).hexdigest()[:32]
 
     @cached_property
-    def brief(self) -> Brief:
+    def portable(self) -> PortableStudy:
         sources = tuple(
             _anywhere(s) for s in self.system.isa.sources if s not in STANDARD_ISA.extensions
         )
         kernel = os.path.abspath(self.kernel) if self.kernel else None
         digests = self.data_digest, self.code_digest
-        return Brief(*digests, sources, kernel, self.check, sampling_of(self.energy))
+        return PortableStudy(*digests, sources, kernel, self.check, sampling_of(self.energy))
 
 
 @dataclass(frozen=True)
-class Brief:
+class PortableStudy:
     """A study without its data, in a form that can be sent to another process."""
 
     data_digest: str

@@ -32,7 +32,7 @@ _TWIN = "_scalar"
 
 
 @dataclass(frozen=True)
-class Kernel:
+class BundledKernel:
     name: str
     #: Within kernels/.
     file: str
@@ -57,7 +57,7 @@ class Kernel:
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class CaseResult:
     """One case of one kernel. A version that the kernel lacks has no report."""
 
     kernel: str
@@ -76,12 +76,12 @@ class Trial:
         }
 
 
-def kernels(names: Iterable[str] = ()) -> list[Kernel]:
+def kernels(names: Iterable[str] = ()) -> list[BundledKernel]:
     """Those named, as `softmax` or `nn/softmax.s`, or else all."""
     root = kernel_path("")
     paths = [path for folder in _FOLDERS for path in sorted((root / folder).glob("*.s"))]
     known = {
-        path.stem: Kernel(path.stem, path.relative_to(root).as_posix())
+        path.stem: BundledKernel(path.stem, path.relative_to(root).as_posix())
         for path in paths
         if not path.stem.endswith(_TWIN)
     }
@@ -92,7 +92,9 @@ def kernels(names: Iterable[str] = ()) -> list[Kernel]:
     return [known[stem] for stem in stems or known]
 
 
-def trials(kernel: Kernel, hardware: Hardware | None = None, seed: int = 0) -> Iterator[Trial]:
+def run_cases(
+    kernel: BundledKernel, hardware: Hardware | None = None, seed: int = 0
+) -> Iterator[CaseResult]:
     """Run each case, on inputs drawn from `seed`, with the hypervector unit and without."""
     from rvhd.learn.catalogue_cases import CASES
 
@@ -101,12 +103,12 @@ def trials(kernel: Kernel, hardware: Hardware | None = None, seed: int = 0) -> I
     if any(map(needs_unit, instructions_in(kernel_program(kernel.file, versions[0])))):
         del versions[0]
     if not versions:
-        yield Trial(kernel.name, "needs the hypervector unit", None, None, None, None)
+        yield CaseResult(kernel.name, "needs the hypervector unit", None, None, None, None)
         return
     random = np.random.default_rng(whole_number("seed", seed, 0, 2**64 - 1))
     if kernel.name not in CASES:
         reports = [kernel.example(version)[1] for version in versions]
-        yield Trial(kernel.name, "its own example", None, None, *_by_version(reports))
+        yield CaseResult(kernel.name, "its own example", None, None, *_by_version(reports))
         return
     for case in CASES[kernel.name](random):
         results = [case.run(version) for version in versions]
@@ -115,7 +117,7 @@ def trials(kernel: Kernel, hardware: Hardware | None = None, seed: int = 0) -> I
         if case.real is not None:
             error = max(float(abs(r.values / 2**case.point - case.real).max()) for r in results)
         reports = [result.report for result in results]
-        yield Trial(kernel.name, case.title, matches, error, *_by_version(reports))
+        yield CaseResult(kernel.name, case.title, matches, error, *_by_version(reports))
 
 
 def _by_version(reports: list[Report]) -> tuple[Report | None, Report | None]:
@@ -124,7 +126,7 @@ def _by_version(reports: list[Report]) -> tuple[Report | None, Report | None]:
     return by_use.get(False), by_use.get(True)
 
 
-def copy_sources(chosen: Iterable[Kernel], folder: str | Path) -> list[Path]:
+def copy_sources(chosen: Iterable[BundledKernel], folder: str | Path) -> list[Path]:
     """Copy the kernels and all that they include. A file that differs is never overwritten."""
     root = kernel_path("").resolve()
     programs = [
@@ -148,27 +150,27 @@ def copy_sources(chosen: Iterable[Kernel], folder: str | Path) -> list[Path]:
     return list(copies)
 
 
-def description(done: list[Trial]) -> dict[str, object]:
+def description(done: list[CaseResult]) -> dict[str, object]:
     """What was priced: the system with the unit, if any kernel ran on it."""
-    reports = [trial.xhd for trial in done] + [trial.scalar for trial in done]
+    reports = [result.xhd for result in done] + [result.scalar for result in done]
     if not any(reports):
         raise RvhdError(f"{done[0].kernel} needs the hypervector unit, which this system lacks")
     return next(filter(None, reports)).description
 
 
-def summarise(done: list[Trial]) -> str:
+def summarise(done: list[CaseResult]) -> str:
     rows = [
         ["", "", "", "float", "RV32IM", "Xhd", "", "RV32IM", "Xhd"],
         ["kernel", "case", "NumPy", "error", "cycles", "cycles", "ratio", "energy", "energy"],
     ]
-    for trial, before in zip(done, [None, *done], strict=False):
-        scalar, xhd = trial.scalar, trial.xhd
+    for result, before in zip(done, [None, *done], strict=False):
+        scalar, xhd = result.scalar, result.xhd
         rows.append(
             [
-                "" if before and before.kernel == trial.kernel else trial.kernel,
-                trial.case,
-                {True: "same", False: "FAILED", None: "-"}[trial.matches_numpy],
-                "-" if trial.float_error is None else f"{trial.float_error:.2g}",
+                "" if before and before.kernel == result.kernel else result.kernel,
+                result.case,
+                {True: "same", False: "FAILED", None: "-"}[result.matches_numpy],
+                "-" if result.float_error is None else f"{result.float_error:.2g}",
                 *(f"{report.cycles:,}" if report else "-" for report in (scalar, xhd)),
                 f"{scalar.cycles / xhd.cycles:.1f}x" if scalar and xhd else "-",
                 *(energy(report.energy_pj) if report else "-" for report in (scalar, xhd)),

@@ -52,6 +52,20 @@ class Kernel(Learner, Protocol):
     machine: Machine
 
 
+class HostSamples(NamedTuple):
+    """What a learner in NumPy loads."""
+
+    rows: Array
+    #: Zeros where there are none to learn from.
+    labels: Array
+    #: The rows' hypervectors, if they are kept.
+    encodings: Array | None = None
+
+    @classmethod
+    def of(cls, rows: Array, labels: Array | None, encodings: Array | None = None) -> Self:
+        return cls(rows, np.zeros(len(rows), int) if labels is None else labels, encodings)
+
+
 class Observer:
     """Is told how far a training loop has come. This one does nothing about it."""
 

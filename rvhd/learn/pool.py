@@ -21,7 +21,8 @@ def aligned(size: int) -> int:
 
 class Pool:
     def __init__(self, machine: Machine, off_chip: bool) -> None:
-        self._machine, self._off_chip = machine, off_chip
+        self._machine = machine
+        self._off_chip = off_chip
         self._start = self._end = 0
         self._taken: WeakSet[Block] = WeakSet()
 

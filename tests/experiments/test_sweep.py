@@ -221,6 +221,11 @@ def test_bad_options_are_named_before_anything_is_written(rvhd, words, message):
     assert not Path("sweep").exists()
 
 
+def test_model_is_another_name_for_method(rvhd, read_csv, no_plots):
+    rvhd("sweep", "data.npz", "--model", "softmax", "--epochs", "0", "--jobs", "1")
+    assert [row["method"] for row in read_csv("sweep/points.csv")] == ["softmax"]
+
+
 def test_an_input_is_never_replaced(data, tmp_path):
     (source := tmp_path / "points.csv").write_text("mine")
     with pytest.raises(RvhdError, match="is an input"):

@@ -27,7 +27,8 @@ class Setup:
     """A program, and the keywords for its `Machine`, such as `system`, `core` and `isa`."""
 
     def __init__(self, program: Program, **machine: Any) -> None:
-        self.program, self.machine = program, machine
+        self.program = program
+        self.machine = machine
 
 
 @dataclass(frozen=True)
@@ -182,7 +183,7 @@ def _without_unused_extensions(report: Report) -> Report:
 
 
 def _shipped_but_for_extensions(table: CostTable, isa: InstructionSet) -> bool:
-    """Whether it measures a shipped core, from the same cells, with only units that `isa` lacks."""
+    """Whether it measures a shipped core, from the same cells, plus instructions `isa` lacks."""
     shipped = shipped_table(table.core, table.lanes)
     added = table.rows.keys() - shipped.rows.keys()
     return (

@@ -12,7 +12,8 @@ class Replay(io.RawIOBase):
     """Reads `source` only when the guest asks, and after `rewind`, gives the same bytes again."""
 
     def __init__(self, source: BinaryIO | None) -> None:
-        self._source, self._seen = source, io.BytesIO()
+        self._source = source
+        self._seen = io.BytesIO()
 
     def rewind(self) -> None:
         self._seen.seek(0)

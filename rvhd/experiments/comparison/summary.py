@@ -42,7 +42,9 @@ def summarise(comparison: Comparison, top: int = 0) -> str:
 
 
 def _times(ratio: float | None) -> str:
-    return f"{ratio:,.2f}x" if ratio and ratio >= 0.1 else f"{ratio:.2g}x" if ratio else "-"
+    if not ratio:
+        return "-"
+    return f"{ratio:,.2f}x" if ratio >= 0.1 else f"{ratio:.2g}x"
 
 
 def _setup(side: str, run: Run) -> str:
@@ -87,7 +89,8 @@ def _verdict(comparison: Comparison) -> Iterator[str]:
     if not comparison.same_output:
         yield from _difference(a, b)
     elif a.output_size:
-        yield f"The output is the same: {a.output_size:,} byte{'s' * (a.output_size > 1)}."
+        noun = "byte" if a.output_size == 1 else "bytes"
+        yield f"The output is the same: {a.output_size:,} {noun}."
     else:
         yield "Neither prints anything, so only their exit statuses can be compared."
     for side, run in (("A", a), ("B", b)):

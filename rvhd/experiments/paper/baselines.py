@@ -19,7 +19,9 @@ from rvhd.learn.sampling import used_share
 from rvhd.learn.tuning import choose_scaling
 
 NAMES = ("SVM", "AdaBoost")
-_LARGE_VALUES, _COMPONENTS = 10_000_000, 48
+#: A data set of more values than this is reduced to `_COMPONENTS` columns.
+_LARGE_VALUES = 10_000_000
+_COMPONENTS = 48
 _MAX_SAMPLES = 100_000
 
 

@@ -27,7 +27,10 @@ _PLOTS = {
     "area": [("area_mm2", "area of core, unit and SRAM (mm²)", "", 1.0)],
 }
 _COLOURED_BY = ("method", "bits", "lanes", "core", "encoder", "rule", "dim")
-_MAX_COLOURS, _MAX_NAMED = 12, 8
+#: An axis with more values than this gives no colours.
+_MAX_COLOURS = 12
+#: How many designs of a front are named under its panel.
+_MAX_NAMED = 8
 
 
 def draw(

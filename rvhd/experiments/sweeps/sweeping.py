@@ -112,7 +112,7 @@ class Sweep:
                     f"{means.area_mm2:.2f} mm²",
                 ]
             )
-        more = f"\nand {len(front) - _MAX_LISTED:,} more" * (len(front) > _MAX_LISTED)
+        more = f"\nand {len(front) - _MAX_LISTED:,} more" if len(front) > _MAX_LISTED else ""
         title = "The most accurate designs for the energy to classify a sample:"
         return f"{title}\n{table(lines, left=(1,))}{more}{self._caveat}"
 

@@ -21,8 +21,12 @@ from rvhd.simulator.memory import ON_CHIP
 #: A row of masters moves by error * rate / 2^RATE_BITS times the layer's input.
 RATE_BITS = 20
 INPUT_POINTS = range(4, 13)
-_HIDDEN_POINT = _HIDDEN_WEIGHT_POINT = 4
-_ERROR_POINT = _SIGMOID_POINT = 7
+#: Of what goes into an activation function, and of what comes out of a ReLU.
+_HIDDEN_POINT = 4
+_HIDDEN_WEIGHT_POINT = 4
+#: Errors and sigmoids lie within ±1, so they fill a byte with this.
+_ERROR_POINT = 7
+_SIGMOID_POINT = 7
 #: A master has this many bits below its weight.
 _MASTER_BITS = 8
 #: Steps add up over a batch, so beyond this size the rates shrink.

@@ -12,7 +12,8 @@ from rvhd.learn.data.dataset import Array
 ONE = 1 << 16
 #: exp(-12) rounds to zero in Q16.
 EXP_LIMIT = 12
-_LOG2_E, _LN_2 = round(2**31 / np.log(2)), round(2**32 * np.log(2))
+_LOG2_E = round(2**31 / np.log(2))
+_LN_2 = round(2**32 * np.log(2))
 #: 2^-f on 0..1 by Horner's rule with alternating signs, in Q30, highest power first.
 _POWER_OF_HALF = (7_404_120, 57_281_792, 257_193_590, 744_184_696, 1 << 30)
 _LOG_BITS = 20

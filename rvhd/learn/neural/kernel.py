@@ -36,7 +36,8 @@ class NetworkKernel:
         advance: Advance = unreported,
         targets: Array | None = None,
     ) -> None:
-        self._architecture, self._advance = architecture, advance
+        self._architecture = architecture
+        self._advance = advance
         machine = self.machine = new_machine(SOURCE, hardware)
         settings, sigmoid = architecture.settings, architecture.settings.activation == "sigmoid"
         products = 4096 + sum(rows * (columns + 64) for rows, columns in architecture.shapes)

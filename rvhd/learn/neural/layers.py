@@ -19,7 +19,8 @@ from rvhd.simulator import Machine, Report
 Activation = Literal["sigmoid", "tanh", "relu", "leaky_relu", "elu"]
 #: The leaky ReLU's default, in 256ths.
 SLOPE = 26
-MAX_SCORES = MAX_NORM_BATCH = 65535
+MAX_SCORES = 65535
+MAX_NORM_BATCH = 65535
 _DEFAULT = Hardware()
 
 
@@ -171,7 +172,8 @@ class GradientKernel:
         by_feature = padded(x.T, length=machine.address_of("MAX_SAMPLES"))
         arrays = padded(x), by_feature, labels, padded(weights, np.int16)
         addresses = [machine.allocate(array) for array in arrays]
-        self._shape, self._weights = weights.shape, addresses[-1]
+        self._shape = weights.shape
+        self._weights = addresses[-1]
         self._problem = machine.allocate([*sizes.values(), *addresses])
         self._analytic, self._numerical = (machine.allocate(4 * weights.size) for _ in range(2))
 
@@ -218,10 +220,8 @@ def _place_layer(
 
 
 def _place_scores(scores: ArrayLike, hardware: Hardware) -> tuple[Machine, int, int]:
-    machine, scores = (
-        new_machine("nn/softmax.s", hardware),
-        checked("scores", scores, np.int32, None),
-    )
+    machine = new_machine("nn/softmax.s", hardware)
+    scores = checked("scores", scores, np.int32, None)
     count = whole_number("the number of scores", len(scores), 1, MAX_SCORES)
     return machine, machine.allocate(scores), count
 

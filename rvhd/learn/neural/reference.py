@@ -5,25 +5,21 @@ Matrix products are in floating point for speed, but of whole numbers small enou
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
+from rvhd.learn.classifier import HostSamples
 from rvhd.learn.data.dataset import Array
 from rvhd.learn.guest import Advance, unreported
 from rvhd.learn.neural import arithmetic as fixed
 from rvhd.learn.neural.architecture import RATE_BITS, Architecture, Layer, Parameters
 from rvhd.learn.neural.settings import flipped
 
-_DITHER_PER_ROW, _DITHER_PER_SAMPLE = 0x9E3779B9, 0x6C8E9CF5
+#: What the kernel adds to its dither for each row of weights, and for each sample.
+_DITHER_PER_ROW = 0x9E3779B9
+_DITHER_PER_SAMPLE = 0x6C8E9CF5
 _PREDICTED_AT_ONCE = 256
 _SIGMOID = fixed.sigmoid(np.arange(-128, 128))
-
-
-class Samples(NamedTuple):
-    rows: NDArray[np.int8]
-    labels: Array
 
 
 class NetworkReference:
@@ -36,11 +32,9 @@ class NetworkReference:
         advance: Advance = unreported,
         targets: Array | None = None,
     ) -> None:
-        self._architecture, self._settings, self._advance = (
-            architecture,
-            architecture.settings,
-            advance,
-        )
+        self._architecture = architecture
+        self._settings = architecture.settings
+        self._advance = advance
         if self._settings.loss == "squared":
             self._targets = architecture.one_hot_targets() if targets is None else targets
         self._layers = list(map(_Layer, parameters, architecture.bias_gains))
@@ -64,10 +58,10 @@ class NetworkReference:
     def flip_bits(self, rate: float, seed: int) -> None:
         self.weights = flipped(self.weights, rate, seed)
 
-    def load(self, rows: NDArray[np.int8], labels: Array | None = None) -> Samples:
-        return Samples(rows, np.zeros(len(rows), int) if labels is None else labels)
+    def load(self, rows: NDArray[np.int8], labels: Array | None = None) -> HostSamples:
+        return HostSamples.of(rows, labels)
 
-    def learn(self, samples: Samples, order: Array, rates: tuple[int, ...], dither: int) -> int:
+    def learn(self, samples: HostSamples, order: Array, rates: tuple[int, ...], dither: int) -> int:
         updates, settings = 0, self._settings
         for start in range(0, len(order), settings.batch):
             batch = order[start : start + settings.batch]
@@ -88,7 +82,7 @@ class NetworkReference:
             self._layers[-1].step(errors, inputs[-1], rates[-1], seeds)
         return updates
 
-    def predict(self, samples: Samples) -> NDArray[np.int32]:
+    def predict(self, samples: HostSamples) -> NDArray[np.int32]:
         winners = []
         for start in range(0, len(samples.rows), _PREDICTED_AT_ONCE):
             winners.append(self.scores(samples.rows[start : start + _PREDICTED_AT_ONCE]).argmax(1))
@@ -129,7 +123,8 @@ class _Layer:
         exact_in_single = layer.masters.shape[1] * 128 * 128 <= 2**24
         self.masters: Array = layer.masters.astype(np.float32 if exact_in_single else np.float64)
         self.weights: Array = np.floor(self.masters / 256)
-        self.biases, self._bias_gain = fixed.whole(layer.biases), bias_gain
+        self.biases = fixed.whole(layer.biases)
+        self._bias_gain = bias_gain
         self._offsets = _DITHER_PER_ROW * np.arange(1, len(self.biases) + 1)
 
     def sums(self, inputs: Array) -> Array:

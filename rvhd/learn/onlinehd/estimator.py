@@ -167,7 +167,8 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             raise EstimatorError(
                 f"needs from 2 to {MAX_CLASSES:,} classes, and has {len(classes):,} class(es)"
             )
-        self.classes_, self._scaled_by = classes, 0
+        self.classes_ = classes
+        self._scaled_by = 0
         self._model = self._early = None
         seed = self.random_state
         self._seed = seed if isinstance(seed, Integral) else check_random_state(seed).randint(2**31)

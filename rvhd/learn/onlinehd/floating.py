@@ -5,22 +5,16 @@ the normalised features, not the kernels' angles, and shares only the order of s
 """
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
 
+from rvhd.learn.classifier import HostSamples
 from rvhd.learn.data.dataset import Array
 from rvhd.learn.guest import Advance, unreported
 from rvhd.learn.onlinehd.settings import Settings
 
 _ENCODED_AT_ONCE = 256
 _MAX_KEPT_BYTES = 1 << 30
-
-
-class Samples(NamedTuple):
-    rows: Array
-    labels: Array
-    encodings: Array | None
 
 
 class FloatingModel:
@@ -34,7 +28,8 @@ class FloatingModel:
         advance: Advance = unreported,
     ) -> None:
         random = np.random.default_rng([settings.seed, 5])
-        self._settings, self._advance = settings, advance
+        self._settings = settings
+        self._advance = advance
         self._bases = random.standard_normal((features, settings.dim), np.float32)
         self._phases = random.uniform(0, 2 * np.pi, settings.dim).astype(np.float32)
         self.counters = np.zeros((classes, settings.dim), np.float32)
@@ -48,8 +43,8 @@ class FloatingModel:
 
     def load(
         self, rows: Array, labels: Array | None = None, keep_encodings: bool = False
-    ) -> Samples:
-        samples = Samples(rows, np.zeros(len(rows), int) if labels is None else labels, None)
+    ) -> HostSamples:
+        samples = HostSamples.of(rows, labels)
         if not keep_encodings:
             return samples
         if 4 * len(rows) * self._settings.dim > _MAX_KEPT_BYTES:
@@ -60,11 +55,11 @@ class FloatingModel:
             encodings[index] = h
         return samples._replace(encodings=encodings)
 
-    def bundle(self, samples: Samples, order: Array) -> None:
+    def bundle(self, samples: HostSamples, order: Array) -> None:
         for label, h in self._visit(samples, order):
             self.counters[label] += h
 
-    def learn(self, samples: Samples, order: Array, rate: int) -> int:
+    def learn(self, samples: HostSamples, order: Array, rate: int) -> int:
         updates, directions = 0, _normalised(self.counters)
         margins = np.eye(len(directions)) * self._settings.margin_used / 256
         for label, h in self._visit(samples, order):
@@ -78,7 +73,7 @@ class FloatingModel:
                     directions[changed] = _normalised(self.counters[changed])
         return updates
 
-    def predict(self, samples: Samples) -> Array:
+    def predict(self, samples: HostSamples) -> Array:
         directions, order = _normalised(self.counters), np.arange(len(samples.rows))
         return np.array([(directions @ h).argmax() for _, h in self._visit(samples, order)])
 
@@ -88,7 +83,7 @@ class FloatingModel:
     def restore(self) -> None:
         self.counters = self._saved.copy()
 
-    def _visit(self, samples: Samples, order: Array) -> Iterator[tuple[int, Array]]:
+    def _visit(self, samples: HostSamples, order: Array) -> Iterator[tuple[int, Array]]:
         for start in range(0, len(order), _ENCODED_AT_ONCE):
             part, kept = order[start : start + _ENCODED_AT_ONCE], samples.encodings
             encodings = self.encode(samples.rows[part]) if kept is None else kept[part]

@@ -47,11 +47,14 @@ class OnlineHDKernel:
         hardware: Hardware,
         advance: Advance = unreported,
     ) -> None:
-        self._classes, self._settings, self._advance = classes, settings, advance
+        self._classes = classes
+        self._settings = settings
+        self._advance = advance
         projection = row_width * (settings.dim if settings.encoder == "gaussian" else 16)
         self._batch = max(1, _ELEMENTS_PER_CALL // (settings.dim * classes + projection))
         self.machine = machine_for(onlinehd_program(settings, hardware), hardware)
-        self._on_chip, self._off_chip = Pool(self.machine, False), Pool(self.machine, True)
+        self._on_chip = Pool(self.machine, off_chip=False)
+        self._off_chip = Pool(self.machine, off_chip=True)
         self._saved: Block | None = None
         _check_room(row_width, classes, settings)
         model, encoder = f"model_{settings.bits}", f"encoder_{settings.encoder}"
@@ -71,7 +74,7 @@ class OnlineHDKernel:
                 f"{size:,} samples of {rows.shape[1]:,} features take more than "
                 f"{_MAX_FEATURE_BYTES >> 30} GiB as int16; use fewer"
             )
-        kept_bytes = size * self._state("KEPT_BYTES") * keep_encodings
+        kept_bytes = size * self._state("KEPT_BYTES") if keep_encodings else 0
         words = aligned(4 * size)
         block = self._off_chip.take(size * row_bytes + 2 * words + kept_bytes)
         labels_at = block.start + size * row_bytes
@@ -81,7 +84,7 @@ class OnlineHDKernel:
             labels_at, np.zeros(size, np.int32) if labels is None else labels.astype("i4")
         )
         descriptor = self._on_chip.take(12)
-        machine.write(descriptor.start, [block.start, labels_at, kept_at * keep_encodings])
+        machine.write(descriptor.start, [block.start, labels_at, kept_at if keep_encodings else 0])
         samples = GuestSamples(size, descriptor.start, labels_at, order_at, (block, descriptor))
         if keep_encodings:
             self._visit("hd_encode", samples, np.arange(size))

@@ -95,14 +95,16 @@ class Hypervectors(Classifier):
         )
 
     def visits(self, samples: int) -> int:
-        return samples * (self._keeps_encodings(samples) + self.settings.passes)
+        encoded = samples if self._keeps_encodings(samples) else 0
+        return encoded + samples * self.settings.passes
 
     def floating_predictions(self, data: Dataset, advance: Advance) -> Array:
-        scaling = self.scaling
-        known, new = (scaling.normalise(x) * scaling.bandwidth for x in (data.x_train, data.x_test))
-        model = FloatingModel(known.shape[1], len(self.classes), self.settings, advance)
-        self.train(model, known, data.y_train, Observer())
-        return model.predict(model.load(new))
+        def rows(x: Array) -> Array:
+            return self.scaling.normalise(x) * self.scaling.bandwidth
+
+        model = FloatingModel(data.x_train.shape[1], len(self.classes), self.settings, advance)
+        self.train(model, rows(data.x_train), data.y_train, Observer())
+        return model.predict(model.load(rows(data.x_test)))
 
     def tester(self, rows: Array) -> Callable[[OnlineHDKernel], Array]:
         """Draws the encoder, and encodes the rows, only once."""

@@ -9,11 +9,11 @@ import math
 from array import array
 from collections.abc import Iterator
 from statistics import NormalDist
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rvhd.learn.classifier import HostSamples
 from rvhd.learn.data.dataset import Array
 from rvhd.learn.guest import Advance, unreported
 from rvhd.learn.onlinehd.settings import LOW_BITS, Settings, error_seed
@@ -77,12 +77,6 @@ def _random_words(state: int, count: int) -> NDArray[np.uint32]:
     return np.array(words, "<u4")
 
 
-class Samples(NamedTuple):
-    rows: NDArray[np.int16]
-    labels: Array
-    queries: NDArray[np.int8] | None
-
-
 class OnlineHDReference:
     """Has the methods of `OnlineHDKernel`."""
 
@@ -95,11 +89,13 @@ class OnlineHDReference:
     ) -> None:
         dim = self._dim = settings.dim
         bits = self._bits = settings.bits
-        self._planes, self._advance = settings.planes, advance
+        self._planes = settings.planes
+        self._advance = advance
         encoder = GaussianEncoder if settings.encoder == "gaussian" else Encoder
         self._encode = encoder(row_width, dim, settings.encoder_seed)
         if bits == 1:
-            self._perfect, self._score_range = dim, math.ceil(dim / 2)
+            self._perfect = dim
+            self._score_range = math.ceil(dim / 2)
         else:
             mean_square = 1 if bits == 2 else np.mean(SINE**2)
             self._perfect = self._score_range = 256 * math.isqrt(int(dim * mean_square))
@@ -150,7 +146,7 @@ class OnlineHDReference:
 
     def load(
         self, rows: NDArray[np.int16], labels: Array | None = None, keep_encodings: bool = False
-    ) -> Samples:
+    ) -> HostSamples:
         queries = None
         if keep_encodings:
             queries = np.empty((len(rows), self._dim), np.int8)
@@ -158,14 +154,14 @@ class OnlineHDReference:
                 part = slice(start, start + _ENCODED_AT_ONCE)
                 queries[part] = self._queries(rows[part])
                 self._advance(len(rows[part]))
-        return Samples(rows, np.zeros(len(rows), int) if labels is None else labels, queries)
+        return HostSamples.of(rows, labels, queries)
 
-    def bundle(self, samples: Samples, order: Array) -> None:
+    def bundle(self, samples: HostSamples, order: Array) -> None:
         for labels, queries in self._windows(samples, order):
             for label, query in zip(labels, queries, strict=True):
                 self._add(label, query)
 
-    def learn(self, samples: Samples, order: Array, rate: int) -> int:
+    def learn(self, samples: HostSamples, order: Array, rate: int) -> int:
         updates = 0
         for labels, queries in self._windows(samples, order):
             margins = self._margin * np.equal.outer(labels, range(len(self._vectors)))
@@ -190,7 +186,7 @@ class OnlineHDReference:
                     scores[at:, label] = self._scores(queries[at:], label)
         return updates
 
-    def predict(self, samples: Samples) -> NDArray[np.int32]:
+    def predict(self, samples: HostSamples) -> NDArray[np.int32]:
         windows = self._windows(samples, np.arange(len(samples.rows)))
         winners = [self._scores(queries, slice(None)).argmax(axis=1) for _, queries in windows]
         return np.concatenate(winners, dtype=np.int32)
@@ -198,9 +194,9 @@ class OnlineHDReference:
     def _queries(self, rows: NDArray[np.int16]) -> NDArray[np.int8]:
         return np.sign(self._encode(rows)) if self._bits <= 2 else self._encode(rows)
 
-    def _windows(self, samples: Samples, order: Array) -> Iterator[tuple[Array, Array]]:
+    def _windows(self, samples: HostSamples, order: Array) -> Iterator[tuple[Array, Array]]:
         for start in range(0, len(order), _WINDOW):
-            window, kept = order[start : start + _WINDOW], samples.queries
+            window, kept = order[start : start + _WINDOW], samples.encodings
             queries = self._queries(samples.rows[window]) if kept is None else kept[window]
             yield samples.labels[window], queries.astype(self._float, order="C")
             self._advance(len(window))
