@@ -103,9 +103,16 @@ class RegionTranslator(InstructionLowering):
         self.stop(reason)
 
     def may_jump_to_itself(self, instruction: Instruction) -> bool:
-        """A return leads to just after a call, where a block starts, so most are spared."""
-        is_late_return = self._block.flow == "return" and self._position > 0
-        return not is_late_return and super().may_jump_to_itself(instruction)
+        """Checking every return would slow calls, and one that is stuck directly follows a call.
+
+        That call is in this region, or just before it.
+        """
+        block = self._block
+        if block.flow == "return":
+            follows_call = any(e.source and e.source.flow == "call" for e in block.incoming)
+            if self._position > 0 or not (follows_call or block.start == self._region.start):
+                return False
+        return super().may_jump_to_itself(instruction)
 
     def locate(self, access: Access, lower: Expressions) -> str:
         f, state, needed = self.f, self._state, window_of(self._decoded)

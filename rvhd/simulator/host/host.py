@@ -12,12 +12,10 @@ from rvhd.simulator.host.console import Console
 from rvhd.simulator.host.files import Files
 from rvhd.simulator.host.guest import A0, A1, A7, SP, CallError, Guest, Handler, call_table
 from rvhd.simulator.host.linux_calls import AT_FDCWD, LinuxCalls
-from rvhd.simulator.host.mailbox import Mailbox
 from rvhd.simulator.host.rars_calls import UNSERVED, RarsCalls
 from rvhd.simulator.host.semihosting import Semihosting
 from rvhd.simulator.host.services import Services
 from rvhd.simulator.host.startup import boot_like_spike, pass_arguments
-from rvhd.simulator.host.venus_calls import LIKE_RARS, VenusCalls
 from rvhd.simulator.stops import GuestFault
 
 
@@ -59,6 +57,8 @@ class Host:
         self._semihosting = Semihosting(services, self._registers[SP])
         words = {s.name: s.address for s in program.symbols if s.name in ("tohost", "fromhost")}
         if "tohost" in words:
+            from rvhd.simulator.host.mailbox import Mailbox
+
             self.tohost_address = words["tohost"]
             self._mailbox = Mailbox(services, words["tohost"], words.get("fromhost"))
             if program.foreign:
@@ -99,6 +99,8 @@ class Host:
         self._linux = LinuxCalls(services)
         rars, linux = call_table(RarsCalls(services)), call_table(self._linux)
         if self._program.calls == "venus":
+            from rvhd.simulator.host.venus_calls import LIKE_RARS, VenusCalls
+
             self._number_register, first = A0, A1
             table = {number: rars[number] for number in LIKE_RARS}
             table.update(call_table(VenusCalls(services)))
