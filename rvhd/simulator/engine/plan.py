@@ -67,6 +67,11 @@ class Plan:
             return -1
         return reduce(or_, (w for _, w in self._ahead[block][position : position + _LOOKAHEAD]), 0)
 
+    def can_delay_store(self, register: int, block: Block, position: int) -> bool:
+        """Whether a register that is written just before that instruction need not be stored."""
+        is_carried = register in self.scopes[block].dirty
+        return is_carried or bool(self.overwritten_soon(block, position) >> register & 1)
+
     def read_soon(self, block: Block) -> list[int]:
         """The registers whose values at the block's start are likely to be wanted."""
         wanted = written = 0

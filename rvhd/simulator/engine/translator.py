@@ -12,7 +12,7 @@ from collections.abc import Iterator
 
 from rvhd.flow import registers_in
 from rvhd.flow.shapes import RA, shape_of
-from rvhd.isa import INSTRUCTION_ALIGNMENT, Decoded, Instruction, InstructionSet
+from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction, InstructionSet
 from rvhd.isa.behaviour import Access
 from rvhd.native import USUALLY, Function, Term, weights
 from rvhd.simulator.calls import call_code, call_layout
@@ -38,44 +38,18 @@ def function_name(start: int) -> str:
     return f"region_{start:08x}"
 
 
-class RegionTranslator(InstructionLowering):
-    # What is being translated
-    _block: Block
-    _position: int
-    _decoded: Decoded
-    _state: GuestState
+class _PlacedInstruction(InstructionLowering):
+    """The operands and checks of the instruction at one position in a block."""
 
     def __init__(
-        self, region: Region, isa: InstructionSet, timing: Timing, counters: Iterator[int]
+        self, translator: RegionTranslator, block: Block, position: int, state: GuestState
     ) -> None:
-        self._name = function_name(region.start)
-        super().__init__(Function(convention.header(self._name)), isa)
-        self._region = region
-        self._latencies = timing.latencies
-        self._counters = counters
-        self._first_counter = next(counters)
-        self._plan = Plan(region, timing, counters)
-        self._arrivals: dict[Block, list[Arrival]] = {block: [] for block in region.blocks}
-        self._joins: list[Join] = []
-        self._tables: list[str] = []
-        #: The ways out that are not edges of the flow graph.
-        self.exits: list[Edge] = []
-        #: For each exit after a failed memory check: its counter, and the block to be careful in.
-        self.failed_checks: list[tuple[int, int]] = []
-
-    def translate(self) -> str:
-        self._prologue()
-        for block in self._region.blocks:
-            if block not in self._plan.arms:
-                self._translate_block(block)
-        for join in self._joins:
-            join.finish()
-        #: The numbers of its counters.
-        self.counters = range(self._first_counter, next(self._counters))
-        self._define_counters()
-        return "".join(self._tables) + self.f.text()
-
-    # Operands and checks of the instruction in hand
+        super().__init__(translator.f, translator.isa)
+        self._translator = translator
+        self._block = block
+        self._position = position
+        self._decoded = block.instructions[position]
+        self._state = state
 
     def pc(self) -> int:
         return self._block.addresses[self._position]
@@ -87,17 +61,12 @@ class RegionTranslator(InstructionLowering):
         return self._state.read(self._decoded.fields[name])
 
     def write(self, name: str, value: Term) -> None:
-        self._assign(self._decoded.fields[name], value, self._position + 1)
-
-    def _assign(self, register: int, value: Term, next_position: int) -> None:
-        can_wait = (
-            register in self._plan.scopes[self._block].dirty
-            or self._plan.overwritten_soon(self._block, next_position) >> register & 1
-        )
+        register = self._decoded.fields[name]
+        can_wait = self._translator.plan.can_delay_store(register, self._block, self._position + 1)
         self._state.write(register, value, store_now=not can_wait)
 
     def stop(self, reason: Term) -> None:
-        self._exit(self._state.copy(), self.pc() | 1, position=self._position)
+        self._translator.bail_out(self._block, self._position, self._state.copy())
 
     def stop_at(self, reason: Exit, address: Term) -> None:
         self.stop(reason)
@@ -114,16 +83,20 @@ class RegionTranslator(InstructionLowering):
                 return False
         return super().may_jump_to_itself(instruction)
 
+    def check_callee(self, instruction: Instruction, target: Term) -> None:
+        if self._translator.may_call_unmarked(self._block, target):
+            call_code.check_callee(self.f, target, lambda: self.stop(Exit.NEW_CONTEXT))
+
     def locate(self, access: Access, lower: Expressions) -> str:
-        f, state, needed = self.f, self._state, window_of(self._decoded)
-        if needed is None or (self._block.careful and not state.is_checked(*needed)):
+        f, block, state, needed = self.f, self._block, self._state, window_of(self._decoded)
+        if needed is None or (block.careful and not state.is_checked(*needed)):
             return super().locate(access, lower)
         register, window = needed
         offset = self._decoded.fields[access.address.args[1].detail]
         if not state.is_checked(register, window):
             with f.when(state.check(self._windows_ahead(register))):
-                self.stop(Exit.NONE)
-                self._note_failed_check(self._block)
+                counter = self._translator.bail_out(block, self._position, state.copy())
+                self._translator.failed_checks.append((counter, block.start))
         return f.at(offset, f.at(f.wide(state.read(register))))
 
     def _windows_ahead(self, register: int) -> dict[int, Window]:
@@ -137,6 +110,39 @@ class RegionTranslator(InstructionLowering):
             written |= decoded.writes
         merged = {base: merge(windows) for base, windows in wanted.items()}
         return {b: w for b, w in merged.items() if w.permission == merged[register].permission}
+
+
+class RegionTranslator:
+    def __init__(
+        self, region: Region, isa: InstructionSet, timing: Timing, counters: Iterator[int]
+    ) -> None:
+        self._name = function_name(region.start)
+        self.f = Function(convention.header(self._name))
+        self.isa = isa
+        self._region = region
+        self._latencies = timing.latencies
+        self._counters = counters
+        self._first_counter = next(counters)
+        self.plan = Plan(region, timing, counters)
+        self._arrivals: dict[Block, list[Arrival]] = {block: [] for block in region.blocks}
+        self._joins: list[Join] = []
+        self._tables: list[str] = []
+        #: The ways out that are not edges of the flow graph.
+        self.exits: list[Edge] = []
+        #: For each exit after a failed memory check: its counter, and the block that failed.
+        self.failed_checks: list[tuple[int, int]] = []
+
+    def translate(self) -> str:
+        self._prologue()
+        for block in self._region.blocks:
+            if block not in self.plan.arms:
+                self._translate_block(block)
+        for join in self._joins:
+            join.finish()
+        #: The numbers of its counters.
+        self.counters = range(self._first_counter, next(self._counters))
+        self._define_counters()
+        return "".join(self._tables) + self.f.text()
 
     # Blocks
 
@@ -158,7 +164,7 @@ class RegionTranslator(InstructionLowering):
         if others:
             with f.when(f.let(f"icmp ne i32 %pc, {usual.address}")):
                 cases = [(edge.address or 0, edge) for edge in others]
-                self._switch("i32 %pc", cases[1:], others[0], entered)
+                self._switch("i32 %pc", cases[1:], others[0], entered, "%pc")
         self._follow(usual, entered)
 
     def _enter(self, state: GuestState) -> None:
@@ -168,9 +174,9 @@ class RegionTranslator(InstructionLowering):
         self.f.lines[self._homes_line] = counter_homes(self.counters, "@counters")
 
     def _translate_block(self, block: Block) -> None:
-        plan, scope, arrivals = self._plan, self._plan.scopes[block], self._arrivals[block]
+        plan, scope, arrivals = self.plan, self.plan.scopes[block], self._arrivals[block]
         self.f.start(f"g{block.rank}")
-        self._block, state = block, arrivals[0].state
+        state = arrivals[0].state
         is_header = any(edge.is_back for edge in block.incoming)
         if plan.joins(block):
             read_soon = None if is_header else plan.read_soon(block)
@@ -181,24 +187,23 @@ class RegionTranslator(InstructionLowering):
         if is_header:
             clock = state.settle_clock(plan.pending[block])
             with self.f.when(self.f.let(f"icmp slt i64 {clock}, 0")):
-                self._exit(state.copy(), block.start, position=0)
+                self._depart(state.copy(), block.start, self._add_exit(block, False, position=0))
         if block in plan.diamonds:  # there is no way out between its arms and their join
             for failed in self._missing_windows(scope, state):
-                self._exit(failed, block.start | 1, position=0)
-                self._note_failed_check(block)
+                self.failed_checks.append((self.bail_out(block, 0, failed), block.start))
         state.flush(keep={*scope.dirty, *registers_in(plan.overwritten_soon(block, 0))})
         self._finish_block(block, self._lower_block(block, state), state)
 
     def _lower_block(self, block: Block, state: GuestState) -> Lowered:
-        self._block, self._state = block, state
-        for self._position, self._decoded in enumerate(block.instructions):
-            lowered = self.lower(self._decoded.instruction, self._latencies)
-            state.pending += tick(block.charges[self._position])
+        for position, decoded in enumerate(block.instructions):
+            placed = _PlacedInstruction(self, block, position, state)
+            lowered = placed.lower(decoded.instruction, self._latencies)
+            state.pending += tick(block.charges[position])
         return lowered
 
     def _finish_block(self, block: Block, lowered: Lowered, state: GuestState) -> None:
         f, edges = self.f, block.outgoing
-        if block in self._plan.diamonds:
+        if block in self.plan.diamonds:
             assert lowered.condition is not None
             self._select_arm(block, lowered.condition, state)
         elif block.flow == "branch":
@@ -212,22 +217,20 @@ class RegionTranslator(InstructionLowering):
             self._follow(edges[0], state)
         else:
             state.pending += block.charges[-1].event_cycles
-            if not shape_of(self._decoded.instruction).distance:
-                f.set(control("last_jump"), self.pc())
+            if not shape_of(block.instructions[-1].instruction).distance:
+                f.set(control("last_jump"), block.addresses[-1])
             if block.flow == "call":
                 state = self._call(block, lowered.target, state)
-            self._jump_target = lowered.target
-            self._select_edge(lowered.target, edges, state)
+            self._select_edge(block, lowered.target, state)
 
     def _select_arm(self, block: Block, is_taken: Term, state: GuestState) -> None:
-        f, diamond, scope = self.f, self._plan.diamonds[block], self._plan.scopes[block]
+        f, diamond, scope = self.f, self.plan.diamonds[block], self.plan.scopes[block]
         arms = diamond.taken, diamond.not_taken
         ends = [state.copy(), state.copy()]
         for arm, end in zip(arms, ends, strict=True):
             end.pending += sum(edge.cycles for edge in arm.edges)
             if arm.block:
                 self._lower_block(arm.block, end)
-        self._block, self._state = block, state
 
         def select(type: str, taken: Term, not_taken: Term) -> str:
             choice = f"select i1 {is_taken}, {type} {taken}, {type} {not_taken}"
@@ -235,23 +238,24 @@ class RegionTranslator(InstructionLowering):
 
         for register in registers_in(diamond.writes):
             value = select("i32", *(end.read(register) for end in ends))
-            self._assign(register, value, len(block.instructions) + 1)
+            can_wait = self.plan.can_delay_store(register, block, len(block.instructions) + 1)
+            state.write(register, value, store_now=not can_wait)
         for arm, amounts in zip(arms, ((1, 0), (0, 1)), strict=True):
             for edge in arm.edges:
                 if edge.counter is not None:
                     state.count(edge.counter, scope.carried, select("i64", *amounts))
-        state.pending = self._plan.pending[diamond.join]
+        state.pending = self.plan.pending[diamond.join]
         spent = select("i64", *(end.pending - state.pending for end in ends))
         state.clock = f.let(f"add i64 {state.clock}, {spent}")
         self._follow(Edge(block, diamond.join, diamond.join.start, block.count), state)
 
-    def _select_edge(self, target: Term, edges: list[Edge], state: GuestState) -> None:
-        f, (*known, other) = self.f, edges
+    def _select_edge(self, block: Block, target: Term, state: GuestState) -> None:
+        f, (*known, other) = self.f, block.outgoing
         cases = [(edge.address or 0, edge) for edge in known]
         if not cases:
-            self._follow(other, state)
+            self._follow(other, state, target)
         elif len(cases) <= _MAX_COMPARED_TARGETS:
-            self._switch(f"i32 {target}", cases, other, state)
+            self._switch(f"i32 {target}", cases, other, state, target)
         else:
             # Numbering the targets lets LLVM make a jump table, not a tree of comparisons.
             numbers = {address: number for number, (address, _) in enumerate(cases, 1)}
@@ -266,10 +270,10 @@ class RegionTranslator(InstructionLowering):
             index = f.let(f"lshr i32 {distance}, {INSTRUCTION_ALIGNMENT.bit_length() - 1}")
             index = f.let(f"call i32 @llvm.umin(i32 {index}, i32 {len(addresses) - 1})")
             number = f.load("i16", f.let(f"getelementptr i16, ptr {table}, i64 {f.wide(index)}"))
-            self._switch(f"i16 {number}", list(enumerate(known, 1)), other, state)
+            self._switch(f"i16 {number}", list(enumerate(known, 1)), other, state, target)
 
     def _switch(
-        self, typed: str, cases: list[tuple[int, Edge]], default: Edge, state: GuestState
+        self, typed: str, cases: list[tuple[int, Edge]], default: Edge, state: GuestState, pc: Term
     ) -> None:
         f, type = self.f, typed.split()[0]
         edges = [default, *(edge for _, edge in cases)]
@@ -281,21 +285,26 @@ class RegionTranslator(InstructionLowering):
         f.end(f"switch {typed}, label %{labels[0]} [{listed}]{odds}")
         for label, edge in zip(labels, edges, strict=True):
             f.start(label)
-            self._follow(edge, state.copy())
+            self._follow(edge, state.copy(), pc)
 
     # Edges
 
-    def _follow(self, edge: Edge, state: GuestState) -> None:
+    def _follow(self, edge: Edge, state: GuestState, computed: Term = 0) -> None:
+        """`computed` is where an edge without an address leads."""
         f, target = self.f, edge.target
         if target is None:
-            self._leave(edge, state)
+            self._leave(edge, state, computed if edge.address is None else edge.address)
             return
-        scope, joins = self._plan.scopes[target], self._plan.joins(target)
+        scope, joins = self.plan.scopes[target], self.plan.joins(target)
         if joins:
-            state.settle_clock(self._plan.arriving[target])
+            state.settle_clock(self.plan.arriving[target])
             for failed in self._missing_windows(scope, state):
-                self._give_up_at(edge, target, failed)
-        in_header = self._plan.header_counters.get(target)
+                # On the way in nothing has run, so the counter is only for the profile.
+                source = edge.source
+                counter = self._add_exit(source, edge.taken) if source else next(self._counters)
+                self._depart(failed, target.start | 1, counter)
+                self.failed_checks.append((counter, target.start))
+        in_header = self.plan.header_counters.get(target)
         if in_header is not None and not edge.is_back:
             state.count(in_header, scope.carried, -1)
         if edge.counter is not None and edge.counter != in_header:
@@ -312,22 +321,13 @@ class RegionTranslator(InstructionLowering):
                 with self.f.when(state.check({register: window})):
                     yield state.copy()
 
-    def _give_up_at(self, edge: Edge, target: Block, state: GuestState) -> None:
-        if edge.source:
-            self._exit(state, target.start | 1, edge.taken)
-            self._note_failed_check(target)
-        else:  # nothing has run, so the counter is only for the profile
-            counter = next(self._counters)
-            self._depart(state, target.start | 1, counter)
-            self.failed_checks.append((counter, target.start))
-
     def _is_transfer(self, edge: Edge) -> bool:
         """It goes on in another region, rather than back to the caller or the interpreter."""
         returns = edge.source is not None and edge.source.flow == "return"
         return edge.target is None and not returns and not counting.is_cold_exit(edge)
 
-    def _leave(self, edge: Edge, state: GuestState) -> None:
-        f, pc = self.f, self._jump_target if edge.address is None else edge.address
+    def _leave(self, edge: Edge, state: GuestState, pc: Term) -> None:
+        f = self.f
         if edge.counter is not None:
             if counting.is_cold_exit(edge):
                 self._depart(state, pc, edge.counter)
@@ -345,16 +345,16 @@ class RegionTranslator(InstructionLowering):
         f = self.f
         state.flush()
         clock, native = state.settle_clock(), self._native_at(target)
-        counter = self._add_exit(taken=True)
+        counter = self._add_exit(block, taken=True)
         with f.when(f.let(f"icmp eq ptr {native}, null")):
             self._depart(state.copy(), target, counter)
         pc, clock, result = convention.call(f, native, clock, target, state.read)
         after = GuestState(f, clock, values={A0: result})
-        astray = f.label()
+        unexpected = f.label()
 
-        def expect(holds: str, otherwise: str = astray) -> None:
+        def expect(holds: str) -> None:
             label = f.label()
-            f.branch(f.let(holds), label, otherwise, USUALLY)
+            f.branch(f.let(holds), label, unexpected, USUALLY)
             f.start(label)
 
         expect(f"icmp eq i32 {pc}, {block.end & 0xFFFFFFFF}")
@@ -363,10 +363,14 @@ class RegionTranslator(InstructionLowering):
             expect(holds)
         back = f.label()
         f.jump(back)
-        f.start(astray)
+        f.start(unexpected)
         self._depart(GuestState(f, clock, values={A0: result}), pc, counter)
         f.start(back)
         return after
+
+    def may_call_unmarked(self, block: Block, target: Term) -> bool:
+        """Whether the block ends in a call whose context only the call itself can tell."""
+        return False
 
     def _unchanged_by_calls(self) -> list[str]:
         """What else must hold after a call, for the region to go on."""
@@ -377,24 +381,21 @@ class RegionTranslator(InstructionLowering):
 
     # Ways out
 
-    def _add_exit(self, taken: bool, position: int | None = None) -> int:
-        counter = next(self._counters)
-        self.exits.append(Edge(self._block, None, None, 0, taken, False, counter, position))
+    def bail_out(self, block: Block, position: int, state: GuestState) -> int:
+        """Leave an instruction to the interpreter. Gives the counter of this exit."""
+        counter = self._add_exit(block, False, position)
+        self._depart(state, block.addresses[position] | 1, counter)
         return counter
 
-    def _note_failed_check(self, block: Block) -> None:
-        self.failed_checks.append((self._last_exit, block.start))
-
-    def _exit(
-        self, state: GuestState, pc: int, taken: bool = False, position: int | None = None
-    ) -> None:
-        self._depart(state, pc, self._add_exit(taken, position))
+    def _add_exit(self, block: Block, taken: bool, position: int | None = None) -> int:
+        counter = next(self._counters)
+        self.exits.append(Edge(block, None, None, 0, taken, counter=counter, position=position))
+        return counter
 
     def _depart(self, state: GuestState, pc: Term, counter: int) -> None:
         state.flush()
         state.count(counter, ())
         convention.give_back(self.f, pc, state.settle_clock(), state.read)
-        self._last_exit = counter
 
 
 class TrackingTranslator(RegionTranslator):
@@ -414,12 +415,8 @@ class TrackingTranslator(RegionTranslator):
         super().__init__(region, isa, timing, counters)
         self._tracking = tracking
 
-    def check_callee(self, instruction: Instruction, target: Term) -> None:
-        if self._may_call_unmarked(target):
-            call_code.check_callee(self.f, target, lambda: self.stop(Exit.NEW_CONTEXT))
-
-    def _may_call_unmarked(self, target: Term) -> bool:
-        is_seen = self._block.flow == "call" and self._tracking.sees_every_call
+    def may_call_unmarked(self, block: Block, target: Term) -> bool:
+        is_seen = block.flow == "call" and self._tracking.sees_every_call
         return is_seen and target not in self._tracking.marks
 
     def _enter(self, state: GuestState) -> None:
@@ -454,23 +451,25 @@ class TrackingTranslator(RegionTranslator):
         if block.start in self._tracking.marks and len(block.incoming) > 1:
             # A jump within the region must pass the mark, unless the way in did.
             with f.when(f.let(f"icmp ne i32 %pc, {block.start}")):
-                counter = self._add_exit(taken=False, position=0)
-                self._leave(Edge(None, None, block.start, 1, counter=counter), state.copy())
+                counter = self._add_exit(block, taken=False, position=0)
+                self._leave(
+                    Edge(None, None, block.start, 1, counter=counter), state.copy(), block.start
+                )
         return super()._lower_block(block, state)
 
     def _call(self, block: Block, target: Term, state: GuestState) -> GuestState:
         call_code.push(self.f, block.end & 0xFFFFFFFF, state.read(SP))
-        if self._may_call_unmarked(target):
+        if self.may_call_unmarked(block, target):
             call_code.enter_callee(self.f, target)
         return super()._call(block, target, state)
 
     def _unchanged_by_calls(self) -> list[str]:
         return [f"icmp eq i64 {self.f.get(call_code.CONTEXT)}, {self._context}"]
 
-    def _select_edge(self, target: Term, edges: list[Edge], state: GuestState) -> None:
-        f, flow = self.f, self._block.flow
-        if flow in ("indirect", "return"):
-            is_ret = bool(self._decoded.reads & RA)
+    def _select_edge(self, block: Block, target: Term, state: GuestState) -> None:
+        f, edges = self.f, block.outgoing
+        if block.flow in ("indirect", "return"):
+            is_ret = bool(block.instructions[-1].reads & RA)
             if is_ret:
                 state.flush()
             call_code.pop(f, target, "true" if is_ret else "false")
@@ -480,5 +479,5 @@ class TrackingTranslator(RegionTranslator):
                 f.add_to(call_code.MEASURED_LEFT, f.let(f"ashr i64 {clock}, {CLOCK_BITS}"))
             if len(edges) > 1:
                 with f.when(f.let(f"icmp ne i64 {context}, {self._context}")):
-                    self._follow(edges[-1], state.copy())
-        super()._select_edge(target, edges, state)
+                    self._follow(edges[-1], state.copy(), target)
+        super()._select_edge(block, target, state)
