@@ -160,8 +160,10 @@ class InstructionLowering(ABC):
         self, instruction: Instruction, target: Term, condition: Term | None
     ) -> None:
         """Stop at a jump to itself, unless it overwrites a register that it reads."""
-        f, effects = self.f, instruction.effects
-        with f.when(f.let(f"icmp eq i32 {target}, {self.pc()}")):
+        f, effects, pc = self.f, instruction.effects, self.pc()
+        if isinstance(target, int) and isinstance(pc, int) and target != pc:
+            return
+        with f.when(f.let(f"icmp eq i32 {target}, {pc}")):
             is_stuck = "true" if condition is None else condition
             for written, read in product(effects.writes, effects.reads):
                 differs = f.let(f"icmp ne i32 {self.field(written)}, {self.field(read)}")
