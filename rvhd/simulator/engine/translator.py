@@ -79,7 +79,8 @@ class _PlacedInstruction(InstructionLowering):
         block = self._block
         if block.flow == "return":
             follows_call = any(e.source and e.source.flow == "call" for e in block.incoming)
-            if self._position > 0 or not (follows_call or block.start == self._region.start):
+            is_first = block.start == self._translator.region.start
+            if self._position > 0 or not (follows_call or is_first):
                 return False
         return super().may_jump_to_itself(instruction)
 
@@ -119,7 +120,7 @@ class RegionTranslator:
         self._name = function_name(region.start)
         self.f = Function(convention.header(self._name))
         self.isa = isa
-        self._region = region
+        self.region = region
         self._latencies = timing.latencies
         self._counters = counters
         self._first_counter = next(counters)
@@ -134,7 +135,7 @@ class RegionTranslator:
 
     def translate(self) -> str:
         self._prologue()
-        for block in self._region.blocks:
+        for block in self.region.blocks:
             if block not in self.plan.arms:
                 self._translate_block(block)
         for join in self._joins:
@@ -147,7 +148,7 @@ class RegionTranslator:
     # Blocks
 
     def _prologue(self) -> None:
-        f, blocks = self.f, self._region.blocks
+        f, blocks = self.f, self.region.blocks
         define_homes(f)
         entered = GuestState(f, "%clock", values=convention.passed())
         makes_calls = any(block.flow == "call" for block in blocks)
@@ -160,7 +161,7 @@ class RegionTranslator:
                 convention.give_back(f, "%pc", "%clock", entered.read)
         self._enter(entered)
         self._homes_line = f.reserve_line()
-        usual, *others = sorted(self._region.entries, key=lambda edge: -edge.weight)
+        usual, *others = sorted(self.region.entries, key=lambda edge: -edge.weight)
         if others:
             with f.when(f.let(f"icmp ne i32 %pc, {usual.address}")):
                 cases = [(edge.address or 0, edge) for edge in others]
@@ -420,7 +421,7 @@ class TrackingTranslator(RegionTranslator):
         return is_seen and target not in self._tracking.marks
 
     def _enter(self, state: GuestState) -> None:
-        f, start = self.f, self._region.start
+        f, start = self.f, self.region.start
 
         def interpret() -> None:
             convention.give_back(f, start | 1, "%clock", state.read)
