@@ -42,6 +42,9 @@ def command(
         metavar="PROGRAM",
         help="Compare them on a stretch of this program; may be repeated.",
     ),
+    measure: str | None = options.measure(
+        help="With --validate-on: compare them on this function's calls, with all that they call."
+    ),
     netlist: Path | None = option(
         "--netlist", type=outputs.Output("verilog"), help="Write the gates here, as Verilog."
     ),
@@ -58,17 +61,22 @@ def command(
     from rvhd.rtl_model.gates import characterization, summary
     from rvhd.rtl_model.gates.circuit import Circuit
     from rvhd.rtl_model.gates.library import Library
-    from rvhd.rtl_model.gates.programs import bundled_cases, program_case
+    from rvhd.rtl_model.gates.programs import bundled_cases, measured_case, program_case
     from rvhd.rtl_model.gates.validation import validate
     from rvhd.rtl_model.modules.generated import with_hardware
 
     if tailored and on_kernels:
         raise click.UsageError("a tailored core cannot run the bundled kernels; use --validate-on")
+    if measure and not programs:
+        raise click.UsageError("--measure names a function of the program that --validate-on gives")
     program = source.load(*tailored) if tailored else None
     validated = [source.load(path) for path in programs]
     design = Design.of(hardware.to_build(with_hardware(source.isa)), tailored_to=program)
     cases = [*bundled_cases(design)] if on_kernels else []
-    cases += [program_case(each, source.isa) for each in validated]
+    if measure:
+        cases += [measured_case(each, measure, source.isa) for each in validated]
+    else:
+        cases += [program_case(each, source.isa) for each in validated]
 
     inputs = [path for each in (program, *validated) if each for path in each.inputs]
     with outputs.opened(*inputs) as files:
@@ -81,7 +89,7 @@ def command(
         if netlist:
             files[netlist].write(circuit.netlist.verilog(TOP_MODULE).encode())
         if json_file:
-            results = {"table": table.entries, "validation": [check._asdict() for check in checks]}
+            results = {"table": table.entries, "validation": [check.to_json() for check in checks]}
             files[json_file].write(outputs.json_bytes({"format": JSON_FORMAT, **results}))
     outputs.report(summary.summarise_table(table))
     if checks:

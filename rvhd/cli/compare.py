@@ -19,6 +19,10 @@ def command(
     second: str | None = argument(metavar="[B]", required=False),
     sides: tuple[HardwareOptions, HardwareOptions] = FOR_COMPARING,
     max_instructions: int | None = options.max_instructions(help="Stop each after N."),
+    measure: tuple[str, ...] = options.measure(
+        help="Count only this function's calls, with all that they call. "
+        "Give it twice if A and B name it differently."
+    ),
     guest: options.Guest = group(without=["seed"]),
     show_all: bool = option("--all", help="Show every function."),
     json_file: Path | None = options.json_file,
@@ -33,13 +37,16 @@ def command(
     from rvhd.compare import Setup, compare
     from rvhd.experiments.comparison.summary import summarise
 
-    if second is None and vars(sides[0]) == vars(sides[1]):
+    if len(measure) > 2:
+        raise click.UsageError("give --measure once, or twice: for A and for B")
+    functions = (measure[0], measure[-1]) if measure else (None, None)
+    if second is None and vars(sides[0]) == vars(sides[1]) and functions[0] == functions[1]:
         raise click.UsageError("give a second program, or a machine's option twice")
     paths = first, second or first
     programs = {path: source.load(path) for path in dict.fromkeys(paths)}
     a, b = (
-        Setup(programs[path], system=side.system(source.isa), energy=side.energy)
-        for path, side in zip(paths, sides, strict=True)
+        Setup(programs[path], system=side.system(source.isa), energy=side.energy, measure=function)
+        for path, side, function in zip(paths, sides, functions, strict=True)
     )
     with outputs.opened(*a.program.inputs, *b.program.inputs) as files:
         comparison = compare(

@@ -19,6 +19,9 @@ def command(
         "--tailor", help="Check a core that has only the program's instructions."
     ),
     limit: int | None = options.max_instructions(help="Compare only the first N."),
+    measure: str | None = options.measure(
+        help="Compare only this function's calls, with all that they call."
+    ),
     vcd: Path | None = option("--vcd", type=outputs.Output("vcd"), help="Write waves here."),
     backend: Literal["auto", "verilator", "amaranth"] = option(
         "--backend",
@@ -46,7 +49,7 @@ def command(
     from rvhd.simulator.stops import INTERRUPT_STATUS
 
     program = source.load(*paths)
-    machine = hardware.machine(program, source.isa, guest.host())
+    machine = hardware.machine(program, source.isa, guest.host(), measure=measure)
     design = Design.of(machine.system, tailored_to=program if is_tailored else None)
 
     if backend == "auto" and (missing := missing_tools()):

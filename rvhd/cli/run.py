@@ -40,6 +40,7 @@ def command(
     ),
     hardware: HardwareOptions = FOR_RUNNING,
     max_instructions: int | None = options.max_instructions(help="Stop after N, with status 124."),
+    measure: str | None = options.measure(),
     viewing: Viewing = group(),
     by: tuple[Literal["instruction", "function", "line"], ...] = option(
         "--by",
@@ -87,7 +88,7 @@ def command(
     paths = tuple(sources) or words[:1]
     program = source.load(*paths)
     host = guest.host(*words[len(paths) :], *click.get_current_context().obj)
-    machine = hardware.machine(program, source.isa, host, engine)
+    machine = hardware.machine(program, source.isa, host, engine, measure)
 
     with outputs.opened(*paths, *program.inputs) as files, ExitStack() as stack:
         if signature:
@@ -115,9 +116,13 @@ def command(
             text = signature_text(machine, signature_granularity)
             files[signature].write(text.encode())
     views.show()
-    if not quiet:
+    status = outcome.exit_code & 0xFF
+    if report.measurement and not report.measurement.calls:
+        click.echo("\n" + report.measurement.describe(), err=True)
+        status = status or 1
+    elif not quiet:
         rows = 0 if by else options.TOP_ROWS
         click.echo("\n" + summarise(report, by or ["instruction"], rows), err=True)
     if outcome.message:
         click.echo("\n" + outcome.message, err=True)
-    sys.exit(outcome.exit_code & 0xFF)
+    sys.exit(status)

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from rvhd.costs.sampling import Samples
 from rvhd.system.tally import Site, Tally
+from rvhd.text import counted, printable
 
 #: The addresses of the functions that are under way, outermost first.
 Chain = tuple[int, ...]
@@ -27,13 +28,13 @@ class Measurement(NamedTuple):
     executed: frozenset[Site]
 
     def describe(self) -> str:
+        function = printable(self.function)
         if not self.calls:
             return (
-                f"{self.function} was never called, so nothing was measured. "
+                f"{function} was never called, so nothing was measured. "
                 "If the compiler inlined its calls, give it __attribute__((noinline))."
             )
-        calls = "1 call" if self.calls == 1 else f"{self.calls:,} calls"
-        return f"measured: {calls} of {self.function}, callees included"
+        return f"measured: {counted(self.calls, 'call')} of {function}, callees included"
 
     def to_json(self) -> dict[str, object]:
         return {"function": self.function, "calls": self.calls}

@@ -114,6 +114,12 @@ class Report:
             "stated": sorted(i.mnemonic for i in lacking if set(i.stated) != {None}),
         }
 
+    def require_calls(self, ending: str = "") -> None:
+        """Refuse the figures of a function that was never called. `ending` may say why."""
+        if self.measurement and not self.measurement.calls:
+            message = f"{self.program.name}: {self.measurement.describe()}\n{ending}"
+            raise RvhdError(message.rstrip())
+
     def repriced(
         self,
         system: System | str | Path | None = None,

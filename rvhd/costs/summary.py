@@ -90,7 +90,7 @@ def _totals(report: Report) -> str:
     if report.cycles:
         lines.append(energy_split(report))
     if report.measurement:
-        lines.insert(0, printable(report.measurement.describe()))
+        lines.insert(0, report.measurement.describe())
     return "\n".join([*lines, describe(report.description)])
 
 

@@ -17,6 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.assembler.disassembler import disassemble_word
+from rvhd.costs.calls import Measurement
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
 from rvhd.rtl_model.comparison import (
@@ -34,6 +35,7 @@ from rvhd.simulator import Machine, Outcome
 from rvhd.simulator.machine import Driver
 from rvhd.simulator.records import HOST_CALL, Batch
 from rvhd.simulator.stops import INTERRUPT_STATUS
+from rvhd.simulator.trace import Stretches, counted_rows
 from rvhd.suffixes import output_format
 from rvhd.system import System
 from rvhd.text import counted
@@ -41,6 +43,8 @@ from rvhd.text import counted
 JSON_FORMAT = 1
 #: The hardware has hung once it takes this many cycles an instruction beyond twice the simulator's.
 _TIMEOUT_CYCLES = 100
+#: Between measured calls, so many instructions take the RTL as long as handing it the memory.
+_WORTH_SKIPPING = 4096
 
 
 class Mismatch(RvhdError):
@@ -63,6 +67,8 @@ class Comparison:
     cycles_rtl: int
     outcome: Outcome | None
     mismatch: Mismatch | None
+    #: The function whose calls the totals cover, unless they cover the whole run.
+    measurement: Measurement | None = None
 
     @property
     def matches(self) -> bool:
@@ -80,6 +86,8 @@ class Comparison:
             f"cycles: simulator {self.cycles_simulator:,}, RTL {self.cycles_rtl:,} "
             f"({design.core} core{lanes}, under {self.backend})",
         ]
+        if self.measurement:
+            lines.append(self.measurement.describe())
         if outcome and outcome.message:
             lines += ["", outcome.message]
         elif outcome and outcome.exit_code:
@@ -92,6 +100,7 @@ class Comparison:
         return {
             "format": JSON_FORMAT,
             **{name: getattr(self, name) for name in totals},
+            **({"measured": self.measurement.to_json()} if self.measurement else {}),
             "core": self.design.core,
             "lanes": self.design.system.lanes,
             "stop": outcome and outcome.reason,
@@ -134,7 +143,9 @@ class Cosimulation:
         _refuse_other_hardware(self.design, machine.system)
         self._backend, self._vcd, self._record_ports = backend, vcd, record_ports
         self._expectations = Expectations(machine.isa)
-        self._records = self._traps = self._cycles_simulator = 0
+        self._records = 0
+        #: Of the records that count: instructions, traps, and the simulator's and the RTL's cycles.
+        self._totals = np.zeros(4, np.int64)
         #: The hardware's cycles since each reset.
         self._cycles_rtl: list[int] = []
         self._first_cycle = 0
@@ -159,6 +170,7 @@ class Cosimulation:
         for address, page in memory_pages(machine):
             self._harness.write(address, page)
         machine.memory.journal = self._python_writes
+        self._followed = machine.instructions
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -167,15 +179,18 @@ class Cosimulation:
 
     @property
     def comparison(self) -> Comparison:
+        machine = self.machine
+        instructions, traps, cycles_simulator, cycles_rtl = self._totals.tolist()
         return Comparison(
             self.design,
             self._harness.name,
-            self._records - self._traps,
-            self._traps,
-            self._cycles_simulator,
-            sum(self._cycles_rtl),
-            None if self._mismatch else self.machine.outcome,
+            instructions,
+            traps,
+            cycles_simulator,
+            cycles_rtl,
+            None if self._mismatch else machine.outcome,
             self._mismatch,
+            machine.report().measurement if machine.measured else None,
         )
 
     def stimulus(self) -> Stimulus:
@@ -224,6 +239,10 @@ class Cosimulation:
         for address, data in self._python_writes:
             harness.write(address, machine.memory.raw[address : address + len(data)])
         self._python_writes.clear()
+        if machine.instructions != self._followed:  # it has run between two measured calls
+            for area in machine.memory.touched:
+                harness.write(area.start, machine.memory.raw[area.start : area.stop])
+            self._followed = machine.instructions
         machine.memory.journal = None
         harness.set_ranges(machine.memory.ranges)
         harness.resume(state_writes(machine, self.design))
@@ -233,6 +252,7 @@ class Cosimulation:
     def _follow(self, batch: Batch) -> None:
         harness, records = self._harness, batch.records
         count = len(records)
+        self._followed = self.machine.instructions
         timeout = 2 * int(records["cycles"].sum()) + _TIMEOUT_CYCLES * (count + 10)
         calls = (np.flatnonzero(records["flags"] & HOST_CALL) + 1).tolist()
         registers: list[Difference] = []
@@ -261,8 +281,10 @@ class Cosimulation:
         found = first_difference(batch, expected, executed, observed(executed, self._first_cycle))
         count = found[0] + 1 if found else len(batch.records)
         self._records += count
-        self._traps += int(np.count_nonzero(expected["traps"][:count]))
-        self._cycles_simulator += int(expected["cycles"][:count].sum())
+        traps = expected["traps"][:count] != 0
+        columns = ~traps, traps, expected["cycles"][:count], executed.cycles[:count]
+        counts = counted_rows(self.machine, batch.records[:count])
+        self._totals += [int(column[counts].sum()) for column in columns]
         self._cycles_rtl[-1] += int(executed.cycles[:count].sum())
         if found:
             record = batch.records[found[0]]
@@ -318,7 +340,11 @@ def cosimulate(
     vcd: str | Path | None = None,
 ) -> Comparison:
     """Run a machine on from where it stands. A mismatch is reported in the result, not raised."""
-    with Cosimulation(machine, design, backend=backend, vcd=vcd) as cosimulation:
+    with (
+        Stretches(machine, _WORTH_SKIPPING) as stretches,
+        Cosimulation(machine, design, backend=backend, vcd=vcd) as cosimulation,
+    ):
         with suppress(Mismatch):
-            machine.run(max_instructions)
+            for limit in stretches.limits(max_instructions):
+                machine.run(limit)
         return cosimulation.comparison

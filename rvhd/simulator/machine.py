@@ -22,6 +22,7 @@ from rvhd.isa.stamps import check_stamps
 from rvhd.isa.words import WORD, signed
 from rvhd.program import Program
 from rvhd.simulator import layout
+from rvhd.simulator.calls.call_layout import MEASURED
 from rvhd.simulator.debug import Breakpoints, Watchpoints
 from rvhd.simulator.engine import Engine, EngineChoice
 from rvhd.simulator.execution import Executor, Reached, StreamTooLong, UnhandledTrap, Watched
@@ -194,6 +195,10 @@ class Machine:
     def translated_instructions(self) -> int:
         """How many of them ran in translated code."""
         return int(self._control.translated)
+
+    @property
+    def is_in_measured_call(self) -> bool:
+        return bool(self._control.context & MEASURED)
 
     @property
     def cycles(self) -> int:

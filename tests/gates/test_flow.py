@@ -17,7 +17,9 @@ from rvhd.rtl_model.gates import synthesis
 from rvhd.rtl_model.gates.characterization import characterize
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Library
-from rvhd.rtl_model.gates.validation import gate_energy, logic_energy
+from rvhd.rtl_model.gates.programs import measured_case, program_case
+from rvhd.rtl_model.gates.summary import summarise_checks
+from rvhd.rtl_model.gates.validation import gate_energy, logic_energy, validate
 from rvhd.simulator import CostOptions, Machine, load_program
 
 MATVEC = str(kernel_path("matvec.s"))
@@ -46,6 +48,22 @@ a:      .word 0x12345678, 0x9abcdef1, 0x0fedcba9, 0x87654321
         sw t3, 0(a0)
         addi t1, t1, -1
         bnez t1, 1b
+"""
+LATE = """
+        li s0, 2
+1:      li t1, 0x100000
+2:      addi t1, t1, -1
+        bnez t1, 2b
+        jal mixing
+        addi s0, s0, -1
+        bnez s0, 1b
+        j end
+mixing: li t1, 40
+3:      mix t3, t3, t1
+        addi t1, t1, -1
+        bnez t1, 3b
+        ret
+end:
 """
 
 
@@ -99,7 +117,8 @@ def test_streams_and_a_users_instruction_on_the_single_cycle_core(osu018, tmp_pa
     (tmp_path / "mine.py").write_text(EXTENSION)
     isa = load_isa(tmp_path / "mine.py")
     program = assemble_text(STREAMS, isa=isa)
-    circuit = Circuit(Design("single", 32, tailor(program, isa)), Library(osu018))
+    both = assemble_text(STREAMS + LATE, isa=isa)
+    circuit = Circuit(Design("single", 32, tailor(both, isa)), Library(osu018))
     table = characterize(circuit, effort=0.3)
     unit = table.entries["units"]["custom0_mix"]
     assert unit["area_um2"] > 1000 and unit["delay_ns"] > 1 and table.unit_um2 > 10_000
@@ -111,6 +130,16 @@ def test_streams_and_a_users_instruction_on_the_single_cycle_core(osu018, tmp_pa
     gates = gate_energy(circuit, run := machine())
     assert logic_energy(run.report()) == pytest.approx(gates, rel=0.05)
     assert run.report().description["estimated"] == []
+
+    # Validation says what it covered. Start-up takes longer than the gates would have time for.
+    late = assemble_text(LATE, "late.s", isa=isa)
+    cases = [program_case(late, isa), measured_case(late, "mixing", isa)]
+    start_up, calls = validate(circuit, table, cases)
+    assert (start_up.not_covered, set(start_up.covered)) == (["mix"], {"addi", "bne"})
+    assert "Not validated: mix never ran" in summarise_checks([start_up])
+    assert (calls.not_covered, calls.covered["mix"], calls.instructions) == ([], 2 * 40, 2 * 122)
+    assert calls.model_pj["data"] == pytest.approx(calls.gates_pj, rel=0.1)
+    assert "late.s covered 244 instructions in 2 calls of mixing" in summarise_checks([calls])
 
     netlist = circuit.netlist
     netlist.outputs["data_write_data"] = netlist.outputs["data_write_data"][::-1]

@@ -124,3 +124,38 @@ def test_the_table_in_each_format():
     assert [row["instruction"] for row in rows] == names
     mul = rows[names.index("mul")]
     assert (mul["opcode"], mul["funct3"], mul["funct7"]) == ("0b0110011", "0b000", "0b0000001")
+
+
+@pytest.mark.parametrize(("function", "calls"), [("often", 40), ("seldom", 3)])
+def test_cosim_of_a_function_counts_what_run_does(tool, function, calls):
+    """Between the calls of `seldom`, memory changes where the RTL is not following."""
+    tool("verilator")
+    Path("calls.s").write_text("""
+        _start: li   s0, 40
+        1:      jal  often
+                addi s0, s0, -1
+                bnez s0, 1b
+                li   s0, 3
+        2:      li   t1, 200000
+        3:      addi t1, t1, -1
+                sw   s0, 0(sp)
+                bnez t1, 3b
+                jal  seldom
+                addi s0, s0, -1
+                bnez s0, 2b
+                li   a7, 10
+                ecall
+        seldom: lw   a0, 0(sp)
+                mul  a0, a0, a0
+                ret
+        often:  div  a0, s0, s0
+                ret
+    """)
+    options = "calls.s", "--measure", function, "--json"
+    result = rvhd("cosim", *options, "cosim.json")
+    assert result.exit_code == 0 and f"measured: {calls} calls of {function}" in result.stderr
+    rvhd("run", *options, "run.json")
+    run, cosim = (json.loads(Path(name).read_text()) for name in ("run.json", "cosim.json"))
+    assert cosim["measured"] == run["measured"] == {"function": function, "calls": calls}
+    assert (cosim["instructions"], cosim["stop"]) == (run["instructions"], "exit")
+    assert cosim["cycles_rtl"] == cosim["cycles_simulator"] == run["cycles"]

@@ -1,16 +1,20 @@
 """Measured functions and chains of calls, against a walk of the call stack over a full trace."""
 
 import io
+import json
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 import pytest
-from call_oracle import FUNCTIONS, inclusive_costs, program_with_calls
+from call_oracle import FUNCTIONS, SOURCE, inclusive_costs, program_with_calls
+from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from random_programs import TEXT, random_program
 
 from rvhd.assembler import assemble_text
+from rvhd.cli import main
 from rvhd.costs.sampling import Sampling
 from rvhd.errors import RvhdError
 from rvhd.program import Symbol
@@ -220,3 +224,43 @@ def test_what_cannot_be_measured_is_refused(name, message):
     ]
     with pytest.raises(RvhdError, match=message):
         Machine(replace(program, symbols=[*program.symbols, *more]), measure=name)
+
+
+@pytest.fixture
+def rvhd(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("calls.s").write_text(SOURCE.replace("ROUNDS", str(ROUNDS)) + ".text\nunused: ret")
+    return lambda *arguments: CliRunner().invoke(main, arguments)
+
+
+def test_every_output_of_run_covers_only_the_function(rvhd):
+    calls, by_address = truth()["bench"]
+    cycles = sum(spent for _, spent in by_address.values())
+    outputs = "--json", "r.json", "--html", "r.html", "--timeline", "t.json"
+    result = rvhd("run", "calls.s", "--measure", "bench", *outputs)
+    assert result.exit_code == 0 and f"measured: {calls} calls of bench" in result.stderr
+    report = json.loads(Path("r.json").read_text())
+    assert (report["measured"], report["cycles"]) == ({"function": "bench", "calls": calls}, cycles)
+    assert set(report["by_function"]) == {"bench", "body", "leaf"}
+    assert f"measured calls&#10;{cycles:,} cycles (100.0%)" in Path("r.html").read_text()
+    events = json.loads(Path("t.json").read_text())["traceEvents"]
+    assert {event["name"] for event in events if event["ph"] == "X"} == {"bench", "body", "leaf"}
+
+
+def test_compare_measures_a_function_on_each_side(rvhd):
+    result = rvhd(
+        "compare", "calls.s", "--measure", "bench", "--measure", "warm", "--json", "c.json"
+    )
+    sides = json.loads(Path("c.json").read_text())
+    for side, name in (("a", "bench"), ("b", "warm")):
+        assert f"calls of {name}" in result.stdout
+        assert sides[side]["cycles"] == sum(spent for _, spent in truth()[name][1].values())
+
+
+@pytest.mark.parametrize(
+    "command",
+    [("run", "-q"), ("compare", "calls.s"), ("cosim", "--backend=amaranth", "--lanes=32")],
+)
+def test_a_function_that_is_never_called_is_no_silent_zero(rvhd, command):
+    result = rvhd(*command, "calls.s", "--measure", "unused")
+    assert result.exit_code == 1 and "unused was never called" in result.stderr

@@ -135,6 +135,12 @@ def _as_limit(text: Any) -> int:
 
 
 max_instructions = partial(option, "--max-instructions", type=_as_limit, metavar="N")
+measure = partial(
+    option,
+    "--measure",
+    metavar="FUNCTION",
+    help="Count only this function's calls, with all that they call.",
+)
 check = partial(
     option, "--check/--no-check", help="Repeat the work in NumPy, and exit 1 if a bit differs."
 )

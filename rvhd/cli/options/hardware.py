@@ -98,12 +98,18 @@ class HardwareOptions(Group):
         )
 
     def machine(
-        self, program: Program, isa: InstructionSet, host: "Host", engine: "EngineChoice" = "auto"
+        self,
+        program: Program,
+        isa: InstructionSet,
+        host: "Host",
+        engine: "EngineChoice" = "auto",
+        measure: str | None = None,
     ) -> "Machine":
         from rvhd.simulator import Machine
 
+        system = self.system(isa)
         return Machine(
-            program, system=self.system(isa), engine=engine, host=host, energy=self.energy
+            program, system=system, engine=engine, host=host, energy=self.energy, measure=measure
         )
 
     def to_build(self, isa: InstructionSet) -> System:

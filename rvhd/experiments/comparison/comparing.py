@@ -156,6 +156,7 @@ def compare(
         if outcome.reason == "interrupt":
             raise KeyboardInterrupt
         report = _without_unused_extensions(machine.report())
+        report.require_calls(outcome.message)
         own = tuple(e.name for e in report.isa.extensions if e.is_user_defined)
         printed = bytes(output.kept), output.size, output.hash.hexdigest()
         runs.append(Run(outcome, report, *printed, own))
@@ -165,6 +166,8 @@ def compare(
 def _without_unused_extensions(report: Report) -> Report:
     """A baseline must not pay for the area or the clock of what it is compared with."""
     used = {*report.by_instruction, *stamped_mnemonics(report.program.stamps)}
+    if report.measurement:
+        used.update(i.mnemonic for _, i in report.measurement.executed if i)
     states = {state for i in report.isa if i.mnemonic in used for state in i.effects.states()}
     kept = tuple(
         extension

@@ -49,9 +49,11 @@ def _times(ratio: float | None) -> str:
 
 def _setup(side: str, run: Run) -> str:
     own = f" with {', '.join(run.extensions)}" if run.extensions else ""
-    return (
-        f"{side}: {printable(run.report.program.name)}{own}\n   {describe(run.report.description)}"
-    )
+    report = run.report
+    lines = [f"{side}: {printable(report.program.name)}{own}", describe(report.description)]
+    if report.measurement:
+        lines.append(report.measurement.describe())
+    return "\n   ".join(lines)
 
 
 def _functions(comparison: Comparison, top: int) -> str:

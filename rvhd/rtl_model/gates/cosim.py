@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 from rvhd.rtl_model.cosim import Comparison, Cosimulation, Mismatch
 from rvhd.rtl_model.gates.characterization import characterize, known_node
 from rvhd.rtl_model.gates.circuit import Circuit
-from rvhd.rtl_model.gates.validation import gate_energy, logic_energy
+from rvhd.rtl_model.gates.validation import WORTH_SKIPPING, energy_of, logic_energy
 from rvhd.rtl_model.harness import Backend
 from rvhd.simulator import Machine
+from rvhd.simulator.trace import Stretches
 from rvhd.system import load_system
 from rvhd.system.cost_table import CostTable, shipped_table
 from rvhd.text import energy
@@ -73,8 +74,11 @@ def cosimulate_gates(
     system = load_system(design.system, isa=machine.isa, cost_table=table)
     borrowed_from = None if _describes(system.table, circuit) else system.table.name
     before, model, gates = machine.report(), None, None
-    with Cosimulation(machine, design, backend=backend, vcd=vcd) as cosimulation:
+    with (
+        Stretches(machine, WORTH_SKIPPING) as stretches,
+        Cosimulation(machine, design, backend=backend, vcd=vcd) as cosimulation,
+    ):
         with suppress(Mismatch):
-            gates = gate_energy(circuit, machine, max_instructions)
+            gates = energy_of(stretches.limits(max_instructions), circuit, machine)
             model = logic_energy((machine.report() - before).repriced(system))
         return EnergyComparison(cosimulation.comparison, model, gates, borrowed_from)

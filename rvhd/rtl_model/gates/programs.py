@@ -20,13 +20,18 @@ from rvhd.learn.onlinehd.kernel import OnlineHDKernel
 from rvhd.learn.tuning import choose_scaling
 from rvhd.program import Program
 from rvhd.rtl_model.design import Design
-from rvhd.rtl_model.gates.validation import Case
+from rvhd.rtl_model.gates.validation import WORTH_SKIPPING, Case
 from rvhd.simulator import Host, Machine, load_program
+from rvhd.simulator.trace import Stretches
 from rvhd.system import System
 
 WARM_UP = 1_000_000
 #: Instructions of scalar code that the gates run.
 STRETCH = 6000
+#: The most instructions of a measured function that they run.
+MEASURED_STRETCH = 30_000
+#: How far a program that may never end is searched for that function's calls.
+_LONGEST_SEARCH = 5_000_000_000
 _loaded = cache(load_program)
 
 
@@ -55,9 +60,28 @@ def program_case(program: Program, isa: InstructionSet = STANDARD_ISA) -> Case:
     return Case(Path(program.name).name, prepare, STRETCH)
 
 
-def _machine(program: Program, isa: InstructionSet, system: System, energy: EnergyLevel) -> Machine:
+def measured_case(program: Program, function: str, isa: InstructionSet = STANDARD_ISA) -> Case:
+    """A function's calls from the first on, or as much of them as the gates have time for."""
+    prepare = partial(_machine, program, isa, measure=function)
+    machine, end = prepare(None, "counts"), 0
+    with Stretches(machine, WORTH_SKIPPING, MEASURED_STRETCH) as stretches:
+        for limit in stretches.limits(_LONGEST_SEARCH):
+            for _ in machine.trace(limit):
+                end = machine.instructions
+    if machine.outcome and machine.outcome.reason == "interrupt":
+        raise KeyboardInterrupt
+    return Case(Path(program.name).name, prepare, end)
+
+
+def _machine(
+    program: Program,
+    isa: InstructionSet,
+    system: System | None,
+    energy: EnergyLevel,
+    measure: str | None = None,
+) -> Machine:
     host = Host(io.BytesIO(), io.BytesIO(), io.BytesIO())
-    return Machine(program, system=system, isa=isa, host=host, energy=energy)
+    return Machine(program, system=system, isa=isa, host=host, energy=energy, measure=measure)
 
 
 def _matvec(data: str, is_int8: bool, system: System, energy: EnergyLevel) -> Machine:

@@ -1,11 +1,12 @@
 """A cost table, and its comparison with the gates, as text for a terminal."""
 
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from rvhd.rtl_model.gates.validation import LEVELS, Checked
 from rvhd.system.cost_table import CostTable
-from rvhd.text import energy, printable, table
+from rvhd.text import counted, energy, printable, table
 
 
 def summarise_table(costs: CostTable) -> str:
@@ -41,4 +42,22 @@ def summarise_checks(checks: Sequence[Checked]) -> str:
     for name, combine in (("mean error", fmean), ("worst", max)):
         errors = (f"{combine([abs(c.error(level)) for c in checks]):.1%}" for level in LEVELS)
         rows.append([name, "", "", "", *errors])
-    return table(rows)
+    return "\n".join([table(rows), "", *_coverage(checks)])
+
+
+def _coverage(checks: Sequence[Checked]) -> Iterator[str]:
+    """An error says nothing of an instruction that never ran."""
+    never = [name for name in checks[0].not_covered if all(name in c.not_covered for c in checks)]
+    for check in checks:
+        part = counted(check.instructions, "instruction")
+        if measured := check.measurement:
+            part += f" in {counted(measured.calls, 'call')} of {printable(measured.function)}"
+        line = f"{printable(check.name)} covered {part}: {', '.join(sorted(check.covered))}"
+        if check.not_covered:
+            line += f"; of your instructions, not {', '.join(check.not_covered)}"
+        yield textwrap.fill(line, 100, subsequent_indent="  ")
+    if never:
+        yield (
+            f"Not validated: {', '.join(never)} never ran on the gates. "
+            "Give --validate-on a program, and --measure the function in it, that uses them."
+        )

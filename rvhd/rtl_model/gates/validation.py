@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from rvhd.costs.calls import Measurement
 from rvhd.costs.sampling import EnergyLevel
 from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates import steps
@@ -13,10 +14,13 @@ from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.harness import GateHarness
 from rvhd.rtl_model.handover import memory_pages, state_writes
 from rvhd.simulator import Machine, Report
+from rvhd.simulator.trace import Stretches, counted_rows
 from rvhd.system import System, load_system
 from rvhd.system.cost_table import CostTable
 
 LEVELS: tuple[EnergyLevel, ...] = ("counts", "sampled", "data")
+#: Between measured calls, the gates are started afresh after so many instructions.
+WORTH_SKIPPING = 256
 
 
 class Case(NamedTuple):
@@ -33,9 +37,18 @@ class Checked(NamedTuple):
     gates_pj: float
     #: For each of `LEVELS`.
     model_pj: dict[str, float]
+    #: How often each instruction ran in what was compared, and the user's that never did.
+    covered: dict[str, int]
+    not_covered: list[str]
+    measurement: Measurement | None
 
     def error(self, level: str) -> float:
         return self.model_pj[level] / self.gates_pj - 1
+
+    def to_json(self) -> dict[str, object]:
+        figures = self._asdict()
+        del figures["measurement"]
+        return figures | ({"measured": self.measurement.to_json()} if self.measurement else {})
 
 
 def logic_energy(report: Report) -> float:
@@ -45,13 +58,21 @@ def logic_energy(report: Report) -> float:
 
 def gate_energy(circuit: Circuit, machine: Machine, max_instructions: int | None = None) -> float:
     """Run the machine on, and the gates beside it. Gives their switching energy in pJ."""
-    runs = GateHarness(circuit).follow(machine, max_instructions)
-    return sum(float(run.energies.sum()) for run in runs)
+    with Stretches(machine, WORTH_SKIPPING) as stretches:
+        return energy_of(stretches.limits(max_instructions), circuit, machine)
+
+
+def energy_of(limits: Iterable[int | None], circuit: Circuit, machine: Machine) -> float:
+    """As `gate_energy`, for the stretches of `Stretches.limits`."""
+    harness = GateHarness(circuit)
+    runs = (run for limit in limits for run in harness.follow(machine, limit))
+    return sum(float(run.energies[counted_rows(machine, run.records)].sum()) for run in runs)
 
 
 def validate(circuit: Circuit, table: CostTable, cases: Sequence[Case]) -> list[Checked]:
     checked: list[Checked] = []
     system = load_system(circuit.design.system, cost_table=table)
+    own = [instruction.mnemonic for instruction in system.isa if instruction.is_user_defined]
     for case in cases:
         circuit.progress("validation", len(checked), len(cases))
         reports = {}
@@ -68,9 +89,14 @@ def validate(circuit: Circuit, table: CostTable, cases: Sequence[Case]) -> list[
         state = hashlib.sha256(repr(state_writes(machine, circuit.design)).encode())
         for address, page in memory_pages(machine):
             state.update(address.to_bytes(4) + page)
-        key = "validated", circuit.identity, state.digest(), case.max_instructions
+        key = "validated", circuit.identity, state.digest(), case.max_instructions, machine.measured
         gates = steps.remembered(key, gate_energy, circuit, machine, case.max_instructions)
         model = {str(level): logic_energy(report) for level, report in reports.items()}
-        checked.append(Checked(case.name, report.instructions, report.cycles, gates, model))
+        covered = {name: cost.count for name, cost in report.by_instruction.items() if cost.count}
+        missed = [mnemonic for mnemonic in own if mnemonic not in covered]
+        totals = report.instructions, report.cycles
+        checked.append(
+            Checked(case.name, *totals, gates, model, covered, missed, report.measurement)
+        )
     circuit.progress("validation", len(cases), len(cases))
     return checked

@@ -3,7 +3,8 @@
 What a host call writes is known only once it has, so that stops the run after the call.
 """
 
-from collections.abc import Callable, Iterator, MutableSet
+from collections.abc import Callable, Iterable, Iterator, MutableSet
+from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from rvhd.errors import RvhdError
@@ -43,6 +44,18 @@ class Breakpoints(MutableSet[int | str]):
         self._addresses.discard(address)
         if address not in self._permanent:
             self._engine.stops.discard(address)
+
+    @contextmanager
+    def temporarily(self, addresses: Iterable[int]) -> Iterator[set[int]]:
+        """Gives those of them that were not breakpoints already."""
+        added = set(addresses) - self._addresses
+        for address in added:
+            self.add(address)
+        try:
+            yield added
+        finally:
+            for address in added:
+                self.discard(address)
 
     def retire(self, address: int) -> None:
         """No breakpoint will come back to this address, so it is worth translating again."""

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rvhd.simulator.trace.formats import Known, Line
     from rvhd.simulator.trace.frames import Frame, Frames
     from rvhd.simulator.trace.recorder import Recorder
+    from rvhd.simulator.trace.stretches import Stretches, counted_rows
     from rvhd.simulator.trace.writer import LineNumbers, TraceWriter, write_trace
 
 __all__ = [
@@ -24,8 +25,10 @@ __all__ = [
     "Line",
     "LineNumbers",
     "Recorder",
+    "Stretches",
     "TraceWriter",
     "Viewer",
+    "counted_rows",
     "write_trace",
 ]
-__getattr__ = imported_on_use(__name__, "recorder", "following", "writer")
+__getattr__ = imported_on_use(__name__, "recorder", "following", "stretches", "writer")

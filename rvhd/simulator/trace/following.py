@@ -185,14 +185,8 @@ class Follower:
 
     def _run_to_entry(self, max_instructions: int) -> Outcome | None:
         machine, before = self._machine, self._machine.instructions
-        added = {entry for entry in self._entries if entry not in machine.breakpoints}
-        for entry in added:
-            machine.breakpoints.add(entry)
-        try:
+        with machine.breakpoints.temporarily(self._entries) as added:
             outcome = self._inner.run(max_instructions)
-        finally:
-            for entry in added:
-                machine.breakpoints.discard(entry)
         if outcome.reason == "breakpoint" and machine.pc in added:
             self._place = machine.pc, machine.instructions
             if machine.instructions - before > _WORTH_SKIPPING:
