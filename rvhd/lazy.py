@@ -10,6 +10,8 @@ def imported_on_use(package: str, *modules: str) -> Callable[[str], object]:
 
     def find(name: str) -> object:
         if name in sys.modules[package].__all__:
+            if name in modules:
+                return import_module(f"{package}.{name}")
             for module in modules:
                 names = vars(import_module(f"{package}.{module}"))
                 if name in names:

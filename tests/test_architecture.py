@@ -20,7 +20,11 @@ ORDER = re.findall(r"^\| `rvhd\.(\w+)`", (ROOT / "docs/architecture.md").read_te
 FACADES = {"rvhd.learn.experiments"}
 
 
-ROOMS = [f"rvhd.simulator.{room}" for room in ("engine", "host", "trace", "debug", "meter")]
+# Packages whose modules are private.
+SEALED = [
+    "rvhd.flow",
+    *(f"rvhd.simulator.{path.parent.name}" for path in ROOT.glob("rvhd/simulator/*/__init__.py")),
+]
 
 
 @cache
@@ -39,7 +43,7 @@ def lazy_homes(package):
 def home(module, name):
     if f"{module}.{name}" in MODULES:
         return f"{module}.{name}"
-    return lazy_homes(module).get(name, module) if module in ROOMS else module
+    return lazy_homes(module).get(name, module) if module in SEALED else module
 
 
 def imports(node, runs=True):
@@ -85,19 +89,19 @@ def test_no_import_that_runs_is_in_a_circle(edges):
     assert order.index("rvhd.errors") < order.index("rvhd.cli")
 
 
-@pytest.mark.parametrize("room", ROOMS)
-def test_outsiders_import_only_what_a_part_of_the_simulator_offers(room):
-    package = import_module(room)
-    offered = {f"{room}.{name}" for name in package.__all__ if getattr(package, name) is not None}
+@pytest.mark.parametrize("sealed", sorted(SEALED))
+def test_outsiders_import_only_what_a_sealed_package_offers(sealed):
+    package = import_module(sealed)
+    offered = {f"{sealed}.{name}" for name in package.__all__ if getattr(package, name) is not None}
     taken = {
         (module, f"{node.module}.{alias.name}" if isinstance(node, ast.ImportFrom) else alias.name)
         for module in MODULES
-        if not f"{module}.".startswith(f"{room}.")
+        if not f"{module}.".startswith(f"{sealed}.")
         for node in ast.walk(tree(module))
         if isinstance(node, ast.Import | ast.ImportFrom)
         for alias in node.names
     }
-    inside = {(module, name) for module, name in taken if name.startswith(f"{room}.")}
+    inside = {(module, name) for module, name in taken if name.startswith(f"{sealed}.")}
     assert inside
     assert {(module, name) for module, name in inside if name not in offered} == set()
 

@@ -15,7 +15,7 @@ from rvhd.costs.sampling import Samples, estimate, samples_between
 from rvhd.costs.summary import summarise, summarise_html
 from rvhd.costs.totals import total_of
 from rvhd.errors import RvhdError
-from rvhd.flow.functions import Functions
+from rvhd.flow import Functions
 from rvhd.isa import Instruction, InstructionSet
 from rvhd.program import Program, SourceLine
 from rvhd.system import Lanes, System, load_system

@@ -8,28 +8,40 @@
 | Which function is this address in? | `Functions` |
 | Which registers do these instructions use? | `inputs_of`, `written_by` |
 | Which constant or address does a register hold? | the module `values` |
-| Which instructions does the program have? | `instructions_in` |
+| Can this jump only spin? | `is_self_jump` |
+| Which instructions and jumps does the program have? | `instructions_in`, `jumps_in` |
 """
 
+from rvhd.flow import values
 from rvhd.flow.blocks import basic_blocks
 from rvhd.flow.code import Code
-from rvhd.flow.contents import instruction_uses, instructions_in
+from rvhd.flow.contents import instruction_uses, instructions_in, jumps_in
 from rvhd.flow.functions import Functions, function_starts
 from rvhd.flow.registers import inputs_of, registers_in, written_by
-from rvhd.flow.shapes import Flow, direct_target, flow_of, shape_of
+from rvhd.flow.self_jumps import changes_only_registers, is_always_taken, is_self_jump
+from rvhd.flow.shapes import LINKS, RA, Flow, direct_target, flow_of, shape_of
+from rvhd.flow.values import Symbolic
 
 __all__ = [
+    "LINKS",
+    "RA",
     "Code",
     "Flow",
     "Functions",
+    "Symbolic",
     "basic_blocks",
+    "changes_only_registers",
     "direct_target",
     "flow_of",
     "function_starts",
     "inputs_of",
     "instruction_uses",
     "instructions_in",
+    "is_always_taken",
+    "is_self_jump",
+    "jumps_in",
     "registers_in",
     "shape_of",
+    "values",
     "written_by",
 ]

@@ -66,6 +66,10 @@ class Vector(NamedTuple):
     width: int
     rotated: bool = False
 
+    def size(self, length: int) -> int:
+        """The bytes that hold so many elements."""
+        return (length * self.width + 7) // 8
+
 
 @dataclass
 class Stream:

@@ -143,6 +143,12 @@ class Function:
         """Zero-extended to i64."""
         return value if isinstance(value, int) else self.let(f"zext {type} {value} to i64")
 
+    def splat(self, value: Term, type: str, count: int) -> str:
+        vector = f"<{count} x {type}>"
+        one = self.let(f"insertelement {vector} poison, {type} {value}, i32 0")
+        everywhere = f"<{count} x i32> zeroinitializer"
+        return self.let(f"shufflevector {vector} {one}, {vector} poison, {everywhere}")
+
     def has_bits(self, type: str, value: Term, bits: Term) -> str:
         return self.let(f"icmp ne {type} {self.let(f'and {type} {value}, {bits}')}, 0")
 

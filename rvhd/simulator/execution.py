@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from rvhd.errors import RvhdError
-from rvhd.flow.self_jumps import is_always_taken, is_self_jump
+from rvhd.flow import is_always_taken, is_self_jump
 from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Decoded
 from rvhd.isa.csrs import Cause
 from rvhd.isa.sizes import BASE_SIZE
@@ -26,7 +26,8 @@ from rvhd.simulator.stops import EndlessLoop, Halt, ProgramExit
 from rvhd.system.timing import Timing
 
 #: Instructions in a slice: few at first, and never so many that Ctrl-C is kept waiting.
-_SHORTEST_SLICE, _LONGEST_SLICE = 2_000_000, 32_000_000
+_SHORTEST_SLICE = 2_000_000
+_LONGEST_SLICE = 32_000_000
 
 _BEFORE_SEMIHOSTING = STANDARD_ISA["slli"].encode(rd=0, rs1=0, shamt=0x1F)
 _AFTER_SEMIHOSTING = STANDARD_ISA["srai"].encode(rd=0, rs1=0, shamt=7)
@@ -161,7 +162,7 @@ class Executor:
     def _poll(self) -> None:
         interrupts.hold()
         if self.observer or self._meter.is_exhaustive:  # neither has any use for translations
-            self._control.attention = 0
+            self._control.pause_requested = 0
         else:
             self._engine.poll()
 
@@ -173,7 +174,7 @@ class Executor:
             case Exit.UNDECODED:
                 self._decode(control.pc)
             case Exit.PAUSE:
-                if control.attention:
+                if control.pause_requested:
                     self._poll()
             case Exit.SYSTEM:
                 self._system()
@@ -209,7 +210,7 @@ class Executor:
             return
         is_final = is_self_jump(decoded, pc)
         if is_stop or is_final:
-            engine.tiering.excluded.add(pc)
+            engine.untranslated.add(pc)
             self._step_undecoded()
             if is_final and self._control.pc == pc:  # nothing can ever interrupt it
                 if is_always_taken(decoded):
@@ -308,7 +309,7 @@ class Executor:
         return [
             (
                 self._registers[decoded.fields[vector.pointer]],
-                (length * vector.width + 7) // 8,
+                vector.size(length),
                 index == len(stream.sources),
             )
             for index, vector in enumerate(stream.vectors)

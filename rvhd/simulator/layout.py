@@ -56,7 +56,7 @@ class Control(ctypes.Structure):
             "address",
             "size",
             "last_jump",  # the latest indirect jump, to blame if it leads nowhere
-            "attention",  # another thread wants the engine to pause
+            "pause_requested",  # another thread wants the engine to pause
             "ignore_watches",
             "streamed",  # elements since the engine was entered
             "stack_limit",
@@ -66,7 +66,7 @@ class Control(ctypes.Structure):
             "meter",  # while toggles are being counted, the host address of their block
             "lane_bits",
             "check_range",  # host addresses of the helpers in `runtime`
-            "careful_access",
+            "slow_access",
             # The rest is for machines that track calls; see `rvhd.simulator.calls`.
             "context",
             "call_block",  # host addresses of the tracker's block, and of the top frame in it
@@ -132,17 +132,27 @@ _FOLLOWING = (*_LEADING, "mul", "sb", "beq", "bne", "blt", "bge", "bltu", "bgeu"
 PAIRS = {pair: index for index, pair in enumerate(itertools.product(_LEADING, _FOLLOWING))}
 SLOT_PAGE_SIZE = (PAGE_SIZE + BASE_SIZE) * Slot.SCALE
 
-#: Bits of a page's byte in PERMISSIONS. Without its FAST bit, an access takes the careful path.
-#: FAST_AROUND says that this page and both its neighbours are fast. A GUARDED page has WATCHES.
-FAST_LOAD, FAST_STORE, FAST_AROUND, PRESENT, OFF_CHIP, GUARDED = 1, 2, 4, 8, 16, 32
+#: Bits of a page's byte in PERMISSIONS. Without its FAST bit, an access takes the slow path.
+FAST_LOAD = 1
+FAST_STORE = 2
+FAST_AROUND = 4  # this page and both its neighbours are fast
+PRESENT = 8
+OFF_CHIP = 16
+GUARDED = 32  # it has WATCHES
 #: WATCHES has a byte for each word of this many bytes.
 WATCH_SIZE = 4
 #: Bits of a word's byte in WATCHES.
-WATCH_CODE, WATCH_HOST, WATCH_STORE, WATCH_LOAD = 1, 2, 4, 8
+WATCH_CODE = 1
+WATCH_HOST = 2
+WATCH_STORE = 4
+WATCH_LOAD = 8
 #: In the same byte, shifted by an address's place in the word: the context may change there.
 CALL_MARK = 16
 #: Bits of a CSR's flags. Its entry is four words: value, writable bits, flags, unused.
-CSR_EXISTS, CSR_CYCLE, CSR_INSTRET, CSR_HIGH = 1, 2, 4, 8
+CSR_EXISTS = 1
+CSR_CYCLE = 2
+CSR_INSTRET = 4
+CSR_HIGH = 8
 
 #: Translated code keeps time in one register: instructions left, above this many bits of cycles.
 CLOCK_BITS = 24

@@ -15,8 +15,7 @@ from rvhd.costs.pricing import Pricing
 from rvhd.costs.report import Report
 from rvhd.costs.sampling import EnergyLevel, Sampling, pooled, sampling_of
 from rvhd.errors import RvhdError
-from rvhd.flow import instructions_in
-from rvhd.flow.functions import function_starts
+from rvhd.flow import function_starts, instructions_in
 from rvhd.isa import INSTRUCTION_ALIGNMENT, InstructionSet
 from rvhd.isa.stamps import check_stamps
 from rvhd.isa.words import WORD, signed
@@ -50,7 +49,7 @@ from rvhd.system.tally import summed
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-    from rvhd.simulator.calls.contexts import Contexts
+    from rvhd.simulator.calls import Contexts
     from rvhd.simulator.debug import Explainer
     from rvhd.simulator.records import Batch
     from rvhd.simulator.trace import Recorder
@@ -160,7 +159,7 @@ class Machine:
         #: The name and the address of the function that is measured.
         self.measured: tuple[str, int] | None = None
         if measure is not None:
-            from rvhd.simulator.calls.contexts import Contexts, find_function
+            from rvhd.simulator.calls import Contexts, find_function
 
             self.measured = find_function(program, measure)
             self._meter.is_measuring = True
@@ -168,7 +167,7 @@ class Machine:
 
     def profile_calls(self) -> None:
         """Have reports tell the cost of each chain of calls. Too late once anything has run."""
-        from rvhd.simulator.calls.contexts import CallTree
+        from rvhd.simulator.calls import CallTree
 
         if not self._meter.until:
             self._track(CallTree(self.program, self.isa, self.measured and self.measured[1]))
@@ -184,7 +183,7 @@ class Machine:
                 f"cannot execute from {address:#x}: it is not a multiple of {INSTRUCTION_ALIGNMENT}"
             )
         self._control.pc = address & WORD
-        self._engine.tiering.starts.add(address)
+        self._engine.starts.add(address)
         self.outcome = None
 
     @property
@@ -330,16 +329,15 @@ class Machine:
 
     def indirect_jumps(self) -> set[tuple[int, int]]:
         """The jumps through pointers so far, as address and target. A few may be missing."""
-        return self._engine.tiering.indirect_jumps()
+        return self._engine.indirect_jumps()
 
     def call_stack(self) -> list[int]:
         """pc, then the address of each call that has not returned, as far as they can be found."""
         from rvhd.simulator.debug import Unwinder
 
         starts = function_starts(self.program, self.isa, self._engine.tally())
-        tiering = self._engine.tiering
         unwinder = Unwinder(
-            self.memory, self.code, {*starts, *tiering.starts}, tiering.indirect_jumps()
+            self.memory, self.code, {*starts, *self._engine.starts}, self.indirect_jumps()
         )
         return unwinder.call_stack(self.pc, self.registers.values)
 
@@ -387,7 +385,7 @@ class Machine:
         return Report(self.program, self.isa, tally, pricing, reported, measurement, chains)
 
     def _track(self, contexts: Contexts) -> None:
-        from rvhd.simulator.calls.tracker import CallTracker
+        from rvhd.simulator.calls import CallTracker
 
         tracker = CallTracker(self._arena, contexts)
         self._engine.track_calls(tracker)

@@ -28,7 +28,10 @@ from rvhd.native import Field
 if TYPE_CHECKING:
     from numpy.typing import NDArray
 
-TAKEN, TRAPPED, HOST_CALL, CROSSED = 1, 2, 4, 8
+TAKEN = 1
+TRAPPED = 2
+HOST_CALL = 4
+CROSSED = 8
 NO_INSTRUCTION = 0xFFFF
 
 _BYTES = {

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, NamedTuple, NoReturn
 
-from rvhd.flow.shapes import shape_of
+from rvhd.flow import shape_of
 from rvhd.isa import Decoded, Instruction, Value, maximum, minimum
 from rvhd.system import formulas
 from rvhd.system.tally import Events

@@ -7,9 +7,7 @@ from contextlib import suppress
 
 from rvhd.costs.calls import UNRESOLVED, Chain, Counts
 from rvhd.errors import RvhdError
-from rvhd.flow.code import Code
-from rvhd.flow.contents import jumps_in
-from rvhd.flow.functions import function_starts
+from rvhd.flow import Code, function_starts, jumps_in
 from rvhd.isa import INSTRUCTION_ALIGNMENT, InstructionSet
 from rvhd.program import Program
 from rvhd.simulator.calls.call_layout import MEASURED, ROOT, Tracking

@@ -60,7 +60,7 @@ class Breakpoints(MutableSet[int | str]):
     def retire(self, address: int) -> None:
         """No breakpoint will come back to this address, so it is worth translating again."""
         if address not in self._engine.stops:
-            self._engine.tiering.excluded.discard(address)
+            self._engine.untranslated.discard(address)
 
     def __contains__(self, where: object) -> bool:
         return isinstance(where, int | str) and self._resolve(where) in self._addresses

@@ -3,8 +3,7 @@
 from itertools import groupby
 
 from rvhd.assembler.disassembler import disassemble_word
-from rvhd.flow import registers_in
-from rvhd.flow.shapes import direct_target, shape_of
+from rvhd.flow import direct_target, registers_in, shape_of
 from rvhd.isa import INSTRUCTION_ALIGNMENT, REGISTER_NAMES, VECTOR_ALIGNMENT, InstructionSet
 from rvhd.isa.absent import likely_cause, recorded_cause
 from rvhd.isa.csrs import CSRS, Cause
@@ -74,10 +73,10 @@ class Explainer:
                 self.at_pc(f"{message}, at the very start of the trap handler")
                 + f"\n  entered for: {first} at {self._name(self._csrs['mepc'])}"
             )
-        is_astray = trap.cause == Cause.FETCH_FAULT or (
+        is_wild_jump = trap.cause == Cause.FETCH_FAULT or (
             engine.code.at(self._pc) is None and not self._program.line_at(self._pc)
         )
-        if is_astray and (source := self._came_from(control, engine)) is not None:
+        if is_wild_jump and (source := self._came_from(control, engine)) is not None:
             return self.at_pc(f"{message}, reached from here", source)
         return self.at_pc(message)
 

@@ -8,9 +8,7 @@ from bisect import bisect_right
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from rvhd.flow import Code, values
-from rvhd.flow.shapes import flow_of
-from rvhd.flow.values import Symbolic
+from rvhd.flow import Code, Symbolic, flow_of, values
 from rvhd.isa import Decoded
 from rvhd.isa.words import WORD
 from rvhd.simulator.memory import Memory
@@ -19,7 +17,9 @@ MAX_FRAMES = 1000
 _MAX_STEPS = 20_000
 #: How many function starts at or before pc are tried, since some are only labels.
 _CANDIDATES = 4
-_RA, _SP, _T0 = 1, 2, 5
+_RA = 1
+_SP = 2
+_T0 = 5
 _LONGEST_HELPER = 32
 _PRESERVED = frozenset((0, _SP, 3, 4, 8, 9, *range(18, 28)))
 

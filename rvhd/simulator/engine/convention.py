@@ -9,7 +9,8 @@ from collections.abc import Callable
 
 from rvhd.native import Function, Term
 
-SP, A0 = 2, 10
+SP = 2
+A0 = 10
 PASSED = (SP, A0, 11)
 _RESULT = "{i32, i64, i32}"
 
@@ -33,7 +34,7 @@ def transfer(f: Function, native: str, clock: str, pc: Term, read: Callable[[int
     f.end(f"ret {_RESULT} {f.let('musttail ' + _call(native, clock, pc, read))}")
 
 
-def give_back(f: Function, pc: Term, clock: str, read: Callable[[int], Term]) -> None:
+def return_from_region(f: Function, pc: Term, clock: str, read: Callable[[int], Term]) -> None:
     result = f.let(f"insertvalue {_RESULT} poison, i32 {pc}, 0")
     result = f.let(f"insertvalue {_RESULT} {result}, i64 {clock}, 1")
     if isinstance(pc, str) or pc % 2 == 0:

@@ -91,7 +91,8 @@ def recover(ledger: Ledger, counters: Sequence[int]) -> Iterator[Counted]:
         surplus[source] -= amount
         surplus[target] += amount
         entered[target] += amount
-        jumped[source] += amount * taken
+        if taken:
+            jumped[source] += amount
 
     for source, target, taken, counter, position in ledger.counted:
         if amount := counters[counter]:

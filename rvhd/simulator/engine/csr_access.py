@@ -4,7 +4,9 @@ from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
 from rvhd.simulator.layout import control
 
-VALUE, WRITABLE, FLAGS = Field(0, "i32"), Field(4, "i32"), Field(8, "i32")
+VALUE = Field(0, "i32")
+WRITABLE = Field(4, "i32")
+FLAGS = Field(8, "i32")
 ENTRY_SIZE = 16
 _FIRST_READ_ONLY = 0xC00
 

@@ -9,15 +9,14 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Literal
 
 from rvhd import cache
-from rvhd.flow import Code
-from rvhd.flow.self_jumps import is_self_jump
+from rvhd.flow import Code, is_self_jump
 from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction, InstructionSet
 from rvhd.isa.sizes import BASE_SIZE, INSTRUCTION_SIZES
 from rvhd.isa.stamps import describe_isa
 from rvhd.native import Library, code_key, load_library
 from rvhd.program import Program
 from rvhd.simulator import layout
-from rvhd.simulator.calls.call_layout import HELPERS
+from rvhd.simulator.calls import call_layout
 from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.engine.tiering import FIRST_LOOK, Tiering
 from rvhd.simulator.layout import Arena
@@ -26,7 +25,7 @@ from rvhd.system.tally import Tally, new_tally
 from rvhd.system.timing import Timing
 
 if TYPE_CHECKING:
-    from rvhd.simulator.calls.tracker import CallTracker
+    from rvhd.simulator.calls import CallTracker
 
 #: `auto` translates hot code in the background; `translator` translates all code before it runs.
 EngineChoice = Literal["auto", "interpreter", "translator"]
@@ -62,7 +61,9 @@ class Engine:
             if segment.executable:
                 image.update(segment.address.to_bytes(4) + segment.data)
         self._key = code_key("translations", describe_isa(isa), image.digest(), timing)
-        self.tiering = Tiering(arena, memory, self.slots, isa, timing, self._key)
+        self._tiering = Tiering(arena, memory, self.slots, isa, timing, self._key)
+        #: Addresses at which Python has started the engine, and those that are never translated.
+        self.starts, self.untranslated = self._tiering.starts, self._tiering.untranslated
         #: Addresses that stay undecoded, so that reaching one comes back to Python.
         self.stops: set[int] = set()
 
@@ -80,7 +81,7 @@ class Engine:
         self.tracker = self.slots.tracker = tracker
         marks, sees_every_call = tracker.contexts.tracking
         key = code_key("translations", self._key, sorted(marks), sees_every_call)
-        self.tiering.track_calls(tracker, key)
+        self._tiering.track_calls(tracker, key)
         tracker.link(self._load_interpreter())
         self._pairs_due = math.inf  # they count only in slots
 
@@ -93,9 +94,9 @@ class Engine:
                 self._libraries.append(_pairs())
                 self._copy_handlers(self._libraries[-1], layout.FIRST_PAIR, len(layout.PAIRS))
                 self._pairs_due = math.inf
-        self._control.attention = 0
+        self._control.pause_requested = 0
         if self.choice == "auto":
-            self.tiering.poll()
+            self._tiering.poll()
 
     def tracing_runner(self) -> Runner:
         runner: Runner = _RUN(self._interpreter(tracing=True)["run"])
@@ -106,7 +107,7 @@ class Engine:
         if self.choice != "translator":
             self.slots.decode_block(pc, self.stops)
             return
-        self.tiering.starts.add(pc)
+        self.starts.add(pc)
         waiting = [pc]
         while waiting:
             pc = waiting.pop()
@@ -117,12 +118,12 @@ class Engine:
                 waiting += self.code.successors(pc)
                 if (callee := self.code.callee(pc)) is not None:
                     waiting.append(callee)
-        self.tiering.translate_everything()
+        self._tiering.translate_everything()
 
     def add_stop(self, pc: int) -> None:
         self.stops.add(pc)
-        self.tiering.excluded.add(pc)
-        self.tiering.drop([pc])
+        self.untranslated.add(pc)
+        self._tiering.drop([pc])
         self.slots.forget(pc)
 
     def invalidate(self, address: int, size: int) -> None:
@@ -134,7 +135,7 @@ class Engine:
             changed += range(first, word + layout.WATCH_SIZE, INSTRUCTION_ALIGNMENT)
         if not changed:
             return
-        self.tiering.drop(changed)
+        self._tiering.drop(changed)
         for pc in changed:
             self.slots.forget(pc)
             for earlier in (pc - size for size in INSTRUCTION_SIZES):
@@ -142,9 +143,12 @@ class Engine:
                 if before and self._timing.looks_ahead(before[0].instruction):
                     self.slots.forget(earlier)
 
+    def indirect_jumps(self) -> set[tuple[int, int]]:
+        return self._tiering.indirect_jumps()
+
     def tally(self) -> Tally:
         tally = new_tally()
-        self.tiering.add_to(tally)
+        self._tiering.add_to(tally)
         self.slots.add_to(tally)
         return tally
 
@@ -152,7 +156,7 @@ class Engine:
         """Of a machine that tracks calls. Together they make `tally`."""
         assert self.tracker is not None
         tallies = self.tracker.retired_so_far()
-        self.tiering.add_by_context(tallies)
+        self._tiering.add_by_context(tallies)
         self.slots.add_by_context(self.tracker, tallies)
         return tallies
 
@@ -165,7 +169,7 @@ class Engine:
         library, isa = self._interpreter(tracing=False), self.isa
         self.run: Runner = _RUN(library["run"])
         self._control.check_range = library["check_range"]
-        self._control.careful_access = library["careful_access"]
+        self._control.slow_access = library["slow_access"]
         self._copy_handlers(library, 0, layout.FIRST_INSTRUCTION + len(isa.by_mnemonic))
         # Until the pairs are loaded, each is served by its first instruction's handler.
         for (first, _), pair in layout.PAIRS.items():
@@ -203,9 +207,9 @@ def _interpreter(
         return interpreter_module(isa, dict(latencies), tracing, tracking)
 
     key = code_key("interpreter", describe_isa(isa), latencies, tracing, tracking)
-    exports = ["run", "handlers", "check_range", "careful_access"]
+    exports = ["run", "handlers", "check_range", "slow_access"]
     if tracking:
-        exports += [*HELPERS, "find_row_for_python"]
+        exports += [*call_layout.HELPERS, "find_row_for_python"]
     return load_library(key, generate, "light", exports)
 
 

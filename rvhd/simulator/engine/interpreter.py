@@ -1,13 +1,13 @@
 """Generates the native interpreter: a handler for each instruction, each tail-calling the next.
 
-A handler takes its operands from a decoded slot, counts itself there, and spends one unit of fuel,
+A handler takes its operands from a decoded slot, counts itself there, and takes one from the fuel,
 so a run stops on an exact instruction. The tracing variant also writes a record of each, and the
 tracking variants also count it for its calling context.
 """
 
 from collections.abc import Iterable
 
-from rvhd.flow.shapes import LINKS, RA, shape_of
+from rvhd.flow import LINKS, RA, shape_of
 from rvhd.isa import INSTRUCTION_ALIGNMENT, STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.behaviour import VECTOR_LENGTH
 from rvhd.isa.sizes import BASE_SIZE
@@ -163,7 +163,7 @@ class _Handler(InstructionLowering):
         self._tail_call(f.load("ptr", entry), slot)
 
     def pause_if_asked(self, pc: Term) -> None:
-        asked = self.f.let(f"load volatile i64, ptr {self.f.at(control('attention').offset)}")
+        asked = self.f.let(f"load volatile i64, ptr {self.f.at(control('pause_requested').offset)}")
         with self.f.when(self.f.let(f"icmp ne i64 {asked}, 0")):
             self.leave(pc, Exit.PAUSE)
 

@@ -52,9 +52,11 @@ class Join:
         phis, copies = [], []
         for name, type, values in columns:
             ways = (f"[{v}, %{way.label}]" for v, way in zip(values, self._arrivals, strict=True))
-            phis.append(f"{name}{'.in' * (name in self._changing)} = phi {type} {', '.join(ways)}")
+            phi = name
             if name in self._changing:  # hides induction variables, to which LLVM would add more
-                copies.append(f"{name} = freeze {type} {name}.in")
+                phi = f"{name}.in"
+                copies.append(f"{name} = freeze {type} {phi}")
+            phis.append(f"{phi} = phi {type} {', '.join(ways)}")
         self._f.lines[self._line] = "\n".join(phis + copies)
 
     def _keep_what_is_known(self, read_soon: list[int]) -> None:

@@ -11,8 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from rvhd.flow import inputs_of, registers_in, written_by
-from rvhd.flow.shapes import shape_of
+from rvhd.flow import inputs_of, registers_in, shape_of, written_by
 from rvhd.isa import Decoded
 from rvhd.simulator import layout
 from rvhd.simulator.engine import runtime
@@ -91,7 +90,7 @@ def plan_scopes(region: Region) -> dict[Block, Scope]:
     for header, body in bodies.items():
         own = [b for b in sorted(body, key=lambda b: b.rank) if header_of[b] is header]
         scope = _carry(own)
-        if not any(block.flow == "call" or block.careful for block in body):
+        if not any(block.flow == "call" or block.takes_slow_path for block in body):
             scope.windows = _invariant_windows(header, own, body)
         scopes.update(dict.fromkeys(own, scope))
     return scopes
@@ -123,7 +122,8 @@ def _carry(blocks: list[Block]) -> Scope:
             if edge.counter is not None and edge.target in members:
                 saved[FIRST_COUNTER + edge.counter] += 2 * edge.weight
                 written.add(FIRST_COUNTER + edge.counter)
-        reloads += block.count * (block.flow == "call")
+        if block.flow == "call":
+            reloads += block.count
         reloads += sum(edge.weight for edge in block.incoming if edge.source not in members)
     carried = [
         register

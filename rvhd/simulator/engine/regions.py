@@ -11,8 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from itertools import accumulate
 
-from rvhd.flow import basic_blocks
-from rvhd.flow.shapes import Flow, direct_target, flow_of, shape_of
+from rvhd.flow import Flow, basic_blocks, direct_target, flow_of, shape_of
 from rvhd.isa import Decoded, InstructionSet
 from rvhd.isa.sizes import size_of
 from rvhd.simulator.layout import MAX_REGION_SIZE
@@ -29,8 +28,8 @@ class Profile:
     jumps: set[tuple[int, int]]
     #: Addresses at which translated code should be enterable.
     entries: set[int]
-    #: Blocks whose memory accesses keep failing the quick check.
-    careful: set[int]
+    #: Blocks whose memory accesses keep failing the quick check, and so call `slow_access`.
+    slow_path_blocks: set[int]
     #: Addresses at which a region must start.
     cuts: frozenset[int] = frozenset()
 
@@ -65,7 +64,7 @@ class Block:
     charges: list[Charge]
     flow: Flow
     count: int
-    careful: bool
+    takes_slow_path: bool
     incoming: list[Edge] = field(default_factory=list)
     outgoing: list[Edge] = field(default_factory=list)
     #: Its place in reverse postorder.
@@ -96,7 +95,7 @@ class Region:
     @property
     def signature(self) -> int:
         """Equal for two regions when translating the second would gain nothing."""
-        blocks = sorted((block.start, block.end, block.careful) for block in self.blocks)
+        blocks = sorted((block.start, block.end, block.takes_slow_path) for block in self.blocks)
         entries = sorted(edge.address or 0 for edge in self.entries)
         return hash((*blocks, *entries, *self.jumps))
 
@@ -207,7 +206,9 @@ class CodeMap:
         following = self._isa.decode(self._word_at(addresses[-1] + instructions[-1].size))
         charges = list(map(self._timing.charge, instructions, [*instructions[1:], following]))
         flow, count = flow_of(instructions[-1]), profile.counts[start][0]
-        return Block(addresses, instructions, charges, flow, count, start in profile.careful)
+        return Block(
+            addresses, instructions, charges, flow, count, start in profile.slow_path_blocks
+        )
 
     def _edges(self, block: Block, blocks: dict[int, Block]) -> Iterator[Edge]:
         """A jump's edges come first. An indirect jump's last edge takes all other targets."""
@@ -215,8 +216,8 @@ class CodeMap:
         count, taken = self._profile.counts[last]
 
         def edge(address: int, weight: int, is_taken: bool) -> Edge:
-            known = address in self._code
-            return Edge(block, blocks.get(address), address, max(weight, 1) * known, is_taken)
+            weight = max(weight, 1) if address in self._code else 0
+            return Edge(block, blocks.get(address), address, weight, is_taken)
 
         if block.flow in ("branch", "jump"):
             yield edge(self._targets(last)[0], taken, True)

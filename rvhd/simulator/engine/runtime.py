@@ -1,19 +1,19 @@
 """Generated helpers for both engines: finding a slot, and checking memory accesses.
 
 An ordinary access costs one look-up in the permission table. Whatever is unusual (misaligned, off
-chip, near code, watched or not yet touched) fails that look-up and goes through `careful_access`.
+chip, near code, watched or not yet touched) fails that look-up and goes through `slow_access`.
 """
 
 from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
-from rvhd.simulator.calls.call_code import slot_and_row
+from rvhd.simulator.calls import call_code
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Exit, Slot, control
 
 #: The helpers live in the interpreter's library; other modules call them through these cells.
 CHECK_RANGE = control("check_range")
-CAREFUL_ACCESS = control("careful_access")
+SLOW_ACCESS = control("slow_access")
 
 
 def fast_bit(is_store: bool) -> int:
@@ -62,10 +62,10 @@ def check_range(f: Function, address: Term, size: Term, is_store: Term) -> str:
     return f.let(f"call i32 {_helper(f, CHECK_RANGE)}({arguments})")
 
 
-def careful_access(f: Function, pc: Term, address: Term, size: int, is_store: bool) -> str:
+def slow_access(f: Function, pc: Term, address: Term, size: int, is_store: bool) -> str:
     """As `check_range`, and counts the events of an access that may go ahead."""
     arguments = f"ptr %base, i32 {pc}, i32 {address}, i64 {size}, i1 {int(is_store)}"
-    return f.let(f"call preserve_mostcc i32 {_helper(f, CAREFUL_ACCESS)}({arguments})")
+    return f.let(f"call preserve_mostcc i32 {_helper(f, SLOW_ACCESS)}({arguments})")
 
 
 def crosses(f: Function, address: Term, size: Term) -> str:
@@ -83,7 +83,7 @@ def is_off_chip(f: Function, address: Term) -> str:
 
 
 def helpers() -> str:
-    return _check_range() + _careful_access()
+    return _check_range() + _slow_access()
 
 
 def _helper(f: Function, cell: Field) -> str:
@@ -124,20 +124,20 @@ def _check_range() -> str:
     return f.text()
 
 
-def _careful_access() -> str:
+def _slow_access() -> str:
     parameters = "ptr %base, i32 %pc, i32 %address, i64 %size, i1 %is_store"
-    f = Function(f"preserve_mostcc i32 @careful_access({parameters})")
+    f = Function(f"preserve_mostcc i32 @slow_access({parameters})")
     address = f.wide("%address")
     reason = f.let(f"call i32 @check_range(ptr %base, i64 {address}, i64 %size, i1 %is_store)")
     with f.when(f.let(f"icmp ne i32 {reason}, 0")):
         f.end(f"ret i32 {reason}")
     slot, _ = find_slot(f, "%pc")
     with f.when(crosses(f, "%address", "%size"), None):
-        for counters in slot_and_row(f, slot, "%pc"):
+        for counters in call_code.slot_and_row(f, slot, "%pc"):
             f.add_to(Slot.CROSSINGS, 1, counters)
         f.add_to(control("event_cycles"), event_cycles(f, slot))
     with f.when(is_off_chip(f, "%address"), None):
-        for counters in slot_and_row(f, slot, "%pc"):
+        for counters in call_code.slot_and_row(f, slot, "%pc"):
             f.add_to(Slot.OFF_CHIP, 1, counters)
     f.end("ret i32 0")
     return f.text()

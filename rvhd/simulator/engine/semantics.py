@@ -8,13 +8,12 @@ from abc import ABC, abstractmethod
 from itertools import product
 from typing import NamedTuple
 
-from rvhd.flow.self_jumps import changes_only_registers
-from rvhd.flow.shapes import shape_of
+from rvhd.flow import changes_only_registers, shape_of
 from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction, InstructionSet, Value
 from rvhd.isa.behaviour import Access, State
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
-from rvhd.simulator.calls.call_code import slot_and_row
+from rvhd.simulator.calls import call_code
 from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.layout import Exit, Slot, control
@@ -82,7 +81,7 @@ class InstructionLowering(ABC):
         f, address, is_store = self.f, lower(access.address), access.stored is not None
         permissions = runtime.permissions(f, address, access.size)
         with f.when(f.lacks_bits("i8", permissions, runtime.fast_bit(is_store))):
-            self._stop_on(runtime.careful_access(f, self.pc(), address, access.size, is_store))
+            self._stop_on(runtime.slow_access(f, self.pc(), address, access.size, is_store))
         return f.at(f.wide(address))
 
     def lower(self, instruction: Instruction, latencies: dict[str, str]) -> Lowered:
@@ -119,7 +118,9 @@ class InstructionLowering(ABC):
         if (latency := added_latency(latencies, instruction)) is not None:
             cycles = f.wide(lower(latency))
             f.add_to(control("event_cycles"), cycles)
-            for counters in slot_and_row(f, runtime.find_slot(f, self.pc())[0], self.pc()):
+            for counters in call_code.slot_and_row(
+                f, runtime.find_slot(f, self.pc())[0], self.pc()
+            ):
                 f.add_to(Slot.LATENCY, cycles, counters)
         results = {name: lower(value) for name, value in effects.writes.items()}
         states = [(state, lower(value)) for state, value in effects.state_writes.items()]

@@ -8,8 +8,7 @@ from collections.abc import Callable, Container, Mapping
 from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
-from rvhd.flow.self_jumps import is_self_jump
-from rvhd.flow.shapes import direct_target, flow_of, shape_of
+from rvhd.flow import direct_target, flow_of, is_self_jump, shape_of
 from rvhd.isa import INSTRUCTION_ALIGNMENT, Decoded, Instruction, InstructionSet
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.simulator import layout
@@ -21,7 +20,7 @@ from rvhd.system.tally import EXTENT_COUNT, Events, Tally, new_tally
 from rvhd.system.timing import Charge, Timing
 
 if TYPE_CHECKING:
-    from rvhd.simulator.calls.tracker import CallTracker
+    from rvhd.simulator.calls import CallTracker
 
 _SITE = struct.Struct(f"={EXTENT_COUNT + 3}q")
 #: Only base instructions form pairs.

@@ -38,9 +38,9 @@ def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
 
     length = f.get(state_field(isa, VECTOR_LENGTH))
     with f.when(f.let(f"icmp eq i64 {length}, 0")):
-        _give_up(f, Exit.NONE)
+        _bail_out(f, Exit.NONE)
     with f.when(f.let(f"icmp ugt i64 {f.get(control('streamed'))}, {_PAUSE_AFTER}")):
-        _give_up(f, Exit.PAUSE)
+        _bail_out(f, Exit.PAUSE)
     _check_operands(f, stream, length)
     _count(f, stream, length)
     elements = widened(stream) if instruction.is_user_defined else stream
@@ -51,15 +51,17 @@ def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
     rest = [f"i64 {bits}", f"i32 {f'%{scalars[0]}' if scalars else 0}"]
     ratios = [*(stream.widest // source.width for source in stream.sources), 1, 1][:2]
     rest += [f"i64 {ratio.bit_length() - 1}" for ratio in ratios]
-    _show(f, meter_layout.SEE_SOURCES, key, [*stream.sources, None, None][:2], length, *rest)
+    _call_meter(
+        f, meter_layout.COUNT_SOURCES, key, [*stream.sources, None, None][:2], length, *rest
+    )
     total = stream_elements(f, elements, length, Expressions(f, inputs))
     if stream.destination:
-        _show(f, meter_layout.SEE_RESULT, key, [stream.destination], length)
+        _call_meter(f, meter_layout.COUNT_RESULT, key, [stream.destination], length)
     f.end(f"ret {{i32, i64}} {f.let(f'insertvalue {{i32, i64}} zeroinitializer, i64 {total}, 1')}")
     return f.text()
 
 
-def _give_up(f: Function, reason: Term) -> None:
+def _bail_out(f: Function, reason: Term) -> None:
     f.end(f"ret {{i32, i64}} {f.let(f'insertvalue {{i32, i64}} zeroinitializer, i32 {reason}, 0')}")
 
 
@@ -69,7 +71,7 @@ def _span(f: Function, vector: Vector, length: str) -> tuple[Term, str]:
     return f.wide(f"%{vector.pointer}"), f.let(f"lshr i64 {bits}, 3")
 
 
-def _show(
+def _call_meter(
     f: Function, function: Field, key: str, vectors: list[Vector | None], length: str, *rest: str
 ) -> None:
     """Let the meter see some vectors, if it is counting toggles."""
@@ -89,7 +91,7 @@ def _check_operands(f: Function, stream: Stream, length: str) -> None:
     for (address, _), stores in zip(spans, is_store, strict=True):
         with f.when(f.has_bits("i64", address, VECTOR_ALIGNMENT - 1)):
             f.set(control("address"), address)
-            _give_up(f, Exit.MISALIGNED_STORE if stores else Exit.MISALIGNED_LOAD)
+            _bail_out(f, Exit.MISALIGNED_STORE if stores else Exit.MISALIGNED_LOAD)
     if stream.destination:
         start, size = spans[-1]
         for source, (address, source_size) in zip(stream.sources, spans, strict=False):
@@ -99,11 +101,11 @@ def _check_operands(f: Function, stream: Stream, length: str) -> None:
             if source.width == stream.destination.width:
                 overlaps = f.let(f"and i1 {overlaps}, {f.let(f'icmp ne i64 {start}, {address}')}")
             with f.when(overlaps):
-                _give_up(f, Exit.OVERLAP)
+                _bail_out(f, Exit.OVERLAP)
     for (address, size), stores in zip(spans, is_store, strict=True):
         reason = runtime.check_range(f, address, size, int(stores))
         with f.when(f.let(f"icmp ne i32 {reason}, 0")):
-            _give_up(f, reason)
+            _bail_out(f, reason)
 
 
 def _count(f: Function, stream: Stream, length: str) -> None:
@@ -115,7 +117,7 @@ def _count(f: Function, stream: Stream, length: str) -> None:
     total = f.let(f"add i64 {f.get(control('event_cycles'))}, {cycles}")
     last_allowed = f.let(f"sub i64 {f.get(control('event_limit'))}, 1")
     with f.when(f.let(f"icmp ugt i64 {total}, {last_allowed}")):
-        _give_up(f, Exit.EVENT_LIMIT)
+        _bail_out(f, Exit.EVENT_LIMIT)
     f.set(control("event_cycles"), total)
     f.add_to(control("streamed"), length)
 

@@ -17,16 +17,16 @@ from rvhd.isa import InstructionSet
 from rvhd.native import compile_in_background, is_stopping
 from rvhd.simulator import layout
 from rvhd.simulator.engine.counting import Counted
+from rvhd.simulator.engine.modules import LinkedModule, Module, Translation, compile_regions
 from rvhd.simulator.engine.regions import CodeMap, Profile, Region
 from rvhd.simulator.engine.slots import SlotTable
-from rvhd.simulator.engine.units import LinkedUnit, Translation, Unit, compile_unit
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
 from rvhd.system.tally import Events, Tally
 from rvhd.system.timing import Timing
 
 if TYPE_CHECKING:
-    from rvhd.simulator.calls.tracker import CallTracker
+    from rvhd.simulator.calls import CallTracker
 
 #: Interpreted instructions between looks at the profile; it doubles while they find nothing.
 FIRST_LOOK = 2_000_000
@@ -35,8 +35,9 @@ _HOT = 2000
 #: Decoding more instructions than this takes longer than a look in the cache.
 _LARGE_PROGRAM = 1000
 _FAILED_CHECKS_TOLERATED = 200
-#: Instructions in a unit: few at first, so that the hottest code arrives soon.
-_FIRST_UNIT_SIZE, _MAX_UNIT_SIZE = 300, 2400
+#: Instructions in a module: few at first, so that the hottest code arrives soon.
+_FIRST_MODULE_SIZE = 300
+_MAX_MODULE_SIZE = 2400
 
 
 class Tiering:
@@ -57,21 +58,21 @@ class Tiering:
         self._instructions = list(isa)
         self._timing = timing
         self._cache_prefix = cache_prefix
-        self._units: list[LinkedUnit] = []
-        self._finished: deque[LinkedUnit | BaseException] = deque()
+        self._modules: list[LinkedModule] = []
+        self._finished: deque[LinkedModule | BaseException] = deque()
         self._worker: threading.Thread | None = None
         self._cache_was_read = False
         self._last_look, self._interval = 0, FIRST_LOOK
-        self._unit_size = _FIRST_UNIT_SIZE
+        self._module_size = _FIRST_MODULE_SIZE
         #: Each address's interpreted count when it was last considered for translation.
         self._cooled: dict[int, int] = {}
         #: Addresses that are never translated: rewritten code, and where the engine must stop.
-        self.excluded: set[int] = set()
+        self.untranslated: set[int] = set()
         #: Addresses at which Python has started the engine.
         self.starts: set[int] = set()
         self._tracker: CallTracker | None = None
-        #: Where calls are tracked: dropped units, whose rows still hold counts.
-        self._dropped: list[LinkedUnit] = []
+        #: Where calls are tracked: dropped modules, whose rows still hold counts.
+        self._dropped: list[LinkedModule] = []
 
     def track_calls(self, tracker: CallTracker, cache_prefix: str) -> None:
         self._tracker, self._cache_prefix = tracker, cache_prefix
@@ -98,41 +99,43 @@ class Tiering:
     def translate_everything(self) -> None:
         """Translate all decoded code now, hot or not."""
         for regions in self._batches(threshold=0):
-            self._install(LinkedUnit(self._compile(regions), self._tracker))
+            self._install(LinkedModule(self._compile(regions), self._tracker))
 
     def drop(self, addresses: list[int]) -> None:
         """Stop using translations of these addresses, now and from here on."""
-        for unit in list(self._units):
-            stale = [a for a in addresses if any(t.covers(a) for t in unit.translations)]
+        for module in list(self._modules):
+            stale = [a for a in addresses if any(t.covers(a) for t in module.translations)]
             if stale:
-                self.excluded.update(stale)
-                self._add_counts(unit.counts(), self._slots.retired)
+                self.untranslated.update(stale)
+                self._add_counts(module.counts(), self._slots.retired)
                 if self._tracker:
-                    self._dropped.append(unit)
-                self._units.remove(unit)
-                for translation in unit.translations:
+                    self._dropped.append(module)
+                self._modules.remove(module)
+                for translation in module.translations:
                     for entry in translation.entries:
                         self._slots.set_native(entry, 0)
-                for other in self._units:
+                for other in self._modules:
                     self._open_entries(other)
 
     def indirect_jumps(self) -> set[tuple[int, int]]:
         """The sources and targets that have been seen; a few may be missing."""
         jumps = {divmod(pair, 1 << 32) for pair in self._jump_log.tolist()[1:] if pair}
-        return jumps.union(*(t.jumps for unit in list(self._units) for t in unit.translations))
+        return jumps.union(
+            *(t.jumps for module in list(self._modules) for t in module.translations)
+        )
 
     def add_to(self, tally: Tally) -> None:
-        for unit in self._units:
-            self._add_counts(unit.counts(), tally)
+        for module in self._modules:
+            self._add_counts(module.counts(), tally)
 
     def add_by_context(self, tallies: Mapping[int, Tally]) -> None:
-        for unit in (*self._units, *self._dropped):
-            for context, counts in unit.counts_by_context():
+        for module in (*self._modules, *self._dropped):
+            for context, counts in module.counts_by_context():
                 self._add_counts(counts, tallies[context])
 
-    def _compile(self, regions: list[Region]) -> Unit:
+    def _compile(self, regions: list[Region]) -> Module:
         tracking = self._tracker.contexts.tracking if self._tracker else None
-        return compile_unit(regions, self._isa, self._timing, tracking)
+        return compile_regions(regions, self._isa, self._timing, tracking)
 
     def _add_counts(self, counts: Iterable[Counted], tally: Tally) -> None:
         for pc, index, count, taken, stalls in counts:
@@ -143,20 +146,20 @@ class Tiering:
                 events.count += count
                 events.taken += taken
 
-    def _install(self, unit: LinkedUnit) -> None:
-        if not all(map(self._is_current, unit.translations)):
+    def _install(self, module: LinkedModule) -> None:
+        if not all(map(self._is_current, module.translations)):
             return
-        self._units.append(unit)
-        for translation in unit.translations:
+        self._modules.append(module)
+        for translation in module.translations:
             for address, data in translation.code:
                 self._memory.watch(address, len(data), layout.WATCH_CODE)
             for pc in translation.needs_slots:
                 self._slots.decode(pc)
-        self._open_entries(unit)
+        self._open_entries(module)
 
-    def _open_entries(self, unit: LinkedUnit) -> None:
-        for translation in unit.translations:
-            function = unit.library[translation.function]
+    def _open_entries(self, module: LinkedModule) -> None:
+        for translation in module.translations:
+            function = module.library[translation.function]
             for entry in translation.entries:
                 self._slots.set_native(entry, function)
 
@@ -165,27 +168,27 @@ class Tiering:
         return all(
             memory.raw[address : address + len(data)] == data for address, data in translation.code
         ) and all(
-            self.excluded.isdisjoint(addresses) for addresses, _, _ in translation.ledger.blocks
+            self.untranslated.isdisjoint(addresses) for addresses, _, _ in translation.ledger.blocks
         )
 
     def _install_cached(self) -> bool:
-        units: list[Unit] = []
+        modules: list[Module] = []
         superseded: set[int] = set()
         for key in reversed(cache.keys(self._cache_prefix)):
             data = cache.load(key)
-            unit = Unit.from_bytes(data) if data else None
-            entries = {e for t in unit.translations for e in t.entries} if unit else set()
-            if unit and not entries <= superseded:
+            module = Module.from_bytes(data) if data else None
+            entries = {e for t in module.translations for e in t.entries} if module else set()
+            if module and not entries <= superseded:
                 superseded |= entries
-                units.append(unit)
+                modules.append(module)
             else:
                 cache.remove(key)
-        for unit in reversed(units):
-            self._install(LinkedUnit(unit, self._tracker))
+        for module in reversed(modules):
+            self._install(LinkedModule(module, self._tracker))
         self._cooled = (
-            {pc: count for pc, (count, _) in self._slots.profile().items()} if units else {}
+            {pc: count for pc, (count, _) in self._slots.profile().items()} if modules else {}
         )
-        return bool(units)
+        return bool(modules)
 
     def _work(self) -> None:
         try:
@@ -193,22 +196,22 @@ class Tiering:
             for regions in self._batches(_HOT):
                 if is_stopping():
                     break
-                unit = self._compile(regions)
-                self._finished.append(LinkedUnit(unit, self._tracker))
+                module = self._compile(regions)
+                self._finished.append(LinkedModule(module, self._tracker))
                 self._interval = FIRST_LOOK
-                self._control.attention = 1
-                cache.save(f"{self._cache_prefix}-{time.time_ns():016x}", unit.to_bytes())
+                self._control.pause_requested = 1
+                cache.save(f"{self._cache_prefix}-{time.time_ns():016x}", module.to_bytes())
         except BaseException as error:  # a fault in rvhd: let the engine's thread raise it
             self._finished.append(error)
 
     def _batches(self, threshold: int) -> Iterator[list[Region]]:
-        """The hot regions, hottest first, grouped into units."""
+        """The hot regions, hottest first, grouped into modules."""
         interpreted = self._slots.profile()
         code = CodeMap(self._profile(interpreted), self._memory.word_at, self._isa, self._timing)
         heat = {pc: count - self._cooled.get(pc, 0) for pc, (count, _) in interpreted.items()}
         groups = [(sum(heat.get(pc, 0) for pc in g) / len(g), g) for g in code.groups()]
         groups.sort(key=lambda pair: -pair[0])
-        known = {t.signature for unit in list(self._units) for t in unit.translations}
+        known = {t.signature for module in list(self._modules) for t in module.translations}
         batch: list[Region] = []
         size = 0
         for mean_heat, group in groups:
@@ -220,10 +223,10 @@ class Tiering:
                 continue
             batch.append(region)
             size += len(group)
-            if size >= self._unit_size:
+            if size >= self._module_size:
                 yield batch
                 batch, size = [], 0
-                self._unit_size = min(2 * self._unit_size, _MAX_UNIT_SIZE)
+                self._module_size = min(2 * self._module_size, _MAX_MODULE_SIZE)
         if batch:
             yield batch
 
@@ -232,17 +235,17 @@ class Tiering:
         profile = Profile(dict(interpreted), self.indirect_jumps(), self.starts.copy(), set())
         if self._tracker:
             profile.cuts = self._tracker.contexts.tracking.marks
-        for unit in list(self._units):
-            for pc, _, count, taken, _ in unit.counts():
+        for module in list(self._modules):
+            for pc, _, count, taken, _ in module.counts():
                 before = profile.counts.get(pc, (0, 0))
                 profile.counts[pc] = before[0] + max(count, 0), before[1] + max(taken, 0)
-            counters = unit.counters()
-            for translation in unit.translations:
+            counters = module.counters()
+            for translation in module.translations:
                 profile.entries.update(translation.entries)
-                profile.careful.update(translation.careful)
+                profile.slow_path_blocks.update(translation.slow_path_blocks)
                 for counter, block in translation.failed_checks:
                     if counters[counter] > _FAILED_CHECKS_TOLERATED:
-                        profile.careful.add(block)
-        for pc in self.excluded.copy():
+                        profile.slow_path_blocks.add(block)
+        for pc in self.untranslated.copy():
             profile.counts.pop(pc, None)
         return profile

@@ -10,13 +10,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from rvhd.flow import registers_in
-from rvhd.flow.shapes import RA, shape_of
+from rvhd.flow import RA, registers_in, shape_of
 from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction, InstructionSet
 from rvhd.isa.behaviour import Access
 from rvhd.native import USUALLY, Function, Term, weights
-from rvhd.simulator.calls import call_code, call_layout
-from rvhd.simulator.calls.call_layout import Tracking
+from rvhd.simulator.calls import Tracking, call_code, call_layout
 from rvhd.simulator.engine import convention, counting, runtime
 from rvhd.simulator.engine.convention import A0, SP
 from rvhd.simulator.engine.expressions import Expressions
@@ -90,7 +88,7 @@ class _PlacedInstruction(InstructionLowering):
 
     def locate(self, access: Access, lower: Expressions) -> str:
         f, block, state, needed = self.f, self._block, self._state, window_of(self._decoded)
-        if needed is None or (block.careful and not state.is_checked(*needed)):
+        if needed is None or (block.takes_slow_path and not state.is_checked(*needed)):
             return super().locate(access, lower)
         register, window = needed
         offset = self._decoded.fields[access.address.args[1].detail]
@@ -154,11 +152,11 @@ class RegionTranslator:
         makes_calls = any(block.flow == "call" for block in blocks)
         if makes_calls or any(self._is_transfer(e) for block in blocks for e in block.outgoing):
             with f.when(f.let("icmp slt i64 %clock, 0")):
-                convention.give_back(f, "%pc", "%clock", entered.read)
+                convention.return_from_region(f, "%pc", "%clock", entered.read)
         if makes_calls:
             depth = f.let(f"ptrtoint ptr {f.let('call ptr @llvm.stacksave()')} to i64")
             with f.when(f.let(f"icmp ult i64 {depth}, {f.get(control('stack_limit'))}")):
-                convention.give_back(f, "%pc", "%clock", entered.read)
+                convention.return_from_region(f, "%pc", "%clock", entered.read)
         self._enter(entered)
         self._homes_line = f.reserve_line()
         usual, *others = sorted(self.region.entries, key=lambda edge: -edge.weight)
@@ -340,7 +338,7 @@ class RegionTranslator:
             native = self._native_at(pc)
             with f.when(f.let(f"icmp ne ptr {native}, null"), USUALLY):
                 convention.transfer(f, native, clock, pc, state.copy().read)
-        convention.give_back(f, pc, clock, state.read)
+        convention.return_from_region(f, pc, clock, state.read)
 
     def _call(self, block: Block, target: Term, state: GuestState) -> GuestState:
         f = self.f
@@ -396,7 +394,7 @@ class RegionTranslator:
     def _depart(self, state: GuestState, pc: Term, counter: int) -> None:
         state.flush()
         state.count(counter, ())
-        convention.give_back(self.f, pc, state.settle_clock(), state.read)
+        convention.return_from_region(self.f, pc, state.settle_clock(), state.read)
 
 
 class TrackingTranslator(RegionTranslator):
@@ -424,7 +422,7 @@ class TrackingTranslator(RegionTranslator):
         f, start = self.f, self.region.start
 
         def interpret() -> None:
-            convention.give_back(f, start | 1, "%clock", state.read)
+            convention.return_from_region(f, start | 1, "%clock", state.read)
 
         def start_measuring() -> None:
             left = f.let(f"ashr i64 %clock, {CLOCK_BITS}")

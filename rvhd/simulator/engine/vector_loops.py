@@ -40,18 +40,12 @@ def _signed_bits(value: Value, is_signed: bool) -> int:
         return value.args[0].width
     if value.op == "mul" and is_signed:
         return min(value.width, sum(_signed_bits(arg, True) for arg in value.args))
-    return value.width + (not is_signed)
+    return value.width if is_signed else value.width + 1
 
 
 def _indices(indices: Iterable[int], type: str = "i32") -> str:
     listed = [f"{type} {index}" for index in indices]
     return f"<{len(listed)} x {type}> <{', '.join(listed)}>"
-
-
-def _splat(f: Function, value: Term, type: str, count: int) -> str:
-    vector = f"<{count} x {type}>"
-    one = f.let(f"insertelement {vector} poison, {type} {value}, i32 0")
-    return f.let(f"shufflevector {vector} {one}, {vector} poison, <{count} x i32> zeroinitializer")
 
 
 class _Elements(Expressions):
@@ -147,11 +141,11 @@ class _Loops:
     def _spread(self, value: Term, width: int) -> str:
         if self._packed:
             return self.f.let(f"sext i1 {value} to i64")
-        return _splat(self.f, value, f"i{width}", CHUNK)
+        return self.f.splat(value, f"i{width}", CHUNK)
 
     def _first(self, count: str, size: int) -> str:
         """A typed mask of the first `count` of `size` lanes."""
-        limit = _splat(self.f, self.f.let(f"trunc i64 {count} to i8"), "i8", size)
+        limit = self.f.splat(self.f.let(f"trunc i64 {count} to i8"), "i8", size)
         return f"<{size} x i1> " + self.f.let(f"icmp ult {_indices(range(size), 'i8')}, {limit}")
 
     def _address(self, vector: Vector, offset: Term) -> str:

@@ -18,18 +18,19 @@ from rvhd.isa import LANE_WIDTHS
 from rvhd.isa.words import WORD
 from rvhd.native import Field, Library, address_of, code_key, load_library, reserve
 from rvhd.simulator import layout
-from rvhd.simulator.calls.call_layout import MEASURED
+from rvhd.simulator.calls import call_layout
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.meter import meter_layout as at
 from rvhd.system.toggles import FIRST_DEDICATED, FIRST_STREAM, PER_WIDTH, Traits, traits_of
 
-#: A window follows so many instructions after a measured call, to see what leads to the next.
-_BETWEEN_CALLS = 256
 if TYPE_CHECKING:
     from rvhd.simulator.engine import Engine, Runner
 
+#: A window follows so many instructions after a measured call, to see what leads to the next.
+_BETWEEN_CALLS = 256
 _KEY = struct.Struct("=Q")
-_SHORT_ROW, _LONG_ROW = struct.Struct(f"={FIRST_DEDICATED}q"), struct.Struct(f"={FIRST_STREAM}q")
+_SHORT_ROW = struct.Struct(f"={FIRST_DEDICATED}q")
+_LONG_ROW = struct.Struct(f"={FIRST_STREAM}q")
 _STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(LANE_WIDTHS)}q")
 _COUNT = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 
@@ -69,7 +70,7 @@ class Meter:
     def run_measuring(self, runner: Runner, fuel: int, is_traced: bool) -> int:
         """As a `Runner`. Native code counts the measured instructions down to `until`."""
         control = self._control
-        is_inside = control.context & MEASURED
+        is_inside = control.context & call_layout.MEASURED
         if not self.until or (is_inside and not control.measured_left):
             done = self.until
             self.next_stretch(done)
@@ -120,8 +121,8 @@ class Meter:
         self._count = _COUNT(library["count"])
         self._runner: Runner = self._engine.tracing_runner()
         self._set(at.MAX_CHUNKS, self._sampling.chunks)
-        self._set(at.SEE_SOURCES, library["see_sources"])
-        self._set(at.SEE_RESULT, library["see_result"])
+        self._set(at.COUNT_SOURCES, library["count_sources"])
+        self._set(at.COUNT_RESULT, library["count_result"])
         traits = [traits_of(instruction) for instruction in self._engine.isa]
         struct.pack_into(f"={len(traits)}I", memory, at.TRAITS, *traits)
         long = int(Traits.DEDICATED_LOGIC | Traits.STREAMS)
@@ -137,4 +138,6 @@ def _library() -> Library:
 
         return find_row() + count_function() + stream_functions()
 
-    return load_library(code_key("meter"), generate, "full", ("count", "see_sources", "see_result"))
+    return load_library(
+        code_key("meter"), generate, "full", ("count", "count_sources", "count_result")
+    )

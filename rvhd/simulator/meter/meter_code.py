@@ -5,7 +5,7 @@ from rvhd.native import USUALLY, Field, Function, Term
 from rvhd.simulator.meter import meter_layout as at
 
 
-class Maths(Function):
+class TypedFunction(Function):
     """A function whose arithmetic is mostly on one `type`."""
 
     def __init__(self, header: str, type: str) -> None:
@@ -25,19 +25,13 @@ class Maths(Function):
     def choose(self, test: str, yes: Term, no: Term) -> str:
         return self.let(f"select i1 {test}, {self.type} {yes}, {self.type} {no}")
 
-    def splat(self, value: Term, type: str, count: int) -> str:
-        vector = f"<{count} x {type}>"
-        one = self.let(f"insertelement {vector} poison, {type} {value}, i32 0")
-        everywhere = f"<{count} x i32> zeroinitializer"
-        return self.let(f"shufflevector {vector} {one}, {vector} poison, {everywhere}")
-
     def add_weighted(self, row: str, column: int, amount: Term) -> None:
         weighted = self.let(f"mul i64 {amount}, {self.get(at.WEIGHT)}")
         self.add_to(Field(at.SUMS + 8 * column, "i64"), weighted, row)
 
 
 def find_row() -> str:
-    f = Maths("internal ptr @find_row(ptr %base, i64 %key) alwaysinline", "i64")
+    f = TypedFunction("internal ptr @find_row(ptr %base, i64 %key) alwaysinline", "i64")
     place = f.op("udiv", "%key", INSTRUCTION_ALIGNMENT)
     spread = f.op("mul", f.op("lshr", "%key", at.CONTEXT_SHIFT), 0x9E3779B1)
     probe, again = f.variable("i64", f.op("add", place, spread)), f.label()

@@ -5,10 +5,12 @@ from rvhd.simulator import records
 from rvhd.simulator.layout import MAX_INSTRUCTIONS
 
 #: How many instructions each one counted stands for, and the most chunks of a vector to look at.
-WEIGHT, MAX_CHUNKS = Field(0, "i64"), Field(8, "i64")
+WEIGHT = Field(0, "i64")
+MAX_CHUNKS = Field(8, "i64")
 ROW_COUNT = Field(16, "i64")
 #: Host addresses of the functions that a stream's routine calls.
-SEE_SOURCES, SEE_RESULT = Field(24, "ptr"), Field(32, "ptr")
+COUNT_SOURCES = Field(24, "ptr")
+COUNT_RESULT = Field(32, "ptr")
 
 #: The integer registers as the records go by.
 REGISTERS = 64
@@ -16,15 +18,20 @@ REGISTERS = 64
 TRAITS = 256
 
 #: Records are made a batch at a time, and read a burst at a time.
-BATCH, BURST = 4096, 128
+BATCH = 4096
+BURST = 128
 #: For a burst: up to 20 columns of words, then each record's counts, and the address of its row.
-COLUMNS, COLUMN_SIZE = TRAITS + 4 * MAX_INSTRUCTIONS, 4 * BURST + 64
-COUNTS, COUNTS_SIZE = COLUMNS + 20 * COLUMN_SIZE, 32
+COLUMNS = TRAITS + 4 * MAX_INSTRUCTIONS
+COLUMN_SIZE = 4 * BURST + 64
+COUNTS = COLUMNS + 20 * COLUMN_SIZE
+COUNTS_SIZE = 32
 BURST_ROWS = COUNTS + BURST * COUNTS_SIZE
 RECORDS = BURST_ROWS + 8 * BURST
 
 #: A row is a key, then sums. Row 0 takes the sites for which there is no room.
-MAX_ROWS, ROW_SIZE, SUMS = 1 << 19, 1088, 64  # not a power of two, which caches dislike
+MAX_ROWS = 1 << 19
+ROW_SIZE = 1088  # not a power of two, which caches dislike
+SUMS = 64
 #: A key is a pc, then an instruction's index, one of these, and a calling context at the top.
 #: A stream has a row of each kind.
 SCALAR_KEY = 1 << 46

@@ -8,7 +8,7 @@ third adds each record's counts to the row of its site.
 from rvhd.native import Field, Term
 from rvhd.simulator import records
 from rvhd.simulator.meter import meter_layout as at
-from rvhd.simulator.meter.meter_code import Maths
+from rvhd.simulator.meter.meter_code import TypedFunction
 from rvhd.system import toggles
 from rvhd.system.toggles import DEDICATED, ISOLATED, SIGNALS, Traits
 
@@ -28,7 +28,7 @@ _COLUMNS = (*_LATCHES, *_COPIED, *_FOUND)
 
 def count_function() -> str:
     """Exports `count`, which takes the meter's block and the addresses that bound the records."""
-    f = Maths("void @count(ptr noalias %base, i64 %start, i64 %stop)", "i32")
+    f = TypedFunction("void @count(ptr noalias %base, i64 %start, i64 %stop)", "i32")
     with f.loop("%start", "%stop", at.BURST * records.SIZE) as first:
         left = f.let(f"udiv i64 {f.let(f'sub i64 %stop, {first}')}, {records.SIZE}")
         count = f.let(f"call i64 @llvm.umin(i64 {left}, i64 {at.BURST})")
@@ -49,13 +49,13 @@ def count_function() -> str:
     return f.text()
 
 
-def _cell(f: Maths, column: str, index: Term, shift: int = 0) -> str:
+def _cell(f: TypedFunction, column: str, index: Term, shift: int = 0) -> str:
     """Each column starts with the last record of the burst before."""
     start = at.COLUMNS + at.COLUMN_SIZE * _COLUMNS.index(column) + 4 * _GROUP
     return f.element(start + 4 * shift, index, 4)
 
 
-def _follow(f: Maths, record: str, index: str) -> None:
+def _follow(f: TypedFunction, record: str, index: str) -> None:
     def keep(name: str, value: str) -> str:
         f.store("i32", value, _cell(f, name, index))
         return value
@@ -102,7 +102,7 @@ def _follow(f: Maths, record: str, index: str) -> None:
             f.add_weighted(row, toggles.FIRST_DEDICATED + column, f.wide(amount))
 
 
-def _latch(f: Maths, index: str) -> None:
+def _latch(f: TypedFunction, index: str) -> None:
     """Each lane takes the latest value before it, looking back twice as far in each step."""
     kind, word = (f.load(f.type, _cell(f, name, index)) for name in ("kind", "word"))
 
@@ -125,17 +125,17 @@ def _all(number: int) -> str:
     return f"splat (i32 {int(number)})"
 
 
-def _blend(f: Maths, ones: str, yes: str, no: str) -> str:
+def _blend(f: TypedFunction, ones: str, yes: str, no: str) -> str:
     return f.op("xor", f.op("and", f.op("xor", yes, no), ones), no)
 
 
-def _where(f: Maths, bits: str, mask: int) -> str:
+def _where(f: TypedFunction, bits: str, mask: int) -> str:
     """All ones in the lanes that have any of these bits."""
     found = f.op("icmp ne", f.op("and", bits, _all(mask)), _all(0))
     return f.let(f"sext <{_GROUP} x i1> {found} to {f.type}")
 
 
-def _nets(f: Maths, index: str, shift: int) -> dict[str, str]:
+def _nets(f: TypedFunction, index: str, shift: int) -> dict[str, str]:
     """The columns, and all that follows from one record alone."""
     nets = {name: f.load(f.type, _cell(f, name, index, shift)) for name in _COLUMNS}
     word, result = nets["word"], nets["result"]
@@ -163,11 +163,11 @@ def _nets(f: Maths, index: str, shift: int) -> dict[str, str]:
     }
 
 
-def _count_bits(f: Maths, index: str) -> None:
+def _count_bits(f: TypedFunction, index: str) -> None:
     now, before = _nets(f, index, 0), _nets(f, index, -1)
     bits = {name: f.op("xor", now[name], before[name]) for name in now}
     bits |= {name: f.op("and", bits[name], now[name]) for name in ISOLATED}
-    stirred = (
+    switched = (
         f.op("and", f.op("or", now[port], before[port]), _where(f, bits["word"], 31 << shift))
         for port, shift in (("read_port1", 15), ("read_port2", 20))
     )
@@ -176,7 +176,7 @@ def _count_bits(f: Maths, index: str) -> None:
     bits |= {
         "overwritten": now["overwritten"],
         "selects": f.op("and", bits["word"], _all(0x3FF << 15)),
-        "selected": _blend(f, _all(0x55555555), *stirred),  # every other bit stands for all
+        "selected": _blend(f, _all(0x55555555), *switched),  # every other bit stands for all
         "flushed_word": f.op("and", f.op("xor", now["word"], now["data"]), taken),
         "flushed_read": f.op("and", now["flushed"], taken),
         "glitches": f.op("and", bits["differing"], bits["carries"]),
@@ -198,7 +198,7 @@ def _count_bits(f: Maths, index: str) -> None:
     f.store(f"<{size} x i32>", parts[0], f.element(at.COUNTS, index, at.COUNTS_SIZE))
 
 
-def _add_up(f: Maths, count: str) -> None:
+def _add_up(f: TypedFunction, count: str) -> None:
     octets, sums = f"<{at.COUNTS_SIZE} x i8>", f"<{at.COUNTS_SIZE} x i64>"
     weights = f.splat(f.let(f"and i64 {f.get(at.WEIGHT)}, {(1 << 31) - 1}"), "i64", at.COUNTS_SIZE)
     with f.loop(0, count) as index:
@@ -207,7 +207,9 @@ def _add_up(f: Maths, count: str) -> None:
         f.add_to(Field(at.SUMS, sums), weighted, f.load("ptr", f.element(at.BURST_ROWS, index, 8)))
 
 
-def _own_counts(f: Maths, now: tuple[str, str], before: tuple[str, str], result: str) -> list[str]:
+def _own_counts(
+    f: TypedFunction, now: tuple[str, str], before: tuple[str, str], result: str
+) -> list[str]:
     def length(value: str) -> str:
         return f.op("sub", 32, f.call("ctlz", value, extra=", i1 0"))
 

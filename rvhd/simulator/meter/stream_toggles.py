@@ -3,23 +3,26 @@
 from rvhd.isa import LANE_WIDTHS
 from rvhd.native import Function, Term
 from rvhd.simulator.meter import meter_layout as at
-from rvhd.simulator.meter.meter_code import Maths
+from rvhd.simulator.meter.meter_code import TypedFunction
 from rvhd.system import toggles
 from rvhd.system.toggles import STREAM
 
-_CHUNK, _WORDS = 64, "<16 x i32>"
+_CHUNK = 64
+_WORDS = "<16 x i32>"
 _WIDTHS = len(LANE_WIDTHS)
 _SCANNED = 2 * _WIDTHS + 2
 
 
 def stream_functions() -> str:
-    """Exports `see_sources` and `see_result`."""
-    return _scan() + _see_sources() + _see_result()
+    """Exports `count_sources` and `count_result`."""
+    return _scan() + _count_sources() + _count_result()
 
 
 def _scan() -> str:
     """Gives a vector's toggles and its sign bits' at each lane width, then its ones and edges."""
-    f = Maths("internal void @scan(ptr %base, ptr %vector, i64 %size, ptr %found) noinline", "i64")
+    f = TypedFunction(
+        "internal void @scan(ptr %base, ptr %vector, i64 %size, ptr %found) noinline", "i64"
+    )
     whole = f.op("udiv", f.op("add", "%size", _CHUNK - 1), _CHUNK)
     step = f.op("or", f.op("udiv", whole, f.get(at.MAX_CHUNKS)), 1)  # odd, against regular data
     # Two widest lines further on, the lanes have fallen back to zero.
@@ -77,16 +80,16 @@ def _scanned(f: Function, name: str, narrower: Term = 0) -> list[str]:
     return [f.load("double", f.let(f"getelementptr double, ptr {found}, i64 {p}")) for p in places]
 
 
-def _add_at_width(f: Maths, row: str, width: int, name: str, amount: str) -> None:
+def _add_at_width(f: TypedFunction, row: str, width: int, name: str, amount: str) -> None:
     whole = f.let(f"fptoui double {f.op('fadd', amount, '0.5')} to i64")
     f.add_weighted(row, toggles.PER_WIDTH * width + 1 + STREAM.index(name), whole)
 
 
-def _see_sources() -> str:
+def _count_sources() -> str:
     """A missing source has size zero. `bits` is the length times the widest element."""
     vectors = "ptr %a, i64 %a_size, ptr %b, i64 %b_size"
     rest = "i64 %bits, i32 %scalar, i64 %a_narrower, i64 %b_narrower"
-    f = Maths(f"void @see_sources(ptr %base, i64 %key, {vectors}, {rest})", "double")
+    f = TypedFunction(f"void @count_sources(ptr %base, i64 %key, {vectors}, {rest})", "double")
     row = f.let("call ptr @find_row(ptr %base, i64 %key)")
     *in_a, ones_a, edges_a = _scanned(f, "a", "%a_narrower")
     *in_b, ones_b, edges_b = _scanned(f, "b", "%b_narrower")
@@ -129,8 +132,8 @@ def _see_sources() -> str:
     return f.text()
 
 
-def _see_result() -> str:
-    f = Maths("void @see_result(ptr %base, i64 %key, ptr %out, i64 %out_size)", "double")
+def _count_result() -> str:
+    f = TypedFunction("void @count_result(ptr %base, i64 %key, ptr %out, i64 %out_size)", "double")
     row = f.let("call ptr @find_row(ptr %base, i64 %key)")
     for width, amount in enumerate(_scanned(f, "out")[: len(LANE_WIDTHS)]):
         _add_at_width(f, row, width, "out", amount)

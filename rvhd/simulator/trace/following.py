@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
-from rvhd.flow.shapes import flow_of
+from rvhd.flow import flow_of
 from rvhd.simulator.machine import Driver, Machine
 from rvhd.simulator.records import Batch
 from rvhd.simulator.stops import INTERRUPT_STATUS, Outcome

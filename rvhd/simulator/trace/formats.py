@@ -70,10 +70,7 @@ class Line:
                 stalls=timing.stall_counts(stalls, 0, 1, 0),
             )
             if stream := instruction.effects.stream:
-                sizes = [
-                    (self.data * v.width + 7) // 8 if v.pointer in off_chip else 0
-                    for v in stream.vectors
-                ]
+                sizes = [v.size(self.data) if v.pointer in off_chip else 0 for v in stream.vectors]
                 events.stream = (*(-(-self.data >> k) for k in range(EXTENT_COUNT)), *sizes)
             if timing.varies(instruction):
                 events.latency = self.cycles - self._pricing.cycles(instruction, events)
@@ -120,29 +117,31 @@ def _data_hole(size: int) -> Hole:
 def _text(line: Line) -> Template:
     stalls = " ".join(f"+{cycles} {cause}" for cause, cycles in line.stalls.items())
     head = f"  {line.pc:08x}  {printable(line.text):<32} {line.energy_pj:>9.1f}  {stalls:<13}"
-    effects: list[Template] = []
+    changes: list[Template] = []
     if line.is_trap or line.decoded is None:
-        effects.append([f"trap: {Cause(line.data).name.lower().replace('_', ' ')}"])
+        changes.append([f"trap: {Cause(line.data).name.lower().replace('_', ' ')}"])
     else:
         for number, field in line.register_writes():
             value: Template = [Hole(field), " (", Hole(field, "signed"), ")"]
-            effects.append([f"{REGISTER_NAMES[number]} = 0x", *value])
-        does = line.decoded.instruction.effects
-        if does.access and does.access.stored is None:
-            effects.append(["from mem[0x", Hole("address"), "]"])
-        elif does.access:
-            effects.append(["mem[0x", Hole("address"), "] = 0x", _data_hole(does.access.size)])
-        if does.stream and does.stream.destination:
-            size = (line.data * does.stream.destination.width + 7) // 8
-            effects.append(["mem[0x", Hole(does.stream.destination.pointer), f"] = {size} bytes"])
+            changes.append([f"{REGISTER_NAMES[number]} = 0x", *value])
+        effects = line.decoded.instruction.effects
+        if effects.access and effects.access.stored is None:
+            changes.append(["from mem[0x", Hole("address"), "]"])
+        elif effects.access:
+            changes.append(["mem[0x", Hole("address"), "] = 0x", _data_hole(effects.access.size)])
+        if effects.stream and effects.stream.destination:
+            size = effects.stream.destination.size(line.data)
+            changes.append(
+                ["mem[0x", Hole(effects.stream.destination.pointer), f"] = {size} bytes"]
+            )
         if (csr := line.written_csr()) is not None:
-            effects.append([f"{_CSR_NAMES[csr]} = 0x", Hole("data")])
+            changes.append([f"{_CSR_NAMES[csr]} = 0x", Hole("data")])
         if line.events.taken:
-            effects.append(["pc = 0x", Hole("address")])
+            changes.append(["pc = 0x", Hole("address")])
         if line.is_host_call:
-            effects.append(["host call, a0 = 0x", Hole("result")])
-    joined = [part for effect in effects for part in (" ", *effect)]
-    return [Hole("cycle", "column"), head if effects else head.rstrip(), *joined, "\n"]
+            changes.append(["host call, a0 = 0x", Hole("result")])
+    joined = [part for change in changes for part in (" ", *change)]
+    return [Hole("cycle", "column"), head if changes else head.rstrip(), *joined, "\n"]
 
 
 def _spike(line: Line) -> Template:
@@ -172,14 +171,15 @@ def _jsonl(line: Line) -> Template:
     writes = [(10, "result")] if line.is_host_call else line.register_writes()
     parts.append(', "registers": {')
     for index, (number, field) in enumerate(writes):
-        parts += [f'{", " * index}"{REGISTER_NAMES[number]}": ', Hole(field, "unsigned")]
+        separator = ", " if index else ""
+        parts += [f'{separator}"{REGISTER_NAMES[number]}": ', Hole(field, "unsigned")]
     parts.append("}")
-    does = line.decoded.instruction.effects
-    if does.access:
-        kind = "load" if does.access.stored is None else "store"
+    effects = line.decoded.instruction.effects
+    if effects.access:
+        kind = "load" if effects.access.stored is None else "store"
         parts += [f', "{kind}": {{"address": ', address]
-        parts += [f', "size": {does.access.size}, "value": ', data, "}"]
-    if does.stream:
+        parts += [f', "size": {effects.access.size}, "value": ', data, "}"]
+    if effects.stream:
         parts.append(f', "length": {line.data}')
     if (csr := line.written_csr()) is not None:
         parts += [f', "csrs": {{"{_CSR_NAMES[csr]}": ', data, "}"]

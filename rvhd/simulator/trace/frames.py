@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
-from rvhd.flow.shapes import RA, flow_of, shape_of
+from rvhd.flow import RA, flow_of, shape_of
 from rvhd.isa.sizes import size_of
 from rvhd.simulator import records
 

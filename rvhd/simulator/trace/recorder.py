@@ -121,6 +121,6 @@ class Recorder:
         vector = self._destinations.get(int(record["instruction"])) if last >= before else None
         if vector is None or record["flags"] & records.TRAPPED:
             return 0
-        size = (int(record["data"]) * vector.width + 7) // 8
+        size = vector.size(int(record["data"]))
         self._batch.written[last] = self._memory.read(int(record[vector.pointer]), size)
         return size

@@ -24,7 +24,8 @@ _WIDTHS = {"hex2": 2, "hex4": 4, "hex8": 8, "signed": 13, "unsigned": 16, "colum
 #: Past this many, the templates are forgotten, so memory stays constant.
 _MAX_TEMPLATES = 1 << 18
 #: The fields that can point off chip. Their bits in a line's key lie above its flags and length.
-_POINTERS, _POINTER_SHIFT = ("address", "rd", "rs1", "rs2", "rs3"), 27
+_POINTERS = ("address", "rd", "rs1", "rs2", "rs3")
+_POINTER_SHIFT = 27
 
 # Four digits at a time: in full, as the leading group, and as the leading group that is also last.
 _FULL = np.array([b"%04d" % n for n in range(10_000)]).view("<u4")
@@ -85,9 +86,10 @@ class LineNumbers:
         #: For each instruction, a bit for each of `_POINTERS` through which it reaches memory.
         self._pointers = np.zeros(records.NO_INSTRUCTION + 1, np.uint32)
         for index, instruction in enumerate(machine.isa):
-            does = instruction.effects
-            used = [v.pointer for v in does.stream.vectors] if does.stream else []
-            used += ["address"] * bool(does.access)
+            effects = instruction.effects
+            used = [v.pointer for v in effects.stream.vectors] if effects.stream else []
+            if effects.access:
+                used.append("address")
             self._pointers[index] = sum(1 << n for n, name in enumerate(_POINTERS) if name in used)
         self._numbers: dict[tuple[int, int], int] = {}
 

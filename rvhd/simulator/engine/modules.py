@@ -1,4 +1,4 @@
-"""A unit: some regions compiled together, with all that is needed to install and count them."""
+"""A module: some regions compiled together, with all that is needed to install and count them."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from rvhd.isa import InstructionSet
 from rvhd.isa.sizes import size_of, word_bytes
 from rvhd.native import Library, compile_module
-from rvhd.simulator.calls.call_layout import ROW_HEADER, Tracking
+from rvhd.simulator.calls import Tracking, call_layout
 from rvhd.simulator.engine import counting
 from rvhd.simulator.engine.regions import Region
 from rvhd.system.timing import Timing
 
 if TYPE_CHECKING:
-    from rvhd.simulator.calls.tracker import CallTracker
+    from rvhd.simulator.calls import CallTracker
 
 
 class Translation(NamedTuple):
@@ -33,7 +33,7 @@ class Translation(NamedTuple):
     #: Instructions that count events in their slots, which must therefore be decoded.
     needs_slots: list[int]
     jumps: list[tuple[int, int]]
-    careful: list[int]
+    slow_path_blocks: list[int]
     failed_checks: list[tuple[int, int]]
     #: The number of its first counter, and of the one after its last.
     counters: tuple[int, int]
@@ -43,7 +43,7 @@ class Translation(NamedTuple):
         return any(start <= address < start + len(data) for start, data in self.code)
 
 
-class Unit(NamedTuple):
+class Module(NamedTuple):
     object_code: bytes
     counter_count: int
     translations: list[Translation]
@@ -53,19 +53,19 @@ class Unit(NamedTuple):
         return marshal.dumps((self.object_code, self.counter_count, plain))
 
     @staticmethod
-    def from_bytes(data: bytes) -> Unit:
+    def from_bytes(data: bytes) -> Module:
         object_code, counter_count, plain = marshal.loads(data)
         translations = [Translation._make((*t[:-1], counting.Ledger(*t[-1]))) for t in plain]
-        return Unit(object_code, counter_count, translations)
+        return Module(object_code, counter_count, translations)
 
 
-class LinkedUnit:
-    def __init__(self, unit: Unit, tracker: CallTracker | None = None) -> None:
+class LinkedModule:
+    def __init__(self, module: Module, tracker: CallTracker | None = None) -> None:
         self._tracker = tracker
-        self.translations = unit.translations
-        functions = [translation.function for translation in unit.translations]
-        self.library = Library(unit.object_code, [*functions, "counters"])
-        self._counters = (ctypes.c_int64 * unit.counter_count).from_address(
+        self.translations = module.translations
+        functions = [translation.function for translation in module.translations]
+        self.library = Library(module.object_code, [*functions, "counters"])
+        self._counters = (ctypes.c_int64 * module.counter_count).from_address(
             self.library["counters"]
         )
 
@@ -92,17 +92,21 @@ class LinkedUnit:
             for translation in self.translations:
                 first = translation.counters[0]
                 for context, row in tracker.rows_of(self.library["counters"] + 8 * first):
-                    yield context, translation, tracker.longs[(row + ROW_HEADER) // 8 - first :]
+                    yield (
+                        context,
+                        translation,
+                        tracker.longs[(row + call_layout.ROW_HEADER) // 8 - first :],
+                    )
 
 
-def compile_unit(
+def compile_regions(
     regions: list[Region], isa: InstructionSet, timing: Timing, tracking: Tracking | None = None
-) -> Unit:
-    ir, counter_count, translations = unit_module(regions, isa, timing, tracking)
-    return Unit(compile_module(ir, "none"), counter_count, translations)
+) -> Module:
+    ir, counter_count, translations = module_ir(regions, isa, timing, tracking)
+    return Module(compile_module(ir, "none"), counter_count, translations)
 
 
-def unit_module(
+def module_ir(
     regions: list[Region], isa: InstructionSet, timing: Timing, tracking: Tracking | None = None
 ) -> tuple[str, int, list[Translation]]:
     from rvhd.simulator.engine.loops import window_of
@@ -123,7 +127,10 @@ def unit_module(
             for pc, decoded in zip(block.addresses, block.instructions, strict=True)
             if decoded.instruction.effects.stream
             or timing.varies(decoded.instruction)
-            or (decoded.instruction.effects.access and (block.careful or not window_of(decoded)))
+            or (
+                decoded.instruction.effects.access
+                and (block.takes_slow_path or not window_of(decoded))
+            )
         ]
         translations.append(
             Translation(
@@ -133,7 +140,7 @@ def unit_module(
                 _runs(region.code),
                 needs_slots,
                 region.jumps,
-                [block.start for block in region.blocks if block.careful],
+                [block.start for block in region.blocks if block.takes_slow_path],
                 translator.failed_checks,
                 (translator.counters.start, translator.counters.stop),
                 counting.make_ledger(region, translator.exits, isa),
