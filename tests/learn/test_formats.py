@@ -70,6 +70,13 @@ def test_bad_arff_is_named(tmp_path, old, new, message):
         load_dataset(tmp_path / "a.arff")
 
 
+def test_sparse_rows_past_the_limit_are_refused_before_they_are_filled_in(tmp_path, monkeypatch):
+    monkeypatch.setattr("rvhd.learn.data.tables.numbers.MAX_VALUES", 24)
+    (tmp_path / "a.arff").write_text(ARFF + "{never read}")
+    with pytest.raises(RvhdError, match="5 rows of 5 features are more than the limit"):
+        load_dataset(tmp_path / "a.arff")
+
+
 X = [[1.234 + row, row * row % 7] for row in range(8)]
 KINDS = ["apple", "kiwi"] * 4
 TABLE = [["picked", "mass", "spots", "kind"]]

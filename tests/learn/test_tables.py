@@ -397,3 +397,7 @@ def test_a_frequent_word_among_numbers_is_pointed_out(load):
 def test_a_counting_column_stays_if_it_is_the_only_feature(load):
     data = load(text([[f"r{i}", str(i), y] for i, y in enumerate(Y)], ["id", "x", "kind"]))
     assert sorted([*data.x_train[:, 0], *data.x_test[:, 0]]) == [*range(30)]
+
+
+def test_fractions_are_no_identifiers_whatever_their_name(load):
+    assert load(before("id", -abs(X[:, 0]))).x_train.shape[1] == 4

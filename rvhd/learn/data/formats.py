@@ -19,6 +19,7 @@ from typing import Any
 from rvhd.errors import RvhdError
 from rvhd.files import reading
 from rvhd.learn.data.tables.cells import Mark, is_number, tidy
+from rvhd.learn.data.tables.numbers import check_size
 from rvhd.learn.data.tables.table import GAP, Table, listed
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
@@ -146,30 +147,36 @@ def _arff(name: str, lines: Iterable[str]) -> Table:
     # scikit-learn maintains this copy of liac-arff. The last release hangs on a mistyped header.
     from sklearn.externals import _arff as arff
 
-    number = 0
+    text, number = _collect(name, enumerate(map(_plain_arff, lines), 1)), 0
 
-    def plain_lines() -> Iterator[str]:
-        """The decoder knows neither dates nor comments after code, and cuts integers short."""
+    def counted_lines() -> Iterator[str]:
         nonlocal number
-        for line in lines:
-            number += 1
-            code = _ARFF_CODE.match(line) if "%" in line else None
-            line = (code[0] if code else line).strip()
-            if declared := re.match(r"(@\w+)\s+(.*)", line):
-                rest = _ARFF_TYPE.sub(lambda kind: " real" if kind[2] else " string", declared[2])
-                line = f"{declared[1]} {rest}"
+        for place, line in zip(text.lines, text.rows, strict=True):
+            number = place
             yield line
 
     try:
-        found = arff.load(plain_lines(), return_type=arff.DENSE_GEN)
+        found = arff.load(counted_lines(), return_type=arff.DENSE_GEN)
+        samples = text.only([i for i, place in enumerate(text.lines) if place > number])
+        check_size(samples, len(found["attributes"]))  # sparse rows may stand for any size
         rows = (["?" if value is None else str(value) for value in row] for row in found["data"])
         table = _collect(name, ((number, GAP.join(cells)) for cells in rows))
     except (arff.ArffException, ValueError, TypeError, IndexError, csv.Error) as error:
         reason = re.sub(r",? (at|in) line %d\.?", "", getattr(error, "message", "") or str(error))
-        raise RvhdError(f"{name}:{number or 1}: is not valid ARFF: {reason[:200]}") from error
+        raise RvhdError(f"{name}:{number}: is not valid ARFF: {reason[:200]}") from error
     header, kinds = zip(*found["attributes"], strict=True)
     nominal = {i: [*map(str, kind)] for i, kind in enumerate(kinds) if isinstance(kind, list)}
     return replace(table, header=[*map(tidy, header)], decimal=".", nominal=nominal)
+
+
+def _plain_arff(line: str) -> str:
+    """The decoder knows neither dates nor comments after code, and cuts integers short."""
+    code = _ARFF_CODE.match(line) if "%" in line else None
+    line = (code[0] if code else line).strip()
+    if declared := re.match(r"(@\w+)\s+(.*)", line):
+        rest = _ARFF_TYPE.sub(lambda kind: " real" if kind[2] else " string", declared[2])
+        return f"{declared[1]} {rest}"
+    return line
 
 
 def _workbook(name: str, dialect: Dialect) -> Table:

@@ -191,7 +191,7 @@ def _kind(table: Table, position: int, numbers: Numbers, labels: NDArray[Any]) -
         values = np.ascontiguousarray(numbers.values[:, numbers.index[position]])
         if np.isnan(values[0]) and np.isnan(values).all():
             return "ignored"
-        is_named_id = is_named_id and not (np.modf(values)[0] > 0).any()
+        is_named_id = is_named_id and not (abs(np.modf(values)[0]) > 0).any()
         if is_named_id and (is_index or len(np.unique(values)) > len(values) / 2):
             return "identifier"
         kind = clocks.kind(name, values, labels, is_first=position == 0)

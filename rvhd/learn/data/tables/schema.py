@@ -163,7 +163,8 @@ def read_labels(
         raise table.error(texts.index(longest), position, problem)
     keys = {label: cells.value_key(label) for label in sorted({*usual.values(), *known})}
     namesakes = Counter(keys.values())
-    if alike := [label for label in keys if namesakes[keys[label]] > 1]:
+    alike = [label for label in keys if namesakes[keys[label]] > 1]
+    if not {*alike} <= {*known}:
         notes.append(f"{table.name}: spelled alike, but separate classes: {listed(alike)}")
     if not alike and all(re.fullmatch(r"-?\d{1,18}", key) for key in keys.values()):
         # Writing every 1 as 1.0 merges nothing.
