@@ -18,6 +18,7 @@ from rvhd.errors import RvhdError
 from rvhd.native.threads import llvm_lock
 from rvhd.simulator import Host, Machine
 from rvhd.simulator.engine import tiering
+from rvhd.simulator.trace_writer import write_trace
 
 FUNCTIONS = "same: ret\nfetch: lw a0, 0(a0)\nret"
 ECHO = "li a7, 12; ecall; li a7, 11; ecall; li a7, 12; ecall; li a7, 11; ecall"
@@ -113,6 +114,10 @@ def debugged(machine):
     return machine.run(), machine.step(), machine.call_stack()
 
 
+def written(machine):
+    return write_trace(machine, io.BytesIO())
+
+
 def half_traced(machine):
     return next(machine.trace())
 
@@ -126,7 +131,7 @@ ENDINGS = {
 }
 
 
-@pytest.mark.parametrize("use", [Machine.run, traced, half_traced, reported, debugged])
+@pytest.mark.parametrize("use", [Machine.run, traced, written, half_traced, reported, debugged])
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_memory_goes_with_the_last_reference_to_its_machine(ending, use):
     program, host = assemble_text(ENDINGS[ending]), Host()

@@ -7,6 +7,7 @@ import binascii
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, BinaryIO
+from weakref import WeakMethod
 
 import numpy as np
 from numpy.typing import NDArray
@@ -77,10 +78,11 @@ class TraceWriter(Viewer):
 
 
 class LineNumbers:
-    """Numbers the distinct lines from 0 on, and tells `on_new` of each."""
+    """Numbers the distinct lines from 0 on, and tells the method `on_new` of each."""
 
     def __init__(self, machine: Machine, on_new: Callable[[int, Line], None]) -> None:
-        self._machine, self._on_new = machine, on_new
+        self._machine = machine
+        self._on_new = WeakMethod(on_new)  # a cycle with its owner would keep the machine alive
         self.is_stream = np.zeros(records.NO_INSTRUCTION + 1, bool)
         self.is_stream[[n for n, i in enumerate(machine.isa) if i.effects.stream]] = True
         #: For each instruction, a bit for each of `_POINTERS` through which it reaches memory.
@@ -135,7 +137,8 @@ class LineNumbers:
         known = Known(*(int(record[name]) for name in Known._fields))
         off_chip = [name for n, name in enumerate(_POINTERS) if key[0] >> _POINTER_SHIFT + n & 1]
         line = Line(self._machine, known, off_chip, self._pricing)
-        self._on_new(number, line)
+        if on_new := self._on_new():
+            on_new(number, line)
         return number
 
 
