@@ -50,8 +50,6 @@ _RIDGE_SOFTNESS = 0.07
 _COSINE_SOFTNESS = 0.003
 #: Retraining cancels the noise at samples like those it has seen, all but this share.
 _LASTING_NOISE = 0.3
-#: Signs alone are this many times as noisy, in variance, as sines.
-_BINARY_NOISE = 2
 #: Retraining to a margin learns wrong labels by heart sooner than ridge regression does. It makes
 #: this share more errors for each octave of bandwidth.
 _OVERFITTING = 0.02
@@ -88,8 +86,6 @@ class _Fit(NamedTuple):
 
     def merit(self, settings: Settings) -> float:
         noise = self.noise / settings.dim
-        if settings.bits <= 2:
-            noise *= _BINARY_NOISE
         # A softmax gives each class's chance of having the highest score, once noise is added.
         logits = self.scores / np.sqrt(self.softness**2 + noise)[:, None]
         odds = np.exp(logits - logits.max(axis=1, keepdims=True))
