@@ -100,7 +100,8 @@ def page_from(
         flame=flame,
         smallest_share=SMALLEST_SHARE,
         hue_of=lambda name: crc32(ascii(name).encode()) % 8,
-        diagram=diagram,
+        # Jinja's context lasts until the collector runs, and must not keep the machine alive.
+        diagram=diagram and {"remark": diagram.remark, "svgs": diagram.svgs()},
         code=Listings(report),
         **values,
     )

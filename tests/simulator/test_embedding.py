@@ -19,6 +19,7 @@ from rvhd.native.threads import llvm_lock
 from rvhd.simulator import Host, Machine
 from rvhd.simulator.engine import tiering
 from rvhd.simulator.trace_writer import write_trace
+from rvhd.views.page import profile
 
 FUNCTIONS = "same: ret\nfetch: lw a0, 0(a0)\nret"
 ECHO = "li a7, 12; ecall; li a7, 11; ecall; li a7, 12; ecall; li a7, 11; ecall"
@@ -97,6 +98,14 @@ def test_a_machine_runs_on_one_thread_at_a_time(go):
     go(machine)
     assert (machine.outcome.reason, machine.instructions) == ("exit", 8)
     assert "already running" in str(*errors)
+
+
+def test_a_page_does_not_keep_its_machine():
+    machine = Machine(assemble_text(FUNCTIONS))
+    reservation = weakref.ref(machine.memory.raw.obj)
+    assert profile(machine).html
+    del machine
+    assert reservation() is None
 
 
 def traced(machine):
