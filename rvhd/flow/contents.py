@@ -12,7 +12,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from rvhd.flow.code import Code, falls_through
 from rvhd.flow.shapes import flow_of, shape_of
@@ -22,7 +22,6 @@ from rvhd.program import Program, Segment
 
 #: What a byte of an executable segment is taken for.
 _OUTSIDE, _UNCLAIMED, _DATA, _CODE = range(4)
-_RUNS = [re.compile(b"%c+" % kind) for kind in (_OUTSIDE, _UNCLAIMED, _DATA, _CODE)]
 _RETURN = word_bytes(STANDARD_ISA["jalr"].encode(rd=0, rs1=1, imm12=0))
 
 
@@ -39,7 +38,7 @@ def instruction_uses(program: Program, isa: InstructionSet = STANDARD_ISA) -> Co
 def jumps_in(program: Program, isa: InstructionSet) -> Iterator[tuple[int, int]]:
     """Each branch, jump or call in a program's code that names a target: its address, and that."""
     for survey in _surveys(program, isa):
-        for span in survey.spans(_CODE):
+        for span in survey.code_spans():
             yield from survey.jumps(span)
 
 
@@ -47,7 +46,7 @@ def _code_of(program: Program, isa: InstructionSet) -> bytes:
     """The program's instructions, with nothing between them."""
     stretches: list[memoryview] = []
     for survey in _surveys(program, isa):
-        stretches += (words_of(survey.bytes_of(span)) for span in survey.spans(_CODE))
+        stretches += (words_of(survey.bytes_of(span)) for span in survey.code_spans())
     return b"".join(stretches)
 
 
@@ -69,44 +68,45 @@ class _Survey:
         self._symbols = [
             s for s in program.symbols if s.address in self._span and s.kind != "constant"
         ]
+        self._labels = {symbol.address for symbol in self._symbols}
         self._isa = isa
         self._code = Code.of([segment], isa)
         self._kinds = bytearray(len(segment.data))
 
     def classify(self) -> None:
         program = self._program
-        sections = [
-            self._clipped(range(s.address, s.address + s.size))
-            for s in program.sections
-            if s.kind == "code"
-        ] or [self._span]
-        sure = sections
+        placed = (s for s in program.sections if s.kind == "code")
+        sections = self._merged(range(s.address, s.address + s.size) for s in placed)
+        sections = sure = sections or [self._span]
         if program.foreign and self._symbols:
             sure = self._sized("function") or sections
         elif program.foreign:
             sure = list(map(self._through_last_jump, sections))
-        data = sorted([*program.data_in_code, *self._sized("object")], key=lambda s: s.start)
         self._mark(sections, _UNCLAIMED)
         self._mark(sure, _CODE)
-        data = [span for span in data if self._kind(span.start) != _OUTSIDE]
-        self._mark(data, _DATA)
+        self._mark(self._merged(program.data_in_code), _DATA)
+        self._mark(self._sized("object"), _OUTSIDE)
 
-        starts = {program.entry, *(s.address for s in self._symbols)}
-        starts.update(span.stop for span in program.data_in_code)
+        starts = {program.entry, *self._labels}
+        starts.update(end for span in program.data_in_code for end in (span.start, span.stop))
         ends = (span.stop for span in sure if self._kind(span.stop) == _UNCLAIMED)
         starts.update(filter(self._runs_into, ends))
-        for start in sorted(starts):
+        ordered = sorted(start for start in starts if start % INSTRUCTION_ALIGNMENT == 0)
+        for start, limit in pairwise([*ordered, self._span.stop]):
             if self._kind(start) == _UNCLAIMED:
-                self._mark([self._instructions_from(start)], _CODE)
-        for span in data:
-            if self._kind(span.start) == _DATA:
-                self._claim_if_reached(span)
+                words = words_of(self.bytes_of(range(start, self._end_of_run(start, limit))))
+                size = sum(map(size_of, takewhile(self._isa.find, words)))
+                self._mark([range(start, start + size)], _CODE)
+        followed_to = 0
+        for start in ordered:
+            if start >= followed_to and self._kind(start) == _DATA:
+                followed_to = self._claim_if_reached(start)
 
-    def spans(self, kind: int) -> Iterator[range]:
-        """The longest runs of bytes of one kind, each from its first aligned address."""
+    def code_spans(self) -> Iterator[range]:
+        """The longest runs of code, each from its first aligned address."""
         offset, base = 0, self._span.start
-        while (offset := self._kinds.find(kind, offset)) >= 0:
-            span = range(base + offset, self._end_of_run(base + offset))
+        while (offset := self._kinds.find(_CODE, offset)) >= 0:
+            span = range(base + offset, self._end_of_run(base + offset, self._span.stop))
             yield span[-span.start % INSTRUCTION_ALIGNMENT :]
             offset = span.stop - base
 
@@ -114,21 +114,20 @@ class _Survey:
         base = self._span.start
         return memoryview(self._segment.data)[span.start - base : span.stop - base]
 
-    def _claim_if_reached(self, data: range) -> None:
-        """Follow the data as code for as long as it goes on; keep that if control gets there."""
-        pc = data.start
-        while pc < data.stop and (decoded := self._code.at(pc)):
+    def _claim_if_reached(self, start: int) -> int:
+        """Follow data as code, and keep that if control gets there. Gives where it ended."""
+        pc, is_reached = start, self._runs_into(start)
+        while self._kind(pc) == _DATA and (decoded := self._code.at(pc)):
+            is_reached = is_reached or start in self._entries
             pc += decoded.size
-            if not falls_through(decoded):
+            if not falls_through(decoded) or pc in self._labels:
                 break
-        if pc == data.start or data.start % INSTRUCTION_ALIGNMENT:
-            return
-        if self._runs_into(data.start) or data.start in self._entries or self._has_no_way_in(pc):
-            self._mark([range(data.start, pc)], _CODE)
-
-    def _has_no_way_in(self, pc: int) -> bool:
-        """Whether this is code that only what stands before it can lead to."""
-        return self._kind(pc) == _CODE and pc not in self._labels and pc not in self._entries
+            if not is_reached and pc in self._entries:
+                break
+            is_reached |= self._kind(pc) == _CODE  # there is no other way into that code
+        if is_reached:
+            self._mark([range(start, pc)], _CODE)
+        return pc
 
     def _runs_into(self, pc: int) -> bool:
         """Whether code runs on to `pc`. Before a label, a call or `ecall` may be one that ends."""
@@ -139,14 +138,10 @@ class _Survey:
         return not (may_end and (pc in self._labels or self._kind(pc) == _UNCLAIMED))
 
     @cached_property
-    def _labels(self) -> set[int]:
-        return {symbol.address for symbol in self._symbols}
-
-    @cached_property
     def _entries(self) -> set[int]:
         """Where functions start and jumps lead."""
         functions = (s.address for s in self._symbols if s.kind == "function")
-        jumps = (jump for span in self.spans(_CODE) for jump in self.jumps(span))
+        jumps = (jump for span in self.code_spans() for jump in self.jumps(span))
         return {self._program.entry, *functions, *(target for _, target in jumps)}
 
     def jumps(self, span: range) -> Iterator[tuple[int, int]]:
@@ -169,26 +164,30 @@ class _Survey:
         ends = (pc + size_of(self._code.fetch(pc) or 0) for pc, _ in self.jumps(tail))
         return range(section.start, max(ends, default=tail.start))
 
-    def _instructions_from(self, start: int) -> range:
-        words = words_of(self.bytes_of(range(start, self._end_of_run(start))))
-        return range(start, start + sum(map(size_of, takewhile(self._isa.find, words))))
-
     def _sized(self, kind: str) -> list[range]:
-        symbols = (s for s in self._symbols if s.kind == kind and s.size)
-        return [range(s.address, s.address + s.size) for s in symbols]
+        symbols = (s for s in self._symbols if s.kind == kind)
+        return self._merged(range(s.address, s.address + s.size) for s in symbols)
+
+    def _merged(self, spans: Iterable[range]) -> list[range]:
+        """What they cover of the segment, in order and without overlaps."""
+        merged: list[range] = []
+        for start, stop in sorted((span.start, span.stop) for span in spans):
+            start, stop = max(start, self._span.start), min(stop, self._span.stop)
+            if start < stop and merged and start <= merged[-1].stop:
+                merged[-1] = range(merged[-1].start, max(stop, merged[-1].stop))
+            elif start < stop:
+                merged.append(range(start, stop))
+        return merged
 
     def _kind(self, address: int) -> int:
         return self._kinds[address - self._span.start] if address in self._span else _OUTSIDE
 
-    def _end_of_run(self, address: int) -> int:
-        run = _RUNS[self._kind(address)].match(self._kinds, address - self._span.start)
-        return self._span.start + (run.end() if run else 0)
-
-    def _clipped(self, span: range) -> range:
-        start = max(span.start, self._span.start)
-        return range(start, max(start, min(span.stop, self._span.stop)))
+    def _end_of_run(self, address: int, limit: int) -> int:
+        base, same_kind = self._span.start, re.compile(b"%c+" % self._kind(address))
+        run = same_kind.match(self._kinds, address - base, limit - base)
+        return base + run.end() if run else address
 
     def _mark(self, spans: Iterable[range], kind: int) -> None:
         base = self._span.start
-        for span in map(self._clipped, spans):
+        for span in spans:
             self._kinds[span.start - base : span.stop - base] = kind.to_bytes() * len(span)

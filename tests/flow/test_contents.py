@@ -30,6 +30,8 @@ CODE = {
     "after a call": f"jal next; .word {HV}; next: ret",
     "called": f"call f; ret; f: .word {HV}; next: ret",
     "behind a pointer": f"la a0, f; jr a0; f: .word {HV}; ret",
+    "before another, behind a pointer": f"la a0, f; jr a0; f: .word {HV}; .word 0x13; ret",
+    "after a table": f"j f; table: .word 0; f: .word {HV}; next: ret",
     "after another": f"nop; .word 0x13; .word {HV}; next: ret",
     "unreached": "ret; .insn r 0x0b, 2, 4, a0, a0, a1",
 }

@@ -5,11 +5,15 @@ counts follow from the others (Knuth and Stevenson). The tree takes the busiest 
 whenever translated code is not running, because every way out of a region is an edge too.
 """
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rvhd.isa import InstructionSet
-from rvhd.simulator.engine.regions import Block, Edge, Region
+
+if TYPE_CHECKING:
+    from rvhd.simulator.engine.regions import Block, Edge, Region
 
 _OUTSIDE = -1
 _WHOLE_BLOCK = -1

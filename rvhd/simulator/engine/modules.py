@@ -15,11 +15,11 @@ from rvhd.isa.sizes import size_of, word_bytes
 from rvhd.native import Library, compile_module
 from rvhd.simulator.calls import Tracking, call_layout
 from rvhd.simulator.engine import counting
-from rvhd.simulator.engine.regions import Region
 from rvhd.system.timing import Timing
 
 if TYPE_CHECKING:
     from rvhd.simulator.calls import CallTracker
+    from rvhd.simulator.engine.regions import Region
 
 
 class Translation(NamedTuple):

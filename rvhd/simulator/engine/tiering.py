@@ -18,7 +18,6 @@ from rvhd.native import compile_in_background, is_stopping
 from rvhd.simulator import layout
 from rvhd.simulator.engine.counting import Counted
 from rvhd.simulator.engine.modules import LinkedModule, Module, Translation, compile_regions
-from rvhd.simulator.engine.regions import CodeMap, Profile, Region
 from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
@@ -27,6 +26,7 @@ from rvhd.system.timing import Timing
 
 if TYPE_CHECKING:
     from rvhd.simulator.calls import CallTracker
+    from rvhd.simulator.engine.regions import Profile, Region
 
 #: Interpreted instructions between looks at the profile; it doubles while they find nothing.
 FIRST_LOOK = 2_000_000
@@ -206,8 +206,12 @@ class Tiering:
 
     def _batches(self, threshold: int) -> Iterator[list[Region]]:
         """The hot regions, hottest first, grouped into modules."""
+        from rvhd.simulator.engine.regions import CodeMap, Profile  # cached runs need neither
+
         interpreted = self._slots.profile()
-        code = CodeMap(self._profile(interpreted), self._memory.word_at, self._isa, self._timing)
+        profile = Profile(dict(interpreted), self.indirect_jumps(), self.starts.copy(), set())
+        self._add_translated(profile)
+        code = CodeMap(profile, self._memory.word_at, self._isa, self._timing)
         heat = {pc: count - self._cooled.get(pc, 0) for pc, (count, _) in interpreted.items()}
         groups = [(sum(heat.get(pc, 0) for pc in g) / len(g), g) for g in code.groups()]
         groups.sort(key=lambda pair: -pair[0])
@@ -230,9 +234,8 @@ class Tiering:
         if batch:
             yield batch
 
-    def _profile(self, interpreted: dict[int, tuple[int, int]]) -> Profile:
+    def _add_translated(self, profile: Profile) -> None:
         """Counts from running translations are slightly off, which does no harm here."""
-        profile = Profile(dict(interpreted), self.indirect_jumps(), self.starts.copy(), set())
         if self._tracker:
             profile.cuts = self._tracker.contexts.tracking.marks
         for module in list(self._modules):
@@ -248,4 +251,3 @@ class Tiering:
                         profile.slow_path_blocks.add(block)
         for pc in self.untranslated.copy():
             profile.counts.pop(pc, None)
-        return profile
