@@ -12,6 +12,8 @@ from typing import Literal, NamedTuple
 from rvhd.errors import RvhdError
 
 SectionKind = Literal["code", "constant", "data", "zero", "dropped"]
+#: The addresses of the two scratch memories, where the sections `.scratch0` and `.scratch1` go.
+SCRATCH = (range(0x7B100000, 0x7B110000), range(0x7B200000, 0x7B210000))
 
 
 class PlacedSection(NamedTuple):

@@ -15,7 +15,7 @@ from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.sections import Evaluate, Fragment, Section
 from rvhd.elf.writer import PAGE
 from rvhd.isa.sizes import BASE_SIZE
-from rvhd.program import SectionKind
+from rvhd.program import SCRATCH, SectionKind
 
 TEXT_ADDRESS = 0x10000
 _PASSES_LIKE_GNU = 8
@@ -47,8 +47,11 @@ _SCRIPT = {
     ".sbss": [".sbss .sbss.*"],
     ".bss": [".bss .bss.*", "COMMON.*"],
     "zero": [],
+    ".scratch0": [".scratch0 .scratch0.*"],
+    ".scratch1": [".scratch1 .scratch1.*"],
 }
 _ORDER = list(_SCRIPT)
+SCRATCH_SECTIONS = {".scratch0": SCRATCH[0], ".scratch1": SCRATCH[1]}
 
 
 class OutputSection:
@@ -152,11 +155,13 @@ class Layout:
             if in_code and output.kind != "code":
                 address, in_code = max(first_data_page(address), self.data_address or 0), False
             origin = output.parts[0].origin
-            position = output.address = origin or aligned(address, output.alignment)
+            scratch = SCRATCH_SECTIONS.get(output.name)
+            start = scratch.start if scratch else address
+            position = output.address = origin or aligned(start, output.alignment)
             for part in output.parts:
                 # A later subsection carries straight on; its own padding aligns it.
                 part.address = aligned(position, 1 if part.subsection or origin else part.alignment)
                 position = part.address + part.size
             output.end = position
-            if origin is None:
+            if origin is None and not scratch:
                 address = position

@@ -18,7 +18,7 @@ from rvhd.assembler.expressions import (
     split,
 )
 from rvhd.assembler.fields import OutOfRange
-from rvhd.assembler.layout import TEXT_ADDRESS, Layout, OutputSection, gather
+from rvhd.assembler.layout import SCRATCH_SECTIONS, TEXT_ADDRESS, Layout, OutputSection, gather
 from rvhd.assembler.object_file import Context, ObjectFile
 from rvhd.assembler.sections import Fixup, Section
 from rvhd.assembler.source import Line
@@ -141,15 +141,16 @@ class Linker:
         """The symbols that GNU ld's default script defines."""
         if name in ("end", "etext", "edata"):  # elsewhere, more likely a forgotten label
             return self.provided(f"_{name}") if self.context.dialect.is_surely_gnu else None
+        outputs = [output for output in self.outputs if output.name not in SCRATCH_SECTIONS]
         match name:
             case "__executable_start":
                 return TEXT_ADDRESS
             case "_etext" | "__etext":
                 return max((o.end for o in self.outputs if o.kind == "code"), default=TEXT_ADDRESS)
             case "_edata" | "__bss_start":
-                return max((o.end for o in self.outputs if o.kind != "zero"), default=TEXT_ADDRESS)
+                return max((o.end for o in outputs if o.kind != "zero"), default=TEXT_ADDRESS)
             case "_end" | "__BSS_END__" | "__bss_end":
-                end = max((o.end for o in self.outputs), default=TEXT_ADDRESS)
+                end = max((o.end for o in outputs), default=TEXT_ADDRESS)
                 return end + -end % 4
             case "__DATA_BEGIN__":
                 return self._bounds(".data")[0]
@@ -184,6 +185,9 @@ class Linker:
                 self._refuse(
                     output, f"the image exceeds the limit of {limits.IMAGE_BYTES >> 20} MiB"
                 )
+            elif scratch := SCRATCH_SECTIONS.get(output.name):
+                if output.end > scratch.stop:
+                    self._refuse(output, f"{output.name} holds at most {len(scratch) >> 10} KiB")
             elif output.end > (1 << 32 if output.parts[0].origin else limits.IMAGE_END):
                 self._refuse(output, f"the image passes the limit of {limits.IMAGE_END:#x}")
         for first, second in pairwise(used):

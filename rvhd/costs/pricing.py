@@ -18,7 +18,7 @@ from rvhd.system.cost_table import (
     Row,
 )
 from rvhd.system.sram import Footprint, Macro
-from rvhd.system.tally import Events
+from rvhd.system.tally import Events, Place
 
 
 class Cost(NamedTuple):
@@ -74,11 +74,6 @@ class Pricing:
         return self.lanes or 32
 
     @cached_property
-    def spilled(self) -> float:
-        """The share of the data, and so of its accesses, for which the SRAM has no room."""
-        return max(1 - self.memory_bytes / (self.footprint.data or 1), 0.0)
-
-    @cached_property
     def fastest_clock_ns(self) -> float:
         fetch, data = self._code.latency_ns, self._data_sram.latency_ns
         waits = 0, max(fetch, data), fetch + data
@@ -119,7 +114,8 @@ class Pricing:
             "row_bits": self.row_bits,
             "code_memory_bytes": system.code_memory_bytes,
             "code_bytes": self.footprint.code,
-            "data_bytes": self.footprint.data,
+            "data_bytes": self.footprint.data + self.footprint.spilled,
+            "spilled_bytes": self.footprint.spilled,
             "energy": level if isinstance(level, str) else "sampled",
         }
 
@@ -174,23 +170,20 @@ class Pricing:
 
     def _data(self, instruction: Instruction, events: Events) -> tuple[float, float]:
         """The SRAM's energy, and the bytes that go off chip."""
-        energy = on_chip = off_chip = 0.0
+        energy = off_chip = 0.0
         if access := instruction.effects.access:
             each = self._word.read_pj if access.stored is None else self._word.write_pj
-            energy = (events.count - events.off_chip + events.crossings) * each
-            off_chip = events.off_chip * access.size
-            on_chip = events.count * access.size - off_chip
-        if stream := instruction.effects.stream:
-            for index, vector in enumerate(stream.vectors):
-                is_read = index < len(stream.sources)
-                # Memory that answers within the cycle keeps nothing, and is read in every beat.
-                width = stream.widest if is_read and not self._is_pipelined else vector.width
-                size, far = events.lines(1, 1) * vector.width / 8, events.off_chip_bytes(index)
-                for port, bits in ((self._row_port, self.row_bits), (self._buffers, self.lanes)):
-                    accesses = events.lines(width, bits) - far * width / vector.width * 8 / bits
-                    energy += accesses * (port.read_pj if is_read else port.write_pj)
-                on_chip, off_chip = on_chip + size - far, off_chip + far
-        return energy * (1 - self.spilled), off_chip + on_chip * self.spilled
+            energy = (events.count + events.crossings - events.words(Place.OFF_CHIP)) * each
+            off_chip = 4 * events.words(Place.OFF_CHIP)
+        for place in Place if instruction.effects.stream else ():
+            reads = events.lines_read(place, self.lanes)
+            writes = events.lines_written(place, self.lanes)
+            if place == Place.OFF_CHIP:
+                off_chip = (reads + writes) * self.lanes / 8
+            else:
+                port = self._technology.macro(self.memory_bytes, self.lanes, True)
+                energy += reads * port.read_pj + writes * port.write_pj
+        return energy, off_chip
 
     def _row(self, instruction: Instruction) -> Row:
         row = self.table.rows.get(instruction.mnemonic)

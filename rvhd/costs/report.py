@@ -135,6 +135,10 @@ class Report:
         new = options.applied_to(new) if options else new
         if not new.core.timing.counts_like(old.timing):
             raise RvhdError(f"{new.core.name} has other kinds of stall; run the program on it")
+        if new.memory_bytes != old.wanted.memory_bytes and (
+            old.footprint.spilled or 0 < (new.memory_bytes or 0) < old.footprint.data
+        ):
+            raise RvhdError("with that memory, other data is off chip; run the program on it")
         new = new.running(filter(None, self._by_mnemonic))
         pricing = Pricing(new, old.footprint, old.energy_level)
         report = Report(self.program, pricing.isa, self.tally, pricing, self._samples)

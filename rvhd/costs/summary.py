@@ -36,7 +36,7 @@ def describe(description: dict[str, Any]) -> str:
         line = f"{description['system']}: {line}"
     if description["borrowed_from"]:
         line += f"; {borrowing(description['borrowed_from'])}"
-    if (spilled := description["data_bytes"] - description["memory_bytes"]) > 0:
+    if spilled := description.get("spilled_bytes"):
         line += f"; {spilled / description['data_bytes']:.1%} of the data does not fit on chip"
     if description["clock_mhz"] > (fastest := description["fastest_clock_mhz"]):
         line += f"; this hardware reaches only {fastest:.4g} MHz"

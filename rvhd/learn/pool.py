@@ -37,7 +37,9 @@ class Pool:
             more = self._machine.allocate(missing, self._off_chip)
             if more != self._end:  # someone else has allocated since, so the pool starts anew
                 if size > missing:
-                    self._machine.allocate(size - missing, self._off_chip)
+                    rest = self._machine.allocate(size - missing, self._off_chip)
+                    if rest != more + missing:  # the SRAM had room for only one of the parts
+                        more = self._machine.allocate(size, self._off_chip)
                 self._start = start = more
                 self._taken.clear()
             self._end = start + size

@@ -12,7 +12,7 @@ from enum import IntEnum
 from rvhd.isa import INSTRUCTION_ALIGNMENT
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import HUGE_PAGE, Field, address_of, prefer_huge_page, reserve
-from rvhd.system.tally import EXTENT_COUNT
+from rvhd.system.tally import STREAM_ROW
 
 PAGE_BITS = 12
 PAGE_SIZE = 1 << PAGE_BITS
@@ -65,6 +65,12 @@ class Control(ctypes.Structure):
             "unwatched_records",  # nobody wants to see what a traced stream wrote
             "meter",  # while toggles are being counted, the host address of their block
             "lane_bits",
+            "places",  # as in a trace record; `check_range` leaves the place of its bytes here
+            "bursts",  # as in a trace record
+            "burst",  # the latest word off chip, plus 2^32 for a store; 0 after a stream's line
+            "burst_cycles",  # what is added off chip: for a new burst, a word and a line
+            "word_cycles",
+            "line_cycles",
             "check_range",  # host addresses of the helpers in `runtime`
             "slow_access",
             # The rest is for machines that track calls; see `rvhd.simulator.calls`.
@@ -101,7 +107,8 @@ class Slot:
     EVENT_STALLS = Field(28, "i16")
     COUNT = Field(32, "i64")
     # An instruction that loads or stores uses these two counters for other things than the rest.
-    TAKEN = OFF_CHIP = Field(40, "i64")
+    # ELSEWHERE says that it has left main memory, and so has counters in WORD_ROWS.
+    TAKEN = ELSEWHERE = Field(40, "i64")
     LATENCY = CROSSINGS = Field(48, "i64")
     NATIVE = Field(56, "ptr")
 
@@ -137,8 +144,8 @@ FAST_LOAD = 1
 FAST_STORE = 2
 FAST_AROUND = 4  # this page and both its neighbours are fast
 PRESENT = 8
-OFF_CHIP = 16
-GUARDED = 32  # it has WATCHES
+GUARDED = 16  # it has WATCHES
+PLACE_SHIFT = 6  # its `Place` is in the top two bits
 #: WATCHES has a byte for each word of this many bytes.
 WATCH_SIZE = 4
 #: Bits of a word's byte in WATCHES.
@@ -166,9 +173,7 @@ FIRST_PAIR = FIRST_INSTRUCTION + MAX_INSTRUCTIONS
 MAX_STREAM_SITES = 1 << 16
 MAX_CODE_PAGES = 8192
 JUMP_LOG_SIZE = 1 << 14
-#: A site's row: its extents, then how many bytes of each of its vectors were off chip.
-SITE_SIZE = 128
-SITE_OFF_CHIP = 8 * EXTENT_COUNT
+SITE_SIZE = 8 * STREAM_ROW
 
 REGISTERS = -128
 CONTROL = -512
@@ -188,7 +193,9 @@ PERMISSIONS = STACK_BOTTOM - (4 << 20)
 CODE_PAGES = PERMISSIONS - (4 << 20)
 EXTENTS = CODE_PAGES - SITE_SIZE * MAX_STREAM_SITES
 SLOTS = EXTENTS - SLOT_PAGE_SIZE * (MAX_CODE_PAGES + 1)
-WATCHES = SLOTS - (1 << 30)
+#: Laid out as SLOTS, with a `WORD_ROW` in place of each slot.
+WORD_ROWS = SLOTS - (EXTENTS - SLOTS)
+WATCHES = WORD_ROWS - (1 << 30)
 
 
 def control(name: str) -> Field:

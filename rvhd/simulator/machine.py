@@ -44,7 +44,7 @@ from rvhd.simulator.stops import (
 from rvhd.system import Lanes, System, load_system
 from rvhd.system.core import Core
 from rvhd.system.system import DEFAULT_LANES
-from rvhd.system.tally import summed
+from rvhd.system.tally import Place, summed
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -125,7 +125,7 @@ class Machine:
         self.registers = Registers(arena)
         self.csrs = CsrFile(arena)
         self.state = ExtensionState(arena, isa)
-        self.memory = Memory(arena, program)
+        self.memory = Memory(arena, program, self.system.memory_bytes)
         self._engine = Engine(arena, self.memory, program, isa, self.timing, lanes, engine)
         #: The instructions in memory, as it is now.
         self.code = self._engine.code
@@ -213,14 +213,24 @@ class Machine:
         """That of a symbol or of `file:line`, or an address, which `call` may have made signed."""
         return _address_of(self.program, where)
 
-    def allocate(self, contents: ArrayLike | int, off_chip: bool = False) -> int:
-        """Room for an array, which is copied there, or for so many zero bytes. Aligned for Xhd."""
+    def allocate(
+        self, contents: ArrayLike | int, off_chip: bool = False, scratch: int | None = None
+    ) -> int:
+        """Room for an array, which is copied there, or for so many zero bytes. Aligned for Xhd.
+
+        It is in main memory if that has room, unless it is asked for off chip or in scratch 0 or 1.
+        """
         from rvhd.simulator.arrays import to_bytes
 
+        place = Place.OFF_CHIP if off_chip else Place.MAIN
+        if scratch is not None:
+            if off_chip or scratch not in (0, 1):
+                raise RvhdError("scratch must be 0 or 1, and cannot go with off_chip")
+            place = Place(Place.SCRATCH_0 + scratch)
         if hasattr(contents, "__index__") and not getattr(contents, "shape", ()):
-            return self.memory.allocate(contents.__index__(), off_chip)
+            return self.memory.allocate(contents.__index__(), place)
         data = to_bytes(contents)
-        address = self.memory.allocate(len(data), off_chip)
+        address = self.memory.allocate(len(data), place)
         self.memory.write(address, data)
         return address
 

@@ -1,19 +1,24 @@
 """Guest memory: which addresses exist, and the permission table that generated code consults.
 
 Permissions are granted on first touch, 2 MiB at a time, which is also how the cap is counted.
+
+A data SRAM of a given size goes to the top of the stack, then to the image, and then to whatever is
+allocated or touched first. A page never moves, and all that comes too late is off chip.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from weakref import WeakMethod
 
 from rvhd.errors import RvhdError
 from rvhd.isa import INSTRUCTION_ALIGNMENT, VECTOR_ALIGNMENT
 from rvhd.isa.sizes import size_of, word_reader
 from rvhd.native import HUGE_PAGE
-from rvhd.program import Program
+from rvhd.program import SCRATCH, Program
 from rvhd.simulator import layout
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena
 from rvhd.simulator.stops import GuestFault
+from rvhd.system.tally import Place
+from rvhd.text import memory_size
 
 MAX_TOUCHED = 2 << 30
 #: Where sp starts. A page above it forgives a store at 0(sp), as course simulators do.
@@ -22,6 +27,14 @@ STACK = range(0x7FFFF000 - (64 << 20), 0x7FFFF000)
 #: Where `allocate` puts things.
 ON_CHIP = range(0x70000000, 0x7B000000)
 OFF_CHIP = range(0xA0000000, 0xF0000000)
+_AREAS = {
+    Place.MAIN: ON_CHIP,
+    Place.SCRATCH_0: SCRATCH[0],
+    Place.SCRATCH_1: SCRATCH[1],
+    Place.OFF_CHIP: OFF_CHIP,
+}
+#: Sections that only set room aside: a linker script's, and a course simulator's static area.
+_RESERVES = ("stack", "heap", ".static")
 #: Below this, even a foreign ELF has no memory outside its image.
 NULL_GUARD = 0x10000
 _TOP = 1 << 32
@@ -29,7 +42,7 @@ _PAGE_COUNT = _TOP >> PAGE_BITS
 
 
 class Memory:
-    def __init__(self, arena: Arena, program: Program) -> None:
+    def __init__(self, arena: Arena, program: Program, sram_bytes: int | None = None) -> None:
         self._arena = arena
         #: All 4 GiB, unchecked.
         self.raw = arena.view(0, _TOP)
@@ -45,11 +58,22 @@ class Memory:
         self.journal: list[tuple[int, bytes]] | None = None
 
         self._image = [_pages(s.address, s.address + s.size) for s in program.segments if s.size]
-        self._fixed = [*self._image, range(NULL_GUARD, _TOP) if program.foreign else STACK]
-        image_end = max((s.address + s.size for s in program.segments), default=NULL_GUARD)
+        self._fixed = [*self._image, *(_foreign_ram() if program.foreign else [STACK])]
+        ends = [s.address + s.size for s in program.segments]
+        in_main = (end for end in ends if not any(end - 1 in area for area in SCRATCH))
+        image_end = max(in_main, default=NULL_GUARD)
         self.heap_start = self.brk = self._heap_top = _pages(0, image_end).stop
         self._heap_limit = ON_CHIP.start if image_end <= ON_CHIP.start else _TOP - PAGE_SIZE
-        self._allocated = {ON_CHIP: ON_CHIP.start, OFF_CHIP: OFF_CHIP.start}
+        self._allocated = {area: area.start for area in _AREAS.values()}
+        for area in SCRATCH:
+            self._allocated[area] = max([area.start, *(end for end in ends if end - 1 in area)])
+        #: The bytes that `allocate` has put off chip for want of room.
+        self.spilled = 0
+        #: What is left of a data SRAM of a given size, and the pages that it holds.
+        self._room = sram_bytes
+        self._in_sram: list[range] = []
+        if sram_bytes:
+            self._place_image(program, sram_bytes)
         self._ranges: list[range] = []
         self._merge_ranges()
         for segment in program.segments:
@@ -66,12 +90,16 @@ class Memory:
         return [range(c * HUGE_PAGE, (c + 1) * HUGE_PAGE) for c in sorted(self._touched)]
 
     @property
-    def allocated_on_chip(self) -> int:
-        return self._allocated[ON_CHIP] - ON_CHIP.start
+    def off_chip(self) -> list[range]:
+        """The pages that lie off chip."""
+        allocated = _pages(OFF_CHIP.start, self._allocated[OFF_CHIP])
+        if self._room is None or self._room >= PAGE_SIZE:
+            return _merged([allocated])
+        return _merged([allocated, *without(self._ranges, [*self._in_sram, *SCRATCH])])
 
-    @property
-    def off_chip_end(self) -> int:
-        return self._allocated[OFF_CHIP]
+    def allocated(self, place: Place) -> range:
+        """What `allocate` has given out there. In a scratch memory, that follows the image."""
+        return range(_AREAS[place].start, self._allocated[_AREAS[place]])
 
     @property
     def heap_top(self) -> int:
@@ -141,21 +169,27 @@ class Memory:
             self._merge_ranges()
         return True
 
-    def allocate(self, size: int, off_chip: bool = False) -> int:
-        area = OFF_CHIP if off_chip else ON_CHIP
-        address = self._allocated[area]
-        end = address + -(-max(size, 1) // VECTOR_ALIGNMENT) * VECTOR_ALIGNMENT
+    def allocate(self, size: int, place: Place = Place.MAIN) -> int:
+        rounded = -(-max(size, 1) // VECTOR_ALIGNMENT) * VECTOR_ALIGNMENT
+        is_spilled = place == Place.MAIN and self._room is not None and rounded > self._room
+        area = OFF_CHIP if is_spilled else _AREAS[place]
+        address = -(-self._allocated[area] // VECTOR_ALIGNMENT) * VECTOR_ALIGNMENT
+        end = address + rounded
         if size < 0 or end > area.stop:
-            where = "off-chip" if off_chip else "on-chip"
+            where = {ON_CHIP: "on-chip", OFF_CHIP: "off-chip"}.get(area, "scratch")
             raise RvhdError(
                 f"cannot allocate {size:,} bytes: {area.stop - address:,} of the "
-                f"{len(area) >> 20} MiB of {where} memory are left"
+                f"{memory_size(len(area))} of {where} memory are left"
             )
-        if any(address < taken.stop and taken.start < end for taken in self._image):
+        if area not in SCRATCH and any(address < t.stop and t.start < end for t in self._image):
             raise RvhdError(f"cannot allocate at {address:#010x}: the program itself is there")
         self._allocated[area] = end
         self._merge_ranges()
-        if off_chip:  # to a foreign ELF, these pages were ordinary RAM until now
+        if is_spilled:
+            self.spilled += rounded
+        if area == ON_CHIP:
+            self._take_sram(_pages(address, end), rounded)
+        if area == OFF_CHIP:  # to a foreign ELF, these pages were ordinary RAM until now
             for chunk in self._touched.intersection(_chunks(address - PAGE_SIZE, end + PAGE_SIZE)):
                 self._grant(chunk)
         return address
@@ -165,6 +199,11 @@ class Memory:
         first, last = address >> PAGE_BITS, (address + size - 1) >> PAGE_BITS
         if all(self._permissions[first : last + 1]):
             return
+        if self._room:
+            placed = [*self._in_sram, *self.off_chip, *SCRATCH]
+            for pages in without([_pages(address, address + size)], placed):
+                pages = pages[: self._room & -PAGE_SIZE]
+                self._take_sram(pages, len(pages))
         for chunk in _chunks(address, address + size):
             self._grant(chunk)
 
@@ -183,6 +222,29 @@ class Memory:
         words = _watch_indexes(address, size)
         marks = enumerate(self._watches[words.start : words.stop], words.start)
         return [word * layout.WATCH_SIZE for word, mark in marks if mark & kind]
+
+    def _place_image(self, program: Program, room: int) -> None:
+        """The stack's first page counts as a quarter of a small SRAM, as it is rarely full."""
+        own = [s for s in program.sections if s.kind == "zero" and "stack" in s.name and s.size]
+        top = own[0].address + own[0].size if own else STACK_TOP
+        self._in_sram = [_pages(top - 1, top), _pages(STACK_TOP, STACK.stop)]
+        self._in_sram += [_pages(area.start, area.stop) for area in code_areas(program)]
+        room -= min(PAGE_SIZE, room // 4)
+        for area in without(data_areas(program), SCRATCH):
+            if len(area) > room:
+                area = area[: max((area.start + room & -PAGE_SIZE) - area.start, 0)]
+                room = len(area)
+            if area:
+                self._in_sram.append(_pages(area.start, area.stop))
+            room -= len(area)
+        self._room, self._in_sram = room, _merged(self._in_sram)
+
+    def _take_sram(self, pages: range, size: int) -> None:
+        if self._room is not None:
+            self._room -= size
+            self._in_sram = _merged([*self._in_sram, pages])
+            for chunk in self._touched.intersection(_chunks(pages.start, pages.stop)):
+                self._grant(chunk)
 
     def _guard(self, address: int, size: int, also_lost: int) -> None:
         for page in range(address >> PAGE_BITS, ((address + size - 1) >> PAGE_BITS) + 1):
@@ -206,15 +268,16 @@ class Memory:
             if not self._touched.isdisjoint((chunk - 1, chunk + 1)):
                 self._arena.prefer_huge_page(start)  # the program is working through a large area
         fast = layout.PRESENT | layout.FAST_LOAD | layout.FAST_STORE
-        off_chip = _pages(OFF_CHIP.start, self._allocated[OFF_CHIP])
-        grants = [(area, fast) for area in self._ranges]
-        for area in self._ranges:
+        off_chip = self.off_chip
+        main = self._ranges if self._room is None else self._in_sram
+        grants = []
+        for area in without(main, [*off_chip, *SCRATCH]):
             inner = range(area.start + PAGE_SIZE, area.stop - PAGE_SIZE)
-            grants.append((inner, fast | layout.FAST_AROUND))
-        grants.append((off_chip, layout.PRESENT | layout.OFF_CHIP))
-        slow = [range(PAGE_SIZE), range(_TOP - PAGE_SIZE, _TOP)]
-        if off_chip:
-            slow.append(off_chip)
+            grants += [(area, fast), (inner, fast | layout.FAST_AROUND)]
+        for place in (Place.SCRATCH_0, Place.SCRATCH_1, Place.OFF_CHIP):
+            absent = without([_AREAS[place]], self._ranges)
+            areas = off_chip if place == Place.OFF_CHIP else without([_AREAS[place]], absent)
+            grants += [(area, layout.PRESENT | place << layout.PLACE_SHIFT) for area in areas]
         for area, bits in grants:
             first, end = max(area.start, start) >> PAGE_BITS, min(area.stop, stop) >> PAGE_BITS
             if first < end:
@@ -222,9 +285,8 @@ class Memory:
         # Fast accesses add their offset without wrapping, which only matters on these two pages.
         for page in (0, _PAGE_COUNT - 1):
             self._permissions[page] &= ~(layout.FAST_LOAD | layout.FAST_STORE)
-        for area in slow:
-            for page in ((area.start >> PAGE_BITS) - 1, area.stop >> PAGE_BITS):
-                self._permissions[page % _PAGE_COUNT] &= ~layout.FAST_AROUND
+        for page in (1, _PAGE_COUNT - 2):
+            self._permissions[page] &= ~layout.FAST_AROUND
         for page in self._guarded.keys() & range((start >> PAGE_BITS) - 1, (stop >> PAGE_BITS) + 1):
             self._restrict(page)
 
@@ -232,12 +294,52 @@ class Memory:
         grown = [(self.heap_start, self._heap_top)]
         grown += [(area.start, end) for area, end in self._allocated.items()]
         areas = [*self._fixed, *(_pages(start, end) for start, end in grown if start < end)]
-        self._ranges = []
-        for area in sorted(areas, key=lambda area: area.start):
-            if self._ranges and area.start <= self._ranges[-1].stop:
-                last = self._ranges.pop()
-                area = range(last.start, max(last.stop, area.stop))
-            self._ranges.append(area)
+        self._ranges = _merged(areas)
+
+
+def code_areas(program: Program) -> list[range]:
+    """What the instruction SRAM holds: executable segments, without the sections of data there."""
+    segments = [range(s.address, s.address + len(s.data)) for s in program.segments if s.executable]
+    data = [range(s.address, s.address + s.size) for s in program.sections if s.kind != "code"]
+    return without(segments, data)
+
+
+def data_areas(program: Program) -> list[range]:
+    """The data that the image declares. Loads never read the instruction SRAM, so tables that
+    stand among the code are here too."""
+    reserves = [
+        range(section.address, section.address + section.size)
+        for section in program.sections
+        if section.kind == "zero" and any(word in section.name for word in _RESERVES)
+    ]
+    segments = [range(s.address, s.address + s.size) for s in program.segments]
+    return [*program.data_in_code, *without(segments, [*reserves, *code_areas(program)])]
+
+
+def without(areas: Iterable[range], holes: Iterable[range]) -> list[range]:
+    for hole in filter(None, holes):
+        sides = (
+            (range(a.start, min(a.stop, hole.start)), range(max(a.start, hole.stop), a.stop))
+            for a in areas
+        )
+        areas = [side for pair in sides for side in pair if side]
+    return list(areas)
+
+
+def _merged(areas: Iterable[range]) -> list[range]:
+    merged: list[range] = []
+    for area in sorted(filter(None, areas), key=lambda area: area.start):
+        if merged and area.start <= merged[-1].stop:
+            last = merged.pop()
+            area = range(last.start, max(last.stop, area.stop))
+        merged.append(area)
+    return merged
+
+
+def _foreign_ram() -> list[range]:
+    """A page is missing on each side of a scratch memory, so that no access runs out of one."""
+    edges = [edge for area in SCRATCH for edge in (area.start - PAGE_SIZE, area.stop)]
+    return without([range(NULL_GUARD, _TOP)], [range(edge, edge + PAGE_SIZE) for edge in edges])
 
 
 def _pages(start: int, end: int) -> range:

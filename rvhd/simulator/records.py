@@ -7,6 +7,8 @@
 | `instruction` | its index in the instruction set, or `NO_INSTRUCTION` |
 | `flags` | `TAKEN`, `CROSSED` (it spans two words), `TRAPPED` (it did not retire), `HOST_CALL` |
 | `stalls` | a bit for each of the core's stalls that applied, in the order of its file |
+| `places` | the `Place` of a load or store, or of each of a stream's vectors: two bits each |
+| `bursts` | 1 if a load or store starts a burst off chip |
 | `context` | where calls are tracked, a number for its chain of calls: odd inside a measured call |
 | `rd`, `rs1`, `rs2`, `rs3` | the contents of the register operands that it reads |
 | `result`, `result2` | what it writes to registers, in the order of `Effects.writes`, even to x0 |
@@ -33,6 +35,7 @@ TRAPPED = 2
 HOST_CALL = 4
 CROSSED = 8
 NO_INSTRUCTION = 0xFFFF
+PLACE_BITS = 2
 
 _BYTES = {
     "cycle": 8,
@@ -41,6 +44,8 @@ _BYTES = {
     **dict.fromkeys(("rd", "rs1", "rs2", "rs3", "result", "result2", "address", "data"), 4),
     "stalls": 2,
     "context": 2,
+    "places": 2,
+    "bursts": 2,
 }
 SIZE = sum(_BYTES.values())
 FIELDS = {

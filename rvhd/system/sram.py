@@ -31,10 +31,14 @@ class Macro(NamedTuple):
 
 
 class Footprint(NamedTuple):
-    """The bytes that a program would like to have on chip."""
+    """The bytes that a program has in each memory."""
 
     code: int = 0
     data: int = 0
+    scratch_0: int = 0
+    scratch_1: int = 0
+    #: Data beside `data`, which went off chip because the given SRAM had no room for it.
+    spilled: int = 0
 
 
 def size_for(needed: int) -> int:

@@ -5,14 +5,41 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
+from enum import IntEnum
 from itertools import zip_longest
 from operator import attrgetter
 from typing import Any
 
-from rvhd.isa import Instruction
+from rvhd.isa import LANE_WIDTHS, Instruction
 
 #: A stream site adds ceil(length / 2^k) to counter k, which gives its beats at any lane width.
 EXTENT_COUNT = 11
+
+
+class Place(IntEnum):
+    """The memories that hold data."""
+
+    MAIN = 0
+    SCRATCH_0 = 1
+    SCRATCH_1 = 2
+    OFF_CHIP = 3
+
+
+#: After its extents, a stream site has these counters, each once for every lane width. The first
+#: two are followed by those of the other places.
+LINES_READ = 0
+LINES_WRITTEN = LINES_READ + len(Place)
+CONFLICTS = LINES_WRITTEN + len(Place)
+BURSTS = CONFLICTS + 1
+STREAM_ROW = EXTENT_COUNT + (BURSTS + 1) * len(LANE_WIDTHS)
+#: A load or store counts its bursts, and then its words in each place but main memory.
+WORD_BURSTS = 0
+WORD_ROW = len(Place)
+
+
+def counter_start(counter: int) -> int:
+    """Where a stream's row has it for the narrowest lanes."""
+    return EXTENT_COUNT + counter * len(LANE_WIDTHS)
 
 
 @dataclass(slots=True)
@@ -20,14 +47,14 @@ class Events:
     count: int = 0
     taken: int = 0
     crossings: int = 0
-    #: Scalar accesses to off-chip memory.
-    off_chip: int = 0
     traps: int = 0
     #: Cycles beyond the first, of an instruction whose latency depends on its operands.
     latency: int = 0
     #: How often each of the core's stalls applied.
     stalls: tuple[int, ...] = ()
-    #: A stream's row of `layout.EXTENTS`.
+    #: A load's or store's `WORD_ROW`, unless it has only used main memory.
+    elsewhere: tuple[int, ...] = ()
+    #: A stream's `STREAM_ROW`.
     stream: tuple[int, ...] = ()
     #: What is known of its data: see `rvhd.system.toggles`.
     activity: tuple[float, ...] = ()
@@ -36,10 +63,10 @@ class Events:
         self.count += times * other.count
         self.taken += times * other.taken
         self.crossings += times * other.crossings
-        self.off_chip += times * other.off_chip
         self.traps += times * other.traps
         self.latency += times * other.latency
         self.stalls = _added(self.stalls, other.stalls, times)
+        self.elsewhere = _added(self.elsewhere, other.elsewhere, times)
         self.stream = _added(self.stream, other.stream, times)
         self.activity = _added(self.activity, other.activity, times)
 
@@ -47,9 +74,20 @@ class Events:
         """How many lane-wide lines the streams' vectors of that element width spanned."""
         return self.stream[(lanes // element_width).bit_length() - 1] if self.stream else 0
 
-    def off_chip_bytes(self, vector_index: int) -> int:
-        """Of the streams' vector at that index in `Stream.vectors`."""
-        return self.stream[EXTENT_COUNT + vector_index] if self.stream else 0
+    def words(self, place: Place) -> int:
+        """A load's or store's accesses to one memory. One that spans two words counts twice."""
+        if place == Place.MAIN:
+            return self.count + self.crossings - sum(self.elsewhere[Place.SCRATCH_0 :])
+        return self.elsewhere[place] if self.elsewhere else 0
+
+    def lines_read(self, place: Place, lanes: int) -> int:
+        return self.stream_counter(LINES_READ + place, lanes)
+
+    def lines_written(self, place: Place, lanes: int) -> int:
+        return self.stream_counter(LINES_WRITTEN + place, lanes)
+
+    def stream_counter(self, counter: int, lanes: int) -> int:
+        return self.stream[counter_start(counter) + LANE_WIDTHS.index(lanes)] if self.stream else 0
 
 
 def _added(row: tuple[Any, ...], other: tuple[Any, ...], times: int) -> tuple[Any, ...]:
@@ -62,9 +100,9 @@ def merged(group: Sequence[Events]) -> Events:
     """Their sum, which may be the only one of them. Quicker than adding one by one."""
     if len(group) == 1:
         return group[0]
-    *counts, stalls, streams, activities = zip(*map(_FIELDS, group), strict=True)
+    *counts, stalls, elsewhere, streams, activities = zip(*map(_FIELDS, group), strict=True)
     total = Events(*map(sum, counts))  # type: ignore[arg-type]
-    total.stalls = column_sums(stalls)
+    total.stalls, total.elsewhere = column_sums(stalls), column_sums(elsewhere)
     total.stream, total.activity = column_sums(streams), column_sums(activities)
     return total
 

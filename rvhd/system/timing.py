@@ -4,22 +4,31 @@ An instruction takes the cycles of its cost class, and those of every stall whos
 Conditions look at the code and at one event: whether the instruction jumps, or whether its access
 spans two words. So each address has a fixed `Charge`. The engines add its numbers to their clocks
 and count events; reports, traces and diagrams ask `cycles_by_cause` what those counts cost.
+
+Memory adds cycles that depend on addresses: for vectors that share a single-port memory, and for
+whatever lies off chip. `traffic` says which of a stream's lines pay them.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal, NamedTuple, NoReturn
 
 from rvhd.flow import shape_of
-from rvhd.isa import Decoded, Instruction, Value, maximum, minimum
-from rvhd.system import formulas
-from rvhd.system.tally import Events
+from rvhd.isa import LANE_WIDTHS, Decoded, Instruction, Value, maximum, minimum
+from rvhd.isa.behaviour import Stream
+from rvhd.system import formulas, tally
+from rvhd.system.tally import Events, Place
 
 MAX_CYCLES = 1000
 #: A set of stalls is a 16-bit mask.
 MAX_STALLS = 16
+#: The causes of the cycles that memory adds.
+CONFLICT = "conflict"
+OFF_CHIP = "off-chip"
+WORD_BITS = 32
 
 #: What the pipeline does meanwhile: the instruction stays in execute, the next one waits in
 #: decode, or what was fetched behind it is dropped.
@@ -44,6 +53,57 @@ class Charge(NamedTuple):
     event_stalls: int
 
 
+class OffChip(NamedTuple):
+    #: The cycles that a burst waits before it starts.
+    latency: int = 10
+    #: Bytes a cycle.
+    bandwidth: int = 4
+
+    def wait(self, bits: int) -> int:
+        """The cycles beyond its first that an access takes within a burst."""
+        return (bits // 8 - 1) // self.bandwidth
+
+
+class Lines(NamedTuple):
+    """Adds the lines of one of a stream's vectors to a counter, or without a vector, just one."""
+
+    counter: int
+    vector: int | None
+
+
+def traffic(stream: Stream, places: Sequence[Place]) -> list[Lines]:
+    """What a stream counts when its vectors lie in these places."""
+    vectors, sources = stream.vectors, range(len(stream.sources))
+    counted = [Lines(tally.LINES_READ + places[source], source) for source in sources]
+    if len(sources) == 2 and places[0] == places[1]:
+        counted.append(Lines(tally.CONFLICTS, min(sources, key=lambda n: vectors[n].width)))
+    if stream.destination:
+        counted.append(Lines(tally.LINES_WRITTEN + places[-1], len(sources)))
+        if places[-1] in places[:-1]:
+            counted.append(Lines(tally.CONFLICTS, len(sources)))
+    # Vectors that take turns at the off-chip port break each other's bursts.
+    off_chip = [index for index, place in enumerate(places) if place == Place.OFF_CHIP]
+    counted += [Lines(tally.BURSTS, index if len(off_chip) > 1 else None) for index in off_chip]
+    for source in sources:
+        if vectors[source].rotated:  # its last line is read first, for the element that wraps
+            counted.append(Lines(tally.LINES_READ + places[source], None))
+            counted.append(Lines(tally.CONFLICTS, None))
+            if source in off_chip:
+                counted.append(Lines(tally.BURSTS, None))
+    return counted
+
+
+def stream_row(stream: Stream, length: int, places: Sequence[Place]) -> tuple[int, ...]:
+    """`Events.stream` for one execution."""
+    row = [-(-length >> k) for k in range(tally.EXTENT_COUNT)]
+    row += [0] * (tally.STREAM_ROW - len(row))
+    for counter, vector in traffic(stream, places) if length else ():
+        bits = 1 if vector is None else length * stream.vectors[vector].width
+        for index, lanes in enumerate(LANE_WIDTHS, tally.counter_start(counter)):
+            row[index] += -(-bits // lanes)
+    return tuple(row)
+
+
 @dataclass(frozen=True)
 class Timing:
     #: For each cost class, a number or a formula of the operands.
@@ -51,6 +111,7 @@ class Timing:
     beat: int
     trap: int
     stalls: tuple[Stall, ...]
+    off_chip: OffChip = field(default_factory=OffChip)
 
     def cycles_of(self, instruction: Instruction) -> int:
         """What it takes without any stall or beat, and at least."""

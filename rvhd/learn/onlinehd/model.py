@@ -27,6 +27,7 @@ from rvhd.learn.scaling import Scaling
 from rvhd.learn.settings import Hardware
 from rvhd.program import Program
 from rvhd.simulator.memory import ON_CHIP
+from rvhd.system.tally import Place
 
 #: Where the features and the encodings would take more than this, every pass encodes again.
 MAX_KEPT_BYTES = 1 << 30
@@ -144,7 +145,7 @@ class Hypervectors(Classifier):
     def image(self, hardware: Hardware) -> Image:
         # The workspace is all that a new kernel has allocated.
         memory, settings = self.kernel(hardware).machine.memory, self.settings
-        workspace = memory.read(ON_CHIP.start, memory.allocated_on_chip)
+        workspace = memory.read(ON_CHIP.start, len(memory.allocated(Place.MAIN)))
         defines: dict[str, int | str] = {
             "MODEL_FEATURES": self._row_width,
             "MODEL_DIM": settings.dim,

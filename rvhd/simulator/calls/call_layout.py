@@ -37,7 +37,7 @@ ROW_SIZE = Field(8, "i64")
 ROW_HEADER = 16
 CONTEXT_SHIFT = 48
 #: An owner is twice a guest address plus one of these, or else a host address in a region's module.
-REGION, INSTRUCTION, STREAM, TRANSITION = range(4)
+REGION, INSTRUCTION, MEMORY, TRANSITION = range(4)
 #: A transition's row holds the context that follows at its address, or 0 until Python has said.
 NEXT_CONTEXT = Field(ROW_HEADER, "i64")
 TRANSITION_SIZE = ROW_HEADER + 8

@@ -109,7 +109,7 @@ class CallTracker:
             return list(self._rows.get(owner, ()))
 
     def clear_rows(self, pc: int) -> None:
-        for kind in (at.INSTRUCTION, at.STREAM):
+        for kind in (at.INSTRUCTION, at.MEMORY):
             for _, row in self.rows_of(at.owner(pc, kind)):
                 _, size = _HEADER.unpack_from(self.bytes, row)
                 self.bytes[row + at.ROW_HEADER : row + size] = bytes(size - at.ROW_HEADER)

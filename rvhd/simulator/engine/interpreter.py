@@ -238,6 +238,9 @@ class _Handler(InstructionLowering):
         self._record("instruction", self.isa.index(instruction))
         for name in instruction.effects.reads:
             self._record(name, self.read(name))
+        if instruction.effects.stream or instruction.effects.access:
+            f.set(control("places"), 0)
+            f.set(control("bursts"), 0)
         if instruction.effects.stream:
             self._record("data", f.let(f"zext i24 {read_state(f, self.isa, VECTOR_LENGTH)} to i32"))
 
@@ -246,6 +249,9 @@ class _Handler(InstructionLowering):
             self._record(name, result)
         if lowered.target is not None:
             self._record("address", lowered.target)
+        if instruction.effects.stream or instruction.effects.access:
+            for name in ("places", "bursts"):
+                self._record(name, self.f.let(f"trunc i64 {self.f.get(control(name))} to i16"))
         if instruction.effects.access and lowered.address is not None and lowered.data is not None:
             self._record("address", lowered.address)
             data = self.f.wide(lowered.data, f"i{8 * instruction.effects.access.size}")

@@ -1,15 +1,16 @@
 """Generated helpers for both engines: finding a slot, and checking memory accesses.
 
-An ordinary access costs one look-up in the permission table. Whatever is unusual (misaligned, off
-chip, near code, watched or not yet touched) fails that look-up and goes through `slow_access`.
+An ordinary access costs one look-up in the permission table. Whatever is unusual (misaligned,
+outside main memory, near code, watched or not yet touched) fails it and goes through `slow_access`.
 """
 
 from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
-from rvhd.simulator.calls import call_code
+from rvhd.simulator.calls import call_code, call_layout
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Exit, Slot, control
+from rvhd.system.tally import WORD_BURSTS, WORD_ROW, Place
 
 #: The helpers live in the interpreter's library; other modules call them through these cells.
 CHECK_RANGE = control("check_range")
@@ -57,7 +58,10 @@ def extract(f: Function, instruction: Instruction, name: str, pc: Term) -> str:
 
 
 def check_range(f: Function, address: Term, size: Term, is_store: Term) -> str:
-    """Zero if the guest may access these bytes now, else why not. Address and size are i64."""
+    """Zero if the guest may access these bytes now, else why not. Address and size are i64.
+
+    Bytes that lie partly off chip all go through the off-chip port, so that is their place.
+    """
     arguments = f"ptr %base, i64 {address}, i64 {size}, i1 {is_store}"
     return f.let(f"call i32 {_helper(f, CHECK_RANGE)}({arguments})")
 
@@ -76,10 +80,6 @@ def crosses(f: Function, address: Term, size: Term) -> str:
 
 def event_cycles(f: Function, slot: str) -> str:
     return f.let(f"sext i16 {f.get(Slot.EVENT_CYCLES, slot)} to i64")
-
-
-def is_off_chip(f: Function, address: Term) -> str:
-    return f.has_bits("i8", permissions(f, address, 1), layout.OFF_CHIP)
 
 
 def helpers() -> str:
@@ -110,6 +110,8 @@ def _check_range() -> str:
         with f.when(f.lacks_bits("i8", bits, layout.PRESENT)):
             refuse(f.let(f"select i1 %is_store, i32 {Exit.ABSENT_STORE}, i32 {Exit.ABSENT_LOAD}"))
         f.store("i8", f.let(f"or i8 {f.load('i8', seen)}, {bits}"), seen)
+    place = f.let(f"lshr i8 {f.load('i8', seen)}, {layout.PLACE_SHIFT}")
+    f.set(control("places"), f.wide(place, "i8"))
     with f.when(f.lacks_bits("i8", f.load("i8", seen), layout.GUARDED), None):
         f.end("ret i32 0")
     with f.when(f.has_bits("i64", f.get(control("ignore_watches")), 1)):
@@ -132,12 +134,41 @@ def _slow_access() -> str:
     with f.when(f.let(f"icmp ne i32 {reason}, 0")):
         f.end(f"ret i32 {reason}")
     slot, _ = find_slot(f, "%pc")
-    with f.when(crosses(f, "%address", "%size"), None):
+    is_crossing = crosses(f, "%address", "%size")
+    with f.when(is_crossing, None):
         for counters in call_code.slot_and_row(f, slot, "%pc"):
             f.add_to(Slot.CROSSINGS, 1, counters)
         f.add_to(control("event_cycles"), event_cycles(f, slot))
-    with f.when(is_off_chip(f, "%address"), None):
-        for counters in call_code.slot_and_row(f, slot, "%pc"):
-            f.add_to(Slot.OFF_CHIP, 1, counters)
+    place = f.get(control("places"))
+    with f.when(f.let(f"icmp ne i64 {place}, {Place.MAIN}"), None):
+        more_words = f.wide(is_crossing, "i1")
+        words = f.let(f"add i64 {more_words}, 1")
+        f.set(control("bursts"), 0)
+        with f.when(f.let(f"icmp eq i64 {place}, {Place.OFF_CHIP}"), None):
+            _wait_off_chip(f, address, words, more_words)
+
+        def count(row: str) -> None:
+            f.add_to(Field(0, "i64"), words, f.at(f.let(f"shl i64 {place}, 3"), row))
+            f.add_to(Field(8 * WORD_BURSTS, "i64"), f.get(control("bursts")), row)
+
+        f.set(Slot.ELSEWHERE, 1, slot)
+        count(f.at(layout.WORD_ROWS - layout.SLOTS, slot))
+        with f.when(call_code.is_tracking(f)):
+            row = call_code.row_at(
+                f, "%pc", call_layout.MEMORY, call_layout.ROW_HEADER + 8 * WORD_ROW
+            )
+            count(f.at(call_layout.ROW_HEADER, row))
     f.end("ret i32 0")
     return f.text()
+
+
+def _wait_off_chip(f: Function, address: Term, words: str, more_words: Term) -> None:
+    """A burst goes on in the same direction, at the same word or the next."""
+    direction = f.let(f"shl i64 {f.wide('%is_store', 'i1')}, 32")
+    first = f.let(f"or i64 {f.let(f'lshr i64 {address}, 2')}, {direction}")
+    step = f.let(f"sub i64 {first}, {f.get(control('burst'))}")
+    bursts = f.wide(f.let(f"icmp ugt i64 {step}, 1"), "i1")
+    f.set(control("burst"), f.let(f"add i64 {first}, {more_words}"))
+    f.set(control("bursts"), bursts)
+    for count, price in ((bursts, "burst_cycles"), (words, "word_cycles")):
+        f.add_to(control("event_cycles"), f.let(f"mul i64 {count}, {f.get(control(price))}"))

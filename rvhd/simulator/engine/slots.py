@@ -16,13 +16,14 @@ from rvhd.simulator.calls import call_layout
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena, Slot
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.stops import GuestFault
-from rvhd.system.tally import EXTENT_COUNT, Events, Tally, new_tally
+from rvhd.system.tally import STREAM_ROW, WORD_ROW, Events, Tally, new_tally
 from rvhd.system.timing import Charge, Timing
 
 if TYPE_CHECKING:
     from rvhd.simulator.calls import CallTracker
 
-_SITE = struct.Struct(f"={EXTENT_COUNT + 3}q")
+_STREAM_ROW = struct.Struct(f"={STREAM_ROW}q")
+_WORD_ROW = struct.Struct(f"={WORD_ROW}q")
 #: Only base instructions form pairs.
 _PAIR_DISTANCE = BASE_SIZE * Slot.SCALE
 
@@ -82,6 +83,7 @@ class SlotTable:
         self._page_table = arena.view(layout.CODE_PAGES, 4 << 20).cast("I")
         self._page_count = 0
         self._sites = arena.view(layout.EXTENTS, layout.CODE_PAGES - layout.EXTENTS)
+        self._word_rows = arena.view(layout.WORD_ROWS, len(self._bytes))
         self._site_numbers: dict[int, int] = {}
         #: For each decoded address: the instruction, what it costs there, and its slot.
         self.decoded: dict[int, tuple[Decoded, Charge, int]] = {}
@@ -176,13 +178,12 @@ class SlotTable:
         if self.tracker:
             self._harvest_rows(self.tracker, pc, self.tracker.retired)
             self.tracker.clear_rows(pc)
+        if row := self._memory_row(pc):
+            row[:] = bytes(len(row))
         slot = self.decoded.pop(pc)[2]
         self._halves[(slot + Slot.OWN_HANDLER.offset) >> 1] = layout.UNDECODED
         self.set_native(pc, 0)
         Slot.COUNTERS.pack_into(self._bytes, slot + Slot.COUNT.offset, 0, 0, 0)
-        if pc in self._site_numbers:
-            start = self._site_numbers[pc] * layout.SITE_SIZE
-            self._sites[start : start + layout.SITE_SIZE] = bytes(layout.SITE_SIZE)
 
     def set_native(self, pc: int, function: int) -> None:
         """Send execution at `pc` into translated code, or with 0, back to the interpreter."""
@@ -234,15 +235,26 @@ class SlotTable:
 
     def _harvest(self, pc: int, tally: Tally) -> None:
         self._read_counters(pc, self._bytes, self.decoded[pc][2], tally)
-        if pc in self._site_numbers:
-            self._read_extents(pc, self._sites, self._site_numbers[pc] * layout.SITE_SIZE, tally)
+        if row := self._memory_row(pc):
+            self._read_memory_row(pc, row, 0, tally)
+
+    def _memory_row(self, pc: int) -> memoryview | None:
+        """Where a stream counts its lines, or a load or store its words outside main memory."""
+        decoded, _, slot = self.decoded[pc]
+        effects = decoded.instruction.effects
+        if effects.stream:
+            start = self._site_numbers[pc] * layout.SITE_SIZE
+            return self._sites[start : start + layout.SITE_SIZE]
+        if effects.access and self._longs[(slot + Slot.ELSEWHERE.offset) >> 3]:
+            return self._word_rows[slot : slot + _WORD_ROW.size]
+        return None
 
     def _harvest_rows(self, tracker: CallTracker, pc: int, tallies: Mapping[int, Tally]) -> None:
-        """A context's rows are laid out as a slot and as a stream's site."""
+        """A context's rows are laid out as a slot and as a `_memory_row`."""
         for context, row in tracker.rows_of(call_layout.owner(pc, call_layout.INSTRUCTION)):
             self._read_counters(pc, tracker.bytes, row, tallies[context])
-        for context, row in tracker.rows_of(call_layout.owner(pc, call_layout.STREAM)):
-            self._read_extents(pc, tracker.bytes, row + call_layout.ROW_HEADER, tallies[context])
+        for context, row in tracker.rows_of(call_layout.owner(pc, call_layout.MEMORY)):
+            self._read_memory_row(pc, tracker.bytes, row + call_layout.ROW_HEADER, tallies[context])
 
     def _read_counters(self, pc: int, memory: memoryview, slot: int, tally: Tally) -> None:
         counters = Slot.COUNTERS.unpack_from(memory, slot + Slot.COUNT.offset)
@@ -251,7 +263,7 @@ class SlotTable:
         decoded, charge, _ = self.decoded[pc]
         events = Events(counters[0])
         if decoded.instruction.effects.access:
-            _, events.off_chip, events.crossings = counters
+            events.crossings = counters[2]
         else:
             _, events.taken, events.latency = counters
         events.stalls = self._timing.stall_counts(
@@ -259,9 +271,14 @@ class SlotTable:
         )
         tally[pc, decoded.instruction].add(events)
 
-    def _read_extents(self, pc: int, memory: memoryview, site: int, tally: Tally) -> None:
-        if any(extents := _SITE.unpack_from(memory, site)):
-            tally[pc, self.decoded[pc][0].instruction].add(Events(stream=extents))
+    def _read_memory_row(self, pc: int, memory: memoryview, row: int, tally: Tally) -> None:
+        instruction = self.decoded[pc][0].instruction
+        if instruction.effects.access:
+            events = Events(elsewhere=_WORD_ROW.unpack_from(memory, row))
+        else:
+            events = Events(stream=_STREAM_ROW.unpack_from(memory, row))
+        if any(events.elsewhere or events.stream):
+            tally[pc, instruction].add(events)
 
     def _site_number(self, pc: int) -> int:
         if pc not in self._site_numbers and len(self._site_numbers) >= layout.MAX_STREAM_SITES:

@@ -1,13 +1,22 @@
 """Generates the routine for a streaming instruction, which both engines call.
 
-It checks the operands, counts the beats, and leaves the data to `vector_loops`. It takes base, pc
+It checks the operands, counts its lines, and leaves the data to `vector_loops`. It takes base, pc
 and the registers that the instruction reads, and returns an `Exit` and the sum.
 """
 
-from rvhd.isa import VECTOR_ALIGNMENT, VECTOR_LENGTH, Instruction, InstructionSet, Value
+from itertools import product
+
+from rvhd.isa import (
+    LANE_WIDTHS,
+    VECTOR_ALIGNMENT,
+    VECTOR_LENGTH,
+    Instruction,
+    InstructionSet,
+    Value,
+)
 from rvhd.isa.behaviour import Stream, Vector
 from rvhd.native import Field, Function, Term
-from rvhd.simulator import layout
+from rvhd.simulator import layout, records
 from rvhd.simulator.calls import call_code, call_layout
 from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.expressions import Expressions
@@ -16,10 +25,14 @@ from rvhd.simulator.engine.vector_loops import stream_elements
 from rvhd.simulator.engine.widening import widened
 from rvhd.simulator.layout import Exit, Slot, control
 from rvhd.simulator.meter import meter_layout
-from rvhd.system.tally import EXTENT_COUNT
+from rvhd.system import tally
+from rvhd.system.tally import EXTENT_COUNT, Place
+from rvhd.system.timing import Lines, traffic
 
 #: After this many elements the engine pauses, so that Ctrl-C is never kept waiting.
 _PAUSE_AFTER = 1 << 28
+#: A count for each lane width.
+_COUNTS = f"<{len(LANE_WIDTHS)} x i64>"
 
 
 def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
@@ -41,8 +54,7 @@ def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
         _bail_out(f, Exit.NONE)
     with f.when(f.let(f"icmp ugt i64 {f.get(control('streamed'))}, {_PAUSE_AFTER}")):
         _bail_out(f, Exit.PAUSE)
-    _check_operands(f, stream, length)
-    _count(f, stream, length)
+    _count(f, stream, length, _check_operands(f, stream, length))
     elements = widened(stream) if instruction.is_user_defined else stream
     key = f.let(f"or i64 {f.wide('%pc')}, {isa.index(instruction) << 32 | meter_layout.STREAM_KEY}")
     pointers = {vector.pointer for vector in stream.vectors}
@@ -85,7 +97,8 @@ def _call_meter(
         f.do(f"call void {f.get(function, meter)}({arguments})")
 
 
-def _check_operands(f: Function, stream: Stream, length: str) -> None:
+def _check_operands(f: Function, stream: Stream, length: str) -> Term:
+    """Gives the vectors' places, as a trace record has them."""
     spans = [_span(f, vector, length) for vector in stream.vectors]
     is_store = [index == len(stream.sources) for index in range(len(spans))]
     for (address, _), stores in zip(spans, is_store, strict=True):
@@ -102,38 +115,79 @@ def _check_operands(f: Function, stream: Stream, length: str) -> None:
                 overlaps = f.let(f"and i1 {overlaps}, {f.let(f'icmp ne i64 {start}, {address}')}")
             with f.when(overlaps):
                 _bail_out(f, Exit.OVERLAP)
-    for (address, size), stores in zip(spans, is_store, strict=True):
-        reason = runtime.check_range(f, address, size, int(stores))
+    places: Term = 0
+    for index, (address, size) in enumerate(spans):
+        reason = runtime.check_range(f, address, size, int(is_store[index]))
         with f.when(f.let(f"icmp ne i32 {reason}, 0")):
             _bail_out(f, reason)
+        place = f.let(f"shl i64 {f.get(control('places'))}, {records.PLACE_BITS * index}")
+        places = f.let(f"or i64 {places}, {place}")
+    return places
 
 
-def _count(f: Function, stream: Stream, length: str) -> None:
-    last_bit = f.let(f"sub i64 {f.let(f'mul i64 {length}, {stream.widest}')}, 1")
-    last_beat = f.let(f"lshr i64 {last_bit}, {f.get(control('lane_bits'))}")
-    beats = f.let(f"add i64 {last_beat}, 1")
+def _count(f: Function, stream: Stream, length: str, places: Term) -> None:
+    """`traffic` is worked out now for every placement, and looked up when the stream runs."""
+    placements = product(Place, repeat=len(stream.vectors))
+    by_placement = [traffic(stream, placement[::-1]) for placement in placements]
+    lane_bits = f.get(control("lane_bits"))
     slot, _ = runtime.find_slot(f, "%pc")
-    cycles = f.let(f"mul i64 {beats}, {runtime.event_cycles(f, slot)}")
-    total = f.let(f"add i64 {f.get(control('event_cycles'))}, {cycles}")
+    beat = runtime.event_cycles(f, slot)
+    prices = {
+        tally.BURSTS: f.get(control("burst_cycles")),
+        tally.LINES_READ + Place.OFF_CHIP: f.get(control("line_cycles")),
+        tally.LINES_WRITTEN + Place.OFF_CHIP: f.get(control("line_cycles")),
+    }
+
+    def last_bit(width: int) -> str:
+        return f.let(f"sub i64 {f.let(f'mul i64 {length}, {width}')}, 1")
+
+    def lines(width: int) -> str:
+        return f.let(f"add i64 {f.let(f'lshr i64 {last_bit(width)}, {lane_bits}')}, 1")
+
+    total = f.let(f"mul i64 {lines(stream.widest)}, {beat}")
+    total = f.let(f"add i64 {total}, {f.get(control('event_cycles'))}")
+    terms: list[tuple[Lines, str]] = []
+    for term in dict.fromkeys(term for counted in by_placement for term in counted):
+        table = f.table("i64", [counted.count(term) for counted in by_placement])
+        times = f.load("i64", f.let(f"getelementptr i64, ptr {table}, i64 {places}"))
+        terms.append((term, times))
+        if term.counter in prices:
+            each = 1 if term.vector is None else lines(stream.vectors[term.vector].width)
+            cycles = f.let(f"mul i64 {f.let(f'mul i64 {times}, {each}')}, {prices[term.counter]}")
+            total = f.let(f"add i64 {total}, {cycles}")
     last_allowed = f.let(f"sub i64 {f.get(control('event_limit'))}, 1")
     with f.when(f.let(f"icmp ugt i64 {total}, {last_allowed}")):
         _bail_out(f, Exit.EVENT_LIMIT)
     f.set(control("event_cycles"), total)
+    f.set(control("places"), places)
     f.add_to(control("streamed"), length)
 
-    site = f.element(layout.EXTENTS, f.wide(f.get(Slot.SITE, slot), "i16"), layout.SITE_SIZE)
-    _count_extents(f, stream, length, site)
+    def count_in(site: str) -> None:
+        for k in range(EXTENT_COUNT):
+            extent = f.let(f"lshr i64 {f.let(f'add i64 {length}, {(1 << k) - 1}')}, {k}")
+            f.add_to(Field(8 * k, "i64"), extent, site)
+        for (counter, vector), times in terms:
+            with f.when(f.let(f"icmp ne i64 {times}, 0"), None):
+                counts = _for_each_width(f, times)
+                if vector is not None:
+                    counts = _lines_by_width(f, last_bit(stream.vectors[vector].width))
+                f.add_to(Field(8 * tally.counter_start(counter), _COUNTS), counts, site)
+                if counter == tally.BURSTS:
+                    f.set(control("burst"), 0)
+
+    count_in(f.element(layout.EXTENTS, f.wide(f.get(Slot.SITE, slot), "i16"), layout.SITE_SIZE))
     with f.when(call_code.is_tracking(f)):
         size = call_layout.ROW_HEADER + layout.SITE_SIZE
-        row = call_code.row_at(f, "%pc", call_layout.STREAM, size)
-        _count_extents(f, stream, length, f.at(call_layout.ROW_HEADER, row))
+        count_in(f.at(call_layout.ROW_HEADER, call_code.row_at(f, "%pc", call_layout.MEMORY, size)))
 
 
-def _count_extents(f: Function, stream: Stream, length: str, site: str) -> None:
-    for k in range(EXTENT_COUNT):
-        extent = f.let(f"lshr i64 {f.let(f'add i64 {length}, {(1 << k) - 1}')}, {k}")
-        f.add_to(Field(8 * k, "i64"), extent, site)
-    for index, vector in enumerate(stream.vectors):
-        with f.when(runtime.is_off_chip(f, f"%{vector.pointer}")):
-            counter = Field(layout.SITE_OFF_CHIP + 8 * index, "i64")
-            f.add_to(counter, _span(f, vector, length)[1], site)
+def _for_each_width(f: Function, value: Term) -> str:
+    one = f.let(f"insertelement {_COUNTS} poison, i64 {value}, i32 0")
+    everywhere = f"<{len(LANE_WIDTHS)} x i32> zeroinitializer"
+    return f.let(f"shufflevector {_COUNTS} {one}, {_COUNTS} poison, {everywhere}")
+
+
+def _lines_by_width(f: Function, last_bit: str) -> str:
+    shifts = ", ".join(f"i64 {lanes.bit_length() - 1}" for lanes in LANE_WIDTHS)
+    last_lines = f.let(f"lshr {_COUNTS} {_for_each_width(f, last_bit)}, <{shifts}>")
+    return f.let(f"add {_COUNTS} {last_lines}, {_for_each_width(f, 1)}")

@@ -5,7 +5,7 @@ its address, word, flags and cost, so it is worked out once and reused.
 """
 
 import json
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
 from rvhd.assembler.disassembler import disassemble_word
@@ -15,7 +15,8 @@ from rvhd.isa.csrs import CSRS, Cause
 from rvhd.isa.sizes import word_text
 from rvhd.simulator import records
 from rvhd.simulator.machine import Machine
-from rvhd.system.tally import EXTENT_COUNT, Events
+from rvhd.system.tally import WORD_BURSTS, WORD_ROW, Events, Place
+from rvhd.system.timing import stream_row
 from rvhd.text import printable
 
 TraceFormat = Literal["text", "spike", "jsonl"]
@@ -41,20 +42,15 @@ class Known(NamedTuple):
     cycles: int
     data: int
     stalls: int
+    places: int
+    bursts: int
 
 
 class Line:
     """What all records with the same template share."""
 
-    def __init__(
-        self,
-        machine: Machine,
-        known: Known,
-        off_chip: Container[str] = (),
-        pricing: Pricing | None = None,
-    ) -> None:
-        """`off_chip` names the record's fields that point there."""
-        self.pc, self.word, flags, self.cycles, self.data, stalls = known
+    def __init__(self, machine: Machine, known: Known, pricing: Pricing | None = None) -> None:
+        self.pc, self.word, flags, self.cycles, self.data, stalls, places, bursts = known
         self.is_trap = bool(flags & records.TRAPPED)
         self.is_host_call = bool(flags & records.HOST_CALL)
         self.decoded: Decoded | None = machine.isa.decode(self.word)
@@ -66,12 +62,16 @@ class Line:
                 count=1,
                 taken=int(bool(flags & records.TAKEN)),
                 crossings=int(bool(flags & records.CROSSED)),
-                off_chip=int("address" in off_chip),
                 stalls=timing.stall_counts(stalls, 0, 1, 0),
             )
             if stream := instruction.effects.stream:
-                sizes = [v.size(self.data) if v.pointer in off_chip else 0 for v in stream.vectors]
-                events.stream = (*(-(-self.data >> k) for k in range(EXTENT_COUNT)), *sizes)
+                shifts = (records.PLACE_BITS * index for index in range(len(stream.vectors)))
+                placement = [Place((places >> shift) % len(Place)) for shift in shifts]
+                events.stream = stream_row(stream, self.data, placement)
+            elif places:
+                row = [0] * WORD_ROW
+                row[WORD_BURSTS], row[places] = bursts, 1 + events.crossings
+                events.elsewhere = tuple(row)
             if timing.varies(instruction):
                 events.latency = self.cycles - self._pricing.cycles(instruction, events)
 

@@ -16,7 +16,6 @@ from rvhd.costs.pricing import Pricing
 from rvhd.errors import RvhdError
 from rvhd.simulator import records
 from rvhd.simulator.machine import Machine
-from rvhd.simulator.memory import OFF_CHIP
 from rvhd.simulator.stops import Outcome
 from rvhd.simulator.trace.following import EVERY_CYCLE, Follower, Viewer
 from rvhd.simulator.trace.formats import HEADINGS, TEMPLATES, Hole, Known, Line, TraceFormat
@@ -24,9 +23,6 @@ from rvhd.simulator.trace.formats import HEADINGS, TEMPLATES, Hole, Known, Line,
 _WIDTHS = {"hex2": 2, "hex4": 4, "hex8": 8, "signed": 13, "unsigned": 16, "column": 16}
 #: Past this many, the templates are forgotten, so memory stays constant.
 _MAX_TEMPLATES = 1 << 18
-#: The fields that can point off chip. Their bits in a line's key lie above its flags and length.
-_POINTERS = ("address", "rd", "rs1", "rs2", "rs3")
-_POINTER_SHIFT = 27
 
 # Four digits at a time: in full, as the leading group, and as the leading group that is also last.
 _FULL = np.array([b"%04d" % n for n in range(10_000)]).view("<u4")
@@ -85,14 +81,6 @@ class LineNumbers:
         self._on_new = WeakMethod(on_new)  # a cycle with its owner would keep the machine alive
         self.is_stream = np.zeros(records.NO_INSTRUCTION + 1, bool)
         self.is_stream[[n for n, i in enumerate(machine.isa) if i.effects.stream]] = True
-        #: For each instruction, a bit for each of `_POINTERS` through which it reaches memory.
-        self._pointers = np.zeros(records.NO_INSTRUCTION + 1, np.uint32)
-        for index, instruction in enumerate(machine.isa):
-            effects = instruction.effects
-            used = [v.pointer for v in effects.stream.vectors] if effects.stream else []
-            if effects.access:
-                used.append("address")
-            self._pointers[index] = sum(1 << n for n, name in enumerate(_POINTERS) if name in used)
         self._numbers: dict[tuple[int, int], int] = {}
 
     def __len__(self) -> int:
@@ -102,11 +90,10 @@ class LineNumbers:
         flags = batch["flags"]
         shows_data = self.is_stream[batch["instruction"]] | (flags & records.TRAPPED != 0)
         variant = np.where(shows_data, batch["data"], batch["cycles"]) << 3 | flags & 0b111
-        if self._machine.memory.off_chip_end > OFF_CHIP.start:
-            variant |= self._off_chip(batch) << _POINTER_SHIFT
         place = batch["pc"].astype(np.uint64) << 32 | variant
         # These rarely differ at one place, so they need not be sorted by.
-        words = (batch["stalls"].astype(np.uint64) << 16 | flags) << 32 | batch["word"]
+        events = batch["places"] << 8 | batch["bursts"] << 7 | flags
+        words = (batch["stalls"].astype(np.uint64) << 16 | events) << 32 | batch["word"]
         order = place.argsort()
         place, words = place[order], words[order]
         is_new = np.append(True, (place[1:] != place[:-1]) | (words[1:] != words[:-1]))
@@ -125,18 +112,10 @@ class LineNumbers:
         """For the memory that is in use when the first line is met."""
         return self._machine.report().pricing
 
-    def _off_chip(self, batch: NDArray[Any]) -> NDArray[np.uint32]:
-        bits, end = np.zeros(len(batch), np.uint32), self._machine.memory.off_chip_end
-        for bit, name in enumerate(_POINTERS):
-            bits[(batch[name] >= OFF_CHIP.start) & (batch[name] < end)] |= 1 << bit
-        used: NDArray[np.uint32] = bits & self._pointers[batch["instruction"]]
-        return used
-
     def _add(self, key: tuple[int, int], record: Any) -> int:
         number = self._numbers[key] = len(self._numbers)
         known = Known(*(int(record[name]) for name in Known._fields))
-        off_chip = [name for n, name in enumerate(_POINTERS) if key[0] >> _POINTER_SHIFT + n & 1]
-        line = Line(self._machine, known, off_chip, self._pricing)
+        line = Line(self._machine, known, self._pricing)
         if on_new := self._on_new():
             on_new(number, line)
         return number
