@@ -21,7 +21,7 @@ from rvhd.isa.stamps import check_stamps
 from rvhd.isa.words import WORD, signed
 from rvhd.program import Program
 from rvhd.simulator import layout
-from rvhd.simulator.calls.call_layout import MEASURED
+from rvhd.simulator.calls import call_layout
 from rvhd.simulator.debug import Breakpoints, Watchpoints
 from rvhd.simulator.engine import Engine, EngineChoice
 from rvhd.simulator.execution import Executor, Reached, StreamTooLong, UnhandledTrap, Watched
@@ -197,7 +197,7 @@ class Machine:
 
     @property
     def is_in_measured_call(self) -> bool:
-        return bool(self._control.context & MEASURED)
+        return bool(self._control.context & call_layout.MEASURED)
 
     @property
     def cycles(self) -> int:

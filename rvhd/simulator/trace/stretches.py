@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.costs.sampling import NEVER
-from rvhd.simulator.calls.call_layout import MEASURED
+from rvhd.simulator.calls import call_layout
 from rvhd.simulator.machine import Driver, Machine
 from rvhd.simulator.records import Batch
 from rvhd.simulator.trace.recorder import BATCH_RECORDS
@@ -20,7 +20,7 @@ def counted_rows(machine: Machine, records: NDArray[Any]) -> NDArray[np.bool_]:
     """Which of these records the machine's reports cover."""
     if machine.measured is None:
         return np.ones(len(records), bool)
-    return np.asarray(records["context"] & MEASURED != 0)
+    return np.asarray(records["context"] & call_layout.MEASURED != 0)
 
 
 class Stretches:
