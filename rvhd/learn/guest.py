@@ -49,7 +49,10 @@ _assemble_once = cache(_assemble)
 
 def machine_for(program: Program, hardware: Hardware, **options: Any) -> Machine:
     options.setdefault("energy", hardware.energy_level)
-    return Machine(program, system=hardware.chip, **options)
+    machine = Machine(program, system=hardware.chip, **options)
+    if hardware.profile_calls:
+        machine.profile_calls()
+    return machine
 
 
 def new_machine(name: str, hardware: Hardware, **options: Any) -> Machine:

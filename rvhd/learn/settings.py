@@ -75,6 +75,8 @@ class Hardware:
     costs: CostOptions | None = None
     system: System | str | Path | None = None
     energy: EnergyLevel | Sampling | None = None
+    #: See `Machine.profile_calls`. A kernel runs code as soon as it is made, so it must know now.
+    profile_calls: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "scalar", self.chip.lanes == NO_UNIT or self.scalar)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from itertools import pairwise
 
 from rvhd.errors import RvhdError
@@ -37,9 +38,9 @@ def train(
     """Train on the training split and predict the test split. The settings say what kind of model.
 
     `check` repeats both in NumPy, `baseline` in plain RV32IM on the same core, and `floating` in
-    floating point. `curve` tests the model after every pass. `on_machine` is given the machine
-    before the first sample. With `start`, training goes on from that classifier, by its own
-    settings unless others are given; otherwise `tune` chooses the scaling.
+    floating point. `curve` tests the model after every pass. `on_machine` is given the machine,
+    which then profiles its calls, before the first sample. With `start`, training goes on from that
+    classifier, by its own settings unless others are given; otherwise `tune` chooses the scaling.
     """
     settings = settings or (start.settings if start else Settings())
     hardware = hardware or Hardware()
@@ -84,7 +85,7 @@ class _Job:
         tester = self._start.tester(self._test_rows) if curve else None
         advance = self._begin("RV32IM" if hardware.scalar else "Xhd")
         began = time.perf_counter()
-        kernel = self._start.kernel(hardware, advance)
+        kernel = self._start.kernel(replace(hardware, profile_calls=bool(on_machine)), advance)
         if on_machine:
             on_machine(kernel.machine)
         test = (lambda: self._accuracy(tester(kernel))) if tester else None

@@ -72,8 +72,9 @@ def test_translated_code_gives_the_same_report_and_the_same_run(function):
     assert sliced.report().to_json() == translated.report().to_json()
 
 
-@pytest.mark.parametrize("engine", ["interpreter", "translator"])
-def test_a_chain_holds_a_function_for_as_long_as_it_is_under_way(engine):
+@pytest.mark.parametrize(("engine", "room"), [("interpreter", 0), ("translator", 1000)])
+def test_a_chain_holds_a_function_for_as_long_as_it_is_under_way(engine, room, monkeypatch):
+    monkeypatch.setattr(contexts, "MAX_CHAINS_FOR_RECURSION", room)
     program = program_with_calls(ROUNDS)
     machine = Machine(program, engine=engine, costs=SPARSE)
     machine.profile_calls()

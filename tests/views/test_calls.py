@@ -2,6 +2,8 @@
 
 import pytest
 
+from rvhd.learn import Settings, load_dataset, train
+from rvhd.learn.neural import NetworkSettings
 from rvhd.views.call_graph import OUTSIDE, calls_of
 from rvhd.views.flame import flame_of
 
@@ -113,3 +115,12 @@ def test_a_chain_of_thousands_of_functions(start):
     source = f".globl _start\n_start: nop\n{chain}f1500:"
     assert len(counted(start(source))) == 1501
     assert len(list(paths(measured(start(source))))) == 60
+
+
+@pytest.mark.parametrize("settings", [Settings(128, 1), NetworkSettings(epochs=1)])
+def test_each_phase_of_training_has_its_own_chains(settings):
+    result = train(load_dataset("digits"), settings, check=False, on_machine=lambda machine: None)
+    for name, phase in result.run.phases.items():
+        flame = flame_of(phase, name)
+        assert phase.by_chain is not None
+        assert (flame.cycles, flame.energy_pj) == (phase.cycles, pytest.approx(phase.energy_pj))

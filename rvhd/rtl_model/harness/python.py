@@ -40,6 +40,7 @@ class PythonHarness(Harness):
         self._simulator = Simulator(top)
         self._simulator.add_clock(10e-9)
         self._simulator.add_testbench(self._bench)
+        self._has_started = False
         self._files = ExitStack()
         if vcd:
             self._files.enter_context(self._simulator.write_vcd(str(vcd)))
@@ -51,6 +52,8 @@ class PythonHarness(Harness):
         self._ranges = list(ranges)
 
     def close(self) -> None:
+        if not self._has_started:  # Python warns of a test bench that never ran
+            self._simulator.advance()
         self._files.close()
 
     def _command(self, command: int) -> None:
@@ -77,6 +80,7 @@ class PythonHarness(Harness):
 
     async def _bench(self, context: SimulatorContext) -> None:
         self._context, command = context, 0
+        self._has_started = True
         synchronous = self.design.core_class.MEMORY_LATENCY
         probes = SCALAR_PROBE, *self._vectors
         while True:

@@ -16,6 +16,8 @@ from rvhd.simulator.calls.call_layout import MEASURED, ROOT, Tracking
 MAX_DEPTH = 60
 #: Beyond this many chains, a caller's new callees are counted together.
 MAX_CHAINS = 10_000
+#: Functions that call one another do so in every order, so recursion gives way much sooner.
+MAX_CHAINS_FOR_RECURSION = 1000
 
 
 class Contexts:
@@ -59,7 +61,10 @@ class CallTree(Contexts):
         if not self.is_reported(context) and address != self.measured:
             return context
         chain = self._chain_after(self.chains[context], address)
-        if chain not in self._contexts and len(self.chains) >= MAX_CHAINS:
+        is_new = chain not in self._contexts
+        if is_new and address in chain[:-1] and len(self.chains) >= MAX_CHAINS_FOR_RECURSION:
+            return context
+        if is_new and len(self.chains) >= MAX_CHAINS:
             chain = (*chain[:-1], UNRESOLVED)
         if chain not in self._contexts:
             number = ROOT + 2 * len(self.chains) + (0 if self.measured is None else MEASURED)

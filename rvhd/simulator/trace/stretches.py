@@ -55,8 +55,8 @@ class Stretches:
             yield until - machine.instructions
             if machine.outcome is None or machine.outcome.reason != "limit":
                 break
-        if machine.outcome and machine.outcome.reason != "interrupt":
-            machine.report().require_calls(machine.outcome.message)
+        if machine.outcome is None or machine.outcome.reason != "interrupt":
+            machine.report().require_calls(machine.outcome.message if machine.outcome else "")
 
     def _reach_call(self, entry: int, until: int) -> bool:
         machine = self._machine
