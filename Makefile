@@ -14,9 +14,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Both need LIBERTY=path/to/sky130hd_tt.lib, and Yosys.
+# Both need Yosys, and LIBERTY=path/to/cells.lib. For `tables` it may name one library for each technology.
 tables: .venv/installed
-	$(BIN)/python -m rvhd.rtl_model.gates.shipping $(LIBERTY)
+	$(BIN)/python -m rvhd.rtl_model.gates.shipping $(LIBERTY) $(OPTIONS)
 
 energy-check: .venv/installed
 	$(BIN)/python -m benchmarks.energy --liberty $(LIBERTY) $(OPTIONS)

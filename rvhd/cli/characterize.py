@@ -16,8 +16,11 @@ JSON_FORMAT = 1
     "characterize --liberty cells.lib --node 65 --tailor kernels/matvec.s -o small.toml",
 )
 def command(
-    liberty: Path = option(
-        "--liberty", type=options.INPUT, required=True, help="The cell library; it may be gzipped."
+    liberty: tuple[Path, ...] = option(
+        "--liberty",
+        type=options.INPUT,
+        required=True,
+        help="The cell library; it may be gzipped. Repeat this for a library in several files.",
     ),
     output: Path | None = options.output(
         type=outputs.Output("toml"), help="Write the table here, for --cost-table."
@@ -29,6 +32,18 @@ def command(
         type=click.FloatRange(1, 1000),
         metavar="NM",
         help="The library's node, to which memory is scaled.  [default: known for open libraries]",
+    ),
+    ff_per_um: float | None = option(
+        "--wire-capacitance",
+        type=click.FloatRange(0, 10),
+        metavar="FF",
+        help="Of a signal wire, in fF/µm.  [default: known for open libraries, else 0.17]",
+    ),
+    ohm_per_um: float | None = option(
+        "--wire-resistance",
+        type=click.FloatRange(0, 1000),
+        metavar="OHMS",
+        help="Of a signal wire, in Ω/µm.  [default: known for open libraries, else 2]",
     ),
     effort: float = option(
         "--effort",
@@ -81,7 +96,8 @@ def command(
     inputs = [path for each in (program, *validated) if each for path in each.inputs]
     with outputs.opened(*inputs) as files:
         with progress.step_bars() as bars:
-            circuit = Circuit(design, Library(liberty), bars)
+            library = Library(*liberty, ff_per_um=ff_per_um, ohm_per_um=ohm_per_um)
+            circuit = Circuit(design, library, bars)
             table = characterization.characterize(circuit, node, effort)
             checks = validate(circuit, table, cases)
         if output:

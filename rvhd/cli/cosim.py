@@ -30,11 +30,11 @@ def command(
         help="What simulates the RTL. By default Verilator if it is installed, else Amaranth.",
     ),
     guest: options.Guest = group(),
-    liberty: Path | None = option(
+    liberty: tuple[Path, ...] = option(
         "--liberty",
         type=options.INPUT,
-        help="Also run the gates of this cell library, "
-        "and compare their energy with the prediction.",
+        help="Also run the gates of this cell library, and compare their energy with the "
+        "prediction. Repeat this for a library in several files.",
     ),
     json_file: Path | None = options.json_file,
     source: options.Source = group(),
@@ -63,10 +63,12 @@ def command(
         if liberty:
             from rvhd.rtl_model.gates.circuit import Circuit
             from rvhd.rtl_model.gates.cosim import cosimulate_gates, table_for
-            from rvhd.rtl_model.gates.library import Library
+            from rvhd.rtl_model.gates.library import Library, Wires
 
+            own = machine.system.table.entries if machine.system.cost_table else {}
+            wires = {name: own.get("wires", {}).get(name) for name in Wires._fields}
             with progress.step_bars() as bars:  # they are gone before the program prints
-                circuit = Circuit(design, Library(liberty), bars)
+                circuit = Circuit(design, Library(*liberty, **wires), bars)
                 _ = circuit.netlist
                 table = machine.system.cost_table or table_for(circuit)
             energies = cosimulate_gates(

@@ -13,14 +13,20 @@ from rvhd.system.core import CORES
 from rvhd.system.toggles import DEDICATED, SIGNALS, STREAM
 from rvhd.system.toml_files import LARGEST, Section, read_toml
 
-FORMAT = 1
+#: Format 1 has no wires or clock tree, and its areas are those of the cells alone.
+FORMAT = 2
 SHIPPED = Path(__file__).parent / "technologies"
-TECHNOLOGIES = ("sky130",)
+#: The technology that each cell library is shipped as. The first is the default.
+SHIPPED_LIBRARIES = {
+    "sky130_fd_sc_hd__tt_025C_1v80": "sky130",
+    "sg13g2_stdcell_typ_1p20V_25C": "ihp130",
+}
+TECHNOLOGIES = tuple(SHIPPED_LIBRARIES.values())
 EVENTS = ("cycle", "unit_cycle", "taken", "load_use", "crossing", "trap")
 PATHS = ("logic", "one_access", "two_accesses")
-_ENTRIES = """format core lanes technology corner voltage node_nm library_sha256 tools rtl cells
-clock_gating leakage_uw implements area_um2 paths_ns delay_ns units event_pj toggle_pj
-instructions"""
+_ENTRIES = """format core lanes technology corner voltage node_nm library_sha256 tools rtl flow
+cells clock_gating leakage_uw implements area_um2 paths_ns delay_ns units event_pj toggle_pj
+instructions wires"""
 
 
 class Row(NamedTuple):
@@ -56,6 +62,10 @@ class CostTable:
     #: All of the file, with what pricing does not need: its origin, units and delays.
     entries: dict[str, Any]
 
+    @property
+    def has_wires(self) -> bool:
+        return "wires" in self.entries
+
 
 def declaration_digest(instruction: Instruction) -> str:
     """What a user's instruction has in its row, to show that it has not changed since."""
@@ -87,7 +97,7 @@ def shipped_table(core: str, lanes: int, technology: str = TECHNOLOGIES[0]) -> C
 
 
 def load_table(path: str | Path) -> CostTable:
-    return checked_table(read_toml(Path(path), FORMAT).entries, str(path))
+    return checked_table(read_toml(Path(path), 1, FORMAT).entries, str(path))
 
 
 def checked_table(entries: dict[str, Any], name: str) -> CostTable:
@@ -97,6 +107,8 @@ def checked_table(entries: dict[str, Any], name: str) -> CostTable:
     listed, rows = top.get("implements", list, "a list of mnemonics"), top.section("instructions")
     paths = top.section("paths_ns")
     paths.number("logic", positive=True)
+    if "wires" in entries:
+        top.section("wires").numbers(("ff_per_um", "ohm_per_um", "utilisation"))
     core_um2, unit_um2 = top.section("area_um2").numbers(("core", "unit"))
     return CostTable(
         name,

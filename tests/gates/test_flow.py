@@ -75,6 +75,7 @@ def test_a_tailored_core_from_library_to_run_and_cosim(osu018, tool, tmp_path, m
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("RVHD_CACHE_DIR", str(tmp_path / "cache"))  # finished steps show no progress
     command = "characterize", "--liberty", osu018, "--tailor", MATVEC, "--effort", 0.2
+    command += "--wire-capacitance", 0.2
     result = rvhd(
         *command, "-o", "t.toml", "--netlist", "n.v", "--json", "c.json", "--validate-on", MATVEC
     )
@@ -99,15 +100,18 @@ def test_a_tailored_core_from_library_to_run_and_cosim(osu018, tool, tmp_path, m
     assert both["logic_energy_pj_gates"] == pytest.approx(check["gates_pj"])
 
     # OpenSTA times the same netlist.
+    library = Library(osu018, ff_per_um=0.2, ohm_per_um=0)
+    circuit = Circuit(Design(isa=tailor(load_program(MATVEC))), library)
+    cells, loads = circuit.netlist.cell, circuit.netlist.wire_loads
+    wires = "".join(f"set_load {load} n{n}\n" for n, load in enumerate(loads) if cells[n] >= 0)
     (tmp_path / "sta.tcl").write_text(
-        f"read_liberty {osu018}\nread_verilog n.v\nlink_design rvhd_core\n"
+        f"read_liberty {osu018}\nread_verilog n.v\nlink_design rvhd_core\n{wires}"
         "create_clock -period 100 clk\nset_clock_transition 0.1 clk\n"
         "set_output_delay -clock clk 0 [all_outputs]\n"
         "set_input_transition 0.1 [all_inputs]\nreport_checks -digits 4\nreport_power -digits 5\n"
     )
     text = subprocess.run([tool("sta"), "-exit", "sta.tcl"], capture_output=True, text=True).stdout
     slack = float(re.search(r"([\d.]+) +slack", text)[1])
-    circuit = Circuit(Design(isa=tailor(load_program(MATVEC))), Library(osu018))
     assert circuit.annotated.longest_paths({})[0] == pytest.approx(100 - slack, rel=0.01)
     leakage = float(re.search(r"^Total +\S+ +\S+ +(\S+)", text, re.MULTILINE)[1])
     assert table["leakage_uw"] == pytest.approx(leakage * 1e6, rel=0.01)

@@ -8,19 +8,23 @@ from rvhd.rtl_model.design import without_unit
 from rvhd.rtl_model.gates.characterization import table_text
 from rvhd.rtl_model.gates.hierarchy import split
 from rvhd.rtl_model.gates.shipping import shipped_designs
-from rvhd.system.cost_table import SHIPPED, load_table
+from rvhd.system.cost_table import SHIPPED, SHIPPED_LIBRARIES, TECHNOLOGIES, load_table
 
 DESIGNS = dict(shipped_designs())
 TEXT = (SHIPPED / "sky130" / "pipeline-256.toml").read_text()
 
 
 @pytest.mark.parametrize("name", DESIGNS)
-def test_a_table_describes_the_rtl_as_it_is(name):
-    design, table = DESIGNS[name], load_table(SHIPPED / "sky130" / name)
+def test_the_tables_describe_the_rtl_as_it_is(name):
+    design = DESIGNS[name]
     built = Design(design.core, design.lanes, design.isa, retirement_port=False)
-    assert table.entries["rtl"] == split(built.rtlil()).fingerprint, "stale: run `make tables`"
-    assert list(table.rows) == list(design.isa.by_mnemonic)
-    assert table_text(table) == (SHIPPED / "sky130" / name).read_text()
+    fingerprint = split(built.rtlil()).fingerprint
+    for technology in TECHNOLOGIES:
+        table = load_table(SHIPPED / technology / name)
+        assert table.entries["rtl"] == fingerprint and table.has_wires, "stale: run `make tables`"
+        assert SHIPPED_LIBRARIES[table.technology] == technology
+        assert list(table.rows) == list(design.isa.by_mnemonic)
+        assert table_text(table) == (SHIPPED / technology / name).read_text()
 
 
 def test_the_fingerprint_follows_hardware_and_not_names():
@@ -42,9 +46,9 @@ def test_the_fingerprint_follows_hardware_and_not_names():
         (r"^logic = .*", "logic = 0", "paths_ns.logic is 0; it must be a number above 0"),
         (r"^voltage = .*", "", "voltage is missing"),
         (r"^lanes = .*", "lanes = 100", "lanes is 100; it must be one of"),
-        (r"^format = 1", "format = 1\nclock_mhz = 200", "unknown entry clock_mhz"),
-        (r"^format = 1", "format = 1\ntools = " + "[" * 5000, "not a TOML file"),
-        (r"^format = 1", "format = 9", "format is 9"),
+        (r"^format = .", "format = 2\nclock_mhz = 200", "unknown entry clock_mhz"),
+        (r"^format = .", "format = 2\ntools = " + "[" * 5000, "not a TOML file"),
+        (r"^format = .", "format = 9", "format is 9"),
     ],
     ids=lambda text: text[:30],
 )

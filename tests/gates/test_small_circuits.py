@@ -3,6 +3,7 @@
 import gzip
 import heapq
 import random
+import re
 
 import pytest
 
@@ -10,7 +11,7 @@ from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates.hierarchy import Module
 from rvhd.rtl_model.gates.liberty_syntax import evaluate
 from rvhd.rtl_model.gates.library import Library
-from rvhd.rtl_model.gates.netlist import link
+from rvhd.rtl_model.gates.netlist import add_buffers, join
 from rvhd.rtl_model.gates.simulator import GateSimulator
 from rvhd.rtl_model.gates.static_timing import AnnotatedNetlist
 from rvhd.rtl_model.gates.synthesis import Mapped
@@ -66,17 +67,20 @@ TEXT = (
 def library(tmp_path_factory):
     path = tmp_path_factory.mktemp("cells") / "round.lib.gz"
     path.write_bytes(gzip.compress(TEXT.replace("\n", "\r\n").encode("utf-8-sig")))
-    return Library(path)
+    return Library(path, ff_per_um=0, ohm_per_um=0)
 
 
-def build(library, inputs, outputs, gates, flip_flops=()):
+def build(library, inputs, outputs, gates, flip_flops=(), length=0):
     """Nets are numbered from 2. A gate is its name, its output and its inputs."""
     names = [cell.name for cell in library.cells]
     rows = [[names.index(name), *nets, 0, 0, 0][:6] for name, *nets in gates]
     nets = max(max(row[1:]) for row in [*rows, *([0, *f] for f in flip_flops)]) + 1
     mapped = Mapped(nets, inputs, outputs, rows, list(flip_flops), [], {})
     top = Module("", {name: name for name in (*inputs, *outputs)}, {}, "")
-    return AnnotatedNetlist(link(top, {"": mapped}, library))
+    netlist = join(top, {"": mapped}, library)
+    netlist.length[2 : netlist.inputs["clk"][0]] = length
+    add_buffers(netlist)
+    return AnnotatedNetlist(netlist)
 
 
 def spent(gates, clock=False, **inputs):
@@ -121,8 +125,140 @@ def test_gated_flip_flops_cost_nothing_while_they_wait(library):
 def test_a_heavy_net_is_buffered(library):
     gates = [("inv", net, 2) for net in range(3, 63)]
     circuit = build(library, {"a": [2]}, {"y": list(range(3, 63))}, gates)
-    assert (circuit.netlist.cell == library.buffer).sum() == 3
-    assert spent(GateSimulator(circuit), a=1) == pytest.approx(3 * (PIN + 0.03) + 60 * (PIN + 0.01))
+    assert circuit.netlist.is_buffer.sum() == 2
+    assert spent(GateSimulator(circuit), a=1) == pytest.approx(2 * (PIN + 0.03) + 60 * (PIN + 0.01))
+
+
+def test_a_wire_is_charged_and_delays_its_sinks(tmp_path):
+    library = library_of(tmp_path, TEXT, ff_per_um=0.1)
+    # 100 µm are 10 fF, as much as a pin, and 1 kΩ.
+    circuit = build(library, {"a": [2]}, {"y": [4]}, [("inv", 3, 2), ("inv", 4, 3)], length=100)
+    assert spent(GateSimulator(circuit), a=1) == pytest.approx((3 + 2) * PIN + 2 * 0.01)
+    in_wires = (0.02 + 0.01) / 2
+    assert circuit.longest_paths({"a": ((), False)})[0] == pytest.approx(2 * 0.1 + in_wires)
+
+
+def test_a_long_wire_gets_a_buffer_even_to_a_port(tmp_path):
+    library = library_of(tmp_path, TEXT, ff_per_um=0.1)
+    netlist = build(library, {"a": [2]}, {"y": [3]}, [("inv", 3, 2)], length=5000).netlist
+    assert netlist.is_buffer[netlist.outputs["y"]].all() and netlist.is_buffer.sum() == 2
+    # There are three times as many cells, so every distance is √3 times as long.
+    assert netlist.length.sum() == pytest.approx(2 * 5000 * 3**0.5, rel=0.001)
+
+
+@pytest.mark.parametrize("enable", [1, 3])
+def test_the_clock_tree_is_paid_for_only_while_it_runs(library, enable):
+    flip_flops = [[net, 2, enable] for net in range(4, 64)]
+    circuit = build(library, {"d": [2], "e": [3]}, {"q": list(range(4, 64))}, [], flip_flops)
+    gates = GateSimulator(circuit)
+    tree = 2 * (2 * (PIN + 0.03) + 60 * (PIN + 0.07))
+    waiting = 2 * (PIN + 0.005) if enable == 3 else tree
+    assert spent(gates, True) == pytest.approx(waiting)
+    spent(gates, e=1)
+    assert spent(gates, True) == pytest.approx(waiting + 2 * 0.09 + tree if enable == 3 else tree)
+    spent(gates, d=1)
+    spent(gates, True)
+    assert gates["q"] == 2**60 - 1
+
+
+def library_of(tmp_path, *texts, ff_per_um=0):
+    for number, text in enumerate(texts):
+        (tmp_path / f"{number}.lib").write_text(text)
+    paths = (tmp_path / f"{number}.lib" for number in range(len(texts)))
+    return Library(*paths, ff_per_um=ff_per_um, ohm_per_um=10)
+
+
+def shifted(library):
+    """What comes out of two gated flip-flops, the energy of the last cycle, and the Verilog."""
+    circuit = build(library, {"d": [2], "e": [3]}, {"q": [5]}, [], [[4, 2, 3], [5, 4, 3]])
+    gates, seen = GateSimulator(circuit), []
+    for bit in (1, 0, 1, 1, 1, 1):
+        spent(gates, d=bit, e=1)
+        energy = spent(gates, True)
+        seen.append(gates["q"])
+    return seen, energy, circuit.netlist.verilog("top")
+
+
+TIED = "pin(R) { direction: input; capacitance: 10; %s }"
+STATE = 'next_state: "D"; clocked_on: "K"; }'
+OTHER_CELLS = {
+    "both outputs": (
+        TEXT.replace(STATE, STATE + 'pin(N) { direction: output; function: "T"; }'),
+        r"dff c\d+\(.D\(\S+\), .K\(\w+\), .Y",
+    ),
+    "the inverted output": (TEXT.replace('function: "S"', 'function: "T"'), "inv c"),
+    "an inverted state": (TEXT.replace('next_state: "D"', 'next_state: "!D"'), "inv c"),
+    "a reset": (
+        TEXT.replace(STATE, 'clear: "!R"; ' + STATE + TIED % "").replace(
+            power(70), power(70, 'when: "R*D";') + power(900, 'when: "!R*D";')
+        ),
+        r"dff .*\.R\(1'b1\)",
+    ),
+    "a set": (TEXT.replace(STATE, 'preset: "R"; ' + STATE + TIED % ""), r"dff .*\.R\(1'b0\)"),
+    "a test pin": (
+        TEXT.replace(
+            "latch_posedge;",
+            "latch_posedge_precontrol; dont_use: true;" + TIED % "clock_gate_test_pin: true;",
+        ),
+        r"icg .*\.R\(1'b0\)",
+    ),
+}
+
+
+@pytest.mark.parametrize(("text", "wiring"), OTHER_CELLS.values(), ids=OTHER_CELLS)
+def test_other_flip_flops_and_clock_gates_serve(library, tmp_path, text, wiring):
+    seen, energy, verilog = shifted(library_of(tmp_path, text))
+    assert seen == [0, 1, 0, 1, 1, 1] and re.search(wiring, verilog)
+    assert energy == pytest.approx(shifted(library)[1])
+
+
+def test_an_open_output_takes_its_own_energy(tmp_path):
+    template = """power_lut_template(t) { variable_1: total_output_net_capacitance;
+        variable_2: input_transition_time; variable_3: equal_or_opposite_output_net_capacitance;
+        index_1("0, 10"); index_2("100"); index_3("0, 10"); }"""
+    spare = """pin(N) { direction: output; function: "T";
+        internal_power() { related_pin: K; power(t) { values("20, 25", "40, 45"); } } }"""
+    text = TEXT.replace(STATE, STATE + spare).replace("nom_voltage", template + "nom_voltage")
+    library = library_of(tmp_path, text)
+    energy = library.cells[library.flip_flop].energy[1]
+    assert library.tables.at(energy, 0.1, 0.01) == pytest.approx([0.12, 0.12])
+
+
+COMBINATIONAL = TEXT[: TEXT.index("cell(dff)")] + "}"
+# In ns, pF, nW and mV, so that its energies are in aJ.
+SEQUENTIAL = (
+    'library(round_seq) { time_unit: "1ns"; capacitive_load_unit(1, pf); voltage_unit: "1mV";\n'
+    'leakage_power_unit: "1nW"; nom_voltage: 2000;\n'
+    + cell("dff", "DK", "S", 0.3, 100e3, "ff(S, T) { " + STATE, {"K": power(70e3)})
+    + cell("icg", "EK", "K", 0.2, 90e3, "clock_gating_integrated_cell: latch_posedge;",
+           {"K": "clock_gate_clock_pin: true;" + power(5e3)})
+    + "}"
+).replace("capacitance: 10", "capacitance: 0.01").replace("power: 2000", "power: 2")  # fmt: skip
+
+
+def test_a_library_in_several_files_each_with_its_own_units(library, tmp_path):
+    joined = library_of(tmp_path, COMBINATIONAL, SEQUENTIAL)
+    assert shifted(joined)[:2] == (shifted(library)[0], pytest.approx(shifted(library)[1]))
+    stored = joined.cells[joined.flip_flop]
+    assert stored.leakage == pytest.approx(2)
+    assert joined.tables.at(stored.delay[1, 1, 1], 0.1, 0.01) == pytest.approx(0.3)
+    turned = library_of(tmp_path, SEQUENTIAL, COMBINATIONAL, SEQUENTIAL)
+    assert (turned.name, turned.digest) == ("round and 1 more", joined.digest)
+    assert turned.genlib() == joined.genlib()
+
+
+@pytest.mark.parametrize(
+    ("other", "message"),
+    [
+        (SEQUENTIAL.replace("voltage: 2000", "voltage: 1800"), r"1.lib: .*1.8 V, but \S+ is for 2"),
+        (TEXT, "1.lib: .*cell 'aoi' is in an earlier file too"),
+        (COMBINATIONAL, "no flip-flop .* give each with --liberty"),
+    ],
+    ids=["voltage", "repeated", "missing"],
+)
+def test_files_that_make_no_library_are_refused(tmp_path, other, message):
+    with pytest.raises(RvhdError, match=message):
+        library_of(tmp_path, COMBINATIONAL, other)
 
 
 def by_event_queue(gates, values, changes):
@@ -173,8 +309,7 @@ def test_random_logic_costs_what_an_event_queue_says(library, seed):
 
 
 def inverter_of(tmp_path, text):
-    (tmp_path / "other.lib").write_text(text)
-    library = Library(tmp_path / "other.lib")
+    library = library_of(tmp_path, text)
     return library.tables, next(cell for cell in library.cells if cell.name == "inv")
 
 
@@ -225,7 +360,7 @@ def test_liberty_functions():
         ("", "no library group"),
         ("module core; endmodule", "cannot make sense of 'module core"),
         (TEXT[:-1], "ends inside the group library"),
-        (TEXT.replace("next_state", "other"), "no plain flip-flop"),
+        (TEXT.replace("next_state", "other"), "no flip-flop"),
         (TEXT.replace("internal_power", "other"), "with timing and power tables"),
         (TEXT.replace("nom_voltage", "other"), "'nom_voltage' is missing"),
         (TEXT.replace("A^B", "A^(B"), "cell 'xor': cannot make sense of the function"),

@@ -4,6 +4,7 @@
 |---|---|
 | `liberty_syntax`, `library` | read a cell library |
 | `hierarchy`, `synthesis`, `netlist` | map each module with Yosys, then flatten, gate and buffer |
+| `wires` | the length of each net |
 | `static_timing`, `circuit` | loads, slews, delays and the longest paths |
 | `simulator`, `native`, `harness` | run a program on the gates, glitches included |
 | `microbenchmarks`, `fitting`, `characterization` | fit a cost table |

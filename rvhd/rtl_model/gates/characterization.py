@@ -18,11 +18,10 @@ from rvhd.rtl_model.gates.fitting import Fit, dedicated_component
 from rvhd.rtl_model.gates.harness import GateHarness, Measured
 from rvhd.rtl_model.gates.microbenchmarks import Microbenchmarks
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
+from rvhd.rtl_model.gates.wires import UTILISATION
 from rvhd.simulator.records import NO_INSTRUCTION, TRAPPED
 from rvhd.system.cost_table import FORMAT, PATHS, CostTable, checked_table
 
-#: Liberty files do not state their node. These libraries' names give it away.
-_NODES_NM = {"sky130": 130, "osu018": 180, "gf180": 180, "sg13g2": 130, "nangate": 45}
 #: The components that each class of instruction passes through.
 _CLASSES = {
     "alu": ["alu"],
@@ -34,19 +33,15 @@ _CLASSES = {
     "stream": [HYPERVECTOR],
 }
 _HEADER = """\
-# A cost table from `rvhd characterize`: logic alone, without wires or a clock tree.
+# A cost table from `rvhd characterize`: logic with its wires and its clock tree.
 # docs/energy.md says what each entry means. Instructions' entries are in pJ.
 """
-
-
-def known_node(library_name: str) -> float | None:
-    return next((nm for name, nm in _NODES_NM.items() if name in library_name.lower()), None)
 
 
 def characterize(circuit: Circuit, node_nm: float | None = None, effort: float = 1.0) -> CostTable:
     """`node_nm` scales the SRAM model. `effort` scales the number of microbenchmarks."""
     design, library = circuit.design, circuit.library
-    if not (node_nm := node_nm or known_node(library.name)):
+    if not (node_nm := node_nm or library.node_nm):
         raise RvhdError(f"memory is scaled to the logic's node: give --node for {library.name!a}")
     areas, microbenchmarks = circuit.areas_um2, Microbenchmarks(design, effort)
     measured = steps.remembered(("measured", circuit.identity, effort), _measure, circuit, effort)
@@ -73,11 +68,13 @@ def characterize(circuit: Circuit, node_nm: float | None = None, effort: float =
             *(f"{name} {version(name)}" for name in ("amaranth", "rvhd")),
         ],
         "rtl": circuit.top.fingerprint,
+        "flow": circuit.identity[:16],
         "cells": int((circuit.netlist.cell >= 0).sum()),
         "clock_gating": library.clock_gate is not None,
         "leakage_uw": circuit.leakage_uw,
         "implements": [i.mnemonic for i in design.isa if i.mnemonic in fit.rows],
         "area_um2": {"core": sum(areas.values()) - unit_area, "unit": unit_area},
+        "wires": {**library.wires._asdict(), "utilisation": UTILISATION},
         "paths_ns": dict(zip(PATHS, circuit.longest_paths(), strict=True)),
         "delay_ns": {
             # Only what uses data memory waits for a second access.

@@ -16,14 +16,15 @@ from rvhd.rtl_model.gates import hierarchy, netlist, synthesis
 from rvhd.rtl_model.gates.fitting import dedicated_component
 from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.static_timing import AnnotatedNetlist, ExternalPath
+from rvhd.rtl_model.gates.wires import UTILISATION
 from rvhd.system.core import load_core
 
 #: Told of a task's name, and how much of how much is done.
 Progress = Callable[[str, int, int], None]
 #: The files whose text decides what the gates are measured to do.
 _MEASURING = """characterization.py fitting.py harness.py liberty_syntax.py library.py
-microbenchmarks.py
-native.py netlist.py register_file.v simulator.py static_timing.py synthesis.py"""
+microbenchmarks.py native.py netlist.py register_file.v simulator.py static_timing.py synthesis.py
+wires.py circuit.py ../../system/toggles.py"""
 
 
 def silent(task: str, done: int, total: int) -> None:
@@ -53,9 +54,10 @@ class Circuit:
     def identity(self) -> str:
         """Changes with anything that could change what the gates are measured to do."""
         digest = hashlib.sha256(repr((self.top.fingerprint, self.library.digest)).encode())
+        digest.update(repr(self.library.wires).encode())
         digest.update(repr((synthesis.yosys()[1], version("rvhd"), list(self.design.isa))).encode())
         for name in _MEASURING.split():
-            digest.update(Path(__file__).with_name(name).read_bytes())
+            digest.update((Path(__file__).parent / name).read_bytes())
         return digest.hexdigest()
 
     @property
@@ -65,7 +67,8 @@ class Circuit:
 
     @property
     def areas_um2(self) -> dict[str, float]:
-        return self.netlist.by_component(self.netlist.by_node("area"))
+        """With the space between the cells."""
+        return self.netlist.by_component(self.netlist.by_node("area") / UTILISATION)
 
     @property
     def leakage_uw(self) -> float:

@@ -8,14 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rvhd.rtl_model.cosim import Comparison, Cosimulation, Mismatch
-from rvhd.rtl_model.gates.characterization import characterize, known_node
+from rvhd.rtl_model.gates.characterization import characterize
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.validation import WORTH_SKIPPING, energy_of, logic_energy
 from rvhd.rtl_model.harness import Backend
 from rvhd.simulator import Machine
 from rvhd.simulator.trace import Stretches
 from rvhd.system import load_system
-from rvhd.system.cost_table import CostTable, shipped_table
+from rvhd.system.cost_table import SHIPPED_LIBRARIES, TECHNOLOGIES, CostTable, shipped_table
 from rvhd.text import energy
 
 
@@ -48,16 +48,18 @@ class EnergyComparison(NamedTuple):
 
 def table_for(circuit: Circuit) -> CostTable:
     """The shipped table if it describes this hardware in this library, or else a new one."""
-    shipped = shipped_table(circuit.design.core, circuit.design.system.unit_bits)
+    technology = SHIPPED_LIBRARIES.get(circuit.library.name, TECHNOLOGIES[0])
+    shipped = shipped_table(circuit.design.core, circuit.design.system.unit_bits, technology)
     if _describes(shipped, circuit):
         return shipped
     # The node only scales memory, which is not compared.
-    return characterize(circuit, known_node(circuit.library.name) or shipped.node_nm)
+    return characterize(circuit, circuit.library.node_nm or shipped.node_nm)
 
 
 def _describes(table: CostTable, circuit: Circuit) -> bool:
     origin = table.entries.get("library_sha256"), table.entries.get("rtl")
-    return origin == (circuit.library.digest, circuit.top.fingerprint)
+    is_same = origin == (circuit.library.digest, circuit.top.fingerprint)
+    return is_same and table.has_wires
 
 
 def cosimulate_gates(

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import gzip
+import hashlib
 import re
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from operator import and_, or_, xor
+from pathlib import Path
 
+from rvhd.errors import RvhdError
+
+MAX_BYTES = 512 << 20
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|\\\r?\n|^\s*//[^\n]*", re.DOTALL | re.MULTILINE)
 _STATEMENT = re.compile(
     r"""[\s;]*+(?:
@@ -34,6 +42,29 @@ class Group:
 
     def first(self, kind: str) -> Group | None:
         return next((group for group in self.groups if group.kind == kind), None)
+
+
+@contextmanager
+def reading(name: object) -> Iterator[None]:
+    """Turns what goes wrong with a file into an error that names it."""
+    try:
+        yield
+    except (OSError, EOFError, zlib.error) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise RvhdError(f"{name}: cannot read: {reason}") from error
+    except KeyError as error:
+        raise RvhdError(f"{name}: not a usable Liberty file: {error} is missing") from error
+    except (ValueError, IndexError, RecursionError) as error:
+        raise RvhdError(f"{name}: not a usable Liberty file: {error}") from error
+
+
+def read(path: str | Path) -> tuple[Group, str]:
+    """The `library` group, and the SHA-256 of the text. Call it while `reading`."""
+    with (gzip.open if str(path).endswith(".gz") else open)(path, "rb") as stream:
+        data = stream.read(MAX_BYTES + 1)
+    if len(data) > MAX_BYTES:
+        raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
+    return parse(data.decode("utf-8-sig", "replace")), hashlib.sha256(data).hexdigest()
 
 
 def parse(text: str) -> Group:

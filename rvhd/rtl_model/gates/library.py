@@ -1,44 +1,75 @@
-"""The cells that rvhd builds with, picked from a Liberty file, in ns, pF, pJ, nW and µm².
+"""The cells that rvhd builds with, picked from Liberty files, in ns, pF, pJ, nW and µm².
 
-It keeps one gate for each function of up to four inputs, a buffer, a flip-flop and, if there is
-one, a clock gate. All their look-up tables stand in one array, so that many are read at once.
+It keeps one gate for each function of up to four inputs, buffers of a few strengths, a flip-flop
+and, if there is one, a clock gate. All their look-up tables stand in one array, so that many are
+read at once.
 """
 
-import gzip
 import hashlib
 import re
-import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import permutations
 from pathlib import Path
 from statistics import fmean, median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rvhd.errors import RvhdError
-from rvhd.rtl_model.gates.liberty_syntax import Group, evaluate, numbers, parse
+from rvhd.rtl_model.gates.liberty_syntax import Group, evaluate, numbers, read, reading
 
 Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 
-MAX_BYTES = 512 << 20
 PINS = 4
 #: The truth tables of the four inputs themselves.
 PIN_TRUTHS = (0xAAAA, 0xCCCC, 0xF0F0, 0xFF00)
-FALL, RISE = 0, 1
+FALL = 0
+RISE = 1
 #: Assumed for the clock and for the core's inputs.
 IDEAL_SLEW = 0.1
-#: How many typical pins a buffer drives, and how many any other cell does.
-BUFFER_FANOUT = 20
-GATE_FANOUT = 8
+#: The loads that each strength of buffer is chosen for, in typical pins.
+BUFFER_FANOUTS = (10, 20, 40, 80)
+#: The most that any other cell drives.
+GATE_FANOUT = 16
 
 _EDGES = ("fall", "rise")
 _PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
 #: Cells for power domains, delay lines, probes and clock trees, which libraries mark only by name.
 _SPECIAL = re.compile(r"lpflow|probe|dly|clkinv|clkbuf", re.IGNORECASE)
+
+_BUFFER = (1, PIN_TRUTHS[0])
+_INVERTER = (1, PIN_TRUTHS[0] ^ 0xFFFF)
+_NEEDED = {
+    "flip-flop": "flip-flop",
+    "buffer": _BUFFER,
+    "inverter": _INVERTER,
+    "two-input NAND": (2, 0x7777),
+}
+#: A slow edge delays the next gate by about this share of its slew.
+_SLEW_COST = 0.25
+#: Of the load at which a buffer starts to save time. Buffering from there on would gain 1 to 4% of
+#: speed, for 2 to 5% of area.
+_WORTH_A_BUFFER = 1.5
+
+
+class Wires(NamedTuple):
+    ff_per_um: float
+    ohm_per_um: float
+
+
+#: Liberty files state neither their node, in nm, nor their metal, but these names give them away.
+#: Wires are the signal wires of the platform's setRC.tcl in OpenROAD-flow-scripts.
+_USUAL_WIRES = Wires(0.17, 2.0)
+_PROCESSES = {
+    "sky130": (130, Wires(0.172, 0.893)),
+    "sg13g2": (130, Wires(0.173, 2.07)),
+    "gf180": (180, Wires(0.142, 0.236)),
+    "nangate": (45, Wires(0.0889, 3.57)),
+    "osu018": (180, _USUAL_WIRES),
+}
 
 
 def _no_tables(*shape: int) -> Callable[[], Integers]:
@@ -54,7 +85,10 @@ class Cell:
     output: str
     area: float
     leakage: float
+    #: A flip-flop's is 1 if it inverts its data, and otherwise 0.
     truth: int = 0
+    #: Inputs that are held at a level, such as an unused reset or test pin.
+    ties: dict[str, int] = field(default_factory=dict)
     capacitance: Floats = field(default_factory=lambda: np.zeros((PINS, 2)))
     #: By input, its edge and the output's edge; 0 where one cannot cause the other.
     delay: Integers = field(default_factory=_no_tables(PINS, 2, 2))
@@ -63,6 +97,8 @@ class Cell:
     energy: Integers = field(default_factory=_no_tables(PINS, 2))
     pin_energy: Integers = field(default_factory=_no_tables(PINS, 2))
     setup: float = 0.0
+    #: Beyond this load, it drives a buffer.
+    load_limit: float = 0.0
 
 
 class Tables:
@@ -90,9 +126,19 @@ class Tables:
         """Their `np.mean` or `np.sum`, as a new table."""
         if len(tables) < 2:
             return sum(tables)
-        slews, loads, _ = self._tables[tables[0]]
-        values = self.at(np.array(tables)[:, None, None], slews[:, None], loads)
+        slews, loads, _ = max((self._tables[t] for t in tables), key=lambda table: table[2].size)
+        values = self.only(tables).at(np.arange(len(tables))[:, None, None], slews[:, None], loads)
         return self.add(slews, loads, how(values, axis=0))
+
+    def unloaded(self, table: int) -> int:
+        slews = self._tables[table][0]
+        return self.add(slews, np.zeros(1), self.only([table]).at(0, slews[:, None], 0.0))
+
+    def only(self, tables: list[int]) -> "Tables":
+        """These, numbered from 0. While tables are being added, stacking them all is slow."""
+        few = Tables()
+        few._tables = [self._tables[table] for table in tables]
+        return few
 
     def mean(self, table: int) -> float:
         return float(self._tables[table][2].mean())
@@ -127,21 +173,48 @@ def _locate(index: Floats, value: NDArray[Any]) -> tuple[Integers, Floats]:
 
 
 class Library:
-    def __init__(self, path: str | Path) -> None:
-        try:
-            with (gzip.open if str(path).endswith(".gz") else open)(path, "rb") as stream:
-                data = stream.read(MAX_BYTES + 1)
-            if len(data) > MAX_BYTES:
-                raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
-            self.digest = hashlib.sha256(data).hexdigest()
-            self._read(parse(data.decode("utf-8-sig", "replace")))
-        except (OSError, EOFError, zlib.error) as error:
-            reason = getattr(error, "strerror", None) or error
-            raise RvhdError(f"{path}: cannot read: {reason}") from error
-        except KeyError as error:
-            raise RvhdError(f"{path}: not a usable Liberty file: {error} is missing") from error
-        except (ValueError, IndexError, RecursionError) as error:
-            raise RvhdError(f"{path}: not a usable Liberty file: {error}") from error
+    """One library, in one file or in several. The wires' figures default to the process's."""
+
+    def __init__(
+        self, *paths: str | Path, ff_per_um: float | None = None, ohm_per_um: float | None = None
+    ) -> None:
+        self.tables = Tables()
+        files: dict[str, LibertyFile] = {}
+        cells: dict[str, tuple[object, Cell]] = {}
+        for path in paths:
+            with reading(path):
+                group, digest = read(path)
+                if digest in files:
+                    continue
+                file = files[digest] = LibertyFile(group, self.tables)
+                first = next(iter(files.values()))
+                if not np.isclose(file.voltage, first.voltage):
+                    raise ValueError(
+                        f"it is for {file.voltage:g} V, but {paths[0]} is for {first.voltage:g} V"
+                    )
+                found = {cell.name: (kind, cell) for kind, cell in file.cells()}
+                if repeated := found.keys() & cells.keys():
+                    raise ValueError(f"cell {min(repeated)!a} is in an earlier file too")
+                cells |= found
+        # Nothing depends on the order of the files.
+        names = sorted({file.name for file in files.values()})
+        self.name = names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"
+        self.corner, self.voltage = files[min(files)].corner, files[min(files)].voltage
+        joined = "".join(sorted(files))
+        self.digest = joined if len(files) == 1 else hashlib.sha256(joined.encode()).hexdigest()
+        known = (process for name, process in _PROCESSES.items() if name in str(names).lower())
+        self.node_nm, wires = next(known, (None, _USUAL_WIRES))
+        self.wires = Wires(
+            wires.ff_per_um if ff_per_um is None else ff_per_um,
+            wires.ohm_per_um if ohm_per_um is None else ohm_per_um,
+        )
+        if not np.isfinite(self.wires).all():
+            raise RvhdError("the wires' capacitance and resistance must be numbers")
+        kinds: dict[object, list[Cell]] = {}
+        for name in sorted(cells):
+            kinds.setdefault(cells[name][0], []).append(cells[name][1])
+        with reading(", ".join(map(str, paths))):
+            self._choose(kinds)
 
     def genlib(self) -> str:
         """The gates as ABC reads them: gate n is `g<n>`, with inputs a to d and output y."""
@@ -158,9 +231,59 @@ class Library:
                 lines.append(f"  PIN {name} UNKNOWN 1 999 {delay:.1f} 0 {delay:.1f} 0")
         return "\n".join(lines) + "\n"
 
-    def _read(self, library: Group) -> None:
+    def _choose(self, kinds: dict[object, list[Cell]]) -> None:
+        """`cells` holds the gates, the buffers from the weakest up, a flip-flop, a clock gate."""
+        for name, kind in _NEEDED.items():
+            if kind not in kinds:
+                raise ValueError(
+                    f"it has no {name} with timing and power tables; "
+                    "if the library comes in several files, give each with --liberty"
+                )
+        smallest = (min(cells, key=lambda cell: cell.area) for cells in kinds.values())
+        self.pin_load = median(float(cell.capacitance[0].mean()) for cell in smallest)
+
+        def best(kind: object, fanout: int) -> Cell:
+            return min(kinds[kind], key=lambda c: c.area * self._delays(c, fanout).max())
+
+        gates = [kind for kind in kinds if kind not in (_BUFFER, "flip-flop", "clock gate")]
+        self.cells = [best(kind, 3) for kind in gates]
+        self.inverter, self.buffer = gates.index(_INVERTER), len(gates)
+        for fanout in BUFFER_FANOUTS:
+            load = fanout * self.pin_load
+            self.cells.append(min(kinds[_BUFFER], key=lambda c: c.area * self._lag(c, load) ** 2))
+        self.flip_flop = len(self.cells)
+        self.cells.append(best("flip-flop", 3))
+        self.clock_gate = len(self.cells) if "clock gate" in kinds else None
+        if self.clock_gate:
+            self.cells.append(best("clock gate", GATE_FANOUT))
+
+        loads, buffer = np.arange(1, GATE_FANOUT + 1) * self.pin_load, self.cells[self.buffer]
+        for cell in self.cells:
+            buffered = self._lag(cell, buffer.capacitance[0].mean()) + self._lag(buffer, loads)
+            break_even = loads[self._lag(cell, loads) <= buffered].max(initial=loads[0])
+            cell.load_limit = min(_WORTH_A_BUFFER * break_even, loads[-1])
+        for buffer in self.cells[self.buffer : self.flip_flop]:
+            buffer.load_limit = BUFFER_FANOUTS[-1] * self.pin_load
+
+    def _delays(self, cell: Cell, fanout: int) -> Floats:
+        delays = self.tables.at(cell.delay, IDEAL_SLEW, fanout * self.pin_load)
+        return np.asarray(delays.max(axis=(1, 2)))
+
+    def _lag(self, cell: Cell, loads: ArrayLike) -> Floats:
+        """What the cell's slowest arc adds to a path, at each load."""
+        delay, slew = (
+            self.tables.at(tables.ravel(), IDEAL_SLEW, np.asarray(loads)[..., None])
+            for tables in (cell.delay, cell.slew)
+        )
+        return np.asarray((delay + _SLEW_COST * slew).max(axis=-1))
+
+
+class LibertyFile:
+    """One file, with its own units and templates. It adds the tables that it reads to `tables`."""
+
+    def __init__(self, library: Group, tables: Tables) -> None:
         attributes = library.attributes
-        self.name, self.tables = library.name, Tables()
+        self.name, self.tables, self._library = library.name, tables, library
         self.corner = attributes.get("default_operating_conditions", "nominal")
         conditions = [g for g in library.all("operating_conditions") if g.name == self.corner]
         stated = conditions[0].attributes.get("voltage") if conditions else None
@@ -168,130 +291,109 @@ class Library:
         self.voltage = _amount("the voltage", stated or attributes["nom_voltage"]) * volts
         if not self.voltage:
             raise ValueError("the voltage is 0")
-        self._time = _unit(attributes.get("time_unit", "1ns")) * 1e9
-        self._farads = _unit(attributes["capacitive_load_unit"]) * 1e12
-        self._joules = self._farads * volts**2
-        self._watts = _unit(attributes["leakage_power_unit"]) * 1e9
-        self._defaults = attributes
+        self.time = _unit(attributes.get("time_unit", "1ns")) * 1e9
+        self.farads = _unit(attributes["capacitive_load_unit"]) * 1e12
+        self.joules = self.farads * volts**2
+        self.watts = _unit(attributes["leakage_power_unit"]) * 1e9
         self._templates = {
             (g.kind, g.name): g for g in library.groups if g.kind.endswith("template")
         }
 
-        kinds: dict[object, list[Cell]] = {}
-        for group in library.all("cell"):
+    def cells(self) -> Iterator[tuple[object, Cell]]:
+        """The usable cells, each after what it is: a name, or its inputs' count and function."""
+        for group in self._library.all("cell"):
             try:
                 if found := self._cell(group):
-                    kinds.setdefault(found[0], []).append(found[1])
+                    yield found
             except KeyError as error:
                 raise ValueError(f"cell {group.name!a}: {error} is missing") from error
             except ValueError as error:
                 raise ValueError(f"cell {group.name!a}: {error}") from error
-        buffer, inverter = (1, PIN_TRUTHS[0]), (1, PIN_TRUTHS[0] ^ 0xFFFF)
-        needed = {"flip-flop": "flip-flop", "buffer": buffer, "inverter": inverter}
-        for name, kind in {**needed, "two-input NAND": (2, 0x7777)}.items():
-            if kind not in kinds:
-                raise ValueError(f"it has no plain {name} with timing and power tables")
-        smallest = (min(cells, key=lambda cell: cell.area) for cells in kinds.values())
-        self.pin_load = median(float(cell.capacitance[0].mean()) for cell in smallest)
-
-        def best(kind: object, fanout: int) -> Cell:
-            return min(kinds.pop(kind), key=lambda c: c.area * self._delays(c, fanout).max())
-
-        ends = [best(kind, BUFFER_FANOUT) for kind in (buffer, "clock gate") if kind in kinds]
-        ends.insert(1, best("flip-flop", 3))
-        self.cells = [best(kind, 3) for kind in list(kinds)]
-        self.buffer, self.flip_flop = len(self.cells), len(self.cells) + 1
-        self.clock_gate = len(self.cells) + 2 if len(ends) > 2 else None
-        self.cells += ends
-
-    def _delays(self, cell: Cell, fanout: int) -> Floats:
-        delays = self.tables.at(cell.delay, IDEAL_SLEW, fanout * self.pin_load)
-        return np.asarray(delays.max(axis=(1, 2)))
 
     def _cell(self, group: Group) -> tuple[object, Cell] | None:
-        """A usable cell, after what it is: a name, or its inputs' count and its function."""
         attributes, pins = group.attributes, {pin.name: pin for pin in group.all("pin")}
         inputs, outputs = (
-            [name for name, pin in pins.items() if pin.attributes.get("direction") == direction]
+            {name: p for name, p in pins.items() if p.attributes.get("direction") == direction}
             for direction in ("input", "output")
         )
-        if len(outputs) != 1 or not 1 <= len(inputs) <= PINS or _SPECIAL.search(group.name):
+        if _SPECIAL.search(group.name) or any("three_state" in p.attributes for p in pins.values()):
             return None
-        output = pins[outputs[0]]
-        if attributes.get("dont_use") == "true" or "three_state" in output.attributes:
+        # Clock gates are often marked dont_use, only to keep them out of ordinary logic.
+        if attributes.get("clock_gating_integrated_cell", "").startswith("latch_posedge"):
+            role = _clock_gate(inputs, outputs)
+        elif attributes.get("dont_use") == "true" or group.first("latch"):
             return None
-        kind: object
-        truth = 0
-        if state := group.first("ff"):
-            kind, stored = "flip-flop", state.name.split(",")[0].strip('" ')
-            wanted = [state.attributes.get(name, "") for name in ("next_state", "clocked_on")]
-            if sorted(wanted) != sorted(inputs) or output.attributes.get("function") != stored:
-                return None
-            inputs = wanted
-        elif attributes.get("clock_gating_integrated_cell") == "latch_posedge" and len(inputs) == 2:
-            kind = "clock gate"
-            inputs.sort(key=lambda name: "clock_gate_clock_pin" in pins[name].attributes)
-        elif "function" in output.attributes and not any(map(group.first, ("latch", "statetable"))):
-            function = output.attributes["function"]
-            truths = [
-                evaluate(function, dict(zip(order, PIN_TRUTHS, strict=False))) & 0xFFFF
-                for order in permutations(inputs)
-            ]
-            kind, truth = (len(inputs), min(truths)), truths[0]
+        elif state := group.first("ff"):
+            role = _flip_flop(state, inputs, outputs)
         else:
+            role = None if group.first("statetable") else _gate(inputs, outputs)
+        if role is None:
             return None
 
-        leakage, area = self._leakage(group), _amount("its area", attributes["area"])
-        cell = Cell(group.name, inputs, outputs[0], area, leakage * self._watts, truth)
-        for index, name in enumerate(inputs):
-            self._read_pin(cell, index, pins[name], output)
-        timed = all(arcs.any() for arcs in cell.delay[bool(not truth) : len(inputs)])
-        return (kind, cell) if timed and cell.energy.any() else None
+        leakage, area = self._leakage(group) * self.watts, _amount("its area", attributes["area"])
+        cell = Cell(group.name, role.inputs, role.output, area, leakage, role.truth, role.ties)
+        for index, name in enumerate(cell.inputs):
+            self._read_pin(cell, index, pins[name], outputs)
+        is_clocked = isinstance(role.kind, str)
+        timed = all(arcs.any() for arcs in cell.delay[int(is_clocked) : len(cell.inputs)])
+        has_power = cell.energy.any() or cell.pin_energy.any()
+        return (role.kind, cell) if timed and has_power else None
 
     def _leakage(self, cell: Group) -> float:
         stated: str | float | None = cell.attributes.get("cell_leakage_power")
         if not stated and (supplies := _by_supply(cell.all("leakage_power"))):
             stated = sum(fmean(float(g.attributes["value"]) for g in each) for each in supplies)
         if stated is None:
-            stated = self._defaults.get("default_cell_leakage_power", 0)
+            stated = self._library.attributes.get("default_cell_leakage_power", 0)
         return _amount("its leakage", stated)
 
-    def _energy(self, groups: list[Group], edge: str) -> int:
-        """The mean over `when` conditions, summed over the supply pins."""
+    def _energy(self, groups: list[Group], edge: str, ties: Mapping[str, int]) -> int:
+        """The mean over the `when` conditions that can arise, summed over the supply pins."""
         means = []
-        for supply in _by_supply(groups):
+        for supply in _by_supply([group for group in groups if _can_arise(group, ties)]):
             found = (g.first(f"{edge}_power") or g.first("power") for g in supply)
-            tables = [self._table(table, self._joules) for table in found if table]
-            means.append(self.tables.combine(tables, np.mean))
+            tables = [self.table(table, self.joules) for table in found if table]
+            # A table of zeros stands where the edge cannot happen, or another table pays for it.
+            means.append(self.tables.combine([t for t in tables if self.tables.mean(t)], np.mean))
         return self.tables.combine([table for table in means if table], np.sum)
 
-    def _read_pin(self, cell: Cell, index: int, pin: Group, output: Group) -> None:
-        def related(kind: str) -> list[Group]:
-            groups = output.all(kind)
+    def _read_pin(self, cell: Cell, index: int, pin: Group, outputs: Mapping[str, Group]) -> None:
+        def related(kind: str, output: str = cell.output) -> list[Group]:
+            groups = outputs[output].all(kind)
             return [g for g in groups if pin.name in g.attributes.get("related_pin", "").split()]
 
         for edge, word in enumerate(_EDGES):
             stated = pin.attributes.get(f"{word}_capacitance") or pin.attributes["capacitance"]
-            cell.capacitance[index, edge] = _amount("a capacitance", stated) * self._farads
-            cell.energy[index, edge] = self._energy(related("internal_power"), word)
-            cell.pin_energy[index, edge] = self._energy(pin.all("internal_power"), word)
+            cell.capacitance[index, edge] = _amount("a capacitance", stated) * self.farads
+            energies = {
+                name: self._energy(related("internal_power", name), word, cell.ties)
+                for name in outputs
+            }
+            used = energies.pop(cell.output)
+            spare = [self.tables.unloaded(table) for table in energies.values() if table]
+            cell.energy[index, edge] = self.tables.combine([used, *spare], np.sum)
+            cell.pin_energy[index, edge] = self._energy(pin.all("internal_power"), word, cell.ties)
             for arc in related("timing"):
                 delay, slew = arc.first(f"cell_{word}"), arc.first(f"{word}_transition")
-                if not delay or not slew:
+                if not delay or not slew or not _can_arise(arc, cell.ties):
                     continue
-                delays, slews = self._table(delay, self._time), self._table(slew, self._time)
+                delays, slews = self.table(delay, self.time), self.table(slew, self.time)
                 causes = {"positive_unate": [edge], "negative_unate": [1 - edge]}
-                for cause in causes.get(arc.attributes.get("timing_sense", ""), [FALL, RISE]):
+                sense = arc.attributes.get("timing_sense", "")
+                if arc.attributes.get("timing_type") == "rising_edge":
+                    sense = "non_unate"
+                for cause in causes.get(sense, [FALL, RISE]):
                     path = index, cause, edge
                     if self.tables.mean(delays) > self.tables.mean(cell.delay[path]):
                         cell.delay[path], cell.slew[path] = delays, slews
             for check in pin.all("timing"):
                 table = check.first(f"{word}_constraint")
                 if table and check.attributes.get("timing_type") == "setup_rising":
-                    setup = self.tables.at(self._table(table, self._time), IDEAL_SLEW, IDEAL_SLEW)
+                    alone = self.tables.only([self.table(table, self.time)])
+                    setup = alone.at(0, IDEAL_SLEW, IDEAL_SLEW)
                     cell.setup = max(cell.setup, float(setup))
 
-    def _table(self, table: Group, scale: float) -> int:
+    def table(self, table: Group, scale: float) -> int:
         # A template for power may have the name of one for time.
         kinds = ["lu_table_template", "power_lut_template"][:: -1 if "power" in table.kind else 1]
         found = [
@@ -304,12 +406,90 @@ class Library:
         indices = [np.zeros(1), np.zeros(1)]
         for axis, variable in enumerate(variables):
             name = f"index_{axis + 1}"
-            unit = self._farads if "capacitance" in variable else self._time
+            unit = self.farads if "capacitance" in variable else self.time
             indices[axis] = np.array(numbers(table.attributes.get(name) or template[name])) * unit
-        values = np.reshape(numbers(table.attributes["values"]), [*map(len, indices)]) * scale
+        values = np.array(numbers(table.attributes["values"])) * scale
+        if "variable_3" in template:  # the load on a flip-flop's other output, which is left open
+            values = values[:: len(values) // (len(indices[0]) * len(indices[1]))]
+        values = values.reshape([*map(len, indices)])
         if variables and "capacitance" in variables[0]:
             return self.tables.add(indices[1], indices[0], values.T)
         return self.tables.add(indices[0], indices[1], values)
+
+
+class _Role(NamedTuple):
+    """What a cell serves as, and through which of its pins."""
+
+    kind: object
+    inputs: list[str]
+    output: str
+    truth: int
+    ties: dict[str, int]
+
+
+def _gate(inputs: Mapping[str, Group], outputs: Mapping[str, Group]) -> _Role | None:
+    if len(outputs) != 1 or not 1 <= len(inputs) <= PINS:
+        return None
+    (output,) = outputs.values()
+    if not (function := output.attributes.get("function")):
+        return None
+    truths = [
+        evaluate(function, dict(zip(order, PIN_TRUTHS, strict=False))) & 0xFFFF
+        for order in permutations(inputs)
+    ]
+    return _Role((len(inputs), min(truths)), list(inputs), output.name, truths[0], {})
+
+
+def _flip_flop(
+    state: Group, inputs: Mapping[str, Group], outputs: Mapping[str, Group]
+) -> _Role | None:
+    """One on the rising edge, without scan or enable. A set or reset is tied off."""
+    ties = {}
+    for function in filter(None, map(state.attributes.get, ("clear", "preset"))):
+        names = re.findall(r"\w+", function)
+        if len(names) != 1:
+            return None
+        ties[names[0]] = evaluate(function, {names[0]: 0}) & 1
+    following = state.attributes.get("next_state", "")
+    wanted = [*re.findall(r"\w+", following), state.attributes.get("clocked_on", "").strip("() ")]
+    if len(wanted) != 2 or sorted([*wanted, *ties]) != sorted(inputs):
+        return None
+    stored = evaluate(following, {wanted[0]: 0})
+    states = dict(zip(re.findall(r"\w+", state.name), (stored, ~stored), strict=False))
+    choices = [
+        (evaluate(pin.attributes["function"], states) & 1, name)
+        for name, pin in outputs.items()
+        if set(re.findall(r"\w+", pin.attributes.get("function", "0"))) <= states.keys()
+    ]
+    if not choices:
+        return None
+    inverts, output = min(choices)
+    return _Role("flip-flop", wanted, output, inverts, ties)
+
+
+def _clock_gate(inputs: Mapping[str, Group], outputs: Mapping[str, Group]) -> _Role | None:
+    """A test pin is tied low."""
+
+    def marked(pins: Mapping[str, Group], role: str) -> list[str]:
+        return [n for n, p in pins.items() if p.attributes.get(f"clock_gate_{role}_pin") == "true"]
+
+    clocks, tests = marked(inputs, "clock"), marked(inputs, "test")
+    enables = [name for name in inputs if name not in (*clocks, *tests)]
+    gated = marked(outputs, "out") or list(outputs)
+    if not len(enables) == len(clocks) == len(gated) == 1:
+        return None
+    return _Role("clock gate", enables + clocks, gated[0], 0, dict.fromkeys(tests, 0))
+
+
+def _can_arise(group: Group, ties: Mapping[str, int]) -> bool:
+    """Whether its `when` condition is ever true with these pins tied."""
+    if not ties or not (condition := group.attributes.get("when")):
+        return True
+    free = sorted(set(re.findall(r"[A-Za-z_]\w*", condition)) - ties.keys())
+    tied = {name: -level for name, level in ties.items()}
+    return len(free) > PINS or bool(
+        evaluate(condition, dict(zip(free, PIN_TRUTHS, strict=False)) | tied) & 0xFFFF
+    )
 
 
 def _by_supply(groups: list[Group]) -> list[list[Group]]:

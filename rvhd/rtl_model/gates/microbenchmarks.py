@@ -48,6 +48,8 @@ _COMMON = {"addi": 22, "lw": 14, "add": 10, "sw": 7, "bne": 4, "beq": 3, "slli":
 _COMMON |= {"lbu": 2, "srli": 2, "andi": 2, "jal": 2, "jalr": 2, "lui": 2, "sub": 2, "xor": 2}
 _MIXING = {"add", "sub", "xor", "or", "slli", "srli", "srai"}
 _RARE = {"csr": 0.2, "div": 0.4, "system": 0.3}
+#: Frozen across NumPy's versions. It is seeded at each use, which is far quicker than making one.
+_SOURCE = np.random.RandomState()
 
 
 class Distribution(NamedTuple):
@@ -62,11 +64,11 @@ class Distribution(NamedTuple):
         return cls(reach, random.random() < 0.5, random.choice((0, 0, 0, 0, 0, 0, 0.3, 0.8, 1)))
 
     def values(self, random: Random, width: int, count: int) -> NDArray[Any]:
-        source = np.random.RandomState(random.getrandbits(32))  # frozen across NumPy's versions
-        values = np.rint(source.normal(0, 2 ** (self.reach * width) / 6 + 0.3, count))
+        _SOURCE.seed(random.getrandbits(32))
+        values = np.rint(_SOURCE.normal(0, 2 ** (self.reach * width) / 6 + 0.3, count))
         if not self.is_signed:
             values = np.abs(values) % 2 ** (width - 1 if self.reach <= 1 else width)
-        return np.where(source.random(count) < self.zeros, 0, values).astype(np.int64)
+        return np.where(_SOURCE.random(count) < self.zeros, 0, values).astype(np.int64)
 
     def value(self, random: Random, width: int = 32) -> int:
         return int(self.values(random, width, 1)[0])

@@ -113,6 +113,7 @@ class _Settle(Function):
                 with self.loop(first, last) as index:
                     node = self.read("stored", index)
                     data = self.value(self.read(self.part(node, "pins"), 0))
+                    data = self.op("xor", data, self.read(self.part(node, "truth"), 0, 16))
                     with self.when(self.op("icmp ne", data, self.value(node)), None):
                         self._flip(node)
 

@@ -1,15 +1,19 @@
-"""Remakes the shipped cost tables: `python -m rvhd.rtl_model.gates.shipping sky130hd_tt.lib`."""
+"""Remakes the shipped cost tables that are stale. `make tables` runs it."""
 
-import sys
 from collections.abc import Iterator
+from pathlib import Path
 
+import click
+from joblib import Parallel, delayed
+
+from rvhd.errors import RvhdError
 from rvhd.files import replacing
 from rvhd.isa import LANE_WIDTHS
 from rvhd.rtl_model.design import CORES, Design, without_unit
 from rvhd.rtl_model.gates.characterization import characterize, table_text
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Library
-from rvhd.system.cost_table import SHIPPED, table_name
+from rvhd.system.cost_table import SHIPPED, SHIPPED_LIBRARIES, load_table, table_name
 
 
 def shipped_designs() -> Iterator[tuple[str, Design]]:
@@ -19,15 +23,35 @@ def shipped_designs() -> Iterator[tuple[str, Design]]:
         yield from ((table_name(core, lanes), Design(core, lanes)) for lanes in LANE_WIDTHS)
 
 
-def remake(library: Library, names: list[str]) -> None:
-    """The tables whose names start with one of `names`, or all."""
-    for name, design in shipped_designs():
-        if name.startswith((*names,) or ""):
-            text = table_text(characterize(Circuit(design, library)))
-            with replacing(SHIPPED / "sky130" / name) as stream:
+@click.command()
+@click.argument("liberty", nargs=-1, required=True)
+@click.option("--only", multiple=True, default=[""], help="Tables whose names start with this.")
+@click.option("--jobs", default=-1, help="Processes; by default one for each core.")
+def remake(liberty: tuple[str, ...], only: tuple[str, ...], jobs: int) -> None:
+    """Each LIBERTY file is the cell library of one technology."""
+    names, tasks = [name for name, _ in shipped_designs() if name.startswith(only)], []
+    for library in map(Library, liberty):
+        if library.name not in SHIPPED_LIBRARIES:
+            raise RvhdError(f"{library.name} is not one of {', '.join(SHIPPED_LIBRARIES)}")
+        folder = SHIPPED / SHIPPED_LIBRARIES[library.name]
+        tasks += [(folder / name, library) for name in names]
+    # A table is part of the package, and once that has changed no more steps are cached.
+    texts = Parallel(jobs, batch_size=1)(delayed(_new_text)(*task) for task in tasks)
+    for (path, _), text in zip(tasks, texts, strict=True):
+        if text:
+            path.parent.mkdir(exist_ok=True)
+            with replacing(path) as stream:
                 stream.write(text.encode())
-            print(SHIPPED / "sky130" / name, flush=True)
+
+
+def _new_text(path: Path, library: Library) -> str | None:
+    """None if the table was made from this RTL and library, by this code."""
+    circuit = Circuit(dict(shipped_designs())[path.name], library)
+    if path.exists() and load_table(path).entries.get("flow") == circuit.identity[:16]:
+        return None
+    print(f"making {path}", flush=True)
+    return table_text(characterize(circuit))
 
 
 if __name__ == "__main__":
-    remake(Library(sys.argv[1]), sys.argv[2:])
+    remake()

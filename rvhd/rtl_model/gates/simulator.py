@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates import native
 from rvhd.rtl_model.gates.library import PINS, Integers
-from rvhd.rtl_model.gates.netlist import sinks
+from rvhd.rtl_model.gates.netlist import CLOCK, sinks
 from rvhd.rtl_model.gates.static_timing import AnnotatedNetlist
 
 _EDGE_CAPACITY = 1 << 25
@@ -42,8 +42,10 @@ class GateSimulator:
         nodes["first_sink"], nodes["last_sink"] = starts[:-1], starts[1:]
 
         stored = np.flatnonzero(netlist.cell == netlist.library.flip_flop)
-        stored = stored[np.argsort(netlist.pins[stored, 1], kind="stable")]
-        gates, first, sizes = np.unique(netlist.pins[stored, 1], True, False, True)
+        clocks = netlist.sources[netlist.pins[:, 1]]
+        stored = stored[np.argsort(clocks[stored], kind="stable")]
+        gates, first, sizes = np.unique(clocks[stored], True, False, True)
+        gates[gates == netlist.inputs[CLOCK]] = 1  # always enabled, and paid for by `idle_energy`
         enables = np.where(gates == 1, 1, netlist.pins[gates, 0])
         arrays: dict[str, NDArray[Any]] = {
             "nodes": nodes,
@@ -86,7 +88,7 @@ class GateSimulator:
             raise RvhdError("the netlist makes more than 16 million edges in one cycle")
 
     def _first_states(self, nodes: NDArray[Any]) -> NDArray[np.int32]:
-        states = np.zeros(len(nodes), np.int32)
+        states = (nodes["truth"] & self.netlist.is_clocked).astype(np.int32)
         states[1] = 1
         for start, stop in pairwise(self.netlist.levels):
             rows = (states[nodes["pins"][start:stop]] << np.arange(PINS)).sum(axis=1)

@@ -1,7 +1,7 @@
 """Static timing, and what each edge of each net costs in time and energy.
 
-Loads are pin capacitances, without wires. Slews are the worst that any input can cause. The clock
-is ideal: it reaches every flip-flop at once, through a clock gate or not.
+Loads are pins and wires. Slews are the worst that any input can cause. The clock tree costs energy,
+and is taken to be balanced: it reaches every flip-flop at once, through a clock gate or not.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rvhd.rtl_model.gates.library import IDEAL_SLEW, RISE, Floats, Integers
-from rvhd.rtl_model.gates.netlist import Netlist
+from rvhd.rtl_model.gates.netlist import CLOCK, Netlist
 
 _NO_PATH = -1e9
 
@@ -34,6 +34,9 @@ class AnnotatedNetlist:
         capacitance = netlist.by_node("capacitance")
         by_edge = (capacitance[..., edge].ravel() for edge in (0, 1))
         self._loads = np.stack([np.bincount(pins.ravel(), c, count) for c in by_edge], axis=1)
+        self._loads += netlist.wire_loads[:, None]
+        # Elmore's delay for a line with its load spread along it. kΩ times pF gives ns.
+        half_resistance = netlist.length * netlist.library.wires.ohm_per_um / 1000 / 2
         self._slews = np.full((count, 2), IDEAL_SLEW)
         #: By the input's edge and the output's.
         self.delays = np.full((*pins.shape, 2, 2), _NO_PATH, np.float32)
@@ -44,7 +47,8 @@ class AnnotatedNetlist:
             arcs = nodes[node], pin, cause, edge
             slew = self._slews[pins[arcs[:2]], cause] if nodes is not stored else IDEAL_SLEW
             load = self._loads[nodes[node], edge]
-            self.delays[arcs] = self._tables.at(delays[arcs], slew, load)
+            in_wire = half_resistance[nodes[node]] * load
+            self.delays[arcs] = self._tables.at(delays[arcs], slew, load) + in_wire
             self._slews[nodes] = 0
             np.maximum.at(
                 self._slews, (nodes[node], edge), self._tables.at(slews[arcs], slew, load)
@@ -107,10 +111,19 @@ class AnnotatedNetlist:
             energies[used] = self._tables.at(tables[used], slews[node, pin], loads[node])
             return np.asarray(energies.mean(axis=2))
 
-        charging = netlist.by_node("capacitance").mean(axis=2) * netlist.library.voltage**2 / 2
+        per_pf = netlist.library.voltage**2 / 2
+        charging = netlist.by_node("capacitance").mean(axis=2) * per_pf
         at_pins = charging + mean_edge("pin_energy", np.zeros(count))
-        at_nets = np.bincount(pins.ravel(), at_pins.ravel(), count)
+        at_nets = np.bincount(pins.ravel(), at_pins.ravel(), count) + netlist.wire_loads * per_pf
         #: For an edge of the output that each input causes, with all that it costs its sinks.
         self.energies = mean_edge("energy", self._loads.mean(axis=1)) + at_nets[:, None]
-        #: For a cycle, by node: the cells that hang on the clock itself.
-        self.clock_energies = np.where(clocked & (pins[:, 1] < 2), 2 * at_pins[:, 1], 0.0)
+
+        # A branch of the clock tree switches whenever its source does: a clock gate, or the port.
+        sources, clock = netlist.sources, netlist.inputs[CLOCK][0]
+        in_branches = np.bincount(sources, self.energies[:, 0] * netlist.is_buffer, count)
+        is_gate = netlist.cell == netlist.library.clock_gate
+        self.energies[is_gate, 1] += in_branches[is_gate]
+        ungated = clocked & (sources[pins[:, 1]] == clock)
+        shares = np.where(ungated, at_pins[:, 1], 0.0) / (at_pins[ungated, 1].sum() or 1.0)
+        #: For a cycle: the ungated tree, shared among the cells that hang on it.
+        self.clock_energies = 2 * (at_nets[clock] + in_branches[clock]) * shares

@@ -10,7 +10,7 @@ from rvhd.text import counted, energy, printable, table
 
 
 def summarise_table(costs: CostTable) -> str:
-    entries = costs.entries
+    entries, wires = costs.entries, costs.entries["wires"]
     lanes = f"{costs.lanes}-bit lanes" if costs.lanes else "no hypervector unit"
     components = [["component", "area, µm²", "longest path, ns"]]
     for name, part in entries["units"].items():
@@ -25,7 +25,9 @@ def summarise_table(costs: CostTable) -> str:
         rows.append([name, f"{each + row.each + row.typical + row.start:.1f}", beat])
     heading = (
         f"{costs.core} core, {lanes}, {costs.technology}, {costs.voltage:g} V: "
-        f"{entries['cells']:,} cells, {costs.leakage_uw:.3g} µW of leakage"
+        f"{entries['cells']:,} cells, {costs.leakage_uw:.3g} µW of leakage\n"
+        f"Wires have {wires['ff_per_um']:g} fF/µm and {wires['ohm_per_um']:g} Ω/µm; "
+        f"cells cover {wires['utilisation']:.0%} of the area."
     )
     if not entries["clock_gating"]:
         heading += "\nThe library has no clock gate, so every flip-flop is clocked in every cycle."
