@@ -57,7 +57,7 @@ class Pricing:
             footprint,
             energy,
         )
-        self.timing, self.isa, self.lanes = system.core.timing, system.isa, system.unit_bits
+        self.timing, self.isa, self.lanes = system.timing, system.isa, system.unit_bits
         self.memory_bytes = self.system.memory_bytes or 0
         #: With whatever was left open, for pricing another footprint.
         self.wanted = system
@@ -113,6 +113,8 @@ class Pricing:
             "memory_bytes": self.memory_bytes,
             "row_bits": self.row_bits,
             "code_memory_bytes": system.code_memory_bytes,
+            "off_chip_latency": system.off_chip_latency,
+            "off_chip_bandwidth": system.off_chip_bandwidth,
             "code_bytes": self.footprint.code,
             "data_bytes": self.footprint.data + self.footprint.spilled,
             "spilled_bytes": self.footprint.spilled,

@@ -54,9 +54,9 @@ class Chip:
     def trial_for(self, trial: Trial, reads_time: bool = False) -> Trial:
         """What must be simulated for this chip. Most chips can share the default one's run."""
         core, lanes = self.system.core, self.system.unit_bits
-        trial = replace(trial, scalar=lanes == NO_UNIT)
+        trial = replace(trial, scalar=lanes == NO_UNIT, memory_bytes=self.system.memory_bytes)
         if reads_time:
-            trial = replace(trial, lanes=lanes or trial.lanes)
+            trial = replace(trial, lanes=lanes or trial.lanes, off_chip=self.system.timing.off_chip)
         if reads_time or not core.timing.counts_like(load_core(trial.core).timing):
             return replace(trial, core=core.source)
         return trial

@@ -19,6 +19,7 @@ from rvhd.learn.scaling import Scaling
 from rvhd.learn.settings import Hardware
 from rvhd.learn.training import train
 from rvhd.learn.tuning import Tuning, tune
+from rvhd.system import System
 
 _MAX_TUNINGS = 16
 _tunings: dict[object, Tuning] = {}
@@ -56,8 +57,13 @@ def _simulate(data: Dataset, portable: PortableStudy, trials: Sequence[Trial]) -
         raise RvhdError("a worker's rvhd, extensions or kernel differ from those of this sweep")
     # A study's kernel is a copy of onlinehd.s, so other kinds of model keep their own.
     kernel = portable.kernel if trial.settings.KIND == Settings.KIND else None
+    system = System(
+        memory_bytes=trial.memory_bytes,
+        off_chip_latency=trial.off_chip.latency,
+        off_chip_bandwidth=trial.off_chip.bandwidth,
+    )
     hardware = Hardware(
-        trial.core, trial.lanes, trial.scalar, isa, kernel, energy=portable.sampling
+        trial.core, trial.lanes, trial.scalar, isa, kernel, system=system, energy=portable.sampling
     )
     tuner = partial(_shared_scaling, portable.data_digest)
     result = train(

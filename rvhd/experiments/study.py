@@ -26,6 +26,7 @@ from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.settings import Hardware, ModelSettings
 from rvhd.system import System
 from rvhd.system.core import load_core
+from rvhd.system.timing import OffChip
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class Trial:
     #: What it is simulated on, which matters only to a kernel that reads the time.
     core: str = "pipeline"
     lanes: int = 256
+    off_chip: OffChip = field(default_factory=OffChip)
+    #: The data SRAM, if it is given. It decides what lies off chip.
+    memory_bytes: int | None = None
 
     @property
     def training(self) -> Trial:

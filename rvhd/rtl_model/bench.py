@@ -95,7 +95,7 @@ def bench_verilog(
     is_venus = machine.program.calls == "venus"
     return Template(files(__package__).joinpath("bench.v").read_text()).safe_substitute(
         core=core_instance(design),
-        memory_system=memory_system(design, "observe;", "change_memory(issued); "),
+        memory_system=memory_system(design, "observe;", "if (!streaming) change_memory(issued); "),
         instructions=len(rows),
         cycles=machine.cycles - first_cycle,
         fill=design.core_class.FILL_CYCLES,
@@ -105,6 +105,9 @@ def bench_verilog(
         argument_register=11 if is_venus else 10,
         write_call=15 if is_venus else 64,
         ranges=script.range_count,
+        off_chip=" || ".join(map(_overlap_test, machine.memory.off_chip)) or "0",
+        latency=machine.timing.off_chip.latency,
+        bandwidth=machine.timing.off_chip.bandwidth,
         pages=len(script.pages),
         frames=_indented(_frames(script.pages), 4),
         start=_indented([*start, *rows], 4),
@@ -132,6 +135,10 @@ def _rows(
             signature = int(((2 * addresses + 1) * (data.astype(np.uint64) + 1)).sum()) & WORD
         fields = f"{cycle - first_cycle & WORD:08x}_{pc:08x}_{traps:x}_{register:02x}_{value:08x}"
         yield f"140'h{fields}_{signature:08x}"
+
+
+def _overlap_test(area: range) -> str:
+    return f"last >= 'h{area.start >> PAGE_BITS:x} && first < 'h{area.stop >> PAGE_BITS:x}"
 
 
 def _host_writes(writes: Iterable[tuple[int, int]]) -> Iterator[str]:

@@ -41,6 +41,15 @@ ${frames}  end endfunction
     end
   endfunction
 
+  function is_off_chip(input [19:0] first, input [19:0] last, input [31:0] era);
+    is_off_chip = ${off_chip};
+  endfunction
+
+  localparam LATENCY = ${latency}, BANDWIDTH = ${bandwidth};
+  function has_moved(input integer bytes, input integer cycles, input continues);
+    has_moved = (cycles - (continues ? 0 : LATENCY)) * BANDWIDTH >= bytes;
+  endfunction
+
   task automatic put(input [31:0] address, input [3:0] mask, input [31:0] data);
     reg [31:0] bits;
     begin

@@ -245,6 +245,7 @@ class Cosimulation:
             self._followed = machine.instructions
         machine.memory.journal = None
         harness.set_ranges(machine.memory.ranges)
+        harness.set_off_chip(machine.memory.off_chip, machine.timing.off_chip)
         harness.resume(state_writes(machine, self.design))
         self._first_cycle = machine.cycles - self.design.core_class.FILL_CYCLES
         self._cycles_rtl.append(0)
@@ -252,6 +253,7 @@ class Cosimulation:
     def _follow(self, batch: Batch) -> None:
         harness, records = self._harness, batch.records
         count = len(records)
+        harness.set_off_chip(self.machine.memory.off_chip, self.machine.timing.off_chip)
         self._followed = self.machine.instructions
         timeout = 2 * int(records["cycles"].sum()) + _TIMEOUT_CYCLES * (count + 10)
         calls = (np.flatnonzero(records["flags"] & HOST_CALL) + 1).tolist()

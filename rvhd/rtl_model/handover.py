@@ -7,7 +7,7 @@ import numpy as np
 from rvhd.isa.csrs import CSRS
 from rvhd.isa.words import WORD
 from rvhd.rtl_model.design import Design
-from rvhd.rtl_model.ports import HOST_PC, HOST_REGISTERS, HOST_STATES
+from rvhd.rtl_model.ports import HOST_BURST, HOST_PC, HOST_REGISTERS, HOST_STATES
 from rvhd.simulator import Machine
 from rvhd.simulator.layout import PAGE_SIZE
 
@@ -26,6 +26,8 @@ def state_writes(machine: Machine, design: Design) -> list[tuple[int, int]]:
     for index, state in enumerate(design.isa.states):
         halves = (machine.state[state.name] >> shift & WORD for shift in (0, 32))
         writes += [(HOST_STATES + 2 * index + h, value) for h, value in enumerate(halves) if value]
+    if machine.burst:
+        writes.append((HOST_BURST, machine.burst))
     registers = register_writes(dict(enumerate(machine.registers.values)))
     return [*writes, *registers, (HOST_PC, machine.pc)]
 

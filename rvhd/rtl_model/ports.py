@@ -2,10 +2,13 @@
 
 from typing import Literal, NamedTuple
 
+from rvhd.program import SCRATCH
+
 #: What `host_address` names. Below `HOST_REGISTERS` it is a CSR's number. Each private register
 #: of an extension takes two words, in the order of `InstructionSet.states`.
 HOST_REGISTERS = 0x1000
 HOST_PC = 0x1020
+HOST_BURST = 0x1021
 HOST_STATES = 0x1040
 
 
@@ -25,7 +28,7 @@ HOST = (
     Port("running", "output", 1, "this cycle is the program's, and counts"),
     Port("halted", "output", 1, "stopped and drained: the host may read, write and resume"),
     Port("trapped", "output", 1, "what halted it was a trap with mtvec zero, not a host call"),
-    Port("host_address", "input", 13, "CSR number, 0x1000 + register, 0x1020 pc, 0x1040 + state"),
+    Port("host_address", "input", 13, "a CSR; from 0x1000: 32 registers, pc, burst; 0x1040: state"),
     Port("host_write", "input", 1, "write host_write_data there; only while halted"),
     Port("host_write_data", "input", 32, ""),
     Port("host_read_data", "output", 32, "while halted, the integer register named"),
@@ -53,35 +56,36 @@ def _probe(name: str) -> tuple[Port, ...]:
         Port(f"{name}_first_page", "output", 20, ""),
         Port(f"{name}_last_page", "output", 20, ""),
         Port(f"{name}_absent", "input", 1, "same cycle: one of those pages does not"),
+        Port(f"{name}_off_chip", "input", 1, "same cycle: one of them lies off chip"),
     )
 
 
-DATA = (
-    Port("data_read", "output", 1, "read a word"),
-    Port("data_address", "output", 32, "a multiple of 4"),
-    Port("data_read_data", "input", 32, ""),
-    Port("data_write_mask", "output", 4, "the bytes to write at this clock edge"),
-    Port("data_write_data", "output", 32, ""),
-    *_probe(SCALAR_PROBE),
-)
+#: The data memories, and the address at which each one's port starts counting.
+BASES = {"main": 0, "scratch0": SCRATCH[0].start, "scratch1": SCRATCH[1].start, "off_chip": 0}
+MEMORIES = tuple(BASES)
+SCRATCH_BITS = len(SCRATCH[0]).bit_length() - 1
 
 
-def vector_ports(lanes: int) -> tuple[Port, ...]:
-    line = f"a multiple of {lanes // 8}"
-    ports: list[Port] = []
-    for name in VECTOR_PROBES[:2]:
-        ports += [
-            Port(f"{name}_read", "output", 1, "read a line of a source vector"),
-            Port(f"{name}_address", "output", 32, line),
-            Port(f"{name}_read_data", "input", lanes, ""),
-            *_probe(name),
-        ]
+def memory_port(name: str, width: int, address_bits: int) -> tuple[Port, ...]:
+    """A single port: in one cycle it reads or writes, never both."""
+    return (
+        Port(f"{name}_address", "output", address_bits, f"of a word in a line of {width} bits"),
+        Port(f"{name}_read", "output", width // 32, "the words of that line to read"),
+        Port(f"{name}_read_data", "input", width, ""),
+        Port(f"{name}_write_mask", "output", width // 8, "its bytes to write at this clock edge"),
+    )
+
+
+def data_ports(width: int, probes: tuple[str, ...]) -> tuple[Port, ...]:
+    ports = [port for name in probes for port in _probe(name)]
+    for name, base in BASES.items():
+        ports += memory_port(name, width, SCRATCH_BITS if base else 32)
     return (
         *ports,
-        Port("vector_out_address", "output", 32, line),
-        Port("vector_out_write_mask", "output", lanes // 8, "the bytes to write at this edge"),
-        Port("vector_out_write_data", "output", lanes, ""),
-        *_probe("vector_out"),
+        Port("write_data", "output", width, "for whichever memory is written"),
+        Port("streaming", "output", 1, "accesses move whole lines, and not single words"),
+        Port("off_chip_continues", "output", 1, "this access goes on with the last one's burst"),
+        Port("off_chip_ready", "input", 1, "same cycle: the access is done; until then it is held"),
     )
 
 

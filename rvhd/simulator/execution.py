@@ -334,15 +334,16 @@ class Executor:
         in_handler = self._last_trap == control.instructions
         if in_handler or not self._csrs.table[MTVEC]:
             raise UnhandledTrap(cause, value, reason, in_handler)
-        if self.observer:
-            self.observer.record(self._timing.trap, records.TRAPPED, value, cause)
         decoded = self._engine.code.at(control.pc)
         site = control.pc, decoded.instruction if decoded else None
+        cycles = self._timing.trap_cycles(site[1])
+        if self.observer:
+            self.observer.record(cycles, records.TRAPPED, value, cause)
         self._engine.slots.retired[site].traps += 1
         self._last_trap = control.instructions
         if cause == Cause.ILLEGAL_INSTRUCTION:
             self.pending_illegal = control.pc, value
-        control.cycles += self._timing.trap
+        control.cycles += cycles
         control.pc = self._csrs.enter_trap(control.pc, cause, value)
         if tracker:
             tracker.enter_trap(site, control.pc)

@@ -67,7 +67,7 @@ class Control(ctypes.Structure):
             "lane_bits",
             "places",  # as in a trace record; `check_range` leaves the place of its bytes here
             "bursts",  # as in a trace record
-            "burst",  # the latest word off chip, plus 2^32 for a store; 0 after a stream's line
+            "burst",  # the latest word off chip, plus 2^30 for a store; 0 after a stream's line
             "burst_cycles",  # what is added off chip: for a new burst, a word and a line
             "word_cycles",
             "line_cycles",

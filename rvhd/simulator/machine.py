@@ -101,7 +101,7 @@ class Machine:
         system = load_system(system, core=core, lanes=lanes, isa=isa)
         self._wanted = costs.applied_to(system) if costs else system
         self._energy = energy or (costs.energy if costs else "sampled")
-        self.program, self.isa, self.timing = program, system.isa, system.core.timing
+        self.program, self.isa, self.timing = program, system.isa, system.timing
         isa = self.isa
         check_stamps(program.name, program.stamps, isa)
         #: The smallest that runs the program's code. A report also fits the memories to the run.
@@ -202,6 +202,11 @@ class Machine:
     @property
     def cycles(self) -> int:
         return int(self._control.cycles + self._control.event_cycles)
+
+    @property
+    def burst(self) -> int:
+        """The word that a load or store last moved off chip, plus 2^30 if it was stored."""
+        return int(self._control.burst)
 
     @property
     def seconds(self) -> float:

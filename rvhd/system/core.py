@@ -11,7 +11,7 @@ from rvhd.errors import RvhdError
 from rvhd.isa import STANDARD_ISA
 from rvhd.isa.declaration import CostClass
 from rvhd.system import formulas
-from rvhd.system.timing import MAX_CYCLES, MAX_STALLS, Effect, Stall, Timing
+from rvhd.system.timing import CONFLICT, MAX_CYCLES, MAX_STALLS, OFF_CHIP, Effect, Stall, Timing
 from rvhd.system.toml_files import Section, read_toml
 
 CORES = ("single", "pipeline")
@@ -69,18 +69,27 @@ def _read(path: Path) -> Core:
         return _from_format_1(top, name)
     top.allow("format", "name", "rtl", "stages", "cycles", "stalls")
     cycles, stalls = top.section("cycles"), top.section("stalls", optional=True)
-    cycles.allow(*_CLASSES, "beat", "trap")
+    cycles.allow(*_CLASSES, "beat", "trap", "sum", "check")
+    rtl = top.one_of("rtl", CORES)
     if len(stalls.entries) > MAX_STALLS:
         raise RvhdError(f"{path}: a core may have at most {MAX_STALLS} stalls")
     timing = Timing(
         {cost: _class_cycles(cycles, cost) for cost in _CLASSES},
         cycles.whole_number("beat", 0, MAX_CYCLES),
         cycles.whole_number("trap", 0, MAX_CYCLES),
+        _optional_cycles(cycles, "sum", rtl),
+        _optional_cycles(cycles, "check", rtl),
         tuple(_stall(cause, stalls.section(cause)) for cause in stalls.entries),
     )
     if sum(stall.cycles for stall in timing.stalls) > 2 * MAX_CYCLES:
         raise RvhdError(f"{path}: the stalls may come to at most {2 * MAX_CYCLES} cycles together")
-    return Core(name, top.one_of("rtl", CORES), top.one_of("stages", (1, 5)), timing)
+    return Core(name, rtl, top.one_of("stages", (1, 5)), timing)
+
+
+def _optional_cycles(cycles: Section, name: str, rtl: str) -> int:
+    if name in cycles.entries:
+        return cycles.whole_number(name, 0, MAX_CYCLES)
+    return int(getattr(_shipped(rtl).timing, name))
 
 
 def _class_cycles(cycles: Section, cost: str) -> int | str:
@@ -96,10 +105,13 @@ def _class_cycles(cycles: Section, cost: str) -> int | str:
 
 def _stall(cause: str, entry: Section) -> Stall:
     entry.allow("when", "cycles", "effect")
-    if cause in (*_CLASSES, "trap") or not cause.replace("-", "_").isidentifier():
+    if (
+        cause in (*_CLASSES, "trap", CONFLICT, OFF_CHIP)
+        or not cause.replace("-", "_").isidentifier()
+    ):
         raise RvhdError(
             f"{entry.file}: {cause!a} cannot name a stall; use letters, digits and hyphens, "
-            "and neither 'trap' nor a cost class"
+            f"and neither 'trap' nor a cost class, nor '{CONFLICT}' or '{OFF_CHIP}'"
         )
     when = entry.get("when", str, "a condition in quotes")
     try:
@@ -122,6 +134,8 @@ def _from_format_1(top: Section, name: str) -> Core:
         {cost: cycles.whole_number(cost, 1, MAX_CYCLES) for cost in _CLASSES},
         added["beat"],
         added["trap"],
+        like.timing.sum,
+        like.timing.check,
         tuple(s._replace(cycles=added[s.cause.replace("-", "_")]) for s in like.timing.stalls),
     )
     return replace(like, name=name, timing=timing)

@@ -10,6 +10,7 @@ from rvhd.isa import LANE_WIDTHS, InstructionSet, load_isa
 from rvhd.system.core import CORES, Core, load_core
 from rvhd.system.cost_table import TECHNOLOGIES, CostTable, load_table
 from rvhd.system.system import NO_UNIT, System
+from rvhd.system.timing import MAX_CYCLES
 from rvhd.system.toml_files import Section, read_toml
 
 SYSTEMS = ("scalar", "accelerator")
@@ -26,6 +27,8 @@ def load_system(
     lanes: Lanes | None = None,
     code_memory_bytes: int | None = None,
     memory_bytes: int | None = None,
+    off_chip_latency: int | None = None,
+    off_chip_bandwidth: int | None = None,
     clock_mhz: float | None = None,
     technology: str | None = None,
     cost_table: CostTable | str | Path | None = None,
@@ -41,6 +44,8 @@ def load_system(
         "lanes": NO_UNIT if lanes == "none" else lanes,
         "code_memory_bytes": code_memory_bytes,
         "memory_bytes": memory_bytes,
+        "off_chip_latency": off_chip_latency,
+        "off_chip_bandwidth": off_chip_bandwidth,
         "clock_mhz": clock_mhz,
         "technology": technology,
         "cost_table": cost_table,
@@ -77,7 +82,7 @@ def _read(path: Path) -> System:
         "format", "core", "extensions", "lanes", "clock_mhz", "technology", "cost_table", "memory"
     )
     memory, given = top.section("memory", optional=True), top.entries
-    memory.allow("code", "data")
+    memory.allow("code", "data", "off_chip_latency", "off_chip_bandwidth")
     core = top.get("core", str, "a core's name or file", "pipeline")
     table = top.get("cost_table", str, "a file's name", "")
     names = map(str, top.get("extensions", list, "a list of files", []))
@@ -86,6 +91,10 @@ def _read(path: Path) -> System:
     clock_mhz = top.number("clock_mhz") if "clock_mhz" in given else None
     technology = top.one_of("technology", TECHNOLOGIES) if "technology" in given else None
     code_bytes, data_bytes = _size(memory, "code"), _size(memory, "data")
+    latency, bandwidth = (
+        memory.whole_number(name, least, MAX_CYCLES) if name in memory.entries else None
+        for name, least in (("off_chip_latency", 0), ("off_chip_bandwidth", 1))
+    )
     try:
         return load_system(
             System(file=path),
@@ -94,6 +103,8 @@ def _read(path: Path) -> System:
             lanes=lanes,
             code_memory_bytes=code_bytes,
             memory_bytes=data_bytes,
+            off_chip_latency=latency,
+            off_chip_bandwidth=bandwidth,
             clock_mhz=clock_mhz,
             technology=technology,
             cost_table=path.parent / table if table else None,

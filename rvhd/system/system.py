@@ -23,6 +23,7 @@ from rvhd.system.cost_table import (
     shipped_table,
     table_name,
 )
+from rvhd.system.timing import MAX_CYCLES, OffChip, Timing
 
 #: In place of a lane width: a chip without the hypervector unit.
 NO_UNIT = 0
@@ -44,6 +45,9 @@ class System:
     code_memory_bytes: int | None = None
     #: The data SRAM.
     memory_bytes: int | None = None
+    #: The cycles before a burst off chip starts, and the bytes that it then moves in each.
+    off_chip_latency: int = OffChip().latency
+    off_chip_bandwidth: int = OffChip().bandwidth
     #: None is the fastest that logic and memory allow.
     clock_mhz: float | None = None
     technology: str = TECHNOLOGIES[0]
@@ -66,6 +70,11 @@ class System:
                 f"the memory size must be a power of two from {sram.SIZES[0] >> 10} KiB to "
                 f"{sram.SIZES[-1] >> 20} MiB, not {size:,} bytes"
             )
+        for name, least in (("latency", 0), ("bandwidth", 1)):
+            value = getattr(self, f"off_chip_{name}")
+            if not isinstance(value, int) or not least <= value <= MAX_CYCLES:
+                allowed = f"a whole number from {least} to {MAX_CYCLES}"
+                raise RvhdError(f"the off-chip {name} must be {allowed}, not {value}")
         if self.technology not in TECHNOLOGIES:
             known = " or ".join(TECHNOLOGIES)
             raise RvhdError(f"the technology must be {known}, not {self.technology}")
@@ -93,6 +102,12 @@ class System:
             code_memory_bytes=self.code_memory_bytes or sram.size_for(footprint.code),
             memory_bytes=self.memory_bytes or sram.size_for(footprint.data),
         )
+
+    @cached_property
+    def timing(self) -> Timing:
+        """The core's rules, with this system's off-chip memory."""
+        off_chip = OffChip(self.off_chip_latency, self.off_chip_bandwidth)
+        return replace(self.core.timing, off_chip=off_chip)
 
     @property
     def unit_bits(self) -> int:

@@ -110,13 +110,24 @@ class Timing:
     cycles: dict[str, int | str]
     beat: int
     trap: int
+    #: Added for a stream that gives a sum, and for one that traps.
+    sum: int
+    check: int
     stalls: tuple[Stall, ...]
     off_chip: OffChip = field(default_factory=OffChip)
 
     def cycles_of(self, instruction: Instruction) -> int:
         """What it takes without any stall or beat, and at least."""
         cycles = instruction.latency or self.cycles[instruction.cost]
-        return 1 if isinstance(cycles, str) else cycles
+        if isinstance(cycles, str):
+            return 1
+        stream = instruction.effects.stream
+        is_summing = stream and stream.summand is not None and not instruction.latency
+        return cycles + self.sum if is_summing else cycles
+
+    def trap_cycles(self, instruction: Instruction | None) -> int:
+        """What it takes if it traps, in place of all else."""
+        return self.trap + self.check if instruction and instruction.effects.stream else self.trap
 
     @cached_property
     def latencies(self) -> dict[str, str]:
@@ -124,7 +135,7 @@ class Timing:
         return {cost: text for cost, text in self.cycles.items() if isinstance(text, str)}
 
     def slowest(self, instruction: Instruction) -> int:
-        """The most that it can take, without beats or a trap."""
+        """The most that it can take, without beats, a trap or going off chip."""
         own = MAX_CYCLES if self.varies(instruction) else self.cycles_of(instruction)
         return own + sum(stall.cycles for stall in self.stalls)
 
@@ -167,12 +178,14 @@ class Timing:
         What an instruction takes by itself, and a stream's beats, go by the name of its cost class.
         """
         lost = {stall.cause: times * stall.cycles for stall, times in self._applied(events)}
-        lost["trap"] = events.traps * (self.trap - 1)
+        lost["trap"] = events.traps * (self.trap_cycles(instruction) - 1)
         if instruction:
             own = events.count * (self.cycles_of(instruction) - 1) + events.latency
             if stream := instruction.effects.stream:
                 own += events.lines(stream.widest, lanes) * self.beat
             lost[instruction.cost] = own
+        if events.stream or events.elsewhere:
+            lost |= self._memory_cycles(events, lanes)
         return {cause: cycles for cause, cycles in lost.items() if cycles}
 
     def total_cycles(self, instruction: Instruction | None, events: Events, lanes: int) -> int:
@@ -190,6 +203,17 @@ class Timing:
         """Every cycle of a flush but its last fetches a word in vain."""
         flushes = ((s.cycles, times) for s, times in self._applied(events) if s.effect == "flush")
         return events.count + events.traps + sum(max(cycles - 1, 0) * n for cycles, n in flushes)
+
+    def _memory_cycles(self, events: Events, lanes: int) -> dict[str, int]:
+        latency, wait, place = self.off_chip.latency, self.off_chip.wait, Place.OFF_CHIP
+        if events.elsewhere:
+            bursts = events.elsewhere[tally.WORD_BURSTS]
+            return {OFF_CHIP: bursts * latency + events.words(place) * wait(WORD_BITS)}
+        lines = events.lines_read(place, lanes) + events.lines_written(place, lanes)
+        return {
+            CONFLICT: events.stream_counter(tally.CONFLICTS, lanes) * self.beat,
+            OFF_CHIP: events.stream_counter(tally.BURSTS, lanes) * latency + lines * wait(lanes),
+        }
 
     @cached_property
     def _rules(self) -> _RulesByInstruction:

@@ -31,6 +31,8 @@ _CAUSES = {
     "taken": ("Taken branches and jumps", "what was fetched behind them is flushed"),
     "crossing": ("Misaligned accesses", "a load or store spans two words"),
     "trap": ("Traps", "the core turns to the handler"),
+    "conflict": ("Memory conflicts", "two of a stream's vectors take turns at one memory"),
+    "off-chip": ("Off-chip waits", "for a burst to start, and for its bytes"),
     "div": ("Divides", "the divider holds the execute stage"),
     "system": ("Host calls, mret, fence.i", "the pipeline is filled again"),
     "stream": ("Hypervector streams", "the core waits while the unit moves its beats"),

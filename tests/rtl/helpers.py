@@ -6,6 +6,7 @@ from rvhd.assembler import assemble_text
 from rvhd.isa import STANDARD_ISA
 from rvhd.rtl_model import Design, cosimulate
 from rvhd.simulator import Host, Machine
+from rvhd.system import load_system
 
 KERNELS = Path(__file__).parents[2] / "kernels"
 CORES = ("single", "pipeline")
@@ -19,13 +20,15 @@ def design(core="pipeline", lanes=32, isa=STANDARD_ISA):
     return Design(core, lanes, isa)
 
 
-def machine_for(program, core="pipeline", lanes=32, stdin=b"", isa=STANDARD_ISA):
+def machine_for(program, core="pipeline", lanes=32, stdin=b"", isa=STANDARD_ISA, **fields):
     """The guest's output collects in `machine.output`."""
     if isinstance(program, str):
         program = assemble_text(program, "test.s", isa=isa)
     output = io.BytesIO()
     host = Host(stdin=io.BytesIO(stdin), stdout=output)
-    machine = Machine(program, core=core, lanes=lanes, isa=isa, host=host)
+    machine = Machine(
+        program, system=load_system(core=core, lanes=lanes, isa=isa, **fields), host=host
+    )
     machine.output = output
     return machine
 

@@ -9,11 +9,14 @@ import struct
 
 from rvhd.isa import STANDARD_ISA
 from rvhd.isa.csrs import CSRS
+from rvhd.program import SCRATCH as SCRATCH_MEMORIES
 from rvhd.program import Program, Segment
 
 TEXT, DATA, DATA_SIZE = 0x00C35000, 0x02000000, 0x8000
 #: The last page of the address space exists, and so does the first, to tempt accesses to wrap.
 TOP = 0xFFFFF000
+#: Data lies in each of these. A small SRAM leaves the second off chip, and part of the first.
+AREAS = (DATA, 0x03000000, *(memory.start for memory in SCRATCH_MEMORIES))
 POOL = (0, 1, 5, 6, 7, 10, 11)
 A0, A1, A7, COUNTER, BASE, LINK, SCRATCH = 10, 11, 17, 28, 29, 30, 31
 EDGES = (0, 1, 2, 31, 32, 0x7F, 0x80, 0xFF, 0x7FFF, 0x8000, 0xFFFF, 2**31 - 1, 2**31, 2**32 - 1)
@@ -70,9 +73,23 @@ class Generator:
         offset = r.randint(-12, 12)
         return [self.instance(instruction, rs1=BASE, imm12=offset, offset12=offset)]
 
+    def accesses_in_a_row(self):
+        r, words = self.random, []
+        address, instruction = (
+            r.choice(AREAS) + r.randrange(DATA_SIZE - 64),
+            self.pick("load", "store"),
+        )
+        for _ in range(r.randint(1, 5)):
+            instruction = instruction if r.random() < 0.8 else self.pick("load", "store")
+            offset = len(words) * r.choice([1, 4, 4])
+            words.append(self.instance(instruction, rd=5, rs1=6, imm12=offset, offset12=offset))
+        return [*li(6, address & r.choice([-1, -4])), *words]
+
     def access_at_an_edge(self):
         r, pointer = self.random, self.random.choice(POOL[1:])
-        edge = r.choice([DATA, DATA + 0x1000, DATA + DATA_SIZE, 0, TOP, 0x1000])
+        edge = r.choice(
+            [DATA, DATA + 0x1000, DATA + 0x2000, r.choice(AREAS) + DATA_SIZE, 0, TOP, 0x1000]
+        )
         offset = r.randint(-4, 3)
         access = self.instance(
             self.pick("load", "store"), rs1=pointer, imm12=offset, offset12=offset
@@ -157,13 +174,14 @@ class Generator:
 
     def vector_address(self):
         r = self.random
-        usual = DATA + 128 * r.randrange(DATA_SIZE // 128)
+        usual = r.choice(AREAS) + 128 * r.randrange(DATA_SIZE // 128)
         if r.random() < 0.93:
             return usual
         odd = [
             *(usual + (1 << r.randrange(7)) for _ in range(3)),
             DATA + DATA_SIZE - 128,
             DATA - 128,
+            DATA + 0x2000 - 128,
             2**32 - 128,
             0x500000,
         ]
@@ -221,6 +239,7 @@ class Generator:
             self.on_fresh_operands: 8,
             self.own_instruction: 15,
             self.access: 20,
+            self.accesses_in_a_row: 6,
             self.access_at_an_edge: 3,
             self.pointer_chase: 2,
             self.csr: 8,
@@ -271,7 +290,7 @@ def random_program(seed, snippets, rounds=2, isa=STANDARD_ISA, longest=400):
     segments = [
         Segment(0, generator.random.randbytes(64), 64),
         Segment(TEXT, text, len(text), executable=True),
-        Segment(DATA, generator.data(), DATA_SIZE),
+        *(Segment(area, generator.data(), DATA_SIZE) for area in AREAS),
         Segment(TOP, generator.random.randbytes(0x1000), 0x1000),
     ]
     return Program(f"random-{seed}", segments, TEXT + 4 * len(handler))

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from rtl.helpers import CORES, LANES, agree, design_of, machine_for
@@ -8,23 +10,52 @@ from rvhd.isa.csrs import Cause
 from rvhd.rtl_model import Cosimulation, Design, cosimulate, tailor
 from rvhd.simulator.records import HOST_CALL, TRAPPED
 
+#: The SRAM holds the first two pages of a random program's data.
+SMALL = 16 << 10
+OFF_CHIP = [(10, 4), (0, 128), (3, 3)]
+
 
 @pytest.mark.parametrize("lanes", LANES)
 @pytest.mark.parametrize("core", CORES)
 def test_every_instruction_and_trap_agrees_to_the_cycle(verilator, core, lanes):
     batches = []
-    for seed in range(lanes, lanes + 3):
-        machine = machine_for(random_program(seed, 2500), core, lanes)
+    for seed, (latency, bandwidth) in enumerate(OFF_CHIP, lanes):
+        memory = {"off_chip_latency": latency, "off_chip_bandwidth": bandwidth}
+        machine = machine_for(random_program(seed, 2500), core, lanes, memory_bytes=SMALL, **memory)
         with Cosimulation(machine, design_of(machine), backend="verilator") as cosimulation:
             batches += [batch.records for batch in machine.trace()]
         assert machine.outcome.reason == "exit"
-        assert cosimulation.comparison.cycles_rtl == machine.cycles
+        assert cosimulation.comparison.cycles_rtl == machine.cycles == machine.report().cycles
 
     records = np.concatenate(batches)
     trapped = records["flags"] & TRAPPED != 0
     assert set(records["instruction"][~trapped]) == set(range(len(STANDARD_ISA.by_mnemonic)))
     assert set(records["data"][trapped]) == set(Cause)
     assert np.count_nonzero(records["flags"] & HOST_CALL) > 20
+    assert len(set(records["places"])) > 40 and records["bursts"].any()
+
+
+@pytest.mark.parametrize("lanes", [32, 256])
+@pytest.mark.parametrize("core", CORES)
+def test_every_stream_with_its_vectors_in_every_combination_of_memories(verilator, core, lanes):
+    streams = [i for i in STANDARD_ISA if i.effects.stream]
+    operands = {i: ", ".join(f"a{n}" for n in range(len(i.operands))) for i in streams}
+    source = "".join(f"f{n}: {i.mnemonic} {operands[i]}; ret\n" for n, i in enumerate(streams))
+    machine = machine_for(source, core, lanes, off_chip_latency=2, off_chip_bandwidth=3)
+    random = np.random.default_rng(lanes)
+    places = [{}, {"scratch": 0}, {"scratch": 1}, {"off_chip": True}]
+    vectors = [[machine.allocate(random.bytes(4096), **at) for at in places] for _ in range(3)]
+    with Cosimulation(machine, design_of(machine), backend="verilator"):
+        for number, instruction in enumerate(streams):
+            used = {vector.pointer for vector in instruction.effects.stream.vectors}
+            choices = [
+                addresses if name in used else [-77]
+                for name, addresses in zip(("rd", "rs1", "rs2"), vectors, strict=True)
+            ]
+            for arguments in product(*choices):
+                machine.state["length"] = int(random.integers(1, 600))
+                machine.call(f"f{number}", *arguments)
+    assert machine.report().cycles == machine.cycles
 
 
 @pytest.mark.parametrize(
@@ -32,14 +63,16 @@ def test_every_instruction_and_trap_agrees_to_the_cycle(verilator, core, lanes):
     list(zip(CORES * 2, sorted(set(LANE_WIDTHS) - set(LANES)), strict=False)),
 )
 def test_other_widths_agree_under_amaranth(core, lanes):
-    machine = machine_for(random_program(lanes, 120, rounds=1, longest=150), core, lanes)
+    program = random_program(lanes, 120, rounds=1, longest=150)
+    memory = {"memory_bytes": SMALL, "off_chip_latency": 1, "off_chip_bandwidth": 48}
+    machine = machine_for(program, core, lanes, **memory)
     assert agree(machine, "amaranth").instructions > 300
 
 
 @pytest.mark.parametrize("core", CORES)
 def test_a_run_can_be_cut_anywhere_and_resumed(verilator, core):
     """Each resumption hands the hardware every register, CSR and private register afresh."""
-    machine = machine_for(random_program(7, 500), core)
+    machine = machine_for(random_program(7, 500), core, memory_bytes=SMALL)
     machine.run(300)
     before = machine.cycles
     with Cosimulation(machine, design_of(machine), backend="verilator") as cosimulation:

@@ -104,8 +104,11 @@ class Circuit:
 
         add_read("fetch_data", "fetch_address")
         add_read("fetch_absent", "fetch_address")
-        for port in (ports.SCALAR_PROBE, *ports.VECTOR_PROBES):
-            add_read(f"{port}_read_data", f"{port}_address", f"{port}_read")
-            pages = f"{port}_first_page", f"{port}_last_page"
-            paths[f"{port}_absent"] = ExternalPath(pages, is_access=False)
+        for memory in ports.MEMORIES:
+            add_read(f"{memory}_read_data", f"{memory}_address", f"{memory}_read")
+        for probe in self.design.probes:
+            pages = ExternalPath((f"{probe}_first_page", f"{probe}_last_page"), is_access=False)
+            paths[f"{probe}_absent"] = paths[f"{probe}_off_chip"] = pages
+        asking = "off_chip_read", "off_chip_write_mask", "off_chip_continues"
+        paths["off_chip_ready"] = ExternalPath(asking, is_access=False)
         return {name: path for name, path in paths.items() if name in self.netlist.inputs}

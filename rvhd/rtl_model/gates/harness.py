@@ -7,7 +7,7 @@ many cycles as it counted. They must fetch the same instructions and leave the s
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +20,7 @@ from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Floats
 from rvhd.rtl_model.gates.simulator import GateSimulator
 from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
-from rvhd.rtl_model.harness.base import immediate_answers, read_memory
-from rvhd.rtl_model.ports import SCALAR_PROBE, VECTOR_PROBES
+from rvhd.rtl_model.harness.memories import Memories
 from rvhd.simulator import Machine
 from rvhd.simulator.records import HOST_CALL, Batch
 
@@ -41,18 +40,17 @@ class GateHarness:
     def __init__(self, circuit: Circuit) -> None:
         self._design, self._gates = circuit.design, GateSimulator(circuit.annotated)
         self._is_pipelined = bool(self._design.core_class.MEMORY_LATENCY)
-        streams = VECTOR_PROBES if self._design.has_streams else ()
-        self._probes, self._reads = (SCALAR_PROBE, *streams), (SCALAR_PROBE, *streams[:2])
-        self._writes = (SCALAR_PROBE, *streams[2:])
-        self._line = dict.fromkeys(streams, self._design.lanes // 8) | {SCALAR_PROBE: 4}
         self._fetched: deque[int] = deque(maxlen=3)
         self._written: set[tuple[int, int]] = set()
-        self._answers: dict[str, bool] = {}
+        self._inputs: dict[str, int] = {}
 
     def follow(self, machine: Machine, max_instructions: int | None = None) -> Iterator[Measured]:
         """Run the machine on from where it stands."""
         self._machine, gates = machine, self._gates
         self._memory = reserve(1 << 32)
+        self._memories = Memories(self._design, self._memory)
+        self._memories.device = machine.timing.off_chip
+        self._copy_map()
         gates["rst"] = 1
         gates.settle()
         gates["rst"] = 0
@@ -64,7 +62,12 @@ class GateHarness:
             self._cycle()
         self._written.clear()
         for batch in machine.trace(max_instructions):
+            self._copy_map()
             yield self._measure(batch)
+
+    def _copy_map(self) -> None:
+        memory = self._machine.memory
+        self._memories.ranges, self._memories.off_chip = memory.ranges, memory.off_chip
 
     def _measure(self, batch: Batch) -> Measured:
         records, gates = batch.records, self._gates
@@ -118,55 +121,37 @@ class GateHarness:
 
     def _cycle(self, starting: tuple[int, int] | None = None) -> None:
         """A clock edge, and all that follows from it. Memory keeps its last answer."""
-        gates = self._gates
+        gates, memories, get = self._gates, self._memories, self._gates.__getitem__
         if self._is_pipelined:
             if gates["fetch_read"]:
-                address = gates["fetch_address"]
-                self._fetch(address, read_memory(self._memory, address))
-            self._read_data()
+                self._fetch(gates["fetch_address"], memories.word(gates["fetch_address"]))
+            self._drive(memories.read(get))
         elif starting:  # the word arrives with its address
             self._fetch(*starting)
         gates.settle(clock=True)
-        if self._answer() | (not self._is_pipelined and self._read_data()):
+        if self._drive(memories.probed(get)):
+            gates.settle()
+        if self._drive({"off_chip_ready": memories.is_ready(get)}):
+            gates.settle()
+        if not self._is_pipelined and self._drive(memories.read(get)):
             gates.settle()
         if starting and not self._is_pipelined and gates["fetch_address"] != starting[0]:
             self._fetched.clear()
-        self._write_data()
+        for address, data in memories.end_cycle(get):
+            self._store([(address, data)])
+            self._written.add((address, len(data)))
 
     def _fetch(self, address: int, word: int) -> None:
         self._fetched.append(address)
         self._gates["fetch_data"] = word
         self._gates["fetch_absent"] = not self._machine.memory.contains(address, BASE_SIZE)
 
-    def _read_data(self) -> bool:
-        gates, any_read = self._gates, False
-        for port in self._reads:
-            if gates[f"{port}_read"]:
-                address, size = gates[f"{port}_address"], self._line[port]
-                gates[f"{port}_read_data"] = read_memory(self._memory, address, size)
-                any_read = True
-        return any_read
-
-    def _write_data(self) -> None:
-        gates = self._gates
-        for port in self._writes:
-            if mask := gates[f"{port}_write_mask"]:
-                address, size = gates[f"{port}_address"], mask.bit_count()
-                first = (mask & -mask).bit_length() - 1
-                data = gates[f"{port}_write_data"].to_bytes(self._line[port], "little")
-                self._store([(address + first, data[first : first + size])])
-                self._written.add((address + first, size))
-
-    def _answer(self) -> bool:
-        """Answer the probes; true if any answer has changed."""
-        ranges = self._machine.memory.ranges
-        answers = immediate_answers(self._gates.__getitem__, self._probes, self._memory, ranges)
-        if answers == self._answers:
-            return False
-        for name, answer in answers.items():
-            self._gates[name] = answer
-        self._answers = answers
-        return True
+    def _drive(self, values: Mapping[str, int]) -> bool:
+        """True if any of these inputs has changed."""
+        changed = {name: v for name, v in values.items() if v != self._inputs.get(name, 0)}
+        for name, value in changed.items():
+            self._gates[name] = self._inputs[name] = value
+        return bool(changed)
 
 
 def _mismatch(machine: Machine, what: str) -> RvhdError:

@@ -17,6 +17,7 @@ from rvhd.rtl_model.gates import wires
 from rvhd.rtl_model.gates.hierarchy import Module
 from rvhd.rtl_model.gates.library import BUFFER_FANOUTS, PINS, Floats, Integers, Library
 from rvhd.rtl_model.gates.synthesis import Mapped
+from rvhd.rtl_model.ports import MEMORIES
 
 #: In place of a cell's number. It indexes the blank row that ends each of `Netlist.by_node`.
 NO_CELL = -1
@@ -181,6 +182,8 @@ def _flatten(top: Module, mapped: Mapping[str, Mapped], library: Library) -> Net
         instance[starts[path] + 2 : starts[path] + own.nets] = index
         parts = (part.partition("$")[0] for part in path)  # Amaranth numbers names that clash
         name = next((part for part in parts if part != "execute"), GLUE)
+        if name == "memory_switch" and "vector_a_probe" in top.ports:  # it is as wide as the lanes
+            name = HYPERVECTOR
         if name not in components:
             components.append(name)
         component[starts[path] + 2 : starts[path] + own.nets] = components.index(name)
@@ -212,7 +215,7 @@ def _flatten(top: Module, mapped: Mapping[str, Mapped], library: Library) -> Net
     )
     inputs.pop(CLOCK, None)
     for name, nodes in inputs.items():
-        if name.startswith("vector_"):
+        if HYPERVECTOR in components and name.removesuffix("_read_data") in MEMORIES:
             component[nodes] = components.index(HYPERVECTOR)
     pins, length = source[pins], np.zeros(count)
     return Netlist(library, cell, pins, component, components, inputs, results, instance, length)

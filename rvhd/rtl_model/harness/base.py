@@ -5,34 +5,29 @@ as they reach the memory ports, charging them to the instruction that was issued
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rvhd.isa.sizes import BASE_SIZE
-from rvhd.isa.words import WORD
 from rvhd.native import reserve
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.ports import CLOCKING, HOST_REGISTERS, RETIREMENT, Port
-from rvhd.simulator.layout import PAGE_BITS
+from rvhd.system.timing import OffChip
 
 #: A command is a cycle's host inputs: data in bits 0 to 31, the address from bit 32, and these.
 WRITE = 1 << 45
 RESUME = 1 << 46
 RESET = 1 << 47
 READ = 1 << 49
-#: The words before and after a semihosting `ebreak`.
-SEMIHOSTING_ENTRY = 0x01F01013
-SEMIHOSTING_EXIT = 0x40705013
 
 
 class Log(IntEnum):
     ISSUES = 0
     RETIREMENTS = 1
-    #: The bytes written through the vector port.
+    #: The bytes written by streams.
     STREAMED = 2
     PORTS = 3
     #: The answers to `READ` commands.
@@ -54,32 +49,6 @@ RETIRED = port_dtype(RETIRED_PORTS)
 def recorded_ports(design: Design) -> tuple[Port, ...]:
     """Every port but the clock and those that describe a retirement."""
     return (CLOCKING[1], *(port for port in design.ports if not port.name.startswith("rvfi_")))
-
-
-def read_memory(memory: Any, address: int, size: int = 4) -> int:
-    address &= WORD
-    return int.from_bytes(memory[address : address + size], "little")
-
-
-def is_absent(ranges: Iterable[range], first_page: int, last_page: int) -> bool:
-    return not any(first_page << PAGE_BITS in r and last_page << PAGE_BITS in r for r in ranges)
-
-
-def immediate_answers(
-    get: Callable[[str], int], probes: Iterable[str], memory: Any, ranges: Sequence[range]
-) -> dict[str, bool]:
-    """The inputs that answer a core within the cycle. `get` reads one of its outputs."""
-    answers = {
-        f"{name}_absent": bool(get(f"{name}_probe"))
-        and is_absent(ranges, get(f"{name}_first_page"), get(f"{name}_last_page"))
-        for name in probes
-    }
-    answers["ebreak_is_call"] = (
-        bool(get("ebreak"))
-        and read_memory(memory, get("ebreak_address") - BASE_SIZE) == SEMIHOSTING_ENTRY
-        and read_memory(memory, get("ebreak_address") + BASE_SIZE) == SEMIHOSTING_EXIT
-    )
-    return answers
 
 
 class Executed(NamedTuple):
@@ -170,6 +139,10 @@ class Harness(ABC):
     @abstractmethod
     def set_ranges(self, ranges: Sequence[range]) -> None:
         """Say which addresses exist: whole pages, with neighbouring ranges merged."""
+
+    @abstractmethod
+    def set_off_chip(self, ranges: Sequence[range], device: OffChip) -> None:
+        """Say which pages lie off chip, and how slowly the device there answers."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -30,7 +30,8 @@ struct System {
     VerilatedVcdC waves;
 #endif
     uint8_t* memory;
-    std::vector<uint32_t> pages;  // the start and stop of each range
+    std::vector<uint32_t> pages, off_chip;  // the start and stop of each range
+    int64_t latency = 0, bandwidth = 1;
     std::deque<uint64_t> commands;
     std::vector<uint8_t> logs[5];
     uint64_t cycle = 0, recording = 0, command = 0;
@@ -68,6 +69,17 @@ bool is_absent(uint32_t first, uint32_t last, uint32_t) {
     for (size_t i = 0; i < pages.size(); i += 2)
         if (pages[i] <= first && last < pages[i + 1]) return false;
     return true;
+}
+
+bool is_off_chip(uint32_t first, uint32_t last, uint32_t) {
+    const auto& pages = current->off_chip;
+    for (size_t i = 0; i < pages.size(); i += 2)
+        if (pages[i] <= last && first < pages[i + 1]) return true;
+    return false;
+}
+
+bool has_moved(uint32_t bytes, uint32_t cycles, bool continues) {
+    return (cycles - (continues ? 0 : current->latency)) * current->bandwidth >= bytes;
 }
 
 void write_word(uint32_t word_address, uint32_t mask, uint32_t data, bool is_vector) {
@@ -158,6 +170,13 @@ EXPORT void rvhd_record_ports(System* system, uint64_t on) {
 
 EXPORT void rvhd_set_pages(System* system, const uint32_t* pages, uint64_t count) {
     system->pages.assign(pages, pages + count);
+}
+
+EXPORT void rvhd_set_off_chip(System* system, const uint32_t* pages, uint64_t count,
+                              uint64_t latency, uint64_t bandwidth) {
+    system->off_chip.assign(pages, pages + count);
+    system->latency = latency;
+    system->bandwidth = bandwidth;
 }
 
 EXPORT uint64_t rvhd_log_size(System* system, uint64_t log) { return system->logs[log].size(); }

@@ -15,7 +15,9 @@ from amaranth.sim import Simulator, SimulatorContext
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.harness import base
 from rvhd.rtl_model.harness.base import Harness, Log
-from rvhd.rtl_model.ports import SCALAR_PROBE, VECTOR_PROBES, Port
+from rvhd.rtl_model.harness.memories import Memories
+from rvhd.rtl_model.ports import Port
+from rvhd.system.timing import OffChip
 
 _ISSUE = struct.Struct("<Q4I")
 
@@ -27,10 +29,9 @@ class PythonHarness(Harness):
         super().__init__(design)
         self._logs = {log: bytearray() for log in Log}
         self._commands: deque[int] = deque()
-        self._ranges: Sequence[range] = ()
+        self._memories = Memories(design, self.memory)
         self._recording = self._idle = False
         self._cycle = self._edges = self._write_end = 0
-        self._vectors = VECTOR_PROBES if design.has_streams else ()
 
         top, domain = Module(), ClockDomain("sync")
         top.domains.sync = domain
@@ -49,7 +50,10 @@ class PythonHarness(Harness):
         self._recording = enable
 
     def set_ranges(self, ranges: Sequence[range]) -> None:
-        self._ranges = list(ranges)
+        self._memories.ranges = list(ranges)
+
+    def set_off_chip(self, ranges: Sequence[range], device: OffChip) -> None:
+        self._memories.off_chip, self._memories.device = ranges, device
 
     def close(self) -> None:
         if not self._has_started:  # Python warns of a test bench that never ran
@@ -82,13 +86,14 @@ class PythonHarness(Harness):
         self._context, command = context, 0
         self._has_started = True
         synchronous = self.design.core_class.MEMORY_LATENCY
-        probes = SCALAR_PROBE, *self._vectors
+        memories = self._memories
         while True:
             await context.delay(1e-9)  # Python runs here, and may change memory or send commands
             if not synchronous:
                 self._drive(self._fetched())
-            self._drive(base.immediate_answers(self._get, probes, self.memory, self._ranges))
-            arriving = self._loaded()
+            self._drive(memories.probed(self._get))
+            self._drive({"off_chip_ready": memories.is_ready(self._get)})
+            arriving = dict(memories.read(self._get, holding=bool(synchronous)))
             if synchronous:
                 arriving |= self._fetched()
             else:
@@ -115,24 +120,11 @@ class PythonHarness(Harness):
 
     def _fetched(self) -> dict[str, int]:
         if not self._get("fetch_read"):
-            return self._undriven("fetch_data", "fetch_absent")
+            is_held = self.design.core_class.MEMORY_LATENCY
+            return {} if is_held else {"fetch_data": 0, "fetch_absent": 0}
         address = self._get("fetch_address")
-        absent = base.is_absent(self._ranges, address >> 12, address >> 12)
-        return {"fetch_data": base.read_memory(self.memory, address), "fetch_absent": absent}
-
-    def _loaded(self) -> dict[str, int]:
-        values = {}
-        for name in ("data", *self._vectors[:2]):
-            data = f"{name}_read_data"
-            if self._get(f"{name}_read"):
-                size = len(self._ports[data]) // 8
-                values[data] = base.read_memory(self.memory, self._get(f"{name}_address"), size)
-            else:
-                values |= self._undriven(data)
-        return values
-
-    def _undriven(self, *names: str) -> dict[str, int]:
-        return {} if self.design.core_class.MEMORY_LATENCY else dict.fromkeys(names, 0)
+        absent = self._memories.is_absent(address, address)
+        return {"fetch_data": self._memories.word(address), "fetch_absent": absent}
 
     def _observe(self, command: int) -> int:
         """Log this cycle and carry out its writes. Gives the next cycle's command."""
@@ -146,9 +138,8 @@ class PythonHarness(Harness):
             self._note(Log.PORTS, base.recorded_ports(self.design))
         if command & base.READ:
             self._logs[Log.READS] += get("host_read_data").to_bytes(4, "little")
-        for name in ("data", *self._vectors[2:]):
-            if mask := get(f"{name}_write_mask"):
-                self._write(get(f"{name}_address"), mask, get(f"{name}_write_data"), name != "data")
+        for address, data in self._memories.end_cycle(get):
+            self._write(address, data, bool(get("streaming")))
         halted = bool(get("halted"))
         self._idle = halted and not command and not commands
         return commands.popleft() if commands and (halted or commands[0] & base.RESET) else 0
@@ -157,22 +148,20 @@ class PythonHarness(Harness):
         for port in ports:
             self._logs[log] += self._get(port.name).to_bytes(-(-port.width // 32) * 4, "little")
 
-    def _write(self, line: int, mask: int, data: int, is_vector: bool) -> None:
+    def _write(self, address: int, data: bytes, is_vector: bool) -> None:
         issues = self._logs[Log.ISSUES]
         if not issues:
             return
         cycle, first, size, runs, head = _ISSUE.unpack(issues[-_ISSUE.size :])
-        for byte in range(mask.bit_length()):
-            if mask >> byte & 1:
-                value = self.memory[line + byte] = data >> 8 * byte & 0xFF
-                first = first if size else line + byte
-                runs += not size or line + byte != self._write_end
-                self._write_end = line + byte + 1
-                if is_vector:
-                    self._logs[Log.STREAMED].append(value)
-                elif size < 4:
-                    head |= value << 8 * size
-                size += 1
+        first = first if size else address
+        runs += not size or address != self._write_end
+        self._write_end = address + len(data)
+        self.memory[address : self._write_end] = data
+        if is_vector:
+            self._logs[Log.STREAMED] += data
+        elif size < 4:
+            head |= int.from_bytes(data[: 4 - size], "little") << 8 * size
+        size += len(data)
         issues[-_ISSUE.size :] = _ISSUE.pack(cycle, first, size, runs, head)
 
 

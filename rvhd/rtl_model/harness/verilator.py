@@ -11,6 +11,12 @@ from rvhd.native import address_of
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.harness.base import Harness, Log
 from rvhd.rtl_model.harness.verilator_build import load_library
+from rvhd.system.timing import OffChip
+
+
+def _pages(ranges: Sequence[range]) -> bytes:
+    bounds = (bound for area in ranges for bound in (area.start, area.stop))
+    return array("I", [bound >> 12 for bound in bounds]).tobytes()
 
 
 class VerilatorHarness(Harness):
@@ -26,8 +32,10 @@ class VerilatorHarness(Harness):
         self._library.rvhd_record_ports(self._handle, enable)
 
     def set_ranges(self, ranges: Sequence[range]) -> None:
-        pages = array("I", [bound >> 12 for area in ranges for bound in (area.start, area.stop)])
-        self._library.rvhd_set_pages(self._handle, pages.tobytes(), len(pages))
+        self._library.rvhd_set_pages(self._handle, _pages(ranges), 2 * len(ranges))
+
+    def set_off_chip(self, ranges: Sequence[range], device: OffChip) -> None:
+        self._library.rvhd_set_off_chip(self._handle, _pages(ranges), 2 * len(ranges), *device)
 
     def close(self) -> None:
         self._release()

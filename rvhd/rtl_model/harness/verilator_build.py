@@ -37,6 +37,8 @@ _GROUPS = {
 _CALLBACKS = """\
 uint32_t read_word(uint32_t address, uint32_t era);
 bool is_absent(uint32_t first_page, uint32_t last_page, uint32_t era);
+bool is_off_chip(uint32_t first_page, uint32_t last_page, uint32_t era);
+bool has_moved(uint32_t bytes, uint32_t cycles, bool continues);
 void write_word(uint32_t address, uint32_t mask, uint32_t data, bool is_vector);
 uint64_t begin_cycle(bool running, bool halted, bool issue, uint32_t host_read_data);
 void note_retirement(const void* words, size_t size);
@@ -50,6 +52,7 @@ _SIGNATURES = {
     "rvhd_command": (None, [c_void_p, c_uint64]),
     "rvhd_record_ports": (None, [c_void_p, c_uint64]),
     "rvhd_set_pages": (None, [c_void_p, c_char_p, c_uint64]),
+    "rvhd_set_off_chip": (None, [c_void_p, c_char_p, c_uint64, c_uint64, c_uint64]),
     "rvhd_log_size": (c_uint64, [c_void_p, c_uint64]),
     "rvhd_log": (c_void_p, [c_void_p, c_uint64]),
     "rvhd_drop_log": (None, [c_void_p, c_uint64, c_uint64]),
@@ -106,6 +109,12 @@ module system(input clk);
   endfunction
   function is_absent(input [19:0] first, input [19:0] last, input [31:0] era);
     is_absent = $c1("is_absent(", first, ",", last, ",", era, ")");
+  endfunction
+  function is_off_chip(input [19:0] first, input [19:0] last, input [31:0] era);
+    is_off_chip = $c1("is_off_chip(", first, ",", last, ",", era, ")");
+  endfunction
+  function has_moved(input [31:0] bytes, input [31:0] cycles, input continues);
+    has_moved = $c1("has_moved(", bytes, ",", cycles, ",", continues, ")");
   endfunction
   task write_word(input [31:0] address, input [3:0] mask, input [31:0] data, input is_vector);
     $c("write_word(", address, ",", mask, ",", data, ",", is_vector, ");");

@@ -19,6 +19,7 @@ from rvhd.rtl_model.modules.generated import GeneratedLogic
 from rvhd.rtl_model.modules.hypervector import HypervectorUnit
 from rvhd.rtl_model.modules.load_store import LoadStore
 from rvhd.rtl_model.modules.logic import NEVER, any_of, gate, one_hot, wire
+from rvhd.rtl_model.modules.memory_switch import MemorySwitch, Request
 from rvhd.rtl_model.modules.multiplier import Multiplier
 from rvhd.rtl_model.modules.private_state import PrivateState
 from rvhd.rtl_model.modules.shifter import Shifter
@@ -37,6 +38,7 @@ class Execute(Elaboratable):
         self._illegal: list[Value] = []
         #: Condition, `mcause` and `mtval` of the other traps. No two can hold at once.
         self._traps: list[tuple[Value, Value | int, Value | int]] = []
+        self._lines: list[Request] = []
         self._alu = Alu(operation)
         self.access = LoadStore(operation, self._alu.sum, ports, latency)
 
@@ -62,6 +64,7 @@ class Execute(Elaboratable):
         self._busy.append(access.busy)
         self._place_arithmetic(m)
         self._place_extensions(m)
+        m.submodules.memory_switch = MemorySwitch(access.request, self._lines, ports, self._latency)
         csrs = self._place_csrs(m)
         mtvec, mepc = (csrs.mtvec, csrs.mepc) if csrs else (Const(0, 32), Const(0, 32))
 
@@ -137,6 +140,7 @@ class Execute(Elaboratable):
             m.submodules.hypervector = unit
             value = Mux(unit.cause == Cause.ILLEGAL_INSTRUCTION, operation.word, unit.fault_address)
             self._traps.append((unit.fault, unit.cause, value))
+            self._lines += unit.requests.values()
             placed.append(unit)
         for index, instruction in enumerate(custom):
             cycles = ITERATIVE_CYCLES if self._latency and instruction.cost == "div" else 1

@@ -7,7 +7,7 @@ across the line, for the sequencer to gather.
 
 from typing import NamedTuple
 
-from amaranth.hdl import Cat, Elaboratable, Module, Mux, Signal, Value, signed
+from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value, signed
 
 from rvhd.rtl_model.modules.decoder import Controls
 from rvhd.rtl_model.modules.lane import Lane, LaneInputs
@@ -24,6 +24,8 @@ from rvhd.rtl_model.modules.logic import (
 
 #: Enough for 2^24 products of 16-bit numbers.
 SUM = signed(56)
+#: The lanes whose products are added in the cycle that makes them.
+_GROUP = 2
 
 
 class Beat(NamedTuple):
@@ -41,19 +43,18 @@ class Beat(NamedTuple):
 
 
 class LaneArray(Elaboratable):
-    """With a `latency` of 1, the sum comes a cycle after its beat. `clear` must precede a sum."""
+    """With a `latency` of 1, the sum comes in the cycle after its beat is `done`."""
 
-    def __init__(self, controls: Controls, beat: Beat, latency: int, clear: Value) -> None:
+    def __init__(self, controls: Controls, beat: Beat, latency: int, done: Value) -> None:
         self._controls, self._beat = controls, beat
-        self._latency, self._clear = latency, clear
+        self._latency, self._done = latency, done
         self.line = Signal(len(beat.a), name="result_line")
         self.sum = Signal(SUM, name="beat_sum")
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         controls, beat = self._controls, self._beat
-        # A rotation reads the vector's last line as its second source, for the bit that wraps.
-        position = wire(m, "part", Mux(controls["rotate"], beat.last_bit[-4:], beat.position))
+        position = beat.position
         b_half = _half(m, "b_half", beat.b, position[3])
         b_eighth = _half(m, "b_eighth", _half(m, "b_quarter", b_half, position[2]), position[1])
         b_sixteenth = _half(m, "b_sixteenth", b_eighth, position[0])
@@ -72,37 +73,38 @@ class LaneArray(Elaboratable):
             gate(controls.any("bitwise", "differing"), beat.a)
             ^ gate(controls["differing"], beat.b),
         )
-        carried = register(m, "carried_bit", beat.a[-1], controls["rotate"])
+        carried = register(m, "carried_bit", beat.a[-1], controls["rotate"] & self._done)
         entering = Mux(beat.is_first, b_sixteenth.bit_select(beat.last_bit[:-4], 1), carried)
         lines = [
             gate(controls["bitwise"], logical),
             gate(controls["rotate"], Cat(entering, beat.a[:-1])),
         ]
-        sums = []
+        sums: list[Value] = []  # of which only one is not zero
+        spare: Value = Const(0)
         if "agreeing" in controls:
             agreeing = gate(controls["agreeing"], ~logical & beat.present_bits)
-            sums += self._held(m, [count_ones(m, wire(m, "agreeing_bits", agreeing))], "agreeing")
+            count = count_ones(m, wire(m, "agreeing_bits", agreeing))
+            sums.append(self._total(m, [count], "agreeing"))
         if lanes:
             lines.append(self._lane_results(m, lanes))
             dots = "dot_bytes", "dot_halves", "dot_mixed"
-            products = [controls["dot_halves"], *(lane.main_product for lane in lanes)]
-            is_high, *products = self._held(m, products, *dots)
-            main = wire(m, "main_sum", total(products))
-            sums.append(Mux(is_high, main.shift_left(8), main))
-            sums.append(total(self._held(m, [lane.spare_product for lane in lanes], *dots[:2])))
-            if "dot_nibbles" in controls:
-                products = [lane.nibble_products for lane in lanes]
-                sums.append(total(self._held(m, products, "dot_nibbles")))
-        m.d.comb += [self.line.eq(any_of(lines)), self.sum.eq(total(sums) if sums else 0)]
+            main = self._total(m, [lane.main_product for lane in lanes], *dots)
+            sums.append(Mux(controls["dot_halves"], main.shift_left(8), main))
+            sums.append(self._total(m, [lane.nibble_products for lane in lanes], "dot_nibbles"))
+            spare = self._total(m, [lane.spare_product for lane in lanes], *dots[:2])
+        m.d.comb += [self.line.eq(any_of(lines)), self.sum.eq(any_of(sums) + spare)]
         return m
 
-    def _held(self, m: Module, terms: list[Value], *lines: str) -> list[Value]:
-        """Registers keep the adder tree off memory's path, and the multipliers' glitches off it."""
+    def _total(self, m: Module, terms: list[Value], *lines: str) -> Value:
+        """Zero unless one of these lines is raised. Registers cut the tree of adders in two."""
         used = self._controls.any(*lines)
-        if not self._latency or is_zero(used):
-            return terms
-        enable = wire(m, "holding", used | self._clear)
-        return [register(m, "term", term, enable) for term in terms]
+        if is_zero(used):
+            return used
+        if self._latency:
+            enable = wire(m, "holding", used & self._done)
+            groups = (terms[first : first + _GROUP] for first in range(0, len(terms), _GROUP))
+            terms = [register(m, "term", total(group), enable) for group in groups]
+        return wire(m, "total", gate(used, total(terms)))
 
     def _lane(
         self, m: Module, index: int, a_half: Value, b_half: Value, signs: tuple[Value, Value]

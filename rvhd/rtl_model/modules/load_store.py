@@ -1,4 +1,7 @@
-"""Loads and stores. One that spans two words takes a cycle for each, if both exist."""
+"""Loads and stores. One that spans two words takes a cycle for each, if both exist.
+
+Off chip, each word stays on the port until that is ready.
+"""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -6,7 +9,8 @@ from typing import NamedTuple
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.rtl_model.modules.decoder import Operation
-from rvhd.rtl_model.modules.logic import extend, gate, register, wire
+from rvhd.rtl_model.modules.logic import delayed, extend, gate, register, wire
+from rvhd.rtl_model.modules.memory_switch import OFF_CHIP, Request, memory_at
 
 
 class Load(NamedTuple):
@@ -35,6 +39,7 @@ class LoadStore(Elaboratable):
             self.address[:2], crossing, controls["half"], controls["word"], controls["signed"]
         )
         self.earlier_word = Signal(32)
+        self.request = Request("word", 32)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -44,7 +49,10 @@ class LoadStore(Elaboratable):
         first_word = self.address[2:]
         last_word = wire(m, "last_word", first_word + load.crossing)
         second = Signal()
-        m.d.sync += second.eq(self.busy)
+        request, memory = self.request, memory_at(m, self.address, ports["data_off_chip"])
+        waiting = wire(m, "waiting", request.at[OFF_CHIP] & ~ports["off_chip_ready"])
+        leaving_first = wire(m, "leaving_first", load.crossing & ~second & ~self.fault & ~waiting)
+        m.d.sync += second.eq(leaving_first | second & waiting)
 
         value = wire(m, "stored", gate(controls["store"], self._operation.source("rs2")))
         by_byte = wire(m, "by_byte", Mux(load.offset[0], value.rotate_left(8), value))
@@ -53,19 +61,17 @@ class LoadStore(Elaboratable):
             self.size_mask.eq(Cat(enable, load.half | load.word, load.word, load.word)),
             load.crossing.eq(mask[4]),
             self.fault.eq(enable & (ports["data_absent"] | last_word[30])),
-            self.busy.eq(load.crossing & ~second & ~self.fault),
+            self.busy.eq(load.crossing & ~second & ~self.fault | waiting),
             ports["data_probe"].eq(enable),
             ports["data_first_page"].eq(first_word[10:]),
             ports["data_last_page"].eq(last_word[10:]),
-            ports["data_address"].eq(Mux(second, last_word, first_word) << 2),
-            ports["data_read"].eq(controls["load"] & ~self.fault),
-            ports["data_write_mask"].eq(
-                gate(controls["store"] & ~self.fault, Mux(second, mask[4:], mask[:4]))
-            ),
-            ports["data_write_data"].eq(Mux(load.offset[1], by_byte.rotate_left(16), by_byte)),
+            request.at.eq(gate(enable & ~self.fault, memory)),
+            request.address.eq(Mux(second, last_word, first_word) << 2),
+            request.write_mask.eq(gate(controls["store"], Mux(second, mask[4:], mask[:4]))),
+            request.write_data.eq(Mux(load.offset[1], by_byte.rotate_left(16), by_byte)),
         ]
-        arriving = controls["load"] & (second if self._latency else self.busy)
-        m.d.comb += self.earlier_word.eq(register(m, "earlier", ports["data_read_data"], arriving))
+        arriving = delayed(m, "first_arriving", controls["load"] & leaving_first, self._latency)
+        m.d.comb += self.earlier_word.eq(register(m, "earlier", request.read_data, arriving))
         return m
 
 

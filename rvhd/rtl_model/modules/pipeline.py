@@ -109,7 +109,7 @@ class PipelinedCore(Core):
             *(register(m, f"m_{name}", v, x_load) for name, v in access.load._asdict().items())
         )
         m.submodules.load_aligner = aligner = LoadAligner(
-            m_load, access.earlier_word, self.ports["data_read_data"]
+            m_load, access.earlier_word, access.request.read_data
         )
         computed = register(m, "m_computed", execute.result, execute.destination.any() & ~x_load)
         m_number = delayed(m, "m_number", execute.destination)

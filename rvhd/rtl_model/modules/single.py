@@ -1,6 +1,7 @@
 """The single-cycle core: fetch, decode, execute and write back between two clock edges.
 
-Its memories answer within the cycle. Only streams and accesses that span two words stay longer.
+Its memories answer within the cycle. Only streams, and accesses that span two words or go off chip,
+stay longer.
 """
 
 from amaranth.hdl import Module, Mux, Signal
@@ -29,7 +30,7 @@ class SingleCycleCore(Core):
         operation = Operation(ports["fetch_address"], word, controls, registers.values)
         m.submodules.execute = execute = Execute(self.isa, operation, ports, self.MEMORY_LATENCY)
         m.submodules.load_aligner = aligner = LoadAligner(
-            execute.access.load, execute.access.earlier_word, ports["data_read_data"]
+            execute.access.load, execute.access.earlier_word, execute.access.request.read_data
         )
         written = wire(m, "written", Mux(controls["load"], aligner.value, execute.result))
         m.d.comb += busy.eq(execute.busy)

@@ -1,4 +1,7 @@
-"""Where a streaming instruction's vectors lie, and whether it may run. All in its first cycle."""
+"""Where a streaming instruction's vectors lie, and whether it may run.
+
+Both are found in its first cycle, and registered. So a fault is taken in the second.
+"""
 
 from collections.abc import Iterator, Mapping
 
@@ -8,8 +11,9 @@ from rvhd.isa import VECTOR_ALIGNMENT, Instruction
 from rvhd.isa.behaviour import ELEMENT_WIDTHS
 from rvhd.isa.csrs import Cause
 from rvhd.rtl_model.modules.decoder import Controls, Operation
-from rvhd.rtl_model.modules.logic import any_of, gate, one_hot, wire
-from rvhd.rtl_model.ports import VECTOR_PROBES
+from rvhd.rtl_model.modules.logic import any_of, delayed, gate, one_hot, register, wire
+from rvhd.rtl_model.modules.memory_switch import memory_at
+from rvhd.rtl_model.ports import MEMORIES, VECTOR_PROBES
 
 A, B, OUT = VECTOR_PROBES
 #: How many beats a line of a vector can last.
@@ -46,7 +50,12 @@ class StreamShape(Elaboratable):
             name: Signal(len(length) + 5, name=f"{name}_last_bit")
             for name in (*VECTOR_PROBES, "widest")
         }
+        #: A bit for each memory, set for the one that holds the vector.
+        self.memories = {name: Signal(len(MEMORIES), name=f"{name}_in") for name in VECTOR_PROBES}
         self.empty = Signal()
+        #: The first cycle, which the unit marks, and whether a fault is found in it.
+        self.checking = Signal()
+        self.refusing = Signal()
         self.fault = Signal(name="stream_fault")
         self.cause = Signal(4, name="stream_cause")
         self.fault_address = Signal(32)
@@ -77,8 +86,10 @@ class StreamShape(Elaboratable):
             last[name] = wire(m, f"{name}_last_block", first[name] + blocks)
             misaligned[name] = used[name] & pointer[:_BLOCK_BITS].any()
             absent[name] = used[name] & (ports[f"{name}_absent"] | last[name][-1])
+            memory = memory_at(m, pointer, ports[f"{name}_off_chip"])
             m.d.comb += [
                 pointer.eq(one_hot(*choices)),
+                self.memories[name].eq(register(m, f"{name}_memory", memory, self.checking)),
                 ports[f"{name}_probe"].eq(used[name]),
                 ports[f"{name}_first_page"].eq(pointer[_PAGE_BITS:]),
                 ports[f"{name}_last_page"].eq(last[name][_PAGE_BITS - _BLOCK_BITS :]),
@@ -91,12 +102,13 @@ class StreamShape(Elaboratable):
             for name in (A, B)
         )
 
-        any_misaligned = wire(m, "misaligned", any_of(misaligned.values()))
         overlap = wire(m, "overlap", overlap)
-        culprit = {
-            name: wire(m, f"{name}_faults", Mux(any_misaligned, misaligned[name], absent[name]))
-            for name in VECTOR_PROBES
-        }
+        any_misaligned = wire(m, "misaligned", any_of(misaligned.values()))
+        m.d.comb += self.refusing.eq(any_of([any_misaligned, overlap, *absent.values()]))
+        faults = {n: Mux(any_misaligned, misaligned[n], absent[n]) for n in VECTOR_PROBES}
+        culprit = {n: register(m, f"{n}_faults", faults[n], self.checking) for n in VECTOR_PROBES}
+        any_misaligned = register(m, "was_misaligned", any_misaligned, self.checking)
+        overlap = register(m, "overlapped", overlap, self.checking)
         in_source = culprit[A] | culprit[B]
         cause = Mux(
             any_misaligned,
@@ -110,7 +122,7 @@ class StreamShape(Elaboratable):
         pointers = self.pointers
         address = Mux(culprit[A], pointers[A], Mux(culprit[B], pointers[B], pointers[OUT]))
         m.d.comb += [
-            self.fault.eq(in_source | culprit[OUT] | overlap),
+            self.fault.eq(delayed(m, "refused", self.checking & self.refusing)),
             self.cause.eq(cause),
             self.fault_address.eq(gate(self.fault, address)),
         ]

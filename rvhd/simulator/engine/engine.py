@@ -22,7 +22,7 @@ from rvhd.simulator.engine.tiering import FIRST_LOOK, Tiering
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
 from rvhd.system.tally import Tally, new_tally
-from rvhd.system.timing import Timing
+from rvhd.system.timing import WORD_BITS, Timing
 
 if TYPE_CHECKING:
     from rvhd.simulator.calls import CallTracker
@@ -73,6 +73,9 @@ class Engine:
         self._pairs_due: float = FIRST_LOOK
         control = arena.control
         control.lane_bits = lanes.bit_length() - 1
+        control.burst_cycles = timing.off_chip.latency
+        control.word_cycles = timing.off_chip.wait(WORD_BITS)
+        control.line_cycles = timing.off_chip.wait(lanes)
         slowest = max(map(timing.slowest, isa))
         control.native_budget = (1 << layout.CLOCK_BITS) // slowest - layout.NATIVE_MARGIN
 

@@ -164,7 +164,7 @@ def _slow_access() -> str:
 
 def _wait_off_chip(f: Function, address: Term, words: str, more_words: Term) -> None:
     """A burst goes on in the same direction, at the same word or the next."""
-    direction = f.let(f"shl i64 {f.wide('%is_store', 'i1')}, 32")
+    direction = f.let(f"shl i64 {f.wide('%is_store', 'i1')}, 30")
     first = f.let(f"or i64 {f.let(f'lshr i64 {address}, 2')}, {direction}")
     step = f.let(f"sub i64 {first}, {f.get(control('burst'))}")
     bursts = f.wide(f.let(f"icmp ugt i64 {step}, 1"), "i1")

@@ -133,6 +133,7 @@ def _count(f: Function, stream: Stream, length: str, places: Term) -> None:
     slot, _ = runtime.find_slot(f, "%pc")
     beat = runtime.event_cycles(f, slot)
     prices = {
+        tally.CONFLICTS: beat,
         tally.BURSTS: f.get(control("burst_cycles")),
         tally.LINES_READ + Place.OFF_CHIP: f.get(control("line_cycles")),
         tally.LINES_WRITTEN + Place.OFF_CHIP: f.get(control("line_cycles")),

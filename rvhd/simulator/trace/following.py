@@ -22,6 +22,7 @@ from rvhd.simulator.machine import Driver, Machine
 from rvhd.simulator.records import Batch
 from rvhd.simulator.stops import INTERRUPT_STATUS, Outcome
 from rvhd.simulator.trace.frames import Frame, Frames
+from rvhd.system.timing import WORD_BITS
 
 #: The end of a window that has none.
 FOREVER = 1 << 62
@@ -84,7 +85,8 @@ class Follower:
             self._entries.append(machine.measured[1])
         timing = machine.timing
         #: The most cycles that an instruction can take, beats apart, with a trap before it.
-        self._slowest = max(map(timing.slowest, machine.isa)) + timing.trap
+        self._slowest = max(map(timing.slowest, machine.isa)) + timing.trap + timing.check
+        self._slowest += timing.off_chip.latency + 2 * timing.off_chip.wait(WORD_BITS)
         #: The pc and the instruction count at which the last record left the machine.
         self._place = (-1, -1)
         self._stretch = _FIRST_STRETCH
