@@ -26,6 +26,8 @@ Results never depend on the lane width; only cycles and energy do.
   order, then the destination; `mcause` 4 or 6), a forbidden overlap (`mcause` 2), a vector that
   leaves memory (same order; `mcause` 5 or 7). For 4 to 7, `mtval` is the vector's address.
 - **Beats.** A beat moves `lanes / w` elements, where w is the instruction's widest element.
+  It takes a cycle while the vectors lie in different memories on chip; see
+  [the memory system](hardware.md#the-memory-system).
 """,
 )
 XHD.states.append(VECTOR_LENGTH)

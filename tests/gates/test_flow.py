@@ -146,7 +146,7 @@ def test_streams_and_a_users_instruction_on_the_single_cycle_core(osu018, tmp_pa
     assert "late.s covered 244 instructions in 2 calls of mixing" in summarise_checks([calls])
 
     netlist = circuit.netlist
-    netlist.outputs["data_write_data"] = netlist.outputs["data_write_data"][::-1]
+    netlist.outputs["write_data"] = netlist.outputs["write_data"][::-1]
     with pytest.raises(RvhdError, match="the gates differ from the simulator: they left other"):
         gate_energy(circuit, machine())
 

@@ -29,7 +29,15 @@ def test_stages_are_those_of_the_hardware(start, core):
     ports = ports[counted]
     causes = {cause for row in rows for cause in row.stalls}
     if core == "pipeline":
-        assert causes == {"load-use", "crossing", "div", "taken", "stream", "system", "trap"}
+        assert causes - {"conflict"} == {
+            "load-use",
+            "crossing",
+            "div",
+            "taken",
+            "stream",
+            "system",
+            "trap",
+        }
 
     def inside(stage, cycle):
         found = [row for row in rows if cycle in row.stages.get(stage, ())]
@@ -39,7 +47,7 @@ def test_stages_are_those_of_the_hardware(start, core):
     for cycle in range(rows[-3 if core == "pipeline" else -1].stages["EX"].stop):
         port, executing = ports[cycle], inside("EX", cycle)
         assert port["issue"] == bool(executing and executing.stages["EX"].start == cycle)
-        if port["data_read"] or port["vector_a_read"]:
+        if port["main_read"]:
             assert executing.text.startswith(("lw", "hv."))
         if core == "single":
             assert port["fetch_address"] == executing.pc
