@@ -130,8 +130,11 @@ def _from_format_1(top: Section, name: str) -> Core:
     cycles.allow(*_CLASSES)
     extra.allow(*events)
     added = {event: extra.whole_number(event, 0, MAX_CYCLES) for event in events}
+    by_class: dict[str, int | str] = {c: cycles.whole_number(c, 1, MAX_CYCLES) for c in _CLASSES}
+    if like.stages == 1:  # its streams have since gained the cycle of the operand registers
+        by_class["stream"] = int(by_class["stream"]) + 1
     timing = Timing(
-        {cost: cycles.whole_number(cost, 1, MAX_CYCLES) for cost in _CLASSES},
+        by_class,
         added["beat"],
         added["trap"],
         like.timing.sum,

@@ -124,7 +124,7 @@ def test_yosys_finds_the_tailored_core_smaller(tool, tmp_path):
     units = re.findall(
         r"^module \\rvhd_core\.execute\.(\S+)", (tmp_path / "core.v").read_text(), re.M
     )
-    assert units == ["alu", "load_store", "multiplier"]
+    assert units == ["alu", "load_store", "memory_switch", "multiplier"]
     assert sum(synthesise(tool, script).values()) < 0.5 * sum(whole.values())
 
 

@@ -113,11 +113,14 @@ def check(mnemonic, engine, lanes, length, scalar, contents, in_place=False):
         assert result == low(int(expected), 32)
         assert "dot" not in mnemonic or machine.registers.signed(RS1) == expected >> 32
     assert (machine.read(addresses[0], "u1", len(after)) == after).all()
-    beats = -(-length * max(widths) // lanes)
+    out, first, second = (-(-length * width // lanes) for width in widths)
+    if mnemonic.startswith(("hv.bundle", "hv.update")):
+        second = out  # the counters are a source too
+    # All lie in one memory. Only a fill has no source to share it with.
+    conflicts = min(first, second) + (out if first else 0) + (length > 0 and "permute" in mnemonic)
+    cycles = (3 if widths[0] else 4) + max(out, first, second) + conflicts
     report = machine.report()
-    assert (report - before).by_instruction[mnemonic].cycles == machine.timing.cycles[
-        "stream"
-    ] + beats
+    assert (report - before).by_instruction[mnemonic].cycles == cycles
     assert report.cycles == machine.cycles
     assert bool(machine.translated_instructions) == (engine == "translator")
 
