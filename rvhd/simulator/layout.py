@@ -75,8 +75,9 @@ class Control(ctypes.Structure):
             "slow_access",
             # The rest is for machines that track calls; see `rvhd.simulator.calls`.
             "context",
-            "call_block",  # host addresses of the tracker's block, and of the top frame in it
+            "call_block",  # host addresses: the tracker's block, its top frame and its last
             "call_top",
+            "last_frame",
             "measured_calls",
             "measured_left",  # the engine pauses once so many more measured instructions have run
             "last_measured",  # `instructions` after the latest of them that was interpreted

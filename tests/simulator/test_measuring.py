@@ -2,8 +2,10 @@
 
 import io
 import json
+import re
 from dataclasses import replace
 from functools import cache
+from importlib.resources import files
 from pathlib import Path
 
 import pytest
@@ -127,6 +129,34 @@ def test_random_programs(seed):
     expected = inclusive_costs(program, {start})[start]
     machine = run(program, measure=start, engine="translator", costs=CostOptions("counts"))
     assert figures(machine.report()) == expected
+
+
+@pytest.mark.parametrize("engine", ["interpreter", "translator"])
+def test_latencies_and_off_chip_accesses_go_to_the_call_that_had_them(engine, tmp_path):
+    shipped = (files("rvhd.system") / "cores" / "pipeline.toml").read_text()
+    core = tmp_path / "early.toml"
+    core.write_text(re.sub(r"(?m)^div = .*", 'div = "3 + leading_zeros(rs2)"', shipped))
+    program = assemble_text("""
+        _start: li   a1, 1
+                jal  shared
+                jal  mine
+                j    end
+        mine:   li   a1, 255
+        shared: lw   t1, 2(a0)
+                divu t1, t1, a1
+                ret
+        end:
+    """)
+    whole, part = (
+        Machine(program, core=core, engine=engine, energy="counts", measure=function)
+        for function in (None, "mine")
+    )
+    for machine in (whole, part):
+        machine.registers["a0"] = machine.allocate(8, off_chip=True)
+        machine.run()
+    report = part.report()
+    assert report.cycles == 1 + (1 + 1 + 1) + (3 + 24) + 3
+    assert 2 * report.energy_split.off_chip == whole.report().energy_split.off_chip > 0
 
 
 def test_a_run_that_ends_inside_the_function_is_counted_up_to_there():

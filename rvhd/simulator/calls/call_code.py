@@ -18,6 +18,7 @@ CONTEXT = control("context")
 MEASURED_LEFT = control("measured_left")
 _BLOCK = Field(control("call_block").offset, "ptr")
 _TOP = Field(control("call_top").offset, "ptr")
+_LAST_FRAME = Field(control("last_frame").offset, "ptr")
 _WHOLE_CONTEXT = Field(at.CALLER_CONTEXT.offset, "i64")
 _GOLDEN_RATIO = 0x9E3779B1
 _PROBE_STEP = 0x9E375
@@ -39,6 +40,19 @@ def row(f: Function, owner: Term, size: Term) -> str:
 
 def row_at(f: Function, address: Term, kind: int, size: int) -> str:
     return row(f, f.let(f"add i64 {f.let(f'shl i64 {f.wide(address)}, 1')}, {kind}"), size)
+
+
+def region_row(f: Function, cells: str, size: Term) -> str:
+    """A region is known by the address of its cells among its unit's counters."""
+    return row(f, f.let(f"ptrtoint ptr {cells} to i64"), size)
+
+
+def either_row(f: Function, cells: str, size: Term) -> str:
+    """As `region_row`, but quicker, where there are just two contexts: a cell keeps each's row."""
+    cell = f.let(f"getelementptr ptr, ptr {cells}, i64 {is_measured(f, f.get(CONTEXT))}")
+    with f.when(f.let(f"icmp eq ptr {f.load('ptr', cell)}, null")):
+        f.store("ptr", region_row(f, cells, size), cell)
+    return f.load("ptr", cell)
 
 
 def slot_and_row(f: Function, slot: str, pc: Term) -> Iterator[str]:
@@ -75,10 +89,8 @@ def next_context(f: Function, address: Term, ask_python: Callable[[], None]) -> 
     return following
 
 
-def arrive(
-    f: Function, mark: Term, ask_python: Callable[[], None], start_measuring: Callable[[], None]
-) -> None:
-    following = next_context(f, mark, ask_python)
+def arrive(f: Function, following: str, start_measuring: Callable[[], None]) -> None:
+    """Change to the context that follows at a marked address."""
     with f.when(differ_in_measuring(f, following, f.get(CONTEXT)), None):
         start_measuring()
         f.add_to(control("measured_calls"), 1)
@@ -104,8 +116,7 @@ def push(f: Function, return_address: Term, stack_pointer: Term) -> None:
     f.set(at.STACK_POINTER, stack_pointer, top)
     f.set(_WHOLE_CONTEXT, f.get(CONTEXT), top)
     f.set(_TOP, top)
-    last = f.at(at.STACK + at.STACK_SIZE - at.FRAME_SIZE, f.get(_BLOCK))
-    with f.when(f.let(f"icmp uge ptr {top}, {last}")):
+    with f.when(f.let(f"icmp uge ptr {top}, {f.get(_LAST_FRAME)}")):
         f.do(f"call preserve_mostcc void {_helper(f, 'shorten_stack')}(ptr %base)")
 
 

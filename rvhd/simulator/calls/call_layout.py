@@ -10,7 +10,7 @@ class Tracking(NamedTuple):
 
     #: The addresses at which the context may change, however control gets there.
     marks: frozenset[int]
-    #: Whether a call to any other address opens a context too.
+    #: Whether a call to any other address opens a context too. If not, there are just two.
     sees_every_call: bool
 
 

@@ -41,7 +41,9 @@ class CallTracker:
             word, within = divmod(mark, layout.WATCH_SIZE)
             watches[word] |= layout.CALL_MARK << within
         _FRAME.pack_into(self.bytes, at.STACK, _NO_ADDRESS, 0, at.ROOT, 0)
-        self._control.call_block, self._control.measured_left = self._address, NEVER
+        self._control.call_block = self._address
+        self._control.last_frame = self._address + at.STACK + at.STACK_SIZE - at.FRAME_SIZE
+        self._control.measured_left = NEVER
 
     def link(self, library: Library) -> None:
         for name in at.HELPERS:
@@ -81,7 +83,7 @@ class CallTracker:
         control = self._control
         self.retired[control.context][site].traps += 1
         top = control.call_top - self._address + at.FRAME_SIZE
-        if top >= at.STACK + at.STACK_SIZE - at.FRAME_SIZE:  # handlers that never return
+        if self._address + top >= control.last_frame:  # handlers that never return
             top -= at.FRAME_SIZE
         following = site[0] + BASE_SIZE & WORD
         _FRAME.pack_into(self.bytes, top, following, self._registers[2], control.context, 1)

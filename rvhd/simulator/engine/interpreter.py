@@ -279,7 +279,8 @@ class _TrackingHandler(_Handler):
     ) -> None:
         f, pc = self.f, self.pc()
         with f.when(call_code.is_marked(f, pc)):
-            call_code.arrive(f, pc, lambda: self.stop_at(Exit.NEW_CONTEXT, pc), lambda: None)
+            following = call_code.next_context(f, pc, lambda: self.stop_at(Exit.NEW_CONTEXT, pc))
+            call_code.arrive(f, following, lambda: None)
         self._context = f.get(call_code.CONTEXT)
         self._measured = call_code.is_measured(f, self._context)
         with f.when(f.let(f"icmp slt i64 {f.get(call_code.MEASURED_LEFT)}, {self._measured}")):

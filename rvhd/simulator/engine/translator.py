@@ -9,6 +9,7 @@ special. Anything unusual is left to the interpreter, by returning that instruct
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import islice
 
 from rvhd.flow import RA, registers_in, shape_of
 from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction, InstructionSet
@@ -121,7 +122,7 @@ class RegionTranslator:
         self.region = region
         self._latencies = timing.latencies
         self._counters = counters
-        self._first_counter = next(counters)
+        self._first_counter, _ = islice(counters, 2)  # two cells for `call_code.either_row`
         self.plan = Plan(region, timing, counters)
         self._arrivals: dict[Block, list[Arrival]] = {block: [] for block in region.blocks}
         self._joins: list[Join] = []
@@ -433,11 +434,16 @@ class TrackingTranslator(RegionTranslator):
 
         if start in self._tracking.marks:
             with f.when(f.let(f"icmp eq i32 %pc, {start}"), USUALLY):
-                call_code.arrive(f, start, interpret, start_measuring)
+                if self._tracking.sees_every_call:
+                    following = call_code.next_context(f, start, interpret)
+                else:
+                    following = f.let(f"or i64 {f.get(call_code.CONTEXT)}, {call_layout.MEASURED}")
+                call_code.arrive(f, following, start_measuring)
         self._context = f.get(call_code.CONTEXT)
         self._size_line = f.reserve_line()
-        owner = f.let(f"ptrtoint ptr {f.at(8 * self._first_counter, '@counters')} to i64")
-        row = call_code.row(f, owner, "%row_size")
+        cells = f.at(8 * self._first_counter, "@counters")
+        find_row = call_code.region_row if self._tracking.sees_every_call else call_code.either_row
+        row = find_row(f, cells, "%row_size")
         self._counter_array = f.at(call_layout.ROW_HEADER - 8 * self._first_counter, row)
 
     def _define_counters(self) -> None:
