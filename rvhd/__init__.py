@@ -4,8 +4,9 @@ The main names are available here; each is imported when first used, so that sta
 """
 
 import time
-from importlib import import_module
 from typing import TYPE_CHECKING
+
+from rvhd.lazy import imported_on_use
 
 if TYPE_CHECKING:
     from rvhd.assembler import assemble, assemble_text
@@ -16,20 +17,6 @@ if TYPE_CHECKING:
 
 #: The cache is not used if rvhd's files have changed since this moment.
 IMPORTED_NS = time.time_ns()
-_HOMES = {
-    "GuestFault": "simulator",
-    "Host": "simulator",
-    "InstructionLimit": "simulator",
-    "Machine": "simulator",
-    "Program": "program",
-    "Report": "simulator",
-    "RvhdError": "errors",
-    "System": "system",
-    "assemble": "assembler",
-    "assemble_text": "assembler",
-    "load_program": "simulator",
-    "load_system": "system",
-}
 __all__ = [
     "GuestFault",
     "Host",
@@ -44,9 +31,4 @@ __all__ = [
     "load_program",
     "load_system",
 ]
-
-
-def __getattr__(name: str) -> object:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'rvhd' has no attribute '{name}'")
-    return getattr(import_module(f"rvhd.{_HOMES[name]}"), name)
+__getattr__ = imported_on_use(__name__, "errors", "program", "assembler", "system", "simulator")

@@ -187,14 +187,10 @@ def _align(in_bytes: bool, fill_size: int, obj: ObjectFile, text: str) -> None:
     if fill_text:
         fill = (obj.constant(fill_text) % (1 << 8 * fill_size)).to_bytes(fill_size, "little")
     section = obj.section
+    is_implied = section.kind == "code" and boundary <= INSTRUCTION_ALIGNMENT
     if boundary == 1:
         obj.aligns_data = False  # RARS's way to pack data
-    elif (
-        section.kind == "code"
-        and boundary <= INSTRUCTION_ALIGNMENT
-        and not fill
-        and not _pads_code(obj)
-    ):
+    elif is_implied and not fill and not _pads_code(obj):
         # GNU as 2.40 takes code to be aligned already. Keep its bytes, until an instruction
         # would land where it cannot run.
         section.alignment = max(section.alignment, boundary)

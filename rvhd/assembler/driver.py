@@ -17,7 +17,7 @@ from rvhd.assembler.directives import checked_name
 from rvhd.assembler.expressions import Symbol
 from rvhd.assembler.host_calls import HostCalls, find_host_calls
 from rvhd.assembler.includes import IncludePath
-from rvhd.assembler.layout import OutputSection, aligned
+from rvhd.assembler.layout import aligned
 from rvhd.assembler.linker import Linker, resolve_symbols
 from rvhd.assembler.merging import merge_constants
 from rvhd.assembler.object_file import Context, ObjectFile
@@ -28,7 +28,7 @@ from rvhd.assembler.support import SUPPORT_SOURCE, missing_routines
 from rvhd.errors import RvhdError
 from rvhd.isa import INSTRUCTION_ALIGNMENT, STANDARD_ISA, InstructionSet
 from rvhd.isa.stamps import stamps_for
-from rvhd.program import PlacedSection, Segment, SourceLine
+from rvhd.program import PlacedSection, Segment
 
 Defines = Mapping[str, int | str]
 
@@ -80,8 +80,8 @@ def build(
     with suppress(Abort):
         for line, problem in linked.linker.problems if linked else ():
             context.diagnostics.add(line, problem)
-    for file in files if context.diagnostics else ():
-        if file.name.endswith((".c", ".cc", ".cpp")):
+    for file in files:
+        if context.diagnostics and file.name.endswith((".c", ".cc", ".cpp")):
             raise RvhdError(
                 f"{file.name}: rvhd takes assembly or an ELF file, and has no compiler; first run\n"
                 f"  riscv64-unknown-elf-gcc -S -march=rv32im -mabi=ilp32 {file.name}"
@@ -155,26 +155,21 @@ def _program(context: Context, name: str, linked: _Linked) -> image.AssembledPro
         raise RvhdError(f"{name}: holds no instructions and no data")
     code = [output for output in linker.outputs if output.kind == "code"]
     data = [output for output in linker.outputs if output.kind != "code"]
-    ends = [
-        aligned(s.address + s.size, INSTRUCTION_ALIGNMENT) for s in linked.segments if s.executable
-    ]
+    executable = [segment for segment in linked.segments if segment.executable]
+    ends = [aligned(s.address + s.size, INSTRUCTION_ALIGNMENT) for s in executable]
+    lines_of = _gc_paused()(image.lines_of)
     return image.AssembledProgram(
         name=name,
         segments=linked.segments,
         entry=entry,
         symbols=symbols,
-        read_lines=lambda: _lines(code),
+        read_lines=lambda: lines_of(code),
         calls=linked.calls.registers,
         code_ends=ends or [entry],
         inputs=list(dict.fromkeys([*context.inputs, *context.isa.inputs])),
-        stamps=stamps_for((s.data for s in linked.segments if s.executable), context.isa),
+        stamps=stamps_for((segment.data for segment in executable), context.isa),
         sections=linked.sections,
         data_in_code=image.data_in(code),
-        read_data_lines=lambda: _lines(data),
+        read_data_lines=lambda: lines_of(data),
         remarks=list(context.remarks),
     )
-
-
-@_gc_paused()
-def _lines(outputs: Sequence[OutputSection]) -> list[SourceLine]:
-    return image.lines_of(outputs)

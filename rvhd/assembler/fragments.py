@@ -15,7 +15,9 @@ from rvhd.isa.sizes import word_bytes
 
 _NEAR = field_of(OPERANDS["near"])
 _FAR = field_of(OPERANDS["far"])
-_ADDI, _LUI, _JAL = (STANDARD_ISA[name] for name in ("addi", "lui", "jal"))
+_ADDI = STANDARD_ISA["addi"]
+_LUI = STANDARD_ISA["lui"]
+_JAL = STANDARD_ISA["jal"]
 _OPPOSITE_CONDITION = 1 << 12
 _COMPRESSED_NOP = b"\1\0"
 #: The sizes of a branch: alone, and as the opposite branch over a jump.

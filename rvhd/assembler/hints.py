@@ -131,10 +131,8 @@ def wrong_operands(
     """`fitting` has each form with the right number of slots, and which operands fit them."""
     if found := _MIPS_REGISTER.search(text):
         return Fatal(MIPS, found[0])
-    spellings = (re.sub(r"\w+", lambda n: _SHOWN_AS.get(n[0], n[0]), f.syntax) for f in forms)
-    usual = [
-        spelling for spelling, form in zip(spellings, forms, strict=True) if not form.course_only
-    ]
+    in_gnu = (form.syntax for form in forms if not form.course_only)
+    usual = [re.sub(r"\w+", lambda n: _SHOWN_AS.get(n[0], n[0]), syntax) for syntax in in_gnu]
     usage = " or ".join(f"'{mnemonic} {s}'".replace(" '", "'") for s in usual or [forms[0].syntax])
     if not fitting:
         return Problem(f"wrong operands: write {usage}", text)
@@ -166,9 +164,8 @@ def wrong_operands(
 
 def out_of_range(problem: Problem, mnemonic: str, text: str) -> Problem:
     hint = ""
-    if mnemonic in ("slli", "srli", "srai") and re.match(
-        r"(3[2-9]|[45]\d|6[0-3]) ", problem.message
-    ):
+    shifts_by_32_to_63 = re.match(r"(3[2-9]|[45]\d|6[0-3]) ", problem.message)
+    if mnemonic in ("slli", "srli", "srai") and shifts_by_32_to_63:
         hint = "; is this RV64 code?"
     elif _WITH_REGISTER.get(mnemonic) and "2047" in problem.message:
         hint = f"; load it with 'li', then use '{_WITH_REGISTER[mnemonic]}'"

@@ -32,7 +32,7 @@ def placed_sections(linker: Linker, spare: range) -> list[PlacedSection]:
         if o.end > o.address
     ]
     free, zeros = spare.start, []
-    for section in [*placed, PlacedSection("", "zero", spare.stop, 0)] if spare else ():
+    for section in [*placed, PlacedSection("", "zero", spare.stop, 0)]:
         if (end := min(section.address, spare.stop)) > free:
             zeros.append(PlacedSection(".static", "zero", free, end - free))
         free = max(free, section.address + section.size)

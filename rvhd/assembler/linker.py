@@ -56,8 +56,8 @@ def resolve_symbols(context: Context, objects: Sequence[ObjectFile]) -> dict[str
 
 
 def _precedence(symbol: Symbol) -> tuple[int, int]:
-    is_common = symbol.binding == "common" and symbol.section
-    return _PRECEDENCE[symbol.binding], symbol.section.size if is_common and symbol.section else 0
+    size = symbol.section.size if symbol.section and symbol.binding == "common" else 0
+    return _PRECEDENCE[symbol.binding], size
 
 
 class Linker:

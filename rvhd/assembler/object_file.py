@@ -125,7 +125,7 @@ class ObjectFile:
     def is_defined(self, name: str) -> bool:
         return name in self.symbols and self.symbols[name].line is not None
 
-    def define_label(self, name: str, section: Section | None = None) -> Symbol:
+    def define_label(self, name: str) -> Symbol:
         if name[0].isdigit():
             if not (name.isascii() and name.isdigit()):
                 raise Problem(f"the label '{name}' cannot start with a digit", name)
@@ -137,8 +137,7 @@ class ObjectFile:
             if symbol.line:
                 raise _already_defined(name, symbol.line)
         symbol.line = self.line
-        section = section or self.section
-        section.labels.append(section.place(symbol))
+        self.section.labels.append(self.section.place(symbol))
         return symbol
 
     def assign(self, name: str, value: Expression, *, once: bool = False) -> None:
@@ -283,16 +282,13 @@ class ObjectFile:
 
     def align_with_labels(self, boundary: int, first_label: int = 0) -> None:
         """Align as RARS does: the labels that stand here move to the aligned place."""
-        section = self.section
+        section, labels = self.section, self.section.labels
         here = section.offset, len(section.frags)
-        moved = len(section.labels)
-        while moved > first_label and here == (
-            section.labels[moved - 1].offset,
-            section.labels[moved - 1].frag,
-        ):
+        moved = len(labels)
+        while moved > first_label and (labels[moved - 1].offset, labels[moved - 1].frag) == here:
             moved -= 1
         self.align(boundary, None)
-        for label in section.labels[moved:]:
+        for label in labels[moved:]:
             section.place(label)
 
     def begin_instruction(self) -> Section:

@@ -12,7 +12,7 @@ import pickle
 import re
 from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import lark
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
@@ -63,14 +63,13 @@ def parse_operands(text: str) -> tuple[Argument, ...]:
     if text.isdigit() and text.isascii():
         return (_number(text),)
     try:
-        operands: tuple[Argument, ...] = _parse(text, "operands")
+        return cast("tuple[Argument, ...]", _lark().parse(text, "operands"))
     except UnexpectedCharacters as error:
         raise _unexpected(text, text[error.pos_in_stream or 0 :]) from None
     except UnexpectedToken as error:
         if error.token.type == "$END":
             raise Problem(f"'{text}' is incomplete", text) from None
         raise _unexpected(text, text[error.token.start_pos :]) from None
-    return operands
 
 
 def parse_one(text: str) -> Argument:
@@ -93,12 +92,7 @@ def parse_string(text: str) -> str:
 def _statement(text: str) -> Statement:
     if _terminal("LABEL").fullmatch(text):
         return Statement((text[:-1].rstrip(),), "", "")
-    statement: Statement = _parse(text, "statement")
-    return statement
-
-
-def _parse(text: str, start: str) -> Any:
-    return _lark().parse(text, start)
+    return cast(Statement, _lark().parse(text, "statement"))
 
 
 @cache

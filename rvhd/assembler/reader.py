@@ -57,11 +57,11 @@ class Reader:
         self._replacements = obj.replacements
         self._assembled: dict[str, bytes] = {}
         self._semicolons_in_doubt = False
-        self._controls: dict[str, Callable[[str], None]] = {
+        self._controls: dict[str, Callable[[str], object]] = {
             **{name: partial(self._if, name) for name in CONDITIONS},
             **dict.fromkeys((".else", ".elseif", ".elif"), self._else),
             **{name: partial(self._unmatched_end, name) for name in _OPENERS},
-            ".endif": self._endif,
+            ".endif": lambda text: self._close_condition(),
             ".macro": self._define_macro,
             ".purgem": self._purge_macro,
             ".exitm": self._exit_macro,
@@ -266,22 +266,23 @@ class Reader:
 
     def _eqv(self, text: str) -> None:
         name, value = name_and_value(self.obj, text)
-        if text[len(name) :].lstrip().startswith(",") and (formula := self._formula(value)):
-            self.obj.assign(name, self.obj.bind(formula[0]), once=True)
-            if not isinstance(formula[0], int):
-                self.obj.formulas[name] = formula[0]
+        formula = self._formula(value) if text[len(name) :].lstrip().startswith(",") else None
+        if formula is not None:
+            self.obj.assign(name, self.obj.bind(formula), once=True)
+            if not isinstance(formula, int):
+                self.obj.formulas[name] = formula
         else:
             self.dialect.marks.add("rars")
             self.define(name, value)
 
-    def _formula(self, text: str) -> tuple[Expression] | None:
+    def _formula(self, text: str) -> Expression | None:
         try:
             (value,) = parse_operands(macros.replace_words(text, self._replacements))
         except (Problem, ValueError):
             return None
         if not isinstance(value, Expression) or isinstance(value, Memory):
             return None
-        return (value,) if register_number(self.obj, value) is None else None
+        return value if register_number(self.obj, value) is None else None
 
     # Conditions
 
@@ -303,9 +304,6 @@ class Reader:
 
     def _else(self, text: str) -> None:
         self._skip(self._close_condition(), (".endif",))
-
-    def _endif(self, text: str) -> None:
-        self._close_condition()
 
     def _close_condition(self) -> Line:
         if not self._open_conditions:
@@ -371,10 +369,9 @@ class Reader:
     def _use_macro(self, word: str, text: str) -> bool:
         caller, serial = self.obj.line, self._expansions
         if macro := self._gnu_macros.get(word.lower()):
-            values = macro.values(text)
-            body = (
-                self._with_alternate_syntax(macro, values) if self._bare_parameters else macro.body
-            )
+            values, body = macro.values(text), macro.body
+            if self._bare_parameters:
+                body = self._with_alternate_syntax(macro, values)
             values["@"] = str(serial)
             lines = macros.substitute(body, values, caller, bare=self._bare_parameters)
         elif overloads := self._rars_macros.get(word):

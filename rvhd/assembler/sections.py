@@ -8,7 +8,8 @@ and the number of frags before it, so its address is one look-up in the running 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple, Protocol
+from collections.abc import Callable
+from typing import NamedTuple
 
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Expression, Symbol
@@ -17,9 +18,7 @@ from rvhd.assembler.source import Line
 from rvhd.isa import INSTRUCTION_ALIGNMENT
 from rvhd.program import SectionKind
 
-
-class Evaluate(Protocol):
-    def __call__(self, expression: Expression, pc: int = 0) -> int: ...
+Evaluate = Callable[[Expression], int]
 
 
 class Fixup(NamedTuple):

@@ -7,14 +7,13 @@ import click
 from rvhd.cli import options
 from rvhd.cli.options import argument, option
 from rvhd.errors import RvhdError
-from rvhd.isa import Instruction, InstructionSet, exports, reference
+from rvhd.isa import Instruction, InstructionSet, reference
+from rvhd.isa.exports.c_header import c_header
+from rvhd.isa.exports.gnu_macros import gnu_macros
+from rvhd.isa.exports.opcodes import opcodes
 from rvhd.isa.loading import installed_extensions
 
-_EXPORTS = {
-    "c-header": exports.c_header,
-    "gnu-macros": exports.gnu_macros,
-    "opcodes": exports.opcodes,
-}
+_EXPORTS = {"c-header": c_header, "gnu-macros": gnu_macros, "opcodes": opcodes}
 
 
 @options.command("isa hv.update.b", "isa --ext mine.py --format c-header > intrinsics.h")

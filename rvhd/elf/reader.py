@@ -50,18 +50,18 @@ class _Header(NamedTuple):
     names_section: int
 
 
-class _Refusal(Exception):
+class _Refusal(RvhdError):
     """Why the file cannot run, as a phrase that follows its name."""
 
 
 def read_elf(path: Path) -> Program:
-    try:
-        with reading(path):
+    with reading(path):
+        try:
             if path.stat().st_size > MAX_BYTES:
                 raise _Refusal(f"is larger than the limit of {MAX_BYTES >> 20} MiB")
             return _ElfFile(path.read_bytes()).program(str(path))
-    except _Refusal as refusal:
-        raise RvhdError(f"{path}: {refusal}") from None
+        except RvhdError as refusal:
+            raise RvhdError(f"{path}: {refusal}") from None
 
 
 class _ElfFile:
@@ -76,8 +76,8 @@ class _ElfFile:
             header.section_count,
         )
         self.sections = [elf.SectionHeader(*fields) for fields in table]
-        names = self._strings(header.names_section)
-        self.sections_by_name = {_name(names, s.name): s for s in self.sections}
+        self._names = self._strings(header.names_section)
+        self.sections_by_name = {_name(self._names, s.name): s for s in self.sections}
 
     def program(self, name: str) -> Program:
         segments, entry = self._segments(), self.header.entry
@@ -159,9 +159,8 @@ class _ElfFile:
         return sorted(running + copies, key=lambda s: s.address)
 
     def _placed_sections(self) -> list[PlacedSection]:
-        names = self._strings(self.header.names_section)
         return [
-            PlacedSection(_name(names, s.name), _section_kind(s), s.address, s.size)
+            PlacedSection(_name(self._names, s.name), _section_kind(s), s.address, s.size)
             for s in sorted(self.sections, key=lambda section: section.address)
             if s.flags & elf.SHF_ALLOC and s.size
         ]
@@ -197,10 +196,7 @@ class _ElfFile:
         """The `Program` fields that say which toolchain made it."""
         if NOTE_SECTION not in self.sections_by_name:
             return {"foreign": True}
-        try:
-            return read_note(self._contents(NOTE_SECTION))
-        except RvhdError as error:
-            raise _Refusal(error) from None
+        return read_note(self._contents(NOTE_SECTION))
 
     def _refuse_absent_extensions(self, segments: list[Segment], symbols: list[Symbol]) -> None:
         """The header only says what the compiler was allowed to use, so look at the code."""

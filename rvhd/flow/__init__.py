@@ -13,8 +13,7 @@
 """
 
 from rvhd.flow import values
-from rvhd.flow.blocks import basic_blocks
-from rvhd.flow.code import Code
+from rvhd.flow.code import Code, basic_blocks
 from rvhd.flow.contents import instruction_uses, instructions_in, jumps_in
 from rvhd.flow.functions import Functions, function_starts
 from rvhd.flow.registers import inputs_of, registers_in, written_by

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
 
 from rvhd.flow.shapes import direct_target, flow_of, shape_of
 from rvhd.flow.values import after, target_of
@@ -75,3 +75,15 @@ def falls_through(decoded: Decoded) -> bool:
     """Whether the instruction after this one can run next, or once a call has returned."""
     leaves = flow_of(decoded) in ("jump", "indirect", "return")
     return not leaves and decoded.instruction.effects.system != "mret"
+
+
+def basic_blocks(code: Mapping[int, Decoded], entries: Container[int]) -> list[list[int]]:
+    """The addresses in each block. `code` is in address order; jumps lead only to `entries`."""
+    blocks: list[list[int]] = []
+    continues_at = None
+    for pc, decoded in code.items():
+        if pc != continues_at or pc in entries:
+            blocks.append([])
+        blocks[-1].append(pc)
+        continues_at = pc + decoded.size if shape_of(decoded.instruction).flow == "next" else None
+    return blocks

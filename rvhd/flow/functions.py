@@ -47,7 +47,8 @@ def function_starts(
     for pc, instruction in executed:
         if instruction and shape_of(instruction).flow in ("jump", "indirect"):
             target = code.callee(pc)
-            guessed.update(() if target is None else (target,))
+            if target is not None:
+                guessed.add(target)
     starts = {symbol.address for symbol in typed}
     bodies = (range(s.address, s.address + s.size, INSTRUCTION_ALIGNMENT) for s in typed)
     inside = {address for body in bodies for address in guessed.intersection(body)}

@@ -20,6 +20,10 @@ class Cause(IntEnum):
     STORE_FAULT = 7
     ECALL = 11
 
+    @property
+    def text(self) -> str:
+        return self.name.lower().replace("_", " ")
+
 
 class Csr(NamedTuple):
     """A write changes only the `writable` bits. Numbers from 0xC00 up refuse writes.

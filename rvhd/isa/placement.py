@@ -34,16 +34,14 @@ def operands_of(syntax: str) -> tuple[Operand, ...]:
     names = re.findall(r"\w+", syntax)
     placed: dict[str, Operand] = {}
     taken = 0
-    for name in sorted(
-        names, key=lambda name: (bool(_SIZED.fullmatch(name)), name not in OPERANDS)
-    ):
+    sized_last = sorted(names, key=lambda n: (bool(_SIZED.fullmatch(n)), n not in OPERANDS))
+    for name in sized_last:
         operand = OPERANDS.get(name)
         if name in placed:
             raise DeclarationError(f"the syntax has {name} twice")
         if (sized := _SIZED.fullmatch(name)) and (operand is None or operand.mask & taken):
-            operand = Operand(
-                name, "immediate", _free_pieces(name, int(sized[2]), taken), not sized[1]
-            )
+            pieces = _free_pieces(name, int(sized[2]), taken)
+            operand = Operand(name, "immediate", pieces, is_signed=not sized[1])
         if operand is None:
             raise DeclarationError(
                 f"unknown operand '{name}'; use rd, rs1, rs2, rs3, a signed immediate such as "

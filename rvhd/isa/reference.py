@@ -30,9 +30,8 @@ _LETTERS = {"rd": "d", "rs1": "a", "rs2": "b", "rs3": "c"}
 
 def bit_pattern(instruction: Instruction) -> str:
     """The 32 bits, grouped as the fields of an R-type instruction."""
-    bits = [
-        str(instruction.match >> n & 1) if instruction.mask >> n & 1 else "-" for n in range(32)
-    ]
+    match, mask = instruction.match, instruction.mask
+    bits = [str(match >> n & 1) if mask >> n & 1 else "-" for n in range(32)]
     for operand in instruction.operands:
         for n in range(32):
             if operand.mask >> n & 1:
@@ -133,39 +132,24 @@ def _extension(extension: Extension, instructions: list[Instruction]) -> Iterato
         costs = f"cost class `{instruction.cost}`{_costs(instruction)}"
         yield f"`{bit_pattern(instruction)}`, {costs}\n"
         yield f"```py\n{behaviour_source(instruction)}\n```\n"
-        if not isinstance(instruction.behaviour, FunctionType):
-            continue
-        for name, value in inspect.getclosurevars(instruction.behaviour).globals.items():
-            if (
-                isinstance(value, FunctionType)
-                and value.__module__ == instruction.behaviour.__module__
-            ):
-                helpers[name] = value
+        if isinstance(behaviour := instruction.behaviour, FunctionType):
+            for name, value in inspect.getclosurevars(behaviour).globals.items():
+                if isinstance(value, FunctionType) and value.__module__ == behaviour.__module__:
+                    helpers[name] = value
     if helpers:
         sources = "\n\n".join(inspect.getsource(helper) for helper in helpers.values())
         yield f"### Functions that {extension.name} shares\n\n```py\n{sources}```\n"
 
 
 def _csr_table() -> str:
-    rows = [
-        f"| `{csr.name}` | {csr.number:#05x} | {csr.writable:#x} | "
-        + (
-            f"{csr.counter}, bits {csr.shift} to {csr.shift + 31} |"
-            if csr.counter
-            else f"{csr.reset:#x} |"
-        )
-        for csr in CSRS.values()
-        if csr.writable or csr.reset or csr.counter
-    ]
-    constant = (c.name for c in CSRS.values() if not (c.writable or c.reset or c.counter))
-    families = dict.fromkeys(re.sub(r"\d+", "N", name) for name in constant)
-    return "\n".join(
-        [
-            "## CSRs\n\n| Name | Number | Writable bits | Value at reset, or counter |",
-            "|---|---|---|---|",
-            *rows,
-            "\nThese exist and always read as zero: "
-            + ", ".join(f"`{n}`" for n in families)
-            + ".\n",
-        ]
-    )
+    rows, zeros = [], []
+    for csr in CSRS.values():
+        if csr.writable or csr.reset or csr.counter:
+            counted = f"{csr.counter}, bits {csr.shift} to {csr.shift + 31}"
+            value = counted if csr.counter else f"{csr.reset:#x}"
+            rows.append(f"| `{csr.name}` | {csr.number:#05x} | {csr.writable:#x} | {value} |")
+        else:
+            zeros.append(re.sub(r"\d+", "N", f"`{csr.name}`"))
+    head = "## CSRs\n\n| Name | Number | Writable bits | Value at reset, or counter |"
+    foot = f"\nThese exist and always read as zero: {', '.join(dict.fromkeys(zeros))}.\n"
+    return "\n".join([head, "|---|---|---|---|", *rows, foot])

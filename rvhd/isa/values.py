@@ -29,6 +29,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
 from rvhd.isa.errors import DeclarationError
+from rvhd.text import counted
 
 MAX_WIDTH = 256
 #: Hosts have no wider division.
@@ -118,7 +119,8 @@ class Value:
             start, step = _integer(bits.start or 0), bits.step
             stop = self.width if bits.stop is None else _integer(bits.stop)
         else:
-            start = _integer(bits) + self.width * (_integer(bits) < 0)
+            index = _integer(bits)
+            start = index + self.width if index < 0 else index
             stop, step = start + 1, None
         if step is not None:
             raise DeclarationError("a slice takes no step; for instance, concat(*v.split(1)[::-1])")
@@ -281,8 +283,9 @@ def as_value(value: Value | int, width: int, role: str) -> Value:
     if value.width != width:
         fix = f"[:{width}]" if value.width > width else f".zext({width}) or .sext({width})"
         fix = "a comparison, such as v != 0" if width == 1 else fix
-        bits = f"{width} bit{'s' * (width > 1)}"
-        raise DeclarationError(f"{role} takes {bits}, not {value.width}; use {fix}")
+        raise DeclarationError(
+            f"{role} takes {counted(width, 'bit')}, not {value.width}; use {fix}"
+        )
     return value
 
 
