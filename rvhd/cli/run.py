@@ -93,7 +93,8 @@ def command(
     with outputs.opened(*paths, *program.inputs) as files, ExitStack() as stack:
         if signature:
             signature_range(program)  # refuses a program without one
-        views = Views(machine, viewing, files)
+        views = Views(viewing, files, stack)
+        views.attach(machine)
         flipping.apply(machine, max_instructions, guest.seed, quiet)
         if max_instructions is not None:
             max_instructions -= machine.instructions
@@ -104,7 +105,7 @@ def command(
                 raise click.UsageError("--gdb cannot be combined with a trace, diagram or timeline")
             outcome = serve_gdb(machine, gdb, max_instructions, _invite_gdb)
         else:
-            views.follow(stack)
+            views.follow()
             outcome = machine.run(max_instructions)
         views.write_files()
 

@@ -5,12 +5,14 @@ from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
+import click
+
 from rvhd.cli import options, outputs, progress
 from rvhd.cli.options import argument, group, option, saving
 from rvhd.cli.options.data import Reading
 from rvhd.cli.options.hardware import FOR_LEARNING, HardwareOptions
 from rvhd.cli.options.methods import MethodOptions
-from rvhd.cli.options.viewing import PAGES, TrainingViews, Viewing
+from rvhd.cli.options.viewing import PAGES, Viewing, Views
 from rvhd.isa import InstructionSet
 
 
@@ -46,6 +48,9 @@ def command(
     from rvhd.learn.classifier import classifier_type
     from rvhd.learn.summary import summarise
 
+    is_viewed = viewing.html or viewing.timeline
+    if viewing.needs_records and not is_viewed:
+        raise click.UsageError("--window and --function need --html or --timeline")
     data_options = reading.options()
     settings = method_options.settings()
     target = hardware.for_kernels(isa, kernel)
@@ -54,8 +59,8 @@ def command(
     fit = partial(earlier.train_on if earlier else train, settings=settings, floating=floating)
     inputs = data, data_options.test or data, *program.inputs
     with outputs.opened(*inputs) as files, ExitStack() as stack:
-        views = TrainingViews(viewing, files, stack)
-        fit = partial(fit, curve=bool(viewing.html), on_machine=views.follow)
+        views = Views(viewing, files, stack)
+        fit = partial(fit, curve=bool(viewing.html), on_machine=views.watch if is_viewed else None)
         dataset = load_dataset(data, data_options, earlier.schema if earlier else None)
         dataset = earlier.adopt(dataset) if earlier else dataset
         options.show_notes(dataset.notes)
@@ -66,6 +71,7 @@ def command(
         if json_file:
             files[json_file].write(outputs.json_bytes(result.to_json()))
         views.write_files(result)
+    views.show()
     outputs.report(summarise(result))
     if result.matches_numpy is False:
         sys.exit(1)

@@ -118,10 +118,8 @@ class Listings:
     def name_of(self, listing: Listing, number: int) -> str:
         if listing.is_source:
             return f"{Path(listing.title).name}:{number}"
-        return (
-            self._program.label_at(INSTRUCTION_ALIGNMENT * number)
-            or f"{INSTRUCTION_ALIGNMENT * number:#010x}"
-        )
+        address = INSTRUCTION_ALIGNMENT * number
+        return self._program.label_at(address) or f"{address:#010x}"
 
     def _choose_lines(self, listings: list[Listing]) -> None:
         if self.is_whole:

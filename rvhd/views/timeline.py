@@ -148,7 +148,7 @@ class Timeline(Viewer):
 
     def _operation(self, flags: int, word: int, data: int) -> str:
         if flags & TRAPPED:
-            return f"trap: {Cause(data).name.lower().replace('_', ' ')}"
+            return f"trap: {Cause(data).text}"
         decoded = self._machine.isa.decode(word)
         return decoded.instruction.mnemonic if decoded and not flags & HOST_CALL else "host call"
 

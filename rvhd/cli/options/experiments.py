@@ -20,9 +20,7 @@ if TYPE_CHECKING:
     from rvhd.learn.experiments import Runner
 
 _output = partial(
-    option,
-    "-o",
-    "--output",
+    options.output,
     type=OutputFolder(),
     help="The folder for the results. Runs found in it are not repeated.",
 )

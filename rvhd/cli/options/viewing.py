@@ -96,14 +96,16 @@ PAGES: Viewing = group(only=["html", "timeline", "window", "functions"])
 class Views:
     """What the options ask to see of one machine. `files` is from `outputs.opened`."""
 
-    def __init__(
-        self, machine: "Machine", viewing: Viewing, files: Mapping[Path, BinaryIO]
-    ) -> None:
-        self._machine, self._viewing, self._files = machine, viewing, files
+    def __init__(self, viewing: Viewing, files: Mapping[Path, BinaryIO], stack: ExitStack) -> None:
+        self._viewing, self._files, self._stack = viewing, files, stack
         self._page_diagram: PipelineDiagram | None = None
         self._diagram: PipelineDiagram | None = None
         self._timeline: Timeline | None = None
         self._dumps: list[Dump] = []
+
+    def attach(self, machine: "Machine") -> None:
+        """Before the machine has run anything."""
+        self._machine, viewing = machine, self._viewing
         if viewing.html:
             machine.profile_calls()
         if viewing.dumps:
@@ -111,10 +113,15 @@ class Views:
 
             self._dumps = [dumps.Dump.parse(machine, wanted) for wanted in viewing.dumps]
 
-    def follow(self, stack: ExitStack) -> None:
+    def follow(self) -> None:
         """Watch whatever the machine runs, until the stack closes."""
         if self._viewing.needs_records or self._viewing.html:
-            stack.enter_context(self._follower())
+            self._stack.enter_context(self._follower())
+
+    def watch(self, machine: "Machine") -> None:
+        """Attach, and follow from the start."""
+        self.attach(machine)
+        self.follow()
 
     def _follower(self) -> "Follower":
         from rvhd.simulator.trace import EVERY_CYCLE, Follower
@@ -180,24 +187,3 @@ class Views:
         parts.append("\n".join(dump.text(self._machine) for dump in self._dumps))
         for part in filter(None, parts):
             click.echo("\n" + part, err=True)
-
-
-class TrainingViews:
-    """As `Views`, for a machine that training has yet to make."""
-
-    def __init__(self, viewing: Viewing, files: Mapping[Path, BinaryIO], stack: ExitStack) -> None:
-        self._is_wanted = viewing.html or viewing.timeline
-        if viewing.needs_records and not self._is_wanted:
-            raise click.UsageError("--window and --function need --html or --timeline")
-        self._viewing, self._files, self._stack = viewing, files, stack
-        self._views: Views | None = None
-
-    def follow(self, machine: "Machine") -> None:
-        if self._is_wanted:
-            self._views = Views(machine, self._viewing, self._files)
-            self._views.follow(self._stack)
-
-    def write_files(self, result: "Result") -> None:
-        if self._views:
-            self._views.write_files(result)
-            self._views.show()
