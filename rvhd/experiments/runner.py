@@ -54,10 +54,8 @@ class Runner:
                 self.outcomes[trial] = outcome
             self.simulated += 1
 
-        portable = self.study.portable
-        self._run(
-            [partial(simulate, portable=portable, trials=group) for group in groups], keep, task
-        )
+        jobs = [partial(simulate, portable=self.study.portable, trials=group) for group in groups]
+        self._run(jobs, keep, task)
 
     def compute(self, jobs: Mapping[str, Job], task: str) -> dict[str, Any]:
         """Other jobs on the data, by key. Each returns JSON, which is stored too."""

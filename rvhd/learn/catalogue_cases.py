@@ -52,9 +52,8 @@ def _matvec(name: str, dtype: type, random: Generator) -> Iterator[Case]:
 
 def _onlinehd(random: Generator) -> Iterator[Case]:
     labels = np.arange(200) % 4
-    data = Dataset.split(
-        random.normal(size=(4, 32))[labels] + random.normal(size=(200, 32)), labels
-    )
+    centres = random.normal(size=(4, 32))
+    data = Dataset.split(centres[labels] + random.normal(size=(200, 32)), labels)
     for bits in (8, 1):
         settings = Settings(dim=1024, epochs=2, bits=bits)
 
@@ -124,9 +123,8 @@ def _pooling(random: Generator) -> Iterator[Case]:
 
 
 def _batch_norm(random: Generator) -> Iterator[Case]:
-    x = _bytes(random, 256, 32, spread=20) // random.integers(1, 4, 32) + random.integers(
-        -20, 20, 32
-    )
+    x = _bytes(random, 256, 32, spread=20) // random.integers(1, 4, 32)
+    x += random.integers(-20, 20, 32)
     x, gamma, beta = x.clip(-128, 127), random.integers(8, 24, 32), _bytes(random, 32, spread=8)
     real = floating.batch_norm(x / 16, gamma / 16, beta / 16, epsilon=1 / 256)
     run = partial(layers.batch_norm, x, gamma, beta, None)
@@ -136,10 +134,8 @@ def _batch_norm(random: Generator) -> Iterator[Case]:
 def _gradient(random: Generator) -> Iterator[Case]:
     x, w = _bytes(random, 64, 16, spread=16), _bytes(random, 4, 16) * 16
     labels = x[:, :4].argmax(axis=1)
-    problem, real = (
-        partial(GradientKernel, x, labels, w),
-        floating.gradient(x / 16, labels, w / 4096),
-    )
+    problem = partial(GradientKernel, x, labels, w)
+    real = floating.gradient(x / 16, labels, w / 4096)
     answer = expected.analytic_gradient(x, labels, w)
     yield Case("analytic, 64 x 16, 4 classes", lambda h: problem(h).analytic(), answer, real, 16)
     answer = expected.numerical_gradient(x, labels, w)
@@ -159,9 +155,8 @@ def _network(random: Generator) -> Iterator[Case]:
         ("sigmoid", "squared", _bytes(random, 64, 10), order),
         ("relu", "cross-entropy", one_hot, one_hot.argmax(axis=1)),
     ):
-        architecture = Architecture(
-            NetworkSettings(100, batch=64, activation=activation, loss=loss), 1000, 10, 10
-        )
+        settings = NetworkSettings(100, batch=64, activation=activation, loss=loss)
+        architecture = Architecture(settings, 1000, 10, 10)
         start = architecture.first_parameters()
         run = partial(_train_network, architecture, rows, labels, targets)
         reference = NetworkReference(architecture, start, targets=targets)
@@ -169,9 +164,8 @@ def _network(random: Generator) -> Iterator[Case]:
         reference.learn(reference.load(rows, labels), order, architecture.rates(1), 0)
         real.step(rows, targets / 128, 1)
         title = f"1000-100-10, {activation}, {loss}"
-        yield Case(
-            title, run, reference.scores(rows), real.forward(rows)[-1], architecture.score_point
-        )
+        answer = reference.scores(rows)
+        yield Case(title, run, answer, real.forward(rows)[-1], architecture.score_point)
 
 
 def _train_network(

@@ -118,13 +118,8 @@ def ratio(a: float, b: float) -> float | None:
 
 def cost_ratios(a: Cost, b: Cost) -> dict[str, float | None]:
     def measures(cost: Cost) -> tuple[float, ...]:
-        return (
-            cost.count,
-            cost.cycles,
-            cost.delay_ns,
-            cost.energy_pj,
-            cost.delay_ns * cost.energy_pj,
-        )
+        product = cost.delay_ns * cost.energy_pj
+        return cost.count, cost.cycles, cost.delay_ns, cost.energy_pj, product
 
     return dict(zip(MEASURES, map(ratio, measures(a), measures(b)), strict=False))
 

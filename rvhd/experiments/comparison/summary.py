@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from rvhd.costs.summary import describe
 from rvhd.experiments.comparison.streams import KEPT_BYTES, first_difference
-from rvhd.text import delay, energy, printable, table
+from rvhd.text import counted, delay, energy, printable, table
 
 if TYPE_CHECKING:
     from rvhd.experiments.comparison.comparing import Comparison, Run
@@ -30,13 +30,12 @@ def summarise(comparison: Comparison, top: int = 0) -> str:
         [title, show(a[measure]), show(b[measure]), _times(ratios[measure])]
         for measure, (title, show) in _ROWS.items()
     ]
+    remarks = [*_caveats("A", comparison.a), *_caveats("B", comparison.b), *_verdict(comparison)]
     parts = [
         f"{_setup('A', comparison.a)}\n{_setup('B', comparison.b)}",
         _functions(comparison, top),
         table([["", "A", "B", "A / B"], *totals]),
-        "\n".join(
-            [*_caveats("A", comparison.a), *_caveats("B", comparison.b), *_verdict(comparison)]
-        ),
+        "\n".join(remarks),
     ]
     return "\n\n".join(parts)
 
@@ -69,12 +68,8 @@ def _functions(comparison: Comparison, top: int) -> str:
 def _caveats(side: str, run: Run) -> Iterator[str]:
     """Where a side's area is not that of the hardware which it needs."""
     isa, pricing = run.report.isa, run.report.pricing
-    unknown = [
-        i
-        for i in isa
-        if i.is_user_defined and not pricing.is_measured(i) and i.stated.area_um2 is None
-    ]
-    if unknown:
+    unstated = (i for i in isa if i.is_user_defined and i.stated.area_um2 is None)
+    if unknown := [i for i in unstated if not pricing.is_measured(i)]:
         yield (
             f"{side}'s area and clock leave out {', '.join(i.mnemonic for i in unknown)}: "
             "measure with `rvhd characterize --ext`, or state the costs."
@@ -91,8 +86,7 @@ def _verdict(comparison: Comparison) -> Iterator[str]:
     if not comparison.same_output:
         yield from _difference(a, b)
     elif a.output_size:
-        noun = "byte" if a.output_size == 1 else "bytes"
-        yield f"The output is the same: {a.output_size:,} {noun}."
+        yield f"The output is the same: {counted(a.output_size, 'byte')}."
     else:
         yield "Neither prints anything, so only their exit statuses can be compared."
     for side, run in (("A", a), ("B", b)):
@@ -100,10 +94,9 @@ def _verdict(comparison: Comparison) -> Iterator[str]:
             yield f"{side} did not finish, so its costs are only those up to here:"
         if run.outcome.message:
             yield run.outcome.message
-    if a.outcome.reason == b.outcome.reason == "exit" and not comparison.matches:
-        codes = a.outcome.exit_code, b.outcome.exit_code
-        if codes[0] != codes[1]:
-            yield "The exit statuses differ: A {}, B {}.".format(*codes)
+    first, second = a.outcome, b.outcome
+    if first.reason == second.reason == "exit" and first.exit_code != second.exit_code:
+        yield f"The exit statuses differ: A {first.exit_code}, B {second.exit_code}."
 
 
 def _difference(a: Run, b: Run) -> Iterator[str]:

@@ -6,7 +6,6 @@ samples, where an SVM would take hours, do they get a share.
 """
 
 import hashlib
-from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
@@ -29,7 +28,7 @@ def key(study: Study, name: str) -> str:
     from importlib.metadata import version
 
     parts = study.data_digest, study.code_digest, name, version("scikit-learn")
-    return hashlib.sha256(repr(parts).encode() + Path(__file__).read_bytes()).hexdigest()[:32]
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
 def accuracy(data: Dataset, name: str) -> float | RvhdError:

@@ -156,8 +156,8 @@ class Measurements:
         }
         runner = self.runner
         runner.measure((trial for group in seeded.values() for trial in group), task)
-        for error in runner.failures.values():
-            raise error
+        if runner.failures:
+            raise next(iter(runner.failures.values()))
         return {key: [runner.outcomes[trial] for trial in group] for key, group in seeded.items()}
 
 

@@ -93,8 +93,8 @@ def reproduce(
     system = load_system(runner.study.system, core=core, lanes=lanes)
     plan, chip = plan or Plan(), Chip(system, runner.study.energy)
     wanted = {*only} or {*FINDINGS}
-    for name in wanted - {*FINDINGS}:
-        raise RvhdError(f"no result is named {name}; choose from {', '.join(FINDINGS)}")
+    if unknown := wanted - {*FINDINGS}:
+        raise RvhdError(f"no result is named {min(unknown)}; choose from {', '.join(FINDINGS)}")
     measured = Measurements(runner, plan, chip)
     findings = {name: find(measured, chip) for name, find in FINDINGS.items() if name in wanted}
     checks = [outcome.matches_numpy for outcome in runner.outcomes.values()]

@@ -45,10 +45,8 @@ class Sweep:
 
     @property
     def _caveat(self) -> str:
-        lines = (
-            f"\n{printable(core)}: {borrowing(lender)}" for core, lender in self.borrowed.items()
-        )
-        return "".join(lines)
+        pairs = self.borrowed.items()
+        return "".join(f"\n{printable(core)}: {borrowing(lender)}" for core, lender in pairs)
 
     def front(self, cost: str = "inference_energy_pj") -> list[DesignPoint]:
         """The designs that no other beats in both accuracy and that cost, cheapest first."""
@@ -85,12 +83,10 @@ class Sweep:
     def write_plots(self, folder: str | Path, suffix: str = "png") -> list[Path]:
         from rvhd.experiments.sweeps.pareto_plots import draw
 
+        if not self.rows:
+            return []
         name, inputs = Path(self.study.data.name).name, self.study.inputs
-        return (
-            draw(self.designs, name, Path(folder), suffix, inputs, self._caveat)
-            if self.rows
-            else []
-        )
+        return draw(self.designs, name, Path(folder), suffix, inputs, self._caveat)
 
     def summary(self) -> str:
         """The front of accuracy against the energy of inference."""

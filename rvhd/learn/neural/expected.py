@@ -5,24 +5,12 @@ from numpy.typing import ArrayLike
 
 from rvhd.learn.data.dataset import Array
 from rvhd.learn.neural import arithmetic as fixed
-from rvhd.learn.neural.arithmetic import ONE, cross_entropy, softmax, whole
-
-__all__ = [
-    "activation",
-    "analytic_gradient",
-    "batch_norm",
-    "batch_statistics",
-    "cross_entropy",
-    "descend",
-    "fully_connected",
-    "linear",
-    "mean_loss",
-    "numerical_gradient",
-    "pool",
-    "softmax",
-]
+from rvhd.learn.neural.arithmetic import ONE, whole
 
 _NUDGE = 64
+
+cross_entropy = fixed.cross_entropy
+softmax = fixed.softmax
 
 
 def linear(weights: ArrayLike, biases: ArrayLike, x: ArrayLike) -> Array:

@@ -63,10 +63,8 @@ class FloatNetwork:
         for index, (masters, biases) in enumerate(parameters):
             weight_step = 2.0 ** -architecture.weight_points[index]
             bias_step = weight_step * 2.0 ** -architecture.input_points[index]
-            real_biases: Floats = (
-                biases.astype(float) - architecture.bias_halves[index]
-            ) * bias_step
-            self.layers.append(((masters / 256 - 0.5) * weight_step, real_biases))
+            sums: Floats = biases.astype(float) - architecture.bias_halves[index]
+            self.layers.append(((masters / 256 - 0.5) * weight_step, sums * bias_step))
 
     def forward(self, rows: Array) -> list[Floats]:
         """Each layer's inputs, then the scores."""
@@ -80,21 +78,15 @@ class FloatNetwork:
     def step(self, rows: Array, targets: Floats, factor: float) -> None:
         """One batch. For cross-entropy the targets are one-hot."""
         architecture, (*inputs, scores) = self._architecture, self.forward(rows)
-        errors = [
-            targets - (scores if architecture.settings.loss == "squared" else softmax(scores))
-        ]
-        if architecture.settings.hidden:
+        settings = architecture.settings
+        errors = [targets - (scores if settings.loss == "squared" else softmax(scores))]
+        if settings.hidden:
             hidden = inputs[1]
-            slopes = (
-                hidden > 0
-                if architecture.settings.activation == "relu"
-                else 4 * hidden * (1 - hidden)
-            )
+            slopes = hidden > 0 if settings.activation == "relu" else 4 * hidden * (1 - hidden)
             errors.insert(0, errors[0] @ self.layers[1][0] * slopes)
         for index, rate in enumerate(architecture.real_rates(factor)):
             weights, biases = self.layers[index]
-            constant_squared = (
-                architecture.bias_gains[index] * 256 / 4 ** architecture.input_points[index]
-            )
+            gain, point = architecture.bias_gains[index], architecture.input_points[index]
+            constant_squared = gain * 256 / 4**point
             weights += rate * errors[index].T @ inputs[index]
             biases += rate * constant_squared * errors[index].sum(axis=0)

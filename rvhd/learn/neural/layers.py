@@ -78,9 +78,8 @@ def fully_connected(
 
 def softmax(scores: ArrayLike, point: int = 16, hardware: Hardware = _DEFAULT) -> Measured:
     machine, words, count = _place_scores(scores, hardware)
-    _, report = measure(
-        machine, "softmax", words, words, count, whole_number("point", point, 0, 16)
-    )
+    point = whole_number("point", point, 0, 16)
+    _, report = measure(machine, "softmax", words, words, count, point)
     return Measured(machine.read(words, np.int32, count), report)
 
 
@@ -146,9 +145,8 @@ def batch_norm(
         whole_number("a variance", norms[:, 3].min(), 0, 2**31 - 1)
     columns = machine.allocate(padded(x.T))
     routine = "batch_norm" if statistics is None else "batch_normalise"
-    _, report = measure(
-        machine, routine, machine.allocate(norms), columns, features, batch, columns
-    )
+    table = machine.allocate(norms)
+    _, report = measure(machine, routine, table, columns, features, batch, columns)
     return Measured(read_padded(machine, columns, (features, batch)).T, report)
 
 
@@ -164,9 +162,8 @@ class GradientKernel:
         weights = checked("weights", weights, np.int16, None, x.shape[1])
         sizes = {"samples": len(x), "features": x.shape[1], "classes": len(weights)}
         for name, size in sizes.items():
-            whole_number(
-                f"the number of {name}", size, 1, machine.address_of(f"MAX_{name.upper()}")
-            )
+            most = machine.address_of(f"MAX_{name.upper()}")
+            whole_number(f"the number of {name}", size, 1, most)
         for label in (labels.min(), labels.max()):
             whole_number("a label", label, 0, len(weights) - 1)
         by_feature = padded(x.T, length=machine.address_of("MAX_SAMPLES"))
