@@ -1,5 +1,6 @@
 """Explains a stop: what went wrong, on which source line, and with which register values."""
 
+from dataclasses import dataclass
 from itertools import groupby
 
 from rvhd.assembler.disassembler import disassemble_word
@@ -20,35 +21,27 @@ from rvhd.text import printable
 _CALLERS_SHOWN = 12
 
 
+@dataclass(frozen=True)
 class Explainer:
-    def __init__(
-        self,
-        program: Program,
-        isa: InstructionSet,
-        memory: Memory,
-        registers: Registers,
-        csrs: CsrFile,
-        pc: int,
-    ) -> None:
-        self._program = program
-        self._isa = isa
-        self._memory = memory
-        self._registers = registers
-        self._csrs = csrs
-        self._pc = pc
+    program: Program
+    isa: InstructionSet
+    memory: Memory
+    registers: Registers
+    csrs: CsrFile
+    pc: int
 
     def at_pc(self, message: str, pc: int | None = None) -> str:
-        pc = self._pc if pc is None else pc
-        line = self._program.line_at(pc)
-        lines = [f"{f'{line.file}:{line.number}' if line else self._program.name}: {message}"]
+        pc = self.pc if pc is None else pc
+        line = self.program.line_at(pc)
+        lines = [f"{f'{line.file}:{line.number}' if line else self.program.name}: {message}"]
         if line and line.text:
             lines.append(f"    {line.text.strip()}")
         lines.append(f"  at {self._name(pc)}")
-        if (word := self._memory.fetch(pc)) is not None:
-            lines[-1] += f": {disassemble_word(word, pc, self._isa, self._program)}"
-            if (decoded := self._isa.decode(word)) and decoded.reads and pc == self._pc:
+        if (word := self.memory.fetch(pc)) is not None:
+            lines[-1] += f": {disassemble_word(word, pc, self.isa, self.program)}"
+            if (decoded := self.isa.decode(word)) and decoded.reads and pc == self.pc:
                 read = registers_in(decoded.reads)
-                values = (f"{REGISTER_NAMES[n]} = {self._registers[n]:#010x}" for n in read)
+                values = (f"{REGISTER_NAMES[n]} = {self.registers[n]:#010x}" for n in read)
                 lines.append(f"  with {', '.join(values)}")
         return "\n".join(printable(text.expandtabs()) for text in lines)
 
@@ -56,7 +49,7 @@ class Explainer:
         """Lines to follow a message. A recursion is shown once, with its depth."""
         lines = []
         for pc, repeats in groupby(call_stack[1:]):
-            line, count = self._program.line_at(pc), len(list(repeats))
+            line, count = self.program.line_at(pc), len(list(repeats))
             place = f", {line.file}:{line.number}" if line else ""
             times = f" ({count:,} times)" if count > 1 else ""
             lines.append(f"\n  called from {self._name(pc)}{place}{times}")
@@ -68,13 +61,13 @@ class Explainer:
             return self.at_pc(f"fault: {trap}")
         message = f"fault: {self._describe(trap, control.size)}"
         if trap.in_handler:
-            first = Cause(self._csrs["mcause"]).name.lower().replace("_", " ")
+            first = Cause(self.csrs["mcause"]).text
             return (
                 self.at_pc(f"{message}, at the very start of the trap handler")
-                + f"\n  entered for: {first} at {self._name(self._csrs['mepc'])}"
+                + f"\n  entered for: {first} at {self._name(self.csrs['mepc'])}"
             )
         is_wild_jump = trap.cause == Cause.FETCH_FAULT or (
-            engine.code.at(self._pc) is None and not self._program.line_at(self._pc)
+            engine.code.at(self.pc) is None and not self.program.line_at(self.pc)
         )
         if is_wild_jump and (source := self._came_from(control, engine)) is not None:
             return self.at_pc(f"{message}, reached from here", source)
@@ -88,14 +81,14 @@ class Explainer:
         return self.at_pc(f"{message}; {cause}", pc)
 
     def _cause(self, word: int, may_guess: bool) -> str:
-        instruction, program = self._isa.find(word), self._program
+        instruction, program = self.isa.find(word), self.program
         if instruction and not shape_of(instruction).uses_csr:
             return ""
         recorded = recorded_cause(word, program.architecture, program.stamps)
         return likely_cause(word) if may_guess and not recorded else recorded
 
     def _name(self, address: int) -> str:
-        label = self._program.label_at(address)
+        label = self.program.label_at(address)
         return f"{address:#010x} <{label}>" if label else f"{address:#010x}"
 
     def _describe(self, trap: UnhandledTrap, size: int) -> str:
@@ -120,18 +113,18 @@ class Explainer:
         return f"illegal instruction {trap.value:#010x}{self._why_illegal(trap.value)}"
 
     def _why_absent(self, address: int) -> str:
-        if self._memory.contains(address):
+        if self.memory.contains(address):
             return "which runs past the end of the program's memory"
         if 0 < STACK.start - address < 1 << 20:
             return f"below the stack: all {len(STACK) >> 20} MiB of it are used up"
         return "which is outside the program's memory"
 
     def _why_illegal(self, word: int) -> str:
-        decoded = self._isa.decode(word)
+        decoded = self.isa.decode(word)
         if cause := self._cause(word, may_guess=True):
-            return f" at {self._name(self._pc)}; {cause}"
+            return f" at {self._name(self.pc)}; {cause}"
         if decoded is None:
-            return f" at {self._name(self._pc)}"
+            return f" at {self._name(self.pc)}"
         if not shape_of(decoded.instruction).uses_csr:
             return f": {decoded.instruction.mnemonic} does not allow these operands"
         number = decoded.fields["csr"]
@@ -142,8 +135,8 @@ class Explainer:
         """Arriving here stops the run, so any instruction that has led here is the one."""
         for (pc, _), events in engine.tally().items():
             if (decoded := engine.code.at(pc)) and (
-                (events.taken and direct_target(decoded, pc) == self._pc)
-                or (events.count > events.taken and pc + decoded.size == self._pc)
+                (events.taken and direct_target(decoded, pc) == self.pc)
+                or (events.count > events.taken and pc + decoded.size == self.pc)
             ):
                 return pc
         return int(control.last_jump) or None

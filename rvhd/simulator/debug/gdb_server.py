@@ -160,10 +160,9 @@ class _Session:
                 machine.watchpoints.discard(*point)
             self._pass_ebreak()
             return machine.run(self._allowance())
-        if machine.outcome and (
-            machine.outcome.reason in ("exit", "fault") or self._allowance() == 0
-        ):
-            return machine.outcome
+        outcome = machine.outcome
+        if outcome and (outcome.reason in ("exit", "fault") or self._allowance() == 0):
+            return outcome
         return Outcome("interrupt", INTERRUPT_STATUS, "the debugger ended the run")
 
     def _answer(self, packet: str, handlers: _Handlers) -> str | bytes:
@@ -244,9 +243,8 @@ class _Session:
         if address:
             machine.pc = int(address, 16)
         # GDB passes on the signal of a fault or of the limit, and that ends the program.
-        has_failed = machine.outcome and (
-            machine.outcome.reason == "fault" or self._allowance() == 0
-        )
+        last = machine.outcome
+        has_failed = last and (last.reason == "fault" or self._allowance() == 0)
         if action in "CS" and has_failed:
             self._connection.send(f"X{self._status[1:3]}".encode())
             raise _Finished
@@ -331,12 +329,10 @@ class _Session:
                 self._print(f"{counts}, {delay(report.delay_ns)}\n")
             case ["energy"]:
                 self._print(f"{energy(report.energy_pj)} ({report.energy_pj:,.1f} pJ)\n")
-            case ["report"] | ["report", "instruction"]:
+            case ["report"]:
                 self._print(summarise(report) + "\n")
-            case ["report", "function"]:
-                self._print(summarise(report, ["function"]) + "\n")
-            case ["report", "line"]:
-                self._print(summarise(report, ["line"]) + "\n")
+            case ["report", "instruction" | "function" | "line" as breakdown]:
+                self._print(summarise(report, [breakdown]) + "\n")
             case _:
                 self._print(_MONITOR_HELP)
         return "OK"

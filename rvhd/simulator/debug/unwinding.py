@@ -84,9 +84,8 @@ class Unwinder:
     def _frame_at(self, pc: int) -> _Frame | None:
         if pc not in self._frames:
             end = bisect_right(self._starts, pc)
-            walks = (
-                self._walk(s, pc) for s in reversed(self._starts[max(end - _CANDIDATES, 0) : end])
-            )
+            candidates = self._starts[max(end - _CANDIDATES, 0) : end]
+            walks = (self._walk(start, pc) for start in reversed(candidates))
             self._frames[pc] = next(filter(None, walks), None)
         return self._frames[pc]
 

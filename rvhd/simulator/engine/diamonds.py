@@ -4,6 +4,7 @@ RV32IM has no conditional move, so compilers branch for these, and on data the h
 such branches. The translator computes both arms and selects.
 """
 
+from itertools import product
 from typing import NamedTuple
 
 from rvhd.flow import written_by
@@ -41,47 +42,35 @@ def find_diamonds(
     """By the block that branches."""
     diamonds = {}
     for block in region.blocks:
-        if (
-            block.flow == "branch"
-            and max(e.weight for e in block.outgoing) <= _MAX_BIAS * block.count
-        ):
-            for taken in _arms(block.outgoing[0], timing):
-                for not_taken in _arms(block.outgoing[1], timing):
-                    join = taken.edges[-1].target
-                    size = sum(
-                        len(arm.block.instructions) for arm in (taken, not_taken) if arm.block
-                    )
-                    if (
-                        join
-                        and join is not_taken.edges[-1].target
-                        and scopes[join] is scopes[block]
-                        and not (taken.edges[-1].is_back or not_taken.edges[-1].is_back)
-                        and size <= _MAX_INSTRUCTIONS
-                    ):
-                        diamonds[block] = Diamond(taken, not_taken, join)
+        edges = block.outgoing
+        if block.flow != "branch" or max(edge.weight for edge in edges) > _MAX_BIAS * block.count:
+            continue
+        for arms in product(_arms(edges[0], timing), _arms(edges[1], timing)):
+            join = arms[0].edges[-1].target
+            if join is None or scopes[join] is not scopes[block]:
+                continue
+            meet = all(arm.edges[-1].target is join and not arm.edges[-1].is_back for arm in arms)
+            size = sum(len(arm.block.instructions) for arm in arms if arm.block)
+            if meet and size <= _MAX_INSTRUCTIONS:
+                diamonds[block] = Diamond(*arms, join)
     return diamonds
 
 
 def _arms(edge: Edge, timing: Timing) -> list[Arm]:
     arms, block = [Arm([edge], None)], edge.target
-    if (
-        block
-        and len(block.incoming) == 1
-        and block.flow in ("next", "jump")
-        and _is_pure(block, timing)
-    ):
+    if block is None or len(block.incoming) != 1:
+        return arms
+    if block.flow in ("next", "jump") and _is_pure(block, timing):
         arms.append(Arm([edge, block.outgoing[0]], block))
     return arms
 
 
 def _is_pure(block: Block, timing: Timing) -> bool:
     """It only computes registers, cheaply."""
-    for decoded in block.instructions:
-        effects = decoded.instruction.effects
+    for instruction in (decoded.instruction for decoded in block.instructions):
+        effects = instruction.effects
         if effects.access or effects.stream or effects.requirements or effects.state_writes:
             return False
-        if decoded.instruction.cost not in ("alu", "mul", "jump") or timing.varies(
-            decoded.instruction
-        ):
+        if instruction.cost not in ("alu", "mul", "jump") or timing.varies(instruction):
             return False
     return True

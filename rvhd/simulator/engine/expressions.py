@@ -13,7 +13,7 @@ _FOLDS: dict[str, Callable[[int, int], int]] = {
     "shl": lambda value, amount: value << min(amount, 256),
 }
 _PLAIN = frozenset(("add", "sub", "mul", "and", "or", "xor"))
-_COMPARISONS = frozenset(("eq", "ne", "ult", "slt", "ule", "sle"))
+COMPARISONS = frozenset(("eq", "ne", "ult", "slt", "ule", "sle"))
 _EXTREMES = frozenset(("umin", "smin", "umax", "smax"))
 
 
@@ -60,7 +60,7 @@ class Expressions:
         let, type = self.f.let, self.type(value.args[0].width)
         if op in _PLAIN:
             return a if op == "add" and b == 0 else let(f"{op} {type} {a}, {b}")
-        if op in _COMPARISONS:
+        if op in COMPARISONS:
             return let(f"icmp {op} {type} {a}, {b}")
         if op in _EXTREMES:
             return let(f"call {type} @llvm.{op}({type} {a}, {type} {b})")

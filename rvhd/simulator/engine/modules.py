@@ -92,11 +92,8 @@ class LinkedModule:
             for translation in self.translations:
                 first = translation.counters[0]
                 for context, row in tracker.rows_of(self.library["counters"] + 8 * first):
-                    yield (
-                        context,
-                        translation,
-                        tracker.longs[(row + call_layout.ROW_HEADER) // 8 - first :],
-                    )
+                    start = (row + call_layout.ROW_HEADER) // 8 - first
+                    yield context, translation, tracker.longs[start:]
 
 
 def compile_regions(

@@ -118,9 +118,8 @@ class InstructionLowering(ABC):
         if (latency := added_latency(latencies, instruction)) is not None:
             cycles = f.wide(lower(latency))
             f.add_to(control("event_cycles"), cycles)
-            for counters in call_code.slot_and_row(
-                f, runtime.find_slot(f, self.pc())[0], self.pc()
-            ):
+            slot, _ = runtime.find_slot(f, self.pc())
+            for counters in call_code.slot_and_row(f, slot, self.pc()):
                 f.add_to(Slot.LATENCY, cycles, counters)
         results = {name: lower(value) for name, value in effects.writes.items()}
         states = [(state, lower(value)) for state, value in effects.state_writes.items()]

@@ -164,12 +164,9 @@ class Tiering:
                 self._slots.set_native(entry, function)
 
     def _is_current(self, translation: Translation) -> bool:
-        memory = self._memory
-        return all(
-            memory.raw[address : address + len(data)] == data for address, data in translation.code
-        ) and all(
-            self.untranslated.isdisjoint(addresses) for addresses, _, _ in translation.ledger.blocks
-        )
+        raw, blocks = self._memory.raw, translation.ledger.blocks
+        is_same = all(raw[start : start + len(data)] == data for start, data in translation.code)
+        return is_same and all(self.untranslated.isdisjoint(addresses) for addresses, *_ in blocks)
 
     def _install_cached(self) -> bool:
         modules: list[Module] = []

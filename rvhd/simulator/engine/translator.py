@@ -116,8 +116,7 @@ class RegionTranslator:
     def __init__(
         self, region: Region, isa: InstructionSet, timing: Timing, counters: Iterator[int]
     ) -> None:
-        self._name = function_name(region.start)
-        self.f = Function(convention.header(self._name))
+        self.f = Function(convention.header(function_name(region.start)))
         self.isa = isa
         self.region = region
         self._latencies = timing.latencies
@@ -126,7 +125,6 @@ class RegionTranslator:
         self.plan = Plan(region, timing, counters)
         self._arrivals: dict[Block, list[Arrival]] = {block: [] for block in region.blocks}
         self._joins: list[Join] = []
-        self._tables: list[str] = []
         #: The ways out that are not edges of the flow graph.
         self.exits: list[Edge] = []
         #: For each exit after a failed memory check: its counter, and the block that failed.
@@ -142,7 +140,7 @@ class RegionTranslator:
         #: The numbers of its counters.
         self.counters = range(self._first_counter, next(self._counters))
         self._define_counters()
-        return "".join(self._tables) + self.f.text()
+        return self.f.text()
 
     # Blocks
 
@@ -261,11 +259,7 @@ class RegionTranslator:
             numbers = {address: number for number, (address, _) in enumerate(cases, 1)}
             last = min(max(numbers), min(numbers) + _MAX_TABLE_SPAN)
             addresses = range(min(numbers), last + 2 * INSTRUCTION_ALIGNMENT, INSTRUCTION_ALIGNMENT)
-            entries = ", ".join(f"i16 {numbers.get(address, 0)}" for address in addresses[:-1])
-            table = f"@{self._name}.{len(self._tables)}"
-            self._tables.append(
-                f"{table} = private constant [{len(addresses)} x i16] [{entries}, i16 0]\n"
-            )
+            table = f.table("i16", [*(numbers.get(address, 0) for address in addresses[:-1]), 0])
             distance = f.let(f"sub i32 {target}, {addresses[0]}")
             index = f.let(f"lshr i32 {distance}, {INSTRUCTION_ALIGNMENT.bit_length() - 1}")
             index = f.let(f"call i32 @llvm.umin(i32 {index}, i32 {len(addresses) - 1})")
@@ -457,9 +451,8 @@ class TrackingTranslator(RegionTranslator):
             # A jump within the region must pass the mark, unless the way in did.
             with f.when(f.let(f"icmp ne i32 %pc, {block.start}")):
                 counter = self._add_exit(block, taken=False, position=0)
-                self._leave(
-                    Edge(None, None, block.start, 1, counter=counter), state.copy(), block.start
-                )
+                way_out = Edge(None, None, block.start, 1, counter=counter)
+                self._leave(way_out, state.copy(), block.start)
         return super()._lower_block(block, state)
 
     def _call(self, block: Block, target: Term, state: GuestState) -> GuestState:

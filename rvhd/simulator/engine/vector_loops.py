@@ -209,11 +209,7 @@ class _Loops:
                 cast = "trunc" if summand.width > self._sum_width else widen
                 terms = f.let(f"{cast} <{CHUNK} x i{summand.width}> {terms} to {wide}")
             # Adding neighbours is the pattern of the hosts' multiply-add instructions.
-            even, odd = (
-                f.let(
-                    f"shufflevector {wide} {terms}, {wide} poison, {_indices(range(i, CHUNK, 2))}"
-                )
-                for i in (0, 1)
-            )
+            halves = (_indices(range(first, CHUNK, 2)) for first in (0, 1))
+            even, odd = (f.let(f"shufflevector {wide} {terms}, {wide} poison, {h}") for h in halves)
             terms = f.let(f"add {type} {even}, {odd}")
         f.store(type, f.let(f"add {type} {f.load(type, self._partial)}, {terms}"), self._partial)

@@ -8,12 +8,12 @@ from dataclasses import replace
 
 from rvhd.isa import Value, constant
 from rvhd.isa.behaviour import Stream
+from rvhd.simulator.engine.expressions import COMPARISONS
 
 _LANES = (8, 16, 32, 64)
 #: The operations that single bits keep; hosts have masks for them.
 _BITWISE = frozenset(("and", "or", "xor", "view", "select"))
 _SIGNED = frozenset(("sext", "ashr", "sdiv", "srem", "smin", "smax", "slt", "sle"))
-_COMPARISONS = frozenset(("eq", "ne", "ult", "slt", "ule", "sle"))
 
 
 def widened(stream: Stream) -> Stream:
@@ -71,7 +71,7 @@ def _rewrite(node: Value, lanes: list[Value]) -> Value:
         whole = Value(op, size, (first, lanes[1].zext(max(lanes[1].width, 8))))
     else:
         second = _extended(lanes[1], node.args[1].width, size, op in _SIGNED)
-        whole = Value(op, 1 if op in _COMPARISONS else size, (first, second))
+        whole = Value(op, 1 if op in COMPARISONS else size, (first, second))
     if width == 1 or width in _LANES:
         return whole if whole.width == width else whole[:width]
     kept = _lane_width(width)

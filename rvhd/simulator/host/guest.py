@@ -4,34 +4,25 @@ from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 from rvhd.program import Program
+from rvhd.simulator.hart import Registers
+from rvhd.simulator.memory import Memory
 
-RA, SP, A0, A1, A7 = 1, 2, 10, 11, 17
+RA = 1
+SP = 2
+A0 = 10
+A1 = 11
+A7 = 17
 #: The most bytes that one read moves, and the pieces into which a long write is cut.
 CHUNK = 16 << 20
-
-
-class GuestMemory(Protocol):
-    @property
-    def brk(self) -> int: ...
-    def fetch(self, pc: int) -> int | None: ...
-    def read(self, address: int, size: int) -> bytes: ...
-    def write(self, address: int, data: bytes) -> None: ...
-    def string(self, address: int) -> bytes: ...
-    def set_brk(self, address: int) -> bool: ...
-
-
-class GuestRegisters(Protocol):
-    @property
-    def values(self) -> memoryview: ...
 
 
 class Guest(Protocol):
     @property
     def program(self) -> Program: ...
     @property
-    def registers(self) -> GuestRegisters: ...
+    def registers(self) -> Registers: ...
     @property
-    def memory(self) -> GuestMemory: ...
+    def memory(self) -> Memory: ...
     @property
     def pc(self) -> int: ...
     @property

@@ -7,11 +7,13 @@ so must decide whether the other half is still to come. The code just ahead answ
 
 import errno
 import struct
+from collections.abc import Iterator
 
+from rvhd.flow import Code, shape_of, values
+from rvhd.isa import STANDARD_ISA
 from rvhd.isa.words import WORD
-from rvhd.simulator.host.guest import CallError, call_table
+from rvhd.simulator.host.guest import CallError, Guest, call_table
 from rvhd.simulator.host.linux_calls import LinuxCalls
-from rvhd.simulator.host.look_ahead import stores_ahead
 from rvhd.simulator.host.services import Services
 from rvhd.simulator.host.startup import argument_block
 from rvhd.simulator.stops import GuestFault, ProgramExit
@@ -24,6 +26,8 @@ _PAYLOAD = (1 << 48) - 1
 _LOW = 0
 _HIGH = 1
 _GET_ARGUMENTS = 2011
+#: How many instructions are searched for the store of the other half.
+_LOOK_AHEAD = 24
 #: In a proxied call a length follows each name. For such calls, the arguments that are no lengths.
 _WITHOUT_LENGTHS = {
     34: (0, 1),
@@ -49,7 +53,7 @@ class Mailbox:
 
     def stored(self) -> None:
         """The instruction at pc has just stored to the word."""
-        offsets = (address - self._tohost for address in stores_ahead(self._guest))
+        offsets = (address - self._tohost for address in _stores_ahead(self._guest))
         halves = (offset // 4 for offset in offsets if 0 <= offset < 8)
         half = next(halves, _LOW)
         if self._first_half in (None, half) and (half == _HIGH or next(halves, _LOW) == _HIGH):
@@ -101,3 +105,21 @@ class Mailbox:
             raise CallError(errno.ENOMEM)
         self._memory.write(address, block)
         return 0
+
+
+def _stores_ahead(guest: Guest) -> Iterator[int]:
+    """The address of each store from pc up to the next branch, where the registers settle it."""
+    code, pc = Code(guest.memory.fetch, STANDARD_ISA), guest.pc
+    known = dict(enumerate(map(values.ZERO.plus, guest.registers.values)))
+    for _ in range(_LOOK_AHEAD):
+        decoded = code.at(pc)
+        if decoded is None or (shape := shape_of(decoded.instruction)).flow == "branch":
+            return
+        if not shape.is_load and (address := values.address_of(known, decoded)):
+            yield address.offset
+        following = pc + decoded.size
+        if shape.flow in ("jump", "indirect"):
+            if (target := values.target_of(known, decoded, pc)) is None:
+                return
+            following = target
+        known, pc = values.after(known, decoded, pc), following

@@ -218,14 +218,12 @@ class Follower:
             start = end
 
     def _restart(self) -> None:
-        for viewer in self._viewers:
-            if not viewer.is_done:
-                viewer.restart(self._frames.stack)
+        for viewer in self._watching:
+            viewer.restart(self._frames.stack)
 
     def _show(self, records: NDArray[Any], next_pc: int) -> None:
-        for viewer in self._viewers:
-            if not viewer.is_done:
-                viewer.take(records, next_pc)
+        for viewer in self._watching:
+            viewer.take(records, next_pc)
 
 
 def _entry_of(machine: Machine, function: str | int) -> int:

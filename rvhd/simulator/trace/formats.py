@@ -8,6 +8,7 @@ import json
 from collections.abc import Callable, Iterator
 from typing import Literal, NamedTuple
 
+from rvhd.assembler.csr_names import CSR_NAMES
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.costs.pricing import Pricing
 from rvhd.isa import REGISTER_NAMES, Decoded
@@ -20,7 +21,6 @@ from rvhd.system.timing import stream_row
 from rvhd.text import printable
 
 TraceFormat = Literal["text", "spike", "jsonl"]
-_CSR_NAMES = {csr.number: csr.name for csr in CSRS.values()}
 
 
 class Hole(NamedTuple):
@@ -54,6 +54,7 @@ class Line:
         self.is_trap = bool(flags & records.TRAPPED)
         self.is_host_call = bool(flags & records.HOST_CALL)
         self.decoded: Decoded | None = machine.isa.decode(self.word)
+        self._instruction = self.decoded.instruction if self.decoded else None
         self._machine, self._pricing = machine, pricing or machine.pricing
         self.events = Events(traps=1)
         if self.decoded and not self.is_trap:
@@ -81,14 +82,12 @@ class Line:
 
     @property
     def energy_pj(self) -> float:
-        instruction = self.decoded.instruction if self.decoded else None
-        return self._pricing.cost(instruction, self.events).energy_pj
+        return self._pricing.cost(self._instruction, self.events).energy_pj
 
     @property
     def stalls(self) -> dict[str, int]:
         """Its cycles beyond the first, by cause."""
-        instruction = self.decoded.instruction if self.decoded else None
-        return self._pricing.cycles_by_cause(instruction, self.events)
+        return self._pricing.cycles_by_cause(self._instruction, self.events)
 
     def register_writes(self) -> Iterator[tuple[int, str]]:
         """Each written register, and the field that holds its value."""
@@ -119,7 +118,7 @@ def _text(line: Line) -> Template:
     head = f"  {line.pc:08x}  {printable(line.text):<32} {line.energy_pj:>9.1f}  {stalls:<13}"
     changes: list[Template] = []
     if line.is_trap or line.decoded is None:
-        changes.append([f"trap: {Cause(line.data).name.lower().replace('_', ' ')}"])
+        changes.append([f"trap: {Cause(line.data).text}"])
     else:
         for number, field in line.register_writes():
             value: Template = [Hole(field), " (", Hole(field, "signed"), ")"]
@@ -129,13 +128,10 @@ def _text(line: Line) -> Template:
             changes.append(["from mem[0x", Hole("address"), "]"])
         elif effects.access:
             changes.append(["mem[0x", Hole("address"), "] = 0x", _data_hole(effects.access.size)])
-        if effects.stream and effects.stream.destination:
-            size = effects.stream.destination.size(line.data)
-            changes.append(
-                ["mem[0x", Hole(effects.stream.destination.pointer), f"] = {size} bytes"]
-            )
+        if vector := effects.stream and effects.stream.destination:
+            changes.append(["mem[0x", Hole(vector.pointer), f"] = {vector.size(line.data)} bytes"])
         if (csr := line.written_csr()) is not None:
-            changes.append([f"{_CSR_NAMES[csr]} = 0x", Hole("data")])
+            changes.append([f"{CSR_NAMES[csr]} = 0x", Hole("data")])
         if line.events.taken:
             changes.append(["pc = 0x", Hole("address")])
         if line.is_host_call:
@@ -151,7 +147,7 @@ def _spike(line: Line) -> Template:
     for number, field in sorted(line.register_writes()):
         parts += [f" x{number:<2} 0x", Hole(field)]
     if (csr := line.written_csr()) is not None:
-        parts += [f" c{csr}_{_CSR_NAMES[csr]} 0x", Hole("data")]
+        parts += [f" c{csr}_{CSR_NAMES[csr]} 0x", Hole("data")]
     if line.decoded.instruction.effects.system == "mret":
         parts.append(f" c{CSRS['mstatush'].number}_mstatush 0x00000000")
     if access := line.decoded.instruction.effects.access:
@@ -182,7 +178,7 @@ def _jsonl(line: Line) -> Template:
     if effects.stream:
         parts.append(f', "length": {line.data}')
     if (csr := line.written_csr()) is not None:
-        parts += [f', "csrs": {{"{_CSR_NAMES[csr]}": ', data, "}"]
+        parts += [f', "csrs": {{"{CSR_NAMES[csr]}": ', data, "}"]
     if line.events.taken:
         parts += [', "target": ', address]
     return [*parts, "}\n"]

@@ -8,18 +8,15 @@ from __future__ import annotations
 
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rvhd.flow import RA, flow_of, shape_of
 from rvhd.isa.sizes import size_of
 from rvhd.simulator import records
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
-
-    from rvhd.simulator.machine import Machine
+from rvhd.simulator.machine import Machine
 
 #: Calls deeper than this are only counted, so that no recursion can fill the host's memory.
 MAX_FRAMES = 1000
