@@ -1,7 +1,5 @@
 """A linked program: what the assembler and the ELF loader make, and the simulator runs."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass

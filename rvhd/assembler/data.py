@@ -1,7 +1,5 @@
 """The directives that emit data, reserve space and align."""
 
-from __future__ import annotations
-
 import binascii
 import re
 import struct

@@ -4,8 +4,6 @@ A `Problem` knows what is wrong and which text to point at. Whoever catches it k
 both to the `Diagnostics`, and goes on with the next statement.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The directives that choose sections, describe symbols and set options."""
 
-from __future__ import annotations
-
 import re
 from functools import partial
 from typing import Literal

@@ -1,7 +1,5 @@
 """From source files to a program: read each, link them, and settle the dialect on the way."""
 
-from __future__ import annotations
-
 import gc
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress

@@ -1,7 +1,5 @@
 """The fragments whose size is settled by relaxation."""
 
-from __future__ import annotations
-
 from bisect import bisect_right
 
 from rvhd.assembler.diagnostics import Problem

@@ -1,7 +1,5 @@
 """Messages that name the likely cause of an error. Imported only once there is one."""
 
-from __future__ import annotations
-
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence

@@ -6,8 +6,6 @@ rest, every write to a7 is followed through the code. A Venus program may well u
 its own, so where a0 holds a Venus number, only a constant that nothing else read counts for a7.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 

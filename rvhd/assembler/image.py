@@ -1,7 +1,5 @@
 """Turns linked sections into a `Program`: its segments, symbols, lines and entry point."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass

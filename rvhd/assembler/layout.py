@@ -5,8 +5,6 @@ course's simulator has it. Addresses and the sizes of frags depend on each other
 worked out in turn until nothing moves.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import accumulate
 

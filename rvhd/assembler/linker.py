@@ -1,7 +1,5 @@
 """Joins the files: resolves their symbols, lays out their sections and fills in every address."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import pairwise
 

@@ -4,8 +4,6 @@ Names are bound where they are used. A constant gives its value at that point, s
 it later; a name that is not defined yet gives the symbol that its next definition will fill in.
 """
 
-from __future__ import annotations
-
 from pathlib import Path
 
 from rvhd.assembler import limits

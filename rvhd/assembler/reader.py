@@ -4,8 +4,6 @@ Each of those reads a new run of statements, by recursion. Everything else goes 
 or directive of its name. An instruction that names no symbol is assembled only the first time.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress

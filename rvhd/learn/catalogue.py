@@ -4,8 +4,6 @@ Every .s file in kernels/ and kernels/nn/ is one. `catalogue_cases` gives it wor
 answer that NumPy expects; a kernel with no case there is priced on its own example.
 """
 
-from __future__ import annotations
-
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Writes LLVM IR as text, which is many times quicker than building it from objects."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple

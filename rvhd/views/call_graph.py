@@ -5,8 +5,6 @@ of those explain came through a pointer, or else from outside: the start, Python
 engine notes which pointers led where, though not how often; mostly the counts then settle it.
 """
 
-from __future__ import annotations
-
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple

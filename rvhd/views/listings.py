@@ -5,8 +5,6 @@ that the assembler did not read itself is shown only if it looks like source and
 the program's `source_dirs`.
 """
 
-from __future__ import annotations
-
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator

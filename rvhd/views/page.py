@@ -1,7 +1,5 @@
 """A run as one web page that needs no other file and no network."""
 
-from __future__ import annotations
-
 from base64 import b64encode
 from collections.abc import Collection
 from dataclasses import dataclass

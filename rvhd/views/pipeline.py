@@ -5,8 +5,6 @@ that cost less any bubble or flush, then takes a cycle in each later stage. Its 
 waits in decode meanwhile, and the one after that in fetch. After a jump, those two are flushed.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any

@@ -1,7 +1,5 @@
 """The page of a training run: a run's page, under learning curves and a confusion matrix."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -5,8 +5,6 @@ whatever the data. That lets one choice of formats and rates serve every data se
 number of fraction bits.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import NamedTuple

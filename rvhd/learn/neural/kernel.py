@@ -3,8 +3,6 @@
 As for OnlineHD, samples, labels and their order lie off chip, and the model lies on chip.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -3,8 +3,6 @@
 The formats are those in the kernels' headers. `expected` has the same functions in NumPy.
 """
 
-from __future__ import annotations
-
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np

@@ -1,7 +1,5 @@
 """A two-layer network, or without its hidden layer a linear classifier."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Any, Self

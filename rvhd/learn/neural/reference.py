@@ -3,8 +3,6 @@
 Matrix products are in floating point for speed, but of whole numbers small enough to be exact.
 """
 
-from __future__ import annotations
-
 import numpy as np
 from numpy.typing import NDArray
 

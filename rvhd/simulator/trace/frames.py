@@ -4,8 +4,6 @@ NumPy picks out the few records after which the stack may change, and only those
 jump into another function is a tail call: it opens a frame that ends with the one below it.
 """
 
-from __future__ import annotations
-
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
