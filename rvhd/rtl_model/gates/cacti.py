@@ -6,26 +6,27 @@ from pathlib import Path
 
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
-from rvhd.isa import LANE_WIDTHS
-from rvhd.system.sram import FORMAT, SIZES, TABLE, Macro
+from rvhd.system.sram import CACTI_FILE, FORMAT, WORD_BITS, Macro
 from rvhd.tools import run_tool, temporary_folder
 
 _HEADER = f"""\
-# SRAM at CACTI's largest node: low-standby cells, 300 K, one bank, least energy-delay product.
-# A row for each size: {", ".join(Macro._fields)}.
+# SRAM at CACTI's largest node: low-standby cells, 300 K, one port and bank, least energy times delay.
 format = {FORMAT}
 source = "CACTI 7.0"
 node_nm = 90
 voltage = 1.3
+
+[macros]
 """
+_SIZES = [1 << bits for bits in range(10, 23)]
 # From -page size on, these describe a DRAM interface, without which CACTI divides by zero.
 _CONFIGURATION = """\
 -size (bytes) {size}
 -block size (bytes) {line}
 -output/input bus width {width}
--read-write port {shared}
--exclusive read port {reads}
--exclusive write port {writes}
+-read-write port 1
+-exclusive read port 0
+-exclusive write port 0
 -single ended read ports 0
 -associativity 1
 -UCA bank count 1
@@ -74,40 +75,40 @@ _CONFIGURATION = """\
 """
 
 
-def measure(cacti: Path, size: int, width: int, three_ports: bool) -> Macro:
-    ports = {"shared": int(not three_ports), "reads": 2 * three_ports, "writes": int(three_ports)}
+def measure(cacti: Path, size: int) -> Macro:
     with temporary_folder() as folder:
         path = Path(folder, "sram.cfg")
-        path.write_text(_CONFIGURATION.format(size=size, line=width // 8, width=width, **ports))
+        path.write_text(_CONFIGURATION.format(size=size, line=WORD_BITS // 8, width=WORD_BITS))
         command = [str(cacti.resolve()), "-infile", str(path)]
         text = run_tool(command, cacti.parent).stdout
 
     def stated(label: str) -> list[float]:
         if not (found := re.search(rf"{label}[^:\n]*:(.*)", text)):
-            raise RvhdError(f"CACTI found no {size}-byte SRAM with {width}-bit ports")
+            raise RvhdError(f"CACTI found no {size}-byte SRAM")
         return [float(number) for number in found[1].split("x")]
 
     height, breadth = stated("height x width")
     return Macro(
+        size * 8 // WORD_BITS,
+        WORD_BITS,
         1000 * stated("dynamic read energy")[0],
         1000 * stated("dynamic write energy")[0],
         stated("Access time")[0],
+        stated("Cycle time")[0],
         1000 * (stated("Total leakage power")[0] + stated("Total gate leakage power")[0]),
-        height * breadth,
+        1e6 * height * breadth,
     )
 
 
 def table_text(cacti: Path) -> str:
     text = _HEADER
-    for section, widths in (("one_port", [32]), ("three_ports", LANE_WIDTHS)):
-        for width in widths:
-            text += f"\n[{section}.{width}]\n"
-            for size in SIZES:
-                macro = measure(cacti, size, width, section == "three_ports")
-                text += f"{size} = [{', '.join(f'{value:.4g}' for value in macro)}]\n"
+    for size in _SIZES:
+        figures = measure(cacti, size)._asdict().items()
+        row = ", ".join(f"{name} = {value if type(value) is int else float(f'{value:.4g}')}" for name, value in figures)
+        text += f"{size} = {{ {row} }}\n"
     return text
 
 
 if __name__ == "__main__":
-    with replacing(TABLE) as stream:
+    with replacing(CACTI_FILE) as stream:
         stream.write(table_text(Path(sys.argv[1])).encode())
