@@ -27,11 +27,17 @@ def command(
     ),
     hardware: HardwareOptions = FOR_GATES,
     tailored: tuple[str, ...] = options.tailored,
+    macros: tuple[Path, ...] = option(
+        "--macros",
+        type=options.PATH,
+        help="The Liberty file of a single-port SRAM macro, or a folder of them; may be repeated.  "
+        "[default: the shipped ones for this library, or else CACTI's]",
+    ),
     node: float | None = option(
         "--node",
         type=click.FloatRange(1, 1000),
         metavar="NM",
-        help="The library's node, to which memory is scaled.  [default: known for open libraries]",
+        help="The library's node, to scale CACTI's SRAM to.  [default: known for open libraries]",
     ),
     ff_per_um: float | None = option(
         "--wire-capacitance",
@@ -98,7 +104,7 @@ def command(
         with progress.step_bars() as bars:
             library = Library(*liberty, ff_per_um=ff_per_um, ohm_per_um=ohm_per_um)
             circuit = Circuit(design, library, bars)
-            table = characterization.characterize(circuit, node, effort)
+            table = characterization.characterize(circuit, node, effort, macros)
             checks = validate(circuit, table, cases)
         if output:
             files[output].write(characterization.table_text(table).encode())

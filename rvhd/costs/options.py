@@ -16,11 +16,10 @@ class CostOptions:
     table: str | Path | CostTable | None = None
     #: Whether the chip has the hypervector unit, whatever the program needs.
     unit: bool = True
-    wide_rows: bool = True
 
     def applied_to(self, system: System) -> System:
         system = load_system(
             system, clock_mhz=self.clock_mhz, memory_bytes=self.memory_bytes, cost_table=self.table
         )
         lanes = system.unit_bits if self.unit else NO_UNIT
-        return replace(system, lanes=lanes, wide_rows=self.wide_rows)
+        return replace(system, lanes=lanes)

@@ -14,10 +14,9 @@ from rvhd.costs.stand_ins import stand_in
 from rvhd.isa import Instruction
 from rvhd.system import System, sram, toggles
 from rvhd.system.cost_table import (
-    CostTable,
     Row,
 )
-from rvhd.system.sram import Footprint, Macro
+from rvhd.system.sram import WORD_BITS, Footprint
 from rvhd.system.tally import Events, Place
 
 
@@ -47,37 +46,28 @@ class Area(NamedTuple):
 
 
 class Pricing:
-    """`system` has its unit settled. Its memories are settled here, for the footprint."""
+    """`system` has its unit settled. Memories that it leaves open are sized for the footprint."""
 
     def __init__(
         self, system: System, footprint: Footprint, energy: EnergyLevel | Sampling = "sampled"
     ) -> None:
-        self.system, self.footprint, self.energy_level = (
-            system.holding(footprint),
-            footprint,
-            energy,
-        )
+        self.system = system
+        self.footprint = footprint
+        self.energy_level = energy
         self.timing, self.isa, self.lanes = system.timing, system.isa, system.unit_bits
-        self.memory_bytes = self.system.memory_bytes or 0
-        #: With whatever was left open, for pricing another footprint.
-        self.wanted = system
-
-    @property
-    def table(self) -> CostTable:
-        return self.wanted.table
-
-    @cached_property
-    def row_bits(self) -> int:
-        """The width of the data SRAM's rows. Memory that answers at once holds on to none."""
-        if self.lanes and self.system.wide_rows and self._is_pipelined:
-            return sram.best_row(self.memory_bytes, self.lanes)
-        return self.lanes or 32
+        self.table = system.table
+        self.memories = system.memories(footprint)
+        self.memory_bytes = system.memory_bytes or self.memories.data.size
+        self._srams = [memory for memory in self.memories if memory]
+        self._leakage_uw = self.table.leakage_uw + sum(s.leakage_uw for s in self._srams)
+        self._fetch_pj = self.memories.code.access_pj(WORD_BITS, writes=False)
 
     @cached_property
     def fastest_clock_ns(self) -> float:
-        fetch, data = self._code.latency_ns, self._data_sram.latency_ns
+        fetch, data = self._srams[0].latency_ns, max(s.latency_ns for s in self._srams[1:])
         waits = 0, max(fetch, data), fetch + data
         paths = [path + wait for path, wait in zip(self.table.paths_ns, waits, strict=True) if path]
+        paths += [memory.macro.cycle_ns for memory in self._srams]
         for instruction in self._stated:
             cycles = 1 if instruction.effects.stream else self.timing.cycles_of(instruction)
             paths.append((instruction.stated.delay_ns or 0) / cycles)
@@ -95,7 +85,7 @@ class Pricing:
                 unit += (instruction.stated.area_um2 or 0) * self.lanes / 256
             else:
                 core += instruction.stated.area_um2 or 0
-        return Area(core / 1e6, unit / 1e6, self._code.area_mm2 + self._data_sram.area_mm2)
+        return Area(core / 1e6, unit / 1e6, sum(memory.area_mm2 for memory in self._srams))
 
     @property
     def description(self) -> dict[str, object]:
@@ -111,10 +101,12 @@ class Pricing:
             "clock_mhz": 1000 / self.clock_ns,
             "fastest_clock_mhz": 1000 / self.fastest_clock_ns,
             "memory_bytes": self.memory_bytes,
-            "row_bits": self.row_bits,
-            "code_memory_bytes": system.code_memory_bytes,
             "off_chip_latency": system.off_chip_latency,
             "off_chip_bandwidth": system.off_chip_bandwidth,
+            "scratch_bytes": sum(memory.size for memory in self._srams[2:]),
+            "memory_source": self.table.macros.source,
+            "row_bits": self.lanes or WORD_BITS,
+            "code_memory_bytes": system.code_memory_bytes or self.memories.code.size,
             "code_bytes": self.footprint.code,
             "data_bytes": self.footprint.data + self.footprint.spilled,
             "spilled_bytes": self.footprint.spilled,
@@ -147,17 +139,12 @@ class Pricing:
             in_core, in_unit = self._logic(instruction, events)
             in_memory, off_chip_bytes = self._data(instruction, events)
             core, unit, memory = core + in_core, unit + in_unit, memory + in_memory
-        leakage_uw = self.table.leakage_uw + self._code.leakage_uw + self._data_sram.leakage_uw
-        leakage = leakage_uw * cycles * self.clock_ns / 1000
+        leakage = self._leakage_uw * cycles * self.clock_ns / 1000
         return Energy(core, unit, memory, off_chip_bytes * sram.OFF_CHIP_PJ_PER_BYTE, leakage)
 
     def fetch_energy(self, events: Events) -> float:
         """The part of `Energy.memory` that goes on reading instructions."""
-        return self.timing.fetches(events) * self._code.read_pj
-
-    @property
-    def _is_pipelined(self) -> bool:
-        return self.system.core.hardware.stages > 1
+        return self.timing.fetches(events) * self._fetch_pj
 
     def _logic(self, instruction: Instruction, events: Events) -> tuple[float, float]:
         row, activity = self._row(instruction), events.activity
@@ -173,18 +160,23 @@ class Pricing:
     def _data(self, instruction: Instruction, events: Events) -> tuple[float, float]:
         """The SRAM's energy, and the bytes that go off chip."""
         energy = off_chip = 0.0
-        if access := instruction.effects.access:
-            each = self._word.read_pj if access.stored is None else self._word.write_pj
-            energy = (events.count + events.crossings - events.words(Place.OFF_CHIP)) * each
-            off_chip = 4 * events.words(Place.OFF_CHIP)
-        for place in Place if instruction.effects.stream else ():
-            reads = events.lines_read(place, self.lanes)
-            writes = events.lines_written(place, self.lanes)
-            if place == Place.OFF_CHIP:
-                off_chip = (reads + writes) * self.lanes / 8
+        access, stream = instruction.effects.access, instruction.effects.stream
+        if not (access or stream):
+            return energy, off_chip
+        bits = WORD_BITS if access else self.lanes
+        for place in Place if stream or events.elsewhere else [Place.MAIN]:
+            if access:
+                words = events.words(place)
+                reads, writes = (words, 0) if access.stored is None else (0, words)
             else:
-                port = self._technology.macro(self.memory_bytes, self.lanes, True)
-                energy += reads * port.read_pj + writes * port.write_pj
+                reads, writes = events.lines_read(place, bits), events.lines_written(place, bits)
+            if place == Place.OFF_CHIP:
+                off_chip = (reads + writes) * bits / 8
+            elif reads or writes:
+                # A trace is priced as its run starts, when a scratch memory may be unused so far.
+                memory = self.memories[1 + place] or self.memories.data
+                read_pj, write_pj = sram.access_energies(memory, bits)
+                energy += reads * read_pj + writes * write_pj
         return energy, off_chip
 
     def _row(self, instruction: Instruction) -> Row:
@@ -194,32 +186,3 @@ class Pricing:
     @cached_property
     def _stated(self) -> list[Instruction]:
         return [i for i in self.isa if i.is_user_defined and not self.is_measured(i)]
-
-    @cached_property
-    def _technology(self) -> sram.Technology:
-        return sram.Technology(self.table.node_nm, self.table.voltage)
-
-    @cached_property
-    def _code(self) -> Macro:
-        return self._technology.macro(self.system.code_memory_bytes or 0, 32, False)
-
-    @cached_property
-    def _word(self) -> Macro:
-        return self._technology.macro(self.memory_bytes, 32, bool(self.lanes))
-
-    @cached_property
-    def _row_port(self) -> Macro:
-        return self._technology.macro(self.memory_bytes, self.row_bits, True)
-
-    @cached_property
-    def _buffers(self) -> Macro:
-        return self._technology.row_buffers(self.row_bits, self.lanes)
-
-    @cached_property
-    def _data_sram(self) -> Macro:
-        """For its latency, leakage and area."""
-        if not self.lanes:
-            return self._word
-        latency = max(self._word.latency_ns, self._row_port.latency_ns)
-        area = self._row_port.area_mm2 + self._buffers.area_mm2
-        return self._row_port._replace(latency_ns=latency, area_mm2=area)

@@ -98,7 +98,7 @@ class Report:
 
     @property
     def system(self) -> System:
-        """What was priced, with nothing left open but the clock."""
+        """What was priced. `description` gives the memories and the clock that it left open."""
         return self.pricing.system
 
     @property
@@ -131,11 +131,11 @@ class Report:
     ) -> Report:
         """The same run on another system, or on its own with another core, unit or options."""
         old = self.pricing
-        new = load_system(system or old.wanted, core=timing, lanes=lanes, isa=isa)
+        new = load_system(system or old.system, core=timing, lanes=lanes, isa=isa)
         new = options.applied_to(new) if options else new
         if not new.core.timing.counts_like(old.timing):
             raise RvhdError(f"{new.core.name} has other kinds of stall; run the program on it")
-        if new.memory_bytes != old.wanted.memory_bytes and (
+        if new.memory_bytes != old.system.memory_bytes and (
             old.footprint.spilled or 0 < (new.memory_bytes or 0) < old.footprint.data
         ):
             raise RvhdError("with that memory, other data is off chip; run the program on it")

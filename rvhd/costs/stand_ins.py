@@ -27,7 +27,7 @@ def similar(instruction: Instruction) -> str:
 
 
 def stand_in(instruction: Instruction, table: CostTable, lanes: int) -> Row:
-    rows = {**shipped_table(table.core, lanes).rows, **table.rows}
+    rows = {**shipped_table(table.core, lanes, table.shipped_technology).rows, **table.rows}
     row = rows.get(instruction.mnemonic) or rows.get(similar(instruction), rows["add"])
     stated, stream = instruction.stated.energy_pj or 0.0, instruction.effects.stream
     if stream:

@@ -28,12 +28,13 @@ def describe(description: dict[str, Any]) -> str:
     parts = [
         describe_logic(description),
         "{technology}, {voltage:g} V, {clock_mhz:.4g} MHz".format(**description),
-        f"{memory_size(description['memory_bytes'])} SRAM for data "
-        f"and {memory_size(description['code_memory_bytes'])} for code",
+        _describe_memories(description),
     ]
     line = ", ".join(parts)
     if description["system"]:
         line = f"{description['system']}: {line}"
+    if description["memory_source"].startswith("CACTI"):
+        line += "; SRAM is scaled from CACTI"
     if description["borrowed_from"]:
         line += f"; {borrowing(description['borrowed_from'])}"
     if spilled := description.get("spilled_bytes"):
@@ -45,6 +46,15 @@ def describe(description: dict[str, Any]) -> str:
     if names := [name for name in description.get("estimated", ()) if name not in stated]:
         line += f"; not from gates: {', '.join(names)}"
     return printable(line)
+
+
+def _describe_memories(description: dict[str, Any]) -> str:
+    data, scratch, code = (
+        memory_size(description[key])
+        for key in ("memory_bytes", "scratch_bytes", "code_memory_bytes")
+    )
+    beside = f", {scratch} of scratch" if description["scratch_bytes"] else ""
+    return f"{data} SRAM for data{beside} and {code} for code"
 
 
 def describe_logic(description: dict[str, Any]) -> str:

@@ -10,9 +10,11 @@ from itertools import pairwise
 from rvhd.program import SCRATCH, Program
 from rvhd.simulator.layout import PAGE_SIZE
 from rvhd.simulator.memory import STACK, Memory, code_areas, data_areas, without
-from rvhd.system.sram import SIZES, Footprint
+from rvhd.system.sram import Footprint
 from rvhd.system.tally import Place
 
+#: More zeros than this lie between two memories, not within an array.
+_WIDEST_GAP = 4 << 20
 _BLANK_PAGE = bytes(PAGE_SIZE)
 
 
@@ -63,7 +65,7 @@ def _written(memory: Memory, area: range) -> Iterator[range]:
 def _zeros_in_use(area: range, pieces: list[range], sp: int) -> list[range]:
     """Zeros between what is written belong to arrays, but for the room between heap and stack."""
     gaps = [range(below.stop, above.start) for below, above in pairwise(pieces)]
-    gaps = [gap for gap in gaps if len(gap) < SIZES[-1]]
+    gaps = [gap for gap in gaps if len(gap) < _WIDEST_GAP]
     has_heap = pieces[0].start - area.start < PAGE_SIZE
     has_stack = area.start <= sp <= area.stop
     if gaps and has_heap and has_stack:

@@ -107,8 +107,6 @@ class Machine:
         #: The smallest that runs the program's code. A report also fits the memories to the run.
         self.system = self._wanted.running(instructions_in(program, isa))
         self.pricing = Pricing(self.system, image_footprint(program), self._energy)
-        if self.system.cost_table:
-            _ = self.system.table  # a bad one is refused before the run
         # Code that is written while the program runs may yet need the unit.
         lanes = self.system.lanes or self._wanted.unit_bits or DEFAULT_LANES
         self.host = host or Host()

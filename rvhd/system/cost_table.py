@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, Instruction, InstructionSet
+from rvhd.system import sram
 from rvhd.system.core import CORES
 from rvhd.system.toggles import DEDICATED, SIGNALS, STREAM
 from rvhd.system.toml_files import LARGEST, Section, read_toml
 
 #: Format 1 has no wires or clock tree, and its areas are those of the cells alone.
 FORMAT = 2
-SHIPPED = Path(__file__).parent / "technologies"
+SHIPPED = sram.TECHNOLOGIES_FOLDER
 #: The technology that each cell library is shipped as. The first is the default.
 SHIPPED_LIBRARIES = {
     "sky130_fd_sc_hd__tt_025C_1v80": "sky130",
@@ -26,7 +27,7 @@ EVENTS = ("cycle", "unit_cycle", "taken", "load_use", "crossing", "trap")
 PATHS = ("logic", "one_access", "two_accesses")
 _ENTRIES = """format core lanes technology corner voltage node_nm library_sha256 tools rtl flow
 cells clock_gating leakage_uw implements area_um2 paths_ns delay_ns units event_pj toggle_pj
-instructions wires"""
+instructions wires memory"""
 
 
 class Row(NamedTuple):
@@ -49,7 +50,6 @@ class CostTable:
     #: Zero for a core without the hypervector unit.
     lanes: int
     technology: str
-    node_nm: float
     voltage: float
     core_um2: float
     unit_um2: float
@@ -59,8 +59,14 @@ class CostTable:
     events: dict[str, float]
     signals: tuple[float, ...]
     rows: dict[str, Row]
+    macros: sram.MacroLibrary
     #: All of the file, with what pricing does not need: its origin, units and delays.
     entries: dict[str, Any]
+
+    @property
+    def shipped_technology(self) -> str:
+        """That of its cell library, or else the default."""
+        return SHIPPED_LIBRARIES.get(self.technology, TECHNOLOGIES[0])
 
     @property
     def has_wires(self) -> bool:
@@ -115,7 +121,6 @@ def checked_table(entries: dict[str, Any], name: str) -> CostTable:
         core,
         lanes,
         top.get("technology", str, "text"),
-        top.number("node_nm", positive=True),
         top.number("voltage", positive=True),
         core_um2,
         unit_um2,
@@ -124,8 +129,17 @@ def checked_table(entries: dict[str, Any], name: str) -> CostTable:
         dict(zip(EVENTS, top.section("event_pj").numbers(EVENTS), strict=True)),
         top.section("toggle_pj").numbers(SIGNALS),
         {m: _row(m, rows.section(m)) for m in dict.fromkeys([*map(str, listed), *rows.entries])},
+        _macros(top),
         entries,
     )
+
+
+def _macros(top: Section) -> sram.MacroLibrary:
+    if "memory" not in top.entries:
+        return sram.cacti_macros(top.number("node_nm", positive=True), top.number("voltage"))
+    if isinstance(top.entries["memory"], dict):
+        return sram.read_macros(top.section("memory"))
+    return sram.shipped_macros(top.one_of("memory", TECHNOLOGIES))
 
 
 def _row(mnemonic: str, row: Section) -> Row:

@@ -1,33 +1,31 @@
-"""On-chip memory: CACTI's figures, scaled to the logic's node and voltage.
+"""On-chip memories, built from single-port macros, with the wires and selectors that join them.
 
-Instructions have a one-port SRAM of their own. Data has another, which on a core with the
-hypervector unit has two read ports and a write port. Those move whole rows, which may be wider than
-the lanes: a stream then reads a row once and takes a line a beat, and gathers lines to write a row.
+A memory is a square array of one kind of macro. Macros side by side make a bank as wide as the
+memory, and only the macros that an access needs get a clock edge. Address and data run to them on
+repeated wires, through a tree of selectors that keeps the other banks' wires still.
 """
 
-from functools import cache
+from __future__ import annotations
+
+import math
+from functools import cache, lru_cache
 from operator import mul
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from rvhd.isa import LANE_WIDTHS
-from rvhd.system.toml_files import read_toml
+from rvhd.system.toml_files import Section, read_toml
 
-FORMAT = 1
-TABLE = Path(__file__).parent / "technologies" / "cacti.toml"
-SIZES = tuple(1 << bits for bits in range(12, 23))
+FORMAT = 2
+TECHNOLOGIES_FOLDER = Path(__file__).parent / "technologies"
+CACTI_FILE = TECHNOLOGIES_FOLDER / "cacti.toml"
+#: The least instruction or main data SRAM that a system has, and the most.
+SMALLEST = 4 << 10
+LARGEST = 1 << 30
 #: An assumption, not a measurement: 20 pJ a bit, for DRAM and its interface.
 OFF_CHIP_PJ_PER_BYTE = 160.0
-#: For a bit of row buffer at 130 nm and 1.8 V: about a flip-flop and two multiplexers of sky130.
-_BUFFER_PJ, _BUFFER_MM2 = 0.1, 45e-6
-
-
-class Macro(NamedTuple):
-    read_pj: float
-    write_pj: float
-    latency_ns: float
-    leakage_uw: float
-    area_mm2: float
+WORD_BITS = 32
+#: The share of a bus's wires that an access toggles, as random data does.
+_ACTIVITY = 0.5
 
 
 class Footprint(NamedTuple):
@@ -41,42 +39,142 @@ class Footprint(NamedTuple):
     spilled: int = 0
 
 
-def size_for(needed: int) -> int:
-    """The smallest SRAM that holds so many bytes, or the largest that there is."""
-    return next((size for size in SIZES if size >= needed), SIZES[-1])
+class Macro(NamedTuple):
+    words: int
+    bits: int
+    read_pj: float
+    write_pj: float
+    #: From the address's setup until the data is out.
+    access_ns: float
+    #: The shortest clock period.
+    cycle_ns: float
+    leakage_uw: float
+    area_um2: float
 
 
-def best_row(size: int, lanes: int) -> int:
-    """The row width with the least product of area and energy for each bit streamed."""
+class Wiring(NamedTuple):
+    """For one toggle of one bit: on a wire with its repeaters, and in a two-way selector."""
 
-    def badness(width: int) -> float:
-        read, write, _, _, area = _table()["three_ports"][str(width)][str(size)]
-        return float((2 * read + write) / width * area)
+    wire_pj_per_mm: float
+    wire_ns_per_mm: float
+    selector_pj: float
+    selector_ns: float
+    selector_um2: float
 
-    return min((width for width in LANE_WIDTHS if width >= lanes), key=badness)
+
+class MacroLibrary(NamedTuple):
+    source: str
+    macros: tuple[Macro, ...]
+    wiring: Wiring
 
 
-class Technology(NamedTuple):
-    """Capacitance and delay grow with the node, area with its square, and energy with C·V²."""
+class Sram(NamedTuple):
+    macro: Macro
+    #: The macros in a bank.
+    columns: int
+    banks: int
+    wiring: Wiring
 
-    node_nm: float
-    voltage: float
+    @property
+    def size(self) -> int:
+        return self.banks * self.columns * self.macro.words * self.macro.bits // 8
 
-    def macro(self, size: int, width: int, three_ports: bool) -> Macro:
-        found = _table()["three_ports" if three_ports else "one_port"][str(width)][str(size)]
-        return self._scaled(Macro(*found), Technology(_table()["node_nm"], _table()["voltage"]))
+    @property
+    def area_mm2(self) -> float:
+        # Each join of two branches has a selector for the data that is read, and for that written.
+        selectors = 2 * (self.banks - 1) * self.columns * self.macro.bits
+        macros = self.banks * self.columns
+        return (macros * self.macro.area_um2 + selectors * self.wiring.selector_um2) / 1e6
 
-    def row_buffers(self, row: int, lanes: int) -> Macro:
-        """For a line that is picked from a row, or gathered into one."""
-        energy, area = _BUFFER_PJ * lanes * (row > lanes), _BUFFER_MM2 * (row - lanes)
-        return self._scaled(Macro(energy, energy, 0, 0, area), Technology(130, 1.8))
+    @property
+    def leakage_uw(self) -> float:
+        return self.banks * self.columns * self.macro.leakage_uw
 
-    def _scaled(self, macro: Macro, origin: "Technology") -> Macro:
-        longer, higher = self.node_nm / origin.node_nm, self.voltage / origin.voltage
-        energy = longer * higher**2
-        return Macro(*map(mul, macro, (energy, energy, longer, higher, longer**2)))
+    @property
+    def latency_ns(self) -> float:
+        """To the far corner from the middle of an edge, and back."""
+        wiring = self.wiring
+        one_way = 1.5 * self._span_mm * wiring.wire_ns_per_mm + self._levels * wiring.selector_ns
+        return self.macro.access_ns + 2 * one_way
+
+    def access_pj(self, bits: int, writes: bool) -> float:
+        """For so many bits of one bank. The mean way to a macro is three quarters of a side."""
+        macro, wiring = self.macro, self.wiring
+        in_macros = math.ceil(bits / macro.bits) * (macro.write_pj if writes else macro.read_pj)
+        address_bits = math.log2(self.banks * macro.words)
+        toggle = 0.75 * self._span_mm * wiring.wire_pj_per_mm + self._levels * wiring.selector_pj
+        return in_macros + (bits + address_bits) * _ACTIVITY * toggle
+
+    @property
+    def _span_mm(self) -> float:
+        """The array's side, less the macro's own, within which its figures hold."""
+        return math.sqrt(self.area_mm2) - math.sqrt(self.macro.area_um2 / 1e6)
+
+    @property
+    def _levels(self) -> int:
+        return (self.banks - 1).bit_length()
+
+
+class Memories(NamedTuple):
+    """A system's SRAM. After `code`, they are in the order of `Place`."""
+
+    code: Sram
+    data: Sram
+    scratch_0: Sram | None
+    scratch_1: Sram | None
+
+
+@lru_cache(maxsize=1024)
+def build_sram(library: MacroLibrary, size: int, bits: int) -> Sram:
+    """Of the memories so wide that hold `size` bytes, the one of least read energy times area."""
+    choices = []
+    for macro in library.macros:
+        if bits % macro.bits == 0:
+            banks = math.ceil(size / (macro.words * bits // 8))
+            choices.append(Sram(macro, bits // macro.bits, banks, library.wiring))
+    return min(choices, key=lambda sram: sram.access_pj(bits, writes=False) * sram.area_mm2)
+
+
+@lru_cache(maxsize=1024)
+def access_energies(sram: Sram, bits: int) -> tuple[float, float]:
+    """Of a read and of a write."""
+    return sram.access_pj(bits, writes=False), sram.access_pj(bits, writes=True)
+
+
+def read_macros(section: Section) -> MacroLibrary:
+    section.allow("format", "source", "wiring", "macros")
+    wiring = Wiring(*section.section("wiring").numbers(Wiring._fields))
+    return MacroLibrary(section.get("source", str, "text"), _macros(section), wiring)
 
 
 @cache
-def _table() -> dict[str, Any]:
-    return read_toml(TABLE, FORMAT).entries
+def shipped_macros(technology: str) -> MacroLibrary:
+    return read_macros(read_toml(TECHNOLOGIES_FOLDER / technology / "memory.toml", FORMAT))
+
+
+@cache
+def cacti_macros(node_nm: float, voltage: float) -> MacroLibrary:
+    """For logic that comes without macros: CACTI's, and sky130's wiring, at its node and voltage.
+
+    Capacitance and delay grow with the node, area with its square, and energy with C·V². A
+    millimetre of wire has about the same capacitance and delay at any node.
+    """
+    top = read_toml(CACTI_FILE, FORMAT)
+    longer, higher = node_nm / top.number("node_nm"), voltage / top.number("voltage")
+    energy = longer * higher**2
+    scales = 1, 1, energy, energy, longer, longer, higher, longer**2
+    macros = tuple(Macro._make(map(mul, macro, scales)) for macro in _macros(top))
+    longer, higher = node_nm / 130, voltage / 1.8
+    wiring_scales = higher**2, 1, longer * higher**2, longer, longer**2
+    wiring = Wiring._make(map(mul, shipped_macros("sky130").wiring, wiring_scales))
+    return MacroLibrary(top.entries["source"], macros, wiring)
+
+
+def _macros(section: Section) -> tuple[Macro, ...]:
+    listed, macros = section.section("macros"), []
+    for row in map(listed.section, listed.entries):
+        shape = [row.whole_number(field, 1, 1 << 24) for field in ("words", "bits")]
+        macros.append(Macro._make((*shape, *row.numbers(Macro._fields[2:], "words", "bits"))))
+    if all(WORD_BITS % macro.bits for macro in macros):
+        raise section.refusal("macros", "a table with a macro of 8, 16 or 32 bits a word")
+    return tuple(macros)

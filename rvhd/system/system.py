@@ -1,14 +1,14 @@
 """The one description of a chip, which timing, pricing, RTL, sweeps and reports all read.
 
 A field that is None is left to the program: `running` settles the hypervector unit from its
-instructions, and `holding` the memories from what it uses. That gives the smallest system for it.
+instructions, and `memories` the SRAM from what it uses. That gives the smallest system for it.
 """
 
 from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from rvhd.errors import RvhdError
@@ -23,6 +23,7 @@ from rvhd.system.cost_table import (
     shipped_table,
     table_name,
 )
+from rvhd.system.sram import WORD_BITS
 from rvhd.system.timing import MAX_CYCLES, OffChip, Timing
 
 #: In place of a lane width: a chip without the hypervector unit.
@@ -53,8 +54,6 @@ class System:
     technology: str = TECHNOLOGIES[0]
     #: In place of the technology's: a table, or a folder of them named as the shipped ones are.
     cost_table: CostTable | Path | None = None
-    #: False keeps the data SRAM's rows as narrow as the lanes.
-    wide_rows: bool = True
     #: The file that it was read from.
     file: Path | None = None
 
@@ -65,16 +64,17 @@ class System:
         if self.clock_mhz is not None and not _SLOWEST_MHZ <= self.clock_mhz <= _FASTEST_MHZ:
             allowed = f"{_SLOWEST_MHZ} to {_FASTEST_MHZ:,} MHz"
             raise RvhdError(f"the clock must be {allowed}, not {self.clock_mhz}")
-        for size in {self.memory_bytes, self.code_memory_bytes} - {None, *sram.SIZES}:
-            raise RvhdError(
-                f"the memory size must be a power of two from {sram.SIZES[0] >> 10} KiB to "
-                f"{sram.SIZES[-1] >> 20} MiB, not {size:,} bytes"
-            )
         for name, least in (("latency", 0), ("bandwidth", 1)):
             value = getattr(self, f"off_chip_{name}")
             if not isinstance(value, int) or not least <= value <= MAX_CYCLES:
                 allowed = f"a whole number from {least} to {MAX_CYCLES}"
                 raise RvhdError(f"the off-chip {name} must be {allowed}, not {value}")
+        for size in (self.memory_bytes, self.code_memory_bytes):
+            if size is not None and (size % sram.SMALLEST or not 0 < size <= sram.LARGEST):
+                raise RvhdError(
+                    f"the memory size must be a multiple of {sram.SMALLEST >> 10} KiB, up to "
+                    f"{sram.LARGEST >> 20} MiB, not {size:,} bytes"
+                )
         if self.technology not in TECHNOLOGIES:
             known = " or ".join(TECHNOLOGIES)
             raise RvhdError(f"the technology must be {known}, not {self.technology}")
@@ -90,17 +90,19 @@ class System:
             )
         return system
 
-    def holding(self, footprint: sram.Footprint) -> System:
-        """With the memories settled: the smallest that hold the program, unless they were given."""
+    def memories(self, footprint: sram.Footprint) -> sram.Memories:
+        """Those that were given, and otherwise the smallest that hold the program."""
         if self.code_memory_bytes and footprint.code > self.code_memory_bytes:
             raise RvhdError(
                 f"the program has {footprint.code:,} bytes of code, "
                 f"but this system's code memory holds {self.code_memory_bytes:,}"
             )
-        return replace(
-            self,
-            code_memory_bytes=self.code_memory_bytes or sram.size_for(footprint.code),
-            memory_bytes=self.memory_bytes or sram.size_for(footprint.data),
+        build, line_bits = partial(sram.build_sram, self.table.macros), self.unit_bits or WORD_BITS
+        scratch = footprint.scratch_0, footprint.scratch_1
+        return sram.Memories(
+            build(self.code_memory_bytes or max(footprint.code, sram.SMALLEST), WORD_BITS),
+            build(self.memory_bytes or max(footprint.data, sram.SMALLEST), line_bits),
+            *(build(size, line_bits) if size else None for size in scratch),
         )
 
     @cached_property

@@ -159,10 +159,12 @@ def loads(size, off_chip=False, **options):
 
 def test_memory_grows_with_the_data_and_bounds_the_clock():
     small, large = loads(100), loads(300_000)
-    assert [r.description["memory_bytes"] for r in (small, large)] == [4 << 10, 512 << 10]
+    assert small.description["memory_bytes"] <= 8 << 10
+    assert 300_000 <= large.description["memory_bytes"] < 320_000
     assert large.delay_ns > small.delay_ns and large.area.memory > 10 * small.area.memory
-    # 3,001 fetches and 1,000 in vain from 4 KiB, and 1,000 loads; from 90 nm and 1.3 V.
-    by_hand = (4001 * 8.279 + 1000 * 373.6) * 130 / 90 * (1.8 / 1.3) ** 2
+    # 3,001 fetches and 1,000 in vain, and 1,000 loads.
+    code, data, *_ = large.pricing.memories
+    by_hand = 4001 * code.access_pj(32, writes=False) + 1000 * data.access_pj(32, writes=False)
     assert (large.energy_split.memory, large.energy_split.off_chip) == (pytest.approx(by_hand), 0)
 
 
@@ -222,7 +224,7 @@ def test_options_on_the_command_line(tmp_path):
     assert "25 MHz, 64 KiB SRAM for data" in result.stderr and "energy of core" in result.stderr
     assert json.loads((tmp_path / "r.json").read_text())["energy"] == "data"
     for options, message in {
-        ("--memory", "100K"): "a power of two from 4 KiB to 4 MiB",
+        ("--memory", "101K"): "a multiple of 4 KiB",
         ("--memory", "lots"): "give a size such as",
         ("--clock", "nan"): "the clock must be",
         (

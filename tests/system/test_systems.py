@@ -95,7 +95,7 @@ def test_a_file_describes_the_system_and_options_change_it():
         ("lanes = 100", "lanes is 100; it must be one of none, 32"),
         ("lane = 64", "unknown entry lane"),
         ('memory = { data = "lots" }', "memory.data is 'lots'; it must be a size"),
-        ('memory = { data = "100K" }', "a power of two"),
+        ('memory = { data = "101K" }', "a multiple of 4 KiB"),
         ('core = "absent.toml"', "unknown core"),
         ("clock_mhz = 0", "the clock must be"),
     ],

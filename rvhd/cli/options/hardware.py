@@ -77,7 +77,7 @@ class HardwareOptions(Group):
         "--memory",
         type=parse_size,
         metavar="SIZE",
-        help="Data SRAM, such as 64K; the rest is off chip.  [default: enough, up to 4M]",
+        help="Data SRAM, such as 64K; the rest is off chip.  [default: enough]",
     )
     table: Path | None = option(
         "--cost-table",

@@ -174,18 +174,19 @@ def _without_unused_extensions(report: Report) -> Report:
     if kept == report.isa.extensions:
         return report
     isa = STANDARD_ISA if kept == STANDARD_ISA.extensions else InstructionSet(kept)
-    system, table = replace(report.pricing.wanted, isa=isa), report.pricing.table
+    system, table = replace(report.system, isa=isa), report.pricing.table
     if _shipped_but_for_extensions(table, isa):
-        system = replace(system, cost_table=None)
+        system = replace(system, cost_table=None, technology=table.shipped_technology)
     return report.repriced(system)
 
 
 def _shipped_but_for_extensions(table: CostTable, isa: InstructionSet) -> bool:
     """Whether it measures a shipped core, from the same cells, plus instructions `isa` lacks."""
-    shipped = shipped_table(table.core, table.lanes)
+    shipped = shipped_table(table.core, table.lanes, table.shipped_technology)
+    origin = "library_sha256", "wires", "memory"
     added = table.rows.keys() - shipped.rows.keys()
     return (
-        table.entries.get("library_sha256") == shipped.entries["library_sha256"]
+        all(table.entries.get(name) == shipped.entries.get(name) for name in origin)
         and table.rows.keys() > shipped.rows.keys()
         and not added & isa.by_mnemonic.keys()
     )

@@ -10,7 +10,7 @@ from rvhd.system.sram import CACTI_FILE, FORMAT, WORD_BITS, Macro
 from rvhd.tools import run_tool, temporary_folder
 
 _HEADER = f"""\
-# SRAM at CACTI's largest node: low-standby cells, 300 K, one port and bank, least energy times delay.
+# SRAM at CACTI's largest node: low-standby cells, 300 K, one port, least energy-delay product.
 format = {FORMAT}
 source = "CACTI 7.0"
 node_nm = 90
@@ -18,7 +18,7 @@ voltage = 1.3
 
 [macros]
 """
-_SIZES = [1 << bits for bits in range(10, 23)]
+_SIZES = [1 << bits for bits in range(12, 23)]
 # From -page size on, these describe a DRAM interface, without which CACTI divides by zero.
 _CONFIGURATION = """\
 -size (bytes) {size}
@@ -104,7 +104,10 @@ def table_text(cacti: Path) -> str:
     text = _HEADER
     for size in _SIZES:
         figures = measure(cacti, size)._asdict().items()
-        row = ", ".join(f"{name} = {value if type(value) is int else float(f'{value:.4g}')}" for name, value in figures)
+        row = ", ".join(
+            f"{name} = {value if type(value) is int else float(f'{value:.4g}')}"
+            for name, value in figures
+        )
         text += f"{size} = {{ {row} }}\n"
     return text
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,12 @@ from rvhd.rtl_model.gates import steps, synthesis
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.fitting import Fit, dedicated_component
 from rvhd.rtl_model.gates.harness import GateHarness, Measured
+from rvhd.rtl_model.gates.macros import macro_entries
 from rvhd.rtl_model.gates.microbenchmarks import Microbenchmarks
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
 from rvhd.rtl_model.gates.wires import UTILISATION
 from rvhd.simulator.records import NO_INSTRUCTION, TRAPPED
-from rvhd.system.cost_table import FORMAT, PATHS, CostTable, checked_table
+from rvhd.system.cost_table import FORMAT, PATHS, SHIPPED_LIBRARIES, CostTable, checked_table
 
 #: The components that each class of instruction passes through.
 _CLASSES = {
@@ -38,11 +40,21 @@ _HEADER = """\
 """
 
 
-def characterize(circuit: Circuit, node_nm: float | None = None, effort: float = 1.0) -> CostTable:
-    """`node_nm` scales the SRAM model. `effort` scales the number of microbenchmarks."""
+def characterize(
+    circuit: Circuit,
+    node_nm: float | None = None,
+    effort: float = 1.0,
+    macros: Sequence[str | Path] = (),
+) -> CostTable:
+    """`effort` scales the number of microbenchmarks.
+
+    SRAM is built from `macros`, or from those shipped for this library. Failing both, it is scaled
+    from CACTI's to `node_nm`.
+    """
     design, library = circuit.design, circuit.library
-    if not (node_nm := node_nm or library.node_nm):
-        raise RvhdError(f"memory is scaled to the logic's node: give --node for {library.name!a}")
+    memory = macro_entries(macros, library) if macros else SHIPPED_LIBRARIES.get(library.name)
+    if not (node_nm := node_nm or library.node_nm) and not memory:
+        raise RvhdError(f"give --macros for {library.name!a}, or --node to scale CACTI's SRAM to")
     areas, microbenchmarks = circuit.areas_um2, Microbenchmarks(design, effort)
     measured = steps.remembered(("measured", circuit.identity, effort), _measure, circuit, effort)
     for limit in microbenchmarks:
@@ -93,17 +105,23 @@ def characterize(circuit: Circuit, node_nm: float | None = None, effort: float =
             i.mnemonic: fit.rows[i.mnemonic] for i in design.isa if i.mnemonic in fit.rows
         },
     }
+    entries["memory"] = memory
+    entries = {name: value for name, value in entries.items() if value is not None}
     return checked_table(_rounded(entries), f"the table for {library.name}")
 
 
 def table_text(table: CostTable) -> str:
-    lines = [
-        _HEADER,
-        *_assignments({k: v for k, v in table.entries.items() if type(v) is not dict}),
-    ]
-    for name, section in table.entries.items():
+    return _HEADER + toml_text(table.entries)
+
+
+def toml_text(entries: Mapping[str, Any], prefix: str = "") -> str:
+    entries = _rounded(dict(entries))
+    lines = [*_assignments({k: v for k, v in entries.items() if type(v) is not dict})]
+    for name, section in entries.items():
         if type(section) is dict:
-            lines += [f"\n[{name}]\n", *_assignments(section)]
+            is_nested = name == "memory"  # a line for each macro
+            body = toml_text(section, f"{name}.") if is_nested else "".join(_assignments(section))
+            lines.append(f"\n[{prefix}{name}]\n{body}")
     return "".join(lines)
 
 

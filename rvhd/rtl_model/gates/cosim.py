@@ -53,7 +53,7 @@ def table_for(circuit: Circuit) -> CostTable:
     if _describes(shipped, circuit):
         return shipped
     # The node only scales memory, which is not compared.
-    return characterize(circuit, circuit.library.node_nm or shipped.node_nm)
+    return characterize(circuit, circuit.library.node_nm or shipped.entries["node_nm"])
 
 
 def _describes(table: CostTable, circuit: Circuit) -> bool:

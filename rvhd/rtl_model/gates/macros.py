@@ -15,8 +15,8 @@ import numpy as np
 from scipy.optimize import nnls
 
 from rvhd.errors import RvhdError
-from rvhd.rtl_model.gates.liberty_syntax import Group, evaluate, numbers
-from rvhd.rtl_model.gates.library import IDEAL_SLEW, Cell, Floats, Library, read_liberty, unit_of
+from rvhd.rtl_model.gates.liberty_syntax import Group, evaluate, numbers, read, reading
+from rvhd.rtl_model.gates.library import IDEAL_SLEW, Cell, Floats, LibertyFile, Library, Tables
 from rvhd.system.sram import Macro, Wiring
 
 #: A figure that is this many times above or below the rule is impossible.
@@ -48,15 +48,20 @@ def macro_entries(paths: Sequence[str | Path], library: Library) -> dict[str, An
         if not (macro.read_pj and macro.write_pj):
             raise RvhdError(f"the macro {name!a} states no energy for a read or for a write")
         rows[name] = macro._asdict()
-    return {"source": "Liberty files", "wiring": wiring_of(library)._asdict(), "macros": rows}
+    return {
+        "source": "Liberty files",
+        "wiring": wiring_of(library)._asdict(),
+        "macros": rows,
+    }
 
 
 def wiring_of(library: Library) -> Wiring:
     """A wire has a buffer every half millimetre. A selector is three NANDs, of which two switch."""
-    buffer = library.cells[library.buffer]
+    buffer = library.cells[library.flip_flop - 1]  # the strongest
     nand = next(cell for cell in library.cells if len(cell.inputs) == 2 and cell.truth == 0x7777)
-    stretch_pf = library.wire_ff_per_um * _REPEATER_SPACING_MM
+    stretch_pf = library.wires.ff_per_um * _REPEATER_SPACING_MM
     wire_pj, wire_ns = _toggle(library, buffer, stretch_pf)
+    wire_ns += library.wires.ohm_per_um * _REPEATER_SPACING_MM * stretch_pf / 2
     nand_pj, nand_ns = _toggle(library, nand, 0)
     per_mm = 1 / _REPEATER_SPACING_MM
     return Wiring(wire_pj * per_mm, wire_ns * per_mm, 2 * nand_pj, 2 * nand_ns, 3 * nand.area)
@@ -73,65 +78,57 @@ def _toggle(library: Library, cell: Cell, wire_pf: float) -> tuple[float, float]
 def _without_holes(words: Floats, bits: Floats, stated: Floats) -> Floats:
     """The rule is a + b·words + c·bits + d·words·bits, fitted to relative errors."""
     terms = np.column_stack([np.ones(len(words)), words, bits, words * bits])
-    is_sound, rule = stated > 0, stated
+    is_sound, rule = stated > 0, np.full(len(stated), stated.mean())
     while is_sound.sum() >= _ENOUGH_TO_FIT:
         for _ in range(3):  # weights taken from the figures themselves would favour the holes
-            weights = 1 / (stated.mean() + 0 * stated if rule is stated else rule)[is_sound]
+            weights = 1 / (rule)[is_sound]
             fitted = nnls(terms[is_sound] * weights[:, None], stated[is_sound] * weights)[0]
             rule = terms @ fitted
         errors = np.where(is_sound, np.abs(np.log(np.where(is_sound, stated / rule, 1))), 0)
         if errors.max() < np.log(_OUTLIER):
             break
         is_sound[errors.argmax()] = False
-    return stated if is_sound.all() else rule
+    return stated if is_sound.all() or len(stated) < _ENOUGH_TO_FIT else rule
 
 
 def _macros_in(path: Path) -> list[tuple[str, Macro]]:
-    library = read_liberty(path)
-    try:
-        cells = [cell for cell in library.all("cell") if cell.first("memory")]
-        if not cells:
-            raise ValueError("no cell has a memory group")
-        return [(cell.name, _macro(cell, library.attributes)) for cell in cells]
-    except KeyError as error:
-        raise RvhdError(f"{path}: not a usable SRAM macro: {error} is missing") from error
-    except ValueError as error:
-        raise RvhdError(f"{path}: not a usable SRAM macro: {error}") from error
+    with reading(path):
+        library, _ = read(path)
+        if not (cells := [cell for cell in library.all("cell") if cell.first("memory")]):
+            raise ValueError("no cell has a memory group, as an SRAM macro does")
+        return [(cell.name, _macro(cell, LibertyFile(library, Tables()))) for cell in cells]
 
 
-def _macro(cell: Group, units: dict[str, str]) -> Macro:
-    nanoseconds = unit_of(units.get("time_unit", "1ns")) * 1e9
-    picofarads = unit_of(units["capacitive_load_unit"]) * 1e12
-    volts = unit_of(units.get("voltage_unit", "1V"))
+def _macro(cell: Group, units: LibertyFile) -> Macro:
     shape = cell.all("memory")[0].attributes
     clocks = [pin for pin in cell.all("pin") if pin.attributes.get("clock") == "true"]
     clocks = [pin for pin in clocks if "bist" not in pin.name.lower()]
     if len(clocks) != 1:
         raise ValueError(f"it has {len(clocks)} clocks, and a single-port macro has one")
-    charging = float(clocks[0].attributes["capacitance"]) * float(units["nom_voltage"]) ** 2
-    read, write = ((e + charging) * picofarads * volts**2 for e in _clock_energies(clocks[0]))
+    charging = float(clocks[0].attributes["capacitance"]) * units.farads * units.voltage**2
+    read_pj, write_pj = (energy * units.joules + charging for energy in _clock_energies(clocks[0]))
 
     def longest(timing_type: str) -> float:
         arcs = (g for g in _within(cell) if g.attributes.get("timing_type") == timing_type)
         tables = (t for arc in arcs for t in arc.groups if "transition" not in t.kind)
-        return max(map(_mean, tables), default=0) * nanoseconds
+        return max(map(_mean, tables), default=0) * units.time
 
     if not longest("rising_edge"):
         raise ValueError("it states no delay from its clock to its output")
     return Macro(
         1 << int(shape["address_width"]),
         int(shape["word_width"]),
-        read,
-        write,
+        read_pj,
+        write_pj,
         longest("setup_rising") + longest("rising_edge"),
         longest("minimum_period") or longest("rising_edge"),
-        float(cell.attributes.get("cell_leakage_power", 0)) * unit_of(units["leakage_power_unit"]) * 1e6,
+        float(cell.attributes.get("cell_leakage_power", 0)) * units.watts / 1000,
         float(cell.attributes["area"]),
     )
 
 
 def _clock_energies(clock: Group) -> tuple[float, float]:
-    """Of a cycle that reads, and one that writes: the dearest state of each kind, on all supplies."""
+    """Of a read and of a write: the dearest state of each kind, summed over the supplies."""
     by_state: dict[str, float] = defaultdict(float)
     for power in clock.all("internal_power"):
         by_state[power.attributes.get("when", "1")] += sum(map(_mean, power.groups))
@@ -145,7 +142,7 @@ def _clock_energies(clock: Group) -> tuple[float, float]:
 
 
 def _allows(state: str, kind: re.Pattern[str], is_active: bool) -> bool:
-    """Whether the condition can hold while the pins of that kind are active, or while they are not."""
+    """Whether the condition can hold with the pins of that kind active, or inactive."""
     names = sorted(set(re.findall(r"[A-Za-z_]\w*", state)))[:12]
     for levels in range(1 << len(names)):
         pins = {name: levels >> index & 1 for index, name in enumerate(names)}

@@ -1,6 +1,7 @@
 """Remakes the shipped cost tables that are stale. `make tables` runs it."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
 
 import click
@@ -10,9 +11,11 @@ from rvhd.errors import RvhdError
 from rvhd.files import replacing
 from rvhd.isa import LANE_WIDTHS
 from rvhd.rtl_model.design import CORES, Design, without_unit
-from rvhd.rtl_model.gates.characterization import characterize, table_text
+from rvhd.rtl_model.gates.characterization import characterize, table_text, toml_text
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Library
+from rvhd.rtl_model.gates.macros import macro_entries
+from rvhd.system import sram
 from rvhd.system.cost_table import SHIPPED, SHIPPED_LIBRARIES, load_table, table_name
 
 
@@ -26,14 +29,19 @@ def shipped_designs() -> Iterator[tuple[str, Design]]:
 @click.command()
 @click.argument("liberty", nargs=-1, required=True)
 @click.option("--only", multiple=True, default=[""], help="Tables whose names start with this.")
+@click.option("--macros", multiple=True, help="A folder of SRAM macros for each LIBERTY.")
 @click.option("--jobs", default=-1, help="Processes; by default one for each core.")
-def remake(liberty: tuple[str, ...], only: tuple[str, ...], jobs: int) -> None:
+def remake(
+    liberty: tuple[str, ...], only: tuple[str, ...], macros: tuple[str, ...], jobs: int
+) -> None:
     """Each LIBERTY file is the cell library of one technology."""
     names, tasks = [name for name, _ in shipped_designs() if name.startswith(only)], []
-    for library in map(Library, liberty):
+    for library, its_macros in zip_longest(map(Library, liberty), macros):
         if library.name not in SHIPPED_LIBRARIES:
             raise RvhdError(f"{library.name} is not one of {', '.join(SHIPPED_LIBRARIES)}")
         folder = SHIPPED / SHIPPED_LIBRARIES[library.name]
+        if its_macros:
+            _write_macros(folder / "memory.toml", its_macros, library)
         tasks += [(folder / name, library) for name in names]
     # A table is part of the package, and once that has changed no more steps are cached.
     texts = Parallel(jobs, batch_size=1)(delayed(_new_text)(*task) for task in tasks)
@@ -42,6 +50,14 @@ def remake(liberty: tuple[str, ...], only: tuple[str, ...], jobs: int) -> None:
             path.parent.mkdir(exist_ok=True)
             with replacing(path) as stream:
                 stream.write(text.encode())
+
+
+def _write_macros(path: Path, folder: str, library: Library) -> None:
+    header = "# Figures for SRAM macros, from their Liberty files. docs/energy.md credits them.\n"
+    text = header + toml_text({"format": sram.FORMAT, **macro_entries([folder], library)})
+    path.parent.mkdir(exist_ok=True)
+    with replacing(path) as stream:
+        stream.write(text.encode())
 
 
 def _new_text(path: Path, library: Library) -> str | None:
