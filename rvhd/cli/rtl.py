@@ -8,6 +8,7 @@ import click
 from rvhd.cli import options, outputs
 from rvhd.cli.options import group, option
 from rvhd.cli.options.hardware import FOR_RTL, HardwareOptions
+from rvhd.system.loading import parse_size
 
 
 @options.command("rtl --core single --tailor kernels/matvec.s -o core.v --testbench bench.v")
@@ -21,6 +22,14 @@ def command(
         "--testbench",
         type=outputs.Output("verilog"),
         help="Also write a self-checking test bench here.",
+    ),
+    banks: Path | None = option(
+        "--banks",
+        type=outputs.Output("verilog"),
+        help="Also write the bank decoder and read multiplexer of an SRAM of --memory here.",
+    ),
+    bank_bytes: int = option(
+        "--bank-size", type=parse_size, default="8K", metavar="SIZE", help="One of those banks."
     ),
     tested: tuple[str, ...] = option(
         "--program",
@@ -50,10 +59,18 @@ def command(
         raise click.UsageError("--program is for the test bench: give --testbench FILE too")
     programs = {paths: source.load(*paths) for paths in {tailored, tested} if paths}
     system = hardware.to_build(source.isa)
+    if banks and not system.memory_bytes:
+        raise click.UsageError("--banks needs the SRAM's size: give --memory SIZE too")
     inputs = [path for program in programs.values() for path in program.inputs]
     design = Design.of(system, retirement_port, programs.get(tailored))
 
     with outputs.opened(*inputs, output=outputs.STDOUT) as files:
+        if banks and system.memory_bytes:
+            from rvhd.rtl_model.modules.banks import banks_verilog
+
+            latency = design.core_class.MEMORY_LATENCY
+            text = banks_verilog(design.line_bits, system.memory_bytes, bank_bytes, latency)
+            files[banks].write(text.encode())
         if testbench:
             from rvhd.rtl_model import bench_verilog
 

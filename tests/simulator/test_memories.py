@@ -1,5 +1,7 @@
-"""Which memory holds what, and how accesses to each are counted."""
+"""Which memory holds what, how accesses to each are counted, and the stalls that they cause."""
 
+import io
+import json
 from dataclasses import replace
 
 import numpy as np
@@ -12,8 +14,10 @@ from rvhd.isa import LANE_WIDTHS
 from rvhd.program import SCRATCH
 from rvhd.simulator import Machine, load_program
 from rvhd.simulator.memory import OFF_CHIP, ON_CHIP
+from rvhd.simulator.trace_writer import write_trace
 from rvhd.system import load_system
 from rvhd.system.tally import Place, merged
+from rvhd.views.breakdowns import stalls
 
 SECTIONS = """
         .section .scratch1
@@ -103,3 +107,67 @@ def test_an_image_that_is_too_large_leaves_the_stack_its_page():
     assert totals(machine).words(Place.OFF_CHIP) == 16 - 7
     with pytest.raises(RvhdError, match="run the program on it"):
         machine.report().repriced(load_system(memory_bytes=128 << 10))
+
+
+STALLING = """
+f:      rdcycle t2
+        li t0, 100
+        hv.length zero, t0
+        li t1, 50
+1:      hv.bundle.h a0, a1
+        lw t0, 0(a2)
+        lb t0, 5(a2)
+        addi t1, t1, -1
+        bnez t1, 1b
+        rdcycle a0
+        sub a0, a0, t2
+        ret
+"""
+
+
+def stalling(**options):
+    machine = Machine(assemble_text(STALLING), **options)
+    far = machine.allocate(200, off_chip=True)
+    machine.prepare_call("f", machine.allocate(200), far, far)
+    return machine
+
+
+@pytest.mark.parametrize("engine", ["interpreter", "translator"])
+@pytest.mark.parametrize("measure", [None, "f"])
+def test_stalls_reach_the_clock_and_the_report(engine, measure):
+    machine = stalling(engine=engine, measure=measure)
+    # Seven lines, each written back in place and read in 8 cycles; then a burst of two loads.
+    each_round = (3 + 7 + 7 + 10 + 7 * 7) + (11 + 1) + 1 + 3
+    assert machine.run().exit_code == 4 + 50 * each_round - 2
+    report = machine.report()
+    assert report.cycles == machine.cycles
+    assert (stalls(report)["conflict"], stalls(report)["off-chip"]) == (50 * 7, 50 * (59 + 10))
+
+
+def test_a_trace_names_each_stall_s_cause():
+    stream = io.BytesIO()
+    write_trace(stalling(), stream, "jsonl", 7)
+    causes = [json.loads(line)["stalls"] for line in stream.getvalue().splitlines()[4:]]
+    assert causes == [{"stream": 9, "conflict": 7, "off-chip": 59}, {"off-chip": 10}, {}]
+
+
+@pytest.mark.parametrize("lanes", [32, 1024])
+def test_a_run_is_repriced_exactly_for_other_lanes_cores_and_off_chip_speeds(lanes, tmp_path):
+    file = tmp_path / "slow.toml"
+    file.write_text("format = 1\nmemory = { off_chip_latency = 33, off_chip_bandwidth = 3 }")
+    system = load_system(file, core="single", lanes=lanes)
+    usual, other = stalling(), stalling(system=system)
+    usual.run()
+    other.run()
+    repriced = usual.report().repriced(system)
+    assert repriced.cycles == other.cycles != usual.cycles
+    assert repriced.description["off_chip_latency"] == 33
+
+
+def test_a_window_is_not_overshot_by_slow_loads():
+    program = assemble_text("f: lw t0, 0(a0); sw t0, 0(a0); j f")
+    machine = Machine(program, system=load_system(off_chip_latency=1000))
+    machine.prepare_call("f", machine.allocate(4, off_chip=True))
+    stream = io.BytesIO()
+    write_trace(machine, stream, "jsonl", 1000, window=range(200_600, 200_700))
+    assert json.loads(stream.getvalue())["cycle"] == 100 * (1002 + 1001 + 3)

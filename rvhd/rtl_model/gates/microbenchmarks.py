@@ -2,7 +2,8 @@
 
 A scalar one is a loop with the mix, the dependences and the skips of compiled code, on data from
 one distribution: small or wide, signed or not, sparse or dense. One for a stream runs that alone,
-on vectors of such data. Registers are set from outside, so any tailored core can run them.
+on vectors of such data, spread over the memories or sharing them. Registers are set from outside,
+so any tailored core can run them.
 """
 
 from __future__ import annotations
@@ -28,6 +29,7 @@ from rvhd.program import Program, Segment
 from rvhd.rtl_model.design import Design
 from rvhd.simulator import Host, Machine
 from rvhd.simulator.memory import STACK_TOP
+from rvhd.system import load_system
 from rvhd.system.toggles import has_dedicated_logic
 
 #: At full effort: for scalar code, and for each instruction with dedicated logic.
@@ -41,6 +43,10 @@ _CODE_SIZE = 1 << 18
 _DATA = 0x10010000
 #: The bytes around each pointer.
 _AREA = 2048
+#: Waiting is idle, so a few cycles of it tell as much as many.
+_QUICK_OFF_CHIP: dict[str, Any] = {"off_chip_latency": 2, "off_chip_bandwidth": 64}
+#: How often a vector lies in main memory, in each scratch memory, and off chip.
+_VECTOR_PLACES = (3, 3, 3, 1)
 _A7 = 17
 _PRINT_CHARACTER = 11
 #: How often compiled code has these, against 1 for any other.
@@ -94,12 +100,17 @@ class Microbenchmarks:
         segments = [Segment(_CODE, b"", _CODE_SIZE, True), Segment(_DATA, b"", _AREA * 64)]
         self.machine = Machine(
             Program("the microbenchmarks", segments, _CODE),
-            system=design.system,
+            system=load_system(design.system, **_QUICK_OFF_CHIP),
             engine="interpreter",
             host=Host(io.BytesIO(), io.BytesIO(), io.BytesIO()),
             energy="data",
         )
         self._next, self._heap = _CODE, self.machine.allocate(_AREA * 64)
+        self._elsewhere = [
+            self.machine.allocate(_AREA * 32, scratch=0),
+            self.machine.allocate(_AREA * 32, scratch=1),
+            self.machine.allocate(_AREA * 32, off_chip=True),
+        ]
         self._streams = [i for i in design.isa if i.effects.stream]
         self._leaving = [i for i in design.isa if i.effects.system in ("ecall", "mret")]
         others = {*self._streams, *self._leaving, design.isa.by_mnemonic.get("ebreak")}
@@ -168,6 +179,8 @@ class Microbenchmarks:
         for pointer in self._pointers:
             area = random.choice((_DATA, _DATA, self._heap, STACK_TOP - 16 - 64 * _AREA))
             area += _AREA * random.randrange(64)
+            if random.random() < 0.1:
+                area = random.choice(self._elsewhere) + _AREA * random.randrange(32)
             distribution = usual if random.random() < 0.6 else Distribution.draw(random)
             machine.memory.write(
                 area, distribution.bytes(random, random.choice((8, 32, 32)), _AREA)
@@ -241,7 +254,7 @@ class Microbenchmarks:
         for state in self._design.isa.states:
             machine.state[state.name] = random.getrandbits(state.width)
         machine.state[VECTOR_LENGTH.name] = length
-        numbers, place, words = random.sample(range(1, 32), 30), _DATA, []
+        numbers, offset, words = random.sample(range(1, 32), 30), 0, []
         for _ in range(8):
             fields = {name: numbers.pop() for name in ("rd", "rs1", "rs2")}
             for number in fields.values():
@@ -250,8 +263,9 @@ class Microbenchmarks:
             for pointer, width in {v.pointer: v.width for v in stream.vectors}.items():
                 size = -(-length * width // 1024) * 128
                 distribution = distribution if random.random() < 0.5 else Distribution.draw(random)
+                place = random.choices([_DATA, *self._elsewhere], _VECTOR_PLACES)[0] + offset
                 machine.memory.write(place, distribution.bytes(random, width, size))
-                machine.registers[fields[pointer]], place = place, place + size
+                machine.registers[fields[pointer]], offset = place, offset + size
             words.append(instruction.encode(**fields))
         self._start(words)
         return len(words)
