@@ -89,10 +89,10 @@ class Memories:
                     yield line + first, data[first : stretch.bit_length()]
                     mask ^= stretch
         is_asked = get("off_chip_read") or get("off_chip_write_mask")
-        self._waited = self._waited + 1 if is_asked and not get("off_chip_ready") else 0
+        self._waited = self._waited + 1 if is_asked and not self.is_ready(get) else 0
 
     def _is_served(self, name: str, get: Get) -> bool:
-        return name != "off_chip" or bool(get("off_chip_ready"))
+        return name != "off_chip" or self.is_ready(get)
 
     def _line(self, name: str, get: Get) -> int:
         return (BASES[name] + get(f"{name}_address")) & -(self._design.line_bits // 8)

@@ -76,6 +76,8 @@ class MemorySwitch(Elaboratable):
                 sources[0].read_data.eq(first),
                 sources[1].read_data.eq(self._selected(m, sources[1].at)),
             ]
+        else:
+            m.d.comb += ports["streaming"].eq(0)
         self._mark_bursts(m)
         return m
 
