@@ -1,20 +1,33 @@
 # An exported OnlineHD model. `workspace` holds it as ../onlinehd.s laid it out, encoder included,
-# so nothing has to be drawn at the start, and hd_train can go on learning.
+# so nothing has to be drawn at the start. The counters, which only training needs, are left out.
 
         .text
         j     _start
 
-        .set  NO_EXAMPLE, 1
         .include "../onlinehd.s"
         .include "main.inc"
 
         room  workspace, WORKSPACE_BYTES
 one_set:
-        .word 0, one_class, 0
+        .word 0, one_class, 0, 0, 0, 0
 one_class:
         .word 0
 one_index:
         .word 0
+
+        .macro small_area number, bytes, fits
+        .if USES_SCRATCH && \fits
+        .section .scratch\number, "aw", @nobits
+        .else
+        .data
+        .endif
+        .balign ALIGNMENT
+small_area_\number:
+        .space \bytes
+        .endm
+
+        small_area 0, AREA_0_BYTES, AREA_0_FITS
+        small_area 1, AREA_1_BYTES, AREA_1_FITS
 
         .text
 
@@ -22,14 +35,20 @@ function model_prepare
         enter 16, ra, s0
         li    a0, MODEL_FEATURES
         li    a1, MODEL_DIM
-        li    a2, LABELS
+        li    a2, MODEL_CLASSES
         la    a3, MODEL_TABLE
         li    a4, MODEL_MARGIN
-        la    a5, ENCODER_TABLE
+        la    a5, MODEL_ENCODER
         jal   hd_configure
         la    s0, hd_state
         la    a0, workspace
+        li    a1, 0
+        la    a2, small_area_0
+        la    a3, small_area_1
         jal   lay_out
+        mv    a0, a3
+        lw    a1, TILE(s0)
+        jal   clear_down
         la    a0, sine
         leave 16, ra, s0
         j     vector_set_table

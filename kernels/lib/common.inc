@@ -49,6 +49,19 @@
         andi  \rd, \rd, -\step
         .endm
 
+# rd = the greater or the lesser of rd and rs, with signs.
+        .macro at_least rd, rs
+        bge   \rd, \rs, .Lenough\@
+        mv    \rd, \rs
+.Lenough\@:
+        .endm
+
+        .macro at_most rd, rs
+        ble   \rd, \rs, .Lwithin\@
+        mv    \rd, \rs
+.Lwithin\@:
+        .endm
+
 # Step Marsaglia's xorshift32, whose state is never zero. Uses t2.
         .macro next_random state
         slli  t2, \state, 13

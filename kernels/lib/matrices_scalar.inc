@@ -5,12 +5,6 @@
 
         .text
 
-        .macro transform_2 p, q
-        sub   t0, \p, \q
-        add   \p, \p, \q
-        mv    \q, t0
-        .endm
-
         .macro transform_4 p, q, r, s
         sub   t0, \p, \q
         add   t1, \p, \q
@@ -33,45 +27,123 @@
         transform_4 \e3, \e7, \eb, \ef
         .endm
 
-# While 2^stages divides a3: transform each group of that many neighbours at a1, and deal the
-# results out across a0. That rotates the index by `stages` bits, so all the passes restore it.
-        .macro hadamard_passes stages, transform, registers:vararg
-1:      srli  a4, a3, \stages
-        beqz  a4, 3f
-        mv    a3, a4
-        srli  a4, a2, \stages - 1       # bytes between one group's results
-        mv    a5, a1
-        mv    a6, a0
-        add   a7, a0, a4
-2:      .set .Loffset, 0
+# Load or store `registers` at `pointer`, `step` bytes apart.
+        .macro each_half operation, pointer, step, registers:vararg
+        .set .Loffset, 0
         .irp register, \registers
-        lh    \register, .Loffset(a5)
-        .set .Loffset, .Loffset + 2
+        \operation \register, .Loffset(\pointer)
+        .set .Loffset, .Loffset + \step
         .endr
-        addi  a5, a5, .Loffset
-        \transform \registers
-        mv    t0, a6
-        .irp register, \registers
-        sh    \register, 0(t0)
-        add   t0, t0, a4
-        .endr
-        addi  a6, a6, 2
-        bne   a6, a7, 2b
-        mv    t0, a0
-        mv    a0, a1
-        mv    a1, t0
-        j     1b
-3:
         .endm
 
+        .macro sixteen_halves operation, pointer, step
+        each_half \operation, \pointer, \step, s0,s1,s2,s3,s4,s5,s6,s7,s8,s9,s10,s11,t3,t4,t5,t6
+        .endm
+
+# Give four values the signs in t2's bits from `bit` on, by the table at a7.
+        .macro four_signs bit, p, q, r, s
+        .if \bit
+        srli  t0, t2, \bit - 2
+        .else
+        slli  t0, t2, 2
+        .endif
+        andi  t0, t0, 60
+        add   t0, t0, a7
+        lb    t1, 0(t0)
+        lb    a4, 1(t0)
+        mul   \p, \p, t1
+        lb    t1, 2(t0)
+        lb    t0, 3(t0)
+        mul   \q, \q, a4
+        mul   \r, \r, t1
+        mul   \s, \s, t0
+        .endm
+
+        .section .rodata
+signs_of_nibbles:
+        .irp bits, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
+        .byte 1 - (\bits << 1 & 2), 1 - (\bits & 2), 1 - (\bits >> 1 & 2), 1 - (\bits >> 2 & 2)
+        .endr
+        .text
+
+# Works in place at a0: four stages on neighbours, four on values 16 apart, then two or one at a
+# time. a2 = the end, a3 = bytes between the values that those last stages combine.
 function vector_hadamard
         enter 48, s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, s10, s11
-        mv    a3, a2                    # 2 to the power of the stages left
-        hadamard_passes 4, transform_16, s0,s1,s2,s3,s4,s5,s6,s7,s8,s9,s10,s11,t3,t4,t5,t6
-        hadamard_passes 2, transform_4, s0, s1, s2, s3
-        hadamard_passes 1, transform_2, s0, s1
-        mv    a0, a1
-        leave 48, s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, s10, s11
+        slli  a2, a2, 1
+        add   a2, a2, a0
+        la    a7, signs_of_nibbles
+        mv    a5, a0
+1:      lhu   t2, 0(a3)
+        sixteen_halves lh, a1, 2
+        four_signs 0, s0, s1, s2, s3
+        four_signs 4, s4, s5, s6, s7
+        four_signs 8, s8, s9, s10, s11
+        four_signs 12, t3, t4, t5, t6
+        transform_16 s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, s10, s11, t3, t4, t5, t6
+        sixteen_halves sh, a5, 2
+        addi  a3, a3, 2
+        addi  a1, a1, 32
+        addi  a5, a5, 32
+        bne   a5, a2, 1b
+
+        mv    a5, a0
+2:      addi  a6, a5, 32
+3:      sixteen_halves lh, a5, 32
+        transform_16 s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, s10, s11, t3, t4, t5, t6
+        sixteen_halves sh, a5, 32
+        addi  a5, a5, 2
+        bne   a5, a6, 3b
+        addi  a5, a5, 512 - 32
+        bne   a5, a2, 2b
+
+        li    a3, 512
+4:      sub   t0, a2, a0
+        beq   a3, t0, 9f
+        mv    a4, a0
+        srli  t0, t0, 1
+        beq   a3, t0, 7f
+5:      add   a5, a4, a3
+        add   a6, a5, a3
+        add   a7, a6, a3
+        mv    a1, a5
+6:      .irp offset, 0, 2, 4, 6, 8, 10, 12, 14
+        lh    s0, \offset(a4)
+        lh    s1, \offset(a5)
+        lh    s2, \offset(a6)
+        lh    s3, \offset(a7)
+        transform_4 s0, s1, s2, s3
+        sh    s0, \offset(a4)
+        sh    s1, \offset(a5)
+        sh    s2, \offset(a6)
+        sh    s3, \offset(a7)
+        .endr
+        .irp pointer, a4, a5, a6, a7
+        addi  \pointer, \pointer, 16
+        .endr
+        bne   a4, a1, 6b
+        mv    a4, a7
+        bne   a4, a2, 5b
+        slli  a3, a3, 2
+        j     4b
+
+7:      add   a5, a4, a3
+8:      each_half lh, a4, 2, s0, s1, s2, s3
+        each_half lh, a5, 2, s4, s5, s6, s7
+        .macro store_pair offset, p, q
+        add   t0, \p, \q
+        sub   t1, \p, \q
+        sh    t0, \offset(a4)
+        sh    t1, \offset(a5)
+        .endm
+        store_pair 0, s0, s4
+        store_pair 2, s1, s5
+        store_pair 4, s2, s6
+        store_pair 6, s3, s7
+        addi  a4, a4, 8
+        addi  a5, a5, 8
+        bne   a5, a2, 8b
+9:      leave 48, s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, s10, s11
         ret
 end vector_hadamard
 

@@ -44,8 +44,12 @@
 
         .bss
         .balign 4
+# The top five bits of a sum of two uint16 name an entry, so the 16 entries stand twice. Then they
+# stand again as low nibbles, and as high ones.
 lookup_table:
-        .space 16
+        .space 3 * 32
+        .equ LOW_NIBBLES, 32
+        .equ HIGH_NIBBLES, 64
 
         .text
 
@@ -73,49 +77,49 @@ function vector_clear
         ret
 end vector_clear
 
-function vector_bind
-        find_end a0, 2
-1:      lhu   a4, 0(a3)
-        .irp i, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
-        lh    t0, 2 * \i(a1)
-        slli  t1, a4, 31 - \i
-        srai  t1, t1, 31
-        xor   t0, t0, t1
-        sub   t0, t0, t1
-        sh    t0, 2 * \i(a0)
-        .endr
-        addi  a3, a3, 2
-        addi  a1, a1, 32
-        addi  a0, a0, 32
-        bltu  a0, t3, 1b
-        ret
-end vector_bind
-
 function vector_set_table
         la    t1, lookup_table
-        .irp offset, 0, 4, 8, 12
-        lw    t0, \offset(a0)
-        sw    t0, \offset(t1)
+        addi  t2, a0, 16
+1:      lbu   t0, 0(a0)
+        addi  a0, a0, 1
+        andi  t3, t0, 15
+        slli  t4, t0, 4
+        .irp copy, 0, 16
+        sb    t0, \copy(t1)
+        sb    t3, LOW_NIBBLES + \copy(t1)
+        sb    t4, HIGH_NIBBLES + \copy(t1)
         .endr
+        addi  t1, t1, 1
+        bne   a0, t2, 1b
         ret
 end vector_set_table
+
+# Load the angles i and i + 1.
+        .macro load_angles i
+        lhu   t2, 2 * (\i)(a1)
+        lhu   t6, 2 * (\i) + 2(a1)
+        .endm
+
+# t0 and t1 = the addresses of those angles' entries in the table at a4.
+        .macro find_entries i
+        lhu   t0, 2 * (\i)(a3)
+        lhu   t1, 2 * (\i) + 2(a3)
+        add   t0, t0, t2
+        add   t1, t1, t6
+        .irp angle, t0, t1
+        srli  \angle, \angle, 12
+        add   \angle, \angle, a4
+        .endr
+        .endm
 
 function vector_lookup
         add   t3, a0, a2
         la    a4, lookup_table
 1:      .irp i, 0, 2, 4, 6, 8, 10, 12, 14
-        lhu   t0, 2 * \i(a1)
-        lhu   t4, 2 * \i(a3)
-        lhu   t1, 2 * \i + 2(a1)
-        lhu   t5, 2 * \i + 2(a3)
-        add   t0, t0, t4
-        add   t1, t1, t5
-        .irp angle, t0, t1
-        srli  \angle, \angle, 12
-        andi  \angle, \angle, 15
-        add   \angle, \angle, a4
-        lb    \angle, 0(\angle)
-        .endr
+        load_angles \i
+        find_entries \i
+        lb    t0, 0(t0)
+        lb    t1, 0(t1)
         sb    t0, \i(a0)
         sb    t1, \i + 1(a0)
         .endr
@@ -125,11 +129,6 @@ function vector_lookup
         bltu  a0, t3, 1b
         clear_overshoot
 end vector_lookup
-
-function vector_bundle_bytes
-        li    a3, 1
-        j     vector_update_bytes
-end vector_bundle_bytes
 
 function vector_update_bytes
         find_end a0, 2

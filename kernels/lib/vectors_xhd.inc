@@ -17,12 +17,9 @@
         stream vector_copy, hv.copy.b a0, a1
 # int16 zeros; no source.
         stream vector_clear, hv.fill.h a0, zero
-# int16 values, negated where the bits at a3 are set.
-        stream vector_bind, hv.bind.h a0, a1, a3
 # The int8 table entries named by the top four bits of the int16 sums of a1 and a3.
         stream vector_lookup, hv.lookup.h a0, a1, a3
-# int16 counters += int8 values or signs, saturating.
-        stream vector_bundle_bytes, hv.bundle.b a0, a1
+# int16 counters += signs, saturating.
         stream vector_bundle_bits, hv.bundle.p a0, a1
 # int16 counters += a3 * int8 values or signs, saturating.
         stream vector_update_bytes, hv.update.b a0, a1, a3
@@ -51,21 +48,31 @@ function vector_sum_squares
         ret
 end vector_sum_squares
 
-# The wrapping Hadamard transform of the int16 values at a1; a2 is a power of two, 128 or more.
-# The stages alternate between a1 and the spare vector at a0. Returns the one with the result.
+# The wrapping Hadamard transform of the int16 values at a1, negated where the bits at a3 are set.
+# a2 is a power of two, 256 or more. The stages alternate between a0 and the spare vector at a4.
+# Returns the one with the result.
 function vector_hadamard
-        srli  t0, a2, 1                 # halved by each stage
+        hv.length zero, a2
+        hv.bind.h a0, a1, a3
+        srli  t0, a2, 1
         hv.length zero, t0
-        add   t1, a1, a2                # the upper halves: a2 / 2 elements on
-        add   t2, a0, a2
-1:      hv.butterfly.h a0, a1, t1
-        srli  t0, t0, 1
+        add   t1, a0, a2                # the upper halves: a2 / 2 elements on
+        add   t2, a4, a2
+        .rept 4
+        hv.butterfly.h a4, a0, t1
+        hv.butterfly.h a0, a4, t2
+        .endr
+        srli  t0, a2, 9                 # halved by each further stage
         beqz  t0, 2f
-        hv.butterfly.h a1, a0, t2
+1:      hv.butterfly.h a4, a0, t1
+        srli  t0, t0, 1
+        beqz  t0, 3f
+        hv.butterfly.h a0, a4, t2
         srli  t0, t0, 1
         bnez  t0, 1b
-        mv    a0, a1
 2:      ret
+3:      mv    a0, a4
+        ret
 end vector_hadamard
 
 # Compare the vector at a3 with a4 rows (at least 1), a5 bytes apart from a1 on: a word each to a0.

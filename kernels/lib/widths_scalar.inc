@@ -88,60 +88,6 @@ function vector_within
         clear_spare_bits
         ret
 end vector_within
-
-        .macro clamp_nibble value, label
-        sra   \value, \value, a3
-        add   t2, \value, t5
-        bgeu  t2, t6, .Lclamp_\label
-.Lstore_\label:
-        mul   t2, \value, \value
-        add   a4, a4, t2
-        .endm
-
-function vector_narrow_to_nibbles
-        find_end a1, 2
-        clamp_to 7
-        li    a4, 0
-1:      .irp i, 0, 1, 2, 3, 4, 5, 6, 7
-        lh    t0, 4 * \i(a1)
-        lh    t1, 4 * \i + 2(a1)
-        clamp_nibble t0, low_nibble\i
-        clamp_nibble t1, high_nibble\i
-        andi  t0, t0, 15
-        slli  t1, t1, 4
-        or    t0, t0, t1
-        sb    t0, \i(a0)
-        .endr
-        addi  a1, a1, 32
-        addi  a0, a0, 8
-        bltu  a1, t3, 1b
-        mv    a0, a4
-        ret
-        .irp i, 0, 1, 2, 3, 4, 5, 6, 7
-        clamp t0, low_nibble\i
-        clamp t1, high_nibble\i
-        .endr
-end vector_narrow_to_nibbles
-
-# A row's word, which holds eight nibbles, stays in its `product` register.
-        .macro nibble_row_load pointer, sum, product, element
-        .if \element % 8 == 0
-        lw    \product, \element / 2(\pointer)
-        .endif
-        .endm
-
-        .macro nibble_row_add pointer, sum, product, element
-        .if \element % 8 == 7
-        srai  t2, \product, 28
-        .else
-        slli  t2, \product, 28 - 4 * (\element % 8)
-        srai  t2, t2, 28
-        .endif
-        mul   t2, t2, t0
-        add   \sum, \sum, t2
-        .endm
-
-        dot_rows matrix_dot_nibbles, lb, 1, 4, nibble_row_load, nibble_row_add, row_finish
         .endif
 
         .ifndef OMIT_WIDE

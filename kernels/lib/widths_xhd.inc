@@ -23,23 +23,6 @@ function vector_within
         hv.bind.p a0, a0, a4
         ret
 end vector_within
-
-# int4 = int16 >> a3, saturating. a4 is a spare vector of bytes. Returns the sum of their squares.
-function vector_narrow_to_nibbles
-        hv.length zero, a2
-        hv.narrow.h a4, a1, a3
-        hv.pack.b a0, a4
-        hv.dot.n a0, a0, a0
-        ret
-end vector_narrow_to_nibbles
-
-# As matrix_dot, for rows of int4. The vector's bytes fit 4 bits; a6 is a spare vector for those.
-function matrix_dot_nibbles
-        hv.length zero, a2
-        hv.pack.b a6, a3
-        mv    a3, a6
-        each_row_with hv.dot.n
-end matrix_dot_nibbles
         .endif
 
         .ifndef OMIT_WIDE

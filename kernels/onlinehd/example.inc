@@ -50,7 +50,7 @@ example_predictions:
 example_order:
         .word 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20
 example_set:
-        .word example_rows, example_labels, 0
+        .word example_rows, example_labels, 0, 0, 0, 0
 
         .text
 
@@ -65,7 +65,7 @@ function _start
         host_call EXIT
 end _start
 
-# Train and test the model a0, with its workspace and the encodings on the stack.
+# Train and test the model a0, with its four areas on the stack.
 # s0 = the stack pointer to return to, s1 = the set.
 function run_example
         enter 16, ra, s0, s1, s2
@@ -78,13 +78,12 @@ function run_example
         li    a4, EXAMPLE_MARGIN
         la    a5, encoder_hadamard
         jal   hd_configure
-        li    t0, (TRAINING_POINTS + TEST_POINTS) * EXAMPLE_DIM
-        sub   sp, sp, t0
         andi  sp, sp, -ALIGNMENT
-        sw    sp, SET_ENCODINGS(s1)
-        sub   sp, sp, a0
-        mv    a0, sp
-        li    a1, EXAMPLE_SEED
+        .irp area, a0, a1, a2, a3
+        sub   sp, sp, \area
+        mv    \area, sp
+        .endr
+        li    a4, EXAMPLE_SEED
         jal   hd_reset
 
         .macro on_points routine, first, count
@@ -94,7 +93,6 @@ function run_example
         jal   \routine
         .endm
 
-        on_points hd_encode, 0, TRAINING_POINTS+TEST_POINTS
         on_points hd_bundle, 0, EXAMPLE_CLASSES
         print_text "  updates in each pass:"
 1:      print_text " "

@@ -10,7 +10,7 @@
         .balign 4
         .globl encoder_gaussian
 encoder_gaussian:
-        .word gaussian_size, gaussian_draw, gaussian_project
+        .word gaussian_size, gaussian_draw, gaussian_load, gaussian_project
 # The middle of each 256th of the normal distribution, times 32.
 normal:
         .byte -92, -81, -75, -71, -67, -65, -63, -61, -59, -57, -56, -54, -53, -52, -51, -50
@@ -37,9 +37,9 @@ function gaussian_size
         lw    a0, DIM(s0)
         round_up a1, t0, ALIGNMENT
         mul   a2, a0, a1
-        bgeu  a0, t0, 1f
-        mv    a0, t0                    # TILE must hold a row
-1:      ret
+        at_least a0, t0                 # TILE must hold a row
+        li    a3, 1
+        ret
 end gaussian_size
 
 # Each random word gives two phases, or four elements of a base.
@@ -75,22 +75,35 @@ function gaussian_draw
         ret
 end gaussian_draw
 
-function gaussian_project
-        enter 16, ra
+function gaussian_load
         lw    a0, TILE(s0)
         lw    a2, ROW_BYTES(s0)
-        jal   vector_copy
-        lw    a0, ANGLES(s0)
+        j     vector_copy
+end gaussian_load
+
+# s1 to s3 = the arguments.
+function gaussian_project
+        enter 16, ra, s1, s2, s3
+        mv    s1, a0
+        mv    s2, a1
+        mv    s3, a2
+        lw    a5, BASE_BYTES(s0)
         lw    a1, BASES(s0)
+        mul   t0, a5, s2
+        add   a1, a1, t0
+        lw    a0, ANGLES(s0)
         lw    a2, FEATURES(s0)
         lw    a3, TILE(s0)
-        lw    a4, DIM(s0)
-        lw    a5, BASE_BYTES(s0)
+        mv    a4, s3
         jal   matrix_project
-        lw    a0, ENCODING(s0)
+        mv    a0, s1
         lw    a1, ANGLES(s0)
-        lw    a2, DIM(s0)
+        mv    a2, s3
         lw    a3, PHASES(s0)
-        leave 16, ra
-        j     vector_lookup
+        slli  t0, s2, 1
+        add   a3, a3, t0
+        lw    a4, STAGING(s0)
+        model_call LOOK_UP
+        leave 16, ra, s1, s2, s3
+        ret
 end gaussian_project

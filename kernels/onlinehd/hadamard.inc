@@ -15,7 +15,7 @@
         .balign 4
         .globl encoder_hadamard
 encoder_hadamard:
-        .word hadamard_size, hadamard_draw, hadamard_project
+        .word hadamard_size, hadamard_draw, tile_row, hadamard_project
 
         .text
 
@@ -31,12 +31,13 @@ function hadamard_size
         divu  a2, a2, a0
         addi  a2, a2, 1                 # blocks
         mul   a2, a2, a1
+        mv    a3, a0
         ret
 end hadamard_size
 
 function hadamard_draw
         lw    t0, BASES(s0)
-        lw    t1, ENCODING(s0)          # follows the bases
+        lw    t1, CLASS_VECTORS(s0)     # follows the bases
 1:      next_random a0
         sw    a0, 0(t0)
         addi  t0, t0, 4
@@ -57,7 +58,7 @@ end hadamard_draw
 # s1 = where the next copy goes, s2 = the last place where one fits.
 function tile_row
         enter 16, ra, s1, s2
-        lw    s2, ANGLES(s0)            # follows the tile
+        lw    s2, SPARE(s0)             # follows the tile
         lw    a2, ROW_BYTES(s0)
         lw    s1, TILE(s0)
         sub   s2, s2, a2
@@ -71,64 +72,42 @@ function tile_row
         ret
 end tile_row
 
-# s1 = the block's signs, s2 = its place in ENCODING, s3 = dimensions left, s4 = BLOCK.
+# s1 = the block's signs, s2 = where its sines go, s3 = dimensions left, s4 = BLOCK, s5 = the model.
 function hadamard_project
-        enter 32, ra, s1, s2, s3, s4
-        jal   tile_row
+        enter 32, ra, s1, s2, s3, s4, s5
         lw    s1, BASES(s0)
-        lw    s2, ENCODING(s0)
-        lw    s3, DIM(s0)
         lw    s4, BLOCK(s0)
-
-# On the unit, calls would add a third to the time of the shortest blocks, so whole ones go without.
-        .ifndef SCALAR
-        li    t0, MIN_BLOCK
-        bne   s4, t0, 1f
-        bltu  s3, s4, 1f
-        li    t0, MIN_BLOCK / 2
-        lw    a0, ANGLES(s0)
-        lw    a1, SPARE(s0)
-        lw    a4, TILE(s0)
-        lw    a5, PHASES(s0)
-        add   a2, a0, s4                # the upper halves
-        add   a3, a1, s4
-        hv.length zero, s4
-3:      hv.bind.h a0, a4, s1
-        hv.length zero, t0
-        .rept 4
-        hv.butterfly.h a1, a0, a2
-        hv.butterfly.h a0, a1, a3
-        .endr
-        hv.length zero, s4
-        hv.lookup.h s2, a0, a5
-        addi  s1, s1, ALIGNMENT
-        add   s2, s2, s4
-        sub   s3, s3, s4
-        bgeu  s3, s4, 3b
-        beqz  s3, 4f
-        .endif
+        lw    s5, MODEL(s0)
+        lw    t0, BASE_BYTES(s0)
+        mv    s2, a0
+        mv    s3, a2
+        beqz  a1, 1f                    # a division is slow, and the first part needs none
+        divu  a1, a1, s4
+        mul   a1, a1, t0
+        add   s1, s1, a1
 
 1:      lw    a0, ANGLES(s0)
         lw    a1, TILE(s0)
         mv    a2, s4
         mv    a3, s1
-        jal   vector_bind
-        lw    a0, SPARE(s0)
-        lw    a1, ANGLES(s0)
-        mv    a2, s4
+        lw    a4, SPARE(s0)
         jal   vector_hadamard
         mv    a1, a0
         mv    a0, s2
         mv    a2, s3
-        bleu  s3, s4, 2f                # the last block may be cut short
-        mv    a2, s4
-2:      lw    a3, PHASES(s0)
-        jal   vector_lookup
-        lw    t0, BASE_BYTES(s0)
-        add   s2, s2, s4
+        at_most a2, s4                  # the last block may be cut short
+        lw    t0, LOOK_UP(s5)
+        lw    a3, PHASES(s0)
+        lw    a4, STAGING(s0)
+        jalr  t0
+        lw    t0, SINE_BITS(s5)
+        lw    t1, BASE_BYTES(s0)
+        mul   t0, t0, s4
+        srli  t0, t0, 3
+        add   s2, s2, t0
+        add   s1, s1, t1
         sub   s3, s3, s4
-        add   s1, s1, t0
         bgtz  s3, 1b
-4:      leave 32, ra, s1, s2, s3, s4
+        leave 32, ra, s1, s2, s3, s4, s5
         ret
 end hadamard_project

@@ -4,27 +4,65 @@
 #   model_1    the counters' signs                                   h is reduced to its signs
 #   model_2    -3, -1, 1 or 3, as twice one sign plus another        likewise
 #   model_4    counters >> shift, saturated to int4; RMS below 4
+#   model_race the same, but scored in parts until the winner is clear; see race.inc
 #   model_8    counters >> shift, saturated to int8; RMS below 32
 #   model_16   the int16 counters themselves
 #   model_32   wide counters, which are two planes of int16
 #
 # model_1 scores the bits that agree, which is D (1 + cosine) / 2. The others score
 # dot(vector, h) * reciprocal >> 24, which is 256 |h| cosine.
+#
+# A model's CONTEST compares the current sample with the classes. It takes the true class in a0, or
+# NO_CLASS, and returns
+#
+#   a0, a1    the first of the other classes with the highest score, and that score
+#   a2        the true class's score
+#   a3        the share of the dimensions that those scores cover
 
+        .equ NO_CLASS, -1
+        .equ NO_SCORE, -(1 << 30)
+        .equ SHARE_BITS, 11             # a share has this many fraction bits
+        .equ WHOLE, 1 << SHARE_BITS
+
+# Narrow vectors are short, so a length needs fraction bits for classes to compete fairly.
+        .equ ROOT_FRACTION, 3
         .equ BYTE_LOG_SQUARE, 10        # an RMS of 32 leaves four deviations before int8 saturates
-        .equ NIBBLE_LOG_SQUARE, 4
 
-        .macro model bits, plane_bits, query_bits, scale, bundle, update, contest=contest_by_scores
-        .globl model_\bits
-model_\bits:
-        .word \plane_bits, \bits / \plane_bits, \query_bits, \scale, \bundle, \update
-        .word refresh_\bits, score_\bits, \contest
-        .endm
+# SHORTEST_PART of a model that takes all dimensions at once.
+        .equ ONE_PART, 1 << 20
 
+        .macro model name, plane_bits, planes, query_bits, part, routines:vararg
         .section .rodata
         .balign 4
-        model 1, 1, 1, scale_of_agreement, vector_bundle_bits, vector_update_bits, contest_1
-        model 8, 8, 8, scale_of_sines, vector_bundle_bytes, vector_update_bytes
+        .globl model_\name
+model_\name:
+        .word \plane_bits, \planes, \part, \query_bits
+        .if \query_bits == 8
+        .word 8, vector_lookup, vector_keep, vector_fetch
+        .elseif \query_bits == 4
+        .word 4, vector_lookup_nibbles, vector_copy, vector_copy
+        .else
+        .word 8, vector_lookup, vector_copy, vector_copy
+        .endif
+        .word \routines
+        .text
+        .endm
+
+# Define the CONTEST of a model whose routine `score` fills SCORES from all of QUERY.
+        .macro contest name, score
+        function \name
+        la    a1, \score
+        j     contest_by_scores
+        end \name
+        .endm
+
+# rd = a true class's score, less the margin for that share of the dimensions. Uses t0.
+        .macro less_margin rd, score, share
+        lw    t0, MARGIN(s0)
+        mul   t0, t0, \share
+        srli  t0, t0, SHARE_BITS
+        sub   \rd, \score, t0
+        .endm
 
 # The arguments that turn a class's counters into its vector.
         .macro refresh_arguments class
@@ -36,11 +74,15 @@ model_\bits:
         add   a0, a0, t0
         .endm
 
-# The arguments that compare the query with every class vector.
-        .macro score_arguments
+# The arguments that compare the query with every class vector, over `length` dimensions or all.
+        .macro score_arguments length
+        .ifb \length
+        lw    a2, DIM(s0)
+        .else
+        mv    a2, \length
+        .endif
         lw    a0, SCORES(s0)
         lw    a1, CLASS_VECTORS(s0)
-        lw    a2, DIM(s0)
         lw    a3, QUERY(s0)
         lw    a4, CLASSES(s0)
         lw    a5, VECTOR_BYTES(s0)
@@ -59,11 +101,57 @@ model_\bits:
 
         .include "binary_model.inc"
         .ifndef OMIT_NARROW
-        .include "narrow_models.inc"
+        .include "two_bit_model.inc"
+        .endif
+        .ifndef OMIT_NIBBLES
+        .include "nibble_model.inc"
+        .include "race.inc"
         .endif
         .ifndef OMIT_WIDE
         .include "wide_models.inc"
         .endif
+
+        model 8, 8, 1, 8, ONE_PART, scale_of_sines, vector_update_bytes, refresh_8, contest_8
+        contest contest_8, score_8
+
+# s1 = the true class, s2 = the routine that scores.
+function contest_by_scores
+        enter 16, ra, s1, s2
+        mv    s1, a0
+        mv    s2, a1
+        jal   bring_query
+        jalr  s2
+        bltz  s1, 1f
+        word_of t0, SCORES, s1
+        lw    a2, 0(t0)
+        li    t1, NO_SCORE
+        sw    t1, 0(t0)
+1:      li    a3, WHOLE
+        leave 16, ra, s1, s2
+        j     best_class                # which leaves a2 and a3 alone
+end contest_by_scores
+
+# Return in a0 the first class with the highest score, and in a1 that score.
+function best_class
+        lw    t0, CLASSES(s0)
+        lw    t1, SCORES(s0)
+        slli  t0, t0, 2
+        add   t2, t0, t1                # the end of the scores
+        mv    t0, t1
+        lw    t3, 0(t0)
+        addi  t0, t0, 4
+1:      mv    a0, t0
+        mv    a1, t3
+2:      beq   t0, t2, 3f
+        lw    t3, 0(t0)
+        addi  t0, t0, 4
+        ble   t3, a1, 2b
+        j     1b
+3:      sub   a0, a0, t1
+        srli  a0, a0, 2
+        addi  a0, a0, -1
+        ret
+end best_class
 
 # The phases spread every encoding evenly over the sine table, so all are taken to be equally long.
 function scale_of_sines
@@ -108,22 +196,22 @@ function score_8
         j     divide_by_lengths
 end score_8
 
-# As shift_squares, for the int16 counters of class a0, with the limit in a1.
+# As shift_squares, for the first part of class a0's int16 counters, with the limit in a1.
 function measure_counters
         enter 16, ra, s1
         mv    s1, a1
         counters_of a1, a0
-        lw    a2, DIM(s0)
+        lw    a2, PART(s0)
         jal   vector_sum_squares
         mv    a2, s1
         leave 16, ra, s1
         j     shift_squares
 end measure_counters
 
-# Given a sum of squares in a1:a0, find the least shift of the elements that brings their mean
-# square below 2^a2. Return it in a1, and in a0 the sum that it leaves.
+# Given a part's sum of squares in a1:a0, find the least shift of the elements that brings their
+# mean square below 2^a2. Return it in a1, and in a0 the sum that it leaves.
 function shift_squares
-        lw    t2, DIM(s0)
+        lw    t2, PART(s0)
         li    t1, 0
         sll   t2, t2, a2
         j     2f

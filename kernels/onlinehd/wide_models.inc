@@ -2,14 +2,11 @@
 # then shifted as model_8 would shift the class's counters, which brings it back into a word.
 
 # This many products of an int16 and a sine add up within a word.
-        .equ PART, 8192
+        .equ STRETCH, 8192
 
-        .section .rodata
-        .balign 4
-        model 16, 16, 8, scale_of_sines, vector_bundle_bytes, vector_update_bytes
-        model 32, 16, 8, scale_of_sines, bundle_32, update_32
-
-        .text
+        model 16, 16, 1, 8, ONE_PART, scale_of_sines, vector_update_bytes, refresh_16, contest_wide
+        model 32, 16, 2, 8, ONE_PART, scale_of_sines, update_32, refresh_32, contest_wide
+        contest contest_wide, score_wide
 
 function refresh_16
         enter 16, ra, s1
@@ -73,20 +70,12 @@ function refresh_32
         j     set_wide_length
 end refresh_32
 
-function bundle_32
-        li    a3, 1
-        j     update_32
-end bundle_32
-
 function update_32
+        mv    a5, a4
         lw    a4, PLANE_BYTES(s0)
-        lw    a5, SCRATCH(s0)
         add   a4, a4, a0
         j     vector_update_wide
 end update_32
-
-        .equ score_16, score_wide
-        .equ score_32, score_wide
 
 # s1 = the dimensions done.
 function score_wide
@@ -94,17 +83,16 @@ function score_wide
         li    s1, 0
 1:      plane_arguments
         sub   a2, a2, s1
-        li    t0, PART
-        bleu  a2, t0, 2f
-        mv    a2, t0
-2:      add   a3, a3, s1
+        li    t0, STRETCH
+        at_most a2, t0
+        add   a3, a3, s1
         add   a1, a1, s1
         add   a1, a1, s1
         jal   matrix_dot_halves
         mv    a0, s1
-        jal   add_parts
+        jal   add_stretch
         lw    t1, DIM(s0)
-        li    t0, PART
+        li    t0, STRETCH
         add   s1, s1, t0
         bltu  s1, t1, 1b
 
@@ -131,7 +119,7 @@ function score_wide
 end score_wide
 
 # Add each class's dot products, a word for each plane in SCORES, to SUMS; or set those, if a0 is 0.
-function add_parts
+function add_stretch
         lw    t0, MODEL(s0)
         lw    a1, SCORES(s0)
         lw    a4, PLANES(t0)
@@ -159,4 +147,4 @@ function add_parts
         addi  a3, a3, -1
         bnez  a3, 1b
         ret
-end add_parts
+end add_stretch

@@ -43,15 +43,14 @@ def command(
     model = Model.load(model_file)
     samples = load_samples(data, model.schema, reading.options()) if data else None
     x = samples.x[:rows] if samples else None
-    program = export_program(
-        model, x, scalar=hardware.for_kernels(isa, kernel).scalar, isa=isa, kernel=kernel
-    )
-    image = flattened(program)
+    scalar, is_elf = hardware.for_kernels(isa, kernel).scalar, layout == "elf"
+    program = export_program(model, x, scalar=scalar, isa=isa, kernel=kernel, scratch=is_elf)
+    image = program if is_elf else flattened(program)
     with outputs.opened(data or model_file, *program.inputs, output=output) as files:
-        images.write(files[output], program if layout == "elf" else image, layout)
+        images.write(files[output], image, layout)
     options.show_notes(samples.notes if samples else ())
     held = "reads standard input" if x is None else f"holds {len(x):,} samples"
-    size, start = image.segments[0].size, image.entry
+    size, start = sum(segment.size for segment in image.segments), image.segments[0].address
     click.echo(
         f"{output}: {size:,} bytes of memory from {start:#x}, where it starts; {held}", err=True
     )

@@ -25,7 +25,9 @@ class Models(options.Group):
         "--model",
     )
     dim: tuple[int, ...] = axis("--dim", whole_numbers, "4096", "Dimensions of a hypervector.")
-    bits: tuple[int, ...] = axis("--bits", whole_numbers, "8", "Model width: 1, 2, 4, 8, 16 or 32.")
+    bits: tuple[int, ...] = axis(
+        "--bits", whole_numbers, "", "Model width: 1, 2, 4, 8, 16 or 32.", shown="as for train"
+    )
     error_rate: tuple[float, ...] = axis(
         "--bit-error-rate",
         fractions,

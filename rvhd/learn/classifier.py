@@ -107,8 +107,10 @@ class Image(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Classifier(ABC):
     SETTINGS: ClassVar[type[ModelSettings]]
-    #: The settings that a file holds. One added later needs a default that gives the old model.
+    #: The settings that a file holds.
     STORED: ClassVar[tuple[str, ...]]
+    #: Those that files of format 1 lack, with the values that give their models.
+    BEFORE_FORMAT_2: ClassVar[Mapping[str, Any]] = {}
     #: The settings that give the parameters their meaning, and so stay when training goes on.
     FIXED: ClassVar[tuple[str, ...]]
     #: Whether the floating-point twin can start from what the kernel has learned.
@@ -163,6 +165,10 @@ class Classifier(ABC):
     def kernel(self, hardware: Hardware, advance: Advance = unreported) -> Kernel:
         """On a new machine."""
 
+    def predictor(self, hardware: Hardware) -> Kernel:
+        """A kernel that need not be able to learn, and so may hold less on chip."""
+        return self.kernel(hardware)
+
     @abstractmethod
     def reference(self, advance: Advance = unreported) -> Learner:
         """In NumPy. It shares no arithmetic with the kernel, which must give the same bits."""
@@ -203,7 +209,7 @@ class Classifier(ABC):
                 learner.flip_bits(bit_error_rate, self.settings.seed)
             return np.concatenate([classify(learner, rows) for rows in parts])
 
-        kernel = self.kernel(hardware or Hardware())
+        kernel = self.predictor(hardware or Hardware())
         before = kernel.machine.report()
         found, matches = winners(kernel), None
         if check:

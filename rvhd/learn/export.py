@@ -32,11 +32,13 @@ def export_program(
     scalar: bool = False,
     isa: InstructionSet = STANDARD_ISA,
     kernel: str | Path | None = None,
+    scratch: bool = True,
 ) -> Program:
     """A program that prints the label of each row of `x`.
 
     Without `x` it reads rows from standard input, as `model.rows(x).tobytes()` gives them.
     `kernel` is a copy of kernels/onlinehd.s to build in, which may use the instructions of `isa`.
+    Without `scratch` the program uses no scratch memory, so that it can be `flattened`.
     """
     part = model.classifier.image(Hardware(scalar=scalar, isa=isa, kernel=kernel))
     rows = model.rows(model.fill[None] if x is None else x)
@@ -59,6 +61,7 @@ def export_program(
         "SAMPLES": 0 if x is None else len(rows),
         "SAMPLE_BYTES": row_bytes,
         "ROW_STRIDE": aligned(row_bytes),
+        "USES_SCRATCH": int(scratch),
         **({"SCALAR": 1} if scalar else {}),
     }
     path = kernel_path(part.source)

@@ -24,7 +24,7 @@ class Members:
     def scalar(self, name: str) -> Any:
         """A number or a line of text, whose range is for the caller to check."""
         found = self._get(name)
-        if found.ndim or found.dtype.kind not in "iufSU" or not str(found.item()).isprintable():
+        if found.ndim or found.dtype.kind not in "biufSU" or not str(found.item()).isprintable():
             raise RvhdError(f"its {name} must be one number or one line of text")
         return found.item()
 

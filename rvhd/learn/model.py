@@ -1,7 +1,7 @@
 """A trained classifier with the columns that it was trained on, and its file.
 
 The file is a NumPy .npz archive of numbers and text, with no pickle. Every release reads every
-earlier format: tests/learn/models holds files of format 1 with what they must predict.
+earlier format: tests/learn/models holds files of each format with what they must predict.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ from rvhd.learn.settings import Hardware, ModelSettings
 from rvhd.learn.training import train
 from rvhd.suffixes import output_format
 
-FORMAT = 1
+FORMAT = 2
 MAX_MODEL_BYTES = 1 << 30
 
 
@@ -144,7 +144,9 @@ class Model:
     @classmethod
     def _from_arrays(cls, arrays: dict[str, Array]) -> Model:
         members = Members(arrays)
-        classifier = classifier_type(members.choice("kind", list(KINDS))).from_arrays(arrays)
+        kind = classifier_type(members.choice("kind", list(KINDS)))
+        is_old = arrays["rvhd_model_format"] < 2
+        classifier = kind.from_arrays({**arrays, **kind.BEFORE_FORMAT_2} if is_old else arrays)
         features = len(classifier.scaling.low)
         text = members.scalar("columns")
         try:

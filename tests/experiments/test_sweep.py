@@ -205,7 +205,7 @@ def test_a_point_that_fails_does_not_stop_the_others(rvhd, read_csv, no_plots):
         ("--error-rate 0,05", "'05' is not a number such as 0.05"),
         ("--error-rate 5", "bit error rate must be from 0 to 1"),
         ("--bits 3", "bits must be 1, 2, 4, 8, 16 or 32, not 3"),
-        ("--bits ,", "bits needs from 1"),
+        ("--seed ,", "seed needs from 1"),
         ("--lanes 100", "lanes must be one of"),
         ("--core fast", "unknown core 'fast'"),
         ("--method svm", "method must be one of onlinehd"),

@@ -178,7 +178,7 @@ def test_missing_values_are_filled_as_in_training():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"rvhd_model_format": 2}, "has format 2, and this rvhd reads up to 1"),
+        ({"rvhd_model_format": 3}, "has format 3, and this rvhd reads up to 2"),
         ({"rvhd_model_format": None}, "is not a model"),
         ({"counters": None}, "lacks or misnames 'counters'"),
         ({"counters": np.zeros((3, 9), np.int16)}, "counters must be"),

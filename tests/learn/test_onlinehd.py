@@ -31,7 +31,7 @@ def test_runs_by_itself(name, capfd):
     used = {
         mnemonic.split(".")[1] for mnemonic in machine.report().by_instruction if "." in mnemonic
     }
-    assert not used if "scalar" in name else used >= {"bind", "bundle", "sim", "update", "dot"}
+    assert not used if "scalar" in name else used >= {"bind", "sim", "update", "dot"}
 
 
 def lessons(model, rows, labels, counters, keep, rate):
@@ -40,6 +40,9 @@ def lessons(model, rows, labels, counters, keep, rate):
     samples, order = model.load(rows, labels, keep), np.arange(len(rows))
     model.bundle(samples, order[:2])
     updates = [model.learn(samples, order[::step], rate) for step in (1, -1)]
+    for _ in range(3):
+        model.begin_pass(samples)
+        updates.append(model.learn(samples, order, rate))
     model.save()
     learned = [updates, model.predict(model.load(rows)), model.counters, model.class_vectors]
     model.flip_bits(0.1, seed=3)
@@ -71,23 +74,41 @@ def test_long_vectors_and_full_counters_match_numpy(bits):
     agree(16, 999, 10, bits, "gaussian", 0, 16, 0, keep=False)
 
 
+@settings(max_examples=25)
+@given(
+    width=st.sampled_from([64, 320, 1088]),
+    dim=st.integers(1025, 5000),
+    classes=st.integers(1, 12),
+    encoder=st.sampled_from(ENCODERS),
+    margin=st.sampled_from([0, 12, 256]),
+    keep=st.booleans(),
+    exhaustive=st.sampled_from([False, False, True]),
+)
+def test_races_match_numpy(width, dim, classes, encoder, margin, keep, exhaustive):
+    width = 64 if encoder == "gaussian" else width
+    agree(width, dim, classes, 4, encoder, margin, 8, 0, keep, exhaustive)
+
+
 def test_the_longest_exact_sums_match_numpy():
     agree(64, 70_001, 2, 8, "hadamard", 12, 200, 0, keep=False)
     agree(64, 3, 4, 32, "hadamard", 256, 200, 2**29 - 1, keep=False)
 
 
-def agree(width, dim, classes, bits, encoder, margin, rate, start, keep):
+def agree(width, dim, classes, bits, encoder, margin, rate, start, keep, exhaustive=False):
     if bits == 32 and start == 32767:
         start = 2**22
     random = np.random.default_rng([width, dim, classes])
-    count = 40 if dim < 3000 else 6
-    rows = random.integers(-2000, 2000, (count, width), np.int16)
-    rows[-1] = -32768
+    count = 30 if dim <= 5000 else 6
     labels = random.integers(classes, size=count)
+    # Some samples lie near their class's centre, so that races end early and samples rest.
+    centres = random.integers(-2000, 2000, (classes, width))
+    noise = random.integers(-2000, 2000, (count, width)) * random.random((count, 1))
+    rows = (centres[labels] * random.random((count, 1)) + noise).astype(np.int16)
+    rows[-1] = -32768
     counters = random.integers(-start - 1, start + 1, (classes, dim)) if start else None
     if start > 300:
         counters[0] = -start - 1
-    chosen = Settings(dim=dim, bits=bits, margin=margin, seed=dim, encoder=encoder)
+    chosen = Settings(dim, 1, bits, dim, margin, encoder=encoder, exhaustive=exhaustive)
     inputs = rows, labels, counters, keep, rate
     expected = lessons(OnlineHDReference(width, classes, chosen), *inputs)
     for scalar in (False, True):

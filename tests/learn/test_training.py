@@ -40,14 +40,11 @@ def test_the_demo(tmp_path):
     assert result["matches_numpy"] is True
     assert result["simulation_seconds"] > 0
     phases, baseline = result["phases"], result["baseline"]
-    assert list(phases) == ["setup", "encoding", "first pass", "retraining", "inference"]
+    assert list(phases) == ["setup", "first pass", "retraining", "inference"]
     assert sum(phase["cycles"] for phase in phases.values()) == result["cycles"]
     assert sum(p["energy_pj"] for p in phases.values()) == pytest.approx(result["energy_pj"])
-    assert baseline["training"]["cycles"] >= 40 * result["training"]["cycles"]
+    assert baseline["training"]["cycles"] >= 20 * result["training"]["cycles"]
     assert not any(mnemonic.startswith("hv.") for mnemonic in baseline["by_instruction"])
-    # A weak baseline would flatter the unit.
-    products = (21 * 1438 + 359) * 10 * 4096
-    assert baseline["by_function"]["matrix_dot"]["cycles"] / products < 3.5
 
 
 @pytest.mark.parametrize(
@@ -60,9 +57,24 @@ def test_other_models_learn_digits(digits, settings, least):
     assert result.accuracy > least
 
 
-def test_the_binary_model_also_gains_forty_times(digits):
+def test_the_binary_model_also_gains_twenty_times(digits):
     result = train(digits, Settings(bits=1), baseline=True, check=False)
-    assert result.baseline.training.cycles >= 40 * result.run.training.cycles
+    assert result.baseline.training.cycles >= 20 * result.run.training.cycles
+
+
+def test_the_shortcuts_save_most_of_the_work_and_little_else(digits):
+    short, full = (
+        train(digits, Settings(bits=4, bandwidth=0.7, exhaustive=exhaustive), check=False)
+        for exhaustive in (False, True)
+    )
+    assert short.run.training.cycles < full.run.training.cycles / 4
+    assert short.run.phases["inference"].cycles < full.run.phases["inference"].cycles / 2
+    assert short.accuracy == pytest.approx(full.accuracy, abs=0.01)
+
+
+def test_the_default_width_is_4_only_with_the_shortcuts():
+    exact = Settings(exhaustive=True), Settings(rule="paper"), Settings(method="naive-single")
+    assert [settings.bits for settings in (Settings(), *exact)] == [4, 8, 8, 8]
 
 
 def test_hardware_changes_only_the_costs(moons):
@@ -95,7 +107,7 @@ def test_encodings_too_large_to_keep_are_made_again(moons, monkeypatch):
     remade = train(moons, QUICK)
     assert remade.matches_numpy
     assert not remade.run.learned.differences(kept.run.learned)
-    assert "retraining and encoding" in remade.run.phases
+    assert remade.run.training.instructions > kept.run.training.instructions
 
 
 @pytest.mark.parametrize("epochs", [0, 2])

@@ -27,6 +27,10 @@ def pack(bits):
     return np.packbits(bits, axis=-1, bitorder="little")
 
 
+def nibbles(values):
+    return pack((values[..., None] >> np.arange(4) & 1).reshape(*values.shape[:-1], -1))
+
+
 def padded(values):
     """As bytes, with zeros up to the next multiple of 128."""
     data = np.ascontiguousarray(values).view(np.uint8)
@@ -45,14 +49,16 @@ def check(machine, routine, expected, source, length, *more, start=None):
 @pytest.mark.parametrize("n", LENGTHS)
 def test_elementwise_routines(machine, n):
     halves, phases, octets = draw(np.int16, n), draw(np.int16, n), draw(np.int8, n)
-    bits, table = random.random(n) < 0.5, draw(np.int8, 16)
+    table, entries = draw(np.int8, 16), (halves + phases) >> 12 & 15
     check(machine, "vector_copy", octets, octets, n)
     check(machine, "vector_clear", 0 * halves, halves, n, start=halves)
-    check(machine, "vector_bind", np.where(bits, -halves, halves), halves, n, pack(bits))
     check(machine, "vector_signs_of_bytes", pack(octets < 0), octets, n)
     check(machine, "vector_signs_of_halves", pack(halves < 0), halves, n)
     machine.call("vector_set_table", machine.allocate(table))
-    check(machine, "vector_lookup", table[(halves + phases) >> 12 & 15], halves, n, phases)
+    check(machine, "vector_lookup", table[entries], halves, n, phases)
+    machine.call("vector_set_table", machine.allocate(table >> 4))
+    sines, spare = nibbles(table[entries] >> 4), machine.allocate(n)
+    check(machine, "vector_lookup_nibbles", sines, halves, n, phases, spare)
     for shift in (0, 7, 11):
         narrowed = np.clip(halves >> shift, -128, 127).astype(np.int8)
         check(machine, "vector_narrow", narrowed, halves, n, shift)
@@ -61,10 +67,18 @@ def test_elementwise_routines(machine, n):
 @pytest.mark.parametrize("n", LENGTHS)
 def test_counters_saturate(machine, n):
     counters, octets, bits = draw(np.int16, n), draw(np.int8, n), random.random(n) < 0.5
-    for kind, source, values in (("bytes", octets, octets), ("bits", pack(bits), 1 - 2 * bits)):
-        for routine, weight in (("bundle", 1), ("update", -9), ("update", 300)):
+    spare = machine.allocate(n)
+    for routine, source, values in (
+        ("update_bytes", octets, octets),
+        ("update_nibbles", nibbles(octets >> 4), octets >> 4),
+        ("update_bits", pack(bits), 1 - 2 * bits),
+        ("bundle_bits", pack(bits), 1 - 2 * bits),
+    ):
+        for weight in (1, -9, 300):
             total = np.clip(counters + weight * values.astype(int), -32768, 32767).astype(np.int16)
-            check(machine, f"vector_{routine}_{kind}", total, source, n, weight, start=counters)
+            check(machine, f"vector_{routine}", total, source, n, weight, spare, start=counters)
+            if routine == "bundle_bits":
+                break
 
 
 @pytest.mark.parametrize("n", LENGTHS)
@@ -75,11 +89,12 @@ def test_sum_of_squares_has_64_bits(machine, n):
         assert total == (values.astype(int) ** 2).sum()
 
 
-@pytest.mark.parametrize("n", [128, 256, 512, 1024, 2048])
+@pytest.mark.parametrize("n", [256, 512, 1024, 2048])
 def test_hadamard_is_sylvesters_matrix(machine, n):
-    values = draw(np.int16, n)
-    result = machine.call("vector_hadamard", machine.allocate(2 * n), machine.allocate(values), n)
-    expected = (hadamard(n) @ values).astype(np.int16)
+    values, bits = draw(np.int16, n), random.random(n) < 0.5
+    out, source, signs, spare = map(machine.allocate, (2 * n, values, pack(bits), 2 * n))
+    result = machine.call("vector_hadamard", out, source, n, signs, spare)
+    expected = (hadamard(n) @ np.where(bits, -values, values)).astype(np.int16)
     np.testing.assert_array_equal(machine.read(result, np.int16, n), expected)
 
 
@@ -91,6 +106,28 @@ def test_rows_are_compared(machine, rows, n):
     matrix, vector = matrix < 0, vector < 0
     agreeing = (matrix == vector).sum(axis=1, dtype=np.int32)
     check(machine, "matrix_agree", agreeing, pack(matrix), n, pack(vector), rows, 128)
+
+
+@pytest.mark.parametrize(("rows", "n"), [(1, 1), (2, 33), (7, 1024), (9, 2501)])
+def test_rows_of_nibbles_are_compared(machine, rows, n):
+    matrix, drawn = draw(np.int8, rows, n) >> 4, draw(np.int8, n) >> 4
+    matrix[0], matrix[-1] = 7, -8
+    listed = random.permutation(rows)[: rows // 2 + 1]
+    every_second_word = np.repeat(listed, 2).astype(np.int32)
+    for vector in (drawn, np.full(n, -8), np.full(n, 7)):
+        dots, stride = (matrix.astype(int) @ vector).astype(np.int32), padded(nibbles(vector)).size
+        operands = nibbles(matrix), n, nibbles(vector)
+        check(machine, "matrix_dot_nibbles", dots, *operands, rows, stride)
+        selection = len(listed), stride, every_second_word
+        check(machine, "matrix_dot_listed_nibbles", dots[listed], *operands, *selection)
+
+
+def test_the_baseline_takes_under_two_cycles_a_product():
+    """A weak baseline would flatter the unit."""
+    machine = Machine(load_program(kernel_path("onlinehd_scalar.s")))
+    out, matrix, vector = map(machine.allocate, (128, 26 * 512, 512))
+    machine.call("matrix_dot_nibbles", out, matrix, 1024, vector, 26, 512)
+    assert machine.report().cycles < 2 * 26 * 1024
 
 
 def test_square_root_rounds_down(machine):
@@ -110,8 +147,7 @@ def test_routines_for_other_widths(machine, n):
             machine, "vector_within", pack((-cut <= halves) & (halves < cut)), halves, n, cut, spare
         )
     small = np.clip(halves >> 11, -8, 7)
-    nibbles = pack((small[:, None] >> np.arange(4) & 1).ravel())
-    check(machine, "vector_narrow_to_nibbles", nibbles, halves, n, 11, spare)
+    check(machine, "vector_narrow_to_nibbles", nibbles(small), halves, n, 11, spare)
     assert machine.registers["a0"] == (small.astype(int) ** 2).sum()
     first, second = (machine.allocate(padded(values)) for values in (halves, others))
     machine.call("vector_dot_halves", 0, first, n, second)

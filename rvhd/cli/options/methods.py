@@ -26,7 +26,10 @@ class MethodOptions(Group):
     model: Method | None = option("--model", metavar="METHOD", help="The same as --method.")
     dim: int = option("--dim", default=4096, help="Dimensions of a hypervector.")
     epochs: int = option("--epochs", default=20, help="Retraining passes after the first.")
-    bits: int = option("--bits", default=8, help="Model width: 1, 2, 4, 8, 16 or 32.")
+    bits: int | None = option(
+        "--bits",
+        help="Model width: 1, 2, 4, 8, 16 or 32.  [default: 4, or 8 where training is exhaustive]",
+    )
     seed: int = option("--seed", default=0, help="Seeds the encoder and the shuffling.")
     margin: int = option(
         "--margin",
@@ -41,6 +44,11 @@ class MethodOptions(Group):
         "--rule",
         default="rvhd",
         help="paper: OnlineHD as published, with no margin, bundled start or falling rate.",
+    )
+    exhaustive: bool = option(
+        "--exhaustive",
+        help="Let no sample rest, and score every class in full, as the paper's rule and the "
+        "naive methods always do.",
     )
     encoder: Literal["hadamard", "gaussian"] = option(
         "--encoder", default="hadamard", help="gaussian: the paper's dense projection."

@@ -61,7 +61,8 @@ class Grid:
     rule: Sequence[str] = ("rvhd",)
     encoder: Sequence[str] = ("hadamard",)
     dim: Sequence[int] = (Settings.dim,)
-    bits: Sequence[int] = (Settings.bits,)
+    #: By default each method's own.
+    bits: Sequence[int] = ()
     hidden: Sequence[int] = (NetworkSettings.hidden,)
     epochs: Sequence[int] = (Settings.epochs,)
     share: Sequence[float] = (1.0,)
@@ -88,9 +89,7 @@ class Grid:
             raise RvhdError("hidden must be at least 1; for no hidden layer, use softmax")
         if len(self.error_rate) > MAX_ERROR_RATES:
             raise RvhdError(f"a sweep may have up to {MAX_ERROR_RATES} error rates")
-        size = sum(
-            math.prod(len(axis) or 1 for axis in self._axes(method)) for method in self.method
-        )
+        size = sum(math.prod(map(len, self._axes(method))) for method in self.method)
         if size > MAX_POINTS:
             raise RvhdError(f"the grid has {size:,} points; the limit is {MAX_POINTS:,}")
         for core in self.core:
@@ -105,17 +104,18 @@ class Grid:
         """Every point, and what it needs simulated. A bad setting is refused here."""
         grid = self.on(System())
         points = (Point(*row) for method in self.method for row in product(*grid._axes(method)))
-        return {point: point.trial for point in points}
+        trials = ((point, point.trial) for point in points)
+        return {p._replace(bits=getattr(t.settings, "bits", None)): t for p, t in trials}
 
     def _axes(self, method: str) -> list[Sequence[Any]]:
         ignored = _IGNORED[method]
-        rest = [(None,) if name in ignored else getattr(self, name) for name in Point._fields[1:]]
-        return [(method,), *rest]
+        rest = [() if name in ignored else getattr(self, name) for name in Point._fields[1:]]
+        return [(method,), *(axis or (None,) for axis in rest)]
 
 
 def _axis(name: str, given: Any) -> tuple[Any, ...]:
     values = [given] if isinstance(given, str) or not hasattr(given, "__len__") else given
-    if name in ("core", "lanes") and len(values) == 0:
+    if name in ("bits", "core", "lanes") and len(values) == 0:
         return ()
     if not 0 < len(values) <= MAX_POINTS:
         raise RvhdError(f"{name} needs from 1 to {MAX_POINTS:,} values")

@@ -55,7 +55,7 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         dim: int = 4096,
         *,
         epochs: int = 20,
-        bits: int = 8,
+        bits: int | None = None,
         margin: int = DEFAULT_MARGIN,
         bandwidth: float | None = None,
         method: Method = "onlinehd",
@@ -63,6 +63,7 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         encoder: EncoderName = "hadamard",
         validation: float = 0.0,
         patience: int = 5,
+        exhaustive: bool = False,
         core: str = "pipeline",
         lanes: int = 256,
         scalar: bool = False,
@@ -78,6 +79,7 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self.encoder = encoder
         self.validation = validation
         self.patience = patience
+        self.exhaustive = exhaustive
         self.core = core
         self.lanes = lanes
         self.scalar = scalar

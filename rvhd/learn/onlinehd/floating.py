@@ -2,6 +2,7 @@
 
 It has its own random encoder, exact cosines and unrounded weights, and is never quantised. It takes
 the normalised features, not the kernels' angles, and shares only the order of samples with them.
+It takes no shortcuts: no sample rests, and every class is scored in full.
 """
 
 from collections.abc import Iterator
@@ -45,19 +46,20 @@ class FloatingModel:
         self, rows: Array, labels: Array | None = None, keep_encodings: bool = False
     ) -> HostSamples:
         samples = HostSamples.of(rows, labels)
-        if not keep_encodings:
-            return samples
-        if 4 * len(rows) * self._settings.dim > _MAX_KEPT_BYTES:
-            self._advance(len(rows))
+        if not keep_encodings or 4 * len(rows) * self._settings.dim > _MAX_KEPT_BYTES:
             return samples
         encodings = np.empty((len(rows), self._settings.dim), np.float32)
-        for index, (_, h) in enumerate(self._visit(samples, np.arange(len(rows)))):
-            encodings[index] = h
+        for start in range(0, len(rows), _ENCODED_AT_ONCE):
+            part = slice(start, start + _ENCODED_AT_ONCE)
+            encodings[part] = self.encode(rows[part])
         return samples._replace(encodings=encodings)
 
     def bundle(self, samples: HostSamples, order: Array) -> None:
         for label, h in self._visit(samples, order):
             self.counters[label] += h
+
+    def begin_pass(self, samples: HostSamples) -> None:
+        """No sample rests."""
 
     def learn(self, samples: HostSamples, order: Array, rate: int) -> int:
         updates, directions = 0, _normalised(self.counters)

@@ -1,7 +1,7 @@
 """Drives kernels/onlinehd.s on the simulator. The host lays out samples and reads results.
 
 Samples, their labels, their order and any kept encodings lie off chip. The model and the encoder
-lie on chip.
+lie on chip, and the vectors that the unit works on lie in its scratch memories.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from rvhd.learn.guest import Advance, GuestSamples, kernel_program, machine_for,
 from rvhd.learn.onlinehd.settings import LOW_BITS, Settings, error_seed
 from rvhd.learn.pool import Block, Pool, aligned
 from rvhd.learn.settings import Hardware
-from rvhd.program import Program
+from rvhd.program import SCRATCH, Program
 from rvhd.simulator.bit_flips import flip_bits
 from rvhd.simulator.memory import ON_CHIP
 
@@ -24,20 +24,28 @@ _ELEMENTS_PER_CALL = 1 << 28
 _MAX_FEATURE_BYTES = 1 << 30
 
 
-def onlinehd_program(settings: Settings, hardware: Hardware) -> Program:
-    """Without the models and the encoder that the settings do not use, which would be priced."""
-    is_used = {
-        "OMIT_NARROW": settings.bits in (2, 4),
-        "OMIT_WIDE": settings.bits in (16, 32),
-        "OMIT_GAUSSIAN": settings.encoder == "gaussian",
+def omissions(settings: Settings) -> dict[str, int]:
+    """Symbols that leave out the code which these settings do not use, since it would be priced."""
+    is_omitted = {
+        "NO_EXAMPLE": True,
+        "OMIT_NARROW": settings.bits != 2,
+        "OMIT_NIBBLES": settings.bits != 4,
+        "OMIT_WIDE": settings.bits < 16,
+        "OMIT_GAUSSIAN": settings.encoder != "gaussian",
     }
-    omitted = {name: 1 for name in is_used if not is_used[name]}
+    return {name: 1 for name in is_omitted if is_omitted[name]}
+
+
+def onlinehd_program(settings: Settings, hardware: Hardware) -> Program:
     file = "onlinehd_scalar.s" if hardware.scalar else "onlinehd.s"
-    return kernel_program(file, hardware, **omitted)
+    return kernel_program(file, hardware, **omissions(settings))
 
 
 class OnlineHDKernel:
-    """An empty model on a new machine. `advance` is told of every batch of samples done."""
+    """An empty model on a new machine. `advance` is told of every batch of samples done.
+
+    A model that `only_predicts` leaves its counters off chip, since inference never reads them.
+    """
 
     def __init__(
         self,
@@ -46,6 +54,8 @@ class OnlineHDKernel:
         settings: Settings,
         hardware: Hardware,
         advance: Advance = unreported,
+        *,
+        only_predicts: bool = False,
     ) -> None:
         self._classes = classes
         self._settings = settings
@@ -57,16 +67,31 @@ class OnlineHDKernel:
         self._off_chip = Pool(self.machine, off_chip=True)
         self._saved: Block | None = None
         _check_room(row_width, classes, settings)
-        model, encoder = f"model_{settings.bits}", f"encoder_{settings.encoder}"
-        size = self.machine.call(
-            "hd_configure", row_width, settings.dim, classes, model, settings.margin_used, encoder
-        )
-        self.machine.call("hd_reset", self.machine.allocate(size), settings.encoder_seed)
+        model = "model_race" if settings.races else f"model_{settings.bits}"
+        encoder = f"encoder_{settings.encoder}"
+        #: What hd_configure was given.
+        self.configuration = row_width, settings.dim, classes, model, settings.margin_used, encoder
+        self.machine.call("hd_configure", *self.configuration)
+        workspace, counters, *small = (self.machine.registers[f"a{i}"] for i in range(4))
+        # Under --memory, what is allocated first stays on chip.
+        start = self.machine.allocate(workspace)
+        self.workspace = range(start, start + workspace)
+        #: For each of the two small areas, its size and whether it lies in a scratch memory.
+        self.small_areas = [
+            (size, not hardware.scalar and size <= len(memory))
+            for size, memory in zip(small, SCRATCH, strict=True)
+        ]
+        small_starts = [
+            self.machine.allocate(size, scratch=number if in_scratch else None)
+            for number, (size, in_scratch) in enumerate(self.small_areas)
+        ]
+        counters_at = self.machine.allocate(counters, off_chip=only_predicts)
+        self.machine.call("hd_reset", start, counters_at, *small_starts, settings.encoder_seed)
 
     def load(
         self, rows: NDArray[np.int16], labels: Array | None = None, keep_encodings: bool = False
     ) -> GuestSamples:
-        """With `keep_encodings`, encode the samples now, once, and not at every visit."""
+        """With `keep_encodings`, a sample is encoded once, and not at every visit."""
         machine, size = self.machine, len(rows)
         row_bytes = self._state("ROW_BYTES")
         if size * row_bytes > _MAX_FEATURE_BYTES:
@@ -76,22 +101,25 @@ class OnlineHDKernel:
             )
         kept_bytes = size * self._state("KEPT_BYTES") if keep_encodings else 0
         words = aligned(4 * size)
-        block = self._off_chip.take(size * row_bytes + 2 * words + kept_bytes)
+        block = self._off_chip.take(size * row_bytes + 4 * words + kept_bytes)
         labels_at = block.start + size * row_bytes
-        order_at, kept_at = labels_at + words, labels_at + 2 * words
+        order_at, notes_at, kept_at = (labels_at + n * words for n in (1, 2, 4))
+        machine.write(notes_at, bytes(2 * words))
         machine.write(block.start, padded(rows, np.int16, row_bytes // 2))
         machine.write(
             labels_at, np.zeros(size, np.int32) if labels is None else labels.astype("i4")
         )
-        descriptor = self._on_chip.take(12)
-        machine.write(descriptor.start, [block.start, labels_at, kept_at if keep_encodings else 0])
-        samples = GuestSamples(size, descriptor.start, labels_at, order_at, (block, descriptor))
-        if keep_encodings:
-            self._visit("hd_encode", samples, np.arange(size))
-        return samples
+        descriptor = self._on_chip.take(24)
+        pointers = [block.start, labels_at, kept_at if keep_encodings else 0, notes_at]
+        machine.write(descriptor.start, [*pointers, 0, 0])
+        return GuestSamples(size, descriptor.start, labels_at, order_at, (block, descriptor))
 
     def bundle(self, samples: GuestSamples, order: Array) -> None:
         self._visit("hd_bundle", samples, order)
+
+    def begin_pass(self, samples: GuestSamples) -> None:
+        """From the first call on, samples that lead safely rest. None may come twice in a pass."""
+        self.machine.call("hd_next_pass", samples.descriptor, samples.size)
 
     def learn(self, samples: GuestSamples, order: Array, rate: int) -> int:
         """Returns how many of the samples changed the model."""

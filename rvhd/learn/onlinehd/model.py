@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 from typing import Any, Self, TypeVar
 
 import numpy as np
@@ -19,20 +20,22 @@ from rvhd.learn.data.dataset import MAX_CLASSES, Array, Dataset
 from rvhd.learn.guest import Advance, unreported
 from rvhd.learn.members import Members
 from rvhd.learn.onlinehd.floating import FloatingModel
-from rvhd.learn.onlinehd.kernel import OnlineHDKernel, onlinehd_program
+from rvhd.learn.onlinehd.kernel import OnlineHDKernel, omissions, onlinehd_program
 from rvhd.learn.onlinehd.reference import OnlineHDReference
 from rvhd.learn.onlinehd.settings import LOW_BITS, Settings
 from rvhd.learn.onlinehd.training_loop import OnlineHDLearner, train_passes
 from rvhd.learn.scaling import Scaling
 from rvhd.learn.settings import Hardware
 from rvhd.program import Program
-from rvhd.simulator.memory import ON_CHIP
-from rvhd.system.tally import Place
 
 #: Where the features and the encodings would take more than this, every pass encodes again.
 MAX_KEPT_BYTES = 1 << 30
 #: A summary mentions saturated counters from this share on.
 _NOTABLY_FULL = 0.001
+#: What an exported program calls the arguments of hd_configure.
+_CONFIGURATION = [
+    f"MODEL_{name}" for name in ("FEATURES", "DIM", "CLASSES", "TABLE", "MARGIN", "ENCODER")
+]
 _RULES = {"rvhd": "rvhd's", "paper": "the paper's"}
 
 _Exact = TypeVar("_Exact", OnlineHDKernel, OnlineHDReference)
@@ -41,7 +44,8 @@ _Exact = TypeVar("_Exact", OnlineHDKernel, OnlineHDReference)
 @dataclass(frozen=True, eq=False)
 class Hypervectors(Classifier):
     SETTINGS = Settings
-    STORED = ("dim", "epochs", "bits", "seed", "margin", "method", "rule", "encoder")
+    STORED = ("dim", "epochs", "bits", "seed", "margin", "method", "rule", "encoder", "exhaustive")
+    BEFORE_FORMAT_2 = MappingProxyType({"exhaustive": True})
     FIXED = ("dim", "bits", "seed", "encoder", "bandwidth")
 
     settings: Settings
@@ -78,6 +82,10 @@ class Hypervectors(Classifier):
         shape = self._row_width, len(self.classes)
         return self._filled(OnlineHDKernel(*shape, self.settings, hardware, advance))
 
+    def predictor(self, hardware: Hardware) -> OnlineHDKernel:
+        shape = self._row_width, len(self.classes)
+        return self._filled(OnlineHDKernel(*shape, self.settings, hardware, only_predicts=True))
+
     def reference(self, advance: Advance = unreported) -> OnlineHDReference:
         shape = self._row_width, len(self.classes)
         return self._filled(OnlineHDReference(*shape, self.settings, advance))
@@ -96,8 +104,7 @@ class Hypervectors(Classifier):
         )
 
     def visits(self, samples: int) -> int:
-        encoded = samples if self._keeps_encodings(samples) else 0
-        return encoded + samples * self.settings.passes
+        return samples * self.settings.passes
 
     def floating_predictions(self, data: Dataset, advance: Advance) -> Array:
         def rows(x: Array) -> Array:
@@ -128,6 +135,8 @@ class Hypervectors(Classifier):
         settings, scaling = self.settings, self.scaling
         width = "binary" if settings.bits == 1 else f"{settings.bits}-bit"
         rule = "" if settings.is_naive else f" by {_RULES[settings.rule]} rule"
+        if settings.is_tuned and settings.exhaustive:
+            rule += ", exhaustive"
         rows = {
             "model": f"{width}, {settings.dim:,} dimensions, 1 + {passes - 1} passes, "
             f"seed {settings.seed}",
@@ -143,17 +152,15 @@ class Hypervectors(Classifier):
         return {"bandwidth": self.scaling.bandwidth}
 
     def image(self, hardware: Hardware) -> Image:
-        # The workspace is all that a new kernel has allocated.
-        memory, settings = self.kernel(hardware).machine.memory, self.settings
-        workspace = memory.read(ON_CHIP.start, len(memory.allocated(Place.MAIN)))
+        kernel = self.predictor(hardware)
+        workspace = kernel.machine.memory.read(kernel.workspace.start, len(kernel.workspace))
         defines: dict[str, int | str] = {
-            "MODEL_FEATURES": self._row_width,
-            "MODEL_DIM": settings.dim,
-            "MODEL_MARGIN": settings.margin_used,
-            "MODEL_TABLE": f"model_{settings.bits}",
-            "ENCODER_TABLE": f"encoder_{settings.encoder}",
+            **omissions(self.settings),
+            **dict(zip(_CONFIGURATION, kernel.configuration, strict=True)),
             "WORKSPACE_BYTES": len(workspace),
         }
+        for number, (size, in_scratch) in enumerate(kernel.small_areas):
+            defines |= {f"AREA_{number}_BYTES": size, f"AREA_{number}_FITS": int(in_scratch)}
         return Image("export/onlinehd.s", defines, {"workspace": workspace})
 
     @classmethod

@@ -8,6 +8,7 @@ small enough to be exact.
 import math
 from array import array
 from collections.abc import Iterator
+from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
@@ -20,6 +21,16 @@ from rvhd.learn.onlinehd.settings import LOW_BITS, Settings, error_seed
 from rvhd.simulator.bit_flips import error_mask
 
 SINE = np.rint(7 * np.sin((np.arange(16) + 0.5) * np.pi / 8)).astype(np.int8)
+#: A race scores this many dimensions at a time, or a whole block of the encoder's.
+_RACE_PART = 1024
+#: A share of the dimensions counts in these steps.
+_WHOLE = 2048
+#: The score of a class that has dropped out.
+_OUT = -(2**30)
+#: A rest lasts this long for each cosine of the lead.
+_TICKS_PER_COSINE = 160
+#: A pass lasts this long if every sample changes the model.
+_TICKS_PER_PASS = 32
 _WINDOW = 32
 _ENCODED_AT_ONCE = 128
 
@@ -27,18 +38,18 @@ _ENCODED_AT_ONCE = 128
 class Encoder:
     def __init__(self, row_width: int, dim: int, seed: int) -> None:
         self._dim = dim
-        self._block = max(256, 2 ** math.ceil(math.log2(row_width)))
-        drawn = max(self._block, 1024)  # each block's signs start on a boundary of 128 bytes
-        bits = random_bits(seed, math.ceil(dim / self._block) * drawn).reshape(-1, drawn)
-        self._signs = np.where(bits[:, : self._block], -1, 1).astype(np.int16)
-        self._phases = (40503 * np.arange(self._block)).astype(np.uint16)
+        self.block = max(256, 2 ** math.ceil(math.log2(row_width)))
+        drawn = max(self.block, 1024)  # each block's signs start on a boundary of 128 bytes
+        bits = random_bits(seed, math.ceil(dim / self.block) * drawn).reshape(-1, drawn)
+        self._signs = np.where(bits[:, : self.block], -1, 1).astype(np.int16)
+        self._phases = (40503 * np.arange(self.block)).astype(np.uint16)
 
     def __call__(self, rows: NDArray[np.int16]) -> NDArray[np.int8]:
         # Samples run along the last axis, so that every step works on long runs of memory.
-        copies = np.tile(rows.T, (self._block // rows.shape[1], 1))
+        copies = np.tile(rows.T, (self.block // rows.shape[1], 1))
         angles = np.zeros((*self._signs.shape, len(rows)), np.int16)
         angles[:, : len(copies)] = self._signs[:, : len(copies), None] * copies
-        for stage in range(self._block.bit_length() - 1):
+        for stage in range(self.block.bit_length() - 1):
             pairs = angles.reshape(-1, 2, len(rows) << stage)
             difference = pairs[:, 0] - pairs[:, 1]
             pairs[:, 0] += pairs[:, 1]
@@ -49,6 +60,8 @@ class Encoder:
 
 
 class GaussianEncoder:
+    block = 1
+
     def __init__(self, row_width: int, dim: int, seed: int) -> None:
         phase_words = math.ceil(dim / 2)
         words = _random_words(seed, phase_words + dim * row_width // 4)
@@ -77,6 +90,18 @@ def _random_words(state: int, count: int) -> NDArray[np.uint32]:
     return np.array(words, "<u4")
 
 
+@dataclass
+class _Samples:
+    rows: Array
+    labels: Array
+    encodings: Array | None
+    #: The time from which each is visited again.
+    wakes: Array
+    #: Nothing rests until the clock starts.
+    clock: int = 0
+    updates_in_pass: int = 0
+
+
 class OnlineHDReference:
     """Has the methods of `OnlineHDKernel`."""
 
@@ -93,13 +118,19 @@ class OnlineHDReference:
         self._advance = advance
         encoder = GaussianEncoder if settings.encoder == "gaussian" else Encoder
         self._encode = encoder(row_width, dim, settings.encoder_seed)
+        self._part = min(dim, max(_RACE_PART, self._encode.block)) if settings.races else dim
+        self._fraction_bits = 5 if settings.races else 8
         if bits == 1:
             self._perfect = dim
             self._score_range = math.ceil(dim / 2)
         else:
-            mean_square = 1 if bits == 2 else np.mean(SINE**2)
-            self._perfect = self._score_range = 256 * math.isqrt(int(dim * mean_square))
-        self._margin = self._score_range * settings.margin_used // 256
+            length = math.isqrt(int(dim * (1 if bits == 2 else np.mean(SINE**2))))
+            self._perfect = self._score_range = length << self._fraction_bits
+        # Each of these has an entry for the end of each part.
+        shares = np.minimum(np.arange(0, dim, self._part) + self._part, dim) * _WHOLE // dim
+        self._gaps = [math.isqrt(share * (_WHOLE - share)) // 4 for share in shares]
+        self._margins = self._score_range * settings.margin_used // 256 * shares // _WHOLE
+        self._score_ranges = self._score_range * shares // _WHOLE
         self._float = np.float32 if bits <= 8 and 128 * 7 * dim <= 2**24 else np.float64
         self._counters = np.zeros((classes, dim))
         self._vectors: Array = np.zeros((classes, dim), self._float)
@@ -146,71 +177,97 @@ class OnlineHDReference:
 
     def load(
         self, rows: NDArray[np.int16], labels: Array | None = None, keep_encodings: bool = False
-    ) -> HostSamples:
+    ) -> _Samples:
         queries = None
         if keep_encodings:
             queries = np.empty((len(rows), self._dim), np.int8)
             for start in range(0, len(rows), _ENCODED_AT_ONCE):
                 part = slice(start, start + _ENCODED_AT_ONCE)
                 queries[part] = self._queries(rows[part])
-                self._advance(len(rows[part]))
-        return HostSamples.of(rows, labels, queries)
+        return _Samples(*HostSamples.of(rows, labels, queries), np.zeros(len(rows), int))
 
-    def bundle(self, samples: HostSamples, order: Array) -> None:
-        for labels, queries in self._windows(samples, order):
-            for label, query in zip(labels, queries, strict=True):
+    def bundle(self, samples: _Samples, order: Array) -> None:
+        for window, queries in self._windows(samples, order):
+            for label, query in zip(samples.labels[window], queries, strict=True):
                 self._add(label, query)
 
-    def learn(self, samples: HostSamples, order: Array, rate: int) -> int:
+    def begin_pass(self, samples: _Samples) -> None:
+        samples.clock += max(1, _TICKS_PER_PASS * samples.updates_in_pass // len(samples.rows))
+        samples.updates_in_pass = 0
+
+    def learn(self, samples: _Samples, order: Array, rate: int) -> int:
+        awake = order[samples.wakes[order] <= samples.clock]
+        self._advance(len(order) - len(awake))
         updates = 0
-        for labels, queries in self._windows(samples, order):
-            margins = self._margin * np.equal.outer(labels, range(len(self._vectors)))
+        for window, queries in self._windows(samples, awake):
+            labels = samples.labels[window]
+            is_true = np.equal.outer(labels, range(len(self._vectors)))
+            margins = self._margins[:, None, None] * is_true
             scores = self._scores(queries, slice(None))
             at = 0
-            while at < len(labels):
-                winners = (scores[at:] - margins[at:]).argmax(axis=1)
-                wrong = winners != labels[at:]
-                first = int(wrong.argmax())
-                if not wrong[first]:
+            while at < len(window):
+                parts, finals = self._race(scores[:, at:] - margins[:, at:], is_true[at:])
+                winners = finals.argmax(axis=1)
+                right = int(np.append(winners != labels[at:], True).argmax())
+                if samples.clock and right:
+                    run = slice(at, at + right)
+                    rests = self._rests(parts[:right], finals[:right], is_true[run])
+                    samples.wakes[window[run]] = samples.clock + 1 + rests
+                if (at := at + right) == len(window):
                     break
-                at += first
-                changed = [int(labels[at]), int(winners[first])]
+                changed = [int(labels[at]), int(winners[right])]
                 for label, sign in zip(changed, (1, -1), strict=True):
-                    shortfall = self._perfect - int(scores[at, label])
-                    weight = max(
-                        1, (rate * shortfall + self._score_range // 2) // self._score_range
-                    )
-                    self._add(label, sign * weight * queries[at])
+                    shortfall = self._perfect - int(scores[-1, at, label])
+                    weight = (rate * shortfall + self._score_range // 2) // self._score_range
+                    self._add(label, sign * max(1, weight) * queries[at])
                 at, updates = at + 1, updates + 1
-                for label in changed:
-                    scores[at:, label] = self._scores(queries[at:], label)
+                scores[:, at:, changed] = self._scores(queries[at:], changed)
+        samples.updates_in_pass += updates
         return updates
 
-    def predict(self, samples: HostSamples) -> NDArray[np.int32]:
+    def predict(self, samples: _Samples) -> NDArray[np.int32]:
         windows = self._windows(samples, np.arange(len(samples.rows)))
-        winners = [self._scores(queries, slice(None)).argmax(axis=1) for _, queries in windows]
-        return np.concatenate(winners, dtype=np.int32)
+        finals = (self._race(self._scores(queries, slice(None)))[1] for _, queries in windows)
+        return np.concatenate([scores.argmax(axis=1) for scores in finals], dtype=np.int32)
+
+    def _race(self, scores: Array, stays_in: Array | bool = False) -> tuple[Array, Array]:
+        """For each sample, the part after which one class is left, and its scores in that part."""
+        ends = np.zeros(scores.shape[1], int)
+        for part, gap in enumerate(self._gaps[:-1]):
+            is_in = stays_in | (scores[part] >= scores[part].max(axis=1, keepdims=True) - gap)
+            scores[part + 1][~is_in] = _OUT
+            ends += is_in.sum(axis=1) > 1
+        return ends, scores[ends, np.arange(len(ends))]
+
+    def _rests(self, parts: Array, scores: Array, is_true: Array) -> Array:
+        """In ticks, for samples whose true classes have won with these scores after these parts."""
+        leads = scores[is_true] - np.where(is_true, _OUT, scores).max(axis=1)
+        ticks: Array = _TICKS_PER_COSINE * leads // self._score_ranges[parts]
+        return np.minimum(ticks, _TICKS_PER_COSINE)
 
     def _queries(self, rows: NDArray[np.int16]) -> NDArray[np.int8]:
         return np.sign(self._encode(rows)) if self._bits <= 2 else self._encode(rows)
 
-    def _windows(self, samples: HostSamples, order: Array) -> Iterator[tuple[Array, Array]]:
+    def _windows(self, samples: _Samples, order: Array) -> Iterator[tuple[Array, Array]]:
         for start in range(0, len(order), _WINDOW):
             window, kept = order[start : start + _WINDOW], samples.encodings
             queries = self._queries(samples.rows[window]) if kept is None else kept[window]
-            yield samples.labels[window], queries.astype(self._float, order="C")
+            yield window, queries.astype(self._float, order="C")
             self._advance(len(window))
 
-    def _scores(self, queries: Array, classes: slice | int) -> Array:
-        dots: Array = (queries @ self._vectors[classes].T).astype(np.int64)
+    def _scores(self, queries: Array, classes: slice | list[int]) -> Array:
+        """By part, sample and class. Each part's include those before it."""
+        vectors = self._vectors[classes]
+        parts = (slice(start, start + self._part) for start in range(0, self._dim, self._part))
+        dots = np.array([queries[:, part] @ vectors[:, part].T for part in parts], np.int64)
         if self._bits == 1:
             agreeing: Array = (self._dim + dots) // 2
             return agreeing
         if self._bits >= 16:
             dots = _wrap(dots >> self._shifts[classes], 32)
         # Only bit errors take a score beyond a word.
-        scores: Array = (dots * self._reciprocals[classes] >> 24).astype(np.int32)
-        return scores
+        scores = (dots * self._reciprocals[classes] >> 32 - self._fraction_bits).astype(np.int32)
+        return scores.cumsum(axis=0)
 
     def _add(self, label: int, addend: Array) -> None:
         counters = self._counters[label]
@@ -227,9 +284,10 @@ class OnlineHDReference:
         if bits == 1:
             vector[:] = 1 - 2 * (counters < 0)
             return
+        part = self._part
         exact = counters.astype(np.int64).view(np.uint64) if bits == 32 else counters
-        squares, largest_rms = int(exact @ exact), 4 if bits == 4 else 32
-        shift = ((squares // (largest_rms**2 * self._dim)).bit_length() + 1) // 2
+        squares, largest_rms = int(exact[:part] @ exact[:part]), 4 if bits == 4 else 32
+        shift = ((squares // (largest_rms**2 * part)).bit_length() + 1) // 2
         if bits == 2:
             cut = min(32767, math.isqrt(squares // 4**shift // self._dim) << shift)
             vector[:] = 2 * np.digitize(counters, [-cut, 0, cut]) - 3

@@ -26,6 +26,8 @@ EncoderName = Literal["hadamard", "gaussian"]
 RULES = get_args(Rule)
 ENCODERS = get_args(EncoderName)
 MODEL_BITS = (1, 2, 4, 8, 16, 32)
+#: The width whose model can stop scoring early.
+RACING_BITS = 4
 #: A 32-bit counter is two int16, and its low one holds this many bits.
 LOW_BITS = 14
 MAX_DIM = 1 << 20
@@ -48,7 +50,8 @@ class Settings(ModelSettings):
     dim: int = 4096
     #: Passes after the first, at most. The single-pass methods make none.
     epochs: int = 20
-    bits: int = 8
+    #: None becomes 4 where rvhd takes its shortcuts, and 8 elsewhere.
+    bits: int = None  # type: ignore[assignment]
     seed: int = 0
     #: A right prediction is learned from too, unless it leads by this many 256ths of a cosine.
     #: Only OnlineHD by rvhd's rule has a margin.
@@ -65,14 +68,20 @@ class Settings(ModelSettings):
     validation: float = 0.0
     #: Stop after this many passes without a better validation accuracy.
     patience: int = 5
+    #: Visit every sample in every pass, and score every class on every dimension. The paper's rule
+    #: and the naive methods always do.
+    exhaustive: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self._check("dim", whole_number, 1, MAX_DIM)
-        self._check("bits", one_of, MODEL_BITS)
         self._check("margin", whole_number, 0, MAX_MARGIN)
         self._check("method", one_of, get_args(Method))
         self._check("rule", one_of, RULES)
+        self._check("exhaustive", one_of, (False, True))
+        if self.bits is None:
+            object.__setattr__(self, "bits", RACING_BITS if self.takes_shortcuts else 8)
+        self._check("bits", one_of, MODEL_BITS)
         self._check("encoder", one_of, ENCODERS)
         self._check("validation", real_number, MAX_VALIDATION)
         self._check("patience", whole_number, 1, MAX_EPOCHS)
@@ -91,6 +100,16 @@ class Settings(ModelSettings):
     def is_tuned(self) -> bool:
         """Whether rvhd's additions to OnlineHD apply."""
         return self.rule == "rvhd" and not self.is_naive
+
+    @property
+    def takes_shortcuts(self) -> bool:
+        """Whether samples that lead safely sit out some passes."""
+        return self.is_tuned and not self.exhaustive
+
+    @property
+    def races(self) -> bool:
+        """Whether classes are scored a part at a time, and drop out when far behind."""
+        return self.takes_shortcuts and self.bits == RACING_BITS
 
     @property
     def margin_used(self) -> int:

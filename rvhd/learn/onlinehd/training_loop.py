@@ -20,6 +20,7 @@ RESUMED_RATE = 2
 class OnlineHDLearner(Protocol):
     def load(self, rows: Any, labels: Array | None = ..., keep_encodings: bool = ...) -> Any: ...
     def bundle(self, samples: Any, order: Array) -> None: ...
+    def begin_pass(self, samples: Any) -> None: ...
     def learn(self, samples: Any, order: Array, rate: int) -> int: ...
     def predict(self, samples: Any) -> Array: ...
     def save(self) -> None: ...
@@ -42,9 +43,6 @@ def train_passes(
     validating, trained_on = bool(held.any()), int((~held).sum())
     samples = learner.load(rows[~held] if validating else rows, labels[~held], keep_encodings)
     validation = learner.load(rows[held], None, keep_encodings) if validating else None
-    if keep_encodings:
-        observer.end_phase("encoding")
-    and_encoding = "" if keep_encodings else " and encoding"
     updates: list[int] = []
     validated: list[float] = []
     plan = schedule(settings, trained_on)
@@ -52,13 +50,15 @@ def train_passes(
         plan = (s._replace(action="learn", rate=min(s.rate, RESUMED_RATE)) for s in plan)
     for epoch, steps in groupby(plan, lambda step: step.epoch):
         updates.append(0)
+        if settings.takes_shortcuts and last:
+            learner.begin_pass(samples)
         for step in steps:
             if step.action == "bundle":
                 learner.bundle(samples, step.order)
             else:
                 updates[-1] += learner.learn(samples, step.order, step.rate)
         if validating or epoch in (0, last):
-            observer.end_phase(("retraining" if epoch else "first pass") + and_encoding)
+            observer.end_phase("retraining" if epoch else "first pass")
         observer.end_pass()
         if validating:
             validated.append(float(np.mean(learner.predict(validation) == labels[held])))

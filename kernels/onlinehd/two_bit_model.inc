@@ -1,14 +1,7 @@
-# The models of 2 and 4 bits; see models.inc.
+# The model of 2 bits; see models.inc.
 
-# Their vectors are short, so a length needs fraction bits for classes to compete fairly.
-        .equ ROOT_FRACTION, 3
-
-        .section .rodata
-        .balign 4
-        model 2, 1, 1, scale_of_signs, vector_bundle_bits, vector_update_bits
-        model 4, 4, 8, scale_of_sines, vector_bundle_bytes, vector_update_bytes
-
-        .text
+        model 2, 1, 2, 1, ONE_PART, scale_of_signs, vector_update_bits, refresh_2, contest_2
+        contest contest_2, score_2
 
 function scale_of_signs
         lw    a0, DIM(s0)
@@ -39,7 +32,7 @@ function refresh_2
         refresh_arguments s1
         mv    a0, s4
         mv    a3, s2
-        lw    a4, SCRATCH(s0)
+        lw    a4, STAGING(s0)
         jal   vector_within
         mv    a0, s4
         mv    a1, s4
@@ -89,27 +82,3 @@ function score_2
         leave 16, ra
         j     divide_by_lengths
 end score_2
-
-function refresh_4
-        enter 16, ra, s1
-        mv    s1, a0
-        li    a1, NIBBLE_LOG_SQUARE
-        jal   measure_counters
-        mv    a3, a1
-        refresh_arguments s1
-        lw    a4, SCRATCH(s0)
-        jal   vector_narrow_to_nibbles
-        mv    a1, s1
-        li    a2, ROOT_FRACTION
-        leave 16, ra, s1
-        j     set_reciprocal
-end refresh_4
-
-function score_4
-        enter 16, ra
-        score_arguments
-        lw    a6, SCRATCH(s0)
-        jal   matrix_dot_nibbles
-        leave 16, ra
-        j     divide_by_lengths
-end score_4

@@ -1,0 +1,7 @@
+# The routines for vectors of int4, in the version that vectors.inc chose. They follow that file.
+
+        .ifdef SCALAR
+        .include "nibbles_scalar.inc"
+        .else
+        .include "nibbles_xhd.inc"
+        .endif

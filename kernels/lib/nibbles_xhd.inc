@@ -1,0 +1,68 @@
+# Routines for vectors of int4 on the hypervector unit, with the conventions of vectors_xhd.inc.
+# nibbles_scalar.inc has them in plain RV32IM. Where one takes a4, that is a spare vector of bytes.
+
+        .text
+
+# As vector_lookup, for a table whose entries fit 4 bits.
+function vector_lookup_nibbles
+        hv.length zero, a2
+        hv.lookup.h a4, a1, a3
+        hv.pack.b a0, a4
+        ret
+end vector_lookup_nibbles
+
+# int16 counters += a3 * int4 values, saturating.
+function vector_update_nibbles
+        hv.length zero, a2
+        hv.unpack.n a4, a1
+        hv.update.b a0, a4, a3
+        ret
+end vector_update_nibbles
+
+# int4 = int16 >> a3, saturating. Returns the sum of their squares.
+function vector_narrow_to_nibbles
+        hv.length zero, a2
+        hv.narrow.h a4, a1, a3
+        hv.pack.b a0, a4
+        hv.dot.n a0, a0, a0
+        ret
+end vector_narrow_to_nibbles
+
+# As matrix_dot, for a vector and rows of int4. Short rows make the loop's own cycles count.
+function matrix_dot_nibbles
+        hv.length zero, a2
+        andi  t1, a4, 3
+        slli  a4, a4, 2
+        add   a4, a4, a0
+        beqz  t1, 2f
+1:      hv.dot.n t0, a1, a3
+        add   a1, a1, a5
+        sw    t0, 0(a0)
+        addi  a0, a0, 4
+        addi  t1, t1, -1
+        bnez  t1, 1b
+        beq   a0, a4, 3f
+2:      .irp offset, 0, 4, 8, 12
+        hv.dot.n t0, a1, a3
+        add   a1, a1, a5
+        sw    t0, \offset(a0)
+        .endr
+        addi  a0, a0, 16
+        bne   a0, a4, 2b
+3:      ret
+end matrix_dot_nibbles
+
+# The same for the a4 rows whose numbers are listed at a6, in every second word.
+function matrix_dot_listed_nibbles
+        hv.length zero, a2
+1:      lw    t0, 0(a6)
+        addi  a6, a6, 8
+        mul   t0, t0, a5
+        add   t0, t0, a1
+        hv.dot.n t0, t0, a3
+        addi  a4, a4, -1
+        sw    t0, 0(a0)
+        addi  a0, a0, 4
+        bnez  a4, 1b
+        ret
+end matrix_dot_listed_nibbles
