@@ -9,7 +9,7 @@ from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Symbol, split
 from rvhd.assembler.layout import TEXT_ADDRESS, OutputSection
 from rvhd.assembler.linker import Linker
-from rvhd.elf.writer import PAGE
+from rvhd.elf.format import PAGE
 from rvhd.isa import INSTRUCTION_ALIGNMENT
 from rvhd.program import PlacedSection, Program, Segment, SourceLine
 

@@ -11,7 +11,7 @@ from itertools import accumulate
 from rvhd.assembler import limits
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.sections import Evaluate, Fragment, Section
-from rvhd.elf.writer import PAGE
+from rvhd.elf.format import PAGE
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.program import SCRATCH, SectionKind
 

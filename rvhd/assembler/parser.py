@@ -92,6 +92,8 @@ def parse_string(text: str) -> str:
 def _statement(text: str) -> Statement:
     if _terminal("LABEL").fullmatch(text):
         return Statement((text[:-1].rstrip(),), "", "")
+    if _terminal("WORD").fullmatch(text):
+        return Statement((), text, "")
     return cast(Statement, _lark().parse(text, "statement"))
 
 

@@ -8,6 +8,8 @@ PROGRAM_HEADER = Struct("<8I")
 SECTION_HEADER = Struct("<10I")
 SYMBOL = Struct("<IIIBBH")
 
+#: The alignment of the segments that rvhd writes.
+PAGE = 0x1000
 EM_RISCV = 243
 ET_REL, ET_EXEC, ET_DYN = range(1, 4)
 PT_LOAD = 1

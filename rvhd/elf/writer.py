@@ -18,7 +18,6 @@ from rvhd.errors import RvhdError
 from rvhd.isa.stamps import STAMP_SECTION
 from rvhd.program import PlacedSection, Program, Symbol
 
-PAGE = 0x1000
 _IDENTITY = b"\x7fELF\1\1\1"  # 32 bits, little-endian, version 1
 _SHN_LORESERVE = 0xFF00
 _SHT_PROGBITS = 1
@@ -48,10 +47,10 @@ def write_elf(program: Program) -> bytes:
     file = bytearray(FILE_HEADER.size + len(segments) * PROGRAM_HEADER.size)
     offsets = []
     for index, (address, data, size, executable) in enumerate(segments):
-        file += bytes((address - len(file)) % PAGE)
+        file += bytes((address - len(file)) % elf.PAGE)
         offsets.append(len(file))
         permissions = 0b101 if executable else 0b110
-        fields = elf.PT_LOAD, len(file), address, address, len(data), size, permissions, PAGE
+        fields = elf.PT_LOAD, len(file), address, address, len(data), size, permissions, elf.PAGE
         PROGRAM_HEADER.pack_into(file, FILE_HEADER.size + index * PROGRAM_HEADER.size, *fields)
         file += data
 

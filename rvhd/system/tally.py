@@ -65,10 +65,17 @@ class Events:
         self.crossings += times * other.crossings
         self.traps += times * other.traps
         self.latency += times * other.latency
-        self.stalls = _added(self.stalls, other.stalls, times)
-        self.elsewhere = _added(self.elsewhere, other.elsewhere, times)
-        self.stream = _added(self.stream, other.stream, times)
-        self.activity = _added(self.activity, other.activity, times)
+        if other.stalls:
+            self.stalls = _added(self.stalls, other.stalls, times)
+        if other.elsewhere:
+            self.elsewhere = _added(self.elsewhere, other.elsewhere, times)
+        if other.stream:
+            self.stream = _added(self.stream, other.stream, times)
+        if other.activity:
+            self.activity = _added(self.activity, other.activity, times)
+
+    def add_stalls(self, stalls: tuple[int, ...]) -> None:
+        self.stalls = _added(self.stalls, stalls, 1)
 
     def lines(self, element_width: int, lanes: int) -> int:
         """How many lane-wide lines the streams' vectors of that element width spanned."""

@@ -13,7 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Literal, NamedTuple, NoReturn
 
 from rvhd.flow import shape_of
@@ -162,8 +162,7 @@ class Timing:
         """How often each rule applied in `count` executions, of which `events` had the event."""
         if not stalls and not (event_stalls and events):
             return ()
-        plain, rules = count - events, range(len(self.stalls))
-        return tuple([plain * (stalls >> n & 1) + events * (event_stalls >> n & 1) for n in rules])
+        return _stall_counts(len(self.stalls), stalls, event_stalls, count - events, events)
 
     def counts_like(self, other: Timing) -> bool:
         """Whether a run under one's rules has counted all that the other's need."""
@@ -221,6 +220,13 @@ class Timing:
 
     def _applied(self, events: Events) -> zip[tuple[Stall, int]]:
         return zip(self.stalls, events.stalls, strict=False)
+
+
+@lru_cache(1024)  # neighbouring instructions have run equally often
+def _stall_counts(
+    rules: int, stalls: int, event_stalls: int, plain: int, events: int
+) -> tuple[int, ...]:
+    return tuple(plain * (stalls >> n & 1) + events * (event_stalls >> n & 1) for n in range(rules))
 
 
 def added_latency(latencies: dict[str, str], instruction: Instruction) -> Value | None:

@@ -2,28 +2,42 @@
 
 from __future__ import annotations
 
-import tomllib
+import marshal
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rvhd.cache import fetch, key_for
 from rvhd.errors import RvhdError
 from rvhd.files import reading
 
 LARGEST = 1e12
+_SHIPPED = Path(__file__).parent
 
 
 def read_toml(path: Path, *formats: int) -> Section:
     """A file in one of these format versions."""
     try:
         with reading(path):
-            entries = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+            entries = _shipped_entries(path) if path.is_relative_to(_SHIPPED) else _entries(path)
     except (ValueError, RecursionError) as error:
         raise RvhdError(f"{path}: not a TOML file: {error}") from error
     if (found := entries.get("format", "missing")) not in formats:
         known = " or ".join(map(str, formats))
         raise RvhdError(f"{path}: format is {found}, and this release reads format = {known}")
     return Section(entries, str(path))
+
+
+def _entries(path: Path) -> dict[str, Any]:
+    import tomllib
+
+    return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+
+
+def _shipped_entries(path: Path) -> dict[str, Any]:
+    """Cached, since parsing them would take a twentieth of a short run."""
+    key = key_for("toml", path.read_bytes())
+    return dict(marshal.loads(fetch(key, lambda: marshal.dumps(_entries(path)))))
 
 
 class Section(NamedTuple):

@@ -234,8 +234,10 @@ class SlotTable:
             halves[slot >> 1] = handler
 
     def _harvest(self, pc: int, tally: Tally) -> None:
-        self._read_counters(pc, self._bytes, self.decoded[pc][2], tally)
-        if row := self._memory_row(pc):
+        decoded, _, slot = self.decoded[pc]
+        self._read_counters(pc, self._bytes, slot, tally)
+        effects = decoded.instruction.effects
+        if (effects.access or effects.stream) and (row := self._memory_row(pc)):
             self._read_memory_row(pc, row, 0, tally)
 
     def _memory_row(self, pc: int) -> memoryview | None:
@@ -266,10 +268,12 @@ class SlotTable:
             events.crossings = counters[2]
         else:
             _, events.taken, events.latency = counters
-        events.stalls = self._timing.stall_counts(
-            charge.stalls, charge.event_stalls, events.count, events.taken + events.crossings
-        )
-        tally[pc, decoded.instruction].add(events)
+        if charge.stalls or charge.event_stalls:
+            events.stalls = self._timing.stall_counts(
+                charge.stalls, charge.event_stalls, events.count, events.taken + events.crossings
+            )
+        if (earlier := tally.setdefault((pc, decoded.instruction), events)) is not events:
+            earlier.add(events)
 
     def _read_memory_row(self, pc: int, memory: memoryview, row: int, tally: Tally) -> None:
         instruction = self.decoded[pc][0].instruction

@@ -21,7 +21,7 @@ from rvhd.simulator.engine.modules import LinkedModule, Module, Translation, com
 from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
-from rvhd.system.tally import Events, Tally
+from rvhd.system.tally import Tally
 from rvhd.system.timing import Timing
 
 if TYPE_CHECKING:
@@ -141,8 +141,8 @@ class Tiering:
         for pc, index, count, taken, stalls in counts:
             if count:
                 events = tally[pc, self._instructions[index]]
-                if applied := self._timing.stall_counts(*stalls, count, taken):
-                    events.add(Events(stalls=applied))
+                if any(stalls):
+                    events.add_stalls(self._timing.stall_counts(*stalls, count, taken))
                 events.count += count
                 events.taken += taken
 

@@ -10,11 +10,14 @@ from __future__ import annotations
 import ctypes
 import mmap
 import struct
+from array import array
 from collections import defaultdict
 from typing import TYPE_CHECKING
 
+from rvhd.cache import fetch
 from rvhd.costs.sampling import NEVER, Samples, Sampling
-from rvhd.isa import LANE_WIDTHS
+from rvhd.isa import LANE_WIDTHS, InstructionSet
+from rvhd.isa.stamps import describe_isa
 from rvhd.isa.words import WORD
 from rvhd.native import Field, Library, address_of, code_key, load_library, reserve
 from rvhd.simulator import layout
@@ -123,11 +126,17 @@ class Meter:
         self._set(at.MAX_CHUNKS, self._sampling.chunks)
         self._set(at.COUNT_SOURCES, library["count_sources"])
         self._set(at.COUNT_RESULT, library["count_result"])
-        traits = [traits_of(instruction) for instruction in self._engine.isa]
+        traits = _traits(self._engine.isa)
         struct.pack_into(f"={len(traits)}I", memory, at.TRAITS, *traits)
         long = int(Traits.DEDICATED_LOGIC | Traits.STREAMS)
         self._rows = [_LONG_ROW if has & long else _SHORT_ROW for has in traits]
         return memory
+
+
+def _traits(isa: InstructionSet) -> array[int]:
+    """Cached, since finding them runs the behaviour of every instruction."""
+    key = code_key("traits", describe_isa(isa))
+    return array("I", fetch(key, lambda: array("I", map(traits_of, isa)).tobytes()))
 
 
 def _library() -> Library:
