@@ -1,7 +1,7 @@
 """Places cores with Coloquinte, and compares the wire-load model with the placements.
 
-    python -m benchmarks.wires LIBERTY pipeline-256 single-scalar
-    python -m benchmarks.wires LIBERTY pipeline-scalar pipeline-32 pipeline-64 --fit
+    python -m benchmarks.wires LIBERTY pipeline-128 single-scalar
+    python -m benchmarks.wires LIBERTY pipeline-scalar pipeline-32 pipeline-64 pipeline-256 --fit
 
 Each netlist is placed before it is buffered. It is then buffered, timed and run twice: with the
 model's lengths, and with the placement's. It needs Yosys and `pip install coloquinte`. Placements

@@ -98,6 +98,7 @@ class Pricing:
             "has_unit": bool(self.lanes),
             "technology": self.table.technology,
             "voltage": self.table.voltage,
+            "has_wires": self.table.has_wires,
             "clock_mhz": 1000 / self.clock_ns,
             "fastest_clock_mhz": 1000 / self.fastest_clock_ns,
             "memory_bytes": self.memory_bytes,

@@ -35,6 +35,8 @@ def describe(description: dict[str, Any]) -> str:
         line = f"{description['system']}: {line}"
     if description["memory_source"].startswith("CACTI"):
         line += "; SRAM is scaled from CACTI"
+    if not description.get("has_wires"):
+        line += "; without wires"
     if description["borrowed_from"]:
         line += f"; {borrowing(description['borrowed_from'])}"
     if spilled := description.get("spilled_bytes"):

@@ -10,8 +10,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
-from rvhd.rtl_model.gates.library import Floats
+from rvhd.rtl_model.gates.library import PINS, Floats
 
 if TYPE_CHECKING:
     from rvhd.rtl_model.gates.netlist import Netlist
@@ -20,15 +21,21 @@ if TYPE_CHECKING:
 UTILISATION = 0.65
 WEIGHTS = {
     # A step to a neighbouring cell for each sink.
-    "sinks": 2.017,
+    "sinks": 1.193,
     # The more sinks, the further apart they lie.
-    "spread": 0.345,
+    "spread": 0.543,
     # A sink is drawn away by its other inputs, the more so the more cells they feed.
-    "pull": 0.119,
+    "pull": 0.156,
+    # Any net is longer in a larger module.
+    "room": 0.017,
     # A tree over n modules in their parent's square grows as its side times (√n - 1).
-    "modules": 0.186,
+    "modules": 0.123,
+    # A sink is also drawn towards the other modules that it feeds.
+    "pull_between": 0.033,
     # A port runs to the side of the block.
-    "port": 0.233,
+    "port": 0.235,
+    # An input's sinks are spread over the whole block.
+    "input": 0.088,
 }
 #: Nets with more sinks than this are no more thinly spread.
 _WIDEST = 64
@@ -46,33 +53,42 @@ def length_terms(netlist: Netlist, paths: Sequence[tuple[str, ...]]) -> dict[str
     fanouts = np.bincount(netlist.pins.ravel(), minlength=count)
     fanouts[:2] = 0  # constants are tied off on the spot
     spreads = np.log(fanouts.clip(1, _WIDEST))
-    from_others = spreads[netlist.pins].sum(axis=1, keepdims=True) - spreads[netlist.pins]
-    is_port = np.zeros(count, bool)
-    is_port[np.concatenate([*netlist.outputs.values()])] = True
-    is_port[np.concatenate([*netlist.inputs.values()])] = True
-    is_port &= (fanouts > 0) | (netlist.cell >= 0)
+    pulls = spreads[netlist.pins].sum(axis=1, keepdims=True) - spreads[netlist.pins]
+    # By parent and instance: whether the instance is that parent, or lies inside it.
+    inside = np.array([[path[: len(parent)] == parent for path in paths] for parent in paths])
+    sides = np.sqrt(inside @ np.bincount(netlist.instance, areas, len(paths)))
+    between = _between_modules(netlist, paths, inside, sides)
+    is_cell, is_read = netlist.cell >= 0, fanouts > 0
+    is_input, is_output = is_read & ~is_cell, np.zeros(count, bool)
+    is_output[np.concatenate([*netlist.outputs.values()])] = True
+
+    def over_sinks(by_pin: Floats) -> Floats:
+        return np.asarray(np.bincount(netlist.pins.ravel(), by_pin.ravel(), count) * is_read)
+
     return {
         "sinks": step * fanouts,
         "spread": step * fanouts * spreads,
-        "pull": step
-        * np.bincount(netlist.pins.ravel(), from_others.ravel(), count)
-        * (fanouts > 0),
-        "modules": _between_modules(netlist, paths, areas),
-        "port": np.sqrt(areas.sum()) * is_port,
+        "pull": step * over_sinks(pulls),
+        "room": sides[netlist.instance] * (is_cell & is_read),
+        "modules": between,
+        "pull_between": over_sinks((between / fanouts.clip(1)).repeat(PINS)),
+        "port": sides[0] * (is_input | is_output & is_cell),
+        "input": sides[0] * np.sqrt(fanouts) * is_input,
     }
 
 
-def _between_modules(netlist: Netlist, paths: Sequence[tuple[str, ...]], areas: Floats) -> Floats:
+def _between_modules(
+    netlist: Netlist, paths: Sequence[tuple[str, ...]], inside: NDArray[np.bool_], sides: Floats
+) -> Floats:
     cells = np.flatnonzero(netlist.cell >= 0)
     ends = np.column_stack([cells, netlist.pins[cells]])
     touched = np.unique((ends * len(paths) + netlist.instance[cells, None])[ends > 1])
     nets, instances = np.divmod(touched, len(paths))
     lengths = np.zeros(len(netlist.cell))
-    for parent in dict.fromkeys(path[:-1] for path in paths):
+    for parent in sorted({paths.index(path[:-1]) for path in paths}):
         # The parts of a parent are its own cells, and each child with all that is inside it.
-        inside = np.array([path[: len(parent)] == parent for path in paths])
-        part = np.array([paths.index(path[: len(parent) + 1]) for path in paths])
-        reached = np.unique((nets * len(paths) + part[instances])[inside[instances]]) // len(paths)
-        parts = np.bincount(reached, minlength=len(lengths)).clip(1)
-        lengths += np.sqrt(areas[inside[netlist.instance]].sum()) * (np.sqrt(parts) - 1)
+        part = np.array([paths.index(path[: len(paths[parent]) + 1]) for path in paths])
+        reached = np.unique((nets * len(paths) + part[instances])[inside[parent, instances]])
+        parts = np.bincount(reached // len(paths), minlength=len(lengths)).clip(1)
+        lengths += sides[parent] * (np.sqrt(parts) - 1)
     return lengths
