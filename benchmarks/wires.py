@@ -4,7 +4,7 @@
     python -m benchmarks.wires LIBERTY pipeline-scalar pipeline-32 pipeline-64 pipeline-256 --fit
 
 Each netlist is placed before it is buffered. It is then buffered, timed and run twice: with the
-model's lengths, and with the placement's. It needs Yosys and `pip install coloquinte`. Placements
+model's lengths, and with the placement's. It needs Yosys and the extra `placement`. Placements
 are kept in build/placements.
 """
 

@@ -36,28 +36,26 @@ def remake(
 ) -> None:
     """Each LIBERTY file is the cell library of one technology."""
     names, tasks = [name for name, _ in shipped_designs() if name.startswith(only)], []
+    texts: dict[Path, str | None] = {}
     for library, its_macros in zip_longest(map(Library, liberty), macros):
         if library.name not in SHIPPED_LIBRARIES:
             raise RvhdError(f"{library.name} is not one of {', '.join(SHIPPED_LIBRARIES)}")
         folder = SHIPPED / SHIPPED_LIBRARIES[library.name]
         if its_macros:
-            _write_macros(folder / "memory.toml", its_macros, library)
+            texts[folder / "memory.toml"] = _macros_text(its_macros, library)
         tasks += [(folder / name, library) for name in names]
-    # A table is part of the package, and once that has changed no more steps are cached.
-    texts = Parallel(jobs, batch_size=1)(delayed(_new_text)(*task) for task in tasks)
-    for (path, _), text in zip(tasks, texts, strict=True):
+    # All is written at the end: once the package has changed, no more steps are cached.
+    tables = Parallel(jobs, batch_size=1)(delayed(_new_text)(*task) for task in tasks)
+    texts.update(zip((path for path, _ in tasks), tables, strict=True))
+    for path, text in texts.items():
         if text:
-            path.parent.mkdir(exist_ok=True)
             with replacing(path) as stream:
                 stream.write(text.encode())
 
 
-def _write_macros(path: Path, folder: str, library: Library) -> None:
+def _macros_text(folder: str, library: Library) -> str:
     header = "# Figures for SRAM macros, from their Liberty files. docs/energy.md credits them.\n"
-    text = header + toml_text({"format": sram.FORMAT, **macro_entries([folder], library)})
-    path.parent.mkdir(exist_ok=True)
-    with replacing(path) as stream:
-        stream.write(text.encode())
+    return header + toml_text({"format": sram.FORMAT, **macro_entries([folder], library)})
 
 
 def _new_text(path: Path, library: Library) -> str | None:
