@@ -119,9 +119,9 @@ def run_cases(
 
 
 def _by_version(reports: list[Report]) -> tuple[Report | None, Report | None]:
-    """What ran decides the column: a kernel may have only one version."""
-    by_use = {any(name.startswith("hv.") for name in r.by_instruction): r for r in reports}
-    return by_use.get(False), by_use.get(True)
+    """What ran decides the column. A kernel with no use for the unit is priced without it."""
+    with_xhd = [r for r in reports if any(name.startswith("hv.") for name in r.by_instruction)]
+    return next((r for r in reports if r not in with_xhd), None), next(iter(with_xhd), None)
 
 
 def copy_sources(chosen: Iterable[BundledKernel], folder: str | Path) -> list[Path]:
