@@ -15,6 +15,8 @@ from rvhd.system.tally import Place
 
 #: More zeros than this lie between two memories, not within an array.
 _WIDEST_GAP = 4 << 20
+#: Where the `sbrk` of picolibc, and that of newlib, keep the end of the heap.
+_BREAK_VARIABLES = ("brk", "heap_end")
 _BLANK_PAGE = bytes(PAGE_SIZE)
 
 
@@ -32,9 +34,12 @@ def footprint(program: Program, memory: Memory, stack_top: int, sp: int) -> Foot
     code = code_areas(program)
     used = without(data_areas(program), SCRATCH)
     used += [range(memory.heap_start, memory.heap_top), memory.allocated(Place.MAIN)]
+    used += without(_library_heap(program, memory, used), used)
     elsewhere = [*SCRATCH, memory.allocated(Place.OFF_CHIP), range(stack_top, STACK.stop)]
     for area in without(memory.ranges, [*code, *used, *elsewhere]):
         if pieces := list(_written(memory, area)):
+            if area.stop == stack_top:
+                pieces.append(range(stack_top, stack_top))
             used += pieces
             if program.foreign or area.start in STACK:
                 used += _zeros_in_use(area, pieces, sp)
@@ -51,6 +56,18 @@ def _size(areas: list[range]) -> int:
     return sum(map(len, areas))
 
 
+def _library_heap(program: Program, memory: Memory, declared: list[range]) -> list[range]:
+    """What the C library's own `sbrk` has given out, if the symbols show where it keeps count."""
+    if program.foreign and program.symbols_by_name.keys() & {"sbrk", "_sbrk"}:
+        for symbol in program.symbols:
+            if symbol.size == 4 and symbol.name.partition(".")[0] in _BREAK_VARIABLES:
+                end = int.from_bytes(memory.raw[symbol.address : symbol.address + 4], "little")
+                ends_below = [area.stop for area in declared if area and area.stop <= end]
+                if ends_below and end > symbol.address:
+                    return [range(max(ends_below), end)]
+    return []
+
+
 def _written(memory: Memory, area: range) -> Iterator[range]:
     """Of each page that is not blank, from its first byte that is not zero to its last."""
     for chunk in memory.touched:
@@ -65,9 +82,8 @@ def _written(memory: Memory, area: range) -> Iterator[range]:
 def _zeros_in_use(area: range, pieces: list[range], sp: int) -> list[range]:
     """Zeros between what is written belong to arrays, but for the room between heap and stack."""
     gaps = [range(below.stop, above.start) for below, above in pairwise(pieces)]
-    gaps = [gap for gap in gaps if len(gap) < _WIDEST_GAP]
     has_heap = pieces[0].start - area.start < PAGE_SIZE
     has_stack = area.start <= sp <= area.stop
     if gaps and has_heap and has_stack:
         gaps.remove(max(gaps, key=len))
-    return gaps
+    return [gap for gap in gaps if len(gap) < _WIDEST_GAP]

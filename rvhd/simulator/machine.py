@@ -16,7 +16,7 @@ from rvhd.costs.report import Report
 from rvhd.costs.sampling import EnergyLevel, Sampling, pooled, sampling_of
 from rvhd.errors import RvhdError
 from rvhd.flow import function_starts, instructions_in
-from rvhd.isa import INSTRUCTION_ALIGNMENT, InstructionSet
+from rvhd.isa import INSTRUCTION_ALIGNMENT, REGISTER_NUMBERS, InstructionSet
 from rvhd.isa.stamps import check_stamps
 from rvhd.isa.words import WORD, signed
 from rvhd.program import Program
@@ -57,7 +57,7 @@ if TYPE_CHECKING:
 #: What `ra` holds at the start of a run or a call. No memory is needed there.
 RETURN_ADDRESS = 0x7FFFFFF0
 _UNLIMITED = 1 << 62
-_RA, _SP, _GP, _A0 = 1, 2, 3, 10
+_RA, _SP, _GP, _A0 = (REGISTER_NUMBERS[name] for name in ("ra", "sp", "gp", "a0"))
 _STOPS = (
     ProgramExit,
     Reached,

@@ -227,6 +227,8 @@ class Memory:
         """The stack's first page counts as a quarter of a small SRAM, as it is rarely full."""
         own = [s for s in program.sections if s.kind == "zero" and "stack" in s.name and s.size]
         top = own[0].address + own[0].size if own else STACK_TOP
+        if symbol := program.symbols_by_name.get("__stack"):  # picolibc's is not in its section
+            top = symbol.address
         self._in_sram = [_pages(top - 1, top), _pages(STACK_TOP, STACK.stop)]
         self._in_sram += [_pages(area.start, area.stop) for area in code_areas(program)]
         room -= min(PAGE_SIZE, room // 4)

@@ -141,12 +141,18 @@ def test_no_lanes_works_for_kernels_too():
     assert "hv." not in rvhd("rtl", *none).stdout
 
 
+def test_a_scalar_kernel_is_priced_without_the_unit():
+    assert "no hypervector unit" in rvhd("kernels", "matvec").stdout
+
+
 @pytest.mark.parametrize(
     ("body", "ram", "least", "most"),
     [
         ("static volatile int v[16]; v[3] = 1;", 4 << 10, 0, 2 << 10),
         ('volatile char a[20000] = {0}; a[5] = 0; puts("");', 1 << 20, 20_000, 23_000),
         ("volatile char *p = calloc(100000, 1); p[99999] = 1;", 1 << 20, 100_000, 103_000),
+        ("volatile char *p = calloc(100000, 1); p[5] = 1;", 1 << 20, 100_000, 103_000),
+        ("static volatile int v[16]; v[3] = 1;", 32 << 10, 0, 2 << 10),
     ],
 )
 def test_memory_is_what_a_c_program_uses(tool, body, ram, least, most):
@@ -158,3 +164,12 @@ def test_memory_is_what_a_c_program_uses(tool, body, ram, least, most):
     machine.run()
     report = machine.report()
     assert least < report.description["data_bytes"] < most and not report.energy_split.off_chip
+    same = Machine(machine.program, system=report.system)
+    same.run()
+    assert (same.cycles, same.report().energy_pj) == (report.cycles, report.energy_pj)
+
+
+def test_a_stack_counts_from_its_deepest_byte_to_its_top():
+    machine = Machine(assemble_text("li t0, 40000; sub t1, sp, t0; sw t0, 0(t1)"))
+    machine.run()
+    assert machine.report().description["data_bytes"] == 40000
