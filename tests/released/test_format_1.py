@@ -27,7 +27,7 @@ def test_an_elf_file_and_a_cost_table_give_the_report_that_they_gave():
     assert stored.keys() - report.keys() == {"exit_code", "stop"}
     for key in ("instructions", "cycles", "has_unit", "estimated", "technology"):
         assert report[key] == stored[key]
-    assert not report["has_wires"] and "without wires" in machine.report().summary()
+    assert not report["has_wires"] and "without wires" in str(machine.report())
     assert report["by_line"].keys() == stored["by_line"].keys()
     for split in ("energy_split_pj", "area_mm2"):
         assert report[split].keys() == stored[split].keys()
