@@ -41,7 +41,7 @@ def test_accuracies_are_those_of_separate_runs_by_the_papers_rule(data, findings
         assert series[name] == right(data, method=method, encoder="gaussian")
     gain = series["OnlineHD, single pass"] - series["naive, retrained"]
     assert ["single pass over retrained", f"{gain:+.1f}", "+1.2"] in findings["accuracy"].table
-    assert series["rvhd's defaults"] == right(data, bits=8, rule="rvhd")
+    assert series["rvhd's defaults"] == right(data, bits=Settings().bits, rule="rvhd")
     assert min(series["SVM"], series["AdaBoost"], series["DNN"]) > 50
     assert findings["convergence"].series["OnlineHD"][0, 1] == right(
         data, epochs=1, encoder="gaussian"
