@@ -43,6 +43,8 @@ class GateHarness:
         self._fetched: deque[int] = deque(maxlen=3)
         self._written: set[tuple[int, int]] = set()
         self._inputs: dict[str, int] = {}
+        #: What the memories answer to the latest cycle's reads.
+        self._read_data: Mapping[str, int] = {}
 
     def follow(self, machine: Machine, max_instructions: int | None = None) -> Iterator[Measured]:
         """Run the machine on from where it stands."""
@@ -125,7 +127,7 @@ class GateHarness:
         if self._is_pipelined:
             if gates["fetch_read"]:
                 self._fetch(gates["fetch_address"], memories.word(gates["fetch_address"]))
-            self._drive(memories.read(get))
+            self._drive(self._read_data)
         elif starting:  # the word arrives with its address
             self._fetch(*starting)
         gates.settle(clock=True)
@@ -133,7 +135,8 @@ class GateHarness:
             gates.settle()
         if self._drive({"off_chip_ready": memories.is_ready(get)}):
             gates.settle()
-        if not self._is_pipelined and self._drive(memories.read(get)):
+        self._read_data = memories.read(get)
+        if not self._is_pipelined and self._drive(self._read_data):
             gates.settle()
         if starting and not self._is_pipelined and gates["fetch_address"] != starting[0]:
             self._fetched.clear()
