@@ -1,7 +1,6 @@
 """Places cores with Coloquinte, and compares the wire-load model with the placements.
 
-    python -m benchmarks.wires LIBERTY pipeline-128 single-scalar
-    python -m benchmarks.wires LIBERTY pipeline-scalar pipeline-32 pipeline-64 pipeline-256 --fit
+    python -m benchmarks.wires sky130.lib:pipeline-128 ihp130.lib:single-scalar [--fit]
 
 Each netlist is placed before it is buffered. It is then buffered, timed and run twice: with the
 model's lengths, and with the placement's. It needs Yosys and the extra `placement`. Placements
@@ -42,12 +41,12 @@ INSTRUCTIONS = 1000
 
 
 @click.command()
-@click.argument("liberty")
 @click.argument("cores", nargs=-1)
 @click.option("--fit", "is_fitting", is_flag=True, help="Print the weights that suit these cores.")
-def main(liberty, cores, is_fitting):
-    library, designs, samples = Library(liberty), dict(shipped_designs()), []
-    for core in cores:
+def main(cores, is_fitting):
+    designs, samples = dict(shipped_designs()), []
+    for liberty, core in (each.rsplit(":", 1) for each in cores):
+        library = Library(liberty)
         circuit = Circuit(designs[f"{core}.toml"], library)
         mapped = map_modules(circuit.top, library, lambda done, total: None)
         netlist = join(circuit.top, mapped, library)

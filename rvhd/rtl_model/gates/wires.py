@@ -21,22 +21,27 @@ if TYPE_CHECKING:
 UTILISATION = 0.65
 WEIGHTS = {
     # A step to a neighbouring cell for each sink.
-    "sinks": 1.193,
-    # The more sinks, the further apart they lie.
-    "spread": 0.543,
+    "sinks": 1.509,
+    # A net with many sinks spans its module.
+    "many": 0.072,
+    # One with very many, such as a register's select line, spans some of the whole block.
+    "very_many": 0.197,
     # A sink is drawn away by its other inputs, the more so the more cells they feed.
-    "pull": 0.156,
+    "pull": 0.147,
     # Any net is longer in a larger module.
-    "room": 0.017,
+    "room": 0.013,
     # A tree over n modules in their parent's square grows as its side times (√n - 1).
-    "modules": 0.123,
+    "modules": 0.125,
     # A sink is also drawn towards the other modules that it feeds.
-    "pull_between": 0.033,
+    "pull_between": 0.035,
     # A port runs to the side of the block.
-    "port": 0.235,
+    "port": 0.257,
     # An input's sinks are spread over the whole block.
-    "input": 0.088,
+    "input": 0.077,
 }
+#: Of sinks.
+_MANY = 5
+_VERY_MANY = 17
 #: Nets with more sinks than this are no more thinly spread.
 _WIDEST = 64
 
@@ -61,15 +66,17 @@ def length_terms(netlist: Netlist, paths: Sequence[tuple[str, ...]]) -> dict[str
     is_cell, is_read = netlist.cell >= 0, fanouts > 0
     is_input, is_output = is_read & ~is_cell, np.zeros(count, bool)
     is_output[np.concatenate([*netlist.outputs.values()])] = True
+    room = sides[netlist.instance] * (is_cell & is_read)
 
     def over_sinks(by_pin: Floats) -> Floats:
         return np.asarray(np.bincount(netlist.pins.ravel(), by_pin.ravel(), count) * is_read)
 
     return {
         "sinks": step * fanouts,
-        "spread": step * fanouts * spreads,
+        "many": room * np.sqrt(fanouts.clip(0, _WIDEST)) * (fanouts >= _MANY),
+        "very_many": sides[0] * (fanouts >= _VERY_MANY),
         "pull": step * over_sinks(pulls),
-        "room": sides[netlist.instance] * (is_cell & is_read),
+        "room": room,
         "modules": between,
         "pull_between": over_sinks((between / fanouts.clip(1)).repeat(PINS)),
         "port": sides[0] * (is_input | is_output & is_cell),
