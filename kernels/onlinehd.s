@@ -39,10 +39,15 @@
         .equ NOTE_RESTS_UNTIL, 4        # the last tick of its rest
 
 # A sample that leads beyond the margin rests for this many ticks for each cosine of that lead.
-        .equ TICKS_PER_COSINE, 160
-# Leads wear away as the model changes. So a pass takes this many ticks if every sample changes the
-# model, and fewer in proportion, but at least one.
-        .equ TICKS_PER_PASS, 32
+        .equ TICKS_PER_COSINE, 256
+# Leads wear away as the model changes, and the faster the fewer classes share the changes. So with
+# u updates among n samples of k classes, a pass takes this many ticks, and at least one:
+#
+#   (u (UPDATE_TICKS + SHARED_TICKS / k) + BASE_TICKS) / n
+        .equ UPDATE_TICKS, 40
+        .equ SHARED_TICKS, 320
+# Few samples cost little, and each matters more, so they hardly rest.
+        .equ BASE_TICKS, 6400
 
         .include "onlinehd/state.inc"
         .include "onlinehd/encoder.inc"
@@ -73,9 +78,14 @@ function hd_train
 end hd_train
 
 function hd_next_pass
+        lw    t0, hd_state + CLASSES
+        li    t1, SHARED_TICKS
+        divu  t1, t1, t0
         lw    t0, SET_UPDATES(a0)
-        li    t1, TICKS_PER_PASS
+        addi  t1, t1, UPDATE_TICKS
         mul   t0, t0, t1
+        li    t1, BASE_TICKS
+        add   t0, t0, t1
         divu  t0, t0, a1
         li    t1, 1
         at_least t0, t1

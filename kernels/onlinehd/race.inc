@@ -3,10 +3,11 @@
 # that trails the leader by more than a gap drops out, and the race ends when one class is left.
 #
 #   total[k] += dot(vector[k], h) * reciprocal[k] >> 27     over a part; in all, 32 |h| cosine
-#   gap       = 512 sqrt(t (1 - t))                         after the share t of the dimensions
+#   gap       = 512 sqrt(t (1 - t) K / (K - 1))             after the share t of the dimensions
 #
 # A part is a random sample of the dimensions. So the lead that it shows differs by chance from its
-# share of the final lead, and the gap is over two standard deviations of that difference.
+# share of the final lead, and the gap is over two standard deviations of that difference. K
+# class vectors point away from each other, which makes it larger, the more so the fewer they are.
 #
 # In training the true class never drops out, and runs with the margin taken off its total. So a
 # sample that has to be learned from is always scored on every dimension.
@@ -50,7 +51,12 @@ function set_checkpoints
         li    t1, WHOLE
         sub   t1, t1, t0
         mul   a0, t0, t1
-        jal   square_root
+        lw    t0, CLASSES(s0)
+        addi  t0, t0, -1
+        beqz  t0, 2f
+        divu  t0, a0, t0
+        add   a0, a0, t0
+2:      jal   square_root
         srli  a0, a0, SHARE_BITS - GAP_BITS
         sh    a0, CHECKPOINT_GAP(s1)
         addi  s1, s1, 4

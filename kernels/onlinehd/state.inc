@@ -225,10 +225,10 @@ function clear_down
         ret
 end clear_down
 
-        .macro reserve area, field, bytes
+        .macro reserve area, field, bytes, step=ALIGNMENT
         sw    \area, \field(s0)
         add   \area, \area, \bytes
-        round_up \area, \area, ALIGNMENT
+        round_up \area, \area, \step
         .endm
 
 # Place the vectors in the areas that start at a0 to a3, and return where those end.
@@ -259,12 +259,12 @@ function lay_out
 1:      lw    t0, VECTOR_BYTES(s0)
         mul   t0, t0, t2
         reserve a0, CLASS_VECTORS, t0
-        slli  t0, t2, 2
-        reserve a0, RECIPROCALS, t0
-        reserve a0, SHIFTS, t0
+        slli  t0, t2, 2                 # no vectors follow, but race.inc takes four words at a time
+        reserve a0, RECIPROCALS, t0, 16
+        reserve a0, SHIFTS, t0, 16
         slli  t0, t2, 3
-        reserve a0, SCORES, t0
-        reserve a0, SUMS, t0
+        reserve a0, SCORES, t0, 16
+        reserve a0, SUMS, t0, 16
         lw    t0, DIM(s0)
         lw    t1, PART(s0)
         divu  t0, t0, t1

@@ -77,7 +77,11 @@ def _simulate(data: Dataset, portable: PortableStudy, trials: Sequence[Trial]) -
         tested = Prediction(run.learned.predictions, run.phases["inference"], result.matches_numpy)
         if rate:
             tested = numbered.predict(
-                data.x_test, hardware, check=portable.check, bit_error_rate=rate
+                data.x_test,
+                hardware,
+                check=portable.check,
+                bit_error_rate=rate,
+                as_in_training=True,
             )
         right = accuracy(tested.labels, data.y_test)
         matches, inference = result.matches_numpy and tested.matches_numpy, counts_of(tested.report)

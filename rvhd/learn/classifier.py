@@ -196,8 +196,12 @@ class Classifier(ABC):
         *,
         check: bool = True,
         bit_error_rate: float = 0.0,
+        as_in_training: bool = False,
     ) -> Prediction:
-        """Classify rows on the simulated core; `check` repeats that in NumPy."""
+        """Classify rows on the simulated core; `check` repeats that in NumPy.
+
+        `as_in_training` uses the memories that training needs, and so costs what its test does.
+        """
         features = self.features(x)
         if np.isnan(features.min()):
             raise RvhdError("x has missing values; a `Model` fills them in")
@@ -209,7 +213,7 @@ class Classifier(ABC):
                 learner.flip_bits(bit_error_rate, self.settings.seed)
             return np.concatenate([classify(learner, rows) for rows in parts])
 
-        kernel = self.predictor(hardware or Hardware())
+        kernel = (self.kernel if as_in_training else self.predictor)(hardware or Hardware())
         before = kernel.machine.report()
         found, matches = winners(kernel), None
         if check:

@@ -65,13 +65,26 @@ def test_a_saved_model_predicts_as_it_did_and_trains_on(settings):
     assert not further.run.learned.differences(Model.of(result).train_on(DATA).run.learned)
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in OLD_MODELS.glob("*.rvhd")))
-def test_models_of_format_1_still_predict_the_same(name):
-    """Never make these files again: they stand for those that users have."""
-    model = Model.load(OLD_MODELS / name)
-    samples = load_samples(OLD_MODELS / "probe.csv", model.schema)
-    expected = json.loads((OLD_MODELS / "predictions.json").read_text())[name]
+@pytest.mark.parametrize("path", sorted(OLD_MODELS.rglob("*.rvhd")), ids=lambda path: path.name)
+def test_stored_models_still_predict_the_same(path):
+    """Never make these files again: they stand for those that users have.
+
+    Those in long/ have several parts, and probes on which a race and full scoring disagree.
+    """
+    model = Model.load(path)
+    samples = load_samples(path.with_name("probe.csv"), model.schema)
+    expected = json.loads(path.with_name("predictions.json").read_text())[path.name]
     assert "".join(model.predict(samples.x).labels) == expected
+
+
+def test_predicting_holds_only_what_inference_needs():
+    x = np.random.default_rng(0).random((52, 617))
+    data = Dataset.from_arrays(x, np.arange(52) % 26, x[:2], [0, 1])
+    result = train(data, Settings(epochs=0, bandwidth=1), check=False)
+    prediction = Model.of(result).predict(x[:2])
+    assert prediction.matches_numpy and list(prediction.labels) == list(result.predictions)
+    sizes = prediction.report.to_json()
+    assert sizes["memory_bytes"] + sizes["scratch_bytes"] <= 72 << 10
 
 
 def test_training_on_adds_a_class_and_keeps_the_others():

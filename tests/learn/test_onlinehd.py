@@ -40,9 +40,8 @@ def lessons(model, rows, labels, counters, keep, rate):
     samples, order = model.load(rows, labels, keep), np.arange(len(rows))
     model.bundle(samples, order[:2])
     updates = [model.learn(samples, order[::step], rate) for step in (1, -1)]
-    for _ in range(3):
-        model.begin_pass(samples)
-        updates.append(model.learn(samples, order, rate))
+    model.begin_pass(samples)
+    updates += [model.learn(samples, order, rate) for _ in range(2)]
     model.save()
     learned = [updates, model.predict(model.load(rows)), model.counters, model.class_vectors]
     model.flip_bits(0.1, seed=3)
@@ -129,6 +128,26 @@ def test_the_cosine_of_encodings_is_a_gaussian_of_distance(features):
     np.testing.assert_allclose(
         h @ h.T / np.outer(lengths, lengths), np.exp(-2 * (0.5 * distances) ** 2), atol=0.04
     )
+
+
+def test_the_kernel_lets_safe_samples_rest_as_numpy_does():
+    """So many samples that a pass takes few ticks."""
+    random = np.random.default_rng(0)
+    labels = random.integers(5, size=1500)
+    rows = random.normal(random.normal(0, 400, (5, 64))[labels], 600).astype(np.int16)
+    chosen = Settings(dim=1100)
+    kernel, cycles, learned = OnlineHDKernel(64, 5, chosen, Hardware()), [], []
+    for model in (OnlineHDReference(64, 5, chosen), kernel):
+        samples, updates = model.load(rows, labels, keep_encodings=True), []
+        for _ in range(6):
+            model.begin_pass(samples)
+            updates.append(model.learn(samples, np.arange(1500), rate=4))
+            cycles.append(kernel.machine.report().cycles)
+        learned.append([updates, model.counters])
+    np.testing.assert_equal(*learned)
+    before = kernel.machine.report().cycles
+    kernel.predict(samples)
+    assert cycles[-1] - cycles[-2] < (kernel.machine.report().cycles - before) / 2
 
 
 def test_a_mistake_is_weighted_by_the_cosines():

@@ -44,7 +44,8 @@ def onlinehd_program(settings: Settings, hardware: Hardware) -> Program:
 class OnlineHDKernel:
     """An empty model on a new machine. `advance` is told of every batch of samples done.
 
-    A model that `only_predicts` leaves its counters off chip, since inference never reads them.
+    A model that `only_predicts` leaves its counters off chip, since inference never reads them,
+    and makes do with one scratch memory.
     """
 
     def __init__(
@@ -76,10 +77,11 @@ class OnlineHDKernel:
         # Under --memory, what is allocated first stays on chip.
         start = self.machine.allocate(workspace)
         self.workspace = range(start, start + workspace)
+        scratches = 0 if hardware.scalar else 1 if only_predicts else 2
         #: For each of the two small areas, its size and whether it lies in a scratch memory.
         self.small_areas = [
-            (size, not hardware.scalar and size <= len(memory))
-            for size, memory in zip(small, SCRATCH, strict=True)
+            (size, number < scratches and size <= len(SCRATCH[number]))
+            for number, size in enumerate(small)
         ]
         small_starts = [
             self.machine.allocate(size, scratch=number if in_scratch else None)
@@ -118,7 +120,7 @@ class OnlineHDKernel:
         self._visit("hd_bundle", samples, order)
 
     def begin_pass(self, samples: GuestSamples) -> None:
-        """From the first call on, samples that lead safely rest. None may come twice in a pass."""
+        """From the first call on, samples that lead safely rest, and no order may repeat one."""
         self.machine.call("hd_next_pass", samples.descriptor, samples.size)
 
     def learn(self, samples: GuestSamples, order: Array, rate: int) -> int:

@@ -28,9 +28,7 @@ _WHOLE = 2048
 #: The score of a class that has dropped out.
 _OUT = -(2**30)
 #: A rest lasts this long for each cosine of the lead.
-_TICKS_PER_COSINE = 160
-#: A pass lasts this long if every sample changes the model.
-_TICKS_PER_PASS = 32
+_TICKS_PER_COSINE = 256
 _WINDOW = 32
 _ENCODED_AT_ONCE = 128
 
@@ -128,7 +126,8 @@ class OnlineHDReference:
             self._perfect = self._score_range = length << self._fraction_bits
         # Each of these has an entry for the end of each part.
         shares = np.minimum(np.arange(0, dim, self._part) + self._part, dim) * _WHOLE // dim
-        self._gaps = [math.isqrt(share * (_WHOLE - share)) // 4 for share in shares]
+        variances = shares * (_WHOLE - shares) * classes // max(1, classes - 1)
+        self._gaps = [math.isqrt(variance) // 4 for variance in variances]
         self._margins = self._score_range * settings.margin_used // 256 * shares // _WHOLE
         self._score_ranges = self._score_range * shares // _WHOLE
         self._float = np.float32 if bits <= 8 and 128 * 7 * dim <= 2**24 else np.float64
@@ -192,7 +191,8 @@ class OnlineHDReference:
                 self._add(label, query)
 
     def begin_pass(self, samples: _Samples) -> None:
-        samples.clock += max(1, _TICKS_PER_PASS * samples.updates_in_pass // len(samples.rows))
+        wear = samples.updates_in_pass * (40 + 320 // len(self._vectors))
+        samples.clock += max(1, (wear + 6400) // len(samples.rows))
         samples.updates_in_pass = 0
 
     def learn(self, samples: _Samples, order: Array, rate: int) -> int:
