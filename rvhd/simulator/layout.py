@@ -174,7 +174,16 @@ FIRST_PAIR = FIRST_INSTRUCTION + MAX_INSTRUCTIONS
 MAX_STREAM_SITES = 1 << 16
 MAX_CODE_PAGES = 8192
 JUMP_LOG_SIZE = 1 << 14
-SITE_SIZE = 8 * STREAM_ROW
+#: A stream's site has its row, and then a small hash table of the shapes that it has run with.
+#: A shape is a length above the vectors' places. Counting its repeats spares filling in the row.
+SHAPE_COUNT = 8
+SHAPE_SIZE = 24
+SHAPE_LENGTH_SHIFT = 8
+SHAPE = Field(0, "i64")
+SHAPE_CYCLES = Field(8, "i64")
+SHAPE_REPEATS = Field(16, "i64")
+ROW_SIZE = 8 * STREAM_ROW
+SITE_SIZE = ROW_SIZE + SHAPE_COUNT * SHAPE_SIZE
 
 REGISTERS = -128
 CONTROL = -512

@@ -26,6 +26,7 @@ from itertools import accumulate
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from rvhd.native import Field
+from rvhd.system.tally import Place
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -65,6 +66,11 @@ class Batch(NamedTuple):
     #: What the host changed after the last record: registers by number, and memory by address.
     host_registers: dict[int, int]
     host_memory: list[tuple[int, bytes]]
+
+
+def placement(places: int, count: int) -> list[Place]:
+    """Unpacks the field `places`."""
+    return [Place((places >> PLACE_BITS * index) % len(Place)) for index in range(count)]
 
 
 def pack(**fields: int) -> bytes:

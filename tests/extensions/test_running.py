@@ -91,7 +91,7 @@ def test_branches_of_ones_own(machine_for):
         ("mac a0, a0, a0", "single", 3),
         ("lbu.next t0, (a0)+\nmv t1, t0", "pipeline", 2),
         ("lbu.next t0, (a0)+\nmv t1, a0", "pipeline", 1),  # the pointer needs no load
-        ("hv.length zero, a1\nv.distance t0, a0, a0", "pipeline", 3 + 4),
+        ("hv.length zero, a1\nv.distance t0, a0, a0", "pipeline", 4 + 4 + 4),
     ],
 )
 def test_timing(machine_for, source, core, cycles):

@@ -38,7 +38,7 @@ class Memories:
 
     def probed(self, get: Get) -> dict[str, bool]:
         """The address map's answers, which come within the cycle."""
-        answers = {}
+        answers: dict[str, bool] = {}
         for name in self._design.probes:
             is_absent = is_off_chip = False
             if get(f"{name}_probe"):

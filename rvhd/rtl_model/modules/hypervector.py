@@ -162,7 +162,6 @@ def _gathered(
     narrow = controls.any(*(f"{OUT}_lasts_{ratio}" for ratio in RATIOS[1:]))
     if isinstance(narrow, Const):
         return fresh
-    position = wire(m, "gathered_at", position | Const(0, 4))
     parts = [fresh.word_select(index, len(fresh) // 16) for index in range(16)]
     for index, part in enumerate(parts[:-1]):
         earlier = wire(m, f"part{index}_earlier", position > index)

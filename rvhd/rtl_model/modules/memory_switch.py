@@ -25,7 +25,8 @@ def memory_at(m: Module, address: Value, is_off_chip: Value) -> Value:
 
 class Request:
     def __init__(self, name: str, width: int) -> None:
-        self.at = Signal(len(MEMORIES), name=f"{name}_at")
+        # Separate wires, since those on chip depend on the answer to the one off chip.
+        self.at = Cat(Signal(name=f"{name}_at_{memory}") for memory in MEMORIES)
         self.address = Signal(32, name=f"{name}_address")
         self.read_data = Signal(width, name=f"{name}_read_data")
         self.write_mask = Signal(width // 8, name=f"{name}_write_mask")

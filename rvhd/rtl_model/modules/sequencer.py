@@ -44,6 +44,7 @@ class Sequencer:
         a, b, out = (memories[OFF_CHIP] for memories in self._memories.values())
         self._interleaved = wire(m, "interleaved", a & b | (a | b) & out)
 
+        self.operands: dict[str, Value] = {}
         beat, has_read, has_read_all = self._read()
         beat, has_read, has_read_all = (
             self._arrived("beat", beat),
@@ -105,7 +106,6 @@ class Sequencer:
             with m.If(has_read):
                 m.d.sync += beat.eq(gate(~has_read_all, beat + 1))
 
-        self.operands: dict[str, Value] = {}
         for name, wanted in ((A, needs_a & ~only_b), (B, needs_b)):
             self._ask(name, gate(wanted & ~self._only_writing, memories[name]), beat, beat.any())
             arriving = self._arrived(f"{name}_arriving", wanted) & self._moving
@@ -135,7 +135,8 @@ class Sequencer:
             line |= gate(controls["rotate"], shape.last_bits[A][self._line_bits :])
         at = wire(m, f"{name}_wanted_at", at)
         m.d.comb += [
-            request.at.eq(Cat(gate(~self._waiting, at[:OFF_CHIP]), at[OFF_CHIP])),
+            request.at[:OFF_CHIP].eq(gate(~self._waiting, at[:OFF_CHIP])),
+            request.at[OFF_CHIP].eq(at[OFF_CHIP]),
             request.address.eq((pointer[byte_bits:] + line).shift_left(byte_bits)),
             request.continues.eq(is_past_first & ~self._interleaved),
         ]

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, NamedTuple
 from rvhd.flow import direct_target, flow_of, is_self_jump, shape_of
 from rvhd.isa import INSTRUCTION_ALIGNMENT, Decoded, Instruction, InstructionSet
 from rvhd.isa.sizes import BASE_SIZE
-from rvhd.simulator import layout
+from rvhd.simulator import layout, records
 from rvhd.simulator.calls import call_layout
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena, Slot
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.stops import GuestFault
 from rvhd.system.tally import STREAM_ROW, WORD_ROW, Events, Tally, new_tally
-from rvhd.system.timing import Charge, Timing
+from rvhd.system.timing import Charge, Timing, stream_row
 
 if TYPE_CHECKING:
     from rvhd.simulator.calls import CallTracker
@@ -239,6 +239,15 @@ class SlotTable:
         effects = decoded.instruction.effects
         if (effects.access or effects.stream) and (row := self._memory_row(pc)):
             self._read_memory_row(pc, row, 0, tally)
+            self._read_shapes(pc, row[layout.ROW_SIZE :], tally)
+
+    def _read_shapes(self, pc: int, shapes: memoryview, tally: Tally) -> None:
+        instruction = self.decoded[pc][0].instruction
+        for shape, _, repeats in struct.iter_unpack("=3q", shapes):
+            if repeats and (stream := instruction.effects.stream):
+                length, places = divmod(shape, 1 << layout.SHAPE_LENGTH_SHIFT)
+                row = stream_row(stream, length, records.placement(places, len(stream.vectors)))
+                tally[pc, instruction].add(Events(stream=row), repeats)
 
     def _memory_row(self, pc: int) -> memoryview | None:
         """Where a stream counts its lines, or a load or store its words outside main memory."""

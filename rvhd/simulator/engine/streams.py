@@ -4,7 +4,7 @@ It checks the operands, counts its lines, and leaves the data to `vector_loops`.
 and the registers that the instruction reads, and returns an `Exit` and the sum.
 """
 
-from itertools import product
+from collections.abc import Iterator
 
 from rvhd.isa import (
     LANE_WIDTHS,
@@ -27,10 +27,12 @@ from rvhd.simulator.layout import Exit, Slot, control
 from rvhd.simulator.meter import meter_layout
 from rvhd.system import tally
 from rvhd.system.tally import EXTENT_COUNT, Place
-from rvhd.system.timing import Lines, traffic
+from rvhd.system.timing import traffic
 
 #: After this many elements the engine pauses, so that Ctrl-C is never kept waiting.
 _PAUSE_AFTER = 1 << 28
+#: Multiplying by 2^64 over it mixes a key into the top bits.
+_GOLDEN_RATIO = -7046029254386353131
 #: A count for each lane width.
 _COUNTS = f"<{len(LANE_WIDTHS)} x i64>"
 
@@ -126,12 +128,67 @@ def _check_operands(f: Function, stream: Stream, length: str) -> Term:
 
 
 def _count(f: Function, stream: Stream, length: str, places: Term) -> None:
-    """`traffic` is worked out now for every placement, and looked up when the stream runs."""
-    placements = product(Place, repeat=len(stream.vectors))
-    by_placement = [traffic(stream, placement[::-1]) for placement in placements]
-    lane_bits = f.get(control("lane_bits"))
     slot, _ = runtime.find_slot(f, "%pc")
-    beat = runtime.event_cycles(f, slot)
+    site = f.element(layout.EXTENTS, f.wide(f.get(Slot.SITE, slot), "i16"), layout.SITE_SIZE)
+    shape = f.let(f"or i64 {f.let(f'shl i64 {length}, {layout.SHAPE_LENGTH_SHIFT}')}, {places}")
+    hashed = f.let(
+        f"lshr i64 {f.let(f'mul i64 {shape}, {_GOLDEN_RATIO}')}, {65 - layout.SHAPE_COUNT.bit_length()}"
+    )
+    entry = f.at(f.let(f"mul i64 {hashed}, {layout.SHAPE_SIZE}"), f.at(layout.ROW_SIZE, site))
+    known = f.get(layout.SHAPE, entry)
+    is_new = f.let(f"icmp ne i64 {known}, {shape}")
+    cycles = f.variable("i64", 0)
+    f.store("i64", f.get(layout.SHAPE_CYCLES, entry), cycles)
+    with f.when(is_new, None):
+        f.store("i64", _cycles(f, stream, length, places, runtime.event_cycles(f, slot)), cycles)
+    total = f.let(f"add i64 {f.load('i64', cycles)}, {f.get(control('event_cycles'))}")
+    last_allowed = f.let(f"sub i64 {f.get(control('event_limit'))}, 1")
+    with f.when(f.let(f"icmp ugt i64 {total}, {last_allowed}")):
+        _bail_out(f, Exit.EVENT_LIMIT)
+    f.set(control("event_cycles"), total)
+    f.set(control("places"), places)
+    f.add_to(control("streamed"), length)
+    both_bits = f.let(f"and i64 {places}, {f.let(f'lshr i64 {places}, 1')}")
+    with f.when(f.has_bits("i64", both_bits, 0b010101), None):  # a vector is off chip
+        f.set(control("burst"), 0)
+
+    f.add_to(layout.SHAPE_REPEATS, f.wide(f.let(f"xor i1 {is_new}, true"), "i1"), entry)
+    with f.when(is_new, None):
+        _fill_row(f, stream, length, places, site)
+        with f.when(f.let(f"icmp eq i64 {known}, 0")):
+            f.set(layout.SHAPE, shape, entry)
+            f.set(layout.SHAPE_CYCLES, f.load("i64", cycles), entry)
+    with f.when(call_code.is_tracking(f)):
+        size = call_layout.ROW_HEADER + layout.ROW_SIZE
+        row = call_code.row_at(f, "%pc", call_layout.MEMORY, size)
+        _fill_row(f, stream, length, places, f.at(call_layout.ROW_HEADER, row))
+
+
+def _traffic(
+    f: Function, stream: Stream, length: str, places: Term
+) -> Iterator[tuple[int, str, Term]]:
+    """Each counter that may grow, how many times, and the last bit of the lines that it counts.
+
+    `traffic` is worked out now for every placement, and looked up when the stream runs.
+    """
+    count = len(stream.vectors)
+    by_placement = [
+        traffic(stream, records.placement(places, count)) for places in range(len(Place) ** count)
+    ]
+    for term in dict.fromkeys(term for counted in by_placement for term in counted):
+        table = f.table("i8", [counted.count(term) for counted in by_placement])
+        times = f.let(f"zext i8 {f.load('i8', f.at(places, table))} to i64")
+        last_bit = (
+            0 if term.vector is None else _last_bit(f, length, stream.vectors[term.vector].width)
+        )
+        yield term.counter, times, last_bit
+
+
+def _last_bit(f: Function, length: str, width: int) -> str:
+    return f.let(f"sub i64 {f.let(f'mul i64 {length}, {width}')}, 1")
+
+
+def _cycles(f: Function, stream: Stream, length: str, places: Term, beat: str) -> str:
     prices = {
         tally.CONFLICTS: beat,
         tally.BURSTS: f.get(control("burst_cycles")),
@@ -139,56 +196,32 @@ def _count(f: Function, stream: Stream, length: str, places: Term) -> None:
         tally.LINES_WRITTEN + Place.OFF_CHIP: f.get(control("line_cycles")),
     }
 
-    def last_bit(width: int) -> str:
-        return f.let(f"sub i64 {f.let(f'mul i64 {length}, {width}')}, 1")
+    def priced(last_bit: Term, price: str) -> str:
+        last_line = f.let(f"lshr i64 {last_bit}, {f.get(control('lane_bits'))}")
+        return f.let(f"mul i64 {f.let(f'add i64 {last_line}, 1')}, {price}")
 
-    def lines(width: int) -> str:
-        return f.let(f"add i64 {f.let(f'lshr i64 {last_bit(width)}, {lane_bits}')}, 1")
+    total = priced(_last_bit(f, length, stream.widest), beat)
+    for counter, times, last_bit in _traffic(f, stream, length, places):
+        if counter in prices:
+            price = f.let(f"mul i64 {times}, {prices[counter]}")
+            total = f.let(f"add i64 {total}, {priced(last_bit, price)}")
+    return total
 
-    total = f.let(f"mul i64 {lines(stream.widest)}, {beat}")
-    total = f.let(f"add i64 {total}, {f.get(control('event_cycles'))}")
-    terms: list[tuple[Lines, str]] = []
-    for term in dict.fromkeys(term for counted in by_placement for term in counted):
-        table = f.table("i64", [counted.count(term) for counted in by_placement])
-        times = f.load("i64", f.let(f"getelementptr i64, ptr {table}, i64 {places}"))
-        terms.append((term, times))
-        if term.counter in prices:
-            each = 1 if term.vector is None else lines(stream.vectors[term.vector].width)
-            cycles = f.let(f"mul i64 {f.let(f'mul i64 {times}, {each}')}, {prices[term.counter]}")
-            total = f.let(f"add i64 {total}, {cycles}")
-    last_allowed = f.let(f"sub i64 {f.get(control('event_limit'))}, 1")
-    with f.when(f.let(f"icmp ugt i64 {total}, {last_allowed}")):
-        _bail_out(f, Exit.EVENT_LIMIT)
-    f.set(control("event_cycles"), total)
-    f.set(control("places"), places)
-    f.add_to(control("streamed"), length)
 
-    def count_in(site: str) -> None:
-        for k in range(EXTENT_COUNT):
-            extent = f.let(f"lshr i64 {f.let(f'add i64 {length}, {(1 << k) - 1}')}, {k}")
-            f.add_to(Field(8 * k, "i64"), extent, site)
-        for (counter, vector), times in terms:
-            with f.when(f.let(f"icmp ne i64 {times}, 0"), None):
-                counts = _for_each_width(f, times)
-                if vector is not None:
-                    counts = _lines_by_width(f, last_bit(stream.vectors[vector].width))
-                f.add_to(Field(8 * tally.counter_start(counter), _COUNTS), counts, site)
-                if counter == tally.BURSTS:
-                    f.set(control("burst"), 0)
-
-    count_in(f.element(layout.EXTENTS, f.wide(f.get(Slot.SITE, slot), "i16"), layout.SITE_SIZE))
-    with f.when(call_code.is_tracking(f)):
-        size = call_layout.ROW_HEADER + layout.SITE_SIZE
-        count_in(f.at(call_layout.ROW_HEADER, call_code.row_at(f, "%pc", call_layout.MEMORY, size)))
+def _fill_row(f: Function, stream: Stream, length: str, places: Term, row: str) -> None:
+    for k in range(EXTENT_COUNT):
+        extent = f.let(f"lshr i64 {f.let(f'add i64 {length}, {(1 << k) - 1}')}, {k}")
+        f.add_to(Field(8 * k, "i64"), extent, row)
+    shifts = ", ".join(f"i64 {lanes.bit_length() - 1}" for lanes in LANE_WIDTHS)
+    for counter, times, last_bit in _traffic(f, stream, length, places):
+        with f.when(f.let(f"icmp ne i64 {times}, 0"), None):
+            last_lines = f.let(f"lshr {_COUNTS} {_for_each_width(f, last_bit)}, <{shifts}>")
+            lines = f.let(f"add {_COUNTS} {last_lines}, {_for_each_width(f, 1)}")
+            counts = f.let(f"mul {_COUNTS} {lines}, {_for_each_width(f, times)}")
+            f.add_to(Field(8 * tally.counter_start(counter), _COUNTS), counts, row)
 
 
 def _for_each_width(f: Function, value: Term) -> str:
     one = f.let(f"insertelement {_COUNTS} poison, i64 {value}, i32 0")
     everywhere = f"<{len(LANE_WIDTHS)} x i32> zeroinitializer"
     return f.let(f"shufflevector {_COUNTS} {one}, {_COUNTS} poison, {everywhere}")
-
-
-def _lines_by_width(f: Function, last_bit: str) -> str:
-    shifts = ", ".join(f"i64 {lanes.bit_length() - 1}" for lanes in LANE_WIDTHS)
-    last_lines = f.let(f"lshr {_COUNTS} {_for_each_width(f, last_bit)}, <{shifts}>")
-    return f.let(f"add {_COUNTS} {last_lines}, {_for_each_width(f, 1)}")

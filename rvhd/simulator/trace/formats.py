@@ -16,7 +16,7 @@ from rvhd.isa.csrs import CSRS, Cause
 from rvhd.isa.sizes import word_text
 from rvhd.simulator import records
 from rvhd.simulator.machine import Machine
-from rvhd.system.tally import WORD_BURSTS, WORD_ROW, Events, Place
+from rvhd.system.tally import WORD_BURSTS, WORD_ROW, Events
 from rvhd.system.timing import stream_row
 from rvhd.text import printable
 
@@ -66,8 +66,7 @@ class Line:
                 stalls=timing.stall_counts(stalls, 0, 1, 0),
             )
             if stream := instruction.effects.stream:
-                shifts = (records.PLACE_BITS * index for index in range(len(stream.vectors)))
-                placement = [Place((places >> shift) % len(Place)) for shift in shifts]
+                placement = records.placement(places, len(stream.vectors))
                 events.stream = stream_row(stream, self.data, placement)
             elif places:
                 row = [0] * WORD_ROW
