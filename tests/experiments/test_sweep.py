@@ -62,6 +62,14 @@ def test_shared_runs_give_what_separate_runs_give(data, tmp_path):
         assert row.matches_numpy is True
 
 
+def test_a_small_memory_and_a_slow_port_are_simulated_as_given(data, tmp_path):
+    system = System(memory_bytes=4 << 10, off_chip_latency=30)
+    result, _ = swept(Study(data, system), tmp_path, dim=1024, lanes=[64])
+    trained = train(data, Settings(1024, epochs=1), Hardware(lanes=64, system=system), check=True)
+    assert trained.matches_numpy and trained.run.training.description["spilled_bytes"]
+    assert_as_trained(result.rows[0], trained)
+
+
 def test_networks_and_the_plain_core(data, tmp_path):
     axes = {"method": ["naive-single", "mlp"], "hidden": 8, "lanes": [0, 64], "error_rate": 0.2}
     result, simulated = swept(Study(data, energy="counts"), tmp_path, **axes)

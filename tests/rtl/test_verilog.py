@@ -99,7 +99,7 @@ def test_the_whole_core_under_icarus_from_an_unknown_state(icarus, tmp_path, cor
     (tmp_path / "core.v").write_text(verilog)
     programs = [random_program(3, 150, rounds=1, longest=40), TOHOST, "nop\nlw t0, 0(zero)"]
     for program in [*programs, "1: bnez sp, 1b"]:
-        machine = machine_for(program, core)
+        machine = machine_for(program, core, memory_bytes=16 << 10, off_chip_latency=2)
         (tmp_path / "bench.v").write_text(bench_verilog(machine, design(core)))
         done = icarus()
         assert done.returncode == 0, done.stderr

@@ -24,7 +24,7 @@ Progress = Callable[[str, int, int], None]
 #: The files whose text decides what the gates are measured to do.
 _MEASURING = """characterization.py fitting.py harness.py liberty_syntax.py library.py
 microbenchmarks.py native.py netlist.py register_file.v simulator.py static_timing.py synthesis.py
-wires.py circuit.py ../../system/toggles.py"""
+wires.py circuit.py ../../system/toggles.py ../harness/memories.py"""
 
 
 def silent(task: str, done: int, total: int) -> None:

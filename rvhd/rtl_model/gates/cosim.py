@@ -73,7 +73,8 @@ def cosimulate_gates(
 ) -> EnergyComparison:
     """As `cosimulate`. `table` makes the prediction."""
     design = replace(circuit.design, retirement_port=True)
-    system = load_system(design.system, isa=machine.isa, cost_table=table)
+    logic = design.system
+    system = load_system(machine.system, core=logic.core, lanes=logic.lanes, cost_table=table)
     borrowed_from = None if _describes(system.table, circuit) else system.table.name
     before, model, gates = machine.report(), None, None
     with (

@@ -131,9 +131,8 @@ def _count(f: Function, stream: Stream, length: str, places: Term) -> None:
     slot, _ = runtime.find_slot(f, "%pc")
     site = f.element(layout.EXTENTS, f.wide(f.get(Slot.SITE, slot), "i16"), layout.SITE_SIZE)
     shape = f.let(f"or i64 {f.let(f'shl i64 {length}, {layout.SHAPE_LENGTH_SHIFT}')}, {places}")
-    hashed = f.let(
-        f"lshr i64 {f.let(f'mul i64 {shape}, {_GOLDEN_RATIO}')}, {65 - layout.SHAPE_COUNT.bit_length()}"
-    )
+    spare_bits = 64 - (layout.SHAPE_COUNT - 1).bit_length()
+    hashed = f.let(f"lshr i64 {f.let(f'mul i64 {shape}, {_GOLDEN_RATIO}')}, {spare_bits}")
     entry = f.at(f.let(f"mul i64 {hashed}, {layout.SHAPE_SIZE}"), f.at(layout.ROW_SIZE, site))
     known = f.get(layout.SHAPE, entry)
     is_new = f.let(f"icmp ne i64 {known}, {shape}")
