@@ -26,6 +26,7 @@ from rvhd.errors import RvhdError
 _REPEATS = (".rept", ".rep", ".irp", ".irpc")
 _MACRO_ENDS = (".endm", ".end_macro", ".endmacro")
 _OPENERS = {".endr": ".rept", **dict.fromkeys(_MACRO_ENDS, ".macro")}
+_VARYING_REPEAT = re.compile(r"\.(rep|irp).*\\", re.IGNORECASE)
 _TAKES_A_NAME = re.compile(r"^\.(eqv|ifn?def)\b")
 _LEADING_ZEROS = re.compile(rf"({QUOTED})|(?<![\w.$])0+(?=\d+\b)")
 
@@ -48,6 +49,8 @@ class Reader:
         #: The `.if` of each branch that is being read.
         self._open_conditions: list[Line] = []
         self._depth = 0
+        #: How often the repeats around these statements are sure to read them.
+        self._repeats = 1
         self._gnu_macros: dict[str, macros.GnuMacro] = {}
         self._rars_macros: dict[str, dict[int, macros.RarsMacro]] = {}
         self._expansions = 0
@@ -102,12 +105,12 @@ class Reader:
             self._replacements[name] = text
             self._assembled.clear()
 
-    def _read(self, lines: Iterable[Line]) -> None:
+    def _read(self, lines: Iterable[Line], repeats: int = 1) -> None:
         if self._depth > limits.NESTING:
             raise Fatal(f"macros and includes nest deeper than the limit of {limits.NESTING}")
         obj, assembled = self.obj, self._assembled
-        outer = self._lines, self._open_conditions, obj.line
-        self._lines, self._open_conditions = iter(lines), []
+        outer = self._lines, self._open_conditions, self._repeats, obj.line
+        self._lines, self._open_conditions, self._repeats = iter(lines), [], repeats
         self._depth += 1
         try:
             for line in self._lines:
@@ -128,13 +131,16 @@ class Reader:
             for line in self._open_conditions:
                 self._report(line, Problem("this condition has no .endif"))
         finally:
-            self._lines, self._open_conditions, obj.line = outer
+            self._lines, self._open_conditions, self._repeats, obj.line = outer
             self._depth -= 1
 
     def _statement(self, source: str) -> None:
         obj, text = self.obj, source
         if self._replacements and not _TAKES_A_NAME.search(text):
             text = macros.replace_words(text, self._replacements)
+            if len(text) > len(source):  # an added operand is as much work as a statement
+                operands = max(0, text.count(",") - source.count(","))
+                self.context.count_expansion(operands, len(text) - len(source))
         if self.dialect.name in ("venus", "ripes"):  # they have no octal numbers
             text = _LEADING_ZEROS.sub(lambda match: match[1] or "", text)
         labels, word, rest = parse_statement(text)
@@ -242,10 +248,14 @@ class Reader:
             body.append(line)
         raise Fatal(f"this block has no {' or '.join(ends[:2])}")
 
-    def _expand(self, lines: Iterable[Line]) -> None:
-        body = list(lines)
-        self.context.count_expansion(len(body) or 1, sum([len(line.text) for line in body]))
-        self._read(body)
+    def _expand(self, lines: Iterable[Line], repeats: int = 1) -> None:
+        body = []
+        for line in lines:  # each may have grown, so all of them together may not fit in memory
+            self.context.count_expansion(1, len(line.text))
+            body.append(line)
+        if not body:
+            self.context.count_expansion(1, 0)
+        self._read(body, repeats)
 
     def _unmatched_end(self, name: str, text: str) -> None:
         raise Problem(f"there is no {_OPENERS[name]} for this {name}")
@@ -329,7 +339,8 @@ class Reader:
             raise Problem(f"cannot repeat {count} times", text)
         if body:
             self.context.count_expansion(count * len(body), count * sum(len(b.text) for b in body))
-            self._read(line for _ in range(count) for line in body)
+            repeats = self._nested_repeats(count, body) if text.isdigit() else count
+            self._read((line for _ in range(count) for line in body), repeats)
 
     def _repeat_for(self, by_character: bool, text: str) -> None:
         body, _ = self._collect(_REPEATS, (".endr",))
@@ -341,9 +352,19 @@ class Reader:
             values = list(macros.unquoted(listed) if '"' in listed else "".join(listed.split()))
         else:
             values = [macros.unquoted(value) for value, _ in macros.split_arguments(listed)]
+        repeats = self._nested_repeats(len(values), body)
+        if self._bare_parameters or any(_VARYING_REPEAT.search(line.text) for line in body):
+            repeats = 1
         for value in values or [""]:
             known = {name: value, "@": str(self._expansions)}
-            self._expand(macros.substitute(body, known, None, bare=self._bare_parameters))
+            self._expand(macros.substitute(body, known, None, bare=self._bare_parameters), repeats)
+
+    def _nested_repeats(self, count: int, body: list[Line]) -> int:
+        """Refuses at once what the repeats around this one would take seconds to reach."""
+        repeats = count if self._open_conditions else count * self._repeats
+        if repeats * len(body) > limits.EXPANDED_STATEMENTS:
+            self.context.count_expansion(repeats * len(body), 0)
+        return repeats
 
     # Macros
 

@@ -127,6 +127,10 @@ def test_an_error_in_a_macro_shows_the_body_and_the_use():
         (".macro m\nm\n.endm\nm", f"limit of {limits.NESTING}"),
         (".rept 1 << 40\nnop\n.endr", "statements"),
         (".macro m a\nm \\a\\a\n.endm\nm x", "characters"),
+        (".irp a," + "x" * 60_000 + "\n" + ".word \\a\n" * 100_000 + ".endr", "64 MiB"),
+        (".eqv A " + "x" * 60_000 + "\n" + ".ident A\n" * 1200, "64 MiB"),
+        (".rept 100\n" * 5 + "la t0, x\n" + ".endr\n" * 5, "statements"),
+        (".irp a, 0, 1, 2, 3\n" * 12 + "li t0, \\a\n" + ".endr\n" * 12, "statements"),
         (".skip 1 << 30", "256 MiB"),
         (".data\n.skip n\nn = 1 << 29", "256 MiB"),
         (".data\n.word 1:0x7fffffff", "256 MiB"),
@@ -139,6 +143,19 @@ def test_one_message_names_the_cause(source, message):
     report = error(source)
     assert message in report
     assert len(re.findall(r"^t\.s:\d+: error:", report, re.MULTILINE)) == 1
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "n = 1\n.rept 600\n.if n\n.rept 2000\nnop\n.endr\n.endif\nn = 0\n.endr",
+        "n = 2000\n.rept 600\n.rept n\nnop\n.endr\nn = 0\n.endr",
+        ".irp n, 2000" + ", 0" * 600 + "\n.rept \\n\nnop\n.endr\n.endr",
+    ],
+    ids=["condition", "symbol", "parameter"],
+)
+def test_an_inner_repeat_that_runs_once_is_counted_once(source):
+    assert assemble_text(source).segments[0].size == 2000 * 4
 
 
 def test_messages_stop_at_a_limit_and_hold_no_control_characters():
