@@ -5,6 +5,7 @@ trap, or an access to memory that is untouched or watched. All state is in the a
 stop and resume between any two slices.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Protocol
 
@@ -28,6 +29,8 @@ from rvhd.system.timing import Timing
 #: Instructions in a slice: few at first, and never so many that Ctrl-C is kept waiting.
 _SHORTEST_SLICE = 2_000_000
 _LONGEST_SLICE = 32_000_000
+#: A handler that comes back to one trap so often, with nothing changed, will never get past it.
+_MAX_REPEATED_TRAPS = 1000
 
 _BEFORE_SEMIHOSTING = STANDARD_ISA["slli"].encode(rd=0, rs1=0, shamt=0x1F)
 _AFTER_SEMIHOSTING = STANDARD_ISA["srai"].encode(rd=0, rs1=0, shamt=7)
@@ -85,6 +88,8 @@ class Executor:
         self._timing = timing
         self._slice_end = 0
         self._last_trap = -1
+        #: How often each pc and set of registers has trapped since a handler last returned.
+        self._open_traps = Counter[tuple[int, ...]]()
         #: The pc and word of an illegal instruction whose handler has not returned.
         self.pending_illegal: tuple[int, int] | None = None
         self._registers, self._state = Registers(arena), ExtensionState(arena, engine.isa)
@@ -251,6 +256,7 @@ class Executor:
             service = self._host.semihost
         elif action == "mret":
             following, self.pending_illegal = self._csrs.leave_trap(), None
+            self._open_traps.clear()
 
         exit_code = self._watchpoints.written = None
         try:
@@ -334,6 +340,7 @@ class Executor:
         in_handler = self._last_trap == control.instructions
         if in_handler or not self._csrs.table[MTVEC]:
             raise UnhandledTrap(cause, value, reason, in_handler)
+        self._refuse_endless_traps(cause)
         decoded = self._engine.code.at(control.pc)
         site = control.pc, decoded.instruction if decoded else None
         cycles = self._timing.trap_cycles(site[1])
@@ -347,3 +354,14 @@ class Executor:
         control.pc = self._csrs.enter_trap(control.pc, cause, value)
         if tracker:
             tracker.enter_trap(site, control.pc)
+
+    def _refuse_endless_traps(self, cause: Cause) -> None:
+        """A handler that traps starts again, and each time may push another frame on the stack."""
+        registers = (value for name, value in self._registers.items() if name != "sp")
+        state = self._control.pc, *registers
+        if len(self._open_traps) > _MAX_REPEATED_TRAPS:
+            self._open_traps.clear()
+        self._open_traps[state] += 1
+        if self._open_traps[state] > _MAX_REPEATED_TRAPS:
+            trap = cause.name.lower().replace("_", " ")
+            raise EndlessLoop(f"endless loop: the trap handler leads to this {trap} every time")

@@ -117,3 +117,23 @@ def test_the_hardware_agrees_up_to_the_loop():
         machine = Machine(assemble_text(START + source), core="single", lanes=32)
         comparison = cosimulate(machine, backend="amaranth")
         assert (comparison.matches, comparison.outcome.exit_code) == (True, 125)
+
+
+def test_a_return_to_itself_is_named_wherever_it_stands(run):
+    outcome = run("la ra, 1f; nop; 1: ret").outcome
+    assert outcome.exit_code == 125 and "endless loop" in outcome.message
+
+
+@pytest.mark.parametrize(
+    ("instruction", "message"),
+    [(".word 0x7b", "load its extension with --ext"), ("ecall", "leads to this ecall")],
+)
+def test_a_handler_that_always_traps_is_an_endless_loop(run, instruction, message):
+    handler = f"1: addi sp, sp, -16; sw t0, 0(sp); {instruction}; mret"
+    outcome = run(f"la t2, 1f; csrw mtvec, t2; ebreak; {handler}").outcome
+    assert outcome.exit_code == 125 and message in outcome.message
+
+
+def test_a_handler_may_go_on_without_mret(run):
+    source = "la t2, 1f; csrw mtvec, t2; li t0, 1500; 1: beqz t0, 2f; addi t0, t0, -1; ebreak; 2:"
+    assert run(f"{source} csrw mtvec, zero").outcome[:2] == ("exit", 3)
