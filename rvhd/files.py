@@ -4,6 +4,7 @@ import errno
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import product
 from pathlib import Path
 from typing import BinaryIO
 
@@ -29,8 +30,7 @@ def replacing(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[B
             with path.open("wb") as stream:
                 yield stream
             return
-        if path.exists() and any(Path(i).exists() and path.samefile(i) for i in inputs):
-            raise RvhdError(f"{path}: is an input; choose another name for the output")
+        refuse_replacing([path], inputs)
         if (descriptor := _standard_stream(path)) is not None:
             # Replacing the file behind `--json /dev/stdout >> log` would lose the log.
             with open(path, "wb", opener=lambda *_: os.dup(descriptor)) as stream:
@@ -50,6 +50,12 @@ def replacing(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[B
         raise
     except OSError as error:
         raise RvhdError(f"{path}: cannot write: {error.strerror}") from error
+
+
+def refuse_replacing(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:
+    for read, path in product(inputs, filter(Path.is_file, outputs)):
+        if os.path.exists(read) and path.samefile(read):
+            raise RvhdError(f"{path}: is an input; choose another name for the output")
 
 
 def _standard_stream(path: Path) -> int | None:

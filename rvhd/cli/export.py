@@ -8,6 +8,7 @@ from rvhd.cli import options, outputs
 from rvhd.cli.options import argument, images, option
 from rvhd.cli.options.data import NEW_SAMPLES, Reading
 from rvhd.cli.options.hardware import FOR_EXPORTING, HardwareOptions
+from rvhd.files import refuse_replacing
 from rvhd.isa import InstructionSet
 
 
@@ -40,13 +41,14 @@ def command(
         raise click.UsageError("--rows needs DATA")
     layout = images.chosen_layout(output, layout)
     output = output or Path(f"{model_file.stem}.{layout}")
-    model = Model.load(model_file)
-    samples = load_samples(data, model.schema, reading.options()) if data else None
-    x = samples.x[:rows] if samples else None
-    scalar, is_elf = hardware.for_kernels(isa, kernel).scalar, layout == "elf"
-    program = export_program(model, x, scalar=scalar, isa=isa, kernel=kernel, scratch=is_elf)
-    image = program if is_elf else flattened(program)
-    with outputs.opened(data or model_file, *program.inputs, output=output) as files:
+    with outputs.opened(data or model_file, output=output) as files:
+        model = Model.load(model_file)
+        samples = load_samples(data, model.schema, reading.options()) if data else None
+        x = samples.x[:rows] if samples else None
+        scalar, is_elf = hardware.for_kernels(isa, kernel).scalar, layout == "elf"
+        program = export_program(model, x, scalar=scalar, isa=isa, kernel=kernel, scratch=is_elf)
+        image = program if is_elf else flattened(program)
+        refuse_replacing(files, program.inputs)
         images.write(files[output], image, layout)
     options.show_notes(samples.notes if samples else ())
     held = "reads standard input" if x is None else f"holds {len(x):,} samples"

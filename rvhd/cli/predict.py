@@ -9,6 +9,7 @@ from rvhd.cli import options, outputs
 from rvhd.cli.options import argument
 from rvhd.cli.options.data import NEW_SAMPLES, Reading
 from rvhd.cli.options.hardware import FOR_LEARNING, HardwareOptions
+from rvhd.files import refuse_replacing
 from rvhd.isa import InstructionSet
 from rvhd.suffixes import output_format
 
@@ -38,11 +39,12 @@ def command(
     from rvhd.learn import Model, load_samples
     from rvhd.learn.predictions import accuracy, predictions_text, summarise
 
-    model = Model.load(model_file)
-    samples = load_samples(data, model.schema, reading.options())
-    prediction = model.predict(samples.x, hardware.for_kernels(isa, kernel), check=check)
     output = output or outputs.STDOUT
-    with outputs.opened(data, *prediction.report.program.inputs, output=output) as files:
+    with outputs.opened(data, output=output) as files:
+        model = Model.load(model_file)
+        samples = load_samples(data, model.schema, reading.options())
+        prediction = model.predict(samples.x, hardware.for_kernels(isa, kernel), check=check)
+        refuse_replacing(files, prediction.report.program.inputs)
         is_tsv = output_format(output, "csv", "tsv") == "tsv"
         text = predictions_text(samples, prediction.labels, "\t" if is_tsv else ",")
         # Excel takes a file for UTF-8 only if it starts with a mark.

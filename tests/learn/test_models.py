@@ -152,6 +152,8 @@ def saved():
         ("train data.csv --save data.csv", "is an input"),
         ("train data.csv --resume m.rvhd --json m.rvhd", "is an input"),
         ("predict m.rvhd data.csv -o m.rvhd", "is an input"),
+        ("predict m.rvhd absent.csv --json data.csv", ".csv names another format"),
+        ("export m.rvhd absent.csv -o data.csv", ".csv names another format"),
         ("predict m.rvhd digits", "has 64 features, but training had 5"),
         ("predict data.csv m.rvhd", "data.csv: not a model from rvhd train --save"),
         ("export m.rvhd data.csv -o data.csv", "is an input"),
