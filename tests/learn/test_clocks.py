@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from rvhd.errors import RvhdError
-from rvhd.learn import DataOptions, load_dataset, load_samples
+from rvhd.learn import DataOptions, Model, Settings, load_dataset, load_samples, train
 
 N = 300
 random = np.random.default_rng(0)
@@ -110,6 +110,14 @@ def test_the_user_is_told_and_has_the_last_word(load, tmp_path):
         load("time", JITTERED, ignore=["noise"])
 
 
-def test_a_clock_in_an_array_is_pointed_out(tmp_path):
-    np.savez(tmp_path / "log.npz", x=np.c_[JITTERED, NOISE], y=LABELS)
-    assert "x[:, 0] looks like a clock" in load_dataset(tmp_path / "log.npz").notes[0]
+def test_a_clock_in_an_array_has_no_effect_on_the_model(tmp_path):
+    path = tmp_path / "log.npz"
+    np.savez(path, x=np.c_[NOISE, JITTERED], y=LABELS)
+    data = load_dataset(path)
+    assert data.notes[0].endswith("(--numeric keeps one): column 2")
+    model = Model.of(train(data, Settings(256, 1)))
+    with_clock, without = (
+        model.predict(np.c_[NOISE, clock]).labels for clock in (JITTERED, 0 * ROW)
+    )
+    np.testing.assert_equal(with_clock, without)
+    assert load_dataset(path, DataOptions(numeric=[2])).x_train[:, 1].all()

@@ -241,6 +241,17 @@ def test_samples_that_resemble_other_rows_are_kept(load, contents):
     assert len(load(contents, contents).x_train) == 4
 
 
+@pytest.mark.parametrize("row", ["{x},{label}\n", "{label},{x}\n"])
+def test_text_labels_above_numeric_ones_are_kept(load, row):
+    table = "".join(row.format(x=i * i % 7 + 0.5, label=c) for i, c in enumerate("abab1212"))
+    assert len(load(table, table).x_train) == 8
+
+
+def test_rows_skipped_at_the_top_are_announced(load):
+    assert load(SAVED_AS["title"]).notes[0] == "data.csv:4: the data starts here, below other text"
+    assert load(text()).notes == ("labels from column 'kind'",)
+
+
 def test_roles_can_be_set(load):
     assert load(before("id", range(30)), numeric=["id"]).x_train.shape[1] == 4
     assert load(before("zip", [10, 20, 30] * 10), categorical=["zip"]).x_train.shape[1] == 6

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+NOTE = "left out as clocks or counters, which give the class away (--numeric keeps one)"
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")
 _UNIT = r"[mnuµμ]?s|(milli|micro|nano)?sec(ond)?s?|millis|micros|nanos|min(ute)?s?|h|utc|local"
 _STAMP = re.compile(

@@ -12,7 +12,6 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain, islice
-from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -124,23 +123,24 @@ def _likeliest_separator(top: list[str]) -> str:
 def _delimited(name: str, lines: Iterator[str], separator: str) -> Records:
     if separator == " ":
         lines = (" ".join(line.split()) + "\n" for line in lines)
-    numbered = enumerate(lines, 1)
-    following = map(itemgetter(1), numbered)
-    for start, line in numbered:
-        if '"' not in line or line.startswith("# "):
-            # NumPy cuts these into cells later. Doing it twice would take half as long again.
-            yield start, line.rstrip("\n").replace(separator, GAP)
-            continue
-        reader = csv.reader(chain([line], following), delimiter=separator, skipinitialspace=True)
-        try:
-            row = GAP.join(next(reader))
-            if "\n" in row and (count := line.count(separator)) > 1:
-                below = (part for cell in row.split(GAP) for part in cell.split("\n")[1:])
-                if any(part.count(separator) == count for part in below):
-                    raise csv.Error("it takes in the rows below")
-        except csv.Error as error:
-            raise RvhdError(f"{name}:{start}: a quote is not closed: {error}") from error
-        yield start, row
+    # A quote in a comment opens no cell.
+    lines = (line.replace('"', "") if line.startswith("# ") else line for line in lines)
+    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+    try:
+        for cells in reader:
+            if reader.line_num > start and _hides_rows(cells, separator):
+                raise csv.Error("it takes in the rows below")
+            yield start, GAP.join(cells)
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise RvhdError(f"{name}:{start}: a quote is not closed: {error}") from error
+
+
+def _hides_rows(cells: list[str], separator: str) -> bool:
+    """Whether a line within a quoted cell has as many separators as the row's first line."""
+    count = separator.join(cells).partition("\n")[0].count(separator)
+    below = (line for cell in cells for line in cell.split("\n")[1:])
+    return count > 1 and any(line.count(separator) == count for line in below)
 
 
 def _arff(name: str, lines: Iterable[str]) -> Table:
@@ -186,9 +186,8 @@ def _workbook(name: str, dialect: Dialect) -> Table:
     try:
         with reading(name), zipfile.ZipFile(name) as archive:
             size = sum(member.file_size for member in archive.infolist())
-        if size > (
-            most := min(MAX_CHARACTERS, MAX_EXPANSION * max(Path(name).stat().st_size, 1e5))
-        ):
+        most = min(MAX_CHARACTERS, MAX_EXPANSION * max(Path(name).stat().st_size, 1e5))
+        if size > most:
             raise RvhdError(f"{name}: unpacks to more than {most / 1e6:,.0f} MB; save it as CSV")
         with (
             warnings.catch_warnings(action="ignore"),  # about styles and other things not read

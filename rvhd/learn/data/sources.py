@@ -23,6 +23,8 @@ from rvhd.learn.data.tables.table import Table, and_more, quoted
 
 _SPLITS = ("x_train", "y_train", "x_test", "y_test")
 _PAIRS = (_SPLITS[2:], _SPLITS[:2], ("x", "y"), ("data", "target"), ("arr_0", "arr_1"))
+#: Clocks stand among the first columns, and searching all of an image would be slow.
+_CLOCK_COLUMNS = 16
 _OTHER_FORMATS = ".xls .xlsb .ods .numbers .parquet .feather .json .jsonl .mat .pkl .h5"
 
 
@@ -60,7 +62,7 @@ def load_dataset(
         x, y, schema = _training_table(table, options, schema, notes)
     else:
         _refuse_table_options(name, options)
-        x, y, own_test = _training_arrays(source, notes)
+        x, y, own_test = _training_arrays(source, options.numeric, notes)
 
     wants_split = options.test_share is not None or options.split_seed is not None
     if wants_split and (options.test or own_test):
@@ -178,12 +180,12 @@ def _is_table(source: str | Path) -> bool:
 
 
 def _refuse_table_options(name: str, options: DataOptions) -> None:
-    if options.label is not None or options.ignore or options.categorical or options.numeric:
+    if options.label is not None or options.ignore or options.categorical:
         raise RvhdError(f"{name}: is not a table, so it has no columns to choose from")
 
 
 def _training_arrays(
-    source: str | Path, notes: list[str]
+    source: str | Path, numeric: Sequence[str | int], notes: list[str]
 ) -> tuple[Array, Array, tuple[Array, Array] | None]:
     if name := _public_name(source):
         x, y, cut, remarks = public.fetch(name)
@@ -198,11 +200,24 @@ def _training_arrays(
         return _first_held(layouts, found, f"{source}: needs the arrays {', '.join(_SPLITS)}")
 
     x, y, *test = read_npz(source, choose).values()
-    # An array's columns are all features, since Python passes the same ones to `predict`.
-    is_table = x.ndim == 2 and x.size and x.dtype.kind in "iuf" and y.shape == x.shape[:1]
-    if is_table and clocks.kind("", x[:, 0].astype(float), y, True) in ("clock", "counter"):
-        notes.append(f"{source}: x[:, 0] looks like a clock or counter, which gives the class away")
+    if x.ndim == 2 and x.size and x.dtype.kind in "iuf" and y.shape == x.shape[:1]:
+        kept = ",".join(map(str, numeric)).split(",")
+        _blank_clocks(x, y, kept, notes)
     return x, y, (test[0], test[1]) if test else None
+
+
+def _blank_clocks(x: Array, y: Array, kept: list[str], notes: list[str]) -> None:
+    """A model ignores a column that was constant in training, yet takes rows of the same width."""
+    found = [
+        index
+        for index, values in enumerate(x.T[:_CLOCK_COLUMNS])
+        if str(index + 1) not in kept
+        and clocks.kind("", values.astype(float), y, index == 0) in ("clock", "counter")
+    ]
+    if 0 < len(found) < x.shape[1]:
+        x[:, found] = 0
+        titles = ", ".join(f"column {index + 1}" for index in found)
+        notes.append(f"{clocks.NOTE}: {titles}")
 
 
 def _test_arrays(source: str | Path) -> tuple[Array, Array | None]:

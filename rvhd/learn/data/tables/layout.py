@@ -30,6 +30,8 @@ def find_table(table: Table, has_header: bool | None, known: list[str], notes: l
         return table
     header, first = _header(table, has_header, {*map(name_key, known)} - {""})
     rows, end = table.rows, len(table.rows)
+    if first > bool(header) and first < end:
+        notes.append(f"{table.name}:{table.lines[first]}: the data starts here, below other text")
     while end > max(first + 1, len(rows) - _FOOTER_ROWS) and _is_footer(rows[first:end], width):
         end -= 1
     if end < len(rows):
@@ -69,7 +71,7 @@ def _header(table: Table, has_header: bool | None, known: set[str]) -> tuple[lis
         return len(keys & known), len(keys)
 
     split = (row.split(GAP) for row in rows)
-    above = list(takewhile(lambda cells: not _is_data(cells, width, numeric), split))
+    above = list(takewhile(lambda cells: not _is_data(cells, columns, numeric), split))
     first, names = len(above), [_as_names(cells, columns) for cells in above]
     if has_header is False:
         return None, next((i for i, found in enumerate(names) if found), first)
@@ -90,18 +92,20 @@ def _header(table: Table, has_header: bool | None, known: set[str]) -> tuple[lis
     return header, first
 
 
-def _is_data(cells: list[str], width: int, numeric: list[int]) -> bool:
+def _is_data(cells: list[str], columns: Columns, numeric: list[int]) -> bool:
     """Whether a row at the top is no title, comment, row of units, or header above numbers."""
     given = [cells[i] for i in numeric if i < len(cells) and not is_missing(cells[i])]
-    numbers = sum(map(is_number, given))
+    numbers, width = sum(map(is_number, given)), len(columns)
     if cells[0].startswith("# "):
         return False
     if len(cells) < width or "".join(cells[width:]).strip():
         return len(cells) > width // 2 and numbers > max(1, len(given) / 2)  # but a ragged one
     if width > 2 and not "".join(cells[1:]).strip():
         return is_number(cells[0])
+    if width == len(given) == 2 and numbers == 1:  # `Survey,2020`, or a label among numeric ones
+        return is_number(cells[0]) or columns[0].count(cells[0]) > 1
     if given:
-        return 2 * numbers >= len(given) and (numbers > 1 or len(given) < 2 or width > 2)
+        return 2 * numbers >= len(given)
     is_rule = not "".join(cells).strip("-=: ")
     return not is_rule and not any(cells[i].strip() == "-" for i in numeric)
 

@@ -40,7 +40,7 @@ _NOTES = {
     "identifier": "left out as identifiers, dates or free text",
     "category": "read as categories",
     "ignored": "left out as empty or constant",
-    "clock": "left out as clocks or counters, which give the class away (--numeric keeps one)",
+    "clock": clocks.NOTE,
     "sorted": "kept, though the rows are in their order (--ignore leaves out a clock)",
 }
 
