@@ -32,14 +32,18 @@ _LONGEST_SLICE = 32_000_000
 #: A handler that comes back to one trap so often, with nothing changed, will never get past it.
 _MAX_REPEATED_TRAPS = 1000
 
-_BEFORE_SEMIHOSTING = STANDARD_ISA["slli"].encode(rd=0, rs1=0, shamt=0x1F)
-_AFTER_SEMIHOSTING = STANDARD_ISA["srai"].encode(rd=0, rs1=0, shamt=7)
+_AROUND_SEMIHOSTING = (
+    STANDARD_ISA["slli"].encode(rd=0, rs1=0, shamt=0x1F),
+    STANDARD_ISA["srai"].encode(rd=0, rs1=0, shamt=7),
+)
 _MISALIGNED = {
     Exit.MISALIGNED_FETCH: Cause.MISALIGNED_FETCH,
     Exit.MISALIGNED_LOAD: Cause.MISALIGNED_LOAD,
     Exit.MISALIGNED_STORE: Cause.MISALIGNED_STORE,
 }
+#: Python crosses to the guest and back by these two, and an enum's members are slow to look up.
 _SYSTEM = int(Exit.SYSTEM)
+_UNDECODED = int(Exit.UNDECODED)
 
 
 class Reached(Exception):
@@ -131,6 +135,8 @@ class Executor:
             reason = self._run(done, (end if end < instructions else instructions) - done)
             if reason == _SYSTEM:
                 self._system()
+            elif reason == _UNDECODED:
+                self._decode(control.pc)
             else:
                 self._handle(reason)
 
@@ -237,10 +243,11 @@ class Executor:
         return decoded
 
     def _system(self) -> None:
-        interrupts.hold()
-        control = self._control
+        if not interrupts.state.is_held:
+            interrupts.hold()
+        control, slots = self._control, self._engine.slots
         pc = control.pc
-        decoded, charge, slot = self._engine.slots.decoded[pc]
+        decoded, charge, slot = slots.decoded[pc]
         action, following = decoded.instruction.effects.system, pc + decoded.size & WORD
         service = None
         if action == "ecall":
@@ -249,8 +256,8 @@ class Executor:
                 return
             service = self._host.ecall
         elif action == "ebreak":
-            around = self._memory.word_at(pc - BASE_SIZE), self._memory.word_at(following)
-            if around != (_BEFORE_SEMIHOSTING, _AFTER_SEMIHOSTING):
+            word_at = self._memory.word_at
+            if (word_at(pc - BASE_SIZE), word_at(following)) != _AROUND_SEMIHOSTING:
                 self._trap(Cause.BREAKPOINT, pc)
                 return
             service = self._host.semihost
@@ -270,7 +277,7 @@ class Executor:
             flags, status = (records.HOST_CALL, 0) if service else (0, self._csrs["mstatus"])
             data = status if action == "mret" else 0
             self.observer.record(charge.cycles, flags, data=data, stalls=charge.stalls)
-        self._engine.slots.count(pc, decoded.instruction, charge, slot)
+        slots.count(pc, decoded.instruction, charge, slot)
         if tracker := self._engine.tracker:
             stalls = self._timing.stall_counts(charge.stalls, 0, 1, 0)
             tracker.count_system_instruction((pc, decoded.instruction), stalls)

@@ -258,15 +258,16 @@ class Machine:
         An argument is an integer, or the name of a symbol for its address.
         """
         registers = self.registers.values
-        words = [self.address_of(argument) for argument in arguments]
+        words = [_address_of(self.program, argument) for argument in arguments]
         stack = self._initial_stack
-        if spilled := b"".join(word.to_bytes(4, "little") for word in words[8:]):
+        if len(words) > 8:
+            spilled = b"".join(word.to_bytes(4, "little") for word in words[8:])
             stack = (stack - len(spilled)) & -16
             self.memory.write(stack, spilled)
         for number, word in enumerate(words[:8], _A0):
             registers[number] = word
         registers[_RA], registers[_SP] = RETURN_ADDRESS, stack
-        self.pc = self.address_of(function)
+        self.pc = _address_of(self.program, function)
         if self._engine.tracker:
             self._engine.tracker.restart()
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _STREAM_ROW = struct.Struct(f"={STREAM_ROW}q")
 _WORD_ROW = struct.Struct(f"={WORD_ROW}q")
+_COUNT = Slot.COUNT.offset
 #: Only base instructions form pairs.
 _PAIR_DISTANCE = BASE_SIZE * Slot.SCALE
 
@@ -183,7 +184,7 @@ class SlotTable:
         slot = self.decoded.pop(pc)[2]
         self._halves[(slot + Slot.OWN_HANDLER.offset) >> 1] = layout.UNDECODED
         self.set_native(pc, 0)
-        Slot.COUNTERS.pack_into(self._bytes, slot + Slot.COUNT.offset, 0, 0, 0)
+        Slot.COUNTERS.pack_into(self._bytes, slot + _COUNT, 0, 0, 0)
 
     def set_native(self, pc: int, function: int) -> None:
         """Send execution at `pc` into translated code, or with 0, back to the interpreter."""
@@ -194,7 +195,7 @@ class SlotTable:
     def count(self, pc: int, instruction: Instruction, charge: Charge, slot: int) -> None:
         """Count an instruction that Python carried out, and that may have overwritten itself."""
         if pc in self.decoded:
-            self._longs[(slot + Slot.COUNT.offset) >> 3] += 1
+            self._longs[(slot + _COUNT) >> 3] += 1
         else:
             stalls = self._timing.stall_counts(charge.stalls, 0, 1, 0)
             self.retired[pc, instruction].add(Events(1, stalls=stalls))
@@ -268,7 +269,7 @@ class SlotTable:
             self._read_memory_row(pc, tracker.bytes, row + call_layout.ROW_HEADER, tallies[context])
 
     def _read_counters(self, pc: int, memory: memoryview, slot: int, tally: Tally) -> None:
-        counters = Slot.COUNTERS.unpack_from(memory, slot + Slot.COUNT.offset)
+        counters = Slot.COUNTERS.unpack_from(memory, slot + _COUNT)
         if not any(counters):
             return
         decoded, charge, _ = self.decoded[pc]
