@@ -63,3 +63,16 @@ def test_links_lead_somewhere(page):
     prose = BLOCK.sub("", page.read_text())
     targets = re.findall(r"\]\((?!\w+:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("name", ["glossary.md", "reading-the-code.md"])
+def test_the_files_and_names_that_a_guide_mentions_exist(name):
+    """A name must stand in one of the files that its section, or its row of a table, mentions."""
+    prose = BLOCK.sub("", (ROOT / "docs" / name).read_text())
+    for part in re.split(r"^(?:## |\|)", prose, flags=re.M):
+        quoted = re.findall(r"`([\w./-]+)`", part)
+        paths = [ROOT / text for text in quoted if "/" in text]
+        assert [path for path in paths if not path.exists()] == []
+        code = " ".join(path.read_text() for path in paths if path.is_file())
+        names = ".".join(text for text in quoted if "/" not in text and not text.startswith("-"))
+        assert set(re.findall(r"\w+", names)) - set(re.findall(r"\w+", code)) == set(), part

@@ -300,14 +300,14 @@ class Memory:
 
 
 def code_areas(program: Program) -> list[range]:
-    """What the instruction SRAM holds: executable segments, without the sections of data there."""
+    """What the code memory holds: executable segments, without the sections of data there."""
     segments = [range(s.address, s.address + len(s.data)) for s in program.segments if s.executable]
     data = [range(s.address, s.address + s.size) for s in program.sections if s.kind != "code"]
     return without(segments, data)
 
 
 def data_areas(program: Program) -> list[range]:
-    """The data that the image declares. Loads never read the instruction SRAM, so tables that
+    """The data that the image declares. Loads never read the code memory, so tables that
     stand among the code are here too."""
     reserves = [
         range(section.address, section.address + section.size)

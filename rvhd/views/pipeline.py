@@ -141,7 +141,7 @@ class PipelineDiagram(Viewer):
             second = following + size_of(self._machine.memory.word_at(following))
             self._add_flushed(following, {"IF": decode, "ID": stages["EX"]})
             self._add_flushed(second, {"IF": stages["EX"]})
-        elif flush:  # a timing file of the user's, which decides in decode
+        elif flush:  # a user's core, which decides in decode
             self._add_flushed(following, {"IF": decode})
 
     def _add_flushed(self, pc: int, stages: dict[str, range]) -> None:
