@@ -49,29 +49,40 @@ function vector_sum_squares
 end vector_sum_squares
 
 # The wrapping Hadamard transform of the int16 values at a1, negated where the bits at a3 are set.
-# a2 is a power of two, 256 or more. The stages alternate between a0 and the spare vector at a4.
+# a2 is a power of two, 256 or more. The passes alternate between a0 and the spare vector at a4.
 # Returns the one with the result.
 function vector_hadamard
         hv.length zero, a2
-        hv.bind.h a0, a1, a3
-        srli  t0, a2, 1
+        hv.hadamard.h a0, a1, a3        # transforms of 128 values, which the next passes join
+        li    t0, 8 * 128               # t0 = the length of what joining eight would give
+        bltu  t0, a2, 2f
+1:      bne   t0, a2, 4f
+        hv.radix8.h a4, a0
+        mv    a0, a4
+        ret
+
+2:      slli  t1, a2, 1                 # join each eight, and go on with the other vector
+        slli  t2, t0, 1
         hv.length zero, t0
-        add   t1, a0, a2                # the upper halves: a2 / 2 elements on
-        add   t2, a4, a2
-        .rept 4
-        hv.butterfly.h a4, a0, t1
-        hv.butterfly.h a0, a4, t2
-        .endr
-        srli  t0, a2, 9                 # halved by each further stage
-        beqz  t0, 2f
-1:      hv.butterfly.h a4, a0, t1
-        srli  t0, t0, 1
-        beqz  t0, 3f
-        hv.butterfly.h a0, a4, t2
-        srli  t0, t0, 1
-        bnez  t0, 1b
-2:      ret
-3:      mv    a0, a4
+3:      sub   t1, t1, t2
+        add   t3, a4, t1
+        add   t4, a0, t1
+        hv.radix8.h t3, t4
+        bnez  t1, 3b
+        mv    a4, a0
+        mv    a0, t3
+        slli  t0, t0, 3
+        bltu  t0, a2, 2b
+        hv.length zero, a2
+        j     1b
+
+4:      srli  t0, t0, 1                 # only four or two are left
+        bne   t0, a2, 5f
+        hv.radix4.h a4, a0
+        mv    a0, a4
+        ret
+5:      hv.radix2.h a4, a0
+        mv    a0, a4
         ret
 end vector_hadamard
 

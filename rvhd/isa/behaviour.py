@@ -14,6 +14,10 @@ changes nothing. The inputs of the resulting expression trees are:
 | `csr` | | the CSR that the `csr` operand names |
 | `element` | index into `Stream.sources` | one element of a vector in memory |
 | `sum` | | the 64-bit sum of `Stream.summand` over all elements |
+
+Two more operations look along a stream. `partner` is its argument at the element that pairs with
+this one, and `is_second` says that this one is the later of the two. Their `detail` is the pair's
+distance or, in a stream that has `parts`, what the length is divided by to give it.
 """
 
 from __future__ import annotations
@@ -33,6 +37,9 @@ SystemAction = Literal["ecall", "ebreak", "mret", "fence.i"]
 VECTOR_ALIGNMENT = 128
 LANE_WIDTHS = (32, 64, 128, 256, 512, 1024)
 ELEMENT_WIDTHS = (1, 2, 4, 8, 16, 32)
+#: What `Hart.partner` allows. The unit holds elements in registers until their partners come.
+PARTNER_DISTANCES = (1, 2, 4, 8, 16, 32, 64)
+PART_COUNTS = (2, 4, 8)
 
 
 class State(NamedTuple):
@@ -79,6 +86,9 @@ class Stream:
     destination: Vector | None = None
     result: Value | None = None
     summand: Value | None = None
+    #: A result depends on a group of so many neighbours, or on an element in each of so many parts.
+    group: int = 1
+    parts: int = 1
 
     @property
     def vectors(self) -> list[Vector]:
@@ -88,6 +98,11 @@ class Stream:
     def widest(self) -> int:
         """The element width that sets the pace: a beat moves `lanes / widest` elements."""
         return max(vector.width for vector in self.vectors)
+
+    @property
+    def granule(self) -> int:
+        """The length must be a multiple of this: groups are whole, and parts are aligned."""
+        return self.parts * 8 * VECTOR_ALIGNMENT // self.widest if self.parts > 1 else self.group
 
 
 @dataclass
@@ -306,6 +321,31 @@ class Hart:
         self._check_elementwise(element, "what is summed")
         stream.summand = element
         return Value("sum", 64, is_signed=element.is_signed)
+
+    def partner(
+        self, element: Value, *, apart: int | None = None, parts: int | None = None
+    ) -> tuple[Value, Value]:
+        """The same value at the other element of a pair, and whether this one is the second.
+
+        Element i pairs with i xor `apart`. Or the vectors are cut into equal `parts`, and the first
+        pairs with the second, the third with the fourth, and so on.
+        """
+        stream = self._stream()
+        if not any(node.op == "element" for node in _sized(element, "a partner", "element").walk()):
+            raise DeclarationError("x.partner takes a value that is made from a vector's element")
+        if parts is None and type(apart) is int and apart in PARTNER_DISTANCES:
+            stream.group = max(stream.group, 2 * apart)
+        elif apart is None and type(parts) is int and parts in PART_COUNTS:
+            stream.parts = max(stream.parts, parts)
+        else:
+            raise DeclarationError(
+                "x.partner takes either apart=1, 2, 4, 8, 16, 32 or 64, or parts=2, 4 or 8"
+            )
+        self.require(self[VECTOR_LENGTH] & stream.granule - 1 == 0)
+        return (
+            Value("partner", element.width, (element,), apart or parts, element.is_signed),
+            Value("is_second", 1, (element,), apart or parts),
+        )
 
     def _state(self, state: State) -> State:
         if not isinstance(state, State):

@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Sequence
 from types import FunctionType, GeneratorType
 
-from rvhd.isa.behaviour import Effects, Hart, State
+from rvhd.isa.behaviour import Effects, Hart, State, Stream
 from rvhd.isa.encoding import Operand
 from rvhd.isa.errors import DeclarationError, Place
 from rvhd.isa.sizes import is_compressed
@@ -88,12 +88,24 @@ def checked_effects(behaviour: Callable[[Hart], object], operands: Sequence[Oper
         raise DeclarationError("x.sum adds up elements, and no x.vector gives any")
     if stream and stream.result is None and stream.summand is None:
         raise DeclarationError("the elements go nowhere: pass them to x.write_vector or x.sum")
+    if stream and stream.parts > 1:
+        _check_parts(stream)
     if any(node.op in ("register", "field") and not hart.gave(node) for node in nodes):
         raise DeclarationError("this uses a value that was kept from another instruction")
     limit = MAX_STREAM_OPERATIONS if stream else MAX_OPERATIONS
     if (count := sum(bool(node.args) for node in nodes)) > limit:
         raise DeclarationError(f"the behaviour has {count:,} operations; the limit is {limit:,}")
     return effects
+
+
+def _check_parts(stream: Stream) -> None:
+    """The unit goes from part to part after each line, in all vectors at once."""
+    if stream.group > 1:
+        raise DeclarationError("partners are found by apart= or by parts=, but not by both")
+    if any(v.rotated or v.width != max(stream.widest, 8) for v in stream.vectors):
+        raise DeclarationError(
+            "with parts=, all vectors have the same width, of 8 bits or more, and none is rotated"
+        )
 
 
 def _check_assignments(behaviour: object, operands: Sequence[Operand]) -> None:

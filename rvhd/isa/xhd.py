@@ -12,7 +12,8 @@ Hypervector instructions stream vectors from memory to memory. Registers hold ad
 Results never depend on the lane width; only cycles and energy do.
 
 - **Length.** Each processes the number of elements last set by `hv.length`. At length zero it
-  touches no memory, cannot trap, and its sum is zero.
+  touches no memory, cannot trap, and its sum is zero. One that asks for a multiple of some number
+  is illegal at other lengths.
 - **Elements.** The suffix gives the source type: `.p` packed bits, `.n` int4, `.b` int8, `.h`
   int16. Bits and nibbles fill a byte from its low end. As a sign, a clear bit is +1 and a set bit
   is -1. Counters are int16.
@@ -50,6 +51,18 @@ def _dot(x: Hart, a: Value, b: Value) -> None:
     total = x.sum(a.sext(32) * b.sext(32))
     x.rd = total[:32]
     x[HIGH] = total[32:]
+
+
+def _hadamard_stage(x: Hart, value: Value, **pairing: int) -> Value:
+    other, is_second = x.partner(value, **pairing)
+    return select(is_second, other - value, other + value)
+
+
+def _across_parts(x: Hart, *part_counts: int) -> None:
+    value = x.vector(x.rs1, 16)
+    for parts in part_counts:
+        value = _hadamard_stage(x, value, parts=parts)
+    x.write_vector(x.rd, value)
 
 
 @XHD.instruction("hv.length rd, rs1", encoding(CUSTOM_0, SCALAR, 0))
@@ -217,3 +230,37 @@ def pack(x: Hart) -> None:
 def unpack(x: Hart) -> None:
     """Widen the int4 at rs1 to int8."""
     x.write_vector(x.rd, x.vector(x.rs1, 4).sext(8))
+
+
+@XHD.instruction("hv.hadamard.h rd, rs1, rs2", encoding(CUSTOM_0, HALF, 13), "stream")
+def hadamard(x: Hart) -> None:
+    """Bind as `hv.bind.h` does, and write the wrapping Hadamard transform of each 128 values.
+
+    The length is a multiple of 128.
+    """
+    value = x.vector(x.rs1, 16)
+    value = _negated_where(x.vector(x.rs2, 1), value)
+    for stage in range(7):
+        value = _hadamard_stage(x, value, apart=1 << stage)
+    x.write_vector(x.rd, value)
+
+
+@XHD.instruction("hv.radix2.h rd, rs1", encoding(CUSTOM_0, HALF, 14), "stream")
+def radix2(x: Hart) -> None:
+    """Join the Hadamard transforms in the two halves of an int16 vector into one, wrapping.
+
+    The halves a and b become a + b and a - b. The length is a multiple of 128.
+    """
+    _across_parts(x, 2)
+
+
+@XHD.instruction("hv.radix4.h rd, rs1", encoding(CUSTOM_0, HALF, 15), "stream")
+def radix4(x: Hart) -> None:
+    """As `hv.radix2.h`, for the transforms in four quarters. The length is a multiple of 256."""
+    _across_parts(x, 2, 4)
+
+
+@XHD.instruction("hv.radix8.h rd, rs1", encoding(CUSTOM_0, HALF, 16), "stream")
+def radix8(x: Hart) -> None:
+    """As `hv.radix2.h`, for the transforms in eight eighths. The length is a multiple of 512."""
+    _across_parts(x, 2, 4, 8)

@@ -15,7 +15,7 @@ from rvhd.simulator.records import HOST_CALL, TRAPPED, Batch
 
 Columns = dict[str, NDArray[Any]]
 
-_DECIMAL = ("start cycle", "cycles", "bytes read", "bytes written", "stretches written", "mcause")
+_DECIMAL = ("start cycle", "cycles", "bytes read", "bytes written", "writes of a byte", "mcause")
 _YES_OR_NO = ("traps", "halts")
 _BYTES_IN_MASK = np.array([mask.bit_count() for mask in range(16)], np.uint32)
 
@@ -78,7 +78,7 @@ class Expectations:
             "value loaded": data * is_load,
             "write address": write_address,
             "bytes written": stored,
-            "stretches written": stored != 0,
+            "writes of a byte": stored,
             "value stored": stored_value,
             "start cycle": records["cycle"],
             "cycles": records["cycles"],
@@ -105,7 +105,7 @@ def observed(executed: Executed, first_cycle: int) -> Columns:
         "value loaded": retired["rvfi_mem_rdata"],
         "write address": issues["address"],
         "bytes written": issues["size"],
-        "stretches written": issues["runs"],
+        "writes of a byte": issues["writes"],
         "value stored": issues["head"],
         "start cycle": issues["cycle"] + np.uint64(first_cycle % (1 << 64)),
         "cycles": executed.cycles,

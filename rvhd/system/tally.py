@@ -31,7 +31,9 @@ LINES_READ = 0
 LINES_WRITTEN = LINES_READ + len(Place)
 CONFLICTS = LINES_WRITTEN + len(Place)
 BURSTS = CONFLICTS + 1
-STREAM_ROW = EXTENT_COUNT + (BURSTS + 1) * len(LANE_WIDTHS)
+#: Beats after the last line is read, while results that waited for their partners come out.
+LAG = BURSTS + 1
+STREAM_ROW = EXTENT_COUNT + (LAG + 1) * len(LANE_WIDTHS)
 #: A load or store counts its bursts, and then its words in each place but main memory.
 WORD_BURSTS = 0
 WORD_ROW = len(Place)

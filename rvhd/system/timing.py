@@ -65,10 +65,11 @@ class OffChip(NamedTuple):
 
 
 class Lines(NamedTuple):
-    """Adds the lines of one of a stream's vectors to a counter, or without a vector, just one."""
+    """Adds the lines of one of a stream's vectors to a counter or, without one, those of `bits`."""
 
     counter: int
     vector: int | None
+    bits: int = 1
 
 
 def traffic(stream: Stream, places: Sequence[Place]) -> list[Lines]:
@@ -81,9 +82,15 @@ def traffic(stream: Stream, places: Sequence[Place]) -> list[Lines]:
         counted.append(Lines(tally.LINES_WRITTEN + places[-1], len(sources)))
         if places[-1] in places[:-1]:
             counted.append(Lines(tally.CONFLICTS, len(sources)))
-    # Vectors that take turns at the off-chip port break each other's bursts.
+    # Vectors or parts that take turns at the off-chip port break each other's bursts.
     off_chip = [index for index, place in enumerate(places) if place == Place.OFF_CHIP]
-    counted += [Lines(tally.BURSTS, index if len(off_chip) > 1 else None) for index in off_chip]
+    is_scattered = len(off_chip) > 1 or stream.parts > 1
+    counted += [Lines(tally.BURSTS, index if is_scattered else None) for index in off_chip]
+    # A result waits for its group, or for a line of each part, and in the registers between adders.
+    if stream.group > 1:
+        counted += [Lines(tally.LAG, None, stream.group * stream.widest), Lines(tally.LAG, None)]
+    elif stream.parts > 1:
+        counted += [Lines(tally.LAG, None) for _ in range(stream.parts)]
     for source in sources:
         if vectors[source].rotated:  # its last line is read first, for the element that wraps
             counted.append(Lines(tally.LINES_READ + places[source], None))
@@ -97,8 +104,8 @@ def stream_row(stream: Stream, length: int, places: Sequence[Place]) -> tuple[in
     """`Events.stream` for one execution."""
     row = [-(-length >> k) for k in range(tally.EXTENT_COUNT)]
     row += [0] * (tally.STREAM_ROW - len(row))
-    for counter, vector in traffic(stream, places) if length else ():
-        bits = 1 if vector is None else length * stream.vectors[vector].width
+    for counter, vector, fixed_bits in traffic(stream, places) if length else ():
+        bits = fixed_bits if vector is None else length * stream.vectors[vector].width
         for index, lanes in enumerate(LANE_WIDTHS, tally.counter_start(counter)):
             row[index] += -(-bits // lanes)
     return tuple(row)
@@ -181,7 +188,8 @@ class Timing:
         if instruction:
             own = events.count * (self.cycles_of(instruction) - 1) + events.latency
             if stream := instruction.effects.stream:
-                own += events.lines(stream.widest, lanes) * self.beat
+                beats = events.lines(stream.widest, lanes) + events.stream_counter(tally.LAG, lanes)
+                own += beats * self.beat
             lost[instruction.cost] = own
         if events.stream or events.elsewhere:
             lost |= self._memory_cycles(events, lanes)

@@ -7,6 +7,7 @@ import os
 import struct
 from random import Random
 
+import pytest
 from amaranth.hdl import Module, Signal
 from amaranth.sim import Simulator
 from extensions.trees import Grower, awkward, leaf
@@ -14,7 +15,16 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from rvhd.assembler import assemble_text
-from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Extension, InstructionSet, concat
+from rvhd.isa import (
+    STANDARD_ISA,
+    VECTOR_LENGTH,
+    Extension,
+    InstructionSet,
+    concat,
+    maximum,
+    minimum,
+    select,
+)
 from rvhd.isa.behaviour import ELEMENT_WIDTHS
 from rvhd.rtl_model.modules.decoder import Controls, Operation
 from rvhd.rtl_model.modules.generated import GeneratedLogic
@@ -191,3 +201,36 @@ def check_stream(random):
         assert written == expected + b"\xa5" * 8, (twins["result"].text, context)
         total = sum(map(twins["term"].read(is_signed)[1], elements))
         assert machine.state["high"] == total % (1 << 64), (twins["term"].text, context)
+
+
+@pytest.mark.parametrize(
+    ("width", "pairing"),
+    [
+        (1, {"apart": 1}),
+        (4, {"apart": 8}),
+        (32, {"apart": 64}),
+        (8, {"parts": 2}),
+        (32, {"parts": 8}),
+    ],
+)
+def test_partners_sort_their_pairs(width, pairing):
+    extension = Extension("Xsort")
+
+    @extension.instruction("order rd, rs1")
+    def order(x):
+        own = x.vector(x.rs1, width).zext(width + 3)
+        other, is_second = x.partner(own, **pairing)
+        x.write_vector(x.rd, select(is_second, maximum(own, other), minimum(own, other))[:width])
+
+    isa, random = small_isa(extension), Random(width)
+    machine = Machine(assemble_text("f: order a0, a1\nret", isa=isa), isa=isa)
+    length = machine.state["length"] = 10 * pairing["apart"] if "apart" in pairing else 768
+    distance = pairing.get("apart") or length // pairing["parts"]
+    values = [random.getrandbits(width) for _ in range(length)]
+    runs = [values[start : start + distance] for start in range(0, length, distance)]
+    ordered = []
+    for first, second in zip(runs[::2], runs[1::2], strict=True):
+        ordered += [*map(min, first, second), *map(max, first, second)]
+    address = machine.allocate(pack(values, width))
+    machine.call("f", address, address)
+    assert machine.memory.read(address, len(pack(values, width))) == pack(ordered, width)

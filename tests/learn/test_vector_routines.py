@@ -89,12 +89,13 @@ def test_sum_of_squares_has_64_bits(machine, n):
         assert total == (values.astype(int) ** 2).sum()
 
 
-@pytest.mark.parametrize("n", [256, 512, 1024, 2048])
+@pytest.mark.parametrize("n", [256, 512, 1024, 2048, 4096, 8192, 16384])
 def test_hadamard_is_sylvesters_matrix(machine, n):
     values, bits = draw(np.int16, n), random.random(n) < 0.5
     out, source, signs, spare = map(machine.allocate, (2 * n, values, pack(bits), 2 * n))
     result = machine.call("vector_hadamard", out, source, n, signs, spare)
-    expected = (hadamard(n) @ np.where(bits, -values, values)).astype(np.int16)
+    square = np.where(bits, -values, values).reshape(-1, 128)  # the matrix is a Kronecker product
+    expected = (hadamard(n // 128) @ square @ hadamard(128)).astype(np.int16).ravel()
     np.testing.assert_array_equal(machine.read(result, np.int16, n), expected)
 
 

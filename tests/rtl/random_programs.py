@@ -193,6 +193,8 @@ class Generator:
         beat = r.choice([32, 64, 256, 1024]) // stream.widest
         lengths = [r.randrange(20), r.randrange(self.longest * 8 // stream.widest)]
         length = r.choice([*lengths, *lengths, beat * r.randrange(1, 4) + r.randint(-1, 1)])
+        if stream.granule > 1 and r.random() < 0.8:
+            length = stream.granule * r.choice([1, 1, 2])
         if r.random() < 0.02:
             length = r.choice([0, 2**24 - 1])
         registers = dict(zip(("rd", "rs1", "rs2"), r.sample(POOL[1:], 3), strict=True))

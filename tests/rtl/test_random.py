@@ -53,7 +53,8 @@ def test_every_stream_with_its_vectors_in_every_combination_of_memories(verilato
                 for name, addresses in zip(("rd", "rs1", "rs2"), vectors, strict=True)
             ]
             for arguments in product(*choices):
-                machine.state["length"] = int(random.integers(1, 600))
+                granule = instruction.effects.stream.granule
+                machine.state["length"] = granule * int(random.integers(1, 600 // granule + 3))
                 machine.call(f"f{number}", *arguments)
     assert machine.report().cycles == machine.cycles
 
@@ -112,12 +113,13 @@ def test_each_stream_works_in_a_core_that_has_no_other(instruction):
     operands = ", ".join(f"a{n}" for n in range(len(instruction.operands)))
     core = CORES[STANDARD_ISA.index(instruction) % 2]
     machine = machine_for(f"{instruction.mnemonic} {operands}", core, 32)
-    noise = np.random.default_rng(0).integers(0, 256, (3, 256), np.uint8)
+    noise = np.random.default_rng(0).integers(0, 256, (3, 1024), np.uint8)
     for number, row in enumerate(noise):
         machine.registers[f"a{number}"] = machine.allocate(row)
     if "rs2" not in (vector.pointer for vector in instruction.effects.stream.vectors):
         machine.registers["a2"] = -13
-    machine.state["length"], machine.state["table1"] = 37, 0x89ABCDEF
+    machine.state["length"] = max(37, instruction.effects.stream.granule)
+    machine.state["table1"] = 0x89ABCDEF
     design = Design(core, 32, tailor(machine.program))
     comparison = cosimulate(machine, design, backend="amaranth")
     assert (comparison.matches, comparison.instructions) == (True, 1), comparison.summary()

@@ -62,6 +62,7 @@ RULES = [
     ("hv.lookup.h s4, s0, s3", 2 + 7, 3 + 7),
     ("hv.butterfly.h s3, s0, s1", 2 + 13 + 7, 3 + 13 + 7),
     ("hv.permute.p s3, s0", 2 + 1 + 1, 3 + 1 + 1),
+    ("hv.hadamard.h s4, s3, s0", 2, 4),  # 100 is no multiple of 128
     ("lw t0, 0(s3)", 1, 1),
     ("lw t0, 0(s5)", 1 + 10, 1 + 10),
     ("sw t0, 2(s5)", 2 + 10, 2 + 10),

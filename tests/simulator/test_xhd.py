@@ -11,6 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from random_programs import TEXT, encode, program_of
+from scipy.linalg import hadamard
 
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA
 from rvhd.simulator import GuestFault, Machine
@@ -38,6 +39,14 @@ def pairs(a, b):
     return (a + b) % 65536 + (a - b) % 65536 * 65536
 
 
+def joined(parts):
+    return lambda d, a, b: (hadamard(parts) @ a.reshape(parts, -1)).ravel()
+
+
+def transformed(values):
+    return (values.reshape(-1, 128) @ hadamard(128)).ravel()
+
+
 # The element widths at rd, rs1 and rs2 (0 for a scalar), and the result from their values.
 MODELS = {
     "hv.bind.p": ((1, 1, 1), lambda d, a, b: a != b),
@@ -63,7 +72,12 @@ MODELS = {
     "hv.unpack.n": ((8, 4, 0), lambda d, a, b: a),
     "hv.copy.b": ((8, 8, 0), lambda d, a, b: a),
     "hv.fill.h": ((16, 0, 0), lambda d, a, b: np.full(len(d), a)),
+    "hv.hadamard.h": ((16, 16, 1), lambda d, a, b: transformed(a * signs(b))),
+    "hv.radix2.h": ((16, 16, 0), joined(2)),
+    "hv.radix4.h": ((16, 16, 0), joined(4)),
+    "hv.radix8.h": ((16, 16, 0), joined(8)),
 }
+MULTIPLES = {"hv.hadamard.h": 128, "hv.radix2.h": 128, "hv.radix4.h": 256, "hv.radix8.h": 512}
 
 
 def unpack(data, width, length):
@@ -96,6 +110,7 @@ def bench(mnemonic, engine="interpreter", lanes=256):
 
 def check(mnemonic, engine, lanes, length, scalar, contents, in_place=False):
     (machine, addresses), (widths, model) = bench(mnemonic, engine, lanes), MODELS[mnemonic]
+    length -= length % MULTIPLES.get(mnemonic, 1)
     if in_place and widths[0] == widths[1]:
         addresses, contents = [addresses[1], *addresses[1:]], [contents[1], *contents[1:]]
     for address, data in zip(addresses, contents, strict=True):
@@ -119,6 +134,8 @@ def check(mnemonic, engine, lanes, length, scalar, contents, in_place=False):
     # All lie in one memory. Only a fill has no source to share it with.
     conflicts = min(first, second) + (out if first else 0) + (length > 0 and "permute" in mnemonic)
     cycles = (3 if widths[0] else 4) + max(out, first, second) + conflicts
+    if length and mnemonic in MULTIPLES:
+        cycles += 2048 // lanes + 1 if "hadamard" in mnemonic else MULTIPLES[mnemonic] // 64
     report = machine.report()
     assert (report - before).by_instruction[mnemonic].cycles == cycles
     assert report.cycles == machine.cycles
@@ -184,6 +201,13 @@ def test_a_fault_writes_nothing(engine, offsets, length, message):
     with pytest.raises(GuestFault, match=message):
         machine.call(TEXT, *(start + offset for offset in offsets), length)
     assert (machine.read(start, "u1", 3 * ROOM) == before).all()
+
+
+@pytest.mark.parametrize("mnemonic", MULTIPLES)
+def test_transforms_refuse_a_ragged_length(mnemonic):
+    machine, addresses = bench(mnemonic)
+    with pytest.raises(GuestFault, match=f"{mnemonic} does not allow"):
+        machine.call(TEXT, *addresses, MULTIPLES[mnemonic] * 3 // 2)
 
 
 def test_length_zero_ignores_its_addresses_and_hv_length_returns_the_old_one():

@@ -251,11 +251,14 @@ class Microbenchmarks:
         self._set_registers()
         per_beat = max(self._design.lanes // stream.widest, 1)
         length = beats * per_beat - random.choice((0, 0, random.randrange(per_beat)))
+        repeats = 8
+        if stream.granule > 1:  # even the shortest of these streams is long
+            length, repeats = stream.granule * (1 + beats % 3), 3
         for state in self._design.isa.states:
             machine.state[state.name] = random.getrandbits(state.width)
         machine.state[VECTOR_LENGTH.name] = length
         numbers, offset, words = random.sample(range(1, 32), 30), 0, []
-        for _ in range(8):
+        for _ in range(repeats):
             fields = {name: numbers.pop() for name in ("rd", "rs1", "rs2")}
             for number in fields.values():
                 machine.registers[number] = Distribution.draw(random).value(random, 16)

@@ -39,9 +39,9 @@ def port_dtype(ports: Iterable[Port]) -> np.dtype[Any]:
     return np.dtype([(p.name, "<u4", (-(-p.width // 32),) if p.width > 32 else ()) for p in ports])
 
 
-#: An instruction's first cycle, and the bytes that it wrote: `runs` stretches of consecutive ones,
-#: `size` in all, from `address` on. `head` holds the first four of a scalar store.
-ISSUE = np.dtype([("cycle", "<u8"), *((n, "<u4") for n in ("address", "size", "runs", "head"))])
+#: An instruction's first cycle, and the bytes that it wrote: `size` from `address` on, in any
+#: order, by so many `writes` of a byte. `head` holds the first four of a scalar store.
+ISSUE = np.dtype([("cycle", "<u8"), *((n, "<u4") for n in ("address", "size", "writes", "head"))])
 RETIRED_PORTS = tuple(port for port in RETIREMENT if port.name not in ("issue", "rvfi_valid"))
 RETIRED = port_dtype(RETIRED_PORTS)
 

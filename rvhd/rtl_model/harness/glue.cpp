@@ -1,6 +1,7 @@
 // Glue between the Verilated system and Python: memory, a queue of host commands, and the logs.
 // base.py gives the formats, and python.py does the same job for Amaranth's simulator.
 
+#include <algorithm>
 #include <cstdint>
 #include <cstring>
 #include <deque>
@@ -17,10 +18,11 @@ namespace {
 
 enum { ISSUES, RETIREMENTS, STREAMED, PORTS, READS };
 constexpr uint64_t RESET = 1ull << 47, RECORD_PORTS = 1ull << 48, READ = 1ull << 49;
+constexpr uint32_t LONGEST_VECTOR = 1 << 26;
 
 struct Issue {
     uint64_t cycle;
-    uint32_t address, size, runs, head;
+    uint32_t address, size, writes, head;
 };
 
 struct System {
@@ -35,7 +37,6 @@ struct System {
     std::deque<uint64_t> commands;
     std::vector<uint8_t> logs[5];
     uint64_t cycle = 0, recording = 0, command = 0;
-    uint32_t write_end = 0;
     size_t retired_size = 1;
     bool idle = false;
 };
@@ -91,11 +92,17 @@ void write_word(uint32_t word_address, uint32_t mask, uint32_t data, bool is_vec
         uint32_t address = word_address + byte;
         uint8_t value = current->memory[address] = data >> 8 * byte;
         if (!issue->size) issue->address = address;
-        issue->runs += !issue->size || address != current->write_end;
-        current->write_end = address + 1;
-        if (is_vector) current->logs[STREAMED].push_back(value);
-        else if (issue->size < 4) issue->head |= uint32_t(value) << 8 * issue->size;
-        issue->size++;
+        issue->writes++;
+        uint32_t offset = address - issue->address, size = std::max(issue->size, offset + 1);
+        if (offset >= LONGEST_VECTOR) continue;
+        if (is_vector) {
+            auto& streamed = current->logs[STREAMED];
+            streamed.resize(streamed.size() - issue->size + size);
+            streamed[streamed.size() - size + offset] = value;
+        } else if (offset < 4) {
+            issue->head |= uint32_t(value) << 8 * offset;
+        }
+        issue->size = size;
     }
 }
 

@@ -20,6 +20,7 @@ from rvhd.rtl_model.ports import Port
 from rvhd.system.timing import OffChip
 
 _ISSUE = struct.Struct("<Q4I")
+_LONGEST_VECTOR = 1 << 26
 
 
 class PythonHarness(Harness):
@@ -31,7 +32,7 @@ class PythonHarness(Harness):
         self._commands: deque[int] = deque()
         self._memories = Memories(design, self.memory)
         self._recording = self._idle = False
-        self._cycle = self._edges = self._write_end = 0
+        self._cycle = self._edges = 0
 
         top, domain = Module(), ClockDomain("sync")
         top.domains.sync = domain
@@ -152,17 +153,19 @@ class PythonHarness(Harness):
         issues = self._logs[Log.ISSUES]
         if not issues:
             return
-        cycle, first, size, runs, head = _ISSUE.unpack(issues[-_ISSUE.size :])
+        cycle, first, size, writes, head = _ISSUE.unpack(issues[-_ISSUE.size :])
         first = first if size else address
-        runs += not size or address != self._write_end
-        self._write_end = address + len(data)
-        self.memory[address : self._write_end] = data
-        if is_vector:
-            self._logs[Log.STREAMED] += data
-        elif size < 4:
-            head |= int.from_bytes(data[: 4 - size], "little") << 8 * size
-        size += len(data)
-        issues[-_ISSUE.size :] = _ISSUE.pack(cycle, first, size, runs, head)
+        self.memory[address : address + len(data)] = data
+        if 0 <= (offset := address - first) < _LONGEST_VECTOR:
+            if is_vector:
+                streamed = self._logs[Log.STREAMED]
+                start = len(streamed) - size + offset
+                streamed += bytes(max(offset - size, 0))
+                streamed[start : start + len(data)] = data
+            elif offset < 4:
+                head |= int.from_bytes(data[: 4 - offset], "little") << 8 * offset
+            size = max(size, offset + len(data))
+        issues[-_ISSUE.size :] = _ISSUE.pack(cycle, first, size, writes + len(data), head)
 
 
 def _host_inputs(command: int) -> dict[str, int]:

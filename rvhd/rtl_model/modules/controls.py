@@ -95,6 +95,10 @@ HYPERVECTOR_CONTROLS = {
     "hv.narrow.h": "narrow",
     "hv.pack.b": "pack",
     "hv.unpack.n": "unpack",
+    "hv.hadamard.h": "hadamard",
+    "hv.radix2.h": "radix_2",
+    "hv.radix4.h": "radix_4",
+    "hv.radix8.h": "radix_8",
 }
 
 

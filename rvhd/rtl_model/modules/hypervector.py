@@ -14,6 +14,7 @@ from rvhd.isa.csrs import Cause
 from rvhd.isa.xhd import HIGH, TABLE
 from rvhd.rtl_model.modules.controls import HYPERVECTOR_CONTROLS
 from rvhd.rtl_model.modules.decoder import Controls, Decoder, Operation
+from rvhd.rtl_model.modules.hadamard import hadamard_lag
 from rvhd.rtl_model.modules.lane_array import SUM, Beat, LaneArray
 from rvhd.rtl_model.modules.logic import any_of, delayed, extend, gate, register, wire
 from rvhd.rtl_model.modules.memory_switch import Request
@@ -103,7 +104,8 @@ class HypervectorUnit(Elaboratable):
         # These stay as they are between streams, so that nothing in the lanes switches.
         controls = Controls({n: register(m, f"do_{n}", v, checking) for n, v in decoded.items()})
         ready, out = self._ports["off_chip_ready"], self.requests[OUT]
-        sequencer = Sequencer(m, controls, shape, self.requests, ready, self._latency)
+        lag = wire(m, "lag", hadamard_lag(controls, len(out.write_data)))
+        sequencer = Sequencer(m, controls, shape, self.requests, ready, self._latency, lag)
 
         present_bits, present_bytes = _present(m, sequencer.last_present)
         beat = Beat(
@@ -112,6 +114,7 @@ class HypervectorUnit(Elaboratable):
             sequencer.position,
             present_bits,
             present_bytes,
+            checking,
             wire(m, "first_beat", sequencer.beat == 0),
             sequencer.last_bit,
             register(m, "scalar", self._scalar(decoded), checking),

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value, signed
 
 from rvhd.rtl_model.modules.decoder import Controls
+from rvhd.rtl_model.modules.hadamard import TRANSFORMS, HadamardPipeline
 from rvhd.rtl_model.modules.lane import Lane, LaneInputs
 from rvhd.rtl_model.modules.logic import (
     any_of,
@@ -35,6 +36,8 @@ class Beat(NamedTuple):
     #: A bit for each bit of the line that lies within the vector, and one for each such byte.
     present_bits: Value
     present_bytes: Value
+    #: Raised in a stream's check stage, and in its first beat.
+    is_coming: Value
     is_first: Value
     #: Where the vector's last bit is in its line.
     last_bit: Value
@@ -79,6 +82,10 @@ class LaneArray(Elaboratable):
             gate(controls["bitwise"], logical),
             gate(controls["rotate"], Cat(entering, beat.a[:-1])),
         ]
+        if controls.keys() & TRANSFORMS:
+            pipeline = HadamardPipeline(controls, beat.a, b_sixteenth, beat.is_coming, self._done)
+            m.submodules.hadamard = pipeline
+            lines.append(pipeline.line)
         sums: list[Value] = []  # of which only one is not zero
         spare: Value = Const(0)
         if "agreeing" in controls:

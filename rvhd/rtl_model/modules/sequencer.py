@@ -10,14 +10,18 @@
 Sources in one memory are read one after the other. A line for a memory that holds a source is
 written in a cycle of its own. In that cycle, and while the off-chip port is not ready, no stage
 moves, and each memory keeps at its output what it last read.
+
+Where results `lag` behind their sources, a stream has so many more beats: the first write nothing,
+and the last read nothing. A stream that has parts takes a line from each in turn.
 """
 
 from collections.abc import Mapping, Sequence
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 
+from rvhd.isa.behaviour import PART_COUNTS
 from rvhd.rtl_model.modules.decoder import Controls
-from rvhd.rtl_model.modules.logic import any_of, gate, one_hot, register, wire
+from rvhd.rtl_model.modules.logic import any_of, gate, is_zero, one_hot, register, wire
 from rvhd.rtl_model.modules.memory_switch import OFF_CHIP, Request
 from rvhd.rtl_model.modules.stream_shape import OUT, RATIOS, A, B, StreamShape
 
@@ -33,6 +37,7 @@ class Sequencer:
         requests: Mapping[str, Request],
         ready: Value,
         latency: int,
+        lag: Value,
     ) -> None:
         self._m, self._controls, self._shape = m, controls, shape
         self._requests, self._latency = requests, latency
@@ -42,21 +47,26 @@ class Sequencer:
         self._only_writing = Signal(name="only_writing")
         self._memories = {name: gate(controls[name], shape.memories[name]) for name in requests}
         a, b, out = (memories[OFF_CHIP] for memories in self._memories.values())
-        self._interleaved = wire(m, "interleaved", a & b | (a | b) & out)
+        self._has_parts = controls.any(*(f"parts_{count}" for count in PART_COUNTS))
+        self._interleaved = wire(m, "interleaved", a & b | (a | b) & out | self._has_parts)
+        self._last_beat = shape.last_bits["widest"][self._line_bits :]
 
         self.operands: dict[str, Value] = {}
-        beat, has_read, has_read_all = self._read()
-        beat, has_read, has_read_all = (
+        source_beat, beat, has_read, is_due, has_read_all = self._read(lag)
+        source_beat, beat, has_read, is_due, has_read_all = (
+            self._arrived("source_beat", source_beat[: len(RATIOS) - 1]),
             self._arrived("beat", beat),
             self._arrived("beat_read", has_read),
+            self._arrived("result_due", is_due),
             self._arrived("last_read", has_read_all),
         )
         taking = wire(m, "taking", has_read & self._moving)
         last_bit = Mux(controls[OUT], shape.last_bits[OUT], shape.last_bits["widest"])
-        position = any_of([self._position(B, beat), gate(controls["unpack"], beat[0] << 3)])
+        position = any_of([self._position(B, source_beat), gate(controls["unpack"], beat[0] << 3)])
 
         # What the compute stage sees
         self.computing = self._staged("computing", has_read)
+        self._has_result = self._staged("has_result", is_due)
         self.is_last = self._staged("computing_last", has_read_all)
         self.beat = register(m, "computed_beat", beat, taking)
         #: Where the vector's last bit is in its line, and the last bit of this line that counts.
@@ -79,11 +89,15 @@ class Sequencer:
             self._moving.eq(~self._waiting & ~self._only_writing),
         ]
 
-    def _read(self) -> tuple[Value, Value, Value]:
-        """Gives the beat, whether its lines have been asked for, and whether all have."""
+    def _read(self, lag: Value) -> tuple[Value, Value, Value, Value, Value]:
+        """Gives the beat of the sources and that of the results, whether its lines have been asked
+        for, whether it will then have a result, and whether that is the last.
+        """
         m, controls, shape = self._m, self._controls, self._shape
-        last_beat = shape.last_bits["widest"][self._line_bits :]
-        reading, beat = Signal(), Signal(len(last_beat), name="read_beat")
+        running, beat = Signal(), Signal(len(self._last_beat), name="read_beat")
+        draining, lagged = Signal(), Signal(len(lag))
+        result_beat = beat if is_zero(lag) else Signal.like(beat, name="result_beat")
+        reading = wire(m, "reading", running & ~draining)
         starts_line = [~beat[:bits].any() for bits in range(len(RATIOS))]
         wraps = gate(controls["rotate"], beat == 0)
         memories = {
@@ -95,41 +109,52 @@ class Sequencer:
         needs_b = reading & ~has_read_b & any_of([lasting(controls, B, starts_line), wraps])
         needs_b = wire(m, "needs_b", needs_b)
         only_b = wire(m, "only_b", needs_a & needs_b & (memories[A] & memories[B]).any())
-        has_read = wire(m, "has_read", reading & ~only_b)
-        has_read_all = has_read & (beat == last_beat) | shape.checking & shape.empty
+        has_read = wire(m, "has_read", running & ~only_b)
+        is_due = wire(m, "is_due", has_read & (lagged == lag))
+        has_read_all = is_due & (result_beat == self._last_beat) | shape.checking & shape.empty
         has_read_all = wire(m, "has_read_all", has_read_all)
         with m.If(self._moving):
             m.d.sync += [
-                reading.eq((shape.checking & ~shape.refusing | reading) & ~has_read_all),
+                running.eq((shape.checking & ~shape.refusing | running) & ~has_read_all),
                 has_read_b.eq(only_b),
             ]
             with m.If(has_read):
                 m.d.sync += beat.eq(gate(~has_read_all, beat + 1))
+                if result_beat is not beat:
+                    m.d.sync += [
+                        result_beat.eq(gate(~has_read_all, result_beat + is_due)),
+                        lagged.eq(gate(~has_read_all, lagged + ~is_due)),
+                        draining.eq(~has_read_all & (draining | (beat == self._last_beat))),
+                    ]
 
+        in_parts = self._line_in_parts("read_line", beat, has_read & self._moving)
         for name, wanted in ((A, needs_a & ~only_b), (B, needs_b)):
-            self._ask(name, gate(wanted & ~self._only_writing, memories[name]), beat, beat.any())
+            at = gate(wanted & ~self._only_writing, memories[name])
+            self._ask(name, at, self._line(name, beat, in_parts), beat.any())
             arriving = self._arrived(f"{name}_arriving", wanted) & self._moving
             line = self._requests[name].read_data
             self.operands[name] = register(m, f"{name}_operand", line, arriving)
-        return beat, has_read, has_read_all
+        return beat, result_beat, has_read, is_due, has_read_all
 
     def _write(self) -> None:
         m, controls, beat, memories = self._m, self._controls, self.beat, self._memories
         has_written = Signal()
         filled = lasting(controls, OUT, [beat[:bits].all() for bits in range(len(RATIOS))])
-        writing = self.computing & controls[OUT] & (filled | self.is_last) & ~has_written
+        writing = self._has_result & controls[OUT] & (filled | self.is_last) & ~has_written
         writing = wire(m, "writing", writing)
         shares = (memories[OUT] & (memories[A] | memories[B])).any()
         m.d.comb += self._only_writing.eq(writing & shares)
         with m.If(~self._waiting):
             m.d.sync += has_written.eq(self._only_writing)
-        self._ask(OUT, gate(writing, memories[OUT]), beat, self._line(OUT, beat).any())
+        in_parts = self._line_in_parts("written_line", beat, self._has_result & self._moving)
+        line = wire(m, "out_line", self._line(OUT, beat, in_parts))
+        self._ask(OUT, gate(writing, memories[OUT]), line, line.any())
 
-    def _ask(self, name: str, at: Value, beat: Value, is_past_first: Value) -> None:
+    def _ask(self, name: str, at: Value, line: Value, is_past_first: Value) -> None:
         """On chip, an access waits for the cycle in which the one off chip is ready."""
         m, controls, shape, request = self._m, self._controls, self._shape, self._requests[name]
         byte_bits = self._line_bits - 3
-        pointer, line = shape.pointers[name], self._line(name, beat)
+        pointer = shape.pointers[name]
         if name == B:
             pointer |= gate(controls["rotate"], shape.pointers[A])
             line |= gate(controls["rotate"], shape.last_bits[A][self._line_bits :])
@@ -141,8 +166,23 @@ class Sequencer:
             request.continues.eq(is_past_first & ~self._interleaved),
         ]
 
-    def _line(self, name: str, beat: Value) -> Value:
-        return lasting(self._controls, name, [beat[bits:] for bits in range(len(RATIOS))])
+    def _line(self, name: str, beat: Value, in_parts: Value) -> Value:
+        in_order = lasting(self._controls, name, [beat[bits:] for bits in range(len(RATIOS))])
+        return one_hot((self._has_parts, in_parts), (~self._has_parts, in_order))
+
+    def _line_in_parts(self, name: str, beat: Value, advancing: Value) -> Value:
+        """After a line comes the same one of the next part, or else the next one of the first."""
+        m, controls = self._m, self._controls
+        choices = [(controls[f"parts_{n}"], n.bit_length() - 1) for n in PART_COUNTS]
+        line = Signal(len(beat), name=name, reset_less=True)
+        is_last_part = wire(m, f"{name}_last", one_hot(*((c, beat[:n].all()) for c, n in choices)))
+        in_first_part = one_hot(*((chosen, beat[bits:]) for chosen, bits in choices))
+        last_of_a_part = one_hot(*((chosen, self._last_beat[bits:]) for chosen, bits in choices))
+        with m.If(self._shape.checking):
+            m.d.sync += line.eq(0)
+        with m.Elif(advancing & self._has_parts):
+            m.d.sync += line.eq(Mux(is_last_part, in_first_part, line + last_of_a_part) + 1)
+        return line
 
     def _position(self, name: str, beat: Value) -> Value:
         starts = [Cat(Const(0, 4 - bits), beat[:bits]) for bits in range(len(RATIOS))]

@@ -31,6 +31,10 @@ def shape_lines(instruction: Instruction) -> Iterator[str]:
     if stream.destination:
         vectors[OUT] = stream.destination
     yield from ("stream", f"widest_{stream.widest}")
+    if stream.granule > 1:
+        yield f"granule_{stream.granule}"
+    if stream.parts > 1:
+        yield f"parts_{stream.parts}"
     for name, vector in vectors.items():
         yield from (name, f"{name}_at_{vector.pointer}", f"{name}_width_{vector.width}")
         yield f"{name}_lasts_{stream.widest // vector.width}"
@@ -102,19 +106,21 @@ class StreamShape(Elaboratable):
             for name in (A, B)
         )
 
-        overlap = wire(m, "overlap", overlap)
-        any_misaligned = wire(m, "misaligned", any_of(misaligned.values()))
-        m.d.comb += self.refusing.eq(any_of([any_misaligned, overlap, *absent.values()]))
+        remainders = ((controls[f"granule_{1 << n}"], self._length[:n].any()) for n in range(10))
+        ragged = wire(m, "ragged", one_hot(*remainders))
+        illegal = wire(m, "illegal", overlap | ragged)
+        any_misaligned = wire(m, "misaligned", any_of(misaligned.values()) & ~ragged)
+        m.d.comb += self.refusing.eq(any_of([any_misaligned, illegal, *absent.values()]))
         faults = {n: Mux(any_misaligned, misaligned[n], absent[n]) for n in VECTOR_PROBES}
         culprit = {n: register(m, f"{n}_faults", faults[n], self.checking) for n in VECTOR_PROBES}
         any_misaligned = register(m, "was_misaligned", any_misaligned, self.checking)
-        overlap = register(m, "overlapped", overlap, self.checking)
+        illegal = register(m, "was_illegal", illegal, self.checking)
         in_source = culprit[A] | culprit[B]
         cause = Mux(
             any_misaligned,
             Mux(in_source, Cause.MISALIGNED_LOAD, Cause.MISALIGNED_STORE),
             Mux(
-                overlap,
+                illegal,
                 Cause.ILLEGAL_INSTRUCTION,
                 Mux(in_source, Cause.LOAD_FAULT, Cause.STORE_FAULT),
             ),

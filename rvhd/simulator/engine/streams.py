@@ -177,9 +177,9 @@ def _traffic(
     for term in dict.fromkeys(term for counted in by_placement for term in counted):
         table = f.table("i8", [counted.count(term) for counted in by_placement])
         times = f.let(f"zext i8 {f.load('i8', f.at(places, table))} to i64")
-        last_bit = (
-            0 if term.vector is None else _last_bit(f, length, stream.vectors[term.vector].width)
-        )
+        last_bit: Term = term.bits - 1
+        if term.vector is not None:
+            last_bit = _last_bit(f, length, stream.vectors[term.vector].width)
         yield term.counter, times, last_bit
 
 
@@ -190,6 +190,7 @@ def _last_bit(f: Function, length: str, width: int) -> str:
 def _cycles(f: Function, stream: Stream, length: str, places: Term, beat: str) -> str:
     prices = {
         tally.CONFLICTS: beat,
+        tally.LAG: beat,
         tally.BURSTS: f.get(control("burst_cycles")),
         tally.LINES_READ + Place.OFF_CHIP: f.get(control("line_cycles")),
         tally.LINES_WRITTEN + Place.OFF_CHIP: f.get(control("line_cycles")),

@@ -56,6 +56,8 @@ def _extended(lane: Value, width: int, to: int, is_signed: bool) -> Value:
 
 def _rewrite(node: Value, lanes: list[Value]) -> Value:
     op, width = node.op, node.width
+    if op in ("partner", "is_second"):
+        return Value(op, lanes[0].width if op == "partner" else 1, tuple(lanes), node.detail)
     if op in _BITWISE or all(value.width in _LANES for value in (node, *node.args)):
         size = lanes[-1].width if op in _BITWISE else width
         return Value(op, size, tuple(lanes), node.detail, node.is_signed)
