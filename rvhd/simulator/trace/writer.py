@@ -65,8 +65,9 @@ class TraceWriter(Viewer):
 
     def flush(self) -> None:
         if parts := self._waiting:
-            # As plain bytes: joining arrays with fields is slow.
-            batch = np.concatenate([part.view(np.uint8) for part in parts]).view(parts[0].dtype)
+            batch = parts[0]
+            if len(parts) > 1:  # as plain bytes: joining arrays with fields is slow
+                batch = np.concatenate([part.view(np.uint8) for part in parts]).view(batch.dtype)
             self._stream.write(self._heading)
             self._stream.write(self._formatter.render(batch))
             self._stream.flush()
@@ -87,24 +88,25 @@ class LineNumbers:
         return len(self._numbers)
 
     def of(self, batch: NDArray[Any]) -> NDArray[np.int64]:
-        flags = batch["flags"]
-        shows_data = self.is_stream[batch["instruction"]] | (flags & records.TRAPPED != 0)
+        flags = batch["flags"].copy()  # a field is slow to read in place
+        shows_data = self.is_stream.take(batch["instruction"]) | (flags & records.TRAPPED != 0)
         variant = np.where(shows_data, batch["data"], batch["cycles"]) << 3 | flags & 0b111
         place = batch["pc"].astype(np.uint64) << 32 | variant
         # These rarely differ at one place, so they need not be sorted by.
         events = batch["places"] << 8 | batch["bursts"] << 7 | flags
         words = (batch["stalls"].astype(np.uint64) << 16 | events) << 32 | batch["word"]
         order = place.argsort()
-        place, words = place[order], words[order]
+        place, words = place.take(order), words.take(order)
         is_new = np.append(True, (place[1:] != place[:-1]) | (words[1:] != words[:-1]))
-        keys = zip(place[is_new].tolist(), words[is_new].tolist(), strict=True)
+        (firsts,) = is_new.nonzero()
+        keys = zip(place[firsts].tolist(), words[firsts].tolist(), strict=True)
         known = self._numbers
         found = [
             known[key] if key in known else self._add(key, batch[index])
-            for key, index in zip(keys, order[is_new].tolist(), strict=True)
+            for key, index in zip(keys, order[firsts].tolist(), strict=True)
         ]
         numbers = np.empty(len(batch), np.int64)
-        numbers[order] = np.array(found)[np.cumsum(is_new) - 1]
+        numbers[order] = np.repeat(found, np.diff(firsts, append=len(batch)))
         return numbers
 
     @cached_property
@@ -132,18 +134,18 @@ class Formatter:
             self._forget()
         numbers = self._numbers.of(batch)
         # Strings join several times faster than bytes, so each byte is kept as a character.
-        text = bytearray("".join(self._texts[numbers].tolist()), "latin-1")
-        lengths = self._lengths[numbers]
+        text = bytearray("".join(self._texts.take(numbers).tolist()), "latin-1")
+        lengths = self._lengths.take(numbers)
         starts = np.cumsum(lengths) - lengths
         is_padded = False
         for hole, offsets in self._holes.items():
-            in_line = offsets[numbers]
-            rows = np.flatnonzero(in_line >= 0)
+            in_line = offsets.take(numbers)
+            (rows,) = (in_line >= 0).nonzero()
             if rows.size:
                 width = _WIDTHS[hole.style]
                 cells: NDArray[Any] = np.ndarray(len(text) - width + 1, f"V{width}", text, 0, 1)
                 characters = _characters(batch[hole.field][rows], hole.style)
-                cells[starts[rows] + in_line[rows]] = characters.view(f"V{width}").ravel()
+                cells[(starts + in_line).take(rows)] = characters.view(f"V{width}").ravel()
                 is_padded |= not hole.style.startswith("hex")
         return text.translate(None, b"\0") if is_padded else text
 
