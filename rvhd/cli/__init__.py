@@ -100,18 +100,18 @@ def main() -> None:
 
 def start() -> None:
     """The installed command."""
-    is_run = sys.argv[1:2] == ["run"]
+    is_quick = sys.argv[1:2] in (["run"], ["asm"])  # these start no workers
     # Imports, compilers and decoded programs are many objects and little garbage.
-    gc.set_threshold(1_000_000 if is_run else 100_000)
+    gc.set_threshold(1_000_000 if is_quick else 100_000)
     # A stream that the shell closed (>&-) takes output and drops it.
     sys.stdout, sys.stderr = (s or open(os.devnull, "w") for s in (sys.stdout, sys.stderr))  # noqa: SIM115
     unwind_on_signals()
     try:
         main()
     except SystemExit as exit:
-        if not is_run or not isinstance(exit.code, int):
+        if not is_quick or not isinstance(exit.code, int):
             raise
-        # Neither wait for a translation that is no longer needed, nor unload LLVM piece by piece.
+        # Neither wait for a translation that is no longer needed, nor free memory piece by piece.
         for stream in (sys.stdout, sys.stderr):
             with suppress(OSError):
                 stream.flush()
