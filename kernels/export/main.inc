@@ -10,7 +10,7 @@
 # The image needs no loader: it starts at its first word and brings its own stack.
 
         .equ READ, 63
-        .equ STACK_BYTES, 2048
+        .equ STACK_BYTES, 512
 
         .text
 

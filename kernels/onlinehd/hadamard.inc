@@ -7,9 +7,9 @@
 
         .equ PHASE_STEP, 40503          # a turn over the golden ratio, which spreads phases evenly
 
-# Blocks are at least this long, so that few features are projected as several copies under
-# independent signs, whose sum is nearly Gaussian.
-        .equ MIN_BLOCK, 256
+# A block has at least 256 dimensions, so that few features are projected as several copies
+# under independent signs, whose sum is nearly Gaussian.
+        .equ MIN_BLOCK_BITS, 8
 
         .section .rodata
         .balign 4
@@ -21,9 +21,12 @@ encoder_hadamard:
 
 function hadamard_size
         lw    t0, FEATURES(s0)
-        li    a0, MIN_BLOCK / 2
-1:      slli  a0, a0, 1
+        li    t1, MIN_BLOCK_BITS - 1
+1:      addi  t1, t1, 1
+        li    a0, 1
+        sll   a0, a0, t1
         bltu  a0, t0, 1b
+        sw    t1, BLOCK_BITS(s0)
         srli  a1, a0, 3
         round_up a1, a1, ALIGNMENT
         lw    a2, DIM(s0)
@@ -78,12 +81,12 @@ function hadamard_project
         lw    s1, BASES(s0)
         lw    s4, BLOCK(s0)
         lw    s5, MODEL(s0)
-        lw    t0, BASE_BYTES(s0)
+        lw    t0, BLOCK_BITS(s0)
+        lw    t1, BASE_BYTES(s0)
         mv    s2, a0
         mv    s3, a2
-        beqz  a1, 1f                    # a division is slow, and the first part needs none
-        divu  a1, a1, s4
-        mul   a1, a1, t0
+        srl   a1, a1, t0
+        mul   a1, a1, t1
         add   s1, s1, a1
 
 1:      lw    a0, ANGLES(s0)

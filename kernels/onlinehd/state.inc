@@ -15,6 +15,7 @@
         field ENCODER
         field ROW_BYTES                 # a sample's features
         field BLOCK                     # dimensions that are projected together
+        field BLOCK_BITS                # its logarithm, in the Hadamard encoder
         field BASE_BYTES                # a block's random signs, or a dimension's dense base
         field ALL_BASE_BYTES
         field PART                      # dimensions that are encoded, kept and scored together
