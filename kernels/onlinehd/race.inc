@@ -104,7 +104,7 @@ end set_checkpoints
         .endm
 
 # The CONTEST. s1 = the true class, s2 = the dimensions done, s3 = their checkpoint,
-# s4 = the first rival among the runners, s5 = the runners' end, s6 = the best rival, s7 = its total.
+# s4 = the first rival among the runners, s5 = their end, s6 = the best rival, s7 = its total.
 function race
         enter 48, ra, s1, s2, s3, s4, s5, s6, s7, s8
         mv    s1, a0
