@@ -202,8 +202,9 @@ class Library:
         self.corner, self.voltage = files[min(files)].corner, files[min(files)].voltage
         joined = "".join(sorted(files))
         self.digest = joined if len(files) == 1 else hashlib.sha256(joined.encode()).hexdigest()
-        known = (process for name, process in _PROCESSES.items() if name in str(names).lower())
-        self.node_nm, wires = next(known, (None, _USUAL_WIRES))
+        known = [process for name, process in _PROCESSES.items() if name in str(names).lower()]
+        self.node_nm = known[0][0] if known else None
+        wires = known[0][1] if known else _USUAL_WIRES
         self.wires = Wires(
             wires.ff_per_um if ff_per_um is None else ff_per_um,
             wires.ohm_per_um if ohm_per_um is None else ohm_per_um,

@@ -88,7 +88,7 @@ class GateSimulator:
             raise RvhdError("the netlist makes more than 16 million edges in one cycle")
 
     def _first_states(self, nodes: NDArray[Any]) -> NDArray[np.int32]:
-        states = (nodes["truth"] & self.netlist.is_clocked).astype(np.int32)
+        states = np.array(nodes["truth"] & self.netlist.is_clocked, np.int32)
         states[1] = 1
         for start, stop in pairwise(self.netlist.levels):
             rows = (states[nodes["pins"][start:stop]] << np.arange(PINS)).sum(axis=1)

@@ -33,8 +33,8 @@ class AnnotatedNetlist:
         self._tables, pins, count = netlist.library.tables, netlist.pins, len(netlist.cell)
         capacitance = netlist.by_node("capacitance")
         by_edge = (capacitance[..., edge].ravel() for edge in (0, 1))
-        self._loads = np.stack([np.bincount(pins.ravel(), c, count) for c in by_edge], axis=1)
-        self._loads += netlist.wire_loads[:, None]
+        pin_loads = np.stack([np.bincount(pins.ravel(), c, count) for c in by_edge], axis=1)
+        self._loads = pin_loads + netlist.wire_loads[:, None]
         # Elmore's delay for a line with its load spread along it. kΩ times pF gives ns.
         half_resistance = netlist.length * netlist.library.wires.ohm_per_um / 1000 / 2
         self._slews = np.full((count, 2), IDEAL_SLEW)
