@@ -276,6 +276,8 @@ class Cosimulation:
         if batch.host_memory and count not in calls:  # a store to `tohost`, which halts nothing
             self._python_writes += batch.host_memory
             self._restart()
+        elif self.machine.memory.is_filling:  # it may have run ahead into pages without a place
+            self._restart()
 
     def _compare(self, batch: Batch, at_end: list[Difference]) -> None:
         executed = self._harness.take(len(batch.records))

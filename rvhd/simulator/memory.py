@@ -90,10 +90,15 @@ class Memory:
         return [range(c * HUGE_PAGE, (c + 1) * HUGE_PAGE) for c in sorted(self._touched)]
 
     @property
+    def is_filling(self) -> bool:
+        """Whether a given SRAM has pages left, so that unused pages have no place yet."""
+        return (self._room or 0) >= PAGE_SIZE
+
+    @property
     def off_chip(self) -> list[range]:
         """The pages that lie off chip."""
         allocated = _pages(OFF_CHIP.start, self._allocated[OFF_CHIP])
-        if self._room is None or self._room >= PAGE_SIZE:
+        if self._room is None or self.is_filling:
             return _merged([allocated])
         return _merged([allocated, *without(self._ranges, [*self._in_sram, *SCRATCH])])
 
@@ -199,10 +204,10 @@ class Memory:
         first, last = address >> PAGE_BITS, (address + size - 1) >> PAGE_BITS
         if all(self._permissions[first : last + 1]):
             return
-        if self._room:
+        if self.is_filling:
             placed = [*self._in_sram, *self.off_chip, *SCRATCH]
             for pages in without([_pages(address, address + size)], placed):
-                pages = pages[: self._room & -PAGE_SIZE]
+                pages = pages[: (self._room or 0) & -PAGE_SIZE]
                 self._take_sram(pages, len(pages))
         for chunk in _chunks(address, address + size):
             self._grant(chunk)

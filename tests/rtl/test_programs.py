@@ -142,3 +142,15 @@ def test_an_interrupt_ends_the_comparison(monkeypatch):
         with pytest.raises(RvhdError, match="start a new Cosimulation"):
             machine.run()
     assert machine.run(10).reason == "limit"
+
+
+def test_pages_that_go_off_chip_at_their_first_use(verilator):
+    """A host call ends a batch, so the hardware meets the next pages before they have a place."""
+    source = """
+        li t0, 2100; hv.length zero, t0; andi s0, sp, -128; li t1, 8192
+        sub s0, s0, t1; sub s1, s0, t1; li a7, 30; ecall
+        hv.fill.h s1, t0
+    """
+    machine = machine_for(source, lanes=256, memory_bytes=8 << 10, off_chip_bandwidth=128)
+    agree(machine)
+    assert machine.report().description["spilled_bytes"]

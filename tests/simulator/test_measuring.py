@@ -155,7 +155,7 @@ def test_latencies_and_off_chip_accesses_go_to_the_call_that_had_them(engine, tm
         machine.registers["a0"] = machine.allocate(8, off_chip=True)
         machine.run()
     report = part.report()
-    assert report.cycles == 1 + (1 + 1 + 1) + (3 + 24) + 3
+    assert report.cycles == 1 + (1 + 1 + 1 + 10) + (3 + 24) + 3
     assert 2 * report.energy_split.off_chip == whole.report().energy_split.off_chip > 0
 
 
