@@ -108,7 +108,15 @@ end vector_narrow_to_nibbles
         .equ THREE_NIBBLES, 0xF00F00F0
         .equ TWO_NIBBLES, 0x00F00F00
 
+# It is read most of all, and a small memory takes less energy.
+        .ifndef USES_SCRATCH
+        .equ USES_SCRATCH, 1
+        .endif
+        .if USES_SCRATCH
+        .section .scratch1, "aw", @nobits
+        .else
         .bss
+        .endif
         .balign 4
 spread_piece:
         .space 2 * PIECE

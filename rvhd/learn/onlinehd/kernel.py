@@ -1,7 +1,7 @@
 """Drives kernels/onlinehd.s on the simulator. The host lays out samples and reads results.
 
 Samples, their labels, their order and any kept encodings lie off chip. The model and the encoder
-lie on chip, and the vectors that the unit works on lie in its scratch memories.
+lie on chip, and the vectors that are being worked on lie in scratch memory.
 """
 
 from __future__ import annotations
@@ -77,7 +77,8 @@ class OnlineHDKernel:
         # Under --memory, what is allocated first stays on chip.
         start = self.machine.allocate(workspace)
         self.workspace = range(start, start + workspace)
-        scratches = 0 if hardware.scalar else 1 if only_predicts else 2
+        # The scalar routines hardly use the second area, and have the second memory for themselves.
+        scratches = 1 if hardware.scalar or only_predicts else 2
         #: For each of the two small areas, its size and whether it lies in a scratch memory.
         self.small_areas = [
             (size, number < scratches and size <= len(SCRATCH[number]))
