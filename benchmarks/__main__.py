@@ -1,7 +1,6 @@
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -54,8 +53,13 @@ def main(
     rows: tuple[str, ...],
     names: tuple[str, ...],
     tuning: bool,
+    scale: float,
+    repeat: int,
+    cpu_time: bool,
+    stripped: bool,
+    data: Path | None,
+    environments: tuple[Path, ...],
     json_file: Path | None,
-    **chosen: Any,
 ) -> None:
     """Run rvhd and its peers side by side: every row, or those named.
 
@@ -66,7 +70,9 @@ def main(
     workloads = workloads or [w for w in WORKLOADS.values() if not (tuning and w.held_out)]
     records, failed = [], False
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(workloads, scratch=Path(scratch), **chosen)
+        bench = Bench(
+            workloads, scale, repeat, cpu_time, stripped, data, environments, Path(scratch)
+        )
         for name in rows or ROWS:
             click.secho(f"\n{name}: {ROWS[name].__doc__}", bold=True)
             try:
