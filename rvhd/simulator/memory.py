@@ -229,15 +229,18 @@ class Memory:
         return [word * layout.WATCH_SIZE for word, mark in marks if mark & kind]
 
     def _place_image(self, program: Program, room: int) -> None:
-        """The stack's first page counts as a quarter of a small SRAM, as it is rarely full."""
+        """The stack's first page is rarely full. So it counts as a quarter of a small SRAM, and
+        never displaces an image that fits."""
         own = [s for s in program.sections if s.kind == "zero" and "stack" in s.name and s.size]
         top = own[0].address + own[0].size if own else STACK_TOP
         if symbol := program.symbols_by_name.get("__stack"):  # picolibc's is not in its section
             top = symbol.address
         self._in_sram = [_pages(top - 1, top), _pages(STACK_TOP, STACK.stop)]
         self._in_sram += [_pages(area.start, area.stop) for area in code_areas(program)]
-        room -= min(PAGE_SIZE, room // 4)
-        for area in without(data_areas(program), SCRATCH):
+        image = without(data_areas(program), SCRATCH)
+        for_stack, left = min(PAGE_SIZE, room // 4), room - sum(map(len, image))
+        room -= min(for_stack, left) if left > 0 else for_stack
+        for area in image:
             if len(area) > room:
                 area = area[: max((area.start + room & -PAGE_SIZE) - area.start, 0)]
                 room = len(area)

@@ -164,9 +164,20 @@ def test_memory_is_what_a_c_program_uses(tool, body, ram, least, most):
     machine.run()
     report = machine.report()
     assert least < report.description["data_bytes"] < most and not report.energy_split.off_chip
-    same = Machine(machine.program, system=report.system)
-    same.run()
-    assert (same.cycles, same.report().energy_pj) == (report.cycles, report.energy_pj)
+    pages = report.description["data_bytes"] // 4096 + 1
+    if "calloc" in body:
+        pages += 1  # a heap takes whole pages
+    given = Machine(machine.program, system=load_system(memory_bytes=4096 * pages))
+    given.run()
+    assert given.cycles == report.cycles and not given.report().energy_split.off_chip
+
+
+@pytest.mark.parametrize(("size", "memory"), [(4000, 4096), (16000, 16384)])
+def test_data_that_fits_the_given_memory_stays_on_chip(size, memory):
+    code = f"la t0, last; sw t0, 0(t0); sw t0, -4(sp); .data; .space {size}; last: .word 0"
+    machine = Machine(assemble_text(code), system=load_system(memory_bytes=memory))
+    machine.run()
+    assert not machine.report().energy_split.off_chip
 
 
 def test_a_stack_counts_from_its_deepest_byte_to_its_top():
