@@ -3,6 +3,7 @@
 
         .text
 
+        .equ vector_wave_nibbles, vector_lookup_nibbles
 function vector_lookup_nibbles
         addi  t3, a2, 1
         srli  t3, t3, 1

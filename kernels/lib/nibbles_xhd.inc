@@ -11,19 +11,21 @@ function vector_lookup_nibbles
         ret
 end vector_lookup_nibbles
 
-# int16 counters += a3 * int4 values, saturating.
-function vector_update_nibbles
+# The same, where the phases at a3 start at zero and rise in equal steps.
+function vector_wave_nibbles
+        lh    a3, 2(a3)
         hv.length zero, a2
-        hv.unpack.n a4, a1
-        hv.update.b a0, a4, a3
+        hv.wave.h a0, a1, a3
         ret
-end vector_update_nibbles
+end vector_wave_nibbles
+
+# int16 counters += a3 * int4 values, saturating.
+        stream vector_update_nibbles, hv.update.n a0, a1, a3
 
 # int4 = int16 >> a3, saturating. Returns the sum of their squares.
 function vector_narrow_to_nibbles
         hv.length zero, a2
-        hv.narrow.h a4, a1, a3
-        hv.pack.b a0, a4
+        hv.narrow4.h a0, a1, a3
         hv.dot.n a0, a0, a0
         ret
 end vector_narrow_to_nibbles

@@ -99,7 +99,7 @@ function hadamard_project
         mv    a0, s2
         mv    a2, s3
         at_most a2, s4                  # the last block may be cut short
-        lw    t0, LOOK_UP(s5)
+        lw    t0, LOOK_UP_WAVE(s5)
         lw    a3, PHASES(s0)
         lw    a4, STAGING(s0)
         jalr  t0

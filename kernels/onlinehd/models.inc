@@ -38,11 +38,11 @@
 model_\name:
         .word \plane_bits, \planes, \part, \query_bits
         .if \query_bits == 8
-        .word 8, vector_lookup, vector_keep, vector_fetch
+        .word 8, vector_lookup, vector_lookup, vector_keep, vector_fetch
         .elseif \query_bits == 4
-        .word 4, vector_lookup_nibbles, vector_copy, vector_copy
+        .word 4, vector_lookup_nibbles, vector_wave_nibbles, vector_copy, vector_copy
         .else
-        .word 8, vector_lookup, vector_copy, vector_copy
+        .word 8, vector_lookup, vector_lookup, vector_copy, vector_copy
         .endif
         .word \routines
         .text

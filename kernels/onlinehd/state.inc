@@ -62,12 +62,13 @@
         .equ QUERY_BITS, 12
         .equ SINE_BITS, 16              # the width that LOOK_UP writes
         .equ LOOK_UP, 20                # (sines, angles, length, phases, staging)
-        .equ KEEP, 24                   # (kept, query, the query's bytes)
-        .equ FETCH, 28                  # (query, kept, the query's bytes)
-        .equ SCALE, 32                  # () -> PERFECT_SCORE, SCORE_UNIT
-        .equ UPDATE, 36                 # (counters, query, D, weight, staging)
-        .equ REFRESH, 40                # (class): its vector, from its counters
-        .equ CONTEST, 44                # (true class): see models.inc
+        .equ LOOK_UP_WAVE, 24           # the same, for phases that rise evenly from zero
+        .equ KEEP, 28                   # (kept, query, the query's bytes)
+        .equ FETCH, 32                  # (query, kept, the query's bytes)
+        .equ SCALE, 36                  # () -> PERFECT_SCORE, SCORE_UNIT
+        .equ UPDATE, 40                 # (counters, query, D, weight, staging)
+        .equ REFRESH, 44                # (class): its vector, from its counters
+        .equ CONTEST, 48                # (true class): see models.inc
 
 # So is an encoder.
         .equ SIZE, 0                    # () -> BLOCK, BASE_BYTES, ALL_BASE_BYTES, its shortest part

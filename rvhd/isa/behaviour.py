@@ -13,6 +13,7 @@ changes nothing. The inputs of the resulting expression trees are:
 | `loaded` | | what `Effects.access` read |
 | `csr` | | the CSR that the `csr` operand names |
 | `element` | index into `Stream.sources` | one element of a vector in memory |
+| `index` | | that element's number |
 | `sum` | | the 64-bit sum of `Stream.summand` over all elements |
 
 Two more operations look along a stream. `partner` is its argument at the element that pairs with
@@ -145,7 +146,10 @@ _TOO_EARLY = {
     "loaded": "what is loaded, which arrives last; only registers and state can take that",
     "sum": "the sum, which is known only after the last element",
     "element": "a vector's element; pass elements to x.write_vector or x.sum",
+    "index": "an element's number; pass elements to x.write_vector or x.sum",
 }
+#: The inputs that differ from element to element.
+VARYING = ("element", "index")
 
 
 def _known(value: Value, role: str, *allowed: str) -> Value:
@@ -305,6 +309,11 @@ class Hart:
             raise DeclarationError("the unit has two read ports: read at most two vectors")
         return Value("element", width, detail=sources.index(source))
 
+    @property
+    def index(self) -> Value:
+        """i, the number of the element."""
+        return Value("index", 32)
+
     def write_vector(self, pointer: Value, element: Value) -> None:
         """Set element i of the vector at `pointer`, for every i."""
         stream = self._stream()
@@ -331,7 +340,7 @@ class Hart:
         pairs with the second, the third with the fourth, and so on.
         """
         stream = self._stream()
-        if not any(node.op == "element" for node in _sized(element, "a partner", "element").walk()):
+        if not any(node.op in VARYING for node in _sized(element, "a partner", *VARYING).walk()):
             raise DeclarationError("x.partner takes a value that is made from a vector's element")
         if parts is None and type(apart) is int and apart in PARTNER_DISTANCES:
             stream.group = max(stream.group, 2 * apart)
@@ -355,7 +364,7 @@ class Hart:
         return state
 
     def _check_elementwise(self, element: Value, role: str) -> None:
-        widest = max(node.width for node in _sized(element, role, "element").walk())
+        widest = max(node.width for node in _sized(element, role, *VARYING).walk())
         if widest > 64:
             raise DeclarationError(f"{role} is worked out in at most 64 bits, not {widest}")
 

@@ -19,7 +19,8 @@ Results never depend on the lane width; only cycles and energy do.
   is -1. Counters are int16.
 - **Tails.** Nothing past a vector's last byte is written. Spare bits in the last byte of a packed
   vector are ignored when read and written as zero.
-- **Rounding.** Only `hv.narrow.h` rounds. Other results are exact, then saturate or wrap as stated.
+- **Rounding.** Only `hv.narrow.h` and `hv.narrow4.h` round. Other results are exact, then saturate
+  or wrap as stated.
 - **Alignment.** Every vector starts on a multiple of 128 bytes.
 - **Overlap.** Sources may overlap each other. The destination may start exactly where a source with
   the same element width does; otherwise it shares no byte with a source.
@@ -51,6 +52,11 @@ def _dot(x: Hart, a: Value, b: Value) -> None:
     total = x.sum(a.sext(32) * b.sext(32))
     x.rd = total[:32]
     x[HIGH] = total[32:]
+
+
+def _table_entry(x: Hart, angle: Value) -> Value:
+    entries = [x[quarter][bit : bit + 8] for quarter in TABLE for bit in range(0, 32, 8)]
+    return choose(angle[12:], entries)
 
 
 def _hadamard_stage(x: Hart, value: Value, **pairing: int) -> Value:
@@ -197,9 +203,7 @@ def butterfly(x: Hart) -> None:
 @XHD.instruction("hv.lookup.h rd, rs1, rs2", encoding(CUSTOM_0, HALF, 8), "stream")
 def lookup(x: Hart) -> None:
     """Write the int8 table entry named by the top four bits of the wrapping int16 sum a + b."""
-    angle = x.vector(x.rs1, 16) + x.vector(x.rs2, 16)
-    entries = [x[quarter][bit : bit + 8] for quarter in TABLE for bit in range(0, 32, 8)]
-    x.write_vector(x.rd, choose(angle[12:], entries))
+    x.write_vector(x.rd, _table_entry(x, x.vector(x.rs1, 16) + x.vector(x.rs2, 16)))
 
 
 @XHD.instruction("hv.copy.b rd, rs1", encoding(CUSTOM_0, BYTE, 9), "stream")
@@ -264,3 +268,21 @@ def radix4(x: Hart) -> None:
 def radix8(x: Hart) -> None:
     """As `hv.radix2.h`, for the transforms in eight eighths. The length is a multiple of 512."""
     _across_parts(x, 2, 4, 8)
+
+
+@XHD.instruction("hv.wave.h rd, rs1, rs2", encoding(CUSTOM_0, HALF, 17), "stream")
+def wave(x: Hart) -> None:
+    """As `hv.lookup.h`, where b is i times rs2 for element i. Write each entry's low int4."""
+    x.write_vector(x.rd, _table_entry(x, x.vector(x.rs1, 16) + x.index[:16] * x.rs2[:16])[:4])
+
+
+@XHD.instruction("hv.narrow4.h rd, rs1, rs2", encoding(CUSTOM_0, HALF, 18), "stream")
+def narrow_to_nibble(x: Hart) -> None:
+    """Shift the int16 at rs1 right by rs2 mod 16, rounding down, and saturate to int4."""
+    x.write_vector(x.rd, (x.vector(x.rs1, 16).signed >> x.rs2[:4]).saturate(4))
+
+
+@XHD.instruction("hv.update.n rd, rs1, rs2", encoding(CUSTOM_0, NIBBLE, 3), "stream")
+def update_nibble(x: Hart) -> None:
+    """Add w times the int4 at rs1 to the counters at rd, saturating. w is rs2's low int16."""
+    _accumulate(x, x.vector(x.rd, 16), x.vector(x.rs1, 4).sext(32) * x.rs2[:16].sext(32))

@@ -220,7 +220,8 @@ def test_partners_sort_their_pairs(width, pairing):
     def order(x):
         own = x.vector(x.rs1, width).zext(width + 3)
         other, is_second = x.partner(own, **pairing)
-        x.write_vector(x.rd, select(is_second, maximum(own, other), minimum(own, other))[:width])
+        chosen = select(is_second, maximum(own, other), minimum(own, other))
+        x.write_vector(x.rd, chosen[:width] ^ x.index[:width])
 
     isa, random = small_isa(extension), Random(width)
     machine = Machine(assemble_text("f: order a0, a1\nret", isa=isa), isa=isa)
@@ -231,6 +232,7 @@ def test_partners_sort_their_pairs(width, pairing):
     ordered = []
     for first, second in zip(runs[::2], runs[1::2], strict=True):
         ordered += [*map(min, first, second), *map(max, first, second)]
+    ordered = [value ^ index % 2**width for index, value in enumerate(ordered)]
     address = machine.allocate(pack(values, width))
     machine.call("f", address, address)
     assert machine.memory.read(address, len(pack(values, width))) == pack(ordered, width)

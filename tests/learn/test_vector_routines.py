@@ -59,6 +59,9 @@ def test_elementwise_routines(machine, n):
     machine.call("vector_set_table", machine.allocate(table >> 4))
     sines, spare = nibbles(table[entries] >> 4), machine.allocate(n)
     check(machine, "vector_lookup_nibbles", sines, halves, n, phases, spare)
+    ramp = (40503 * np.arange(n)).astype(np.int16)
+    sines = nibbles(table[(halves + ramp) >> 12 & 15] >> 4)
+    check(machine, "vector_wave_nibbles", sines, halves, n, ramp)
     for shift in (0, 7, 11):
         narrowed = np.clip(halves >> shift, -128, 127).astype(np.int8)
         check(machine, "vector_narrow", narrowed, halves, n, shift)

@@ -64,7 +64,7 @@ def test_every_stream_with_its_vectors_in_every_combination_of_memories(verilato
     list(zip(CORES * 2, sorted(set(LANE_WIDTHS) - set(LANES)), strict=False)),
 )
 def test_other_widths_agree_under_amaranth(core, lanes):
-    program = random_program(lanes, 120, rounds=1, longest=150)
+    program = random_program(lanes, 140, rounds=1, longest=150)
     memory = {"memory_bytes": SMALL, "off_chip_latency": 1, "off_chip_bandwidth": 48}
     machine = machine_for(program, core, lanes, **memory)
     assert agree(machine, "amaranth").instructions > 300

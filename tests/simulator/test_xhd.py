@@ -76,6 +76,9 @@ MODELS = {
     "hv.radix2.h": ((16, 16, 0), joined(2)),
     "hv.radix4.h": ((16, 16, 0), joined(4)),
     "hv.radix8.h": ((16, 16, 0), joined(8)),
+    "hv.wave.h": ((4, 16, 0), lambda d, a, s: TABLE[(a + s * np.arange(len(a))) % 65536 // 4096]),
+    "hv.narrow4.h": ((4, 16, 0), lambda d, a, s: np.clip(a // 2 ** (s % 16), -8, 7)),
+    "hv.update.n": ((16, 4, 0), lambda d, a, w: counters(d + low(w, 16) * a)),
 }
 MULTIPLES = {"hv.hadamard.h": 128, "hv.radix2.h": 128, "hv.radix4.h": 256, "hv.radix8.h": 512}
 

@@ -99,6 +99,9 @@ HYPERVECTOR_CONTROLS = {
     "hv.radix2.h": "radix_2",
     "hv.radix4.h": "radix_4",
     "hv.radix8.h": "radix_8",
+    "hv.wave.h": "lookup to_nibble left_ramp right_product",
+    "hv.narrow4.h": "narrow to_nibble",
+    "hv.update.n": "saturated left_a right_product from_nibble",
 }
 
 

@@ -2,7 +2,8 @@
 
 The adder splits in two for bytes. The main multiplier takes 16 by 8 bits; the spare one takes the
 other byte of `hv.dot.b`, and the low byte of the second operand of `hv.dot.h`. `hv.dot.n` has four
-small multipliers of its own.
+small multipliers of its own. For `hv.wave.h` the main one gives the lane's share of the phase,
+which stays the same for the whole stream, and a second adder adds the beat's share.
 """
 
 from typing import NamedTuple
@@ -18,7 +19,7 @@ class LaneInputs(NamedTuple):
 
     a: Value
     b: Value
-    #: The element of a second source of bytes.
+    #: What multiplies the scalar or a mixed source: a byte, a nibble, or the lane's number.
     byte: Value
     #: The two elements of a first source of nibbles.
     nibbles: Value
@@ -32,6 +33,7 @@ class LaneInputs(NamedTuple):
     present_nibbles: Value
     scalar: Value
     table: Value
+    phase: Value
 
 
 class Lane(Elaboratable):
@@ -41,6 +43,7 @@ class Lane(Elaboratable):
         #: Whether the low byte, and the high byte or whole lane, is below the threshold.
         self.below = Signal(2)
         self.byte = Signal(8)
+        self.nibble = Signal(4)
         self.main_product = Signal(signed(24))
         self.spare_product = Signal(signed(24))
         self.nibble_products = Signal(signed(10))
@@ -51,7 +54,12 @@ class Lane(Elaboratable):
         product = self._multiply(m)
         addend = wire(m, "addend", gate(controls["right_product"], product.as_unsigned()))
 
-        left = one_hot((controls["left_a"], inputs.a), (controls["butterfly"], inputs.pair_a))
+        ramp = controls["left_ramp"]
+        left = one_hot(
+            (controls["left_a"], inputs.a),
+            (controls["butterfly"], inputs.pair_a),
+            (ramp, (gate(ramp, inputs.a) + inputs.phase)[:16]),
+        )
         right = one_hot(
             (controls["right_a"], inputs.a),
             (controls["right_b"], inputs.b),
@@ -75,10 +83,14 @@ class Lane(Elaboratable):
         clamp = controls["saturated"] & (huge | _overflows(high[7:]))
         result = gate(controls.any("saturated", "wrapped"), Mux(clamp, limit, wrapped))
         unpacked = Cat(extend(inputs.nibbles[:4], 8), extend(inputs.nibbles[4:], 8))
+        entry, shifted = wire(m, "entry", self._look_up(m, wrapped[12:])), self._shift(m)
+        narrow, to_nibble = controls["narrow"], controls["to_nibble"]
+        byte = entry | gate(narrow, _saturated(shifted, 8))
         m.d.comb += [
             self.half.eq(any_of([result, gate(controls["unpack"], unpacked)])),
             self.below.eq(Cat(left[7] ^ low_right[7] ^ low[8], high[9])),
-            self.byte.eq(self._look_up(m, wrapped[12:]) | self._narrow(m) | self._pack()),
+            self.byte.eq(gate(~to_nibble, byte) | self._pack()),
+            self.nibble.eq(gate(to_nibble, entry[:4] | gate(narrow, _saturated(shifted, 4)))),
             self.nibble_products.eq(self._multiply_nibbles(m)),
         ]
         return m
@@ -88,16 +100,14 @@ class Lane(Elaboratable):
         index = wire(m, "index", gate(enable, index))
         return gate(enable, Mux(index[3], table[64:], table[:64]).word_select(index[:3], 8))
 
-    def _narrow(self, m: Module) -> Value:
+    def _shift(self, m: Module) -> Value:
         narrow, inputs = self._controls["narrow"], self._inputs
         source = wire(m, "to_narrow", gate(narrow, inputs.a))
-        shifted = wire(m, "shifted", (source.as_signed() >> inputs.scalar[:4]).as_unsigned())
-        return gate(narrow, Mux(_overflows(shifted[7:]), Mux(shifted[15], 0x80, 0x7F), shifted[:8]))
+        return wire(m, "shifted", (source.as_signed() >> inputs.scalar[:4]).as_unsigned())
 
     def _pack(self) -> Value:
         octets = self._inputs.a[:8], self._inputs.a[8:]
-        nibbles = (Mux(_overflows(v[3:]), Mux(v[7], 0x8, 0x7), v[:4]) for v in octets)
-        return gate(self._controls["pack"], Cat(nibbles))
+        return gate(self._controls["pack"], Cat(_saturated(octet, 4) for octet in octets))
 
     def _multiply_nibbles(self, m: Module) -> Value:
         enable, inputs = self._controls["dot_nibbles"], self._inputs
@@ -133,6 +143,11 @@ class Lane(Elaboratable):
             self.spare_product.eq(spare_wide.as_signed() * spare_narrow.as_signed()),
         ]
         return product
+
+
+def _saturated(value: Value, width: int) -> Value:
+    lowest = 1 << (width - 1)
+    return Mux(_overflows(value[width - 1 :]), Mux(value[-1], lowest, lowest - 1), value[:width])
 
 
 def _overflows(top_bits: Value) -> Value:

@@ -15,6 +15,7 @@ from rvhd.rtl_model.modules.lane import Lane, LaneInputs
 from rvhd.rtl_model.modules.logic import (
     any_of,
     count_ones,
+    extend,
     gate,
     is_zero,
     one_hot,
@@ -59,14 +60,21 @@ class LaneArray(Elaboratable):
         controls, beat = self._controls, self._beat
         position = beat.position
         b_half = _half(m, "b_half", beat.b, position[3])
-        b_eighth = _half(m, "b_eighth", _half(m, "b_quarter", b_half, position[2]), position[1])
+        b_quarter = _half(m, "b_quarter", b_half, position[2])
+        b_eighth = _half(m, "b_eighth", b_quarter, position[1])
         b_sixteenth = _half(m, "b_sixteenth", b_eighth, position[0])
         a_half = _half(m, "a_half", beat.a, controls.any("butterfly", "unpack") & position[3])
-        signs = (b_eighth, b_sixteenth)
+        b_parts = (b_half, b_quarter, b_eighth, b_sixteenth)
+        # The phase of the beat's first element, which is zero in any other stream.
+        phase = Signal(16, reset_less=True)
+        with m.If(beat.is_coming):
+            m.d.sync += phase.eq(0)
+        with m.Elif(controls["left_ramp"] & self._done):
+            m.d.sync += phase.eq(phase + beat.scalar * (len(beat.a) // 16))
 
         arithmetic = controls.keys() - {"bitwise", "differing", "agreeing", "rotate"}
         lanes = [
-            self._lane(m, index, a_half, b_half, signs)
+            self._lane(m, index, a_half, b_parts, phase)
             for index in range(len(beat.a) // 16 if arithmetic else 0)
         ]
 
@@ -114,14 +122,20 @@ class LaneArray(Elaboratable):
         return wire(m, "total", gate(used, total(terms)))
 
     def _lane(
-        self, m: Module, index: int, a_half: Value, b_half: Value, signs: tuple[Value, Value]
+        self, m: Module, index: int, a_half: Value, b_parts: tuple[Value, ...], phase: Value
     ) -> Lane:
         controls, beat = self._controls, self._beat
-        byte_signs, sign = signs[0].word_select(index, 2), signs[1][index]
+        b_half, b_quarter, b_eighth, b_sixteenth = b_parts
+        byte_signs, sign = b_eighth.word_select(index, 2), b_sixteenth[index]
+        byte = one_hot(
+            (~controls.any("from_nibble", "left_ramp"), b_half.word_select(index, 8)),
+            (controls["from_nibble"], extend(b_quarter.word_select(index, 4), 8)),
+            (controls["left_ramp"], Const(index, 8)),
+        )
         shares = {
             "a": beat.a.word_select(index, 16),
             "b": beat.b.word_select(index, 16),
-            "byte": b_half.word_select(index, 8),
+            "byte": byte,
             "nibbles": a_half.word_select(index, 8),
             "signs": Mux(controls["bytewise"], byte_signs, Cat(sign, sign)),
             "pair_a": a_half.word_select(index // 2, 16),
@@ -130,7 +144,7 @@ class LaneArray(Elaboratable):
             "present_nibbles": beat.present_bits[16 * index : 16 * index + 16 : 4],
         }
         named = {name: wire(m, f"lane{index}_{name}", share) for name, share in shares.items()}
-        inputs = LaneInputs(**named, scalar=beat.scalar, table=beat.table)
+        inputs = LaneInputs(**named, scalar=beat.scalar, table=beat.table, phase=phase)
         m.submodules[f"lane{index}"] = lane = Lane(controls, inputs, is_odd=bool(index % 2))
         return lane
 
@@ -141,7 +155,8 @@ class LaneArray(Elaboratable):
             (controls["below_halves"], by_half.replicate(2)),
             (controls["below_bytes"], Cat(lane.below for lane in lanes)),
         )
-        narrow = wire(m, "below", bits).replicate(4) | Cat(lane.byte for lane in lanes)
+        nibbles = wire(m, "below", bits).replicate(2) | Cat(lane.nibble for lane in lanes)
+        narrow = wire(m, "nibbles", nibbles).replicate(2) | Cat(lane.byte for lane in lanes)
         return wire(m, "narrow", narrow).replicate(2) | Cat(lane.half for lane in lanes)
 
 

@@ -5,10 +5,10 @@ of its vectors (the arena is padded for it) and masks what it writes and sums. A
 of its elements' partners: in a stream that has parts, it takes a piece from each.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from rvhd.isa import Value
-from rvhd.isa.behaviour import Stream, Vector
+from rvhd.isa.behaviour import VARYING, Stream, Vector
 from rvhd.native import Function, Term
 from rvhd.simulator.engine.expressions import Expressions
 
@@ -64,9 +64,14 @@ class _Elements(Expressions):
     """Lowers an expression for a whole chunk. `packed`, a chunk of bits is one i64."""
 
     def __init__(
-        self, f: Function, stream: Stream, known: dict[int, Term], sources: list[str], packed: bool
+        self,
+        f: Function,
+        stream: Stream,
+        known: dict[int, Term],
+        inputs: Callable[[Value], Term],
+        packed: bool,
     ) -> None:
-        super().__init__(f, lambda element: sources[element.detail])
+        super().__init__(f, inputs)
         self._lowered = dict(known)
         self._packed = packed
         self._size, self._has_parts = _chunk_size(stream), stream.parts > 1
@@ -105,7 +110,7 @@ class _Loops:
         roots = [root for root in (stream.result, stream.summand) if root is not None]
         varying: dict[int, Value] = {}
         for node in (node for root in roots for node in root.walk()):
-            if node.op == "element" or any(id(arg) in varying for arg in node.args):
+            if node.op in VARYING or any(id(arg) in varying for arg in node.args):
                 varying[id(node)] = node
         self._packed = all(node.width == 1 for node in (*roots, *varying.values())) and all(
             node.op in _BITWISE for node in varying.values()
@@ -135,7 +140,11 @@ class _Loops:
         """Process a chunk, or only its first `count` elements."""
         f, stream = self.f, self._stream
         sources = [self._read(source, index) for source in stream.sources]
-        lower = _Elements(f, stream, self._uniform, sources, self._packed)
+
+        def inputs(value: Value) -> Term:
+            return self._numbers(index) if value.op == "index" else sources[int(value.detail)]
+
+        lower = _Elements(f, stream, self._uniform, inputs, self._packed)
 
         def masked(value: Value) -> Term:
             if count is None:
@@ -167,6 +176,17 @@ class _Loops:
         if self._packed:
             return self.f.let(f"sext i1 {value} to i64")
         return self.f.splat(value, f"i{width}", self.size)
+
+    def _numbers(self, index: Term) -> str:
+        """Those of the chunk's elements."""
+        f, parts = self.f, self._stream.parts
+        piece = self.size // parts
+        first = self._spread(f.let(f"mul i32 {f.let(f'trunc i64 {index} to i32')}, {piece}"), 32)
+        numbers = f.let(f"add {_indices(i % piece for i in range(self.size))}, {first}")
+        part_length = f.let(f"udiv i32 {f.let(f'trunc i64 {self._length} to i32')}, {parts}")
+        owners = _indices(i // piece for i in range(self.size))
+        starts = f.let(f"mul {owners}, {self._spread(part_length, 32)}")
+        return f.let(f"add <{self.size} x i32> {numbers}, {starts}")
 
     def _first(self, count: str, size: int) -> str:
         """A typed mask of the first `count` of `size` lanes."""

@@ -7,7 +7,7 @@ an odd width lives, zero-extended, in the next wider lane, and is masked after e
 from dataclasses import replace
 
 from rvhd.isa import Value, constant
-from rvhd.isa.behaviour import Stream
+from rvhd.isa.behaviour import VARYING, Stream
 from rvhd.simulator.engine.expressions import COMPARISONS
 
 _LANES = (8, 16, 32, 64)
@@ -25,7 +25,7 @@ def widened(stream: Stream) -> Stream:
 
     result, summand = stream.result, stream.summand
     for node in (node for root in (result, summand) if root is not None for node in root.walk()):
-        if node.op == "element":
+        if node.op in VARYING:
             held[id(node)] = _in_lane(node)
         elif id(node) not in held and any(id(arg) in held for arg in node.args):
             held[id(node)] = _rewrite(node, [lane(arg) for arg in node.args])
