@@ -30,27 +30,24 @@ function vector_narrow_to_nibbles
         ret
 end vector_narrow_to_nibbles
 
-# As matrix_dot, for a vector and rows of int4. Short rows make the loop's own cycles count.
+# As matrix_dot, for a vector and rows of int4. Eight rows at a time share each line of the vector.
 function matrix_dot_nibbles
+        round_up a2, a2, 256            # into the padding
         hv.length zero, a2
-        andi  t1, a4, 3
-        slli  a4, a4, 2
-        add   a4, a4, a0
-        beqz  t1, 2f
-1:      hv.dot.n t0, a1, a3
-        add   a1, a1, a5
-        sw    t0, 0(a0)
-        addi  a0, a0, 4
-        addi  t1, t1, -1
-        bnez  t1, 1b
-        beq   a0, a4, 3f
-2:      .irp offset, 0, 4, 8, 12
-        hv.dot.n t0, a1, a3
-        add   a1, a1, a5
-        sw    t0, \offset(a0)
+        slli  t2, a5, 3
+        li    t1, 8
+        bltu  a4, t1, 2f
+1:      hv.dot8.n a5, a1, a3
+        .irp row, 0, 1, 2, 3, 4, 5, 6, 7
+        hv.sum t0, \row
+        sw    t0, 4 * \row(a0)
         .endr
-        addi  a0, a0, 16
-        bne   a0, a4, 2b
+        add   a1, a1, t2
+        addi  a0, a0, 32
+        addi  a4, a4, -8
+        bgeu  a4, t1, 1b
+        beqz  a4, 3f
+2:      each_row_with hv.dot.n
 3:      ret
 end matrix_dot_nibbles
 

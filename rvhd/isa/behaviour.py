@@ -41,6 +41,8 @@ ELEMENT_WIDTHS = (1, 2, 4, 8, 16, 32)
 #: What `Hart.partner` allows. The unit holds elements in registers until their partners come.
 PARTNER_DISTANCES = (1, 2, 4, 8, 16, 32, 64)
 PART_COUNTS = (2, 4, 8)
+#: The rows of a matrix lie less than 2^this bytes apart.
+STRIDE_BITS = 22
 
 
 class State(NamedTuple):
@@ -68,11 +70,17 @@ class Jump(NamedTuple):
 
 
 class Vector(NamedTuple):
-    """Elements of `width` bits at the address in the register operand `pointer`."""
+    """Elements of `width` bits at the address in the register operand `pointer`.
+
+    A matrix has `rows`, as many bytes apart as the register operand `stride` says. Its `width` is
+    that of a column, so that its size and its lines are counted as a vector's are.
+    """
 
     pointer: str
     width: int
     rotated: bool = False
+    rows: int = 1
+    stride: str | None = None
 
     def size(self, length: int) -> int:
         """The bytes that hold so many elements."""
@@ -90,6 +98,8 @@ class Stream:
     #: A result depends on a group of so many neighbours, or on an element in each of so many parts.
     group: int = 1
     parts: int = 1
+    #: Where the sum over each row of a matrix goes.
+    row_sums: tuple[State, ...] = ()
 
     @property
     def vectors(self) -> list[Vector]:
@@ -102,8 +112,9 @@ class Stream:
 
     @property
     def granule(self) -> int:
-        """The length must be a multiple of this: groups are whole, and parts are aligned."""
-        return self.parts * 8 * VECTOR_ALIGNMENT // self.widest if self.parts > 1 else self.group
+        """The length must be a multiple of this: groups are whole, parts and rows aligned."""
+        pieces = len(self.row_sums) or self.parts
+        return pieces * 8 * VECTOR_ALIGNMENT // self.widest if pieces > 1 else self.group
 
 
 @dataclass
@@ -136,7 +147,7 @@ class Effects:
         """The private registers that it reads or writes, some more than once."""
         yield from self.state_writes
         if self.stream:
-            yield VECTOR_LENGTH
+            yield from (VECTOR_LENGTH, *self.stream.row_sums)
         for root in self.roots():
             yield from (node.detail for node in root.walk() if node.op == "state")
 
@@ -302,12 +313,23 @@ class Hart:
 
     def vector(self, pointer: Value, width: int, rotated: bool = False) -> Value:
         """Element i of the vector at `pointer`; rotated, element i - 1, and the last for i = 0."""
-        sources, source = self._stream().sources, self._vector(pointer, width, rotated)
-        if source not in sources:
-            sources.append(source)
-        if len(sources) > 2:
-            raise DeclarationError("the unit has two read ports: read at most two vectors")
-        return Value("element", width, detail=sources.index(source))
+        return self._element(self._vector(pointer, width, rotated), width)
+
+    def matrix(self, pointer: Value, width: int, rows: int, stride: Value) -> Value:
+        """Element i of each row, for `sum_rows`. The rows start `stride` bytes apart."""
+        vector = self._vector(pointer, width)
+        if type(rows) is not int or rows not in PART_COUNTS or rows * width not in ELEMENT_WIDTHS:
+            raise DeclarationError("a matrix has 2, 4 or 8 rows, and at most 32 bits in a column")
+        if not isinstance(stride, Value) or stride.op != "register":
+            raise DeclarationError("a stride must be a register operand, such as x.rs3")
+        length = self[VECTOR_LENGTH].zext(32)
+        is_aligned = (
+            length * width & 8 * VECTOR_ALIGNMENT - 1 | stride & VECTOR_ALIGNMENT - 1
+        ) == 0
+        is_apart = (length * width <= stride << 3) & (stride[STRIDE_BITS:] == 0)
+        self.require((length == 0) | is_aligned & is_apart)
+        matrix = vector._replace(width=rows * width, rows=rows, stride=stride.detail)
+        return self._element(matrix, width)
 
     @property
     def index(self) -> Value:
@@ -330,6 +352,11 @@ class Hart:
         self._check_elementwise(element, "what is summed")
         stream.summand = element
         return Value("sum", 64, is_signed=element.is_signed)
+
+    def sum_rows(self, element: Value, states: Sequence[State]) -> None:
+        """As `sum`, for each row of a matrix. Each sum is cut to the width of its state."""
+        self.sum(element)
+        self._stream().row_sums = tuple(map(self._state, states))
 
     def partner(
         self, element: Value, *, apart: int | None = None, parts: int | None = None
@@ -374,6 +401,14 @@ class Hart:
         if self.effects.access:
             raise DeclarationError("the core has one data port: make at most one load or store")
         self.effects.access = Access(_operand(address, 32, "an address"), width // 8, stored)
+
+    def _element(self, source: Vector, width: int) -> Value:
+        sources = self._stream().sources
+        if source not in sources:
+            sources.append(source)
+        if len(sources) > 2:
+            raise DeclarationError("the unit has two read ports: read at most two vectors")
+        return Value("element", width, detail=sources.index(source))
 
     def _stream(self) -> Stream:
         self.effects.stream = self.effects.stream or Stream()

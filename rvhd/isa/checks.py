@@ -90,6 +90,8 @@ def checked_effects(behaviour: Callable[[Hart], object], operands: Sequence[Oper
         raise DeclarationError("the elements go nowhere: pass them to x.write_vector or x.sum")
     if stream and stream.parts > 1:
         _check_parts(stream)
+    if stream and (stream.row_sums or any(source.stride for source in stream.sources)):
+        _check_rows(stream, effects, nodes)
     if any(node.op in ("register", "field") and not hart.gave(node) for node in nodes):
         raise DeclarationError("this uses a value that was kept from another instruction")
     limit = MAX_STREAM_OPERATIONS if stream else MAX_OPERATIONS
@@ -106,6 +108,19 @@ def _check_parts(stream: Stream) -> None:
         raise DeclarationError(
             "with parts=, all vectors have the same width, of 8 bits or more, and none is rotated"
         )
+
+
+def _check_rows(stream: Stream, effects: Effects, nodes: list[Value]) -> None:
+    """The unit takes a line from each row in turn, and keeps a line of the vector meanwhile."""
+    rows = max(source.rows for source in stream.sources)
+    own_states = set(stream.row_sums) - effects.state_writes.keys()
+    if not 1 < rows == len(own_states) == len(stream.row_sums):
+        raise DeclarationError("x.matrix goes with x.sum_rows, which takes a state for each row")
+    is_mixed = any(v.rotated or v.width * rows != stream.widest * v.rows for v in stream.sources)
+    if is_mixed or stream.destination or any(node.op in ("partner", "is_second") for node in nodes):
+        raise DeclarationError("beside a matrix, a stream may only read a vector of the same width")
+    if any(node.op == "state" and node.detail in stream.row_sums for node in nodes):
+        raise DeclarationError("the states of x.sum_rows change as it runs, so it cannot read them")
 
 
 def _check_assignments(behaviour: object, operands: Sequence[Operand]) -> None:

@@ -35,6 +35,7 @@ Results never depend on the lane width; only cycles and energy do.
 XHD.states.append(VECTOR_LENGTH)
 HIGH = XHD.state("high")
 TABLE = [XHD.state(f"table{quarter}") for quarter in range(4)]
+SUMS = [XHD.state(f"hv.sum{row}") for row in range(8)]
 
 # funct3 names the element type and funct7 the operation.
 SCALAR, PACKED, BYTE, HALF, HALF_BYTE, NIBBLE = range(6)
@@ -280,6 +281,23 @@ def wave(x: Hart) -> None:
 def narrow_to_nibble(x: Hart) -> None:
     """Shift the int16 at rs1 right by rs2 mod 16, rounding down, and saturate to int4."""
     x.write_vector(x.rd, (x.vector(x.rs1, 16).signed >> x.rs2[:4]).saturate(4))
+
+
+@XHD.instruction("hv.dot8.n rd, rs1, rs2", encoding(CUSTOM_0, NIBBLE, 19), "stream")
+def dot_eight_rows(x: Hart) -> None:
+    """Dot products of eight rows of int4, from rs1 on, with the int4 at rs2, for `hv.sum` to read.
+
+    rd is not changed. It holds the bytes from one row to the next: a multiple of 128, no less than
+    a row, and less than 2^22. The length is a multiple of 256.
+    """
+    row = x.matrix(x.rs1, 4, rows=8, stride=x.rd)
+    x.sum_rows(row.sext(32) * x.vector(x.rs2, 4).sext(32), SUMS)
+
+
+@XHD.instruction("hv.sum rd, uimm3", encoding(CUSTOM_0, SCALAR, 3))
+def read_sum(x: Hart) -> None:
+    """Read that row's result from the last `hv.dot8.n`."""
+    x.rd = choose(x.imm[:3], [x[state].signed for state in SUMS])
 
 
 @XHD.instruction("hv.update.n rd, rs1, rs2", encoding(CUSTOM_0, NIBBLE, 3), "stream")

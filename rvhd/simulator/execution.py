@@ -318,15 +318,13 @@ class Executor:
         decoded = self._engine.slots.decoded[pc][0]
         if not (stream := decoded.instruction.effects.stream):
             return []
-        length = self._state[VECTOR_LENGTH.name]
-        return [
-            (
-                self._registers[decoded.fields[vector.pointer]],
-                vector.size(length),
-                index == len(stream.sources),
-            )
-            for index, vector in enumerate(stream.vectors)
-        ]
+        length, accesses = self._state[VECTOR_LENGTH.name], []
+        for index, vector in enumerate(stream.vectors):
+            start = self._registers[decoded.fields[vector.pointer]]
+            stride = self._registers[decoded.fields[vector.stride]] if vector.stride else 0
+            size, is_store = vector.size(length) // vector.rows, index == len(stream.sources)
+            accesses += [(start + row * stride, size, is_store) for row in range(vector.rows)]
+        return accesses
 
     def _tell_host(self, pc: int, address: int, size: int) -> None:
         control = self._control

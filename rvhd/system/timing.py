@@ -82,10 +82,13 @@ def traffic(stream: Stream, places: Sequence[Place]) -> list[Lines]:
         counted.append(Lines(tally.LINES_WRITTEN + places[-1], len(sources)))
         if places[-1] in places[:-1]:
             counted.append(Lines(tally.CONFLICTS, len(sources)))
-    # Vectors or parts that take turns at the off-chip port break each other's bursts.
+    # Vectors, parts or rows that take turns at the off-chip port break each other's bursts.
     off_chip = [index for index, place in enumerate(places) if place == Place.OFF_CHIP]
     is_scattered = len(off_chip) > 1 or stream.parts > 1
-    counted += [Lines(tally.BURSTS, index if is_scattered else None) for index in off_chip]
+    for index in off_chip:
+        counted.append(
+            Lines(tally.BURSTS, index if is_scattered or vectors[index].stride else None)
+        )
     # A result waits for its group, or for a line of each part, and in the registers between adders.
     if stream.group > 1:
         counted += [Lines(tally.LAG, None, stream.group * stream.widest), Lines(tally.LAG, None)]

@@ -112,7 +112,7 @@ def test_rows_are_compared(machine, rows, n):
     check(machine, "matrix_agree", agreeing, pack(matrix), n, pack(vector), rows, 128)
 
 
-@pytest.mark.parametrize(("rows", "n"), [(1, 1), (2, 33), (7, 1024), (9, 2501)])
+@pytest.mark.parametrize(("rows", "n"), [(1, 1), (2, 33), (7, 1024), (8, 300), (19, 2501)])
 def test_rows_of_nibbles_are_compared(machine, rows, n):
     matrix, drawn = draw(np.int8, rows, n) >> 4, draw(np.int8, n) >> 4
     matrix[0], matrix[-1] = 7, -8

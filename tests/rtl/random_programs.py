@@ -204,6 +204,8 @@ class Generator:
         if r.random() < 0.25 and len(stream.vectors) > 1:  # in place, or overlapping
             first, second = r.sample(stream.vectors, 2)
             values[first.pointer] = values[second.pointer] + r.choice([0, 0, 0, 128, -128])
+        if stream.row_sums and r.random() < 0.9:
+            values["rd"] = r.choice([128, 256, 256, 384, 384, 320, 1 << 22])
         words = [*li(5, length), op("hv.length", rd=0, rs1=5)]
         names = r.sample(sorted(registers), 3)
         for name in names:
@@ -217,6 +219,8 @@ class Generator:
         words += [instruction.encode(**registers)] * r.choice(
             [1, 1, 2] if stream.destination else [1]
         )
+        if stream.row_sums:
+            words += [op("hv.sum", rd=r.choice(POOL), uimm3=row) for row in range(8)]
         return [*words, op("hv.high", rd=r.choice(POOL))] if stream.summand is not None else words
 
     def table(self):

@@ -12,6 +12,7 @@ from rvhd.simulator.records import HOST_CALL, TRAPPED
 
 #: The SRAM holds the first two pages of a random program's data.
 SMALL = 16 << 10
+SUMS = "; ".join(f"hv.sum t0, {row}" for row in range(8))
 OFF_CHIP = [(10, 4), (0, 128), (3, 3)]
 
 
@@ -41,6 +42,7 @@ def test_every_stream_with_its_vectors_in_every_combination_of_memories(verilato
     streams = [i for i in STANDARD_ISA if i.effects.stream]
     operands = {i: ", ".join(f"a{n}" for n in range(len(i.operands))) for i in streams}
     source = "".join(f"f{n}: {i.mnemonic} {operands[i]}; ret\n" for n, i in enumerate(streams))
+    source = source.replace("hv.dot8.n a0, a1, a2;", f"li a0, 512; hv.dot8.n a0, a1, a2; {SUMS};")
     machine = machine_for(source, core, lanes, off_chip_latency=2, off_chip_bandwidth=3)
     random = np.random.default_rng(lanes)
     places = [{}, {"scratch": 0}, {"scratch": 1}, {"off_chip": True}]
@@ -118,6 +120,8 @@ def test_each_stream_works_in_a_core_that_has_no_other(instruction):
         machine.registers[f"a{number}"] = machine.allocate(row)
     if "rs2" not in (vector.pointer for vector in instruction.effects.stream.vectors):
         machine.registers["a2"] = -13
+    if instruction.effects.stream.row_sums:
+        machine.registers["a0"] = 128
     machine.state["length"] = max(37, instruction.effects.stream.granule)
     machine.state["table1"] = 0x89ABCDEF
     design = Design(core, 32, tailor(machine.program))

@@ -146,7 +146,7 @@ def check(mnemonic, engine, lanes, length, scalar, contents, in_place=False):
 
 
 def test_the_models_cover_every_streaming_instruction():
-    assert set(MODELS) == {i.mnemonic for i in STANDARD_ISA if i.effects.stream}
+    assert {*MODELS, "hv.dot8.n"} == {i.mnemonic for i in STANDARD_ISA if i.effects.stream}
 
 
 @pytest.mark.parametrize("mnemonic", MODELS)
@@ -211,6 +211,50 @@ def test_transforms_refuse_a_ragged_length(mnemonic):
     machine, addresses = bench(mnemonic)
     with pytest.raises(GuestFault, match=f"{mnemonic} does not allow"):
         machine.call(TEXT, *addresses, MULTIPLES[mnemonic] * 3 // 2)
+
+
+def eight_rows(engine="interpreter", lanes=256):
+    """A function of the stride, the matrix, the vector and the length, with its sums in s2 on."""
+    code = [encode("hv.length", 0, LENGTH), encode("hv.dot8.n", RD, RS1, RS2)]
+    code += [*(encode("hv.sum", 18 + row, row) for row in range(8)), encode("jalr", 0, 0, 1)]
+    return Machine(program_of(code), engine=engine, lanes=lanes)
+
+
+@pytest.mark.parametrize("lanes", LANE_WIDTHS)
+@pytest.mark.parametrize("engine", ["interpreter", "translator"])
+def test_eight_rows_against_numpy(engine, lanes):
+    machine, random = eight_rows(engine, lanes), np.random.default_rng(lanes)
+    for length, stride in ((256, 128), (768, 1152), (0, 5), (1 << 14, 1 << 13)):
+        rows, vector = random.integers(-8, 8, (8, length)), random.integers(-8, 8, length)
+        rows[3], rows[4] = -8, vector
+        matrix = machine.allocate(random.bytes(8 * stride))
+        for number, row in enumerate(rows):
+            machine.write(matrix + number * stride, pack(row, 4))
+        query = machine.allocate(np.pad(pack(vector, 4), (0, 1)), scratch=0)
+        before = machine.report()
+        assert machine.call(TEXT, stride, matrix, query, length) == stride
+        assert [machine.registers.signed(18 + row) for row in range(8)] == list(rows @ vector)
+        cycles = (machine.report() - before).by_instruction["hv.dot8.n"].cycles
+        assert cycles == 4 + 8 * 4 * length // lanes
+
+
+@pytest.mark.parametrize(
+    ("stride", "length", "message"),
+    [
+        (192, 256, "does not allow"),
+        (128, 512, "does not allow"),
+        (1 << 22, 256, "does not allow"),
+        (256, 384, "does not allow"),
+        (1 << 20, 256, "load from"),
+    ],
+)
+def test_eight_rows_must_be_whole_and_apart(stride, length, message):
+    machine = eight_rows()
+    address = machine.allocate(4096)
+    machine.state["hv.sum7"] = 5
+    with pytest.raises(GuestFault, match=message):
+        machine.call(TEXT, stride, address, address, length)
+    assert machine.state["hv.sum7"] == 5
 
 
 def test_length_zero_ignores_its_addresses_and_hv_length_returns_the_old_one():

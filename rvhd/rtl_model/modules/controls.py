@@ -101,6 +101,8 @@ HYPERVECTOR_CONTROLS = {
     "hv.radix8.h": "radix_8",
     "hv.wave.h": "lookup to_nibble left_ramp right_product",
     "hv.narrow4.h": "narrow to_nibble",
+    "hv.dot8.n": "dot_nibbles",
+    "hv.sum": "read_sum",
     "hv.update.n": "saturated left_a right_product from_nibble",
 }
 

@@ -11,16 +11,24 @@ from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 from rvhd.isa import VECTOR_LENGTH, Instruction
 from rvhd.isa.behaviour import State
 from rvhd.isa.csrs import Cause
-from rvhd.isa.xhd import HIGH, TABLE
+from rvhd.isa.xhd import HIGH, SUMS, TABLE
 from rvhd.rtl_model.modules.controls import HYPERVECTOR_CONTROLS
 from rvhd.rtl_model.modules.decoder import Controls, Decoder, Operation
 from rvhd.rtl_model.modules.hadamard import hadamard_lag
 from rvhd.rtl_model.modules.lane_array import SUM, Beat, LaneArray
-from rvhd.rtl_model.modules.logic import any_of, delayed, extend, gate, register, wire
+from rvhd.rtl_model.modules.logic import any_of, delayed, extend, gate, one_hot, register, wire
 from rvhd.rtl_model.modules.memory_switch import Request
 from rvhd.rtl_model.modules.private_state import StateWrite
 from rvhd.rtl_model.modules.sequencer import Sequencer, lasting
-from rvhd.rtl_model.modules.stream_shape import OUT, RATIOS, A, B, StreamShape, shape_lines
+from rvhd.rtl_model.modules.stream_shape import (
+    OUT,
+    RATIOS,
+    ROW_BITS,
+    A,
+    B,
+    StreamShape,
+    shape_lines,
+)
 
 
 def _datapath_lines(instruction: Instruction) -> list[str]:
@@ -52,7 +60,7 @@ class HypervectorUnit(Elaboratable):
                 Signal(name=f"write_{state.name}"),
                 Signal(state.width, name=f"new_{state.name}"),
             )
-            for state in (VECTOR_LENGTH, HIGH, *TABLE)
+            for state in (VECTOR_LENGTH, HIGH, *TABLE, *SUMS)
             if state in states
         }
         self.state_writes = list(self._writes.values())
@@ -76,6 +84,7 @@ class HypervectorUnit(Elaboratable):
         results = [
             gate(controls["set_length"], self._state(VECTOR_LENGTH)),
             gate(controls["read_high"], self._state(HIGH)),
+            self._row_sum(controls["read_sum"], operation.word[20 : 20 + ROW_BITS]),
         ]
         faults = [too_long]
         if "stream" in controls:
@@ -91,6 +100,9 @@ class HypervectorUnit(Elaboratable):
 
     def _state(self, state: State) -> Value:
         return self._states.get(state, Const(0, state.width))
+
+    def _row_sum(self, enable: Value, row: Value) -> Value:
+        return one_hot(*((gate(enable, row == n), self._state(s)) for n, s in enumerate(SUMS)))
 
     def _write(self, m: Module, state: State, enable: Value, value: Value) -> None:
         if write := self._writes.get(state):
@@ -129,12 +141,21 @@ class HypervectorUnit(Elaboratable):
         summed = delayed(m, "summed", sequencer.all_computed & ~controls[OUT], self._latency)
         finishing = summed | sequencer.all_computed & controls[OUT] | shape.fault
         m.d.comb += self.busy.eq(decoded["stream"] & ~(started & finishing))
+        # A matrix's rows take turns at the adder, each with its own state for an accumulator.
+        matrix, row = controls["matrix"], sequencer.beat[:ROW_BITS]
+        if self._latency:
+            row = register(m, "added_row", row, gate(matrix, sequencer.computed))
         accumulator = Signal(SUM)
-        accumulated = wire(m, "accumulated", (accumulator + lanes.sum)[: SUM.width])
-        with m.If(adding):
+        so_far = wire(m, "so_far", accumulator | self._row_sum(matrix, row))
+        accumulated = wire(m, "accumulated", (so_far + lanes.sum)[: SUM.width])
+        with m.If(adding & ~matrix):
             m.d.sync += accumulator.eq(gate(~summed, accumulated))
-        answer = wire(m, "answer", gate(summed & adding, accumulated))
-        is_dot = controls.any("dot_nibbles", "dot_bytes", "dot_halves", "dot_mixed")
+        clearing = wire(m, "clearing_sums", matrix & delayed(m, "checked", checking) & ~shape.fault)
+        row_sum = wire(m, "row_sum", gate(matrix & adding, accumulated[:32]))
+        for number, state in enumerate(SUMS):
+            self._write(m, state, clearing | matrix & adding & (row == number), row_sum)
+        answer = wire(m, "answer", gate(summed & adding & ~matrix, accumulated))
+        is_dot = controls.any("dot_nibbles", "dot_bytes", "dot_halves", "dot_mixed") & ~matrix
         self._write(m, HIGH, gate(is_dot, summed), extend(answer[32:], 32))
         return answer[:32]
 

@@ -12,7 +12,7 @@ written in a cycle of its own. In that cycle, and while the off-chip port is not
 moves, and each memory keeps at its output what it last read.
 
 Where results `lag` behind their sources, a stream has so many more beats: the first write nothing,
-and the last read nothing. A stream that has parts takes a line from each in turn.
+and the last read nothing. Parts, and a matrix's rows, give a line each in turn.
 """
 
 from collections.abc import Mapping, Sequence
@@ -23,7 +23,7 @@ from rvhd.isa.behaviour import PART_COUNTS
 from rvhd.rtl_model.modules.decoder import Controls
 from rvhd.rtl_model.modules.logic import any_of, gate, is_zero, one_hot, register, wire
 from rvhd.rtl_model.modules.memory_switch import OFF_CHIP, Request
-from rvhd.rtl_model.modules.stream_shape import OUT, RATIOS, A, B, StreamShape
+from rvhd.rtl_model.modules.stream_shape import OUT, RATIOS, ROW_BITS, A, B, StreamShape
 
 
 class Sequencer:
@@ -48,7 +48,7 @@ class Sequencer:
         self._memories = {name: gate(controls[name], shape.memories[name]) for name in requests}
         a, b, out = (memories[OFF_CHIP] for memories in self._memories.values())
         self._has_parts = controls.any(*(f"parts_{count}" for count in PART_COUNTS))
-        self._interleaved = wire(m, "interleaved", a & b | (a | b) & out | self._has_parts)
+        self._interleaved = wire(m, "interleaved", a & b | (a | b) & out)
         self._last_beat = shape.last_bits["widest"][self._line_bits :]
 
         self.operands: dict[str, Value] = {}
@@ -62,7 +62,8 @@ class Sequencer:
         )
         taking = wire(m, "taking", has_read & self._moving)
         last_bit = Mux(controls[OUT], shape.last_bits[OUT], shape.last_bits["widest"])
-        position = any_of([self._position(B, source_beat), gate(controls["unpack"], beat[0] << 3)])
+        b_position = gate(~controls["matrix"], self._position(B, source_beat))
+        position = any_of([b_position, gate(controls["unpack"], beat[0] << 3)])
 
         # What the compute stage sees
         self.computing = self._staged("computing", has_read)
@@ -127,7 +128,7 @@ class Sequencer:
                         draining.eq(~has_read_all & (draining | (beat == self._last_beat))),
                     ]
 
-        in_parts = self._line_in_parts("read_line", beat, has_read & self._moving)
+        in_parts = self._line_in_parts(A, beat, has_read & self._moving)
         for name, wanted in ((A, needs_a & ~only_b), (B, needs_b)):
             at = gate(wanted & ~self._only_writing, memories[name])
             self._ask(name, at, self._line(name, beat, in_parts), beat.any())
@@ -146,7 +147,7 @@ class Sequencer:
         m.d.comb += self._only_writing.eq(writing & shares)
         with m.If(~self._waiting):
             m.d.sync += has_written.eq(self._only_writing)
-        in_parts = self._line_in_parts("written_line", beat, self._has_result & self._moving)
+        in_parts = self._line_in_parts(OUT, beat, self._has_result & self._moving)
         line = wire(m, "out_line", self._line(OUT, beat, in_parts))
         self._ask(OUT, gate(writing, memories[OUT]), line, line.any())
 
@@ -163,25 +164,35 @@ class Sequencer:
             request.at[:OFF_CHIP].eq(gate(~self._waiting, at[:OFF_CHIP])),
             request.at[OFF_CHIP].eq(at[OFF_CHIP]),
             request.address.eq((pointer[byte_bits:] + line).shift_left(byte_bits)),
-            request.continues.eq(is_past_first & ~self._interleaved),
+            request.continues.eq(is_past_first & ~self._interleaved & ~self._hops(name)),
         ]
 
     def _line(self, name: str, beat: Value, in_parts: Value) -> Value:
         in_order = lasting(self._controls, name, [beat[bits:] for bits in range(len(RATIOS))])
-        return one_hot((self._has_parts, in_parts), (~self._has_parts, in_order))
+        return one_hot((self._hops(name), in_parts), (~self._hops(name), in_order))
+
+    def _hops(self, name: str) -> Value:
+        """Whether the vector is taken a line from each part, or row, in turn."""
+        return any_of([self._has_parts, self._controls["matrix"]]) if name == A else self._has_parts
 
     def _line_in_parts(self, name: str, beat: Value, advancing: Value) -> Value:
         """After a line comes the same one of the next part, or else the next one of the first."""
         m, controls = self._m, self._controls
         choices = [(controls[f"parts_{n}"], n.bit_length() - 1) for n in PART_COUNTS]
-        line = Signal(len(beat), name=name, reset_less=True)
+        part_lines = (
+            one_hot(*((chosen, self._last_beat[bits:]) for chosen, bits in choices))
+            + self._has_parts
+        )
+        if name == A:
+            choices.append((controls["matrix"], ROW_BITS))
+            part_lines |= self._shape.stride[self._line_bits - 3 :]
+        line = Signal(len(beat), name=f"{name}_line_in_parts", reset_less=True)
         is_last_part = wire(m, f"{name}_last", one_hot(*((c, beat[:n].all()) for c, n in choices)))
         in_first_part = one_hot(*((chosen, beat[bits:]) for chosen, bits in choices))
-        last_of_a_part = one_hot(*((chosen, self._last_beat[bits:]) for chosen, bits in choices))
         with m.If(self._shape.checking):
             m.d.sync += line.eq(0)
-        with m.Elif(advancing & self._has_parts):
-            m.d.sync += line.eq(Mux(is_last_part, in_first_part, line + last_of_a_part) + 1)
+        with m.Elif(advancing & self._hops(name)):
+            m.d.sync += line.eq(Mux(is_last_part, in_first_part + 1, line + part_lines))
         return line
 
     def _position(self, name: str, beat: Value) -> Value:

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.isa import VECTOR_ALIGNMENT, Instruction
-from rvhd.isa.behaviour import ELEMENT_WIDTHS
+from rvhd.isa.behaviour import ELEMENT_WIDTHS, STRIDE_BITS
 from rvhd.isa.csrs import Cause
 from rvhd.rtl_model.modules.decoder import Controls, Operation
 from rvhd.rtl_model.modules.logic import any_of, delayed, gate, one_hot, register, wire
@@ -18,6 +18,8 @@ from rvhd.rtl_model.ports import MEMORIES, VECTOR_PROBES
 A, B, OUT = VECTOR_PROBES
 #: How many beats a line of a vector can last.
 RATIOS = (1, 2, 4, 8, 16)
+#: The one shape of matrix that is built: the first source, with its stride in rd.
+ROW_BITS = 3
 _BLOCK_BITS = VECTOR_ALIGNMENT.bit_length() - 1
 _PAGE_BITS = 12
 
@@ -35,6 +37,8 @@ def shape_lines(instruction: Instruction) -> Iterator[str]:
         yield f"granule_{stream.granule}"
     if stream.parts > 1:
         yield f"parts_{stream.parts}"
+    if stream.row_sums:
+        yield "matrix"
     for name, vector in vectors.items():
         yield from (name, f"{name}_at_{vector.pointer}", f"{name}_width_{vector.width}")
         yield f"{name}_lasts_{stream.widest // vector.width}"
@@ -56,6 +60,7 @@ class StreamShape(Elaboratable):
         }
         #: A bit for each memory, set for the one that holds the vector.
         self.memories = {name: Signal(len(MEMORIES), name=f"{name}_in") for name in VECTOR_PROBES}
+        self.stride = Signal(STRIDE_BITS)
         self.empty = Signal()
         #: The first cycle, which the unit marks, and whether a fault is found in it.
         self.checking = Signal()
@@ -77,6 +82,14 @@ class StreamShape(Elaboratable):
             )
             m.d.comb += last_bit.eq(one_hot(*choices))
 
+        stride = wire(m, "whole_stride", gate(controls["matrix"], self._operation.source("rd")))
+        m.d.comb += self.stride.eq(stride)
+        stride_blocks = self.stride[_BLOCK_BITS:]
+        row_blocks = self.last_bits[A][_BLOCK_BITS + 3 + ROW_BITS :]
+        bad_stride = (
+            stride[:_BLOCK_BITS].any() | stride[STRIDE_BITS:].any() | (stride_blocks <= row_blocks)
+        )
+
         # Vectors start on a block, so they share a byte exactly if they share a block.
         used, first, last, misaligned, absent = {}, {}, {}, {}, {}
         for name, pointer in self.pointers.items():
@@ -87,7 +100,11 @@ class StreamShape(Elaboratable):
             used[name] = wire(m, f"{name}_used", controls[name] & ~self.empty)
             first[name] = pointer[_BLOCK_BITS:]
             blocks = self.last_bits[name][_BLOCK_BITS + 3 :]
-            last[name] = wire(m, f"{name}_last_block", first[name] + blocks)
+            end = first[name] + blocks
+            if name == A and "matrix" in controls:
+                blocks = Mux(controls["matrix"], row_blocks, blocks)
+                end = (first[A] + blocks + stride_blocks * ((1 << ROW_BITS) - 1))[: len(end)]
+            last[name] = wire(m, f"{name}_last_block", end)
             misaligned[name] = used[name] & pointer[:_BLOCK_BITS].any()
             absent[name] = used[name] & (ports[f"{name}_absent"] | last[name][-1])
             memory = memory_at(m, pointer, ports[f"{name}_off_chip"])
@@ -107,7 +124,7 @@ class StreamShape(Elaboratable):
         )
 
         remainders = ((controls[f"granule_{1 << n}"], self._length[:n].any()) for n in range(10))
-        ragged = wire(m, "ragged", one_hot(*remainders))
+        ragged = wire(m, "ragged", one_hot(*remainders, (controls["matrix"], used[A] & bad_stride)))
         illegal = wire(m, "illegal", overlap | ragged)
         any_misaligned = wire(m, "misaligned", any_of(misaligned.values()) & ~ragged)
         m.d.comb += self.refusing.eq(any_of([any_misaligned, illegal, *absent.values()]))

@@ -4,7 +4,8 @@ It checks the operands, counts its lines, and leaves the data to `vector_loops`.
 and the registers that the instruction reads, and returns an `Exit` and the sum.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from rvhd.isa import (
     LANE_WIDTHS,
@@ -53,6 +54,8 @@ def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
 
     length = f.get(state_field(isa, VECTOR_LENGTH))
     with f.when(f.let(f"icmp eq i64 {length}, 0")):
+        for state in stream.row_sums:
+            f.set(state_field(isa, state), 0)
         _bail_out(f, Exit.NONE)
     with f.when(f.let(f"icmp ugt i64 {f.get(control('streamed'))}, {_PAUSE_AFTER}")):
         _bail_out(f, Exit.PAUSE)
@@ -68,11 +71,37 @@ def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
     _call_meter(
         f, meter_layout.COUNT_SOURCES, key, [*stream.sources, None, None][:2], length, *rest
     )
-    total = stream_elements(f, elements, length, Expressions(f, inputs))
+    total: Term = 0
+    if stream.row_sums:
+        _sum_rows(f, isa, elements, length, inputs)
+    else:
+        total = stream_elements(f, elements, length, Expressions(f, inputs))
     if stream.destination:
         _call_meter(f, meter_layout.COUNT_RESULT, key, [stream.destination], length)
     f.end(f"ret {{i32, i64}} {f.let(f'insertvalue {{i32, i64}} zeroinitializer, i64 {total}, 1')}")
     return f.text()
+
+
+def _sum_rows(
+    f: Function, isa: InstructionSet, stream: Stream, length: str, inputs: Callable[[Value], Term]
+) -> None:
+    """Each row in turn takes the matrix's place, as a vector."""
+    offsets = f.table("i64", [state_field(isa, state).offset for state in stream.row_sums])
+    masks = f.table("i64", [(1 << state.width) - 1 for state in stream.row_sums])
+    with f.loop(0, len(stream.row_sums)) as row:
+        sources = []
+        for source in stream.sources:
+            step = f"%{source.stride}" if source.stride else 0
+            skipped = f.let(f"mul i32 {step}, {f.let(f'trunc i64 {row} to i32')}")
+            start = f.let(f"add i32 %{source.pointer}, {skipped}")
+            sources.append(Vector(start.removeprefix("%"), source.width // source.rows))
+        one_row = replace(stream, sources=sources)
+        total = stream_elements(f, one_row, length, Expressions(f, inputs))
+        offset, mask = (
+            f.load("i64", f.let(f"getelementptr i64, ptr {table}, i64 {row}"))
+            for table in (offsets, masks)
+        )
+        f.store("i64", f.let(f"and i64 {total}, {mask}"), f.at(offset))
 
 
 def _bail_out(f: Function, reason: Term) -> None:
@@ -83,6 +112,15 @@ def _span(f: Function, vector: Vector, length: str) -> tuple[Term, str]:
     """A vector's address and its size in bytes."""
     bits = f.let(f"add i64 {f.let(f'mul i64 {length}, {vector.width}')}, 7")
     return f.wide(f"%{vector.pointer}"), f.let(f"lshr i64 {bits}, 3")
+
+
+def _reach(f: Function, vector: Vector, length: str) -> tuple[Term, str]:
+    """As `_span`, with the gaps between a matrix's rows."""
+    address, size = _span(f, vector, length)
+    if not vector.stride:
+        return address, size
+    last_row = f.let(f"mul i64 {f.wide(f'%{vector.stride}')}, {vector.rows - 1}")
+    return address, f.let(f"add i64 {last_row}, {f.let(f'udiv i64 {size}, {vector.rows}')}")
 
 
 def _call_meter(
@@ -101,7 +139,7 @@ def _call_meter(
 
 def _check_operands(f: Function, stream: Stream, length: str) -> Term:
     """Gives the vectors' places, as a trace record has them."""
-    spans = [_span(f, vector, length) for vector in stream.vectors]
+    spans = [_reach(f, vector, length) for vector in stream.vectors]
     is_store = [index == len(stream.sources) for index in range(len(spans))]
     for (address, _), stores in zip(spans, is_store, strict=True):
         with f.when(f.has_bits("i64", address, VECTOR_ALIGNMENT - 1)):
