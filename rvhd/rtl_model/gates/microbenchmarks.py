@@ -269,6 +269,9 @@ class Microbenchmarks:
                 place = random.choices([_DATA, *self._elsewhere], _VECTOR_PLACES)[0] + offset
                 machine.memory.write(place, distribution.bytes(random, width, size))
                 machine.registers[fields[pointer]], offset = place, offset + size
+            for source in stream.sources:
+                if source.stride:
+                    machine.registers[fields[source.stride]] = source.size(length) // source.rows
             words.append(instruction.encode(**fields))
         self._start(words)
         return len(words)

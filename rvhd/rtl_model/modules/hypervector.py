@@ -163,7 +163,7 @@ class HypervectorUnit(Elaboratable):
         rs1, rs2, _ = self._operation.sources
         half = Mux(controls["scalar_is_rs1"], rs1[:16], rs2[:16])
         given = Mux(controls["bytewise"], rs2[:8].replicate(2), half)
-        needed = controls.any("right_scalar", "right_product", "narrow")
+        needed = controls.any("right_scalar", "right_product", "narrow", "phase_ramp")
         return gate(needed, Mux(controls["one"], 1, given))
 
 

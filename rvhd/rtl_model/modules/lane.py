@@ -2,8 +2,8 @@
 
 The adder splits in two for bytes. The main multiplier takes 16 by 8 bits; the spare one takes the
 other byte of `hv.dot.b`, and the low byte of the second operand of `hv.dot.h`. `hv.dot.n` has four
-small multipliers of its own. For `hv.wave.h` the main one gives the lane's share of the phase,
-which stays the same for the whole stream, and a second adder adds the beat's share.
+small multipliers of its own. The look-up has an adder of its own, so that no path leads
+from a multiplier to the table.
 """
 
 from typing import NamedTuple
@@ -19,7 +19,7 @@ class LaneInputs(NamedTuple):
 
     a: Value
     b: Value
-    #: What multiplies the scalar or a mixed source: a byte, a nibble, or the lane's number.
+    #: What multiplies the scalar or a mixed source: a byte, or a nibble.
     byte: Value
     #: The two elements of a first source of nibbles.
     nibbles: Value
@@ -33,7 +33,9 @@ class LaneInputs(NamedTuple):
     present_nibbles: Value
     scalar: Value
     table: Value
+    #: For `hv.wave.h`, the phase of the beat's first element, and this one's lead over it.
     phase: Value
+    phase_lead: Value
 
 
 class Lane(Elaboratable):
@@ -54,12 +56,7 @@ class Lane(Elaboratable):
         product = self._multiply(m)
         addend = wire(m, "addend", gate(controls["right_product"], product.as_unsigned()))
 
-        ramp = controls["left_ramp"]
-        left = one_hot(
-            (controls["left_a"], inputs.a),
-            (controls["butterfly"], inputs.pair_a),
-            (ramp, (gate(ramp, inputs.a) + inputs.phase)[:16]),
-        )
+        left = one_hot((controls["left_a"], inputs.a), (controls["butterfly"], inputs.pair_a))
         right = one_hot(
             (controls["right_a"], inputs.a),
             (controls["right_b"], inputs.b),
@@ -83,7 +80,7 @@ class Lane(Elaboratable):
         clamp = controls["saturated"] & (huge | _overflows(high[7:]))
         result = gate(controls.any("saturated", "wrapped"), Mux(clamp, limit, wrapped))
         unpacked = Cat(extend(inputs.nibbles[:4], 8), extend(inputs.nibbles[4:], 8))
-        entry, shifted = wire(m, "entry", self._look_up(m, wrapped[12:])), self._shift(m)
+        entry, shifted = wire(m, "entry", self._look_up(m)), self._shift(m)
         narrow, to_nibble = controls["narrow"], controls["to_nibble"]
         byte = entry | gate(narrow, _saturated(shifted, 8))
         m.d.comb += [
@@ -95,9 +92,10 @@ class Lane(Elaboratable):
         ]
         return m
 
-    def _look_up(self, m: Module, index: Value) -> Value:
-        enable, table = self._controls["lookup"], self._inputs.table
-        index = wire(m, "index", gate(enable, index))
+    def _look_up(self, m: Module) -> Value:
+        enable, inputs, table = self._controls["lookup"], self._inputs, self._inputs.table
+        own_phase = gate(self._controls["phase_b"], inputs.b) | inputs.phase_lead
+        index = wire(m, "index", (gate(enable, inputs.a) + own_phase + inputs.phase)[12:16])
         return gate(enable, Mux(index[3], table[64:], table[:64]).word_select(index[:3], 8))
 
     def _shift(self, m: Module) -> Value:

@@ -65,16 +65,11 @@ class LaneArray(Elaboratable):
         b_sixteenth = _half(m, "b_sixteenth", b_eighth, position[0])
         a_half = _half(m, "a_half", beat.a, controls.any("butterfly", "unpack") & position[3])
         b_parts = (b_half, b_quarter, b_eighth, b_sixteenth)
-        # The phase of the beat's first element, which is zero in any other stream.
-        phase = Signal(16, reset_less=True)
-        with m.If(beat.is_coming):
-            m.d.sync += phase.eq(0)
-        with m.Elif(controls["left_ramp"] & self._done):
-            m.d.sync += phase.eq(phase + beat.scalar * (len(beat.a) // 16))
+        phase, leads = self._ramp(m)
 
         arithmetic = controls.keys() - {"bitwise", "differing", "agreeing", "rotate"}
         lanes = [
-            self._lane(m, index, a_half, b_parts, phase)
+            self._lane(m, index, a_half, b_parts, phase, leads[index])
             for index in range(len(beat.a) // 16 if arithmetic else 0)
         ]
 
@@ -110,6 +105,21 @@ class LaneArray(Elaboratable):
         m.d.comb += [self.line.eq(any_of(lines)), self.sum.eq(any_of(sums) + spare)]
         return m
 
+    def _ramp(self, m: Module) -> tuple[Value, list[Value]]:
+        """The phase of the beat's first element, and each lane's lead. Zeros in other streams."""
+        enable, count = self._controls["phase_ramp"], len(self._beat.a) // 16
+        step = wire(m, "phase_step", gate(enable, self._beat.scalar))
+        multiples: list[Value] = [Const(0, 16), step]
+        for n in range(2, count + 1):
+            multiple = step * n if n % 2 else multiples[n // 2].shift_left(1)
+            multiples.append(wire(m, f"phase_steps{n}", multiple[:16]))
+        phase = Signal(16, reset_less=True)
+        with m.If(self._beat.is_coming):
+            m.d.sync += phase.eq(0)
+        with m.Elif(enable & self._done):
+            m.d.sync += phase.eq(phase + multiples[count])
+        return gate(enable, phase), multiples[:count]
+
     def _total(self, m: Module, terms: list[Value], *lines: str) -> Value:
         """Zero unless one of these lines is raised. Registers cut the tree of adders in two."""
         used = self._controls.any(*lines)
@@ -122,20 +132,23 @@ class LaneArray(Elaboratable):
         return wire(m, "total", gate(used, total(terms)))
 
     def _lane(
-        self, m: Module, index: int, a_half: Value, b_parts: tuple[Value, ...], phase: Value
+        self,
+        m: Module,
+        index: int,
+        a_half: Value,
+        b_parts: tuple[Value, ...],
+        phase: Value,
+        lead: Value,
     ) -> Lane:
         controls, beat = self._controls, self._beat
         b_half, b_quarter, b_eighth, b_sixteenth = b_parts
         byte_signs, sign = b_eighth.word_select(index, 2), b_sixteenth[index]
-        byte = one_hot(
-            (~controls.any("from_nibble", "left_ramp"), b_half.word_select(index, 8)),
-            (controls["from_nibble"], extend(b_quarter.word_select(index, 4), 8)),
-            (controls["left_ramp"], Const(index, 8)),
-        )
+        nibble = extend(b_quarter.word_select(index, 4), 8)
         shares = {
             "a": beat.a.word_select(index, 16),
             "b": beat.b.word_select(index, 16),
-            "byte": byte,
+            "byte": Mux(controls["from_nibble"], nibble, b_half.word_select(index, 8)),
+            "phase_lead": lead,
             "nibbles": a_half.word_select(index, 8),
             "signs": Mux(controls["bytewise"], byte_signs, Cat(sign, sign)),
             "pair_a": a_half.word_select(index // 2, 16),
