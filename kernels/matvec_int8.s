@@ -2,6 +2,7 @@
 #
 # One hv.dot.b does a whole row, 32 products a cycle at 256 lanes; matrix_dot is the loop around it.
 # Memory: W and x are int8, and y is int32. x and each row of W start on a multiple of ALIGNMENT.
+# A memory gives one line a cycle, so that rate needs x in a scratch memory, apart from W.
 
         .include "lib/common.inc"
 
@@ -18,8 +19,11 @@
 matrix: row   1, 2, 3
         row   2, 3, 4
         row   1, 3, 1
-vector: row   3, 2, 2
 result: .space 4 * ROWS
+
+        .section .scratch0, "aw"
+        .balign ALIGNMENT
+vector: row   3, 2, 2
 
         .text
 function _start

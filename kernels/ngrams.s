@@ -25,11 +25,22 @@
         .bss
         .balign ALIGNMENT
 items:  .space 256 * VECTOR_BYTES
-ngram:  .space VECTOR_BYTES
 counters:
         .space 16 * VECTOR_BYTES        # int16[DIM]
 agreeing:
         .space 4
+
+# An n-gram goes to and fro between the scratch memories, so no stream waits for it.
+        .macro small_vector name, scratch
+        .ifndef SCALAR
+        .section .scratch\scratch, "aw", @nobits
+        .endif
+        .balign ALIGNMENT
+\name:  .space VECTOR_BYTES
+        .endm
+
+        small_vector rotated, 0
+        small_vector ngram, 1
 
         .text
 
@@ -60,15 +71,17 @@ end ngram_reset
         .endm
 
 # ngram_profile(a0 = profile, a1 = text, a2 = its bytes)
-# s0 = the profile, s1 = an n-gram's first byte, s2 = the last one's, s3 = items, s4 = ngram.
+# s0 = the profile, s1 = an n-gram's first byte, s2 = the last one's, s3 = items, s4 = ngram,
+# s5 = rotated.
 function ngram_profile
-        enter 32, ra, s0, s1, s2, s3, s4
+        enter 32, ra, s0, s1, s2, s3, s4, s5
         mv    s0, a0
         mv    s1, a1
         add   s2, a1, a2
         addi  s2, s2, -N
         la    s3, items
         la    s4, ngram
+        la    s5, rotated
         la    a0, counters
         li    a2, DIM
         jal   vector_clear
@@ -77,11 +90,11 @@ function ngram_profile
 1:      item_of a1, 0
         .set .Lplace, 1
         .rept N - 1
-        mv    a0, s4
+        mv    a0, s5
         li    a2, DIM
         jal   vector_rotate             # permute
         mv    a0, s4
-        mv    a1, s4
+        mv    a1, s5
         li    a2, DIM
         item_of a3, .Lplace
         jal   vector_xor                # bind
@@ -97,7 +110,7 @@ function ngram_profile
 2:      mv    a0, s0
         la    a1, counters
         li    a2, DIM
-        leave 32, ra, s0, s1, s2, s3, s4
+        leave 32, ra, s0, s1, s2, s3, s4, s5
         j     vector_signs_of_halves
 end ngram_profile
 

@@ -3,12 +3,13 @@
         .text
         j     _start
 
+        .equ OMIT_TRAINING, 1
         .include "../nn/lib/prelude.inc"
         import network.s
         .include "main.inc"
 
-        .macro layer name, rows, columns
-        room  \name\()_weights, \rows*((\columns+ALIGNMENT-1)&-ALIGNMENT)
+        .macro layer name, rows, columns, bytes
+        room  \name\()_weights, \bytes
         room  \name\()_biases, 4*\rows
         room  \name\()_sums, 4*\rows
 \name\()_layer:
@@ -17,11 +18,10 @@
         .endm
 
         .if HIDDEN_NEURONS
-        layer hidden, HIDDEN_NEURONS, SAMPLE_BYTES
-        layer output, LABELS, HIDDEN_NEURONS
-        room  hidden_values, HIDDEN_NEURONS
-        room  sigmoid_values, 256
+        layer hidden, HIDDEN_NEURONS, SAMPLE_BYTES, HIDDEN_BYTES
+        layer output, LABELS, HIDDEN_NEURONS, OUTPUT_BYTES
         .if USES_SIGMOID
+        room  sigmoid_values, 256
 network:
         .word hidden_layer, output_layer, 0, hidden_values, sigmoid_values
         .else
@@ -29,10 +29,21 @@ network:
         .word hidden_layer, output_layer, 0, hidden_values, 0
         .endif
         .else
-        layer output, LABELS, SAMPLE_BYTES
+        layer output, LABELS, SAMPLE_BYTES, OUTPUT_BYTES
 network:
         .word 0, output_layer, 0, 0, 0
         .endif
+
+        .equ IN_SCRATCH, USES_SCRATCH && OPERANDS_FIT
+        .balign ALIGNMENT
+        .if IN_SCRATCH
+        .section .scratch0, "aw", @nobits
+        .balign ALIGNMENT
+input_values:
+        .space ROW_STRIDE
+        .endif
+hidden_values:
+        .space (HIDDEN_NEURONS + ALIGNMENT - 1) & -ALIGNMENT
 
         .text
 
@@ -47,12 +58,14 @@ function model_prepare
 end model_prepare
 
 function model_classify
-        enter 16, ra
         mv    a1, a0
+        .if IN_SCRATCH
+        la    a0, input_values
+        li    t0, SAMPLE_BYTES
+        hv.length zero, t0
+        hv.copy.b a0, a1
+        mv    a1, a0
+        .endif
         la    a0, network
-        jal   nn_forward
-        la    a0, output_sums
-        li    a1, LABELS
-        leave 16, ra
-        j     argmax
+        j     nn_forward
 end model_classify

@@ -59,6 +59,7 @@
         mul   \s, \s, t0
         .endm
 
+        .ifndef OMIT_HYPERVECTORS
         .section .rodata
 signs_of_nibbles:
         .irp bits, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
@@ -146,6 +147,7 @@ function vector_hadamard
 9:      leave 48, s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, s10, s11
         ret
 end vector_hadamard
+        .endif
 
 # Each row of a group has a pointer, a sum and a product: s0, s4 and t3 for the first, and so on.
         .macro each_row rows, step, argument
@@ -258,6 +260,7 @@ end vector_hadamard
         add   s3, s3, t0
         .endm
 
+        .ifndef OMIT_HYPERVECTORS
 # The Harley-Seal count: s0, s1 and s2 hold the ones, twos and fours of 32 counters, and only the
 # eights that overflow are counted in the loop.
 function matrix_agree
@@ -298,3 +301,4 @@ function matrix_agree
         leave 48, s0, s1, s2, s3, s4, s5, s6, s7, s8
         ret
 end matrix_agree
+        .endif

@@ -77,6 +77,7 @@ function vector_clear
         ret
 end vector_clear
 
+        .ifndef OMIT_HYPERVECTORS
 function vector_set_table
         la    t1, lookup_table
         addi  t2, a0, 16
@@ -129,7 +130,9 @@ function vector_lookup
         bltu  a0, t3, 1b
         clear_overshoot
 end vector_lookup
+        .endif
 
+        .ifndef OMIT_TRAINING
 function vector_update_bytes
         find_end a0, 2
         clamp_to 32767
@@ -148,7 +151,9 @@ function vector_update_bytes
         clamp t0, byte\i
         .endr
 end vector_update_bytes
+        .endif
 
+        .ifndef OMIT_HYPERVECTORS
 function vector_bundle_bits
         li    a3, 1
         j     vector_update_bits
@@ -175,7 +180,9 @@ function vector_update_bits
         clamp t0, bit\i
         .endr
 end vector_update_bits
+        .endif
 
+        .ifndef OMIT_TRAINING
 function vector_narrow
         add   t3, a0, a2
         clamp_to 127
@@ -196,7 +203,9 @@ function vector_narrow
         clamp t1, odd\i
         .endr
 end vector_narrow
+        .endif
 
+        .ifndef OMIT_HYPERVECTORS
 function vector_signs_of_bytes
         add   t3, a1, a2
         li    t4, 0x80808080
@@ -261,3 +270,4 @@ function vector_sum_squares
         mv    a1, a2
         ret
 end vector_sum_squares
+        .endif

@@ -13,24 +13,26 @@
 
         .include "lib/prelude.inc"
         .include "lib/exponential.inc"
+        .if IMPORTED == 0               # a kernel that wants only the tables is spared its memory
         .include "lib/elements.inc"
+        .endif
 
         .equ TABLE_BYTES, 256
 
 # logistic(a0 = x, a1 = its fraction bits) returns sigmoid x in Q16.
 # sigmoid(-x) = 1 - sigmoid(x), so the exponential never exceeds 1.
 function logistic
-        mv    t3, a0
+        mv    a2, a0
         bgez  a0, 1f
-        neg   t3, a0
-1:      exp_negative t3, a1
+        neg   a2, a0
+1:      exp_negative a2, a1
         li    t1, ONE
-        add   t3, t3, t1
+        add   a2, a2, t1
         li    t0, -1
-        divu  t3, t0, t3
+        divu  a2, t0, a2
         bgez  a0, 2f
-        sub   t3, t1, t3
-2:      mv    a0, t3
+        sub   a2, t1, a2
+2:      mv    a0, a2
         ret
 end logistic
 

@@ -81,8 +81,8 @@
         li    t0, EPSILON
         add   a0, a0, t0
         jal   logarithm
-        li    t3, 17                    # halves the logarithm: 1 / sqrt(v) = exp(-ln(v) / 2)
-        exp_negative a0, t3
+        li    a1, 17                    # halves the logarithm: 1 / sqrt(v) = exp(-ln(v) / 2)
+        exp_negative a0, a1
         lw    a3, NORM_GAMMA(s0)
         mul   a3, a3, a0                # Q16
 

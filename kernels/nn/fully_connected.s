@@ -17,8 +17,12 @@
         .macro store_output i
         biased_sum \i
         sra   t0, t0, a5
-        limit t0, a6, a7
+        sb    a6, \i(a4)                # storing again costs less than a second taken branch
+        ble   t0, a6, .Lstored\@
         sb    t0, \i(a4)
+        ble   t0, a7, .Lstored\@
+        sb    a7, \i(a4)
+.Lstored\@:
         .endm
 
         .macro next_outputs n
@@ -27,12 +31,7 @@
         .endm
 
 function fully_connected
-        enter 16, ra, a0, a2
-        jal   products
-        leave 16, ra, a0, a4
-        lw    a2, LAYER_ROWS(a0)
-        lw    a1, LAYER_SUMS(a0)
-        lw    a3, LAYER_BIASES(a0)
+        begin_rows fully_connected
         lw    a5, LAYER_SHIFT(a0)
         lw    a6, LAYER_LOWEST(a0)
         li    a7, 127

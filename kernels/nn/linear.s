@@ -1,13 +1,13 @@
 # The linear classifier:  scores = W x + b,  and the class is the first with the highest score.
 #
-#   linear(layer, x)          write the scores
-#   argmax(words, count)      the index of the first largest
-#   classify(layer, x)        both
+#   classify(layer, x)        writes the scores; returns the class in a0 and its score in a1
 #
 # Memory: a layer is the five words below. W and x are int8; b and the scores are words, and wrap.
+# With W in main memory and x in a scratch memory, the unit reads a line of each in every cycle.
 # Registers follow the standard convention.
 
         .include "lib/prelude.inc"
+        .equ OMIT_HYPERVECTORS, 1
         .include "../lib/vectors.inc"
 
         .equ LAYER_ROWS, 0              # outputs, at least 1
@@ -18,27 +18,45 @@
 
         .text
 
-# products(a0 = layer, a1 = x) writes W x.
-function products
+# The unit gives a row's product when it is wanted. RV32IM is faster on several rows at once, so it
+# first writes all products to the sums. A caller that has done that enters at `name`_from_sums.
+#
+# a1 = the next sum, a2 = the rows, a3 = the next bias, t2 = the next row, t3 = its bytes, t4 = x.
+        .macro begin_rows name
+        .ifdef SCALAR
+        enter 16, ra, a0, a2
         mv    a3, a1
         lw    a4, LAYER_ROWS(a0)
         lw    a2, LAYER_COLUMNS(a0)
         lw    a1, LAYER_WEIGHTS(a0)
         lw    a0, LAYER_SUMS(a0)
         round_up a5, a2, ALIGNMENT
-        j     matrix_dot
-end products
-
-# a1 = the next sum, a3 = the next bias.
-        .macro biased_sum i
-        lw    t0, 4 * \i(a1)
-        lw    t1, 4 * \i(a3)
-        add   t0, t0, t1
+        jal   matrix_dot
+        leave 16, ra, a0, a2
+\name\()_from_sums:
+        .else
+        lw    t3, LAYER_COLUMNS(a0)
+        lw    t2, LAYER_WEIGHTS(a0)
+        mv    t4, a1
+        hv.length zero, t3
+        round_up t3, t3, ALIGNMENT
+        .endif
+        mv    a4, a2
+        lw    a2, LAYER_ROWS(a0)
+        lw    a1, LAYER_SUMS(a0)
+        lw    a3, LAYER_BIASES(a0)
         .endm
 
-        .macro add_bias i
-        biased_sum \i
-        sw    t0, 4 * \i(a1)
+# t0 = W x + b for row i.
+        .macro biased_sum i
+        lw    t1, 4 * \i(a3)
+        .ifdef SCALAR
+        lw    t0, 4 * \i(a1)
+        .else
+        hv.dot.b t0, t2, t4
+        add   t2, t2, t3
+        .endif
+        add   t0, t0, t1
         .endm
 
         .macro next_sums n
@@ -46,43 +64,26 @@ end products
         addi  a3, a3, 4 * \n
         .endm
 
-function linear
-        enter 16, ra, a0
-        jal   products
-        leave 16, ra, a0
-        lw    a2, LAYER_ROWS(a0)
-        lw    a1, LAYER_SUMS(a0)
-        lw    a3, LAYER_BIASES(a0)
-        unrolled a2, add_bias, next_sums
-        ret
-end linear
-
-# t0 = the next word, t1 = the largest so far, t2 = just past it, a1 = the end.
-function argmax
-        slli  a1, a1, 2
-        add   a1, a1, a0
-        lw    t3, 0(a0)
-        addi  t0, a0, 4
-1:      mv    t1, t3
-        mv    t2, t0
-2:      beq   t0, a1, 3f
-        lw    t3, 0(t0)
-        addi  t0, t0, 4
-        ble   t3, t1, 2b
-        j     1b
-3:      sub   a0, t2, a0
-        srli  a0, a0, 2
-        addi  a0, a0, -1
-        ret
-end argmax
+# a4 = the highest score so far, a5 = its address, a6 = the first score's.
+        .macro store_score i
+        biased_sum \i
+        sw    t0, 4 * \i(a1)
+        ble   t0, a4, .Lbehind\@
+        mv    a4, t0
+        addi  a5, a1, 4 * \i
+.Lbehind\@:
+        .endm
 
 function classify
-        enter 16, ra, a0
-        jal   linear
-        leave 16, ra, a0
-        lw    a1, LAYER_ROWS(a0)
-        lw    a0, LAYER_SUMS(a0)
-        j     argmax
+        begin_rows classify
+        li    a4, -1 << 31
+        mv    a5, a1
+        mv    a6, a1
+        unrolled a2, store_score, next_sums
+        sub   a0, a5, a6
+        srli  a0, a0, 2
+        mv    a1, a4
+        ret
 end classify
 
 # The example: the product of matvec.s, 13 20 11, with biases that change the winner.

@@ -9,7 +9,7 @@
 # Without the hidden layer it is the softmax classifier.
 #
 #   nn_prepare(network)                     take up master weights that the caller has written
-#   nn_forward(network, x)                  leave s in the output layer's sums
+#   nn_forward(network, x)                  leave s in the output layer's sums; returns as classify
 #   nn_train(network, set, order, count)    returns how many of the samples had an error
 #   nn_predict(network, set, order, count)  write each sample's class into the set's labels
 #
@@ -19,16 +19,19 @@
 # and the row costs nothing. A sample without error is not propagated back at all.
 #
 # Memory: the tables below. Errors are int16; e2 is Q7. `order` points at `count` words, the indices
-# of the samples to visit, which may lie off chip. Registers follow the standard convention.
+# of the samples to visit, which may lie off chip. x, h and the errors belong in a scratch memory,
+# since every stream pairs one of them with weights or masters. With SCALAR, the first layer's
+# weights lie as network/pairs.inc describes. Registers follow the standard convention.
+#
+# Define OMIT_TRAINING for nn_forward and nn_predict alone, which need only weights and biases.
 
         .include "lib/prelude.inc"
         import fully_connected.s
         import activations.s
-        import softmax.s
 
 # A layer is that of fully_connected.s, and then:
         .equ LAYER_MASTERS, 28          # int16 rows, twice as far apart as the weights' rows
-        .equ LAYER_ERRORS, 32           # a vector with an element for each row
+        .equ LAYER_ERRORS, 32           # an element for each row, and room for three more
         .equ LAYER_PENDING, 36          # a word a row: its bias's steps, plus 1 once it has moved
         .equ LAYER_RATE, 40             # the multiple is error * rate / 2^RATE_BITS
         .equ LAYER_BIAS_GAIN, 44        # a bias moves by this even number times the multiple
@@ -51,46 +54,44 @@
         .equ DITHER_PER_ROW, 0x9E3779B9
         .equ DITHER_PER_SAMPLE, 0x6C8E9CF5
 
-# Call `routine` with each layer of the network at s0.
-        .macro for_both_layers routine
-        lw    a0, NET_HIDDEN_LAYER(s0)
-        beqz  a0, .Loutput\@
-        jal   \routine
-.Loutput\@:
-        lw    a0, NET_OUTPUT_LAYER(s0)
-        jal   \routine
-        .endm
+        .ifdef SCALAR
+        .include "network/pairs.inc"
+        .endif
 
-function nn_prepare
-        enter 16, ra, s0
-        mv    s0, a0
-        lw    a0, NET_SIGMOID(s0)
-        beqz  a0, 1f
-        la    a1, sigmoid
-        jal   tabulate
-1:      for_both_layers refresh_all
-        leave 16, ra, s0
-        ret
-end nn_prepare
+# Call `routine` with the first layer in a0, x in a1, and h in a2.
+        .macro first_layer routine
+        .ifdef SCALAR
+        jal   paired_products
+        lw    a2, NET_HIDDEN(s0)
+        jal   \routine\()_from_sums
+        .else
+        lw    a2, NET_HIDDEN(s0)
+        jal   \routine
+        .endif
+        .endm
 
 function nn_forward
         enter 16, ra, s0
         mv    s0, a0
         lw    a0, NET_HIDDEN_LAYER(s0)
-        beqz  a0, 2f
-        lw    a2, NET_HIDDEN(s0)
-        jal   fully_connected
+        bnez  a0, 1f
+        lw    a0, NET_OUTPUT_LAYER(s0)
+        first_layer classify
+        leave 16, ra, s0
+        ret
+
+1:      first_layer fully_connected
         lw    a3, NET_SIGMOID(s0)
-        beqz  a3, 1f
+        lw    a1, NET_HIDDEN(s0)
+        beqz  a3, 2f
         lw    a2, NET_HIDDEN_LAYER(s0)
-        lw    a0, NET_HIDDEN(s0)
+        mv    a0, a1
         lw    a2, LAYER_ROWS(a2)
-        mv    a1, a0
         jal   vector_map
-1:      lw    a1, NET_HIDDEN(s0)
+        lw    a1, NET_HIDDEN(s0)
 2:      lw    a0, NET_OUTPUT_LAYER(s0)
         leave 16, ra, s0
-        j     linear
+        j     classify
 end nn_forward
 
 # Begin a visit to samples: s0 = the network, s1 = the set, s2 = the next index, s3 = the order's
@@ -132,15 +133,38 @@ function nn_predict
         begin_visit
         j     2f
 1:      score_next
-        lw    a0, NET_OUTPUT_LAYER(s0)
-        lw    a1, LAYER_ROWS(a0)
-        lw    a0, LAYER_SUMS(a0)
-        jal   argmax
         sw    a0, 0(s5)
 2:      bne   s2, s3, 1b
         leave 32, ra, s0, s1, s2, s3, s4, s5
         ret
 end nn_predict
+
+        .ifndef OMIT_TRAINING
+        import softmax.s
+
+# Call `routine` with each layer of the network at s0, and whether it is the first.
+        .macro for_both_layers routine
+        lw    a0, NET_HIDDEN_LAYER(s0)
+        li    a1, 1
+        beqz  a0, .Loutput\@
+        jal   \routine
+        li    a1, 0
+.Loutput\@:
+        lw    a0, NET_OUTPUT_LAYER(s0)
+        jal   \routine
+        .endm
+
+function nn_prepare
+        enter 16, ra, s0
+        mv    s0, a0
+        lw    a0, NET_SIGMOID(s0)
+        beqz  a0, 1f
+        la    a1, sigmoid
+        jal   tabulate
+1:      for_both_layers refresh_all
+        leave 16, ra, s0
+        ret
+end nn_prepare
 
 # s6 = samples left in the batch, s7 = samples with an error, s8 = s7 when the batch began.
 function nn_train
@@ -151,6 +175,7 @@ function nn_train
 1:      lw    s6, NET_BATCH(s0)
         mv    s8, s7
 2:      score_next
+        mv    a2, a1
         lw    a1, 0(s5)
         mv    a0, s0
         jal   output_errors
@@ -175,6 +200,7 @@ end nn_train
 
         .include "network/backward.inc"
 
-        .if IMPORTED == 0
+        .ifndef NO_EXAMPLE
         .include "network/example.inc"
+        .endif
         .endif

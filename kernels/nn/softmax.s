@@ -26,44 +26,64 @@
         bne   t1, a2, .Lnext\@
         .endm
 
-# t3 = exp(the score at a1 - a4), which is added to a5. a1 moves on; a3 = the point.
-        .macro add_power
-        lw    t3, 0(a1)
+# a5 = Z for the scores from a1 up to a2, with a3 = the point and a4 = the highest. If `keeps`, each
+# power goes to a0, which moves on.
+        .macro sum_powers keeps
+        exp_constants a3
+        li    a5, 0
+.Lnext\@:
+        lw    a3, 0(a1)
         addi  a1, a1, 4
-        sub   t3, a4, t3                # unsigned, so any two words fit
-        exp_negative t3, a3
-        add   a5, a5, t3
+        sub   a3, a4, a3                # unsigned, so any two words fit
+        bltu  a3, t2, .Lin_range\@
+        .if \keeps
+        sw    zero, 0(a0)
+        addi  a0, a0, 4
+        .endif
+        bne   a1, a2, .Lnext\@
+        j     .Ldone\@
+.Lin_range\@:
+        exp_in_range a3
+        add   a5, a5, a3
+        .if \keeps
+        sw    a3, 0(a0)
+        addi  a0, a0, 4
+        .endif
+        bne   a1, a2, .Lnext\@
+.Ldone\@:
         .endm
 
-# a2 = the scores' end, a5 = Z, a6 = the next power.
+# Turn Z in a5 into a factor, and set t1, so that (power * a5) >> t1 is a probability in Q17.
+# One division serves every class. Z is first halved to below 2, to keep 16 bits in 1 / Z.
+        .macro invert_sum
+        li    t1, 15
+        li    t0, 2 * ONE
+        j     .Ltest\@
+.Lhalve\@:
+        srli  a5, a5, 1
+        addi  t1, t1, 1
+.Ltest\@:
+        bgeu  a5, t0, .Lhalve\@
+        li    t0, -1
+        divu  a5, t0, a5
+        .endm
+
 function softmax
         slli  a2, a2, 2
         add   a2, a2, a1
         find_highest
-        li    a5, 0
-        mv    a6, a0
-1:      add_power
-        sw    t3, 0(a6)
-        addi  a6, a6, 4
-        bne   a1, a2, 1b
-
-        # One division serves every class. Z is first halved to below 2, to keep 16 bits in 1 / Z.
-        li    t1, 15                    # the shift that undoes both, but for a bit to round by
-        li    t0, 2 * ONE
-        j     3f
-2:      srli  a5, a5, 1
-        addi  t1, t1, 1
-3:      bgeu  a5, t0, 2b
-        li    t0, -1
-        divu  a5, t0, a5
-4:      lw    t0, 0(a0)
-        addi  a0, a0, 4
+        enter 16, a0
+        sum_powers 1
+        leave 16, a1
+        invert_sum
+1:      lw    t0, 0(a1)
+        addi  a1, a1, 4
         mul   t0, t0, a5
         srl   t0, t0, t1
         addi  t0, t0, 1
         srli  t0, t0, 1
-        sw    t0, -4(a0)
-        bne   a0, a6, 4b
+        sw    t0, -4(a1)
+        bne   a1, a0, 1b
         ret
 end softmax
 
@@ -79,9 +99,7 @@ function cross_entropy
         find_highest
         sub   s0, a4, s0
         li    a3, 16
-        li    a5, 0
-1:      add_power
-        bne   a1, a2, 1b
+        sum_powers 0
         mv    a0, a5
         jal   logarithm
         add_saturating a0, s0

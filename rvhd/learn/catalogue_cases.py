@@ -10,7 +10,7 @@ import numpy as np
 from numpy.random import Generator
 
 from rvhd.learn.data.dataset import Array, Dataset
-from rvhd.learn.guest import new_machine
+from rvhd.learn.guest import allocate_operand, new_machine
 from rvhd.learn.neural import expected, floating, layers
 from rvhd.learn.neural.architecture import Architecture
 from rvhd.learn.neural.arithmetic import ONE, whole
@@ -43,8 +43,9 @@ def _matvec(name: str, dtype: type, random: Generator) -> Iterator[Case]:
     def run(hardware: Hardware) -> Measured:
         machine = new_machine(f"{name}.s", hardware)
         y = machine.allocate(4 * len(matrix))
-        inputs = [machine.allocate(values.astype(dtype)) for values in (matrix, vector)]
-        _, report = measure(machine, name, y, *inputs, *matrix.shape)
+        w = machine.allocate(matrix.astype(dtype))
+        x = allocate_operand(machine, vector.astype(dtype), hardware)
+        _, report = measure(machine, name, y, w, x, *matrix.shape)
         return Measured(machine.read(y, np.int32, len(matrix)), report)
 
     yield Case("64 x 256", run, matrix @ vector, matrix.astype(float) @ vector)

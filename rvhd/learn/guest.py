@@ -14,7 +14,7 @@ from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.learn.data.dataset import Array
 from rvhd.learn.pool import Block, aligned
 from rvhd.learn.settings import Hardware
-from rvhd.program import Program
+from rvhd.program import SCRATCH, Program
 from rvhd.simulator import Machine, load_program
 
 #: Is told the size of each batch of samples that is done.
@@ -57,6 +57,16 @@ def machine_for(program: Program, hardware: Hardware, **options: Any) -> Machine
 
 def new_machine(name: str, hardware: Hardware, **options: Any) -> Machine:
     return machine_for(kernel_program(name, hardware), hardware, **options)
+
+
+def fits_scratch(size: int, hardware: Hardware) -> bool:
+    """Whether vectors of so many bytes belong in a scratch memory. Only streams gain by one."""
+    return not hardware.scalar and size <= len(SCRATCH[0])
+
+
+def allocate_operand(machine: Machine, vector: Array, hardware: Hardware) -> int:
+    """Place the vector that meets every row of a matrix where it will not conflict with them."""
+    return machine.allocate(vector, scratch=0 if fits_scratch(vector.nbytes, hardware) else None)
 
 
 @dataclass(frozen=True)

@@ -87,6 +87,55 @@ def test_both_kernels_give_numpys_bits(hidden, activation, loss, seed, features,
     assert outcomes[0] == outcomes[1] == outcomes[2]
 
 
+@pytest.mark.parametrize("outputs", [1, 2, 31, 32, 33, 66])
+def test_two_products_to_a_multiplication_are_exact_at_the_limits(outputs):
+    """Partners pull the same way and opposite ways, with inputs that spend the budget exactly."""
+    random = np.random.default_rng(outputs)
+    architecture = Architecture(NetworkSettings(0), 300, outputs, 8)
+    weights = random.choice([-128, 127, -1], (outputs, 1)).repeat(300, axis=1)
+    start = (Layer((weights << 8).astype(np.int16), np.zeros(outputs, np.int32)),)
+    patterns = [-128], [127], [-1], [1], [0], [-128, -127], [-128, 0, -127, -1], [127, -128]
+    rows = np.array([np.resize(pattern, 300) for pattern in patterns], np.int8)
+    for only_predicts in (False, True):
+        kernel = NetworkKernel(
+            architecture, start, Hardware(scalar=True), only_predicts=only_predicts
+        )
+        assert np.array_equal(kernel.weights[0], weights)
+        assert np.array_equal(kernel.scores(rows), rows @ weights.T)
+
+
+@pytest.mark.parametrize("scalar", [False, True])
+def test_a_sample_is_learned_from_exactly_when_an_error_survives_rounding(scalar):
+    """The rival's share of the softmax passes 1/256 in small steps."""
+    architecture = Architecture(NetworkSettings(0, batch=1024), 2, 2, 12)
+    masters = np.array([[127, 1], [-127, 0]], np.int16) << 8
+    edge = round(np.log(255) * 2**architecture.score_point)
+    start = (Layer(masters, np.array([edge, 0], np.int32)),)
+    rows = np.array([(coarse, fine) for coarse in (-1, 0, 1) for fine in range(-127, 128)], np.int8)
+    models = (
+        NetworkKernel(architecture, start, Hardware(scalar=scalar)),
+        NetworkReference(architecture, start),
+    )
+    order = np.arange(len(rows))
+    ours, numpys = (model.learn(model.load(rows), order, (1,), 0) for model in models)
+    assert 0 < ours == numpys < len(rows)
+
+
+def test_inputs_too_long_for_a_scratch_memory_lie_in_main_memory():
+    architecture = Architecture(NetworkSettings(3), 66_000, 2, 12)
+    start = architecture.first_parameters()
+    rows = np.random.default_rng(0).integers(-9, 9, (2, 66_000), np.int8)
+    scores = NetworkKernel(architecture, start, Hardware()).scores(rows)
+    assert np.array_equal(scores, NetworkReference(architecture, start).scores(rows))
+
+
+def test_predicting_has_no_conflicts_and_needs_less_memory_than_training(digits, trained):
+    report = trained.network.predict(digits.x_test).report
+    dots = report.by_instruction["hv.dot.b"]
+    assert dots.cycles == len(digits.x_test) * (128 * (4 + 64 // 32) + 10 * (4 + 128 // 32))
+    assert report.system.memory_bytes < trained.run.training.system.memory_bytes / 2
+
+
 @pytest.mark.parametrize(("hidden", "activation", "loss"), KINDS)
 def test_on_average_a_step_is_the_floating_point_one(hidden, activation, loss):
     random = np.random.default_rng(1)

@@ -2,7 +2,8 @@
 #
 # The unit has no maximum, but its counters saturate: taking 32768 off a counter and adding it back
 # leaves max(counter, 0). And max(a, b) = max(a - b, 0) + b. So each routine widens a chunk of x
-# into counters, works there, and narrows the result.
+# into counters, works there, and narrows the result. The counters lie in scratch 1, so that they
+# never wait for the other vector of an instruction.
 #
 # t1 = the counters, t2 and t3 = signs that are all plus and all minus, t4 = -32768, t5 = -1.
 
@@ -17,7 +18,7 @@ all_minus:
 all_ones:
         .fill CHUNK, 1, 1
 
-        .bss
+        .section .scratch1, "aw", @nobits
         .balign ALIGNMENT
 chunk_counters:
         .space 2 * CHUNK

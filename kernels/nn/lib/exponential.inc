@@ -6,36 +6,49 @@
         .equ LN_2, 0xB17217F8           # Q32
         .equ LOG_BITS, 20
 
-# x = exp(-x), where the unsigned x has `point` fraction bits, a register from 0 to 27.
-# Uses t0 to t2.
-#
 # exp(-x) = 2^-(n + f) with n + f = x log2(e). The whole part n is a shift, and 2^-f is a polynomial
 # fitted to 0..1, in Q30.
-        .macro exp_negative x, point
-        srl   t0, \x, \point
-        sltiu t0, t0, EXP_LIMIT
-        bnez  t0, .Lin_range\@
-        li    \x, 0
-        j     .Ldone\@
-.Lin_range\@:
-        li    t0, 27
-        sub   t0, t0, \point
-        sll   \x, \x, t0
-        li    t0, LOG2_E
-        mulhu \x, \x, t0                # Q26
-        slli  t1, \x, 6                 # f, Q32
-        srli  t2, \x, 26                # n
-        li    \x, 7404120
-        .irp coefficient, 57281792, 257193590, 744184696, 1073741824
-        mulhu \x, \x, t1
-        li    t0, \coefficient
-        sub   \x, t0, \x
+#
+# A loop loads the constants once, for arguments with `point` fraction bits, a register from 0 to
+# 27. t2 = the least argument that gives zero; t3 to t6, a6 and a7 hold the rest.
+        .macro exp_constants point
+        li    t2, EXP_LIMIT
+        sll   t2, t2, \point
+        li    t3, 27
+        sub   t3, t3, \point
+        li    t4, LOG2_E
+        li    t5, 7404120
+        li    t6, 57281792
+        li    a6, 257193590
+        li    a7, 744184696
+        .endm
+
+# x = exp(-x), for x from 0 to t2. Uses t0 and t1.
+        .macro exp_in_range x
+        sll   t1, \x, t3
+        mulhu t1, t1, t4                # Q26
+        slli  t0, t1, 6                 # f, Q32
+        srli  t1, t1, 26                # n
+        mulhu \x, t5, t0
+        .irp coefficient, t6, a6, a7
+        sub   \x, \coefficient, \x
+        mulhu \x, \x, t0
         .endr
+        li    t0, 1 << 30
+        sub   \x, t0, \x
         srli  \x, \x, 13
-        srl   \x, \x, t2
+        srl   \x, \x, t1
         addi  \x, \x, 1
         srli  \x, \x, 1
-.Ldone\@:
+        .endm
+
+# The same for one unsigned x of any size. Uses all of those registers.
+        .macro exp_negative x, point
+        exp_constants \point
+        bltu  \x, t2, .Lin_range\@
+        mv    \x, t2
+.Lin_range\@:
+        exp_in_range \x
         .endm
 
         .text

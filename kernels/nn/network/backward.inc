@@ -1,44 +1,58 @@
 # The backward pass of network.s: errors, steps, and taking the steps up into the weights.
 
-# output_errors(a0 = network, a1 = label) writes e2 from the scores; returns 0 if it is all zero.
+# output_errors(a0 = network, a1 = label, a2 = the highest score) returns 0 if e2 is all zero, and
+# otherwise writes it.
 # s0 = the next score, s1 = the next error, s2 = the scores' end, s3 = the label.
 function output_errors
-        enter 32, ra, s0, s1, s2, s3
+        enter 16, s0, s1, s2, s3
         lw    t0, NET_OUTPUT_LAYER(a0)
         lw    a3, NET_POINT(a0)
-        lw    a4, NET_TARGETS(a0)
+        lw    a5, NET_TARGETS(a0)
+        mv    a4, a2
         lw    a2, LAYER_ROWS(t0)
         lw    s0, LAYER_SUMS(t0)
         lw    s1, LAYER_ERRORS(t0)
         mv    s3, a1
         slli  s2, a2, 2
         add   s2, s2, s0
-        bnez  a4, 2f
+        bnez  a5, 2f
 
         mv    a0, s0
         mv    a1, s0
-        jal   softmax
-        slli  s3, s3, 2
-        add   s3, s3, s0
-        lw    t0, 0(s3)
-        li    t1, ONE
-        sub   t0, t0, t1
-        sw    t0, 0(s3)
+        mv    a2, s2
+        sum_powers 1
+        slli  t0, s3, 2
+        add   t0, t0, s0
+        lw    a4, 0(t0)                 # the label's power
         li    a0, 0
-        li    t1, 255                   # negates and rounds in one subtraction
+        sub   t0, a5, a4
+        sltiu t0, t0, ONE >> 8          # if the others' sum is less, every error rounds to zero
+        bnez  t0, 4f
+
+        invert_sum
+        li    a6, 510                   # negates, and rounds to Q16 and then Q7, in one subtraction
+        slli  s3, s3, 1
+        add   s3, s3, s1
 1:      lw    t0, 0(s0)
         addi  s0, s0, 4
-        sub   t0, t1, t0
-        srai  t0, t0, 9
+        mul   t0, t0, a5
+        srl   t0, t0, t1
+        sub   t0, a6, t0
+        srai  t0, t0, 10
         sh    t0, 0(s1)
-        or    a0, a0, t0
+        add   a0, a0, t0
         addi  s1, s1, 2
         bne   s0, s2, 1b
+        lh    t0, 0(s3)
+        sub   a0, a0, t0                # the sum of the others' errors, none of which is positive
+        addi  t0, t0, 128
+        sh    t0, 0(s3)
+        or    a0, a0, t0
         j     4f
 
 2:      mul   t0, s3, a2
         slli  t0, t0, 1
-        add   a4, a4, t0                # the next target
+        add   a4, a5, t0                # the next target
         addi  a3, a3, -7
         li    t2, -128
         li    t3, 127
@@ -54,7 +68,7 @@ function output_errors
         addi  s1, s1, 2
         addi  a4, a4, 2
         bne   s0, s2, 3b
-4:      leave 32, ra, s0, s1, s2, s3
+4:      leave 16, s0, s1, s2, s3
         ret
 end output_errors
 
@@ -84,8 +98,8 @@ end output_errors
         .endm
 
 # backward(a0 = network) propagates e2 and steps both layers.
-# s0 = the network, s1 = e1, s2 = hidden neurons, s3 = the next of e2, s4 = its end, s5 = a row of W2,
-# s6 = bytes in a row.
+# s0 = the network, s1 = e1, s2 = hidden neurons, s3 = the next of e2, s4 = its end,
+# s5 = the next row of W2, s6 = bytes in a row.
 function backward
         enter 32, ra, s0, s1, s2, s3, s4, s5, s6
         mv    s0, a0
@@ -105,17 +119,18 @@ function backward
         mv    a0, s1
         mv    a2, s2
         jal   vector_clear
-1:      lh    a3, 0(s3)
+1:      beq   s3, s4, 2f
+        lh    a3, 0(s3)
         addi  s3, s3, 2
-        beqz  a3, 2f
+        add   s5, s5, s6
+        beqz  a3, 1b
         mv    a0, s1
-        mv    a1, s5
+        sub   a1, s5, s6
         mv    a2, s2
         jal   vector_update_bytes
-2:      add   s5, s5, s6
-        bne   s3, s4, 1b
+        j     1b
 
-        lw    t0, NET_SIGMOID(s0)
+2:      lw    t0, NET_SIGMOID(s0)
         lw    a1, NET_HIDDEN(s0)
         mv    a0, s1
         bnez  t0, 3f
@@ -137,7 +152,7 @@ end backward
 
 # step_layer(a0 = layer, a1 = its input, a2 = dither) moves the masters.
 # s0 = the layer, s1 = the input, s2 = the dither, s3 = the next error, s4 = their end,
-# s5 = the rate, s6 = DITHER_PER_ROW.
+# s5 = the rate, s6 = DITHER_PER_ROW, t6 = a multiple of 1. Most rows stay, so four share a loop.
 function step_layer
         enter 32, ra, s0, s1, s2, s3, s4, s5, s6
         mv    s0, a0
@@ -149,16 +164,25 @@ function step_layer
         slli  s4, s4, 1
         add   s4, s4, s3
         li    s6, DITHER_PER_ROW
-1:      beq   s3, s4, 2f
-        lh    a3, 0(s3)
-        addi  s3, s3, 2
+1:      li    t6, 1 << RATE_BITS
+3:      .irp i, 0, 1, 2, 3
+        lh    a3, 2 * \i(s3)
         add   s2, s2, s6
         srli  t0, s2, 32 - RATE_BITS
         mul   a3, a3, s5
         add   a3, a3, t0
-        srai  a3, a3, RATE_BITS
-        beqz  a3, 1b
+        bgeu  a3, t6, .Lmoves\i
+        .endr
+        addi  s3, s3, 8
+        bltu  s3, s4, 3b
+        j     2f
 
+        .irp i, 3, 2, 1, 0
+.Lmoves\i:
+        addi  s3, s3, 2
+        .endr
+        bgtu  s3, s4, 2f                # it was no row's error
+        srai  a3, a3, RATE_BITS
         lw    t0, LAYER_ERRORS(s0)
         lw    t1, LAYER_PENDING(s0)
         lw    t2, LAYER_BIAS_GAIN(s0)
@@ -178,12 +202,12 @@ function step_layer
         add   a0, a0, t1
         mv    a1, s1
         jal   vector_update_bytes
-        j     1b
+        bne   s3, s4, 1b
 2:      leave 32, ra, s0, s1, s2, s3, s4, s5, s6
         ret
 end step_layer
 
-# refresh_all(a0 = layer) marks every row as moved, and refreshes.
+# refresh_all(a0 = layer, a1 = whether it is the first) marks every row as moved, and refreshes.
 function refresh_all
         lw    t0, LAYER_PENDING(a0)
         lw    t1, LAYER_ROWS(a0)
@@ -195,10 +219,11 @@ function refresh_all
         j     refresh
 end refresh_all
 
-# refresh(a0 = layer) ends a batch: each row that moved takes its masters' top bytes.
-# s0 = the layer, s1 = the next pending word, s2 = their end.
+# refresh(a0 = layer, a1 = whether it is the first) ends a batch: each row that moved takes its
+# masters' top bytes. s0 = the layer, s1 = the next pending word, s2 = their end, s3 = a1.
 function refresh
-        enter 16, ra, s0, s1, s2
+        enter 32, ra, s0, s1, s2, s3
+        mv    s3, a1
         mv    s0, a0
         lw    s2, LAYER_ROWS(s0)
         lw    s1, LAYER_PENDING(s0)
@@ -222,7 +247,14 @@ function refresh
         addi  t2, t2, -1
         add   t3, t3, t2
         sw    t3, 0(t1)
-        round_up t1, a2, ALIGNMENT
+        .ifdef SCALAR
+        beqz  s3, 3f
+        mv    a0, s0
+        srli  a1, t0, 2
+        jal   refresh_pair
+        j     1b
+        .endif
+3:      round_up t1, a2, ALIGNMENT
         srli  t1, t1, 2
         mul   t1, t1, t0
         add   a0, a0, t1
@@ -231,6 +263,51 @@ function refresh
         li    a3, 8
         jal   vector_narrow
         j     1b
-2:      leave 16, ra, s0, s1, s2
+2:      leave 32, ra, s0, s1, s2, s3
         ret
 end refresh
+
+        .ifdef SCALAR
+# a1 and a3 = the next masters of the even and the odd row, a4 = their word, a5 = bytes in a column.
+        .macro pair_step i
+        lb    t1, 2 * \i + 1(a3)
+        lb    t0, 2 * \i + 1(a1)
+        slli  t1, t1, 16
+        add   t0, t0, t1
+        sw    t0, 0(a4)
+        add   a4, a4, a5
+        .endm
+
+        .macro next_masters n
+        addi  a1, a1, 2 * \n
+        addi  a3, a3, 2 * \n
+        .endm
+
+# refresh_pair(a0 = layer, a1 = row) writes the weights of pairs.inc for that row and its partner.
+function refresh_pair
+        lw    a5, LAYER_ROWS(a0)
+        lw    a2, LAYER_COLUMNS(a0)
+        lw    a4, LAYER_WEIGHTS(a0)
+        lw    t2, LAYER_PENDING(a0)
+        ori   t1, a1, 1                 # the odd row,
+        bne   t1, a5, 1f
+        mv    t1, a1                    # for which a last even row stands in itself
+1:      slli  t0, t1, 2
+        add   t0, t0, t2
+        lw    t0, 0(t0)
+        bnez  t0, 2f                    # its own turn is still to come
+        lw    t2, LAYER_MASTERS(a0)
+        andi  a1, a1, -2
+        slli  a1, a1, 1
+        add   a4, a4, a1
+        round_up t0, a2, ALIGNMENT
+        mul   a1, a1, t0
+        add   a1, a1, t2
+        slli  t1, t1, 1
+        mul   a3, t1, t0
+        add   a3, a3, t2
+        column_bytes a5
+        unrolled a2, pair_step, next_masters
+2:      ret
+end refresh_pair
+        .endif

@@ -43,8 +43,6 @@ points: byte_vector -64, -64
         byte_vector -64, 64
         byte_vector 64, -64
         byte_vector 64, 64
-        room  input, ALIGNMENT
-        room  hidden, ALIGNMENT
         example_layer hidden_layer, UNITS, 2, 6, 2048
         example_layer output_layer, 2, UNITS, 0, 1<<18
 network:
@@ -57,6 +55,12 @@ training_set:
 test_set:
         .word points, predictions
 order:  .word 0, 1, 2, 3
+
+        .ifndef SCALAR
+        .section .scratch0, "aw", @nobits
+        .endif
+        room  input, ALIGNMENT
+        room  hidden, ALIGNMENT
 
         .macro on_points routine, set
         la    a0, network

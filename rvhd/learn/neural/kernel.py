@@ -1,6 +1,7 @@
 """Drives kernels/nn/network.s on the simulator. The host lays out tables and reads results.
 
 As for OnlineHD, samples, labels and their order lie off chip, and the model lies on chip.
+Activations and errors lie in a scratch memory, since each stream pairs one of them with the model.
 """
 
 import numpy as np
@@ -8,22 +9,47 @@ from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import Array
-from rvhd.learn.guest import Advance, GuestSamples, new_machine, padded, read_padded, unreported
+from rvhd.learn.guest import (
+    Advance,
+    GuestSamples,
+    fits_scratch,
+    kernel_program,
+    machine_for,
+    padded,
+    read_padded,
+    unreported,
+)
 from rvhd.learn.neural.architecture import Architecture, Layer, Parameters
 from rvhd.learn.neural.settings import flipped
 from rvhd.learn.pool import aligned
 from rvhd.learn.settings import Hardware
+from rvhd.program import Program
 
-SOURCE = "nn/network.s"
 #: About how many products one call takes; progress is reported between calls.
 _PRODUCTS_PER_CALL = 1 << 28
 _MAX_SAMPLE_BYTES = 1 << 29
+_TABLE_BYTES = 128
+
+
+def network_program(hardware: Hardware, only_predicts: bool = False) -> Program:
+    omission = "OMIT_TRAINING" if only_predicts else "NO_EXAMPLE"
+    return kernel_program("nn/network.s", hardware, **{omission: 1})
+
+
+def stored(weights: NDArray[np.int8], in_pairs: bool) -> Array:
+    """A layer's weights as they lie in memory: padded rows, or as nn/network/pairs.inc has them."""
+    if not in_pairs:
+        return padded(weights)
+    columns = padded(weights.T, np.int32, len(weights) + len(weights) % 2)
+    words: Array = columns[:, 0::2] + (columns[:, 1::2] << 16)
+    return words
 
 
 class NetworkKernel:
     """A network on a new machine. `advance` is told of every batch of samples done.
 
     With the squared loss, a label picks a row of `targets`, which are Q7 and one-hot by default.
+    A kernel that `only_predicts` has neither masters nor the code that trains.
     """
 
     def __init__(
@@ -33,36 +59,50 @@ class NetworkKernel:
         hardware: Hardware,
         advance: Advance = unreported,
         targets: Array | None = None,
+        *,
+        only_predicts: bool = False,
     ) -> None:
         self._architecture = architecture
         self._advance = advance
-        machine = self.machine = new_machine(SOURCE, hardware)
+        machine = self.machine = machine_for(network_program(hardware, only_predicts), hardware)
         settings, sigmoid = architecture.settings, architecture.settings.activation == "sigmoid"
         products = 4096 + sum(rows * (columns + 64) for rows, columns in architecture.shapes)
         # A call ends a batch, so each takes a whole number of them.
         self._step = settings.batch * max(1, _PRODUCTS_PER_CALL // (products * settings.batch))
 
-        self._layers = [
-            self._place_layer(layer, architecture.hidden_shift, -128 if sigmoid else 0, gain)
-            for layer, gain in zip(parameters, architecture.bias_gains, strict=True)
+        #: For each layer. The RV32IM kernel has its own layout for the first.
+        self._in_pairs = ["paired_products" in machine.program.symbols_by_name, False]
+        sizes = [aligned(columns) + _error_bytes(rows) for rows, columns in architecture.shapes]
+        self._scratch = 0 if fits_scratch(sum(sizes), hardware) else None
+        inputs = [
+            machine.allocate(columns, scratch=self._scratch) for _, columns in architecture.shapes
         ]
-        inputs = [machine.allocate(aligned(columns)) for _, columns in architecture.shapes]
+        # Under --memory, what is allocated first stays on chip.
+        self._layers = list(map(self._place_layer, parameters, self._in_pairs))
         target_rows = 0
-        if settings.loss == "squared":
-            rows = architecture.one_hot_targets() if targets is None else targets
-            target_rows = machine.allocate(rows.astype(np.int16))
+        if not only_predicts:
+            for table, layer, gain in zip(
+                self._layers, parameters, architecture.bias_gains, strict=True
+            ):
+                self._add_training(table, layer, gain)
+            if settings.loss == "squared":
+                rows = architecture.one_hot_targets() if targets is None else targets
+                target_rows = machine.allocate(rows.astype(np.int16))
+        table = machine.allocate(256) if sigmoid and settings.hidden else 0
         self._network = self._place(
             NET_HIDDEN_LAYER=self._layers[0] if settings.hidden else 0,
             NET_OUTPUT_LAYER=self._layers[-1],
             NET_INPUT=inputs[0],
             NET_HIDDEN=inputs[-1],
-            NET_SIGMOID=machine.allocate(256) if sigmoid and settings.hidden else 0,
+            NET_SIGMOID=table,
             NET_TARGETS=target_rows,
             NET_POINT=architecture.score_point,
             NET_BATCH=settings.batch,
-            NET_DITHER=0,
         )
-        machine.call("nn_prepare", self._network)
+        if not only_predicts:
+            machine.call("nn_prepare", self._network)
+        elif table:
+            machine.call("tabulate", table, "sigmoid")
 
     @property
     def parameters(self) -> Parameters:
@@ -75,23 +115,15 @@ class NetworkKernel:
         )
 
     @property
-    def weight_ranges(self) -> list[range]:
-        """The addresses of each layer's 8-bit weights. Their padding never affects a prediction."""
-        starts = [self._field(layer, "LAYER_WEIGHTS") for layer in self._layers]
-        return [
-            range(start, start + rows * aligned(columns))
-            for start, (rows, columns) in zip(starts, self._architecture.shapes, strict=True)
-        ]
-
-    @property
     def weights(self) -> list[NDArray[np.int8]]:
-        places = zip(self.weight_ranges, self._architecture.shapes, strict=True)
-        return [read_padded(self.machine, addresses.start, shape) for addresses, shape in places]
+        return list(
+            map(self._read_weights, self._layers, self._architecture.shapes, self._in_pairs)
+        )
 
     @weights.setter
     def weights(self, weights: list[NDArray[np.int8]]) -> None:
-        for addresses, matrix in zip(self.weight_ranges, weights, strict=True):
-            self.machine.write(addresses.start, padded(matrix))
+        for layer, matrix, in_pairs in zip(self._layers, weights, self._in_pairs, strict=False):
+            self.machine.write(self._field(layer, "LAYER_WEIGHTS"), stored(matrix, in_pairs))
 
     def flip_bits(self, rate: float, seed: int) -> None:
         self.weights = flipped(self.weights, rate, seed)
@@ -114,8 +146,8 @@ class NetworkKernel:
     ) -> int:
         """Returns how many of the samples had an error to learn from."""
         for layer, rate in zip(self._layers, rates, strict=True):
-            self.machine.write(layer + self.machine.address_of("LAYER_RATE"), [rate])
-        self.machine.write(self._network + self.machine.address_of("NET_DITHER"), [dither])
+            self._set(layer, LAYER_RATE=rate)
+        self._set(self._network, NET_DITHER=dither)
         return self._visit("nn_train", samples, order)
 
     def predict(self, samples: GuestSamples) -> NDArray[np.int32]:
@@ -143,27 +175,50 @@ class NetworkKernel:
             self._advance(len(part))
         return total
 
-    def _place_layer(self, layer: Layer, shift: int, lowest: int, bias_gain: int) -> int:
+    def _place_layer(self, layer: Layer, in_pairs: bool) -> int:
         (rows, columns), allocate = layer.masters.shape, self.machine.allocate
         return self._place(
             LAYER_ROWS=rows,
             LAYER_COLUMNS=columns,
-            LAYER_WEIGHTS=allocate(rows * aligned(columns)),
+            LAYER_WEIGHTS=allocate(stored(layer.weights, in_pairs)),
             LAYER_BIASES=allocate(layer.biases),
             LAYER_SUMS=allocate(4 * rows),
-            LAYER_SHIFT=shift,
-            LAYER_LOWEST=lowest,
-            LAYER_MASTERS=allocate(padded(layer.masters, np.int16)),
-            LAYER_ERRORS=allocate(2 * aligned(rows)),
+            LAYER_SHIFT=self._architecture.hidden_shift,
+            LAYER_LOWEST=-128 if self._architecture.settings.activation == "sigmoid" else 0,
+        )
+
+    def _add_training(self, table: int, layer: Layer, bias_gain: int) -> None:
+        rows, allocate = len(layer.biases), self.machine.allocate
+        self._set(
+            table,
             LAYER_PENDING=allocate(4 * rows),
-            LAYER_RATE=0,
+            LAYER_ERRORS=allocate(_error_bytes(rows), scratch=self._scratch),
+            LAYER_MASTERS=allocate(padded(layer.masters, np.int16)),
             LAYER_BIAS_GAIN=bias_gain,
         )
 
+    def _read_weights(self, layer: int, shape: tuple[int, int], in_pairs: bool) -> Array:
+        start, (rows, columns) = self._field(layer, "LAYER_WEIGHTS"), shape
+        if not in_pairs:
+            return read_padded(self.machine, start, shape)
+        halves = self.machine.read(start, np.int16, columns * (rows + rows % 2))
+        halves[1::2] += halves[0::2] < 0  # what a negative low half has borrowed
+        return halves.reshape(columns, -1).T[:rows].astype(np.int8)
+
     def _place(self, **fields: int) -> int:
-        """A table of words, at the offsets that the kernel's own constants give."""
-        names = sorted(fields, key=self.machine.address_of)
-        return self.machine.allocate([fields[name] for name in names])
+        table = self.machine.allocate(_TABLE_BYTES)
+        self._set(table, **fields)
+        return table
+
+    def _set(self, table: int, **fields: int) -> None:
+        """Words of a table, at the offsets that the kernel's own constants give."""
+        for name, value in fields.items():
+            self.machine.write(table + self.machine.address_of(name), [value])
 
     def _field(self, table: int, name: str) -> int:
         return int(self.machine.read(table + self.machine.address_of(name), np.uint32)[0])
+
+
+def _error_bytes(rows: int) -> int:
+    """The kernel reads up to three errors past the last."""
+    return aligned(2 * (rows + 3))

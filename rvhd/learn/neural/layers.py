@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import Array
-from rvhd.learn.guest import new_machine, padded, read_padded
+from rvhd.learn.guest import allocate_operand, new_machine, padded, read_padded
 from rvhd.learn.settings import Hardware, whole_number
 from rvhd.simulator import Machine, Report
 
@@ -53,7 +53,7 @@ def linear(
 ) -> Measured:
     """The scores, followed by the class."""
     machine = new_machine("nn/linear.s", hardware)
-    layer, inputs = _place_layer(machine, weights, biases, x)
+    layer, inputs = _place_layer(machine, weights, biases, x, hardware)
     winner, report = measure(machine, "classify", machine.allocate(layer), inputs)
     return Measured(np.append(machine.read(layer[-1], np.int32, layer[0]), winner), report)
 
@@ -67,7 +67,7 @@ def fully_connected(
     hardware: Hardware = _DEFAULT,
 ) -> Measured:
     machine = new_machine("nn/fully_connected.s", hardware)
-    layer, inputs = _place_layer(machine, weights, biases, x)
+    layer, inputs = _place_layer(machine, weights, biases, x, hardware)
     table = machine.allocate([*layer, whole_number("shift", shift, 0, 31), 0 if relu else -128])
     y = machine.allocate(layer[0])
     _, report = measure(machine, "fully_connected", table, inputs, y)
@@ -165,8 +165,8 @@ class GradientKernel:
         for label in (labels.min(), labels.max()):
             whole_number("a label", label, 0, len(weights) - 1)
         by_feature = padded(x.T, length=machine.address_of("MAX_SAMPLES"))
-        arrays = padded(x), by_feature, labels, padded(weights, np.int16)
-        addresses = [machine.allocate(array) for array in arrays]
+        addresses = [machine.allocate(array) for array in (padded(x), by_feature, labels)]
+        addresses.append(allocate_operand(machine, padded(weights, np.int16), hardware))
         self._shape = weights.shape
         self._weights = addresses[-1]
         self._problem = machine.allocate([*sizes.values(), *addresses])
@@ -204,13 +204,13 @@ class GradientKernel:
 
 
 def _place_layer(
-    machine: Machine, weights: ArrayLike, biases: ArrayLike, x: ArrayLike
+    machine: Machine, weights: ArrayLike, biases: ArrayLike, x: ArrayLike, hardware: Hardware
 ) -> tuple[list[int], int]:
     """The layer's five words, and the address of x."""
     weights = checked("weights", weights, np.int8, None, None)
     rows, columns = weights.shape
     arrays = padded(weights), checked("biases", biases, np.int32, rows), np.zeros(rows, np.int32)
-    inputs = machine.allocate(padded(checked("x", x, np.int8, columns)))
+    inputs = allocate_operand(machine, padded(checked("x", x, np.int8, columns)), hardware)
     return [rows, columns, *map(machine.allocate, arrays)], inputs
 
 

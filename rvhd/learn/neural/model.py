@@ -9,14 +9,15 @@ import numpy as np
 from rvhd.errors import RvhdError
 from rvhd.learn.classifier import Classifier, History, Image, Observer, Tuner
 from rvhd.learn.data.dataset import Array, Dataset
-from rvhd.learn.guest import Advance, kernel_program, padded, unreported
+from rvhd.learn.guest import Advance, fits_scratch, unreported
 from rvhd.learn.members import Members
 from rvhd.learn.neural.architecture import INPUT_POINTS, Architecture, Layer, Parameters
 from rvhd.learn.neural.floating import FloatNetwork
-from rvhd.learn.neural.kernel import SOURCE, NetworkKernel
+from rvhd.learn.neural.kernel import NetworkKernel, network_program, stored
 from rvhd.learn.neural.reference import NetworkReference
 from rvhd.learn.neural.settings import NetworkSettings, flipped, schedule
 from rvhd.learn.onlinehd.settings import Settings
+from rvhd.learn.pool import aligned
 from rvhd.learn.scaling import Scaling
 from rvhd.learn.settings import Hardware, whole_number
 from rvhd.program import Program
@@ -85,7 +86,7 @@ class Network(Classifier):
 
     @classmethod
     def program(cls, settings: NetworkSettings, hardware: Hardware) -> Program:
-        return kernel_program(SOURCE, hardware)
+        return network_program(hardware)
 
     def rows(self, x: Array) -> Array:
         rows, step = np.empty(x.shape, np.int8), max(1, _CHUNK_VALUES // x.shape[1])
@@ -96,6 +97,9 @@ class Network(Classifier):
 
     def kernel(self, hardware: Hardware, advance: Advance = unreported) -> NetworkKernel:
         return NetworkKernel(self.architecture, self.parameters, hardware, advance)
+
+    def predictor(self, hardware: Hardware) -> NetworkKernel:
+        return NetworkKernel(self.architecture, self.parameters, hardware, only_predicts=True)
 
     def reference(self, advance: Advance = unreported) -> NetworkReference:
         return NetworkReference(self.architecture, self.parameters, advance)
@@ -160,14 +164,18 @@ class Network(Classifier):
                 f"{hardware.kernel}: only an OnlineHD model is exported with a kernel of your own"
             )
         contents, hidden = {}, self.settings.hidden
-        for name, layer in zip(("output", "hidden"), reversed(self.parameters), strict=False):
-            contents[f"{name}_weights"] = padded(layer.weights).tobytes()
-            contents[f"{name}_biases"] = layer.biases.astype("<i4").tobytes()
+        operands = sum(aligned(columns) for _, columns in self.architecture.shapes)
         defines: dict[str, int | str] = {
             "HIDDEN_NEURONS": hidden,
             "HIDDEN_SHIFT": self.architecture.hidden_shift,
             "USES_SIGMOID": int(hidden > 0 and self.settings.activation == "sigmoid"),
+            "OPERANDS_FIT": int(fits_scratch(operands, hardware)),
         }
+        for name, layer in zip(("output", "hidden"), reversed(self.parameters), strict=False):
+            weights = stored(layer.weights, hardware.scalar and layer is self.parameters[0])
+            defines[f"{name.upper()}_BYTES"] = weights.nbytes
+            contents[f"{name}_weights"] = weights.tobytes()
+            contents[f"{name}_biases"] = layer.biases.astype("<i4").tobytes()
         return Image("export/network.s", defines, contents)
 
     @classmethod
