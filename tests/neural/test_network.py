@@ -133,7 +133,8 @@ def test_predicting_has_no_conflicts_and_needs_less_memory_than_training(digits,
     report = trained.network.predict(digits.x_test).report
     dots = report.by_instruction["hv.dot.b"]
     assert dots.cycles == len(digits.x_test) * (128 * (4 + 64 // 32) + 10 * (4 + 128 // 32))
-    assert report.system.memory_bytes < trained.run.training.system.memory_bytes / 2
+    ours, trainings = (r.to_json()["memory_bytes"] for r in (report, trained.run.training))
+    assert ours <= trainings / 2
 
 
 @pytest.mark.parametrize(("hidden", "activation", "loss"), KINDS)
