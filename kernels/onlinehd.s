@@ -275,7 +275,6 @@ function add_query
         lw    a1, QUERY(s0)
         lw    t1, UPDATE(t1)
         lw    a2, DIM(s0)
-        lw    a4, STAGING(s0)
         jr    t1
 end add_query
 

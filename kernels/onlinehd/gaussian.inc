@@ -102,7 +102,7 @@ function gaussian_project
         lw    a3, PHASES(s0)
         slli  t0, s2, 1
         add   a3, a3, t0
-        lw    a4, STAGING(s0)
+        lw    a4, SPARE(s0)
         model_call LOOK_UP
         leave 16, ra, s1, s2, s3
         ret

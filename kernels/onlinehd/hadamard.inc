@@ -101,7 +101,6 @@ function hadamard_project
         at_most a2, s4                  # the last block may be cut short
         lw    t0, LOOK_UP_WAVE(s5)
         lw    a3, PHASES(s0)
-        lw    a4, STAGING(s0)
         jalr  t0
         lw    t0, SINE_BITS(s5)
         lw    t1, BASE_BYTES(s0)

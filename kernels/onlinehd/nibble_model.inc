@@ -12,7 +12,6 @@ function refresh_4
         jal   measure_counters
         mv    a3, a1
         refresh_arguments s1
-        lw    a4, STAGING(s0)
         jal   vector_narrow_to_nibbles
         mv    a1, s1
         li    a2, ROOT_FRACTION

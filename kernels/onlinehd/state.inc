@@ -53,7 +53,7 @@
 # 4. The second.
         field TILE                      # int16[BLOCK]: copies of the sample, then zeros
         field SPARE                     # int16[BLOCK]
-        field STAGING                   # int8[D]: values on their way to or from a narrower form
+        field STAGING                   # int8[D]: sines before their signs, or carries; not at 4 bits
 
 # A model is a table of its sizes and its routines; models.inc has them.
         .equ PLANE_BITS, 0
@@ -61,12 +61,12 @@
         .equ SHORTEST_PART, 8
         .equ QUERY_BITS, 12
         .equ SINE_BITS, 16              # the width that LOOK_UP writes
-        .equ LOOK_UP, 20                # (sines, angles, length, phases, staging)
-        .equ LOOK_UP_WAVE, 24           # the same, for phases that rise evenly from zero
+        .equ LOOK_UP, 20                # (sines, angles, length, phases, spare bytes)
+        .equ LOOK_UP_WAVE, 24           # (sines, angles, length, phases that rise evenly from zero)
         .equ KEEP, 28                   # (kept, query, the query's bytes)
         .equ FETCH, 32                  # (query, kept, the query's bytes)
         .equ SCALE, 36                  # () -> PERFECT_SCORE, SCORE_UNIT
-        .equ UPDATE, 40                 # (counters, query, D, weight, staging)
+        .equ UPDATE, 40                 # (counters, query, D, weight)
         .equ REFRESH, 44                # (class): its vector, from its counters
         .equ CONTEST, 48                # (true class): see models.inc
 
@@ -243,22 +243,24 @@ function lay_out
         reserve a3, SPARE, t0
         lw    t0, QUERY_BYTES(s0)
         reserve a2, QUERY, t0
-        lw    t0, DIM(s0)
-        reserve a3, STAGING, t0
         lw    t0, ALL_BASE_BYTES(s0)
         reserve a0, BASES, t0
-
-        lw    t2, CLASSES(s0)
         lw    t0, MODEL(s0)
+        lw    t0, PLANE_BITS(t0)
+        li    t1, 4
+        beq   t0, t1, 1f
+        lw    t1, DIM(s0)
+        reserve a3, STAGING, t1
+
+1:      lw    t2, CLASSES(s0)
         sw    a1, COUNTER_AREA(s0)
         sw    a0, COUNTERS(s0)
-        lw    t0, PLANE_BITS(t0)
         li    t1, 16
-        beq   t0, t1, 1f                # the class vectors are the counters
+        beq   t0, t1, 2f                # the class vectors are the counters
         lw    t0, COUNTER_BYTES(s0)
         mul   t0, t0, t2
         reserve a1, COUNTERS, t0
-1:      lw    t0, VECTOR_BYTES(s0)
+2:      lw    t0, VECTOR_BYTES(s0)
         mul   t0, t0, t2
         reserve a0, CLASS_VECTORS, t0
         slli  t0, t2, 2                 # no vectors follow, but race.inc takes four words at a time

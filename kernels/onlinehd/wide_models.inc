@@ -71,8 +71,8 @@ function refresh_32
 end refresh_32
 
 function update_32
-        mv    a5, a4
         lw    a4, PLANE_BYTES(s0)
+        lw    a5, STAGING(s0)
         add   a4, a4, a0
         j     vector_update_wide
 end update_32

@@ -31,7 +31,7 @@ def test_runs_by_itself(name, capfd):
     used = {
         mnemonic.split(".")[1] for mnemonic in machine.report().by_instruction if "." in mnemonic
     }
-    assert not used if "scalar" in name else used >= {"bind", "sim", "update", "dot"}
+    assert not used if "scalar" in name else used >= {"hadamard", "sim", "update", "dot"}
 
 
 def lessons(model, rows, labels, counters, keep, rate):
