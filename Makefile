@@ -14,12 +14,12 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# Both need Yosys, and LIBERTY=path/to/cells.lib. For `tables` it may name one library for each technology.
+# Both need Yosys, and LIBERTY=path/to/cells.lib. It may name one library for each technology.
 tables: .venv/installed
 	$(BIN)/python -m rvhd.rtl_model.gates.shipping $(LIBERTY) $(OPTIONS)
 
 energy-check: .venv/installed
-	$(BIN)/python -m benchmarks.energy --liberty $(LIBERTY) $(OPTIONS)
+	$(BIN)/python -m benchmarks.energy $(LIBERTY) $(OPTIONS)
 
 .venv/installed: pyproject.toml
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 SOURCES = Path(__file__).parent / "workloads"
+FRESH = Path(__file__).parent / "fresh"
 SUPPORT = SOURCES / "support"
 BUILD = Path(__file__).parents[1] / "build" / "benchmarks"
 GCC = "riscv64-unknown-elf-gcc"
@@ -22,6 +23,7 @@ class Workload(NamedTuple):
     rounds: int
     #: Never looked at while tuning the simulator.
     held_out: bool = False
+    folder: Path = SOURCES
 
     def scaled(self, share: float) -> str:
         """The argument for this share of the full length."""
@@ -48,7 +50,9 @@ WORKLOADS = {
 
 def executable(workload: Workload, calls: Calls = "linux", stripped: bool = False) -> Path:
     """An ELF file that takes its number of rounds as an argument, and prints a checksum."""
-    code = _made(f"{workload.name}.o", [*_COMPILE, "-c", str(SOURCES / f"{workload.name}.c")])
+    code = _made(
+        f"{workload.name}.o", [*_COMPILE, "-c", str(workload.folder / f"{workload.name}.c")]
+    )
     command = [*_COMPILE, "-nostartfiles", f"-T{SUPPORT / 'layout.ld'}"]
     command += [str(code), str(SUPPORT / "runtime.c"), "-lm", f"-DROUNDS={workload.rounds}"]
     base = 0x80000000 if calls == "tohost" else 0x10000

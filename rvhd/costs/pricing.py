@@ -18,6 +18,7 @@ from rvhd.system.cost_table import (
 )
 from rvhd.system.sram import WORD_BITS, Footprint
 from rvhd.system.tally import Events, Place
+from rvhd.system.timing import OFF_CHIP
 
 
 class Cost(NamedTuple):
@@ -135,6 +136,11 @@ class Pricing:
         core += events.taken * prices["taken"] + self.timing.bubbles(events) * prices["load_use"]
         core += events.crossings * prices["crossing"]
         unit = cycles * prices["unit_cycle"]
+        if events.elsewhere:
+            core += events.words(Place.OFF_CHIP) * prices["off_chip"]
+            core += self.timing.memory_cycles(events, self.lanes)[OFF_CHIP] * prices["wait"]
+        elif events.stream:
+            unit += self.timing.memory_cycles(events, self.lanes)[OFF_CHIP] * prices["stream_wait"]
         memory, off_chip_bytes = self.fetch_energy(events), 0.0
         if instruction:
             in_core, in_unit = self._logic(instruction, events)

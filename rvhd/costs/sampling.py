@@ -9,12 +9,12 @@ from typing import Literal, NamedTuple
 from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS
 from rvhd.system.tally import Site, Tally, column_sums
-from rvhd.system.toggles import FIRST_STREAM, PER_WIDTH
+from rvhd.system.toggles import FIRST_STREAM, PER_WIDTH, Activity
 
 #: Count toggles in windows, everywhere, or not at all.
 EnergyLevel = Literal["sampled", "data", "counts"]
 #: For each site, weighted sums in the order of an activity.
-Samples = dict[Site, tuple[int, ...]]
+Samples = dict[Site, Activity]
 
 NEVER = 1 << 62
 #: Instructions before a window that are followed but not counted, to give the first a predecessor.
@@ -63,7 +63,7 @@ def sampling_of(energy: EnergyLevel | Sampling) -> Sampling:
     return SAMPLINGS[energy]
 
 
-def estimate(tally: Tally, samples: Mapping[Site, tuple[int, ...]]) -> None:
+def estimate(tally: Tally, samples: Mapping[Site, Activity]) -> None:
     """Give each site the activity that its samples' mean implies for its exact counts.
 
     A site that no window met takes the mean of the same instruction elsewhere, if there is one.

@@ -2,13 +2,10 @@
 
 from rvhd.isa import Instruction
 from rvhd.system.cost_table import CostTable, Row, shipped_table
+from rvhd.system.toggles import multiplies
 
 _BY_CLASS = {"alu": "add", "load": "lw", "store": "sw", "branch": "bne", "jump": "jal"}
 _BY_CLASS |= {"mul": "mul", "div": "div", "csr": "csrrw", "system": "ecall"}
-
-
-def multiplies(instruction: Instruction) -> bool:
-    return any(node.op == "mul" for root in instruction.effects.roots() for node in root.walk())
 
 
 def similar(instruction: Instruction) -> str:

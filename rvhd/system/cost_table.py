@@ -11,7 +11,7 @@ from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, Instruction, InstructionSet
 from rvhd.system import sram
 from rvhd.system.core import CORES
-from rvhd.system.toggles import DEDICATED, SIGNALS, STREAM
+from rvhd.system.toggles import DEDICATED, OPTIONAL, SIGNALS, STREAM
 from rvhd.system.toml_files import LARGEST, Section, read_toml
 
 #: Format 1 has no wires or clock tree, and its areas are those of the cells alone.
@@ -23,7 +23,10 @@ SHIPPED_LIBRARIES = {
     "sg13g2_stdcell_typ_1p20V_25C": "ihp130",
 }
 TECHNOLOGIES = tuple(SHIPPED_LIBRARIES.values())
-EVENTS = ("cycle", "unit_cycle", "taken", "load_use", "crossing", "trap")
+_OFF_CHIP_EVENTS = ("off_chip", "wait", "stream_wait")
+EVENTS = ("cycle", "unit_cycle", "taken", "load_use", "crossing", "trap", *_OFF_CHIP_EVENTS)
+#: These prices are zero where a table leaves them out.
+_OPTIONAL = {*OPTIONAL, *_OFF_CHIP_EVENTS}
 PATHS = ("logic", "one_access", "two_accesses")
 _ENTRIES = """format core lanes technology corner voltage node_nm library_sha256 tools rtl flow
 cells clock_gating leakage_uw implements area_um2 paths_ns delay_ns units event_pj toggle_pj
@@ -126,8 +129,8 @@ def checked_table(entries: dict[str, Any], name: str) -> CostTable:
         unit_um2,
         top.number("leakage_uw"),
         paths.numbers(PATHS),
-        dict(zip(EVENTS, top.section("event_pj").numbers(EVENTS), strict=True)),
-        top.section("toggle_pj").numbers(SIGNALS),
+        dict(zip(EVENTS, _prices(top.section("event_pj"), EVENTS), strict=True)),
+        _prices(top.section("toggle_pj"), SIGNALS),
         {m: _row(m, rows.section(m)) for m in dict.fromkeys([*map(str, listed), *rows.entries])},
         _macros(top),
         entries,
@@ -142,14 +145,20 @@ def _macros(top: Section) -> sram.MacroLibrary:
     return sram.shipped_macros(top.one_of("memory", TECHNOLOGIES))
 
 
+def _prices(section: Section, names: tuple[str, ...], lowest: float = 0) -> tuple[float, ...]:
+    section.allow(*names)
+    return tuple(
+        section.number(name, lowest) if name in section.entries or name not in _OPTIONAL else 0.0
+        for name in names
+    )
+
+
 def _row(mnemonic: str, row: Section) -> Row:
     standard = STANDARD_ISA.by_mnemonic.get(mnemonic)
     if standard.cost == "stream" if standard else "beat" in row.entries:
         prices = "each", "typical", "start", "beat", "typical_beat"
         each, typical, *per_beat = row.numbers(prices, "toggles")
-        return Row(
-            each, typical, row.section("toggles").numbers(STREAM, lowest=-LARGEST), *per_beat
-        )
+        return Row(each, typical, _prices(row.section("toggles"), STREAM, -LARGEST), *per_beat)
     if standard is None:
         each, typical = row.numbers(("each", "typical"), "toggles", "declaration")
     elif standard.cost in ("mul", "div"):
@@ -157,4 +166,4 @@ def _row(mnemonic: str, row: Section) -> Row:
     else:
         each, typical = row.numbers(("each", "typical"))
     has_toggles = standard.cost in ("mul", "div") if standard else "toggles" in row.entries
-    return Row(each, typical, row.section("toggles").numbers(DEDICATED) if has_toggles else ())
+    return Row(each, typical, _prices(row.section("toggles"), DEDICATED) if has_toggles else ())

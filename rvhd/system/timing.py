@@ -195,7 +195,7 @@ class Timing:
                 own += beats * self.beat
             lost[instruction.cost] = own
         if events.stream or events.elsewhere:
-            lost |= self._memory_cycles(events, lanes)
+            lost |= self.memory_cycles(events, lanes)
         return {cause: cycles for cause, cycles in lost.items() if cycles}
 
     def total_cycles(self, instruction: Instruction | None, events: Events, lanes: int) -> int:
@@ -214,7 +214,7 @@ class Timing:
         flushes = ((s.cycles, times) for s, times in self._applied(events) if s.effect == "flush")
         return events.count + events.traps + sum(max(cycles - 1, 0) * n for cycles, n in flushes)
 
-    def _memory_cycles(self, events: Events, lanes: int) -> dict[str, int]:
+    def memory_cycles(self, events: Events, lanes: int) -> dict[str, int]:
         latency, wait, place = self.off_chip.latency, self.off_chip.wait, Place.OFF_CHIP
         if events.elsewhere:
             bursts = events.elsewhere[tally.WORD_BURSTS]

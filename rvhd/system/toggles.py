@@ -5,9 +5,12 @@ be priced for all. A site's activity is a tuple: how many executions it covers, 
 if needed `DEDICATED`, and for a stream the beats that it covers and `STREAM`, at each lane width.
 """
 
+from collections.abc import Sequence
 from enum import IntFlag
 
 from rvhd.isa import LANE_WIDTHS, Instruction
+from rvhd.isa.behaviour import Stream
+from rvhd.system.tally import Place
 
 #: Bits that differ from the previous instruction's.
 HELD = (
@@ -32,12 +35,19 @@ DIRECT = ("overwritten", "selects", "selected", "flushed_word", "flushed_read")
 #: Bits of the sum that flip and flip back: in the pipeline, in the single-cycle core, and there on
 #: the way to a register.
 GLITCHES = ("glitches", "unlatched_glitches", "written_glitches")
-SIGNALS = (*HELD, *ISOLATED, *DIRECT, *GLITCHES)
+#: Glitches that only the single-cycle core has, where all settles between two edges of the clock.
+UNSETTLED = (
+    "dipped",  # ones that a read port has in both its old and its new register
+    "reread",  # bits that the previous instruction changed in the register on its own first port
+    "word_after_access",  # changes of the word while the address is not yet isolated
+    "carried",  # bits of a sum that a carry runs through
+)
+SIGNALS = (*HELD, *ISOLATED, *DIRECT, *GLITCHES, *UNSETTLED)
 
 #: For an instruction with dedicated logic, products of measures of its operands a and b: `ones`,
 #: `edges` (neighbouring bits that differ), `length`, `size` (the length without sign bits), `any`
 #: (not zero), and `raised` (ones that the previous instruction did not leave there).
-DEDICATED = (
+_OF_OPERANDS = (
     "raised_a",
     "raised_b",
     "ones_a*ones_b",
@@ -57,8 +67,29 @@ DEDICATED = (
     "ones_result",
     "size_result",
 )
+#: `first` is 1 unless the previous instruction used the same logic, and left `held` operands there.
+#: `lead` is 32 - `length`, and `room` is 32 - `size`.
+_OF_ENTERING = (
+    "ones_held_a*ones_held_b",
+    "first*any_b",
+    "first*any_b*any_lead_b",
+    "first*any_b*lead_b",
+    "first*any_b*room_b",
+)
+#: Isolation closes late. Until then the logic sees the `next` operands of the pipeline, or in the
+#: single-cycle core first its own `written` register and then the next instruction's read `port`s.
+LEAVING = (
+    "ones_a*ones_b*last",
+    "ones_next_a*ones_next_b",
+    "ones_written_a*ones_written_b",
+    "ones_written_a*ones_port_b",
+    "ones_port_a*ones_written_b",
+    "ones_port_a*ones_port_b",
+)
+ENTERING = (*_OF_OPERANDS, *_OF_ENTERING)
+DEDICATED = (*ENTERING, *LEAVING)
 #: For a stream, in bits.
-STREAM = (
+_OF_VECTORS = (
     "a",  # that differ from one beat's share of a source, or one line of the result, to the next
     "b",
     "out",
@@ -66,7 +97,7 @@ STREAM = (
     "root_b",
     "both",  # `a` times the share of b that toggles
     "crossed",  # each source's toggles times the other's share of ones
-    "crossed_twice",  # that again times its own share of all bits
+    "crossed_twice",  # crossed² / bits of a
     "crossed_edges",  # each source's toggles times the other's share of edges
     "scaled",  # the last source's toggles times the scalar operand's share of ones
     "signs_a",  # toggles of the top bit of a byte
@@ -78,6 +109,45 @@ STREAM = (
     "edges_a",
     "edges_b",
 )
+#: Signs of products spread through the adders. These go by bytes that are negative, or not zero.
+_OF_PRODUCTS = (
+    "negative_a",  # times b's share of bytes that are not zero
+    "negative_b",  # and the other way round
+    "dense_a",  # `a` times its own such share
+    "dense_b",
+    "dense_scaled",  # b's bytes that are not zero, times the scalar operand's share of ones
+    "negative_scalar",  # `root_b`, if the scalar operand is negative
+)
+#: Sources in one memory reach the lanes in turn, so the lanes settle twice in a beat.
+_OF_STALLS = (
+    "staggered",  # such beats
+    "staggered_crossed",
+    "staggered_both",
+    "staggered_signs",  # `both_signs`
+    "staggered_negatives",  # `negative_a` + `negative_b`
+    "alternating",  # bits that differ between a and b, as their shares of ones imply
+    "in_place",  # beats whose result waits its turn at a source's memory
+    "off_chip",  # beats with a vector there
+    "paused_ones",  # in either case, the single-cycle core's selectors fall to zero meanwhile
+    "ones_a",
+    "ones_b",
+)
+#: One beat's worth of a + b, `crossed` and `both`. Those take the lanes to start and end at zero,
+#: but lanes keep their last operands. So these may have prices below zero.
+SURPLUS = ("beat_toggles", "beat_crossed", "beat_both")
+#: A beat's worth of the previous stream's counts. If that was another instruction, its operands run
+#: through this one's logic, and its own logic falls to zero.
+_OF_PREVIOUS = (
+    "kept_toggles",
+    "kept_crossed",
+    "switched",  # 1 if it was another
+    "switched_toggles",
+    "switched_crossed",
+    "switched_products",  # the same, if it multiplied
+)
+STREAM = (*_OF_VECTORS, *_OF_PRODUCTS, *_OF_STALLS, *SURPLUS, *_OF_PREVIOUS)
+#: A table need not price these, which format 1 does not have.
+OPTIONAL = {*UNSETTLED, *_OF_ENTERING, *LEAVING, *STREAM[len(_OF_VECTORS) :]}
 
 FIRST_SIGNAL = 1
 FIRST_DEDICATED = FIRST_SIGNAL + len(SIGNALS)
@@ -96,6 +166,7 @@ class Traits(IntFlag):
     IMMEDIATE, LEFTWARDS, DEDICATED_LOGIC, STREAMS, JUMPS, ADDS, COMPUTES = (
         1 << bit for bit in range(7, 14)
     )
+    DIVIDES, MULTIPLIES = (1 << bit for bit in range(14, 16))
 
 
 #: For a user's instruction that sets more than rd: above its traits, where the word names the
@@ -120,6 +191,8 @@ def traits_of(instruction: Instruction) -> int:
         Traits.JUMPS: effects.jump,
         Traits.COMPUTES: effects.writes and not effects.access,
         Traits.ADDS: instruction.mnemonic in ("add", "addi", "sub"),
+        Traits.DIVIDES: instruction.cost == "div",
+        Traits.MULTIPLIES: multiplies(instruction),
     }
     others = sum(
         instruction.operand(name).pieces[0].word_bit << shift
@@ -129,9 +202,20 @@ def traits_of(instruction: Instruction) -> int:
     return others + sum(trait for trait, holds in has.items() if holds)
 
 
+def multiplies(instruction: Instruction) -> bool:
+    return any(node.op == "mul" for root in instruction.effects.roots() for node in root.walk())
+
+
 def has_dedicated_logic(instruction: Instruction) -> bool:
     is_users = instruction.is_user_defined and not instruction.effects.stream
     return is_users or instruction.cost in ("mul", "div")
+
+
+def stalls_of(stream: Stream, places: Sequence[Place]) -> tuple[bool, bool, bool]:
+    """Whether a stream with its vectors there counts `staggered`, `in_place` and `off_chip`."""
+    sources, written = places[: len(stream.sources)], places[len(stream.sources) :]
+    is_in_place = any(place in sources for place in written)
+    return len(set(sources)) < len(sources), is_in_place, Place.OFF_CHIP in places
 
 
 def stream_part(activity: Activity, lanes: int) -> Activity:

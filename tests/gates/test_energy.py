@@ -134,6 +134,36 @@ def test_stream_toggles_are_those_between_lines(length):
             assert found[name] == ones(octets[step:] ^ octets[:-step])
 
 
+def test_a_stream_counts_its_stalls_and_what_ran_before_it():
+    text = "f: hv.length zero, a2\nhv.dot.b t0, a0, a1\nhv.dot.b t0, a0, a3\nhv.copy.b a0, a4\nret"
+    machine = Machine(assemble_text(text), costs=CostOptions("data"))
+    vector = np.random.default_rng(0).integers(-2, 2, 512, "i1")
+    places = {}, {}, {"scratch": 0}, {"off_chip": True}
+    first, second, *others = (machine.allocate(vector, **place) for place in places)
+    machine.call("f", first, second, 512, *others)
+    tally = machine.report().tally
+    shared, apart, copied = (
+        dict(zip(toggles.STREAM, toggles.stream_part(tally[site].activity, 256)[1:], strict=True))
+        for site in sorted((site for site in tally if tally[site].stream), key=lambda s: s[0])
+    )
+    assert [found["staggered"] for found in (shared, apart, copied)] == [16, 0, 0]
+    assert [found["off_chip"] for found in (shared, apart, copied)] == [0, 0, 16]
+    assert [found["switched"] for found in (shared, apart, copied)] == [1, 0, 1]
+    assert copied["switched_products"] == apart["beat_crossed"] > 0
+    assert shared["ones_a"] == ones(vector)
+    assert shared["negative_a"] == pytest.approx((vector < 0).sum() * (vector != 0).mean(), abs=1)
+
+
+def test_a_multiply_pays_for_the_operands_that_follow_it():
+    text = "f: mul a0, a0, a1\nadd a2, a2, a3\nret"
+    machine = Machine(assemble_text(text), costs=CostOptions("data"))
+    machine.call("f", 0b11, 0b10101, 0b1111, 0b11111)
+    (activity,) = (e.activity for (_, i), e in machine.report().tally.items() if i.cost == "mul")
+    found = dict(zip(toggles.DEDICATED, activity[toggles.FIRST_DEDICATED :], strict=True))
+    assert found["ones_a*ones_b*last"] == 2 * 3 and found["ones_next_a*ones_next_b"] == 4 * 5
+    assert found["ones_written_a*ones_written_b"] == 6 * 3  # the product is 0b111111
+
+
 def test_only_toggles_tell_small_values_from_random_ones():
     def dot(high, level):
         machine = Machine(

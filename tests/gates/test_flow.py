@@ -21,6 +21,7 @@ from rvhd.rtl_model.gates.programs import measured_case, program_case
 from rvhd.rtl_model.gates.summary import summarise_checks
 from rvhd.rtl_model.gates.validation import gate_energy, logic_energy, validate
 from rvhd.simulator import CostOptions, Machine, load_program
+from rvhd.system import load_system
 
 MATVEC = str(kernel_path("matvec.s"))
 EXTENSION = """
@@ -156,3 +157,31 @@ def test_an_unknown_library_needs_its_node(osu018, tmp_path):
     circuit = Circuit(Design(isa=tailor(load_program(MATVEC))), Library(tmp_path / "x.lib"))
     with pytest.raises(RvhdError, match="give --node for 'secret'"):
         characterize(circuit)
+
+
+WAITING = """
+f:      li t0, 256
+        hv.length zero, t0
+1:      lw t1, 0(a0)
+        sw t1, 512(a0)
+        hv.bind.p a2, a0, a1
+        addi a3, a3, -1
+        bnez a3, 1b
+        ret
+"""
+
+
+def test_waiting_for_memory_off_chip_is_priced_as_the_gates_take_it(osu018):
+    """The table is fitted on far shorter waits."""
+    program = assemble_text(WAITING)
+    circuit = Circuit(Design(lanes=32, isa=tailor(program)), Library(osu018))
+    table = characterize(circuit, effort=0.2)
+    system = load_system(circuit.design.system, cost_table=table, off_chip_latency=30)
+    machine = Machine(program, system=system, energy="data")
+    vectors = (
+        machine.allocate([0x12345678 * n & 0xFFFFFFF] * 256, off_chip=True) for n in (1, 3, 0)
+    )
+    machine.prepare_call("f", *vectors, 2)
+    gates = gate_energy(circuit, machine)
+    assert machine.cycles > 1500
+    assert logic_energy(machine.report()) == pytest.approx(gates, rel=0.02)

@@ -138,7 +138,7 @@ def _measure(circuit: Circuit, effort: float) -> dict[str, Any]:
     in_unit = np.isin(components, circuit.hypervector_components)
     serving = dict(enumerate(dedicated_component(i, components) for i in circuit.design.isa))
     energies: dict[int, Any] = defaultdict(lambda: np.zeros(2))
-    for records, by_component, _ in runs:
+    for records, by_component, *_ in runs:
         by_component = by_component - records["cycles"][:, None] * least
         indices = np.where(records["flags"] & TRAPPED, NO_INSTRUCTION, records["instruction"])
         names, pcs = [serving.get(index) for index in indices.tolist()], records["pc"].tolist()
@@ -150,7 +150,10 @@ def _measure(circuit: Circuit, effort: float) -> dict[str, Any]:
                 by_component[index:stop, components.index(name)] = 0
         for pc, rest in zip(pcs, by_component.sum(axis=1), strict=True):
             energies[pc][1] += rest
-    idle = [least[~in_unit].sum(), least[in_unit].sum()]
+    idle = {"cycle": least[~in_unit].sum(), "unit_cycle": least[in_unit].sum()}
+    for name, is_stream in (("wait", False), ("stream_wait", True)):
+        still = [energy for run in runs for streams, energy in run.waits if streams == is_stream]
+        idle[name] = max(np.mean(still) - least.sum(), 0.0) if still else 0.0
     return {"idle": idle, "energies": {pc: pair.tolist() for pc, pair in energies.items()}}
 
 

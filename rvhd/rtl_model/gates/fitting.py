@@ -1,6 +1,6 @@
 """Fits a cost table's prices to gate-level energy, by least squares.
 
-No price is below zero, but for some of the toggle terms of streams that multiply.
+No price is below zero, but for some of the toggle terms of streams.
 
 Logic that is dedicated to a few instructions is fitted to its own cells' energy, so that a
 multiplier's noise does not blur an adder's price. The pipeline spreads an instruction over its
@@ -8,13 +8,12 @@ neighbours' cycles, so the rest of the core is fitted to sums over runs of instr
 """
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from scipy.optimize import nnls
 
-from rvhd.costs.stand_ins import multiplies
 from rvhd.isa import Instruction
 from rvhd.rtl_model.gates.library import Floats
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
@@ -22,6 +21,8 @@ from rvhd.rtl_model.modules.decoder import identifier
 from rvhd.simulator import Report
 from rvhd.system import toggles
 from rvhd.system.cost_table import declaration_digest
+from rvhd.system.tally import Place
+from rvhd.system.timing import OFF_CHIP
 from rvhd.system.toggles import (
     DEDICATED,
     FIRST_DEDICATED,
@@ -29,10 +30,11 @@ from rvhd.system.toggles import (
     FIRST_STREAM,
     SIGNALS,
     STREAM,
+    SURPLUS,
 )
 
 #: Consecutive instructions in each sum.
-_RUN = 20
+_RUN = 10
 
 
 def dedicated_component(instruction: Instruction | None, components: Sequence[str]) -> str | None:
@@ -51,11 +53,11 @@ def dedicated_component(instruction: Instruction | None, components: Sequence[st
 class Fit:
     """`energies` has each address's energy: that of its dedicated logic, and the rest.
 
-    Both are without `idle`, the energy of the core's and of the hypervector unit's quietest cycle.
+    Both are without the quietest cycle's. `idle` has that, and the extra for waiting off chip.
     """
 
     def __init__(
-        self, report: Report, energies: Mapping[int, Sequence[float]], idle: Sequence[float]
+        self, report: Report, energies: Mapping[int, Sequence[float]], idle: Mapping[str, float]
     ) -> None:
         sites = sorted((site for site in report.tally if site[0] in energies), key=lambda s: s[0])
         self._lanes, self._kinds = report.pricing.lanes, [instruction for _, instruction in sites]
@@ -73,7 +75,13 @@ class Fit:
             ]
         )
         self._instructions = [i for i in report.isa if self._counts[self._is(i)].any()]
-        self.events = {"cycle": idle[0], "unit_cycle": idle[1]}
+        self.events = dict(idle)
+        for index, (kind, events) in enumerate(zip(self._kinds, self._events, strict=True)):
+            waits = self._timing.cycles_by_cause(kind, events, self._lanes).get(OFF_CHIP, 0)
+            if events.stream:
+                self._dedicated[index] -= waits * idle["stream_wait"]
+            else:
+                self._rest[index] -= waits * idle["wait"]
         self.rows: dict[str, dict[str, Any]] = {}
         families = defaultdict(list)
         for instruction in filter(toggles.has_dedicated_logic, self._instructions):
@@ -101,16 +109,20 @@ class Fit:
         counts = [self._counts * self._is(i) for i in self._instructions]
         extras = {
             "taken": self._column("taken"),
-            "load_use": np.array([self._timing.bubbles(events) for events in self._events], float),
+            "load_use": np.array([self._timing.cycles_with("bubble", e) for e in self._events]),
             "crossing": self._column("crossings"),
             "trap": self._column("traps"),
+            "off_chip": np.array([events.words(Place.OFF_CHIP) for events in self._events], float),
         }
         columns = np.column_stack(
             [signals, *extras.values(), self._beats, *own, *counts, self._rest]
         )
         sums = np.pad(columns, [(_RUN, _RUN - 1), (0, 0)]).cumsum(axis=0)
         runs = sums[_RUN:] - sums[:-_RUN]
-        prices = iter(_solve(runs[:, :-1], runs[:, -1]).tolist())
+        # Dedicated logic's glitches reach the rest, and a single-cycle divider's drown all else.
+        dedicated = np.convolve(np.abs(self._dedicated), np.ones(_RUN))
+        trust = 1 / (1 + dedicated / runs[:, -1].mean())
+        prices = iter(_solve(runs[:, :-1], runs[:, -1], trust=trust).tolist())
         self.signals = dict(zip(SIGNALS, prices, strict=False))
         self.events |= zip(extras, prices, strict=False)
         self._core_beat = next(prices)
@@ -132,40 +144,52 @@ class Fit:
             row["typical"] += (own[mine] @ prices[: len(DEDICATED)]).sum() / self._counts[
                 mine
             ].sum()
-            row["toggles"] = dict(zip(DEDICATED, prices, strict=False))
+            row["toggles"] = _listed(DEDICATED, prices)
 
     def _fit_stream(self, instruction: Instruction) -> None:
         mine = self._is(instruction)
         parts = [toggles.stream_part(e.activity, self._lanes) for e in self._events]
         counts = np.array([_padded(part[1:], len(STREAM)) for part in parts])[mine]
         columns = np.column_stack([self._counts[mine], self._beats[mine], counts])
-        if multiplies(instruction):  # what one factor's toggles cost, the other's cannot cost again
-            both_signs = np.column_stack([columns, -counts])
-            solved = _solve(both_signs, self._dedicated[mine], 1, ridge=0.03)
-            positive, negative = np.split(solved, [-len(STREAM)])
-            start, beat, *prices = positive - np.pad(negative, (2, 0))
-        else:
-            start, beat, *prices = _solve(columns, self._dedicated[mine], 0.7)
+        # Where it multiplies, what one factor's toggles cost, the other's cannot cost again.
+        signed = np.isin(STREAM, STREAM if toggles.multiplies(instruction) else SURPLUS)
+        both_signs = np.column_stack([columns, -counts * signed])
+        trust = np.sqrt(self._beats[mine])  # short streams bear the noise of their neighbours
+        solved = _solve(both_signs, self._dedicated[mine], power=1, ridge=0.1, trust=trust)
+        positive, negative = np.split(solved, [-len(STREAM)])
+        start, beat, *prices = positive - np.pad(negative, (2, 0))
         self.rows[instruction.mnemonic] |= {
             "start": start,
             "beat": beat + self._core_beat,
             "typical_beat": max((counts @ prices).sum(), 0.0) / self._beats[mine].sum(),
-            "toggles": dict(zip(STREAM, prices, strict=True)),
+            "toggles": _listed(STREAM, prices),
         }
+
+
+def _listed(names: Sequence[str], prices: Iterable[float]) -> dict[str, float]:
+    pairs = zip(names, prices, strict=False)
+    return {name: price for name, price in pairs if price or name not in toggles.OPTIONAL}
 
 
 def _padded(values: Sequence[float], size: int) -> list[float]:
     return [*values, *[0.0] * size][:size]
 
 
-def _solve(columns: Floats, energies: Floats, power: float = 0.5, ridge: float = 0.003) -> Floats:
+def _solve(
+    columns: Floats,
+    energies: Floats,
+    power: float = 0.5,
+    ridge: float = 0.003,
+    trust: Floats | float = 1,
+) -> Floats:
     """Noise is taken to grow with that power of the energy. A slight ridge settles ties.
 
+    `trust` scales the weight of each measurement.
     Weights follow the fit so far: taken from the measurements, they would favour the low ones.
     """
     expected = np.ones(len(energies))
     for _ in range(3):
-        weights = (np.abs(expected) + expected.mean() / 20 + 1e-9) ** -power
+        weights = trust * (np.abs(expected) + expected.mean() / 20 + 1e-9) ** -power
         weighted = columns * weights[:, None]
         scales = np.linalg.norm(weighted, axis=0) + 1e-12
         system = np.vstack([weighted / scales, ridge * np.eye(len(scales))])

@@ -26,6 +26,8 @@ from rvhd.simulator.records import HOST_CALL, Batch
 
 #: More cycles than any core takes to drain.
 _DRAIN = 8
+#: By this cycle of a wait for off-chip memory, all that was under way has come to rest.
+STILL_CYCLE = 4
 
 
 class Measured(NamedTuple):
@@ -34,6 +36,8 @@ class Measured(NamedTuple):
     energies: Floats
     #: By component: its quietest cycle.
     idle: Floats
+    #: For each wait off chip: whether it is a stream's, and the energy of its `STILL_CYCLE`.
+    waits: list[tuple[bool, float]]
 
 
 class GateHarness:
@@ -76,6 +80,7 @@ class GateHarness:
         cycles = records["cycles"].astype(np.int64)
         energies = np.zeros((len(records), len(gates.idle_energy)))
         idle = np.full(len(gates.idle_energy), np.inf)
+        waits = []
         for index, (pc, word, flags, count) in enumerate(
             records[["pc", "word", "flags", "cycles"]].tolist()
         ):
@@ -85,6 +90,8 @@ class GateHarness:
                 energies[index] += gates.totals
                 if count > 1:
                     np.minimum(idle, gates.totals, out=idle)
+                if self._memories.waited == STILL_CYCLE:
+                    waits.append((bool(gates["streaming"]), sum(gates.totals + gates.idle_energy)))
                 if not cycle and pc not in self._fetched:
                     raise _mismatch(self._machine, f"did not reach {pc:#010x}")
                 if not cycle and flags & HOST_CALL:
@@ -96,7 +103,7 @@ class GateHarness:
                 raise _mismatch(self._machine, f"left other bytes at {address:#010x}")
         self._written.clear()
         idle = np.minimum(idle, (energies / cycles[:, None]).min(axis=0)) + gates.idle_energy
-        return Measured(records, energies + cycles[:, None] * gates.idle_energy, idle)
+        return Measured(records, energies + cycles[:, None] * gates.idle_energy, idle, waits)
 
     def _serve(self, batch: Batch | None) -> None:
         """Only a batch's last host call changes anything. Draining is not the program's cost."""

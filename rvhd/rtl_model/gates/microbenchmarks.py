@@ -1,9 +1,9 @@
 """The short programs that a cost table is fitted on, generated from a seed.
 
 A scalar one is a loop with the mix, the dependences and the skips of compiled code, on data from
-one distribution: small or wide, signed or not, sparse or dense. One for a stream runs that alone,
-on vectors of such data, spread over the memories or sharing them. Registers are set from outside,
-so any tailored core can run them.
+one distribution: small or wide, signed or not, sparse or dense. One for a stream repeats it, now
+and then after another, on vectors of such data that are spread over the memories or share them.
+Registers are set from outside, so any tailored core can run them.
 """
 
 from __future__ import annotations
@@ -19,34 +19,36 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rvhd.costs.stand_ins import multiplies
-from rvhd.isa import VECTOR_LENGTH, Instruction
-from rvhd.isa.behaviour import Stream
+from rvhd.isa import VECTOR_ALIGNMENT, VECTOR_LENGTH, Instruction
 from rvhd.isa.csrs import CSRS
 from rvhd.isa.encoding import Operand
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.program import Program, Segment
 from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.gates.harness import STILL_CYCLE
 from rvhd.simulator import Host, Machine
 from rvhd.simulator.memory import STACK_TOP
-from rvhd.system import load_system
-from rvhd.system.toggles import has_dedicated_logic
+from rvhd.system import System, load_system
+from rvhd.system.toggles import has_dedicated_logic, multiplies
 
 #: At full effort: for scalar code, and for each instruction with dedicated logic.
 SCALAR_BENCHMARKS = 300
 DEDICATED_BENCHMARKS = 16
-#: The beats of a stream in each of its benchmarks, which one that multiplies repeats.
-BEATS = (2, 16, 5, 9, 12)
+#: For each stream. One that multiplies, and `mul`, get several times as many.
+STREAM_BENCHMARKS = 10
 MULTIPLYING_REPEATS = 3
+#: The beats of a stream. Narrow lanes take several times as many, to see as much of the data.
+_BEATS = (1, 2, 2, 3, 4, 4, 6, 10)
+_AMPLE_LANES = 128
 _CODE = 0x10000
 _CODE_SIZE = 1 << 18
 _DATA = 0x10010000
 #: The bytes around each pointer.
 _AREA = 2048
-#: Waiting is idle, so a few cycles of it tell as much as many.
-_QUICK_OFF_CHIP: dict[str, Any] = {"off_chip_latency": 2, "off_chip_bandwidth": 64}
 #: How often a vector lies in main memory, in each scratch memory, and off chip.
 _VECTOR_PLACES = (3, 3, 3, 1)
+#: The share of a distribution's values that are zero.
+_ZEROS = (0, 0, 0, 0, 0, 0, 0, 0, 0.3, 0.7, 0.93, 1)
 _A7 = 17
 _PRINT_CHARACTER = 11
 #: How often compiled code has these, against 1 for any other.
@@ -67,7 +69,7 @@ class Distribution(NamedTuple):
     @classmethod
     def draw(cls, random: Random) -> Distribution:
         reach = random.choice((0.12, 0.25, 0.4, 0.55, 0.7, 0.85, 1, 1.2, 1.2))
-        return cls(reach, random.random() < 0.5, random.choice((0, 0, 0, 0, 0, 0, 0.3, 0.8, 1)))
+        return cls(reach, random.random() < 0.5, random.choice(_ZEROS))
 
     def values(self, random: Random, width: int, count: int) -> NDArray[Any]:
         _SOURCE.seed(random.getrandbits(32))
@@ -80,6 +82,9 @@ class Distribution(NamedTuple):
         return int(self.values(random, width, 1)[0])
 
     def bytes(self, random: Random, width: int, size: int) -> bytes:
+        if width == 4:
+            low, high = (self.values(random, width, size) & 15 for _ in range(2))
+            return (low | high << 4).astype(np.uint8).tobytes()
         if width < 8:  # packed elements are all equally likely
             return self._replace(reach=2).bytes(random, 8, size)
         return self.values(random, width, size * 8 // width).astype(f"<i{width // 8}").tobytes()
@@ -92,6 +97,12 @@ def _weight(instruction: Instruction, data: Distribution) -> float:
     return 5 * weight if data.reach >= 1 and instruction.mnemonic in _MIXING else weight
 
 
+def quick_system(design: Design) -> System:
+    """Waiting is idle, so a few cycles for a burst, and one for a line, tell as much as many."""
+    bandwidth = max(design.line_bits // 16, 4)
+    return load_system(design.system, off_chip_latency=STILL_CYCLE, off_chip_bandwidth=bandwidth)
+
+
 class Microbenchmarks:
     """Iterating sets the machine up for each benchmark in turn, and gives its instruction limit."""
 
@@ -100,7 +111,7 @@ class Microbenchmarks:
         segments = [Segment(_CODE, b"", _CODE_SIZE, True), Segment(_DATA, b"", _AREA * 64)]
         self.machine = Machine(
             Program("the microbenchmarks", segments, _CODE),
-            system=load_system(design.system, **_QUICK_OFF_CHIP),
+            system=quick_system(design),
             engine="interpreter",
             host=Host(io.BytesIO(), io.BytesIO(), io.BytesIO()),
             energy="data",
@@ -111,7 +122,7 @@ class Microbenchmarks:
             self.machine.allocate(_AREA * 32, scratch=1),
             self.machine.allocate(_AREA * 32, off_chip=True),
         ]
-        self._streams = [i for i in design.isa if i.effects.stream]
+        self._streams = {i: i.effects.stream for i in design.isa if i.effects.stream}
         self._leaving = [i for i in design.isa if i.effects.system in ("ecall", "mret")]
         others = {*self._streams, *self._leaving, design.isa.by_mnemonic.get("ebreak")}
         self._scalars = [i for i in design.isa if i not in others]
@@ -120,12 +131,13 @@ class Microbenchmarks:
         if self._scalars:
             self._benchmarks += [self._scalar_benchmark] * round(SCALAR_BENCHMARKS * effort)
         for instruction in filter(has_dedicated_logic, self._scalars):
-            count = ceil(DEDICATED_BENCHMARKS * effort)
+            repeats = MULTIPLYING_REPEATS if instruction.mnemonic == "mul" else 1
+            count = ceil(DEDICATED_BENCHMARKS * repeats * effort)
             self._benchmarks += [partial(self._dedicated_benchmark, instruction)] * count
         for instruction in self._streams:
-            lengths = BEATS * (MULTIPLYING_REPEATS if multiplies(instruction) else 1)
-            for beats in lengths[: max(round(len(lengths) * effort), 2)]:
-                self._benchmarks.append(partial(self._stream_benchmark, instruction, beats))
+            repeats = MULTIPLYING_REPEATS if multiplies(instruction) else 1
+            count = max(round(STREAM_BENCHMARKS * repeats * effort), 2)
+            self._benchmarks += [partial(self._stream_benchmark, instruction)] * count
 
     def __len__(self) -> int:
         return len(self._benchmarks)
@@ -163,10 +175,16 @@ class Microbenchmarks:
             reach = random.choice((0.15, 0.3, 0.5, 0.8, 1.2, 1.2))
             self.machine.registers[number] = Distribution(reach, number % 3 == 0, 0).value(random)
         plain = [i for i in self._scalars if i.cost == "alu" and i.extension == "RV32I"]
+        divides = [i for i in self._scalars if i.cost == "div" and not i.is_user_defined]
         for _ in range(4 if instruction.cost == "div" else 12):
             fields = {operand.name: self._operand(operand, 0) for operand in instruction.operands}
             fields |= {name: random.choice(self._fixed) for name in ("rs1", "rs2", "rs3")}
+            if random.random() < 0.3:
+                fields["rd"] = fields[random.choice(("rs1", "rs2"))]
+            self._latest = fields.get("rd", 0)
             words.append(instruction.encode(**fields))
+            if instruction in divides and random.random() < 0.2:  # a quotient and its remainder
+                words.append(random.choice(divides).encode(**fields))
             if plain and random.random() < 0.8:
                 words.append(self._encode(random.choice(plain), 0, 1))
         self._start(words)
@@ -183,11 +201,14 @@ class Microbenchmarks:
                 area = random.choice(self._elsewhere) + _AREA * random.randrange(32)
             distribution = usual if random.random() < 0.6 else Distribution.draw(random)
             machine.memory.write(
-                area, distribution.bytes(random, random.choice((8, 32, 32)), _AREA)
+                area, distribution.bytes(random, random.choice((8, 16, 32, 32)), _AREA)
             )
             machine.registers[pointer] = area + _AREA // 2 + 4 * random.randint(-40, 40)
         weights = [_weight(i, usual) * random.expovariate(1) for i in self._scalars]
         body = random.choices(self._scalars, weights, k=random.randint(6, 36))
+        if random.random() < 0.3:  # unrolled
+            body = [i for i in body[: len(body) // 2] for _ in range(random.randint(1, 4))]
+        self._pointer = self._pointers[0]
         body[:0] = [i for i in self._scalars if i in self._wanted and random.random() < 0.5]
         words = [self._encode(i, index, len(body)) for index, i in enumerate(body)]
 
@@ -216,7 +237,9 @@ class Microbenchmarks:
             reach = random.choice((1, 4, 16, 32)) * effects.access.size
             offset = random.randrange(-reach // 4, reach) & -effects.access.size
             offset += random.random() < 0.02  # which may cross a word
-            fields |= {"rs1": random.choice(self._pointers), "imm12": offset, "offset12": offset}
+            if random.random() < 0.6:
+                self._pointer = random.choice(self._pointers)
+            fields |= {"rs1": self._pointer, "imm12": offset, "offset12": offset}
         elif effects.jump:
             fields["rd"] = fields.get("rd", 0) if random.random() < 0.5 else 0
             if "imm12" in fields:
@@ -245,33 +268,39 @@ class Microbenchmarks:
             return random.choice((0, 0, 1, 1, 1, -1, -1, 2, 4, 8, 16, -16, 48, 255))
         return random.choice(operand.values)
 
-    def _stream_benchmark(self, instruction: Instruction, beats: int) -> int:
-        random, machine, stream = self._random, self.machine, instruction.effects.stream
-        assert isinstance(stream, Stream)
+    def _stream_benchmark(self, instruction: Instruction) -> int:
+        random, machine, stream = self._random, self.machine, self._streams[instruction]
         self._set_registers()
         per_beat = max(self._design.lanes // stream.widest, 1)
-        length = beats * per_beat - random.choice((0, 0, random.randrange(per_beat)))
-        repeats = 8
+        beats = random.choice(_BEATS) * random.randint(1, ceil(_AMPLE_LANES / self._design.lanes))
+        length, repeats = beats * per_beat - random.choice((0, 0, 0, random.randrange(per_beat))), 9
         if stream.granule > 1:  # even the shortest of these streams is long
-            length, repeats = stream.granule * (1 + beats % 3), 3
+            length, repeats = stream.granule * random.choice((1, 1, 2, 3)), 4
         for state in self._design.isa.states:
             machine.state[state.name] = random.getrandbits(state.width)
         machine.state[VECTOR_LENGTH.name] = length
-        numbers, offset, words = random.sample(range(1, 32), 30), 0, []
+        others = [
+            other
+            for other, its in self._streams.items()
+            if its.widest <= stream.widest and length % its.granule == 0
+        ]
+        numbers, offset, words = random.sample(range(1, 32), 30), 0, list[int]()
+        usual = [Distribution.draw(random) for _ in range(2)]
         for _ in range(repeats):
+            chosen = random.choice(others) if words and random.random() < 0.2 else instruction
             fields = {name: numbers.pop() for name in ("rd", "rs1", "rs2")}
             for number in fields.values():
                 machine.registers[number] = Distribution.draw(random).value(random, 16)
-            distribution = Distribution.draw(random)
-            for pointer, width in {v.pointer: v.width for v in stream.vectors}.items():
-                size = -(-length * width // 1024) * 128
-                distribution = distribution if random.random() < 0.5 else Distribution.draw(random)
+            if random.random() < 0.5:
+                usual = [Distribution.draw(random) for _ in usual]
+            for vector in {v.pointer: v for v in self._streams[chosen].vectors}.values():
+                size = -(-vector.size(length) // VECTOR_ALIGNMENT) * VECTOR_ALIGNMENT
                 place = random.choices([_DATA, *self._elsewhere], _VECTOR_PLACES)[0] + offset
-                machine.memory.write(place, distribution.bytes(random, width, size))
-                machine.registers[fields[pointer]], offset = place, offset + size
-            for source in stream.sources:
-                if source.stride:
-                    machine.registers[fields[source.stride]] = source.size(length) // source.rows
-            words.append(instruction.encode(**fields))
+                contents = random.choice(usual).bytes(random, vector.width // vector.rows, size)
+                machine.memory.write(place, contents)
+                machine.registers[fields[vector.pointer]], offset = place, offset + size
+                if vector.stride:
+                    machine.registers[fields[vector.stride]] = size // vector.rows
+            words.append(chosen.encode(**fields))
         self._start(words)
         return len(words)

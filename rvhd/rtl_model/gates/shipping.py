@@ -1,6 +1,6 @@
 """Remakes the shipped cost tables that are stale. `make tables` runs it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import zip_longest
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.macros import macro_entries
 from rvhd.system import sram
-from rvhd.system.cost_table import SHIPPED, SHIPPED_LIBRARIES, load_table, table_name
+from rvhd.system.cost_table import SHIPPED, SHIPPED_LIBRARIES, CostTable, load_table, table_name
 
 
 def shipped_designs() -> Iterator[tuple[str, Design]]:
@@ -36,19 +36,35 @@ def remake(
 ) -> None:
     """Each LIBERTY file is the cell library of one technology."""
     names, tasks = [name for name, _ in shipped_designs() if name.startswith(only)], []
-    texts: dict[Path, str | None] = {}
+    texts: dict[Path, str] = {}
     for library, its_macros in zip_longest(map(Library, liberty), macros):
-        if library.name not in SHIPPED_LIBRARIES:
-            raise RvhdError(f"{library.name} is not one of {', '.join(SHIPPED_LIBRARIES)}")
-        folder = SHIPPED / SHIPPED_LIBRARIES[library.name]
+        folder = folder_of(library)
         if its_macros:
             texts[folder / "memory.toml"] = _macros_text(its_macros, library)
         tasks += [(folder / name, library) for name in names]
-    # All is written at the end: once the package has changed, no more steps are cached.
-    tables = Parallel(jobs, batch_size=1)(delayed(_new_text)(*task) for task in tasks)
+    tables = Parallel(jobs, batch_size=1)(delayed(_current_text)(*task) for task in tasks)
     texts.update(zip((path for path, _ in tasks), tables, strict=True))
+    write(texts)
+
+
+def folder_of(library: Library) -> Path:
+    if library.name not in SHIPPED_LIBRARIES:
+        raise RvhdError(f"{library.name} is not one of {', '.join(SHIPPED_LIBRARIES)}")
+    return SHIPPED / SHIPPED_LIBRARIES[library.name]
+
+
+def current_table(path: Path, circuit: Circuit) -> CostTable:
+    """The one in the file, if it was made from this RTL and library, by this code."""
+    if path.exists() and (table := load_table(path)).entries.get("flow") == circuit.identity[:16]:
+        return table
+    click.echo(f"making {path}", err=True)
+    return characterize(circuit)
+
+
+def write(texts: Mapping[Path, str]) -> None:
+    """Do it last: once the package has changed, no more steps are cached."""
     for path, text in texts.items():
-        if text:
+        if not path.exists() or path.read_bytes() != text.encode():
             with replacing(path) as stream:
                 stream.write(text.encode())
 
@@ -58,13 +74,8 @@ def _macros_text(folder: str, library: Library) -> str:
     return header + toml_text({"format": sram.FORMAT, **macro_entries([folder], library)})
 
 
-def _new_text(path: Path, library: Library) -> str | None:
-    """None if the table was made from this RTL and library, by this code."""
-    circuit = Circuit(dict(shipped_designs())[path.name], library)
-    if path.exists() and load_table(path).entries.get("flow") == circuit.identity[:16]:
-        return None
-    print(f"making {path}", flush=True)
-    return table_text(characterize(circuit))
+def _current_text(path: Path, library: Library) -> str:
+    return table_text(current_table(path, Circuit(dict(shipped_designs())[path.name], library)))
 
 
 if __name__ == "__main__":

@@ -27,7 +27,8 @@ class Memories:
         self.off_chip: Sequence[range] = ()
         self.device = OffChip()
         self._outputs = {f"{name}_read_data": 0 for name in MEMORIES}
-        self._waited = 0
+        #: The cycles in a row for which the off-chip port has not been ready.
+        self.waited = 0
 
     def word(self, address: int) -> int:
         address &= WORD
@@ -60,7 +61,7 @@ class Memories:
             return False
         size = self._design.line_bits // 8 if get("streaming") else 4
         latency = 0 if get("off_chip_continues") else self.device.latency
-        return (self._waited + 1 - latency) * self.device.bandwidth >= size
+        return (self.waited + 1 - latency) * self.device.bandwidth >= size
 
     def read(self, get: Get, holding: bool = True) -> dict[str, int]:
         """Each memory's output after this cycle. Words that it does not read are held, or zero."""
@@ -89,7 +90,7 @@ class Memories:
                     yield line + first, data[first : stretch.bit_length()]
                     mask ^= stretch
         is_asked = get("off_chip_read") or get("off_chip_write_mask")
-        self._waited = self._waited + 1 if is_asked and not self.is_ready(get) else 0
+        self.waited = self.waited + 1 if is_asked and not self.is_ready(get) else 0
 
     def _is_served(self, name: str, get: Get) -> bool:
         return name != "off_chip" or self.is_ready(get)

@@ -4,7 +4,7 @@ It checks the operands, counts its lines, and leaves the data to `vector_loops`.
 and the registers that the instruction reads, and returns an `Exit` and the sum.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from rvhd.isa import (
@@ -29,6 +29,7 @@ from rvhd.simulator.meter import meter_layout
 from rvhd.system import tally
 from rvhd.system.tally import EXTENT_COUNT, Place
 from rvhd.system.timing import traffic
+from rvhd.system.toggles import stalls_of
 
 #: After this many elements the engine pauses, so that Ctrl-C is never kept waiting.
 _PAUSE_AFTER = 1 << 28
@@ -59,7 +60,8 @@ def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
         _bail_out(f, Exit.NONE)
     with f.when(f.let(f"icmp ugt i64 {f.get(control('streamed'))}, {_PAUSE_AFTER}")):
         _bail_out(f, Exit.PAUSE)
-    _count(f, stream, length, _check_operands(f, stream, length))
+    places = _check_operands(f, stream, length)
+    _count(f, stream, length, places)
     elements = widened(stream) if instruction.is_user_defined else stream
     key = f.let(f"or i64 {f.wide('%pc')}, {isa.index(instruction) << 32 | meter_layout.STREAM_KEY}")
     pointers = {vector.pointer for vector in stream.vectors}
@@ -68,6 +70,8 @@ def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
     rest = [f"i64 {bits}", f"i32 {f'%{scalars[0]}' if scalars else 0}"]
     ratios = [*(stream.widest // source.width for source in stream.sources), 1, 1][:2]
     rest += [f"i64 {ratio.bit_length() - 1}" for ratio in ratios]
+    for column in zip(*(stalls_of(stream, each) for each in _placements(stream)), strict=True):
+        rest.append(f"i64 {_look_up(f, column, places)}")
     _call_meter(
         f, meter_layout.COUNT_SOURCES, key, [*stream.sources, None, None][:2], length, *rest
     )
@@ -165,6 +169,17 @@ def _check_operands(f: Function, stream: Stream, length: str) -> Term:
     return places
 
 
+def _placements(stream: Stream) -> list[Sequence[Place]]:
+    """In the order of the number that a trace record has for them."""
+    count = len(stream.vectors)
+    return [records.placement(places, count) for places in range(len(Place) ** count)]
+
+
+def _look_up(f: Function, values: Sequence[int], index: Term) -> str:
+    table = f.table("i8", [*map(int, values)])
+    return f.let(f"zext i8 {f.load('i8', f.at(index, table))} to i64")
+
+
 def _count(f: Function, stream: Stream, length: str, places: Term) -> None:
     slot, _ = runtime.find_slot(f, "%pc")
     site = f.element(layout.EXTENTS, f.wide(f.get(Slot.SITE, slot), "i16"), layout.SITE_SIZE)
@@ -208,13 +223,9 @@ def _traffic(
 
     `traffic` is worked out now for every placement, and looked up when the stream runs.
     """
-    count = len(stream.vectors)
-    by_placement = [
-        traffic(stream, records.placement(places, count)) for places in range(len(Place) ** count)
-    ]
+    by_placement = [traffic(stream, placement) for placement in _placements(stream)]
     for term in dict.fromkeys(term for counted in by_placement for term in counted):
-        table = f.table("i8", [counted.count(term) for counted in by_placement])
-        times = f.let(f"zext i8 {f.load('i8', f.at(places, table))} to i64")
+        times = _look_up(f, [counted.count(term) for counted in by_placement], places)
         last_bit: Term = term.bits - 1
         if term.vector is not None:
             last_bit = _last_bit(f, length, stream.vectors[term.vector].width)

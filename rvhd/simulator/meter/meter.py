@@ -34,7 +34,7 @@ _BETWEEN_CALLS = 256
 _KEY = struct.Struct("=Q")
 _SHORT_ROW = struct.Struct(f"={FIRST_DEDICATED}q")
 _LONG_ROW = struct.Struct(f"={FIRST_STREAM}q")
-_STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(LANE_WIDTHS)}q")
+_STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(LANE_WIDTHS)}d")
 _COUNT = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 
 
@@ -99,15 +99,20 @@ class Meter:
         scalars: dict[int, Samples] = defaultdict(Samples)
         streams: dict[int, Samples] = defaultdict(Samples)
         (rows,) = struct.unpack_from("=q", memory, at.ROW_COUNT.offset)
-        for start in range(at.ROWS + at.ROW_SIZE, at.ROWS + (rows + 1) * at.ROW_SIZE, at.ROW_SIZE):
+        start, end = (at.ROWS + row * at.ROW_SIZE for row in (at.STREAM_ROWS, rows))
+        widths = len(LANE_WIDTHS)
+        while start < end:
             (key,) = _KEY.unpack_from(memory, start)
             context, index = key >> at.CONTEXT_SHIFT, (key >> 32) % layout.MAX_INSTRUCTIONS
             site = key & WORD, instructions[index]
             if key & at.STREAM_KEY:
-                streams[context][site] = _STREAM_ROW.unpack_from(memory, start + at.SUMS)
+                sums = _STREAM_ROW.unpack_from(memory, start + at.SUMS)
+                streams[context][site] = sum((sums[w::widths] for w in range(widths)), ())
+                start += (at.STREAM_ROWS - 1) * at.ROW_SIZE
             elif (sums := self._rows[index].unpack_from(memory, start + at.SUMS))[0]:
                 scalars[context][site] = sums
-        no_beats = (0,) * PER_WIDTH * len(LANE_WIDTHS)
+            start += at.ROW_SIZE
+        no_beats = (0,) * PER_WIDTH * widths
         for context, samples in scalars.items():
             for site, sums in samples.items():
                 if site[1] and site[1].effects.stream:
@@ -123,6 +128,7 @@ class Meter:
         library = self._library = _library()
         self._count = _COUNT(library["count"])
         self._runner: Runner = self._engine.tracing_runner()
+        self._set(at.ROW_COUNT, at.STREAM_ROWS)
         self._set(at.MAX_CHUNKS, self._sampling.chunks)
         self._set(at.COUNT_SOURCES, library["count_sources"])
         self._set(at.COUNT_RESULT, library["count_result"])

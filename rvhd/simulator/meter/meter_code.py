@@ -1,7 +1,7 @@
 """What the code for counting toggles is built from, and how a site finds its row of sums."""
 
 from rvhd.isa import INSTRUCTION_ALIGNMENT
-from rvhd.native import USUALLY, Field, Function, Term
+from rvhd.native import USUALLY, Function, Term
 from rvhd.simulator.meter import meter_layout as at
 
 
@@ -25,13 +25,9 @@ class TypedFunction(Function):
     def choose(self, test: str, yes: Term, no: Term) -> str:
         return self.let(f"select i1 {test}, {self.type} {yes}, {self.type} {no}")
 
-    def add_weighted(self, row: str, column: int, amount: Term) -> None:
-        weighted = self.let(f"mul i64 {amount}, {self.get(at.WEIGHT)}")
-        self.add_to(Field(at.SUMS + 8 * column, "i64"), weighted, row)
-
 
 def find_row() -> str:
-    f = TypedFunction("internal ptr @find_row(ptr %base, i64 %key) alwaysinline", "i64")
+    f = TypedFunction("internal ptr @find_row(ptr %base, i64 %key, i64 %rows) alwaysinline", "i64")
     place = f.op("udiv", "%key", INSTRUCTION_ALIGNMENT)
     spread = f.op("mul", f.op("lshr", "%key", at.CONTEXT_SHIFT), 0x9E3779B1)
     probe, again = f.variable("i64", f.op("add", place, spread)), f.label()
@@ -46,10 +42,11 @@ def find_row() -> str:
     with f.when(f.op("icmp ne", number, 0), None):
         f.store("i64", f.op("add", place, 0x9E375), probe)
         f.jump(again)
-    fresh = f.op("add", f.get(at.ROW_COUNT), 1)
-    with f.when(f.op("icmp eq", fresh, at.MAX_ROWS)):
+    fresh = f.get(at.ROW_COUNT)
+    count = f.op("add", fresh, "%rows")
+    with f.when(f.op("icmp ugt", count, at.MAX_ROWS)):
         f.end(f"ret ptr {row}")
-    f.set(at.ROW_COUNT, fresh)
+    f.set(at.ROW_COUNT, count)
     f.store("i32", f.let(f"trunc i64 {fresh} to i32"), entry)
     row = f.element(at.ROWS, fresh, at.ROW_SIZE)
     f.store("i64", "%key", row)

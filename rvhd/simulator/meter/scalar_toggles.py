@@ -10,7 +10,7 @@ from rvhd.simulator import records
 from rvhd.simulator.meter import meter_layout as at
 from rvhd.simulator.meter.meter_code import TypedFunction
 from rvhd.system import toggles
-from rvhd.system.toggles import DEDICATED, ISOLATED, SIGNALS, Traits
+from rvhd.system.toggles import DEDICATED, ENTERING, ISOLATED, LEAVING, SIGNALS, Traits
 
 _GROUP = 16
 #: What each register of the pipeline takes, and in which instructions.
@@ -21,6 +21,8 @@ _LATCHES = {
     "written": ("result", Traits.WRITES),
     "loaded": ("data", Traits.LOADS),
 }
+#: Where the word names the register of each read port.
+_PORTS = {1: 15, 2: 20}
 _COPIED = ("word", "rs1", "rs2", "result", "address", "data")
 _FOUND = ("kind", "flags", "read_port1", "read_port2", "overwritten", "flushed")
 _COLUMNS = (*_LATCHES, *_COPIED, *_FOUND)
@@ -73,14 +75,13 @@ def _follow(f: TypedFunction, record: str, index: str) -> None:
     site = f.let(f"or i64 {f.let(f'shl i64 {number}, 32')}, {f.wide(given('pc'))}")
     context = f.let(f"shl i64 {f.wide(given('context'), 'i16')}, {at.CONTEXT_SHIFT}")
     key = f.let(f"or i64 {f.let(f'or i64 {site}, {context}')}, {at.SCALAR_KEY}")
-    row = f.let(f"call ptr @find_row(ptr %base, i64 {key})")
+    row = f.let(f"call ptr @find_row(ptr %base, i64 {key}, i64 1)")
     f.store("ptr", row, f.element(at.BURST_ROWS, index, 8))
     traits = f.load("i32", f.element(at.TRAITS, number, 4))
     kind = keep("kind", f.op("and", traits, 0xFFFF))
     keep("flags", f.let(f"zext i16 {given('flags')} to i32"))
     word, _, _, result, _, data = (keep(name, given(name)) for name in _COPIED)
-    keep("read_port1", f.load("i32", register(word, 15)))
-    keep("read_port2", f.load("i32", register(word, 20)))
+    ports = [keep(f"read_port{n}", f.load("i32", register(word, bit))) for n, bit in _PORTS.items()]
     old = f.load("i32", register(word, 7))
     writes = f.let(f"and i1 {has(kind, Traits.WRITES)}, {f.has_bits('i32', word, 31 << 7)}")
     new = f.let(f"select i1 {writes}, i32 {result}, i32 {old}, !unpredictable !{{}}")
@@ -94,12 +95,35 @@ def _follow(f: TypedFunction, record: str, index: str) -> None:
     keep("overwritten", f.op("xor", old, new))
     keep("flushed", f.op("or", *(f.load("i32", register(data, shift)) for shift in (15, 20))))
 
-    with f.when(has(kind, Traits.DEDICATED_LOGIC), None):
-        earlier, *held = (f.load("i32", _cell(f, n, index, -1)) for n in ("kind", "rs1", "rs2"))
-        a, b = (f.choose(has(earlier, Traits.DEDICATED_LOGIC), value, 0) for value in held)
-        counts = _own_counts(f, (given("rs1"), given("rs2")), (a, b), given("result"))
-        for column, amount in enumerate(counts):
-            f.add_weighted(row, toggles.FIRST_DEDICATED + column, f.wide(amount))
+    def earlier(name: str) -> str:
+        return f.load("i32", _cell(f, name, index, -1))
+
+    before = earlier("kind")
+    with f.when(has(f.op("or", kind, before), Traits.DEDICATED_LOGIC), None):
+        was_dedicated = has(before, Traits.DEDICATED_LOGIC)
+        is_other = has(f.op("xor", kind, before), Traits.DEDICATED_LOGIC | Traits.DIVIDES)
+        with f.when(f.let(f"and i1 {was_dedicated}, {is_other}"), None):
+            seen, own_word = {}, earlier("word")
+            for name, (n, bit), port in zip("ab", _PORTS.items(), ports, strict=True):
+                own = seen[name] = earlier(f"rs{n}")
+                reads = has(kind, Traits[f"READS_RS{n}"])
+                moved = f.op("xor", f.op("lshr", own_word, bit), f.op("lshr", own_word, 7))
+                seen[f"written_{name}"] = f.choose(
+                    f.has_bits("i32", moved, 31), own, earlier("result")
+                )
+                seen |= {f"next_{name}": f.choose(reads, port, own), f"port_{name}": port}
+            _add_products(f, f.get(at.DEDICATED_ROW), LEAVING, _measures(f, seen) | {"last": "1"})
+        with f.when(has(kind, Traits.DEDICATED_LOGIC), None):
+            seen, measures = {"result": result}, {"first": f.choose(is_other, 1, 0)}
+            for name, field in (("a", "rs1"), ("b", "rs2")):
+                seen[name], held = given(field), f.choose(was_dedicated, earlier(field), 0)
+                seen[f"held_{name}"] = f.choose(is_other, 0, held)
+                raised = f.op("and", seen[name], f.op("xor", held, -1))
+                measures[f"raised_{name}"] = f.call("ctpop", raised)
+            measures |= _measures(f, seen)
+            measures["excess"] = f.call("usub.sat", measures["size_a"], measures["size_b"])
+            _add_products(f, row, ENTERING, measures)
+            f.set(at.DEDICATED_ROW, row)
 
 
 def _latch(f: TypedFunction, index: str) -> None:
@@ -154,7 +178,9 @@ def _nets(f: TypedFunction, index: str, shift: int) -> dict[str, str]:
         nets[f"{prefix}carries"] = f.op("xor", nets[f"{prefix}sum"], left, addend)
     leftwards = during(Traits.LEFTWARDS)
     return nets | {
-        "kind": f.op("and", nets["kind"], _all(~int(Traits.COMPUTES))),  # the others imply it
+        "kind": f.op(
+            "and", nets["kind"], _all(Traits.COMPUTES - 1)
+        ),  # the rest are not control lines
         "result": _blend(f, during(Traits.LOADS), _all(0), result),
         "address": f.op("and", nets["address"], during(Traits.LOADS | Traits.STORES)),
         "to_left": f.op("and", nets["operand1"], leftwards),
@@ -167,25 +193,41 @@ def _count_bits(f: TypedFunction, index: str) -> None:
     now, before = _nets(f, index, 0), _nets(f, index, -1)
     bits = {name: f.op("xor", now[name], before[name]) for name in now}
     bits |= {name: f.op("and", bits[name], now[name]) for name in ISOLATED}
-    switched = (
-        f.op("and", f.op("or", now[port], before[port]), _where(f, bits["word"], 31 << shift))
-        for port, shift in (("read_port1", 15), ("read_port2", 20))
-    )
+
+    def switched(operation: str) -> str:
+        """Of each port's old and new value, if its register is another. Half stand for all."""
+        first, second = (
+            f.op(
+                "and",
+                f.op(operation, now[f"read_port{n}"], before[f"read_port{n}"]),
+                _where(f, bits["word"], 31 << bit),
+            )
+            for n, bit in _PORTS.items()
+        )
+        return _blend(f, _all(0x55555555), first, second)
+
+    other_port = f.op("xor", f.op("lshr", before["word"], _all(8)), before["word"])
+    accessed = _where(f, before["kind"], Traits.LOADS | Traits.STORES)
+    adds = _where(f, now["kind"], Traits.ADDS)
     taken = _where(f, now["flags"], records.TAKEN)
     unlatched = f.op("and", bits["unlatched_differing"], bits["unlatched_carries"])
     bits |= {
         "overwritten": now["overwritten"],
         "selects": f.op("and", bits["word"], _all(0x3FF << 15)),
-        "selected": _blend(f, _all(0x55555555), *switched),  # every other bit stands for all
+        "selected": switched("or"),
         "flushed_word": f.op("and", f.op("xor", now["word"], now["data"]), taken),
         "flushed_read": f.op("and", now["flushed"], taken),
         "glitches": f.op("and", bits["differing"], bits["carries"]),
         "unlatched_glitches": unlatched,
-        "written_glitches": f.op("and", unlatched, _where(f, now["kind"], Traits.ADDS)),
+        "written_glitches": f.op("and", unlatched, adds),
+        "dipped": switched("and"),
+        "reread": _blend(f, _where(f, other_port, 31 << 7), _all(0), before["overwritten"]),
+        "word_after_access": f.op("and", bits["word"], accessed),
+        "carried": f.op("and", now["unlatched_differing"], now["unlatched_carries"], adds),
     }
     # A byte for each count, four to a word. Interleaving the words then puts a record's together.
     counts = [_all(1), *(f.call("ctpop", bits[name]) for name in SIGNALS)]
-    counts += [_all(0)] * (at.COUNTS_SIZE - len(counts))
+    assert len(counts) == at.COUNTS_SIZE
     shifted = [f.op("shl", count, _all(8 * (place % 4))) for place, count in enumerate(counts)]
     parts, size = [f.op("or", *shifted[i : i + 4]) for i in range(0, len(counts), 4)], _GROUP
     while half := len(parts) // 2:
@@ -200,28 +242,45 @@ def _count_bits(f: TypedFunction, index: str) -> None:
 
 def _add_up(f: TypedFunction, count: str) -> None:
     octets, sums = f"<{at.COUNTS_SIZE} x i8>", f"<{at.COUNTS_SIZE} x i64>"
-    weights = f.splat(f.let(f"and i64 {f.get(at.WEIGHT)}, {(1 << 31) - 1}"), "i64", at.COUNTS_SIZE)
+    weights = _weights(f, at.COUNTS_SIZE)
     with f.loop(0, count) as index:
         counts = f.load(octets, f.element(at.COUNTS, index, at.COUNTS_SIZE))
         weighted = f.let(f"mul {sums} {f.let(f'zext {octets} {counts} to {sums}')}, {weights}")
         f.add_to(Field(at.SUMS, sums), weighted, f.load("ptr", f.element(at.BURST_ROWS, index, 8)))
 
 
-def _own_counts(
-    f: TypedFunction, now: tuple[str, str], before: tuple[str, str], result: str
-) -> list[str]:
-    def length(value: str) -> str:
-        return f.op("sub", 32, f.call("ctlz", value, extra=", i1 0"))
-
+def _measures(f: TypedFunction, values: dict[str, str]) -> dict[str, str]:
+    """All of them, for the optimiser to drop those that no product has."""
     measures: dict[str, str] = {}
-    for name, value, old in zip(("a", "b", "result"), (*now, result), (*before, "0"), strict=True):
+    for name, value in values.items():
+        unsigned = f.op("xor", value, f.op("ashr", value, 31))
+        lead, room = (f.call("ctlz", bits, extra=", i1 0") for bits in (value, unsigned))
         measures |= {
             f"ones_{name}": f.call("ctpop", value),
             f"edges_{name}": f.call("ctpop", f.op("xor", value, f.op("ashr", value, 1))),
-            f"length_{name}": length(value),
-            f"size_{name}": length(f.op("xor", value, f.op("ashr", value, 31))),
+            f"length_{name}": f.op("sub", 32, lead),
+            f"size_{name}": f.op("sub", 32, room),
+            f"lead_{name}": lead,
+            f"room_{name}": room,
             f"any_{name}": f.call("umin", value, 1),
-            f"raised_{name}": f.call("ctpop", f.op("and", value, f.op("xor", old, -1))),
+            f"any_lead_{name}": f.call("umin", lead, 1),
         }
-    measures["excess"] = f.call("usub.sat", measures["size_a"], measures["size_b"])
-    return [f.op("mul", *(measures[name] for name in product.split("*"))) for product in DEDICATED]
+    return measures
+
+
+def _add_products(
+    f: TypedFunction, row: str, products: tuple[str, ...], measures: dict[str, str]
+) -> None:
+    """As one vector, which takes far fewer instructions than a sum at a time."""
+    type = f"<{len(products)} x i64>"
+    amounts = "poison"
+    for place, product in enumerate(products):
+        amount = f.wide(f.op("mul", *(measures[name] for name in product.split("*"))))
+        amounts = f.let(f"insertelement {type} {amounts}, i64 {amount}, i32 {place}")
+    weighted = f.let(f"mul {type} {amounts}, {_weights(f, len(products))}")
+    column = toggles.FIRST_DEDICATED + DEDICATED.index(products[0])
+    f.add_to(Field(at.SUMS + 8 * column, type), weighted, row)
+
+
+def _weights(f: TypedFunction, count: int) -> str:
+    return f.splat(f.let(f"and i64 {f.get(at.WEIGHT)}, {(1 << 31) - 1}"), "i64", count)
