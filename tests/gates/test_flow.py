@@ -155,7 +155,7 @@ def test_streams_and_a_users_instruction_on_the_single_cycle_core(osu018, tmp_pa
 def test_an_unknown_library_needs_its_node(osu018, tmp_path):
     (tmp_path / "x.lib").write_text(osu018.read_text().replace("osu018_stdcells", "secret"))
     circuit = Circuit(Design(isa=tailor(load_program(MATVEC))), Library(tmp_path / "x.lib"))
-    with pytest.raises(RvhdError, match="give --node for 'secret'"):
+    with pytest.raises(RvhdError, match="for 'secret', or --node"):
         characterize(circuit)
 
 
