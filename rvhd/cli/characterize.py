@@ -7,6 +7,8 @@ import click
 from rvhd.cli import options, outputs, progress
 from rvhd.cli.options import group, option
 from rvhd.cli.options.hardware import FOR_GATES, HardwareOptions
+from rvhd.errors import RvhdError
+from rvhd.system.cost_table import SHIPPED_LIBRARIES
 
 JSON_FORMAT = 1
 
@@ -103,6 +105,10 @@ def command(
     with outputs.opened(*inputs) as files:
         with progress.step_bars() as bars:
             library = Library(*liberty, ff_per_um=ff_per_um, ohm_per_um=ohm_per_um)
+            if hardware.technology not in (None, SHIPPED_LIBRARIES.get(library.name)):
+                raise RvhdError(
+                    f"{library.name!a} is not the cell library of {hardware.technology}"
+                )
             circuit = Circuit(design, library, bars)
             table = characterization.characterize(circuit, node, effort, macros)
             checks = validate(circuit, table, cases)

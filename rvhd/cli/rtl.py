@@ -9,6 +9,7 @@ from rvhd.cli import options, outputs
 from rvhd.cli.options import group, option
 from rvhd.cli.options.hardware import FOR_RTL, HardwareOptions
 from rvhd.system.loading import parse_size
+from rvhd.system.sram import Footprint
 
 
 @options.command("rtl --core single --tailor kernels/matvec.s -o core.v --testbench bench.v")
@@ -28,8 +29,11 @@ def command(
         type=outputs.Output("verilog"),
         help="Also write the bank decoder and read multiplexer of an SRAM of --memory here.",
     ),
-    bank_bytes: int = option(
-        "--bank-size", type=parse_size, default="8K", metavar="SIZE", help="One of those banks."
+    bank_bytes: int | None = option(
+        "--bank-size",
+        type=parse_size,
+        metavar="SIZE",
+        help="One of those banks.  [default: as in the SRAM that is priced]",
     ),
     tested: tuple[str, ...] = option(
         "--program",
@@ -68,6 +72,8 @@ def command(
         if banks and system.memory_bytes:
             from rvhd.rtl_model.modules.banks import banks_verilog
 
+            priced = system.memories(Footprint()).data
+            bank_bytes = bank_bytes or priced.size // priced.banks
             latency = design.core_class.MEMORY_LATENCY
             text = banks_verilog(design.line_bits, system.memory_bytes, bank_bytes, latency)
             files[banks].write(text.encode())
