@@ -65,9 +65,7 @@ def command(
         metavar="PROGRAM",
         help="Compare them on a stretch of this program; may be repeated.",
     ),
-    measure: str | None = options.measure(
-        help="With --validate-on: compare them on this function's calls, with all that they call."
-    ),
+    measure: str | None = options.measure(),
     netlist: Path | None = option(
         "--netlist", type=outputs.Output("verilog"), help="Write the gates here, as Verilog."
     ),
@@ -77,7 +75,7 @@ def command(
     """Synthesise a core, simulate its gates, and fit a table of energy, delay and area.
 
     It needs Yosys, from the system or from `pip install 'rvhd[synth]'`. Finished steps are kept,
-    so a second run is quick.
+    so a second run is quick. --measure applies to the program that --validate-on gives.
     """
     from rvhd.rtl_model import Design
     from rvhd.rtl_model.design import TOP_MODULE

@@ -19,10 +19,7 @@ def command(
     second: str | None = argument(metavar="[B]", required=False),
     sides: tuple[HardwareOptions, HardwareOptions] = FOR_COMPARING,
     max_instructions: int | None = options.max_instructions(help="Stop each after N."),
-    measure: tuple[str, ...] = options.measure(
-        help="Count only this function's calls, with all that they call. "
-        "Give it twice if A and B name it differently."
-    ),
+    measure: tuple[str, ...] = options.measure(),
     guest: options.Guest = group(without=["seed"]),
     show_all: bool = option("--all", help="Show every function."),
     json_file: Path | None = options.json_file,
@@ -30,7 +27,7 @@ def command(
 ) -> None:
     """Run two programs, or one on two machines, and set their costs side by side.
 
-    Give an option of the hardware, such as --system or --lanes, twice for A and B to differ. Both
+    Give --measure, or an option of the hardware such as --system, twice for A and B to differ. Both
     get the same input, arguments and folder, A first. The status is 0 if both finish with the same
     output and the same exit status, and 1 if not.
     """

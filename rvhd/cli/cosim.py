@@ -19,9 +19,7 @@ def command(
         "--tailor", help="Check a core that has only the program's instructions."
     ),
     limit: int | None = options.max_instructions(help="Compare only the first N."),
-    measure: str | None = options.measure(
-        help="Compare only this function's calls, with all that they call."
-    ),
+    measure: str | None = options.measure(),
     vcd: Path | None = option("--vcd", type=outputs.Output("vcd"), help="Write waves here."),
     backend: Literal["auto", "verilator", "amaranth"] = option(
         "--backend",

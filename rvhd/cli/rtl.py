@@ -63,15 +63,15 @@ def command(
         raise click.UsageError("--program is for the test bench: give --testbench FILE too")
     programs = {paths: source.load(*paths) for paths in {tailored, tested} if paths}
     system = hardware.to_build(source.isa)
-    if banks and not system.memory_bytes:
-        raise click.UsageError("--banks needs the SRAM's size: give --memory SIZE too")
     inputs = [path for program in programs.values() for path in program.inputs]
     design = Design.of(system, retirement_port, programs.get(tailored))
 
     with outputs.opened(*inputs, output=outputs.STDOUT) as files:
-        if banks and system.memory_bytes:
+        if banks:
             from rvhd.rtl_model.modules.banks import banks_verilog
 
+            if not system.memory_bytes:
+                raise click.UsageError("--banks needs the SRAM's size: give --memory SIZE too")
             priced = system.memories(Footprint()).data
             bank_bytes = bank_bytes or priced.size // priced.banks
             latency = design.core_class.MEMORY_LATENCY

@@ -8,6 +8,8 @@ from click.testing import CliRunner
 
 from rvhd.cli import main
 from rvhd.rtl_model.modules.banks import Banks
+from rvhd.system import load_system
+from rvhd.system.sram import Footprint
 
 
 @pytest.mark.parametrize(("width", "size", "latency"), [(32, 64, 1), (128, 320, 1), (64, 192, 0)])
@@ -57,6 +59,10 @@ def test_the_command_writes_them(tmp_path):
 
     assert "give --memory" in rtl().output
     assert "must be a power of two" in rtl("--memory", "32K", "--bank-size", "3K").output
-    assert rtl("--memory", "32K").exit_code == 0
+    assert rtl("--memory", "32K", "--bank-size", "8K").exit_code == 0
     text = (tmp_path / "banks.v").read_text()
     assert "input [31:0] bank3_read_data" in text and "bank4" not in text
+    assert rtl("--memory", "32K", "--tech", "ihp130").exit_code == 0
+    priced = load_system(lanes="none", technology="ihp130", memory_bytes=32 << 10)
+    count, text = priced.memories(Footprint()).data.banks, (tmp_path / "banks.v").read_text()
+    assert f"bank{count - 1}_read_data" in text and f"bank{count}_" not in text
