@@ -27,74 +27,89 @@ function draw_encoder
         j     vector_set_table
 end draw_encoder
 
-# Bring all of the current sample into QUERY.
-function bring_query
-        enter 16, ra
-        li    a0, 0
-1:      jal   bring_part
+# rd = where the part that starts at the dimension `first` ends. Uses t0.
+        .macro end_of_part rd, first
+        lw    \rd, PART(s0)
         lw    t0, DIM(s0)
-        bne   a0, t0, 1b
-        leave 16, ra
+        add   \rd, \rd, \first
+        at_most \rd, t0
+        .endm
+
+# Bring all of the current sample into QUERY. s1 = the dimensions done.
+function bring_query
+        enter 16, ra, s1
+        li    s1, 0
+1:      mv    a0, s1
+        end_of_part s1, a0
+        mv    a1, s1
+        jal   bring_part
+        lw    t0, DIM(s0)
+        bne   s1, t0, 1b
+        leave 16, ra, s1
         ret
 end bring_query
 
-# Bring the part that starts at dimension a0, and return where it ends. Parts come in order.
-# s1 = its first dimension, s2 = its end, s3 = its offset in bytes, s4 = the model.
+# Bring the part from dimension a0 up to a1. Parts come in order.
 function bring_part
-        enter 32, ra, s1, s2, s3, s4
-        lw    s4, MODEL(s0)
-        lw    s2, PART(s0)
-        lw    t0, DIM(s0)
-        lw    s3, QUERY_BITS(s4)
-        mv    s1, a0
-        add   s2, s2, s1
-        at_most s2, t0
-        mul   s3, s3, s1
-        lw    a1, KEPT(s0)
-        srli  s3, s3, 3
-        beqz  a1, 1f
+        lw    a2, KEPT(s0)
         lw    t0, NOTES(s0)
-        lw    a0, QUERY(s0)
-        lw    t0, NOTE_KEPT_DIM(t0)
-        lw    t2, FETCH(s4)
-        bltu  s1, t0, 4f
+        beqz  a2, encode_part
+        lw    t1, NOTE_KEPT_DIM(t0)
+        lw    t2, MODEL(s0)
+        bgeu  a0, t1, 2f
+        lw    a3, QUERY(s0)
+        lw    a4, FETCH(t2)
 
-1:      lw    a1, ROW(s0)
-        beqz  a1, 2f
+1:      lw    t0, QUERY_BITS(t2)        # move the part from a2 to a3, with the routine a4
+        sub   a1, a1, a0
+        mul   t1, a0, t0
+        srli  t1, t1, 3                 # its offset
+        mul   t0, a1, t0
+        add   a0, a3, t1
+        add   a1, a2, t1
+        round_up a2, t0, 8*ALIGNMENT
+        srli  a2, a2, 3
+        jr    a4
+
+2:      sw    a1, NOTE_KEPT_DIM(t0)
+        enter 16, ra, a0, a1, t2
+        jal   encode_part
+        leave 16, ra, a0, a1, t2
+        lw    a2, QUERY(s0)
+        lw    a3, KEPT(s0)
+        lw    a4, KEEP(t2)
+        j     1b
+end bring_part
+
+# Encode the dimensions from a0 up to a1 into QUERY.
+function encode_part
+        lw    t2, ROW(s0)
+        lw    t0, MODEL(s0)
+        beqz  t2, 1f
+        enter 16, ra, a0, a1, t0
+        mv    a1, t2
         sw    zero, ROW(s0)
         encoder_call LOAD
-2:      lw    t0, QUERY_BITS(s4)
-        lw    t1, SINE_BITS(s4)
+        leave 16, ra, a0, a1, t0
+1:      lw    t1, QUERY_BITS(t0)
+        lw    t0, SINE_BITS(t0)
+        sub   a2, a1, a0
+        mv    a1, a0
+        bne   t0, t1, 2f
+        lw    t2, ENCODER(s0)
         lw    a0, QUERY(s0)
-        mv    a1, s1
-        sub   a2, s2, s1
-        bne   t0, t1, 6f
-        add   a0, a0, s3
-        encoder_call PROJECT
-3:      lw    a0, KEPT(s0)
-        lw    t0, NOTES(s0)
-        beqz  a0, 5f
-        sw    s2, NOTE_KEPT_DIM(t0)
-        lw    a1, QUERY(s0)
-        lw    t2, KEEP(s4)
+        lw    t2, PROJECT(t2)
+        mul   t0, t0, a1
+        srli  t0, t0, 3
+        add   a0, a0, t0
+        jr    t2
 
-4:      lw    t0, QUERY_BITS(s4)        # call t2 on this part of a0 and a1
-        sub   a2, s2, s1
-        mul   a2, a2, t0
-        round_up a2, a2, 8*ALIGNMENT
-        srli  a2, a2, 3
-        add   a0, a0, s3
-        add   a1, a1, s3
-        jalr  t2
-5:      mv    a0, s2
-        leave 32, ra, s1, s2, s3, s4
-        ret
-
-6:      lw    a0, STAGING(s0)           # the query is only the signs, and has one part
+2:      enter 16, ra                    # the query is only the signs, and has one part
+        lw    a0, STAGING(s0)
         encoder_call PROJECT
+        leave 16, ra
         lw    a0, QUERY(s0)
         lw    a1, STAGING(s0)
-        mv    a2, s2
-        jal   vector_signs_of_bytes
-        j     3b
-end bring_part
+        lw    a2, DIM(s0)
+        j     vector_signs_of_bytes
+end encode_part

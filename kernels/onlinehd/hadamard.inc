@@ -58,21 +58,20 @@ function hadamard_draw
 end hadamard_draw
 
 # Fill TILE with as many whole copies of the row at a1 as fit. Only the first copy reads the row.
-# s1 = where the next copy goes, s2 = the last place where one fits.
+# a0 = where a copy goes, a2 = its bytes.
 function tile_row
-        enter 16, ra, s1, s2
-        lw    s2, SPARE(s0)             # follows the tile
+        lw    a0, TILE(s0)
         lw    a2, ROW_BYTES(s0)
-        lw    s1, TILE(s0)
-        sub   s2, s2, a2
-1:      mv    a0, s1
-        add   s1, s1, a2
+1:      lw    t1, SPARE(s0)             # follows the tile
+        add   t0, a0, a2
+        sub   t1, t1, a2
+        bgtu  t0, t1, 2f
+        enter 16, ra, t0, a2
         jal   vector_copy
+        leave 16, ra, a0, a2
         lw    a1, TILE(s0)
-        lw    a2, ROW_BYTES(s0)
-        bleu  s1, s2, 1b
-        leave 16, ra, s1, s2
-        ret
+        j     1b
+2:      j     vector_copy               # the last that fits
 end tile_row
 
 # s1 = the block's signs, s2 = where its sines go, s3 = dimensions left, s4 = BLOCK, s5 = the model.
@@ -96,12 +95,15 @@ function hadamard_project
         lw    a4, SPARE(s0)
         jal   vector_hadamard
         mv    a1, a0
-        mv    a0, s2
-        mv    a2, s3
-        at_most a2, s4                  # the last block may be cut short
-        lw    t0, LOOK_UP_WAVE(s5)
+        lw    t2, LOOK_UP_WAVE(s5)
         lw    a3, PHASES(s0)
-        jalr  t0
+        mv    a0, s2
+        bgt   s3, s4, 2f
+        mv    a2, s3                    # the last block, which may be cut short
+        leave 32, ra, s1, s2, s3, s4, s5
+        jr    t2
+2:      mv    a2, s4
+        jalr  t2
         lw    t0, SINE_BITS(s5)
         lw    t1, BASE_BYTES(s0)
         mul   t0, t0, s4
@@ -109,7 +111,5 @@ function hadamard_project
         add   s2, s2, t0
         add   s1, s1, t1
         sub   s3, s3, s4
-        bgtz  s3, 1b
-        leave 32, ra, s1, s2, s3, s4, s5
-        ret
+        j     1b
 end hadamard_project

@@ -109,9 +109,10 @@ function race
         enter 48, ra, s1, s2, s3, s4, s5, s6, s7, s8
         mv    s1, a0
         lw    s3, CHECKPOINTS(s0)
+        lw    s2, PART(s0)
         li    a0, 0
+        mv    a1, s2
         jal   bring_part
-        mv    s2, a0
         score_arguments s2
         jal   matrix_dot_nibbles
 
@@ -171,9 +172,10 @@ function race
         addi  t0, a5, RUNNER_BYTES
         beq   s5, t0, .Lfinish
         mv    s8, s2
-        mv    a0, s2
+        end_of_part s2, s8
+        mv    a0, s8
+        mv    a1, s2
         jal   bring_part
-        mv    s2, a0
         addi  s3, s3, 4
         sub   t0, s2, s8
         score_arguments t0
