@@ -31,7 +31,7 @@
         .endm
 
 function fully_connected
-        begin_rows fully_connected
+        begin_rows
         lw    a5, LAYER_SHIFT(a0)
         lw    a6, LAYER_LOWEST(a0)
         li    a7, 127

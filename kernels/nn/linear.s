@@ -19,21 +19,29 @@
         .text
 
 # The unit gives a row's product when it is wanted. RV32IM is faster on several rows at once, so it
-# first writes all products to the sums. A caller that has done that enters at `name`_from_sums.
-#
-# a1 = the next sum, a2 = the rows, a3 = the next bias, t2 = the next row, t3 = its bytes, t4 = x.
-        .macro begin_rows name
+# first writes them all to the sums. With IN_PAIRS, network/pairs.inc does that.
         .ifdef SCALAR
-        enter 16, ra, a0, a2
+        .ifndef IN_PAIRS
+# products(a0 = layer, a1 = x) writes W x.
+function products
         mv    a3, a1
         lw    a4, LAYER_ROWS(a0)
         lw    a2, LAYER_COLUMNS(a0)
         lw    a1, LAYER_WEIGHTS(a0)
         lw    a0, LAYER_SUMS(a0)
         round_up a5, a2, ALIGNMENT
-        jal   matrix_dot
+        j     matrix_dot
+end products
+        .endif
+        .endif
+
+# a1 = the next sum, a2 = the rows, a3 = the next bias, a4 = what a2 was, t2 = the next row,
+# t3 = its bytes, t4 = x.
+        .macro begin_rows
+        .ifdef SCALAR
+        enter 16, ra, a0, a2
+        jal   products
         leave 16, ra, a0, a2
-\name\()_from_sums:
         .else
         lw    t3, LAYER_COLUMNS(a0)
         lw    t2, LAYER_WEIGHTS(a0)
@@ -75,7 +83,7 @@
         .endm
 
 function classify
-        begin_rows classify
+        begin_rows
         li    a4, -1 << 31
         mv    a5, a1
         mv    a6, a1

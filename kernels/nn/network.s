@@ -20,12 +20,15 @@
 #
 # Memory: the tables below. Errors are int16; e2 is Q7. `order` points at `count` words, the indices
 # of the samples to visit, which may lie off chip. x, h and the errors belong in a scratch memory,
-# since every stream pairs one of them with weights or masters. With SCALAR, the first layer's
-# weights lie as network/pairs.inc describes. Registers follow the standard convention.
+# since every stream pairs one of them with weights or masters. With SCALAR, the weights lie as
+# network/pairs.inc describes. Registers follow the standard convention.
 #
 # Define OMIT_TRAINING for nn_forward and nn_predict alone, which need only weights and biases.
 
         .include "lib/prelude.inc"
+        .ifdef SCALAR
+        .equ IN_PAIRS, 1
+        .endif
         import fully_connected.s
         import activations.s
 
@@ -54,41 +57,25 @@
         .equ DITHER_PER_ROW, 0x9E3779B9
         .equ DITHER_PER_SAMPLE, 0x6C8E9CF5
 
-        .ifdef SCALAR
+        .ifdef IN_PAIRS
         .include "network/pairs.inc"
         .endif
-
-# Call `routine` with the first layer in a0, x in a1, and h in a2.
-        .macro first_layer routine
-        .ifdef SCALAR
-        jal   paired_products
-        lw    a2, NET_HIDDEN(s0)
-        jal   \routine\()_from_sums
-        .else
-        lw    a2, NET_HIDDEN(s0)
-        jal   \routine
-        .endif
-        .endm
 
 function nn_forward
         enter 16, ra, s0
         mv    s0, a0
         lw    a0, NET_HIDDEN_LAYER(s0)
-        bnez  a0, 1f
-        lw    a0, NET_OUTPUT_LAYER(s0)
-        first_layer classify
-        leave 16, ra, s0
-        ret
-
-1:      first_layer fully_connected
+        beqz  a0, 2f
+        lw    a2, NET_HIDDEN(s0)
+        jal   fully_connected
         lw    a3, NET_SIGMOID(s0)
-        lw    a1, NET_HIDDEN(s0)
-        beqz  a3, 2f
+        beqz  a3, 1f
         lw    a2, NET_HIDDEN_LAYER(s0)
-        mv    a0, a1
+        lw    a0, NET_HIDDEN(s0)
         lw    a2, LAYER_ROWS(a2)
+        mv    a1, a0
         jal   vector_map
-        lw    a1, NET_HIDDEN(s0)
+1:      lw    a1, NET_HIDDEN(s0)
 2:      lw    a0, NET_OUTPUT_LAYER(s0)
         leave 16, ra, s0
         j     classify
@@ -142,13 +129,11 @@ end nn_predict
         .ifndef OMIT_TRAINING
         import softmax.s
 
-# Call `routine` with each layer of the network at s0, and whether it is the first.
+# Call `routine` with each layer of the network at s0.
         .macro for_both_layers routine
         lw    a0, NET_HIDDEN_LAYER(s0)
-        li    a1, 1
         beqz  a0, .Loutput\@
         jal   \routine
-        li    a1, 0
 .Loutput\@:
         lw    a0, NET_OUTPUT_LAYER(s0)
         jal   \routine

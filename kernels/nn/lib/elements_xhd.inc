@@ -15,8 +15,8 @@ all_plus:
         .fill CHUNK / 8, 1, 0
 all_minus:
         .fill CHUNK / 8, 1, 0xFF
-all_ones:
-        .fill CHUNK, 1, 1
+all_twos:
+        .fill CHUNK, 1, 2
 
         .section .scratch1, "aw", @nobits
         .balign ALIGNMENT
@@ -54,9 +54,8 @@ chunk_counters:
         .macro leaky_chunk
         hv.fill.h t1, t4
         hv.update.b t1, a1, a4
-        hv.update.p t1, t3, t4
+        hv.update.b t1, a7, a5
         hv.update.b t1, a1, a3
-        hv.update.p t1, t2, a5
         hv.narrow.h a0, t1, a6
         .endm
 
@@ -108,7 +107,8 @@ end vector_relu
 function vector_leaky_relu
         li    a4, 256
         sub   a4, a4, a3
-        li    a5, 128                   # a half, for rounding
+        li    a5, (32768 + 128) / 2     # twice this undoes the fill, and adds a half for rounding
+        la    a7, all_twos
         li    a6, 8
         by_chunks leaky_chunk, a0, a1
         ret
@@ -139,9 +139,10 @@ function vector_moments
         mv    a3, a1
         hv.length zero, a2
         hv.dot.b a1, a3, a3
-        la    a4, all_ones
+        la    a4, all_twos
         li    a0, 0
         by_chunks sum_chunk, a3
+        srai  a0, a0, 1
         ret
 end vector_moments
 

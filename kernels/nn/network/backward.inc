@@ -99,7 +99,7 @@ end output_errors
 
 # backward(a0 = network) propagates e2 and steps both layers.
 # s0 = the network, s1 = e1, s2 = hidden neurons, s3 = the next of e2, s4 = its end,
-# s5 = the next row of W2, s6 = bytes in a row.
+# s5 = the row of W2, s6 = its error.
 function backward
         enter 32, ra, s0, s1, s2, s3, s4, s5, s6
         mv    s0, a0
@@ -110,23 +110,35 @@ function backward
         lw    s2, LAYER_ROWS(t0)
         lw    s4, LAYER_ROWS(t1)
         lw    s3, LAYER_ERRORS(t1)
-        lw    s5, LAYER_WEIGHTS(t1)
         slli  s4, s4, 1
         add   s4, s4, s3
-        round_up s6, s2, ALIGNMENT
+        li    s5, -1
 
         # W2' e2 is a weighted sum of the rows of W2, so no transpose is needed.
         mv    a0, s1
         mv    a2, s2
         jal   vector_clear
 1:      beq   s3, s4, 2f
-        lh    a3, 0(s3)
+        lh    s6, 0(s3)
         addi  s3, s3, 2
-        add   s5, s5, s6
-        beqz  a3, 1b
+        addi  s5, s5, 1
+        beqz  s6, 1b
+        lw    a1, NET_OUTPUT_LAYER(s0)
+        .ifdef IN_PAIRS
+        lw    a0, NET_HIDDEN_LAYER(s0)
+        mv    a2, s5
+        lw    a0, LAYER_SUMS(a0)        # which are no longer needed
+        jal   unpair_row
+        sub   a1, a0, s2
+        .else
+        lw    a1, LAYER_WEIGHTS(a1)
+        round_up t0, s2, ALIGNMENT
+        mul   t0, t0, s5
+        add   a1, a1, t0
+        .endif
         mv    a0, s1
-        sub   a1, s5, s6
         mv    a2, s2
+        mv    a3, s6
         jal   vector_update_bytes
         j     1b
 
@@ -207,7 +219,7 @@ function step_layer
         ret
 end step_layer
 
-# refresh_all(a0 = layer, a1 = whether it is the first) marks every row as moved, and refreshes.
+# refresh_all(a0 = layer) marks every row as moved, and refreshes.
 function refresh_all
         lw    t0, LAYER_PENDING(a0)
         lw    t1, LAYER_ROWS(a0)
@@ -219,11 +231,10 @@ function refresh_all
         j     refresh
 end refresh_all
 
-# refresh(a0 = layer, a1 = whether it is the first) ends a batch: each row that moved takes its
-# masters' top bytes. s0 = the layer, s1 = the next pending word, s2 = their end, s3 = a1.
+# refresh(a0 = layer) ends a batch: each row that moved takes its masters' top bytes.
+# s0 = the layer, s1 = the next pending word, s2 = their end.
 function refresh
-        enter 32, ra, s0, s1, s2, s3
-        mv    s3, a1
+        enter 16, ra, s0, s1, s2
         mv    s0, a0
         lw    s2, LAYER_ROWS(s0)
         lw    s1, LAYER_PENDING(s0)
@@ -236,9 +247,6 @@ function refresh
 
         lw    t0, LAYER_PENDING(s0)
         lw    t1, LAYER_BIASES(s0)
-        lw    a2, LAYER_COLUMNS(s0)
-        lw    a0, LAYER_WEIGHTS(s0)
-        lw    a1, LAYER_MASTERS(s0)
         sw    zero, -4(s1)
         sub   t0, s1, t0
         addi  t0, t0, -4                # four times the row's index
@@ -247,14 +255,15 @@ function refresh
         addi  t2, t2, -1
         add   t3, t3, t2
         sw    t3, 0(t1)
-        .ifdef SCALAR
-        beqz  s3, 3f
+        .ifdef IN_PAIRS
         mv    a0, s0
         srli  a1, t0, 2
         jal   refresh_pair
-        j     1b
-        .endif
-3:      round_up t1, a2, ALIGNMENT
+        .else
+        lw    a2, LAYER_COLUMNS(s0)
+        lw    a0, LAYER_WEIGHTS(s0)
+        lw    a1, LAYER_MASTERS(s0)
+        round_up t1, a2, ALIGNMENT
         srli  t1, t1, 2
         mul   t1, t1, t0
         add   a0, a0, t1
@@ -262,52 +271,8 @@ function refresh
         add   a1, a1, t1
         li    a3, 8
         jal   vector_narrow
+        .endif
         j     1b
-2:      leave 32, ra, s0, s1, s2, s3
+2:      leave 16, ra, s0, s1, s2
         ret
 end refresh
-
-        .ifdef SCALAR
-# a1 and a3 = the next masters of the even and the odd row, a4 = their word, a5 = bytes in a column.
-        .macro pair_step i
-        lb    t1, 2 * \i + 1(a3)
-        lb    t0, 2 * \i + 1(a1)
-        slli  t1, t1, 16
-        add   t0, t0, t1
-        sw    t0, 0(a4)
-        add   a4, a4, a5
-        .endm
-
-        .macro next_masters n
-        addi  a1, a1, 2 * \n
-        addi  a3, a3, 2 * \n
-        .endm
-
-# refresh_pair(a0 = layer, a1 = row) writes the weights of pairs.inc for that row and its partner.
-function refresh_pair
-        lw    a5, LAYER_ROWS(a0)
-        lw    a2, LAYER_COLUMNS(a0)
-        lw    a4, LAYER_WEIGHTS(a0)
-        lw    t2, LAYER_PENDING(a0)
-        ori   t1, a1, 1                 # the odd row,
-        bne   t1, a5, 1f
-        mv    t1, a1                    # for which a last even row stands in itself
-1:      slli  t0, t1, 2
-        add   t0, t0, t2
-        lw    t0, 0(t0)
-        bnez  t0, 2f                    # its own turn is still to come
-        lw    t2, LAYER_MASTERS(a0)
-        andi  a1, a1, -2
-        slli  a1, a1, 1
-        add   a4, a4, a1
-        round_up t0, a2, ALIGNMENT
-        mul   a1, a1, t0
-        add   a1, a1, t2
-        slli  t1, t1, 1
-        mul   a3, t1, t0
-        add   a3, a3, t2
-        column_bytes a5
-        unrolled a2, pair_step, next_masters
-2:      ret
-end refresh_pair
-        .endif

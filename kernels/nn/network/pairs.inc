@@ -1,6 +1,6 @@
-# The first layer's products in plain RV32IM, two to a multiplication.
+# A layer's products in plain RV32IM, two to a multiplication.
 #
-# Its W is stored by columns, with a word for each pair of rows: W[2 p][j] + 65536 W[2 p + 1][j].
+# W is stored by columns, with a word for each pair of rows: W[2 p][j] + 65536 W[2 p + 1][j].
 # The word times x[j] holds both rows' products, and a sum of such words holds both rows' sums, as
 # long as each fits 16 bits. No weight exceeds 128 in size, so they do while the sizes of the x[j]
 # add up to BUDGET at most. Before that is spent, the odd row's gain is moved to a word of its own.
@@ -66,13 +66,13 @@
         .equ FRAME_LEFT, 8              # the bytes of a column that are still to do
         .equ FRAME_SETTLE, 12           # where this group enters the code that settles
 
-# paired_products(a0 = layer, a1 = x) writes W x to the layer's sums, and returns the layer.
+# products(a0 = layer, a1 = x) writes W x to the layer's sums.
 #
 # Groups are taken from the last row back. One with fewer pairs enters the unrolled code further on.
 # a0 = the end of the group's sums, a1 = the next of x, a2 = its end, a3 = the group's end in a
 # column, a4 = bytes in a column, a5 = the budget left, a6 = where the group enters the code that
 # multiplies, a7 = x[j], ra = 32768, which rounds.
-function paired_products
+function products
         lw    a5, LAYER_ROWS(a0)
         column_bytes a5
         frame enter
@@ -157,4 +157,80 @@ function paired_products
         bne   a0, a4, 1b
         frame leave
         ret
-end paired_products
+end products
+
+        .ifndef OMIT_TRAINING
+# a1 and a3 = the next masters of the even and the odd row, a4 = their word, a5 = bytes in a column.
+        .macro pair_step i
+        lb    t1, 2 * \i + 1(a3)
+        lb    t0, 2 * \i + 1(a1)
+        slli  t1, t1, 16
+        add   t0, t0, t1
+        sw    t0, 0(a4)
+        add   a4, a4, a5
+        .endm
+
+        .macro next_masters n
+        addi  a1, a1, 2 * \n
+        addi  a3, a3, 2 * \n
+        .endm
+
+# refresh_pair(a0 = layer, a1 = row) writes the weights of that row and its partner.
+function refresh_pair
+        lw    a5, LAYER_ROWS(a0)
+        lw    a2, LAYER_COLUMNS(a0)
+        lw    a4, LAYER_WEIGHTS(a0)
+        lw    t2, LAYER_PENDING(a0)
+        ori   t1, a1, 1                 # the odd row,
+        bne   t1, a5, 1f
+        mv    t1, a1                    # for which a last even row stands in itself
+1:      slli  t0, t1, 2
+        add   t0, t0, t2
+        lw    t0, 0(t0)
+        bnez  t0, 2f                    # its own turn is still to come
+        lw    t2, LAYER_MASTERS(a0)
+        andi  a1, a1, -2
+        slli  a1, a1, 1
+        add   a4, a4, a1
+        round_up t0, a2, ALIGNMENT
+        mul   a1, a1, t0
+        add   a1, a1, t2
+        slli  t1, t1, 1
+        mul   a3, t1, t0
+        add   a3, a3, t2
+        column_bytes a5
+        unrolled a2, pair_step, next_masters
+2:      ret
+end refresh_pair
+
+# a0 = the next byte, a3 = its pair's word, a4 = the shift to the row's half,
+# a5 = bytes in a column, a6 = 32768, which returns what a negative low half has borrowed.
+        .macro unpair_step i
+        lw    t0, 0(a3)
+        add   a3, a3, a5
+        add   t0, t0, a6
+        sra   t0, t0, a4
+        sb    t0, \i(a0)
+        .endm
+
+        .macro next_weights n
+        addi  a0, a0, \n
+        .endm
+
+# unpair_row(a0 = room for an int8 vector, a1 = layer, a2 = row) writes that row's weights, and
+# returns their end.
+function unpair_row
+        lw    a3, LAYER_WEIGHTS(a1)
+        lw    a5, LAYER_ROWS(a1)
+        lw    a1, LAYER_COLUMNS(a1)
+        andi  t0, a2, -2
+        slli  t0, t0, 1
+        add   a3, a3, t0
+        andi  a4, a2, 1
+        slli  a4, a4, 4
+        column_bytes a5
+        li    a6, 32768
+        unrolled a1, unpair_step, next_weights
+        ret
+end unpair_row
+        .endif

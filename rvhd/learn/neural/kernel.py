@@ -70,39 +70,36 @@ class NetworkKernel:
         # A call ends a batch, so each takes a whole number of them.
         self._step = settings.batch * max(1, _PRODUCTS_PER_CALL // (products * settings.batch))
 
-        #: For each layer. The RV32IM kernel has its own layout for the first.
-        self._in_pairs = ["paired_products" in machine.program.symbols_by_name, False]
+        self._in_pairs = "IN_PAIRS" in machine.program.symbols_by_name
         sizes = [aligned(columns) + _error_bytes(rows) for rows, columns in architecture.shapes]
         self._scratch = 0 if fits_scratch(sum(sizes), hardware) else None
         inputs = [
             machine.allocate(columns, scratch=self._scratch) for _, columns in architecture.shapes
         ]
         # Under --memory, what is allocated first stays on chip.
-        self._layers = list(map(self._place_layer, parameters, self._in_pairs))
+        self._layers = list(map(self._place_layer, parameters))
         target_rows = 0
         if not only_predicts:
-            for table, layer, gain in zip(
-                self._layers, parameters, architecture.bias_gains, strict=True
-            ):
-                self._add_training(table, layer, gain)
+            for index, gain in enumerate(architecture.bias_gains):
+                self._add_training(self._layers[index], parameters[index], gain)
             if settings.loss == "squared":
                 rows = architecture.one_hot_targets() if targets is None else targets
                 target_rows = machine.allocate(rows.astype(np.int16))
-        table = machine.allocate(256) if sigmoid and settings.hidden else 0
+        sigmoids = machine.allocate(256) if sigmoid and settings.hidden else 0
         self._network = self._place(
             NET_HIDDEN_LAYER=self._layers[0] if settings.hidden else 0,
             NET_OUTPUT_LAYER=self._layers[-1],
             NET_INPUT=inputs[0],
             NET_HIDDEN=inputs[-1],
-            NET_SIGMOID=table,
+            NET_SIGMOID=sigmoids,
             NET_TARGETS=target_rows,
             NET_POINT=architecture.score_point,
             NET_BATCH=settings.batch,
         )
         if not only_predicts:
             machine.call("nn_prepare", self._network)
-        elif table:
-            machine.call("tabulate", table, "sigmoid")
+        elif sigmoids:
+            machine.call("tabulate", sigmoids, "sigmoid")
 
     @property
     def parameters(self) -> Parameters:
@@ -116,14 +113,12 @@ class NetworkKernel:
 
     @property
     def weights(self) -> list[NDArray[np.int8]]:
-        return list(
-            map(self._read_weights, self._layers, self._architecture.shapes, self._in_pairs)
-        )
+        return list(map(self._read_weights, self._layers, self._architecture.shapes))
 
     @weights.setter
     def weights(self, weights: list[NDArray[np.int8]]) -> None:
-        for layer, matrix, in_pairs in zip(self._layers, weights, self._in_pairs, strict=False):
-            self.machine.write(self._field(layer, "LAYER_WEIGHTS"), stored(matrix, in_pairs))
+        for layer, matrix in zip(self._layers, weights, strict=True):
+            self.machine.write(self._field(layer, "LAYER_WEIGHTS"), stored(matrix, self._in_pairs))
 
     def flip_bits(self, rate: float, seed: int) -> None:
         self.weights = flipped(self.weights, rate, seed)
@@ -175,12 +170,12 @@ class NetworkKernel:
             self._advance(len(part))
         return total
 
-    def _place_layer(self, layer: Layer, in_pairs: bool) -> int:
+    def _place_layer(self, layer: Layer) -> int:
         (rows, columns), allocate = layer.masters.shape, self.machine.allocate
         return self._place(
             LAYER_ROWS=rows,
             LAYER_COLUMNS=columns,
-            LAYER_WEIGHTS=allocate(stored(layer.weights, in_pairs)),
+            LAYER_WEIGHTS=allocate(stored(layer.weights, self._in_pairs)),
             LAYER_BIASES=allocate(layer.biases),
             LAYER_SUMS=allocate(4 * rows),
             LAYER_SHIFT=self._architecture.hidden_shift,
@@ -197,9 +192,9 @@ class NetworkKernel:
             LAYER_BIAS_GAIN=bias_gain,
         )
 
-    def _read_weights(self, layer: int, shape: tuple[int, int], in_pairs: bool) -> Array:
+    def _read_weights(self, layer: int, shape: tuple[int, int]) -> Array:
         start, (rows, columns) = self._field(layer, "LAYER_WEIGHTS"), shape
-        if not in_pairs:
+        if not self._in_pairs:
             return read_padded(self.machine, start, shape)
         halves = self.machine.read(start, np.int16, columns * (rows + rows % 2))
         halves[1::2] += halves[0::2] < 0  # what a negative low half has borrowed

@@ -172,7 +172,7 @@ class Network(Classifier):
             "OPERANDS_FIT": int(fits_scratch(operands, hardware)),
         }
         for name, layer in zip(("output", "hidden"), reversed(self.parameters), strict=False):
-            weights = stored(layer.weights, hardware.scalar and layer is self.parameters[0])
+            weights = stored(layer.weights, in_pairs=hardware.scalar)
             defines[f"{name.upper()}_BYTES"] = weights.nbytes
             contents[f"{name}_weights"] = weights.tobytes()
             contents[f"{name}_biases"] = layer.biases.astype("<i4").tobytes()
