@@ -36,7 +36,8 @@ def test_it_is_the_model_and_the_costs_of_train(tmp_path):
     np.testing.assert_equal(fitted.predict(WINE.x_test), result.predictions)
     assert fitted.cycles_ == result.run.training.cycles
     assert fitted.energy_pj_ == pytest.approx(result.run.training.energy_pj)
-    assert fitted.inference_report(WINE.x_test).cycles == result.run.phases["inference"].cycles
+    predicting = Model.of(result).predict(WINE.x_test).report
+    assert fitted.inference_report(WINE.x_test).cycles == predicting.cycles
     fitted.model_.save(tmp_path / "m.rvhd")
     counters = Model.load(tmp_path / "m.rvhd").classifier.counters
     np.testing.assert_equal(counters, result.run.learned.counters)

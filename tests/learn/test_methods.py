@@ -97,7 +97,7 @@ def test_a_model_is_stored_and_compared_at_its_width(bits):
         kernel.predict(kernel.load(np.ones((1, 64), np.int16)))
         costs = (kernel.machine.report() - before).by_instruction
         beats.append(
-            sum(c.cycles - 3 * c.count for n, c in costs.items() if n[3:6] in ("dot", "sim"))
+            sum(c.cycles - 4 * c.count for n, c in costs.items() if n[3:6] in ("dot", "sim"))
         )
     assert kernel._state("VECTOR_BYTES") == 4096 * bits // 8
     assert beats[1] - beats[0] == 4096 * bits // 256
