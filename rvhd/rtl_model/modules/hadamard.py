@@ -31,7 +31,7 @@ def hadamard_lag(controls: Controls, lanes: int) -> Value:
 
 
 class HadamardPipeline(Elaboratable):
-    """`starting` comes before a stream's first beat, and `done` at the end of each."""
+    """`starting` marks a stream's second cycle, before any beat, and `done` the end of each."""
 
     def __init__(
         self, controls: Controls, source: Value, signs: Value, starting: Value, done: Value
@@ -92,17 +92,18 @@ class HadamardPipeline(Elaboratable):
         """`line` comes `lag` beats late. A stage that is not enabled passes it on."""
         if is_zero(enabled):
             return line
-        beats = Signal(delay.bit_length(), name=f"delay{delay}_beats", reset_less=True)
-        with m.If(self._starting):
-            m.d.sync += beats.eq(0)
-        with m.Elif(enabled & self._done):
-            m.d.sync += beats.eq(beats + 1)
-        index = wire(m, f"delay{delay}_index", (beats - lag)[: len(beats)])
-        is_second = wire(m, f"delay{delay}_second", index[-1] | ~enabled)
+        # The selects are made a cycle ahead, since a glitch on one would reach a whole line.
+        moving = wire(m, f"delay{delay}_moving", self._starting | enabled & self._done)
+        following = Signal(delay.bit_length(), name=f"delay{delay}_following")
+        index = register(m, f"delay{delay}_index", following, moving)
+        m.d.comb += following.eq(Mux(self._starting, -lag, index + 1))
+        is_second = register(m, f"delay{delay}_second", following[-1] | ~enabled, moving)
         stored = Signal(len(line), name=f"delay{delay}_stored")
         slots = []
         for number in range(delay):
-            chosen = wire(m, f"delay{delay}_at{number}", enabled & (index[:-1] == number))
+            chosen = register(
+                m, f"delay{delay}_at{number}", enabled & (following[:-1] == number), moving
+            )
             held = register(m, f"delay{delay}_slot{number}", stored, chosen & self._done)
             slots.append((chosen, held))
         first = wire(m, f"delay{delay}_first", one_hot(*slots))

@@ -119,6 +119,7 @@ class HypervectorUnit(Elaboratable):
         lag = wire(m, "lag", hadamard_lag(controls, len(out.write_data)))
         sequencer = Sequencer(m, controls, shape, self.requests, ready, self._latency, lag)
 
+        starting = delayed(m, "starting", checking)
         present_bits, present_bytes = _present(m, sequencer.last_present)
         beat = Beat(
             sequencer.operands[A],
@@ -126,7 +127,7 @@ class HypervectorUnit(Elaboratable):
             sequencer.position,
             present_bits,
             present_bytes,
-            checking,
+            starting,
             wire(m, "first_beat", sequencer.beat == 0),
             sequencer.last_bit,
             register(m, "scalar", self._scalar(decoded), checking),
@@ -150,7 +151,7 @@ class HypervectorUnit(Elaboratable):
         accumulated = wire(m, "accumulated", (so_far + lanes.sum)[: SUM.width])
         with m.If(adding & ~matrix):
             m.d.sync += accumulator.eq(gate(~summed, accumulated))
-        clearing = wire(m, "clearing_sums", matrix & delayed(m, "checked", checking) & ~shape.fault)
+        clearing = wire(m, "clearing_sums", matrix & starting & ~shape.fault)
         row_sum = wire(m, "row_sum", gate(matrix & adding, accumulated[:32]))
         for number, state in enumerate(SUMS):
             self._write(m, state, clearing | matrix & adding & (row == number), row_sum)

@@ -1,9 +1,8 @@
 """A 16-bit lane of the hypervector unit: two multipliers and one adder, shared by all instructions.
 
 The adder splits in two for bytes. The main multiplier takes 16 by 8 bits; the spare one takes the
-other byte of `hv.dot.b`, and the low byte of the second operand of `hv.dot.h`. `hv.dot.n` has four
-small multipliers of its own. The look-up has an adder of its own, so that no path leads
-from a multiplier to the table.
+other byte of `hv.dot.b`, and the low byte of the second operand of `hv.dot.h`. The look-up has an
+adder of its own, so that no path leads from a multiplier to the table.
 """
 
 from typing import NamedTuple
@@ -30,7 +29,6 @@ class LaneInputs(NamedTuple):
     pair_b: Value
     #: Which of the lane's bytes lie within the vector.
     present: Value
-    present_nibbles: Value
     scalar: Value
     table: Value
     #: For `hv.wave.h`, the phase of the beat's first element, and this one's lead over it.
@@ -48,7 +46,6 @@ class Lane(Elaboratable):
         self.nibble = Signal(4)
         self.main_product = Signal(signed(24))
         self.spare_product = Signal(signed(24))
-        self.nibble_products = Signal(signed(10))
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -88,7 +85,6 @@ class Lane(Elaboratable):
             self.below.eq(Cat(left[7] ^ low_right[7] ^ low[8], high[9])),
             self.byte.eq(gate(~to_nibble, byte) | self._pack()),
             self.nibble.eq(gate(to_nibble, entry[:4] | gate(narrow, _saturated(shifted, 4)))),
-            self.nibble_products.eq(self._multiply_nibbles(m)),
         ]
         return m
 
@@ -106,15 +102,6 @@ class Lane(Elaboratable):
     def _pack(self) -> Value:
         octets = self._inputs.a[:8], self._inputs.a[8:]
         return gate(self._controls["pack"], Cat(_saturated(octet, 4) for octet in octets))
-
-    def _multiply_nibbles(self, m: Module) -> Value:
-        enable, inputs = self._controls["dot_nibbles"], self._inputs
-        products = []
-        for k, present in enumerate(inputs.present_nibbles):
-            a = wire(m, f"nibble{k}_a", gate(gate(enable, present), inputs.a.word_select(k, 4)))
-            b = wire(m, f"nibble{k}_b", gate(enable, inputs.b.word_select(k, 4)))
-            products.append(a.as_signed() * b.as_signed())
-        return total(products)
 
     def _multiply(self, m: Module) -> Value:
         controls, inputs = self._controls, self._inputs
@@ -141,6 +128,20 @@ class Lane(Elaboratable):
             self.spare_product.eq(spare_wide.as_signed() * spare_narrow.as_signed()),
         ]
         return product
+
+
+class NibbleLane(Elaboratable):
+    """Four small multipliers. They lie apart, so that their operands load no other logic."""
+
+    def __init__(self, a: Value, b: Value) -> None:
+        self._a, self._b = a, b
+        self.products = Signal(signed(10))
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        pairs = ((self._a.word_select(k, 4), self._b.word_select(k, 4)) for k in range(4))
+        m.d.comb += self.products.eq(total([a.as_signed() * b.as_signed() for a, b in pairs]))
+        return m
 
 
 def _saturated(value: Value, width: int) -> Value:

@@ -11,7 +11,7 @@ from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value, s
 
 from rvhd.rtl_model.modules.decoder import Controls
 from rvhd.rtl_model.modules.hadamard import TRANSFORMS, HadamardPipeline
-from rvhd.rtl_model.modules.lane import Lane, LaneInputs
+from rvhd.rtl_model.modules.lane import Lane, LaneInputs, NibbleLane
 from rvhd.rtl_model.modules.logic import (
     any_of,
     count_ones,
@@ -37,8 +37,8 @@ class Beat(NamedTuple):
     #: A bit for each bit of the line that lies within the vector, and one for each such byte.
     present_bits: Value
     present_bytes: Value
-    #: Raised in a stream's check stage, and in its first beat.
-    is_coming: Value
+    #: Raised in the cycle after a stream's check, and in its first beat.
+    is_starting: Value
     is_first: Value
     #: Where the vector's last bit is in its line.
     last_bit: Value
@@ -57,8 +57,12 @@ class LaneArray(Elaboratable):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        controls, beat = self._controls, self._beat
-        position = beat.position
+        controls, position = self._controls, self._beat.position
+        # The busiest streams need none of the shared logic, so its long wires stay still for them.
+        beat = self._beat._replace(
+            a=wire(m, "shared_a", gate(~controls.any("dot_nibbles", *TRANSFORMS), self._beat.a)),
+            b=wire(m, "shared_b", gate(~controls["dot_nibbles"], self._beat.b)),
+        )
         b_half = _half(m, "b_half", beat.b, position[3])
         b_quarter = _half(m, "b_quarter", b_half, position[2])
         b_eighth = _half(m, "b_eighth", b_quarter, position[1])
@@ -69,7 +73,7 @@ class LaneArray(Elaboratable):
 
         arithmetic = controls.keys() - {"bitwise", "differing", "agreeing", "rotate"}
         lanes = [
-            self._lane(m, index, a_half, b_parts, phase, leads[index])
+            self._lane(m, index, beat, a_half, b_parts, phase, leads[index])
             for index in range(len(beat.a) // 16 if arithmetic else 0)
         ]
 
@@ -86,7 +90,9 @@ class LaneArray(Elaboratable):
             gate(controls["rotate"], Cat(entering, beat.a[:-1])),
         ]
         if controls.keys() & TRANSFORMS:
-            pipeline = HadamardPipeline(controls, beat.a, b_sixteenth, beat.is_coming, self._done)
+            pipeline = HadamardPipeline(
+                controls, self._beat.a, b_sixteenth, beat.is_starting, self._done
+            )
             m.submodules.hadamard = pipeline
             lines.append(pipeline.line)
         sums: list[Value] = []  # of which only one is not zero
@@ -95,12 +101,13 @@ class LaneArray(Elaboratable):
             agreeing = gate(controls["agreeing"], ~logical & beat.present_bits)
             count = count_ones(m, wire(m, "agreeing_bits", agreeing))
             sums.append(self._total(m, [count], "agreeing"))
+        if "dot_nibbles" in controls:
+            sums.append(self._total(m, self._nibble_products(m), "dot_nibbles"))
         if lanes:
             lines.append(self._lane_results(m, lanes))
             dots = "dot_bytes", "dot_halves", "dot_mixed"
             main = self._total(m, [lane.main_product for lane in lanes], *dots)
             sums.append(Mux(controls["dot_halves"], main.shift_left(8), main))
-            sums.append(self._total(m, [lane.nibble_products for lane in lanes], "dot_nibbles"))
             spare = self._total(m, [lane.spare_product for lane in lanes], *dots[:2])
         m.d.comb += [self.line.eq(any_of(lines)), self.sum.eq(any_of(sums) + spare)]
         return m
@@ -114,11 +121,23 @@ class LaneArray(Elaboratable):
             multiple = step * n if n % 2 else multiples[n // 2].shift_left(1)
             multiples.append(wire(m, f"phase_steps{n}", multiple[:16]))
         phase = Signal(16, reset_less=True)
-        with m.If(self._beat.is_coming):
+        with m.If(self._beat.is_starting):
             m.d.sync += phase.eq(0)
         with m.Elif(enable & self._done):
             m.d.sync += phase.eq(phase + multiples[count])
         return gate(enable, phase), multiples[:count]
+
+    def _nibble_products(self, m: Module) -> list[Value]:
+        enable, beat = self._controls["dot_nibbles"], self._beat
+        present = Cat(gate(enable, bit).replicate(4) for bit in beat.present_bits[::4])
+        a, b = wire(m, "nibbles_a", beat.a & present), wire(m, "nibbles_b", gate(enable, beat.b))
+        products: list[Value] = []
+        for index in range(len(a) // 16):
+            own_a = wire(m, f"nibble_lane{index}_a", a.word_select(index, 16))
+            own_b = wire(m, f"nibble_lane{index}_b", b.word_select(index, 16))
+            m.submodules[f"nibble_lane{index}"] = lane = NibbleLane(own_a, own_b)
+            products.append(lane.products)
+        return products
 
     def _total(self, m: Module, terms: list[Value], *lines: str) -> Value:
         """Zero unless one of these lines is raised. Registers cut the tree of adders in two."""
@@ -135,12 +154,13 @@ class LaneArray(Elaboratable):
         self,
         m: Module,
         index: int,
+        beat: Beat,
         a_half: Value,
         b_parts: tuple[Value, ...],
         phase: Value,
         lead: Value,
     ) -> Lane:
-        controls, beat = self._controls, self._beat
+        controls = self._controls
         b_half, b_quarter, b_eighth, b_sixteenth = b_parts
         byte_signs, sign = b_eighth.word_select(index, 2), b_sixteenth[index]
         nibble = extend(b_quarter.word_select(index, 4), 8)
@@ -154,7 +174,6 @@ class LaneArray(Elaboratable):
             "pair_a": a_half.word_select(index // 2, 16),
             "pair_b": b_half.word_select(index // 2, 16),
             "present": beat.present_bytes.word_select(index, 2),
-            "present_nibbles": beat.present_bits[16 * index : 16 * index + 16 : 4],
         }
         named = {name: wire(m, f"lane{index}_{name}", share) for name, share in shares.items()}
         inputs = LaneInputs(**named, scalar=beat.scalar, table=beat.table, phase=phase)
