@@ -67,27 +67,19 @@ _OF_OPERANDS = (
     "ones_result",
     "size_result",
 )
-#: `first` is 1 unless the previous instruction used the same logic, and left `held` operands there.
-#: `lead` is 32 - `length`, and `room` is 32 - `size`.
-_OF_ENTERING = (
-    "ones_held_a*ones_held_b",
-    "first*any_b",
-    "first*any_b*any_lead_b",
-    "first*any_b*lead_b",
-    "first*any_b*room_b",
-)
-#: Isolation closes late. Until then the logic sees the `next` operands of the pipeline, or in the
-#: single-cycle core first its own `written` register and then the next instruction's read `port`s.
+#: `held` operands are those that the previous instruction left in the same logic.
+ENTERING = (*_OF_OPERANDS, "ones_held_a*ones_held_b")
+#: For a divider that was idle. `lead` is 32 - `length`, and `room` is 32 - `size`.
+WAKING = ("any_b", "any_b*any_lead_b", "any_b*lead_b", "any_b*room_b")
+#: After the `last` of a run, isolation closes late. Till then the logic sees the pipeline's `next`
+#: operands or, in the single-cycle core, its own `written` register and then the next read `port`s.
 LEAVING = (
-    "ones_a*ones_b*last",
+    "ones_last_a*ones_last_b",
     "ones_next_a*ones_next_b",
     "ones_written_a*ones_written_b",
-    "ones_written_a*ones_port_b",
-    "ones_port_a*ones_written_b",
     "ones_port_a*ones_port_b",
 )
-ENTERING = (*_OF_OPERANDS, *_OF_ENTERING)
-DEDICATED = (*ENTERING, *LEAVING)
+DEDICATED = (*ENTERING, *WAKING, *LEAVING)
 #: For a stream, in bits.
 _OF_VECTORS = (
     "a",  # that differ from one beat's share of a source, or one line of the result, to the next
@@ -147,7 +139,7 @@ _OF_PREVIOUS = (
 )
 STREAM = (*_OF_VECTORS, *_OF_PRODUCTS, *_OF_STALLS, *SURPLUS, *_OF_PREVIOUS)
 #: A table need not price these, which format 1 does not have.
-OPTIONAL = {*UNSETTLED, *_OF_ENTERING, *LEAVING, *STREAM[len(_OF_VECTORS) :]}
+OPTIONAL = {*UNSETTLED, *DEDICATED[len(_OF_OPERANDS) :], *STREAM[len(_OF_VECTORS) :]}
 
 FIRST_SIGNAL = 1
 FIRST_DEDICATED = FIRST_SIGNAL + len(SIGNALS)

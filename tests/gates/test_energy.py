@@ -160,7 +160,7 @@ def test_a_multiply_pays_for_the_operands_that_follow_it():
     machine.call("f", 0b11, 0b10101, 0b1111, 0b11111)
     (activity,) = (e.activity for (_, i), e in machine.report().tally.items() if i.cost == "mul")
     found = dict(zip(toggles.DEDICATED, activity[toggles.FIRST_DEDICATED :], strict=True))
-    assert found["ones_a*ones_b*last"] == 2 * 3 and found["ones_next_a*ones_next_b"] == 4 * 5
+    assert found["ones_last_a*ones_last_b"] == 2 * 3 and found["ones_next_a*ones_next_b"] == 4 * 5
     assert found["ones_written_a*ones_written_b"] == 6 * 3  # the product is 0b111111
 
 

@@ -80,7 +80,7 @@ class GateHarness:
         cycles = records["cycles"].astype(np.int64)
         energies = np.zeros((len(records), len(gates.idle_energy)))
         idle = np.full(len(gates.idle_energy), np.inf)
-        waits = []
+        waits: list[tuple[bool, float]] = []
         for index, (pc, word, flags, count) in enumerate(
             records[["pc", "word", "flags", "cycles"]].tolist()
         ):

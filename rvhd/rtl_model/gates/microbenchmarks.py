@@ -84,7 +84,7 @@ class Distribution(NamedTuple):
     def bytes(self, random: Random, width: int, size: int) -> bytes:
         if width == 4:
             low, high = (self.values(random, width, size) & 15 for _ in range(2))
-            return (low | high << 4).astype(np.uint8).tobytes()
+            return np.asarray(low | high << 4, np.uint8).tobytes()
         if width < 8:  # packed elements are all equally likely
             return self._replace(reach=2).bytes(random, 8, size)
         return self.values(random, width, size * 8 // width).astype(f"<i{width // 8}").tobytes()

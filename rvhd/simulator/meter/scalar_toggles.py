@@ -10,7 +10,7 @@ from rvhd.simulator import records
 from rvhd.simulator.meter import meter_layout as at
 from rvhd.simulator.meter.meter_code import TypedFunction
 from rvhd.system import toggles
-from rvhd.system.toggles import DEDICATED, ENTERING, ISOLATED, LEAVING, SIGNALS, Traits
+from rvhd.system.toggles import DEDICATED, ENTERING, ISOLATED, LEAVING, SIGNALS, WAKING, Traits
 
 _GROUP = 16
 #: What each register of the pipeline takes, and in which instructions.
@@ -68,9 +68,6 @@ def _follow(f: TypedFunction, record: str, index: str) -> None:
     def register(source: str, shift: int) -> str:
         return f.element(at.REGISTERS, f.wide(f.op("and", f.op("lshr", source, shift), 31)), 4)
 
-    def has(bits: str, trait: Traits) -> str:
-        return f.has_bits("i32", bits, int(trait))
-
     number = f.wide(given("instruction"), "i16")
     site = f.let(f"or i64 {f.let(f'shl i64 {number}, 32')}, {f.wide(given('pc'))}")
     context = f.let(f"shl i64 {f.wide(given('context'), 'i16')}, {at.CONTEXT_SHIFT}")
@@ -78,12 +75,13 @@ def _follow(f: TypedFunction, record: str, index: str) -> None:
     row = f.let(f"call ptr @find_row(ptr %base, i64 {key}, i64 1)")
     f.store("ptr", row, f.element(at.BURST_ROWS, index, 8))
     traits = f.load("i32", f.element(at.TRAITS, number, 4))
-    kind = keep("kind", f.op("and", traits, 0xFFFF))
+    keep("kind", traits)
     keep("flags", f.let(f"zext i16 {given('flags')} to i32"))
     word, _, _, result, _, data = (keep(name, given(name)) for name in _COPIED)
-    ports = [keep(f"read_port{n}", f.load("i32", register(word, bit))) for n, bit in _PORTS.items()]
+    for n, bit in _PORTS.items():
+        keep(f"read_port{n}", f.load("i32", register(word, bit)))
     old = f.load("i32", register(word, 7))
-    writes = f.let(f"and i1 {has(kind, Traits.WRITES)}, {f.has_bits('i32', word, 31 << 7)}")
+    writes = f.let(f"and i1 {_has(f, traits, Traits.WRITES)}, {f.has_bits('i32', word, 31 << 7)}")
     new = f.let(f"select i1 {writes}, i32 {result}, i32 {old}, !unpredictable !{{}}")
     f.store("i32", new, register(word, 7))
     with f.when(f.op("icmp ugt", traits, 0xFFFF)):
@@ -94,36 +92,45 @@ def _follow(f: TypedFunction, record: str, index: str) -> None:
         f.store("i32", 0, f.at(at.REGISTERS))
     keep("overwritten", f.op("xor", old, new))
     keep("flushed", f.op("or", *(f.load("i32", register(data, shift)) for shift in (15, 20))))
+    kinds = f.op("or", traits, f.load("i32", _cell(f, "kind", index, -1)))
+    with f.when(_has(f, kinds, Traits.DEDICATED_LOGIC), None):
+        _count_dedicated(f, index)
 
-    def earlier(name: str) -> str:
-        return f.load("i32", _cell(f, name, index, -1))
 
-    before = earlier("kind")
-    with f.when(has(f.op("or", kind, before), Traits.DEDICATED_LOGIC), None):
-        was_dedicated = has(before, Traits.DEDICATED_LOGIC)
-        is_other = has(f.op("xor", kind, before), Traits.DEDICATED_LOGIC | Traits.DIVIDES)
-        with f.when(f.let(f"and i1 {was_dedicated}, {is_other}"), None):
-            seen, own_word = {}, earlier("word")
-            for name, (n, bit), port in zip("ab", _PORTS.items(), ports, strict=True):
-                own = seen[name] = earlier(f"rs{n}")
-                reads = has(kind, Traits[f"READS_RS{n}"])
-                moved = f.op("xor", f.op("lshr", own_word, bit), f.op("lshr", own_word, 7))
-                seen[f"written_{name}"] = f.choose(
-                    f.has_bits("i32", moved, 31), own, earlier("result")
-                )
-                seen |= {f"next_{name}": f.choose(reads, port, own), f"port_{name}": port}
-            _add_products(f, f.get(at.DEDICATED_ROW), LEAVING, _measures(f, seen) | {"last": "1"})
-        with f.when(has(kind, Traits.DEDICATED_LOGIC), None):
-            seen, measures = {"result": result}, {"first": f.choose(is_other, 1, 0)}
-            for name, field in (("a", "rs1"), ("b", "rs2")):
-                seen[name], held = given(field), f.choose(was_dedicated, earlier(field), 0)
-                seen[f"held_{name}"] = f.choose(is_other, 0, held)
-                raised = f.op("and", seen[name], f.op("xor", held, -1))
-                measures[f"raised_{name}"] = f.call("ctpop", raised)
-            measures |= _measures(f, seen)
-            measures["excess"] = f.call("usub.sat", measures["size_a"], measures["size_b"])
-            _add_products(f, row, ENTERING, measures)
-            f.set(at.DEDICATED_ROW, row)
+def _has(f: TypedFunction, kind: str, traits: Traits) -> str:
+    return f.has_bits("i32", kind, int(traits))
+
+
+def _count_dedicated(f: TypedFunction, index: str) -> None:
+    """For a record that has dedicated logic, or follows one that has."""
+    now, before = ({n: f.load("i32", _cell(f, n, index, s)) for n in _COLUMNS} for s in (0, -1))
+    was_dedicated = _has(f, before["kind"], Traits.DEDICATED_LOGIC)
+    changed = f.op("xor", now["kind"], before["kind"])
+    is_other = _has(f, changed, Traits.DEDICATED_LOGIC | Traits.DIVIDES)
+    with f.when(f.let(f"and i1 {was_dedicated}, {is_other}"), None):
+        seen = {}
+        for name, (n, bit) in zip("ab", _PORTS.items(), strict=True):
+            own, port = before[f"rs{n}"], now[f"read_port{n}"]
+            apart = f.op("xor", f.op("lshr", before["word"], bit - 7), before["word"])
+            is_apart = f.has_bits("i32", apart, 31 << 7)
+            seen[f"last_{name}"], seen[f"port_{name}"] = own, port
+            seen[f"written_{name}"] = f.choose(is_apart, own, before["result"])
+            seen[f"next_{name}"] = f.choose(_has(f, now["kind"], Traits[f"READS_RS{n}"]), port, own)
+        _add_products(f, f.get(at.DEDICATED_ROW), LEAVING, _measures(f, seen))
+    with f.when(_has(f, now["kind"], Traits.DEDICATED_LOGIC), None):
+        seen, measures = {"result": now["result"]}, {}
+        for name, column in (("a", "rs1"), ("b", "rs2")):
+            seen[name], held = now[column], f.choose(was_dedicated, before[column], 0)
+            seen[f"held_{name}"] = f.choose(is_other, 0, held)
+            raised = f.op("and", seen[name], f.op("xor", held, -1))
+            measures[f"raised_{name}"] = f.call("ctpop", raised)
+        measures |= _measures(f, seen)
+        measures["excess"] = f.call("usub.sat", measures["size_a"], measures["size_b"])
+        row = f.load("ptr", f.element(at.BURST_ROWS, index, 8))
+        _add_products(f, row, ENTERING, measures)
+        f.set(at.DEDICATED_ROW, row)
+        with f.when(f.let(f"and i1 {is_other}, {_has(f, now['kind'], Traits.DIVIDES)}"), None):
+            _add_products(f, row, WAKING, measures)
 
 
 def _latch(f: TypedFunction, index: str) -> None:
@@ -243,10 +250,13 @@ def _count_bits(f: TypedFunction, index: str) -> None:
 def _add_up(f: TypedFunction, count: str) -> None:
     octets, sums = f"<{at.COUNTS_SIZE} x i8>", f"<{at.COUNTS_SIZE} x i64>"
     weights = _weights(f, at.COUNTS_SIZE)
-    with f.loop(0, count) as index:
-        counts = f.load(octets, f.element(at.COUNTS, index, at.COUNTS_SIZE))
-        weighted = f.let(f"mul {sums} {f.let(f'zext {octets} {counts} to {sums}')}, {weights}")
-        f.add_to(Field(at.SUMS, sums), weighted, f.load("ptr", f.element(at.BURST_ROWS, index, 8)))
+    for test in ("eq", "ne"):  # where every instruction is counted, nothing need be multiplied
+        with f.when(f.let(f"icmp {test} i64 {f.get(at.WEIGHT)}, 1"), None), f.loop(0, count) as i:
+            counts = f.load(octets, f.element(at.COUNTS, i, at.COUNTS_SIZE))
+            amounts = f.let(f"zext {octets} {counts} to {sums}")
+            if test == "ne":
+                amounts = f.let(f"mul {sums} {amounts}, {weights}")
+            f.add_to(Field(at.SUMS, sums), amounts, f.load("ptr", f.element(at.BURST_ROWS, i, 8)))
 
 
 def _measures(f: TypedFunction, values: dict[str, str]) -> dict[str, str]:
