@@ -158,6 +158,7 @@ class Pricing:
         core = events.count * row.each + (events.count - sum(activity[:1])) * row.typical
         core += sum(map(mul, self.table.signals, activity[toggles.FIRST_SIGNAL :]))
         if not (stream := instruction.effects.stream):
+            core += row.own * activity[toggles.OWN] if activity else 0.0
             return core + sum(map(mul, row.toggles, activity[toggles.FIRST_DEDICATED :])), 0.0
         beats = events.lines(stream.widest, self.lanes)
         covered, *counts = toggles.stream_part(activity, self.lanes) or (0,)

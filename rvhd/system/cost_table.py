@@ -44,6 +44,8 @@ class Row(NamedTuple):
     start: float = 0.0
     beat: float = 0.0
     typical_beat: float = 0.0
+    #: For a bit of `toggles.OWN`.
+    own: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,10 +162,11 @@ def _row(mnemonic: str, row: Section) -> Row:
         each, typical, *per_beat = row.numbers(prices, "toggles")
         return Row(each, typical, _prices(row.section("toggles"), STREAM, -LARGEST), *per_beat)
     if standard is None:
-        each, typical = row.numbers(("each", "typical"), "toggles", "declaration")
+        each, typical = row.numbers(("each", "typical"), "own", "toggles", "declaration")
     elif standard.cost in ("mul", "div"):
-        each, typical = row.numbers(("each", "typical"), "toggles")
+        each, typical = row.numbers(("each", "typical"), "own", "toggles")
     else:
-        each, typical = row.numbers(("each", "typical"))
+        each, typical = row.numbers(("each", "typical"), "own")
     has_toggles = standard.cost in ("mul", "div") if standard else "toggles" in row.entries
-    return Row(each, typical, _prices(row.section("toggles"), DEDICATED) if has_toggles else ())
+    toggles = _prices(row.section("toggles"), DEDICATED) if has_toggles else ()
+    return Row(each, typical, toggles, own=row.number("own") if "own" in row.entries else 0.0)

@@ -1,8 +1,8 @@
 """What is counted about the data that an instruction handles. A cost table prices each count.
 
 The counts mirror the cores' busiest nets, but depend on neither core nor lane width, so one run can
-be priced for all. A site's activity is a tuple: how many executions it covers, `SIGNALS`, then
-if needed `DEDICATED`, and for a stream the beats that it covers and `STREAM`, at each lane width.
+be priced for all. A site's activity is a tuple: how many executions it covers, `SIGNALS`, `OWN`,
+then if needed `DEDICATED`, and for a stream its beats and `STREAM`, at each lane width.
 """
 
 from collections.abc import Sequence
@@ -40,7 +40,6 @@ UNSETTLED = (
     "dipped",  # ones that a read port has in both its old and its new register
     "reread",  # bits that the previous instruction changed in the register on its own first port
     "word_after_access",  # changes of the word while the address is not yet isolated
-    "carried",  # bits of a sum that a carry runs through
 )
 SIGNALS = (*HELD, *ISOLATED, *DIRECT, *GLITCHES, *UNSETTLED)
 
@@ -142,7 +141,11 @@ STREAM = (*_OF_VECTORS, *_OF_PRODUCTS, *_OF_STALLS, *SURPLUS, *_OF_PREVIOUS)
 OPTIONAL = {*UNSETTLED, *DEDICATED[len(_OF_OPERANDS) :], *STREAM[len(_OF_VECTORS) :]}
 
 FIRST_SIGNAL = 1
-FIRST_DEDICATED = FIRST_SIGNAL + len(SIGNALS)
+#: One count whose meaning and price depend on the instruction. For an addition, the bits that a
+#: carry runs through; for a store, those that it raises on the lane-wide bus; for any other, the
+#: ones of its result, if the previous instruction was of another kind.
+OWN = FIRST_SIGNAL + len(SIGNALS)
+FIRST_DEDICATED = OWN + 1
 FIRST_STREAM = FIRST_DEDICATED + len(DEDICATED)
 PER_WIDTH = 1 + len(STREAM)
 

@@ -98,9 +98,7 @@ def ones(array):
 def test_scalar_toggles_are_those_of_the_trace():
     machine = churned(300, "data")
     records = np.concatenate([batch.records for batch in machine.trace()])
-    counted = np.sum(
-        [e.activity[: toggles.FIRST_DEDICATED] for e in machine.report().tally.values()], 0
-    )
+    counted = np.sum([e.activity[: toggles.OWN] for e in machine.report().tally.values()], 0)
     found = dict(zip(toggles.SIGNALS, counted[toggles.FIRST_SIGNAL :], strict=True))
     instructions = [[*machine.isa][index] for index in records["instruction"]]
 
@@ -113,6 +111,9 @@ def test_scalar_toggles_are_those_of_the_trace():
     )
     writing = [bool(i.effects.writes) for i in instructions] & (records["word"] >> 7 & 31 > 0)
     assert found["written"] == flips(records["result"][writing])
+    (store,) = (e for (_, i), e in machine.report().tally.items() if i.mnemonic == "sw")
+    stores = [i.mnemonic == "sw" for i in instructions]
+    assert store.activity[toggles.OWN] == ones(records["rs2"][stores])
 
 
 @pytest.mark.parametrize("length", [1, 100, 3000])

@@ -28,13 +28,17 @@ from rvhd.system.toggles import (
     FIRST_DEDICATED,
     FIRST_SIGNAL,
     FIRST_STREAM,
+    OWN,
     SIGNALS,
     STREAM,
     SURPLUS,
+    Traits,
 )
 
 #: Consecutive instructions in each sum.
 _RUN = 10
+#: Instructions with the same of these traits share their price for `OWN`.
+_OWN_GROUPS: tuple[int, ...] = (Traits.ADDS, Traits.LOADS, Traits.STORES, 0)
 
 
 def dedicated_component(instruction: Instruction | None, components: Sequence[str]) -> str | None:
@@ -105,7 +109,11 @@ class Fit:
     def _fit_core(self, families: list[list[Instruction]]) -> list[float]:
         """Gives the pJ that each family's glitches cost the core, for each pJ in its own logic."""
         own = [self._dedicated * self._is(*family) for family in families]
-        signals = self._activity[:, FIRST_SIGNAL:FIRST_DEDICATED]
+        signals = self._activity[:, FIRST_SIGNAL:OWN]
+        scalars = (i for i in self._instructions if not i.effects.stream)
+        group_of = {i: toggles.traits_of(i) & sum(_OWN_GROUPS) for i in scalars}
+        groups = np.array([group_of.get(kind, -1) if kind else -1 for kind in self._kinds])
+        by_group = [self._activity[:, OWN] * (groups == group) for group in _OWN_GROUPS]
         counts = [self._counts * self._is(i) for i in self._instructions]
         extras = {
             "taken": self._column("taken"),
@@ -115,7 +123,7 @@ class Fit:
             "off_chip": np.array([events.words(Place.OFF_CHIP) for events in self._events], float),
         }
         columns = np.column_stack(
-            [signals, *extras.values(), self._beats, *own, *counts, self._rest]
+            [signals, *by_group, *extras.values(), self._beats, *own, *counts, self._rest]
         )
         sums = np.pad(columns, [(_RUN, _RUN - 1), (0, 0)]).cumsum(axis=0)
         runs = sums[_RUN:] - sums[:-_RUN]
@@ -124,14 +132,18 @@ class Fit:
         trust = 1 / (1 + dedicated / runs[:, -1].mean())
         prices = iter(_solve(runs[:, :-1], runs[:, -1], trust=trust).tolist())
         self.signals = dict(zip(SIGNALS, prices, strict=False))
+        own_prices = dict(zip(_OWN_GROUPS, prices, strict=False))
         self.events |= zip(extras, prices, strict=False)
         self._core_beat = next(prices)
         overheads = [next(prices) for _ in families]
         toggled = signals @ list(self.signals.values())
+        toggled += np.column_stack(by_group) @ list(own_prices.values())
         for instruction, each in zip(self._instructions, prices, strict=True):
             mine = self._is(instruction)
             typical = toggled[mine].sum() / self._counts[mine].sum()
             self.rows[instruction.mnemonic] = {"each": each, "typical": typical}
+            if instruction in group_of:
+                self.rows[instruction.mnemonic]["own"] = own_prices[group_of[instruction]]
         return overheads
 
     def _fit_family(self, family: list[Instruction], overhead: float) -> None:

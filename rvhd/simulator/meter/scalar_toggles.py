@@ -189,6 +189,8 @@ def _nets(f: TypedFunction, index: str, shift: int) -> dict[str, str]:
             "and", nets["kind"], _all(Traits.COMPUTES - 1)
         ),  # the rest are not control lines
         "result": _blend(f, during(Traits.LOADS), _all(0), result),
+        "any_result": result,
+        "stored": f.op("and", nets["rs2"], during(Traits.STORES)),
         "address": f.op("and", nets["address"], during(Traits.LOADS | Traits.STORES)),
         "to_left": f.op("and", nets["operand1"], leftwards),
         "to_right": f.op("and", nets["operand1"], f.op("xor", during(Traits.SHIFTS), leftwards)),
@@ -216,6 +218,9 @@ def _count_bits(f: TypedFunction, index: str) -> None:
     other_port = f.op("xor", f.op("lshr", before["word"], _all(8)), before["word"])
     accessed = _where(f, before["kind"], Traits.LOADS | Traits.STORES)
     adds = _where(f, now["kind"], Traits.ADDS)
+    carried = f.op("and", now["unlatched_differing"], now["unlatched_carries"])
+    entered = f.op("and", now["any_result"], _where(f, bits["kind"], -1))
+    raised = f.op("and", bits["stored"], now["stored"])
     taken = _where(f, now["flags"], records.TAKEN)
     unlatched = f.op("and", bits["unlatched_differing"], bits["unlatched_carries"])
     bits |= {
@@ -230,10 +235,10 @@ def _count_bits(f: TypedFunction, index: str) -> None:
         "dipped": switched("and"),
         "reread": _blend(f, _where(f, other_port, 31 << 7), _all(0), before["overwritten"]),
         "word_after_access": f.op("and", bits["word"], accessed),
-        "carried": f.op("and", now["unlatched_differing"], now["unlatched_carries"], adds),
+        "own": _blend(f, adds, carried, f.op("or", entered, raised)),
     }
     # A byte for each count, four to a word. Interleaving the words then puts a record's together.
-    counts = [_all(1), *(f.call("ctpop", bits[name]) for name in SIGNALS)]
+    counts = [_all(1), *(f.call("ctpop", bits[name]) for name in (*SIGNALS, "own"))]
     assert len(counts) == at.COUNTS_SIZE
     shifted = [f.op("shl", count, _all(8 * (place % 4))) for place, count in enumerate(counts)]
     parts, size = [f.op("or", *shifted[i : i + 4]) for i in range(0, len(counts), 4)], _GROUP
