@@ -236,3 +236,19 @@ def test_partners_sort_their_pairs(width, pairing):
     address = machine.allocate(pack(values, width))
     machine.call("f", address, address)
     assert machine.memory.read(address, len(pack(values, width))) == pack(ordered, width)
+
+
+def test_a_matrix_gives_a_sum_for_each_row():
+    extension = Extension("Xrows")
+    sums = [extension.state("whole", 64), extension.state("cut", 9)]
+
+    @extension.instruction("nearest rs1, rs2, rs3")
+    def nearest(x):
+        x.sum_rows(minimum(x.matrix(x.rs1, 8, 2, x.rs3), x.vector(x.rs2, 8)), sums)
+
+    isa, data = small_isa(extension), Random(0).randbytes(1024)
+    machine = Machine(assemble_text("f: nearest a0, a1, a2\nret", isa=isa), isa=isa)
+    machine.state["length"], address = 256, machine.allocate(data)
+    machine.call("f", address, address + 768, 384)
+    first, second = (sum(map(min, data[start:], data[768:])) for start in (0, 384))
+    assert (machine.state["whole"], machine.state["cut"]) == (first, second % 512)

@@ -127,3 +127,20 @@ def test_each_stream_works_in_a_core_that_has_no_other(instruction):
     design = Design(core, 32, tailor(machine.program))
     comparison = cosimulate(machine, design, backend="amaranth")
     assert (comparison.matches, comparison.instructions) == (True, 1), comparison.summary()
+
+
+@pytest.mark.parametrize(("core", "lanes"), [("pipeline", 64), ("single", 512), ("pipeline", 1024)])
+def test_streams_whose_logic_changes_with_the_width(core, lanes):
+    source = f"""
+        hv.hadamard.h a0, a1, a2; hv.radix8.h a1, a0; hv.radix4.h a1, a1; hv.radix2.h a0, a1
+        hv.wave.h a2, a0, a3; hv.dot8.n a4, a0, a2; {SUMS}
+    """
+    machine, noise = machine_for(source, core, lanes), np.random.default_rng(lanes)
+    for name, scratch in (("a0", None), ("a1", 0), ("a2", 1)):
+        machine.registers[name] = machine.allocate(noise.bytes(4096), scratch=scratch)
+    machine.registers["a3"], machine.registers["a4"] = 40503, 384
+    machine.state["length"], machine.state["table1"] = 512, 0x89ABCDEF
+    comparison = cosimulate(
+        machine, Design(core, lanes, tailor(machine.program)), backend="amaranth"
+    )
+    assert (comparison.matches, comparison.instructions) == (True, 14), comparison.summary()
