@@ -35,7 +35,7 @@ Results never depend on the lane width; only cycles and energy do.
 XHD.states.append(VECTOR_LENGTH)
 HIGH = XHD.state("high")
 TABLE = [XHD.state(f"table{quarter}") for quarter in range(4)]
-SUMS = [XHD.state(f"hv.sum{row}") for row in range(8)]
+SUMS = [XHD.state(f"hv_sum{row}") for row in range(8)]
 
 # funct3 names the element type and funct7 the operation.
 SCALAR, PACKED, BYTE, HALF, HALF_BYTE, NIBBLE = range(6)

@@ -251,10 +251,10 @@ def test_eight_rows_against_numpy(engine, lanes):
 def test_eight_rows_must_be_whole_and_apart(stride, length, message):
     machine = eight_rows()
     address = machine.allocate(4096)
-    machine.state["hv.sum7"] = 5
+    machine.state["hv_sum7"] = 5
     with pytest.raises(GuestFault, match=message):
         machine.call(TEXT, stride, address, address, length)
-    assert machine.state["hv.sum7"] == 5
+    assert machine.state["hv_sum7"] == 5
 
 
 def test_length_zero_ignores_its_addresses_and_hv_length_returns_the_old_one():
