@@ -137,6 +137,8 @@ def _measure(circuit: Circuit, effort: float) -> dict[str, Any]:
     least = np.min([run.idle for run in runs], axis=0)
     in_unit = np.isin(components, circuit.hypervector_components)
     serving = dict(enumerate(dedicated_component(i, components) for i in circuit.design.isa))
+    # The unit's private registers count with it: some accumulate in every beat.
+    parts = {name: np.array(components) == name for name in components} | {HYPERVECTOR: in_unit}
     energies: dict[int, Any] = defaultdict(lambda: np.zeros(2))
     for records, by_component, *_ in runs:
         by_component = by_component - records["cycles"][:, None] * least
@@ -146,8 +148,8 @@ def _measure(circuit: Circuit, effort: float) -> dict[str, Any]:
             if name:
                 # Its operands fall back to zero during the next instruction.
                 stop = index + 1 + (names[index + 1 : index + 2] != [name])
-                energies[pcs[index]][0] += by_component[index:stop, components.index(name)].sum()
-                by_component[index:stop, components.index(name)] = 0
+                energies[pcs[index]][0] += by_component[index:stop, parts[name]].sum()
+                by_component[index:stop, parts[name]] = 0
         for pc, rest in zip(pcs, by_component.sum(axis=1), strict=True):
             energies[pc][1] += rest
     idle = {"cycle": least[~in_unit].sum(), "unit_cycle": least[in_unit].sum()}
