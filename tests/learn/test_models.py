@@ -58,7 +58,16 @@ def test_a_saved_model_predicts_as_it_did_and_trains_on(settings):
     prediction = model.predict(DATA.x_test)
     assert prediction.matches_numpy
     assert prediction.labels.tolist() == result.predictions.tolist()
-    assert prediction.report.cycles == result.run.phases["inference"].cycles
+    tested = result.run.phases["inference"]
+    # `predict` may go without the second scratch memory, which adds conflicts to these alone.
+    may_wait = ()
+    if getattr(settings, "encoder", None) == "hadamard":
+        may_wait = "hv.copy.b", "hv.hadamard.h", "hv.lookup.h"
+    assert prediction.report.instructions == tested.instructions
+    for name, cost in prediction.report.by_instruction.items():
+        assert cost.cycles == tested.by_instruction[name].cycles or name in may_wait
+    as_in_training = model.classifier.predict(DATA.x_test, as_in_training=True).report
+    assert as_in_training.cycles == tested.cycles
     further = model.train_on(DATA)
     assert further.matches_numpy
     assert further.run.learned.differences(result.run.learned)

@@ -44,8 +44,8 @@ def onlinehd_program(settings: Settings, hardware: Hardware) -> Program:
 class OnlineHDKernel:
     """An empty model on a new machine. `advance` is told of every batch of samples done.
 
-    A model that `only_predicts` leaves its counters off chip, since inference never reads them,
-    and makes do with one scratch memory.
+    A model that `only_predicts` leaves its counters off chip, since inference never reads them.
+    With the Hadamard encoder it also makes do with one scratch memory, for a few conflicts.
     """
 
     def __init__(
@@ -78,7 +78,9 @@ class OnlineHDKernel:
         start = self.machine.allocate(workspace)
         self.workspace = range(start, start + workspace)
         # The scalar routines hardly use the second area, and have the second memory for themselves.
-        scratches = 1 if hardware.scalar or only_predicts else 2
+        # Every line of the dense bases meets that area, so it must not share their memory.
+        is_frugal = only_predicts and settings.encoder == "hadamard"
+        scratches = 1 if hardware.scalar or is_frugal else 2
         #: For each of the two small areas, its size and whether it lies in a scratch memory.
         self.small_areas = [
             (size, number < scratches and size <= len(SCRATCH[number]))
