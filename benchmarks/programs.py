@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 SOURCES = Path(__file__).parent / "workloads"
-FRESH = Path(__file__).parent / "fresh"
 SUPPORT = SOURCES / "support"
 BUILD = Path(__file__).parents[1] / "build" / "benchmarks"
 GCC = "riscv64-unknown-elf-gcc"
