@@ -60,7 +60,7 @@ def _data(kind: str) -> Array:
         return np.where(random.random(DATA_BYTES) < 0.1, values, 0).astype(np.int8)
     time = np.arange(DATA_BYTES // 2)
     chord = 5000 * np.sin(time / 29) + 2500 * np.sin(time / 11)
-    return (chord + random.normal(0, 200, len(time))).astype(np.int16)
+    return np.asarray(chord + random.normal(0, 200, len(time)), np.int16)
 
 
 def _warmed_up(source: Path, data: str, system: System, level: EnergyLevel) -> Machine:
