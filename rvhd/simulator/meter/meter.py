@@ -45,6 +45,8 @@ class Meter:
         self._sampling, self._stretches = sampling, sampling.stretches()
         self._memory: mmap.mmap | None = None
         self.is_exhaustive = sampling.whole == NEVER
+        # Long batches save calls, but a sampled run would spend that on touching their pages.
+        self._batch = at.BATCH if self.is_exhaustive else at.BATCH // 4
         #: The instruction count at which `next_stretch` is due, and what holds until then.
         self.until, self.is_counting = 0, False
         self.is_measuring = False
@@ -65,7 +67,7 @@ class Meter:
             control.record, control.unwatched_records = self._address + at.RECORDS, 1
         start, control.meter = control.record, self._address
         try:
-            return self._runner(self._base, fuel if fuel < at.BATCH else at.BATCH)
+            return self._runner(self._base, fuel if fuel < self._batch else self._batch)
         finally:
             control.meter = control.unwatched_records = 0
             self._count(self._address, start, control.record)

@@ -29,7 +29,7 @@ KEPT_CROSSED = Field(256, BY_WIDTH)
 TRAITS = 320
 
 #: Records are made a batch at a time, and read a burst at a time.
-BATCH = 4096
+BATCH = 16384
 BURST = 128
 #: For a burst: up to 20 columns of words, then each record's counts, and the address of its row.
 COLUMNS = TRAITS + 4 * MAX_INSTRUCTIONS
