@@ -25,9 +25,9 @@ class Sampling(NamedTuple):
     """After the first `whole` instructions, a window now and then."""
 
     whole: int = 1 << 15
-    window: int = 512
+    window: int = 256
     #: Windows lie apart by the instructions so far over `density`, but on average at most `gap`.
-    density: int = 16
+    density: int = 32
     gap: int = 1 << 24
     #: About how many 64-byte pieces of a longer vector are looked at.
     chunks: int = 8
