@@ -17,8 +17,8 @@ from rvhd.rtl_model import Cosimulation
 from rvhd.simulator import Machine
 
 
-def train_on_rtl(data, settings, hardware):
-    """The result of `train`, the comparison, and the CPU seconds that followed the build."""
+def on_rtl(work, *given):
+    """The result of `train` or `predict`, the comparison, and the CPU seconds after the build."""
     started = []
     with ExitStack() as stack:
 
@@ -29,7 +29,7 @@ def train_on_rtl(data, settings, hardware):
             return machine
 
         stack.enter_context(patch("rvhd.learn.guest.Machine", checked_machine))
-        result = train(data, settings, hardware)
+        result = work(*given)
         ((cosimulation, start),) = started
         return result, cosimulation.comparison, time.process_time() - start
 
@@ -37,8 +37,8 @@ def train_on_rtl(data, settings, hardware):
 if __name__ == "__main__":
     for lanes in map(int, sys.argv[1:] or (32, 256, 1024)):
         for core in CORES:
-            result, comparison, seconds = train_on_rtl(
-                load_dataset("digits"), Settings(), Hardware(core, lanes)
+            result, comparison, seconds = on_rtl(
+                train, load_dataset("digits"), Settings(), Hardware(core, lanes)
             )
             speed = comparison.cycles_rtl / seconds / 1e6
             print(*comparison.summary().splitlines()[:2], sep="\n")
