@@ -35,7 +35,7 @@ def on_rtl(work, *given):
 
 
 if __name__ == "__main__":
-    for lanes in map(int, sys.argv[1:] or (32, 256, 1024)):
+    for lanes in map(int, sys.argv[1:] or (32, 256)):
         for core in CORES:
             result, comparison, seconds = on_rtl(
                 train, load_dataset("digits"), Settings(), Hardware(core, lanes)
