@@ -5,6 +5,7 @@ import re
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -102,7 +103,10 @@ def test_a_limit_stops_a_loop_and_still_reports(run):
 def test_ctrl_c_stops_any_loop_and_still_reports(tmp_path, setup, body, options):
     (tmp_path / "p.s").write_text(ENDLESS.format(setup, body))
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    with subprocess.Popen([*RVHD, "p.s", *options], cwd=tmp_path, **pipes) as process:
+    # A shell's background job ignores SIGINT, and would pass that on.
+    heeding = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    command = [*RVHD, "p.s", *options]
+    with subprocess.Popen(command, cwd=tmp_path, preexec_fn=heeding, **pipes) as process:
         process.stdout.readline()
         process.stdin.write(b"\n")
         process.stdin.flush()
