@@ -61,7 +61,7 @@ def _probe(name: str) -> tuple[Port, ...]:
 
 
 #: The data memories, and the address at which each one's port starts counting.
-BASES = {"main": 0, "scratch0": SCRATCH[0].start, "scratch1": SCRATCH[1].start, "off_chip": 0}
+BASES = {"data": 0, "scratch0": SCRATCH[0].start, "scratch1": SCRATCH[1].start, "off_chip": 0}
 MEMORIES = tuple(BASES)
 SCRATCH_BITS = len(SCRATCH[0]).bit_length() - 1
 

@@ -37,7 +37,7 @@ class StallsAfterEveryLoad(PipelinedCore):
 class StallsForever(PipelinedCore):
     def halt_and_resume(self, m, execute, draining):
         super().halt_and_resume(m, execute, draining)
-        with m.If(self.ports["main_read"]):
+        with m.If(self.ports["data_read"]):
             m.d.sync += self.ports["running"].eq(0)
 
 
@@ -120,7 +120,7 @@ def test_a_store_that_is_reported_but_never_reaches_memory():
     class DropsStores(PipelinedCore):
         def elaborate(self, platform):
             outside = self.ports
-            self.ports = outside | {"main_write_mask": Signal(4)}
+            self.ports = outside | {"data_write_mask": Signal(4)}
             module = super().elaborate(platform)
             self.ports = outside
             return module

@@ -111,8 +111,8 @@ def recorded(code, backend, core="pipeline", lanes=256):
 )
 def test_each_line_of_memory_is_moved_once(verilator, instruction, lines_a, lines_b, lines_written):
     ports, counted = recorded(f"li t0, 512; hv.length zero, t0; {instruction}", "verilator")
-    moved = [ports[name][counted] for name in ("main_read", "scratch0_read")]
-    moved.append((ports["main_write_mask"] | ports["scratch1_write_mask"])[counted])
+    moved = [ports[name][counted] for name in ("data_read", "scratch0_read")]
+    moved.append((ports["data_write_mask"] | ports["scratch1_write_mask"])[counted])
     assert [np.count_nonzero(port) for port in moved] == [lines_a, lines_b, lines_written]
 
 
