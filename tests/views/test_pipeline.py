@@ -47,7 +47,7 @@ def test_stages_are_those_of_the_hardware(start, core):
     for cycle in range(rows[-3 if core == "pipeline" else -1].stages["EX"].stop):
         port, executing = ports[cycle], inside("EX", cycle)
         assert port["issue"] == bool(executing and executing.stages["EX"].start == cycle)
-        if port["main_read"]:
+        if port["data_read"]:
             assert executing.text.startswith(("lw", "hv."))
         if core == "single":
             assert port["fetch_address"] == executing.pc
