@@ -118,6 +118,7 @@ def test_a_tailored_core_from_library_to_run_and_cosim(osu018, tool, tmp_path, m
     assert table["leakage_uw"] == pytest.approx(leakage * 1e6, rel=0.01)
 
 
+@pytest.mark.slow
 def test_streams_and_a_users_instruction_on_the_single_cycle_core(osu018, tmp_path):
     (tmp_path / "mine.py").write_text(EXTENSION)
     isa = load_isa(tmp_path / "mine.py")
@@ -171,6 +172,7 @@ f:      li t0, 256
 """
 
 
+@pytest.mark.slow
 def test_waiting_for_memory_off_chip_is_priced_as_the_gates_take_it(osu018):
     """The table is fitted on far shorter waits."""
     program = assemble_text(WAITING)

@@ -15,6 +15,7 @@ TEXT = (SHIPPED / "sky130" / "pipeline-256.toml").read_text()
 
 
 @pytest.mark.parametrize("name", DESIGNS)
+@pytest.mark.slow
 def test_the_tables_describe_the_rtl_as_it_is(name):
     design = DESIGNS[name]
     built = Design(design.core, design.lanes, design.isa, retirement_port=False)

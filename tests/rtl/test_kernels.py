@@ -24,6 +24,7 @@ def digits():
 
 
 @pytest.mark.parametrize("core", CORES)
+@pytest.mark.slow
 def test_every_kernel(verilator, kernel, core):
     for lanes in LANES:
         machine = machine_for(kernel, core, lanes)

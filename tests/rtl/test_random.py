@@ -65,6 +65,7 @@ def test_every_stream_with_its_vectors_in_every_combination_of_memories(verilato
     ("core", "lanes"),
     list(zip(CORES * 2, sorted(set(LANE_WIDTHS) - set(LANES)), strict=False)),
 )
+@pytest.mark.slow
 def test_other_widths_agree_under_amaranth(core, lanes):
     program = random_program(lanes, 140, rounds=1, longest=150)
     memory = {"memory_bytes": SMALL, "off_chip_latency": 1, "off_chip_bandwidth": 48}
@@ -130,6 +131,7 @@ def test_each_stream_works_in_a_core_that_has_no_other(instruction):
 
 
 @pytest.mark.parametrize(("core", "lanes"), [("pipeline", 64), ("single", 512), ("pipeline", 1024)])
+@pytest.mark.slow
 def test_streams_whose_logic_changes_with_the_width(core, lanes):
     source = f"""
         hv.hadamard.h a0, a1, a2; hv.radix8.h a1, a0; hv.radix4.h a1, a1; hv.radix2.h a0, a1
