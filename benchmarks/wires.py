@@ -19,7 +19,8 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
 from rvhd.rtl_model.gates.circuit import Circuit
-from rvhd.rtl_model.gates.library import PINS, Library
+from rvhd.rtl_model.gates.liberty_cells import PINS
+from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.netlist import NO_CELL, add_buffers, join, sinks
 from rvhd.rtl_model.gates.programs import bundled_cases
 from rvhd.rtl_model.gates.shipping import shipped_designs

@@ -15,7 +15,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from rvhd.isa import Instruction
-from rvhd.rtl_model.gates.library import Floats
+from rvhd.rtl_model.gates.lookup_tables import Floats
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
 from rvhd.rtl_model.modules.decoder import identifier
 from rvhd.simulator import Report

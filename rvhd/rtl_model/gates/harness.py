@@ -17,7 +17,7 @@ from rvhd.errors import RvhdError
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import reserve
 from rvhd.rtl_model.gates.circuit import Circuit
-from rvhd.rtl_model.gates.library import Floats
+from rvhd.rtl_model.gates.lookup_tables import Floats
 from rvhd.rtl_model.gates.simulator import GateSimulator
 from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
 from rvhd.rtl_model.harness.memories import Memories

@@ -15,8 +15,10 @@ import numpy as np
 from scipy.optimize import nnls
 
 from rvhd.errors import RvhdError
+from rvhd.rtl_model.gates.liberty_cells import IDEAL_SLEW, Cell, LibertyFile
 from rvhd.rtl_model.gates.liberty_syntax import Group, evaluate, numbers, read, reading
-from rvhd.rtl_model.gates.library import IDEAL_SLEW, Cell, Floats, LibertyFile, Library, Tables
+from rvhd.rtl_model.gates.library import Library
+from rvhd.rtl_model.gates.lookup_tables import Floats, Tables
 from rvhd.system.sram import Macro, Wiring
 
 #: A figure that is this many times above or below the rule is impossible.

@@ -10,7 +10,7 @@ import ctypes
 import numpy as np
 
 from rvhd.native import Field, Function, Library, Term, code_key, load_library
-from rvhd.rtl_model.gates.library import PINS
+from rvhd.rtl_model.gates.liberty_cells import PINS
 
 #: Delays are in ps, by input and by the output's new value.
 NODE = np.dtype(

@@ -15,7 +15,9 @@ from numpy.typing import NDArray
 from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates import wires
 from rvhd.rtl_model.gates.hierarchy import Module
-from rvhd.rtl_model.gates.library import BUFFER_FANOUTS, PINS, Floats, Integers, Library
+from rvhd.rtl_model.gates.liberty_cells import PINS
+from rvhd.rtl_model.gates.library import BUFFER_FANOUTS, Library
+from rvhd.rtl_model.gates.lookup_tables import Floats, Integers
 from rvhd.rtl_model.gates.synthesis import Mapped
 from rvhd.rtl_model.ports import MEMORIES
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates import native
-from rvhd.rtl_model.gates.library import PINS, Integers
+from rvhd.rtl_model.gates.liberty_cells import PINS
+from rvhd.rtl_model.gates.lookup_tables import Integers
 from rvhd.rtl_model.gates.netlist import CLOCK, sinks
 from rvhd.rtl_model.gates.static_timing import AnnotatedNetlist
 

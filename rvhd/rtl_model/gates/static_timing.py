@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rvhd.rtl_model.gates.library import IDEAL_SLEW, RISE, Floats, Integers
+from rvhd.rtl_model.gates.liberty_cells import IDEAL_SLEW, RISE
+from rvhd.rtl_model.gates.lookup_tables import Floats, Integers
 from rvhd.rtl_model.gates.netlist import CLOCK, Netlist
 
 _NO_PATH = -1e9

@@ -17,7 +17,8 @@ from typing import Any, NamedTuple
 from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates import steps
 from rvhd.rtl_model.gates.hierarchy import Module
-from rvhd.rtl_model.gates.library import PINS, Library
+from rvhd.rtl_model.gates.liberty_cells import PINS
+from rvhd.rtl_model.gates.library import Library
 from rvhd.tools import run_tool, temporary_folder
 
 #: Fewer flip-flops than this get a multiplexer each, and no clock gate.

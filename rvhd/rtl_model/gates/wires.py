@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from rvhd.rtl_model.gates.library import PINS, Floats
+from rvhd.rtl_model.gates.liberty_cells import PINS
+from rvhd.rtl_model.gates.lookup_tables import Floats
 
 if TYPE_CHECKING:
     from rvhd.rtl_model.gates.netlist import Netlist

@@ -1,0 +1,290 @@
+"""Reads the usable cells of one Liberty file, in ns, pF, pJ, nW and µm²."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import permutations
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from rvhd.rtl_model.gates.liberty_syntax import Group, evaluate, numbers
+from rvhd.rtl_model.gates.lookup_tables import Floats, Integers, Tables
+
+PINS = 4
+#: The truth tables of the four inputs themselves.
+PIN_TRUTHS = (0xAAAA, 0xCCCC, 0xF0F0, 0xFF00)
+FALL = 0
+RISE = 1
+#: Assumed for the clock and for the core's inputs.
+IDEAL_SLEW = 0.1
+
+_EDGES = ("fall", "rise")
+_PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
+#: Cells for power domains, delay lines, probes and clock trees, which libraries mark only by name.
+_SPECIAL = re.compile(r"lpflow|probe|dly|clkinv|clkbuf", re.IGNORECASE)
+
+
+def _no_tables(*shape: int) -> Callable[[], Integers]:
+    return lambda: np.zeros(shape, np.int64)
+
+
+@dataclass
+class Cell:
+    """Tables are given by number, and table 0 is all zeros. A clock is the second input."""
+
+    name: str
+    inputs: list[str]
+    output: str
+    area: float
+    leakage: float
+    #: A flip-flop's is 1 if it inverts its data, and otherwise 0.
+    truth: int = 0
+    #: Inputs that are held at a level, such as an unused reset or test pin.
+    ties: dict[str, int] = field(default_factory=dict)
+    capacitance: Floats = field(default_factory=lambda: np.zeros((PINS, 2)))
+    #: By input, its edge and the output's edge; 0 where one cannot cause the other.
+    delay: Integers = field(default_factory=_no_tables(PINS, 2, 2))
+    slew: Integers = field(default_factory=_no_tables(PINS, 2, 2))
+    #: By input and edge: for an output edge that it causes, and for an edge of the input itself.
+    energy: Integers = field(default_factory=_no_tables(PINS, 2))
+    pin_energy: Integers = field(default_factory=_no_tables(PINS, 2))
+    setup: float = 0.0
+    #: Beyond this load, it drives a buffer.
+    load_limit: float = 0.0
+
+
+class LibertyFile:
+    """One file, with its own units and templates. It adds the tables that it reads to `tables`."""
+
+    def __init__(self, library: Group, tables: Tables) -> None:
+        attributes = library.attributes
+        self.name, self.tables, self._library = library.name, tables, library
+        self.corner = attributes.get("default_operating_conditions", "nominal")
+        conditions = [g for g in library.all("operating_conditions") if g.name == self.corner]
+        stated = conditions[0].attributes.get("voltage") if conditions else None
+        volts = _unit(attributes.get("voltage_unit", "1V"))
+        self.voltage = _amount("the voltage", stated or attributes["nom_voltage"]) * volts
+        if not self.voltage:
+            raise ValueError("the voltage is 0")
+        self.time = _unit(attributes.get("time_unit", "1ns")) * 1e9
+        self.farads = _unit(attributes["capacitive_load_unit"]) * 1e12
+        self.joules = self.farads * volts**2
+        self.watts = _unit(attributes["leakage_power_unit"]) * 1e9
+        self._templates = {
+            (g.kind, g.name): g for g in library.groups if g.kind.endswith("template")
+        }
+
+    def cells(self) -> Iterator[tuple[object, Cell]]:
+        """The usable cells, each after what it is: a name, or its inputs' count and function."""
+        for group in self._library.all("cell"):
+            try:
+                if found := self._cell(group):
+                    yield found
+            except KeyError as error:
+                raise ValueError(f"cell {group.name!a}: {error} is missing") from error
+            except ValueError as error:
+                raise ValueError(f"cell {group.name!a}: {error}") from error
+
+    def _cell(self, group: Group) -> tuple[object, Cell] | None:
+        attributes, pins = group.attributes, {pin.name: pin for pin in group.all("pin")}
+        inputs, outputs = (
+            {name: p for name, p in pins.items() if p.attributes.get("direction") == direction}
+            for direction in ("input", "output")
+        )
+        if _SPECIAL.search(group.name) or any("three_state" in p.attributes for p in pins.values()):
+            return None
+        # Clock gates are often marked dont_use, only to keep them out of ordinary logic.
+        if attributes.get("clock_gating_integrated_cell", "").startswith("latch_posedge"):
+            role = _clock_gate(inputs, outputs)
+        elif attributes.get("dont_use") == "true" or group.first("latch"):
+            return None
+        elif state := group.first("ff"):
+            role = _flip_flop(state, inputs, outputs)
+        else:
+            role = None if group.first("statetable") else _gate(inputs, outputs)
+        if role is None:
+            return None
+
+        leakage, area = self._leakage(group) * self.watts, _amount("its area", attributes["area"])
+        cell = Cell(group.name, role.inputs, role.output, area, leakage, role.truth, role.ties)
+        for index, name in enumerate(cell.inputs):
+            self._read_pin(cell, index, pins[name], outputs)
+        is_clocked = isinstance(role.kind, str)
+        timed = all(arcs.any() for arcs in cell.delay[int(is_clocked) : len(cell.inputs)])
+        has_power = cell.energy.any() or cell.pin_energy.any()
+        return (role.kind, cell) if timed and has_power else None
+
+    def _leakage(self, cell: Group) -> float:
+        stated: str | float | None = cell.attributes.get("cell_leakage_power")
+        if not stated and (supplies := _by_supply(cell.all("leakage_power"))):
+            stated = sum(fmean(float(g.attributes["value"]) for g in each) for each in supplies)
+        if stated is None:
+            stated = self._library.attributes.get("default_cell_leakage_power", 0)
+        return _amount("its leakage", stated)
+
+    def _energy(self, groups: list[Group], edge: str, ties: Mapping[str, int]) -> int:
+        """The mean over the `when` conditions that can arise, summed over the supply pins."""
+        means = []
+        for supply in _by_supply([group for group in groups if _can_arise(group, ties)]):
+            found = (g.first(f"{edge}_power") or g.first("power") for g in supply)
+            tables = [self.table(table, self.joules) for table in found if table]
+            # A table of zeros stands where the edge cannot happen, or another table pays for it.
+            means.append(self.tables.combine([t for t in tables if self.tables.mean(t)], np.mean))
+        return self.tables.combine([table for table in means if table], np.sum)
+
+    def _read_pin(self, cell: Cell, index: int, pin: Group, outputs: Mapping[str, Group]) -> None:
+        def related(kind: str, output: str = cell.output) -> list[Group]:
+            groups = outputs[output].all(kind)
+            return [g for g in groups if pin.name in g.attributes.get("related_pin", "").split()]
+
+        for edge, word in enumerate(_EDGES):
+            stated = pin.attributes.get(f"{word}_capacitance") or pin.attributes["capacitance"]
+            cell.capacitance[index, edge] = _amount("a capacitance", stated) * self.farads
+            energies = {
+                name: self._energy(related("internal_power", name), word, cell.ties)
+                for name in outputs
+            }
+            used = energies.pop(cell.output)
+            spare = [self.tables.unloaded(table) for table in energies.values() if table]
+            cell.energy[index, edge] = self.tables.combine([used, *spare], np.sum)
+            cell.pin_energy[index, edge] = self._energy(pin.all("internal_power"), word, cell.ties)
+            for arc in related("timing"):
+                delay, slew = arc.first(f"cell_{word}"), arc.first(f"{word}_transition")
+                if not delay or not slew or not _can_arise(arc, cell.ties):
+                    continue
+                delays, slews = self.table(delay, self.time), self.table(slew, self.time)
+                causes = {"positive_unate": [edge], "negative_unate": [1 - edge]}
+                sense = arc.attributes.get("timing_sense", "")
+                if arc.attributes.get("timing_type") == "rising_edge":
+                    sense = "non_unate"
+                for cause in causes.get(sense, [FALL, RISE]):
+                    path = index, cause, edge
+                    if self.tables.mean(delays) > self.tables.mean(cell.delay[path]):
+                        cell.delay[path], cell.slew[path] = delays, slews
+            for check in pin.all("timing"):
+                table = check.first(f"{word}_constraint")
+                if table and check.attributes.get("timing_type") == "setup_rising":
+                    alone = self.tables.only([self.table(table, self.time)])
+                    setup = alone.at(0, IDEAL_SLEW, IDEAL_SLEW)
+                    cell.setup = max(cell.setup, float(setup))
+
+    def table(self, table: Group, scale: float) -> int:
+        # A template for power may have the name of one for time.
+        kinds = ["lu_table_template", "power_lut_template"][:: -1 if "power" in table.kind else 1]
+        found = [
+            self._templates[k, table.name] for k in kinds if (k, table.name) in self._templates
+        ]
+        if not found and table.name != "scalar":
+            raise KeyError(table.name)
+        template = found[0].attributes if found else {}
+        variables = [template[v] for v in ("variable_1", "variable_2") if v in template]
+        indices = [np.zeros(1), np.zeros(1)]
+        for axis, variable in enumerate(variables):
+            name = f"index_{axis + 1}"
+            unit = self.farads if "capacitance" in variable else self.time
+            indices[axis] = np.array(numbers(table.attributes.get(name) or template[name])) * unit
+        values = np.array(numbers(table.attributes["values"])) * scale
+        if "variable_3" in template:  # the load on a flip-flop's other output, which is left open
+            values = values[:: len(values) // (len(indices[0]) * len(indices[1]))]
+        values = values.reshape([*map(len, indices)])
+        if variables and "capacitance" in variables[0]:
+            return self.tables.add(indices[1], indices[0], values.T)
+        return self.tables.add(indices[0], indices[1], values)
+
+
+class _Role(NamedTuple):
+    """What a cell serves as, and through which of its pins."""
+
+    kind: object
+    inputs: list[str]
+    output: str
+    truth: int
+    ties: dict[str, int]
+
+
+def _gate(inputs: Mapping[str, Group], outputs: Mapping[str, Group]) -> _Role | None:
+    if len(outputs) != 1 or not 1 <= len(inputs) <= PINS:
+        return None
+    (output,) = outputs.values()
+    if not (function := output.attributes.get("function")):
+        return None
+    truths = [
+        evaluate(function, dict(zip(order, PIN_TRUTHS, strict=False))) & 0xFFFF
+        for order in permutations(inputs)
+    ]
+    return _Role((len(inputs), min(truths)), list(inputs), output.name, truths[0], {})
+
+
+def _flip_flop(
+    state: Group, inputs: Mapping[str, Group], outputs: Mapping[str, Group]
+) -> _Role | None:
+    """One on the rising edge, without scan or enable. A set or reset is tied off."""
+    ties = {}
+    for function in filter(None, map(state.attributes.get, ("clear", "preset"))):
+        names = re.findall(r"\w+", function)
+        if len(names) != 1:
+            return None
+        ties[names[0]] = evaluate(function, {names[0]: 0}) & 1
+    following = state.attributes.get("next_state", "")
+    wanted = [*re.findall(r"\w+", following), state.attributes.get("clocked_on", "").strip("() ")]
+    if len(wanted) != 2 or sorted([*wanted, *ties]) != sorted(inputs):
+        return None
+    stored = evaluate(following, {wanted[0]: 0})
+    states = dict(zip(re.findall(r"\w+", state.name), (stored, ~stored), strict=False))
+    choices = [
+        (evaluate(pin.attributes["function"], states) & 1, name)
+        for name, pin in outputs.items()
+        if set(re.findall(r"\w+", pin.attributes.get("function", "0"))) <= states.keys()
+    ]
+    if not choices:
+        return None
+    inverts, output = min(choices)
+    return _Role("flip-flop", wanted, output, inverts, ties)
+
+
+def _clock_gate(inputs: Mapping[str, Group], outputs: Mapping[str, Group]) -> _Role | None:
+    """A test pin is tied low."""
+
+    def marked(pins: Mapping[str, Group], role: str) -> list[str]:
+        return [n for n, p in pins.items() if p.attributes.get(f"clock_gate_{role}_pin") == "true"]
+
+    clocks, tests = marked(inputs, "clock"), marked(inputs, "test")
+    enables = [name for name in inputs if name not in (*clocks, *tests)]
+    gated = marked(outputs, "out") or list(outputs)
+    if not len(enables) == len(clocks) == len(gated) == 1:
+        return None
+    return _Role("clock gate", enables + clocks, gated[0], 0, dict.fromkeys(tests, 0))
+
+
+def _can_arise(group: Group, ties: Mapping[str, int]) -> bool:
+    """Whether its `when` condition is ever true with these pins tied."""
+    if not ties or not (condition := group.attributes.get("when")):
+        return True
+    free = sorted(set(re.findall(r"[A-Za-z_]\w*", condition)) - ties.keys())
+    tied = {name: -level for name, level in ties.items()}
+    return len(free) > PINS or bool(
+        evaluate(condition, dict(zip(free, PIN_TRUTHS, strict=False)) | tied) & 0xFFFF
+    )
+
+
+def _by_supply(groups: list[Group]) -> list[list[Group]]:
+    supplies: dict[str | None, list[Group]] = {}
+    for group in groups:
+        supplies.setdefault(group.attributes.get("related_pg_pin"), []).append(group)
+    return list(supplies.values())
+
+
+def _amount(name: str, stated: str | float) -> float:
+    if not 0 <= float(stated) < np.inf:
+        raise ValueError(f"{name} is {stated}")
+    return float(stated)
+
+
+def _unit(text: str) -> float:
+    """Such as `10ps` or `1, "pf"`, in SI units."""
+    found = re.fullmatch(r'"?([\d.]+)[\s,"]*([munpf]?)[svwf]"?', text.strip(), re.IGNORECASE)
+    if not found or not float(found[1]):
+        raise ValueError(f"cannot make sense of the unit {text!a}")
+    return float(found[1]) * _PREFIXES[found[2].lower()]
