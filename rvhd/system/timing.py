@@ -20,6 +20,7 @@ from rvhd.flow import shape_of
 from rvhd.isa import LANE_WIDTHS, Decoded, Instruction, Value, maximum, minimum
 from rvhd.isa.behaviour import Stream
 from rvhd.system import formulas, tally
+from rvhd.system.sram import WORD_BITS
 from rvhd.system.tally import Events, Place
 
 MAX_CYCLES = 1000
@@ -28,7 +29,6 @@ MAX_STALLS = 16
 #: The causes of the cycles that memory adds.
 CONFLICT = "conflict"
 OFF_CHIP = "off-chip"
-WORD_BITS = 32
 
 #: What the pipeline does meanwhile: the instruction stays in execute, the next one waits in
 #: decode, or what was fetched behind it is dropped.

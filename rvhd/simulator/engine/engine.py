@@ -21,8 +21,9 @@ from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.engine.tiering import FIRST_LOOK, Tiering
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
+from rvhd.system.sram import WORD_BITS
 from rvhd.system.tally import Tally, new_tally
-from rvhd.system.timing import WORD_BITS, Timing
+from rvhd.system.timing import Timing
 
 if TYPE_CHECKING:
     from rvhd.simulator.calls import CallTracker

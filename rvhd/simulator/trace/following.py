@@ -22,7 +22,7 @@ from rvhd.simulator.machine import Driver, Machine
 from rvhd.simulator.records import Batch
 from rvhd.simulator.stops import INTERRUPT_STATUS, Outcome
 from rvhd.simulator.trace.frames import Frame, Frames
-from rvhd.system.timing import WORD_BITS
+from rvhd.system.sram import WORD_BITS
 
 #: The end of a window that has none.
 FOREVER = 1 << 62
