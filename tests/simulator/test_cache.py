@@ -8,6 +8,7 @@ import time
 import tomllib
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -15,6 +16,7 @@ import rvhd
 from rvhd import cache
 from rvhd.assembler import assemble_text
 from rvhd.simulator import Machine
+from rvhd.simulator.engine import tiering
 
 ROOT = Path(__file__).parents[2]
 LOOP = "li t0, 6000000\n1: addi a0, a0, {}\naddi t0, t0, -1\nbnez t0, 1b\nandi a0, a0, 0xFF\nret"
@@ -35,10 +37,11 @@ def warm_up(program, settle, **options):
 
 
 def is_translated_at_once(program, **options):
-    """Too short a run for the compiler to have delivered anything."""
+    """With the compiler switched off, translations can only come from the cache."""
     machine = Machine(program, **options)
-    machine.run(2_000_000)
-    machine.run(10_000)
+    with mock.patch.object(tiering, "compile_in_background", return_value=None):
+        machine.run(2_000_000)
+        machine.run(10_000)
     return machine.translated_instructions > 0
 
 
@@ -51,7 +54,6 @@ def test_a_second_run_starts_from_the_cache_unless_something_differs(folder, set
     assert first.report().total == second.report().total
     assert not is_translated_at_once(assemble_text(LOOP.format(5)))
     assert not is_translated_at_once(program, core="single")
-    settle()
 
 
 def test_cached_code_is_not_used_for_memory_that_was_changed(folder, settle):

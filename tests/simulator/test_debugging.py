@@ -171,9 +171,9 @@ def test_a_fault_in_compiled_c_shows_its_callers(tool, tmp_path, flags):
 def serve(tmp_path):
     servers = []
 
-    def start(program, *options):
+    def start(program, *options, stdout=subprocess.DEVNULL):
         command = [sys.executable, "-m", "rvhd", "run", str(program), "--gdb", "0", *options]
-        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL, "stderr": subprocess.PIPE}
+        pipes = {"stdin": subprocess.PIPE, "stdout": stdout, "stderr": subprocess.PIPE}
         servers.append(subprocess.Popen(command, cwd=tmp_path, text=True, **pipes))
         return servers[-1], int(re.search(r":(\d+)'", servers[-1].stderr.readline())[1])
 
@@ -269,12 +269,13 @@ LOOPS = {
 
 @pytest.mark.parametrize("loop", LOOPS)
 def test_gdb_interrupts_a_loop_and_detaches(tool, tmp_path, serve, loop):
-    (tmp_path / "spin.s").write_text(f"{LOOPS[loop]}\nbeqz s0, 1b\nmv a0, s0\nret\n")
-    server, port = serve("spin.s")
-    gdb = start_gdb(tool, port, "echo ready\\n", "continue", "set $s0 = 7", "detach")
-    while gdb.stdout.readline().strip() != "ready":
-        assert gdb.poll() is None
-    time.sleep(0.5)
+    prompt = "li a0, 10; li a7, 11; ecall; li a7, 12; ecall"  # shows that GDB has let it go
+    (tmp_path / "spin.s").write_text(f"{prompt}\n{LOOPS[loop]}\nbeqz s0, 1b\nmv a0, s0\nret\n")
+    server, port = serve("spin.s", stdout=subprocess.PIPE)
+    gdb = start_gdb(tool, port, "continue", "set $s0 = 7", "detach")
+    server.stdout.readline()
+    print(file=server.stdin, flush=True)
+    time.sleep(0.3)
     gdb.send_signal(signal.SIGINT)
     assert "SIGINT" in gdb.communicate(timeout=60)[0]
     assert server.wait() == 7
