@@ -62,6 +62,7 @@ def test_a_killed_sweep_leaves_no_workers_and_resumes(save_data, start):
     assert runner.simulated == 1
 
 
+@pytest.mark.slow
 def test_a_cluster_survives_the_death_of_a_worker(data, start, tmp_path):
     from distributed import Client
 

@@ -82,6 +82,7 @@ def test_refusals_leave_nothing_behind(arguments, complaint):
     assert {path.name: path.read_text() for path in Path().iterdir()} == files
 
 
+@pytest.mark.slow
 def test_a_build_is_reused_unless_it_is_damaged(verilator, monkeypatch, tmp_path):
     assert cosimulate(machine_for("nop"), backend="verilator").matches
     monkeypatch.setattr(verilator_build, "_loaded", {})

@@ -37,6 +37,7 @@ def test_every_kernel(verilator, kernel, core):
 
 @pytest.mark.parametrize("lanes", LANES)
 @pytest.mark.parametrize("core", CORES)
+@pytest.mark.slow
 def test_training_driven_from_python(verilator, digits, core, lanes):
     bits = (1, 8)[(CORES.index(core) + LANES.index(lanes)) % 2]
     settings = Settings(dim=200, epochs=2, bits=bits, bandwidth=0.5)

@@ -112,6 +112,7 @@ _start: la s0, first
 @pytest.mark.parametrize(
     "instruction", [i for i in STANDARD_ISA if i.effects.stream], ids=lambda i: i.mnemonic
 )
+@pytest.mark.slow
 def test_each_stream_works_in_a_core_that_has_no_other(instruction):
     operands = ", ".join(f"a{n}" for n in range(len(instruction.operands)))
     core = CORES[STANDARD_ISA.index(instruction) % 2]

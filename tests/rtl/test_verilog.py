@@ -91,6 +91,7 @@ def test_the_tailored_core_traps_on_every_other_instruction(core):
 
 
 @pytest.mark.parametrize("core", CORES)
+@pytest.mark.slow
 def test_the_whole_core_under_icarus_from_an_unknown_state(icarus, tmp_path, core):
     """Silicon has no initial values, so reset alone must be enough."""
     verilog, initialised = re.subn(r"(\n  reg .*) = \d+'[hd]\w+;", r"\1;", design(core).verilog())
@@ -114,6 +115,7 @@ def synthesise(tool, script):
         return json.load(file)["design"]["num_cells_by_type"]
 
 
+@pytest.mark.slow
 def test_yosys_finds_the_tailored_core_smaller(tool, tmp_path):
     rtl("--core", "single", "--lanes", "32")
     script = "prep -flatten -top rvhd_core"
