@@ -7,20 +7,20 @@ pseudo-instructions, and a word that no spelling would give back is shown as `.w
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import pairwise
 
 from rvhd.assembler.csr_names import CSR_NAMES
 from rvhd.isa import (
-    INSTRUCTION_ALIGNMENT,
     REGISTER_NAMES,
     STANDARD_ISA,
     Instruction,
     InstructionSet,
 )
+from rvhd.isa.compression import Compressed
 from rvhd.isa.encoding import BRANCH
-from rvhd.isa.sizes import placed_words, size_of, word_at, word_text
+from rvhd.isa.sizes import BASE_SIZE, placed_words, size_of, word_text
 from rvhd.program import Program, Segment, Symbol
 
 _MAX_STORED_ZEROS = 16 << 20
@@ -46,32 +46,44 @@ def _relative(pc: int, target: int) -> str:
 
 
 @cache
-def _template(instruction: Instruction) -> str:
-    operands = re.sub(r"\w+", "{}", instruction.syntax)
-    return f"{instruction.mnemonic} {operands}".rstrip()
+def _template(declared: Instruction | Compressed) -> str:
+    """With a hole for each operand, by name. The `sp` of `c.lwsp` is no operand."""
+    operands = re.sub(r"\b(?!sp\b)\w+", r"{\g<0>}", declared.syntax)
+    return f"{declared.mnemonic} {operands}".rstrip()
 
 
 def _text(word: int, pc: int, isa: InstructionSet, name_target: NameTarget) -> str:
-    instruction = isa.find(word)
+    instruction, short = isa.find(word), isa.find_compressed(word)
     if instruction is None:
-        return f".word {word:#010x}"
-    texts, rebuilt = [], instruction.match
-    for operand in instruction.operands:
-        value = operand.extract(word)
-        rebuilt |= operand.insert(value)
+        return "c.unimp" if isa.compressed and not word else _as_data(word, isa)
+    if short:
+        operands, fields = tuple(short.operands.values()), short.fields(word)
+    else:
+        operands, fields = instruction.operands, instruction.fields(word)
+    texts = {}
+    for operand in operands:
+        value = fields[operand.name]
         if operand.kind == "register":
-            texts.append(REGISTER_NAMES[value])
+            text = REGISTER_NAMES[value]
         elif operand.kind == "target":
-            texts.append(name_target(pc, pc + value))
+            text = name_target(pc, pc + value)
         elif operand.kind == "csr":
-            texts.append(CSR_NAMES.get(value) or hex(value))
+            text = CSR_NAMES.get(value) or hex(value)
         elif operand.kind == "ordering":
-            texts.append("".join(c for bit, c in enumerate("iorw") if value & 8 >> bit))
+            text = "".join(c for bit, c in enumerate("iorw") if value & 8 >> bit)
+        elif operand.name == "imm20" or instruction.mnemonic == "lui":
+            text = hex(value & 0xFFFFF)
         else:
-            texts.append(hex(value) if operand.name == "imm20" else str(value))
-    if rebuilt != word or not all(texts):
-        return f".word {word:#010x}"
-    return _template(instruction).format(*texts)
+            text = str(value)
+        texts[operand.name] = text
+    if not all(texts.values()) or not (short or instruction.encode(**fields) == word):
+        return _as_data(word, isa)
+    return _template(short or instruction).format(**texts)
+
+
+def _as_data(word: int, isa: InstructionSet) -> str:
+    directive = ".word" if size_of(word, isa.alignment) == BASE_SIZE else ".half"
+    return f"{directive} 0x{word_text(word, isa.alignment)}"
 
 
 def disassemble(program: Program, isa: InstructionSet = STANDARD_ISA) -> Iterator[str]:
@@ -114,19 +126,34 @@ def _labels(program: Program, isa: InstructionSet) -> dict[int, list[str]]:
     for segment in program.segments:
         if not segment.executable:
             continue
-        for pc, word in placed_words(segment.data, segment.address):
-            instruction = isa.find(word)
-            for operand in instruction.operands if instruction else ():
-                if operand.kind == "target":
-                    target = pc + operand.extract(word)
-                    if _starts_word(segment, target):
+        starts = _starts(segment, program.symbols, isa)
+        for pc, word in _words(segment, program.symbols, isa):
+            decoded = isa.decode(word)
+            for operand in decoded.instruction.operands if decoded else ():
+                if decoded and operand.kind == "target":
+                    target = pc + decoded.fields[operand.name]
+                    if target in starts:
                         labels.setdefault(target, [f".L{target:x}"])
     return labels
 
 
-def _starts_word(segment: Segment, address: int) -> bool:
-    offset = address - segment.address
-    return offset % INSTRUCTION_ALIGNMENT == 0 and word_at(segment.data, offset) is not None
+def _words(
+    segment: Segment, symbols: Sequence[Symbol], isa: InstructionSet
+) -> Iterator[tuple[int, int]]:
+    """With their addresses. Data can put compressed code out of step, so symbols start afresh."""
+    end = segment.address + len(segment.data)
+    inner = (s.address for s in symbols if segment.address < s.address < end)
+    starts = sorted({address for address in inner if address % isa.alignment == 0})
+    for start, stop in pairwise([segment.address, *(starts if isa.compressed else ()), end]):
+        code = segment.data[start - segment.address : stop - segment.address]
+        yield from placed_words(code, start, isa.alignment)
+
+
+def _starts(segment: Segment, symbols: Sequence[Symbol], isa: InstructionSet) -> Container[int]:
+    """The addresses of `_words`."""
+    if isa.compressed:
+        return {pc for pc, _ in _words(segment, symbols, isa)}
+    return range(segment.address, segment.address + len(segment.data) - BASE_SIZE + 1, BASE_SIZE)
 
 
 def _code(
@@ -138,25 +165,33 @@ def _code(
     def name_target(pc: int, target: int) -> str:
         # To a label near the edge of its reach, a branch may come out in its long form.
         is_edge = word & 0x7F == BRANCH and target - pc >= 2048
-        if is_edge or not _starts_word(segment, target):
+        if is_edge or target not in starts:
             return _relative(pc, target)
         return labels[target][0]
 
+    starts = _starts(segment, symbols, isa)
     functions = {s.address for s in symbols if s.kind == "function"}
     objects = (s for s in symbols if s.kind == "object")
-    object_ends = {
-        s.address + -s.address % INSTRUCTION_ALIGNMENT: s.address + s.size for s in objects
-    }
+    object_ends = {s.address + -s.address % isa.alignment: s.address + s.size for s in objects}
     data_end, end = 0, segment.address
-    for pc, word in placed_words(segment.data, segment.address):
+    for pc, word in _words(segment, symbols, isa):
+        if pc > end:  # the first half of what would be an instruction
+            yield from _data(
+                segment._replace(
+                    data=segment.data[: pc - segment.address], size=pc - segment.address
+                ),
+                end,
+                labels,
+                False,
+            )
         data_end = 0 if pc in functions else object_ends.get(pc, data_end)
-        text = f".word {word:#010x}" if pc < data_end else _text(word, pc, isa, name_target)
+        text = _as_data(word, isa) if pc < data_end else _text(word, pc, isa, name_target)
         for name in labels.get(pc, ()):
             if pc in functions:
                 yield f"    .type {name}, @function"
             yield f"{name}:"
-        yield f"    {text:<35} # {pc:8x}: {word_text(word)}"
-        end = pc + size_of(word)
+        yield f"    {text:<35} # {pc:8x}: {word_text(word, isa.alignment)}"
+        end = pc + size_of(word, isa.alignment)
     yield from _data(segment, end, labels, False)
 
 

@@ -12,7 +12,7 @@ from rvhd.assembler.layout import TEXT_ADDRESS
 from rvhd.assembler.source import read_bytes, read_source
 from rvhd.errors import RvhdError
 from rvhd.isa import INSTRUCTION_ALIGNMENT, STANDARD_ISA, InstructionSet
-from rvhd.isa.sizes import placed_words, word_text
+from rvhd.isa.sizes import BASE_SIZE, placed_words, word_text
 from rvhd.program import Program, Segment, SourceLine
 
 _DATA_SHOWN = 8
@@ -68,7 +68,7 @@ def _rows(
     start = line.address - segment.address
     if segment.executable and not (line.address | line.size) % INSTRUCTION_ALIGNMENT:
         for pc, word in placed_words(segment.data[start : start + line.size], line.address):
-            yield pc, f"{word_text(word):<8}  {disassemble_word(word, pc, isa, program)}"
+            yield pc, f"{word_text(word, BASE_SIZE):<8}  {disassemble_word(word, pc, isa, program)}"
     else:
         shown = min(line.size, _DATA_SHOWN)
         data = segment.data[start : start + shown].ljust(shown, b"\0")

@@ -9,7 +9,7 @@ from rvhd.assembler.sections import Evaluate, Fragment, Section
 from rvhd.elf.dwarf import leb128
 from rvhd.isa import STANDARD_ISA
 from rvhd.isa.encoding import OPERANDS
-from rvhd.isa.sizes import word_bytes
+from rvhd.isa.sizes import BASE_SIZE, word_bytes
 
 _NEAR = field_of(OPERANDS["near"])
 _FAR = field_of(OPERANDS["far"])
@@ -19,8 +19,8 @@ _JAL = STANDARD_ISA["jal"]
 _OPPOSITE_CONDITION = 1 << 12
 _COMPRESSED_NOP = b"\1\0"
 #: The sizes of a branch: alone, and as the opposite branch over a jump.
-_SHORT = STANDARD_ISA["beq"].size
-_LONG = _SHORT + _JAL.size
+_SHORT = BASE_SIZE
+_LONG = _SHORT + BASE_SIZE
 
 
 def pack(*words: int) -> bytes:
@@ -30,7 +30,7 @@ def pack(*words: int) -> bytes:
 def padding(size: int, fill: bytes | None) -> bytes:
     """`size` bytes of `fill`; without one, what GNU as pads code with."""
     if fill is None:
-        nops, rest = divmod(size, _ADDI.size)
+        nops, rest = divmod(size, BASE_SIZE)
         return bytes(rest % 2) + _COMPRESSED_NOP * (rest // 2) + pack(_ADDI.match) * nops
     return bytes(size % len(fill)) + fill * (size // len(fill))
 
@@ -109,7 +109,7 @@ class LateImmediate(Fragment):
         return max(self.size, len(load_immediate(self.register, evaluate(self.value) & 0xFFFFFFFF)))
 
     def content(self, address: int, evaluate: Evaluate) -> bytes:
-        return load_immediate(self.register, evaluate(self.value), both=self.size > _ADDI.size)
+        return load_immediate(self.register, evaluate(self.value), both=self.size > BASE_SIZE)
 
 
 class Alignment(Fragment):

@@ -10,7 +10,7 @@ from rvhd.isa import STANDARD_ISA
 from rvhd.isa.absent import FLOAT_CSRS, FLOAT_OPCODES
 from rvhd.isa.csrs import CSRS
 from rvhd.isa.encoding import SYSTEM
-from rvhd.isa.sizes import BASE_SIZE, is_compressed, size_of
+from rvhd.isa.sizes import BASE_SIZE, is_compressed
 from rvhd.program import Segment, Symbol
 
 #: Enough to get well into `main`. What lies beyond faults when it is executed.
@@ -42,7 +42,7 @@ def absent_extension(segments: Sequence[Segment], entry: int, symbols: Sequence[
         elif not is_conditional and (word & 0x7F in FLOAT_OPCODES or csr in FLOAT_CSRS):
             found.append(f"floating-point instructions, as at {pc:#010x}")
         elif code.at(pc) is None:  # it may be a user's instruction
-            pending.append((pc + size_of(word), is_conditional))
+            pending.append((pc + BASE_SIZE, is_conditional))
         else:
             is_conditional |= len(code.successors(pc)) > 1
             targets = *code.successors(pc), code.callee(pc)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Container, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 
 from rvhd.flow.shapes import direct_target, flow_of, shape_of
 from rvhd.flow.values import after, target_of
 from rvhd.isa import Decoded, InstructionSet
-from rvhd.isa.sizes import INSTRUCTION_SIZES, word_at
+from rvhd.isa.sizes import sizes_for, word_at
 from rvhd.program import Segment
 
 
@@ -26,7 +26,7 @@ class Code:
         def fetch(pc: int) -> int | None:
             for address, data in images:
                 if address <= pc < address + len(data):
-                    return word_at(data, pc - address)
+                    return word_at(data, pc - address, isa.alignment)
             return None
 
         return cls(fetch, isa)
@@ -36,12 +36,19 @@ class Code:
         return None if word is None else self.isa.decode(word)
 
     def before(self, pc: int) -> Decoded | None:
-        """The instruction that ends at `pc`."""
-        for size in INSTRUCTION_SIZES:
+        """The instruction that ends at `pc`. In compressed code, that is a guess."""
+        return next(self.ending_at(pc), None)
+
+    def call_before(self, pc: int) -> Decoded | None:
+        """The call that returns to `pc`."""
+        return next((d for d in self.ending_at(pc) if flow_of(d) == "call"), None)
+
+    def ending_at(self, pc: int) -> Iterator[Decoded]:
+        """Read backwards, compressed code can be taken in two ways. The longer comes first."""
+        for size in sizes_for(self.isa.alignment):
             decoded = self.at(pc - size)
             if decoded and decoded.size == size:
-                return decoded
-        return None
+                yield decoded
 
     def target(self, pc: int) -> int | None:
         """Where a branch or jump leads, if the code says: alone, or with an `auipc` before it."""
@@ -80,10 +87,14 @@ def falls_through(decoded: Decoded) -> bool:
 def basic_blocks(code: Mapping[int, Decoded], entries: Container[int]) -> list[list[int]]:
     """The addresses in each block. `code` is in address order; jumps lead only to `entries`."""
     blocks: list[list[int]] = []
-    continues_at = None
+    end, goes_on = 0, False
+    # A jump into the middle of an instruction makes two sequences, which may meet again.
+    meetings: set[int] = set()
     for pc, decoded in code.items():
-        if pc != continues_at or pc in entries:
+        if pc < end:
+            meetings.add(end)
+        if pc != end or not goes_on or pc in entries or pc in meetings:
             blocks.append([])
         blocks[-1].append(pc)
-        continues_at = pc + decoded.size if shape_of(decoded.instruction).flow == "next" else None
+        end, goes_on = pc + decoded.size, shape_of(decoded.instruction).flow == "next"
     return blocks

@@ -16,13 +16,13 @@ from itertools import pairwise, takewhile
 
 from rvhd.flow.code import Code, falls_through
 from rvhd.flow.shapes import flow_of, shape_of
-from rvhd.isa import INSTRUCTION_ALIGNMENT, STANDARD_ISA, Instruction, InstructionSet
-from rvhd.isa.sizes import placed_words, size_of, word_bytes, words_of
+from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
+from rvhd.isa.sizes import placed_words, size_of, whole_instructions, word_bytes, words_of
 from rvhd.program import Program, Segment
 
 #: What a byte of an executable segment is taken for.
 _OUTSIDE, _UNCLAIMED, _DATA, _CODE = range(4)
-_RETURN = word_bytes(STANDARD_ISA["jalr"].encode(rd=0, rs1=1, imm12=0))
+_RETURN = STANDARD_ISA["jalr"].encode(rd=0, rs1=1, imm12=0)
 
 
 def instructions_in(program: Program, isa: InstructionSet = STANDARD_ISA) -> set[Instruction]:
@@ -32,7 +32,7 @@ def instructions_in(program: Program, isa: InstructionSet = STANDARD_ISA) -> set
 
 def instruction_uses(program: Program, isa: InstructionSet = STANDARD_ISA) -> Counter[Instruction]:
     """How many times each instruction stands in a program's code."""
-    return Counter(filter(None, map(isa.find, words_of(_code_of(program, isa)))))
+    return Counter(filter(None, map(isa.find, words_of(_code_of(program, isa), isa.alignment))))
 
 
 def jumps_in(program: Program, isa: InstructionSet) -> Iterator[tuple[int, int]]:
@@ -46,7 +46,8 @@ def _code_of(program: Program, isa: InstructionSet) -> bytes:
     """The program's instructions, with nothing between them."""
     stretches: list[memoryview] = []
     for survey in _surveys(program, isa):
-        stretches += (words_of(survey.bytes_of(span)) for span in survey.code_spans())
+        for span in survey.code_spans():
+            stretches.append(whole_instructions(survey.bytes_of(span), isa.alignment))
     return b"".join(stretches)
 
 
@@ -91,10 +92,11 @@ class _Survey:
         starts.update(end for span in program.data_in_code for end in (span.start, span.stop))
         ends = (span.stop for span in sure if self._kind(span.stop) == _UNCLAIMED)
         starts.update(filter(self._runs_into, ends))
-        ordered = sorted(start for start in starts if start % INSTRUCTION_ALIGNMENT == 0)
+        ordered = sorted(start for start in starts if start % self._isa.alignment == 0)
         for start, limit in pairwise([*ordered, self._span.stop]):
             if self._kind(start) == _UNCLAIMED:
-                words = words_of(self.bytes_of(range(start, self._end_of_run(start, limit))))
+                run = self.bytes_of(range(start, self._end_of_run(start, limit)))
+                words = words_of(run, self._isa.alignment)
                 size = sum(map(size_of, takewhile(self._isa.find, words)))
                 self._mark([range(start, start + size)], _CODE)
         followed_to = 0
@@ -107,7 +109,7 @@ class _Survey:
         offset, base = 0, self._span.start
         while (offset := self._kinds.find(_CODE, offset)) >= 0:
             span = range(base + offset, self._end_of_run(base + offset, self._span.stop))
-            yield span[-span.start % INSTRUCTION_ALIGNMENT :]
+            yield span[-span.start % self._isa.alignment :]
             offset = span.stop - base
 
     def bytes_of(self, span: range) -> memoryview:
@@ -146,21 +148,25 @@ class _Survey:
 
     def jumps(self, span: range) -> Iterator[tuple[int, int]]:
         """Each branch or jump that names a target in this segment: its address, and that target."""
-        code = self.bytes_of(span)
-        found = {word: self._isa.find(word) for word in set(words_of(code))}
+        code, alignment = self.bytes_of(span), self._isa.alignment
+        found = {word: self._isa.find(word) for word in set(words_of(code, alignment))}
         jumping = {word for word, i in found.items() if i and shape_of(i).flow != "next"}
-        for pc, word in placed_words(code, span.start):
+        for pc, word in placed_words(code, span.start, alignment):
             target = self._code.target(pc) if word in jumping else None
-            if target is not None and target in self._span and target % INSTRUCTION_ALIGNMENT == 0:
+            if target is not None and target in self._span and target % alignment == 0:
                 yield pc, target
 
     def _through_last_jump(self, section: range) -> range:
         """Without symbols: constants come last in a section, and hold no return or sound jump."""
-        base = self._span.start
-        last_return = self._segment.data.rfind(_RETURN, section.start - base, section.stop - base)
-        if last_return < 0 or (base + last_return) % INSTRUCTION_ALIGNMENT:
+        returns = [_RETURN, *(short.compress(_RETURN) for short in self._isa.compressed)]
+        code, last_end = bytes(self.bytes_of(section)), 0
+        for encoded in map(word_bytes, filter(None, returns)):
+            offset = code.rfind(encoded)
+            if offset >= 0 and (section.start + offset) % self._isa.alignment == 0:
+                last_end = max(last_end, offset + len(encoded))
+        if not last_end:
             return section
-        tail = range(base + last_return + len(_RETURN), section.stop)
+        tail = range(section.start + last_end, section.stop)
         ends = (pc + size_of(self._code.fetch(pc) or 0) for pc, _ in self.jumps(tail))
         return range(section.start, max(ends, default=tail.start))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from rvhd.flow.code import Code
 from rvhd.flow.shapes import shape_of
-from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction, InstructionSet
+from rvhd.isa import Instruction, InstructionSet
 from rvhd.program import Program
 
 #: The instructions that a run has met, each with its address.
@@ -50,7 +50,7 @@ def function_starts(
             if target is not None:
                 guessed.add(target)
     starts = {symbol.address for symbol in typed}
-    bodies = (range(s.address, s.address + s.size, INSTRUCTION_ALIGNMENT) for s in typed)
+    bodies = (range(s.address, s.address + s.size, isa.alignment) for s in typed)
     inside = {address for body in bodies for address in guessed.intersection(body)}
     starts |= guessed - inside
 

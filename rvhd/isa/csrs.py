@@ -3,7 +3,6 @@
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
-from rvhd.isa.sizes import INSTRUCTION_ALIGNMENT
 from rvhd.isa.words import WORD
 
 
@@ -52,7 +51,7 @@ CSRS = {
         Csr("misa", 0x301, reset=_MISA),
         Csr("mtvec", 0x305, WORD & ~3),
         Csr("mscratch", 0x340, WORD),
-        Csr("mepc", 0x341, WORD & -INSTRUCTION_ALIGNMENT),
+        Csr("mepc", 0x341, WORD & ~3),  # compressed instructions make bit 1 writable too
         Csr("mcause", 0x342, WORD),
         Csr("mtval", 0x343, WORD),
         Csr("mcycle", 0xB00, WORD, counter="cycle"),

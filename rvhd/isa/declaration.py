@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import sys
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,9 +12,18 @@ from typing import Literal, NamedTuple, cast, get_args
 
 from rvhd.isa import checks, placement
 from rvhd.isa.behaviour import Effects, Hart, State
+from rvhd.isa.compression import Compressed
 from rvhd.isa.encoding import Operand
 from rvhd.isa.errors import DeclarationError, Place
-from rvhd.isa.sizes import masked_words, size_of, words_of
+from rvhd.isa.sizes import (
+    BASE_SIZE,
+    SHORT_SIZE,
+    base_instructions,
+    is_compressed,
+    masked_words,
+    size_of,
+    words_of,
+)
 
 #: The rows of a core's timing table.
 CostClass = Literal[
@@ -21,6 +31,7 @@ CostClass = Literal[
 ]
 Behaviour = Callable[[Hart], None]
 _OPCODE_AND_FUNCTS = 0xFE00707F
+_QUADRANT_AND_FUNCT3 = 0xE003
 
 
 class Stated(NamedTuple):
@@ -60,13 +71,19 @@ class Instruction:
     place: Place | None = None
 
     @cached_property
-    def size(self) -> int:
-        """In bytes."""
-        return size_of(self.match)
+    def effects(self) -> Effects:
+        return self._traced(BASE_SIZE)
+
+    def effects_at(self, size: int) -> Effects:
+        """When it is encoded in so many bytes, which decides the address that a jump links."""
+        return self.effects if size == BASE_SIZE else self._compressed_effects
 
     @cached_property
-    def effects(self) -> Effects:
-        hart = Hart(self.operands, self.size)
+    def _compressed_effects(self) -> Effects:
+        return self._traced(SHORT_SIZE) if self.effects.jump else self.effects
+
+    def _traced(self, size: int) -> Effects:
+        hart = Hart(self.operands, size)
         self.behaviour(hart)
         return hart.effects
 
@@ -105,6 +122,7 @@ class Extension:
         self.name = name
         self.description = str(description)
         self.instructions: list[Instruction] = []
+        self.compressed: list[Compressed] = []
         self.states: list[State] = []
         self._state_places: dict[State, Place] = {}
         #: The encodings that instructions drew and found taken, so that they got others.
@@ -232,7 +250,10 @@ def _caller() -> Place:
 
 
 class Decoded(NamedTuple):
-    """An instruction word taken apart. `reads` and `writes` have a bit a register, never x0."""
+    """An instruction word taken apart. `reads` and `writes` have a bit a register, never x0.
+
+    A compressed one has its own word and size, and the rest of the instruction that it expands to.
+    """
 
     instruction: Instruction
     word: int
@@ -252,6 +273,9 @@ class InstructionSet:
         #: What `load_isa` was given, so that another process can load the same.
         self.sources: tuple[object, ...] = self.extensions
         self.states = [state for extension in self.extensions for state in extension.states]
+        self.compressed = [short for extension in self.extensions for short in extension.compressed]
+        #: The address of every instruction is a multiple of this.
+        self.alignment = SHORT_SIZE if self.compressed else BASE_SIZE
         self.by_mnemonic: dict[str, Instruction] = {}
         self._by_opcode: dict[int, list[Instruction]] = {}
         self._positions: dict[str, int] = {}
@@ -278,7 +302,23 @@ class InstructionSet:
         """Its position in the order of iteration."""
         return self._positions[instruction.mnemonic]
 
+    def find_compressed(self, word: int) -> Compressed | None:
+        if self.compressed and is_compressed(word):
+            for short in self._by_quadrant_and_funct3[word & _QUADRANT_AND_FUNCT3]:
+                if short.matches(word):
+                    return short
+        return None
+
+    def expand(self, word: int) -> int:
+        """The 32-bit word that a compressed instruction stands for. Any other comes back as is."""
+        short = self.find_compressed(word)
+        return short.expand(word) if short else word
+
     def find(self, word: int) -> Instruction | None:
+        """For a compressed word, the base instruction."""
+        if is_compressed(word):
+            short = self.find_compressed(word)
+            return self.by_mnemonic.get(short.base.mnemonic) if short else None
         for instruction in self._by_opcode.get(word & 0x7F, ()):
             if word & instruction.mask == instruction.match:
                 return instruction
@@ -286,6 +326,9 @@ class InstructionSet:
 
     def find_all(self, code: bytes) -> set[Instruction]:
         """The instructions in some machine code. Most need no look at each word's other bits."""
+        shorts: set[int] = set()
+        if self.compressed:
+            code, shorts = base_instructions(code)
         keys = masked_words(code, _OPCODE_AND_FUNCTS)
         distinct = set(keys)
         unsettled = {
@@ -296,7 +339,7 @@ class InstructionSet:
             if not (key ^ instruction.match) & instruction.mask & _OPCODE_AND_FUNCTS
         }
         words = compress(words_of(code), map(unsettled.__contains__, keys))
-        return set(filter(None, map(self.find, {*(distinct - unsettled), *words})))
+        return set(filter(None, map(self.find, {*(distinct - unsettled), *words, *shorts})))
 
     def decode(self, word: int) -> Decoded | None:
         if word in self._decoded:
@@ -304,7 +347,7 @@ class InstructionSet:
         instruction = self.find(word)
         if instruction is None:
             return None
-        fields, effects = instruction.fields(word), instruction.effects
+        fields, effects = instruction.fields(self.expand(word)), instruction.effects
         reads = writes = 0
         for name in effects.reads:
             reads |= 1 << fields[name]
@@ -312,9 +355,16 @@ class InstructionSet:
             writes |= 1 << fields[name]
         if len(self._decoded) > 1 << 18:  # code that generates code must not fill the host
             self._decoded.clear()
-        decoded = Decoded(instruction, word, instruction.size, fields, reads & ~1, writes & ~1)
+        decoded = Decoded(instruction, word, size_of(word), fields, reads & ~1, writes & ~1)
         self._decoded[word] = decoded
         return decoded
+
+    @cached_property
+    def _by_quadrant_and_funct3(self) -> defaultdict[int, list[Compressed]]:
+        groups = defaultdict(list)
+        for short in self.compressed:
+            groups[short.match & _QUADRANT_AND_FUNCT3].append(short)
+        return groups
 
     def _add(self, new: Instruction) -> None:
         if old := self.by_mnemonic.get(new.mnemonic):

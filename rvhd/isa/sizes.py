@@ -1,64 +1,115 @@
 """How long instructions are, where they may start, and how they lie in memory.
 
-An instruction's *word* is its bytes read as one little-endian number. Nothing outside this file
-knows that every instruction has four.
+An instruction's *word* is its bytes read as one little-endian number. An instruction set's
+`alignment` is `SHORT_SIZE` with the C extension, and otherwise `BASE_SIZE`: then every word has
+four bytes, whatever its low bits. Only for a word that may be no instruction does that matter.
 """
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 
 from rvhd.isa.words import WORD
 
-#: The address of every instruction is a multiple of this.
-INSTRUCTION_ALIGNMENT = 4
 #: The size of each base instruction, which is also the most that any instruction has.
 BASE_SIZE = 4
-INSTRUCTION_SIZES = range(BASE_SIZE, 0, -INSTRUCTION_ALIGNMENT)
+#: The size of each compressed instruction.
+SHORT_SIZE = 2
+INSTRUCTION_ALIGNMENT = BASE_SIZE
+
+_LONG_START = re.escape(bytes(range(3, 256, 4)))
+_SHORT_OR_LONG = b"(?s)[^%b].|...." % _LONG_START
 
 
 def is_compressed(word: int) -> bool:
-    """Whether the encoding is that of a 16-bit instruction. None of those is implemented."""
+    """Whether the encoding is that of a 16-bit instruction."""
     return word & 0b11 != 0b11
 
 
-def size_of(word: int) -> int:
+def size_of(word: int, alignment: int = SHORT_SIZE) -> int:
     """The size in bytes of the instruction that is encoded so, whether or not it is declared."""
-    return BASE_SIZE
+    return alignment if is_compressed(word) else BASE_SIZE
 
 
-def word_at(code: bytes | memoryview, offset: int) -> int | None:
+def sizes_for(alignment: int) -> range:
+    """The sizes that instructions can have, longest first."""
+    return range(BASE_SIZE, 0, -alignment)
+
+
+def word_at(code: bytes | memoryview, offset: int, alignment: int) -> int | None:
     """The word that starts at `offset`, unless part of it lies outside `code`."""
-    if not 0 <= offset <= len(code) - BASE_SIZE:
+    if not 0 <= offset < len(code):
         return None
-    return int.from_bytes(code[offset : offset + BASE_SIZE], "little")
+    end = offset + size_of(code[offset], alignment)
+    return int.from_bytes(code[offset:end], "little") if end <= len(code) else None
 
 
-def word_reader(memory: memoryview) -> Callable[[int], int]:
+def word_reader(memory: memoryview, alignment: int) -> Callable[[int], int]:
     """A quick `word_at` for a whole address space, which wraps. Addresses must be aligned."""
-    words = words_of(memory)
-    return lambda pc: words[(pc & WORD) // BASE_SIZE]
+    if alignment == BASE_SIZE:
+        words = memory.cast("I")
+        return lambda pc: words[(pc & WORD) // BASE_SIZE]
+    halves = memory.cast("H")
+
+    def read(pc: int) -> int:
+        low = halves[(pc & WORD) // SHORT_SIZE]
+        if low & 0b11 != 0b11:
+            return low
+        return low | halves[(pc + SHORT_SIZE & WORD) // SHORT_SIZE] << 16
+
+    return read
 
 
-def words_of(code: bytes | memoryview) -> memoryview:
+def words_of(code: bytes | memoryview, alignment: int = BASE_SIZE) -> Sequence[int]:
     """The words of consecutive instructions. An incomplete one at the end is left out."""
-    return memoryview(code)[: len(code) - len(code) % BASE_SIZE].cast("I")
+    if alignment == BASE_SIZE:
+        return memoryview(code)[: len(code) - len(code) % BASE_SIZE].cast("I")
+    return [int.from_bytes(piece, "little") for piece in _pieces(code)]
 
 
-def masked_words(code: bytes, mask: int) -> memoryview:
-    """As `words_of`, with only some bits of each. One long `&` is much quicker than a loop."""
+def whole_instructions(code: memoryview, alignment: int) -> memoryview:
+    """`code` without an incomplete instruction at its end."""
+    if alignment == BASE_SIZE:
+        return code[: len(code) - len(code) % BASE_SIZE]
+    return code[: sum(map(len, _pieces(code)))]
+
+
+def base_instructions(code: bytes) -> tuple[bytes, set[int]]:
+    """Takes compressed code apart: its 32-bit instructions, and the words of the others."""
+    distinct = set(_pieces(code))
+    short = {int.from_bytes(piece, "little") for piece in distinct if len(piece) == SHORT_SIZE}
+    return b"".join(piece for piece in distinct if len(piece) == BASE_SIZE), short
+
+
+def masked_words(code: bytes, mask: int) -> Sequence[int]:
+    """Only some bits of each 32-bit word. One long `&` is much quicker than a loop."""
     masks = mask.to_bytes(BASE_SIZE, "little") * (len(code) // BASE_SIZE)
     kept = int.from_bytes(code, "little") & int.from_bytes(masks, "little")
     return words_of(kept.to_bytes(len(masks), "little"))
 
 
-def placed_words(code: bytes | memoryview, address: int) -> Iterator[tuple[int, int]]:
+def placed_words(
+    code: bytes | memoryview, address: int, alignment: int = BASE_SIZE
+) -> Iterator[tuple[int, int]]:
     """The address and word of each instruction in `code`, which lies at `address`."""
-    return zip(range(address, address + len(code), BASE_SIZE), words_of(code), strict=False)
+    words = words_of(code, alignment)
+    if alignment == BASE_SIZE:
+        return zip(range(address, address + len(code), BASE_SIZE), words, strict=False)
+    return zip(accumulate(map(size_of, words), initial=address), words, strict=False)
 
 
-def word_text(word: int) -> str:
+def word_text(word: int, alignment: int = SHORT_SIZE) -> str:
     """In hexadecimal, with two digits for each byte."""
-    return f"{word:0{2 * size_of(word)}x}"
+    return f"{word:0{2 * size_of(word, alignment)}x}"
 
 
-def word_bytes(word: int) -> bytes:
-    return word.to_bytes(size_of(word), "little")
+def word_bytes(word: int, alignment: int = SHORT_SIZE) -> bytes:
+    return word.to_bytes(size_of(word, alignment), "little")
+
+
+def _pieces(code: bytes | memoryview) -> list[bytes]:
+    """The bytes of each instruction in compressed code."""
+    # Zeros complete a last instruction, so that the search never skips a byte and loses its place.
+    whole = bytes(code[: len(code) - len(code) % SHORT_SIZE])
+    pieces: list[bytes] = re.findall(_SHORT_OR_LONG, whole + bytes(SHORT_SIZE))
+    return pieces[:-1]

@@ -78,4 +78,4 @@ def describe_declaration(instruction: Instruction) -> str:
 def describe_isa(isa: InstructionSet) -> str:
     """A digest of all that tells this set from another, given the same rvhd."""
     parts = [describe_declaration(i) if i.is_user_defined else i.mnemonic for i in isa]
-    return hashlib.sha256(repr((parts, isa.states)).encode()).hexdigest()
+    return hashlib.sha256(repr((parts, isa.states, isa.alignment)).encode()).hexdigest()

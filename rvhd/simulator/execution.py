@@ -13,7 +13,7 @@ from rvhd.errors import RvhdError
 from rvhd.flow import is_always_taken, is_self_jump
 from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Decoded
 from rvhd.isa.csrs import Cause
-from rvhd.isa.sizes import BASE_SIZE
+from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, size_of
 from rvhd.isa.words import WORD
 from rvhd.simulator import interrupts, layout, records
 from rvhd.simulator.debug import Watchpoints
@@ -32,8 +32,10 @@ _LONGEST_SLICE = 32_000_000
 #: A handler that comes back to one trap so often, with nothing changed, will never get past it.
 _MAX_REPEATED_TRAPS = 1000
 
-_AROUND_SEMIHOSTING = (
+#: None of the three may be compressed.
+_SEMIHOSTING = (
     STANDARD_ISA["slli"].encode(rd=0, rs1=0, shamt=0x1F),
+    STANDARD_ISA["ebreak"].match,
     STANDARD_ISA["srai"].encode(rd=0, rs1=0, shamt=7),
 )
 _MISALIGNED = {
@@ -235,7 +237,8 @@ class Executor:
         """Traps if there is no instruction."""
         word = self._memory.fetch(pc)
         if word is None:
-            self._trap(Cause.FETCH_FAULT, pc)
+            is_cut_short = self._memory.contains(pc)  # only its second half is missing
+            self._trap(Cause.FETCH_FAULT, pc + SHORT_SIZE & WORD if is_cut_short else pc)
             return None
         decoded = self._engine.isa.decode(word)
         if decoded is None:
@@ -257,7 +260,7 @@ class Executor:
             service = self._host.ecall
         elif action == "ebreak":
             word_at = self._memory.word_at
-            if (word_at(pc - BASE_SIZE), word_at(following)) != _AROUND_SEMIHOSTING:
+            if (word_at(pc - BASE_SIZE), decoded.word, word_at(following)) != _SEMIHOSTING:
                 self._trap(Cause.BREAKPOINT, pc)
                 return
             service = self._host.semihost
@@ -358,7 +361,8 @@ class Executor:
         control.cycles += cycles
         control.pc = self._csrs.enter_trap(control.pc, cause, value)
         if tracker:
-            tracker.enter_trap(site, control.pc)
+            size = size_of(self._memory.word_at(site[0]), self._engine.isa.alignment)
+            tracker.enter_trap(site, size, control.pc)
 
     def _refuse_endless_traps(self, cause: Cause) -> None:
         """A handler that traps starts again, and each time may push another frame on the stack."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from rvhd.errors import RvhdError
-from rvhd.isa import INSTRUCTION_ALIGNMENT, REGISTER_NAMES, REGISTER_NUMBERS, InstructionSet
+from rvhd.isa import REGISTER_NAMES, REGISTER_NUMBERS, InstructionSet
 from rvhd.isa.csrs import CSRS, MSTATUS_MIE, MSTATUS_MPIE
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator import layout
@@ -47,7 +47,7 @@ class Registers:
 class CsrFile:
     """Fills the table behind `engine.csr_access`, and enters and leaves traps."""
 
-    def __init__(self, arena: Arena) -> None:
+    def __init__(self, arena: Arena, isa: InstructionSet) -> None:
         self._control = arena.control
         #: Four words for each CSR; the first is its value.
         self.table = arena.view(layout.CSRS, 16 << 12).cast("I")
@@ -57,6 +57,7 @@ class CsrFile:
             self.table[entry], self.table[entry + 1] = csr.reset, csr.writable
             high = layout.CSR_HIGH if csr.shift else 0
             self.table[entry + 2] = layout.CSR_EXISTS | counters[csr.counter] | high
+        self.table[MEPC + 1] = WORD & -isa.alignment
 
     def __getitem__(self, name: str) -> int:
         csr, control = CSRS[name], self._control
@@ -74,12 +75,13 @@ class CsrFile:
         if csr.counter:
             raise RvhdError(f"{name} is a counter; only the program can write it")
         entry = 4 * csr.number
-        self.table[entry] = self.table[entry] & ~csr.writable | value & csr.writable
+        writable = self.table[entry + 1]
+        self.table[entry] = self.table[entry] & ~writable | value & writable
 
     def enter_trap(self, pc: int, cause: int, value: int) -> int:
         """Returns the handler's address."""
         table = self.table
-        table[MEPC], table[MCAUSE], table[MTVAL] = pc & -INSTRUCTION_ALIGNMENT, cause, value & WORD
+        table[MEPC], table[MCAUSE], table[MTVAL] = pc, cause, value & WORD
         status = table[MSTATUS]
         previous = MSTATUS_MPIE if status & MSTATUS_MIE else 0
         table[MSTATUS] = status & ~(MSTATUS_MIE | MSTATUS_MPIE) | previous

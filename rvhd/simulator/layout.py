@@ -5,11 +5,9 @@ lie above it and everything else at fixed offsets below, out of reach of any gue
 """
 
 import ctypes
-import itertools
 import struct
 from enum import IntEnum
 
-from rvhd.isa import INSTRUCTION_ALIGNMENT
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import HUGE_PAGE, Field, address_of, prefer_huge_page, reserve
 from rvhd.system.tally import STREAM_ROW
@@ -92,8 +90,6 @@ class Slot:
     """A decoded instruction and its counters. A code page has one at each aligned address."""
 
     SIZE = 64
-    #: Bytes of slots for each byte of code.
-    SCALE = SIZE // INSTRUCTION_ALIGNMENT
     HANDLER = Field(0, "i16")  # ENTER where translated code starts, a pair, or OWN_HANDLER
     OWN_HANDLER = Field(2, "i16")
     REGISTERS = 4  # a byte for each of REGISTER_OPERANDS
@@ -121,7 +117,7 @@ REGISTER_OPERANDS = ("rd", "rs1", "rs2", "rs3")
 #: Handlers that are not instructions. NEXT_PAGE fills the slots past the end of a page.
 UNDECODED, ENTER, NEXT_PAGE, FIRST_INSTRUCTION = range(4)
 #: The commonest instructions in compiled code have a handler for each pair, which saves a dispatch.
-_LEADING = (
+LEADING = (
     "addi",
     "lw",
     "sw",
@@ -136,9 +132,9 @@ _LEADING = (
     "and",
     "sub",
 )
-_FOLLOWING = (*_LEADING, "mul", "sb", "beq", "bne", "blt", "bge", "bltu", "bgeu", "jal", "jalr")
-PAIRS = {pair: index for index, pair in enumerate(itertools.product(_LEADING, _FOLLOWING))}
-SLOT_PAGE_SIZE = (PAGE_SIZE + BASE_SIZE) * Slot.SCALE
+FOLLOWING = (*LEADING, "mul", "sb", "beq", "bne", "blt", "bge", "bltu", "bgeu", "jal", "jalr")
+#: Each of the two may be compressed.
+MAX_PAIRS = 4 * len(LEADING) * len(FOLLOWING)
 
 #: Bits of a page's byte in PERMISSIONS. Without its FAST bit, an access takes the slow path.
 FAST_LOAD = 1
@@ -170,9 +166,11 @@ NATIVE_MARGIN = 4 * MAX_REGION_SIZE
 
 MAX_STATES = 256
 MAX_INSTRUCTIONS = 4096
-FIRST_PAIR = FIRST_INSTRUCTION + MAX_INSTRUCTIONS
+MAX_COMPRESSIBLE = 32
+FIRST_PAIR = FIRST_INSTRUCTION + MAX_INSTRUCTIONS + MAX_COMPRESSIBLE
 MAX_STREAM_SITES = 1 << 16
-MAX_CODE_PAGES = 8192
+#: Room for the slots of 32 MiB of code, or of half as much with compressed instructions.
+SLOTS_SIZE = (8192 + 2) * (PAGE_SIZE // BASE_SIZE + 1) * Slot.SIZE
 JUMP_LOG_SIZE = 1 << 14
 #: A stream's site has its row, and then a small hash table of the shapes that it has run with.
 #: A shape is a length above the vectors' places. Counting its repeats spares filling in the row.
@@ -189,7 +187,7 @@ REGISTERS = -128
 CONTROL = -512
 STATES = CONTROL - 8 * MAX_STATES
 ROUTINES = STATES - 8 * MAX_INSTRUCTIONS
-HANDLERS = ROUTINES - 8 * (FIRST_PAIR + len(PAIRS))
+HANDLERS = ROUTINES - 8 * (FIRST_PAIR + MAX_PAIRS)
 CSRS = -(1 << 18)
 JUMP_LOG = CSRS - 8 * JUMP_LOG_SIZE
 #: Generated code runs on a stack of its own, since that of the caller's thread may be small.
@@ -202,10 +200,15 @@ PERMISSIONS = STACK_BOTTOM - (4 << 20)
 #: For each guest page, where its slots start in SLOTS. Zero leads to a page of empty slots.
 CODE_PAGES = PERMISSIONS - (4 << 20)
 EXTENTS = CODE_PAGES - SITE_SIZE * MAX_STREAM_SITES
-SLOTS = EXTENTS - SLOT_PAGE_SIZE * (MAX_CODE_PAGES + 1)
+SLOTS = EXTENTS - SLOTS_SIZE
 #: Laid out as SLOTS, with a `WORD_ROW` in place of each slot.
-WORD_ROWS = SLOTS - (EXTENTS - SLOTS)
+WORD_ROWS = SLOTS - SLOTS_SIZE
 WATCHES = WORD_ROWS - (1 << 30)
+
+
+def slot_scale(alignment: int) -> int:
+    """Bytes of slots for each byte of code."""
+    return Slot.SIZE // alignment
 
 
 def control(name: str) -> Field:

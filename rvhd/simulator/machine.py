@@ -16,7 +16,7 @@ from rvhd.costs.report import Report
 from rvhd.costs.sampling import EnergyLevel, Sampling, pooled, sampling_of
 from rvhd.errors import RvhdError
 from rvhd.flow import function_starts, instructions_in
-from rvhd.isa import INSTRUCTION_ALIGNMENT, REGISTER_NUMBERS, InstructionSet
+from rvhd.isa import REGISTER_NUMBERS, InstructionSet
 from rvhd.isa.stamps import check_stamps
 from rvhd.isa.words import WORD, signed
 from rvhd.program import Program
@@ -121,9 +121,9 @@ class Machine:
         arena = self._arena = layout.Arena()
         self._control = arena.control
         self.registers = Registers(arena)
-        self.csrs = CsrFile(arena)
+        self.csrs = CsrFile(arena, isa)
         self.state = ExtensionState(arena, isa)
-        self.memory = Memory(arena, program, self.system.memory_bytes)
+        self.memory = Memory(arena, program, self.system.memory_bytes, isa.alignment)
         self._engine = Engine(arena, self.memory, program, isa, self.timing, lanes, engine)
         #: The instructions in memory, as it is now.
         self.code = self._engine.code
@@ -159,7 +159,7 @@ class Machine:
         if measure is not None:
             from rvhd.simulator.calls import Contexts, find_function
 
-            self.measured = find_function(program, measure)
+            self.measured = find_function(program, measure, isa.alignment)
             self._meter.is_measuring = True
             self._track(Contexts(self.measured[1]))
 
@@ -176,9 +176,9 @@ class Machine:
 
     @pc.setter
     def pc(self, address: int) -> None:
-        if address % INSTRUCTION_ALIGNMENT:
+        if address % self.isa.alignment:
             raise RvhdError(
-                f"cannot execute from {address:#x}: it is not a multiple of {INSTRUCTION_ALIGNMENT}"
+                f"cannot execute from {address:#x}: it is not a multiple of {self.isa.alignment}"
             )
         self._control.pc = address & WORD
         self._engine.starts.add(address)

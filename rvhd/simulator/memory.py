@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable
 from weakref import WeakMethod
 
 from rvhd.errors import RvhdError
-from rvhd.isa import INSTRUCTION_ALIGNMENT, VECTOR_ALIGNMENT
+from rvhd.isa import VECTOR_ALIGNMENT
 from rvhd.isa.sizes import size_of, word_reader
 from rvhd.native import HUGE_PAGE
 from rvhd.program import SCRATCH, Program
@@ -42,12 +42,15 @@ _PAGE_COUNT = _TOP >> PAGE_BITS
 
 
 class Memory:
-    def __init__(self, arena: Arena, program: Program, sram_bytes: int | None = None) -> None:
+    def __init__(
+        self, arena: Arena, program: Program, sram_bytes: int | None, alignment: int
+    ) -> None:
         self._arena = arena
+        self._alignment = alignment
         #: All 4 GiB, unchecked.
         self.raw = arena.view(0, _TOP)
         #: The instruction word at an aligned address, unchecked.
-        self.word_at = word_reader(self.raw)
+        self.word_at = word_reader(self.raw, alignment)
         self._permissions = arena.view(layout.PERMISSIONS, _PAGE_COUNT)
         self._watches = arena.view(layout.WATCHES, 1 << 30)
         #: For each page with watched words, the fast accesses that it has lost.
@@ -116,10 +119,10 @@ class Memory:
 
     def fetch(self, pc: int) -> int | None:
         """The instruction word at `pc`, or None if no instruction can lie there."""
-        if pc % INSTRUCTION_ALIGNMENT:
+        if pc % self._alignment:
             return None
         word = self.word_at(pc)
-        return word if self.contains(pc, size_of(word)) else None
+        return word if self.contains(pc, size_of(word, self._alignment)) else None
 
     def read(self, address: int, size: int) -> bytes:
         return bytes(self.view(address, size))

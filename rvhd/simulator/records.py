@@ -16,7 +16,8 @@
 | `data` | what is loaded or stored, a stream's length, a CSR's new value, or a trap's `mcause` |
 
 A host call has a0 afterwards in `result`. In `data`, `mret` has `mstatus`, and a taken jump has the
-word after it, which a pipeline fetches in vain. Fields that do not apply are zero.
+four bytes after it, which a pipeline fetches in vain. A compressed instruction has the word that it
+expands to in `result2`. Fields that do not apply are zero.
 """
 
 from __future__ import annotations
@@ -53,6 +54,7 @@ FIELDS = {
     name: Field(end - size, f"i{8 * size}")
     for (name, size), end in zip(_BYTES.items(), accumulate(_BYTES.values()), strict=True)
 }
+FIELDS["expanded"] = FIELDS["result2"]
 DTYPE = [(name, f"<u{size}") for name, size in _BYTES.items()]
 _PACKED = struct.Struct("<" + "".join({2: "H", 4: "I", 8: "Q"}[size] for size in _BYTES.values()))
 

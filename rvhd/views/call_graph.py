@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from rvhd.flow import Code, flow_of
-from rvhd.isa import INSTRUCTION_ALIGNMENT, Decoded
+from rvhd.isa import Decoded
 from rvhd.simulator import Report
 
 #: The caller of whatever the program itself did not call.
@@ -60,12 +60,12 @@ class _Flows:
         onward: Counter[Jump] = Counter()
         for (pc, instruction), events in self._report.tally.items():
             self._arrivals[pc] += events.count + events.traps
-            decoded = self._code.at(pc) if events.taken else None
-            if decoded and decoded.instruction is instruction:
+            decoded = self._code.at(pc)
+            if events.taken and decoded and decoded.instruction is instruction:
                 self._jump(pc, decoded, events.taken)
             # A call or an `ecall` that is the last word of a function does not come back.
             leaves = pc in self._call_sites or (instruction and instruction.effects.system)
-            following = pc + (instruction.size if instruction else INSTRUCTION_ALIGNMENT)
+            following = pc + (decoded.size if decoded else self._code.isa.alignment)
             if not leaves or self._functions.start_at(following) != following:
                 jumps = 0 if leaves else events.taken
                 onward[pc, following] += events.count + events.traps - jumps

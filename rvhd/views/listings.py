@@ -19,7 +19,6 @@ from rvhd.assembler.disassembler import disassemble_word
 from rvhd.assembler.source import QUOTED, as_unicode, read_source
 from rvhd.costs.totals import total_of
 from rvhd.errors import RvhdError
-from rvhd.isa import INSTRUCTION_ALIGNMENT
 from rvhd.program import Program
 from rvhd.simulator import Cost, Report
 from rvhd.views.breakdowns import stalls_of
@@ -59,13 +58,15 @@ class Listing:
     costs: dict[int, Cost] = field(default_factory=dict)
     stalls: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     shown: set[int] = field(default_factory=set)
+    #: In a disassembly, the address of each line.
+    addresses: list[int] = field(default_factory=list)
 
     @property
     def total(self) -> Cost:
         return total_of(self.costs.values())
 
     def label(self, number: int) -> str:
-        return str(number) if self.is_source else f"{INSTRUCTION_ALIGNMENT * number:08x}"
+        return str(number) if self.is_source else f"{self.addresses[number]:08x}"
 
     def line(self, number: int) -> ListedLine:
         text = self.text_of(number)[:_LONGEST_LINE].expandtabs().rstrip()
@@ -116,7 +117,7 @@ class Listings:
     def name_of(self, listing: Listing, number: int) -> str:
         if listing.is_source:
             return f"{Path(listing.title).name}:{number}"
-        address = INSTRUCTION_ALIGNMENT * number
+        address = listing.addresses[number]
         return self._program.label_at(address) or f"{address:#010x}"
 
     def _choose_lines(self, listings: list[Listing]) -> None:
@@ -138,15 +139,30 @@ class Listings:
         listing = self._source(line.file) if line else None
         if line and listing and line.number in listing.numbers:
             return listing, line.number
-        name, number = self._function_at(pc), pc // INSTRUCTION_ALIGNMENT
+        name = self._function_at(pc)
         if name not in self._disassemblies:
-            self._disassemblies[name] = Listing(name, False, self._disassembly, range(number, 0))
+            addresses: list[int] = []
+            text_of = partial(self._disassembly, addresses)
+            self._disassemblies[name] = Listing(name, False, text_of, range(0), addresses=addresses)
         listing = self._disassemblies[name]
-        listing.numbers = range(listing.numbers.start, number + 1)
-        return listing, number
+        if listing.addresses:
+            listing.addresses += self._between(listing.addresses[-1], pc)
+        listing.addresses.append(pc)
+        listing.numbers = range(len(listing.addresses))
+        return listing, listing.numbers[-1]
 
-    def _disassembly(self, number: int) -> str:
-        program, isa, pc = self._program, self._report.isa, INSTRUCTION_ALIGNMENT * number
+    def _between(self, earlier: int, later: int) -> Iterator[int]:
+        """The instructions that did not run. More than a page could show are left out."""
+        pc = earlier
+        for _ in range(MAX_LINES):
+            decoded = self._code.at(pc)
+            pc += decoded.size if decoded else self._code.isa.alignment
+            if pc >= later:
+                return
+            yield pc
+
+    def _disassembly(self, addresses: list[int], number: int) -> str:
+        program, isa, pc = self._program, self._report.isa, addresses[number]
         decoded, ran = self._code.at(pc), self._ran.get(pc)
         if ran and (decoded is None or decoded.instruction is not ran):
             return f"{ran.mnemonic}  # written by the program as it ran"

@@ -136,9 +136,10 @@ class PipelineDiagram(Viewer):
         self._rows.append(row)
         self._note_operands(row, line)
         self._next_fetch = None if flush else decode
-        following = line.pc + size_of(line.word)
+        alignment = self._machine.isa.alignment
+        following = line.pc + size_of(line.word, alignment)
         if flush > 1:
-            second = following + size_of(self._machine.memory.word_at(following))
+            second = following + size_of(self._machine.memory.word_at(following), alignment)
             self._add_flushed(following, {"IF": decode, "ID": stages["EX"]})
             self._add_flushed(second, {"IF": stages["EX"]})
         elif flush:  # a user's core, which decides in decode

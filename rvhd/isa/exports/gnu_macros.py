@@ -11,6 +11,7 @@ from rvhd.isa.declaration import Instruction
 from rvhd.isa.encoding import OPERANDS, Operand
 from rvhd.isa.exports.common import comment, stamp_lines, unknown_to_gnu
 from rvhd.isa.registers import REGISTER_NUMBERS
+from rvhd.isa.sizes import BASE_SIZE
 
 _OPENING = """\
 /* Macros to .include in GNU as. Written by `rvhd isa --format gnu-macros`.
@@ -100,7 +101,7 @@ def _expression(instruction: Instruction) -> list[str]:
                 f"((((\\{operand.name}) >> {value_bit}) & {(1 << length) - 1}) << {word_bit})"
                 for word_bit, value_bit, length in operand.pieces
             )
-    return [*lines, f".insn {instruction.size}, {' | '.join(terms)}"]
+    return [*lines, f".insn {BASE_SIZE}, {' | '.join(terms)}"]
 
 
 def _range_check(instruction: Instruction, operand: Operand) -> list[str]:

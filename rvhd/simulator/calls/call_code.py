@@ -8,7 +8,7 @@ falls into a function are all alike. What follows what is Python's choice, made 
 
 from collections.abc import Callable, Iterator
 
-from rvhd.isa import INSTRUCTION_ALIGNMENT
+from rvhd.isa.sizes import SHORT_SIZE
 from rvhd.native import USUALLY, Field, Function, Term
 from rvhd.simulator import layout
 from rvhd.simulator.calls import call_layout as at
@@ -78,7 +78,7 @@ def differ_in_measuring(f: Function, first: Term, second: Term) -> str:
 def is_marked(f: Function, address: Term) -> str:
     word = f.wide(f.let(f"udiv i32 {address}, {layout.WATCH_SIZE}"))
     watches = f.let(f"zext i8 {f.load('i8', f.element(layout.WATCHES, word, 1))} to i32")
-    within = f.let(f"and i32 {address}, {layout.WATCH_SIZE - INSTRUCTION_ALIGNMENT}")
+    within = f.let(f"and i32 {address}, {layout.WATCH_SIZE - SHORT_SIZE}")
     return f.has_bits("i32", watches, f.let(f"shl i32 {layout.CALL_MARK}, {within}"))
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from rvhd.costs.calls import UNRESOLVED, Chain, Counts
 from rvhd.errors import RvhdError
 from rvhd.flow import Code, function_starts, jumps_in
-from rvhd.isa import INSTRUCTION_ALIGNMENT, InstructionSet
+from rvhd.isa import InstructionSet
 from rvhd.program import Program
 from rvhd.simulator.calls.call_layout import MEASURED, ROOT, Tracking
 
@@ -46,7 +46,7 @@ class CallTree(Contexts):
         code, jumps = Code.of(program.segments, isa), list(jumps_in(program, isa))
         sites = [(pc, decoded.instruction) for pc, _ in jumps if (decoded := code.at(pc))]
         self._starts = sorted({*function_starts(program, isa, sites), *self.tracking.marks})
-        starts = {start for start in self._starts if start % INSTRUCTION_ALIGNMENT == 0}
+        starts = {start for start in self._starts if start % isa.alignment == 0}
         #: Where a jump from one function lands in the middle of another.
         self._resumptions = {
             target
@@ -93,7 +93,7 @@ class CallTree(Contexts):
         return self._starts[bisect_right(self._starts, address) - 1]
 
 
-def find_function(program: Program, function: str | int) -> tuple[str, int]:
+def find_function(program: Program, function: str | int, alignment: int) -> tuple[str, int]:
     """The name and address of a function, given either, or `name@address` as reports write it."""
     if isinstance(function, str) and function not in program.symbols_by_name:
         with suppress(ValueError):
@@ -105,7 +105,7 @@ def find_function(program: Program, function: str | int) -> tuple[str, int]:
         name = program.label_at(address) or f"{address:#010x}"
     is_code = any(s.executable and 0 <= address - s.address < s.size for s in program.segments)
     symbol = program.symbols_by_name.get(name)
-    if address % INSTRUCTION_ALIGNMENT or not is_code or (symbol and symbol.kind == "object"):
+    if address % alignment or not is_code or (symbol and symbol.kind == "object"):
         raise RvhdError(f"cannot measure {name}: it is not a function in {program.name}'s code")
     return name, address
 

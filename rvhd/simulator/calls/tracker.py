@@ -7,7 +7,6 @@ from collections import defaultdict
 
 from rvhd.costs.sampling import NEVER
 from rvhd.errors import RvhdError
-from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.words import WORD
 from rvhd.native import Library, address_of, reserve
 from rvhd.simulator import layout
@@ -78,14 +77,14 @@ class CallTracker:
             control.measured_calls += following & ~control.context & at.MEASURED
             control.context = following
 
-    def enter_trap(self, site: Site, handler: int) -> None:
+    def enter_trap(self, site: Site, size: int, handler: int) -> None:
         """The handler runs as if the instruction that trapped had called it."""
         control = self._control
         self.retired[control.context][site].traps += 1
         top = control.call_top - self._address + at.FRAME_SIZE
         if self._address + top >= control.last_frame:  # handlers that never return
             top -= at.FRAME_SIZE
-        following = site[0] + BASE_SIZE & WORD
+        following = site[0] + size & WORD
         _FRAME.pack_into(self.bytes, top, following, self._registers[2], control.context, 1)
         control.call_top = self._address + top
         self._enter_callee(handler)

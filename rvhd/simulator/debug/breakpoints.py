@@ -8,7 +8,6 @@ from contextlib import contextmanager
 from typing import Literal, NamedTuple
 
 from rvhd.errors import RvhdError
-from rvhd.isa import INSTRUCTION_ALIGNMENT
 from rvhd.simulator import layout
 from rvhd.simulator.engine import Engine
 from rvhd.simulator.memory import Memory
@@ -33,7 +32,7 @@ class Breakpoints(MutableSet[int | str]):
 
     def add(self, where: int | str) -> None:
         address = self._resolve(where)
-        if address % INSTRUCTION_ALIGNMENT or not 0 <= address < 1 << 32:
+        if address % self._engine.isa.alignment or not 0 <= address < 1 << 32:
             raise RvhdError(f"no instruction can start at {address:#x}")
         if address not in self._engine.stops:
             self._engine.add_stop(address)

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.flow import direct_target, registers_in, shape_of
-from rvhd.isa import INSTRUCTION_ALIGNMENT, REGISTER_NAMES, VECTOR_ALIGNMENT, InstructionSet
+from rvhd.isa import REGISTER_NAMES, VECTOR_ALIGNMENT, InstructionSet
 from rvhd.isa.absent import likely_cause, recorded_cause
 from rvhd.isa.csrs import CSRS, Cause
 from rvhd.program import Program
@@ -101,7 +101,7 @@ class Explainer:
             case Cause.FETCH_FAULT:
                 return f"no code at {where}, which is outside the program's memory"
             case Cause.MISALIGNED_FETCH:
-                return f"jump to {where}, which is not a multiple of {INSTRUCTION_ALIGNMENT}"
+                return f"jump to {where}, which is not a multiple of {self.isa.alignment}"
             case Cause.MISALIGNED_LOAD | Cause.MISALIGNED_STORE:
                 return f"the vector at {where} is not aligned to {VECTOR_ALIGNMENT} bytes"
             case Cause.BREAKPOINT:

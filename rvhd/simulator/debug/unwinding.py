@@ -55,8 +55,8 @@ class Unwinder:
         stack, known = [pc], dict(enumerate(registers))
         while len(stack) < MAX_FRAMES and (frame := self._frame_at(pc)):
             stack_pointer, known = known.get(_SP), self._at_entry(frame, known)
-            caller = self._code.before(known.get(_RA, 0))
-            if not caller or flow_of(caller) != "call":
+            caller = self._code.call_before(known.get(_RA, 0))
+            if not caller:
                 break
             if known[_RA] == pc and known.get(_SP) == stack_pointer:
                 break

@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, Literal
 
 from rvhd import cache
 from rvhd.flow import Code, is_self_jump
-from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction, InstructionSet
-from rvhd.isa.sizes import BASE_SIZE, INSTRUCTION_SIZES
+from rvhd.isa import Instruction, InstructionSet
+from rvhd.isa.sizes import BASE_SIZE, sizes_for
 from rvhd.isa.stamps import describe_isa
 from rvhd.native import Library, code_key, load_library
 from rvhd.program import Program
 from rvhd.simulator import layout
 from rvhd.simulator.calls import call_layout
+from rvhd.simulator.engine import handlers
 from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.engine.tiering import FIRST_LOOK, Tiering
 from rvhd.simulator.layout import Arena
@@ -94,9 +95,10 @@ class Engine:
         interpreted = self._control.instructions - self._control.translated
         if interpreted >= self._pairs_due:
             self._pairs_due = _WORTH_COMPILING_PAIRS
-            if interpreted >= _WORTH_COMPILING_PAIRS or cache.keys(code_key("pairs")):
-                self._libraries.append(_pairs())
-                self._copy_handlers(self._libraries[-1], layout.FIRST_PAIR, len(layout.PAIRS))
+            if interpreted >= _WORTH_COMPILING_PAIRS or cache.keys(_pairs_key(self.isa)):
+                self._libraries.append(_pairs(self.isa))
+                count = len(handlers.pairs(self.isa))
+                self._copy_handlers(self._libraries[-1], layout.FIRST_PAIR, count)
                 self._pairs_due = math.inf
         self._control.pause_requested = 0
         if self.choice == "auto":
@@ -133,16 +135,17 @@ class Engine:
     def invalidate(self, address: int, size: int) -> None:
         """Forget whatever was derived from these bytes, which have been written."""
         changed: list[int] = []
+        alignment = self.isa.alignment
         for word in self._memory.watched(address, size, layout.WATCH_CODE):
             self._memory.unwatch(word, layout.WATCH_SIZE, layout.WATCH_CODE)
-            first = word - BASE_SIZE + INSTRUCTION_ALIGNMENT
-            changed += range(first, word + layout.WATCH_SIZE, INSTRUCTION_ALIGNMENT)
+            first = word - BASE_SIZE + alignment
+            changed += range(first, word + layout.WATCH_SIZE, alignment)
         if not changed:
             return
         self._tiering.drop(changed)
         for pc in changed:
             self.slots.forget(pc)
-            for earlier in (pc - size for size in INSTRUCTION_SIZES):
+            for earlier in (pc - size for size in sizes_for(alignment)):
                 before = self.slots.decoded.get(earlier)
                 if before and self._timing.looks_ahead(before[0].instruction):
                     self.slots.forget(earlier)
@@ -174,12 +177,12 @@ class Engine:
         self.run: Runner = _RUN(library["run"])
         self._control.check_range = library["check_range"]
         self._control.slow_access = library["slow_access"]
-        self._copy_handlers(library, 0, layout.FIRST_INSTRUCTION + len(isa.by_mnemonic))
+        singles = handlers.singles(isa)
+        self._copy_handlers(library, 0, layout.FIRST_INSTRUCTION + len(singles))
         # Until the pairs are loaded, each is served by its first instruction's handler.
-        for (first, _), pair in layout.PAIRS.items():
-            if first in isa.by_mnemonic:
-                single = self._handlers[layout.FIRST_INSTRUCTION + isa.index(isa[first])]
-                self._handlers[layout.FIRST_PAIR + pair] = single
+        for (first, _), pair in handlers.pairs(isa).items():
+            if first in singles:
+                self._handlers[pair] = self._handlers[singles[first]]
         return library
 
     def _copy_handlers(self, library: Library, first: int, count: int) -> None:
@@ -217,13 +220,17 @@ def _interpreter(
     return load_library(key, generate, "light", exports)
 
 
-def _pairs() -> Library:
+def _pairs_key(isa: InstructionSet) -> str:
+    return code_key("pairs", isa.alignment)
+
+
+def _pairs(isa: InstructionSet) -> Library:
     def generate() -> str:
         from rvhd.simulator.engine.interpreter import pairs_module
 
-        return pairs_module()
+        return pairs_module(isa)
 
-    return load_library(code_key("pairs"), generate, "light", ("handlers",))
+    return load_library(_pairs_key(isa), generate, "light", ("handlers",))
 
 
 def _stream_routine(isa: InstructionSet, instruction: Instruction) -> Library:

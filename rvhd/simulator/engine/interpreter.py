@@ -8,13 +8,14 @@ tracking variants also count it for its calling context.
 from collections.abc import Iterable
 
 from rvhd.flow import LINKS, RA, shape_of
-from rvhd.isa import INSTRUCTION_ALIGNMENT, STANDARD_ISA, Instruction, InstructionSet
+from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.behaviour import VECTOR_LENGTH
-from rvhd.isa.sizes import BASE_SIZE
+from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout, records
 from rvhd.simulator.calls import call_code, call_layout
 from rvhd.simulator.engine import convention, csr_access, runtime
+from rvhd.simulator.engine.handlers import Sized, pairs, singles
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered, read_state
 from rvhd.simulator.layout import CLOCK_BITS, NATIVE_MARGIN, Exit, Slot, control
 
@@ -32,21 +33,23 @@ def interpreter_module(
     next_page.go_to(next_page.pc())
     kind = _TrackingHandler if tracking else _Handler
     handlers = [undecoded, _enter(kind("enter", isa, tracing)), next_page]
-    for instruction in isa:
-        handlers.append(kind(f"do.{isa.index(instruction)}", isa, tracing))
-        handlers[-1].execute(instruction, latencies)
+    for (mnemonic, size), number in singles(isa).items():
+        handlers.append(kind(f"do.{number}", isa, tracing))
+        handlers[-1].execute(isa[mnemonic], size, latencies)
     start = _Handler("start", isa, tracing)
     start.dispatch("%slot")
-    helpers = runtime.helpers() + csr_access.helpers() + (call_code.helpers() if tracking else "")
-    return _module(handlers) + start.f.text() + _run() + helpers
+    helpers = runtime.helpers(isa.alignment) + csr_access.helpers()
+    if tracking:
+        helpers += call_code.helpers()
+    return _module(handlers) + start.f.text() + _run(isa.alignment) + helpers
 
 
-def pairs_module() -> str:
-    """Exports `handlers` for `layout.PAIRS`. They suit any instruction set."""
+def pairs_module(isa: InstructionSet) -> str:
+    """Exports the `handlers` of the pairs. They suit any instruction set of the same alignment."""
     handlers = []
-    for first, second in layout.PAIRS:
-        handlers.append(_Handler(f"do.{first}.{second}", STANDARD_ISA, tracing=False))
-        handlers[-1].execute(STANDARD_ISA[first], {}, then=STANDARD_ISA[second])
+    for ((first, size), second), number in pairs(isa).items():
+        handlers.append(_Handler(f"do.{number}", isa, tracing=False))
+        handlers[-1].execute(STANDARD_ISA[first], size, {}, then=second)
     return _module(handlers)
 
 
@@ -74,7 +77,7 @@ class _Handler(InstructionLowering):
 
     def pc(self) -> Term:
         pc = self.f.get(Slot.PC, self.slot)
-        return self.f.let(f"and i32 {pc}, {-INSTRUCTION_ALIGNMENT}")  # tells LLVM it is aligned
+        return self.f.let(f"and i32 {pc}, {-self.isa.alignment}")  # tells LLVM it is aligned
 
     def field(self, name: str) -> Term:
         if name == self._immediate:
@@ -110,16 +113,20 @@ class _Handler(InstructionLowering):
         self._tail_call("@leave", self.f.let(f"inttoptr i32 {reason} to ptr"))
 
     def execute(
-        self, instruction: Instruction, latencies: dict[str, str], then: Instruction | None = None
+        self,
+        instruction: Instruction,
+        size: int,
+        latencies: dict[str, str],
+        then: Sized | None = None,
     ) -> None:
         f, effects, shape = self.f, instruction.effects, shape_of(instruction)
         if effects.system:
             self.stop(Exit.SYSTEM)
             return
-        self._instruction, self._immediate = instruction, shape.immediate
+        self._instruction, self.size, self._immediate = instruction, size, shape.immediate
         if self._tracing:
             self._record_start(instruction)
-        lowered = self.lower(instruction, latencies)
+        lowered = self.lower(instruction, size, latencies)
         if self._tracing:
             self._record_effects(instruction, lowered)
         self._count(Slot.COUNT)
@@ -129,7 +136,7 @@ class _Handler(InstructionLowering):
             with f.when("true" if lowered.condition is None else lowered.condition, None):
                 self._jump(lowered.target, is_direct=shape.distance is not None)
             self.cycles = cycles
-        following = f.at(instruction.size * Slot.SCALE, self.slot)
+        following = f.at(size * layout.slot_scale(self.isa.alignment), self.slot)
         if self._tracing:
             crossed: Term = 0
             if effects.access and lowered.address is not None:
@@ -142,12 +149,12 @@ class _Handler(InstructionLowering):
         if then:
             self._check_fuel(following)
             self.slot = following
-            self.execute(then, latencies)
+            self.execute(STANDARD_ISA[then[0]], then[1], latencies)
         else:
             self._continue(following)
 
     def go_to(self, pc: Term, handler: Field | None = None) -> None:
-        slot, page = runtime.find_slot(self.f, pc)
+        slot, page = runtime.find_slot(self.f, pc, self.isa.alignment)
         with self.f.when(self.f.let(f"icmp eq i32 {page}, 0")):
             self.leave(pc, Exit.PAUSE)
         self._continue(slot, handler)
@@ -182,7 +189,7 @@ class _Handler(InstructionLowering):
         self._count(Slot.TAKEN)
         self.cycles = f.let(f"add i64 {self.cycles}, {runtime.event_cycles(f, self.slot)}")
         if self._tracing:
-            following = f.let(f"add i32 {self.pc()}, {self._instruction.size}")
+            following = f.let(f"add i32 {self.pc()}, {self.size}")
             self._record("data", runtime.load_word(f, following, BASE_SIZE))
             self._record_end(records.TAKEN)
         if not is_direct:
@@ -234,7 +241,9 @@ class _Handler(InstructionLowering):
         self._started = self._now()
         self._record("cycle", self._started)
         self._record("pc", self.pc())
-        self._record("word", runtime.load_word(f, self.pc(), instruction.size))
+        self._record("word", runtime.load_word(f, self.pc(), self.size))
+        if self.size == SHORT_SIZE:
+            self._record("expanded", self._expanded(instruction))
         self._record("instruction", self.isa.index(instruction))
         for name in instruction.effects.reads:
             self._record(name, self.read(name))
@@ -243,6 +252,13 @@ class _Handler(InstructionLowering):
             f.set(control("bursts"), 0)
         if instruction.effects.stream:
             self._record("data", f.let(f"zext i24 {read_state(f, self.isa, VECTOR_LENGTH)} to i32"))
+
+    def _expanded(self, instruction: Instruction) -> Term:
+        """The base instruction's word, from the operands in the slot."""
+        word: Term = instruction.match
+        for operand in instruction.operands:
+            word = runtime.insert(self.f, word, operand, self.field(operand.name))
+        return word
 
     def _record_effects(self, instruction: Instruction, lowered: Lowered) -> None:
         for name, result in zip(("result", "result2"), lowered.results.values(), strict=False):
@@ -275,7 +291,11 @@ class _Handler(InstructionLowering):
 
 class _TrackingHandler(_Handler):
     def execute(
-        self, instruction: Instruction, latencies: dict[str, str], then: Instruction | None = None
+        self,
+        instruction: Instruction,
+        size: int,
+        latencies: dict[str, str],
+        then: Sized | None = None,
     ) -> None:
         f, pc = self.f, self.pc()
         with f.when(call_code.is_marked(f, pc)):
@@ -285,7 +305,7 @@ class _TrackingHandler(_Handler):
         self._measured = call_code.is_measured(f, self._context)
         with f.when(f.let(f"icmp slt i64 {f.get(call_code.MEASURED_LEFT)}, {self._measured}")):
             self.stop(Exit.PAUSE)
-        super().execute(instruction, latencies, then)
+        super().execute(instruction, size, latencies, then)
 
     def check_callee(self, instruction: Instruction, target: Term) -> None:
         with self.f.when(self._names_any(instruction.effects.writes, LINKS), None):
@@ -330,7 +350,7 @@ class _TrackingHandler(_Handler):
             is_call = self._names_any(effects.writes, LINKS)
             with f.when(is_call, None):
                 stack_pointer = f.get(Field(layout.REGISTERS + 4 * convention.SP, "i32"))
-                following = f.let(f"add i32 {self.pc()}, {self._instruction.size}")
+                following = f.let(f"add i32 {self.pc()}, {self.size}")
                 call_code.push(f, following, stack_pointer)
                 call_code.enter_callee(f, target)
             if not is_direct:
@@ -391,9 +411,10 @@ def _leave() -> str:
     return leave.text() + f.text()
 
 
-def _run() -> str:
+def _run(alignment: int) -> str:
     f = Function("i32 @run(ptr %base, i64 %fuel)")
-    slot, page = runtime.find_slot(f, f.let(f"trunc i64 {f.get(control('pc'))} to i32"))
+    pc = f.let(f"trunc i64 {f.get(control('pc'))} to i32")
+    slot, page = runtime.find_slot(f, pc, alignment)
     with f.when(f.let(f"icmp eq i32 {page}, 0")):
         f.end(f"ret i32 {Exit.UNDECODED}")
     f.store("ptr", f.at(layout.STACK_LIMIT), f.at(control("stack_limit").offset))

@@ -134,7 +134,7 @@ def module_ir(
                 function_name(region.start),
                 region.signature,
                 [edge.address or 0 for edge in region.entries],
-                _runs(region.code),
+                _runs(region.code, isa.alignment),
                 needs_slots,
                 region.jumps,
                 [block.start for block in region.blocks if block.takes_slow_path],
@@ -148,13 +148,13 @@ def module_ir(
     return header + "".join(functions), count, translations
 
 
-def _runs(words: dict[int, int]) -> list[tuple[int, bytes]]:
+def _runs(words: dict[int, int], alignment: int) -> list[tuple[int, bytes]]:
     """The bytes of these instruction words, joined where they touch."""
     runs: list[tuple[int, list[bytes]]] = []
     end = None
     for address, word in sorted(words.items()):
         if address != end:
             runs.append((address, []))
-        runs[-1][1].append(word_bytes(word))
-        end = address + size_of(word)
+        runs[-1][1].append(word_bytes(word, alignment))
+        end = address + size_of(word, alignment)
     return [(address, b"".join(pieces)) for address, pieces in runs]

@@ -117,7 +117,7 @@ class CodeMap:
             if decoded and shape_of(decoded.instruction).flow != "special":
                 self._code[pc] = decoded
             else:
-                self._resumptions.add(pc + size_of(word))
+                self._resumptions.add(pc + size_of(word, isa.alignment))
         self._indirect: dict[int, list[int]] = defaultdict(list)
         for source, target in sorted(profile.jumps):
             self._indirect[source].append(target)

@@ -4,7 +4,8 @@ An ordinary access costs one look-up in the permission table. Whatever is unusua
 outside main memory, near code, watched or not yet touched) fails it and goes through `slow_access`.
 """
 
-from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction
+from rvhd.isa import Instruction
+from rvhd.isa.encoding import Operand
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
@@ -30,12 +31,12 @@ def permissions(f: Function, address: Term, alignment: int) -> str:
     return f.load("i8", f.element(layout.PERMISSIONS, index, 1))
 
 
-def find_slot(f: Function, pc: Term) -> tuple[str, str]:
+def find_slot(f: Function, pc: Term, alignment: int) -> tuple[str, str]:
     """The slot for an address, and its page's offset, which is zero if the page has no slots."""
     address = f.wide(pc)
     page = f.load("i32", f.element(layout.CODE_PAGES, f.let(f"lshr i64 {address}, {PAGE_BITS}"), 4))
-    within = f.let(f"and i64 {address}, {PAGE_SIZE - INSTRUCTION_ALIGNMENT}")
-    slot = f.element(layout.SLOTS, within, Slot.SCALE)
+    within = f.let(f"and i64 {address}, {PAGE_SIZE - alignment}")
+    slot = f.element(layout.SLOTS, within, layout.slot_scale(alignment))
     return f.at(f.wide(page), slot), page
 
 
@@ -47,7 +48,7 @@ def load_word(f: Function, pc: Term, size: int) -> str:
 
 def extract(f: Function, instruction: Instruction, name: str, pc: Term) -> str:
     """An operand's number, taken from the instruction word in guest memory."""
-    operand, word, value = instruction.operand(name), load_word(f, pc, instruction.size), "0"
+    operand, word, value = instruction.operand(name), load_word(f, pc, BASE_SIZE), "0"
     for word_bit, value_bit, length in operand.pieces:
         piece = f.let(f"and i32 {f.let(f'lshr i32 {word}, {word_bit}')}, {(1 << length) - 1}")
         value = f.let(f"or i32 {value}, {f.let(f'shl i32 {piece}, {value_bit}')}")
@@ -55,6 +56,14 @@ def extract(f: Function, instruction: Instruction, name: str, pc: Term) -> str:
         spare = 32 - operand.width
         value = f.let(f"ashr i32 {f.let(f'shl i32 {value}, {spare}')}, {spare}")
     return value
+
+
+def insert(f: Function, word: Term, operand: Operand, value: Term) -> Term:
+    """`word`, with an operand's number in its place."""
+    for word_bit, value_bit, length in operand.pieces:
+        piece = f.let(f"and i32 {f.let(f'lshr i32 {value}, {value_bit}')}, {(1 << length) - 1}")
+        word = f.let(f"or i32 {word}, {f.let(f'shl i32 {piece}, {word_bit}')}")
+    return word
 
 
 def check_range(f: Function, address: Term, size: Term, is_store: Term) -> str:
@@ -82,8 +91,8 @@ def event_cycles(f: Function, slot: str) -> str:
     return f.let(f"sext i16 {f.get(Slot.EVENT_CYCLES, slot)} to i64")
 
 
-def helpers() -> str:
-    return _check_range() + _slow_access()
+def helpers(alignment: int) -> str:
+    return _check_range() + _slow_access(alignment)
 
 
 def _helper(f: Function, cell: Field) -> str:
@@ -126,14 +135,14 @@ def _check_range() -> str:
     return f.text()
 
 
-def _slow_access() -> str:
+def _slow_access(alignment: int) -> str:
     parameters = "ptr %base, i32 %pc, i32 %address, i64 %size, i1 %is_store"
     f = Function(f"preserve_mostcc i32 @slow_access({parameters})")
     address = f.wide("%address")
     reason = f.let(f"call i32 @check_range(ptr %base, i64 {address}, i64 %size, i1 %is_store)")
     with f.when(f.let(f"icmp ne i32 {reason}, 0")):
         f.end(f"ret i32 {reason}")
-    slot, _ = find_slot(f, "%pc")
+    slot, _ = find_slot(f, "%pc", alignment)
     is_crossing = crosses(f, "%address", "%size")
     with f.when(is_crossing, None):
         for counters in call_code.slot_and_row(f, slot, "%pc"):

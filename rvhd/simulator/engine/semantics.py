@@ -9,7 +9,7 @@ from itertools import product
 from typing import NamedTuple
 
 from rvhd.flow import changes_only_registers, shape_of
-from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction, InstructionSet, Value
+from rvhd.isa import Instruction, InstructionSet, Value
 from rvhd.isa.behaviour import Access, State
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
@@ -84,8 +84,8 @@ class InstructionLowering(ABC):
             self._stop_on(runtime.slow_access(f, self.pc(), address, access.size, is_store))
         return f.at(f.wide(address))
 
-    def lower(self, instruction: Instruction, latencies: dict[str, str]) -> Lowered:
-        f, effects = self.f, instruction.effects
+    def lower(self, instruction: Instruction, size: int, latencies: dict[str, str]) -> Lowered:
+        f, effects = self.f, instruction.effects_at(size)
         lower = Expressions(f, self._input)
         data: Term | None
         address = data = condition = target = None
@@ -118,7 +118,7 @@ class InstructionLowering(ABC):
         if (latency := added_latency(latencies, instruction)) is not None:
             cycles = f.wide(lower(latency))
             f.add_to(control("event_cycles"), cycles)
-            slot, _ = runtime.find_slot(f, self.pc())
+            slot, _ = runtime.find_slot(f, self.pc(), self.isa.alignment)
             for counters in call_code.slot_and_row(f, slot, self.pc()):
                 f.add_to(Slot.LATENCY, cycles, counters)
         results = {name: lower(value) for name, value in effects.writes.items()}
@@ -147,11 +147,11 @@ class InstructionLowering(ABC):
         return self._produced[value.op]
 
     def _check_target(self, target: Term, condition: Term | None) -> None:
-        if isinstance(target, int) and target % INSTRUCTION_ALIGNMENT == 0:
+        if isinstance(target, int) and target % self.isa.alignment == 0:
             return
         f = self.f
         with (
-            f.when(f.has_bits("i32", target, INSTRUCTION_ALIGNMENT - 1)),
+            f.when(f.has_bits("i32", target, self.isa.alignment - 1)),
             f.when("true" if condition is None else condition, None),
         ):
             self.stop_at(Exit.MISALIGNED_FETCH, target)

@@ -9,10 +9,11 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 from rvhd.flow import direct_target, flow_of, is_self_jump, shape_of
-from rvhd.isa import INSTRUCTION_ALIGNMENT, Decoded, Instruction, InstructionSet
-from rvhd.isa.sizes import BASE_SIZE
+from rvhd.isa import Decoded, Instruction, InstructionSet
+from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, sizes_for
 from rvhd.simulator import layout, records
 from rvhd.simulator.calls import call_layout
+from rvhd.simulator.engine import handlers
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena, Slot
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.stops import GuestFault
@@ -25,14 +26,13 @@ if TYPE_CHECKING:
 _STREAM_ROW = struct.Struct(f"={STREAM_ROW}q")
 _WORD_ROW = struct.Struct(f"={WORD_ROW}q")
 _COUNT = Slot.COUNT.offset
-#: Only base instructions form pairs.
-_PAIR_DISTANCE = BASE_SIZE * Slot.SCALE
 
 
 class _Kind(NamedTuple):
     """What all slots of one instruction share."""
 
-    handler: int
+    #: By its size.
+    handlers: dict[int, int]
     immediate: str
     goes_on: bool
     is_stream: bool
@@ -42,13 +42,14 @@ class _Kind(NamedTuple):
 
 class _Kinds(dict[Instruction, _Kind]):
     def __init__(self, isa: InstructionSet, timing: Timing) -> None:
-        self._isa = isa
+        self.singles = handlers.singles(isa)
+        self._sizes = sizes_for(isa.alignment)
         self._timing = timing
 
     def __missing__(self, instruction: Instruction) -> _Kind:
         shape = shape_of(instruction)
         kind = self[instruction] = _Kind(
-            layout.FIRST_INSTRUCTION + self._isa.index(instruction),
+            {size: self.singles.get((instruction.mnemonic, size), 0) for size in self._sizes},
             shape.immediate or "",
             shape.flow == "next",
             instruction.effects.stream is not None,
@@ -71,14 +72,18 @@ class SlotTable:
         self._timing = timing
         self._prepare_stream = prepare_stream
         self._kinds = _Kinds(isa, timing)
-        named = {i.mnemonic: layout.FIRST_INSTRUCTION + n for n, i in enumerate(isa)}
+        self._scale = layout.slot_scale(isa.alignment)
+        singles = self._kinds.singles
+        steady = {sized for sized in singles if not timing.varies(isa[sized[0]])}
         self._pairs = {
-            (named[first], named[second]): layout.FIRST_PAIR + number
-            for (first, second), number in layout.PAIRS.items()
-            if first in named and second in named
-            if not (timing.varies(isa[first]) or timing.varies(isa[second]))
+            (singles[first], singles[second]): number
+            for (first, second), number in handlers.pairs(isa).items()
+            if first in steady and second in steady
         }
-        self._bytes = arena.view(layout.SLOTS, layout.EXTENTS - layout.SLOTS)
+        #: For each own handler: how far it is from its slot to the next instruction's.
+        sizes = [BASE_SIZE] * layout.FIRST_INSTRUCTION + [size for _, size in singles]
+        self._strides = [size * self._scale for size in sizes]
+        self._bytes = arena.view(layout.SLOTS, layout.SLOTS_SIZE)
         self._halves, self._words = self._bytes.cast("H"), self._bytes.cast("I")
         self._longs = self._bytes.cast("q")
         self._page_table = arena.view(layout.CODE_PAGES, 4 << 20).cast("I")
@@ -105,7 +110,8 @@ class SlotTable:
         block: list[Decoded] = []
         decode, word_at, known = self._isa.decode, self._memory.word_at, self.decoded
         address, last_on_page = pc, pc | PAGE_SIZE - 1
-        while address <= last_on_page:
+        # One that may reach into the next page waits its turn, since that page may not exist.
+        while address < last_on_page - SHORT_SIZE or not block:
             decoded = decode(word_at(address))
             if decoded is None or address in known or (block and address in stops):
                 break
@@ -119,13 +125,14 @@ class SlotTable:
             self._fill(pc, block)
 
     def _fill(self, start: int, block: list[Decoded]) -> None:
-        """Consecutive instructions on one page. Large programs spend their first moments here."""
+        """Consecutive instructions of a page. Large programs spend their first moments here."""
         kinds, known, slots, pack = self._kinds, self.decoded, self._bytes, Slot.DECODED.pack_into
-        first_slot = self._slot(start)
+        first_slot, scale = self._slot(start), self._scale
         pc, slot, looks_past = start, first_slot, False
         for decoded, following in zip_longest(block, block[1:]):
             instruction, _, size, fields, _, _ = decoded
-            handler, immediate, goes_on, is_stream, charge = kinds[instruction]
+            own_handlers, immediate, goes_on, is_stream, charge = kinds[instruction]
+            handler = own_handlers[size]
             if charge is None:
                 if looks_past := following is None:
                     following = self._isa.decode(self._memory.word_at(pc + size))
@@ -155,7 +162,7 @@ class SlotTable:
             )
             known[pc] = decoded, charge, slot
             pc += size
-            slot += size * Slot.SCALE
+            slot += size * scale
         end = pc + BASE_SIZE if looks_past else pc
         self._memory.watch(start, end - start, layout.WATCH_CODE)
         self._choose_handlers(start, range(first_slot, slot))
@@ -222,12 +229,13 @@ class SlotTable:
             self._harvest_rows(tracker, pc, tallies)
 
     def _choose_handlers(self, pc: int, slots: range) -> None:
-        """For the slots from `pc` on, and for the one before them, which may form a pair."""
-        halves, longs = self._halves, self._longs
+        """For the slots from `pc` on, and for those before them, which may form a pair."""
+        halves, longs, strides = self._halves, self._longs, self._strides
         own, native = Slot.OWN_HANDLER.offset, Slot.NATIVE.offset
-        first = slots.start - _PAIR_DISTANCE if pc % PAGE_SIZE >= BASE_SIZE else slots.start
+        first = slots.start - min(pc % PAGE_SIZE, BASE_SIZE) * self._scale
         for slot in range(first, slots.stop, Slot.SIZE):
-            handler, following = halves[slot + own >> 1], slot + _PAIR_DISTANCE
+            handler = halves[slot + own >> 1]
+            following = slot + strides[handler]
             if longs[slot + native >> 3]:
                 handler = layout.ENTER
             elif not longs[following + native >> 3]:
@@ -301,20 +309,21 @@ class SlotTable:
 
     def _slot(self, pc: int) -> int:
         page = self._page_table[pc >> PAGE_BITS] or self._add_page(pc & -PAGE_SIZE)
-        return page + (pc & (PAGE_SIZE - INSTRUCTION_ALIGNMENT)) * Slot.SCALE
+        return page + (pc & (PAGE_SIZE - self._isa.alignment)) * self._scale
 
     def _add_page(self, address: int) -> int:
-        if self._page_count >= layout.MAX_CODE_PAGES:
-            limit = layout.MAX_CODE_PAGES * PAGE_SIZE >> 20
+        size, alignment = (PAGE_SIZE + BASE_SIZE) * self._scale, self._isa.alignment
+        start = (self._page_count + 1) * size
+        end = start + size
+        if end > layout.SLOTS_SIZE:
+            limit = self._page_count * PAGE_SIZE >> 20
             raise GuestFault(f"the program has run code from more than {limit} MiB of memory")
         self._page_count += 1
-        start = self._page_count * layout.SLOT_PAGE_SIZE
-        end = start + layout.SLOT_PAGE_SIZE
         next_page = (address + PAGE_SIZE) & 0xFFFFFFFF
-        addresses = array("I", range(address, address + PAGE_SIZE, INSTRUCTION_ALIGNMENT))
-        addresses.extend(range(next_page, next_page + BASE_SIZE, INSTRUCTION_ALIGNMENT))
+        addresses = array("I", range(address, address + PAGE_SIZE, alignment))
+        addresses.extend(range(next_page, next_page + BASE_SIZE, alignment))
         self._words[(start + Slot.PC.offset) >> 2 : end >> 2 : Slot.SIZE >> 2] = addresses
-        for slot in range(start + PAGE_SIZE * Slot.SCALE, end, Slot.SIZE):
+        for slot in range(start + PAGE_SIZE * self._scale, end, Slot.SIZE):
             self._halves[slot >> 1] = self._halves[(slot >> 1) + 1] = layout.NEXT_PAGE
         self._page_table[address >> PAGE_BITS] = start
         return start

@@ -61,7 +61,7 @@ def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
     with f.when(f.let(f"icmp ugt i64 {f.get(control('streamed'))}, {_PAUSE_AFTER}")):
         _bail_out(f, Exit.PAUSE)
     places = _check_operands(f, stream, length)
-    _count(f, stream, length, places)
+    _count(f, stream, length, places, isa.alignment)
     elements = widened(stream) if instruction.is_user_defined else stream
     key = f.let(f"or i64 {f.wide('%pc')}, {isa.index(instruction) << 32 | meter_layout.STREAM_KEY}")
     pointers = {vector.pointer for vector in stream.vectors}
@@ -180,8 +180,8 @@ def _look_up(f: Function, values: Sequence[int], index: Term) -> str:
     return f.let(f"zext i8 {f.load('i8', f.at(index, table))} to i64")
 
 
-def _count(f: Function, stream: Stream, length: str, places: Term) -> None:
-    slot, _ = runtime.find_slot(f, "%pc")
+def _count(f: Function, stream: Stream, length: str, places: Term, alignment: int) -> None:
+    slot, _ = runtime.find_slot(f, "%pc", alignment)
     site = f.element(layout.EXTENTS, f.wide(f.get(Slot.SITE, slot), "i16"), layout.SITE_SIZE)
     shape = f.let(f"or i64 {f.let(f'shl i64 {length}, {layout.SHAPE_LENGTH_SHIFT}')}, {places}")
     spare_bits = 64 - (layout.SHAPE_COUNT - 1).bit_length()

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from rvhd.flow import RA, registers_in, shape_of
-from rvhd.isa import INSTRUCTION_ALIGNMENT, Instruction, InstructionSet
+from rvhd.isa import Instruction, InstructionSet
 from rvhd.isa.behaviour import Access
 from rvhd.native import USUALLY, Function, Term, weights
 from rvhd.simulator.calls import Tracking, call_code, call_layout
@@ -195,7 +195,7 @@ class RegionTranslator:
     def _lower_block(self, block: Block, state: GuestState) -> Lowered:
         for position, decoded in enumerate(block.instructions):
             placed = _PlacedInstruction(self, block, position, state)
-            lowered = placed.lower(decoded.instruction, self._latencies)
+            lowered = placed.lower(decoded.instruction, decoded.size, self._latencies)
             state.pending += tick(block.charges[position])
         return lowered
 
@@ -258,10 +258,11 @@ class RegionTranslator:
             # Numbering the targets lets LLVM make a jump table, not a tree of comparisons.
             numbers = {address: number for number, (address, _) in enumerate(cases, 1)}
             last = min(max(numbers), min(numbers) + _MAX_TABLE_SPAN)
-            addresses = range(min(numbers), last + 2 * INSTRUCTION_ALIGNMENT, INSTRUCTION_ALIGNMENT)
+            step = self.isa.alignment
+            addresses = range(min(numbers), last + 2 * step, step)
             table = f.table("i16", [*(numbers.get(address, 0) for address in addresses[:-1]), 0])
             distance = f.let(f"sub i32 {target}, {addresses[0]}")
-            index = f.let(f"lshr i32 {distance}, {INSTRUCTION_ALIGNMENT.bit_length() - 1}")
+            index = f.let(f"lshr i32 {distance}, {step.bit_length() - 1}")
             index = f.let(f"call i32 @llvm.umin(i32 {index}, i32 {len(addresses) - 1})")
             number = f.load("i16", f.let(f"getelementptr i16, ptr {table}, i64 {f.wide(index)}"))
             self._switch(f"i16 {number}", list(enumerate(known, 1)), other, state, target)
@@ -371,7 +372,7 @@ class RegionTranslator:
         return []
 
     def _native_at(self, pc: Term) -> str:
-        return self.f.get(Slot.NATIVE, runtime.find_slot(self.f, pc)[0])
+        return self.f.get(Slot.NATIVE, runtime.find_slot(self.f, pc, self.isa.alignment)[0])
 
     # Ways out
 

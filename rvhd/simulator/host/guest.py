@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
+from rvhd.flow import Code
 from rvhd.program import Program
 from rvhd.simulator.hart import Registers
 from rvhd.simulator.memory import Memory
@@ -23,6 +24,8 @@ class Guest(Protocol):
     def registers(self) -> Registers: ...
     @property
     def memory(self) -> Memory: ...
+    @property
+    def code(self) -> Code: ...
     @property
     def pc(self) -> int: ...
     @property

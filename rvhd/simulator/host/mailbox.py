@@ -9,8 +9,7 @@ import errno
 import struct
 from collections.abc import Iterator
 
-from rvhd.flow import Code, shape_of, values
-from rvhd.isa import STANDARD_ISA
+from rvhd.flow import shape_of, values
 from rvhd.isa.words import WORD
 from rvhd.simulator.host.guest import CallError, Guest, call_table
 from rvhd.simulator.host.linux_calls import LinuxCalls
@@ -109,7 +108,7 @@ class Mailbox:
 
 def _stores_ahead(guest: Guest) -> Iterator[int]:
     """The address of each store from pc up to the next branch, where the registers settle it."""
-    code, pc = Code(guest.memory.fetch, STANDARD_ISA), guest.pc
+    code, pc = guest.code, guest.pc
     known = dict(enumerate(map(values.ZERO.plus, guest.registers.values)))
     for _ in range(_LOOK_AHEAD):
         decoded = code.at(pc)

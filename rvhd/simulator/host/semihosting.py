@@ -218,7 +218,9 @@ class Semihosting:
 
     def _returns_to(self, word: int) -> bool:
         """Whether the calling sequence is followed by a return to this instruction."""
-        if self._memory.fetch(self._services.guest.pc + 2 * BASE_SIZE) != _RETURN:
+        guest = self._services.guest
+        following = self._memory.fetch(guest.pc + 2 * BASE_SIZE)
+        if following is None or guest.code.isa.expand(following) != _RETURN:
             return False
         return self._memory.fetch(self._registers[RA]) == word
 

@@ -1,6 +1,6 @@
 """What the code for counting toggles is built from, and how a site finds its row of sums."""
 
-from rvhd.isa import INSTRUCTION_ALIGNMENT
+from rvhd.isa.sizes import SHORT_SIZE
 from rvhd.native import USUALLY, Function, Term
 from rvhd.simulator.meter import meter_layout as at
 
@@ -28,7 +28,7 @@ class TypedFunction(Function):
 
 def find_row() -> str:
     f = TypedFunction("internal ptr @find_row(ptr %base, i64 %key, i64 %rows) alwaysinline", "i64")
-    place = f.op("udiv", "%key", INSTRUCTION_ALIGNMENT)
+    place = f.op("udiv", "%key", SHORT_SIZE)
     spread = f.op("mul", f.op("lshr", "%key", at.CONTEXT_SHIFT), 0x9E3779B1)
     probe, again = f.variable("i64", f.op("add", place, spread)), f.label()
     f.jump(again)

@@ -23,8 +23,8 @@ _LATCHES = {
 }
 #: Where the word names the register of each read port.
 _PORTS = {1: 15, 2: 20}
-_COPIED = ("word", "rs1", "rs2", "result", "address", "data")
-_FOUND = ("kind", "flags", "read_port1", "read_port2", "overwritten", "flushed")
+_COPIED = ("rs1", "rs2", "result", "address", "data")
+_FOUND = ("word", "kind", "flags", "read_port1", "read_port2", "overwritten", "flushed")
 _COLUMNS = (*_LATCHES, *_COPIED, *_FOUND)
 
 
@@ -77,7 +77,10 @@ def _follow(f: TypedFunction, record: str, index: str) -> None:
     traits = f.load("i32", f.element(at.TRAITS, number, 4))
     keep("kind", traits)
     keep("flags", f.let(f"zext i16 {given('flags')} to i32"))
-    word, _, _, result, _, data = (keep(name, given(name)) for name in _COPIED)
+    _, _, result, _, data = (keep(name, given(name)) for name in _COPIED)
+    is_long = f.op("icmp eq", f.op("and", given("word"), 0b11), 0b11)
+    choice = f"select i1 {is_long}, i32 {given('word')}, i32 {given('expanded')}"
+    word = keep("word", f.let(choice + ", !unpredictable !{}"))
     for n, bit in _PORTS.items():
         keep(f"read_port{n}", f.load("i32", register(word, bit)))
     old = f.load("i32", register(word, 7))
