@@ -73,6 +73,8 @@ class Program:
     stamps: bytes = b""
     #: What its compiler was allowed to use, as in `rv32i2p1_m2p0_zbb1p0`; empty if unknown.
     architecture: str = ""
+    #: The standard extensions that its code may use; see `rvhd.isa.march`.
+    march: frozenset[str] = frozenset({"m", "zmmul"})
     #: In address order; empty where they are not known.
     sections: Sequence[PlacedSection] = ()
     #: The stretches of code sections that data directives filled, in address order.

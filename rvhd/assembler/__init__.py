@@ -21,6 +21,7 @@ from rvhd.assembler.dialects import DIALECTS, DialectName
 from rvhd.assembler.source import from_text
 from rvhd.errors import RvhdError
 from rvhd.isa import InstructionSet
+from rvhd.isa.march import March
 from rvhd.program import Program
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ class Options(TypedDict, total=False):
     defines: Mapping[str, int | str]
     dialect: DialectName | None
     isa: InstructionSet
+    #: The standard extensions, such as `rv32imac`. By default, those that the source uses.
+    march: str | March | None
     #: Read nothing outside the sources' own folders and `include_dirs`, not even other source.
     confined: bool
 

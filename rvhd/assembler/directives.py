@@ -211,27 +211,35 @@ def _weak_reference(obj: ObjectFile, text: str) -> None:
 def _option(obj: ObjectFile, text: str) -> None:
     from rvhd.assembler.hints import COMPRESSED
 
-    option = text.partition(",")[0].strip()
+    option, _, changes = text.partition(",")
+    option = option.strip()
     if option == "rvc" or (option == "arch" and re.search(r"\+(c|zca)\b", text)):
         raise Problem(COMPRESSED, text)
     if option not in _OPTIONS:
         raise Problem(f"unknown option '{option}'{did_you_mean(option, _OPTIONS)}", option)
     if option == "push":
-        obj.option_stack.append(obj.is_pic)
+        obj.option_stack.append((obj.is_pic, obj.architecture))
     elif option == "pop":
         if not obj.option_stack:
             raise Problem("there is no '.option push' to return from")
-        obj.is_pic = obj.option_stack.pop()
+        obj.is_pic, obj.architecture = obj.option_stack.pop()
     elif option in ("pic", "nopic"):
         obj.is_pic = option == "pic"
+    elif option == "arch":
+        obj.architecture = obj.architecture.with_option(changes)
+    elif option in ("rvc", "norvc"):
+        obj.architecture = obj.architecture.with_option("+c" if option == "rvc" else "-c")
 
 
 def _attribute(obj: ObjectFile, text: str) -> None:
     tag, value = arguments(text, 2, 2)
-    if tag in ("arch", "5", "Tag_RISCV_arch") and "rv64" in value.lower():
+    if tag not in ("arch", "5", "Tag_RISCV_arch"):
+        return
+    if "rv64" in value.lower():
         from rvhd.assembler.hints import RV64
 
         raise Fatal(f"this is {RV64}", value)
+    obj.architecture = obj.architecture.with_attribute(value.strip('"'))
 
 
 def _ident(obj: ObjectFile, text: str) -> None:

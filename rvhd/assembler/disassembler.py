@@ -12,6 +12,7 @@ from functools import cache
 from itertools import pairwise
 
 from rvhd.assembler.csr_names import CSR_NAMES
+from rvhd.flow import instructions_in
 from rvhd.isa import (
     REGISTER_NAMES,
     STANDARD_ISA,
@@ -20,6 +21,7 @@ from rvhd.isa import (
 )
 from rvhd.isa.compression import Compressed
 from rvhd.isa.encoding import BRANCH
+from rvhd.isa.march import DEFAULT_MARCH, needed_by, wholes, widened
 from rvhd.isa.sizes import BASE_SIZE, placed_words, size_of, word_text
 from rvhd.program import Program, Segment, Symbol
 
@@ -91,8 +93,11 @@ def disassemble(program: Program, isa: InstructionSet = STANDARD_ISA) -> Iterato
     from rvhd.assembler.layout import TEXT_ADDRESS, first_data_page
 
     segments = sorted(program.segments, key=lambda s: (not s.executable, s.address))
+    isa = widened(isa, program.march)
     labels = _labels(program, isa)
     yield "    .option norelax"
+    if added := wholes(needed_by(instructions_in(program, isa)) - DEFAULT_MARCH):
+        yield "    .option arch, " + ", ".join(f"+{name}" for name in added)
     yield "    .globl _start"
     usual = {True: TEXT_ADDRESS, False: first_data_page(TEXT_ADDRESS)}
     for segment in segments:

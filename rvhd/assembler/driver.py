@@ -8,6 +8,7 @@ from types import MappingProxyType
 from typing import NamedTuple
 
 from rvhd.assembler import image
+from rvhd.assembler.architecture import Architecture
 from rvhd.assembler.course_memory import DataPlan, plan_data
 from rvhd.assembler.diagnostics import Abort, Problem
 from rvhd.assembler.dialects import Dialect, DialectName
@@ -25,6 +26,7 @@ from rvhd.assembler.source import SourceFile, read_source
 from rvhd.assembler.support import SUPPORT_SOURCE, missing_routines
 from rvhd.errors import RvhdError
 from rvhd.isa import INSTRUCTION_ALIGNMENT, STANDARD_ISA, InstructionSet
+from rvhd.isa.march import March, known_extensions, parse_march, widened
 from rvhd.isa.stamps import stamps_for
 from rvhd.program import PlacedSection, Segment
 
@@ -60,17 +62,25 @@ def build(
     dialect: DialectName | None = None,
     isa: InstructionSet = STANDARD_ISA,
     confined: bool = False,
+    march: str | March | None = None,
 ) -> image.AssembledProgram:
     names = [source if isinstance(source, str) else source.name for source in sources]
     include_path = IncludePath(names, include_dirs, confined)
     files = [include_path.read_main(s) if isinstance(s, str) else s for s in sources]
-    context = Context(isa, Dialect(dialect, stated=dialect is not None), include_path)
+    architecture = Architecture()
+    if march is not None:
+        architecture = Architecture(parse_march(march), parse_march(march))
+    context = Context(isa, architecture, Dialect(dialect, stated=bool(dialect)), include_path)
     linked = _read_and_link(context, files, defines)
+    if context.emulates_zbb and "zbb" in context.implied:  # so it was on all along
+        architecture = architecture.with_option("+zbb")
+        context = Context(isa, architecture, Dialect(dialect, stated=bool(dialect)), include_path)
+        linked = _read_and_link(context, files, defines)
     if not dialect:
         seen = context.dialect
         verdict = seen.verdict(linked.calls.tool if linked else None)
         if (verdict.is_course and seen.mattered) or (verdict.settled and seen.is_ambiguous):
-            context = Context(isa, verdict, include_path)
+            context = Context(isa, architecture, verdict, include_path)
             linked = _read_and_link(context, files, defines)
         elif verdict.is_course and linked:  # only the place of the data differs
             seen.name = verdict.name
@@ -135,8 +145,12 @@ def _link(context: Context, objects: Sequence[ObjectFile], shared: Mapping[str, 
     if context.dialect.stated:
         calls = HostCalls("venus" if context.dialect.name == "venus" else "a7")
     else:
-        calls = find_host_calls(segments, context.isa)
+        calls = find_host_calls(segments, widened(context.isa, _march(context)))
     return _Linked(linker, shared, plan, sections, segments, calls)
+
+
+def _march(context: Context) -> March:
+    return known_extensions(context.march | context.implied)
 
 
 def _program(context: Context, name: str, linked: _Linked) -> image.AssembledProgram:
@@ -166,6 +180,7 @@ def _program(context: Context, name: str, linked: _Linked) -> image.AssembledPro
         code_ends=ends or [entry],
         inputs=list(dict.fromkeys([*context.inputs, *context.isa.inputs])),
         stamps=stamps_for((segment.data for segment in executable), context.isa),
+        march=_march(context),
         sections=linked.sections,
         data_in_code=image.data_in(code),
         read_data_lines=lambda: lines_of(data),

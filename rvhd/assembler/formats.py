@@ -12,6 +12,7 @@ from rvhd.assembler.layout import TEXT_ADDRESS
 from rvhd.assembler.source import read_bytes, read_source
 from rvhd.errors import RvhdError
 from rvhd.isa import INSTRUCTION_ALIGNMENT, STANDARD_ISA, InstructionSet
+from rvhd.isa.march import ALL_EXTENSIONS, widened
 from rvhd.isa.sizes import BASE_SIZE, placed_words, word_text
 from rvhd.program import Program, Segment, SourceLine
 
@@ -39,6 +40,7 @@ def hex_image(program: Program) -> bytes:
 
 def listing(program: AssembledProgram, isa: InstructionSet = STANDARD_ISA) -> Iterator[str]:
     """Each address with its contents, what they decode to and their source line; then symbols."""
+    isa = widened(isa, program.march)
     labels: dict[int, list[str]] = {}
     for symbol in program.symbols:
         if symbol.kind != "constant":
@@ -87,4 +89,5 @@ def read_image(path: Path) -> Program:
                 if not re.fullmatch(r"(0[xX])?[0-9a-fA-F]{8}", word):
                     raise RvhdError(f"{path}:{number}: expected words of eight hexadecimal digits")
                 data += int(word, 16).to_bytes(4, "little")
-    return Program(str(path), [Segment(TEXT_ADDRESS, bytes(data), len(data), True)], TEXT_ADDRESS)
+    code = Segment(TEXT_ADDRESS, bytes(data), len(data), True)
+    return Program(str(path), [code], TEXT_ADDRESS, march=ALL_EXTENSIONS - {"c"})

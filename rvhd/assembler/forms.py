@@ -57,11 +57,16 @@ class Forms:
             self._built[mnemonic] = self._build(mnemonic)
         return self._built[mnemonic]
 
+    def instruction(self, mnemonic: str) -> Instruction | None:
+        """The one that is declared with this mnemonic."""
+        return self._declared.get(mnemonic)
+
     def _build(self, mnemonic: str) -> list[Form]:
         forms = []
         if instruction := self._declared.get(mnemonic):
-            operands = {operand.name: operand for operand in instruction.operands}
-            forms.append(direct_form(instruction.syntax, instruction.match, operands))
+            forms.append(_own_form(instruction))
+        if mnemonic in pseudo.OPTIONAL_I and (immediate := self._declared.get(f"{mnemonic}i")):
+            forms.append(_own_form(immediate))
         for syntax, expansion, course_only in _spellings().get(mnemonic, ()):
             names = _NAME.findall(syntax)
             steps = tuple(_step(names, text) for text in expansion.split("; "))
@@ -71,6 +76,11 @@ class Forms:
 
 
 forms_of = lru_cache(8)(Forms)
+
+
+def _own_form(instruction: Instruction) -> Form:
+    operands = {operand.name: operand for operand in instruction.operands}
+    return direct_form(instruction.syntax, instruction.match, operands)
 
 
 def direct_form(syntax: str, match: int, operands: Mapping[str, Operand]) -> Form:

@@ -12,7 +12,7 @@ from rvhd.isa import REGISTER_NUMBERS
 
 _RECOMPILE = "compile with -march=rv32im -mabi=ilp32"
 MIPS = "this is MIPS assembly (as for MARS or SPIM), and rvhd takes RISC-V"
-RV64 = f"RV64 code, and rvhd has 32-bit registers (RV32IM); {_RECOMPILE}"
+RV64 = f"RV64 code, and rvhd has 32-bit registers; {_RECOMPILE}"
 COMPRESSED = f"compressed instructions (the C extension) are not supported; {_RECOMPILE}"
 
 _MIPS_REGISTER = re.compile(r"\$(zero|at|v[01]|[atsk]\d|gp|sp|fp|ra|f?\d+)\b")
@@ -32,9 +32,7 @@ _ABSENT_EXTENSIONS = {
         f"atomic instructions (the A extension) are not supported; {_RECOMPILE}"
     ),
     r"vset\w+|v\w+\.[vwmsx]\w*(\.\w+)?": "vector instructions (the V extension) are not supported",
-    r"andn|orn|xnor|clz|ctz|cpop|m(in|ax)u?|ro[lr]i?|rev8|orc\.b|sh[123]add|b(set|clr|inv|ext)i?": (
-        f"bit-manipulation instructions (the B extension) are not supported; {_RECOMPILE}"
-    ),
+    r"clmul[hr]?": "carry-less multiplication (the Zbc extension) is not supported",
     r"uret": "the core has machine mode only; use 'mret' and the m* CSRs",
 }
 _INSTEAD = {

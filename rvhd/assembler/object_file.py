@@ -7,6 +7,7 @@ it later; a name that is not defined yet gives the symbol that its next definiti
 from pathlib import Path
 
 from rvhd.assembler import limits
+from rvhd.assembler.architecture import Architecture
 from rvhd.assembler.diagnostics import Diagnostics, Fatal, Problem
 from rvhd.assembler.dialects import Dialect
 from rvhd.assembler.expressions import (
@@ -34,8 +35,22 @@ from rvhd.program import SectionKind
 class Context:
     """What all the files of one program share."""
 
-    def __init__(self, isa: InstructionSet, dialect: Dialect, include_path: IncludePath) -> None:
+    def __init__(
+        self,
+        isa: InstructionSet,
+        architecture: Architecture,
+        dialect: Dialect,
+        include_path: IncludePath,
+    ) -> None:
         self.isa = isa
+        #: What each file starts with.
+        self.architecture = architecture
+        #: Every standard extension that has been on, or that an instruction has needed.
+        self.march = set(architecture.on)
+        #: The extensions that instructions needed although they were not on.
+        self.implied: set[str] = set()
+        #: Whether a pseudo-instruction was expanded that is an instruction of its own in Zbb.
+        self.emulates_zbb = False
         self.dialect = dialect
         self.include_path = include_path
         self.diagnostics = Diagnostics()
@@ -91,7 +106,9 @@ class ObjectFile:
         self.open_list = ""
         self.aligns_data = True
         self.is_pic = False
-        self.option_stack: list[bool] = []
+        self.architecture = context.architecture
+        #: `is_pic` and `architecture` at each `.option push`.
+        self.option_stack: list[tuple[bool, Architecture]] = []
         self.is_compiler_output = False
         self._numeric_labels: dict[str, Symbol] = {}
         self._got: dict[Expression, Symbol] = {}

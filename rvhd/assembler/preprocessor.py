@@ -30,9 +30,9 @@ from rvhd.isa import REGISTER_NUMBERS
 _DIRECTIVE = r"""(?m)^[ \t]*#(?:[ \t]*include[ \t]*["<]|define[ \t]+\w|[ \t]*endif\b)"""
 _CONDITION = r"(?m)^[ \t]*#[ \t]*endif\b"
 _PROGRAMS = ("cpp", "riscv64-unknown-elf-cpp", "riscv32-unknown-elf-cpp", "clang-cpp")
-#: What `gcc -march=rv32im -mabi=ilp32` defines and assembly asks about.
+#: What `gcc -march=rv32i -mabi=ilp32` defines and assembly asks about.
 _PREDEFINED = """
-    __riscv __riscv_xlen=32 __riscv_i __riscv_m __riscv_mul __riscv_div __riscv_muldiv
+    __riscv __riscv_xlen=32 __riscv_i
     __riscv_zicsr __riscv_zifencei __riscv_float_abi_soft __riscv_cmodel_medlow __ELF__
     __SIZEOF_POINTER__=4 __SIZEOF_LONG__=4 __SIZEOF_INT__=4
 """
@@ -253,6 +253,7 @@ def _run(
     command += [f"-U{name}" for name in _UNDEFINED]
     command += ["-D__has_include(x)=the name must be written out"]
     command += [f"-D{definition}" for definition in _PREDEFINED.split()]
+    command += [f"-D{name}" for name in context.architecture.macros()]
     command += [f"-D{name}={value}" for name, value in defines.items()]
     context.count_expansion(-copies.statements, -copies.characters)  # only the growth counts
     output, environment = bytearray(), {**os.environ, "LC_ALL": "C"}

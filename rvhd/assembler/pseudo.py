@@ -16,6 +16,11 @@ _WITH_IMMEDIATE = {
 }
 _COUNTERS = ("cycle", "time", "instret", "cycleh", "timeh", "instreth")
 
+#: Where Zbb is on, these are instructions of its own.
+REAL_IN_ZBB = ("sext.b", "sext.h", "zext.h")
+#: Instructions of extensions that may be written without the `i` of their immediate form.
+OPTIONAL_I = ("ror", "bclr", "bext", "binv", "bset")
+
 #: As GNU as expands them.
 GNU = {
     "nop": "addi x0, x0, 0",

@@ -9,19 +9,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 
-from rvhd.assembler import limits, macros
+from rvhd.assembler import limits, macros, pseudo
 from rvhd.assembler.conditions import CONDITIONS
 from rvhd.assembler.data import DATA, LISTS
 from rvhd.assembler.diagnostics import Fatal, Problem
 from rvhd.assembler.dialects import two_readings
 from rvhd.assembler.directives import DESCRIPTIVE, DIRECTIVES, GNU_ONLY, name_and_value
 from rvhd.assembler.expressions import Expression, Memory
-from rvhd.assembler.forms import forms_of
+from rvhd.assembler.forms import Forms, forms_of
 from rvhd.assembler.instructions import assemble_insn, assemble_instruction, register_number
 from rvhd.assembler.object_file import ObjectFile
 from rvhd.assembler.parser import parse_operands, parse_statement, parse_string
 from rvhd.assembler.source import QUOTED, Line, SourceFile, read_source, statements
 from rvhd.errors import RvhdError
+from rvhd.isa.march import needed_by, widened, with_march
 
 _REPEATS = (".rept", ".rep", ".irp", ".irpc")
 _MACRO_ENDS = (".endm", ".end_macro", ".endmacro")
@@ -44,7 +45,6 @@ class Reader:
         self.obj = obj
         self.context = obj.context
         self.dialect = obj.dialect
-        self.forms = forms_of(obj.context.isa)
         self._lines: Iterator[Line] = iter(())
         #: The `.if` of each branch that is being read.
         self._open_conditions: list[Line] = []
@@ -57,6 +57,7 @@ class Reader:
         self._bare_parameters = False
         self._replacements = obj.replacements
         self._assembled: dict[str, bytes] = {}
+        self._follow_architecture()
         self._semicolons_in_doubt = False
         self._controls: dict[str, Callable[[str], object]] = {
             **{name: partial(self._if, name) for name in CONDITIONS},
@@ -163,18 +164,17 @@ class Reader:
         if (self._gnu_macros or self._rars_macros) and self._use_macro(word, rest):
             return
         if name in self.forms.mnemonics:
-            section, bindings = obj.begin_instruction(), obj.bindings
-            start = len(section.data)
-            assemble_instruction(obj, self.forms, name, rest)
-            if obj.bindings == bindings and not labels:
-                self._assembled[source] = bytes(section.data[start:])
+            self._instruction(self.forms, name, rest, None if labels else source)
         elif name in DATA:
             self._data(name, rest)
         elif name in DIRECTIVES:
             obj.open_list = ""
             if name == ".import":
                 self.dialect.marks.add("venus")
+            architecture = obj.architecture
             DIRECTIVES[name](obj, rest)
+            if obj.architecture != architecture:
+                self._follow_architecture()
         elif name in self._controls:
             self._controls[name](rest)
         elif name == ".insn":
@@ -183,12 +183,44 @@ class Reader:
         elif self._continues_list(word, rest):
             self.dialect.marks.add("course")
             self._data(obj.open_list, f"{word} {rest}".strip())
+        elif forms := self._extension_forms(word):
+            self._instruction(forms, name, rest, None if labels else source)
         else:
             from rvhd.assembler.hints import unknown_word
 
             directives = [*DATA, *DIRECTIVES, *sorted(DESCRIPTIVE), *self._controls, ".insn"]
-            known = [*sorted(self.forms.mnemonics), *self._gnu_macros, *self._rars_macros]
+            standard = forms_of(widened(self.context.isa)).mnemonics
+            known = [*sorted(standard), *self._gnu_macros, *self._rars_macros]
             raise unknown_word(word, rest, directives if word.startswith(".") else known)
+
+    def _instruction(self, forms: Forms, mnemonic: str, text: str, source: str | None) -> None:
+        """The bytes are kept for the next time that `source` is read, unless they may differ."""
+        obj = self.obj
+        section, bindings = obj.begin_instruction(), obj.bindings
+        start = len(section.data)
+        assemble_instruction(obj, forms, mnemonic, text)
+        if mnemonic in pseudo.REAL_IN_ZBB and "zbb" not in obj.architecture.on:
+            self.context.emulates_zbb = True
+        if obj.bindings == bindings and source:
+            self._assembled[source] = bytes(section.data[start:])
+
+    def _follow_architecture(self) -> None:
+        on = self.obj.architecture.on
+        self.forms = forms_of(with_march(self.context.isa, on))
+        self.context.march |= on
+        self._assembled.clear()
+
+    def _extension_forms(self, word: str) -> Forms | None:
+        """For an instruction of a standard extension that is not on, if the source may use it."""
+        architecture, context = self.obj.architecture, self.context
+        instruction = forms_of(widened(context.isa)).instruction(word.lower())
+        if instruction is None:
+            return None
+        forms = forms_of(with_march(context.isa, architecture.allowed))
+        if word.lower() not in forms.mnemonics:
+            raise architecture.refusal(instruction, word)
+        context.implied |= needed_by([instruction])
+        return forms
 
     def _data(self, name: str, text: str) -> None:
         obj = self.obj

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from rvhd.cli import options, outputs
 from rvhd.cli.options import argument, group, images, option
+from rvhd.isa.march import March
 
 
 @options.command(
@@ -14,6 +15,7 @@ def command(
     output: Path | None = images.output,
     layout: images.Layout | None = images.layout,
     listing: bool = option("--listing", help="Print each line with its address and contents."),
+    march: March | None = options.march,
     source: options.Source = group(),
 ) -> None:
     """Assemble and link GNU, RARS, Venus or Ripes source.
@@ -23,7 +25,7 @@ def command(
     from rvhd.assembler import assemble, formats
 
     layout = images.chosen_layout(output, layout)
-    program = assemble(*files, **vars(source))
+    program = assemble(*files, march=march, **vars(source))
     options.show_notes(program.remarks)
     output = output or Path(f"{files[0].stem}.{layout}")
     with outputs.opened(*program.inputs, output=output) as streams:

@@ -90,9 +90,10 @@ def command(
         raise click.UsageError("a tailored core cannot run the bundled kernels; use --validate-on")
     if measure and not programs:
         raise click.UsageError("--measure names a function of the program that --validate-on gives")
-    program = source.load(*tailored) if tailored else None
-    validated = [source.load(path) for path in programs]
-    design = Design.of(hardware.to_build(with_hardware(source.isa)), tailored_to=program)
+    system = hardware.to_build(with_hardware(source.isa))
+    program = source.load(*tailored, system=system) if tailored else None
+    validated = [source.load(path, system=system) for path in programs]
+    design = Design.of(system, tailored_to=program)
     cases = [*bundled_cases(design)] if on_kernels else []
     if measure:
         cases += [measured_case(each, measure, source.isa) for each in validated]

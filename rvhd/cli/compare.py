@@ -40,10 +40,13 @@ def command(
     if second is None and vars(sides[0]) == vars(sides[1]) and functions[0] == functions[1]:
         raise click.UsageError("give a second program, or a machine's option twice")
     paths = first, second or first
-    programs = {path: source.load(path) for path in dict.fromkeys(paths)}
+    systems = [side.system(source.isa) for side in sides]
+    programs = [source.load(first, system=systems[0])]
+    is_same_build = paths[0] == paths[1] and systems[0].fixed_march == systems[1].fixed_march
+    programs.append(programs[0] if is_same_build else source.load(paths[1], system=systems[1]))
     a, b = (
-        Setup(programs[path], system=side.system(source.isa), energy=side.energy, measure=function)
-        for path, side, function in zip(paths, sides, functions, strict=True)
+        Setup(program, system=system, energy=side.energy, measure=function)
+        for program, system, side, function in zip(programs, systems, sides, functions, strict=True)
     )
     with outputs.opened(*a.program.inputs, *b.program.inputs) as files:
         comparison = compare(

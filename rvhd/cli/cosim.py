@@ -46,7 +46,7 @@ def command(
     from rvhd.rtl_model.harness.verilator_build import missing_tools
     from rvhd.simulator.stops import INTERRUPT_STATUS
 
-    program = source.load(*paths)
+    program = source.load(*paths, system=hardware.system(source.isa))
     machine = hardware.machine(program, source.isa, guest.host(), measure=measure)
     design = Design.of(machine.system, tailored_to=program if is_tailored else None)
 

@@ -45,8 +45,16 @@ def command(
         model = Model.load(model_file)
         samples = load_samples(data, model.schema, reading.options()) if data else None
         x = samples.x[:rows] if samples else None
-        scalar, is_elf = hardware.for_kernels(isa, kernel).scalar, layout == "elf"
-        program = export_program(model, x, scalar=scalar, isa=isa, kernel=kernel, scratch=is_elf)
+        target, is_elf = hardware.for_kernels(isa, kernel), layout == "elf"
+        program = export_program(
+            model,
+            x,
+            scalar=target.scalar,
+            isa=isa,
+            kernel=kernel,
+            scratch=is_elf,
+            march=target.chip.march,
+        )
         image = program if is_elf else flattened(program)
         refuse_replacing(files, program.inputs)
         images.write(files[output], image, layout)

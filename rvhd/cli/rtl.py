@@ -1,6 +1,7 @@
 """`rvhd rtl`: a core as Verilog, and a test bench for it."""
 
 import io
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -61,8 +62,10 @@ def command(
         raise click.UsageError("--testbench needs a program: give --program or --tailor")
     if tested and not testbench:
         raise click.UsageError("--program is for the test bench: give --testbench FILE too")
-    programs = {paths: source.load(*paths) for paths in {tailored, tested} if paths}
     system = hardware.to_build(source.isa)
+    programs = {paths: source.load(*paths, system=system) for paths in {tailored, tested} if paths}
+    if tested:
+        system = replace(system, isa=system.for_program(programs[tested]).isa)
     inputs = [path for program in programs.values() for path in program.inputs]
     design = Design.of(system, retirement_port, programs.get(tailored))
 

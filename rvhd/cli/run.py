@@ -86,7 +86,7 @@ def command(
 
     sources = takewhile(lambda word: word.lower().endswith(_SOURCE_SUFFIXES), words)
     paths = tuple(sources) or words[:1]
-    program = source.load(*paths)
+    program = source.load(*paths, system=hardware.system(source.isa))
     host = guest.host(*words[len(paths) :], *click.get_current_context().obj)
     machine = hardware.machine(program, source.isa, host, engine, measure)
 

@@ -5,6 +5,8 @@ from typing import Literal
 
 from rvhd.cli import options, outputs
 from rvhd.cli.options import group, option
+from rvhd.isa.march import March
+from rvhd.system import System
 
 JSON_FORMAT = 1
 
@@ -16,6 +18,7 @@ def command(
         "--format", default="text", help="How the table is written."
     ),
     json_file: Path | None = options.json_file,
+    march: March | None = options.march,
     source: options.Source = group(),
 ) -> None:
     """List the instructions that a program needs, with their opcodes and operand fields.
@@ -24,7 +27,7 @@ def command(
     """
     from rvhd.rtl_model.tailoring import format_table, instruction_table
 
-    program = source.load(*paths)
+    program = source.load(*paths, system=System(march=march))
     rows = instruction_table(program, source.isa)
     with outputs.opened(*program.inputs) as files:
         if json_file:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from rvhd.costs.sampling import EnergyLevel, Sampling
 from rvhd.costs.stand_ins import stand_in
 from rvhd.isa import Instruction
+from rvhd.isa.march import march_name, march_of
 from rvhd.system import System, sram, toggles
 from rvhd.system.cost_table import (
     Row,
@@ -95,6 +96,7 @@ class Pricing:
             "system": system.file and system.file.stem,
             "core": system.core.name,
             "borrowed_from": system.core.rtl if system.core.is_borrowing else None,
+            "march": march_name(march_of(self.isa)),
             "lanes": self.lanes,
             "has_unit": bool(self.lanes),
             "technology": self.table.technology,

@@ -27,6 +27,7 @@ def describe(description: dict[str, Any]) -> str:
     """One line that names what was priced."""
     parts = [
         describe_logic(description),
+        description.get("march", "rv32im"),
         "{technology}, {voltage:g} V, {clock_mhz:.4g} MHz".format(**description),
         _describe_memories(description),
     ]

@@ -18,6 +18,7 @@ from rvhd.elf.note import NOTE_SECTION, read_note
 from rvhd.errors import RvhdError
 from rvhd.files import reading
 from rvhd.isa.absent import REBUILD
+from rvhd.isa.march import ALL_EXTENSIONS, March, extension_names, known_extensions
 from rvhd.isa.stamps import STAMP_SECTION
 from rvhd.program import PlacedSection, Program, SectionKind, Segment, SourceLine, Symbol
 
@@ -87,8 +88,10 @@ class _ElfFile:
         self._refuse_absent_extensions(segments, symbols)
         sections = self._placed_sections()
         data_in_code = _data_in_code(symbols, sections)
+        recorded = re.search(rb"\x05(rv32\w{1,1000})\0", self._contents(".riscv.attributes"))
+        architecture = recorded[1].decode() if recorded else ""
+        march = self._march(architecture, symbols)
         symbols = [s for s in symbols if s.name[0] != "$" and not s.name.startswith(".L")]
-        architecture = re.search(rb"\x05(rv32\w{1,1000})\0", self._contents(".riscv.attributes"))
         return Program(
             name,
             segments,
@@ -99,7 +102,8 @@ class _ElfFile:
             sections=sections,
             data_in_code=data_in_code,
             stamps=self._contents(STAMP_SECTION),
-            architecture=architecture[1].decode() if architecture else "",
+            architecture=architecture,
+            march=march,
             **self._origin(),
         )
 
@@ -111,9 +115,9 @@ class _ElfFile:
             other = _MACHINES.get(machine, f"machine type {machine}")
             raise _Refusal(f"is a program for {other}, not RISC-V")
         if is_64_bit:
-            raise _Refusal(f"is a 64-bit (RV64) program, and rvhd runs RV32IM; {REBUILD}")
+            raise _Refusal(f"is a 64-bit (RV64) program, and rvhd runs RV32; {REBUILD}")
         if is_big_endian:
-            raise _Refusal("is big-endian, and rvhd runs little-endian RV32IM")
+            raise _Refusal("is big-endian, and rvhd runs little-endian RV32")
         if raw[4:6] != b"\1\1":
             raise _Refusal("is damaged: its header names no word size or byte order")
         header = _Header(*struct.unpack("<16xHH4xIIII2xHHHHH", raw))
@@ -192,6 +196,19 @@ class _ElfFile:
             words.append(Symbol("fromhost", section.address + gap, 8, "object"))
         return words
 
+    def _march(self, architecture: str, symbols: list[Symbol]) -> March:
+        """Without attributes, the code may use anything. The header always tells of C.
+
+        Where `.option arch` has added an extension, only a mapping symbol names it.
+        """
+        texts = {architecture, *(s.name[2:] for s in symbols if s.name.startswith("$xrv32"))}
+        names = {name for text in texts for name in extension_names(text)}
+        if not architecture:
+            names |= ALL_EXTENSIONS - {"c"}
+        if self.header.flags & _EF_COMPRESSED:
+            names.add("c")
+        return known_extensions(names)
+
     def _origin(self) -> dict[str, Any]:
         """The `Program` fields that say which toolchain made it."""
         if NOTE_SECTION not in self.sections_by_name:
@@ -205,7 +222,7 @@ class _ElfFile:
             from rvhd.elf.extensions import absent_extension
 
             if found := absent_extension(segments, self.header.entry, symbols):
-                raise _Refusal(f"uses {found}, and rvhd runs RV32IM; {REBUILD}")
+                raise _Refusal(f"uses {found}, which rvhd lacks; {REBUILD}")
 
     def _contents(self, name: str) -> bytes:
         section = self.sections_by_name.get(name)

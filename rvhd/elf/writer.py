@@ -15,6 +15,7 @@ from rvhd.elf.dwarf import debug_sections
 from rvhd.elf.format import FILE_HEADER, PROGRAM_HEADER, SECTION_HEADER, SYMBOL, SectionHeader
 from rvhd.elf.note import NOTE_SECTION, note_bytes
 from rvhd.errors import RvhdError
+from rvhd.isa.march import March, versioned_name
 from rvhd.isa.stamps import STAMP_SECTION
 from rvhd.program import PlacedSection, Program, Symbol
 
@@ -26,7 +27,6 @@ _SHT_NOTE = 7
 _SHT_RISCV_ATTRIBUTES = 0x70000003
 _SECTION_FLAGS = {"code": elf.SHF_ALLOC | elf.SHF_EXECINSTR, "constant": elf.SHF_ALLOC}
 _SYMBOL_TYPES = {"object": 1, "function": 2}
-_ARCHITECTURE = b"rv32i2p1_m2p0_zicsr2p0_zifencei2p0"
 
 
 class _Strings:
@@ -75,7 +75,7 @@ def write_elf(program: Program) -> bytes:
         append(NOTE_SECTION, _SHT_NOTE, note_bytes(program), alignment=4)
     if program.stamps:
         append(STAMP_SECTION, _SHT_PROGBITS, program.stamps)
-    append(".riscv.attributes", _SHT_RISCV_ATTRIBUTES, _attributes())
+    append(".riscv.attributes", _SHT_RISCV_ATTRIBUTES, _attributes(program.march))
     for name, data in debug_sections(program).items():
         append(name, _SHT_PROGBITS, data)
     table, strings, first_global = _symbols(program, sections)
@@ -129,8 +129,8 @@ def _mapping_symbols(program: Program) -> list[Symbol]:
     return [Symbol(name, address) for address, name in marks.items()]
 
 
-def _attributes() -> bytes:
+def _attributes(march: March) -> bytes:
     """Tells disassemblers which extensions the code uses."""
-    tags = b"\5" + _ARCHITECTURE + b"\0"
+    tags = b"\5" + versioned_name(march).encode() + b"\0"
     for_file = b"\1" + struct.pack("<I", 5 + len(tags)) + tags
     return b"A" + struct.pack("<I", 10 + len(for_file)) + b"riscv\0" + for_file

@@ -58,6 +58,7 @@ def _simulate(data: Dataset, portable: PortableStudy, trials: Sequence[Trial]) -
     # A study's kernel is a copy of onlinehd.s, so other kinds of model keep their own.
     kernel = portable.kernel if trial.settings.KIND == Settings.KIND else None
     system = System(
+        march=portable.march,
         memory_bytes=trial.memory_bytes,
         off_chip_latency=trial.off_chip.latency,
         off_chip_bandwidth=trial.off_chip.bandwidth,

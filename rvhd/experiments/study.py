@@ -19,6 +19,7 @@ import numpy as np
 from rvhd.cache import package_digest
 from rvhd.costs.sampling import EnergyLevel, Sampling, sampling_of
 from rvhd.isa import STANDARD_ISA, InstructionSet, load_isa
+from rvhd.isa.march import DEFAULT_MARCH, March, march_name, with_march
 from rvhd.isa.stamps import describe_isa
 from rvhd.learn.data.dataset import Dataset
 from rvhd.learn.onlinehd.kernel import onlinehd_program
@@ -83,6 +84,8 @@ class Study:
     def key(self, trial: Trial) -> str:
         parts = asdict(trial) | {"core": load_core(trial.core), "check": self.check}
         text = repr((self.data_digest, self.code_digest, sampling_of(self.energy), parts))
+        if self.system.march is not None:
+            text += march_name(self.system.march)
         return hashlib.sha256(text.encode()).hexdigest()[:32]
 
     @cached_property
@@ -92,7 +95,9 @@ class Study:
         )
         kernel = os.path.abspath(self.kernel) if self.kernel else None
         digests = self.data_digest, self.code_digest
-        return PortableStudy(*digests, sources, kernel, self.check, sampling_of(self.energy))
+        return PortableStudy(
+            *digests, sources, kernel, self.check, sampling_of(self.energy), self.system.march
+        )
 
 
 @dataclass(frozen=True)
@@ -105,13 +110,16 @@ class PortableStudy:
     kernel: str | None
     check: bool
     sampling: Sampling
+    march: March | None
 
     def load_isa(self) -> InstructionSet:
         return _load_once(self.extensions, self.code_digest)
 
 
 def code_digest(isa: InstructionSet, kernel: str | Path | None) -> str:
-    digest = hashlib.sha256((package_digest() + describe_isa(isa)).encode())
+    digest = hashlib.sha256(
+        (package_digest() + describe_isa(with_march(isa, DEFAULT_MARCH))).encode()
+    )
     for file in _kernel_files(isa, kernel):
         digest.update(Path(file).read_bytes())
     return digest.hexdigest()

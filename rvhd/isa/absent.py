@@ -3,6 +3,7 @@
 import re
 
 from rvhd.isa import encoding
+from rvhd.isa.march import extension_names, is_known
 from rvhd.isa.sizes import is_compressed
 from rvhd.isa.stamps import stamped_mnemonic
 
@@ -14,12 +15,12 @@ _FLOAT = r"[fdq]|z[fdh]\w+"
 _VECTOR = r"v|zve\w+"
 #: By major opcode, the extensions that have instructions there.
 _OWNERS = {
-    0x2F: r"a|za\w+",
+    0x2F: r"za\w+",
     0x57: _VECTOR,
     0x77: r"p|zv[kb]\w+",
     **dict.fromkeys(FLOAT_OPCODES, _FLOAT),
     **dict.fromkeys((0x07, 0x27), f"{_FLOAT}|{_VECTOR}"),  # loads and stores
-    **dict.fromkeys((encoding.OP, encoding.OP_IMM), r"b|z[bk]\w*|zicond"),
+    **dict.fromkeys((encoding.OP, encoding.OP_IMM), r"z[bk]\w*"),
     **dict.fromkeys((encoding.LOAD, encoding.STORE), "zilsd"),
     **dict.fromkeys(_CUSTOM, r"x\w+"),
     encoding.MISC_MEM: r"zicbo\w",
@@ -42,8 +43,8 @@ def recorded_cause(word: int, architecture: str, stamps: bytes) -> str:
         owners = _CSR_OWNERS.get(word >> 20, "")
     else:
         owners = _OWNERS.get(word & 0x7F, "")
-    extensions = re.findall(r"_([a-z][a-z0-9]*?)\d+p\d+(?=_|$)", architecture)
-    names = [name.capitalize() for name in extensions if re.fullmatch(owners, name)]
+    lacking = (name for name in extension_names(architecture) if not is_known(name))
+    names = [name.capitalize() for name in lacking if re.fullmatch(owners, name)]
     if not names:
         return ""
     remedy = "declare its instructions and give --ext, or " if word & 0x7F in _CUSTOM else ""

@@ -1,5 +1,6 @@
 """The control and status registers of a machine-mode core without interrupts, and trap causes."""
 
+from collections.abc import Iterable
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
@@ -42,13 +43,18 @@ class Csr(NamedTuple):
 MSTATUS_MIE = 1 << 3
 MSTATUS_MPIE = 1 << 7
 MSTATUS_MPP = 3 << 11
-_MISA = 1 << 30 | sum(1 << ord(letter) - ord("A") for letter in "IMX")
+_MISA_32_BITS = 1 << 30
+
+
+def misa_bits(letters: Iterable[str]) -> int:
+    return sum(1 << ord(letter) - ord("a") for letter in letters)
+
 
 CSRS = {
     csr.name: csr
     for csr in (
         Csr("mstatus", 0x300, MSTATUS_MIE | MSTATUS_MPIE, MSTATUS_MPP),
-        Csr("misa", 0x301, reset=_MISA),
+        Csr("misa", 0x301, reset=_MISA_32_BITS | misa_bits("imx")),  # see `march.misa_of`
         Csr("mtvec", 0x305, WORD & ~3),
         Csr("mscratch", 0x340, WORD),
         Csr("mepc", 0x341, WORD & ~3),  # compressed instructions make bit 1 writable too

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -108,6 +109,10 @@ class Instruction:
     def fields(self, word: int) -> dict[str, int]:
         return {operand.name: operand.extract(word) for operand in self.operands}
 
+    def overlaps(self, other: Instruction) -> bool:
+        """Whether some word would be both."""
+        return not (self.match ^ other.match) & self.mask & other.mask
+
     def __repr__(self) -> str:
         return f"<{self.mnemonic} {self.syntax}>"
 
@@ -193,6 +198,12 @@ class Extension:
         self.states.append(State(name, width))
         self._state_places[self.states[-1]] = _caller()
         return self.states[-1]
+
+    def part(self, instructions: Iterable[Instruction], name: str | None = None) -> Extension:
+        """A copy that has only these of its instructions."""
+        part = copy(self)
+        part.name, part.instructions = name or self.name, list(instructions)
+        return part
 
     def unsettled(self) -> Iterator[str]:
         """A note for each encoding that hangs on the order of declarations, and how to fix it."""
@@ -372,7 +383,7 @@ class InstructionSet:
             raise DeclarationError(message, new.place)
         neighbours = self._by_opcode.setdefault(new.match & 0x7F, [])
         for old in neighbours:
-            if not (old.match ^ new.match) & old.mask & new.mask:
+            if old.overlaps(new):
                 raise DeclarationError(
                     f"the encodings of {new.mnemonic} and {old.mnemonic} overlap: "
                     f"{old.match | new.match:#010x} would be both. {old.mnemonic} is declared by "

@@ -58,3 +58,6 @@ def rem(x: Hart) -> None:
 def remu(x: Hart) -> None:
     """Unsigned remainder."""
     x.rd = remainder(x.rs1, x.rs2)
+
+
+ZMMUL = RV32M.part([mul, mulh, mulhsu, mulhu], "Zmmul")

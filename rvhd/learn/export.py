@@ -15,6 +15,7 @@ from numpy.typing import ArrayLike
 from rvhd.assembler import assemble_text
 from rvhd.errors import RvhdError
 from rvhd.isa import STANDARD_ISA, InstructionSet
+from rvhd.isa.march import March
 from rvhd.learn.guest import kernel_path, padded
 from rvhd.learn.model import Model
 from rvhd.learn.pool import aligned
@@ -33,6 +34,7 @@ def export_program(
     isa: InstructionSet = STANDARD_ISA,
     kernel: str | Path | None = None,
     scratch: bool = True,
+    march: str | March | None = None,
 ) -> Program:
     """A program that prints the label of each row of `x`.
 
@@ -70,7 +72,9 @@ def export_program(
         escaped = "".join(f"\\{byte:03o}" for byte in bytes(Path(kernel).absolute()))
         source = source.replace('"../onlinehd.s"', f'"{escaped}"')
         folders.append(Path(kernel).parent)
-    program = assemble_text(source, str(path), include_dirs=folders, defines=defines, isa=isa)
+    program = assemble_text(
+        source, str(path), include_dirs=folders, defines=defines, isa=isa, march=march
+    )
     return _filled(program, contents)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from rvhd.isa import STANDARD_ISA, InstructionSet
+from rvhd.isa.march import March
 from rvhd.learn.data.dataset import Array
 from rvhd.learn.pool import Block, aligned
 from rvhd.learn.settings import Hardware
@@ -34,14 +35,17 @@ def kernel_program(name: str, hardware: Hardware, **defines: int) -> Program:
     """A bundled kernel, assembled, or the user's copy of it that `hardware` names."""
     if hardware.scalar:
         defines["SCALAR"] = 1
-    is_standard = hardware.kernel is None and hardware.chip.isa is STANDARD_ISA
+    chip = hardware.chip
+    is_standard = hardware.kernel is None and chip.isa is STANDARD_ISA
     assemble = _assemble_once if is_standard else _assemble
     bundled = kernel_path(name)
-    return assemble(hardware.kernel or bundled, bundled.parent, hardware.chip.isa, **defines)
+    return assemble(hardware.kernel or bundled, bundled.parent, chip.isa, chip.march, **defines)
 
 
-def _assemble(path: str | Path, folder: Path, isa: InstructionSet, **defines: int) -> Program:
-    return load_program(path, include_dirs=[folder], defines=defines, isa=isa)
+def _assemble(
+    path: str | Path, folder: Path, isa: InstructionSet, march: March | None, **defines: int
+) -> Program:
+    return load_program(path, include_dirs=[folder], defines=defines, isa=isa, march=march)
 
 
 _assemble_once = cache(_assemble)

@@ -61,8 +61,8 @@ class Design:
     ) -> Design:
         isa = system.isa if system.unit_bits else without_unit(system.isa)
         if tailored_to:
+            system = system.for_program(tailored_to)
             isa = tailor(tailored_to, system.isa)
-            system = system.running(isa)
         return cls(system.core.rtl, system.unit_bits or DEFAULT_LANES, isa, retirement_port)
 
     @property

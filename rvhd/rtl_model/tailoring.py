@@ -7,9 +7,11 @@ from typing import Literal, NamedTuple
 
 from rvhd.errors import RvhdError
 from rvhd.flow import instruction_uses
-from rvhd.isa import STANDARD_ISA, Extension, Instruction, InstructionSet
+from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.encoding import Operand, Piece
+from rvhd.isa.march import march_of, widened
 from rvhd.program import Program
+from rvhd.system import System
 from rvhd.text import as_text, table
 
 TableFormat = Literal["text", "markdown", "csv"]
@@ -44,21 +46,22 @@ def needed_instructions(
     return needed
 
 
-def tailor(program: Program, isa: InstructionSet = STANDARD_ISA) -> InstructionSet:
+def tailor(program: Program, isa: InstructionSet | None = None) -> InstructionSet:
     """`isa` without the instructions and the private registers that the program has no use for."""
+    isa = isa or System().for_program(program).isa
     needed = needed_instructions(program, isa)
     states = {state for instruction in needed for state in instruction.effects.states()}
     extensions = []
     for whole in isa.extensions:
-        part = Extension(whole.name, whole.description)
-        part.instructions = [i for i in whole.instructions if i in needed]
+        part = whole.part(i for i in whole.instructions if i in needed)
         part.states = [state for state in whole.states if state in states]
-        if part.instructions or part.states:
+        if part.instructions or part.states or whole.name.lower() in march_of(isa):  # for misa
             extensions.append(part)
     return InstructionSet(extensions)
 
 
 def instruction_table(program: Program, isa: InstructionSet = STANDARD_ISA) -> list[Row]:
+    isa = widened(isa, program.march)
     return [_row(i, uses) for i, uses in needed_instructions(program, isa).items()]
 
 

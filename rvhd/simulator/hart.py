@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from rvhd.errors import RvhdError
 from rvhd.isa import REGISTER_NAMES, REGISTER_NUMBERS, InstructionSet
 from rvhd.isa.csrs import CSRS, MSTATUS_MIE, MSTATUS_MPIE
+from rvhd.isa.march import misa_of
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator import layout
 from rvhd.simulator.layout import Arena
@@ -57,6 +58,7 @@ class CsrFile:
             self.table[entry], self.table[entry + 1] = csr.reset, csr.writable
             high = layout.CSR_HIGH if csr.shift else 0
             self.table[entry + 2] = layout.CSR_EXISTS | counters[csr.counter] | high
+        self.table[4 * CSRS["misa"].number] = misa_of(isa)
         self.table[MEPC + 1] = WORD & -isa.alignment
 
     def __getitem__(self, name: str) -> int:

@@ -11,10 +11,19 @@ from rvhd.files import reading
 from rvhd.isa import STANDARD_ISA
 from rvhd.isa.stamps import check_stamps
 from rvhd.program import Program
+from rvhd.system import System
 
 
-def load_program(*paths: str | Path, **options: Unpack[Options]) -> Program:
-    """Content decides what a file is, never its name. The options are those of `assemble`."""
+def load_program(
+    *paths: str | Path, system: System | None = None, **options: Unpack[Options]
+) -> Program:
+    """Content decides what a file is, never its name. The options are those of `assemble`.
+
+    Source is built for `system`, which gives `isa` and `march` unless they are given.
+    """
+    if system:
+        options.setdefault("isa", system.isa)
+        options.setdefault("march", system.march)
     isa, include_dirs = options.get("isa", STANDARD_ISA), options.get("include_dirs", ())
     for path in paths:
         if _is_elf(Path(path)):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
@@ -15,7 +16,7 @@ from rvhd.costs.pricing import Pricing
 from rvhd.costs.report import Report
 from rvhd.costs.sampling import EnergyLevel, Sampling, pooled, sampling_of
 from rvhd.errors import RvhdError
-from rvhd.flow import function_starts, instructions_in
+from rvhd.flow import function_starts
 from rvhd.isa import REGISTER_NUMBERS, InstructionSet
 from rvhd.isa.stamps import check_stamps
 from rvhd.isa.words import WORD, signed
@@ -101,11 +102,12 @@ class Machine:
         system = load_system(system, core=core, lanes=lanes, isa=isa)
         self._wanted = costs.applied_to(system) if costs else system
         self._energy = energy or (costs.energy if costs else "sampled")
-        self.program, self.isa, self.timing = program, system.isa, system.timing
-        isa = self.isa
-        check_stamps(program.name, program.stamps, isa)
+        check_stamps(program.name, program.stamps, system.isa)
         #: The smallest that runs the program's code. A report also fits the memories to the run.
-        self.system = self._wanted.running(instructions_in(program, isa))
+        self.system = self._wanted.for_program(program)
+        isa = self.system.isa
+        self.program, self.isa, self.timing = program, isa, system.timing
+        self._wanted = replace(self._wanted, isa=isa)
         self.pricing = Pricing(self.system, image_footprint(program), self._energy)
         # Code that is written while the program runs may yet need the unit.
         lanes = self.system.lanes or self._wanted.unit_bits or DEFAULT_LANES
@@ -439,7 +441,7 @@ class Machine:
     def _explainer(self) -> Explainer:
         from rvhd.simulator.debug import Explainer
 
-        return Explainer(self.program, self.isa, self.memory, self.registers, self.csrs, self.pc)
+        return Explainer(self.program, self.system, self.memory, self.registers, self.csrs, self.pc)
 
     def _plain_outcome(self, stop: BaseException | None) -> Outcome:
         pc = self._control.pc

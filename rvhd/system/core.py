@@ -10,6 +10,7 @@ from typing import get_args
 from rvhd.errors import RvhdError
 from rvhd.isa import STANDARD_ISA
 from rvhd.isa.declaration import CostClass
+from rvhd.isa.march import March, parse_march
 from rvhd.system import formulas
 from rvhd.system.timing import CONFLICT, MAX_CYCLES, MAX_STALLS, OFF_CHIP, Effect, Stall, Timing
 from rvhd.system.toml_files import Section, read_toml
@@ -28,6 +29,8 @@ class Core:
     rtl: str
     stages: int
     timing: Timing
+    #: The standard extensions that it always has. None if it is built with those that are needed.
+    march: March | None = None
     #: The user's file, if it came from one.
     file: Path | None = field(default=None, compare=False)
 
@@ -67,7 +70,7 @@ def _read(path: Path) -> Core:
     name = str(top.entries.get("name", path.stem))
     if top.entries["format"] == 1:
         return _from_format_1(top, name)
-    top.allow("format", "name", "rtl", "stages", "cycles", "stalls")
+    top.allow("format", "name", "rtl", "stages", "march", "cycles", "stalls")
     cycles, stalls = top.section("cycles"), top.section("stalls", optional=True)
     cycles.allow(*_CLASSES, "beat", "trap", "sum", "check")
     rtl = top.one_of("rtl", CORES)
@@ -83,7 +86,17 @@ def _read(path: Path) -> Core:
     )
     if sum(stall.cycles for stall in timing.stalls) > 2 * MAX_CYCLES:
         raise RvhdError(f"{path}: the stalls may come to at most {2 * MAX_CYCLES} cycles together")
-    return Core(name, rtl, top.one_of("stages", (1, 5)), timing)
+    return Core(name, rtl, top.one_of("stages", (1, 5)), timing, read_march(top))
+
+
+def read_march(section: Section) -> March | None:
+    if "march" not in section.entries:
+        return None
+    text = section.get("march", str, 'an instruction set such as "rv32imc"')
+    try:
+        return parse_march(text)
+    except RvhdError as error:
+        raise RvhdError(f"{section.file}: march: {error}") from None
 
 
 def _optional_cycles(cycles: Section, name: str, rtl: str) -> int:

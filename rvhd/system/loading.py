@@ -7,7 +7,8 @@ from typing import Any, Literal
 
 from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, InstructionSet, load_isa
-from rvhd.system.core import CORES, Core, load_core
+from rvhd.isa.march import March, parse_march
+from rvhd.system.core import CORES, Core, load_core, read_march
 from rvhd.system.cost_table import TECHNOLOGIES, CostTable, load_table
 from rvhd.system.system import NO_UNIT, System
 from rvhd.system.timing import MAX_CYCLES
@@ -24,6 +25,7 @@ def load_system(
     *,
     core: Core | str | Path | None = None,
     isa: InstructionSet | None = None,
+    march: str | March | None = None,
     lanes: Lanes | None = None,
     code_memory_bytes: int | None = None,
     memory_bytes: int | None = None,
@@ -41,6 +43,7 @@ def load_system(
     fields: dict[str, Any] = {
         "core": None if core is None else load_core(core),
         "isa": isa,
+        "march": None if march is None else parse_march(march),
         "lanes": NO_UNIT if lanes == "none" else lanes,
         "code_memory_bytes": code_memory_bytes,
         "memory_bytes": memory_bytes,
@@ -79,7 +82,15 @@ def _read(path: Path) -> System:
     """The files that it names are looked for beside it."""
     top = read_toml(path, FORMAT)
     top.allow(
-        "format", "core", "extensions", "lanes", "clock_mhz", "technology", "cost_table", "memory"
+        "format",
+        "core",
+        "march",
+        "extensions",
+        "lanes",
+        "clock_mhz",
+        "technology",
+        "cost_table",
+        "memory",
     )
     memory, given = top.section("memory", optional=True), top.entries
     memory.allow("code", "data", "off_chip_latency", "off_chip_bandwidth")
@@ -87,6 +98,7 @@ def _read(path: Path) -> System:
     table = top.get("cost_table", str, "a file's name", "")
     names = map(str, top.get("extensions", list, "a list of files", []))
     extensions = [path.parent / name if (path.parent / name).exists() else name for name in names]
+    march = read_march(top)
     lanes = top.one_of("lanes", ("none", *LANE_WIDTHS)) if "lanes" in given else None
     clock_mhz = top.number("clock_mhz") if "clock_mhz" in given else None
     technology = top.one_of("technology", TECHNOLOGIES) if "technology" in given else None
@@ -100,6 +112,7 @@ def _read(path: Path) -> System:
             System(file=path),
             core=core if core in CORES else path.parent / core,
             isa=load_isa(*extensions),
+            march=march,
             lanes=lanes,
             code_memory_bytes=code_bytes,
             memory_bytes=data_bytes,

@@ -1,7 +1,8 @@
 """The one description of a chip, which timing, pricing, RTL, sweeps and reports all read.
 
-A field that is None is left to the program: `running` settles the hypervector unit from its
-instructions, and `memories` the SRAM from what it uses. That gives the smallest system for it.
+A field that is None is left to the program: `running` settles the standard extensions and the
+hypervector unit from its instructions, and `memories` the SRAM from what it uses. That gives the
+smallest system for it.
 """
 
 from __future__ import annotations
@@ -12,7 +13,19 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from rvhd.errors import RvhdError
+from rvhd.flow import instructions_in
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, XHD, Instruction, InstructionSet
+from rvhd.isa.march import (
+    March,
+    known_extensions,
+    march_name,
+    march_of,
+    needed_by,
+    wholes,
+    widened,
+    with_march,
+)
+from rvhd.program import Program
 from rvhd.system import sram
 from rvhd.system.core import Core, load_core
 from rvhd.system.cost_table import (
@@ -40,7 +53,10 @@ def needs_unit(instruction: Instruction) -> bool:
 @dataclass(frozen=True, eq=False)
 class System:
     core: Core = field(default_factory=lambda: load_core("pipeline"))
+    #: All the instructions that it has. Its standard extensions follow `march` and the core.
     isa: InstructionSet = STANDARD_ISA
+    #: The standard extensions that were asked for.
+    march: March | None = None
     #: The bits that the hypervector unit moves in a beat, or `NO_UNIT`.
     lanes: int | None = None
     code_memory_bytes: int | None = None
@@ -78,11 +94,51 @@ class System:
         if self.technology not in TECHNOLOGIES:
             known = " or ".join(TECHNOLOGIES)
             raise RvhdError(f"the technology must be {known}, not {self.technology}")
+        if self.march and self.core.march is not None and (extra := self.march - self.core.march):
+            raise RvhdError(
+                f"the {self.core.name} core lacks the {wholes(extra)[0].title()} extension of "
+                f"{march_name(self.march)}; it has {march_name(self.core.march)}"
+            )
+        if self.fixed_march is not None:
+            object.__setattr__(self, "isa", with_march(self.isa, self.fixed_march))
+
+    @property
+    def fixed_march(self) -> March | None:
+        """Its standard extensions, unless they are left to the program."""
+        return self.core.march if self.march is None else self.march
+
+    def for_program(self, program: Program) -> System:
+        """Settled by the program's code. What a fixed set lacks may never run, so it may stay."""
+        found = instructions_in(program, widened(self.isa, program.march))
+        if self.fixed_march is not None:
+            found = {i for i in found if i.mnemonic in self.isa.by_mnemonic}
+        return self.running(found)
+
+    def why_absent(self, instruction: Instruction) -> str:
+        """Names a standard instruction that this system lacks, and says what to do about it."""
+        has, needed = march_of(self.isa), needed_by([instruction])
+        start = f"{instruction.mnemonic} needs the {instruction.extension} extension"
+        option = f"give --march {march_name(known_extensions(has | needed))}"
+        rebuild = f"build the program with -march={march_name(has)}"
+        if needed <= has:
+            return f"{start}, but your own extension has taken its name or its encoding"
+        if self.core.march is not None and not needed <= self.core.march:
+            return f"{start}, which the {self.core.name} core lacks; {rebuild}, or use another core"
+        if self.march is not None:
+            return f"{start}, which {march_name(has)} lacks; {option}, or {rebuild}"
+        return f"{start}, which the program's file does not show that it uses; {option}"
 
     def running(self, instructions: Iterable[Instruction]) -> System:
-        """With the hypervector unit settled: it is there if it was asked for, or is needed."""
+        """With its extensions and its unit settled: each is there if asked for, or needed."""
+        instructions, system = list(instructions), self
+        standard = [i for i in instructions if not i.is_user_defined and not needs_unit(i)]
+        if absent := [i for i in standard if i.mnemonic not in self.isa.by_mnemonic]:
+            if self.fixed_march is not None:
+                raise RvhdError(self.why_absent(min(absent, key=lambda i: i.mnemonic)))
+            system = replace(system, isa=widened(self.isa, needed_by(absent)))
         needy = sorted(i.mnemonic for i in instructions if needs_unit(i))
-        system = self if self.lanes is not None else replace(self, lanes=self._lanes_for(needy))
+        if self.lanes is None:
+            system = replace(system, lanes=self._lanes_for(needy))
         if needy and system.lanes == NO_UNIT:
             raise RvhdError(
                 f"the program has {', '.join(needy[:3])}, but this system has no hypervector unit; "

@@ -11,20 +11,20 @@ SKIP = "csrr t0, mepc\naddi t0, t0, 4\ncsrw mepc, t0\nmret"
 
 
 def test_picolibcs_register_dump_is_followed_by_the_cause(build, semihosted, run):
-    source = "volatile int x = 5;\nint main(void) { return __builtin_popcount(x); }\n"
-    ran = run(semihosted("\n", build(source, "-march=rv32im_zbb", "-c", suffix=".c")))
-    assert ran.status == 1 and "built for Zbb, which rvhd lacks" in ran.message
-    assert "<main+" in ran.message
+    source = 'int main(void) { __asm__("clmul a0, a0, a0"); }\n'
+    ran = run(semihosted("\n", build(source, "-march=rv32im_zbc", "-c", suffix=".c")))
+    assert ran.status == 1 and "built for Zbc, which rvhd lacks" in ran.message
+    assert "<main" in ran.message
 
 
 @pytest.mark.parametrize(
     ("instruction", "name"),
-    [("amoadd.w a0, a0, (sp)", "A"), ("fadd.s f0, f0, f0", "F"), ("frflags a0", "F")],
+    [("clmul a0, a0, a0", "Zbc"), ("fadd.s f0, f0, f0", "F"), ("frflags a0", "F")],
 )
 @pytest.mark.parametrize(("handler", "status"), [("li a0, 3", 3), ("j handler", 125), ("", 125)])
 def test_the_extension_is_named(build, run, instruction, name, handler, status):
     start = START if handler else START.replace("csrw", "#")
-    ran = run(build(start.format(instruction) + handler + LEAVE, "-march=rv32imaf_zbb"))
+    ran = run(build(start.format(instruction) + handler + LEAVE, "-march=rv32imaf_zbc"))
     assert ran.status == status and f"built for {name}, which" in ran.message
 
 
@@ -47,12 +47,12 @@ def test_a_forgotten_extension_is_named(build, run):
     ("instruction", "handler", "status"),
     [
         ("nop", "j handler", 0),
-        ("cpop a0, a0", SKIP, 0),
-        ("cpop a0, a0", "li a0, 0", 0),
-        ("cpop a0, a0\nli a0, 9\nj leave", SKIP, 9),
+        ("clmul a0, a0, a0", SKIP, 0),
+        ("clmul a0, a0, a0", "li a0, 0", 0),
+        ("clmul a0, a0, a0\nli a0, 9\nj leave", SKIP, 9),
         (".word 0", "csrr a0, mcause", 2),
     ],
 )
 def test_a_trap_on_purpose_gets_no_message(build, run, instruction, handler, status):
-    ran = run(build(START.format(instruction) + handler + LEAVE, "-march=rv32ima_zbb"))
+    ran = run(build(START.format(instruction) + handler + LEAVE, "-march=rv32ima_zbc"))
     assert (ran.status, ran.message) == (status, "")

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from rvhd.isa import CUSTOM_0, STANDARD_ISA, XHD, DeclarationError, Extension, InstructionSet
 from rvhd.isa.encoding import encoding
+from rvhd.isa.march import widened
 from rvhd.isa.reference import bit_pattern, explain, markdown
 
 
@@ -30,6 +31,6 @@ def test_an_explanation_has_the_encoding_and_the_behaviour():
 
 def test_the_reference_page_is_current():
     page = Path(__file__).parents[2] / "docs" / "isa.md"
-    assert page.read_text() == markdown(STANDARD_ISA), (
+    assert page.read_text() == markdown(widened(STANDARD_ISA)), (
         "run: rvhd isa --format markdown > docs/isa.md"
     )

@@ -15,10 +15,12 @@ from rvhd.assembler.dialects import DialectName
 from rvhd.cli.options.declaring import Group, argument, choice, command, group, option
 from rvhd.cli.outputs import Output
 from rvhd.isa import STANDARD_ISA, InstructionSet, load_isa
+from rvhd.isa.march import DEFAULT_MARCH, March, parse_march, with_march
 from rvhd.program import Program
 
 if TYPE_CHECKING:
     from rvhd.simulator import Host
+    from rvhd.system import System
 
 __all__ = ["Group", "argument", "choice", "command", "group", "option"]
 
@@ -47,7 +49,8 @@ def _as_isa(ctx: click.Context, param: click.Parameter, sources: Iterable[str]) 
         return None
     base = ctx.params.get("base")  # --system, which `compare` takes twice
     systems = base if isinstance(base, tuple) else [base]
-    own = [system.isa for system in systems if system and system.isa is not STANDARD_ISA]
+    plain = [with_march(system.isa, DEFAULT_MARCH) for system in systems if system]
+    own = [isa for isa in plain if isa is not STANDARD_ISA]
     described: list[Any] = [source for isa in own for source in isa.sources]
     isa = own[0] if len(own) == 1 and not sources else load_isa(*described, *sources)
     show_notes(note for extension in isa.extensions for note in extension.unsettled())
@@ -60,6 +63,12 @@ extensions: InstructionSet = option(
     metavar="FILE.py|NAME",
     callback=_as_isa,
     help="Add the instructions of this Python file or installed extension; may be repeated.",
+)
+march: March | None = option(
+    "--march",
+    type=parse_march,
+    metavar="ISA",
+    help="The standard extensions, such as rv32imac_zbb.  [default: those that the program uses]",
 )
 programs: tuple[str, ...] = argument(required=True, metavar="PROGRAM [MORE.s]...")
 tailored: tuple[str, ...] = option(
@@ -98,10 +107,10 @@ class Source(Group):
         help="Read nothing outside the source's folder and the -I folders. --folder implies it.",
     )
 
-    def load(self, *paths: str | Path) -> Program:
+    def load(self, *paths: str | Path, system: "System | None" = None) -> Program:
         from rvhd.simulator.loader import load_program
 
-        program = load_program(*paths, **vars(self))
+        program = load_program(*paths, system=system, **vars(self))
         show_notes(program.remarks)
         return program
 

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 
 import click
 
+from rvhd.cli import options
 from rvhd.cli.options import PATH, Group, choice, group, option
 from rvhd.cli.options.lists import axis, whole_numbers
 from rvhd.costs.sampling import EnergyLevel
 from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, InstructionSet
+from rvhd.isa.march import March
 from rvhd.program import Program
 from rvhd.system import NO_UNIT, Lanes, System, load_system
 from rvhd.system.core import CORES
@@ -51,6 +53,7 @@ class HardwareOptions(Group):
         metavar=f"{'|'.join(CORES)}|FILE",
         help="A shipped core, or your own copy of its TOML file.  [default: pipeline]",
     )
+    march: March | None = options.march
     lanes: Lanes | None = option(
         "--lanes",
         type=click.Choice(["none", *LANE_WIDTHS], case_sensitive=False),
@@ -90,6 +93,7 @@ class HardwareOptions(Group):
             self.base,
             core=self.core,
             isa=isa,
+            march=self.march,
             lanes=self.lanes,
             memory_bytes=self.memory_bytes,
             clock_mhz=self.clock_mhz,
@@ -150,7 +154,7 @@ class HardwareGrid(Group):
 FOR_LEARNING: HardwareOptions = group()
 FOR_RUNNING: HardwareOptions = group(without=["scalar"])
 FOR_COMPARING: tuple[HardwareOptions, HardwareOptions] = group(without=["scalar"], once=["energy"])
-_CHIP = ("base", "core", "lanes", "technology")
+_CHIP = ("base", "core", "march", "lanes", "technology")
 FOR_EXPORTING: HardwareOptions = group(only=[*_CHIP, "scalar"])
 FOR_RTL: HardwareOptions = group(only=[*_CHIP, "memory_bytes"])
 FOR_GATES: HardwareOptions = group(only=[*_CHIP, "scalar"])

@@ -14,8 +14,8 @@ _MPIE = MSTATUS_MPIE.bit_length() - 1
 
 
 class CsrFile(Elaboratable):
-    def __init__(self, operation: Operation, ports: Mapping[str, Signal]) -> None:
-        self._operation, self._ports = operation, ports
+    def __init__(self, operation: Operation, ports: Mapping[str, Signal], misa: int) -> None:
+        self._operation, self._ports, self._misa = operation, ports, misa
         self._stored = {
             csr.name: Signal(32, name=f"{csr.name}_bits", init=csr.reset)
             for csr in CSRS.values()
@@ -74,6 +74,8 @@ class CsrFile(Elaboratable):
         return m
 
     def _read(self, csr: Csr) -> Value:
+        if csr.name == "misa":
+            return Const(self._misa, 32)
         if csr.counter:
             return self._stored[f"m{csr.counter}{'h' if csr.shift else ''}"]
         fixed = Const(csr.reset & ~csr.writable, 32)

@@ -10,6 +10,7 @@ from amaranth.hdl import Const, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.isa import InstructionSet
 from rvhd.isa.csrs import Cause
+from rvhd.isa.march import misa_of
 from rvhd.rtl_model.modules.alu import Alu
 from rvhd.rtl_model.modules.controls import core_controls
 from rvhd.rtl_model.modules.csr_file import CsrFile
@@ -123,7 +124,7 @@ class Execute(Elaboratable):
         controls = self._operation.controls
         if "csr" not in controls and "mret" not in controls:
             return None
-        m.submodules.csr_file = csrs = CsrFile(self._operation, self._ports)
+        m.submodules.csr_file = csrs = CsrFile(self._operation, self._ports, misa_of(self._isa))
         self._results.append(csrs.result)
         self._illegal.append(csrs.illegal)
         return csrs

@@ -5,9 +5,11 @@ from itertools import groupby
 
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.flow import direct_target, registers_in, shape_of
-from rvhd.isa import REGISTER_NAMES, VECTOR_ALIGNMENT, InstructionSet
+from rvhd.isa import REGISTER_NAMES, STANDARD_ISA, VECTOR_ALIGNMENT, InstructionSet
 from rvhd.isa.absent import likely_cause, recorded_cause
 from rvhd.isa.csrs import CSRS, Cause
+from rvhd.isa.march import ALL_EXTENSIONS, widened
+from rvhd.isa.stamps import stamped_mnemonic
 from rvhd.program import Program
 from rvhd.simulator.debug.unwinding import MAX_FRAMES
 from rvhd.simulator.engine import Engine
@@ -16,6 +18,7 @@ from rvhd.simulator.hart import CsrFile, Registers
 from rvhd.simulator.layout import Control, Exit
 from rvhd.simulator.memory import STACK, Memory
 from rvhd.simulator.stops import GuestFault
+from rvhd.system import System
 from rvhd.text import printable
 
 _CALLERS_SHOWN = 12
@@ -24,11 +27,15 @@ _CALLERS_SHOWN = 12
 @dataclass(frozen=True)
 class Explainer:
     program: Program
-    isa: InstructionSet
+    system: System
     memory: Memory
     registers: Registers
     csrs: CsrFile
     pc: int
+
+    @property
+    def isa(self) -> InstructionSet:
+        return self.system.isa
 
     def at_pc(self, message: str, pc: int | None = None) -> str:
         pc = self.pc if pc is None else pc
@@ -38,7 +45,8 @@ class Explainer:
             lines.append(f"    {line.text.strip()}")
         lines.append(f"  at {self._name(pc)}")
         if (word := self.memory.fetch(pc)) is not None:
-            lines[-1] += f": {disassemble_word(word, pc, self.isa, self.program)}"
+            shown = widened(self.isa, self.program.march)
+            lines[-1] += f": {disassemble_word(word, pc, shown, self.program)}"
             if (decoded := self.isa.decode(word)) and decoded.reads and pc == self.pc:
                 read = registers_in(decoded.reads)
                 values = (f"{REGISTER_NAMES[n]} = {self.registers[n]:#010x}" for n in read)
@@ -85,6 +93,10 @@ class Explainer:
         if instruction and not shape_of(instruction).uses_csr:
             return ""
         recorded = recorded_cause(word, program.architecture, program.stamps)
+        possible = ALL_EXTENSIONS if may_guess else program.march
+        standard = None if instruction else widened(STANDARD_ISA, possible).find(word)
+        if standard and not stamped_mnemonic(program.stamps, word):
+            return self.system.why_absent(standard)
         return likely_cause(word) if may_guess and not recorded else recorded
 
     def _name(self, address: int) -> str:

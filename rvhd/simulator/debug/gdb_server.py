@@ -18,6 +18,7 @@ from rvhd.costs.summary import summarise
 from rvhd.errors import RvhdError
 from rvhd.isa import REGISTER_NAMES, InstructionSet
 from rvhd.isa.csrs import CSRS, Cause
+from rvhd.isa.march import march_name, march_of
 from rvhd.isa.sizes import size_of
 from rvhd.simulator.debug.breakpoints import Kind
 from rvhd.simulator.debug.gdb_packets import MAX_PACKET, Connection, accept_own_user, escape
@@ -392,5 +393,6 @@ def _describe_target(isa: InstructionSet) -> bytes:
         '<?xml version="1.0"?><!DOCTYPE target SYSTEM "gdb-target.dtd"><target version="1.0">'
         "<architecture>riscv:rv32</architecture><osabi>none</osabi>"
         f"{feature('cpu', dict(enumerate((*REGISTER_NAMES, 'pc'))))}{feature('csr', csrs)}"
+        f'<feature name="rvhd.{march_name(march_of(isa))}"/>'
         f'<feature name="rvhd.extensions">{states}</feature></target>'
     ).encode()

@@ -15,6 +15,7 @@ _FOLDS: dict[str, Callable[[int, int], int]] = {
 _PLAIN = frozenset(("add", "sub", "mul", "and", "or", "xor"))
 COMPARISONS = frozenset(("eq", "ne", "ult", "slt", "ule", "sle"))
 _EXTREMES = frozenset(("umin", "smin", "umax", "smax"))
+_FUNNEL_SHIFTS = {"rotl": "fshl", "rotr": "fshr"}
 
 
 class Expressions:
@@ -64,6 +65,10 @@ class Expressions:
             return let(f"icmp {op} {type} {a}, {b}")
         if op in _EXTREMES:
             return let(f"call {type} @llvm.{op}({type} {a}, {type} {b})")
+        if op in _FUNNEL_SHIFTS:
+            return let(
+                f"call {type} @llvm.{_FUNNEL_SHIFTS[op]}({type} {a}, {type} {a}, {type} {b})"
+            )
         if op == "select":
             return self._select(a, width, b, self(value.args[2]))
         if op in ("shl", "lshr", "ashr"):
@@ -80,6 +85,10 @@ class Expressions:
             return self.look_up(table, self._resize(a, source, 32), width)
         if op == "popcount":
             return self.f.let(f"call {type} @llvm.ctpop({type} {a})")
+        if op in ("ctlz", "cttz"):
+            return self.f.let(f"call {type} @llvm.{op}({type} {a}, i1 false)")
+        if op == "bswap":
+            return self.f.let(f"call {type} @llvm.bswap({type} {a})")
         if op == "sext":
             return self.f.let(f"sext {type} {a} to {self.type(width)}")
         if op == "slice" and value.detail:
