@@ -47,6 +47,8 @@ class Options(TypedDict, total=False):
     march: str | March | None
     #: Read nothing outside the sources' own folders and `include_dirs`, not even other source.
     confined: bool
+    #: Where the code starts, in place of 0x10000: a system's `ram_start`.
+    origin: int | None
 
 
 def assemble(*paths: str | Path, **options: Unpack[Options]) -> AssembledProgram:

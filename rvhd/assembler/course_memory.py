@@ -2,15 +2,17 @@
 
 RARS puts `.data` at 0x10010000, and Venus and Ripes at 0x10000000. Exercises often write these
 numbers out or go through gp, sometimes with no `.data` at all. A file that does gets its data
-there, and the whole static area as memory.
+there, and the whole static area as memory. But 0x10000000 is also the UART of QEMU's `virt` board,
+and memory there would swallow what a driver prints.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from rvhd.assembler.dialects import Dialect
 from rvhd.assembler.object_file import ObjectFile
-from rvhd.isa import REGISTER_NUMBERS
+from rvhd.flow import values
+from rvhd.isa import REGISTER_NUMBERS, STANDARD_ISA
 from rvhd.isa.encoding import AUIPC, JAL, LOAD, LUI, OP, OP_IMM, OPERANDS, STORE
 from rvhd.isa.sizes import words_of
 from rvhd.program import Symbol
@@ -34,10 +36,12 @@ class DataPlan(NamedTuple):
 def plan_data(dialect: Dialect, objects: Sequence[ObjectFile]) -> DataPlan:
     if dialect.is_surely_gnu:
         return DataPlan()
-    words = _code_words(objects)
+    words = set(_code_words(objects))
     uppers = (word & ~0xFFF for word in words if word & 0x7F == LUI)
     named = [upper for upper in uppers if _STATIC_AREA.start <= upper <= _RARS_HEAP]
     if not named and not dialect.is_course:
+        return DataPlan()
+    if named == [_STATIC_AREA.start] and not dialect.is_course and _drives_uart(objects):
         return DataPlan()
     is_rars = dialect.name == "rars"
     if named and not dialect.stated:
@@ -49,13 +53,29 @@ def plan_data(dialect: Dialect, objects: Sequence[ObjectFile]) -> DataPlan:
     return DataPlan(address, _STATIC_AREA if named else range(0))
 
 
-def _code_words(objects: Sequence[ObjectFile]) -> set[int]:
-    words: set[int] = set()
+def _code_words(objects: Sequence[ObjectFile]) -> Iterator[int]:
     for obj in objects:
         for section in obj.sections.values():
             if section.kind == "code":
-                words.update(words_of(bytes(section.data)))
-    return words
+                yield from words_of(bytes(section.data))
+
+
+def _drives_uart(objects: Sequence[ObjectFile]) -> bool:
+    """The code stores a byte at 0x10000000, and uses that address only for a UART's eight bytes."""
+    holders, sends = 0, False
+    for word in _code_words(objects):
+        if not (decoded := STANDARD_ISA.decode(word)):
+            continue
+        mnemonic, fields = decoded.instruction.mnemonic, decoded.fields
+        if decoded.reads & holders:
+            offset = values.address_of(dict.fromkeys(range(32), values.ZERO), decoded)
+            if mnemonic not in ("sb", "lb", "lbu") or not offset or offset.offset >= 8:
+                return False
+            sends |= mnemonic == "sb" and offset.offset == 0
+        holders &= ~decoded.writes
+        if mnemonic == "lui" and fields["imm20"] << 12 == _STATIC_AREA.start:
+            holders |= decoded.writes
+    return sends
 
 
 def _relies_on_gp(words: set[int]) -> bool:

@@ -16,7 +16,7 @@ from rvhd.assembler.directives import checked_name
 from rvhd.assembler.expressions import Symbol
 from rvhd.assembler.host_calls import HostCalls, find_host_calls
 from rvhd.assembler.includes import IncludePath
-from rvhd.assembler.layout import aligned
+from rvhd.assembler.layout import TEXT_ADDRESS, aligned
 from rvhd.assembler.linker import Linker, resolve_symbols
 from rvhd.assembler.merging import merge_constants
 from rvhd.assembler.object_file import Context, ObjectFile
@@ -63,24 +63,30 @@ def build(
     isa: InstructionSet = STANDARD_ISA,
     confined: bool = False,
     march: str | March | None = None,
+    origin: int | None = None,
 ) -> image.AssembledProgram:
     names = [source if isinstance(source, str) else source.name for source in sources]
     include_path = IncludePath(names, include_dirs, confined)
     files = [include_path.read_main(s) if isinstance(s, str) else s for s in sources]
+    origin = origin or TEXT_ADDRESS
     architecture = Architecture()
     if march is not None:
         architecture = Architecture(parse_march(march), parse_march(march))
-    context = Context(isa, architecture, Dialect(dialect, stated=bool(dialect)), include_path)
+    context = Context(
+        isa, architecture, Dialect(dialect, stated=bool(dialect)), include_path, origin
+    )
     linked = _read_and_link(context, files, defines)
     if context.emulates_zbb and "zbb" in context.implied:  # so it was on all along
         architecture = architecture.with_option("+zbb")
-        context = Context(isa, architecture, Dialect(dialect, stated=bool(dialect)), include_path)
+        context = Context(
+            isa, architecture, Dialect(dialect, stated=bool(dialect)), include_path, origin
+        )
         linked = _read_and_link(context, files, defines)
     if not dialect:
         seen = context.dialect
         verdict = seen.verdict(linked.calls.tool if linked else None)
         if (verdict.is_course and seen.mattered) or (verdict.settled and seen.is_ambiguous):
-            context = Context(isa, architecture, verdict, include_path)
+            context = Context(isa, architecture, verdict, include_path, origin)
             linked = _read_and_link(context, files, defines)
         elif verdict.is_course and linked:  # only the place of the data differs
             seen.name = verdict.name
@@ -138,7 +144,7 @@ def _read(context: Context, file: SourceFile, defines: Defines) -> ObjectFile:
 
 
 def _link(context: Context, objects: Sequence[ObjectFile], shared: Mapping[str, Symbol]) -> _Linked:
-    plan = plan_data(context.dialect, objects)
+    plan = plan_data(context.dialect, objects) if context.origin == TEXT_ADDRESS else DataPlan()
     linker = Linker(context, objects, plan.address)
     sections = image.placed_sections(linker, plan.spare)
     segments = image.segments_of(linker, sections)

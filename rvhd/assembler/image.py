@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rvhd import program
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Symbol, split
-from rvhd.assembler.layout import TEXT_ADDRESS, OutputSection
+from rvhd.assembler.layout import OutputSection
 from rvhd.assembler.linker import Linker
 from rvhd.elf.format import PAGE
 from rvhd.isa import INSTRUCTION_ALIGNMENT
@@ -65,7 +65,7 @@ def entry_symbol(linker: Linker, shared: Mapping[str, Symbol]) -> Symbol | None:
 def entry_address(linker: Linker, symbol: Symbol | None) -> int:
     code = [output for output in linker.outputs if output.kind == "code"]
     if symbol is None:
-        return next((o.address for o in code if o.end > o.address), TEXT_ADDRESS)
+        return next((o.address for o in code if o.end > o.address), linker.context.origin)
     address = linker.evaluate(symbol)
     if symbol.section and not any(o.address <= address <= o.end for o in code):
         raise Problem(f"the program starts in {symbol.section.name}; put '.text' before the code")

@@ -1,8 +1,8 @@
 """Gives every section its address, in the order of GNU ld's default script.
 
-Code starts at 0x10000. Data follows on a page of its own or, for a course file, lies where that
-course's simulator has it. Addresses and the sizes of frags depend on each other, so both are
-worked out in turn until nothing moves.
+Code starts at 0x10000, or where the system's memory does. Data follows on a page of its own or,
+for a course file, lies where that course's simulator has it. Addresses and the sizes of frags
+depend on each other, so both are worked out in turn until nothing moves.
 """
 
 from collections.abc import Sequence
@@ -104,7 +104,10 @@ def first_data_page(code_end: int) -> int:
 
 
 class Layout:
-    def __init__(self, outputs: Sequence[OutputSection], data_address: int | None) -> None:
+    def __init__(
+        self, outputs: Sequence[OutputSection], data_address: int | None, start: int
+    ) -> None:
+        self._start = start
         self.data_address = data_address
         self.outputs = list(outputs)
         if data_address is not None:  # course files expect their first .data there
@@ -148,7 +151,7 @@ class Layout:
     def _place(self) -> None:
         for section in self._relaxable:
             section.growth = list(accumulate((frag.size for frag in section.frags), initial=0))
-        address, in_code = TEXT_ADDRESS, True
+        address, in_code = self._start, True
         for output in self.outputs:
             if in_code and output.kind != "code":
                 address, in_code = max(first_data_page(address), self.data_address or 0), False

@@ -16,7 +16,7 @@ from rvhd.assembler.expressions import (
     split,
 )
 from rvhd.assembler.fields import OutOfRange
-from rvhd.assembler.layout import SCRATCH_SECTIONS, TEXT_ADDRESS, Layout, OutputSection, gather
+from rvhd.assembler.layout import SCRATCH_SECTIONS, Layout, OutputSection, gather
 from rvhd.assembler.object_file import Context, ObjectFile
 from rvhd.assembler.sections import Fixup, Section
 from rvhd.assembler.source import Line
@@ -69,7 +69,12 @@ class Linker:
         #: What each `%pcrel_hi` spanned, by its address, for the `%pcrel_lo` that names it.
         self._distances: dict[int, int] = {}
         self._missing: set[Symbol] = set()
-        layout = Layout(gather([s for obj in objects for s in _loaded_sections(obj)]), data_address)
+        self._limit = limits.IMAGE_END if context.origin < limits.IMAGE_END else (1 << 32) - 0x20000
+        layout = Layout(
+            gather([s for obj in objects for s in _loaded_sections(obj)]),
+            data_address,
+            context.origin,
+        )
         self.outputs = layout.outputs
         for _ in range(limits.LAYOUT_PASSES):
             self._values.clear()
@@ -142,13 +147,17 @@ class Linker:
         outputs = [output for output in self.outputs if output.name not in SCRATCH_SECTIONS]
         match name:
             case "__executable_start":
-                return TEXT_ADDRESS
+                return self.context.origin
             case "_etext" | "__etext":
-                return max((o.end for o in self.outputs if o.kind == "code"), default=TEXT_ADDRESS)
+                return max(
+                    (o.end for o in self.outputs if o.kind == "code"), default=self.context.origin
+                )
             case "_edata" | "__bss_start":
-                return max((o.end for o in outputs if o.kind != "zero"), default=TEXT_ADDRESS)
+                return max(
+                    (o.end for o in outputs if o.kind != "zero"), default=self.context.origin
+                )
             case "_end" | "__BSS_END__" | "__bss_end":
-                end = max((o.end for o in outputs), default=TEXT_ADDRESS)
+                end = max((o.end for o in outputs), default=self.context.origin)
                 return end + -end % 4
             case "__DATA_BEGIN__":
                 return self._bounds(".data")[0]
@@ -186,8 +195,8 @@ class Linker:
             elif scratch := SCRATCH_SECTIONS.get(output.name):
                 if output.end > scratch.stop:
                     self._refuse(output, f"{output.name} holds at most {len(scratch) >> 10} KiB")
-            elif output.end > (1 << 32 if output.parts[0].origin else limits.IMAGE_END):
-                self._refuse(output, f"the image passes the limit of {limits.IMAGE_END:#x}")
+            elif output.end > (1 << 32 if output.parts[0].origin else self._limit):
+                self._refuse(output, f"the image passes the limit of {self._limit:#x}")
         for first, second in pairwise(used):
             if first.end > second.address:
                 self._refuse(

@@ -41,8 +41,11 @@ class Context:
         architecture: Architecture,
         dialect: Dialect,
         include_path: IncludePath,
+        origin: int,
     ) -> None:
         self.isa = isa
+        #: Where the code starts.
+        self.origin = origin
         #: What each file starts with.
         self.architecture = architecture
         #: Every standard extension that has been on, or that an instruction has needed.

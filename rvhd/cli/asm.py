@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from rvhd.cli import options, outputs
-from rvhd.cli.options import argument, group, images, option
+from rvhd.cli.options import argument, group, hardware, images, option
 from rvhd.isa.march import March
+from rvhd.system import System, load_system
 
 
 @options.command(
@@ -16,6 +17,7 @@ def command(
     layout: images.Layout | None = images.layout,
     listing: bool = option("--listing", help="Print each line with its address and contents."),
     march: March | None = options.march,
+    base: System | None = hardware.system_option(help="Link for this chip, such as virt."),
     source: options.Source = group(),
 ) -> None:
     """Assemble and link GNU, RARS, Venus or Ripes source.
@@ -25,7 +27,8 @@ def command(
     from rvhd.assembler import assemble, formats
 
     layout = images.chosen_layout(output, layout)
-    program = assemble(*files, march=march, **vars(source))
+    system = load_system(base, march=march)
+    program = assemble(*files, march=system.march, origin=system.ram_start, **vars(source))
     options.show_notes(program.remarks)
     output = output or Path(f"{files[0].stem}.{layout}")
     with outputs.opened(*program.inputs, output=output) as streams:

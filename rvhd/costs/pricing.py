@@ -99,6 +99,7 @@ class Pricing:
             "march": march_name(march_of(self.isa)),
             "lanes": self.lanes,
             "has_unit": bool(self.lanes),
+            "devices": dict(system.devices or ()),
             "technology": self.table.technology,
             "voltage": self.table.voltage,
             "has_wires": self.table.has_wires,
@@ -134,10 +135,12 @@ class Pricing:
 
     def energy(self, instruction: Instruction | None, events: Events) -> Energy:
         cycles, prices = self.cycles(instruction, events), self.table.events
-        core = cycles * prices["cycle"] + events.traps * prices["trap"]
+        awake = cycles - events.sleep
+        core = awake * prices["cycle"] + events.traps * prices["trap"]
         core += events.taken * prices["taken"] + self.timing.bubbles(events) * prices["load_use"]
         core += events.crossings * prices["crossing"]
-        unit = cycles * prices["unit_cycle"]
+        core += events.sleep * prices.get("sleep", 0.0)
+        unit = awake * prices["unit_cycle"]
         if events.elsewhere:
             core += events.words(Place.OFF_CHIP) * prices["off_chip"]
             core += self.timing.memory_cycles(events, self.lanes)[OFF_CHIP] * prices["wait"]

@@ -21,6 +21,7 @@ from rvhd.program import Program, SourceLine
 from rvhd.system import Lanes, System, load_system
 from rvhd.system.core import Core
 from rvhd.system.tally import Events, Site, Tally, merged, new_tally
+from rvhd.system.timing import DEVICE, INTERRUPT, SLEEP
 
 JSON_FORMAT = 1
 #: The row for traps on words that are not instructions.
@@ -97,6 +98,20 @@ class Report:
         return {"fetch": fetch, "data": data if data > fetch * 1e-12 else 0.0}
 
     @property
+    def interrupts(self) -> int:
+        return sum(events.interrupts for events in self._by_mnemonic.values())
+
+    @property
+    def device_cycles(self) -> dict[str, int]:
+        """The cycles spent asleep, on entering interrupts, and waiting for a device."""
+        groups = self._by_mnemonic.values()
+        return {
+            SLEEP: sum(events.sleep for events in groups),
+            INTERRUPT: self.pricing.cycles(None, Events(traps=1, interrupts=1)) * self.interrupts,
+            DEVICE: sum(events.device_wait for events in groups),
+        }
+
+    @property
     def system(self) -> System:
         """What was priced. `description` gives the memories and the clock that it left open."""
         return self.pricing.system
@@ -135,6 +150,8 @@ class Report:
         new = options.applied_to(new) if options else new
         if not new.core.timing.counts_like(old.timing):
             raise RvhdError(f"{new.core.name} has other kinds of stall; run the program on it")
+        if old.system.devices and (new.timing, new.unit_bits) != (old.timing, old.lanes):
+            raise RvhdError("with devices, a run depends on its timing; run the program on it")
         if new.memory_bytes != old.system.memory_bytes and (
             old.footprint.spilled or 0 < (new.memory_bytes or 0) < old.footprint.data
         ):
@@ -221,6 +238,8 @@ class Report:
             **({"measured": self.measurement.to_json()} if self.measurement else {}),
             "instructions": self.instructions,
             "cycles": self.cycles,
+            "interrupts": self.interrupts,
+            "device_cycles": self.device_cycles,
             "delay_ns": self.delay_ns,
             "energy_pj": self.energy_pj,
             "energy_split_pj": self.energy_split._asdict(),

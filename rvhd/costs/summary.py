@@ -7,7 +7,10 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from rvhd.costs.pricing import Cost
 from rvhd.costs.totals import shortened
+from rvhd.system.devices import TITLES
+from rvhd.system.timing import DEVICE, INTERRUPT, SLEEP
 from rvhd.text import (
+    counted,
     delay,
     energy,
     html_sections,
@@ -31,6 +34,7 @@ def describe(description: dict[str, Any]) -> str:
         "{technology}, {voltage:g} V, {clock_mhz:.4g} MHz".format(**description),
         _describe_memories(description),
     ]
+    parts += [TITLES[kind] for kind in description.get("devices", ())]
     line = ", ".join(parts)
     if description["system"]:
         line = f"{description['system']}: {line}"
@@ -102,9 +106,24 @@ def _totals(report: Report) -> str:
     ]
     if report.cycles:
         lines.append(energy_split(report))
+    if report.system.devices:
+        lines[1:1] = _waiting(report)
     if report.measurement:
         lines.insert(0, report.measurement.describe())
     return "\n".join([*lines, describe(report.description)])
+
+
+def _waiting(report: Report) -> list[str]:
+    """A line about the cycles that devices account for, if they do."""
+    cycles, parts = report.device_cycles, []
+    if cycles[SLEEP]:
+        parts.append(f"asleep for {counted(cycles[SLEEP], 'cycle')}")
+    if report.interrupts:
+        entering = counted(cycles[INTERRUPT], "cycle")
+        parts.append(f"{counted(report.interrupts, 'interrupt')}, entered in {entering}")
+    if cycles[DEVICE]:
+        parts.append(f"stores waited {counted(cycles[DEVICE], 'cycle')} for the UART")
+    return ["; ".join(parts)] if parts else []
 
 
 def _breakdown(report: Report, kind: Breakdown, top: int) -> list[list[str]]:

@@ -1,7 +1,7 @@
 """Instructions that jump to themselves: the way to halt, or a loop that can never end.
 
-There are no interrupts, so once such an instruction has jumped, it jumps for ever, unless running
-it changes what it does next.
+Once such an instruction has jumped, it jumps until an interrupt comes, unless running it changes
+what it does next.
 """
 
 from rvhd.flow.shapes import direct_target, shape_of

@@ -23,6 +23,8 @@ class Shape(NamedTuple):
     immediate: str | None
     is_load: bool
     uses_csr: bool
+    #: It may wait for an interrupt, which is for the machine to decide.
+    sleeps: bool
     #: The register operands that have to wait for what is loaded.
     loaded_into: tuple[str, ...]
 
@@ -42,14 +44,15 @@ def shape_of(instruction: Instruction) -> Shape:
     if effects.access:
         address = _sum_of(effects.access.address, "register")
     uses_csr = any(operand.kind == "csr" for operand in instruction.operands)
-    if uses_csr or effects.system:
+    sleeps = instruction.mnemonic == "wfi"
+    if uses_csr or sleeps or effects.system:
         flow = "special"
     immediate = next((o.name for o in instruction.operands if o.kind != "register"), None)
     is_load = effects.access is not None and effects.access.stored is None
     loaded_into = tuple(
         name for name, v in effects.writes.items() if any(n.op == "loaded" for n in v.walk())
     )
-    return Shape(flow, distance, address, immediate, is_load, uses_csr, loaded_into)
+    return Shape(flow, distance, address, immediate, is_load, uses_csr, sleeps, loaded_into)
 
 
 def flow_of(decoded: Decoded) -> Flow:

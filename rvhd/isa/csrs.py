@@ -1,10 +1,13 @@
-"""The control and status registers of a machine-mode core without interrupts, and trap causes."""
+"""The control and status registers of a machine-mode core, and trap causes."""
 
 from collections.abc import Iterable
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from rvhd.isa.words import WORD
+
+#: The top bit of `mcause`.
+IS_INTERRUPT = 1 << 31
 
 
 class Cause(IntEnum):
@@ -20,9 +23,27 @@ class Cause(IntEnum):
     STORE_FAULT = 7
     ECALL = 11
 
+
+class Interrupt(IntEnum):
+    """The other values of `mcause`, the most urgent first."""
+
+    SOFTWARE = 0x80000003
+    TIMER = 0x80000007
+
     @property
-    def text(self) -> str:
-        return self.name.lower().replace("_", " ")
+    def number(self) -> int:
+        return self & ~IS_INTERRUPT
+
+    @property
+    def bit(self) -> int:
+        """In `mie` and `mip`."""
+        return 1 << self.number
+
+
+def cause_text(mcause: int) -> str:
+    if mcause & IS_INTERRUPT:
+        return f"{Interrupt(mcause).name.lower()} interrupt"
+    return Cause(mcause).name.lower().replace("_", " ")
 
 
 class Csr(NamedTuple):
@@ -36,13 +57,16 @@ class Csr(NamedTuple):
     number: int
     writable: int = 0
     reset: int = 0
-    counter: Literal["cycle", "instret"] | None = None
+    counter: Literal["cycle", "instret", "time"] | None = None
     shift: int = 0
 
 
 MSTATUS_MIE = 1 << 3
 MSTATUS_MPIE = 1 << 7
 MSTATUS_MPP = 3 << 11
+MTVEC_VECTORED = 1
+#: It can be set, as start-up code often does, though no device raises that interrupt.
+_MIE_EXTERNAL = 1 << 11
 _MISA_32_BITS = 1 << 30
 
 
@@ -89,5 +113,15 @@ CSRS = {
         *(Csr(f"mhpmevent{n}", 0x320 + n) for n in range(3, 32)),
         *(Csr(f"mhpmcounter{n}", 0xB00 + n) for n in range(3, 32)),
         *(Csr(f"mhpmcounter{n}h", 0xB80 + n) for n in range(3, 32)),
+    )
+}
+#: What differs in a core with interrupts. Its timer drives `mip` and `time`.
+INTERRUPT_CSRS = {
+    csr.name: csr
+    for csr in (
+        Csr("mie", 0x304, Interrupt.SOFTWARE.bit | Interrupt.TIMER.bit | _MIE_EXTERNAL),
+        Csr("mtvec", 0x305, WORD & ~3 | MTVEC_VECTORED),
+        Csr("time", 0xC01, counter="time"),
+        Csr("timeh", 0xC81, counter="time", shift=32),
     )
 }

@@ -152,4 +152,6 @@ def _csr_table() -> str:
             zeros.append(re.sub(r"\d+", "N", f"`{csr.name}`"))
     head = "## CSRs\n\n| Name | Number | Writable bits | Value at reset, or counter |"
     foot = f"\nThese exist and always read as zero: {', '.join(dict.fromkeys(zeros))}.\n"
+    foot += "\nA system with a timer has more in `mie`, `mip`, `mtvec` and `time`; see "
+    foot += "[devices.md](devices.md#interrupts).\n"
     return "\n".join([head, "|---|---|---|---|", *rows, foot])

@@ -10,7 +10,7 @@ ZICSR = BuiltIn(
     "instruction. A counter reads as the total of all earlier instructions.",
 )
 ZIFENCEI = BuiltIn("Zifencei", "The instruction fence.")
-MACHINE_MODE = BuiltIn("Machine mode", "The only privilege level. There are no interrupts.")
+MACHINE_MODE = BuiltIn("Machine mode", "The only privilege level.")
 
 
 @ZICSR.instruction("csrrw rd, csr, rs1", encoding(SYSTEM, 0b001), "csr")
@@ -69,4 +69,4 @@ def mret(x: Hart) -> None:
 
 @MACHINE_MODE.instruction("wfi", encoding(SYSTEM, funct12=0x105))
 def wfi(x: Hart) -> None:
-    """Wait for an interrupt. None can come, so it does nothing."""
+    """Sleep until an enabled interrupt is pending. On a system without a timer, do nothing."""

@@ -6,17 +6,18 @@ stop and resume between any two slices.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import Protocol
 
 from rvhd.errors import RvhdError
-from rvhd.flow import is_always_taken, is_self_jump
+from rvhd.flow import is_always_taken, is_self_jump, shape_of
 from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Decoded
-from rvhd.isa.csrs import Cause
+from rvhd.isa.csrs import Cause, Interrupt
 from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, size_of
 from rvhd.isa.words import WORD
 from rvhd.simulator import interrupts, layout, records
 from rvhd.simulator.debug import Watchpoints
+from rvhd.simulator.devices import Access, Bus, InterruptLines
 from rvhd.simulator.engine import Engine, Runner
 from rvhd.simulator.hart import MTVEC, CsrFile, ExtensionState, Registers
 from rvhd.simulator.host import Host
@@ -24,6 +25,7 @@ from rvhd.simulator.layout import Arena, Exit
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.meter import Meter
 from rvhd.simulator.stops import EndlessLoop, Halt, ProgramExit
+from rvhd.system.tally import Events
 from rvhd.system.timing import Timing
 
 #: Instructions in a slice: few at first, and never so many that Ctrl-C is kept waiting.
@@ -61,7 +63,9 @@ class StreamTooLong(Exception):
 
 
 class UnhandledTrap(Exception):
-    def __init__(self, cause: Cause, value: int, reason: Exit, in_handler: bool) -> None:
+    def __init__(
+        self, cause: Cause | Interrupt, value: int, reason: Exit, in_handler: bool
+    ) -> None:
         self.cause, self.value, self.reason, self.in_handler = cause, value, reason, in_handler
 
 
@@ -72,6 +76,7 @@ class Observer(Protocol):
         self, cycles: int, flags: int, address: int = 0, data: int = 0, stalls: int = 0
     ) -> None: ...
     def call_host(self, service: Callable[[], None]) -> None: ...
+    def note_input(self) -> None: ...
 
 
 class Executor:
@@ -85,6 +90,8 @@ class Executor:
         timing: Timing,
         watchpoints: Watchpoints,
         meter: Meter,
+        bus: Bus,
+        ends: Container[int],
     ) -> None:
         self._base, self._control = arena.base, arena.control
         self._memory = memory
@@ -101,6 +108,13 @@ class Executor:
         self._registers, self._state = Registers(arena), ExtensionState(arena, engine.isa)
         self._watchpoints = watchpoints
         self._meter = meter
+        self._bus = bus
+        self._lines = InterruptLines(arena, csrs, engine.code, bus)
+        self._is_interruptible = timing.is_interruptible
+        #: The addresses at which the run is over.
+        self._ends = ends
+        #: A jump to itself that has been decoded, because an interrupt will end it.
+        self._idle_loop: int | None = None
         #: The pc and instruction count at which such a stop has been reported, and is now passed.
         self.passing_breakpoint = self.passing_watchpoint = (-1, -1)
         self.runner: Runner = engine.run
@@ -133,6 +147,8 @@ class Executor:
                 self._slice_end = done + min(max(done, _SHORTEST_SLICE), _LONGEST_SLICE)
                 self._host.flush()
                 self._poll()
+            if self._is_interruptible and self._interrupt():
+                continue
             end = self._slice_end
             reason = self._run(done, (end if end < instructions else instructions) - done)
             if reason == _SYSTEM:
@@ -144,7 +160,35 @@ class Executor:
 
     def advance(self, fuel: int) -> None:
         """Run at most `fuel` instructions, but stop after the first that needs Python."""
-        self._handle(self._run(self._control.instructions, fuel))
+        if not (self._is_interruptible and self._interrupt()):
+            self._handle(self._run(self._control.instructions, fuel))
+
+    def _interrupt(self) -> bool:
+        """At the deadline, take the interrupt that is due, if one is."""
+        control, engine = self._control, self._engine
+        if control.cycles + control.event_cycles < control.deadline or control.pc in self._ends:
+            return False
+        interrupts.hold()
+        if self._idle_loop is not None:
+            engine.slots.forget(self._idle_loop)
+            self._idle_loop = None
+        if (cause := self._lines.look()) is None:
+            return False
+        if not self._csrs.table[MTVEC]:
+            raise UnhandledTrap(cause, 0, Exit.NONE, in_handler=False)
+        handler, cycles = (
+            self._csrs.enter_trap(control.pc, cause, 0),
+            self._timing.trap_cycles(None),
+        )
+        if engine.tracker:
+            engine.tracker.enter_interrupt(control.pc, handler)
+        if self.observer:
+            self.observer.record(cycles, records.TRAPPED, 0, cause)
+        engine.count((handler, None), control.context, Events(traps=1, interrupts=1))
+        self._last_trap = control.instructions
+        control.cycles += cycles
+        control.pc = handler
+        return True
 
     def _run(self, done: int, fuel: int) -> int:
         meter = self._meter
@@ -195,11 +239,7 @@ class Executor:
                 word = self._memory.word_at(control.pc)
                 self._trap(Cause.ILLEGAL_INSTRUCTION, word, Exit(reason))
             case Exit.ABSENT_LOAD | Exit.ABSENT_STORE:
-                if self._memory.contains(control.address, control.size):
-                    self._memory.touch(control.address, control.size)
-                else:
-                    cause = Cause.LOAD_FAULT if reason == Exit.ABSENT_LOAD else Cause.STORE_FAULT
-                    self._trap(cause, control.address)
+                self._absent_access(reason == Exit.ABSENT_STORE)
             case Exit.NEW_CONTEXT:
                 assert self._engine.tracker is not None
                 self._engine.tracker.choose_context(control.address)
@@ -225,13 +265,43 @@ class Executor:
         if is_stop or is_final:
             engine.untranslated.add(pc)
             self._step_undecoded()
-            if is_final and self._control.pc == pc:  # nothing can ever interrupt it
-                if is_always_taken(decoded):
-                    raise Halt(0)
-                raise EndlessLoop("endless loop: this branch leads to itself, so it stays taken")
+            if is_final and self._control.pc == pc:
+                self._idle(decoded, pc)
         else:
             engine.prepare(pc)
             self._poll()
+
+    def _idle(self, jump: Decoded, pc: int) -> None:
+        """An instruction has jumped to itself. It goes on doing so only to await an interrupt."""
+        if not (self._is_interruptible and self._lines.will_interrupt()):
+            if is_always_taken(jump):
+                raise Halt(0)
+            raise EndlessLoop("endless loop: this branch leads to itself, so it stays taken")
+        if pc not in self._engine.stops:
+            self._engine.slots.decode(pc)
+            self._idle_loop = pc
+
+    def _absent_access(self, is_store: bool) -> None:
+        control, bus = self._control, self._bus
+        decoded = self._engine.slots.decoded[control.pc][0]
+        access = Access(decoded, control.address, control.size, is_store)
+        if bus.holds(access.address):
+            bus.serve(access, self._retire_one, self._note_input)
+            return
+        bus.refuse_missing(access)
+        if self._memory.contains(access.address, access.size):
+            self._memory.touch(access.address, access.size)
+        else:
+            self._trap(Cause.STORE_FAULT if is_store else Cause.LOAD_FAULT, access.address)
+
+    def _retire_one(self) -> bool:
+        done = self._control.instructions
+        self._run(done, 1)
+        return bool(self._control.instructions > done)
+
+    def _note_input(self) -> None:
+        if self.observer:
+            self.observer.note_input()
 
     def _fetch(self, pc: int) -> Decoded | None:
         """Traps if there is no instruction."""
@@ -252,7 +322,7 @@ class Executor:
         pc = control.pc
         decoded, charge, slot = slots.decoded[pc]
         action, following = decoded.instruction.effects.system, pc + decoded.size & WORD
-        service = None
+        service, sleep = None, 0
         if action == "ecall":
             if self._csrs.table[MTVEC]:
                 self._trap(Cause.ECALL, 0)
@@ -267,6 +337,10 @@ class Executor:
         elif action == "mret":
             following, self.pending_illegal = self._csrs.leave_trap(), None
             self._open_traps.clear()
+        elif shape_of(decoded.instruction).sleeps:
+            sleep = self._lines.sleep(self._is_interruptible)
+            self._engine.count((pc, decoded.instruction), control.context, Events(sleep=sleep))
+        cycles = charge.cycles + sleep
 
         exit_code = self._watchpoints.written = None
         try:
@@ -279,15 +353,15 @@ class Executor:
         if self.observer:
             flags, status = (records.HOST_CALL, 0) if service else (0, self._csrs["mstatus"])
             data = status if action == "mret" else 0
-            self.observer.record(charge.cycles, flags, data=data, stalls=charge.stalls)
+            self.observer.record(min(cycles, WORD), flags, data=data, stalls=charge.stalls)
         slots.count(pc, decoded.instruction, charge, slot)
         if tracker := self._engine.tracker:
             stalls = self._timing.stall_counts(charge.stalls, 0, 1, 0)
             tracker.count_system_instruction((pc, decoded.instruction), stalls)
             if action == "mret":
-                tracker.leave_trap()
+                tracker.leave_trap(following)
         control.instructions += 1
-        control.cycles += charge.cycles
+        control.cycles += cycles
         control.pc = following
         if exit_code is not None:
             raise ProgramExit(exit_code)
@@ -305,6 +379,8 @@ class Executor:
         ):
             self.passing_watchpoint = self.passing_breakpoint = pc, control.instructions
             raise Watched
+        if is_store:
+            self._bus.refuse_overwriting(control.address)
         control.ignore_watches = 1
         try:
             reason = self._run(control.instructions, 1)

@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 from rvhd.errors import RvhdError
 from rvhd.isa import REGISTER_NAMES, REGISTER_NUMBERS, InstructionSet
-from rvhd.isa.csrs import CSRS, MSTATUS_MIE, MSTATUS_MPIE
+from rvhd.isa.csrs import (
+    CSRS,
+    INTERRUPT_CSRS,
+    IS_INTERRUPT,
+    MSTATUS_MIE,
+    MSTATUS_MPIE,
+    MTVEC_VECTORED,
+)
 from rvhd.isa.march import misa_of
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator import layout
@@ -13,6 +20,7 @@ from rvhd.simulator.layout import Arena
 MTVEC, MSTATUS, MEPC, MCAUSE, MTVAL = (
     4 * CSRS[name].number for name in ("mtvec", "mstatus", "mepc", "mcause", "mtval")
 )
+MIE, MIP = (4 * CSRS[name].number for name in ("mie", "mip"))
 
 
 def _register_number(register: str | int) -> int:
@@ -48,12 +56,18 @@ class Registers:
 class CsrFile:
     """Fills the table behind `engine.csr_access`, and enters and leaves traps."""
 
-    def __init__(self, arena: Arena, isa: InstructionSet) -> None:
+    def __init__(self, arena: Arena, isa: InstructionSet, has_interrupts: bool) -> None:
         self._control = arena.control
+        self._declared = CSRS | INTERRUPT_CSRS if has_interrupts else CSRS
         #: Four words for each CSR; the first is its value.
         self.table = arena.view(layout.CSRS, 16 << 12).cast("I")
-        counters = {None: 0, "cycle": layout.CSR_CYCLE, "instret": layout.CSR_INSTRET}
-        for csr in CSRS.values():
+        counters = {
+            None: 0,
+            "cycle": layout.CSR_CYCLE,
+            "instret": layout.CSR_INSTRET,
+            "time": layout.CSR_TIME,
+        }
+        for csr in self._declared.values():
             entry = 4 * csr.number
             self.table[entry], self.table[entry + 1] = csr.reset, csr.writable
             high = layout.CSR_HIGH if csr.shift else 0
@@ -62,9 +76,11 @@ class CsrFile:
         self.table[MEPC + 1] = WORD & -isa.alignment
 
     def __getitem__(self, name: str) -> int:
-        csr, control = CSRS[name], self._control
+        csr, control = self._declared[name], self._control
         if csr.counter == "cycle":
             count = control.cycles + control.event_cycles + control.cycle_offset
+        elif csr.counter == "time":
+            count = control.cycles + control.event_cycles + control.time_offset
         elif csr.counter == "instret":
             count = control.instructions + control.instret_offset
         else:
@@ -79,6 +95,7 @@ class CsrFile:
         entry = 4 * csr.number
         writable = self.table[entry + 1]
         self.table[entry] = self.table[entry] & ~writable | value & writable
+        self._control.deadline = 0
 
     def enter_trap(self, pc: int, cause: int, value: int) -> int:
         """Returns the handler's address."""
@@ -87,13 +104,17 @@ class CsrFile:
         status = table[MSTATUS]
         previous = MSTATUS_MPIE if status & MSTATUS_MIE else 0
         table[MSTATUS] = status & ~(MSTATUS_MIE | MSTATUS_MPIE) | previous
-        return table[MTVEC]
+        base = table[MTVEC] & ~MTVEC_VECTORED
+        if table[MTVEC] & MTVEC_VECTORED and cause & IS_INTERRUPT:
+            return base + 4 * cause & WORD
+        return base
 
     def leave_trap(self) -> int:
         """Returns the address to go back to."""
         status = self.table[MSTATUS]
         enabled = MSTATUS_MIE if status & MSTATUS_MPIE else 0
         self.table[MSTATUS] = status & ~MSTATUS_MIE | MSTATUS_MPIE | enabled
+        self._control.deadline = 0
         return self.table[MEPC]
 
 

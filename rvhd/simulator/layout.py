@@ -50,6 +50,8 @@ class Control(ctypes.Structure):
             "event_limit",  # unless zero, no stream may bring `event_cycles` up to this
             "cycle_offset",  # what the guest's writes have added to its counters
             "instret_offset",
+            "time_offset",  # `mtime`, less the cycles
+            "deadline",  # see `engine.device_code`
             "cycle_was_read",
             "address",
             "size",
@@ -113,6 +115,27 @@ class Slot:
     COUNTERS = struct.Struct("=3q")
 
 
+class Pass:
+    """Lets one instruction at one address of a device, in one context; see `devices.bus`."""
+
+    COUNT = 64
+    SIZE = 64
+    KEY = Field(0, "i64")  # pc, above the address
+    CONTEXT = Field(8, "i64")
+    # The next four are a `Reading`.
+    VALUE = Field(16, "i64")
+    UNTIL = Field(24, "i64")
+    RATE = Field(32, "i64")
+    SHIFT = Field(40, "i64")
+    WAIT = Field(48, "i64")
+    USES = Field(56, "i64")
+
+    WHOLE = struct.Struct("=Q7q")
+
+
+#: A cycle that no run reaches.
+NO_DEADLINE = 1 << 62
+
 REGISTER_OPERANDS = ("rd", "rs1", "rs2", "rs3")
 #: Handlers that are not instructions. NEXT_PAGE fills the slots past the end of a page.
 UNDECODED, ENTER, NEXT_PAGE, FIRST_INSTRUCTION = range(4)
@@ -157,6 +180,7 @@ CSR_EXISTS = 1
 CSR_CYCLE = 2
 CSR_INSTRET = 4
 CSR_HIGH = 8
+CSR_TIME = 16
 
 #: Translated code keeps time in one register: instructions left, above this many bits of cycles.
 CLOCK_BITS = 24
@@ -188,6 +212,7 @@ CONTROL = -512
 STATES = CONTROL - 8 * MAX_STATES
 ROUTINES = STATES - 8 * MAX_INSTRUCTIONS
 HANDLERS = ROUTINES - 8 * (FIRST_PAIR + MAX_PAIRS)
+PASSES = HANDLERS - Pass.COUNT * Pass.SIZE
 CSRS = -(1 << 18)
 JUMP_LOG = CSRS - 8 * JUMP_LOG_SIZE
 #: Generated code runs on a stack of its own, since that of the caller's thread may be small.

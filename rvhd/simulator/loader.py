@@ -19,11 +19,12 @@ def load_program(
 ) -> Program:
     """Content decides what a file is, never its name. The options are those of `assemble`.
 
-    Source is built for `system`, which gives `isa` and `march` unless they are given.
+    Source is built for `system`, which gives `isa`, `march` and `origin` unless they are given.
     """
     if system:
         options.setdefault("isa", system.isa)
         options.setdefault("march", system.march)
+        options.setdefault("origin", system.ram_start)
     isa, include_dirs = options.get("isa", STANDARD_ISA), options.get("include_dirs", ())
     for path in paths:
         if _is_elf(Path(path)):

@@ -18,12 +18,14 @@ from rvhd.costs.sampling import EnergyLevel, Sampling, pooled, sampling_of
 from rvhd.errors import RvhdError
 from rvhd.flow import function_starts
 from rvhd.isa import REGISTER_NUMBERS, InstructionSet
+from rvhd.isa.csrs import MTVEC_VECTORED
 from rvhd.isa.stamps import check_stamps
 from rvhd.isa.words import WORD, signed
 from rvhd.program import Program
 from rvhd.simulator import layout
 from rvhd.simulator.calls import call_layout
 from rvhd.simulator.debug import Breakpoints, Watchpoints
+from rvhd.simulator.devices import Bus, attachments
 from rvhd.simulator.engine import Engine, EngineChoice
 from rvhd.simulator.execution import Executor, Reached, StreamTooLong, UnhandledTrap, Watched
 from rvhd.simulator.footprint import footprint, image_footprint
@@ -35,15 +37,18 @@ from rvhd.simulator.stops import (
     FAULT_STATUS,
     INTERRUPT_STATUS,
     LIMIT_STATUS,
+    DeviceFault,
     EndlessLoop,
     GuestFault,
     Halt,
     InstructionLimit,
     Outcome,
+    Parked,
     ProgramExit,
 )
 from rvhd.system import Lanes, System, load_system
 from rvhd.system.core import Core
+from rvhd.system.loading import file_of
 from rvhd.system.system import DEFAULT_LANES
 from rvhd.system.tally import Place, summed
 
@@ -100,7 +105,11 @@ class Machine:
         if engine not in get_args(EngineChoice):
             raise RvhdError(f"engine must be one of {', '.join(get_args(EngineChoice))}")
         system = load_system(system, core=core, lanes=lanes, isa=isa)
-        self._wanted = costs.applied_to(system) if costs else system
+        system = costs.applied_to(system) if costs else system
+        #: Devices that were left open are priced only if the program uses them.
+        self._prices_used_devices = system.devices is None
+        attached = attachments(system, program)
+        self._wanted = system = system.with_devices_for(program)
         self._energy = energy or (costs.energy if costs else "sampled")
         check_stamps(program.name, program.stamps, system.isa)
         #: The smallest that runs the program's code. A report also fits the memories to the run.
@@ -116,22 +125,27 @@ class Machine:
         self.outcome: Outcome | None = None
         #: `mcause` and `mtval` for the latest fault, unless it was in a host call.
         self.fault_trap: tuple[int, int] | None = None
-        #: The latest fault was an endless loop, where hardware neither traps nor halts.
+        #: The latest fault was a loop or at a device, where hardware neither traps nor halts.
         self.is_stuck = False
         self._driver: Driver | None = None
 
         arena = self._arena = layout.Arena()
         self._control = arena.control
         self.registers = Registers(arena)
-        self.csrs = CsrFile(arena, isa)
+        self.csrs = CsrFile(arena, isa, self.timing.is_interruptible)
         self.state = ExtensionState(arena, isa)
-        self.memory = Memory(arena, program, self.system.memory_bytes, isa.alignment)
+        self.memory = Memory(arena, program, self.system.memory_bytes, isa.alignment, attached)
         self._engine = Engine(arena, self.memory, program, isa, self.timing, lanes, engine)
         #: The instructions in memory, as it is now.
         self.code = self._engine.code
         # No part refers back to the machine, so its memory goes with its last reference.
         self.watchpoints = Watchpoints(self.memory, partial(_address_of, program))
         self._meter = Meter(arena, self._engine, sampling_of(self._energy))
+        #: The devices.
+        self.bus = Bus(
+            arena, self.memory, self._engine, program, self.host.console, attached.devices
+        )
+        ends = {RETURN_ADDRESS, *program.code_ends}
         self._executor = Executor(
             arena,
             self.memory,
@@ -141,10 +155,12 @@ class Machine:
             self.timing,
             self.watchpoints,
             self._meter,
+            self.bus,
+            ends,
         )
         self.memory.on_guarded_write(self._engine.invalidate)
         self.memory.on_guarded_write(self.watchpoints.note_write)
-        for address in (RETURN_ADDRESS, *program.code_ends):
+        for address in ends:
             self._engine.add_stop(address)
         self.breakpoints = Breakpoints(self._engine, partial(_address_of, program))
 
@@ -332,7 +348,7 @@ class Machine:
             self._executor.passing_breakpoint = here
         if not watching:
             self._executor.passing_watchpoint = here
-        handler = self.csrs["mtvec"]
+        handler = self.csrs["mtvec"] & ~MTVEC_VECTORED
         if handler in (0, self.pc) or handler in self._engine.stops:
             return self.run(1)
         self.breakpoints.add(handler)  # a trap is no instruction, so the limit would not stop there
@@ -376,10 +392,14 @@ class Machine:
 
     def report(self) -> Report:
         """The costs of everything run so far, or of the measured function's calls."""
+        self.bus.recall_passes()
         tally, samples = self._engine.tally(), self._meter.samples()
         system = self.system
         if not system.lanes:
             system = self._wanted.running({instruction for _, instruction in tally if instruction})
+        if self._prices_used_devices and (system.devices or self.bus.used):
+            file = file_of("virt") if self.bus.used else None
+            system = replace(system, devices=tuple(sorted(self.bus.used)), file=file)
         used = footprint(self.program, self.memory, self._initial_stack, self.registers[_SP])
         pricing = Pricing(system, used, self._energy)
         if self._engine.tracker is None:
@@ -445,6 +465,9 @@ class Machine:
 
     def _plain_outcome(self, stop: BaseException | None) -> Outcome:
         pc = self._control.pc
+        if isinstance(stop, Parked):
+            message = "the run ends at this wfi: no interrupt is enabled, so nothing can wake it"
+            return Outcome("exit", stop.code, self._explainer().at_pc(message))
         if isinstance(stop, ProgramExit):
             return Outcome("exit", stop.code)
         if (stop is None or isinstance(stop, Reached)) and self._ends_at(pc):
@@ -455,7 +478,7 @@ class Machine:
         explain = self._explainer()
         if isinstance(stop, UnhandledTrap | GuestFault):
             self.fault_trap = (stop.cause, stop.value) if isinstance(stop, UnhandledTrap) else None
-            self.is_stuck = isinstance(stop, EndlessLoop)
+            self.is_stuck = isinstance(stop, EndlessLoop | DeviceFault)
             message = explain.fault(stop, self._control, self._engine)
             return Outcome("fault", FAULT_STATUS, message + explain.callers(self.call_stack()))
         if isinstance(stop, Watched):

@@ -6,7 +6,8 @@ A data SRAM of a given size goes to the top of the stack, then to the image, and
 allocated or touched first. A page never moves, and all that comes too late is off chip.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
 from weakref import WeakMethod
 
 from rvhd.errors import RvhdError
@@ -17,6 +18,7 @@ from rvhd.program import SCRATCH, Program
 from rvhd.simulator import layout
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena
 from rvhd.simulator.stops import GuestFault
+from rvhd.system.devices import TITLES, Device
 from rvhd.system.tally import Place
 from rvhd.text import memory_size
 
@@ -41,9 +43,22 @@ _TOP = 1 << 32
 _PAGE_COUNT = _TOP >> PAGE_BITS
 
 
+class AddressMap(NamedTuple):
+    #: If given, there is memory from here up, and below it only the image and the stack.
+    ram_start: int | None = None
+    devices: Sequence[Device] = ()
+    #: Areas that get no permission until they are touched themselves.
+    suspects: Sequence[range] = ()
+
+
 class Memory:
     def __init__(
-        self, arena: Arena, program: Program, sram_bytes: int | None, alignment: int
+        self,
+        arena: Arena,
+        program: Program,
+        sram_bytes: int | None,
+        alignment: int,
+        address_map: AddressMap,
     ) -> None:
         self._arena = arena
         self._alignment = alignment
@@ -61,12 +76,24 @@ class Memory:
         self.journal: list[tuple[int, bytes]] | None = None
 
         self._image = [_pages(s.address, s.address + s.size) for s in program.segments if s.size]
-        self._fixed = [*self._image, *(_foreign_ram() if program.foreign else [STACK])]
+        self._fixed = [*self._image, *_ram(program, address_map.ram_start)]
+        self._holes = [device.span for device in address_map.devices]
+        self._suspects = list(address_map.suspects)
+        for device in address_map.devices:
+            if without(self._image, [device.span]) != self._image:
+                raise RvhdError(
+                    f"{program.name} lies at {device.address:#010x}, where this system has its "
+                    f"{TITLES[device.kind]}; link it elsewhere"
+                    + (f", such as at {address_map.ram_start:#x}" if address_map.ram_start else "")
+                )
         ends = [s.address + s.size for s in program.segments]
         in_main = (end for end in ends if not any(end - 1 in area for area in SCRATCH))
         image_end = max(in_main, default=NULL_GUARD)
+        image_end = max(image_end, address_map.ram_start or 0)
         self.heap_start = self.brk = self._heap_top = _pages(0, image_end).stop
         self._heap_limit = ON_CHIP.start if image_end <= ON_CHIP.start else _TOP - PAGE_SIZE
+        above = (hole.start for hole in self._holes if hole.start >= self.heap_start)
+        self._heap_limit = min([self._heap_limit, *above])
         self._allocated = {area: area.start for area in _AREAS.values()}
         for area in SCRATCH:
             self._allocated[area] = max([area.start, *(end for end in ends if end - 1 in area)])
@@ -116,6 +143,10 @@ class Memory:
 
     def contains(self, address: int, size: int = 1) -> bool:
         return any(r.start <= address <= address + size <= r.stop for r in self._ranges)
+
+    def is_declared(self, address: int) -> bool:
+        """Whether it lies in the image, or in the heap that the program has asked for."""
+        return any(address in area for area in (*self._image, _pages(self.heap_start, self.brk)))
 
     def fetch(self, pc: int) -> int | None:
         """The instruction word at `pc`, or None if no instruction can lie there."""
@@ -207,6 +238,9 @@ class Memory:
         first, last = address >> PAGE_BITS, (address + size - 1) >> PAGE_BITS
         if all(self._permissions[first : last + 1]):
             return
+        self._suspects = [
+            s for s in self._suspects if s.stop <= address or address + size <= s.start
+        ]
         if self.is_filling:
             placed = [*self._in_sram, *self.off_chip, *SCRATCH]
             for pages in without([_pages(address, address + size)], placed):
@@ -284,12 +318,13 @@ class Memory:
         off_chip = self.off_chip
         main = self._ranges if self._room is None else self._in_sram
         grants = []
-        for area in without(main, [*off_chip, *SCRATCH]):
+        for area in without(main, [*off_chip, *SCRATCH, *self._suspects]):
             inner = range(area.start + PAGE_SIZE, area.stop - PAGE_SIZE)
             grants += [(area, fast), (inner, fast | layout.FAST_AROUND)]
         for place in (Place.SCRATCH_0, Place.SCRATCH_1, Place.OFF_CHIP):
             absent = without([_AREAS[place]], self._ranges)
             areas = off_chip if place == Place.OFF_CHIP else without([_AREAS[place]], absent)
+            areas = without(areas, self._suspects)
             grants += [(area, layout.PRESENT | place << layout.PLACE_SHIFT) for area in areas]
         for area, bits in grants:
             first, end = max(area.start, start) >> PAGE_BITS, min(area.stop, stop) >> PAGE_BITS
@@ -307,7 +342,7 @@ class Memory:
         grown = [(self.heap_start, self._heap_top)]
         grown += [(area.start, end) for area, end in self._allocated.items()]
         areas = [*self._fixed, *(_pages(start, end) for start, end in grown if start < end)]
-        self._ranges = _merged(areas)
+        self._ranges = _merged(without(areas, self._holes))
 
 
 def code_areas(program: Program) -> list[range]:
@@ -347,6 +382,12 @@ def _merged(areas: Iterable[range]) -> list[range]:
             area = range(last.start, max(last.stop, area.stop))
         merged.append(area)
     return merged
+
+
+def _ram(program: Program, start: int | None) -> list[range]:
+    if start is None:
+        return _foreign_ram() if program.foreign else [STACK]
+    return [STACK, *SCRATCH, *without(_foreign_ram(), [range(start)])]
 
 
 def _foreign_ram() -> list[range]:

@@ -15,6 +15,9 @@
 | `address` | the address of a load or store, a jump's target, or a trap's `mtval` |
 | `data` | what is loaded or stored, a stream's length, a CSR's new value, or a trap's `mcause` |
 
+A load or store that goes to a device has the flag `DEVICE`. An interrupt is a trap of the
+instruction that it displaces. `cycles` stops at 2^32 - 1, which only a `wfi` can reach.
+
 A host call has a0 afterwards in `result`. In `data`, `mret` has `mstatus`, and a taken jump has the
 four bytes after it, which a pipeline fetches in vain. A compressed instruction has the word that it
 expands to in `result2`. Fields that do not apply are zero.
@@ -36,6 +39,7 @@ TAKEN = 1
 TRAPPED = 2
 HOST_CALL = 4
 CROSSED = 8
+DEVICE = 64
 NO_INSTRUCTION = 0xFFFF
 PLACE_BITS = 2
 

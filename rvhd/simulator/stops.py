@@ -21,12 +21,20 @@ class Halt(ProgramExit):
     """The guest jumps to itself."""
 
 
+class Parked(Halt):
+    """The guest loops round a `wfi`, with no interrupt enabled."""
+
+
 class GuestFault(RvhdError):
     """The guest did something that the machine cannot carry on from."""
 
 
 class EndlessLoop(GuestFault):
     """An instruction is stuck on itself, and is not a jump that was written to halt."""
+
+
+class DeviceFault(GuestFault):
+    """An access is meant for a device, or for a part of one, that the system does not have."""
 
 
 class InstructionLimit(RvhdError):

@@ -12,7 +12,18 @@ from rvhd.isa import STANDARD_ISA
 from rvhd.isa.declaration import CostClass
 from rvhd.isa.march import March, parse_march
 from rvhd.system import formulas
-from rvhd.system.timing import CONFLICT, MAX_CYCLES, MAX_STALLS, OFF_CHIP, Effect, Stall, Timing
+from rvhd.system.timing import (
+    CONFLICT,
+    DEVICE,
+    INTERRUPT,
+    MAX_CYCLES,
+    MAX_STALLS,
+    OFF_CHIP,
+    SLEEP,
+    Effect,
+    Stall,
+    Timing,
+)
 from rvhd.system.toml_files import Section, read_toml
 
 CORES = ("single", "pipeline")
@@ -119,12 +130,13 @@ def _class_cycles(cycles: Section, cost: str) -> int | str:
 def _stall(cause: str, entry: Section) -> Stall:
     entry.allow("when", "cycles", "effect")
     if (
-        cause in (*_CLASSES, "trap", CONFLICT, OFF_CHIP)
+        cause in (*_CLASSES, "trap", CONFLICT, OFF_CHIP, INTERRUPT, SLEEP, DEVICE)
         or not cause.replace("-", "_").isidentifier()
     ):
         raise RvhdError(
             f"{entry.file}: {cause!a} cannot name a stall; use letters, digits and hyphens, "
-            f"and neither 'trap' nor a cost class, nor '{CONFLICT}' or '{OFF_CHIP}'"
+            f"and neither 'trap' nor a cost class, nor '{CONFLICT}', '{OFF_CHIP}', "
+            f"'{INTERRUPT}', '{SLEEP}' or '{DEVICE}'"
         )
     when = entry.get("when", str, "a condition in quotes")
     try:

@@ -8,13 +8,15 @@ from typing import Any, Literal
 from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, InstructionSet, load_isa
 from rvhd.isa.march import March, parse_march
+from rvhd.isa.words import WORD
 from rvhd.system.core import CORES, Core, load_core, read_march
 from rvhd.system.cost_table import TECHNOLOGIES, CostTable, load_table
+from rvhd.system.devices import SIZES, Device
 from rvhd.system.system import NO_UNIT, System
 from rvhd.system.timing import MAX_CYCLES
 from rvhd.system.toml_files import Section, read_toml
 
-SYSTEMS = ("scalar", "accelerator")
+SYSTEMS = ("scalar", "accelerator", "virt")
 FORMAT = 1
 
 Lanes = int | Literal["none"]
@@ -59,7 +61,7 @@ def load_system(
     if technology:
         given["cost_table"] = None
     if not isinstance(system, System):
-        system = System() if system is None else _read(_file_of(system))
+        system = System() if system is None else _read(file_of(system))
     return replace(system, **given) if given else system
 
 
@@ -70,7 +72,7 @@ def parse_size(text: str) -> int:
     return int(found[1]) << {None: 0, "K": 10, "M": 20}[found[2]]
 
 
-def _file_of(system: str | Path) -> Path:
+def file_of(system: str | Path) -> Path:
     if system in SYSTEMS:
         return Path(__file__).parent / "systems" / f"{system}.toml"
     if not Path(system).exists():
@@ -91,9 +93,10 @@ def _read(path: Path) -> System:
         "technology",
         "cost_table",
         "memory",
+        "devices",
     )
     memory, given = top.section("memory", optional=True), top.entries
-    memory.allow("code", "data", "off_chip_latency", "off_chip_bandwidth")
+    memory.allow("start", "code", "data", "off_chip_latency", "off_chip_bandwidth")
     core = top.get("core", str, "a core's name or file", "pipeline")
     table = top.get("cost_table", str, "a file's name", "")
     names = map(str, top.get("extensions", list, "a list of files", []))
@@ -107,9 +110,11 @@ def _read(path: Path) -> System:
         memory.whole_number(name, least, MAX_CYCLES) if name in memory.entries else None
         for name, least in (("off_chip_latency", 0), ("off_chip_bandwidth", 1))
     )
+    ram_start = memory.whole_number("start", 0, WORD) if "start" in memory.entries else None
+    devices = _devices(top.section("devices", optional=True))
     try:
         return load_system(
-            System(file=path),
+            System(file=path, ram_start=ram_start, devices=devices),
             core=core if core in CORES else path.parent / core,
             isa=load_isa(*extensions),
             march=march,
@@ -124,6 +129,13 @@ def _read(path: Path) -> System:
         )
     except RvhdError as error:
         raise RvhdError(f"{path}: {error}") from error
+
+
+def _devices(section: Section) -> tuple[Device, ...]:
+    section.allow(*SIZES)
+    return tuple(
+        Device(kind, section.whole_number(kind, 0, WORD)) for kind in sorted(section.entries)
+    )
 
 
 def _size(memory: Section, name: str) -> int | None:

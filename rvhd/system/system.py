@@ -36,6 +36,7 @@ from rvhd.system.cost_table import (
     shipped_table,
     table_name,
 )
+from rvhd.system.devices import Device, check_devices, expected_devices, has_timer
 from rvhd.system.sram import WORD_BITS
 from rvhd.system.timing import MAX_CYCLES, OffChip, Timing
 
@@ -65,6 +66,9 @@ class System:
     #: The cycles before a burst off chip starts, and the bytes that it then moves in each.
     off_chip_latency: int = OffChip().latency
     off_chip_bandwidth: int = OffChip().bandwidth
+    #: Where memory starts, if there is none below; source is linked there.
+    ram_start: int | None = None
+    devices: tuple[Device, ...] | None = None
     #: None is the fastest that logic and memory allow.
     clock_mhz: float | None = None
     technology: str = TECHNOLOGIES[0]
@@ -91,6 +95,9 @@ class System:
                     f"the memory size must be a multiple of {sram.SMALLEST >> 10} KiB, up to "
                     f"{sram.LARGEST >> 20} MiB, not {size:,} bytes"
                 )
+        if self.ram_start is not None and (self.ram_start % 0x10000 or self.ram_start <= 0):
+            raise RvhdError(f"memory must start at a multiple of 0x10000, not {self.ram_start:#x}")
+        check_devices(self.devices or ())
         if self.technology not in TECHNOLOGIES:
             known = " or ".join(TECHNOLOGIES)
             raise RvhdError(f"the technology must be {known}, not {self.technology}")
@@ -146,6 +153,12 @@ class System:
             )
         return system
 
+    def with_devices_for(self, program: Program) -> System:
+        """With devices that were left open settled, as far as the program's code shows them."""
+        if self.devices is not None:
+            return self
+        return replace(self, devices=expected_devices(program))
+
     def memories(self, footprint: sram.Footprint) -> sram.Memories:
         """Those that were given, and otherwise the smallest that hold the program."""
         if self.code_memory_bytes and footprint.code > self.code_memory_bytes:
@@ -163,9 +176,11 @@ class System:
 
     @cached_property
     def timing(self) -> Timing:
-        """The core's rules, with this system's off-chip memory."""
+        """The core's rules, with this system's off-chip memory and interrupts."""
         off_chip = OffChip(self.off_chip_latency, self.off_chip_bandwidth)
-        return replace(self.core.timing, off_chip=off_chip)
+        return replace(
+            self.core.timing, off_chip=off_chip, is_interruptible=has_timer(self.devices)
+        )
 
     @property
     def unit_bits(self) -> int:

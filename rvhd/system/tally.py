@@ -49,6 +49,7 @@ class Events:
     count: int = 0
     taken: int = 0
     crossings: int = 0
+    #: Interrupts included.
     traps: int = 0
     #: Cycles beyond the first, of an instruction whose latency depends on its operands.
     latency: int = 0
@@ -60,6 +61,12 @@ class Events:
     stream: tuple[int, ...] = ()
     #: What is known of its data: see `rvhd.system.toggles`.
     activity: tuple[float, ...] = ()
+    interrupts: int = 0
+    #: The cycles for which a `wfi` slept.
+    sleep: int = 0
+    #: Loads and stores that went to a device, and the cycles for which it kept them waiting.
+    device_accesses: int = 0
+    device_wait: int = 0
 
     def add(self, other: Events, times: int = 1) -> None:
         self.count += times * other.count
@@ -67,6 +74,11 @@ class Events:
         self.crossings += times * other.crossings
         self.traps += times * other.traps
         self.latency += times * other.latency
+        if other.interrupts or other.sleep or other.device_accesses or other.device_wait:
+            self.interrupts += times * other.interrupts
+            self.sleep += times * other.sleep
+            self.device_accesses += times * other.device_accesses
+            self.device_wait += times * other.device_wait
         if other.stalls:
             self.stalls = _added(self.stalls, other.stalls, times)
         if other.elsewhere:
@@ -86,7 +98,8 @@ class Events:
     def words(self, place: Place) -> int:
         """A load's or store's accesses to one memory. One that spans two words counts twice."""
         if place == Place.MAIN:
-            return self.count + self.crossings - sum(self.elsewhere[Place.SCRATCH_0 :])
+            others = sum(self.elsewhere[Place.SCRATCH_0 :]) + self.device_accesses
+            return self.count + self.crossings - others
         return self.elsewhere[place] if self.elsewhere else 0
 
     def lines_read(self, place: Place, lanes: int) -> int:
@@ -109,11 +122,9 @@ def merged(group: Sequence[Events]) -> Events:
     """Their sum, which may be the only one of them. Quicker than adding one by one."""
     if len(group) == 1:
         return group[0]
-    *counts, stalls, elsewhere, streams, activities = zip(*map(_FIELDS, group), strict=True)
-    total = Events(*map(sum, counts))  # type: ignore[arg-type]
-    total.stalls, total.elsewhere = column_sums(stalls), column_sums(elsewhere)
-    total.stream, total.activity = column_sums(streams), column_sums(activities)
-    return total
+    columns = zip(*map(_FIELDS, group), strict=True)
+    totals: list[Any] = [column_sums(c) if isinstance(c[0], tuple) else sum(c) for c in columns]
+    return Events(*totals)
 
 
 def column_sums(rows: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:

@@ -29,6 +29,10 @@ MAX_STALLS = 16
 #: The causes of the cycles that memory adds.
 CONFLICT = "conflict"
 OFF_CHIP = "off-chip"
+#: The causes of those that devices add.
+INTERRUPT = "interrupt"
+SLEEP = "sleep"
+DEVICE = "device"
 
 #: What the pipeline does meanwhile: the instruction stays in execute, the next one waits in
 #: decode, or what was fetched behind it is dropped.
@@ -125,6 +129,8 @@ class Timing:
     check: int
     stalls: tuple[Stall, ...]
     off_chip: OffChip = field(default_factory=OffChip)
+    #: There is a timer, so the engines must be able to stop at a given cycle.
+    is_interruptible: bool = False
 
     def cycles_of(self, instruction: Instruction) -> int:
         """What it takes without any stall or beat, and at least."""
@@ -148,6 +154,13 @@ class Timing:
         """The most that it can take, without beats, a trap or going off chip."""
         own = MAX_CYCLES if self.varies(instruction) else self.cycles_of(instruction)
         return own + sum(stall.cycles for stall in self.stalls)
+
+    def longest(self, instruction: Instruction) -> int:
+        """As `slowest`, with all that memory can add. It does not hold for a stream."""
+        cycles = self.slowest(instruction)
+        if instruction.effects.access:  # two words, each perhaps in a burst of its own
+            cycles += 2 * (self.off_chip.latency + self.off_chip.wait(WORD_BITS))
+        return cycles
 
     def varies(self, instruction: Instruction) -> bool:
         """Whether its latency depends on its operands."""
@@ -187,7 +200,9 @@ class Timing:
         What an instruction takes by itself, and a stream's beats, go by the name of its cost class.
         """
         lost = {stall.cause: times * stall.cycles for stall, times in self._applied(events)}
-        lost["trap"] = events.traps * (self.trap_cycles(instruction) - 1)
+        lost["trap"] = (events.traps - events.interrupts) * (self.trap_cycles(instruction) - 1)
+        lost[INTERRUPT] = events.interrupts * (self.trap_cycles(None) - 1)
+        lost[SLEEP], lost[DEVICE] = events.sleep, events.device_wait
         if instruction:
             own = events.count * (self.cycles_of(instruction) - 1) + events.latency
             if stream := instruction.effects.stream:

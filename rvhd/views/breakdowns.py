@@ -31,6 +31,9 @@ _CAUSES = {
     "taken": ("Taken branches and jumps", "what was fetched behind them is flushed"),
     "crossing": ("Misaligned accesses", "a load or store spans two words"),
     "trap": ("Traps", "the core turns to the handler"),
+    "interrupt": ("Interrupts", "the core turns to the handler"),
+    "sleep": ("Sleep", "wfi waits for an interrupt, with the core's clock stopped"),
+    "device": ("Device waits", "a store waits until the UART has sent its character"),
     "conflict": ("Memory conflicts", "two of a stream's vectors take turns at one memory"),
     "off-chip": ("Off-chip waits", "for a burst to start, and for its bytes"),
     "div": ("Divides", "the divider holds the execute stage"),
@@ -70,7 +73,9 @@ def stalls(report: Report) -> dict[str, int]:
 def stalls_of(report: Report, instruction: Instruction | None, events: Events) -> Counter[str]:
     """A trap retires nothing, so its first cycle is lost too."""
     lost = Counter(report.pricing.cycles_by_cause(instruction, events))
-    return lost + Counter(trap=events.traps) if events.traps else lost
+    if not events.traps:
+        return lost
+    return lost + Counter(trap=events.traps - events.interrupts, interrupt=events.interrupts)
 
 
 def cycle_slices(report: Report) -> list[Slice]:

@@ -12,6 +12,7 @@ from typing import NamedTuple
 from rvhd.flow import Code, flow_of
 from rvhd.isa import Decoded
 from rvhd.simulator import Report
+from rvhd.system.tally import Events
 
 #: The caller of whatever the program itself did not call.
 OUTSIDE = ""
@@ -59,6 +60,8 @@ class _Flows:
     def _follow_code(self) -> None:
         onward: Counter[Jump] = Counter()
         for (pc, instruction), events in self._report.tally.items():
+            if events.interrupts:  # they are counted at the handler, which nothing has called
+                events = Events(traps=events.traps - events.interrupts)
             self._arrivals[pc] += events.count + events.traps
             decoded = self._code.at(pc)
             if events.taken and decoded and decoded.instruction is instruction:

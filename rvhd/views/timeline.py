@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.files import replacing
-from rvhd.isa.csrs import Cause
+from rvhd.isa.csrs import cause_text
 from rvhd.simulator import Machine, Report
 from rvhd.simulator.records import HOST_CALL, TRAPPED
 from rvhd.simulator.trace import EVERY_CYCLE, FOREVER, Frame, Frames, Line, LineNumbers, Viewer
@@ -148,7 +148,7 @@ class Timeline(Viewer):
 
     def _operation(self, flags: int, word: int, data: int) -> str:
         if flags & TRAPPED:
-            return f"trap: {Cause(data).text}"
+            return f"trap: {cause_text(data)}"
         decoded = self._machine.isa.decode(word)
         return decoded.instruction.mnemonic if decoded and not flags & HOST_CALL else "host call"
 

@@ -1,6 +1,7 @@
 """The options that describe the hardware, and the selection of them that each command takes."""
 
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,13 +38,12 @@ def _lane_widths(text: str) -> Iterable[int]:
     return [NO_UNIT] if text.lower() == "none" else whole_numbers(text)
 
 
+#: Eager, because --ext adds to its extensions.
+system_option = partial(option, "--system", type=_as_system, is_eager=True, metavar="NAME|FILE")
+
+
 class HardwareOptions(Group):
-    # Eager, because --ext adds to its extensions.
-    base: System | None = option(
-        "--system",
-        type=_as_system,
-        is_eager=True,
-        metavar="NAME|FILE",
+    base: System | None = system_option(
         help=f"The chip: {', '.join(SYSTEMS)}, or a TOML file. The options below change it.  "
         "[default: the smallest that runs the program]",
     )

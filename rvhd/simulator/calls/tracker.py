@@ -19,6 +19,8 @@ _FRAME = struct.Struct("=4I")
 _HEADER = struct.Struct("=QQ")
 _FIND_ROW = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
 _NO_ADDRESS = 1
+#: Beyond so many suspended tasks, the oldest is taken to have ended.
+_MAX_SUSPENDED = 10_000
 
 
 class CallTracker:
@@ -32,6 +34,9 @@ class CallTracker:
         self._rows: dict[int, list[tuple[int, int]]] = {}
         self._rows_end = at.ROWS
         self._lock = threading.Lock()
+        #: The frames and the context of what was interrupted, by the pc and sp that resume it.
+        self._suspended: dict[tuple[int, int], tuple[bytes, int]] = {}
+        self._was_interrupted = False
         #: By context: what Python counted, and the counts of code that has been overwritten.
         self.retired: defaultdict[int, Tally] = defaultdict(new_tally)
 
@@ -51,9 +56,8 @@ class CallTracker:
 
     def restart(self) -> None:
         """Python has called the code at pc, so no earlier call is under way."""
-        control = self._control
-        control.call_top, control.context = self._address + at.STACK, at.ROOT
-        self._enter_callee(control.pc)
+        self._suspended.clear()
+        self._start_at(self._control.pc)
 
     def choose_context(self, address: int) -> None:
         """Tell native code which context follows the current one at an address."""
@@ -89,14 +93,31 @@ class CallTracker:
         control.call_top = self._address + top
         self._enter_callee(handler)
 
-    def leave_trap(self) -> None:
-        """An `mret` outside any handler is a mere jump."""
-        control = self._control
+    def enter_interrupt(self, pc: int, handler: int) -> None:
+        """Nothing has called the handler, so it runs outside all calls that are under way."""
+        self.arrive(pc)
+        self._was_interrupted = True
+        self._suspend(pc, self._registers[2])
+        self._start_at(handler)
+        self.arrive(handler)
+
+    def leave_trap(self, target: int) -> None:
+        """An `mret` outside any handler is a mere jump. Among interrupts, it may change tasks."""
+        control, sp = self._control, self._registers[2]
         for top in range(control.call_top - self._address, at.STACK, -at.FRAME_SIZE):
-            _, _, context, is_trap = _FRAME.unpack_from(self.bytes, top)
+            following, its_sp, context, is_trap = _FRAME.unpack_from(self.bytes, top)
             if is_trap:
                 control.call_top, control.context = self._address + top - at.FRAME_SIZE, context
-                return
+                if sp == its_sp or not self._was_interrupted:
+                    return
+                self._suspend(following, its_sp)
+                break
+        if task := self._suspended.pop((target, sp), None):
+            frames, control.context = task
+            self.bytes[at.STACK : at.STACK + len(frames)] = frames
+            control.call_top = self._address + at.STACK + len(frames) - at.FRAME_SIZE
+        elif self._was_interrupted:
+            self._start_at(target)
 
     def rows_of(self, owner: int) -> list[tuple[int, int]]:
         """Each context, and its row's offset in `bytes`. Safe to call from another thread."""
@@ -119,6 +140,16 @@ class CallTracker:
         self._check_room()
         copies = {context: summed([tally]) for context, tally in self.retired.items()}
         return defaultdict(new_tally, copies)
+
+    def _start_at(self, address: int) -> None:
+        self._control.call_top, self._control.context = self._address + at.STACK, at.ROOT
+        self._enter_callee(address)
+
+    def _suspend(self, pc: int, sp: int) -> None:
+        if len(self._suspended) >= _MAX_SUSPENDED:
+            del self._suspended[next(iter(self._suspended))]
+        end = self._control.call_top - self._address + at.FRAME_SIZE
+        self._suspended[pc, sp] = bytes(self.bytes[at.STACK : end]), self._control.context
 
     def _enter_callee(self, address: int) -> None:
         """A marked address is left to native code, which must see a measured call begin."""

@@ -7,7 +7,7 @@ from rvhd.assembler.disassembler import disassemble_word
 from rvhd.flow import direct_target, registers_in, shape_of
 from rvhd.isa import REGISTER_NAMES, STANDARD_ISA, VECTOR_ALIGNMENT, InstructionSet
 from rvhd.isa.absent import likely_cause, recorded_cause
-from rvhd.isa.csrs import CSRS, Cause
+from rvhd.isa.csrs import CSRS, Cause, Interrupt, cause_text
 from rvhd.isa.march import ALL_EXTENSIONS, widened
 from rvhd.isa.stamps import stamped_mnemonic
 from rvhd.program import Program
@@ -69,7 +69,7 @@ class Explainer:
             return self.at_pc(f"fault: {trap}")
         message = f"fault: {self._describe(trap, control.size)}"
         if trap.in_handler:
-            first = Cause(self.csrs["mcause"]).text
+            first = cause_text(self.csrs["mcause"])
             return (
                 self.at_pc(f"{message}, at the very start of the trap handler")
                 + f"\n  entered for: {first} at {self._name(self.csrs['mepc'])}"
@@ -106,6 +106,10 @@ class Explainer:
     def _describe(self, trap: UnhandledTrap, size: int) -> str:
         where = self._name(trap.value)
         match trap.cause:
+            case Interrupt():
+                return (
+                    f"a {cause_text(trap.cause)} has come, but mtvec is zero, so it has no handler"
+                )
             case Cause.LOAD_FAULT | Cause.STORE_FAULT:
                 verb = "load from" if trap.cause == Cause.LOAD_FAULT else "store to"
                 extent = f" ({size:,} bytes)" if size > 4 else ""

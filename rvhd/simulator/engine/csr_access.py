@@ -36,9 +36,10 @@ def _entry(f: Function, number: Term) -> str:
 
 def _counter(f: Function, flag: int) -> tuple[str, Field]:
     """A counter as the guest sees it, and the offset through which it is written."""
-    if flag == layout.CSR_CYCLE:
+    if flag != layout.CSR_INSTRET:
         f.set(control("cycle_was_read"), 1)
-        true, offset = f.let(f"add i64 %cycles, {f.get(control('event_cycles'))}"), "cycle_offset"
+        true = f.let(f"add i64 %cycles, {f.get(control('event_cycles'))}")
+        offset = "cycle_offset" if flag == layout.CSR_CYCLE else "time_offset"
     else:
         true, offset = f.let(f"sub i64 {f.get(control('instructions'))}, %fuel"), "instret_offset"
     return f.let(f"add i64 {true}, {f.get(control(offset))}"), control(offset)
@@ -54,7 +55,7 @@ def _open(header: str) -> tuple[Function, str, str, str]:
 
 def _read() -> str:
     f, entry, flags, shift = _open("i32 @read_csr(ptr %base, i32 %number, i64 %fuel, i64 %cycles)")
-    for flag in (layout.CSR_CYCLE, layout.CSR_INSTRET):
+    for flag in (layout.CSR_CYCLE, layout.CSR_INSTRET, layout.CSR_TIME):
         with f.when(f.has_bits("i32", flags, flag), None):
             half = f.let(f"lshr i64 {_counter(f, flag)[0]}, {shift}")
             f.end(f"ret i32 {f.let(f'trunc i64 {half} to i32')}")

@@ -23,7 +23,7 @@ from rvhd.simulator.engine.tiering import FIRST_LOOK, Tiering
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
 from rvhd.system.sram import WORD_BITS
-from rvhd.system.tally import Tally, new_tally
+from rvhd.system.tally import Events, Site, Tally, new_tally
 from rvhd.system.timing import Timing
 
 if TYPE_CHECKING:
@@ -72,7 +72,8 @@ class Engine:
         self._control = arena.control
         self._handlers = arena.view(layout.HANDLERS, layout.ROUTINES - layout.HANDLERS).cast("Q")
         self._load_interpreter()
-        self._pairs_due: float = FIRST_LOOK
+        # Pairs do not look at the deadline.
+        self._pairs_due: float = math.inf if timing.is_interruptible else FIRST_LOOK
         control = arena.control
         control.lane_bits = lanes.bit_length() - 1
         control.burst_cycles = timing.off_chip.latency
@@ -89,6 +90,17 @@ class Engine:
         self._tiering.track_calls(tracker, key)
         tracker.link(self._load_interpreter())
         self._pairs_due = math.inf  # they count only in slots
+
+    def drop_pairs(self) -> None:
+        """From here on, interpret one instruction at a time."""
+        self._pairs_due = math.inf
+        self._split_pairs()
+
+    def count(self, site: Site, context: int, events: Events) -> None:
+        """Add what Python has counted."""
+        self.slots.retired[site].add(events)
+        if self.tracker:
+            self.tracker.retired[context][site].add(events)
 
     def poll(self) -> None:
         """Between slices: bring in faster code, if the run has gone on long enough to want it."""
@@ -169,7 +181,8 @@ class Engine:
 
     def _interpreter(self, tracing: bool) -> Library:
         tracking = self.tracker is not None
-        self._libraries.append(_interpreter(self.isa, self._latencies, tracing, tracking))
+        timed = self._timing.is_interruptible
+        self._libraries.append(_interpreter(self.isa, self._latencies, tracing, tracking, timed))
         return self._libraries[-1]
 
     def _load_interpreter(self) -> Library:
@@ -177,13 +190,16 @@ class Engine:
         self.run: Runner = _RUN(library["run"])
         self._control.check_range = library["check_range"]
         self._control.slow_access = library["slow_access"]
-        singles = handlers.singles(isa)
-        self._copy_handlers(library, 0, layout.FIRST_INSTRUCTION + len(singles))
-        # Until the pairs are loaded, each is served by its first instruction's handler.
-        for (first, _), pair in handlers.pairs(isa).items():
+        self._copy_handlers(library, 0, layout.FIRST_INSTRUCTION + len(handlers.singles(isa)))
+        self._split_pairs()
+        return library
+
+    def _split_pairs(self) -> None:
+        """Have each pair served by its first instruction's handler."""
+        singles = handlers.singles(self.isa)
+        for (first, _), pair in handlers.pairs(self.isa).items():
             if first in singles:
                 self._handlers[pair] = self._handlers[singles[first]]
-        return library
 
     def _copy_handlers(self, library: Library, first: int, count: int) -> None:
         table = ctypes.string_at(library["handlers"], 8 * count)
@@ -206,14 +222,18 @@ class _StreamRoutines:
 
 
 def _interpreter(
-    isa: InstructionSet, latencies: tuple[tuple[str, str], ...], tracing: bool, tracking: bool
+    isa: InstructionSet,
+    latencies: tuple[tuple[str, str], ...],
+    tracing: bool,
+    tracking: bool,
+    timed: bool,
 ) -> Library:
     def generate() -> str:
         from rvhd.simulator.engine.interpreter import interpreter_module
 
-        return interpreter_module(isa, dict(latencies), tracing, tracking)
+        return interpreter_module(isa, dict(latencies), tracing, tracking, timed)
 
-    key = code_key("interpreter", describe_isa(isa), latencies, tracing, tracking)
+    key = code_key("interpreter", describe_isa(isa), latencies, tracing, tracking, timed)
     exports = ["run", "handlers", "check_range", "slow_access"]
     if tracking:
         exports += [*call_layout.HELPERS, "find_row_for_python"]

@@ -14,7 +14,7 @@ from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout, records
 from rvhd.simulator.calls import call_code, call_layout
-from rvhd.simulator.engine import convention, csr_access, runtime
+from rvhd.simulator.engine import convention, csr_access, device_code, runtime
 from rvhd.simulator.engine.handlers import Sized, pairs, singles
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered, read_state
 from rvhd.simulator.layout import CLOCK_BITS, NATIVE_MARGIN, Exit, Slot, control
@@ -24,7 +24,11 @@ _LEAST_BUDGET = 1 << 16
 
 
 def interpreter_module(
-    isa: InstructionSet, latencies: dict[str, str], tracing: bool, tracking: bool = False
+    isa: InstructionSet,
+    latencies: dict[str, str],
+    tracing: bool,
+    tracking: bool = False,
+    timed: bool = False,
 ) -> str:
     """Exports `run(base, fuel)`, which returns an `Exit`, and the table of `handlers`."""
     undecoded = _Handler("undecoded", isa, tracing)
@@ -32,13 +36,13 @@ def interpreter_module(
     next_page = _Handler("next_page", isa, tracing)
     next_page.go_to(next_page.pc())
     kind = _TrackingHandler if tracking else _Handler
-    handlers = [undecoded, _enter(kind("enter", isa, tracing)), next_page]
+    handlers = [undecoded, _enter(kind("enter", isa, tracing, timed)), next_page]
     for (mnemonic, size), number in singles(isa).items():
-        handlers.append(kind(f"do.{number}", isa, tracing))
+        handlers.append(kind(f"do.{number}", isa, tracing, timed))
         handlers[-1].execute(isa[mnemonic], size, latencies)
     start = _Handler("start", isa, tracing)
     start.dispatch("%slot")
-    helpers = runtime.helpers(isa.alignment) + csr_access.helpers()
+    helpers = runtime.helpers(isa.alignment) + csr_access.helpers() + device_code.helpers()
     if tracking:
         helpers += call_code.helpers()
     return _module(handlers) + start.f.text() + _run(isa.alignment) + helpers
@@ -48,7 +52,7 @@ def pairs_module(isa: InstructionSet) -> str:
     """Exports the `handlers` of the pairs. They suit any instruction set of the same alignment."""
     handlers = []
     for ((first, size), second), number in pairs(isa).items():
-        handlers.append(_Handler(f"do.{number}", isa, tracing=False))
+        handlers.append(_PairHandler(f"do.{number}", isa, tracing=False))
         handlers[-1].execute(STANDARD_ISA[first], size, {}, then=second)
     return _module(handlers)
 
@@ -66,8 +70,10 @@ def _header(name: str) -> str:
 
 
 class _Handler(InstructionLowering):
-    def __init__(self, name: str, isa: InstructionSet, tracing: bool) -> None:
+    def __init__(self, name: str, isa: InstructionSet, tracing: bool, timed: bool = False) -> None:
         super().__init__(Function(_header(name)), isa)
+        #: It stops at the deadline.
+        self.is_timed = timed
         self.name = name
         self.slot = "%slot"
         self.fuel: Term = "%fuel"
@@ -104,6 +110,15 @@ class _Handler(InstructionLowering):
         csr_access.write(
             self.f, self.field("csr"), value, self.fuel, self.cycles, self._own_cycles()
         )
+        if self.is_timed:
+            device_code.notice_enabling(self.f)
+
+    def end_slow_access(self, reason: str, address: Term) -> None:
+        f = self.f
+        with f.when(f.let(f"icmp ne i32 {reason}, 0")):
+            self._stop_on(device_code.use_pass(f, reason, self.pc(), address, self.cycles))
+            if self._tracing:
+                self._record("flags", records.DEVICE)
 
     def stop(self, reason: Term) -> None:
         self.leave(self.pc(), reason)
@@ -120,7 +135,7 @@ class _Handler(InstructionLowering):
         then: Sized | None = None,
     ) -> None:
         f, effects, shape = self.f, instruction.effects, shape_of(instruction)
-        if effects.system:
+        if effects.system or shape.sleeps:
             self.stop(Exit.SYSTEM)
             return
         self._instruction, self.size, self._immediate = instruction, size, shape.immediate
@@ -216,6 +231,9 @@ class _Handler(InstructionLowering):
     def _check_fuel(self, slot: str) -> None:
         with self.f.when(self.f.let(f"icmp eq i64 {self.fuel}, 0")):
             self._tail_call("@out_of_fuel", slot)
+        if self.is_timed:
+            with self.f.when(device_code.is_due(self.f, self.cycles)):
+                self.leave(self.f.get(Slot.PC, slot), Exit.PAUSE)
 
     def _tail_call(self, function: str, slot: str) -> None:
         arguments = f"ptr %base, ptr {slot}, i64 {self.fuel}, i64 {self.cycles}"
@@ -285,8 +303,16 @@ class _Handler(InstructionLowering):
         self._record("stalls", stalls)
         spent = f.let(f"sub i64 {self._now()}, {self._started}")
         self._record("cycles", f.let(f"trunc i64 {spent} to i32"))
+        if self._instruction.effects.access:
+            event = f.let(f"or i16 {event}, {f.get(records.FIELDS['flags'], self._record_pointer)}")
         self._record("flags", event)
         f.add_to(control("record"), records.SIZE)
+
+
+class _PairHandler(_Handler):
+    def end_slow_access(self, reason: str, address: Term) -> None:
+        """A machine drops its pairs when it first meets a device."""
+        self._stop_on(reason)
 
 
 class _TrackingHandler(_Handler):
@@ -379,6 +405,8 @@ def _enter(handler: _Handler) -> _Handler:
     budget = f.let(f"call i64 @llvm.umin(i64 {spare}, i64 {f.get(control('native_budget'))})")
     budget = handler.take_budget(budget)
     clock = f.let(f"shl i64 {budget}, {CLOCK_BITS}")
+    if handler.is_timed:
+        f.set(control("cycles"), "%cycles")
     pc, clock, _ = convention.call(
         f,
         f.get(Slot.NATIVE, "%slot"),

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from itertools import accumulate
 
 from rvhd.flow import Flow, basic_blocks, direct_target, flow_of, shape_of
-from rvhd.isa import Decoded, InstructionSet
+from rvhd.isa import Decoded, Instruction, InstructionSet
 from rvhd.isa.sizes import size_of
 from rvhd.simulator.layout import MAX_REGION_SIZE
 from rvhd.system.timing import Charge, Timing
@@ -114,7 +114,7 @@ class CodeMap:
         for pc in sorted(profile.counts):
             word = word_at(pc)
             decoded = isa.decode(word)
-            if decoded and shape_of(decoded.instruction).flow != "special":
+            if decoded and self._is_translatable(decoded.instruction):
                 self._code[pc] = decoded
             else:
                 self._resumptions.add(pc + size_of(word, isa.alignment))
@@ -167,6 +167,12 @@ class CodeMap:
                 code.setdefault(following, self._word_at(following))
         jumps = [(pc, target) for pc in addresses for target in self._indirect.get(pc, ())]
         return Region(ordered, entries, jumps, code)
+
+    def _is_translatable(self, instruction: Instruction) -> bool:
+        """Nothing bounds a stream's cycles, so only the interpreter can stop in time after one."""
+        if instruction.effects.stream and self._timing.is_interruptible:
+            return False
+        return shape_of(instruction).flow != "special"
 
     def _targets(self, pc: int) -> list[int]:
         target = direct_target(self._code[pc], pc)

@@ -76,12 +76,18 @@ class InstructionLowering(ABC):
     def check_callee(self, instruction: Instruction, target: Term) -> None:  # noqa: B027
         """Where calls are tracked, a jump that is one may have to wait for Python."""
 
+    def end_slow_access(self, reason: str, address: Term) -> None:
+        """Stop if the access was refused."""
+        self._stop_on(reason)
+
     def locate(self, access: Access, lower: Expressions) -> str:
         """Check a load or store, and give the host address of its data."""
         f, address, is_store = self.f, lower(access.address), access.stored is not None
         permissions = runtime.permissions(f, address, access.size)
         with f.when(f.lacks_bits("i8", permissions, runtime.fast_bit(is_store))):
-            self._stop_on(runtime.slow_access(f, self.pc(), address, access.size, is_store))
+            self.end_slow_access(
+                runtime.slow_access(f, self.pc(), address, access.size, is_store), address
+            )
         return f.at(f.wide(address))
 
     def lower(self, instruction: Instruction, size: int, latencies: dict[str, str]) -> Lowered:

@@ -16,7 +16,7 @@ from rvhd.isa import Instruction, InstructionSet
 from rvhd.isa.behaviour import Access
 from rvhd.native import USUALLY, Function, Term, weights
 from rvhd.simulator.calls import Tracking, call_code, call_layout
-from rvhd.simulator.engine import convention, counting, runtime
+from rvhd.simulator.engine import convention, counting, device_code, runtime
 from rvhd.simulator.engine.convention import A0, SP
 from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.guest_state import GuestState, counter_homes, define_homes
@@ -123,6 +123,7 @@ class RegionTranslator:
         self._counters = counters
         self._first_counter, _ = islice(counters, 2)  # two cells for `call_code.either_row`
         self.plan = Plan(region, timing, counters)
+        self._checkpoints = device_code.checkpoints(region, timing)
         self._arrivals: dict[Block, list[Arrival]] = {block: [] for block in region.blocks}
         self._joins: list[Join] = []
         #: The ways out that are not edges of the flow graph.
@@ -186,6 +187,10 @@ class RegionTranslator:
             clock = state.settle_clock(plan.pending[block])
             with self.f.when(self.f.let(f"icmp slt i64 {clock}, 0")):
                 self._depart(state.copy(), block.start, self._add_exit(block, False, position=0))
+        if block in self._checkpoints:
+            clock = self.f.let(f"add i64 {state.clock}, {state.pending}")
+            with self.f.when(device_code.may_come_due(self.f, clock, self._checkpoints[block])):
+                self.bail_out(block, 0, state.copy())
         if block in plan.diamonds:  # there is no way out between its arms and their join
             for failed in self._missing_windows(scope, state):
                 self.failed_checks.append((self.bail_out(block, 0, failed), block.start))

@@ -1,7 +1,8 @@
 """What a guest program can ask of the world outside it: console, files, time and exit."""
 
+from rvhd.simulator.host.console import Console
 from rvhd.simulator.host.guest import Guest
 from rvhd.simulator.host.host import Host
 from rvhd.simulator.host.signature import signature_range, signature_text
 
-__all__ = ["Guest", "Host", "signature_range", "signature_text"]
+__all__ = ["Console", "Guest", "Host", "signature_range", "signature_text"]

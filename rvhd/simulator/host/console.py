@@ -6,7 +6,9 @@ before input has to be waited for. On a terminal nothing waits.
 
 import codecs
 import re
+import select
 import sys
+from contextlib import suppress
 from io import BufferedIOBase
 from typing import BinaryIO, NamedTuple, TextIO, cast
 
@@ -61,6 +63,15 @@ class Console:
         del self._input[:size]
         return data
 
+    def peek(self) -> bytes | None:
+        """The next byte, which stays. Empty at the end, and None rather than waiting for it."""
+        if not self._input:
+            if self._would_wait():
+                return None
+            with suppress(RvhdError):  # a program that only prints also asks, so this is no fault
+                self._refill(0)
+        return bytes(self._input[:1])
+
     def read_line(self) -> bytes:
         """A line with its ending, which the last line may lack."""
         end = self._find(_LINE_END)
@@ -88,6 +99,12 @@ class Console:
             if not self._refill(0):
                 return searched
         return found.start()
+
+    def _would_wait(self) -> bool:
+        try:
+            return not select.select([cast(BinaryIO, self._stream(0))], [], [], 0)[0]
+        except (OSError, TypeError, ValueError):  # it has no descriptor that can be asked
+            return self.is_terminal(0)
 
     def _refill(self, wanted: int) -> bool:
         self.flush()

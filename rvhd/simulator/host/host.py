@@ -35,8 +35,8 @@ class Host:
         folder: str | Path | None = None,
         seed: int = 0,
     ) -> None:
-        self._console = Console(stdin, stdout, stderr)
-        self._files = Files(self._console, folder)
+        self.console = Console(stdin, stdout, stderr)
+        self._files = Files(self.console, folder)
         self._arguments = [os.fsencode(argument) for argument in arguments]
         self._seed = seed
         self._is_attached = False
@@ -51,7 +51,7 @@ class Host:
         program = guest.program
         argv = [os.fsencode(os.path.basename(program.name)), *self._arguments]
         pass_arguments(guest, argv)
-        services = Services(weakref.proxy(guest), self._console, self._files, argv, self._seed)
+        services = Services(weakref.proxy(guest), self.console, self._files, argv, self._seed)
         self._program, self._registers = program, guest.registers.values
         self._choose_calls(services)
         self._semihosting = Semihosting(services, self._registers[SP])
@@ -87,7 +87,7 @@ class Host:
 
     def flush(self) -> None:
         """Pass on the output that is waiting."""
-        self._console.flush()
+        self.console.flush()
 
     def _detach(self, _guest: object) -> None:
         """The machine has gone. Let go of its memory, since the Host may be kept for longer."""

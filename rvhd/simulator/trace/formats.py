@@ -11,8 +11,9 @@ from typing import Literal, NamedTuple
 from rvhd.assembler.csr_names import CSR_NAMES
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.costs.pricing import Pricing
+from rvhd.flow import shape_of
 from rvhd.isa import REGISTER_NAMES, Decoded
-from rvhd.isa.csrs import CSRS, Cause
+from rvhd.isa.csrs import CSRS, IS_INTERRUPT, cause_text
 from rvhd.isa.sizes import word_text
 from rvhd.simulator import records
 from rvhd.simulator.machine import Machine
@@ -57,6 +58,8 @@ class Line:
         self._instruction = self.decoded.instruction if self.decoded else None
         self._machine, self._pricing = machine, pricing or machine.pricing
         self.events = Events(traps=1)
+        if self.is_trap and self.data & IS_INTERRUPT:  # the instruction has not begun
+            self._instruction, self.events.interrupts = None, 1
         if self.decoded and not self.is_trap:
             timing, instruction = machine.timing, self.decoded.instruction
             events = self.events = Events(
@@ -72,7 +75,12 @@ class Line:
                 row = [0] * WORD_ROW
                 row[WORD_BURSTS], row[places] = bursts, 1 + events.crossings
                 events.elsewhere = tuple(row)
-            if timing.varies(instruction):
+            if flags & records.DEVICE:
+                events.device_accesses = 1
+                events.device_wait = self.cycles - self._pricing.cycles(instruction, events)
+            elif shape_of(instruction).sleeps:
+                events.sleep = self.cycles - self._pricing.cycles(instruction, events)
+            elif timing.varies(instruction):
                 events.latency = self.cycles - self._pricing.cycles(instruction, events)
 
     @property
@@ -117,7 +125,7 @@ def _text(line: Line) -> Template:
     head = f"  {line.pc:08x}  {printable(line.text):<32} {line.energy_pj:>9.1f}  {stalls:<13}"
     changes: list[Template] = []
     if line.is_trap or line.decoded is None:
-        changes.append([f"trap: {Cause(line.data).text}"])
+        changes.append([f"trap: {cause_text(line.data)}"])
     else:
         for number, field in line.register_writes():
             value: Template = [Hole(field), " (", Hole(field, "signed"), ")"]

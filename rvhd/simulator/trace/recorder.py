@@ -109,6 +109,10 @@ class Recorder:
             changes = ((n, v) for n, v in enumerate(self._registers) if v != before[n])
             self._batch.host_registers.update(changes)
 
+    def note_input(self) -> None:
+        """Input has reached a device. That is a change by the host, and ends the batch."""
+        self._batch.host_memory.append((self._memory.brk, b""))
+
     def _count(self) -> int:
         return int(self._control.record - self._start) // records.SIZE
 

@@ -1,0 +1,175 @@
+"""Carries loads and stores to the devices, and counts them.
+
+No page of a device is present, so native code stops before an access. The bus then writes a pass
+for that instruction and address, which holds the answer and says how long it is good for. The
+interpreter honours passes by itself, so a polling loop comes back only when something changes.
+"""
+
+import struct
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from rvhd.flow import shape_of
+from rvhd.isa import Decoded
+from rvhd.program import Program
+from rvhd.simulator import layout
+from rvhd.simulator.devices import missing
+from rvhd.simulator.devices.finisher import Finisher
+from rvhd.simulator.devices.model import Model, Reading, Unmodelled
+from rvhd.simulator.devices.timer import Timer
+from rvhd.simulator.devices.uart import Uart
+from rvhd.simulator.engine import Engine
+from rvhd.simulator.hart import Registers
+from rvhd.simulator.host import Console
+from rvhd.simulator.layout import Arena, Pass
+from rvhd.simulator.memory import AddressMap, Memory
+from rvhd.simulator.stops import DeviceFault
+from rvhd.system import System
+from rvhd.system.devices import TITLES, VIRT, VIRT_RAM, Device, calls_spike, is_linked_for_virt
+from rvhd.system.tally import Events, Site
+
+_USES = struct.Struct("=q")
+
+
+class Access(NamedTuple):
+    """The load or store at pc, which has not run yet."""
+
+    decoded: Decoded
+    address: int
+    size: int
+    is_store: bool
+
+    def __str__(self) -> str:
+        return (
+            f"{self.size}-byte {'store to' if self.is_store else 'load from'} {self.address:#010x}"
+        )
+
+
+def attachments(system: System, program: Program) -> AddressMap:
+    """Where devices are left open, a program that is linked for `virt` can reach all of them."""
+    ram_start, devices = system.ram_start, system.devices or ()
+    if system.devices is None and is_linked_for_virt(program):
+        devices = system.with_devices_for(program).devices or () if calls_spike(program) else VIRT
+        ram_start = ram_start if program.foreign else VIRT_RAM
+    return AddressMap(ram_start, devices, [known.span for known in missing.known_devices(program)])
+
+
+class Bus:
+    def __init__(
+        self,
+        arena: Arena,
+        memory: Memory,
+        engine: Engine,
+        program: Program,
+        console: Console,
+        devices: Sequence[Device],
+    ) -> None:
+        self._control, self._memory, self._engine = arena.control, memory, engine
+        self._program = program
+        self._registers = Registers(arena).values
+        self._passes = arena.view(layout.PASSES, Pass.COUNT * Pass.SIZE)
+        #: For each pass that is out, by its offset: whose accesses it counts, and in what context.
+        self._holders: dict[int, tuple[Site, int]] = {}
+        self.timer, self.uart = Timer(arena.control), Uart(console)
+        models: dict[str, Model] = {"finisher": Finisher(), "timer": self.timer, "uart": self.uart}
+        self._attached = [(device.span, device, models[device.kind]) for device in devices]
+        #: Those that the program has accessed, or been woken by.
+        self.used: set[Device] = set()
+
+    def holds(self, address: int) -> bool:
+        return any(address in span for span, _, _ in self._attached)
+
+    def note_timer_use(self) -> None:
+        self.used.update(device for _, device, model in self._attached if model is self.timer)
+
+    def serve(
+        self, access: Access, retire: Callable[[], bool], arrived: Callable[[], None]
+    ) -> None:
+        """For an address that it `holds`. `retire` runs the instruction, unless it says no."""
+        span, device, model = next(entry for entry in self._attached if access.address in entry[0])
+        control, offset = self._control, access.address - span.start
+        now, wait = control.cycles + control.event_cycles, 0
+        stored = self._stored(access)
+        try:
+            if access.address % access.size or not _is_plain(access.decoded):
+                raise Unmodelled("takes only plain, aligned loads and stores")
+            if stored is None:
+                reading = model.read(offset, access.size, now)
+            else:
+                reading, wait = Reading(0, now + 1), model.admit(offset, access.size, stored, now)
+        except Unmodelled as reason:
+            raise DeviceFault(f"{access}: the {TITLES[device.kind]} {reason}") from None
+        if not self.used:
+            self._engine.drop_pairs()
+        self.used.add(device)
+        site = control.pc, access.decoded.instruction
+        self._issue_pass(site, access.address, reading, wait)
+        if not retire():
+            self.recall_passes()
+        elif stored is not None:
+            self.recall_passes()
+            if wait:
+                self._engine.count(site, control.context, Events(device_wait=wait))
+            control.deadline = 0
+            model.write(offset, stored, now + wait)
+        else:
+            has_changed = model.after_read(offset)
+            has_input = model.take_input(now)
+            if has_changed or has_input:
+                self.recall_passes()
+            if has_input:
+                arrived()
+
+    def refuse_missing(self, access: Access) -> None:
+        """For an access that has no memory yet. Raises if it is meant for a device."""
+        for known in missing.known_devices(self._program):
+            if access.address in known.span and missing.is_meant_for(
+                known, self._memory, access.address, self._stored(access)
+            ):
+                raise DeviceFault(
+                    f"{access}, which is {known.title}; this system lacks it, and {known.advice}"
+                )
+
+    def refuse_overwriting(self, address: int) -> None:
+        """For a store to code. picolibc's default script puts the entry point at virt's UART."""
+        start = missing.UART.span.start
+        is_register = address - start in missing.UART.registers
+        if is_register and self._program.foreign and self._program.entry == start:
+            raise DeviceFault(
+                f"store to {address:#010x}, which is {missing.UART.title} but also this program's "
+                "entry point; link it at 0x80000000, where --system virt has its memory"
+            )
+
+    def recall_passes(self) -> None:
+        """Withdraw them all, and count the accesses that they let through."""
+        for offset in list(self._holders):
+            self._recall(offset)
+
+    def _issue_pass(self, site: Site, address: int, reading: Reading, wait: int) -> None:
+        pc, context = site[0], self._control.context
+        offset = (pc >> 1) % Pass.COUNT * Pass.SIZE
+        if offset in self._holders:
+            self._recall(offset)
+        self._holders[offset] = site, context
+        Pass.WHOLE.pack_into(self._passes, offset, pc << 32 | address, context, *reading, wait, 0)
+
+    def _recall(self, offset: int) -> None:
+        (uses,) = _USES.unpack_from(self._passes, offset + Pass.USES.offset)
+        self._passes[offset : offset + Pass.SIZE] = bytes(Pass.SIZE)
+        site, context = self._holders.pop(offset)
+        if uses:
+            self._engine.count(site, context, Events(device_accesses=uses))
+
+    def _stored(self, access: Access) -> int | None:
+        if not access.is_store:
+            return None
+        return (
+            self._registers[access.decoded.fields.get("rs2", 0)]
+            & (1 << 8 * min(access.size, 4)) - 1
+        )
+
+
+def _is_plain(decoded: Decoded) -> bool:
+    """A load of any kind, or a standard store."""
+    instruction = decoded.instruction
+    return shape_of(instruction).is_load or instruction.mnemonic in ("sb", "sh", "sw")

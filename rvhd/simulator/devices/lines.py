@@ -1,0 +1,79 @@
+"""The interrupt lines: what is pending, when to look again, and how long a `wfi` sleeps."""
+
+from rvhd.flow import Code, direct_target, is_always_taken
+from rvhd.isa.csrs import MSTATUS_MIE, Interrupt
+from rvhd.isa.sizes import BASE_SIZE
+from rvhd.simulator.devices.bus import Bus
+from rvhd.simulator.hart import MIE, MIP, MSTATUS, CsrFile, Registers
+from rvhd.simulator.layout import NO_DEADLINE, Arena
+from rvhd.simulator.stops import EndlessLoop, Parked
+
+#: A program that comes back to a `wfi` so often with the same registers is waiting in vain.
+_MAX_VAIN_WAITS = 1000
+_TIMER = Interrupt.TIMER.bit
+
+
+class InterruptLines:
+    def __init__(self, arena: Arena, csrs: CsrFile, code: Code, bus: Bus) -> None:
+        self._control, self._registers = arena.control, Registers(arena).values
+        self._csrs, self._code, self._bus = csrs.table, code, bus
+        #: Where no interrupt can come: the pc and registers at the latest `wfi`, and how often.
+        self._waiting_state: tuple[int, bytes] | None = None
+        self._vain_waits = 0
+
+    def look(self) -> Interrupt | None:
+        """Bring `mip` and the deadline up to date. Gives the interrupt to take now."""
+        control, csrs, timer = self._control, self._csrs, self._bus.timer
+        now = control.cycles + control.event_cycles
+        csrs[MIP], control.deadline = timer.pending(now), timer.next_change(now)
+        due = csrs[MIP] & csrs[MIE]
+        if not (due and csrs[MSTATUS] & MSTATUS_MIE):
+            return None
+        self._bus.note_timer_use()
+        return next(interrupt for interrupt in Interrupt if due & interrupt.bit)
+
+    def will_interrupt(self) -> bool:
+        """Whether one comes if the program does nothing more."""
+        return bool(self._csrs[MSTATUS] & MSTATUS_MIE) and self._cycles_to_wake() is not None
+
+    def sleep(self, is_interruptible: bool) -> int:
+        """The cycles that the `wfi` at pc sleeps. Raises if the program would never get on."""
+        if is_interruptible and (cycles := self._cycles_to_wake()) is not None:
+            self._bus.note_timer_use()
+            return cycles
+        enabled = self._csrs[MIE]
+        if not enabled and self._is_looped():
+            raise Parked(0)
+        if not is_interruptible:
+            self._count_vain_wait()
+            return 0
+        if enabled & _TIMER:
+            reason = f"mtimecmp is {self._bus.timer.mtimecmp:#x}, which mtime will never reach"
+        else:
+            reason = f"mie is {enabled:#x}, so the timer's interrupt ({_TIMER:#x}) is not enabled"
+        raise EndlessLoop(f"nothing can wake this wfi: {reason}")
+
+    def _cycles_to_wake(self) -> int | None:
+        timer, enabled = self._bus.timer, self._csrs[MIE]
+        now = int(self._control.cycles + self._control.event_cycles)
+        if timer.pending(now) & enabled:
+            return 0
+        if enabled & _TIMER and (then := timer.next_change(now)) < NO_DEADLINE:
+            return then - now
+        return None
+
+    def _is_looped(self) -> bool:
+        """The next instruction jumps back to it, which is a usual way to halt."""
+        pc = self._control.pc
+        jump = self._code.at(pc + BASE_SIZE)
+        return bool(jump and direct_target(jump, pc + BASE_SIZE) == pc and is_always_taken(jump))
+
+    def _count_vain_wait(self) -> None:
+        state = self._control.pc, bytes(self._registers)
+        self._vain_waits = self._vain_waits + 1 if state == self._waiting_state else 0
+        self._waiting_state = state
+        if self._vain_waits >= _MAX_VAIN_WAITS:
+            raise EndlessLoop(
+                "endless loop round a wfi that nothing can wake: this system has no timer, and "
+                "so no interrupts; --system virt has them"
+            )

@@ -1,0 +1,66 @@
+"""Tells an access to a well-known device that the system lacks from an access to memory.
+
+Another toolchain's program may use any address as RAM. So the first access near a device decides:
+one that goes straight to a register is meant for the device, while a heap or a stack that grows
+into the area comes from next door, or touches it elsewhere first.
+"""
+
+from collections.abc import Container
+from typing import NamedTuple
+
+from rvhd.program import Program
+from rvhd.simulator.layout import PAGE_SIZE
+from rvhd.simulator.memory import Memory
+from rvhd.system import devices
+from rvhd.system.devices import TITLES, Device
+
+_ON_VIRT = "--system virt has it"
+_NOT_MODELLED = "rvhd does not model it"
+
+
+class Known(NamedTuple):
+    title: str
+    span: range
+    registers: Container[int]
+    advice: str
+
+
+def _of_virt(device: Device, registers: Container[int]) -> Known:
+    return Known(
+        f"the {TITLES[device.kind]} of QEMU's virt board", device.span, registers, _ON_VIRT
+    )
+
+
+def _unmodelled(title: str, address: int, size: int = PAGE_SIZE) -> Known:
+    return Known(title, range(address, address + size), range(size), _NOT_MODELLED)
+
+
+_FINISHER = _of_virt(devices.VIRT_FINISHER, [0])
+UART = _of_virt(devices.VIRT_UART, range(8))
+_ANYWHERE = (
+    _FINISHER,
+    _of_virt(devices.VIRT_TIMER, devices.TIMER_WORDS),
+    UART,
+    _unmodelled("the memory-mapped console of RARS", 0xFFFF0000)._replace(registers=range(16)),
+)
+#: Other programs have their heaps and their data at these addresses.
+_ONLY_ON_VIRT = (
+    _unmodelled("the real-time clock of QEMU's virt board", 0x00101000),
+    _unmodelled("the interrupt controller (PLIC) of QEMU's virt board", 0x0C000000, 0x600000),
+    _unmodelled("a virtio device of QEMU's virt board", 0x10001000, 0x8000),
+    _unmodelled("the firmware interface of QEMU's virt board", 0x10100000),
+)
+
+
+def known_devices(program: Program) -> tuple[Known, ...]:
+    return (*_ANYWHERE, *_ONLY_ON_VIRT) if devices.is_linked_for_virt(program) else _ANYWHERE
+
+
+def is_meant_for(known: Known, memory: Memory, address: int, stored: int | None) -> bool:
+    if address - known.span.start not in known.registers or memory.is_declared(address):
+        return False
+    if known is _FINISHER:  # any heap of a megabyte covers it
+        return (stored or 0) & 0xFFFF in (devices.FINISH_PASS, devices.FINISH_FAIL)
+    if known in _ONLY_ON_VIRT or not memory.contains(address):
+        return True
+    return not any(known.span.start - 1 in area for area in memory.touched)
