@@ -13,10 +13,8 @@ from joblib import Parallel, delayed
 
 from benchmarks.fresh.cases import fresh_cases
 from benchmarks.programs import BUILD, WORKLOADS, executable
-from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.gates import shipping
 from rvhd.rtl_model.gates.characterization import table_text
-from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.programs import bundled_cases, program_case
 from rvhd.rtl_model.gates.validation import LEVELS, Case, Checked, validate
@@ -26,16 +24,16 @@ from rvhd.text import energy
 RESULTS = BUILD / "energy.json"
 
 
-def development_cases(design: Design) -> Iterator[Case]:
-    yield from bundled_cases(design)
+def development_cases(has_streams: bool) -> Iterator[Case]:
+    yield from bundled_cases(has_streams)
     yield from (program_case(load_program(executable(each))) for each in WORKLOADS.values())
 
 
 def _check(path: Path, library: Library, development: bool) -> tuple[str, list[Checked]]:
-    circuit = Circuit(dict(shipping.shipped_designs())[path.name], library)
+    circuit = shipping.shipped_circuit(path.name, library)
     table = shipping.current_table(path, circuit)
     cases = development_cases if development else fresh_cases
-    checks = validate(circuit, table, list(cases(circuit.design)))
+    checks = validate(circuit, table, list(cases(circuit.has_streams)))
     click.echo(f"checked {_label(path)}", err=True)
     return table_text(table), checks
 
@@ -74,11 +72,11 @@ def main(
     liberty: tuple[str, ...], only: tuple[str, ...], development: bool, save: bool, jobs: int
 ) -> None:
     """Each LIBERTY file is the cell library of one technology."""
-    names = [name for name, _ in shipping.shipped_designs() if name.startswith(only)]
+    names = [name for name in shipping.shipped_names() if name.startswith(only)]
     libraries = map(Library, liberty)
     tasks = {shipping.folder_of(each) / name: each for each in libraries for name in names}
     # Here, so that the processes do not race to compile the same program.
-    list((development_cases if development else fresh_cases)(Design()))
+    list((development_cases if development else fresh_cases)(True))
     results = Parallel(jobs, batch_size=1)(delayed(_check)(*t, development) for t in tasks.items())
     texts, checks = zip(*results, strict=True)
     if save:

@@ -87,7 +87,7 @@ def compare(core, modelled, netlist, lengths):
     row("wire, m", lambda circuit: circuit.netlist.length.sum() / 1e6)
     row("area, mm²", lambda circuit: sum(circuit.areas_um2.values()) / 1e6)
     row("longest path, ns", lambda circuit: max(circuit.longest_paths()))
-    for case in bundled_cases(modelled.design):
+    for case in bundled_cases(modelled.has_streams):
 
         def energy(circuit, case=case):
             machine = case.prepare(circuit.design.system, "counts")

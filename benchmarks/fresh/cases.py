@@ -11,7 +11,6 @@ from benchmarks.programs import Workload, executable
 from rvhd.costs.sampling import EnergyLevel
 from rvhd.learn import load_dataset
 from rvhd.learn.data.dataset import Array
-from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.gates.programs import WARM_UP, program_case
 from rvhd.rtl_model.gates.validation import Case
 from rvhd.simulator import Host, Machine, load_program
@@ -40,13 +39,13 @@ DATA_BYTES = 32768
 _ENDLESS = 1 << 30
 
 
-def fresh_cases(design: Design) -> Iterator[Case]:
+def fresh_cases(has_streams: bool) -> Iterator[Case]:
     for name, instructions in COMPILED.items():
         program = load_program(executable(Workload(name, _ENDLESS, folder=FOLDER)))
         yield Case(f"{name} (C)", program_case(program).prepare, instructions)
     for name, (instructions, data) in ASSEMBLED.items():
         source = FOLDER / f"{name}.s"
-        if design.has_streams or "hv." not in source.read_text():
+        if has_streams or "hv." not in source.read_text():
             yield Case(f"{name}, {data}", partial(_warmed_up, source, data), instructions)
 
 

@@ -94,7 +94,7 @@ def command(
     program = source.load(*tailored, system=system) if tailored else None
     validated = [source.load(path, system=system) for path in programs]
     design = Design.of(system, tailored_to=program)
-    cases = [*bundled_cases(design)] if on_kernels else []
+    cases = [*bundled_cases(design.has_streams)] if on_kernels else []
     if measure:
         cases += [measured_case(each, measure, source.isa) for each in validated]
     else:

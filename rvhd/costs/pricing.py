@@ -97,6 +97,7 @@ class Pricing:
             "core": system.core.name,
             "borrowed_from": system.core.rtl if system.core.is_borrowing else None,
             "march": march_name(march_of(self.isa)),
+            "unmeasured_parts": [part for part in system.parts if part not in self.table.parts],
             "lanes": self.lanes,
             "has_unit": bool(self.lanes),
             "devices": dict(system.devices or ()),
@@ -139,7 +140,7 @@ class Pricing:
         core = awake * prices["cycle"] + events.traps * prices["trap"]
         core += events.taken * prices["taken"] + self.timing.bubbles(events) * prices["load_use"]
         core += events.crossings * prices["crossing"]
-        core += events.sleep * prices.get("sleep", 0.0)
+        core += events.sleep * prices["sleep"]
         unit = awake * prices["unit_cycle"]
         if events.elsewhere:
             core += events.words(Place.OFF_CHIP) * prices["off_chip"]

@@ -44,6 +44,8 @@ def describe(description: dict[str, Any]) -> str:
         line += "; without wires"
     if description["borrowed_from"]:
         line += f"; {borrowing(description['borrowed_from'])}"
+    if left_out := description.get("unmeasured_parts"):
+        line += f"; {unmeasured(left_out)}"
     if spilled := description.get("spilled_bytes"):
         line += f"; {spilled / description['data_bytes']:.1%} of the data does not fit on chip"
     if description["clock_mhz"] > (fastest := description["fastest_clock_mhz"]):
@@ -71,6 +73,10 @@ def describe_logic(description: dict[str, Any]) -> str:
 
 def borrowing(lender: object) -> str:
     return f"clock, delay, area and energy are borrowed from rvhd's {lender} core"
+
+
+def unmeasured(parts: Iterable[str]) -> str:
+    return f"clock, area and energy are from a cost table made without: {', '.join(parts)}"
 
 
 def energy_split(report: Report) -> str:

@@ -23,14 +23,14 @@ SHIPPED_LIBRARIES = {
     "sg13g2_stdcell_typ_1p20V_25C": "ihp130",
 }
 TECHNOLOGIES = tuple(SHIPPED_LIBRARIES.values())
-_OFF_CHIP_EVENTS = ("off_chip", "wait", "stream_wait")
-EVENTS = ("cycle", "unit_cycle", "taken", "load_use", "crossing", "trap", *_OFF_CHIP_EVENTS)
+_LATER_EVENTS = ("off_chip", "wait", "stream_wait", "sleep")
+EVENTS = ("cycle", "unit_cycle", "taken", "load_use", "crossing", "trap", *_LATER_EVENTS)
 #: These prices are zero where a table leaves them out.
-_OPTIONAL = {*OPTIONAL, *_OFF_CHIP_EVENTS}
+_OPTIONAL = {*OPTIONAL, *_LATER_EVENTS}
 PATHS = ("logic", "one_access", "two_accesses")
 _ENTRIES = """format core lanes technology corner voltage node_nm library_sha256 tools rtl flow
 cells clock_gating leakage_uw implements area_um2 paths_ns delay_ns units event_pj toggle_pj
-instructions wires memory"""
+instructions wires memory parts"""
 
 
 class Row(NamedTuple):
@@ -65,6 +65,8 @@ class CostTable:
     signals: tuple[float, ...]
     rows: dict[str, Row]
     macros: sram.MacroLibrary
+    #: The optional parts that its figures include, as `System.parts` names them.
+    parts: tuple[str, ...]
     #: All of the file, with what pricing does not need: its origin, units and delays.
     entries: dict[str, Any]
 
@@ -135,6 +137,7 @@ def checked_table(entries: dict[str, Any], name: str) -> CostTable:
         _prices(top.section("toggle_pj"), SIGNALS),
         {m: _row(m, rows.section(m)) for m in dict.fromkeys([*map(str, listed), *rows.entries])},
         _macros(top),
+        tuple(map(str, top.get("parts", list, "a list of names", []))),
         entries,
     )
 

@@ -16,6 +16,7 @@ from rvhd.errors import RvhdError
 from rvhd.flow import instructions_in
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, XHD, Instruction, InstructionSet
 from rvhd.isa.march import (
+    DEFAULT_MARCH,
     March,
     known_extensions,
     march_name,
@@ -27,6 +28,7 @@ from rvhd.isa.march import (
 )
 from rvhd.program import Program
 from rvhd.system import sram
+from rvhd.system.additions import with_parts
 from rvhd.system.core import Core, load_core
 from rvhd.system.cost_table import (
     TECHNOLOGIES,
@@ -191,10 +193,22 @@ class System:
         return self.lanes
 
     @cached_property
+    def parts(self) -> tuple[str, ...]:
+        """How its logic differs from that of a plain RV32IM core, beside the hypervector unit."""
+        march = march_of(self.isa)
+        parts = wholes(march - DEFAULT_MARCH)
+        if "m" not in march:
+            parts.append("no-divider" if "zmmul" in march else "no-m")
+        parts += [kind for kind, _ in self.devices or () if kind != "finisher"]  # that has no logic
+        return tuple(parts)
+
+    @cached_property
     def table(self) -> CostTable:
-        """The costs of this very logic. A table of any other is refused."""
+        """The costs of this very logic. A table of another core or width is refused."""
         core, lanes = self.core.rtl, self.unit_bits
-        table = self.cost_table or shipped_table(core, lanes, self.technology)
+        table = self.cost_table or with_parts(
+            shipped_table(core, lanes, self.technology), self.parts
+        )
         if isinstance(table, Path):
             table = load_table(table / table_name(core, lanes))
         if table.core != core:

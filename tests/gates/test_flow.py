@@ -90,7 +90,7 @@ def test_a_tailored_core_from_library_to_run_and_cosim(osu018, tool, tmp_path, m
 
     monkeypatch.setattr(synthesis, "_map", None)  # from here on, nothing is synthesised again
     result = rvhd("run", MATVEC, "--cost-table", "t.toml", "--json", "r.json")
-    assert "no hypervector unit, osu018_stdcells" in result.stderr
+    assert "no hypervector unit, rv32im, osu018_stdcells" in result.stderr
     split = json.loads((tmp_path / "r.json").read_text())["energy_split_pj"]
     assert split["core"] == pytest.approx(check["model_pj"]["data"])
     options = "--tailor", "--backend", "amaranth", "--cost-table", "t.toml", "--json", "s.json"

@@ -4,24 +4,20 @@ from __future__ import annotations
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from rvhd.errors import RvhdError
-from rvhd.rtl_model.gates import steps, synthesis
-from rvhd.rtl_model.gates.circuit import Circuit
-from rvhd.rtl_model.gates.fitting import Fit, dedicated_component
-from rvhd.rtl_model.gates.harness import GateHarness, Measured
+from rvhd.rtl_model.gates import synthesis
+from rvhd.rtl_model.gates.circuit import Gates
+from rvhd.rtl_model.gates.fitting import Fit
 from rvhd.rtl_model.gates.macros import macro_entries
+from rvhd.rtl_model.gates.measuring import measure
 from rvhd.rtl_model.gates.microbenchmarks import Microbenchmarks
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
 from rvhd.rtl_model.gates.wires import UTILISATION
-from rvhd.simulator.records import NO_INSTRUCTION, TRAPPED
 from rvhd.system.cost_table import FORMAT, PATHS, SHIPPED_LIBRARIES, CostTable, checked_table
 
 #: The components that each class of instruction passes through.
@@ -41,7 +37,7 @@ _HEADER = """\
 
 
 def characterize(
-    circuit: Circuit,
+    circuit: Gates,
     node_nm: float | None = None,
     effort: float = 1.0,
     macros: Sequence[str | Path] = (),
@@ -51,25 +47,21 @@ def characterize(
     SRAM is built from `macros`, or from those shipped for this library. Failing both, it is scaled
     from CACTI's to `node_nm`.
     """
-    design, library = circuit.design, circuit.library
+    system, library = circuit.system, circuit.library
     memory = macro_entries(macros, library) if macros else SHIPPED_LIBRARIES.get(library.name)
     if not (node_nm := node_nm or library.node_nm) and not memory:
         raise RvhdError(f"give --macros for {library.name!a}, or --node to scale CACTI's SRAM to")
-    areas, microbenchmarks = circuit.areas_um2, Microbenchmarks(design, effort)
-    measured = steps.remembered(("measured", circuit.identity, effort), _measure, circuit, effort)
-    for limit in microbenchmarks:
-        microbenchmarks.machine.run(limit)
-    energies = {int(pc): pair for pc, pair in measured["energies"].items()}
-    fit = Fit(microbenchmarks.machine.report(), energies, measured["idle"])
-    if "ebreak" in design.isa.by_mnemonic and "ecall" in fit.rows:  # it too calls the host
+    areas, microbenchmarks = circuit.areas_um2, Microbenchmarks(system, effort)
+    fit = Fit(*measure(circuit, microbenchmarks))
+    if "ebreak" in system.isa.by_mnemonic and "ecall" in fit.rows:  # it too calls the host
         fit.rows["ebreak"] = fit.rows["ecall"]
 
     paths = {name: circuit.longest_paths(name) for name in areas}
     unit_area = sum(areas[name] for name in areas if name in circuit.hypervector_components)
     entries = {
         "format": FORMAT,
-        "core": design.core,
-        "lanes": design.lanes * design.has_streams,
+        "core": system.core.rtl,
+        "lanes": system.unit_bits if circuit.has_streams else 0,
         "technology": library.name,
         "corner": library.corner,
         "voltage": library.voltage,
@@ -79,12 +71,12 @@ def characterize(
             synthesis.yosys()[1],
             *(f"{name} {version(name)}" for name in ("amaranth", "rvhd")),
         ],
-        "rtl": circuit.top.fingerprint,
-        "flow": circuit.identity[:16],
+        "rtl": circuit.fingerprint,
         "cells": int((circuit.netlist.cell >= 0).sum()),
         "clock_gating": library.clock_gate is not None,
         "leakage_uw": circuit.leakage_uw,
-        "implements": [i.mnemonic for i in design.isa if i.mnemonic in fit.rows],
+        "implements": [i.mnemonic for i in system.isa if i.mnemonic in fit.rows],
+        "parts": list(system.parts) or None,
         "area_um2": {"core": sum(areas.values()) - unit_area, "unit": unit_area},
         "wires": {**library.wires._asdict(), "utilisation": UTILISATION},
         "paths_ns": dict(zip(PATHS, circuit.longest_paths(), strict=True)),
@@ -102,12 +94,18 @@ def characterize(
         "event_pj": fit.events,
         "toggle_pj": fit.signals,
         "instructions": {
-            i.mnemonic: fit.rows[i.mnemonic] for i in design.isa if i.mnemonic in fit.rows
+            i.mnemonic: fit.rows[i.mnemonic] for i in system.isa if i.mnemonic in fit.rows
         },
     }
     entries["memory"] = memory
     entries = {name: value for name, value in entries.items() if value is not None}
     return checked_table(_rounded(entries), f"the table for {library.name}")
+
+
+def describes(table: CostTable, circuit: Gates) -> bool:
+    """Whether it was made from this RTL and library."""
+    origin = table.entries.get("library_sha256"), table.entries.get("rtl")
+    return origin == (circuit.library.digest, circuit.fingerprint) and table.has_wires
 
 
 def table_text(table: CostTable) -> str:
@@ -123,40 +121,6 @@ def toml_text(entries: Mapping[str, Any], prefix: str = "") -> str:
             body = toml_text(section, f"{name}.") if is_nested else "".join(_assignments(section))
             lines.append(f"\n[{prefix}{name}]\n{body}")
     return "".join(lines)
-
-
-def _measure(circuit: Circuit, effort: float) -> dict[str, Any]:
-    microbenchmarks, harness = Microbenchmarks(circuit.design, effort), GateHarness(circuit)
-    components = circuit.netlist.components
-    runs: list[Measured] = []
-    for done, limit in enumerate(microbenchmarks):
-        circuit.progress("microbenchmarks", min(done, len(microbenchmarks)), len(microbenchmarks))
-        runs += harness.follow(microbenchmarks.machine, limit)
-    circuit.progress("microbenchmarks", len(microbenchmarks), len(microbenchmarks))
-
-    least = np.min([run.idle for run in runs], axis=0)
-    in_unit = np.isin(components, circuit.hypervector_components)
-    serving = dict(enumerate(dedicated_component(i, components) for i in circuit.design.isa))
-    # The unit's private registers count with it: some accumulate in every beat.
-    parts = {name: np.array(components) == name for name in components} | {HYPERVECTOR: in_unit}
-    energies: dict[int, Any] = defaultdict(lambda: np.zeros(2))
-    for records, by_component, *_ in runs:
-        by_component = by_component - records["cycles"][:, None] * least
-        indices = np.where(records["flags"] & TRAPPED, NO_INSTRUCTION, records["instruction"])
-        names, pcs = [serving.get(index) for index in indices.tolist()], records["pc"].tolist()
-        for index, name in enumerate(names):
-            if name:
-                # Its operands fall back to zero during the next instruction.
-                stop = index + 1 + (names[index + 1 : index + 2] != [name])
-                energies[pcs[index]][0] += by_component[index:stop, parts[name]].sum()
-                by_component[index:stop, parts[name]] = 0
-        for pc, rest in zip(pcs, by_component.sum(axis=1), strict=True):
-            energies[pc][1] += rest
-    idle = {"cycle": least[~in_unit].sum(), "unit_cycle": least[in_unit].sum()}
-    for name, is_stream in (("wait", False), ("stream_wait", True)):
-        still = [energy for run in runs for streams, energy in run.waits if streams == is_stream]
-        idle[name] = max(np.mean(still) - least.sum(), 0.0) if still else 0.0
-    return {"idle": idle, "energies": {pc: pair.tolist() for pc, pair in energies.items()}}
 
 
 def _rounded(value: Any) -> Any:

@@ -1,50 +1,46 @@
 """A design in gates: its netlist, area, leakage and timing."""
 
 import hashlib
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from importlib.metadata import version
-from pathlib import Path
 
 import numpy as np
 
 from rvhd.rtl_model import ports
 from rvhd.rtl_model.design import Design
-from rvhd.rtl_model.gates import hierarchy, netlist, synthesis
+from rvhd.rtl_model.gates import hierarchy, synthesis
 from rvhd.rtl_model.gates.fitting import dedicated_component
 from rvhd.rtl_model.gates.library import Library
+from rvhd.rtl_model.gates.netlist import HYPERVECTOR, Netlist, link
 from rvhd.rtl_model.gates.static_timing import AnnotatedNetlist, ExternalPath
 from rvhd.rtl_model.gates.wires import UTILISATION
+from rvhd.system import System
 from rvhd.system.core import load_core
 
 #: Told of a task's name, and how much of how much is done.
 Progress = Callable[[str, int, int], None]
-#: The files whose text decides what the gates are measured to do.
-_MEASURING = """characterization.py fitting.py harness.py liberty_syntax.py library.py
-microbenchmarks.py native.py netlist.py register_file.v simulator.py static_timing.py synthesis.py
-wires.py circuit.py ../../system/toggles.py ../harness/memories.py"""
 
 
 def silent(task: str, done: int, total: int) -> None:
     pass
 
 
-class Circuit:
-    """The retirement port is left out. Nothing is synthesised until it is needed."""
+class Gates(ABC):
+    """The logic of `system`, in a library's cells. Nothing is synthesised until it is needed."""
 
-    def __init__(self, design: Design, library: Library, progress: Progress = silent) -> None:
-        self.design = replace(design, retirement_port=False)
-        self.library, self.progress = library, progress
-        self.top = hierarchy.split(self.design.rtlil())
+    #: A hash of the RTL. A cost table is stale once this or the library has changed.
+    fingerprint: str
+
+    def __init__(self, system: System, library: Library, progress: Progress) -> None:
+        self.system, self.library, self.progress = system, library, progress
+        self.has_streams = any(instruction.effects.stream for instruction in system.isa)
 
     @cached_property
-    def netlist(self) -> netlist.Netlist:
-        mapped = synthesis.map_modules(
-            self.top, self.library, lambda done, total: self.progress("synthesis", done, total)
-        )
-        return netlist.link(self.top, mapped, self.library)
+    def netlist(self) -> Netlist:
+        return self._synthesise()
 
     @cached_property
     def annotated(self) -> AnnotatedNetlist:
@@ -52,18 +48,15 @@ class Circuit:
 
     @cached_property
     def identity(self) -> str:
-        """Changes with anything that could change what the gates are measured to do."""
-        digest = hashlib.sha256(repr((self.top.fingerprint, self.library.digest)).encode())
-        digest.update(repr(self.library.wires).encode())
-        digest.update(repr((synthesis.yosys()[1], version("rvhd"), list(self.design.isa))).encode())
-        for name in _MEASURING.split():
-            digest.update((Path(__file__).parent / name).read_bytes())
-        return digest.hexdigest()
+        """Changes with anything outside rvhd that could change what is measured."""
+        library, version = self.library, synthesis.yosys()[1]
+        inputs = self.fingerprint, library.digest, library.wires, version, list(self.system.isa)
+        return hashlib.sha256(repr(inputs).encode()).hexdigest()
 
     @property
     def hypervector_components(self) -> list[str]:
         """Extensions' private registers count with the unit, if there is one."""
-        return [netlist.HYPERVECTOR, "private_state"] if self.design.has_streams else []
+        return [HYPERVECTOR, "private_state"] if self.has_streams else []
 
     @property
     def areas_um2(self) -> dict[str, float]:
@@ -80,6 +73,33 @@ class Circuit:
             return self._within_a_cycle.longest_paths(self._external_paths)
         through = np.flatnonzero(self.netlist.component == self.netlist.components.index(component))
         return self.annotated.longest_paths(self._external_paths, through)
+
+    @cached_property
+    def _within_a_cycle(self) -> AnnotatedNetlist:
+        return self.annotated
+
+    @cached_property
+    @abstractmethod
+    def _external_paths(self) -> dict[str, ExternalPath]: ...
+
+    @abstractmethod
+    def _synthesise(self) -> Netlist: ...
+
+
+class Circuit(Gates):
+    """One of rvhd's own cores, without its retirement port."""
+
+    def __init__(self, design: Design, library: Library, progress: Progress = silent) -> None:
+        super().__init__(design.system, library, progress)
+        self.design = replace(design, retirement_port=False)
+        self.top = hierarchy.split(self.design.rtlil())
+        self.fingerprint = self.top.fingerprint
+
+    def _synthesise(self) -> Netlist:
+        mapped = synthesis.map_modules(
+            self.top, self.library, lambda done, total: self.progress("synthesis", done, total)
+        )
+        return link(self.top, mapped, self.library)
 
     @cached_property
     def _within_a_cycle(self) -> AnnotatedNetlist:

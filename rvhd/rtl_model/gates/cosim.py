@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rvhd.rtl_model.cosim import Comparison, Cosimulation, Mismatch
-from rvhd.rtl_model.gates.characterization import characterize
+from rvhd.rtl_model.gates.characterization import characterize, describes
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.validation import WORTH_SKIPPING, energy_of, logic_energy
 from rvhd.rtl_model.harness import Backend
@@ -50,16 +50,10 @@ def table_for(circuit: Circuit) -> CostTable:
     """The shipped table if it describes this hardware in this library, or else a new one."""
     technology = SHIPPED_LIBRARIES.get(circuit.library.name, TECHNOLOGIES[0])
     shipped = shipped_table(circuit.design.core, circuit.design.system.unit_bits, technology)
-    if _describes(shipped, circuit):
+    if describes(shipped, circuit):
         return shipped
     # The node only scales memory, which is not compared.
     return characterize(circuit, circuit.library.node_nm or shipped.entries["node_nm"])
-
-
-def _describes(table: CostTable, circuit: Circuit) -> bool:
-    origin = table.entries.get("library_sha256"), table.entries.get("rtl")
-    is_same = origin == (circuit.library.digest, circuit.top.fingerprint)
-    return is_same and table.has_wires
 
 
 def cosimulate_gates(
@@ -75,7 +69,7 @@ def cosimulate_gates(
     design = replace(circuit.design, retirement_port=True)
     logic = design.system
     system = load_system(machine.system, core=logic.core, lanes=logic.lanes, cost_table=table)
-    borrowed_from = None if _describes(system.table, circuit) else system.table.name
+    borrowed_from = None if describes(system.table, circuit) else system.table.name
     before, model, gates = machine.report(), None, None
     with (
         Stretches(machine, WORTH_SKIPPING) as stretches,

@@ -51,7 +51,8 @@ def dedicated_component(instruction: Instruction | None, components: Sequence[st
         return next(
             c for c in components if c.partition("_")[2] == identifier(instruction.mnemonic)
         )
-    return {"mul": "multiplier", "div": "divider"}.get(instruction.cost)
+    divider = "divider" if "divider" in components else "multiplier"  # Ibex has one unit for both
+    return {"mul": "multiplier", "div": divider}.get(instruction.cost)
 
 
 class Fit:

@@ -93,14 +93,14 @@ class GateHarness:
                 if self._memories.waited == STILL_CYCLE:
                     waits.append((bool(gates["streaming"]), sum(gates.totals + gates.idle_energy)))
                 if not cycle and pc not in self._fetched:
-                    raise _mismatch(self._machine, f"did not reach {pc:#010x}")
+                    raise mismatch(self._machine, f"did not reach {pc:#010x}")
                 if not cycle and flags & HOST_CALL:
                     self._serve(batch if index == len(records) - 1 else None)
         self._store(batch.host_memory)
         expected = self._machine.memory.raw
         for address, size in self._written:
             if self._memory[address : address + size] != expected[address : address + size]:
-                raise _mismatch(self._machine, f"left other bytes at {address:#010x}")
+                raise mismatch(self._machine, f"left other bytes at {address:#010x}")
         self._written.clear()
         idle = np.minimum(idle, (energies / cycles[:, None]).min(axis=0)) + gates.idle_energy
         return Measured(records, energies + cycles[:, None] * gates.idle_energy, idle, waits)
@@ -112,7 +112,7 @@ class GateHarness:
                 self._store(batch.host_memory if batch else ())
                 return self._resume(register_writes(batch.host_registers) if batch else ())
             self._cycle()
-        raise _mismatch(self._machine, "did not halt for a host call")
+        raise mismatch(self._machine, "did not halt for a host call")
 
     def _resume(self, writes: Iterable[tuple[int, int]]) -> None:
         gates = self._gates
@@ -164,5 +164,5 @@ class GateHarness:
         return bool(changed)
 
 
-def _mismatch(machine: Machine, what: str) -> RvhdError:
+def mismatch(machine: Machine, what: str) -> RvhdError:
     return RvhdError(f"{machine.program.name}: the gates differ from the simulator: they {what}")

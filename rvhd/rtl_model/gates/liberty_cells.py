@@ -43,6 +43,8 @@ class Cell:
     truth: int = 0
     #: Inputs that are held at a level, such as an unused reset or test pin.
     ties: dict[str, int] = field(default_factory=dict)
+    #: Of those, the pin that clears a flip-flop at once while it is low.
+    clear: str | None = None
     capacitance: Floats = field(default_factory=lambda: np.zeros((PINS, 2)))
     #: By input, its edge and the output's edge; 0 where one cannot cause the other.
     delay: Integers = field(default_factory=_no_tables(PINS, 2, 2))
@@ -109,6 +111,7 @@ class LibertyFile:
 
         leakage, area = self._leakage(group) * self.watts, _amount("its area", attributes["area"])
         cell = Cell(group.name, role.inputs, role.output, area, leakage, role.truth, role.ties)
+        cell.clear = role.clear
         for index, name in enumerate(cell.inputs):
             self._read_pin(cell, index, pins[name], outputs)
         is_clocked = isinstance(role.kind, str)
@@ -202,6 +205,7 @@ class _Role(NamedTuple):
     output: str
     truth: int
     ties: dict[str, int]
+    clear: str | None = None
 
 
 def _gate(inputs: Mapping[str, Group], outputs: Mapping[str, Group]) -> _Role | None:
@@ -241,7 +245,9 @@ def _flip_flop(
     if not choices:
         return None
     inverts, output = min(choices)
-    return _Role("flip-flop", wanted, output, inverts, ties)
+    clearing = re.findall(r"\w+", state.attributes.get("clear", ""))
+    clear = next((pin for pin in clearing if ties[pin] and not inverts and not stored & 1), None)
+    return _Role("flip-flop", wanted, output, inverts, ties, clear)
 
 
 def _clock_gate(inputs: Mapping[str, Group], outputs: Mapping[str, Group]) -> _Role | None:

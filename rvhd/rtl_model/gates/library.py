@@ -1,10 +1,11 @@
 """The cells that rvhd builds with, picked from Liberty files, in ns, pF, pJ, nW and µm².
 
 It keeps one gate for each function of up to four inputs, buffers of a few strengths, a flip-flop
-and, if there is one, a clock gate.
+and, if it has them, a clock gate and a flip-flop with an asynchronous reset.
 """
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -115,7 +116,7 @@ class Library:
         return "\n".join(lines) + "\n"
 
     def _choose(self, kinds: dict[object, list[Cell]]) -> None:
-        """`cells` holds the gates, the buffers from the weakest up, a flip-flop, a clock gate."""
+        """`cells` holds the gates, the buffers from the weakest up, then the clocked cells."""
         for name, kind in _NEEDED.items():
             if kind not in kinds:
                 raise ValueError(
@@ -139,6 +140,10 @@ class Library:
         self.clock_gate = len(self.cells) if "clock gate" in kinds else None
         if self.clock_gate:
             self.cells.append(best("clock gate", GATE_FANOUT))
+        kinds["resettable"] = [cell for cell in kinds["flip-flop"] if cell.clear]
+        self.resettable = len(self.cells) if kinds["resettable"] else None
+        if self.resettable:
+            self.cells.append(_with_reset(best("resettable", 3)))
 
         loads, buffer = np.arange(1, GATE_FANOUT + 1) * self.pin_load, self.cells[self.buffer]
         for cell in self.cells:
@@ -159,3 +164,12 @@ class Library:
             for tables in (cell.delay, cell.slew)
         )
         return np.asarray((delay + _SLEW_COST * slew).max(axis=-1))
+
+
+def _with_reset(cell: Cell) -> Cell:
+    """Its reset becomes the third input. That never toggles, so a typical pin's load will do."""
+    assert cell.clear
+    ties = {pin: level for pin, level in cell.ties.items() if pin != cell.clear}
+    capacitance = cell.capacitance.copy()
+    capacitance[2] = capacitance[0]
+    return replace(cell, inputs=[*cell.inputs, cell.clear], ties=ties, capacitance=capacitance)

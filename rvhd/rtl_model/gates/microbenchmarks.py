@@ -9,8 +9,7 @@ Registers are set from outside, so any tailored core can run them.
 from __future__ import annotations
 
 import io
-import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from math import ceil
 from random import Random
@@ -23,12 +22,15 @@ from rvhd.isa import VECTOR_ALIGNMENT, VECTOR_LENGTH, Instruction
 from rvhd.isa.csrs import CSRS
 from rvhd.isa.encoding import Operand
 from rvhd.isa.sizes import BASE_SIZE
+from rvhd.isa.words import WORD
 from rvhd.program import Program, Segment
-from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.design import CORES
+from rvhd.rtl_model.gates.compressing import laid_out
 from rvhd.rtl_model.gates.harness import STILL_CYCLE
 from rvhd.simulator import Host, Machine
 from rvhd.simulator.memory import STACK_TOP
 from rvhd.system import System, load_system
+from rvhd.system.sram import WORD_BITS
 from rvhd.system.toggles import has_dedicated_logic, multiplies
 
 #: At full effort: for scalar code, and for each instruction with dedicated logic.
@@ -49,6 +51,11 @@ _AREA = 2048
 _VECTOR_PLACES = (3, 3, 3, 1)
 #: The share of a distribution's values that are zero.
 _ZEROS = (0, 0, 0, 0, 0, 0, 0, 0, 0.3, 0.7, 0.93, 1)
+#: The share of the scalar benchmarks that are compressed, where the core has C.
+_COMPRESSED = 0.6
+#: The registers that every 16-bit encoding can name.
+_POPULAR = range(8, 16)
+_SP = 2
 _A7 = 17
 _PRINT_CHARACTER = 11
 #: How often compiled code has these, against 1 for any other.
@@ -97,21 +104,31 @@ def _weight(instruction: Instruction, data: Distribution) -> float:
     return 5 * weight if data.reach >= 1 and instruction.mnemonic in _MIXING else weight
 
 
-def quick_system(design: Design) -> System:
-    """Waiting is idle, so a few cycles for a burst, and one for a line, tell as much as many."""
-    bandwidth = max(design.line_bits // 16, 4)
-    return load_system(design.system, off_chip_latency=STILL_CYCLE, off_chip_bandwidth=bandwidth)
+def quick_system(system: System) -> System:
+    """Waiting is idle, so a few cycles for a burst, and one for a line, tell as much as many.
+
+    Other makers' cores are run without waits.
+    """
+    bandwidth = max((system.unit_bits or WORD_BITS) // 16, 4)
+    latency = STILL_CYCLE if system.core.rtl in CORES else 0
+    return load_system(system, off_chip_latency=latency, off_chip_bandwidth=bandwidth)
 
 
 class Microbenchmarks:
     """Iterating sets the machine up for each benchmark in turn, and gives its instruction limit."""
 
-    def __init__(self, design: Design, effort: float = 1.0) -> None:
-        self._design, self._random = design, Random(0)
+    def __init__(self, system: System, effort: float = 1.0) -> None:
+        self._isa, self._lanes, self._random = system.isa, system.unit_bits, Random(0)
+        #: All that decides what they are, beside the system.
+        self.recipe: tuple[object, ...] = (effort,)
+        #: The share of them that is written as a compiler writes for compression.
+        self._compact_share = _COMPRESSED if system.isa.compressed else 0.0
+        #: The address of each so far.
+        self.starts: list[int] = []
         segments = [Segment(_CODE, b"", _CODE_SIZE, True), Segment(_DATA, b"", _AREA * 64)]
         self.machine = Machine(
             Program("the microbenchmarks", segments, _CODE),
-            system=quick_system(design),
+            system=quick_system(system),
             engine="interpreter",
             host=Host(io.BytesIO(), io.BytesIO(), io.BytesIO()),
             energy="data",
@@ -122,10 +139,10 @@ class Microbenchmarks:
             self.machine.allocate(_AREA * 32, scratch=1),
             self.machine.allocate(_AREA * 32, off_chip=True),
         ]
-        self._streams = {i: i.effects.stream for i in design.isa if i.effects.stream}
-        self._leaving = [i for i in design.isa if i.effects.system in ("ecall", "mret")]
-        others = {*self._streams, *self._leaving, design.isa.by_mnemonic.get("ebreak")}
-        self._scalars = [i for i in design.isa if i not in others]
+        self._streams = {i: i.effects.stream for i in system.isa if i.effects.stream}
+        self._leaving = [i for i in system.isa if i.effects.system in ("ecall", "mret")]
+        others = {*self._streams, *self._leaving, system.isa.by_mnemonic.get("ebreak")}
+        self._scalars = [i for i in system.isa if i not in others]
         self._wanted: set[Instruction] = set()
         self._benchmarks: list[Callable[[], int]] = []
         if self._scalars:
@@ -139,10 +156,15 @@ class Microbenchmarks:
             count = max(round(STREAM_BENCHMARKS * repeats * effort), 2)
             self._benchmarks += [partial(self._stream_benchmark, instruction)] * count
 
+        self._limits = self._set_up_each()
+
     def __len__(self) -> int:
         return len(self._benchmarks)
 
     def __iter__(self) -> Iterator[int]:
+        return self._limits
+
+    def _set_up_each(self) -> Iterator[int]:
         yield from (benchmark() for benchmark in self._benchmarks)
         for _ in range(20):  # at a low effort, chance may have left something out
             ran = {site[1] for site, events in self.machine.report().tally.items() if events.count}
@@ -151,9 +173,14 @@ class Microbenchmarks:
             self._wanted = {*self._scalars} - ran
             yield from (self._scalar_benchmark() for _ in range(4))
 
-    def _start(self, words: list[int]) -> None:
-        self.machine.memory.write(self._next, struct.pack(f"<{len(words)}I", *words))
-        self.machine.pc, self._next = self._next, self._next + BASE_SIZE * len(words)
+    def _start(self, code: list[bytes]) -> None:
+        self.machine.memory.write(self._next, b"".join(code))
+        self.machine.pc = self._next
+        self.starts.append(self._next)
+        self._next += -(-sum(map(len, code)) // BASE_SIZE) * BASE_SIZE
+
+    def _laid_out(self, words: list[int]) -> list[bytes]:
+        return laid_out(words, self._isa, self._is_compact and bool(self._isa.compressed))
 
     def _set_registers(self) -> Distribution:
         random, machine = self._random, self.machine
@@ -162,6 +189,11 @@ class Microbenchmarks:
             distribution = usual if random.random() < 0.7 else Distribution.draw(random)
             machine.registers[number] = distribution.value(random)
         numbers = random.sample([n for n in range(1, 32) if n != _A7], 30)
+        self._is_compact = bool(self._compact_share) and random.random() < self._compact_share
+        if self._is_compact:
+            popular = [n for n in numbers if n in _POPULAR]
+            others = [n for n in numbers if n not in (_SP, *_POPULAR)]
+            numbers = [others[0], _SP, *popular[:2], *others[1:13], *popular[2:], *others[13:]]
         self._anchor, self._pointers, self._latest = numbers[0], numbers[1:5], 0
         self._fixed, self._temporaries = numbers[5:16], numbers[16 : 16 + random.randint(4, 14)]
         machine.csrs["mtvec"] = 0
@@ -187,13 +219,13 @@ class Microbenchmarks:
                 words.append(random.choice(divides).encode(**fields))
             if plain and random.random() < 0.8:
                 words.append(self._encode(random.choice(plain), 0, 1))
-        self._start(words)
+        self._start(self._laid_out(words))
         return len(words)
 
-    def _scalar_benchmark(self) -> int:
-        random, machine, isa = self._random, self.machine, self._design.isa.by_mnemonic
+    def _scalar_benchmark(self, dense_in: Instruction | None = None) -> int:
+        random, machine, isa = self._random, self.machine, self._isa.by_mnemonic
         usual = self._set_registers()
-        machine.registers[self._anchor], machine.registers[_A7] = self._next, _PRINT_CHARACTER
+        machine.registers[_A7] = _PRINT_CHARACTER
         for pointer in self._pointers:
             area = random.choice((_DATA, _DATA, self._heap, STACK_TOP - 16 - 64 * _AREA))
             area += _AREA * random.randrange(64)
@@ -208,25 +240,34 @@ class Microbenchmarks:
         body = random.choices(self._scalars, weights, k=random.randint(6, 36))
         if random.random() < 0.3:  # unrolled
             body = [i for i in body[: len(body) // 2] for _ in range(random.randint(1, 4))]
+        if dense_in:
+            body = [dense_in if random.random() < 0.4 else other for other in body]
         self._pointer = self._pointers[0]
         body[:0] = [i for i in self._scalars if i in self._wanted and random.random() < 0.5]
         words = [self._encode(i, index, len(body)) for index, i in enumerate(body)]
 
         # Some benchmarks go through a host call, a return from a trap, or a trap.
-        onward = self._next + BASE_SIZE * (len(words) + 1)
-        machine.csrs["mepc"] = onward
+        body_length = len(words)
         endings = [i.match for i in self._leaving]
         if "mret" in isa:
-            endings.append(0)  # an illegal instruction
+            endings.append(WORD)  # an illegal instruction
         if endings and random.random() < 0.2:
             words.append(random.choice(endings))
-            machine.csrs["mtvec"] = 0 if words[-1] else onward
+        traps = words[-1] == WORD
         back, rounds = -BASE_SIZE * len(words), random.randint(2, 4)
         closers = [isa[name] for name in ("bne", "bne", "bgeu", "jal") if name in isa]
         if closers:
             fields = {"rs1": self._pointers[0], "rs2": 0, "rd": 0, "near": back, "far": back}
             words.append(random.choice(closers).encode(**fields))
-        self._start([*words, *words[:2]])  # something to fetch in vain
+        code = self._laid_out(words)
+        onward = sum(map(len, code[: body_length + 1]))
+        if traps:  # some cores align their handler
+            machine.csrs["mtvec"] = WORD & -BASE_SIZE
+            alignment = machine.csrs["mtvec"] & -BASE_SIZE
+            self._next += -(self._next + onward) % (alignment & -alignment)
+            machine.csrs["mtvec"] = self._next + onward
+        machine.registers[self._anchor], machine.csrs["mepc"] = self._next, self._next + onward
+        self._start([*code, *code[:2]])  # something to fetch in vain
         return len(words) * rounds if closers else len(words) // 2
 
     def _encode(self, instruction: Instruction, index: int, count: int) -> int:
@@ -249,6 +290,10 @@ class Microbenchmarks:
             return instruction.encode(rd=pointer, rs1=pointer, imm12=random.choice((4, 4, -4, 8)))
         elif instruction.mnemonic == "hv.length":
             fields["rs1"] = _A7
+        elif self._is_compact and {"rd", "rs1"} <= fields.keys() and random.random() < 0.6:
+            fields["rd"] = fields["rs1"] = random.choice(self._temporaries[:6])
+        if self._is_compact and instruction.mnemonic in ("beq", "bne") and random.random() < 0.5:
+            fields["rs2"] = 0
         if "rd" in effects.writes:
             self._latest = fields["rd"]
         return instruction.encode(**fields)
@@ -271,12 +316,12 @@ class Microbenchmarks:
     def _stream_benchmark(self, instruction: Instruction) -> int:
         random, machine, stream = self._random, self.machine, self._streams[instruction]
         self._set_registers()
-        per_beat = max(self._design.lanes // stream.widest, 1)
-        beats = random.choice(_BEATS) * random.randint(1, ceil(_AMPLE_LANES / self._design.lanes))
+        per_beat = max(self._lanes // stream.widest, 1)
+        beats = random.choice(_BEATS) * random.randint(1, ceil(_AMPLE_LANES / self._lanes))
         length, repeats = beats * per_beat - random.choice((0, 0, 0, random.randrange(per_beat))), 9
         if stream.granule > 1:  # even the shortest of these streams is long
             length, repeats = stream.granule * random.choice((1, 1, 2, 3)), 4
-        for state in self._design.isa.states:
+        for state in self._isa.states:
             machine.state[state.name] = random.getrandbits(state.width)
         machine.state[VECTOR_LENGTH.name] = length
         others = [
@@ -302,5 +347,33 @@ class Microbenchmarks:
                 if vector.stride:
                     machine.registers[fields[vector.stride]] = size // vector.rows
             words.append(chosen.encode(**fields))
-        self._start(words)
+        self._start(self._laid_out(words))
         return len(words)
+
+
+class Loops(Microbenchmarks):
+    """So many scalar benchmarks of these instructions, the same on any system that has them.
+
+    With `dense_in`, there are so many for each of those, which then makes up much of the loop.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        mnemonics: Sequence[str],
+        count: int,
+        is_compact: bool,
+        dense_in: Sequence[str] = (),
+    ) -> None:
+        super().__init__(system)
+        self.recipe = mnemonics, count, is_compact, dense_in
+        self._compact_share = float(is_compact)
+        named = (self._isa[mnemonic] for mnemonic in mnemonics)
+        self._scalars = [i for i in named if i in self._scalars and i.mnemonic != "wfi"]
+        self._benchmarks = [
+            partial(self._scalar_benchmark, self._isa.by_mnemonic.get(mnemonic))
+            for mnemonic in [*(dense_in or [""])] * count
+        ]
+
+    def _set_up_each(self) -> Iterator[int]:
+        yield from (benchmark() for benchmark in self._benchmarks)

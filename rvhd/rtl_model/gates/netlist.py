@@ -35,7 +35,7 @@ _PIECE = 40
 class Netlist:
     library: Library
     cell: Integers
-    #: Each node's inputs; 0 where it has none. A clocked cell's second is its clock.
+    #: Each node's inputs; 0 where it has none. A clocked cell's are data, clock and reset.
     pins: Integers
     component: Integers
     components: list[str]
@@ -56,6 +56,10 @@ class Netlist:
     @property
     def is_clocked(self) -> NDArray[np.bool_]:
         return self.cell >= self.library.flip_flop
+
+    @property
+    def is_flip_flop(self) -> NDArray[np.bool_]:
+        return np.asarray(self.is_clocked & (self.cell != self.library.clock_gate))
 
     @property
     def is_buffer(self) -> NDArray[np.bool_]:
@@ -192,8 +196,10 @@ def _flatten(top: Module, mapped: Mapping[str, Mapped], library: Library) -> Net
         gates = np.array(own.gates, np.int64).reshape(-1, 2 + PINS)
         outputs = placed(path, gates[:, 1])
         cell[outputs], pins[outputs] = gates[:, 0], placed(path, gates[:, 2:])
-        stored = placed(path, own.flip_flops).reshape(-1, 3)
-        cell[stored[:, 0]], pins[stored[:, 0], :2] = library.flip_flop, stored[:, 1:]
+        for nets in own.flip_flops:
+            output, *inputs = placed(path, nets)
+            cell[output] = library.resettable if len(inputs) > 2 else library.flip_flop
+            pins[output, : len(inputs)] = inputs
         copies = placed(path, own.copies).reshape(-1, 2)
         source[copies[:, 0]] = copies[:, 1]
         for number, (name, child) in enumerate(module.children.items()):
@@ -207,7 +213,7 @@ def _flatten(top: Module, mapped: Mapping[str, Mapped], library: Library) -> Net
     for _ in range(count.bit_length()):
         source = source[source]
     own = mapped[top.text]
-    inputs, results = (
+    ports, results = (
         {
             old: source[placed((), side[new])]
             for old, new in sorted(top.ports.items())
@@ -215,12 +221,12 @@ def _flatten(top: Module, mapped: Mapping[str, Mapped], library: Library) -> Net
         }
         for side in (own.inputs, own.outputs)
     )
-    inputs.pop(CLOCK, None)
-    for name, nodes in inputs.items():
+    ports.pop(CLOCK, None)
+    for name, nodes in ports.items():
         if HYPERVECTOR in components and name.removesuffix("_read_data") in MEMORIES:
             component[nodes] = components.index(HYPERVECTOR)
     pins, length = source[pins], np.zeros(count)
-    return Netlist(library, cell, pins, component, components, inputs, results, instance, length)
+    return Netlist(library, cell, pins, component, components, ports, results, instance, length)
 
 
 def _live(netlist: Netlist) -> NDArray[np.bool_]:
@@ -259,7 +265,7 @@ def _undo_inversions(netlist: Netlist) -> None:
     """A flip-flop that has only an inverted output is followed by an inverter."""
     library = netlist.library
     if library.cells[library.flip_flop].truth:
-        stored = np.flatnonzero(netlist.is_clocked)
+        stored = np.flatnonzero(netlist.cell == library.flip_flop)
         moved = _append(netlist, library.flip_flop, netlist.pins[stored, 0], stored)
         netlist.pins[moved, 1] = netlist.pins[stored, 1]
         netlist.cell[stored], netlist.pins[stored, 0] = library.inverter, moved

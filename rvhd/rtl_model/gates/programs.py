@@ -19,7 +19,6 @@ from rvhd.learn.guest import kernel_path
 from rvhd.learn.onlinehd.kernel import OnlineHDKernel
 from rvhd.learn.tuning import choose_scaling
 from rvhd.program import Program
-from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.gates.validation import WORTH_SKIPPING, Case
 from rvhd.simulator import Host, Machine, load_program
 from rvhd.simulator.trace import Stretches
@@ -35,17 +34,17 @@ _LONGEST_SEARCH = 5_000_000_000
 _loaded = cache(load_program)
 
 
-def bundled_cases(design: Design) -> Iterator[Case]:
-    """Those that the design's core could run if it had all of RV32IM, and of Xhd if it has any."""
+def bundled_cases(has_streams: bool) -> Iterator[Case]:
+    """Those that a core could run if it had all of RV32IM, and of Xhd if it has any."""
     for data in ("small", "random"):
         yield Case(f"matvec, {data}", partial(_matvec, data, False), None)
-    if design.has_streams:
+    if has_streams:
         for data in ("small", "random"):
             yield Case(f"matvec_int8, {data}", partial(_matvec, data, True), None)
     for bits, name in ((8, "integer"), (1, "binary")):
         prepare = partial(_onlinehd, bits)
         yield Case(f"OnlineHD, {name}, scalar", partial(prepare, True), None)
-        if design.has_streams:
+        if has_streams:
             yield Case(f"OnlineHD, {name}", partial(prepare, False), None)
 
 

@@ -1,4 +1,4 @@
-"""Remakes the shipped cost tables that are stale. `make tables` runs it."""
+"""Remakes the shipped cost tables and additions that are stale. `make tables` runs it."""
 
 from collections.abc import Iterator, Mapping
 from itertools import zip_longest
@@ -11,40 +11,56 @@ from rvhd.errors import RvhdError
 from rvhd.files import replacing
 from rvhd.isa import LANE_WIDTHS
 from rvhd.rtl_model.design import CORES, Design, without_unit
-from rvhd.rtl_model.gates.characterization import characterize, table_text, toml_text
-from rvhd.rtl_model.gates.circuit import Circuit
+from rvhd.rtl_model.gates import parts
+from rvhd.rtl_model.gates.characterization import characterize, describes, table_text, toml_text
+from rvhd.rtl_model.gates.circuit import Circuit, Gates
 from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.macros import macro_entries
-from rvhd.system import sram
+from rvhd.system import additions, sram
 from rvhd.system.cost_table import SHIPPED, SHIPPED_LIBRARIES, CostTable, load_table, table_name
+
+_ADDITIONS_HEADER = """\
+# What each optional part adds to a core's cost table. `make tables` measures them on the gates.
+# docs/energy.md says what each entry means.
+"""
 
 
 def shipped_designs() -> Iterator[tuple[str, Design]]:
-    """Each with its table's file name."""
+    """rvhd's own cores, each with its table's file name."""
     for core in CORES:
         yield table_name(core, 0), Design(core, isa=without_unit())
         yield from ((table_name(core, lanes), Design(core, lanes)) for lanes in LANE_WIDTHS)
 
 
+def shipped_names() -> list[str]:
+    """The file names of all the tables of a technology."""
+    return [name for name, _ in shipped_designs()]
+
+
+def shipped_circuit(name: str, library: Library) -> Gates:
+    return Circuit(dict(shipped_designs())[name], library)
+
+
 @click.command()
 @click.argument("liberty", nargs=-1, required=True)
-@click.option("--only", multiple=True, default=[""], help="Tables whose names start with this.")
+@click.option("--only", multiple=True, default=[""], help="Files whose names start with this.")
+@click.option("--force", is_flag=True, help="Also those that are not stale.")
 @click.option("--macros", multiple=True, help="A folder of SRAM macros for each LIBERTY.")
 @click.option("--jobs", default=-1, help="Processes; by default one for each core.")
 def remake(
-    liberty: tuple[str, ...], only: tuple[str, ...], macros: tuple[str, ...], jobs: int
+    liberty: tuple[str, ...], only: tuple[str, ...], force: bool, macros: tuple[str, ...], jobs: int
 ) -> None:
     """Each LIBERTY file is the cell library of one technology."""
-    names, tasks = [name for name, _ in shipped_designs() if name.startswith(only)], []
+    names = [name for name in (*shipped_names(), additions.FILE_NAME) if name.startswith(only)]
     texts: dict[Path, str] = {}
+    tasks: dict[Path, Library] = {}
     for library, its_macros in zip_longest(map(Library, liberty), macros):
         folder = folder_of(library)
         if its_macros:
             texts[folder / "memory.toml"] = _macros_text(its_macros, library)
-        tasks += [(folder / name, library) for name in names]
-    tables = Parallel(jobs, batch_size=1)(delayed(_current_text)(*task) for task in tasks)
-    texts.update(zip((path for path, _ in tasks), tables, strict=True))
-    write(texts)
+        tasks |= {folder / name: library for name in names}
+    made = Parallel(jobs, batch_size=1)(delayed(_current_text)(*t, force) for t in tasks.items())
+    write(texts | dict(zip(tasks, made, strict=True)))
 
 
 def folder_of(library: Library) -> Path:
@@ -53,9 +69,9 @@ def folder_of(library: Library) -> Path:
     return SHIPPED / SHIPPED_LIBRARIES[library.name]
 
 
-def current_table(path: Path, circuit: Circuit) -> CostTable:
-    """The one in the file, if it was made from this RTL and library, by this code."""
-    if path.exists() and (table := load_table(path)).entries.get("flow") == circuit.identity[:16]:
+def current_table(path: Path, circuit: Gates, force: bool = False) -> CostTable:
+    """The one in the file, if it was made from this RTL and library."""
+    if not force and path.exists() and describes(table := load_table(path), circuit):
         return table
     click.echo(f"making {path}", err=True)
     return characterize(circuit)
@@ -74,8 +90,25 @@ def _macros_text(folder: str, library: Library) -> str:
     return header + toml_text({"format": sram.FORMAT, **macro_entries([folder], library)})
 
 
-def _current_text(path: Path, library: Library) -> str:
-    return table_text(current_table(path, Circuit(dict(shipped_designs())[path.name], library)))
+def _current_text(path: Path, library: Library, force: bool) -> str:
+    if path.name == additions.FILE_NAME:
+        return _additions_text(path.parent, library, force)
+    return table_text(current_table(path, shipped_circuit(path.name, library), force))
+
+
+def _additions_text(folder: Path, library: Library, force: bool) -> str:
+    text = _ADDITIONS_HEADER + toml_text({"format": additions.FORMAT})
+    for core in CORES:
+        plain = Circuit(parts.design_with(core), library)
+        table = current_table(folder / table_name(core, 0), plain)
+        for part in parts.PARTS:
+            extended = Circuit(parts.design_with(core, part), library)
+            addition = additions.shipped_additions(core, folder.name).get(part)
+            if force or not addition or addition.origin != parts.origin_of(plain, extended):
+                click.echo(f"measuring {part} on the {core} core in {folder.name}", err=True)
+                addition = parts.measure_addition(plain, extended, table)
+            text += toml_text({f"{core}.{part}": addition._asdict()})
+    return text
 
 
 if __name__ == "__main__":

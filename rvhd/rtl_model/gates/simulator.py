@@ -27,6 +27,7 @@ class GateSimulator:
         output_nodes, self.outputs = _words(netlist.outputs)
         self.input_bytes = bytearray(len(input_nodes) // 8)
         self.output_bytes = bytearray(len(output_nodes) // 8)
+        self.has_asynchronous_reset = bool((netlist.cell == netlist.library.resettable).any())
         #: The energy of each of the netlist's components so far, in pJ, without `idle_energy`.
         self.totals = np.zeros(len(netlist.components))
         #: What each component's cells on the ungated clock take every cycle.
@@ -42,7 +43,7 @@ class GateSimulator:
         order, starts = sinks(np.where(clocked[:, None], 0, netlist.pins))
         nodes["first_sink"], nodes["last_sink"] = starts[:-1], starts[1:]
 
-        stored = np.flatnonzero(netlist.cell == netlist.library.flip_flop)
+        stored = np.flatnonzero(netlist.is_flip_flop)
         clocks = netlist.sources[netlist.pins[:, 1]]
         stored = stored[np.argsort(clocks[stored], kind="stable")]
         gates, first, sizes = np.unique(clocks[stored], True, False, True)
@@ -72,6 +73,13 @@ class GateSimulator:
         self._address = self._block.ctypes.data
         self._library = native.library()
         self._settle = native.Settle(self._library["settle"])
+        self._states_at_start = arrays["states"].copy()
+        self.settle()
+
+    def clear(self) -> None:
+        """Put flip-flops and inputs back to zero, which also stands for an asynchronous reset."""
+        self._arrays["states"][:] = self._states_at_start
+        self._arrays["inputs"][:] = self._arrays["inputs_seen"][:] = 0
         self.settle()
 
     def __getitem__(self, output: str) -> int:

@@ -42,7 +42,7 @@ class AnnotatedNetlist:
         #: By the input's edge and the output's.
         self.delays = np.full((*pins.shape, 2, 2), _NO_PATH, np.float32)
         delays, slews = netlist.by_node("delay"), netlist.by_node("slew")
-        stored = np.flatnonzero(netlist.cell == netlist.library.flip_flop)
+        stored = np.flatnonzero(netlist.is_flip_flop)
         for nodes in (stored, *self._levels()):
             node, pin, cause, edge = np.nonzero(delays[nodes])
             arcs = nodes[node], pin, cause, edge

@@ -9,10 +9,11 @@ from typing import NamedTuple
 from rvhd.costs.calls import Measurement
 from rvhd.costs.sampling import EnergyLevel
 from rvhd.errors import RvhdError
+from rvhd.isa.csrs import CSRS
 from rvhd.rtl_model.gates import steps
-from rvhd.rtl_model.gates.circuit import Circuit
-from rvhd.rtl_model.gates.harness import GateHarness
-from rvhd.rtl_model.handover import memory_pages, state_writes
+from rvhd.rtl_model.gates.circuit import Gates
+from rvhd.rtl_model.gates.measuring import harness_of
+from rvhd.rtl_model.handover import memory_pages
 from rvhd.simulator import Machine, Report
 from rvhd.simulator.trace import Stretches, counted_rows
 from rvhd.system import System, load_system
@@ -56,22 +57,22 @@ def logic_energy(report: Report) -> float:
     return report.energy_split.core + report.energy_split.unit
 
 
-def gate_energy(circuit: Circuit, machine: Machine, max_instructions: int | None = None) -> float:
+def gate_energy(circuit: Gates, machine: Machine, max_instructions: int | None = None) -> float:
     """Run the machine on, and the gates beside it. Gives their switching energy in pJ."""
     with Stretches(machine, WORTH_SKIPPING) as stretches:
         return energy_of(stretches.limits(max_instructions), circuit, machine)
 
 
-def energy_of(limits: Iterable[int | None], circuit: Circuit, machine: Machine) -> float:
+def energy_of(limits: Iterable[int | None], circuit: Gates, machine: Machine) -> float:
     """As `gate_energy`, for the stretches of `Stretches.limits`."""
-    harness = GateHarness(circuit)
+    harness = harness_of(circuit)
     runs = (run for limit in limits for run in harness.follow(machine, limit))
     return sum(float(run.energies[counted_rows(machine, run.records)].sum()) for run in runs)
 
 
-def validate(circuit: Circuit, table: CostTable, cases: Sequence[Case]) -> list[Checked]:
+def validate(circuit: Gates, table: CostTable, cases: Sequence[Case]) -> list[Checked]:
     checked: list[Checked] = []
-    system = load_system(circuit.design.system, cost_table=table)
+    system = load_system(circuit.system, cost_table=table)
     own = [instruction.mnemonic for instruction in system.isa if instruction.is_user_defined]
     for case in cases:
         circuit.progress("validation", len(checked), len(cases))
@@ -86,7 +87,7 @@ def validate(circuit: Circuit, table: CostTable, cases: Sequence[Case]) -> list[
                 raise RvhdError(outcome.message or f"{case.name}: it ends before it is measured")
             reports[level] = report = machine.report() - before
         machine = case.prepare(system, "counts")
-        state = hashlib.sha256(repr(state_writes(machine, circuit.design)).encode())
+        state = hashlib.sha256(repr(_state_of(machine)).encode())
         for address, page in memory_pages(machine):
             state.update(address.to_bytes(4) + page)
         key = "validated", circuit.identity, state.digest(), case.max_instructions, machine.measured
@@ -100,3 +101,9 @@ def validate(circuit: Circuit, table: CostTable, cases: Sequence[Case]) -> list[
         )
     circuit.progress("validation", len(cases), len(cases))
     return checked
+
+
+def _state_of(machine: Machine) -> tuple[object, ...]:
+    private = [machine.state[state.name] for state in machine.isa.states]
+    csrs = [machine.csrs[name] for name in CSRS]
+    return machine.pc, list(machine.registers.values), csrs, private, machine.burst

@@ -1,0 +1,265 @@
+"""Runs a program on the gates of another maker's core, and tells each instruction's energy.
+
+As in `harness`, the simulator goes first, and the gates follow for as many cycles as it counted.
+They must fetch each instruction on time, and store the same bytes in the same order. Their memory
+grants every request at once and answers in the next cycle.
+
+These cores have no port for a host. They reach the simulator's state by running a boot stub, and
+boot again after whatever they cannot do by themselves: a host call, or reading the time.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rvhd.isa import STANDARD_ISA
+from rvhd.isa.csrs import CSRS
+from rvhd.isa.sizes import BASE_SIZE
+from rvhd.isa.words import WORD
+from rvhd.native import reserve
+from rvhd.rtl_model.gates.harness import Measured, mismatch
+from rvhd.rtl_model.gates.maker_circuit import MakerCircuit
+from rvhd.rtl_model.gates.simulator import GateSimulator
+from rvhd.rtl_model.handover import memory_pages
+from rvhd.rtl_model.makers.sources import BOOT_ADDRESS
+from rvhd.simulator import Machine
+from rvhd.simulator.records import HOST_CALL, TRAPPED, Batch
+
+#: From the request for the first instruction until its own cycles start.
+_FILL = 2
+#: More cycles than a store or a fetch can lag behind its instruction.
+_LAG = 4
+#: By this cycle without an answer to a fetch, a core has come to rest.
+_STILL = 16
+#: The boot stub's last instructions stand so far below the program counter.
+_LANDING = 64
+_BOOT_CYCLES = 1000
+_HANDED_OVER = ("mtvec", "mscratch", "mepc", "mcause", "mtval", "mstatus")
+_COUNTERS = {csr.number for csr in CSRS.values() if csr.counter}
+
+
+class _Requests(NamedTuple):
+    """What a core asks of memory in one cycle. Addresses are those of words."""
+
+    fetch: int | None
+    load: int | None
+    #: The address, the mask of bytes, and the word.
+    store: tuple[int, int, int] | None
+
+
+class _OpenBus:
+    """The ports of Ibex and CV32E40P, one for instructions and one for data."""
+
+    def __init__(self, gates: GateSimulator) -> None:
+        self._gates = gates
+
+    def requests(self) -> _Requests:
+        gates = self._gates
+        fetch = gates["instr_addr_o"] & -4 if gates["instr_req_o"] else None
+        if not gates["data_req_o"]:
+            return _Requests(fetch, None, None)
+        address = gates["data_addr_o"] & -4
+        if gates["data_we_o"]:
+            return _Requests(fetch, None, (address, gates["data_be_o"], gates["data_wdata_o"]))
+        return _Requests(fetch, address, None)
+
+    def answer(self, fetched: int | None, loaded: int | None, has_stored: bool) -> None:
+        gates = self._gates
+        gates["instr_gnt_i"] = gates["data_gnt_i"] = 1
+        gates["instr_rvalid_i"] = fetched is not None
+        gates["data_rvalid_i"] = loaded is not None or has_stored
+        if fetched is not None:
+            gates["instr_rdata_i"] = fetched
+        if loaded is not None:
+            gates["data_rdata_i"] = loaded
+
+    def withhold(self) -> None:
+        self._gates["instr_gnt_i"] = self._gates["instr_rvalid_i"] = 0
+
+
+class _LookAheadBus:
+    """PicoRV32's one port. A read does not say what it is for, so each counts as a fetch."""
+
+    def __init__(self, gates: GateSimulator) -> None:
+        self._gates = gates
+
+    def requests(self) -> _Requests:
+        gates, address = self._gates, self._gates["mem_la_addr"]
+        if gates["mem_la_write"]:
+            return _Requests(None, None, (address, gates["mem_la_wstrb"], gates["mem_la_wdata"]))
+        return _Requests(address if gates["mem_la_read"] else None, None, None)
+
+    def answer(self, fetched: int | None, loaded: int | None, has_stored: bool) -> None:
+        self._gates["mem_ready"] = 1
+        if fetched is not None:
+            self._gates["mem_rdata"] = fetched
+
+    def withhold(self) -> None:
+        self._gates["mem_ready"] = 0
+
+
+class MakerHarness:
+    def __init__(self, circuit: MakerCircuit) -> None:
+        self._sources, self._gates = circuit.sources, GateSimulator(circuit.annotated)
+        has_one_port = "mem_rdata" in self._gates.inputs
+        self._bus = _LookAheadBus(self._gates) if has_one_port else _OpenBus(self._gates)
+        self._has_csrs = "csrrw" in circuit.system.isa.by_mnemonic
+        self._fetched: deque[int] = deque(maxlen=8)
+        #: Pairs of an address and a byte, which the other side has yet to store.
+        self._stored: deque[tuple[int, int]] = deque()
+        self._expected: deque[tuple[int, int]] = deque()
+        self._waits: list[tuple[bool, float]] = []
+
+    def follow(self, machine: Machine, max_instructions: int | None = None) -> Iterator[Measured]:
+        """Run the machine on from where it stands."""
+        self._machine, self._memory = machine, reserve(1 << 32)
+        for address, page in memory_pages(machine):
+            self._memory[address : address + len(page)] = page
+        self._registers = list(machine.registers.values)
+        self._csrs = {CSRS[name].number: machine.csrs[name] for name in _HANDED_OVER}
+        self._must_boot = True
+        for batch in machine.trace(max_instructions):
+            yield self._measure(batch)
+        self._finish_stores()
+
+    def _measure(self, batch: Batch) -> Measured:
+        records, gates = batch.records, self._gates
+        energies = np.zeros((len(records), len(gates.idle_energy)))
+        idle = np.full(len(gates.idle_energy), np.inf)
+        for index, record in enumerate(records):
+            pc = int(record["pc"])
+            if self._must_boot:
+                self._boot(pc)
+            self._keep_up_with(record)
+            for _ in range(record["cycles"]):
+                gates.totals[:] = 0
+                self._cycle()
+                energies[index] += gates.totals
+                np.minimum(idle, gates.totals, out=idle)
+            if pc & -4 not in self._fetched:
+                raise mismatch(self._machine, f"did not reach {pc:#010x}")
+            if self._must_boot:
+                self._finish_stores()
+        for number, value in batch.host_registers.items():
+            self._registers[number] = value
+        for address, data in batch.host_memory:
+            self._memory[address : address + len(data)] = data
+        energies += records["cycles"][:, None] * gates.idle_energy
+        waits, self._waits = self._waits, []
+        return Measured(records, energies, idle + gates.idle_energy, waits)
+
+    def _keep_up_with(self, record: Any) -> None:
+        """Note what the instruction stores, and the state that a later boot would need."""
+        flags, address, data = int(record["flags"]), int(record["address"]), int(record["data"])
+        decoded = self._machine.isa.decode(int(record["word"]))
+        if flags & HOST_CALL:
+            self._must_boot = True
+        elif flags & TRAPPED or not decoded:
+            caused = {"mepc": int(record["pc"]), "mcause": data, "mtval": address}
+            self._csrs |= {CSRS[name].number: value for name, value in caused.items()}
+        else:
+            access, csr = decoded.instruction.effects.access, decoded.fields.get("csr")
+            if decoded.writes:
+                self._registers[decoded.fields["rd"]] = int(record["result"])
+            if access and access.stored is not None:
+                self._expected += enumerate(data.to_bytes(4, "little")[: access.size], address)
+            if csr in self._csrs:
+                self._csrs[csr] = data
+            self._must_boot = csr in _COUNTERS
+
+    def _boot(self, pc: int) -> None:
+        gates, landing = self._gates, (pc & -4) - _LANDING & WORD
+        self._stub = self._boot_stub(pc, landing)
+        gates.clear()
+        for name, value in self._sources.tied.items():
+            gates[name] = value
+        self._bus.answer(None, None, False)
+        gates.settle()
+        if not gates.has_asynchronous_reset:
+            gates.settle(clock=True)
+        gates[self._sources.reset] = 1
+        gates.settle()
+        self._run_until_it_asks_for(landing)
+        self._keep_waiting_for(landing)
+        self._run_until_it_asks_for(pc & -4)
+        self._stub = {}
+        for _ in range(_FILL - 1):
+            self._cycle()
+        self._stored.clear()
+        self._must_boot = False
+
+    def _boot_stub(self, pc: int, landing: int) -> dict[int, int]:
+        """Words by address. It jumps to the landing through x1, and restores x1 there."""
+        start = []
+        for number, value in self._csrs.items() if self._has_csrs else ():
+            start += [*_loading(1, value), STANDARD_ISA["csrrw"].encode(rd=0, csr=number, rs1=1)]
+        for number in range(2, 32):
+            start += _loading(number, self._registers[number])
+        start += [*_loading(1, landing), STANDARD_ISA["jalr"].encode(rd=0, rs1=1, imm12=0)]
+        end = _loading(1, self._registers[1])
+        end.append(STANDARD_ISA["jal"].encode(rd=0, far=_LANDING + pc % 4 - BASE_SIZE * len(end)))
+        pieces = (BOOT_ADDRESS, start), (landing, end)
+        return {at + BASE_SIZE * n: word for at, words in pieces for n, word in enumerate(words)}
+
+    def _run_until_it_asks_for(self, address: int) -> None:
+        for _ in range(_BOOT_CYCLES):
+            if self._bus.requests().fetch == address:
+                return
+            self._cycle()
+        raise mismatch(self._machine, "did not boot")
+
+    def _keep_waiting_for(self, address: int) -> None:
+        """Answer its fetch late, to see what a cycle of waiting takes."""
+        gates = self._gates
+        self._cycle()
+        self._bus.withhold()
+        gates.settle()
+        for _ in range(_STILL):
+            gates.totals[:] = 0
+            gates.settle(clock=True)
+        self._waits.append((False, sum(gates.totals + gates.idle_energy)))
+        self._bus.answer(self._read(address), None, False)
+        gates.settle()
+
+    def _finish_stores(self) -> None:
+        for _ in range(_LAG):
+            if not self._expected:
+                return
+            self._cycle()
+        raise mismatch(self._machine, f"did not store to {self._expected[0][0]:#010x}")
+
+    def _cycle(self) -> None:
+        """A clock edge, and all that follows from it."""
+        fetch, load, store = self._bus.requests()
+        if store:
+            address, mask, word = store
+            for index, byte in enumerate(word.to_bytes(4, "little")):
+                if mask >> index & 1:
+                    self._memory[address + index] = byte
+                    self._stored.append((address + index, byte))
+        while self._stored and self._expected:
+            if self._stored.popleft() != (expected := self._expected.popleft()):
+                raise mismatch(self._machine, f"left other bytes at {expected[0]:#010x}")
+        if fetch is not None:
+            self._fetched.append(fetch)
+        self._bus.answer(self._read(fetch), self._read(load), store is not None)
+        self._gates.settle(clock=True)
+
+    def _read(self, address: int | None) -> int | None:
+        if address is None:
+            return None
+        return self._stub.get(
+            address, int.from_bytes(self._memory[address : address + 4], "little")
+        )
+
+
+def _loading(register: int, value: int) -> list[int]:
+    low = (value + 0x800 & 0xFFF) - 0x800
+    return [
+        STANDARD_ISA["lui"].encode(rd=register, imm20=(value - low & WORD) >> 12),
+        STANDARD_ISA["addi"].encode(rd=register, rs1=register, imm12=low),
+    ]

@@ -1,0 +1,77 @@
+"""Runs microbenchmarks on the gates, and tells the energy of each of their addresses."""
+
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rvhd.rtl_model.gates import steps
+from rvhd.rtl_model.gates.circuit import Circuit, Gates
+from rvhd.rtl_model.gates.fitting import dedicated_component
+from rvhd.rtl_model.gates.harness import GateHarness, Measured
+from rvhd.rtl_model.gates.maker_circuit import MakerCircuit
+from rvhd.rtl_model.gates.maker_harness import MakerHarness
+from rvhd.rtl_model.gates.microbenchmarks import Microbenchmarks
+from rvhd.rtl_model.gates.netlist import HYPERVECTOR
+from rvhd.simulator import Report
+from rvhd.simulator.records import NO_INSTRUCTION, TRAPPED
+
+
+class Measurements(NamedTuple):
+    report: Report
+    #: By address, in pJ beyond the quietest cycle's: that of its dedicated logic, and the rest.
+    energies: dict[int, list[float]]
+    #: The quietest cycle of core and unit, and the extra for waiting off chip.
+    idle: dict[str, float]
+
+
+def harness_of(circuit: Gates) -> GateHarness | MakerHarness:
+    if isinstance(circuit, MakerCircuit):
+        return MakerHarness(circuit)
+    assert isinstance(circuit, Circuit)
+    return GateHarness(circuit)
+
+
+def measure(circuit: Gates, microbenchmarks: Microbenchmarks) -> Measurements:
+    """It runs them to their end."""
+    key = "measured", circuit.identity, microbenchmarks.recipe
+    measured = steps.remembered(key, _measure, circuit, microbenchmarks)
+    for limit in microbenchmarks:  # any that the gates have not just run
+        microbenchmarks.machine.run(limit)
+    energies = {int(pc): pair for pc, pair in measured["energies"].items()}
+    return Measurements(microbenchmarks.machine.report(), energies, measured["idle"])
+
+
+def _measure(circuit: Gates, microbenchmarks: Microbenchmarks) -> dict[str, Any]:
+    harness, components = harness_of(circuit), circuit.netlist.components
+    runs: list[Measured] = []
+    for done, limit in enumerate(microbenchmarks):
+        circuit.progress("microbenchmarks", min(done, len(microbenchmarks)), len(microbenchmarks))
+        runs += harness.follow(microbenchmarks.machine, limit)
+    circuit.progress("microbenchmarks", len(microbenchmarks), len(microbenchmarks))
+
+    least = np.min([run.idle for run in runs], axis=0)
+    in_unit = np.isin(components, circuit.hypervector_components)
+    serving = dict(
+        enumerate(dedicated_component(i, components) for i in microbenchmarks.machine.isa)
+    )
+    # The unit's private registers count with it: some accumulate in every beat.
+    parts = {name: np.array(components) == name for name in components} | {HYPERVECTOR: in_unit}
+    energies: dict[int, Any] = defaultdict(lambda: np.zeros(2))
+    for records, by_component, *_ in runs:
+        by_component = by_component - records["cycles"][:, None] * least
+        indices = np.where(records["flags"] & TRAPPED, NO_INSTRUCTION, records["instruction"])
+        names, pcs = [serving.get(index) for index in indices.tolist()], records["pc"].tolist()
+        for index, name in enumerate(names):
+            if name:
+                # Its operands fall back to zero during the next instruction.
+                stop = index + 1 + (names[index + 1 : index + 2] != [name])
+                energies[pcs[index]][0] += by_component[index:stop, parts[name]].sum()
+                by_component[index:stop, parts[name]] = 0
+        for pc, rest in zip(pcs, by_component.sum(axis=1), strict=True):
+            energies[pc][1] += rest
+    idle = {"cycle": least[~in_unit].sum(), "unit_cycle": least[in_unit].sum()}
+    for name, is_stream in (("wait", False), ("stream_wait", True)):
+        still = [energy for run in runs for streams, energy in run.waits if streams == is_stream]
+        idle[name] = max(np.mean(still) - least.sum(), 0.0) if still else 0.0
+    return {"idle": idle, "energies": {pc: pair.tolist() for pc, pair in energies.items()}}

@@ -1,0 +1,126 @@
+"""Measures what an optional part adds to a core's cost table.
+
+The same loops run on the gates of the core with the part and without it. The table's own errors are
+then the same in both, so the difference is fitted with few prices and little noise. Further loops,
+dense in each new instruction, give what that takes beyond a similar one.
+"""
+
+from bisect import bisect
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rvhd.costs.pricing import Pricing
+from rvhd.isa import Instruction
+from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.gates.circuit import Circuit
+from rvhd.rtl_model.gates.lookup_tables import Floats
+from rvhd.rtl_model.gates.measuring import measure
+from rvhd.rtl_model.gates.microbenchmarks import Loops
+from rvhd.system import load_system
+from rvhd.system.additions import Addition, added
+from rvhd.system.cost_table import PATHS, CostTable
+from rvhd.system.toggles import FIRST_SIGNAL, SIGNALS
+
+#: What `load_system` is given for each part, by the name that `System.parts` has for it.
+PARTS: dict[str, dict[str, Any]] = {
+    "no-m": {"march": "rv32i"},
+    "no-divider": {"march": "rv32i_zmmul"},
+}
+_PAIRED_LOOPS = 80
+_LOOPS_FOR_AN_INSTRUCTION = 6
+#: The nets that feed a part's logic, or that it lengthens.
+_SIGNALS = ("word", "operand1", "operand2", "read_port1", "read_port2", "result", "address")
+_RIDGE = 0.05
+
+
+class _Residuals(NamedTuple):
+    """A row for each loop."""
+
+    #: What the gates took beyond the table's prediction, in pJ.
+    energies: Floats
+    cycles: Floats
+    #: Instructions, taken jumps, and the toggles of `_SIGNALS`.
+    counts: Floats
+    #: How often each instruction ran.
+    executions: dict[str, Floats]
+    idle: dict[str, float]
+
+
+def design_with(core: str, part: str | None = None) -> Design:
+    """Without the hypervector unit."""
+    return Design.of(load_system(core=core, lanes="none", **(PARTS[part] if part else {})))
+
+
+def origin_of(plain: Circuit, extended: Circuit) -> list[str]:
+    """An addition is stale once any of this has changed."""
+    return [plain.fingerprint, extended.fingerprint, plain.library.digest[:16]]
+
+
+def measure_addition(plain: Circuit, extended: Circuit, table: CostTable) -> Addition:
+    """`table` is that of `plain`."""
+    old, new = plain.system.isa.by_mnemonic, extended.system.isa.by_mnemonic
+    common, is_compact = sorted(old.keys() & new.keys()), bool(extended.system.isa.compressed)
+    before, after = (
+        _residuals(circuit, Loops(circuit.system, common, _PAIRED_LOOPS, is_compact), table)
+        for circuit in (plain, extended)
+    )
+    events = {name: after.idle[name] - before.idle[name] for name in ("cycle", "wait")}
+    differences = after.energies - before.energies - events["cycle"] * after.cycles
+    each, events["taken"], *toggles = _regress(after.counts, differences)
+    paths = np.subtract(extended.longest_paths(), plain.longest_paths())
+    likes = {name: _like(new[name]) for name in new if name not in old}
+    addition = Addition(
+        origin_of(plain, extended),
+        sum(extended.areas_um2.values()) - sum(plain.areas_um2.values()),
+        extended.leakage_uw - plain.leakage_uw,
+        dict(zip(PATHS, paths.tolist(), strict=True)),
+        events,
+        dict(zip(_SIGNALS, toggles, strict=True)),
+        each,
+        float((after.counts[:, 2:] @ toggles).sum() / after.counts[:, 0].sum()),
+        {name: {"like": like, "each": 0.0} for name, like in likes.items()},
+    )
+    if likes:
+        extras = _extras(extended, common, list(likes), added(table, {"": addition}))
+        for row, extra in zip(addition.instructions.values(), extras, strict=True):
+            row["each"] = extra
+    return addition
+
+
+def _like(instruction: Instruction) -> str:
+    if access := instruction.effects.access:
+        return "lw" if access.stored is None else "sw"
+    return "xor"
+
+
+def _extras(circuit: Circuit, common: list[str], new: list[str], table: CostTable) -> list[float]:
+    loops = Loops(circuit.system, common, _LOOPS_FOR_AN_INSTRUCTION, False, dense_in=new)
+    residuals = _residuals(circuit, loops, table)
+    return _regress(np.column_stack([residuals.executions[n] for n in new]), residuals.energies)
+
+
+def _residuals(circuit: Circuit, loops: Loops, table: CostTable) -> _Residuals:
+    report, energies, idle = measure(circuit, loops)
+    pricing = Pricing(replace(report.system, cost_table=table), report.pricing.footprint)
+    sums = np.zeros((len(loops.starts), 4 + len(_SIGNALS)))
+    executions = {mnemonic: np.zeros(len(sums)) for mnemonic in report.isa.by_mnemonic}
+    for (pc, instruction), events in report.tally.items():
+        loop, cycles = bisect(loops.starts, pc) - 1, pricing.cycles(instruction, events)
+        gates = sum(energies.get(pc, ())) + cycles * idle["cycle"]
+        toggled = dict(zip(SIGNALS, events.activity[FIRST_SIGNAL:], strict=False))
+        residual = gates - pricing.energy(instruction, events).core
+        counts = events.count, events.taken, *(toggled.get(name, 0) for name in _SIGNALS)
+        sums[loop] += residual, cycles, *counts
+        if instruction:
+            executions[instruction.mnemonic][loop] += events.count
+    return _Residuals(sums[:, 0], sums[:, 1], sums[:, 2:], executions, idle)
+
+
+def _regress(columns: Floats, energies: Floats) -> list[float]:
+    """Least squares. A slight ridge keeps correlated columns from cancelling each other."""
+    scales = np.linalg.norm(columns, axis=0) + 1e-12
+    system = np.vstack([columns / scales, _RIDGE * np.eye(len(scales))])
+    solved = np.linalg.lstsq(system, np.append(energies, 0 * scales))[0]
+    return [float(price) for price in solved / scales]
