@@ -11,7 +11,6 @@ from typing import NamedTuple
 
 from rvhd.assembler.diagnostics import Problem
 from rvhd.errors import RvhdError
-from rvhd.isa import Instruction
 from rvhd.isa.march import (
     ALL_EXTENSIONS,
     DEFAULT_MARCH,
@@ -19,7 +18,6 @@ from rvhd.isa.march import (
     extension_names,
     known_extensions,
     march_name,
-    needed_by,
     parse_march,
     wholes,
     without,
@@ -58,12 +56,12 @@ class Architecture(NamedTuple):
                 on = allowed = _whole_set(change)
         return Architecture(on, allowed)
 
-    def refusal(self, instruction: Instruction, word: str) -> Problem:
-        needed = needed_by([instruction])
+    def refusal(self, extension: str, word: str) -> Problem:
+        needed = known_extensions([extension.lower()])
         return Problem(
-            f"'{word}' needs the {instruction.extension} extension, which "
+            f"'{word}' needs the {extension} extension, which "
             f"{march_name(self.on)} lacks; give --march {march_name(self.on | needed)}, "
-            f"or write '.option arch, +{instruction.extension.lower()}' before it",
+            f"or write '.option arch, +{extension.lower()}' before it",
             word,
         )
 

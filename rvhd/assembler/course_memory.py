@@ -12,7 +12,7 @@ from typing import NamedTuple
 from rvhd.assembler.dialects import Dialect
 from rvhd.assembler.object_file import ObjectFile
 from rvhd.flow import values
-from rvhd.isa import REGISTER_NUMBERS, STANDARD_ISA
+from rvhd.isa import REGISTER_NUMBERS, STANDARD_ISA, InstructionSet
 from rvhd.isa.encoding import AUIPC, JAL, LOAD, LUI, OP, OP_IMM, OPERANDS, STORE
 from rvhd.isa.sizes import words_of
 from rvhd.program import Symbol
@@ -33,15 +33,15 @@ class DataPlan(NamedTuple):
     symbols: Sequence[Symbol] = ()
 
 
-def plan_data(dialect: Dialect, objects: Sequence[ObjectFile]) -> DataPlan:
+def plan_data(dialect: Dialect, objects: Sequence[ObjectFile], isa: InstructionSet) -> DataPlan:
     if dialect.is_surely_gnu:
         return DataPlan()
-    words = set(_code_words(objects))
+    words = set(_code_words(objects, isa))
     uppers = (word & ~0xFFF for word in words if word & 0x7F == LUI)
     named = [upper for upper in uppers if _STATIC_AREA.start <= upper <= _RARS_HEAP]
     if not named and not dialect.is_course:
         return DataPlan()
-    if named == [_STATIC_AREA.start] and not dialect.is_course and _drives_uart(objects):
+    if named == [_STATIC_AREA.start] and not dialect.is_course and _drives_uart(objects, isa):
         return DataPlan()
     is_rars = dialect.name == "rars"
     if named and not dialect.stated:
@@ -53,17 +53,18 @@ def plan_data(dialect: Dialect, objects: Sequence[ObjectFile]) -> DataPlan:
     return DataPlan(address, _STATIC_AREA if named else range(0))
 
 
-def _code_words(objects: Sequence[ObjectFile]) -> Iterator[int]:
+def _code_words(objects: Sequence[ObjectFile], isa: InstructionSet) -> Iterator[int]:
     for obj in objects:
         for section in obj.sections.values():
             if section.kind == "code":
-                yield from words_of(bytes(section.data))
+                words = words_of(bytes(section.data), isa.alignment)
+                yield from map(isa.expand, words) if isa.compressed else words
 
 
-def _drives_uart(objects: Sequence[ObjectFile]) -> bool:
+def _drives_uart(objects: Sequence[ObjectFile], isa: InstructionSet) -> bool:
     """The code stores a byte at 0x10000000, and uses that address only for a UART's eight bytes."""
     holders, sends = 0, False
-    for word in _code_words(objects):
+    for word in _code_words(objects, isa):
         if not (decoded := STANDARD_ISA.decode(word)):
             continue
         mnemonic, fields = decoded.instruction.mnemonic, decoded.fields

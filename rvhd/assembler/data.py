@@ -15,7 +15,7 @@ from rvhd.assembler.object_file import ObjectFile
 from rvhd.assembler.parser import parse_operands, parse_string, split_at_commas
 from rvhd.assembler.source import QUOTED, read_bytes
 from rvhd.elf.dwarf import leb128
-from rvhd.isa import INSTRUCTION_ALIGNMENT
+from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
 
 Directive = Callable[[ObjectFile, str], None]
 
@@ -63,7 +63,8 @@ def _split_signs(obj: ObjectFile, piece: str, joined: tuple[Argument, ...]) -> t
 def _align_naturally(obj: ObjectFile, size: int) -> None:
     """RARS aligns data to its size. Venus and Ripes do not, which counts only if they are named."""
     section, dialect = obj.section, obj.dialect
-    is_aligned = section.offset % size == 0 and section.word_aligned and section.alignment >= size
+    is_known = section.known_alignment >= min(size, BASE_SIZE)
+    is_aligned = section.offset % size == 0 and is_known and section.alignment >= size
     if is_aligned or not obj.aligns_data or (dialect.stated and dialect.name != "rars"):
         return
     if dialect.leans_to_course():
@@ -185,7 +186,8 @@ def _align(in_bytes: bool, fill_size: int, obj: ObjectFile, text: str) -> None:
     if fill_text:
         fill = (obj.constant(fill_text) % (1 << 8 * fill_size)).to_bytes(fill_size, "little")
     section = obj.section
-    is_implied = section.kind == "code" and boundary <= INSTRUCTION_ALIGNMENT
+    implied = SHORT_SIZE if obj.is_compressing else BASE_SIZE
+    is_implied = section.kind == "code" and boundary <= implied
     if boundary == 1:
         obj.aligns_data = False  # RARS's way to pack data
     elif is_implied and not fill and not _pads_code(obj):
@@ -194,6 +196,9 @@ def _align(in_bytes: bool, fill_size: int, obj: ObjectFile, text: str) -> None:
         section.alignment = max(section.alignment, boundary)
         section.deferred_alignment = len(section.labels)
     else:
+        if is_implied and not fill:  # it pads only so that an instruction can run
+            section.alignment = max(section.alignment, boundary)
+            boundary = min(boundary, obj.context.alignment)
         most = obj.constant(most_text or "0")
         is_aligned = section.offset % boundary == 0 and not section.frags
         if not is_aligned and text.isdigit() and obj.dialect.name == "rars":
@@ -203,10 +208,8 @@ def _align(in_bytes: bool, fill_size: int, obj: ObjectFile, text: str) -> None:
 
 
 def _pads_code(obj: ObjectFile) -> bool:
-    section = obj.section
-    return not section.word_aligned or (
-        section.offset % INSTRUCTION_ALIGNMENT > 0 and obj.dialect.leans_to_course()
-    )
+    is_misaligned = obj.section.offset % obj.context.alignment > 0
+    return not obj.knows_alignment() or (is_misaligned and obj.dialect.leans_to_course())
 
 
 def _align_by_dialect(obj: ObjectFile, text: str) -> None:

@@ -21,7 +21,7 @@ _KINDS: dict[SectionKind, tuple[str, ...]] = {
     "zero": (".bss", ".sbss", ".tbss"),
 }
 _OPTIONS = (
-    *("push", "pop", "pic", "nopic", "relax", "norelax", "norvc", "arch"),
+    *("push", "pop", "pic", "nopic", "relax", "norelax", "rvc", "norvc", "arch"),
     *("csr-check", "no-csr-check"),
 )
 _DROPPED = (".debug", ".comment", ".note", ".stab", ".riscv.attributes", ".GCC.", ".llvm")
@@ -209,12 +209,8 @@ def _weak_reference(obj: ObjectFile, text: str) -> None:
 
 
 def _option(obj: ObjectFile, text: str) -> None:
-    from rvhd.assembler.hints import COMPRESSED
-
     option, _, changes = text.partition(",")
     option = option.strip()
-    if option == "rvc" or (option == "arch" and re.search(r"\+(c|zca)\b", text)):
-        raise Problem(COMPRESSED, text)
     if option not in _OPTIONS:
         raise Problem(f"unknown option '{option}'{did_you_mean(option, _OPTIONS)}", option)
     if option == "push":

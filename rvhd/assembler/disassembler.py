@@ -20,9 +20,9 @@ from rvhd.isa import (
     InstructionSet,
 )
 from rvhd.isa.compression import Compressed
-from rvhd.isa.encoding import BRANCH
+from rvhd.isa.encoding import BRANCH, OPERANDS
 from rvhd.isa.march import DEFAULT_MARCH, needed_by, wholes, widened
-from rvhd.isa.sizes import BASE_SIZE, placed_words, size_of, word_text
+from rvhd.isa.sizes import BASE_SIZE, is_compressed, placed_words, size_of, word_text
 from rvhd.program import Program, Segment, Symbol
 
 _MAX_STORED_ZEROS = 16 << 20
@@ -169,7 +169,9 @@ def _code(
 ) -> Iterator[str]:
     def name_target(pc: int, target: int) -> str:
         # To a label near the edge of its reach, a branch may come out in its long form.
-        is_edge = word & 0x7F == BRANCH and target - pc >= 2048
+        short = isa.find_compressed(word)
+        reach = (short.operands["offset"] if short else OPERANDS["near"]).values.stop
+        is_edge = (short or word & 0x7F == BRANCH) and target - pc >= reach // 2
         if is_edge or target not in starts:
             return _relative(pc, target)
         return labels[target][0]
@@ -179,6 +181,7 @@ def _code(
     objects = (s for s in symbols if s.kind == "object")
     object_ends = {s.address + -s.address % isa.alignment: s.address + s.size for s in objects}
     data_end, end = 0, segment.address
+    is_compressing = None
     for pc, word in _words(segment, symbols, isa):
         if pc > end:  # the first half of what would be an instruction
             yield from _data(
@@ -191,6 +194,10 @@ def _code(
             )
         data_end = 0 if pc in functions else object_ends.get(pc, data_end)
         text = _as_data(word, isa) if pc < data_end else _text(word, pc, isa, name_target)
+        wanted = _needs_compression(word) if isa.compressed and text[0] != "." else None
+        if wanted not in (None, is_compressing):
+            is_compressing = wanted
+            yield "    .option rvc" if is_compressing else "    .option norvc"
         for name in labels.get(pc, ()):
             if pc in functions:
                 yield f"    .type {name}, @function"
@@ -198,6 +205,15 @@ def _code(
         yield f"    {text:<35} # {pc:8x}: {word_text(word, isa.alignment)}"
         end = pc + size_of(word, isa.alignment)
     yield from _data(segment, end, labels, False)
+
+
+def _needs_compression(word: int) -> bool | None:
+    """Whether C must be on or off for its text to give this word. None if either will do."""
+    from rvhd.assembler.compressed import may_be_shortened
+
+    if is_compressed(word):
+        return True
+    return False if may_be_shortened(word) else None
 
 
 def _data(

@@ -25,7 +25,7 @@ from rvhd.assembler.reader import Reader
 from rvhd.assembler.source import SourceFile, read_source
 from rvhd.assembler.support import SUPPORT_SOURCE, missing_routines
 from rvhd.errors import RvhdError
-from rvhd.isa import INSTRUCTION_ALIGNMENT, STANDARD_ISA, InstructionSet
+from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.isa.march import March, known_extensions, parse_march, widened
 from rvhd.isa.stamps import stamps_for
 from rvhd.program import PlacedSection, Segment
@@ -76,17 +76,18 @@ def build(
         isa, architecture, Dialect(dialect, stated=bool(dialect)), include_path, origin
     )
     linked = _read_and_link(context, files, defines)
-    if context.emulates_zbb and "zbb" in context.implied:  # so it was on all along
-        architecture = architecture.with_option("+zbb")
-        context = Context(
-            isa, architecture, Dialect(dialect, stated=bool(dialect)), include_path, origin
-        )
+    # An extension that turns up late may change what came before it.
+    has_late_zbb = context.emulates_zbb and "zbb" in context.implied
+    if has_late_zbb or (context.has_realigned_code and "c" in context.march):
+        architecture = architecture.with_option("+zbb") if has_late_zbb else architecture
+        stated = Dialect(dialect, stated=bool(dialect))
+        context = Context(isa, architecture, stated, include_path, origin, context.alignment)
         linked = _read_and_link(context, files, defines)
     if not dialect:
         seen = context.dialect
         verdict = seen.verdict(linked.calls.tool if linked else None)
         if (verdict.is_course and seen.mattered) or (verdict.settled and seen.is_ambiguous):
-            context = Context(isa, architecture, verdict, include_path, origin)
+            context = Context(isa, architecture, verdict, include_path, origin, context.alignment)
             linked = _read_and_link(context, files, defines)
         elif verdict.is_course and linked:  # only the place of the data differs
             seen.name = verdict.name
@@ -144,14 +145,17 @@ def _read(context: Context, file: SourceFile, defines: Defines) -> ObjectFile:
 
 
 def _link(context: Context, objects: Sequence[ObjectFile], shared: Mapping[str, Symbol]) -> _Linked:
-    plan = plan_data(context.dialect, objects) if context.origin == TEXT_ADDRESS else DataPlan()
+    isa = widened(context.isa, _march(context))
+    plan = (
+        plan_data(context.dialect, objects, isa) if context.origin == TEXT_ADDRESS else DataPlan()
+    )
     linker = Linker(context, objects, plan.address)
     sections = image.placed_sections(linker, plan.spare)
     segments = image.segments_of(linker, sections)
     if context.dialect.stated:
         calls = HostCalls("venus" if context.dialect.name == "venus" else "a7")
     else:
-        calls = find_host_calls(segments, widened(context.isa, _march(context)))
+        calls = find_host_calls(segments, isa)
     return _Linked(linker, shared, plan, sections, segments, calls)
 
 
@@ -174,7 +178,7 @@ def _program(context: Context, name: str, linked: _Linked) -> image.AssembledPro
     code = [output for output in linker.outputs if output.kind == "code"]
     data = [output for output in linker.outputs if output.kind != "code"]
     executable = [segment for segment in linked.segments if segment.executable]
-    ends = [aligned(s.address + s.size, INSTRUCTION_ALIGNMENT) for s in executable]
+    ends = [aligned(s.address + s.size, context.alignment) for s in executable]
     lines_of = _gc_paused()(image.lines_of)
     return image.AssembledProgram(
         name=name,

@@ -11,9 +11,9 @@ from rvhd.assembler.image import AssembledProgram
 from rvhd.assembler.layout import TEXT_ADDRESS
 from rvhd.assembler.source import read_bytes, read_source
 from rvhd.errors import RvhdError
-from rvhd.isa import INSTRUCTION_ALIGNMENT, STANDARD_ISA, InstructionSet
+from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.isa.march import ALL_EXTENSIONS, widened
-from rvhd.isa.sizes import BASE_SIZE, placed_words, word_text
+from rvhd.isa.sizes import placed_words, whole_instructions, word_text
 from rvhd.program import Program, Segment, SourceLine
 
 _DATA_SHOWN = 8
@@ -68,9 +68,12 @@ def _rows(
     program: Program, isa: InstructionSet, segment: Segment, line: SourceLine
 ) -> Iterator[tuple[int, str]]:
     start = line.address - segment.address
-    if segment.executable and not (line.address | line.size) % INSTRUCTION_ALIGNMENT:
-        for pc, word in placed_words(segment.data[start : start + line.size], line.address):
-            yield pc, f"{word_text(word, BASE_SIZE):<8}  {disassemble_word(word, pc, isa, program)}"
+    is_code = segment.executable and line.address % isa.alignment == 0
+    code = memoryview(segment.data)[start : start + line.size]
+    if is_code and len(whole_instructions(code, isa.alignment)) == line.size:
+        for pc, word in placed_words(code, line.address, isa.alignment):
+            text = disassemble_word(word, pc, isa, program)
+            yield pc, f"{word_text(word, isa.alignment):<8}  {text}"
     else:
         shown = min(line.size, _DATA_SHOWN)
         data = segment.data[start : start + shown].ljust(shown, b"\0")

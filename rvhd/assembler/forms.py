@@ -9,13 +9,16 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping
 from functools import cache, lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from rvhd.assembler import pseudo
 from rvhd.assembler.csr_names import CSR_NUMBERS
 from rvhd.assembler.fields import Field, field_of
 from rvhd.isa import REGISTER_NUMBERS, STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.encoding import OPERANDS, Operand
+
+if TYPE_CHECKING:
+    from rvhd.assembler.compressed import Spelling
 
 _NAME = re.compile(r"-?\w+")
 _HALVES = {
@@ -44,22 +47,31 @@ class Form(NamedTuple):
     #: Takes apart operands with punctuation of their own, such as `rd, [rs1]+`.
     pattern: re.Pattern[str] | None = None
     course_only: bool = False
+    #: In place of `steps`, for a 16-bit instruction.
+    compressed: Spelling | None = None
 
 
 class Forms:
     def __init__(self, isa: InstructionSet) -> None:
         self._declared = {instruction.mnemonic.lower(): instruction for instruction in isa}
         self._built: dict[str, list[Form]] = {}
-        self.mnemonics = {*self._declared, *_spellings(), "li"}
+        self._compressed: Mapping[str, list[Spelling]] = {}
+        if isa.compressed:
+            from rvhd.assembler.compressed import explicit_spellings
+
+            self._compressed = explicit_spellings()
+        self.mnemonics = {*self._declared, *self._compressed, *_spellings(), "li"}
 
     def __getitem__(self, mnemonic: str) -> list[Form]:
         if mnemonic not in self._built:
             self._built[mnemonic] = self._build(mnemonic)
         return self._built[mnemonic]
 
-    def instruction(self, mnemonic: str) -> Instruction | None:
-        """The one that is declared with this mnemonic."""
-        return self._declared.get(mnemonic)
+    def extension_of(self, mnemonic: str) -> str | None:
+        """The one that declares this mnemonic."""
+        if instruction := self._declared.get(mnemonic):
+            return instruction.extension
+        return "C" if mnemonic in self._compressed else None
 
     def _build(self, mnemonic: str) -> list[Form]:
         forms = []
@@ -67,6 +79,7 @@ class Forms:
             forms.append(_own_form(instruction))
         if mnemonic in pseudo.OPTIONAL_I and (immediate := self._declared.get(f"{mnemonic}i")):
             forms.append(_own_form(immediate))
+        forms += map(compressed_form, self._compressed.get(mnemonic, ()))
         for syntax, expansion, course_only in _spellings().get(mnemonic, ()):
             names = _NAME.findall(syntax)
             steps = tuple(_step(names, text) for text in expansion.split("; "))
@@ -81,6 +94,11 @@ forms_of = lru_cache(8)(Forms)
 def _own_form(instruction: Instruction) -> Form:
     operands = {operand.name: operand for operand in instruction.operands}
     return direct_form(instruction.syntax, instruction.match, operands)
+
+
+def compressed_form(spelling: Spelling) -> Form:
+    slots, _ = _slots(spelling.syntax, {"sp": OPERANDS["rs1"], **spelling.layout.operands})
+    return Form(spelling.syntax, slots, (), compressed=spelling)
 
 
 def direct_form(syntax: str, match: int, operands: Mapping[str, Operand]) -> Form:

@@ -8,8 +8,9 @@ from rvhd.assembler.fields import field_of, fits, show
 from rvhd.assembler.sections import Evaluate, Fragment, Section
 from rvhd.elf.dwarf import leb128
 from rvhd.isa import STANDARD_ISA
+from rvhd.isa.compression import Compressed
 from rvhd.isa.encoding import OPERANDS
-from rvhd.isa.sizes import BASE_SIZE, word_bytes
+from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, word_bytes
 
 _NEAR = field_of(OPERANDS["near"])
 _FAR = field_of(OPERANDS["far"])
@@ -18,9 +19,9 @@ _LUI = STANDARD_ISA["lui"]
 _JAL = STANDARD_ISA["jal"]
 _OPPOSITE_CONDITION = 1 << 12
 _COMPRESSED_NOP = b"\1\0"
-#: The sizes of a branch: alone, and as the opposite branch over a jump.
-_SHORT = BASE_SIZE
-_LONG = _SHORT + BASE_SIZE
+_OPPOSITE_COMPRESSED_CONDITION = 1 << 13
+#: The size of the opposite branch with a jump after it.
+_LONG = 2 * BASE_SIZE
 
 
 def pack(*words: int) -> bytes:
@@ -54,7 +55,7 @@ class Branch(Fragment):
     """
 
     __slots__ = ("addend", "label", "target", "word")
-    whole_words = True
+    granule = BASE_SIZE
 
     def __init__(self, word: int, target: Expression) -> None:
         self.word = word
@@ -70,36 +71,74 @@ class Branch(Fragment):
             label, addend = split(label.value)
             self.addend += addend
         if not label or not label.section or label.section.name != section.name:
-            return _LONG
+            return self._size_for(None)
         if label.binding == "weak":
-            return _LONG
+            return self._size_for(None)
         self.label = label
         if label.section is not section:
-            return _SHORT
+            return self._size_for(0)
         if label.frag <= index:
             guess = label.offset + section.growth[label.frag]
         else:  # GNU as starts as if the target's fragment still lay at address zero
             starts = section.gnu_boundaries
             guess = label.offset - starts[bisect_right(starts, label.offset) - 1]
-        return _SHORT if -4096 <= guess + self.addend - position < 4096 else _LONG
+        return self._size_for(guess + self.addend - position)
 
     def measure(self, section: Section, address: int, evaluate: Evaluate) -> int:
-        if self.label and -4096 <= evaluate(self.label) + self.addend - address < 4096:
-            return _SHORT
-        return _LONG
+        return self._size_for(evaluate(self.label) + self.addend - address if self.label else None)
 
     def content(self, address: int, evaluate: Evaluate) -> bytes:
         target = evaluate(self.target)
-        if self.size == _SHORT:
+        if self.size == BASE_SIZE:
             return pack(self.word | _NEAR.bits(target, address))
         skip = self.word ^ _OPPOSITE_CONDITION | _NEAR.insert(_LONG)
-        return pack(skip, _JAL.match | _FAR.bits(target, address + _SHORT))
+        return pack(skip, _JAL.match | _FAR.bits(target, address + BASE_SIZE))
+
+    def _size_for(self, distance: int | None) -> int:
+        """None is a distance that GNU as would leave to the linker."""
+        return BASE_SIZE if distance is not None and -4096 <= distance < 4096 else _LONG
+
+
+class CompressedBranch(Branch):
+    """A 16-bit jump or branch, which grows as its target needs, even if it was written `c.j`."""
+
+    __slots__ = ("halfword", "offset_field")
+    granule = SHORT_SIZE
+
+    def __init__(self, short: Compressed, halfword: int, target: Expression) -> None:
+        super().__init__(short.expand(halfword), target)
+        self.halfword = halfword
+        self.offset_field = field_of(short.operands["offset"])
+
+    def content(self, address: int, evaluate: Evaluate) -> bytes:
+        target = evaluate(self.target)
+        if self.size == SHORT_SIZE:
+            return pack(self.halfword | self.offset_field.bits(target, address))
+        if self._is_jump():
+            return pack(self.word | _FAR.bits(target, address))
+        if self.size == SHORT_SIZE + BASE_SIZE:
+            skip = self.halfword ^ _OPPOSITE_COMPRESSED_CONDITION
+            skip |= self.offset_field.insert(self.size)
+            return pack(skip, _JAL.match | _FAR.bits(target, address + SHORT_SIZE))
+        return super().content(address, evaluate)
+
+    def _size_for(self, distance: int | None) -> int:
+        reach = self.offset_field.values
+        if distance is not None and reach.start <= distance < reach.stop:
+            return SHORT_SIZE
+        if self._is_jump():
+            return BASE_SIZE
+        size = super()._size_for(distance)
+        return SHORT_SIZE + BASE_SIZE if size == _LONG and distance is not None else size
+
+    def _is_jump(self) -> bool:
+        return self.word & _JAL.mask == _JAL.match
 
 
 class LateImmediate(Fragment):
     """`li` of a value that is not known yet."""
 
-    whole_words = True
+    granule = BASE_SIZE
 
     def __init__(self, register: int, value: Expression) -> None:
         self.register = register
@@ -115,11 +154,11 @@ class LateImmediate(Fragment):
 class Alignment(Fragment):
     pads = True
 
-    def __init__(self, boundary: int, fill: bytes | None, most: int, whole_words: bool) -> None:
+    def __init__(self, boundary: int, fill: bytes | None, most: int, granule: int) -> None:
         self.boundary = boundary
         self.fill = fill
         self.most = most
-        self.whole_words = whole_words
+        self.granule = granule
 
     def estimate(self, section: Section, index: int, position: int) -> int:
         return self._size_at(position)

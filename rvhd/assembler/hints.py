@@ -13,7 +13,6 @@ from rvhd.isa import REGISTER_NUMBERS
 _RECOMPILE = "compile with -march=rv32im -mabi=ilp32"
 MIPS = "this is MIPS assembly (as for MARS or SPIM), and rvhd takes RISC-V"
 RV64 = f"RV64 code, and rvhd has 32-bit registers; {_RECOMPILE}"
-COMPRESSED = f"compressed instructions (the C extension) are not supported; {_RECOMPILE}"
 
 _MIPS_REGISTER = re.compile(r"\$(zero|at|v[01]|[atsk]\d|gp|sp|fp|ra|f?\d+)\b")
 _MIPS_WORDS = "addiu addu subu mult multu mflo mfhi .ktext .kdata .ent .frame .abicalls"
@@ -22,9 +21,10 @@ _OTHER_MACHINES = {
     r"^(ldr|str|ldp|stp|svc|bl|adrp|\.syntax|\.thumb)\b": "Arm",
 }
 _ABSENT_EXTENSIONS = {
-    r"c\..*": COMPRESSED,
+    r"c\.([ls]d(sp)?|addi?w|subw)": f"it is {RV64}",
+    r"c\.(l[bh]u?|s[bh]|[sz]ext\.[bh]|not|mul)|cm\.\w+": "Zcb and Zcmp are not supported",
     r"ld|sd|lwu|(add|sub|sll|srl|sra|mul|div|rem|neg)[iu]?w|sext\.w|zext\.w": f"it is {RV64}",
-    r"f[ls][hwdq]|f(?!ence)\w+(\.[a-z]+)+|f[rs](csr|rm|flags|sr)i?": (
+    r"c\.f[ls][wd](sp)?|f[ls][hwdq]|f(?!ence)\w+(\.[a-z]+)+|f[rs](csr|rm|flags|sr)i?": (
         "floating-point instructions (the F and D extensions) are not supported; "
         f"use integers, or {_RECOMPILE}"
     ),

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 
 from rvhd.assembler.dialects import DialectName
 from rvhd.flow import Code
-from rvhd.isa import INSTRUCTION_ALIGNMENT, REGISTER_NUMBERS, STANDARD_ISA, Decoded, InstructionSet
+from rvhd.isa import REGISTER_NUMBERS, STANDARD_ISA, Decoded, InstructionSet
 from rvhd.isa.sizes import placed_words, size_of, word_bytes
 from rvhd.program import Segment
 
@@ -35,7 +35,7 @@ def find_host_calls(segments: Sequence[Segment], isa: InstructionSet) -> HostCal
     search = _Search([segment for segment in segments if segment.executable], isa)
     found = list(search.ecalls())
     # Code that follows a string is out of line until the file is known to be a course's.
-    ecalls = [address for address in found if address % INSTRUCTION_ALIGNMENT == 0] or found
+    ecalls = [address for address in found if address % isa.alignment == 0] or found
     if not ecalls:
         return HostCalls("a7")
     numbers = {search.set_before(ecall, _A7) for ecall in ecalls} - {None}
@@ -82,7 +82,9 @@ class _Search:
         code = {
             address: decoded
             for segment in self.segments
-            for address, word in placed_words(segment.data, segment.address)
+            for address, word in placed_words(
+                segment.data, segment.address, self.code.isa.alignment
+            )
             if (decoded := self.code.isa.decode(word))
         }
         after_calls = [
@@ -116,7 +118,7 @@ class _Search:
 
     def _leads_to_ecall(self, address: int) -> bool:
         for _ in range(_LOOK_AHEAD):
-            address += size_of(self.code.fetch(address) or 0)
+            address += size_of(self.code.fetch(address) or 0, self.code.isa.alignment)
             if self.is_ecall(address):
                 return True
         return False

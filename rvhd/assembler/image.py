@@ -10,7 +10,6 @@ from rvhd.assembler.expressions import Symbol, split
 from rvhd.assembler.layout import OutputSection
 from rvhd.assembler.linker import Linker
 from rvhd.elf.format import PAGE
-from rvhd.isa import INSTRUCTION_ALIGNMENT
 from rvhd.program import PlacedSection, Program, Segment, SourceLine
 
 
@@ -69,7 +68,7 @@ def entry_address(linker: Linker, symbol: Symbol | None) -> int:
     address = linker.evaluate(symbol)
     if symbol.section and not any(o.address <= address <= o.end for o in code):
         raise Problem(f"the program starts in {symbol.section.name}; put '.text' before the code")
-    if address % INSTRUCTION_ALIGNMENT:
+    if address % linker.context.alignment:
         raise Problem("the program starts at an unaligned address; put '.align 2' before this")
     return address
 

@@ -8,15 +8,23 @@ from functools import cache
 
 from rvhd.assembler.csr_names import CSR_NUMBERS
 from rvhd.assembler.diagnostics import Problem
-from rvhd.assembler.expressions import Argument, Expression, Memory, Relocation, Symbol, combine
+from rvhd.assembler.expressions import (
+    Argument,
+    Expression,
+    Memory,
+    Relocation,
+    Symbol,
+    combine,
+    high_part,
+)
 from rvhd.assembler.fields import OutOfRange
-from rvhd.assembler.forms import Form, Forms, direct_form
+from rvhd.assembler.forms import Form, Forms, compressed_form, direct_form
 from rvhd.assembler.fragments import Branch, LateImmediate, load_immediate, pack
 from rvhd.assembler.object_file import ObjectFile
 from rvhd.assembler.parser import parse_one, parse_operands, split_at_commas
 from rvhd.isa import REGISTER_NUMBERS, encoding
 from rvhd.isa.encoding import OPERANDS, Operand, Piece
-from rvhd.isa.sizes import BASE_SIZE, is_compressed, word_bytes
+from rvhd.isa.sizes import is_compressed, size_of, word_bytes
 
 _ORDERING = re.compile("i?o?r?w?")
 #: Without commas, `a0 -4(sp)` and `a0 (sp)` are two operands each.
@@ -113,7 +121,12 @@ def _assemble(obj: ObjectFile, mnemonic: str, forms: Sequence[Form], text: str) 
             if form.slots[-1:] == ("target",) and isinstance(operands[-1], int):
                 values[-1] = _numeric_target(obj, operands[-1])
             try:
-                _emit(obj, form, values)
+                if form.compressed:
+                    form.compressed.emit(obj, values)
+                elif obj.is_compressing and not any(map(_is_relocated, operands)):
+                    _emit_shortest(obj, mnemonic, form, values)
+                else:
+                    _emit(obj, form, values)
             except OutOfRange as problem:
                 from rvhd.assembler.hints import out_of_range
 
@@ -163,6 +176,36 @@ def _emit(obj: ObjectFile, form: Form, values: Sequence[Expression]) -> None:
             section.add_frag(Branch(word, branch_target), obj.line)
 
 
+def _emit_shortest(
+    obj: ObjectFile, mnemonic: str, form: Form, values: Sequence[Expression]
+) -> None:
+    from rvhd.assembler import compressed
+
+    if compressed.emit_shortened(obj, mnemonic, form.slots, values):
+        return
+    data, start = obj.section.data, len(obj.section.data)
+    _emit(obj, form, values)
+    if len(form.steps) > 1 and all(slot == "register" for slot in form.slots):  # as `zext.h`
+        data[start:] = compressed.shortened(bytes(data[start:]))
+
+
+def _is_relocated(operand: Argument) -> bool:
+    """GNU as never shortens an instruction with `%lo`, even of a number."""
+    return isinstance(operand.offset if isinstance(operand, Memory) else operand, Relocation)
+
+
+def _emit_constant(obj: ObjectFile, mnemonic: str, register: int, value: int) -> None:
+    code = load_immediate(register, value)
+    if obj.is_compressing:
+        from rvhd.assembler import compressed
+
+        if compressed.emit_shortened(obj, mnemonic, ("register", "immediate"), (register, value)):
+            return
+        if mnemonic != "li" or high_part(value):  # otherwise it has just had its one chance
+            code = compressed.shortened(code)
+    obj.section.data += code
+
+
 def _numeric_target(obj: ObjectFile, number: int) -> Expression:
     as_offset = obj.dialect.reads_as_course(
         re.split(r"[\s,]+", obj.line.text)[-1],
@@ -185,7 +228,7 @@ def _load_value(obj: ObjectFile, forms: Forms, mnemonic: str, text: str) -> bool
         if mnemonic == "li" and isinstance(operands[1], Relocation):
             _emit(obj, forms["addi"][0], [register, 0, value])
         elif isinstance(value, int):
-            obj.section.data += load_immediate(register, value)
+            _emit_constant(obj, mnemonic, register, value)
         elif mnemonic == "li":
             obj.section.add_frag(LateImmediate(register, value), obj.line)
         else:
@@ -218,12 +261,11 @@ _OPCODE_MAP = """
 
 
 def assemble_insn(obj: ObjectFile, text: str) -> None:
-    from rvhd.assembler.hints import COMPRESSED
-
     first, _, rest = text.partition(",")
     layout, *opcode_text = first.split(None, 1) or [""]
     if re.fullmatch("c(r|i|iw|ss|l|s|b|a|j)", layout) and opcode_text:
-        raise Problem(COMPRESSED, layout)
+        _assemble_compressed_insn(obj, layout, opcode_text[0].strip(), rest)
+        return
     if layout in _INSN_FORMATS and opcode_text:
         name = opcode_text[0].strip()
         names = _OPCODE_MAP.split()
@@ -232,15 +274,36 @@ def assemble_insn(obj: ObjectFile, text: str) -> None:
             raise Problem(f"an opcode runs from 0 to 127, not {word}", name)
     else:
         layout, word = "", obj.constant(rest or first)
+    if layout and is_compressed(word):
+        raise Problem(f"the opcode of a 32-bit instruction ends in binary 11; {word:#x} does not")
+    size = obj.constant(first) if rest and not layout else size_of(word)
+    if word & 0x1F == 0x1F or word >> 32:
+        raise Problem("only instructions of 16 and 32 bits are supported")
+    if size != size_of(word) or word >> 8 * size:
+        raise Problem(f"by its low bits, {word:#x} is an instruction of {size_of(word)} bytes")
     if is_compressed(word):
-        raise Problem(f"an opcode that does not end in binary 11 is compressed; {COMPRESSED}")
-    size = obj.constant(first) if rest and not layout else BASE_SIZE
-    if word & 0x1F == 0x1F or word >> 32 or size != BASE_SIZE:
-        raise Problem("only 32-bit instructions are supported")
+        _imply_compressed(obj)
     if layout:
         _assemble(obj, f".insn {layout} opcode,", _insn_forms(layout, word), rest)
     else:
         obj.section.data += pack(word)
+
+
+def _assemble_compressed_insn(obj: ObjectFile, layout: str, opcode: str, text: str) -> None:
+    from rvhd.assembler.compressed import insn_spelling
+
+    quadrant = obj.constant(opcode[1] if opcode in ("C0", "C1", "C2") else opcode)
+    if not 0 <= quadrant <= 2:
+        raise Problem(f"the opcode of a 16-bit instruction is 0, 1 or 2, not {quadrant}", opcode)
+    _imply_compressed(obj)
+    form = compressed_form(insn_spelling(layout, quadrant))
+    _assemble(obj, f".insn {layout} opcode,", [form], text)
+
+
+def _imply_compressed(obj: ObjectFile) -> None:
+    if "c" not in obj.architecture.allowed:
+        raise obj.architecture.refusal("C", ".insn")
+    obj.context.imply("C")
 
 
 @cache

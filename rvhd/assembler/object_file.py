@@ -28,7 +28,9 @@ from rvhd.assembler.includes import IncludePath
 from rvhd.assembler.parser import parse_one
 from rvhd.assembler.sections import Section
 from rvhd.assembler.source import Line, SourceFile
-from rvhd.isa import INSTRUCTION_ALIGNMENT, InstructionSet
+from rvhd.isa import InstructionSet
+from rvhd.isa.march import March, known_extensions
+from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
 from rvhd.program import SectionKind
 
 
@@ -42,6 +44,7 @@ class Context:
         dialect: Dialect,
         include_path: IncludePath,
         origin: int,
+        alignment: int = BASE_SIZE,
     ) -> None:
         self.isa = isa
         #: Where the code starts.
@@ -54,6 +57,10 @@ class Context:
         self.implied: set[str] = set()
         #: Whether a pseudo-instruction was expanded that is an instruction of its own in Zbb.
         self.emulates_zbb = False
+        #: What an instruction needs, as far as is known: less once the source has used C.
+        self.alignment = alignment
+        #: Whether code has been padded to four bytes, which C would have made needless.
+        self.has_realigned_code = False
         self.dialect = dialect
         self.include_path = include_path
         self.diagnostics = Diagnostics()
@@ -63,6 +70,17 @@ class Context:
         #: What `.print` and `.warning` said, once each.
         self.remarks: dict[str, None] = {}
         self._statements = self._characters = self._bytes = 0
+
+    def switch_on(self, march: March) -> None:
+        self.march |= march
+        if "c" in march:
+            self.alignment = SHORT_SIZE
+
+    def imply(self, extension: str) -> None:
+        """An instruction needs this extension, which may not be on."""
+        needed = known_extensions([extension.lower()])
+        self.implied |= needed
+        self.switch_on(needed)
 
     def count_expansion(self, statements: int, characters: int) -> None:
         self._statements += statements
@@ -110,6 +128,8 @@ class ObjectFile:
         self.aligns_data = True
         self.is_pic = False
         self.architecture = context.architecture
+        #: Whether C is on, so that instructions are shortened where they can be.
+        self.is_compressing = False
         #: `is_pic` and `architecture` at each `.option push`.
         self.option_stack: list[tuple[bool, Architecture]] = []
         self.is_compiler_output = False
@@ -120,7 +140,9 @@ class ObjectFile:
         if (name, subsection) not in self.sections:
             if subsection:
                 kind = self.find_section(name, kind).kind
-            self.sections[name, subsection] = Section(name, kind, subsection)
+            self.sections[name, subsection] = section = Section(name, kind, subsection)
+            if name == ".text":
+                section.alignment = SHORT_SIZE if "c" in self.context.architecture.on else BASE_SIZE
         return self.sections[name, subsection]
 
     def switch_to(self, section: Section) -> None:
@@ -287,16 +309,14 @@ class ObjectFile:
         section.alignment = max(section.alignment, boundary)
         if fill is None and section.kind != "code":
             fill = b"\0"
-        word_aligned = section.word_aligned and most >= boundary
-        if section.subsection or (section.frags and not word_aligned):
-            known = 0
+        if section.subsection or (section.frags and most < boundary):
+            known = 1
         else:
-            known = INSTRUCTION_ALIGNMENT if section.frags else boundary
-        if known := min(known, boundary):
-            size = -section.offset % known
-            self.fill(padding(size if size <= most else 0, fill), 1)
-        if known < boundary and boundary > 1:
-            section.add_frag(Alignment(boundary, fill, most, known > 0), self.line)
+            known = min(section.known_alignment, boundary) if section.frags else boundary
+        size = -section.offset % known
+        self.fill(padding(size if size <= most else 0, fill), 1)
+        if known < boundary:
+            section.add_frag(Alignment(boundary, fill, most, known), self.line)
 
     def align_with_labels(self, boundary: int, first_label: int = 0) -> None:
         """Align as RARS does: the labels that stand here move to the aligned place."""
@@ -314,7 +334,7 @@ class ObjectFile:
         if section.kind != "code":
             self._leave_data()
             section = self.section
-        elif len(section.data) % INSTRUCTION_ALIGNMENT and section.word_aligned:
+        elif len(section.data) % self.context.alignment and self.knows_alignment():
             self._realign_code()
         if not self.first_instruction:
             self.first_instruction = section.place(Symbol("."))
@@ -322,6 +342,10 @@ class ObjectFile:
         self.open_list = ""
         section.lines.append((len(section.data), len(section.frags), self.line))
         return section
+
+    def knows_alignment(self) -> bool:
+        """Whether the offset in this section tells if an instruction could start here."""
+        return self.section.known_alignment >= self.context.alignment
 
     def finish(self) -> None:
         """Pad each code section to its own alignment, as GNU as does."""
@@ -338,7 +362,8 @@ class ObjectFile:
     def _realign_code(self) -> None:
         owed = self.section.deferred_alignment
         if owed is not None or self.dialect.leans_to_course():
-            self.align_with_labels(INSTRUCTION_ALIGNMENT, owed or 0)
+            self.align_with_labels(self.context.alignment, owed or 0)
+            self.context.has_realigned_code |= self.context.alignment == BASE_SIZE
 
     def _leave_data(self) -> None:
         section = self.section
@@ -346,7 +371,7 @@ class ObjectFile:
             raise Fatal(f"this instruction is in {section.name}; put '.text' before the code")
         if section.kind == "data" and not section.name.startswith((".data", ".sdata", ".tdata")):
             section.kind = "code"  # a section of the user's own, given no flags
-            section.alignment = max(section.alignment, INSTRUCTION_ALIGNMENT)
+            section.alignment = max(section.alignment, self.context.alignment)
 
 
 def _already_defined(name: str, first: Line) -> Problem:

@@ -22,7 +22,7 @@ from rvhd.assembler.object_file import ObjectFile
 from rvhd.assembler.parser import parse_operands, parse_statement, parse_string
 from rvhd.assembler.source import QUOTED, Line, SourceFile, read_source, statements
 from rvhd.errors import RvhdError
-from rvhd.isa.march import needed_by, widened, with_march
+from rvhd.isa.march import widened, with_march
 
 _REPEATS = (".rept", ".rep", ".irp", ".irpc")
 _MACRO_ENDS = (".endm", ".end_macro", ".endmacro")
@@ -207,19 +207,20 @@ class Reader:
     def _follow_architecture(self) -> None:
         on = self.obj.architecture.on
         self.forms = forms_of(with_march(self.context.isa, on))
-        self.context.march |= on
+        self.context.switch_on(on)
+        self.obj.is_compressing = "c" in on
         self._assembled.clear()
 
     def _extension_forms(self, word: str) -> Forms | None:
         """For an instruction of a standard extension that is not on, if the source may use it."""
         architecture, context = self.obj.architecture, self.context
-        instruction = forms_of(widened(context.isa)).instruction(word.lower())
-        if instruction is None:
+        extension = forms_of(widened(context.isa)).extension_of(word.lower())
+        if extension is None:
             return None
         forms = forms_of(with_march(context.isa, architecture.allowed))
         if word.lower() not in forms.mnemonics:
-            raise architecture.refusal(instruction, word)
-        context.implied |= needed_by([instruction])
+            raise architecture.refusal(extension, word)
+        context.imply(extension)
         return forms
 
     def _data(self, name: str, text: str) -> None:

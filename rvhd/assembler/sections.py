@@ -15,7 +15,7 @@ from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Expression, Symbol
 from rvhd.assembler.fields import DataField, Field
 from rvhd.assembler.source import Line
-from rvhd.isa import INSTRUCTION_ALIGNMENT
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.program import SectionKind
 
 Evaluate = Callable[[Expression], int]
@@ -35,8 +35,8 @@ class Fragment(ABC):
     offset: int
     line: Line
     size: int
-    #: Its size is always a multiple of four.
-    whole_words = False
+    #: Its size is always a multiple of this.
+    granule = 1
     #: Its size follows from its own address.
     pads = False
 
@@ -61,7 +61,7 @@ class Section:
         self.name = name
         self.kind = kind
         self.subsection = subsection
-        self.alignment = INSTRUCTION_ALIGNMENT if name == ".text" else 1
+        self.alignment = 1
         #: The address that the source asked for.
         self.origin: int | None = None
         #: Equal entries of this size may be shared, or equal strings of such characters.
@@ -79,8 +79,8 @@ class Section:
         self.data_lines: list[int] = []
         #: Where GNU as would start a new fragment: after one of `frags`, a fixup or a fill.
         self.gnu_boundaries = [0]
-        #: Offsets tell the alignment to four bytes, whatever size the frags take.
-        self.word_aligned = True
+        #: Offsets tell the alignment to so many bytes, whatever size the frags take.
+        self.known_alignment = BASE_SIZE
         #: An `.align` that GNU as disregards was seen, with this many labels before it.
         self.deferred_alignment: int | None = None
         # Set by layout.
@@ -103,7 +103,7 @@ class Section:
         frag.offset, frag.line, frag.size = self.offset, line, 0
         self.frags.append(frag)
         self.gnu_boundaries.append(frag.offset)
-        self.word_aligned &= frag.whole_words
+        self.known_alignment = min(self.known_alignment, frag.granule)
 
     def add_fixup(self, field: Field | DataField, expression: Expression, line: Line) -> None:
         offset = self.offset

@@ -8,6 +8,7 @@ from rvhd.cli import options
 from rvhd.cli.options import argument, option
 from rvhd.errors import RvhdError
 from rvhd.isa import Instruction, InstructionSet, reference
+from rvhd.isa.compression import Compressed
 from rvhd.isa.exports.c_header import c_header
 from rvhd.isa.exports.gnu_macros import gnu_macros
 from rvhd.isa.exports.opcodes import opcodes
@@ -38,7 +39,10 @@ def command(
     isa = widened(isa) if march is None else with_march(isa, march)
     chosen = list(dict.fromkeys(i for name in names for i in _named(name, isa))) or list(isa)
     if format in _EXPORTS:
-        text = _EXPORTS[format](chosen)
+        whole = [instruction for instruction in chosen if isinstance(instruction, Instruction)]
+        if len(whole) < len(chosen):
+            raise RvhdError(f"{format} is for 32-bit instructions; other tools know C already")
+        text = _EXPORTS[format](whole)
     elif format == "markdown":
         text = reference.markdown(isa, chosen if names else None)
     elif names:
@@ -50,10 +54,12 @@ def command(
     click.echo(text, nl=False)
 
 
-def _named(name: str, isa: InstructionSet) -> list[Instruction]:
-    found = [i for i in isa if name.lower() in (i.mnemonic, i.extension.lower())]
+def _named(name: str, isa: InstructionSet) -> list[Instruction | Compressed]:
+    declared: list[Instruction | Compressed] = [*isa, *isa.compressed]
+    found = [i for i in declared if name.lower() in (i.mnemonic, i.extension.lower())]
     if not found:
-        near = get_close_matches(name, [*isa.by_mnemonic, *(e.name for e in isa.extensions)], n=3)
+        names = [*(i.mnemonic for i in declared), *(e.name for e in isa.extensions)]
+        near = get_close_matches(name, names, n=3)
         hint = f"did you mean {' or '.join(near)}?" if near else "--ext adds your own"
         raise RvhdError(f"there is no instruction '{name}'; {hint}")
     return found

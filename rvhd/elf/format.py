@@ -11,6 +11,7 @@ SYMBOL = Struct("<IIIBBH")
 #: The alignment of the segments that rvhd writes.
 PAGE = 0x1000
 EM_RISCV = 243
+EF_COMPRESSED = 1
 ET_REL, ET_EXEC, ET_DYN = range(1, 4)
 PT_LOAD = 1
 SHT_SYMTAB = 2

@@ -32,7 +32,6 @@ _MACHINES = {3: "x86", 8: "MIPS", 40: "Arm", 62: "x86-64", 183: "AArch64"}
 _PT_INTERP = 3
 _PF_X = 1
 _SHN_UNDEF = 0
-_EF_COMPRESSED = 1
 _EF_FLOAT_ABI = 6
 _SYMBOL_KINDS: tuple[Literal["label", "object", "function"], ...] = ("label", "object", "function")
 
@@ -205,7 +204,7 @@ class _ElfFile:
         names = {name for text in texts for name in extension_names(text)}
         if not architecture:
             names |= ALL_EXTENSIONS - {"c"}
-        if self.header.flags & _EF_COMPRESSED:
+        if self.header.flags & elf.EF_COMPRESSED:
             names.add("c")
         return known_extensions(names)
 
@@ -218,7 +217,7 @@ class _ElfFile:
     def _refuse_absent_extensions(self, segments: list[Segment], symbols: list[Symbol]) -> None:
         """The header only says what the compiler was allowed to use, so look at the code."""
         flags = self.header.flags
-        if flags & (_EF_COMPRESSED | _EF_FLOAT_ABI):
+        if flags & _EF_FLOAT_ABI:
             from rvhd.elf.extensions import absent_extension
 
             if found := absent_extension(segments, self.header.entry, symbols):

@@ -87,7 +87,8 @@ def write_elf(program: Program) -> bytes:
     append(".shstrtab", _SHT_STRTAB, names.data)
 
     file += bytes(-len(file) % 4)
-    places = program.entry % (1 << 32), FILE_HEADER.size, len(file), 0, FILE_HEADER.size
+    flags = elf.EF_COMPRESSED if "c" in program.march else 0
+    places = program.entry % (1 << 32), FILE_HEADER.size, len(file), flags, FILE_HEADER.size
     sizes = PROGRAM_HEADER.size, len(segments), SECTION_HEADER.size, len(headers), len(headers) - 1
     FILE_HEADER.pack_into(file, 0, _IDENTITY, elf.ET_EXEC, elf.EM_RISCV, 1, *places, *sizes)
     return bytes(file) + b"".join(SECTION_HEADER.pack(*header) for header in headers)

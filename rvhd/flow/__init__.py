@@ -14,7 +14,13 @@
 
 from rvhd.flow import values
 from rvhd.flow.code import Code, basic_blocks
-from rvhd.flow.contents import instruction_uses, instructions_in, jumps_in
+from rvhd.flow.contents import (
+    compressed_uses,
+    has_compressed,
+    instruction_uses,
+    instructions_in,
+    jumps_in,
+)
 from rvhd.flow.functions import Functions, function_starts
 from rvhd.flow.registers import inputs_of, registers_in, written_by
 from rvhd.flow.self_jumps import changes_only_registers, is_always_taken, is_self_jump
@@ -30,9 +36,11 @@ __all__ = [
     "Symbolic",
     "basic_blocks",
     "changes_only_registers",
+    "compressed_uses",
     "direct_target",
     "flow_of",
     "function_starts",
+    "has_compressed",
     "inputs_of",
     "instruction_uses",
     "instructions_in",

@@ -17,6 +17,7 @@ from itertools import pairwise, takewhile
 from rvhd.flow.code import Code, falls_through
 from rvhd.flow.shapes import flow_of, shape_of
 from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
+from rvhd.isa.compression import Compressed
 from rvhd.isa.sizes import placed_words, size_of, whole_instructions, word_bytes, words_of
 from rvhd.program import Program, Segment
 
@@ -28,6 +29,24 @@ _RETURN = STANDARD_ISA["jalr"].encode(rd=0, rs1=1, imm12=0)
 def instructions_in(program: Program, isa: InstructionSet = STANDARD_ISA) -> set[Instruction]:
     """The distinct instructions in a program's code."""
     return isa.find_all(_code_of(program, isa))
+
+
+def compressed_uses(program: Program, isa: InstructionSet) -> Counter[Compressed]:
+    """How many times each 16-bit encoding stands in a program's code."""
+    uses = Counter[Compressed]()
+    for word, times in Counter(words_of(_code_of(program, isa), isa.alignment)).items():
+        if short := isa.find_compressed(word):
+            uses[short] += times
+    return uses
+
+
+def has_compressed(program: Program, isa: InstructionSet) -> bool:
+    return any(
+        isa.find_compressed(word)
+        for survey in _surveys(program, isa)
+        for span in survey.code_spans()
+        for word in words_of(survey.bytes_of(span), isa.alignment)
+    )
 
 
 def instruction_uses(program: Program, isa: InstructionSet = STANDARD_ISA) -> Counter[Instruction]:

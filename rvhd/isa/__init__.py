@@ -6,7 +6,6 @@ from rvhd.isa.encoding import CUSTOM_0, CUSTOM_1, CUSTOM_2, CUSTOM_3
 from rvhd.isa.errors import DeclarationError
 from rvhd.isa.loading import load_isa
 from rvhd.isa.registers import REGISTER_NAMES, REGISTER_NUMBERS
-from rvhd.isa.sizes import INSTRUCTION_ALIGNMENT
 from rvhd.isa.standard import STANDARD_ISA
 from rvhd.isa.values import (
     Value,
@@ -27,7 +26,6 @@ __all__ = [
     "CUSTOM_1",
     "CUSTOM_2",
     "CUSTOM_3",
-    "INSTRUCTION_ALIGNMENT",
     "LANE_WIDTHS",
     "REGISTER_NAMES",
     "REGISTER_NUMBERS",

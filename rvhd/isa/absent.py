@@ -38,7 +38,7 @@ def recorded_cause(word: int, architecture: str, stamps: bytes) -> str:
     if mnemonic := stamped_mnemonic(stamps, word):
         return f"it is {mnemonic}, so load its extension with --ext"
     if is_compressed(word):
-        owners = r"c|zc\w+" if word & 0xFFFF else ""
+        owners = r"[fd]|zc\w+" if word & 0xFFFF else ""
     elif word & 0x7F == encoding.SYSTEM and word & 0x3000:
         owners = _CSR_OWNERS.get(word >> 20, "")
     else:
@@ -55,6 +55,4 @@ def likely_cause(word: int) -> str:
     """What the word alone suggests."""
     if word & 0x7F in _CUSTOM:
         return "it has a custom opcode, so load its extension with --ext"
-    if is_compressed(word) and word & 0xFFFF:
-        return "compressed instructions are not supported"
     return ""

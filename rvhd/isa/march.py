@@ -21,6 +21,7 @@ March = frozenset[str]
 _DECLARATIONS = {
     "m": ("rv32m", "RV32M"),
     "zmmul": ("rv32m", "ZMMUL"),
+    "c": ("rv32c", "RV32C"),
     "zicond": ("zicond", "ZICOND"),
     "zba": ("zba", "ZBA"),
     "zbb": ("zbb", "ZBB"),

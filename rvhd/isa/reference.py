@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Collection, Iterator
 from types import FunctionType
 
+from rvhd.isa.compression import Compressed
 from rvhd.isa.csrs import CSRS
 from rvhd.isa.declaration import Extension, Instruction, InstructionSet
 from rvhd.isa.encoding import OPERANDS, Operand
@@ -71,8 +72,20 @@ def behaviour_source(instruction: Instruction) -> str:
     return textwrap.dedent("\n".join(lines))
 
 
-def explain(instruction: Instruction) -> str:
+def _expansion(short: Compressed) -> str:
+    return f"{short.base.mnemonic} {short.expansion}".strip()
+
+
+def _exceptions(short: Compressed) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in short.never.items())
+
+
+def explain(instruction: Instruction | Compressed) -> str:
     """One instruction, as plain text."""
+    if isinstance(instruction, Compressed):
+        but = f", except with {_exceptions(instruction)}" if instruction.never else ""
+        facts = f"{instruction.bits}   {instruction.extension}{but}"
+        return f"{instruction.written}\n\nExpands to {_expansion(instruction)}.\n\n{facts}\n"
     facts = f"{instruction.extension}, cost class {instruction.cost}{_costs(instruction)}"
     if instruction.is_user_defined:
         facts += f"\n{as_keywords(instruction.match, ~instruction.mask)}; from {instruction.place}"
@@ -92,16 +105,17 @@ def listing(isa: InstructionSet) -> str:
         lines += ["", extension.name]
         for instruction in extension.instructions:
             lines.append(f"  {instruction.written:<30} {summary(instruction)}".rstrip())
+        lines += [f"  {short.written:<30} {_expansion(short)}" for short in extension.compressed]
     return "\n".join(lines[1:]) + "\n"
 
 
-def markdown(isa: InstructionSet, only: Collection[Instruction] | None = None) -> str:
-    sections = [
-        text
-        for extension in isa.extensions
-        if (chosen := [i for i in extension.instructions if only is None or i in only])
-        for text in _extension(extension, chosen)
-    ]
+def markdown(isa: InstructionSet, only: Collection[Instruction | Compressed] | None = None) -> str:
+    sections: list[str] = []
+    for extension in isa.extensions:
+        if chosen := [i for i in extension.instructions if only is None or i in only]:
+            sections += _extension(extension, chosen)
+        if shorts := [short for short in extension.compressed if only is None or short in only]:
+            sections += [*_extension(extension, []), _compressed_table(shorts)]
     whole = [_INTRODUCTION, _operand_table(), *sections, _csr_table()]
     return "\n".join(whole if only is None else sections)
 
@@ -139,6 +153,22 @@ def _extension(extension: Extension, instructions: list[Instruction]) -> Iterato
     if helpers:
         sources = "\n\n".join(inspect.getsource(helper) for helper in helpers.values())
         yield f"### Functions that {extension.name} shares\n\n```py\n{sources}```\n"
+
+
+def _compressed_table(shorts: list[Compressed]) -> str:
+    lines = [
+        "Bits run from 15 down to 0. `rd'`, `rs1'` and `rs2'` name x8 to x15. `imm` and `offset`",
+        "are signed, and `uimm` is not. `c.lui` is written with the 20 bits that `lui` would have.",
+        "",
+        "| Instruction | Bits | Expands to | Not with |",
+        "|---|---|---|---|",
+    ]
+    for short in shorts:
+        bits = short.bits.replace("|", r"\|")
+        lines.append(
+            f"| `{short.written}` | `{bits}` | `{_expansion(short)}` | {_exceptions(short)} |"
+        )
+    return "\n".join([*lines, ""])
 
 
 def _csr_table() -> str:

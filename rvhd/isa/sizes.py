@@ -15,7 +15,6 @@ from rvhd.isa.words import WORD
 BASE_SIZE = 4
 #: The size of each compressed instruction.
 SHORT_SIZE = 2
-INSTRUCTION_ALIGNMENT = BASE_SIZE
 
 _LONG_START = re.escape(bytes(range(3, 256, 4)))
 _SHORT_OR_LONG = b"(?s)[^%b].|...." % _LONG_START
@@ -29,6 +28,11 @@ def is_compressed(word: int) -> bool:
 def size_of(word: int, alignment: int = SHORT_SIZE) -> int:
     """The size in bytes of the instruction that is encoded so, whether or not it is declared."""
     return alignment if is_compressed(word) else BASE_SIZE
+
+
+def straddles(pc: int, size: int) -> bool:
+    """Whether an instruction lies in two words of memory."""
+    return pc % BASE_SIZE + size > BASE_SIZE
 
 
 def sizes_for(alignment: int) -> range:

@@ -14,7 +14,7 @@ from rvhd.errors import RvhdError
 from rvhd.isa.words import WORD
 from rvhd.rtl_model.comparison import Expectations
 from rvhd.rtl_model.design import Design
-from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
+from rvhd.rtl_model.handover import fill_cycles, memory_pages, register_writes, state_writes
 from rvhd.rtl_model.harness.memory_model import core_instance, memory_system
 from rvhd.simulator import Machine
 from rvhd.simulator.layout import PAGE_BITS
@@ -73,7 +73,7 @@ def bench_verilog(
     start = [line for page in memory_pages(machine) for line in script.page(*page)]
     start += [*script.ranges(machine.memory.ranges)]
     boot = list(_host_writes(state_writes(machine, design)))
-    first_cycle = machine.cycles
+    first_cycle, fill = machine.cycles, fill_cycles(machine, design)
     rows: list[str] = []
     memory_changes, register_changes = [], []
     for batch in machine.trace(max_instructions):
@@ -98,7 +98,7 @@ def bench_verilog(
         memory_system=memory_system(design, "observe;", "if (!streaming) change_memory(issued); "),
         instructions=len(rows),
         cycles=machine.cycles - first_cycle,
-        fill=design.core_class.FILL_CYCLES,
+        fill=fill,
         ending=endings[machine.outcome.reason],
         faults=int(is_fault and not machine.is_stuck and machine.host.tohost_address is None),
         call_register=10 if is_venus else 17,

@@ -53,7 +53,8 @@ class Expectations:
         address, data = records["address"].copy(), records["data"].copy()
         traps = flags & TRAPPED != 0
         index = np.where(traps, len(self._loads) - 1, records["instruction"]).astype(np.intp)
-        register = word >> self._rd_shift[index] & self._rd_mask[index]
+        expanded = np.where(word & 0b11 != 0b11, records["result2"], word)
+        register = expanded >> self._rd_shift[index] & self._rd_mask[index]
         loaded, stored = self._loads[index], self._stores[index]
         is_load, is_store = loaded != 0, stored != 0
         write_address, stored_value = address * is_store, data * is_store

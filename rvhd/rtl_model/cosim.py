@@ -29,7 +29,7 @@ from rvhd.rtl_model.comparison import (
     register_differences,
 )
 from rvhd.rtl_model.design import Design
-from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
+from rvhd.rtl_model.handover import fill_cycles, memory_pages, register_writes, state_writes
 from rvhd.rtl_model.harness import Backend, open_harness
 from rvhd.simulator import Machine, Outcome
 from rvhd.simulator.machine import Driver
@@ -146,7 +146,8 @@ class Cosimulation:
         self._records = 0
         #: Of the records that count: instructions, traps, and the simulator's and the RTL's cycles.
         self._totals = np.zeros(4, np.int64)
-        #: The hardware's cycles since each reset.
+        #: After each reset: the cycles until its first instruction, and those from then on.
+        self._fills: list[int] = []
         self._cycles_rtl: list[int] = []
         self._first_cycle = 0
         self._mismatch: Mismatch | None = None
@@ -197,9 +198,9 @@ class Cosimulation:
         """What `record_ports` has recorded. Ask once, before the `with` block ends."""
         ports = self._harness.take_ports()
         is_counted = np.zeros(len(ports), bool)
-        fill = self.design.core_class.FILL_CYCLES
         running = np.flatnonzero(ports["running"])
-        for reset, cycles in zip(np.flatnonzero(ports["rst"]), self._cycles_rtl, strict=False):
+        resets = np.flatnonzero(ports["rst"])
+        for reset, fill, cycles in zip(resets, self._fills, self._cycles_rtl, strict=False):
             first = np.searchsorted(running, reset, "right") + fill
             is_counted[running[first : first + cycles]] = True
         return Stimulus(ports, is_counted)
@@ -247,7 +248,8 @@ class Cosimulation:
         harness.set_ranges(machine.memory.ranges)
         harness.set_off_chip(machine.memory.off_chip, machine.timing.off_chip)
         harness.resume(state_writes(machine, self.design))
-        self._first_cycle = machine.cycles - self.design.core_class.FILL_CYCLES
+        self._fills.append(fill_cycles(machine, self.design))
+        self._first_cycle = machine.cycles - self._fills[-1]
         self._cycles_rtl.append(0)
 
     def _follow(self, batch: Batch) -> None:
@@ -331,6 +333,8 @@ class Cosimulation:
 def _refuse_other_hardware(design: Design, system: System) -> None:
     if design.core != system.core.rtl:
         raise RvhdError(f"the design's core is {design.core}, the machine's {system.core.rtl}")
+    if design.isa.alignment != system.isa.alignment:
+        raise RvhdError("only one of the design and the machine has compressed instructions")
     if system.lanes and design.has_streams and design.lanes != system.lanes:
         raise RvhdError(f"the design has {design.lanes}-bit lanes, the machine {system.lanes}")
 

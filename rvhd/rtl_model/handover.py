@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from rvhd.isa.csrs import CSRS
+from rvhd.isa.sizes import size_of, straddles
 from rvhd.isa.words import WORD
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.ports import HOST_BURST, HOST_PC, HOST_REGISTERS, HOST_STATES
@@ -16,11 +17,17 @@ def register_writes(registers: Mapping[int, int]) -> list[tuple[int, int]]:
     return [(HOST_REGISTERS + number, value) for number, value in registers.items() if number]
 
 
+def fill_cycles(machine: Machine, design: Design) -> int:
+    """From resuming at the machine's pc until the instruction there starts."""
+    pc, word = machine.pc, machine.memory.word_at(machine.pc)
+    return design.core_class.FILL_CYCLES + int(straddles(pc, size_of(word)))
+
+
 def state_writes(machine: Machine, design: Design) -> list[tuple[int, int]]:
     """The host-port addresses and values that bring a core from reset to the machine's state."""
     csrs = {name: machine.csrs[name] for name, csr in CSRS.items() if csr.writable}
     # The counter also runs while the pipeline fills.
-    cycle = (csrs["mcycleh"] << 32 | csrs["mcycle"]) - design.core_class.FILL_CYCLES
+    cycle = (csrs["mcycleh"] << 32 | csrs["mcycle"]) - fill_cycles(machine, design)
     csrs["mcycle"], csrs["mcycleh"] = cycle & WORD, cycle >> 32 & WORD
     writes = [(CSRS[n].number, value) for n, value in csrs.items() if value != CSRS[n].reset]
     for index, state in enumerate(design.isa.states):

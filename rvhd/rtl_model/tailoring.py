@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from rvhd.errors import RvhdError
-from rvhd.flow import instruction_uses
+from rvhd.flow import compressed_uses, instruction_uses
 from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
+from rvhd.isa.compression import Compressed
 from rvhd.isa.encoding import Operand, Piece
 from rvhd.isa.march import march_of, widened
 from rvhd.program import Program
@@ -62,7 +63,9 @@ def tailor(program: Program, isa: InstructionSet | None = None) -> InstructionSe
 
 def instruction_table(program: Program, isa: InstructionSet = STANDARD_ISA) -> list[Row]:
     isa = widened(isa, program.march)
-    return [_row(i, uses) for i, uses in needed_instructions(program, isa).items()]
+    rows = [_row(i, uses) for i, uses in needed_instructions(program, isa).items()]
+    uses = compressed_uses(program, isa)
+    return rows + [_compressed_row(short, uses[short]) for short in isa.compressed if uses[short]]
 
 
 def format_table(rows: Iterable[Row], style: TableFormat = "text") -> str:
@@ -92,6 +95,12 @@ def _row(instruction: Instruction, uses: int) -> Row:
     return Row(
         instruction.mnemonic, instruction.syntax, layout, opcode, funct3, funct7, uses, fields
     )
+
+
+def _compressed_row(short: Compressed, uses: int) -> Row:
+    """Its uses also count for the instruction that it expands to, which the core must have."""
+    quadrant, funct3 = f"{short.match & 0b11:02b}", f"{short.match >> 13:03b}"
+    return Row(short.mnemonic, short.syntax, "C", quadrant, funct3, "", uses, short.bits)
 
 
 def _fields(instruction: Instruction) -> Iterator[str]:

@@ -13,8 +13,9 @@ from functools import cached_property, partial
 from pathlib import Path
 
 from rvhd.errors import RvhdError
-from rvhd.flow import instructions_in
+from rvhd.flow import has_compressed, instructions_in
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, XHD, Instruction, InstructionSet
+from rvhd.isa.compression import Compressed
 from rvhd.isa.march import (
     DEFAULT_MARCH,
     March,
@@ -118,14 +119,17 @@ class System:
 
     def for_program(self, program: Program) -> System:
         """Settled by the program's code. What a fixed set lacks may never run, so it may stay."""
-        found = instructions_in(program, widened(self.isa, program.march))
+        possible = widened(self.isa, program.march)
+        found = instructions_in(program, possible)
         if self.fixed_march is not None:
             found = {i for i in found if i.mnemonic in self.isa.by_mnemonic}
+        elif "c" in program.march and has_compressed(program, possible):
+            return replace(self, isa=widened(self.isa, March({"c"}))).running(found)
         return self.running(found)
 
-    def why_absent(self, instruction: Instruction) -> str:
+    def why_absent(self, instruction: Instruction | Compressed) -> str:
         """Names a standard instruction that this system lacks, and says what to do about it."""
-        has, needed = march_of(self.isa), needed_by([instruction])
+        has, needed = march_of(self.isa), known_extensions([instruction.extension.lower()])
         start = f"{instruction.mnemonic} needs the {instruction.extension} extension"
         option = f"give --march {march_name(known_extensions(has | needed))}"
         rebuild = f"build the program with -march={march_name(has)}"

@@ -50,7 +50,8 @@ def run(program, stdin=b""):
 class Binutils:
     """GNU as and ld without relaxation, told only where each output section starts."""
 
-    def __init__(self, tool, folder):
+    def __init__(self, tool, folder, march=None):
+        self.march = march
         self.tool = lambda name: tool(f"riscv64-unknown-elf-{name}")
         self.folder = folder
 
@@ -62,7 +63,8 @@ class Binutils:
     def link(self, paths, starts, *flags):
         objects = [self.folder / f"{index}.o" for index in range(len(paths))]
         for path, output in zip(paths, objects, strict=True):
-            self.call("as", *TARGET, "-mno-relax", path, "-o", output)
+            march = [f"-march={self.march}_zicsr_zifencei"] if self.march else []
+            self.call("as", *TARGET, *march, "-mno-relax", path, "-o", output)
         elf = self.folder / "gnu.elf"
         placed = [f"--section-start={name}={address:#x}" for name, address in starts.items()]
         self.call("ld", "-melf32lriscv", "--no-relax", *placed, *flags, *objects, "-o", elf)
@@ -72,7 +74,7 @@ class Binutils:
         paths = [self.folder / f"{index}.s" for index in range(len(sources))]
         for path, source in zip(paths, sources, strict=True):
             path.write_text(source + "\n")
-        program = assemble(*paths, dialect=dialect)
+        program = assemble(*paths, dialect=dialect, march=self.march)
         elf = self.link(paths, {section.name: section.address for section in program.sections})
         theirs = {
             section.name: section.data()

@@ -73,7 +73,6 @@ def test_any_address(address, build, run):
         (("-march=rv64im", "-mabi=lp64"), "64-bit"),
         (("-c",), "relocatable object file"),
         (("-mbig-endian",), "big-endian"),
-        (("-march=rv32imc",), "compressed instructions"),
         (("-Wl,-e,0x444",), "no code at its entry point, 0x00000444"),
     ],
 )
@@ -85,8 +84,7 @@ def test_refusals(flags, message, build):
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        (("-march=rv32imc", "-s"), "compressed"),
-        (("-march=rv32imac",), "compressed"),
+        (("-march=rv32imafc", "-mabi=ilp32f", "-s"), "floating-point"),
         (("-march=rv32imf", "-mabi=ilp32f"), "floating-point"),
     ],
 )

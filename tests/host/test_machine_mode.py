@@ -83,7 +83,7 @@ CASES = {
         traps 0, beq zero, zero, . + 10
         bne zero, zero, . + 6
         la t0, 2f; jalr t1, 1(t0)
-        .option rvc; c.nop; c.nop; .option norvc
+        .half 1, 1
         2:
     """,
     "misaligned data": """

@@ -20,12 +20,16 @@
         .endm
 
 # Run `step` with each pair's register, and its place counted back from the group's end.
+# The code is entered by its size, so it is never compressed.
         .macro each_pair step
+        .option push
+        .option norvc
         .set .Lpair, -GROUP_PAIRS
         .irp sum, s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, s10, s11, t3, t4, t5, t6
         \step \sum, .Lpair
         .set .Lpair, .Lpair + 1
         .endr
+        .option pop
         .endm
 
         .macro clear_pair sum, pair

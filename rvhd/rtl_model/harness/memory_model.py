@@ -80,6 +80,12 @@ def _answers(design: Design) -> Iterator[tuple[str, str, str]]:
             yield f"{name}_probe", f"{name}_{fact}", answer
     size = f"streaming ? {design.line_bits // 8} : 4"
     yield _IS_ASKED, "off_chip_ready", f"has_moved({size}, waited + 1, off_chip_continues)"
-    before = f"read_word(ebreak_address - {BASE_SIZE}, era) == 32'h{SEMIHOSTING_ENTRY:08x}"
-    after = f"read_word(ebreak_address + {BASE_SIZE}, era) == 32'h{SEMIHOSTING_EXIT:08x}"
+    before = _holds(f"ebreak_address - {BASE_SIZE}", SEMIHOSTING_ENTRY)
+    after = _holds(f"ebreak_address + {BASE_SIZE}", SEMIHOSTING_EXIT)
     yield "ebreak", "ebreak_is_call", f"{before} && {after}"
+
+
+def _holds(address: str, word: int) -> str:
+    """Whether an instruction near the `ebreak` is this one. It may span two words."""
+    both = f"{{read_word({address} + 4, era), read_word({address}, era)}}"
+    return f"({both} >> 8 * ebreak_address[1:0] & 64'hffffffff) == 64'h{word:08x}"

@@ -38,9 +38,10 @@ class Alu(Elaboratable):
             (controls["pc_relative"], upper),
         )
         relative = wire(m, "relative", (pc + distance)[:32])
+        size = Mux(controls["compressed"], 2, 4) if "compressed" in controls else 4
         m.d.comb += [
             self.sum.eq(carried),
-            self.following_pc.eq(pc + 4),
+            self.following_pc.eq(pc + size),
             self.taken.eq(any_of([controls["jump"], gate(controls["branch"], holds)])),
             self.target.eq(Mux(controls["indirect"], Cat(0, self.sum[1:]), relative)),
             self.result.eq(

@@ -10,6 +10,7 @@ from typing import ClassVar
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.isa import InstructionSet
+from rvhd.rtl_model.modules.aligner import Aligner
 from rvhd.rtl_model.modules.decoder import (
     READ_PORTS,
     Controls,
@@ -42,6 +43,15 @@ class Core(Elaboratable):
         fault = wire(m, "fetch_fault", valid & absent)
         return Controls({**decoder.controls, "valid": valid, "fetch_fault": fault})
 
+    def decode_aligned(self, m: Module, aligner: Aligner, valid: Value) -> Controls:
+        """`decode`, in a core with compressed instructions."""
+        m.submodules.aligner = aligner
+        valid = wire(m, "aligned", valid & aligner.complete)
+        controls = self.decode(m, aligner.word, aligner.fault, valid)
+        controls["compressed"] = aligner.compressed | aligner.cut_short
+        controls["cut_short"] = aligner.cut_short
+        return controls
+
     def read_registers(self, m: Module, word: Value, controls: Controls) -> RegisterFile:
         """Place the register file. Its first two ports read without waiting for the decoder."""
         ports = self.ports
@@ -67,12 +77,17 @@ class Core(Elaboratable):
 
     def program_counter(self, m: Module, next_pc: Value, enable: Value) -> None:
         """Drive the fetch address from a register that the host can write too."""
-        ports, words = self.ports, Signal(30, name="pc_words")
+        words = Signal(30, name="pc_words")
+        self.drive_pc(m, words, next_pc, enable)
+        m.d.comb += self.ports["fetch_address"].eq(Cat(Const(0, 2), words))
+
+    def drive_pc(self, m: Module, stored: Signal, next_pc: Value, enable: Value) -> None:
+        """`stored` holds the upper bits of an address."""
+        ports, lowest = self.ports, 32 - len(stored)
         with m.If(ports["host_write"] & (ports["host_address"] == HOST_PC)):
-            m.d.sync += words.eq(ports["host_write_data"][2:])
+            m.d.sync += stored.eq(ports["host_write_data"][lowest:])
         with m.Elif(enable):
-            m.d.sync += words.eq(next_pc[2:])
-        m.d.comb += ports["fetch_address"].eq(Cat(Const(0, 2), words))
+            m.d.sync += stored.eq(next_pc[lowest:])
 
     def halt_and_resume(self, m: Module, execute: Execute, draining: Value) -> None:
         ports = self.ports
@@ -82,10 +97,13 @@ class Core(Elaboratable):
         with m.Elif(ports["halted"] & ports["host_resume"]):
             m.d.sync += [ports["running"].eq(1), ports["trapped"].eq(0)]
 
-    def report(self, m: Module, operation: Operation, execute: Execute, written: Value) -> None:
+    def report(
+        self, m: Module, operation: Operation, execute: Execute, encoding: Value, written: Value
+    ) -> None:
         """Drive the retirement port, as late as the instruction writes its register.
 
-        `written` is the value that the register file is then given.
+        `encoding` is the instruction as it lies in memory, and `written` the value that the
+        register file is given.
         """
         ports, access, (pc, word, controls, sources) = self.ports, execute.access, operation
         if "rvfi_valid" not in ports:
@@ -94,7 +112,7 @@ class Core(Elaboratable):
         moved = wire(m, "moved", gate(~execute.trap, access.size_mask))
         known: dict[str, Value] = {
             "valid": execute.done,
-            "insn": gate(~controls["fetch_fault"], word),
+            "insn": gate(~controls["fetch_fault"], encoding),
             "trap": execute.trap,
             "cause": execute.cause,
             "tval": execute.trap_value,

@@ -5,7 +5,10 @@ from itertools import groupby
 
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
+from rvhd.isa import InstructionSet
 from rvhd.isa.csrs import CSRS, MSTATUS_MIE, MSTATUS_MPIE, Csr
+from rvhd.isa.march import misa_of
+from rvhd.isa.words import WORD
 from rvhd.rtl_model.modules.decoder import Operation, field
 from rvhd.rtl_model.modules.logic import any_of, gate, one_hot, wire
 
@@ -14,8 +17,12 @@ _MPIE = MSTATUS_MPIE.bit_length() - 1
 
 
 class CsrFile(Elaboratable):
-    def __init__(self, operation: Operation, ports: Mapping[str, Signal], misa: int) -> None:
-        self._operation, self._ports, self._misa = operation, ports, misa
+    def __init__(
+        self, isa: InstructionSet, operation: Operation, ports: Mapping[str, Signal]
+    ) -> None:
+        self._operation, self._ports = operation, ports
+        self._misa = misa_of(isa)
+        self._mepc_bits = WORD & -isa.alignment
         self._stored = {
             csr.name: Signal(32, name=f"{csr.name}_bits", init=csr.reset)
             for csr in CSRS.values()
@@ -78,8 +85,9 @@ class CsrFile(Elaboratable):
             return Const(self._misa, 32)
         if csr.counter:
             return self._stored[f"m{csr.counter}{'h' if csr.shift else ''}"]
-        fixed = Const(csr.reset & ~csr.writable, 32)
-        return self._stored[csr.name] & csr.writable | fixed if csr.writable else fixed
+        writable = self._mepc_bits if csr.name == "mepc" else csr.writable
+        fixed = Const(csr.reset & ~writable, 32)
+        return self._stored[csr.name] & writable | fixed if writable else fixed
 
     def _count(self, m: Module, name: str, event: Value, strobes: Mapping[str, Value]) -> None:
         low, high = self._stored[name], self._stored[f"{name}h"]

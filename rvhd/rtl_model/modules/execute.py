@@ -10,7 +10,6 @@ from amaranth.hdl import Const, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.isa import InstructionSet
 from rvhd.isa.csrs import Cause
-from rvhd.isa.march import misa_of
 from rvhd.rtl_model.modules.alu import Alu
 from rvhd.rtl_model.modules.controls import core_controls
 from rvhd.rtl_model.modules.csr_file import CsrFile
@@ -70,15 +69,20 @@ class Execute(Elaboratable):
         mtvec, mepc = (csrs.mtvec, csrs.mepc) if csrs else (Const(0, 32), Const(0, 32))
 
         handled = wire(m, "handled", mtvec.any()) if csrs else NEVER
-        semihosting = controls["ebreak"] & ports["ebreak_is_call"]
+        is_call: Value = ports["ebreak_is_call"]
+        missing, misaligned = pc, alu.taken & alu.target[1]
+        if self._isa.compressed:
+            is_call = wire(m, "is_call", is_call & ~controls["compressed"])
+            missing, misaligned = Mux(controls["cut_short"], alu.following_pc, pc), NEVER
+        semihosting = controls["ebreak"] & is_call
         host_call = wire(m, "host_call", controls["ecall"] & ~handled | semihosting)
         undecoded = controls["valid"] & ~controls["legal"] & ~controls["fetch_fault"]
         access_cause = Mux(controls["store"], Cause.STORE_FAULT, Cause.LOAD_FAULT)
         self._traps += [
-            (controls["fetch_fault"], Cause.FETCH_FAULT, pc),
+            (controls["fetch_fault"], Cause.FETCH_FAULT, missing),
             (any_of([undecoded, *self._illegal]), Cause.ILLEGAL_INSTRUCTION, word),
-            (alu.taken & alu.target[1], Cause.MISALIGNED_FETCH, alu.target),
-            (gate(controls["ebreak"], ~ports["ebreak_is_call"]), Cause.BREAKPOINT, pc),
+            (misaligned, Cause.MISALIGNED_FETCH, alu.target),
+            (gate(controls["ebreak"], ~is_call), Cause.BREAKPOINT, pc),
             (gate(controls["ecall"], handled), Cause.ECALL, 0),
             (access.fault, access_cause, access.address),
         ]
@@ -124,7 +128,7 @@ class Execute(Elaboratable):
         controls = self._operation.controls
         if "csr" not in controls and "mret" not in controls:
             return None
-        m.submodules.csr_file = csrs = CsrFile(self._operation, self._ports, misa_of(self._isa))
+        m.submodules.csr_file = csrs = CsrFile(self._isa, self._operation, self._ports)
         self._results.append(csrs.result)
         self._illegal.append(csrs.illegal)
         return csrs

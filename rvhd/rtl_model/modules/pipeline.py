@@ -3,7 +3,7 @@
 | Stage | |
 |---|---|
 | fetch | presents pc to memory |
-| decode | gets the word, decodes it, and reads registers or takes newer values from later stages |
+| decode | gets the word, aligns and decodes it, and reads registers or takes newer values |
 | execute | computes, decides branches and traps, presents data addresses; long operations stay |
 | memory | gets a load's data and aligns it |
 | write-back | writes the register |
@@ -15,8 +15,9 @@ and not from settling multiplexers. Signals are prefixed with their stage's init
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from amaranth.hdl import Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Module, Mux, Signal, Value
 
+from rvhd.rtl_model.modules.aligner import Aligner
 from rvhd.rtl_model.modules.core import Core
 from rvhd.rtl_model.modules.decoder import READ_PORTS, Controls, Operation, source_number
 from rvhd.rtl_model.modules.execute import Execute
@@ -41,8 +42,15 @@ class PipelinedCore(Core):
 
         # Memory keeps the word at its output while decode waits.
         d_valid, d_word = Signal(), ports["fetch_data"]
-        d_pc = register(m, "d_pc", ports["fetch_address"], fetching)
-        d_controls = self.decode(m, d_word, ports["fetch_absent"], d_valid)
+        aligner = None
+        if self.isa.compressed:  # decode keeps its own pc, and not every instruction takes a read
+            fetching, d_halfwords = Signal(name="advancing"), Signal(31)
+            d_pc: Value = Cat(0, d_halfwords)
+            aligner = Aligner(d_pc, ports["fetch_data"], ports["fetch_absent"])
+            d_word, d_controls = aligner.word, self.decode_aligned(m, aligner, d_valid)
+        else:
+            d_pc = register(m, "d_pc", ports["fetch_address"], fetching)
+            d_controls = self.decode(m, d_word, ports["fetch_absent"], d_valid)
         registers = self.read_registers(m, d_word, d_controls)
         d_numbers = [wire(m, "d_number", source_number(d_word, d_controls, p)) for p in READ_PORTS]
         d_leaving = Signal()
@@ -69,7 +77,7 @@ class PipelinedCore(Core):
         load_use = self.load_use(x_controls["load"], x_result.number, d_numbers)
         d_waiting = wire(m, "d_waiting", execute.busy | load_use)
         m.d.comb += [
-            d_leaving.eq(d_valid & ~d_waiting & ~execute.redirect),
+            d_leaving.eq(d_controls["valid"] & ~d_waiting & ~execute.redirect),
             fetching.eq(ports["running"] & ~(d_valid & d_waiting) & ~execute.redirect),
         ]
         m.d.sync += d_valid.eq(fetching | d_valid & d_waiting & ~execute.redirect)
@@ -83,10 +91,21 @@ class PipelinedCore(Core):
                     newest = self.forward(number, stored, [x_result, m_result, w_result])
                     m.d.sync += source.eq(newest)
 
+        x_encoding = operation.word
+        if aligner:
+            m.d.comb += [
+                ports["fetch_read"].eq(fetching & (~d_valid | aligner.next_needs_word)),
+                aligner.step.eq(fetching & d_valid),
+                aligner.flush.eq(execute.redirect),
+            ]
+            d_following = d_pc + Mux(aligner.compressed, 2, 4)
+            d_next = Mux(execute.redirect, execute.next_pc, d_following)
+            self.drive_pc(m, d_halfwords, d_next, d_leaving | execute.redirect)
+            x_encoding = register(m, "x_encoding", aligner.encoding, d_leaving)
         next_pc = Mux(execute.redirect, execute.next_pc, ports["fetch_address"] + 4)
-        self.program_counter(m, next_pc, fetching | execute.redirect)
+        self.program_counter(m, next_pc, ports["fetch_read"] | execute.redirect)
         self.halt_and_resume(m, execute, m_valid | delayed(m, "w_valid", m_valid))
-        self.report(m, operation, execute, w_result.value)
+        self.report(m, operation, execute, x_encoding, w_result.value)
         return m
 
     def forward(self, number: Value, stored: Value, newest_first: Sequence[Pending]) -> Value:

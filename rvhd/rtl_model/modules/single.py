@@ -1,11 +1,12 @@
 """The single-cycle core: fetch, decode, execute and write back between two clock edges.
 
 Its memories answer within the cycle. Only streams, and accesses that span two words or go off chip,
-stay longer.
+stay longer. So does a jump to an instruction that spans two words.
 """
 
-from amaranth.hdl import Module, Mux, Signal
+from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 
+from rvhd.rtl_model.modules.aligner import Aligner
 from rvhd.rtl_model.modules.core import Core
 from rvhd.rtl_model.modules.decoder import Operation
 from rvhd.rtl_model.modules.execute import Execute
@@ -20,23 +21,43 @@ class SingleCycleCore(Core):
     def elaborate(self, platform: object) -> Module:
         m = Module()
         ports, fetching = self.ports, self.ports["fetch_read"]
+        if self.isa.compressed:  # not every instruction takes a read
+            fetching = Signal(name="starting")
         busy = Signal()
         m.d.comb += fetching.eq(ports["running"] & ~delayed(m, "staying", busy))
         held = register(m, "held_word", ports["fetch_data"], fetching & busy)
         word = wire(m, "word", Mux(fetching, ports["fetch_data"], held))
-        controls = self.decode(m, word, fetching & ports["fetch_absent"], ports["running"])
+        absent, aligner = fetching & ports["fetch_absent"], None
+        if self.isa.compressed:
+            halfwords = Signal(31, name="pc_halfwords")
+            pc: Value = Cat(0, halfwords)
+            aligner = Aligner(pc, word, absent)
+            word, encoding = aligner.word, aligner.encoding
+            controls = self.decode_aligned(m, aligner, ports["running"])
+        else:
+            pc, encoding = ports["fetch_address"], word
+            controls = self.decode(m, word, absent, ports["running"])
         registers = self.read_registers(m, word, controls)
 
-        operation = Operation(ports["fetch_address"], word, controls, registers.values)
+        operation = Operation(pc, word, controls, registers.values)
         m.submodules.execute = execute = Execute(self.isa, operation, ports, self.MEMORY_LATENCY)
-        m.submodules.load_aligner = aligner = LoadAligner(
+        m.submodules.load_aligner = load_aligner = LoadAligner(
             execute.access.load, execute.access.earlier_word, execute.access.request.read_data
         )
-        written = wire(m, "written", Mux(controls["load"], aligner.value, execute.result))
+        written = wire(m, "written", Mux(controls["load"], load_aligner.value, execute.result))
         m.d.comb += busy.eq(execute.busy)
 
         self.write_register(m, registers, execute.destination, written)
-        self.program_counter(m, execute.next_pc, execute.done)
+        if aligner:
+            self.drive_pc(m, halfwords, execute.next_pc, execute.done)
+            m.d.comb += [
+                ports["fetch_read"].eq(fetching & aligner.needs_word),
+                ports["fetch_address"].eq(Cat(Const(0, 2), pc[2:] + aligner.has_spare)),
+                aligner.step.eq(ports["running"] & ~busy),
+                aligner.flush.eq(execute.redirect),
+            ]
+        else:
+            self.program_counter(m, execute.next_pc, execute.done)
         self.halt_and_resume(m, execute, NEVER)
-        self.report(m, operation, execute, written)
+        self.report(m, operation, execute, encoding, written)
         return m

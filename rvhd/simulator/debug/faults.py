@@ -9,6 +9,7 @@ from rvhd.isa import REGISTER_NAMES, STANDARD_ISA, VECTOR_ALIGNMENT, Instruction
 from rvhd.isa.absent import likely_cause, recorded_cause
 from rvhd.isa.csrs import CSRS, Cause, Interrupt, cause_text
 from rvhd.isa.march import ALL_EXTENSIONS, widened
+from rvhd.isa.sizes import size_of, word_text
 from rvhd.isa.stamps import stamped_mnemonic
 from rvhd.program import Program
 from rvhd.simulator.debug.unwinding import MAX_FRAMES
@@ -46,6 +47,7 @@ class Explainer:
         lines.append(f"  at {self._name(pc)}")
         if (word := self.memory.fetch(pc)) is not None:
             shown = widened(self.isa, self.program.march)
+            word &= (1 << 8 * size_of(word, shown.alignment)) - 1
             lines[-1] += f": {disassemble_word(word, pc, shown, self.program)}"
             if (decoded := self.isa.decode(word)) and decoded.reads and pc == self.pc:
                 read = registers_in(decoded.reads)
@@ -85,7 +87,7 @@ class Explainer:
         """For an illegal instruction that went to the program's handler; empty if none is known."""
         if not (cause := self._cause(word, may_guess)):
             return ""
-        message = f"illegal instruction {word:#010x}, from which the trap handler did not return"
+        message = f"{self._illegal(word)}, from which the trap handler did not return"
         return self.at_pc(f"{message}; {cause}", pc)
 
     def _cause(self, word: int, may_guess: bool) -> str:
@@ -94,10 +96,14 @@ class Explainer:
             return ""
         recorded = recorded_cause(word, program.architecture, program.stamps)
         possible = ALL_EXTENSIONS if may_guess else program.march
-        standard = None if instruction else widened(STANDARD_ISA, possible).find(word)
+        known = widened(STANDARD_ISA, possible)
+        standard = None if instruction else known.find_compressed(word) or known.find(word)
         if standard and not stamped_mnemonic(program.stamps, word):
             return self.system.why_absent(standard)
         return likely_cause(word) if may_guess and not recorded else recorded
+
+    def _illegal(self, word: int) -> str:
+        return f"illegal instruction 0x{word_text(word, self.isa.alignment)}"
 
     def _name(self, address: int) -> str:
         label = self.program.label_at(address)
@@ -126,7 +132,7 @@ class Explainer:
                 return "ecall"
         if trap.reason == Exit.OVERLAP:
             return "the destination vector overlaps a source"
-        return f"illegal instruction {trap.value:#010x}{self._why_illegal(trap.value)}"
+        return self._illegal(trap.value) + self._why_illegal(trap.value)
 
     def _why_absent(self, address: int) -> str:
         if self.memory.contains(address):
