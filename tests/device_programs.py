@@ -51,7 +51,7 @@ def on_virt(source, stdin=b"", **options):
     return machine
 
 
-def interrupted_program(seed, rounds=6, period=60, streams=False):
+def interrupted_program(seed, rounds=6, period=60, streams=False, compressed=False):
     """Random code in a loop, under timer and software interrupts at random cycles.
 
     The handler folds the cycle, mepc and mcause of every interrupt into s11.
@@ -78,7 +78,7 @@ def interrupted_program(seed, rounds=6, period=60, streams=False):
             "li t0, 1; sw t0, 0(s4)",
             "wfi",
             "csrci mstatus, 8; wfi; csrsi mstatus, 8",
-            "ebreak",
+            ".option push; .option norvc; ebreak; .option pop",
             f"sb {a}, {r.choice([0, 7, 7])}(s5); lbu {b}, {r.choice([2, 5, 6, 7])}(s5)",
         ]
         weights = [8, 6, 4, 3, 4, 3, 2, 1, 1, 0.3, 1, 0.5, 0.3, 0.3, 0.3, 0.5]
@@ -89,6 +89,7 @@ def interrupted_program(seed, rounds=6, period=60, streams=False):
 
     body = "\n".join(piece() for _ in range(50))
     return f"""
+        {".option rvc" if compressed else ""}
         la s1, buffer; li s2, MTIME; li s3, MTIMECMP; li s4, MSIP; li s5, UART
         li s10, {seed + 1}; li s9, {period}; li s0, {rounds}
         {"li t0, 256; hv.length zero, t0" if streams else ""}
@@ -101,7 +102,7 @@ work:   {body}
 leaf:   xor a0, a0, a1; ret
         .balign 64
 vectors:
-        .rept 7; addi s11, s11, 1; .endr
+        .option push; .option norvc; .rept 7; addi s11, s11, 1; .endr; .option pop
 handler:
         csrr t3, mcycle; csrr t4, mepc; csrr t5, mcause
         xor s11, s11, t3; add s11, s11, t4; mul s11, s11, t5; add s11, s11, t3

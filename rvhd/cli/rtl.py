@@ -65,6 +65,7 @@ def command(
     system = hardware.to_build(source.isa)
     programs = {paths: source.load(*paths, system=system) for paths in {tailored, tested} if paths}
     if tested:
+        system = system.with_devices_for(programs[tested])
         system = replace(system, isa=system.for_program(programs[tested]).isa)
     inputs = [path for program in programs.values() for path in program.inputs]
     design = Design.of(system, retirement_port, programs.get(tailored))

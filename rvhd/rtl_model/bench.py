@@ -14,11 +14,19 @@ from rvhd.errors import RvhdError
 from rvhd.isa.words import WORD
 from rvhd.rtl_model.comparison import Expectations
 from rvhd.rtl_model.design import Design
-from rvhd.rtl_model.handover import fill_cycles, memory_pages, register_writes, state_writes
+from rvhd.rtl_model.handover import (
+    fill_cycles,
+    memory_pages,
+    received_write,
+    refuse_other_devices,
+    register_writes,
+    state_writes,
+)
 from rvhd.rtl_model.harness.memory_model import core_instance, memory_system
 from rvhd.simulator import Machine
 from rvhd.simulator.layout import PAGE_BITS
-from rvhd.simulator.records import Batch
+from rvhd.simulator.records import DEVICE, Batch
+from rvhd.system import uart
 
 DEFAULT_INSTRUCTIONS = 100_000
 MAX_INSTRUCTIONS = 2_000_000
@@ -75,17 +83,23 @@ def bench_verilog(
     boot = list(_host_writes(state_writes(machine, design)))
     first_cycle, fill = machine.cycles, fill_cycles(machine, design)
     rows: list[str] = []
-    memory_changes, register_changes = [], []
+    memory_changes, register_changes, inputs = [], [], []
     for batch in machine.trace(max_instructions):
         for row in _rows(batch, expectations, script, first_cycle):
             rows.append(f"expected[{len(rows)}] = {row};")
+        refuse_other_devices(machine, design)
+        if batch.host_memory and batch.records["flags"][-1] & DEVICE:
+            inputs.append(
+                f"while (!running || cycle != {machine.cycles - 1 - first_cycle}) @(negedge clk);"
+            )
+            inputs += _host_writes([received_write(machine)])
         changes = [line for change in batch.host_memory for line in script.write(*change)]
         memory_changes += _case(len(rows), [*changes, *script.ranges(machine.memory.ranges)])
         register_changes += _case(len(rows), _host_writes(register_writes(batch.host_registers)))
     assert machine.outcome is not None
     if machine.outcome.reason == "interrupt":
         raise KeyboardInterrupt
-    fault = "an endless loop" if machine.is_stuck else "a fault"
+    fault = "an endless loop" if "endless loop" in machine.outcome.message else "a fault"
     endings = {
         "exit": f"exit status {machine.outcome.exit_code}",
         "limit": "stopped at the instruction limit",
@@ -111,6 +125,7 @@ def bench_verilog(
         pages=len(script.pages),
         frames=_indented(_frames(script.pages), 4),
         start=_indented([*start, *rows], 4),
+        console=_console(design, inputs),
         boot=_indented(boot, 4),
         memory_changes=_indented(memory_changes, 6),
         register_changes=_indented(register_changes, 6),
@@ -135,6 +150,28 @@ def _rows(
             signature = int(((2 * addresses + 1) * (data.astype(np.uint64) + 1)).sum()) & WORD
         fields = f"{cycle - first_cycle & WORD:08x}_{pc:08x}_{traps:x}_{register:02x}_{value:08x}"
         yield f"140'h{fields}_{signature:08x}"
+
+
+def _console(design: Design, inputs: list[str]) -> str:
+    """Prints what the core stores to its UART, and gives that the input which the run had."""
+    address = dict(design.devices).get("uart")
+    if address is None:
+        return ""
+    return f"""\
+  // The UART.
+
+  reg sets_divisor = 0;
+  always @(posedge clk) if (rvfi_valid && rvfi_mem_wmask && retired < INSTRUCTIONS) begin
+    if (rvfi_mem_addr == 32'h{address + uart.LCR:08x}) sets_divisor <= rvfi_mem_wdata[7];
+    if (rvfi_mem_addr == 32'h{address:08x} && !sets_divisor)
+      $fwrite(STDOUT, "%c", rvfi_mem_wdata[7:0]);
+  end
+
+  initial begin
+    @(negedge clk);
+{_indented(inputs, 4)}  end
+
+"""
 
 
 def _overlap_test(area: range) -> str:

@@ -172,7 +172,7 @@ ${memory_system}
     end
   endtask
 
-  // What the simulator's host changed after so many instructions.
+${console}  // What the simulator's host changed after so many instructions.
 
   task change_memory(input integer done);
     case (done)

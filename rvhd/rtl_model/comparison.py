@@ -11,12 +11,14 @@ from numpy.typing import NDArray
 from rvhd.isa import REGISTER_NAMES, InstructionSet
 from rvhd.isa.encoding import OPERANDS
 from rvhd.rtl_model.harness.base import Executed
-from rvhd.simulator.records import HOST_CALL, TRAPPED, Batch
+from rvhd.simulator.records import DEVICE, HOST_CALL, TRAPPED, Batch
 
 Columns = dict[str, NDArray[Any]]
 
 _DECIMAL = ("start cycle", "cycles", "bytes read", "bytes written", "writes of a byte", "mcause")
 _YES_OR_NO = ("traps", "halts")
+#: What the retirement port gives of `mcause`.
+_CAUSE_BITS = 0xF
 _BYTES_IN_MASK = np.array([mask.bit_count() for mask in range(16)], np.uint32)
 
 
@@ -56,6 +58,7 @@ class Expectations:
         expanded = np.where(word & 0b11 != 0b11, records["result2"], word)
         register = expanded >> self._rd_shift[index] & self._rd_mask[index]
         loaded, stored = self._loads[index], self._stores[index]
+        stored[flags & DEVICE != 0] = 0  # no memory port sees it
         is_load, is_store = loaded != 0, stored != 0
         write_address, stored_value = address * is_store, data * is_store
         if streams := [position for position, written in batch.written.items() if written]:
@@ -67,7 +70,7 @@ class Expectations:
             "pc": records["pc"],
             "instruction word": word,
             "traps": traps,
-            "mcause": data * traps,
+            "mcause": (data & _CAUSE_BITS) * traps,
             "mtval": address * traps,
             "halts": flags & HOST_CALL != 0,
             "rs1 value": records["rs1"] * self._reads_rs1[index],
@@ -154,7 +157,7 @@ def fault_differences(
     if trap is None:
         pairs["halts"] = True, retired["rvfi_halt"]
     elif retired["rvfi_trap"]:
-        pairs["mcause"] = trap[0], retired["rvfi_cause"]
+        pairs["mcause"] = trap[0] & _CAUSE_BITS, retired["rvfi_cause"]
         pairs["mtval"] = trap[1], retired["rvfi_tval"]
     return [Difference(n, _show(n, a), _show(n, b)) for n, (a, b) in pairs.items() if a != b]
 

@@ -29,7 +29,13 @@ from rvhd.rtl_model.comparison import (
     register_differences,
 )
 from rvhd.rtl_model.design import Design
-from rvhd.rtl_model.handover import fill_cycles, memory_pages, register_writes, state_writes
+from rvhd.rtl_model.handover import (
+    fill_cycles,
+    memory_pages,
+    refuse_other_devices,
+    register_writes,
+    state_writes,
+)
 from rvhd.rtl_model.harness import Backend, open_harness
 from rvhd.simulator import Machine, Outcome
 from rvhd.simulator.machine import Driver
@@ -255,6 +261,7 @@ class Cosimulation:
     def _follow(self, batch: Batch) -> None:
         harness, records = self._harness, batch.records
         count = len(records)
+        refuse_other_devices(self.machine, self.design)
         harness.set_off_chip(self.machine.memory.off_chip, self.machine.timing.off_chip)
         self._followed = self.machine.instructions
         timeout = 2 * int(records["cycles"].sum()) + _TIMEOUT_CYCLES * (count + 10)
@@ -275,7 +282,7 @@ class Cosimulation:
             harness.resume(register_writes(batch.host_registers) if done == count else ())
         harness.advance(count, timeout)
         self._compare(batch, registers)
-        if batch.host_memory and count not in calls:  # a store to `tohost`, which halts nothing
+        if batch.host_memory and count not in calls:  # `tohost` or the UART, which halt nothing
             self._python_writes += batch.host_memory
             self._restart()
         elif self.machine.memory.is_filling:  # it may have run ahead into pages without a place

@@ -20,6 +20,7 @@ from rvhd.rtl_model.modules.pipeline import PipelinedCore
 from rvhd.rtl_model.modules.single import SingleCycleCore
 from rvhd.rtl_model.tailoring import tailor
 from rvhd.system import NO_UNIT, System, load_system
+from rvhd.system.devices import TITLES, Device
 from rvhd.system.system import DEFAULT_LANES, needs_unit
 
 TOP_MODULE = "rvhd_core"
@@ -44,6 +45,8 @@ class Design:
     lanes: int = DEFAULT_LANES
     isa: InstructionSet = STANDARD_ISA
     retirement_port: bool = True
+    #: With a timer, the core has interrupts.
+    devices: tuple[Device, ...] = ()
 
     def __post_init__(self) -> None:
         if self.core not in CORES:
@@ -61,15 +64,18 @@ class Design:
     ) -> Design:
         isa = system.isa if system.unit_bits else without_unit(system.isa)
         if tailored_to:
-            system = system.for_program(tailored_to)
+            system = system.with_devices_for(tailored_to).for_program(tailored_to)
             isa = tailor(tailored_to, system.isa)
-        return cls(system.core.rtl, system.unit_bits or DEFAULT_LANES, isa, retirement_port)
+        lanes = system.unit_bits or DEFAULT_LANES
+        return cls(system.core.rtl, lanes, isa, retirement_port, system.devices or ())
 
     @property
     def system(self) -> System:
         """The system whose logic this is."""
         lanes = self.lanes if any(map(needs_unit, self.isa)) else NO_UNIT
-        return load_system(core=self.core, lanes=lanes, isa=self.isa)
+        return load_system(
+            System(devices=self.devices or None), core=self.core, lanes=lanes, isa=self.isa
+        )
 
     @property
     def core_class(self) -> type[Core]:
@@ -95,12 +101,13 @@ class Design:
             *ports.HOST,
             *ports.FETCH,
             *ports.data_ports(self.line_bits, self.probes),
+            *(port for device in self.devices for port in ports.DEVICES[device.kind]),
             *(ports.RETIREMENT if self.retirement_port else ()),
         )
 
     def build(self) -> Core:
         """The Amaranth top level."""
-        return self.core_class(self.isa, self.ports)
+        return self.core_class(self.isa, self.ports, self.devices)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -128,6 +135,7 @@ class Design:
             "Instructions: " + " ".join(i.mnemonic for i in (*self.isa, *self.isa.compressed)),
             "Each memory has one port, and is little-endian. "
             + _READ_TIMING[self.core_class.MEMORY_LATENCY],
+            *(f"The {TITLES[kind]} is inside, at {start:#010x}." for kind, start in self.devices),
             "To start: reset, load memory, write pc and sp through the host port, and resume.",
         ]
         lines = [line for text in paragraphs for line in [*textwrap.wrap(text, 96), ""]]

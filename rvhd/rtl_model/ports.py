@@ -9,6 +9,9 @@ from rvhd.program import SCRATCH
 HOST_REGISTERS = 0x1000
 HOST_PC = 0x1020
 HOST_BURST = 0x1021
+#: Five words each, on a system that has the device.
+HOST_TIMER = 0x1030
+HOST_UART = 0x1038
 HOST_STATES = 0x1040
 
 
@@ -88,6 +91,18 @@ def data_ports(width: int, probes: tuple[str, ...]) -> tuple[Port, ...]:
         Port("off_chip_ready", "input", 1, "same cycle: the access is done; until then it is held"),
     )
 
+
+DEVICES = {
+    "finisher": (
+        Port("finished", "output", 1, "the program has written to the test finisher"),
+        Port("exit_status", "output", 16, "with finished"),
+    ),
+    "timer": (Port("sleeping", "output", 1, "only mcycle and the devices need this clock edge"),),
+    "uart": (
+        Port("uart_tx", "output", 1, "8N1; a bit lasts 16 cycles times the divisor"),
+        Port("uart_rx", "input", 1, "likewise; may be asynchronous"),
+    ),
+}
 
 RETIREMENT = (
     Port("issue", "output", 1, "an instruction is in its first cycle of execution"),

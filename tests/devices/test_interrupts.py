@@ -25,7 +25,9 @@ def traced(machine):
 
 @pytest.mark.parametrize(("seed", "period"), [(0, 80), (1, 700), (2, 6000)])
 def test_interrupts_come_at_the_same_cycles_however_the_program_is_run(seed, period):
-    source = interrupted_program(seed, rounds=period // 40 + 10, period=period, streams=seed == 1)
+    source = interrupted_program(
+        seed, rounds=period // 40 + 10, period=period, streams=seed == 1, compressed=seed == 2
+    )
     machine = on_virt(source, engine="interpreter", energy="counts")
     machine.run()
     expected = ending(machine)

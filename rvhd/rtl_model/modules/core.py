@@ -9,7 +9,7 @@ from typing import ClassVar
 
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
-from rvhd.isa import InstructionSet
+from rvhd.isa import Instruction, InstructionSet
 from rvhd.rtl_model.modules.aligner import Aligner
 from rvhd.rtl_model.modules.decoder import (
     READ_PORTS,
@@ -22,8 +22,10 @@ from rvhd.rtl_model.modules.decoder import (
 )
 from rvhd.rtl_model.modules.execute import Execute
 from rvhd.rtl_model.modules.logic import delayed, gate, wire
+from rvhd.rtl_model.modules.peripherals import Peripherals
 from rvhd.rtl_model.modules.register_file import RegisterFile
 from rvhd.rtl_model.ports import HOST_PC, HOST_REGISTERS, Port
+from rvhd.system.devices import Device, has_timer
 
 
 class Core(Elaboratable):
@@ -32,13 +34,21 @@ class Core(Elaboratable):
     #: Cycles from resuming until the first instruction executes.
     FILL_CYCLES: ClassVar[int]
 
-    def __init__(self, isa: InstructionSet, ports: Sequence[Port]) -> None:
+    def __init__(
+        self, isa: InstructionSet, ports: Sequence[Port], devices: Sequence[Device] = ()
+    ) -> None:
         self.isa = isa
         self.ports = {port.name: Signal(port.width, name=port.name) for port in ports}
+        self._devices = devices
+
+    def peripherals(self) -> Peripherals | None:
+        if not self._devices:
+            return None
+        return Peripherals(self._devices, self.ports, self.MEMORY_LATENCY)
 
     def decode(self, m: Module, word: Value, absent: Value, valid: Value) -> Controls:
         m.submodules.decoder = decoder = Decoder(
-            self.isa, core_lines, word, wire(m, "fetched", valid & ~absent)
+            self.isa, self._lines, word, wire(m, "fetched", valid & ~absent)
         )
         fault = wire(m, "fetch_fault", valid & absent)
         return Controls({**decoder.controls, "valid": valid, "fetch_fault": fault})
@@ -51,6 +61,12 @@ class Core(Elaboratable):
         controls["compressed"] = aligner.compressed | aligner.cut_short
         controls["cut_short"] = aligner.cut_short
         return controls
+
+    def _lines(self, instruction: Instruction) -> list[str]:
+        lines = core_lines(instruction)
+        if instruction.mnemonic == "wfi" and has_timer(self._devices):
+            lines.append("wait")
+        return lines
 
     def read_registers(self, m: Module, word: Value, controls: Controls) -> RegisterFile:
         """Place the register file. Its first two ports read without waiting for the decoder."""

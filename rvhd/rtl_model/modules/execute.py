@@ -21,6 +21,7 @@ from rvhd.rtl_model.modules.load_store import LoadStore
 from rvhd.rtl_model.modules.logic import NEVER, any_of, gate, one_hot, wire
 from rvhd.rtl_model.modules.memory_switch import MemorySwitch, Request
 from rvhd.rtl_model.modules.multiplier import Multiplier
+from rvhd.rtl_model.modules.peripherals import Peripherals
 from rvhd.rtl_model.modules.private_state import PrivateState
 from rvhd.rtl_model.modules.shifter import Shifter
 
@@ -29,7 +30,12 @@ class Execute(Elaboratable):
     """`latency` is that of memory: 1 in the pipeline, and 0 in the single-cycle core."""
 
     def __init__(
-        self, isa: InstructionSet, operation: Operation, ports: Mapping[str, Signal], latency: int
+        self,
+        isa: InstructionSet,
+        operation: Operation,
+        ports: Mapping[str, Signal],
+        latency: int,
+        peripherals: Peripherals | None = None,
     ) -> None:
         self._isa, self._operation = isa, operation
         self._ports, self._latency = ports, latency
@@ -40,6 +46,9 @@ class Execute(Elaboratable):
         self._traps: list[tuple[Value, Value | int, Value | int]] = []
         self._lines: list[Request] = []
         self._alu = Alu(operation)
+        self._peripherals = peripherals
+        if peripherals:  # the address map outside knows only of memories
+            ports = {**ports, "data_absent": peripherals.absent}
         self.access = LoadStore(operation, self._alu.sum, ports, latency)
 
         self.busy = Signal()
@@ -64,7 +73,8 @@ class Execute(Elaboratable):
         self._busy.append(access.busy)
         self._place_arithmetic(m)
         self._place_extensions(m)
-        m.submodules.memory_switch = MemorySwitch(access.request, self._lines, ports, self._latency)
+        request = self._place_peripherals(m)
+        m.submodules.memory_switch = MemorySwitch(request, self._lines, ports, self._latency)
         csrs = self._place_csrs(m)
         mtvec, mepc = (csrs.mtvec, csrs.mepc) if csrs else (Const(0, 32), Const(0, 32))
 
@@ -86,6 +96,10 @@ class Execute(Elaboratable):
             (gate(controls["ecall"], handled), Cause.ECALL, 0),
             (access.fault, access_cause, access.address),
         ]
+        handler = mtvec
+        if csrs and "interrupt" in controls:
+            self._traps.append((controls["interrupt"], csrs.interrupt_number, 0))
+            handler = csrs.handler
         traps = [(wire(m, "trapping", when), cause, value) for when, cause, value in self._traps]
         onward = Mux(alu.taken, alu.target, Mux(controls["mret"], mepc, alu.following_pc))
         m.d.comb += [
@@ -99,7 +113,7 @@ class Execute(Elaboratable):
             self.destination.eq(gate(~self.busy & ~self.trap, destination_number(word, controls))),
             self.result.eq(any_of(self._results)),
             self.redirect.eq(self.trap | alu.taken | host_call | controls.any("mret", "refetch")),
-            self.next_pc.eq(Mux(self.trap, Mux(handled, mtvec, pc), onward)),
+            self.next_pc.eq(Mux(self.trap, Mux(handled, handler, pc), onward)),
             self.halt.eq(host_call | self.trap & ~handled),
         ]
         if csrs:
@@ -124,11 +138,28 @@ class Execute(Elaboratable):
             self._results.append(divider.result)
             self._busy.append(divider.busy)
 
+    def _place_peripherals(self, m: Module) -> Request:
+        """Gives what is left of a load or store for the memories."""
+        if not (peripherals := self._peripherals):
+            return self.access.request
+        m.submodules.peripherals = peripherals
+        peripherals.request = self.access.request
+        m.d.comb += [
+            peripherals.address.eq(self.access.address),
+            peripherals.waiting.eq(self._operation.controls["wait"] & ~peripherals.wake),
+            peripherals.is_executing.eq(self._operation.controls["valid"]),
+            peripherals.is_staying.eq(self.busy),
+        ]
+        self._busy += [peripherals.busy, peripherals.waiting]
+        return peripherals.to_memory
+
     def _place_csrs(self, m: Module) -> CsrFile | None:
         controls = self._operation.controls
         if "csr" not in controls and "mret" not in controls:
             return None
-        m.submodules.csr_file = csrs = CsrFile(self._isa, self._operation, self._ports)
+        m.submodules.csr_file = csrs = CsrFile(
+            self._isa, self._operation, self._ports, self._peripherals
+        )
         self._results.append(csrs.result)
         self._illegal.append(csrs.illegal)
         return csrs

@@ -15,7 +15,7 @@ and not from settling multiplexers. Signals are prefixed with their stage's init
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from amaranth.hdl import Cat, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.rtl_model.modules.aligner import Aligner
 from rvhd.rtl_model.modules.core import Core
@@ -36,8 +36,8 @@ class PipelinedCore(Core):
     MEMORY_LATENCY = 1
     FILL_CYCLES = 2
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
+    def elaborate(self, platform: object) -> Elaboratable:
+        m, peripherals = Module(), self.peripherals()
         ports, fetching = self.ports, self.ports["fetch_read"]
 
         # Memory keeps the word at its output while decode waits.
@@ -55,14 +55,17 @@ class PipelinedCore(Core):
         d_numbers = [wire(m, "d_number", source_number(d_word, d_controls, p)) for p in READ_PORTS]
         d_leaving = Signal()
 
-        x_controls = Controls({name: Signal(name=f"x_{name}") for name in d_controls})
+        x_lines = Controls({name: Signal(name=f"x_{name}") for name in d_controls})
+        x_controls = peripherals.displace(m, x_lines) if peripherals else x_lines
         x_sources = [
             value if is_zero(value) else Signal(32, name=f"x_source_{port}", reset_less=True)
             for port, value in enumerate(registers.values)
         ]
         x_pc = register(m, "x_pc", d_pc, d_leaving)
         operation = Operation(x_pc, register(m, "x_word", d_word, d_leaving), x_controls, x_sources)
-        m.submodules.execute = execute = Execute(self.isa, operation, ports, self.MEMORY_LATENCY)
+        m.submodules.execute = execute = Execute(
+            self.isa, operation, ports, self.MEMORY_LATENCY, peripherals
+        )
         x_result = Pending(execute.destination, execute.result)
 
         m_valid = delayed(m, "m_valid", execute.done)
@@ -82,7 +85,7 @@ class PipelinedCore(Core):
         ]
         m.d.sync += d_valid.eq(fetching | d_valid & d_waiting & ~execute.redirect)
         with m.If(~execute.busy):
-            m.d.sync += [x_controls[n].eq(line & d_leaving) for n, line in d_controls.items()]
+            m.d.sync += [x_lines[n].eq(line & d_leaving) for n, line in d_controls.items()]
         for port, number, stored, source in zip(
             READ_PORTS, d_numbers, registers.values, x_sources, strict=True
         ):
@@ -106,7 +109,7 @@ class PipelinedCore(Core):
         self.program_counter(m, next_pc, ports["fetch_read"] | execute.redirect)
         self.halt_and_resume(m, execute, m_valid | delayed(m, "w_valid", m_valid))
         self.report(m, operation, execute, x_encoding, w_result.value)
-        return m
+        return peripherals.with_clock_enable(m) if peripherals else m
 
     def forward(self, number: Value, stored: Value, newest_first: Sequence[Pending]) -> Value:
         """The value that a register will have once the instructions ahead have written."""

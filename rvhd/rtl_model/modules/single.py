@@ -1,10 +1,11 @@
 """The single-cycle core: fetch, decode, execute and write back between two clock edges.
 
 Its memories answer within the cycle. Only streams, and accesses that span two words or go off chip,
-stay longer. So does a jump to an instruction that spans two words.
+stay longer. So do a sleeping `wfi`, a store that waits for the UART, and a jump to an instruction
+that spans two words.
 """
 
-from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.rtl_model.modules.aligner import Aligner
 from rvhd.rtl_model.modules.core import Core
@@ -18,8 +19,8 @@ class SingleCycleCore(Core):
     MEMORY_LATENCY = 0
     FILL_CYCLES = 0
 
-    def elaborate(self, platform: object) -> Module:
-        m = Module()
+    def elaborate(self, platform: object) -> Elaboratable:
+        m, peripherals = Module(), self.peripherals()
         ports, fetching = self.ports, self.ports["fetch_read"]
         if self.isa.compressed:  # not every instruction takes a read
             fetching = Signal(name="starting")
@@ -38,9 +39,13 @@ class SingleCycleCore(Core):
             pc, encoding = ports["fetch_address"], word
             controls = self.decode(m, word, absent, ports["running"])
         registers = self.read_registers(m, word, controls)
+        if peripherals:
+            controls = peripherals.displace(m, controls)
 
         operation = Operation(pc, word, controls, registers.values)
-        m.submodules.execute = execute = Execute(self.isa, operation, ports, self.MEMORY_LATENCY)
+        m.submodules.execute = execute = Execute(
+            self.isa, operation, ports, self.MEMORY_LATENCY, peripherals
+        )
         m.submodules.load_aligner = load_aligner = LoadAligner(
             execute.access.load, execute.access.earlier_word, execute.access.request.read_data
         )
@@ -60,4 +65,4 @@ class SingleCycleCore(Core):
             self.program_counter(m, execute.next_pc, execute.done)
         self.halt_and_resume(m, execute, NEVER)
         self.report(m, operation, execute, encoding, written)
-        return m
+        return peripherals.with_clock_enable(m) if peripherals else m
