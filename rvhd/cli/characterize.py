@@ -84,13 +84,12 @@ def command(
     from rvhd.rtl_model.gates.library import Library
     from rvhd.rtl_model.gates.programs import bundled_cases, measured_case, program_case
     from rvhd.rtl_model.gates.validation import validate
-    from rvhd.rtl_model.modules.generated import with_hardware
 
     if tailored and on_kernels:
         raise click.UsageError("a tailored core cannot run the bundled kernels; use --validate-on")
     if measure and not programs:
         raise click.UsageError("--measure names a function of the program that --validate-on gives")
-    system = hardware.to_build(with_hardware(source.isa))
+    system = hardware.to_build(source.isa)
     program = source.load(*tailored, system=system) if tailored else None
     validated = [source.load(path, system=system) for path in programs]
     design = Design.of(system, tailored_to=program)

@@ -117,6 +117,7 @@ def _check_rows(stream: Stream, effects: Effects, nodes: list[Value]) -> None:
     if not 1 < rows == len(own_states) == len(stream.row_sums):
         raise DeclarationError("x.matrix goes with x.sum_rows, which takes a state for each row")
     is_mixed = any(v.rotated or v.width * rows != stream.widest * v.rows for v in stream.sources)
+    is_mixed |= sum(source.rows > 1 for source in stream.sources) > 1
     if is_mixed or stream.destination or any(node.op in ("partner", "is_second") for node in nodes):
         raise DeclarationError("beside a matrix, a stream may only read a vector of the same width")
     if any(node.op == "state" and node.detail in stream.row_sums for node in nodes):

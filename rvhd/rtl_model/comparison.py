@@ -33,16 +33,17 @@ class Expectations:
 
     def __init__(self, isa: InstructionSet) -> None:
         # By instruction, and last a row of zeros for whatever traps.
-        rows = np.zeros((6, len(isa.by_mnemonic) + 1), np.uint32)
-        self._rd_shift, self._rd_mask, self._loads, self._stores = rows[:4]
-        self._reads_rs1, self._reads_rs2 = rows[4:]
+        rows = np.zeros((8, len(isa.by_mnemonic) + 1), np.uint32)
+        self._rd_shifts, self._rd_masks = rows[:2], rows[2:4]
+        self._loads, self._stores, self._reads_rs1, self._reads_rs2 = rows[4:]
         self._destinations: dict[int, str] = {}
         for index, instruction in enumerate(isa):
             effects = instruction.effects
             self._reads_rs1[index] = "rs1" in effects.reads
             self._reads_rs2[index] = "rs2" in effects.reads
-            for name in list(effects.writes)[:1]:
-                self._rd_shift[index], self._rd_mask[index] = OPERANDS[name].pieces[0].word_bit, 31
+            for order, name in enumerate(effects.writes):
+                self._rd_shifts[order, index] = OPERANDS[name].pieces[0].word_bit
+                self._rd_masks[order, index] = 31
             if effects.access:
                 sizes = self._loads if effects.access.stored is None else self._stores
                 sizes[index] = effects.access.size
@@ -56,7 +57,8 @@ class Expectations:
         traps = flags & TRAPPED != 0
         index = np.where(traps, len(self._loads) - 1, records["instruction"]).astype(np.intp)
         expanded = np.where(word & 0b11 != 0b11, records["result2"], word)
-        register = expanded >> self._rd_shift[index] & self._rd_mask[index]
+        register, second_register = expanded >> self._rd_shifts[:, index] & self._rd_masks[:, index]
+        register[register == second_register] = 0
         loaded, stored = self._loads[index], self._stores[index]
         stored[flags & DEVICE != 0] = 0  # no memory port sees it
         is_load, is_store = loaded != 0, stored != 0
@@ -77,6 +79,8 @@ class Expectations:
             "rs2 value": records["rs2"] * self._reads_rs2[index],
             "register written": register,
             "value written": records["result"] * (register != 0),
+            "second register written": second_register,
+            "second value written": records["result2"] * (second_register != 0),
             "load address": address * is_load,
             "bytes read": loaded,
             "value loaded": data * is_load,
@@ -104,6 +108,8 @@ def observed(executed: Executed, first_cycle: int) -> Columns:
         "rs2 value": retired["rvfi_rs2_rdata"] * completes,
         "register written": retired["rvfi_rd_addr"],
         "value written": retired["rvfi_rd_wdata"],
+        "second register written": retired["rvfi_rd2_addr"],
+        "second value written": retired["rvfi_rd2_wdata"],
         "load address": retired["rvfi_mem_addr"] * (retired["rvfi_mem_rmask"] != 0),
         "bytes read": _BYTES_IN_MASK[retired["rvfi_mem_rmask"]],
         "value loaded": retired["rvfi_mem_rdata"],
@@ -192,6 +198,6 @@ def _show(name: str, value: int) -> str:
         return "yes" if value else "no"
     if name == "cycles" and not value:
         return "never starts another instruction"
-    if name == "register written":
+    if name.endswith("register written"):
         return REGISTER_NAMES[value] if value else "none"
     return f"{int(value):,}" if name in _DECIMAL else f"{int(value):#010x}"

@@ -15,7 +15,6 @@ from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, XHD, InstructionSet
 from rvhd.program import Program
 from rvhd.rtl_model import ports
 from rvhd.rtl_model.modules.core import Core
-from rvhd.rtl_model.modules.generated import check_generable
 from rvhd.rtl_model.modules.pipeline import PipelinedCore
 from rvhd.rtl_model.modules.single import SingleCycleCore
 from rvhd.rtl_model.tailoring import tailor
@@ -34,7 +33,12 @@ _READ_TIMING = (
 
 
 def without_unit(isa: InstructionSet = STANDARD_ISA) -> InstructionSet:
-    return InstructionSet(extension for extension in isa.extensions if extension is not XHD)
+    """Without Xhd, and without users' streams."""
+    return InstructionSet(
+        e.part(i for i in e.instructions if not needs_unit(i)) if e.is_user_defined else e
+        for e in isa.extensions
+        if e is not XHD
+    )
 
 
 @dataclass(frozen=True)
@@ -54,9 +58,6 @@ class Design:
         if self.lanes not in LANE_WIDTHS:
             widths = ", ".join(map(str, LANE_WIDTHS))
             raise RvhdError(f"the lane width is one of {widths}, not {self.lanes}")
-        for instruction in self.isa:
-            if instruction.is_user_defined:
-                check_generable(instruction)
 
     @classmethod
     def of(

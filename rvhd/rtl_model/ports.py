@@ -121,6 +121,10 @@ RETIREMENT = (
     Port("rvfi_rs2_rdata", "output", 32, ""),
     Port("rvfi_rd_addr", "output", 5, ""),
     Port("rvfi_rd_wdata", "output", 32, ""),
+    Port(
+        "rvfi_rd2_addr", "output", 5, "a user's second result; if both go to one register, only it"
+    ),
+    Port("rvfi_rd2_wdata", "output", 32, ""),
     Port("rvfi_mem_addr", "output", 32, "of a load or store; masks and data start at this byte"),
     Port("rvfi_mem_rmask", "output", 4, ""),
     Port("rvfi_mem_rdata", "output", 32, ""),

@@ -138,8 +138,11 @@ class Timing:
         if isinstance(cycles, str):
             return 1
         stream = instruction.effects.stream
-        is_summing = stream and stream.summand is not None and not instruction.latency
-        return cycles + self.sum if is_summing else cycles
+        if not stream:
+            return cycles
+        summing = 0 if stream.summand is None else self.sum
+        least = int(self.cycles["stream"]) + summing  # what the unit itself takes
+        return max(cycles if instruction.latency else cycles + summing, least)
 
     def trap_cycles(self, instruction: Instruction | None) -> int:
         """What it takes if it traps, in place of all else."""

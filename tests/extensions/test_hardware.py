@@ -10,7 +10,7 @@ from rvhd.isa import Extension, load_isa
 from rvhd.rtl_model import Design, tailor
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Library
-from rvhd.rtl_model.modules.generated import with_hardware
+from rvhd.system import load_system
 
 OSU018 = Path("/usr/share/qflow/tech/osu018/osu018_stdcells.lib")
 PROGRAM = """
@@ -28,11 +28,17 @@ PROGRAM = """
         pick    a5, zero, a3, a4
         tally   a5
         tallied a0
+        addi    t3, sp, -16
+        sw.post t0, 4(t3)
+        lw.post t4, -4(t3)              # the pointer is there at once, and what is loaded is not
+        lbu.next t5, (t3)+
+        li      t6, 2
+1:      loop    t6, 1b
         ret
 """
 
 
-@pytest.mark.parametrize(("core", "cycles"), [("pipeline", 25), ("single", 22)])
+@pytest.mark.parametrize(("core", "cycles"), [("pipeline", 34), ("single", 29)])
 def test_the_core_agrees_with_the_simulator(rvhd, zoo_file, core, cycles):
     Path("p.s").write_text(PROGRAM)
     options = "--core", core, "--backend", "amaranth", "--tailor"
@@ -40,16 +46,10 @@ def test_the_core_agrees_with_the_simulator(rvhd, zoo_file, core, cycles):
     assert f"cycles: simulator {cycles}, RTL {cycles}" in verdict
 
 
-def test_what_has_no_hardware_is_named_at_its_line(rvhd, zoo_file):
-    message = rvhd("rtl", "--ext", zoo_file, status=1).stderr
-    assert "lw.post: hardware is generated only for register operations" in message
-    assert '@zoo.instruction("lw.post rd, imm12(rs1)")' in message
-
-
-def test_the_rest_can_still_be_built(zoo):
-    own = {i.mnemonic for i in Design(isa=with_hardware(zoo)).isa if i.is_user_defined}
-    assert own == {"mac", "pick", "field", "add.shifted", "rsubi", "tally", "tallied", "squares"}
-    assert zoo["lw.post"] in zoo.extensions[-1].instructions
+def test_a_core_without_the_unit_has_all_but_the_streams(zoo):
+    built = Design.of(load_system(lanes="none", isa=zoo)).isa
+    missing = {i.mnemonic for i in zoo if i.is_user_defined} - built.by_mnemonic.keys()
+    assert missing == {"v.distance", "v.offset"}
 
 
 def test_latency_gives_a_slow_unit_more_cycles_to_settle(tool):

@@ -8,7 +8,7 @@ import struct
 from random import Random
 
 import pytest
-from amaranth.hdl import Module, Signal
+from amaranth.hdl import Const, Module, Signal
 from amaranth.sim import Simulator
 from extensions.trees import Grower, awkward, leaf
 from hypothesis import Phase, given, settings
@@ -26,8 +26,8 @@ from rvhd.isa import (
     select,
 )
 from rvhd.isa.behaviour import ELEMENT_WIDTHS
-from rvhd.rtl_model.modules.decoder import Controls, Operation
-from rvhd.rtl_model.modules.generated import GeneratedLogic
+from rvhd.rtl_model.modules.decoder import Decoder, Operation, core_lines
+from rvhd.rtl_model.modules.generated.units import GeneratedUnits, Surroundings
 from rvhd.simulator import CostOptions, Machine
 
 #: Counting toggles would keep a short run in the interpreter.
@@ -123,19 +123,19 @@ def test_register_operations_in_hardware(seed):
     random = Random(seed)
     extension, state, twins = register_operations(random, 20)
     wires = {name: Signal(32) for name in ("rs1", "rs2", "rd", "pc", "word")}
-    wires["kept"], enable = Signal(state.width), Signal(init=1)
+    wires["kept"], always, never = Signal(state.width), Const(1), Const(0)
     sources = [wires[name] for name in ("rs1", "rs2", "rd")]
-    operation = Operation(wires["pc"], wires["word"], Controls(generated=enable), sources)
-    units = [
-        GeneratedLogic(i, operation, {state: wires["kept"]}, 1) for i in extension.instructions
-    ]
+    decoder = Decoder(extension.instructions, core_lines, wires["word"], always)
+    operation = Operation(wires["pc"], wires["word"], decoder.controls, sources)
+    around = Surroundings(
+        {state: wires["kept"]}, {}, never, (wires["pc"] + 4)[:32], always, never, 4, 0
+    )
+    unit = GeneratedUnits(extension.instructions, operation, around)
     top = Module()
-    top.submodules += units
+    top.submodules += [decoder, *unit.modules.values()]
 
     async def bench(context):
-        for instruction, unit, (result, kept) in zip(
-            extension.instructions, units, twins, strict=True
-        ):
+        for instruction, (result, kept) in zip(extension.instructions, twins, strict=True):
             for _ in range(12):
                 inputs = random_inputs(random, state) | {"pc": awkward(random, 32)}
                 inputs["word"] = instruction.encode(rd=1, rs1=2, rs2=3, imm3=inputs["imm"])

@@ -268,9 +268,9 @@ class Generator:
         return b"".join(bytes(r.choices(r.choice(kinds), k=256)) for _ in range(DATA_SIZE // 256))
 
 
-def random_program(seed, snippets, rounds=2, isa=STANDARD_ISA, longest=400):
+def random_program(seed, snippets, rounds=2, isa=STANDARD_ISA, longest=400, generator=None):
     """`longest` is about the most bytes in a vector."""
-    generator = Generator(seed, isa, longest)
+    generator = generator or Generator(seed, isa, longest)
     handler = [
         op("csrrs", rd=SCRATCH, csr=MCAUSE, rs1=0),
         op("addi", rd=SCRATCH, rs1=SCRATCH, imm12=-1),

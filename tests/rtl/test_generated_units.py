@@ -2,12 +2,11 @@
 
 import pytest
 from rtl.helpers import agree, machine_for
+from rtl.random_declarations import dense_program, random_isa
 from rtl.random_programs import random_program
 
-from rvhd.errors import RvhdError
 from rvhd.isa import (
     CUSTOM_1,
-    CUSTOM_2,
     STANDARD_ISA,
     VECTOR_LENGTH,
     Extension,
@@ -84,12 +83,27 @@ def test_a_tailored_core_keeps_only_the_state_in_use_and_can_be_given_it():
     assert cosimulate(machine, Design(isa=isa), backend="amaranth").matches
 
 
-def test_what_cannot_be_generated_is_named():
-    other = Extension("Xother")
+SCALARS = {"compute": 6, "load": 8, "store": 3, "branch": 3, "jump": 2}
+STREAMS = {"stream": 7, "paired": 4, "matrix": 3}
 
-    @other.instruction("lw.next rd, rs1", encoding(CUSTOM_2), "load")
-    def load_next(x):
-        x.rd = x.load(x.rs1 + 4, 32)
 
-    with pytest.raises(RvhdError, match=r"lw\.next: .* only for register operations, and it loads"):
-        Design(isa=InstructionSet([*STANDARD_ISA.extensions, other]))
+def check_random_declarations(seed, kinds, core, lanes, backend, snippets):
+    isa = random_isa(seed, **kinds)
+    machine = machine_for(
+        dense_program(seed, isa, snippets), core, lanes, isa=isa, memory_bytes=0x6000
+    )
+    comparison = cosimulate(
+        machine, Design(core, lanes, tailor(machine.program, isa)), backend=backend
+    )
+    assert comparison.matches, comparison.summary()
+    assert comparison.outcome.reason == "exit" and comparison.traps
+    assert comparison.cycles_rtl == machine.cycles
+    return machine.report().by_instruction
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("core", "lanes"), [("pipeline", 64), ("single", 32)])
+def test_random_declarations_of_every_kind(verilator, core, lanes):
+    counts = check_random_declarations(lanes, SCALARS | STREAMS, core, lanes, "verilator", 3000)
+    for kind, number in (SCALARS | STREAMS).items():
+        assert sum(f"{kind}{n}" in counts for n in range(number)) > number / 2

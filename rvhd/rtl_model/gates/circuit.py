@@ -12,11 +12,11 @@ import numpy as np
 from rvhd.rtl_model import ports
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.gates import hierarchy, synthesis
-from rvhd.rtl_model.gates.fitting import dedicated_component
 from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR, Netlist, link
 from rvhd.rtl_model.gates.static_timing import AnnotatedNetlist, ExternalPath
 from rvhd.rtl_model.gates.wires import UTILISATION
+from rvhd.rtl_model.modules.generated.units import module_names
 from rvhd.system import System
 from rvhd.system.core import load_core
 
@@ -106,11 +106,10 @@ class Circuit(Gates):
         """Generated logic has all the cycles of its latency, so only a share of it counts."""
         timed, components = copy(self.annotated), self.netlist.components
         timed.delays = timed.delays.copy()
-        for instruction in (i for i in self.design.isa if i.is_user_defined):
-            nodes = self.netlist.component == components.index(
-                dedicated_component(instruction, components) or ""
-            )
-            timed.delays[nodes] /= load_core(self.design.core).timing.cycles_of(instruction)
+        for instruction, name in module_names(self.design.isa).items():
+            if name in components and not instruction.effects.stream:
+                nodes = self.netlist.component == components.index(name)
+                timed.delays[nodes] /= load_core(self.design.core).timing.cycles_of(instruction)
         return timed
 
     @cached_property

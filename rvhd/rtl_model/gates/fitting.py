@@ -17,7 +17,7 @@ from scipy.optimize import nnls
 from rvhd.isa import Instruction
 from rvhd.rtl_model.gates.lookup_tables import Floats
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
-from rvhd.rtl_model.modules.decoder import identifier
+from rvhd.rtl_model.modules.generated.units import SHARED
 from rvhd.simulator import Report
 from rvhd.system import toggles
 from rvhd.system.cost_table import declaration_digest
@@ -48,9 +48,7 @@ def dedicated_component(instruction: Instruction | None, components: Sequence[st
     if instruction.effects.stream:
         return HYPERVECTOR
     if instruction.is_user_defined:
-        return next(
-            c for c in components if c.partition("_")[2] == identifier(instruction.mnemonic)
-        )
+        return SHARED
     divider = "divider" if "divider" in components else "multiplier"  # Ibex has one unit for both
     return {"mul": "multiplier", "div": divider}.get(instruction.cost)
 
@@ -98,7 +96,7 @@ class Fit:
         for instruction in self._instructions:
             if instruction.effects.stream:
                 self._fit_stream(instruction)
-            elif instruction.is_user_defined:
+            if instruction.is_user_defined:
                 self.rows[instruction.mnemonic]["declaration"] = declaration_digest(instruction)
 
     def _is(self, *instructions: Instruction) -> Any:

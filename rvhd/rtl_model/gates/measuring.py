@@ -13,8 +13,10 @@ from rvhd.rtl_model.gates.maker_circuit import MakerCircuit
 from rvhd.rtl_model.gates.maker_harness import MakerHarness
 from rvhd.rtl_model.gates.microbenchmarks import Microbenchmarks
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
+from rvhd.rtl_model.modules.generated.units import SHARED, module_names
 from rvhd.simulator import Report
 from rvhd.simulator.records import NO_INSTRUCTION, TRAPPED
+from rvhd.system.toggles import multiplies
 
 
 class Measurements(NamedTuple):
@@ -57,6 +59,16 @@ def _measure(circuit: Gates, microbenchmarks: Microbenchmarks) -> dict[str, Any]
     )
     # The unit's private registers count with it: some accumulate in every beat.
     parts = {name: np.array(components) == name for name in components} | {HYPERVECTOR: in_unit}
+    isa = microbenchmarks.machine.isa
+    parts[SHARED] = np.isin(components, [SHARED, *module_names(isa).values()])
+    if "multiplier" in parts and any(
+        multiplies(i) for n, i in enumerate(isa) if serving[n] == SHARED
+    ):
+        # They may borrow it, so the two count as one.
+        parts[SHARED] |= parts["multiplier"]
+        serving = {
+            index: SHARED if name == "multiplier" else name for index, name in serving.items()
+        }
     energies: dict[int, Any] = defaultdict(lambda: np.zeros(2))
     for records, by_component, *_ in runs:
         by_component = by_component - records["cycles"][:, None] * least

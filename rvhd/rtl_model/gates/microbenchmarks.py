@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import io
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from math import ceil
 from random import Random
 from typing import Any, NamedTuple
@@ -27,6 +27,7 @@ from rvhd.program import Program, Segment
 from rvhd.rtl_model.design import CORES
 from rvhd.rtl_model.gates.compressing import laid_out
 from rvhd.rtl_model.gates.harness import STILL_CYCLE
+from rvhd.rtl_model.gates.rehearsal import Rehearsal
 from rvhd.simulator import Host, Machine
 from rvhd.simulator.memory import STACK_TOP
 from rvhd.system import System, load_system
@@ -36,6 +37,8 @@ from rvhd.system.toggles import has_dedicated_logic, multiplies
 #: At full effort: for scalar code, and for each instruction with dedicated logic.
 SCALAR_BENCHMARKS = 300
 DEDICATED_BENCHMARKS = 16
+#: For each of the users' loads, stores and jumps, whose benchmarks are shorter.
+REHEARSED_BENCHMARKS = 32
 #: For each stream. One that multiplies, and `mul`, get several times as many.
 STREAM_BENCHMARKS = 10
 MULTIPLYING_REPEATS = 3
@@ -141,7 +144,9 @@ class Microbenchmarks:
         ]
         self._streams = {i: i.effects.stream for i in system.isa if i.effects.stream}
         self._leaving = [i for i in system.isa if i.effects.system in ("ecall", "mret")]
-        others = {*self._streams, *self._leaving, system.isa.by_mnemonic.get("ebreak")}
+        users = (i for i in system.isa if i.is_user_defined)
+        rehearsed = [i for i in users if i.effects.access or i.effects.jump]
+        others = {*self._streams, *rehearsed, *self._leaving, system.isa.by_mnemonic.get("ebreak")}
         self._scalars = [i for i in system.isa if i not in others]
         self._wanted: set[Instruction] = set()
         self._benchmarks: list[Callable[[], int]] = []
@@ -151,6 +156,9 @@ class Microbenchmarks:
             repeats = MULTIPLYING_REPEATS if instruction.mnemonic == "mul" else 1
             count = ceil(DEDICATED_BENCHMARKS * repeats * effort)
             self._benchmarks += [partial(self._dedicated_benchmark, instruction)] * count
+        for instruction in rehearsed:
+            count = ceil(REHEARSED_BENCHMARKS * effort)
+            self._benchmarks += [partial(self._rehearsed_benchmark, instruction)] * count
         for instruction in self._streams:
             repeats = MULTIPLYING_REPEATS if multiplies(instruction) else 1
             count = max(round(STREAM_BENCHMARKS * repeats * effort), 2)
@@ -220,6 +228,36 @@ class Microbenchmarks:
             if plain and random.random() < 0.8:
                 words.append(self._encode(random.choice(plain), 0, 1))
         self._start(self._laid_out(words))
+        return len(words)
+
+    @cached_property
+    def _rehearsal(self) -> Rehearsal:
+        data = range(_DATA, _DATA + 4 * _AREA)
+        return Rehearsal(self.machine.program, self.machine.system, data, self._random)
+
+    def _rehearsed_benchmark(self, instruction: Instruction) -> int:
+        """Each execution has registers of its own, since it may change them."""
+        random, machine, words = self._random, self.machine, list[int]()
+        usual = self._set_registers()
+        self._temporaries, self._is_compact = self._temporaries[:3], False
+        machine.memory.write(_DATA, usual.bytes(random, random.choice((8, 32)), 4 * _AREA))
+        for state in instruction.effects.states():
+            machine.state[state.name] = self._rehearsal.state(state.width)
+        free = [n for n in random.sample(range(1, 32), 31) if n not in self._temporaries]
+        names = [operand.name for operand in instruction.operands if operand.kind == "register"]
+        plain = [i for i in self._scalars if i.mnemonic in _MIXING]
+        for _ in range(len(free) // max(len(names), 3)):
+            numbers, pc = {name: free.pop() for name in names}, self._next + BASE_SIZE * len(words)
+            word, values = self._rehearsal.operands(
+                instruction, numbers, pc, partial(usual.value, random)
+            )
+            for number, value in values.items():
+                machine.registers[number] = value
+            words.append(word)
+            self._latest = numbers.get("rd", 0)
+            if plain and random.random() < 0.8:
+                words.append(self._encode(random.choice(plain), 0, 1))
+        self._start(self._laid_out([*words, *words[:2]]))
         return len(words)
 
     def _scalar_benchmark(self, dense_in: Instruction | None = None) -> int:
@@ -333,9 +371,14 @@ class Microbenchmarks:
         usual = [Distribution.draw(random) for _ in range(2)]
         for _ in range(repeats):
             chosen = random.choice(others) if words and random.random() < 0.2 else instruction
-            fields = {name: numbers.pop() for name in ("rd", "rs1", "rs2")}
+            has_rs3 = any(operand.name == "rs3" for operand in chosen.operands)
+            names = ("rd", "rs1", "rs2", "rs3") if has_rs3 else ("rd", "rs1", "rs2")
+            if len(numbers) < len(names):
+                break
+            fields = {name: numbers.pop() for name in names}
             for number in fields.values():
                 machine.registers[number] = Distribution.draw(random).value(random, 16)
+            fields |= {o.name: self._operand(o, 1) for o in chosen.operands if o.name not in names}
             if random.random() < 0.5:
                 usual = [Distribution.draw(random) for _ in usual]
             for vector in {v.pointer: v for v in self._streams[chosen].vectors}.values():

@@ -13,17 +13,25 @@ module register_file (RD_CLK, RD_EN, RD_ARST, RD_SRST, RD_ADDR, RD_DATA,
   input [RD_PORTS-1:0] RD_CLK, RD_EN, RD_ARST, RD_SRST;
   input [RD_PORTS*ABITS-1:0] RD_ADDR;
   output [RD_PORTS*WIDTH-1:0] RD_DATA;
-  input WR_CLK;
-  input [WIDTH-1:0] WR_EN, WR_DATA;
-  input [ABITS-1:0] WR_ADDR;
+  input [WR_PORTS-1:0] WR_CLK;
+  input [WR_PORTS*WIDTH-1:0] WR_EN, WR_DATA;
+  input [WR_PORTS*ABITS-1:0] WR_ADDR;
 
-  wire _TECHMAP_FAIL_ = WR_PORTS != 1 || RD_CLK_ENABLE != 0;
+  wire _TECHMAP_FAIL_ = WR_PORTS < 1 || WR_PORTS > 2 || RD_CLK_ENABLE != 0;
   wire [SIZE*WIDTH-1:0] bits; // bit by bit, so that a column is a slice
   genvar row, column, port;
   generate
     for (row = 0; row < SIZE; row = row + 1) begin : rows
       reg [WIDTH-1:0] word;
-      always @(posedge WR_CLK) if (WR_EN[0] && WR_ADDR == row) word <= WR_DATA;
+      if (WR_PORTS == 2) begin
+        wire first = WR_EN[0] && WR_ADDR[0+:ABITS] == row;
+        wire second = WR_EN[WIDTH] && WR_ADDR[ABITS+:ABITS] == row;
+        // With masks in place of a multiplexer, only the row that is written sees the data move.
+        wire [WIDTH-1:0] data =
+            WR_DATA[0+:WIDTH] & {WIDTH{first}} | WR_DATA[WIDTH+:WIDTH] & {WIDTH{second}};
+        always @(posedge WR_CLK[0]) if (first || second) word <= data;
+      end else
+        always @(posedge WR_CLK) if (WR_EN[0] && WR_ADDR == row) word <= WR_DATA;
       for (column = 0; column < WIDTH; column = column + 1) begin : columns
         assign bits[column*SIZE+row] = row != 0 && word[column]; // x0 is not stored
       end

@@ -3,12 +3,13 @@
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal
 
 from rvhd.rtl_model.modules.decoder import Operation, extended_field, field
+from rvhd.rtl_model.modules.generated.operators import Loan
 from rvhd.rtl_model.modules.logic import any_of, gate, one_hot, wire
 
 
 class Alu(Elaboratable):
-    def __init__(self, operation: Operation) -> None:
-        self._operation = operation
+    def __init__(self, operation: Operation, loan: Loan) -> None:
+        self._operation, self._loan = operation, loan
         self.result = Signal(32, name="alu_result")
         #: The second operand: rs2, or the immediate.
         self.right = Signal(32)
@@ -19,14 +20,16 @@ class Alu(Elaboratable):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        pc, word, controls, (left, rs2, _) = self._operation
+        pc, word, controls, (left, rs2, *_) = self._operation
         right = self.right
         immediates = ("imm12", "offset12", "shamt")
         immediate = one_hot(*((controls[f"has_{n}"], extended_field(word, n)) for n in immediates))
         m.d.comb += right.eq(Mux(controls["immediate"], immediate, rs2))
 
         subtract = controls["subtract"]
-        carried = wire(m, "carried", left + Mux(subtract, ~right, right) + subtract)
+        augend, addend, carry = self._loan.replacing(left, Mux(subtract, ~right, right), subtract)
+        carried = wire(m, "carried", augend + addend + carry)
+        self._loan.answer(m, carried)
         differing = wire(m, "differing_bits", left ^ right)
         less = wire(m, "is_less", ~carried[32] ^ (controls["signed"] & differing[31]))
         holds = Mux(controls["equal"], differing == 0, less) ^ controls["invert"]

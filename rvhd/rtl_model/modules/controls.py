@@ -107,11 +107,25 @@ HYPERVECTOR_CONTROLS = {
 }
 
 
+def own_line(instruction: Instruction) -> str:
+    """The line that only this user's instruction raises."""
+    return f"custom_{instruction.match:08x}"
+
+
+def _units_for(instruction: Instruction) -> list[str]:
+    if instruction.effects.stream:
+        return ["hypervector"]
+    if access := instruction.effects.access:
+        size = {1: [], 2: ["half"], 4: ["word"]}[access.size]
+        return ["load" if access.stored is None else "store", *size]
+    return []
+
+
 def core_controls(instruction: Instruction) -> list[str]:
     """The lines that the core's decoder raises for an instruction."""
     mnemonic = instruction.mnemonic
     if instruction.is_user_defined:
-        return ["generated"]
+        return [own_line(instruction), *_units_for(instruction)]
     if mnemonic in HYPERVECTOR_CONTROLS:
         return ["hypervector"]
     if mnemonic not in SCALAR_CONTROLS:

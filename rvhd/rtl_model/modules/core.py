@@ -18,10 +18,11 @@ from rvhd.rtl_model.modules.decoder import (
     Operation,
     core_lines,
     field,
+    read_ports,
     source_number,
 )
 from rvhd.rtl_model.modules.execute import Execute
-from rvhd.rtl_model.modules.logic import delayed, gate, wire
+from rvhd.rtl_model.modules.logic import delayed, gate, is_zero, wire
 from rvhd.rtl_model.modules.peripherals import Peripherals
 from rvhd.rtl_model.modules.register_file import RegisterFile
 from rvhd.rtl_model.ports import HOST_PC, HOST_REGISTERS, Port
@@ -74,7 +75,7 @@ class Core(Elaboratable):
         numbers = [
             Mux(ports["running"], field(word, "rs1"), ports["host_address"][:5]),
             field(word, "rs2"),
-            source_number(word, controls, READ_PORTS[2]),
+            *(source_number(word, controls, port) for port in read_ports(controls)[2:]),
         ]
         registers = RegisterFile([wire(m, f"read_number_{i}", n) for i, n in enumerate(numbers)])
         m.submodules.register_file = registers
@@ -90,6 +91,19 @@ class Core(Elaboratable):
             registers.write_number.eq(Mux(by_host, address[:5], number)),
             registers.write_value.eq(Mux(by_host, ports["host_write_data"], value)),
         ]
+
+    def write_second_register(
+        self, m: Module, registers: RegisterFile, number: Value, value: Value
+    ) -> None:
+        """For users' instructions that have two results. It happens in the memory stage."""
+        if not is_zero(number):
+            registers.second_write = number, value
+        if "rvfi_valid" in self.ports:
+            for name, part in (("addr", number), ("wdata", gate(number.any(), value))):
+                late = (
+                    0 if is_zero(number) else delayed(m, f"rd2_{name}", part, self.MEMORY_LATENCY)
+                )
+                m.d.comb += self.ports[f"rvfi_rd2_{name}"].eq(late)
 
     def program_counter(self, m: Module, next_pc: Value, enable: Value) -> None:
         """Drive the fetch address from a register that the host can write too."""
@@ -139,20 +153,25 @@ class Core(Elaboratable):
             "mem_addr": gate(moved[0], access.address),
             "mem_rmask": gate(controls["load"], moved),
             "mem_wmask": gate(controls["store"], moved),
-            "mem_wdata": _bytes_of(sources[1], gate(controls["store"], moved)),
+            "mem_wdata": _bytes_of(execute.users.stored, gate(controls["store"], moved)),
         }
         for port, value in zip(READ_PORTS[:2], sources, strict=False):
             known[f"{port[0]}_addr"] = source_number(word, controls, port)
             known[f"{port[0]}_rdata"] = gate(controls[f"reads_{port[0]}"], value)
-        self._drive_retirement(m, known, written)
+        loaded = written
+        if execute.users.changes_loads:
+            loaded = delayed(m, "loaded", execute.users.loaded, self.MEMORY_LATENCY)
+        self._drive_retirement(m, known, written, loaded)
 
-    def _drive_retirement(self, m: Module, known: Mapping[str, Value], written: Value) -> None:
+    def _drive_retirement(
+        self, m: Module, known: Mapping[str, Value], written: Value, loaded: Value
+    ) -> None:
         ports = self.ports
         for name, value in known.items():
             m.d.comb += ports[f"rvfi_{name}"].eq(delayed(m, name, value, 2 * self.MEMORY_LATENCY))
         m.d.comb += [
             ports["rvfi_rd_wdata"].eq(gate(ports["rvfi_rd_addr"].any(), written)),
-            ports["rvfi_mem_rdata"].eq(_bytes_of(written, ports["rvfi_mem_rmask"])),
+            ports["rvfi_mem_rdata"].eq(_bytes_of(loaded, ports["rvfi_mem_rmask"])),
         ]
         with m.If(ports["rvfi_valid"]):
             m.d.sync += ports["rvfi_order"].eq(ports["rvfi_order"] + 1)

@@ -50,7 +50,7 @@ class CsrFile(Elaboratable):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        _, word, controls, (rs1, _, _) = self._operation
+        _, word, controls, (rs1, *_) = self._operation
         ports, enable = self._ports, controls["csr"]
         by_host = wire(m, "by_host", ports["host_write"] & ~ports["host_address"][12])
         number = one_hot((enable, field(word, "csr")), (by_host, ports["host_address"][:12]))

@@ -10,9 +10,11 @@ from rvhd.isa.encoding import OPERANDS, Operand
 from rvhd.rtl_model.modules.controls import core_controls
 from rvhd.rtl_model.modules.logic import NEVER, any_of, extend, one_hot, wire
 
+#: rs3, in an instruction that reads rd too.
+_FOURTH_SOURCE = "rs3_too"
 #: The operands that each read port of the register file can serve.
-READ_PORTS = (("rs1",), ("rs2",), ("rd", "rs3"))
-_REGISTER_OPERANDS = [name for port in READ_PORTS for name in port]
+READ_PORTS = (("rs1",), ("rs2",), ("rd", "rs3"), (_FOURTH_SOURCE,))
+PORT_OPERANDS = [name for port in READ_PORTS for name in port]
 
 
 class Controls(dict[str, Value]):
@@ -35,7 +37,7 @@ class Operation(NamedTuple):
     sources: list[Value]
 
     def source(self, operand: str) -> Value:
-        return next(v for v, port in zip(self.sources, READ_PORTS, strict=True) if operand in port)
+        return next(self.sources[n] for n, port in enumerate(READ_PORTS) if operand in port)
 
 
 class Decoder(Elaboratable):
@@ -69,10 +71,20 @@ def core_lines(instruction: Instruction) -> list[str]:
     return [
         "legal",
         *core_controls(instruction),
-        *(f"reads_{name}" for name in effects.reads),
-        *(f"writes_{name}" for name in effects.writes),
+        *(f"reads_{port_operand(instruction, name)}" for name in effects.reads),
+        *(f"writes_{name}" for name in list(effects.writes)[:1]),
         *(f"has_{o.name}" for o in instruction.operands if o.kind in ("immediate", "target")),
     ]
+
+
+def port_operand(instruction: Instruction, name: str) -> str:
+    """What `READ_PORTS` calls a register operand of this instruction."""
+    return _FOURTH_SOURCE if name == "rs3" and "rd" in instruction.effects.reads else name
+
+
+def read_ports(controls: Controls) -> tuple[tuple[str, ...], ...]:
+    """Those of a core with these control lines."""
+    return READ_PORTS if f"reads_{_FOURTH_SOURCE}" in controls else READ_PORTS[:-1]
 
 
 def identifier(name: str) -> str:
@@ -94,6 +106,8 @@ def extended_field(word: Value, operand: str | Operand) -> Value:
 
 
 def _operand(operand: str | Operand) -> Operand:
+    if operand == _FOURTH_SOURCE:
+        return OPERANDS["rs3"]
     return OPERANDS[operand] if isinstance(operand, str) else operand
 
 
@@ -103,4 +117,4 @@ def source_number(word: Value, controls: Controls, port: tuple[str, ...]) -> Val
 
 
 def destination_number(word: Value, controls: Controls) -> Value:
-    return one_hot(*((controls[f"writes_{n}"], field(word, n)) for n in _REGISTER_OPERANDS))
+    return one_hot(*((controls[f"writes_{n}"], field(word, n)) for n in PORT_OPERANDS))

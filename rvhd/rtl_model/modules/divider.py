@@ -20,7 +20,7 @@ class Divider(Elaboratable):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        controls, (rs1, rs2, _) = self._operation.controls, self._operation.sources
+        controls, (rs1, rs2, *_) = self._operation.controls, self._operation.sources
         enable = controls["divide"]
         dividend = wire(m, "dividend", gate(enable, rs1))
         divisor = wire(m, "divisor", gate(enable, rs2))

@@ -13,12 +13,14 @@ from rvhd.isa.csrs import Cause
 from rvhd.rtl_model.modules.alu import Alu
 from rvhd.rtl_model.modules.controls import core_controls
 from rvhd.rtl_model.modules.csr_file import CsrFile
-from rvhd.rtl_model.modules.decoder import Operation, destination_number, identifier
-from rvhd.rtl_model.modules.divider import ITERATIVE_CYCLES, Divider
-from rvhd.rtl_model.modules.generated import GeneratedLogic
+from rvhd.rtl_model.modules.decoder import Operation, destination_number
+from rvhd.rtl_model.modules.divider import Divider
+from rvhd.rtl_model.modules.generated.datapath import core_loans
+from rvhd.rtl_model.modules.generated.operators import ADDER, MULTIPLIER, SHIFTER
+from rvhd.rtl_model.modules.generated.units import GeneratedUnits, Surroundings
 from rvhd.rtl_model.modules.hypervector import HypervectorUnit
 from rvhd.rtl_model.modules.load_store import LoadStore
-from rvhd.rtl_model.modules.logic import NEVER, any_of, gate, one_hot, wire
+from rvhd.rtl_model.modules.logic import NEVER, any_of, gate, one_hot, replaced, wire
 from rvhd.rtl_model.modules.memory_switch import MemorySwitch, Request
 from rvhd.rtl_model.modules.multiplier import Multiplier
 from rvhd.rtl_model.modules.peripherals import Peripherals
@@ -45,11 +47,9 @@ class Execute(Elaboratable):
         #: Condition, `mcause` and `mtval` of the other traps. No two can hold at once.
         self._traps: list[tuple[Value, Value | int, Value | int]] = []
         self._lines: list[Request] = []
-        self._alu = Alu(operation)
         self._peripherals = peripherals
         if peripherals:  # the address map outside knows only of memories
             ports = {**ports, "data_absent": peripherals.absent}
-        self.access = LoadStore(operation, self._alu.sum, ports, latency)
 
         self.busy = Signal()
         self.done = Signal()
@@ -64,11 +64,31 @@ class Execute(Elaboratable):
         self.next_pc = Signal(32)
         self.halt = Signal()
 
+        self._loans = core_loans()
+        self._alu = alu = Alu(operation, self._loans[ADDER])
+        has_state = any(i.is_user_defined or "hypervector" in core_controls(i) for i in isa)
+        self._state = PrivateState(isa, ports) if has_state else None
+        surroundings = Surroundings(
+            self._state.values if self._state else {},
+            self._loans,
+            alu.target,
+            alu.following_pc,
+            self.done,
+            self.trap,
+            isa.alignment,
+            latency,
+        )
+        self.users = users = GeneratedUnits(isa, operation, surroundings)
+        self.access = LoadStore(
+            users.accessing(operation), users.address(alu.sum), ports, latency, users.settling
+        )
+
     def elaborate(self, platform: object) -> Module:
         m = Module()
         (pc, word, controls, _), ports = self._operation, self._ports
         m.submodules.alu = alu = self._alu
         m.submodules.load_store = access = self.access
+        users = self.users
         self._results.append(alu.result)
         self._busy.append(access.busy)
         self._place_arithmetic(m)
@@ -92,6 +112,7 @@ class Execute(Elaboratable):
             (controls["fetch_fault"], Cause.FETCH_FAULT, missing),
             (any_of([undecoded, *self._illegal]), Cause.ILLEGAL_INSTRUCTION, word),
             (misaligned, Cause.MISALIGNED_FETCH, alu.target),
+            (users.misaligned, Cause.MISALIGNED_FETCH, users.target),
             (gate(controls["ebreak"], ~is_call), Cause.BREAKPOINT, pc),
             (gate(controls["ecall"], handled), Cause.ECALL, 0),
             (access.fault, access_cause, access.address),
@@ -101,7 +122,9 @@ class Execute(Elaboratable):
             self._traps.append((controls["interrupt"], csrs.interrupt_number, 0))
             handler = csrs.handler
         traps = [(wire(m, "trapping", when), cause, value) for when, cause, value in self._traps]
-        onward = Mux(alu.taken, alu.target, Mux(controls["mret"], mepc, alu.following_pc))
+        taken = any_of([alu.taken, users.taken])
+        onward = Mux(taken, users.target, Mux(controls["mret"], mepc, alu.following_pc))
+        destination = gate(~self.busy & ~self.trap, destination_number(word, controls))
         m.d.comb += [
             ports["ebreak"].eq(controls["ebreak"]),
             ports["ebreak_address"].eq(gate(controls["ebreak"], pc)),
@@ -110,9 +133,9 @@ class Execute(Elaboratable):
             self.trap_value.eq(one_hot(*((when, value) for when, _, value in traps))),
             self.busy.eq(any_of(self._busy)),
             self.done.eq(controls["valid"] & ~self.busy),
-            self.destination.eq(gate(~self.busy & ~self.trap, destination_number(word, controls))),
+            self.destination.eq(replaced(destination, users.is_overwritten, Const(0, 5))),
             self.result.eq(any_of(self._results)),
-            self.redirect.eq(self.trap | alu.taken | host_call | controls.any("mret", "refetch")),
+            self.redirect.eq(self.trap | taken | host_call | controls.any("mret", "refetch")),
             self.next_pc.eq(Mux(self.trap, Mux(handled, handler, pc), onward)),
             self.halt.eq(host_call | self.trap & ~handled),
         ]
@@ -128,10 +151,12 @@ class Execute(Elaboratable):
     def _place_arithmetic(self, m: Module) -> None:
         operation = self._operation
         if "shift" in operation.controls:
-            m.submodules.shifter = shifter = Shifter(operation, self._alu.right[:5])
+            m.submodules.shifter = shifter = Shifter(
+                operation, self._alu.right[:5], self._loans[SHIFTER]
+            )
             self._results.append(shifter.result)
         if "multiply" in operation.controls:
-            m.submodules.multiplier = multiplier = Multiplier(operation)
+            m.submodules.multiplier = multiplier = Multiplier(operation, self._loans[MULTIPLIER])
             self._results.append(multiplier.result)
         if "divide" in operation.controls:
             m.submodules.divider = divider = Divider(operation, iterative=bool(self._latency))
@@ -165,26 +190,24 @@ class Execute(Elaboratable):
         return csrs
 
     def _place_extensions(self, m: Module) -> None:
-        operation, placed = self._operation, list[HypervectorUnit | GeneratedLogic]()
-        xhd = [i for i in self._isa if "hypervector" in core_controls(i)]
-        custom = [i for i in self._isa if "generated" in core_controls(i)]
-        if not xhd and not custom:
+        operation, state, users = self._operation, self._state, self.users
+        if not state:
             return
-        m.submodules.private_state = state = PrivateState(self._isa, self._ports)
-        if xhd:
-            unit = HypervectorUnit(xhd, operation, state.values, self._ports, self._latency)
+        m.submodules.private_state = state
+        placed: list[HypervectorUnit | GeneratedUnits] = [users]
+        if served := [i for i in self._isa if "hypervector" in core_controls(i)]:
+            unit = HypervectorUnit(
+                served, operation, state.values, self._ports, self._latency, users
+            )
             m.submodules.hypervector = unit
             value = Mux(unit.cause == Cause.ILLEGAL_INSTRUCTION, operation.word, unit.fault_address)
             self._traps.append((unit.fault, unit.cause, value))
             self._lines += unit.requests.values()
             placed.append(unit)
-        for index, instruction in enumerate(custom):
-            cycles = ITERATIVE_CYCLES if self._latency and instruction.cost == "div" else 1
-            cycles = instruction.latency or cycles
-            generated = GeneratedLogic(instruction, operation, state.values, cycles)
-            m.submodules[f"custom{index}_{identifier(instruction.mnemonic)}"] = generated
-            self._illegal.append(generated.illegal)
-            placed.append(generated)
+        for name, module in users.modules.items():
+            m.submodules[name] = module
+        self._illegal.append(users.illegal)
         self._results += [module.result for module in placed]
         self._busy += [module.busy for module in placed]
         state.writes = [write for module in placed for write in module.state_writes]
+        state.late_writes = users.late_state_writes

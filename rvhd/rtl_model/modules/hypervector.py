@@ -1,4 +1,4 @@
-"""The hypervector unit: decodes Xhd, and walks the lanes along the vectors.
+"""The hypervector unit: decodes Xhd and users' streams, and walks the lanes along the vectors.
 
 The sequencer brings each beat's lines to the operand registers, and the lanes work from those. In
 the pipeline, a beat's products are added to the sum in the cycle after that.
@@ -12,11 +12,23 @@ from rvhd.isa import VECTOR_LENGTH, Instruction
 from rvhd.isa.behaviour import State
 from rvhd.isa.csrs import Cause
 from rvhd.isa.xhd import HIGH, SUMS, TABLE
-from rvhd.rtl_model.modules.controls import HYPERVECTOR_CONTROLS
+from rvhd.rtl_model.modules.controls import HYPERVECTOR_CONTROLS, own_line
 from rvhd.rtl_model.modules.decoder import Controls, Decoder, Operation
+from rvhd.rtl_model.modules.generated import lanes as generated
+from rvhd.rtl_model.modules.generated.units import GeneratedUnits
 from rvhd.rtl_model.modules.hadamard import hadamard_lag
 from rvhd.rtl_model.modules.lane_array import SUM, Beat, LaneArray
-from rvhd.rtl_model.modules.logic import any_of, delayed, extend, gate, one_hot, register, wire
+from rvhd.rtl_model.modules.logic import (
+    NEVER,
+    any_of,
+    delayed,
+    extend,
+    gate,
+    one_hot,
+    register,
+    replaced,
+    wire,
+)
 from rvhd.rtl_model.modules.memory_switch import Request
 from rvhd.rtl_model.modules.private_state import StateWrite
 from rvhd.rtl_model.modules.sequencer import Sequencer, lasting
@@ -32,6 +44,8 @@ from rvhd.rtl_model.modules.stream_shape import (
 
 
 def _datapath_lines(instruction: Instruction) -> list[str]:
+    if instruction.is_user_defined:
+        return ["generated", own_line(instruction)]
     return HYPERVECTOR_CONTROLS[instruction.mnemonic].split()
 
 
@@ -43,7 +57,10 @@ class HypervectorUnit(Elaboratable):
         states: Mapping[State, Value],
         ports: Mapping[str, Signal],
         latency: int,
+        users: GeneratedUnits,
     ) -> None:
+        self._users = users
+        self._row_sums = generated.row_sum_writes(i for i in instructions if i.is_user_defined)
         self._instructions, self._operation = instructions, operation
         self._states, self._ports, self._latency = states, ports, latency
         self.result = Signal(32, name="hypervector_result")
@@ -64,6 +81,7 @@ class HypervectorUnit(Elaboratable):
             if state in states
         }
         self.state_writes = list(self._writes.values())
+        self.state_writes += [write for writes in self._row_sums.values() for write in writes]
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -74,7 +92,7 @@ class HypervectorUnit(Elaboratable):
             wire(m, "hypervector_word", gate(enable, operation.word)),
             enable,
         )
-        controls, (rs1, rs2, _) = decoder.controls, operation.sources
+        controls, (rs1, rs2, *_) = decoder.controls, operation.sources
         too_long = wire(
             m, "too_long", gate(controls["set_length"], rs1[VECTOR_LENGTH.width :].any())
         )
@@ -88,7 +106,8 @@ class HypervectorUnit(Elaboratable):
         ]
         faults = [too_long]
         if "stream" in controls:
-            shape = StreamShape(operation, controls, self._state(VECTOR_LENGTH), self._ports)
+            length, unmet = self._state(VECTOR_LENGTH), self._users.stream_illegal
+            shape = StreamShape(operation, controls, length, self._ports, unmet)
             m.submodules.shape = shape
             results.append(self._stream(m, controls, shape))
             faults.append(shape.fault)
@@ -116,7 +135,9 @@ class HypervectorUnit(Elaboratable):
         # These stay as they are between streams, so that nothing in the lanes switches.
         controls = Controls({n: register(m, f"do_{n}", v, checking) for n, v in decoded.items()})
         ready, out = self._ports["off_chip_ready"], self.requests[OUT]
-        lag = wire(m, "lag", hadamard_lag(controls, len(out.write_data)))
+        width = len(out.write_data)
+        lags = hadamard_lag(controls, width), generated.lag(self._row_sums, controls, width)
+        lag = wire(m, "lag", any_of(lags))
         sequencer = Sequencer(m, controls, shape, self.requests, ready, self._latency, lag)
 
         starting = delayed(m, "starting", checking)
@@ -134,13 +155,16 @@ class HypervectorUnit(Elaboratable):
             wire(m, "entries", Cat(self._state(quarter) for quarter in TABLE)),
         )
         m.submodules.lanes = lanes = LaneArray(controls, beat, self._latency, sequencer.computed)
-        line = _gathered(m, controls, lanes.line, sequencer.computed, sequencer.out_position)
+        fresh, users_finishing = self._place_users_lanes(m, controls, shape, sequencer)
+        fresh = wire(m, "fresh", lanes.line | fresh) if self._row_sums else lanes.line
+        line = _gathered(m, controls, fresh, sequencer.computed, sequencer.out_position)
         kept = wire(m, "kept_bits", gate(started & controls[OUT], present_bits))
         m.d.comb += [out.write_data.eq(line & kept), out.write_mask.eq(present_bytes)]
 
         adding = delayed(m, "adding", sequencer.computed & ~controls[OUT], self._latency)
         summed = delayed(m, "summed", sequencer.all_computed & ~controls[OUT], self._latency)
-        finishing = summed | sequencer.all_computed & controls[OUT] | shape.fault
+        finishing = summed | sequencer.all_computed & controls[OUT]
+        finishing = replaced(finishing, controls["generated"], users_finishing) | shape.fault
         m.d.comb += self.busy.eq(decoded["stream"] & ~(started & finishing))
         # A matrix's rows take turns at the adder, each with its own state for an accumulator.
         matrix, row = controls["matrix"], sequencer.beat[:ROW_BITS]
@@ -160,8 +184,20 @@ class HypervectorUnit(Elaboratable):
         self._write(m, HIGH, gate(is_dot, summed), extend(answer[32:], 32))
         return answer[:32]
 
+    def _place_users_lanes(
+        self, m: Module, controls: Controls, shape: StreamShape, sequencer: Sequencer
+    ) -> tuple[Value, Value]:
+        """Gives their line of results, and whether a user's stream is in its last cycle."""
+        if not self._row_sums:
+            return NEVER, NEVER
+        unit = self._operation, self._states, controls, shape, sequencer, self._latency
+        lanes = generated.GeneratedLanes(self._row_sums, generated.Unit(*unit))
+        m.submodules.users_lanes = lanes
+        m.d.comb += self._users.sum.eq(lanes.sum)
+        return lanes.line, lanes.finishing
+
     def _scalar(self, controls: Controls) -> Value:
-        rs1, rs2, _ = self._operation.sources
+        rs1, rs2, *_ = self._operation.sources
         half = Mux(controls["scalar_is_rs1"], rs1[:16], rs2[:16])
         given = Mux(controls["bytewise"], rs2[:8].replicate(2), half)
         needed = controls.any("right_scalar", "right_product", "narrow", "phase_ramp")
@@ -187,10 +223,11 @@ def _gathered(
     narrow = controls.any(*(f"{OUT}_lasts_{ratio}" for ratio in RATIOS[1:]))
     if isinstance(narrow, Const):
         return fresh
-    parts = [fresh.word_select(index, len(fresh) // 16) for index in range(16)]
+    width = len(position)
+    parts = [fresh.word_select(index, len(fresh) >> width) for index in range(1 << width)]
     for index, part in enumerate(parts[:-1]):
         earlier = wire(m, f"part{index}_earlier", position > index)
-        shares = [position[4 - bits :] == index >> (4 - bits) for bits in range(len(RATIOS))]
+        shares = [position[low:] == index >> low for low in range(width, -1, -1)]
         arriving = computed & narrow & lasting(controls, OUT, shares)
         parts[index] = Mux(earlier, register(m, f"part{index}", part, arriving), part)
     return Cat(parts)

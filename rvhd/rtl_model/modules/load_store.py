@@ -9,7 +9,7 @@ from typing import NamedTuple
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.rtl_model.modules.decoder import Operation
-from rvhd.rtl_model.modules.logic import delayed, extend, gate, register, wire
+from rvhd.rtl_model.modules.logic import any_of, delayed, extend, gate, register, unless, wire
 from rvhd.rtl_model.modules.memory_switch import OFF_CHIP, Request, memory_at
 
 
@@ -25,8 +25,15 @@ class Load(NamedTuple):
 
 class LoadStore(Elaboratable):
     def __init__(
-        self, operation: Operation, address: Value, ports: Mapping[str, Signal], latency: int
+        self,
+        operation: Operation,
+        address: Value,
+        ports: Mapping[str, Signal],
+        latency: int,
+        settling: Value,
     ) -> None:
+        """While a user's instruction is `settling`, its access is checked but not yet made."""
+        self._settling = settling
         self._operation, self._address = operation, address
         self._ports, self._latency = ports, latency
         self.busy = Signal(name="accessing")
@@ -50,7 +57,8 @@ class LoadStore(Elaboratable):
         last_word = wire(m, "last_word", first_word + load.crossing)
         second = Signal()
         request, memory = self.request, memory_at(m, self.address, ports["data_off_chip"])
-        waiting = wire(m, "waiting", request.at[OFF_CHIP] & ~ports["off_chip_ready"])
+        waiting = request.at[OFF_CHIP] & ~ports["off_chip_ready"]
+        waiting = wire(m, "waiting", any_of([waiting, gate(self._settling, enable & ~self.fault)]))
         leaving_first = wire(m, "leaving_first", load.crossing & ~second & ~self.fault & ~waiting)
         m.d.sync += second.eq(leaving_first | second & waiting)
 
@@ -65,7 +73,7 @@ class LoadStore(Elaboratable):
             ports["data_probe"].eq(enable),
             ports["data_first_page"].eq(first_word[10:]),
             ports["data_last_page"].eq(last_word[10:]),
-            request.at.eq(gate(enable & ~self.fault, memory)),
+            request.at.eq(gate(unless(self._settling, enable & ~self.fault), memory)),
             request.address.eq(Mux(second, last_word, first_word) << 2),
             request.write_mask.eq(gate(controls["store"], Mux(second, mask[4:], mask[:4]))),
             request.write_data.eq(Mux(load.offset[1], by_byte.rotate_left(16), by_byte)),

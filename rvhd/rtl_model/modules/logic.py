@@ -57,6 +57,15 @@ def one_hot(*choices: tuple[Value, Value | int]) -> Value:
     return any_of(gate(condition, value) for condition, value in choices)
 
 
+def unless(condition: Value, line: Value) -> Value:
+    return line if is_zero(condition) else line & ~condition
+
+
+def replaced(value: Value, condition: Value, other: Value) -> Value:
+    """`other` while the condition holds, else the value."""
+    return value if is_zero(condition) else Mux(condition, other, value)
+
+
 def extend(value: Value, width: int, is_signed: Value | int = 1) -> Value:
     return Cat(value, gate(value[-1] & is_signed, (1 << (width - len(value))) - 1))
 

@@ -1,26 +1,35 @@
 """The multiplier: one unsigned array, whose high half is then corrected for negative operands."""
 
-from amaranth.hdl import Elaboratable, Module, Mux, Signal
+from amaranth.hdl import Cat, Elaboratable, Module, Mux, Signal
 
 from rvhd.rtl_model.modules.decoder import Operation
+from rvhd.rtl_model.modules.generated.operators import Loan
 from rvhd.rtl_model.modules.logic import gate, wire
 
 
 class Multiplier(Elaboratable):
-    def __init__(self, operation: Operation) -> None:
-        self._operation = operation
+    def __init__(self, operation: Operation, loan: Loan) -> None:
+        self._operation, self._loan = operation, loan
         self.result = Signal(32, name="multiplied")
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        controls, (rs1, rs2, _) = self._operation.controls, self._operation.sources
-        left = wire(m, "multiplicand", gate(controls["multiply"], rs1))
-        right = wire(m, "multiplier", gate(controls["multiply"], rs2))
+        controls, (rs1, rs2, *_) = self._operation.controls, self._operation.sources
+        left, right, wants_high, left_is_signed, right_is_signed = self._loan.joined(
+            gate(controls["multiply"], rs1),
+            gate(controls["multiply"], rs2),
+            controls["high"],
+            controls["signed"],
+            controls["signed_right"],
+        )
+        left, right = wire(m, "multiplicand", left), wire(m, "multiplier", right)
         product = wire(m, "product", left * right)
         high = (
-            gate(controls["high"], product[32:])
-            - gate(controls["signed"] & left[31], right)
-            - gate(controls["signed_right"] & right[31], left)
+            gate(wants_high, product[32:])
+            - gate(left_is_signed & left[31], right)
+            - gate(right_is_signed & right[31], left)
         )
-        m.d.comb += self.result.eq(Mux(controls["high"], high[:32], product[:32]))
+        high = self._loan.answer(m, Cat(product[:32], high[:32]))[32:] if self._loan.uses else high
+        low = self._loan.withheld(product[:32])
+        m.d.comb += self.result.eq(Mux(controls["high"], high[:32], low))
         return m

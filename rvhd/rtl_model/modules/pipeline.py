@@ -19,10 +19,10 @@ from amaranth.hdl import Cat, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.rtl_model.modules.aligner import Aligner
 from rvhd.rtl_model.modules.core import Core
-from rvhd.rtl_model.modules.decoder import READ_PORTS, Controls, Operation, source_number
+from rvhd.rtl_model.modules.decoder import Controls, Operation, read_ports, source_number
 from rvhd.rtl_model.modules.execute import Execute
 from rvhd.rtl_model.modules.load_store import Load, LoadAligner
-from rvhd.rtl_model.modules.logic import any_of, delayed, gate, is_zero, register, wire
+from rvhd.rtl_model.modules.logic import any_of, delayed, gate, is_zero, register, unless, wire
 
 
 class Pending(NamedTuple):
@@ -52,7 +52,8 @@ class PipelinedCore(Core):
             d_pc = register(m, "d_pc", ports["fetch_address"], fetching)
             d_controls = self.decode(m, d_word, ports["fetch_absent"], d_valid)
         registers = self.read_registers(m, d_word, d_controls)
-        d_numbers = [wire(m, "d_number", source_number(d_word, d_controls, p)) for p in READ_PORTS]
+        d_ports = read_ports(d_controls)
+        d_numbers = [wire(m, "d_number", source_number(d_word, d_controls, p)) for p in d_ports]
         d_leaving = Signal()
 
         x_lines = Controls({name: Signal(name=f"x_{name}") for name in d_controls})
@@ -67,18 +68,26 @@ class PipelinedCore(Core):
             self.isa, operation, ports, self.MEMORY_LATENCY, peripherals
         )
         x_result = Pending(execute.destination, execute.result)
+        x_second = Pending(execute.users.second_destination, execute.users.second_result)
 
         m_valid = delayed(m, "m_valid", execute.done)
         m_loading = delayed(m, "m_loading", x_controls["load"] & execute.done)
-        m_result = self._memory_stage(m, execute, x_controls["load"], m_loading)
+        m_result, m_second = self._memory_stage(m, execute, x_controls["load"], m_loading)
         w_result = Pending(
             delayed(m, "w_number", m_result.number),
             register(m, "w_value", m_result.value, m_result.number.any() | m_loading),
         )
         self.write_register(m, registers, *w_result)
+        self.write_second_register(m, registers, *m_second)
+        newest_first = [x_result, x_second, m_result, m_second, w_result]
+        newest_first = [pending for pending in newest_first if not is_zero(pending.number)]
 
-        load_use = self.load_use(x_controls["load"], x_result.number, d_numbers)
-        d_waiting = wire(m, "d_waiting", execute.busy | load_use)
+        x_loading = unless(execute.users.has_first, x_controls["load"])
+        load_uses = [
+            self.load_use(x_loading, x_result.number, d_numbers),
+            self.load_use(execute.users.lacks_second, x_second.number, d_numbers),
+        ]
+        d_waiting = wire(m, "d_waiting", execute.busy | any_of(load_uses))
         m.d.comb += [
             d_leaving.eq(d_controls["valid"] & ~d_waiting & ~execute.redirect),
             fetching.eq(ports["running"] & ~(d_valid & d_waiting) & ~execute.redirect),
@@ -87,12 +96,11 @@ class PipelinedCore(Core):
         with m.If(~execute.busy):
             m.d.sync += [x_lines[n].eq(line & d_leaving) for n, line in d_controls.items()]
         for port, number, stored, source in zip(
-            READ_PORTS, d_numbers, registers.values, x_sources, strict=True
+            d_ports, d_numbers, registers.values, x_sources, strict=True
         ):
             if not is_zero(source):
                 with m.If(d_leaving & d_controls.any(*(f"reads_{name}" for name in port))):
-                    newest = self.forward(number, stored, [x_result, m_result, w_result])
-                    m.d.sync += source.eq(newest)
+                    m.d.sync += source.eq(self.forward(number, stored, newest_first))
 
         x_encoding = operation.word
         if aligner:
@@ -125,8 +133,9 @@ class PipelinedCore(Core):
 
     def _memory_stage(
         self, m: Module, execute: Execute, x_load: Value, m_loading: Value
-    ) -> Pending:
-        access = execute.access
+    ) -> tuple[Pending, Pending]:
+        """Gives the result, and the second one that a user's instruction may have."""
+        access, users = execute.access, execute.users
         m_load = Load(
             *(register(m, f"m_{name}", v, x_load) for name, v in access.load._asdict().items())
         )
@@ -135,4 +144,10 @@ class PipelinedCore(Core):
         )
         computed = register(m, "m_computed", execute.result, execute.destination.any() & ~x_load)
         m_number = delayed(m, "m_number", execute.destination)
-        return Pending(m_number, wire(m, "m_value", Mux(m_loading, aligner.value, computed)))
+        second_number, second = users.second_destination, users.second_result
+        if not is_zero(second_number):
+            second = register(m, "m_second", second, second_number.any())
+            second_number = delayed(m, "m_second_number", second_number)
+        loaded, second = users.finish_load(m, aligner.value, second)
+        m_value = wire(m, "m_value", Mux(m_loading, loaded, computed))
+        return Pending(m_number, m_value), Pending(second_number, second)

@@ -12,7 +12,8 @@ written in a cycle of its own. In that cycle, and while the off-chip port is not
 moves, and each memory keeps at its output what it last read.
 
 Where results `lag` behind their sources, a stream has so many more beats: the first write nothing,
-and the last read nothing. Parts, and a matrix's rows, give a line each in turn.
+and the last read nothing. Parts, and a matrix's rows, give a line each in turn. Before its first
+beat, a user's stream reads the last line of each rotated source.
 """
 
 from collections.abc import Mapping, Sequence
@@ -24,6 +25,9 @@ from rvhd.rtl_model.modules.decoder import Controls
 from rvhd.rtl_model.modules.logic import any_of, gate, is_zero, one_hot, register, wire
 from rvhd.rtl_model.modules.memory_switch import OFF_CHIP, Request
 from rvhd.rtl_model.modules.stream_shape import OUT, RATIOS, ROW_BITS, A, B, StreamShape
+
+#: Xhd's lanes take and give lines in sixteenths.
+_POSITION_BITS = 4
 
 
 class Sequencer:
@@ -41,7 +45,8 @@ class Sequencer:
     ) -> None:
         self._m, self._controls, self._shape = m, controls, shape
         self._requests, self._latency = requests, latency
-        self._line_bits = len(requests[OUT].write_data).bit_length() - 1
+        self.lanes = len(requests[OUT].write_data)
+        self._line_bits = self.lanes.bit_length() - 1
         self._moving = Signal(name="moving")
         self._waiting = Signal(name="waiting_off_chip")
         self._only_writing = Signal(name="only_writing")
@@ -52,9 +57,11 @@ class Sequencer:
         self._last_beat = shape.last_bits["widest"][self._line_bits :]
 
         self.operands: dict[str, Value] = {}
+        #: Whether a rotated source's operand register holds its last line, ahead of the beats.
+        self.has_last_line: dict[str, Value] = {}
         source_beat, beat, has_read, is_due, has_read_all = self._read(lag)
         source_beat, beat, has_read, is_due, has_read_all = (
-            self._arrived("source_beat", source_beat[: len(RATIOS) - 1]),
+            self._arrived("source_beat", source_beat[:_POSITION_BITS]),
             self._arrived("beat", beat),
             self._arrived("beat_read", has_read),
             self._arrived("result_due", is_due),
@@ -67,7 +74,7 @@ class Sequencer:
 
         # What the compute stage sees
         self.computing = self._staged("computing", has_read)
-        self._has_result = self._staged("has_result", is_due)
+        self.has_result = self._staged("has_result", is_due)
         self.is_last = self._staged("computing_last", has_read_all)
         self.beat = register(m, "computed_beat", beat, taking)
         #: Where the vector's last bit is in its line, and the last bit of this line that counts.
@@ -78,7 +85,8 @@ class Sequencer:
         #: rotation reads the vector's last line as that source, for the bit that wraps.
         position = Mux(controls["rotate"], last_bit[: self._line_bits][-4:], position)
         self.position = register(m, "position", position, taking)
-        self.out_position = register(m, "out_position", self._position(OUT, beat), taking)
+        out_bits = _POSITION_BITS + 1 if f"{OUT}_lasts_32" in controls else _POSITION_BITS
+        self.out_position = register(m, "out_position", self._position(OUT, beat, out_bits), taking)
         #: The beat, and the whole stream, leave the compute stage at this clock edge.
         self.computed = wire(m, "computed", self.computing & self._moving)
         self.all_computed = wire(m, "all_computed", self.is_last & self._moving)
@@ -98,7 +106,9 @@ class Sequencer:
         running, beat = Signal(), Signal(len(self._last_beat), name="read_beat")
         draining, lagged = Signal(), Signal(len(lag))
         result_beat = beat if is_zero(lag) else Signal.like(beat, name="result_beat")
-        reading = wire(m, "reading", running & ~draining)
+        wrapping = self._read_last_lines(running)
+        beating = running & ~any_of(wrapping.values()) if wrapping else running
+        reading = wire(m, "reading", beating & ~draining)
         starts_line = [~beat[:bits].any() for bits in range(len(RATIOS))]
         wraps = gate(controls["rotate"], beat == 0)
         memories = {
@@ -110,7 +120,7 @@ class Sequencer:
         needs_b = reading & ~has_read_b & any_of([lasting(controls, B, starts_line), wraps])
         needs_b = wire(m, "needs_b", needs_b)
         only_b = wire(m, "only_b", needs_a & needs_b & (memories[A] & memories[B]).any())
-        has_read = wire(m, "has_read", running & ~only_b)
+        has_read = wire(m, "has_read", beating & ~only_b)
         is_due = wire(m, "is_due", has_read & (lagged == lag))
         has_read_all = is_due & (result_beat == self._last_beat) | shape.checking & shape.empty
         has_read_all = wire(m, "has_read_all", has_read_all)
@@ -130,24 +140,41 @@ class Sequencer:
 
         in_parts = self._line_in_parts(A, beat, has_read & self._moving)
         for name, wanted in ((A, needs_a & ~only_b), (B, needs_b)):
+            number = self._line(name, beat, in_parts)
+            if name in wrapping:
+                wanted |= wrapping[name]
+                number |= gate(wrapping[name], shape.last_bits[name][self._line_bits :])
             at = gate(wanted & ~self._only_writing, memories[name])
-            self._ask(name, at, self._line(name, beat, in_parts), beat.any())
+            self._ask(name, at, number, beat.any())
             arriving = self._arrived(f"{name}_arriving", wanted) & self._moving
             line = self._requests[name].read_data
             self.operands[name] = register(m, f"{name}_operand", line, arriving)
         return beat, result_beat, has_read, is_due, has_read_all
 
+    def _read_last_lines(self, running: Value) -> dict[str, Value]:
+        """For each source that may be rotated, whether this is the cycle for its last line."""
+        m, wrapping = self._m, dict[str, Value]()
+        for name in (name for name in (A, B) if f"{name}_rotated" in self._controls):
+            has_wrapped = Signal(name=f"{name}_has_wrapped")
+            is_next = running & ~has_wrapped & ~any_of(wrapping.values())
+            wrapping[name] = wire(m, "wrapping", is_next & self._controls[f"{name}_rotated"])
+            with m.If(self._moving):
+                m.d.sync += has_wrapped.eq(running & (has_wrapped | wrapping[name]))
+            arrived = self._arrived("last_line_read", wrapping[name])
+            self.has_last_line[name] = self._staged("has_last_line", arrived)
+        return wrapping
+
     def _write(self) -> None:
         m, controls, beat, memories = self._m, self._controls, self.beat, self._memories
         has_written = Signal()
         filled = lasting(controls, OUT, [beat[:bits].all() for bits in range(len(RATIOS))])
-        writing = self._has_result & controls[OUT] & (filled | self.is_last) & ~has_written
+        writing = self.has_result & controls[OUT] & (filled | self.is_last) & ~has_written
         writing = wire(m, "writing", writing)
         shares = (memories[OUT] & (memories[A] | memories[B])).any()
         m.d.comb += self._only_writing.eq(writing & shares)
         with m.If(~self._waiting):
             m.d.sync += has_written.eq(self._only_writing)
-        in_parts = self._line_in_parts(OUT, beat, self._has_result & self._moving)
+        in_parts = self._line_in_parts(OUT, beat, self.has_result & self._moving)
         line = wire(m, "out_line", self._line(OUT, beat, in_parts))
         self._ask(OUT, gate(writing, memories[OUT]), line, line.any())
 
@@ -173,7 +200,8 @@ class Sequencer:
 
     def _hops(self, name: str) -> Value:
         """Whether the vector is taken a line from each part, or row, in turn."""
-        return any_of([self._has_parts, self._controls["matrix"]]) if name == A else self._has_parts
+        has_rows = self._controls.any("matrix", *(f"rows_{count}" for count in PART_COUNTS))
+        return any_of([self._has_parts, has_rows]) if name == A else self._has_parts
 
     def _line_in_parts(self, name: str, beat: Value, advancing: Value) -> Value:
         """After a line comes the same one of the next part, or else the next one of the first."""
@@ -185,6 +213,7 @@ class Sequencer:
         )
         if name == A:
             choices.append((controls["matrix"], ROW_BITS))
+            choices += [(controls[f"rows_{n}"], n.bit_length() - 1) for n in PART_COUNTS]
             part_lines |= self._shape.stride[self._line_bits - 3 :]
         line = Signal(len(beat), name=f"{name}_line_in_parts", reset_less=True)
         is_last_part = wire(m, f"{name}_last", one_hot(*((c, beat[:n].all()) for c, n in choices)))
@@ -195,8 +224,8 @@ class Sequencer:
             m.d.sync += line.eq(Mux(is_last_part, in_first_part + 1, line + part_lines))
         return line
 
-    def _position(self, name: str, beat: Value) -> Value:
-        starts = [Cat(Const(0, 4 - bits), beat[:bits]) for bits in range(len(RATIOS))]
+    def _position(self, name: str, beat: Value, width: int = _POSITION_BITS) -> Value:
+        starts = [Cat(Const(0, width - bits), beat[:bits]) for bits in range(width + 1)]
         return lasting(self._controls, name, starts)
 
     def _arrived(self, name: str, value: Value) -> Value:
@@ -212,4 +241,4 @@ class Sequencer:
 def lasting(controls: Controls, name: str, by_ratio: Sequence[Value | int]) -> Value:
     """The value that goes with the number of beats that a line of this vector lasts."""
     lines = (controls[f"{name}_lasts_{ratio}"] for ratio in RATIOS)
-    return one_hot(*zip(lines, by_ratio, strict=True))
+    return one_hot(*zip(lines, by_ratio, strict=False))

@@ -3,12 +3,13 @@
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.rtl_model.modules.decoder import Operation
+from rvhd.rtl_model.modules.generated.operators import Loan
 from rvhd.rtl_model.modules.logic import extend, gate, one_hot, wire
 
 
 class Shifter(Elaboratable):
-    def __init__(self, operation: Operation, amount: Value) -> None:
-        self._operation, self._amount = operation, amount
+    def __init__(self, operation: Operation, amount: Value, loan: Loan) -> None:
+        self._operation, self._amount, self._loan = operation, amount, loan
         self.result = Signal(32, name="shifted")
 
     def elaborate(self, platform: object) -> Module:
@@ -20,10 +21,12 @@ class Shifter(Elaboratable):
             (controls["shift"] & ~left, extend(value, 63, controls["signed"])),
         )
         # Left by n is right by 31 - n, from 31 places higher.
-        amount = wire(m, "amount", gate(controls["shift"], Mux(left, ~self._amount, self._amount)))
+        amount = gate(controls["shift"], Mux(left, ~self._amount, self._amount))
+        funnel, amount = self._loan.joined(funnel, amount)
+        amount = wire(m, "amount", amount)
         for step in reversed(range(5)):
             width = 31 + (1 << step)
             funnel = wire(m, f"funnel_{step}", funnel)
             funnel = Mux(amount[step], funnel[1 << step :], funnel[:width])
-        m.d.comb += self.result.eq(funnel)
+        m.d.comb += self.result.eq(self._loan.withheld(self._loan.answer(m, funnel)))
         return m

@@ -49,10 +49,13 @@ class SingleCycleCore(Core):
         m.submodules.load_aligner = load_aligner = LoadAligner(
             execute.access.load, execute.access.earlier_word, execute.access.request.read_data
         )
-        written = wire(m, "written", Mux(controls["load"], load_aligner.value, execute.result))
+        users = execute.users
+        loaded, second = users.finish_load(m, load_aligner.value, users.second_result)
+        written = wire(m, "written", Mux(controls["load"], loaded, execute.result))
         m.d.comb += busy.eq(execute.busy)
 
         self.write_register(m, registers, execute.destination, written)
+        self.write_second_register(m, registers, users.second_destination, second)
         if aligner:
             self.drive_pc(m, halfwords, execute.next_pc, execute.done)
             m.d.comb += [

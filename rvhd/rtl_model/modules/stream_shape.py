@@ -8,20 +8,26 @@ from collections.abc import Iterator, Mapping
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.isa import VECTOR_ALIGNMENT, Instruction
-from rvhd.isa.behaviour import ELEMENT_WIDTHS, STRIDE_BITS
+from rvhd.isa.behaviour import ELEMENT_WIDTHS, PART_COUNTS, STRIDE_BITS, Stream, Vector
 from rvhd.isa.csrs import Cause
-from rvhd.rtl_model.modules.decoder import Controls, Operation
+from rvhd.rtl_model.modules.decoder import PORT_OPERANDS, Controls, Operation, port_operand
 from rvhd.rtl_model.modules.logic import any_of, delayed, gate, one_hot, register, wire
 from rvhd.rtl_model.modules.memory_switch import memory_at
 from rvhd.rtl_model.ports import MEMORIES, VECTOR_PROBES
 
 A, B, OUT = VECTOR_PROBES
 #: How many beats a line of a vector can last.
-RATIOS = (1, 2, 4, 8, 16)
-#: The one shape of matrix that is built: the first source, with its stride in rd.
+RATIOS = (1, 2, 4, 8, 16, 32)
+#: Xhd's one shape of matrix: eight rows, with the stride in rd.
 ROW_BITS = 3
 _BLOCK_BITS = VECTOR_ALIGNMENT.bit_length() - 1
 _PAGE_BITS = 12
+
+
+def source_ports(stream: Stream) -> tuple[str, ...]:
+    """The port that reads each source. Only the first can take a matrix."""
+    is_swapped = any(source.stride for source in stream.sources[1:])
+    return (B, A) if is_swapped else (A, B)[: len(stream.sources)]
 
 
 def shape_lines(instruction: Instruction) -> Iterator[str]:
@@ -29,29 +35,52 @@ def shape_lines(instruction: Instruction) -> Iterator[str]:
     stream = instruction.effects.stream
     if stream is None:
         return
-    vectors = dict(zip((A, B), stream.sources, strict=False))
+    vectors = dict(zip(source_ports(stream), stream.sources, strict=True))
     if stream.destination:
         vectors[OUT] = stream.destination
     yield from ("stream", f"widest_{stream.widest}")
-    if stream.granule > 1:
+    if stream.granule > 1 and not instruction.is_user_defined:
         yield f"granule_{stream.granule}"
     if stream.parts > 1:
         yield f"parts_{stream.parts}"
-    if stream.row_sums:
+    if instruction.is_user_defined:
+        yield from _users_lines(instruction, vectors)
+    elif stream.row_sums:
         yield "matrix"
     for name, vector in vectors.items():
-        yield from (name, f"{name}_at_{vector.pointer}", f"{name}_width_{vector.width}")
+        pointer = port_operand(instruction, vector.pointer)
+        yield from (name, f"{name}_at_{pointer}", f"{name}_width_{vector.width}")
         yield f"{name}_lasts_{stream.widest // vector.width}"
         if name != OUT and stream.destination and stream.destination.width == vector.width:
             yield f"{name}_in_place"
 
 
+def _users_lines(instruction: Instruction, vectors: Mapping[str, Vector]) -> Iterator[str]:
+    if next(iter(vectors)) == B:
+        yield "swapped"
+    for name, vector in vectors.items():
+        if vector.rotated:
+            yield f"{name}_rotated"
+        if vector.stride:
+            yield from (
+                f"rows_{vector.rows}",
+                f"stride_at_{port_operand(instruction, vector.stride)}",
+            )
+
+
 class StreamShape(Elaboratable):
+    """`unmet` says that the requirements of a user's stream do not hold."""
+
     def __init__(
-        self, operation: Operation, controls: Controls, length: Value, ports: Mapping[str, Signal]
+        self,
+        operation: Operation,
+        controls: Controls,
+        length: Value,
+        ports: Mapping[str, Signal],
+        unmet: Value,
     ) -> None:
         self._operation, self._controls = operation, controls
-        self._length, self._ports = length, ports
+        self._length, self._ports, self._unmet = length, ports, unmet
         self.pointers = {name: Signal(32, name=f"{name}_pointer") for name in VECTOR_PROBES}
         #: The index of the last bit of each vector, and of the widest.
         self.last_bits = {
@@ -83,7 +112,7 @@ class StreamShape(Elaboratable):
             m.d.comb += last_bit.eq(one_hot(*choices))
 
         stride = wire(m, "whole_stride", gate(controls["matrix"], self._operation.source("rd")))
-        m.d.comb += self.stride.eq(stride)
+        m.d.comb += self.stride.eq(any_of([stride, self._register("stride")]))
         stride_blocks = self.stride[_BLOCK_BITS:]
         row_blocks = self.last_bits[A][_BLOCK_BITS + 3 + ROW_BITS :]
         bad_stride = (
@@ -93,10 +122,6 @@ class StreamShape(Elaboratable):
         # Vectors start on a block, so they share a byte exactly if they share a block.
         used, first, last, misaligned, absent = {}, {}, {}, {}, {}
         for name, pointer in self.pointers.items():
-            choices = (
-                (controls[f"{name}_at_{operand}"], self._operation.source(operand))
-                for operand in ("rs1", "rs2", "rd")
-            )
             used[name] = wire(m, f"{name}_used", controls[name] & ~self.empty)
             first[name] = pointer[_BLOCK_BITS:]
             blocks = self.last_bits[name][_BLOCK_BITS + 3 :]
@@ -104,12 +129,16 @@ class StreamShape(Elaboratable):
             if name == A and "matrix" in controls:
                 blocks = Mux(controls["matrix"], row_blocks, blocks)
                 end = (first[A] + blocks + stride_blocks * ((1 << ROW_BITS) - 1))[: len(end)]
+            for rows in (n for n in PART_COUNTS if name == A and f"rows_{n}" in controls):
+                in_row = self.last_bits[A][_BLOCK_BITS + 2 + rows.bit_length() :]
+                last_row = first[A] + stride_blocks * (rows - 1)
+                end = Mux(controls[f"rows_{rows}"], (last_row + in_row)[: len(end)], end)
             last[name] = wire(m, f"{name}_last_block", end)
             misaligned[name] = used[name] & pointer[:_BLOCK_BITS].any()
             absent[name] = used[name] & (ports[f"{name}_absent"] | last[name][-1])
             memory = memory_at(m, pointer, ports[f"{name}_off_chip"])
             m.d.comb += [
-                pointer.eq(one_hot(*choices)),
+                pointer.eq(self._register(name)),
                 self.memories[name].eq(register(m, f"{name}_memory", memory, self.checking)),
                 ports[f"{name}_probe"].eq(used[name]),
                 ports[f"{name}_first_page"].eq(pointer[_PAGE_BITS:]),
@@ -124,11 +153,14 @@ class StreamShape(Elaboratable):
         )
 
         remainders = ((controls[f"granule_{1 << n}"], self._length[:n].any()) for n in range(10))
-        ragged = wire(m, "ragged", one_hot(*remainders, (controls["matrix"], used[A] & bad_stride)))
+        ragged = one_hot(*remainders, (controls["matrix"], used[A] & bad_stride))
+        ragged = wire(m, "ragged", any_of([ragged, self._unmet]))
         illegal = wire(m, "illegal", overlap | ragged)
         any_misaligned = wire(m, "misaligned", any_of(misaligned.values()) & ~ragged)
         m.d.comb += self.refusing.eq(any_of([any_misaligned, illegal, *absent.values()]))
         faults = {n: Mux(any_misaligned, misaligned[n], absent[n]) for n in VECTOR_PROBES}
+        if "swapped" in controls:  # the source that was declared first is blamed first
+            faults[A] &= ~(controls["swapped"] & faults[B])
         culprit = {n: register(m, f"{n}_faults", faults[n], self.checking) for n in VECTOR_PROBES}
         any_misaligned = register(m, "was_misaligned", any_misaligned, self.checking)
         illegal = register(m, "was_illegal", illegal, self.checking)
@@ -150,3 +182,14 @@ class StreamShape(Elaboratable):
             self.fault_address.eq(gate(self.fault, address)),
         ]
         return m
+
+    def _register(self, role: str) -> Value:
+        """The contents of the operand that has this role."""
+        lines = {operand: f"{role}_at_{operand}" for operand in PORT_OPERANDS}
+        return one_hot(
+            *(
+                (self._controls[line], self._operation.source(operand))
+                for operand, line in lines.items()
+                if line in self._controls
+            )
+        )
