@@ -47,12 +47,16 @@ WORKLOADS = {
 }
 
 
-def executable(workload: Workload, calls: Calls = "linux", stripped: bool = False) -> Path:
+def executable(
+    workload: Workload, calls: Calls = "linux", stripped: bool = False, compressed: bool = False
+) -> Path:
     """An ELF file that takes its number of rounds as an argument, and prints a checksum."""
+    # Debian's picolibc has compressed code only in the library that also has atomics.
+    compiler = [*_COMPILE, "-march=rv32imac"] if compressed else _COMPILE
     code = _made(
-        f"{workload.name}.o", [*_COMPILE, "-c", str(workload.folder / f"{workload.name}.c")]
+        f"{workload.name}.o", [*compiler, "-c", str(workload.folder / f"{workload.name}.c")]
     )
-    command = [*_COMPILE, "-nostartfiles", f"-T{SUPPORT / 'layout.ld'}"]
+    command = [*compiler, "-nostartfiles", f"-T{SUPPORT / 'layout.ld'}"]
     command += [str(code), str(SUPPORT / "runtime.c"), "-lm", f"-DROUNDS={workload.rounds}"]
     base = 0x80000000 if calls == "tohost" else 0x10000
     command += [f"-Wl,--defsym=__base={base:#x}", *["-DTOHOST"] * (calls == "tohost")]

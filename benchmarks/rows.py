@@ -58,6 +58,19 @@ def interpreter(bench: Bench) -> Results:
 
 
 @row
+def compressed(bench: Bench) -> Results:
+    """Long programs built with -march=rv32imac, with the code cache warm"""
+
+    def pair(workload: Workload) -> tuple[Run, Run]:
+        command: Command = [bench.tool("rvhd"), "run"]
+        rounds = workload.scaled(bench.scale)
+        ours = bench.warm([*command, executable(workload, compressed=True), rounds])
+        return ours, bench.warm([*command, executable(workload), rounds])
+
+    yield from _over_workloads(bench, "rv32im", pair, 0.8, 0.8)
+
+
+@row
 def trace(bench: Bench) -> Results:
     """Tracing the first workload to a file"""
     workload, log = bench.workloads[0], bench.scratch / "trace.log"
