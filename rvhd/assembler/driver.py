@@ -189,7 +189,7 @@ def _program(context: Context, name: str, linked: _Linked) -> image.AssembledPro
         calls=linked.calls.registers,
         code_ends=ends or [entry],
         inputs=list(dict.fromkeys([*context.inputs, *context.isa.inputs])),
-        stamps=stamps_for((segment.data for segment in executable), context.isa),
+        stamps=stamps_for((s.data for s in executable), widened(context.isa, _march(context))),
         march=_march(context),
         sections=linked.sections,
         data_in_code=image.data_in(code),

@@ -156,6 +156,8 @@ class Report:
             old.footprint.spilled or 0 < (new.memory_bytes or 0) < old.footprint.data
         ):
             raise RvhdError("with that memory, other data is off chip; run the program on it")
+        if old.isa.compressed:
+            new = new.with_compressed()
         new = new.running(filter(None, self._by_mnemonic))
         pricing = Pricing(new, old.footprint, old.energy_level)
         report = Report(self.program, pricing.isa, self.tally, pricing, self._samples)

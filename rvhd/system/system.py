@@ -124,8 +124,16 @@ class System:
         if self.fixed_march is not None:
             found = {i for i in found if i.mnemonic in self.isa.by_mnemonic}
         elif "c" in program.march and has_compressed(program, possible):
-            return replace(self, isa=widened(self.isa, March({"c"}))).running(found)
+            return self.with_compressed().running(found)
         return self.running(found)
+
+    def with_compressed(self) -> System:
+        """For code that has compressed instructions, which `running` sees only as expanded."""
+        if self.fixed_march is not None and not self.isa.compressed:
+            raise RvhdError(
+                f"the run had the C extension, which {march_name(self.fixed_march)} lacks"
+            )
+        return replace(self, isa=widened(self.isa, March({"c"})))
 
     def why_absent(self, instruction: Instruction | Compressed) -> str:
         """Names a standard instruction that this system lacks, and says what to do about it."""

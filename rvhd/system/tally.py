@@ -67,6 +67,9 @@ class Events:
     #: Loads and stores that went to a device, and the cycles for which it kept them waiting.
     device_accesses: int = 0
     device_wait: int = 0
+    #: With C, how many fewer words were read than one an instruction: of those that ran, and of
+    #: those behind a jump, if the core fetches them. The first can be negative.
+    spared_fetches: tuple[int, ...] = ()
 
     def add(self, other: Events, times: int = 1) -> None:
         self.count += times * other.count
@@ -85,6 +88,8 @@ class Events:
             self.elsewhere = _added(self.elsewhere, other.elsewhere, times)
         if other.stream:
             self.stream = _added(self.stream, other.stream, times)
+        if other.spared_fetches:
+            self.spared_fetches = _added(self.spared_fetches, other.spared_fetches, times)
         if other.activity:
             self.activity = _added(self.activity, other.activity, times)
 

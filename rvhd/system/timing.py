@@ -230,7 +230,9 @@ class Timing:
     def fetches(self, events: Events) -> int:
         """Every cycle of a flush but its last fetches a word in vain."""
         flushes = ((s.cycles, times) for s, times in self._applied(events) if s.effect == "flush")
-        return events.count + events.traps + sum(max(cycles - 1, 0) * n for cycles, n in flushes)
+        in_vain = sum(max(cycles - 1, 0) * n for cycles, n in flushes)
+        spared, spared_in_vain = events.spared_fetches or (0, 0)
+        return events.count + events.traps - spared + max(in_vain - spared_in_vain, 0)
 
     def memory_cycles(self, events: Events, lanes: int) -> dict[str, int]:
         latency, wait, place = self.off_chip.latency, self.off_chip.wait, Place.OFF_CHIP

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.isa import REGISTER_NAMES
-from rvhd.isa.sizes import size_of
+from rvhd.isa.sizes import size_of, straddles
 from rvhd.simulator import Machine
 from rvhd.simulator.trace import EVERY_CYCLE, FOREVER, Frame, Known, Line, Viewer
 from rvhd.views.pipeline_text import sheet_text, text_columns, text_legend
@@ -126,9 +126,12 @@ class PipelineDiagram(Viewer):
             return
         flush = self._machine.timing.cycles_with("flush", line.events)
         if line.is_trap or (line.decoded and line.decoded.instruction.effects.system):
-            flush = min(line.cycles - 1, _FRONT)
+            flush = min(line.cycles - 1, _FRONT + flush)
         leaves = end - flush - self._machine.timing.cycles_with("bubble", line.events)
-        fetch = self._next_fetch or range(start - 2, start - 1)
+        alignment = self._machine.isa.alignment
+        size = size_of(line.word, alignment)
+        words = 2 if straddles(line.pc, size) else 1  # a jump's target reads them in turn
+        fetch = self._next_fetch or range(start - 1 - words, start - 1)
         decode = range(fetch.stop, start)
         stages = {"IF": fetch, "ID": decode, "EX": range(start, leaves)}
         stages |= {"MEM": range(leaves, leaves + 1), "WB": range(leaves + 1, leaves + 2)}
@@ -136,8 +139,7 @@ class PipelineDiagram(Viewer):
         self._rows.append(row)
         self._note_operands(row, line)
         self._next_fetch = None if flush else decode
-        alignment = self._machine.isa.alignment
-        following = line.pc + size_of(line.word, alignment)
+        following = line.pc + size
         if flush > 1:
             second = following + size_of(self._machine.memory.word_at(following), alignment)
             self._add_flushed(following, {"IF": decode, "ID": stages["EX"]})

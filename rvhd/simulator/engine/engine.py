@@ -22,6 +22,7 @@ from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.engine.tiering import FIRST_LOOK, Tiering
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
+from rvhd.system.fetching import spared_fetches
 from rvhd.system.sram import WORD_BITS
 from rvhd.system.tally import Events, Site, Tally, new_tally
 from rvhd.system.timing import Timing
@@ -169,6 +170,7 @@ class Engine:
         tally = new_tally()
         self._tiering.add_to(tally)
         self.slots.add_to(tally)
+        self._note_shared_words(tally)
         return tally
 
     def tallies_by_context(self) -> dict[int, Tally]:
@@ -177,7 +179,14 @@ class Engine:
         tallies = self.tracker.retired_so_far()
         self._tiering.add_by_context(tallies)
         self.slots.add_by_context(self.tracker, tallies)
+        for tally in tallies.values():
+            self._note_shared_words(tally)
         return tallies
+
+    def _note_shared_words(self, tally: Tally) -> None:
+        """Where code has been overwritten, the sizes are those of what stands there now."""
+        for (pc, instruction), events in tally.items() if self.isa.compressed else ():
+            events.spared_fetches = spared_fetches(pc, instruction, events, self._memory.word_at)
 
     def _interpreter(self, tracing: bool) -> Library:
         tracking = self.tracker is not None

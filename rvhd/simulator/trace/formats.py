@@ -17,6 +17,7 @@ from rvhd.isa.csrs import CSRS, IS_INTERRUPT, cause_text
 from rvhd.isa.sizes import word_text
 from rvhd.simulator import records
 from rvhd.simulator.machine import Machine
+from rvhd.system.fetching import spared_fetches
 from rvhd.system.tally import WORD_BURSTS, WORD_ROW, Events
 from rvhd.system.timing import stream_row
 from rvhd.text import printable
@@ -82,6 +83,9 @@ class Line:
                 events.sleep = self.cycles - self._pricing.cycles(instruction, events)
             elif timing.varies(instruction):
                 events.latency = self.cycles - self._pricing.cycles(instruction, events)
+        if machine.isa.compressed:
+            site = self.pc, self._instruction
+            self.events.spared_fetches = spared_fetches(*site, self.events, machine.memory.word_at)
 
     @property
     def text(self) -> str:
