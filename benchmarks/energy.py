@@ -11,7 +11,7 @@ from statistics import fmean
 import click
 from joblib import Parallel, delayed
 
-from benchmarks.fresh.cases import fresh_cases
+from benchmarks.fresh.cases import compiled_cases, fresh_cases
 from benchmarks.programs import BUILD, WORKLOADS, executable
 from rvhd.rtl_model.gates import shipping
 from rvhd.rtl_model.gates.characterization import table_text
@@ -24,16 +24,26 @@ from rvhd.text import energy
 RESULTS = BUILD / "energy.json"
 
 
-def development_cases(has_streams: bool) -> Iterator[Case]:
-    yield from bundled_cases(has_streams)
-    yield from (program_case(load_program(executable(each))) for each in WORKLOADS.values())
+def development_cases(march: str) -> Iterator[Case]:
+    for workload in WORKLOADS.values():
+        yield program_case(load_program(executable(workload._replace(march=march))))
+
+
+def _cases(has_streams: bool, has_compressed: bool, development: bool) -> list[Case]:
+    if development:
+        cases = [*bundled_cases(has_streams), *development_cases("rv32im")]
+    else:
+        cases = [*fresh_cases(has_streams)]
+    if has_compressed:
+        cases += development_cases("rv32imc") if development else compiled_cases("rv32imc")
+    return cases
 
 
 def _check(path: Path, library: Library, development: bool) -> tuple[str, list[Checked]]:
     circuit = shipping.shipped_circuit(path.name, library)
     table = shipping.current_table(path, circuit)
-    cases = development_cases if development else fresh_cases
-    checks = validate(circuit, table, list(cases(circuit.has_streams)))
+    cases = _cases(circuit.has_streams, "c" in circuit.system.parts, development)
+    checks = validate(circuit, table, cases)
     click.echo(f"checked {_label(path)}", err=True)
     return table_text(table), checks
 
@@ -47,7 +57,7 @@ def _summary(checks: Sequence[Checked], level: str) -> list[str]:
     return [f"{fmean(errors):.1%}", f"{max(errors):.1%}"]
 
 
-def _print_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def print_table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
     rule = ["---", *("--:" for _ in heading[1:])]
     print(*(f"| {' | '.join(row)} |" for row in (heading, rule, *rows)), sep="\n", end="\n\n")
 
@@ -59,7 +69,7 @@ def _print_programs(label: str, checks: Sequence[Checked]) -> None:
     ]
     means, worst = zip(*(_summary(checks, level) for level in LEVELS), strict=True)
     rows += [["**Mean error**", "", "", *means], ["**Worst**", "", "", *worst]]
-    _print_table([label, "Cycles", "Gates", "`counts`", "Default", "`data`"], rows)
+    print_table([label, "Cycles", "Gates", "`counts`", "Default", "`data`"], rows)
 
 
 @click.command()
@@ -76,7 +86,7 @@ def main(
     libraries = map(Library, liberty)
     tasks = {shipping.folder_of(each) / name: each for each in libraries for name in names}
     # Here, so that the processes do not race to compile the same program.
-    list((development_cases if development else fresh_cases)(True))
+    _cases(True, True, development)
     results = Parallel(jobs, batch_size=1)(delayed(_check)(*t, development) for t in tasks.items())
     texts, checks = zip(*results, strict=True)
     if save:
@@ -89,7 +99,7 @@ def main(
     for label, each in by_label.items():
         _print_programs(label, each)
         rows.append([label, *_summary(each, "sampled"), *_summary(each, "data")])
-    _print_table(["Hardware", "Default: mean", "worst", "`data`: mean", "worst"], rows)
+    print_table(["Hardware", "Default: mean", "worst", "`data`: mean", "worst"], rows)
 
 
 if __name__ == "__main__":

@@ -23,6 +23,8 @@ class Workload(NamedTuple):
     #: Never looked at while tuning the simulator.
     held_out: bool = False
     folder: Path = SOURCES
+    #: What it is compiled for. Its library is the one for the single letters.
+    march: str = "rv32im"
 
     def scaled(self, share: float) -> str:
         """The argument for this share of the full length."""
@@ -47,16 +49,12 @@ WORKLOADS = {
 }
 
 
-def executable(
-    workload: Workload, calls: Calls = "linux", stripped: bool = False, compressed: bool = False
-) -> Path:
+def executable(workload: Workload, calls: Calls = "linux", stripped: bool = False) -> Path:
     """An ELF file that takes its number of rounds as an argument, and prints a checksum."""
-    # Debian's picolibc has compressed code only in the library that also has atomics.
-    compiler = [*_COMPILE, "-march=rv32imac"] if compressed else _COMPILE
-    code = _made(
-        f"{workload.name}.o", [*compiler, "-c", str(workload.folder / f"{workload.name}.c")]
-    )
-    command = [*compiler, "-nostartfiles", f"-T{SUPPORT / 'layout.ld'}"]
+    source = workload.folder / f"{workload.name}.c"
+    code = _made(f"{workload.name}.o", [*_COMPILE, f"-march={workload.march}", "-c", str(source)])
+    command = [*_COMPILE, f"-march={workload.march.partition('_')[0]}"]
+    command += ["-nostartfiles", f"-T{SUPPORT / 'layout.ld'}"]
     command += [str(code), str(SUPPORT / "runtime.c"), "-lm", f"-DROUNDS={workload.rounds}"]
     base = 0x80000000 if calls == "tohost" else 0x10000
     command += [f"-Wl,--defsym=__base={base:#x}", *["-DTOHOST"] * (calls == "tohost")]

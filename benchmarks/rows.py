@@ -64,7 +64,8 @@ def compressed(bench: Bench) -> Results:
     def pair(workload: Workload) -> tuple[Run, Run]:
         command: Command = [bench.tool("rvhd"), "run"]
         rounds = workload.scaled(bench.scale)
-        ours = bench.warm([*command, executable(workload, compressed=True), rounds])
+        # Debian's picolibc has compressed code only in the library that also has atomics.
+        ours = bench.warm([*command, executable(workload._replace(march="rv32imac")), rounds])
         return ours, bench.warm([*command, executable(workload), rounds])
 
     yield from _over_workloads(bench, "rv32im", pair, 0.8, 0.8)

@@ -18,13 +18,11 @@ from scipy.optimize import nnls
 from scipy.sparse.csgraph import minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
-from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.liberty_cells import PINS
 from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.netlist import NO_CELL, add_buffers, join, sinks
 from rvhd.rtl_model.gates.programs import bundled_cases
-from rvhd.rtl_model.gates.shipping import shipped_designs
-from rvhd.rtl_model.gates.synthesis import map_modules
+from rvhd.rtl_model.gates.shipping import shipped_circuit
 from rvhd.rtl_model.gates.validation import gate_energy
 from rvhd.rtl_model.gates.wires import UTILISATION, length_terms
 
@@ -45,15 +43,14 @@ INSTRUCTIONS = 1000
 @click.argument("cores", nargs=-1)
 @click.option("--fit", "is_fitting", is_flag=True, help="Print the weights that suit these cores.")
 def main(cores, is_fitting):
-    designs, samples = dict(shipped_designs()), []
+    samples = []
     for liberty, core in (each.rsplit(":", 1) for each in cores):
-        library = Library(liberty)
-        circuit = Circuit(designs[f"{core}.toml"], library)
-        mapped = map_modules(circuit.top, library, lambda done, total: None)
-        netlist = join(circuit.top, mapped, library)
+        circuit = shipped_circuit(f"{core}.toml", Library(liberty))
+        top, mapped = circuit.synthesise()
+        netlist = join(top, mapped, circuit.library)
         lengths = placed_lengths(netlist)
         if is_fitting:
-            paths = [path for _, path in circuit.top.walk()]
+            paths = [path for _, path in top.walk()]
             samples.append((length_terms(netlist, paths), lengths))
         else:
             compare(core, circuit, netlist, lengths)
@@ -90,7 +87,7 @@ def compare(core, modelled, netlist, lengths):
     for case in bundled_cases(modelled.has_streams):
 
         def energy(circuit, case=case):
-            machine = case.prepare(circuit.design.system, "counts")
+            machine = case.prepare(circuit.system, "counts")
             return gate_energy(circuit, machine, INSTRUCTIONS) / 1000
 
         row(f"{case.name}, nJ", energy)

@@ -39,10 +39,15 @@ DATA_BYTES = 32768
 _ENDLESS = 1 << 30
 
 
-def fresh_cases(has_streams: bool) -> Iterator[Case]:
+def compiled_cases(march: str) -> Iterator[Case]:
     for name, instructions in COMPILED.items():
-        program = load_program(executable(Workload(name, _ENDLESS, folder=FOLDER)))
-        yield Case(f"{name} (C)", program_case(program).prepare, instructions)
+        program = load_program(executable(Workload(name, _ENDLESS, folder=FOLDER, march=march)))
+        label = f"{name} (C)" if march == "rv32im" else f"{name} ({march})"
+        yield Case(label, program_case(program).prepare, instructions)
+
+
+def fresh_cases(has_streams: bool) -> Iterator[Case]:
+    yield from compiled_cases("rv32im")
     for name, (instructions, data) in ASSEMBLED.items():
         source = FOLDER / f"{name}.s"
         if has_streams or "hv." not in source.read_text():

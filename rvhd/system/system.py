@@ -211,7 +211,8 @@ class System:
         parts = wholes(march - DEFAULT_MARCH)
         if "m" not in march:
             parts.append("no-divider" if "zmmul" in march else "no-m")
-        parts += [kind for kind, _ in self.devices or () if kind != "finisher"]  # that has no logic
+        if self.devices:
+            parts += ["devices", *(kind for kind, _ in self.devices if kind != "finisher")]
         return tuple(parts)
 
     @cached_property

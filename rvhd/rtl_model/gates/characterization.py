@@ -14,7 +14,7 @@ from rvhd.rtl_model.gates import synthesis
 from rvhd.rtl_model.gates.circuit import Gates
 from rvhd.rtl_model.gates.fitting import Fit
 from rvhd.rtl_model.gates.macros import macro_entries
-from rvhd.rtl_model.gates.measuring import measure
+from rvhd.rtl_model.gates.measuring import measure, sleeping_cycle
 from rvhd.rtl_model.gates.microbenchmarks import Microbenchmarks
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
 from rvhd.rtl_model.gates.wires import UTILISATION
@@ -30,6 +30,8 @@ _CLASSES = {
     "csr": ["csr_file"],
     "stream": [HYPERVECTOR],
 }
+#: One calls the host as the other does; one, apart from its sleep, does as little as the other.
+_NOT_RUN = {"ebreak": "ecall", "wfi": "fence"}
 _HEADER = """\
 # A cost table from `rvhd characterize`: logic with its wires and its clock tree.
 # docs/energy.md says what each entry means. Instructions' entries are in pJ.
@@ -53,8 +55,11 @@ def characterize(
         raise RvhdError(f"give --macros for {library.name!a}, or --node to scale CACTI's SRAM to")
     areas, microbenchmarks = circuit.areas_um2, Microbenchmarks(system, effort)
     fit = Fit(*measure(circuit, microbenchmarks))
-    if "ebreak" in system.isa.by_mnemonic and "ecall" in fit.rows:  # it too calls the host
-        fit.rows["ebreak"] = fit.rows["ecall"]
+    for mnemonic, like in _NOT_RUN.items():
+        if mnemonic in system.isa.by_mnemonic and like in fit.rows:
+            fit.rows.setdefault(mnemonic, fit.rows[like])
+    if sleep_pj := sleeping_cycle(circuit):
+        fit.events["sleep"] = sleep_pj
 
     paths = {name: circuit.longest_paths(name) for name in areas}
     unit_area = sum(areas[name] for name in areas if name in circuit.hypervector_components)

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class Gates(ABC):
 
     @cached_property
     def netlist(self) -> Netlist:
-        return self._synthesise()
+        return link(*self.synthesise(), self.library)
 
     @cached_property
     def annotated(self) -> AnnotatedNetlist:
@@ -83,7 +83,8 @@ class Gates(ABC):
     def _external_paths(self) -> dict[str, ExternalPath]: ...
 
     @abstractmethod
-    def _synthesise(self) -> Netlist: ...
+    def synthesise(self) -> tuple[hierarchy.Module, dict[str, synthesis.Mapped]]:
+        """The top module, and the gates of each module by its text."""
 
 
 class Circuit(Gates):
@@ -92,14 +93,12 @@ class Circuit(Gates):
     def __init__(self, design: Design, library: Library, progress: Progress = silent) -> None:
         super().__init__(design.system, library, progress)
         self.design = replace(design, retirement_port=False)
-        self.top = hierarchy.split(self.design.rtlil())
-        self.fingerprint = self.top.fingerprint
+        self._top = hierarchy.split(self.design.rtlil())
+        self.fingerprint = self._top.fingerprint
 
-    def _synthesise(self) -> Netlist:
-        mapped = synthesis.map_modules(
-            self.top, self.library, lambda done, total: self.progress("synthesis", done, total)
-        )
-        return link(self.top, mapped, self.library)
+    def synthesise(self) -> tuple[hierarchy.Module, dict[str, synthesis.Mapped]]:
+        progress = partial(self.progress, "synthesis")
+        return self._top, synthesis.map_modules(self._top, self.library, progress)
 
     @cached_property
     def _within_a_cycle(self) -> AnnotatedNetlist:

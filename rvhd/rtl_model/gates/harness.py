@@ -57,7 +57,7 @@ class GateHarness:
         self._memories = Memories(self._design, self._memory)
         self._memories.device = machine.timing.off_chip
         self._copy_map()
-        gates["rst"] = 1
+        gates["rst"] = gates["uart_rx"] = 1  # an idle line is high
         gates.settle()
         gates["rst"] = 0
         gates.settle(clock=True)

@@ -17,7 +17,7 @@ from rvhd.rtl_model.gates import steps, synthesis
 from rvhd.rtl_model.gates.circuit import Gates, Progress, silent
 from rvhd.rtl_model.gates.hierarchy import Module
 from rvhd.rtl_model.gates.library import Library
-from rvhd.rtl_model.gates.netlist import CLOCK, Netlist, link
+from rvhd.rtl_model.gates.netlist import CLOCK
 from rvhd.rtl_model.gates.static_timing import ExternalPath
 from rvhd.rtl_model.makers.sources import SOURCES
 from rvhd.system import System
@@ -61,7 +61,7 @@ class MakerCircuit(Gates):
         configured = sorted(self._texts.items()), sources.top, sources.parameters
         self.fingerprint = hashlib.sha256(repr(configured).encode()).hexdigest()[:16]
 
-    def _synthesise(self) -> Netlist:
+    def synthesise(self) -> tuple[Module, dict[str, synthesis.Mapped]]:
         library = self.library
         if not library.resettable and any("negedge rst" in text for text in self._texts.values()):
             raise RvhdError(
@@ -80,7 +80,7 @@ class MakerCircuit(Gates):
         ports = {CLOCK if p == self.sources.clock else p: p for p in (*top.inputs, *top.outputs)}
         children = {name.removeprefix("top_"): Module(name, {}, {}, "") for name in components}
         self.progress("synthesis", 1, 1)
-        return link(Module("top", ports, children, ""), mapped, library)
+        return Module("top", ports, children, ""), mapped
 
     def _script(self) -> str:
         parameters = "".join(f" -chparam {n} {v}" for n, v in self.sources.parameters.items())

@@ -5,6 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rvhd.isa.csrs import Interrupt
+from rvhd.isa.sizes import BASE_SIZE
+from rvhd.program import Program, Segment
 from rvhd.rtl_model.gates import steps
 from rvhd.rtl_model.gates.circuit import Circuit, Gates
 from rvhd.rtl_model.gates.fitting import dedicated_component
@@ -14,9 +17,14 @@ from rvhd.rtl_model.gates.maker_harness import MakerHarness
 from rvhd.rtl_model.gates.microbenchmarks import Microbenchmarks
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
 from rvhd.rtl_model.modules.generated.units import SHARED, module_names
-from rvhd.simulator import Report
+from rvhd.simulator import Machine, Report
+from rvhd.simulator.layout import PAGE_SIZE
 from rvhd.simulator.records import NO_INSTRUCTION, TRAPPED
 from rvhd.system.toggles import multiplies
+
+_SLEEPER = 0x10000
+#: Falling asleep and waking cost the same in both.
+_SLEEPS = (64, 1088)
 
 
 class Measurements(NamedTuple):
@@ -42,6 +50,21 @@ def measure(circuit: Gates, microbenchmarks: Microbenchmarks) -> Measurements:
         microbenchmarks.machine.run(limit)
     energies = {int(pc): pair for pc, pair in measured["energies"].items()}
     return Measurements(microbenchmarks.machine.report(), energies, measured["idle"])
+
+
+def sleeping_cycle(circuit: Gates) -> float:
+    """What a cycle more of waiting for the timer takes, in pJ. Zero if the core never does."""
+    wfi = circuit.system.isa.by_mnemonic.get("wfi")
+    if not (wfi and circuit.system.timing.is_interruptible):
+        return 0.0
+    code = Segment(_SLEEPER, wfi.match.to_bytes(BASE_SIZE, "little"), PAGE_SIZE, True)
+    harness, energies = harness_of(circuit), []
+    for cycles in _SLEEPS:
+        machine = Machine(Program("a wfi", [code], _SLEEPER), system=circuit.system)
+        machine.csrs["mie"] = 1 << Interrupt.TIMER.number
+        machine.bus.timer.mtimecmp = cycles
+        energies.append(sum(run.energies.sum() for run in harness.follow(machine, 1)))
+    return float((energies[1] - energies[0]) / (_SLEEPS[1] - _SLEEPS[0]))
 
 
 def _measure(circuit: Gates, microbenchmarks: Microbenchmarks) -> dict[str, Any]:

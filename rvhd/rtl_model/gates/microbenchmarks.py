@@ -147,6 +147,8 @@ class Microbenchmarks:
         users = (i for i in system.isa if i.is_user_defined)
         rehearsed = [i for i in users if i.effects.access or i.effects.jump]
         others = {*self._streams, *rehearsed, *self._leaving, system.isa.by_mnemonic.get("ebreak")}
+        if system.timing.is_interruptible or system.core.rtl not in CORES:  # it would sleep
+            others.add(system.isa.by_mnemonic.get("wfi"))
         self._scalars = [i for i in system.isa if i not in others]
         self._wanted: set[Instruction] = set()
         self._benchmarks: list[Callable[[], int]] = []
@@ -413,10 +415,8 @@ class Loops(Microbenchmarks):
         self._compact_share = float(is_compact)
         named = (self._isa[mnemonic] for mnemonic in mnemonics)
         self._scalars = [i for i in named if i in self._scalars and i.mnemonic != "wfi"]
-        self._benchmarks = [
-            partial(self._scalar_benchmark, self._isa.by_mnemonic.get(mnemonic))
-            for mnemonic in [*(dense_in or [""])] * count
-        ]
+        self._benchmarks = [partial(self._scalar_benchmark, self._isa[name]) for name in dense_in]
+        self._benchmarks = (self._benchmarks or [self._scalar_benchmark]) * count
 
     def _set_up_each(self) -> Iterator[int]:
         yield from (benchmark() for benchmark in self._benchmarks)

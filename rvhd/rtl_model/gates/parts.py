@@ -13,20 +13,34 @@ import numpy as np
 
 from rvhd.costs.pricing import Pricing
 from rvhd.isa import Instruction
+from rvhd.isa.march import parse_march
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.lookup_tables import Floats
-from rvhd.rtl_model.gates.measuring import measure
+from rvhd.rtl_model.gates.measuring import measure, sleeping_cycle
 from rvhd.rtl_model.gates.microbenchmarks import Loops
 from rvhd.system import load_system
 from rvhd.system.additions import Addition, added
 from rvhd.system.cost_table import PATHS, CostTable
+from rvhd.system.devices import VIRT_FINISHER, VIRT_TIMER, VIRT_UART
 from rvhd.system.toggles import FIRST_SIGNAL, SIGNALS
 
-#: What `load_system` is given for each part, by the name that `System.parts` has for it.
-PARTS: dict[str, dict[str, Any]] = {
-    "no-m": {"march": "rv32i"},
-    "no-divider": {"march": "rv32i_zmmul"},
+
+class Part(NamedTuple):
+    #: What a system needs in order to have it.
+    fields: dict[str, Any]
+    #: The part that it is measured on top of, because it never comes without that one.
+    upon: str | None = None
+
+
+#: By the name that `System.parts` has for each.
+PARTS = {
+    "no-m": Part({"march": parse_march("rv32i")}),
+    "no-divider": Part({"march": parse_march("rv32i_zmmul")}),
+    # The way from the load-store unit to any device. The finisher is next to nothing more.
+    "devices": Part({"devices": (VIRT_FINISHER,)}),
+    "timer": Part({"devices": (VIRT_FINISHER, VIRT_TIMER)}, upon="devices"),
+    "uart": Part({"devices": (VIRT_FINISHER, VIRT_UART)}, upon="devices"),
 }
 _PAIRED_LOOPS = 80
 _LOOPS_FOR_AN_INSTRUCTION = 6
@@ -48,9 +62,10 @@ class _Residuals(NamedTuple):
     idle: dict[str, float]
 
 
-def design_with(core: str, part: str | None = None) -> Design:
+def design_with(core: str, part: str | None) -> Design:
     """Without the hypervector unit."""
-    return Design.of(load_system(core=core, lanes="none", **(PARTS[part] if part else {})))
+    fields = PARTS[part].fields if part else {}
+    return Design.of(replace(load_system(core=core, lanes="none"), **fields))
 
 
 def origin_of(plain: Circuit, extended: Circuit) -> list[str]:
@@ -59,9 +74,11 @@ def origin_of(plain: Circuit, extended: Circuit) -> list[str]:
 
 
 def measure_addition(plain: Circuit, extended: Circuit, table: CostTable) -> Addition:
-    """`table` is that of `plain`."""
+    """`table` is that of the core without any part."""
     old, new = plain.system.isa.by_mnemonic, extended.system.isa.by_mnemonic
-    common, is_compact = sorted(old.keys() & new.keys()), bool(extended.system.isa.compressed)
+    # A single-cycle divider's glitches would drown any difference.
+    common = [name for name in old if name in new and old[name].cost != "div"]
+    is_compact = bool(extended.system.isa.compressed)
     before, after = (
         _residuals(circuit, Loops(circuit.system, common, _PAIRED_LOOPS, is_compact), table)
         for circuit in (plain, extended)
@@ -69,6 +86,8 @@ def measure_addition(plain: Circuit, extended: Circuit, table: CostTable) -> Add
     events = {name: after.idle[name] - before.idle[name] for name in ("cycle", "wait")}
     differences = after.energies - before.energies - events["cycle"] * after.cycles
     each, events["taken"], *toggles = _regress(after.counts, differences)
+    if extended.system.devices:  # they stay clocked, and only the timer lets the core sleep
+        events["sleep"] = sleeping_cycle(extended) or events["cycle"]
     paths = np.subtract(extended.longest_paths(), plain.longest_paths())
     likes = {name: _like(new[name]) for name in new if name not in old}
     addition = Addition(

@@ -99,10 +99,12 @@ def _current_text(path: Path, library: Library, force: bool) -> str:
 def _additions_text(folder: Path, library: Library, force: bool) -> str:
     text = _ADDITIONS_HEADER + toml_text({"format": additions.FORMAT})
     for core in CORES:
-        plain = Circuit(parts.design_with(core), library)
-        table = current_table(folder / table_name(core, 0), plain)
-        for part in parts.PARTS:
-            extended = Circuit(parts.design_with(core, part), library)
+        circuits = {
+            part: Circuit(parts.design_with(core, part), library) for part in (None, *parts.PARTS)
+        }
+        table = current_table(folder / table_name(core, 0), circuits[None])
+        for part, (_, upon) in parts.PARTS.items():
+            plain, extended = circuits[upon], circuits[part]
             addition = additions.shipped_additions(core, folder.name).get(part)
             if force or not addition or addition.origin != parts.origin_of(plain, extended):
                 click.echo(f"measuring {part} on the {core} core in {folder.name}", err=True)
