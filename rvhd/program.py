@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -79,6 +79,8 @@ class Program:
     sections: Sequence[PlacedSection] = ()
     #: The stretches of code sections that data directives filled, in address order.
     data_in_code: Sequence[range] = ()
+    #: The ELF file that it was read from, if any.
+    elf: bytes = field(default=b"", repr=False)
 
     @cached_property
     def lines(self) -> Sequence[SourceLine]:

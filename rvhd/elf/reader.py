@@ -103,6 +103,7 @@ class _ElfFile:
             stamps=self._contents(STAMP_SECTION),
             architecture=architecture,
             march=march,
+            elf=self.content,
             **self._origin(),
         )
 

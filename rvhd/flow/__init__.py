@@ -13,8 +13,9 @@
 """
 
 from rvhd.flow import values
-from rvhd.flow.code import Code, basic_blocks
+from rvhd.flow.code import Code, basic_blocks, falls_through
 from rvhd.flow.contents import (
+    code_spans,
     compressed_uses,
     has_compressed,
     instruction_uses,
@@ -36,8 +37,10 @@ __all__ = [
     "Symbolic",
     "basic_blocks",
     "changes_only_registers",
+    "code_spans",
     "compressed_uses",
     "direct_target",
+    "falls_through",
     "flow_of",
     "function_starts",
     "has_compressed",

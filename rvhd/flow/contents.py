@@ -61,6 +61,11 @@ def jumps_in(program: Program, isa: InstructionSet) -> Iterator[tuple[int, int]]
             yield from survey.jumps(span)
 
 
+def code_spans(program: Program, isa: InstructionSet) -> list[range]:
+    """The stretches of a program that hold instructions."""
+    return [span for survey in _surveys(program, isa) for span in survey.code_spans()]
+
+
 def _code_of(program: Program, isa: InstructionSet) -> bytes:
     """The program's instructions, with nothing between them."""
     stretches: list[memoryview] = []

@@ -10,7 +10,17 @@ from rvhd.errors import RvhdError
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator.host.console import Console
 from rvhd.simulator.host.files import Files
-from rvhd.simulator.host.guest import A0, A1, A7, SP, CallError, Guest, Handler, call_table
+from rvhd.simulator.host.guest import (
+    A0,
+    A1,
+    A7,
+    SP,
+    CallError,
+    Guest,
+    Handler,
+    call_table,
+    numbered_methods,
+)
 from rvhd.simulator.host.linux_calls import AT_FDCWD, LinuxCalls
 from rvhd.simulator.host.rars_calls import UNSERVED, RarsCalls
 from rvhd.simulator.host.semihosting import Semihosting
@@ -131,6 +141,12 @@ class Host:
         if number in UNSERVED:
             return GuestFault(f"host call {number} {UNSERVED[number]}, which rvhd lacks")
         return GuestFault(f"there is no host call {number} (the number in a7)")
+
+
+def argument_count(number: int) -> int:
+    """How many registers, from a0 on, the call with this number in a7 may read."""
+    methods = (numbered_methods(calls).get(number) for calls in (LinuxCalls, RarsCalls))
+    return max((method.__code__.co_argcount - 1 for method in methods if method), default=0)
 
 
 def _either(linux: tuple[Handler, int], rars: tuple[Handler, int]) -> tuple[Handler, int]:
