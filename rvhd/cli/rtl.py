@@ -20,6 +20,11 @@ def command(
     ),
     hardware: HardwareOptions = FOR_RTL,
     tailored: tuple[str, ...] = options.tailored,
+    interface: str | None = option(
+        "--interface",
+        type=click.Choice(["pcpi", "cv-x-if"], case_sensitive=False),
+        help="Write only your own instructions, as a coprocessor for PicoRV32 or CV32E40X.",
+    ),
     testbench: Path | None = option(
         "--testbench",
         type=outputs.Output("verilog"),
@@ -54,20 +59,29 @@ def command(
     ),
     source: options.Source = group(),
 ) -> None:
-    """Write a core as Verilog. The file opens with a table of its ports."""
-    from rvhd.rtl_model import Design
+    """Write a core or a coprocessor as Verilog. The file opens with a table of its ports."""
+    from rvhd.rtl_model import Design, coprocessor_verilog, tailor
     from rvhd.simulator import Host
 
     if testbench and not (tested or tailored):
         raise click.UsageError("--testbench needs a program: give --program or --tailor")
     if tested and not testbench:
         raise click.UsageError("--program is for the test bench: give --testbench FILE too")
+    if interface and (testbench or banks):
+        raise click.UsageError("--testbench and --banks are for a whole core, not for --interface")
     system = hardware.to_build(source.isa)
     programs = {paths: source.load(*paths, system=system) for paths in {tailored, tested} if paths}
     if tested:
         system = system.with_devices_for(programs[tested])
         system = replace(system, isa=system.for_program(programs[tested]).isa)
     inputs = [path for program in programs.values() for path in program.inputs]
+    if interface:
+        isa = system.isa
+        if program := programs.get(tailored):
+            isa = tailor(program, system.for_program(program).isa)
+        with outputs.opened(*inputs, output=outputs.STDOUT) as files:
+            files[output or outputs.STDOUT].write(coprocessor_verilog(isa, interface).encode())
+        return
     design = Design.of(system, retirement_port, programs.get(tailored))
 
     with outputs.opened(*inputs, output=outputs.STDOUT) as files:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rvhd.rtl_model.bench import bench_verilog
     from rvhd.rtl_model.cosim import Comparison, Cosimulation, Mismatch, Stimulus, cosimulate
     from rvhd.rtl_model.design import Design
+    from rvhd.rtl_model.interfaces import coprocessor_verilog
     from rvhd.rtl_model.tailoring import format_table, instruction_table, tailor
 
 __all__ = [
@@ -20,9 +21,10 @@ __all__ = [
     "Mismatch",
     "Stimulus",
     "bench_verilog",
+    "coprocessor_verilog",
     "cosimulate",
     "format_table",
     "instruction_table",
     "tailor",
 ]
-__getattr__ = imported_on_use(__name__, "tailoring", "design", "cosim", "bench")
+__getattr__ = imported_on_use(__name__, "tailoring", "design", "cosim", "bench", "interfaces")

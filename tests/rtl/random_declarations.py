@@ -34,7 +34,7 @@ class Declarer:
 
     def declare(self, kind, number):
         r = self.random
-        operands = "rs1, rs2, near" if kind == "branch" else "rd, rs1, rs2, rs3, imm2"
+        operands = "rs1, rs2, near" if kind == "branch" else "rd, rs1, rs2, rs3, imm1"
         timing = r.choice([{}] * 5 + [{"latency": r.randint(1, 6)}, {"cost": "system"}])
         self.extension.instruction(f"{kind}{number} {operands}", **timing)(getattr(self, kind))
 
