@@ -31,7 +31,7 @@ module register_file (RD_CLK, RD_EN, RD_ARST, RD_SRST, RD_ADDR, RD_DATA,
             WR_DATA[0+:WIDTH] & {WIDTH{first}} | WR_DATA[WIDTH+:WIDTH] & {WIDTH{second}};
         always @(posedge WR_CLK[0]) if (first || second) word <= data;
       end else
-        always @(posedge WR_CLK) if (WR_EN[0] && WR_ADDR == row) word <= WR_DATA;
+        always @(posedge WR_CLK[0]) if (WR_EN[0] && WR_ADDR == row) word <= WR_DATA;
       for (column = 0; column < WIDTH; column = column + 1) begin : columns
         assign bits[column*SIZE+row] = row != 0 && word[column]; // x0 is not stored
       end
