@@ -126,6 +126,10 @@ class Report:
         lacking = [i for i in self._by_mnemonic if i and not self.pricing.is_measured(i)]
         return self.pricing.description | {
             "estimated": sorted(i.mnemonic for i in lacking),
+            "custom": self.pricing.system.core.architecture.custom,
+            "own_instructions": sorted(
+                i.mnemonic for i in self._by_mnemonic if i and i.is_user_defined
+            ),
             "stated": sorted(i.mnemonic for i in lacking if set(i.stated) != {None}),
         }
 

@@ -24,6 +24,11 @@ if TYPE_CHECKING:
     from rvhd.costs.report import Report
 
 Breakdown = Literal["instruction", "function", "line"]
+#: For users' instructions on a core into which rvhd does not build them.
+_TIMED = {
+    "execute": "timed as if inside the execute stage, which the core's RTL does not offer",
+    "coprocessor": "timed on the core's coprocessor port",
+}
 
 
 def describe(description: dict[str, Any]) -> str:
@@ -50,6 +55,8 @@ def describe(description: dict[str, Any]) -> str:
         line += f"; {spilled / description['data_bytes']:.1%} of the data does not fit on chip"
     if description["clock_mhz"] > (fastest := description["fastest_clock_mhz"]):
         line += f"; this hardware reaches only {fastest:.4g} MHz"
+    if (own := description.get("own_instructions")) and description["custom"] in _TIMED:
+        line += f"; {_TIMED[description['custom']]}: {', '.join(own)}"
     if stated := description.get("stated", ()):
         line += f"; costs as stated: {', '.join(stated)}"
     if names := [name for name in description.get("estimated", ()) if name not in stated]:

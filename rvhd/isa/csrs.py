@@ -21,6 +21,7 @@ class Cause(IntEnum):
     LOAD_FAULT = 5
     MISALIGNED_STORE = 6
     STORE_FAULT = 7
+    USER_ECALL = 8
     ECALL = 11
 
 
@@ -64,7 +65,12 @@ class Csr(NamedTuple):
 MSTATUS_MIE = 1 << 3
 MSTATUS_MPIE = 1 << 7
 MSTATUS_MPP = 3 << 11
+MSTATUS_MPRV = 1 << 17
 MTVEC_VECTORED = 1
+#: The bit of `mcountinhibit` that stops each counter.
+INHIBITED_BY = {"cycle": 1 << 0, "instret": 1 << 2}
+#: The bits of a CSR's number that are zero if user mode may access it.
+CSR_PRIVILEGE = 0x300
 #: It can be set, as start-up code often does, though no device raises that interrupt.
 _MIE_EXTERNAL = 1 << 11
 _MISA_32_BITS = 1 << 30

@@ -13,20 +13,22 @@ from rvhd.errors import RvhdError
 from rvhd.flow import is_always_taken, is_self_jump, shape_of
 from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Decoded
 from rvhd.isa.csrs import Cause, Interrupt
-from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, size_of
+from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, size_of, straddles
 from rvhd.isa.words import WORD
 from rvhd.simulator import interrupts, layout, records
 from rvhd.simulator.debug import Watchpoints
 from rvhd.simulator.devices import Access, Bus, InterruptLines
 from rvhd.simulator.engine import Engine, Runner
-from rvhd.simulator.hart import MTVEC, CsrFile, ExtensionState, Registers
+from rvhd.simulator.hart import CsrFile, ExtensionState, Registers
 from rvhd.simulator.host import Host
 from rvhd.simulator.layout import Arena, Exit
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.meter import Meter
 from rvhd.simulator.stops import EndlessLoop, Halt, ProgramExit
+from rvhd.system.formulas import FEEDS, STRADDLES
+from rvhd.system.stalls import ALL_STALLS, Charge, Surroundings
 from rvhd.system.tally import Events
-from rvhd.system.timing import Timing
+from rvhd.system.timing import SPLIT_FAULT, Timing
 
 #: Instructions in a slice: few at first, and never so many that Ctrl-C is kept waiting.
 _SHORTEST_SLICE = 2_000_000
@@ -174,7 +176,7 @@ class Executor:
             self._idle_loop = None
         if (cause := self._lines.look()) is None:
             return False
-        if not self._csrs.table[MTVEC]:
+        if not self._csrs.handler:
             raise UnhandledTrap(cause, 0, Exit.NONE, in_handler=False)
         handler, cycles = (
             self._csrs.enter_trap(control.pc, cause, 0),
@@ -311,8 +313,9 @@ class Executor:
             self._trap(Cause.FETCH_FAULT, pc + SHORT_SIZE & WORD if is_cut_short else pc)
             return None
         decoded = self._engine.isa.decode(word)
-        if decoded is None:
+        if decoded is None or decoded.instruction.mnemonic in self._engine.slots.lacks:
             self._trap(Cause.ILLEGAL_INSTRUCTION, word)
+            return None
         return decoded
 
     def _system(self) -> None:
@@ -324,8 +327,8 @@ class Executor:
         action, following = decoded.instruction.effects.system, pc + decoded.size & WORD
         service, sleep = None, 0
         if action == "ecall":
-            if self._csrs.table[MTVEC]:
-                self._trap(Cause.ECALL, 0)
+            if self._csrs.handler:
+                self._trap(Cause.USER_ECALL if self._csrs.is_user_mode else Cause.ECALL, 0)
                 return
             service = self._host.ecall
         elif action == "ebreak":
@@ -334,13 +337,15 @@ class Executor:
                 self._trap(Cause.BREAKPOINT, pc)
                 return
             service = self._host.semihost
+        elif action == "mret" and self._csrs.is_user_mode:
+            self._trap(Cause.ILLEGAL_INSTRUCTION, decoded.word)
+            return
         elif action == "mret":
             following, self.pending_illegal = self._csrs.leave_trap(), None
             self._open_traps.clear()
         elif shape_of(decoded.instruction).sleeps:
             sleep = self._lines.sleep(self._is_interruptible)
             self._engine.count((pc, decoded.instruction), control.context, Events(sleep=sleep))
-        cycles = charge.cycles + sleep
 
         exit_code = self._watchpoints.written = None
         try:
@@ -350,6 +355,9 @@ class Executor:
                 service()
         except ProgramExit as exit:
             exit_code = exit.code
+        if charge.path:
+            charge = self._on_path(decoded, charge, following)
+        cycles = charge.cycles + sleep
         if self.observer:
             flags, status = (records.HOST_CALL, 0) if service else (0, self._csrs["mstatus"])
             data = status if action == "mret" else 0
@@ -368,6 +376,25 @@ class Executor:
         if written := self._watchpoints.written:
             self._watchpoints.hit = written
             raise Watched
+
+    def _on_path(self, decoded: Decoded, charge: Charge, following: int) -> Charge:
+        """Does for an instruction that Python carries out what `engine.path_code` does."""
+        control, rules = self._control, self._timing.path_rules
+        situation = 0
+        if Surroundings(self._engine.isa, self._memory.word_at).straddles(following):
+            situation = STRADDLES
+        if control.noted_pc == control.pc | 1:
+            situation |= control.noted_stalls
+            situation |= FEEDS if control.noted_writes & decoded.reads else 0
+        candidates = charge.path & ALL_STALLS
+        applied = rules.applying(candidates, situation)
+        control.noted_pc = following | 1 if applied & rules.noted else 0
+        control.noted_stalls, control.noted_writes = applied & rules.noted, decoded.writes
+        stalls = charge.stalls & ~candidates | applied
+        changes = (
+            ((stalls >> n & 1) - (charge.stalls >> n & 1)) * cycles for n, _, cycles in rules.gated
+        )
+        return charge._replace(cycles=charge.cycles + sum(changes), stalls=stalls)
 
     def _watched_access(self, is_store: bool) -> None:
         """Stop for a watchpoint, or let the instruction through and act on what it wrote."""
@@ -422,15 +449,22 @@ class Executor:
         if tracker := self._engine.tracker:
             tracker.arrive(control.pc)
         in_handler = self._last_trap == control.instructions
-        if in_handler or not self._csrs.table[MTVEC]:
+        if in_handler or not self._csrs.handler or cause in self._csrs.architecture.fatal:
             raise UnhandledTrap(cause, value, reason, in_handler)
         self._refuse_endless_traps(cause)
         decoded = self._engine.code.at(control.pc)
         site = control.pc, decoded.instruction if decoded else None
-        cycles = self._timing.trap_cycles(site[1])
+        kind = cause.name.lower()
+        is_fault = cause in (Cause.LOAD_FAULT, Cause.STORE_FAULT)
+        if is_fault and straddles(value, control.size) and SPLIT_FAULT in self._timing.traps:
+            kind = SPLIT_FAULT
+        cycles = self._timing.trap_cycles(site[1], kind)
         if self.observer:
-            self.observer.record(cycles, records.TRAPPED, value, cause)
-        self._engine.slots.retired[site].traps += 1
+            self.observer.record(
+                cycles, records.TRAPPED, self._csrs.trap_value(cause, value), cause
+            )
+        excess = cycles - self._timing.trap_cycles(site[1])
+        self._engine.count(site, control.context, Events(traps=1, trap_excess=excess))
         self._last_trap = control.instructions
         if cause == Cause.ILLEGAL_INSTRUCTION:
             self.pending_illegal = control.pc, value

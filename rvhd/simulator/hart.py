@@ -5,22 +5,27 @@ from collections.abc import Iterator
 from rvhd.errors import RvhdError
 from rvhd.isa import REGISTER_NAMES, REGISTER_NUMBERS, InstructionSet
 from rvhd.isa.csrs import (
+    CSR_PRIVILEGE,
     CSRS,
+    INHIBITED_BY,
     INTERRUPT_CSRS,
     IS_INTERRUPT,
     MSTATUS_MIE,
     MSTATUS_MPIE,
+    MSTATUS_MPP,
+    MSTATUS_MPRV,
     MTVEC_VECTORED,
 )
 from rvhd.isa.march import misa_of
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator import layout
 from rvhd.simulator.layout import Arena
+from rvhd.system.architecture import Architecture
 
 MTVEC, MSTATUS, MEPC, MCAUSE, MTVAL = (
     4 * CSRS[name].number for name in ("mtvec", "mstatus", "mepc", "mcause", "mtval")
 )
-MIE, MIP = (4 * CSRS[name].number for name in ("mie", "mip"))
+MIE, MIP, MCOUNTINHIBIT = (4 * CSRS[name].number for name in ("mie", "mip", "mcountinhibit"))
 
 
 def _register_number(register: str | int) -> int:
@@ -56,9 +61,16 @@ class Registers:
 class CsrFile:
     """Fills the table behind `engine.csr_access`, and enters and leaves traps."""
 
-    def __init__(self, arena: Arena, isa: InstructionSet, has_interrupts: bool) -> None:
+    def __init__(
+        self, arena: Arena, isa: InstructionSet, architecture: Architecture, has_interrupts: bool
+    ) -> None:
         self._control = arena.control
-        self._declared = CSRS | INTERRUPT_CSRS if has_interrupts else CSRS
+        self.architecture = architecture
+        #: Those that the core has.
+        self.present = CSRS | INTERRUPT_CSRS if has_interrupts else CSRS
+        if architecture.csrs is not None:
+            self.present = {csr.name: csr for csr in architecture.csrs}
+        self._declared = CSRS | self.present
         #: Four words for each CSR; the first is its value.
         self.table = arena.view(layout.CSRS, 16 << 12).cast("I")
         counters = {
@@ -67,44 +79,69 @@ class CsrFile:
             "instret": layout.CSR_INSTRET,
             "time": layout.CSR_TIME,
         }
-        for csr in self._declared.values():
+        for csr in self.present.values():
             entry = 4 * csr.number
             self.table[entry], self.table[entry + 1] = csr.reset, csr.writable
             high = layout.CSR_HIGH if csr.shift else 0
             self.table[entry + 2] = layout.CSR_EXISTS | counters[csr.counter] | high
-        self.table[4 * CSRS["misa"].number] = misa_of(isa)
-        self.table[MEPC + 1] = WORD & -isa.alignment
+            if csr.counter and csr.reset:
+                setattr(self._control, f"{csr.counter}_offset", csr.reset << csr.shift)
+        if architecture.csrs is None:
+            self.table[4 * CSRS["misa"].number] = misa_of(isa)
+            self.table[MEPC + 1] = WORD & -isa.alignment
+
+    @property
+    def handler(self) -> int:
+        """The address of the trap handler, or zero if the program has set none."""
+        return self.table[MTVEC] & ~MTVEC_VECTORED
+
+    @property
+    def is_user_mode(self) -> bool:
+        return bool(self._control.denied_csrs)
 
     def __getitem__(self, name: str) -> int:
-        csr, control = self._declared[name], self._control
-        if csr.counter == "cycle":
-            count = control.cycles + control.event_cycles + control.cycle_offset
-        elif csr.counter == "time":
-            count = control.cycles + control.event_cycles + control.time_offset
-        elif csr.counter == "instret":
-            count = control.instructions + control.instret_offset
-        else:
+        csr = self._declared[name]
+        if csr.counter is None:
             return self.table[4 * csr.number]
-        return int(count >> csr.shift & WORD)
+        return self.counter(csr.counter) >> csr.shift & WORD
+
+    def counter(self, name: str) -> int:
+        """All 64 bits of `cycle`, `instret` or `time`, as the guest sees them."""
+        control = self._control
+        count = control.instructions if name == "instret" else control.cycles + control.event_cycles
+        if self.table[MCOUNTINHIBIT] & INHIBITED_BY.get(name, 0):
+            count = 0
+        return int(count + getattr(control, f"{name}_offset")) % (1 << 64)
 
     def __setitem__(self, name: str, value: int) -> None:
         """Counters are the simulator's accounts, and cannot be set from outside."""
-        csr = CSRS[name]
+        csr = self._declared[name]
         if csr.counter:
             raise RvhdError(f"{name} is a counter; only the program can write it")
         entry = 4 * csr.number
         writable = self.table[entry + 1]
+        counts = {counter: self.counter(counter) for counter in INHIBITED_BY}
         self.table[entry] = self.table[entry] & ~writable | value & writable
+        for counter, count in counts.items():  # `mcountinhibit` may have stopped or started it
+            offset = getattr(self._control, f"{counter}_offset")
+            setattr(self._control, f"{counter}_offset", offset + count - self.counter(counter))
         self._control.deadline = 0
+
+    def trap_value(self, cause: int, value: int) -> int:
+        """What a trap leaves in `mtval`."""
+        return 0 if cause in self.architecture.without_value else value & self.table[MTVAL + 1]
 
     def enter_trap(self, pc: int, cause: int, value: int) -> int:
         """Returns the handler's address."""
         table = self.table
-        table[MEPC], table[MCAUSE], table[MTVAL] = pc, cause, value & WORD
-        status = table[MSTATUS]
+        table[MEPC], table[MCAUSE], table[MTVAL] = pc, cause, self.trap_value(cause, value)
+        status = table[MSTATUS] & ~MSTATUS_MPP
+        if not self.is_user_mode:
+            status |= MSTATUS_MPP
+        self._control.denied_csrs = self._control.noted_pc = 0
         previous = MSTATUS_MPIE if status & MSTATUS_MIE else 0
         table[MSTATUS] = status & ~(MSTATUS_MIE | MSTATUS_MPIE) | previous
-        base = table[MTVEC] & ~MTVEC_VECTORED
+        base = self.handler
         if table[MTVEC] & MTVEC_VECTORED and cause & IS_INTERRUPT:
             return base + 4 * cause & WORD
         return base
@@ -113,6 +150,11 @@ class CsrFile:
         """Returns the address to go back to."""
         status = self.table[MSTATUS]
         enabled = MSTATUS_MIE if status & MSTATUS_MPIE else 0
+        if self.architecture.has_user_mode:
+            if not status & MSTATUS_MPP:
+                self._control.denied_csrs = CSR_PRIVILEGE
+                status &= ~MSTATUS_MPRV
+            status &= ~MSTATUS_MPP
         self.table[MSTATUS] = status & ~MSTATUS_MIE | MSTATUS_MPIE | enabled
         self._control.deadline = 0
         return self.table[MEPC]

@@ -10,6 +10,7 @@ from enum import IntEnum
 
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import HUGE_PAGE, Field, address_of, prefer_huge_page, reserve
+from rvhd.system.stalls import MAX_GATED
 from rvhd.system.tally import STREAM_ROW
 
 PAGE_BITS = 12
@@ -53,6 +54,12 @@ class Control(ctypes.Structure):
             "time_offset",  # `mtime`, less the cycles
             "deadline",  # see `engine.device_code`
             "cycle_was_read",
+            "csr_cycles",  # from the start of a write to a counter until it holds what was written
+            "denied_csrs",  # a CSR with one of these bits in its number is illegal
+            "alignment_traps",  # the core does not split a misaligned load or store
+            "noted_pc",  # one more than the address that a note is for; see `engine.path_code`
+            "noted_stalls",
+            "noted_writes",
             "address",
             "size",
             "last_jump",  # the latest indirect jump, to blame if it leads nowhere
@@ -113,6 +120,14 @@ class Slot:
 
     DECODED = struct.Struct("=HH4BIIHHihHH")
     COUNTERS = struct.Struct("=3q")
+
+
+class PathRow:
+    """For an instruction whose charge has a `path`."""
+
+    #: For each stall with a gate: how much more often it has applied than the charge assumes.
+    COUNTERS = struct.Struct(f"={MAX_GATED}q")
+    PATH = Field(COUNTERS.size, "i32")
 
 
 class Pass:
@@ -208,7 +223,7 @@ ROW_SIZE = 8 * STREAM_ROW
 SITE_SIZE = ROW_SIZE + SHAPE_COUNT * SHAPE_SIZE
 
 REGISTERS = -128
-CONTROL = -512
+CONTROL = -1024
 STATES = CONTROL - 8 * MAX_STATES
 ROUTINES = STATES - 8 * MAX_INSTRUCTIONS
 HANDLERS = ROUTINES - 8 * (FIRST_PAIR + MAX_PAIRS)
@@ -228,7 +243,9 @@ EXTENTS = CODE_PAGES - SITE_SIZE * MAX_STREAM_SITES
 SLOTS = EXTENTS - SLOTS_SIZE
 #: Laid out as SLOTS, with a `WORD_ROW` in place of each slot.
 WORD_ROWS = SLOTS - SLOTS_SIZE
-WATCHES = WORD_ROWS - (1 << 30)
+#: Likewise, with a `PathRow`.
+PATH_ROWS = WORD_ROWS - SLOTS_SIZE
+WATCHES = PATH_ROWS - (1 << 30)
 
 
 def slot_scale(alignment: int) -> int:

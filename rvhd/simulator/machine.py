@@ -18,7 +18,6 @@ from rvhd.costs.sampling import EnergyLevel, Sampling, pooled, sampling_of
 from rvhd.errors import RvhdError
 from rvhd.flow import function_starts
 from rvhd.isa import REGISTER_NUMBERS, InstructionSet
-from rvhd.isa.csrs import MTVEC_VECTORED
 from rvhd.isa.stamps import check_stamps
 from rvhd.isa.words import WORD, signed
 from rvhd.program import Program
@@ -115,7 +114,7 @@ class Machine:
         #: The smallest that runs the program's code. A report also fits the memories to the run.
         self.system = self._wanted.for_program(program)
         isa = self.system.isa
-        self.program, self.isa, self.timing = program, isa, system.timing
+        self.program, self.isa, self.timing = program, isa, self.system.timing
         self._wanted = replace(self._wanted, isa=isa)
         self.pricing = Pricing(self.system, image_footprint(program), self._energy)
         # Code that is written while the program runs may yet need the unit.
@@ -132,10 +131,13 @@ class Machine:
         arena = self._arena = layout.Arena()
         self._control = arena.control
         self.registers = Registers(arena)
-        self.csrs = CsrFile(arena, isa, self.timing.is_interruptible)
+        architecture = self.system.core.architecture
+        self.csrs = CsrFile(arena, isa, architecture, self.timing.is_interruptible)
         self.state = ExtensionState(arena, isa)
         self.memory = Memory(arena, program, self.system.memory_bytes, isa.alignment, attached)
-        self._engine = Engine(arena, self.memory, program, isa, self.timing, lanes, engine)
+        self._engine = Engine(
+            arena, self.memory, program, isa, self.timing, lanes, engine, architecture
+        )
         #: The instructions in memory, as it is now.
         self.code = self._engine.code
         # No part refers back to the machine, so its memory goes with its last reference.
@@ -198,7 +200,7 @@ class Machine:
             raise RvhdError(
                 f"cannot execute from {address:#x}: it is not a multiple of {self.isa.alignment}"
             )
-        self._control.pc = address & WORD
+        self._control.pc, self._control.noted_pc = address & WORD, 0
         self._engine.starts.add(address)
         self.outcome = None
 
@@ -348,7 +350,7 @@ class Machine:
             self._executor.passing_breakpoint = here
         if not watching:
             self._executor.passing_watchpoint = here
-        handler = self.csrs["mtvec"] & ~MTVEC_VECTORED
+        handler = self.csrs.handler
         if handler in (0, self.pc) or handler in self._engine.stops:
             return self.run(1)
         self.breakpoints.add(handler)  # a trap is no instruction, so the limit would not stop there

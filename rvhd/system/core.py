@@ -9,26 +9,30 @@ from typing import get_args
 
 from rvhd.errors import RvhdError
 from rvhd.isa import STANDARD_ISA
-from rvhd.isa.declaration import CostClass
-from rvhd.isa.march import March, parse_march
+from rvhd.isa.csrs import CSRS
+from rvhd.isa.march import March, parse_march, widened
 from rvhd.system import formulas
+from rvhd.system.architecture import TRAPS, Architecture, read_architecture
+from rvhd.system.stalls import MAX_GATED, MAX_STALLS, Effect, Stall
 from rvhd.system.timing import (
+    CLASSES,
     CONFLICT,
     DEVICE,
     INTERRUPT,
     MAX_CYCLES,
-    MAX_STALLS,
     OFF_CHIP,
     SLEEP,
-    Effect,
-    Stall,
+    SPLIT_FAULT,
     Timing,
 )
 from rvhd.system.toml_files import Section, read_toml
 
-CORES = ("single", "pipeline")
+#: Those whose RTL is rvhd's own, and those whose RTL comes from their makers.
+OWN_CORES = ("single", "pipeline")
+CORES = (*OWN_CORES, "ibex", "cv32e40p", "picorv32")
 FORMAT = 2
-_CLASSES = get_args(CostClass)
+_MAX_STAGES = 5
+_OTHER_CAUSES = ("trap", CONFLICT, OFF_CHIP, INTERRUPT, SLEEP, DEVICE)
 #: The classes whose cycles may be a formula of the operands.
 _ARITHMETIC = ("alu", "mul", "div")
 
@@ -42,6 +46,7 @@ class Core:
     timing: Timing
     #: The standard extensions that it always has. None if it is built with those that are needed.
     march: March | None = None
+    architecture: Architecture = field(default_factory=Architecture)
     #: The user's file, if it came from one.
     file: Path | None = field(default=None, compare=False)
 
@@ -81,23 +86,52 @@ def _read(path: Path) -> Core:
     name = str(top.entries.get("name", path.stem))
     if top.entries["format"] == 1:
         return _from_format_1(top, name)
-    top.allow("format", "name", "rtl", "stages", "march", "cycles", "stalls")
-    cycles, stalls = top.section("cycles"), top.section("stalls", optional=True)
-    cycles.allow(*_CLASSES, "beat", "trap", "sum", "check")
+    top.allow(
+        *("format", "name", "rtl", "stages", "march"),
+        *("cycles", "terms", "flags", "stalls", "architecture", "csrs"),
+    )
     rtl = top.one_of("rtl", CORES)
-    if len(stalls.entries) > MAX_STALLS:
-        raise RvhdError(f"{path}: a core may have at most {MAX_STALLS} stalls")
+    architecture = read_architecture(top, _Mnemonics())
+    stages = top.whole_number("stages", 1, _MAX_STAGES)
+    return Core(name, rtl, stages, _timing(top, rtl, architecture), read_march(top), architecture)
+
+
+class _Mnemonics:
+    """The standard ones. Most files name only those of RV32IM, and so import no others."""
+
+    def __contains__(self, name: object) -> bool:
+        return name in STANDARD_ISA.by_mnemonic or name in widened(STANDARD_ISA).by_mnemonic
+
+
+def _timing(top: Section, rtl: str, architecture: Architecture) -> Timing:
+    cycles = top.section("cycles")
+    if not architecture.takes_unit:
+        cycles = cycles._replace(
+            entries={"stream": 1, "beat": 0, "sum": 0, "check": 0} | cycles.entries
+        )
+    others = ("beat", "trap", "sum", "check", "coprocessor", "traps")
+    mnemonics = [n for n in cycles.entries if n not in (*CLASSES, *others) and n in _Mnemonics()]
+    cycles.allow(*CLASSES, *others, *mnemonics)
+    traps = cycles.section("traps", optional=True)
+    traps.allow(*TRAPS, SPLIT_FAULT)
+    has_port = architecture.custom == "coprocessor"
     timing = Timing(
-        {cost: _class_cycles(cycles, cost) for cost in _CLASSES},
+        {name: _own_cycles(cycles, name) for name in (*CLASSES, *mnemonics)},
         cycles.whole_number("beat", 0, MAX_CYCLES),
         cycles.whole_number("trap", 0, MAX_CYCLES),
         _optional_cycles(cycles, "sum", rtl),
         _optional_cycles(cycles, "check", rtl),
-        tuple(_stall(cause, stalls.section(cause)) for cause in stalls.entries),
+        _stalls(top),
+        traps={kind: traps.whole_number(kind, 0, MAX_CYCLES) for kind in traps.entries},
+        coprocessor=cycles.whole_number("coprocessor", 1, MAX_CYCLES) if has_port else 0,
     )
     if sum(stall.cycles for stall in timing.stalls) > 2 * MAX_CYCLES:
-        raise RvhdError(f"{path}: the stalls may come to at most {2 * MAX_CYCLES} cycles together")
-    return Core(name, rtl, top.one_of("stages", (1, 5)), timing, read_march(top))
+        raise RvhdError(
+            f"{top.file}: the stalls may come to at most {2 * MAX_CYCLES} cycles together"
+        )
+    if len(timing.path_rules.gated) > MAX_GATED:
+        raise RvhdError(f"{top.file}: at most {MAX_GATED} rules may use straddles or previous")
+    return timing
 
 
 def read_march(section: Section) -> March | None:
@@ -116,46 +150,93 @@ def _optional_cycles(cycles: Section, name: str, rtl: str) -> int:
     return int(getattr(_shipped(rtl).timing, name))
 
 
-def _class_cycles(cycles: Section, cost: str) -> int | str:
-    text = cycles.entries.get(cost)
-    if cost not in _ARITHMETIC or not isinstance(text, str):
-        return cycles.whole_number(cost, 1, MAX_CYCLES)
+def _own_cycles(cycles: Section, name: str) -> int | str:
+    """Those of a cost class or of a mnemonic."""
+    text = cycles.entries.get(name)
+    if not isinstance(text, str):
+        return cycles.whole_number(name, 1, MAX_CYCLES)
+    cost = name
+    if name not in CLASSES:
+        cost = (STANDARD_ISA.by_mnemonic.get(name) or widened(STANDARD_ISA)[name]).cost
+    if cost not in _ARITHMETIC:
+        return cycles.whole_number(name, 1, MAX_CYCLES)
     try:
         formulas.latency(text, STANDARD_ISA["add"])
     except ValueError as error:
-        raise RvhdError(f"{cycles.file}: cycles.{cost}: {error}") from None
+        raise RvhdError(f"{cycles.file}: cycles.{name}: {error}") from None
     return text
 
 
-def _stall(cause: str, entry: Section) -> Stall:
-    entry.allow("when", "cycles", "effect")
-    if (
-        cause in (*_CLASSES, "trap", CONFLICT, OFF_CHIP, INTERRUPT, SLEEP, DEVICE)
-        or not cause.replace("-", "_").isidentifier()
-    ):
+def _stalls(top: Section) -> tuple[Stall, ...]:
+    """A flag is a stall of no cycles, which is there for `previous` to ask about."""
+    stalls, flags = top.section("stalls", optional=True), top.section("flags", optional=True)
+    causes = (*stalls.entries, *flags.entries)
+    if len(causes) > MAX_STALLS:
+        raise RvhdError(f"{top.file}: a core may have at most {MAX_STALLS} stalls and flags")
+    for cause in causes:
+        _check_cause(top.file, cause, causes)
+    terms = _terms(top.section("terms", optional=True))
+    rules = []
+    for cause in stalls.entries:
+        entry = stalls.section(cause)
+        entry.allow("when", "cycles", "effect")
+        when = _condition(entry, "when", terms, causes)
+        cycles = entry.whole_number("cycles", 0, MAX_CYCLES)
+        rules.append(Stall(cause, when, cycles, entry.one_of("effect", get_args(Effect), "hold")))
+    for cause in flags.entries:
+        rules.append(Stall(cause, _condition(flags, cause, terms, causes), 0, "hold"))
+    return tuple(rules)
+
+
+def _check_cause(file: str, cause: str, causes: tuple[str, ...]) -> None:
+    if cause in (*CLASSES, *_OTHER_CAUSES) or not cause.replace("-", "_").isidentifier():
         raise RvhdError(
-            f"{entry.file}: {cause!a} cannot name a stall; use letters, digits and hyphens, "
-            f"and neither 'trap' nor a cost class, nor '{CONFLICT}', '{OFF_CHIP}', "
-            f"'{INTERRUPT}', '{SLEEP}' or '{DEVICE}'"
+            f"{file}: {cause!a} cannot name a stall; use letters, digits and hyphens, and "
+            f"neither a cost class nor one of {', '.join(_OTHER_CAUSES)}"
         )
-    when = entry.get("when", str, "a condition in quotes")
+    if sum(other.replace("-", "_") == cause.replace("-", "_") for other in causes) > 1:
+        raise RvhdError(f"{file}: two stalls or flags are named {cause}")
+
+
+def _terms(section: Section) -> dict[str, str]:
+    """Each may use those before it."""
+    terms: dict[str, str] = {}
+    for name in section.entries:
+        if name in formulas.RESERVED or not name.isidentifier():
+            raise RvhdError(
+                f"{section.file}: {name!a} cannot name a term; use letters, digits and "
+                f"underscores, and none of {', '.join(formulas.RESERVED)}"
+            )
+        terms[name] = _condition(section, name, terms, None)
+    return terms
+
+
+def _condition(
+    section: Section, key: str, terms: dict[str, str], causes: tuple[str, ...] | None
+) -> str:
+    """A term, which has no `causes`, is checked where it is used."""
+    text: str = section.get(key, str, "a condition in quotes")
     try:
-        formulas.condition(when)
+        text = formulas.with_terms(text, terms)
+        if causes is not None:
+            formulas.condition(text, causes)
+        for name in formulas.names_compared(text, "csr"):
+            if name and name not in CSRS:
+                raise ValueError(f"'{name}' is not a standard CSR")
     except ValueError as error:
-        raise RvhdError(f"{entry.file}: {entry.prefix}when: {error}") from None
-    cycles = entry.whole_number("cycles", 0, MAX_CYCLES)
-    return Stall(cause, when, cycles, entry.one_of("effect", get_args(Effect), "hold"))
+        raise RvhdError(f"{section.file}: {section.prefix}{key}: {error}") from None
+    return text
 
 
 def _from_format_1(top: Section, name: str) -> Core:
     """It has the shipped cores' stalls, and only its name says which of them it resembles."""
-    like = _shipped(name if name in CORES else "pipeline")
+    like = _shipped(name if name in OWN_CORES else "pipeline")
     cycles, extra = top.section("cycles"), top.section("extra")
     events = ("load_use", "taken", "crossing", "beat", "trap")
-    cycles.allow(*_CLASSES)
+    cycles.allow(*CLASSES)
     extra.allow(*events)
     added = {event: extra.whole_number(event, 0, MAX_CYCLES) for event in events}
-    by_class: dict[str, int | str] = {c: cycles.whole_number(c, 1, MAX_CYCLES) for c in _CLASSES}
+    by_class: dict[str, int | str] = {c: cycles.whole_number(c, 1, MAX_CYCLES) for c in CLASSES}
     if like.stages == 1:  # its streams have since gained the cycle of the operand registers
         by_class["stream"] = int(by_class["stream"]) + 1
     timing = Timing(
@@ -164,6 +245,9 @@ def _from_format_1(top: Section, name: str) -> Core:
         added["trap"],
         like.timing.sum,
         like.timing.check,
-        tuple(s._replace(cycles=added[s.cause.replace("-", "_")]) for s in like.timing.stalls),
+        tuple(
+            s._replace(cycles=added.get(s.cause.replace("-", "_"), s.cycles))
+            for s in like.timing.stalls
+        ),
     )
     return replace(like, name=name, timing=timing)

@@ -30,6 +30,7 @@ from rvhd.isa.march import (
 from rvhd.program import Program
 from rvhd.system import sram
 from rvhd.system.additions import with_parts
+from rvhd.system.architecture import fits_coprocessor_port
 from rvhd.system.core import Core, load_core
 from rvhd.system.cost_table import (
     TECHNOLOGIES,
@@ -109,8 +110,21 @@ class System:
                 f"the {self.core.name} core lacks the {wholes(extra)[0].title()} extension of "
                 f"{march_name(self.march)}; it has {march_name(self.core.march)}"
             )
+        self._refuse_additions()
         if self.fixed_march is not None:
             object.__setattr__(self, "isa", with_march(self.isa, self.fixed_march))
+
+    def _refuse_additions(self) -> None:
+        name, architecture = self.core.name, self.core.architecture
+        if self.lanes and not architecture.takes_unit:
+            raise RvhdError(f"the {name} core cannot have a hypervector unit, so it has no lanes")
+        if architecture.custom == "coprocessor":
+            for instruction in self.isa:
+                if instruction.is_user_defined and not fits_coprocessor_port(instruction):
+                    raise RvhdError(
+                        f"{instruction.mnemonic} cannot be added to the {name} core, whose "
+                        "coprocessor port only takes rs1 and rs2, and gives rd"
+                    )
 
     @property
     def fixed_march(self) -> March | None:
@@ -158,6 +172,11 @@ class System:
                 raise RvhdError(self.why_absent(min(absent, key=lambda i: i.mnemonic)))
             system = replace(system, isa=widened(self.isa, needed_by(absent)))
         needy = sorted(i.mnemonic for i in instructions if needs_unit(i))
+        if needy and not self.core.architecture.takes_unit:
+            raise RvhdError(
+                f"the program has {', '.join(needy[:3])}, but the {self.core.name} core cannot "
+                "have a hypervector unit; use scalar code (--scalar for kernels) or another core"
+            )
         if self.lanes is None:
             system = replace(system, lanes=self._lanes_for(needy))
         if needy and system.lanes == NO_UNIT:
@@ -193,12 +212,17 @@ class System:
         """The core's rules, with this system's off-chip memory and interrupts."""
         off_chip = OffChip(self.off_chip_latency, self.off_chip_bandwidth)
         return replace(
-            self.core.timing, off_chip=off_chip, is_interruptible=has_timer(self.devices)
+            self.core.timing,
+            off_chip=off_chip,
+            is_interruptible=has_timer(self.devices),
+            can_straddle=bool(self.isa.compressed),
         )
 
     @property
     def unit_bits(self) -> int:
-        """`lanes`, where no program has settled it: then the unit is there."""
+        """`lanes`, where no program has settled it: then the unit is there if it can be."""
+        if not self.core.architecture.takes_unit:
+            return NO_UNIT
         if self.lanes is None:
             own = self.cost_table
             return own.lanes if isinstance(own, CostTable) else DEFAULT_LANES

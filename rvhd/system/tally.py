@@ -67,6 +67,8 @@ class Events:
     #: Loads and stores that went to a device, and the cycles for which it kept them waiting.
     device_accesses: int = 0
     device_wait: int = 0
+    #: What its traps took beyond the core's usual cost of one, which may be less than nothing.
+    trap_excess: int = 0
     #: With C, how many fewer words were read than one an instruction: of those that ran, and of
     #: those behind a jump, if the core fetches them. The first can be negative.
     spared_fetches: tuple[int, ...] = ()
@@ -75,7 +77,9 @@ class Events:
         self.count += times * other.count
         self.taken += times * other.taken
         self.crossings += times * other.crossings
-        self.traps += times * other.traps
+        if other.traps:
+            self.traps += times * other.traps
+            self.trap_excess += times * other.trap_excess
         self.latency += times * other.latency
         if other.interrupts or other.sleep or other.device_accesses or other.device_wait:
             self.interrupts += times * other.interrupts

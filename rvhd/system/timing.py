@@ -1,9 +1,8 @@
 """A core's timing rules, and the only place where they become cycles.
 
 An instruction takes the cycles of its cost class, and those of every stall whose condition holds.
-Conditions look at the code and at one event: whether the instruction jumps, or whether its access
-spans two words. So each address has a fixed `Charge`. The engines add its numbers to their clocks
-and count events; reports, traces and diagrams ask `cycles_by_cause` what those counts cost.
+`stalls` decides which do, and gives each address a `Charge`. The engines add its numbers to their
+clocks and count events; reports, traces and diagrams ask `cycles_by_cause` what those counts cost.
 
 Memory adds cycles that depend on addresses: for vectors that share a single-port memory, and for
 whatever lies off chip. `traffic` says which of a stream's lines pay them.
@@ -11,21 +10,23 @@ whatever lies off chip. `traffic` says which of a stream's lines pay them.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from typing import Literal, NamedTuple, NoReturn
+from typing import NamedTuple, get_args
 
-from rvhd.flow import shape_of
 from rvhd.isa import LANE_WIDTHS, Decoded, Instruction, Value, maximum, minimum
 from rvhd.isa.behaviour import Stream
+from rvhd.isa.declaration import CostClass
 from rvhd.system import formulas, tally
 from rvhd.system.sram import WORD_BITS
+from rvhd.system.stalls import Charge, Effect, PathRules, Stall, StallRules, Surroundings
 from rvhd.system.tally import Events, Place
 
+CLASSES = get_args(CostClass)
 MAX_CYCLES = 1000
-#: A set of stalls is a 16-bit mask.
-MAX_STALLS = 16
+#: In `Timing.traps`: a fault of a load or store that spans two words.
+SPLIT_FAULT = "split_fault"
 #: The causes of the cycles that memory adds.
 CONFLICT = "conflict"
 OFF_CHIP = "off-chip"
@@ -33,28 +34,6 @@ OFF_CHIP = "off-chip"
 INTERRUPT = "interrupt"
 SLEEP = "sleep"
 DEVICE = "device"
-
-#: What the pipeline does meanwhile: the instruction stays in execute, the next one waits in
-#: decode, or what was fetched behind it is dropped.
-Effect = Literal["hold", "bubble", "flush"]
-
-
-class Stall(NamedTuple):
-    cause: str
-    when: str
-    cycles: int
-    effect: Effect
-
-
-class Charge(NamedTuple):
-    """What the instruction at one address costs. Stalls are masks, with a bit for each rule."""
-
-    cycles: int
-    #: Added for each event: a jump, an access that spans two words, or a stream's beat.
-    event_cycles: int
-    stalls: int
-    #: In place of `stalls`, for an execution with such a jump or access.
-    event_stalls: int
 
 
 class OffChip(NamedTuple):
@@ -120,7 +99,7 @@ def stream_row(stream: Stream, length: int, places: Sequence[Place]) -> tuple[in
 
 @dataclass(frozen=True)
 class Timing:
-    #: For each cost class, a number or a formula of the operands.
+    #: For each cost class, and for some mnemonics, a number or a formula of the operands.
     cycles: dict[str, int | str]
     beat: int
     trap: int
@@ -131,10 +110,18 @@ class Timing:
     off_chip: OffChip = field(default_factory=OffChip)
     #: There is a timer, so the engines must be able to stop at a given cycle.
     is_interruptible: bool = False
+    #: In place of `trap`, for these kinds of trap.
+    traps: dict[str, int] = field(default_factory=dict)
+    #: Added for a user's instruction, on its way through a coprocessor port.
+    coprocessor: int = 0
+    #: There are compressed instructions, so a longer one may lie in two words.
+    can_straddle: bool = True
 
     def cycles_of(self, instruction: Instruction) -> int:
         """What it takes without any stall or beat, and at least."""
-        cycles = instruction.latency or self.cycles[instruction.cost]
+        if self.coprocessor and instruction.is_user_defined:
+            return self.coprocessor + (instruction.latency or 1)
+        cycles = instruction.latency or self.cycles[_entry(self.cycles, instruction)]
         if isinstance(cycles, str):
             return 1
         stream = instruction.effects.stream
@@ -144,14 +131,17 @@ class Timing:
         least = int(self.cycles["stream"]) + summing  # what the unit itself takes
         return max(cycles if instruction.latency else cycles + summing, least)
 
-    def trap_cycles(self, instruction: Instruction | None) -> int:
+    def trap_cycles(self, instruction: Instruction | None, kind: str = "") -> int:
         """What it takes if it traps, in place of all else."""
-        return self.trap + self.check if instruction and instruction.effects.stream else self.trap
+        cycles = self.traps.get(kind, self.trap)
+        return cycles + self.check if instruction and instruction.effects.stream else cycles
 
     @cached_property
     def latencies(self) -> dict[str, str]:
-        """The formulas among `cycles`."""
-        return {cost: text for cost, text in self.cycles.items() if isinstance(text, str)}
+        """The formulas among `cycles`. An empty one exempts a mnemonic from that of its class."""
+        texts = {name: text for name, text in self.cycles.items() if isinstance(text, str)}
+        mnemonics = [name for name in self.cycles if name not in CLASSES]
+        return dict.fromkeys(mnemonics, "") | texts if texts else {}
 
     def slowest(self, instruction: Instruction) -> int:
         """The most that it can take, without beats, a trap or going off chip."""
@@ -169,18 +159,41 @@ class Timing:
         """Whether its latency depends on its operands."""
         return _has_formula(self.latencies, instruction)
 
-    def looks_ahead(self, instruction: Instruction) -> bool:
-        """Whether its charge may depend on the instruction after it."""
-        return bool(self._rules[instruction].undecided)
+    def reach(self, instruction: Instruction) -> int:
+        """How many of the bytes after it its charge may depend on."""
+        return self._rules.reach if self._rules[instruction].undecided else 0
 
-    def charge(self, decoded: Decoded, following: Decoded | None) -> Charge:
-        """`following` is the next instruction in memory, which matters only if `looks_ahead`."""
-        return self._rules[decoded.instruction].charge(decoded, following)
+    def charge(
+        self,
+        decoded: Decoded,
+        pc: int,
+        code: Surroundings,
+        knows_target: bool = False,
+        is_quiet: bool = False,
+    ) -> Charge:
+        """With `knows_target`, it may also depend on the word that runs next.
+
+        `is_quiet` says that the previous instruction is sure to leave no note.
+        """
+        return self._rules[decoded.instruction].charge(decoded, pc, code, knows_target, is_quiet)
 
     def fixed_charge(self, instruction: Instruction) -> Charge | None:
-        """Its charge at every address, unless it `looks_ahead`."""
-        rules = self._rules[instruction]
-        return None if rules.undecided else rules.priced(rules.decided)
+        """Its charge, if that is the same at every address."""
+        return self._rules[instruction].fixed
+
+    @property
+    def path_rules(self) -> PathRules:
+        return self._rules.path
+
+    def widest_path(self, instruction: Instruction) -> int:
+        """All that its `Charge.path` can hold, at any address."""
+        return self._rules[instruction].widest_path
+
+    def corrections(self, changes: Sequence[int]) -> tuple[int, ...]:
+        """`Events.stalls`, for so many more applications of each stall that has a gate."""
+        numbers = (number for number, _, _ in self.path_rules.gated)
+        by_number = dict(zip(numbers, changes, strict=False))
+        return tuple(by_number.get(number, 0) for number in range(len(self.stalls)))
 
     def stall_counts(
         self, stalls: int, event_stalls: int, count: int, events: int
@@ -193,7 +206,11 @@ class Timing:
     def counts_like(self, other: Timing) -> bool:
         """Whether a run under one's rules has counted all that the other's need."""
         conditions = [[stall.when for stall in timing.stalls] for timing in (self, other)]
-        return conditions[0] == conditions[1] and self.latencies == other.latencies
+        is_same_trap = not (self.traps or other.traps) or (self.traps, self.trap) == (
+            other.traps,
+            other.trap,
+        )
+        return conditions[0] == conditions[1] and self.latencies == other.latencies and is_same_trap
 
     def cycles_by_cause(
         self, instruction: Instruction | None, events: Events, lanes: int
@@ -204,6 +221,7 @@ class Timing:
         """
         lost = {stall.cause: times * stall.cycles for stall, times in self._applied(events)}
         lost["trap"] = (events.traps - events.interrupts) * (self.trap_cycles(instruction) - 1)
+        lost["trap"] += events.trap_excess
         lost[INTERRUPT] = events.interrupts * (self.trap_cycles(None) - 1)
         lost[SLEEP], lost[DEVICE] = events.sleep, events.device_wait
         if instruction:
@@ -246,8 +264,8 @@ class Timing:
         }
 
     @cached_property
-    def _rules(self) -> _RulesByInstruction:
-        return _RulesByInstruction(self)
+    def _rules(self) -> StallRules:
+        return StallRules(self.stalls, self.cycles_of, self.beat, self.can_straddle)
 
     def _applied(self, events: Events) -> zip[tuple[Stall, int]]:
         return zip(self.stalls, events.stalls, strict=False)
@@ -264,115 +282,17 @@ def added_latency(latencies: dict[str, str], instruction: Instruction) -> Value 
     """The cycles beyond its first, where `Timing.latencies` makes them depend on its operands."""
     if not _has_formula(latencies, instruction):
         return None
-    cycles = formulas.latency(latencies[instruction.cost], instruction)
+    cycles = formulas.latency(latencies[_entry(latencies, instruction)], instruction)
     return minimum(maximum(cycles, 1), MAX_CYCLES) - 1
 
 
 def _has_formula(latencies: dict[str, str], instruction: Instruction) -> bool:
-    return instruction.cost in latencies and not (instruction.latency or instruction.effects.access)
+    if instruction.latency or instruction.effects.access:
+        return False
+    return bool(latencies.get(_entry(latencies, instruction)))
 
 
-class _RulesByInstruction(dict[Instruction, "_Rules"]):
-    def __init__(self, timing: Timing) -> None:
-        self._timing = timing
-
-    def __missing__(self, instruction: Instruction) -> _Rules:
-        return self.setdefault(instruction, _Rules(self._timing, instruction))
-
-
-class _Rules:
-    """The stalls of one kind of instruction. Most are decided by its declaration, and only once."""
-
-    def __init__(self, timing: Timing, instruction: Instruction) -> None:
-        self._timing, self._instruction = timing, instruction
-        self._jumps = instruction.effects.jump is not None
-        self._accesses = instruction.effects.access is not None
-        self._charges: dict[int, Charge] = {}
-        self.decided = 0
-        self.undecided: list[tuple[int, formulas.Condition]] = []
-        for number, stall in enumerate(timing.stalls):
-            holds = formulas.condition(stall.when)
-            try:
-                self.decided |= self._test(holds, _Declared(instruction), _Unknown()) << number
-            except _Undecided:
-                self.undecided.append((number, holds))
-
-    def charge(self, decoded: Decoded, following: Decoded | None) -> Charge:
-        masks = self.decided
-        for number, holds in self.undecided:
-            masks |= (
-                self._test(holds, _Facts(decoded), _Facts(following) if following else _Nothing)
-                << number
-            )
-        return self._charges.get(masks) or self._charges.setdefault(masks, self.priced(masks))
-
-    def _test(self, holds: formulas.Condition, this: object, following: object) -> int:
-        """The lowest bit of `Charge.stalls`, and above that mask, the lowest of `event_stalls`."""
-        plainly = holds(this, following, False, False)
-        with_event = holds(
-            this, _Nothing if self._jumps else following, self._jumps, self._accesses
-        )
-        return bool(plainly) | bool(with_event) << MAX_STALLS
-
-    def priced(self, masks: int) -> Charge:
-        timing, instruction = self._timing, self._instruction
-        event_stalls, stalls = divmod(masks, 1 << MAX_STALLS)
-        plainly, with_event = (
-            sum(stall.cycles for number, stall in enumerate(timing.stalls) if mask >> number & 1)
-            for mask in (stalls, event_stalls)
-        )
-        event_cycles = timing.beat if instruction.effects.stream else with_event - plainly
-        return Charge(timing.cycles_of(instruction) + plainly, event_cycles, stalls, event_stalls)
-
-
-# What conditions see as `this` and `next`
-
-
-class _Undecided(Exception):
-    """A condition has asked for more than a declaration says."""
-
-
-class _Unknown:
-    def __getattr__(self, fact: str) -> NoReturn:
-        raise _Undecided
-
-
-class _Declared(_Unknown):
-    def __init__(self, instruction: Instruction) -> None:
-        self.instruction = instruction
-
-    @property
-    def mnemonic(self) -> str:
-        return self.instruction.mnemonic
-
-    @property
-    def cost(self) -> str:
-        return self.instruction.cost
-
-    @property
-    def loads(self) -> bool:
-        return shape_of(self.instruction).is_load
-
-    @property
-    def stores(self) -> bool:
-        return self.instruction.effects.access is not None and not self.loads
-
-
-class _Facts(_Declared):
-    def __init__(self, decoded: Decoded) -> None:
-        self.instruction, self._fields = decoded.instruction, decoded.fields
-        self.size, self.reads, self.writes = decoded.size, decoded.reads, decoded.writes
-
-    @property
-    def loaded(self) -> int:
-        registers = 0
-        for operand in shape_of(self.instruction).loaded_into:
-            registers |= 1 << self._fields[operand]
-        return registers & self.writes
-
-
-class _Nothing:
-    """After a jump, or ahead of a word that is no instruction."""
-
-    mnemonic = cost = ""
-    loads = stores = size = reads = writes = loaded = 0
+def _entry(cycles: Container[str], instruction: Instruction) -> str:
+    """A standard instruction may have an entry of its own."""
+    has_own = instruction.mnemonic in cycles and not instruction.is_user_defined
+    return instruction.mnemonic if has_own else instruction.cost

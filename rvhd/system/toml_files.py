@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import marshal
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -61,8 +61,16 @@ class Section(NamedTuple):
             raise self.refusal(name, f"one of {', '.join(map(str, choices))}")
         return value
 
-    def whole_number(self, name: str, lowest: int, highest: int) -> int:
-        value = self.entries.get(name)
+    def names(self, name: str, known: Container[str], wanted: str) -> list[str]:
+        """A list, which may be left out."""
+        names: list[str] = self.get(name, list, "a list of names", [])
+        for item in names:
+            if not isinstance(item, str) or item not in known:
+                raise RvhdError(f"{self.file}: {self.prefix}{name} has {item!a}, not {wanted}")
+        return names
+
+    def whole_number(self, name: str, lowest: int, highest: int, default: int | None = None) -> int:
+        value = self.entries.get(name, default)
         if type(value) is not int or not lowest <= value <= highest:
             raise self.refusal(name, f"a whole number from {lowest} to {highest}")
         return value

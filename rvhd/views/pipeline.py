@@ -13,12 +13,12 @@ from numpy.typing import NDArray
 
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.isa import REGISTER_NAMES
-from rvhd.isa.sizes import size_of, straddles
+from rvhd.isa.sizes import size_of
 from rvhd.simulator import Machine
 from rvhd.simulator.trace import EVERY_CYCLE, FOREVER, Frame, Known, Line, Viewer
 from rvhd.views.pipeline_text import sheet_text, text_columns, text_legend
 from rvhd.views.rendering import render
-from rvhd.views.stages import Row, Sheet, overlap
+from rvhd.views.stages import STAGES, Row, Sheet, overlap
 
 #: How many instructions are drawn of a window with no end.
 USUAL_INSTRUCTIONS = 40
@@ -28,9 +28,9 @@ PAGE_INSTRUCTIONS = 200
 MAX_INSTRUCTIONS = 1000
 #: More cycles than this in which nothing moves are drawn as one column.
 _LONGEST_WAIT = 3
-#: The stages before execute.
+#: The most stages before execute.
 _FRONT = 2
-#: The stages after it.
+#: The most stages after it.
 _BACK = 2
 
 
@@ -43,7 +43,8 @@ class PipelineDiagram(Viewer):
         super().__init__(window)
         self._machine = machine
         self._limit = instructions if window.stop >= FOREVER else MAX_INSTRUCTIONS
-        self.has_stages = machine.system.core.stages > 1
+        self._stages = STAGES[machine.system.core.stages]
+        self.has_stages = len(self._stages) > 1
         #: Whether the limit on instructions ended it.
         self.is_cut_short = False
         self._rows: list[Row] = []
@@ -79,13 +80,13 @@ class PipelineDiagram(Viewer):
     def text(self, width: int = 100, colour: bool = False) -> str:
         sheets = self.sheets(text_columns(self.rows, width))
         parts = [sheet_text(sheet, colour) for sheet in sheets]
-        legend = text_legend(self.has_stages) if sheets else ""
+        legend = text_legend(self._stages) if sheets else ""
         return "\n\n".join([*parts, "\n".join(filter(None, (legend, self.remark)))])
 
     def svgs(self, columns: int = 24) -> list[str]:
         """A picture of each sheet."""
         sheets = self.sheets(columns)
-        return [render("pipeline.svg", sheet=s, has_stages=self.has_stages) for s in sheets]
+        return [render("pipeline.svg", sheet=s, stages=self._stages) for s in sheets]
 
     def restart(self, stack: Sequence[Frame]) -> None:
         self.is_done = bool(self._count)
@@ -124,28 +125,32 @@ class PipelineDiagram(Viewer):
         if not self.has_stages:
             self._rows.append(Row(line.pc, line.text, {"EX": range(start, end)}, stalls=stalls))
             return
-        flush = self._machine.timing.cycles_with("flush", line.events)
+        timing, has_decode = self._machine.timing, "ID" in self._stages
+        flush = timing.cycles_with("flush", line.events)
         if line.is_trap or (line.decoded and line.decoded.instruction.effects.system):
-            flush = min(line.cycles - 1, _FRONT + flush)
-        leaves = end - flush - self._machine.timing.cycles_with("bubble", line.events)
-        alignment = self._machine.isa.alignment
-        size = size_of(line.word, alignment)
-        words = 2 if straddles(line.pc, size) else 1  # a jump's target reads them in turn
-        fetch = self._next_fetch or range(start - 1 - words, start - 1)
+            flush = max(flush, min(line.cycles - 1, self._stages.index("EX")))
+        leaves = end - flush - timing.cycles_with("bubble", line.events)
+        first = start - self._stages.index("EX")
+        fetch = self._next_fetch or range(first, first + 1)
         decode = range(fetch.stop, start)
-        stages = {"IF": fetch, "ID": decode, "EX": range(start, leaves)}
-        stages |= {"MEM": range(leaves, leaves + 1), "WB": range(leaves + 1, leaves + 2)}
+        stages = {"IF": fetch, "ID": decode} if has_decode else {"IF": range(fetch.start, start)}
+        stages["EX"] = range(start, leaves)
+        for cycle, name in enumerate(self._stages[len(stages) :], leaves):
+            stages[name] = range(cycle, cycle + 1)
         row = Row(line.pc, line.text, stages, stalls=stalls)
         self._rows.append(row)
-        self._note_operands(row, line)
-        self._next_fetch = None if flush else decode
-        following = line.pc + size
-        if flush > 1:
+        if has_decode:
+            self._note_operands(row, line)
+        behind = decode if has_decode else stages["EX"]
+        self._next_fetch = None if flush else behind
+        alignment = self._machine.isa.alignment
+        following = line.pc + size_of(line.word, alignment)
+        if flush > 1 and has_decode:
             second = following + size_of(self._machine.memory.word_at(following), alignment)
             self._add_flushed(following, {"IF": decode, "ID": stages["EX"]})
             self._add_flushed(second, {"IF": stages["EX"]})
-        elif flush:  # a user's core, which decides in decode
-            self._add_flushed(following, {"IF": decode})
+        elif flush:  # it decides one stage after fetch
+            self._add_flushed(following, {"IF": behind})
 
     def _add_flushed(self, pc: int, stages: dict[str, range]) -> None:
         machine, text = self._machine, "(no memory)"

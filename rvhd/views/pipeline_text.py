@@ -43,10 +43,12 @@ def sheet_text(sheet: Sheet, colour: bool) -> str:
     return "\n".join(lines)
 
 
-def text_legend(has_stages: bool) -> str:
-    if not has_stages:
+def text_legend(stages: Sequence[str]) -> str:
+    if len(stages) == 1:
         return "EX the whole instruction, from fetch to write-back"
-    return "IF fetch  ID decode  EX execute  ME memory  WB write-back  -- stall  xx flushed"
+    execute = "execute" if "ID" in stages else "decode and execute"
+    jobs = {"IF": "fetch", "ID": "decode", "EX": execute, "MEM": "memory", "WB": "write-back"}
+    return "  ".join([*(f"{name[:2]} {jobs[name]}" for name in stages), "-- stall", "xx flushed"])
 
 
 def _label(row: Row) -> str:

@@ -7,12 +7,21 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
+#: By how many a core has.
+STAGES = {
+    1: ("EX",),
+    2: ("IF", "EX"),
+    3: ("IF", "ID", "EX"),
+    4: ("IF", "ID", "EX", "WB"),
+    5: ("IF", "ID", "EX", "MEM", "WB"),
+}
+
 
 @dataclass(eq=False)
 class Row:
     pc: int
     text: str
-    #: The cycles in each of IF, ID, EX, MEM and WB that it reaches. The `single` core has only EX.
+    #: The cycles in each of IF, ID, EX, MEM and WB that the core has and that it reaches.
     stages: dict[str, range]
     is_flushed: bool = False
     #: Its cycles beyond the first, by cause.

@@ -120,8 +120,9 @@ class HardwareOptions(Group):
         """For a command that writes or measures RTL, which a user's core does not have."""
         system = load_system(self.system(isa), lanes="none" if self.scalar else None)
         if system.core.is_borrowing:
-            cores = " and ".join(CORES)
-            raise RvhdError(f"there is RTL for the cores {cores}, not for {system.core.source}")
+            raise RvhdError(
+                f"there is RTL for the cores {', '.join(CORES)}, not for {system.core.source}"
+            )
         return system
 
     def for_kernels(self, isa: InstructionSet, kernel: Path | None) -> "Hardware":

@@ -84,7 +84,6 @@ class CallTracker:
     def enter_trap(self, site: Site, size: int, handler: int) -> None:
         """The handler runs as if the instruction that trapped had called it."""
         control = self._control
-        self.retired[control.context][site].traps += 1
         top = control.call_top - self._address + at.FRAME_SIZE
         if self._address + top >= control.last_frame:  # handlers that never return
             top -= at.FRAME_SIZE
@@ -131,7 +130,7 @@ class CallTracker:
             return list(self._rows.get(owner, ()))
 
     def clear_rows(self, pc: int) -> None:
-        for kind in (at.INSTRUCTION, at.MEMORY):
+        for kind in (at.INSTRUCTION, at.MEMORY, at.PATH):
             for _, row in self.rows_of(at.owner(pc, kind)):
                 _, size = _HEADER.unpack_from(self.bytes, row)
                 self.bytes[row + at.ROW_HEADER : row + size] = bytes(size - at.ROW_HEADER)

@@ -92,6 +92,8 @@ class Explainer:
 
     def _cause(self, word: int, may_guess: bool) -> str:
         instruction, program = self.isa.find(word), self.program
+        if lacking := self._lacking(word):
+            return lacking
         if instruction and not shape_of(instruction).uses_csr:
             return ""
         recorded = recorded_cause(word, program.architecture, program.stamps)
@@ -104,6 +106,21 @@ class Explainer:
 
     def _illegal(self, word: int) -> str:
         return f"illegal instruction 0x{word_text(word, self.isa.alignment)}"
+
+    def _lacking(self, word: int) -> str:
+        """What this core lacks that rvhd's own have."""
+        core, decoded = self.system.core, self.isa.decode(word)
+        if decoded is None:
+            return ""
+        mnemonic = decoded.instruction.mnemonic
+        if shape_of(decoded.instruction).uses_csr:
+            name = next((n for n, c in CSRS.items() if c.number == decoded.fields["csr"]), None)
+            if name and name not in self.csrs.present:
+                instead = f", but it has m{name}" if f"m{name}" in self.csrs.present else ""
+                return f"the {core.name} core lacks the CSR {name}{instead}"
+        if mnemonic in core.architecture.lacks:
+            return f"the {core.name} core lacks {mnemonic}"
+        return ""
 
     def _name(self, address: int) -> str:
         label = self.program.label_at(address)
@@ -124,15 +141,25 @@ class Explainer:
                 return f"no code at {where}, which is outside the program's memory"
             case Cause.MISALIGNED_FETCH:
                 return f"jump to {where}, which is not a multiple of {self.isa.alignment}"
+            case Cause.MISALIGNED_LOAD | Cause.MISALIGNED_STORE if not self._is_at_stream():
+                verb = "load from" if trap.cause == Cause.MISALIGNED_LOAD else "store to"
+                return (
+                    f"{verb} {where}, which is not a multiple of {size}; "
+                    f"the {self.system.core.name} core cannot split such an access"
+                )
             case Cause.MISALIGNED_LOAD | Cause.MISALIGNED_STORE:
                 return f"the vector at {where} is not aligned to {VECTOR_ALIGNMENT} bytes"
             case Cause.BREAKPOINT:
                 return "ebreak, with no debugger or trap handler to take it"
-            case Cause.ECALL:
+            case Cause.ECALL | Cause.USER_ECALL:
                 return "ecall"
         if trap.reason == Exit.OVERLAP:
             return "the destination vector overlaps a source"
         return self._illegal(trap.value) + self._why_illegal(trap.value)
+
+    def _is_at_stream(self) -> bool:
+        decoded = self.isa.decode(self.memory.word_at(self.pc))
+        return bool(decoded and decoded.instruction.effects.stream)
 
     def _why_absent(self, address: int) -> str:
         if self.memory.contains(address):
@@ -147,6 +174,8 @@ class Explainer:
             return f" at {self._name(self.pc)}; {cause}"
         if decoded is None:
             return f" at {self._name(self.pc)}"
+        if self.csrs.is_user_mode and decoded.instruction.cost in ("csr", "system"):
+            return ": it needs machine mode, but an mret has entered user mode, as mstatus.MPP said"
         if not shape_of(decoded.instruction).uses_csr:
             return f": {decoded.instruction.mnemonic} does not allow these operands"
         number = decoded.fields["csr"]

@@ -73,4 +73,4 @@ def _is_pure(block: Block, timing: Timing) -> bool:
             return False
         if instruction.cost not in ("alu", "mul", "jump") or timing.varies(instruction):
             return False
-    return True
+    return not any(charge.path for charge in block.charges)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 from rvhd import cache
 from rvhd.flow import Code, is_self_jump
 from rvhd.isa import Instruction, InstructionSet
-from rvhd.isa.sizes import BASE_SIZE, sizes_for
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.stamps import describe_isa
 from rvhd.native import Library, code_key, load_library
 from rvhd.program import Program
@@ -22,6 +22,7 @@ from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.engine.tiering import FIRST_LOOK, Tiering
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
+from rvhd.system.architecture import Architecture
 from rvhd.system.fetching import spared_fetches
 from rvhd.system.sram import WORD_BITS
 from rvhd.system.tally import Events, Site, Tally, new_tally
@@ -49,21 +50,26 @@ class Engine:
         timing: Timing,
         lanes: int,
         choice: EngineChoice,
+        architecture: Architecture,
     ) -> None:
         self._memory = memory
         self.isa = isa
         self.code = Code(memory.fetch, isa)
         self.choice = choice
         self._timing = timing
-        self._latencies = tuple(timing.latencies.items())
+        self._architecture = architecture
         self._libraries: list[Library] = []
         self.tracker: CallTracker | None = None
-        self.slots = SlotTable(arena, memory, isa, timing, _StreamRoutines(arena, isa).prepare)
+        self.slots = SlotTable(
+            arena, memory, isa, timing, _StreamRoutines(arena, isa).prepare, architecture.lacks
+        )
         image = hashlib.sha256()
         for segment in program.segments:
             if segment.executable:
                 image.update(segment.address.to_bytes(4) + segment.data)
-        self._key = code_key("translations", describe_isa(isa), image.digest(), timing)
+        self._key = code_key(
+            "translations", describe_isa(isa), image.digest(), timing, sorted(architecture.lacks)
+        )
         self._tiering = Tiering(arena, memory, self.slots, isa, timing, self._key)
         #: Addresses at which Python has started the engine, and those that are never translated.
         self.starts, self.untranslated = self._tiering.starts, self._tiering.untranslated
@@ -77,6 +83,8 @@ class Engine:
         self._pairs_due: float = math.inf if timing.is_interruptible else FIRST_LOOK
         control = arena.control
         control.lane_bits = lanes.bit_length() - 1
+        control.alignment_traps = not architecture.splits_misaligned
+        control.csr_cycles = timing.cycles["csr"]
         control.burst_cycles = timing.off_chip.latency
         control.word_cycles = timing.off_chip.wait(WORD_BITS)
         control.line_cycles = timing.off_chip.wait(lanes)
@@ -132,8 +140,8 @@ class Engine:
             pc = waiting.pop()
             if pc in self.slots.decoded or pc in self.stops:
                 continue
-            if (decoded := self.code.at(pc)) and not is_self_jump(decoded, pc):
-                self.slots.decode(pc)
+            decoded = self.code.at(pc)
+            if decoded and not is_self_jump(decoded, pc) and self.slots.decode(pc):
                 waiting += self.code.successors(pc)
                 if (callee := self.code.callee(pc)) is not None:
                     waiting.append(callee)
@@ -158,9 +166,9 @@ class Engine:
         self._tiering.drop(changed)
         for pc in changed:
             self.slots.forget(pc)
-            for earlier in (pc - size for size in sizes_for(alignment)):
+            for earlier in range(pc - 2 * BASE_SIZE, pc, alignment):
                 before = self.slots.decoded.get(earlier)
-                if before and self._timing.looks_ahead(before[0].instruction):
+                if before and self._timing.reach(before[0].instruction):
                     self.slots.forget(earlier)
 
     def indirect_jumps(self) -> set[tuple[int, int]]:
@@ -190,8 +198,8 @@ class Engine:
 
     def _interpreter(self, tracing: bool) -> Library:
         tracking = self.tracker is not None
-        timed = self._timing.is_interruptible
-        self._libraries.append(_interpreter(self.isa, self._latencies, tracing, tracking, timed))
+        stored = self._architecture.stored
+        self._libraries.append(_interpreter(self.isa, self._timing, stored, tracing, tracking))
         return self._libraries[-1]
 
     def _load_interpreter(self) -> Library:
@@ -232,17 +240,29 @@ class _StreamRoutines:
 
 def _interpreter(
     isa: InstructionSet,
-    latencies: tuple[tuple[str, str], ...],
+    timing: Timing,
+    stored: tuple[tuple[int, str], ...],
     tracing: bool,
     tracking: bool,
-    timed: bool,
 ) -> Library:
+    latencies, timed = timing.latencies, timing.is_interruptible
+    paths = timing if timing.path_rules.gated else None
+
     def generate() -> str:
         from rvhd.simulator.engine.interpreter import interpreter_module
 
-        return interpreter_module(isa, dict(latencies), tracing, tracking, timed)
+        return interpreter_module(isa, latencies, tracing, tracking, timed, paths, stored)
 
-    key = code_key("interpreter", describe_isa(isa), latencies, tracing, tracking, timed)
+    key = code_key(
+        "interpreter",
+        describe_isa(isa),
+        latencies,
+        tracing,
+        tracking,
+        timed,
+        paths and paths.stalls,
+        stored,
+    )
     exports = ["run", "handlers", "check_range", "slow_access"]
     if tracking:
         exports += [*call_layout.HELPERS, "find_row_for_python"]

@@ -5,7 +5,8 @@ so a run stops on an exact instruction. The tracing variant also writes a record
 tracking variants also count it for its calling context.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 from rvhd.flow import LINKS, RA, shape_of
 from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
@@ -16,8 +17,10 @@ from rvhd.simulator import layout, records
 from rvhd.simulator.calls import call_code, call_layout
 from rvhd.simulator.engine import convention, csr_access, device_code, runtime
 from rvhd.simulator.engine.handlers import Sized, pairs, singles
+from rvhd.simulator.engine.path_code import PathCode, row_of
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered, read_state
 from rvhd.simulator.layout import CLOCK_BITS, NATIVE_MARGIN, Exit, Slot, control
+from rvhd.system.timing import Timing
 
 #: Outside a measured call, translated code gets at least this budget, however few are left.
 _LEAST_BUDGET = 1 << 16
@@ -29,8 +32,13 @@ def interpreter_module(
     tracing: bool,
     tracking: bool = False,
     timed: bool = False,
+    paths: Timing | None = None,
+    stored: tuple[tuple[int, str], ...] = (),
 ) -> str:
-    """Exports `run(base, fuel)`, which returns an `Exit`, and the table of `handlers`."""
+    """Exports `run(base, fuel)`, which returns an `Exit`, and the table of `handlers`.
+
+    `paths` gives the stalls that depend on the path, and `stored` is `Architecture.stored`.
+    """
     undecoded = _Handler("undecoded", isa, tracing)
     undecoded.stop(Exit.UNDECODED)
     next_page = _Handler("next_page", isa, tracing)
@@ -39,10 +47,11 @@ def interpreter_module(
     handlers = [undecoded, _enter(kind("enter", isa, tracing, timed)), next_page]
     for (mnemonic, size), number in singles(isa).items():
         handlers.append(kind(f"do.{number}", isa, tracing, timed))
+        handlers[-1].paths = paths
         handlers[-1].execute(isa[mnemonic], size, latencies)
     start = _Handler("start", isa, tracing)
     start.dispatch("%slot")
-    helpers = runtime.helpers(isa.alignment) + csr_access.helpers() + device_code.helpers()
+    helpers = runtime.helpers(isa.alignment) + csr_access.helpers(stored) + device_code.helpers()
     if tracking:
         helpers += call_code.helpers()
     return _module(handlers) + start.f.text() + _run(isa.alignment) + helpers
@@ -57,7 +66,7 @@ def pairs_module(isa: InstructionSet) -> str:
     return _module(handlers)
 
 
-def _module(handlers: list["_Handler"]) -> str:
+def _module(handlers: Sequence["_Handler"]) -> str:
     table = ", ".join(f"ptr @{handler.name}" for handler in handlers)
     functions = "".join(handler.f.text() for handler in handlers)
     return (
@@ -74,6 +83,7 @@ class _Handler(InstructionLowering):
         super().__init__(Function(_header(name)), isa)
         #: It stops at the deadline.
         self.is_timed = timed
+        self.paths: Timing | None = None
         self.name = name
         self.slot = "%slot"
         self.fuel: Term = "%fuel"
@@ -107,9 +117,7 @@ class _Handler(InstructionLowering):
         return csr_access.read(self.f, number, self.fuel, self.cycles)
 
     def write_csr(self, value: Term) -> None:
-        csr_access.write(
-            self.f, self.field("csr"), value, self.fuel, self.cycles, self._own_cycles()
-        )
+        csr_access.write(self.f, self.field("csr"), value, self.fuel, self.cycles)
         if self.is_timed:
             device_code.notice_enabling(self.f)
 
@@ -144,6 +152,8 @@ class _Handler(InstructionLowering):
         lowered = self.lower(instruction, size, latencies)
         if self._tracing:
             self._record_effects(instruction, lowered)
+        if self.paths and self.paths.widest_path(instruction):
+            self._follow_path(self.paths, lowered)
         self._count(Slot.COUNT)
         self.fuel = f.let(f"sub i64 {self.fuel}, 1")
         cycles = self.cycles = f.let(f"add i64 {self.cycles}, {self._own_cycles()}")
@@ -195,6 +205,14 @@ class _Handler(InstructionLowering):
 
     def return_budget(self, left: str) -> None:
         """Translated code has stopped, with so much of its budget left."""
+
+    def _follow_path(self, timing: Timing, lowered: Lowered) -> None:
+        f, instruction = self.f, self._instruction
+        code = PathCode(self, instruction, timing.path_rules, timing.widest_path(instruction))
+        path = f.get(layout.PathRow.PATH, row_of(f, self.slot))
+        with f.when(f.let(f"icmp ne i32 {path}, 0"), None):
+            flip = partial(self._record, "stalls") if self._tracing else None
+            code.follow(path, self.size, lowered, flip)
 
     def _count(self, counter: Field) -> None:
         self.f.add_to(counter, 1, self.slot)
@@ -300,7 +318,8 @@ class _Handler(InstructionLowering):
         f = self.f
         choices = [f"i16 {f.get(field, self.slot)}" for field in (Slot.STALLS, Slot.EVENT_STALLS)]
         stalls = f.let(f"select i1 {f.let(f'icmp eq i16 {event}, 0')}, {', '.join(choices)}")
-        self._record("stalls", stalls)
+        flipped = f.get(records.FIELDS["stalls"], self._record_pointer)
+        self._record("stalls", f.let(f"xor i16 {stalls}, {flipped}"))
         spent = f.let(f"sub i64 {self._now()}, {self._started}")
         self._record("cycles", f.let(f"trunc i64 {spent} to i32"))
         if self._instruction.effects.access:
@@ -390,10 +409,7 @@ class _TrackingHandler(_Handler):
 
     def _names_any(self, operands: Iterable[str], registers: int) -> str:
         """Whether any of these operands is in a mask of registers."""
-        named: Term = 0
-        for operand in operands:
-            named = self.f.let(f"or i32 {named}, {self.f.let(f'shl i32 1, {self.field(operand)}')}")
-        return self.f.has_bits("i32", named, registers)
+        return self.f.has_bits("i32", self.registers_named(operands), registers)
 
 
 def _enter(handler: _Handler) -> _Handler:

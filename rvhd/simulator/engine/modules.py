@@ -121,8 +121,11 @@ def module_ir(
         needs_slots = [
             pc
             for block in region.blocks
-            for pc, decoded in zip(block.addresses, block.instructions, strict=True)
+            for pc, decoded, charge in zip(
+                block.addresses, block.instructions, block.charges, strict=True
+            )
             if decoded.instruction.effects.stream
+            or charge.path
             or timing.varies(decoded.instruction)
             or (
                 decoded.instruction.effects.access

@@ -10,7 +10,8 @@ from rvhd.simulator.engine.diamonds import find_diamonds
 from rvhd.simulator.engine.loops import FIRST_COUNTER, plan_scopes
 from rvhd.simulator.engine.regions import Block, Edge, Region
 from rvhd.simulator.layout import CLOCK_BITS
-from rvhd.system.timing import Charge, Timing
+from rvhd.system.stalls import Charge
+from rvhd.system.timing import Timing
 
 #: A register that is overwritten within this many instructions is not stored in between.
 _LOOKAHEAD = 16

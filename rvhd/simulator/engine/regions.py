@@ -13,9 +13,10 @@ from itertools import accumulate
 
 from rvhd.flow import Flow, basic_blocks, direct_target, flow_of, shape_of
 from rvhd.isa import Decoded, Instruction, InstructionSet
-from rvhd.isa.sizes import size_of
+from rvhd.isa.sizes import BASE_SIZE, size_of
 from rvhd.simulator.layout import MAX_REGION_SIZE
-from rvhd.system.timing import Charge, Timing
+from rvhd.system.stalls import EITHER_WAY, Charge, Surroundings
+from rvhd.system.timing import Timing
 
 
 @dataclass
@@ -162,11 +163,23 @@ class CodeMap:
                 block.incoming.append(entries[-1])
         code = {pc: self._code[pc].word for pc in addresses}
         for pc in addresses:
-            if self._timing.looks_ahead(self._code[pc].instruction):
-                following = pc + self._code[pc].size
-                code.setdefault(following, self._word_at(following))
+            code.update((address, self._word_at(address)) for address in self._looked_at(pc))
         jumps = [(pc, target) for pc in addresses for target in self._indirect.get(pc, ())]
         return Region(ordered, entries, jumps, code)
+
+    def _looked_at(self, pc: int) -> Iterator[int]:
+        """The other instructions that the charge at `pc` may depend on."""
+        decoded, timing = self._code[pc], self._timing
+        address = following = pc + decoded.size
+        for _ in range(0, timing.reach(decoded.instruction), BASE_SIZE):
+            yield address
+            address += size_of(self._word_at(address), self._isa.alignment)
+        if timing.widest_path(decoded.instruction):
+            target = direct_target(decoded, pc)
+            onward = [] if target is None else [target]
+            if flow_of(decoded) in ("next", "branch"):
+                onward.append(following)
+            yield from (address for address in onward if address % BASE_SIZE)
 
     def _is_translatable(self, instruction: Instruction) -> bool:
         """Nothing bounds a stream's cycles, so only the interpreter can stop in time after one."""
@@ -209,8 +222,12 @@ class CodeMap:
     def _block(self, addresses: list[int]) -> Block:
         start, profile = addresses[0], self._profile
         instructions = [self._code[pc] for pc in addresses]
-        following = self._isa.decode(self._word_at(addresses[-1] + instructions[-1].size))
-        charges = list(map(self._timing.charge, instructions, [*instructions[1:], following]))
+        surroundings = Surroundings(self._isa, self._word_at)
+        noted = self._timing.path_rules.noted * EITHER_WAY
+        charges: list[Charge] = []
+        for pc, decoded in zip(addresses, instructions, strict=True):
+            is_quiet = bool(charges) and not charges[-1].path & noted
+            charges.append(self._timing.charge(decoded, pc, surroundings, True, is_quiet))
         flow, count = flow_of(instructions[-1]), profile.counts[start][0]
         return Block(
             addresses, instructions, charges, flow, count, start in profile.slow_path_blocks

@@ -139,6 +139,14 @@ def _slow_access(alignment: int) -> str:
     parameters = "ptr %base, i32 %pc, i32 %address, i64 %size, i1 %is_store"
     f = Function(f"preserve_mostcc i32 @slow_access({parameters})")
     address = f.wide("%address")
+    with (
+        f.when(f.has_bits("i64", f.get(control("alignment_traps")), 1)),
+        f.when(f.has_bits("i64", address, f.let("sub i64 %size, 1"))),
+    ):
+        f.set(control("address"), address)
+        f.set(control("size"), "%size")
+        choice = f"i32 {Exit.MISALIGNED_STORE}, i32 {Exit.MISALIGNED_LOAD}"
+        f.end(f"ret i32 {f.let(f'select i1 %is_store, {choice}')}")
     reason = f.let(f"call i32 @check_range(ptr %base, i64 {address}, i64 %size, i1 %is_store)")
     with f.when(f.let(f"icmp ne i32 {reason}, 0")):
         f.end(f"ret i32 {reason}")

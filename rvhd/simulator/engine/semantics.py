@@ -5,6 +5,7 @@ An engine says only where its operands live and how it stops.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from itertools import product
 from typing import NamedTuple
 
@@ -75,6 +76,13 @@ class InstructionLowering(ABC):
 
     def check_callee(self, instruction: Instruction, target: Term) -> None:  # noqa: B027
         """Where calls are tracked, a jump that is one may have to wait for Python."""
+
+    def registers_named(self, operands: Iterable[str]) -> Term:
+        """A mask of the registers in these operands."""
+        named: Term = 0
+        for operand in operands:
+            named = self.f.let(f"or i32 {named}, {self.f.let(f'shl i32 1, {self.field(operand)}')}")
+        return named
 
     def end_slow_access(self, reason: str, address: Term) -> None:
         """Stop if the access was refused."""

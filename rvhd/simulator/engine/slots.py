@@ -5,7 +5,6 @@ from __future__ import annotations
 import struct
 from array import array
 from collections.abc import Callable, Container, Mapping
-from itertools import zip_longest
 from typing import TYPE_CHECKING, NamedTuple
 
 from rvhd.flow import direct_target, flow_of, is_self_jump, shape_of
@@ -14,11 +13,12 @@ from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, sizes_for
 from rvhd.simulator import layout, records
 from rvhd.simulator.calls import call_layout
 from rvhd.simulator.engine import handlers
-from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena, Slot
+from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena, PathRow, Slot
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.stops import GuestFault
+from rvhd.system.stalls import Charge, Surroundings
 from rvhd.system.tally import STREAM_ROW, WORD_ROW, Events, Tally, new_tally
-from rvhd.system.timing import Charge, Timing, stream_row
+from rvhd.system.timing import Timing, stream_row
 
 if TYPE_CHECKING:
     from rvhd.simulator.calls import CallTracker
@@ -36,8 +36,9 @@ class _Kind(NamedTuple):
     immediate: str
     goes_on: bool
     is_stream: bool
-    #: None where it depends on the operands, or on the next instruction.
+    #: None where it depends on the operands, or on its surroundings.
     charge: Charge | None
+    reach: int
 
 
 class _Kinds(dict[Instruction, _Kind]):
@@ -54,6 +55,7 @@ class _Kinds(dict[Instruction, _Kind]):
             shape.flow == "next",
             instruction.effects.stream is not None,
             self._timing.fixed_charge(instruction),
+            self._timing.reach(instruction),
         )
         return kind
 
@@ -66,11 +68,19 @@ class SlotTable:
         isa: InstructionSet,
         timing: Timing,
         prepare_stream: Callable[[Instruction], None],
+        lacks: Container[str],
     ) -> None:
         self._memory = memory
         self._isa = isa
         self._timing = timing
         self._prepare_stream = prepare_stream
+        #: Mnemonics that are never decoded, since the core lacks them.
+        self.lacks = lacks
+        self._surroundings = Surroundings(isa, memory.word_at)
+        self._path_rows = arena.view(layout.PATH_ROWS, layout.SLOTS_SIZE)
+        self._paths = self._path_rows.cast("I")
+        #: The slots whose charge has a path, which no pair's handler would follow.
+        self._on_path: set[int] = set()
         self._kinds = _Kinds(isa, timing)
         self._scale = layout.slot_scale(isa.alignment)
         singles = self._kinds.singles
@@ -101,8 +111,10 @@ class SlotTable:
         """Make the instruction at `pc` executable, if there is one."""
         if pc in self.decoded:
             return self.decoded[pc][0]
-        if decoded := self._isa.decode(self._memory.word_at(pc)):
-            self._fill(pc, [decoded])
+        decoded = self._isa.decode(self._memory.word_at(pc))
+        if decoded is None or decoded.instruction.mnemonic in self.lacks:
+            return None
+        self._fill(pc, [decoded])
         return decoded
 
     def decode_block(self, pc: int, stops: Container[int]) -> None:
@@ -114,6 +126,8 @@ class SlotTable:
         while address < last_on_page - SHORT_SIZE or not block:
             decoded = decode(word_at(address))
             if decoded is None or address in known or (block and address in stops):
+                break
+            if decoded.instruction.mnemonic in self.lacks:
                 break
             goes_on = self._kinds[decoded.instruction].goes_on
             if goes_on or not block or not is_self_jump(decoded, address):
@@ -128,19 +142,22 @@ class SlotTable:
         """Consecutive instructions of a page. Large programs spend their first moments here."""
         kinds, known, slots, pack = self._kinds, self.decoded, self._bytes, Slot.DECODED.pack_into
         first_slot, scale = self._slot(start), self._scale
-        pc, slot, looks_past = start, first_slot, False
-        for decoded, following in zip_longest(block, block[1:]):
+        pc, slot, looked_at = start, first_slot, start
+        for decoded in block:
             instruction, _, size, fields, _, _ = decoded
-            own_handlers, immediate, goes_on, is_stream, charge = kinds[instruction]
+            own_handlers, immediate, goes_on, is_stream, charge, reach = kinds[instruction]
             handler = own_handlers[size]
             if charge is None:
-                if looks_past := following is None:
-                    following = self._isa.decode(self._memory.word_at(pc + size))
-                charge = self._timing.charge(decoded, following)
+                charge = self._timing.charge(decoded, pc, self._surroundings)
+                if reach:
+                    looked_at = pc + size + reach
             site = target = 0
             if is_stream or not goes_on:
                 site, target = self._site_and_target(decoded, pc)
-            cycles, event_cycles, stalls, event_stalls = charge
+            cycles, event_cycles, stalls, event_stalls, path = charge
+            if path:
+                self._paths[(slot + PathRow.PATH.offset) >> 2] = path
+                self._on_path.add(slot)
             field = fields.get
             pack(
                 slots,
@@ -163,8 +180,7 @@ class SlotTable:
             known[pc] = decoded, charge, slot
             pc += size
             slot += size * scale
-        end = pc + BASE_SIZE if looks_past else pc
-        self._memory.watch(start, end - start, layout.WATCH_CODE)
+        self._memory.watch(start, max(pc, looked_at) - start, layout.WATCH_CODE)
         self._choose_handlers(start, range(first_slot, slot))
 
     def _site_and_target(self, decoded: Decoded, pc: int) -> tuple[int, int]:
@@ -189,6 +205,9 @@ class SlotTable:
         if row := self._memory_row(pc):
             row[:] = bytes(len(row))
         slot = self.decoded.pop(pc)[2]
+        if slot in self._on_path:
+            self._on_path.remove(slot)
+            self._path_rows[slot : slot + Slot.SIZE] = bytes(Slot.SIZE)
         self._halves[(slot + Slot.OWN_HANDLER.offset) >> 1] = layout.UNDECODED
         self.set_native(pc, 0)
         Slot.COUNTERS.pack_into(self._bytes, slot + _COUNT, 0, 0, 0)
@@ -201,7 +220,7 @@ class SlotTable:
 
     def count(self, pc: int, instruction: Instruction, charge: Charge, slot: int) -> None:
         """Count an instruction that Python carried out, and that may have overwritten itself."""
-        if pc in self.decoded:
+        if pc in self.decoded and self.decoded[pc][1].stalls == charge.stalls:
             self._longs[(slot + _COUNT) >> 3] += 1
         else:
             stalls = self._timing.stall_counts(charge.stalls, 0, 1, 0)
@@ -232,19 +251,22 @@ class SlotTable:
         """For the slots from `pc` on, and for those before them, which may form a pair."""
         halves, longs, strides = self._halves, self._longs, self._strides
         own, native = Slot.OWN_HANDLER.offset, Slot.NATIVE.offset
+        on_path = self._on_path
         first = slots.start - min(pc % PAGE_SIZE, BASE_SIZE) * self._scale
         for slot in range(first, slots.stop, Slot.SIZE):
             handler = halves[slot + own >> 1]
             following = slot + strides[handler]
             if longs[slot + native >> 3]:
                 handler = layout.ENTER
-            elif not longs[following + native >> 3]:
+            elif not (longs[following + native >> 3] or slot in on_path or following in on_path):
                 handler = self._pairs.get((handler, halves[following + own >> 1]), handler)
             halves[slot >> 1] = handler
 
     def _harvest(self, pc: int, tally: Tally) -> None:
         decoded, _, slot = self.decoded[pc]
         self._read_counters(pc, self._bytes, slot, tally)
+        if slot in self._on_path:
+            self._read_path_row(pc, self._path_rows, slot, tally)
         effects = decoded.instruction.effects
         if (effects.access or effects.stream) and (row := self._memory_row(pc)):
             self._read_memory_row(pc, row, 0, tally)
@@ -275,6 +297,12 @@ class SlotTable:
             self._read_counters(pc, tracker.bytes, row, tallies[context])
         for context, row in tracker.rows_of(call_layout.owner(pc, call_layout.MEMORY)):
             self._read_memory_row(pc, tracker.bytes, row + call_layout.ROW_HEADER, tallies[context])
+        for context, row in tracker.rows_of(call_layout.owner(pc, call_layout.PATH)):
+            self._read_path_row(pc, tracker.bytes, row + call_layout.ROW_HEADER, tallies[context])
+
+    def _read_path_row(self, pc: int, memory: memoryview, row: int, tally: Tally) -> None:
+        if any(changes := PathRow.COUNTERS.unpack_from(memory, row)):
+            tally[pc, self.decoded[pc][0].instruction].add_stalls(self._timing.corrections(changes))
 
     def _read_counters(self, pc: int, memory: memoryview, slot: int, tally: Tally) -> None:
         counters = Slot.COUNTERS.unpack_from(memory, slot + _COUNT)

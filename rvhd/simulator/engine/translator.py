@@ -22,6 +22,7 @@ from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.guest_state import GuestState, counter_homes, define_homes
 from rvhd.simulator.engine.joins import Arrival, Join
 from rvhd.simulator.engine.loops import Scope, Window, merge, window_of
+from rvhd.simulator.engine.path_code import PathCode
 from rvhd.simulator.engine.plan import Plan, tick
 from rvhd.simulator.engine.regions import Block, Edge, Region
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered
@@ -120,6 +121,7 @@ class RegionTranslator:
         self.isa = isa
         self.region = region
         self._latencies = timing.latencies
+        self._path_rules = timing.path_rules
         self._counters = counters
         self._first_counter, _ = islice(counters, 2)  # two cells for `call_code.either_row`
         self.plan = Plan(region, timing, counters)
@@ -201,7 +203,11 @@ class RegionTranslator:
         for position, decoded in enumerate(block.instructions):
             placed = _PlacedInstruction(self, block, position, state)
             lowered = placed.lower(decoded.instruction, decoded.size, self._latencies)
-            state.pending += tick(block.charges[position])
+            charge = block.charges[position]
+            if charge.path:
+                code = PathCode(placed, decoded.instruction, self._path_rules, charge.path)
+                code.follow(charge.path, decoded.size, lowered)
+            state.pending += tick(charge)
         return lowered
 
     def _finish_block(self, block: Block, lowered: Lowered, state: GuestState) -> None:

@@ -85,7 +85,8 @@ class Follower:
             self._entries.append(machine.measured[1])
         timing = machine.timing
         #: The most cycles that an instruction can take, beats apart, with a trap before it.
-        self._slowest = max(map(timing.slowest, machine.isa)) + timing.trap + timing.check
+        self._slowest = max(map(timing.slowest, machine.isa)) + timing.check
+        self._slowest += max((timing.trap, *timing.traps.values()))
         self._slowest += timing.off_chip.latency + 2 * timing.off_chip.wait(WORD_BITS)
         #: The pc and the instruction count at which the last record left the machine.
         self._place = (-1, -1)

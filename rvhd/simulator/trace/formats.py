@@ -61,6 +61,8 @@ class Line:
         self.events = Events(traps=1)
         if self.is_trap and self.data & IS_INTERRUPT:  # the instruction has not begun
             self._instruction, self.events.interrupts = None, 1
+        elif self.is_trap:
+            self.events.trap_excess = self.cycles - machine.timing.trap_cycles(self._instruction)
         if self.decoded and not self.is_trap:
             timing, instruction = machine.timing, self.decoded.instruction
             events = self.events = Events(
