@@ -9,8 +9,8 @@ import click
 from rvhd.cli import options, outputs
 from rvhd.cli.options import group, option
 from rvhd.cli.options.hardware import FOR_RTL, HardwareOptions
-from rvhd.system.loading import parse_size
 from rvhd.system.sram import Footprint
+from rvhd.system.toml_files import parse_size
 
 
 @options.command("rtl --core single --tailor kernels/matvec.s -o core.v --testbench bench.v")

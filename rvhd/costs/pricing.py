@@ -10,6 +10,7 @@ from operator import mul
 from typing import NamedTuple
 
 from rvhd.costs.sampling import EnergyLevel, Sampling
+from rvhd.costs.slow_memories import FLASH_PJ_PER_WORD, CacheSrams, Flash
 from rvhd.costs.stand_ins import stand_in
 from rvhd.isa import Instruction
 from rvhd.isa.march import march_name, march_of
@@ -18,7 +19,7 @@ from rvhd.system.cost_table import (
     Row,
 )
 from rvhd.system.sram import WORD_BITS, Footprint
-from rvhd.system.tally import Events, Place
+from rvhd.system.tally import Events, Place, Wait
 from rvhd.system.timing import OFF_CHIP
 
 
@@ -61,12 +62,27 @@ class Pricing:
         self.memories = system.memories(footprint)
         self.memory_bytes = system.memory_bytes or self.memories.data.size
         self._srams = [memory for memory in self.memories if memory]
-        self._leakage_uw = self.table.leakage_uw + sum(s.leakage_uw for s in self._srams)
         self._fetch_pj = self.memories.code.access_pj(WORD_BITS, writes=False)
+        hierarchy, self._flash = system.hierarchy, None
+        #: The SRAM that the fetch port reads, and that the data ports do.
+        self._fetch_srams, self._data_srams = self._srams[:1], self._srams[1:]
+        if hierarchy.flash is not None:
+            self._flash = Flash.holding(system.code_memory_bytes or footprint.flash)
+            self._fetch_pj, self._fetch_srams = FLASH_PJ_PER_WORD, []
+        self._instruction_cache, self._data_cache = (
+            CacheSrams(cache, self.table.macros) if cache else None
+            for cache in (hierarchy.instruction_cache, hierarchy.data_cache)
+        )
+        self._fetch_srams += self._instruction_cache.srams if self._instruction_cache else []
+        self._data_srams += self._data_cache.srams if self._data_cache else []
+        self._srams = self._fetch_srams + self._data_srams
+        self._leakage_uw = self.table.leakage_uw + sum(s.leakage_uw for s in self._srams)
 
     @cached_property
     def fastest_clock_ns(self) -> float:
-        fetch, data = self._srams[0].latency_ns, max(s.latency_ns for s in self._srams[1:])
+        # Flash is taken to have enough wait states, so that it never sets the clock.
+        fetch = max((s.latency_ns for s in self._fetch_srams), default=0.0)
+        data = max(s.latency_ns for s in self._data_srams)
         waits = 0, max(fetch, data), fetch + data
         paths = [path + wait for path, wait in zip(self.table.paths_ns, waits, strict=True) if path]
         paths += [memory.macro.cycle_ns for memory in self._srams]
@@ -87,7 +103,8 @@ class Pricing:
                 unit += (instruction.stated.area_um2 or 0) * self.lanes / 256
             else:
                 core += instruction.stated.area_um2 or 0
-        return Area(core / 1e6, unit / 1e6, sum(memory.area_mm2 for memory in self._srams))
+        flash = self._flash.area_mm2 if self._flash else 0
+        return Area(core / 1e6, unit / 1e6, sum(s.area_mm2 for s in self._srams) + flash)
 
     @property
     def description(self) -> dict[str, object]:
@@ -109,10 +126,12 @@ class Pricing:
             "memory_bytes": self.memory_bytes,
             "off_chip_latency": system.off_chip_latency,
             "off_chip_bandwidth": system.off_chip_bandwidth,
-            "scratch_bytes": sum(memory.size for memory in self._srams[2:]),
+            "scratch_bytes": sum(memory.size for memory in self.memories[2:] if memory),
             "memory_source": self.table.macros.source,
             "row_bits": self.lanes or WORD_BITS,
-            "code_memory_bytes": system.code_memory_bytes or self.memories.code.size,
+            "code_memory_bytes": system.code_memory_bytes
+            or (self._flash or self.memories.code).size,
+            **system.hierarchy.to_json(),
             "code_bytes": self.footprint.code,
             "data_bytes": self.footprint.data + self.footprint.spilled,
             "spilled_bytes": self.footprint.spilled,
@@ -152,12 +171,35 @@ class Pricing:
             in_core, in_unit = self._logic(instruction, events)
             in_memory, off_chip_bytes = self._data(instruction, events)
             core, unit, memory = core + in_core, unit + in_unit, memory + in_memory
+        if events.waits:
+            in_memory, filled_bytes = self._slow_data(events)
+            memory, off_chip_bytes = memory + in_memory, off_chip_bytes + filled_bytes
         leakage = self._leakage_uw * cycles * self.clock_ns / 1000
         return Energy(core, unit, memory, off_chip_bytes * sram.OFF_CHIP_PJ_PER_BYTE, leakage)
 
     def fetch_energy(self, events: Events) -> float:
         """The part of `Energy.memory` that goes on reading instructions."""
-        return self.timing.fetches(events) * self._fetch_pj
+        fetches, cache = self.timing.fetches(events), self._instruction_cache
+        if not cache:
+            return fetches * self._fetch_pj
+        miss_pj = cache.fill_pj + cache.line_words * self._fetch_pj
+        return fetches * cache.read_pj + events.waited(Wait.FETCH_MISSES) * miss_pj
+
+    def _slow_data(self, events: Events) -> tuple[float, float]:
+        """As `_data`, for flash, the data cache, and the lines that fill it."""
+        waits, words = events.waits, self.lanes // WORD_BITS if events.stream else 1
+        energy = waits[Wait.FLASH_ACCESSES] * words * FLASH_PJ_PER_WORD
+        if not (cache := self._data_cache):
+            return energy, 0.0
+        misses = waits[Wait.DATA_MISSES]
+        from_flash, from_off_chip = waits[Wait.FLASH_FILLS], waits[Wait.OFF_CHIP_FILLS]
+        main_pj, _ = sram.access_energies(self.memories.data, WORD_BITS)
+        each_word = from_flash * FLASH_PJ_PER_WORD + (misses - from_flash - from_off_chip) * main_pj
+        energy += (waits[Wait.LOAD_HITS] + misses) * cache.read_pj
+        energy += misses * cache.fill_pj + cache.line_words * each_word
+        energy += waits[Wait.CACHED_STORES] * cache.look_up_pj
+        energy += waits[Wait.STORE_HITS] * cache.write_pj
+        return energy, from_off_chip * cache.line_words * WORD_BITS / 8
 
     def _logic(self, instruction: Instruction, events: Events) -> tuple[float, float]:
         row, activity = self._row(instruction), events.activity
@@ -184,6 +226,7 @@ class Pricing:
                 reads, writes = (words, 0) if access.stored is None else (0, words)
             else:
                 reads, writes = events.lines_read(place, bits), events.lines_written(place, bits)
+                reads -= events.waited(Wait.FLASH_ACCESSES) if place == Place.MAIN else 0
             if place == Place.OFF_CHIP:
                 off_chip = (reads + writes) * bits / 8
             elif reads or writes:

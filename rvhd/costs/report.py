@@ -6,14 +6,15 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 from rvhd.costs.calls import Chain, Counts, Measurement
 from rvhd.costs.options import CostOptions
 from rvhd.costs.pricing import Area, Cost, Energy, Pricing
 from rvhd.costs.sampling import Samples, estimate, samples_between
-from rvhd.costs.summary import summarise, summarise_html
+from rvhd.costs.summary import Breakdown, summarise, summarise_html
 from rvhd.costs.totals import total_of
+from rvhd.costs.waiting import Waiting, waiting_of
 from rvhd.errors import RvhdError
 from rvhd.flow import Functions
 from rvhd.isa import Instruction, InstructionSet
@@ -98,6 +99,26 @@ class Report:
         return {"fetch": fetch, "data": data if data > fetch * 1e-12 else 0.0}
 
     @property
+    def waiting(self) -> Waiting:
+        """Misses, and the cycles lost to them and to wait states."""
+        return waiting_of(self._by_mnemonic.values())
+
+    def waiting_by(self, kind: Breakdown) -> dict[str, Waiting]:
+        """With the keys of `by_instruction`, `by_function` or `by_line`."""
+        groups: dict[str, list[Events]] = {key: [] for key in getattr(self, f"by_{kind}")}
+        for (pc, instruction), events in self.tally.items():
+            if not events.waits:
+                continue
+            if kind == "instruction":
+                key = instruction.mnemonic if instruction else NOT_AN_INSTRUCTION
+            elif kind == "function":
+                key = self.functions.name_at(pc)
+            else:
+                key = _line_name(self.program.line_at(pc), pc)
+            groups[key].append(events)
+        return {key: waiting_of(group) for key, group in groups.items()}
+
+    @property
     def interrupts(self) -> int:
         return sum(events.interrupts for events in self._by_mnemonic.values())
 
@@ -156,6 +177,11 @@ class Report:
             raise RvhdError(f"{new.core.name} has other kinds of stall; run the program on it")
         if old.system.devices and (new.timing, new.unit_bits) != (old.timing, old.lanes):
             raise RvhdError("with devices, a run depends on its timing; run the program on it")
+        if (old.system.hierarchy or new.hierarchy) and not self._waits_alike(new):
+            raise RvhdError(
+                "wait states and caches make a run depend on its core, lanes and memories; "
+                "run the program on that system"
+            )
         if new.memory_bytes != old.system.memory_bytes and (
             old.footprint.spilled or 0 < (new.memory_bytes or 0) < old.footprint.data
         ):
@@ -237,7 +263,6 @@ class Report:
         return report
 
     def to_json(self) -> dict[str, Any]:
-        tables = ("by_instruction", "by_function", "by_line")
         return {
             "format": JSON_FORMAT,
             **self.description,
@@ -253,8 +278,21 @@ class Report:
             "area_mm2": self.area._asdict(),
             "cpi": self.cpi,
             "edp_js": self.edp,
-            **{t: {key: cost._asdict() for key, cost in getattr(self, t).items()} for t in tables},
+            "waiting": self.waiting._asdict(),
+            **{f"by_{kind}": self._json_rows(kind) for kind in get_args(Breakdown)},
         }
+
+    def _json_rows(self, kind: Breakdown) -> dict[str, dict[str, float]]:
+        rows = {key: cost._asdict() for key, cost in getattr(self, f"by_{kind}").items()}
+        if self.system.hierarchy:
+            for key, waiting in self.waiting_by(kind).items():
+                rows[key] |= waiting._asdict()
+        return rows
+
+    def _waits_alike(self, other: System) -> bool:
+        has_streams = any(events.stream for events in self._by_mnemonic.values())
+        is_as_wide = other.unit_bits == self.pricing.lanes or not has_streams
+        return other.timing == self.pricing.timing and is_as_wide
 
     def __repr__(self) -> str:
         return summarise(self)
@@ -294,9 +332,14 @@ def _combined(first: Tally, second: Tally, times: int) -> Tally:
     for source, factor in ((first, 1), (second, times)):
         for site, events in source.items():
             tally[site].add(events, factor)
-    for site in [site for site, events in tally.items() if not events.count + events.traps]:
+    for site in [site for site, events in tally.items() if not _has_happened(events)]:
         del tally[site]
     return tally
+
+
+def _has_happened(events: Events) -> bool:
+    """An instruction that an interrupt displaced has waited for its fetch without running."""
+    return bool(events.count + events.traps or any(events.waits))
 
 
 def _since(earlier: Counts, later: Counts) -> Counts:

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from rvhd.costs.pricing import Cost
 from rvhd.costs.totals import shortened
+from rvhd.costs.waiting import describe_waiting, headings
 from rvhd.system.devices import TITLES
+from rvhd.system.hierarchy import Cache
 from rvhd.system.timing import DEVICE, INTERRUPT, SLEEP
 from rvhd.text import (
     counted,
@@ -38,6 +40,7 @@ def describe(description: dict[str, Any]) -> str:
         description.get("march", "rv32im"),
         "{technology}, {voltage:g} V, {clock_mhz:.4g} MHz".format(**description),
         _describe_memories(description),
+        *_describe_caches_and_regions(description),
     ]
     parts += [TITLES[kind] for kind in description.get("devices", ())]
     line = ", ".join(parts)
@@ -45,6 +48,8 @@ def describe(description: dict[str, Any]) -> str:
         line = f"{description['system']}: {line}"
     if description["memory_source"].startswith("CACTI"):
         line += "; SRAM is scaled from CACTI"
+    if description.get("has_flash"):
+        line += "; flash's area and energy are assumed"
     if not description.get("has_wires"):
         line += "; without wires"
     if description["borrowed_from"]:
@@ -70,7 +75,26 @@ def _describe_memories(description: dict[str, Any]) -> str:
         for key in ("memory_bytes", "scratch_bytes", "code_memory_bytes")
     )
     beside = f", {scratch} of scratch" if description["scratch_bytes"] else ""
-    return f"{data} SRAM for data{beside} and {code} for code"
+    in_flash = " of flash" if description.get("has_flash") else ""
+    return (
+        f"{data} SRAM for data{_wait_states(description.get('data_wait_states'))}{beside} "
+        f"and {code}{in_flash} for code{_wait_states(description.get('code_wait_states'))}"
+    )
+
+
+def _wait_states(count: int | None) -> str:
+    return f" ({counted(count, 'wait state')})" if count else ""
+
+
+def _describe_caches_and_regions(description: dict[str, Any]) -> list[str]:
+    parts = [
+        f"{side} cache of {Cache(**description[f'{side}_cache'])}"
+        for side in ("instruction", "data")
+        if description.get(f"{side}_cache")
+    ]
+    if regions := description.get("regions"):
+        parts.append(f"wait states of their own in {counted(len(regions), 'region')}")
+    return parts
 
 
 def describe_logic(description: dict[str, Any]) -> str:
@@ -101,7 +125,8 @@ def energy_split(report: Report) -> str:
 
 def summarise(report: Report, by: Iterable[Breakdown] = ("instruction",), top: int = 0) -> str:
     """The breakdowns, each cut to its `top` rows if that is not zero, then the totals."""
-    tables = [table(_breakdown(report, kind, top), (0, 6)) for kind in by] if report.cycles else []
+    texts = 0, 6 + len(headings(report.system.hierarchy))
+    tables = [table(_breakdown(report, kind, top), texts) for kind in by] if report.cycles else []
     return "\n\n".join([*tables, _totals(report)])
 
 
@@ -119,6 +144,8 @@ def _totals(report: Report) -> str:
     ]
     if report.cycles:
         lines.append(energy_split(report))
+    if waited := describe_waiting(report.waiting, report.system.hierarchy, report.instructions):
+        lines.insert(1, waited)
     if report.system.devices:
         lines[1:1] = _waiting(report)
     if report.measurement:
@@ -146,6 +173,12 @@ def _breakdown(report: Report, kind: Breakdown, top: int) -> list[list[str]]:
         share = f"{cost.cycles / report.cycles:.1%}"
         figures = f"{cost.count:,}", f"{cost.cycles:,}", share, delay(cost.delay_ns)
         rows.append([printable(name), *figures, energy(cost.energy_pj)])
+    if shown := headings(report.system.hierarchy):
+        rows[0] += shown.values()
+        waiting = list(report.waiting_by(kind).values())
+        for number, row in enumerate(rows[1:]):
+            parts = waiting[number:] if row is rows[-1] else [waiting[number]]  # or all the rest
+            row += (f"{sum(getattr(part, name) for part in parts):,}" for name in shown)
     if kind == "line":
         texts = {f"{line.file}:{line.number}": line.text for line in report.program.lines}
         for row, (name, _) in zip(rows, [("", Cost()), *costs], strict=True):

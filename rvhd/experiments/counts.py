@@ -55,6 +55,8 @@ class Chip:
         """What must be simulated for this chip. Most chips can share the default one's run."""
         core, lanes = self.system.core, self.system.unit_bits
         trial = replace(trial, scalar=lanes == NO_UNIT, memory_bytes=self.system.memory_bytes)
+        if self.system.hierarchy:  # what it waits for depends on all of its timing
+            trial, reads_time = replace(trial, hierarchy=self.system.hierarchy), True
         if reads_time:
             trial = replace(trial, lanes=lanes or trial.lanes, off_chip=self.system.timing.off_chip)
         if reads_time or not core.timing.counts_like(load_core(trial.core).timing):

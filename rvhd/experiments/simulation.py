@@ -60,6 +60,7 @@ def _simulate(data: Dataset, portable: PortableStudy, trials: Sequence[Trial]) -
     system = System(
         march=portable.march,
         memory_bytes=trial.memory_bytes,
+        hierarchy=trial.hierarchy,
         off_chip_latency=trial.off_chip.latency,
         off_chip_bandwidth=trial.off_chip.bandwidth,
     )

@@ -27,6 +27,7 @@ from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.settings import Hardware, ModelSettings
 from rvhd.system import System
 from rvhd.system.core import load_core
+from rvhd.system.hierarchy import Hierarchy
 from rvhd.system.timing import OffChip
 
 
@@ -43,6 +44,7 @@ class Trial:
     off_chip: OffChip = field(default_factory=OffChip)
     #: The data SRAM, if it is given. It decides what lies off chip.
     memory_bytes: int | None = None
+    hierarchy: Hierarchy = field(default_factory=Hierarchy)
 
     @property
     def training(self) -> Trial:

@@ -111,6 +111,7 @@ class Executor:
         self._watchpoints = watchpoints
         self._meter = meter
         self._bus = bus
+        self._waits = engine.waits
         self._lines = InterruptLines(arena, csrs, engine.code, bus)
         self._is_interruptible = timing.is_interruptible
         #: The addresses at which the run is over.
@@ -174,6 +175,7 @@ class Executor:
         if self._idle_loop is not None:
             engine.slots.forget(self._idle_loop)
             self._idle_loop = None
+        self._wait_for_fetch()
         if (cause := self._lines.look()) is None:
             return False
         if not self._csrs.handler:
@@ -190,6 +192,8 @@ class Executor:
         self._last_trap = control.instructions
         control.cycles += cycles
         control.pc = handler
+        if self._waits:
+            self._waits.redirect()
         return True
 
     def _run(self, done: int, fuel: int) -> int:
@@ -361,7 +365,7 @@ class Executor:
         if self.observer:
             flags, status = (records.HOST_CALL, 0) if service else (0, self._csrs["mstatus"])
             data = status if action == "mret" else 0
-            self.observer.record(min(cycles, WORD), flags, data=data, stalls=charge.stalls)
+            self.observer.record(cycles, flags, data=data, stalls=charge.stalls)
         slots.count(pc, decoded.instruction, charge, slot)
         if tracker := self._engine.tracker:
             stalls = self._timing.stall_counts(charge.stalls, 0, 1, 0)
@@ -371,6 +375,8 @@ class Executor:
         control.instructions += 1
         control.cycles += cycles
         control.pc = following
+        if self._waits:
+            self._waits.after_system(action)
         if exit_code is not None:
             raise ProgramExit(exit_code)
         if written := self._watchpoints.written:
@@ -452,6 +458,7 @@ class Executor:
         if in_handler or not self._csrs.handler or cause in self._csrs.architecture.fatal:
             raise UnhandledTrap(cause, value, reason, in_handler)
         self._refuse_endless_traps(cause)
+        self._wait_for_fetch()
         decoded = self._engine.code.at(control.pc)
         site = control.pc, decoded.instruction if decoded else None
         kind = cause.name.lower()
@@ -470,9 +477,21 @@ class Executor:
             self.pending_illegal = control.pc, value
         control.cycles += cycles
         control.pc = self._csrs.enter_trap(control.pc, cause, value)
+        if self._waits:
+            self._waits.redirect()
         if tracker:
             size = size_of(self._memory.word_at(site[0]), self._engine.isa.alignment)
             tracker.enter_trap(site, size, control.pc)
+
+    def _wait_for_fetch(self) -> None:
+        """Even a word that traps, or that an interrupt displaces, has to arrive first."""
+        control, engine = self._control, self._engine
+        if self._waits:
+            size = size_of(self._memory.word_at(control.pc), engine.isa.alignment)
+            if events := self._waits.fetch(control.pc, size):
+                decoded = engine.code.at(control.pc)
+                site = control.pc, decoded.instruction if decoded else None
+                engine.count(site, control.context, events)
 
     def _refuse_endless_traps(self, cause: Cause) -> None:
         """A handler that traps starts again, and each time may push another frame on the stack."""

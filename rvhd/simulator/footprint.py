@@ -4,7 +4,7 @@ What the program declares or asks for counts whole. The rest, which is its stack
 it manages itself, is found from what it has left there.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 from rvhd.program import SCRATCH, Program
@@ -20,13 +20,14 @@ _BREAK_VARIABLES = ("brk", "heap_end")
 _BLANK_PAGE = bytes(PAGE_SIZE)
 
 
-def image_footprint(program: Program) -> Footprint:
+def image_footprint(program: Program, flash: Sequence[range] = ()) -> Footprint:
     data = data_areas(program)
     scratch = [
         max((area.stop - memory.start for area in data if area.start in memory), default=0)
         for memory in SCRATCH
     ]
-    return Footprint(_size(code_areas(program)), _size(without(data, SCRATCH)), *scratch)
+    code, in_main = _size(code_areas(program)), _size(without(data, [*SCRATCH, *flash]))
+    return Footprint(code, in_main, scratch[0], scratch[1], flash=_flash_size(program, flash))
 
 
 def footprint(program: Program, memory: Memory, stack_top: int, sp: int) -> Footprint:
@@ -48,8 +49,18 @@ def footprint(program: Program, memory: Memory, stack_top: int, sp: int) -> Foot
         taken = memory.allocated(place)
         written = _written(memory, SCRATCH[place - Place.SCRATCH_0])
         scratch.append(max(area.stop for area in (taken, *written)) - taken.start)
+    used = without(used, memory.flash)
     data = _size(without(used, memory.off_chip))
-    return Footprint(_size(code), data, scratch[0], scratch[1], _size(used) - data + memory.spilled)
+    spilled, flash = _size(used) - data + memory.spilled, _flash_size(program, memory.flash)
+    return Footprint(_size(code), data, scratch[0], scratch[1], spilled, flash)
+
+
+def _flash_size(program: Program, flash: Sequence[range]) -> int:
+    """Flash also holds the first values of the variables."""
+    if not flash:
+        return 0
+    stored = sum(section.size for section in program.sections if section.kind != "zero")
+    return stored or sum(len(segment.data) for segment in program.segments)
 
 
 def _size(areas: list[range]) -> int:

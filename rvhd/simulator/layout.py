@@ -228,6 +228,8 @@ STATES = CONTROL - 8 * MAX_STATES
 ROUTINES = STATES - 8 * MAX_INSTRUCTIONS
 HANDLERS = ROUTINES - 8 * (FIRST_PAIR + MAX_PAIRS)
 PASSES = HANDLERS - Pass.COUNT * Pass.SIZE
+#: See `wait_layout`.
+WAIT_CONTROL = PASSES - 256
 CSRS = -(1 << 18)
 JUMP_LOG = CSRS - 8 * JUMP_LOG_SIZE
 #: Generated code runs on a stack of its own, since that of the caller's thread may be small.
@@ -260,12 +262,12 @@ def control(name: str) -> Field:
 class Arena:
     """The reservation itself. Pages that are never touched cost nothing."""
 
-    def __init__(self) -> None:
+    def __init__(self, lowest: int = WATCHES) -> None:
         # Vector code reads a little past the end of a vector, and base is aligned for huge pages.
-        size = -WATCHES + (1 << 32) + 2 * HUGE_PAGE
+        size = -lowest + (1 << 32) + 2 * HUGE_PAGE
         self.map = reserve(size)
         start = address_of(self.map)
-        self.base = -(-(start - WATCHES) // HUGE_PAGE) * HUGE_PAGE
+        self.base = -(-(start - lowest) // HUGE_PAGE) * HUGE_PAGE
         #: The index of guest address 0 in `map`.
         self.origin = self.base - start
         self.control = Control.from_buffer(self.map, self.origin + CONTROL)

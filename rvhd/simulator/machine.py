@@ -21,7 +21,7 @@ from rvhd.isa import REGISTER_NUMBERS, InstructionSet
 from rvhd.isa.stamps import check_stamps
 from rvhd.isa.words import WORD, signed
 from rvhd.program import Program
-from rvhd.simulator import layout
+from rvhd.simulator import layout, wait_layout
 from rvhd.simulator.calls import call_layout
 from rvhd.simulator.debug import Breakpoints, Watchpoints
 from rvhd.simulator.devices import Bus, attachments
@@ -30,7 +30,7 @@ from rvhd.simulator.execution import Executor, Reached, StreamTooLong, Unhandled
 from rvhd.simulator.footprint import footprint, image_footprint
 from rvhd.simulator.hart import CsrFile, ExtensionState, Registers
 from rvhd.simulator.host import Host
-from rvhd.simulator.memory import STACK_TOP, Memory
+from rvhd.simulator.memory import STACK_TOP, Memory, flash_areas
 from rvhd.simulator.meter import Meter
 from rvhd.simulator.stops import (
     FAULT_STATUS,
@@ -116,7 +116,10 @@ class Machine:
         isa = self.system.isa
         self.program, self.isa, self.timing = program, isa, self.system.timing
         self._wanted = replace(self._wanted, isa=isa)
-        self.pricing = Pricing(self.system, image_footprint(program), self._energy)
+        hierarchy = system.hierarchy
+        flash = flash_areas(program) if hierarchy.flash is not None else []
+        attached = attached._replace(has_waits=bool(hierarchy), flash=flash)
+        self.pricing = Pricing(self.system, image_footprint(program, flash), self._energy)
         # Code that is written while the program runs may yet need the unit.
         lanes = self.system.lanes or self._wanted.unit_bits or DEFAULT_LANES
         self.host = host or Host()
@@ -128,7 +131,7 @@ class Machine:
         self.is_stuck = False
         self._driver: Driver | None = None
 
-        arena = self._arena = layout.Arena()
+        arena = self._arena = layout.Arena(wait_layout.LOWEST if hierarchy else layout.WATCHES)
         self._control = arena.control
         self.registers = Registers(arena)
         architecture = self.system.core.architecture
@@ -140,6 +143,8 @@ class Machine:
         )
         #: The instructions in memory, as it is now.
         self.code = self._engine.code
+        #: The state of the caches and of fetching; None without wait states or caches.
+        self.waits = self._engine.waits
         # No part refers back to the machine, so its memory goes with its last reference.
         self.watchpoints = Watchpoints(self.memory, partial(_address_of, program))
         self._meter = Meter(arena, self._engine, sampling_of(self._energy))
@@ -202,6 +207,8 @@ class Machine:
             )
         self._control.pc, self._control.noted_pc = address & WORD, 0
         self._engine.starts.add(address)
+        if self.waits:
+            self.waits.redirect()
         self.outcome = None
 
     @property

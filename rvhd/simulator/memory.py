@@ -49,6 +49,9 @@ class AddressMap(NamedTuple):
     devices: Sequence[Device] = ()
     #: Areas that get no permission until they are touched themselves.
     suspects: Sequence[range] = ()
+    #: Wait states and caches count each access themselves, so every memory can be fast.
+    has_waits: bool = False
+    flash: Sequence[range] = ()
 
 
 class Memory:
@@ -79,6 +82,7 @@ class Memory:
         self._fixed = [*self._image, *_ram(program, address_map.ram_start)]
         self._holes = [device.span for device in address_map.devices]
         self._suspects = list(address_map.suspects)
+        self._has_waits, self.flash = address_map.has_waits, address_map.flash
         for device in address_map.devices:
             if without(self._image, [device.span]) != self._image:
                 raise RvhdError(
@@ -273,8 +277,10 @@ class Memory:
         if symbol := program.symbols_by_name.get("__stack"):  # picolibc's is not in its section
             top = symbol.address
         self._in_sram = [_pages(top - 1, top), _pages(STACK_TOP, STACK.stop)]
-        self._in_sram += [_pages(area.start, area.stop) for area in code_areas(program)]
-        image = without(data_areas(program), SCRATCH)
+        self._in_sram += [
+            _pages(area.start, area.stop) for area in (*code_areas(program), *self.flash)
+        ]
+        image = without(data_areas(program), [*SCRATCH, *self.flash])
         for_stack, left = min(PAGE_SIZE, room // 4), room - sum(map(len, image))
         room -= min(for_stack, left) if left > 0 else for_stack
         for area in image:
@@ -325,7 +331,8 @@ class Memory:
             absent = without([_AREAS[place]], self._ranges)
             areas = off_chip if place == Place.OFF_CHIP else without([_AREAS[place]], absent)
             areas = without(areas, self._suspects)
-            grants += [(area, layout.PRESENT | place << layout.PLACE_SHIFT) for area in areas]
+            bits = (fast if self._has_waits else layout.PRESENT) | place << layout.PLACE_SHIFT
+            grants += [(area, bits) for area in areas]
         for area, bits in grants:
             first, end = max(area.start, start) >> PAGE_BITS, min(area.stop, stop) >> PAGE_BITS
             if first < end:
@@ -350,6 +357,19 @@ def code_areas(program: Program) -> list[range]:
     segments = [range(s.address, s.address + len(s.data)) for s in program.segments if s.executable]
     data = [range(s.address, s.address + s.size) for s in program.sections if s.kind != "code"]
     return without(segments, data)
+
+
+def flash_areas(program: Program) -> list[range]:
+    """What a system with flash keeps there: code and constants, and the padding between them."""
+    areas: list[range] = []
+    follows_flash = False
+    for _, kind, address, size, _ in program.sections:
+        if size and kind in ("code", "constant"):
+            is_joined = follows_flash and 0 <= address - areas[-1].stop < PAGE_SIZE
+            areas.append(range(areas.pop().start if is_joined else address, address + size))
+        if size:
+            follows_flash = kind in ("code", "constant")
+    return without(_merged([*areas, *code_areas(program)]), SCRATCH)
 
 
 def data_areas(program: Program) -> list[range]:

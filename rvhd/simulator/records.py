@@ -9,6 +9,7 @@
 | `stalls` | a bit for each of the core's stalls that applied, in the order of its file |
 | `places` | the `Place` of a load or store, or of each of a stream's vectors: two bits each |
 | `bursts` | 1 if a load or store starts a burst off chip |
+| `fetch_wait` | how many of its cycles it waited for its own words, before it entered execute |
 | `context` | where calls are tracked, a number for its chain of calls: odd inside a measured call |
 | `rd`, `rs1`, `rs2`, `rs3` | the contents of the register operands that it reads |
 | `result`, `result2` | what it writes to registers, in the order of `Effects.writes`, even to x0 |
@@ -17,6 +18,9 @@
 
 A load or store that goes to a device has the flag `DEVICE`. An interrupt is a trap of the
 instruction that it displaces. `cycles` stops at 2^32 - 1, which only a `wfi` can reach.
+
+With wait states or caches, the upper byte of `flags` tells how memory served it: three counts of
+two bits, in units of `FETCH_MISSES`, `DATA_MISSES` and `HITS`, then `FLASH` and `CACHED_STORE`.
 
 A host call has a0 afterwards in `result`. In `data`, `mret` has `mstatus`, and a taken jump has the
 four bytes after it, which a pipeline fetches in vain. A compressed instruction has the word that it
@@ -40,6 +44,11 @@ TRAPPED = 2
 HOST_CALL = 4
 CROSSED = 8
 DEVICE = 64
+FETCH_MISSES = 1 << 8
+DATA_MISSES = 1 << 10
+HITS = 1 << 12
+FLASH = 1 << 14
+CACHED_STORE = 1 << 15
 NO_INSTRUCTION = 0xFFFF
 PLACE_BITS = 2
 
@@ -50,8 +59,9 @@ _BYTES = {
     **dict.fromkeys(("rd", "rs1", "rs2", "rs3", "result", "result2", "address", "data"), 4),
     "stalls": 2,
     "context": 2,
-    "places": 2,
-    "bursts": 2,
+    "places": 1,
+    "bursts": 1,
+    "fetch_wait": 2,
 }
 SIZE = sum(_BYTES.values())
 FIELDS = {
@@ -60,7 +70,8 @@ FIELDS = {
 }
 FIELDS["expanded"] = FIELDS["result2"]
 DTYPE = [(name, f"<u{size}") for name, size in _BYTES.items()]
-_PACKED = struct.Struct("<" + "".join({2: "H", 4: "I", 8: "Q"}[size] for size in _BYTES.values()))
+_CODES = {1: "B", 2: "H", 4: "I", 8: "Q"}
+_PACKED = struct.Struct("<" + "".join(_CODES[size] for size in _BYTES.values()))
 
 
 class Batch(NamedTuple):

@@ -23,6 +23,7 @@ from rvhd.system.timing import (
     OFF_CHIP,
     SLEEP,
     SPLIT_FAULT,
+    WAITS,
     Timing,
 )
 from rvhd.system.toml_files import Section, read_toml
@@ -32,7 +33,8 @@ OWN_CORES = ("single", "pipeline")
 CORES = (*OWN_CORES, "ibex", "cv32e40p", "picorv32")
 FORMAT = 2
 _MAX_STAGES = 5
-_OTHER_CAUSES = ("trap", CONFLICT, OFF_CHIP, INTERRUPT, SLEEP, DEVICE)
+_MAX_PREFETCH = 64
+_OTHER_CAUSES = ("trap", CONFLICT, OFF_CHIP, INTERRUPT, SLEEP, DEVICE, *WAITS)
 #: The classes whose cycles may be a formula of the operands.
 _ARITHMETIC = ("alu", "mul", "div")
 
@@ -87,7 +89,7 @@ def _read(path: Path) -> Core:
     if top.entries["format"] == 1:
         return _from_format_1(top, name)
     top.allow(
-        *("format", "name", "rtl", "stages", "march"),
+        *("format", "name", "rtl", "stages", "prefetch", "march"),
         *("cycles", "terms", "flags", "stalls", "architecture", "csrs"),
     )
     rtl = top.one_of("rtl", CORES)
@@ -124,6 +126,7 @@ def _timing(top: Section, rtl: str, architecture: Architecture) -> Timing:
         _stalls(top),
         traps={kind: traps.whole_number(kind, 0, MAX_CYCLES) for kind in traps.entries},
         coprocessor=cycles.whole_number("coprocessor", 1, MAX_CYCLES) if has_port else 0,
+        prefetch=top.whole_number("prefetch", 0, _MAX_PREFETCH) if "prefetch" in top.entries else 0,
     )
     if sum(stall.cycles for stall in timing.stalls) > 2 * MAX_CYCLES:
         raise RvhdError(

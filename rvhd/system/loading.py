@@ -1,6 +1,5 @@
 """Makes a `System` from a shipped name or a TOML file, and from the options that set its fields."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
@@ -12,11 +11,13 @@ from rvhd.isa.words import WORD
 from rvhd.system.core import CORES, Core, load_core, read_march
 from rvhd.system.cost_table import TECHNOLOGIES, CostTable, load_table
 from rvhd.system.devices import SIZES, Device
+from rvhd.system.hierarchy import Cache
+from rvhd.system.hierarchy_loading import ENTRIES, Flash, WaitStates, changed, read_hierarchy
 from rvhd.system.system import NO_UNIT, System
 from rvhd.system.timing import MAX_CYCLES
 from rvhd.system.toml_files import Section, read_toml
 
-SYSTEMS = ("scalar", "accelerator", "virt")
+SYSTEMS = ("scalar", "accelerator", "flash", "cached", "virt")
 FORMAT = 1
 
 Lanes = int | Literal["none"]
@@ -33,6 +34,10 @@ def load_system(
     memory_bytes: int | None = None,
     off_chip_latency: int | None = None,
     off_chip_bandwidth: int | None = None,
+    wait_states: WaitStates | None = None,
+    flash: Flash | None = None,
+    instruction_cache: Cache | str | None = None,
+    data_cache: Cache | str | None = None,
     clock_mhz: float | None = None,
     technology: str | None = None,
     cost_table: CostTable | str | Path | None = None,
@@ -62,14 +67,16 @@ def load_system(
         given["cost_table"] = None
     if not isinstance(system, System):
         system = System() if system is None else _read(file_of(system))
+    hierarchy = changed(
+        system.hierarchy,
+        wait_states,
+        flash,
+        instruction_cache=instruction_cache,
+        data_cache=data_cache,
+    )
+    if hierarchy != system.hierarchy:
+        given["hierarchy"] = hierarchy
     return replace(system, **given) if given else system
-
-
-def parse_size(text: str) -> int:
-    """Raises `ValueError`."""
-    if not (found := re.fullmatch(r"\s*([0-9]{1,12})\s*(?:([KM])I?)?B?\s*", text.upper())):
-        raise ValueError("give a size such as 65536, 64K or 1MiB")
-    return int(found[1]) << {None: 0, "K": 10, "M": 20}[found[2]]
 
 
 def file_of(system: str | Path) -> Path:
@@ -96,7 +103,7 @@ def _read(path: Path) -> System:
         "devices",
     )
     memory, given = top.section("memory", optional=True), top.entries
-    memory.allow("start", "code", "data", "off_chip_latency", "off_chip_bandwidth")
+    memory.allow("start", "code", "data", "off_chip_latency", "off_chip_bandwidth", *ENTRIES)
     core = top.get("core", str, "a core's name or file", "pipeline")
     table = top.get("cost_table", str, "a file's name", "")
     names = map(str, top.get("extensions", list, "a list of files", []))
@@ -112,9 +119,10 @@ def _read(path: Path) -> System:
     )
     ram_start = memory.whole_number("start", 0, WORD) if "start" in memory.entries else None
     devices = _devices(top.section("devices", optional=True))
+    hierarchy = read_hierarchy(memory)
     try:
         return load_system(
-            System(file=path, ram_start=ram_start, devices=devices),
+            System(file=path, ram_start=ram_start, devices=devices, hierarchy=hierarchy),
             core=core if core in CORES else path.parent / core,
             isa=load_isa(*extensions),
             march=march,
@@ -139,7 +147,4 @@ def _devices(section: Section) -> tuple[Device, ...]:
 
 
 def _size(memory: Section, name: str) -> int | None:
-    try:
-        return parse_size(str(memory.entries[name])) if name in memory.entries else None
-    except ValueError:
-        raise memory.refusal(name, 'a size such as 65536 or "64K"') from None
+    return memory.size(name) if name in memory.entries else None

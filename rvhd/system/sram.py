@@ -37,6 +37,8 @@ class Footprint(NamedTuple):
     scratch_1: int = 0
     #: Data beside `data`, which went off chip because the given SRAM had no room for it.
     spilled: int = 0
+    #: Where there is flash: the code, the constants, and the first values of the variables.
+    flash: int = 0
 
 
 class Macro(NamedTuple):

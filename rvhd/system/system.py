@@ -41,6 +41,7 @@ from rvhd.system.cost_table import (
     table_name,
 )
 from rvhd.system.devices import Device, check_devices, expected_devices, has_timer
+from rvhd.system.hierarchy import Hierarchy
 from rvhd.system.sram import WORD_BITS
 from rvhd.system.timing import MAX_CYCLES, OffChip, Timing
 
@@ -70,6 +71,8 @@ class System:
     #: The cycles before a burst off chip starts, and the bytes that it then moves in each.
     off_chip_latency: int = OffChip().latency
     off_chip_bandwidth: int = OffChip().bandwidth
+    #: Wait states, flash and caches.
+    hierarchy: Hierarchy = field(default_factory=Hierarchy)
     #: Where memory starts, if there is none below; source is linked there.
     ram_start: int | None = None
     devices: tuple[Device, ...] | None = None
@@ -102,6 +105,11 @@ class System:
         if self.ram_start is not None and (self.ram_start % 0x10000 or self.ram_start <= 0):
             raise RvhdError(f"memory must start at a multiple of 0x10000, not {self.ram_start:#x}")
         check_devices(self.devices or ())
+        if self.hierarchy and self.core.rtl == "single":
+            raise RvhdError(
+                "the single core needs memories that answer within its one cycle, so it can have "
+                "neither wait states, nor flash, nor a cache; use --core pipeline"
+            )
         if self.technology not in TECHNOLOGIES:
             known = " or ".join(TECHNOLOGIES)
             raise RvhdError(f"the technology must be {known}, not {self.technology}")
@@ -194,9 +202,11 @@ class System:
 
     def memories(self, footprint: sram.Footprint) -> sram.Memories:
         """Those that were given, and otherwise the smallest that hold the program."""
-        if self.code_memory_bytes and footprint.code > self.code_memory_bytes:
+        needed = footprint.flash or footprint.code
+        if self.code_memory_bytes and needed > self.code_memory_bytes:
+            also = ", constants and initial values" if footprint.flash else ""
             raise RvhdError(
-                f"the program has {footprint.code:,} bytes of code, "
+                f"the program has {needed:,} bytes of code{also}, "
                 f"but this system's code memory holds {self.code_memory_bytes:,}"
             )
         build, line_bits = partial(sram.build_sram, self.table.macros), self.unit_bits or WORD_BITS
@@ -209,11 +219,15 @@ class System:
 
     @cached_property
     def timing(self) -> Timing:
-        """The core's rules, with this system's off-chip memory and interrupts."""
+        """The core's rules, with this system's memories and interrupts."""
         off_chip = OffChip(self.off_chip_latency, self.off_chip_bandwidth)
+        hierarchy = self.hierarchy
+        has_slower_memory = hierarchy.longest_data_wait or self.memory_bytes
         return replace(
             self.core.timing,
             off_chip=off_chip,
+            hierarchy=hierarchy,
+            caches_main=bool(hierarchy.data_cache) and not has_slower_memory,
             is_interruptible=has_timer(self.devices),
             can_straddle=bool(self.isa.compressed),
         )

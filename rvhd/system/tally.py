@@ -39,6 +39,28 @@ WORD_BURSTS = 0
 WORD_ROW = len(Place)
 
 
+class Wait(IntEnum):
+    """What a site counts on a system with wait states or caches. Accesses are words or lines."""
+
+    FETCH_MISSES = 0
+    #: Lost to those misses or, without an instruction cache, to wait states.
+    FETCH_CYCLES = 1
+    LOAD_HITS = 2
+    DATA_MISSES = 3
+    MISS_CYCLES = 4
+    #: Of those misses, the ones whose line did not come from main memory.
+    FLASH_FILLS = 5
+    OFF_CHIP_FILLS = 6
+    #: The wait states of the accesses that went to memory themselves.
+    DATA_CYCLES = 7
+    FLASH_ACCESSES = 8
+    CACHED_STORES = 9
+    STORE_HITS = 10
+
+
+_NOT_IN_MAIN = (Wait.LOAD_HITS, Wait.DATA_MISSES, Wait.FLASH_ACCESSES)
+
+
 def counter_start(counter: int) -> int:
     """Where a stream's row has it for the narrowest lanes."""
     return EXTENT_COUNT + counter * len(LANE_WIDTHS)
@@ -69,6 +91,8 @@ class Events:
     device_wait: int = 0
     #: What its traps took beyond the core's usual cost of one, which may be less than nothing.
     trap_excess: int = 0
+    #: A count for each `Wait`.
+    waits: tuple[int, ...] = ()
     #: With C, how many fewer words were read than one an instruction: of those that ran, and of
     #: those behind a jump, if the core fetches them. The first can be negative.
     spared_fetches: tuple[int, ...] = ()
@@ -90,6 +114,8 @@ class Events:
             self.stalls = _added(self.stalls, other.stalls, times)
         if other.elsewhere:
             self.elsewhere = _added(self.elsewhere, other.elsewhere, times)
+        if other.waits:
+            self.waits = _added(self.waits, other.waits, times)
         if other.stream:
             self.stream = _added(self.stream, other.stream, times)
         if other.spared_fetches:
@@ -108,8 +134,13 @@ class Events:
         """A load's or store's accesses to one memory. One that spans two words counts twice."""
         if place == Place.MAIN:
             others = sum(self.elsewhere[Place.SCRATCH_0 :]) + self.device_accesses
+            if self.waits:
+                others += sum(self.waits[wait] for wait in _NOT_IN_MAIN)
             return self.count + self.crossings - others
         return self.elsewhere[place] if self.elsewhere else 0
+
+    def waited(self, wait: Wait) -> int:
+        return self.waits[wait] if self.waits else 0
 
     def lines_read(self, place: Place, lanes: int) -> int:
         return self.stream_counter(LINES_READ + place, lanes)

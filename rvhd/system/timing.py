@@ -19,9 +19,10 @@ from rvhd.isa import LANE_WIDTHS, Decoded, Instruction, Value, maximum, minimum
 from rvhd.isa.behaviour import Stream
 from rvhd.isa.declaration import CostClass
 from rvhd.system import formulas, tally
+from rvhd.system.hierarchy import Hierarchy
 from rvhd.system.sram import WORD_BITS
 from rvhd.system.stalls import Charge, Effect, PathRules, Stall, StallRules, Surroundings
-from rvhd.system.tally import Events, Place
+from rvhd.system.tally import Events, Place, Wait
 
 CLASSES = get_args(CostClass)
 MAX_CYCLES = 1000
@@ -30,6 +31,11 @@ SPLIT_FAULT = "split_fault"
 #: The causes of the cycles that memory adds.
 CONFLICT = "conflict"
 OFF_CHIP = "off-chip"
+FETCH_WAIT = "fetch-wait"
+FETCH_MISS = "fetch-miss"
+DATA_WAIT = "data-wait"
+DATA_MISS = "data-miss"
+WAITS = (FETCH_WAIT, FETCH_MISS, DATA_WAIT, DATA_MISS)
 #: The causes of those that devices add.
 INTERRUPT = "interrupt"
 SLEEP = "sleep"
@@ -108,6 +114,11 @@ class Timing:
     check: int
     stalls: tuple[Stall, ...]
     off_chip: OffChip = field(default_factory=OffChip)
+    #: The words that fetch may run ahead of the instruction that starts.
+    prefetch: int = 0
+    hierarchy: Hierarchy = field(default_factory=Hierarchy)
+    #: Main memory goes through the data cache even without wait states, as nothing is slower.
+    caches_main: bool = False
     #: There is a timer, so the engines must be able to stop at a given cycle.
     is_interruptible: bool = False
     #: In place of `trap`, for these kinds of trap.
@@ -150,10 +161,23 @@ class Timing:
 
     def longest(self, instruction: Instruction) -> int:
         """As `slowest`, with all that memory can add. It does not hold for a stream."""
-        cycles = self.slowest(instruction)
+        hierarchy = self.hierarchy
+        fetch, word = hierarchy.longest_fetch_wait, self.off_chip.wait(WORD_BITS)
+        word = max(word, hierarchy.longest_data_wait)
+        if cache := hierarchy.instruction_cache:
+            fetch = cache.miss_cycles(fetch)
+        if cache := hierarchy.data_cache:
+            word = cache.miss_cycles(word)
+        cycles = self.slowest(instruction) + 3 * fetch  # two words, after one of the wrong path
         if instruction.effects.access:  # two words, each perhaps in a burst of its own
-            cycles += 2 * (self.off_chip.latency + self.off_chip.wait(WORD_BITS))
+            cycles += 2 * (self.off_chip.latency + word)
         return cycles
+
+    @cached_property
+    def bubble_stalls(self) -> int:
+        """The mask of the stalls that keep the next instruction waiting, and so hide its fetch."""
+        numbered = enumerate(self.stalls)
+        return sum(1 << n for n, stall in numbered if stall.effect == "bubble" and stall.cycles)
 
     def varies(self, instruction: Instruction) -> bool:
         """Whether its latency depends on its operands."""
@@ -230,6 +254,10 @@ class Timing:
                 beats = events.lines(stream.widest, lanes) + events.stream_counter(tally.LAG, lanes)
                 own += beats * self.beat
             lost[instruction.cost] = own
+        if waits := events.waits:
+            fetch = FETCH_MISS if self.hierarchy.instruction_cache else FETCH_WAIT
+            lost[fetch] = waits[Wait.FETCH_CYCLES]
+            lost[DATA_WAIT], lost[DATA_MISS] = waits[Wait.DATA_CYCLES], waits[Wait.MISS_CYCLES]
         if events.stream or events.elsewhere:
             lost |= self.memory_cycles(events, lanes)
         return {cause: cycles for cause, cycles in lost.items() if cycles}
@@ -246,10 +274,16 @@ class Timing:
         return sum(times for stall, times in self._applied(events) if stall.effect == "bubble")
 
     def fetches(self, events: Events) -> int:
-        """Every cycle of a flush but its last fetches a word in vain."""
+        """Every cycle of a flush but its last fetches a word in vain.
+
+        Without prefetching or a cache, a read that must wait is dropped before it is made.
+        """
+        hierarchy = self.hierarchy
         flushes = ((s.cycles, times) for s, times in self._applied(events) if s.effect == "flush")
         in_vain = sum(max(cycles - 1, 0) * n for cycles, n in flushes)
         spared, spared_in_vain = events.spared_fetches or (0, 0)
+        if hierarchy.usual_fetch_wait and not (self.prefetch or hierarchy.instruction_cache):
+            in_vain = 0
         return events.count + events.traps - spared + max(in_vain - spared_in_vain, 0)
 
     def memory_cycles(self, events: Events, lanes: int) -> dict[str, int]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import marshal
+import re
 from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,6 +41,13 @@ def _shipped_entries(path: Path) -> dict[str, Any]:
     return dict(marshal.loads(fetch(key, lambda: marshal.dumps(_entries(path)))))
 
 
+def parse_size(text: str) -> int:
+    """Raises `ValueError`."""
+    if not (found := re.fullmatch(r"\s*([0-9]{1,12})\s*(?:([KM])I?)?B?\s*", text.upper())):
+        raise ValueError("give a size such as 65536, 64K or 1MiB")
+    return int(found[1]) << {None: 0, "K": 10, "M": 20}[found[2]]
+
+
 class Section(NamedTuple):
     entries: dict[str, Any]
     file: str
@@ -74,6 +82,12 @@ class Section(NamedTuple):
         if type(value) is not int or not lowest <= value <= highest:
             raise self.refusal(name, f"a whole number from {lowest} to {highest}")
         return value
+
+    def size(self, name: str) -> int:
+        try:
+            return parse_size(str(self.entries.get(name)))
+        except ValueError:
+            raise self.refusal(name, 'a size such as 65536 or "64K"') from None
 
     def number(self, name: str, lowest: float = 0, positive: bool = False) -> float:
         value: Any = self.entries.get(name)

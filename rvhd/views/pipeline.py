@@ -16,6 +16,7 @@ from rvhd.isa import REGISTER_NAMES
 from rvhd.isa.sizes import size_of
 from rvhd.simulator import Machine
 from rvhd.simulator.trace import EVERY_CYCLE, FOREVER, Frame, Known, Line, Viewer
+from rvhd.system.tally import Wait
 from rvhd.views.pipeline_text import sheet_text, text_columns, text_legend
 from rvhd.views.rendering import render
 from rvhd.views.stages import STAGES, Row, Sheet, overlap
@@ -132,11 +133,17 @@ class PipelineDiagram(Viewer):
         leaves = end - flush - timing.cycles_with("bubble", line.events)
         first = start - self._stages.index("EX")
         fetch = self._next_fetch or range(first, first + 1)
+        if line.fetch_wait:
+            start += line.fetch_wait
+            fetch = range(fetch.start, max(start - 1, fetch.stop))
         decode = range(fetch.stop, start)
         stages = {"IF": fetch, "ID": decode} if has_decode else {"IF": range(fetch.start, start)}
         stages["EX"] = range(start, leaves)
         for cycle, name in enumerate(self._stages[len(stages) :], leaves):
             stages[name] = range(cycle, cycle + 1)
+        if "MEM" in stages and (missed := line.events.waited(Wait.MISS_CYCLES)):
+            stages["EX"] = range(start, leaves - missed)  # a load waits for its line a stage later
+            stages["MEM"] = range(leaves - missed, leaves + 1)
         row = Row(line.pc, line.text, stages, stalls=stalls)
         self._rows.append(row)
         if has_decode:

@@ -18,7 +18,16 @@ from rvhd.program import Program
 from rvhd.system import NO_UNIT, Lanes, System, load_system
 from rvhd.system.core import CORES
 from rvhd.system.cost_table import TECHNOLOGIES
-from rvhd.system.loading import SYSTEMS, parse_size
+from rvhd.system.hierarchy import Cache
+from rvhd.system.hierarchy_loading import (
+    Flash,
+    WaitStates,
+    parse_cache,
+    parse_flash,
+    parse_wait_states,
+)
+from rvhd.system.loading import SYSTEMS
+from rvhd.system.toml_files import parse_size
 
 if TYPE_CHECKING:
     from rvhd.learn import Hardware
@@ -82,6 +91,30 @@ class HardwareOptions(Group):
         metavar="SIZE",
         help="Data SRAM, such as 64K; the rest is off chip.  [default: enough]",
     )
+    wait_states: WaitStates | None = option(
+        "--wait-states",
+        type=parse_wait_states,
+        metavar="N|CODE:DATA",
+        help="Cycles that code and main memory add to each word.  [default: 0]",
+    )
+    flash: Flash | None = option(
+        "--flash",
+        type=parse_flash,
+        metavar="N",
+        help="Keep code and constants in flash with so many wait states.",
+    )
+    instruction_cache: Cache | str | None = option(
+        "--icache",
+        type=parse_cache,
+        metavar="SIZE[:LINE[:WAYS]]",
+        help="An instruction cache, such as 4K or 4K:16:2.  [default: none; 32-byte lines, 1 way]",
+    )
+    data_cache: Cache | str | None = option(
+        "--dcache",
+        type=parse_cache,
+        metavar="SIZE[:LINE[:WAYS]]",
+        help="A data cache, likewise.",
+    )
     table: Path | None = option(
         "--cost-table",
         type=PATH,
@@ -96,6 +129,10 @@ class HardwareOptions(Group):
             march=self.march,
             lanes=self.lanes,
             memory_bytes=self.memory_bytes,
+            wait_states=self.wait_states,
+            flash=self.flash,
+            instruction_cache=self.instruction_cache,
+            data_cache=self.data_cache,
             clock_mhz=self.clock_mhz,
             technology=self.technology,
             cost_table=self.table,

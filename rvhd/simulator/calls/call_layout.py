@@ -38,8 +38,9 @@ ROW_HEADER = 16
 CONTEXT_SHIFT = 48
 #: An owner is twice a guest address plus one of these, or else a host address in a region's module.
 REGION, INSTRUCTION, MEMORY, TRANSITION = range(4)
-#: One more kind, above all guest addresses. It is odd, which no host address of a region is.
+#: Two more kinds, above all guest addresses. They are odd, which no host address of a region is.
 PATH = INSTRUCTION + (1 << 34)
+WAITS = INSTRUCTION + (1 << 35)
 #: A transition's row holds the context that follows at its address, or 0 until Python has said.
 NEXT_CONTEXT = Field(ROW_HEADER, "i64")
 TRANSITION_SIZE = ROW_HEADER + 8

@@ -130,7 +130,7 @@ class CallTracker:
             return list(self._rows.get(owner, ()))
 
     def clear_rows(self, pc: int) -> None:
-        for kind in (at.INSTRUCTION, at.MEMORY, at.PATH):
+        for kind in (at.INSTRUCTION, at.MEMORY, at.PATH, at.WAITS):
             for _, row in self.rows_of(at.owner(pc, kind)):
                 _, size = _HEADER.unpack_from(self.bytes, row)
                 self.bytes[row + at.ROW_HEADER : row + size] = bytes(size - at.ROW_HEADER)

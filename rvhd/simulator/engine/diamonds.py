@@ -40,7 +40,9 @@ def find_diamonds(
     region: Region, scopes: dict[Block, Scope], timing: Timing
 ) -> dict[Block, Diamond]:
     """By the block that branches."""
-    diamonds = {}
+    diamonds: dict[Block, Diamond] = {}
+    if timing.hierarchy.slows_fetch:  # only the arm that runs may be fetched
+        return diamonds
     for block in region.blocks:
         edges = block.outgoing
         if block.flow != "branch" or max(edge.weight for edge in edges) > _MAX_BIAS * block.count:

@@ -22,6 +22,7 @@ from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.engine.tiering import FIRST_LOOK, Tiering
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
+from rvhd.simulator.waits import Waits
 from rvhd.system.architecture import Architecture
 from rvhd.system.fetching import spared_fetches
 from rvhd.system.sram import WORD_BITS
@@ -60,9 +61,12 @@ class Engine:
         self._architecture = architecture
         self._libraries: list[Library] = []
         self.tracker: CallTracker | None = None
-        self.slots = SlotTable(
-            arena, memory, isa, timing, _StreamRoutines(arena, isa).prepare, architecture.lacks
-        )
+        #: None without wait states or caches.
+        self.waits = Waits(arena, timing, memory.flash) if timing.hierarchy else None
+        if self.waits:
+            self.waits.link(_wait_helpers())
+        routines = _StreamRoutines(arena, isa, bool(self.waits))
+        self.slots = SlotTable(arena, memory, isa, timing, routines.prepare, architecture.lacks)
         image = hashlib.sha256()
         for segment in program.segments:
             if segment.executable:
@@ -79,8 +83,8 @@ class Engine:
         self._control = arena.control
         self._handlers = arena.view(layout.HANDLERS, layout.ROUTINES - layout.HANDLERS).cast("Q")
         self._load_interpreter()
-        # Pairs do not look at the deadline.
-        self._pairs_due: float = math.inf if timing.is_interruptible else FIRST_LOOK
+        # Pairs look neither at the deadline nor at caches.
+        self._pairs_due: float = math.inf if timing.is_interruptible or self.waits else FIRST_LOOK
         control = arena.control
         control.lane_bits = lanes.bit_length() - 1
         control.alignment_traps = not architecture.splits_misaligned
@@ -226,15 +230,15 @@ class Engine:
 class _StreamRoutines:
     """Loads a streaming instruction's routine when it is first decoded."""
 
-    def __init__(self, arena: Arena, isa: InstructionSet) -> None:
-        self._isa = isa
+    def __init__(self, arena: Arena, isa: InstructionSet, has_waits: bool) -> None:
+        self._isa, self._has_waits = isa, has_waits
         self._addresses = arena.view(layout.ROUTINES, 8 * layout.MAX_INSTRUCTIONS).cast("Q")
         self._libraries: list[Library] = []
 
     def prepare(self, instruction: Instruction) -> None:
         index = self._isa.index(instruction)
         if not self._addresses[index]:
-            self._libraries.append(_stream_routine(self._isa, instruction))
+            self._libraries.append(_stream_routine(self._isa, instruction, self._has_waits))
             self._addresses[index] = self._libraries[-1]["stream"]
 
 
@@ -246,12 +250,15 @@ def _interpreter(
     tracking: bool,
 ) -> Library:
     latencies, timed = timing.latencies, timing.is_interruptible
+    has_waits = bool(timing.hierarchy)
     paths = timing if timing.path_rules.gated else None
 
     def generate() -> str:
         from rvhd.simulator.engine.interpreter import interpreter_module
 
-        return interpreter_module(isa, latencies, tracing, tracking, timed, paths, stored)
+        return interpreter_module(
+            isa, latencies, tracing, tracking, timed, paths, stored, has_waits
+        )
 
     key = code_key(
         "interpreter",
@@ -262,6 +269,7 @@ def _interpreter(
         timed,
         paths and paths.stalls,
         stored,
+        has_waits,
     )
     exports = ["run", "handlers", "check_range", "slow_access"]
     if tracking:
@@ -282,11 +290,20 @@ def _pairs(isa: InstructionSet) -> Library:
     return load_library(_pairs_key(isa), generate, "light", ("handlers",))
 
 
-def _stream_routine(isa: InstructionSet, instruction: Instruction) -> Library:
+def _wait_helpers() -> Library:
+    def generate() -> str:
+        from rvhd.simulator.engine.wait_code import helpers_module
+
+        return helpers_module()
+
+    return load_library(code_key("waits"), generate, "full", ("fetch", "serve", "fetch_for_python"))
+
+
+def _stream_routine(isa: InstructionSet, instruction: Instruction, has_waits: bool) -> Library:
     def generate() -> str:
         from rvhd.simulator.engine.streams import stream_module
 
-        return stream_module(instruction, isa)
+        return stream_module(instruction, isa, has_waits)
 
-    key = code_key("stream", describe_isa(isa), instruction.mnemonic)
+    key = code_key("stream", describe_isa(isa), instruction.mnemonic, has_waits)
     return load_library(key, generate, "full", ("stream",))

@@ -10,12 +10,12 @@ from functools import partial
 
 from rvhd.flow import LINKS, RA, shape_of
 from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
-from rvhd.isa.behaviour import VECTOR_LENGTH
+from rvhd.isa.behaviour import VECTOR_LENGTH, Access
 from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
 from rvhd.native import Field, Function, Term
-from rvhd.simulator import layout, records
+from rvhd.simulator import layout, records, wait_layout
 from rvhd.simulator.calls import call_code, call_layout
-from rvhd.simulator.engine import convention, csr_access, device_code, runtime
+from rvhd.simulator.engine import convention, csr_access, device_code, runtime, wait_code
 from rvhd.simulator.engine.handlers import Sized, pairs, singles
 from rvhd.simulator.engine.path_code import PathCode, row_of
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered, read_state
@@ -34,6 +34,7 @@ def interpreter_module(
     timed: bool = False,
     paths: Timing | None = None,
     stored: tuple[tuple[int, str], ...] = (),
+    has_waits: bool = False,
 ) -> str:
     """Exports `run(base, fuel)`, which returns an `Exit`, and the table of `handlers`.
 
@@ -44,14 +45,15 @@ def interpreter_module(
     next_page = _Handler("next_page", isa, tracing)
     next_page.go_to(next_page.pc())
     kind = _TrackingHandler if tracking else _Handler
-    handlers = [undecoded, _enter(kind("enter", isa, tracing, timed)), next_page]
+    handlers = [undecoded, _enter(kind("enter", isa, tracing, timed, has_waits)), next_page]
     for (mnemonic, size), number in singles(isa).items():
-        handlers.append(kind(f"do.{number}", isa, tracing, timed))
+        handlers.append(kind(f"do.{number}", isa, tracing, timed, has_waits))
         handlers[-1].paths = paths
         handlers[-1].execute(isa[mnemonic], size, latencies)
     start = _Handler("start", isa, tracing)
     start.dispatch("%slot")
-    helpers = runtime.helpers(isa.alignment) + csr_access.helpers(stored) + device_code.helpers()
+    helpers = runtime.helpers(isa.alignment, has_waits)
+    helpers += csr_access.helpers(stored) + device_code.helpers()
     if tracking:
         helpers += call_code.helpers()
     return _module(handlers) + start.f.text() + _run(isa.alignment) + helpers
@@ -79,8 +81,16 @@ def _header(name: str) -> str:
 
 
 class _Handler(InstructionLowering):
-    def __init__(self, name: str, isa: InstructionSet, tracing: bool, timed: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        isa: InstructionSet,
+        tracing: bool,
+        timed: bool = False,
+        has_waits: bool = False,
+    ) -> None:
         super().__init__(Function(_header(name)), isa)
+        self.has_waits = self.slows_data = has_waits
         #: It stops at the deadline.
         self.is_timed = timed
         self.paths: Timing | None = None
@@ -128,6 +138,12 @@ class _Handler(InstructionLowering):
             if self._tracing:
                 self._record("flags", records.DEVICE)
 
+    def serve(self, access: Access, address: Term) -> None:
+        f, bits = self.f, self.f.get(wait_layout.field("data_line_bits"))
+        state = wait_code.data_state(f, access, address, bits, is_aligned=False)
+        with f.when(f.let(f"icmp ne i8 {state}, {wait_layout.FREE}"), None):
+            wait_code.serve(f, self.pc(), self.slot, access, address)
+
     def stop(self, reason: Term) -> None:
         self.leave(self.pc(), reason)
 
@@ -143,6 +159,8 @@ class _Handler(InstructionLowering):
         then: Sized | None = None,
     ) -> None:
         f, effects, shape = self.f, instruction.effects, shape_of(instruction)
+        if self.has_waits:
+            self._fetch(size)
         if effects.system or shape.sleeps:
             self.stop(Exit.SYSTEM)
             return
@@ -150,6 +168,8 @@ class _Handler(InstructionLowering):
         if self._tracing:
             self._record_start(instruction)
         lowered = self.lower(instruction, size, latencies)
+        if self.has_waits:
+            self._note_for_next_fetch(lowered)
         if self._tracing:
             self._record_effects(instruction, lowered)
         if self.paths and self.paths.widest_path(instruction):
@@ -214,6 +234,23 @@ class _Handler(InstructionLowering):
             flip = partial(self._record, "stalls") if self._tracing else None
             code.follow(path, self.size, lowered, flip)
 
+    def _fetch(self, size: int) -> None:
+        f, bits = self.f, self.f.get(wait_layout.field("fetch_line_bits"))
+        with f.when(wait_code.is_missing(f, self.pc(), size, self.isa.alignment, bits), None):
+            wait_code.fetch(f, self.pc(), size, wait_code.row_of(f, self.slot), self.cycles)
+            if self.is_timed:  # an interrupt that has come meanwhile takes its place
+                with f.when(device_code.is_due(f, self.cycles)):
+                    self.stop(Exit.PAUSE)
+
+    def _note_for_next_fetch(self, lowered: Lowered) -> None:
+        f, leaves_bubble = self.f, "false"
+        if lowered.target is None:
+            stalls = f.wide(f.get(Slot.STALLS, self.slot), "i16")
+            leaves_bubble = f.has_bits("i64", stalls, f.get(wait_layout.field("bubbles")))
+        else:
+            wait_code.note_jump(f, lowered.condition)
+        f.set(wait_layout.field("overlap"), f.wide(leaves_bubble, "i1"))
+
     def _count(self, counter: Field) -> None:
         self.f.add_to(counter, 1, self.slot)
 
@@ -275,6 +312,10 @@ class _Handler(InstructionLowering):
         self._record_pointer = f.load("ptr", f.at(control("record").offset))
         f.store(f"[{records.SIZE} x i8]", "zeroinitializer", self._record_pointer)
         self._started = self._now()
+        if self.has_waits:
+            waited = f.get(wait_layout.field("fetch_wait"))
+            self._started = f.let(f"sub i64 {self._started}, {waited}")
+            self._record("fetch_wait", f.let(f"trunc i64 {waited} to i16"))
         self._record("cycle", self._started)
         self._record("pc", self.pc())
         self._record("word", runtime.load_word(f, self.pc(), self.size))
@@ -303,7 +344,7 @@ class _Handler(InstructionLowering):
             self._record("address", lowered.target)
         if instruction.effects.stream or instruction.effects.access:
             for name in ("places", "bursts"):
-                self._record(name, self.f.let(f"trunc i64 {self.f.get(control(name))} to i16"))
+                self._record(name, self.f.let(f"trunc i64 {self.f.get(control(name))} to i8"))
         if instruction.effects.access and lowered.address is not None and lowered.data is not None:
             self._record("address", lowered.address)
             data = self.f.wide(lowered.data, f"i{8 * instruction.effects.access.size}")
@@ -324,6 +365,11 @@ class _Handler(InstructionLowering):
         self._record("cycles", f.let(f"trunc i64 {spent} to i32"))
         if self._instruction.effects.access:
             event = f.let(f"or i16 {event}, {f.get(records.FIELDS['flags'], self._record_pointer)}")
+        if self.has_waits:
+            served = f.let(f"trunc i64 {f.get(wait_layout.field('served'))} to i16")
+            event = f.let(f"or i16 {event}, {served}")
+            for name in ("served", "fetch_wait"):
+                f.set(wait_layout.field(name), 0)
         self._record("flags", event)
         f.add_to(control("record"), records.SIZE)
 
@@ -421,7 +467,7 @@ def _enter(handler: _Handler) -> _Handler:
     budget = f.let(f"call i64 @llvm.umin(i64 {spare}, i64 {f.get(control('native_budget'))})")
     budget = handler.take_budget(budget)
     clock = f.let(f"shl i64 {budget}, {CLOCK_BITS}")
-    if handler.is_timed:
+    if handler.is_timed or handler.has_waits:
         f.set(control("cycles"), "%cycles")
     pc, clock, _ = convention.call(
         f,

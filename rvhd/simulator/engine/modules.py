@@ -106,6 +106,7 @@ def compile_regions(
 def module_ir(
     regions: list[Region], isa: InstructionSet, timing: Timing, tracking: Tracking | None = None
 ) -> tuple[str, int, list[Translation]]:
+    from rvhd.simulator.engine.block_waits import fetching_positions
     from rvhd.simulator.engine.loops import window_of
     from rvhd.simulator.engine.translator import RegionTranslator, TrackingTranslator, function_name
 
@@ -129,9 +130,11 @@ def module_ir(
             or timing.varies(decoded.instruction)
             or (
                 decoded.instruction.effects.access
-                and (block.takes_slow_path or not window_of(decoded))
+                and (block.takes_slow_path or timing.hierarchy or not window_of(decoded))
             )
         ]
+        for block in region.blocks:
+            needs_slots += (block.addresses[n] for n in fetching_positions(block, timing))
         translations.append(
             Translation(
                 function_name(region.start),

@@ -91,8 +91,8 @@ def event_cycles(f: Function, slot: str) -> str:
     return f.let(f"sext i16 {f.get(Slot.EVENT_CYCLES, slot)} to i64")
 
 
-def helpers(alignment: int) -> str:
-    return _check_range() + _slow_access(alignment)
+def helpers(alignment: int, has_waits: bool) -> str:
+    return _check_range() + _slow_access(alignment, has_waits)
 
 
 def _helper(f: Function, cell: Field) -> str:
@@ -135,7 +135,7 @@ def _check_range() -> str:
     return f.text()
 
 
-def _slow_access(alignment: int) -> str:
+def _slow_access(alignment: int, has_waits: bool) -> str:
     parameters = "ptr %base, i32 %pc, i32 %address, i64 %size, i1 %is_store"
     f = Function(f"preserve_mostcc i32 @slow_access({parameters})")
     address = f.wide("%address")
@@ -156,30 +156,33 @@ def _slow_access(alignment: int) -> str:
         for counters in call_code.slot_and_row(f, slot, "%pc"):
             f.add_to(Slot.CROSSINGS, 1, counters)
         f.add_to(control("event_cycles"), event_cycles(f, slot))
-    place = f.get(control("places"))
-    with f.when(f.let(f"icmp ne i64 {place}, {Place.MAIN}"), None):
-        more_words = f.wide(is_crossing, "i1")
-        words = f.let(f"add i64 {more_words}, 1")
-        f.set(control("bursts"), 0)
-        with f.when(f.let(f"icmp eq i64 {place}, {Place.OFF_CHIP}"), None):
-            _wait_off_chip(f, address, words, more_words)
-
-        def count(row: str) -> None:
-            f.add_to(Field(0, "i64"), words, f.at(f.let(f"shl i64 {place}, 3"), row))
-            f.add_to(Field(8 * WORD_BURSTS, "i64"), f.get(control("bursts")), row)
-
-        f.set(Slot.ELSEWHERE, 1, slot)
-        count(f.at(layout.WORD_ROWS - layout.SLOTS, slot))
-        with f.when(call_code.is_tracking(f)):
-            row = call_code.row_at(
-                f, "%pc", call_layout.MEMORY, call_layout.ROW_HEADER + 8 * WORD_ROW
-            )
-            count(f.at(call_layout.ROW_HEADER, row))
+    if not has_waits:  # or else `wait_code.serve` sees to it
+        place = f.get(control("places"))
+        with f.when(f.let(f"icmp ne i64 {place}, {Place.MAIN}"), None):
+            count_elsewhere(f, slot, place, address, f.wide(is_crossing, "i1"))
     f.end("ret i32 0")
     return f.text()
 
 
-def _wait_off_chip(f: Function, address: Term, words: str, more_words: Term) -> None:
+def count_elsewhere(f: Function, slot: str, place: str, address: Term, more_words: Term) -> None:
+    """For words outside main memory, in a helper that has `%pc` and `%is_store`."""
+    words = f.let(f"add i64 {more_words}, 1")
+    f.set(control("bursts"), 0)
+    with f.when(f.let(f"icmp eq i64 {place}, {Place.OFF_CHIP}"), None):
+        wait_off_chip(f, address, words, more_words)
+
+    def count(row: str) -> None:
+        f.add_to(Field(0, "i64"), words, f.at(f.let(f"shl i64 {place}, 3"), row))
+        f.add_to(Field(8 * WORD_BURSTS, "i64"), f.get(control("bursts")), row)
+
+    f.set(Slot.ELSEWHERE, 1, slot)
+    count(f.at(layout.WORD_ROWS - layout.SLOTS, slot))
+    with f.when(call_code.is_tracking(f)):
+        row = call_code.row_at(f, "%pc", call_layout.MEMORY, call_layout.ROW_HEADER + 8 * WORD_ROW)
+        count(f.at(call_layout.ROW_HEADER, row))
+
+
+def wait_off_chip(f: Function, address: Term, words: str, more_words: Term) -> None:
     """A burst goes on in the same direction, at the same word or the next."""
     direction = f.let(f"shl i64 {f.wide('%is_store', 'i1')}, 30")
     first = f.let(f"or i64 {f.let(f'lshr i64 {address}, 2')}, {direction}")

@@ -47,6 +47,8 @@ class InstructionLowering(ABC):
         self.f = function
         self.isa = isa
         self._produced: dict[str, Term] = {}
+        #: Loads and stores may meet wait states or a cache.
+        self.slows_data = False
 
     @abstractmethod
     def pc(self) -> Term: ...
@@ -89,7 +91,16 @@ class InstructionLowering(ABC):
         self._stop_on(reason)
 
     def locate(self, access: Access, lower: Expressions) -> str:
-        """Check a load or store, and give the host address of its data."""
+        """Check a load or store, let it take its time, and give the host address of its data."""
+        pointer = self.check_access(access, lower)
+        if self.slows_data:
+            self.serve(access, lower(access.address))
+        return pointer
+
+    @abstractmethod
+    def serve(self, access: Access, address: Term) -> None: ...
+
+    def check_access(self, access: Access, lower: Expressions) -> str:
         f, address, is_store = self.f, lower(access.address), access.stored is not None
         permissions = runtime.permissions(f, address, access.size)
         with f.when(f.lacks_bits("i8", permissions, runtime.fast_bit(is_store))):

@@ -23,6 +23,7 @@ from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.semantics import read_state, state_field
 from rvhd.simulator.engine.vector_loops import stream_elements
+from rvhd.simulator.engine.wait_code import StreamWaits
 from rvhd.simulator.engine.widening import widened
 from rvhd.simulator.layout import Exit, Slot, control
 from rvhd.simulator.meter import meter_layout
@@ -39,7 +40,7 @@ _GOLDEN_RATIO = -7046029254386353131
 _COUNTS = f"<{len(LANE_WIDTHS)} x i64>"
 
 
-def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
+def stream_module(instruction: Instruction, isa: InstructionSet, has_waits: bool = False) -> str:
     """Exports `stream`."""
     stream = instruction.effects.stream
     assert stream is not None
@@ -61,7 +62,8 @@ def stream_module(instruction: Instruction, isa: InstructionSet) -> str:
     with f.when(f.let(f"icmp ugt i64 {f.get(control('streamed'))}, {_PAUSE_AFTER}")):
         _bail_out(f, Exit.PAUSE)
     places = _check_operands(f, stream, length)
-    _count(f, stream, length, places, isa.alignment)
+    waits = StreamWaits(f, stream, length, places) if has_waits else None
+    _count(f, stream, length, places, isa.alignment, waits)
     elements = widened(stream) if instruction.is_user_defined else stream
     key = f.let(f"or i64 {f.wide('%pc')}, {isa.index(instruction) << 32 | meter_layout.STREAM_KEY}")
     pointers = {vector.pointer for vector in stream.vectors}
@@ -180,7 +182,14 @@ def _look_up(f: Function, values: Sequence[int], index: Term) -> str:
     return f.let(f"zext i8 {f.load('i8', f.at(index, table))} to i64")
 
 
-def _count(f: Function, stream: Stream, length: str, places: Term, alignment: int) -> None:
+def _count(
+    f: Function,
+    stream: Stream,
+    length: str,
+    places: Term,
+    alignment: int,
+    waits: StreamWaits | None,
+) -> None:
     slot, _ = runtime.find_slot(f, "%pc", alignment)
     site = f.element(layout.EXTENTS, f.wide(f.get(Slot.SITE, slot), "i16"), layout.SITE_SIZE)
     shape = f.let(f"or i64 {f.let(f'shl i64 {length}, {layout.SHAPE_LENGTH_SHIFT}')}, {places}")
@@ -194,10 +203,14 @@ def _count(f: Function, stream: Stream, length: str, places: Term, alignment: in
     with f.when(is_new, None):
         f.store("i64", _cycles(f, stream, length, places, runtime.event_cycles(f, slot)), cycles)
     total = f.let(f"add i64 {f.load('i64', cycles)}, {f.get(control('event_cycles'))}")
+    if waits:
+        total = f.let(f"add i64 {total}, {waits.cycles}")
     last_allowed = f.let(f"sub i64 {f.get(control('event_limit'))}, 1")
     with f.when(f.let(f"icmp ugt i64 {total}, {last_allowed}")):
         _bail_out(f, Exit.EVENT_LIMIT)
     f.set(control("event_cycles"), total)
+    if waits:
+        waits.count(slot)
     f.set(control("places"), places)
     f.add_to(control("streamed"), length)
     both_bits = f.let(f"and i64 {places}, {f.let(f'lshr i64 {places}, 1')}")

@@ -17,6 +17,7 @@ from rvhd.isa.behaviour import Access
 from rvhd.native import USUALLY, Function, Term, weights
 from rvhd.simulator.calls import Tracking, call_code, call_layout
 from rvhd.simulator.engine import convention, counting, device_code, runtime
+from rvhd.simulator.engine.block_waits import BlockWaits
 from rvhd.simulator.engine.convention import A0, SP
 from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.guest_state import GuestState, counter_homes, define_homes
@@ -42,9 +43,16 @@ class _PlacedInstruction(InstructionLowering):
     """The operands and checks of the instruction at one position in a block."""
 
     def __init__(
-        self, translator: RegionTranslator, block: Block, position: int, state: GuestState
+        self,
+        translator: RegionTranslator,
+        block: Block,
+        position: int,
+        state: GuestState,
+        waits: BlockWaits,
     ) -> None:
         super().__init__(translator.f, translator.isa)
+        self.slows_data = bool(translator.timing.hierarchy)
+        self._waits = waits
         self._translator = translator
         self._block = block
         self._position = position
@@ -88,10 +96,15 @@ class _PlacedInstruction(InstructionLowering):
         if self._translator.may_call_unmarked(self._block, target):
             call_code.check_callee(self.f, target, lambda: self.stop(Exit.NEW_CONTEXT))
 
-    def locate(self, access: Access, lower: Expressions) -> str:
+    def serve(self, access: Access, address: Term) -> None:
+        needed = window_of(self._decoded)
+        is_aligned = needed is not None and self._state.is_checked(*needed)
+        self._waits.serve(self.pc(), access, address, is_aligned)
+
+    def check_access(self, access: Access, lower: Expressions) -> str:
         f, block, state, needed = self.f, self._block, self._state, window_of(self._decoded)
         if needed is None or (block.takes_slow_path and not state.is_checked(*needed)):
-            return super().locate(access, lower)
+            return super().check_access(access, lower)
         register, window = needed
         offset = self._decoded.fields[access.address.args[1].detail]
         if not state.is_checked(register, window):
@@ -120,6 +133,7 @@ class RegionTranslator:
         self.f = Function(convention.header(function_name(region.start)))
         self.isa = isa
         self.region = region
+        self.timing = timing
         self._latencies = timing.latencies
         self._path_rules = timing.path_rules
         self._counters = counters
@@ -200,9 +214,13 @@ class RegionTranslator:
         self._finish_block(block, self._lower_block(block, state), state)
 
     def _lower_block(self, block: Block, state: GuestState) -> Lowered:
+        is_tracking = isinstance(self, TrackingTranslator)
+        waits = BlockWaits(self.f, block, self.timing, self.isa.alignment, is_tracking)
         for position, decoded in enumerate(block.instructions):
-            placed = _PlacedInstruction(self, block, position, state)
+            waits.before(position, state)
+            placed = _PlacedInstruction(self, block, position, state, waits)
             lowered = placed.lower(decoded.instruction, decoded.size, self._latencies)
+            waits.after(position, lowered)
             charge = block.charges[position]
             if charge.path:
                 code = PathCode(placed, decoded.instruction, self._path_rules, charge.path)

@@ -18,7 +18,7 @@ from rvhd.isa.sizes import word_text
 from rvhd.simulator import records
 from rvhd.simulator.machine import Machine
 from rvhd.system.fetching import spared_fetches
-from rvhd.system.tally import WORD_BURSTS, WORD_ROW, Events
+from rvhd.system.tally import WORD_BURSTS, WORD_ROW, Events, Place, Wait
 from rvhd.system.timing import stream_row
 from rvhd.text import printable
 
@@ -46,13 +46,15 @@ class Known(NamedTuple):
     stalls: int
     places: int
     bursts: int
+    fetch_wait: int
 
 
 class Line:
     """What all records with the same template share."""
 
     def __init__(self, machine: Machine, known: Known, pricing: Pricing | None = None) -> None:
-        self.pc, self.word, flags, self.cycles, self.data, stalls, places, bursts = known
+        self.pc, self.word, flags, self.cycles, self.data, stalls, places, bursts, _ = known
+        self.fetch_wait = known.fetch_wait
         self.is_trap = bool(flags & records.TRAPPED)
         self.is_host_call = bool(flags & records.HOST_CALL)
         self.decoded: Decoded | None = machine.isa.decode(self.word)
@@ -62,7 +64,9 @@ class Line:
         if self.is_trap and self.data & IS_INTERRUPT:  # the instruction has not begun
             self._instruction, self.events.interrupts = None, 1
         elif self.is_trap:
-            self.events.trap_excess = self.cycles - machine.timing.trap_cycles(self._instruction)
+            self.events.trap_excess = (
+                self.cycles - known.fetch_wait - machine.timing.trap_cycles(self._instruction)
+            )
         if self.decoded and not self.is_trap:
             timing, instruction = machine.timing, self.decoded.instruction
             events = self.events = Events(
@@ -78,6 +82,8 @@ class Line:
                 row = [0] * WORD_ROW
                 row[WORD_BURSTS], row[places] = bursts, 1 + events.crossings
                 events.elsewhere = tuple(row)
+            if machine.waits:
+                self._add_waits(known)
             if flags & records.DEVICE:
                 events.device_accesses = 1
                 events.device_wait = self.cycles - self._pricing.cycles(instruction, events)
@@ -88,6 +94,46 @@ class Line:
         if machine.isa.compressed:
             site = self.pc, self._instruction
             self.events.spared_fetches = spared_fetches(*site, self.events, machine.memory.word_at)
+        elif machine.waits:
+            self._add_waits(known)
+
+    def _add_waits(self, known: Known) -> None:
+        """A record does not tell its data's cycles, but they are all that is left."""
+        events, flags, counts = self.events, known.flags, dict.fromkeys(Wait, 0)
+        fetch_misses, misses, hits = (
+            flags // unit % 4 for unit in (records.FETCH_MISSES, records.DATA_MISSES, records.HITS)
+        )
+        counts[Wait.FETCH_MISSES], counts[Wait.FETCH_CYCLES] = fetch_misses, known.fetch_wait
+        effects = self._instruction.effects if self._instruction and events.count else None
+        if effects and effects.access and not flags & records.DEVICE:
+            stores = 1 + events.crossings if flags & records.CACHED_STORE else 0
+            counts[Wait.CACHED_STORES], counts[Wait.STORE_HITS] = stores, min(hits, stores)
+            counts[Wait.LOAD_HITS], counts[Wait.DATA_MISSES] = max(hits - stores, 0), misses
+            direct = 1 + events.crossings - counts[Wait.LOAD_HITS] - misses
+            if flags & records.FLASH:
+                counts[Wait.FLASH_FILLS], counts[Wait.FLASH_ACCESSES] = misses, direct
+            elif known.places == Place.OFF_CHIP:
+                counts[Wait.OFF_CHIP_FILLS] = misses
+            if events.elsewhere:
+                row = list(events.elsewhere)
+                row[known.places] = direct
+                events.elsewhere = tuple(row)
+        elif effects and effects.stream and flags & records.FLASH:
+            lines = events.lines_read(Place.MAIN, self._pricing.lanes)
+            counts[Wait.FLASH_ACCESSES] = lines // len(effects.stream.sources)
+        events.waits = tuple(counts.values())
+        if effects and (effects.access or effects.stream) and not flags & records.DEVICE:
+            left = self.cycles - self._pricing.cycles(self._instruction, events)
+            if misses:
+                stored = counts[Wait.CACHED_STORES] * self._store_wait(known)
+                counts[Wait.MISS_CYCLES], left = left - stored, stored
+            counts[Wait.DATA_CYCLES] = left
+            events.waits = tuple(counts.values())
+
+    def _store_wait(self, known: Known) -> int:
+        """Of an atomic instruction that has missed: the usual wait of its store."""
+        waits = self._machine.timing.hierarchy.data_wait_states
+        return max(waits, 1) if known.places == Place.MAIN else 1
 
     @property
     def text(self) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from rvhd.isa import InstructionSet
+from rvhd.isa.words import WORD
 from rvhd.simulator import interrupts, records
 from rvhd.simulator.engine import Engine
 from rvhd.simulator.execution import Executor
@@ -47,6 +48,8 @@ class Recorder:
         executor.check_idle()
         control = self._control
         control.record = self._start
+        if self._engine.waits:  # what was waited before now is in no record
+            self._engine.waits.take_record()
         self._batch = batch = Batch(self._buffer, {}, {}, [])
         executor.runner, executor.observer = self._runner, self
         stopped = None
@@ -81,13 +84,15 @@ class Recorder:
     ) -> None:
         control = self._control
         decoded = self._engine.code.at(control.pc)
+        waited, served = self._engine.waits.take_record() if self._engine.waits else (0, 0)
         packed = records.pack(
-            cycle=control.cycles + control.event_cycles,
-            cycles=cycles,
+            cycle=control.cycles + control.event_cycles - waited,
+            cycles=min(cycles + waited, WORD),
+            fetch_wait=waited,
             pc=control.pc,
             word=self._memory.word_at(control.pc),
             instruction=self._isa.index(decoded.instruction) if decoded else records.NO_INSTRUCTION,
-            flags=flags,
+            flags=flags | served,
             context=control.context,
             address=address,
             data=data,

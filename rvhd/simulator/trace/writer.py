@@ -5,7 +5,8 @@ Every hole has a fixed width. Decimal ones are padded with zero bytes, which are
 
 import binascii
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import Any, BinaryIO
 from weakref import WeakMethod
 
@@ -82,7 +83,7 @@ class LineNumbers:
         self._on_new = WeakMethod(on_new)  # a cycle with its owner would keep the machine alive
         self.is_stream = np.zeros(records.NO_INSTRUCTION + 1, bool)
         self.is_stream[[n for n, i in enumerate(machine.isa) if i.effects.stream]] = True
-        self._numbers: dict[tuple[int, int], int] = {}
+        self._numbers: dict[tuple[int, ...], int] = {}
 
     def __len__(self) -> int:
         return len(self._numbers)
@@ -93,13 +94,18 @@ class LineNumbers:
         variant = np.where(shows_data, batch["data"], batch["cycles"]) << 3 | flags & 0b111
         place = batch["pc"].astype(np.uint64) << 32 | variant
         # These rarely differ at one place, so they need not be sorted by.
-        events = batch["places"] << 8 | batch["bursts"] << 7 | flags
+        events = batch["places"].astype(np.uint16) << 10 | batch["bursts"].astype(np.uint16) << 8
+        events |= flags & 0xFF
         words = (batch["stalls"].astype(np.uint64) << 16 | events) << 32 | batch["word"]
+        columns = [place, words]
+        if self._machine.waits:
+            waits = batch["cycles"].astype(np.uint64) << 16 | batch["fetch_wait"]
+            columns.append(waits << 16 | flags)
         order = place.argsort()
-        place, words = place.take(order), words.take(order)
-        is_new = np.append(True, (place[1:] != place[:-1]) | (words[1:] != words[:-1]))
+        columns = [column.take(order) for column in columns]
+        is_new = np.append(True, reduce(or_, (c[1:] != c[:-1] for c in columns)))
         (firsts,) = is_new.nonzero()
-        keys = zip(place[firsts].tolist(), words[firsts].tolist(), strict=True)
+        keys = zip(*(column[firsts].tolist() for column in columns), strict=True)
         known = self._numbers
         found = [
             known[key] if key in known else self._add(key, batch[index])
@@ -114,7 +120,7 @@ class LineNumbers:
         """For the memory that is in use when the first line is met."""
         return self._machine.report().pricing
 
-    def _add(self, key: tuple[int, int], record: Any) -> int:
+    def _add(self, key: tuple[int, ...], record: Any) -> int:
         number = self._numbers[key] = len(self._numbers)
         known = Known(*(int(record[name]) for name in Known._fields))
         line = Line(self._machine, known, self._pricing)

@@ -1,0 +1,85 @@
+"""Wait states and caches in translated code, where most look-ups are known to be needless."""
+
+from rvhd.isa.behaviour import Access
+from rvhd.native import Function, Term
+from rvhd.simulator import wait_layout
+from rvhd.simulator.engine import runtime, wait_code
+from rvhd.simulator.engine.guest_state import GuestState
+from rvhd.simulator.engine.regions import Block
+from rvhd.simulator.engine.semantics import Lowered
+from rvhd.simulator.layout import CLOCK_BITS, control
+from rvhd.system.hierarchy import WORD_BYTES
+from rvhd.system.tally import Wait
+from rvhd.system.timing import Timing
+
+
+def fetching_positions(block: Block, timing: Timing) -> set[int]:
+    """The first instruction of a block, and each that reaches into another line or word."""
+    if not timing.hierarchy.slows_fetch:
+        return set()
+    cache = timing.hierarchy.instruction_cache
+    unit = cache.line if cache else WORD_BYTES
+    lasts = [(end - 1) // unit for end in (*block.addresses[1:], block.end)]
+    return {n for n, last in enumerate(lasts) if n == 0 or last != lasts[n - 1]}
+
+
+class BlockWaits:
+    """Its methods are called for the block's instructions in order."""
+
+    def __init__(
+        self, f: Function, block: Block, timing: Timing, alignment: int, is_tracking: bool
+    ) -> None:
+        self._f, self._block, self._timing = f, block, timing
+        self._alignment, self._is_tracking = alignment, is_tracking
+        self._fetching = fetching_positions(block, timing)
+        #: What `overlap` holds, where that is known.
+        self._overlap: int | None = None
+
+    def before(self, position: int, state: GuestState) -> None:
+        if position not in self._fetching:
+            return
+        f, pc = self._f, self._block.addresses[position]
+        size = self._block.instructions[position].size
+        if cache := self._timing.hierarchy.instruction_cache:
+            # Within a block, only the line that it reaches into can be missing.
+            first = pc if position == 0 else pc + size - 1
+            lines = sorted({address >> cache.line_bits for address in (first, pc + size - 1)})
+            with f.when(wait_code.lacks_lines(f, lines)):
+                wait_code.fetch(f, pc, size, self._row(pc), 0)
+        else:
+            clock = f.let(f"add i64 {state.clock}, {state.pending}")
+            spent = f.let(f"and i64 {clock}, {(1 << CLOCK_BITS) - 1}")
+            cycles = f.let(f"add i64 {spent}, {f.get(control('cycles'))}")
+            wait_code.fetch(f, pc, size, self._row(pc), cycles)
+
+    def after(self, position: int, lowered: Lowered) -> None:
+        if not self._fetching:
+            return
+        f, block, overlap = self._f, self._block, 0
+        if lowered.target is None:
+            overlap = int(bool(block.charges[position].stalls & self._timing.bubble_stalls))
+        elif not self._timing.hierarchy.instruction_cache:
+            wait_code.note_jump(f, lowered.condition)
+        is_read_next = position + 1 in (*self._fetching, len(block.instructions))
+        if is_read_next and overlap != self._overlap:
+            f.set(wait_layout.field("overlap"), overlap)
+            self._overlap = overlap
+
+    def serve(self, pc: int, access: Access, address: Term, is_aligned: bool) -> None:
+        f, hierarchy = self._f, self._timing.hierarchy
+        bits = wait_layout.line_bits(hierarchy, "data")
+        state = wait_code.data_state(f, access, address, bits, is_aligned)
+        if access.stored is None and hierarchy.data_cache and not self._is_tracking:
+            hits = f.wide(f.let(f"icmp eq i8 {state}, {wait_layout.CACHED}"), "i1")
+            f.add_to(wait_code.counter(Wait.LOAD_HITS), hits, self._row(pc))
+            needs_helper = f.let(f"icmp eq i8 {state}, 0")
+        else:
+            needs_helper = f.let(f"icmp ne i8 {state}, {wait_layout.FREE}")
+        with f.when(needs_helper):
+            wait_code.serve(f, pc, self._slot(pc), access, address)
+
+    def _slot(self, pc: int) -> str:
+        return runtime.find_slot(self._f, pc, self._alignment)[0]
+
+    def _row(self, pc: int) -> str:
+        return wait_code.row_at(self._f, pc, self._alignment)

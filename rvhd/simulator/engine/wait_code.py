@@ -1,0 +1,454 @@
+"""Generated code for wait states and caches: a look-up in each engine, and two shared helpers.
+
+An instruction waits for its own words before it starts, and fetching it again costs nothing, so
+it may still stop and be retried. Its data is served once nothing can stop it any more.
+"""
+
+from collections.abc import Iterator
+
+from rvhd.isa.behaviour import Access, Stream, Vector
+from rvhd.isa.words import WORD
+from rvhd.native import Field, Function, Term
+from rvhd.simulator import layout, records
+from rvhd.simulator import wait_layout as at
+from rvhd.simulator.calls import call_code, call_layout
+from rvhd.simulator.engine import runtime
+from rvhd.simulator.layout import PAGE_BITS, control
+from rvhd.simulator.wait_layout import field
+from rvhd.system.tally import Place, Wait
+
+_ROW_SCALE = at.ROW_SIZE // layout.Slot.SIZE
+
+
+# In the engines
+
+
+def line_state(f: Function, side: str, address: Term, bits: Term) -> str:
+    """The byte of the line that holds an address."""
+    return f.load("i8", _line_cell(f, side, f.let(f"lshr i64 {f.wide(address)}, {bits}")))
+
+
+def is_missing(f: Function, pc: Term, size: int, alignment: int, bits: Term) -> str:
+    """Whether an instruction needs `fetch`."""
+    state = line_state(f, "fetch", pc, bits)
+    if size > alignment:
+        last = f.let(f"add i32 {pc}, {size - 1}")
+        state = f.let(f"and i8 {state}, {line_state(f, 'fetch', last, bits)}")
+    return f.let(f"icmp eq i8 {state}, 0")
+
+
+def lacks_lines(f: Function, lines: list[int]) -> str:
+    """As `is_missing`, for lines of the instruction cache whose numbers are known."""
+    state: Term = at.CACHED
+    for line in lines:
+        state = f.let(f"and i8 {state}, {f.load('i8', _line_cell(f, 'fetch', line))}")
+    return f.let(f"icmp eq i8 {state}, 0")
+
+
+def fetch(f: Function, pc: Term, size: Term, row: str, cycles: Term) -> None:
+    """`cycles` are those so far, without `event_cycles`."""
+    arguments = f"ptr %base, i32 {pc}, i32 {size}, ptr {row}, i64 {cycles}"
+    f.do(f"call preserve_mostcc void {_helper(f, 'fetch')}({arguments})")
+
+
+def data_state(f: Function, access: Access, address: Term, bits: Term, is_aligned: bool) -> str:
+    """The byte of an access's line, or zero if it spans two words."""
+    state = line_state(f, "data", address, bits)
+    if is_aligned or access.size == 1:
+        return state
+    return f.let(f"select i1 {runtime.crosses(f, address, access.size)}, i8 0, i8 {state}")
+
+
+def serve(f: Function, pc: Term, slot: str, access: Access, address: Term) -> None:
+    arguments = f"ptr %base, i32 {pc}, ptr {slot}, i32 {address}, i32 {access.size}"
+    arguments += f", i1 {int(access.stored is not None)}"
+    f.do(f"call preserve_mostcc void {_helper(f, 'serve')}({arguments})")
+
+
+def note_jump(f: Function, is_taken: Term | None) -> None:
+    held: Term = at.REDIRECTED
+    if is_taken is not None:
+        held = f.let(f"select i1 {is_taken}, i64 {held}, i64 {f.get(field('held_word'))}")
+    f.set(field("held_word"), held)
+
+
+def row_of(f: Function, slot: str) -> str:
+    """The counters that go with a slot."""
+    slot_at, first_at = (f.let(f"ptrtoint ptr {p} to i64") for p in (slot, f.at(layout.SLOTS)))
+    offset = f.let(f"mul i64 {f.let(f'sub i64 {slot_at}, {first_at}')}, {_ROW_SCALE}")
+    return f.at(at.ROWS, f.at(offset))
+
+
+def row_at(f: Function, pc: int, alignment: int) -> str:
+    page = f.wide(f.load("i32", f.at(layout.CODE_PAGES + 4 * (pc >> PAGE_BITS))))
+    within = pc % layout.PAGE_SIZE // alignment * at.ROW_SIZE
+    return f.element(at.ROWS + within, page, _ROW_SCALE)
+
+
+def counter(wait: Wait) -> Field:
+    return Field(8 * wait, "i64")
+
+
+# In a stream's routine
+
+
+class StreamWaits:
+    """A stream goes round the data cache, and each of its lines waits as its first word would."""
+
+    def __init__(self, f: Function, stream: Stream, length: str, places: Term) -> None:
+        self._f, self._stream, self._length, self._places = f, stream, length, places
+        self._line_bits = f.let(f"sub i64 {f.get(control('lane_bits'))}, 3")
+        cycles, self._flash_lines = f.variable("i64", 0), f.variable("i64", 0)
+        for index, vector in enumerate(stream.vectors):
+            with f.when(f.let(f"icmp eq i64 {self._place(index)}, {Place.MAIN}"), None):
+                for span, _, lines in self._stretches(vector):
+                    waits = f.get(at.SPAN_WAIT_STATES, span)
+                    _increase(f, cycles, f.let(f"mul i64 {lines}, {waits}"))
+                    if index < len(stream.sources):
+                        is_flash = f.get(at.SPAN_IS_FLASH, span)
+                        _increase(f, self._flash_lines, f.let(f"mul i64 {lines}, {is_flash}"))
+        self.cycles = f.load("i64", cycles)
+
+    def count(self, slot: str) -> None:
+        """The stream is sure to run."""
+        f, stream = self._f, self._stream
+        flash_lines = f.load("i64", self._flash_lines)
+        for row in _rows(f, "%pc", row_of(f, slot)):
+            f.add_to(counter(Wait.DATA_CYCLES), self.cycles, row)
+            f.add_to(counter(Wait.FLASH_ACCESSES), flash_lines, row)
+        _flag(f, records.FLASH, f.wide(f.let(f"icmp ne i64 {flash_lines}, 0"), "i1"))
+        if stream.destination:
+            place = self._place(len(stream.sources))
+            for span, first, lines in self._stretches(stream.destination):
+                is_cached = _is_cached(f, place, f.get(at.SPAN_WAIT_STATES, span))
+                with f.when(is_cached, None):
+                    start, size = (f.let(f"shl i64 {n}, {self._line_bits}") for n in (first, lines))
+                    _empty_sets(f, start, size)
+
+    def _place(self, index: int) -> str:
+        shifted = self._f.let(f"lshr i64 {self._places}, {records.PLACE_BITS * index}")
+        return self._f.let(f"and i64 {shifted}, {len(Place) - 1}")
+
+    def _stretches(self, vector: Vector) -> Iterator[tuple[str, str, str]]:
+        """Each span that a vector's lines start in, with the first of those and their number."""
+        f = self._f
+        bits = f.let(f"mul i64 {self._length}, {vector.width // vector.rows}")
+        lines = _rounded_up(f, bits, f.get(control("lane_bits")))
+        stride = f.wide(f"%{vector.stride}") if vector.stride else 0
+        with f.loop(0, vector.rows) as row:
+            skipped = f.let(f"mul i64 {row}, {stride}")
+            address = f.let(f"add i64 {f.wide(f'%{vector.pointer}')}, {skipped}")
+            first = f.let(f"lshr i64 {address}, {self._line_bits}")
+            stop = f.let(f"add i64 {first}, {lines}")
+            yield from self._by_span(first, stop)
+            if vector.rotated:  # its last line is read twice
+                yield from self._by_span(f.let(f"sub i64 {stop}, 1"), stop)
+
+    def _by_span(self, first: str, stop: str) -> Iterator[tuple[str, str, str]]:
+        f = self._f
+        done, again = f.variable("i64", first), f.label()
+        f.jump(again)
+        f.start(again)
+        line = f.load("i64", done)
+        with f.when(f.let(f"icmp ult i64 {line}, {stop}"), None):
+            span = _span_at(f, "data", f.let(f"shl i64 {line}, {self._line_bits}"))
+            span_stop = _rounded_up(f, f.get(at.SPAN_STOP, span), self._line_bits)
+            end = _extreme(f, "umin", span_stop, stop)
+            yield span, line, f.let(f"sub i64 {end}, {line}")
+            f.store("i64", end, done)
+            f.jump(again)
+
+
+def _empty_sets(f: Function, address: Term, size: str) -> None:
+    """The hardware cannot compare tags as fast as a stream writes, so whole sets go."""
+    first, stop = _units(f, address, size, f.get(field("data_line_bits")))
+    all_sets = f.let(f"add i64 {f.let(f'add i64 {first}, 1')}, {f.get(field('data_set_mask'))}")
+    with f.loop(first, _extreme(f, "umin", stop, all_sets)) as line:
+        entries = _set_of(f, "data", line)
+        with f.loop(0, f.get(field("data_ways"))) as way:
+            _replace(f, "data", entries, way, 0)
+
+
+# The helpers
+
+
+def helpers_module() -> str:
+    """Exports `fetch` and `serve`, and `fetch_for_python`. They suit every geometry."""
+    f = Function("void @fetch_for_python(ptr %base, i32 %pc, i32 %size)")
+    fetch(f, "%pc", "%size", f.at(at.SPARE_ROW), f.get(control("cycles")))
+    f.end("ret void")
+    return _fetch() + _serve() + f.text()
+
+
+def _fetch() -> str:
+    parameters = "ptr %base, i32 %pc, i32 %size, ptr %row, i64 %cycles"
+    f = Function(f"preserve_mostcc void @fetch({parameters})")
+    address = f.wide("%pc")
+    end = f.wide("%size")
+    cycles, misses = f.variable("i64", 0), f.variable("i64", 0)
+    has_cache = f.let(f"icmp ne i64 {f.get(field('fetch_ways'))}, 0")
+    hidden = f.variable("i64", f.get(field("overlap")))
+    with f.when(has_cache, None):
+        bits = f.get(field("fetch_line_bits"))
+        with (
+            f.loop(*_units(f, address, end, bits)) as line,
+            f.when(f.let(f"icmp eq i8 {f.load('i8', _line_cell(f, 'fetch', line))}, 0"), None),
+        ):
+            _insert(f, "fetch", line)
+            waits = _fetch_waits(f, f.let(f"shl i64 {line}, {bits}"))
+            _increase(f, cycles, _miss_cycles(f, "fetch", waits))
+            _increase(f, misses, 1)
+    with f.when(f.let(f"xor i1 {has_cache}, true"), None):
+        first, stop = _units(f, address, end, 2)
+        held = f.get(field("held_word"))
+        is_held = f.let(f"icmp ult i64 {f.let(f'sub i64 {held}, {first}')}, 2")  # or it is retried
+        first = f.let(f"select i1 {is_held}, i64 {f.let(f'add i64 {held}, 1')}, i64 {first}")
+        with f.when(f.let(f"icmp uge i64 {first}, {stop}"), None):
+            f.end("ret void")
+        f.set(field("held_word"), f.let(f"sub i64 {stop}, 1"))
+        with f.loop(first, stop) as word:
+            _increase(f, cycles, _fetch_waits(f, f.let(f"shl i64 {word}, 2")))
+        words = f.let(f"sub i64 {stop}, {first}")
+        with f.when(f.let(f"icmp ne i64 {f.get(field('prefetch'))}, 0"), None):
+            now = f.let(f"add i64 %cycles, {f.get(control('event_cycles'))}")
+            is_target = f.let(f"icmp eq i64 {held}, {at.REDIRECTED}")
+            waits, usual = f.load("i64", cycles), _fetch_waits(f, address)
+            f.store("i64", _prefetch(f, now, words, waits, usual, is_target), cycles)
+            f.store("i64", 0, hidden)
+    waited = f.let(f"sub i64 {f.load('i64', cycles)}, {f.load('i64', hidden)}")
+    waited, missed = _extreme(f, "smax", waited, 0), f.load("i64", misses)
+    f.add_to(control("event_cycles"), waited)
+    f.add_to(field("fetch_wait"), waited)
+    _note(f, records.FETCH_MISSES, missed)
+    for row in _rows(f, "%pc", "%row"):
+        f.add_to(counter(Wait.FETCH_CYCLES), waited, row)
+        f.add_to(counter(Wait.FETCH_MISSES), missed, row)
+    f.end("ret void")
+    return f.text()
+
+
+def _prefetch(f: Function, now: str, words: str, waits: str, usual: str, is_target: str) -> str:
+    """The wait for an instruction's new `words`, which together have `waits` wait states.
+
+    Words arrive one after the other, `period` cycles apart, while fewer than `prefetch` of them
+    lie unused. A jump's target is asked for so that it would be just in time without wait states,
+    but a word of the wrong path that is under way by then has to arrive first.
+    """
+    period, depth = f.let(f"add i64 {usual}, 1"), f.get(field("prefetch"))
+    arrival = f.get(field("arrival"))
+    buffered = f.let(f"sub i64 {now}, {f.let(f'mul i64 {depth}, {period}')}")
+    start = f.variable("i64", 0)
+    f.store("i64", _extreme(f, "smax", arrival, buffered), start)
+    with f.when(is_target, None):
+        asked = f.let(f"sub i64 {now}, {words}")
+        elapsed = _extreme(f, "smax", f.let(f"sub i64 {asked}, {arrival}"), 0)
+        is_fetching = f.let(f"icmp sgt i64 {arrival}, {f.let(f'sub i64 {buffered}, {words}')}")
+        with f.when(is_fetching, None):
+            begun = f.let(f"udiv i64 {f.let(f'add i64 {elapsed}, {usual}')}, {period}")
+            free = f.let(f"add i64 {arrival}, {f.let(f'mul i64 {begun}, {period}')}")
+            f.store("i64", free, start)
+        f.store("i64", _extreme(f, "smax", f.load("i64", start), asked), start)
+    arrived = f.let(f"add i64 {f.load('i64', start)}, {f.let(f'add i64 {words}, {waits}')}")
+    f.set(field("arrival"), arrived)
+    return f.let(f"sub i64 {arrived}, {now}")
+
+
+def _serve() -> str:
+    """Each word of an access goes to its own memory."""
+    parameters = "ptr %base, i32 %pc, ptr %slot, i32 %address, i32 %size, i1 %is_store"
+    f = Function(f"preserve_mostcc void @serve({parameters})")
+    row, bursts = row_of(f, "%slot"), f.variable("i64", 0)
+
+    def count(*amounts: tuple[Wait, Term]) -> None:
+        for counters in _rows(f, "%pc", row):
+            for wait, amount in amounts:
+                f.add_to(counter(wait), amount, counters)
+
+    with f.loop(*_units(f, f.wide("%address"), f.wide("%size"), 2)) as word:
+        address = f.let(f"shl i64 {word}, 2")
+        page = f.element(layout.PERMISSIONS, f.let(f"lshr i64 {address}, {PAGE_BITS}"), 1)
+        permissions = f.wide(f.load("i8", page), "i8")
+        with f.when(f.lacks_bits("i64", permissions, layout.PRESENT)):  # a device
+            f.end("ret void")
+        place = f.let(f"lshr i64 {permissions}, {layout.PLACE_SHIFT}")
+        span = _span_at(f, "data", address)
+        waits = _if_main(f, place, f.get(at.SPAN_WAIT_STATES, span))
+        is_flash = _if_main(f, place, f.get(at.SPAN_IS_FLASH, span))
+        is_cached = _is_cached(f, place, waits)
+        line = f.let(f"lshr i64 {address}, {f.get(field('data_line_bits'))}")
+        cell = _line_cell(f, "data", line)
+        is_hit = f.let(f"icmp eq i8 {f.load('i8', cell)}, {at.CACHED}")
+        hits = f.wide(is_hit, "i1")
+        f.set(control("places"), place)
+        _note(f, records.HITS, hits)
+        _flag(f, records.FLASH, is_flash)
+        uses_cache = f.let(f"and i1 {is_cached}, {f.let('xor i1 %is_store, true')}")
+        with f.when(f.let(f"and i1 {uses_cache}, {is_hit}"), None):
+            count((Wait.LOAD_HITS, 1))
+        with f.when(f.let(f"and i1 {uses_cache}, {f.let(f'xor i1 {is_hit}, true')}"), None):
+            is_off_chip = f.let(f"icmp eq i64 {place}, {Place.OFF_CHIP}")
+            cycles = _fill(f, line, waits, is_off_chip)
+            _note(f, records.DATA_MISSES, 1)
+            count(
+                (Wait.DATA_MISSES, 1),
+                (Wait.MISS_CYCLES, cycles),
+                (Wait.FLASH_FILLS, is_flash),
+                (Wait.OFF_CHIP_FILLS, f.wide(is_off_chip, "i1")),
+            )
+        with f.when(f.let(f"xor i1 {uses_cache}, true"), None):
+            looks_up = f.wide(is_cached, "i1")  # a store, which reads the tags in its first cycle
+            cycles = _extreme(f, "umax", waits, looks_up)
+            f.add_to(control("event_cycles"), cycles)
+            _flag(f, records.CACHED_STORE, looks_up)
+            count(
+                (Wait.DATA_CYCLES, cycles),
+                (Wait.FLASH_ACCESSES, is_flash),
+                (Wait.CACHED_STORES, looks_up),
+                (Wait.STORE_HITS, hits),
+            )
+            with f.when(f.let(f"icmp ne i64 {place}, {Place.MAIN}"), None):
+                runtime.count_elsewhere(f, "%slot", place, address, 0)
+                _increase(f, bursts, f.get(control("bursts")))
+            is_special = f.let(f"or i64 {f.let(f'or i64 {place}, {cycles}')}, {is_flash}")
+            with f.when(f.let(f"icmp eq i64 {is_special}, 0"), None):
+                _mark_free(f, cell, line, span)
+    f.set(control("bursts"), f.load("i64", bursts))
+    f.end("ret void")
+    return f.text()
+
+
+def _mark_free(f: Function, cell: str, line: str, span: str) -> None:
+    """Spare later accesses the helper, unless part of the line lies in another span."""
+    bits = f.get(field("data_line_bits"))
+    first = _span_at(f, "data", f.let(f"shl i64 {line}, {bits}"))
+    whole_lines = f.let(f"lshr i64 {f.get(at.SPAN_STOP, span)}, {bits}")
+    with (
+        f.when(f.let(f"icmp eq ptr {first}, {span}"), None),
+        f.when(f.let(f"icmp ult i64 {line}, {whole_lines}"), None),
+    ):
+        f.store("i8", at.FREE, cell)
+
+
+def _fill(f: Function, line: str, waits: str, is_off_chip: str) -> str:
+    """Bring a line into the data cache. Gives the cycles that it took."""
+    before = f.get(control("event_cycles"))
+    _insert(f, "data", line)
+    f.add_to(control("event_cycles"), _miss_cycles(f, "data", waits))
+    with f.when(is_off_chip, None):
+        words = _line_words(f, "data")
+        start = f.let(f"shl i64 {line}, {f.get(field('data_line_bits'))}")
+        runtime.wait_off_chip(f, start, words, f.let(f"sub i64 {words}, 1"))
+    return f.let(f"sub i64 {f.get(control('event_cycles'))}, {before}")
+
+
+def _miss_cycles(f: Function, side: str, waits: str) -> str:
+    """As `Cache.miss_cycles`."""
+    each = f.let(f"add i64 {waits}, 1")
+    return f.let(f"add i64 {f.let(f'mul i64 {_line_words(f, side)}, {each}')}, 1")
+
+
+def _line_words(f: Function, side: str) -> str:
+    bits = f.get(field(f"{side}_line_bits"))
+    return f.let(f"lshr i64 {f.let(f'shl i64 1, {bits}')}, 2")
+
+
+def _insert(f: Function, side: str, line: str) -> None:
+    entries = _set_of(f, side, line)
+    way = f.wide(f.load("i32", entries))
+    _replace(f, side, entries, way, f.let(f"trunc i64 {f.let(f'add i64 {line}, 1')} to i32"))
+    f.store("i8", at.CACHED, _line_cell(f, side, line))
+    last_way = f.let(f"sub i64 {f.get(field(f'{side}_ways'))}, 1")
+    following = f.let(f"and i64 {f.let(f'add i64 {way}, 1')}, {last_way}")
+    f.store("i32", f.let(f"trunc i64 {following} to i32"), entries)
+
+
+def _replace(f: Function, side: str, entries: str, way: Term, entry: Term) -> None:
+    cell = f.at(at.ENTRY_SIZE, f.let(f"getelementptr i32, ptr {entries}, i64 {way}"))
+    evicted = f.wide(f.load("i32", cell))
+    with f.when(f.let(f"icmp ne i64 {evicted}, 0"), None):
+        f.store("i8", 0, _line_cell(f, side, f.let(f"sub i64 {evicted}, 1")))
+    f.store("i32", entry, cell)
+
+
+def _set_of(f: Function, side: str, line: str) -> str:
+    index = f.let(f"and i64 {line}, {f.get(field(f'{side}_set_mask'))}")
+    entries = f.let(f"add i64 {f.get(field(f'{side}_ways'))}, 1")
+    return f.element(at.SETS[side], f.let(f"mul i64 {index}, {entries}"), at.ENTRY_SIZE)
+
+
+def _is_cached(f: Function, place: str, waits: str) -> str:
+    is_off_chip = f.wide(f.let(f"icmp eq i64 {place}, {Place.OFF_CHIP}"), "i1")
+    in_main = _if_main(f, place, f.let(f"or i64 {waits}, {f.get(field('caches_main'))}"))
+    is_served = f.let(f"icmp ne i64 {f.let(f'or i64 {is_off_chip}, {in_main}')}, 0")
+    has_cache = f.let(f"icmp ne i64 {f.get(field('data_ways'))}, 0")
+    return f.let(f"and i1 {is_served}, {has_cache}")
+
+
+def _rows(f: Function, pc: Term, row: str) -> Iterator[str]:
+    """An instruction's counters, and if calls are tracked, the current context's copy of them."""
+    yield row
+    with f.when(call_code.is_tracking(f)):
+        size = call_layout.ROW_HEADER + at.ROW_SIZE
+        yield f.at(call_layout.ROW_HEADER, call_code.row_at(f, pc, call_layout.WAITS, size))
+
+
+def _note(f: Function, unit: int, times: Term) -> None:
+    """Add to one of the counts in the next record's flags."""
+    f.add_to(field("served"), f.let(f"mul i64 {times}, {unit}"))
+
+
+def _flag(f: Function, flag: int, is_set: Term) -> None:
+    bit = f.let(f"mul i64 {is_set}, {flag}")
+    f.set(field("served"), f.let(f"or i64 {f.get(field('served'))}, {bit}"))
+
+
+def _rounded_up(f: Function, count: Term, bits: Term) -> str:
+    """How many units of 2^bits so many fill. `count` is not zero."""
+    return f.let(f"add i64 {f.let(f'lshr i64 {_less_one(f, count)}, {bits}')}, 1")
+
+
+def _less_one(f: Function, value: Term) -> str:
+    return f.let(f"sub i64 {value}, 1")
+
+
+def _units(f: Function, address: Term, size: Term, bits: Term) -> tuple[str, str]:
+    """The range of the words or lines that some bytes fall in."""
+    stop = _rounded_up(f, f.let(f"add i64 {address}, {size}"), bits)
+    return f.let(f"lshr i64 {address}, {bits}"), stop
+
+
+def _span_at(f: Function, side: str, address: Term) -> str:
+    """An address map has few spans, so they are tried in turn."""
+    cursor, again = f.variable("ptr", f.at(at.MAPS[side])), f.label()
+    wrapped = f.let(f"and i64 {address}, {WORD}")
+    f.jump(again)
+    f.start(again)
+    span = f.load("ptr", cursor)
+    with f.when(f.let(f"icmp uge i64 {wrapped}, {f.get(at.SPAN_STOP, span)}"), None):
+        f.store("ptr", f.at(at.SPAN.size, span), cursor)
+        f.jump(again)
+    return span
+
+
+def _fetch_waits(f: Function, address: Term) -> str:
+    return f.get(at.SPAN_WAIT_STATES, _span_at(f, "fetch", address))
+
+
+def _if_main(f: Function, place: str, value: Term) -> str:
+    return f.let(f"select i1 {f.let(f'icmp eq i64 {place}, {Place.MAIN}')}, i64 {value}, i64 0")
+
+
+def _line_cell(f: Function, side: str, line: Term) -> str:
+    return f.element(at.LINES[side], line, 1)
+
+
+def _extreme(f: Function, kind: str, first: Term, second: Term) -> str:
+    return f.let(f"call i64 @llvm.{kind}(i64 {first}, i64 {second})")
+
+
+def _increase(f: Function, variable: str, amount: Term) -> None:
+    f.store("i64", f.let(f"add i64 {f.load('i64', variable)}, {amount}"), variable)
+
+
+def _helper(f: Function, name: str) -> str:
+    return f.load("ptr", f.at(field(name).offset))

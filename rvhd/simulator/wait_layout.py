@@ -1,0 +1,83 @@
+"""The part of the arena that only a system with wait states or caches has.
+
+Replacement is by age, so a hit changes nothing. That lets one byte for each line of the address
+space say whether an access may go on, whatever the number of ways.
+"""
+
+import ctypes
+import struct
+
+from rvhd.native import Field
+from rvhd.simulator import layout
+from rvhd.system.hierarchy import LARGEST_CACHE, SHORTEST_LINE, Hierarchy
+
+_UNCACHED_LINE_BITS = 6
+_ALL_ADDRESS_BITS = 32
+_CACHE_FIELDS = (
+    "line_bits",
+    "set_mask",
+    "ways",  # zero without the cache
+)
+
+
+class WaitControl(ctypes.Structure):
+    _fields_ = tuple(
+        (name, ctypes.c_int64)
+        for name in (
+            *(f"fetch_{name}" for name in _CACHE_FIELDS),
+            *(f"data_{name}" for name in _CACHE_FIELDS),
+            "caches_main",  # the data cache also serves main memory without wait states
+            "prefetch",
+            "bubbles",  # the core's stalls that leave a bubble, as a mask
+            "held_word",  # without an instruction cache: the latest word fetched, or REDIRECTED
+            "arrival",  # with prefetching: the first cycle in which that word could have started
+            "overlap",  # 1 if the previous instruction left a bubble, which hides a cycle
+            "fetch_wait",  # these two are for the next trace record
+            "served",
+            "fetch",  # host addresses of the helpers in `wait_code`
+            "serve",
+        )
+    )
+
+
+def line_bits(hierarchy: Hierarchy, side: str) -> int:
+    """Without a cache, what one byte of LINES stands for is a matter of speed."""
+    if side == "data":
+        return hierarchy.data_cache.line_bits if hierarchy.data_cache else _UNCACHED_LINE_BITS
+    cache = hierarchy.instruction_cache
+    return cache.line_bits if cache else _ALL_ADDRESS_BITS
+
+
+def field(name: str) -> Field:
+    return Field(layout.WAIT_CONTROL + getattr(WaitControl, name).offset, "i64")
+
+
+#: `held_word` after a jump.
+REDIRECTED = -2
+#: Values of a line's byte. Zero leads to the helper. FREE is memory that never waits.
+FREE = 1
+CACHED = 2
+#: A set has the way that is replaced next, and then each way's line number plus one.
+ENTRY_SIZE = 4
+#: Bytes of counters for each slot.
+ROW_SIZE = 2 * layout.Slot.SIZE
+
+#: An entry of an address map is a `Span`.
+SPAN = struct.Struct("=3q")
+SPAN_STOP = Field(0, "i64")
+SPAN_WAIT_STATES = Field(8, "i64")
+SPAN_IS_FLASH = Field(16, "i64")
+
+#: Room for two spans for each section that an ELF file can have.
+_MAP_SIZE = 4 << 20
+_SETS_SIZE = 2 * ENTRY_SIZE * LARGEST_CACHE // SHORTEST_LINE
+LINES_SIZE = (1 << 32) // SHORTEST_LINE + layout.PAGE_SIZE
+
+MAPS = {"fetch": layout.WATCHES - _MAP_SIZE, "data": layout.WATCHES - 2 * _MAP_SIZE}
+#: Takes the counts of a fetch that Python asks for.
+SPARE_ROW = MAPS["data"] - layout.PAGE_SIZE
+SETS = {"fetch": SPARE_ROW - _SETS_SIZE, "data": SPARE_ROW - 2 * _SETS_SIZE}
+LINES = {"fetch": SETS["data"] - LINES_SIZE, "data": SETS["data"] - 2 * LINES_SIZE}
+ROWS_SIZE = layout.SLOTS_SIZE * ROW_SIZE // layout.Slot.SIZE
+ROWS = LINES["data"] - ROWS_SIZE
+LOWEST = ROWS
