@@ -34,6 +34,7 @@ USES = {
     "kernels": "softmax --core core.toml --ext ext.py",
     "isa": "",
     "compare": "p.s --core single --core core.toml --ext ext.py",
+    "suggest": "p.s --core core.toml --ext ext.py -o faster",
     "cosim": "p.s --core core.toml --backend amaranth --tailor",
     "characterize": "--liberty cells.lib --tailor p.s --ext ext.py",
     "rtl": "--tailor p.s --ext ext.py",

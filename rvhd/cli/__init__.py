@@ -30,6 +30,7 @@ COMMANDS = (
     "kernels",
     "isa",
     "compare",
+    "suggest",
     "cosim",
     "characterize",
     "rtl",

@@ -1,0 +1,91 @@
+"""Chooses which matches to use in one region, given the instructions that exist."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from rvhd.suggest.candidates import Candidate
+from rvhd.suggest.matching import Match
+from rvhd.suggest.regions import Region
+
+
+class Use(NamedTuple):
+    """A candidate in place of a match, and what one execution of it costs."""
+
+    match: Match
+    candidate: Candidate
+    cost: float
+
+
+class Cover(NamedTuple):
+    #: The nodes that are still needed, last first, each with its use or None if it stays as it is.
+    steps: dict[int, Use | None]
+    cost: float
+
+
+class Coverer:
+    def __init__(self, region: Region) -> None:
+        self.region = region
+        uses = region.uses()
+        self._shares = {
+            number: [(value, 1 / uses[value]) for value in set(node.operands.values())]
+            for number, node in region.nodes.items()
+        }
+        self._effects = {
+            number for number, node in region.nodes.items() if node.accesses or not node.register
+        }
+        #: With no new instruction.
+        self.plain_cost = self.cover([]).cost
+
+    def cover(self, uses: Iterable[Use]) -> Cover:
+        """Forwards, find the most that each cone can save. Backwards, take what is needed."""
+        nodes = self.region.nodes
+        by_root: dict[int, list[Use]] = {}
+        for use in uses:
+            by_root.setdefault(use.match.members[-1], []).append(use)
+        saved = [0.0] * (max(nodes) + 1)
+        ranked: dict[int, list[Use]] = {}
+        for number, shares in self._shares.items():
+            plain = saved[number] = sum([saved[value] * share for value, share in shares])
+            if number in by_root:
+                gains = [(self._gain(use, saved), use) for use in by_root[number]]
+                gains = [gain for gain in gains if gain[0] > plain + 1e-6]
+                gains.sort(key=lambda gain: -gain[0])
+                ranked[number] = [use for _, use in gains]
+                saved[number] = gains[0][0] if gains else plain
+
+        needed = set(self.region.results.values())
+        steps: dict[int, Use | None] = {}
+        #: The loads and steps that a new instruction has taken over.
+        taken: set[int] = set()
+        for number in reversed(nodes):
+            if number in taken or (number not in needed and number not in self._effects):
+                continue
+            allowed = (
+                u for u in ranked.get(number, ()) if self._may_take(u.match, steps, taken, needed)
+            )
+            chosen = steps[number] = next(allowed, None)
+            if chosen is None:
+                needed.update(nodes[number].operands.values())
+                continue
+            needed.update(chosen.match.sources)
+            taken.update(self._effects.intersection(chosen.match.members))
+            if chosen.match.stepped:
+                taken.add(chosen.match.stepped)
+                steps.pop(chosen.match.stepped, None)
+        return Cover(steps, sum(use.cost if use else nodes[n].cost for n, use in steps.items()))
+
+    @staticmethod
+    def _gain(use: Use, saved: list[float]) -> float:
+        match = use.match
+        inherited = [saved[v] * share for v, share in zip(match.sources, match.shares, strict=True)]
+        return match.replaced - use.cost + sum(inherited)
+
+    def _may_take(
+        self, match: Match, steps: dict[int, Use | None], taken: set[int], needed: set[int]
+    ) -> bool:
+        """No step may be done twice, and no load."""
+        inner = [member for member in match.members[:-1] if member != match.stepped]
+        load = next((member for member in inner if member in self._effects), None)
+        if load and any(member in needed for member in inner if member >= load):
+            return False
+        return match.stepped not in taken and not steps.get(match.stepped or 0)

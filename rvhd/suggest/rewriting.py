@@ -1,0 +1,194 @@
+"""One program's analysis, and its rewriting for any set of instructions."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
+
+from rvhd.costs.pricing import Cost
+from rvhd.elf.patching import patched_elf
+from rvhd.elf.writer import write_elf
+from rvhd.flow import direct_target
+from rvhd.isa import Instruction, InstructionSet
+from rvhd.isa.stamps import stamp
+from rvhd.program import SourceLine
+from rvhd.suggest.candidates import Candidate
+from rvhd.suggest.control import ControlFlow
+from rvhd.suggest.covering import Coverer, Use
+from rvhd.suggest.hardware import Hardware
+from rvhd.suggest.layout import Arranger, Item, Layout, Replacement
+from rvhd.suggest.liveness import Liveness
+from rvhd.suggest.matching import Matcher
+from rvhd.suggest.proof import Claim, Prover
+from rvhd.suggest.regions import Prices, Region, Regions
+from rvhd.suggest.running import Run
+from rvhd.suggest.scheduling import Conflict, Step, scheduled
+from rvhd.suggest.selection import Site
+from rvhd.suggest.terms import MULTIPLICATIONS
+from rvhd.system.tally import Events
+
+Objective = Literal["cycles", "energy"]
+#: The search covers this share of a program's cost, in at most so many instructions.
+_HOT_SHARE = 0.998
+_MOST_NODES = 6000
+#: What a compiler leaves in an ELF file's `.comment`.
+_COMPILERS = (b"GCC: ", b"clang version ")
+_LIKE = {"load": "lw", "store": "sw", "branch": "bne", **{op: op for op in MULTIPLICATIONS}}
+
+
+class Rewritten(NamedTuple):
+    elf: bytes
+    #: For each new instruction, the old addresses where it stands, and how often those ran.
+    places: dict[Candidate, Counter[int]]
+    #: The regions that were left alone because the solver could not prove them.
+    unproved: int
+
+
+class Rewriter:
+    def __init__(self, run: Run, objective: Objective, hardware: Hardware) -> None:
+        report, self._program = run.report, run.report.program
+        self._run, self._objective = run, objective
+        self._hardware = hardware
+        self._elf = self._program.elf or write_elf(self._program)
+        executed = report.measurement.executed if report.measurement else report.tally
+        flow = ControlFlow(self._program, report.isa, executed, run.jumps)
+        liveness = Liveness(flow, any(name in self._elf for name in _COMPILERS))
+        self._each: dict[Instruction, float] = {}
+        prices = Prices(
+            {pc: cost.count for pc, cost in report.by_address.items()},
+            {pc: self._amount(cost) for pc, cost in report.by_address.items()},
+            lambda decoded: self._price(decoded.instruction),
+        )
+        self._regions = Regions(flow, liveness, prices)
+        self._falls = {pc: events.count - events.taken for (pc, _), events in report.tally.items()}
+        self._known_sites: dict[tuple[int, int, tuple[int, ...]], Site] = {}
+        self.sites = [
+            self._site(region) for region in self._regions.hottest(_HOT_SHARE, _MOST_NODES)
+        ]
+        self._prover = Prover()
+
+    def cost_of(self, candidate: Candidate) -> float:
+        """Of one execution."""
+        like = [_LIKE[part.op] for part in candidate.term.walk() if part.op in _LIKE]
+        cost = self._price(self._run.report.isa[like[-1] if like else "add"])
+        if self._objective == "energy":
+            return cost + self._hardware.energy(candidate.term)
+        return cost
+
+    def rewritten(
+        self, declared: Mapping[Candidate, Instruction], isa: InstructionSet
+    ) -> Rewritten:
+        """`isa` has the program's instructions, and those in `declared`."""
+        replacements, unproved = {}, 0
+        uses: list[tuple[Region, Step]] = []
+        for site in self.sites:
+            for region, steps, saving in self._schedules(site, declared):
+                if self._is_proved(region, steps, isa):
+                    items = [self._item(region, *step) for step in steps]
+                    replacements[region.start] = Replacement(region.end, items, saving)
+                    uses += [(region, step) for step, _ in steps]
+                else:
+                    unproved += 1
+        regions = [site.coverer.region for site in self.sites]
+        layout = Arranger(self._regions, regions, self._falls, isa).arrange(replacements)
+        places: defaultdict[Candidate, Counter[int]] = defaultdict(Counter)
+        for region, step in uses:
+            if step.use and region.start in layout.replaced:
+                places[step.use.candidate][region.nodes[step.node].pc] += region.runs
+        stamps = b"".join(stamp(declared[candidate]).encode() + b"\0" for candidate in places)
+        stamps = self._program.stamps + stamps
+        elf = patched_elf(self._elf, layout.patches, layout.moved, self._lines(layout), stamps)
+        return Rewritten(elf, dict(places), unproved)
+
+    def _amount(self, cost: Cost) -> float:
+        return cost.energy_pj if self._objective == "energy" else cost.cycles
+
+    def _price(self, instruction: Instruction) -> float:
+        if instruction not in self._each:
+            cost = self._run.report.pricing.cost(instruction, Events(count=1))
+            self._each[instruction] = self._amount(cost)
+        return self._each[instruction]
+
+    def _site(self, region: Region) -> Site:
+        key = region.start, region.end, tuple(region.forks)
+        if key not in self._known_sites:
+            matches = list(Matcher(region, self._hardware.is_fast, self._is_address).matches())
+            weight = region.runs / self._amount(self._run.report.total)
+            self._known_sites[key] = Site(Coverer(region), matches, weight)
+        return self._known_sites[key]
+
+    def _is_address(self, number: int) -> bool:
+        """Hardware that knew an address would be useless once the program was linked again."""
+        segments = self._program.segments
+        return number >= 2048 and any(0 < number - s.address < s.size + 2048 for s in segments)
+
+    def _schedules(
+        self, site: Site, declared: Mapping[Candidate, Instruction]
+    ) -> Iterator[tuple[Region, list[tuple[Step, dict[str, int]]], float]]:
+        """A fork that no instruction replaces stays a branch, and cuts the region in two."""
+        coverer, region = site.coverer, site.coverer.region
+        by_template = defaultdict(list)
+        for candidate in declared:
+            by_template[candidate.template].append((candidate, self.cost_of(candidate)))
+        uses = [
+            Use(match, candidate, cost)
+            for match in site.matches
+            for candidate, cost in by_template.get(match.template, ())
+            if candidate.immediates(match.constants) is not None
+        ]
+        while True:
+            cover = coverer.cover(uses)
+            left = [region.nodes[n] for n, use in cover.steps.items() if use is None]
+            if kept := {node.pc for node in left if node.decoded is None}:
+                for part in self._regions.within(region.start, region.end, kept):
+                    yield from self._schedules(self._site(part), declared)
+                return
+            if cover.cost >= coverer.plain_cost - 1e-6:
+                return
+            try:
+                steps = scheduled(region, cover, declared)
+            except Conflict as conflict:
+                if not conflict.uses:
+                    return
+                worst = min(conflict.uses, key=lambda use: use.match.replaced - use.cost)
+                uses = [use for use in uses if use.match is not worst.match]
+                continue
+            share = site.weight * (coverer.plain_cost - cover.cost)
+            yield region, steps, share * self._run.report.cycles
+            return
+
+    def _is_proved(
+        self, region: Region, steps: list[tuple[Step, dict[str, int]]], isa: InstructionSet
+    ) -> bool:
+        claims = []
+        for step, fields in steps:
+            decoded = isa.decode(step.instruction.encode(**{"near": 0} | fields))
+            assert decoded
+            nodes = {name: region.nodes[value] for name, value in step.writes.items()}
+            claims.append(Claim(decoded, {name: (n.pc, n.register) for name, n in nodes.items()}))
+        joins = {pc: fork.join for pc, fork in region.forks.items()}
+        span, code = range(region.start, region.end), self._regions.code
+        return self._prover.proves(code, span, joins, claims, region.constants, region.results)
+
+    def _item(self, region: Region, step: Step, fields: dict[str, int]) -> Item:
+        pc = region.nodes[step.node].pc
+        jumps = step.instruction.effects.jump is not None
+        target = direct_target(self._regions.code[pc], pc) if jumps else None
+        return Item(step.instruction, fields, pc, target)
+
+    def _lines(self, layout: Layout) -> list[SourceLine]:
+        """Each instruction keeps the line of the one that it stands for."""
+        program, lines = self._program, []
+        step = self._run.report.isa.alignment
+        changed = {a + n for a, (size, _) in layout.origins.items() for n in range(0, size, step)}
+        for line in program.lines:
+            addresses = range(line.address, line.address + line.size, step)
+            if changed.isdisjoint(addresses):
+                lines.append(line)
+            else:
+                lines += (
+                    line._replace(address=a, size=step) for a in addresses if a not in changed
+                )
+        for address, (size, origin) in layout.origins.items():
+            if old := program.line_at(origin):
+                lines.append(old._replace(address=address, size=size))
+        return sorted(lines)

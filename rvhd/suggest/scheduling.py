@@ -1,0 +1,198 @@
+"""Turns a covered region back into instructions: puts them in order, and gives out registers.
+
+Loads and stores keep their order, whatever their addresses, so neither aliasing nor devices matter.
+Only the registers that the region wrote before are written, and those that are live at its end get
+the values that they had.
+"""
+
+import heapq
+from bisect import bisect_right, insort
+from collections import defaultdict
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import NamedTuple
+
+from rvhd.flow import registers_in
+from rvhd.isa import Instruction
+from rvhd.suggest.candidates import Candidate
+from rvhd.suggest.covering import Cover, Use
+from rvhd.suggest.regions import REGISTERS, Region
+
+
+class Step(NamedTuple):
+    """An instruction whose register operands are still values."""
+
+    node: int
+    use: Use | None
+    instruction: Instruction
+    numbers: dict[str, int]
+    reads: dict[str, int]
+    writes: dict[str, int]
+
+
+class Conflict(Exception):
+    """The instructions cannot be ordered, or lack a register. The uses are the likely causes."""
+
+    def __init__(self, steps: list[Step]) -> None:
+        self.uses = [step.use for step in steps if step.use]
+
+
+def scheduled(
+    region: Region, cover: Cover, declared: Mapping[Candidate, Instruction]
+) -> list[tuple[Step, dict[str, int]]]:
+    """Each step with all its fields, but for a branch's distance."""
+    steps = [_step(region, n, use, declared) for n, use in reversed(cover.steps.items())]
+    earlier = _dependences(region, steps)
+    # A new instruction may stand where the last or the first of those that it replaces stood.
+    conflict = None
+    for place, avoids_stalls in ((-1, True), (-1, False), (0, False)):
+        ranks = [step.use.match.members[place] if step.use else step.node for step in steps]
+        order = _ordered(steps, earlier, ranks, avoids_stalls)
+        try:
+            registers = _allocated(region, order)
+        except Conflict as error:
+            conflict = conflict or error
+            continue
+        return [
+            (s, s.numbers | {name: registers[v] for name, v in (s.reads | s.writes).items()})
+            for s in order
+        ]
+    raise conflict or Conflict(steps)
+
+
+def _step(
+    region: Region, number: int, use: Use | None, declared: Mapping[Candidate, Instruction]
+) -> Step:
+    node = region.nodes[number]
+    writes = {"rd": number} if node.register else {}
+    if use is None:
+        assert node.decoded
+        instruction, fields = node.decoded.instruction, node.decoded.fields
+        return Step(number, None, instruction, fields, node.operands, writes)
+    match, candidate, _ = use
+    if match.stepped:
+        writes["rs1"] = match.stepped
+    reads = dict(zip(candidate.source_names, match.sources, strict=True))
+    numbers = candidate.immediates(match.constants) or {}
+    return Step(number, use, declared[candidate], numbers, reads, writes)
+
+
+def _dependences(region: Region, steps: list[Step]) -> list[set[int]]:
+    """For each step, the indexes of those that must come before it."""
+    earlier: list[set[int]] = [set() for _ in steps]
+    maker = {value: n for n, step in enumerate(steps) for value in step.writes.values()}
+    readers = defaultdict(set)
+    accesses = []
+    for index, step in enumerate(steps):
+        for value in step.reads.values():
+            readers[value].add(index)
+            if value in maker:
+                earlier[index].add(maker[value])
+        members = step.use.match.members if step.use else [step.node]
+        accesses += [(member, index) for member in members if region.nodes[member].accesses]
+    accesses.sort()
+    for (_, first), (_, second) in pairwise(accesses):
+        earlier[second].add(first)
+    for index, step in enumerate(steps):
+        if "rs1" in step.writes:
+            earlier[index] |= readers[step.reads["rs1"]] - {index}
+        if step.instruction.effects.jump:
+            earlier[index] |= set(range(len(steps))) - {index}
+    for register, value in region.results.items():
+        if value in maker:
+            earlier[maker[value]] |= readers[register] - {maker[value]}
+    return earlier
+
+
+def _ordered(
+    steps: list[Step], earlier: list[set[int]], ranks: list[int], avoids_stalls: bool
+) -> list[Step]:
+    later = defaultdict(list)
+    for index, others in enumerate(earlier):
+        for other in others:
+            later[other].append(index)
+    waiting = list(map(len, earlier))
+    ready = [(ranks[index], index) for index, count in enumerate(waiting) if not count]
+    heapq.heapify(ready)
+    order: list[Step] = []
+    loaded = None
+    while ready:
+        choice = heapq.heappop(ready)
+        if avoids_stalls and loaded in steps[choice[1]].reads.values():
+            free = [entry for entry in ready if loaded not in steps[entry[1]].reads.values()]
+            if free:
+                ready[ready.index(min(free))], choice = choice, min(free)
+                heapq.heapify(ready)
+        step = steps[choice[1]]
+        order.append(step)
+        loaded = step.writes.get("rd") if step.instruction.effects.access else None
+        for index in later[choice[1]]:
+            waiting[index] -= 1
+            if not waiting[index]:
+                heapq.heappush(ready, (ranks[index], index))
+    if len(order) < len(steps):
+        raise Conflict([steps[index] for index in _cycle(earlier, waiting)])
+    return order
+
+
+def _cycle(earlier: list[set[int]], waiting: list[int]) -> list[int]:
+    index, path = next(n for n, count in enumerate(waiting) if count), list[int]()
+    while index not in path:
+        path.append(index)
+        index = min(other for other in earlier[index] if waiting[other])
+    return path[path.index(index) :]
+
+
+def _allocated(region: Region, order: list[Step]) -> dict[int, int]:
+    """A register for each value, from the step that sets it to the last that reads it."""
+    end = len(order) + 1
+    #: A stepped pointer shares the register of the value that it was before.
+    first_of = {value: value for value in range(REGISTERS)}
+    born, dies = dict.fromkeys(range(REGISTERS), -1), dict.fromkeys(range(REGISTERS), -1)
+    for time, step in enumerate(order):
+        for value in step.reads.values():
+            dies[first_of[value]] = time
+        for name, value in step.writes.items():
+            first = first_of[value] = first_of[step.reads[name]] if name == "rs1" else value
+            born.setdefault(first, time)
+            dies[first] = time + 1
+    fixed = {register: register for register in range(REGISTERS)}
+    for register, value in region.results.items():
+        dies[first_of[value]] = end
+        is_overwritten = any(s.reads["rs1"] == value for s in order if "rs1" in s.writes)
+        if fixed.setdefault(first_of[value], register) != register or is_overwritten:
+            raise Conflict(_involving(order, first_of, first_of[value]))
+
+    busy: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+
+    def slack(register: int, value: int) -> int | None:
+        """How long it then stays free; None if it is not free for the value's whole life."""
+        spans = busy[register]
+        index = bisect_right(spans, (born[value], end))
+        next_start = spans[index][0] if index < len(spans) else end
+        is_free = (not index or spans[index - 1][1] <= born[value]) and dies[value] <= next_start
+        return next_start - dies[value] if is_free else None
+
+    registers: dict[int, int] = {}
+    pool = registers_in(region.written)
+    for value in [*fixed, *(value for value in born if value not in fixed)]:
+        choices = [fixed[value]] if value in fixed else pool
+        free = {r: left for r in choices if (left := slack(r, value)) is not None}
+        if not free:
+            nearby = [step for step in order[born[value] :] if step.use]
+            raise Conflict(_involving(order, first_of, value) or nearby[:1] or order)
+        own = region.nodes[value].register if value in region.nodes else value
+        registers[value] = own if own in free else min(free, key=free.__getitem__)
+        insort(busy[registers[value]], (born[value], dies[value]))
+    return {value: registers[first] for value, first in first_of.items()}
+
+
+def _involving(order: list[Step], first_of: dict[int, int], first: int) -> list[Step]:
+    """The new instructions that read or set this value; if some step it, only those."""
+    steps = [
+        step
+        for step in order
+        if step.use
+        and first in (first_of[v] for v in (*step.reads.values(), *step.writes.values()))
+    ]
+    return [step for step in steps if "rs1" in step.writes] or steps

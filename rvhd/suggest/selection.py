@@ -1,0 +1,159 @@
+"""Picks the instructions that save most, within the area, the free encodings and the clock.
+
+It is greedy: take what saves most for the room that it needs, given what is already taken. A
+register file's extra ports cost much and serve many, so each choice of ports is tried on its own.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from rvhd.isa import InstructionSet
+from rvhd.isa.placement import free_encoding
+from rvhd.suggest.candidates import OPERAND_BITS, Candidate, candidates_for
+from rvhd.suggest.covering import Coverer, Use
+from rvhd.suggest.hardware import Hardware
+from rvhd.suggest.matching import Match
+
+#: An instruction must save this share of a program's cost.
+LEAST_GAIN = 0.002
+MOST_INSTRUCTIONS = 24
+#: So many of the most promising candidates are looked at closely.
+_SHORTLIST = 600
+#: How many instructions with the widest operands the custom opcodes hold.
+_ENCODINGS = 26
+_PORTS = [frozenset[str](ports) for ports in ([], ["read"], ["write"], ["read", "write"])]
+
+
+class Site(NamedTuple):
+    """A region, its matches, and the share of its program's cost that one unit saved in it is."""
+
+    coverer: Coverer
+    matches: list[Match]
+    weight: float
+
+
+def encodings(chosen: Sequence[Candidate], isa: InstructionSet) -> dict[Candidate, int] | None:
+    """The fixed bits for each, if there is room for all. The widest are placed first."""
+    taken = [(instruction.match, instruction.mask) for instruction in isa]
+    matches = {}
+    for candidate in sorted(chosen, key=lambda c: -c.variable_bits.bit_count()):
+        match = free_encoding("", candidate.variable_bits, {}, taken)
+        if match is None:
+            return None
+        matches[candidate] = match
+        taken.append((match, ~candidate.variable_bits))
+    return matches
+
+
+class Selector:
+    def __init__(
+        self,
+        sites: list[Site],
+        hardware: Hardware,
+        isa: InstructionSet,
+        cost_of: Callable[[Candidate], float],
+    ) -> None:
+        self._sites, self._hardware, self._isa = sites, hardware, isa
+        self._uses: dict[Candidate, dict[int, list[Use]]] = {}
+        self._savings: dict[tuple[int, frozenset[Candidate]], float] = {}
+        groups = defaultdict(list)
+        for index, site in enumerate(sites):
+            for match in site.matches:
+                groups[match.template].append((index, match))
+        #: Roughly the most that each could save.
+        self._promise: dict[Candidate, float] = {}
+        for template, group in groups.items():
+            weighted = [(match, sites[i].weight * match.replaced) for i, match in group]
+            if sum(weight for _, weight in weighted) < LEAST_GAIN:
+                continue
+            for candidate in candidates_for(template, weighted):
+                if hardware.is_fast(candidate.term):
+                    self._consider(candidate, group, cost_of(candidate))
+
+    def select(self, budget: float, barred: Sequence[Candidate] = ()) -> list[Candidate]:
+        """In the order of their worth."""
+        choices = [self._greedy(budget, ports, barred) for ports in _PORTS]
+        best = max(map(self.saving, choices))
+        good = [chosen for chosen in choices if self.saving(chosen) >= best - LEAST_GAIN]
+        return min(good, key=self._area)
+
+    def saving(self, chosen: Sequence[Candidate]) -> float:
+        return sum(self._gain(candidate, chosen[:n]) for n, candidate in enumerate(chosen))
+
+    def _consider(self, candidate: Candidate, group: list[tuple[int, Match]], cost: float) -> None:
+        uses = defaultdict(list)
+        best: dict[tuple[int, int], float] = {}
+        for index, match in group:
+            if match.replaced > cost and candidate.immediates(match.constants) is not None:
+                uses[index].append(Use(match, candidate, cost))
+                best[index, match.members[-1]] = self._sites[index].weight * (match.replaced - cost)
+        if sum(best.values()) >= LEAST_GAIN:
+            self._uses[candidate], self._promise[candidate] = uses, sum(best.values())
+
+    def _greedy(
+        self, budget: float, ports: frozenset[str], barred: Sequence[Candidate]
+    ) -> list[Candidate]:
+        hardware, chosen = self._hardware, list[Candidate]()
+        room = budget - hardware.area_of_ports(ports)
+        if room <= 0:
+            return []
+
+        def area(instructions: list[Candidate]) -> float:
+            needed = {port for c in instructions for port in hardware.logic(c.term).ports}
+            return self._area(instructions) - hardware.area_of_ports(needed)
+
+        def worth(candidate: Candidate, gain: float) -> float:
+            added = area([*chosen, candidate]) - area(chosen)
+            words = (1 << candidate.variable_bits.bit_count()) / (1 << OPERAND_BITS)
+            return gain / (added / room + words / _ENCODINGS / 2 + 1 / MOST_INSTRUCTIONS)
+
+        allowed = [c for c in self._uses if hardware.logic(c.term).ports <= ports]
+        allowed = [c for c in allowed if c not in barred]
+        allowed = sorted(allowed, key=lambda c: -self._promise[c])[:_SHORTLIST]
+        gains = {candidate: self._promise[candidate] for candidate in allowed}
+        # What a candidate saves mostly falls as others are taken, so stale figures serve as bounds.
+        for _ in range(2 * MOST_INSTRUCTIONS):
+            left = [c for c in allowed if gains[c] >= LEAST_GAIN and c not in chosen]
+            left = [c for c in left if area([*chosen, c]) <= room]
+            queue = [(-worth(c, gains[c]), n, False) for n, c in enumerate(left)]
+            heapq.heapify(queue)
+            while queue and not queue[0][2]:
+                index = heapq.heappop(queue)[1]
+                candidate = left[index]
+                gains[candidate] = self._gain(candidate, chosen)
+                if gains[candidate] >= LEAST_GAIN:
+                    heapq.heappush(queue, (-worth(candidate, gains[candidate]), index, True))
+            if not queue or len(chosen) == MOST_INSTRUCTIONS:
+                break
+            best = left[queue[0][1]]
+            gains[best] = 0.0
+            if encodings([*chosen, best], self._isa):
+                chosen.append(best)
+                self._prune(chosen)
+        return chosen
+
+    def _prune(self, chosen: list[Candidate]) -> None:
+        """Drop those that the latest has made needless."""
+        for candidate in chosen[:-1]:
+            if self._gain(candidate, [c for c in chosen if c != candidate]) < LEAST_GAIN:
+                chosen.remove(candidate)
+
+    def _area(self, chosen: Sequence[Candidate]) -> float:
+        return self._hardware.area(candidate.term for candidate in chosen)
+
+    def _gain(self, candidate: Candidate, chosen: Sequence[Candidate]) -> float:
+        gain = 0.0
+        for index in self._uses[candidate]:
+            others = [other for other in chosen if index in self._uses[other]]
+            gain += self._saved(index, [*others, candidate]) - self._saved(index, others)
+        return gain
+
+    def _saved(self, index: int, chosen: list[Candidate]) -> float:
+        key = index, frozenset(chosen)
+        if key not in self._savings:
+            coverer, _, weight = self._sites[index]
+            cover = coverer.cover(use for c in chosen for use in self._uses[c][index])
+            self._savings[key] = weight * (coverer.plain_cost - cover.cost)
+        return self._savings[key]

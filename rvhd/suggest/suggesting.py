@@ -1,0 +1,221 @@
+"""The whole course: profile, search, declare, prove, rewrite, and measure."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO, get_args
+
+from rvhd.elf.reader import read_elf
+from rvhd.errors import RvhdError
+from rvhd.isa import InstructionSet, load_isa
+from rvhd.isa.exports.c_header import c_header
+from rvhd.isa.march import march_of, widened
+from rvhd.program import Program
+from rvhd.simulator import load_program
+from rvhd.suggest import naming
+from rvhd.suggest.candidates import Candidate
+from rvhd.suggest.declaring import Declaration, extension_text
+from rvhd.suggest.hardware import Hardware
+from rvhd.suggest.results import OWN_FILES, Gain, Suggested, Suggestion
+from rvhd.suggest.rewriting import Objective, Rewriter, Rewritten
+from rvhd.suggest.running import Run, Runner
+from rvhd.suggest.selection import Selector, encodings
+from rvhd.system import System, load_system
+from rvhd.tools import temporary_folder
+
+#: Told of a task's name, and how much of how much is done.
+Progress = Callable[[str, int, int], None]
+#: So often, synthesis may find a set too large or too slow, and a smaller one be tried.
+_SYNTHESES = 4
+
+
+def suggest(
+    *programs: Program | str | Path,
+    system: System | str | Path | None = None,
+    area: float = 0.25,
+    objective: Objective = "cycles",
+    measure: str | None = None,
+    liberty: Iterable[str | Path] = (),
+    stdin: BinaryIO | None = None,
+    arguments: Iterable[str] = (),
+    folder: str | Path | None = None,
+    max_instructions: int | None = None,
+    progress: Progress = lambda task, done, total: None,
+) -> Suggestion:
+    """Find one set of instructions for these programs, and rewrite each to use it.
+
+    `area` is the most logic to add, as a share of the core's. With `liberty`, the files of a cell
+    library, area and clock come from gates. Every run reads the same `stdin`, by default the
+    process's own. Nothing is written until the result's `save` is called.
+    """
+    if not 0 <= area <= 100:
+        raise RvhdError(f"the area is a share of the core's logic, such as 0.25, not {area}")
+    if objective not in get_args(Objective):
+        raise RvhdError(f"the objective is cycles or energy, not {objective!r}")
+    system, liberty = load_system(system), list(liberty)
+    loaded = [p if isinstance(p, Program) else load_program(p, system=system) for p in programs]
+    check_names(loaded)
+    gates = None
+    if liberty:
+        from rvhd.suggest.synthesis import Gates
+
+        gates = Gates(liberty, system, progress)
+    runner, baselines = Runner(stdin, arguments, folder, measure), []
+    for done, program in enumerate(loaded):
+        progress("profiling", done, len(loaded))
+        baselines.append(runner.profile(program, system, max_instructions))
+    progress("profiling", len(loaded), len(loaded))
+    with temporary_folder() as scratch:
+        search = _Search(system, runner, baselines, objective, scratch, progress)
+        budget, barred = area * search.core_area, list[Candidate]()
+        for _ in range(_SYNTHESES):
+            chosen = search.used(search.selector.select(budget, barred))
+            suggestion = search.measured(chosen, area)
+            if gates is None or not chosen:
+                return suggestion
+            suggestion = gates.priced(suggestion)
+            if suggestion.added_area <= area and not (slow := gates.too_slow(suggestion)):
+                return suggestion
+            if suggestion.added_area > area:
+                budget *= 0.97 * area / suggestion.added_area
+            else:
+                barred += [chosen[index] for index in slow]
+    raise RvhdError("in gates, each set that was tried is too large or too slow for this core")
+
+
+def check_names(programs: Sequence[Program]) -> None:
+    if not programs:
+        raise RvhdError("give at least one program")
+    for name, count in Counter([*OWN_FILES, *(Path(p.name).name for p in programs)]).items():
+        if count > 1:
+            raise RvhdError(f"two of the files to write would be named {name}; rename a program")
+
+
+class _Search:
+    def __init__(
+        self,
+        system: System,
+        runner: Runner,
+        baselines: list[Run],
+        objective: Objective,
+        scratch: Path,
+        progress: Progress,
+    ) -> None:
+        self._system, self._runner, self._baselines = system, runner, baselines
+        self._objective, self._scratch, self._progress = objective, scratch, progress
+        reports = [run.report for run in baselines]
+        self.core_area = min(report.area.core for report in reports) * 1e6
+        self._hardware = hardware = Hardware([report.pricing for report in reports])
+        self._rewriters = []
+        for done, run in enumerate(baselines):
+            progress("searching", done, len(baselines))
+            self._rewriters.append(Rewriter(run, objective, hardware))
+        sites = [site for rewriter in self._rewriters for site in rewriter.sites]
+        self.selector = Selector(sites, hardware, system.isa, self._rewriters[0].cost_of)
+        progress("searching", len(baselines), len(baselines))
+        self._mnemonics: list[str] = []
+
+    def used(self, chosen: list[Candidate]) -> list[Candidate]:
+        """Without those that no program has room or registers for."""
+        while True:
+            rewritten = self._rewritten(chosen, self.declare(chosen)[1], len(chosen))
+            kept = [c for c in chosen if any(c in program.places for program in rewritten)]
+            if kept == chosen:
+                return chosen
+            chosen = kept
+
+    def declare(
+        self, chosen: list[Candidate], remarks: Sequence[list[str]] = ()
+    ) -> tuple[str, InstructionSet]:
+        """The extension's text, and the system's instructions with those that the text gives."""
+        isa, hardware = self._system.isa, self._hardware
+        matches, declarations = encodings(chosen, isa) or {}, []
+        taken = {name.replace(".", "_") for name in widened(isa).by_mnemonic}
+        for index, candidate in enumerate(chosen):
+            stem = naming.mnemonic_for(candidate)
+            names = (f"{stem}.{number}" if number > 1 else stem for number in range(1, 1000))
+            mnemonic = next(name for name in names if name.replace(".", "_") not in taken)
+            taken.add(mnemonic.replace(".", "_"))
+            before, after = ([c.term for c in chosen[:end]] for end in (index, index + 1))
+            stated = {
+                "area_um2": round(hardware.area(after) - hardware.area(before)),
+                "delay_ns": int(hardware.delay(candidate.term) * 100) / 100,
+                "energy_pj": round(hardware.energy(candidate.term), 1),
+            }
+            own = remarks[index] if remarks else []
+            declarations.append(Declaration(candidate, mnemonic, matches[candidate], stated, own))
+        programs = ", ".join(Path(run.report.program.name).name for run in self._baselines)
+        heading = (
+            f"Instructions from `rvhd suggest`, for {programs}. The stated costs come from a model "
+            "of the logic; each area is what the instruction adds to those above it."
+        )
+        text = extension_text("Xsuggested", heading, declarations)
+        path = self._scratch / "extension.py"
+        path.write_text(text, encoding="utf-8")
+        added = [e for e in load_isa(path).extensions if e.is_user_defined]
+        self._mnemonics = [declaration.mnemonic for declaration in declarations]
+        return text, InstructionSet([*isa.extensions, *added], isa.inputs)
+
+    def measured(self, chosen: list[Candidate], budget: float) -> Suggestion:
+        """Runs each program with the first instruction, the first two, and so on up to all."""
+        rewritten = self._rewritten(chosen, self.declare(chosen)[1], len(chosen))
+        text, isa = self.declare(chosen, [self._remarks(c, rewritten) for c in chosen])
+        stages = [[run] for run in self._baselines]
+        for count in range(1, len(chosen) + 1):
+            self._progress("measuring", count - 1, len(chosen))
+            previous, rewritten = rewritten, self._rewritten(chosen, isa, count)
+            for runs, old, new in zip(stages, previous, rewritten, strict=True):
+                is_same = count > 1 and new.elf == old.elf
+                runs.append(runs[-1] if is_same else self._checked_run(runs[0], new.elf, isa))
+        self._progress("measuring", len(chosen), len(chosen))
+        instructions = [
+            Suggested(isa[mnemonic], naming.standard_equivalent(c), self._places(c, rewritten))
+            for c, mnemonic in zip(chosen, self._mnemonics, strict=True)
+        ]
+        gains = [
+            Gain([run.report for run in runs], program.elf, program.unproved)
+            for runs, program in zip(stages, rewritten, strict=True)
+        ]
+        header = c_header(each.instruction for each in instructions)
+        return Suggestion(instructions, gains, text, header, self._objective, budget)
+
+    def _rewritten(
+        self, chosen: list[Candidate], isa: InstructionSet, count: int
+    ) -> list[Rewritten]:
+        declared = {c: isa[name] for c, name in zip(chosen[:count], self._mnemonics, strict=False)}
+        return [
+            rewriter.rewritten(declared, widened(isa, march_of(run.report.isa)))
+            for rewriter, run in zip(self._rewriters, self._baselines, strict=True)
+        ]
+
+    def _checked_run(self, baseline: Run, elf: bytes, isa: InstructionSet) -> Run:
+        original, path = baseline.report.program, self._scratch / "program"
+        path.write_bytes(elf)
+        program = replace(read_elf(path), name=original.name)
+        limit = 2 * baseline.instructions + 1_000_000  # a wait for a timer may take more rounds
+        run = self._runner.run(program, replace(self._system, isa=isa), limit)
+        if difference := run.difference(baseline):
+            raise RvhdError(
+                f"{original.name}: the rewritten program differs in its {difference}, so nothing "
+                "was written. A program that prints its own timing, or reads its own code, does"
+            )
+        return run
+
+    def _places(self, candidate: Candidate, rewritten: list[Rewritten]) -> list[str]:
+        """The source lines, or else the functions, where it runs; the busiest first."""
+        runs: Counter[str] = Counter()
+        for run, program in zip(self._baselines, rewritten, strict=True):
+            for pc, count in program.places.get(candidate, {}).items():
+                line = run.report.program.line_at(pc)
+                function = run.report.functions.name_at(pc)
+                runs[f"{Path(line.file).name}:{line.number}" if line else function] += count
+        return [place for place, _ in runs.most_common()]
+
+    def _remarks(self, candidate: Candidate, rewritten: list[Rewritten]) -> list[str]:
+        places = self._places(candidate, rewritten)
+        more = f" and {len(places) - 3} more" if len(places) > 3 else ""
+        remarks = [f"For {', '.join(places[:3])}{more}."]
+        if standard := naming.standard_equivalent(candidate):
+            remarks.append(f"The {standard.extension} extension has this, as {standard.mnemonic}.")
+        return remarks

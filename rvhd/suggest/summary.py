@@ -1,0 +1,129 @@
+"""A suggestion as text and as a plot."""
+
+from __future__ import annotations
+
+from itertools import accumulate
+from typing import TYPE_CHECKING
+
+from rvhd.text import counted, energy, printable, table
+from rvhd.tools import temporary_folder
+
+if TYPE_CHECKING:
+    from rvhd.suggest.results import Gain, Suggestion
+
+_MOST_LINES = 8
+_MOST_CURVES = 7
+
+
+def summarise(suggestion: Suggestion) -> str:
+    if not suggestion.instructions:
+        return "No instruction within the area and the clock gains enough; nothing was rewritten."
+    parts = [_instructions(suggestion), _lines(suggestion), _programs(suggestion)]
+    return "\n\n".join([*parts, "\n".join(_notes(suggestion))])
+
+
+def _instructions(suggestion: Suggestion) -> str:
+    rows = [["instruction", "area", "delay", "cycles saved", "energy saved", "so far", "where"]]
+    for index, (instruction, _, places) in enumerate(suggestion.instructions):
+        cycles, picojoules = (
+            sum(suggestion.saved(index, measure).values()) for measure in ("cycles", "energy_pj")
+        )
+        rows.append(
+            [
+                instruction.written,
+                f"{suggestion.areas_um2[index]:,.0f} µm²",
+                f"{instruction.stated.delay_ns:.1f} ns",
+                f"{cycles:,}",
+                ("-" if picojoules < 0 else "") + energy(abs(picojoules)),
+                f"{suggestion.ratio(_measure(suggestion), index + 1):.2f}x",
+                printable(places[0]),
+            ]
+        )
+    return table(rows, left=(0, 6))
+
+
+def _measure(suggestion: Suggestion) -> str:
+    return "energy_pj" if suggestion.objective == "energy" else "cycles"
+
+
+def _lines(suggestion: Suggestion) -> str:
+    gains = [(g, place, pair) for g in suggestion.programs for place, pair in g.by_line.items()]
+    gains.sort(key=lambda row: (row[2][1] - row[2][0]) / row[0].before.cycles)
+    rows = [["gains most", "cycles before", "after"]]
+    for gain, place, (before, after) in gains[:_MOST_LINES]:
+        name = f"{gain.name}: {place}" if len(suggestion.programs) > 1 else place
+        rows.append([printable(name), f"{before:,}", f"{after:,}"])
+    return table(rows)
+
+
+def _programs(suggestion: Suggestion) -> str:
+    def ratios(of: Gain | Suggestion) -> list[str]:
+        return [f"{of.ratio(measure):.2f}x" for measure in ("cycles", "energy_pj")]
+
+    rows = [["program", "cycles before", "after", "cycles", "energy"]]
+    for gain in suggestion.programs:
+        cycles = f"{gain.before.cycles:,}", f"{gain.after.cycles:,}"
+        rows.append([printable(gain.name), *cycles, *ratios(gain)])
+    if len(suggestion.programs) > 1:
+        rows.append(["geometric mean", "", "", *ratios(suggestion)])
+    return table(rows)
+
+
+def _notes(suggestion: Suggestion) -> list[str]:
+    first = suggestion.programs[0]
+    old, new = (1000 / report.pricing.clock_ns for report in (first.before, first.after))
+    clock = f"stays at {old:.1f} MHz" if new == old else f"goes from {old:.1f} to {new:.1f} MHz"
+    notes = [
+        f"The logic of the {first.before.system.core.name} core grows by "
+        f"{suggestion.added_area:.1%}, of {suggestion.budget:.1%} allowed. The clock {clock}."
+    ]
+    if suggestion.cost_table:
+        notes.append("Area, clock and energy are from gates; the model splits the area by row.")
+    else:
+        notes.append(
+            "Area, delay and the new logic's energy are from a model; --liberty uses gates."
+        )
+    if first.before.measurement:
+        notes.append(f"The figures cover only the calls of {first.before.measurement.function}.")
+    for instruction, standard, _ in suggestion.instructions:
+        if standard:
+            notes.append(
+                f"{standard.extension} has {instruction.mnemonic}, as {standard.mnemonic}."
+            )
+    if unproved := sum(gain.unproved for gain in suggestion.programs):
+        notes.append(f"Left as they were, for want of a proof: {counted(unproved, 'block')}.")
+    notes.append("Every replacement is proved, and each program ran to the same result.")
+    return notes
+
+
+def plot(suggestion: Suggestion) -> bytes:
+    """Gain against area, as a PNG file: each point adds one instruction."""
+    from rvhd.experiments.drawing import figure_at, look, shortened
+
+    core_um2 = suggestion.programs[0].before.area.core * 1e6
+    shares = [100 * area / core_um2 for area in accumulate(suggestion.areas_um2, initial=0.0)]
+    curves: dict[str, Gain | Suggestion] = {g.name: g for g in suggestion.programs[:_MOST_CURVES]}
+    if len(suggestion.programs) > 1:
+        curves["geometric mean"] = suggestion
+    with temporary_folder() as folder:
+        with figure_at(folder / "gains.png", (7.5, 4.5), ()) as figure:
+            axes = figure.subplots()
+            for index, (name, of) in enumerate(curves.items()):
+                ratios = [of.ratio(_measure(suggestion), count) for count in range(len(shares))]
+                axes.plot(shares, ratios, label=shortened(name), **look(index))
+            for count, each in enumerate(suggestion.instructions, 1):
+                axes.annotate(
+                    each.instruction.mnemonic,
+                    (shares[count], suggestion.ratio(_measure(suggestion), count)),
+                    xytext=(3, -3),
+                    textcoords="offset points",
+                    rotation=-40,
+                    rotation_mode="anchor",
+                    fontsize=7,
+                    va="top",
+                )
+            source = "gates" if suggestion.cost_table else "a model"
+            axes.set_xlabel(f"logic added, % of the core's (from {source})")
+            axes.set_ylabel(f"gain in {suggestion.objective}, before / after")
+            axes.legend(loc="upper left")
+        return (folder / "gains.png").read_bytes()

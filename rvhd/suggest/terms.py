@@ -1,0 +1,267 @@
+"""Expressions over 32-bit words, in a normal form, so that equivalent patterns look the same.
+
+| `op` | Meaning |
+|---|---|
+| `const`, `input`, `hole` | the number `value`; the value so numbered; a constant left open |
+| `add xor and or` | of two or more arguments, with any constant last |
+| `sub mul mulh mulhsu mulhu sll srl sra ror min max minu maxu` | as the instructions so named |
+| `eq ne lt ge ltu geu` | 1 or 0 |
+| `select` | of a comparison and two values |
+| `load` | from a base and an offset; `value` is the width, negative if the sign is extended |
+| `store` | to a base and an offset, of a third argument; `value` is the width |
+| `branch` | on a comparison |
+| `update` | the input that is the first argument takes the third, while the second is done |
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
+from zlib import crc32
+
+from rvhd.isa import Decoded
+from rvhd.isa.words import WORD, signed
+
+
+class Term:
+    __slots__ = ("args", "key", "op", "order", "parts", "value")
+
+    def __init__(self, op: str, args: tuple[Term, ...] = (), value: int = 0) -> None:
+        self.op, self.args, self.value = op, args, value
+        name = crc32(op.encode())
+        self.key: int = hash((name, value, *[arg.key for arg in args]))
+        #: Sorts by structure first, then by constants, and only then by which inputs it has.
+        self.order: tuple[int, int, int] = (
+            hash((name, value if args else 0, *[arg.order[0] for arg in args])),
+            hash((name, 0 if op == "input" else value, *[arg.order[1] for arg in args])),
+            self.key if args else value,
+        )
+        #: The keys of all that it is made of.
+        self.parts: frozenset[int] = frozenset([self.key]).union(*[arg.parts for arg in args])
+
+    def __hash__(self) -> int:
+        return self.key
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Term) and self.key == other.key
+
+    def __repr__(self) -> str:
+        return f"{self.op}{self.args if self.args else self.value}"
+
+    def walk(self, seen: set[int] | None = None) -> Iterator[Term]:
+        """Each distinct part once, arguments first."""
+        seen = set() if seen is None else seen
+        if self.key not in seen:
+            seen.add(self.key)
+            for arg in self.args:
+                yield from arg.walk(seen)
+            yield self
+
+
+def const(number: int) -> Term:
+    return Term("const", (), number & WORD)
+
+
+def source(number: int) -> Term:
+    return Term("input", (), number)
+
+
+ZERO = const(0)
+SHIFTS = ("sll", "srl", "sra", "ror")
+COMPARISONS = ("eq", "ne", "lt", "ge", "ltu", "geu")
+MULTIPLICATIONS = ("mul", "mulh", "mulhsu", "mulhu")
+#: With the constant that each ignores.
+ASSOCIATIVE = {"add": 0, "xor": 0, "or": 0, "and": WORD}
+_COMMUTATIVE = ("mul", "mulh", "mulhu", "eq", "ne", "min", "max", "minu", "maxu")
+_OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "ltu": "geu", "geu": "ltu"}
+_ARITHMETIC: dict[str, Callable[..., int]] = {
+    "add": operator.add,
+    "sub": operator.sub,
+    "xor": operator.xor,
+    "and": operator.and_,
+    "or": operator.or_,
+    "mul": operator.mul,
+    "mulh": lambda a, b: signed(a) * signed(b) >> 32,
+    "mulhsu": lambda a, b: signed(a) * b >> 32,
+    "mulhu": lambda a, b: a * b >> 32,
+    "sll": lambda a, b: a << b % 32,
+    "srl": lambda a, b: a >> b % 32,
+    "sra": lambda a, b: signed(a) >> b % 32,
+    "ror": lambda a, b: (a << 32 | a) >> b % 32,
+    "min": lambda a, b: min(a, b, key=signed),
+    "max": lambda a, b: max(a, b, key=signed),
+    "minu": min,
+    "maxu": max,
+    "eq": operator.eq,
+    "ne": operator.ne,
+    "lt": lambda a, b: signed(a) < signed(b),
+    "ge": lambda a, b: signed(a) >= signed(b),
+    "ltu": operator.lt,
+    "geu": operator.ge,
+}
+
+
+def make(op: str, *args: Term, value: int = 0) -> Term:
+    """The term in its normal form."""
+    if op in ASSOCIATIVE:
+        return _associative(op, args)
+    if op in _ARITHMETIC and args[0].op == args[1].op == "const":
+        return const(_ARITHMETIC[op](args[0].value, args[1].value))
+    if op in SHIFTS and args[1].op == "const":
+        return _shifted(op, args[0], args[1].value % 32)
+    if op == "sub" and args[1].op == "const":
+        return make("add", args[0], const(-args[1].value))
+    if op == "select":
+        return _selected(*args)
+    if op in ("load", "store") and args[0].op == "add" and args[0].args[-1].op == "const":
+        *terms, offset = args[0].args
+        if args[1].op == "const":
+            args = (make("add", *terms), make("add", args[1], offset), *args[2:])
+    if op in _COMMUTATIVE:
+        args = tuple(sorted(args, key=_place))
+    if op in ("ltu", "geu") and args[1] == ZERO:
+        return const(op == "geu")
+    if op == "ltu" and args[1] == const(1):
+        return make("eq", args[0], ZERO)
+    if op == "ltu" and args[0] == ZERO:
+        return make("ne", args[1], ZERO)
+    if op in ("eq", "ne") and args[1] == ZERO and args[0].op in COMPARISONS:
+        return args[0] if op == "ne" else Term(_OPPOSITE[args[0].op], args[0].args)
+    return Term(op, args, value)
+
+
+def substituted(term: Term, replacements: Mapping[Term, Term]) -> Term:
+    """With other terms for some of its leaves, in normal form."""
+    made: dict[Term, Term] = {}
+    for part in term.walk():
+        if part.args:
+            made[part] = make(part.op, *[made[arg] for arg in part.args], value=part.value)
+        else:
+            made[part] = replacements.get(part, part)
+    return made[term]
+
+
+def _place(term: Term) -> tuple[bool, tuple[int, int, int]]:
+    return term.op in ("const", "hole"), term.order
+
+
+def _associative(op: str, args: tuple[Term, ...]) -> Term:
+    terms: list[Term] = []
+    for arg in args:
+        # What another argument uses as a whole stays whole, or it would be worked out twice.
+        is_shared = any(other is not arg and arg.key in other.parts for other in args)
+        terms += arg.args if arg.op == op and not is_shared else [arg]
+    numbers = [term.value for term in terms if term.op == "const"]
+    number = reduce(_ARITHMETIC[op], numbers, ASSOCIATIVE[op]) & WORD
+    terms = [term for term in terms if term.op != "const"]
+    if op != "and":
+        terms = _with_rotations(terms)
+    if number != ASSOCIATIVE[op] or not terms:
+        terms.append(const(number))
+    return terms[0] if len(terms) == 1 else Term(op, tuple(sorted(terms, key=_place)))
+
+
+def _with_rotations(terms: list[Term]) -> list[Term]:
+    for right in [term for term in terms if term.op == "srl" and term.args[1].op == "const"]:
+        left = Term("sll", (right.args[0], const(32 - right.args[1].value)))
+        if left in terms:
+            terms.remove(left)
+            terms[terms.index(right)] = Term("ror", right.args)
+    return terms
+
+
+def _shifted(op: str, term: Term, amount: int) -> Term:
+    if amount == 0:
+        return term
+    if op == "srl" and term.op == "sll" and term.args[1].op == "const":
+        inner, mask = term.args[1].value, const(WORD << term.args[1].value % 32)
+        moved = make("srl" if amount > inner else "sll", term.args[0], const(abs(amount - inner)))
+        return make("and", moved, const(mask.value >> amount))
+    return Term(op, (term, const(amount)))
+
+
+def _selected(condition: Term, if_true: Term, if_false: Term) -> Term:
+    if condition.op == "const":
+        return if_true if condition.value else if_false
+    if condition.op in ("ne", "ge", "geu"):
+        return _selected(Term(_OPPOSITE[condition.op], condition.args), if_false, if_true)
+    if condition.op in ("lt", "ltu") and {*condition.args} == {if_true, if_false}:
+        name = "min" if condition.args[0] == if_true else "max"
+        return make(name + condition.op[2:], if_true, if_false)
+    return Term("select", (condition, if_true, if_false))
+
+
+# What instructions do
+
+_Meaning = Callable[[Term, Term], Term]
+_LOADS = {"lb": -8, "lh": -16, "lw": 32, "lbu": 8, "lhu": 16}
+_STORES = {"sb": 8, "sh": 16, "sw": 32}
+_BRANCHES = {f"b{op}": op for op in COMPARISONS}
+_RENAMED = {"slt": "lt", "sltu": "ltu", "slti": "lt", "sltiu": "ltu"}
+
+
+def _inverse(term: Term) -> Term:
+    return make("xor", term, const(WORD))
+
+
+def _bit(number: Term) -> Term:
+    return make("sll", const(1), number)
+
+
+def _sign_extended(term: Term, width: int) -> Term:
+    return make("sra", make("sll", term, const(32 - width)), const(32 - width))
+
+
+def _reversed_bytes(term: Term) -> Term:
+    even = make("and", make("ror", term, const(8)), const(0xFF00FF00))
+    return make("or", even, make("and", make("ror", term, const(24)), const(0x00FF00FF)))
+
+
+#: The instructions of standard extensions that are no single operation.
+COMPOUND: dict[str, _Meaning] = {
+    "sh1add": lambda a, b: make("add", make("sll", a, const(1)), b),
+    "sh2add": lambda a, b: make("add", make("sll", a, const(2)), b),
+    "sh3add": lambda a, b: make("add", make("sll", a, const(3)), b),
+    "andn": lambda a, b: make("and", a, _inverse(b)),
+    "orn": lambda a, b: make("or", a, _inverse(b)),
+    "xnor": lambda a, b: make("xor", a, _inverse(b)),
+    "rol": lambda a, b: make("ror", a, make("sub", ZERO, b)),
+    "sext.b": lambda a, _: _sign_extended(a, 8),
+    "sext.h": lambda a, _: _sign_extended(a, 16),
+    "zext.h": lambda a, _: make("and", a, const(0xFFFF)),
+    "rev8": lambda a, _: _reversed_bytes(a),
+    "bset": lambda a, b: make("or", a, _bit(b)),
+    "bclr": lambda a, b: make("and", a, _inverse(_bit(b))),
+    "binv": lambda a, b: make("xor", a, _bit(b)),
+    "bext": lambda a, b: make("and", make("srl", a, b), const(1)),
+    "czero.eqz": lambda a, b: make("select", make("eq", b, ZERO), ZERO, a),
+    "czero.nez": lambda a, b: make("select", make("eq", b, ZERO), a, ZERO),
+}
+
+
+def operation(mnemonic: str, first: Term, second: Term) -> Term | None:
+    """The result of a standard register operation. `second` may be its immediate."""
+    name = _RENAMED.get(mnemonic, mnemonic.removesuffix("i"))
+    if name in COMPOUND:
+        return COMPOUND[name](first, second)
+    return make(name, first, second) if name in _ARITHMETIC else None
+
+
+def meaning(decoded: Decoded, operands: Mapping[str, Term]) -> Term | None:
+    """What an instruction does with these register operands, if terms can say it."""
+    mnemonic, fields = decoded.instruction.mnemonic, decoded.fields
+    numbers = (fields[o.name] for o in decoded.instruction.operands if o.kind == "immediate")
+    immediate = const(next(numbers, 0))
+    first, second = operands.get("rs1", ZERO), operands.get("rs2", immediate)
+    if decoded.instruction.is_user_defined:
+        return None
+    if mnemonic == "lui":
+        return const(immediate.value << 12)
+    if mnemonic in _LOADS:
+        return make("load", first, immediate, value=_LOADS[mnemonic])
+    if mnemonic in _STORES:
+        return make("store", first, immediate, second, value=_STORES[mnemonic])
+    if mnemonic in _BRANCHES:
+        return make("branch", make(_BRANCHES[mnemonic], first, second))
+    return operation(mnemonic, first, second)
