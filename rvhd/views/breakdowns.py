@@ -30,6 +30,7 @@ _CAUSES = {
     "load-use": ("Load-use stalls", "the next instruction waits for a loaded value"),
     "taken": ("Taken branches and jumps", "what was fetched behind them is flushed"),
     "crossing": ("Misaligned accesses", "a load or store spans two words"),
+    "straddle": ("Split targets", "a jump leads to an instruction that lies in two words"),
     "trap": ("Traps", "the core turns to the handler"),
     "interrupt": ("Interrupts", "the core turns to the handler"),
     "sleep": ("Sleep", "wfi waits for an interrupt, with the core's clock stopped"),
