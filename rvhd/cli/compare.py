@@ -42,7 +42,8 @@ def command(
     paths = first, second or first
     systems = [side.system(source.isa) for side in sides]
     programs = [source.load(first, system=systems[0])]
-    is_same_build = paths[0] == paths[1] and systems[0].fixed_march == systems[1].fixed_march
+    builds = [(system.fixed_march, system.ram_start) for system in systems]
+    is_same_build = paths[0] == paths[1] and builds[0] == builds[1]
     programs.append(programs[0] if is_same_build else source.load(paths[1], system=systems[1]))
     a, b = (
         Setup(program, system=system, energy=side.energy, measure=function)

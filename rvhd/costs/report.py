@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -175,7 +176,10 @@ class Report:
         new = options.applied_to(new) if options else new
         if not new.core.timing.counts_like(old.timing):
             raise RvhdError(f"{new.core.name} has other kinds of stall; run the program on it")
-        if old.system.devices and (new.timing, new.unit_bits) != (old.timing, old.lanes):
+        groups = self._by_mnemonic.values()
+        uses_devices = any(e.device_accesses or e.interrupts or e.sleep for e in groups)
+        timing_then = replace(old.timing, is_interruptible=new.timing.is_interruptible)
+        if uses_devices and (new.timing, new.unit_bits) != (timing_then, old.lanes):
             raise RvhdError("with devices, a run depends on its timing; run the program on it")
         if (old.system.hierarchy or new.hierarchy) and not self._waits_alike(new):
             raise RvhdError(

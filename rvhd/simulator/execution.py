@@ -149,6 +149,8 @@ class Executor:
             if done >= self._slice_end:
                 self._slice_end = done + min(max(done, _SHORTEST_SLICE), _LONGEST_SLICE)
                 self._host.flush()
+                if done:
+                    self._bus.refuse_polling()
                 self._poll()
             if self._is_interruptible and self._interrupt():
                 continue

@@ -137,6 +137,8 @@ def test_source_that_drives_the_uart_gets_no_course_memory_there():
 
 def test_code_at_the_address_of_the_uart_does_not_swallow_output():
     assert "link it at 0x80000000" in foreign(HELLO, origin=0x10000000).run().message
+    polling = "li s0, UART; 1: lbu t0, 5(s0); andi t0, t0, 0; beqz t0, 1b"
+    assert "polls 0x10000005" in foreign(polling, origin=0x10000000).run(10**7).message
 
 
 @pytest.mark.parametrize("address", [0x100000, 0x2000000, 0x10000000, 0xFFFF0000])

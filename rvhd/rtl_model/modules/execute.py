@@ -98,7 +98,8 @@ class Execute(Elaboratable):
         csrs = self._place_csrs(m)
         mtvec, mepc = (csrs.mtvec, csrs.mepc) if csrs else (Const(0, 32), Const(0, 32))
 
-        handled = wire(m, "handled", mtvec.any()) if csrs else NEVER
+        base = mtvec[2:] if "interrupt" in controls else mtvec  # without the bit of the mode
+        handled = wire(m, "handled", base.any()) if csrs else NEVER
         is_call: Value = ports["ebreak_is_call"]
         missing, misaligned = pc, alu.taken & alu.target[1]
         if self._isa.compressed:

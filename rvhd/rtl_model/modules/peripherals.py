@@ -29,6 +29,12 @@ from rvhd.rtl_model.ports import HOST_TIMER, HOST_UART
 from rvhd.system.devices import FINISH_FAIL, SIZES, TIMER_WORDS, Device, has_timer
 
 ALWAYS_ON = "always_on"
+#: Control lines that only shape a result, by how their names start. A trap drops the result, and
+#: leaving them alone keeps the interrupt off the longest paths.
+_HARMLESS_LINES = (
+    *("valid", "has_", "reads_", "immediate", "upper", "pc_relative", "half", "word"),
+    *("sum", "subtract", "less", "xor", "and", "shift", "left", "multiply", "high", "signed"),
+)
 
 
 class Peripherals(Elaboratable):
@@ -66,9 +72,10 @@ class Peripherals(Elaboratable):
             return controls
         was_busy = delayed(m, "has_begun", self.is_staying)
         taken = wire(m, "interrupt", self.interrupting & controls["valid"] & ~was_busy)
-        kept = {name: wire(m, f"kept_{name}", line & ~taken) for name, line in controls.items()}
+        acting = [name for name in controls if not name.startswith(_HARMLESS_LINES)]
+        kept = {name: wire(m, f"kept_{name}", controls[name] & ~taken) for name in acting}
         legal = controls["legal"] | taken
-        return Controls({**kept, "valid": controls["valid"], "legal": legal, "interrupt": taken})
+        return Controls({**controls, **kept, "legal": legal, "interrupt": taken})
 
     def with_clock_enable(self, m: Module) -> Any:
         """The whole core. It sleeps once the stages behind the `wfi` have drained."""

@@ -131,14 +131,16 @@ class Bus:
                 )
 
     def refuse_overwriting(self, address: int) -> None:
-        """For a store to code. picolibc's default script puts the entry point at virt's UART."""
-        start = missing.UART.span.start
-        is_register = address - start in missing.UART.registers
-        if is_register and self._program.foreign and self._program.entry == start:
-            raise DeviceFault(
-                f"store to {address:#010x}, which is {missing.UART.title} but also this program's "
-                "entry point; link it at 0x80000000, where --system virt has its memory"
-            )
+        """For a store to code."""
+        if missing.hides_uart(self._program) and address in missing.UART_REGISTERS:
+            raise DeviceFault(f"store to {address:#010x}, {missing.HIDDEN_UART}")
+
+    def refuse_polling(self) -> None:
+        """Now and then. Loads cannot be watched there without slowing every such program."""
+        if missing.hides_uart(self._program) and missing.polls_uart(
+            self._engine.code, self._control.pc, self._registers
+        ):
+            raise DeviceFault(f"this loop polls {missing.LINE_STATUS:#010x}, {missing.HIDDEN_UART}")
 
     def recall_passes(self) -> None:
         """Withdraw them all, and count the accesses that they let through."""

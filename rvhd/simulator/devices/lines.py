@@ -16,7 +16,7 @@ _TIMER = Interrupt.TIMER.bit
 class InterruptLines:
     def __init__(self, arena: Arena, csrs: CsrFile, code: Code, bus: Bus) -> None:
         self._control, self._registers = arena.control, Registers(arena).values
-        self._csrs, self._code, self._bus = csrs.table, code, bus
+        self._file, self._csrs, self._code, self._bus = csrs, csrs.table, code, bus
         #: Where no interrupt can come: the pc and registers at the latest `wfi`, and how often.
         self._waiting_state: tuple[int, bytes] | None = None
         self._vain_waits = 0
@@ -27,14 +27,14 @@ class InterruptLines:
         now = control.cycles + control.event_cycles
         csrs[MIP], control.deadline = timer.pending(now), timer.next_change(now)
         due = csrs[MIP] & csrs[MIE]
-        if not (due and csrs[MSTATUS] & MSTATUS_MIE):
+        if not (due and self._is_enabled()):
             return None
         self._bus.note_timer_use()
         return next(interrupt for interrupt in Interrupt if due & interrupt.bit)
 
     def will_interrupt(self) -> bool:
         """Whether one comes if the program does nothing more."""
-        return bool(self._csrs[MSTATUS] & MSTATUS_MIE) and self._cycles_to_wake() is not None
+        return self._is_enabled() and self._cycles_to_wake() is not None
 
     def sleep(self, is_interruptible: bool) -> int:
         """The cycles that the `wfi` at pc sleeps. Raises if the program would never get on."""
@@ -52,6 +52,9 @@ class InterruptLines:
         else:
             reason = f"mie is {enabled:#x}, so the timer's interrupt ({_TIMER:#x}) is not enabled"
         raise EndlessLoop(f"nothing can wake this wfi: {reason}")
+
+    def _is_enabled(self) -> bool:
+        return bool(self._csrs[MSTATUS] & MSTATUS_MIE) or self._file.is_user_mode
 
     def _cycles_to_wake(self) -> int | None:
         timer, enabled = self._bus.timer, self._csrs[MIE]

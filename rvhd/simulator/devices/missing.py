@@ -5,17 +5,26 @@ one that goes straight to a register is meant for the device, while a heap or a 
 into the area comes from next door, or touches it elsewhere first.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
+from rvhd.flow import Code, values
 from rvhd.program import Program
 from rvhd.simulator.layout import PAGE_SIZE
 from rvhd.simulator.memory import Memory
-from rvhd.system import devices
+from rvhd.system import devices, uart
 from rvhd.system.devices import TITLES, Device
 
 _ON_VIRT = "--system virt has it"
 _NOT_MODELLED = "rvhd does not model it"
+UART_REGISTERS = devices.VIRT_UART.span[: uart.REGISTER_COUNT]
+LINE_STATUS = UART_REGISTERS[uart.LSR]
+HIDDEN_UART = (
+    "which is the UART of QEMU's virt board, but also the start of this program's code; link it "
+    "at 0x80000000, where --system virt has its memory"
+)
+#: A loop that polls is no longer than so many instructions.
+_POLLING_LOOP = 12
 
 
 class Known(NamedTuple):
@@ -36,11 +45,10 @@ def _unmodelled(title: str, address: int, size: int = PAGE_SIZE) -> Known:
 
 
 _FINISHER = _of_virt(devices.VIRT_FINISHER, [0])
-UART = _of_virt(devices.VIRT_UART, range(8))
 _ANYWHERE = (
     _FINISHER,
     _of_virt(devices.VIRT_TIMER, devices.TIMER_WORDS),
-    UART,
+    _of_virt(devices.VIRT_UART, range(uart.REGISTER_COUNT)),
     _unmodelled("the memory-mapped console of RARS", 0xFFFF0000)._replace(registers=range(16)),
 )
 #: Other programs have their heaps and their data at these addresses.
@@ -64,3 +72,22 @@ def is_meant_for(known: Known, memory: Memory, address: int, stored: int | None)
     if known in _ONLY_ON_VIRT or not memory.contains(address):
         return True
     return not any(known.span.start - 1 in area for area in memory.touched)
+
+
+def hides_uart(program: Program) -> bool:
+    """picolibc's default script puts the entry point there."""
+    return program.foreign and program.entry == UART_REGISTERS.start
+
+
+def polls_uart(code: Code, pc: int, registers: Sequence[int]) -> bool:
+    """Whether a short loop from pc, with its backward branches taken, loads the line status."""
+    known = dict(enumerate(map(values.ZERO.plus, registers)))
+    for _ in range(_POLLING_LOOP):
+        if (decoded := code.at(pc)) is None:
+            return False
+        if values.address_of(known, decoded) == values.ZERO.plus(LINE_STATUS):
+            return True
+        target = values.target_of(known, decoded, pc)
+        known = values.after(known, decoded, pc)
+        pc = target if target is not None and target < pc else pc + decoded.size
+    return False
