@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.isa import REGISTER_NAMES
-from rvhd.isa.sizes import size_of
+from rvhd.isa.sizes import size_of, straddles
 from rvhd.simulator import Machine
 from rvhd.simulator.trace import EVERY_CYCLE, FOREVER, Frame, Known, Line, Viewer
 from rvhd.system.tally import Wait
@@ -129,10 +129,13 @@ class PipelineDiagram(Viewer):
         timing, has_decode = self._machine.timing, "ID" in self._stages
         flush = timing.cycles_with("flush", line.events)
         if line.is_trap or (line.decoded and line.decoded.instruction.effects.system):
-            flush = max(flush, min(line.cycles - 1, self._stages.index("EX")))
+            flush = min(line.cycles - 1, self._stages.index("EX") + flush)
         leaves = end - flush - timing.cycles_with("bubble", line.events)
         first = start - self._stages.index("EX")
-        fetch = self._next_fetch or range(first, first + 1)
+        alignment = self._machine.isa.alignment
+        size = size_of(line.word, alignment)
+        words = 2 if straddles(line.pc, size) else 1  # after a jump, they are read in turn
+        fetch = self._next_fetch or range(first + 1 - words, first + 1)
         if line.fetch_wait:
             start += line.fetch_wait
             fetch = range(fetch.start, max(start - 1, fetch.stop))
@@ -150,8 +153,7 @@ class PipelineDiagram(Viewer):
             self._note_operands(row, line)
         behind = decode if has_decode else stages["EX"]
         self._next_fetch = None if flush else behind
-        alignment = self._machine.isa.alignment
-        following = line.pc + size_of(line.word, alignment)
+        following = line.pc + size
         if flush > 1 and has_decode:
             second = following + size_of(self._machine.memory.word_at(following), alignment)
             self._add_flushed(following, {"IF": decode, "ID": stages["EX"]})
