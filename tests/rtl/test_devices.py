@@ -20,7 +20,12 @@ def agree(machine, backend):
 
 @pytest.mark.parametrize("core", CORES)
 def test_interrupts_under_amaranth(core):
-    assert agree(on_virt(interrupted_program(3, rounds=1), core=core), "amaranth").traps > 3
+    assert (
+        agree(
+            on_virt(interrupted_program(3, rounds=1, compressed=True), core=core), "amaranth"
+        ).traps
+        > 3
+    )
 
 
 @pytest.mark.slow

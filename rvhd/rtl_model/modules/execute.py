@@ -20,7 +20,7 @@ from rvhd.rtl_model.modules.generated.operators import ADDER, MULTIPLIER, SHIFTE
 from rvhd.rtl_model.modules.generated.units import GeneratedUnits, Surroundings
 from rvhd.rtl_model.modules.hypervector import HypervectorUnit
 from rvhd.rtl_model.modules.load_store import LoadStore
-from rvhd.rtl_model.modules.logic import NEVER, any_of, gate, one_hot, replaced, wire
+from rvhd.rtl_model.modules.logic import NEVER, any_of, gate, one_hot, replaced, unless, wire
 from rvhd.rtl_model.modules.memory_switch import MemorySwitch, Request
 from rvhd.rtl_model.modules.multiplier import Multiplier
 from rvhd.rtl_model.modules.peripherals import Peripherals
@@ -116,7 +116,7 @@ class Execute(Elaboratable):
             (users.misaligned, Cause.MISALIGNED_FETCH, users.target),
             (gate(controls["ebreak"], ~is_call), Cause.BREAKPOINT, pc),
             (gate(controls["ecall"], handled), Cause.ECALL, 0),
-            (access.fault, access_cause, access.address),
+            (unless(controls["interrupt"], access.fault), access_cause, access.address),
         ]
         handler = mtvec
         if csrs and "interrupt" in controls:

@@ -29,10 +29,21 @@ from rvhd.rtl_model.ports import HOST_TIMER, HOST_UART
 from rvhd.system.devices import FINISH_FAIL, SIZES, TIMER_WORDS, Device, has_timer
 
 ALWAYS_ON = "always_on"
-#: Control lines that only shape a result, by how their names start. A trap drops the result, and
-#: leaving them alone keeps the interrupt off the longest paths.
+#: Control lines that an interrupt leaves alone, by how their names start, which keeps it off the
+#: longest paths. A trap drops their result, and a load or store is told that nothing is there.
 _HARMLESS_LINES = (
-    *("valid", "has_", "reads_", "immediate", "upper", "pc_relative", "half", "word"),
+    *(
+        "valid",
+        "has_",
+        "reads_",
+        "immediate",
+        "upper",
+        "pc_relative",
+        "load",
+        "store",
+        "half",
+        "word",
+    ),
     *("sum", "subtract", "less", "xor", "and", "shift", "left", "multiply", "high", "signed"),
 )
 
@@ -49,7 +60,7 @@ class Peripherals(Elaboratable):
         #: The address of the load or store in execute, and whether that is a device's.
         self.address = Signal(32, name="device_address")
         self.selected = Signal(name="device_selected")
-        #: There is neither a memory nor a device there.
+        #: There is neither a memory nor a device there, or an interrupt has displaced it.
         self.absent = Signal(name="nothing_there")
         #: The load-store unit's request, and what of it goes on to the memories.
         self.request: Request
@@ -60,6 +71,7 @@ class Peripherals(Elaboratable):
         # The CSRs drive these: an enabled interrupt is pending, and one may be taken.
         self.wake = Signal()
         self.interrupting = Signal()
+        self._taken = Signal(name="interrupt")
         #: There is an instruction in execute, and it will be there in the next cycle too.
         self.is_executing = Signal()
         self.is_staying = Signal()
@@ -71,7 +83,8 @@ class Peripherals(Elaboratable):
         if not self.has_interrupts:
             return controls
         was_busy = delayed(m, "has_begun", self.is_staying)
-        taken = wire(m, "interrupt", self.interrupting & controls["valid"] & ~was_busy)
+        taken = self._taken
+        m.d.comb += taken.eq(self.interrupting & controls["valid"] & ~was_busy)
         acting = [name for name in controls if not name.startswith(_HARMLESS_LINES)]
         kept = {name: wire(m, f"kept_{name}", controls[name] & ~taken) for name in acting}
         legal = controls["legal"] | taken
@@ -114,7 +127,7 @@ class Peripherals(Elaboratable):
             answer = register(m, "held_answer", answer, self.selected)
         m.d.comb += [
             self.selected.eq(any_of(selects)),
-            self.absent.eq(self._ports["data_absent"] & ~self.selected),
+            self.absent.eq(self._ports["data_absent"] & ~self.selected | self._taken),
             to_memory.at.eq(gate(~self.selected, request.at)),
             to_memory.address.eq(request.address),
             to_memory.write_mask.eq(request.write_mask),
