@@ -94,7 +94,7 @@ class Line:
         if machine.isa.compressed:
             site = self.pc, self._instruction
             self.events.spared_fetches = spared_fetches(*site, self.events, machine.memory.word_at)
-        elif machine.waits:
+        if machine.waits and self.is_trap:
             self._add_waits(known)
 
     def _add_waits(self, known: Known) -> None:
