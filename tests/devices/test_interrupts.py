@@ -1,4 +1,5 @@
 import io
+from functools import partial
 
 import pytest
 from device_programs import interrupted_program, on_virt
@@ -6,6 +7,7 @@ from device_programs import interrupted_program, on_virt
 from rvhd.assembler import assemble_text
 from rvhd.simulator import Machine, records
 from rvhd.simulator.trace import write_trace
+from rvhd.system import load_system
 from rvhd.views.breakdowns import stalls
 
 ARM = "li t0, MTIMECMP; li t1, {}; sw t1, 0(t0); li t0, 0x80; csrs mie, t0\n"
@@ -23,31 +25,40 @@ def traced(machine):
     return [record for batch in machine.trace() for record in batch.records]
 
 
-@pytest.mark.parametrize(("seed", "period"), [(0, 80), (1, 700), (2, 6000)])
-def test_interrupts_come_at_the_same_cycles_however_the_program_is_run(seed, period):
+@pytest.mark.parametrize(
+    ("seed", "period", "fields"),
+    [
+        (0, 80, {}),
+        (1, 700, {}),
+        (2, 6000, {}),
+        pytest.param(3, 5000, {"flash": 3, "instruction_cache": "256:16:1"}, marks=pytest.mark.slow),
+    ],
+)
+def test_interrupts_come_at_the_same_cycles_however_the_program_is_run(seed, period, fields):
+    run_on = partial(on_virt, system=load_system("virt", **fields))
     source = interrupted_program(
         seed, rounds=period // 40 + 10, period=period, streams=seed == 1, compressed=seed == 2
     )
-    machine = on_virt(source, engine="interpreter", energy="counts")
+    machine = run_on(source, engine="interpreter", energy="counts")
     machine.run()
     expected = ending(machine)
     assert machine.report().interrupts > 20
 
-    translated = on_virt(source, engine="translator", energy="counts")
+    translated = run_on(source, engine="translator", energy="counts")
     translated.run()
     assert translated.translated_instructions and ending(translated) == expected
 
-    split = on_virt(source)
+    split = run_on(source)
     while split.run(7 + 30 * seed).reason == "limit":
         pass
     assert ending(split) == expected
 
-    tracing = on_virt(source)
+    tracing = run_on(source)
     assert sum(int(batch.records["cycles"].sum()) for batch in tracing.trace()) == expected[0]
     assert ending(tracing) == expected
 
     if seed == 1:
-        profiled = on_virt(source, engine="translator", energy="counts")
+        profiled = run_on(source, engine="translator", energy="counts")
         profiled.profile_calls()
         profiled.run()
         assert ending(profiled) == expected
@@ -60,6 +71,19 @@ def test_an_interrupt_waits_for_the_instruction_that_is_under_way(when):
     *_, before, interrupt, _ = traced(on_virt(source))
     assert interrupt["flags"] == records.TRAPPED and interrupt["data"] == 0x80000007
     assert before["cycle"] < when <= interrupt["cycle"]
+
+
+def test_stepping_and_breakpoints_do_not_move_interrupts():
+    source = interrupted_program(4, rounds=2)
+    plain, stepped, stopped = (on_virt(source) for _ in range(3))
+    plain.run()
+    while stepped.step().reason == "limit":
+        pass
+    for label in ("handler", "work", "leaf"):
+        stopped.breakpoints.add(label)
+    while stopped.run().reason == "breakpoint":
+        pass
+    assert ending(stepped) == ending(stopped) == ending(plain)
 
 
 def test_a_vectored_software_interrupt_goes_before_the_timer():

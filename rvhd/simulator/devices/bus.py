@@ -45,6 +45,15 @@ class Access(NamedTuple):
         )
 
 
+class _Holder(NamedTuple):
+    """Whose accesses a pass counts, and the register that it stands for."""
+
+    site: Site
+    context: int
+    model: Model
+    offset: int
+
+
 def attachments(system: System, program: Program) -> AddressMap:
     """Where devices are left open, a program that is linked for `virt` can reach all of them."""
     ram_start, devices = system.ram_start, system.devices or ()
@@ -68,8 +77,8 @@ class Bus:
         self._program = program
         self._registers = Registers(arena).values
         self._passes = arena.view(layout.PASSES, Pass.COUNT * Pass.SIZE)
-        #: For each pass that is out, by its offset: whose accesses it counts, and in what context.
-        self._holders: dict[int, tuple[Site, int]] = {}
+        #: The passes that are out, by their offsets.
+        self._holders: dict[int, _Holder] = {}
         self.timer, self.uart = Timer(arena.control), Uart(console)
         models: dict[str, Model] = {"finisher": Finisher(), "timer": self.timer, "uart": self.uart}
         self._attached = [(device.span, device, models[device.kind]) for device in devices]
@@ -103,11 +112,13 @@ class Bus:
             self._engine.drop_pairs()
         self.used.add(device)
         site = control.pc, access.decoded.instruction
-        self._issue_pass(site, access.address, reading, wait)
+        self._issue_pass(_Holder(site, control.context, model, offset), access.address, reading, wait)
         if not retire():
             self.recall_passes()
         elif stored is not None:
-            self.recall_passes()
+            for place, holder in list(self._holders.items()):
+                if holder.model is model and model.affects(offset, holder.offset):
+                    self._recall(place)
             if wait:
                 self._engine.count(site, control.context, Events(device_wait=wait))
             control.deadline = 0
@@ -147,28 +158,26 @@ class Bus:
         for offset in list(self._holders):
             self._recall(offset)
 
-    def _issue_pass(self, site: Site, address: int, reading: Reading, wait: int) -> None:
-        pc, context = site[0], self._control.context
+    def _issue_pass(self, holder: _Holder, address: int, reading: Reading, wait: int) -> None:
+        pc, context = holder.site[0], holder.context
         offset = (pc >> 1) % Pass.COUNT * Pass.SIZE
         if offset in self._holders:
             self._recall(offset)
-        self._holders[offset] = site, context
+        self._holders[offset] = holder
         Pass.WHOLE.pack_into(self._passes, offset, pc << 32 | address, context, *reading, wait, 0)
 
     def _recall(self, offset: int) -> None:
         (uses,) = _USES.unpack_from(self._passes, offset + Pass.USES.offset)
         self._passes[offset : offset + Pass.SIZE] = bytes(Pass.SIZE)
-        site, context = self._holders.pop(offset)
+        site, context, _, _ = self._holders.pop(offset)
         if uses:
             self._engine.count(site, context, Events(device_accesses=uses))
 
     def _stored(self, access: Access) -> int | None:
         if not access.is_store:
             return None
-        return (
-            self._registers[access.decoded.fields.get("rs2", 0)]
-            & (1 << 8 * min(access.size, 4)) - 1
-        )
+        mask = (1 << 8 * min(access.size, 4)) - 1
+        return self._registers[access.decoded.fields.get("rs2", 0)] & mask
 
 
 def _is_plain(decoded: Decoded) -> bool:

@@ -36,6 +36,10 @@ class Model(ABC):
     def write(self, offset: int, value: int, now: int) -> None:
         """The store has retired. It reached the device in the cycle `now`."""
 
+    def affects(self, written: int, read: int) -> bool:
+        """Whether a store to one offset may change what another reads as. It does for its own."""
+        return True
+
     def take_input(self, now: int) -> bool:
         """After a read: give whether something has just arrived from outside."""
         return False

@@ -51,6 +51,9 @@ class Timer(Model):
         else:
             self.msip = value & 1
 
+    def affects(self, written: int, read: int) -> bool:
+        return written & ~4 == read & ~4
+
 
 def _check(offset: int, size: int) -> None:
     if offset & ~3 not in TIMER_WORDS:
