@@ -15,7 +15,7 @@ from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Decoded
 from rvhd.isa.csrs import Cause, Interrupt
 from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, size_of, straddles
 from rvhd.isa.words import WORD
-from rvhd.simulator import interrupts, layout, records
+from rvhd.simulator import ctrl_c, layout, records
 from rvhd.simulator.debug import Watchpoints
 from rvhd.simulator.devices import Access, Bus, InterruptLines
 from rvhd.simulator.engine import Engine, Runner
@@ -136,16 +136,16 @@ class Executor:
             self.is_running = True
             self._run_slices(instructions)
         except ProgramExit:
-            interrupts.release()  # there is nothing left to interrupt
+            ctrl_c.release()  # there is nothing left to interrupt
             raise
         finally:
             self.is_running = False
-            if interrupts.release():
+            if ctrl_c.release():
                 raise KeyboardInterrupt
 
     def _run_slices(self, instructions: int) -> None:
-        control, ctrl_c = self._control, interrupts.state
-        while (done := control.instructions) < instructions and not ctrl_c.is_waiting:
+        control, keyboard = self._control, ctrl_c.state
+        while (done := control.instructions) < instructions and not keyboard.is_waiting:
             if done >= self._slice_end:
                 self._slice_end = done + min(max(done, _SHORTEST_SLICE), _LONGEST_SLICE)
                 self._host.flush()
@@ -173,7 +173,7 @@ class Executor:
         control, engine = self._control, self._engine
         if control.cycles + control.event_cycles < control.deadline or control.pc in self._ends:
             return False
-        interrupts.hold()
+        ctrl_c.hold()
         if self._idle_loop is not None:
             engine.slots.forget(self._idle_loop)
             self._idle_loop = None
@@ -201,10 +201,10 @@ class Executor:
     def _run(self, done: int, fuel: int) -> int:
         meter = self._meter
         if meter.is_measuring:
-            interrupts.hold()
+            ctrl_c.hold()
             return meter.run_measuring(self.runner, fuel, self.observer is not None)
         if done >= meter.until:
-            interrupts.hold()
+            ctrl_c.hold()
             meter.next_stretch(done)
         if done + fuel > meter.until:
             fuel = meter.until - done
@@ -225,7 +225,7 @@ class Executor:
             slots.forget(pc)
 
     def _poll(self) -> None:
-        interrupts.hold()
+        ctrl_c.hold()
         if self.observer or self._meter.is_exhaustive:  # neither has any use for translations
             self._control.pause_requested = 0
         else:
@@ -234,7 +234,7 @@ class Executor:
     def _handle(self, reason: int) -> None:
         control = self._control
         if reason > _SYSTEM:
-            interrupts.hold()
+            ctrl_c.hold()
         match reason:
             case Exit.UNDECODED:
                 self._decode(control.pc)
@@ -265,7 +265,7 @@ class Executor:
         is_stop = pc in engine.stops
         if is_stop and self.passing_breakpoint != (pc, self._control.instructions):
             raise Reached
-        interrupts.hold()
+        ctrl_c.hold()
         decoded = self._fetch(pc)
         if decoded is None:
             return
@@ -325,8 +325,8 @@ class Executor:
         return decoded
 
     def _system(self) -> None:
-        if not interrupts.state.is_held:
-            interrupts.hold()
+        if not ctrl_c.state.is_held:
+            ctrl_c.hold()
         control, slots = self._control, self._engine.slots
         pc = control.pc
         decoded, charge, slot = slots.decoded[pc]

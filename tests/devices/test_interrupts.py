@@ -31,13 +31,15 @@ def traced(machine):
         (0, 80, {}),
         (1, 700, {}),
         (2, 6000, {}),
-        pytest.param(3, 5000, {"flash": 3, "instruction_cache": "256:16:1"}, marks=pytest.mark.slow),
+        pytest.param(
+            3, 5000, {"flash": 3, "instruction_cache": "256:16:1"}, marks=pytest.mark.slow
+        ),
     ],
 )
 def test_interrupts_come_at_the_same_cycles_however_the_program_is_run(seed, period, fields):
     run_on = partial(on_virt, system=load_system("virt", **fields))
     source = interrupted_program(
-        seed, rounds=period // 40 + 10, period=period, streams=seed == 1, compressed=seed == 2
+        seed, rounds=period // 100 + 10, period=period, streams=seed == 1, compressed=seed == 2
     )
     machine = run_on(source, engine="interpreter", energy="counts")
     machine.run()

@@ -112,7 +112,9 @@ class Bus:
             self._engine.drop_pairs()
         self.used.add(device)
         site = control.pc, access.decoded.instruction
-        self._issue_pass(_Holder(site, control.context, model, offset), access.address, reading, wait)
+        self._issue_pass(
+            _Holder(site, control.context, model, offset), access.address, reading, wait
+        )
         if not retire():
             self.recall_passes()
         elif stored is not None:

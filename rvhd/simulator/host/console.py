@@ -13,7 +13,7 @@ from io import BufferedIOBase
 from typing import BinaryIO, NamedTuple, TextIO, cast
 
 from rvhd.errors import RvhdError
-from rvhd.simulator import interrupts
+from rvhd.simulator import ctrl_c
 from rvhd.simulator.stops import GuestFault
 
 BUFFER_SIZE = 8192
@@ -113,7 +113,7 @@ class Console:
             return False
         read = stream.read1 if isinstance(stream, BufferedIOBase) else stream.read
         try:
-            with interrupts.allowed():
+            with ctrl_c.allowed():
                 data = read(max(wanted, BUFFER_SIZE))
         except OSError as error:
             raise RvhdError(f"cannot read the program's input: {error}") from error

@@ -7,7 +7,7 @@ import numpy as np
 
 from rvhd.isa import InstructionSet
 from rvhd.isa.words import WORD
-from rvhd.simulator import interrupts, records
+from rvhd.simulator import ctrl_c, records
 from rvhd.simulator.engine import Engine
 from rvhd.simulator.execution import Executor
 from rvhd.simulator.hart import Registers
@@ -55,11 +55,11 @@ class Recorder:
         stopped = None
         try:
             executor.is_running = True
-            interrupts.hold()
+            ctrl_c.hold()
             written = 0
             while written < _BATCH_BYTES and not (batch.host_registers or batch.host_memory):
                 fuel = min(until - control.instructions, BATCH_RECORDS - self._count())
-                if fuel <= 0 or interrupts.state.is_waiting:
+                if fuel <= 0 or ctrl_c.state.is_waiting:
                     break
                 written += self._advance(executor, fuel)
         except (Exception, KeyboardInterrupt) as error:
@@ -67,7 +67,7 @@ class Recorder:
         finally:
             executor.runner, executor.observer = self._engine.run, None
             executor.is_running = False
-            if interrupts.release() and not stopped:
+            if ctrl_c.release() and not stopped:
                 stopped = KeyboardInterrupt()
         try:
             if self._count():
