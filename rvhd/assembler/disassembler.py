@@ -20,7 +20,7 @@ from rvhd.isa import (
     InstructionSet,
 )
 from rvhd.isa.compression import Compressed
-from rvhd.isa.encoding import BRANCH, OPERANDS
+from rvhd.isa.encoding import BRANCH, OPERANDS, ORDERINGS
 from rvhd.isa.march import DEFAULT_MARCH, needed_by, wholes, widened
 from rvhd.isa.sizes import BASE_SIZE, is_compressed, placed_words, size_of, word_text
 from rvhd.program import Program, Segment, Symbol
@@ -78,6 +78,9 @@ def _text(word: int, pc: int, isa: InstructionSet, name_target: NameTarget) -> s
         else:
             text = str(value)
         texts[operand.name] = text
+    for ending, bits in ORDERINGS.items() if instruction.is_atomic else ():
+        if instruction.encode(**fields) | bits == word:
+            return _template(instruction).replace(" ", f"{ending} ", 1).format(**texts)
     if not all(texts.values()) or not (short or instruction.encode(**fields) == word):
         return _as_data(word, isa)
     return _template(short or instruction).format(**texts)

@@ -15,7 +15,7 @@ from rvhd.assembler import pseudo
 from rvhd.assembler.csr_names import CSR_NUMBERS
 from rvhd.assembler.fields import Field, field_of
 from rvhd.isa import REGISTER_NUMBERS, STANDARD_ISA, Instruction, InstructionSet
-from rvhd.isa.encoding import OPERANDS, Operand
+from rvhd.isa.encoding import OPERANDS, ORDERINGS, Operand
 
 if TYPE_CHECKING:
     from rvhd.assembler.compressed import Spelling
@@ -42,6 +42,7 @@ class Step(NamedTuple):
 class Form(NamedTuple):
     syntax: str
     #: An operand kind, or `memory` for `immediate(register)`, which gives two values.
+    #: A `pointer` is `(register)` or `0(register)`.
     slots: tuple[str, ...]
     steps: tuple[Step, ...]
     #: Takes apart operands with punctuation of their own, such as `rd, [rs1]+`.
@@ -54,6 +55,12 @@ class Form(NamedTuple):
 class Forms:
     def __init__(self, isa: InstructionSet) -> None:
         self._declared = {instruction.mnemonic.lower(): instruction for instruction in isa}
+        #: The bits that the ending of an atomic instruction's mnemonic sets.
+        self._orderings: dict[str, int] = {}
+        for instruction in (i for i in isa if i.is_atomic):
+            for ending, bits in ORDERINGS.items():
+                self._declared[instruction.mnemonic + ending] = instruction
+                self._orderings[instruction.mnemonic + ending] = bits
         self._built: dict[str, list[Form]] = {}
         self._compressed: Mapping[str, list[Spelling]] = {}
         if isa.compressed:
@@ -74,6 +81,8 @@ class Forms:
         return "C" if mnemonic in self._compressed else None
 
     def _build(self, mnemonic: str) -> list[Form]:
+        if mnemonic in self._orderings:
+            return [_atomic_form(self._declared[mnemonic], self._orderings[mnemonic])]
         forms = []
         if instruction := self._declared.get(mnemonic):
             forms.append(_own_form(instruction))
@@ -99,6 +108,11 @@ def _own_form(instruction: Instruction) -> Form:
 def compressed_form(spelling: Spelling) -> Form:
     slots, _ = _slots(spelling.syntax, {"sp": OPERANDS["rs1"], **spelling.layout.operands})
     return Form(spelling.syntax, slots, (), compressed=spelling)
+
+
+def _atomic_form(instruction: Instruction, ordering: int) -> Form:
+    form = direct_form(instruction.syntax, instruction.match | ordering, OPERANDS)
+    return form._replace(slots=(*form.slots[:-1], "pointer"), pattern=None)
 
 
 def direct_form(syntax: str, match: int, operands: Mapping[str, Operand]) -> Form:

@@ -28,9 +28,7 @@ _ABSENT_EXTENSIONS = {
         "floating-point instructions (the F and D extensions) are not supported; "
         f"use integers, or {_RECOMPILE}"
     ),
-    r"(lr|sc|amo\w+)\.[wd].*": (
-        f"atomic instructions (the A extension) are not supported; {_RECOMPILE}"
-    ),
+    r"(lr|sc|amo\w+)\.d.*": f"it is {RV64}",
     r"vset\w+|v\w+\.[vwmsx]\w*(\.\w+)?": "vector instructions (the V extension) are not supported",
     r"clmul[hr]?": "carry-less multiplication (the Zbc extension) is not supported",
     r"uret": "the core has machine mode only; use 'mret' and the m* CSRs",
@@ -52,6 +50,7 @@ _WITH_REGISTER = {
 _EXPECTED = {
     "register": "a register",
     "memory": "an address such as 8(sp)",
+    "pointer": "an address without an offset, such as (a0)",
     "immediate": "a number",
     "csr": "a CSR",
     "ordering": "some of the letters iorw, in that order",

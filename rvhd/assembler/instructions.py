@@ -61,9 +61,11 @@ def fit(obj: ObjectFile, slot: str, operand: Argument) -> tuple[Expression, ...]
         base = register_number(obj, operand.base)
         if slot == "memory" and base is not None:
             return obj.bind(operand.offset or 0), base
+        if slot == "pointer" and base is not None:
+            return (base,) if obj.bind(operand.offset or 0) == 0 else None
         if operand.offset is not None or base is not None:
             return None
-    if slot == "memory" or not isinstance(operand, Expression):
+    if slot in ("memory", "pointer") or not isinstance(operand, Expression):
         return None
     if slot == "ordering":
         if isinstance(operand, str) and _ORDERING.fullmatch(operand):

@@ -222,8 +222,9 @@ class Pricing:
         bits = WORD_BITS if access else self.lanes
         for place in Place if stream or events.elsewhere else [Place.MAIN]:
             if access:
-                words = events.words(place)
-                reads, writes = (words, 0) if access.stored is None else (0, words)
+                words = events.words(place, access.words)
+                writes = 0 if access.stored is None else words // access.words
+                reads = words - writes
             else:
                 reads, writes = events.lines_read(place, bits), events.lines_written(place, bits)
                 reads -= events.waited(Wait.FLASH_ACCESSES) if place == Place.MAIN else 0

@@ -5,7 +5,7 @@ from rvhd.system.cost_table import CostTable, Row, shipped_table
 from rvhd.system.toggles import multiplies
 
 _BY_CLASS = {"alu": "add", "load": "lw", "store": "sw", "branch": "bne", "jump": "jal"}
-_BY_CLASS |= {"mul": "mul", "div": "div", "csr": "csrrw", "system": "ecall"}
+_BY_CLASS |= {"atomic": "sw", "mul": "mul", "div": "div", "csr": "csrrw", "system": "ecall"}
 
 
 def similar(instruction: Instruction) -> str:

@@ -54,6 +54,8 @@ class State(NamedTuple):
 
 #: How many elements every streaming instruction processes.
 VECTOR_LENGTH = State("length", 24)
+#: One more than the address that `lr.w` has reserved, or zero.
+RESERVATION = State("lr_reservation", 32)
 
 
 class Access(NamedTuple):
@@ -62,6 +64,17 @@ class Access(NamedTuple):
     address: Value
     size: int
     stored: Value | None = None
+    #: It must be aligned. Only the A extension has this and the following.
+    is_atomic: bool = False
+    #: It loads the word before it stores it, so it is two accesses.
+    modifies: bool = False
+    #: Unless this holds, it loads the word in place of storing it.
+    condition: Value | None = None
+
+    @property
+    def words(self) -> int:
+        """How many times an aligned one goes to memory."""
+        return 2 if self.modifies else 1
 
 
 class Jump(NamedTuple):

@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple, cast, get_args
 from rvhd.isa import checks, placement
 from rvhd.isa.behaviour import Effects, Hart, State
 from rvhd.isa.compression import Compressed
-from rvhd.isa.encoding import Operand
+from rvhd.isa.encoding import AMO, Operand
 from rvhd.isa.errors import DeclarationError, Place
 from rvhd.isa.sizes import (
     BASE_SIZE,
@@ -28,7 +28,7 @@ from rvhd.isa.sizes import (
 
 #: The rows of a core's timing table.
 CostClass = Literal[
-    "alu", "mul", "div", "load", "store", "branch", "jump", "csr", "system", "stream"
+    "alu", "mul", "div", "load", "store", "atomic", "branch", "jump", "csr", "system", "stream"
 ]
 Behaviour = Callable[[Hart], None]
 _OPCODE_AND_FUNCTS = 0xFE00707F
@@ -91,6 +91,10 @@ class Instruction:
     @property
     def is_user_defined(self) -> bool:
         return self.place is not None
+
+    @property
+    def is_atomic(self) -> bool:
+        return self.match & 0x7F == AMO and not self.is_user_defined
 
     @property
     def written(self) -> str:

@@ -7,6 +7,7 @@ MISC_MEM = 0x0F
 OP_IMM = 0x13
 AUIPC = 0x17
 STORE = 0x23
+AMO = 0x2F
 OP = 0x33
 LUI = 0x37
 BRANCH = 0x63
@@ -17,6 +18,8 @@ CUSTOM_0 = 0x0B
 CUSTOM_1 = 0x2B
 CUSTOM_2 = 0x5B
 CUSTOM_3 = 0x7B
+#: The endings of an atomic instruction's mnemonic, and the bits that they set.
+ORDERINGS = {"": 0, ".rl": 1 << 25, ".aq": 1 << 26, ".aqrl": 3 << 25}
 
 
 def encoding(opcode: int, funct3: int = 0, funct7: int = 0, *, funct12: int = 0) -> int:

@@ -21,6 +21,9 @@ March = frozenset[str]
 _DECLARATIONS = {
     "m": ("rv32m", "RV32M"),
     "zmmul": ("rv32m", "ZMMUL"),
+    "a": ("rv32a", "RV32A"),
+    "zaamo": ("rv32a", "ZAAMO"),
+    "zalrsc": ("rv32a", "ZALRSC"),
     "c": ("rv32c", "RV32C"),
     "zicond": ("zicond", "ZICOND"),
     "zba": ("zba", "ZBA"),

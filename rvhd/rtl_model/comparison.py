@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rvhd.isa import REGISTER_NAMES, InstructionSet
 from rvhd.isa.encoding import OPERANDS
 from rvhd.rtl_model.harness.base import Executed
-from rvhd.simulator.records import DEVICE, HOST_CALL, TRAPPED, Batch
+from rvhd.simulator.records import DEVICE, HOST_CALL, REFUSED, TRAPPED, Batch
 
 Columns = dict[str, NDArray[Any]]
 
@@ -47,6 +47,8 @@ class Expectations:
             if effects.access:
                 sizes = self._loads if effects.access.stored is None else self._stores
                 sizes[index] = effects.access.size
+                if effects.access.modifies:
+                    self._loads[index] = effects.access.size
             if effects.stream and effects.stream.destination:
                 self._destinations[index] = effects.stream.destination.pointer
 
@@ -60,7 +62,7 @@ class Expectations:
         register, second_register = expanded >> self._rd_shifts[:, index] & self._rd_masks[:, index]
         register[register == second_register] = 0
         loaded, stored = self._loads[index], self._stores[index]
-        stored[flags & DEVICE != 0] = 0  # no memory port sees it
+        stored[flags & (DEVICE | REFUSED) != 0] = 0  # no memory port sees it
         is_load, is_store = loaded != 0, stored != 0
         write_address, stored_value = address * is_store, data * is_store
         if streams := [position for position, written in batch.written.items() if written]:
@@ -83,7 +85,7 @@ class Expectations:
             "second value written": records["result2"] * (second_register != 0),
             "load address": address * is_load,
             "bytes read": loaded,
-            "value loaded": data * is_load,
+            "value loaded": np.where(is_store, records["result"], data) * is_load,
             "write address": write_address,
             "bytes written": stored,
             "writes of a byte": stored,

@@ -12,6 +12,7 @@ from typing import Protocol
 from rvhd.errors import RvhdError
 from rvhd.flow import is_always_taken, is_self_jump, shape_of
 from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Decoded
+from rvhd.isa.behaviour import RESERVATION
 from rvhd.isa.csrs import Cause, Interrupt
 from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, size_of, straddles
 from rvhd.isa.words import WORD
@@ -293,7 +294,7 @@ class Executor:
         control, bus = self._control, self._bus
         decoded = self._engine.slots.decoded[control.pc][0]
         access = Access(decoded, control.address, control.size, is_store)
-        if bus.holds(access.address):
+        if bus.holds(access.address) and not decoded.instruction.is_atomic:  # which faults there
             bus.serve(access, self._retire_one, self._note_input)
             return
         bus.refuse_missing(access)
@@ -349,6 +350,8 @@ class Executor:
         elif action == "mret":
             following, self.pending_illegal = self._csrs.leave_trap(), None
             self._open_traps.clear()
+            if RESERVATION in self._engine.isa.states:  # the handler may have changed the word
+                self._state[RESERVATION.name] = 0
         elif shape_of(decoded.instruction).sleeps:
             sleep = self._lines.sleep(self._is_interruptible)
             self._engine.count((pc, decoded.instruction), control.context, Events(sleep=sleep))
@@ -409,6 +412,8 @@ class Executor:
         control = self._control
         pc = control.pc
         accesses = self._stream_accesses(pc) or [(control.address, control.size, is_store)]
+        if self._engine.slots.decoded[pc][0].instruction.cost == "atomic":
+            accesses = [(control.address, control.size, stores) for stores in (False, True)]
         if self.passing_watchpoint != (pc, control.instructions) and any(
             self._watchpoints.stops(*access) for access in accesses
         ):

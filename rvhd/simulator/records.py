@@ -43,6 +43,8 @@ TAKEN = 1
 TRAPPED = 2
 HOST_CALL = 4
 CROSSED = 8
+#: An `sc.w` that has not stored.
+REFUSED = 16
 DEVICE = 64
 FETCH_MISSES = 1 << 8
 DATA_MISSES = 1 << 10

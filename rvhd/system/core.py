@@ -156,6 +156,8 @@ def _optional_cycles(cycles: Section, name: str, rtl: str) -> int:
 def _own_cycles(cycles: Section, name: str) -> int | str:
     """Those of a cost class or of a mnemonic."""
     text = cycles.entries.get(name)
+    if name == "atomic" and text is None:
+        return sum(cycles.whole_number(step, 1, MAX_CYCLES) for step in ("load", "store"))
     if not isinstance(text, str):
         return cycles.whole_number(name, 1, MAX_CYCLES)
     cost = name
@@ -239,7 +241,12 @@ def _from_format_1(top: Section, name: str) -> Core:
     cycles.allow(*CLASSES)
     extra.allow(*events)
     added = {event: extra.whole_number(event, 0, MAX_CYCLES) for event in events}
-    by_class: dict[str, int | str] = {c: cycles.whole_number(c, 1, MAX_CYCLES) for c in CLASSES}
+    by_class: dict[str, int | str] = {
+        cost: like.timing.cycles[cost]
+        if cost == "atomic"
+        else cycles.whole_number(cost, 1, MAX_CYCLES)
+        for cost in CLASSES
+    }
     if like.stages == 1:  # its streams have since gained the cycle of the operand registers
         by_class["stream"] = int(by_class["stream"]) + 1
     timing = Timing(

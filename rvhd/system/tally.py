@@ -130,13 +130,13 @@ class Events:
         """How many lane-wide lines the streams' vectors of that element width spanned."""
         return self.stream[(lanes // element_width).bit_length() - 1] if self.stream else 0
 
-    def words(self, place: Place) -> int:
-        """A load's or store's accesses to one memory. One that spans two words counts twice."""
+    def words(self, place: Place, each: int = 1) -> int:
+        """The accesses to one memory of a load or store that makes `each`, or more in crossing."""
         if place == Place.MAIN:
             others = sum(self.elsewhere[Place.SCRATCH_0 :]) + self.device_accesses
             if self.waits:
                 others += sum(self.waits[wait] for wait in _NOT_IN_MAIN)
-            return self.count + self.crossings - others
+            return self.count * each + self.crossings - others
         return self.elsewhere[place] if self.elsewhere else 0
 
     def waited(self, wait: Wait) -> int:

@@ -153,7 +153,8 @@ Activity = tuple[float, ...]
 
 
 _SUBTRACTING = {"sub", "slt", "slti", "sltu", "sltiu", "blt", "bge", "bltu", "bgeu"}
-_SHIFTING = {"sll", "slli", "srl", "srli", "sra", "srai"}
+_SUBTRACTING |= {"min", "minu", "max", "maxu", "andn", "orn", "xnor"}  # these invert rs2 too
+_SHIFTING = {"sll", "slli", "srl", "srli", "sra", "srai", "rol", "ror", "rori"}
 
 
 class Traits(IntFlag):
@@ -180,7 +181,7 @@ def traits_of(instruction: Instruction) -> int:
         Traits.SUBTRACTS: instruction.mnemonic in _SUBTRACTING,
         Traits.SHIFTS: instruction.mnemonic in _SHIFTING,
         Traits.IMMEDIATE: operands & {"imm12", "offset12", "shamt"},
-        Traits.LEFTWARDS: instruction.mnemonic in ("sll", "slli"),
+        Traits.LEFTWARDS: instruction.mnemonic in ("sll", "slli", "rol"),
         Traits.DEDICATED_LOGIC: has_dedicated_logic(instruction),
         Traits.STREAMS: effects.stream,
         Traits.JUMPS: effects.jump,

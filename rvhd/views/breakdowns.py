@@ -20,6 +20,7 @@ _UNITS = {
     "div": "Divider",
     "load": "Load and store",
     "store": "Load and store",
+    "atomic": "Load and store",
     "branch": "Branch and jump",
     "jump": "Branch and jump",
     "csr": "CSRs and traps",

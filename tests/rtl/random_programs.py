@@ -66,6 +66,7 @@ class Generator:
 
     def own_instruction(self):
         own = [i for i in self.isa if i.mnemonic not in STANDARD_ISA.by_mnemonic]
+        own = [i for i in own if not i.is_atomic]  # these could overwrite the program
         return [self.instance(self.random.choice(own))] if own else []
 
     def access(self):
@@ -95,6 +96,19 @@ class Generator:
             self.pick("load", "store"), rs1=pointer, imm12=offset, offset12=offset
         )
         return [*li(pointer, edge), access]
+
+    def atomics(self):
+        """Mostly on one aligned word, so that reservations hold."""
+        r, atomics = self.random, [i for i in self.isa if i.is_atomic]
+        address = r.choice([*AREAS, *AREAS, 0x500000]) + 4 * r.randrange(DATA_SIZE // 4)
+        words = li(6, address + r.choice([0] * 12 + [1, 2, 3]))
+        for _ in range(r.randint(1, 4)):
+            pair = [self.isa["lr.w"], self.isa["sc.w"]]
+            for instruction in r.choice([pair, pair[1:], [r.choice(atomics)], [r.choice(atomics)]]):
+                word = self.instance(instruction, rd=r.choice([0, 5, 7]), rs1=6)
+                words.append(word | r.randrange(4) << 25)
+                words += r.choice([[], [], [], self.access(), [op("addi", rd=6, rs1=6, imm12=4)]])
+        return words
 
     def pointer_chase(self):
         pointer = self.random.choice(POOL[1:])
@@ -257,6 +271,8 @@ class Generator:
             self.stream: 12,
             self.table: 1,
         }
+        if "lr.w" in self.isa.by_mnemonic:
+            weights[self.atomics] = 10
         words = self.random.choices(list(weights), list(weights.values()))[0]()
         if self.random.random() < 0.1:
             skipped = words if self.random.random() < 0.7 else []

@@ -22,7 +22,7 @@ from rvhd.rtl_model.modules.decoder import (
     source_number,
 )
 from rvhd.rtl_model.modules.execute import Execute
-from rvhd.rtl_model.modules.logic import delayed, gate, is_zero, wire
+from rvhd.rtl_model.modules.logic import delayed, gate, is_zero, replaced, unless, wire
 from rvhd.rtl_model.modules.peripherals import Peripherals
 from rvhd.rtl_model.modules.register_file import RegisterFile
 from rvhd.rtl_model.ports import HOST_PC, HOST_REGISTERS, Port
@@ -140,6 +140,7 @@ class Core(Elaboratable):
             return
         m.d.comb += ports["issue"].eq(controls["valid"] & ~delayed(m, "was_busy", execute.busy))
         moved = wire(m, "moved", gate(~execute.trap, access.size_mask))
+        modify, storing = controls["modify"], unless(access.refusing, controls["store"])
         known: dict[str, Value] = {
             "valid": execute.done,
             "insn": gate(~controls["fetch_fault"], encoding),
@@ -151,9 +152,11 @@ class Core(Elaboratable):
             "pc_wdata": execute.next_pc,
             "rd_addr": execute.destination,
             "mem_addr": gate(moved[0], access.address),
-            "mem_rmask": gate(controls["load"], moved),
-            "mem_wmask": gate(controls["store"], moved),
-            "mem_wdata": _bytes_of(execute.users.stored, gate(controls["store"], moved)),
+            "mem_rmask": gate(controls.any("load", "modify"), moved),
+            "mem_wmask": gate(storing, moved),
+            "mem_wdata": _bytes_of(
+                replaced(execute.users.stored, modify, access.new_word), gate(storing, moved)
+            ),
         }
         for port, value in zip(READ_PORTS[:2], sources, strict=False):
             known[f"{port[0]}_addr"] = source_number(word, controls, port)
@@ -161,6 +164,10 @@ class Core(Elaboratable):
         loaded = written
         if execute.users.changes_loads:
             loaded = delayed(m, "loaded", execute.users.loaded, self.MEMORY_LATENCY)
+        if "modify" in controls:
+            late = 2 * self.MEMORY_LATENCY
+            old_word = delayed(m, "old_word", access.earlier_word, late)
+            loaded = Mux(delayed(m, "modified", modify, late), old_word, loaded)
         self._drive_retirement(m, known, written, loaded)
 
     def _drive_retirement(

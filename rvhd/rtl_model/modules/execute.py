@@ -9,8 +9,10 @@ from collections.abc import Mapping
 from amaranth.hdl import Const, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.isa import InstructionSet
+from rvhd.isa.behaviour import RESERVATION
 from rvhd.isa.csrs import Cause
 from rvhd.rtl_model.modules.alu import Alu
+from rvhd.rtl_model.modules.bit_unit import BIT_UNIT_LINES, BitUnit
 from rvhd.rtl_model.modules.controls import core_controls
 from rvhd.rtl_model.modules.csr_file import CsrFile
 from rvhd.rtl_model.modules.decoder import Operation, destination_number
@@ -25,6 +27,7 @@ from rvhd.rtl_model.modules.memory_switch import MemorySwitch, Request
 from rvhd.rtl_model.modules.multiplier import Multiplier
 from rvhd.rtl_model.modules.peripherals import Peripherals
 from rvhd.rtl_model.modules.private_state import PrivateState
+from rvhd.rtl_model.modules.reservation import Reservation
 from rvhd.rtl_model.modules.shifter import Shifter
 
 
@@ -48,8 +51,11 @@ class Execute(Elaboratable):
         self._traps: list[tuple[Value, Value | int, Value | int]] = []
         self._lines: list[Request] = []
         self._peripherals = peripherals
+        access_ports: Mapping[str, Value] = ports
         if peripherals:  # the address map outside knows only of memories
-            ports = {**ports, "data_absent": peripherals.absent}
+            refused = gate(operation.controls["atomic"], peripherals.selected)
+            absent = any_of([peripherals.absent, refused])
+            access_ports = {**ports, "data_absent": absent}
 
         self.busy = Signal()
         self.done = Signal()
@@ -80,7 +86,11 @@ class Execute(Elaboratable):
         )
         self.users = users = GeneratedUnits(isa, operation, surroundings)
         self.access = LoadStore(
-            users.accessing(operation), users.address(alu.sum), ports, latency, users.settling
+            users.accessing(operation),
+            users.address(alu.sum),
+            access_ports,
+            latency,
+            users.settling,
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -89,9 +99,10 @@ class Execute(Elaboratable):
         m.submodules.alu = alu = self._alu
         m.submodules.load_store = access = self.access
         users = self.users
-        self._results.append(alu.result)
+        self._results.append(replaced(alu.result, controls["modify"], access.earlier_word))
         self._busy.append(access.busy)
         self._place_arithmetic(m)
+        self._place_atomics(m)
         self._place_extensions(m)
         request = self._place_peripherals(m)
         m.submodules.memory_switch = MemorySwitch(request, self._lines, ports, self._latency)
@@ -109,6 +120,8 @@ class Execute(Elaboratable):
         host_call = wire(m, "host_call", controls["ecall"] & ~handled | semihosting)
         undecoded = controls["valid"] & ~controls["legal"] & ~controls["fetch_fault"]
         access_cause = Mux(controls["store"], Cause.STORE_FAULT, Cause.LOAD_FAULT)
+        misaligned_cause = Mux(controls["store"], Cause.MISALIGNED_STORE, Cause.MISALIGNED_LOAD)
+        access_cause = replaced(access_cause, access.misaligned, misaligned_cause)
         self._traps += [
             (controls["fetch_fault"], Cause.FETCH_FAULT, missing),
             (any_of([undecoded, *self._illegal]), Cause.ILLEGAL_INSTRUCTION, word),
@@ -156,6 +169,9 @@ class Execute(Elaboratable):
                 operation, self._alu.right[:5], self._loans[SHIFTER]
             )
             self._results.append(shifter.result)
+        if any(line in operation.controls for line in BIT_UNIT_LINES):
+            m.submodules.bit_unit = bit_unit = BitUnit(operation)
+            self._results.append(bit_unit.result)
         if "multiply" in operation.controls:
             m.submodules.multiplier = multiplier = Multiplier(operation, self._loans[MULTIPLIER])
             self._results.append(multiplier.result)
@@ -178,6 +194,23 @@ class Execute(Elaboratable):
         ]
         self._busy += [peripherals.busy, peripherals.waiting]
         return peripherals.to_memory
+
+    def _place_atomics(self, m: Module) -> None:
+        controls, access = self._operation.controls, self.access
+        if "modify" in controls:
+            m.d.comb += [
+                self._alu.old_word.eq(access.earlier_word),
+                access.new_word.eq(self._alu.result),
+            ]
+        if "conditional" in controls:
+            index = self._isa.states.index(RESERVATION)
+            reservation = Reservation(self._operation, self._ports, index)
+            m.submodules.reservation = reservation
+            m.d.comb += [
+                reservation.retiring.eq(self.done & ~self.trap),
+                access.refusing.eq(reservation.refusing),
+            ]
+            self._results.append(reservation.refusing)
 
     def _place_csrs(self, m: Module) -> CsrFile | None:
         controls = self._operation.controls

@@ -1,10 +1,10 @@
-"""The shifter: one funnel, moving right, serves both directions."""
+"""The shifter: one funnel, moving right, serves both directions, and rotations."""
 
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.rtl_model.modules.decoder import Operation
 from rvhd.rtl_model.modules.generated.operators import Loan
-from rvhd.rtl_model.modules.logic import extend, gate, one_hot, wire
+from rvhd.rtl_model.modules.logic import any_of, extend, gate, one_hot, wire
 
 
 class Shifter(Elaboratable):
@@ -16,10 +16,11 @@ class Shifter(Elaboratable):
         m = Module()
         controls, value = self._operation.controls, self._operation.source("rs1")
         left = controls["left"]
-        funnel = one_hot(
-            (left, Cat(Const(0, 31), value)),
-            (controls["shift"] & ~left, extend(value, 63, controls["signed"])),
-        )
+        # What moves in: zeros or the sign, or in a rotation, what moves out at the other end.
+        to_left = Cat(gate(controls["rotate"], value[1:]), value)
+        wrapped = gate(controls["rotate"], Cat(Const(0, 32), value[:31]))
+        to_right = any_of([extend(value, 63, controls["signed"]), wrapped])
+        funnel = one_hot((left, to_left), (controls["shift"] & ~left, to_right))
         # Left by n is right by 31 - n, from 31 places higher.
         amount = gate(controls["shift"], Mux(left, ~self._amount, self._amount))
         funnel, amount = self._loan.joined(funnel, amount)

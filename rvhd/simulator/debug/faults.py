@@ -141,6 +141,8 @@ class Explainer:
                 return f"no code at {where}, which is outside the program's memory"
             case Cause.MISALIGNED_FETCH:
                 return f"jump to {where}, which is not a multiple of {self.isa.alignment}"
+            case Cause.MISALIGNED_LOAD | Cause.MISALIGNED_STORE if self._is_at_atomic():
+                return f"the word at {where} is not aligned to 4 bytes, as an atomic access must be"
             case Cause.MISALIGNED_LOAD | Cause.MISALIGNED_STORE if not self._is_at_stream():
                 verb = "load from" if trap.cause == Cause.MISALIGNED_LOAD else "store to"
                 return (
@@ -156,6 +158,10 @@ class Explainer:
         if trap.reason == Exit.OVERLAP:
             return "the destination vector overlaps a source"
         return self._illegal(trap.value) + self._why_illegal(trap.value)
+
+    def _is_at_atomic(self) -> bool:
+        instruction = self.isa.find(self.memory.fetch(self.pc) or 0)
+        return instruction is not None and instruction.is_atomic
 
     def _is_at_stream(self) -> bool:
         decoded = self.isa.decode(self.memory.word_at(self.pc))

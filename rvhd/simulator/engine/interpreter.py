@@ -188,6 +188,9 @@ class _Handler(InstructionLowering):
                 crosses = runtime.crosses(f, lowered.address, effects.access.size)
                 crossed = f.let(f"select i1 {crosses}, i16 {records.CROSSED}, i16 0")
             self._record_end(crossed)
+            if effects.access and effects.access.condition is not None:
+                with f.when(f.has_bits("i32", lowered.results["rd"], 1), None):
+                    self._record("flags", records.REFUSED)
             if effects.stream and effects.stream.destination:  # Python copies what it wrote
                 with f.when(f.lacks_bits("i64", f.get(control("unwatched_records")), 1), None):
                     self.leave(f.get(Slot.PC, following), Exit.PAUSE)

@@ -131,7 +131,9 @@ class InstructionLowering(ABC):
             self._produced["csr"] = self.read_csr(is_written)
         if effects.stream:
             self._stream(instruction)
-        if access := effects.access:
+        if (access := effects.access) and access.is_atomic:
+            address, data = lower(access.address), self._atomic(access, lower)
+        elif access:
             pointer, type = self.locate(access, lower), f"i{8 * access.size}"
             address = lower(access.address)
             if access.stored is None:
@@ -170,6 +172,35 @@ class InstructionLowering(ABC):
             case "state":
                 return read_state(self.f, self.isa, value.detail)
         return self._produced[value.op]
+
+    def _atomic(self, access: Access, lower: Expressions) -> Term:
+        """Gives what it stored or, if it cannot store, what it loaded."""
+        f, load = self.f, access._replace(stored=None)
+        self._check_atomic(access, lower(access.address))
+        if access.stored is None:
+            self._produced["loaded"] = f.load("i32", self.locate(load, lower))
+            return self._produced["loaded"]
+        if access.condition is None:
+            self._produced["loaded"] = f.load("i32", self.locate(load, lower))
+            bursts, data = f.get(control("bursts")), lower(access.stored)
+            f.store("i32", data, self.locate(access, lower))
+            f.add_to(control("bursts"), bursts)  # a trace's record has those of both accesses
+            return data
+        holds, data = lower(access.condition), lower(access.stored)
+        with f.when(holds, None):
+            f.store("i32", data, self.locate(access, lower))
+        with f.when(f.let(f"xor i1 {holds}, true")):
+            self.locate(load, lower)
+        return data
+
+    def _check_atomic(self, access: Access, address: Term) -> None:
+        """All that may stop it comes first, since each of its accesses is counted as it is made."""
+        f, is_store = self.f, access.stored is not None
+        permissions = runtime.permissions(f, address, access.size)
+        with f.when(f.lacks_bits("i8", permissions, runtime.fast_bit(is_store))):
+            with f.when(f.has_bits("i32", address, access.size - 1)):
+                self.stop_at(Exit.MISALIGNED_STORE if is_store else Exit.MISALIGNED_LOAD, address)
+            self._stop_on(runtime.check_range(f, f.wide(address), access.size, int(is_store)))
 
     def _check_target(self, target: Term, condition: Term | None) -> None:
         if isinstance(target, int) and target % self.isa.alignment == 0:

@@ -30,6 +30,8 @@ class Hole(NamedTuple):
 
     field: str
     style: Literal["hex2", "hex4", "hex8", "signed", "unsigned", "column"] = "hex8"
+    #: Tells apart holes of one template that are otherwise the same.
+    repeat: int = 0
 
 
 Template = list[str | Hole]
@@ -56,6 +58,7 @@ class Line:
         self.pc, self.word, flags, self.cycles, self.data, stalls, places, bursts, _ = known
         self.fetch_wait = known.fetch_wait
         self.is_trap = bool(flags & records.TRAPPED)
+        self._is_refused = bool(flags & records.REFUSED)
         self.is_host_call = bool(flags & records.HOST_CALL)
         self.decoded: Decoded | None = machine.isa.decode(self.word)
         self._instruction = self.decoded.instruction if self.decoded else None
@@ -78,9 +81,9 @@ class Line:
             if stream := instruction.effects.stream:
                 placement = records.placement(places, len(stream.vectors))
                 events.stream = stream_row(stream, self.data, placement)
-            elif places:
+            elif places and (access := instruction.effects.access):
                 row = [0] * WORD_ROW
-                row[WORD_BURSTS], row[places] = bursts, 1 + events.crossings
+                row[WORD_BURSTS], row[places] = bursts, access.words + events.crossings
                 events.elsewhere = tuple(row)
             if machine.waits:
                 self._add_waits(known)
@@ -156,6 +159,14 @@ class Line:
                 if self.decoded.fields[name]:
                     yield self.decoded.fields[name], field
 
+    def accesses(self) -> Iterator[tuple[Literal["load", "store"], Hole, int]]:
+        """Each load and store, with the field that holds its value, and its size."""
+        access = self._instruction.effects.access if self._instruction else None
+        if access and access.modifies:
+            yield "load", Hole("result"), access.size
+        if access and not self._is_refused:
+            yield "load" if access.stored is None else "store", _data_hole(access.size), access.size
+
     def written_csr(self) -> int | None:
         if self.decoded is None:
             return None
@@ -183,10 +194,9 @@ def _text(line: Line) -> Template:
             value: Template = [Hole(field), " (", Hole(field, "signed"), ")"]
             changes.append([f"{REGISTER_NAMES[number]} = 0x", *value])
         effects = line.decoded.instruction.effects
-        if effects.access and effects.access.stored is None:
-            changes.append(["from mem[0x", Hole("address"), "]"])
-        elif effects.access:
-            changes.append(["mem[0x", Hole("address"), "] = 0x", _data_hole(effects.access.size)])
+        for kind, data, _ in line.accesses():
+            place: Template = ["mem[0x", Hole("address"), "]"]
+            changes.append(["from ", *place] if kind == "load" else [*place, " = 0x", data])
         if vector := effects.stream and effects.stream.destination:
             changes.append(["mem[0x", Hole(vector.pointer), f"] = {vector.size(line.data)} bytes"])
         if (csr := line.written_csr()) is not None:
@@ -209,10 +219,10 @@ def _spike(line: Line) -> Template:
         parts += [f" c{csr}_{CSR_NAMES[csr]} 0x", Hole("data")]
     if line.decoded.instruction.effects.system == "mret":
         parts.append(f" c{CSRS['mstatush'].number}_mstatush 0x00000000")
-    if access := line.decoded.instruction.effects.access:
+    for kind, data, _ in line.accesses():
         parts += [" mem 0x", Hole("address")]
-        if access.stored is not None:
-            parts += [" 0x", _data_hole(access.size)]
+        if kind == "store":
+            parts += [" 0x", data]
     return [*parts, "\n"]
 
 
@@ -230,10 +240,9 @@ def _jsonl(line: Line) -> Template:
         parts += [f'{separator}"{REGISTER_NAMES[number]}": ', Hole(field, "unsigned")]
     parts.append("}")
     effects = line.decoded.instruction.effects
-    if effects.access:
-        kind = "load" if effects.access.stored is None else "store"
+    for kind, value, size in line.accesses():
         parts += [f', "{kind}": {{"address": ', address]
-        parts += [f', "size": {effects.access.size}, "value": ', data, "}"]
+        parts += [f', "size": {size}, "value": ', Hole(value.field, "unsigned"), "}"]
     if effects.stream:
         parts.append(f', "length": {line.data}')
     if (csr := line.written_csr()) is not None:

@@ -170,6 +170,8 @@ class Formatter:
         text = b""
         for part in self._template_for(line):
             if isinstance(part, Hole):
+                while part in self._holes and self._holes[part][number] >= 0:
+                    part = part._replace(repeat=part.repeat + 1)
                 if part not in self._holes:
                     self._holes[part] = np.full(len(self._texts), -1)
                 self._holes[part][number] = len(text)
