@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from random_programs import DATA, DATA_SIZE, TEXT, random_program
 from unicorn import riscv_const
 
+from rvhd.assembler import assemble_text
 from rvhd.simulator import Machine
 
 pytestmark = pytest.mark.usefixtures("unsampled")
@@ -98,3 +99,22 @@ def test_code_translated_from_a_profile_counts_the_same(seed, settle):
         settle()
     assert (state(automatic), accounts(automatic)) == (state(interpreted), accounts(interpreted))
     assert automatic.translated_instructions or automatic.instructions < 5_000_000
+
+
+def test_a_jump_table_into_compressed_code_counts_the_same(settle):
+    amounts = (1, 100, 100, 1, 1, 100, 1, 100)  # the large ones take four bytes
+    cases = "".join(f"case{n}: addi a0, a0, {k}; j next\n" for n, k in enumerate(amounts))
+    source = f"""
+        la s1, table
+next:   addi s0, s0, 4; andi a1, s0, 28; add a1, a1, s1; lw a1, 0(a1); jr a1
+        {cases}
+        .data
+table:  .word {", ".join(f"case{n}" for n in range(8))}
+    """
+    program = assemble_text(source, march="rv32imc")
+    interpreted, automatic = (Machine(program, engine=e) for e in ("interpreter", "auto"))
+    for _ in range(3):
+        assert automatic.run(2_500_000) == interpreted.run(2_500_000)
+        settle()
+    assert automatic.translated_instructions
+    assert accounts(automatic) == accounts(interpreted)

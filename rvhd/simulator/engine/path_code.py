@@ -30,27 +30,43 @@ class PathCode:
     """For one instruction, which has been lowered. `widest` holds all that its `path` can."""
 
     def __init__(
-        self, engine: InstructionLowering, instruction: Instruction, rules: PathRules, widest: int
+        self,
+        engine: InstructionLowering,
+        instruction: Instruction,
+        rules: PathRules,
+        widest: int,
+        may_track: bool = True,
     ) -> None:
         self._engine, self._effects = engine, instruction.effects
         self._rules, self._widest = rules, widest
+        self._may_track = may_track
         self.f = engine.f
 
     def follow(
-        self, path: Term, size: int, lowered: Lowered, flip: Callable[[str], None] | None = None
+        self,
+        path: Term,
+        size: int,
+        lowered: Lowered,
+        flip: Callable[[str], None] | None = None,
+        straddling: bool | None = None,
     ) -> None:
-        """`flip` is given the stalls for which the charge has turned out to be wrong."""
+        """`flip` is given the stalls for which the charge has turned out to be wrong.
+
+        `straddling` says whether the next instruction lies in two words, if that is known.
+        """
         f, rules, pc = self.f, self._rules, self._engine.pc()
         onward, event = self._outcome(f.let(f"add i32 {pc}, {size}"), lowered)
         candidates = f.let(f"lshr i32 {path}, {self._select(event, MAX_STALLS, 0)}")
         assumed = f.let(f"and i32 {candidates}, {rules.applying(ALL_STALLS, 0)}")
         tested = rules.tested(self._widest)
+        if straddling is False:
+            tested &= ~STRADDLES
         is_noted = is_midword = "false"
         previous: Term = 0
         if tested & ~STRADDLES:
             is_noted = f.let(f"icmp eq i32 {f.get(_NOTED_PC)}, {f.let(f'or i32 {pc}, 1')}")
         if tested & STRADDLES:
-            is_midword = f.has_bits("i32", onward, SHORT_SIZE)
+            is_midword = "true" if straddling else f.has_bits("i32", onward, SHORT_SIZE)
         leaves_note = self._widest & rules.noted * EITHER_WAY
         if leaves_note:
             previous = self._previous(is_noted, tested)
@@ -62,7 +78,7 @@ class PathCode:
         with f.when(f.let(f"or i1 {is_noted}, {is_midword}"), odds):
             situation = previous if leaves_note else self._previous(is_noted, tested)
             if tested & STRADDLES:
-                is_long = f.let(f"icmp eq i32 {f.let(f'and i32 {self._first_byte(onward)}, 3')}, 3")
+                is_long = "true" if straddling else self._is_long(onward)
                 straddles = self._select(f.let(f"and i1 {is_midword}, {is_long}"), STRADDLES, 0)
                 situation = f.let(f"or i32 {situation}, {straddles}")
             applied = self._correct(candidates, assumed, situation)
@@ -117,6 +133,8 @@ class PathCode:
     def _rows(self) -> Iterator[str]:
         f, pc = self.f, self._engine.pc()
         yield row_of(f, runtime.find_slot(f, pc, self._engine.isa.alignment)[0])
+        if not self._may_track:
+            return
         with f.when(call_code.is_tracking(f)):
             size = call_layout.ROW_HEADER + PathRow.COUNTERS.size
             yield f.at(call_layout.ROW_HEADER, call_code.row_at(f, pc, call_layout.PATH, size))
@@ -136,9 +154,10 @@ class PathCode:
             is_open = f.let(f"or i1 {is_open}, {f.let(f'icmp eq i32 {bits}, {value}')}")
         return is_open
 
-    def _first_byte(self, address: Term) -> str:
+    def _is_long(self, address: Term) -> str:
         f = self.f
-        return f.let(f"zext i8 {f.load('i8', f.at(f.wide(address)))} to i32")
+        low_bits = f.let(f"and i8 {f.load('i8', f.at(f.wide(address)))}, 3")
+        return f.let(f"icmp eq i8 {low_bits}, 3")
 
     def _registers(self, operands: Iterable[str]) -> str:
         """A bit for each, but for x0."""

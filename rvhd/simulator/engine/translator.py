@@ -14,6 +14,7 @@ from itertools import islice
 from rvhd.flow import RA, registers_in, shape_of
 from rvhd.isa import Instruction, InstructionSet
 from rvhd.isa.behaviour import Access
+from rvhd.isa.sizes import straddles
 from rvhd.native import USUALLY, Function, Term, weights
 from rvhd.simulator.calls import Tracking, call_code, call_layout
 from rvhd.simulator.engine import convention, counting, device_code, runtime
@@ -142,6 +143,8 @@ class RegionTranslator:
         self._checkpoints = device_code.checkpoints(region, timing)
         self._arrivals: dict[Block, list[Arrival]] = {block: [] for block in region.blocks}
         self._joins: list[Join] = []
+        #: Jump tables, whose path rules cost least on each edge, where the target is a constant.
+        self._path_on_edges: dict[Block, tuple[PathCode, Lowered]] = {}
         #: The ways out that are not edges of the flow graph.
         self.exits: list[Edge] = []
         #: For each exit after a failed memory check: its counter, and the block that failed.
@@ -223,8 +226,13 @@ class RegionTranslator:
             waits.after(position, lowered)
             charge = block.charges[position]
             if charge.path:
-                code = PathCode(placed, decoded.instruction, self._path_rules, charge.path)
-                code.follow(charge.path, decoded.size, lowered)
+                rules = self._path_rules
+                code = PathCode(placed, decoded.instruction, rules, charge.path, is_tracking)
+                is_jump = lowered.target is not None
+                if is_jump and block.flow == "indirect" and not is_tracking:
+                    self._path_on_edges[block] = code, lowered
+                else:
+                    code.follow(charge.path, decoded.size, lowered)
             state.pending += tick(charge)
         return lowered
 
@@ -316,6 +324,8 @@ class RegionTranslator:
     def _follow(self, edge: Edge, state: GuestState, computed: Term = 0) -> None:
         """`computed` is where an edge without an address leads."""
         f, target = self.f, edge.target
+        if edge.source and edge.source in self._path_on_edges:
+            self._follow_path_rules(edge.source, edge, computed)
         if target is None:
             self._leave(edge, state, computed if edge.address is None else edge.address)
             return
@@ -337,6 +347,16 @@ class RegionTranslator:
             state.flush(keep=scope.dirty)
         self._arrivals[target].append(Arrival(f.block, f.reserve_line(), edge.weight, state))
         f.jump(f"g{target.rank}")
+
+    def _follow_path_rules(self, source: Block, edge: Edge, computed: Term) -> None:
+        code, lowered = self._path_on_edges[source]
+        known = None
+        if edge.target:
+            known = straddles(edge.target.start, edge.target.instructions[0].size)
+        lowered = lowered._replace(target=computed if edge.address is None else edge.address)
+        code.follow(
+            source.charges[-1].path, source.instructions[-1].size, lowered, straddling=known
+        )
 
     def _missing_windows(self, scope: Scope, state: GuestState) -> Iterator[GuestState]:
         """Check what the scope relies on. Yields once on each path where a check has failed."""
