@@ -98,7 +98,7 @@ def build(
     for file in files:
         if context.diagnostics and file.name.endswith((".c", ".cc", ".cpp")):
             raise RvhdError(
-                f"{file.name}: rvhd takes assembly or an ELF file, and has no compiler; first run\n"
+                f"{file.name}: is not assembly. `rvhd run` builds C; to assemble it, first run\n"
                 f"  riscv64-unknown-elf-gcc -S -march=rv32im -mabi=ilp32 {file.name}"
             )
     context.diagnostics.check()

@@ -18,7 +18,7 @@ def command(
     listing: bool = option("--listing", help="Print each line with its address and contents."),
     march: March | None = options.march,
     base: System | None = hardware.system_option(help="Link for this chip, such as virt."),
-    source: options.Source = group(),
+    source: options.Source = group(without=["cflags", "compiler"]),
 ) -> None:
     """Assemble and link GNU, RARS, Venus or Ripes source.
 
@@ -28,7 +28,16 @@ def command(
 
     layout = images.chosen_layout(output, layout)
     system = load_system(base, march=march)
-    program = assemble(*files, march=system.march, origin=system.ram_start, **vars(source))
+    program = assemble(
+        *files,
+        isa=source.isa,
+        march=system.march,
+        origin=system.ram_start,
+        include_dirs=source.include_dirs,
+        defines=source.defines,
+        dialect=source.dialect,
+        confined=source.confined,
+    )
     options.show_notes(program.remarks)
     output = output or Path(f"{files[0].stem}.{layout}")
     with outputs.opened(*program.inputs, output=output) as streams:

@@ -14,7 +14,7 @@ from rvhd.cli.options.flipping import Flipping
 from rvhd.cli.options.hardware import FOR_RUNNING, HardwareOptions
 from rvhd.cli.options.viewing import Viewing, Views
 
-_SOURCE_SUFFIXES = (".s", ".asm")
+_SOURCE_SUFFIXES = (".s", ".asm", ".c")
 
 
 class _RunCommand(click.Command):
@@ -76,7 +76,7 @@ def command(
     flipping: Flipping = group(),
     source: options.Source = group(),
 ) -> None:
-    """Run assembly source or an ELF file, and report its cycles, delay and energy.
+    """Run assembly source, C or an ELF file, and report its cycles, delay and energy.
 
     The program's output goes to stdout and the report to stderr. The status is the program's own,
     124 at the instruction limit, or 125 after a fault.

@@ -54,14 +54,15 @@ class _Refusal(RvhdError):
     """Why the file cannot run, as a phrase that follows its name."""
 
 
-def read_elf(path: Path) -> Program:
+def read_elf(path: Path, name: str | None = None) -> Program:
+    """`name` is what messages and the program call it, if not by its path."""
     with reading(path):
         try:
             if path.stat().st_size > MAX_BYTES:
                 raise _Refusal(f"is larger than the limit of {MAX_BYTES >> 20} MiB")
-            return _ElfFile(path.read_bytes()).program(str(path))
+            return _ElfFile(path.read_bytes()).program(name or str(path))
         except RvhdError as refusal:
-            raise RvhdError(f"{path}: {refusal}") from None
+            raise RvhdError(f"{name or path}: {refusal}") from None
 
 
 class _ElfFile:

@@ -1,5 +1,7 @@
-"""Turn the files that a user names into a `Program`: one ELF executable, or assembly source."""
+"""Turn the files that a user names into a `Program`: one ELF executable, assembly source, or C."""
 
+import shlex
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
@@ -9,34 +11,60 @@ from rvhd.elf.reader import ELF_MAGIC, read_elf
 from rvhd.errors import RvhdError
 from rvhd.files import reading
 from rvhd.isa import STANDARD_ISA
+from rvhd.isa.march import DEFAULT_MARCH, parse_march
 from rvhd.isa.stamps import check_stamps
 from rvhd.program import Program
 from rvhd.system import System
 
 
 def load_program(
-    *paths: str | Path, system: System | None = None, **options: Unpack[Options]
+    *paths: str | Path,
+    system: System | None = None,
+    compiler: str | None = None,
+    cflags: str | Sequence[str] = (),
+    **options: Unpack[Options],
 ) -> Program:
-    """Content decides what a file is, never its name. The options are those of `assemble`.
+    """An ELF file is known by its content, and C by `.c`. The options are those of `assemble`.
 
     Source is built for `system`, which gives `isa`, `march` and `origin` unless they are given.
+    With any C file, all go to `compiler`, with `cflags`. The program's `remarks` show the command.
     """
     if system:
         options.setdefault("isa", system.isa)
         options.setdefault("march", system.march)
         options.setdefault("origin", system.ram_start)
-    isa, include_dirs = options.get("isa", STANDARD_ISA), options.get("include_dirs", ())
-    for path in paths:
-        if _is_elf(Path(path)):
-            if len(paths) > 1:
-                raise RvhdError(f"{path}: is an ELF file, which cannot be linked with other files")
-            program = read_elf(Path(path))
-            check_stamps(program.name, program.stamps, isa)
-            folders = [Path(path).parent, *include_dirs]
-            if not options.get("confined"):
-                folders.append(Path.cwd())
-            return replace(program, inputs=[*program.inputs, *isa.inputs], source_dirs=folders)
-    return assemble(*paths, **options)
+    isa, include_dirs = options.get("isa", STANDARD_ISA), [*options.get("include_dirs", ())]
+    options["include_dirs"] = include_dirs
+    if elf_files := [path for path in paths if _is_elf(Path(path))]:
+        if len(paths) > 1:
+            raise RvhdError(
+                f"{elf_files[0]}: is an ELF file, which cannot be linked with other files"
+            )
+        program = read_elf(Path(paths[0]))
+    elif any(str(path).endswith(".c") for path in paths):
+        from rvhd.compiler.driver import Build
+
+        march = options.get("march")
+        if march is None:
+            march = system.core.march if system else None
+        build = Build(
+            isa,
+            DEFAULT_MARCH if march is None else parse_march(march),
+            options.get("origin"),
+            include_dirs,
+            options.get("defines", {}),
+            options.get("confined", False),
+            compiler,
+            shlex.split(cflags) if isinstance(cflags, str) else cflags,
+        )
+        program = build.program(paths)
+    else:
+        return assemble(*paths, **options)
+    check_stamps(program.name, program.stamps, isa)
+    folders = [*(Path(path).parent for path in paths), *include_dirs]
+    if not options.get("confined"):
+        folders.append(Path.cwd())
+    return replace(program, inputs=[*program.inputs, *isa.inputs], source_dirs=folders)
 
 
 def _is_elf(path: Path) -> bool:

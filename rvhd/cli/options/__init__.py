@@ -4,6 +4,7 @@ This file has the general ones. The modules beside it hold groups, with the code
 and `declaring.py` turns a command's typed parameters into click's.
 """
 
+import shlex
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -84,7 +85,7 @@ kernel: Path | None = option(
 
 
 class Source(Group):
-    """How to read programs, as the keywords of `assemble`."""
+    """How to read programs, as the keywords of `load_program`."""
 
     isa: InstructionSet = extensions
     include_dirs: tuple[Path, ...] = option(
@@ -105,6 +106,19 @@ class Source(Group):
         "--confine",
         callback=lambda ctx, param, given: given or ctx.params.get("folder") is not None,
         help="Read nothing outside the source's folder and the -I folders. --folder implies it.",
+    )
+
+    cflags: tuple[str, ...] = option(
+        "--cflags",
+        type=shlex.split,
+        callback=lambda ctx, param, given: tuple(flag for flags in given for flag in flags),
+        metavar="FLAGS",
+        help="For C: more options for the compiler, such as '-O3 -Wall'.  [default: -O2 -g]",
+    )
+    compiler: str | None = option(
+        "--compiler",
+        metavar="COMMAND",
+        help="For C: the GCC or clang to build with.  [default: the first that is installed]",
     )
 
     def load(self, *paths: str | Path, system: "System | None" = None) -> Program:
