@@ -4,6 +4,14 @@ from typing import NamedTuple
 
 from rvhd.isa.declaration import Instruction
 
+#: A divider of gates alone needs about as long to settle as an iterative one to run.
+_DIVISION_CYCLES = 34
+
+
+def coprocessor_cycles(instruction: Instruction) -> int:
+    """What an instruction takes inside a generated coprocessor."""
+    return instruction.latency or (_DIVISION_CYCLES if instruction.cost == "div" else 1)
+
 
 class CoprocessorPort(NamedTuple):
     """Each gives the instruction word and some registers, and takes a value for rd."""

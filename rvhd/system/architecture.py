@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from rvhd.errors import RvhdError
-from rvhd.isa import Instruction, constant
+from rvhd.isa import constant
 from rvhd.isa.csrs import CSRS, Cause, Csr
 from rvhd.isa.words import WORD
 from rvhd.system import formulas
@@ -39,13 +39,6 @@ class Architecture:
     takes_unit: bool = True
     #: Where users' instructions run. `rtl` means that rvhd generates their hardware.
     custom: Literal["rtl", "execute", "coprocessor"] = "rtl"
-
-
-def fits_coprocessor_port(instruction: Instruction) -> bool:
-    effects = instruction.effects
-    if effects.access or effects.jump or effects.stream:
-        return False
-    return set(effects.reads) <= {"rs1", "rs2"} and set(effects.writes) <= {"rd"}
 
 
 def read_architecture(top: Section, mnemonics: Container[str]) -> Architecture:

@@ -16,6 +16,7 @@ from rvhd.errors import RvhdError
 from rvhd.flow import has_compressed, instructions_in
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, XHD, Instruction, InstructionSet
 from rvhd.isa.compression import Compressed
+from rvhd.isa.coprocessing import PCPI
 from rvhd.isa.march import (
     DEFAULT_MARCH,
     March,
@@ -30,7 +31,6 @@ from rvhd.isa.march import (
 from rvhd.program import Program
 from rvhd.system import sram
 from rvhd.system.additions import with_parts
-from rvhd.system.architecture import fits_coprocessor_port
 from rvhd.system.core import Core, load_core
 from rvhd.system.cost_table import (
     TECHNOLOGIES,
@@ -128,10 +128,10 @@ class System:
             raise RvhdError(f"the {name} core cannot have a hypervector unit, so it has no lanes")
         if architecture.custom == "coprocessor":
             for instruction in self.isa:
-                if instruction.is_user_defined and not fits_coprocessor_port(instruction):
+                if instruction.is_user_defined and (obstacle := PCPI.obstacle(instruction)):
                     raise RvhdError(
                         f"{instruction.mnemonic} cannot be added to the {name} core, whose "
-                        "coprocessor port only takes rs1 and rs2, and gives rd"
+                        f"coprocessor port only takes rs1 and rs2, and gives rd: it {obstacle}"
                     )
 
     @property

@@ -17,6 +17,7 @@ from typing import NamedTuple, get_args
 
 from rvhd.isa import LANE_WIDTHS, Decoded, Instruction, Value, maximum, minimum
 from rvhd.isa.behaviour import Stream
+from rvhd.isa.coprocessing import coprocessor_cycles
 from rvhd.isa.declaration import CostClass
 from rvhd.system import formulas, tally
 from rvhd.system.hierarchy import Hierarchy
@@ -131,7 +132,7 @@ class Timing:
     def cycles_of(self, instruction: Instruction) -> int:
         """What it takes without any stall or beat, and at least."""
         if self.coprocessor and instruction.is_user_defined:
-            return self.coprocessor + (instruction.latency or 1)
+            return self.coprocessor + coprocessor_cycles(instruction)
         cycles = instruction.latency or self.cycles[_entry(self.cycles, instruction)]
         if isinstance(cycles, str):
             return 1

@@ -1,6 +1,6 @@
-"""One instruction of every shape that a coprocessor's port can carry."""
+"""One instruction of every shape that both ports can carry."""
 
-from rvhd.isa import Extension, maximum, quotient, select
+from rvhd.isa import Extension, maximum, quotient
 
 port = Extension("Xport")
 total = port.state("total", 40)
@@ -35,8 +35,3 @@ def tally(x):
 def tallied(x):
     x.rd = x[total][8:]
     x[total] = x[total] + 1
-
-
-@port.instruction("pick rd, rs1, rs2, rs3")
-def pick(x):
-    x.rd = select(x.rs1[0], x.rs2, x.rs3)

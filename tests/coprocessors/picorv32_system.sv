@@ -10,7 +10,8 @@ module system (input clk);
 
   rvhd_pcpi coprocessor (.*);
   picorv32 #(
-      .ENABLE_PCPI(1), .ENABLE_FAST_MUL(1), .ENABLE_DIV(1), .PROGADDR_RESET(32'h80000000)
+      .ENABLE_PCPI(1), .ENABLE_FAST_MUL(1), .ENABLE_DIV(1), .BARREL_SHIFTER(1), .COMPRESSED_ISA(1),
+      .PROGADDR_RESET(32'h80000000)
   ) core (
       .clk, .resetn, .trap, .mem_valid, .mem_addr, .mem_wdata, .mem_wstrb,
       .mem_ready(mem_valid), .mem_rdata(read(mem_addr)),

@@ -1,10 +1,11 @@
-/* Prints a line of results for each round, through the UART of the system `virt`. */
+/* Prints a line of results for each round, through the UART of the system `virt`.
+   The last line has the cycles on PicoRV32, which the simulator must match too. */
 #include "intrinsics.h"
 
 #define UART (*(volatile unsigned char *)0x10000000)
 #define FINISHER (*(volatile unsigned *)0x100000)
 
-#ifndef HAS_RS3
+#ifdef PICORV32
 #define rvhd_pick(test, a, b) ((test) & 1 ? (a) : (b))
 #endif
 
@@ -17,8 +18,18 @@ static void print(unsigned value, char end)
     UART = end;
 }
 
+static inline unsigned cycles(void)
+{
+    unsigned now = 0;
+#ifdef PICORV32
+    __asm__ volatile("rdcycle %0" : "=r"(now) : : "memory");
+#endif
+    return now;
+}
+
 void run(void)
 {
+    unsigned start = cycles();
     unsigned a = memory[0], b = memory[3];
     for (unsigned round = 0; round < 24; round++) {
         a = rvhd_mix(rvhd_mix(a, b, 7), a, 19);
@@ -36,6 +47,7 @@ void run(void)
         print(b, ' ');
         print(memory[round & 3], '\n');
     }
+    print(cycles() - start, '\n');
     FINISHER = 0x5555;
 }
 

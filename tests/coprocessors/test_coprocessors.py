@@ -11,7 +11,6 @@ from rvhd.cli import main
 from rvhd.rtl_model.makers.sources import SOURCES, Sources
 
 HERE = Path(__file__).parent
-EXTENSION = "--ext", HERE / "extension.py"
 CV32E40X = Sources(
     "pythondata-cpu-cv32e40x",
     top="cv32e40x_core",
@@ -35,25 +34,36 @@ def run(*command):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("interface", "core", "defines"),
-    [("pcpi", SOURCES["picorv32"], []), ("cv-x-if", CV32E40X, ["-DHAS_RS3"])],
+    ("interface", "core", "simulated"),
+    [("pcpi", SOURCES["picorv32"], "picorv32"), ("cv-x-if", CV32E40X, "pipeline")],
     ids=["pcpi", "cv-x-if"],
 )
 def test_a_c_program_prints_the_same_on_the_real_core(
-    tool, tmp_path, monkeypatch, interface, core, defines
+    tool, tmp_path, monkeypatch, interface, core, simulated
 ):
     monkeypatch.chdir(tmp_path)
-    Path("intrinsics.h").write_text(rvhd("isa", *EXTENSION, "--format", "c-header").stdout)
+    names = ["extension.py"] if interface == "pcpi" else ["extension.py", "three_sources.py"]
+    extensions = [f"--ext={HERE / name}" for name in names]
+    Path("intrinsics.h").write_text(rvhd("isa", *extensions, "--format", "c-header").stdout)
     Path("link.ld").write_text("SECTIONS { .text 0x80000000 : { *(.text.start) *(.text*) } }")
-    flags = "-march=rv32im", "-mabi=ilp32", "-O2", "-nostdlib", "-I.", "-Tlink.ld", *defines
+    flags = (
+        "-march=rv32im",
+        "-mabi=ilp32",
+        "-O2",
+        "-nostdlib",
+        "-I.",
+        "-Tlink.ld",
+        f"-D{simulated.upper()}",
+    )
     run(tool("riscv64-unknown-elf-gcc"), *flags, HERE / "program.c", "-o", "p.elf")
-    expected = rvhd("run", "p.elf", *EXTENSION, "--system", "virt", "--quiet").stdout
-    assert len(set(expected.splitlines())) == 24
+    system = "--system", "virt", "--core", simulated
+    expected = rvhd("run", "p.elf", *extensions, *system, "--quiet").stdout
+    assert len(set(expected.splitlines())) == 25
 
     run(tool("riscv64-unknown-elf-objcopy"), "-O", "binary", "p.elf", "p.bin")
     words = struct.iter_unpack("<I", Path("p.bin").read_bytes().ljust(1 << 14, b"\0"))
     Path("image.hex").write_text("".join(f"{word:08x}\n" for (word,) in words))
-    rvhd("rtl", *EXTENSION, "--interface", interface, "--tailor", "p.elf", "-o", "unit.sv")
+    rvhd("rtl", *extensions, "--interface", interface, "--tailor", "p.elf", "-o", "unit.sv")
     system = HERE / f"{core.package.rpartition('-')[2]}_system.sv"
     options = "--cc", "--exe", "--build", "--top-module", "system", "--prefix", "Vsystem"
     options += "-Wno-fatal", "-Wno-lint", "-Wno-style", "-Wno-BLKANDNBLK", f"-I{HERE}"

@@ -4,12 +4,14 @@ import math
 from pathlib import Path
 
 import pytest
+from device_programs import NAMES, interrupted_program
 
 from rvhd.assembler import assemble_text
 from rvhd.isa import Extension, load_isa
-from rvhd.rtl_model import Design, tailor
+from rvhd.rtl_model import Design, cosimulate, tailor
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Library
+from rvhd.simulator import Machine
 from rvhd.system import load_system
 
 OSU018 = Path("/usr/share/qflow/tech/osu018/osu018_stdcells.lib")
@@ -44,6 +46,23 @@ def test_the_core_agrees_with_the_simulator(rvhd, zoo_file, core, cycles):
     options = "--core", core, "--backend", "amaranth", "--tailor"
     verdict = rvhd("cosim", "p.s", "--ext", zoo_file, *options).stderr
     assert f"cycles: simulator {cycles}, RTL {cycles}" in verdict
+
+
+@pytest.mark.slow
+def test_they_agree_under_interrupts_among_compressed_code(zoo):
+    leaf = """
+leaf:   mv t0, s1; lw.post t1, 5(t0); mac a0, t1, a1; sw.post a0, 3(t0); lbu.next a2, (t0)+
+        li t1, 3; 1: ori t0, a2, 16; tally t0; loop t1, 1b
+        beqi a2, 3, 1f; tallied a3; 1: v.distance a4, s1, s1
+"""
+    source = interrupted_program(2, 3, streams=True, compressed=True)
+    source = source.replace("leaf:", leaf).replace("rdtime", "call leaf; rdtime")
+    program = assemble_text(NAMES + source, isa=zoo, origin=0x80000000)
+    system = load_system("virt", lanes=32, isa=zoo)
+    machine = Machine(program, system=system)
+    comparison = cosimulate(machine, Design.of(machine.system, tailored_to=program))
+    assert comparison.matches, comparison.summary()
+    assert comparison.traps > 10 and machine.report().by_instruction["loop"].count > 20
 
 
 def test_a_core_without_the_unit_has_all_but_the_streams(zoo):

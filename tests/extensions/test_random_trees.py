@@ -128,7 +128,7 @@ def test_register_operations_in_hardware(seed):
     decoder = Decoder(extension.instructions, core_lines, wires["word"], always)
     operation = Operation(wires["pc"], wires["word"], decoder.controls, sources)
     around = Surroundings(
-        {state: wires["kept"]}, {}, never, (wires["pc"] + 4)[:32], always, never, 4, 0
+        {state: wires["kept"]}, {}, never, (wires["pc"] + 4)[:32], always, never, 4, 0, lambda _: 1
     )
     unit = GeneratedUnits(extension.instructions, operation, around)
     top = Module()

@@ -5,6 +5,7 @@ Only the modules that the instruction set needs are placed.
 """
 
 from collections.abc import Mapping
+from functools import partial
 
 from amaranth.hdl import Const, Elaboratable, Module, Mux, Signal, Value
 
@@ -19,7 +20,7 @@ from rvhd.rtl_model.modules.decoder import Operation, destination_number
 from rvhd.rtl_model.modules.divider import Divider
 from rvhd.rtl_model.modules.generated.datapath import core_loans
 from rvhd.rtl_model.modules.generated.operators import ADDER, MULTIPLIER, SHIFTER
-from rvhd.rtl_model.modules.generated.units import GeneratedUnits, Surroundings
+from rvhd.rtl_model.modules.generated.units import GeneratedUnits, Surroundings, execute_cycles
 from rvhd.rtl_model.modules.hypervector import HypervectorUnit
 from rvhd.rtl_model.modules.load_store import LoadStore
 from rvhd.rtl_model.modules.logic import NEVER, any_of, gate, one_hot, replaced, unless, wire
@@ -83,6 +84,7 @@ class Execute(Elaboratable):
             self.trap,
             isa.alignment,
             latency,
+            partial(execute_cycles, memory_latency=latency),
         )
         self.users = users = GeneratedUnits(isa, operation, surroundings)
         self.access = LoadStore(

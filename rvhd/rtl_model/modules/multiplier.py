@@ -29,7 +29,9 @@ class Multiplier(Elaboratable):
             - gate(left_is_signed & left[31], right)
             - gate(right_is_signed & right[31], left)
         )
-        high = self._loan.answer(m, Cat(product[:32], high[:32]))[32:] if self._loan.uses else high
+        if self._loan.uses:
+            high = wire(m, "high_half", high[:32])
+            self._loan.answer(m, Cat(product[:32], high))
         low = self._loan.withheld(product[:32])
         m.d.comb += self.result.eq(Mux(controls["high"], high[:32], low))
         return m

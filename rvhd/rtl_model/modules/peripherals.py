@@ -36,6 +36,7 @@ _HARMLESS_LINES = (
         "valid",
         "has_",
         "reads_",
+        "custom_",
         "immediate",
         "upper",
         "pc_relative",

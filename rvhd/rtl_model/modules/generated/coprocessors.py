@@ -6,6 +6,7 @@ from typing import ClassVar
 from amaranth.hdl import ClockDomain, Const, Elaboratable, Module, Signal, Value
 
 from rvhd.isa import Instruction
+from rvhd.isa.coprocessing import coprocessor_cycles
 from rvhd.rtl_model.modules.decoder import Decoder, Operation, core_lines, field, identifier
 from rvhd.rtl_model.modules.generated.units import GeneratedUnits, Surroundings
 from rvhd.rtl_model.modules.logic import any_of, register, wire
@@ -37,7 +38,9 @@ class Coprocessor(Elaboratable):
         """An instruction that is `done` sets its state, unless it is `dropped`."""
         used = dict.fromkeys(state for i in self._instructions for state in i.effects.states())
         states = {s: Signal(s.width, name=f"state_{identifier(s.name)}") for s in used}
-        around = Surroundings(states, {}, _NO_ADDRESS, _NO_ADDRESS, done, dropped, 4, latency=1)
+        around = Surroundings(
+            states, {}, _NO_ADDRESS, _NO_ADDRESS, done, dropped, 4, 0, coprocessor_cycles
+        )
         units = GeneratedUnits(self._instructions, operation, around)
         for name, module in units.modules.items():
             m.submodules[name] = module

@@ -8,7 +8,7 @@ Without such instructions every output is a constant zero, so the core's hooks a
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial, reduce
 from operator import and_
 from typing import NamedTuple
@@ -32,6 +32,7 @@ from rvhd.rtl_model.modules.logic import (
     is_zero,
     one_hot,
     register,
+    unless,
     wire,
 )
 from rvhd.rtl_model.modules.private_state import StateWrite
@@ -54,7 +55,7 @@ def module_names(instructions: Iterable[isa.Instruction]) -> dict[isa.Instructio
 
 
 def execute_cycles(instruction: isa.Instruction, memory_latency: int) -> int:
-    """What the unit is built to take, without stalls or beats."""
+    """What its unit is built to take in the core with such memory, without stalls or beats."""
     return load_core("pipeline" if memory_latency else "single").timing.cycles_of(instruction)
 
 
@@ -72,6 +73,8 @@ class Surroundings(NamedTuple):
     #: The bytes that a jump's target is a multiple of, and the cycles that memory takes.
     alignment: int
     latency: int
+    #: How long an instruction holds the execute stage.
+    cycles_of: Callable[[isa.Instruction], int]
 
 
 class GeneratedUnits:
@@ -100,7 +103,7 @@ class GeneratedUnits:
 
         self.result = self._output("first")
         self.second_result = self._output("second")
-        self.illegal = self._output("unmet")
+        self.illegal = self._uninterrupted(self._output("unmet"))
         self.stream_illegal = self._output("stream_unmet")
         #: What a store writes, the core's own included.
         self.stored = self._instead("stored", operation.source("rs2"))
@@ -199,7 +202,7 @@ class GeneratedUnits:
         datapath.place(self._module)
 
     def _count_cycles(self) -> None:
-        cycles = {i: execute_cycles(i, self._core.latency) for i in self._names if self._is_slow(i)}
+        cycles = {i: self._core.cycles_of(i) for i in self._names if self._is_slow(i)}
         #: The instruction may not act yet. If it is going to trap, it does so at once.
         self.settling: Value = NEVER
         self.busy: Value = NEVER
@@ -219,6 +222,7 @@ class GeneratedUnits:
         #: That of any jump, the core's own included.
         self.target = self._instead("target", self._core.target)
         self.misaligned = self._wire("astray", gate(jumping, self.target[:low_bits].any()))
+        self.misaligned = self._uninterrupted(self.misaligned)
         self.taken = self._wire("generated_taken", gate(jumping, ~self.settling))
 
     def _number_results(self) -> None:
@@ -279,12 +283,14 @@ class GeneratedUnits:
 
     def _is_slow(self, instruction: isa.Instruction) -> bool:
         """Whether its own module has several cycles to settle. The unit times a stream."""
-        return (
-            not instruction.effects.stream and execute_cycles(instruction, self._core.latency) > 1
-        )
+        return not instruction.effects.stream and self._core.cycles_of(instruction) > 1
 
     def _shares(self, instruction: isa.Instruction) -> bool:
         return not (self._is_slow(instruction) or is_large(instruction))
+
+    def _uninterrupted(self, fault: Value) -> Value:
+        """An interrupt leaves an instruction's control line raised, and takes its traps' place."""
+        return fault if is_zero(fault) else unless(self._operation.controls["interrupt"], fault)
 
     def _output(self, role: str) -> Value:
         return self._wire(f"generated_{role}", selected(self._choices[role]))
