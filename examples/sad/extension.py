@@ -5,9 +5,7 @@ from rvhd.isa import Extension, maximum, minimum
 xsad = Extension("Xsad", "Block matching on the hypervector unit's memory ports.")
 
 
-# No hardware is generated for streams, so the costs are stated. These are rough estimates for a
-# subtractor, a negation and a share of an adder tree for each byte, at 130 nm.
-@xsad.instruction("sad.b rd, rs1, rs2", energy_pj=2.0, delay_ns=6.0, area_um2=25_000)
+@xsad.instruction("sad.b rd, rs1, rs2")
 def sad(x):
     """Sum |a - b| over the unsigned bytes at rs1 and rs2. `hv.length` sets how many."""
     a, b = x.vector(x.rs1, 8), x.vector(x.rs2, 8)

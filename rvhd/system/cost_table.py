@@ -162,7 +162,7 @@ def _row(mnemonic: str, row: Section) -> Row:
     standard = STANDARD_ISA.by_mnemonic.get(mnemonic)
     if standard.cost == "stream" if standard else "beat" in row.entries:
         prices = "each", "typical", "start", "beat", "typical_beat"
-        each, typical, *per_beat = row.numbers(prices, "toggles")
+        each, typical, *per_beat = row.numbers(prices, "toggles", "declaration")
         return Row(each, typical, _prices(row.section("toggles"), STREAM, -LARGEST), *per_beat)
     if standard is None:
         each, typical = row.numbers(("each", "typical"), "own", "toggles", "declaration")

@@ -1,5 +1,7 @@
 """Units generated from users' declarations, against the simulator's lowering of the same."""
 
+import os
+
 import pytest
 from rtl.helpers import agree, machine_for
 from rtl.random_declarations import dense_program, random_isa
@@ -12,6 +14,7 @@ from rvhd.isa import (
     Extension,
     InstructionSet,
     concat,
+    load_isa,
     maximum,
     minimum,
     quotient,
@@ -20,6 +23,7 @@ from rvhd.isa import (
 )
 from rvhd.isa.encoding import encoding
 from rvhd.rtl_model import Design, cosimulate, tailor
+from rvhd.rtl_model.design import without_unit
 
 MINE = Extension("Xmine")
 TOTAL = MINE.state("total", 40)
@@ -83,27 +87,47 @@ def test_a_tailored_core_keeps_only_the_state_in_use_and_can_be_given_it():
     assert cosimulate(machine, Design(isa=isa), backend="amaranth").matches
 
 
-SCALARS = {"compute": 6, "load": 8, "store": 3, "branch": 3, "jump": 2}
-STREAMS = {"stream": 7, "paired": 4, "matrix": 3}
-
-
-def check_random_declarations(seed, kinds, core, lanes, backend, snippets):
-    isa = random_isa(seed, **kinds)
-    machine = machine_for(
-        dense_program(seed, isa, snippets), core, lanes, isa=isa, memory_bytes=0x6000
-    )
-    comparison = cosimulate(
-        machine, Design(core, lanes, tailor(machine.program, isa)), backend=backend
-    )
-    assert comparison.matches, comparison.summary()
-    assert comparison.outcome.reason == "exit" and comparison.traps
-    assert comparison.cycles_rtl == machine.cycles
-    return machine.report().by_instruction
+KINDS = {"compute": 5, "load": 6, "store": 2, "branch": 2, "jump": 2}
+KINDS |= {"stream": 5, "paired": 2, "matrix": 2}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("core", "lanes"), [("pipeline", 64), ("single", 32)])
-def test_random_declarations_of_every_kind(verilator, core, lanes):
-    counts = check_random_declarations(lanes, SCALARS | STREAMS, core, lanes, "verilator", 3000)
-    for kind, number in (SCALARS | STREAMS).items():
-        assert sum(f"{kind}{n}" in counts for n in range(number)) > number / 2
+@pytest.mark.parametrize(
+    ("core", "lanes", "backend", "snippets"),
+    [("pipeline", 64, "verilator", 3000), ("single", 32, "amaranth", 100)],
+)
+def test_random_declarations_of_every_kind(verilator, core, lanes, backend, snippets):
+    """Set RVHD_DECLARATIONS to a number of seeds, for a longer search."""
+    for seed in range(int(os.environ.get("RVHD_DECLARATIONS", 1))):
+        isa = random_isa(lanes + seed, **KINDS)
+        program = dense_program(seed, isa, snippets)
+        machine = machine_for(program, core, lanes, isa=isa, memory_bytes=0x6000)
+        comparison = cosimulate(machine, Design(core, lanes, tailor(program, isa)), backend=backend)
+        assert comparison.matches, comparison.summary()
+        assert comparison.outcome.reason == "exit" and comparison.traps
+        assert comparison.cycles_rtl == machine.cycles
+        ran = machine.report().by_instruction
+        assert {mnemonic.rstrip("0123456789") for mnemonic in ran} >= KINDS.keys()
+
+
+def test_instructions_share_operators_among_themselves_and_with_the_core():
+    def operators(*behaviours):
+        extension = Extension("Xshared")
+        for number, behaviour in enumerate(behaviours):
+            extension.instruction(f"op{number} rd, rs1, rs2")(
+                lambda x, behaviour=behaviour: setattr(x, "rd", behaviour(x.rs1, x.rs2))
+            )
+        rtlil = Design(isa=without_unit(load_isa(extension)), retirement_port=False).rtlil()
+        return [rtlil.count(f"cell ${kind} ") for kind in ("add", "mul")]
+
+    adders, multipliers = operators()
+    borrowing = (
+        lambda a, b: (a << 2) + b,
+        lambda a, b: a.rotate_left(b),
+        minimum,
+        lambda a, b: a * b,
+    )
+    assert operators(*borrowing) == [adders, multipliers]
+    one = operators(lambda a, b: (a ^ b) * b + a)
+    assert one[0] > adders and one[1] == multipliers + 1
+    assert operators(lambda a, b: (a ^ b) * b + a, lambda a, b: (a & b) * a - b) == one

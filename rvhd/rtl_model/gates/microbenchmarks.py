@@ -238,26 +238,28 @@ class Microbenchmarks:
         return Rehearsal(self.machine.program, self.machine.system, data, self._random)
 
     def _rehearsed_benchmark(self, instruction: Instruction) -> int:
-        """Each execution has registers of its own, since it may change them."""
+        """Among other users' instructions. Each has registers of its own, which it may change."""
         random, machine, words = self._random, self.machine, list[int]()
         usual = self._set_registers()
         self._temporaries, self._is_compact = self._temporaries[:3], False
         machine.memory.write(_DATA, usual.bytes(random, random.choice((8, 32)), 4 * _AREA))
-        for state in instruction.effects.states():
+        users = [i for i in self._isa if i.is_user_defined and not i.effects.stream]
+        for state in dict.fromkeys(state for i in users for state in i.effects.states()):
             machine.state[state.name] = self._rehearsal.state(state.width)
         free = [n for n in random.sample(range(1, 32), 31) if n not in self._temporaries]
-        names = [operand.name for operand in instruction.operands if operand.kind == "register"]
         plain = [i for i in self._scalars if i.mnemonic in _MIXING]
-        for _ in range(len(free) // max(len(names), 3)):
+        while len(free) >= 4 and len(words) < 24:
+            chosen = random.choice(users) if random.random() < 0.4 else instruction
+            names = [operand.name for operand in chosen.operands if operand.kind == "register"]
             numbers, pc = {name: free.pop() for name in names}, self._next + BASE_SIZE * len(words)
             word, values = self._rehearsal.operands(
-                instruction, numbers, pc, partial(usual.value, random)
+                chosen, numbers, pc, lambda: Distribution.draw(random).value(random)
             )
             for number, value in values.items():
                 machine.registers[number] = value
             words.append(word)
             self._latest = numbers.get("rd", 0)
-            if plain and random.random() < 0.8:
+            if plain and random.random() < 0.5:
                 words.append(self._encode(random.choice(plain), 0, 1))
         self._start(self._laid_out([*words, *words[:2]]))
         return len(words)
