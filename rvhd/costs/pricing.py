@@ -159,7 +159,8 @@ class Pricing:
         core = awake * prices["cycle"] + events.traps * prices["trap"]
         core += events.taken * prices["taken"] + self.timing.bubbles(events) * prices["load_use"]
         core += events.crossings * prices["crossing"]
-        core += events.sleep * prices["sleep"]
+        core += events.sleep * prices["sleep"] + events.latency * prices["latency"]
+        core -= sum(events.spared_fetches[:1]) * prices["spared_fetch"]
         unit = awake * prices["unit_cycle"]
         if events.elsewhere:
             core += events.words(Place.OFF_CHIP) * prices["off_chip"]

@@ -23,7 +23,7 @@ SHIPPED_LIBRARIES = {
     "sg13g2_stdcell_typ_1p20V_25C": "ihp130",
 }
 TECHNOLOGIES = tuple(SHIPPED_LIBRARIES.values())
-_LATER_EVENTS = ("off_chip", "wait", "stream_wait", "sleep")
+_LATER_EVENTS = ("off_chip", "wait", "stream_wait", "sleep", "latency", "spared_fetch")
 EVENTS = ("cycle", "unit_cycle", "taken", "load_use", "crossing", "trap", *_LATER_EVENTS)
 #: These prices are zero where a table leaves them out.
 _OPTIONAL = {*OPTIONAL, *_LATER_EVENTS}

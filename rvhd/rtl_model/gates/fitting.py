@@ -119,6 +119,8 @@ class Fit:
             "load_use": np.array([self._timing.cycles_with("bubble", e) for e in self._events]),
             "crossing": self._column("crossings"),
             "trap": self._column("traps"),
+            "latency": self._column("latency"),
+            "spared_fetch": -np.array([sum(e.spared_fetches[:1]) for e in self._events], float),
             "off_chip": np.array([events.words(Place.OFF_CHIP) for events in self._events], float),
         }
         columns = np.column_stack(
@@ -147,8 +149,11 @@ class Fit:
 
     def _fit_family(self, family: list[Instruction], overhead: float) -> None:
         mine, own = self._is(*family), self._activity[:, FIRST_DEDICATED:]
-        columns = np.column_stack([own, *(self._counts * self._is(i) for i in family)])
-        prices = _solve(columns[mine], self._dedicated[mine]) * (1 + overhead)
+        counts = (self._counts * self._is(i) for i in family)
+        columns = np.column_stack([self._column("latency"), own, *counts])
+        solved = _solve(columns[mine], self._dedicated[mine]) * (1 + overhead)
+        self.events["latency"] += solved[0]  # only a divider's latency varies
+        prices = solved[1:]
         for instruction, each in zip(family, prices[len(DEDICATED) :], strict=True):
             row, mine = self.rows[instruction.mnemonic], self._is(instruction)
             row["each"] += each

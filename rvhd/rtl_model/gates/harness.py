@@ -14,12 +14,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
-from rvhd.isa.sizes import BASE_SIZE
+from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, size_of
 from rvhd.native import reserve
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.lookup_tables import Floats
 from rvhd.rtl_model.gates.simulator import GateSimulator
-from rvhd.rtl_model.handover import memory_pages, register_writes, state_writes
+from rvhd.rtl_model.handover import fill_cycles, memory_pages, register_writes, state_writes
 from rvhd.rtl_model.harness.memories import Memories
 from rvhd.simulator import Machine
 from rvhd.simulator.records import HOST_CALL, Batch
@@ -64,7 +64,7 @@ class GateHarness:
         for address, page in memory_pages(machine):
             self._memory[address : address + len(page)] = page
         self._resume(state_writes(machine, self._design))
-        for _ in range(self._design.core_class.FILL_CYCLES):
+        for _ in range(fill_cycles(machine, self._design)):
             self._cycle()
         self._written.clear()
         for batch in machine.trace(max_instructions):
@@ -86,13 +86,13 @@ class GateHarness:
         ):
             for cycle in range(count):
                 gates.totals[:] = 0
-                self._cycle(None if cycle else (pc, word))
+                self._cycle(None if cycle else pc + size_of(word) - SHORT_SIZE & -BASE_SIZE)
                 energies[index] += gates.totals
                 if count > 1:
                     np.minimum(idle, gates.totals, out=idle)
                 if self._memories.waited == STILL_CYCLE:
                     waits.append((bool(gates["streaming"]), sum(gates.totals + gates.idle_energy)))
-                if not cycle and pc not in self._fetched:
+                if not cycle and pc & -BASE_SIZE not in self._fetched:
                     raise mismatch(self._machine, f"did not reach {pc:#010x}")
                 if not cycle and flags & HOST_CALL:
                     self._serve(batch if index == len(records) - 1 else None)
@@ -128,16 +128,25 @@ class GateHarness:
         for address, data in writes:
             self._memory[address : address + len(data)] = data
 
-    def _cycle(self, starting: tuple[int, int] | None = None) -> None:
-        """A clock edge, and all that follows from it. Memory keeps its last answer."""
+    def _cycle(self, needed: int | None = None) -> None:
+        """A clock edge, and all that follows from it. Memory keeps its last answer.
+
+        `needed` is the word in which an instruction that starts in this cycle ends.
+        """
         gates, memories, get = self._gates, self._memories, self._gates.__getitem__
         if self._is_pipelined:
             if gates["fetch_read"]:
-                self._fetch(gates["fetch_address"], memories.word(gates["fetch_address"]))
+                self._fetch(gates["fetch_address"])
+                self._fetched.append(gates["fetch_address"])
             self._drive(self._read_data)
-        elif starting:  # the word arrives with its address
-            self._fetch(*starting)
+        elif needed is not None:  # the word arrives with its address
+            self._fetch(needed)
         gates.settle(clock=True)
+        if not self._is_pipelined and gates["fetch_read"]:
+            self._fetched.append(gates["fetch_address"])
+            if self._fetched[-1] != needed:
+                self._fetch(self._fetched[-1])
+                gates.settle()
         if self._drive(memories.probed(get)):
             gates.settle()
         if self._drive({"off_chip_ready": memories.is_ready(get)}):
@@ -145,15 +154,12 @@ class GateHarness:
         self._read_data = memories.read(get)
         if not self._is_pipelined and self._drive(self._read_data):
             gates.settle()
-        if starting and not self._is_pipelined and gates["fetch_address"] != starting[0]:
-            self._fetched.clear()
         for address, data in memories.end_cycle(get):
             self._store([(address, data)])
             self._written.add((address, len(data)))
 
-    def _fetch(self, address: int, word: int) -> None:
-        self._fetched.append(address)
-        self._gates["fetch_data"] = word
+    def _fetch(self, address: int) -> None:
+        self._gates["fetch_data"] = self._memories.word(address)
         self._gates["fetch_absent"] = not self._machine.memory.contains(address, BASE_SIZE)
 
     def _drive(self, values: Mapping[str, int]) -> bool:

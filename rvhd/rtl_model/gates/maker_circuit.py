@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from rvhd.errors import RvhdError
+from rvhd.rtl_model.design import without_unit
 from rvhd.rtl_model.gates import steps, synthesis
 from rvhd.rtl_model.gates.circuit import Gates, Progress, silent
 from rvhd.rtl_model.gates.hierarchy import Module
@@ -20,7 +21,7 @@ from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.netlist import CLOCK
 from rvhd.rtl_model.gates.static_timing import ExternalPath
 from rvhd.rtl_model.makers.sources import SOURCES
-from rvhd.system import System
+from rvhd.system import System, load_system
 
 #: The instances that make up each component. A later one takes from an earlier one.
 _COMPONENTS = {
@@ -54,7 +55,11 @@ class MakerCircuit(Gates):
     """The whole of its top module: interrupts, debugging and counters too."""
 
     def __init__(self, system: System, library: Library, progress: Progress = silent) -> None:
-        super().__init__(system, library, progress)
+        if own := [i.mnemonic for i in system.isa if i.is_user_defined]:
+            raise RvhdError(f"the gates of {system.core.rtl} are its makers', without {own[0]}")
+        core = system.core.hardware
+        bare = load_system(core=core, lanes="none", isa=without_unit(system.isa))
+        super().__init__(bare, library, progress)
         self.sources = sources = SOURCES[system.core.rtl]
         headers = (path for folder in sources.includes for path in folder.glob("*.sv*"))
         self._texts = {path.name: path.read_text("utf-8") for path in (*headers, *sources.files)}
@@ -76,7 +81,9 @@ class MakerCircuit(Gates):
         mapped = {name: synthesis.Mapped(*part) for name, part in parts.items()}
         top, components = mapped["top"], list(mapped["top"].children)
         numbered = {f"child{index}": nets for index, nets in enumerate(top.children.values())}
-        mapped["top"] = top._replace(children=numbered)
+        mapped["top"] = top = top._replace(
+            inputs=_buses(top.inputs), outputs=_buses(top.outputs), children=numbered
+        )
         ports = {CLOCK if p == self.sources.clock else p: p for p in (*top.inputs, *top.outputs)}
         children = {name.removeprefix("top_"): Module(name, {}, {}, "") for name in components}
         self.progress("synthesis", 1, 1)
@@ -92,7 +99,9 @@ class MakerCircuit(Gates):
         return (
             f"read_verilog -defer core.v\nhierarchy -top {self.sources.top}{parameters}\n"
             f"rename -top top\n{synthesis.LOWERING}{tags}flatten\nopt -fine\ntechmap\n"
-            f"{synthesis.legalising(self.library)}opt_clean -purge\nsubmod\n{synthesis.MAPPING}"
+            # A bus whose bits are driven from several components would become an inout port.
+            f"{synthesis.legalising(self.library)}splitnets -ports\nopt_clean -purge\n"
+            f"submod\n{synthesis.MAPPING}"
         )
 
     def _verilog(self) -> str:
@@ -123,6 +132,14 @@ def _rewritten(text: str) -> str:
     for pattern, replacement in _REWRITES.items():
         text = re.sub(pattern, replacement, text)
     return text
+
+
+def _buses(bits: Mapping[str, list[int]]) -> dict[str, list[int]]:
+    """Joins ports such as `address[0]` and `address[1]` again."""
+    buses: dict[str, list[int]] = {}
+    for name in sorted(bits, key=lambda name: (len(name), name)):
+        buses.setdefault(name.partition("[")[0], []).extend(bits[name])
+    return buses
 
 
 def _map(files: Mapping[str, str], buffer: int) -> dict[str, Any]:

@@ -5,7 +5,8 @@ They must fetch each instruction on time, and store the same bytes in the same o
 grants every request at once and answers in the next cycle.
 
 These cores have no port for a host. They reach the simulator's state by running a boot stub, and
-boot again after whatever they cannot do by themselves: a host call, or reading the time.
+boot again after whatever they cannot do by themselves: a host call, reading a counter, or anything
+to do with a device.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rvhd.isa import STANDARD_ISA
-from rvhd.isa.csrs import CSRS
+from rvhd.isa.csrs import CSRS, MSTATUS_MIE, MSTATUS_MPIE, MSTATUS_MPP
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.words import WORD
 from rvhd.native import reserve
@@ -30,7 +31,7 @@ from rvhd.simulator import Machine
 from rvhd.simulator.records import HOST_CALL, TRAPPED, Batch
 
 #: From the request for the first instruction until its own cycles start.
-_FILL = 2
+_FILL = 3
 #: More cycles than a store or a fetch can lag behind its instruction.
 _LAG = 4
 #: By this cycle without an answer to a fetch, a core has come to rest.
@@ -38,8 +39,8 @@ _STILL = 16
 #: The boot stub's last instructions stand so far below the program counter.
 _LANDING = 64
 _BOOT_CYCLES = 1000
-_HANDED_OVER = ("mtvec", "mscratch", "mepc", "mcause", "mtval", "mstatus")
-_COUNTERS = {csr.number for csr in CSRS.values() if csr.counter}
+_MSTATUS = CSRS["mstatus"].number
+_INTERRUPTED = 1 << 31
 
 
 class _Requests(NamedTuple):
@@ -107,7 +108,6 @@ class MakerHarness:
         self._sources, self._gates = circuit.sources, GateSimulator(circuit.annotated)
         has_one_port = "mem_rdata" in self._gates.inputs
         self._bus = _LookAheadBus(self._gates) if has_one_port else _OpenBus(self._gates)
-        self._has_csrs = "csrrw" in circuit.system.isa.by_mnemonic
         self._fetched: deque[int] = deque(maxlen=8)
         #: Pairs of an address and a byte, which the other side has yet to store.
         self._stored: deque[tuple[int, int]] = deque()
@@ -120,7 +120,10 @@ class MakerHarness:
         for address, page in memory_pages(machine):
             self._memory[address : address + len(page)] = page
         self._registers = list(machine.registers.values)
-        self._csrs = {CSRS[name].number: machine.csrs[name] for name in _HANDED_OVER}
+        present = machine.csrs.present.values()
+        self._counters = {csr.number for csr in present if csr.counter}
+        kept = (csr for csr in present if csr.writable and not csr.counter)
+        self._csrs = {csr.number: machine.csrs[csr.name] for csr in kept}
         self._must_boot = True
         for batch in machine.trace(max_instructions):
             yield self._measure(batch)
@@ -154,22 +157,33 @@ class MakerHarness:
 
     def _keep_up_with(self, record: Any) -> None:
         """Note what the instruction stores, and the state that a later boot would need."""
-        flags, address, data = int(record["flags"]), int(record["address"]), int(record["data"])
+        pc, flags, address, data = record[["pc", "flags", "address", "data"]].tolist()
         decoded = self._machine.isa.decode(int(record["word"]))
         if flags & HOST_CALL:
             self._must_boot = True
         elif flags & TRAPPED or not decoded:
-            caused = {"mepc": int(record["pc"]), "mcause": data, "mtval": address}
-            self._csrs |= {CSRS[name].number: value for name, value in caused.items()}
+            self._enter_trap(pc, data, address)
+            self._must_boot = bool(data & _INTERRUPTED)
         else:
-            access, csr = decoded.instruction.effects.access, decoded.fields.get("csr")
+            effects, csr = decoded.instruction.effects, decoded.fields.get("csr")
             if decoded.writes:
                 self._registers[decoded.fields["rd"]] = int(record["result"])
-            if access and access.stored is not None:
+            if (access := effects.access) and access.stored is not None:
                 self._expected += enumerate(data.to_bytes(4, "little")[: access.size], address)
-            if csr in self._csrs:
-                self._csrs[csr] = data
-            self._must_boot = csr in _COUNTERS
+            if (written := _MSTATUS if effects.system == "mret" else csr) in self._csrs:
+                self._csrs[written] = data
+            devices = self._machine.system.devices or ()
+            is_outside = bool(access) and any(address in device.span for device in devices)
+            sleeps = decoded.instruction.mnemonic == "wfi"
+            self._must_boot = csr in self._counters or is_outside or sleeps
+
+    def _enter_trap(self, pc: int, cause: int, value: int) -> None:
+        was_enabled = self._csrs.get(_MSTATUS, 0) & MSTATUS_MIE
+        status = MSTATUS_MPP | (MSTATUS_MPIE if was_enabled else 0)
+        entered = {"mepc": pc, "mcause": cause, "mtval": value, "mstatus": status}
+        for name, new in entered.items():
+            if CSRS[name].number in self._csrs:
+                self._csrs[CSRS[name].number] = new
 
     def _boot(self, pc: int) -> None:
         gates, landing = self._gates, (pc & -4) - _LANDING & WORD
@@ -195,7 +209,7 @@ class MakerHarness:
     def _boot_stub(self, pc: int, landing: int) -> dict[int, int]:
         """Words by address. It jumps to the landing through x1, and restores x1 there."""
         start = []
-        for number, value in self._csrs.items() if self._has_csrs else ():
+        for number, value in self._csrs.items():
             start += [*_loading(1, value), STANDARD_ISA["csrrw"].encode(rd=0, csr=number, rs1=1)]
         for number in range(2, 32):
             start += _loading(number, self._registers[number])

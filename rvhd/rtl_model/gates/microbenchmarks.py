@@ -19,18 +19,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.isa import VECTOR_ALIGNMENT, VECTOR_LENGTH, Instruction
-from rvhd.isa.csrs import CSRS
+from rvhd.isa.csrs import CSRS, MSTATUS_MPP
 from rvhd.isa.encoding import Operand
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.words import WORD
 from rvhd.program import Program, Segment
-from rvhd.rtl_model.design import CORES
 from rvhd.rtl_model.gates.compressing import laid_out
 from rvhd.rtl_model.gates.harness import STILL_CYCLE
 from rvhd.rtl_model.gates.rehearsal import Rehearsal
 from rvhd.simulator import Host, Machine
 from rvhd.simulator.memory import STACK_TOP
 from rvhd.system import System, load_system
+from rvhd.system.core import OWN_CORES
 from rvhd.system.sram import WORD_BITS
 from rvhd.system.toggles import has_dedicated_logic, multiplies
 
@@ -113,7 +113,7 @@ def quick_system(system: System) -> System:
     Other makers' cores are run without waits.
     """
     bandwidth = max((system.unit_bits or WORD_BITS) // 16, 4)
-    latency = STILL_CYCLE if system.core.rtl in CORES else 0
+    latency = STILL_CYCLE if system.core.rtl in OWN_CORES else 0
     return load_system(system, off_chip_latency=latency, off_chip_bandwidth=bandwidth)
 
 
@@ -142,14 +142,17 @@ class Microbenchmarks:
             self.machine.allocate(_AREA * 32, scratch=1),
             self.machine.allocate(_AREA * 32, off_chip=True),
         ]
+        self._architecture = architecture = system.core.architecture
+        lacking = {i for i in system.isa if i.mnemonic in architecture.lacks}
         self._streams = {i: i.effects.stream for i in system.isa if i.effects.stream}
         self._leaving = [i for i in system.isa if i.effects.system in ("ecall", "mret")]
+        self._leaving = [i for i in self._leaving if i not in lacking]
         users = (i for i in system.isa if i.is_user_defined)
         rehearsed = [i for i in users if i.effects.access or i.effects.jump]
         others = {*self._streams, *rehearsed, *self._leaving, system.isa.by_mnemonic.get("ebreak")}
-        if system.timing.is_interruptible or system.core.rtl not in CORES:  # it would sleep
+        if system.timing.is_interruptible or system.core.rtl not in OWN_CORES:  # it would sleep
             others.add(system.isa.by_mnemonic.get("wfi"))
-        self._scalars = [i for i in system.isa if i not in others]
+        self._scalars = [i for i in system.isa if i not in others | lacking]
         self._wanted: set[Instruction] = set()
         self._benchmarks: list[Callable[[], int]] = []
         if self._scalars:
@@ -207,6 +210,8 @@ class Microbenchmarks:
         self._anchor, self._pointers, self._latest = numbers[0], numbers[1:5], 0
         self._fixed, self._temporaries = numbers[5:16], numbers[16 : 16 + random.randint(4, 14)]
         machine.csrs["mtvec"] = 0
+        if self._architecture.has_user_mode:  # lest `mret` enter it
+            machine.csrs["mstatus"] = MSTATUS_MPP
         return usual
 
     def _dedicated_benchmark(self, instruction: Instruction) -> int:
@@ -291,12 +296,14 @@ class Microbenchmarks:
         # Some benchmarks go through a host call, a return from a trap, or a trap.
         body_length = len(words)
         endings = [i.match for i in self._leaving]
-        if "mret" in isa:
+        if isa.get("mret") in self._leaving:
             endings.append(WORD)  # an illegal instruction
         if endings and random.random() < 0.2:
             words.append(random.choice(endings))
         traps = words[-1] == WORD
         back, rounds = -BASE_SIZE * len(words), random.randint(2, 4)
+        if self._architecture.has_user_mode and words[-1] == isa["mret"].match:
+            rounds = 1
         closers = [isa[name] for name in ("bne", "bne", "bgeu", "jal") if name in isa]
         if closers:
             fields = {"rs1": self._pointers[0], "rs2": 0, "rd": 0, "near": back, "far": back}
@@ -319,7 +326,8 @@ class Microbenchmarks:
         if effects.access:
             reach = random.choice((1, 4, 16, 32)) * effects.access.size
             offset = random.randrange(-reach // 4, reach) & -effects.access.size
-            offset += random.random() < 0.02  # which may cross a word
+            if random.random() < 0.02 and self._architecture.splits_misaligned:
+                offset += 1  # which may cross a word
             if random.random() < 0.6:
                 self._pointer = random.choice(self._pointers)
             fields |= {"rs1": self._pointer, "imm12": offset, "offset12": offset}
@@ -330,6 +338,8 @@ class Microbenchmarks:
         elif instruction.mnemonic == "addi" and random.random() < 0.25:
             pointer = random.choice(self._pointers)
             return instruction.encode(rd=pointer, rs1=pointer, imm12=random.choice((4, 4, -4, 8)))
+        elif fields.get("csr") == CSRS["cycle"].number:  # it can only be read
+            fields["rs1"] = 0
         elif instruction.mnemonic == "hv.length":
             fields["rs1"] = _A7
         elif self._is_compact and {"rd", "rs1"} <= fields.keys() and random.random() < 0.6:
@@ -350,7 +360,7 @@ class Microbenchmarks:
         if operand.kind == "target":
             return BASE_SIZE * skip
         if operand.kind == "csr":
-            return CSRS["mscratch"].number
+            return CSRS["mscratch" if "mscratch" in self.machine.csrs.present else "cycle"].number
         if operand.name == "imm12" and random.random() < 0.8:
             return random.choice((0, 0, 1, 1, 1, -1, -1, 2, 4, 8, 16, -16, 48, 255))
         return random.choice(operand.values)

@@ -33,10 +33,12 @@ class Part(NamedTuple):
     upon: str | None = None
 
 
+_EXTENSIONS = ("a", "c", "zicond", "zba", "zbb", "zbs")
 #: By the name that `System.parts` has for each.
 PARTS = {
     "no-m": Part({"march": parse_march("rv32i")}),
     "no-divider": Part({"march": parse_march("rv32i_zmmul")}),
+    **{name: Part({"march": parse_march(f"rv32im_{name}")}) for name in _EXTENSIONS},
     # The way from the load-store unit to any device. The finisher is next to nothing more.
     "devices": Part({"devices": (VIRT_FINISHER,)}),
     "timer": Part({"devices": (VIRT_FINISHER, VIRT_TIMER)}, upon="devices"),
@@ -55,7 +57,7 @@ class _Residuals(NamedTuple):
     #: What the gates took beyond the table's prediction, in pJ.
     energies: Floats
     cycles: Floats
-    #: Instructions, taken jumps, and the toggles of `_SIGNALS`.
+    #: Instructions, taken jumps, the spared fetches negated, and the toggles of `_SIGNALS`.
     counts: Floats
     #: How often each instruction ran.
     executions: dict[str, Floats]
@@ -85,7 +87,7 @@ def measure_addition(plain: Circuit, extended: Circuit, table: CostTable) -> Add
     )
     events = {name: after.idle[name] - before.idle[name] for name in ("cycle", "wait")}
     differences = after.energies - before.energies - events["cycle"] * after.cycles
-    each, events["taken"], *toggles = _regress(after.counts, differences)
+    each, events["taken"], events["spared_fetch"], *toggles = _regress(after.counts, differences)
     if extended.system.devices:  # they stay clocked, and only the timer lets the core sleep
         events["sleep"] = sleeping_cycle(extended) or events["cycle"]
     paths = np.subtract(extended.longest_paths(), plain.longest_paths())
@@ -95,10 +97,10 @@ def measure_addition(plain: Circuit, extended: Circuit, table: CostTable) -> Add
         sum(extended.areas_um2.values()) - sum(plain.areas_um2.values()),
         extended.leakage_uw - plain.leakage_uw,
         dict(zip(PATHS, paths.tolist(), strict=True)),
-        events,
+        {name: price for name, price in events.items() if price},
         dict(zip(_SIGNALS, toggles, strict=True)),
         each,
-        float((after.counts[:, 2:] @ toggles).sum() / after.counts[:, 0].sum()),
+        float((after.counts[:, -len(toggles) :] @ toggles).sum() / after.counts[:, 0].sum()),
         {name: {"like": like, "each": 0.0} for name, like in likes.items()},
     )
     if likes:
@@ -123,14 +125,15 @@ def _extras(circuit: Circuit, common: list[str], new: list[str], table: CostTabl
 def _residuals(circuit: Circuit, loops: Loops, table: CostTable) -> _Residuals:
     report, energies, idle = measure(circuit, loops)
     pricing = Pricing(replace(report.system, cost_table=table), report.pricing.footprint)
-    sums = np.zeros((len(loops.starts), 4 + len(_SIGNALS)))
+    sums = np.zeros((len(loops.starts), 5 + len(_SIGNALS)))
     executions = {mnemonic: np.zeros(len(sums)) for mnemonic in report.isa.by_mnemonic}
     for (pc, instruction), events in report.tally.items():
         loop, cycles = bisect(loops.starts, pc) - 1, pricing.cycles(instruction, events)
         gates = sum(energies.get(pc, ())) + cycles * idle["cycle"]
         toggled = dict(zip(SIGNALS, events.activity[FIRST_SIGNAL:], strict=False))
         residual = gates - pricing.energy(instruction, events).core
-        counts = events.count, events.taken, *(toggled.get(name, 0) for name in _SIGNALS)
+        spared = sum(events.spared_fetches[:1])
+        counts = events.count, events.taken, -spared, *(toggled.get(name, 0) for name in _SIGNALS)
         sums[loop] += residual, cycles, *counts
         if instruction:
             executions[instruction.mnemonic][loop] += events.count

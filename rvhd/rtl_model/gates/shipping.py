@@ -16,7 +16,9 @@ from rvhd.rtl_model.gates.characterization import characterize, describes, table
 from rvhd.rtl_model.gates.circuit import Circuit, Gates
 from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.macros import macro_entries
-from rvhd.system import additions, sram
+from rvhd.rtl_model.gates.maker_circuit import MakerCircuit
+from rvhd.rtl_model.makers.sources import SOURCES
+from rvhd.system import additions, load_system, sram
 from rvhd.system.cost_table import SHIPPED, SHIPPED_LIBRARIES, CostTable, load_table, table_name
 
 _ADDITIONS_HEADER = """\
@@ -34,11 +36,13 @@ def shipped_designs() -> Iterator[tuple[str, Design]]:
 
 def shipped_names() -> list[str]:
     """The file names of all the tables of a technology."""
-    return [name for name, _ in shipped_designs()]
+    return [*dict(shipped_designs()), *(table_name(core, 0) for core in SOURCES)]
 
 
 def shipped_circuit(name: str, library: Library) -> Gates:
-    return Circuit(dict(shipped_designs())[name], library)
+    if design := dict(shipped_designs()).get(name):
+        return Circuit(design, library)
+    return MakerCircuit(load_system(core=name.partition("-")[0]), library)
 
 
 @click.command()

@@ -143,7 +143,7 @@ def condense(modules: dict[str, Any], module: str, buffer: int) -> Mapped:
 
     mapped = Mapped(0, {}, {}, [], [], [], {})
     for name, port in modules[module]["ports"].items():
-        side = mapped.inputs if port["direction"] == "input" else mapped.outputs
+        side = {"input": mapped.inputs, "output": mapped.outputs}[port["direction"]]
         side[name] = nets(port["bits"])
     for name, cell in modules[module]["cells"].items():
         kind, pins = cell["type"], {pin: nets(bits) for pin, bits in cell["connections"].items()}
