@@ -39,7 +39,7 @@ def waiting_of(group: Iterable[Events]) -> Waiting:
 
 def headings(hierarchy: Hierarchy) -> dict[str, str]:
     """For each field that a table of this system shows."""
-    shown = {}
+    shown: dict[str, str] = {}
     if hierarchy.instruction_cache:
         shown |= {"fetch_misses": "fetch misses", "fetch_cycles": "their cycles"}
     elif hierarchy.slows_fetch:

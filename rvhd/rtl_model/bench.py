@@ -18,14 +18,16 @@ from rvhd.rtl_model.handover import (
     fill_cycles,
     memory_pages,
     received_write,
+    refreshing_writes,
     refuse_other_devices,
     register_writes,
     state_writes,
+    upcoming_wait,
 )
 from rvhd.rtl_model.harness.memory_model import core_instance, memory_system
 from rvhd.simulator import Machine
 from rvhd.simulator.layout import PAGE_BITS
-from rvhd.simulator.records import DEVICE, Batch
+from rvhd.simulator.records import DEVICE, HOST_CALL, Batch
 from rvhd.system import uart
 
 DEFAULT_INSTRUCTIONS = 100_000
@@ -95,7 +97,13 @@ def bench_verilog(
             inputs += _host_writes([received_write(machine)])
         changes = [line for change in batch.host_memory for line in script.write(*change)]
         memory_changes += _case(len(rows), [*changes, *script.ranges(machine.memory.ranges)])
-        register_changes += _case(len(rows), _host_writes(register_writes(batch.host_registers)))
+        refreshing = refreshing_writes(machine, batch.host_memory)
+        if refreshing and not batch.records["flags"][-1] & HOST_CALL:
+            raise RvhdError(
+                "a test bench cannot answer through tohost behind a data cache; use rvhd cosim"
+            )
+        writes = [*refreshing, *register_writes(batch.host_registers)]
+        register_changes += _case(len(rows), _host_writes(writes))
     assert machine.outcome is not None
     if machine.outcome.reason == "interrupt":
         raise KeyboardInterrupt
@@ -120,6 +128,10 @@ def bench_verilog(
         write_call=15 if is_venus else 64,
         ranges=script.range_count,
         off_chip=" || ".join(map(_overlap_test, machine.memory.off_chip)) or "0",
+        fetch_waits=_wait_states(machine, "fetch"),
+        data_waits=_wait_states(machine, "data"),
+        last_wait=upcoming_wait(machine),
+        longest_fetch=machine.timing.hierarchy.longest_fetch,
         latency=machine.timing.off_chip.latency,
         bandwidth=machine.timing.off_chip.bandwidth,
         pages=len(script.pages),
@@ -172,6 +184,12 @@ def _console(design: Design, inputs: list[str]) -> str:
 {_indented(inputs, 4)}  end
 
 """
+
+
+def _wait_states(machine: Machine, side: str) -> str:
+    spans = machine.waits.maps[side] if machine.waits else []
+    choices = (f"address <= 32'h{span.stop - 1:08x} ? {span.wait_states} : " for span in spans)
+    return f"({''.join(choices)}0)"
 
 
 def _overlap_test(area: range) -> str:

@@ -45,6 +45,10 @@ ${frames}  end endfunction
     is_off_chip = ${off_chip};
   endfunction
 
+  function [7:0] wait_states(input is_data, input [31:0] address, input [31:0] era);
+    wait_states = is_data ? ${data_waits} : ${fetch_waits};
+  endfunction
+
   localparam LATENCY = ${latency}, BANDWIDTH = ${bandwidth};
   function has_moved(input integer bytes, input integer cycles, input continues);
     has_moved = (cycles - (continues ? 0 : LATENCY)) * BANDWIDTH >= bytes;
@@ -86,7 +90,7 @@ ${frames}  end endfunction
 
   task observe; begin
     if (issue) begin
-      if (issued == INSTRUCTIONS) end_cycle = cycle;
+      if (issued == INSTRUCTIONS) end_cycle = cycle - ${last_wait};
       starts[issued % 8] = cycle;
       signatures[issued % 8] = 0;
       issued = issued + 1;
@@ -123,7 +127,7 @@ ${frames}  end endfunction
       $fdisplay(STDERR, "PASS: %0d instructions in %0d cycles; ${ending}", INSTRUCTIONS, end_cycle);
       $finish(0);
     end
-    if ($signed(cycle) > $signed(CYCLES + 100)) begin
+    if ($signed(cycle) > $signed(CYCLES + 100 + ${longest_fetch})) begin
       $fdisplay(STDERR, "FAIL: still at instruction %0d after %0d cycles", retired + 1, cycle);
       $fatal(1);
     end
@@ -135,6 +139,7 @@ ${memory_system}
   task write_core(input [12:0] address, input [31:0] value); begin
     {host_write, host_address, host_write_data} = {1'b1, address, value};
     @(negedge clk) host_write = 0;
+    #1 while (!halted && !running) @(negedge clk);  // a cache may be reading a line
   end endtask
 
   task read_register(input [4:0] number, output [31:0] value); begin

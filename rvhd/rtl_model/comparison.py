@@ -90,9 +90,20 @@ class Expectations:
             "bytes written": stored,
             "writes of a byte": stored,
             "value stored": stored_value,
-            "start cycle": records["cycle"],
+            "start cycle": records["cycle"] + records["fetch_wait"],
             "cycles": records["cycles"],
         }
+
+
+def with_own_waits(executed: Executed, batch: Batch, next_wait: int) -> Executed:
+    """Moves each wait for a fetch from the instruction before it, where the hardware shows it.
+
+    That hides no difference, since each instruction's start is compared as it is.
+    """
+    waits = np.append(batch.records["fetch_wait"], next_wait).astype(np.int64)
+    moved = executed.cycles.astype(np.int64) - np.diff(waits)[: len(executed.cycles)]
+    cycles = np.where(executed.cycles, np.maximum(moved, 0), 0).astype(np.uint64)
+    return executed._replace(cycles=cycles)
 
 
 def observed(executed: Executed, first_cycle: int) -> Columns:

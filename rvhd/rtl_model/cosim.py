@@ -27,16 +27,20 @@ from rvhd.rtl_model.comparison import (
     first_difference,
     observed,
     register_differences,
+    with_own_waits,
 )
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.handover import (
     fill_cycles,
     memory_pages,
+    refreshing_writes,
     refuse_other_devices,
     register_writes,
     state_writes,
+    upcoming_wait,
 )
 from rvhd.rtl_model.harness import Backend, open_harness
+from rvhd.rtl_model.modules.slow_ports import SlowMemories
 from rvhd.simulator import Machine, Outcome
 from rvhd.simulator.machine import Driver
 from rvhd.simulator.records import HOST_CALL, Batch
@@ -44,6 +48,7 @@ from rvhd.simulator.stops import INTERRUPT_STATUS
 from rvhd.simulator.trace import Stretches, counted_rows
 from rvhd.suffixes import output_format
 from rvhd.system import System
+from rvhd.system.timing import Timing
 from rvhd.text import counted
 
 JSON_FORMAT = 1
@@ -253,6 +258,8 @@ class Cosimulation:
         machine.memory.journal = None
         harness.set_ranges(machine.memory.ranges)
         harness.set_off_chip(machine.memory.off_chip, machine.timing.off_chip)
+        if machine.waits:
+            harness.set_wait_states(machine.waits.maps)
         harness.resume(state_writes(machine, self.design))
         self._fills.append(fill_cycles(machine, self.design))
         self._first_cycle = machine.cycles - self._fills[-1]
@@ -265,6 +272,7 @@ class Cosimulation:
         harness.set_off_chip(self.machine.memory.off_chip, self.machine.timing.off_chip)
         self._followed = self.machine.instructions
         timeout = 2 * int(records["cycles"].sum()) + _TIMEOUT_CYCLES * (count + 10)
+        timeout += _filling_cycles(self.machine.timing)
         calls = (np.flatnonzero(records["flags"] & HOST_CALL) + 1).tolist()
         registers: list[Difference] = []
         for done in calls:
@@ -279,7 +287,11 @@ class Cosimulation:
                 for address, data in batch.host_memory:
                     harness.write(address, data)
                 harness.set_ranges(self.machine.memory.ranges)
-            harness.resume(register_writes(batch.host_registers) if done == count else ())
+            writes = []
+            if done == count:
+                writes = refreshing_writes(self.machine, batch.host_memory)
+                writes += register_writes(batch.host_registers)
+            harness.resume(writes)
         harness.advance(count, timeout)
         self._compare(batch, registers)
         if batch.host_memory and count not in calls:  # `tohost` or the UART, which halt nothing
@@ -290,6 +302,9 @@ class Cosimulation:
 
     def _compare(self, batch: Batch, at_end: list[Difference]) -> None:
         executed = self._harness.take(len(batch.records))
+        if waits := self.machine.waits:
+            next_wait = waits.unrecorded_wait + upcoming_wait(self.machine)
+            executed = with_own_waits(executed, batch, next_wait)
         expected = self._expectations.columns(batch)
         found = first_difference(batch, expected, executed, observed(executed, self._first_cycle))
         count = found[0] + 1 if found else len(batch.records)
@@ -315,7 +330,7 @@ class Cosimulation:
         trap = machine.fault_trap
         if trap is None and machine.host.tohost_address is not None:  # the host's, after a store
             return
-        harness.advance(1, 10 * _TIMEOUT_CYCLES)
+        harness.advance(1, 10 * _TIMEOUT_CYCLES + _filling_cycles(machine.timing))
         if differences := fault_differences(trap, harness.peek()):
             word = machine.memory.word_at(machine.pc)
             self._fail(self._records, machine.pc, word, differences)
@@ -337,11 +352,21 @@ class Cosimulation:
         raise self._mismatch
 
 
+def _filling_cycles(timing: Timing) -> int:
+    """More than it takes a core to fill its caches for the host, and to fetch an instruction."""
+    hierarchy, off_chip = timing.hierarchy, timing.off_chip
+    caches = filter(None, (hierarchy.instruction_cache, hierarchy.data_cache))
+    waits = max(hierarchy.longest_fetch_wait, hierarchy.longest_data_wait, off_chip.latency)
+    return sum(cache.size for cache in caches) * (waits + 4) + hierarchy.longest_fetch
+
+
 def _refuse_other_hardware(design: Design, system: System) -> None:
     if design.core != system.core.rtl:
         raise RvhdError(f"the design's core is {design.core}, the machine's {system.core.rtl}")
     if design.isa.alignment != system.isa.alignment:
         raise RvhdError("only one of the design and the machine has compressed instructions")
+    if design.slow != SlowMemories.of(system.timing):
+        raise RvhdError("the design and the machine differ in their wait states or caches")
     if system.lanes and design.has_streams and design.lanes != system.lanes:
         raise RvhdError(f"the design has {design.lanes}-bit lanes, the machine {system.lanes}")
 

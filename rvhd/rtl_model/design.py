@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import textwrap
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from amaranth.back import rtlil, verilog
@@ -18,6 +18,7 @@ from rvhd.rtl_model import ports
 from rvhd.rtl_model.modules.core import Core
 from rvhd.rtl_model.modules.pipeline import PipelinedCore
 from rvhd.rtl_model.modules.single import SingleCycleCore
+from rvhd.rtl_model.modules.slow_ports import SlowMemories
 from rvhd.rtl_model.tailoring import tailor
 from rvhd.system import NO_UNIT, System, load_system
 from rvhd.system.devices import TITLES, Device
@@ -52,10 +53,13 @@ class Design:
     retirement_port: bool = True
     #: With a timer, the core has interrupts.
     devices: tuple[Device, ...] = ()
+    slow: SlowMemories = field(default_factory=SlowMemories)
 
     def __post_init__(self) -> None:
         if self.core not in CORES:
             raise RvhdError(f"there is RTL for the cores {' and '.join(CORES)}, not '{self.core}'")
+        if any(self.slow) and not self.core_class.MEMORY_LATENCY:
+            raise RvhdError("the single core can have neither wait states nor a cache")
         if self.lanes not in LANE_WIDTHS:
             widths = ", ".join(map(str, LANE_WIDTHS))
             raise RvhdError(f"the lane width is one of {widths}, not {self.lanes}")
@@ -69,14 +73,18 @@ class Design:
             system = system.with_devices_for(tailored_to).for_program(tailored_to)
             isa = tailor(tailored_to, system.isa)
         lanes = system.unit_bits or DEFAULT_LANES
-        return cls(system.core.rtl, lanes, isa, retirement_port, system.devices or ())
+        slow = SlowMemories.of(system.timing)
+        return cls(system.core.rtl, lanes, isa, retirement_port, system.devices or (), slow)
 
     @property
     def system(self) -> System:
         """The system whose logic this is."""
         lanes = self.lanes if any(map(needs_unit, self.isa)) else NO_UNIT
         return load_system(
-            System(devices=self.devices or None), core=self.core, lanes=lanes, isa=self.isa
+            System(devices=self.devices or None, hierarchy=self.slow.hierarchy),
+            core=self.core,
+            lanes=lanes,
+            isa=self.isa,
         )
 
     @property
@@ -102,6 +110,8 @@ class Design:
         return (
             *ports.HOST,
             *ports.FETCH,
+            *(ports.FETCH_WAITS if self.slow.slows_fetch else ()),
+            *(ports.DATA_WAITS if self.slow.slows_data else ()),
             *ports.data_ports(self.line_bits, self.probes),
             *(port for device in self.devices for port in ports.DEVICES[device.kind]),
             *(ports.RETIREMENT if self.retirement_port else ()),
@@ -109,7 +119,7 @@ class Design:
 
     def build(self) -> Core:
         """The Amaranth top level."""
-        return self.core_class(self.isa, self.ports, self.devices)
+        return self.core_class(self.isa, self.ports, self.devices, self.slow)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -120,6 +130,14 @@ class Design:
         core = self.build()
         return rtlil.convert(core, name=TOP_MODULE, ports=[*core.ports.values()], emit_src=False)
 
+    def _cache_remarks(self) -> list[str]:
+        caches = {"instruction": self.slow.instruction_cache, "data": self.slow.data_cache}
+        return [
+            f"The {side} cache of {cache} is inside; its *_array modules are single-port SRAM."
+            for side, cache in caches.items()
+            if cache
+        ]
+
     def verilog(self) -> str:
         lanes = f", with {self.lanes}-bit lanes" if self.has_streams else ""
         paragraphs = [
@@ -128,6 +146,7 @@ class Design:
             "Each memory has one port, and is little-endian. "
             + _READ_TIMING[self.core_class.MEMORY_LATENCY],
             *(f"The {TITLES[kind]} is inside, at {start:#010x}." for kind, start in self.devices),
+            *self._cache_remarks(),
             "To start: reset, load memory, write pc and sp through the host port, and resume.",
         ]
         core, table = self.build(), (*ports.CLOCKING, *self.ports)

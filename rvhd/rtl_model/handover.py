@@ -1,6 +1,6 @@
 """A simulated machine's state, in the form in which a core's host port and memory take it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.modules.uart import STATE_WORDS
 from rvhd.rtl_model.ports import (
     HOST_BURST,
+    HOST_EMPTY_DATA,
+    HOST_FILL_DATA,
+    HOST_FILL_FETCH,
     HOST_PC,
     HOST_REGISTERS,
     HOST_STATES,
@@ -29,9 +32,38 @@ def register_writes(registers: Mapping[int, int]) -> list[tuple[int, int]]:
 
 
 def fill_cycles(machine: Machine, design: Design) -> int:
-    """From resuming at the machine's pc until the instruction there starts."""
+    """From resuming at the machine's pc until the machine's present cycle.
+
+    The core reads words again that the machine may have fetched already, and waits for them.
+    """
     pc, word = machine.pc, machine.memory.word_at(machine.pc)
-    return design.core_class.FILL_CYCLES + int(straddles(pc, size_of(word)))
+    repeated = upcoming_wait(machine, is_target=True) - upcoming_wait(machine)
+    return design.core_class.FILL_CYCLES + int(straddles(pc, size_of(word))) + repeated
+
+
+def upcoming_wait(machine: Machine, is_target: bool = False) -> int:
+    """The cycles for which the instruction at pc has yet to wait for its words."""
+    if not machine.waits:
+        return 0
+    size = size_of(machine.memory.word_at(machine.pc), machine.isa.alignment)
+    return machine.waits.upcoming_wait(machine.pc, size, is_target)
+
+
+def cache_writes(machine: Machine, side: str) -> list[tuple[int, int]]:
+    """Has a core's empty cache read the lines that the machine's holds, oldest first."""
+    state = machine.waits.caches.get(side) if machine.waits else None
+    command = HOST_FILL_DATA if side == "data" else HOST_FILL_FETCH
+    return [(command, address) for address in state.addresses()] if state else []
+
+
+def refreshing_writes(
+    machine: Machine, changed: Iterable[tuple[int, bytes]]
+) -> list[tuple[int, int]]:
+    """After the host has changed memory that the data cache holds, that is filled anew."""
+    state = machine.waits.caches.get("data") if machine.waits else None
+    if not (state and any(state.holds_any(address, len(data)) for address, data in changed)):
+        return []
+    return [(HOST_EMPTY_DATA, 0), *cache_writes(machine, "data"), (HOST_BURST, machine.burst)]
 
 
 def state_writes(machine: Machine, design: Design) -> list[tuple[int, int]]:
@@ -50,7 +82,9 @@ def state_writes(machine: Machine, design: Design) -> list[tuple[int, int]]:
         writes += enumerate(_timer_words(machine), HOST_TIMER)
     if "uart" in kinds:
         writes += [*enumerate(_uart_words(machine), HOST_UART), received_write(machine)]
-    if machine.burst:
+    fills = [*cache_writes(machine, "fetch"), *cache_writes(machine, "data")]
+    writes += fills
+    if machine.burst or fills:
         writes.append((HOST_BURST, machine.burst))
     registers = register_writes(dict(enumerate(machine.registers.values)))
     return [*writes, *registers, (HOST_PC, machine.pc)]
@@ -64,7 +98,7 @@ def received_write(machine: Machine) -> tuple[int, int]:
 
 def _timer_words(machine: Machine) -> list[int]:
     timer = machine.bus.timer
-    mtime = timer.mtime(machine.cycles)
+    mtime = timer.mtime(machine.cycles + upcoming_wait(machine))
     return [timer.msip, timer.mtimecmp & WORD, timer.mtimecmp >> 32, mtime & WORD, mtime >> 32]
 
 
@@ -73,7 +107,7 @@ def _uart_words(machine: Machine) -> list[int]:
     for number, mask in uart.WRITABLE.items():
         settings |= model.settings[number] << position
         position += mask.bit_length()
-    cycles_left = max(model.idle_from - machine.cycles, 0)
+    cycles_left = max(model.idle_from - machine.cycles - upcoming_wait(machine), 0)
     bits_left = -(-cycles_left // model.bit_cycles)
     frame = (-1 << 9 | model.sent << 1) >> uart.FRAME_BITS - bits_left & 0x1FF
     return [settings, model.divisor, bits_left << 9 | frame, (cycles_left - 1) % model.bit_cycles]

@@ -9,6 +9,10 @@ from rvhd.program import SCRATCH
 HOST_REGISTERS = 0x1000
 HOST_PC = 0x1020
 HOST_BURST = 0x1021
+#: With caches: an address whose line is to be brought in, and a command that empties one.
+HOST_FILL_FETCH = 0x1022
+HOST_FILL_DATA = 0x1023
+HOST_EMPTY_DATA = 0x1024
 #: Five words each, on a system that has the device.
 HOST_TIMER = 0x1030
 HOST_UART = 0x1038
@@ -46,6 +50,13 @@ FETCH = (
     Port("fetch_address", "output", 32, ""),
     Port("fetch_data", "input", 32, ""),
     Port("fetch_absent", "input", 1, "with fetch_data: there is no memory at that address"),
+)
+
+FETCH_WAITS = (Port("fetch_wait_states", "input", 8, "same cycle: those of fetch_address"),)
+DATA_WAITS = (
+    Port("data_map_address", "output", 32, "of the word or line that is to be accessed next"),
+    Port("data_wait_states", "input", 8, "same cycle: those of main memory or flash there"),
+    Port("data_map_off_chip", "input", 1, "same cycle: it lies off chip"),
 )
 
 #: One for each thing that an instruction is about to touch, asked before it writes anything.

@@ -27,6 +27,10 @@ class CacheState:
     def __contains__(self, address: int) -> bool:
         return self._lines[address >> self.cache.line_bits] == at.CACHED
 
+    def holds_any(self, address: int, size: int) -> bool:
+        bits = self.cache.line_bits
+        return at.CACHED in bytes(self._lines[address >> bits : (address + size - 1 >> bits) + 1])
+
     def addresses(self) -> list[int]:
         """Of the lines that it holds, each set's oldest first."""
         found = []
@@ -94,6 +98,11 @@ class Waits:
     def redirect(self) -> None:
         """What is fetched next is fetched anew."""
         self._control.held_word, self._control.overlap = at.REDIRECTED, 0
+
+    @property
+    def unrecorded_wait(self) -> int:
+        """In a traced run: how long the instruction at pc has waited for its words so far."""
+        return int(self._control.fetch_wait)
 
     def take_record(self) -> tuple[int, int]:
         """The fetch wait and the flags that the next trace record would have."""

@@ -144,6 +144,12 @@ class Hierarchy:
         return max([self.usual_fetch_wait, *(region.wait_states for region in self.regions)])
 
     @property
+    def longest_fetch(self) -> int:
+        """The most that an instruction can wait: for two words, after one of the wrong path."""
+        cache, waits = self.instruction_cache, self.longest_fetch_wait
+        return 3 * (cache.miss_cycles(waits) if cache else waits)
+
+    @property
     def longest_data_wait(self) -> int:
         in_regions = (region.wait_states for region in self.regions)
         return max([self.data_wait_states, self.flash or 0, *in_regions])

@@ -163,13 +163,10 @@ class Timing:
     def longest(self, instruction: Instruction) -> int:
         """As `slowest`, with all that memory can add. It does not hold for a stream."""
         hierarchy = self.hierarchy
-        fetch, word = hierarchy.longest_fetch_wait, self.off_chip.wait(WORD_BITS)
-        word = max(word, hierarchy.longest_data_wait)
-        if cache := hierarchy.instruction_cache:
-            fetch = cache.miss_cycles(fetch)
+        word = max(self.off_chip.wait(WORD_BITS), hierarchy.longest_data_wait)
         if cache := hierarchy.data_cache:
             word = cache.miss_cycles(word)
-        cycles = self.slowest(instruction) + 3 * fetch  # two words, after one of the wrong path
+        cycles = self.slowest(instruction) + hierarchy.longest_fetch
         if instruction.effects.access:  # two words, each perhaps in a burst of its own
             cycles += 2 * (self.off_chip.latency + word)
         return cycles

@@ -5,7 +5,7 @@ as they reach the memory ports, charging them to the instruction that was issued
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import IntEnum
 from typing import Any, ClassVar, NamedTuple
 
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from rvhd.native import reserve
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.ports import CLOCKING, HOST_REGISTERS, RETIREMENT, Port
+from rvhd.system.hierarchy import Span
 from rvhd.system.timing import OffChip
 
 #: A command is a cycle's host inputs: data in bits 0 to 31, the address from bit 32, and these.
@@ -143,6 +144,10 @@ class Harness(ABC):
     @abstractmethod
     def set_off_chip(self, ranges: Sequence[range], device: OffChip) -> None:
         """Say which pages lie off chip, and how slowly the device there answers."""
+
+    @abstractmethod
+    def set_wait_states(self, maps: Mapping[str, Sequence[Span]]) -> None:
+        """Give the address maps for `fetch` and for `data`."""
 
     @abstractmethod
     def close(self) -> None: ...

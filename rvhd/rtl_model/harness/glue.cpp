@@ -33,6 +33,7 @@ struct System {
 #endif
     uint8_t* memory;
     std::vector<uint32_t> pages, off_chip;  // the start and stop of each range
+    std::vector<uint32_t> waits[2];  // of fetches and data: each span's last address and wait states
     int64_t latency = 0, bandwidth = 1;
     std::deque<uint64_t> commands;
     std::vector<uint8_t> logs[5];
@@ -77,6 +78,13 @@ bool is_off_chip(uint32_t first, uint32_t last, uint32_t) {
     for (size_t i = 0; i < pages.size(); i += 2)
         if (pages[i] <= last && first < pages[i + 1]) return true;
     return false;
+}
+
+uint32_t wait_states(bool is_data, uint32_t address, uint32_t) {
+    const auto& spans = current->waits[is_data];
+    for (size_t i = 0; i < spans.size(); i += 2)
+        if (address <= spans[i]) return spans[i + 1];
+    return 0;
 }
 
 bool has_moved(uint32_t bytes, uint32_t cycles, bool continues) {
@@ -184,6 +192,11 @@ EXPORT void rvhd_set_off_chip(System* system, const uint32_t* pages, uint64_t co
     system->off_chip.assign(pages, pages + count);
     system->latency = latency;
     system->bandwidth = bandwidth;
+}
+
+EXPORT void rvhd_set_wait_states(System* system, const uint32_t* spans, uint64_t count,
+                                 uint64_t is_data) {
+    system->waits[is_data].assign(spans, spans + count);
 }
 
 EXPORT uint64_t rvhd_log_size(System* system, uint64_t log) { return system->logs[log].size(); }

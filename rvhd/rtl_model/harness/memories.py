@@ -3,7 +3,7 @@
 `memory_model.py` says the same in Verilog. Methods take a function that reads the core's ports.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from rvhd.isa.sizes import BASE_SIZE
@@ -11,6 +11,7 @@ from rvhd.isa.words import WORD
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.ports import BASES, MEMORIES
 from rvhd.simulator.layout import PAGE_BITS
+from rvhd.system.hierarchy import Hierarchy, Span, wait_states_at
 from rvhd.system.timing import OffChip
 
 #: The words before and after a semihosting `ebreak`.
@@ -26,6 +27,10 @@ class Memories:
         self.ranges: Sequence[range] = ()
         self.off_chip: Sequence[range] = ()
         self.device = OffChip()
+        #: The wait states of each address, for `fetch` and for `data`.
+        self.maps: Mapping[str, Sequence[Span]] = dict.fromkeys(
+            ("fetch", "data"), Hierarchy().fetch_map()
+        )
         self._outputs = {f"{name}_read_data": 0 for name in MEMORIES}
         #: The cycles in a row for which the off-chip port has not been ready.
         self.waited = 0
@@ -55,6 +60,21 @@ class Memories:
             and self.word(get("ebreak_address") + BASE_SIZE) == SEMIHOSTING_EXIT
         )
         return answers
+
+    def data_waits(self, get: Get) -> dict[str, int]:
+        """The address map's answers for a word. It is asked once the probes have been answered."""
+        if not self._design.slow.slows_data:
+            return {}
+        address = get("data_map_address")
+        return {
+            "data_wait_states": wait_states_at(self.maps["data"], address),
+            "data_map_off_chip": any(address in area for area in self.off_chip),
+        }
+
+    def fetch_waits(self, get: Get) -> dict[str, int]:
+        if not self._design.slow.slows_fetch:
+            return {}
+        return {"fetch_wait_states": wait_states_at(self.maps["fetch"], get("fetch_address"))}
 
     def is_ready(self, get: Get) -> bool:
         if not (get("off_chip_read") or get("off_chip_write_mask")):

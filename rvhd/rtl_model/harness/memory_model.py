@@ -5,6 +5,7 @@ The enclosing module supplies `clk`, `rst`, the host's inputs, and these:
     function read_word(address, era)        era changes every cycle, so that reads are made again
     function is_absent(first_page, last_page, era)
     function is_off_chip(first_page, last_page, era)
+    function wait_states(is_data, address, era)
     function has_moved(bytes, cycles, continues)     whether the off-chip device has, by then
     task write_word(address, mask, data, is_vector)
 """
@@ -78,6 +79,12 @@ def _answers(design: Design) -> Iterator[tuple[str, str, str]]:
         for fact in ("absent", "off_chip"):
             answer = f"is_{fact}({name}_first_page, {name}_last_page, era)"
             yield f"{name}_probe", f"{name}_{fact}", answer
+    if design.slow.slows_fetch:
+        yield "1", "fetch_wait_states", "wait_states(0, fetch_address, era)"
+    if design.slow.slows_data:
+        page = "data_map_address[31:12]"
+        yield "1", "data_wait_states", "wait_states(1, data_map_address, era)"
+        yield "1", "data_map_off_chip", f"is_off_chip({page}, {page}, era)"
     size = f"streaming ? {design.line_bits // 8} : 4"
     yield _IS_ASKED, "off_chip_ready", f"has_moved({size}, waited + 1, off_chip_continues)"
     before = _holds(f"ebreak_address - {BASE_SIZE}", SEMIHOSTING_ENTRY)

@@ -17,6 +17,7 @@ from rvhd.rtl_model.harness import base
 from rvhd.rtl_model.harness.base import Harness, Log
 from rvhd.rtl_model.harness.memories import Memories
 from rvhd.rtl_model.ports import Port
+from rvhd.system.hierarchy import Span
 from rvhd.system.timing import OffChip
 
 _ISSUE = struct.Struct("<Q4I")
@@ -56,6 +57,9 @@ class PythonHarness(Harness):
     def set_off_chip(self, ranges: Sequence[range], device: OffChip) -> None:
         self._memories.off_chip, self._memories.device = ranges, device
 
+    def set_wait_states(self, maps: Mapping[str, Sequence[Span]]) -> None:
+        self._memories.maps = maps
+
     def close(self) -> None:
         if not self._has_started:  # Python warns of a test bench that never ran
             self._simulator.advance()
@@ -93,6 +97,7 @@ class PythonHarness(Harness):
             if not synchronous:
                 self._drive(self._fetched())
             self._drive(memories.probed(self._get))
+            self._drive(memories.data_waits(self._get) | memories.fetch_waits(self._get))
             self._drive({"off_chip_ready": memories.is_ready(self._get)})
             arriving = dict(memories.read(self._get, holding=bool(synchronous)))
             if synchronous:

@@ -4,13 +4,14 @@ import ctypes
 import os
 import weakref
 from array import array
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rvhd.native import address_of
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.harness.base import Harness, Log
 from rvhd.rtl_model.harness.verilator_build import load_library
+from rvhd.system.hierarchy import Span
 from rvhd.system.timing import OffChip
 
 
@@ -36,6 +37,13 @@ class VerilatorHarness(Harness):
 
     def set_off_chip(self, ranges: Sequence[range], device: OffChip) -> None:
         self._library.rvhd_set_off_chip(self._handle, _pages(ranges), 2 * len(ranges), *device)
+
+    def set_wait_states(self, maps: Mapping[str, Sequence[Span]]) -> None:
+        for is_data, side in enumerate(("fetch", "data")):
+            pairs = array(
+                "I", [n for span in maps[side] for n in (span.stop - 1, span.wait_states)]
+            )
+            self._library.rvhd_set_wait_states(self._handle, pairs.tobytes(), len(pairs), is_data)
 
     def close(self) -> None:
         self._release()

@@ -38,6 +38,7 @@ _CALLBACKS = """\
 uint32_t read_word(uint32_t address, uint32_t era);
 bool is_absent(uint32_t first_page, uint32_t last_page, uint32_t era);
 bool is_off_chip(uint32_t first_page, uint32_t last_page, uint32_t era);
+uint32_t wait_states(bool is_data, uint32_t address, uint32_t era);
 bool has_moved(uint32_t bytes, uint32_t cycles, bool continues);
 void write_word(uint32_t address, uint32_t mask, uint32_t data, bool is_vector);
 uint64_t begin_cycle(bool running, bool halted, bool issue, uint32_t host_read_data);
@@ -53,6 +54,7 @@ _SIGNATURES = {
     "rvhd_record_ports": (None, [c_void_p, c_uint64]),
     "rvhd_set_pages": (None, [c_void_p, c_char_p, c_uint64]),
     "rvhd_set_off_chip": (None, [c_void_p, c_char_p, c_uint64, c_uint64, c_uint64]),
+    "rvhd_set_wait_states": (None, [c_void_p, c_char_p, c_uint64, c_uint64]),
     "rvhd_log_size": (c_uint64, [c_void_p, c_uint64]),
     "rvhd_log": (c_void_p, [c_void_p, c_uint64]),
     "rvhd_drop_log": (None, [c_void_p, c_uint64, c_uint64]),
@@ -112,6 +114,9 @@ module system(input clk);
   endfunction
   function is_off_chip(input [19:0] first, input [19:0] last, input [31:0] era);
     is_off_chip = $c1("is_off_chip(", first, ",", last, ",", era, ")");
+  endfunction
+  function [7:0] wait_states(input is_data, input [31:0] address, input [31:0] era);
+    wait_states = $c8("wait_states(", is_data, ",", address, ",", era, ")");
   endfunction
   function has_moved(input [31:0] bytes, input [31:0] cycles, input continues);
     has_moved = $c1("has_moved(", bytes, ",", cycles, ",", continues, ")");

@@ -5,9 +5,19 @@ registers through the register file's own ports, and resumes it. The cycle count
 """
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
-from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
+from amaranth.hdl import (
+    Cat,
+    Const,
+    DomainRenamer,
+    Elaboratable,
+    EnableInserter,
+    Module,
+    Mux,
+    Signal,
+    Value,
+)
 
 from rvhd.isa import Instruction, InstructionSet
 from rvhd.rtl_model.modules.aligner import Aligner
@@ -22,9 +32,19 @@ from rvhd.rtl_model.modules.decoder import (
     source_number,
 )
 from rvhd.rtl_model.modules.execute import Execute
-from rvhd.rtl_model.modules.logic import delayed, gate, is_zero, replaced, unless, wire
-from rvhd.rtl_model.modules.peripherals import Peripherals
+from rvhd.rtl_model.modules.logic import (
+    NEVER,
+    any_of,
+    delayed,
+    gate,
+    is_zero,
+    replaced,
+    unless,
+    wire,
+)
+from rvhd.rtl_model.modules.peripherals import ALWAYS_ON, Peripherals
 from rvhd.rtl_model.modules.register_file import RegisterFile
+from rvhd.rtl_model.modules.slow_ports import SlowMemories
 from rvhd.rtl_model.ports import HOST_PC, HOST_REGISTERS, Port
 from rvhd.system.devices import Device, has_timer
 
@@ -36,16 +56,28 @@ class Core(Elaboratable):
     FILL_CYCLES: ClassVar[int]
 
     def __init__(
-        self, isa: InstructionSet, ports: Sequence[Port], devices: Sequence[Device] = ()
+        self,
+        isa: InstructionSet,
+        ports: Sequence[Port],
+        devices: Sequence[Device] = (),
+        slow: SlowMemories | None = None,
     ) -> None:
         self.isa = isa
         self.ports = {port.name: Signal(port.width, name=port.name) for port in ports}
-        self._devices = devices
+        self._devices, self.slow = devices, slow or SlowMemories()
 
     def peripherals(self) -> Peripherals | None:
         if not self._devices:
             return None
         return Peripherals(self._devices, self.ports, self.MEMORY_LATENCY)
+
+    def with_clock_enable(self, m: Module, peripherals: Peripherals | None, stalled: Value) -> Any:
+        """The whole core. All but `ALWAYS_ON` stops while it sleeps or is stalled."""
+        if not (peripherals or any(self.slow)):
+            return m
+        stopped = any_of([peripherals.sleeping(m) if peripherals else NEVER, stalled])
+        core = m if is_zero(stopped) else EnableInserter(~stopped)(m)
+        return DomainRenamer({ALWAYS_ON: "sync"})(core)
 
     def decode(self, m: Module, word: Value, absent: Value, valid: Value) -> Controls:
         m.submodules.decoder = decoder = Decoder(
@@ -105,11 +137,11 @@ class Core(Elaboratable):
                 )
                 m.d.comb += self.ports[f"rvfi_rd2_{name}"].eq(late)
 
-    def program_counter(self, m: Module, next_pc: Value, enable: Value) -> None:
+    def program_counter(self, m: Module, address: Signal, next_pc: Value, enable: Value) -> None:
         """Drive the fetch address from a register that the host can write too."""
         words = Signal(30, name="pc_words")
         self.drive_pc(m, words, next_pc, enable)
-        m.d.comb += self.ports["fetch_address"].eq(Cat(Const(0, 2), words))
+        m.d.comb += address.eq(Cat(Const(0, 2), words))
 
     def drive_pc(self, m: Module, stored: Signal, next_pc: Value, enable: Value) -> None:
         """`stored` holds the upper bits of an address."""
@@ -138,7 +170,8 @@ class Core(Elaboratable):
         ports, access, (pc, word, controls, sources) = self.ports, execute.access, operation
         if "rvfi_valid" not in ports:
             return
-        m.d.comb += ports["issue"].eq(controls["valid"] & ~delayed(m, "was_busy", execute.busy))
+        starting = controls["valid"] & ~delayed(m, "was_busy", execute.busy)
+        m.d.comb += ports["issue"].eq(unless(execute.stalled, starting))
         moved = wire(m, "moved", gate(~execute.trap, access.size_mask))
         modify, storing = controls["modify"], unless(access.refusing, controls["store"])
         known: dict[str, Value] = {
@@ -168,14 +201,15 @@ class Core(Elaboratable):
             late = 2 * self.MEMORY_LATENCY
             old_word = delayed(m, "old_word", access.earlier_word, late)
             loaded = Mux(delayed(m, "modified", modify, late), old_word, loaded)
-        self._drive_retirement(m, known, written, loaded)
+        self._drive_retirement(m, known, written, loaded, execute.stalled)
 
     def _drive_retirement(
-        self, m: Module, known: Mapping[str, Value], written: Value, loaded: Value
+        self, m: Module, known: Mapping[str, Value], written: Value, loaded: Value, stalled: Value
     ) -> None:
         ports = self.ports
         for name, value in known.items():
-            m.d.comb += ports[f"rvfi_{name}"].eq(delayed(m, name, value, 2 * self.MEMORY_LATENCY))
+            late = delayed(m, name, value, 2 * self.MEMORY_LATENCY)
+            m.d.comb += ports[f"rvfi_{name}"].eq(unless(stalled, late) if name == "valid" else late)
         m.d.comb += [
             ports["rvfi_rd_wdata"].eq(gate(ports["rvfi_rd_addr"].any(), written)),
             ports["rvfi_mem_rdata"].eq(_bytes_of(loaded, ports["rvfi_mem_rmask"])),

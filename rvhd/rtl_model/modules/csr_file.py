@@ -10,7 +10,7 @@ from rvhd.isa.csrs import CSRS, INTERRUPT_CSRS, MSTATUS_MIE, MSTATUS_MPIE, Csr, 
 from rvhd.isa.march import misa_of
 from rvhd.isa.words import WORD
 from rvhd.rtl_model.modules.decoder import Operation, field
-from rvhd.rtl_model.modules.logic import any_of, gate, one_hot, wire
+from rvhd.rtl_model.modules.logic import any_of, gate, is_zero, one_hot, unless, wire
 from rvhd.rtl_model.modules.peripherals import ALWAYS_ON, Peripherals
 
 _MIE = MSTATUS_MIE.bit_length() - 1
@@ -24,6 +24,7 @@ class CsrFile(Elaboratable):
         operation: Operation,
         ports: Mapping[str, Signal],
         peripherals: Peripherals | None,
+        stalled: Value,
     ) -> None:
         self._operation, self._ports = operation, ports
         self._misa = misa_of(isa)
@@ -36,6 +37,8 @@ class CsrFile(Elaboratable):
             for csr in self._csrs.values()
             if csr.writable
         }
+        #: The core's clock enable is off for a cache miss, which `mcycle` goes on counting.
+        self._stalled = stalled
         self.retiring = Signal()
         self.entering_trap = Signal()
         self.cause = Signal(4)
@@ -80,7 +83,11 @@ class CsrFile(Elaboratable):
         ]
 
         strobes = {
-            name: wire(m, f"write_{name}", (writes | by_host) & named[self._csrs[name]])
+            name: wire(
+                m,
+                f"write_{name}",
+                (unless(self._stalled, writes) | by_host) & named[self._csrs[name]],
+            )
             for name in self._stored
         }
         self._count(m, "mcycle", ports["running"], strobes)
@@ -107,7 +114,8 @@ class CsrFile(Elaboratable):
         return self._stored[csr.name] & writable | fixed if writable else fixed
 
     def _domain(self, name: str) -> str:
-        return ALWAYS_ON if self._timer and name in ("mcycle", "mcycleh") else "sync"
+        has_clock_enable = self._timer or not is_zero(self._stalled)
+        return ALWAYS_ON if has_clock_enable and name in ("mcycle", "mcycleh") else "sync"
 
     def _count(self, m: Module, name: str, event: Value, strobes: Mapping[str, Value]) -> None:
         low, high = self._stored[name], self._stored[f"{name}h"]

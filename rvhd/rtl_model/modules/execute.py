@@ -7,7 +7,7 @@ Only the modules that the instruction set needs are placed.
 from collections.abc import Mapping
 from functools import partial
 
-from amaranth.hdl import Const, Elaboratable, Module, Mux, Signal, Value
+from amaranth.hdl import Const, DomainRenamer, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.isa import InstructionSet
 from rvhd.isa.behaviour import RESERVATION
@@ -26,10 +26,11 @@ from rvhd.rtl_model.modules.load_store import LoadStore
 from rvhd.rtl_model.modules.logic import NEVER, any_of, gate, one_hot, replaced, unless, wire
 from rvhd.rtl_model.modules.memory_switch import MemorySwitch, Request
 from rvhd.rtl_model.modules.multiplier import Multiplier
-from rvhd.rtl_model.modules.peripherals import Peripherals
+from rvhd.rtl_model.modules.peripherals import ALWAYS_ON, Peripherals
 from rvhd.rtl_model.modules.private_state import PrivateState
 from rvhd.rtl_model.modules.reservation import Reservation
 from rvhd.rtl_model.modules.shifter import Shifter
+from rvhd.rtl_model.modules.slow_ports import DataPort
 
 
 class Execute(Elaboratable):
@@ -42,6 +43,7 @@ class Execute(Elaboratable):
         ports: Mapping[str, Signal],
         latency: int,
         peripherals: Peripherals | None = None,
+        data_port: DataPort | None = None,
     ) -> None:
         self._isa, self._operation = isa, operation
         self._ports, self._latency = ports, latency
@@ -57,6 +59,12 @@ class Execute(Elaboratable):
             refused = gate(operation.controls["atomic"], peripherals.selected)
             absent = any_of([peripherals.absent, refused])
             access_ports = {**ports, "data_absent": absent}
+        self._data_port = data_port
+        #: An earlier load has missed the data cache, so nothing may happen in this cycle.
+        self.stalled = data_port.stalled if data_port else NEVER
+        if data_port:  # any word may now have to wait, as one off chip does
+            handshake = {"data_off_chip": Const(1), "off_chip_ready": data_port.ready}
+            access_ports = {**access_ports, **handshake}
 
         self.busy = Signal()
         self.done = Signal()
@@ -92,7 +100,7 @@ class Execute(Elaboratable):
             users.address(alu.sum),
             access_ports,
             latency,
-            users.settling,
+            any_of([users.settling, self.stalled]),
         )
 
     def elaborate(self, platform: object) -> Module:
@@ -106,8 +114,7 @@ class Execute(Elaboratable):
         self._place_arithmetic(m)
         self._place_atomics(m)
         self._place_extensions(m)
-        request = self._place_peripherals(m)
-        m.submodules.memory_switch = MemorySwitch(request, self._lines, ports, self._latency)
+        self._place_memory_switch(m, self._place_peripherals(m))
         csrs = self._place_csrs(m)
         mtvec, mepc = (csrs.mtvec, csrs.mepc) if csrs else (Const(0, 32), Const(0, 32))
 
@@ -214,12 +221,24 @@ class Execute(Elaboratable):
             ]
             self._results.append(reservation.refusing)
 
+    def _place_memory_switch(self, m: Module, request: Request) -> None:
+        if not (port := self._data_port):
+            switch = MemorySwitch(request, self._lines, self._ports, self._latency)
+            m.submodules.memory_switch = switch
+            return
+        m.submodules.data_port = port
+        port.request, port.lines = request, self._lines
+        for line in self._lines:
+            line.held = port.holding_stream
+        switch = MemorySwitch(port.to_memory, self._lines, self._ports, self._latency)
+        m.submodules.memory_switch = DomainRenamer(ALWAYS_ON)(switch)  # it carries the lines in
+
     def _place_csrs(self, m: Module) -> CsrFile | None:
         controls = self._operation.controls
         if "csr" not in controls and "mret" not in controls:
             return None
         m.submodules.csr_file = csrs = CsrFile(
-            self._isa, self._operation, self._ports, self._peripherals
+            self._isa, self._operation, self._ports, self._peripherals, self.stalled
         )
         self._results.append(csrs.result)
         self._illegal.append(csrs.illegal)

@@ -9,10 +9,11 @@ from collections.abc import Mapping
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Signal, Value
 
 from rvhd.program import SCRATCH
-from rvhd.rtl_model.modules.logic import any_of, gate, one_hot, register, wire
+from rvhd.rtl_model.modules.logic import NEVER, any_of, gate, one_hot, register, wire
 from rvhd.rtl_model.ports import HOST_BURST, MEMORIES, SCRATCH_BITS
 
-#: The bit of `at` for the off-chip port.
+#: The bits of `at` for the main memory's port and for the off-chip port.
+MAIN = MEMORIES.index("data")
 OFF_CHIP = MEMORIES.index("off_chip")
 
 
@@ -33,6 +34,9 @@ class Request:
         self.write_data = Signal(width, name=f"{name}_write_data")
         #: Of a stream's line: it goes on from the off-chip access before it.
         self.continues = Signal(name=f"{name}_continues")
+        #: Of a stream's line, with wait states: it is for main memory, and no line may move yet.
+        self.wants_main = Signal(name=f"{name}_wants_main")
+        self.held: Value = NEVER
 
 
 class MemorySwitch(Elaboratable):

@@ -12,7 +12,6 @@ from amaranth.hdl import (
     Cat,
     DomainRenamer,
     Elaboratable,
-    EnableInserter,
     Module,
     Mux,
     Signal,
@@ -21,7 +20,7 @@ from amaranth.hdl import (
 
 from rvhd.isa.csrs import Interrupt
 from rvhd.rtl_model.modules.decoder import Controls
-from rvhd.rtl_model.modules.logic import any_of, delayed, gate, register, wire
+from rvhd.rtl_model.modules.logic import NEVER, any_of, delayed, gate, register, wire
 from rvhd.rtl_model.modules.memory_switch import Request
 from rvhd.rtl_model.modules.timer import Timer
 from rvhd.rtl_model.modules.uart import STATE_WORDS, Uart
@@ -91,15 +90,14 @@ class Peripherals(Elaboratable):
         legal = controls["legal"] | taken
         return Controls({**controls, **kept, "legal": legal, "interrupt": taken})
 
-    def with_clock_enable(self, m: Module) -> Any:
-        """The whole core. It sleeps once the stages behind the `wfi` have drained."""
-        core = m
-        if self.has_interrupts:
-            sleeping, quiet = self._ports["sleeping"], self.waiting & ~self._ports["fetch_read"]
-            drained = delayed(m, "drained", quiet & delayed(m, "was_quiet", quiet))
-            m.d.comb += sleeping.eq(quiet & drained)
-            core = EnableInserter(~sleeping)(m)
-        return DomainRenamer({ALWAYS_ON: "sync"})(core)
+    def sleeping(self, m: Module) -> Value:
+        """The core sleeps once the stages behind the `wfi` have drained."""
+        if not self.has_interrupts:
+            return NEVER
+        sleeping, quiet = self._ports["sleeping"], self.waiting & ~self._ports["fetch_read"]
+        drained = delayed(m, "drained", quiet & delayed(m, "was_quiet", quiet))
+        m.d.comb += sleeping.eq(quiet & drained)
+        return sleeping
 
     def elaborate(self, platform: object) -> Any:
         m = Module()

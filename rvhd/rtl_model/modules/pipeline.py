@@ -22,7 +22,17 @@ from rvhd.rtl_model.modules.core import Core
 from rvhd.rtl_model.modules.decoder import Controls, Operation, read_ports, source_number
 from rvhd.rtl_model.modules.execute import Execute
 from rvhd.rtl_model.modules.load_store import Load, LoadAligner
-from rvhd.rtl_model.modules.logic import any_of, delayed, gate, is_zero, register, unless, wire
+from rvhd.rtl_model.modules.logic import (
+    NEVER,
+    any_of,
+    delayed,
+    gate,
+    is_zero,
+    register,
+    unless,
+    wire,
+)
+from rvhd.rtl_model.modules.slow_ports import DataPort, FetchPort
 
 
 class Pending(NamedTuple):
@@ -38,19 +48,22 @@ class PipelinedCore(Core):
 
     def elaborate(self, platform: object) -> Elaboratable:
         m, peripherals = Module(), self.peripherals()
-        ports, fetching = self.ports, self.ports["fetch_read"]
+        fetch_port, data_port = self._slow_ports()
+        ports = {**self.ports, **fetch_port.inner} if fetch_port else self.ports
+        fetching, d_missing = ports["fetch_read"], fetch_port.missing if fetch_port else NEVER
 
         # Memory keeps the word at its output while decode waits.
         d_valid, d_word = Signal(), ports["fetch_data"]
+        d_present = unless(d_missing, d_valid)
         aligner = None
         if self.isa.compressed:  # decode keeps its own pc, and not every instruction takes a read
             fetching, d_halfwords = Signal(name="advancing"), Signal(31)
             d_pc: Value = Cat(0, d_halfwords)
             aligner = Aligner(d_pc, ports["fetch_data"], ports["fetch_absent"])
-            d_word, d_controls = aligner.word, self.decode_aligned(m, aligner, d_valid)
+            d_word, d_controls = aligner.word, self.decode_aligned(m, aligner, d_present)
         else:
             d_pc = register(m, "d_pc", ports["fetch_address"], fetching)
-            d_controls = self.decode(m, d_word, ports["fetch_absent"], d_valid)
+            d_controls = self.decode(m, d_word, ports["fetch_absent"], d_present)
         registers = self.read_registers(m, d_word, d_controls)
         d_ports = read_ports(d_controls)
         d_numbers = [wire(m, "d_number", source_number(d_word, d_controls, p)) for p in d_ports]
@@ -65,7 +78,7 @@ class PipelinedCore(Core):
         x_pc = register(m, "x_pc", d_pc, d_leaving)
         operation = Operation(x_pc, register(m, "x_word", d_word, d_leaving), x_controls, x_sources)
         m.submodules.execute = execute = Execute(
-            self.isa, operation, ports, self.MEMORY_LATENCY, peripherals
+            self.isa, operation, self.ports, self.MEMORY_LATENCY, peripherals, data_port
         )
         x_result = Pending(execute.destination, execute.result)
         x_second = Pending(execute.users.second_destination, execute.users.second_result)
@@ -87,10 +100,11 @@ class PipelinedCore(Core):
             self.load_use(x_loading, x_result.number, d_numbers),
             self.load_use(execute.users.lacks_second, x_second.number, d_numbers),
         ]
-        d_waiting = wire(m, "d_waiting", execute.busy | any_of(load_uses))
+        d_waiting = wire(m, "d_waiting", execute.busy | any_of([*load_uses, d_missing]))
+        running = unless(execute.stalled, ports["running"])
         m.d.comb += [
             d_leaving.eq(d_controls["valid"] & ~d_waiting & ~execute.redirect),
-            fetching.eq(ports["running"] & ~(d_valid & d_waiting) & ~execute.redirect),
+            fetching.eq(running & ~(d_valid & d_waiting) & ~execute.redirect),
         ]
         m.d.sync += d_valid.eq(fetching | d_valid & d_waiting & ~execute.redirect)
         with m.If(~execute.busy):
@@ -114,10 +128,31 @@ class PipelinedCore(Core):
             self.drive_pc(m, d_halfwords, d_next, d_leaving | execute.redirect)
             x_encoding = register(m, "x_encoding", aligner.encoding, d_leaving)
         next_pc = Mux(execute.redirect, execute.next_pc, ports["fetch_address"] + 4)
-        self.program_counter(m, next_pc, ports["fetch_read"] | execute.redirect)
-        self.halt_and_resume(m, execute, m_valid | delayed(m, "w_valid", m_valid))
+        advancing = ports["fetch_read"] | execute.redirect
+        self.program_counter(m, ports["fetch_address"], next_pc, advancing)
+        filling = [port.busy for port in (fetch_port, data_port) if port]
+        draining = m_valid | delayed(m, "w_valid", m_valid)
+        self.halt_and_resume(m, execute, any_of([draining, *filling]))
         self.report(m, operation, execute, x_encoding, w_result.value)
-        return peripherals.with_clock_enable(m) if peripherals else m
+        if fetch_port:
+            self._place_fetch_port(m, fetch_port, execute, x_controls["refetch"])
+        return self.with_clock_enable(m, peripherals, execute.stalled)
+
+    def _slow_ports(self) -> tuple[FetchPort | None, DataPort | None]:
+        slow, ports = self.slow, self.ports
+        return (
+            FetchPort(ports, slow.instruction_cache) if slow.slows_fetch else None,
+            DataPort(ports, slow.data_cache, slow.caches_main) if slow.slows_data else None,
+        )
+
+    def _place_fetch_port(self, m: Module, port: FetchPort, execute: Execute, fence: Value) -> None:
+        """A late word is wanted once the instruction ahead of it leaves execute without a jump."""
+        m.submodules.fetch_port = port
+        m.d.comb += [
+            port.wanted.eq(unless(execute.stalled, ~execute.busy & ~execute.redirect)),
+            port.cancel.eq(unless(execute.stalled, execute.redirect)),
+            port.fence.eq(unless(execute.stalled, fence)),
+        ]
 
     def forward(self, number: Value, stored: Value, newest_first: Sequence[Pending]) -> Value:
         """The value that a register will have once the instructions ahead have written."""

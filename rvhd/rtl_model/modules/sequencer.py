@@ -8,7 +8,7 @@
 | compute | the lanes work, and a line of results is written once it is full |
 
 Sources in one memory are read one after the other. A line for a memory that holds a source is
-written in a cycle of its own. In that cycle, and while the off-chip port is not ready, no stage
+written in a cycle of its own. In that cycle, and while a line waits for its memory, no stage
 moves, and each memory keeps at its output what it last read.
 
 Where results `lag` behind their sources, a stream has so many more beats: the first write nothing,
@@ -22,8 +22,8 @@ from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
 
 from rvhd.isa.behaviour import PART_COUNTS
 from rvhd.rtl_model.modules.decoder import Controls
-from rvhd.rtl_model.modules.logic import any_of, gate, is_zero, one_hot, register, wire
-from rvhd.rtl_model.modules.memory_switch import OFF_CHIP, Request
+from rvhd.rtl_model.modules.logic import any_of, gate, is_zero, one_hot, register, unless, wire
+from rvhd.rtl_model.modules.memory_switch import MAIN, OFF_CHIP, Request
 from rvhd.rtl_model.modules.stream_shape import OUT, RATIOS, ROW_BITS, A, B, StreamShape
 
 #: Xhd's lanes take and give lines in sixteenths.
@@ -94,7 +94,7 @@ class Sequencer:
         self._write()
         asking = any_of(request.at[OFF_CHIP] for request in requests.values())
         m.d.comb += [
-            self._waiting.eq(asking & ~ready),
+            self._waiting.eq(any_of([asking & ~ready, requests[OUT].held])),
             self._moving.eq(~self._waiting & ~self._only_writing),
         ]
 
@@ -187,9 +187,11 @@ class Sequencer:
             pointer |= gate(controls["rotate"], shape.pointers[A])
             line |= gate(controls["rotate"], shape.last_bits[A][self._line_bits :])
         at = wire(m, f"{name}_wanted_at", at)
+        if not is_zero(request.held):
+            m.d.comb += request.wants_main.eq(at[MAIN])
         m.d.comb += [
             request.at[:OFF_CHIP].eq(gate(~self._waiting, at[:OFF_CHIP])),
-            request.at[OFF_CHIP].eq(at[OFF_CHIP]),
+            request.at[OFF_CHIP].eq(unless(request.held, at[OFF_CHIP])),
             request.address.eq((pointer[byte_bits:] + line).shift_left(byte_bits)),
             request.continues.eq(is_past_first & ~self._interleaved & ~self._hops(name)),
         ]

@@ -65,7 +65,7 @@ class SingleCycleCore(Core):
                 aligner.flush.eq(execute.redirect),
             ]
         else:
-            self.program_counter(m, execute.next_pc, execute.done)
+            self.program_counter(m, ports["fetch_address"], execute.next_pc, execute.done)
         self.halt_and_resume(m, execute, NEVER)
         self.report(m, operation, execute, encoding, written)
-        return peripherals.with_clock_enable(m) if peripherals else m
+        return self.with_clock_enable(m, peripherals, NEVER)

@@ -112,7 +112,7 @@ class Line:
             stores = 1 + events.crossings if flags & records.CACHED_STORE else 0
             counts[Wait.CACHED_STORES], counts[Wait.STORE_HITS] = stores, min(hits, stores)
             counts[Wait.LOAD_HITS], counts[Wait.DATA_MISSES] = max(hits - stores, 0), misses
-            direct = 1 + events.crossings - counts[Wait.LOAD_HITS] - misses
+            direct = effects.access.words + events.crossings - counts[Wait.LOAD_HITS] - misses
             if flags & records.FLASH:
                 counts[Wait.FLASH_FILLS], counts[Wait.FLASH_ACCESSES] = misses, direct
             elif known.places == Place.OFF_CHIP:
