@@ -29,6 +29,7 @@ from rvhd.rtl_model.modules.decoder import (
     core_lines,
     field,
     read_ports,
+    reading_lines,
     source_number,
 )
 from rvhd.rtl_model.modules.execute import Execute
@@ -80,11 +81,11 @@ class Core(Elaboratable):
         return DomainRenamer({ALWAYS_ON: "sync"})(core)
 
     def decode(self, m: Module, word: Value, absent: Value, valid: Value) -> Controls:
-        m.submodules.decoder = decoder = Decoder(
-            self.isa, self._lines, word, wire(m, "fetched", valid & ~absent)
-        )
+        fetched = wire(m, "fetched", valid & ~absent)
+        m.submodules.decoder = decoder = Decoder(self.isa, self._lines, word, fetched)
+        lines = decoder.controls | self._decode_extra_reads(m, word, fetched)
         fault = wire(m, "fetch_fault", valid & absent)
-        return Controls({**decoder.controls, "valid": valid, "fetch_fault": fault})
+        return Controls({**lines, "valid": valid, "fetch_fault": fault})
 
     def decode_aligned(self, m: Module, aligner: Aligner, valid: Value) -> Controls:
         """`decode`, in a core with compressed instructions."""
@@ -113,6 +114,17 @@ class Core(Elaboratable):
         m.submodules.register_file = registers
         m.d.comb += ports["host_read_data"].eq(gate(ports["halted"], registers.values[0]))
         return registers
+
+    def _decode_extra_reads(self, m: Module, word: Value, fetched: Value) -> Controls:
+        """Where only users' instructions have more sources, a small decoder finds those sooner."""
+        readers = [i for i in self.isa if {"rd", "rs3"} & {*i.effects.reads}]
+        if not readers or not all(instruction.is_user_defined for instruction in readers):
+            return Controls()
+        m.submodules.source_decoder = decoder = Decoder(readers, reading_lines, word, fetched)
+        names = (f"reads_{name}" for port in READ_PORTS[2:] for name in port)
+        return Controls(
+            {name: decoder.controls[name] for name in names if name in decoder.controls}
+        )
 
     def write_register(
         self, m: Module, registers: RegisterFile, number: Value, value: Value

@@ -71,10 +71,14 @@ def core_lines(instruction: Instruction) -> list[str]:
     return [
         "legal",
         *core_controls(instruction),
-        *(f"reads_{port_operand(instruction, name)}" for name in effects.reads),
+        *reading_lines(instruction),
         *(f"writes_{name}" for name in list(effects.writes)[:1]),
         *(f"has_{o.name}" for o in instruction.operands if o.kind in ("immediate", "target")),
     ]
+
+
+def reading_lines(instruction: Instruction) -> list[str]:
+    return [f"reads_{port_operand(instruction, name)}" for name in instruction.effects.reads]
 
 
 def port_operand(instruction: Instruction, name: str) -> str:

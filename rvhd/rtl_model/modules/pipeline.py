@@ -19,7 +19,14 @@ from amaranth.hdl import Cat, Elaboratable, Module, Mux, Signal, Value
 
 from rvhd.rtl_model.modules.aligner import Aligner
 from rvhd.rtl_model.modules.core import Core
-from rvhd.rtl_model.modules.decoder import Controls, Operation, read_ports, source_number
+from rvhd.rtl_model.modules.decoder import (
+    PORT_OPERANDS,
+    Controls,
+    Operation,
+    field,
+    read_ports,
+    source_number,
+)
 from rvhd.rtl_model.modules.execute import Execute
 from rvhd.rtl_model.modules.load_store import Load, LoadAligner
 from rvhd.rtl_model.modules.logic import (
@@ -40,6 +47,12 @@ class Pending(NamedTuple):
 
     number: Value
     value: Value
+
+
+def _reads(word: Value, controls: Controls, number: Value) -> Value:
+    """Whether an instruction reads that register. The comparisons do not wait for the decoder."""
+    same = (gate(controls[f"reads_{name}"], field(word, name) == number) for name in PORT_OPERANDS)
+    return number.any() & any_of(same)
 
 
 class PipelinedCore(Core):
@@ -98,7 +111,7 @@ class PipelinedCore(Core):
         x_loading = unless(execute.users.has_first, x_controls["load"])
         load_uses = [
             self.load_use(x_loading, x_result.number, d_numbers),
-            self.load_use(execute.users.lacks_second, x_second.number, d_numbers),
+            gate(execute.users.lacks_second, _reads(d_word, d_controls, x_second.number)),
         ]
         d_waiting = wire(m, "d_waiting", execute.busy | any_of([*load_uses, d_missing]))
         running = unless(execute.stalled, ports["running"])

@@ -111,7 +111,8 @@ class GeneratedLanes(Elaboratable):
         adding = wire(m, "has_term", enable & sequencer.computed & sequencer.has_result)
         row = sequencer.beat[: _log(len(writes) or 1)]
         if unit.latency:
-            term, row = register(m, "term", term, adding), register(m, "row", row, adding)
+            term = register(m, "term", term, adding)
+            row = register(m, "row", row, adding) if writes else row
             adding = delayed(m, "adding", adding)
         if writes:
             clearing = delayed(m, "starting", unit.shape.checking) & enable & ~unit.shape.fault
@@ -263,9 +264,10 @@ class _Lanes(Elaboratable):
         """Zero for those past the end of the vector."""
         last_bit = self._unit.shape.last_bits["widest"]
         last = last_bit[_log(self._stream.widest) :][: _log(self._count)]
-        last = wire(m, "last_lane", Mux(self._unit.sequencer.is_last, last, self._count - 1))
         present = []
         for lane in range(self._count):
-            term = gate(last >= lane, terms.word_select(lane, summand.width))
+            term = terms.word_select(lane, summand.width)
+            if lane:
+                term = gate(~self._unit.sequencer.is_last | (last >= lane), term)
             present.append(term.as_signed() if summand.is_signed else term)
         return present
