@@ -43,14 +43,19 @@ def command(
     however the program ends, and 1 if they differ.
     """
     from rvhd.rtl_model import Design, cosimulate
+    from rvhd.rtl_model.design import design_of
     from rvhd.rtl_model.harness.verilator_build import missing_tools
     from rvhd.simulator.stops import INTERRUPT_STATUS
 
     program = source.load(*paths, system=hardware.system(source.isa))
     machine = hardware.machine(program, source.isa, guest.host(), measure=measure)
-    design = Design.of(machine.system, tailored_to=program if is_tailored else None)
+    design = design_of(machine.system, program if is_tailored else None)
 
-    if backend == "auto" and (missing := missing_tools()):
+    if liberty and not isinstance(design, Design):
+        raise click.UsageError(
+            f"--liberty is for rvhd's own cores; `rvhd characterize` checks {design.core}"
+        )
+    if isinstance(design, Design) and backend == "auto" and (missing := missing_tools()):
         note = f"Without {' and '.join(missing)}, the RTL runs at a few thousand cycles a second."
         click.echo(note, err=True)
 
@@ -58,7 +63,7 @@ def command(
         raise click.UsageError("--vcd needs a file")
     with outputs.opened(*program.inputs) as files:
         waves = files[vcd].name if vcd else None  # the RTL simulator opens it
-        if liberty:
+        if liberty and isinstance(design, Design):
             from rvhd.rtl_model.gates.circuit import Circuit
             from rvhd.rtl_model.gates.cosim import cosimulate_gates, table_for
             from rvhd.rtl_model.gates.library import Library, Wires

@@ -20,6 +20,7 @@ from rvhd.assembler.disassembler import disassemble_word
 from rvhd.costs.calls import Measurement
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
+from rvhd.isa import Instruction
 from rvhd.rtl_model.comparison import (
     Difference,
     Expectations,
@@ -29,7 +30,7 @@ from rvhd.rtl_model.comparison import (
     register_differences,
     with_own_waits,
 )
-from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.design import AnyDesign, Design, design_of
 from rvhd.rtl_model.handover import (
     fill_cycles,
     memory_pages,
@@ -70,7 +71,7 @@ class Mismatch(RvhdError):
 class Comparison:
     """The totals of what was compared: everything, or up to and including the mismatch."""
 
-    design: Design
+    design: AnyDesign
     backend: str
     instructions: int
     traps: int
@@ -80,6 +81,8 @@ class Comparison:
     mismatch: Mismatch | None
     #: The function whose calls the totals cover, unless they cover the whole run.
     measurement: Measurement | None = None
+    #: Otherwise the simulator only estimates this system's cycles, so they may differ.
+    is_exact: bool = True
 
     @property
     def matches(self) -> bool:
@@ -92,11 +95,17 @@ class Comparison:
         lanes = f", {design.lanes}-bit lanes" if design.has_streams else ", no hypervector unit"
         traps = f" and {counted(self.traps, 'trap')}" if self.traps else ""
         instructions = counted(self.instructions, "instruction")
+        but = "" if self.is_exact else ", but for their cycles"
         lines = [
-            f"The simulator and the RTL agree on {instructions}{traps}.",
+            f"The simulator and the RTL agree on {instructions}{traps}{but}.",
             f"cycles: simulator {self.cycles_simulator:,}, RTL {self.cycles_rtl:,} "
             f"({design.core} core{lanes}, under {self.backend})",
         ]
+        if not self.is_exact and self.cycles_rtl:
+            error = self.cycles_simulator / self.cycles_rtl - 1
+            lines.append(
+                f"This core's wait states are estimated, here with an error of {error:+.2%}."
+            )
         if self.measurement:
             lines.append(self.measurement.describe())
         if outcome and outcome.message:
@@ -112,6 +121,7 @@ class Comparison:
             "format": JSON_FORMAT,
             **{name: getattr(self, name) for name in totals},
             **({"measured": self.measurement.to_json()} if self.measurement else {}),
+            "cycles_are_exact": self.is_exact,
             "core": self.design.core,
             "lanes": self.design.system.lanes,
             "stop": outcome and outcome.reason,
@@ -143,17 +153,20 @@ class Cosimulation:
     def __init__(
         self,
         machine: Machine,
-        design: Design | None = None,
+        design: AnyDesign | None = None,
         *,
         backend: Backend = "auto",
         vcd: str | Path | None = None,
         record_ports: bool = False,
     ) -> None:
         self.machine = machine
-        self.design = design or Design.of(machine.system)
+        self.design = design or design_of(machine.system)
         _refuse_other_hardware(self.design, machine.system)
         self._backend, self._vcd, self._record_ports = backend, vcd, record_ports
         self._expectations = Expectations(machine.isa)
+        self._ignored = [] if isinstance(self.design, Design) else [*self.design.unobserved]
+        if not machine.timing.is_exact:
+            self._ignored += ["start cycle", "cycles"]
         self._records = 0
         #: Of the records that count: instructions, traps, and the simulator's and the RTL's cycles.
         self._totals = np.zeros(4, np.int64)
@@ -203,6 +216,7 @@ class Cosimulation:
             None if self._mismatch else machine.outcome,
             self._mismatch,
             machine.report().measurement if machine.measured else None,
+            machine.timing.is_exact,
         )
 
     def stimulus(self) -> Stimulus:
@@ -257,18 +271,26 @@ class Cosimulation:
             self._followed = machine.instructions
         machine.memory.journal = None
         harness.set_ranges(machine.memory.ranges)
-        harness.set_off_chip(machine.memory.off_chip, machine.timing.off_chip)
         if machine.waits:
             harness.set_wait_states(machine.waits.maps)
-        harness.resume(state_writes(machine, self.design))
-        self._fills.append(fill_cycles(machine, self.design))
+        if isinstance(self.design, Design):
+            harness.set_off_chip(machine.memory.off_chip, machine.timing.off_chip)
+            harness.resume(state_writes(machine, self.design))
+            self._fills.append(fill_cycles(machine, self.design))
+        else:
+            self.design.refuse_missing_parts(machine)
+            harness.resume(self.design.state_writes(machine))
+            self._fills.append(0)
         self._first_cycle = machine.cycles - self._fills[-1]
         self._cycles_rtl.append(0)
 
     def _follow(self, batch: Batch) -> None:
         harness, records = self._harness, batch.records
         count = len(records)
-        refuse_other_devices(self.machine, self.design)
+        if isinstance(self.design, Design):
+            refuse_other_devices(self.machine, self.design)
+        else:
+            self.design.refuse_missing_parts(self.machine)
         harness.set_off_chip(self.machine.memory.off_chip, self.machine.timing.off_chip)
         self._followed = self.machine.instructions
         timeout = 2 * int(records["cycles"].sum()) + _TIMEOUT_CYCLES * (count + 10)
@@ -302,11 +324,14 @@ class Cosimulation:
 
     def _compare(self, batch: Batch, at_end: list[Difference]) -> None:
         executed = self._harness.take(len(batch.records))
-        if waits := self.machine.waits:
+        if (waits := self.machine.waits) and self.machine.timing.is_exact:
             next_wait = waits.unrecorded_wait + upcoming_wait(self.machine)
             executed = with_own_waits(executed, batch, next_wait)
         expected = self._expectations.columns(batch)
-        found = first_difference(batch, expected, executed, observed(executed, self._first_cycle))
+        actual = observed(executed, self._first_cycle)
+        for name in self._ignored:
+            del actual[name]
+        found = first_difference(batch, expected, executed, actual)
         count = found[0] + 1 if found else len(batch.records)
         self._records += count
         traps = expected["traps"][:count] != 0
@@ -331,7 +356,10 @@ class Cosimulation:
         if trap is None and machine.host.tohost_address is not None:  # the host's, after a store
             return
         harness.advance(1, 10 * _TIMEOUT_CYCLES + _filling_cycles(machine.timing))
-        if differences := fault_differences(trap, harness.peek()):
+        differences = fault_differences(trap, harness.peek())
+        if not isinstance(self.design, Design):  # they may halt, or lack the means to say why
+            differences = [d for d in differences if d.what in ("finishes", "traps", "halts")]
+        if differences:
             word = machine.memory.word_at(machine.pc)
             self._fail(self._records, machine.pc, word, differences)
 
@@ -348,8 +376,17 @@ class Cosimulation:
         ]
         if differences[0].what == "instruction word":
             lines.append("  code that has just been stored needs a fence.i before it runs")
+        elif decoded := self.machine.isa.decode(word):
+            lines += self._hints(decoded.instruction)
         self._mismatch = Mismatch("\n".join(lines), index, pc, differences)
         raise self._mismatch
+
+    def _hints(self, instruction: Instruction) -> list[str]:
+        if instruction.is_user_defined and not isinstance(self.design, Design):
+            return [f"  the RTL of {self.design.core} is run as its makers give it, without yours"]
+        if instruction.cost == "csr" and not self.machine.timing.is_exact:
+            return ["  cycles are estimated on this system, so a program must not read their count"]
+        return []
 
 
 def _filling_cycles(timing: Timing) -> int:
@@ -360,12 +397,12 @@ def _filling_cycles(timing: Timing) -> int:
     return sum(cache.size for cache in caches) * (waits + 4) + hierarchy.longest_fetch
 
 
-def _refuse_other_hardware(design: Design, system: System) -> None:
+def _refuse_other_hardware(design: AnyDesign, system: System) -> None:
     if design.core != system.core.rtl:
         raise RvhdError(f"the design's core is {design.core}, the machine's {system.core.rtl}")
     if design.isa.alignment != system.isa.alignment:
         raise RvhdError("only one of the design and the machine has compressed instructions")
-    if design.slow != SlowMemories.of(system.timing):
+    if isinstance(design, Design) and design.slow != SlowMemories.of(system.timing):
         raise RvhdError("the design and the machine differ in their wait states or caches")
     if system.lanes and design.has_streams and design.lanes != system.lanes:
         raise RvhdError(f"the design has {design.lanes}-bit lanes, the machine {system.lanes}")
@@ -373,7 +410,7 @@ def _refuse_other_hardware(design: Design, system: System) -> None:
 
 def cosimulate(
     machine: Machine,
-    design: Design | None = None,
+    design: AnyDesign | None = None,
     *,
     max_instructions: int | None = None,
     backend: Backend = "auto",

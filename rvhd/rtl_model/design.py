@@ -15,6 +15,7 @@ from rvhd.errors import RvhdError
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, XHD, InstructionSet
 from rvhd.program import Program
 from rvhd.rtl_model import ports
+from rvhd.rtl_model.makers.design import MakerDesign
 from rvhd.rtl_model.modules.core import Core
 from rvhd.rtl_model.modules.pipeline import PipelinedCore
 from rvhd.rtl_model.modules.single import SingleCycleCore
@@ -151,6 +152,18 @@ class Design:
         ]
         core, table = self.build(), (*ports.CLOCKING, *self.ports)
         return documented_verilog(core, core.ports, TOP_MODULE, paragraphs, table)
+
+
+AnyDesign = Design | MakerDesign
+
+
+def design_of(system: System, tailored_to: Program | None = None) -> AnyDesign:
+    """The RTL that stands for a system's core, whoever made it."""
+    if system.core.rtl in CORES:
+        return Design.of(system, tailored_to=tailored_to)
+    if tailored_to:
+        raise RvhdError(f"only rvhd's own cores can be tailored, and not {system.core.rtl}")
+    return MakerDesign(system.core.rtl)
 
 
 def documented_verilog(

@@ -14,6 +14,7 @@ from rvhd.flow import is_always_taken, is_self_jump, shape_of
 from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Decoded
 from rvhd.isa.behaviour import RESERVATION
 from rvhd.isa.csrs import Cause, Interrupt
+from rvhd.isa.encoding import SYSTEM
 from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, size_of, straddles
 from rvhd.isa.words import WORD
 from rvhd.simulator import ctrl_c, layout, records
@@ -29,7 +30,7 @@ from rvhd.simulator.stops import EndlessLoop, Halt, ProgramExit
 from rvhd.system.formulas import FEEDS, STRADDLES
 from rvhd.system.stalls import ALL_STALLS, Charge, Surroundings
 from rvhd.system.tally import Events
-from rvhd.system.timing import SPLIT_FAULT, Timing
+from rvhd.system.timing import ILLEGAL_CSR, SPLIT_FAULT, Timing
 
 #: Instructions in a slice: few at first, and never so many that Ctrl-C is kept waiting.
 _SHORTEST_SLICE = 2_000_000
@@ -468,11 +469,7 @@ class Executor:
         self._wait_for_fetch()
         decoded = self._engine.code.at(control.pc)
         site = control.pc, decoded.instruction if decoded else None
-        kind = cause.name.lower()
-        is_fault = cause in (Cause.LOAD_FAULT, Cause.STORE_FAULT)
-        if is_fault and straddles(value, control.size) and SPLIT_FAULT in self._timing.traps:
-            kind = SPLIT_FAULT
-        cycles = self._timing.trap_cycles(site[1], kind)
+        cycles = self._timing.trap_cycles(site[1], self._kind_of_trap(cause, value))
         if self.observer:
             self.observer.record(
                 cycles, records.TRAPPED, self._csrs.trap_value(cause, value), cause
@@ -499,6 +496,15 @@ class Executor:
                 decoded = engine.code.at(control.pc)
                 site = control.pc, decoded.instruction if decoded else None
                 engine.count(site, control.context, events)
+
+    def _kind_of_trap(self, cause: Cause, value: int) -> str:
+        """The narrowest for which the core has cycles."""
+        kind = cause.name.lower()
+        if cause in (Cause.LOAD_FAULT, Cause.STORE_FAULT) and straddles(value, self._control.size):
+            kind = SPLIT_FAULT
+        elif cause == Cause.ILLEGAL_INSTRUCTION and value & 0x7F == SYSTEM and value >> 12 & 7:
+            kind = ILLEGAL_CSR
+        return kind if kind in self._timing.traps else cause.name.lower()
 
     def _refuse_endless_traps(self, cause: Cause) -> None:
         """A handler that traps starts again, and each time may push another frame on the stack."""

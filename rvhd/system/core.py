@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from rvhd.system.timing import (
     CLASSES,
     CONFLICT,
     DEVICE,
+    ILLEGAL_CSR,
     INTERRUPT,
     MAX_CYCLES,
     OFF_CHIP,
@@ -115,7 +117,7 @@ def _timing(top: Section, rtl: str, architecture: Architecture) -> Timing:
     mnemonics = [n for n in cycles.entries if n not in (*CLASSES, *others) and n in _Mnemonics()]
     cycles.allow(*CLASSES, *others, *mnemonics)
     traps = cycles.section("traps", optional=True)
-    traps.allow(*TRAPS, SPLIT_FAULT)
+    traps.allow(*TRAPS, SPLIT_FAULT, ILLEGAL_CSR)
     has_port = architecture.custom == "coprocessor"
     timing = Timing(
         {name: _own_cycles(cycles, name) for name in (*CLASSES, *mnemonics)},
@@ -132,8 +134,9 @@ def _timing(top: Section, rtl: str, architecture: Architecture) -> Timing:
         raise RvhdError(
             f"{top.file}: the stalls may come to at most {2 * MAX_CYCLES} cycles together"
         )
-    if len(timing.path_rules.gated) > MAX_GATED:
-        raise RvhdError(f"{top.file}: at most {MAX_GATED} rules may use straddles or previous")
+    named = len(top.section("stalls", optional=True).entries)
+    if sum(number < named for number, _, _ in timing.path_rules.gated) > MAX_GATED:
+        raise RvhdError(f"{top.file}: at most {MAX_GATED} stalls may use straddles or previous")
     return timing
 
 
@@ -226,8 +229,8 @@ def _condition(
         if causes is not None:
             formulas.condition(text, causes)
         for name in formulas.names_compared(text, "csr"):
-            if name and name not in CSRS:
-                raise ValueError(f"'{name}' is not a standard CSR")
+            if name not in CSRS and not re.fullmatch("(0x[0-9a-f]{3})?", name):
+                raise ValueError(f"'{name}' is not a standard CSR; write any other as '0x7c0'")
     except ValueError as error:
         raise RvhdError(f"{section.file}: {section.prefix}{key}: {error}") from None
     return text

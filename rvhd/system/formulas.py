@@ -23,7 +23,7 @@ Condition = Callable[[Any, Any, Any, Any, bool, bool], Any]
 FEEDS = 1 << 16
 STRADDLES = 1 << 17
 
-_MAX_LENGTH = 1000
+_MAX_LENGTH = 2000
 _MAX_GATE_FACTS = 5
 _SUBJECTS = ("this", "next", "after_next", "behind")
 _NAMED_FACTS = ("mnemonic", "cost", "csr")

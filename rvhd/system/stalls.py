@@ -25,7 +25,7 @@ from rvhd.system.formulas import STRADDLES, Gate
 #: A set of stalls is a 16-bit mask.
 MAX_STALLS = 16
 ALL_STALLS = (1 << MAX_STALLS) - 1
-#: Each has a counter at every address.
+#: So many stalls with a gate have a counter at every address. Flags come last, and need none.
 MAX_GATED = 7
 #: Times a set of stalls, this gives it both without and with the event, as in `Charge.path`.
 EITHER_WAY = 1 | 1 << MAX_STALLS
@@ -276,7 +276,8 @@ class _Facts:
             case "destination":
                 return sum({1 << fields[operand] for operand in effects.writes})
             case "csr":
-                return _CSR_NAMES.get(fields["csr"], "") if shape.uses_csr else ""
+                number = fields.get("csr")
+                return "" if number is None else _CSR_NAMES.get(number, f"{number:#05x}")
             case "writes_csr":
                 is_always = effects.csr_write and effects.csr_write[1].op == "const"
                 return shape.uses_csr and bool(is_always or fields.get("rs1") or fields.get("uimm"))

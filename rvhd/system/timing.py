@@ -27,8 +27,10 @@ from rvhd.system.tally import Events, Place, Wait
 
 CLASSES = get_args(CostClass)
 MAX_CYCLES = 1000
-#: In `Timing.traps`: a fault of a load or store that spans two words.
+#: Narrower kinds of trap: a fault of a load or store that spans two words, and an illegal
+#: instruction that is encoded as an access to a CSR.
 SPLIT_FAULT = "split_fault"
+ILLEGAL_CSR = "illegal_csr"
 #: The causes of the cycles that memory adds.
 CONFLICT = "conflict"
 OFF_CHIP = "off-chip"
@@ -128,6 +130,11 @@ class Timing:
     coprocessor: int = 0
     #: There are compressed instructions, so a longer one may lie in two words.
     can_straddle: bool = True
+
+    @property
+    def is_exact(self) -> bool:
+        """How far a prefetching core gets ahead of a slow memory is only estimated."""
+        return not (self.prefetch and self.hierarchy)
 
     def cycles_of(self, instruction: Instruction) -> int:
         """What it takes without any stall or beat, and at least."""

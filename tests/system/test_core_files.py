@@ -128,7 +128,7 @@ def test_a_run_is_not_repriced_for_stalls_that_it_never_counted(core):
         ('"taken"', '"taken and"', "stalls.taken.when: invalid syntax"),
         ('"taken"', "\"next.cost == 'lod'\"", "'lod' is not a cost class"),
         ('"taken"', "\"next.cost in 'load'\"", "write cost == "),
-        ('"taken"', f'"{"not " * 300}taken"', "longer than 1000"),
+        ('"taken"', f'"{"not " * 600}taken"', "longer than 2000"),
         ('"flush"', '"drain"', "stalls.taken.effect is 'drain'"),
         ("stalls.taken", "stalls.div", "cannot name a stall"),
         ("div = 34", 'div = "rs3"', "cycles.div: 'rs3' is not understood"),

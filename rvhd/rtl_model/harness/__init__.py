@@ -4,20 +4,26 @@ from pathlib import Path
 from typing import Literal
 
 from rvhd.errors import RvhdError
-from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.design import AnyDesign, Design
 from rvhd.rtl_model.harness import verilator_build
 from rvhd.rtl_model.harness.base import Harness
 
 Backend = Literal["auto", "verilator", "amaranth"]
 
 
-def open_harness(design: Design, backend: Backend = "auto", vcd: Path | None = None) -> Harness:
+def open_harness(design: AnyDesign, backend: Backend = "auto", vcd: Path | None = None) -> Harness:
     """`auto` is Verilator where it and a C++ compiler are installed."""
     if backend not in ("auto", "verilator", "amaranth"):
         raise RvhdError(f"unknown RTL simulator '{backend}': choose auto, verilator or amaranth")
     if not design.retirement_port:
         raise RvhdError("only a design with a retirement port can be co-simulated")
-    if backend == "verilator" or (backend == "auto" and not verilator_build.missing_tools()):
+    if not isinstance(design, Design) and backend == "amaranth":
+        raise RvhdError(f"the RTL of {design.core} is Verilog, which only Verilator runs")
+    if (
+        not isinstance(design, Design)
+        or backend == "verilator"
+        or (backend == "auto" and not verilator_build.missing_tools())
+    ):
         from rvhd.rtl_model.harness.verilator import VerilatorHarness
 
         return VerilatorHarness(design, vcd)

@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.native import reserve
-from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.design import AnyDesign
 from rvhd.rtl_model.ports import CLOCKING, HOST_REGISTERS, RETIREMENT, Port
 from rvhd.system.hierarchy import Span
 from rvhd.system.timing import OffChip
@@ -47,7 +47,7 @@ RETIRED_PORTS = tuple(port for port in RETIREMENT if port.name not in ("issue", 
 RETIRED = port_dtype(RETIRED_PORTS)
 
 
-def recorded_ports(design: Design) -> tuple[Port, ...]:
+def recorded_ports(design: AnyDesign) -> tuple[Port, ...]:
     """Every port but the clock and those that describe a retirement."""
     return (CLOCKING[1], *(port for port in design.ports if not port.name.startswith("rvfi_")))
 
@@ -66,7 +66,7 @@ class Harness(ABC):
     #: The most cycles to run without giving Python a chance to see Ctrl-C.
     _SLICE = 1 << 16
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: AnyDesign) -> None:
         self.design = design
         self.memory = reserve(1 << 32)
 

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from rvhd.native import address_of
-from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.design import AnyDesign
 from rvhd.rtl_model.harness.base import Harness, Log
 from rvhd.rtl_model.harness.verilator_build import load_library
 from rvhd.system.hierarchy import Span
@@ -23,7 +23,7 @@ def _pages(ranges: Sequence[range]) -> bytes:
 class VerilatorHarness(Harness):
     name = "Verilator"
 
-    def __init__(self, design: Design, vcd: Path | None = None) -> None:
+    def __init__(self, design: AnyDesign, vcd: Path | None = None) -> None:
         super().__init__(design)
         self._library = library = load_library(design, waves=vcd is not None)
         self._handle = library.rvhd_open(address_of(self.memory), os.fsencode(vcd or ""))

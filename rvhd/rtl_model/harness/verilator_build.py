@@ -15,9 +15,10 @@ from pathlib import Path
 
 from rvhd import cache
 from rvhd.errors import RvhdError
-from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.design import AnyDesign
 from rvhd.rtl_model.harness.base import RETIRED_PORTS, recorded_ports
 from rvhd.rtl_model.harness.memory_model import core_instance, memory_system
+from rvhd.rtl_model.makers.design import MakerDesign
 from rvhd.rtl_model.ports import Port
 from rvhd.tools import run_tool, temporary_folder
 
@@ -66,7 +67,7 @@ def missing_tools() -> list[str]:
     return [tool for tool in ("verilator", "g++") if not shutil.which(tool)]
 
 
-def load_library(design: Design, waves: bool) -> ctypes.PyDLL:
+def load_library(design: AnyDesign, waves: bool) -> ctypes.PyDLL:
     if missing := missing_tools():
         raise RvhdError(f"cannot use Verilator without {' and '.join(missing)} on the PATH")
     key = cache.key_for("verilated", _toolchain(), waves, design.fingerprint, _system(design))
@@ -89,20 +90,15 @@ def _open(contents: bytes) -> ctypes.PyDLL:
     return library
 
 
-def _system(design: Design) -> str:
+def _system(design: AnyDesign) -> str:
     retired, retired_bits = _packed(RETIRED_PORTS)
     recorded, recorded_bits = _packed(recorded_ports(design))
-    at_edge = f"""\
-command = $c64("begin_cycle(", running, ",", halted, ",", issue, ",", host_read_data, ")");
-{{rst, host_resume, host_write, host_address, host_write_data}} <= command[47:0];
-if (rvfi_valid) begin
-  retired = {retired};
-  $c("note_retirement(&", retired, ", {retired_bits // 8});");
-end
-if (command[48]) begin
-  recorded = {recorded};
-  $c("note_ports(&", recorded, ", {recorded_bits // 8});");
-end"""
+    if isinstance(design, MakerDesign):
+        body = "".join(f"  reg [{p.width - 1}:0] {p.name} = 0;\n" for p in RETIRED_PORTS)
+        body += design.bench()
+    else:
+        at_edge = "begin_cycle();\nif (rvfi_valid) note_retirement();"
+        body = core_instance(design) + memory_system(design, at_edge)
     return f"""\
 `timescale 1ns / 1ns
 module system(input clk);
@@ -127,7 +123,19 @@ module system(input clk);
   reg [63:0] command;
   reg [{retired_bits - 1}:0] retired;
   reg [{recorded_bits - 1}:0] recorded;
-{core_instance(design)}{memory_system(design, at_edge)}
+  task begin_cycle;
+    command = $c64("begin_cycle(", running, ",", halted, ",", issue, ",", host_read_data, ")");
+    {{rst, host_resume, host_write, host_address, host_write_data}} <= command[47:0];
+    if (command[48]) begin
+      recorded = {recorded};
+      $c("note_ports(&", recorded, ", {recorded_bits // 8});");
+    end
+  endtask
+  task note_retirement;
+    retired = {retired};
+    $c("note_retirement(&", retired, ", {retired_bits // 8});");
+  endtask
+{body}
 `systemc_imp_header
 {_CALLBACKS}`verilog
 endmodule
@@ -141,13 +149,17 @@ def _packed(ports: Sequence[Port]) -> tuple[str, int]:
     return "{" + ", ".join(reversed(parts)) + "}", sum(widths)
 
 
-def _build(design: Design, waves: bool) -> bytes:
+def _build(design: AnyDesign, waves: bool) -> bytes:
     with temporary_folder() as work:
         (work / "system.sv").write_text(_system(design))
-        (work / "core.v").write_text(design.verilog())
+        if isinstance(design, MakerDesign):
+            core = design.verilator_arguments()
+        else:
+            core = ["core.v"]
+            (work / "core.v").write_text(design.verilog())
         shutil.copy(_GLUE, work)
         tracing = ["--trace"] if waves else []
-        _run(work, "verilator", *_VERILATE, *tracing, "system.sv", "core.v")
+        _run(work, "verilator", *_VERILATE, *tracing, *core, "system.sv")
         # Verilator's own runtime is the same for every design, and as slow to compile as one.
         runtime_key = cache.key_for("verilator runtime", _toolchain(), waves)
         with ThreadPoolExecutor() as pool:
@@ -177,7 +189,8 @@ def _run(work: Path | None, *command: str) -> str:
     done = run_tool(command, work)
     if done.returncode:
         complaint = "\n".join(done.stderr.splitlines()[-20:])
-        raise RvhdError(f"{command[0]} failed; --backend amaranth does without it:\n{complaint}")
+        instead = "for rvhd's own cores, --backend amaranth does without it"
+        raise RvhdError(f"{command[0]} failed; {instead}:\n{complaint}")
     return done.stdout
 
 

@@ -68,6 +68,9 @@ SOURCES = {
         patterns=(
             "rtl/ibex_pkg.sv",
             "dv/uvm/core_ibex/common/prim/prim_pkg.sv",
+            f"{_IBEX_PRIMITIVES}/prim_cipher_pkg.sv",
+            f"{_IBEX_PRIMITIVES}/prim_mubi_pkg.sv",
+            f"{_IBEX_PRIMITIVES}/prim_util_pkg.sv",
             f"{_IBEX_PRIMITIVES}/prim_ram_1p_pkg.sv",
             f"{_IBEX_PRIMITIVES}/prim_secded_pkg.sv",
             "dv/uvm/core_ibex/common/prim/prim_buf.sv",

@@ -15,7 +15,7 @@ from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered
 from rvhd.simulator.layout import PathRow, control
 from rvhd.system.formulas import FEEDS, STRADDLES, Gate
-from rvhd.system.stalls import ALL_STALLS, EITHER_WAY, MAX_STALLS, PathRules
+from rvhd.system.stalls import ALL_STALLS, EITHER_WAY, MAX_GATED, MAX_STALLS, PathRules
 
 _NOTED_PC = Field(control("noted_pc").offset, "i32")
 _NOTED_STALLS = Field(control("noted_stalls").offset, "i32")
@@ -123,7 +123,8 @@ class PathCode:
                 applied = f.let(f"xor i32 {applied}, {self._select(differs, 1 << number, 0)}")
                 change = f.let(f"{'sext' if gate.is_open(0) else 'zext'} i1 {differs} to i64")
                 cycles = f.let(f"add i64 {cycles}, {f.let(f'mul i64 {change}, {its_cycles}')}")
-                changes.append((Field(8 * index, "i64"), change))
+                if index < MAX_GATED:
+                    changes.append((Field(8 * index, "i64"), change))
         f.add_to(control("event_cycles"), cycles)
         for row in self._rows():
             for counter, change in changes:
