@@ -62,6 +62,8 @@ def describe(description: dict[str, Any]) -> str:
         line += f"; this hardware reaches only {fastest:.4g} MHz"
     if (own := description.get("own_instructions")) and description["custom"] in _TIMED:
         line += f"; {_TIMED[description['custom']]}: {', '.join(own)}"
+        if measured := [name for name in own if name not in description["estimated"]]:
+            line += f"; logic measured in rvhd's pipeline: {', '.join(measured)}"
     if stated := description.get("stated", ()):
         line += f"; costs as stated: {', '.join(stated)}"
     if names := [name for name in description.get("estimated", ()) if name not in stated]:

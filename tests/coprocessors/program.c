@@ -29,9 +29,9 @@ static inline unsigned cycles(void)
 
 void run(void)
 {
-    unsigned start = cycles();
-    unsigned a = memory[0], b = memory[3];
+    unsigned a = memory[0], b = memory[3], spent = 0;
     for (unsigned round = 0; round < 24; round++) {
+        spent -= cycles();
         a = rvhd_mix(rvhd_mix(a, b, 7), a, 19);
         b = rvhd_larger(b / (round + 1), a * b);          /* behind the core's slow units */
         b ^= rvhd_mix((unsigned long long)a * b >> 32, memory[round & 3], 1);
@@ -43,11 +43,12 @@ void run(void)
             rvhd_tally(a);
         rvhd_tally(b);
         memory[round & 3] = rvhd_ratio(a, b) + rvhd_tallied();
+        spent += cycles();                                /* without the waits for the UART */
         print(a, ' ');
         print(b, ' ');
         print(memory[round & 3], '\n');
     }
-    print(cycles() - start, '\n');
+    print(spent, '\n');
     FINISHER = 0x5555;
 }
 

@@ -13,7 +13,9 @@ from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates import synthesis
 from rvhd.rtl_model.gates.circuit import Gates
 from rvhd.rtl_model.gates.fitting import Fit
+from rvhd.rtl_model.gates.grafting import grafted
 from rvhd.rtl_model.gates.macros import macro_entries
+from rvhd.rtl_model.gates.maker_circuit import MakerCircuit
 from rvhd.rtl_model.gates.measuring import measure, sleeping_cycle
 from rvhd.rtl_model.gates.microbenchmarks import Microbenchmarks
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
@@ -102,6 +104,8 @@ def characterize(
             i.mnemonic: fit.rows[i.mnemonic] for i in system.isa if i.mnemonic in fit.rows
         },
     }
+    if isinstance(circuit, MakerCircuit) and circuit.users_extensions:
+        entries = grafted(entries, circuit, effort)
     entries["memory"] = memory
     entries = {name: value for name, value in entries.items() if value is not None}
     return checked_table(_rounded(entries), f"the table for {library.name}")

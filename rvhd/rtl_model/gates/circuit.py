@@ -16,7 +16,7 @@ from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR, Netlist, link
 from rvhd.rtl_model.gates.static_timing import AnnotatedNetlist, ExternalPath
 from rvhd.rtl_model.gates.wires import UTILISATION
-from rvhd.rtl_model.modules.generated.units import module_names
+from rvhd.rtl_model.modules.generated.units import SHARED, module_names
 from rvhd.system import System
 from rvhd.system.core import load_core
 
@@ -99,6 +99,13 @@ class Circuit(Gates):
     def synthesise(self) -> tuple[hierarchy.Module, dict[str, synthesis.Mapped]]:
         progress = partial(self.progress, "synthesis")
         return self._top, synthesis.map_modules(self._top, self.library, progress)
+
+    def longest_generated_path(self) -> float:
+        """In ns, through the logic of users' instructions, and within one cycle."""
+        names = SHARED, *module_names(self.design.isa).values()
+        numbers = [n for n, name in enumerate(self.netlist.components) if name in names]
+        through = np.flatnonzero(np.isin(self.netlist.component, numbers))
+        return self._within_a_cycle.longest_paths(self._external_paths, through)[0]
 
     @cached_property
     def _within_a_cycle(self) -> AnnotatedNetlist:

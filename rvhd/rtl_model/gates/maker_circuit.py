@@ -13,6 +13,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from rvhd.errors import RvhdError
+from rvhd.isa import InstructionSet
 from rvhd.rtl_model.design import without_unit
 from rvhd.rtl_model.gates import steps, synthesis
 from rvhd.rtl_model.gates.circuit import Gates, Progress, silent
@@ -55,10 +56,11 @@ class MakerCircuit(Gates):
     """The whole of its top module: interrupts, debugging and counters too."""
 
     def __init__(self, system: System, library: Library, progress: Progress = silent) -> None:
-        if own := [i.mnemonic for i in system.isa if i.is_user_defined]:
-            raise RvhdError(f"the gates of {system.core.rtl} are its makers', without {own[0]}")
-        core = system.core.hardware
-        bare = load_system(core=core, lanes="none", isa=without_unit(system.isa))
+        extensions = without_unit(system.isa).extensions
+        #: They are not in its gates; see `grafting`.
+        self.users_extensions = [e for e in extensions if e.is_user_defined]
+        isa = InstructionSet(e for e in extensions if not e.is_user_defined)
+        bare = load_system(core=system.core.hardware, lanes="none", isa=isa)
         super().__init__(bare, library, progress)
         self.sources = sources = SOURCES[system.core.rtl]
         headers = (path for folder in sources.includes for path in folder.glob("*.sv*"))
