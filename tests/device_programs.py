@@ -82,6 +82,9 @@ def interrupted_program(seed, rounds=6, period=60, streams=False, compressed=Fal
             f"sb {a}, {r.choice([0, 7, 7])}(s5); lbu {b}, {r.choice([2, 5, 6, 7])}(s5)",
         ]
         weights = [8, 6, 4, 3, 4, 3, 2, 1, 1, 0.3, 1, 0.5, 0.3, 0.3, 0.3, 0.5]
+        if compressed:  # the usual build, rv32imac
+            choices += [f"amoadd.w {a}, {b}, (s1)", f"lr.w {a}, (s1); sc.w {b}, {c}, (s1)"]
+            weights += [3, 3]
         if streams:
             choices.append(f"hv.dot.b {a}, s1, s1")
             weights.append(2)
