@@ -295,7 +295,7 @@ class Executor:
         control, bus = self._control, self._bus
         decoded = self._engine.slots.decoded[control.pc][0]
         access = Access(decoded, control.address, control.size, is_store)
-        if bus.holds(access.address) and not decoded.instruction.is_atomic:  # which faults there
+        if bus.holds(access.address):
             bus.serve(access, self._retire_one, self._note_input)
             return
         bus.refuse_missing(access)

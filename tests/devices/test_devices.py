@@ -156,6 +156,8 @@ def test_memory_that_grows_over_such_an_address_is_still_memory(address, step):
         ("li t0, MTIME; lb t0, 0(t0)", "the machine timer takes whole words only"),
         ("li t0, MTIMECMP; sw t0, 8(t0)", "store to 0x02004008: the machine timer has no register"),
         ("li t0, UART; lw t0, 20(t0)", "the UART has no register there"),
+        ("li t0, MSIP; lr.w t0, (t0)", "only plain"),
+        ("li t0, MSIP; amoor.w t0, t0, (t0)", "only plain"),
         ("li t0, UART; lh t0, 5(t0)", "aligned"),
         ("li t0, UART; li t1, 16; sb t1, 4(t0)", "loopback"),
         ("li t0, FINISHER; li t1, 0x7777; sw t1, 0(t0)", "but not 0x7777"),

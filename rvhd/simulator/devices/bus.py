@@ -183,6 +183,8 @@ class Bus:
 
 
 def _is_plain(decoded: Decoded) -> bool:
-    """A load of any kind, or a standard store."""
+    """A load of any kind but `lr.w`, or a standard store."""
     instruction = decoded.instruction
+    if instruction.is_atomic:
+        return False
     return shape_of(instruction).is_load or instruction.mnemonic in ("sb", "sh", "sw")
