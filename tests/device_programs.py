@@ -51,7 +51,7 @@ def on_virt(source, stdin=b"", **options):
     return machine
 
 
-def interrupted_program(seed, rounds=6, period=60, streams=False, compressed=False):
+def interrupted_program(seed, rounds=6, period=60, streams=False, compressed=False, atomics=False):
     """Random code in a loop, under timer and software interrupts at random cycles.
 
     The handler folds the cycle, mepc and mcause of every interrupt into s11.
@@ -82,7 +82,7 @@ def interrupted_program(seed, rounds=6, period=60, streams=False, compressed=Fal
             f"sb {a}, {r.choice([0, 7, 7])}(s5); lbu {b}, {r.choice([2, 5, 6, 7])}(s5)",
         ]
         weights = [8, 6, 4, 3, 4, 3, 2, 1, 1, 0.3, 1, 0.5, 0.3, 0.3, 0.3, 0.5]
-        if compressed:  # the usual build, rv32imac
+        if atomics:
             choices += [f"amoadd.w {a}, {b}, (s1)", f"lr.w {a}, (s1); sc.w {b}, {c}, (s1)"]
             weights += [3, 3]
         if streams:

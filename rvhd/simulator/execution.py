@@ -30,7 +30,7 @@ from rvhd.simulator.stops import EndlessLoop, Halt, ProgramExit
 from rvhd.system.formulas import FEEDS, STRADDLES
 from rvhd.system.stalls import ALL_STALLS, Charge, Surroundings
 from rvhd.system.tally import Events
-from rvhd.system.timing import ILLEGAL_CSR, SPLIT_FAULT, Timing
+from rvhd.system.timing import ILLEGAL_CSR, INTERRUPT, SPLIT_FAULT, Timing
 
 #: Instructions in a slice: few at first, and never so many that Ctrl-C is kept waiting.
 _SHORTEST_SLICE = 2_000_000
@@ -186,7 +186,7 @@ class Executor:
             raise UnhandledTrap(cause, 0, Exit.NONE, in_handler=False)
         handler, cycles = (
             self._csrs.enter_trap(control.pc, cause, 0),
-            self._timing.trap_cycles(None),
+            self._timing.trap_cycles(None, INTERRUPT),
         )
         if engine.tracker:
             engine.tracker.enter_interrupt(control.pc, handler)
@@ -354,7 +354,8 @@ class Executor:
             if RESERVATION in self._engine.isa.states:  # the handler may have changed the word
                 self._state[RESERVATION.name] = 0
         elif shape_of(decoded.instruction).sleeps:
-            sleep = self._lines.sleep(self._is_interruptible)
+            until_pending = self._lines.sleep(self._is_interruptible)
+            sleep = self._timing.sleep_cycles(decoded.instruction, until_pending)
             self._engine.count((pc, decoded.instruction), control.context, Events(sleep=sleep))
 
         exit_code = self._watchpoints.written = None

@@ -117,7 +117,7 @@ def _timing(top: Section, rtl: str, architecture: Architecture) -> Timing:
     mnemonics = [n for n in cycles.entries if n not in (*CLASSES, *others) and n in _Mnemonics()]
     cycles.allow(*CLASSES, *others, *mnemonics)
     traps = cycles.section("traps", optional=True)
-    traps.allow(*TRAPS, SPLIT_FAULT, ILLEGAL_CSR)
+    traps.allow(*TRAPS, INTERRUPT, SPLIT_FAULT, ILLEGAL_CSR)
     has_port = architecture.custom == "coprocessor"
     timing = Timing(
         {name: _own_cycles(cycles, name) for name in (*CLASSES, *mnemonics)},

@@ -150,6 +150,10 @@ class Timing:
         least = int(self.cycles["stream"]) + summing  # what the unit itself takes
         return max(cycles if instruction.latency else cycles + summing, least)
 
+    def sleep_cycles(self, wfi: Instruction, until_pending: int) -> int:
+        """What a `wfi` adds to its own cycles. Those pass while it waits, all but the last."""
+        return max(until_pending - (self.cycles_of(wfi) - 1), 0)
+
     def trap_cycles(self, instruction: Instruction | None, kind: str = "") -> int:
         """What it takes if it traps, in place of all else."""
         cycles = self.traps.get(kind, self.trap)
@@ -251,7 +255,7 @@ class Timing:
         lost = {stall.cause: times * stall.cycles for stall, times in self._applied(events)}
         lost["trap"] = (events.traps - events.interrupts) * (self.trap_cycles(instruction) - 1)
         lost["trap"] += events.trap_excess
-        lost[INTERRUPT] = events.interrupts * (self.trap_cycles(None) - 1)
+        lost[INTERRUPT] = events.interrupts * (self.trap_cycles(None, INTERRUPT) - 1)
         lost[SLEEP], lost[DEVICE] = events.sleep, events.device_wait
         if instruction:
             own = events.count * (self.cycles_of(instruction) - 1) + events.latency

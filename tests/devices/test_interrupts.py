@@ -100,6 +100,13 @@ table:  .rept 8; addi a0, a0, 1; .endr"""
     assert machine.csrs["mepc"] == machine.address_of("after")
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("core", ["single", "pipeline", "ibex"])
+def test_the_instruction_after_a_long_sleep_starts_a_cycle_after_the_waking(core):
+    *_, after = traced(on_virt(ARM.format(100) + "wfi; nop", core=core))
+    assert after["cycle"] == 101
+
+
 def test_sleep_takes_no_host_time_and_little_energy():
     source = "li t0, MTIMECMP; li t1, 200; sw t1, 4(t0); li t0, 0x80; csrs mie, t0; wfi; rdtimeh a0"
     machine = on_virt(source)

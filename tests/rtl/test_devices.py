@@ -22,7 +22,8 @@ def agree(machine, backend):
 def test_interrupts_under_amaranth(core):
     assert (
         agree(
-            on_virt(interrupted_program(3, rounds=1, compressed=True), core=core), "amaranth"
+            on_virt(interrupted_program(3, rounds=1, compressed=True, atomics=True), core=core),
+            "amaranth",
         ).traps
         > 3
     )
