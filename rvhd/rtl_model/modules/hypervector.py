@@ -24,6 +24,7 @@ from rvhd.rtl_model.modules.logic import (
     delayed,
     extend,
     gate,
+    is_zero,
     one_hot,
     register,
     replaced,
@@ -156,7 +157,7 @@ class HypervectorUnit(Elaboratable):
         )
         m.submodules.lanes = lanes = LaneArray(controls, beat, self._latency, sequencer.computed)
         fresh, users_finishing = self._place_users_lanes(m, controls, shape, sequencer)
-        fresh = wire(m, "fresh", lanes.line | fresh) if self._row_sums else lanes.line
+        fresh = wire(m, "fresh", lanes.line | fresh) if not is_zero(fresh) else lanes.line
         line = _gathered(m, controls, fresh, sequencer.computed, sequencer.out_position)
         kept = wire(m, "kept_bits", gate(started & controls[OUT], present_bits))
         m.d.comb += [out.write_data.eq(line & kept), out.write_mask.eq(present_bytes)]

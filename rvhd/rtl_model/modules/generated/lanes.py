@@ -8,7 +8,7 @@ the results out while it gathers the next.
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
+from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Shape, Signal, Value
 
 from rvhd import isa
 from rvhd.isa.behaviour import VECTOR_LENGTH, State, Stream, Vector
@@ -18,13 +18,24 @@ from rvhd.rtl_model.modules.generated.bits import Bits, Net, constant_bits, valu
 from rvhd.rtl_model.modules.generated.datapath import Datapath, Lowering, steps
 from rvhd.rtl_model.modules.generated.inputs import Inputs
 from rvhd.rtl_model.modules.generated.units import execute_cycles, module_names
-from rvhd.rtl_model.modules.logic import any_of, delayed, gate, one_hot, register, total, wire
+from rvhd.rtl_model.modules.logic import (
+    NEVER,
+    any_of,
+    delayed,
+    gate,
+    one_hot,
+    register,
+    total,
+    wire,
+)
 from rvhd.rtl_model.modules.private_state import StateWrite
 from rvhd.rtl_model.modules.sequencer import Sequencer
 from rvhd.rtl_model.modules.stream_shape import StreamShape, source_ports
 
 #: The check and the operand registers; memory's latency comes on top.
 _LEAST_CYCLES = 2
+#: The pipeline adds a beat's terms up to so many sums, and adds those in the next cycle.
+_PARTIAL_SUMS = 8
 
 
 def _log(power_of_two: int) -> int:
@@ -82,7 +93,9 @@ class GeneratedLanes(Elaboratable):
         self, row_sums: Mapping[isa.Instruction, Sequence[StateWrite]], unit: Unit
     ) -> None:
         self._row_sums, self._unit = row_sums, unit
-        self.line = Signal(unit.sequencer.lanes, name="generated_line")
+        self.line: Value = NEVER
+        if any(_stream(instruction).destination for instruction in row_sums):
+            self.line = Signal(unit.sequencer.lanes, name="generated_line")
         self.sum = Signal(64, name="generated_sum")
         self.finishing = Signal(name="generated_finishing")
 
@@ -97,23 +110,27 @@ class GeneratedLanes(Elaboratable):
         lines, sums = [], []
         for instruction, name in module_names(self._row_sums).items():
             m.submodules[name] = lanes = _Lanes(instruction, unit, beat)
-            lines.append(lanes.line)
+            if _stream(instruction).destination:
+                lines.append(lanes.line)
             if _stream(instruction).summand is not None:
-                sums.append(self._add_up(m, instruction, lanes.sum))
-        m.d.comb += [self.line.eq(any_of(lines)), self.sum.eq(any_of(sums))]
+                sums.append(self._add_up(m, instruction, lanes.partial_sums))
+        if lines:
+            m.d.comb += self.line.eq(any_of(lines))
+        m.d.comb += self.sum.eq(any_of(sums))
         self._finish(m)
         return m
 
-    def _add_up(self, m: Module, instruction: isa.Instruction, term: Value) -> Value:
+    def _add_up(self, m: Module, instruction: isa.Instruction, terms: Sequence[Value]) -> Value:
         """In the pipeline, a beat's sum is added in the cycle after it. Gives the sum so far."""
         unit, writes = self._unit, self._row_sums[instruction]
         enable, sequencer = unit.controls[own_line(instruction)], unit.sequencer
         adding = wire(m, "has_term", enable & sequencer.computed & sequencer.has_result)
         row = sequencer.beat[: _log(len(writes) or 1)]
         if unit.latency:
-            term = register(m, "term", term, adding)
+            terms = [register(m, "partial_sum", term, adding) for term in terms]
             row = register(m, "row", row, adding) if writes else row
             adding = delayed(m, "adding", adding)
+        term = wire(m, "beat_sum", total(terms))
         if writes:
             clearing = delayed(m, "starting", unit.shape.checking) & enable & ~unit.shape.fault
             so_far = one_hot(*((row == n, unit.states[w.state]) for n, w in enumerate(writes)))
@@ -158,8 +175,11 @@ class _Lanes(Elaboratable):
         self._count = lanes * self._rows // self._stream.widest
         self._beats = _window_beats(self._stream, lanes)
         self.line = Signal(lanes, name="own_line")
-        sum_bits = 1 if summand is None else min(summand.width + self._count.bit_length(), 64)
-        self.sum = Signal(range(-(1 << sum_bits - 1), 1 << sum_bits - 1), name="beat_sum")
+        self.partial_sums: list[Signal] = []
+        if summand is not None:
+            sums = min(self._count, _PARTIAL_SUMS)
+            shape = Shape(summand.width + _log(self._count // sums), summand.is_signed)
+            self.partial_sums = [Signal(shape, name="terms") for _ in range(sums)]
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -176,7 +196,9 @@ class _Lanes(Elaboratable):
             m.d.comb += self.line.eq(gate(self._enable, results).replicate(repeats))
         if stream.summand is not None:
             terms = self._given_out(m, lowered[id(stream.summand)])
-            m.d.comb += self.sum.eq(total(self._present(m, terms, stream.summand)))
+            present = self._present(terms, stream.summand)
+            for number, partial_sum in enumerate(self.partial_sums):
+                m.d.comb += partial_sum.eq(total(present[number :: len(self.partial_sums)]))
         return m
 
     def _share(self, m: Module, port: str, source: Vector) -> Value:
@@ -260,7 +282,7 @@ class _Lanes(Elaboratable):
             return waiting[:size]
         return register(m, "due", waiting[:size], self._advancing)
 
-    def _present(self, m: Module, terms: Value, summand: isa.Value) -> list[Value]:
+    def _present(self, terms: Value, summand: isa.Value) -> list[Value]:
         """Zero for those past the end of the vector."""
         last_bit = self._unit.shape.last_bits["widest"]
         last = last_bit[_log(self._stream.widest) :][: _log(self._count)]
