@@ -13,7 +13,7 @@ from rvhd.isa.exports.c_header import c_header
 from rvhd.isa.exports.gnu_macros import gnu_macros
 from rvhd.isa.exports.opcodes import opcodes
 from rvhd.isa.loading import installed_extensions
-from rvhd.isa.march import March, parse_march, widened, with_march
+from rvhd.isa.march import March, widened, with_march
 
 _EXPORTS = {"c-header": c_header, "gnu-macros": gnu_macros, "opcodes": opcodes}
 
@@ -27,14 +27,13 @@ def command(
         default="text",
         help="c-header and gnu-macros give stock GCC and GNU as the instructions that they lack.",
     ),
-    march: March | None = option(
-        "--march", type=parse_march, metavar="ISA", help="Keep to these standard extensions."
-    ),
+    march: March | None = options.march,
     isa: InstructionSet = options.extensions,
 ) -> None:
     """List the instructions, explain some, or export them.
 
-    Naming instructions or extensions keeps the output to those.
+    Naming instructions or extensions keeps the output to those. Without --march, it has all
+    the standard extensions.
     """
     isa = widened(isa) if march is None else with_march(isa, march)
     chosen = list(dict.fromkeys(i for name in names for i in _named(name, isa))) or list(isa)

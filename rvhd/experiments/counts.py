@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from rvhd.costs.pricing import Pricing
 from rvhd.costs.sampling import EnergyLevel, Sampling
 from rvhd.experiments.study import Trial
+from rvhd.isa.march import march_of, needed_by, widened
 from rvhd.simulator import Report
 from rvhd.system import NO_UNIT, System
 from rvhd.system.core import load_core
@@ -49,7 +50,12 @@ class Chip:
         return Pricing(self.system, Footprint(), self.energy).description
 
     def pricing(self, counts: Counts) -> Pricing:
-        return Pricing(self.system, Footprint(*counts["footprint"]), self.energy)
+        """With the standard extensions that a user's kernel has run."""
+        known, system = widened(self.system.isa).by_mnemonic, self.system
+        needed = needed_by(known[name] for name in counts["events"] if name in known)
+        if not needed <= march_of(system.isa):
+            system = replace(system, isa=widened(system.isa, needed))
+        return Pricing(system, Footprint(*counts["footprint"]), self.energy)
 
     def trial_for(self, trial: Trial, reads_time: bool = False) -> Trial:
         """What must be simulated for this chip. Most chips can share the default one's run."""
@@ -66,7 +72,7 @@ class Chip:
     def price(self, counts: Counts) -> Price:
         pricing = self.pricing(counts)
         costs = [
-            pricing.cost(self.system.isa.by_mnemonic.get(mnemonic), Events(*fields))
+            pricing.cost(pricing.isa.by_mnemonic.get(mnemonic), Events(*fields))
             for mnemonic, fields in counts["events"].items()
         ]
         return Price(*(sum(getattr(cost, name) for cost in costs) for name in Price._fields))

@@ -15,6 +15,7 @@ from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Decoded
 from rvhd.isa.behaviour import RESERVATION
 from rvhd.isa.csrs import Cause, Interrupt
 from rvhd.isa.encoding import SYSTEM
+from rvhd.isa.march import ALL_EXTENSIONS, widened
 from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, size_of, straddles
 from rvhd.isa.words import WORD
 from rvhd.simulator import ctrl_c, layout, records
@@ -349,8 +350,10 @@ class Executor:
             self._trap(Cause.ILLEGAL_INSTRUCTION, decoded.word)
             return
         elif action == "mret":
-            following, self.pending_illegal = self._csrs.leave_trap(), None
-            self._open_traps.clear()
+            following = self._csrs.leave_trap()
+            if not self._has_given_up(following):
+                self.pending_illegal = None
+                self._open_traps.clear()
             if RESERVATION in self._engine.isa.states:  # the handler may have changed the word
                 self._state[RESERVATION.name] = 0
         elif shape_of(decoded.instruction).sleeps:
@@ -506,6 +509,19 @@ class Executor:
         elif cause == Cause.ILLEGAL_INSTRUCTION and value & 0x7F == SYSTEM and value >> 12 & 7:
             kind = ILLEGAL_CSR
         return kind if kind in self._timing.traps else cause.name.lower()
+
+    def _has_given_up(self, resumed_at: int) -> bool:
+        """Whether a handler goes elsewhere than past a standard instruction that the core lacks.
+
+        Start-up code that is entered as a handler does, and would come to it again for ever.
+        """
+        if self.pending_illegal is None:
+            return False
+        pc, word = self.pending_illegal
+        isa = self._engine.isa
+        if 0 < resumed_at - pc <= BASE_SIZE or isa.find(word):
+            return False
+        return widened(isa, ALL_EXTENSIONS - {"c"}).find(word) is not None
 
     def _refuse_endless_traps(self, cause: Cause) -> None:
         """A handler that traps starts again, and each time may push another frame on the stack."""

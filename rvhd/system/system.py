@@ -157,11 +157,14 @@ class System:
             )
         return replace(self, isa=widened(self.isa, March({"c"})))
 
-    def why_absent(self, instruction: Instruction | Compressed) -> str:
-        """Names a standard instruction that this system lacks, and says what to do about it."""
+    def why_absent(self, instruction: Instruction | Compressed, wanted: March = frozenset()) -> str:
+        """Names a standard instruction that this system lacks, and says what to do about it.
+
+        `wanted` has the other extensions of the program, so that one remedy serves for all.
+        """
         has, needed = march_of(self.isa), known_extensions([instruction.extension.lower()])
         start = f"{instruction.mnemonic} needs the {instruction.extension} extension"
-        option = f"give --march {march_name(known_extensions(has | needed))}"
+        option = f"give --march {march_name(known_extensions(has | needed | wanted))}"
         rebuild = f"build the program with -march={march_name(has)}"
         if needed <= has:
             return f"{start}, but your own extension has taken its name or its encoding"

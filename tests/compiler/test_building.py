@@ -51,8 +51,18 @@ def rvhd(*words, stdin=b""):
     ("options", "compiler", "march"),
     [
         ([], "riscv64-unknown-elf-gcc", "rv32im"),
-        (["--march", "rv32imc_zbb", "--system", "virt"], "riscv64-unknown-elf-gcc", "rv32imc_zbb"),
-        (["--march", "rv32i_zicond", "--compiler", "clang-19"], "clang-19", "rv32i_zicond"),
+        pytest.param(
+            ["--march", "rv32imc_zbb", "--system", "virt"],
+            "riscv64-unknown-elf-gcc",
+            "rv32imc_zbb",
+            marks=pytest.mark.slow,
+        ),
+        pytest.param(
+            ["--march", "rv32i_zicond", "--compiler", "clang-19"],
+            "clang-19",
+            "rv32i_zicond",
+            marks=pytest.mark.slow,
+        ),
     ],
 )
 def test_a_hosted_program(tool, options, compiler, march):

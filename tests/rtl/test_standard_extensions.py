@@ -54,6 +54,7 @@ def test_edge_operands_agree(verilator, core):
             machine.call("f", *pair)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("core", "source"),
     [

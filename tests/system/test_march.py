@@ -91,6 +91,14 @@ def test_what_a_system_lacks_is_refused_only_if_it_runs():
         load_system(core=core, march="rv32ima")
 
 
+def test_a_handler_that_starts_the_program_again_is_no_endless_run():
+    source = """_start: la t0, _start; csrw mtvec, t0; la t0, 1f; csrw mepc, t0; mret
+        1: clz a0, a0; bseti a0, a0, 1"""
+    machine = Machine(assemble_text(source), system=load_system(march="rv32im"))
+    outcome = machine.run(100_000)
+    assert outcome.reason == "fault" and "give --march rv32im_zbb_zbs," in outcome.message
+
+
 def test_a_system_file_has_it(tmp_path):
     (tmp_path / "chip.toml").write_text('format = 1\nmarch = "rv32i_zmmul"')
     isa = load_system(tmp_path / "chip.toml").isa

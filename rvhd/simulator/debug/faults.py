@@ -8,7 +8,7 @@ from rvhd.flow import direct_target, registers_in, shape_of
 from rvhd.isa import REGISTER_NAMES, STANDARD_ISA, VECTOR_ALIGNMENT, InstructionSet
 from rvhd.isa.absent import likely_cause, recorded_cause
 from rvhd.isa.csrs import CSRS, Cause, Interrupt, cause_text
-from rvhd.isa.march import ALL_EXTENSIONS, widened
+from rvhd.isa.march import ALL_EXTENSIONS, march_of, widened
 from rvhd.isa.sizes import size_of, word_text
 from rvhd.isa.stamps import stamped_mnemonic
 from rvhd.program import Program
@@ -101,7 +101,7 @@ class Explainer:
         known = widened(STANDARD_ISA, possible)
         standard = None if instruction else known.find_compressed(word) or known.find(word)
         if standard and not stamped_mnemonic(program.stamps, word):
-            return self.system.why_absent(standard)
+            return self.system.why_absent(standard, march_of(System().for_program(program).isa))
         return likely_cause(word) if may_guess and not recorded else recorded
 
     def _illegal(self, word: int) -> str:
