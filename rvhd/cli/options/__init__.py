@@ -45,6 +45,13 @@ def _as_defines(ctx: click.Context, param: click.Parameter, given: Iterable[str]
     return {name: value if equals else "1" for name, equals, value in pairs}
 
 
+def _as_flags(ctx: click.Context, param: click.Parameter, given: Iterable[str]) -> tuple[str, ...]:
+    try:
+        return tuple(flag for text in given for flag in shlex.split(text))
+    except ValueError as error:
+        raise click.BadParameter(str(error).lower()) from None
+
+
 def _as_isa(ctx: click.Context, param: click.Parameter, sources: Iterable[str]) -> object:
     if ctx.resilient_parsing:
         return None
@@ -110,8 +117,7 @@ class Source(Group):
 
     cflags: tuple[str, ...] = option(
         "--cflags",
-        type=shlex.split,
-        callback=lambda ctx, param, given: tuple(flag for flags in given for flag in flags),
+        callback=_as_flags,
         metavar="FLAGS",
         help="For C: more options for the compiler, such as '-O3 -Wall'.  [default: -O2 -g]",
     )
