@@ -36,6 +36,10 @@ class Immediate(NamedTuple):
         is_signed = min(fields) < 0
         return cls(max(max(f, ~f).bit_length() for f in fields) + is_signed, is_signed, scale)
 
+    def term(self, number: int) -> Term:
+        """The field, as the hole with this number."""
+        return terms.hole(number, 0 if self.is_signed else self.bits)
+
     def field(self, number: int) -> int | None:
         field = signed(number) >> self.scale
         lowest = -(1 << self.bits - 1) if self.is_signed else 0
@@ -54,9 +58,9 @@ class Candidate:
         """Its behaviour. The holes that are left are its immediates."""
         filled = {}
         for number, filling in enumerate(self.holes):
-            hole = Term("hole", (), number)
+            hole = terms.hole(number)
             if isinstance(filling, Immediate):
-                filled[hole] = terms.make("sll", hole, terms.const(filling.scale))
+                filled[hole] = terms.make("sll", filling.term(number), terms.const(filling.scale))
             else:
                 filled[hole] = terms.const(filling)
         return terms.substituted(self.template, filled)

@@ -11,9 +11,10 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
-from rvhd.flow import LINKS, Code, code_spans, flow_of, shape_of
+from rvhd.flow import LINKS, Code, code_spans, flow_of, jumps_in, shape_of
 from rvhd.isa import Decoded, InstructionSet
-from rvhd.isa.sizes import BASE_SIZE
+from rvhd.isa.csrs import CSRS
+from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
 from rvhd.program import Program
 from rvhd.suggest.pointers import EXACT, Pointers
 from rvhd.system.tally import Site
@@ -46,15 +47,24 @@ class ControlFlow:
         self.returns: set[int] = set()
         self._frozen: set[int] = set()
 
-        self._discover([program.entry, *self._executed])
+        functions = (s.address for s in program.symbols if s.kind == "function")
+        self._discover([program.entry, *self._executed, *functions])
+        #: Without symbols, the constants after the last function may have been taken for code.
+        self._doubtful = [
+            span[max((pc for pc in self.code if pc in span), default=span.start) - span.start :]
+            for span in (
+                self._spans
+                if not any(s.kind == "function" for s in program.symbols) and program.foreign
+                else ()
+            )
+        ]
         self._sweep()
         stored = set(self._stored_pointers())
-        self._discover(sorted(stored - self._inside))
+        self._follow(stored)
         while True:
             self.code = dict(sorted(self.code.items()))
             self._found = found = Pointers(program, self.image, self.code, self._spans)
-            named = found.addresses.union(*found.targets.values())
-            if not self._discover(sorted(filter(self._is_in_code, named - self._inside))):
+            if not self._follow(found.addresses.union(*found.targets.values())):
                 break
         in_tables = {
             target
@@ -64,6 +74,8 @@ class ControlFlow:
         }
         #: The code whose address the program may hold, other than in a jump table.
         self.pointers = (stored - in_tables | found.constants) & self.code.keys()
+        #: Those of them that go to `mtvec`.
+        self.handlers = found.handlers
         #: What stands here may be another instruction by the time that it runs.
         self.rewritten = {pc for pc, was in ran if (d := self.code.get(pc)) and d[0] is not was}
         self.rewritten |= {pc for a in found.accessed for pc in range(a - 3, a + 4)}
@@ -73,6 +85,9 @@ class ControlFlow:
         #: Where control may arrive with anything in the registers.
         self.entries = self._entries()
         self.pins = self._pins()
+
+    def uses_csr(self, name: str) -> bool:
+        return any(decoded.fields.get("csr") == CSRS[name].number for decoded in self.code.values())
 
     @cached_property
     def catches_exceptions(self) -> bool:
@@ -95,34 +110,63 @@ class ControlFlow:
 
     # Finding the code
 
-    def _discover(self, starts: Iterable[int]) -> bool:
-        """Add what can be reached from these addresses. Says whether any of it is new."""
-        known, pending = len(self.code), list(starts)
+    def _discover(self, starts: Iterable[int]) -> None:
+        """Add what can be reached from these addresses."""
+        pending = list(starts)
         while pending:
             pc = pending.pop()
-            if pc not in self.code and pc % self.isa.alignment == 0 and (d := self.image.at(pc)):
-                self.code[pc] = d
-                self._inside.update(range(pc + 1, pc + d.size))
+            if pc in self.code or pc % self.isa.alignment or not (decoded := self.image.at(pc)):
+                continue
+            is_data = any(pc in span for span in self.program.data_in_code)
+            if not is_data or pc in self._executed or any(pc in span for span in self._spans):
+                self.code[pc] = decoded
+                self._inside.update(range(pc + 1, pc + decoded.size))
                 target = self.image.callee(pc)
                 pending += self.image.successors(pc) + ([] if target is None else [target])
-        return len(self.code) > known
 
     def _sweep(self) -> None:
         for span in self._spans:
             for pc in span[:: self.isa.alignment]:
                 is_new = pc not in self.code and pc not in self._inside
-                decoded = self.image.at(pc) if is_new else None
-                if decoded and not (decoded.size > 2 and pc + 2 in self.code):
+                decoded = self.image.at(pc) if is_new and not self._is_doubtful(pc) else None
+                if decoded and not (decoded.size > SHORT_SIZE and pc + SHORT_SIZE in self.code):
                     self._discover([pc])
 
+    def _follow(self, pointers: set[int]) -> bool:
+        """Add the code that they point to. Says whether any of it is new."""
+        known = len(self.code)
+        for pc in sorted(pointers):
+            if pc not in self._inside and any(pc in span for span in self._spans):
+                self._discover([pc] if not self._is_doubtful(pc) or self._is_sound(pc) else [])
+        return len(self.code) > known
+
+    def _is_doubtful(self, address: int) -> bool:
+        return any(address in span for span in self._doubtful)
+
+    def _is_sound(self, start: int) -> bool:
+        """Data that is taken for code soon leads to something that is no instruction."""
+        seen, pending = set(), [start]
+        while pending:
+            if (pc := pending.pop()) in seen or pc in self.code:
+                continue
+            seen.add(pc)
+            if pc in self._inside or not (decoded := self.image.at(pc)):
+                return False
+            may_end = flow_of(decoded) == "call" or decoded.instruction.effects.system
+            pending += self.image.successors(pc) if not may_end else []
+            pending += [callee] if (callee := self.image.callee(pc)) is not None else []
+        return True
+
     def _is_in_code(self, address: int) -> bool:
-        return address in self.code or any(address in span for span in self._spans)
+        is_in_span = any(address in span for span in self._spans)
+        return address in self.code or (is_in_span and not self._is_doubtful(address))
 
     def _stored_pointers(self) -> Iterator[int]:
         """Any four bytes that could be the address of code, unless they have run themselves."""
         import numpy as np
 
-        low, high = min(self.code, default=0), max(self.code, default=0)
+        low = min([*self.code, *(span.start for span in self._spans)], default=0)
+        high = max([*self.code, *(span.stop for span in self._spans)], default=0)
         for address, data, *_ in self.program.segments:
             for skipped in range(min(4, len(data) - 3)):
                 words = np.frombuffer(data, "<u4", (len(data) - skipped) // 4, skipped)
@@ -130,7 +174,7 @@ class ControlFlow:
                 for index in np.flatnonzero(is_near).tolist():
                     place, word = address + skipped + 4 * index, int(words[index])
                     has_run = not self._executed.isdisjoint(range(place - 1, place + 4))
-                    if not has_run and self._is_in_code(word):
+                    if not has_run:
                         yield word
 
     # Jumps through registers
@@ -246,6 +290,7 @@ class ControlFlow:
         entries = {program.entry, *self.pointers}
         entries.update(s.address for s in program.symbols if s.kind == "function" or s.is_global)
         entries.update(pc + BASE_SIZE for pc in self._executed - self.code.keys())  # emulated
+        entries.update(to for pc, to in jumps_in(program, self.isa) if pc not in self.code)
         for pc, decoded in self.code.items():
             if flow_of(decoded) == "call":
                 entries |= self.targets[pc]

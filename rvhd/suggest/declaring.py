@@ -142,7 +142,9 @@ class _Behaviour:
             return _Code(number_text(term.value), number=term.value)
         if not args:
             return _Code(
-                f"x.{self._names[term.value]}" if op == "hole" else f"x.rs{term.value + 1}"
+                f"x.{self._names[terms.hole_number(term)]}"
+                if op == "hole"
+                else f"x.rs{term.value + 1}"
             )
         if op in _TESTS:
             return _Code(f"({self._test(term)}).zext(32)")
@@ -176,6 +178,8 @@ def _operation(op: str, args: list[_Code]) -> _Code:
     symbol, binding = _OPERATORS[op]
     if op == "xor" and len(args) == 2 and args[1].text == "-1":
         return _Code(f"~{args[0].value}", _ATOM - 1, args[0].is_signed)
+    if op == "mul" and args[0].number is not None:
+        args = args[::-1]
     text = args[0].within(binding)
     for arg in args[1:]:
         is_negative = op == "add" and arg.text[0] == "-" and arg.number is not None

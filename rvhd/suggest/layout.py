@@ -173,7 +173,7 @@ class Arranger:
             return BASE_SIZE
         if item.word is not None:
             return size_of(item.word)
-        word = item.instruction.encode(**{"near": 0} | item.fields)
+        word = item.instruction.encode(**item.fields)
         return size_of(self._compressed(word) or word)
 
     def _encoded(self, item: Item, fields: dict[str, int], size: int) -> int | None:

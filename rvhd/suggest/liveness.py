@@ -14,7 +14,7 @@ from collections.abc import Iterable
 
 from rvhd.flow import flow_of, values
 from rvhd.isa import REGISTER_NUMBERS, Decoded
-from rvhd.isa.csrs import CSRS
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.words import WORD
 from rvhd.simulator.host import argument_count
 from rvhd.suggest.control import ControlFlow
@@ -28,9 +28,11 @@ _ALL = WORD - 1
 _ARGUMENTS = _mask(f"a{n}" for n in range(8))
 _RESULTS = _mask(["a0", "a1"])
 _PRESERVED = _mask(["sp", "gp", "tp", *(f"s{n}" for n in range(12))])
-#: Interrupt handlers use these at any time.
-_ALWAYS = _mask(["sp", "gp", "tp"])
+#: Handlers use these at any time.
+POINTERS = _mask(["sp", "gp", "tp"])
 _A0, _A7 = REGISTER_NUMBERS["a0"], REGISTER_NUMBERS["a7"]
+#: `slli zero, zero, 31`
+_BEFORE_SEMIHOSTING = 0x01F01013
 #: In place of an address: any code that the program points to.
 _ANYWHERE = -1
 
@@ -46,10 +48,8 @@ def _perhaps(registers: int) -> int:
 class Liveness:
     def __init__(self, flow: ControlFlow, is_compiled: bool) -> None:
         self._flow = flow
-        self._has_handler = any(
-            d.fields.get("csr") == CSRS["mtvec"].number for d in flow.code.values()
-        )
-        self._next: dict[int, list[int]] = {_ANYWHERE: sorted(flow.pointers)}
+        self._has_handler = flow.uses_csr("mtvec")
+        self._next: dict[int, list[int]] = {_ANYWHERE: sorted(flow.pointers - flow.handlers)}
         self._callees: dict[int, list[int]] = {}
         for pc, decoded in flow.code.items():
             unknown = [_ANYWHERE] if pc in flow.open_jumps else []
@@ -70,8 +70,8 @@ class Liveness:
     def before(self, pc: int) -> int:
         """The registers whose values matter when the instruction at `pc` is about to run."""
         if pc in self._flow.program.code_ends:
-            return _ALWAYS
-        return self._live(pc) >> 32 | _ALWAYS if pc in self._flow.code else _ALL
+            return POINTERS
+        return self._live(pc) >> 32 | POINTERS if pc in self._flow.code else _ALL
 
     def constant(self, pc: int, register: int, depth: int = 2) -> int | None:
         """What a register holds before `pc`, if every path there has set it to the same."""
@@ -107,11 +107,12 @@ class Liveness:
 
     def _reads_of(self, pc: int, decoded: Decoded) -> int:
         flow, action = self._flow, decoded.instruction.effects.system
-        is_trapping = action in ("ecall", "ebreak")
-        if pc in flow.rewritten or action == "mret" or (is_trapping and self._has_handler):
+        if pc in flow.rewritten or action == "mret":
             return _surely(_ALL)
-        if action == "ebreak":
+        if action == "ebreak" and flow.image.fetch(pc - BASE_SIZE) == _BEFORE_SEMIHOSTING:
             return _surely(_RESULTS)
+        if action in ("ecall", "ebreak") and self._has_handler:
+            return _surely(_ARGUMENTS) | _perhaps(_ALL)
         if action == "ecall":
             return self._host_reads(pc)
         if self._is_spare_argument(pc, decoded):

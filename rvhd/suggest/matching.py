@@ -64,9 +64,10 @@ class Matcher:
                 self._users[value].append(number)
             earlier = (self._waits_for[value] for value in self._inputs[number])
             self._waits_for[number] = number if node.accesses else max(earlier, default=0)
+        self._constants = {r: n for r, n in region.constants.items() if not is_address(n)}
         self._cones: dict[int, list[_Cone]] = {
             register: [_Cone(_NOTHING, _NOTHING, 0, terms.const(number))]
-            for register, number in region.constants.items()
+            for register, number in self._constants.items()
         }
 
     def matches(self) -> Iterator[Match]:
@@ -115,6 +116,7 @@ class Matcher:
         """Each pointer or counter that this cone reads last, and the node that steps it."""
         nodes = self._region.nodes
         if not cone.load and cone.term.op not in ("store", "branch"):
+            yield from self._second_results(root, cone)
             return
         for value in sorted(cone.sources):
             for step in self._users[value]:
@@ -133,14 +135,42 @@ class Matcher:
                 if is_last and is_early and is_apart and value not in self._region.results.values():
                     yield value, step
 
+    def _second_results(self, root: int, cone: _Cone) -> Iterator[tuple[int, int]]:
+        """An inner node that others need too can take the register of a source that is done."""
+        nodes, results = self._region.nodes, self._region.results.values()
+        for member in sorted(cone.members - {root}):
+            outside = {*self._users[member]} - cone.members
+            if (not outside and member not in results) or any(user < root for user in outside):
+                continue
+            done = [
+                value
+                for value in sorted(cone.sources)
+                if value not in results and max(self._users[value]) <= root
+            ]
+            own = [
+                v
+                for v in done
+                if nodes[member].register == (nodes[v].register if v in nodes else v)
+            ]
+            for value in (own or [value for value in done if value in nodes])[:1]:
+                yield value, member
+
+    def _inner_term(self, value: int, cone: _Cone) -> Term:
+        """What a node gives, in terms of the cone's sources."""
+        made = {terms.source(r): terms.const(n) for r, n in self._constants.items()}
+        made |= {terms.source(source): terms.source(source) for source in cone.sources}
+        for member in sorted(member for member in cone.members | {value} if member <= value):
+            term = self._region.nodes[member].term
+            assert term
+            made[terms.source(member)] = terms.substituted(term, made)
+        return made[terms.source(value)]
+
     def _match(self, root: int, cone: _Cone, pair: tuple[int, int] | None) -> Match | None:
         nodes, term, members = self._region.nodes, cone.term, cone.members
         stepped = None
         if pair is not None:
             value, stepped = pair
-            step = nodes[stepped].term
-            assert step
-            term = Term("update", (terms.source(value), term, step))
+            term = Term("update", (terms.source(value), term, self._inner_term(stepped, cone)))
             members |= {stepped}
         elif len(members) == 1 and nodes[root].decoded:
             return None
@@ -156,7 +186,7 @@ class Matcher:
         template, sources, constants = _abstracted(term)
         if len(sources) > MOST_SOURCES or not members.isdisjoint(sources):
             return None
-        if stepped and not self._is_fast(term):
+        if stepped and (not term.args[2].args or not self._is_fast(term)):
             return None
         ordered = (*sorted(members - {root}), root)
         own = tuple(shares[value] for value in sources)
@@ -172,7 +202,7 @@ def _abstracted(term: Term) -> tuple[Term, tuple[int, ...], tuple[int, ...]]:
     def visit(part: Term) -> Term:
         if part.op == "const":
             constants.append(part.value)
-            return Term("hole", (), len(constants) - 1)
+            return terms.hole(len(constants) - 1)
         if part not in made and part.op == "input":
             made[part] = terms.source(len(sources))
             sources.append(part.value)

@@ -22,7 +22,6 @@ _IDIOMS: dict[str, Callable[[int, int, int], int]] = {
     "mac": lambda a, b, c: a * b + c,
     "abs": lambda a, b, c: abs(signed(a)),
     "absdiff": lambda a, b, c: abs(signed(a - b & WORD)),
-    "carry": lambda a, b, c: a + b >> 32,
 }
 _SYMBOLS = {"add": "+", "sub": "-", "xor": "^", "and": "&", "or": "|", "mul": "*", "sll": "<<"}
 _SYMBOLS |= {"srl": ">>", "sra": ">>s", "eq": "==", "ne": "!=", "lt": "<s", "ge": ">=s"}
@@ -33,7 +32,7 @@ _MOST_WORDS = 3
 
 
 def mnemonic_for(candidate: Candidate) -> str:
-    """Its operations in order, as in `rot3.xor` or `lw.indexed.add`. Others may get the same."""
+    """Its operations in order, as in `rot.xor` or `lw.indexed.add`. Others may get the same."""
     main = candidate.main
     access = next((part for part in main.walk() if part.op in ("load", "store")), None)
     if access:
@@ -41,12 +40,15 @@ def mnemonic_for(candidate: Candidate) -> str:
         words = [access.op[0] + _WIDTHS[abs(access.value)][0] + ("u" if is_unsigned else "")]
         if access.args[0].args:
             words.append("indexed")
-        words += _words(main.args[2] if main.op == "store" else main, skipping=access)
+        words += _words(main.args[2]) if main.op == "store" else _words(main, skipping=access)
     elif main.op == "branch":
         test = main.args[0]
-        words = [f"b{test.op}", *(word for arg in test.args for word in _words(arg))]
+        step = None if candidate.term is main else candidate.term.args[2]
+        words = [f"b{test.op}", *(word for arg in test.args for word in _words(arg, step))]
         if words[1:] == [] and candidate.term is main:
             words.append("imm")
+    elif candidate.term is not main:
+        return ".".join([*_words(main), "pair"])
     elif standard := standard_equivalent(candidate):
         words = ["x", standard.mnemonic]
     else:
@@ -65,10 +67,11 @@ def _words(term: Term, skipping: Term | None = None) -> list[str]:
         is_scaling = part.op == "sll" and part.args[0].op == "hole"
         if part.args and not is_scaling:
             counts[_SHORT.get(part.op, part.op)] += 1
-    words = [f"{op}{count}" if count > 1 else op for op, count in counts.items()]
-    if len(words) == 1 and len(term.args) > 2 and term.op in terms.ASSOCIATIVE:
+    if len(counts) == 1 and len(term.args) > 2 and term.op in terms.ASSOCIATIVE:
         return [f"{term.op}{len(term.args)}"]
-    return words[-_MOST_WORDS:]
+    last = _SHORT.get(term.op, term.op)
+    chief = sorted(counts, key=lambda word: (word != last, -counts[word]))[:_MOST_WORDS]
+    return sorted(chief, key=lambda word: (word == last, list(counts).index(word)))
 
 
 def description_of(candidate: Candidate) -> str:
@@ -82,7 +85,7 @@ def description_of(candidate: Candidate) -> str:
         if term.op == "const":
             return number_text(term.value)
         if not term.args:
-            return names[term.value] if term.op == "hole" else f"rs{term.value + 1}"
+            return names[terms.hole_number(term)] if term.op == "hole" else f"rs{term.value + 1}"
         if term.op in ("load", "store"):
             address = inner(terms.make("add", *term.args[:2]))
             return f"{'signed ' if term.value < 0 else ''}{_WIDTHS[abs(term.value)][1]}[{address}]"
@@ -124,11 +127,14 @@ def number_text(number: int) -> str:
 def standard_equivalent(candidate: Candidate) -> Instruction | None:
     """An instruction of a standard extension that gives the same results on trial inputs."""
     parts = list(candidate.term.walk())
-    if any(part.op in ("load", "store", "branch", "update") for part in parts):
+    if not candidate.term.is_pure:
         return None
-    for instruction in widened(STANDARD_ISA):
+    has_amount = len(candidate.source_names) == 1
+    for instruction in sorted(widened(STANDARD_ISA), key=lambda i: _has_amount(i) != has_amount):
         if instruction.mnemonic not in STANDARD_ISA.by_mnemonic:
-            for amount in range(32) if _has_amount(instruction) and len(parts) < 5 else [None]:
+            constants = [part.value for part in parts if part.op == "const"]
+            amounts = {*constants, *((c & -c).bit_length() - 1 for n in constants for c in (n, ~n))}
+            for amount in [*amounts & {*range(32)}, None] if _has_amount(instruction) else [None]:
                 if _behaves_as(candidate, _standard(instruction, amount)):
                     return instruction
     return None
@@ -169,6 +175,6 @@ def _drawn_trials(candidate: Candidate) -> Iterator[tuple[int, ...]]:
         for number, hole in enumerate(candidate.holes):
             if isinstance(hole, Immediate):
                 field = draw.getrandbits(hole.bits)
-                filled[Term("hole", (), number)] = terms.const(field)
+                filled[hole.term(number)] = terms.const(field)
                 numbers.insert(count, field << hole.scale & WORD)
         yield *numbers[:3], terms.substituted(candidate.term, filled).value

@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from rvhd.flow import Code, flow_of, registers_in, shape_of
 from rvhd.isa import REGISTER_NUMBERS, Decoded
+from rvhd.isa.csrs import CSRS
 from rvhd.isa.words import WORD
 from rvhd.program import Program
 
@@ -79,6 +80,8 @@ class Pointers:
         #: For each jump through a register: that register's origins, and the targets they give.
         self.origins: dict[int, Origins] = {}
         self.targets: defaultdict[int, set[int]] = defaultdict(set)
+        #: The addresses that are written to `mtvec`.
+        self.handlers: set[int] = set()
         self._lost_uppers: set[int] = set()
         self._loose_lowers: set[int] = set()
         self._states: dict[int, _State] = {}
@@ -180,6 +183,8 @@ class Pointers:
             if "rs2" in fields:
                 self._lose(state[fields["rs2"]])
             return _STACKED if base == _SP else self._access(state[base], offset)
+        if fields.get("csr") == CSRS["mtvec"].number and "rs1" in fields:
+            self.handlers.update(base for kind, base in state[fields["rs1"]] if kind == "address")
         if decoded.instruction.cost in ("branch", "csr") or not decoded.writes:
             return _COPIED
         return self._arithmetic(mnemonic, [state[n] for n in registers_in(decoded.reads)])

@@ -17,7 +17,7 @@ from rvhd.isa import Decoded
 from rvhd.suggest import terms
 from rvhd.suggest.absolute import make_absolute
 from rvhd.suggest.control import ControlFlow
-from rvhd.suggest.liveness import Liveness
+from rvhd.suggest.liveness import POINTERS, Liveness
 from rvhd.suggest.terms import Term
 
 REGISTERS = 32
@@ -90,6 +90,8 @@ class Regions:
     def __init__(self, flow: ControlFlow, liveness: Liveness, prices: Prices) -> None:
         self.flow, self.liveness, self._prices = flow, liveness, prices
         self.code, self.pins = make_absolute(flow, liveness)
+        #: An interrupt may use the stack at any time, so nothing may then move past a change of sp.
+        self._guarded = POINTERS if flow.uses_csr("mie") else 0
 
     def within(self, start: int, end: int, kept_branches: Container[int] = ()) -> Iterator[Region]:
         """The regions that ran. The forks at `kept_branches` are left as they are."""
@@ -121,7 +123,7 @@ class Regions:
 
     def _is_schedulable(self, pc: int) -> bool:
         """It only sets a register, or accesses memory, or is one of the standard branches."""
-        if pc not in self.code:
+        if pc not in self.code or self.code[pc].writes & self._guarded:
             return False
         decoded = self.code[pc]
         instruction, effects = decoded.instruction, decoded.instruction.effects

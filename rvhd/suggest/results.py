@@ -83,6 +83,10 @@ class Suggestion:
     objective: str
     #: The most logic that might be added, as a share of the core's.
     budget: float
+    #: So many instructions at a time were measured. The last of a group has the gain of all.
+    stride: int
+    #: What the model expects, if it is the SRAM that sets the clock: see `Hardware`.
+    slowed_clock_ns: float | None
     #: The text of the cost table, if area and clock are from gates.
     cost_table: str | None = None
 
@@ -108,6 +112,7 @@ class Suggestion:
             "objective": self.objective,
             "area_budget": self.budget,
             "added_area": self.added_area,
+            "measured_in_groups_of": self.stride,
             "area_and_clock_from": "gates" if self.cost_table else "model",
             "ratios": {measure: self.ratio(measure) for measure in ("cycles", "energy_pj")},
             "instructions": [self._instruction_json(n) for n in range(len(self.instructions))],

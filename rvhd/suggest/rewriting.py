@@ -21,7 +21,7 @@ from rvhd.suggest.matching import Matcher
 from rvhd.suggest.proof import Claim, Prover
 from rvhd.suggest.regions import Prices, Region, Regions
 from rvhd.suggest.running import Run
-from rvhd.suggest.scheduling import Conflict, Step, scheduled
+from rvhd.suggest.scheduling import Schedule, Step, scheduled
 from rvhd.suggest.selection import Site
 from rvhd.suggest.terms import MULTIPLICATIONS
 from rvhd.system.tally import Events
@@ -58,21 +58,32 @@ class Rewriter:
             {pc: self._amount(cost) for pc, cost in report.by_address.items()},
             lambda decoded: self._price(decoded.instruction),
         )
+        stalls = report.system.timing.stalls
+        self._stall: float = sum(stall.cycles for stall in stalls if stall.cause == "load-use")
+        if objective == "energy":
+            self._stall *= report.system.table.events["load_use"]
         self._regions = Regions(flow, liveness, prices)
         self._falls = {pc: events.count - events.taken for (pc, _), events in report.tally.items()}
         self._known_sites: dict[tuple[int, int, tuple[int, ...]], Site] = {}
         self.sites = [
             self._site(region) for region in self._regions.hottest(_HOT_SHARE, _MOST_NODES)
         ]
+        self._templates = {s.coverer.region: {m.template for m in s.matches} for s in self.sites}
+        self._known_replacements: dict[
+            tuple[object, ...], list[tuple[Region, Schedule, Replacement | None]]
+        ] = {}
         self._prover = Prover()
 
     def cost_of(self, candidate: Candidate) -> float:
         """Of one execution."""
         like = [_LIKE[part.op] for part in candidate.term.walk() if part.op in _LIKE]
-        cost = self._price(self._run.report.isa[like[-1] if like else "add"])
+        report = self._run.report
         if self._objective == "energy":
-            return cost + self._hardware.energy(candidate.term)
-        return cost
+            plain = next((mnemonic for mnemonic in like if not mnemonic.startswith("mul")), "add")
+            return self._price(report.isa[plain]) + self._hardware.energy(candidate.term)
+        if port_cycles := report.system.timing.coprocessor:
+            return port_cycles + 1
+        return self._price(report.isa[like[-1] if like else "add"])
 
     def rewritten(
         self, declared: Mapping[Candidate, Instruction], isa: InstructionSet
@@ -81,11 +92,10 @@ class Rewriter:
         replacements, unproved = {}, 0
         uses: list[tuple[Region, Step]] = []
         for site in self.sites:
-            for region, steps, saving in self._schedules(site, declared):
-                if self._is_proved(region, steps, isa):
-                    items = [self._item(region, *step) for step in steps]
-                    replacements[region.start] = Replacement(region.end, items, saving)
-                    uses += [(region, step) for step, _ in steps]
+            for region, schedule, replacement in self._replacements(site, declared, isa):
+                if replacement:
+                    replacements[region.start] = replacement
+                    uses += [(region, step) for step in schedule.steps]
                 else:
                     unproved += 1
         regions = [site.coverer.region for site in self.sites]
@@ -113,7 +123,7 @@ class Rewriter:
         if key not in self._known_sites:
             matches = list(Matcher(region, self._hardware.is_fast, self._is_address).matches())
             weight = region.runs / self._amount(self._run.report.total)
-            self._known_sites[key] = Site(Coverer(region), matches, weight)
+            self._known_sites[key] = Site(Coverer(region), matches, weight, self._stall)
         return self._known_sites[key]
 
     def _is_address(self, number: int) -> bool:
@@ -121,59 +131,78 @@ class Rewriter:
         segments = self._program.segments
         return number >= 2048 and any(0 < number - s.address < s.size + 2048 for s in segments)
 
+    def _replacements(
+        self, site: Site, declared: Mapping[Candidate, Instruction], isa: InstructionSet
+    ) -> list[tuple[Region, Schedule, Replacement | None]]:
+        """None stands for a replacement that could not be proved."""
+        templates = self._templates[site.coverer.region]
+        declared = {c: declared[c] for c in declared if c.template in templates}
+        key = site.coverer.region, *declared.values()
+        if key not in self._known_replacements:
+            self._known_replacements[key] = []
+            for part, schedule in self._schedules(site, declared):
+                region = part.coverer.region
+                items = [self._item(region, step, schedule, declared) for step in schedule.steps]
+                cycles = part.weight * schedule.saving * self._run.report.cycles
+                is_proved = self._is_proved(region, schedule.steps, items, isa)
+                replacement = Replacement(region.end, items, cycles) if is_proved else None
+                self._known_replacements[key].append((region, schedule, replacement))
+        return self._known_replacements[key]
+
     def _schedules(
         self, site: Site, declared: Mapping[Candidate, Instruction]
-    ) -> Iterator[tuple[Region, list[tuple[Step, dict[str, int]]], float]]:
+    ) -> Iterator[tuple[Site, Schedule]]:
         """A fork that no instruction replaces stays a branch, and cuts the region in two."""
-        coverer, region = site.coverer, site.coverer.region
+        region = site.coverer.region
         by_template = defaultdict(list)
         for candidate in declared:
-            by_template[candidate.template].append((candidate, self.cost_of(candidate)))
+            by_template[candidate.template].append(candidate)
         uses = [
-            Use(match, candidate, cost)
+            Use(match, candidate, self.cost_of(candidate))
             for match in site.matches
-            for candidate, cost in by_template.get(match.template, ())
+            for candidate in by_template.get(match.template, ())
             if candidate.immediates(match.constants) is not None
         ]
-        while True:
-            cover = coverer.cover(uses)
-            left = [region.nodes[n] for n, use in cover.steps.items() if use is None]
-            if kept := {node.pc for node in left if node.decoded is None}:
-                for part in self._regions.within(region.start, region.end, kept):
-                    yield from self._schedules(self._site(part), declared)
-                return
-            if cover.cost >= coverer.plain_cost - 1e-6:
-                return
-            try:
-                steps = scheduled(region, cover, declared)
-            except Conflict as conflict:
-                if not conflict.uses:
-                    return
-                worst = min(conflict.uses, key=lambda use: use.match.replaced - use.cost)
-                uses = [use for use in uses if use.match is not worst.match]
-                continue
-            share = site.weight * (coverer.plain_cost - cover.cost)
-            yield region, steps, share * self._run.report.cycles
-            return
+        schedule = scheduled(site.coverer, uses, site.stall)
+        left = (
+            [region.nodes[step.node] for step in schedule.steps if not step.use] if schedule else []
+        )
+        kept = {node.pc for node in left if node.decoded is None} if schedule else {*region.forks}
+        if kept:
+            for part in self._regions.within(region.start, region.end, kept):
+                yield from self._schedules(self._site(part), declared)
+        elif schedule:
+            yield site, schedule
+
+    def _item(
+        self,
+        region: Region,
+        step: Step,
+        schedule: Schedule,
+        declared: Mapping[Candidate, Instruction],
+    ) -> Item:
+        pc, decoded, *_ = region.nodes[step.node]
+        fields = {name: schedule.registers[v] for name, v in (step.reads | step.writes).items()}
+        target = direct_target(self._regions.code[pc], pc) if step.jumps else None
+        if step.use:
+            match, candidate, _ = step.use
+            numbers = candidate.immediates(match.constants) or {}
+            return Item(declared[candidate], {"near": 0, **numbers, **fields}, pc, target)
+        assert decoded
+        return Item(decoded.instruction, decoded.fields | {"near": 0, **fields}, pc, target)
 
     def _is_proved(
-        self, region: Region, steps: list[tuple[Step, dict[str, int]]], isa: InstructionSet
+        self, region: Region, steps: list[Step], items: list[Item], isa: InstructionSet
     ) -> bool:
         claims = []
-        for step, fields in steps:
-            decoded = isa.decode(step.instruction.encode(**{"near": 0} | fields))
+        for step, item in zip(steps, items, strict=True):
+            decoded = isa.decode(item.instruction.encode(**item.fields))
             assert decoded
             nodes = {name: region.nodes[value] for name, value in step.writes.items()}
             claims.append(Claim(decoded, {name: (n.pc, n.register) for name, n in nodes.items()}))
         joins = {pc: fork.join for pc, fork in region.forks.items()}
         span, code = range(region.start, region.end), self._regions.code
         return self._prover.proves(code, span, joins, claims, region.constants, region.results)
-
-    def _item(self, region: Region, step: Step, fields: dict[str, int]) -> Item:
-        pc = region.nodes[step.node].pc
-        jumps = step.instruction.effects.jump is not None
-        target = direct_target(self._regions.code[pc], pc) if jumps else None
-        return Item(step.instruction, fields, pc, target)
 
     def _lines(self, layout: Layout) -> list[SourceLine]:
         """Each instruction keeps the line of the one that it stands for."""

@@ -16,6 +16,9 @@ from rvhd.simulator import Host, Machine, Outcome
 from rvhd.system import System
 from rvhd.tools import temporary_folder
 
+#: A run of fewer instructions is over before the translator has paid for itself.
+_WORTH_COMPILING = 100_000_000
+
 
 class Run(NamedTuple):
     outcome: Outcome
@@ -45,6 +48,7 @@ class Runner:
         self._arguments, self._folder, self._measure = list(arguments), folder, measure
 
     def run(self, program: Program, system: System, max_instructions: int | None) -> Run:
+        is_short = max_instructions is not None and max_instructions < _WORTH_COMPILING
         self._stdin.rewind()
         stdout, stderr = Capture(), Capture()
         streams = (cast(BinaryIO, stream) for stream in (self._stdin, stdout, stderr))
@@ -54,7 +58,13 @@ class Runner:
                 with reading(self._folder):
                     shutil.copytree(self._folder, folder, symlinks=True)
             host = Host(next(streams), next(streams), next(streams), self._arguments, folder)
-            machine = Machine(program, system=system, host=host, measure=self._measure)
+            machine = Machine(
+                program,
+                system=system,
+                host=host,
+                measure=self._measure,
+                engine="interpreter" if is_short else "auto",
+            )
             outcome = machine.run(max_instructions)
             files = {p.relative_to(scratch): _digest(p) for p in scratch.rglob("*")}
         if outcome.reason == "interrupt":

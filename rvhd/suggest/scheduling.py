@@ -8,15 +8,16 @@ the values that they had.
 import heapq
 from bisect import bisect_right, insort
 from collections import defaultdict
-from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
 from rvhd.flow import registers_in
-from rvhd.isa import Instruction
-from rvhd.suggest.candidates import Candidate
-from rvhd.suggest.covering import Cover, Use
+from rvhd.suggest.covering import Coverer, Use
+from rvhd.suggest.liveness import POINTERS
 from rvhd.suggest.regions import REGISTERS, Region
+
+#: A smaller difference between two costs is rounding.
+_NOTHING = 1e-6
 
 
 class Step(NamedTuple):
@@ -24,57 +25,78 @@ class Step(NamedTuple):
 
     node: int
     use: Use | None
-    instruction: Instruction
-    numbers: dict[str, int]
     reads: dict[str, int]
     writes: dict[str, int]
+    #: The node of its load or store, or zero.
+    access: int
+    jumps: bool
 
 
-class Conflict(Exception):
+class Schedule(NamedTuple):
+    steps: list[Step]
+    #: The register of each value.
+    registers: dict[int, int]
+    #: What one execution costs less than before.
+    saving: float
+
+
+class _Conflict(Exception):
     """The instructions cannot be ordered, or lack a register. The uses are the likely causes."""
 
     def __init__(self, steps: list[Step]) -> None:
         self.uses = [step.use for step in steps if step.use]
 
 
-def scheduled(
-    region: Region, cover: Cover, declared: Mapping[Candidate, Instruction]
-) -> list[tuple[Step, dict[str, int]]]:
-    """Each step with all its fields, but for a branch's distance."""
-    steps = [_step(region, n, use, declared) for n, use in reversed(cover.steps.items())]
-    earlier = _dependences(region, steps)
-    # A new instruction may stand where the last or the first of those that it replaces stood.
-    conflict = None
+def scheduled(coverer: Coverer, uses: list[Use], stall: float) -> Schedule | None:
+    """With as many of the uses as fit and gain. `stall` is what waiting for a load costs."""
+    region = coverer.region
+    before = coverer.plain_cost + stall * _stalls([_step(region, n, None) for n in region.nodes])
+    while (cover := coverer.cover(uses)).cost < coverer.plain_cost - _NOTHING:
+        steps = [_step(region, number, use) for number, use in reversed(cover.steps.items())]
+        try:
+            order, registers = _arranged(region, steps)
+        except _Conflict as conflict:
+            if not conflict.uses:
+                break
+            worst = min(conflict.uses, key=lambda use: use.match.replaced - use.cost)
+            uses = [use for use in uses if use.match is not worst.match]
+            continue
+        saving = before - cover.cost - stall * _stalls(order)
+        return Schedule(order, registers, saving) if saving > _NOTHING else None
+    return None
+
+
+def _arranged(region: Region, steps: list[Step]) -> tuple[list[Step], dict[int, int]]:
+    """A new instruction may stand where the last or the first of those that it replaces stood."""
+    earlier, conflicts = _dependences(region, steps), []
     for place, avoids_stalls in ((-1, True), (-1, False), (0, False)):
         ranks = [step.use.match.members[place] if step.use else step.node for step in steps]
         order = _ordered(steps, earlier, ranks, avoids_stalls)
         try:
-            registers = _allocated(region, order)
-        except Conflict as error:
-            conflict = conflict or error
-            continue
-        return [
-            (s, s.numbers | {name: registers[v] for name, v in (s.reads | s.writes).items()})
-            for s in order
-        ]
-    raise conflict or Conflict(steps)
+            return order, _allocated(region, order)
+        except _Conflict as conflict:
+            conflicts.append(conflict)
+    raise conflicts[0]
 
 
-def _step(
-    region: Region, number: int, use: Use | None, declared: Mapping[Candidate, Instruction]
-) -> Step:
+def _step(region: Region, number: int, use: Use | None) -> Step:
     node = region.nodes[number]
-    writes = {"rd": number} if node.register else {}
-    if use is None:
-        assert node.decoded
-        instruction, fields = node.decoded.instruction, node.decoded.fields
-        return Step(number, None, instruction, fields, node.operands, writes)
-    match, candidate, _ = use
-    if match.stepped:
-        writes["rs1"] = match.stepped
-    reads = dict(zip(candidate.source_names, match.sources, strict=True))
-    numbers = candidate.immediates(match.constants) or {}
-    return Step(number, use, declared[candidate], numbers, reads, writes)
+    reads, writes = node.operands, {"rd": number} if node.register else {}
+    members = use.match.members if use else [number]
+    if use:
+        reads = dict(zip(use.candidate.source_names, use.match.sources, strict=True))
+    if use and use.match.stepped:
+        writes["rs1"] = use.match.stepped
+    access = next((member for member in members if region.nodes[member].accesses), 0)
+    return Step(number, use, reads, writes, access, not node.register and not access)
+
+
+def _stalls(order: list[Step]) -> int:
+    return sum(_loaded_by(first) in second.reads.values() for first, second in pairwise(order))
+
+
+def _loaded_by(step: Step) -> int | None:
+    return step.writes.get("rd") if step.access else None
 
 
 def _dependences(region: Region, steps: list[Step]) -> list[set[int]]:
@@ -82,21 +104,18 @@ def _dependences(region: Region, steps: list[Step]) -> list[set[int]]:
     earlier: list[set[int]] = [set() for _ in steps]
     maker = {value: n for n, step in enumerate(steps) for value in step.writes.values()}
     readers = defaultdict(set)
-    accesses = []
     for index, step in enumerate(steps):
         for value in step.reads.values():
             readers[value].add(index)
             if value in maker:
                 earlier[index].add(maker[value])
-        members = step.use.match.members if step.use else [step.node]
-        accesses += [(member, index) for member in members if region.nodes[member].accesses]
-    accesses.sort()
+    accesses = sorted((step.access, index) for index, step in enumerate(steps) if step.access)
     for (_, first), (_, second) in pairwise(accesses):
         earlier[second].add(first)
     for index, step in enumerate(steps):
         if "rs1" in step.writes:
             earlier[index] |= readers[step.reads["rs1"]] - {index}
-        if step.instruction.effects.jump:
+        if step.jumps:
             earlier[index] |= set(range(len(steps))) - {index}
     for register, value in region.results.items():
         if value in maker:
@@ -125,13 +144,13 @@ def _ordered(
                 heapq.heapify(ready)
         step = steps[choice[1]]
         order.append(step)
-        loaded = step.writes.get("rd") if step.instruction.effects.access else None
+        loaded = _loaded_by(step)
         for index in later[choice[1]]:
             waiting[index] -= 1
             if not waiting[index]:
                 heapq.heappush(ready, (ranks[index], index))
     if len(order) < len(steps):
-        raise Conflict([steps[index] for index in _cycle(earlier, waiting)])
+        raise _Conflict([steps[index] for index in _cycle(earlier, waiting)])
     return order
 
 
@@ -161,7 +180,7 @@ def _allocated(region: Region, order: list[Step]) -> dict[int, int]:
         dies[first_of[value]] = end
         is_overwritten = any(s.reads["rs1"] == value for s in order if "rs1" in s.writes)
         if fixed.setdefault(first_of[value], register) != register or is_overwritten:
-            raise Conflict(_involving(order, first_of, first_of[value]))
+            raise _Conflict(_involving(order, first_of, first_of[value]))
 
     busy: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
 
@@ -174,13 +193,13 @@ def _allocated(region: Region, order: list[Step]) -> dict[int, int]:
         return next_start - dies[value] if is_free else None
 
     registers: dict[int, int] = {}
-    pool = registers_in(region.written)
+    pool = registers_in(region.written & ~POINTERS)
     for value in [*fixed, *(value for value in born if value not in fixed)]:
         choices = [fixed[value]] if value in fixed else pool
         free = {r: left for r in choices if (left := slack(r, value)) is not None}
         if not free:
             nearby = [step for step in order[born[value] :] if step.use]
-            raise Conflict(_involving(order, first_of, value) or nearby[:1] or order)
+            raise _Conflict(_involving(order, first_of, value) or nearby[:1] or order)
         own = region.nodes[value].register if value in region.nodes else value
         registers[value] = own if own in free else min(free, key=free.__getitem__)
         insort(busy[registers[value]], (born[value], dies[value]))

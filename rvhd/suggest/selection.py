@@ -5,25 +5,31 @@ register file's extra ports cost much and serve many, so each choice of ports is
 """
 
 import heapq
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from rvhd.isa import InstructionSet
 from rvhd.isa.placement import free_encoding
 from rvhd.suggest.candidates import OPERAND_BITS, Candidate, candidates_for
 from rvhd.suggest.covering import Coverer, Use
-from rvhd.suggest.hardware import Hardware
+from rvhd.suggest.hardware import PORTS, Hardware
 from rvhd.suggest.matching import Match
+from rvhd.suggest.scheduling import scheduled
 
 #: An instruction must save this share of a program's cost.
 LEAST_GAIN = 0.002
-MOST_INSTRUCTIONS = 24
+MOST_INSTRUCTIONS = 32
 #: So many of the most promising candidates are looked at closely.
 _SHORTLIST = 600
+#: A region of up to so many nodes is scheduled for each estimate, so that stalls count.
+_LONGEST_SCHEDULED = 40
 #: How many instructions with the widest operands the custom opcodes hold.
 _ENCODINGS = 26
-_PORTS = [frozenset[str](ports) for ports in ([], ["read"], ["write"], ["read", "write"])]
+#: How much a candidate's area counts against it. Each is tried.
+_THRIFTS = (1.0, 0.1)
+_CHOICES_OF_PORTS = [set(ports) for count in range(3) for ports in combinations(PORTS, count)]
 
 
 class Site(NamedTuple):
@@ -32,6 +38,8 @@ class Site(NamedTuple):
     coverer: Coverer
     matches: list[Match]
     weight: float
+    #: What waiting for a load costs.
+    stall: float
 
 
 def encodings(chosen: Sequence[Candidate], isa: InstructionSet) -> dict[Candidate, int] | None:
@@ -74,7 +82,11 @@ class Selector:
 
     def select(self, budget: float, barred: Sequence[Candidate] = ()) -> list[Candidate]:
         """In the order of their worth."""
-        choices = [self._greedy(budget, ports, barred) for ports in _PORTS]
+        choices = [
+            self._greedy(budget, ports, thrift, barred)
+            for ports in _CHOICES_OF_PORTS
+            for thrift in _THRIFTS
+        ]
         best = max(map(self.saving, choices))
         good = [chosen for chosen in choices if self.saving(chosen) >= best - LEAST_GAIN]
         return min(good, key=self._area)
@@ -93,21 +105,17 @@ class Selector:
             self._uses[candidate], self._promise[candidate] = uses, sum(best.values())
 
     def _greedy(
-        self, budget: float, ports: frozenset[str], barred: Sequence[Candidate]
+        self, budget: float, ports: set[str], thrift: float, barred: Sequence[Candidate]
     ) -> list[Candidate]:
         hardware, chosen = self._hardware, list[Candidate]()
-        room = budget - hardware.area_of_ports(ports)
+        room = budget - hardware.area_of(Counter(ports))
         if room <= 0:
             return []
 
-        def area(instructions: list[Candidate]) -> float:
-            needed = {port for c in instructions for port in hardware.logic(c.term).ports}
-            return self._area(instructions) - hardware.area_of_ports(needed)
-
         def worth(candidate: Candidate, gain: float) -> float:
-            added = area([*chosen, candidate]) - area(chosen)
+            added = added_areas[candidate.term]
             words = (1 << candidate.variable_bits.bit_count()) / (1 << OPERAND_BITS)
-            return gain / (added / room + words / _ENCODINGS / 2 + 1 / MOST_INSTRUCTIONS)
+            return gain / (thrift * added / room + words / _ENCODINGS / 2 + 1 / MOST_INSTRUCTIONS)
 
         allowed = [c for c in self._uses if hardware.logic(c.term).ports <= ports]
         allowed = [c for c in allowed if c not in barred]
@@ -116,7 +124,10 @@ class Selector:
         # What a candidate saves mostly falls as others are taken, so stale figures serve as bounds.
         for _ in range(2 * MOST_INSTRUCTIONS):
             left = [c for c in allowed if gains[c] >= LEAST_GAIN and c not in chosen]
-            left = [c for c in left if area([*chosen, c]) <= room]
+            spent, added_areas = hardware.growth(
+                [c.term for c in chosen], ports, [c.term for c in left]
+            )
+            left = [c for c in left if spent + added_areas[c.term] <= budget]
             queue = [(-worth(c, gains[c]), n, False) for n, c in enumerate(left)]
             heapq.heapify(queue)
             while queue and not queue[0][2]:
@@ -153,7 +164,11 @@ class Selector:
     def _saved(self, index: int, chosen: list[Candidate]) -> float:
         key = index, frozenset(chosen)
         if key not in self._savings:
-            coverer, _, weight = self._sites[index]
-            cover = coverer.cover(use for c in chosen for use in self._uses[c][index])
-            self._savings[key] = weight * (coverer.plain_cost - cover.cost)
+            coverer, _, weight, stall = self._sites[index]
+            uses = [use for candidate in chosen for use in self._uses[candidate][index]]
+            if len(coverer.region.nodes) > _LONGEST_SCHEDULED:
+                saving = coverer.plain_cost - coverer.cover(uses).cost
+            else:
+                saving = schedule.saving if (schedule := scheduled(coverer, uses, stall)) else 0.0
+            self._savings[key] = weight * saving
         return self._savings[key]

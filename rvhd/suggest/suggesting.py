@@ -1,5 +1,6 @@
 """The whole course: profile, search, declare, prove, rewrite, and measure."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -28,6 +29,8 @@ from rvhd.tools import temporary_folder
 Progress = Callable[[str, int, int], None]
 #: So often, synthesis may find a set too large or too slow, and a smaller one be tried.
 _SYNTHESES = 4
+#: If a run for each instruction came to more instructions than this, they are measured in groups.
+_MOST_MEASURED = 2_000_000_000
 
 
 def suggest(
@@ -162,12 +165,19 @@ class _Search:
         rewritten = self._rewritten(chosen, self.declare(chosen)[1], len(chosen))
         text, isa = self.declare(chosen, [self._remarks(c, rewritten) for c in chosen])
         stages = [[run] for run in self._baselines]
+        longest = max(run.instructions for run in self._baselines)
+        stride = math.ceil(len(chosen) * longest / _MOST_MEASURED)
+        elves = [b""] * len(stages)
         for count in range(1, len(chosen) + 1):
             self._progress("measuring", count - 1, len(chosen))
-            previous, rewritten = rewritten, self._rewritten(chosen, isa, count)
-            for runs, old, new in zip(stages, previous, rewritten, strict=True):
-                is_same = count > 1 and new.elf == old.elf
-                runs.append(runs[-1] if is_same else self._checked_run(runs[0], new.elf, isa))
+            is_measured = (len(chosen) - count) % stride == 0
+            rewritten = self._rewritten(chosen, isa, count) if is_measured else rewritten
+            for index, (runs, program) in enumerate(zip(stages, rewritten, strict=True)):
+                if is_measured and program.elf != elves[index]:
+                    elves[index] = program.elf
+                    runs.append(self._checked_run(runs[0], program.elf, isa))
+                else:
+                    runs.append(runs[-1])
         self._progress("measuring", len(chosen), len(chosen))
         instructions = [
             Suggested(isa[mnemonic], naming.standard_equivalent(c), self._places(c, rewritten))
@@ -177,8 +187,11 @@ class _Search:
             Gain([run.report for run in runs], program.elf, program.unproved)
             for runs, program in zip(stages, rewritten, strict=True)
         ]
+        slowed = self._hardware.slowed_clock_ns(self._baselines[0].report.pricing)
         header = c_header(each.instruction for each in instructions)
-        return Suggestion(instructions, gains, text, header, self._objective, budget)
+        return Suggestion(
+            instructions, gains, text, header, self._objective, budget, stride, slowed
+        )
 
     def _rewritten(
         self, chosen: list[Candidate], isa: InstructionSet, count: int

@@ -83,6 +83,13 @@ def _notes(suggestion: Suggestion) -> list[str]:
         notes.append(
             "Area, delay and the new logic's energy are from a model; --liberty uses gates."
         )
+    if suggestion.slowed_clock_ns and not suggestion.cost_table:
+        notes.append(
+            "The SRAM's access sets this clock, and new instructions lengthen decoding: in gates, "
+            f"expect about {1000 / suggestion.slowed_clock_ns:.1f} MHz."
+        )
+    if suggestion.stride > 1:
+        notes.append(f"The runs are long, so each measured up to {suggestion.stride} rows at once.")
     if first.before.measurement:
         notes.append(f"The figures cover only the calls of {first.before.measurement.function}.")
     for instruction, standard, _ in suggestion.instructions:

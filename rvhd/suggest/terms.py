@@ -3,7 +3,7 @@
 | `op` | Meaning |
 |---|---|
 | `const`, `input`, `hole` | the number `value`; the value so numbered; a constant left open |
-| `add xor and or` | of two or more arguments, with any constant last |
+| `add xor and or` | of two or more arguments, the latest last |
 | `sub mul mulh mulhsu mulhu sll srl sra ror min max minu maxu` | as the instructions so named |
 | `eq ne lt ge ltu geu` | 1 or 0 |
 | `select` | of a comparison and two values |
@@ -25,7 +25,7 @@ from rvhd.isa.words import WORD, signed
 
 
 class Term:
-    __slots__ = ("args", "key", "op", "order", "parts", "value")
+    __slots__ = ("args", "bits", "depth", "key", "op", "order", "parts", "value")
 
     def __init__(self, op: str, args: tuple[Term, ...] = (), value: int = 0) -> None:
         self.op, self.args, self.value = op, args, value
@@ -37,6 +37,10 @@ class Term:
             hash((name, 0 if op == "input" else value, *[arg.order[1] for arg in args])),
             self.key if args else value,
         )
+        #: The bits that can be set.
+        self.bits: int = _possible_bits(op, args, value)
+        #: Roughly how late it is ready. Sums take their latest terms last.
+        self.depth: int = max([arg.depth for arg in args], default=0) + _depth_of(op, args)
         #: The keys of all that it is made of.
         self.parts: frozenset[int] = frozenset([self.key]).union(*[arg.parts for arg in args])
 
@@ -49,6 +53,11 @@ class Term:
     def __repr__(self) -> str:
         return f"{self.op}{self.args if self.args else self.value}"
 
+    @property
+    def is_pure(self) -> bool:
+        """It only computes one value."""
+        return not any(part.op in ("load", "store", "branch", "update") for part in self.walk())
+
     def walk(self, seen: set[int] | None = None) -> Iterator[Term]:
         """Each distinct part once, arguments first."""
         seen = set() if seen is None else seen
@@ -59,6 +68,43 @@ class Term:
             yield self
 
 
+def _possible_bits(op: str, args: tuple[Term, ...], value: int) -> int:
+    masks = [arg.bits for arg in args]
+    if op == "const":
+        return value
+    if op == "hole":
+        return (1 << (value >> _HOLE_WIDTH_SHIFT)) - 1 or WORD
+    if op == "load" and value > 0:
+        return (1 << value) - 1
+    if op in COMPARISONS:
+        return 1
+    if op in ("and", "or", "xor"):
+        return reduce(operator.and_ if op == "and" else operator.or_, masks)
+    if op == "select":
+        return masks[1] | masks[2]
+    if op == "add":
+        return (1 << sum(masks).bit_length()) - 1 & WORD
+    if op in SHIFTS and args[1].op == "const":
+        return _ARITHMETIC[op](*masks) & WORD
+    return WORD
+
+
+def _depth_of(op: str, args: tuple[Term, ...]) -> int:
+    is_wiring = op in (*SHIFTS, "and") and len(args) == 2 and args[1].op == "const"
+    if not args or is_wiring:
+        return 0
+    return {"load": 1000, "and": 1, "or": 1, "xor": 1}.get(op, 10)
+
+
+def hole(number: int, unsigned_bits: int = 0) -> Term:
+    """With a width, it is known to be no wider."""
+    return Term("hole", (), unsigned_bits << _HOLE_WIDTH_SHIFT | number)
+
+
+def hole_number(term: Term) -> int:
+    return term.value % (1 << _HOLE_WIDTH_SHIFT)
+
+
 def const(number: int) -> Term:
     return Term("const", (), number & WORD)
 
@@ -67,7 +113,8 @@ def source(number: int) -> Term:
     return Term("input", (), number)
 
 
-ZERO = const(0)
+#: A hole's `value` has its number, and from this bit up, its width.
+_HOLE_WIDTH_SHIFT = 16
 SHIFTS = ("sll", "srl", "sra", "ror")
 COMPARISONS = ("eq", "ne", "lt", "ge", "ltu", "geu")
 MULTIPLICATIONS = ("mul", "mulh", "mulhsu", "mulhu")
@@ -102,6 +149,9 @@ _ARITHMETIC: dict[str, Callable[..., int]] = {
 }
 
 
+ZERO = const(0)
+
+
 def make(op: str, *args: Term, value: int = 0) -> Term:
     """The term in its normal form."""
     if op in ASSOCIATIVE:
@@ -114,12 +164,10 @@ def make(op: str, *args: Term, value: int = 0) -> Term:
         return make("add", args[0], const(-args[1].value))
     if op == "select":
         return _selected(*args)
-    if op in ("load", "store") and args[0].op == "add" and args[0].args[-1].op == "const":
-        *terms, offset = args[0].args
-        if args[1].op == "const":
-            args = (make("add", *terms), make("add", args[1], offset), *args[2:])
+    if op in ("load", "store") and args[1].op == "const":
+        args = (*_address(make("add", *args[:2])), *args[2:])
     if op in _COMMUTATIVE:
-        args = tuple(sorted(args, key=_place))
+        args = tuple(sorted(args, key=lambda arg: (arg.op == "const", arg.order)))
     if op in ("ltu", "geu") and args[1] == ZERO:
         return const(op == "geu")
     if op == "ltu" and args[1] == const(1):
@@ -142,8 +190,20 @@ def substituted(term: Term, replacements: Mapping[Term, Term]) -> Term:
     return made[term]
 
 
-def _place(term: Term) -> tuple[bool, tuple[int, int, int]]:
-    return term.op in ("const", "hole"), term.order
+def _address(total: Term) -> tuple[Term, Term]:
+    """A base and a constant offset, which joins a narrow index if that saves an addition."""
+    terms = list(total.args) if total.op == "add" else [total]
+    offset = next((term for term in terms if term.op == "const"), ZERO)
+    terms = [term for term in terms if term is not offset]
+    for index, term in enumerate(terms if offset.value else ()):
+        if not term.bits & offset.value:
+            terms[index] = make("or", term, offset)
+            return make("add", *terms), ZERO
+    return make("add", *terms), offset
+
+
+def _place(term: Term) -> tuple[int, bool, tuple[int, int, int]]:
+    return term.depth, term.op in ("const", "hole"), term.order
 
 
 def _associative(op: str, args: tuple[Term, ...]) -> Term:
@@ -157,8 +217,14 @@ def _associative(op: str, args: tuple[Term, ...]) -> Term:
     terms = [term for term in terms if term.op != "const"]
     if op != "and":
         terms = _with_rotations(terms)
-    if number != ASSOCIATIVE[op] or not terms:
+    is_needless = op == "and" and len(terms) == 1 and not terms[0].bits & ~number
+    if (number != ASSOCIATIVE[op] and not is_needless) or not terms:
         terms.append(const(number))
+    masks = [term.bits for term in terms]
+    if op in ("add", "xor") and len(terms) > 1 and sum(masks) == reduce(operator.or_, masks):
+        return _associative("or", tuple(terms))  # no bit meets another
+    if len(terms) == 2 and terms[1].op == "const":
+        return Term(op, tuple(terms))
     return terms[0] if len(terms) == 1 else Term(op, tuple(sorted(terms, key=_place)))
 
 

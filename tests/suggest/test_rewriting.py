@@ -1,0 +1,126 @@
+"""A rewritten program must do what the original does on inputs that the search never saw."""
+
+import io
+import subprocess
+from pathlib import Path
+
+import pytest
+from tangled_programs import Tangle
+
+from rvhd.isa import load_isa
+from rvhd.simulator import Host, Machine, load_program
+from rvhd.suggest import suggest
+from rvhd.system import load_system
+
+BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
+
+
+def behaviour(program, system, number):
+    output = io.BytesIO()
+    host = Host(io.BytesIO(b"%d\n" % number), output, arguments=[str(number)])
+    outcome = Machine(program, system=system, host=host, engine="interpreter").run(10**7)
+    return outcome.reason, outcome.exit_code, output.getvalue()
+
+
+def rewritten_alike(path, numbers, march=None, **options):
+    """Profiles with the first number, and compares with all of them."""
+    system = load_system(march=march)
+    program = load_program(path, system=system)
+    given = {"stdin": io.BytesIO(b"%d\n" % numbers[0]), "arguments": [str(numbers[0])]}
+    suggestion = suggest(program, system=system, **given, **options)
+    (gain,) = suggestion.programs
+    path.with_name("extension.py").write_text(suggestion.extension)
+    path.with_name("new.elf").write_bytes(gain.elf)
+    extended = load_system(march=march, isa=load_isa(path.with_name("extension.py")))
+    new = load_program(path.with_name("new.elf"), system=extended)
+    for number in numbers:
+        expected = behaviour(program, system, number)
+        assert expected[0] == "exit"
+        assert behaviour(new, extended, number) == expected, number
+    assert gain.unproved == 0
+    return suggestion
+
+
+#: Each is the body of a loop that runs 40 times. s1 has the input, and s2 is printed at the end.
+#: With an input of zero, none of them takes its awkward path.
+TRAPS = {
+    "a branch into a pattern": """
+        mv t0, s2; bnez s1, 1f
+        slli t0, s0, 3
+    1:  xor t0, t0, s0; srli t1, t0, 2; add s2, s2, t1""",
+    "a table into a pattern": """
+        .data; table: .word 1f, 2f; .text
+        la t2, table; andi t1, s1, 1; slli t1, t1, 2; add t2, t2, t1; lw t2, (t2); mv t0, s2; jr t2
+    1:  slli t0, s0, 3; xor t0, t0, s2; slli t0, t0, 1
+    2:  xor t0, t0, s0; srli t1, t0, 2; add s2, s2, t1; xori s2, s2, 5""",
+    "a pointer made of two halves that are kept apart": """
+        lui t2, %hi(2f); sw t2, -4(sp); mv t0, s2; beqz s1, 1f
+        lw t2, -4(sp); addi t2, t2, %lo(2f); sw t2, -8(sp); lw t3, -8(sp); jr t3
+    1:  slli t0, s0, 3; xor t0, t0, s2; slli t0, t0, 1
+    2:  xor t0, t0, s0; srli t1, t0, 2; add s2, s2, t1; xori s2, s2, 5""",
+    "a computed jump": """
+        jal mix; la t2, 1f; slli t1, s1, 2; add t2, t2, t1; mv t0, s2; jr t2
+    1:  slli t0, s0, 3; xor t0, t0, s0; srli t0, t0, 2; add s2, s2, t0""",
+    "a result in a temporary, which only a rare path reads": """
+        jal mix; beqz s1, 1f; add s2, s2, t0
+    1:  li t0, 0; li t1, 0""",
+    "an argument of a host call that only a rare path makes": """
+        slli a0, s0, 3; xor t1, a0, s2; srli t1, t1, 1; add s2, s2, t1; beqz s1, 1f
+        li a7, 1; ecall
+    1:  li a0, 0""",
+    "a store that only sometimes aliases": """
+        slli t2, s1, 2; sub t2, sp, t2; lw t0, -4(sp); sw s0, (t2)
+        slli t1, s2, 1; xor t1, t1, s0; add s2, t1, t0; lw t0, -4(sp); add s2, s2, t0""",
+    "a constant that a rare path changes": """
+        li t3, 0xf0f0; beqz s1, 1f; sw s1, -4(sp); li t3, 0x3c3c
+    1:  jal t4, 2f
+    2:  slli t0, s0, 3; and t0, t0, t3; xor t0, t0, s2; srli t1, t0, 2; add s2, s2, t1""",
+    "code that a rare path reads": """
+        jal mix; beqz s1, 1f; lw t2, 2f; add s2, s2, t2
+    1:  slli t0, s0, 3
+    2:  xor t0, t0, s2; srli t1, t0, 2; add s2, s2, t1""",
+    "data after a call": """
+        jal mix; beqz s1, 1f; jal skip; .word 0xfe0008e3
+    1:  slli t0, s0, 3; xor t0, t0, s2; srli t1, t0, 2; add s2, s2, t1""",
+}
+AROUND = """
+    .globl _start
+_start: li a7, 5; ecall; mv s1, a0; li s0, 40; jal loop
+    mv a0, s2; li a7, 1; ecall; li a7, 10; ecall
+mix: slli t0, s2, 5; xor t1, t0, s0; srli t1, t1, 3; add s2, s2, t1; xori s2, s2, 9; ret
+loop: mv s3, ra
+again: {}
+    addi s0, s0, -1; bnez s0, again; mv ra, s3; ret
+"""
+SKIP = "skip: lw t2, (ra); add s2, s2, t2; jr 4(ra)\n"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", TRAPS)
+def test_a_path_that_the_profile_missed_still_works(name, tmp_path):
+    text = AROUND.format(TRAPS[name]) + (SKIP if "skip" in TRAPS[name] else "")
+    (tmp_path / "p.s").write_text(text)
+    suggestion = rewritten_alike(tmp_path / "p.s", [0, 1, 2], area=0.04)
+    assert suggestion.ratio() > 1 or name == "data after a call"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", [0, 1, 4, 15])
+def test_random_programs(seed, tmp_path):
+    march = ["rv32im", "rv32imc", "rv32im", "rv32imc_zba_zbb_zbs_zicond"][seed % 4]
+    (tmp_path / "p.s").write_text(Tangle(seed, "zb" in march).text())
+    assert rewritten_alike(tmp_path / "p.s", range(1, 9), march, area=1).instructions
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "flags", "least"),
+    [("sha256", "-O2 -g", 2.0), ("scanner", "-O2 -s -mcmodel=medany -march=rv32imac", 1.1)],
+)
+def test_compiled_c(name, flags, least, tmp_path, tool):
+    sources = [BENCHMARKS / f"suggest/tuned/{name}.c", BENCHMARKS / "suggest/main.c"]
+    command = [tool("riscv64-unknown-elf-gcc"), "-march=rv32im", "-mabi=ilp32", *flags.split()]
+    command += ["--specs=picolibc.specs", "--oslib=semihost", "--crt0=semihost"]
+    command += [f"-I{BENCHMARKS / 'workloads/support'}", *sources, "-o", tmp_path / "p.elf"]
+    subprocess.run(command, check=True)
+    assert rewritten_alike(tmp_path / "p.elf", [10, 1, 23]).ratio() > least
