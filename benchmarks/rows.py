@@ -72,6 +72,18 @@ def compressed(bench: Bench) -> Results:
 
 
 @row
+def caches(bench: Bench) -> Results:
+    """From flash, with both caches in front of all memory, against Spike without any"""
+    yield from _against_spike(bench, "--system", "cached", "--wait-states", "1")
+
+
+@row
+def flash(bench: Bench) -> Results:
+    """From flash without a cache, where every word waits"""
+    yield from _against_spike(bench, "--system", "flash")
+
+
+@row
 def trace(bench: Bench) -> Results:
     """Tracing the first workload to a file"""
     workload, log = bench.workloads[0], bench.scratch / "trace.log"
@@ -184,6 +196,18 @@ def _against_qemu(
         return time([bench.tool("rvhd"), "run", *program]), theirs
 
     yield from _over_workloads(bench, "QEMU", pair, each, mean)
+
+
+def _against_spike(bench: Bench, *options: str) -> Results:
+    def pair(workload: Workload) -> tuple[Run, Run]:
+        program: Command = [
+            executable(workload, "tohost"),
+            workload.scaled(bench.scale * _SPIKE_SHARE),
+        ]
+        theirs = bench.best([*bench.spike(), *program])
+        return bench.warm([bench.tool("rvhd"), "run", *options, *program]), theirs
+
+    yield from _over_workloads(bench, "Spike", pair, 1, 1)
 
 
 def _over_workloads(
