@@ -13,6 +13,8 @@ from rvhd.system.hierarchy import LARGEST_CACHE, SHORTEST_LINE, Hierarchy
 
 _UNCACHED_LINE_BITS = 6
 _ALL_ADDRESS_BITS = 32
+#: Those of `wait_code`.
+HELPERS = ("fetch", "fetch_line", "serve")
 _CACHE_FIELDS = (
     "line_bits",
     "set_mask",
@@ -27,6 +29,7 @@ class WaitControl(ctypes.Structure):
             *(f"fetch_{name}" for name in _CACHE_FIELDS),
             *(f"data_{name}" for name in _CACHE_FIELDS),
             "caches_main",  # the data cache also serves main memory without wait states
+            "usual_data_wait",
             "prefetch",
             "bubbles",  # the core's stalls that leave a bubble, as a mask
             "held_word",  # without an instruction cache: the latest word fetched, or REDIRECTED
@@ -34,8 +37,7 @@ class WaitControl(ctypes.Structure):
             "overlap",  # 1 if the previous instruction left a bubble, which hides a cycle
             "fetch_wait",  # these two are for the next trace record
             "served",
-            "fetch",  # host addresses of the helpers in `wait_code`
-            "serve",
+            *HELPERS,  # their host addresses
         )
     )
 
@@ -54,9 +56,11 @@ def field(name: str) -> Field:
 
 #: `held_word` after a jump.
 REDIRECTED = -2
-#: Values of a line's byte. Zero leads to the helper. FREE is memory that never waits.
+#: Bits of a line's byte. Zero leads to the helper, which learns the first and the last: the line
+#: is in memory that never waits, or in main memory with its usual wait states.
 FREE = 1
 CACHED = 2
+USUAL = 4
 #: A set has the way that is replaced next, and then each way's line number plus one.
 ENTRY_SIZE = 4
 #: Bytes of counters for each slot.

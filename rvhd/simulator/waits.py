@@ -25,11 +25,12 @@ class CacheState:
         self._entries = arena.view(at.SETS[side], cache.sets * (1 + cache.ways) * at.ENTRY_SIZE)
 
     def __contains__(self, address: int) -> bool:
-        return self._lines[address >> self.cache.line_bits] == at.CACHED
+        return self._lines[address >> self.cache.line_bits] & at.CACHED != 0
 
     def holds_any(self, address: int, size: int) -> bool:
         bits = self.cache.line_bits
-        return at.CACHED in bytes(self._lines[address >> bits : (address + size - 1 >> bits) + 1])
+        lines = self._lines[address >> bits : (address + size - 1 >> bits) + 1]
+        return any(state & at.CACHED for state in set(bytes(lines)))
 
     def addresses(self) -> list[int]:
         """Of the lines that it holds, each set's oldest first."""
@@ -52,7 +53,7 @@ class Waits:
         self._spare_row = arena.view(at.SPARE_ROW, ROW.size)
         self._slows_fetch = hierarchy.slows_fetch
         #: The address maps.
-        self.maps = {"fetch": hierarchy.fetch_map(), "data": hierarchy.data_map(in_flash)}
+        self.maps = {"fetch": hierarchy.fetch_map, "data": hierarchy.data_map(in_flash)}
         self.caches: dict[str, CacheState] = {}
         for side, cache in (("fetch", hierarchy.instruction_cache), ("data", hierarchy.data_cache)):
             spans = b"".join(at.SPAN.pack(*span) for span in self.maps[side])
@@ -65,6 +66,7 @@ class Waits:
         if not hierarchy.slows_fetch:
             arena.view(at.LINES["fetch"], 1)[0] = at.FREE
         self._control.caches_main = timing.caches_main
+        self._control.usual_data_wait = hierarchy.data_wait_states
         self._control.prefetch = timing.prefetch
         self._control.bubbles = timing.bubble_stalls
         self._control.arrival = -layout.NO_DEADLINE
@@ -72,7 +74,8 @@ class Waits:
 
     def link(self, library: Library) -> None:
         self._library = library
-        self._control.fetch, self._control.serve = library["fetch"], library["serve"]
+        for name in at.HELPERS:
+            setattr(self._control, name, library[name])
         self._fetch = _FETCH(library["fetch_for_python"])
 
     def fetch(self, pc: int, size: int) -> Events | None:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -162,6 +163,7 @@ class Hierarchy:
     def slows_data(self) -> bool:
         return bool(self.data_cache or self.longest_data_wait)
 
+    @cached_property
     def fetch_map(self) -> list[Span]:
         return _address_map(self.usual_fetch_wait, self._region_waits(), ())
 

@@ -46,16 +46,16 @@ class Wait(IntEnum):
     #: Lost to those misses or, without an instruction cache, to wait states.
     FETCH_CYCLES = 1
     LOAD_HITS = 2
-    DATA_MISSES = 3
-    MISS_CYCLES = 4
-    #: Of those misses, the ones whose line did not come from main memory.
-    FLASH_FILLS = 5
-    OFF_CHIP_FILLS = 6
+    CACHED_STORES = 3
+    STORE_HITS = 4
     #: The wait states of the accesses that went to memory themselves.
-    DATA_CYCLES = 7
-    FLASH_ACCESSES = 8
-    CACHED_STORES = 9
-    STORE_HITS = 10
+    DATA_CYCLES = 5
+    DATA_MISSES = 6
+    MISS_CYCLES = 7
+    #: Of those misses, the ones whose line did not come from main memory.
+    FLASH_FILLS = 8
+    OFF_CHIP_FILLS = 9
+    FLASH_ACCESSES = 10
 
 
 _NOT_IN_MAIN = (Wait.LOAD_HITS, Wait.DATA_MISSES, Wait.FLASH_ACCESSES)

@@ -13,6 +13,7 @@ from zlib import crc32
 
 from rvhd.costs.summary import describe
 from rvhd.costs.totals import shortened
+from rvhd.costs.waiting import headings
 from rvhd.files import replacing
 from rvhd.simulator import Machine, Report
 from rvhd.simulator.trace import EVERY_CYCLE, Follower
@@ -95,6 +96,7 @@ def page_from(
         shortened=partial(shortened, top=breakdowns.MAX_ROWS),
         calls=[call for call in calls if call.caller != OUTSIDE],
         max_rows=breakdowns.MAX_ROWS,
+        waiting_headings=headings,
         flame=flame,
         smallest_share=SMALLEST_SHARE,
         hue_of=lambda name: crc32(ascii(name).encode()) % 8,

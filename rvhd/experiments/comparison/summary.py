@@ -21,6 +21,13 @@ _ROWS: dict[str, tuple[str, Callable[[float], str]]] = {
     "edp_js": ("energy-delay product", "{:.4g} J·s".format),
     "area_um2": ("logic area", lambda um2: f"{um2 / 1e6:.4f} mm²"),
 }
+_WAITING = {
+    "fetch_misses": "instruction cache misses",
+    "fetch_cycles": "cycles waiting for code",
+    "data_misses": "data cache misses",
+    "data_miss_cycles": "cycles of those misses",
+    "data_wait_cycles": "cycles of data wait states",
+}
 
 
 def summarise(comparison: Comparison, top: int = 0) -> str:
@@ -30,6 +37,7 @@ def summarise(comparison: Comparison, top: int = 0) -> str:
         [title, show(a[measure]), show(b[measure]), _times(ratios[measure])]
         for measure, (title, show) in _ROWS.items()
     ]
+    totals[2:2] = _waiting(comparison)
     remarks = [*_caveats("A", comparison.a), *_caveats("B", comparison.b), *_verdict(comparison)]
     parts = [
         f"{_setup('A', comparison.a)}\n{_setup('B', comparison.b)}",
@@ -38,6 +46,16 @@ def summarise(comparison: Comparison, top: int = 0) -> str:
         "\n".join(remarks),
     ]
     return "\n\n".join(parts)
+
+
+def _waiting(comparison: Comparison) -> list[list[str]]:
+    """A row for each kind of miss or wait that either side has."""
+    a, b = comparison.a.report.waiting._asdict(), comparison.b.report.waiting._asdict()
+    return [
+        [title, f"{a[name]:,}", f"{b[name]:,}", _times(a[name] / b[name] if b[name] else None)]
+        for name, title in _WAITING.items()
+        if a[name] or b[name]
+    ]
 
 
 def _times(ratio: float | None) -> str:

@@ -29,7 +29,7 @@ class Memories:
         self.device = OffChip()
         #: The wait states of each address, for `fetch` and for `data`.
         self.maps: Mapping[str, Sequence[Span]] = dict.fromkeys(
-            ("fetch", "data"), Hierarchy().fetch_map()
+            ("fetch", "data"), Hierarchy().fetch_map
         )
         self._outputs = {f"{name}_read_data": 0 for name in MEMORIES}
         #: The cycles in a row for which the off-chip port has not been ready.

@@ -1,14 +1,15 @@
 """Wait states and caches in translated code, where most look-ups are known to be needless."""
 
 from rvhd.isa.behaviour import Access
-from rvhd.native import Function, Term
+from rvhd.isa.words import WORD
+from rvhd.native import USUALLY, Function, Term
 from rvhd.simulator import wait_layout
 from rvhd.simulator.engine import runtime, wait_code
 from rvhd.simulator.engine.guest_state import GuestState
 from rvhd.simulator.engine.regions import Block
 from rvhd.simulator.engine.semantics import Lowered
 from rvhd.simulator.layout import CLOCK_BITS, control
-from rvhd.system.hierarchy import WORD_BYTES
+from rvhd.system.hierarchy import WORD_BYTES, wait_states_at
 from rvhd.system.tally import Wait
 from rvhd.system.timing import Timing
 
@@ -45,12 +46,29 @@ class BlockWaits:
             first = pc if position == 0 else pc + size - 1
             lines = sorted({address >> cache.line_bits for address in (first, pc + size - 1)})
             with f.when(wait_code.lacks_lines(f, lines)):
-                wait_code.fetch(f, pc, size, self._row(pc), 0)
+                if len(lines) > 1 or self._is_tracking:
+                    wait_code.fetch(f, pc, size, self._row(pc), 0)
+                else:
+                    waits = wait_states_at(self._timing.hierarchy.fetch_map, first & WORD)
+                    wait_code.fetch_line(f, lines[0], self._row(pc), cache.miss_cycles(waits))
+        elif position and not (self._timing.prefetch or self._is_tracking):
+            self._wait_for_word(position)
         else:
             clock = f.let(f"add i64 {state.clock}, {state.pending}")
             spent = f.let(f"and i64 {clock}, {(1 << CLOCK_BITS) - 1}")
             cycles = f.let(f"add i64 {spent}, {f.get(control('cycles'))}")
             wait_code.fetch(f, pc, size, self._row(pc), cycles)
+
+    def _wait_for_word(self, position: int) -> None:
+        """Within a block, and without prefetching, the wait for the next word is known now."""
+        f, block, timing = self._f, self._block, self._timing
+        pc = block.addresses[position]
+        last = pc + block.instructions[position].size - 1
+        waits = wait_states_at(timing.hierarchy.fetch_map, last & WORD) - (self._overlap or 0)
+        f.set(wait_layout.field("held_word"), last // WORD_BYTES)
+        if waits > 0:
+            f.add_to(control("event_cycles"), waits)
+            f.add_to(wait_code.counter(Wait.FETCH_CYCLES), waits, self._row(pc))
 
     def after(self, position: int, lowered: Lowered) -> None:
         if not self._fetching:
@@ -69,14 +87,29 @@ class BlockWaits:
         f, hierarchy = self._f, self._timing.hierarchy
         bits = wait_layout.line_bits(hierarchy, "data")
         state = wait_code.data_state(f, access, address, bits, is_aligned)
-        if access.stored is None and hierarchy.data_cache and not self._is_tracking:
-            hits = f.wide(f.let(f"icmp eq i8 {state}, {wait_layout.CACHED}"), "i1")
-            f.add_to(wait_code.counter(Wait.LOAD_HITS), hits, self._row(pc))
-            needs_helper = f.let(f"icmp eq i8 {state}, 0")
-        else:
-            needs_helper = f.let(f"icmp ne i8 {state}, {wait_layout.FREE}")
-        with f.when(needs_helper):
+        served = wait_layout.FREE
+        usual_cycles = max(hierarchy.data_wait_states, int(self._timing.caches_main))
+        if not self._is_tracking and access.stored is None and hierarchy.data_cache:
+            f.add_to(wait_code.counter(Wait.LOAD_HITS), self._hits(state), self._row(pc))
+            served |= wait_layout.CACHED
+        elif not self._is_tracking and usual_cycles:
+            with f.when(f.has_bits("i8", state, wait_layout.USUAL), USUALLY):
+                self._count_usual(pc, state, usual_cycles)
+            served |= wait_layout.USUAL
+        with f.when(f.lacks_bits("i8", state, served)):
             wait_code.serve(f, pc, self._slot(pc), access, address)
+
+    def _count_usual(self, pc: int, state: str, cycles: int) -> None:
+        """An access to main memory. With a data cache, it is a store."""
+        f, row = self._f, self._row(pc)
+        f.add_to(control("event_cycles"), cycles)
+        f.add_to(wait_code.counter(Wait.DATA_CYCLES), cycles, row)
+        if self._timing.hierarchy.data_cache:
+            f.add_to(wait_code.counter(Wait.CACHED_STORES), 1, row)
+            f.add_to(wait_code.counter(Wait.STORE_HITS), self._hits(state), row)
+
+    def _hits(self, state: str) -> Term:
+        return self._f.wide(self._f.has_bits("i8", state, wait_layout.CACHED), "i1")
 
     def _slot(self, pc: int) -> str:
         return runtime.find_slot(self._f, pc, self._alignment)[0]

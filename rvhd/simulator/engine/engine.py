@@ -15,7 +15,7 @@ from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.stamps import describe_isa
 from rvhd.native import Library, code_key, load_library
 from rvhd.program import Program
-from rvhd.simulator import layout
+from rvhd.simulator import layout, wait_layout
 from rvhd.simulator.calls import call_layout
 from rvhd.simulator.engine import handlers
 from rvhd.simulator.engine.slots import SlotTable
@@ -296,7 +296,9 @@ def _wait_helpers() -> Library:
 
         return helpers_module()
 
-    return load_library(code_key("waits"), generate, "full", ("fetch", "serve", "fetch_for_python"))
+    return load_library(
+        code_key("waits"), generate, "full", (*wait_layout.HELPERS, "fetch_for_python")
+    )
 
 
 def _stream_routine(isa: InstructionSet, instruction: Instruction, has_waits: bool) -> Library:

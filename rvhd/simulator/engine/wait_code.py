@@ -1,4 +1,4 @@
-"""Generated code for wait states and caches: a look-up in each engine, and two shared helpers.
+"""Generated code for wait states and caches: a look-up in each engine, and shared helpers.
 
 An instruction waits for its own words before it starts, and fetching it again costs nothing, so
 it may still stop and be retried. Its data is served once nothing can stop it any more.
@@ -49,6 +49,11 @@ def fetch(f: Function, pc: Term, size: Term, row: str, cycles: Term) -> None:
     """`cycles` are those so far, without `event_cycles`."""
     arguments = f"ptr %base, i32 {pc}, i32 {size}, ptr {row}, i64 {cycles}"
     f.do(f"call preserve_mostcc void {_helper(f, 'fetch')}({arguments})")
+
+
+def fetch_line(f: Function, line: int, row: str, cycles: int) -> None:
+    arguments = f"ptr %base, i32 {line}, ptr {row}, i32 {cycles}"
+    f.do(f"call preserve_mostcc void {_helper(f, 'fetch_line')}({arguments})")
 
 
 def data_state(f: Function, access: Access, address: Term, bits: Term, is_aligned: bool) -> str:
@@ -173,11 +178,23 @@ def _empty_sets(f: Function, address: Term, size: str) -> None:
 
 
 def helpers_module() -> str:
-    """Exports `fetch` and `serve`, and `fetch_for_python`. They suit every geometry."""
+    """Exports `HELPERS` and `fetch_for_python`. They suit every geometry."""
     f = Function("void @fetch_for_python(ptr %base, i32 %pc, i32 %size)")
     fetch(f, "%pc", "%size", f.at(at.SPARE_ROW), f.get(control("cycles")))
     f.end("ret void")
-    return _fetch() + _serve() + f.text()
+    return _fetch() + _fetch_line() + _serve() + f.text()
+
+
+def _fetch_line() -> str:
+    """All of `fetch` that is left where the line and its cost are known, and nothing is traced."""
+    f = Function("preserve_mostcc void @fetch_line(ptr %base, i32 %line, ptr %row, i32 %cycles)")
+    _insert(f, "fetch", str(f.wide("%line")))
+    waited = f.let(f"sub i64 {f.wide('%cycles')}, {f.get(field('overlap'))}")
+    f.add_to(control("event_cycles"), waited)
+    f.add_to(counter(Wait.FETCH_CYCLES), waited, "%row")
+    f.add_to(counter(Wait.FETCH_MISSES), 1, "%row")
+    f.end("ret void")
+    return f.text()
 
 
 def _fetch() -> str:
@@ -277,7 +294,7 @@ def _serve() -> str:
         is_cached = _is_cached(f, place, waits)
         line = f.let(f"lshr i64 {address}, {f.get(field('data_line_bits'))}")
         cell = _line_cell(f, "data", line)
-        is_hit = f.let(f"icmp eq i8 {f.load('i8', cell)}, {at.CACHED}")
+        is_hit = f.has_bits("i8", f.load("i8", cell), at.CACHED)
         hits = f.wide(is_hit, "i1")
         f.set(control("places"), place)
         _note(f, records.HITS, hits)
@@ -309,15 +326,15 @@ def _serve() -> str:
             with f.when(f.let(f"icmp ne i64 {place}, {Place.MAIN}"), None):
                 runtime.count_elsewhere(f, "%slot", place, address, 0)
                 _increase(f, bursts, f.get(control("bursts")))
-            is_special = f.let(f"or i64 {f.let(f'or i64 {place}, {cycles}')}, {is_flash}")
-            with f.when(f.let(f"icmp eq i64 {is_special}, 0"), None):
-                _mark_free(f, cell, line, span)
+            is_plain = f.let(f"icmp eq i64 {f.let(f'or i64 {place}, {is_flash}')}, 0")
+            with f.when(is_plain, None):
+                _learn_line(f, cell, line, span, cycles)
     f.set(control("bursts"), f.load("i64", bursts))
     f.end("ret void")
     return f.text()
 
 
-def _mark_free(f: Function, cell: str, line: str, span: str) -> None:
+def _learn_line(f: Function, cell: str, line: str, span: str, cycles: str) -> None:
     """Spare later accesses the helper, unless part of the line lies in another span."""
     bits = f.get(field("data_line_bits"))
     first = _span_at(f, "data", f.let(f"shl i64 {line}, {bits}"))
@@ -326,7 +343,11 @@ def _mark_free(f: Function, cell: str, line: str, span: str) -> None:
         f.when(f.let(f"icmp eq ptr {first}, {span}"), None),
         f.when(f.let(f"icmp ult i64 {line}, {whole_lines}"), None),
     ):
-        f.store("i8", at.FREE, cell)
+        usual = f.get(field("usual_data_wait"))
+        is_usual = f.let(f"icmp eq i64 {f.get(at.SPAN_WAIT_STATES, span)}, {usual}")
+        bit = f.let(f"select i1 {is_usual}, i8 {at.USUAL}, i8 0")
+        bit = f.let(f"select i1 {f.let(f'icmp eq i64 {cycles}, 0')}, i8 {at.FREE}, i8 {bit}")
+        f.store("i8", f.let(f"or i8 {f.load('i8', cell)}, {bit}"), cell)
 
 
 def _fill(f: Function, line: str, waits: str, is_off_chip: str) -> str:
