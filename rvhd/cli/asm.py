@@ -17,7 +17,7 @@ def command(
     layout: images.Layout | None = images.layout,
     listing: bool = option("--listing", help="Print each line with its address and contents."),
     march: March | None = options.march,
-    base: System | None = hardware.system_option(help="Link for this chip, such as virt."),
+    base: System | None = hardware.system_option,
     source: options.Source = group(without=["cflags", "compiler"]),
 ) -> None:
     """Assemble and link GNU, RARS, Venus or Ripes source.

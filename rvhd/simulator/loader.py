@@ -1,6 +1,5 @@
 """Turn the files that a user names into a `Program`: one ELF executable, assembly source, or C."""
 
-import shlex
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -42,6 +41,8 @@ def load_program(
             )
         program = read_elf(Path(paths[0]))
     elif any(str(path).endswith(".c") for path in paths):
+        import shlex
+
         from rvhd.compiler.driver import Build
 
         march = options.get("march")

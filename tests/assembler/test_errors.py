@@ -61,7 +61,7 @@ def test_an_error_in_a_macro_shows_the_body_and_the_use():
         ("addiw a0, a0, 1", "RV64"),
         ("slli a0, a0, 32", "RV64"),
         ("li a0, 0x100000000", "RV64"),
-        ("amoadd.w a0, a1, (a2)", "atomic"),
+        ("amoadd.d a0, a1, (a2)", "RV64"),
         ("call printf\ncall printf", "C library"),
         (".wrod 1", "unknown directive '.wrod'; did you mean '.word'?"),
         (".section .debug_info\n.bogus", "unknown directive"),

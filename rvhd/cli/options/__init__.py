@@ -4,7 +4,6 @@ This file has the general ones. The modules beside it hold groups, with the code
 and `declaring.py` turns a command's typed parameters into click's.
 """
 
-import shlex
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
@@ -46,6 +45,10 @@ def _as_defines(ctx: click.Context, param: click.Parameter, given: Iterable[str]
 
 
 def _as_flags(ctx: click.Context, param: click.Parameter, given: Iterable[str]) -> tuple[str, ...]:
+    if not given:
+        return ()
+    import shlex
+
     try:
         return tuple(flag for text in given for flag in shlex.split(text))
     except ValueError as error:

@@ -1,7 +1,6 @@
 """The options that describe the hardware, and the selection of them that each command takes."""
 
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -48,14 +47,18 @@ def _lane_widths(text: str) -> Iterable[int]:
 
 
 #: Eager, because --ext adds to its extensions.
-system_option = partial(option, "--system", type=_as_system, is_eager=True, metavar="NAME|FILE")
+system_option: System | None = option(
+    "--system",
+    type=_as_system,
+    is_eager=True,
+    metavar="NAME|FILE",
+    help=f"The chip: {', '.join(SYSTEMS)}, or a TOML file. Other options change it.  "
+    "[default: the smallest that runs the program]",
+)
 
 
 class HardwareOptions(Group):
-    base: System | None = system_option(
-        help=f"The chip: {', '.join(SYSTEMS)}, or a TOML file. The options below change it.  "
-        "[default: the smallest that runs the program]",
-    )
+    base: System | None = system_option
     core: str | Path | None = option(
         "--core",
         type=_core_or_file,
