@@ -3,7 +3,7 @@
     python -m benchmarks.parts sky130hd_tt.lib ihp130_typ.lib
 
 The core has every optional part. Its energy is that of the programs in `fresh/`, compiled for the
-extensions. `make energy-check` runs this too.
+extensions.
 """
 
 from statistics import fmean

@@ -15,6 +15,7 @@ JSON_FORMAT = 1
 
 @options.command(
     "characterize --liberty sky130hd_tt.lib -o mine.toml --validate",
+    "characterize --liberty sky130hd_tt.lib --core ibex --validate",
     "characterize --liberty cells.lib --node 65 --tailor kernels/matvec.s -o small.toml",
 )
 def command(
@@ -77,11 +78,10 @@ def command(
     It needs Yosys, from the system or from `pip install 'rvhd[synth]'`. Finished steps are kept,
     so a second run is quick. --measure applies to the program that --validate-on gives.
     """
-    from rvhd.rtl_model import Design
-    from rvhd.rtl_model.design import TOP_MODULE
+    from rvhd.rtl_model.design import TOP_MODULE, design_of
     from rvhd.rtl_model.gates import characterization, summary
-    from rvhd.rtl_model.gates.circuit import Circuit
     from rvhd.rtl_model.gates.library import Library
+    from rvhd.rtl_model.gates.maker_circuit import gates_of
     from rvhd.rtl_model.gates.programs import bundled_cases, measured_case, program_case
     from rvhd.rtl_model.gates.validation import validate
 
@@ -92,7 +92,7 @@ def command(
     system = hardware.to_build(source.isa)
     program = source.load(*tailored, system=system) if tailored else None
     validated = [source.load(path, system=system) for path in programs]
-    design = Design.of(system, tailored_to=program)
+    design = design_of(system, program)
     cases = [*bundled_cases(design.has_streams)] if on_kernels else []
     if measure:
         cases += [measured_case(each, measure, source.isa) for each in validated]
@@ -107,7 +107,7 @@ def command(
                 raise RvhdError(
                     f"{library.name!a} is not the cell library of {hardware.technology}"
                 )
-            circuit = Circuit(design, library, bars)
+            circuit = gates_of(design, library, bars, system.isa)
             table = characterization.characterize(circuit, node, effort, macros)
             checks = validate(circuit, table, cases)
         if output:

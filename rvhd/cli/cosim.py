@@ -51,10 +51,6 @@ def command(
     machine = hardware.machine(program, source.isa, guest.host(), measure=measure)
     design = design_of(machine.system, program if is_tailored else None)
 
-    if liberty and not isinstance(design, Design):
-        raise click.UsageError(
-            f"--liberty is for rvhd's own cores; `rvhd characterize` checks {design.core}"
-        )
     if isinstance(design, Design) and backend == "auto" and (missing := missing_tools()):
         note = f"Without {' and '.join(missing)}, the RTL runs at a few thousand cycles a second."
         click.echo(note, err=True)
@@ -63,15 +59,15 @@ def command(
         raise click.UsageError("--vcd needs a file")
     with outputs.opened(*program.inputs) as files:
         waves = files[vcd].name if vcd else None  # the RTL simulator opens it
-        if liberty and isinstance(design, Design):
-            from rvhd.rtl_model.gates.circuit import Circuit
+        if liberty:
             from rvhd.rtl_model.gates.cosim import cosimulate_gates, table_for
             from rvhd.rtl_model.gates.library import Library, Wires
+            from rvhd.rtl_model.gates.maker_circuit import gates_of
 
             own = machine.system.table.entries if machine.system.cost_table else {}
             wires = {name: own.get("wires", {}).get(name) for name in Wires._fields}
             with progress.step_bars() as bars:  # they are gone before the program prints
-                circuit = Circuit(design, Library(*liberty, **wires), bars)
+                circuit = gates_of(design, Library(*liberty, **wires), bars)
                 _ = circuit.netlist
                 table = machine.system.cost_table or table_for(circuit)
             energies = cosimulate_gates(

@@ -10,7 +10,7 @@ from operator import mul
 from typing import NamedTuple
 
 from rvhd.costs.sampling import EnergyLevel, Sampling
-from rvhd.costs.slow_memories import FLASH_PJ_PER_WORD, CacheSrams, Flash
+from rvhd.costs.slow_memories import FLASH_PJ_PER_WORD, CacheSrams, Flash, waiting_events
 from rvhd.costs.stand_ins import stand_in
 from rvhd.isa import Instruction
 from rvhd.isa.march import march_name, march_of
@@ -173,6 +173,8 @@ class Pricing:
             in_memory, off_chip_bytes = self._data(instruction, events)
             core, unit, memory = core + in_core, unit + in_unit, memory + in_memory
         if events.waits:
+            waiting = waiting_events(events, self.system.hierarchy)
+            core += sum(count * prices[name] for name, count in waiting.items())
             in_memory, filled_bytes = self._slow_data(events)
             memory, off_chip_bytes = memory + in_memory, off_chip_bytes + filled_bytes
         leakage = self._leakage_uw * cycles * self.clock_ns / 1000
@@ -180,7 +182,8 @@ class Pricing:
 
     def fetch_energy(self, events: Events) -> float:
         """The part of `Energy.memory` that goes on reading instructions."""
-        fetches, cache = self.timing.fetches(events), self._instruction_cache
+        fetches = self.timing.fetches(events) + events.taken * self.table.wasted_fetches
+        cache = self._instruction_cache
         if not cache:
             return fetches * self._fetch_pj
         miss_pj = cache.fill_pj + cache.line_words * self._fetch_pj

@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from rvhd.system.hierarchy import WORD_BYTES, Cache
+from rvhd.system.hierarchy import WORD_BYTES, Cache, Hierarchy
 from rvhd.system.sram import WORD_BITS, MacroLibrary, Sram, build_sram
+from rvhd.system.tally import Events, Wait
 
 #: Assumptions, not measurements: neither technology has a flash macro. They are for reading one
 #: word, for the cells, and for the charge pumps and sense amplifiers.
@@ -48,3 +49,17 @@ class CacheSrams:
 def _narrowest(library: MacroLibrary, bits: int) -> int:
     """The least width from `bits` up that macros side by side can have."""
     return min(-(-bits // macro.bits) * macro.bits for macro in library.macros)
+
+
+def waiting_events(events: Events, hierarchy: Hierarchy) -> dict[str, float]:
+    """What wait states and caches make the logic do, by the names of a cost table's events."""
+    fetch_cycles = events.waited(Wait.FETCH_CYCLES)
+    late_words = fetch_cycles / max(hierarchy.usual_fetch_wait, 1)  # only the cycles are counted
+    if cache := hierarchy.instruction_cache:
+        late_words = events.waited(Wait.FETCH_MISSES) * cache.line_words
+    data_line = hierarchy.data_cache.line_words if hierarchy.data_cache else 0
+    return {
+        "wait": fetch_cycles + events.waited(Wait.MISS_CYCLES) + events.waited(Wait.DATA_CYCLES),
+        "late_fetch": late_words,
+        "data_fill": events.waited(Wait.DATA_MISSES) * data_line,
+    }

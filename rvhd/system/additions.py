@@ -7,17 +7,21 @@ Leaving something out is a part too, with figures below zero.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, NamedTuple
 
 from rvhd.system.cost_table import PATHS, SHIPPED, CostTable
+from rvhd.system.hierarchy import Cache
 from rvhd.system.toggles import SIGNALS
 from rvhd.system.toml_files import read_toml
 
 FORMAT = 1
 FILE_NAME = "additions.toml"
+CACHE_SIDES = ("icache", "dcache")
+#: Every other cache's controller is worked out from these: a small, a large and a wide one.
+MEASURED_CACHES = Cache(1024, 32, 1), Cache(16384, 32, 1), Cache(4096, 32, 4)
 
 
 class Addition(NamedTuple):
@@ -44,41 +48,67 @@ def shipped_additions(core: str, technology: str) -> dict[str, Addition]:
     return {part: Addition(**entries) for part, entries in parts.items()}
 
 
+def cache_part(side: str, geometry: Cache) -> str:
+    """The name of a controller for `icache` or `dcache`, with its size, line and ways."""
+    return f"{side}-{geometry.size}-{geometry.line}-{geometry.ways}"
+
+
 @cache
 def with_parts(table: CostTable, parts: tuple[str, ...]) -> CostTable:
     """A shipped table, with those of the parts that it lacks and that have been measured."""
     lacking = [part for part in parts if part not in table.parts]
     shipped = shipped_additions(table.core, table.shipped_technology) if lacking else {}
-    return added(table, {part: shipped[part] for part in lacking if part in shipped})
+    known = {p: shares for p in lacking if (shares := _shares(p)).keys() <= shipped.keys()}
+    terms = [(shipped[name], share) for each in known.values() for name, share in each.items()]
+    return replace(added(table, terms), parts=(*table.parts, *known)) if terms else table
 
 
-def added(table: CostTable, by_part: Mapping[str, Addition]) -> CostTable:
-    if not (additions := list(by_part.values())):
-        return table
-    each = sum(addition.each for addition in additions)
-    typical = sum(addition.typical for addition in additions)
+def _shares(part: str) -> dict[str, float]:
+    """How much of which measured parts it is.
+
+    A cache's controller grows in step with its ways, and with the flip-flops for its lines.
+    """
+    side, *numbers = part.split("-")
+    if side not in CACHE_SIDES:
+        return {part: 1.0}
+    wanted, (small, large, wide) = Cache(*map(int, numbers)), MEASURED_CACHES
+    of_wide = (wanted.ways - small.ways) / (wide.ways - small.ways)
+    bits = _state_bits(wanted) - of_wide * _state_bits(wide) - (1 - of_wide) * _state_bits(small)
+    of_large = bits / (_state_bits(large) - _state_bits(small))
+    shares = {small: 1 - of_wide - of_large, large: of_large, wide: of_wide}
+    return {cache_part(side, geometry): share for geometry, share in shares.items() if share}
+
+
+def _state_bits(geometry: Cache) -> int:
+    """Which of each set's ways are valid, and which is to be filled next."""
+    return geometry.sets * (geometry.ways + geometry.ways.bit_length() - 1)
+
+
+def added(table: CostTable, terms: Sequence[tuple[Addition, float]]) -> CostTable:
+    """Each addition counts so many times."""
+
+    def total(field: str, name: str | None = None) -> float:
+        values = ((getattr(addition, field), share) for addition, share in terms)
+        return float(sum((v.get(name, 0) if name else v) * share for v, share in values))
+
+    each, typical = total("each"), total("typical")
     rows = {
         mnemonic: row._replace(each=row.each + each, typical=max(row.typical + typical, 0.0))
         for mnemonic, row in table.rows.items()
     }
+    additions = [addition for addition, share in terms if share > 0]
     for addition in additions:
         for mnemonic, new in addition.instructions.items():
             like = rows[new["like"]]
             rows[mnemonic] = like._replace(each=like.each + new["each"])
+    signals = zip(SIGNALS, table.signals, strict=True)
     return replace(
         table,
-        parts=(*table.parts, *by_part),
-        core_um2=table.core_um2 + sum(addition.area_um2 for addition in additions),
-        leakage_uw=table.leakage_uw + sum(addition.leakage_uw for addition in additions),
+        core_um2=table.core_um2 + total("area_um2"),
+        leakage_uw=table.leakage_uw + total("leakage_uw"),
         paths_ns=tuple(_path(table, name, additions) for name in PATHS),
-        events={
-            name: price + sum(addition.event_pj.get(name, 0) for addition in additions)
-            for name, price in table.events.items()
-        },
-        signals=tuple(
-            price + sum(addition.toggle_pj.get(name, 0) for addition in additions)
-            for name, price in zip(SIGNALS, table.signals, strict=True)
-        ),
+        events={name: price + total("event_pj", name) for name, price in table.events.items()},
+        signals=tuple(price + total("toggle_pj", name) for name, price in signals),
         rows=rows,
     )
 

@@ -23,14 +23,17 @@ SHIPPED_LIBRARIES = {
     "sg13g2_stdcell_typ_1p20V_25C": "ihp130",
 }
 TECHNOLOGIES = tuple(SHIPPED_LIBRARIES.values())
-_LATER_EVENTS = ("off_chip", "wait", "stream_wait", "sleep", "latency", "spared_fetch")
+_LATER_EVENTS = (
+    *("off_chip", "wait", "stream_wait", "sleep", "latency"),
+    *("spared_fetch", "late_fetch", "data_fill"),
+)
 EVENTS = ("cycle", "unit_cycle", "taken", "load_use", "crossing", "trap", *_LATER_EVENTS)
 #: These prices are zero where a table leaves them out.
 _OPTIONAL = {*OPTIONAL, *_LATER_EVENTS}
 PATHS = ("logic", "one_access", "two_accesses")
 _ENTRIES = """format core lanes technology corner voltage node_nm library_sha256 tools rtl flow
 cells clock_gating leakage_uw implements area_um2 paths_ns delay_ns units event_pj toggle_pj
-instructions wires memory parts"""
+instructions wires memory parts wasted_fetches"""
 
 
 class Row(NamedTuple):
@@ -67,6 +70,8 @@ class CostTable:
     macros: sram.MacroLibrary
     #: The optional parts that its figures include, as `System.parts` names them.
     parts: tuple[str, ...]
+    #: The words that a prefetcher drops at a taken jump, beyond those of the core's flushes.
+    wasted_fetches: float
     #: All of the file, with what pricing does not need: its origin, units and delays.
     entries: dict[str, Any]
 
@@ -138,6 +143,7 @@ def checked_table(entries: dict[str, Any], name: str) -> CostTable:
         {m: _row(m, rows.section(m)) for m in dict.fromkeys([*map(str, listed), *rows.entries])},
         _macros(top),
         tuple(map(str, top.get("parts", list, "a list of names", []))),
+        top.number("wasted_fetches") if "wasted_fetches" in entries else 0.0,
         entries,
     )
 
@@ -152,10 +158,10 @@ def _macros(top: Section) -> sram.MacroLibrary:
 
 def _prices(section: Section, names: tuple[str, ...], lowest: float = 0) -> tuple[float, ...]:
     section.allow(*names)
-    return tuple(
-        section.number(name, lowest) if name in section.entries or name not in _OPTIONAL else 0.0
-        for name in names
-    )
+    given = (name for name in names if name in section.entries or name not in _OPTIONAL)
+    # Compressed code saves fetches, and costs expanding.
+    prices = {n: section.number(n, -LARGEST if n == "spared_fetch" else lowest) for n in given}
+    return tuple(prices.get(name, 0.0) for name in names)
 
 
 def _row(mnemonic: str, row: Section) -> Row:

@@ -30,8 +30,8 @@ from rvhd.isa.march import (
 )
 from rvhd.program import Program
 from rvhd.system import sram
-from rvhd.system.additions import with_parts
-from rvhd.system.core import Core, load_core
+from rvhd.system.additions import cache_part, with_parts
+from rvhd.system.core import OWN_CORES, Core, load_core
 from rvhd.system.cost_table import (
     TECHNOLOGIES,
     CostTable,
@@ -252,6 +252,15 @@ class System:
         parts = wholes(march - DEFAULT_MARCH)
         if "m" not in march:
             parts.append("no-divider" if "zmmul" in march else "no-m")
+        hierarchy, has_own_bus = self.hierarchy, self.core.rtl not in OWN_CORES
+        for side, cache, waits, is_slow in (
+            ("icache", hierarchy.instruction_cache, "fetch-waits", hierarchy.slows_fetch),
+            ("dcache", hierarchy.data_cache, "data-waits", hierarchy.slows_data),
+        ):
+            if cache:
+                parts.append(cache_part(side, cache))
+            elif is_slow and not has_own_bus:
+                parts.append(waits)
         if self.devices:
             parts += ["devices", *(kind for kind, _ in self.devices if kind != "finisher")]
         return tuple(parts)

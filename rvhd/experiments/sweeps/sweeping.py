@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import product
 from pathlib import Path
 
-from rvhd.costs.summary import borrowing
+from rvhd.costs.summary import borrowing, unmeasured
 from rvhd.experiments.counts import Chip
 from rvhd.experiments.runner import Runner
 from rvhd.experiments.simulation import Outcome
@@ -46,7 +46,10 @@ class Sweep:
     @property
     def _caveat(self) -> str:
         pairs = self.borrowed.items()
-        return "".join(f"\n{printable(core)}: {borrowing(lender)}" for core, lender in pairs)
+        lines = [f"{printable(core)}: {borrowing(lender)}" for core, lender in pairs]
+        if parts := {p for row in self.rows for p in row.description.get("unmeasured_parts", ())}:
+            lines.append(unmeasured(sorted(parts)))
+        return "".join(f"\n{line}" for line in lines)
 
     def front(self, cost: str = "inference_energy_pj") -> list[DesignPoint]:
         """The designs that no other beats in both accuracy and that cost, cheapest first."""

@@ -7,7 +7,10 @@
 | `wires` | the length of each net |
 | `static_timing`, `circuit` | loads, slews, delays and the longest paths |
 | `simulator`, `native`, `harness` | run a program on the gates, glitches included |
-| `microbenchmarks`, `fitting`, `characterization` | fit a cost table |
+| `maker_circuit`, `maker_harness` | the same for Ibex, CV32E40P and PicoRV32 |
+| `microbenchmarks`, `distributions`, `compressing`, `rehearsal` | the programs to fit on |
+| `measuring`, `fitting`, `characterization`, `grafting` | fit a cost table |
+| `parts` | measure what an optional part adds to a table |
 | `validation`, `programs`, `cosim` | compare a table with the gates, on programs not in the fit |
 | `shipping`, `cacti` | remake the shipped tables |
 """

@@ -56,7 +56,8 @@ def characterize(
     if not (node_nm := node_nm or library.node_nm) and not memory:
         raise RvhdError(f"give --macros for {library.name!a}, or --node to scale CACTI's SRAM to")
     areas, microbenchmarks = circuit.areas_um2, Microbenchmarks(system, effort)
-    fit = Fit(*measure(circuit, microbenchmarks))
+    report, energies, idle, wasted_fetches = measure(circuit, microbenchmarks)
+    fit = Fit(report, energies, idle)
     for mnemonic, like in _NOT_RUN.items():
         if mnemonic in system.isa.by_mnemonic and like in fit.rows:
             fit.rows.setdefault(mnemonic, fit.rows[like])
@@ -83,6 +84,7 @@ def characterize(
         "clock_gating": library.clock_gate is not None,
         "leakage_uw": circuit.leakage_uw,
         "implements": [i.mnemonic for i in system.isa if i.mnemonic in fit.rows],
+        "wasted_fetches": wasted_fetches or None,
         "parts": list(system.parts) or None,
         "area_um2": {"core": sum(areas.values()) - unit_area, "unit": unit_area},
         "wires": {**library.wires._asdict(), "utilisation": UTILISATION},

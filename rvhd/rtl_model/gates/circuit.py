@@ -10,10 +10,10 @@ from functools import cached_property, partial
 import numpy as np
 
 from rvhd.rtl_model import ports
-from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.design import AnyDesign, Design
 from rvhd.rtl_model.gates import hierarchy, synthesis
 from rvhd.rtl_model.gates.library import Library
-from rvhd.rtl_model.gates.netlist import HYPERVECTOR, Netlist, link
+from rvhd.rtl_model.gates.netlist import HYPERVECTOR, SRAM, Netlist, link
 from rvhd.rtl_model.gates.static_timing import AnnotatedNetlist, ExternalPath
 from rvhd.rtl_model.gates.wires import UTILISATION
 from rvhd.rtl_model.modules.generated.units import SHARED, module_names
@@ -34,7 +34,10 @@ class Gates(ABC):
     #: A hash of the RTL. A cost table is stale once this or the library has changed.
     fingerprint: str
 
-    def __init__(self, system: System, library: Library, progress: Progress) -> None:
+    def __init__(
+        self, design: AnyDesign, system: System, library: Library, progress: Progress
+    ) -> None:
+        self.design = design
         self.system, self.library, self.progress = system, library, progress
         self.has_streams = any(instruction.effects.stream for instruction in system.isa)
 
@@ -90,9 +93,10 @@ class Gates(ABC):
 class Circuit(Gates):
     """One of rvhd's own cores, without its retirement port."""
 
+    design: Design
+
     def __init__(self, design: Design, library: Library, progress: Progress = silent) -> None:
-        super().__init__(design.system, library, progress)
-        self.design = replace(design, retirement_port=False)
+        super().__init__(replace(design, retirement_port=False), design.system, library, progress)
         self._top = hierarchy.split(self.design.rtlil())
         self.fingerprint = self._top.fingerprint
 
@@ -134,6 +138,10 @@ class Circuit(Gates):
         for probe in self.design.probes:
             pages = ExternalPath((f"{probe}_first_page", f"{probe}_last_page"), is_access=False)
             paths[f"{probe}_absent"] = paths[f"{probe}_off_chip"] = pages
+        paths |= {n: ExternalPath((), True) for n in self.netlist.inputs if n.startswith(SRAM)}
+        paths["fetch_wait_states"] = ExternalPath(("fetch_address",), is_access=False)
+        for name in ("data_wait_states", "data_map_off_chip"):
+            paths[name] = ExternalPath(("data_map_address",), is_access=False)
         asking = "off_chip_read", "off_chip_write_mask", "off_chip_continues"
         paths["off_chip_ready"] = ExternalPath(asking, is_access=False)
         return {name: path for name, path in paths.items() if name in self.netlist.inputs}

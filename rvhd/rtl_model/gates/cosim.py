@@ -7,15 +7,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from rvhd.isa import STANDARD_ISA
+from rvhd.isa.march import march_of, with_march
 from rvhd.rtl_model.cosim import Comparison, Cosimulation, Mismatch
+from rvhd.rtl_model.design import Design, without_unit
 from rvhd.rtl_model.gates.characterization import characterize, describes
-from rvhd.rtl_model.gates.circuit import Circuit
+from rvhd.rtl_model.gates.circuit import Gates
 from rvhd.rtl_model.gates.validation import WORTH_SKIPPING, energy_of, logic_energy
 from rvhd.rtl_model.harness import Backend
 from rvhd.simulator import Machine
 from rvhd.simulator.trace import Stretches
 from rvhd.system import load_system
-from rvhd.system.cost_table import SHIPPED_LIBRARIES, TECHNOLOGIES, CostTable, shipped_table
+from rvhd.system.cost_table import SHIPPED_LIBRARIES, TECHNOLOGIES, CostTable
 from rvhd.text import energy
 
 
@@ -46,19 +49,29 @@ class EnergyComparison(NamedTuple):
         return self.comparison.to_json() | energies | {"borrowed_from": self.borrowed_from}
 
 
-def table_for(circuit: Circuit) -> CostTable:
+def table_for(circuit: Gates) -> CostTable:
     """The shipped table if it describes this hardware in this library, or else a new one."""
     technology = SHIPPED_LIBRARIES.get(circuit.library.name, TECHNOLOGIES[0])
-    shipped = shipped_table(circuit.design.core, circuit.design.system.unit_bits, technology)
-    if describes(shipped, circuit):
+    shipped = load_system(circuit.system, technology=technology).table
+    if _is_of(shipped, circuit):
         return shipped
     # The node only scales memory, which is not compared.
     return characterize(circuit, circuit.library.node_nm or shipped.entries["node_nm"])
 
 
+def _is_of(table: CostTable, circuit: Gates) -> bool:
+    """Whether it was made from these gates, at once or as a sum of their parts."""
+    system = circuit.system
+    whole = with_march(STANDARD_ISA if system.unit_bits else without_unit(), march_of(system.isa))
+    is_sum = table.parts == system.parts != tuple(table.entries.get("parts", ()))
+    is_same_library = table.entries.get("library_sha256") == circuit.library.digest
+    is_whole = whole.by_mnemonic.keys() == system.isa.by_mnemonic.keys()
+    return describes(table, circuit) or (is_sum and is_same_library and is_whole)
+
+
 def cosimulate_gates(
     machine: Machine,
-    circuit: Circuit,
+    circuit: Gates,
     table: CostTable | str | Path,
     *,
     max_instructions: int | None = None,
@@ -66,10 +79,11 @@ def cosimulate_gates(
     vcd: str | Path | None = None,
 ) -> EnergyComparison:
     """As `cosimulate`. `table` makes the prediction."""
-    design = replace(circuit.design, retirement_port=True)
-    logic = design.system
+    design, logic = circuit.design, circuit.system
+    if isinstance(design, Design):
+        design = replace(design, retirement_port=True)
     system = load_system(machine.system, core=logic.core, lanes=logic.lanes, cost_table=table)
-    borrowed_from = None if describes(system.table, circuit) else system.table.name
+    borrowed_from = None if _is_of(system.table, circuit) else system.table.name
     before, model, gates = machine.report(), None, None
     with (
         Stretches(machine, WORTH_SKIPPING) as stretches,

@@ -1,6 +1,6 @@
 """Fits a cost table's prices to gate-level energy, by least squares.
 
-No price is below zero, but for some of the toggle terms of streams.
+No price is below zero, but for a spared fetch and some of the toggle terms of streams.
 
 Logic that is dedicated to a few instructions is fitted to its own cells' energy, so that a
 multiplier's noise does not blur an adder's price. The pipeline spreads an instruction over its
@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import nnls
 
+from rvhd.costs.slow_memories import waiting_events
 from rvhd.isa import Instruction
 from rvhd.rtl_model.gates.lookup_tables import Floats
 from rvhd.rtl_model.gates.netlist import HYPERVECTOR
@@ -78,6 +79,7 @@ class Fit:
             ]
         )
         self._instructions = [i for i in report.isa if self._counts[self._is(i)].any()]
+        self._waiting = [waiting_events(e, report.system.hierarchy) for e in self._events]
         self.events = dict(idle)
         for index, (kind, events) in enumerate(zip(self._kinds, self._events, strict=True)):
             waits = self._timing.cycles_by_cause(kind, events, self._lanes).get(OFF_CHIP, 0)
@@ -85,6 +87,7 @@ class Fit:
                 self._dedicated[index] -= waits * idle["stream_wait"]
             else:
                 self._rest[index] -= waits * idle["wait"]
+            self._rest[index] -= self._waiting[index]["wait"] * idle["wait"]
         self.rows: dict[str, dict[str, Any]] = {}
         families = defaultdict(list)
         for instruction in filter(toggles.has_dedicated_logic, self._instructions):
@@ -114,13 +117,17 @@ class Fit:
         groups = np.array([group_of.get(kind, -1) if kind else -1 for kind in self._kinds])
         by_group = [self._activity[:, OWN] * (groups == group) for group in _OWN_GROUPS]
         counts = [self._counts * self._is(i) for i in self._instructions]
+        spared = np.array([sum(events.spared_fetches[:1]) for events in self._events], float)
         extras = {
             "taken": self._column("taken"),
             "load_use": np.array([self._timing.cycles_with("bubble", e) for e in self._events]),
             "crossing": self._column("crossings"),
             "trap": self._column("traps"),
             "latency": self._column("latency"),
-            "spared_fetch": -np.array([sum(e.spared_fetches[:1]) for e in self._events], float),
+            "late_fetch": np.array([waiting["late_fetch"] for waiting in self._waiting]),
+            "data_fill": np.array([waiting["data_fill"] for waiting in self._waiting]),
+            "spared_fetch": -spared,
+            "expanding": spared,
             "off_chip": np.array([events.words(Place.OFF_CHIP) for events in self._events], float),
         }
         columns = np.column_stack(
@@ -135,6 +142,7 @@ class Fit:
         self.signals = dict(zip(SIGNALS, prices, strict=False))
         own_prices = dict(zip(_OWN_GROUPS, prices, strict=False))
         self.events |= zip(extras, prices, strict=False)
+        self.events["spared_fetch"] -= self.events.pop("expanding")
         self._core_beat = next(prices)
         overheads = [next(prices) for _ in families]
         toggled = signals @ list(self.signals.values())

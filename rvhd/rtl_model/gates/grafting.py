@@ -30,7 +30,8 @@ def grafted(entries: dict[str, Any], core: MakerCircuit, effort: float) -> dict[
         for extensions in (host, [*host, *core.users_extensions])
     )
     entries = deepcopy(entries)
-    rows = Fit(*measure(extended, Microbenchmarks(extended.system, effort))).rows
+    report, energies, idle, _ = measure(extended, Microbenchmarks(extended.system, effort))
+    rows = Fit(report, energies, idle).rows
     for instruction in module_names(extended.system.isa):
         if own := rows.get(instruction.mnemonic):
             like = similar(instruction) if similar(instruction) in rows else "add"

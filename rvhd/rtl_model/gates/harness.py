@@ -19,13 +19,19 @@ from rvhd.native import reserve
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.lookup_tables import Floats
 from rvhd.rtl_model.gates.simulator import GateSimulator
-from rvhd.rtl_model.handover import fill_cycles, memory_pages, register_writes, state_writes
+from rvhd.rtl_model.handover import (
+    fill_cycles,
+    memory_pages,
+    refreshing_writes,
+    register_writes,
+    state_writes,
+)
 from rvhd.rtl_model.harness.memories import Memories
 from rvhd.simulator import Machine
 from rvhd.simulator.records import HOST_CALL, Batch
 
-#: More cycles than any core takes to drain.
-_DRAIN = 8
+#: More cycles than any core takes to drain, or to fill a line of a cache.
+_LONGEST_HALTING = 100_000
 #: By this cycle of a wait for off-chip memory, all that was under way has come to rest.
 STILL_CYCLE = 4
 
@@ -56,6 +62,8 @@ class GateHarness:
         self._memory = reserve(1 << 32)
         self._memories = Memories(self._design, self._memory)
         self._memories.device = machine.timing.off_chip
+        if machine.waits:
+            self._memories.maps = machine.waits.maps
         self._copy_map()
         gates["rst"] = gates["uart_rx"] = 1  # an idle line is high
         gates.settle()
@@ -81,8 +89,9 @@ class GateHarness:
         energies = np.zeros((len(records), len(gates.idle_energy)))
         idle = np.full(len(gates.idle_energy), np.inf)
         waits: list[tuple[bool, float]] = []
-        for index, (pc, word, flags, count) in enumerate(
-            records[["pc", "word", "flags", "cycles"]].tolist()
+        shows_fetches = not self._design.slow.instruction_cache
+        for index, (pc, word, flags, count, start) in enumerate(
+            records[["pc", "word", "flags", "cycles", "fetch_wait"]].tolist()
         ):
             for cycle in range(count):
                 gates.totals[:] = 0
@@ -92,9 +101,9 @@ class GateHarness:
                     np.minimum(idle, gates.totals, out=idle)
                 if self._memories.waited == STILL_CYCLE:
                     waits.append((bool(gates["streaming"]), sum(gates.totals + gates.idle_energy)))
-                if not cycle and pc & -BASE_SIZE not in self._fetched:
+                if cycle == start and shows_fetches and pc & -BASE_SIZE not in self._fetched:
                     raise mismatch(self._machine, f"did not reach {pc:#010x}")
-                if not cycle and flags & HOST_CALL:
+                if cycle == start and flags & HOST_CALL:
                     self._serve(batch if index == len(records) - 1 else None)
         self._store(batch.host_memory)
         expected = self._machine.memory.raw
@@ -107,18 +116,30 @@ class GateHarness:
 
     def _serve(self, batch: Batch | None) -> None:
         """Only a batch's last host call changes anything. Draining is not the program's cost."""
-        for _ in range(_DRAIN):
+        self._run_until_halted()
+        if not batch:
+            return self._resume(())
+        self._store(batch.host_memory)
+        refreshing = refreshing_writes(self._machine, batch.host_memory)
+        return self._resume([*refreshing, *register_writes(batch.host_registers)])
+
+    def _run_until_halted(self) -> None:
+        for _ in range(_LONGEST_HALTING):
             if self._gates["halted"]:
-                self._store(batch.host_memory if batch else ())
-                return self._resume(register_writes(batch.host_registers) if batch else ())
+                return
+            self._gates["host_write"] = 0
             self._cycle()
-        raise mismatch(self._machine, "did not halt for a host call")
+        raise mismatch(self._machine, "did not halt")
 
     def _resume(self, writes: Iterable[tuple[int, int]]) -> None:
         gates = self._gates
         for address, value in writes:
             gates["host_write"], gates["host_address"], gates["host_write_data"] = 1, address, value
-            gates.settle(clock=True)
+            if any(self._design.slow):  # the write may have a cache read a line
+                self._cycle()
+                self._run_until_halted()
+            else:
+                gates.settle(clock=True)
         gates["host_write"] = gates["host_address"] = gates["host_write_data"] = 0
         gates["host_resume"] = 1
         gates.settle(clock=True)
@@ -148,6 +169,8 @@ class GateHarness:
                 self._fetch(self._fetched[-1])
                 gates.settle()
         if self._drive(memories.probed(get)):
+            gates.settle()
+        if self._drive(memories.data_waits(get) | memories.fetch_waits(get)):
             gates.settle()
         if self._drive({"off_chip_ready": memories.is_ready(get)}):
             gates.settle()

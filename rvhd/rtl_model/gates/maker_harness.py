@@ -17,16 +17,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rvhd.isa import STANDARD_ISA
+from rvhd.errors import RvhdError
 from rvhd.isa.csrs import CSRS, MSTATUS_MIE, MSTATUS_MPIE, MSTATUS_MPP
 from rvhd.isa.sizes import BASE_SIZE
-from rvhd.isa.words import WORD
 from rvhd.native import reserve
 from rvhd.rtl_model.gates.harness import Measured, mismatch
 from rvhd.rtl_model.gates.maker_circuit import MakerCircuit
 from rvhd.rtl_model.gates.simulator import GateSimulator
 from rvhd.rtl_model.handover import memory_pages
-from rvhd.rtl_model.makers.sources import BOOT_ADDRESS
+from rvhd.rtl_model.makers.design import STUB_WORDS, boot_stub, kept_csrs
 from rvhd.simulator import Machine
 from rvhd.simulator.records import HOST_CALL, TRAPPED, Batch
 
@@ -36,8 +35,6 @@ _FILL = 3
 _LAG = 4
 #: By this cycle without an answer to a fetch, a core has come to rest.
 _STILL = 16
-#: The boot stub's last instructions stand so far below the program counter.
-_LANDING = 64
 _BOOT_CYCLES = 1000
 _MSTATUS = CSRS["mstatus"].number
 _INTERRUPTED = 1 << 31
@@ -105,25 +102,29 @@ class _LookAheadBus:
 
 class MakerHarness:
     def __init__(self, circuit: MakerCircuit) -> None:
-        self._sources, self._gates = circuit.sources, GateSimulator(circuit.annotated)
-        has_one_port = "mem_rdata" in self._gates.inputs
-        self._bus = _LookAheadBus(self._gates) if has_one_port else _OpenBus(self._gates)
+        self._sources, self._gates = circuit.design.sources, GateSimulator(circuit.annotated)
+        self._has_one_port = "mem_rdata" in self._gates.inputs
+        self._bus = _LookAheadBus(self._gates) if self._has_one_port else _OpenBus(self._gates)
         self._fetched: deque[int] = deque(maxlen=8)
         #: Pairs of an address and a byte, which the other side has yet to store.
         self._stored: deque[tuple[int, int]] = deque()
         self._expected: deque[tuple[int, int]] = deque()
-        self._waits: list[tuple[bool, float]] = []
+        #: The latest cycle of waiting, by component.
+        self._resting = np.zeros(0)
+        #: The words of code that the core has read, beside those of its boots.
+        self.fetches = 0
 
     def follow(self, machine: Machine, max_instructions: int | None = None) -> Iterator[Measured]:
         """Run the machine on from where it stands."""
+        if machine.waits:
+            name = machine.system.core.rtl
+            raise RvhdError(f"the gates of {name} are run without wait states, flash or caches")
         self._machine, self._memory = machine, reserve(1 << 32)
         for address, page in memory_pages(machine):
             self._memory[address : address + len(page)] = page
         self._registers = list(machine.registers.values)
-        present = machine.csrs.present.values()
-        self._counters = {csr.number for csr in present if csr.counter}
-        kept = (csr for csr in present if csr.writable and not csr.counter)
-        self._csrs = {csr.number: machine.csrs[csr.name] for csr in kept}
+        self._counters = {csr.number for csr in machine.csrs.present.values() if csr.counter}
+        self._csrs = kept_csrs(machine)
         self._must_boot = True
         for batch in machine.trace(max_instructions):
             yield self._measure(batch)
@@ -152,8 +153,8 @@ class MakerHarness:
         for address, data in batch.host_memory:
             self._memory[address : address + len(data)] = data
         energies += records["cycles"][:, None] * gates.idle_energy
-        waits, self._waits = self._waits, []
-        return Measured(records, energies, idle + gates.idle_energy, waits)
+        idle = np.minimum(idle, self._resting) + gates.idle_energy
+        return Measured(records, energies, idle, [(False, sum(self._resting + gates.idle_energy))])
 
     def _keep_up_with(self, record: Any) -> None:
         """Note what the instruction stores, and the state that a later boot would need."""
@@ -170,6 +171,8 @@ class MakerHarness:
                 self._registers[decoded.fields["rd"]] = int(record["result"])
             if (access := effects.access) and access.stored is not None:
                 self._expected += enumerate(data.to_bytes(4, "little")[: access.size], address)
+            elif access and self._has_one_port:
+                self.fetches -= 1
             if (written := _MSTATUS if effects.system == "mret" else csr) in self._csrs:
                 self._csrs[written] = data
             devices = self._machine.system.devices or ()
@@ -186,8 +189,8 @@ class MakerHarness:
                 self._csrs[CSRS[name].number] = new
 
     def _boot(self, pc: int) -> None:
-        gates, landing = self._gates, (pc & -4) - _LANDING & WORD
-        self._stub = self._boot_stub(pc, landing)
+        gates, first = self._gates, pc & -BASE_SIZE
+        self._stub = dict(enumerate(boot_stub(pc, self._csrs, self._registers)))
         gates.clear()
         for name, value in self._sources.tied.items():
             gates[name] = value
@@ -197,27 +200,14 @@ class MakerHarness:
             gates.settle(clock=True)
         gates[self._sources.reset] = 1
         gates.settle()
-        self._run_until_it_asks_for(landing)
-        self._keep_waiting_for(landing)
-        self._run_until_it_asks_for(pc & -4)
-        self._stub = {}
-        for _ in range(_FILL - 1):
+        self._run_until_it_asks_for(first)
+        self._stub, fetches = {}, self.fetches
+        self._keep_waiting_for(first)
+        for _ in range(_FILL - 2):
             self._cycle()
+        self.fetches = fetches  # it stays so far ahead to the end
         self._stored.clear()
         self._must_boot = False
-
-    def _boot_stub(self, pc: int, landing: int) -> dict[int, int]:
-        """Words by address. It jumps to the landing through x1, and restores x1 there."""
-        start = []
-        for number, value in self._csrs.items():
-            start += [*_loading(1, value), STANDARD_ISA["csrrw"].encode(rd=0, csr=number, rs1=1)]
-        for number in range(2, 32):
-            start += _loading(number, self._registers[number])
-        start += [*_loading(1, landing), STANDARD_ISA["jalr"].encode(rd=0, rs1=1, imm12=0)]
-        end = _loading(1, self._registers[1])
-        end.append(STANDARD_ISA["jal"].encode(rd=0, far=_LANDING + pc % 4 - BASE_SIZE * len(end)))
-        pieces = (BOOT_ADDRESS, start), (landing, end)
-        return {at + BASE_SIZE * n: word for at, words in pieces for n, word in enumerate(words)}
 
     def _run_until_it_asks_for(self, address: int) -> None:
         for _ in range(_BOOT_CYCLES):
@@ -235,7 +225,7 @@ class MakerHarness:
         for _ in range(_STILL):
             gates.totals[:] = 0
             gates.settle(clock=True)
-        self._waits.append((False, sum(gates.totals + gates.idle_energy)))
+        self._resting = gates.totals.copy()
         self._bus.answer(self._read(address), None, False)
         gates.settle()
 
@@ -260,20 +250,13 @@ class MakerHarness:
                 raise mismatch(self._machine, f"left other bytes at {expected[0]:#010x}")
         if fetch is not None:
             self._fetched.append(fetch)
+            self.fetches += not self._stub
         self._bus.answer(self._read(fetch), self._read(load), store is not None)
         self._gates.settle(clock=True)
 
     def _read(self, address: int | None) -> int | None:
         if address is None:
             return None
-        return self._stub.get(
-            address, int.from_bytes(self._memory[address : address + 4], "little")
-        )
-
-
-def _loading(register: int, value: int) -> list[int]:
-    low = (value + 0x800 & 0xFFF) - 0x800
-    return [
-        STANDARD_ISA["lui"].encode(rd=register, imm20=(value - low & WORD) >> 12),
-        STANDARD_ISA["addi"].encode(rd=register, rs1=register, imm12=low),
-    ]
+        if self._stub:  # it shows at every address
+            return self._stub.get(address // BASE_SIZE % STUB_WORDS, 0)
+        return int.from_bytes(self._memory[address : address + 4], "little")

@@ -33,6 +33,8 @@ class Measurements(NamedTuple):
     energies: dict[int, list[float]]
     #: The quietest cycle of core and unit, and the extra for waiting off chip.
     idle: dict[str, float]
+    #: For each taken jump, the words that the gates fetched beyond what the core's rules count.
+    wasted_fetches: float
 
 
 def harness_of(circuit: Gates) -> GateHarness | MakerHarness:
@@ -49,7 +51,12 @@ def measure(circuit: Gates, microbenchmarks: Microbenchmarks) -> Measurements:
     for limit in microbenchmarks:  # any that the gates have not just run
         microbenchmarks.machine.run(limit)
     energies = {int(pc): pair for pc, pair in measured["energies"].items()}
-    return Measurements(microbenchmarks.machine.report(), energies, measured["idle"])
+    report, wasted = microbenchmarks.machine.report(), 0.0
+    if fetches := measured.get("fetches"):
+        taken = sum(events.taken for events in report.tally.values())
+        counted = sum(map(report.pricing.timing.fetches, report.tally.values()))
+        wasted = max(fetches - counted, 0) / taken
+    return Measurements(report, energies, measured["idle"], wasted)
 
 
 def sleeping_cycle(circuit: Gates) -> float:
@@ -109,4 +116,9 @@ def _measure(circuit: Gates, microbenchmarks: Microbenchmarks) -> dict[str, Any]
     for name, is_stream in (("wait", False), ("stream_wait", True)):
         still = [energy for run in runs for streams, energy in run.waits if streams == is_stream]
         idle[name] = max(np.mean(still) - least.sum(), 0.0) if still else 0.0
-    return {"idle": idle, "energies": {pc: pair.tolist() for pc, pair in energies.items()}}
+    return {
+        "idle": idle,
+        "energies": {pc: pair.tolist() for pc, pair in energies.items()},
+        # rvhd's own cores fetch just what their rules count.
+        "fetches": harness.fetches if isinstance(harness, MakerHarness) else None,
+    }

@@ -13,10 +13,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from math import ceil
 from random import Random
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
 
 from rvhd.isa import VECTOR_ALIGNMENT, VECTOR_LENGTH, Instruction
 from rvhd.isa.csrs import CSRS, MSTATUS_MPP
@@ -25,6 +21,7 @@ from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.words import WORD
 from rvhd.program import Program, Segment
 from rvhd.rtl_model.gates.compressing import laid_out
+from rvhd.rtl_model.gates.distributions import Distribution
 from rvhd.rtl_model.gates.harness import STILL_CYCLE
 from rvhd.rtl_model.gates.rehearsal import Rehearsal
 from rvhd.simulator import Host, Machine
@@ -52,8 +49,6 @@ _DATA = 0x10010000
 _AREA = 2048
 #: How often a vector lies in main memory, in each scratch memory, and off chip.
 _VECTOR_PLACES = (3, 3, 3, 1)
-#: The share of a distribution's values that are zero.
-_ZEROS = (0, 0, 0, 0, 0, 0, 0, 0, 0.3, 0.7, 0.93, 1)
 #: The share of the scalar benchmarks that are compressed, where the core has C.
 _COMPRESSED = 0.6
 #: The registers that every 16-bit encoding can name.
@@ -66,38 +61,6 @@ _COMMON = {"addi": 22, "lw": 14, "add": 10, "sw": 7, "bne": 4, "beq": 3, "slli":
 _COMMON |= {"lbu": 2, "srli": 2, "andi": 2, "jal": 2, "jalr": 2, "lui": 2, "sub": 2, "xor": 2}
 _MIXING = {"add", "sub", "xor", "or", "slli", "srli", "srai"}
 _RARE = {"csr": 0.2, "div": 0.4, "system": 0.3}
-#: Frozen across NumPy's versions. It is seeded at each use, which is far quicker than making one.
-_SOURCE = np.random.RandomState()
-
-
-class Distribution(NamedTuple):
-    #: Its magnitude, as a share of the bits that an element has.
-    reach: float
-    is_signed: bool
-    zeros: float
-
-    @classmethod
-    def draw(cls, random: Random) -> Distribution:
-        reach = random.choice((0.12, 0.25, 0.4, 0.55, 0.7, 0.85, 1, 1.2, 1.2))
-        return cls(reach, random.random() < 0.5, random.choice(_ZEROS))
-
-    def values(self, random: Random, width: int, count: int) -> NDArray[Any]:
-        _SOURCE.seed(random.getrandbits(32))
-        values = np.rint(_SOURCE.normal(0, 2 ** (self.reach * width) / 6 + 0.3, count))
-        if not self.is_signed:
-            values = np.abs(values) % 2 ** (width - 1 if self.reach <= 1 else width)
-        return np.where(_SOURCE.random(count) < self.zeros, 0, values).astype(np.int64)
-
-    def value(self, random: Random, width: int = 32) -> int:
-        return int(self.values(random, width, 1)[0])
-
-    def bytes(self, random: Random, width: int, size: int) -> bytes:
-        if width == 4:
-            low, high = (self.values(random, width, size) & 15 for _ in range(2))
-            return np.asarray(low | high << 4, np.uint8).tobytes()
-        if width < 8:  # packed elements are all equally likely
-            return self._replace(reach=2).bytes(random, 8, size)
-        return self.values(random, width, size * 8 // width).astype(f"<i{width // 8}").tobytes()
 
 
 def _weight(instruction: Instruction, data: Distribution) -> float:
@@ -190,6 +153,8 @@ class Microbenchmarks:
         self.machine.memory.write(self._next, b"".join(code))
         self.machine.pc = self._next
         self.starts.append(self._next)
+        for cache in self.machine.waits.caches.values() if self.machine.waits else ():
+            cache.empty()  # the gates would have to read every line again
         self._next += -(-sum(map(len, code)) // BASE_SIZE) * BASE_SIZE
 
     def _laid_out(self, words: list[int]) -> list[bytes]:

@@ -27,6 +27,9 @@ NO_CELL = -1
 GLUE = "stages"
 HYPERVECTOR = "hypervector"
 CLOCK = "clk"
+#: An SRAM inside the design is taken out, and its pins become ports, such as `sram0_RD_DATA`.
+SRAM = "sram"
+SRAM_INPUTS = ("RD_EN", "RD_ADDR", "WR_EN", "WR_ADDR", "WR_DATA")
 #: A heavy net is cut into pieces of about this many typical pins, wires included.
 _PIECE = 40
 
@@ -182,7 +185,7 @@ def _flatten(top: Module, mapped: Mapping[str, Mapped], library: Library) -> Net
         local = np.array(nets, np.int64)
         return np.where(local < 2, local, local + starts[path])
 
-    instance = np.zeros(count, np.int64)
+    instance, srams = np.zeros(count, np.int64), []
     for index, (module, path) in enumerate(instances):
         own = mapped[module.text]
         instance[starts[path] + 2 : starts[path] + own.nets] = index
@@ -200,6 +203,7 @@ def _flatten(top: Module, mapped: Mapping[str, Mapped], library: Library) -> Net
             output, *inputs = placed(path, nets)
             cell[output] = library.resettable if len(inputs) > 2 else library.flip_flop
             pins[output, : len(inputs)] = inputs
+        srams += [{pin: placed(path, nets) for pin, nets in sram.items()} for sram in own.srams]
         copies = placed(path, own.copies).reshape(-1, 2)
         source[copies[:, 0]] = copies[:, 1]
         for number, (name, child) in enumerate(module.children.items()):
@@ -222,6 +226,9 @@ def _flatten(top: Module, mapped: Mapping[str, Mapped], library: Library) -> Net
         for side in (own.inputs, own.outputs)
     )
     ports.pop(CLOCK, None)
+    for index, sram in enumerate(srams):
+        ports[f"{SRAM}{index}_RD_DATA"] = sram["RD_DATA"]
+        results |= {f"{SRAM}{index}_{pin}": source[sram[pin]] for pin in SRAM_INPUTS}
     for name, nodes in ports.items():
         if HYPERVECTOR in components and name.removesuffix("_read_data") in MEMORIES:
             component[nodes] = components.index(HYPERVECTOR)

@@ -12,17 +12,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rvhd.costs.pricing import Pricing
+from rvhd.costs.slow_memories import waiting_events
 from rvhd.isa import Instruction
 from rvhd.isa.march import parse_march
-from rvhd.rtl_model.design import Design
+from rvhd.rtl_model.design import CORES, Design
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.lookup_tables import Floats
 from rvhd.rtl_model.gates.measuring import measure, sleeping_cycle
 from rvhd.rtl_model.gates.microbenchmarks import Loops
 from rvhd.system import load_system
-from rvhd.system.additions import Addition, added
+from rvhd.system.additions import MEASURED_CACHES, Addition, added, cache_part
 from rvhd.system.cost_table import PATHS, CostTable
 from rvhd.system.devices import VIRT_FINISHER, VIRT_TIMER, VIRT_UART
+from rvhd.system.hierarchy import Hierarchy
 from rvhd.system.toggles import FIRST_SIGNAL, SIGNALS
 
 
@@ -39,6 +41,16 @@ PARTS = {
     "no-m": Part({"march": parse_march("rv32i")}),
     "no-divider": Part({"march": parse_march("rv32i_zmmul")}),
     **{name: Part({"march": parse_march(f"rv32im_{name}")}) for name in _EXTENSIONS},
+    "fetch-waits": Part({"hierarchy": Hierarchy(code_wait_states=1)}),
+    "data-waits": Part({"hierarchy": Hierarchy(data_wait_states=1)}),
+    **{
+        cache_part("icache", cache): Part({"hierarchy": Hierarchy(1, instruction_cache=cache)})
+        for cache in MEASURED_CACHES
+    },
+    **{
+        cache_part("dcache", cache): Part({"hierarchy": Hierarchy(0, 1, data_cache=cache)})
+        for cache in MEASURED_CACHES
+    },
     # The way from the load-store unit to any device. The finisher is next to nothing more.
     "devices": Part({"devices": (VIRT_FINISHER,)}),
     "timer": Part({"devices": (VIRT_FINISHER, VIRT_TIMER)}, upon="devices"),
@@ -48,6 +60,7 @@ _PAIRED_LOOPS = 80
 _LOOPS_FOR_AN_INSTRUCTION = 6
 #: The nets that feed a part's logic, or that it lengthens.
 _SIGNALS = ("word", "operand1", "operand2", "read_port1", "read_port2", "result", "address")
+_EVENTS = ("taken", "spared_fetch", "late_fetch", "data_fill")
 _RIDGE = 0.05
 
 
@@ -57,11 +70,19 @@ class _Residuals(NamedTuple):
     #: What the gates took beyond the table's prediction, in pJ.
     energies: Floats
     cycles: Floats
-    #: Instructions, taken jumps, the spared fetches negated, and the toggles of `_SIGNALS`.
+    #: Those of them that wait states and misses took.
+    waits: Floats
+    #: Instructions, `_EVENTS`, and the toggles of `_SIGNALS`.
     counts: Floats
     #: How often each instruction ran.
     executions: dict[str, Floats]
     idle: dict[str, float]
+
+
+def parts_of(core: str) -> dict[str, Part]:
+    """Those that it can have. The single-cycle core cannot wait for memory."""
+    can_wait = CORES[core].MEMORY_LATENCY
+    return {name: p for name, p in PARTS.items() if can_wait or "hierarchy" not in p.fields}
 
 
 def design_with(core: str, part: str | None) -> Design:
@@ -87,7 +108,10 @@ def measure_addition(plain: Circuit, extended: Circuit, table: CostTable) -> Add
     )
     events = {name: after.idle[name] - before.idle[name] for name in ("cycle", "wait")}
     differences = after.energies - before.energies - events["cycle"] * after.cycles
-    each, events["taken"], events["spared_fetch"], *toggles = _regress(after.counts, differences)
+    differences -= events["wait"] * after.waits
+    each, *prices = _regress(after.counts, differences)
+    events |= zip(_EVENTS, prices, strict=False)
+    toggles = prices[len(_EVENTS) :]
     if extended.system.devices:  # they stay clocked, and only the timer lets the core sleep
         events["sleep"] = sleeping_cycle(extended) or events["cycle"]
     paths = np.subtract(extended.longest_paths(), plain.longest_paths())
@@ -104,7 +128,7 @@ def measure_addition(plain: Circuit, extended: Circuit, table: CostTable) -> Add
         {name: {"like": like, "each": 0.0} for name, like in likes.items()},
     )
     if likes:
-        extras = _extras(extended, common, list(likes), added(table, {"": addition}))
+        extras = _extras(extended, common, list(likes), added(table, [(addition, 1)]))
         for row, extra in zip(addition.instructions.values(), extras, strict=True):
             row["each"] = extra
     return addition
@@ -123,26 +147,27 @@ def _extras(circuit: Circuit, common: list[str], new: list[str], table: CostTabl
 
 
 def _residuals(circuit: Circuit, loops: Loops, table: CostTable) -> _Residuals:
-    report, energies, idle = measure(circuit, loops)
+    report, energies, idle, _ = measure(circuit, loops)
     pricing = Pricing(replace(report.system, cost_table=table), report.pricing.footprint)
-    sums = np.zeros((len(loops.starts), 5 + len(_SIGNALS)))
+    sums = np.zeros((len(loops.starts), 4 + len(_EVENTS) + len(_SIGNALS)))
     executions = {mnemonic: np.zeros(len(sums)) for mnemonic in report.isa.by_mnemonic}
     for (pc, instruction), events in report.tally.items():
         loop, cycles = bisect(loops.starts, pc) - 1, pricing.cycles(instruction, events)
         gates = sum(energies.get(pc, ())) + cycles * idle["cycle"]
         toggled = dict(zip(SIGNALS, events.activity[FIRST_SIGNAL:], strict=False))
         residual = gates - pricing.energy(instruction, events).core
-        spared = sum(events.spared_fetches[:1])
-        counts = events.count, events.taken, -spared, *(toggled.get(name, 0) for name in _SIGNALS)
-        sums[loop] += residual, cycles, *counts
+        happened = waiting_events(events, report.system.hierarchy)
+        happened |= {"taken": events.taken, "spared_fetch": -sum(events.spared_fetches[:1])}
+        counts = *map(happened.get, _EVENTS), *(toggled.get(name, 0) for name in _SIGNALS)
+        sums[loop] += residual, cycles, happened["wait"], events.count, *counts
         if instruction:
             executions[instruction.mnemonic][loop] += events.count
-    return _Residuals(sums[:, 0], sums[:, 1], sums[:, 2:], executions, idle)
+    return _Residuals(sums[:, 0], sums[:, 1], sums[:, 2], sums[:, 3:], executions, idle)
 
 
 def _regress(columns: Floats, energies: Floats) -> list[float]:
     """Least squares. A slight ridge keeps correlated columns from cancelling each other."""
-    scales = np.linalg.norm(columns, axis=0) + 1e-12
+    scales = np.linalg.norm(columns, axis=0).clip(1)
     system = np.vstack([columns / scales, _RIDGE * np.eye(len(scales))])
     solved = np.linalg.lstsq(system, np.append(energies, 0 * scales))[0]
-    return [float(price) for price in solved / scales]
+    return [float(price) for price in solved / scales * columns.any(axis=0)]

@@ -16,9 +16,10 @@ from rvhd.rtl_model.gates.characterization import characterize, describes, table
 from rvhd.rtl_model.gates.circuit import Circuit, Gates
 from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.macros import macro_entries
-from rvhd.rtl_model.gates.maker_circuit import MakerCircuit
+from rvhd.rtl_model.gates.maker_circuit import gates_of
+from rvhd.rtl_model.makers.design import MakerDesign
 from rvhd.rtl_model.makers.sources import SOURCES
-from rvhd.system import additions, load_system, sram
+from rvhd.system import additions, sram
 from rvhd.system.cost_table import SHIPPED, SHIPPED_LIBRARIES, CostTable, load_table, table_name
 
 _ADDITIONS_HEADER = """\
@@ -40,9 +41,8 @@ def shipped_names() -> list[str]:
 
 
 def shipped_circuit(name: str, library: Library) -> Gates:
-    if design := dict(shipped_designs()).get(name):
-        return Circuit(design, library)
-    return MakerCircuit(load_system(core=name.partition("-")[0]), library)
+    design = dict(shipped_designs()).get(name) or MakerDesign(name.partition("-")[0])
+    return gates_of(design, library)
 
 
 @click.command()
@@ -103,11 +103,12 @@ def _current_text(path: Path, library: Library, force: bool) -> str:
 def _additions_text(folder: Path, library: Library, force: bool) -> str:
     text = _ADDITIONS_HEADER + toml_text({"format": additions.FORMAT})
     for core in CORES:
+        its_parts = parts.parts_of(core)
         circuits = {
-            part: Circuit(parts.design_with(core, part), library) for part in (None, *parts.PARTS)
+            part: Circuit(parts.design_with(core, part), library) for part in (None, *its_parts)
         }
         table = current_table(folder / table_name(core, 0), circuits[None])
-        for part, (_, upon) in parts.PARTS.items():
+        for part, (_, upon) in its_parts.items():
             plain, extended = circuits[upon], circuits[part]
             addition = additions.shipped_additions(core, folder.name).get(part)
             if force or not addition or addition.origin != parts.origin_of(plain, extended):

@@ -11,7 +11,7 @@ from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates import native
 from rvhd.rtl_model.gates.liberty_cells import PINS
 from rvhd.rtl_model.gates.lookup_tables import Integers
-from rvhd.rtl_model.gates.netlist import CLOCK, sinks
+from rvhd.rtl_model.gates.netlist import CLOCK, SRAM, sinks
 from rvhd.rtl_model.gates.static_timing import AnnotatedNetlist
 
 _EDGE_CAPACITY = 1 << 25
@@ -73,6 +73,10 @@ class GateSimulator:
         self._address = self._block.ctypes.data
         self._library = native.library()
         self._settle = native.Settle(self._library["settle"])
+        #: The words of each SRAM, by the start of its ports' names.
+        self._srams: dict[str, dict[int, int]] = {
+            name.removesuffix("RD_DATA"): {} for name in self.inputs if name.startswith(SRAM)
+        }
         self._states_at_start = arrays["states"].copy()
         self.settle()
 
@@ -93,6 +97,12 @@ class GateSimulator:
 
     def settle(self, clock: bool = False) -> None:
         """With `clock`, flip-flops first take what they saw before the inputs changed."""
+        for name, words in self._srams.items() if clock else ():
+            if self[f"{name}RD_EN"]:
+                self[f"{name}RD_DATA"] = words.get(self[f"{name}RD_ADDR"], 0)
+            if mask := self[f"{name}WR_EN"]:
+                address = self[f"{name}WR_ADDR"]
+                words[address] = words.get(address, 0) & ~mask | self[f"{name}WR_DATA"] & mask
         if self._settle(self._address, clock):
             raise RvhdError("the netlist makes more than 16 million edges in one cycle")
 

@@ -8,7 +8,7 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -24,7 +24,8 @@ from rvhd.tools import run_tool, temporary_folder
 #: Fewer flip-flops than this get a multiplexer each, and no clock gate.
 SMALLEST_GATED_GROUP = 4
 
-#: From processes to generic gates, and from those to the library's.
+#: From processes to generic gates, and from those to the library's. A memory with a clocked read
+#: port is an SRAM, and stays as it is.
 LOWERING = """\
 proc
 opt -nodffe -nosdff
@@ -36,7 +37,7 @@ alumacc
 memory_collect
 techmap -autoproc -map register_file.v
 opt -full
-memory_map
+memory_map t:$mem_v2 r:RD_CLK_ENABLE<1 %i
 techmap
 opt -fast
 """
@@ -66,6 +67,8 @@ class Mapped(NamedTuple):
     copies: list[list[int]]
     #: For each child, the nets at its ports.
     children: dict[str, dict[str, list[int]]]
+    #: For each SRAM, which is not built from cells, the nets at its pins by Yosys's names.
+    srams: Sequence[dict[str, list[int]]] = ()
 
 
 @cache
@@ -141,7 +144,7 @@ def condense(modules: dict[str, Any], module: str, buffer: int) -> Mapped:
     def nets(bits: list[int | str]) -> list[int]:
         return [0 if bit in ("x", "z") else numbers.setdefault(bit, len(numbers)) for bit in bits]
 
-    mapped = Mapped(0, {}, {}, [], [], [], {})
+    mapped, srams = Mapped(0, {}, {}, [], [], [], {}), []
     for name, port in modules[module]["ports"].items():
         side = {"input": mapped.inputs, "output": mapped.outputs}[port["direction"]]
         side[name] = nets(port["bits"])
@@ -149,6 +152,8 @@ def condense(modules: dict[str, Any], module: str, buffer: int) -> Mapped:
         kind, pins = cell["type"], {pin: nets(bits) for pin, bits in cell["connections"].items()}
         if kind in modules:
             mapped.children[name] = pins
+        elif kind == "$mem_v2":
+            srams.append(pins)
         elif kind in ("$_DFF_P_", "$_DFFE_PP_", "$_DFF_PN0_", "$_DFFE_PN0P_"):
             mapped.flip_flops.append(pins["Q"] + pins["D"] + pins.get("E", [1]) + pins.get("R", []))
         elif kind == f"g{buffer}":
@@ -158,4 +163,4 @@ def condense(modules: dict[str, Any], module: str, buffer: int) -> Mapped:
             mapped.gates.append([int(kind[1:]), *pins["y"], *inputs])
         else:
             raise RvhdError(f"{yosys()[1]} left a cell of the type {kind} unmapped")
-    return mapped._replace(nets=len(numbers))
+    return mapped._replace(nets=len(numbers), srams=srams)

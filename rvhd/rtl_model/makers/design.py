@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -21,7 +22,7 @@ HOST_COUNTERS = 0x1030
 HOST_USER_MODE = 0x1034
 HOST_STUB = 0x1100
 #: The bench has so many words for the stub, and shows them at every address while it boots.
-_STUB_WORDS = 256
+STUB_WORDS = 256
 #: The word at which the stub's second part starts.
 _LOADER = 64
 #: That part runs so far from the program's pc, which a `jal` can then reach.
@@ -122,8 +123,9 @@ class MakerDesign:
         """The host addresses and values that bring the core from reset to the machine's state."""
         counters = [machine.csrs.counter(name) for name in ("cycle", "instret")]
         halves = [count >> shift & WORD for count in counters for shift in (0, 32)]
+        stub = boot_stub(machine.pc, kept_csrs(machine), machine.registers.values)
         return [
-            *enumerate(self._boot_stub(machine), HOST_STUB),
+            *enumerate(stub, HOST_STUB),
             *enumerate(halves, HOST_COUNTERS),
             (HOST_USER_MODE, machine.csrs.is_user_mode),
             (HOST_PC, machine.pc),
@@ -148,22 +150,27 @@ class MakerDesign:
                 "chip; leave out --memory"
             )
 
-    def _boot_stub(self, machine: Machine) -> list[int]:
-        """It goes near the pc, sets the CSRs and then the registers, and jumps to the pc."""
-        page = (machine.pc ^ _LOADER_DISTANCE) & -BASE_SIZE * _STUB_WORDS
-        first = _load(_SCRATCH_REGISTER, page + BASE_SIZE * _LOADER)
-        first.append(STANDARD_ISA["jalr"].encode(rd=0, rs1=_SCRATCH_REGISTER, imm12=0))
-        words = [0] * (BOOT_ADDRESS // BASE_SIZE % _STUB_WORDS) + first
-        words += [0] * (_LOADER - len(words))
-        for csr in self.system.core.architecture.csrs or ():
-            if csr.writable and not csr.counter and csr.name in machine.csrs.present:
-                words += _load(_SCRATCH_REGISTER, machine.csrs[csr.name])
-                write = STANDARD_ISA["csrrw"].encode(rd=0, csr=csr.number, rs1=_SCRATCH_REGISTER)
-                words.append(write)
-        for register in range(1, len(machine.registers.values)):
-            words += _load(register, machine.registers[register])
-        distance = machine.pc - (page + BASE_SIZE * len(words))
-        return [*words, STANDARD_ISA["jal"].encode(rd=0, far=distance)]
+
+def kept_csrs(machine: Machine) -> dict[int, int]:
+    """By number, the values of the CSRs that a boot stub must set."""
+    kept = (csr for csr in machine.csrs.present.values() if csr.writable and not csr.counter)
+    return {csr.number: machine.csrs[csr.name] for csr in kept}
+
+
+def boot_stub(pc: int, csrs: Mapping[int, int], registers: Sequence[int]) -> list[int]:
+    """It goes near the pc, sets the CSRs and then the registers, and jumps to the pc."""
+    page = (pc ^ _LOADER_DISTANCE) & -BASE_SIZE * STUB_WORDS
+    first = _load(_SCRATCH_REGISTER, page + BASE_SIZE * _LOADER)
+    first.append(STANDARD_ISA["jalr"].encode(rd=0, rs1=_SCRATCH_REGISTER, imm12=0))
+    words = [0] * (BOOT_ADDRESS // BASE_SIZE % STUB_WORDS) + first
+    words += [0] * (_LOADER - len(words))
+    for number, value in csrs.items():
+        words += _load(_SCRATCH_REGISTER, value)
+        words.append(STANDARD_ISA["csrrw"].encode(rd=0, csr=number, rs1=_SCRATCH_REGISTER))
+    for register in range(1, len(registers)):
+        words += _load(register, registers[register])
+    distance = pc - (page + BASE_SIZE * len(words))
+    return [*words, STANDARD_ISA["jal"].encode(rd=0, far=distance)]
 
 
 def _load(register: int, value: int) -> list[int]:
