@@ -2,8 +2,8 @@
 
 They are built into rvhd's pipeline and measured there. What they add to its area and leakage is
 added to the other core's, and each takes the energy of a similar instruction of that core, plus
-what it takes beyond that instruction in the pipeline. A coprocessor cannot borrow the core's
-operators, so for one, the pipeline is built without those that it could lend.
+what it takes beyond that instruction in the pipeline. A coprocessor neither borrows the core's
+operators nor waits for its traps, so for one, the pipeline is built with plain arithmetic alone.
 """
 
 from copy import deepcopy
@@ -55,8 +55,7 @@ def grafted(entries: dict[str, Any], core: MakerCircuit, effort: float) -> dict[
 
 
 def _host_extensions(is_coprocessor: bool) -> list[Extension]:
-    lent = {"multiply", "divide", "shift"} if is_coprocessor else set()
-    return [
-        extension.part(i for i in extension.instructions if lent.isdisjoint(core_controls(i)))
-        for extension in STANDARD_ISA.extensions
-    ]
+    if not is_coprocessor:
+        return list(STANDARD_ISA.extensions)
+    plain = {i for i in STANDARD_ISA if i.cost == "alu" and "shift" not in core_controls(i)}
+    return [e.part(i for i in e.instructions if i in plain) for e in without_unit().extensions]
