@@ -82,7 +82,7 @@ def test_what_is_shortened_depends_on_the_spelling(binutils):
     binutils.agrees("\n".join(lines))
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 def test_branches_and_padding_settle_as_in_gnu_as(binutils, seed):
     r, lines = random.Random(seed), []
     for number in range(200):

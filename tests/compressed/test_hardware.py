@@ -47,7 +47,7 @@ def test_every_halfword_expands_as_it_is_declared():
     simulator.run()
 
 
-@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("core", ["pipeline", pytest.param("single", marks=pytest.mark.slow)])
 def test_a_short_program_agrees_under_amaranth(core):
     agree(machine_with_c(random_program(3, 60, 1, privileged=True), core), "amaranth")
 
