@@ -84,6 +84,21 @@ def flash(bench: Bench) -> Results:
 
 
 @row
+def cores(bench: Bench) -> Results:
+    """Long programs on the other makers' cores, with the code cache warm"""
+    command: Command = [bench.tool("rvhd"), "run"]
+    for core in ("ibex", "cv32e40p", "picorv32"):
+
+        def pair(workload: Workload, core: str = core) -> tuple[Run, Run]:
+            program: Command = [executable(workload), workload.scaled(bench.scale)]
+            ours = bench.warm([*command, "--core", core, *program])
+            return ours, bench.warm([*command, *program])
+
+        for result in _over_workloads(bench, "pipeline", pair, 0.8, 0.8):
+            yield result._replace(name=f"{core}: {result.name}")
+
+
+@row
 def trace(bench: Bench) -> Results:
     """Tracing the first workload to a file"""
     workload, log = bench.workloads[0], bench.scratch / "trace.log"

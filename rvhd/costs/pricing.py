@@ -113,6 +113,7 @@ class Pricing:
             "system": system.file and system.file.stem,
             "core": system.core.name,
             "borrowed_from": system.core.rtl if system.core.is_borrowing else None,
+            "cycles_are_exact": self.timing.is_exact,
             "march": march_name(march_of(self.isa)),
             "unmeasured_parts": [part for part in system.parts if part not in self.table.parts],
             "lanes": self.lanes,

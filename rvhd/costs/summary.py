@@ -52,6 +52,8 @@ def describe(description: dict[str, Any]) -> str:
         line += "; flash's area and energy are assumed"
     if not description.get("has_wires"):
         line += "; without wires"
+    if not description.get("cycles_are_exact", True):
+        line += "; cycles are estimated, since this core prefetches from slow memory"
     if description["borrowed_from"]:
         line += f"; {borrowing(description['borrowed_from'])}"
     if left_out := description.get("unmeasured_parts"):

@@ -31,9 +31,17 @@ class WaitControl(ctypes.Structure):
             "caches_main",  # the data cache also serves main memory without wait states
             "usual_data_wait",
             "prefetch",
+            "stages",
             "bubbles",  # the core's stalls that leave a bubble, as a mask
             "held_word",  # without an instruction cache: the latest word fetched, or REDIRECTED
-            "arrival",  # with prefetching: the first cycle in which that word could have started
+            # The next seven are for `prefetch_code`.
+            "arrival",  # the first cycle in which the latest word that was fetched can start
+            "next_word",  # the first that has not been fetched, and the first still in the queue
+            "oldest_word",
+            "previous",  # the latest instruction: its facts, and the address after it
+            "following",
+            "started",  # the cycles in which it started, and in which it could jump
+            "decided",
             "overlap",  # 1 if the previous instruction left a bubble, which hides a cycle
             "fetch_wait",  # these two are for the next trace record
             "served",
@@ -56,6 +64,12 @@ def field(name: str) -> Field:
 
 #: `held_word` after a jump.
 REDIRECTED = -2
+#: The facts in `previous`. A load chases a pointer if it overwrites its own base register.
+BRANCHES = 1
+JUMPS = 2
+ACCESSES = 4
+CHASES = 8
+BUBBLE = 16
 #: Bits of a line's byte. Zero leads to the helper, which learns the first and the last: the line
 #: is in memory that never waits, or in main memory with its usual wait states.
 FREE = 1
@@ -80,6 +94,9 @@ LINES_SIZE = (1 << 32) // SHORTEST_LINE + layout.PAGE_SIZE
 MAPS = {"fetch": layout.WATCHES - _MAP_SIZE, "data": layout.WATCHES - 2 * _MAP_SIZE}
 #: Takes the counts of a fetch that Python asks for.
 SPARE_ROW = MAPS["data"] - layout.PAGE_SIZE
+#: For the words ahead, by their numbers' low bits: the cycle from which the queue has room.
+ROOMS = SPARE_ROW + ROW_SIZE
+ROOM_COUNT = 128
 SETS = {"fetch": SPARE_ROW - _SETS_SIZE, "data": SPARE_ROW - 2 * _SETS_SIZE}
 LINES = {"fetch": SETS["data"] - LINES_SIZE, "data": SETS["data"] - 2 * LINES_SIZE}
 ROWS_SIZE = layout.SLOTS_SIZE * ROW_SIZE // layout.Slot.SIZE

@@ -68,8 +68,10 @@ class Waits:
         self._control.caches_main = timing.caches_main
         self._control.usual_data_wait = hierarchy.data_wait_states
         self._control.prefetch = timing.prefetch
+        self._control.stages = timing.stages
         self._control.bubbles = timing.bubble_stalls
         self._control.arrival = -layout.NO_DEADLINE
+        self._control.next_word = timing.prefetch  # so that no word is under way
         self.redirect()
 
     def link(self, library: Library) -> None:
@@ -92,7 +94,7 @@ class Waits:
 
     def after_system(self, action: str | None) -> None:
         """Python has carried out an instruction. All but `wfi` have the next fetched anew."""
-        self._control.overlap = 0
+        self._control.overlap = self._control.previous = 0
         if action:
             self.redirect()
         if action == "fence.i" and "fetch" in self.caches:
@@ -101,6 +103,7 @@ class Waits:
     def redirect(self) -> None:
         """What is fetched next is fetched anew."""
         self._control.held_word, self._control.overlap = at.REDIRECTED, 0
+        self._control.previous = 0
 
     @property
     def unrecorded_wait(self) -> int:

@@ -46,13 +46,16 @@ class Core:
     name: str
     #: The shipped core whose RTL and cost tables stand for this one.
     rtl: str
-    stages: int
     timing: Timing
     #: The standard extensions that it always has. None if it is built with those that are needed.
     march: March | None = None
     architecture: Architecture = field(default_factory=Architecture)
     #: The user's file, if it came from one.
     file: Path | None = field(default=None, compare=False)
+
+    @property
+    def stages(self) -> int:
+        return self.timing.stages
 
     @property
     def source(self) -> str:
@@ -96,8 +99,7 @@ def _read(path: Path) -> Core:
     )
     rtl = top.one_of("rtl", CORES)
     architecture = read_architecture(top, _Mnemonics())
-    stages = top.whole_number("stages", 1, _MAX_STAGES)
-    return Core(name, rtl, stages, _timing(top, rtl, architecture), read_march(top), architecture)
+    return Core(name, rtl, _timing(top, rtl, architecture), read_march(top), architecture)
 
 
 class _Mnemonics:
@@ -128,6 +130,7 @@ def _timing(top: Section, rtl: str, architecture: Architecture) -> Timing:
         _stalls(top),
         traps={kind: traps.whole_number(kind, 0, MAX_CYCLES) for kind in traps.entries},
         coprocessor=cycles.whole_number("coprocessor", 1, MAX_CYCLES) if has_port else 0,
+        stages=top.whole_number("stages", 1, _MAX_STAGES),
         prefetch=top.whole_number("prefetch", 0, _MAX_PREFETCH) if "prefetch" in top.entries else 0,
     )
     if sum(stall.cycles for stall in timing.stalls) > 2 * MAX_CYCLES:
@@ -262,5 +265,6 @@ def _from_format_1(top: Section, name: str) -> Core:
             s._replace(cycles=added.get(s.cause.replace("-", "_"), s.cycles))
             for s in like.timing.stalls
         ),
+        stages=like.stages,
     )
     return replace(like, name=name, timing=timing)

@@ -83,6 +83,11 @@ class PathRules(NamedTuple):
         closed = sum(1 << number for number, gate, _ in self.gated if not gate.is_open(situation))
         return candidates & ~closed
 
+    def sure_note(self, path: int) -> int:
+        """The note that a `Charge.path` leaves, if that is certain and all that it does."""
+        note = path & ALL_STALLS
+        return note if path == note * EITHER_WAY and not self.tested(path) else 0
+
     def tested(self, path: int) -> int:
         """The bits of a situation that matter to a `Charge.path`."""
         bits = 0
@@ -150,7 +155,12 @@ class _Rules:
         return None if self.undecided or self.widest_path else self._priced(self._decided, 0)
 
     def charge(
-        self, decoded: Decoded, pc: int, code: Surroundings, knows_target: bool, is_quiet: bool
+        self,
+        decoded: Decoded,
+        pc: int,
+        code: Surroundings,
+        knows_target: bool,
+        previous: int | None,
     ) -> Charge:
         masks, path = self._decided, 0
         if self.undecided:
@@ -169,20 +179,22 @@ class _Rules:
                     situations = [STRADDLES if code.straddles(address) else 0]
                 else:
                     situations = [0, STRADDLES] if self._rules.can_straddle else [0]
-                closed, unsettled = self._settle(masks >> shift & ALL_STALLS, situations, is_quiet)
+                closed, unsettled = self._settle(masks >> shift & ALL_STALLS, situations, previous)
                 masks &= ~(closed << shift)
                 path |= unsettled << shift
         key = masks, path
         return self._charges.get(key) or self._charges.setdefault(key, self._priced(masks, path))
 
-    def _settle(self, candidates: int, situations: list[int], is_quiet: bool) -> tuple[int, int]:
+    def _settle(
+        self, candidates: int, situations: list[int], previous: int | None
+    ) -> tuple[int, int]:
         """The candidates that are taken not to apply, and those that need work as it runs."""
         rules = self._rules.path
         closed, unsettled = 0, candidates & rules.noted
         for number, gate, _ in rules.gated:
             bit = candidates & 1 << number
-            outcomes = {gate.is_open(situation) for situation in situations}
-            is_known = len(outcomes) == 1 and (is_quiet or gate.mask == STRADDLES)
+            outcomes = {gate.is_open(situation | (previous or 0)) for situation in situations}
+            is_known = len(outcomes) == 1 and (previous is not None or gate.mask == STRADDLES)
             if is_known and outcomes == {False}:
                 closed |= bit
                 unsettled &= ~bit

@@ -119,6 +119,7 @@ class Timing:
     off_chip: OffChip = field(default_factory=OffChip)
     #: The words that fetch may run ahead of the instruction that starts.
     prefetch: int = 0
+    stages: int = 5
     hierarchy: Hierarchy = field(default_factory=Hierarchy)
     #: Main memory goes through the data cache even without wait states, as nothing is slower.
     caches_main: bool = False
@@ -202,13 +203,13 @@ class Timing:
         pc: int,
         code: Surroundings,
         knows_target: bool = False,
-        is_quiet: bool = False,
+        previous: int | None = None,
     ) -> Charge:
         """With `knows_target`, it may also depend on the word that runs next.
 
-        `is_quiet` says that the previous instruction is sure to leave no note.
+        `previous` is the part of the situation that the previous instruction gives, if it is known.
         """
-        return self._rules[decoded.instruction].charge(decoded, pc, code, knows_target, is_quiet)
+        return self._rules[decoded.instruction].charge(decoded, pc, code, knows_target, previous)
 
     def fixed_charge(self, instruction: Instruction) -> Charge | None:
         """Its charge, if that is the same at every address."""

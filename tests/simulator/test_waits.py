@@ -161,7 +161,7 @@ def test_engines_and_traces_count_alike(kind, fields, prefetching):
 def prefetching(tmp_path):
     core = tmp_path / "prefetching.toml"
     core.write_text(
-        'format = 2\nrtl = "pipeline"\nstages = 5\nprefetch = 2\n'
+        'format = 2\nrtl = "pipeline"\nstages = 2\nprefetch = 2\n'
         "cycles = { alu = 1, mul = 1, div = 34, load = 1, store = 1, branch = 1, jump = 3, "
         "csr = 1, system = 3, stream = 3, beat = 1, trap = 3 }\n"
     )
@@ -171,9 +171,9 @@ def prefetching(tmp_path):
 def test_a_prefetching_core_fetches_during_a_long_instruction(prefetching):
     source = "div a0, a0, a0; nop; nop; nop; nop"
     assert report_of(source, wait_states=3).waiting.fetch_cycles == 5 * 3
-    # The first two nops have come during the divide, and the third is asked for as they leave.
+    # The first two nops have come during the divide, and the third is asked for once one has left.
     waits = counts(report_of(source, wait_states=3, core=prefetching), Wait.FETCH_CYCLES)
-    assert waits == {0x10000: 3, 0x1000C: 2, 0x10010: 3}
+    assert waits == {0x10000: 3, 0x1000C: 3, 0x10010: 3}
 
 
 def test_flash_holds_the_constants_and_the_variables_stay_fast():

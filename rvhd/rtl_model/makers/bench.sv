@@ -48,7 +48,7 @@ reg fetch_valid = 0, fetch_absent, data_valid = 0, data_absent;
 reg [31:0] fetch_data, data_in;
 
 function is_in_stub(input [31:0] address);
-  is_in_stub = is_booting && address - entry + 4 >= 64;
+  is_in_stub = is_booting && !arrives && address - entry + 4 >= 64;
 endfunction
 function [7:0] waits_at(input is_data, input [31:0] address);
   if (is_in_stub(address) || address - SCRATCH_0 < SCRATCH_SIZE

@@ -17,6 +17,8 @@ class InterruptLines:
     def __init__(self, arena: Arena, csrs: CsrFile, code: Code, bus: Bus) -> None:
         self._control, self._registers = arena.control, Registers(arena).values
         self._file, self._csrs, self._code, self._bus = csrs, csrs.table, code, bus
+        #: rvhd's own cores are built without interrupts or sleep if there is no timer.
+        self._always_sleeps = csrs.architecture.csrs is not None
         #: Where no interrupt can come: the pc and registers at the latest `wfi`, and how often.
         self._waiting_state: tuple[int, bytes] | None = None
         self._vain_waits = 0
@@ -44,6 +46,8 @@ class InterruptLines:
         enabled = self._csrs[MIE]
         if not enabled and self._is_looped():
             raise Parked(0)
+        if not is_interruptible and self._always_sleeps:
+            raise EndlessLoop("nothing can wake this wfi: this system has no timer")
         if not is_interruptible:
             self._count_vain_wait()
             return 0

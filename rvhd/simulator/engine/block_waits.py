@@ -19,6 +19,8 @@ def fetching_positions(block: Block, timing: Timing) -> set[int]:
     if not timing.hierarchy.slows_fetch:
         return set()
     cache = timing.hierarchy.instruction_cache
+    if timing.prefetch and not cache:  # each has its part in emptying the queue
+        return set(range(len(block.addresses)))
     unit = cache.line if cache else WORD_BYTES
     lasts = [(end - 1) // unit for end in (*block.addresses[1:], block.end)]
     return {n for n, last in enumerate(lasts) if n == 0 or last != lasts[n - 1]}
@@ -78,6 +80,10 @@ class BlockWaits:
             overlap = int(bool(block.charges[position].stalls & self._timing.bubble_stalls))
         elif not self._timing.hierarchy.instruction_cache:
             wait_code.note_jump(f, lowered.condition)
+        if self._timing.prefetch and not self._timing.hierarchy.instruction_cache:
+            decoded = block.instructions[position]
+            rereads = int(bool(decoded.reads & decoded.writes))
+            wait_code.describe_previous(f, decoded.instruction, rereads, overlap)
         is_read_next = position + 1 in (*self._fetching, len(block.instructions))
         if is_read_next and overlap != self._overlap:
             f.set(wait_layout.field("overlap"), overlap)

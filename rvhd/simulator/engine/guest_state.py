@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from rvhd.native import Function, Term
 from rvhd.simulator import layout
 from rvhd.simulator.engine import runtime
-from rvhd.simulator.engine.loops import AROUND, FIRST_COUNTER, Window
+from rvhd.simulator.engine.loops import FIRST_COUNTER
+from rvhd.simulator.engine.windows import AROUND, Window
 
 
 def type_of(register: int) -> str:

@@ -253,6 +253,10 @@ class _Handler(InstructionLowering):
         else:
             wait_code.note_jump(f, lowered.condition)
         f.set(wait_layout.field("overlap"), f.wide(leaves_bubble, "i1"))
+        effects = self._instruction.effects
+        written = f.let(f"and i32 {self.registers_named(effects.writes)}, -2")
+        rereads = f.has_bits("i32", self.registers_named(effects.reads), written)
+        wait_code.describe_previous(f, self._instruction, rereads, leaves_bubble)
 
     def _count(self, counter: Field) -> None:
         self.f.add_to(counter, 1, self.slot)

@@ -107,8 +107,8 @@ def module_ir(
     regions: list[Region], isa: InstructionSet, timing: Timing, tracking: Tracking | None = None
 ) -> tuple[str, int, list[Translation]]:
     from rvhd.simulator.engine.block_waits import fetching_positions
-    from rvhd.simulator.engine.loops import window_of
     from rvhd.simulator.engine.translator import RegionTranslator, TrackingTranslator, function_name
+    from rvhd.simulator.engine.windows import window_of
 
     counters = itertools.count()
     functions, translations = [], []

@@ -26,6 +26,13 @@ def row_of(f: Function, slot: str) -> str:
     return f.at(layout.PATH_ROWS - layout.SLOTS, slot)
 
 
+def leave_note(f: Function, noted_pc: Term, stalls: Term, writes: Term) -> None:
+    """`noted_pc` is one more than the next instruction's address, or zero for no note."""
+    f.set(_NOTED_PC, noted_pc)
+    f.set(_NOTED_STALLS, stalls)
+    f.set(_NOTED_WRITES, writes)
+
+
 class PathCode:
     """For one instruction, which has been lowered. `widest` holds all that its `path` can."""
 
@@ -143,10 +150,9 @@ class PathCode:
     def _leave_note(self, applied: str, onward: Term) -> None:
         f = self.f
         is_wanted = f.has_bits("i32", applied, self._rules.noted)
-        f.set(_NOTED_PC, self._select(is_wanted, f.let(f"or i32 {onward}, 1"), 0))
-        f.set(_NOTED_STALLS, f.let(f"and i32 {applied}, {self._rules.noted}"))
-        if any(gate.mask & FEEDS for _, gate, _ in self._rules.gated):
-            f.set(_NOTED_WRITES, self._registers(self._effects.writes))
+        noted_pc = self._select(is_wanted, f.let(f"or i32 {onward}, 1"), 0)
+        stalls = f.let(f"and i32 {applied}, {self._rules.noted}")
+        leave_note(f, noted_pc, stalls, self._registers(self._effects.writes))
 
     def _is_open(self, gate: Gate, situation: Term) -> str:
         f, is_open = self.f, "false"

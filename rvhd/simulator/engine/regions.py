@@ -14,8 +14,10 @@ from itertools import accumulate
 from rvhd.flow import Flow, basic_blocks, direct_target, flow_of, shape_of
 from rvhd.isa import Decoded, Instruction, InstructionSet
 from rvhd.isa.sizes import BASE_SIZE, size_of
+from rvhd.simulator.engine.windows import window_of
 from rvhd.simulator.layout import MAX_REGION_SIZE
-from rvhd.system.stalls import EITHER_WAY, Charge, Surroundings
+from rvhd.system.formulas import FEEDS
+from rvhd.system.stalls import ALL_STALLS, EITHER_WAY, Charge, Surroundings
 from rvhd.system.timing import Timing
 
 
@@ -66,6 +68,8 @@ class Block:
     flow: Flow
     count: int
     takes_slow_path: bool
+    #: By position: a note that is in the charge already, and is left only for the interpreter.
+    notes: dict[int, int]
     incoming: list[Edge] = field(default_factory=list)
     outgoing: list[Edge] = field(default_factory=list)
     #: Its place in reverse postorder.
@@ -222,16 +226,38 @@ class CodeMap:
     def _block(self, addresses: list[int]) -> Block:
         start, profile = addresses[0], self._profile
         instructions = [self._code[pc] for pc in addresses]
-        surroundings = Surroundings(self._isa, self._word_at)
-        noted = self._timing.path_rules.noted * EITHER_WAY
-        charges: list[Charge] = []
-        for pc, decoded in zip(addresses, instructions, strict=True):
-            is_quiet = bool(charges) and not charges[-1].path & noted
-            charges.append(self._timing.charge(decoded, pc, surroundings, True, is_quiet))
+        charges, notes = self._charges(addresses)
         flow, count = flow_of(instructions[-1]), profile.counts[start][0]
         return Block(
-            addresses, instructions, charges, flow, count, start in profile.slow_path_blocks
+            addresses, instructions, charges, flow, count, start in profile.slow_path_blocks, notes
         )
+
+    def _charges(self, addresses: list[int]) -> tuple[list[Charge], dict[int, int]]:
+        """Within a block, what the previous instruction leaves is mostly known."""
+        code, rules = Surroundings(self._isa, self._word_at), self._timing.path_rules
+        takes_slow_path = addresses[0] in self._profile.slow_path_blocks
+
+        def charge_at(pc: int, previous: int | None) -> Charge:
+            charge = self._timing.charge(self._code[pc], pc, code, True, previous)
+            if charge.path and not takes_slow_path and window_of(self._code[pc]):
+                # It is aligned, or else left to the interpreter.
+                return charge._replace(path=(charge.path & ALL_STALLS) * EITHER_WAY)
+            return charge
+
+        charges: list[Charge] = []
+        notes = {}
+        for position, pc in enumerate(addresses):
+            decoded, path = self._code[pc], charges[-1].path if charges else None
+            if path and (note := rules.sure_note(path)):
+                feeds = FEEDS if self._code[addresses[position - 1]].writes & decoded.reads else 0
+                charge = charge_at(pc, note | feeds)
+                if not charge.path:
+                    charges[-1:] = charges[-1]._replace(path=0), charge
+                    notes[position] = note
+                    continue
+            previous = None if path is None or path & rules.noted * EITHER_WAY else 0
+            charges.append(charge_at(pc, previous))
+        return charges, notes
 
     def _edges(self, block: Block, blocks: dict[int, Block]) -> Iterator[Edge]:
         """A jump's edges come first. An indirect jump's last edge takes all other targets."""

@@ -23,11 +23,12 @@ from rvhd.simulator.engine.convention import A0, SP
 from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.guest_state import GuestState, counter_homes, define_homes
 from rvhd.simulator.engine.joins import Arrival, Join
-from rvhd.simulator.engine.loops import Scope, Window, merge, window_of
-from rvhd.simulator.engine.path_code import PathCode
+from rvhd.simulator.engine.loops import Scope
+from rvhd.simulator.engine.path_code import PathCode, leave_note
 from rvhd.simulator.engine.plan import Plan, tick
 from rvhd.simulator.engine.regions import Block, Edge, Region
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered
+from rvhd.simulator.engine.windows import Window, merge, window_of
 from rvhd.simulator.layout import CLOCK_BITS, NATIVE_MARGIN, Exit, Slot, control
 from rvhd.system.timing import Timing
 
@@ -427,6 +428,9 @@ class RegionTranslator:
 
     def bail_out(self, block: Block, position: int, state: GuestState) -> int:
         """Leave an instruction to the interpreter. Gives the counter of this exit."""
+        if note := block.notes.get(position):
+            written = block.instructions[position - 1].writes
+            leave_note(self.f, block.addresses[position] | 1, note, written)
         counter = self._add_exit(block, False, position)
         self._depart(state, block.addresses[position] | 1, counter)
         return counter

@@ -6,13 +6,15 @@ it may still stop and be retried. Its data is served once nothing can stop it an
 
 from collections.abc import Iterator
 
+from rvhd.flow import shape_of
+from rvhd.isa import Instruction
 from rvhd.isa.behaviour import Access, Stream, Vector
 from rvhd.isa.words import WORD
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout, records
 from rvhd.simulator import wait_layout as at
 from rvhd.simulator.calls import call_code, call_layout
-from rvhd.simulator.engine import runtime
+from rvhd.simulator.engine import prefetch_code, runtime
 from rvhd.simulator.layout import PAGE_BITS, control
 from rvhd.simulator.wait_layout import field
 from rvhd.system.tally import Place, Wait
@@ -75,6 +77,21 @@ def note_jump(f: Function, is_taken: Term | None) -> None:
     if is_taken is not None:
         held = f.let(f"select i1 {is_taken}, i64 {held}, i64 {f.get(field('held_word'))}")
     f.set(field("held_word"), held)
+
+
+def describe_previous(
+    f: Function, instruction: Instruction, rereads: Term, leaves_bubble: Term
+) -> None:
+    """For `prefetch_code`. `rereads` is whether it reads a register that it writes."""
+    effects, facts = instruction.effects, 0
+    if effects.jump:
+        facts = at.JUMPS if effects.jump.condition is None else at.BRANCHES
+    elif effects.access:
+        facts = at.ACCESSES
+    chases = at.CHASES if shape_of(instruction).is_load else 0
+    known = f.let(f"select i1 {rereads}, i64 {facts | chases}, i64 {facts}")
+    bubble = f.let(f"select i1 {leaves_bubble}, i64 {at.BUBBLE}, i64 0")
+    f.set(field("previous"), f.let(f"or i64 {known}, {bubble}"))
 
 
 def row_of(f: Function, slot: str) -> str:
@@ -215,7 +232,13 @@ def _fetch() -> str:
             waits = _fetch_waits(f, f.let(f"shl i64 {line}, {bits}"))
             _increase(f, cycles, _miss_cycles(f, "fetch", waits))
             _increase(f, misses, 1)
-    with f.when(f.let(f"xor i1 {has_cache}, true"), None):
+    is_direct = f.let(f"xor i1 {has_cache}, true")
+    prefetches = f.let(f"icmp ne i64 {f.get(field('prefetch'))}, 0")
+    with f.when(f.let(f"and i1 {is_direct}, {prefetches}"), None):
+        now = f.let(f"add i64 %cycles, {f.get(control('event_cycles'))}")
+        f.store("i64", prefetch_code.wait(f, address, end, now, _fetch_waits(f, address)), cycles)
+        f.store("i64", 0, hidden)
+    with f.when(f.let(f"and i1 {is_direct}, {f.let(f'xor i1 {prefetches}, true')}"), None):
         first, stop = _units(f, address, end, 2)
         held = f.get(field("held_word"))
         is_held = f.let(f"icmp ult i64 {f.let(f'sub i64 {held}, {first}')}, 2")  # or it is retried
@@ -225,13 +248,6 @@ def _fetch() -> str:
         f.set(field("held_word"), f.let(f"sub i64 {stop}, 1"))
         with f.loop(first, stop) as word:
             _increase(f, cycles, _fetch_waits(f, f.let(f"shl i64 {word}, 2")))
-        words = f.let(f"sub i64 {stop}, {first}")
-        with f.when(f.let(f"icmp ne i64 {f.get(field('prefetch'))}, 0"), None):
-            now = f.let(f"add i64 %cycles, {f.get(control('event_cycles'))}")
-            is_target = f.let(f"icmp eq i64 {held}, {at.REDIRECTED}")
-            waits, usual = f.load("i64", cycles), _fetch_waits(f, address)
-            f.store("i64", _prefetch(f, now, words, waits, usual, is_target), cycles)
-            f.store("i64", 0, hidden)
     waited = f.let(f"sub i64 {f.load('i64', cycles)}, {f.load('i64', hidden)}")
     waited, missed = _extreme(f, "smax", waited, 0), f.load("i64", misses)
     f.add_to(control("event_cycles"), waited)
@@ -242,32 +258,6 @@ def _fetch() -> str:
         f.add_to(counter(Wait.FETCH_MISSES), missed, row)
     f.end("ret void")
     return f.text()
-
-
-def _prefetch(f: Function, now: str, words: str, waits: str, usual: str, is_target: str) -> str:
-    """The wait for an instruction's new `words`, which together have `waits` wait states.
-
-    Words arrive one after the other, `period` cycles apart, while fewer than `prefetch` of them
-    lie unused. A jump's target is asked for so that it would be just in time without wait states,
-    but a word of the wrong path that is under way by then has to arrive first.
-    """
-    period, depth = f.let(f"add i64 {usual}, 1"), f.get(field("prefetch"))
-    arrival = f.get(field("arrival"))
-    buffered = f.let(f"sub i64 {now}, {f.let(f'mul i64 {depth}, {period}')}")
-    start = f.variable("i64", 0)
-    f.store("i64", _extreme(f, "smax", arrival, buffered), start)
-    with f.when(is_target, None):
-        asked = f.let(f"sub i64 {now}, {words}")
-        elapsed = _extreme(f, "smax", f.let(f"sub i64 {asked}, {arrival}"), 0)
-        is_fetching = f.let(f"icmp sgt i64 {arrival}, {f.let(f'sub i64 {buffered}, {words}')}")
-        with f.when(is_fetching, None):
-            begun = f.let(f"udiv i64 {f.let(f'add i64 {elapsed}, {usual}')}, {period}")
-            free = f.let(f"add i64 {arrival}, {f.let(f'mul i64 {begun}, {period}')}")
-            f.store("i64", free, start)
-        f.store("i64", _extreme(f, "smax", f.load("i64", start), asked), start)
-    arrived = f.let(f"add i64 {f.load('i64', start)}, {f.let(f'add i64 {words}, {waits}')}")
-    f.set(field("arrival"), arrived)
-    return f.let(f"sub i64 {arrived}, {now}")
 
 
 def _serve() -> str:
