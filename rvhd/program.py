@@ -87,6 +87,14 @@ class Program:
         return self.read_lines()
 
     @cached_property
+    def image_digest(self) -> str:
+        """Of what is loaded into memory, and where it starts."""
+        from hashlib import sha256
+
+        parts = [(s.address, s.size, sha256(s.data).hexdigest()) for s in self.segments]
+        return sha256(repr((self.entry, parts)).encode()).hexdigest()
+
+    @cached_property
     def symbols_by_name(self) -> dict[str, Symbol]:
         """Where names repeat, the global one wins."""
         return {s.name: s for s in sorted(self.symbols, key=lambda s: s.is_global)}

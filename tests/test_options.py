@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from rvhd.cli import COMMANDS, main
 from rvhd.cli.options import Group, argument, command, group, option
+from rvhd.cli.options.declaring import Varied
 
 
 class Paint(Group):
@@ -41,17 +42,13 @@ def test_options_that_are_left_out_have_their_defaults():
     assert "No such option" in parsed(group(only=["coats"]), Paint, "--gloss")
 
 
-@pytest.mark.parametrize(
-    ("words", "expected"),
-    [
-        ("", [("red", None), ("red", None)]),
-        ("--colour blue --coats 1 --coats 2", [("blue", 1), ("blue", 2)]),
-    ],
-)
-def test_a_pair_takes_an_option_once_or_twice(words, expected):
-    declared, pair = group(once=["gloss", "mixes"]), tuple[Paint, Paint]
-    assert [(side.colour, side.coats) for side in parsed(declared, pair, words)[1]] == expected
-    assert "give it once" in parsed(declared, pair, "--coats 1 --coats 2 --coats 3")
+def test_a_varied_group_takes_repeats_and_lists():
+    declared = group(once=["gloss", "mixes"])
+    paints = parsed(declared, Varied[Paint], "--coats 1 --coats 2,03 --gloss")[1]
+    assert paints.given == {"colour": [("red", "red")], "coats": [("1", 1), ("2", 2), ("03", 3)]}
+    assert paints.has_list and paints.one({"coats": 2}).coats == 2 and paints.one({}).gloss
+    assert not parsed(declared, Varied[Paint], "--coats 1 --coats 2")[1].has_list
+    assert "'x' is not a valid integer" in parsed(declared, Varied[Paint], "--coats 1,x")
 
 
 @pytest.mark.parametrize("name", COMMANDS)

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from rvhd.costs.pricing import Cost
 from rvhd.costs.totals import shortened
@@ -33,6 +33,17 @@ _TIMED = {
 }
 
 
+class Caveat(NamedTuple):
+    text: str
+    #: What it is about, such as mnemonics.
+    names: Sequence[str] = ()
+    #: If not, it is only about time, energy and area.
+    affects_cycles: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.text}: {', '.join(self.names)}" if self.names else self.text
+
+
 def describe(description: dict[str, Any]) -> str:
     """One line that names what was priced."""
     parts = [
@@ -46,31 +57,39 @@ def describe(description: dict[str, Any]) -> str:
     line = ", ".join(parts)
     if description["system"]:
         line = f"{description['system']}: {line}"
+    return printable("; ".join([line, *map(str, caveats(description))]))
+
+
+def caveats(description: dict[str, Any]) -> list[Caveat]:
+    """Where the figures are borrowed or estimated, or are not what the system's name suggests."""
+    found = []
     if description["memory_source"].startswith("CACTI"):
-        line += "; SRAM is scaled from CACTI"
+        found.append(Caveat("SRAM is scaled from CACTI"))
     if description.get("has_flash"):
-        line += "; flash's area and energy are assumed"
+        found.append(Caveat("flash's area and energy are assumed"))
     if not description.get("has_wires"):
-        line += "; without wires"
+        found.append(Caveat("without wires"))
     if not description.get("cycles_are_exact", True):
-        line += "; cycles are estimated, since this core prefetches from slow memory"
+        text = "cycles are estimated, since this core prefetches from slow memory"
+        found.append(Caveat(text, affects_cycles=True))
     if description["borrowed_from"]:
-        line += f"; {borrowing(description['borrowed_from'])}"
+        found.append(Caveat(borrowing(description["borrowed_from"])))
     if left_out := description.get("unmeasured_parts"):
-        line += f"; {unmeasured(left_out)}"
+        found.append(Caveat(unmeasured(left_out)))
     if spilled := description.get("spilled_bytes"):
-        line += f"; {spilled / description['data_bytes']:.1%} of the data does not fit on chip"
+        text = f"{spilled / description['data_bytes']:.1%} of the data does not fit on chip"
+        found.append(Caveat(text, affects_cycles=True))
     if description["clock_mhz"] > (fastest := description["fastest_clock_mhz"]):
-        line += f"; this hardware reaches only {fastest:.4g} MHz"
+        found.append(Caveat(f"this hardware reaches only {fastest:.4g} MHz"))
     if (own := description.get("own_instructions")) and description["custom"] in _TIMED:
-        line += f"; {_TIMED[description['custom']]}: {', '.join(own)}"
+        found.append(Caveat(_TIMED[description["custom"]], own, affects_cycles=True))
         if measured := [name for name in own if name not in description["estimated"]]:
-            line += f"; logic measured in rvhd's pipeline: {', '.join(measured)}"
+            found.append(Caveat("logic measured in rvhd's pipeline", measured))
     if stated := description.get("stated", ()):
-        line += f"; costs as stated: {', '.join(stated)}"
+        found.append(Caveat("costs as stated", stated))
     if names := [name for name in description.get("estimated", ()) if name not in stated]:
-        line += f"; not from gates: {', '.join(names)}"
-    return printable(line)
+        found.append(Caveat("not from gates", names))
+    return found
 
 
 def _describe_memories(description: dict[str, Any]) -> str:

@@ -34,11 +34,17 @@ _LONGEST_NAME = 70
 
 
 @contextmanager
-def figure_at(path: Path, size: tuple[float, float], inputs: Iterable[str]) -> Iterator[Figure]:
-    """An empty figure, so many inches wide and high, which is saved after the block."""
+def styled_figure(size: tuple[float, float]) -> Iterator[Figure]:
+    """An empty figure, so many inches wide and high. Draw and save it within the block."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure(size, layout="constrained")
+        yield Figure(size, layout="constrained")
+
+
+@contextmanager
+def figure_at(path: Path, size: tuple[float, float], inputs: Iterable[str]) -> Iterator[Figure]:
+    """One that is saved after the block."""
+    with styled_figure(size) as figure:
         yield figure
         with replacing(path, inputs) as stream:
             figure.savefig(stream, format=path.suffix[1:])

@@ -1,32 +1,29 @@
 """Gives trials' outcomes: from the store where it has them, and else from the workers."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from rvhd.errors import RvhdError
+from rvhd.experiments.jobs import JobRunner, Progress, unreported
 from rvhd.experiments.simulation import Outcome, simulate
 from rvhd.experiments.store import Store
 from rvhd.experiments.study import Study, Trial
 from rvhd.experiments.workers import Job, Workers
-from rvhd.learn.training import Progress
 
 
-class Runner:
+class Runner(JobRunner):
     def __init__(
         self,
         study: Study,
         folder: str | Path,
         workers: Workers | None = None,
-        progress: Progress = lambda task, jobs: lambda done: None,
+        progress: Progress = unreported,
     ) -> None:
         self.study = study
         self.folder = Path(folder)
-        self._workers = workers or Workers()
-        self._progress = progress
-        self._store = Store(self.folder / "runs")
+        super().__init__(Store(self.folder / "runs"), workers, progress)
         #: Filled as runs end, so an interruption leaves all that is finished.
         self.outcomes: dict[Trial, Outcome] = {}
         self.failures: dict[Trial, RvhdError] = {}
@@ -55,31 +52,15 @@ class Runner:
             self.simulated += 1
 
         jobs = [partial(simulate, portable=self.study.portable, trials=group) for group in groups]
-        self._run(jobs, keep, task)
+        self._run(jobs, self.study.data, keep, task)
 
     def compute(self, jobs: Mapping[str, Job], task: str) -> dict[str, Any]:
         """Other jobs on the data, by key. Each returns JSON, which is stored too."""
-        results = {key: self._store.load(key) for key in jobs}
-        missing = [key for key, result in results.items() if result is None]
-
-        def keep(index: int, result: Any) -> None:
+        results = self.results(jobs, self.study.data, task)
+        for result in results.values():
             if isinstance(result, RvhdError):
                 raise result
-            self._store.save(missing[index], result)
-            results[missing[index]] = result
-
-        self._run([jobs[key] for key in missing], keep, task)
         return results
-
-    def _run(self, jobs: Sequence[Job], keep: Callable[[int, Any], None], task: str) -> None:
-        if not jobs:
-            return
-        self._store.prepare()
-        advance = self._progress(task, len(jobs))
-        with closing(self._workers.run(self.study.data, jobs)) as finished:
-            for index, result in finished:
-                keep(index, result)
-                advance(1)
 
 
 def _order(trial: Trial) -> tuple[bool, int, int]:

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from threading import Lock
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from rvhd.errors import RvhdError
 from rvhd.experiments.counts import Counts, counts_of
 from rvhd.experiments.study import PortableStudy, Trial, code_digest
+from rvhd.experiments.workers import one_at_a_time
 from rvhd.learn.classifier import Prediction
 from rvhd.learn.data.dataset import Dataset
 from rvhd.learn.onlinehd.settings import Settings
@@ -23,8 +23,6 @@ from rvhd.system import System
 
 _MAX_TUNINGS = 16
 _tunings: dict[object, Tuning] = {}
-#: A worker's threads share `_tunings`, and would only compete for the interpreter.
-_one_at_a_time = Lock()
 
 
 class Outcome(NamedTuple):
@@ -45,7 +43,7 @@ def simulate(
 ) -> list[Outcome] | RvhdError:
     """The trials differ only in their bit error rates. An error is returned, so others go on."""
     try:
-        with _one_at_a_time:
+        with one_at_a_time:
             return _simulate(data, portable, trials)
     except RvhdError as error:
         return RvhdError(str(error))

@@ -10,7 +10,7 @@ import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,8 +18,9 @@ import numpy as np
 
 from rvhd.cache import package_digest
 from rvhd.costs.sampling import EnergyLevel, Sampling, sampling_of
-from rvhd.isa import STANDARD_ISA, InstructionSet, load_isa
-from rvhd.isa.march import DEFAULT_MARCH, March, march_name, with_march
+from rvhd.experiments.portable import extension_sources, fingerprint, load_once
+from rvhd.isa import InstructionSet
+from rvhd.isa.march import DEFAULT_MARCH, March, with_march
 from rvhd.isa.stamps import describe_isa
 from rvhd.learn.data.dataset import Dataset
 from rvhd.learn.onlinehd.kernel import onlinehd_program
@@ -84,17 +85,12 @@ class Study:
         return [self.data.name, *self.sources, *self.system.inputs, *kernel]
 
     def key(self, trial: Trial) -> str:
-        parts = asdict(trial) | {"core": load_core(trial.core), "check": self.check}
-        text = repr((self.data_digest, self.code_digest, sampling_of(self.energy), parts))
-        if self.system.march is not None:
-            text += march_name(self.system.march)
-        return hashlib.sha256(text.encode()).hexdigest()[:32]
+        shared = self.data_digest, self.code_digest, sampling_of(self.energy), self.system.march
+        return fingerprint(shared, self.check, asdict(trial) | {"core": load_core(trial.core)})
 
     @cached_property
     def portable(self) -> PortableStudy:
-        sources = tuple(
-            _anywhere(s) for s in self.system.isa.sources if s not in STANDARD_ISA.extensions
-        )
+        sources = extension_sources(self.system.isa)
         kernel = os.path.abspath(self.kernel) if self.kernel else None
         digests = self.data_digest, self.code_digest
         return PortableStudy(
@@ -115,7 +111,7 @@ class PortableStudy:
     march: March | None
 
     def load_isa(self) -> InstructionSet:
-        return _load_once(self.extensions, self.code_digest)
+        return load_once(self.extensions, self.code_digest)
 
 
 def code_digest(isa: InstructionSet, kernel: str | Path | None) -> str:
@@ -131,14 +127,3 @@ def _kernel_files(isa: InstructionSet, kernel: str | Path | None) -> list[str]:
     return (
         [*onlinehd_program(Settings(), Hardware(isa=isa, kernel=kernel)).inputs] if kernel else []
     )
-
-
-@cache
-def _load_once(sources: tuple[Any, ...], digest: str) -> InstructionSet:
-    return load_isa(*sources)
-
-
-def _anywhere(source: object) -> object:
-    """A path that does not depend on the current folder."""
-    is_file = isinstance(source, str | Path) and os.path.exists(source)
-    return os.path.abspath(str(source)) if is_file else source

@@ -1,4 +1,4 @@
-"""Runs jobs on one data set, in local processes or on a Dask cluster, yielding each as it ends."""
+"""Runs jobs on the same data, in local processes or on a Dask cluster, yielding each as it ends."""
 
 import logging
 import os
@@ -9,19 +9,20 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from contextlib import contextmanager
 from dataclasses import dataclass
-from threading import Thread
+from threading import Lock, Thread
 from typing import Any
 
 from rvhd.errors import RvhdError
-from rvhd.learn.data.dataset import Dataset
 
-#: Takes the data set. It must be picklable.
-Job = Callable[[Dataset], Any]
+#: Takes the data that all jobs share. It must be picklable.
+Job = Callable[[Any], Any]
 #: Each job's index and what it returned.
 Finished = Generator[tuple[int, Any], None, None]
 
 CONNECT_SECONDS = 10
 MAX_JOBS = 1024
+#: For a job to hold. A worker's threads share its caches, and would only compete for Python.
+one_at_a_time = Lock()
 _GO_ON = "finished runs are kept, so the same command goes on from here"
 
 
@@ -44,13 +45,13 @@ class Workers:
                 raise RvhdError("the scheduler's address is empty; give one like tcp://host:8786")
             _import_dask()
 
-    def run(self, data: Dataset, jobs: Sequence[Job]) -> Finished:
+    def run(self, data: object, jobs: Sequence[Job]) -> Finished:
         if self.scheduler and jobs:
             return _on_cluster(data, jobs, self.scheduler, self.note)
         return _locally(data, jobs, self.jobs)
 
 
-def _locally(data: Dataset, jobs: Sequence[Job], processes: int | None) -> Finished:
+def _locally(data: object, jobs: Sequence[Job], processes: int | None) -> Finished:
     from joblib import Parallel, cpu_count, delayed
 
     processes = processes or cpu_count()
@@ -89,7 +90,7 @@ def _follow_parent(parent: int) -> None:
     Thread(target=watch, daemon=True).start()
 
 
-def _numbered(index: int, job: Job, data: Dataset) -> tuple[int, Any]:
+def _numbered(index: int, job: Job, data: object) -> tuple[int, Any]:
     return index, job(data)
 
 
@@ -103,7 +104,7 @@ def _import_dask() -> Any:
 
 
 def _on_cluster(
-    data: Dataset, jobs: Sequence[Job], address: str, note: Callable[[str], object]
+    data: object, jobs: Sequence[Job], address: str, note: Callable[[str], object]
 ) -> Finished:
     dask = _import_dask()
     try:
@@ -159,7 +160,7 @@ class _Wrapped:
     def __init__(self, value: Any) -> None:
         self.value = value
 
-    def __call__(self, data: Dataset) -> Any:
+    def __call__(self, data: object) -> Any:
         return self.value(data)
 
 

@@ -13,6 +13,7 @@ from rvhd.costs.report import Report
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
 from rvhd.isa import Instruction
+from rvhd.isa.march import march_name
 from rvhd.suggest.summary import plot, summarise
 from rvhd.termination import cleaning_up
 
@@ -119,6 +120,10 @@ class Suggestion:
             "programs": [
                 {
                     "program": gain.name,
+                    "original": {
+                        "digest": gain.before.program.image_digest,
+                        "march": march_name(gain.before.program.march),
+                    },
                     "ratios": {measure: gain.ratio(measure) for measure in ("cycles", "energy_pj")},
                     "unproved_regions": gain.unproved,
                     "cycles_by_line": gain.by_line,

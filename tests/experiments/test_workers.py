@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from rvhd.compare import tabulate
 from rvhd.errors import RvhdError
 from rvhd.experiments import workers
 from rvhd.isa import load_isa
@@ -93,6 +94,13 @@ def test_a_cluster_survives_the_death_of_a_worker(data, start, tmp_path):
         result = sweep(runner, grid)
         assert killed[0].wait() < 0
         assert len(client.nthreads()) == 1
+
+        programs, isa = [EXTENSION / "program.s"], study.system.isa
+        far, near = (
+            tabulate(programs, ["scalar", "flash"], isa=isa, runs=tmp_path / name, workers=workers)
+            for name, workers in (("far", on_cluster), ("near", Workers(1)))
+        )
+        assert far.to_json() == near.to_json() and not far.problems
     assert len(result.rows) == 24
     assert result.rows == sweep(Runner(study, tmp_path / "near", Workers(1)), grid).rows
 

@@ -105,4 +105,4 @@ def test_output_is_compared_beyond_what_is_kept(rvhd):
 
 def test_there_must_be_two_things_to_compare(rvhd):
     assert "give a second program" in rvhd("compare", "a.s", "--core", "single", status=1).stderr
-    assert "once for A" in rvhd("compare", "a.s", *["--lanes", 32] * 3, status=1).stderr
+    assert "or twice" in rvhd("compare", "a.s", *["--measure", "f"] * 3, status=1).stderr

@@ -58,12 +58,12 @@ def _as_flags(ctx: click.Context, param: click.Parameter, given: Iterable[str]) 
 def _as_isa(ctx: click.Context, param: click.Parameter, sources: Iterable[str]) -> object:
     if ctx.resilient_parsing:
         return None
-    base = ctx.params.get("base")  # --system, which `compare` takes twice
-    systems = base if isinstance(base, tuple) else [base]
-    plain = [with_march(system.isa, DEFAULT_MARCH) for system in systems if system]
-    own = [isa for isa in plain if isa is not STANDARD_ISA]
-    described: list[Any] = [source for isa in own for source in isa.sources]
-    isa = own[0] if len(own) == 1 and not sources else load_isa(*described, *sources)
+    system = ctx.params.get("base")  # --system; `compare` has several, and adds theirs itself
+    described = getattr(system, "isa", STANDARD_ISA)
+    isa = with_march(described, DEFAULT_MARCH)
+    if sources:
+        own: list[Any] = [] if isa is STANDARD_ISA else [*isa.sources]
+        isa = load_isa(*own, *sources)
     show_notes(note for extension in isa.extensions for note in extension.unsettled())
     return isa
 

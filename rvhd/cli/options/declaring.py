@@ -8,10 +8,11 @@ Unless the option names a click type or a callback, the parameter's type decides
 `bool` is a flag, a `Literal` is a choice, and a `tuple` may be repeated.
 """
 
+import os
 from collections.abc import Callable, Collection, Iterator, Mapping
 from inspect import get_annotations, signature
 from types import UnionType
-from typing import Any, Literal, NamedTuple, Union, get_args, get_origin
+from typing import Any, Generic, Literal, NamedTuple, TypeVar, Union, get_args, get_origin
 
 import click
 
@@ -23,6 +24,48 @@ class Group:
 
     def __init__(self, **values: object) -> None:
         vars(self).update(values)
+
+
+G = TypeVar("G", bound=Group)
+
+
+class Given(NamedTuple):
+    """An option's value, and how it was typed."""
+
+    text: str
+    value: Any
+
+
+class Varied(Generic[G]):
+    """A group whose options may be repeated, and take lists between commas."""
+
+    def __init__(self, common: G, lists: Mapping[str, tuple[list[Given], ...]]) -> None:
+        self._common = common
+        #: Each option's values, in the order in which they were typed.
+        self.given = {name: [one for each in lists[name] for one in each] for name in lists}
+        self.has_list = any(len(each) > 1 for name in lists for each in lists[name])
+
+    def one(self, values: Mapping[str, object]) -> G:
+        """The group with these values. Its other varied options are None."""
+        return type(self._common)(**{**vars(self._common), **values})
+
+
+class _Listed(click.ParamType):  # type: ignore[type-arg]
+    """Values of another type, between commas. A file may have a comma in its name."""
+
+    def __init__(self, each: Any) -> None:
+        self._each: click.ParamType[Any] = click.types.convert_type(each)
+        self.name = self._each.name
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str | None:
+        return self._each.get_metavar(param, ctx)
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> list[Given]:
+        items = [value] if os.path.exists(value) else map(str.strip, value.split(","))
+        texts = [text for text in items if text] or [value]
+        return [Given(text, self._each(text, param, ctx)) for text in texts]
 
 
 class _Parameter(NamedTuple):
@@ -64,8 +107,8 @@ def group(
 ) -> Any:
     """The options of a `Group`. Those that the command leaves out have their defaults.
 
-    A parameter that is a pair of groups takes each option once for both or once for each, but for
-    those named in `once`. `replaced` declares an option anew for this command.
+    A parameter that is `Varied` takes several values of each option, but for those named in `once`.
+    `replaced` declares an option anew for this command.
     """
     return _Selection(only, without, once, replaced)
 
@@ -101,19 +144,19 @@ def _members(cls: type[Group]) -> list[_Field]:
     return [_Field(name, kind, getattr(cls, name)) for name, kind in get_annotations(cls).items()]
 
 
-def _click_parameters(field: _Field, is_paired: bool = False) -> Iterator[click.Parameter]:
+def _click_parameters(field: _Field, is_varied: bool = False) -> Iterator[click.Parameter]:
     name, annotation, declared = field
     if isinstance(declared, _Selection):
-        sides = get_args(annotation)
-        for member in _members(sides[0] if sides else annotation):
+        varied = get_args(annotation)
+        for member in _members(varied[0] if varied else annotation):
             if declared.has(member.name):
                 own = member._replace(declared=declared.replaced.get(member.name, member.declared))
-                yield from _click_parameters(own, bool(sides) and own.name not in declared.once)
+                yield from _click_parameters(own, bool(varied) and own.name not in declared.once)
         return
     settings = _implied_by(annotation) | declared.settings
-    if is_paired:
+    if is_varied:
         default = [settings["default"]] if "default" in settings else []
-        settings |= {"multiple": True, "default": default, "callback": _at_most_twice}
+        settings |= {"multiple": True, "default": default, "type": _Listed(settings["type"])}
     if declared.flags:
         yield click.Option([*declared.flags, name], **settings)
     else:
@@ -134,34 +177,22 @@ def _implied_by(annotation: Any) -> dict[str, Any]:
     return {"type": annotation} if annotation in (int, float, str) else {}
 
 
-def _at_most_twice(ctx: click.Context, param: click.Parameter, given: tuple[object, ...]) -> object:
-    if len(given) > 2:
-        raise click.BadParameter("give it once, or once for A and once for B")
-    return given
-
-
 def _value(field: _Field, values: Mapping[str, Any]) -> object:
     name, annotation, declared = field
     if isinstance(declared, _Parameter):
         return values[name]
-    if sides := get_args(annotation):
-        return tuple(_built(sides[0], declared, values, side) for side in (0, -1))
-    return _built(annotation, declared, values)
+    if not (varied := get_args(annotation)):
+        return _built(annotation, declared, values)
+    names = [member.name for member in _members(varied[0]) if declared.has(member.name)]
+    lists = {name: values[name] for name in names if name not in declared.once}
+    return Varied(_built(varied[0], declared, {**values, **dict.fromkeys(lists)}), lists)
 
 
-def _built(
-    cls: type[Group], selection: _Selection, values: Mapping[str, Any], side: int | None = None
-) -> Group:
-    """`side` picks the first or the last value of each option that may be given twice."""
-    found: dict[str, object] = {}
-    for member in _members(cls):
-        name = member.name
-        if not selection.has(name):
-            found[name] = _default(member)
-        elif side is None or name in selection.once:
-            found[name] = _value(member, values)
-        else:
-            found[name] = values[name][side] if values[name] else None
+def _built(cls: type[Group], selection: _Selection, values: Mapping[str, Any]) -> Group:
+    found = {
+        member.name: _value(member, values) if selection.has(member.name) else _default(member)
+        for member in _members(cls)
+    }
     return cls(**found)
 
 

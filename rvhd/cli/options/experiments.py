@@ -1,4 +1,4 @@
-"""What `rvhd sweep` and `rvhd reproduce` share: the data, the workers and the output folder."""
+"""What the commands with many runs share: the workers, the data and the output folder."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +17,7 @@ from rvhd.cli.progress import sample_bars
 from rvhd.isa import InstructionSet
 
 if TYPE_CHECKING:
+    from rvhd.experiments.workers import Workers
     from rvhd.learn.experiments import Runner
 
 _output = partial(
@@ -26,12 +27,27 @@ _output = partial(
 )
 
 
-class Experiment(Group):
-    output: Path = _output(default="sweep")
+class Parallelism(Group):
     jobs: int | None = option("-j", "--jobs", help="Local processes.  [default: one a core]")
     scheduler: str | None = option(
         "--scheduler", metavar="ADDRESS", help="Run on this existing Dask cluster."
     )
+
+    @contextmanager
+    def workers(self) -> Iterator["Workers"]:
+        from rvhd.experiments.workers import Workers
+
+        note = partial(click.echo, err=True)
+        try:
+            yield Workers(self.jobs, self.scheduler, note)
+        except KeyboardInterrupt:
+            note("interrupted; finished runs are kept, so the same command goes on from here")
+            raise
+
+
+class Experiment(Group):
+    output: Path = _output(default="sweep")
+    parallelism: Parallelism = group()
     check: bool = options.check(default=False)
     plots: Literal["png", "svg", "pdf"] = option(
         "--plots", default="png", help="The plots' format."
@@ -44,22 +60,16 @@ class Experiment(Group):
         self, data: str, hardware: HardwareOptions, kernel: Path | None = None
     ) -> Iterator["Runner"]:
         from rvhd.learn import load_dataset
-        from rvhd.learn.experiments import Runner, Study, Workers
+        from rvhd.learn.experiments import Runner, Study
 
         system, data_options = hardware.system(self.isa), self.reading.options()
-        note = partial(click.echo, err=True)
-        workers = Workers(self.jobs, self.scheduler, note)
-        dataset = load_dataset(data, data_options)
-        options.show_notes(dataset.notes)
-        study = Study(
-            dataset, system, kernel, self.check, hardware.energy, [str(data_options.test or data)]
-        )
-        try:
+        with self.parallelism.workers() as workers:
+            dataset = load_dataset(data, data_options)
+            options.show_notes(dataset.notes)
+            sources = [str(data_options.test or data)]
+            study = Study(dataset, system, kernel, self.check, hardware.energy, sources)
             with sample_bars() as progress:
                 yield Runner(study, self.output, workers, progress)
-        except KeyboardInterrupt:
-            note("interrupted; finished runs are kept, so the same command goes on from here")
-            raise
 
 
 REPRODUCTION: Experiment = group(output=_output(default="reproduction"))

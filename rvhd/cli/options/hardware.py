@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from rvhd.cli import options
 from rvhd.cli.options import PATH, Group, choice, group, option
+from rvhd.cli.options.declaring import Varied
 from rvhd.cli.options.lists import axis, whole_numbers
 from rvhd.costs.sampling import EnergyLevel
 from rvhd.errors import RvhdError
@@ -124,22 +125,25 @@ class HardwareOptions(Group):
         help="Your own table from `rvhd characterize`, or a folder of them.",
     )
 
+    @property
+    def changes(self) -> dict[str, Any]:
+        """To `base`, as the keywords of `load_system`."""
+        return {
+            "core": self.core,
+            "march": self.march,
+            "lanes": self.lanes,
+            "memory_bytes": self.memory_bytes,
+            "wait_states": self.wait_states,
+            "flash": self.flash,
+            "instruction_cache": self.instruction_cache,
+            "data_cache": self.data_cache,
+            "clock_mhz": self.clock_mhz,
+            "technology": self.technology,
+            "cost_table": self.table,
+        }
+
     def system(self, isa: InstructionSet) -> System:
-        return load_system(
-            self.base,
-            core=self.core,
-            isa=isa,
-            march=self.march,
-            lanes=self.lanes,
-            memory_bytes=self.memory_bytes,
-            wait_states=self.wait_states,
-            flash=self.flash,
-            instruction_cache=self.instruction_cache,
-            data_cache=self.data_cache,
-            clock_mhz=self.clock_mhz,
-            technology=self.technology,
-            cost_table=self.table,
-        )
+        return load_system(self.base, isa=isa, **self.changes)
 
     def machine(
         self,
@@ -194,7 +198,7 @@ class HardwareGrid(Group):
 
 FOR_LEARNING: HardwareOptions = group()
 FOR_RUNNING: HardwareOptions = group(without=["scalar"])
-FOR_COMPARING: tuple[HardwareOptions, HardwareOptions] = group(without=["scalar"], once=["energy"])
+FOR_COMPARING: Varied[HardwareOptions] = group(without=["scalar"], once=["energy"])
 _CHIP = ("base", "core", "march", "lanes", "technology")
 _SLOW_MEMORIES = ("wait_states", "flash", "instruction_cache", "data_cache")
 FOR_EXPORTING: HardwareOptions = group(only=[*_CHIP, "scalar"])

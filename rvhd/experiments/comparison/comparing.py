@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, BinaryIO, cast
@@ -147,18 +147,24 @@ def compare(
     runs = []
     for machine, output in zip(machines, outputs, strict=True):
         replay.rewind()
-        outcome = machine.run(max_instructions)
-        if outcome.reason == "interrupt":
-            raise KeyboardInterrupt
-        report = _without_unused_extensions(machine.report())
-        report.require_calls(outcome.message)
-        own = tuple(e.name for e in report.isa.extensions if e.is_user_defined)
-        printed = bytes(output.kept), output.size, output.hash.hexdigest()
-        runs.append(Run(outcome, report, *printed, own))
+        runs.append(finished_run(machine, output, max_instructions))
     return Comparison(*runs)
 
 
-def _without_unused_extensions(report: Report) -> Report:
+def finished_run(
+    machine: Machine, output: Capture, max_instructions: int | None, built_in: Collection[str] = ()
+) -> Run:
+    """The extensions named in `built_in` are priced even if the program has no use for them."""
+    outcome = machine.run(max_instructions)
+    if outcome.reason == "interrupt":
+        raise KeyboardInterrupt
+    report = _without_unused_extensions(machine.report(), built_in)
+    report.require_calls(outcome.message)
+    own = tuple(e.name for e in report.isa.extensions if e.is_user_defined)
+    return Run(outcome, report, bytes(output.kept), output.size, output.hash.hexdigest(), own)
+
+
+def _without_unused_extensions(report: Report, built_in: Collection[str]) -> Report:
     """A baseline must not pay for the area or the clock of what it is compared with."""
     used = {*report.by_instruction, *stamped_mnemonics(report.program.stamps)}
     if report.measurement:
@@ -168,6 +174,7 @@ def _without_unused_extensions(report: Report) -> Report:
         extension
         for extension in report.isa.extensions
         if not extension.is_user_defined
+        or extension.name in built_in
         or used.intersection(i.mnemonic for i in extension.instructions)
         or states.intersection(extension.states)
     )

@@ -1,0 +1,197 @@
+"""A worker's job for a table: one program on one system, and the key that its result is under.
+
+The key is a hash of the program as it was built and of the system as it was loaded, not of their
+files' names. So no change to a source, a header, a compiler or an extension can go unnoticed.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import io
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple, cast
+
+from rvhd.cache import package_digest
+from rvhd.costs.sampling import EnergyLevel
+from rvhd.costs.summary import Caveat, caveats
+from rvhd.errors import RvhdError
+from rvhd.experiments.comparison.comparing import Run, finished_run
+from rvhd.experiments.comparison.streams import Capture
+from rvhd.experiments.portable import extension_sources, fingerprint, load_once
+from rvhd.experiments.workers import one_at_a_time
+from rvhd.files import reading
+from rvhd.isa.march import march_of, with_march
+from rvhd.isa.stamps import describe_isa
+from rvhd.program import Program
+from rvhd.simulator import Host, Machine
+from rvhd.system import System
+from rvhd.tools import temporary_folder
+
+#: The result of a run that was stopped because it wanted standard input.
+WANTS_INPUT = "wants input"
+MAX_INPUT_BYTES = 256 << 20
+#: The fields of a `Program` that no figure depends on.
+_INCIDENTAL = ("read_lines", "inputs", "source_dirs", "remarks", "elf")
+#: So much of the output is stored, to show where two differ.
+_STORED_BYTES = 4096
+
+
+class Inputs(NamedTuple):
+    """What all runs read."""
+
+    #: None until a program has asked for it, since reading it could wait for ever.
+    stdin: bytes | None
+    #: The contents of the guest's folder by path, with None for a folder within it.
+    files: Mapping[str, bytes | None] | None
+
+
+@dataclass(frozen=True)
+class RunOptions:
+    measure: str | None
+    arguments: tuple[str, ...]
+    max_instructions: int | None
+    energy: EnergyLevel
+
+
+class CellJob:
+    """It can be sent to another process, where only the extensions' files are read again."""
+
+    def __init__(
+        self, program: Program, system: System, built_in: list[str], options: RunOptions
+    ) -> None:
+        """The extensions named in `built_in` are paid for even if the program does not use them."""
+        self._program = _portable(program)
+        self._fields = {f.name: getattr(system, f.name) for f in fields(system) if f.name != "isa"}
+        if isinstance(system.cost_table, Path):
+            self._fields["cost_table"] = system.cost_table.absolute()
+        self._sources, self._march = extension_sources(system.isa), march_of(system.isa)
+        self._system_digest = _system_digest(system)
+        self._built_in, self._options = built_in, options
+
+    @cached_property
+    def digest(self) -> str:
+        program = self._program
+        image = [getattr(program, f.name) for f in fields(program) if f.name not in _INCIDENTAL]
+        return fingerprint(image, self._system_digest, self._built_in, self._options)
+
+    def __call__(self, inputs: Inputs) -> dict[str, Any] | str | RvhdError:
+        try:
+            with one_at_a_time:
+                return self._run(inputs)
+        except _InputWanted:
+            return WANTS_INPUT
+        except RvhdError as error:
+            return RvhdError(str(error))
+
+    def _run(self, inputs: Inputs) -> dict[str, Any]:
+        isa = with_march(load_once(self._sources, self._system_digest), self._march)
+        system, options = System(isa=isa, **self._fields), self._options
+        if _system_digest(system) != self._system_digest:
+            raise RvhdError("a worker's rvhd, extensions or cost tables differ from this table's")
+        stdin = _Unread() if inputs.stdin is None else io.BytesIO(inputs.stdin)
+        output = Capture()
+        streams = [cast(BinaryIO, stream) for stream in (stdin, output, Capture())]
+        with _copy_of(inputs.files) as folder:
+            host = Host(streams[0], streams[1], streams[2], options.arguments, folder)
+            machine = Machine(
+                self._program,
+                system=system,
+                host=host,
+                energy=options.energy,
+                measure=options.measure,
+            )
+            run = finished_run(machine, output, options.max_instructions, self._built_in)
+            files = fingerprint(read_folder(folder) if folder else None)
+        if run.outcome.reason != "exit":
+            raise RvhdError(run.outcome.message)
+        if not run.report.cycles:
+            raise RvhdError("it runs no instruction")
+        return {
+            "figures": run.totals,
+            "description": run.report.description,
+            "caveats": _caveats(run),
+            "exit_code": run.outcome.exit_code,
+            "output_start": run.output[:_STORED_BYTES].decode(errors="replace"),
+            "output_sha256": run.output_hash,
+            "files_digest": files,
+        }
+
+
+def read_folder(folder: Path, without: Path | None = None) -> dict[str, bytes | None]:
+    """All that a guest could reach there, so no link that leads out of it."""
+    root, size = folder.resolve(), 0
+    contents: dict[str, bytes | None] = {}
+    for path in sorted(root.rglob("*")):
+        is_left_out = without is not None and path.is_relative_to(without.resolve())
+        with reading(path):
+            if is_left_out or not path.exists() or not path.resolve().is_relative_to(root):
+                continue
+            if path.is_dir():
+                contents[str(path.relative_to(root))] = None
+            elif path.is_file():
+                size += path.stat().st_size
+                if size > MAX_INPUT_BYTES:
+                    raise RvhdError(
+                        f"{folder}: each run gets a copy of this folder, so it may hold at most "
+                        f"{MAX_INPUT_BYTES >> 20} MiB"
+                    )
+                contents[str(path.relative_to(root))] = path.read_bytes()
+    return contents
+
+
+@contextmanager
+def _copy_of(files: Mapping[str, bytes | None] | None) -> Iterator[Path | None]:
+    if files is None:
+        yield None
+        return
+    with temporary_folder() as folder:
+        for name, content in files.items():
+            if content is None:
+                (folder / name).mkdir()
+            else:
+                (folder / name).write_bytes(content)
+        yield folder
+
+
+def _portable(program: Program) -> Program:
+    """Without the assembler's state, which its `read_lines` holds on to."""
+    plain = Program(**{f.name: getattr(program, f.name) for f in fields(Program)})
+    return plain if program.elf else replace(plain, read_lines=partial(tuple, program.lines))
+
+
+def _system_digest(system: System) -> str:
+    described = {f.name: getattr(system, f.name) for f in fields(system)}
+    own = [(i.extension, i.stated) for i in system.isa if i.is_user_defined]
+    described["isa"] = describe_isa(system.isa), own
+    described["file"] = system.file and system.file.stem
+    if isinstance(system.cost_table, Path):
+        with reading(system.cost_table):
+            tables = system.cost_table.glob("*.toml")
+            described["cost_table"] = {
+                path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in tables
+            }
+    return fingerprint(package_digest(), described)
+
+
+def _caveats(run: Run) -> list[Caveat]:
+    """A report's, and those about instructions that take up area without having run."""
+    report = run.report
+    unmeasured = [i for i in report.isa if i.is_user_defined and not report.pricing.is_measured(i)]
+    stated = [i.mnemonic for i in unmeasured if set(i.stated) != {None}]
+    found = caveats(report.description | {"stated": stated})
+    if unknown := [i.mnemonic for i in unmeasured if i.stated.area_um2 is None]:
+        found.append(Caveat("area and clock leave out", unknown))
+    return found
+
+
+class _InputWanted(Exception):
+    pass
+
+
+class _Unread(io.RawIOBase):
+    def read(self, size: int = -1) -> bytes:
+        raise _InputWanted
