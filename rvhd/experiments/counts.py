@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from rvhd.costs.pricing import Pricing
 from rvhd.costs.sampling import EnergyLevel, Sampling
+from rvhd.costs.waiting import Waiting, waiting_of
 from rvhd.experiments.study import Trial
 from rvhd.isa.march import march_of, needed_by, widened
 from rvhd.simulator import Report
@@ -31,6 +32,10 @@ def counts_of(report: Report) -> Counts:
         merged.setdefault(instruction.mnemonic if instruction else "", Events()).add(events)
     rows = {mnemonic: astuple(events) for mnemonic, events in merged.items()}
     return {"footprint": report.pricing.footprint, "events": rows}
+
+
+def waiting_in(counts: Counts) -> Waiting:
+    return waiting_of(Events(*fields) for fields in counts["events"].values())
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ import struct
 from rvhd.native import Field
 from rvhd.simulator import layout
 from rvhd.system.hierarchy import LARGEST_CACHE, SHORTEST_LINE, Hierarchy
+from rvhd.system.tally import Wait
 
 _UNCACHED_LINE_BITS = 6
 _ALL_ADDRESS_BITS = 32
@@ -30,6 +31,8 @@ class WaitControl(ctypes.Structure):
             *(f"data_{name}" for name in _CACHE_FIELDS),
             "caches_main",  # the data cache also serves main memory without wait states
             "usual_data_wait",
+            "store_cycles",  # what a store to a USUAL line adds
+            "looks_up",  # 1 with a data cache
             "prefetch",
             "stages",
             "bubbles",  # the core's stalls that leave a bubble, as a mask
@@ -77,8 +80,11 @@ CACHED = 2
 USUAL = 4
 #: A set has the way that is replaced next, and then each way's line number plus one.
 ENTRY_SIZE = 4
-#: Bytes of counters for each slot.
-ROW_SIZE = 2 * layout.Slot.SIZE
+#: Each `Wait` has a column, with a counter for each slot. Large programs miss all the time, and
+#: then walk along a few dense columns, which the host's own caches can follow.
+COUNTER_SIZE = 8
+SLOTS_SCALE = layout.Slot.SIZE // COUNTER_SIZE
+COLUMN_SIZE = layout.SLOTS_SIZE // SLOTS_SCALE
 
 #: An entry of an address map is a `Span`.
 SPAN = struct.Struct("=3q")
@@ -92,13 +98,12 @@ _SETS_SIZE = 2 * ENTRY_SIZE * LARGEST_CACHE // SHORTEST_LINE
 LINES_SIZE = (1 << 32) // SHORTEST_LINE + layout.PAGE_SIZE
 
 MAPS = {"fetch": layout.WATCHES - _MAP_SIZE, "data": layout.WATCHES - 2 * _MAP_SIZE}
-#: Takes the counts of a fetch that Python asks for.
-SPARE_ROW = MAPS["data"] - layout.PAGE_SIZE
 #: For the words ahead, by their numbers' low bits: the cycle from which the queue has room.
-ROOMS = SPARE_ROW + ROW_SIZE
+ROOMS = MAPS["data"] - layout.PAGE_SIZE
 ROOM_COUNT = 128
-SETS = {"fetch": SPARE_ROW - _SETS_SIZE, "data": SPARE_ROW - 2 * _SETS_SIZE}
+SETS = {"fetch": ROOMS - _SETS_SIZE, "data": ROOMS - 2 * _SETS_SIZE}
 LINES = {"fetch": SETS["data"] - LINES_SIZE, "data": SETS["data"] - 2 * LINES_SIZE}
-ROWS_SIZE = layout.SLOTS_SIZE * ROW_SIZE // layout.Slot.SIZE
+ROWS_SIZE = len(Wait) * COLUMN_SIZE
+#: The first slot never runs, so its row takes the counts of a fetch that Python asks for.
 ROWS = LINES["data"] - ROWS_SIZE
 LOWEST = ROWS

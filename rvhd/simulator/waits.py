@@ -14,7 +14,7 @@ from rvhd.system.hierarchy import WORD_BYTES, Cache, wait_states_at
 from rvhd.system.tally import Events, Wait
 from rvhd.system.timing import Timing
 
-ROW = struct.Struct(f"={len(Wait)}q")
+_NO_COUNTS = memoryview(bytes(len(Wait) * at.COUNTER_SIZE)).cast("q")
 _FETCH = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_uint32, ctypes.c_uint32)
 
 
@@ -50,7 +50,7 @@ class Waits:
         hierarchy = timing.hierarchy
         self._base, self._machine_control = arena.base, arena.control
         self._control = at.WaitControl.from_buffer(arena.map, arena.origin + layout.WAIT_CONTROL)
-        self._spare_row = arena.view(at.SPARE_ROW, ROW.size)
+        self._counters = arena.view(at.ROWS, at.ROWS_SIZE).cast("q")
         self._slows_fetch = hierarchy.slows_fetch
         #: The address maps.
         self.maps = {"fetch": hierarchy.fetch_map, "data": hierarchy.data_map(in_flash)}
@@ -67,6 +67,8 @@ class Waits:
             arena.view(at.LINES["fetch"], 1)[0] = at.FREE
         self._control.caches_main = timing.caches_main
         self._control.usual_data_wait = hierarchy.data_wait_states
+        self._control.store_cycles = max(hierarchy.data_wait_states, timing.caches_main)
+        self._control.looks_up = bool(hierarchy.data_cache)
         self._control.prefetch = timing.prefetch
         self._control.stages = timing.stages
         self._control.bubbles = timing.bubble_stalls
@@ -88,9 +90,18 @@ class Waits:
         context, control.context = control.context, 0  # the caller counts for the context
         self._fetch(self._base, pc, size)
         control.context = context
-        row = ROW.unpack(self._spare_row)
-        self._spare_row[:] = bytes(ROW.size)
-        return Events(waits=row) if any(row) else None
+        counts = self.counts_of(0)
+        self.clear_counts(0)
+        return Events(waits=counts) if any(counts) else None
+
+    def counts_of(self, slot: int) -> tuple[int, ...]:
+        return tuple(self._row(slot))
+
+    def clear_counts(self, slot: int) -> None:
+        self._row(slot)[:] = _NO_COUNTS
+
+    def _row(self, slot: int) -> memoryview:
+        return self._counters[slot // layout.Slot.SIZE :: at.COLUMN_SIZE // at.COUNTER_SIZE]
 
     def after_system(self, action: str | None) -> None:
         """Python has carried out an instruction. All but `wfi` have the next fetched anew."""

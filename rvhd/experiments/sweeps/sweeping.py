@@ -9,7 +9,8 @@ from itertools import product
 from pathlib import Path
 
 from rvhd.costs.summary import borrowing, unmeasured
-from rvhd.experiments.counts import Chip
+from rvhd.costs.waiting import Waiting
+from rvhd.experiments.counts import Chip, waiting_in
 from rvhd.experiments.runner import Runner
 from rvhd.experiments.simulation import Outcome
 from rvhd.experiments.study import Study, Trial
@@ -22,6 +23,7 @@ from rvhd.text import as_text, delay, energy, printable, table
 
 CSV_FORMAT = 1
 _PRICED_WITH = ("technology", "voltage", "clock_mhz", "memory_bytes", "energy", "borrowed_from")
+_WAITING = [f"{phase}_{name}" for phase in ("training", "inference") for name in Waiting._fields]
 _MAX_LISTED = 20
 
 
@@ -57,11 +59,12 @@ class Sweep:
 
     def write_tables(self, folder: str | Path) -> list[Path]:
         """points.csv has a row for each point, and designs.csv their means over the seeds."""
+        extras = [*_PRICED_WITH, *(_WAITING if self.study.system.hierarchy else ())]
         numbers = {design.point[:-1]: design.number for design in self.designs}
         points = (
             [
                 *(numbers[row.point[:-1]], *row.point, *row.figures, row.matches_numpy),
-                *(row.description[name] for name in _PRICED_WITH),
+                *(row.description[name] for name in extras),
             ]
             for row in self.rows
         )
@@ -76,7 +79,7 @@ class Sweep:
         )
         axes, figures = Point._fields, Figures._fields
         best = [f"front_{cost.rpartition('_')[0]}" for cost in COSTS]
-        point_names = [*axes, *figures, "matches_numpy", *_PRICED_WITH]
+        point_names = [*axes, *figures, "matches_numpy", *extras]
         design_names = [*axes[:-1], "seeds", "accuracy_sd", *figures, *best, "borrowed_from"]
         return [
             self._write(Path(folder, "points.csv"), point_names, points),
@@ -173,7 +176,9 @@ def _priced(point: Point, outcome: Outcome, chip: Chip, samples: int) -> Row:
     training, inference = chip.price(outcome.training), chip.price(outcome.inference).each(samples)
     pricing = chip.pricing(outcome.training)
     figures = Figures(outcome.accuracy, *training, *inference, sum(pricing.area))
-    return Row(point, figures, outcome.matches_numpy, pricing.description)
+    waits = *waiting_in(outcome.training), *(n / samples for n in waiting_in(outcome.inference))
+    description = pricing.description | dict(zip(_WAITING, waits, strict=True))
+    return Row(point, figures, outcome.matches_numpy, description)
 
 
 def _cell(value: object) -> str:

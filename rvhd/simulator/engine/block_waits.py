@@ -2,7 +2,7 @@
 
 from rvhd.isa.behaviour import Access
 from rvhd.isa.words import WORD
-from rvhd.native import USUALLY, Function, Term
+from rvhd.native import Function, Term
 from rvhd.simulator import wait_layout
 from rvhd.simulator.engine import runtime, wait_code
 from rvhd.simulator.engine.guest_state import GuestState
@@ -96,26 +96,14 @@ class BlockWaits:
         served = wait_layout.FREE
         usual_cycles = max(hierarchy.data_wait_states, int(self._timing.caches_main))
         if not self._is_tracking and access.stored is None and hierarchy.data_cache:
-            f.add_to(wait_code.counter(Wait.LOAD_HITS), self._hits(state), self._row(pc))
+            wait_code.count_hit(f, state, self._row(pc))
             served |= wait_layout.CACHED
         elif not self._is_tracking and usual_cycles:
-            with f.when(f.has_bits("i8", state, wait_layout.USUAL), USUALLY):
-                self._count_usual(pc, state, usual_cycles)
+            looks_up = int(bool(hierarchy.data_cache))
+            wait_code.count_usual(f, state, self._row(pc), usual_cycles, looks_up)
             served |= wait_layout.USUAL
         with f.when(f.lacks_bits("i8", state, served)):
             wait_code.serve(f, pc, self._slot(pc), access, address)
-
-    def _count_usual(self, pc: int, state: str, cycles: int) -> None:
-        """An access to main memory. With a data cache, it is a store."""
-        f, row = self._f, self._row(pc)
-        f.add_to(control("event_cycles"), cycles)
-        f.add_to(wait_code.counter(Wait.DATA_CYCLES), cycles, row)
-        if self._timing.hierarchy.data_cache:
-            f.add_to(wait_code.counter(Wait.CACHED_STORES), 1, row)
-            f.add_to(wait_code.counter(Wait.STORE_HITS), self._hits(state), row)
-
-    def _hits(self, state: str) -> Term:
-        return self._f.wide(self._f.has_bits("i8", state, wait_layout.CACHED), "i1")
 
     def _slot(self, pc: int) -> str:
         return runtime.find_slot(self._f, pc, self._alignment)[0]

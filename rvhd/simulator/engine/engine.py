@@ -67,6 +67,7 @@ class Engine:
             self.waits.link(_wait_helpers())
         routines = _StreamRoutines(arena, isa, bool(self.waits))
         self.slots = SlotTable(arena, memory, isa, timing, routines.prepare, architecture.lacks)
+        self.slots.waits = self.waits
         image = hashlib.sha256()
         for segment in program.segments:
             if segment.executable:
@@ -297,7 +298,7 @@ def _wait_helpers() -> Library:
         return helpers_module()
 
     return load_library(
-        code_key("waits"), generate, "full", (*wait_layout.HELPERS, "fetch_for_python")
+        code_key("waits"), generate, "light", (*wait_layout.HELPERS, "fetch_for_python")
     )
 
 

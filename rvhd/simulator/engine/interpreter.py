@@ -141,7 +141,16 @@ class _Handler(InstructionLowering):
     def serve(self, access: Access, address: Term) -> None:
         f, bits = self.f, self.f.get(wait_layout.field("data_line_bits"))
         state = wait_code.data_state(f, access, address, bits, is_aligned=False)
-        with f.when(f.let(f"icmp ne i8 {state}, {wait_layout.FREE}"), None):
+        served, row = wait_layout.FREE, wait_code.row_of(f, self.slot)
+        counts_here = not (self._tracing or isinstance(self, _TrackingHandler))
+        if counts_here and access.stored is None:
+            wait_code.count_hit(f, state, row)
+            served |= wait_layout.CACHED
+        elif counts_here:
+            cycles, looks_up = (f.get(wait_layout.field(n)) for n in ("store_cycles", "looks_up"))
+            wait_code.count_usual(f, state, row, cycles, looks_up)
+            served |= wait_layout.USUAL
+        with f.when(f.lacks_bits("i8", state, served), None):
             wait_code.serve(f, self.pc(), self.slot, access, address)
 
     def stop(self, reason: Term) -> None:

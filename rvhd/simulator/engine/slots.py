@@ -10,22 +10,23 @@ from typing import TYPE_CHECKING, NamedTuple
 from rvhd.flow import direct_target, flow_of, is_self_jump, shape_of
 from rvhd.isa import Decoded, Instruction, InstructionSet
 from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, sizes_for
-from rvhd.simulator import layout, records, wait_layout
+from rvhd.simulator import layout, records
 from rvhd.simulator.calls import call_layout
 from rvhd.simulator.engine import handlers
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena, PathRow, Slot
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.stops import GuestFault
-from rvhd.simulator.waits import ROW as _WAIT_ROW
 from rvhd.system.stalls import Charge, Surroundings
-from rvhd.system.tally import STREAM_ROW, WORD_ROW, Events, Tally, new_tally
+from rvhd.system.tally import STREAM_ROW, WORD_ROW, Events, Tally, Wait, new_tally
 from rvhd.system.timing import Timing, stream_row
 
 if TYPE_CHECKING:
     from rvhd.simulator.calls import CallTracker
+    from rvhd.simulator.waits import Waits
 
 _STREAM_ROW = struct.Struct(f"={STREAM_ROW}q")
 _WORD_ROW = struct.Struct(f"={WORD_ROW}q")
+_WAIT_ROW = struct.Struct(f"={len(Wait)}q")
 _COUNT = Slot.COUNT.offset
 
 
@@ -101,9 +102,7 @@ class SlotTable:
         self._page_count = 0
         self._sites = arena.view(layout.EXTENTS, layout.CODE_PAGES - layout.EXTENTS)
         self._word_rows = arena.view(layout.WORD_ROWS, len(self._bytes))
-        self._wait_rows = None
-        if timing.hierarchy:
-            self._wait_rows = arena.view(wait_layout.ROWS, wait_layout.ROWS_SIZE)
+        self.waits: Waits | None = None
         self._site_numbers: dict[int, int] = {}
         #: For each decoded address: the instruction, what it costs there, and its slot.
         self.decoded: dict[int, tuple[Decoded, Charge, int]] = {}
@@ -206,8 +205,10 @@ class SlotTable:
         if self.tracker:
             self._harvest_rows(self.tracker, pc, self.tracker.retired)
             self.tracker.clear_rows(pc)
-        for row in filter(None, (self._memory_row(pc), self._wait_row(pc))):
+        if row := self._memory_row(pc):
             row[:] = bytes(len(row))
+        if self.waits:
+            self.waits.clear_counts(self.decoded[pc][2])
         slot = self.decoded.pop(pc)[2]
         if slot in self._on_path:
             self._on_path.remove(slot)
@@ -271,8 +272,8 @@ class SlotTable:
         self._read_counters(pc, self._bytes, slot, tally)
         if slot in self._on_path:
             self._read_path_row(pc, self._path_rows, slot, tally)
-        if row := self._wait_row(pc):
-            self._read_waits(pc, row, 0, tally)
+        if self.waits:
+            self._add_waits(pc, self.waits.counts_of(slot), tally)
         effects = decoded.instruction.effects
         if (effects.access or effects.stream) and (row := self._memory_row(pc)):
             self._read_memory_row(pc, row, 0, tally)
@@ -297,14 +298,8 @@ class SlotTable:
             return self._word_rows[slot : slot + _WORD_ROW.size]
         return None
 
-    def _wait_row(self, pc: int) -> memoryview | None:
-        if self._wait_rows is None:
-            return None
-        start = self.decoded[pc][2] // Slot.SIZE * wait_layout.ROW_SIZE
-        return self._wait_rows[start : start + _WAIT_ROW.size]
-
-    def _read_waits(self, pc: int, memory: memoryview, row: int, tally: Tally) -> None:
-        if any(waits := _WAIT_ROW.unpack_from(memory, row)):
+    def _add_waits(self, pc: int, waits: tuple[int, ...], tally: Tally) -> None:
+        if any(waits):
             tally[pc, self.decoded[pc][0].instruction].add(Events(waits=waits))
 
     def _harvest_rows(self, tracker: CallTracker, pc: int, tallies: Mapping[int, Tally]) -> None:
@@ -314,7 +309,8 @@ class SlotTable:
         for context, row in tracker.rows_of(call_layout.owner(pc, call_layout.MEMORY)):
             self._read_memory_row(pc, tracker.bytes, row + call_layout.ROW_HEADER, tallies[context])
         for context, row in tracker.rows_of(call_layout.owner(pc, call_layout.WAITS)):
-            self._read_waits(pc, tracker.bytes, row + call_layout.ROW_HEADER, tallies[context])
+            waits = _WAIT_ROW.unpack_from(tracker.bytes, row + call_layout.ROW_HEADER)
+            self._add_waits(pc, waits, tallies[context])
         for context, row in tracker.rows_of(call_layout.owner(pc, call_layout.PATH)):
             self._read_path_row(pc, tracker.bytes, row + call_layout.ROW_HEADER, tallies[context])
 

@@ -5,6 +5,7 @@ it may still stop and be retried. Its data is served once nothing can stop it an
 """
 
 from collections.abc import Iterator
+from functools import partial
 
 from rvhd.flow import shape_of
 from rvhd.isa import Instruction
@@ -18,9 +19,6 @@ from rvhd.simulator.engine import prefetch_code, runtime
 from rvhd.simulator.layout import PAGE_BITS, control
 from rvhd.simulator.wait_layout import field
 from rvhd.system.tally import Place, Wait
-
-_ROW_SCALE = at.ROW_SIZE // layout.Slot.SIZE
-
 
 # In the engines
 
@@ -66,6 +64,25 @@ def data_state(f: Function, access: Access, address: Term, bits: Term, is_aligne
     return f.let(f"select i1 {runtime.crosses(f, address, access.size)}, i8 0, i8 {state}")
 
 
+def count_hit(f: Function, state: str, row: str) -> None:
+    """For a load, whether or not it hits."""
+    f.add_to(counter(Wait.LOAD_HITS), _hits(f, state), row)
+
+
+def count_usual(f: Function, state: str, row: str, cycles: Term, looks_up: Term) -> None:
+    """For an access that goes to main memory itself, if its line is `USUAL`."""
+    with f.when(f.has_bits("i8", state, at.USUAL), None):
+        f.add_to(control("event_cycles"), cycles)
+        f.add_to(counter(Wait.DATA_CYCLES), cycles, row)
+        if looks_up != 0:
+            f.add_to(counter(Wait.CACHED_STORES), looks_up, row)
+            f.add_to(counter(Wait.STORE_HITS), _hits(f, state), row)
+
+
+def _hits(f: Function, state: str) -> Term:
+    return f.wide(f.has_bits("i8", state, at.CACHED), "i1")
+
+
 def serve(f: Function, pc: Term, slot: str, access: Access, address: Term) -> None:
     arguments = f"ptr %base, i32 {pc}, ptr {slot}, i32 {address}, i32 {access.size}"
     arguments += f", i1 {int(access.stored is not None)}"
@@ -97,18 +114,18 @@ def describe_previous(
 def row_of(f: Function, slot: str) -> str:
     """The counters that go with a slot."""
     slot_at, first_at = (f.let(f"ptrtoint ptr {p} to i64") for p in (slot, f.at(layout.SLOTS)))
-    offset = f.let(f"mul i64 {f.let(f'sub i64 {slot_at}, {first_at}')}, {_ROW_SCALE}")
+    offset = f.let(f"udiv i64 {f.let(f'sub i64 {slot_at}, {first_at}')}, {at.SLOTS_SCALE}")
     return f.at(at.ROWS, f.at(offset))
 
 
 def row_at(f: Function, pc: int, alignment: int) -> str:
     page = f.wide(f.load("i32", f.at(layout.CODE_PAGES + 4 * (pc >> PAGE_BITS))))
-    within = pc % layout.PAGE_SIZE // alignment * at.ROW_SIZE
-    return f.element(at.ROWS + within, page, _ROW_SCALE)
+    within = pc % layout.PAGE_SIZE // alignment * at.COUNTER_SIZE
+    return f.element(at.ROWS + within, f.let(f"udiv i64 {page}, {at.SLOTS_SCALE}"), 1)
 
 
 def counter(wait: Wait) -> Field:
-    return Field(8 * wait, "i64")
+    return Field(at.COLUMN_SIZE * wait, "i64")
 
 
 # In a stream's routine
@@ -135,9 +152,8 @@ class StreamWaits:
         """The stream is sure to run."""
         f, stream = self._f, self._stream
         flash_lines = f.load("i64", self._flash_lines)
-        for row in _rows(f, "%pc", row_of(f, slot)):
-            f.add_to(counter(Wait.DATA_CYCLES), self.cycles, row)
-            f.add_to(counter(Wait.FLASH_ACCESSES), flash_lines, row)
+        amounts = (Wait.DATA_CYCLES, self.cycles), (Wait.FLASH_ACCESSES, flash_lines)
+        _count(f, row_of(f, slot), *amounts)
         _flag(f, records.FLASH, f.wide(f.let(f"icmp ne i64 {flash_lines}, 0"), "i1"))
         if stream.destination:
             place = self._place(len(stream.sources))
@@ -197,7 +213,7 @@ def _empty_sets(f: Function, address: Term, size: str) -> None:
 def helpers_module() -> str:
     """Exports `HELPERS` and `fetch_for_python`. They suit every geometry."""
     f = Function("void @fetch_for_python(ptr %base, i32 %pc, i32 %size)")
-    fetch(f, "%pc", "%size", f.at(at.SPARE_ROW), f.get(control("cycles")))
+    fetch(f, "%pc", "%size", f.at(at.ROWS), f.get(control("cycles")))
     f.end("ret void")
     return _fetch() + _fetch_line() + _serve() + f.text()
 
@@ -253,9 +269,7 @@ def _fetch() -> str:
     f.add_to(control("event_cycles"), waited)
     f.add_to(field("fetch_wait"), waited)
     _note(f, records.FETCH_MISSES, missed)
-    for row in _rows(f, "%pc", "%row"):
-        f.add_to(counter(Wait.FETCH_CYCLES), waited, row)
-        f.add_to(counter(Wait.FETCH_MISSES), missed, row)
+    _count(f, "%row", (Wait.FETCH_CYCLES, waited), (Wait.FETCH_MISSES, missed))
     f.end("ret void")
     return f.text()
 
@@ -265,12 +279,7 @@ def _serve() -> str:
     parameters = "ptr %base, i32 %pc, ptr %slot, i32 %address, i32 %size, i1 %is_store"
     f = Function(f"preserve_mostcc void @serve({parameters})")
     row, bursts = row_of(f, "%slot"), f.variable("i64", 0)
-
-    def count(*amounts: tuple[Wait, Term]) -> None:
-        for counters in _rows(f, "%pc", row):
-            for wait, amount in amounts:
-                f.add_to(counter(wait), amount, counters)
-
+    count = partial(_count, f, row)
     with f.loop(*_units(f, f.wide("%address"), f.wide("%size"), 2)) as word:
         address = f.let(f"shl i64 {word}, 2")
         page = f.element(layout.PERMISSIONS, f.let(f"lshr i64 {address}, {PAGE_BITS}"), 1)
@@ -281,7 +290,7 @@ def _serve() -> str:
         span = _span_at(f, "data", address)
         waits = _if_main(f, place, f.get(at.SPAN_WAIT_STATES, span))
         is_flash = _if_main(f, place, f.get(at.SPAN_IS_FLASH, span))
-        is_cached = _is_cached(f, place, waits)
+        in_flash, is_cached = f.has_bits("i64", is_flash, 1), _is_cached(f, place, waits)
         line = f.let(f"lshr i64 {address}, {f.get(field('data_line_bits'))}")
         cell = _line_cell(f, "data", line)
         is_hit = f.has_bits("i8", f.load("i8", cell), at.CACHED)
@@ -296,12 +305,11 @@ def _serve() -> str:
             is_off_chip = f.let(f"icmp eq i64 {place}, {Place.OFF_CHIP}")
             cycles = _fill(f, line, waits, is_off_chip)
             _note(f, records.DATA_MISSES, 1)
-            count(
-                (Wait.DATA_MISSES, 1),
-                (Wait.MISS_CYCLES, cycles),
-                (Wait.FLASH_FILLS, is_flash),
-                (Wait.OFF_CHIP_FILLS, f.wide(is_off_chip, "i1")),
-            )
+            count((Wait.DATA_MISSES, 1), (Wait.MISS_CYCLES, cycles))
+            with f.when(in_flash, None):
+                count((Wait.FLASH_FILLS, 1))
+            with f.when(is_off_chip, None):
+                count((Wait.OFF_CHIP_FILLS, 1))
         with f.when(f.let(f"xor i1 {uses_cache}, true"), None):
             looks_up = f.wide(is_cached, "i1")  # a store, which reads the tags in its first cycle
             cycles = _extreme(f, "umax", waits, looks_up)
@@ -309,10 +317,11 @@ def _serve() -> str:
             _flag(f, records.CACHED_STORE, looks_up)
             count(
                 (Wait.DATA_CYCLES, cycles),
-                (Wait.FLASH_ACCESSES, is_flash),
                 (Wait.CACHED_STORES, looks_up),
                 (Wait.STORE_HITS, hits),
             )
+            with f.when(in_flash, None):
+                count((Wait.FLASH_ACCESSES, 1))
             with f.when(f.let(f"icmp ne i64 {place}, {Place.MAIN}"), None):
                 runtime.count_elsewhere(f, "%slot", place, address, 0)
                 _increase(f, bursts, f.get(control("bursts")))
@@ -367,7 +376,7 @@ def _insert(f: Function, side: str, line: str) -> None:
     entries = _set_of(f, side, line)
     way = f.wide(f.load("i32", entries))
     _replace(f, side, entries, way, f.let(f"trunc i64 {f.let(f'add i64 {line}, 1')} to i32"))
-    f.store("i8", at.CACHED, _line_cell(f, side, line))
+    _mark_cached(f, side, line, at.CACHED)
     last_way = f.let(f"sub i64 {f.get(field(f'{side}_ways'))}, 1")
     following = f.let(f"and i64 {f.let(f'add i64 {way}, 1')}, {last_way}")
     f.store("i32", f.let(f"trunc i64 {following} to i32"), entries)
@@ -377,8 +386,14 @@ def _replace(f: Function, side: str, entries: str, way: Term, entry: Term) -> No
     cell = f.at(at.ENTRY_SIZE, f.let(f"getelementptr i32, ptr {entries}, i64 {way}"))
     evicted = f.wide(f.load("i32", cell))
     with f.when(f.let(f"icmp ne i64 {evicted}, 0"), None):
-        f.store("i8", 0, _line_cell(f, side, f.let(f"sub i64 {evicted}, 1")))
+        _mark_cached(f, side, f.let(f"sub i64 {evicted}, 1"), 0)
     f.store("i32", entry, cell)
+
+
+def _mark_cached(f: Function, side: str, line: str, bit: int) -> None:
+    cell = _line_cell(f, side, line)
+    learned = f.let(f"and i8 {f.load('i8', cell)}, {at.USUAL}") if side == "data" else 0
+    f.store("i8", f.let(f"or i8 {learned}, {bit}"), cell)
 
 
 def _set_of(f: Function, side: str, line: str) -> str:
@@ -395,12 +410,15 @@ def _is_cached(f: Function, place: str, waits: str) -> str:
     return f.let(f"and i1 {is_served}, {has_cache}")
 
 
-def _rows(f: Function, pc: Term, row: str) -> Iterator[str]:
-    """An instruction's counters, and if calls are tracked, the current context's copy of them."""
-    yield row
+def _count(f: Function, row: str, *amounts: tuple[Wait, Term]) -> None:
+    """For the instruction at `%pc`, and if calls are tracked, for the current context too."""
+    for wait, amount in amounts:
+        f.add_to(counter(wait), amount, row)
     with f.when(call_code.is_tracking(f)):
-        size = call_layout.ROW_HEADER + at.ROW_SIZE
-        yield f.at(call_layout.ROW_HEADER, call_code.row_at(f, pc, call_layout.WAITS, size))
+        size = call_layout.ROW_HEADER + len(Wait) * at.COUNTER_SIZE
+        copy = f.at(call_layout.ROW_HEADER, call_code.row_at(f, "%pc", call_layout.WAITS, size))
+        for wait, amount in amounts:
+            f.add_to(Field(at.COUNTER_SIZE * wait, "i64"), amount, copy)
 
 
 def _note(f: Function, unit: int, times: Term) -> None:

@@ -17,8 +17,9 @@ from rvhd.isa.csrs import CSRS, IS_INTERRUPT, cause_text
 from rvhd.isa.sizes import word_text
 from rvhd.simulator import records
 from rvhd.simulator.machine import Machine
+from rvhd.simulator.trace.waiting import add_waits
 from rvhd.system.fetching import spared_fetches
-from rvhd.system.tally import WORD_BURSTS, WORD_ROW, Events, Place, Wait
+from rvhd.system.tally import WORD_BURSTS, WORD_ROW, Events
 from rvhd.system.timing import stream_row
 from rvhd.text import printable
 
@@ -86,7 +87,7 @@ class Line:
                 row[WORD_BURSTS], row[places] = bursts, access.words + events.crossings
                 events.elsewhere = tuple(row)
             if machine.waits:
-                self._add_waits(known)
+                add_waits(events, instruction, known, self._pricing)
             if flags & records.DEVICE:
                 events.device_accesses = 1
                 events.device_wait = self.cycles - self._pricing.cycles(instruction, events)
@@ -98,45 +99,7 @@ class Line:
             site = self.pc, self._instruction
             self.events.spared_fetches = spared_fetches(*site, self.events, machine.memory.word_at)
         if machine.waits and self.is_trap:
-            self._add_waits(known)
-
-    def _add_waits(self, known: Known) -> None:
-        """A record does not tell its data's cycles, but they are all that is left."""
-        events, flags, counts = self.events, known.flags, dict.fromkeys(Wait, 0)
-        fetch_misses, misses, hits = (
-            flags // unit % 4 for unit in (records.FETCH_MISSES, records.DATA_MISSES, records.HITS)
-        )
-        counts[Wait.FETCH_MISSES], counts[Wait.FETCH_CYCLES] = fetch_misses, known.fetch_wait
-        effects = self._instruction.effects if self._instruction and events.count else None
-        if effects and effects.access and not flags & records.DEVICE:
-            stores = 1 + events.crossings if flags & records.CACHED_STORE else 0
-            counts[Wait.CACHED_STORES], counts[Wait.STORE_HITS] = stores, min(hits, stores)
-            counts[Wait.LOAD_HITS], counts[Wait.DATA_MISSES] = max(hits - stores, 0), misses
-            direct = effects.access.words + events.crossings - counts[Wait.LOAD_HITS] - misses
-            if flags & records.FLASH:
-                counts[Wait.FLASH_FILLS], counts[Wait.FLASH_ACCESSES] = misses, direct
-            elif known.places == Place.OFF_CHIP:
-                counts[Wait.OFF_CHIP_FILLS] = misses
-            if events.elsewhere:
-                row = list(events.elsewhere)
-                row[known.places] = direct
-                events.elsewhere = tuple(row)
-        elif effects and effects.stream and flags & records.FLASH:
-            lines = events.lines_read(Place.MAIN, self._pricing.lanes)
-            counts[Wait.FLASH_ACCESSES] = lines // len(effects.stream.sources)
-        events.waits = tuple(counts.values())
-        if effects and (effects.access or effects.stream) and not flags & records.DEVICE:
-            left = self.cycles - self._pricing.cycles(self._instruction, events)
-            if misses:
-                stored = counts[Wait.CACHED_STORES] * self._store_wait(known)
-                counts[Wait.MISS_CYCLES], left = left - stored, stored
-            counts[Wait.DATA_CYCLES] = left
-            events.waits = tuple(counts.values())
-
-    def _store_wait(self, known: Known) -> int:
-        """Of an atomic instruction that has missed: the usual wait of its store."""
-        waits = self._machine.timing.hierarchy.data_wait_states
-        return max(waits, 1) if known.places == Place.MAIN else 1
+            add_waits(self.events, None, known, self._pricing)
 
     @property
     def text(self) -> str:
