@@ -129,7 +129,10 @@ class Design:
 
     def rtlil(self) -> str:
         core = self.build()
-        return rtlil.convert(core, name=TOP_MODULE, ports=[*core.ports.values()], emit_src=False)
+        text: str = rtlil.convert(
+            core, name=TOP_MODULE, ports=[*core.ports.values()], emit_src=False
+        )
+        return text
 
     def _cache_remarks(self) -> list[str]:
         caches = {"instruction": self.slow.instruction_cache, "data": self.slow.data_cache}

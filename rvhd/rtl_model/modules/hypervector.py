@@ -19,7 +19,6 @@ from rvhd.rtl_model.modules.generated.units import GeneratedUnits
 from rvhd.rtl_model.modules.hadamard import hadamard_lag
 from rvhd.rtl_model.modules.lane_array import SUM, Beat, LaneArray
 from rvhd.rtl_model.modules.logic import (
-    NEVER,
     any_of,
     delayed,
     extend,
@@ -27,7 +26,6 @@ from rvhd.rtl_model.modules.logic import (
     is_zero,
     one_hot,
     register,
-    replaced,
     wire,
 )
 from rvhd.rtl_model.modules.memory_switch import Request
@@ -156,16 +154,21 @@ class HypervectorUnit(Elaboratable):
             wire(m, "entries", Cat(self._state(quarter) for quarter in TABLE)),
         )
         m.submodules.lanes = lanes = LaneArray(controls, beat, self._latency, sequencer.computed)
-        fresh, users_finishing = self._place_users_lanes(m, controls, shape, sequencer)
-        fresh = wire(m, "fresh", lanes.line | fresh) if not is_zero(fresh) else lanes.line
+        users_lanes = self._place_users_lanes(m, controls, shape, sequencer)
+        fresh: Value = lanes.line
+        if users_lanes and not is_zero(users_lanes.line):
+            fresh = wire(m, "fresh", fresh | users_lanes.line)
         line = _gathered(m, controls, fresh, sequencer.computed, sequencer.out_position)
         kept = wire(m, "kept_bits", gate(started & controls[OUT], present_bits))
         m.d.comb += [out.write_data.eq(line & kept), out.write_mask.eq(present_bytes)]
 
         adding = delayed(m, "adding", sequencer.computed & ~controls[OUT], self._latency)
         summed = delayed(m, "summed", sequencer.all_computed & ~controls[OUT], self._latency)
-        finishing = summed | sequencer.all_computed & controls[OUT]
-        finishing = replaced(finishing, controls["generated"], users_finishing) | shape.fault
+        ends_later, ends_at_once = summed, controls[OUT]
+        if users_lanes:  # `all_computed` comes late, so it passes through no selector
+            ends_later = Mux(controls["generated"], users_lanes.has_waited, ends_later)
+            ends_at_once = Mux(controls["generated"], users_lanes.ends_at_once, ends_at_once)
+        finishing = ends_later | sequencer.all_computed & ends_at_once | shape.fault
         m.d.comb += self.busy.eq(decoded["stream"] & ~(started & finishing))
         # A matrix's rows take turns at the adder, each with its own state for an accumulator.
         matrix, row = controls["matrix"], sequencer.beat[:ROW_BITS]
@@ -187,15 +190,14 @@ class HypervectorUnit(Elaboratable):
 
     def _place_users_lanes(
         self, m: Module, controls: Controls, shape: StreamShape, sequencer: Sequencer
-    ) -> tuple[Value, Value]:
-        """Gives their line of results, and whether a user's stream is in its last cycle."""
+    ) -> generated.GeneratedLanes | None:
         if not self._row_sums:
-            return NEVER, NEVER
+            return None
         unit = self._operation, self._states, controls, shape, sequencer, self._latency
         lanes = generated.GeneratedLanes(self._row_sums, generated.Unit(*unit))
         m.submodules.users_lanes = lanes
         m.d.comb += self._users.sum.eq(lanes.sum)
-        return lanes.line, lanes.finishing
+        return lanes
 
     def _scalar(self, controls: Controls) -> Value:
         rs1, rs2, *_ = self._operation.sources

@@ -97,7 +97,9 @@ class GeneratedLanes(Elaboratable):
         if any(_stream(instruction).destination for instruction in row_sums):
             self.line = Signal(unit.sequencer.lanes, name="generated_line")
         self.sum = Signal(64, name="generated_sum")
-        self.finishing = Signal(name="generated_finishing")
+        #: The stream ends with its last beat, or else in the cycle in which it `has_waited`.
+        self.ends_at_once = Signal()
+        self.has_waited = Signal()
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -159,7 +161,7 @@ class GeneratedLanes(Elaboratable):
             m.d.sync += left.eq(wait)
         with m.Elif(left.any()):
             m.d.sync += left.eq(left - 1)
-        m.d.comb += self.finishing.eq(unit.sequencer.all_computed & (wait == 0) | (left == 1))
+        m.d.comb += [self.ends_at_once.eq(wait == 0), self.has_waited.eq(left == 1)]
 
 
 class _Lanes(Elaboratable):
