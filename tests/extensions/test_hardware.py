@@ -9,6 +9,7 @@ from device_programs import NAMES, interrupted_program
 from rvhd.assembler import assemble_text
 from rvhd.isa import Extension, load_isa
 from rvhd.rtl_model import Design, cosimulate, tailor
+from rvhd.rtl_model.gates.characterization import characterize
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Library
 from rvhd.simulator import Machine
@@ -69,6 +70,21 @@ def test_a_core_without_the_unit_has_all_but_the_streams(zoo):
     built = Design.of(load_system(lanes="none", isa=zoo)).isa
     missing = {i.mnemonic for i in zoo if i.is_user_defined} - built.by_mnemonic.keys()
     assert missing == {"v.distance", "v.offset"}
+
+
+@pytest.mark.slow
+def test_loads_branches_and_streams_are_priced_from_gates(tool, zoo):
+    tool("yosys")
+    if not OSU018.exists():
+        tool("qflow")
+    names = "lw.post", "loop", "v.distance"
+    source = "1: lw.post a0, 4(a1); add a2, a2, a0; v.distance a0, a1, a2; loop a3, 1b"
+    design = Design(lanes=32, isa=tailor(assemble_text(source, isa=zoo), zoo))
+    table = characterize(Circuit(design, Library(OSU018)), node_nm=180, effort=0.1)
+    assert all("declaration" in table.entries["instructions"][name] for name in names)
+    load, branch, stream = (table.rows[name] for name in names)
+    assert load.each + load.typical > 0 and branch.each + branch.typical > 0
+    assert stream.beat + stream.typical_beat > 0
 
 
 def test_latency_gives_a_slow_unit_more_cycles_to_settle(tool):
