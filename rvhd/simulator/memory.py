@@ -19,6 +19,7 @@ from rvhd.simulator import layout
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena
 from rvhd.simulator.stops import GuestFault
 from rvhd.system.devices import TITLES, Device
+from rvhd.system.hierarchy import LONGEST_LINE
 from rvhd.system.tally import Place
 from rvhd.text import memory_size
 
@@ -369,7 +370,15 @@ def flash_areas(program: Program) -> list[range]:
             areas.append(range(areas.pop().start if is_joined else address, address + size))
         if size:
             follows_flash = kind in ("code", "constant")
-    return without(_merged([*areas, *code_areas(program)]), SCRATCH)
+    # A cache's line is in flash only if all of it is, so the areas grow as far as variables allow.
+    whole_lines = (
+        range(area.start & -LONGEST_LINE, area.stop + LONGEST_LINE - 1 & -LONGEST_LINE)
+        for area in areas
+    )
+    variables = [
+        range(s.address, s.address + s.size) for s in program.sections if s.kind in ("data", "zero")
+    ]
+    return without(_merged([*whole_lines, *code_areas(program)]), [*SCRATCH, *variables])
 
 
 def data_areas(program: Program) -> list[range]:

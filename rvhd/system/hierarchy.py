@@ -40,7 +40,7 @@ class Cache:
         for name, least, most in (
             ("line", SHORTEST_LINE, LONGEST_LINE),
             ("ways", 1, MAX_WAYS),
-            ("size", 1, LARGEST_CACHE),
+            ("size", 2 * SHORTEST_LINE, LARGEST_CACHE),
         ):
             value = getattr(self, name)
             if type(value) is not int or value.bit_count() != 1 or not least <= value <= most:

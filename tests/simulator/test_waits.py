@@ -188,6 +188,12 @@ def test_flash_holds_the_constants_and_the_variables_stay_fast():
     assert flash.waiting.fetch_cycles == 3 * flash.instructions - 3
 
 
+def test_a_constant_shorter_than_a_line_is_in_flash():
+    source = "la t0, word; lw a0, (t0)\n.section .rodata\nword: .word 1"
+    assert report_of(source, flash=1, data_cache="64:16").waiting.data_miss_cycles == 4 * 2 + 1
+
+
+@pytest.mark.slow
 def test_a_measured_function_has_its_own_misses():
     whole = report_of(TABLES, system="cached").waiting_by("function")["constants"]
     assert whole == (2, 2 * 13, 7, 2, 2 * 13, 0)
