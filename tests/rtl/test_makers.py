@@ -74,3 +74,17 @@ def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pythondata_cpu_ibex", None)
     with pytest.raises(RvhdError, match=r"pip install 'rvhd\[cores\]'"):
         compare(assemble_text("nop"), core="ibex")
+
+
+@pytest.mark.slow
+def test_ibex_enters_and_leaves_user_mode(verilator):
+    source = """
+                la t0, handler; csrw mtvec, t0; la t0, user; csrw mepc, t0; mret
+        user:   csrr a0, mscratch; mret; ecall
+                .balign 256
+        handler: csrr a1, mstatus; csrr t0, mcause; li t1, 8; beq t0, t1, 1f
+                csrr t0, mepc; addi t0, t0, 4; csrw mepc, t0; mret
+        1:      ret"""
+    comparison = compare(assemble_text(source), core="ibex")
+    assert comparison.matches, comparison.summary()
+    assert (comparison.traps, comparison.outcome.reason) == (3, "exit")
