@@ -16,6 +16,7 @@ from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, XHD, InstructionSet
 from rvhd.program import Program
 from rvhd.rtl_model import ports
 from rvhd.rtl_model.makers.design import MakerDesign
+from rvhd.rtl_model.makers.sources import SOURCES
 from rvhd.rtl_model.modules.core import Core
 from rvhd.rtl_model.modules.pipeline import PipelinedCore
 from rvhd.rtl_model.modules.single import SingleCycleCore
@@ -57,6 +58,11 @@ class Design:
     slow: SlowMemories = field(default_factory=SlowMemories)
 
     def __post_init__(self) -> None:
+        if self.core in SOURCES:
+            raise RvhdError(
+                f"rvhd does not write the RTL of {self.core}; its makers' is in the package "
+                f"{SOURCES[self.core].package}"
+            )
         if self.core not in CORES:
             raise RvhdError(f"there is RTL for the cores {' and '.join(CORES)}, not '{self.core}'")
         if any(self.slow) and not self.core_class.MEMORY_LATENCY:
