@@ -35,7 +35,8 @@ class TableOptions(options.Group):
     baseline_column: str | None = option(
         "--over",
         metavar="COLUMN",
-        help="The baseline of the ratios, by name or number.  [default: the first]",
+        help="The baseline of the ratios, by name or number; or own, for each --suggested "
+        "column over its system.  [default: the first]",
     )
     one_at_a_time: bool = option(
         "--one-at-a-time",
@@ -118,7 +119,7 @@ def command(
         results = tabulate(
             paths,
             columns,
-            baseline=baseline_among(list(columns), table.baseline_column),
+            baseline=baseline_among(columns, table.baseline_column),
             measure=measure[0] if measure else None,
             arguments=guest.arguments,
             folder=guest.folder,
@@ -183,7 +184,7 @@ def _two_sides(
         Setup(program, system=system, energy=side.energy, measure=function)
         for program, system, side, function in zip(programs, systems, sides, functions, strict=True)
     )
-    inputs = [path for each in (*programs, *systems) for path in each.inputs]
+    inputs = [*a.program.inputs, *b.program.inputs, *systems[0].inputs, *systems[1].inputs]
     with outputs.opened(*inputs) as files:
         comparison = compare(
             a, b, arguments=guest.arguments, folder=guest.folder, max_instructions=max_instructions

@@ -28,6 +28,7 @@ _STYLE = {
     "lines.markersize": 4,
     "savefig.dpi": 110,
     "text.parse_math": False,  # a file's name may hold dollar signs
+    "pdf.fonttype": 42,  # TrueType; publishers refuse Type 3
     "svg.hashsalt": "rvhd",
 }
 _LONGEST_NAME = 70

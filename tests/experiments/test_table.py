@@ -85,7 +85,8 @@ def test_cells_are_single_runs_and_means_are_geometric():
 )
 def test_lists_make_the_columns(words, columns):
     results = json.loads(compare(f"short.s {words} --over 2 --json -").stdout)
-    assert (results["format"], results["systems"], results["baseline"]) == (1, columns, columns[1])
+    assert (results["format"], results["systems"]) == (1, columns)
+    assert results["baselines"] == dict.fromkeys(columns, columns[1])
 
 
 def test_a_cell_that_differs_or_fails_is_in_no_mean():
@@ -215,9 +216,28 @@ def test_no_input_is_replaced():
     assert Path("part.txt").read_text() == "nop" and not Path("t.csv").exists()
 
 
+def test_each_program_may_have_its_own_instructions_and_each_system_its_own_baseline():
+    for name, count in (("short", 2), ("long", 50)):
+        Path("sets", name).mkdir(parents=True)
+        Path("sets", name, "extension.py").write_text(EXTENSION.format(area=100 * count, step=2))
+        Path("sets", name, f"{name}.s").write_text(
+            LOOP.format(count).replace("addi t0, t0, -1", "less t0, t0")
+        )
+    words = "short.s long.s --core pipeline,single --suggested sets --over own --show cycles,area"
+    assert "costs as stated: less" in compare(words + " -o t.csv").stdout
+    rows = {(row["program"], row["system"]): row for row in rows_of("t.csv")}
+    before, after = rows["long", "single"], rows["long", "single + sets"]
+    assert float(after["cycles_ratio"]) == 103 / 53 and after["baseline"] == "single"
+    assert float(after["area_um2"]) - float(before["area_um2"]) == pytest.approx(5000)
+
+
 @pytest.mark.slow
 def test_suggested_programs_stand_beside_their_originals():
-    shutil.copy(ROOT / "examples/random/baseline.s", "dice.s")
+    mixing = "1: slli t1, t2, 13\nxor t2, t2, t1\nadd t2, t2, t0\n"
+    printing = "mv a0, t2\nli a7, 1\necall\nli a0, 0\nli a7, 93\necall"
+    Path("dice.s").write_text(
+        LOOP.format(500).replace("1: ", mixing).replace("li a0, 0\nret", printing)
+    )
     assert CliRunner().invoke(main, ["suggest", "dice.s", "-o", "faster"]).exit_code == 0
     (promised,) = json.loads(Path("faster/report.json").read_text())["programs"]
     results = json.loads(compare("dice.s --suggested faster --json -").stdout)
@@ -236,7 +256,7 @@ def test_processes_build_c_for_each_system_and_resume(tool):
     tool("riscv64-unknown-elf-gcc")
     Path("seed.h").write_text("#define SEED 77")
     Path("ones.c").write_text(
-        '#include "seed.h"\nvolatile int x = SEED;\nint main() { return !__builtin_popcount(x); }'
+        '#include "seed.h"\nvolatile int x = SEED;\nint main() { return __builtin_popcount(x); }'
     )
 
     def run(hash_seed):
@@ -256,5 +276,5 @@ def test_processes_build_c_for_each_system_and_resume(tool):
     assert "3 cells, 3 new" in run("1")
     assert float(rows_of("t.csv")[2]["cycles_ratio"]) > 1
     assert "3 cells, 0 new" in run("2")
-    Path("seed.h").write_text("#define SEED 78")
+    Path("seed.h").write_text("#define SEED 79")
     assert "3 cells, 3 new" in run("1")

@@ -38,7 +38,7 @@ def columns_of(
     axes = {name: _labelled(name, given) for name, given in hardware.given.items() if given}
     named = [name for name, axis in axes.items() if len(axis) > 1] or list(axes)
     folders = list(dict.fromkeys(map(str, suggested)))
-    columns = {}
+    columns: dict[str, Column] = {}
     for places in _combinations([len(axis) for axis in axes.values()], one_at_a_time):
         chosen = {name: axes[name][place] for name, place in zip(axes, places, strict=True)}
         shown = named
@@ -57,10 +57,17 @@ def columns_of(
     return columns
 
 
-def baseline_among(names: Sequence[str], wanted: str | None) -> str | None:
-    """By its name or by its number."""
-    numbers = {str(number): name for number, name in enumerate(names, 1)}
-    return wanted if wanted is None or wanted in names else numbers.get(wanted, wanted)
+def baseline_among(columns: "dict[str, Column]", wanted: str | None) -> str | dict[str, str] | None:
+    """By name or number; or, for each column with suggested instructions, its own system."""
+    if wanted is None or wanted in columns:
+        return wanted
+    if wanted != "own":
+        return {str(number): name for number, name in enumerate(columns, 1)}.get(wanted, wanted)
+    baselines, original = {}, ""
+    for name, column in columns.items():
+        original = original if column.suggested else name
+        baselines[name] = original
+    return baselines
 
 
 def _labelled(option: str, given: Sequence[Given]) -> list[Given]:

@@ -57,7 +57,7 @@ def _draw(axes: Axes, layout: Layout, section: Section) -> None:
                 heights.append(height)
             # A bar is labelled if it is missing or a mean, and always with its marks.
             is_told = not height or program is None
-            if not layout.is_absolute and system == table.baseline and height:
+            if not layout.is_absolute and system == table.baselines[system] and height:
                 is_told = False
             if label := _label(entry if is_told else entry._replace(text="")):
                 axes.annotate(

@@ -28,11 +28,10 @@ _LATEX = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     '"': r'\texttt{"}',
-    "'": r"\textquotesingle{}",
-    "`": r"\textasciigrave{}",
-    "µ": r"\textmu{}",
+    "`": r"\`{}",
+    "µ": r"$\mu$",
     "²": r"\textsuperscript{2}",
-    "·": r"\textperiodcentered{}",
+    "·": r"$\cdot$",
     "ß": r"\ss{}",
 }
 _LATEX_ACCENTS = dict(
@@ -74,17 +73,17 @@ def csv_text(layout: Layout) -> str:
     writer.writerow(["program", "system", *names, "baseline", "status", "notes", "format"])
     for program in [*results.programs, None]:
         for system in results.systems:
-            numbers, notes = [], list(layout.remarks)
+            baseline, numbers, notes = results.baselines[system], [], list(layout.remarks)
             for measure in layout.measures:
                 numbers.append(results.figure(program, system, measure))
                 numbers.append(results.ratio(program, system, measure))
                 notes += map(str, layout.caveats(program, system, measure))
-                if system != results.baseline and numbers[-1]:
-                    inherited = layout.caveats(program, results.baseline, measure)
+                if system != baseline and numbers[-1]:
+                    inherited = layout.caveats(program, baseline, measure)
                     notes += [f"baseline: {c}" for c in inherited if str(c) not in notes]
             status = "mean" if program is None else results.cells[program, system].status
             place = map(as_text, [MEAN if program is None else program, system])
-            said = map(as_text, [results.baseline, status, "; ".join(dict.fromkeys(notes))])
+            said = map(as_text, [baseline, status, "; ".join(dict.fromkeys(notes))])
             writer.writerow([*place, *numbers, *said, CSV_FORMAT])
     return text.getvalue().removesuffix("\n")
 

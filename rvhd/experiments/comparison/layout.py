@@ -66,7 +66,7 @@ class Layout:
         self.measures = [show] if isinstance(show, str) else list(dict.fromkeys(show))
         for measure in self.measures or [""]:
             key_of(measure)
-        self.is_absolute = absolute or len(table.systems) == 1
+        self.is_absolute = absolute or all(own == base for own, base in table.baselines.items())
         #: Each note's text, in the order of their letters, and the names that follow it.
         self._names: dict[str, set[str]] = {}
         self._units = {measure: self._unit(measure) for measure in self.measures}
@@ -85,8 +85,14 @@ class Layout:
         """How to read the ratios, if there are any."""
         if self.is_absolute:
             return ""
-        baseline = printable(self.table.baseline)
-        return f"Ratios are the baseline ({baseline}) over each system, so above 1 is better."
+        pairs = [(own, base) for own, base in self.table.baselines.items() if own != base]
+        if len(baselines := set(self.table.baselines.values())) == 1:
+            named = baselines.pop()
+        else:
+            named = "; ".join(f"{base} for {own}" for own, base in pairs)
+        return printable(
+            f"Ratios are the baseline ({named}) over each system, so above 1 is better."
+        )
 
     @property
     def remarks(self) -> list[str]:
@@ -152,7 +158,7 @@ class Layout:
         table = self.table
         if (figure := table.figure(program, system, measure)) is None:
             return "-" if program is None else table.cells[program, system].status
-        if self.is_absolute or system == table.baseline:
+        if self.is_absolute or system == table.baselines[system]:
             return (
                 _digits(figure / self._units[measure][1], 4)
                 if MEASURES[measure].units

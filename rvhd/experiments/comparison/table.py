@@ -38,7 +38,8 @@ class Table:
     systems: list[str]
     #: By the program's name and the system's.
     cells: dict[tuple[str, str], Cell]
-    baseline: str
+    #: For each system, the one that its ratios are over.
+    baselines: dict[str, str]
     #: The function that the figures cover, if not the whole run.
     function: str | None
     ignores_output: bool
@@ -75,7 +76,9 @@ class Table:
         return geometric_mean(figures) if all(figures) else 0.0
 
     def ratio(self, program: str | None, system: str, measure: str = "cycles") -> float | None:
-        base, own = (self.figure(program, name, measure) for name in (self.baseline, system))
+        base, own = (
+            self.figure(program, name, measure) for name in (self.baselines[system], system)
+        )
         return base / own if base and own else None
 
     def mean(self, system: str, measure: str = "cycles") -> float | None:
@@ -105,7 +108,7 @@ class Table:
             "format": JSON_FORMAT,
             "programs": self.programs,
             "systems": self.systems,
-            "baseline": self.baseline,
+            "baselines": self.baselines,
             "measured": self.function,
             "ignores_output": self.ignores_output,
             "averaged_programs": self.averaged_programs,

@@ -40,7 +40,7 @@ def tabulate(
     programs: Sequence[Paths] | Mapping[str, Paths],
     systems: Sequence[str | Path] | Mapping[str, Column | System | str | Path],
     *,
-    baseline: str | None = None,
+    baseline: str | Mapping[str, str] | None = None,
     measure: str | None = None,
     stdin: bytes | BinaryIO | None = None,
     arguments: Iterable[str] = (),
@@ -55,16 +55,15 @@ def tabulate(
 ) -> Table:
     """Every program on every system. Finished runs are kept in `runs`, and not repeated.
 
-    `source` are the keywords of `load_program`. `stdin` is by default the process's own.
+    `baseline` names one column for all, or maps columns to theirs. `source` are the keywords of
+    `load_program`. `stdin` is by default the process's own.
     """
     rows, columns = named_rows(programs), _named_columns(systems)
     if not 0 < len(rows) * len(columns) <= MAX_CELLS:
         raise RvhdError(
             f"a table needs a program and a system, and has at most {MAX_CELLS:,} cells"
         )
-    baseline = next(iter(columns)) if baseline is None else baseline
-    if baseline not in columns:
-        raise RvhdError(f"the baseline '{baseline}' is no column; choose {', '.join(columns)}")
+    baselines = _baselines(list(columns), baseline)
     files = None if folder is None else read_folder(Path(folder), without=Path(runs))
     options = RunOptions(measure, tuple(arguments), max_instructions, energy)
     builder, workers = Builder(**source), workers or Workers()
@@ -90,19 +89,20 @@ def tabulate(
 
     cells = {}
     for row in rows:
-        finished = [name for name in (baseline, *columns) if isinstance(results[row, name], dict)]
+        in_order = [*baselines.values(), *columns]
+        reference = next((c for c in in_order if isinstance(results[row, c], dict)), "")
         for column in columns:
             result = results[row, column]
             if isinstance(result, RvhdError):
                 cells[row, column] = Cell("failed", str(result))
                 continue
             cell = _cell(result, caveats[row, column])
-            if how := _difference(result, results[row, finished[0]], ignore_output):
-                cell = replace(cell, status="differs", problem=f"unlike on {finished[0]}, {how}")
+            if how := _difference(result, results[row, reference], ignore_output):
+                cell = replace(cell, status="differs", problem=f"unlike on {reference}, {how}")
             cells[row, column] = cell
     inputs = [*builder.inputs, "/dev/stdin"]
     return Table(
-        list(rows), list(columns), cells, baseline, measure, ignore_output, inputs, len(new)
+        list(rows), list(columns), cells, baselines, measure, ignore_output, inputs, len(new)
     )
 
 
@@ -115,6 +115,15 @@ def _named_columns(
         given = list(dict.fromkeys(map(str, systems)))
         systems = dict(zip(short_names(given), given, strict=True))
     return {name: s if isinstance(s, Column) else Column(s) for name, s in systems.items()}
+
+
+def _baselines(columns: list[str], given: str | Mapping[str, str] | None) -> dict[str, str]:
+    if not isinstance(given, Mapping):
+        given = dict.fromkeys(columns, columns[0] if given is None else given)
+    for name in (*given, *given.values()):
+        if name not in columns:
+            raise RvhdError(f"no column is named '{name}'; choose {', '.join(columns)}")
+    return {column: given.get(column, column) for column in columns}
 
 
 def _compile_ahead(
