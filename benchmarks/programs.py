@@ -52,21 +52,21 @@ WORKLOADS = {
 def executable(workload: Workload, calls: Calls = "linux", stripped: bool = False) -> Path:
     """An ELF file that takes its number of rounds as an argument, and prints a checksum."""
     source = workload.folder / f"{workload.name}.c"
-    code = _made(f"{workload.name}.o", [*_COMPILE, f"-march={workload.march}", "-c", str(source)])
+    code = made(f"{workload.name}.o", [*_COMPILE, f"-march={workload.march}", "-c", str(source)])
     command = [*_COMPILE, f"-march={workload.march.partition('_')[0]}"]
     command += ["-nostartfiles", f"-T{SUPPORT / 'layout.ld'}"]
     command += [str(code), str(SUPPORT / "runtime.c"), "-lm", f"-DROUNDS={workload.rounds}"]
     base = 0x80000000 if calls == "tohost" else 0x10000
     command += [f"-Wl,--defsym=__base={base:#x}", *["-DTOHOST"] * (calls == "tohost")]
-    return _made(f"{workload.name}.elf", command + ["-s"] * stripped)
+    return made(f"{workload.name}.elf", command + ["-s"] * stripped)
 
 
 def compiler_output(doubled: bool) -> Path:
     """The flat workload as assembly: some 55,000 lines, or twice as many."""
-    return _made("flat.s", [*_COMPILE, *["-DDOUBLED"] * doubled, "-S", str(SOURCES / "flat.c")])
+    return made("flat.s", [*_COMPILE, *["-DDOUBLED"] * doubled, "-S", str(SOURCES / "flat.c")])
 
 
-def _made(name: str, command: list[str]) -> Path:
+def made(name: str, command: list[str]) -> Path:
     """The output of a command, kept for as long as the command and its inputs stay the same."""
     digest = hashlib.sha256(repr(command).encode())
     for source in [*sorted(SUPPORT.iterdir()), *(Path(w) for w in command if w.endswith(".c"))]:

@@ -279,8 +279,9 @@ class ControlFlow:
         instruction = decoded.instruction
         if self.catches_exceptions and flow_of(decoded) == "call":
             return True
-        if instruction.effects.system == "ebreak":  # semihosting wants its neighbours in one page
-            return True
+        around = (self.code.get(pc + offset) for offset in (-BASE_SIZE, 0, BASE_SIZE))
+        if any(d and d.instruction.mnemonic == "ebreak" for d in around) and not decoded.writes:
+            return True  # semihosting knows its three instructions by their standing together
         if instruction.is_user_defined and shape_of(instruction).flow != "branch":
             return any(n.op == "pc" for root in instruction.effects.roots() for n in root.walk())
         return False

@@ -1,6 +1,5 @@
 """Chooses which matches to use in one region, given the instructions that exist."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from rvhd.suggest.candidates import Candidate
@@ -33,10 +32,20 @@ class Coverer:
         self._effects = {
             number for number, node in region.nodes.items() if node.accesses or not node.register
         }
+        self._selections = [number for number, node in region.nodes.items() if not node.decoded]
         #: With no new instruction.
         self.plain_cost = self.cover([]).cost
 
-    def cover(self, uses: Iterable[Use]) -> Cover:
+    def cover(self, uses: list[Use]) -> Cover:
+        """A fork that no instruction replaces will stay a branch, so no pattern may span it."""
+        while True:
+            cover = self._cover(uses)
+            kept = [n for n in self._selections if n in cover.steps and not cover.steps[n]]
+            if not any(use and _spans(use.match, kept) for use in cover.steps.values()):
+                return cover
+            uses = [use for use in uses if not _spans(use.match, kept)]
+
+    def _cover(self, uses: list[Use]) -> Cover:
         """Forwards, find the most that each cone can save. Backwards, take what is needed."""
         nodes = self.region.nodes
         by_root: dict[int, list[Use]] = {}
@@ -89,3 +98,8 @@ class Coverer:
         if load and any(member in needed for member in inner if member >= load):
             return False
         return match.stepped not in taken and not steps.get(match.stepped or 0)
+
+
+def _spans(match: Match, selections: list[int]) -> bool:
+    first, last = min(match.members), max(match.members)
+    return any(first <= number < last for number in selections)

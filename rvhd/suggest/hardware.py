@@ -15,19 +15,20 @@ from rvhd.suggest.terms import COMPARISONS, MULTIPLICATIONS, SHIFTS, Term
 from rvhd.system import NO_UNIT
 from rvhd.system.cost_table import TECHNOLOGIES, shipped_table
 
-#: In µm², for one of each part or, where the name says so, for one bit.
+#: In µm², for one of each part or, where the name says so, for one bit. They are fitted, and then
+#: raised until no set of the fit came out too small.
 AREAS = {
-    "extension": 1500,
-    "read port": 15_900,
-    "write port": 22_000,
-    "instruction": 400,
-    "adder": 2250,
-    "shifter": 3300,
-    "carried word": 1500,
-    "borrowed multiplier": 3000,
-    "steered operand": 200,
-    "xor bit": 14,
-    "gate bit": 9,
+    "extension": 800,
+    "read port": 14_800,
+    "write port": 25_000,
+    "instruction": 100,
+    "adder": 2400,
+    "shifter": 2000,
+    "carried word": 400,
+    "borrowed multiplier": 2700,
+    "steered operand": 370,
+    "xor bit": 12,
+    "gate bit": 8,
     "adder bit": 50,
 }
 PORTS = ("read port", "write port")
@@ -40,7 +41,7 @@ _CONDITION = 4.4
 _ADDRESS = 7.7
 #: From an SRAM's output to a register: for loaded data, and for decoding any new instruction.
 _LOADED = 2.4
-_DECODING = 4.3
+_DECODING = 4.2
 #: A path may be this much longer than the clock: the model is no more exact.
 _TOLERANCE = 1.005
 

@@ -38,6 +38,8 @@ class Gain(NamedTuple):
     elf: bytes
     #: The regions that were left alone because the solver could not prove them.
     unproved: int
+    #: The share of its cycles in code that could not safely be moved.
+    fixed_share: float
 
     @property
     def name(self) -> str:
@@ -126,6 +128,7 @@ class Suggestion:
                     },
                     "ratios": {measure: gain.ratio(measure) for measure in ("cycles", "energy_pj")},
                     "unproved_regions": gain.unproved,
+                    "fixed_share": gain.fixed_share,
                     "cycles_by_line": gain.by_line,
                     "before": gain.before.to_json(),
                     "after": gain.after.to_json(),

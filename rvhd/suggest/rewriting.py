@@ -52,6 +52,9 @@ class Rewriter:
         executed = report.measurement.executed if report.measurement else report.tally
         flow = ControlFlow(self._program, report.isa, executed, run.jumps)
         liveness = Liveness(flow, any(name in self._elf for name in _COMPILERS))
+        fixed = (cost.cycles for pc, cost in report.by_address.items() if pc not in flow.movable)
+        #: The share of the cycles that are spent in code which must stay as it is.
+        self.fixed_share = sum(fixed) / (report.cycles or 1)
         self._each: dict[Instruction, float] = {}
         prices = Prices(
             {pc: cost.count for pc, cost in report.by_address.items()},

@@ -107,43 +107,52 @@ class Selector:
     def _greedy(
         self, budget: float, ports: set[str], thrift: float, barred: Sequence[Candidate]
     ) -> list[Candidate]:
-        hardware, chosen = self._hardware, list[Candidate]()
-        room = budget - hardware.area_of(Counter(ports))
-        if room <= 0:
-            return []
-
-        def worth(candidate: Candidate, gain: float) -> float:
-            added = added_areas[candidate.term]
-            words = (1 << candidate.variable_bits.bit_count()) / (1 << OPERAND_BITS)
-            return gain / (thrift * added / room + words / _ENCODINGS / 2 + 1 / MOST_INSTRUCTIONS)
-
-        allowed = [c for c in self._uses if hardware.logic(c.term).ports <= ports]
-        allowed = [c for c in allowed if c not in barred]
+        allowed = [c for c in self._uses if self._hardware.logic(c.term).ports <= ports]
+        allowed = [candidate for candidate in allowed if candidate not in barred]
         allowed = sorted(allowed, key=lambda c: -self._promise[c])[:_SHORTLIST]
-        gains = {candidate: self._promise[candidate] for candidate in allowed}
+        chosen: list[Candidate] = []
         # What a candidate saves mostly falls as others are taken, so stale figures serve as bounds.
-        for _ in range(2 * MOST_INSTRUCTIONS):
-            left = [c for c in allowed if gains[c] >= LEAST_GAIN and c not in chosen]
-            spent, added_areas = hardware.growth(
-                [c.term for c in chosen], ports, [c.term for c in left]
-            )
-            left = [c for c in left if spent + added_areas[c.term] <= budget]
-            queue = [(-worth(c, gains[c]), n, False) for n, c in enumerate(left)]
-            heapq.heapify(queue)
-            while queue and not queue[0][2]:
-                index = heapq.heappop(queue)[1]
-                candidate = left[index]
-                gains[candidate] = self._gain(candidate, chosen)
-                if gains[candidate] >= LEAST_GAIN:
-                    heapq.heappush(queue, (-worth(candidate, gains[candidate]), index, True))
-            if not queue or len(chosen) == MOST_INSTRUCTIONS:
-                break
-            best = left[queue[0][1]]
-            gains[best] = 0.0
-            if encodings([*chosen, best], self._isa):
-                chosen.append(best)
-                self._prune(chosen)
+        # It can rise, as when another replaces a fork in its way; a second pass catches that.
+        for _ in range(2):
+            gains = {c: self._promise[c] for c in allowed if c not in chosen}
+            while best := self._worthiest(gains, chosen, budget, ports, thrift):
+                del gains[best]
+                if encodings([*chosen, best], self._isa):
+                    chosen.append(best)
+                    self._prune(chosen)
         return chosen
+
+    def _worthiest(
+        self,
+        gains: dict[Candidate, float],
+        chosen: list[Candidate],
+        budget: float,
+        ports: set[str],
+        thrift: float,
+    ) -> Candidate | None:
+        """Of those that still fit. It brings as many of `gains` up to date as it must."""
+        left = [candidate for candidate, gain in gains.items() if gain >= LEAST_GAIN]
+        spent, added = self._hardware.growth(
+            [c.term for c in chosen], ports, (c.term for c in left)
+        )
+        left = [candidate for candidate in left if spent + added[candidate.term] <= budget]
+        room = budget - self._hardware.area_of(Counter(ports))
+
+        def worth(candidate: Candidate) -> float:
+            words = (1 << candidate.variable_bits.bit_count()) / (1 << OPERAND_BITS)
+            shares = thrift * added[candidate.term] / room + words / _ENCODINGS / 2
+            return gains[candidate] / (shares + 1 / MOST_INSTRUCTIONS)
+
+        queue = [(-worth(candidate), index, False) for index, candidate in enumerate(left)]
+        heapq.heapify(queue)
+        while queue and len(chosen) < MOST_INSTRUCTIONS:
+            _, index, is_fresh = heapq.heappop(queue)
+            if is_fresh:
+                return left[index]
+            gains[left[index]] = self._gain(left[index], chosen)
+            if gains[left[index]] >= LEAST_GAIN:
+                heapq.heappush(queue, (-worth(left[index]), index, True))
+        return None
 
     def _prune(self, chosen: list[Candidate]) -> None:
         """Drop those that the latest has made needless."""

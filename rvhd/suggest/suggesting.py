@@ -184,8 +184,8 @@ class _Search:
             for c, mnemonic in zip(chosen, self._mnemonics, strict=True)
         ]
         gains = [
-            Gain([run.report for run in runs], program.elf, program.unproved)
-            for runs, program in zip(stages, rewritten, strict=True)
+            Gain([run.report for run in runs], program.elf, program.unproved, rewriter.fixed_share)
+            for runs, program, rewriter in zip(stages, rewritten, self._rewriters, strict=True)
         ]
         slowed = self._hardware.slowed_clock_ns(self._baselines[0].report.pricing)
         header = c_header(each.instruction for each in instructions)

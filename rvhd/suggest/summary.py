@@ -13,13 +13,21 @@ if TYPE_CHECKING:
 
 _MOST_LINES = 8
 _MOST_CURVES = 7
+_NOTABLE_SHARE = 0.1
 
 
 def summarise(suggestion: Suggestion) -> str:
+    fixed = [
+        f"{printable(gain.name)} spends {gain.fixed_share:.0%} of its cycles in code that was left "
+        "alone, because the program computes with its address or reads it."
+        for gain in suggestion.programs
+        if gain.fixed_share > _NOTABLE_SHARE
+    ]
     if not suggestion.instructions:
-        return "No instruction within the area and the clock gains enough; nothing was rewritten."
+        nothing = "No instruction within the area and the clock gains enough; nothing was changed."
+        return "\n".join([nothing, *fixed])
     parts = [_instructions(suggestion), _lines(suggestion), _programs(suggestion)]
-    return "\n\n".join([*parts, "\n".join(_notes(suggestion))])
+    return "\n\n".join([*parts, "\n".join([*fixed, *_notes(suggestion)])])
 
 
 def _instructions(suggestion: Suggestion) -> str:

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from rvhd.errors import RvhdError
 from rvhd.isa.march import March, march_of, widened
-from rvhd.rtl_model import Design
+from rvhd.rtl_model.design import CORES, Design
 from rvhd.rtl_model.gates.characterization import characterize, table_text
 from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Library
+from rvhd.rtl_model.gates.maker_circuit import MakerCircuit
 from rvhd.rtl_model.gates.synthesis import yosys
 from rvhd.suggest.results import Suggestion
 from rvhd.system import System
@@ -26,11 +27,8 @@ class Gates:
         system: System,
         progress: Callable[[str, int, int], None],
     ) -> None:
-        if system.core.name not in ("single", "pipeline") or system.core.is_borrowing:
-            raise RvhdError(
-                f"instructions are built only into the cores single and pipeline, so "
-                f"{system.core.name} cannot be synthesised with them; leave out --liberty"
-            )
+        if system.core.is_borrowing:
+            raise RvhdError(f"there is no RTL to synthesise for {system.core.source}")
         yosys()
         self._library, self._progress = Library(*map(Path, liberty)), progress
 
@@ -41,7 +39,7 @@ class Gates:
         plain = max(systems, key=lambda system: system.lanes or 0)
         plain = replace(plain, isa=widened(plain.isa, march))
         extended = replace(plain, isa=widened(suggestion.programs[0].after.isa, march))
-        before = replace(plain, cost_table=self._table(plain))
+        before = replace(plain, cost_table=self._baseline_table(plain))
         after = replace(extended, cost_table=self._table(extended))
         programs = []
         for gain in suggestion.programs:
@@ -50,14 +48,24 @@ class Gates:
         return replace(suggestion, programs=programs, cost_table=table_text(after.table))
 
     def too_slow(self, suggestion: Suggestion) -> list[int]:
-        """If the clock has slowed, the indexes of the instructions with the longest delays."""
+        """If logic has slowed the clock, the indexes of the instructions with the longest delays.
+
+        A path from an SRAM does not count: decoding any new instruction lengthens that a little.
+        """
         if all(
-            gain.after.pricing.fastest_clock_ns <= gain.before.pricing.clock_ns * _CLOCK_TOLERANCE
+            gain.after.system.table.paths_ns[0] <= gain.before.pricing.clock_ns * _CLOCK_TOLERANCE
             for gain in suggestion.programs
         ):
             return []
         delays = [each.instruction.stated.delay_ns or 0.0 for each in suggestion.instructions]
         return [index for index, delay in enumerate(delays) if delay > 0.95 * max(delays)]
 
+    def _baseline_table(self, system: System) -> CostTable:
+        """The system's own serves if it was measured whole, from the same cells."""
+        is_same = system.table.entries.get("library_sha256") == self._library.digest
+        return system.table if is_same and not system.parts else self._table(system)
+
     def _table(self, system: System) -> CostTable:
-        return characterize(Circuit(Design.of(system), self._library, self._progress))
+        if system.core.rtl in CORES:
+            return characterize(Circuit(Design.of(system), self._library, self._progress))
+        return characterize(MakerCircuit(system, self._library, self._progress))

@@ -79,6 +79,9 @@ TRAPS = {
         jal mix; beqz s1, 1f; lw t2, 2f; add s2, s2, t2
     1:  slli t0, s0, 3
     2:  xor t0, t0, s2; srli t1, t0, 2; add s2, s2, t1""",
+    "a semihosting call": """
+        slli t0, s0, 3; xor t0, t0, s2; srli t1, t0, 2; add s2, s2, t1; li a0, 3; addi a1, sp, -4
+        slli zero, zero, 31; ebreak; srai zero, zero, 7""",
     "data after a call": """
         jal mix; beqz s1, 1f; jal skip; .word 0xfe0008e3
     1:  slli t0, s0, 3; xor t0, t0, s2; srli t1, t0, 2; add s2, s2, t1""",
