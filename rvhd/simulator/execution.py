@@ -27,9 +27,9 @@ from rvhd.simulator.host import Host
 from rvhd.simulator.layout import Arena, Exit
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.meter import Meter
+from rvhd.simulator.paths import follow_path
 from rvhd.simulator.stops import EndlessLoop, Halt, ProgramExit
-from rvhd.system.formulas import FEEDS, STRADDLES
-from rvhd.system.stalls import ALL_STALLS, Charge, Surroundings
+from rvhd.system.stalls import Surroundings
 from rvhd.system.tally import Events
 from rvhd.system.timing import ILLEGAL_CSR, INTERRUPT, SPLIT_FAULT, Timing
 
@@ -370,7 +370,9 @@ class Executor:
         except ProgramExit as exit:
             exit_code = exit.code
         if charge.path:
-            charge = self._on_path(decoded, charge, following)
+            code = Surroundings(self._engine.isa, self._memory.word_at)
+            rules = self._timing.path_rules
+            charge = follow_path(control, rules, decoded, charge, following, code)
         cycles = charge.cycles + sleep
         if self.observer:
             flags, status = (records.HOST_CALL, 0) if service else (0, self._csrs["mstatus"])
@@ -392,25 +394,6 @@ class Executor:
         if written := self._watchpoints.written:
             self._watchpoints.hit = written
             raise Watched
-
-    def _on_path(self, decoded: Decoded, charge: Charge, following: int) -> Charge:
-        """Does for an instruction that Python carries out what `engine.path_code` does."""
-        control, rules = self._control, self._timing.path_rules
-        situation = 0
-        if Surroundings(self._engine.isa, self._memory.word_at).straddles(following):
-            situation = STRADDLES
-        if control.noted_pc == control.pc | 1:
-            situation |= control.noted_stalls
-            situation |= FEEDS if control.noted_writes & decoded.reads else 0
-        candidates = charge.path & ALL_STALLS
-        applied = rules.applying(candidates, situation)
-        control.noted_pc = following | 1 if applied & rules.noted else 0
-        control.noted_stalls, control.noted_writes = applied & rules.noted, decoded.writes
-        stalls = charge.stalls & ~candidates | applied
-        changes = (
-            ((stalls >> n & 1) - (charge.stalls >> n & 1)) * cycles for n, _, cycles in rules.gated
-        )
-        return charge._replace(cycles=charge.cycles + sum(changes), stalls=stalls)
 
     def _watched_access(self, is_store: bool) -> None:
         """Stop for a watchpoint, or let the instruction through and act on what it wrote."""

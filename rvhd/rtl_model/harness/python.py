@@ -25,6 +25,7 @@ _LONGEST_VECTOR = 1 << 26
 
 
 class PythonHarness(Harness):
+    design: Design
     name = "Amaranth"
 
     def __init__(self, design: Design, vcd: Path | None = None) -> None:

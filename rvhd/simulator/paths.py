@@ -1,0 +1,31 @@
+"""Does for an instruction that Python carries out what `engine.path_code` does for the others."""
+
+from rvhd.isa import Decoded
+from rvhd.simulator.layout import Control
+from rvhd.system.formulas import FEEDS, STRADDLES
+from rvhd.system.stalls import ALL_STALLS, Charge, PathRules, Surroundings
+
+
+def follow_path(
+    control: Control,
+    rules: PathRules,
+    decoded: Decoded,
+    charge: Charge,
+    following: int,
+    code: Surroundings,
+) -> Charge:
+    """The charge in the present situation. It leaves a note for the instruction at `following`."""
+    situation = STRADDLES if code.straddles(following) else 0
+    if control.noted_pc == control.pc | 1:
+        situation |= control.noted_stalls
+        situation |= FEEDS if control.noted_writes & decoded.reads else 0
+    candidates = charge.path & ALL_STALLS
+    applied = rules.applying(candidates, situation)
+    control.noted_pc = following | 1 if applied & rules.noted else 0
+    control.noted_stalls, control.noted_writes = applied & rules.noted, decoded.writes
+    stalls = charge.stalls & ~candidates | applied
+    changes = (
+        ((stalls >> number & 1) - (charge.stalls >> number & 1)) * cycles
+        for number, _, cycles in rules.gated
+    )
+    return charge._replace(cycles=charge.cycles + sum(changes), stalls=stalls)
