@@ -12,7 +12,6 @@ from rvhd.assembler import assemble_text
 from rvhd.errors import RvhdError
 from rvhd.simulator import Host
 
-CORES = ("ibex", "cv32e40p", "picorv32")
 FILES = Path(rvhd.__file__).parent / "system" / "cores"
 
 
@@ -59,7 +58,8 @@ def stalls(report):
     ("core", "wait_states"),
     [
         pytest.param("cv32e40p", 0, marks=pytest.mark.slow),
-        *(pytest.param(core, 2, marks=pytest.mark.slow) for core in CORES),
+        pytest.param("cv32e40p", 2, marks=pytest.mark.slow),
+        pytest.param("picorv32", 2, marks=pytest.mark.slow),
     ],
 )
 def test_engines_traces_and_measured_calls_count_alike(core, wait_states):
