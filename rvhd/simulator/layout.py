@@ -60,6 +60,7 @@ class Control(ctypes.Structure):
             "noted_pc",  # one more than the address that a note is for; see `engine.path_code`
             "noted_stalls",
             "noted_writes",
+            "relayed_writes",  # those in the note that its writer had been left
             "address",
             "size",
             "last_jump",  # the latest indirect jump, to blame if it leads nowhere

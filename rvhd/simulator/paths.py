@@ -2,7 +2,7 @@
 
 from rvhd.isa import Decoded
 from rvhd.simulator.layout import Control
-from rvhd.system.formulas import FEEDS, STRADDLES
+from rvhd.system.formulas import FEEDS, RELAYS, STRADDLES
 from rvhd.system.stalls import ALL_STALLS, Charge, PathRules, Surroundings
 
 
@@ -16,13 +16,17 @@ def follow_path(
 ) -> Charge:
     """The charge in the present situation. It leaves a note for the instruction at `following`."""
     situation = STRADDLES if code.straddles(following) else 0
+    relayed = 0
     if control.noted_pc == control.pc | 1:
         situation |= control.noted_stalls
         situation |= FEEDS if control.noted_writes & decoded.reads else 0
+        situation |= RELAYS if control.relayed_writes & decoded.reads else 0
+        relayed = control.noted_writes
     candidates = charge.path & ALL_STALLS
     applied = rules.applying(candidates, situation)
     control.noted_pc = following | 1 if applied & rules.noted else 0
     control.noted_stalls, control.noted_writes = applied & rules.noted, decoded.writes
+    control.relayed_writes = relayed if applied & rules.relaying else 0
     stalls = charge.stalls & ~candidates | applied
     changes = (
         ((stalls >> number & 1) - (charge.stalls >> number & 1)) * cycles

@@ -22,6 +22,7 @@ Condition = Callable[[Any, Any, Any, Any, bool, bool], Any]
 #: A situation is what gates test: a bit for each stall of the previous instruction, and these.
 FEEDS = 1 << 16
 STRADDLES = 1 << 17
+RELAYS = 1 << 18
 
 _MAX_LENGTH = 2000
 _MAX_GATE_FACTS = 5
@@ -189,7 +190,7 @@ def _path_facts(formula: ast.expr) -> set[str]:
 
 def _gate(parts: list[ast.expr], stalls: tuple[str, ...]) -> Gate:
     bits = {cause.replace("-", "_"): 1 << number for number, cause in enumerate(stalls)}
-    bits["feeds"] = FEEDS
+    bits["feeds"], bits["relays"] = FEEDS, RELAYS
     for part in parts:
         _check_gate(part, bits)
     bits["straddles"] = STRADDLES

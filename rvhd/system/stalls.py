@@ -79,6 +79,11 @@ class PathRules(NamedTuple):
     def involved(self) -> int:
         return self.noted | sum(1 << number for number, _, _ in self.gated)
 
+    @property
+    def relaying(self) -> int:
+        """The noted rules that ask about the previous instruction, and so pass on what it wrote."""
+        return self.noted & sum(1 << n for n, gate, _ in self.gated if gate.mask & ~STRADDLES)
+
     def applying(self, candidates: int, situation: int) -> int:
         closed = sum(1 << number for number, gate, _ in self.gated if not gate.is_open(situation))
         return candidates & ~closed

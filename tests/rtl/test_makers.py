@@ -62,6 +62,15 @@ def test_a_measured_call_a_host_call_and_a_fault(verilator, core):
 
 
 @pytest.mark.slow
+def test_jumps_behind_loads_and_long_instructions_on_cv32e40p(verilator):
+    kinds = ("load", "split_load", "split_store", "div", "untaken", "jal", "jalr", "jalr")
+    comparison = compare(
+        assemble_text(hazard_program("cv32e40p", 11, 4000, kinds)), core="cv32e40p"
+    )
+    assert comparison.matches, comparison.summary()
+
+
+@pytest.mark.slow
 def test_a_wrong_rule_in_a_copy_is_found(verilator, tmp_path):
     copy = tmp_path / "copy.toml"
     copy.write_text((FILES / "picorv32.toml").read_text().replace("jalr = 6", "jalr = 5"))

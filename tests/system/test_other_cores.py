@@ -40,6 +40,7 @@ def cycles(source, core):
         ("cv32e40p", "sw ra, -4(sp); lw ra, -4(sp); nop; ret", [1, 1, 2, 2]),
         ("cv32e40p", "sw ra, -4(sp); j 1f; lw ra, -4(sp); 1: nop; ret", [1, 2, 1, 2]),
         ("cv32e40p", "mulh a0, a0, a0; j 1f; 1: lw a0, -7(sp); j 2f; 2: nop", [5, 1, 2, 1, 1]),
+        ("cv32e40p", "sw ra, -7(sp); lw ra, -7(sp); j 1f; 1: ret", [2, 2, 1, 3]),
         ("picorv32", ".option rvc; c.nop; mul a0, a0, a0; c.nop; rdcycle a0", [4, 6, 3, 4]),
     ],
 )

@@ -14,23 +14,25 @@ from rvhd.simulator.calls import call_code, call_layout
 from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered
 from rvhd.simulator.layout import PathRow, control
-from rvhd.system.formulas import FEEDS, STRADDLES, Gate
+from rvhd.system.formulas import FEEDS, RELAYS, STRADDLES, Gate
 from rvhd.system.stalls import ALL_STALLS, EITHER_WAY, MAX_GATED, MAX_STALLS, PathRules
 
 _NOTED_PC = Field(control("noted_pc").offset, "i32")
 _NOTED_STALLS = Field(control("noted_stalls").offset, "i32")
 _NOTED_WRITES = Field(control("noted_writes").offset, "i32")
+_RELAYED_WRITES = Field(control("relayed_writes").offset, "i32")
 
 
 def row_of(f: Function, slot: str) -> str:
     return f.at(layout.PATH_ROWS - layout.SLOTS, slot)
 
 
-def leave_note(f: Function, noted_pc: Term, stalls: Term, writes: Term) -> None:
+def leave_note(f: Function, noted_pc: Term, stalls: Term, writes: Term, relayed: Term = 0) -> None:
     """`noted_pc` is one more than the next instruction's address, or zero for no note."""
     f.set(_NOTED_PC, noted_pc)
     f.set(_NOTED_STALLS, stalls)
     f.set(_NOTED_WRITES, writes)
+    f.set(_RELAYED_WRITES, relayed)
 
 
 class PathCode:
@@ -75,10 +77,12 @@ class PathCode:
         if tested & STRADDLES:
             is_midword = "true" if straddling else f.has_bits("i32", onward, SHORT_SIZE)
         leaves_note = self._widest & rules.noted * EITHER_WAY
+        relayed: Term = 0
         if leaves_note:
             previous = self._previous(is_noted, tested)
+            relayed = self._select(is_noted, f.get(_NOTED_WRITES), 0)
         if leaves_note & rules.applying(ALL_STALLS, 0) * EITHER_WAY:
-            self._leave_note(assumed, onward)
+            self._leave_note(assumed, onward, relayed)
         if not tested:
             return
         odds = None if tested & STRADDLES and self._engine.isa.compressed else RARELY
@@ -90,7 +94,7 @@ class PathCode:
                 situation = f.let(f"or i32 {situation}, {straddles}")
             applied = self._correct(candidates, assumed, situation)
             if leaves_note:
-                self._leave_note(applied, onward)
+                self._leave_note(applied, onward, relayed)
             elif tested & ~STRADDLES:
                 f.set(_NOTED_PC, 0)
             if flip:
@@ -111,9 +115,10 @@ class PathCode:
             return 0
         f = self.f
         facts = f.get(_NOTED_STALLS)
-        if tested & FEEDS:
-            feeds = f.has_bits("i32", f.get(_NOTED_WRITES), self._registers(self._effects.reads))
-            facts = f.let(f"or i32 {facts}, {self._select(feeds, FEEDS, 0)}")
+        for fact, written in ((FEEDS, _NOTED_WRITES), (RELAYS, _RELAYED_WRITES)):
+            if tested & fact:
+                holds = f.has_bits("i32", f.get(written), self._registers(self._effects.reads))
+                facts = f.let(f"or i32 {facts}, {self._select(holds, fact, 0)}")
         return self._select(is_noted, facts, 0)
 
     def _correct(self, candidates: str, assumed: str, situation: Term) -> str:
@@ -147,12 +152,13 @@ class PathCode:
             size = call_layout.ROW_HEADER + PathRow.COUNTERS.size
             yield f.at(call_layout.ROW_HEADER, call_code.row_at(f, pc, call_layout.PATH, size))
 
-    def _leave_note(self, applied: str, onward: Term) -> None:
+    def _leave_note(self, applied: str, onward: Term, relayed: Term) -> None:
         f = self.f
         is_wanted = f.has_bits("i32", applied, self._rules.noted)
         noted_pc = self._select(is_wanted, f.let(f"or i32 {onward}, 1"), 0)
         stalls = f.let(f"and i32 {applied}, {self._rules.noted}")
-        leave_note(f, noted_pc, stalls, self._registers(self._effects.writes))
+        relayed = self._select(f.has_bits("i32", applied, self._rules.relaying), relayed, 0)
+        leave_note(f, noted_pc, stalls, self._registers(self._effects.writes), relayed)
 
     def _is_open(self, gate: Gate, situation: Term) -> str:
         f, is_open = self.f, "false"
