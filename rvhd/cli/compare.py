@@ -68,7 +68,7 @@ def command(
     hardware: Varied[HardwareOptions] = FOR_COMPARING,
     max_instructions: int | None = options.max_instructions(help="Stop each after N."),
     measure: tuple[str, ...] = options.measure(),
-    guest: options.Guest = group(without=["seed"]),
+    guest: options.Guest = group(without=["seed", "cwd"]),
     show_all: bool = option("--all", help="Show every function."),
     json_file: Path | None = options.json_file,
     table: TableOptions = group(),

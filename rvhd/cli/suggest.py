@@ -48,7 +48,7 @@ def command(
     max_instructions: int | None = options.max_instructions(
         help="Give up on a program that runs more than N."
     ),
-    guest: options.Guest = group(without=["seed"]),
+    guest: options.Guest = group(without=["seed", "cwd"]),
     source: options.Source = group(),
 ) -> None:
     """Find the instructions that speed programs up most, and rewrite the programs to use them.

@@ -2,6 +2,8 @@ import subprocess
 
 import pytest
 
+from rvhd.errors import RvhdError
+
 LIKE_QEMU = {
     "arguments": """
         show(argc), show((long)argv % 16), show((long)argv[argc]), CALL(64, 1, argv[2], 3);
@@ -15,6 +17,33 @@ LIKE_QEMU = {
         while ((n = CALL(63, 0, text, 4))) parts[3] = n, show(CALL(66, 1, parts, 3));
         show(CALL(64, 2, "oops", 4)), show(CALL(64, 1, 0, 0));
         show(CALL(64, 99, "x", 1)), show(CALL(63, 99, text, 1)), show(CALL(57, 99));
+    """,
+    "descriptors": """
+        char text[8], names[390];
+        int status[64];
+        long file = CALL(56, AT_FDCWD, "c", 01102, 0644), copy = CALL(23, file);
+        CALL(64, file, "abc", 3), CALL(64, copy, "def", 3), show(CALL(68, file, "X", 1, 1, 0));
+        CALL(64, copy, "g", 1), CALL(64, 1, text, CALL(67, file, text, 8, 0, 0));
+        show(CALL(46, file, 3, 0)), show(CALL(67, file, text, 8, 1, 0));
+        show(CALL(25, copy, 3) & 02003), show(CALL(25, file, 0, 40)), show(CALL(25, 99, 1));
+        show(CALL(25, file, 2, 1)), show(CALL(23, 99)), show(CALL(24, file, file, 0));
+        long out = CALL(23, 1);
+        CALL(24, file, 1, 0), CALL(64, 1, "hidden", 6), show(CALL(24, out, 1, 0));
+        show(CALL(291, file, "", 0x1000, 0x7ff, status)), show(status[10]), show(status[7] >> 12);
+        show(CALL(291, AT_FDCWD, "c", 0, 0x7ff, status)), show(status[10]);
+        show(CALL(291, AT_FDCWD, "none", 0, 0x7ff, status));
+        show(CALL(160, names)), CALL(64, 1, names, 6), CALL(64, 1, names + 260, 8);
+    """,
+    "program headers": """
+        long *entry = (long *)argv + argc + 1, *headers = 0, count = 0;
+        while (*entry++) {}
+        for (; entry[0]; entry += 2) {
+            if (entry[0] == 3) headers = (long *)entry[1];
+            if (entry[0] == 4) show(entry[1]);
+            if (entry[0] == 5) count = entry[1];
+        }
+        show((long)headers), show(count);
+        while (count--) show(headers[8 * count]), show(headers[8 * count + 2]);
     """,
     "heap": """
         char *start = (char *)CALL(214, 0), *end = (char *)CALL(214, start + 100000);
@@ -108,3 +137,30 @@ def test_faults_name_their_cause(body, message, linux, run):
 def test_abort_and_course_calls_from_c(linux, run):
     ran = run(linux("CALL(34, 255), CALL(1, -3), CALL(129, CALL(172), 6);"))
     assert (ran.status, ran.stdout) == (134, b"0x000000ff-3")
+
+
+def test_program_headers_that_no_segment_holds_are_on_the_stack(run):
+    source = """
+        .globl _start
+        _start: lw t0, 20(sp)  # after argc, argv[0], two null pointers and the first key
+        lw a0, 8(t0)
+        la t1, _start
+        sub a0, a0, t1
+        li a7, 93
+        ecall
+    """
+    assert run(source).status == 0
+
+
+def test_names_start_at_the_working_directory_and_stay_in_the_folder(linux, run, tmp_path):
+    (tmp_path / "box/tests").mkdir(parents=True)
+    (tmp_path / "box/input").touch()
+    (tmp_path / "secret").touch()
+    elf = linux("""
+        show(CALL(48, AT_FDCWD, "../input")), show(CALL(48, AT_FDCWD, "input"));
+        show(CALL(48, AT_FDCWD, "../../secret"));
+    """)
+    assert run(elf, folder=tmp_path / "box", cwd=tmp_path / "box/tests").stdout == b"0 -2 -13 "
+    for folder in (tmp_path / "box", None):
+        with pytest.raises(RvhdError, match="must lie in the folder"):
+            run(elf, folder=folder, cwd=tmp_path)

@@ -153,12 +153,18 @@ class Guest(Group):
         type=click.Path(exists=True, file_okay=False, path_type=Path),
         help="Let the program use the files in this folder. Otherwise it sees none.",
     )
+    cwd: Path | None = option(
+        "--cwd",
+        type=click.Path(exists=True, file_okay=False, path_type=Path),
+        help="Where the program's file names start, inside --folder.  [default: --folder]",
+    )
     seed: int = option("--seed", default=0, help="Seeds the program's random numbers.")
 
     def host(self, *more_arguments: str) -> "Host":
         from rvhd.simulator import Host
 
-        return Host(arguments=self.arguments + more_arguments, folder=self.folder, seed=self.seed)
+        arguments = self.arguments + more_arguments
+        return Host(arguments=arguments, folder=self.folder, seed=self.seed, cwd=self.cwd)
 
 
 def _as_limit(text: Any) -> int:

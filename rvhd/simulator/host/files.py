@@ -63,13 +63,22 @@ def _reported(method: Callable[_Arguments, _Result]) -> Callable[_Arguments, _Re
 
 
 class Files:
-    def __init__(self, console: Console, folder: str | Path | None) -> None:
-        if folder is not None and not os.path.isdir(folder):
-            raise RvhdError(f"{folder}: is not a folder")
+    def __init__(
+        self, console: Console, folder: str | Path | None, cwd: str | Path | None = None
+    ) -> None:
+        for given in (folder, cwd):
+            if given is not None and not os.path.isdir(given):
+                raise RvhdError(f"{given}: is not a folder")
         self._console = console
         self._root = None if folder is None else Path(os.path.realpath(folder))
+        #: Where relative names start.
+        self._cwd = self._root if cwd is None else Path(os.path.realpath(cwd))
+        if self._cwd and not (self._root and self._cwd.is_relative_to(self._root)):
+            raise RvhdError(f"{cwd}: the working directory must lie in the folder of --folder")
         #: A console stream or a host descriptor, by the guest's descriptor.
         self._open: dict[int, Stream | int] = dict(enumerate(STREAMS))
+        #: The flags with which each host descriptor was opened.
+        self._flags: dict[int, int] = {}
         self._created = self._growth = 0
         self._explained = False
         weakref.finalize(self, _close_all, self._open)
@@ -90,17 +99,18 @@ class Files:
         return len(data)
 
     @_reported
-    def open(self, name: bytes, flags: int) -> int:
-        """`flags` are the host's."""
+    def open(self, name: bytes, flags: int, lowest: int = 0) -> int:
+        """`flags` are the host's. The descriptor is the first that is free from `lowest` on."""
         path = self._resolve(name)
         if path.is_dir():
             raise CallError(errno.EISDIR)
         if path.exists() and not path.is_file():  # a pipe could block, and a device is outside
             raise CallError(errno.EACCES)
-        descriptor = self._free_descriptor()
+        descriptor = self._free_descriptor(lowest)
         if flags & os.O_CREAT and not path.exists():
             self._count_creation()
-        self._open[descriptor] = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
+        file = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
+        self._open[descriptor], self._flags[file] = file, flags
         return descriptor
 
     def open_stream(self, stream: Stream) -> int:
@@ -112,8 +122,41 @@ class Files:
     def close(self, descriptor: int) -> None:
         if not self.is_console(descriptor):
             os.close(self._file(descriptor))
-        if descriptor >= len(STREAMS):
-            del self._open[descriptor]
+        elif descriptor < len(STREAMS):
+            return
+        del self._open[descriptor]
+
+    @_reported
+    def duplicate(self, descriptor: int, number: int = 0, *, replace: bool = False) -> int:
+        """A second descriptor for one file: `number` itself, or the first free from there on."""
+        if descriptor not in self._open or number >= MAX_OPEN:
+            raise CallError(errno.EBADF)
+        if not (replace and number in self._open):
+            number = self._free_descriptor(number)
+        copy = original = self._open[descriptor]
+        if isinstance(original, int):
+            copy = os.dup(original)
+            self._flags[copy] = self._flags[original]
+        if isinstance(replaced := self._open.get(number), int):
+            os.close(replaced)
+        self._open[number] = copy
+        return number
+
+    def flags_of(self, descriptor: int) -> int:
+        """The host's flags with which it was opened."""
+        if self.is_console(descriptor):
+            return os.O_RDONLY if self._open[descriptor] == "stdin" else os.O_WRONLY
+        return self._flags[self._file(descriptor)]
+
+    @_reported
+    def truncate(self, descriptor: int, size: int) -> None:
+        if size < 0 or self.is_console(descriptor):
+            raise CallError(errno.EINVAL)
+        file = self._file(descriptor)
+        growth = max(size - os.fstat(file).st_size, 0)
+        self._refuse_growth(growth)
+        os.ftruncate(file, size)
+        self._growth += growth
 
     @_reported
     def seek(self, descriptor: int, offset: int, whence: int) -> int:
@@ -167,14 +210,16 @@ class Files:
     @_reported
     def _write_file(self, file: int, data: bytes) -> int:
         size = os.fstat(file).st_size
-        most = max(os.lseek(file, 0, os.SEEK_CUR) - size, 0) + len(data)
-        if self._growth + most > MAX_GROWTH:
-            raise GuestFault(
-                f"the program has written its limit of {MAX_GROWTH >> 20} MiB of files"
-            )
+        self._refuse_growth(max(os.lseek(file, 0, os.SEEK_CUR) - size, 0) + len(data))
         written = os.write(file, data)
         self._growth += os.fstat(file).st_size - size
         return written
+
+    def _refuse_growth(self, size: int) -> None:
+        if self._growth + size > MAX_GROWTH:
+            raise GuestFault(
+                f"the program has written its limit of {MAX_GROWTH >> 20} MiB of files"
+            )
 
     def _count_creation(self) -> None:
         if self._created >= MAX_CREATED:
@@ -187,10 +232,10 @@ class Files:
             raise CallError(errno.EBADF)
         return file
 
-    def _free_descriptor(self) -> int:
+    def _free_descriptor(self, lowest: int = 0) -> int:
         if len(self._open) >= MAX_OPEN:
             raise CallError(errno.EMFILE)
-        return next(number for number in count() if number not in self._open)
+        return next(number for number in count(lowest) if number not in self._open)
 
     def _resolve(self, name: bytes) -> Path:
         """The file that `name` leads to."""
@@ -198,9 +243,9 @@ class Files:
             raise CallError(errno.ENOENT)
         if len(name) >= MAX_PATH:
             raise CallError(errno.ENAMETOOLONG)
-        if self._root is None:
+        if self._root is None or self._cwd is None:
             raise self._refusal(name, "it was given no folder (see --folder)")
-        path = _real_path(self._root / os.fsdecode(name))
+        path = _real_path(self._cwd / os.fsdecode(name))
         if path is None or not path.is_relative_to(self._root):
             raise self._refusal(name, "that is outside its folder")
         return path

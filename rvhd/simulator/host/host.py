@@ -33,7 +33,8 @@ class Host:
     """Serves one machine.
 
     The streams are binary; None means the process's own. `arguments` follow the program's name.
-    The guest sees the files in `folder`, or none. `seed` starts its random numbers.
+    The guest sees the files in `folder`, or none. Its names start from there, or from `cwd`, which
+    lies inside. `seed` starts its random numbers.
     """
 
     def __init__(
@@ -44,9 +45,10 @@ class Host:
         arguments: Iterable[str | bytes] = (),
         folder: str | Path | None = None,
         seed: int = 0,
+        cwd: str | Path | None = None,
     ) -> None:
         self.console = Console(stdin, stdout, stderr)
-        self._files = Files(self.console, folder)
+        self._files = Files(self.console, folder, cwd)
         self._arguments = [os.fsencode(argument) for argument in arguments]
         self._seed = seed
         self._is_attached = False

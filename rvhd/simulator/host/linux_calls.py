@@ -6,6 +6,8 @@ A failure returns minus `errno`. The same methods serve `ecall` and requests thr
 import errno
 import os
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator.host.files import OPEN_MODES, Status
@@ -15,6 +17,18 @@ from rvhd.simulator.stops import ProgramExit
 
 AT_FDCWD = -100 & WORD
 _AT_REMOVEDIR = 0x200
+_AT_EMPTY_PATH = 0x1000
+#: The commands of `fcntl`.
+_F_DUPFD = 0
+_F_GETFD = 1
+_F_SETFD = 2
+_F_GETFL = 3
+_F_SETFL = 4
+_F_DUPFD_CLOEXEC = 1030
+#: The fields that `statx` fills in: type, mode, links, size and blocks.
+_STATX_MASK = 0x607
+#: System, node, release, version, machine and domain. C libraries refuse too old a release.
+_SYSTEM_NAMES = (b"Linux", b"rvhd", b"6.1.0", b"rvhd", b"riscv32", b"")
 _PROCESS_ID = 1
 _MAX_VECTORS = 1024
 _PAGE = 4096
@@ -23,7 +37,9 @@ _MAP_ANONYMOUS = 0x20
 #: Where `mmap` finds room: far above a heap that starts after the image.
 _MAPPINGS = range(0x40000000, 0x70000000)
 
-_LINUX_FLAGS = {0x40: os.O_CREAT, 0x80: os.O_EXCL, 0x200: os.O_TRUNC, 0x400: os.O_APPEND}
+_ACCESS = (os.O_RDONLY, os.O_WRONLY, os.O_RDWR)
+_O_APPEND = 0x400
+_LINUX_FLAGS = {0x40: os.O_CREAT, 0x80: os.O_EXCL, 0x200: os.O_TRUNC, _O_APPEND: os.O_APPEND}
 _NEWLIB_FLAGS = {0x8: os.O_APPEND, 0x200: os.O_CREAT, 0x400: os.O_TRUNC, 0x800: os.O_EXCL}
 _RARS_MODES = {1: "w", 9: "a"}
 
@@ -63,6 +79,45 @@ class LinuxCalls:
     def writev(self, descriptor: int, vectors: int, count: int) -> int:
         return sum(self.write(descriptor, *vector) for vector in self._vectors(vectors, count))
 
+    @call(67)
+    def pread(self, descriptor: int, address: int, size: int, offset: int) -> int:
+        with self._at_offset(descriptor, offset):
+            return self.read(descriptor, address, size)
+
+    @call(68)
+    def pwrite(self, descriptor: int, address: int, size: int, offset: int) -> int:
+        with self._at_offset(descriptor, offset):
+            return self.write(descriptor, address, size)
+
+    @call(46)
+    def ftruncate(self, descriptor: int, size: int) -> int:
+        self._files.truncate(descriptor, signed(size))
+        return 0
+
+    @call(23)
+    def dup(self, descriptor: int) -> int:
+        return self._files.duplicate(descriptor)
+
+    @call(24)
+    def dup3(self, descriptor: int, number: int) -> int:
+        if number == descriptor:
+            raise CallError(errno.EINVAL)
+        return self._files.duplicate(descriptor, number, replace=True)
+
+    @call(25)
+    def fcntl(self, descriptor: int, command: int, argument: int) -> int:
+        """Nothing is ever executed or waited for, so those flags are taken and not kept."""
+        flags = self._files.flags_of(descriptor)
+        appends = _O_APPEND if flags & os.O_APPEND else 0
+        if command in (_F_DUPFD, _F_DUPFD_CLOEXEC):
+            return self._files.duplicate(descriptor, argument)
+        if command == _F_GETFL:
+            return _ACCESS.index(flags & (os.O_WRONLY | os.O_RDWR)) | appends
+        keeps_appending = command == _F_SETFL and argument & _O_APPEND == appends
+        if command in (_F_GETFD, _F_SETFD) or keeps_appending:
+            return 0
+        raise CallError(errno.EINVAL)
+
     @call(56)
     def openat(self, folder: int, name: int, flags: int) -> int:
         # Two combinations make no sense on Linux, and are how newlib says "a" and "w".
@@ -99,6 +154,15 @@ class LinuxCalls:
     @call(79)
     def fstatat(self, folder: int, name: int, address: int) -> int:
         return self._store_status(address, self._files.status_of(self._name(folder, name)))
+
+    @call(291)
+    def statx(self, folder: int, name: int, flags: int, _mask: int, address: int) -> int:
+        if flags & _AT_EMPTY_PATH and not (name and self._memory.string(name)):
+            mode, size = self._files.status(folder)
+        else:
+            mode, size = self._files.status_of(self._name(folder, name))
+        fields = _STATX_MASK, _PAGE, 1, mode, size, -(-size // 512)
+        return self._store(address, "<II8xI8xH10xQQ200x", *fields)
 
     @call(1038, 1039)
     def stat(self, name: int, address: int) -> int:
@@ -184,6 +248,11 @@ class LinuxCalls:
     def getpid(self) -> int:
         return _PROCESS_ID
 
+    @call(160)
+    def uname(self, address: int) -> int:
+        self._memory.write(address, b"".join(name.ljust(65, b"\0") for name in _SYSTEM_NAMES))
+        return 0
+
     @call(129, 130)
     def kill(self, process: int, signal: int) -> int:
         if process not in (0, _PROCESS_ID):
@@ -224,6 +293,15 @@ class LinuxCalls:
         self._memory.write(address, data)
         return len(data)
 
+    @contextmanager
+    def _at_offset(self, descriptor: int, offset: int) -> Iterator[None]:
+        position = self._files.seek(descriptor, 0, os.SEEK_CUR)
+        self._files.seek(descriptor, signed(offset), os.SEEK_SET)
+        try:
+            yield
+        finally:
+            self._files.seek(descriptor, position, os.SEEK_SET)
+
     def _name(self, folder: int, address: int) -> bytes:
         name = self._memory.string(address)
         if folder != AT_FDCWD and not name.startswith(b"/"):  # no descriptor is a folder
@@ -249,5 +327,4 @@ class LinuxCalls:
 def _host_flags(flags: int, table: dict[int, int]) -> int:
     if flags & 3 == 3:
         raise CallError(errno.EINVAL)
-    access = (os.O_RDONLY, os.O_WRONLY, os.O_RDWR)[flags & 3]
-    return access | sum(host for guest, host in table.items() if flags & guest)
+    return _ACCESS[flags & 3] | sum(host for guest, host in table.items() if flags & guest)

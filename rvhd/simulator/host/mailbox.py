@@ -36,7 +36,7 @@ _WITHOUT_LENGTHS = {
     56: (0, 1, 3),
     79: (0, 1, 3),
 }
-_PLAIN_CALLS = (17, 57, 62, 63, 64, 80, 93)
+_PLAIN_CALLS = (17, 25, 46, 57, 62, 63, 64, 67, 68, 80, 93)
 
 
 class Mailbox:
