@@ -73,8 +73,9 @@ def test_engines_traces_and_measured_calls_count_alike(core, wait_states):
     total = sum(int(batch.records["cycles"].sum()) for batch in traced.trace())
     assert traced.outcome.reason == "exit"
     for options in ({"engine": "translator"}, {"engine": "translator", "measure": "_start"}):
-        other = machine(source, None, system=system, **options)
+        other = machine(source, None, system=system, energy="counts", **options)
         other.run()
+        assert other.translated_instructions > other.instructions / 2
         assert other.cycles == other.report().cycles == total
         assert stalls(other.report()) == stalls(traced.report())
 

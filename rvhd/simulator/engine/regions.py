@@ -237,10 +237,16 @@ class CodeMap:
         code, rules = Surroundings(self._isa, self._word_at), self._timing.path_rules
         takes_slow_path = addresses[0] in self._profile.slow_path_blocks
 
+        def may_cross(decoded: Decoded) -> bool:
+            """The slot then adds the event's cycles, so the charge may know no more than it."""
+            is_aligned = not takes_slow_path and window_of(decoded)  # or left to the interpreter
+            return bool(decoded.instruction.effects.access and not is_aligned)
+
         def charge_at(pc: int, previous: int | None) -> Charge:
-            charge = self._timing.charge(self._code[pc], pc, code, True, previous)
-            if charge.path and not takes_slow_path and window_of(self._code[pc]):
-                # It is aligned, or else left to the interpreter.
+            decoded = self._code[pc]
+            is_open = may_cross(decoded)
+            charge = self._timing.charge(decoded, pc, code, not is_open, previous)
+            if charge.path and decoded.instruction.effects.access and not is_open:
                 return charge._replace(path=(charge.path & ALL_STALLS) * EITHER_WAY)
             return charge
 
@@ -248,7 +254,7 @@ class CodeMap:
         notes = {}
         for position, pc in enumerate(addresses):
             decoded, path = self._code[pc], charges[-1].path if charges else None
-            if path and (note := rules.sure_note(path)):
+            if path and (note := rules.sure_note(path)) and not may_cross(decoded):
                 feeds = FEEDS if self._code[addresses[position - 1]].writes & decoded.reads else 0
                 charge = charge_at(pc, note | feeds)
                 if not charge.path:
