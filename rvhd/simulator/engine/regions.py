@@ -252,9 +252,11 @@ class CodeMap:
 
         charges: list[Charge] = []
         notes = {}
+        # Waits for fetches look at a charge's stalls, which must then be the same in both engines.
+        can_fold = not self._timing.hierarchy.slows_fetch
         for position, pc in enumerate(addresses):
             decoded, path = self._code[pc], charges[-1].path if charges else None
-            if path and (note := rules.sure_note(path)) and not may_cross(decoded):
+            if can_fold and path and (note := rules.sure_note(path)) and not may_cross(decoded):
                 feeds = FEEDS if self._code[addresses[position - 1]].writes & decoded.reads else 0
                 charge = charge_at(pc, note | feeds)
                 if not charge.path:
