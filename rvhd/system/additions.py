@@ -21,7 +21,7 @@ FORMAT = 1
 FILE_NAME = "additions.toml"
 CACHE_SIDES = ("icache", "dcache")
 #: Every other cache's controller is worked out from these: a small, a large and a wide one.
-MEASURED_CACHES = Cache(1024, 32, 1), Cache(16384, 32, 1), Cache(4096, 32, 4)
+MEASURED_CACHES = Cache(1024, 32, 1), Cache(4096, 32, 1), Cache(4096, 32, 4)
 
 
 class Addition(NamedTuple):

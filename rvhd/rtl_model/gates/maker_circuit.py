@@ -67,6 +67,7 @@ class MakerCircuit(Gates):
         #: They are not in its gates; see `grafting`.
         self.users_extensions = [e for e in isa.extensions if e.is_user_defined]
         system = load_system(design.system, lanes="none", isa=without_unit(design.isa))
+        system = load_system(system, off_chip_latency=0)  # its gates are never kept waiting
         super().__init__(design, system, library, progress)
         self._sources = sources = design.sources
         headers = (path for folder in sources.includes for path in folder.glob("*.sv*"))

@@ -71,12 +71,9 @@ def _weight(instruction: Instruction, data: Distribution) -> float:
 
 
 def quick_system(system: System) -> System:
-    """Waiting is idle, so a few cycles for a burst, and one for a line, tell as much as many.
-
-    Other makers' cores are run without waits.
-    """
+    """Waiting is idle, so a few cycles for a burst, and one for a line, tell as much as many."""
     bandwidth = max((system.unit_bits or WORD_BITS) // 16, 4)
-    latency = STILL_CYCLE if system.core.rtl in OWN_CORES else 0
+    latency = min(system.off_chip_latency, STILL_CYCLE)
     return load_system(system, off_chip_latency=latency, off_chip_bandwidth=bandwidth)
 
 

@@ -10,6 +10,7 @@ from rvhd.costs.calls import Measurement
 from rvhd.costs.sampling import EnergyLevel
 from rvhd.errors import RvhdError
 from rvhd.isa.csrs import CSRS
+from rvhd.isa.march import march_of
 from rvhd.rtl_model.gates import steps
 from rvhd.rtl_model.gates.circuit import Gates
 from rvhd.rtl_model.gates.measuring import harness_of
@@ -72,7 +73,7 @@ def energy_of(limits: Iterable[int | None], circuit: Gates, machine: Machine) ->
 
 def validate(circuit: Gates, table: CostTable, cases: Sequence[Case]) -> list[Checked]:
     checked: list[Checked] = []
-    system = load_system(circuit.system, cost_table=table)
+    system = load_system(circuit.system, march=march_of(circuit.system.isa), cost_table=table)
     own = [instruction.mnemonic for instruction in system.isa if instruction.is_user_defined]
     for case in cases:
         circuit.progress("validation", len(checked), len(cases))
