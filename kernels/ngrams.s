@@ -124,8 +124,8 @@ function ngram_nearest
         li    s4, 0
 1:      addi  s2, s2, -1
         la    a0, agreeing
-        li    a1, VECTOR_BYTES
-        mul   a1, a1, s2
+        li    a5, VECTOR_BYTES
+        mul   a1, a5, s2
         add   a1, a1, s1
         li    a2, DIM
         mv    a3, s0

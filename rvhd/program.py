@@ -79,6 +79,8 @@ class Program:
     sections: Sequence[PlacedSection] = ()
     #: The stretches of code sections that data directives filled, in address order.
     data_in_code: Sequence[range] = ()
+    #: The code that no compiler wrote; None where that is not known.
+    handwritten: Sequence[range] | None = None
     #: The ELF file that it was read from, if any.
     elf: bytes = field(default=b"", repr=False)
 

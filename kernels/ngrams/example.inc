@@ -5,19 +5,19 @@
         .equ EXAMPLE_SEED, 0x2545F491
 
         .section .rodata
-english:
+texts:
         .ascii "the baker opens her shop when the street is still dark and the first train has not "
         .ascii "yet left the station. she is thinking of the children who will be standing there "
         .ascii "with their coins in the morning, and of the old man that always asks for something "
         .ascii "warm. it was her father who taught her how to work with flour and water, and they "
         .asciz "would often sing together while they were waiting for the bread. "
-german:
+
         .ascii "der lehrer geht jeden morgen mit seinem hund durch den wald, und die kinder aus der "
         .ascii "schule kennen ihn schon von weitem. wenn es nicht regnet, setzen sie sich auf eine "
         .ascii "bank und sprechen über die geschichten, die sie gelesen haben. ich habe ihn auch "
         .ascii "einmal gesehen, aber das ist schon lange her, und ich weiß nicht, ob er sich noch "
         .asciz "an mich und meine schwester erinnern kann. "
-spanish:
+
         .ascii "la casa de mis abuelos está en un pueblo de la costa, y todos los veranos vamos con "
         .ascii "los niños para pasar unos días en la playa. por las mañanas compramos el pescado "
         .ascii "que traen los barcos, y por la tarde nos sentamos en el patio con los vecinos, que "
@@ -41,15 +41,27 @@ query:  .space VECTOR_BYTES
 
         .text
 
+# Write to a0 the profile of the string at s0, and move s0 on to the next string.
+        .macro profile_next
+        mv    a1, s0
+.Lnext\@:
+        lbu   t0, 0(s0)
+        addi  s0, s0, 1
+        bnez  t0, .Lnext\@
+        sub   a2, s0, a1
+        addi  a2, a2, -1
+        jal   ngram_profile
+        .endm
+
 # s0 = a text, s1 = a profile or the sentence just read, s2 = texts left.
 function _start
         li    a0, EXAMPLE_SEED
         jal   ngram_reset
-        la    s0, english
+        la    s0, texts
         la    s1, profiles
         li    s2, LANGUAGES
 1:      mv    a0, s1
-        jal   profile_next
+        profile_next
         li    t0, VECTOR_BYTES
         add   s1, s1, t0
         addi  s2, s2, -1
@@ -59,7 +71,7 @@ function _start
         li    s2, SENTENCES
 2:      mv    s1, s0
         la    a0, query
-        jal   profile_next
+        profile_next
         la    a0, query
         la    a1, profiles
         li    a2, LANGUAGES
@@ -77,14 +89,3 @@ function _start
         li    a0, 0
         host_call EXIT
 end _start
-
-# Write to a0 the profile of the string at s0, and move s0 on to the next string.
-function profile_next
-        mv    a1, s0
-1:      lbu   t0, 0(s0)
-        addi  s0, s0, 1
-        bnez  t0, 1b
-        sub   a2, s0, a1
-        addi  a2, a2, -1
-        j     ngram_profile
-end profile_next

@@ -47,6 +47,7 @@ example_labels:
         .word 0, 1, 2, 0, 1, 1, 2, 0, 1, 1, 1, 2, 1, 0, 1
 example_predictions:
         .space 4 * TEST_POINTS
+        .size example_labels, . - example_labels        # a test point's label is its prediction
 example_order:
         .word 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19, 20
 example_set:

@@ -193,6 +193,7 @@ def _program(context: Context, name: str, linked: _Linked) -> image.AssembledPro
         march=_march(context),
         sections=linked.sections,
         data_in_code=image.data_in(code),
+        handwritten=image.handwritten_code(linker),
         read_data_lines=lambda: lines_of(data),
         remarks=list(context.remarks),
     )

@@ -96,6 +96,12 @@ def symbols_of(linker: Linker) -> list[program.Symbol]:
     return symbols
 
 
+def handwritten_code(linker: Linker) -> list[range]:
+    written = (obj for obj in linker.objects if not obj.is_compiler_output)
+    parts = (part for obj in written for part in obj.sections.values() if part.kind == "code")
+    return [range(part.address, part.address + part.size) for part in parts]
+
+
 def data_in(outputs: Sequence[OutputSection]) -> list[range]:
     """The bytes of each data directive, in address order."""
     spans = []

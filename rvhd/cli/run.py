@@ -13,6 +13,7 @@ from rvhd.cli.options import argument, group, option
 from rvhd.cli.options.flipping import Flipping
 from rvhd.cli.options.hardware import FOR_RUNNING, HardwareOptions
 from rvhd.cli.options.viewing import Viewing, Views
+from rvhd.text import counted
 
 _SOURCE_SUFFIXES = (".s", ".asm", ".c")
 
@@ -41,6 +42,9 @@ def command(
     hardware: HardwareOptions = FOR_RUNNING,
     max_instructions: int | None = options.max_instructions(help="Stop after N, with status 124."),
     measure: str | None = options.measure(),
+    check: bool = option(
+        "--check", help="Report mistakes with registers, calls and memory; any gives status 1."
+    ),
     viewing: Viewing = group(),
     by: tuple[Literal["instruction", "function", "line"], ...] = option(
         "--by",
@@ -88,7 +92,7 @@ def command(
     paths = tuple(sources) or words[:1]
     program = source.load(*paths, system=hardware.system(source.isa))
     host = guest.host(*words[len(paths) :], *click.get_current_context().obj)
-    machine = hardware.machine(program, source.isa, host, engine, measure)
+    machine = hardware.machine(program, source.isa, host, engine, measure, check)
 
     with outputs.opened(*paths, *program.inputs) as files, ExitStack() as stack:
         if signature:
@@ -110,8 +114,11 @@ def command(
         views.write_files()
 
         report = machine.report()
+        findings = machine.findings if check else []
         if json_file:
-            stop = {"exit_code": outcome.exit_code, "stop": outcome.reason}
+            stop: dict[str, object] = {"exit_code": outcome.exit_code, "stop": outcome.reason}
+            if check:
+                stop["findings"] = [finding.to_json() for finding in findings]
             files[json_file].write(outputs.json_bytes(stop | report.to_json() | views.to_json()))
         if signature:
             text = signature_text(machine, signature_granularity)
@@ -126,4 +133,10 @@ def command(
         click.echo("\n" + summarise(report, by or ["instruction"], rows), err=True)
     if outcome.message:
         click.echo("\n" + outcome.message, err=True)
+    if findings:
+        heading = f"--check found {counted(len(findings), 'mistake')}:"
+        click.echo("\n" + "\n\n".join([heading, *map(str, findings)]), err=True)
+        status = status or 1
+    elif check and not quiet:
+        click.echo("\n--check found no mistakes.", err=True)
     sys.exit(status)

@@ -7,7 +7,8 @@ stop and resume between any two slices.
 
 from collections import Counter
 from collections.abc import Callable, Container
-from typing import Protocol
+from functools import partial
+from typing import TYPE_CHECKING, Protocol
 
 from rvhd.errors import RvhdError
 from rvhd.flow import is_always_taken, is_self_jump, shape_of
@@ -32,6 +33,9 @@ from rvhd.simulator.stops import EndlessLoop, Halt, ProgramExit
 from rvhd.system.stalls import Surroundings
 from rvhd.system.tally import Events
 from rvhd.system.timing import ILLEGAL_CSR, INTERRUPT, SPLIT_FAULT, Timing
+
+if TYPE_CHECKING:
+    from rvhd.simulator.check import Checker
 
 #: Instructions in a slice: few at first, and never so many that Ctrl-C is kept waiting.
 _SHORTEST_SLICE = 2_000_000
@@ -80,7 +84,7 @@ class Observer(Protocol):
     def record(
         self, cycles: int, flags: int, address: int = 0, data: int = 0, stalls: int = 0
     ) -> None: ...
-    def call_host(self, service: Callable[[], None]) -> None: ...
+    def call_host(self, service: Callable[[], object]) -> None: ...
     def note_input(self) -> None: ...
 
 
@@ -125,6 +129,7 @@ class Executor:
         self.passing_breakpoint = self.passing_watchpoint = (-1, -1)
         self.runner: Runner = engine.run
         self.observer: Observer | None = None
+        self.checker: Checker | None = None
         self.is_running = False
 
     def check_idle(self) -> None:
@@ -191,6 +196,8 @@ class Executor:
         )
         if engine.tracker:
             engine.tracker.enter_interrupt(control.pc, handler)
+        if self.checker:
+            self.checker.enter_trap(handler)
         if self.observer:
             self.observer.record(cycles, records.TRAPPED, 0, cause)
         engine.count((handler, None), control.context, Events(traps=1, interrupts=1))
@@ -254,6 +261,9 @@ class Executor:
             case Exit.NEW_CONTEXT:
                 assert self._engine.tracker is not None
                 self._engine.tracker.choose_context(control.address)
+            case Exit.DOUBT:
+                assert self.checker is not None
+                self.checker.judge()
             case Exit.EVENT_LIMIT:
                 raise StreamTooLong
             case Exit.SELF_JUMP:
@@ -334,7 +344,8 @@ class Executor:
         pc = control.pc
         decoded, charge, slot = slots.decoded[pc]
         action, following = decoded.instruction.effects.system, pc + decoded.size & WORD
-        service, sleep = None, 0
+        service: Callable[[], bool | None] | None = None
+        sleep = 0
         if action == "ecall":
             if self._csrs.handler:
                 self._trap(Cause.USER_ECALL if self._csrs.is_user_mode else Cause.ECALL, 0)
@@ -351,6 +362,8 @@ class Executor:
             return
         elif action == "mret":
             following = self._csrs.leave_trap()
+            if self.checker:
+                self.checker.leave_trap(following)
             if not self._has_given_up(following):
                 self.pending_illegal = None
                 self._open_traps.clear()
@@ -361,6 +374,9 @@ class Executor:
             sleep = self._timing.sleep_cycles(decoded.instruction, until_pending)
             self._engine.count((pc, decoded.instruction), control.context, Events(sleep=sleep))
 
+        if self.checker and service:
+            reads = self._host.ecall_reads() if action == "ecall" else ()
+            service = partial(self.checker.call_host, service, reads)
         exit_code = self._watchpoints.written = None
         try:
             if service and self.observer:
@@ -468,6 +484,8 @@ class Executor:
             self.pending_illegal = control.pc, value
         control.cycles += cycles
         control.pc = self._csrs.enter_trap(control.pc, cause, value)
+        if self.checker:
+            self.checker.enter_trap(control.pc)
         if self._waits:
             self._waits.redirect()
         if tracker:

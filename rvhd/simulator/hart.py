@@ -1,6 +1,6 @@
 """The architectural state that Python reads and writes: registers, CSRs and extension state."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from rvhd.errors import RvhdError
 from rvhd.isa import REGISTER_NAMES, REGISTER_NUMBERS, InstructionSet
@@ -40,6 +40,7 @@ class Registers:
 
     def __init__(self, arena: Arena) -> None:
         self.values = arena.view(layout.REGISTERS, 4 * 32).cast("I")
+        self.on_write: Callable[[int], None] | None = None
 
     def __getitem__(self, register: str | int) -> int:
         return self.values[_register_number(register)]
@@ -47,6 +48,8 @@ class Registers:
     def __setitem__(self, register: str | int, value: int) -> None:
         if number := _register_number(register):
             self.values[number] = int(value) & WORD
+            if self.on_write:
+                self.on_write(number)
 
     def items(self) -> Iterator[tuple[str, int]]:
         return zip(REGISTER_NAMES, self.values, strict=True)

@@ -37,6 +37,7 @@ class Exit(IntEnum):
     EVENT_LIMIT = 13
     SELF_JUMP = 14  # an indirect one; a direct one is left undecoded
     NEW_CONTEXT = 15  # which context follows at the control block's address is not yet known
+    DOUBT = 16  # see `check_layout`
 
 
 class Control(ctypes.Structure):
@@ -81,6 +82,7 @@ class Control(ctypes.Structure):
             "line_cycles",
             "check_range",  # host addresses of the helpers in `runtime`
             "slow_access",
+            "check_block",  # the host address of the block in `check_layout`
             # The rest is for machines that track calls; see `rvhd.simulator.calls`.
             "context",
             "call_block",  # host addresses: the tracker's block, its top frame and its last

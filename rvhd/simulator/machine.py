@@ -55,6 +55,7 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
 
     from rvhd.simulator.calls import Contexts
+    from rvhd.simulator.check import Checker, Finding
     from rvhd.simulator.debug import Explainer
     from rvhd.simulator.records import Batch
     from rvhd.simulator.trace import Recorder
@@ -96,10 +97,12 @@ class Machine:
         energy: EnergyLevel | Sampling | None = None,
         costs: CostOptions | None = None,
         measure: str | int | None = None,
+        check: bool = False,
     ) -> None:
         """`core`, `lanes`, `isa` and `costs` set fields of the system.
 
         With `measure`, reports cover only that function's calls, with all that they call.
+        With `check`, the program's mistakes are gathered in `findings`.
         """
         if engine not in get_args(EngineChoice):
             raise RvhdError(f"engine must be one of {', '.join(get_args(EngineChoice))}")
@@ -130,6 +133,7 @@ class Machine:
         #: The latest fault was a loop or at a device, where hardware neither traps nor halts.
         self.is_stuck = False
         self._driver: Driver | None = None
+        self._checker: Checker | None = None
 
         arena = self._arena = layout.Arena(wait_layout.LOWEST if hierarchy else layout.WATCHES)
         self._control = arena.control
@@ -179,6 +183,11 @@ class Machine:
         self._initial_stack = self.registers[_SP] or STACK_TOP
         if self.host.tohost_address is not None:
             self.memory.watch(self.host.tohost_address, 8, layout.WATCH_HOST)
+        if check:
+            from rvhd.simulator.check import Checker
+
+            self._checker = Checker(arena, program, self.memory, self.registers, self._engine)
+            self._executor.checker, self._executor.runner = self._checker, self._engine.run
         #: The name and the address of the function that is measured.
         self.measured: tuple[str, int] | None = None
         if measure is not None:
@@ -196,6 +205,13 @@ class Machine:
             self._track(CallTree(self.program, self.isa, self.measured and self.measured[1]))
 
     @property
+    def findings(self) -> list[Finding]:
+        """The mistakes so far, each once, however the runs and calls have ended."""
+        if self._checker is None:
+            raise RvhdError("this machine looks for no mistakes; make it with check=True")
+        return self._checker.findings(self.outcome)
+
+    @property
     def pc(self) -> int:
         return int(self._control.pc)
 
@@ -209,6 +225,8 @@ class Machine:
         self._engine.starts.add(address)
         if self.waits:
             self.waits.redirect()
+        if self._checker:
+            self._checker.note_jump()
         self.outcome = None
 
     @property
@@ -258,10 +276,14 @@ class Machine:
                 raise RvhdError("scratch must be 0 or 1, and cannot go with off_chip")
             place = Place(Place.SCRATCH_0 + scratch)
         if hasattr(contents, "__index__") and not getattr(contents, "shape", ()):
-            return self.memory.allocate(contents.__index__(), place)
-        data = to_bytes(contents)
-        address = self.memory.allocate(len(data), place)
+            data, size = memoryview(b""), contents.__index__()
+        else:
+            data = to_bytes(contents)
+            size = len(data)
+        address = self.memory.allocate(size, place)
         self.memory.write(address, data)
+        if self._checker:
+            self._checker.note_array(address, size)
         return address
 
     def write(self, where: str | int, values: ArrayLike) -> None:
@@ -297,6 +319,8 @@ class Machine:
         self.pc = _address_of(self.program, function)
         if self._engine.tracker:
             self._engine.tracker.restart()
+        if self._checker:
+            self._checker.start_call(len(words))
 
     def call(
         self, function: str | int, *arguments: int | str, max_instructions: int | None = None
@@ -480,6 +504,8 @@ class Machine:
         if isinstance(stop, ProgramExit):
             return Outcome("exit", stop.code)
         if (stop is None or isinstance(stop, Reached)) and self._ends_at(pc):
+            if self._checker:
+                self._checker.end_run(has_returned=pc == RETURN_ADDRESS)
             return Outcome("exit", self.registers.signed(_A0) if pc == RETURN_ADDRESS else 0)
         if isinstance(stop, Reached):
             self._executor.passing_breakpoint = pc, self.instructions

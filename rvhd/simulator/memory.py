@@ -7,7 +7,7 @@ allocated or touched first. A page never moves, and all that comes too late is o
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 from weakref import WeakMethod
 
 from rvhd.errors import RvhdError
@@ -55,6 +55,16 @@ class AddressMap(NamedTuple):
     flash: Sequence[range] = ()
 
 
+class Witness(Protocol):
+    """Hears of what Python does with guest memory."""
+
+    def note_write(self, address: int, size: int) -> None: ...
+    def note_read(self, address: int, size: int, is_text: bool) -> None: ...
+    def note_copy(self, target: int, source: int, size: int) -> None: ...
+    def note_block(self, address: int, size: int, is_set: bool) -> None: ...
+    def note_free(self, address: int) -> None: ...
+
+
 class Memory:
     def __init__(
         self,
@@ -78,6 +88,7 @@ class Memory:
         self._listeners: list[WeakMethod[Callable[[int, int], None]]] = []
         #: While this is a list, `write` adds to it.
         self.journal: list[tuple[int, bytes]] | None = None
+        self.witness: Witness | None = None
 
         self._image = [_pages(s.address, s.address + s.size) for s in program.segments if s.size]
         self._fixed = [*self._image, *_ram(program, address_map.ram_start)]
@@ -161,6 +172,8 @@ class Memory:
         return word if self.contains(pc, size_of(word, self._alignment)) else None
 
     def read(self, address: int, size: int) -> bytes:
+        if self.witness and size:
+            self.witness.note_read(address, size, is_text=False)
         return bytes(self.view(address, size))
 
     def view(self, address: int, size: int) -> memoryview:
@@ -181,6 +194,8 @@ class Memory:
             for listener in self._listeners:
                 if method := listener():
                     method(address, size)
+        if self.witness:
+            self.witness.note_write(address, size)
         if self.journal is not None:
             self.journal.append((address, bytes(data)))
 
@@ -196,6 +211,8 @@ class Memory:
                 end = self._arena.map.find(b"\0", origin + address, origin + area.stop)
                 if end < 0:
                     raise GuestFault(f"the string at {address:#010x} runs off the end of memory")
+                if self.witness:
+                    self.witness.note_read(address, end + 1 - origin - address, is_text=True)
                 return self._arena.map[origin + address : end]
         raise GuestFault(f"the string at {address:#010x} is outside the program's memory")
 

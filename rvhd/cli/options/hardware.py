@@ -152,12 +152,19 @@ class HardwareOptions(Group):
         host: "Host",
         engine: "EngineChoice" = "auto",
         measure: str | None = None,
+        check: bool = False,
     ) -> "Machine":
         from rvhd.simulator import Machine
 
         system = self.system(isa)
         return Machine(
-            program, system=system, engine=engine, host=host, energy=self.energy, measure=measure
+            program,
+            system=system,
+            engine=engine,
+            host=host,
+            energy=self.energy,
+            measure=measure,
+            check=check,
         )
 
     def to_build(self, isa: InstructionSet) -> System:

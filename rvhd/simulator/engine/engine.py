@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 
 from rvhd import cache
 from rvhd.flow import Code, is_self_jump
-from rvhd.isa import Instruction, InstructionSet
+from rvhd.isa import Decoded, Instruction, InstructionSet
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.stamps import describe_isa
 from rvhd.native import Library, code_key, load_library
@@ -104,6 +104,12 @@ class Engine:
         self._tiering.track_calls(tracker, key)
         tracker.link(self._load_interpreter())
         self._pairs_due = math.inf  # they count only in slots
+
+    def check(self, prepare: Callable[[int, Decoded, int], None]) -> Library:
+        """Change to the checking interpreter. `prepare` hears of each instruction and its slot."""
+        self.slots.on_decode = prepare
+        self.choice, self._pairs_due = "interpreter", math.inf
+        return self._load_interpreter()
 
     def drop_pairs(self) -> None:
         """From here on, interpret one instruction at a time."""
@@ -203,8 +209,11 @@ class Engine:
 
     def _interpreter(self, tracing: bool) -> Library:
         tracking = self.tracker is not None
+        checking = self.slots.on_decode is not None
         stored = self._architecture.stored
-        self._libraries.append(_interpreter(self.isa, self._timing, stored, tracing, tracking))
+        self._libraries.append(
+            _interpreter(self.isa, self._timing, stored, tracing, tracking, checking)
+        )
         return self._libraries[-1]
 
     def _load_interpreter(self) -> Library:
@@ -249,6 +258,7 @@ def _interpreter(
     stored: tuple[tuple[int, str], ...],
     tracing: bool,
     tracking: bool,
+    checking: bool,
 ) -> Library:
     latencies, timed = timing.latencies, timing.is_interruptible
     has_waits = bool(timing.hierarchy)
@@ -258,7 +268,7 @@ def _interpreter(
         from rvhd.simulator.engine.interpreter import interpreter_module
 
         return interpreter_module(
-            isa, latencies, tracing, tracking, timed, paths, stored, has_waits
+            isa, latencies, tracing, tracking, timed, paths, stored, has_waits, checking
         )
 
     key = code_key(
@@ -271,10 +281,15 @@ def _interpreter(
         paths and paths.stalls,
         stored,
         has_waits,
+        checking,
     )
     exports = ["run", "handlers", "check_range", "slow_access"]
     if tracking:
         exports += [*call_layout.HELPERS, "find_row_for_python"]
+    if checking:
+        from rvhd.simulator.check_layout import HELPERS
+
+        exports += HELPERS
     return load_library(key, generate, "light", exports)
 
 

@@ -2,7 +2,7 @@
 
 A handler takes its operands from a decoded slot, counts itself there, and takes one from the fuel,
 so a run stops on an exact instruction. The tracing variant also writes a record of each, and the
-tracking variants also count it for its calling context.
+tracking variants also count it for its calling context. Any of them may also check it.
 """
 
 from collections.abc import Iterable, Sequence
@@ -15,7 +15,15 @@ from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout, records, wait_layout
 from rvhd.simulator.calls import call_code, call_layout
-from rvhd.simulator.engine import convention, csr_access, device_code, runtime, wait_code
+from rvhd.simulator.engine import (
+    check_helpers,
+    convention,
+    csr_access,
+    device_code,
+    runtime,
+    wait_code,
+)
+from rvhd.simulator.engine.check_code import CheckCode
 from rvhd.simulator.engine.handlers import Sized, pairs, singles
 from rvhd.simulator.engine.path_code import PathCode, row_of
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered, read_state
@@ -35,6 +43,7 @@ def interpreter_module(
     paths: Timing | None = None,
     stored: tuple[tuple[int, str], ...] = (),
     has_waits: bool = False,
+    checking: bool = False,
 ) -> str:
     """Exports `run(base, fuel)`, which returns an `Exit`, and the table of `handlers`.
 
@@ -49,6 +58,7 @@ def interpreter_module(
     for (mnemonic, size), number in singles(isa).items():
         handlers.append(kind(f"do.{number}", isa, tracing, timed, has_waits))
         handlers[-1].paths = paths
+        handlers[-1].is_checking = checking
         handlers[-1].execute(isa[mnemonic], size, latencies)
     start = _Handler("start", isa, tracing)
     start.dispatch("%slot")
@@ -56,6 +66,8 @@ def interpreter_module(
     helpers += csr_access.helpers(stored) + device_code.helpers()
     if tracking:
         helpers += call_code.helpers()
+    if checking:
+        helpers += check_helpers.helpers()
     return _module(handlers) + start.f.text() + _run(isa.alignment) + helpers
 
 
@@ -94,6 +106,7 @@ class _Handler(InstructionLowering):
         #: It stops at the deadline.
         self.is_timed = timed
         self.paths: Timing | None = None
+        self.is_checking = False
         self.name = name
         self.slot = "%slot"
         self.fuel: Term = "%fuel"
@@ -176,7 +189,12 @@ class _Handler(InstructionLowering):
         self._instruction, self.size, self._immediate = instruction, size, shape.immediate
         if self._tracing:
             self._record_start(instruction)
+        checks = CheckCode(self, self.slot, instruction, size) if self.is_checking else None
+        if checks:
+            checks.before()
         lowered = self.lower(instruction, size, latencies)
+        if checks:
+            checks.after(lowered)
         if self.has_waits:
             self._note_for_next_fetch(lowered)
         if self._tracing:

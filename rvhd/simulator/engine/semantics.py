@@ -111,7 +111,7 @@ class InstructionLowering(ABC):
 
     def lower(self, instruction: Instruction, size: int, latencies: dict[str, str]) -> Lowered:
         f, effects = self.f, instruction.effects_at(size)
-        lower = Expressions(f, self._input)
+        lower = Expressions(f, self.input)
         data: Term | None
         address = data = condition = target = None
         for requirement in effects.requirements:
@@ -161,7 +161,7 @@ class InstructionLowering(ABC):
             self.write(name, term)
         return Lowered(results, address, data, condition, target)
 
-    def _input(self, value: Value) -> Term:
+    def input(self, value: Value) -> Term:
         match value.op:
             case "register":
                 return self.read(value.detail)

@@ -109,6 +109,8 @@ class SlotTable:
         #: Counts from code that has since been overwritten or dropped, and from traps.
         self.retired = new_tally()
         self.tracker: CallTracker | None = None
+        #: In a checking machine, it is given each address, its instruction and its slot.
+        self.on_decode: Callable[[int, Decoded, int], None] | None = None
 
     def decode(self, pc: int) -> Decoded | None:
         """Make the instruction at `pc` executable, if there is one."""
@@ -181,6 +183,8 @@ class SlotTable:
                 event_stalls,
             )
             known[pc] = decoded, charge, slot
+            if self.on_decode:
+                self.on_decode(pc, decoded, slot)
             pc += size
             slot += size * scale
         self._memory.watch(start, max(pc, looked_at) - start, layout.WATCH_CODE)

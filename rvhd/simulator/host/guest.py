@@ -57,6 +57,20 @@ def call(*numbers: int) -> Callable[[_Method], _Method]:
     return mark
 
 
+def needs(count: int) -> Callable[[_Method], _Method]:
+    """Mark a host call that a correct program may make with only its first few arguments set."""
+
+    def mark(method: _Method) -> _Method:
+        vars(method)["needs"] = count
+        return method
+
+    return mark
+
+
+def needed_count(handler: Handler) -> int:
+    return int(getattr(handler, "needs", A7 - A0))
+
+
 def numbered_methods(owner: type) -> dict[int, Handler]:
     """The methods that `call` has marked, by number."""
     methods = vars(owner).values()

@@ -19,6 +19,8 @@ from rvhd.simulator.host.guest import (
     Guest,
     Handler,
     call_table,
+    needed_count,
+    needs,
     numbered_methods,
 )
 from rvhd.simulator.host.linux_calls import AT_FDCWD, LinuxCalls
@@ -77,7 +79,8 @@ class Host:
                 boot_like_spike(guest)
         self._guest = weakref.ref(guest, self._detach)
 
-    def ecall(self) -> None:
+    def ecall(self) -> bool:
+        """Returns whether the call has put a result in a0."""
         registers = self._registers
         try:
             handler, arguments = self._calls[registers[self._number_register]]
@@ -89,6 +92,16 @@ class Host:
             result = -1 if self._fails_with_minus_one() else -error.number
         if result is not None:
             registers[A0] = result & WORD
+        return result is not None
+
+    def ecall_reads(self) -> list[int]:
+        """The registers that an `ecall` would take now, its number's first."""
+        number = self._number_register
+        if self._registers[number] not in self._calls:
+            return [number]
+        handler, arguments = self._calls[self._registers[number]]
+        first = A1 if number == A0 else A0
+        return [number, *range(first, first + min(len(arguments), needed_count(handler)))]
 
     def semihost(self) -> None:
         self._semihosting.serve()
@@ -158,4 +171,4 @@ def _either(linux: tuple[Handler, int], rars: tuple[Handler, int]) -> tuple[Hand
         handler, count = linux if arguments[0] == AT_FDCWD else rars
         return handler(*arguments[:count])
 
-    return choose, max(linux[1], rars[1])
+    return needs(min(linux[1], rars[1]))(choose), max(linux[1], rars[1])

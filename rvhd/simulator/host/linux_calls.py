@@ -11,7 +11,7 @@ from contextlib import contextmanager
 
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator.host.files import OPEN_MODES, Status
-from rvhd.simulator.host.guest import CHUNK, CallError, call
+from rvhd.simulator.host.guest import CHUNK, CallError, call, needs
 from rvhd.simulator.host.services import NANOSECONDS, Services
 from rvhd.simulator.stops import ProgramExit
 
@@ -140,6 +140,7 @@ class LinuxCalls:
         return 0
 
     @call(62)
+    @needs(3)
     def lseek(self, descriptor: int, offset: int, whence: int, a3: int, a4: int) -> int:
         """On 32-bit Linux itself this number is `llseek(fd, high, low, &result, whence)`."""
         if self.opens_without_at or offset not in (0, WORD) or a3 < _PAGE or a4 > os.SEEK_END:
@@ -225,6 +226,7 @@ class LinuxCalls:
         return self._memory.brk
 
     @call(222)
+    @needs(2)
     def mmap(self, _address: int, size: int, _protection: int, flags: int) -> int:
         """Fresh zeroed pages only."""
         if not size or flags & (_MAP_FIXED | _MAP_ANONYMOUS) != _MAP_ANONYMOUS:

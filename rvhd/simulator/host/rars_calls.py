@@ -5,7 +5,7 @@ import struct
 from codecs import BOM_UTF8
 
 from rvhd.isa.words import WORD, signed
-from rvhd.simulator.host.guest import A1, call
+from rvhd.simulator.host.guest import A1, call, needs
 from rvhd.simulator.host.java_random import JavaRandom
 from rvhd.simulator.host.services import Services
 from rvhd.simulator.stops import GuestFault, ProgramExit
@@ -118,10 +118,12 @@ class RarsCalls:
         self._generator(generator).seed(signed(seed))
 
     @call(41)
+    @needs(0)
     def random_int(self, generator: int) -> int:
         return self._generator(generator).bits(32)
 
     @call(42)
+    @needs(0)
     def random_below(self, generator: int, bound: int) -> int:
         if signed(bound) <= 0:
             raise GuestFault(f"a random number needs a positive bound in a1, not {signed(bound)}")

@@ -62,4 +62,6 @@ class Services:
         start = self.grow_heap(size)
         if start is None:
             raise GuestFault(f"sbrk has no room for {size:,} more bytes")
+        if self.memory.witness:
+            self.memory.witness.note_block(start, size, is_set=False)
         return start

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from rvhd.isa.words import signed
 from rvhd.simulator.host.files import OPEN_MODES
-from rvhd.simulator.host.guest import CallError, call
+from rvhd.simulator.host.guest import CallError, call, needs
 from rvhd.simulator.host.services import Services
 from rvhd.simulator.stops import GuestFault, ProgramExit
 
@@ -78,6 +78,7 @@ class VenusCalls:
         return int(descriptor in self._at_end)
 
     @call(0x3CC)
+    @needs(0)
     def heap(self, first: int, second: int, _a3: int, _a4: int, _a5: int, operation: int) -> int:
         """C's allocator, with the operation in a6."""
         if operation == _MALLOC:
@@ -96,6 +97,7 @@ class VenusCalls:
     def _allocate(self, size: int, zeroed: bool = False) -> int:
         if not size:
             return 0
+        wanted = size
         step = 1 << max(3, size.bit_length() - 3)  # few sizes, so that freed blocks fit again
         size += -size % step
         if self._freed.get(size):
@@ -107,15 +109,19 @@ class VenusCalls:
         else:
             return 0
         self._blocks[address] = size
+        if self._memory.witness:
+            self._memory.witness.note_block(address, wanted, is_set=zeroed)
         return address
 
     def _reallocate(self, old: int, size: int) -> int:
         if old and old not in self._blocks:
             raise GuestFault(f"cannot realloc {old:#010x}, which is not a block in use")
-        kept = self._memory.read(old, min(size, self._blocks.get(old, 0)))
+        kept = self._memory.view(old, min(size, self._blocks.get(old, 0)))
         new = self._allocate(size)
         if new or not size:
             self._memory.write(new, kept)
+            if self._memory.witness:
+                self._memory.witness.note_copy(new, old, len(kept))
             self._free(old)
         return new
 
@@ -123,3 +129,5 @@ class VenusCalls:
         """Course programs also free what came from `sbrk`, which does no harm."""
         if address in self._blocks:
             self._freed[self._blocks.pop(address)].append(address)
+            if self._memory.witness:
+                self._memory.witness.note_free(address)

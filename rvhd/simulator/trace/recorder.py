@@ -102,7 +102,7 @@ class Recorder:
         ctypes.memmove(control.record, packed, records.SIZE)
         control.record += records.SIZE
 
-    def call_host(self, service: Callable[[], None]) -> None:
+    def call_host(self, service: Callable[[], object]) -> None:
         before, ranges = self._registers.tolist(), self._memory.ranges
         self._memory.journal = self._batch.host_memory
         try:

@@ -1,0 +1,193 @@
+"""What the checker learns from a program's code without running it."""
+
+from bisect import bisect_right
+from collections.abc import Iterator
+from functools import cached_property
+
+from rvhd.flow import RA, Code, flow_of, function_starts, jumps_in, shape_of, values
+from rvhd.isa import REGISTER_NUMBERS, Decoded
+from rvhd.program import Program
+from rvhd.simulator.check_layout import SP, Entry
+
+_GP = REGISTER_NUMBERS["gp"]
+_FP = REGISTER_NUMBERS["s0"]
+#: How far back the making of an address is looked for, and how much of a function is read.
+_MAX_LOOK_BACK = 12
+_MAX_BODY = 4096
+_ALLOCATORS = {
+    "malloc": Entry.MALLOC,
+    "calloc": Entry.CALLOC,
+    "realloc": Entry.REALLOC,
+    "reallocf": Entry.REALLOC,
+    "free": Entry.FREE,
+    **dict.fromkeys(
+        ("memalign", "aligned_alloc", "posix_memalign", "mallinfo", "malloc_usable_size"),
+        Entry.ALLOCATOR,
+    ),
+}
+
+
+class Survey:
+    def __init__(self, program: Program, code: Code) -> None:
+        self._program, self._code = program, code
+        self._typed = sorted(
+            (s.address, s.address + s.size) for s in program.symbols if s.kind == "function"
+        )
+        self._bodies: dict[tuple[int, bool], dict[int, Decoded]] = {}
+        #: The C library's allocator. One that the program has written itself may have been inlined.
+        self.allocators: dict[int, Entry] = {}
+        if any(symbol.name.startswith("__malloc_") for symbol in program.symbols):
+            self.allocators = {
+                symbol.address: _ALLOCATORS[symbol.name]
+                for symbol in program.symbols
+                if symbol.name in _ALLOCATORS and symbol.is_global
+            }
+
+    def is_handwritten(self, pc: int) -> bool:
+        """Compilers know more than the calling convention says, and so are held to less."""
+        program = self._program
+        if program.handwritten is not None:
+            return any(pc in span for span in program.handwritten)
+        if self._assembly_inputs and (line := program.line_at(pc)):
+            return line.file.endswith(self._assembly_inputs)
+        return self._has_symbols and not self.is_declared(pc) and program.label_at(pc) is not None
+
+    def is_declared(self, pc: int) -> bool:
+        """Whether it lies in a function that has a `.type` and a `.size`."""
+        index = bisect_right(self._typed, (pc, 1 << 32)) - 1
+        return index >= 0 and pc < self._typed[index][1]
+
+    def function_at(self, pc: int) -> str:
+        """Its name, or nothing if it has no label."""
+        name = self._program.label_at(self._start_of(pc)) or ""
+        return "" if "+" in name else name
+
+    def note_callee(self, address: int) -> None:
+        """A call through a pointer, or from Python, shows a function that the code does not."""
+        if not self.is_declared(address):
+            self._starts.add(address)
+
+    def is_jumped_to(self, address: int) -> bool:
+        return any(target == address for _, target in self._jumps)
+
+    def starts_function(self, pc: int) -> bool:
+        """A label that never returns is no function, even if `jal` leads there."""
+        if pc not in self._starts or self.function_at(pc) in ("main", "_start"):
+            return False
+        return any(flow_of(decoded) == "return" for decoded in self.body(pc).values())
+
+    def body(self, start: int, with_callees: bool = False) -> dict[int, Decoded]:
+        """The instructions that can run from here on, up to the returns."""
+        if (start, with_callees) not in self._bodies:
+            body: dict[int, Decoded] = {}
+            waiting = [start]
+            while waiting and len(body) < _MAX_BODY:
+                pc = waiting.pop()
+                if pc in body or not (decoded := self._code.at(pc)):
+                    continue
+                body[pc] = decoded
+                waiting += (
+                    following
+                    for following in self._code.successors(pc)
+                    if following != pc + decoded.size or not self._ends_at(following, decoded)
+                )
+                if with_callees and (callee := self._code.callee(pc)) is not None:
+                    waiting.append(callee)
+            self._bodies[start, with_callees] = dict(sorted(body.items()))
+        return self._bodies[start, with_callees]
+
+    def writer_of(self, register: int, function: int) -> int | None:
+        """The function's first instruction that writes a register."""
+        writers = (pc for pc, d in self.body(function).items() if d.writes >> register & 1)
+        return next(writers, None)
+
+    def may_write(self, register: int, function: int) -> bool:
+        return any(
+            decoded.writes >> register & 1 or self._leads_anywhere(pc, decoded)
+            for pc, decoded in self.body(function, with_callees=True).items()
+        )
+
+    def switches_stacks(self, function: int) -> bool:
+        """Whether it takes sp from elsewhere, as `longjmp` and a scheduler do."""
+        if not self.is_handwritten(function):
+            return any(self._sets_sp(function, also_from=0xFFFFFFFF))
+        return any(self._sets_sp(function, also_from=1 << _FP))
+
+    def address_made_at(self, pc: int, decoded: Decoded) -> int | None:
+        """The constant that an `addi` makes, or that an access uses as its address."""
+        if decoded.instruction.mnemonic != "addi" and not shape_of(decoded.instruction).address:
+            return None
+        steps, wanted, earlier = [(pc, decoded)], decoded.fields["rs1"], pc
+        for _ in range(_MAX_LOOK_BACK):
+            if wanted in (0, SP, _GP) or not (before := self._code.before(earlier)):
+                break
+            earlier -= before.size
+            if before.writes >> wanted & 1:
+                steps.append((earlier, before))
+                wanted = before.fields["rs1"] if before.instruction.mnemonic == "addi" else 0
+        known = {}
+        if pointer := self._program.symbols_by_name.get("__global_pointer$"):
+            known[_GP] = values.ZERO.plus(pointer.address)
+        for address, step in reversed(steps[1:]):
+            known = values.after(known, step, address)
+        made = values.address_of(known, decoded)
+        if decoded.instruction.mnemonic == "addi":
+            made = values.after(known, decoded, pc).get(decoded.fields["rd"])
+        return made.offset if made else None
+
+    def leads_to_call(self, pc: int) -> bool:
+        """Whether the next jump from here is a call."""
+        for _ in range(_MAX_LOOK_BACK):
+            decoded = self._code.at(pc)
+            if not decoded or flow_of(decoded) != "next":
+                return decoded is not None and flow_of(decoded) == "call"
+            pc += decoded.size
+        return False
+
+    def call_before(self, pc: int) -> int | None:
+        """The nearest call above an instruction of its function."""
+        for earlier in reversed(self.body(self._start_of(pc))):
+            call = self._code.at(earlier)
+            if earlier < pc and call and call.writes & RA and flow_of(call) == "call":
+                return earlier
+        return None
+
+    def _start_of(self, pc: int) -> int:
+        return max((start for start in self._starts if start <= pc), default=pc)
+
+    def _sets_sp(self, function: int, also_from: int) -> Iterator[bool]:
+        for decoded in self.body(function).values():
+            if decoded.writes >> SP & 1:
+                effects = decoded.instruction.effects
+                is_adjusted = decoded.reads & (1 << SP | also_from)
+                yield bool(effects.access or effects.csr_write or not is_adjusted)
+
+    def _leads_anywhere(self, pc: int, decoded: Decoded) -> bool:
+        is_indirect = shape_of(decoded.instruction).flow == "indirect"
+        return is_indirect and flow_of(decoded) != "return" and self._code.target(pc) is None
+
+    def _ends_at(self, following: int, decoded: Decoded) -> bool:
+        """What follows an exit, or a call that never returns, is another function."""
+        may_not_go_on = flow_of(decoded) == "call" or decoded.instruction.effects.system
+        return bool(may_not_go_on) and following in self._starts
+
+    @cached_property
+    def _assembly_inputs(self) -> tuple[str, ...]:
+        paths = (path for path in self._program.inputs if path.endswith((".s", ".S", ".sx")))
+        return tuple(path.removeprefix("./") for path in paths)
+
+    @cached_property
+    def _has_symbols(self) -> bool:
+        """A stripped file may have kept a few, such as `tohost`."""
+        return any(symbol.address == self._program.entry for symbol in self._program.symbols)
+
+    @cached_property
+    def _jumps(self) -> list[tuple[int, int]]:
+        return list(jumps_in(self._program, self._code.isa))
+
+    @cached_property
+    def _starts(self) -> set[int]:
+        sites = [(pc, d.instruction) for pc, _ in self._jumps if (d := self._code.at(pc))]
+        main = self._program.symbols_by_name.get("main")
+        called = [main.address] if main else []
+        return set(function_starts(self._program, self._code.isa, sites, called))
