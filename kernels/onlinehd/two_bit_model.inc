@@ -45,6 +45,7 @@ function refresh_2
         lw    a2, DIM(s0)
         mv    a3, s3
         li    a4, 1
+        li    a5, 0
         jal   matrix_agree
         lw    a0, SUMS(s0)
         lw    t0, DIM(s0)

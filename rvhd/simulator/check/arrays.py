@@ -9,7 +9,7 @@ from typing import NamedTuple
 from rvhd.assembler.image import AssembledProgram
 from rvhd.program import Program, SourceLine, Symbol
 
-_NAME = re.compile(r"[A-Za-z_.$][\w.$]*")
+_OPERAND = re.compile(r"(?P<name>[A-Za-z_.$][\w.$]*)\s*(?P<sign>[-+])?")
 _PADDING = re.compile(r"(\S+:\s*)*\.(b|p2)?align\b", re.IGNORECASE)
 _NUMBERS = re.compile(r"\.(byte|half|short|2byte)\b")
 _POINTERS = re.compile(r"\.(word|long|4byte)\s+([^#]*)")
@@ -41,14 +41,18 @@ class Arrays:
         self._starts = sorted(self.by_start)
 
     def named_in(self, text: str, address: int) -> Array | None:
-        """The array that an operand such as `table+8` names, given the address that it makes."""
-        names = _NAME.findall(text.partition("#")[0].rpartition(":")[2])[1:]
-        arrays = [array for name in names for array in self._by_name.get(name, ())]
-        if len({array.name for array in arrays}) != 1:
-            return None
-        array = min(arrays, key=lambda array: max(array.start - address, address - array.end + 1))
-        is_near = array.start - (array.end - array.start) <= address <= array.end
-        return array if is_near else None
+        """The array that a line names, given an address that the line makes.
+
+        It may be a macro, which makes other addresses too. So only an operand with an offset, such
+        as `table+8`, is taken for an address other than the array's start.
+        """
+        operands = list(_OPERAND.finditer(text.partition("#")[0].rpartition(":")[2]))[1:]
+        for operand in operands:
+            for array in self._by_name.get(operand["name"], ()):
+                is_near = 2 * array.start - array.end <= address <= array.end
+                if address == array.start or (operand["sign"] and is_near):
+                    return array
+        return None
 
     def containing(self, address: int) -> Array | None:
         index = bisect_right(self._starts, address) - 1
