@@ -86,8 +86,8 @@ class Suggestion:
     objective: str
     #: The most logic that might be added, as a share of the core's.
     budget: float
-    #: So many instructions at a time were measured. The last of a group has the gain of all.
-    stride: int
+    #: So many instructions were measured one by one. The last has the gain of all the rest.
+    measured_alone: int
     #: What the model expects, if it is the SRAM that sets the clock: see `Hardware`.
     slowed_clock_ns: float | None
     #: The text of the cost table, if area and clock are from gates.
@@ -115,7 +115,7 @@ class Suggestion:
             "objective": self.objective,
             "area_budget": self.budget,
             "added_area": self.added_area,
-            "measured_in_groups_of": self.stride,
+            "measured_alone": self.measured_alone,
             "area_and_clock_from": "gates" if self.cost_table else "model",
             "ratios": {measure: self.ratio(measure) for measure in ("cycles", "energy_pj")},
             "instructions": [self._instruction_json(n) for n in range(len(self.instructions))],

@@ -1,6 +1,5 @@
 """The whole course: profile, search, declare, prove, rewrite, and measure."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
@@ -29,8 +28,10 @@ from rvhd.tools import temporary_folder
 Progress = Callable[[str, int, int], None]
 #: So often, synthesis may find a set too large or too slow, and a smaller one be tried.
 _SYNTHESES = 4
-#: If a run for each instruction came to more instructions than this, they are measured in groups.
-_MOST_MEASURED = 2_000_000_000
+#: The runs of one program may take as long as so many instructions, or else rows are measured
+#: together. Meeting an address for the first time takes as long as running many instructions.
+_MOST_EFFORT = 2_000_000_000
+_EFFORT_PER_ADDRESS = 25_000
 
 
 def suggest(
@@ -165,12 +166,16 @@ class _Search:
         rewritten = self._rewritten(chosen, self.declare(chosen)[1], len(chosen))
         text, isa = self.declare(chosen, [self._remarks(c, rewritten) for c in chosen])
         stages = [[run] for run in self._baselines]
-        longest = max(run.instructions for run in self._baselines)
-        stride = math.ceil(len(chosen) * longest / _MOST_MEASURED)
+        effort = max(
+            run.instructions + _EFFORT_PER_ADDRESS * len(run.report.by_address)
+            for run in self._baselines
+        )
+        alone = _MOST_EFFORT // effort
+        alone = len(chosen) if alone >= len(chosen) - 1 else alone
         elves = [b""] * len(stages)
         for count in range(1, len(chosen) + 1):
             self._progress("measuring", count - 1, len(chosen))
-            is_measured = (len(chosen) - count) % stride == 0
+            is_measured = count <= alone or count == len(chosen)
             rewritten = self._rewritten(chosen, isa, count) if is_measured else rewritten
             for index, (runs, program) in enumerate(zip(stages, rewritten, strict=True)):
                 if is_measured and program.elf != elves[index]:
@@ -189,9 +194,7 @@ class _Search:
         ]
         slowed = self._hardware.slowed_clock_ns(self._baselines[0].report.pricing)
         header = c_header(each.instruction for each in instructions)
-        return Suggestion(
-            instructions, gains, text, header, self._objective, budget, stride, slowed
-        )
+        return Suggestion(instructions, gains, text, header, self._objective, budget, alone, slowed)
 
     def _rewritten(
         self, chosen: list[Candidate], isa: InstructionSet, count: int

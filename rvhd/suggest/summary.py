@@ -36,14 +36,18 @@ def _instructions(suggestion: Suggestion) -> str:
         cycles, picojoules = (
             sum(suggestion.saved(index, measure).values()) for measure in ("cycles", "energy_pj")
         )
+        is_grouped = suggestion.measured_alone <= index < len(suggestion.instructions) - 1
+        gains = [
+            f"{cycles:,}",
+            ("-" if picojoules < 0 else "") + energy(abs(picojoules)),
+            f"{suggestion.ratio(_measure(suggestion), index + 1):.2f}x",
+        ]
         rows.append(
             [
                 instruction.written,
                 f"{suggestion.areas_um2[index]:,.0f} µm²",
                 f"{instruction.stated.delay_ns:.1f} ns",
-                f"{cycles:,}",
-                ("-" if picojoules < 0 else "") + energy(abs(picojoules)),
-                f"{suggestion.ratio(_measure(suggestion), index + 1):.2f}x",
+                *(["", "", ""] if is_grouped else gains),
                 printable(places[0]),
             ]
         )
@@ -96,8 +100,8 @@ def _notes(suggestion: Suggestion) -> list[str]:
             "The SRAM's access sets this clock, and new instructions lengthen decoding: in gates, "
             f"expect about {1000 / suggestion.slowed_clock_ns:.1f} MHz."
         )
-    if suggestion.stride > 1:
-        notes.append(f"The runs are long, so each measured up to {suggestion.stride} rows at once.")
+    if together := len(suggestion.instructions) - suggestion.measured_alone:
+        notes.append(f"To save time, the last {together} instructions were measured together.")
     if first.before.measurement:
         notes.append(f"The figures cover only the calls of {first.before.measurement.function}.")
     for instruction, standard, _ in suggestion.instructions:
@@ -123,10 +127,11 @@ def plot(suggestion: Suggestion) -> bytes:
     with temporary_folder() as folder:
         with figure_at(folder / "gains.png", (7.5, 4.5), ()) as figure:
             axes = figure.subplots()
+            counts = sorted({*range(suggestion.measured_alone + 1), len(suggestion.instructions)})
             for index, (name, of) in enumerate(curves.items()):
-                ratios = [of.ratio(_measure(suggestion), count) for count in range(len(shares))]
-                axes.plot(shares, ratios, label=shortened(name), **look(index))
-            for count, each in enumerate(suggestion.instructions, 1):
+                ratios = [of.ratio(_measure(suggestion), count) for count in counts]
+                axes.plot([shares[n] for n in counts], ratios, label=shortened(name), **look(index))
+            for count, each in enumerate(suggestion.instructions[: suggestion.measured_alone], 1):
                 axes.annotate(
                     each.instruction.mnemonic,
                     (shares[count], suggestion.ratio(_measure(suggestion), count)),

@@ -6,11 +6,10 @@ from pathlib import Path
 
 from rvhd.errors import RvhdError
 from rvhd.isa.march import March, march_of, widened
-from rvhd.rtl_model.design import CORES, Design
+from rvhd.rtl_model.design import design_of
 from rvhd.rtl_model.gates.characterization import characterize, table_text
-from rvhd.rtl_model.gates.circuit import Circuit
 from rvhd.rtl_model.gates.library import Library
-from rvhd.rtl_model.gates.maker_circuit import MakerCircuit
+from rvhd.rtl_model.gates.maker_circuit import gates_of
 from rvhd.rtl_model.gates.synthesis import yosys
 from rvhd.suggest.results import Suggestion
 from rvhd.system import System
@@ -66,6 +65,4 @@ class Gates:
         return system.table if is_same and not system.parts else self._table(system)
 
     def _table(self, system: System) -> CostTable:
-        if system.core.rtl in CORES:
-            return characterize(Circuit(Design.of(system), self._library, self._progress))
-        return characterize(MakerCircuit(system, self._library, self._progress))
+        return characterize(gates_of(design_of(system), self._library, self._progress, system.isa))
