@@ -64,7 +64,7 @@ class Coverer:
 
         needed = set(self.region.results.values())
         steps: dict[int, Use | None] = {}
-        #: The loads and steps that a new instruction has taken over.
+        #: What a new instruction has taken over: a step, or a load and all that uses it.
         taken: set[int] = set()
         for number in reversed(nodes):
             if number in taken or (number not in needed and number not in self._effects):
@@ -77,7 +77,7 @@ class Coverer:
                 needed.update(nodes[number].operands.values())
                 continue
             needed.update(chosen.match.sources)
-            taken.update(self._effects.intersection(chosen.match.members))
+            taken.update(self._after_load(chosen.match))
             if chosen.match.stepped:
                 taken.add(chosen.match.stepped)
                 steps.pop(chosen.match.stepped, None)
@@ -89,14 +89,23 @@ class Coverer:
         inherited = [saved[v] * share for v, share in zip(match.sources, match.shares, strict=True)]
         return match.replaced - use.cost + sum(inherited)
 
+    def _after_load(self, match: Match) -> set[int]:
+        """The load inside a match, and the inner nodes that depend on it."""
+        dependents: set[int] = set()
+        for member in match.members[:-1]:
+            operands = self.region.nodes[member].operands.values()
+            if member in self._effects or not dependents.isdisjoint(operands):
+                dependents.add(member)
+        return dependents
+
     def _may_take(
         self, match: Match, steps: dict[int, Use | None], taken: set[int], needed: set[int]
     ) -> bool:
         """No step may be done twice, and no load."""
-        inner = [member for member in match.members[:-1] if member != match.stepped]
-        load = next((member for member in inner if member in self._effects), None)
-        if load and any(member in needed for member in inner if member >= load):
+        if not needed.isdisjoint(self._after_load(match)):
             return False
+        if match.stepped and match.stepped > match.members[-1] and match.stepped not in steps:
+            return False  # nothing needs that step, so its operands have been passed over
         return match.stepped not in taken and not steps.get(match.stepped or 0)
 
 
