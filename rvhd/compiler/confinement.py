@@ -2,6 +2,7 @@
 
 A compiler opens whatever a source names, and quotes it in its messages. So before a confined build
 says anything, its headers are listed and its assembly is searched for a way to name another file.
+Each step goes on from the text that was checked, since a source can tell one run from another.
 """
 
 import os
@@ -10,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from rvhd.errors import RvhdError
+from rvhd.text import printable
 from rvhd.tools import run_tool
 
 #: A macro could put the name of such a directive together.
@@ -26,33 +28,41 @@ def headers_of(command: Sequence[str], sources: Sequence[str]) -> list[str] | No
     return list(dict.fromkeys(names))
 
 
-def check_confined(
-    command: Sequence[str], sources: Sequence[str], folders: Iterable[str | Path], is_clang: bool
-) -> None:
-    allowed = [os.path.realpath(folder) for folder in folders]
-    for source in sources:
-        headers = headers_of(command, [source])
-        if headers is None:
-            raise RvhdError(f"{source}: cannot be preprocessed; without --confine, rvhd shows why")
-        for name in (source, *headers):
-            real = Path(os.path.realpath(name))
-            is_missing = name != source and name == Path(name).name and not os.path.lexists(name)
-            if not is_missing and not any(real.is_relative_to(folder) for folder in allowed):
-                raise RvhdError(
-                    f"{source}: cannot read {name!a}: it leads outside the source's folder and "
-                    "the -I folders; add its folder with -I"
-                )
-        if found := re.search(_READS_A_FILE, _assembly_of(command, source, is_clang)):
-            raise RvhdError(f"{source}: a confined build with a compiler may not use {found[0]}")
-
-
-def _assembly_of(command: Sequence[str], source: str, is_clang: bool) -> str:
-    if source.endswith(".s"):
-        return Path(source).read_text("utf-8", "replace")
-    step = ["-S", "-fno-lto", "-g0"] if source.endswith(".c") else ["-E"]
+def checked_assembly(
+    command: Sequence[str], source: str, folders: Iterable[str | Path], is_clang: bool, stem: Path
+) -> tuple[str, str]:
+    """The file to assemble in place of `source`, named after `stem`, and the warnings so far."""
     if is_clang:  # which would carry out the directives of inline assembly
-        step.append("-fno-integrated-as")
-    done = run_tool([*command, *step, "-o", "-", source])
-    if done.returncode:
-        raise RvhdError(done.stderr.rstrip())
-    return done.stdout
+        command = [*command, "-fno-integrated-as", "-Wno-unused-command-line-argument"]
+    _check_headers(command, source, [os.path.realpath(folder) for folder in folders])
+    steps = []
+    if source.endswith(".c"):
+        if not is_clang:  # GCC's pragmas change macros only when it compiles, and not for `-M`
+            steps.append(("-E", ".i"))
+        steps.append(("-S", ".s"))
+    elif not source.endswith(".s"):
+        steps.append(("-E", ".s"))
+    file, warnings = source, ""
+    for option, suffix in steps:
+        output = str(stem.with_suffix(suffix))
+        done = run_tool([*command, "-fno-lto", option, file, "-o", output])
+        if done.returncode:
+            raise RvhdError("\n".join(map(printable, done.stderr.splitlines())))
+        file, warnings = output, warnings + done.stderr
+    if found := re.search(_READS_A_FILE, Path(file).read_text("utf-8", "replace")):
+        raise RvhdError(f"{source}: a confined build with a compiler may not use {found[0]}")
+    return file, warnings
+
+
+def _check_headers(command: Sequence[str], source: str, allowed: Sequence[str]) -> None:
+    headers = headers_of(command, [source])
+    if headers is None:
+        raise RvhdError(f"{source}: cannot be preprocessed; without --confine, rvhd shows why")
+    for name in (source, *headers):
+        real = Path(os.path.realpath(name))
+        is_missing = name != source and name == Path(name).name and not os.path.lexists(name)
+        if not is_missing and not any(real.is_relative_to(folder) for folder in allowed):
+            raise RvhdError(
+                f"{source}: cannot read {name!a}: it leads outside the source's folder and "
+                "the -I folders; add its folder with -I"
+            )

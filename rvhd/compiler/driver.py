@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from rvhd.compiler.confinement import check_confined, headers_of
+from rvhd.compiler.confinement import checked_assembly, headers_of
 from rvhd.compiler.toolchains import Picolibc, Toolchain, find_toolchain
 from rvhd.elf.reader import read_elf
 from rvhd.errors import RvhdError
@@ -53,20 +53,28 @@ class Build:
         compiling = self._compiling(toolchain, library)
         linking = self._linking(toolchain, library)
         name = Path(sources[0]).with_suffix(".elf").name
-        shown = printable(shlex.join([*compiling, *sources, *linking, "-o", _as_argument(name)]))
+        files = [*sources, str(_START)] if library else sources
+        shown = printable(shlex.join([*compiling, *files, *linking, "-o", _as_argument(name)]))
 
         with temporary_folder() as folder:
             for file, export in _EXPORTS.items():
                 (folder / file).write_text(export(list(self.isa)), "utf-8")
             compiling += ["-idirafter", str(folder), f"-Wa,-I{folder}"]
+            warnings: Sequence[str] = ()
             if self.confined:
-                own = [Path(source).parent for source in sources]
-                folders = [*own, *self.include_dirs, *toolchain.header_folders(), folder]
+                folders = [*(Path(file).parent for file in files), *self.include_dirs, folder]
+                folders += toolchain.header_folders()
                 if library:
                     folders.append(library.headers)
-                check_confined(compiling, sources, folders, toolchain.is_clang)
-            done = run_tool([*compiling, *sources, *linking, "-o", str(folder / "program.elf")])
-            said = [printable(line.expandtabs()) for line in done.stderr.splitlines()]
+                checked = (
+                    checked_assembly(compiling, file, folders, toolchain.is_clang, folder / str(n))
+                    for n, file in enumerate(files)
+                )
+                assembly, warnings = zip(*checked, strict=True)
+                files = list(assembly)
+            done = run_tool([*compiling, *files, *linking, "-o", str(folder / "program.elf")])
+            lines = "".join([*warnings, done.stderr]).splitlines()
+            said = [printable(line.expandtabs()) for line in lines]
             if done.returncode or not (folder / "program.elf").exists():
                 raise RvhdError("\n".join([shown, *said, f"{paths[0]}: the build has failed"]))
             program = read_elf(folder / "program.elf", str(paths[0]))
@@ -95,9 +103,11 @@ class Build:
             code, data = self.origin, self.origin + _CODE_SIZE
         places = {"code": code, "data": data, "heap_end": data + _DATA_SIZE}
         symbols = ",".join(f"--defsym=__{name}={value:#x}" for name, value in places.items())
-        command = [str(_START), "-nostdlib", f"-Wl,--gc-sections,{symbols}"]
+        command = ["-nostdlib", f"-Wl,--gc-sections,{symbols}"]
         if toolchain.is_clang:
             command.append("-fuse-ld=lld")
+        if toolchain.is_clang and self.confined:  # a section can name a file for lld to read
+            command += ["-Wl,--no-dependent-libraries", "-Wno-unused-command-line-argument"]
         if not any(flag.startswith(("-T", "-Wl,-T", "-Wl,--script")) for flag in self.cflags):
             command.append(f"-T{_LAYOUT}")
         command += [f"-L{folder}" for folder in library.libraries]

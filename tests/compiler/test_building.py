@@ -119,6 +119,8 @@ def test_without_a_compiler_the_package_is_named(monkeypatch):
         '#define NAME "../answers"\n#include NAME',
         '__asm__(".inc" "lude \\"../answers\\"");',
         '#line 1 "../answers"\nwrong',
+        '#ifdef __GCC_HAVE_DWARF2_CFI_ASM\n__asm__(".incbin \\"../answers\\"");\n#endif',
+        '#pragma GCC optimize "O0"\n#ifndef __OPTIMIZE__\n#include "../answers"\n#endif\nwrong',
     ],
 )
 def test_a_confined_build_reads_nothing_outside(source):
@@ -128,3 +130,27 @@ def test_a_confined_build_reads_nothing_outside(source):
     with pytest.raises(RvhdError) as raised:
         load_program(write("student/main.c", source + "\nint main(void) {}"), confined=True)
     assert "forty" not in str(raised.value)
+
+
+def test_a_confined_build_checks_what_the_start_up_code_includes():
+    answers = Path(write("answers", "forty-two")).absolute()
+    Path("student").mkdir()
+    write("student/semihost.h", f'#include "{answers}"')
+    source = write("student/main.c", "int main(void) {}")
+    with pytest.raises(RvhdError, match="leads outside"):
+        load_program(source, confined=True, include_dirs=["student"])
+
+
+@pytest.mark.parametrize("compiler", ["riscv64-unknown-elf-gcc", "clang-19"])
+def test_a_confined_build_keeps_lines_and_warnings(tool, compiler):
+    tool(compiler)
+    source = "int f(void);\nint main(void) { int idle; return f(); }"
+    if compiler == "clang-19":  # lld would read this file as a script
+        section = '.pushsection .x, \\"MS\\", @llvm_dependent_libraries, 1'
+        answers = Path(write("answers", "forty-two")).absolute()
+        source += f'\n__asm__("{section}; .asciz \\"{answers}\\"; .popsection");'
+    files = write("main.c", source), write("f.S", ".globl f\nf: li a0, 7\nret\n")
+    program = load_program(*files, confined=True, compiler=compiler, cflags="-Wall")
+    assert Machine(program).run().exit_code == 7
+    assert program.line_at(program.locate("main")).number == 2
+    assert sum("warning:" in line for line in program.remarks) == 1
