@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -95,8 +95,14 @@ def declaration_digest(instruction: Instruction) -> str:
 
 
 def refuse_stale(table: CostTable, isa: InstructionSet) -> CostTable:
+    """A user's instruction does not take the row that an addition has for one of the same name."""
     for instruction in (i for i in isa if i.is_user_defined and i.mnemonic in table.rows):
-        measured = table.entries["instructions"][instruction.mnemonic].get("declaration")
+        entry = table.entries["instructions"].get(instruction.mnemonic)
+        if entry is None:
+            rows = {name: row for name, row in table.rows.items() if name != instruction.mnemonic}
+            table = replace(table, rows=rows)
+            continue
+        measured = entry.get("declaration")
         if measured not in (None, declaration_digest(instruction)):
             raise RvhdError(
                 f"{table.name}: {instruction.mnemonic} has changed since this table was made; "
