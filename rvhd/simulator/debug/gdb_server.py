@@ -344,7 +344,7 @@ class _Session:
     def _elf(self) -> bytes:
         program = self._machine.program
         if program.foreign:
-            return Path(program.name).read_bytes()
+            return program.elf
         from rvhd.assembler import elf_bytes
 
         return elf_bytes(program)
