@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from rvhd.experiments.sweeps.grid import Point
 
@@ -36,7 +36,7 @@ class Row(NamedTuple):
     #: None without the check.
     matches_numpy: bool | None
     #: What was priced, as in a report.
-    description: dict[str, object]
+    description: dict[str, Any]
 
 
 class DesignPoint(NamedTuple):
