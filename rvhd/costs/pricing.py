@@ -136,6 +136,7 @@ class Pricing:
             "code_bytes": self.footprint.code,
             "data_bytes": self.footprint.data + self.footprint.spilled,
             "spilled_bytes": self.footprint.spilled,
+            "stray_store": self.footprint.stray or None,
             "energy": level if isinstance(level, str) else "sampled",
         }
 

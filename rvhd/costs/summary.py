@@ -173,6 +173,11 @@ def _totals(report: Report) -> str:
         lines[1:1] = _waiting(report)
     if report.measurement:
         lines.insert(0, report.measurement.describe())
+    if stray := report.description["stray_store"]:
+        lines.append(
+            f"a store to {stray:#010x}, far from the program's other data, went to plain memory: "
+            "this system has no device there"
+        )
     return "\n".join([*lines, describe(report.description)])
 
 

@@ -17,6 +17,8 @@ from rvhd.system.tally import Place
 _WIDEST_GAP = 4 << 20
 #: Where the `sbrk` of picolibc, and that of newlib, keep the end of the heap.
 _BREAK_VARIABLES = ("brk", "heap_end")
+#: A device's registers take no more bytes than this.
+_WIDEST_STRAY = 256
 _BLANK_PAGE = bytes(PAGE_SIZE)
 
 
@@ -37,8 +39,10 @@ def footprint(program: Program, memory: Memory, stack_top: int, sp: int) -> Foot
     used += [range(memory.heap_start, memory.heap_top), memory.allocated(Place.MAIN)]
     used += without(_library_heap(program, memory, used), used)
     elsewhere = [*SCRATCH, memory.allocated(Place.OFF_CHIP), range(stack_top, STACK.stop)]
+    expected, undeclared = [*code, *used, range(sp, sp), range(stack_top, stack_top)], []
     for area in without(memory.ranges, [*code, *used, *elsewhere]):
         if pieces := list(_written(memory, area)):
+            undeclared += pieces
             if area.stop == stack_top:
                 pieces.append(range(stack_top, stack_top))
             used += pieces
@@ -52,7 +56,22 @@ def footprint(program: Program, memory: Memory, stack_top: int, sp: int) -> Foot
     used = without(used, memory.flash)
     data = _size(without(used, memory.off_chip))
     spilled, flash = _size(used) - data + memory.spilled, _flash_size(program, memory.flash)
-    return Footprint(_size(code), data, scratch[0], scratch[1], spilled, flash)
+    stray = _stray(undeclared, expected) if program.foreign else 0
+    return Footprint(_size(code), data, scratch[0], scratch[1], spilled, flash, stray)
+
+
+def _stray(pieces: list[range], expected: list[range]) -> int:
+    """The start of the first small piece with nothing else within a page of it, or zero."""
+
+    def is_near(piece: range, other: range) -> bool:
+        return other.start - PAGE_SIZE <= piece.stop and piece.start <= other.stop + PAGE_SIZE
+
+    for index, piece in enumerate(pieces):
+        if len(piece) <= _WIDEST_STRAY:
+            neighbours = pieces[max(index - 1, 0) : index] + pieces[index + 1 : index + 2]
+            if not any(is_near(piece, other) for other in (*neighbours, *expected)):
+                return piece.start
+    return 0
 
 
 def _flash_size(program: Program, flash: Sequence[range]) -> int:

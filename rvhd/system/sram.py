@@ -39,6 +39,8 @@ class Footprint(NamedTuple):
     spilled: int = 0
     #: Where there is flash: the code, the constants, and the first values of the variables.
     flash: int = 0
+    #: The address of a few bytes that were stored far from all other data, as if to a device.
+    stray: int = 0
 
 
 class Macro(NamedTuple):

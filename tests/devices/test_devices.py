@@ -7,6 +7,7 @@ import pytest
 from device_programs import NAMES, SHOUT, on_virt
 
 from rvhd.assembler import assemble_text, elf_bytes
+from rvhd.costs.summary import summarise
 from rvhd.errors import RvhdError
 from rvhd.simulator import Host, Machine
 from rvhd.system import load_system
@@ -192,3 +193,21 @@ def test_bad_devices_are_refused(entries, words, tmp_path):
     (tmp_path / "board.toml").write_text(f"format = 1\ndevices = {{ {entries} }}")
     with pytest.raises(RvhdError, match=words):
         load_system(tmp_path / "board.toml")
+
+
+@pytest.mark.parametrize(
+    ("source", "stray"),
+    [
+        ("li t0, 0x10013000; sb t0, 1(t0); li t1, 'h'; sb t1, 0(t0)", 0x10013000),
+        ("li t0, 0x20000; li t1, 1; sw t1, 8(t0)", 0x20008),
+        ("li sp, 0x130000; sw sp, -4(sp)", None),
+        ("li t0, 0x20000; sw t0, 0(t0); sw t0, 1024(t0)", None),
+        ("la t0, 1f; sw t0, 64(t0); .data; 1: .word 0; .text", None),
+    ],
+)
+def test_a_store_to_an_unknown_device_is_reported(source, stray):
+    machine = foreign(f"{source}; j .", origin=0x110000)
+    assert machine.run().exit_code == 0
+    report = machine.report()
+    assert report.description["stray_store"] == stray
+    assert ("no device there" in summarise(report)) == bool(stray)
