@@ -197,3 +197,16 @@ def test_a_trace_shows_sleep_and_interrupts():
     write_trace(machine, text)
     assert b"+91 sleep" in text.getvalue()
     assert b"+2 interrupt" in text.getvalue() and b"trap: timer interrupt" in text.getvalue()
+
+
+@pytest.mark.parametrize("engine", ["interpreter", "translator"])
+def test_an_indirect_jump_to_itself_waits_for_an_interrupt(engine):
+    def spinning(enabling, jump):
+        start = f"{HANDLED}{ARM.format(20_000)}{enabling}; la t2, 1f; 1: {jump}\n"
+        machine = on_virt(start + "handler: li a0, 5; finish a0", engine=engine)
+        return machine.run(), machine.cycles
+
+    assert spinning("csrsi mstatus, 8", "jr t2") == spinning("csrsi mstatus, 8", "j 1b")
+    assert spinning("csrsi mstatus, 8", "jr t2")[0].exit_code == 5
+    outcome, cycles = spinning("nop", "jr t2")
+    assert "endless loop" in outcome.message and cycles < 100

@@ -4,7 +4,7 @@ The deadline is the first cycle at which an instruction may not start before Pyt
 the interrupts. Only the engines of a system with a timer check it.
 """
 
-from rvhd.isa.csrs import CSRS, MSTATUS_MIE
+from rvhd.isa.csrs import CSRS, MSTATUS_MIE, Interrupt
 from rvhd.native import Function, Term
 from rvhd.simulator import layout
 from rvhd.simulator.engine import csr_access
@@ -28,15 +28,24 @@ def may_come_due(f: Function, clock: str, ahead: int) -> str:
 
 def notice_enabling(f: Function) -> None:
     """After a write to a CSR: an interrupt that can now be taken makes the deadline due."""
-    status, enabled, pending = (
-        f.get(csr_access.VALUE, f.at(layout.CSRS + csr_access.ENTRY_SIZE * CSRS[name].number))
-        for name in ("mstatus", "mie", "mip")
-    )
+    status, enabled, pending = (_csr(f, name) for name in ("mstatus", "mie", "mip"))
     with (
         f.when(f.has_bits("i32", enabled, pending)),
         f.when(f.has_bits("i32", status, MSTATUS_MIE)),
     ):
         f.set(control("deadline"), 0)
+
+
+def will_tick(f: Function) -> str:
+    """Whether the timer interrupts a program that does nothing more."""
+    has_deadline = f.let(f"icmp slt i64 {f.get(control('deadline'))}, {layout.NO_DEADLINE}")
+    is_enabled = f.has_bits("i32", _csr(f, "mstatus"), MSTATUS_MIE)
+    is_unmasked = f.has_bits("i32", _csr(f, "mie"), Interrupt.TIMER.bit)
+    return f.let(f"and i1 {has_deadline}, {f.let(f'and i1 {is_enabled}, {is_unmasked}')}")
+
+
+def _csr(f: Function, name: str) -> str:
+    return f.get(csr_access.VALUE, f.at(layout.CSRS + csr_access.ENTRY_SIZE * CSRS[name].number))
 
 
 def checkpoints(region: Region, timing: Timing) -> dict[Block, int]:

@@ -144,6 +144,13 @@ class _Handler(InstructionLowering):
         if self.is_timed:
             device_code.notice_enabling(self.f)
 
+    def stop_at_self_jump(self) -> None:
+        if not self.is_timed:
+            self.stop(Exit.SELF_JUMP)
+            return
+        with self.f.when(self.f.let(f"xor i1 {device_code.will_tick(self.f)}, true")):
+            self.stop(Exit.SELF_JUMP)
+
     def end_slow_access(self, reason: str, address: Term) -> None:
         f = self.f
         with f.when(f.let(f"icmp ne i32 {reason}, 0")):

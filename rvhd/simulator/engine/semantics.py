@@ -226,7 +226,10 @@ class InstructionLowering(ABC):
                 is_x0 = f.let(f"icmp eq i32 {self.field(written)}, 0")
                 is_stuck = f.let(f"and i1 {is_stuck}, {f.let(f'or i1 {differs}, {is_x0}')}")
             with f.when(is_stuck):
-                self.stop(Exit.SELF_JUMP)
+                self.stop_at_self_jump()
+
+    def stop_at_self_jump(self) -> None:
+        self.stop(Exit.SELF_JUMP)
 
     def stop_at(self, reason: Exit, address: Term) -> None:
         self.f.set(control("address"), self.f.wide(address))
