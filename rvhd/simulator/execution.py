@@ -131,6 +131,7 @@ class Executor:
         self.observer: Observer | None = None
         self.checker: Checker | None = None
         self.is_running = False
+        self.interrupts = 0
 
     def check_idle(self) -> None:
         """Two runs at once would share one native stack, and crash the process."""
@@ -201,6 +202,7 @@ class Executor:
         if self.observer:
             self.observer.record(cycles, records.TRAPPED, 0, cause)
         engine.count((handler, None), control.context, Events(traps=1, interrupts=1))
+        self.interrupts += 1
         self._last_trap = control.instructions
         control.cycles += cycles
         control.pc = handler

@@ -234,6 +234,10 @@ class Machine:
         return int(self._control.instructions)
 
     @property
+    def interrupts(self) -> int:
+        return self._executor.interrupts
+
+    @property
     def translated_instructions(self) -> int:
         """How many of them ran in translated code."""
         return int(self._control.translated)

@@ -175,7 +175,8 @@ def serve(tmp_path):
         command = [sys.executable, "-m", "rvhd", "run", str(program), "--gdb", "0", *options]
         pipes = {"stdin": subprocess.PIPE, "stdout": stdout, "stderr": subprocess.PIPE}
         servers.append(subprocess.Popen(command, cwd=tmp_path, text=True, **pipes))
-        return servers[-1], int(re.search(r":(\d+)'", servers[-1].stderr.readline())[1])
+        waiting = next(line for line in servers[-1].stderr if "target remote" in line)
+        return servers[-1], int(re.search(r":(\d+)'", waiting)[1])
 
     yield start
     for server in servers:
@@ -313,3 +314,30 @@ def test_the_server_closes_another_users_connection(monkeypatch):
     ):
         assert (stranger.recv(1), accepted.getpeername()) == (b"", own.getsockname())
     assert owners == [os.getuid()] * 2
+
+
+TICKING = """\
+static volatile int ticks, steps;
+#define MTIMECMP (*(volatile int *)0x2004000)
+__attribute__((interrupt)) void tick(void) { ticks++; MTIMECMP += 100; }
+int main(void) {
+    __asm__ volatile("csrw mtvec, %0; csrs mie, %1; csrsi mstatus, 8" : : "r"(tick), "r"(0x80));
+    while (ticks < 9)
+        steps++;
+    return ticks;
+}
+"""
+
+
+@pytest.mark.slow
+def test_gdb_steps_over_interrupts_in_c_source(tool, tmp_path, serve):
+    tool("riscv64-unknown-elf-gcc")
+    (tmp_path / "ticking.c").write_text(TICKING)
+    server, port = serve("ticking.c", "--system", "virt")
+    commands = ["break ticking.c:7", "continue", "delete", "set $before = ticks", *["next"] * 40]
+    commands += ["print ticks > $before", "print/x $mie", "print $mip & 8", "x/bx 0x10000005"]
+    commands += ["print *(int *)0x200bff8 == $cycle", "break tick", "next 100", "detach"]
+    output = start_gdb(tool, port, *commands).communicate(timeout=60)[0]
+    assert "tick (" not in output.partition("$1")[0]
+    assert_in_order(output, r"\$1 = 1", r"\$2 = 0x80", r"\$3 = 0", "0x60", r"\$4 = 1", "2, tick")
+    assert server.wait(timeout=60) == 9

@@ -30,9 +30,6 @@ from rvhd.text import delay, energy
 _PC = 32
 _FIRST_CSR = 65
 _FIRST_STATE = 0x2000
-_SHOWN_CSRS = {
-    _FIRST_CSR + c.number: c for c in CSRS.values() if c.writable or c.reset or c.counter
-}
 _WATCH_KINDS: dict[str, Kind] = {"2": "write", "3": "read", "4": "access"}
 _WATCH_NAMES = {"write": "watch", "read": "rwatch", "access": "awatch"}
 
@@ -112,6 +109,7 @@ class _Session:
         #: Where the run stands on an `ebreak`, or has just returned from a watched host call.
         self._ebreak: int | None = None
         self._past_watched_call: int | None = None
+        self._csrs = _shown_csrs(machine)
         self._file_name = f"/{Path(machine.program.name).stem}.elf".encode()
 
     def _handlers(self) -> _Handlers:
@@ -191,7 +189,7 @@ class _Session:
             state = machine.isa.states[index - _FIRST_STATE]
             return machine.state[state.name].to_bytes(_bits(state.width) // 8, "little").hex()
         if index > _PC:
-            value = machine.csrs[_SHOWN_CSRS[index].name]
+            value = machine.csrs[self._csrs[index]]
         else:
             value = machine.pc if index == _PC else machine.registers[index]
         return value.to_bytes(4, "little").hex()
@@ -202,7 +200,7 @@ class _Session:
         if index >= _FIRST_STATE:
             machine.state[machine.isa.states[index - _FIRST_STATE].name] = value
         elif index > _PC:
-            machine.csrs[_SHOWN_CSRS[index].name] = value
+            machine.csrs[self._csrs[index]] = value
         elif index == _PC:
             machine.pc = value
         else:
@@ -215,8 +213,10 @@ class _Session:
         return "OK"
 
     def _read(self, address: str, size: str) -> str:
-        """As much as exists."""
+        """As much as exists. Of a device, that is one register, which it leaves as it is."""
         memory, start = self._machine.memory, int(address, 16)
+        if self._machine.bus.holds(start):
+            return self._machine.bus.peek(start, int(size, 16)).hex()
         room = next((area.stop - start for area in memory.ranges if start in area), 1)
         return memory.read(start, min(int(size, 16), room, MAX_PACKET // 2)).hex()
 
@@ -257,7 +257,7 @@ class _Session:
         elif is_stepped or self._allowance() == 0:
             outcome = machine.run(0)
         else:
-            outcome = machine.step(watching=True)
+            outcome = self._step()
         if outcome.reason == "exit":
             self._connection.send(b"W%02x" % (outcome.exit_code & 0xFF))
             raise _Finished
@@ -297,6 +297,36 @@ class _Session:
         self._machine.pc += size_of(self._machine.memory.word_at(self._machine.pc))
         self._ebreak = None
         return True
+
+    def _step(self) -> Outcome:
+        """An interrupt's handler is run through. Otherwise every `next` might end in it."""
+        machine = self._machine
+        pc, sp = machine.pc, machine.registers["sp"]
+        while True:
+            taken = machine.interrupts
+            outcome = machine.step(watching=True)
+            if machine.interrupts == taken or outcome.reason != "limit":
+                return outcome
+            outcome = self._continue_to(pc, sp)
+            if outcome.reason != "breakpoint" or (machine.pc, machine.registers["sp"]) != (pc, sp):
+                return outcome
+
+    def _continue_to(self, pc: int, sp: int) -> Outcome:
+        """Another task may come by the same code, on a stack of its own."""
+        machine = self._machine
+        if pc in machine.breakpoints:
+            return self._continue()
+        machine.breakpoints.add(pc)
+        try:
+            while True:
+                outcome = self._continue()
+                is_there = outcome.reason == "breakpoint" and machine.pc == pc
+                if not is_there or machine.registers["sp"] == sp:
+                    return outcome
+                if self._connection.is_interrupted():
+                    return outcome
+        finally:
+            machine.breakpoints.discard(pc)
 
     def _continue(self) -> Outcome:
         count = _SHORTEST_SLICE
@@ -350,7 +380,9 @@ class _Session:
         return elf_bytes(program)
 
     def _transfer(self, kind: str, offset: str, size: str) -> bytes:
-        whole = self._file_name if kind == "exec-file" else _describe_target(self._machine.isa)
+        whole = self._file_name
+        if kind == "features":
+            whole = _describe_target(self._machine.isa, self._csrs)
         start, end = int(offset, 16), int(offset, 16) + int(size, 16)
         return (b"m" if end < len(whole) else b"l") + escape(whole[start:end])
 
@@ -373,7 +405,16 @@ def _bits(width: int) -> int:
     return 32 if width <= 32 else 64
 
 
-def _describe_target(isa: InstructionSet) -> bytes:
+def _shown_csrs(machine: Machine) -> dict[int, str]:
+    """Their names by GDB's numbers, without those that are always zero."""
+    known = [machine.csrs.present.get(name, csr) for name, csr in CSRS.items()]
+    shown = [csr for csr in known if csr.writable or csr.reset or csr.counter]
+    if machine.timing.is_interruptible:
+        shown.append(CSRS["mip"])
+    return dict(sorted((_FIRST_CSR + csr.number, csr.name) for csr in shown))
+
+
+def _describe_target(isa: InstructionSet, csrs: dict[int, str]) -> bytes:
     def feature(name: str, registers: dict[int, str]) -> str:
         types = {"pc": "code_ptr", "ra": "code_ptr", "sp": "data_ptr", "gp": "data_ptr"}
         listed = "".join(
@@ -382,7 +423,6 @@ def _describe_target(isa: InstructionSet) -> bytes:
         )
         return f'<feature name="org.gnu.gdb.riscv.{name}">{listed}</feature>'
 
-    csrs = {number: csr.name for number, csr in sorted(_SHOWN_CSRS.items())}
     # With a prefix, so that no name can hide one of the core's registers.
     states = "".join(
         f'<reg name="x_{escape_xml(state.name)}" bitsize="{_bits(state.width)}" '

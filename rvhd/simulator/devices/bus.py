@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from rvhd.flow import shape_of
 from rvhd.isa import Decoded
+from rvhd.isa.words import WORD
 from rvhd.program import Program
 from rvhd.simulator import layout
 from rvhd.simulator.devices import missing
@@ -132,6 +133,16 @@ class Bus:
                 self.recall_passes()
             if has_input:
                 arrived()
+
+    def peek(self, address: int, size: int) -> bytes:
+        """At most a word of a device that it `holds`, for a debugger. It changes nothing."""
+        span, _, model = next(entry for entry in self._attached if address in entry[0])
+        now, size = self._control.cycles + self._control.event_cycles, min(size, model.width)
+        try:
+            value, _, rate, shift = model.read(address - span.start, size, now)
+        except Unmodelled as reason:
+            raise DeviceFault(f"the device at {address:#010x} {reason}") from None
+        return (value + rate * now >> shift & WORD).to_bytes(4, "little")[:size]
 
     def refuse_missing(self, access: Access) -> None:
         """For an access that has no memory yet. Raises if it is meant for a device."""

@@ -20,6 +20,9 @@ class Reading(NamedTuple):
 
 
 class Model(ABC):
+    #: The bytes in one of its registers.
+    width = 4
+
     @abstractmethod
     def read(self, offset: int, size: int, now: int) -> Reading:
         """Changes nothing. If the read itself has an effect, the reading must last one cycle."""

@@ -13,6 +13,8 @@ _RETRY_CYCLES = 100_000
 
 
 class Uart(Model):
+    width = 1
+
     def __init__(self, console: Console) -> None:
         self._console = console
         self.divisor = uart.DIVISOR_RESET
