@@ -111,4 +111,4 @@ def test_a_standard_instruction_is_named():
 @pytest.mark.slow
 def test_the_rtl_agrees():
     assert rvhd("suggest a.s -o out").exit_code == 0
-    assert "agree" in rvhd("cosim out/a.s --ext out --tailor --backend amaranth").stdout
+    assert "agree" in rvhd("cosim out/a.s --ext out --tailor --backend amaranth").stderr
