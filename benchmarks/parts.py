@@ -20,12 +20,14 @@ from rvhd.rtl_model.gates.measuring import sleeping_cycle
 from rvhd.rtl_model.gates.shipping import folder_of
 from rvhd.rtl_model.gates.validation import validate
 from rvhd.system import System, load_system
-from rvhd.system.devices import VIRT
+from rvhd.system.devices import Device
 
 EVERY_EXTENSION = "rv32imac_zicond_zba_zbb_zbs"
 #: GCC 12 has no Zicond.
 COMPILED_FOR = "rv32imac_zba_zbb_zbs"
 CACHE = "2K:16:2"
+#: The programs lie over the addresses of `virt`.
+DEVICES = Device("timer", 0x60000000), Device("uart", 0x60010000)
 
 
 def _system(hardware: str, library: Library, only_extensions: bool) -> System:
@@ -37,7 +39,7 @@ def _system(hardware: str, library: Library, only_extensions: bool) -> System:
         return system
     if core == "pipeline":
         system = load_system(system, wait_states=1, instruction_cache=CACHE, data_cache=CACHE)
-    return replace(system, devices=VIRT)
+    return replace(system, devices=DEVICES)
 
 
 def row(hardware: str, library: Library, only_extensions: bool) -> list[str]:

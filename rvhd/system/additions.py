@@ -39,6 +39,8 @@ class Addition(NamedTuple):
     typical: float
     #: A new instruction takes the row of the one that it is `like`, with so much more for `each`.
     instructions: dict[str, dict[str, Any]]
+    #: For the pipeline's path from an address to a stall, on which many parts stand in a row.
+    address_path_ns: float = 0.0
 
 
 @cache
@@ -60,7 +62,13 @@ def with_parts(table: CostTable, parts: tuple[str, ...]) -> CostTable:
     shipped = shipped_additions(table.core, table.shipped_technology) if lacking else {}
     known = {p: shares for p in lacking if (shares := _shares(p)).keys() <= shipped.keys()}
     terms = [(shipped[name], share) for each in known.values() for name, share in each.items()]
-    return replace(added(table, terms), parts=(*table.parts, *known)) if terms else table
+    if not terms:
+        return table
+    summed = added(table, terms)
+    logic_ns, *others = summed.paths_ns
+    if longer := sum(max(shipped[n].address_path_ns for n in each) for each in known.values()):
+        logic_ns = max(logic_ns, table.entries["delay_ns"]["memory"] + longer)
+    return replace(summed, parts=(*table.parts, *known), paths_ns=(logic_ns, *others))
 
 
 def _shares(part: str) -> dict[str, float]:
@@ -114,7 +122,7 @@ def added(table: CostTable, terms: Sequence[tuple[Addition, float]]) -> CostTabl
 
 
 def _path(table: CostTable, name: str, additions: list[Addition]) -> float:
-    """Parts stand side by side, so the slowest counts. None shortens the unit's own paths."""
+    """The part that lengthens it most counts. None shortens the unit's own paths."""
     path, changes = table.paths_ns[PATHS.index(name)], [a.paths_ns[name] for a in additions]
     in_unit: float = table.entries["delay_ns"].get("stream", 0.0)
     return max(path + max(0, *changes) + min(0, *changes), min(path, in_unit))

@@ -37,6 +37,14 @@ def test_areas_and_prices_add_up_and_the_slowest_part_sets_the_clock():
     assert table.rows["new"].each - PLAIN.rows["xor"].each == pytest.approx(8)
 
 
+def test_parts_on_the_way_from_an_address_to_a_stall_slow_the_clock_together():
+    def longest(**fields):
+        return max(load_system("virt", lanes="none", **fields).table.paths_ns)
+
+    atomics, cache = {"march": "rv32ima"}, {"data_cache": "4K"}
+    assert longest(**atomics, **cache) > longest(**cache) > longest(**atomics) > longest()
+
+
 def test_leaving_the_divider_out_does_not_speed_the_unit_up():
     alone, beside = (
         load_system(core="single", lanes=lanes, march="rv32i").table for lanes in ("none", 256)

@@ -112,7 +112,8 @@ def measure_addition(plain: Circuit, extended: Circuit, table: CostTable) -> Add
     each, *prices = _regress(after.counts, differences)
     events |= zip(_EVENTS, prices, strict=False)
     toggles = prices[len(_EVENTS) :]
-    if extended.system.devices:  # they stay clocked, and only the timer lets the core sleep
+    if extended.system.devices or extended.system.hierarchy:
+        # These stay clocked, and only the timer lets the core sleep.
         events["sleep"] = sleeping_cycle(extended) or events["cycle"]
     paths = np.subtract(extended.longest_paths(), plain.longest_paths())
     likes = {name: _like(new[name]) for name in new if name not in old}
@@ -127,6 +128,9 @@ def measure_addition(plain: Circuit, extended: Circuit, table: CostTable) -> Add
         float((after.counts[:, -len(toggles) :] @ toggles).sum() / after.counts[:, 0].sum()),
         {name: {"like": like, "each": 0.0} for name, like in likes.items()},
     )
+    if plain.design.core_class.MEMORY_LATENCY:
+        before_ns, after_ns = (c.longest_paths("load_store")[0] for c in (plain, extended))
+        addition = addition._replace(address_path_ns=after_ns - before_ns)
     if likes:
         extras = _extras(extended, common, list(likes), added(table, [(addition, 1)]))
         for row, extra in zip(addition.instructions.values(), extras, strict=True):
