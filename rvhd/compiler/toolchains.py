@@ -11,7 +11,13 @@ from rvhd.errors import RvhdError
 from rvhd.isa.march import March, extension_names, known_extensions, march_name, wholes
 from rvhd.tools import run_tool
 
-_GCC_NAMES = ("riscv64-unknown-elf-gcc", "riscv32-unknown-elf-gcc", "riscv-none-elf-gcc")
+_GCC_NAMES = (
+    "riscv64-unknown-elf-gcc",
+    "riscv32-unknown-elf-gcc",
+    "riscv-none-elf-gcc",
+    "riscv64-elf-gcc",
+    "riscv32-elf-gcc",
+)
 #: Where Debian and Ubuntu put them.
 _PICOLIBC = Path("/usr/lib/picolibc/riscv64-unknown-elf")
 _LIBGCC = Path("/usr/lib/gcc/riscv64-unknown-elf")
@@ -30,7 +36,8 @@ class Toolchain(NamedTuple):
         """None for a GCC that has a C library of its own, such as newlib."""
         if not self.is_clang and os.path.isabs(self._ask("-print-file-name=libnosys.a")):
             return None
-        builds = [folder.parent.name for folder in _PICOLIBC.glob("lib/rv32i*/ilp32")]
+        root = self._picolibc_root()
+        builds = [folder.parent.name for folder in root.glob("lib/rv32i*/ilp32")]
         suitable = {name: known_extensions(extension_names(name)) for name in builds}
         suitable = {name: march for name, march in suitable.items() if march <= self.march}
         if not suitable:
@@ -40,9 +47,19 @@ class Toolchain(NamedTuple):
             )
         # A library without M would multiply in software, which costs more than long instructions.
         best = max(suitable, key=lambda name: ("m" in suitable[name], len(suitable[name])))
-        folders = [_PICOLIBC / "lib" / best / "ilp32"]
-        folders += sorted(_LIBGCC.glob(f"*/{best}/ilp32"))[-1:]
-        return Picolibc(_PICOLIBC / "include", folders)
+        folders = [root / "lib" / best / "ilp32"]
+        if self.is_clang:
+            folders += sorted(_LIBGCC.glob(f"*/{best}/ilp32"))[-1:]
+        else:
+            folders.append(Path(self._ask(f"-march={best}", "-print-libgcc-file-name")).parent)
+        return Picolibc(root / "include", folders)
+
+    def _picolibc_root(self) -> Path:
+        """Installing picolibc gives GCC a specs file, which names the folder of its headers."""
+        specs = Path("" if self.is_clang else self._ask("-print-file-name=picolibc.specs"))
+        text = specs.read_text("utf-8", "replace") if specs.is_absolute() else ""
+        found = re.search(r"[ :](/[^\s%;:]+)/include[\s}]", text)
+        return Path(found[1]) if found else _PICOLIBC
 
     def header_folders(self) -> list[str]:
         """Those that the compiler searches by itself."""
@@ -54,8 +71,8 @@ class Toolchain(NamedTuple):
             [*self.command, "-c", "-x", "c", os.devnull, "-o", os.devnull]
         ).returncode
 
-    def _ask(self, option: str) -> str:
-        return run_tool([*self.command, option]).stdout.strip()
+    def _ask(self, *options: str) -> str:
+        return run_tool([*self.command, *options]).stdout.strip()
 
 
 class Picolibc(NamedTuple):

@@ -154,3 +154,13 @@ def test_a_confined_build_keeps_lines_and_warnings(tool, compiler):
     assert Machine(program).run().exit_code == 7
     assert program.line_at(program.locate("main")).number == 2
     assert sum("warning:" in line for line in program.remarks) == 1
+
+
+def test_picolibc_is_found_where_the_compilers_specs_say(tmp_path):
+    (tmp_path / "elsewhere").symlink_to("/usr/lib/picolibc/riscv64-unknown-elf")
+    write("picolibc.specs", f"*cpp:\n-isystem {tmp_path}/elsewhere/include %(picolibc_cpp)\n")
+    write("cc", f'#!/bin/sh\nexec riscv64-unknown-elf-gcc -B{tmp_path}/ "$@"\n')
+    Path("cc").chmod(0o755)
+    program = load_program(write("main.c", "int main(void) { return 3; }"), compiler="./cc")
+    assert "elsewhere/lib/rv32im/" in program.remarks[0]
+    assert Machine(program).run().exit_code == 3
