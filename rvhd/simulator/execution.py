@@ -5,19 +5,16 @@ trap, or an access to memory that is untouched or watched. All state is in the a
 stop and resume between any two slices.
 """
 
-from collections import Counter
 from collections.abc import Callable, Container
 from functools import partial
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING
 
 from rvhd.errors import RvhdError
 from rvhd.flow import is_always_taken, is_self_jump, shape_of
 from rvhd.isa import STANDARD_ISA, VECTOR_LENGTH, Decoded
 from rvhd.isa.behaviour import RESERVATION
-from rvhd.isa.csrs import Cause, Interrupt
-from rvhd.isa.encoding import SYSTEM
-from rvhd.isa.march import ALL_EXTENSIONS, widened
-from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, size_of, straddles
+from rvhd.isa.csrs import Cause
+from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
 from rvhd.isa.words import WORD
 from rvhd.simulator import ctrl_c, layout, records
 from rvhd.simulator.debug import Watchpoints
@@ -30,9 +27,10 @@ from rvhd.simulator.memory import Memory
 from rvhd.simulator.meter import Meter
 from rvhd.simulator.paths import follow_path
 from rvhd.simulator.stops import EndlessLoop, Halt, ProgramExit
+from rvhd.simulator.traps import Observer, Traps
 from rvhd.system.stalls import Surroundings
 from rvhd.system.tally import Events
-from rvhd.system.timing import ILLEGAL_CSR, INTERRUPT, SPLIT_FAULT, Timing
+from rvhd.system.timing import Timing
 
 if TYPE_CHECKING:
     from rvhd.simulator.check import Checker
@@ -40,8 +38,6 @@ if TYPE_CHECKING:
 #: Instructions in a slice: few at first, and never so many that Ctrl-C is kept waiting.
 _SHORTEST_SLICE = 2_000_000
 _LONGEST_SLICE = 32_000_000
-#: A handler that comes back to one trap so often, with nothing changed, will never get past it.
-_MAX_REPEATED_TRAPS = 1000
 
 #: None of the three may be compressed.
 _SEMIHOSTING = (
@@ -71,23 +67,6 @@ class StreamTooLong(Exception):
     """The next instruction would reach the control block's `event_limit`."""
 
 
-class UnhandledTrap(Exception):
-    def __init__(
-        self, cause: Cause | Interrupt, value: int, reason: Exit, in_handler: bool
-    ) -> None:
-        self.cause, self.value, self.reason, self.in_handler = cause, value, reason, in_handler
-
-
-class Observer(Protocol):
-    """Hears of the instructions that Python, not native code, carries out."""
-
-    def record(
-        self, cycles: int, flags: int, address: int = 0, data: int = 0, stalls: int = 0
-    ) -> None: ...
-    def call_host(self, service: Callable[[], object]) -> None: ...
-    def note_input(self) -> None: ...
-
-
 class Executor:
     def __init__(
         self,
@@ -109,11 +88,7 @@ class Executor:
         self._host = host
         self._timing = timing
         self._slice_end = 0
-        self._last_trap = -1
-        #: How often each pc and set of registers has trapped since a handler last returned.
-        self._open_traps = Counter[tuple[int, ...]]()
-        #: The pc and word of an illegal instruction whose handler has not returned.
-        self.pending_illegal: tuple[int, int] | None = None
+        self.traps = Traps(arena, memory, engine, csrs, timing)
         self._registers, self._state = Registers(arena), ExtensionState(arena, engine.isa)
         self._watchpoints = watchpoints
         self._meter = meter
@@ -131,7 +106,6 @@ class Executor:
         self.observer: Observer | None = None
         self.checker: Checker | None = None
         self.is_running = False
-        self.interrupts = 0
 
     def check_idle(self) -> None:
         """Two runs at once would share one native stack, and crash the process."""
@@ -186,28 +160,12 @@ class Executor:
         if self._idle_loop is not None:
             engine.slots.forget(self._idle_loop)
             self._idle_loop = None
-        self._wait_for_fetch()
+        self.traps.wait_for_fetch()
         if (cause := self._lines.look()) is None:
             return False
-        if not self._csrs.handler:
-            raise UnhandledTrap(cause, 0, Exit.NONE, in_handler=False)
-        handler, cycles = (
-            self._csrs.enter_trap(control.pc, cause, 0),
-            self._timing.trap_cycles(None, INTERRUPT),
-        )
-        if engine.tracker:
-            engine.tracker.enter_interrupt(control.pc, handler)
+        self.traps.take_interrupt(cause, self.observer)
         if self.checker:
-            self.checker.enter_trap(handler)
-        if self.observer:
-            self.observer.record(cycles, records.TRAPPED, 0, cause)
-        engine.count((handler, None), control.context, Events(traps=1, interrupts=1))
-        self.interrupts += 1
-        self._last_trap = control.instructions
-        control.cycles += cycles
-        control.pc = handler
-        if self._waits:
-            self._waits.redirect()
+            self.checker.enter_trap(control.pc)
         return True
 
     def _run(self, done: int, fuel: int) -> int:
@@ -363,12 +321,9 @@ class Executor:
             self._trap(Cause.ILLEGAL_INSTRUCTION, decoded.word)
             return
         elif action == "mret":
-            following = self._csrs.leave_trap()
+            following = self.traps.leave()
             if self.checker:
                 self.checker.leave_trap(following)
-            if not self._has_given_up(following):
-                self.pending_illegal = None
-                self._open_traps.clear()
             if RESERVATION in self._engine.isa.states:  # the handler may have changed the word
                 self._state[RESERVATION.name] = 0
         elif shape_of(decoded.instruction).sleeps:
@@ -464,75 +419,6 @@ class Executor:
                 control.pc = following
 
     def _trap(self, cause: Cause, value: int, reason: Exit = Exit.NONE) -> None:
-        control = self._control
-        if tracker := self._engine.tracker:
-            tracker.arrive(control.pc)
-        in_handler = self._last_trap == control.instructions
-        if in_handler or not self._csrs.handler or cause in self._csrs.architecture.fatal:
-            raise UnhandledTrap(cause, value, reason, in_handler)
-        self._refuse_endless_traps(cause)
-        self._wait_for_fetch()
-        decoded = self._engine.code.at(control.pc)
-        site = control.pc, decoded.instruction if decoded else None
-        cycles = self._timing.trap_cycles(site[1], self._kind_of_trap(cause, value))
-        if self.observer:
-            self.observer.record(
-                cycles, records.TRAPPED, self._csrs.trap_value(cause, value), cause
-            )
-        excess = cycles - self._timing.trap_cycles(site[1])
-        self._engine.count(site, control.context, Events(traps=1, trap_excess=excess))
-        self._last_trap = control.instructions
-        if cause == Cause.ILLEGAL_INSTRUCTION:
-            self.pending_illegal = control.pc, value
-        control.cycles += cycles
-        control.pc = self._csrs.enter_trap(control.pc, cause, value)
+        self.traps.take_exception(cause, value, reason, self.observer)
         if self.checker:
-            self.checker.enter_trap(control.pc)
-        if self._waits:
-            self._waits.redirect()
-        if tracker:
-            size = size_of(self._memory.word_at(site[0]), self._engine.isa.alignment)
-            tracker.enter_trap(site, size, control.pc)
-
-    def _wait_for_fetch(self) -> None:
-        """Even a word that traps, or that an interrupt displaces, has to arrive first."""
-        control, engine = self._control, self._engine
-        if self._waits:
-            size = size_of(self._memory.word_at(control.pc), engine.isa.alignment)
-            if events := self._waits.fetch(control.pc, size):
-                decoded = engine.code.at(control.pc)
-                site = control.pc, decoded.instruction if decoded else None
-                engine.count(site, control.context, events)
-
-    def _kind_of_trap(self, cause: Cause, value: int) -> str:
-        """The narrowest for which the core has cycles."""
-        kind = cause.name.lower()
-        if cause in (Cause.LOAD_FAULT, Cause.STORE_FAULT) and straddles(value, self._control.size):
-            kind = SPLIT_FAULT
-        elif cause == Cause.ILLEGAL_INSTRUCTION and value & 0x7F == SYSTEM and value >> 12 & 7:
-            kind = ILLEGAL_CSR
-        return kind if kind in self._timing.traps else cause.name.lower()
-
-    def _has_given_up(self, resumed_at: int) -> bool:
-        """Whether a handler goes elsewhere than past a standard instruction that the core lacks.
-
-        Start-up code that is entered as a handler does, and would come to it again for ever.
-        """
-        if self.pending_illegal is None:
-            return False
-        pc, word = self.pending_illegal
-        isa = self._engine.isa
-        if 0 < resumed_at - pc <= BASE_SIZE or isa.find(word):
-            return False
-        return widened(isa, ALL_EXTENSIONS - {"c"}).find(word) is not None
-
-    def _refuse_endless_traps(self, cause: Cause) -> None:
-        """A handler that traps starts again, and each time may push another frame on the stack."""
-        registers = (value for name, value in self._registers.items() if name != "sp")
-        state = self._control.pc, *registers
-        if len(self._open_traps) > _MAX_REPEATED_TRAPS:
-            self._open_traps.clear()
-        self._open_traps[state] += 1
-        if self._open_traps[state] > _MAX_REPEATED_TRAPS:
-            trap = cause.name.lower().replace("_", " ")
-            raise EndlessLoop(f"endless loop: the trap handler leads to this {trap} every time")
+            self.checker.enter_trap(self._control.pc)

@@ -26,7 +26,7 @@ from rvhd.simulator.calls import call_layout
 from rvhd.simulator.debug import Breakpoints, Watchpoints
 from rvhd.simulator.devices import Bus, attachments
 from rvhd.simulator.engine import Engine, EngineChoice
-from rvhd.simulator.execution import Executor, Reached, StreamTooLong, UnhandledTrap, Watched
+from rvhd.simulator.execution import Executor, Reached, StreamTooLong, Watched
 from rvhd.simulator.footprint import footprint, image_footprint
 from rvhd.simulator.hart import CsrFile, ExtensionState, Registers
 from rvhd.simulator.host import Host
@@ -45,6 +45,7 @@ from rvhd.simulator.stops import (
     Parked,
     ProgramExit,
 )
+from rvhd.simulator.traps import UnhandledTrap
 from rvhd.system import Lanes, System, load_system
 from rvhd.system.core import Core
 from rvhd.system.loading import file_of
@@ -235,7 +236,7 @@ class Machine:
 
     @property
     def interrupts(self) -> int:
-        return self._executor.interrupts
+        return self._executor.traps.interrupts
 
     @property
     def translated_instructions(self) -> int:
@@ -484,7 +485,7 @@ class Machine:
 
         Only if the run then ends badly is the instruction named as the cause.
         """
-        outcome, illegal = self._plain_outcome(stop), self._executor.pending_illegal
+        outcome, illegal = self._plain_outcome(stop), self._executor.traps.pending_illegal
         if not illegal or not (outcome.exit_code or isinstance(stop, Halt)):
             return outcome
         cause = self._explainer().absent_extension(*illegal, may_guess=outcome.exit_code != 0)

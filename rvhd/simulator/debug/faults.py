@@ -14,11 +14,11 @@ from rvhd.isa.stamps import stamped_mnemonic
 from rvhd.program import Program
 from rvhd.simulator.debug.unwinding import MAX_FRAMES
 from rvhd.simulator.engine import Engine
-from rvhd.simulator.execution import UnhandledTrap
 from rvhd.simulator.hart import CsrFile, Registers
 from rvhd.simulator.layout import Control, Exit
 from rvhd.simulator.memory import STACK, Memory
 from rvhd.simulator.stops import GuestFault
+from rvhd.simulator.traps import UnhandledTrap
 from rvhd.system import System
 from rvhd.text import printable
 
