@@ -19,6 +19,7 @@ from typing import NamedTuple
 import rvhd
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
+from rvhd.platforms import platform
 
 MAX_BYTES = 256 << 20
 MAX_ENTRIES = 4096
@@ -80,12 +81,10 @@ def folder() -> Path | None:
     place = Path(root, "code")
     try:
         place.mkdir(mode=0o700, parents=True, exist_ok=True)
-        status = place.stat()
+        # What is cached gets executed, so nobody else may have put it there.
+        return place if platform.is_private(place) else None
     except OSError:
         return None
-    # What is cached gets executed, so nobody else may have put it there.
-    is_private = status.st_uid == os.getuid() and not status.st_mode & 0o022
-    return place if is_private else None
 
 
 def package_digest() -> str:
@@ -104,7 +103,7 @@ def _package() -> _Package:
     """The package as it is when the cache is first used.
 
     Reading every file would slow each start, so the digest is itself an entry. Its key is the
-    files' time stamps, among them the inode's change time, which no edit can put back.
+    files' time stamps, among them any inode's change time, which no edit can put back.
     """
     files = _package_files()
     statuses = [entry.stat() for entry in files.values()]
@@ -121,7 +120,8 @@ def _package() -> _Package:
 
 def _last_change(files: dict[str, os.DirEntry[str]]) -> int:
     """Times in the future come from a wrong clock, and are left out."""
-    changes, now = [entry.stat().st_ctime_ns for entry in files.values()], time.time_ns()
+    changes = [platform.changed_ns(entry.stat()) for entry in files.values()]
+    now = time.time_ns()
     return max((change for change in changes if change <= now), default=0)
 
 

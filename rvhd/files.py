@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from rvhd.errors import RvhdError
+from rvhd.platforms import platform
 from rvhd.termination import cleaning_up
 
 
@@ -41,7 +42,7 @@ def replacing(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[B
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
         draft = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}")
         with cleaning_up(draft.unlink):
-            with draft.open("xb") as stream:
+            with open(draft, "xb", opener=platform.open_file) as stream:
                 with suppress(OSError):  # a private file stays private
                     draft.chmod(target.stat().st_mode & 0o777)
                 yield stream

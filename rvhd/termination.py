@@ -12,9 +12,9 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from pathlib import Path
 
-_SIGNALS = (signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT, signal.SIGXCPU)
+from rvhd.platforms import platform
+
 #: How long a command may take to unwind before it is ended by force.
 _GRACE_SECONDS = 2
 
@@ -42,27 +42,13 @@ def unwind_on_signals() -> None:
     """For a command, which owns its process: also unwind, so that libraries clean up too."""
     _replace_handlers(signal.SIG_DFL, _unwind)
     atexit.register(_die_if_told)
-    reader, writer = os.pipe()
-    os.set_blocking(writer, False)
+    reader, writer = platform.signal_pipe()
     signal.set_wakeup_fd(writer, warn_on_full_buffer=False)
     threading.Thread(target=_enforce, args=(reader,), name="rvhd-signals", daemon=True).start()
 
 
-def kill_tree(pid: int) -> None:
-    """Kill a process and all that it has started, as a compiler driver starts the compiler."""
-    children: list[str] = []
-    with suppress(OSError):
-        os.kill(pid, signal.SIGSTOP)  # so that it starts no more
-        for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-            children += listing.read_text().split()
-    for child in children:
-        kill_tree(int(child))
-    with suppress(OSError):
-        os.kill(pid, signal.SIGKILL)
-
-
 def _replace_handlers(old: object, new: signal.Handlers | Callable[[int, object], None]) -> bool:
-    numbers = [number for number in _SIGNALS if signal.getsignal(number) == old]
+    numbers = [number for number in platform.ENDING_SIGNALS if signal.getsignal(number) == old]
     try:
         for number in numbers:
             signal.signal(number, new)
@@ -102,7 +88,7 @@ def _die_if_told() -> None:
 
 def _enforce(reader: int) -> None:
     """Python's handlers wait for native code to return, which can take minutes in a library."""
-    while (number := os.read(reader, 1)[0]) not in _SIGNALS:
+    while (number := os.read(reader, 1)[0]) not in platform.ENDING_SIGNALS:
         pass
     time.sleep(_GRACE_SECONDS)
     _clean_up()
@@ -117,4 +103,4 @@ def _forget_parent() -> None:
         signal.set_wakeup_fd(-1)
 
 
-os.register_at_fork(after_in_child=_forget_parent)
+platform.register_at_fork(after_in_child=_forget_parent)

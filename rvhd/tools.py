@@ -10,7 +10,8 @@ from pathlib import Path
 from subprocess import PIPE, CompletedProcess, Popen
 from typing import Any
 
-from rvhd.termination import cleaning_up, kill_tree
+from rvhd.platforms import platform
+from rvhd.termination import cleaning_up
 
 
 @contextmanager
@@ -26,7 +27,7 @@ def running(command: Sequence[str], **options: Any) -> Iterator[Popen[Any]]:
 
     def kill() -> None:
         if process.poll() is None:
-            kill_tree(process.pid)
+            platform.kill_tree(process.pid)
 
     with Popen(command, **options) as process, cleaning_up(kill):
         yield process
@@ -35,10 +36,14 @@ def running(command: Sequence[str], **options: Any) -> Iterator[Popen[Any]]:
 
 def run_tool(command: Sequence[str], folder: Path | None = None) -> CompletedProcess[str]:
     """Run it in `folder`, and capture its output. Its own temporary files are removed after it."""
-    text = {"stdout": PIPE, "stderr": PIPE, "text": True, "errors": "replace"}
+    text = {"stdout": PIPE, "stderr": PIPE, "encoding": "utf-8", "errors": "replace"}
     with (
         temporary_folder() as scratch,
-        running(command, cwd=folder, env=os.environ | {"TMPDIR": str(scratch)}, **text) as process,
+        running(command, cwd=folder, env=os.environ | _temporary_in(scratch), **text) as process,
     ):
         stdout, stderr = process.communicate()
     return CompletedProcess(command, process.returncode, stdout, stderr)
+
+
+def _temporary_in(folder: Path) -> dict[str, str]:
+    return dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(folder))

@@ -13,6 +13,7 @@ from pathlib import Path
 from rvhd.assembler.diagnostics import Fatal
 from rvhd.assembler.source import SourceFile, read_source
 from rvhd.errors import RvhdError
+from rvhd.platforms import platform
 
 SOURCE_SUFFIXES = (".s", ".sx", ".asm", ".inc", ".h", ".mac")
 
@@ -29,7 +30,11 @@ class IncludePath:
     def find(self, name: str, folders: Iterable[Path], *, is_source: bool = True) -> Path:
         """The first regular file that may be read. No message tells whether any other exists."""
         paths = {folder: folder / name for folder in folders} if "\0" not in name else {}
-        allowed = {folder: path for folder, path in paths.items() if self._allows(path, is_source)}
+        allowed = {
+            folder: path
+            for folder, path in paths.items()
+            if platform.is_ordinary_name(name, folder.absolute()) and self._allows(path, is_source)
+        }
         for path in allowed.values():
             if os.path.isfile(path):
                 return path

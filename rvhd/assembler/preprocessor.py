@@ -12,7 +12,6 @@ from __future__ import annotations
 
 import os
 import re
-import sys
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -26,6 +25,7 @@ from rvhd.assembler.object_file import Context
 from rvhd.assembler.source import Line, SourceFile, read_source, statements
 from rvhd.errors import RvhdError
 from rvhd.isa import REGISTER_NUMBERS
+from rvhd.platforms import platform
 
 _DIRECTIVE = r"""(?m)^[ \t]*#(?:[ \t]*include[ \t]*["<]|define[ \t]+\w|[ \t]*endif\b)"""
 _CONDITION = r"(?m)^[ \t]*#[ \t]*endif\b"
@@ -137,7 +137,7 @@ class _Copies:
 
     def split(self, output: str) -> list[tuple[SourceFile, int, str]]:
         """Each stretch of cpp's output, after the file and line where it starts."""
-        _, *parts = re.split(r'(?m)^# (\d{1,9}) "(.*)"[ \d]*\n', output)
+        _, *parts = re.split(r'(?m)^# (\d{1,9}) "(.*)"[ \d]*\n', output.replace("\r\n", "\n"))
         stretches = []
         source = self.sources[_MAIN]
         for number, label, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
@@ -186,7 +186,7 @@ class _Copies:
         return self._names[label]
 
     def _write(self, name: str, text: str) -> None:
-        (self._folder / name).write_text(text, "utf-8", "surrogateescape")
+        (self._folder / name).write_text(text, "utf-8", "surrogateescape", newline="\n")
 
 
 def _spliced(text: str) -> str:
@@ -210,7 +210,7 @@ def _run_to_end(context: Context, copies: _Copies, defines: Mapping[str, int | s
         if errors is None:
             return output
         answered = len(copies.answers)
-        found = re.findall(r"(?m)^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*)", errors)
+        found = re.findall(r"(?m)^(.+?):(\d+):(?:\d+:)? (?:fatal )?error: (.*?)\r?$", errors)
         for label, number, message in found:
             if source := copies.sources.get(label):
                 try:
@@ -243,12 +243,10 @@ def _run(
         name = copies.sources[_MAIN].name
         raise RvhdError(f"{name}: uses the C preprocessor; install 'cpp', which comes with GCC")
     main = copies.write()
-    # The shell's limits also hold for the compiler proper, which cpp starts in turn.
     seconds = limits.PREPROCESSOR_SECONDS + (copies.characters >> 20)
-    kibibytes = (limits.PREPROCESSOR_MEMORY + 32 * copies.characters) >> 10
-    bounded = f'ulimit -t {seconds}; ulimit -v {kibibytes}; ulimit -f 2048; ulimit -c 0; exec "$@"'
-    command = ["sh", "-c", bounded, "sh", program, *_OPTIONS.split(), str(main)]
-    if sys.platform == "linux" and "clang" not in program:
+    memory = limits.PREPROCESSOR_MEMORY + 32 * copies.characters
+    command = [program, *_OPTIONS.split(), str(main)]
+    if platform.HAS_GNU_CPP and "clang" not in program:
         command.append("-ftrack-macro-expansion=0")  # which would take most of GCC's memory
     command += [f"-U{name}" for name in _UNDEFINED]
     command += ["-D__has_include(x)=the name must be written out"]
@@ -257,8 +255,9 @@ def _run(
     command += [f"-D{name}={value}" for name, value in defines.items()]
     context.count_expansion(-copies.statements, -copies.characters)  # only the growth counts
     output, environment = bytearray(), {**os.environ, "LC_ALL": "C"}
-    with TemporaryFile() as errors:
+    with TemporaryFile() as errors, platform.limited(command, seconds, memory) as (command, admit):
         with running(command, stdin=DEVNULL, stdout=PIPE, stderr=errors, env=environment) as cpp:
+            admit(cpp.pid)
             assert cpp.stdout
             try:
                 while chunk := cpp.stdout.read(1 << 16):

@@ -16,6 +16,7 @@ from typing import Any
 import click
 
 from rvhd.errors import RvhdError
+from rvhd.platforms import platform
 from rvhd.termination import unwind_on_signals
 
 COMMANDS = (
@@ -104,8 +105,12 @@ def start() -> None:
     is_quick = sys.argv[1:2] in (["run"], ["asm"])  # these start no workers
     # Imports, compilers and decoded programs are many objects and little garbage.
     gc.set_threshold(1_000_000 if is_quick else 100_000)
+    platform.prepare_streams()
     # A stream that the shell closed (>&-) takes output and drops it.
-    sys.stdout, sys.stderr = (s or open(os.devnull, "w") for s in (sys.stdout, sys.stderr))  # noqa: SIM115
+    sys.stdout, sys.stderr = (
+        stream or open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
+        for stream in (sys.stdout, sys.stderr)
+    )
     unwind_on_signals()
     try:
         main()

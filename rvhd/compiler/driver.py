@@ -58,7 +58,7 @@ class Build:
 
         with temporary_folder() as folder:
             for file, export in _EXPORTS.items():
-                (folder / file).write_text(export(list(self.isa)), "utf-8")
+                (folder / file).write_text(export(list(self.isa)), "utf-8", newline="\n")
             compiling += ["-idirafter", str(folder), f"-Wa,-I{folder}"]
             warnings: Sequence[str] = ()
             if self.confined:

@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
@@ -13,6 +12,7 @@ from threading import Lock, Thread
 from typing import Any
 
 from rvhd.errors import RvhdError
+from rvhd.platforms import platform
 
 #: Takes the data that all jobs share. It must be picklable.
 Job = Callable[[Any], Any]
@@ -82,8 +82,7 @@ def _follow_parent(parent: int) -> None:
     """Leave Ctrl-C to the parent, and end when it does, even if it is killed."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        platform.wait_for_end_of_parent(parent)
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)

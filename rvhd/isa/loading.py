@@ -74,7 +74,11 @@ def installed_extensions() -> dict[str, EntryPoint]:
 
 
 def _is_a_name(source: str | Path) -> bool:
-    return isinstance(source, str) and os.sep not in source and not source.endswith(".py")
+    return (
+        isinstance(source, str)
+        and os.path.basename(source) == source
+        and not source.endswith(".py")
+    )
 
 
 def _installed(name: str) -> list[Extension]:

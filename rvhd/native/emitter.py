@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
+from rvhd.platforms import platform
+
 #: An IR operand: the name of a value, or a number known now.
 Term = int | str
 
@@ -20,7 +22,7 @@ class Function:
     """One function under construction. Its first parameter is always `%base`."""
 
     def __init__(self, header: str) -> None:
-        self.lines = [f"define {header} nounwind {{", "entry:"]
+        self.lines = [f"define {header} {platform.FUNCTION_ATTRIBUTES} {{", "entry:"]
         self.block = "entry"
         self._names = 0
         self._open = True
@@ -96,16 +98,24 @@ class Function:
             self.jump(head)
 
     @contextmanager
-    def on_stack(self, top: str) -> Iterator[None]:
-        """Calls in this block use the memory below `top` as their stack."""
+    def on_stack(self, bottom: str, top: str) -> Iterator[None]:
+        """Calls in this block use the memory from `top` down to `bottom` as their stack."""
         own = self.let("call ptr @llvm.stacksave()")
         # An allocation of unknown size makes LLVM reach its own frame by the frame pointer.
         size = self.let(f"and i64 {self.let(f'ptrtoint ptr {top} to i64')}, 16")
         cell = self.let(f"alloca i8, i64 {self.let(f'add i64 {size}, 1')}")
         self.do(f"store volatile i8 0, ptr {cell}")
-        self.do(f"call void @llvm.stackrestore(ptr {top})")
+        bounds = dict.fromkeys(platform.STACK_TOP_CELLS, top)
+        bounds |= dict.fromkeys(platform.STACK_BOTTOM_CELLS, bottom)
+        own_bounds = {place: self.let(f"load volatile ptr, {place}") for place in bounds}
+        self._switch_stack(top, bounds)
         yield
-        self.do(f"call void @llvm.stackrestore(ptr {own})")
+        self._switch_stack(own, own_bounds)
+
+    def _switch_stack(self, pointer: str, bounds: dict[str, str]) -> None:
+        self.do(f"call void @llvm.stackrestore(ptr {pointer})")
+        for place, bound in bounds.items():
+            self.do(f"store volatile ptr {bound}, {place}")
 
     def variable(self, type: str, initial: Term) -> str:
         name = self.name()

@@ -12,6 +12,7 @@ import llvmlite.binding as llvm
 
 from rvhd.cache import fetch, key_for, load
 from rvhd.native.threads import llvm_lock, on_large_stack
+from rvhd.platforms import platform
 
 #: `light` cleans up; `full` is -O2, which loops over vectors need.
 Effort = Literal["none", "light", "full"]
@@ -110,12 +111,20 @@ def _optimise(module: Any, machine: Any, effort: Effort) -> None:
     passes.run(module, builder)
 
 
-def _new_target_machine() -> Any:
+@cache
+def _initialize() -> None:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    cpu, features = _host_cpu()
-    target = llvm.Target.from_triple(llvm.get_process_triple())
-    return target.create_target_machine(cpu, features, opt=2, reloc="pic", codemodel="small")
+    for option in platform.LLVM_OPTIONS:
+        llvm.set_option("rvhd", option)
+
+
+def _new_target_machine() -> Any:
+    _initialize()
+    target = llvm.Target.from_triple(llvm.get_process_triple() + platform.TRIPLE_SUFFIX)
+    return target.create_target_machine(
+        *_host_cpu(), opt=2, reloc=platform.RELOCATION_MODEL, codemodel=platform.CODE_MODEL
+    )
 
 
 _target_machine = cache(_new_target_machine)
@@ -123,4 +132,4 @@ _target_machine = cache(_new_target_machine)
 
 @cache
 def _linker() -> Any:
-    return llvm.create_lljit_compiler(_new_target_machine(), use_jit_link=True)
+    return llvm.create_lljit_compiler(_new_target_machine(), use_jit_link=platform.USES_JIT_LINK)

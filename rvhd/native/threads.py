@@ -5,10 +5,11 @@ not be at work while the process forks or exits.
 """
 
 import atexit
-import os
 import threading
 from collections.abc import Callable
 from typing import TypeVar
+
+from rvhd.platforms import platform
 
 _STACK_BYTES = 16 << 20
 #: LLVM does one job at a time, so more would only queue, each holding a machine's memory.
@@ -91,4 +92,6 @@ def _after_fork() -> None:
     llvm_lock.release()
 
 
-os.register_at_fork(before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork)
+platform.register_at_fork(
+    before=_before_fork, after_in_parent=_after_fork, after_in_child=_after_fork
+)

@@ -115,7 +115,7 @@ def bench_verilog(
     }
     is_fault = machine.outcome.reason == "fault"
     is_venus = machine.program.calls == "venus"
-    return Template(files(__package__).joinpath("bench.v").read_text()).safe_substitute(
+    return Template(files(__package__).joinpath("bench.v").read_text("utf-8")).safe_substitute(
         core=core_instance(design),
         memory_system=memory_system(design, "observe;", "if (!streaming) change_memory(issued); "),
         instructions=len(rows),

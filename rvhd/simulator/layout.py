@@ -10,6 +10,7 @@ from enum import IntEnum
 
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import HUGE_PAGE, Field, address_of, prefer_huge_page, reserve
+from rvhd.platforms import platform
 from rvhd.system.stalls import MAX_GATED
 from rvhd.system.tally import STREAM_ROW
 
@@ -274,6 +275,7 @@ class Arena:
         #: The index of guest address 0 in `map`.
         self.origin = self.base - start
         self.control = Control.from_buffer(self.map, self.origin + CONTROL)
+        platform.prepare_stack(self.view(STACK_BOTTOM, STACK_TOP - STACK_BOTTOM))
 
     def view(self, offset: int, size: int) -> memoryview:
         return memoryview(self.map)[self.origin + offset : self.origin + offset + size]

@@ -156,7 +156,7 @@ class _Search:
         )
         text = extension_text("Xsuggested", heading, declarations)
         path = self._scratch / "extension.py"
-        path.write_text(text, encoding="utf-8")
+        path.write_text(text, "utf-8", newline="\n")
         added = [e for e in load_isa(path).extensions if e.is_user_defined]
         self._mnemonics = [declaration.mnemonic for declaration in declarations]
         return text, InstructionSet([*isa.extensions, *added], isa.inputs)

@@ -2,7 +2,6 @@
 
 import io
 import json
-import os
 import re
 import signal
 import socket
@@ -16,6 +15,7 @@ from hypothesis import strategies as st
 from random_programs import DATA, TEXT, random_program
 
 from rvhd.assembler import assemble_text
+from rvhd.platforms import platform
 from rvhd.simulator import Host, Machine, load_program
 from rvhd.simulator.debug import gdb_packets
 
@@ -299,13 +299,13 @@ def test_the_server_hands_out_no_other_file_and_survives_nonsense(tmp_path, serv
 
 
 def test_the_server_closes_another_users_connection(monkeypatch):
-    find_owner, owners = gdb_packets._owner, []
+    is_own, answers = platform.is_own_connection, []
 
     def first_is_a_stranger(*ends):
-        owners.append(find_owner(*ends))
-        return owners[-1] + (len(owners) == 1)
+        answers.append(is_own(*ends))
+        return answers[-1] and len(answers) > 1
 
-    monkeypatch.setattr(gdb_packets, "_owner", first_is_a_stranger)
+    monkeypatch.setattr(platform, "is_own_connection", first_is_a_stranger)
     with (
         socket.create_server(("127.0.0.1", 0)) as listener,
         socket.create_connection(listener.getsockname()) as stranger,
@@ -313,7 +313,7 @@ def test_the_server_closes_another_users_connection(monkeypatch):
         gdb_packets.accept_own_user(listener) as accepted,
     ):
         assert (stranger.recv(1), accepted.getpeername()) == (b"", own.getsockname())
-    assert owners == [os.getuid()] * 2
+    assert answers == [True, True]
 
 
 TICKING = """\

@@ -1,13 +1,12 @@
 """The options with which `rvhd asm` and `rvhd export` write a program, as ELF or a flat image."""
 
-import os
-import stat
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, cast, get_args
 
 from rvhd.cli import options
 from rvhd.cli.outputs import Output
+from rvhd.platforms import platform
 from rvhd.program import Program
 from rvhd.suffixes import named_format, output_format
 
@@ -38,5 +37,4 @@ def write(stream: BinaryIO, program: Program, layout: Layout) -> None:
     stream.write(as_bytes(program))
     if layout == "elf":  # QEMU runs only what is executable
         with suppress(OSError):
-            if stat.S_ISREG(mode := os.fstat(stream.fileno()).st_mode):
-                os.fchmod(stream.fileno(), mode | (mode & 0o444) >> 2)
+            platform.make_executable(stream.fileno())

@@ -28,6 +28,7 @@ from rvhd.experiments.jobs import JobRunner, Progress, unreported
 from rvhd.experiments.portable import fingerprint
 from rvhd.experiments.store import Store
 from rvhd.experiments.workers import Workers
+from rvhd.platforms import platform
 from rvhd.system import System
 
 MAX_CELLS = 100_000
@@ -162,7 +163,8 @@ def _read(stdin: bytes | BinaryIO | None) -> bytes:
         return stdin
     stream = stdin or getattr(sys.stdin, "buffer", None)
     if stream and stream.isatty():
-        print("a program reads its input; type all of it, and end with Ctrl-D", file=sys.stderr)
+        key = platform.END_OF_INPUT_KEY
+        print(f"a program reads its input; type all of it, and end with {key}", file=sys.stderr)
     data = stream.read(MAX_INPUT_BYTES + 1) if stream else b""
     if len(data) > MAX_INPUT_BYTES:
         raise RvhdError(f"the input of a table's programs is at most {MAX_INPUT_BYTES >> 20} MiB")

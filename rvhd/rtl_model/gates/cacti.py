@@ -78,7 +78,11 @@ _CONFIGURATION = """\
 def measure(cacti: Path, size: int) -> Macro:
     with temporary_folder() as folder:
         path = Path(folder, "sram.cfg")
-        path.write_text(_CONFIGURATION.format(size=size, line=WORD_BITS // 8, width=WORD_BITS))
+        path.write_text(
+            _CONFIGURATION.format(size=size, line=WORD_BITS // 8, width=WORD_BITS),
+            "utf-8",
+            newline="\n",
+        )
         command = [str(cacti.resolve()), "-infile", str(path)]
         text = run_tool(command, cacti.parent).stdout
 

@@ -109,7 +109,7 @@ def mapping_files(library: Library) -> dict[str, str]:
     return {
         "map.abc": _ABC_SCRIPT,
         "cells.genlib": library.genlib(),
-        "register_file.v": Path(__file__).with_name("register_file.v").read_text(),
+        "register_file.v": Path(__file__).with_name("register_file.v").read_text("utf-8"),
     }
 
 
@@ -125,11 +125,11 @@ def run_script(command: list[str], files: Mapping[str, str], result: str) -> str
     """Run `script.ys` in a folder of these files, and give the file that it writes."""
     with temporary_folder() as folder:
         for name, text in files.items():
-            Path(folder, name).write_text(text)
+            Path(folder, name).write_text(text, "utf-8", newline="\n")
         run = run_tool([*command, "-q", "-l", "log.txt", "-s", "script.ys"], folder)
         if run.returncode or not Path(folder, result).exists():
             raise RvhdError(f"Yosys failed:\n{run.stderr.strip()[-2000:]}")
-        return Path(folder, result).read_text()
+        return Path(folder, result).read_text("utf-8")
 
 
 def _map(files: dict[str, str], buffer: int) -> Mapped:

@@ -151,12 +151,12 @@ def _packed(ports: Sequence[Port]) -> tuple[str, int]:
 
 def _build(design: AnyDesign, waves: bool) -> bytes:
     with temporary_folder() as work:
-        (work / "system.sv").write_text(_system(design))
+        (work / "system.sv").write_text(_system(design), "utf-8", newline="\n")
         if isinstance(design, MakerDesign):
             core = design.verilator_arguments()
         else:
             core = ["core.v"]
-            (work / "core.v").write_text(design.verilog())
+            (work / "core.v").write_text(design.verilog(), "utf-8", newline="\n")
         shutil.copy(_GLUE, work)
         tracing = ["--trace"] if waves else []
         _run(work, "verilator", *_VERILATE, *tracing, *core, "system.sv")
@@ -174,11 +174,13 @@ def _build(design: AnyDesign, waves: bool) -> bytes:
 
 def _compile(work: Path, group: str, waves: bool) -> bytes:
     pattern, level = _GROUPS[group]
-    listing = (work / "Vsystem_classes.mk").read_text().replace("\\\n", " ")
+    listing = (work / "Vsystem_classes.mk").read_text("utf-8").replace("\\\n", " ")
     names = " ".join(re.findall(rf"^VM_{pattern} \+=(.*)", listing, re.MULTILINE)).split()
     if group == "model":
         names.append(_GLUE.stem)
-    (work / f"{group}.cpp").write_text("".join(f'#include "{name}.cpp"\n' for name in names))
+    (work / f"{group}.cpp").write_text(
+        "".join(f'#include "{name}.cpp"\n' for name in names), "utf-8", newline="\n"
+    )
     include = Path(_run(work, "verilator", "--getenv", "VERILATOR_ROOT").strip(), "include")
     options = [level, f"-DVM_TRACE={waves:d}", f"-I{include}", f"-I{include / 'vltstd'}"]
     _run(work, *_COMPILE, *options, "-c", f"{group}.cpp")

@@ -114,8 +114,8 @@ class MakerDesign:
             [
                 f"`define INSTANCE {sources.top} #({parameters}) core({connections}",
                 *(f"localparam {name} = 32'h{value:x};" for name, value in constants.items()),
-                (folder / "bench.sv").read_text(),
-                (folder / f"{self.core}.sv").read_text(),
+                (folder / "bench.sv").read_text("utf-8"),
+                (folder / f"{self.core}.sv").read_text("utf-8"),
             ]
         )
 

@@ -1,14 +1,13 @@
 """The framing of GDB's remote protocol, over one loopback connection."""
 
-import os
 import re
 import select
 import socket
-import sys
-from contextlib import suppress
-from pathlib import Path
+
+from rvhd.platforms import platform
 
 MAX_PACKET = 0x4000
+_WAIT_STEP_SECONDS = 0.2
 _INTERRUPT = b"\x03"
 _PACKET = re.compile(rb"\$([^#$]*)#([0-9a-fA-F]{2})")
 
@@ -52,6 +51,7 @@ class Connection:
         return bool(found)
 
     def _read(self) -> None:
+        _wait_for(self._socket)
         data = self._socket.recv(MAX_PACKET)
         if not data or len(self._received) > 4 * MAX_PACKET:
             raise ConnectionError
@@ -61,26 +61,17 @@ class Connection:
 def accept_own_user(listener: socket.socket) -> socket.socket:
     """Anyone on this computer can reach the port, so other users' connections are closed."""
     while True:
+        _wait_for(listener)
         connected, peer = listener.accept()
-        if sys.platform != "linux" or _owner(peer, connected.getsockname()) in (0, os.getuid()):
+        if platform.is_own_connection(peer, connected.getsockname()):
             return connected
         connected.close()
 
 
-def _owner(local: tuple[str, int], remote: tuple[str, int]) -> int | None:
-    """The user who holds this end of a connection, from Linux's tables of sockets."""
-    here, there = (
-        f"{int.from_bytes(socket.inet_aton(host), sys.byteorder):08X}:{port:04X}"
-        for host, port in (local, remote)
-    )
-    for table in ("tcp", "tcp6"):  # an IPv6 socket can reach an IPv4 address, which ends its own
-        with suppress(OSError):
-            for row in Path("/proc/net", table).read_text().splitlines()[1:]:
-                _, source, destination, _, _, _, _, user, _, inode, *_ = row.split()
-                is_open = inode != "0"  # once it is closed, it is listed as root's
-                if is_open and source.endswith(here) and destination.endswith(there):
-                    return int(user)
-    return None
+def _wait_for(source: socket.socket) -> None:
+    """In short steps, since on Windows Ctrl-C does not end a wait for a socket."""
+    while not select.select([source], [], [], _WAIT_STEP_SECONDS)[0]:
+        pass
 
 
 def escape(data: bytes) -> bytes:

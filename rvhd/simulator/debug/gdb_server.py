@@ -4,7 +4,6 @@ GDB is also handed the program as an ELF file, so `target remote :PORT` alone gi
 lines, even for assembly source. It can read no other host file.
 """
 
-import os
 import re
 import socket
 import time
@@ -88,7 +87,8 @@ def serve_gdb(
     try:
         listener = socket.create_server(("127.0.0.1", port))
     except OSError as error:
-        raise RvhdError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}") from error
+        reason = str(error.strerror).partition(" (while")[0]
+        raise RvhdError(f"cannot listen on port {port}: {reason}") from error
     try:
         with listener:
             on_listening(listener.getsockname()[1])

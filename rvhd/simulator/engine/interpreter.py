@@ -552,7 +552,7 @@ def _run(alignment: int) -> str:
     f.set(control("streamed"), 0)
     f.add_to(control("instructions"), "%fuel")  # while running, `fuel` of these are still to come
     arguments = f"ptr %base, ptr {slot}, i64 %fuel, i64 {f.get(control('cycles'))}"
-    with f.on_stack(f.at(layout.STACK_TOP)):
+    with f.on_stack(f.at(layout.STACK_BOTTOM), f.at(layout.STACK_TOP)):
         reason = f.let(f"call preserve_nonecc i32 @start({arguments})")
     f.end(f"ret i32 {reason}")
     return f.text()

@@ -6,13 +6,13 @@ before input has to be waited for. On a terminal nothing waits.
 
 import codecs
 import re
-import select
 import sys
 from contextlib import suppress
 from io import BufferedIOBase
 from typing import BinaryIO, NamedTuple, TextIO, cast
 
 from rvhd.errors import RvhdError
+from rvhd.platforms import platform
 from rvhd.simulator import ctrl_c
 from rvhd.simulator.stops import GuestFault
 
@@ -102,8 +102,13 @@ class Console:
 
     def _would_wait(self) -> bool:
         try:
-            return not select.select([cast(BinaryIO, self._stream(0))], [], [], 0)[0]
-        except (OSError, TypeError, ValueError):  # it has no descriptor that can be asked
+            return not platform.has_input(cast(BinaryIO, self._stream(0)))
+        except (
+            AttributeError,
+            OSError,
+            TypeError,
+            ValueError,
+        ):  # it has no descriptor
             return self.is_terminal(0)
 
     def _refill(self, wanted: int) -> bool:
@@ -117,7 +122,7 @@ class Console:
                 data = read(max(wanted, BUFFER_SIZE))
         except OSError as error:
             raise RvhdError(f"cannot read the program's input: {error}") from error
-        self._input += data
+        self._input += platform.as_typed(stream, data)
         return bool(data)
 
     def _send(self, descriptor: int, data: bytes) -> None:

@@ -2,11 +2,13 @@
 
 Every name is resolved on the host, links included, and refused unless it ends up in that folder.
 The guest cannot make links, so it cannot change what a name means between the check and the use.
+Where hosts give different errors, the case is tested for here, and gets Linux's.
 """
 
 import errno
 import os
 import stat
+import sys
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,6 +18,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, ParamSpec, TypeVar
 
 from rvhd.errors import RvhdError
+from rvhd.platforms import platform
 from rvhd.simulator.host.console import Console
 from rvhd.simulator.host.guest import CallError
 from rvhd.simulator.stops import GuestFault
@@ -25,6 +28,7 @@ MAX_CREATED = 10_000
 #: Bytes by which the guest may grow its files, in all.
 MAX_GROWTH = 1 << 30
 MAX_PATH = 4096
+MAX_NAME = 255
 
 #: C's `fopen` modes.
 OPEN_MODES = {
@@ -109,7 +113,7 @@ class Files:
         descriptor = self._free_descriptor(lowest)
         if flags & os.O_CREAT and not path.exists():
             self._count_creation()
-        file = os.open(path, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
+        file = platform.open_file(path, flags)
         self._open[descriptor], self._flags[file] = file, flags
         return descriptor
 
@@ -150,7 +154,8 @@ class Files:
 
     @_reported
     def truncate(self, descriptor: int, size: int) -> None:
-        if size < 0 or self.is_console(descriptor):
+        is_writable = self.flags_of(descriptor) & (os.O_WRONLY | os.O_RDWR)
+        if size < 0 or self.is_console(descriptor) or not is_writable:
             raise CallError(errno.EINVAL)
         file = self._file(descriptor)
         growth = max(size - os.fstat(file).st_size, 0)
@@ -191,11 +196,23 @@ class Files:
 
     @_reported
     def remove(self, name: bytes) -> None:
-        self._entry(name).unlink()
+        path = self._entry(name)
+        if _is_folder(path):
+            raise CallError(errno.EISDIR)
+        platform.remove(path)
 
     @_reported
     def rename(self, old: bytes, new: bytes) -> None:
-        self._entry(old).replace(self._entry(new))
+        source, target = self._entry(old), self._entry(new)
+        source.lstat()
+        if source != target:
+            if source in target.parents:
+                raise CallError(errno.EINVAL)
+            if os.path.lexists(target) and _is_folder(source) != _is_folder(target):
+                raise CallError(errno.ENOTDIR if _is_folder(source) else errno.EISDIR)
+            if _is_folder(target) and os.listdir(target):
+                raise CallError(errno.ENOTEMPTY)
+        platform.rename(source, target)
 
     @_reported
     def make_folder(self, name: bytes) -> None:
@@ -205,7 +222,10 @@ class Files:
 
     @_reported
     def remove_folder(self, name: bytes) -> None:
-        self._entry(name).rmdir()
+        path = self._entry(name)
+        if os.path.lexists(path) and not _is_folder(path):
+            raise CallError(errno.ENOTDIR)
+        path.rmdir()
 
     @_reported
     def _write_file(self, file: int, data: bytes) -> int:
@@ -241,22 +261,27 @@ class Files:
         """The file that `name` leads to."""
         if not name or b"\0" in name:
             raise CallError(errno.ENOENT)
-        if len(name) >= MAX_PATH:
+        if len(name) >= MAX_PATH or max(map(len, name.split(b"/"))) > MAX_NAME:
             raise CallError(errno.ENAMETOOLONG)
         if self._root is None or self._cwd is None:
             raise self._refusal(name, "it was given no folder (see --folder)")
-        path = _real_path(self._cwd / os.fsdecode(name))
-        if path is None or not path.is_relative_to(self._root):
+        text = _as_text(name)
+        if not platform.is_ordinary_name(text, self._cwd):
+            raise self._refusal(name, "on this system, that names no ordinary file in its folder")
+        path = _real_path(self._cwd / text)
+        if path is None or path.parts[: len(self._root.parts)] != self._root.parts:
             raise self._refusal(name, "that is outside its folder")
+        if any(parent.is_file() for parent in path.parents[: -len(self._root.parts)]):
+            raise CallError(errno.ENOTDIR)
         return path
 
     def _entry(self, name: bytes) -> Path:
         """The folder entry that `name` is: a link itself, and never the guest's own folder."""
         self._resolve(name)
-        parent, last = os.path.split(name.rstrip(b"/"))
-        if last in (b"", b".", b".."):
+        parent, last = os.path.split(_as_text(name).rstrip("/"))
+        if last in ("", ".", ".."):
             raise CallError(errno.EINVAL)
-        return self._resolve(parent or b".") / os.fsdecode(last)
+        return self._resolve(os.fsencode(parent) or b".") / last
 
     def _refusal(self, name: bytes, reason: str) -> CallError:
         """Few programs check whether `open` worked, so the user is told why it did not, once."""
@@ -269,11 +294,19 @@ class Files:
         return CallError(errno.EACCES)
 
 
+def _as_text(name: bytes) -> str:
+    return name.decode(sys.getfilesystemencoding(), "surrogateescape")
+
+
+def _is_folder(path: Path) -> bool:
+    return path.is_dir() and not platform.is_link(path)
+
+
 def _real_path(path: Path) -> Path | None:
     """With every link followed, or None if they go round in a circle."""
     real = Path(os.path.realpath(path))
     # At a circle `realpath` gives up, and leaves the links after it unfollowed.
-    return None if any(os.path.islink(part) for part in (real, *real.parents)) else real
+    return None if any(platform.is_link(part) for part in (real, *real.parents)) else real
 
 
 def _close_all(files: dict[int, Stream | int]) -> None:

@@ -1,5 +1,6 @@
 """What the host needs of a machine, and how a host call is declared and fails."""
 
+import errno
 from collections.abc import Callable
 from typing import Protocol, TypeVar
 
@@ -15,6 +16,17 @@ A1 = 11
 A7 = 17
 #: The most bytes that one read moves, and the pieces into which a long write is cut.
 CHUNK = 16 << 20
+#: From the host's values of `errno` to Linux's. Up to ERANGE, all hosts agree but for EAGAIN.
+_GUEST_ERRNO = {
+    **{number: number for number in range(1, errno.ERANGE + 1)},
+    errno.EAGAIN: 11,
+    errno.ENAMETOOLONG: 36,
+    errno.ENOSYS: 38,
+    errno.ENOTEMPTY: 39,
+    errno.ELOOP: 40,
+    errno.EOVERFLOW: 75,
+    errno.EDQUOT: 122,
+}
 
 
 class Guest(Protocol):
@@ -35,11 +47,11 @@ class Guest(Protocol):
 
 
 class CallError(Exception):
-    """A call failed in a way that the guest is told about. `number` is a value of `errno`."""
+    """A call failed in a way that the guest is told about. `number` is Linux's `errno`."""
 
-    def __init__(self, number: int) -> None:
-        super().__init__(number)
-        self.number = number
+    def __init__(self, host_number: int) -> None:
+        super().__init__(host_number)
+        self.number = _GUEST_ERRNO.get(host_number, errno.EIO)
 
 
 #: Takes its arguments as unsigned words, and returns the new a0, or None to leave it.
