@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from rvhd.dialects import GNU, Dialect
 from rvhd.errors import RvhdError
 
 SectionKind = Literal["code", "constant", "data", "zero", "dropped"]
@@ -59,8 +60,9 @@ class Program:
     read_lines: Callable[[], Sequence[SourceLine]] = tuple
     #: Built by another toolchain: all memory but the lowest pages is RAM.
     foreign: bool = False
-    #: Which registers carry a host call: a7 and a0 on, or Venus's a0 and a1 on.
-    calls: Literal["a7", "venus"] = "a7"
+    #: The tool whose memory map and host calls it expects, and why that was chosen.
+    dialect: Dialect = field(default=GNU, repr=False)
+    dialect_reason: str = ""
     #: Addresses just past assembled code. Reaching one ends the run cleanly.
     code_ends: Sequence[int] = ()
     #: Every file that was read to build it.
@@ -83,6 +85,10 @@ class Program:
     handwritten: Sequence[range] | None = None
     #: The ELF file that it was read from, if any.
     elf: bytes = field(default=b"", repr=False)
+
+    @property
+    def calls(self) -> str:
+        return self.dialect.name
 
     @cached_property
     def lines(self) -> Sequence[SourceLine]:

@@ -5,6 +5,7 @@
     instructions, data, directives           each statement adds to its `object_file`
     layout, linker                           addresses, far branches and relocations
     includes     which files may be read     formats       flat images and the listing
+    choice, recognition, host_calls, entry   which dialect it is, and where it starts
     image        the finished `Program`
 
 Lark is imported only when something is assembled.
@@ -17,8 +18,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypedDict, Unpack
 
 from rvhd.assembler.diagnostics import AssemblyError, Diagnostic
-from rvhd.assembler.dialects import DIALECTS, DialectName
 from rvhd.assembler.source import from_text
+from rvhd.dialects import DIALECTS, DialectName
 from rvhd.errors import RvhdError
 from rvhd.isa import InstructionSet
 from rvhd.isa.march import March
@@ -40,14 +41,19 @@ __all__ = [
 
 class Options(TypedDict, total=False):
     include_dirs: Iterable[str | Path]
+    #: A name that starts with `#` replaces that word in a comment, as Venus's `--def` does.
     defines: Mapping[str, int | str]
     dialect: DialectName | None
+    #: The label to start at, in place of the dialect's.
+    entry: str | None
     isa: InstructionSet
     #: The standard extensions, such as `rv32imac`. By default, those that the source uses.
     march: str | March | None
     #: Read nothing outside the sources' own folders and `include_dirs`, not even other source.
     confined: bool
-    #: Where the code starts, in place of 0x10000: a system's `ram_start`.
+    #: The folder that the running program will be given, which source may therefore include from.
+    folder: str | Path | None
+    #: Where the code starts, in place of the dialect's address: a system's `ram_start`.
     origin: int | None
 
 

@@ -9,11 +9,12 @@ from functools import partial
 from rvhd.assembler import limits
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Argument, Repeat
-from rvhd.assembler.fields import DataField
+from rvhd.assembler.fields import DataField, fits
 from rvhd.assembler.fragments import Leb128, Origin, Space
 from rvhd.assembler.object_file import ObjectFile
 from rvhd.assembler.parser import parse_operands, parse_string, split_at_commas
 from rvhd.assembler.source import QUOTED, read_bytes
+from rvhd.dialects import TABLES, advice
 from rvhd.elf.dwarf import leb128
 from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
 
@@ -39,8 +40,8 @@ def _list(obj: ObjectFile, text: str) -> list[Argument]:
     for piece in split_at_commas(text) if text else ():
         found = parse_operands(piece)
         if len(found) > 1:
-            obj.dialect.marks.add("course")
-        if not found and not obj.dialect.leans_to_course():
+            obj.choice.marks.add("course")
+        if not found and not obj.choice.syntax.is_course:
             found = (0,)  # GNU as reads a stray comma as a zero
         elif " " in piece.strip() or "\t" in piece:
             found = _split_signs(obj, piece.strip(), found)
@@ -55,30 +56,27 @@ def _split_signs(obj: ObjectFile, piece: str, joined: tuple[Argument, ...]) -> t
     if len(joined) == 1:
         value = joined[0] if isinstance(joined[0], int) else " ".join(parts)
         one, several = f"one value, {value}", f"{len(parts)} values, {' and '.join(parts)}"
-        if not obj.dialect.reads_as_course(piece, one, several):
+        if not obj.choice.reads_as_course(piece, one, several):
             return joined
     return tuple(value for part in parts for value in parse_operands(part))
 
 
 def _align_naturally(obj: ObjectFile, size: int) -> None:
-    """RARS aligns data to its size. Venus and Ripes do not, which counts only if they are named."""
-    section, dialect = obj.section, obj.dialect
+    section = obj.section
     is_known = section.known_alignment >= min(size, BASE_SIZE)
     is_aligned = section.offset % size == 0 and is_known and section.alignment >= size
-    if is_aligned or not obj.aligns_data or (dialect.stated and dialect.name != "rars"):
-        return
-    if dialect.leans_to_course():
+    if not is_aligned and obj.aligns_data and obj.choice.syntax.aligns_data:
         obj.align_with_labels(size)
         section.begin(obj.line)
 
 
 def _integers(field: DataField, obj: ObjectFile, text: str) -> None:
     size = field.size
-    _align_naturally(obj, size)
+    _align_naturally(obj, min(size, 4))  # RARS stores a `.dword` as two words
     for argument in _list(obj, text):
         count = 1
         if isinstance(argument, Repeat):
-            obj.dialect.marks.add("rars")
+            obj.choice.marks.add("rars")
             count = obj.known(obj.bind(argument.times), text)
             argument = argument.value
         if isinstance(argument, bytes) and size == 1:
@@ -86,7 +84,10 @@ def _integers(field: DataField, obj: ObjectFile, text: str) -> None:
             continue
         value = obj.bind(argument)
         if isinstance(value, int):
-            data = field.bits(value).to_bytes(size, "little")
+            try:
+                data = field.bits(value).to_bytes(size, "little")
+            except Problem as problem:
+                data = _truncated(obj, value, size, problem)
             if count == 1:
                 obj.store(data)
             else:
@@ -98,6 +99,16 @@ def _integers(field: DataField, obj: ObjectFile, text: str) -> None:
         for _ in range(count):
             obj.section.add_fixup(field, value, obj.line)
             obj.store(bytes(size))
+
+
+def _truncated(obj: ObjectFile, value: int, size: int, problem: Problem) -> bytes:
+    if size >= 4 or not fits(value, 32):
+        raise problem
+    if not (obj.choice.syntax.truncates_data and obj.choice.settled):
+        truncating = [dialect for dialect in TABLES if dialect.syntax.truncates_data]
+        raise Problem(problem.message + advice(truncating, "keeps its low bits"))
+    obj.context.remarks[f"{obj.line.place}: {problem.message}; its low bits are kept"] = None
+    return value.to_bytes(8, "little", signed=True)[:size]
 
 
 def _floats(layout: str, obj: ObjectFile, text: str) -> None:
@@ -117,7 +128,7 @@ def _strings(ending: bytes, obj: ObjectFile, text: str) -> None:
         strings = [part for part in parts if isinstance(part, bytes)]
         if len(strings) < len(parts):
             raise Problem("expected a string in double quotes", piece.strip())
-        if len(strings) > 1 and obj.dialect.leans_to_course():
+        if len(strings) > 1 and obj.choice.syntax.is_course:
             strings = [ending.join(strings)]  # GNU as joins "a" "b"; RARS ends each
         if strings:
             data = b"".join(strings)
@@ -201,7 +212,7 @@ def _align(in_bytes: bool, fill_size: int, obj: ObjectFile, text: str) -> None:
             boundary = min(boundary, obj.context.alignment)
         most = obj.constant(most_text or "0")
         is_aligned = section.offset % boundary == 0 and not section.frags
-        if not is_aligned and text.isdigit() and obj.dialect.name == "rars":
+        if not is_aligned and text.isdigit() and obj.choice.syntax.aligns_data:
             obj.align_with_labels(boundary)
         else:
             obj.align(boundary, fill, most if most > 0 else limits.ALIGNMENT)
@@ -209,12 +220,11 @@ def _align(in_bytes: bool, fill_size: int, obj: ObjectFile, text: str) -> None:
 
 def _pads_code(obj: ObjectFile) -> bool:
     is_misaligned = obj.section.offset % obj.context.alignment > 0
-    return not obj.knows_alignment() or (is_misaligned and obj.dialect.leans_to_course())
+    return not obj.knows_alignment() or (is_misaligned and obj.choice.syntax.is_course)
 
 
 def _align_by_dialect(obj: ObjectFile, text: str) -> None:
-    obj.dialect.mattered = True
-    _align(obj.dialect.name == "ripes", 1, obj, text)
+    _align(obj.choice.syntax.align_counts_bytes, 1, obj, text)
 
 
 def _incbin(obj: ObjectFile, text: str) -> None:

@@ -35,7 +35,7 @@ def name_and_value(obj: ObjectFile, text: str) -> tuple[str, str]:
     if not value:
         raise Problem("expected a name and a value", text)
     if not comma:
-        obj.dialect.marks.add("course")
+        obj.choice.marks.add("course")
     return checked_name(name), value
 
 
@@ -78,7 +78,7 @@ def _section(obj: ObjectFile, text: str) -> None:
     kind = _default_kind(name)
     flags = parse_string(flags_text) if flags_text else ""
     if flags:
-        obj.dialect.marks.add("gnu")
+        obj.choice.marks.add("gnu")
     if "x" in flags:
         kind = "code"
     elif layout[1:] == "nobits":
@@ -193,7 +193,7 @@ def _common(is_local: bool, obj: ObjectFile, text: str) -> None:
 def _extern(obj: ObjectFile, text: str) -> None:
     """GNU as needs no `.extern name`. In RARS, `.extern name size` reserves shared space."""
     if match := re.fullmatch(r"([\w.$]+)[\s,]+(\d\w*)", text):
-        obj.dialect.marks.add("rars")
+        obj.choice.marks.add("rars")
         _common(False, obj, f"{match[1]}, {match[2]}, 4")
 
 
@@ -298,6 +298,10 @@ DIRECTIVES: dict[str, Directive] = {
     ".print": _remark,
 }
 
+#: RARS knows none of these, and GNU as knows them all.
+UNLIKE_RARS = {
+    *(".bss", ".zero", ".long", ".short", ".2byte", ".4byte", ".8byte", ".equ", ".set", ".equiv"),
+}
 #: Course simulators know none of these.
 GNU_ONLY = {
     *DESCRIPTIVE,

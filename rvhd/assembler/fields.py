@@ -52,7 +52,8 @@ class Field:
 
 
 class OutOfRange(Problem):
-    pass
+    #: Which dialects would take the value, as the end of a message.
+    advice = ""
 
 
 class DataField:

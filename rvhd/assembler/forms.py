@@ -12,6 +12,7 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
 from rvhd.assembler import pseudo
+from rvhd.assembler.choice import Mark
 from rvhd.assembler.csr_names import CSR_NUMBERS
 from rvhd.assembler.fields import Field, field_of
 from rvhd.isa import REGISTER_NUMBERS, STANDARD_ISA, Instruction, InstructionSet
@@ -47,7 +48,8 @@ class Form(NamedTuple):
     steps: tuple[Step, ...]
     #: Takes apart operands with punctuation of their own, such as `rd, [rs1]+`.
     pattern: re.Pattern[str] | None = None
-    course_only: bool = False
+    #: Who takes it, if GNU as does not.
+    mark: Mark | None = None
     #: In place of `steps`, for a 16-bit instruction.
     compressed: Spelling | None = None
 
@@ -89,11 +91,11 @@ class Forms:
         if mnemonic in pseudo.OPTIONAL_I and (immediate := self._declared.get(f"{mnemonic}i")):
             forms.append(_own_form(immediate))
         forms += map(compressed_form, self._compressed.get(mnemonic, ()))
-        for syntax, expansion, course_only in _spellings().get(mnemonic, ()):
+        for syntax, expansion, mark in _spellings().get(mnemonic, ()):
             names = _NAME.findall(syntax)
             steps = tuple(_step(names, text) for text in expansion.split("; "))
             slots, _ = _slots(syntax, OPERANDS)
-            forms.append(Form(syntax, slots, steps, None, course_only))
+            forms.append(Form(syntax, slots, steps, None, mark))
         return forms
 
 
@@ -124,12 +126,14 @@ def direct_form(syntax: str, match: int, operands: Mapping[str, Operand]) -> For
 
 
 @cache
-def _spellings() -> dict[str, list[tuple[str, str, bool]]]:
-    spellings: dict[str, list[tuple[str, str, bool]]] = {}
-    for table in (pseudo.GNU, pseudo.COURSE):
+def _spellings() -> dict[str, list[tuple[str, str, Mark | None]]]:
+    spellings: dict[str, list[tuple[str, str, Mark | None]]] = {}
+    tables: dict[Mark | None, dict[str, str]]
+    tables = {None: pseudo.GNU, "ripes": pseudo.WITHOUT_BRACKETS, "course": pseudo.COURSE}
+    for mark, table in tables.items():
         for written, expansion in table.items():
             mnemonic, _, syntax = written.partition(" ")
-            spellings.setdefault(mnemonic, []).append((syntax, expansion, table is pseudo.COURSE))
+            spellings.setdefault(mnemonic, []).append((syntax, expansion, mark))
     return spellings
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from rvhd.assembler.csr_names import CSR_NUMBERS
 from rvhd.assembler.diagnostics import Fatal, Problem, did_you_mean
 from rvhd.assembler.expressions import Argument, Memory
+from rvhd.assembler.fields import OutOfRange
 from rvhd.assembler.forms import Form
 from rvhd.isa import REGISTER_NUMBERS
 
@@ -126,7 +127,7 @@ def wrong_operands(
     """`fitting` has each form with the right number of slots, and which operands fit them."""
     if found := _MIPS_REGISTER.search(text):
         return Fatal(MIPS, found[0])
-    in_gnu = (form.syntax for form in forms if not form.course_only)
+    in_gnu = (form.syntax for form in forms if not form.mark)
     usual = [re.sub(r"\w+", lambda n: _SHOWN_AS.get(n[0], n[0]), syntax) for syntax in in_gnu]
     usage = " or ".join(f"'{mnemonic} {s}'".replace(" '", "'") for s in usual or [forms[0].syntax])
     if not fitting:
@@ -157,7 +158,7 @@ def wrong_operands(
     return Problem(f"expected {_EXPECTED.get(slot, 'a label')}, not '{token}'{hint}", token)
 
 
-def out_of_range(problem: Problem, mnemonic: str, text: str) -> Problem:
+def out_of_range(problem: OutOfRange, mnemonic: str, text: str) -> Problem:
     hint = ""
     shifts_by_32_to_63 = re.match(r"(3[2-9]|[45]\d|6[0-3]) ", problem.message)
     if mnemonic in ("slli", "srli", "srai") and shifts_by_32_to_63:
@@ -165,7 +166,7 @@ def out_of_range(problem: Problem, mnemonic: str, text: str) -> Problem:
     elif _WITH_REGISTER.get(mnemonic) and "2047" in problem.message:
         hint = f"; load it with 'li', then use '{_WITH_REGISTER[mnemonic]}'"
     last = text.rpartition(",")[2] if "," in text else text.rpartition(" ")[2]
-    return Problem(problem.message + hint, last.strip())
+    return Problem(problem.message + hint + problem.advice, last.strip())
 
 
 def undefined_symbol(

@@ -1,57 +1,108 @@
-"""Decides, before the program runs, which registers carry its host calls.
+"""Finds, before a program runs, which host calls it makes and which registers carry them.
 
-RARS, Ripes and Linux take the call's number from a7; Venus takes it from a0. A program is Venus's
-if no number set in a7 reaches an `ecall`. Most programs show theirs just before an `ecall`. For the
-rest, every write to a7 is followed through the code. A Venus program may well use a7 for sums of
-its own, so where a0 holds a Venus number, only a constant that nothing else read counts for a7.
+RARS, Ripes and Linux take the call's number from a7; Venus takes it from a0. Most programs set
+theirs just before each `ecall`. For the rest, what is written to a7 is followed through the code.
+A Venus program may well use a7 as a variable, so a value that any instruction reads is no number
+of a call.
 """
 
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from rvhd.assembler.dialects import DialectName
+from rvhd.dialects import RARS, RIPES, VENUS
 from rvhd.flow import Code
-from rvhd.isa import REGISTER_NUMBERS, STANDARD_ISA, Decoded, InstructionSet
+from rvhd.isa import REGISTER_NUMBERS, STANDARD_ISA, Decoded
+from rvhd.isa.csrs import CSRS
 from rvhd.isa.sizes import placed_words, size_of, word_bytes
 from rvhd.program import Segment
 
 _A0 = REGISTER_NUMBERS["a0"]
+_A1 = REGISTER_NUMBERS["a1"]
 _A7 = REGISTER_NUMBERS["a7"]
 _ECALL = word_bytes(STANDARD_ISA["ecall"].match)
-_VENUS_NUMBERS = {1, 4, 5, 8, 9, 10, 11, *range(13, 21), 34, 0x3CC}
+_VENUS_NUMBERS = VENUS.calls.numbers or frozenset()
+_VENUS_EXITS = (10, 17)
+_EXITS = (10, 93, 94)
 #: Linux has other uses for these numbers, and small programs make none of those calls.
-_COURSE_NUMBERS = {*range(1, 13), *range(30, 45)}
+_COURSE_NUMBERS = {*range(1, 13), 30, 31, 33, 36, *range(40, 45)}
+#: Linux's calls with these numbers start with a folder, which is AT_FDCWD, and then a name.
+_SHARED_NUMBERS = (34, 35, 56)
+_AT_FDCWD = -100
+_LINUX_NUMBERS = frozenset(
+    {17, 23, 24, 25, 29, 37, 38, 46, 48, 65, 66, 67, 68, 79, 94, 96, 99, 113, 129, 130, 131}
+    | {134, 135, 153, 160, 169, 172, 174, 175, 176, 177, 178, 215, 222, 226, 233, 276, 278, 291}
+    | {403, 1025, 1026, 1030, 1033, 1038, 1039, 1062}
+)
+#: Every number that some dialect serves in a7.
+SERVED = _LINUX_NUMBERS.union(RARS.calls.numbers or (), RIPES.calls.numbers or ())
 _LOOK_BACK = 63
 _LOOK_AHEAD = 3
+#: Stands for an address between every return and the instruction after every call.
+_RETURNED = -1
+
+_Value = int | Literal["computed"] | None
 
 
 class HostCalls(NamedTuple):
-    registers: Literal["a7", "venus"]
-    #: The course simulator that the calls point to.
-    tool: DialectName | None = None
+    is_venus: bool = False
+    #: The numbers that the code puts in a7, or for Venus in a0.
+    numbers: frozenset[int] = frozenset()
+    #: The address of each `ecall`, with its number if the code just before it tells.
+    sites: Mapping[int, _Value] = {}
+    #: Those that are plainly Linux's, although RARS has the same number.
+    with_folder: frozenset[int] = frozenset()
+
+    @property
+    def has_course_calls(self) -> bool:
+        return not self.numbers.isdisjoint(_COURSE_NUMBERS)
+
+    @property
+    def exits(self) -> set[int]:
+        numbers = _VENUS_EXITS if self.is_venus else _EXITS
+        return {address for address, number in self.sites.items() if number in numbers}
 
 
-def find_host_calls(segments: Sequence[Segment], isa: InstructionSet) -> HostCalls:
-    search = _Search([segment for segment in segments if segment.executable], isa)
+def find_host_calls(segments: Sequence[Segment], code: Code) -> HostCalls:
+    search = _Search([segment for segment in segments if segment.executable], code)
     found = list(search.ecalls())
     # Code that follows a string is out of line until the file is known to be a course's.
-    ecalls = [address for address in found if address % isa.alignment == 0] or found
+    ecalls = [address for address in found if address % code.isa.alignment == 0] or found
     if not ecalls:
-        return HostCalls("a7")
-    numbers = {search.set_before(ecall, _A7) for ecall in ecalls} - {None}
-    if numbers - {"computed"}:
-        return HostCalls("a7", "rars" if numbers & _COURSE_NUMBERS else None)
-    like_venus = {ecall for ecall in ecalls if search.set_before(ecall, _A0) in _VENUS_NUMBERS}
-    for address, is_unread_number in search.reached_by_a7():
-        if search.is_ecall(address) and (is_unread_number or address not in like_venus):
-            return HostCalls("a7")
-    return HostCalls("venus", "venus" if like_venus else None)
+        return HostCalls()
+    in_a0, in_a1, in_a7 = ({e: search.set_before(e, r) for e in ecalls} for r in (_A0, _A1, _A7))
+    like_venus = {ecall for ecall in ecalls if in_a0[ecall] in _VENUS_NUMBERS}
+    venus = HostCalls(True, _constants(in_a0.values()), in_a0)
+    numbers = _constants(in_a7.values())
+    ends_like_venus = any(in_a7[ecall] is None for ecall in venus.exits)
+    passes_a1 = any(value is not None for value in in_a1.values())
+    if len(like_venus) == len(ecalls) and ends_like_venus and passes_a1:
+        numbers = frozenset()  # whatever a7 holds, every call is spelt out as Venus wants it
+    elif not numbers:
+        reaching = list(search.writes_that_reach_calls())
+        numbers = _constants(value for value, is_number in reaching if is_number)
+        if any(is_number or not like_venus for _, is_number in reaching):
+            return HostCalls(False, numbers, in_a7)
+    if not numbers and any(value is not None for value in in_a0.values()):
+        return HostCalls(sites=in_a7) if search.sets_handler() else venus
+    with_folder = frozenset(
+        ecall
+        for ecall in ecalls
+        if in_a7[ecall] in _SHARED_NUMBERS
+        and in_a0[ecall] == _AT_FDCWD
+        and in_a1[ecall] == "computed"
+    )
+    return HostCalls(False, numbers, in_a7, with_folder)
+
+
+def _constants(values: Iterable[_Value]) -> frozenset[int]:
+    return frozenset(value for value in values if isinstance(value, int))
 
 
 class _Search:
-    def __init__(self, segments: Sequence[Segment], isa: InstructionSet) -> None:
+    def __init__(self, segments: Sequence[Segment], code: Code) -> None:
         self.segments = segments
-        self.code = Code.of(segments, isa)
+        self.code = code
 
     def is_ecall(self, address: int) -> bool:
         decoded = self.code.at(address)
@@ -63,7 +114,7 @@ class _Search:
             while (offset := segment.data.find(_ECALL, offset + 1)) >= 0:
                 yield segment.address + offset
 
-    def set_before(self, ecall: int, register: int) -> int | Literal["computed"] | None:
+    def set_before(self, ecall: int, register: int) -> _Value:
         """What the straight run of code before an `ecall` puts in a register for it alone."""
         address = ecall
         for _ in range(_LOOK_BACK):
@@ -71,50 +122,56 @@ class _Search:
             if not decoded or decoded.instruction.cost in ("jump", "system"):
                 break
             if decoded.writes >> register & 1:
-                return decoded.fields["imm12"] if _sets_number(decoded) else "computed"
+                return _value(decoded)
             if register == _A7 and decoded.reads >> register & 1:
                 break
             address -= decoded.size
         return None
 
-    def reached_by_a7(self) -> Iterator[tuple[int, bool]]:
-        """Each address that a value in a7 reaches, and whether as a number that is still unread."""
-        code = {
-            address: decoded
-            for segment in self.segments
-            for address, word in placed_words(
-                segment.data, segment.address, self.code.isa.alignment
-            )
-            if (decoded := self.code.isa.decode(word))
-        }
-        after_calls = [
-            address + decoded.size
-            for address, decoded in code.items()
-            if decoded.instruction.cost == "jump" and decoded.writes
-        ]
-        waiting = [
-            (address + decoded.size, _sets_number(decoded) or self._leads_to_ecall(address))
-            for address, decoded in code.items()
-            if decoded.writes >> _A7 & 1
-        ]
-        seen: set[tuple[int, bool]] = set()
-        returned: set[bool] = set()
-        while waiting:
-            address, unread = state = waiting.pop()
-            if state in seen or address not in code:
-                continue
-            seen.add(state)
-            yield state
-            decoded = code[address]
-            if decoded.writes >> _A7 & 1:
-                continue
-            unread &= not decoded.reads >> _A7 & 1
+    def sets_handler(self) -> bool:
+        """Then `ecall` goes to the program's own handler, with numbers of its own."""
+        csrs = (d.fields.get("csr") for d in self._instructions().values())
+        return CSRS["mtvec"].number in csrs
+
+    def writes_that_reach_calls(self) -> Iterator[tuple[_Value, bool]]:
+        """Each value that an `ecall` may find in a7, and whether it is there for that alone."""
+        code = self._instructions()
+        earlier: dict[int, list[int]] = defaultdict(list)
+        for address, decoded in code.items():
             callee = self.code.callee(address)
             successors = self.code.successors(address) if callee is None else [callee]
-            if not successors and unread not in returned:  # a return may lead back to any call
-                returned.add(unread)
-                successors = after_calls
-            waiting += [(successor, unread) for successor in successors]
+            if decoded.instruction.cost == "jump" and decoded.writes:
+                earlier[address + decoded.size].append(_RETURNED)
+            for successor in successors or [_RETURNED]:
+                earlier[successor].append(address)
+
+        def writes_before(uses: Iterable[int]) -> set[int]:
+            waiting = list(uses)
+            seen, writes = set(waiting), set()
+            while waiting:
+                for address in earlier[waiting.pop()]:
+                    if address in code and code[address].writes >> _A7 & 1:
+                        writes.add(address)
+                    elif address not in seen:
+                        seen.add(address)
+                        waiting.append(address)
+            return writes
+
+        variables = writes_before(a for a, decoded in code.items() if decoded.reads >> _A7 & 1)
+        for address in writes_before(filter(self.is_ecall, code)):
+            decoded = code[address]
+            value, is_update = _value(decoded), decoded.reads >> _A7 & 1
+            is_likely = value in SERVED or (not is_update and self._leads_to_ecall(address))
+            yield value, is_likely and address not in variables
+
+    def _instructions(self) -> dict[int, Decoded]:
+        isa = self.code.isa
+        return {
+            address: decoded
+            for segment in self.segments
+            for address, word in placed_words(segment.data, segment.address, isa.alignment)
+            if (decoded := isa.decode(word))
+        }
 
     def _leads_to_ecall(self, address: int) -> bool:
         for _ in range(_LOOK_AHEAD):
@@ -124,5 +181,8 @@ class _Search:
         return False
 
 
-def _sets_number(decoded: Decoded) -> bool:
-    return decoded.instruction.mnemonic in ("addi", "ori", "xori") and not decoded.reads
+def _value(decoded: Decoded) -> _Value:
+    """What an instruction writes."""
+    if decoded.reads or decoded.instruction.mnemonic not in ("addi", "ori", "xori"):
+        return "computed"
+    return decoded.fields["imm12"]

@@ -1,14 +1,15 @@
-"""Turns linked sections into a `Program`: its segments, symbols, lines and entry point."""
+"""Turns linked sections into a `Program`: its segments, symbols and lines."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from rvhd import program
 from rvhd.assembler.diagnostics import Problem
-from rvhd.assembler.expressions import Symbol, split
+from rvhd.assembler.expressions import split
 from rvhd.assembler.layout import OutputSection
 from rvhd.assembler.linker import Linker
+from rvhd.assembler.source import Line
 from rvhd.elf.format import PAGE
 from rvhd.program import PlacedSection, Program, Segment, SourceLine
 
@@ -21,19 +22,13 @@ class AssembledProgram(Program):
     read_data_lines: Callable[[], Sequence[SourceLine]] = tuple
 
 
-def placed_sections(linker: Linker, spare: range) -> list[PlacedSection]:
-    """The sections in address order. What they leave free of `spare` becomes zeros."""
-    placed = [
+def placed_sections(linker: Linker) -> list[PlacedSection]:
+    """The sections in address order."""
+    return [
         PlacedSection(o.name, o.kind, o.address, o.end - o.address, o.alignment)
         for o in sorted(linker.outputs, key=lambda output: output.address)
         if o.end > o.address
     ]
-    free, zeros = spare.start, []
-    for section in [*placed, PlacedSection("", "zero", spare.stop, 0)]:
-        if (end := min(section.address, spare.stop)) > free:
-            zeros.append(PlacedSection(".static", "zero", free, end - free))
-        free = max(free, section.address + section.size)
-    return sorted(placed + zeros, key=lambda section: section.address)
 
 
 def segments_of(linker: Linker, sections: Sequence[PlacedSection]) -> list[Segment]:
@@ -51,26 +46,6 @@ def segments_of(linker: Linker, sections: Sequence[PlacedSection]) -> list[Segme
                 continue
         segments.append(Segment(address, data, size, is_code))
     return segments
-
-
-def entry_symbol(linker: Linker, shared: Mapping[str, Symbol]) -> Symbol | None:
-    """`_start` (or a global `__start`), else a global `main`, else the first instruction."""
-    local = (obj.symbols["_start"] for obj in linker.objects if obj.is_defined("_start"))
-    first = (obj.first_instruction for obj in linker.objects if obj.first_instruction)
-    start = shared.get("_start") or next(local, None) or shared.get("__start")
-    return start or shared.get("main") or next(first, None)
-
-
-def entry_address(linker: Linker, symbol: Symbol | None) -> int:
-    code = [output for output in linker.outputs if output.kind == "code"]
-    if symbol is None:
-        return next((o.address for o in code if o.end > o.address), linker.context.origin)
-    address = linker.evaluate(symbol)
-    if symbol.section and not any(o.address <= address <= o.end for o in code):
-        raise Problem(f"the program starts in {symbol.section.name}; put '.text' before the code")
-    if address % linker.context.alignment:
-        raise Problem("the program starts at an unaligned address; put '.align 2' before this")
-    return address
 
 
 def symbols_of(linker: Linker) -> list[program.Symbol]:
@@ -113,6 +88,17 @@ def data_in(outputs: Sequence[OutputSection]) -> list[range]:
             if start < end:
                 spans.append(range(part.address + start, part.address + end))
     return spans
+
+
+def statement_at(linker: Linker, address: int) -> Line:
+    """The one that produced the bytes there."""
+    starts = (
+        (part.address + offset + part.growth[frag], line)
+        for output in linker.outputs
+        for part in output.parts
+        for offset, frag, line in part.lines
+    )
+    return max((pair for pair in starts if pair[0] <= address), key=lambda pair: pair[0])[1]
 
 
 def lines_of(outputs: Sequence[OutputSection]) -> list[SourceLine]:

@@ -1,8 +1,9 @@
 """Finds the files that source names, and decides which of them it may read.
 
 Source may come from a student and be assembled beside the answers. Its own folders are those of the
-files being assembled, and the -I folders. Outside them it may include other source, unless it is
-confined, and nothing else. A path counts as where it leads, after `..` and symbolic links.
+files being assembled, the -I folders, and the one that it may read when it runs. Outside them it
+may include other source, unless it is confined, and nothing else. A path counts as where it leads,
+after `..` and symbolic links.
 """
 
 import os
@@ -20,11 +21,17 @@ SOURCE_SUFFIXES = (".s", ".sx", ".asm", ".inc", ".h", ".mac")
 
 class IncludePath:
     def __init__(
-        self, sources: Iterable[str], include_dirs: Iterable[str | Path], confined: bool
+        self,
+        sources: Iterable[str],
+        include_dirs: Iterable[str | Path],
+        confined: bool,
+        guest_folder: str | Path | None = None,
     ) -> None:
         self.include_dirs = [Path(folder) for folder in include_dirs]
         self._confined = confined
         folders = [Path(name).parent for name in sources if _has_folder(name)]
+        if guest_folder is not None:
+            folders.append(Path(guest_folder))
         self._own_folders = [os.path.realpath(folder) for folder in folders + self.include_dirs]
 
     def find(self, name: str, folders: Iterable[Path], *, is_source: bool = True) -> Path:

@@ -29,12 +29,18 @@ from rvhd.isa.sizes import is_compressed, size_of, word_bytes
 _ORDERING = re.compile("i?o?r?w?")
 #: Without commas, `a0 -4(sp)` and `a0 (sp)` are two operands each.
 _AFTER_WORD = re.compile(r"(?<![\w.$])([\w.$]++)\s+(?=[-+(])")
+#: To Ripes and Venus brackets are only spaces, so `jalr x0, x1(0)` is `jalr x0, x1, 0`.
+_BASE_BEFORE_OFFSET = re.compile(r"(?P<start>\w+[\s,]+)(?P<base>\w+)\s*\((?P<offset>[-+\s\w]+)\)")
 _LOADS_A_VALUE = ("li", "la", "lla")
 
 
 def assemble_instruction(obj: ObjectFile, forms: Forms, mnemonic: str, text: str) -> None:
     if mnemonic in _LOADS_A_VALUE and _load_value(obj, forms, mnemonic, text):
         return
+    swapped = mnemonic == "jalr" and _BASE_BEFORE_OFFSET.fullmatch(text)
+    if swapped and register_number(obj, swapped["base"]) is not None:
+        obj.choice.marks.add("ripes")
+        text = "{start}{offset}({base})".format(**swapped.groupdict())
     if mnemonic == "la" and obj.is_pic:
         mnemonic = "lga"
     _assemble(obj, mnemonic, forms[mnemonic], text)
@@ -83,6 +89,8 @@ def fit(obj: ObjectFile, slot: str, operand: Argument) -> tuple[Expression, ...]
     if slot != "immediate" and isinstance(operand, Relocation):
         return None
     value = obj.bind(operand)
+    if slot == "small":
+        return (value,) if isinstance(value, int) and abs(value) < 1 << 12 else None
     return None if slot == "symbol" and isinstance(value, int) else (value,)
 
 
@@ -118,8 +126,10 @@ def _assemble(obj: ObjectFile, mnemonic: str, forms: Sequence[Form], text: str) 
                 break
             values += found
         else:
-            if is_loose or form.course_only:
-                obj.dialect.marks.add("course")
+            if is_loose:
+                obj.choice.marks.add("course")
+            if form.mark:
+                obj.choice.marks.add(form.mark)
             if form.slots[-1:] == ("target",) and isinstance(operands[-1], int):
                 values[-1] = _numeric_target(obj, operands[-1])
             try:
@@ -165,7 +175,10 @@ def _emit(obj: ObjectFile, form: Form, values: Sequence[Expression]) -> None:
         for field, index, relocation in fields:
             value = obj.relocate(relocation, values[index]) if relocation else values[index]
             if field.kind != "target" and isinstance(value, int):
-                word |= field.bits(value)
+                try:
+                    word |= field.bits(value)
+                except OutOfRange as problem:
+                    word |= obj.choice.wrapped_bits(field, value, problem)
             elif field.kind == "target" and word & 0x7F == encoding.BRANCH:
                 branch_target = value
             else:
@@ -209,7 +222,7 @@ def _emit_constant(obj: ObjectFile, mnemonic: str, register: int, value: int) ->
 
 
 def _numeric_target(obj: ObjectFile, number: int) -> Expression:
-    as_offset = obj.dialect.reads_as_course(
+    as_offset = obj.choice.reads_as_course(
         re.split(r"[\s,]+", obj.line.text)[-1],
         f"the absolute address {number % (1 << 32):#x}",
         f"{number} bytes from this instruction, which every dialect takes as '.{number:+}'",
@@ -226,7 +239,7 @@ def _load_value(obj: ObjectFile, forms: Forms, mnemonic: str, text: str) -> bool
             continue
         value = found[0]
         if is_loose:
-            obj.dialect.marks.add("course")
+            obj.choice.marks.add("course")
         if mnemonic == "li" and isinstance(operands[1], Relocation):
             _emit(obj, forms["addi"][0], [register, 0, value])
         elif isinstance(value, int):

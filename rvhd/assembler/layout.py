@@ -1,8 +1,8 @@
 """Gives every section its address, in the order of GNU ld's default script.
 
-Code starts at 0x10000, or where the system's memory does. Data follows on a page of its own or,
-for a course file, lies where that course's simulator has it. Addresses and the sizes of frags
-depend on each other, so both are worked out in turn until nothing moves.
+Code and data lie where the dialect's memory map has them, and data at least on a page of its own.
+Addresses and the sizes of frags depend on each other, so both are worked out in turn until nothing
+moves.
 """
 
 from collections.abc import Sequence
@@ -11,11 +11,12 @@ from itertools import accumulate
 from rvhd.assembler import limits
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.sections import Evaluate, Fragment, Section
+from rvhd.dialects import GNU, MemoryMap
 from rvhd.elf.format import PAGE
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.program import SCRATCH, SectionKind
 
-TEXT_ADDRESS = 0x10000
+TEXT_ADDRESS = GNU.memory.code
 _PASSES_LIKE_GNU = 8
 
 #: Each output section, and the input sections that go into it, in order. Sections with other names
@@ -104,13 +105,10 @@ def first_data_page(code_end: int) -> int:
 
 
 class Layout:
-    def __init__(
-        self, outputs: Sequence[OutputSection], data_address: int | None, start: int
-    ) -> None:
-        self._start = start
-        self.data_address = data_address
+    def __init__(self, outputs: Sequence[OutputSection], memory: MemoryMap) -> None:
+        self._memory = memory
         self.outputs = list(outputs)
-        if data_address is not None:  # course files expect their first .data there
+        if memory.data:  # course files expect their first .data there
             self.outputs.sort(key=lambda output: (output.kind != "code", output.name != ".data"))
         self._passes = 0
         self._relaxable = [part for output in outputs for part in output.parts if part.frags]
@@ -151,10 +149,12 @@ class Layout:
     def _place(self) -> None:
         for section in self._relaxable:
             section.growth = list(accumulate((frag.size for frag in section.frags), initial=0))
-        address, in_code = self._start, True
+        address, in_code = self._memory.code, True
         for output in self.outputs:
             if in_code and output.kind != "code":
-                address, in_code = max(first_data_page(address), self.data_address or 0), False
+                address, in_code = max(first_data_page(address), self._memory.data), False
+            if output.name == ".bss":
+                address = max(address, self._memory.bss)
             origin = output.parts[0].origin
             scratch = SCRATCH_SECTIONS.get(output.name)
             start = scratch.start if scratch else address

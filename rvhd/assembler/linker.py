@@ -15,11 +15,12 @@ from rvhd.assembler.expressions import (
     low_part,
     split,
 )
-from rvhd.assembler.fields import OutOfRange
+from rvhd.assembler.fields import Field, OutOfRange
 from rvhd.assembler.layout import SCRATCH_SECTIONS, Layout, OutputSection, gather
 from rvhd.assembler.object_file import Context, ObjectFile
 from rvhd.assembler.sections import Fixup, Section
 from rvhd.assembler.source import Line
+from rvhd.dialects import MemoryMap
 from rvhd.isa.encoding import JALR
 from rvhd.isa.sizes import BASE_SIZE
 
@@ -59,22 +60,18 @@ def _precedence(symbol: Symbol) -> tuple[int, int]:
 
 
 class Linker:
-    def __init__(
-        self, context: Context, objects: Sequence[ObjectFile], data_address: int | None
-    ) -> None:
+    def __init__(self, context: Context, objects: Sequence[ObjectFile], memory: MemoryMap) -> None:
         self.context = context
         self.objects = objects
+        #: Where the code starts.
+        self.origin = memory.code
         self.problems: list[tuple[Line, Problem]] = []
         self._values: dict[Symbol, int | None] = {}
         #: What each `%pcrel_hi` spanned, by its address, for the `%pcrel_lo` that names it.
         self._distances: dict[int, int] = {}
         self._missing: set[Symbol] = set()
-        self._limit = limits.IMAGE_END if context.origin < limits.IMAGE_END else (1 << 32) - 0x20000
-        layout = Layout(
-            gather([s for obj in objects for s in _loaded_sections(obj)]),
-            data_address,
-            context.origin,
-        )
+        self._limit = limits.IMAGE_END if self.origin < limits.IMAGE_END else (1 << 32) - 0x20000
+        layout = Layout(gather([s for obj in objects for s in _loaded_sections(obj)]), memory)
         self.outputs = layout.outputs
         for _ in range(limits.LAYOUT_PASSES):
             self._values.clear()
@@ -143,21 +140,17 @@ class Linker:
     def provided(self, name: str) -> int | None:
         """The symbols that GNU ld's default script defines."""
         if name in ("end", "etext", "edata"):  # elsewhere, more likely a forgotten label
-            return self.provided(f"_{name}") if self.context.dialect.is_surely_gnu else None
+            return self.provided(f"_{name}") if self.context.choice.is_surely_gnu else None
         outputs = [output for output in self.outputs if output.name not in SCRATCH_SECTIONS]
         match name:
             case "__executable_start":
-                return self.context.origin
+                return self.origin
             case "_etext" | "__etext":
-                return max(
-                    (o.end for o in self.outputs if o.kind == "code"), default=self.context.origin
-                )
+                return max((o.end for o in self.outputs if o.kind == "code"), default=self.origin)
             case "_edata" | "__bss_start":
-                return max(
-                    (o.end for o in outputs if o.kind != "zero"), default=self.context.origin
-                )
+                return max((o.end for o in outputs if o.kind != "zero"), default=self.origin)
             case "_end" | "__BSS_END__" | "__bss_end":
-                end = max((o.end for o in outputs), default=self.context.origin)
+                end = max((o.end for o in outputs), default=self.origin)
                 return end + -end % 4
             case "__DATA_BEGIN__":
                 return self._bounds(".data")[0]
@@ -255,7 +248,12 @@ class Linker:
         offset, frag, field, expression, line = fixup
         address = part.address + offset + part.growth[frag]
         try:
-            bits = field.bits(self.evaluate(expression, address), address)
+            value = self.evaluate(expression, address)
+            try:
+                bits = field.bits(value, address)
+            except OutOfRange as problem:
+                assert isinstance(field, Field)
+                bits = self.context.choice.wrapped_bits(field, value, problem)
         except Problem as problem:
             label = split(expression)[0]
             if isinstance(problem, OutOfRange) and label and (label.target or label).section:

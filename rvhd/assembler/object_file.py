@@ -8,8 +8,8 @@ from pathlib import Path
 
 from rvhd.assembler import limits
 from rvhd.assembler.architecture import Architecture
+from rvhd.assembler.choice import Choice
 from rvhd.assembler.diagnostics import Diagnostics, Fatal, Problem
-from rvhd.assembler.dialects import Dialect
 from rvhd.assembler.expressions import (
     Argument,
     Expression,
@@ -41,14 +41,11 @@ class Context:
         self,
         isa: InstructionSet,
         architecture: Architecture,
-        dialect: Dialect,
+        choice: Choice,
         include_path: IncludePath,
-        origin: int,
         alignment: int = BASE_SIZE,
     ) -> None:
         self.isa = isa
-        #: Where the code starts.
-        self.origin = origin
         #: What each file starts with.
         self.architecture = architecture
         #: Every standard extension that has been on, or that an instruction has needed.
@@ -61,7 +58,7 @@ class Context:
         self.alignment = alignment
         #: Whether code has been padded to four bytes, which C would have made needless.
         self.has_realigned_code = False
-        self.dialect = dialect
+        self.choice = choice
         self.include_path = include_path
         self.diagnostics = Diagnostics()
         self.inputs: list[str] = []
@@ -105,7 +102,7 @@ class Context:
 class ObjectFile:
     def __init__(self, context: Context, file: SourceFile) -> None:
         self.context = context
-        self.dialect = context.dialect
+        self.choice = context.choice
         self.file = file
         #: The statement being read.
         self.line = Line("", file, 1)
@@ -169,6 +166,7 @@ class ObjectFile:
         if name[0].isdigit():
             if not (name.isascii() and name.isdigit()):
                 raise Problem(f"the label '{name}' cannot start with a digit", name)
+            self.choice.marks.add("unlike rars")
             number = name.lstrip("0")
             symbol = self._numeric_labels.pop(number + "f", None) or Symbol(name)
             self._numeric_labels[number + "b"] = symbol
@@ -361,13 +359,13 @@ class ObjectFile:
 
     def _realign_code(self) -> None:
         owed = self.section.deferred_alignment
-        if owed is not None or self.dialect.leans_to_course():
+        if owed is not None or self.choice.syntax.is_course:
             self.align_with_labels(self.context.alignment, owed or 0)
             self.context.has_realigned_code |= self.context.alignment == BASE_SIZE
 
     def _leave_data(self) -> None:
         section = self.section
-        if section.kind == "zero" or (section.name == ".data" and self.dialect.leans_to_course()):
+        if section.kind == "zero" or (section.name == ".data" and self.choice.syntax.is_course):
             raise Fatal(f"this instruction is in {section.name}; put '.text' before the code")
         if section.kind == "data" and not section.name.startswith((".data", ".sdata", ".tdata")):
             section.kind = "code"  # a section of the user's own, given no flags

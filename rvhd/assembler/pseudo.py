@@ -1,7 +1,8 @@
 """Pseudo-instructions and other spellings of real instructions, each with its expansion.
 
 Operands are named as in the declarations, with two more: `symbol` is a value that only linking can
-tell, and `address` is that or a number. In an expansion, `far_hi` and `far_lo` are the halves of
+tell, and `address` is that or a number. `small` is a number that fits 12 bits. In an expansion,
+ `far_hi` and `far_lo` are the halves of
 its distance from the `auipc`, `hi` and `lo` are the halves of the value itself, and `got_hi` and
 `tls_hi` lead to its entry in the global offset table. The first spelling that fits is taken, after
 the real instruction's own. `li` is not here, since its length depends on its value.
@@ -90,6 +91,12 @@ GNU = {
     "sfence.vma": "0x12000073",
 }
 
+#: Venus and Ripes take brackets for spaces.
+WITHOUT_BRACKETS = {
+    **{f"{op} rd, imm12, rs1": f"{op} rd, imm12(rs1)" for op in _LOADS},
+    **{f"{op} rs2, small, rs1": f"{op} rs2, small(rs1)" for op in _STORES},
+}
+
 #: What only course simulators take.
 COURSE = {
     "b far": "jal x0, far",
@@ -101,7 +108,6 @@ COURSE = {
     "sleu rd, rs1, rs2": "sltu rd, rs2, rs1; xori rd, rd, 1",
     "jalr rd, imm12, rs1": "jalr rd, imm12(rs1)",
     **{f"{op} rd, address": f"lui rd, hi; {op} rd, lo(rd)" for op in _LOADS},
-    **{f"{op} rd, imm12, rs1": f"{op} rd, imm12(rs1)" for op in _LOADS},
     **{f"{op} rs2, address, rs1": f"lui rs1, hi; {op} rs2, lo(rs1)" for op in _STORES},
     **{f"csr{op} rs1, csr": f"csrr{op} x0, csr, rs1" for op in "wsc"},
 }

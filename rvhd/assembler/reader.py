@@ -10,11 +10,11 @@ from contextlib import suppress
 from functools import partial
 
 from rvhd.assembler import limits, macros, pseudo
+from rvhd.assembler.choice import two_readings
 from rvhd.assembler.conditions import CONDITIONS
 from rvhd.assembler.data import DATA, LISTS
 from rvhd.assembler.diagnostics import Fatal, Problem
-from rvhd.assembler.dialects import two_readings
-from rvhd.assembler.directives import DESCRIPTIVE, DIRECTIVES, GNU_ONLY, name_and_value
+from rvhd.assembler.directives import DESCRIPTIVE, DIRECTIVES, GNU_ONLY, UNLIKE_RARS, name_and_value
 from rvhd.assembler.expressions import Expression, Memory
 from rvhd.assembler.forms import Forms, forms_of
 from rvhd.assembler.instructions import assemble_insn, assemble_instruction, register_number
@@ -44,7 +44,7 @@ class Reader:
     def __init__(self, obj: ObjectFile) -> None:
         self.obj = obj
         self.context = obj.context
-        self.dialect = obj.dialect
+        self.choice = obj.choice
         self._lines: Iterator[Line] = iter(())
         #: The `.if` of each branch that is being read.
         self._open_conditions: list[Line] = []
@@ -59,6 +59,7 @@ class Reader:
         self._assembled: dict[str, bytes] = {}
         self._follow_architecture()
         self._semicolons_in_doubt = False
+        self._has_octal = self.choice.dialect.syntax.has_octal
         self._controls: dict[str, Callable[[str], object]] = {
             **{name: partial(self._if, name) for name in CONDITIONS},
             **dict.fromkeys((".else", ".elseif", ".elif"), self._else),
@@ -87,9 +88,9 @@ class Reader:
             self._report(self.obj.line, problem)
 
     def statements_of(self, file: SourceFile) -> Iterator[Line]:
-        if not self.dialect.mattered and re.search(r"[\s,(-]0\d", file.text):
-            self.dialect.mattered = True  # a leading zero means octal only to some
-        comments = self.dialect.stated and self.dialect.is_course
+        if not self.choice.mattered and re.search(r"[\s,(-]0\d", file.text):
+            self.choice.mattered = True  # a leading zero means octal only to some
+        comments = self.choice.stated and self.choice.syntax.is_course
         return statements(file.text, file, semicolon_comments=comments)
 
     def define(self, name: str, text: str) -> None:
@@ -142,7 +143,7 @@ class Reader:
             if len(text) > len(source):  # an added operand is as much work as a statement
                 operands = max(0, text.count(",") - source.count(","))
                 self.context.count_expansion(operands, len(text) - len(source))
-        if self.dialect.name in ("venus", "ripes"):  # they have no octal numbers
+        if not self._has_octal:
             text = _LEADING_ZEROS.sub(lambda match: match[1] or "", text)
         labels, word, rest = parse_statement(text)
         if labels and not word and rest and labels[-1][0].isdigit():  # more data, as `7:3`
@@ -150,7 +151,7 @@ class Reader:
         for label in labels:
             try:
                 if label in (".data", ".text"):  # RARS overlooks the colon
-                    self.dialect.marks.add("rars")
+                    self.choice.marks.add("rars")
                     DIRECTIVES[label](obj, "")
                 else:
                     obj.define_label(label)
@@ -158,7 +159,9 @@ class Reader:
                 self._report(obj.line, problem)
         name = word.lower()
         if name in GNU_ONLY and not obj.line.after_semicolon:
-            self.dialect.marks.add("gnu")
+            self.choice.marks.add("gnu")
+        elif name in UNLIKE_RARS:
+            self.choice.marks.add("unlike rars")
         if name in DESCRIPTIVE or not (word or rest):
             return
         if (self._gnu_macros or self._rars_macros) and self._use_macro(word, rest):
@@ -170,7 +173,7 @@ class Reader:
         elif name in DIRECTIVES:
             obj.open_list = ""
             if name == ".import":
-                self.dialect.marks.add("venus")
+                self.choice.marks.add("venus")
             architecture = obj.architecture
             DIRECTIVES[name](obj, rest)
             if obj.architecture != architecture:
@@ -181,7 +184,7 @@ class Reader:
             obj.begin_instruction()
             assemble_insn(obj, rest)
         elif self._continues_list(word, rest):
-            self.dialect.marks.add("course")
+            self.choice.marks.add("course")
             self._data(obj.open_list, f"{word} {rest}".strip())
         elif forms := self._extension_forms(word):
             self._instruction(forms, name, rest, None if labels else source)
@@ -228,14 +231,14 @@ class Reader:
         if obj.section.kind == "dropped":
             return
         if name == ".asciiz":
-            self.dialect.marks.add("course")
+            self.choice.marks.add("venus")
         obj.open_list = name if name in LISTS else ""
         obj.section.begin(obj.line)
         DATA[name](obj, text)
 
     def _continues_list(self, word: str, rest: str) -> bool:
         obj = self.obj
-        if not obj.open_list or obj.line.after_semicolon or self.dialect.is_surely_gnu:
+        if not obj.open_list or obj.line.after_semicolon or self.choice.is_surely_gnu:
             return False
         takes_names = not obj.open_list.startswith((".asci", ".string"))
         is_value = not (word.startswith(".") or rest.startswith(".") or obj.section.kind == "code")
@@ -245,15 +248,15 @@ class Reader:
     # A `;` parts statements, unless the user names a dialect in which it starts a comment.
 
     def _is_statement(self, line: Line) -> bool:
-        is_doubtful = line.after_semicolon == "first" and not self.dialect.is_surely_gnu
+        is_doubtful = line.after_semicolon == "first" and not self.choice.is_surely_gnu
         if is_doubtful and not self._semicolons_in_doubt:
             raise Problem("")
         return not self._semicolons_in_doubt
 
     def _report(self, line: Line, problem: Problem) -> None:
         if line.after_semicolon and not isinstance(problem, Fatal) and "\n" not in problem.message:
-            if not self.dialect.is_surely_gnu:
-                self._semicolons_in_doubt = self.dialect.is_ambiguous = True  # say it only once
+            if not self.choice.is_surely_gnu:
+                self._semicolons_in_doubt = self.choice.needs_verdict = True  # say it only once
                 why = f" ({problem.message})" if problem.message else ""
                 gnu = f"'{line.text}' is another statement{why}"
                 problem = two_readings(";", gnu, "the rest of the line is a comment")
@@ -313,7 +316,7 @@ class Reader:
             if not isinstance(formula, int):
                 self.obj.formulas[name] = formula
         else:
-            self.dialect.marks.add("rars")
+            self.choice.marks.add("rars")
             self.define(name, value)
 
     def _formula(self, text: str) -> Expression | None:
@@ -409,13 +412,13 @@ class Reader:
         name, parameters = match.groups()
         self._assembled.clear()
         if end == ".end_macro" or parameters.startswith(("%", "(")):
-            self.dialect.marks.add("rars")
+            self.choice.marks.add("rars")
             macro = macros.RarsMacro(parameters, body)
             self._rars_macros.setdefault(name, {}).setdefault(len(macro.parameters), macro)
         elif name.lower() in self._gnu_macros:
             raise Problem(f"the macro '{name}' is already defined", name)
         else:
-            self.dialect.marks.add("gnu")
+            self.choice.marks.add("gnu")
             self._gnu_macros[name.lower()] = macros.GnuMacro(name, parameters, body)
 
     def _use_macro(self, word: str, text: str) -> bool:

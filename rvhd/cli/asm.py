@@ -28,16 +28,9 @@ def command(
 
     layout = images.chosen_layout(output, layout)
     system = load_system(base, march=march)
-    program = assemble(
-        *files,
-        isa=source.isa,
-        march=system.march,
-        origin=system.ram_start,
-        include_dirs=source.include_dirs,
-        defines=source.defines,
-        dialect=source.dialect,
-        confined=source.confined,
-    )
+    chosen = source.options
+    chosen["march"], chosen["origin"] = system.march, system.ram_start
+    program = assemble(*files, **chosen)
     options.show_notes(program.remarks)
     output = output or Path(f"{files[0].stem}.{layout}")
     with outputs.opened(*program.inputs, output=output) as streams:

@@ -129,7 +129,9 @@ def command(
             runs=table.runs or "compare-runs",
             workers=workers,
             progress=progress,
-            **vars(source),
+            **dict(source.options),
+            compiler=source.compiler,
+            cflags=source.cflags,
         )
     with outputs.opened(*results.inputs, *(given.text for given in values)) as files:
         results.save(*table.files, show=show, absolute=table.absolute)

@@ -86,6 +86,7 @@ def command(
     124 at the instruction limit, or 125 after a fault.
     """
     from rvhd.costs.summary import summarise
+    from rvhd.simulator.endings import describe_run, run_to_json
     from rvhd.simulator.host import signature_range, signature_text
 
     sources = takewhile(lambda word: word.lower().endswith(_SOURCE_SUFFIXES), words)
@@ -117,6 +118,7 @@ def command(
         findings = machine.findings if check else []
         if json_file:
             stop: dict[str, object] = {"exit_code": outcome.exit_code, "stop": outcome.reason}
+            stop |= run_to_json(program, machine.ending)
             if check:
                 stop["findings"] = [finding.to_json() for finding in findings]
             files[json_file].write(outputs.json_bytes(stop | report.to_json() | views.to_json()))
@@ -130,6 +132,7 @@ def command(
         status = status or 1
     elif not quiet:
         rows = 0 if by else options.TOP_ROWS
+        click.echo("\n" + describe_run(program, machine.ending), err=True)
         click.echo("\n" + summarise(report, by or ["instruction"], rows), err=True)
     if outcome.message:
         click.echo("\n" + outcome.message, err=True)

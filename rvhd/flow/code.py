@@ -77,6 +77,16 @@ class Code:
         target = None if flow_of(decoded) == "call" else self.target(pc)
         return following if target is None else [target, *following]
 
+    def reachable(self, start: int, is_last: Callable[[int], bool]) -> set[int]:
+        """The addresses that `successors` leads to from `start`, going past none that `is_last`."""
+        found, waiting = {start}, [start]
+        while waiting:
+            pc = waiting.pop()
+            new = set() if is_last(pc) else set(self.successors(pc)) - found
+            found |= new
+            waiting += new
+        return found
+
 
 def falls_through(decoded: Decoded) -> bool:
     """Whether the instruction after this one can run next, or once a call has returned."""

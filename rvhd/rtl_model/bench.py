@@ -10,6 +10,7 @@ from string import Template
 
 import numpy as np
 
+from rvhd.dialects import VENUS
 from rvhd.errors import RvhdError
 from rvhd.isa.words import WORD
 from rvhd.rtl_model.comparison import Expectations
@@ -86,6 +87,7 @@ def bench_verilog(
     first_cycle, fill = machine.cycles, fill_cycles(machine, design)
     rows: list[str] = []
     memory_changes, register_changes, inputs = [], [], []
+    machine.stop_at_ebreak()
     for batch in machine.trace(max_instructions):
         for row in _rows(batch, expectations, script, first_cycle):
             rows.append(f"expected[{len(rows)}] = {row};")
@@ -114,7 +116,7 @@ def bench_verilog(
         "fault": f"stopped by {fault}, as the simulator is",
     }
     is_fault = machine.outcome.reason == "fault"
-    is_venus = machine.program.calls == "venus"
+    calls = machine.program.dialect.calls
     return Template(files(__package__).joinpath("bench.v").read_text("utf-8")).safe_substitute(
         core=core_instance(design),
         memory_system=memory_system(design, "observe;", "if (!streaming) change_memory(issued); "),
@@ -123,9 +125,9 @@ def bench_verilog(
         fill=fill,
         ending=endings[machine.outcome.reason],
         faults=int(is_fault and not machine.is_stuck and machine.host.tohost_address is None),
-        call_register=10 if is_venus else 17,
-        argument_register=11 if is_venus else 10,
-        write_call=15 if is_venus else 64,
+        call_register=calls.number_register,
+        argument_register=calls.first_argument,
+        write_call=15 if machine.program.dialect == VENUS else 64,
         ranges=script.range_count,
         off_chip=" || ".join(map(_overlap_test, machine.memory.off_chip)) or "0",
         fetch_waits=_wait_states(machine, "fetch"),

@@ -270,6 +270,7 @@ class Cosimulation:
                 harness.write(area.start, machine.memory.raw[area.start : area.stop])
             self._followed = machine.instructions
         machine.memory.journal = None
+        machine.stop_at_ebreak()
         harness.set_ranges(machine.memory.ranges)
         if machine.waits:
             harness.set_wait_states(machine.waits.maps)

@@ -24,7 +24,7 @@ from rvhd.rtl_model.ports import (
 from rvhd.simulator import Machine
 from rvhd.simulator.layout import PAGE_SIZE
 from rvhd.system import uart
-from rvhd.system.devices import TITLES
+from rvhd.system.devices import CONSOLE, TITLES
 
 
 def register_writes(registers: Mapping[int, int]) -> list[tuple[int, int]]:
@@ -117,7 +117,7 @@ def refuse_other_devices(machine: Machine, design: Design) -> None:
     for device in sorted(machine.bus.used - set(design.devices)):
         raise RvhdError(
             f"the program has used the {TITLES[device.kind]} at {device.address:#010x}, which "
-            "this RTL lacks; give --system virt"
+            + ("no RTL has" if device.kind == CONSOLE else "this RTL lacks; give --system virt")
         )
 
 

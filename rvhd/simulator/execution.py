@@ -102,6 +102,7 @@ class Executor:
         self._idle_loop: int | None = None
         #: The pc and instruction count at which such a stop has been reported, and is now passed.
         self.passing_breakpoint = self.passing_watchpoint = (-1, -1)
+        self.passes_ebreak = False
         self.runner: Runner = engine.run
         self.observer: Observer | None = None
         self.checker: Checker | None = None
@@ -313,10 +314,11 @@ class Executor:
             service = self._host.ecall
         elif action == "ebreak":
             word_at = self._memory.word_at
-            if (word_at(pc - BASE_SIZE), decoded.word, word_at(following)) != _SEMIHOSTING:
+            if (word_at(pc - BASE_SIZE & WORD), decoded.word, word_at(following)) == _SEMIHOSTING:
+                service = self._host.semihost
+            elif self._csrs.handler or not self.passes_ebreak:
                 self._trap(Cause.BREAKPOINT, pc)
                 return
-            service = self._host.semihost
         elif action == "mret" and self._csrs.is_user_mode:
             self._trap(Cause.ILLEGAL_INSTRUCTION, decoded.word)
             return

@@ -38,7 +38,7 @@ def footprint(program: Program, memory: Memory, stack_top: int, sp: int) -> Foot
     used = without(data_areas(program), SCRATCH)
     used += [range(memory.heap_start, memory.heap_top), memory.allocated(Place.MAIN)]
     used += without(_library_heap(program, memory, used), used)
-    elsewhere = [*SCRATCH, memory.allocated(Place.OFF_CHIP), range(stack_top, STACK.stop)]
+    elsewhere = [*SCRATCH, memory.allocated(Place.OFF_CHIP), range(stack_top, memory.stack_end)]
     expected, undeclared = [*code, *used, range(sp, sp), range(stack_top, stack_top)], []
     for area in without(memory.ranges, [*code, *used, *elsewhere]):
         if pieces := list(_written(memory, area)):
@@ -46,7 +46,7 @@ def footprint(program: Program, memory: Memory, stack_top: int, sp: int) -> Foot
             if area.stop == stack_top:
                 pieces.append(range(stack_top, stack_top))
             used += pieces
-            if program.foreign or area.start in STACK:
+            if program.foreign or area.start in STACK or area.stop == stack_top:
                 used += _zeros_in_use(area, pieces, sp)
     scratch = []
     for place in (Place.SCRATCH_0, Place.SCRATCH_1):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Unpack
 
 from rvhd.assembler import Options, assemble
+from rvhd.dialects import dialect_named
 from rvhd.elf.reader import ELF_MAGIC, read_elf
 from rvhd.errors import RvhdError
 from rvhd.files import reading
@@ -61,6 +62,10 @@ def load_program(
         program = build.program(paths)
     else:
         return assemble(*paths, **options)
+    if label := options.get("entry"):
+        program = replace(program, entry=program.symbol(label).address)
+    if name := options.get("dialect"):
+        program = replace(program, dialect=dialect_named(name), dialect_reason="as asked")
     check_stamps(program.name, program.stamps, isa)
     folders = [*(Path(path).parent for path in paths), *include_dirs]
     if not options.get("confined"):

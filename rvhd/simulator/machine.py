@@ -25,12 +25,13 @@ from rvhd.simulator import layout, wait_layout
 from rvhd.simulator.calls import call_layout
 from rvhd.simulator.debug import Breakpoints, Watchpoints
 from rvhd.simulator.devices import Bus, attachments
+from rvhd.simulator.endings import Ending, EndingKind, function_at_end
 from rvhd.simulator.engine import Engine, EngineChoice
 from rvhd.simulator.execution import Executor, Reached, StreamTooLong, Watched
 from rvhd.simulator.footprint import footprint, image_footprint
 from rvhd.simulator.hart import CsrFile, ExtensionState, Registers
 from rvhd.simulator.host import Host
-from rvhd.simulator.memory import STACK_TOP, Memory, flash_areas
+from rvhd.simulator.memory import Memory, flash_areas
 from rvhd.simulator.meter import Meter
 from rvhd.simulator.stops import (
     FAULT_STATUS,
@@ -48,6 +49,7 @@ from rvhd.simulator.stops import (
 from rvhd.simulator.traps import UnhandledTrap
 from rvhd.system import Lanes, System, load_system
 from rvhd.system.core import Core
+from rvhd.system.devices import CONSOLE
 from rvhd.system.loading import file_of
 from rvhd.system.system import DEFAULT_LANES
 from rvhd.system.tally import Place, summed
@@ -135,6 +137,7 @@ class Machine:
         self.is_stuck = False
         self._driver: Driver | None = None
         self._checker: Checker | None = None
+        self._ending: EndingKind = "exit call"
 
         arena = self._arena = layout.Arena(wait_layout.LOWEST if hierarchy else layout.WATCHES)
         self._control = arena.control
@@ -154,9 +157,7 @@ class Machine:
         self.watchpoints = Watchpoints(self.memory, partial(_address_of, program))
         self._meter = Meter(arena, self._engine, sampling_of(self._energy))
         #: The devices.
-        self.bus = Bus(
-            arena, self.memory, self._engine, program, self.host.console, attached.devices
-        )
+        self.bus = Bus(arena, self.memory, self._engine, program, self.host.console, attached)
         ends = {RETURN_ADDRESS, *program.code_ends}
         self._executor = Executor(
             arena,
@@ -170,6 +171,7 @@ class Machine:
             self.bus,
             ends,
         )
+        self._executor.passes_ebreak = program.dialect.passes_ebreak
         self.memory.on_guarded_write(self._engine.invalidate)
         self.memory.on_guarded_write(self.watchpoints.note_write)
         for address in ends:
@@ -177,11 +179,12 @@ class Machine:
         self.breakpoints = Breakpoints(self._engine, partial(_address_of, program))
 
         self.pc = program.entry
-        self.registers[_RA], self.registers[_SP] = RETURN_ADDRESS, STACK_TOP
+        self.registers[_RA], self.registers[_SP] = RETURN_ADDRESS, self.memory.stack_top
+        self.registers[_GP] = attached.memory.global_pointer
         if pointer := program.symbols_by_name.get("__global_pointer$"):
             self.registers[_GP] = pointer.address
         self.host.attach(self)
-        self._initial_stack = self.registers[_SP] or STACK_TOP
+        self._initial_stack = self.registers[_SP] or self.memory.stack_top
         if self.host.tohost_address is not None:
             self.memory.watch(self.host.tohost_address, 8, layout.WATCH_HOST)
         if check:
@@ -204,6 +207,20 @@ class Machine:
 
         if not self._meter.until:
             self._track(CallTree(self.program, self.isa, self.measured and self.measured[1]))
+
+    def stop_at_ebreak(self) -> None:
+        """Have `ebreak` stop the run in any dialect, as a debugger wants and as hardware does."""
+        self._executor.passes_ebreak = False
+
+    @property
+    def ending(self) -> Ending | None:
+        """How the program ended; None unless `outcome` is an exit."""
+        if self.outcome is None or self.outcome.reason != "exit":
+            return None
+        if self._ending != "end of code":
+            return Ending(self._ending)
+        executed, ra = list(self._engine.tally()), self.registers[_RA]
+        return Ending(self._ending, function_at_end(self.program, self.code, executed, self.pc, ra))
 
     @property
     def findings(self) -> list[Finding]:
@@ -313,7 +330,7 @@ class Machine:
         """
         registers = self.registers.values
         words = [_address_of(self.program, argument) for argument in arguments]
-        stack = self._initial_stack
+        stack = self._initial_stack & -16
         if len(words) > 8:
             spilled = b"".join(word.to_bytes(4, "little") for word in words[8:])
             stack = (stack - len(spilled)) & -16
@@ -435,9 +452,9 @@ class Machine:
         system = self.system
         if not system.lanes:
             system = self._wanted.running({instruction for _, instruction in tally if instruction})
-        if self._prices_used_devices and (system.devices or self.bus.used):
-            file = file_of("virt") if self.bus.used else None
-            system = replace(system, devices=tuple(sorted(self.bus.used)), file=file)
+        devices = tuple(sorted(device for device in self.bus.used if device.kind != CONSOLE))
+        if self._prices_used_devices and (system.devices or devices):
+            system = replace(system, devices=devices, file=file_of("virt") if devices else None)
         used = footprint(self.program, self.memory, self._initial_stack, self.registers[_SP])
         pricing = Pricing(system, used, self._energy)
         if self._engine.tracker is None:
@@ -503,6 +520,7 @@ class Machine:
 
     def _plain_outcome(self, stop: BaseException | None) -> Outcome:
         pc = self._control.pc
+        self._ending = "halt" if isinstance(stop, Halt) else "exit call"
         if isinstance(stop, Parked):
             message = "the run ends at this wfi: no interrupt is enabled, so nothing can wake it"
             return Outcome("exit", stop.code, self._explainer().at_pc(message))
@@ -511,7 +529,9 @@ class Machine:
         if (stop is None or isinstance(stop, Reached)) and self._ends_at(pc):
             if self._checker:
                 self._checker.end_run(has_returned=pc == RETURN_ADDRESS)
-            return Outcome("exit", self.registers.signed(_A0) if pc == RETURN_ADDRESS else 0)
+            self._ending = "return" if pc == RETURN_ADDRESS else "end of code"
+            has_status = pc == RETURN_ADDRESS or self.program.dialect.ends_with_a0
+            return Outcome("exit", self.registers.signed(_A0) if has_status else 0)
         if isinstance(stop, Reached):
             self._executor.passing_breakpoint = pc, self.instructions
             return Outcome("breakpoint", 0, f"breakpoint at {pc:#010x}")

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 from weakref import WeakMethod
 
+from rvhd.dialects import GNU, MemoryMap
 from rvhd.errors import RvhdError
 from rvhd.isa import VECTOR_ALIGNMENT
 from rvhd.isa.sizes import size_of, word_reader
@@ -18,14 +19,13 @@ from rvhd.program import SCRATCH, Program
 from rvhd.simulator import layout
 from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, Arena
 from rvhd.simulator.stops import GuestFault
-from rvhd.system.devices import TITLES, Device
+from rvhd.system.devices import RESERVED, TITLES, Device
 from rvhd.system.hierarchy import LONGEST_LINE
 from rvhd.system.tally import Place
 from rvhd.text import memory_size
 
 MAX_TOUCHED = 2 << 30
-#: Where sp starts. A page above it forgives a store at 0(sp), as course simulators do.
-STACK_TOP = 0x7FFFDFF0
+STACK_TOP = GNU.memory.stack_top
 STACK = range(0x7FFFF000 - (64 << 20), 0x7FFFF000)
 #: Where `allocate` puts things.
 ON_CHIP = range(0x70000000, 0x7B000000)
@@ -36,7 +36,7 @@ _AREAS = {
     Place.SCRATCH_1: SCRATCH[1],
     Place.OFF_CHIP: OFF_CHIP,
 }
-#: Sections that only set room aside: a linker script's, and a course simulator's static area.
+#: Sections that only set room aside: a linker script's, and the static area in older course files.
 _RESERVES = ("stack", "heap", ".static")
 #: Below this, even a foreign ELF has no memory outside its image.
 NULL_GUARD = 0x10000
@@ -50,6 +50,8 @@ class AddressMap(NamedTuple):
     devices: Sequence[Device] = ()
     #: Areas that get no permission until they are touched themselves.
     suspects: Sequence[range] = ()
+    #: The dialect's, unless the system has a map of its own.
+    memory: MemoryMap = GNU.memory
     #: Wait states and caches count each access themselves, so every memory can be fast.
     has_waits: bool = False
     flash: Sequence[range] = ()
@@ -91,7 +93,10 @@ class Memory:
         self.witness: Witness | None = None
 
         self._image = [_pages(s.address, s.address + s.size) for s in program.segments if s.size]
-        self._fixed = [*self._image, *_ram(program, address_map.ram_start)]
+        self._fixed = [*self._image, *_ram(program, address_map)]
+        #: Where sp starts, and the end of the memory just above that.
+        self.stack_top = address_map.memory.stack_top
+        self.stack_end = RESERVED.stop if address_map.memory.ram else STACK.stop
         self._holes = [device.span for device in address_map.devices]
         self._suspects = list(address_map.suspects)
         self._has_waits, self.flash = address_map.has_waits, address_map.flash
@@ -105,7 +110,7 @@ class Memory:
         ends = [s.address + s.size for s in program.segments]
         in_main = (end for end in ends if not any(end - 1 in area for area in SCRATCH))
         image_end = max(in_main, default=NULL_GUARD)
-        image_end = max(image_end, address_map.ram_start or 0)
+        image_end = max(image_end, address_map.ram_start or 0, address_map.memory.heap)
         self.heap_start = self.brk = self._heap_top = _pages(0, image_end).stop
         self._heap_limit = ON_CHIP.start if image_end <= ON_CHIP.start else _TOP - PAGE_SIZE
         above = (hole.start for hole in self._holes if hole.start >= self.heap_start)
@@ -291,10 +296,10 @@ class Memory:
         """The stack's first page is rarely full. So it counts as a quarter of a small SRAM, and
         never displaces an image that fits."""
         own = [s for s in program.sections if s.kind == "zero" and "stack" in s.name and s.size]
-        top = own[0].address + own[0].size if own else STACK_TOP
+        top = own[0].address + own[0].size if own else self.stack_top
         if symbol := program.symbols_by_name.get("__stack"):  # picolibc's is not in its section
             top = symbol.address
-        self._in_sram = [_pages(top - 1, top), _pages(STACK_TOP, STACK.stop)]
+        self._in_sram = [_pages(top - 1, top), _pages(self.stack_top, self.stack_end)]
         self._in_sram += [
             _pages(area.start, area.stop) for area in (*code_areas(program), *self.flash)
         ]
@@ -430,16 +435,17 @@ def _merged(areas: Iterable[range]) -> list[range]:
     return merged
 
 
-def _ram(program: Program, start: int | None) -> list[range]:
-    if start is None:
-        return _foreign_ram() if program.foreign else [STACK]
-    return [STACK, *SCRATCH, *without(_foreign_ram(), [range(start)])]
+def _ram(program: Program, address_map: AddressMap) -> list[range]:
+    start, areas = address_map.ram_start, [STACK, *address_map.memory.ram]
+    if start is not None or program.foreign:
+        areas.append(range(max(start or 0, NULL_GUARD), _TOP))
+    return [*_around_scratch(areas), *(() if start is None else SCRATCH)]
 
 
-def _foreign_ram() -> list[range]:
+def _around_scratch(areas: list[range]) -> list[range]:
     """A page is missing on each side of a scratch memory, so that no access runs out of one."""
     edges = [edge for area in SCRATCH for edge in (area.start - PAGE_SIZE, area.stop)]
-    return without([range(NULL_GUARD, _TOP)], [range(edge, edge + PAGE_SIZE) for edge in edges])
+    return without(areas, [range(edge, edge + PAGE_SIZE) for edge in edges])
 
 
 def _pages(start: int, end: int) -> range:

@@ -13,6 +13,10 @@ from rvhd.program import SCRATCH, Program
 #: For each kind of device, the bytes of address space that it takes, and its name in messages.
 SIZES = {"finisher": 0x1000, "timer": 0x10000, "uart": 0x1000}
 TITLES = {"finisher": "test finisher", "timer": "machine timer", "uart": "UART"}
+#: RARS's keyboard and display come with that dialect. They are no hardware, so no system has them.
+CONSOLE = "console"
+TITLES[CONSOLE] = "memory-mapped console of RARS"
+_CONSOLE_SIZE = 0x1000
 #: The stack, the scratch memories and what the host allocates lie here.
 RESERVED = range(0x70000000, 0x80000000)
 
@@ -33,7 +37,8 @@ class Device(NamedTuple):
 
     @property
     def span(self) -> range:
-        return range(self.address, self.address + SIZES[self.kind])
+        size = _CONSOLE_SIZE if self.kind == CONSOLE else SIZES[self.kind]
+        return range(self.address, self.address + size)
 
 
 VIRT_RAM = 0x80000000

@@ -63,8 +63,8 @@ def test_spellings(course, gnu):
         (".byte 'a' 'b'\n '\\n'", b"ab\n"),
         ('.string "a"\n "b", "c"', b"a\0b\0c\0"),
         (
-            '.asciiz "é#;"\n.byte 1\n.half 2\n.byte 3\n.dword 4',
-            b"\xc3\xa9#;\0\1\2\0\3" + bytes(7) + words(4, 0),
+            '.asciz "é#;"\n.byte 1\n.half 2\n.byte 3\n.dword 4',
+            b"\xc3\xa9#;\0\1\2\0\3" + bytes(3) + words(4, 0),
         ),
         ('.asciiz "a"\n.align 0\n.word 1', b"a\0" + words(1)),
         (".float 1.5 -2\n 1e0:2", words(0x3FC00000, 0xC0000000, 0x3F800000, 0x3F800000)),
@@ -88,8 +88,8 @@ STRING_THEN_WORD = '.data\ns: .string "ab"\nw:\n.word 1\n.text\n'
 @pytest.mark.parametrize(
     ("rest", "dialect", "offset"),
     [
-        ("nop", None, 3),
-        ("li a7, 93\necall", None, 3),
+        ("ret", None, 3),
+        ("li a7, 93\necall", None, 4),
         ("li a7, 10\necall", None, 4),
         ("li a0 1", None, 4),
         (".type s, @object\nli a7, 10\necall", None, 3),
@@ -206,22 +206,22 @@ def test_the_dialect_or_the_rest_of_the_file_settles_two_readings():
         ("li a7, 10\n1: addi t0, t0, 1\nblt t0, a7, 1b\nli a0, 1\necall", "venus"),
         ("lw a7, 0(sp)\nmv a1, a7\nli a0, 1\necall", "venus"),
         ("li a7, 4\njal f\nli a0, 1\necall\nf: add a1, a6, a7\nret", "venus"),
+        ("li a7, 4\n1: beqz t0, 2f\nadd a1, a1, a7\nj 1b\n2: li a0, 1\necall", "venus"),
+        ("li a7, 10\nli a1, 3\nli a0, 1\necall\nli a0, 10\necall", "venus"),
+        ("jal f\nmv a0, s0\necall\nli a0, 17\necall\nf: li a7, 0x5eed1234\nret", "venus"),
+        ("li a0, 1\nli a1, 0\nli a7, 64\necall\nli a0, 10\nli a7, 93\necall", "a7"),
+        ("csrw mtvec, t0\nli a0, 1\necall", "a7"),
     ],
 )
 def test_host_calls_are_decided_once(source, calls):
-    assert assemble_text(source).calls == calls
-
-
-def test_the_dialect_decides_host_calls():
-    assert assemble_text("li a7, 1\necall", dialect="venus").calls == "venus"
-    assert assemble_text("li a0, 10\necall", dialect="rars").calls == "a7"
+    assert assemble_text(source).dialect.calls.number_register == (10 if calls == "venus" else 17)
 
 
 @pytest.mark.parametrize(
     ("source", "entry"),
     [
-        ("nop\n.globl main\nmain: nop\n_start: nop", 8),
-        ("nop\n.globl main\nmain: nop", 4),
+        ("ret\n.globl main\nmain: nop\n_start: nop", 8),
+        ("ret\n.globl main\nmain: nop", 4),
         (".globl __start, main\nmain: nop\n__start: nop", 4),
         ("nop\nmain: nop", 0),
         (".word 7\nnop", 4),

@@ -107,7 +107,7 @@ def test_an_error_in_a_macro_shows_the_body_and_the_use():
         (".bss\n.word 1", "only zeros"),
         (".data\nmain: li a0, 1", "put '.text'"),
         (".globl main\n.data\nmain: .word 1", "put '.text'"),
-        ('.globl main\n.string "a"\nmain: li a7, 93', "'.align 2'"),
+        ('.globl main\n.string "a"\nmain: li a7, 93\n.option norvc', "'.align 2'"),
         (".data 0x10100\n.word 1\n.text\n.skip 512", "overlaps .text"),
         (".if later\n.endif\nlater = 1", "known by this line"),
         (".if 1", "no .endif"),

@@ -88,12 +88,12 @@ def test_an_elf_file_keeps_what_its_source_decided(tmp_path):
     program = assemble_text(source, "lab.s")
     (tmp_path / "lab.elf").write_bytes(elf_bytes(program))
     loaded = load_program(tmp_path / "lab.elf")
-    assert (loaded.calls, loaded.foreign) == ("venus", False)
+    assert (loaded.dialect.name, loaded.foreign) == ("venus", False)
     assert list(loaded.code_ends) == program.code_ends
     assert [line.number for line in loaded.lines] == [4, 5, 6, 307]
-    assert run(loaded) == ("venus", 0)
+    assert run(loaded) == ("venus", 4)
     (tmp_path / "again.elf").write_bytes(elf_bytes(loaded))
-    assert run(load_program(tmp_path / "again.elf")) == ("venus", 0)
+    assert run(load_program(tmp_path / "again.elf")) == ("venus", 4)
 
 
 def test_a_damaged_or_newer_note_is_refused():
@@ -101,8 +101,8 @@ def test_a_damaged_or_newer_note_is_refused():
     for size in range(len(note)):
         with pytest.raises(RvhdError, match="damaged"):
             read_note(note[:size])
-    with pytest.raises(RvhdError, match="version 2"):
-        read_note(note[:20] + b"\2" + note[21:])
+    with pytest.raises(RvhdError, match="version 3"):
+        read_note(note[:20] + b"\3" + note[21:])
 
 
 def test_hex_listing_and_disassembly(rvhd):

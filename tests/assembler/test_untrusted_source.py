@@ -140,7 +140,7 @@ def test_includes_mean_what_they_do_to_cpp(student, tmp_path):
         '#include "template.h"\n.string "#include <n.h>"\n.word __LINE__\n'
     )
     cpp = ["cpp", "-P", "-x", "assembler-with-cpp", "-Ione", "-Itwo", path]
-    expected = code(subprocess.check_output(cpp, text=True))
+    expected = code(subprocess.check_output(cpp, text=True), dialect="gnu")
     assert assemble(path, include_dirs=["one", "two"]).segments[0].data == expected
 
 

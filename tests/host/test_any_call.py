@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rvhd.assembler import assemble_text
+from rvhd.dialects import DIALECTS, GNU, dialect_named
 from rvhd.errors import RvhdError
 from rvhd.simulator import GuestFault, Host, Machine
 from rvhd.simulator.stops import ProgramExit
@@ -23,12 +24,12 @@ PROGRAM = assemble_text("""
 """)
 TOHOST, BLOCK, NAME = (PROGRAM.symbol(name).address for name in ("tohost", "block", "name"))
 WORDS = st.sampled_from([0, 1, 2, 3, 4, 9, 0x241, -1, -100, 2**31, 2**31 - 1, BLOCK, NAME, NAME])
-NUMBERS = st.sampled_from([*range(97), 113, 129, 153, 169, 214, 222, 278, 0x3CC, 1024, 1038, 2011])
+NUMBERS = st.sampled_from([*range(97), 113, 129, 160, 169, 214, 222, 291, 0x3CC, 1024, 1038, 2011])
 CALLS = st.lists(st.tuples(NUMBERS, st.lists(WORDS, min_size=7, max_size=7)), min_size=20)
 
 
 def make_call(machine, way, number, words):
-    if way == "a7":
+    if way in ("gnu", "rars", "ripes"):
         registers, serve = [*words, number], machine.host.ecall
     elif way == "venus":
         registers, serve = [number, *words], machine.host.ecall
@@ -45,14 +46,14 @@ def make_call(machine, way, number, words):
     serve()
 
 
-@pytest.mark.parametrize("way", ["a7", "venus", "semihosting", "tohost"])
+@pytest.mark.parametrize("way", [*DIALECTS, "semihosting", "tohost"])
 @settings(max_examples=20)
 @given(calls=CALLS)
 def test_wild_arguments(way, calls, tmp_path_factory):
     top = tmp_path_factory.mktemp("top")
     (top / "box").mkdir()
     host = Host(BytesIO(b"12\ntext\n"), BytesIO(), BytesIO(), folder=top / "box")
-    program = replace(PROGRAM, calls="venus" if way == "venus" else "a7")
+    program = replace(PROGRAM, dialect=dialect_named(way) if way in DIALECTS else GNU)
     machine = Machine(program, engine="interpreter", host=host)
     for number, words in calls:
         with suppress(GuestFault, ProgramExit):

@@ -134,7 +134,7 @@ def test_rars_files(run, tmp_path):
         (rars((999,)), "there is no host call 999"),
         (rars((4, 0)), "string at 0x00000000"),
         (rars((42, 0, 0)), "positive bound"),
-        (venus((77,)), "taken from a0, as Venus does"),
+        (venus((77,)), "77 (the number in a0) in the venus dialect"),
     ],
     ids=range(5),
 )

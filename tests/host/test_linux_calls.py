@@ -125,7 +125,6 @@ def test_clocks_and_randomness_repeat(linux, run):
     [
         ("CALL(64, 1, 16, 4);", "0x00000010"),
         ('CALL(64, 1, "text", -1);', "negative number of bytes"),
-        ("CALL(220);", "no host call 220"),
     ],
 )
 def test_faults_name_their_cause(body, message, linux, run):
@@ -137,6 +136,11 @@ def test_faults_name_their_cause(body, message, linux, run):
 def test_abort_and_course_calls_from_c(linux, run):
     ran = run(linux("CALL(34, 255), CALL(1, -3), CALL(129, CALL(172), 6);"))
     assert (ran.status, ran.stdout) == (134, b"0x000000ff-3")
+
+
+def test_an_unknown_call_fails_even_where_rars_has_its_number(linux, run):
+    ran = run(linux("int ends[2]; show(CALL(220)), show(CALL(59, ends, 0));"))
+    assert (ran.stdout, ran.stderr.count(b"\n")) == (b"-38 -38 ", 1)
 
 
 def test_program_headers_that_no_segment_holds_are_on_the_stack(run):

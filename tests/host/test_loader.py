@@ -131,7 +131,12 @@ def test_our_own_elf_runs_as_its_source_does(run, tmp_path):
     program = assemble_text("li a0, 1\nli a1, 42\necall\n")
     (path := tmp_path / "named.s").write_bytes(elf_bytes(program))
     loaded, ran = load_program(path), run(path)
-    assert (loaded.foreign, loaded.calls, ran.status, ran.stdout) == (False, "venus", 0, b"42")
+    assert (loaded.foreign, loaded.dialect.name, ran.status, ran.stdout) == (
+        False,
+        "venus",
+        1,
+        b"42",
+    )
     assert loaded.line_at(loaded.entry + 4).number == 2
 
 

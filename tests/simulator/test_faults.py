@@ -12,7 +12,7 @@ ENGINES = ["interpreter", "translator"]
 
 
 def fault(source):
-    program = assemble_text(source, "bad.s")
+    program = assemble_text(source, "bad.s", dialect="gnu")
     machines = [Machine(program, engine=engine) for engine in ENGINES]
     first, second = ((m.run(), list(m.registers.values), m.report().total) for m in machines)
     assert first == second

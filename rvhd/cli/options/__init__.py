@@ -11,14 +11,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from rvhd.assembler.dialects import DialectName
 from rvhd.cli.options.declaring import Group, argument, choice, command, group, option
 from rvhd.cli.outputs import Output
+from rvhd.dialects import DialectName
 from rvhd.isa import STANDARD_ISA, InstructionSet, load_isa
 from rvhd.isa.march import DEFAULT_MARCH, March, parse_march, with_march
 from rvhd.program import Program
 
 if TYPE_CHECKING:
+    from rvhd.assembler import Options
     from rvhd.simulator import Host
     from rvhd.system import System
 
@@ -42,6 +43,15 @@ def show_notes(notes: Iterable[str]) -> None:
 def _as_defines(ctx: click.Context, param: click.Parameter, given: Iterable[str]) -> dict[str, str]:
     pairs = (text.partition("=") for text in given)
     return {name: value if equals else "1" for name, equals, value in pairs}
+
+
+def _as_venus_defines(
+    ctx: click.Context, param: click.Parameter, given: Iterable[str]
+) -> dict[str, str]:
+    texts = [text for listed in given for text in listed.split(";") if text.strip()]
+    if wrong := [text for text in texts if "=" not in text]:
+        raise click.BadParameter(f"{wrong[0]!r} is not of the form WORD=TEXT")
+    return _as_defines(ctx, param, map(str.strip, texts))
 
 
 def _as_flags(ctx: click.Context, param: click.Parameter, given: Iterable[str]) -> tuple[str, ...]:
@@ -108,6 +118,16 @@ class Source(Group):
         callback=_as_defines,
         help="Define a symbol, or a C macro in a .S file. The value defaults to 1.",
     )
+    venus_defines: dict[str, str] = option(
+        "--def",
+        multiple=True,
+        metavar="WORD=TEXT[;...]",
+        callback=_as_venus_defines,
+        help="As in Venus: put this text wherever the word stands, even as a comment like #HOOK.",
+    )
+    entry: str | None = option(
+        "--entry", metavar="LABEL", help="Start here.  [default: where the dialect starts]"
+    )
     dialect: DialectName | None = option(
         "--dialect",
         help="The tool that the source was written for.  [default: what the source shows]",
@@ -115,7 +135,7 @@ class Source(Group):
     confined: bool = option(
         "--confine",
         callback=lambda ctx, param, given: given or ctx.params.get("folder") is not None,
-        help="Read nothing outside the source's folder and the -I folders. --folder implies it.",
+        help="Read only from the source's folder, -I folders and --folder, which implies this.",
     )
 
     cflags: tuple[str, ...] = option(
@@ -130,10 +150,26 @@ class Source(Group):
         help="For C: the GCC or clang to build with.  [default: the first that is installed]",
     )
 
+    @property
+    def options(self) -> "Options":
+        """Those that the assembler takes."""
+        return {
+            "isa": self.isa,
+            "include_dirs": self.include_dirs,
+            "defines": {**(self.defines or {}), **(self.venus_defines or {})},
+            "dialect": self.dialect,
+            "entry": self.entry,
+            "confined": self.confined,
+        }
+
     def load(self, *paths: str | Path, system: "System | None" = None) -> Program:
         from rvhd.simulator.loader import load_program
 
-        program = load_program(*paths, system=system, **vars(self))
+        chosen = self.options
+        chosen["folder"] = click.get_current_context().params.get("folder")
+        program = load_program(
+            *paths, system=system, compiler=self.compiler, cflags=self.cflags, **chosen
+        )
         show_notes(program.remarks)
         return program
 

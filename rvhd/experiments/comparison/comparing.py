@@ -16,6 +16,7 @@ from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.isa.stamps import stamped_mnemonics
 from rvhd.program import Program
 from rvhd.simulator import Host, Machine, Outcome
+from rvhd.simulator.endings import Ending, run_to_json
 from rvhd.system.cost_table import CostTable, shipped_table
 
 JSON_FORMAT = 1
@@ -41,6 +42,7 @@ class Run:
     output_size: int
     output_hash: str
     extensions: tuple[str, ...]
+    ending: Ending | None
 
     @property
     def totals(self) -> dict[str, float]:
@@ -55,6 +57,7 @@ class Run:
             "extensions": self.extensions,
             "stop": self.outcome.reason,
             "exit_code": self.outcome.exit_code,
+            **run_to_json(self.report.program, self.ending),
             "output_bytes": self.output_size,
             "output_sha256": self.output_hash,
             **self.report.to_json(),
@@ -161,7 +164,8 @@ def finished_run(
     report = _without_unused_extensions(machine.report(), built_in)
     report.require_calls(outcome.message)
     own = tuple(e.name for e in report.isa.extensions if e.is_user_defined)
-    return Run(outcome, report, bytes(output.kept), output.size, output.hash.hexdigest(), own)
+    digest = output.hash.hexdigest()
+    return Run(outcome, report, bytes(output.kept), output.size, digest, own, machine.ending)
 
 
 def _without_unused_extensions(report: Report, built_in: Collection[str]) -> Report:

@@ -75,6 +75,7 @@ class GateHarness:
         for _ in range(fill_cycles(machine, self._design)):
             self._cycle()
         self._written.clear()
+        machine.stop_at_ebreak()
         for batch in machine.trace(max_instructions):
             self._copy_map()
             yield self._measure(batch)

@@ -126,6 +126,7 @@ class MakerHarness:
         self._counters = {csr.number for csr in machine.csrs.present.values() if csr.counter}
         self._csrs = kept_csrs(machine)
         self._must_boot = True
+        machine.stop_at_ebreak()
         for batch in machine.trace(max_instructions):
             yield self._measure(batch)
         self._finish_stores()

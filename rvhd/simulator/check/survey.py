@@ -126,6 +126,8 @@ class Survey:
                 steps.append((earlier, before))
                 wanted = before.fields["rs1"] if before.instruction.mnemonic == "addi" else 0
         known = {}
+        if address := self._program.dialect.memory.global_pointer:
+            known[_GP] = values.ZERO.plus(address)
         if pointer := self._program.symbols_by_name.get("__global_pointer$"):
             known[_GP] = values.ZERO.plus(pointer.address)
         for address, step in reversed(steps[1:]):

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from rvhd.assembler.disassembler import disassemble_word
+from rvhd.dialects import TABLES, Dialect, advice
 from rvhd.flow import direct_target, registers_in, shape_of
 from rvhd.isa import REGISTER_NAMES, STANDARD_ISA, VECTOR_ALIGNMENT, InstructionSet
 from rvhd.isa.absent import likely_cause, recorded_cause
@@ -20,9 +21,12 @@ from rvhd.simulator.memory import STACK, Memory
 from rvhd.simulator.stops import GuestFault
 from rvhd.simulator.traps import UnhandledTrap
 from rvhd.system import System
+from rvhd.system.devices import VIRT_RAM
 from rvhd.text import printable
 
 _CALLERS_SHOWN = 12
+#: QEMU gives the board 128 MiB. An address beyond that is more likely a stray one.
+_VIRT_RAM_END = VIRT_RAM + (128 << 20)
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,12 @@ class Explainer:
     @property
     def isa(self) -> InstructionSet:
         return self.system.isa
+
+    @property
+    def _others(self) -> list[Dialect]:
+        """The dialects that the program might be meant for instead."""
+        program = self.program
+        return [] if program.foreign else [d for d in TABLES if d != program.dialect]
 
     def at_pc(self, message: str, pc: int | None = None) -> str:
         pc = self.pc if pc is None else pc
@@ -148,16 +158,29 @@ class Explainer:
                 return (
                     f"{verb} {where}, which is not a multiple of {size}; "
                     f"the {self.system.core.name} core cannot split such an access"
+                ) + advice(
+                    [
+                        d
+                        for d in self._others
+                        if d.syntax.aligns_data and self._is_label(trap.value)
+                    ],
+                    "aligns data",
                 )
             case Cause.MISALIGNED_LOAD | Cause.MISALIGNED_STORE:
                 return f"the vector at {where} is not aligned to {VECTOR_ALIGNMENT} bytes"
             case Cause.BREAKPOINT:
-                return "ebreak, with no debugger or trap handler to take it"
+                passing = [] if self.program.dialect.passes_ebreak else self._others
+                return "ebreak, with no debugger or trap handler to take it" + advice(
+                    [dialect for dialect in passing if dialect.passes_ebreak], "passes it"
+                )
             case Cause.ECALL | Cause.USER_ECALL:
                 return "ecall"
         if trap.reason == Exit.OVERLAP:
             return "the destination vector overlaps a source"
         return self._illegal(trap.value) + self._why_illegal(trap.value)
+
+    def _is_label(self, address: int) -> bool:
+        return any(symbol.address == address for symbol in self.program.symbols)
 
     def _is_at_atomic(self) -> bool:
         instruction = self.isa.find(self.memory.fetch(self.pc) or 0)
@@ -172,7 +195,11 @@ class Explainer:
             return "which runs past the end of the program's memory"
         if 0 < STACK.start - address < 1 << 20:
             return f"below the stack: all {len(STACK) >> 20} MiB of it are used up"
-        return "which is outside the program's memory"
+        having = [d for d in self._others if any(address in area for area in d.memory.ram)]
+        hint = advice(having if self.system.ram_start is None else [], "has memory there")
+        if VIRT_RAM <= address < _VIRT_RAM_END and self.system.ram_start is None:
+            hint = "; --system virt has memory there"
+        return "which is outside the program's memory" + hint
 
     def _why_illegal(self, word: int) -> str:
         decoded = self.isa.decode(word)

@@ -106,6 +106,7 @@ class _Session:
         self._limit = None if max_instructions is None else machine.instructions + max_instructions
         self._status = f"T{_Signal.TRAP:02x}thread:1;"
         self._is_detached = False
+        machine.stop_at_ebreak()
         #: Where the run stands on an `ebreak`, or has just returned from a watched host call.
         self._ebreak: int | None = None
         self._past_watched_call: int | None = None

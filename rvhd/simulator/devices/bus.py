@@ -6,9 +6,10 @@ interpreter honours passes by itself, so a polling loop comes back only when som
 """
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NamedTuple
 
+from rvhd.dialects import GNU
 from rvhd.flow import shape_of
 from rvhd.isa import Decoded
 from rvhd.isa.words import WORD
@@ -17,6 +18,7 @@ from rvhd.simulator import layout
 from rvhd.simulator.devices import missing
 from rvhd.simulator.devices.finisher import Finisher
 from rvhd.simulator.devices.model import Model, Reading, Unmodelled
+from rvhd.simulator.devices.terminal import Terminal
 from rvhd.simulator.devices.timer import Timer
 from rvhd.simulator.devices.uart import Uart
 from rvhd.simulator.engine import Engine
@@ -26,7 +28,15 @@ from rvhd.simulator.layout import Arena, Pass
 from rvhd.simulator.memory import AddressMap, Memory
 from rvhd.simulator.stops import DeviceFault
 from rvhd.system import System
-from rvhd.system.devices import TITLES, VIRT, VIRT_RAM, Device, calls_spike, is_linked_for_virt
+from rvhd.system.devices import (
+    CONSOLE,
+    TITLES,
+    VIRT,
+    VIRT_RAM,
+    Device,
+    calls_spike,
+    is_linked_for_virt,
+)
 from rvhd.system.tally import Events, Site
 
 _USES = struct.Struct("=q")
@@ -61,7 +71,11 @@ def attachments(system: System, program: Program) -> AddressMap:
     if system.devices is None and is_linked_for_virt(program):
         devices = system.with_devices_for(program).devices or () if calls_spike(program) else VIRT
         ram_start = ram_start if program.foreign else VIRT_RAM
-    return AddressMap(ram_start, devices, [known.span for known in missing.known_devices(program)])
+    memory = program.dialect.memory if ram_start is None else GNU.memory
+    if memory.console is not None:
+        devices = (*devices, Device(CONSOLE, memory.console))
+    suspects = [known.span for known in missing.known_devices(program, memory)]
+    return AddressMap(ram_start, devices, suspects, memory)
 
 
 class Bus:
@@ -72,7 +86,7 @@ class Bus:
         engine: Engine,
         program: Program,
         console: Console,
-        devices: Sequence[Device],
+        address_map: AddressMap,
     ) -> None:
         self._control, self._memory, self._engine = arena.control, memory, engine
         self._program = program
@@ -82,7 +96,9 @@ class Bus:
         self._holders: dict[int, _Holder] = {}
         self.timer, self.uart = Timer(arena.control), Uart(console)
         models: dict[str, Model] = {"finisher": Finisher(), "timer": self.timer, "uart": self.uart}
-        self._attached = [(device.span, device, models[device.kind]) for device in devices]
+        models[CONSOLE] = Terminal(console)
+        self._attached = [(d.span, d, models[d.kind]) for d in address_map.devices]
+        self._missing = missing.known_devices(program, address_map.memory)
         #: Those that the program has accessed, or been woken by.
         self.used: set[Device] = set()
 
@@ -146,7 +162,7 @@ class Bus:
 
     def refuse_missing(self, access: Access) -> None:
         """For an access that has no memory yet. Raises if it is meant for a device."""
-        for known in missing.known_devices(self._program):
+        for known in self._missing:
             if access.address in known.span and missing.is_meant_for(
                 known, self._memory, access.address, self._stored(access)
             ):

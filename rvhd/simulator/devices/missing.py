@@ -8,12 +8,13 @@ into the area comes from next door, or touches it elsewhere first.
 from collections.abc import Container, Sequence
 from typing import NamedTuple
 
+from rvhd.dialects import RARS, MemoryMap
 from rvhd.flow import Code, values
 from rvhd.program import Program
 from rvhd.simulator.layout import PAGE_SIZE
 from rvhd.simulator.memory import Memory
 from rvhd.system import devices, uart
-from rvhd.system.devices import TITLES, Device
+from rvhd.system.devices import CONSOLE, TITLES, Device
 
 _ON_VIRT = "--system virt has it"
 _NOT_MODELLED = "rvhd does not model it"
@@ -44,12 +45,13 @@ def _unmodelled(title: str, address: int, size: int = PAGE_SIZE) -> Known:
     return Known(title, range(address, address + size), range(size), _NOT_MODELLED)
 
 
+_CONSOLE = Device(CONSOLE, RARS.memory.console or 0)
 _FINISHER = _of_virt(devices.VIRT_FINISHER, [0])
 _ANYWHERE = (
     _FINISHER,
     _of_virt(devices.VIRT_TIMER, devices.TIMER_WORDS),
     _of_virt(devices.VIRT_UART, range(uart.REGISTER_COUNT)),
-    _unmodelled("the memory-mapped console of RARS", 0xFFFF0000)._replace(registers=range(16)),
+    Known(f"the {TITLES[CONSOLE]}", _CONSOLE.span, range(16), "--dialect rars has it"),
 )
 #: Other programs have their heaps and their data at these addresses.
 _ONLY_ON_VIRT = (
@@ -60,8 +62,10 @@ _ONLY_ON_VIRT = (
 )
 
 
-def known_devices(program: Program) -> tuple[Known, ...]:
-    return (*_ANYWHERE, *_ONLY_ON_VIRT) if devices.is_linked_for_virt(program) else _ANYWHERE
+def known_devices(program: Program, memory: MemoryMap) -> list[Known]:
+    """Those at addresses where the program's dialect has no memory."""
+    known = (*_ANYWHERE, *_ONLY_ON_VIRT) if devices.is_linked_for_virt(program) else _ANYWHERE
+    return [each for each in known if not any(each.span.start in area for area in memory.ram)]
 
 
 def is_meant_for(known: Known, memory: Memory, address: int, stored: int | None) -> bool:

@@ -3,7 +3,11 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+from rvhd.simulator.host import Console
 from rvhd.simulator.layout import NO_DEADLINE
+
+#: While a terminal or a pipe has no input yet, it is asked again after so many cycles.
+_RETRY_CYCLES = 100_000
 
 
 class Unmodelled(Exception):
@@ -46,3 +50,33 @@ class Model(ABC):
     def take_input(self, now: int) -> bool:
         """After a read: give whether something has just arrived from outside."""
         return False
+
+
+class Receiver(Model):
+    """A device that holds one character of stdin until the program takes it."""
+
+    def __init__(self, console: Console) -> None:
+        self._console = console
+        self.received = 0
+        self.is_ready = False
+        self._next_look = 0
+
+    def unchanged_until(self, now: int) -> int:
+        return NO_DEADLINE if self.is_ready else max(self._next_look, now + 1)
+
+    def take_received(self) -> bool:
+        """Gives whether there was a character."""
+        was_ready, self.is_ready = self.is_ready, False
+        if was_ready:
+            self._console.read(1)
+        return was_ready
+
+    def take_input(self, now: int) -> bool:
+        if self.is_ready or now < self._next_look:
+            return False
+        waiting = self._console.peek()
+        if waiting:
+            self.received, self.is_ready = waiting[0], True
+        else:
+            self._next_look = now + _RETRY_CYCLES if waiting is None else NO_DEADLINE
+        return self.is_ready

@@ -3,20 +3,16 @@
 Input has no rate: a character arrives just after a read that leaves the receiver empty.
 """
 
-from rvhd.simulator.devices.model import Model, Reading, Unmodelled
+from rvhd.simulator.devices.model import Reading, Receiver, Unmodelled
 from rvhd.simulator.host import Console
-from rvhd.simulator.layout import NO_DEADLINE
 from rvhd.system import uart
 
-#: While a terminal or a pipe has no input yet, it is asked again after so many cycles.
-_RETRY_CYCLES = 100_000
 
-
-class Uart(Model):
+class Uart(Receiver):
     width = 1
 
     def __init__(self, console: Console) -> None:
-        self._console = console
+        super().__init__(console)
         self.divisor = uart.DIVISOR_RESET
         #: The registers that only keep what is written.
         self.settings = {
@@ -29,9 +25,6 @@ class Uart(Model):
         #: The latest character sent, and the first cycle after its stop bit.
         self.sent = 0
         self.idle_from = 0
-        self.received = 0
-        self.is_ready = False
-        self._next_look = 0
 
     @property
     def bit_cycles(self) -> int:
@@ -41,7 +34,7 @@ class Uart(Model):
         _check(offset)
         if self._is_divisor(offset):
             return Reading(self.divisor >> 8 * offset & 0xFF)
-        until = NO_DEADLINE if self.is_ready else max(self._next_look, now + 1)
+        until = self.unchanged_until(now)
         match offset:
             case uart.DATA:
                 return Reading(self.received, now + 1)
@@ -56,21 +49,7 @@ class Uart(Model):
         return Reading(self.settings[offset])
 
     def after_read(self, offset: int) -> bool:
-        if offset != uart.DATA or self._is_divisor(offset) or not self.is_ready:
-            return False
-        self._console.read(1)
-        self.is_ready = False
-        return True
-
-    def take_input(self, now: int) -> bool:
-        if self.is_ready or now < self._next_look:
-            return False
-        waiting = self._console.peek()
-        if waiting:
-            self.received, self.is_ready = waiting[0], True
-        else:
-            self._next_look = now + _RETRY_CYCLES if waiting is None else NO_DEADLINE
-        return self.is_ready
+        return offset == uart.DATA and not self._is_divisor(offset) and self.take_received()
 
     def admit(self, offset: int, size: int, value: int, now: int) -> int:
         _check(offset)

@@ -9,6 +9,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from rvhd.dialects import GNU, RARS, Calls
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator.host.files import OPEN_MODES, Status
 from rvhd.simulator.host.guest import CHUNK, CallError, call, needs
@@ -40,8 +41,16 @@ _MAPPINGS = range(0x40000000, 0x70000000)
 _ACCESS = (os.O_RDONLY, os.O_WRONLY, os.O_RDWR)
 _O_APPEND = 0x400
 _LINUX_FLAGS = {0x40: os.O_CREAT, 0x80: os.O_EXCL, 0x200: os.O_TRUNC, _O_APPEND: os.O_APPEND}
-_NEWLIB_FLAGS = {0x8: os.O_APPEND, 0x200: os.O_CREAT, 0x400: os.O_TRUNC, 0x800: os.O_EXCL}
-_RARS_MODES = {1: "w", 9: "a"}
+_RARS_MODES = dict(RARS.calls.open_modes)
+
+
+def open_flags(calls: Calls) -> dict[int, int]:
+    """The host's flag for each of a dialect's."""
+    meanings = os.O_APPEND, os.O_CREAT, os.O_EXCL, os.O_TRUNC
+    return dict(zip(calls.open_flags, meanings, strict=True))
+
+
+_NEWLIB_FLAGS = open_flags(GNU.calls)
 
 
 class LinuxCalls:
@@ -105,6 +114,7 @@ class LinuxCalls:
         return self._files.duplicate(descriptor, number, replace=True)
 
     @call(25)
+    @needs(2)
     def fcntl(self, descriptor: int, command: int, argument: int) -> int:
         """Nothing is ever executed or waited for, so those flags are taken and not kept."""
         flags = self._files.flags_of(descriptor)
@@ -123,16 +133,16 @@ class LinuxCalls:
         # Two combinations make no sense on Linux, and are how newlib says "a" and "w".
         is_newlib = flags & 0x8 or flags & 0x640 == 0x600
         table = _NEWLIB_FLAGS if is_newlib else _LINUX_FLAGS
-        return self._files.open(self._name(folder, name), _host_flags(flags, table))
+        return self._files.open(self._name(folder, name), host_flags(flags, table))
 
     @call(1024)
     def open(self, name: int, flags: int) -> int:
         self.opens_without_at = True
         if flags in _RARS_MODES and not self._program.foreign:
-            host_flags = OPEN_MODES[_RARS_MODES[flags]]
+            chosen = OPEN_MODES[_RARS_MODES[flags]]
         else:
-            host_flags = _host_flags(flags, _LINUX_FLAGS if flags & 0x40 else _NEWLIB_FLAGS)
-        return self._files.open(self._memory.string(name), host_flags)
+            chosen = host_flags(flags, _LINUX_FLAGS if flags & 0x40 else _NEWLIB_FLAGS)
+        return self._files.open(self._memory.string(name), chosen)
 
     @call(57)
     def close(self, descriptor: int) -> int:
@@ -326,7 +336,7 @@ class LinuxCalls:
         return self._store(address, "<16xII24xqi4xq56x", status.mode, 1, status.size, 4096, blocks)
 
 
-def _host_flags(flags: int, table: dict[int, int]) -> int:
+def host_flags(flags: int, table: dict[int, int]) -> int:
     if flags & 3 == 3:
         raise CallError(errno.EINVAL)
     return _ACCESS[flags & 3] | sum(host for guest, host in table.items() if flags & guest)

@@ -1,12 +1,18 @@
 """The calls of RARS and Ripes: the number in a7, arguments from a0, results in a0 and a1."""
 
+import errno
+import os
 import re
 import struct
 from codecs import BOM_UTF8
+from contextlib import suppress
 
+from rvhd.dialects import Calls
 from rvhd.isa.words import WORD, signed
-from rvhd.simulator.host.guest import A1, call, needs
+from rvhd.simulator.host.files import OPEN_MODES
+from rvhd.simulator.host.guest import A1, CallError, call, needs
 from rvhd.simulator.host.java_random import JavaRandom
+from rvhd.simulator.host.linux_calls import host_flags, open_flags
 from rvhd.simulator.host.services import Services
 from rvhd.simulator.stops import GuestFault, ProgramExit
 
@@ -16,7 +22,7 @@ _CHARACTERS = [bytes([code]) for code in range(256)]
 UNSERVED = {
     **dict.fromkeys((3, 6, 7, 43, 44), "needs floating-point registers"),
     **dict.fromkeys((50, 51, 52, 53, 54, 58, 60), "is a RARS dialog window"),
-    33: "plays MIDI sound",
+    **dict.fromkeys((31, 33), "plays MIDI sound"),
 }
 
 
@@ -46,11 +52,11 @@ class RarsCalls:
 
     @call(34)
     def print_hex(self, value: int) -> None:
-        self._console.write(b"0x%08x" % value)
+        self._console.write(self._services.calls.hex_format % value)
 
     @call(35)
     def print_binary(self, value: int) -> None:
-        self._console.write(f"{value:032b}".encode())
+        self._console.write(self._services.calls.binary_prefix + f"{value:032b}".encode())
 
     @call(36)
     def print_unsigned(self, value: int) -> None:
@@ -83,7 +89,7 @@ class RarsCalls:
     def read_string(self, address: int, size: int) -> None:
         """One line, cut to fit with its zero. It ends in a newline if there is room."""
         line = self._console.read_line().removeprefix(BOM_UTF8)
-        if line:
+        if line or not self._services.calls.is_linux:  # to RARS, the end is an empty line
             line = line.removesuffix(b"\n").removesuffix(b"\r") + b"\n"
         if signed(size) > 0:
             self._memory.write(address, line[: size - 1] + b"\0")
@@ -141,3 +147,45 @@ class RarsCalls:
     def _wide(self, value: int) -> int:
         self._registers[A1] = value >> 32 & WORD
         return value
+
+
+class CourseFileCalls:
+    """The calls that have Linux's numbers in RARS and Ripes, and other results."""
+
+    def __init__(self, services: Services) -> None:
+        self._services = services
+        self._files, self._memory = services.files, services.memory
+
+    @call(1024)
+    def open(self, name: int, flags: int) -> int:
+        return self._files.open(self._memory.string(name), opening(self._services.calls, flags))
+
+    @call(57)
+    def close(self, descriptor: int) -> None:
+        with suppress(CallError):
+            self._files.close(descriptor)
+
+    @call(62)
+    def seek(self, descriptor: int, offset: int, whence: int) -> int:
+        return self._files.seek(descriptor, signed(offset), whence)
+
+    @call(17)
+    def getcwd(self, address: int, size: int) -> None:
+        if signed(size) < 2:
+            raise CallError(errno.ERANGE)
+        self._memory.write(address, b".\0")
+
+    @call(214)
+    def brk(self) -> int:
+        """Ripes has memory everywhere already."""
+        return 0
+
+
+def opening(calls: Calls, mode: int) -> int:
+    """The host's flags for what a course tool's `open` was given."""
+    if modes := dict(calls.open_modes):
+        if mode not in modes:
+            raise CallError(errno.EINVAL)
+        return OPEN_MODES[modes[mode]]
+    flags = host_flags(mode, open_flags(calls))
+    return flags | os.O_CREAT if mode & 3 else flags  # Ripes creates any file that it is to write

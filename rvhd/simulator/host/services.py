@@ -22,6 +22,7 @@ class Services:
         self.argv, self.random = argv, Random(seed)
         #: Sleeping moves the guest's clock on, and takes neither cycles nor real time.
         self.slept_ns = 0
+        self.calls = guest.program.dialect.calls
 
     def uptime_ns(self) -> int:
         return round(self.guest.seconds * NANOSECONDS) + self.slept_ns
@@ -50,7 +51,7 @@ class Services:
             for done in range(0, size, CHUNK)
         )
 
-    def grow_heap(self, size: int, alignment: int = 4) -> int | None:
+    def grow_heap(self, size: int, alignment: int) -> int | None:
         """The address of `size` new bytes, if there is room."""
         start = self.memory.brk + -self.memory.brk % alignment
         return start if self.memory.set_brk(start + size + -size % alignment) else None
@@ -59,7 +60,7 @@ class Services:
         """As the teaching simulators have it: failure ends the run."""
         if size >> 31:
             raise GuestFault(f"sbrk cannot allocate a negative size, {size - (1 << 32)}")
-        start = self.grow_heap(size)
+        start = self.grow_heap(size, self.calls.sbrk_alignment)
         if start is None:
             raise GuestFault(f"sbrk has no room for {size:,} more bytes")
         if self.memory.witness:

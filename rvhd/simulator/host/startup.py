@@ -27,11 +27,12 @@ def pass_arguments(guest: Guest, argv: Sequence[bytes]) -> None:
     """A course exercise that was given no arguments keeps its zeroed registers."""
     program, registers = guest.program, guest.registers.values
     at_entry = {s.name: s.kind for s in program.symbols if s.address == program.entry}
-    is_process = program.foreign or "_start" in at_entry
-    if not is_process and at_entry.get("main") != "function":
+    calls = program.dialect.calls
+    is_process = program.foreign or (calls.is_linux and "_start" in at_entry)
+    if not is_process and not (calls.is_linux and at_entry.get("main") == "function"):
         if len(argv) == 1:
             return
-        if program.calls == "a7":  # RARS leaves out the program's name; Venus does not
+        if not calls.passes_name:
             argv = argv[1:]
 
     # After argv come an empty environment and the auxiliary vector. The block itself serves as the

@@ -5,14 +5,11 @@ import re
 from collections import defaultdict
 
 from rvhd.isa.words import signed
-from rvhd.simulator.host.files import OPEN_MODES
 from rvhd.simulator.host.guest import CallError, call, needs
+from rvhd.simulator.host.rars_calls import opening
 from rvhd.simulator.host.services import Services
 from rvhd.simulator.stops import GuestFault, ProgramExit
 
-#: The calls that have the number and the meaning that they have in RARS.
-LIKE_RARS = (1, 4, 9, 10, 11)
-_MODES = ("r", "w", "a", "r+", "w+", "a+")
 #: The operations of the heap call.
 _MALLOC = 1
 _CALLOC = 2
@@ -26,12 +23,15 @@ class VenusCalls:
         self._services = services
         self._files, self._memory = services.files, services.memory
         self._at_end: set[int] = set()
+        self._next_descriptor = 0
         #: The size of each block in use, and the addresses of freed blocks by size.
         self._blocks: dict[int, int] = {}
         self._freed: dict[int, list[int]] = defaultdict(list)
 
     @call(5)
     def atoi(self, address: int) -> int:
+        if not address:
+            raise GuestFault("call 5 converts the string at a1, which is zero; it reads no input")
         found = re.match(rb"\s*([-+]?\d{1,100})", self._memory.string(address))
         return int(found[1]) if found else 0
 
@@ -39,21 +39,25 @@ class VenusCalls:
     def exit(self, code: int) -> None:
         raise ProgramExit(signed(code))
 
-    @call(34)
-    def print_hex(self, value: int) -> None:
-        self._services.console.write(b"0x%08X" % value)
+    @call(9)
+    def sbrk(self, size: int) -> int | None:
+        return None if signed(size) < 0 else self._services.sbrk(size)
 
     @call(13)
     def open(self, name: int, mode: int) -> int:
-        if mode >= len(_MODES):
-            raise CallError(errno.EINVAL)
-        return self._files.open(self._memory.string(name), OPEN_MODES[_MODES[mode]])
+        """No descriptor is given out twice."""
+        flags = opening(self._services.calls, mode)
+        descriptor = self._files.open(self._memory.string(name), flags, self._next_descriptor)
+        self._next_descriptor = descriptor + 1
+        return descriptor
 
     @call(14)
     def read(self, descriptor: int, address: int, size: int) -> int:
         done = self._services.read_into(descriptor, address, size)
         if done < size:
             self._at_end.add(descriptor)
+        if not done:
+            raise CallError(errno.EIO)  # the end of a file gives -1
         return done
 
     @call(15)
@@ -79,7 +83,9 @@ class VenusCalls:
 
     @call(0x3CC)
     @needs(0)
-    def heap(self, first: int, second: int, _a3: int, _a4: int, _a5: int, operation: int) -> int:
+    def heap(
+        self, first: int, second: int, _a3: int, _a4: int, _a5: int, operation: int
+    ) -> int | None:
         """C's allocator, with the operation in a6."""
         if operation == _MALLOC:
             return self._allocate(first)
@@ -89,7 +95,7 @@ class VenusCalls:
             return self._reallocate(first, second)
         if operation == _FREE:
             self._free(first)
-            return 0
+            return None
         if operation == _COUNT_BLOCKS:
             return len(self._blocks)
         raise GuestFault(f"a6 = {signed(operation)} is no heap operation of Venus")
