@@ -7,12 +7,18 @@
 #
 # Rotating marks a byte's place, so "the" and "eth" get unrelated vectors. Texts that share n-grams
 # get similar profiles. Call ngram_reset once, ngram_profile for each class and each new text, and
-# ngram_nearest to compare them. Registers follow the standard convention.
+# ngram_nearest to compare them. Registers follow the standard convention. The loop over the n-grams
+# is bundle_ngrams, in lib/encoders.inc.
 #
 # Run by itself, this file learns three languages and names those of six new sentences.
 # Define DIM or N to change the sizes, and SCALAR for plain RV32IM.
 
         .include "lib/common.inc"
+        .irp part, OMIT_NARROW, OMIT_WIDE, OMIT_GAUSSIAN
+        .equ \part, 1
+        .endr
+        .include "lib/vectors.inc"
+        .include "lib/encoders.inc"
 
         .ifndef DIM
         .equ DIM, 1024                  # a multiple of 32
@@ -30,6 +36,17 @@ counters:
 agreeing:
         .space 4
 
+# The addresses of the items of a piece of text.
+        .equ PIECE, MOST_PENDING        # n-grams
+listed: .space 4 * (PIECE + N - 1)
+
+        .ifdef SCALAR
+        .balign ALIGNMENT
+planes: .space 2 * LEVELS * VECTOR_BYTES
+        .else
+        .equ planes, 0
+        .endif
+
 # An n-gram goes to and fro between the scratch memories, so no stream waits for it.
         .macro small_vector name, scratch
         .ifndef SCALAR
@@ -42,75 +59,80 @@ agreeing:
         small_vector rotated, 0
         small_vector ngram, 1
 
+        .data
+        .balign 4
+workspace:
+        .word rotated, ngram, 0, planes, 0
+
         .text
 
-# ngram_reset(a0 = seed, not zero): draw the items.
+# ngram_reset(a0 = seed, not zero): draw the items. s0 = an item, s1 = how many are left.
 function ngram_reset
-        la    a1, items
-        li    a2, 256
-1:      mv    t0, a1
-        li    t1, DIM / 32
-2:      next_random a0
-        sw    a0, 0(t0)
-        addi  t0, t0, 4
-        addi  t1, t1, -1
-        bnez  t1, 2b
+        enter 16, ra, s0, s1
+        la    s0, items
+        li    s1, 256
+1:      mv    a1, a0
+        mv    a0, s0
+        li    a2, DIM
+        jal   vector_random
         li    t0, VECTOR_BYTES
-        add   a1, a1, t0
-        addi  a2, a2, -1
-        bnez  a2, 1b
+        add   s0, s0, t0
+        addi  s1, s1, -1
+        bnez  s1, 1b
+        leave 16, ra, s0, s1
         ret
 end ngram_reset
 
-# rd = the item of the byte at `offset` from s1. Uses t0.
-        .macro item_of rd, offset
-        lbu   \rd, \offset(s1)
-        li    t0, VECTOR_BYTES
-        mul   \rd, \rd, t0
-        add   \rd, \rd, s3
-        .endm
-
 # ngram_profile(a0 = profile, a1 = text, a2 = its bytes)
-# s0 = the profile, s1 = an n-gram's first byte, s2 = the last one's, s3 = items, s4 = ngram,
-# s5 = rotated.
+# s0 = the profile, s1 = a piece's first byte, s2 = n-grams left, s3 = n-grams done, a5 = those in
+# the piece.
 function ngram_profile
-        enter 32, ra, s0, s1, s2, s3, s4, s5
+        enter 32, ra, s0, s1, s2, s3
         mv    s0, a0
         mv    s1, a1
-        add   s2, a1, a2
-        addi  s2, s2, -N
-        la    s3, items
-        la    s4, ngram
-        la    s5, rotated
+        addi  s2, a2, 1 - N
+        li    s3, 0
         la    a0, counters
         li    a2, DIM
         jal   vector_clear
-        bgtu  s1, s2, 2f
+        blez  s2, 4f
 
-1:      item_of a1, 0
-        .set .Lplace, 1
-        .rept N - 1
-        mv    a0, s5
-        li    a2, DIM
-        jal   vector_rotate             # permute
-        mv    a0, s4
-        mv    a1, s5
-        li    a2, DIM
-        item_of a3, .Lplace
-        jal   vector_xor                # bind
-        mv    a1, s4
-        .set .Lplace, .Lplace + 1
-        .endr
+1:      li    a5, PIECE
+        .ifdef SCALAR
+        li    t0, 32767 - PIECE         # once a counter can saturate, it must see each n-gram
+        ble   s3, t0, 2f
+        li    a5, 1
+        .endif
+2:      at_most a5, s2
+        la    a1, listed
+        mv    t0, a1
+        addi  t1, a5, N - 1
+        add   t1, t1, s1
+        mv    t2, s1
+        la    t3, items
+        li    t4, VECTOR_BYTES
+3:      lbu   t5, 0(t2)
+        addi  t2, t2, 1
+        mul   t5, t5, t4
+        add   t5, t5, t3
+        sw    t5, 0(t0)
+        addi  t0, t0, 4
+        bne   t2, t1, 3b
+
+        add   s1, s1, a5
+        sub   s2, s2, a5
+        add   s3, s3, a5
         la    a0, counters
         li    a2, DIM
-        jal   vector_bundle_bits        # bundle
-        addi  s1, s1, 1
-        bleu  s1, s2, 1b
+        li    a3, N
+        la    a4, workspace
+        jal   bundle_ngrams             # permute, bind and bundle
+        bnez  s2, 1b
 
-2:      mv    a0, s0
+4:      mv    a0, s0
         la    a1, counters
         li    a2, DIM
-        leave 32, ra, s0, s1, s2, s3, s4, s5
+        leave 32, ra, s0, s1, s2, s3
         j     vector_signs_of_halves
 end ngram_profile
 
@@ -141,8 +163,4 @@ function ngram_nearest
         ret
 end ngram_nearest
 
-        .irp part, OMIT_NARROW, OMIT_WIDE, OMIT_GAUSSIAN
-        .equ \part, 1
-        .endr
-        .include "lib/vectors.inc"
         .include "ngrams/example.inc"

@@ -62,6 +62,45 @@
 .Lwithin\@:
         .endm
 
+# Prepare `store_clamped` for the range -max - 1 to max.
+        .macro clamp_to max
+        li    t4, \max
+        addi  t5, t4, 1
+        slli  t6, t5, 1
+        .endm
+
+# Saturation is rare, so it is a branch that is not taken, to the `clamp` of the same label.
+        .macro store_clamped store, value, offset, label
+        add   t2, \value, t5
+        bgeu  t2, t6, .Lclamp_\label
+.Lstore_\label:
+        \store \value, \offset(a0)
+        .endm
+
+        .macro clamp value, label
+.Lclamp_\label:
+        srai  \value, \value, 31
+        xor   \value, \value, t4
+        j     .Lstore_\label
+        .endm
+
+# t3 = the end of the words that hold the a2 bits at a0.
+        .macro find_end_of_bits
+        addi  t3, a2, 31
+        srli  t3, t3, 5
+        slli  t3, t3, 2
+        add   t3, t3, a0
+        .endm
+
+# Clear the bits past the a2nd in the word before t3.
+        .macro clear_spare_bits
+        lw    t0, -4(t3)
+        neg   t1, a2
+        sll   t0, t0, t1
+        srl   t0, t0, t1
+        sw    t0, -4(t3)
+        .endm
+
 # Step Marsaglia's xorshift32, whose state is never zero. Uses t2.
         .macro next_random state
         slli  t2, \state, 13

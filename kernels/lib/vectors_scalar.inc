@@ -11,28 +11,6 @@
         add   t3, t3, \pointer
         .endm
 
-# Prepare `store_clamped` for the range -max - 1 to max.
-        .macro clamp_to max
-        li    t4, \max
-        addi  t5, t4, 1
-        slli  t6, t5, 1
-        .endm
-
-# Saturation is rare, so it is a branch that is not taken, to the `clamp` of the same label.
-        .macro store_clamped store, value, offset, label
-        add   t2, \value, t5
-        bgeu  t2, t6, .Lclamp_\label
-.Lstore_\label:
-        \store \value, \offset(a0)
-        .endm
-
-        .macro clamp value, label
-.Lclamp_\label:
-        srai  \value, \value, 31
-        xor   \value, \value, t4
-        j     .Lstore_\label
-        .endm
-
 # Zero the bytes from t3 up to a0, where an unrolled loop overshot, and return.
         .macro clear_overshoot
 8:      bgeu  t3, a0, 9f

@@ -13,14 +13,6 @@ function vector_fetch
         j     vector_copy
 end vector_fetch
 
-# t3 = the end of the words that hold the a2 bits at a0.
-        .macro find_end_of_bits
-        addi  t3, a2, 31
-        srli  t3, t3, 5
-        slli  t3, t3, 2
-        add   t3, t3, a0
-        .endm
-
 function vector_xor
         find_end_of_bits
 1:      .irp offset, 0, 4, 8, 12, 16, 20, 24, 28
@@ -35,15 +27,6 @@ function vector_xor
         bltu  a0, t3, 1b
         ret
 end vector_xor
-
-# Clear the bits past the a2nd in the word before t3.
-        .macro clear_spare_bits
-        lw    t0, -4(t3)
-        neg   t1, a2
-        sll   t0, t0, t1
-        srl   t0, t0, t1
-        sw    t0, -4(t3)
-        .endm
 
 function vector_rotate
         find_end_of_bits

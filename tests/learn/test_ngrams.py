@@ -31,8 +31,10 @@ def test_order_tells_texts_apart(dim, n, scalar):
     assert result.predictions == result.float_predictions == ["up", "down", "down", "up"]
 
 
-def test_saturating_counters_match_numpy():
-    result = classify_texts({"a": "a" * 40_000 + "b" * 35_000, "b": "b"}, ["B"], dim=32, n=1)
+@pytest.mark.parametrize("scalar", [False, True])
+def test_saturating_counters_match_numpy(scalar):
+    known = {"a": "a" * 40_000 + "b" * 32_769, "b": "b"}
+    result = classify_texts(known, ["B"], dim=32, n=1, hardware=Hardware(scalar=scalar))
     assert result.matches_numpy
     np.testing.assert_array_equal(result.profiles[0], result.profiles[1])
 
