@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from statistics import geometric_mean
+from statistics import fmean, geometric_mean
 
 from benchmarks.measure import Absent, Bench, Command, Result, Run, require_same
 from benchmarks.programs import GCC, TARGET, Workload, compiler_output, executable
@@ -147,6 +147,21 @@ def train(bench: Bench) -> Results:
         ours.append(json.loads(results.read_text())["simulation_seconds"])
         theirs.append(float(bench.once(peer).output))
     yield Result("simulation_seconds", "s", min(ours), "onlinehd", min(theirs), 1)
+
+
+@row
+def hypervectors(bench: Bench) -> Results:
+    """The examples of rvhd.hd: Python's share of the time, and the mean error over five seeds"""
+    arguments: Command = [bench.scratch, "5"]
+    ours = json.loads(bench.once([sys.executable, _DRIVERS / "time_hd.py", *arguments]).output)
+    for name, result in ours.items():
+        yield Result(f"{name}: Python", "%", 100 * result["python"], "target", 50, 1)
+    peer: Command = [bench.python_with("torchhd"), _DRIVERS / "fit_torchhd.py", *arguments]
+    for name, accuracies in json.loads(bench.once(peer).output).items():
+        our_error, their_error = (
+            100 - 100 * fmean(a) for a in (ours[name]["accuracies"], accuracies)
+        )
+        yield Result(f"{name}: error", "%", our_error, "torch-hd", their_error, 0.8)
 
 
 @row

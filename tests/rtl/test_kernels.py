@@ -8,11 +8,12 @@ from rvhd.learn.export import export_program
 from rvhd.learn.neural import NetworkSettings
 from rvhd.simulator import load_program
 
-#: Those under export/ are templates, which need a model.
 PATHS = sorted(path.relative_to(KERNELS) for path in KERNELS.rglob("*.s"))
+#: Those under export/ need a model, and those under hd/ are only called from Python.
+IDLE = ("export", "hd")
 
 
-@pytest.fixture(scope="module", params=[str(path) for path in PATHS if path.parts[0] != "export"])
+@pytest.fixture(scope="module", params=[str(path) for path in PATHS if path.parts[0] not in IDLE])
 def kernel(request):
     return load_program(KERNELS / request.param)
 
