@@ -99,6 +99,22 @@ def cores(bench: Bench) -> Results:
 
 
 @row
+def check(bench: Bench) -> Results:
+    """With --check, on a tenth of the length. 10 ns an instruction is 100 MIPS"""
+    bench.tool(GCC)
+    report = bench.scratch / "check.json"
+    command: Command = [bench.tool("rvhd"), "run", "--check", "--json", report]
+    times = []
+    for workload in bench.workloads:
+        run = bench.warm(
+            [*command, executable(workload), workload.scaled(bench.scale * _SPIKE_SHARE)]
+        )
+        times.append(run.seconds * 1e9 / json.loads(report.read_text())["instructions"])
+        yield Result(workload.name, "ns", times[-1], "target", 10, 1)
+    yield Result("geometric mean", "ns", geometric_mean(times), "target", 10, 1)
+
+
+@row
 def trace(bench: Bench) -> Results:
     """Tracing the first workload to a file"""
     workload, log = bench.workloads[0], bench.scratch / "trace.log"

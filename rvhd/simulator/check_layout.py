@@ -6,6 +6,7 @@ names the *object* that the value points into: an array, a heap block or a stack
 subtract as their values do, so `p + (q - p)` points into the object of `q`, and `q - p` into none.
 """
 
+import struct
 from enum import IntEnum, IntFlag
 
 from rvhd.native import Field
@@ -109,7 +110,7 @@ class Row:
     #: If its result or address is this, then that points into the object with this tag.
     NAMED_ADDRESS = Field(8, "i32")
     NAMED_TAG = Field(12, "i32")
-    #: Its result may lie in a neighbour of the LIKELY_ARRAY that its operand points into.
+    #: All ones if its result may lie in a neighbour of the LIKELY_ARRAY that it starts from.
     MAY_LEAVE = Field(16, "i32")
     #: For a call, `Frame.CLOBBERS`. For a return, the changed registers that have been judged.
     REGISTERS = Field(20, "i32")
@@ -120,6 +121,9 @@ class Row:
     JUDGED_TAG = Field(32, "i32")
     #: Its result is set whatever its operands hold, as in `xor t0, t0, t0`.
     IS_CONSTANT = Field(36, "i32")
+
+    #: The first six fields, zeros for the next three, and the last.
+    PREPARED = struct.Struct("=6I12xI")
 
 
 REGISTER_UNSET = 0

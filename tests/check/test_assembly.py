@@ -4,12 +4,13 @@ import gc
 import io
 import json
 import weakref
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
 
-from rvhd import Host, Machine, RvhdError, assemble, assemble_text
+from rvhd import Host, Machine, RvhdError, assemble, assemble_text, load_system
 from rvhd.cli import main
 from rvhd.isa import STANDARD_ISA, Extension, load_isa
 
@@ -21,11 +22,11 @@ POP_RA = "lw ra, 12(sp); addi sp, sp, 16"
 DATA = ".data; first: .word 1, 2, 3; second: .word 4, 5, 6; .text"
 
 
-def machine_for(text, isa=STANDARD_ISA, dialect=None, **options):
+def machine_for(text, isa=STANDARD_ISA, dialect=None, energy="counts", **options):
     """`;` separates lines."""
     program = assemble_text(text.replace("; ", "\n") + "\n", isa=isa, dialect=dialect)
     host = Host(stdin=io.BytesIO(b"a long line of input\n"), stdout=io.BytesIO())
-    return Machine(program, check=True, host=host, isa=isa, **options)
+    return Machine(program, check=True, host=host, isa=isa, energy=energy, **options)
 
 
 def found(machine):
@@ -41,6 +42,22 @@ MISTAKES = {
     "saved register that ends as it began": (
         f"main:; jal f; {EXIT}; f:; li s1, 2; 1: addi s1, s1, -1; bnez s1, 1b; ret",
         ("not-restored", "s1", "f", "ret"),
+    ),
+    "saved register that is right by chance": (
+        f"main:; li s0, 0; jal f; {EXIT}; f:; li s0, 2; 1: addi s0, s0, -1; bnez s0, 1b; ret",
+        ("not-restored", "s0", "f", "ret"),
+    ),
+    "a1 that the callee uses for itself": (
+        f"main:; li a1, 2; jal f; sub a0, a0, a1; {EXIT}; f:; li a1, 1; mv a0, a1; ret",
+        ("clobbered", "a1", "main", "sub a0, a0, a1"),
+    ),
+    "above the first frame": (
+        ".globl _start; _start:; addi sp, sp, -8; sw zero, 8(sp)",
+        ("out-of-bounds", "sp", "_start", "sw zero, 8(sp)"),
+    ),
+    "main just after an exit": (
+        f"f:; {EXIT}; main:; jal f",
+        ("main-never-runs", "main", "main", "jal f"),
     ),
     "only the inner function is blamed": (
         f"main:; jal f; {EXIT}; f:; {PUSH_RA}; jal g; {POP_RA}; ret; g:; li s11, 2; jr ra",
@@ -283,6 +300,7 @@ def test_one_routine_overruns_two_arrays():
     assert [finding.kind for finding in machine.findings] == ["out-of-bounds"] * 2
 
 
+@pytest.mark.slow
 def test_a_users_instruction_is_checked():
     mine = Extension("Xmine")
 
@@ -323,10 +341,30 @@ def test_a_kernel_passes_at_the_same_cost(name):
 
 def test_findings_change_no_figure():
     text = MISTAKES["sp"][0].replace("main:", "main:; add t0, t0, t1; sw t0, -3(sp)")
-    checking = machine_for(text)
+    checking = machine_for(text, energy="sampled")
     plain = Machine(checking.program)
     assert plain.run(500) == checking.run(500)
     assert len(checking.findings) > 3
+    assert plain.report().to_json() == checking.report().to_json()
+
+
+@pytest.mark.slow
+def test_interrupts_caches_and_measuring_are_unchanged():
+    text = (
+        "_start:; la t0, tick; csrw mtvec, t0; li t0, 0x80; csrw mie, t0; li tp, 0; "
+        "csrsi mstatus, 8; "
+        "1: jal work; li t0, 20; blt tp, t0, 1b; csrw mtvec, zero; csrw mie, zero; "
+        f"lw a0, -4(sp); {EXIT}; work:; {PUSH_RA}; {POP_RA}; ret; "
+        "tick:; addi sp, sp, -16; sw t0, 0(sp); sw t1, 4(sp); li t0, 0x200BFF8; lw t1, 0(t0); "
+        "addi t1, t1, 97; li t0, 0x2004000; sw t1, 0(t0); sw zero, 4(t0); addi tp, tp, 1; "
+        "lw t0, 0(sp); lw t1, 4(sp); addi sp, sp, 16; mret"
+    )
+    system = replace(load_system("cached"), devices=load_system("virt").devices)
+    options = {"system": system, "measure": "work", "energy": "counts"}
+    checking = machine_for(text, dialect="gnu", **options)
+    plain = Machine(checking.program, **options)
+    assert plain.run(100_000) == checking.run(100_000)
+    assert found(checking) == [("out-of-bounds", "sp", "_start", "lw a0, -4(sp)")]
     assert plain.report().to_json() == checking.report().to_json()
 
 

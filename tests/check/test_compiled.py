@@ -1,4 +1,4 @@
-"""The output of GCC and clang, with picolibc, and the kernels as training runs them."""
+"""The output of GCC and clang, with picolibc."""
 
 import io
 import subprocess

@@ -26,6 +26,7 @@ _TEMPORARIES = [REGISTER_NUMBERS[f"t{n}"] for n in range(7)]
 #: How many results a function may return, and how many if it has a `.type` and a `.size`.
 _RESULTS = 2
 _DECLARED_RESULTS = 4
+_MUTED_IF_COMPILED = Doubt.READS_UNSET | Doubt.PARTLY_OUT_OF_BOUNDS
 #: A pointer in compiled code that takes a longer step than this may be making a new one.
 _LONGEST_ELEMENT = 8
 #: An instruction's accesses are doubted for no more objects than this.
@@ -104,28 +105,23 @@ class Checker:
         entry = survey.allocators.get(pc, Entry.NONE)
         if is_handwritten and survey.starts_function(pc):
             entry = Entry.FUNCTION
-        muted = Doubt(0)
+        muted, is_constant = 0, _ignores_operands(decoded)
         if not is_handwritten:
-            muted = Doubt.READS_UNSET | Doubt.PARTLY_OUT_OF_BOUNDS
-        elif _is_copy(decoded) or _ignores_operands(decoded):
+            muted = _MUTED_IF_COMPILED
+        elif _is_copy(decoded) or is_constant:
             muted = Doubt.READS_UNSET
         clobbers = 0
         if is_handwritten and flow_of(decoded) == "call" and decoded.writes & RA:
             clobbers = self._clobbered_by(pc)
+        if is_handwritten and flow_of(decoded) == "return" and decoded.reads & RA:
+            self._judge.unsaved(pc, self._engine.slots.decoded)
         may_leave = False
         if not is_handwritten and decoded.instruction.mnemonic == "addi":
             is_step = fields["rd"] == fields["rs1"] and abs(fields["imm12"]) <= _LONGEST_ELEMENT
             may_leave = not is_step and fields["rs1"] not in (0, SP)
         address, tag = self._named(pc, decoded, is_handwritten)
-        state.set(Row.ENTRY, entry, row)
-        state.set(Row.MUTED, muted, row)
-        state.set(Row.NAMED_ADDRESS, address, row)
-        state.set(Row.NAMED_TAG, tag, row)
-        state.set(Row.MAY_LEAVE, may_leave, row)
-        state.set(Row.REGISTERS, clobbers, row)
-        state.set(Row.IS_CONSTANT, _ignores_operands(decoded), row)
-        state.set(Row.SWITCHES, 0, row)
-        state.set(Row.JUDGED_TAG, 0, row)
+        leaves = ALL_BITS if may_leave else 0
+        state.fill_row(row, entry, muted, address, tag, leaves, clobbers, is_constant)
 
     def judge(self) -> None:
         """Native code has stopped for a doubt. It will not stop for the same one again."""
@@ -286,7 +282,8 @@ class Checker:
     def _is_skipped(self, main: int, outcome: Outcome) -> bool:
         if outcome.reason in ("breakpoint", "watchpoint") or not self._survey.is_handwritten(main):
             return False
-        if self._control.pc == main or main in self._engine.slots.decoded:
+        is_next = self._control.pc == main and outcome.reason != "exit"
+        if is_next or main in self._engine.slots.decoded:
             return False
         is_over = outcome.reason == "exit" or self._program.entry not in self._engine.slots.decoded
         return is_over or not self._survey.is_jumped_to(main)
@@ -297,10 +294,14 @@ class Checker:
         is_declared = survey.is_declared(call if callee is None else callee)
         results = _ARGUMENTS[1 : _DECLARED_RESULTS if is_declared else _RESULTS]
         spared = [n for n in results if callee is None or survey.may_write(n, callee)]
+        if callee is not None and survey.is_lost_in_call(_A1, call, callee):
+            spared.clear()
         return sum(1 << n for n in (*_TEMPORARIES, *_ARGUMENTS[1:]) if n not in spared)
 
     def _named(self, pc: int, decoded: Decoded, is_handwritten: bool) -> tuple[int, int]:
         """For `Row.NAMED_ADDRESS` and `Row.NAMED_TAG`."""
+        if not is_handwritten and decoded.instruction.mnemonic != "addi":
+            return 0, 0
         if not (address := self._survey.address_made_at(pc, decoded)):
             return 0, 0
         line = self._program.line_at(pc) if is_handwritten else None

@@ -1,5 +1,7 @@
 """Decides whether a doubt is a mistake, and says what the mistake is."""
 
+from collections.abc import Container
+
 from rvhd.flow import RA, Code, flow_of, registers_in, shape_of
 from rvhd.isa import REGISTER_NAMES, REGISTER_NUMBERS, Decoded
 from rvhd.simulator import check_layout as at
@@ -180,42 +182,65 @@ class Judge:
         self._findings.add("out-of-bounds", pc, subject, message)
 
     def not_restored(self, pc: int, row: int, changed: int) -> None:
-        state, findings = self._state, self._findings
-        frame = state.get(at.TOP)
+        """A function returns with other values in these registers, or with their first ones."""
+        state, frame = self._state, self._state.get(at.TOP)
         callee, before = state.get(Frame.CALLEE, frame), state.registers(frame + Frame.VALUES)
-        if self._switches(pc, row, callee):
+        if self._switches(row, callee):
             return
         state.add_bits(Row.REGISTERS, changed, row)
-        function = findings.name(callee)
-        for number in registers_in(changed):
-            name, now = REGISTER_NAMES[number], self._registers[number]
-            writer = self._survey.writer_of(number, callee)
-            if number == SP and now != before[SP]:
-                way = "lower" if now < before[SP] else "higher"
-                message = (
-                    f"sp is not restored: {function} returns with it "
-                    f"{counted(abs(now - before[SP]), 'byte')} {way} than it was at the call"
-                )
-            elif number == SP:
-                continue
-            elif changed >> SP & 1 and self._is_reloaded(number, callee):
-                continue  # from the wrong place
-            elif now != before[number] or (writer and self._survey.is_handwritten(callee)):
-                changes = f" changes it at {findings.place(writer)}, and" if writer else ""
-                message = (
-                    f"{name} is not restored: {function}{changes} returns without the value that "
-                    "its caller had there. Save it on the stack first, and load it before ret"
-                )
-            else:
-                continue
-            findings.add("not-restored", pc, name, message, function=function, once_a_function=True)
+        if shift := self._registers[SP] - before[SP]:
+            self._unbalanced(pc, callee, shift)
+        is_handwritten = self._survey.is_handwritten(callee)
+        for number in registers_in(changed & ~(1 << SP)):
+            if shift and self._is_reloaded(number, callee):
+                continue  # from the wrong place, which is the same mistake
+            is_written = is_handwritten and self._survey.writer_of(number, callee) is not None
+            if is_written or self._registers[number] != before[number]:
+                self._lost(pc, callee, number)
+
+    def unsaved(self, pc: int, reached: Container[int]) -> None:
+        """Before a `ret` first runs. A register that was not saved may be right by chance."""
+        state, survey, frame = self._state, self._survey, self._state.get(at.TOP)
+        callee = state.get(Frame.CALLEE, frame)
+        if state.get(Frame.RETURN_ADDRESS, frame) != self._registers["ra"]:
+            return
+        for number in registers_in(at.PRESERVED & ~(1 << SP | state.get(Frame.EXCUSED, frame))):
+            writer = survey.writer_of(number, callee)
+            is_on_the_way = writer is not None and writer in reached and pc in survey.body(writer)
+            is_lost = is_on_the_way and survey.is_never_saved(number, callee)
+            if is_lost and not survey.switches_stacks(callee):
+                self._lost(pc, callee, number)
+
+    def _lost(self, pc: int, callee: int, number: int) -> None:
+        name, function = REGISTER_NAMES[number], self._findings.name(callee)
+        writer = self._survey.writer_of(number, callee)
+        changes = "" if writer is None else f" changes it at {self._findings.place(writer)}, and"
+        message = (
+            f"{name} is not restored: {function}{changes} returns without the value that "
+            "its caller had there. Save it on the stack first, and load it before ret"
+        )
+        self._findings.add(
+            "not-restored", pc, name, message, function=function, once_a_function=True
+        )
+
+    def _unbalanced(self, pc: int, callee: int, shift: int) -> None:
+        if self._state.get(Frame.EXCUSED, self._state.get(at.TOP)) >> SP & 1:
+            return
+        function, way = self._findings.name(callee), "lower" if shift < 0 else "higher"
+        message = (
+            f"sp is not restored: {function} returns with it "
+            f"{counted(abs(shift), 'byte')} {way} than it was at the call"
+        )
+        self._findings.add(
+            "not-restored", pc, "sp", message, function=function, once_a_function=True
+        )
 
     def wrong_return(self, pc: int, row: int, target: int) -> bool:
         """A `ret` does not lead to its caller. Returns whether it is only a jump through ra."""
         state, findings = self._state, self._findings
         top, sp = state.get(at.TOP), self._registers[SP]
         callee = state.get(Frame.CALLEE, top)
-        if self._switches(pc, row, callee):
+        if self._switches(row, callee):
             return False
         made_call = self._code.call_before(target)
         if self._code.target(pc) is not None or (not made_call and self._follows_jump(target)):
@@ -260,7 +285,7 @@ class Judge:
         rest = bytes(self._memory.raw[address : bounds.end])
         return 0 in rest and not self._arrays.holds_numbers(bounds.start)
 
-    def _switches(self, pc: int, row: int, callee: int) -> bool:
+    def _switches(self, row: int, callee: int) -> bool:
         """Frames mean nothing after `longjmp` or a change of task."""
         if self._survey.switches_stacks(callee):
             self._state.set(Row.SWITCHES, 1, row)
@@ -280,10 +305,10 @@ class Judge:
     def _may_be_argument(self, frame: int, address: int, is_load: bool) -> bool:
         """Arguments may lie just above a frame. The ninth and later ones always do."""
         state = self._state
-        if frame == self.frame_with_arguments:
-            return True
         if not self._survey.is_handwritten(state.get(Frame.CALLEE, frame)):
             return True
+        if frame == self.frame_with_arguments:  # a store may change argv, but hardly argc
+            return is_load or address > state.registers(frame + Frame.VALUES)[SP]
         if not any(state.registers(frame + at.REGISTER_UNSET)[_ARGUMENTS]):
             return True
         caller = frame - Frame.SIZE

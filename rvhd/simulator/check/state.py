@@ -6,7 +6,7 @@ from typing import NamedTuple
 from rvhd.native import Field, Library, address_of, reserve
 from rvhd.simulator import check_layout as at
 from rvhd.simulator import layout
-from rvhd.simulator.check_layout import ALL_BITS, Frame, Kind, Object, Origin
+from rvhd.simulator.check_layout import ALL_BITS, Frame, Kind, Object, Origin, Row
 from rvhd.simulator.layout import Arena, Slot
 
 _WORD = ctypes.c_uint32
@@ -59,6 +59,9 @@ class State:
 
     def set(self, field: Field, value: int, owner: int = 0) -> None:
         self._words[(owner + field.offset) >> 2] = value
+
+    def fill_row(self, row: int, *prepared: int) -> None:
+        Row.PREPARED.pack_into(self._memory, row, *prepared)
 
     def add_bits(self, field: Field, bits: int, owner: int) -> None:
         self.set(field, self.get(field, owner) | bits, owner)

@@ -1,8 +1,9 @@
 """What the checker learns from a program's code without running it."""
 
 from bisect import bisect_right
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
+from itertools import islice, takewhile
 
 from rvhd.flow import RA, Code, flow_of, function_starts, jumps_in, shape_of, values
 from rvhd.isa import REGISTER_NUMBERS, Decoded
@@ -107,6 +108,29 @@ class Survey:
             for pc, decoded in self.body(function, with_callees=True).items()
         )
 
+    def is_lost_in_call(self, register: int, call: int, callee: int) -> bool:
+        """The caller has just set it, and the callee starts by overwriting it unread."""
+
+        def is_written_first(instructions: Iterable[Decoded]) -> bool:
+            straight = takewhile(lambda decoded: flow_of(decoded) == "next", instructions)
+            uses = (d for d in straight if (d.reads | d.writes) >> register & 1)
+            return any(not decoded.reads >> register & 1 for decoded in islice(uses, 1))
+
+        inside = (decoded for pc, decoded in self.body(callee).items() if pc >= callee)
+        before = (decoded for _, decoded in self._before(call))
+        return is_written_first(before) and is_written_first(inside)
+
+    def is_never_saved(self, register: int, function: int) -> bool:
+        """The function gives it a new value, and has no way to bring back the old one."""
+        is_overwritten = False
+        for decoded in self.body(function).values():
+            is_read, is_written = decoded.reads >> register & 1, decoded.writes >> register & 1
+            is_millicode = flow_of(decoded) == "call" and not decoded.writes & RA
+            if is_millicode or (is_read and not is_written and not is_overwritten):
+                return False
+            is_overwritten |= bool(is_written and not is_read)
+        return is_overwritten
+
     def switches_stacks(self, function: int) -> bool:
         """Whether it takes sp from elsewhere, as `longjmp` and a scheduler do."""
         if not self.is_handwritten(function):
@@ -117,11 +141,10 @@ class Survey:
         """The constant that an `addi` makes, or that an access uses as its address."""
         if decoded.instruction.mnemonic != "addi" and not shape_of(decoded.instruction).address:
             return None
-        steps, wanted, earlier = [(pc, decoded)], decoded.fields["rs1"], pc
-        for _ in range(_MAX_LOOK_BACK):
-            if wanted in (0, SP, _GP) or not (before := self._code.before(earlier)):
+        steps, wanted = [(pc, decoded)], decoded.fields["rs1"]
+        for earlier, before in self._before(pc):
+            if wanted in (0, SP, _GP):
                 break
-            earlier -= before.size
             if before.writes >> wanted & 1:
                 steps.append((earlier, before))
                 wanted = before.fields["rs1"] if before.instruction.mnemonic == "addi" else 0
@@ -153,6 +176,14 @@ class Survey:
             if earlier < pc and call and call.writes & RA and flow_of(call) == "call":
                 return earlier
         return None
+
+    def _before(self, pc: int) -> Iterator[tuple[int, Decoded]]:
+        """The few instructions above this one, nearest first."""
+        for _ in range(_MAX_LOOK_BACK):
+            if not (decoded := self._code.before(pc)):
+                return
+            pc -= decoded.size
+            yield pc, decoded
 
     def _start_of(self, pc: int) -> int:
         return max((start for start in self._starts if start <= pc), default=pc)

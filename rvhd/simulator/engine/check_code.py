@@ -164,7 +164,7 @@ class CheckCode:
         tag = Tags(self._lowering(), self._tags, loaded_tag)(value)
         if value.op == "add" and self._shape.immediate and self._effects.reads:
             kept = f.variable("i32", tag)
-            with f.when(f.let(f"icmp ne i32 {f.get(Row.MAY_LEAVE, self._row)}, 0"), None):
+            with f.when(f.has_bits("i32", f.get(Row.MAY_LEAVE, self._row), tag)):
                 f.store("i32", helpers.tag_if_inside(f, self._block, tag, result), kept)
             tag = self._named(result, f.load("i32", kept))
         unset_cell, tag_cell = (
