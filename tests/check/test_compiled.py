@@ -41,6 +41,16 @@ def test_correct_c_passes(tool, compiler, flags):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("flag", ["-g", "-s"])
+def test_picolibcs_own_start_up_passes(tool, tmp_path, flag):
+    command = [tool(GCC), "-march=rv32imac", "-mabi=ilp32", "-O2", flag, "--specs=picolibc.specs"]
+    command += ["--oslib=semihost", "--crt0=hosted", "-Wl,--defsym=__flash_size=0x100000"]
+    subprocess.run([*command, HERE / "correct.c", "-o", tmp_path / "a.elf"], check=True)
+    outcome, findings = checked(load_program(tmp_path / "a.elf"))
+    assert (outcome[:2], findings) == (("exit", 0), [])
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_mistakes_in_c_are_found(tool, level):
     tool(GCC)

@@ -15,6 +15,7 @@ _NUMBERS = re.compile(r"\.(byte|half|short|2byte)\b")
 _POINTERS = re.compile(r"\.(word|long|4byte)\s+([^#]*)")
 #: Such a label marks where the data before it ends, even if it has some of its own.
 _END_MARK = re.compile(r"(^|_)(?i:end|top)($|_)|[a-z](End|Top)$")
+_LINKER_MARK = re.compile(r"^_|^[se]?(bss|data)|_(start|begin)$")
 
 
 class Array(NamedTuple):
@@ -38,6 +39,13 @@ class Arrays:
             self._by_name[array.name].append(array)
             if array.end > self.by_start.get(array.start, array._replace(end=0)).end:
                 self.by_start[array.start] = array
+        #: Where a linker's symbols, such as `__bss_start`, coincide with an array.
+        self.group_starts = {
+            symbol.address
+            for symbol in program.symbols
+            if symbol.address in self.by_start and symbol.name not in self._by_name
+            if not symbol.name.startswith("$")
+        }
         self._starts = sorted(self.by_start)
 
     def named_in(self, text: str, address: int) -> Array | None:
@@ -107,7 +115,8 @@ class Arrays:
 
     def _owns_data(self, label: Symbol, labels_there: int) -> bool:
         """Of several labels at one address, the others may end an array or start a group."""
-        if _END_MARK.search(label.name) or (self._program.foreign and label.name.startswith("_")):
+        is_from_linker = self._program.foreign and _LINKER_MARK.search(label.name)
+        if is_from_linker or _END_MARK.search(label.name):
             return False
         if labels_there == 1:
             return True

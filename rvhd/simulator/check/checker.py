@@ -307,7 +307,7 @@ class Checker:
         line = self._program.line_at(pc) if is_handwritten else None
         starting = self._arrays.by_start.get(address)
         if not line or not line.text:
-            if starting and not shape_of(decoded.instruction).address:
+            if starting and not (shape_of(decoded.instruction).address or self._is_setup(address)):
                 return address, self._tag(starting, Kind.LIKELY_ARRAY)
             return 0, 0
         if array := self._arrays.named_in(line.text, address):
@@ -317,6 +317,12 @@ class Checker:
         if starting and is_argument and not _is_copy(decoded) and self._survey.leads_to_call(pc):
             return address, 0
         return 0, 0
+
+    def _is_setup(self, address: int) -> bool:
+        """Start-up code copies and clears whole sections, from the address of their first array."""
+        main = self._program.symbols_by_name.get("main")
+        has_begun = main is not None and main.address in self._engine.slots.decoded
+        return not has_begun and address in self._arrays.group_starts
 
     def _tag(self, array: Array, kind: Kind = Kind.ARRAY) -> int:
         if (array, kind) not in self._tags:

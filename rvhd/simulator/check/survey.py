@@ -126,7 +126,8 @@ class Survey:
         for decoded in self.body(function).values():
             is_read, is_written = decoded.reads >> register & 1, decoded.writes >> register & 1
             is_millicode = flow_of(decoded) == "call" and not decoded.writes & RA
-            if is_millicode or (is_read and not is_written and not is_overwritten):
+            is_reloaded = is_written and decoded.instruction.effects.access
+            if is_millicode or is_reloaded or (is_read and not is_written and not is_overwritten):
                 return False
             is_overwritten |= bool(is_written and not is_read)
         return is_overwritten
