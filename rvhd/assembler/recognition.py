@@ -33,6 +33,9 @@ _MACHINE_LEVEL = 3
 _BEFORE_SEMIHOSTING = STANDARD_ISA["slli"].encode(rd=0, rs1=0, shamt=0x1F)
 _JUPITER_READS = 5
 _UART_REGISTERS = 8
+_UART_STATUS = 5
+#: A loop that prints has no more instructions than this on each side of its store.
+_SENDING_LOOP = 6
 _BY_SYNTAX = "by its syntax"
 _BY_CALLS = "by its host calls"
 _BY_ADDRESSES = "by the addresses that it uses"
@@ -61,6 +64,8 @@ def recognise(marks: Set[Mark], linked: Linked | None, is_for_board: bool) -> Ch
 
     words = set(_words(linked)) if linked else set()
     addresses = None if is_for_board or not linked else _by_addresses(linked, words)
+    if linked and addresses and not marks & COURSE_MARKS and _sends_text(linked):
+        return Choice(GNU, _BY_ADDRESSES)
     if marks & COURSE_MARKS or calls.has_course_calls:
         reason = _BY_CALLS if calls.has_course_calls else _BY_SYNTAX
         likes_ripes = "ripes" in marks or addresses is RIPES or calls.numbers & _RIPES_CALLS
@@ -234,6 +239,35 @@ def _drives_uart(uses: Sequence[Decoded]) -> bool:
             return False
         sends |= mnemonic == "sb" and place.offset == 0
     return sends
+
+
+def _sends_text(linked: Linked) -> bool:
+    """A short loop copies bytes to the UART's address, which makes no sense for memory.
+
+    It may store words, as the test benches of many cores expect.
+    """
+    uses = set()
+    for decoded in _uses_of(RIPES.memory.data, linked):
+        place = values.address_of(dict.fromkeys(range(32), values.ZERO), decoded)
+        register = _UART_STATUS if shape_of(decoded.instruction).is_load else 0
+        if not place or place.offset != register:
+            return False
+        uses.add(decoded.word)
+    code = list(filter(None, map(STANDARD_ISA.decode, _words(linked))))
+    for index, store in enumerate(code):
+        if store.word in uses and "rs2" in store.fields:
+            before = code[max(index - _SENDING_LOOP, 0) : index]
+            bytes_read = (d for d in before if d.instruction.mnemonic in ("lb", "lbu"))
+            after = code[index : index + _SENDING_LOOP]
+            is_byte = any(load.fields["rd"] == store.fields["rs2"] for load in bytes_read)
+            if is_byte and any(map(_jumps_back, after)):
+                return True
+    return False
+
+
+def _jumps_back(decoded: Decoded) -> bool:
+    distance = shape_of(decoded.instruction).distance
+    return bool(distance and decoded.fields[distance] < 0 and not decoded.writes)
 
 
 def _kinds_named_in(sections: Iterable[Section]) -> set[SectionKind]:

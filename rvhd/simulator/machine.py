@@ -454,7 +454,8 @@ class Machine:
             system = self._wanted.running({instruction for _, instruction in tally if instruction})
         devices = tuple(sorted(device for device in self.bus.used if device.kind != CONSOLE))
         if self._prices_used_devices and (system.devices or devices):
-            system = replace(system, devices=devices, file=file_of("virt") if devices else None)
+            file = system.file or (file_of("virt") if devices else None)
+            system = replace(system, devices=devices, file=file)
         used = footprint(self.program, self.memory, self._initial_stack, self.registers[_SP])
         pricing = Pricing(system, used, self._energy)
         if self._engine.tracker is None:

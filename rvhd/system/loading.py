@@ -118,7 +118,8 @@ def _read(path: Path) -> System:
         for name, least in (("off_chip_latency", 0), ("off_chip_bandwidth", 1))
     )
     ram_start = memory.whole_number("start", 0, WORD) if "start" in memory.entries else None
-    devices = _devices(top.section("devices", optional=True))
+    has_map = "devices" in given or ram_start is not None
+    devices = _devices(top.section("devices", optional=True)) if has_map else None
     hierarchy = read_hierarchy(memory)
     try:
         return load_system(

@@ -136,6 +136,25 @@ def test_source_that_drives_the_uart_gets_no_course_memory_there():
     assert Machine(assemble_text(exercise)).run().exit_code == 7
 
 
+@pytest.mark.parametrize("store", ["sb", "sw"])
+@pytest.mark.parametrize("ending", ["j done", "li a7, 10; ecall"])
+def test_a_loop_that_prints_is_never_taken_for_an_exercise(store, ending):
+    source = HELLO.replace("sb t0", f"{store} t0").replace("j done", ending)
+    assert "--system virt" in Machine(assemble_text(source)).run().message
+    running_sum = source.replace(f"{store} t0", "add t1, t1, t0; sw t1")
+    assert Machine(assemble_text(running_sum)).run().exit_code == 0
+
+
+def test_a_system_that_names_no_devices_leaves_them_to_the_program(tmp_path):
+    machine = foreign(HELLO, system="flash")
+    machine.run()
+    description = machine.report().description
+    assert machine.output.getvalue() == b"hello"
+    assert (description["system"], description["devices"]) == ("flash", {"uart": 0x10000000})
+    (tmp_path / "bare.toml").write_text("format = 1\n[devices]")
+    assert "lacks it" in foreign(HELLO, system=tmp_path / "bare.toml").run().message
+
+
 def test_code_at_the_address_of_the_uart_does_not_swallow_output():
     assert "link it at 0x80000000" in foreign(HELLO, origin=0x10000000).run().message
     polling = "li s0, UART; 1: lbu t0, 5(s0); andi t0, t0, 0; beqz t0, 1b"

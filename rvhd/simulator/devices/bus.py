@@ -158,7 +158,7 @@ class Bus:
             value, _, rate, shift = model.read(address - span.start, size, now)
         except Unmodelled as reason:
             raise DeviceFault(f"the device at {address:#010x} {reason}") from None
-        return (value + rate * now >> shift & WORD).to_bytes(4, "little")[:size]
+        return int(value + rate * now >> shift & WORD).to_bytes(4, "little")[:size]
 
     def refuse_missing(self, access: Access) -> None:
         """For an access that has no memory yet. Raises if it is meant for a device."""
