@@ -14,6 +14,7 @@ from rvhd.program import SectionKind
 _NAME = re.compile(r"(?!\d)[\w.$]+")
 _NAME_AND_REST = re.compile(r"([^\s,]*)\s*(,?)\s*(.*)", re.DOTALL)
 #: RARS reads the number in `.data N` as an address, and GNU as reads it as a subsection below this.
+#: Zero in hexadecimal is an address too, since Venus and Ripes have their code there.
 _SUBSECTIONS = 8192
 _KINDS: dict[SectionKind, tuple[str, ...]] = {
     "code": (".text", ".init", ".fini"),
@@ -59,7 +60,7 @@ def _standard_section(name: str, obj: ObjectFile, text: str) -> None:
     number, kind = obj.constant(text) if text else 0, _default_kind(name)
     if number >> 32:
         raise Problem(f"{number:#x} is not a 32-bit address", text)
-    if number >= _SUBSECTIONS:
+    if number >= _SUBSECTIONS or (number == 0 and text.startswith("0x")):
         section = obj.placed_sections[name] = obj.find_section(f"{name}.{number:x}", kind)
         section.origin = number
         section.begin(obj.line)

@@ -158,7 +158,8 @@ class Layout:
             origin = output.parts[0].origin
             scratch = SCRATCH_SECTIONS.get(output.name)
             start = scratch.start if scratch else address
-            position = output.address = origin or aligned(start, output.alignment)
+            position = aligned(start, output.alignment) if origin is None else origin
+            output.address = position
             for part in output.parts:
                 # A later subsection carries straight on; its own padding aligns it.
                 part.address = aligned(position, 1 if part.subsection or origin else part.alignment)

@@ -9,6 +9,7 @@ import pytest
 from click.testing import CliRunner
 
 from rvhd.assembler import AssemblyError, assemble_text, elf_bytes
+from rvhd.assembler.disassembler import disassemble
 from rvhd.assembler.host_calls import SERVED
 from rvhd.cli import main
 from rvhd.dialects import TABLES, VENUS
@@ -87,6 +88,11 @@ def test_memory_maps_hold_for_source_and_its_elf_file(name, addresses, tmp_path)
         outcome, _, machine = run(each)
         registers = [machine.registers[register] for register in ("s0", "s1", "sp", "gp")]
         assert (outcome.reason, [*registers, machine.memory.brk]) == ("exit", addresses)
+
+
+def test_disassembled_code_stays_at_address_zero():
+    program = assemble_text(f"{WORD}lw a0, w{INT}", dialect="ripes")
+    assert assemble_text("\n".join(disassemble(program))).segments == program.segments
 
 
 def test_a_note_of_version_1_still_tells_venus():
