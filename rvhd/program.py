@@ -86,10 +86,6 @@ class Program:
     #: The ELF file that it was read from, if any.
     elf: bytes = field(default=b"", repr=False)
 
-    @property
-    def calls(self) -> str:
-        return self.dialect.name
-
     @cached_property
     def lines(self) -> Sequence[SourceLine]:
         return self.read_lines()

@@ -130,7 +130,8 @@ class Liveness:
         return reads | _perhaps(_ARGUMENTS) if pc in flow.open_jumps else reads
 
     def _host_reads(self, pc: int) -> int:
-        number = None if self._flow.program.calls == "venus" else self.constant(pc, _A7)
+        is_in_a7 = self._flow.program.dialect.calls.number_register == _A7
+        number = self.constant(pc, _A7) if is_in_a7 else None
         if number is None:
             return _surely(_RESULTS | 1 << _A7) | _perhaps(_ARGUMENTS)
         return _surely((1 << argument_count(number)) - 1 << _A0 | 1 << _A7)
