@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -115,6 +116,7 @@ def command(
         raise click.UsageError("-o and --json name the same file")
     refuse_replacing(table.files, [given.text for given in values])
     columns = columns_of(hardware, table.suggested, table.one_at_a_time)
+    reading: dict[str, Any] = dict(source.options)
     with parallelism.workers() as workers, sample_bars() as progress:
         results = tabulate(
             paths,
@@ -129,7 +131,7 @@ def command(
             runs=table.runs or "compare-runs",
             workers=workers,
             progress=progress,
-            **dict(source.options),
+            **reading,
             compiler=source.compiler,
             cflags=source.cflags,
         )
