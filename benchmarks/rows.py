@@ -177,7 +177,8 @@ def hypervectors(bench: Bench) -> Results:
         our_error, their_error = (
             100 - 100 * fmean(a) for a in (ours[name]["accuracies"], accuracies)
         )
-        yield Result(f"{name}: error", "%", our_error, "torch-hd", their_error, 0.8)
+        within_a_point = round(their_error / (their_error + 1), 2)  # seeds differ by half a point
+        yield Result(f"{name}: error", "%", our_error, "torch-hd", their_error, within_a_point)
 
 
 @row

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import reduce
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,6 @@ from rvhd.hd.guest import ELEMENT_BITS, WORD_BYTES, Guest, addresses_in
 from rvhd.hd.hypervectors import Hypervectors, batch_axis, broadcast, guest_of
 from rvhd.learn.data.dataset import Array
 from rvhd.learn.settings import whole_number
-
-_MOST_SHIFTS = 2**63 - 1
 
 
 def bind(input: Hypervectors, other: Hypervectors) -> Hypervectors:
@@ -39,7 +38,9 @@ def update(
 def permute(input: Hypervectors, shifts: int = 1) -> Hypervectors:
     """Element i moves to i + shifts, and the last ones come round."""
     guest = guest_of(input)
-    shifts = whole_number("shifts", shifts, -_MOST_SHIFTS, _MOST_SHIFTS) % guest.dim
+    if not isinstance(shifts, Integral):
+        raise RvhdError(f"shifts must be a whole number, not {shifts}")
+    shifts = int(shifts) % guest.dim
     if not shifts:
         return input.clone()
     width = ELEMENT_BITS[input.kind]
@@ -132,8 +133,8 @@ def cat(batches: Iterable[Hypervectors], dim: int = 0) -> Hypervectors:
     except ValueError:
         shapes = " and ".join(map(str, dict.fromkeys(part.shape for part in parts)))
         raise RvhdError(f"cannot join the shapes {shapes} along dim={dim}") from None
-    storages = dict.fromkeys(storage for part in parts for storage in part.storages)
-    return Hypervectors(guest, list(storages), addresses, is_borrowed=True)
+    storages = {storage for part in parts for storage in part.storages}
+    return Hypervectors(guest, sorted(storages, key=lambda s: s.start), addresses, is_borrowed=True)
 
 
 def stack(batches: Iterable[Hypervectors], dim: int = 0) -> Hypervectors:

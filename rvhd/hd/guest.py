@@ -33,10 +33,10 @@ class Guest:
             fits = fits_scratch(self.stride("bits") + self.stride(kind), hardware)
             return machine.allocate(self.stride(kind), scratch=scratch if fits else None)
 
-        workspace = [spare("bits", 0), spare("bits", 1), spare("integers", 1)]
-        if self.is_scalar:
-            workspace.append(machine.allocate(_PLANES * self.stride("bits")))
-        machine.write("workspace", np.array(workspace, np.uint32))
+        spares = spare("bits", 0), spare("bits", 1), spare("integers", 1)
+        planes = machine.allocate(_PLANES * self.stride("bits")) if self.is_scalar else 0
+        self._workspace = np.array([*spares, planes, 0], np.uint32)
+        machine.write("workspace", self._workspace)
         machine.write("random_state", np.array([random_state], np.uint32))
 
     def size(self, kind: Kind) -> int:
@@ -72,7 +72,11 @@ class Guest:
             table[..., 0], table[..., 1], table[..., 2] = destinations, sources, others
             block = self.place(table)
             end = block.start + WORD_BYTES * table.size
-            self.machine.call("for_each", routine, block.start, length or self.dim, end, count)
+            try:
+                self.machine.call("for_each", routine, block.start, length or self.dim, end, count)
+            except KeyboardInterrupt:  # half a bundle must not go into the next
+                self.machine.write("workspace", self._workspace)
+                raise
 
 
 def addresses_in(block: Block, shape: tuple[int, ...], stride: int) -> Array:

@@ -6,6 +6,7 @@ copy borrows the original's memory until one of the two is changed.
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -29,12 +30,12 @@ class Hypervectors:
     def __init__(
         self, guest: Guest, storages: Sequence[Storage], addresses: Array, is_borrowed: bool = False
     ) -> None:
-        """Made by a `Space` and by operations. Only one that is borrowed has several storages."""
+        """Made by a `Space` and by operations. A borrower may have several storages, by address."""
         self.guest, self.storages, self.addresses = guest, storages, addresses
         self.kind: Kind = storages[0].kind
         self._is_borrowed = is_borrowed
         for storage in storages if is_borrowed else ():
-            storage.borrowers.add(self)
+            storage.borrowers[id(self)] = self
 
     @classmethod
     def allocate(cls, guest: Guest, kind: Kind, batch: Shape, bound: int = 1) -> Hypervectors:
@@ -77,6 +78,13 @@ class Hypervectors:
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype)
 
+    def __eq__(self, other: object) -> Any:
+        """Element by element, in NumPy."""
+        return self.numpy() == np.asarray(other)
+
+    def __ne__(self, other: object) -> Any:
+        return ~(self == other)
+
     def clone(self) -> Hypervectors:
         result = self.allocate(self.guest, self.kind, self.batch, self.bound())
         self._copy_to(result.addresses)
@@ -95,8 +103,9 @@ class Hypervectors:
         """A copy that can be updated."""
         return self.clone() if self.kind == "integers" else self * 1
 
-    def reshape(self, *shape: int) -> Hypervectors:
+    def reshape(self, *sizes: int | Shape) -> Hypervectors:
         """A view. The last size is the dimension."""
+        shape = tuple(np.ravel(np.array(sizes)).tolist())
         if shape[-1:] != (self.guest.dim,):
             raise RvhdError(f"the shape {shape} must end with the dimension, {self.guest.dim}")
         try:
@@ -159,6 +168,10 @@ class Hypervectors:
     def __add__(self, other: Hypervectors) -> Hypervectors:
         return self._widened_for(other).update(other)
 
+    def __radd__(self, other: Any) -> Hypervectors:
+        """For Python's `sum`, which starts from 0."""
+        return self.to_integers() if isinstance(other, int) and not other else self + other
+
     def __sub__(self, other: Hypervectors) -> Hypervectors:
         return self._widened_for(other).update(other, -1)
 
@@ -208,11 +221,15 @@ class Hypervectors:
         if self._is_borrowed:
             own = self.clone()
             for storage in self.storages:
-                storage.borrowers.discard(self)
+                del storage.borrowers[id(self)]
             self.storages, self.addresses, self._is_borrowed = own.storages, own.addresses, False
 
     def _with(self, addresses: Array, is_view: bool) -> Hypervectors:
-        return Hypervectors(self.guest, self.storages, addresses, self._is_borrowed or not is_view)
+        storages = self.storages
+        if addresses.size < len(storages):  # or a loop over a long stack would take quadratic time
+            places = {bisect_right(storages, a, key=lambda s: s.start) for a in addresses.flat}
+            storages = [storages[place - 1] for place in sorted(places)] or storages[:1]
+        return Hypervectors(self.guest, storages, addresses, self._is_borrowed or not is_view)
 
     def _batch_index(self, index: Any) -> tuple[Any, ...]:
         """Without the `:` that may stand for the elements."""
@@ -233,7 +250,7 @@ class Hypervectors:
     def _destinations(self, index: Any) -> tuple[Storage, Array]:
         """The storage and the addresses of some vectors that are about to change."""
         self.detach()
-        for borrower in list(self.storages[0].borrowers):
+        for borrower in list(self.storages[0].borrowers.values()):
             borrower.detach()
         return self.storages[0], np.asarray(self.addresses[self._batch_index(index)])
 

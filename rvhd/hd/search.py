@@ -21,23 +21,23 @@ _INVERSE_NORMS = {"bits": "inverse_norm_of_bits", "integers": "inverse_norm_of_h
 
 def dot_similarity(input: Hypervectors, others: Hypervectors) -> Array:
     """Exact. As in torchhd, shapes (*, d) and (n, d) give (*, n), and further axes broadcast."""
-    return _Rows(others, "dot").scores(input)
+    return _Rows(others, "dot").scores(input)[()]
 
 
 def cosine_similarity(input: Hypervectors, others: Hypervectors) -> Array:
     """Found in fixed point, to within 1e-6. That of a vector of zeros is 0."""
     cosines = _Rows(others, "cosine").scores(input) / _COSINE_ONE
-    return np.asarray(cosines.clip(-1, 1), np.float32)
+    return np.asarray(cosines.clip(-1, 1), np.float32)[()]
 
 
 def hamming_similarity(input: Hypervectors, others: Hypervectors) -> Array:
     """How many elements are equal."""
-    return _Rows(others, "hamming").scores(input)
+    return _Rows(others, "hamming").scores(input)[()]
 
 
 def nearest(input: Hypervectors, others: Hypervectors) -> Array:
     """For each vector of `input`, the index in `others` of the first with the highest cosine."""
-    return _rows_for_nearest(others).best(input)
+    return _rows_for_nearest(others).best(input)[()]
 
 
 class ItemMemory:

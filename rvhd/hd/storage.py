@@ -8,7 +8,7 @@ host look at the values, so the guard costs no cycles and little time.
 from collections.abc import Callable
 from math import prod
 from typing import Protocol
-from weakref import WeakSet
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -37,14 +37,15 @@ class Storage:
         count, stride = prod(shape), guest.stride(kind)
         self._block = guest.on_chip.take(count * stride)
         self.kind = kind
+        self.start = self._block.start
         self.addresses = addresses_in(self._block, shape, stride)
         #: The guest's own bytes, a row for each vector.
         self.rows = guest.view(self._block)[: count * stride].reshape(count, stride)
         self.rows[:, guest.size(kind) :] = 0  # scalar routines run on into the padding
         #: No element is larger in size.
         self.bound = bound
-        #: Copies that have not been made yet. They must be, before anything here changes.
-        self.borrowers: WeakSet[Borrower] = WeakSet()
+        #: By id, the copies that have not been made yet. They must be before this changes.
+        self.borrowers: WeakValueDictionary[int, Borrower] = WeakValueDictionary()
 
     def tighten(self) -> int:
         """Make the bound exact."""

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+import re
 import runpy
 from pathlib import Path
 
@@ -62,6 +63,16 @@ def test_joined_and_copied_vectors_keep_their_values(space, values):
         assert_array_equal(np.asarray(each), values)
 
 
+def test_a_row_of_a_stack_keeps_only_its_own_vector_alive(space, values):
+    originals = [space.from_numpy(row) for row in values.reshape(-1, DIM)][::-1]
+    rows = list(hd.stack(originals))
+    for original in originals:
+        original *= 0
+    assert (hd.stack(rows[::-1]).reshape((4, 3, DIM)) == values).all()
+    assert len(hd.stack(originals)[5].storages) == 1
+    assert not (sum(rows) != values.sum((0, 1))).any()
+
+
 def test_a_lookup_table_costs_neither_cycles_nor_memory(space):
     items = space.random(27)
     before = space.report()
@@ -109,6 +120,21 @@ def test_blocks_nest_and_add_up(space):
     assert first.report.by_instruction["hv.bind.p"].count == 10
     assert 0 < first.report.energy_pj < outer.report.energy_pj
     assert nothing.report.cycles == 0
+
+
+def test_a_space_is_sound_after_ctrl_c(monkeypatch):
+    x = hd.Space(DIM, lanes="none").random(50)
+    machine = x.guest.machine
+
+    def interrupted(*arguments):
+        machine.prepare_call(*arguments)
+        if machine.run(2000).reason == "limit":
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(machine, "call", interrupted)
+        hd.multiset(x)
+    assert_array_equal(hd.multiset(x).numpy(), x.numpy().sum(0))
 
 
 def test_the_baseline_bundles_in_under_a_cycle_an_element():
@@ -166,3 +192,20 @@ def test_examples_learn(name, least, capsys):
     first, *report = capsys.readouterr().out.splitlines()
     assert float(first.removeprefix("accuracy ").removesuffix("%")) > 100 * least
     assert any("hv.bundle.p" in line for line in report)
+
+
+@pytest.mark.parametrize(
+    ("column", "system"), list(enumerate([{}, {"lanes": "none"}, {"core": "ibex"}]))
+)
+@pytest.mark.slow
+def test_the_documented_cycles(column, system):
+    page = (ROOT / "docs" / "hypervectors.md").read_text("utf-8")
+    rows = re.findall(r"^\| `(hd\..*)` \| ([\d,]+) \| ([\d,]+) \| ([\d,]+) \|$", page, re.M)
+    assert len(rows) == 9
+    space = hd.Space(10_000, energy="counts", **system)
+    x = space.random(100)
+    names = {"hd": hd, "x": x, "sums": x[:26] + x[26:52]}
+    for operation, *cycles in rows:
+        with space.measure() as span:
+            eval(operation, names)
+        assert f"{span.report.cycles:,}" == cycles[column], operation

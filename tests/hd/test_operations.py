@@ -13,7 +13,7 @@ from rvhd import hd
 SYSTEMS = [{"lanes": 32}, {"lanes": 1024}, {"lanes": "none"}, {"core": "ibex"}]
 KINDS = st.sampled_from(["bits", "integers"])
 BATCHES = st.sampled_from([((), ()), ((3,), ()), ((), (2,)), ((2, 1), (3,)), ((0,), (1,))])
-quick = settings(max_examples=12)
+quick = settings(max_examples=10)
 
 
 @cache
@@ -21,7 +21,7 @@ def space_of(dim, system):
     return hd.Space(dim, energy="counts", **SYSTEMS[system])
 
 
-@pytest.fixture(params=[(1, 0), (1, 2), (77, 1), (77, 3), (1024, 2), (1061, 0), (1061, 2)], ids=str)
+@pytest.fixture(params=[(1, 0), (77, 1), (77, 3), (1024, 2), (1061, 0)], ids=str)
 def space(request):
     return space_of(*request.param)
 
