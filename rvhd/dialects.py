@@ -51,6 +51,8 @@ class Calls(NamedTuple):
     numbers: frozenset[int] | None
     number_register: int = _A7
     first_argument: int = _A0
+    #: The number of the call that writes to a descriptor.
+    write: int = 64
     #: What each mode of `open` stands for in C's `fopen`. Without any, it takes flags.
     open_modes: tuple[tuple[int, str], ...] = ()
     #: The bits that say: append, create, fail if it exists, and truncate.
@@ -135,6 +137,7 @@ VENUS = Dialect(
         frozenset({1, 4, 5, 9, 10, 11, *range(13, 21), 34, 0x3CC}),
         number_register=_A0,
         first_argument=_A0 + 1,
+        write=15,
         open_modes=tuple(enumerate(("r", "w", "a", "r+", "w+", "a+"))),
         hex_format=b"0x%08X",
         sbrk_alignment=1,

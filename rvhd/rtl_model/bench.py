@@ -10,7 +10,6 @@ from string import Template
 
 import numpy as np
 
-from rvhd.dialects import VENUS
 from rvhd.errors import RvhdError
 from rvhd.isa.words import WORD
 from rvhd.rtl_model.comparison import Expectations
@@ -127,7 +126,7 @@ def bench_verilog(
         faults=int(is_fault and not machine.is_stuck and machine.host.tohost_address is None),
         call_register=calls.number_register,
         argument_register=calls.first_argument,
-        write_call=15 if machine.program.dialect == VENUS else 64,
+        write_call=calls.write,
         ranges=script.range_count,
         off_chip=" || ".join(map(_overlap_test, machine.memory.off_chip)) or "0",
         fetch_waits=_wait_states(machine, "fetch"),

@@ -17,6 +17,7 @@ from rvhd.isa import STANDARD_ISA, Extension, load_isa
 KERNELS = Path(__file__).parents[2] / "kernels"
 EXIT = "li a7, 10; ecall"
 PRINT = "li a7, 1; ecall"
+SBRK = "li a7, 9; ecall"
 PUSH_RA = "addi sp, sp, -16; sw ra, 12(sp)"
 POP_RA = "lw ra, 12(sp); addi sp, sp, 16"
 DATA = ".data; first: .word 1, 2, 3; second: .word 4, 5, 6; .text"
@@ -54,6 +55,23 @@ MISTAKES = {
     "above the first frame": (
         ".globl _start; _start:; addi sp, sp, -8; sw zero, 8(sp)",
         ("out-of-bounds", "sp", "_start", "sw zero, 8(sp)"),
+    ),
+    "no ret after a loop with jal": (
+        f"main:; li a0, 2; jal f; {EXIT}; f:; nop; loop:; beqz a0, done; addi a0, a0, -1; "
+        "jal loop; done:; li a0, 1",
+        ("missing-ret", "f", "f", "li a0, 1"),
+    ),
+    "no ret, and a branch round the call": (
+        f"main:; li a0, 2; beqz a0, over; jal f; over:; {EXIT}; f:; li a0, 1",
+        ("missing-ret", "f", "f", "li a0, 1"),
+    ),
+    "past a block that has grown": (
+        f"main:; li a0, 4; {SBRK}; mv s0, a0; li a0, 4; {SBRK}; sw zero, 4(s0); sw zero, 8(s0)",
+        ("out-of-bounds", "heap", "main", "sw zero, 8(s0)"),
+    ),
+    "argument that is not argc": (
+        f"main:; jal f; {EXIT}; f:; beqz a0, 1f; li a1, 0; lw a0, 0(a1); 1: ret",
+        ("unset", "a0", "f", "beqz a0, 1f"),
     ),
     "main just after an exit": (
         f"f:; {EXIT}; main:; jal f",
@@ -150,7 +168,7 @@ MISTAKES = {
         ("out-of-bounds", "s", "main", "ecall"),
     ),
     "heap block into the next": (
-        "main:; li a0, 8; li a7, 9; ecall; mv s0, a0; li a0, 8; ecall; sw zero, 8(s0)",
+        "main:; li a0, 8; li a7, 9; ecall; mv s0, a0; li a0, 8; ecall; mv s1, a0; sw zero, 8(s0)",
         ("out-of-bounds", "heap", "main", "sw zero, 8(s0)"),
     ),
     "above the frame": (
@@ -224,8 +242,21 @@ CORRECT = {
     f"lw a0, n; {PRINT}; {EXIT}; f:; {PUSH_RA}; {POP_RA}; ret",
     "jal as a jump": f"main:; jal f; {EXIT}; f:; {PUSH_RA}; jal on; on:; {POP_RA}; ret",
     "jal to the end": "main:; jal done; nop; done:",
+    "jal over a function": f"main:; jal f; jal end; f:; li a0, 1; ret; end:; {PRINT}",
+    "jal over a branch": "li a0, 1; beqz a0, else; li a0, 2; jal end; else:; li a0, 3; "
+    f"end:; {PRINT}",
+    "jal round a loop": "li a0, 4; loop:; beqz a0, done; addi a0, a0, -1; jal loop; "
+    f"done:; {PRINT}",
+    "jal round a loop in a function": f"main:; jal f; {EXIT}; f:; {PUSH_RA}; li a0, 4; "
+    f"loop:; beqz a0, done; addi a0, a0, -1; jal loop; done:; {POP_RA}; ret",
     "call spelt out": f"main:; la ra, back; j f; back:; {EXIT}; f:; ret",
     "argc": f"main:; bnez a0, 1f; 1: {EXIT}",
+    "argc and argv, kept": f"main:; mv s0, a0; mv s1, a1; beqz s0, 1f; lw a0, 0(s1); 1: {EXIT}",
+    "argc, computed with": f"main:; addi t0, a0, -2; bnez t0, 1f; lw a0, 4(a1); 1: {EXIT}",
+    "argc in a function": "main:; jal f; li a0, 10; ecall; "
+    "f:; li t0, 5; bne a0, t0, 1f; lw a1, 4(a1); 1: ret",
+    "block that grows": f"main:; li a0, 4; {SBRK}; mv s0, a0; li a0, 4; {SBRK}; sw zero, 4(s0); "
+    f"li a0, 0; {EXIT}",
     "main that returns": ".globl main; main:; li s0, 1; li a0, 0; ret",
     "coroutines": ".data; one: .space 12; two: .space 12; .space 256; top:; .text; "
     "main:; la a1, two; la t0, task; sw t0, 0(a1); la t0, top; sw t0, 4(a1); li s0, 3; "

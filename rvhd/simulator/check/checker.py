@@ -3,9 +3,11 @@
 import weakref
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import filterfalse
 
 from rvhd.flow import RA, flow_of, shape_of
 from rvhd.isa import REGISTER_NUMBERS, Decoded
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.program import Program
 from rvhd.simulator import check_layout as at
 from rvhd.simulator.check.arrays import Array, Arrays
@@ -64,6 +66,8 @@ class Checker:
         #: The registers that Python has set since the latest call, and whether there was one.
         self._given: set[int] = set()
         self._was_called = False
+        #: The tag of the block that `sbrk` made last.
+        self._last_block = 0
 
         for number in range(1, 32):
             if not self._registers[number]:
@@ -72,6 +76,8 @@ class Checker:
         if program.foreign or self._registers[_A1]:
             state.set_register(A0)
             state.set_register(_A1)
+        elif self._takes_arguments():  # it has none, which the zero in a0 says
+            state.set_register(A0)
         for address, text in self._arrays.pointers():
             target = int.from_bytes(memory.read(address, 4), "little")
             if array := self._arrays.named_in(text, target):
@@ -191,6 +197,17 @@ class Checker:
             self._new_block = self._blocks[address] = tag
             self._state.fill(address, size, is_set)
 
+    def note_sbrk(self, address: int, size: int) -> None:
+        """A program that ignores the address is making its last block longer."""
+        state, last = self._state, self._state.bounds(self._last_block)
+        following = self._control.pc + BASE_SIZE
+        if last and size and not any(self._survey.readers_of(A0, following)):
+            state.set(Object.END, address + size, state.entry_of(last.tag))
+            state.fill(address, size, is_set=False)
+        else:
+            self.note_block(address, size, is_set=False)
+            self._last_block = self._new_block or 0
+
     def note_copy(self, target: int, source: int, size: int) -> None:
         self._state.copy(target, source, size)
 
@@ -248,9 +265,10 @@ class Checker:
     def _check_for_missing_ret(self) -> None:
         state, pc = self._state, self._control.pc
         frames = state.frames if self._was_called else state.frames[:-1]
-        if frames and (callee := state.get(Frame.CALLEE, frames[0])) != pc:
+        frame = next(filterfalse(self._judge.is_from_plain_jump, frames), None)
+        if frame and (callee := state.get(Frame.CALLEE, frame)) != pc:
             function = self._findings.name(callee)
-            if function != "main" and frames[0] not in self._traps:
+            if function != "main" and frame not in self._traps:
                 message = (
                     f"{function} runs off the end of the code: a ret is missing after this line"
                 )
@@ -278,6 +296,14 @@ class Checker:
         else:
             state.forget_frames()
             self._judge.has_switched = True
+
+    def _takes_arguments(self) -> bool:
+        """Whether the program may copy `argv`, or load from it."""
+        return any(
+            shape_of(decoded.instruction).is_load
+            or (_is_copy(decoded) and decoded.fields["rd"] not in _ARGUMENTS)
+            for decoded in self._survey.readers_of(_A1, self._program.entry)
+        )
 
     def _is_skipped(self, main: int, outcome: Outcome) -> bool:
         if outcome.reason in ("breakpoint", "watchpoint") or not self._survey.is_handwritten(main):

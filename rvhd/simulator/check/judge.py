@@ -278,6 +278,11 @@ class Judge:
             )
             self._findings.add("falls-through", last, entered, message)
 
+    def is_from_plain_jump(self, frame: int) -> bool:
+        back = self._state.get(Frame.RETURN_ADDRESS, frame)
+        call = self._code.call_before(back)
+        return call is not None and self._survey.is_plain_jump(back - call.size)
+
     def _ends_string(self, address: int, bounds: Bounds) -> bool:
         """A routine that reads a word at a time gets a little more with the last one."""
         if not bounds.start <= address < bounds.end or address % 4 or bounds.end - address > 3:
@@ -311,6 +316,9 @@ class Judge:
             return is_load or address > state.registers(frame + Frame.VALUES)[SP]
         if not any(state.registers(frame + at.REGISTER_UNSET)[_ARGUMENTS]):
             return True
+        callee = state.get(Frame.CALLEE, frame)
+        if self.is_from_plain_jump(frame) and not self._survey.starts_function(callee):
+            return True  # what lies above is the frame of the function that has jumped
         caller = frame - Frame.SIZE
         if caller == at.FRAMES or address >= state.registers(caller + Frame.VALUES)[SP]:
             return False

@@ -69,13 +69,21 @@ class Survey:
             self._starts.add(address)
 
     def is_jumped_to(self, address: int) -> bool:
-        return any(target == address for _, target in self._jumps)
+        return address in self._sites
 
     def starts_function(self, pc: int) -> bool:
         """A label that never returns is no function, even if `jal` leads there."""
         if pc not in self._starts or self.function_at(pc) in ("main", "_start"):
             return False
-        return any(flow_of(decoded) == "return" for decoded in self.body(pc).values())
+        calls = [site for site in self._sites.get(pc, ()) if self._code.callee(site) == pc]
+        if calls and all(map(self._rejoins, calls)) and not self._is_global(pc):
+            return False
+        return self._returns(pc)
+
+    def is_plain_jump(self, call: int) -> bool:
+        """Beginners write `jal` for `j`. What follows it is then another function or branch."""
+        following = self._after(call)
+        return self._rejoins(call) or (following in self._starts and self._returns(following))
 
     def body(self, start: int, with_callees: bool = False) -> dict[int, Decoded]:
         """The instructions that can run from here on, up to the returns."""
@@ -107,6 +115,29 @@ class Survey:
             decoded.writes >> register & 1 or self._leads_anywhere(pc, decoded)
             for pc, decoded in self.body(function, with_callees=True).items()
         )
+
+    def readers_of(self, register: int, start: int) -> Iterator[Decoded]:
+        """The instructions that may get the value that a register has here.
+
+        Returns and indirect jumps count, and so does an `ecall`, since none says what it passes on.
+        """
+        seen: set[int] = set()
+        waiting = [start]
+        while waiting and len(seen) < _MAX_BODY:
+            pc = waiting.pop()
+            if pc in seen or not (decoded := self._code.at(pc)):
+                continue
+            seen.add(pc)
+            is_ecall = decoded.instruction.effects.system == "ecall"
+            leaves = flow_of(decoded) == "return" or self._leads_anywhere(pc, decoded)
+            if decoded.reads >> register & 1 or is_ecall or leaves:
+                yield decoded
+            if (callee := self._code.callee(pc)) is not None:
+                waiting.append(callee)
+                if self.may_write(register, callee):
+                    continue
+            if not decoded.writes >> register & 1:
+                waiting += self._code.successors(pc)
 
     def is_lost_in_call(self, register: int, call: int, callee: int) -> bool:
         """The caller has just set it, and the callee starts by overwriting it unread."""
@@ -178,6 +209,23 @@ class Survey:
                 return earlier
         return None
 
+    def _after(self, pc: int) -> int:
+        decoded = self._code.at(pc)
+        return pc + decoded.size if decoded else pc
+
+    def _returns(self, function: int) -> bool:
+        return any(flow_of(decoded) == "return" for decoded in self.body(function).values())
+
+    def _rejoins(self, call: int) -> bool:
+        """A jump leads to what follows the call, and that shares a path with the callee."""
+        callee, following = self._code.callee(call), self._after(call)
+        if callee is None or not self.is_jumped_to(following):
+            return False
+        return following in self.body(callee) or callee in self.body(following)
+
+    def _is_global(self, address: int) -> bool:
+        return any(s.is_global and s.address == address for s in self._program.symbols)
+
     def _before(self, pc: int) -> Iterator[tuple[int, Decoded]]:
         """The few instructions above this one, nearest first."""
         for _ in range(_MAX_LOOK_BACK):
@@ -218,6 +266,14 @@ class Survey:
     @cached_property
     def _jumps(self) -> list[tuple[int, int]]:
         return list(jumps_in(self._program, self._code.isa))
+
+    @cached_property
+    def _sites(self) -> dict[int, list[int]]:
+        """By target, the jumps and calls that lead there."""
+        sites: dict[int, list[int]] = {}
+        for pc, target in self._jumps:
+            sites.setdefault(target, []).append(pc)
+        return sites
 
     @cached_property
     def _starts(self) -> set[int]:

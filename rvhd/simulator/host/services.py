@@ -64,5 +64,5 @@ class Services:
         if start is None:
             raise GuestFault(f"sbrk has no room for {size:,} more bytes")
         if self.memory.witness:
-            self.memory.witness.note_block(start, size, is_set=False)
+            self.memory.witness.note_sbrk(start, size)
         return start
