@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
-from rvhd.flow import LINKS, Code, code_spans, flow_of, jumps_in, shape_of
+from rvhd.flow import LINKS, RA, Code, code_spans, flow_of, jumps_in, shape_of
 from rvhd.isa import Decoded, InstructionSet
 from rvhd.isa.csrs import CSRS
 from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
@@ -45,6 +45,8 @@ class ControlFlow:
         #: The jumps that may also lead to any of `pointers`, and those that may return.
         self.open_jumps: set[int] = set()
         self.returns: set[int] = set()
+        #: The jumps through an absolute table, whose end is unknown: the rest is in `pointers`.
+        self.table_jumps: set[int] = set()
         self._frozen: set[int] = set()
 
         functions = (s.address for s in program.symbols if s.kind == "function")
@@ -66,14 +68,15 @@ class ControlFlow:
             self._found = found = Pointers(program, self.image, self.code, self._spans)
             if not self._follow(found.addresses.union(*found.targets.values())):
                 break
-        in_tables = {
+        #: Where a jump table leads within the function that uses it.
+        self._cases = {
             target
             for pc, targets in found.targets.items()
             if flow_of(self.code[pc]) == "indirect"
-            for target in targets
+            for target in targets & self._extent_around(pc)
         }
-        #: The code whose address the program may hold, other than in a jump table.
-        self.pointers = (stored - in_tables | found.constants) & self.code.keys()
+        #: The other code whose address the program may hold.
+        self.pointers = (stored - self._cases | found.constants) & self.code.keys()
         #: Those of them that go to `mtvec`.
         self.handlers = found.handlers
         #: What stands here may be another instruction by the time that it runs.
@@ -189,15 +192,18 @@ class ControlFlow:
             decoded = self.code[pc]
             self.targets[pc] |= found.targets[pc]
             for origin in origins:
-                is_table = origin.kind in ("entry", "relative") and found.table(origin)
                 is_exact = not decoded.fields.get("imm12")
-                if origin.kind in EXACT or (is_table and is_exact):
+                is_table = origin.kind in ("entry", "relative") and is_exact and found.table(origin)
+                if origin.kind in EXACT or (is_table and origin.kind == "relative"):
+                    continue
+                if is_table and not decoded.writes:
+                    self.table_jumps.add(pc)
                     continue
                 if not decoded.writes:
                     self.returns.add(pc)
                 if origin.kind == "link" and not decoded.writes:
                     continue
-                if origin.kind == "stacked" and flow_of(decoded) == "return" and is_exact:
+                if origin.kind == "stacked" and is_exact and self._is_plain_return(pc):
                     continue
                 if origin.kind == "indexed" and self._is_in_code(origin.base):
                     self.targets[pc] |= self._freeze_around(origin.base)
@@ -207,6 +213,9 @@ class ControlFlow:
                     has_lost_track = True
                     link_readers |= self._freeze_around(pc)
                     self.pointers |= self._freeze_around(pc)
+        for pc in self.open_jumps | self.table_jumps:
+            if flow_of(self.code[pc]) != "call":  # it may hold a copy of any entry of any table
+                self.targets[pc] |= self._cases & self._extent_around(pc)
         for address in found.indexed:
             if self._is_in_code(address):
                 self.pointers |= self._freeze_around(address)
@@ -218,11 +227,18 @@ class ControlFlow:
                 self.pointers |= self._freeze_around(pc)
         self._admit_seen(seen)
 
+    def _is_plain_return(self, pc: int) -> bool:
+        """Of a jump to an address from the stack, where its function might have put a label."""
+        decoded = self.code[pc]
+        is_return = decoded.reads == RA and not decoded.writes
+        return is_return and self._found.pushed.isdisjoint(self._extent_around(pc))
+
     def _admit_seen(self, seen: set[tuple[int, int]]) -> None:
         """Where the run did what the analysis had not foreseen, trust none of the code nearby."""
         for pc, target in seen:
             is_foreseen = target in self.targets.get(pc, ())
-            is_foreseen |= pc in self.open_jumps and target in self.pointers
+            is_open = pc in self.open_jumps or pc in self.table_jumps
+            is_foreseen |= is_open and target in self.pointers
             is_foreseen |= pc in self.returns and self.image.call_before(target) is not None
             if pc in self.code and target in self.code:
                 if not is_foreseen:
@@ -232,9 +248,12 @@ class ControlFlow:
                     self.targets[pc].add(target)
 
     def _freeze_around(self, address: int) -> set[int]:
-        extent = self._extents[self._extent_of(address)]
+        extent = self._extent_around(address)
         self._frozen |= extent
         return extent
+
+    def _extent_around(self, address: int) -> set[int]:
+        return self._extents[self._extent_of(address)]
 
     def _extent_of(self, address: int) -> int:
         """Functions are told apart by direct calls, so that symbols are not needed."""
@@ -288,7 +307,7 @@ class ControlFlow:
 
     def _entries(self) -> set[int]:
         program = self.program
-        entries = {program.entry, *self.pointers}
+        entries = {program.entry, *self.pointers, *self._cases}
         entries.update(s.address for s in program.symbols if s.kind == "function" or s.is_global)
         entries.update(pc + BASE_SIZE for pc in self._executed - self.code.keys())  # emulated
         entries.update(to for pc, to in jumps_in(program, self.isa) if pc not in self.code)

@@ -52,7 +52,7 @@ class Liveness:
         self._next: dict[int, list[int]] = {_ANYWHERE: sorted(flow.pointers - flow.handlers)}
         self._callees: dict[int, list[int]] = {}
         for pc, decoded in flow.code.items():
-            unknown = [_ANYWHERE] if pc in flow.open_jumps else []
+            unknown = [_ANYWHERE] if pc in flow.open_jumps or pc in flow.table_jumps else []
             if flow_of(decoded) == "call":
                 self._next[pc] = flow.successors(pc)
                 self._callees[pc] = [*flow.targets[pc], *unknown]

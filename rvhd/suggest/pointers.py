@@ -82,6 +82,8 @@ class Pointers:
         self.targets: defaultdict[int, set[int]] = defaultdict(set)
         #: The addresses that are written to `mtvec`.
         self.handlers: set[int] = set()
+        #: What is put on the stack, of the addresses that are made of two halves.
+        self.pushed: set[int] = set()
         self._lost_uppers: set[int] = set()
         self._loose_lowers: set[int] = set()
         self._states: dict[int, _State] = {}
@@ -100,7 +102,10 @@ class Pointers:
         self.constants |= {u + low & WORD for u in self._lost_uppers for low in self._loose_lowers}
 
     def table(self, origin: Origin) -> list[int]:
-        """The code that a jump table leads to. It ends with the first word that leads elsewhere."""
+        """The code that a jump table leads to, up to the first word that leads elsewhere.
+
+        That is all of a relative table. An absolute one may go on, as an array of records does.
+        """
         if origin not in self._tables:
             self._tables[origin] = list(self._read_table(origin))
         return self._tables[origin]
@@ -181,7 +186,10 @@ class Pointers:
         if operands := shape_of(decoded.instruction).address:
             base, offset = (fields[name] for name in operands)
             if "rs2" in fields:
-                self._lose(state[fields["rs2"]])
+                stored = state[fields["rs2"]]
+                self._lose(stored)
+                if base == _SP:
+                    self.pushed.update(value for kind, value in stored if kind == "address")
             return _STACKED if base == _SP else self._access(state[base], offset)
         if fields.get("csr") == CSRS["mtvec"].number and "rs1" in fields:
             self.handlers.update(base for kind, base in state[fields["rs1"]] if kind == "address")
