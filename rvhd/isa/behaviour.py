@@ -76,6 +76,14 @@ class Access(NamedTuple):
         """How many times an aligned one goes to memory."""
         return 2 if self.modifies else 1
 
+    @property
+    def stores_rs2(self) -> bool:
+        """As the standard stores do: its low bytes, as they are."""
+        value = self.stored
+        if value is not None and (value.op, value.detail) == ("slice", 0):
+            value = value.args[0]
+        return value is not None and (value.op, value.detail) == ("register", "rs2")
+
 
 class Jump(NamedTuple):
     target: Value

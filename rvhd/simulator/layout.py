@@ -65,6 +65,7 @@ class Control(ctypes.Structure):
             "relayed_writes",  # those in the note that its writer had been left
             "address",
             "size",
+            "stored",  # what a refused store would write, unless that is simply rs2
             "last_jump",  # the latest indirect jump, to blame if it leads nowhere
             "pause_requested",  # another thread wants the engine to pause
             "ignore_watches",

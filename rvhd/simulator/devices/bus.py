@@ -10,7 +10,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rvhd.dialects import GNU
-from rvhd.flow import shape_of
 from rvhd.isa import Decoded
 from rvhd.isa.words import WORD
 from rvhd.program import Program
@@ -205,13 +204,14 @@ class Bus:
     def _stored(self, access: Access) -> int | None:
         if not access.is_store:
             return None
+        scalar = access.decoded.instruction.effects.access
+        if scalar and not scalar.is_atomic and not scalar.stores_rs2:
+            return int(self._control.stored)
         mask = (1 << 8 * min(access.size, 4)) - 1
         return self._registers[access.decoded.fields.get("rs2", 0)] & mask
 
 
 def _is_plain(decoded: Decoded) -> bool:
-    """A load of any kind but `lr.w`, or a standard store."""
-    instruction = decoded.instruction
-    if instruction.is_atomic:
-        return False
-    return shape_of(instruction).is_load or instruction.mnemonic in ("sb", "sh", "sw")
+    """Neither a stream nor an atomic access."""
+    access = decoded.instruction.effects.access
+    return access is not None and not access.is_atomic

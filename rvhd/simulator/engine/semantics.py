@@ -103,7 +103,12 @@ class InstructionLowering(ABC):
     def check_access(self, access: Access, lower: Expressions) -> str:
         f, address, is_store = self.f, lower(access.address), access.stored is not None
         permissions = runtime.permissions(f, address, access.size)
+        computed = None
+        if access.stored is not None and not access.is_atomic and not access.stores_rs2:
+            computed = lower(access.stored)
         with f.when(f.lacks_bits("i8", permissions, runtime.fast_bit(is_store))):
+            if computed is not None:
+                f.set(control("stored"), f.wide(computed, f"i{8 * access.size}"))
             self.end_slow_access(
                 runtime.slow_access(f, self.pc(), address, access.size, is_store), address
             )
