@@ -128,6 +128,8 @@ class _Behaviour:
 
     def _address(self, access: Term) -> str:
         base, offset = (self._made[arg] for arg in access.args[:2])
+        if base.number == 0:
+            return offset.text
         return base.text if offset.number == 0 else _operation("add", [base, offset]).text
 
     def _test(self, test: Term) -> str:

@@ -120,7 +120,7 @@ def shared_parts(term: Term) -> list[Term]:
 
 
 def number_text(number: int) -> str:
-    return str(signed(number)) if -256 <= signed(number) < 255 else f"{number:#x}"
+    return str(signed(number)) if -2048 <= signed(number) < 255 else f"{number:#x}"
 
 
 @cache
