@@ -19,6 +19,7 @@ from rvhd.program import Segment
 
 _A0 = REGISTER_NUMBERS["a0"]
 _A1 = REGISTER_NUMBERS["a1"]
+_A2 = REGISTER_NUMBERS["a2"]
 _A7 = REGISTER_NUMBERS["a7"]
 _ECALL = word_bytes(STANDARD_ISA["ecall"].match)
 _VENUS_NUMBERS = VENUS.calls.numbers or frozenset()
@@ -28,6 +29,8 @@ _EXITS = (10, 93, 94)
 _COURSE_NUMBERS = {*range(1, 13), 30, 31, 33, 36, *range(40, 45)}
 #: Linux's calls with these numbers start with a folder, which is AT_FDCWD, and then a name.
 _SHARED_NUMBERS = (34, 35, 56)
+#: In RARS these two print a0, which may well be -100.
+_PRINTS_NUMBER = (34, 35)
 _AT_FDCWD = -100
 _LINUX_NUMBERS = frozenset(
     {17, 23, 24, 25, 29, 37, 38, 46, 48, 65, 66, 67, 68, 79, 94, 96, 99, 113, 129, 130, 131}
@@ -91,6 +94,7 @@ def find_host_calls(segments: Sequence[Segment], code: Code) -> HostCalls:
         if in_a7[ecall] in _SHARED_NUMBERS
         and in_a0[ecall] == _AT_FDCWD
         and in_a1[ecall] == "computed"
+        and (in_a7[ecall] not in _PRINTS_NUMBER or search.passes_name(ecall))
     )
     return HostCalls(False, numbers, in_a7, with_folder)
 
@@ -116,17 +120,17 @@ class _Search:
 
     def set_before(self, ecall: int, register: int) -> _Value:
         """What the straight run of code before an `ecall` puts in a register for it alone."""
-        address = ecall
-        for _ in range(_LOOK_BACK):
-            decoded = self.code.before(address)
-            if not decoded or decoded.instruction.cost in ("jump", "system"):
-                break
-            if decoded.writes >> register & 1:
-                return _value(decoded)
-            if register == _A7 and decoded.reads >> register & 1:
-                break
-            address -= decoded.size
-        return None
+        writer = self._writer_before(ecall, register)
+        decoded = None if writer is None else self.code.at(writer)
+        return _value(decoded) if decoded else None
+
+    def passes_name(self, ecall: int) -> bool:
+        """`la` has set a1, or the call has the third argument that Linux's takes."""
+        if self.set_before(ecall, _A2) is not None:
+            return True
+        writer = self._writer_before(ecall, _A1)
+        pair = () if writer is None else (self.code.before(writer), self.code.at(writer))
+        return [decoded.instruction.mnemonic for decoded in pair if decoded] == ["auipc", "addi"]
 
     def sets_handler(self) -> bool:
         """Then `ecall` goes to the program's own handler, with numbers of its own."""
@@ -163,6 +167,19 @@ class _Search:
             value, is_update = _value(decoded), decoded.reads >> _A7 & 1
             is_likely = value in SERVED or (not is_update and self._leads_to_ecall(address))
             yield value, is_likely and address not in variables
+
+    def _writer_before(self, ecall: int, register: int) -> int | None:
+        address = ecall
+        for _ in range(_LOOK_BACK):
+            decoded = self.code.before(address)
+            if not decoded or decoded.instruction.cost in ("jump", "system"):
+                break
+            address -= decoded.size
+            if decoded.writes >> register & 1:
+                return address
+            if register == _A7 and decoded.reads >> register & 1:
+                break
+        return None
 
     def _instructions(self) -> dict[int, Decoded]:
         isa = self.code.isa
