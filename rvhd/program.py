@@ -147,6 +147,10 @@ class Program:
         offset = address - label.address
         return f"{label.name}+{offset:#x}" if offset else label.name
 
+    def describe_address(self, address: int) -> str:
+        label = self.label_at(address)
+        return f"{address:#010x} <{label}>" if label else f"{address:#010x}"
+
     @cached_property
     def _line_addresses(self) -> list[int]:
         return [line.address for line in self.lines]

@@ -135,6 +135,7 @@ class Executor:
                 self._host.flush()
                 if done:
                     self._bus.refuse_polling()
+                    self.traps.pitfalls.refuse_hanging()
                 self._poll()
             if self._is_interruptible and self._interrupt():
                 continue

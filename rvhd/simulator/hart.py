@@ -17,6 +17,7 @@ from rvhd.isa.csrs import (
     MTVEC_VECTORED,
 )
 from rvhd.isa.march import misa_of
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator import layout
 from rvhd.simulator.layout import Arena
@@ -26,6 +27,15 @@ MTVEC, MSTATUS, MEPC, MCAUSE, MTVAL = (
     4 * CSRS[name].number for name in ("mtvec", "mstatus", "mepc", "mcause", "mtval")
 )
 MIE, MIP, MCOUNTINHIBIT = (4 * CSRS[name].number for name in ("mie", "mip", "mcountinhibit"))
+#: Where a CSR's entry has what the program last wrote, of which the CSR may have kept only part.
+ASKED = 3
+
+
+def trap_target(mtvec: int, cause: int) -> int:
+    base = mtvec & -BASE_SIZE
+    return (
+        base + BASE_SIZE * cause & WORD if mtvec & MTVEC_VECTORED and cause & IS_INTERRUPT else base
+    )
 
 
 def _register_number(register: str | int) -> int:
@@ -53,6 +63,10 @@ class Registers:
 
     def items(self) -> Iterator[tuple[str, int]]:
         return zip(REGISTER_NAMES, self.values, strict=True)
+
+    def without_stack(self) -> tuple[int, ...]:
+        """For telling that a trap repeats, though each time it may leave `sp` moved."""
+        return tuple(value for name, value in self.items() if name != "sp")
 
     def signed(self, register: str | int) -> int:
         return signed(self[register])
@@ -125,6 +139,7 @@ class CsrFile:
         writable = self.table[entry + 1]
         counts = {counter: self.counter(counter) for counter in INHIBITED_BY}
         self.table[entry] = self.table[entry] & ~writable | value & writable
+        self.table[entry + ASKED] = value & WORD
         for counter, count in counts.items():  # `mcountinhibit` may have stopped or started it
             offset = getattr(self._control, f"{counter}_offset")
             setattr(self._control, f"{counter}_offset", offset + count - self.counter(counter))
@@ -144,10 +159,7 @@ class CsrFile:
         self._control.denied_csrs = self._control.noted_pc = 0
         previous = MSTATUS_MPIE if status & MSTATUS_MIE else 0
         table[MSTATUS] = status & ~(MSTATUS_MIE | MSTATUS_MPIE) | previous
-        base = self.handler
-        if table[MTVEC] & MTVEC_VECTORED and cause & IS_INTERRUPT:
-            return base + 4 * cause & WORD
-        return base
+        return trap_target(table[MTVEC], cause)
 
     def leave_trap(self) -> int:
         """Returns the address to go back to."""

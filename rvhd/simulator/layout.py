@@ -56,6 +56,7 @@ class Control(ctypes.Structure):
             "time_offset",  # `mtime`, less the cycles
             "deadline",  # see `engine.device_code`
             "cycle_was_read",
+            "stopped_reads",  # of a counter that has stood since reset, and not by the guest's wish
             "csr_cycles",  # from the start of a write to a counter until it holds what was written
             "denied_csrs",  # a CSR with one of these bits in its number is illegal
             "alignment_traps",  # the core does not split a misaligned load or store

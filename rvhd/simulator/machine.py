@@ -247,6 +247,10 @@ class Machine:
             self._checker.note_jump()
         self.outcome = None
 
+    def forget_hazards(self) -> None:
+        """The next instruction is timed as if none had run before it."""
+        self._control.noted_pc = 0
+
     @property
     def instructions(self) -> int:
         return int(self._control.instructions)
@@ -438,6 +442,7 @@ class Machine:
         until, self.outcome = self._until(max_instructions), None
         try:
             while self.instructions < until:
+                self._executor.traps.pitfalls.refuse_hanging()
                 yield from self._recorder.batch(self._executor, until)
             self.outcome = self._outcome(None)
         except _STOPS as stop:
@@ -499,6 +504,15 @@ class Machine:
         return pc == RETURN_ADDRESS or pc in self.program.code_ends
 
     def _outcome(self, stop: BaseException | None) -> Outcome:
+        outcome, pitfalls = self._outcome_with_cause(stop), self._executor.traps.pitfalls
+        if not pitfalls.have_been_met:
+            return outcome
+        if outcome.reason == "exit":
+            pitfalls.forget_progress()
+        remarks = pitfalls.remarks(self.system.core.name, self.program)
+        return outcome._replace(message="\n".join([outcome.message, *remarks]).lstrip())
+
+    def _outcome_with_cause(self, stop: BaseException | None) -> Outcome:
         """A handler may be there to expect or emulate an instruction, so it always gets to run.
 
         Only if the run then ends badly is the instruction named as the cause.

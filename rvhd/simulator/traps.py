@@ -13,6 +13,7 @@ from rvhd.simulator.engine import Engine
 from rvhd.simulator.hart import CsrFile, Registers
 from rvhd.simulator.layout import Arena, Exit
 from rvhd.simulator.memory import Memory
+from rvhd.simulator.pitfalls import Pitfalls
 from rvhd.simulator.stops import EndlessLoop
 from rvhd.system.tally import Events, Site
 from rvhd.system.timing import ILLEGAL_CSR, INTERRUPT, SPLIT_FAULT, Timing
@@ -54,6 +55,7 @@ class Traps:
         #: The pc and word of an illegal instruction whose handler has not returned.
         self.pending_illegal: tuple[int, int] | None = None
         self.interrupts = 0
+        self.pitfalls = Pitfalls(arena, csrs, engine.code)
 
     def take_exception(
         self, cause: Cause, value: int, reason: Exit, observer: Observer | None
@@ -62,7 +64,10 @@ class Traps:
         if tracker:
             tracker.arrive(control.pc)
         in_handler = self._last_trap == control.instructions
-        if in_handler or not self._csrs.handler or cause in self._csrs.architecture.fatal:
+        is_fatal = cause in self._csrs.architecture.fatal
+        if not is_fatal:
+            self.pitfalls.note_trap(cause)
+        if in_handler or is_fatal or not self._csrs.handler:
             raise UnhandledTrap(cause, value, reason, in_handler)
         self._refuse_endless_traps(cause)
         self.wait_for_fetch()
@@ -80,6 +85,7 @@ class Traps:
 
     def take_interrupt(self, cause: Interrupt, observer: Observer | None) -> None:
         control, engine = self._control, self._engine
+        self.pitfalls.note_trap(cause)
         if not self._csrs.handler:
             raise UnhandledTrap(cause, 0, Exit.NONE, in_handler=False)
         handler = self._csrs.enter_trap(control.pc, cause, 0)
@@ -95,6 +101,7 @@ class Traps:
     def leave(self) -> int:
         """For `mret`. Gives the address to go back to."""
         following = self._csrs.leave_trap()
+        self.pitfalls.note_return()
         if not self._has_given_up(following):
             self.pending_illegal = None
             self._open_traps.clear()
@@ -144,8 +151,7 @@ class Traps:
 
     def _refuse_endless_traps(self, cause: Cause) -> None:
         """A handler that traps starts again, and each time may push another frame on the stack."""
-        registers = (value for name, value in self._registers.items() if name != "sp")
-        state = self._control.pc, *registers
+        state = self._control.pc, *self._registers.without_stack()
         if len(self._open_traps) > _MAX_REPEATED_TRAPS:
             self._open_traps.clear()
         self._open_traps[state] += 1

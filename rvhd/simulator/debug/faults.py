@@ -133,8 +133,7 @@ class Explainer:
         return ""
 
     def _name(self, address: int) -> str:
-        label = self.program.label_at(address)
-        return f"{address:#010x} <{label}>" if label else f"{address:#010x}"
+        return self.program.describe_address(address)
 
     def _describe(self, trap: UnhandledTrap, size: int) -> str:
         where = self._name(trap.value)

@@ -13,6 +13,7 @@ from rvhd.system.formulas import calculation
 VALUE = Field(0, "i32")
 WRITABLE = Field(4, "i32")
 FLAGS = Field(8, "i32")
+ASKED = Field(12, "i32")
 ENTRY_SIZE = 16
 _FIRST_READ_ONLY = 0xC00
 _MCOUNTINHIBIT = CSRS["mcountinhibit"].number
@@ -76,6 +77,13 @@ def _while_running(f: Function, flag: int, count: Term) -> Term:
     return f.let(f"select i1 {is_stopped}, i64 0, i64 {count}")
 
 
+def _count_stopped_read(f: Function, flag: int) -> None:
+    inhibit = _entry(f, _MCOUNTINHIBIT)
+    with f.when(f.has_bits("i32", f.get(VALUE, inhibit), _INHIBITED_BY[flag])):
+        is_unasked = f.lacks_bits("i32", f.get(ASKED, inhibit), _INHIBITED_BY[flag])
+        f.add_to(control("stopped_reads"), f.wide(is_unasked, "i1"))
+
+
 def _open(header: str) -> tuple[Function, str, str, str]:
     f = Function(f"internal {header} noinline")
     entry = _entry(f, "%number")
@@ -88,6 +96,8 @@ def _read() -> str:
     f, entry, flags, shift = _open("i32 @read_csr(ptr %base, i32 %number, i64 %fuel, i64 %cycles)")
     for flag in (layout.CSR_CYCLE, layout.CSR_INSTRET, layout.CSR_TIME):
         with f.when(f.has_bits("i32", flags, flag), None):
+            if flag in _INHIBITED_BY:
+                _count_stopped_read(f, flag)
             half = f.let(f"lshr i64 {_counter(f, flag)[0]}, {shift}")
             f.end(f"ret i32 {f.let(f'trunc i64 {half} to i32')}")
     f.end(f"ret i32 {f.get(VALUE, entry)}")
@@ -112,6 +122,7 @@ def _write(stored: Iterable[tuple[int, str]]) -> str:
             after = f.let(f"add i64 {now}, {_while_running(f, flag, own_share)}")
             f.add_to(offset, f.let(f"sub i64 {wanted}, {after}"))
             f.end("ret void")
+    f.set(ASKED, "%value", entry)
     value = "%value"
     lower = Expressions(f, lambda _: "%value")
     trees = [(n, calculation(text, {"value": Value("register", 32)})) for n, text in stored]
