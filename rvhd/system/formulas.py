@@ -32,7 +32,7 @@ _NUMERIC_FACTS = (
     *("loads", "stores", "writes_csr", "size", "straddles", "word"),
     *("reads", "writes", "loaded", "destination"),
 )
-RESERVED = (*_SUBJECTS, "previous", "taken", "crosses", "straddles")
+RESERVED = (*_SUBJECTS, "previous", "taken", "crosses", "straddles", "slow_data")
 _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -61,14 +61,18 @@ class Gate(NamedTuple):
 
 
 @cache
-def condition(text: str, stalls: tuple[str, ...]) -> tuple[Condition, Gate]:
+def condition(
+    text: str, stalls: tuple[str, ...], slow_data: bool = False
+) -> tuple[Condition, Gate]:
     """Raises `ValueError` for anything but facts, numbers and logic, so a file can run nothing."""
     parts = _conjuncts(_parse(text))
     about_path = [part for part in parts if _path_facts(part)]
     about_code = [part for part in parts if part not in about_path]
     for part in about_code:
         _check_condition(part)
-    function: Condition = _compile((*_SUBJECTS, "taken", "crosses"), about_code)
+    function: Condition = _compile(
+        (*_SUBJECTS, "taken", "crosses"), about_code, slow_data=slow_data
+    )
     return function, _gate(about_path, stalls)
 
 
@@ -161,9 +165,9 @@ def _parse(text: str) -> ast.expr:
     return formula
 
 
-def _compile(parameters: Sequence[str], parts: list[ast.expr]) -> Any:
+def _compile(parameters: Sequence[str], parts: list[ast.expr], **constants: bool) -> Any:
     body = " and ".join(f"({ast.unparse(part)})" for part in parts) or "True"
-    return eval(f"lambda {', '.join(parameters)}: {body}", {"register": _register})
+    return eval(f"lambda {', '.join(parameters)}: {body}", {"register": _register, **constants})
 
 
 def _register(number: int) -> int:
@@ -228,7 +232,7 @@ def _check_gate(node: ast.expr, known: Mapping[str, int]) -> None:
 
 def _check_condition(node: ast.expr) -> None:
     match node:
-        case ast.Constant(int()) | ast.Name("taken" | "crosses"):
+        case ast.Constant(int()) | ast.Name("taken" | "crosses" | "slow_data"):
             pass
         case ast.Attribute(ast.Name(subject), fact) if (
             subject in _SUBJECTS and fact in _NUMERIC_FACTS
@@ -258,7 +262,7 @@ def _check_condition(node: ast.expr) -> None:
         case _:
             raise ValueError(
                 f"'{ast.unparse(node)}' is not understood; use taken, crosses, straddles, "
-                f"previous, the facts of {', '.join(_SUBJECTS)} "
+                f"slow_data, previous, the facts of {', '.join(_SUBJECTS)} "
                 f"({', '.join(_NAMED_FACTS + _NUMERIC_FACTS)}), & | >> == != in, and, or, not"
             )
 

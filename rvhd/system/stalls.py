@@ -111,6 +111,7 @@ class StallRules(dict[Instruction, "_Rules"]):
         own_cycles: Callable[[Instruction], int],
         beat: int,
         can_straddle: bool,
+        slow_data: bool,
     ) -> None:
         self.stalls, self.own_cycles, self.beat = stalls, own_cycles, beat
         self.can_straddle = can_straddle
@@ -118,7 +119,7 @@ class StallRules(dict[Instruction, "_Rules"]):
         self.conditions: list[tuple[int, formulas.Condition]] = []
         gated, noted = [], 0
         for number, stall in enumerate(stalls):
-            holds, gate = formulas.condition(stall.when, causes)
+            holds, gate = formulas.condition(stall.when, causes, slow_data)
             if gate.mask & ~STRADDLES or (gate.mask and can_straddle):
                 gated.append((number, gate, stall.cycles))
                 noted |= gate.mask & ALL_STALLS

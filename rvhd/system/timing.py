@@ -309,7 +309,10 @@ class Timing:
 
     @cached_property
     def _rules(self) -> StallRules:
-        return StallRules(self.stalls, self.cycles_of, self.beat, self.can_straddle)
+        hierarchy = self.hierarchy
+        only_data_waits = not (hierarchy.slows_fetch or hierarchy.data_cache)
+        slow_data = only_data_waits and hierarchy.data_wait_states > 0
+        return StallRules(self.stalls, self.cycles_of, self.beat, self.can_straddle, slow_data)
 
     def _applied(self, events: Events) -> zip[tuple[Stall, int]]:
         return zip(self.stalls, events.stalls, strict=False)
