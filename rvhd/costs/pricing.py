@@ -107,13 +107,25 @@ class Pricing:
         return Area(core / 1e6, unit / 1e6, sum(s.area_mm2 for s in self._srams) + flash)
 
     @property
+    def estimated_for(self) -> list[str]:
+        """The parts of the system with which this core's cycles are not those of its RTL."""
+        hierarchy, parts = self.timing.hierarchy, []
+        if not self.timing.is_exact:
+            has_cache = hierarchy.instruction_cache or hierarchy.data_cache
+            parts.append("caches" if has_cache else "wait states")
+        if self.timing.prefetch and self.footprint.spilled:
+            parts.append("off-chip memory")
+        return parts
+
+    @property
     def description(self) -> dict[str, object]:
         level, system = self.energy_level, self.system
         return {
             "system": system.file and system.file.stem,
             "core": system.core.name,
             "borrowed_from": system.core.rtl if system.core.is_borrowing else None,
-            "cycles_are_exact": self.timing.is_exact,
+            "cycles_are_exact": not self.estimated_for,
+            "cycles_estimated_for": self.estimated_for,
             "march": march_name(march_of(self.isa)),
             "unmeasured_parts": [part for part in system.parts if part not in self.table.parts],
             "lanes": self.lanes,

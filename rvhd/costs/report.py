@@ -17,11 +17,11 @@ from rvhd.costs.summary import Breakdown, summarise, summarise_html
 from rvhd.costs.totals import total_of
 from rvhd.costs.waiting import Waiting, waiting_of
 from rvhd.errors import RvhdError
-from rvhd.flow import Functions
+from rvhd.flow import Functions, shape_of
 from rvhd.isa import Instruction, InstructionSet
 from rvhd.program import Program, SourceLine
 from rvhd.system import Lanes, System, load_system
-from rvhd.system.core import Core
+from rvhd.system.core import OWN_CORES, Core
 from rvhd.system.tally import Events, Site, Tally, merged, new_tally
 from rvhd.system.timing import DEVICE, INTERRUPT, SLEEP
 
@@ -146,7 +146,12 @@ class Report:
     def description(self) -> dict[str, object]:
         """What was priced. `estimated` names the instructions run that the cost table lacks."""
         lacking = [i for i in self._by_mnemonic if i and not self.pricing.is_measured(i)]
+        estimated_for = self.pricing.estimated_for
+        if self.system.core.rtl not in OWN_CORES and self._has_met_interrupts:
+            estimated_for.append("interrupts")
         return self.pricing.description | {
+            "cycles_are_exact": not estimated_for,
+            "cycles_estimated_for": estimated_for,
             "estimated": sorted(i.mnemonic for i in lacking),
             "custom": self.pricing.system.core.architecture.custom,
             "own_instructions": sorted(
@@ -154,6 +159,10 @@ class Report:
             ),
             "stated": sorted(i.mnemonic for i in lacking if set(i.stated) != {None}),
         }
+
+    @property
+    def _has_met_interrupts(self) -> bool:
+        return bool(self.interrupts) or any(i and shape_of(i).sleeps for i in self._by_mnemonic)
 
     def require_calls(self, ending: str = "") -> None:
         """Refuse the figures of a function that was never called. `ending` may say why."""

@@ -69,9 +69,8 @@ def caveats(description: dict[str, Any]) -> list[Caveat]:
         found.append(Caveat("flash's area and energy are assumed"))
     if not description.get("has_wires"):
         found.append(Caveat("without wires"))
-    if not description.get("cycles_are_exact", True):
-        text = "cycles are estimated, since this core prefetches from slow memory"
-        found.append(Caveat(text, affects_cycles=True))
+    if parts := description.get("cycles_estimated_for"):
+        found.append(Caveat(estimating(parts), affects_cycles=True))
     if description["borrowed_from"]:
         found.append(Caveat(borrowing(description["borrowed_from"])))
     if left_out := description.get("unmeasured_parts"):
@@ -123,6 +122,10 @@ def _describe_caches_and_regions(description: dict[str, Any]) -> list[str]:
 def describe_logic(description: dict[str, Any]) -> str:
     unit = f"{description['lanes']}-bit lanes" if description["lanes"] else "no hypervector unit"
     return f"{description['core']} core, {unit}"
+
+
+def estimating(parts: Sequence[str]) -> str:
+    return f"cycles are estimated on this core, with {' and '.join(parts)}"
 
 
 def borrowing(lender: object) -> str:

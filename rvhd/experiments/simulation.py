@@ -20,6 +20,7 @@ from rvhd.learn.settings import Hardware
 from rvhd.learn.training import train
 from rvhd.learn.tuning import Tuning, tune
 from rvhd.system import System
+from rvhd.system.core import load_core
 
 _MAX_TUNINGS = 16
 _tunings: dict[object, Tuning] = {}
@@ -62,8 +63,9 @@ def _simulate(data: Dataset, portable: PortableStudy, trials: Sequence[Trial]) -
         off_chip_latency=trial.off_chip.latency,
         off_chip_bandwidth=trial.off_chip.bandwidth,
     )
+    lanes = trial.lanes if load_core(trial.core).architecture.takes_unit else None
     hardware = Hardware(
-        trial.core, trial.lanes, trial.scalar, isa, kernel, system=system, energy=portable.sampling
+        trial.core, lanes, trial.scalar, isa, kernel, system=system, energy=portable.sampling
     )
     tuner = partial(_shared_scaling, portable.data_digest)
     result = train(

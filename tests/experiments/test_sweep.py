@@ -263,3 +263,8 @@ def test_the_front_is_what_nothing_beats(cases):
         if not any(r == rate and a >= right and c <= cost for a, c, r in {*cases} - {cases[n]})
     }
     assert {design.number for design in pareto.front(designs, "area_mm2")} == unbeaten
+
+
+def test_a_core_without_a_unit_has_one_point_among_the_lanes():
+    points = Grid(core=["pipeline", "ibex"], lanes=[32, 64]).trials()
+    assert [(p.core, p.lanes) for p in points] == [("pipeline", 32), ("pipeline", 64), ("ibex", 0)]

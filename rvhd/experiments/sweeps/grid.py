@@ -69,7 +69,8 @@ class Grid:
     error_rate: Sequence[float] = (0.0,)
     #: Shipped cores, or cores' files. Like `lanes`, it is by default the study's system's.
     core: Sequence[str] = ()
-    #: 0 runs the RV32IM kernel on a core without the hypervector unit.
+    #: 0 runs the RV32IM kernel on a core without the hypervector unit. One that cannot have
+    #: the unit has that point alone.
     lanes: Sequence[int] = ()
     seed: Sequence[int] = (0,)
 
@@ -103,7 +104,9 @@ class Grid:
     def trials(self) -> dict[Point, Trial]:
         """Every point, and what it needs simulated. A bad setting is refused here."""
         grid = self.on(System())
-        points = (Point(*row) for method in self.method for row in product(*grid._axes(method)))
+        rows = (Point(*row) for method in self.method for row in product(*grid._axes(method)))
+        without_unit = {core for core in grid.core if not load_core(core).architecture.takes_unit}
+        points = (p._replace(lanes=NO_UNIT) if p.core in without_unit else p for p in rows)
         trials = ((point, point.trial) for point in points)
         return {p._replace(bits=getattr(t.settings, "bits", None)): t for p, t in trials}
 

@@ -5,10 +5,9 @@ import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from pathlib import Path
 
-from rvhd.costs.summary import borrowing, unmeasured
+from rvhd.costs.summary import borrowing, estimating, unmeasured
 from rvhd.costs.waiting import Waiting
 from rvhd.experiments.counts import Chip, waiting_in
 from rvhd.experiments.runner import Runner
@@ -24,6 +23,7 @@ from rvhd.text import as_text, delay, energy, printable, table
 CSV_FORMAT = 1
 _PRICED_WITH = ("technology", "voltage", "clock_mhz", "memory_bytes", "energy", "borrowed_from")
 _WAITING = [f"{phase}_{name}" for phase in ("training", "inference") for name in Waiting._fields]
+_WITH_WAITS = [*_WAITING, "cycles_are_exact"]
 _MAX_LISTED = 20
 
 
@@ -49,6 +49,8 @@ class Sweep:
     def _caveat(self) -> str:
         pairs = self.borrowed.items()
         lines = [f"{printable(core)}: {borrowing(lender)}" for core, lender in pairs]
+        estimated = {row.point.core: row.description["cycles_estimated_for"] for row in self.rows}
+        lines += [f"{printable(c)}: {estimating(parts)}" for c, parts in estimated.items() if parts]
         if parts := {p for row in self.rows for p in row.description.get("unmeasured_parts", ())}:
             lines.append(unmeasured(sorted(parts)))
         return "".join(f"\n{line}" for line in lines)
@@ -59,7 +61,7 @@ class Sweep:
 
     def write_tables(self, folder: str | Path) -> list[Path]:
         """points.csv has a row for each point, and designs.csv their means over the seeds."""
-        extras = [*_PRICED_WITH, *(_WAITING if self.study.system.hierarchy else ())]
+        extras = [*_PRICED_WITH, *(_WITH_WAITS if self.study.system.hierarchy else ())]
         numbers = {design.point[:-1]: design.number for design in self.designs}
         points = (
             [
@@ -134,11 +136,12 @@ def sweep(runner: Runner, grid: Grid) -> Sweep:
     """Runs what the runner's folder lacks. Even if interrupted, it writes the tables there."""
     study = runner.study
     grid = grid.on(study.system)
+    trials = grid.trials()
     chips = {
         (core, lanes): Chip(load_system(study.system, core=core, lanes=lanes), study.energy)
-        for core, lanes in product(grid.core, grid.lanes)
+        for core, lanes in dict.fromkeys((point.core, point.lanes) for point in trials)
     }
-    trials = {p: chips[p.core, p.lanes].trial_for(trial) for p, trial in grid.trials().items()}
+    trials = {p: chips[p.core, p.lanes].trial_for(trial) for p, trial in trials.items()}
     try:
         runner.measure(trials.values())
     except BaseException:
