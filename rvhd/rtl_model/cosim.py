@@ -177,6 +177,10 @@ class Cosimulation:
         self._mismatch: Mismatch | None = None
         self._interrupted = False
         self._python_writes: list[tuple[int, bytes]] = []
+        #: Another maker's core would lose its hazards and its prefetched words in a reset. So it
+        #: runs on if the machine is as the last run left it.
+        self._can_pause = not isinstance(self.design, Design)
+        self._paused_at: tuple[object, ...] | None = None
 
     def __enter__(self) -> Cosimulation:
         machine = self.machine
@@ -245,18 +249,30 @@ class Cosimulation:
         if machine.outcome and machine.outcome.reason == "exit":
             return
         try:
-            self._restart()
+            if self._paused_at != self._state() or self._python_writes:
+                self._restart()
+            self._paused_at = None
+            machine.memory.journal = None
             for batch in self._inner.trace(max_instructions):
                 self._follow(batch)
                 yield batch
             if machine.outcome and machine.outcome.reason == "fault" and not machine.is_stuck:
                 self._check_fault()
+            elif machine.outcome and machine.outcome.reason == "limit" and self._can_pause:
+                self._paused_at = self._state()
         except KeyboardInterrupt:
             self._interrupted = True
             machine.outcome = Outcome("interrupt", INTERRUPT_STATUS, "interrupted")
         finally:
             machine.host.flush()
             machine.memory.journal = self._python_writes
+
+    def _state(self) -> tuple[object, ...]:
+        """What a restart hands over, but for the contents of memory."""
+        machine = self.machine
+        csrs = [machine.csrs[name] for name in machine.csrs.present]
+        registers = machine.registers.values.tolist()
+        return machine.instructions, machine.pc, registers, csrs, [*machine.memory.ranges]
 
     def _restart(self) -> None:
         machine, harness = self.machine, self._harness
@@ -280,6 +296,7 @@ class Cosimulation:
             self._fills.append(fill_cycles(machine, self.design))
         else:
             self.design.refuse_missing_parts(machine)
+            machine.forget_hazards()  # as the core does in its reset
             harness.resume(self.design.state_writes(machine))
             self._fills.append(0)
         self._first_cycle = machine.cycles - self._fills[-1]
@@ -366,13 +383,13 @@ class Cosimulation:
 
     def _fail(self, index: int, pc: int, word: int, differences: list[Difference]) -> None:
         program = self.machine.program
-        line, label = program.line_at(pc), program.label_at(pc)
+        line = program.line_at(pc)
         place = f"{line.file}:{line.number}" if line else program.name
         text = disassemble_word(word, pc, self.machine.isa, program)
         lines = [
             f"{place}: the simulator and the RTL differ at instruction {index + 1:,}",
             *([f"    {line.text.strip()}"] if line and line.text else []),
-            f"  at {pc:#010x}{f' <{label}>' if label else ''}: {text}",
+            f"  at {program.describe_address(pc)}: {text}",
             *(f"  {d.what}: simulator {d.simulator}, RTL {d.rtl}" for d in differences),
         ]
         if differences[0].what == "instruction word":

@@ -10,7 +10,7 @@ from hazard_programs import hazard_program
 import rvhd
 from rvhd.assembler import assemble_text
 from rvhd.errors import RvhdError
-from rvhd.rtl_model import cosimulate
+from rvhd.rtl_model import Cosimulation, cosimulate
 from rvhd.simulator import Host
 
 CORES = ("ibex", "cv32e40p", "picorv32")
@@ -34,7 +34,7 @@ def test_every_triple_of_instructions_takes_the_same_cycles(verilator, core):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("core", CORES)
-@pytest.mark.parametrize("wait_states", ["1", "3:1"])
+@pytest.mark.parametrize("wait_states", ["1", "3:1", "0:1"])
 def test_wait_states_are_within_two_percent(verilator, core, wait_states):
     kinds = ("alu", "alu", "move", "constant", "load", "store", "mul", "branch", "jal")
     program = assemble_text(hazard_program(core, 3, 1000, kinds))
@@ -97,3 +97,18 @@ def test_ibex_enters_and_leaves_user_mode(verilator):
     comparison = compare(assemble_text(source), core="ibex")
     assert comparison.matches, comparison.summary()
     assert (comparison.traps, comparison.outcome.reason) == (3, "exit")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_disturbed", [False, True])
+def test_cv32e40p_can_be_stepped(verilator, is_disturbed):
+    program = assemble_text(hazard_program("cv32e40p", 5, 200, ("load", "div", "jal", "jalr")))
+    stepped, whole = (rvhd.Machine(program, core="cv32e40p") for _ in range(2))
+    with Cosimulation(stepped) as cosimulation:
+        while stepped.run(1).reason == "limit":
+            if is_disturbed:
+                stepped.registers["t4"] += 1
+        comparison = cosimulation.comparison
+    whole.run()
+    assert comparison.cycles_rtl == stepped.cycles
+    assert is_disturbed or stepped.cycles == whole.cycles

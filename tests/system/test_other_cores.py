@@ -119,6 +119,71 @@ def test_counters_stand_until_they_are_started():
     run = machine("nop; rdcycle a0; csrwi mcountinhibit, 0; rdcycle a1; rdinstret a2", "cv32e40p")
     run.run()
     assert [run.registers[name] for name in ("a0", "a1", "a2")] == [0, 3, 1]
+    assert "only after `csrwi mcountinhibit, 0`" in run.outcome.message
+
+
+@pytest.mark.parametrize("inhibited", [0, 5])
+def test_a_program_that_sets_its_counters_gets_no_remark(inhibited):
+    run = machine(f"csrwi mcountinhibit, {inhibited}; rdcycle a1; rdinstret a2", "cv32e40p")
+    assert run.run() == ("exit", 0, "")
+
+
+def test_waiting_for_a_counter_that_stands_is_an_endless_loop():
+    source = "li t2, 1000; 1: rdcycle t1; addi t3, t3, 0; bltu t1, t2, 1b"
+    run, traced = machine(source, "cv32e40p"), machine(source, "cv32e40p")
+    run.run()
+    for _ in traced.trace():
+        pass
+    for outcome in (run.outcome, traced.outcome):
+        assert outcome.reason == "fault"
+        assert "waits for a counter that stands still" in outcome.message
+    counted = machine("li t2, 200000; 1: rdcycle t1; addi t2, t2, -1; bnez t2, 1b", "cv32e40p")
+    for _ in counted.trace():
+        pass
+    assert counted.outcome.reason == "exit"
+
+
+@pytest.mark.parametrize("core", ["ibex", "cv32e40p"])
+@pytest.mark.parametrize(
+    ("start", "complaint"),
+    [("", "again and again"), ("bnez s0, spin; li s0, 1", "has not returned")],
+)
+def test_a_trap_that_misses_its_handler_is_explained(core, start, complaint):
+    source = f"""
+        _start:  {start}
+                 la t0, handler; csrw mtvec, t0; ebreak
+        spin:    addi a0, a0, 1; j spin
+        handler: mret"""
+    outcome = machine(source, core).run()
+    assert outcome.reason == "fault"
+    assert complaint in outcome.message
+    assert "went to 0x00010000 <_start>, and not to" in outcome.message
+    assert "needs `.balign 256` before the handler" in outcome.message
+
+
+@pytest.mark.slow
+def test_ibex_takes_interrupts_through_a_table():
+    def run(handler):
+        system = rvhd.load_system("virt", core="ibex")
+        source = f"""
+            _start: la t0, tick; csrw mtvec, t0; li t0, 0x80; csrs mie, t0; csrsi mstatus, 8
+            1:      wfi; j 1b
+                    .balign 256
+            tick:   {handler}
+            done:   csrw mtvec, zero; li a0, 7; li a7, 93; ecall"""
+        return rvhd.Machine(assemble_text(source, origin=system.ram_start), system=system)
+
+    with_table = run(".rept 8; j done; .endr")
+    assert with_table.run() == ("exit", 7, "")
+    assert "cycles are estimated on this core, with interrupts" in repr(with_table.report())
+    assert "takes interrupt n at mtvec + 4n" in run(".fill 9, 4, 0x13").run().message
+    assert "again and again" in run(".fill 7, 4, 0x13; mret").run().message
+
+
+def test_a_jump_fetches_its_target_while_a_store_waits():
+    system = rvhd.load_system(core="cv32e40p", wait_states="0:1")
+    run = machine("sw a0, -4(sp); j 1f; 1: nop; j 2f; 2: nop", None, system=system)
+    assert next(run.trace()).records["cycles"].tolist() == [2, 1, 1, 2, 1]
 
 
 def test_a_report_with_wait_states_says_that_it_estimates():
