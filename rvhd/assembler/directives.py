@@ -309,4 +309,7 @@ GNU_ONLY = {
     *(".type", ".size", ".option", ".attribute", ".ident", ".weak", ".local", ".comm", ".lcomm"),
     *(".pushsection", ".balign", ".p2align", ".fill", ".skip", ".org", ".incbin", ".insn", "="),
     *(".rept", ".irp", ".irpc", ".if", ".ifdef", ".ifndef", ".quad", ".hword", ".int"),
+    *(".balignw", ".balignl", ".p2alignw", ".p2alignl", ".popsection", ".previous", ".subsection"),
+    *(".string8", ".string16", ".string32", ".base64", ".sleb128", ".uleb128", ".single", ".rep"),
+    *(".dc.a", ".dc.b", ".dc.w", ".dc.l", ".common", ".weakref", ".purgem", ".exitm", ".altmacro"),
 }

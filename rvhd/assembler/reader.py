@@ -160,7 +160,7 @@ class Reader:
         name = word.lower()
         if name in GNU_ONLY and not obj.line.after_semicolon:
             self.choice.marks.add("gnu")
-        elif name in UNLIKE_RARS:
+        elif name in UNLIKE_RARS or obj.line.after_semicolon:
             self.choice.marks.add("unlike rars")
         if name in DESCRIPTIVE or not (word or rest):
             return

@@ -80,7 +80,8 @@ def with_labels(random, lines):
 def test_every_spelling_of_every_instruction(binutils, random):
     lines = [f"{mnemonic} {operands(random, form)}" for mnemonic, form in FORMS * 3]
     random.shuffle(lines)
-    binutils.agrees(with_labels(random, lines))
+    # A random `li a0` before an `ecall` can look like one of Venus's calls.
+    binutils.agrees(with_labels(random, lines), dialect="gnu")
 
 
 def test_every_csr_name(binutils):
