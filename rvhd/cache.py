@@ -25,7 +25,7 @@ MAX_BYTES = 256 << 20
 MAX_ENTRIES = 4096
 #: The kinds of file that the package is made of. Editors' and users' other files do not count.
 PACKAGE_SUFFIXES = (
-    *(".py", ".lark", ".toml", ".s", ".inc", ".c", ".h", ".cpp", ".v"),
+    *(".py", ".lark", ".toml", ".s", ".inc", ".c", ".h", ".ld", ".cpp", ".v", ".sv"),
     *(".html", ".css", ".js", ".svg"),
 )
 _CHECKSUM_SIZE = 32
