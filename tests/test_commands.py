@@ -111,6 +111,7 @@ def test_help_explains_every_option_and_has_examples_that_parse(name):
 
 def test_an_option_looks_the_same_everywhere():
     own_meanings = {"--seed", "--format", "--tailor", "--output", "--max-instructions", "--liberty"}
+    own_meanings.add("--check")  # against NumPy, but for mistakes in `run`
     looks = defaultdict(set)
     for name in COMMANDS:
         for option in options_of(name):

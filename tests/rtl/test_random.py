@@ -31,7 +31,7 @@ def test_every_instruction_and_trap_agrees_to_the_cycle(verilator, core, lanes):
     records = np.concatenate(batches)
     trapped = records["flags"] & TRAPPED != 0
     assert set(records["instruction"][~trapped]) == set(range(len(STANDARD_ISA.by_mnemonic)))
-    assert set(records["data"][trapped]) == set(Cause)
+    assert set(records["data"][trapped]) == set(Cause) - {Cause.USER_ECALL}  # no user mode
     assert np.count_nonzero(records["flags"] & HOST_CALL) > 20
     assert len(set(records["places"])) > 40 and records["bursts"].any()
 
