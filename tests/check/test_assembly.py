@@ -65,6 +65,11 @@ MISTAKES = {
         f"main:; li a0, 2; beqz a0, over; jal f; over:; {EXIT}; f:; li a0, 1",
         ("missing-ret", "f", "f", "li a0, 1"),
     ),
+    "pointer for Venus's free, kept in a temporary": (
+        "main:; li a1, 4; li a6, 1; jal heap; mv t0, a0; li a6, 5; jal heap; mv a1, t0; "
+        "li a6, 4; jal heap; li a0, 10; ecall; heap:; li a0, 0x3CC; ecall; ret",
+        ("clobbered", "t0", "main", "mv a1, t0"),
+    ),
     "past a block that has grown": (
         f"main:; li a0, 4; {SBRK}; mv s0, a0; li a0, 4; {SBRK}; sw zero, 4(s0); sw zero, 8(s0)",
         ("out-of-bounds", "heap", "main", "sw zero, 8(s0)"),
@@ -432,3 +437,9 @@ def test_the_command(tmp_path, ending, status):
     assert "a.s:2: in main: t3 is read before anything has set it" in result.stderr
     (finding,) = json.loads(report.read_text())["findings"]
     assert (finding["kind"], finding["line"], finding["subject"]) == ("unset", 2, "t3")
+
+
+def test_code_without_a_label_is_the_main_program():
+    machine = machine_for(f"sw zero, 0(sp); {EXIT}")
+    machine.run()
+    assert "past the end of the stack frame of the main program" in machine.findings[0].message

@@ -165,8 +165,7 @@ class Checker:
         """`service` says whether it has put a result in a0."""
         state, pc, before = self._state, self._control.pc, self._registers[_A1]
         for number in reads:
-            if state.unset[number] & 0xFF:  # a character needs no more than these bits
-                self._judge.unset_register(pc, number, " by this ecall")
+            self.note_argument(number)
         entry = state.get(Row.ENTRY, at.ROWS + self._engine.slots.decoded[pc][2])
         if entry == Entry.FUNCTION and state.get(at.LAST_TARGET) != pc:
             self._judge.falls_in(pc)
@@ -179,6 +178,11 @@ class Checker:
             state.set_register(A0, self._new_block or 0)
         if self._registers[_A1] != before:
             state.set_register(_A1)
+
+    def note_argument(self, number: int) -> None:
+        """A host call uses this register."""
+        if self._state.unset[number] & 0xFF:  # a character needs no more than these bits
+            self._judge.unset_register(self._control.pc, number, " by this ecall")
 
     def note_write(self, address: int, size: int) -> None:
         self._check_host_access("this ecall writes", address, size)

@@ -83,4 +83,8 @@ class Findings:
         return f"{line.file}:{line.number}" if line else f"{pc:#010x}"
 
     def name(self, address: int) -> str:
-        return self._program.label_at(address) or f"the function at {address:#010x}"
+        if label := self._program.label_at(address):
+            return label
+        if address == self._program.entry:
+            return "the main program"
+        return f"the function at {address:#010x}"

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 
 from rvhd.isa.words import signed
-from rvhd.simulator.host.guest import CallError, call, needs
+from rvhd.simulator.host.guest import A1, CallError, call, needs
 from rvhd.simulator.host.rars_calls import opening
 from rvhd.simulator.host.services import Services
 from rvhd.simulator.stops import GuestFault, ProgramExit
@@ -16,6 +16,9 @@ _CALLOC = 2
 _REALLOC = 3
 _FREE = 4
 _COUNT_BLOCKS = 5
+_A2 = A1 + 1
+#: The registers that each operation reads.
+_HEAP_ARGUMENTS = {_MALLOC: [A1], _CALLOC: [A1, _A2], _REALLOC: [A1, _A2], _FREE: [A1]}
 
 
 class VenusCalls:
@@ -87,6 +90,9 @@ class VenusCalls:
         self, first: int, second: int, _a3: int, _a4: int, _a5: int, operation: int
     ) -> int | None:
         """C's allocator, with the operation in a6."""
+        if self._memory.witness:
+            for number in _HEAP_ARGUMENTS.get(operation, ()):
+                self._memory.witness.note_argument(number)
         if operation == _MALLOC:
             return self._allocate(first)
         if operation == _CALLOC:
