@@ -8,6 +8,7 @@ that last jump, where nothing runs; without one, the gap is skipped where that i
 from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import NamedTuple
 
 from rvhd.flow import direct_target, falls_through, shape_of
@@ -27,6 +28,8 @@ class Item(NamedTuple):
     target: int | None = None
     #: Its old word, if it is to stay as it was but for the distance.
     word: int | None = None
+    #: In place of a target: the index of the item, in the same replacement, that it jumps to.
+    leads_to: int | None = None
 
 
 class Replacement(NamedTuple):
@@ -50,6 +53,18 @@ class Layout:
 
 class _Unfit(Exception):
     """The piece with this address must stay as it was."""
+
+
+def _aimed(item: Item, distance: int) -> Item:
+    return item._replace(fields=item.fields | {shape_of(item.instruction).distance or "": distance})
+
+
+def rotated_loop(items: list[Item], count: int, isa: InstructionSet) -> list[Item]:
+    """The last `count` items before the branch follow it instead, whether it is taken or not."""
+    *body, branch = items
+    head, tail = body[:-count], body[-count:]
+    entry = Item(isa["jal"], {"rd": 0, "far": 0}, head[0].origin, leads_to=1 + count)
+    return [entry, *tail, *head, branch._replace(target=None, leads_to=1), *tail]
 
 
 class Arranger:
@@ -101,11 +116,9 @@ class Arranger:
             if target in layout.moved and pc not in rewritten:
                 placed.append((pc, self._kept(pc), self._code[pc].size))
         for address, item, size in placed:
-            fields = item.fields
             if item.target is not None:
-                distance = layout.moved.get(item.target, item.target) - address
-                fields = fields | {shape_of(item.instruction).distance or "": distance}
-            word = self._encoded(item, fields, size)
+                item = _aimed(item, layout.moved.get(item.target, item.target) - address)
+            word = self._encoded(item, item.fields, size)
             if word is None and item.origin not in rewritten:
                 raise _Unfit(item.target)
             if word is None and size == BASE_SIZE:
@@ -143,7 +156,10 @@ class Arranger:
         placed, address = [], start
         for (old, items), own_sizes in zip(groups, sizes, strict=True):
             layout.moved.update({pc: address for pc in old if pc != address})
+            starts = list(accumulate(own_sizes, initial=address))
             for item, size in zip(items, own_sizes, strict=True):
+                if item.leads_to is not None:
+                    item = _aimed(item, starts[item.leads_to] - address)
                 placed.append((address, item, size))
                 address += size
             if old[-1] == before_gap and gap:
@@ -169,7 +185,7 @@ class Arranger:
         return Item(decoded.instruction, decoded.fields, pc, self._jumps.get(pc), decoded.word)
 
     def _size(self, item: Item, widened: set[int]) -> int:
-        if item.target is not None and item.origin in widened:
+        if item.leads_to is not None or (item.target is not None and item.origin in widened):
             return BASE_SIZE
         if item.word is not None:
             return size_of(item.word)

@@ -133,6 +133,14 @@ class Prover:
             raise _Unproved
 
 
+def may_precede(branch: Decoded, others: Iterable[Decoded]) -> bool:
+    """Whether a branch can be done before these, if both of its ways then do them."""
+    return not any(
+        other.writes & (branch.reads | branch.writes) or other.reads & branch.writes
+        for other in others
+    )
+
+
 class _OldCode:
     def __init__(self, code: Mapping[int, Decoded], joins: Mapping[int, int]) -> None:
         self._code, self._joins = code, joins

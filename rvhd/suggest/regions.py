@@ -36,6 +36,9 @@ class Prices(NamedTuple):
     spent: Mapping[int, float]
     #: What one execution costs, without stalls.
     each: Callable[[Decoded], float]
+    #: How often the instruction at each address was followed by the next in memory.
+    falls: Mapping[int, int]
+    jump: float
 
 
 class Fork(NamedTuple):
@@ -79,6 +82,8 @@ class Region:
     constants: dict[int, int] = field(default_factory=dict)
     #: The registers that the program's own instructions write here.
     written: int = 0
+    #: If it is a whole loop, what a jump at each entry would add to the cost of one round.
+    entry_jump: float | None = None
 
     def uses(self) -> Counter[int]:
         """How many nodes and results need each value."""
@@ -160,6 +165,9 @@ class Regions:
             goes_on = self._is_schedulable(pc) and self._follows_only(pc, *earlier)
             if exits or not goes_on or pc >= limit or len(region.nodes) >= _LONGEST_REGION:
                 break
+        if start in exits:
+            entries = self._prices.falls.get(earlier[0], 0)
+            region.entry_jump = self._prices.jump * entries / region.runs
         live = 0
         for address in exits or [pc]:
             live |= self.liveness.before(address)

@@ -15,10 +15,10 @@ from rvhd.suggest.candidates import Candidate
 from rvhd.suggest.control import ControlFlow
 from rvhd.suggest.covering import Coverer, Use
 from rvhd.suggest.hardware import Hardware
-from rvhd.suggest.layout import Arranger, Item, Layout, Replacement
+from rvhd.suggest.layout import Arranger, Item, Layout, Replacement, rotated_loop
 from rvhd.suggest.liveness import Liveness
 from rvhd.suggest.matching import Matcher
-from rvhd.suggest.proof import Claim, Prover
+from rvhd.suggest.proof import Claim, Prover, may_precede
 from rvhd.suggest.regions import Prices, Region, Regions
 from rvhd.suggest.running import Run
 from rvhd.suggest.scheduling import Schedule, Step, scheduled
@@ -56,17 +56,19 @@ class Rewriter:
         #: The share of the cycles that are spent in code which must stay as it is.
         self.fixed_share = sum(fixed) / (report.cycles or 1)
         self._each: dict[Instruction, float] = {}
+        self._falls = {pc: events.count - events.taken for (pc, _), events in report.tally.items()}
         prices = Prices(
             {pc: cost.count for pc, cost in report.by_address.items()},
             {pc: self._amount(cost) for pc, cost in report.by_address.items()},
             lambda decoded: self._price(decoded.instruction),
+            self._falls,
+            self._amount(report.pricing.cost(report.isa["jal"], Events(count=1, taken=1))),
         )
         stalls = report.system.timing.stalls
         self._stall: float = sum(stall.cycles for stall in stalls if stall.cause == "load-use")
         if objective == "energy":
             self._stall *= report.system.table.events["load_use"]
         self._regions = Regions(flow, liveness, prices)
-        self._falls = {pc: events.count - events.taken for (pc, _), events in report.tally.items()}
         self._known_sites: dict[tuple[int, int, tuple[int, ...]], Site] = {}
         self.sites = [
             self._site(region) for region in self._regions.hottest(_HOT_SHARE, _MOST_NODES)
@@ -147,7 +149,9 @@ class Rewriter:
                 region = part.coverer.region
                 items = [self._item(region, step, schedule, declared) for step in schedule.steps]
                 cycles = part.weight * schedule.saving * self._run.report.cycles
-                is_proved = self._is_proved(region, schedule.steps, items, isa)
+                is_proved = self._is_proved(region, schedule, items, isa)
+                if schedule.rotated:
+                    items = rotated_loop(items, schedule.rotated, isa)
                 replacement = Replacement(region.end, items, cycles) if is_proved else None
                 self._known_replacements[key].append((region, schedule, replacement))
         return self._known_replacements[key]
@@ -195,14 +199,17 @@ class Rewriter:
         return Item(decoded.instruction, decoded.fields | {"near": 0, **fields}, pc, target)
 
     def _is_proved(
-        self, region: Region, steps: list[Step], items: list[Item], isa: InstructionSet
+        self, region: Region, schedule: Schedule, items: list[Item], isa: InstructionSet
     ) -> bool:
         claims = []
-        for step, item in zip(steps, items, strict=True):
+        for step, item in zip(schedule.steps, items, strict=True):
             decoded = isa.decode(item.instruction.encode(**item.fields))
             assert decoded
             nodes = {name: region.nodes[value] for name, value in step.writes.items()}
             claims.append(Claim(decoded, {name: (n.pc, n.register) for name, n in nodes.items()}))
+        *body, last = (claim.decoded for claim in claims)
+        if schedule.rotated and not may_precede(last, body[-schedule.rotated :]):
+            return False
         joins = {pc: fork.join for pc, fork in region.forks.items()}
         span, code = range(region.start, region.end), self._regions.code
         return self._prover.proves(code, span, joins, claims, region.constants, region.results)

@@ -3,6 +3,9 @@
 Loads and stores keep their order, whatever their addresses, so neither aliasing nor devices matter.
 Only the registers that the region wrote before are written, and those that are live at its end get
 the values that they had.
+
+New instructions may leave a loop nothing to do while it waits for a load. Its branch then fills
+that slot: the loop is *rotated*, so that the rest of each round comes after the branch.
 """
 
 import heapq
@@ -12,6 +15,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from rvhd.flow import registers_in
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.suggest.covering import Coverer, Use
 from rvhd.suggest.liveness import POINTERS
 from rvhd.suggest.regions import REGISTERS, Region
@@ -38,6 +42,8 @@ class Schedule(NamedTuple):
     registers: dict[int, int]
     #: What one execution costs less than before.
     saving: float
+    #: So many of the steps before a loop's branch are to run after it.
+    rotated: int = 0
 
 
 class _Conflict(Exception):
@@ -50,7 +56,8 @@ class _Conflict(Exception):
 def scheduled(coverer: Coverer, uses: list[Use], stall: float) -> Schedule | None:
     """With as many of the uses as fit and gain. `stall` is what waiting for a load costs."""
     region = coverer.region
-    before = coverer.plain_cost + stall * _stalls([_step(region, n, None) for n in region.nodes])
+    old = [_step(region, number, None) for number in region.nodes]
+    before = coverer.plain_cost + stall * _stalls(old)
     while (cover := coverer.cover(uses)).cost < coverer.plain_cost - _NOTHING:
         steps = [_step(region, number, use) for number, use in reversed(cover.steps.items())]
         try:
@@ -62,8 +69,34 @@ def scheduled(coverer: Coverer, uses: list[Use], stall: float) -> Schedule | Non
             uses = [use for use in uses if use.match is not worst.match]
             continue
         saving = before - cover.cost - stall * _stalls(order)
-        return Schedule(order, registers, saving) if saving > _NOTHING else None
+        schedule = Schedule(order, registers, saving)
+        # A stall that the program had before is not for new instructions to take credit for.
+        if _stalls(order) > _stalls(old):
+            schedule = _rotated(region, schedule, stall)
+        return schedule if schedule.saving > _NOTHING else None
     return None
+
+
+def _rotated(region: Region, schedule: Schedule, stall: float) -> Schedule:
+    """If there is room for a jump into the loop, and for the end of the last round after it."""
+    if region.entry_jump is None:
+        return schedule
+    *body, branch = schedule.steps
+    room = (region.end - region.start) // BASE_SIZE - len(schedule.steps) - 1
+
+    def registers(operands: dict[str, int]) -> set[int]:
+        return {schedule.registers[value] for value in operands.values()}
+
+    for count, step in enumerate(body[:0:-1][: max(room, 0)], 1):
+        if registers(step.writes) & registers(branch.reads):
+            break
+        if registers(step.reads) & registers(branch.writes):
+            break
+        one_round = [*body[:-count], branch, *body[-count:], body[0]]
+        gain = stall * (_stalls(schedule.steps) - _stalls(one_round)) - region.entry_jump
+        if gain > _NOTHING:
+            return schedule._replace(saving=schedule.saving + gain, rotated=count)
+    return schedule
 
 
 def _arranged(region: Region, steps: list[Step]) -> tuple[list[Step], dict[int, int]]:
