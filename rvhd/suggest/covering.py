@@ -33,6 +33,8 @@ class Coverer:
             number for number, node in region.nodes.items() if node.accesses or not node.register
         }
         self._selections = [number for number, node in region.nodes.items() if not node.decoded]
+        #: How many nodes and uses it has gone through, as a measure of time.
+        self.effort = 0
         #: With no new instruction.
         self.plain_cost = self.cover([]).cost
 
@@ -48,6 +50,7 @@ class Coverer:
     def _cover(self, uses: list[Use]) -> Cover:
         """Forwards, find the most that each cone can save. Backwards, take what is needed."""
         nodes = self.region.nodes
+        self.effort += len(nodes) + len(uses)
         by_root: dict[int, list[Use]] = {}
         for use in uses:
             by_root.setdefault(use.match.members[-1], []).append(use)

@@ -7,6 +7,7 @@ it. Values are numbered: 0 to 31 are the registers at the start, and each node a
 
 from __future__ import annotations
 
+from bisect import bisect_right, insort
 from collections import Counter
 from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -110,21 +111,24 @@ class Regions:
                 pc += self.code[pc].size if pc in self.code else self.flow.isa.alignment
 
     def hottest(self, share: float, most_nodes: int) -> list[Region]:
-        """Those that make up this share of the cost, as far as so many nodes allow."""
-        regions: list[Region] = []
-        for pc in sorted(self._prices.counts):
-            is_new = not regions or pc >= regions[-1].end
-            if is_new and self._is_schedulable(pc):
-                regions.append(self._region(pc, 1 << 32, ()))
+        """Those that make up this share of the run, as far as so many nodes allow."""
+        counts, regions = self._prices.counts, list[Region]()
+        left = share * sum(counts.values())
+        # A region's first instruction runs as often as any other, and so is met first.
+        starts, covered = [1 << 32], set[int]()
+        for pc in sorted(counts, key=lambda pc: (-counts[pc], pc)):
+            if left <= 0 or most_nodes <= 0:
+                break
+            left -= counts[pc]
+            if pc not in covered and self._is_schedulable(pc):
+                region = self._region(pc, starts[bisect_right(starts, pc)], ())
+                insort(starts, pc)
+                covered.update(range(pc, region.end))
+                if len(region.nodes) > 1:
+                    regions.append(region)
+                    most_nodes -= len(region.nodes)
         in_arms = {pc for r in regions for f in r.forks.values() for pc in f.taken + f.skipped}
-        regions = [region for region in regions if region.start not in in_arms]
-        left, chosen = share * sum(map(_weight, regions)), []
-        for region in sorted(regions, key=lambda region: -region.runs):
-            if left > 0 and 1 < len(region.nodes) <= most_nodes:
-                chosen.append(region)
-                most_nodes -= len(region.nodes)
-            left -= _weight(region)
-        return chosen
+        return [region for region in regions if region.start not in in_arms]
 
     def _is_schedulable(self, pc: int) -> bool:
         """It only sets a register, or accesses memory, or is one of the standard branches."""
@@ -250,7 +254,3 @@ def _append(region: Region, held: list[int], node: Node) -> None:
     if node.register:
         held[node.register] = value
         region.written |= 1 << node.register
-
-
-def _weight(region: Region) -> float:
-    return region.runs * sum(node.cost for node in region.nodes.values())

@@ -21,7 +21,7 @@ from rvhd.suggest.matching import Matcher
 from rvhd.suggest.proof import Claim, Prover, may_precede
 from rvhd.suggest.regions import Prices, Region, Regions
 from rvhd.suggest.running import Run
-from rvhd.suggest.scheduling import Schedule, Step, scheduled
+from rvhd.suggest.scheduling import Schedule, Scheduler, Step
 from rvhd.suggest.selection import Site
 from rvhd.suggest.terms import MULTIPLICATIONS
 from rvhd.system.tally import Events
@@ -29,7 +29,7 @@ from rvhd.system.tally import Events
 Objective = Literal["cycles", "energy"]
 #: The search covers this share of a program's cost, in at most so many instructions.
 _HOT_SHARE = 0.998
-_MOST_NODES = 6000
+_MOST_NODES = 4000
 #: What a compiler leaves in an ELF file's `.comment`.
 _COMPILERS = (b"GCC: ", b"clang version ")
 _LIKE = {"load": "lw", "store": "sw", "branch": "bne", **{op: op for op in MULTIPLICATIONS}}
@@ -128,7 +128,8 @@ class Rewriter:
         if key not in self._known_sites:
             matches = list(Matcher(region, self._hardware.is_fast, self._is_address).matches())
             weight = region.runs / self._amount(self._run.report.total)
-            self._known_sites[key] = Site(Coverer(region), matches, weight, self._stall)
+            coverer = Coverer(region)
+            self._known_sites[key] = Site(coverer, matches, weight, Scheduler(coverer, self._stall))
         return self._known_sites[key]
 
     def _is_address(self, number: int) -> bool:
@@ -170,7 +171,7 @@ class Rewriter:
             for candidate in by_template.get(match.template, ())
             if candidate.immediates(match.constants) is not None
         ]
-        schedule = scheduled(site.coverer, uses, site.stall)
+        schedule = site.scheduler.schedule(uses)
         left = (
             [region.nodes[step.node] for step in schedule.steps if not step.use] if schedule else []
         )

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from rvhd.flow import registers_in
 from rvhd.isa.sizes import BASE_SIZE
-from rvhd.suggest.covering import Coverer, Use
+from rvhd.suggest.covering import Cover, Coverer, Use
 from rvhd.suggest.liveness import POINTERS
 from rvhd.suggest.regions import REGISTERS, Region
 
@@ -53,28 +53,41 @@ class _Conflict(Exception):
         self.uses = [step.use for step in steps if step.use]
 
 
-def scheduled(coverer: Coverer, uses: list[Use], stall: float) -> Schedule | None:
-    """With as many of the uses as fit and gain. `stall` is what waiting for a load costs."""
-    region = coverer.region
-    old = [_step(region, number, None) for number in region.nodes]
-    before = coverer.plain_cost + stall * _stalls(old)
-    while (cover := coverer.cover(uses)).cost < coverer.plain_cost - _NOTHING:
-        steps = [_step(region, number, use) for number, use in reversed(cover.steps.items())]
-        try:
-            order, registers = _arranged(region, steps)
-        except _Conflict as conflict:
-            if not conflict.uses:
+class Scheduler:
+    """`stall` is what waiting for a load costs."""
+
+    def __init__(self, coverer: Coverer, stall: float) -> None:
+        self._coverer, self._region, self._stall = coverer, coverer.region, stall
+        self._old_stalls = _stalls([_step(self._region, n, None) for n in self._region.nodes])
+        #: What came of each cover: a schedule, or the uses that stood in its way.
+        self._known: dict[tuple[object, ...], Schedule | list[Use]] = {}
+
+    def schedule(self, uses: list[Use]) -> Schedule | None:
+        """With as many of the uses as fit and gain."""
+        while (cover := self._coverer.cover(uses)).cost < self._coverer.plain_cost - _NOTHING:
+            key = tuple((id(use.match), use.candidate) for use in cover.steps.values() if use)
+            if key not in self._known:
+                self._known[key] = self._attempt(cover)
+            outcome = self._known[key]
+            if isinstance(outcome, Schedule):
+                return outcome if outcome.saving > _NOTHING else None
+            if not outcome:
                 break
-            worst = min(conflict.uses, key=lambda use: use.match.replaced - use.cost)
+            worst = min(outcome, key=lambda use: use.match.replaced - use.cost)
             uses = [use for use in uses if use.match is not worst.match]
-            continue
-        saving = before - cover.cost - stall * _stalls(order)
+        return None
+
+    def _attempt(self, cover: Cover) -> Schedule | list[Use]:
+        steps = [_step(self._region, number, use) for number, use in reversed(cover.steps.items())]
+        try:
+            order, registers = _arranged(self._region, steps)
+        except _Conflict as conflict:
+            return conflict.uses
+        added_stalls = _stalls(order) - self._old_stalls
+        saving = self._coverer.plain_cost - cover.cost - self._stall * added_stalls
         schedule = Schedule(order, registers, saving)
         # A stall that the program had before is not for new instructions to take credit for.
-        if _stalls(order) > _stalls(old):
-            schedule = _rotated(region, schedule, stall)
-        return schedule if schedule.saving > _NOTHING else None
-    return None
+        return _rotated(self._region, schedule, self._stall) if added_stalls > 0 else schedule
 
 
 def _rotated(region: Region, schedule: Schedule, stall: float) -> Schedule:
@@ -229,12 +242,14 @@ def _allocated(region: Region, order: list[Step]) -> dict[int, int]:
     pool = registers_in(region.written & ~POINTERS)
     for value in [*fixed, *(value for value in born if value not in fixed)]:
         choices = [fixed[value]] if value in fixed else pool
+        own = region.nodes[value].register if value in region.nodes else value
+        if own in choices and slack(own, value) is not None:
+            choices = [own]
         free = {r: left for r in choices if (left := slack(r, value)) is not None}
         if not free:
             nearby = [step for step in order[born[value] :] if step.use]
             raise _Conflict(_involving(order, first_of, value) or nearby[:1] or order)
-        own = region.nodes[value].register if value in region.nodes else value
-        registers[value] = own if own in free else min(free, key=free.__getitem__)
+        registers[value] = min(free, key=free.__getitem__)
         insort(busy[registers[value]], (born[value], dies[value]))
     return {value: registers[first] for value, first in first_of.items()}
 

@@ -7,16 +7,15 @@ register file's extra ports cost much and serve many, so each choice of ports is
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from itertools import combinations
 from typing import NamedTuple
 
 from rvhd.isa import InstructionSet
 from rvhd.isa.placement import free_encoding
 from rvhd.suggest.candidates import OPERAND_BITS, Candidate, candidates_for
 from rvhd.suggest.covering import Coverer, Use
-from rvhd.suggest.hardware import PORTS, Hardware
+from rvhd.suggest.hardware import Hardware
 from rvhd.suggest.matching import Match
-from rvhd.suggest.scheduling import scheduled
+from rvhd.suggest.scheduling import Scheduler
 
 #: An instruction must save this share of a program's cost.
 LEAST_GAIN = 0.002
@@ -29,7 +28,11 @@ _LONGEST_SCHEDULED = 40
 _ENCODINGS = 26
 #: How much a candidate's area counts against it. Each is tried.
 _THRIFTS = (1.0, 0.1)
-_CHOICES_OF_PORTS = [set(ports) for count in range(3) for ports in combinations(PORTS, count)]
+#: The likeliest to win come first.
+_CHOICES_OF_PORTS = [{"read port"}, {"read port", "write port"}, set(), {"write port"}]
+#: For each program, in the coverers' units: after this much, no further choice is tried, and after
+#: twice as much, the one under way ends. A count, unlike a clock, gives every host the same set.
+_EFFORT = 300_000
 
 
 class Site(NamedTuple):
@@ -38,8 +41,7 @@ class Site(NamedTuple):
     coverer: Coverer
     matches: list[Match]
     weight: float
-    #: What waiting for a load costs.
-    stall: float
+    scheduler: Scheduler
 
 
 def encodings(chosen: Sequence[Candidate], isa: InstructionSet) -> dict[Candidate, int] | None:
@@ -62,7 +64,9 @@ class Selector:
         hardware: Hardware,
         isa: InstructionSet,
         cost_of: Callable[[Candidate], float],
+        program_count: int,
     ) -> None:
+        self._allowance, self._effort = _EFFORT * program_count, 0
         self._sites, self._hardware, self._isa = sites, hardware, isa
         self._uses: dict[Candidate, dict[int, list[Use]]] = {}
         self._savings: dict[tuple[int, frozenset[Candidate]], float] = {}
@@ -82,10 +86,12 @@ class Selector:
 
     def select(self, budget: float, barred: Sequence[Candidate] = ()) -> list[Candidate]:
         """In the order of their worth."""
+        self._effort = 0
         choices = [
             self._greedy(budget, ports, thrift, barred)
-            for ports in _CHOICES_OF_PORTS
             for thrift in _THRIFTS
+            for ports in _CHOICES_OF_PORTS
+            if self._effort < self._allowance
         ]
         best = max(map(self.saving, choices))
         good = [chosen for chosen in choices if self.saving(chosen) >= best - LEAST_GAIN]
@@ -145,7 +151,7 @@ class Selector:
 
         queue = [(-worth(candidate), index, False) for index, candidate in enumerate(left)]
         heapq.heapify(queue)
-        while queue and len(chosen) < MOST_INSTRUCTIONS:
+        while queue and len(chosen) < MOST_INSTRUCTIONS and self._effort < 2 * self._allowance:
             _, index, is_fresh = heapq.heappop(queue)
             if is_fresh:
                 return left[index]
@@ -173,11 +179,13 @@ class Selector:
     def _saved(self, index: int, chosen: list[Candidate]) -> float:
         key = index, frozenset(chosen)
         if key not in self._savings:
-            coverer, _, weight, stall = self._sites[index]
+            coverer, _, weight, scheduler = self._sites[index]
+            earlier_effort = coverer.effort
             uses = [use for candidate in chosen for use in self._uses[candidate][index]]
             if len(coverer.region.nodes) > _LONGEST_SCHEDULED:
                 saving = coverer.plain_cost - coverer.cover(uses).cost
             else:
-                saving = schedule.saving if (schedule := scheduled(coverer, uses, stall)) else 0.0
+                saving = schedule.saving if (schedule := scheduler.schedule(uses)) else 0.0
             self._savings[key] = weight * saving
+            self._effort += coverer.effort - earlier_effort
         return self._savings[key]

@@ -116,7 +116,8 @@ class _Search:
             progress("searching", done, len(baselines))
             self._rewriters.append(Rewriter(run, objective, hardware))
         sites = [site for rewriter in self._rewriters for site in rewriter.sites]
-        self.selector = Selector(sites, hardware, system.isa, self._rewriters[0].cost_of)
+        cost_of = self._rewriters[0].cost_of
+        self.selector = Selector(sites, hardware, system.isa, cost_of, len(baselines))
         progress("searching", len(baselines), len(baselines))
         self._mnemonics: list[str] = []
 
