@@ -89,8 +89,8 @@ class Selector:
         self._effort = 0
         choices = [
             self._greedy(budget, ports, thrift, barred)
-            for thrift in _THRIFTS
             for ports in _CHOICES_OF_PORTS
+            for thrift in _THRIFTS
             if self._effort < self._allowance
         ]
         best = max(map(self.saving, choices))

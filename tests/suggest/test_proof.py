@@ -4,8 +4,8 @@ import pytest
 
 from rvhd.assembler import assemble_text
 from rvhd.flow import Code
-from rvhd.isa import Extension, load_isa, select
-from rvhd.suggest.proof import Claim, Prover
+from rvhd.isa import STANDARD_ISA, Extension, load_isa, select
+from rvhd.suggest.proof import Claim, Prover, may_precede
 
 trial = Extension("Xtrial")
 
@@ -74,3 +74,10 @@ def test_a_fork(branch, verdict):
 )
 def test_accesses_keep_their_order_size_and_address(new, equals, verdict):
     assert proves("lw t0, 0(a0); sw a1, 4(a0)", new, equals, [T0]) is verdict
+
+
+@pytest.mark.parametrize(("written", "is_allowed"), [(5, False), (6, False), (7, True)])
+def test_a_branch_stays_behind_what_it_compares(written, is_allowed):
+    branch = STANDARD_ISA.decode(STANDARD_ISA["bne"].encode(rs1=5, rs2=6, near=0))
+    other = STANDARD_ISA.decode(STANDARD_ISA["add"].encode(rd=written, rs1=5, rs2=6))
+    assert may_precede(branch, [other]) == is_allowed

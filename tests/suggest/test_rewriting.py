@@ -9,7 +9,7 @@ from tangled_programs import Tangle
 
 from rvhd.isa import load_isa
 from rvhd.simulator import Host, Machine, load_program
-from rvhd.suggest import suggest
+from rvhd.suggest import selection, suggest
 from rvhd.system import load_system
 
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
@@ -127,3 +127,34 @@ def test_compiled_c(name, flags, least, tmp_path, tool):
     command += [f"-I{BENCHMARKS / 'workloads/support'}", *sources, "-o", tmp_path / "p.elf"]
     subprocess.run(command, check=True)
     assert rewritten_alike(tmp_path / "p.elf", [10, 1, 23]).ratio() > least
+
+
+#: A dot product, of as many elements as the input says.
+DOT = """
+    .data
+a:  .rept 50
+    .word 3, -7, 11, 5
+    .endr
+    .text
+    .globl _start
+_start: li a7, 5; ecall; la s2, a; addi s3, s2, 4; slli a0, a0, 2; add s4, s2, a0; li s5, 1
+    jal dot; mv a0, s5; li a7, 1; ecall; li a7, 10; ecall
+dot: lw t1, (s2); lw t2, (s3); addi s2, s2, 4; addi s3, s3, 4
+    mul t1, t1, t2; add s5, s5, t1; bne s2, s4, dot
+    ret
+"""
+
+
+@pytest.mark.slow
+def test_the_branch_fills_the_slot_that_a_stepping_load_leaves(tmp_path):
+    (tmp_path / "p.s").write_text(DOT)
+    (gain,) = rewritten_alike(tmp_path / "p.s", [190, 1, 2, 7]).programs
+    # Two loads, a product and a taken branch, where there were nine cycles. A stall would add one.
+    assert gain.before.cycles - gain.after.cycles == pytest.approx(3 * 190, abs=10)
+
+
+@pytest.mark.slow
+def test_a_choice_that_runs_out_of_effort_keeps_what_it_has(tmp_path, monkeypatch):
+    monkeypatch.setattr(selection, "_EFFORT", 20)
+    (tmp_path / "p.s").write_text(DOT)
+    assert 1 < rewritten_alike(tmp_path / "p.s", [190, 1]).ratio() < 1.4
