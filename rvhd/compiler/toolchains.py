@@ -64,7 +64,7 @@ class Toolchain(NamedTuple):
     def header_folders(self) -> list[str]:
         """Those that the compiler searches by itself."""
         listing = run_tool([*self.command, "-E", "-Wp,-v", "-x", "c", os.devnull]).stderr
-        return re.findall(r"(?m)^ (/.*)$", listing)
+        return re.findall(r"(?m)^ (/.*|\w:[\\/].*)$", listing)
 
     def works(self) -> bool:
         return not run_tool(

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from rvhd.cache import package_digest
+
 pytestmark = pytest.mark.slow
 
 HERE = Path(__file__).parent
@@ -87,6 +89,9 @@ def windows(tool, tmp_path_factory):
     def start(*arguments, cwd):
         return subprocess.Popen([python, *arguments], cwd=cwd, env=environment, **PIPES)
 
+    asking = start("-c", "import rvhd.cache; print(rvhd.cache.package_digest())", cwd=cache)
+    output, errors, _ = finished(asking)
+    assert output.decode().strip() == package_digest(), f"run .ci/windows-python again {errors}"
     return start
 
 
@@ -100,6 +105,11 @@ def finished(process, typed=b""):
             return *process.communicate(typed, timeout=600), process.returncode
         finally:
             process.kill()
+
+
+def with_slashes(data):
+    """Pages name the bundled kernels' files."""
+    return re.sub(rb"kernels[\\\w]+", lambda name: name[0].replace(b"\\", b"/"), data)
 
 
 def lay_out(folder):
@@ -116,11 +126,12 @@ def test_commands_print_and_write_the_same_bytes(session, windows, tmp_path):
         results = {}
         for number, command in enumerate(SESSIONS[session]):
             process = start("-m", "rvhd", *command.split(), cwd=folder)
-            results[number] = finished(process, "ä\x1a\r\n".encode())
-            assert b"Traceback" not in results[number][1], results[number][1].decode()
+            output, errors, status = finished(process, "ä\x1a\r\n".encode())
+            assert b"Traceback" not in errors, errors.decode()
+            results[number] = re.sub(rb"simulated in .*", b"", output), errors, status
         # An ELF file records its folder, and an archive its system.
         written = [p for p in folder.glob("*.*") if p.suffix not in (".elf", ".npz")]
-        return results | {path.name: path.read_bytes() for path in written}
+        return results | {path.name: with_slashes(path.read_bytes()) for path in written}
 
     expected = transcript(here, lay_out(tmp_path / "here"))
     assert expected[len(SESSIONS[session]) - 1][0]
