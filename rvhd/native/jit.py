@@ -111,16 +111,9 @@ def _optimise(module: Any, machine: Any, effort: Effort) -> None:
     passes.run(module, builder)
 
 
-@cache
-def _initialize() -> None:
+def _new_target_machine() -> Any:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
-    for option in platform.LLVM_OPTIONS:
-        llvm.set_option("rvhd", option)
-
-
-def _new_target_machine() -> Any:
-    _initialize()
     target = llvm.Target.from_triple(llvm.get_process_triple() + platform.TRIPLE_SUFFIX)
     return target.create_target_machine(
         *_host_cpu(), opt=2, reloc=platform.RELOCATION_MODEL, codemodel=platform.CODE_MODEL

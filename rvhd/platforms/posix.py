@@ -13,7 +13,6 @@ from typing import BinaryIO
 
 #: Added to the process's target triple.
 TRIPLE_SUFFIX = ""
-LLVM_OPTIONS: tuple[str, ...] = ()
 USES_JIT_LINK = True
 RELOCATION_MODEL = "pic"
 CODE_MODEL = "small"

@@ -30,8 +30,6 @@ TRIPLE_SUFFIX = "-elf"
 USES_JIT_LINK = False
 RELOCATION_MODEL = "static"
 CODE_MODEL = "large"
-#: The C library has no routines for 128-bit division.
-LLVM_OPTIONS = ("-expand-div-rem-bits=64",)
 #: Windows delivers a fault just below the stack pointer. LLVM allows for that only in functions
 #: with the system's own calling convention.
 FUNCTION_ATTRIBUTES = "nounwind noredzone"

@@ -54,7 +54,7 @@ wide = Extension("Xwide")
 
 @wide.instruction("divwide rd, rs1, rs2")
 def divwide(x):
-    x.rd = quotient(x.rs1.zext(128) << 70, x.rs2.zext(128) << 50 | 1)[:32]
+    x.rd = quotient(x.rs1.zext(64) << 20, x.rs2.zext(64))[:32]
 """,
     "wide.s": "li a0, 1000\nli a1, 7\ndivwide a0, a0, a1\nli a7, 1\necall\n",
     "rows.csv": "höhe,b,label\r\n"
