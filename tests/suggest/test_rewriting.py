@@ -41,6 +41,14 @@ def rewritten_alike(path, numbers, march=None, **options):
     return suggestion
 
 
+def compiled(sources, flags, folder, tool):
+    command = [tool("riscv64-unknown-elf-gcc"), "-march=rv32im", "-mabi=ilp32", *flags.split()]
+    command += ["--specs=picolibc.specs", "--oslib=semihost", "--crt0=semihost"]
+    command += [f"-I{BENCHMARKS / 'workloads/support'}", *sources, "-o", folder / "p.elf"]
+    subprocess.run(command, check=True)
+    return folder / "p.elf"
+
+
 #: Each is the body of a loop that runs 40 times. s1 has the input, and s2 is printed at the end.
 #: With an input of zero, none of them takes its awkward path.
 TRAPS = {
@@ -53,6 +61,37 @@ TRAPS = {
         la t2, table; andi t1, s1, 1; slli t1, t1, 2; add t2, t2, t1; lw t2, (t2); mv t0, s2; jr t2
     1:  slli t0, s0, 3; xor t0, t0, s2; slli t0, t0, 1
     2:  xor t0, t0, s0; srli t1, t0, 2; add s2, s2, t1; xori s2, s2, 5""",
+    "a table of records": """
+        .section .rodata; table: .word 1f, 7, 2f, 7; .text
+        slli t0, s0, 3; xor t3, t0, s2; srli t1, t3, 2; add s2, s2, t1
+        la t2, table; andi t1, s1, 1; slli t1, t1, 3; add t2, t2, t1; lw t2, (t2); jr t2
+    2:  add s2, s2, t0
+    1:  li t0, 0; li t3, 0""",
+    "a table of records with functions": """
+        .section .rodata; table: .word mix, 7, 2f, 7; .text
+        slli t5, s0, 3; xor t3, t5, s2; srli t1, t3, 2; add s2, s2, t1
+        la t2, table; andi t1, s1, 1; slli t1, t1, 3; add t2, t2, t1; lw t2, (t2); jalr t2; j 1f
+    2:  add s2, s2, t5; ret
+    1:  li t5, 0""",
+    "a tail call through a table of records": """
+        .section .rodata; table: .word mix, 7, 2f, 7; .text
+        jal 3f; j 1f
+    2:  add s2, s2, t5; ret
+    3:  slli t5, s0, 3; xor t3, t5, s2; srli t1, t3, 2; add s2, s2, t1
+        la t2, table; andi t1, s1, 1; slli t1, t1, 3; add t2, t2, t1; lw t2, (t2); jr t2
+    1:  li t5, 0""",
+    "a constant, where a copy from a table leads too": """
+        .section .rodata; table: .word 2f; .text
+        la t2, table; andi t1, s1, 0; add t2, t2, t1; lw t4, (t2); sw t4, -4(sp); bnez s1, 1f
+        li t3, 0xf0f0; jr t4
+    1:  li t3, 0x3c3c; lw t2, -4(sp); jr t2
+    2:  slli t0, s0, 3; and t0, t0, t3; xor t0, t0, s2; srli t1, t0, 2; add s2, s2, t1""",
+    "a jump that looks like a return": """
+        la t1, 1f; beqz s1, 3f; la t1, 2f
+    3:  sw t1, -4(sp); slli t2, s0, 3; xor t3, t2, s2; srli t1, t3, 2; add s2, s2, t1
+        beqz s1, 1f; lw ra, -4(sp); ret
+    2:  add s2, s2, t2
+    1:  li t2, 0; li t3, 0""",
     "a pointer made of two halves that are kept apart": """
         lui t2, %hi(2f); sw t2, -4(sp); mv t0, s2; beqz s1, 1f
         lw t2, -4(sp); addi t2, t2, %lo(2f); sw t2, -8(sp); lw t3, -8(sp); jr t3
@@ -89,7 +128,7 @@ TRAPS = {
 AROUND = """
     .globl _start
 _start: li a7, 5; ecall; mv s1, a0; li s0, 40; jal loop
-    mv a0, s2; li a7, 1; ecall; li a7, 10; ecall
+    mv a0, s2; li a7, 1; ecall; li a7, 10; ecall; j _start
 mix: slli t0, s2, 5; xor t1, t0, s0; srli t1, t1, 3; add s2, s2, t1; xori s2, s2, 9; ret
 loop: mv s3, ra
 again: {}
@@ -122,11 +161,14 @@ def test_random_programs(seed, tmp_path):
 )
 def test_compiled_c(name, flags, least, tmp_path, tool):
     sources = [BENCHMARKS / f"suggest/tuned/{name}.c", BENCHMARKS / "suggest/main.c"]
-    command = [tool("riscv64-unknown-elf-gcc"), "-march=rv32im", "-mabi=ilp32", *flags.split()]
-    command += ["--specs=picolibc.specs", "--oslib=semihost", "--crt0=semihost"]
-    command += [f"-I{BENCHMARKS / 'workloads/support'}", *sources, "-o", tmp_path / "p.elf"]
-    subprocess.run(command, check=True)
-    assert rewritten_alike(tmp_path / "p.elf", [10, 1, 23]).ratio() > least
+    assert rewritten_alike(compiled(sources, flags, tmp_path, tool), [10, 1, 23]).ratio() > least
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("flags", ["-O2 -s", "-Os -msave-restore -mcmodel=medany -march=rv32imac"])
+def test_c_that_jumps_in_every_way(flags, tmp_path, tool):
+    path = compiled([Path(__file__).with_name("jumping.c")], flags, tmp_path, tool)
+    assert rewritten_alike(path, range(12), area=1).ratio() > 1.1
 
 
 #: A dot product, of as many elements as the input says.
