@@ -43,6 +43,10 @@ def command(
         help="Measure area and clock in gates, with this cell library and Yosys; may be repeated.  "
         "[default: $RVHD_LIBERTY, or else a model]",
     ),
+    ignore_timing: bool = option(
+        "--ignore-timing",
+        help="Accept a program that prints its own timing, by checking it with its clock stopped.",
+    ),
     measure: str | None = options.measure(),
     hardware: HardwareOptions = group(without=["scalar", "energy"]),
     max_instructions: int | None = options.max_instructions(
@@ -76,6 +80,7 @@ def command(
             arguments=guest.arguments,
             folder=guest.folder,
             max_instructions=max_instructions,
+            ignore_timing=ignore_timing,
             progress=bars,
         )
     suggestion.save(output)

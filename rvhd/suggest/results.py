@@ -90,6 +90,8 @@ class Suggestion:
     measured_alone: int
     #: What the model expects, if it is the SRAM that sets the clock: see `Hardware`.
     slowed_clock_ns: float | None
+    #: The programs that give the same results only while their clocks and counters are stopped.
+    timed: list[str]
     #: The text of the cost table, if area and clock are from gates.
     cost_table: str | None = None
 
@@ -105,6 +107,14 @@ class Suggestion:
         added = max(gain.after.area.core - gain.before.area.core for gain in self.programs) * 1e6
         return [area * added / sum(stated) for area in stated]
 
+    @property
+    def clock_mhz(self) -> float:
+        """With the new instructions. Unlike a report, the model allows for decoding them."""
+        clock_ns = self.programs[0].after.pricing.clock_ns
+        if self.instructions and self.slowed_clock_ns and not self.cost_table:
+            clock_ns = max(clock_ns, self.slowed_clock_ns)
+        return 1000 / clock_ns
+
     def ratio(self, measure: str = "cycles", count: int = -1) -> float:
         """The geometric mean of `Gain.ratio`."""
         return geometric_mean(gain.ratio(measure, count) for gain in self.programs)
@@ -115,6 +125,7 @@ class Suggestion:
             "objective": self.objective,
             "area_budget": self.budget,
             "added_area": self.added_area,
+            "clock_mhz": self.clock_mhz,
             "measured_alone": self.measured_alone,
             "area_and_clock_from": "gates" if self.cost_table else "model",
             "ratios": {measure: self.ratio(measure) for measure in ("cycles", "energy_pj")},
@@ -127,6 +138,7 @@ class Suggestion:
                         "march": march_name(gain.before.program.march),
                     },
                     "ratios": {measure: gain.ratio(measure) for measure in ("cycles", "energy_pj")},
+                    "timing_ignored": gain.name in self.timed,
                     "unproved_regions": gain.unproved,
                     "fixed_share": gain.fixed_share,
                     "cycles_by_line": gain.by_line,

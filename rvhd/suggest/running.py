@@ -4,6 +4,7 @@ import hashlib
 import shutil
 import sys
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, cast
 
@@ -11,6 +12,9 @@ from rvhd.costs.report import Report
 from rvhd.errors import RvhdError
 from rvhd.experiments.comparison.streams import Capture, Replay
 from rvhd.files import reading
+from rvhd.flow import Code
+from rvhd.isa.csrs import CSRS
+from rvhd.isa.sizes import BASE_SIZE, word_bytes
 from rvhd.program import Program
 from rvhd.simulator import Host, Machine, Outcome
 from rvhd.system import System
@@ -18,6 +22,7 @@ from rvhd.tools import temporary_folder
 
 #: A run of fewer instructions is over before the translator has paid for itself.
 _WORTH_COMPILING = 100_000_000
+_COUNTERS = {csr.number for csr in CSRS.values() if csr.counter}
 
 
 class Run(NamedTuple):
@@ -33,6 +38,17 @@ class Run(NamedTuple):
     def difference(self, other: "Run") -> str | None:
         return next((k for k, v in self.behaviour.items() if v != other.behaviour[k]), None)
 
+    @property
+    def limit(self) -> int:
+        """For a run that should be like this one. A wait for a timer may take more rounds."""
+        return 2 * self.instructions + 1_000_000
+
+
+class _TimelessMachine(Machine):
+    @property
+    def seconds(self) -> float:
+        return 0.0
+
 
 class Runner:
     """Each run gets a copy of `folder`, so that none sees what an earlier one has written."""
@@ -47,7 +63,13 @@ class Runner:
         self._stdin = Replay(stdin or getattr(sys.stdin, "buffer", None))
         self._arguments, self._folder, self._measure = list(arguments), folder, measure
 
-    def run(self, program: Program, system: System, max_instructions: int | None) -> Run:
+    def run(
+        self,
+        program: Program,
+        system: System,
+        max_instructions: int | None,
+        machine_class: type[Machine] = Machine,
+    ) -> Run:
         is_short = max_instructions is not None and max_instructions < _WORTH_COMPILING
         self._stdin.rewind()
         stdout, stderr = Capture(), Capture()
@@ -58,7 +80,7 @@ class Runner:
                 with reading(self._folder):
                     shutil.copytree(self._folder, folder, symlinks=True)
             host = Host(next(streams), next(streams), next(streams), self._arguments, folder)
-            machine = Machine(
+            machine = machine_class(
                 program,
                 system=system,
                 host=host,
@@ -79,6 +101,10 @@ class Runner:
         jumps = machine.indirect_jumps()
         return Run(outcome, machine.report(), behaviour, jumps, machine.instructions)
 
+    def timeless(self, run: Run, system: System) -> Run:
+        """The same run again, in which the counters and the host's clock read as zero."""
+        return self.run(_without_counters(run.report), system, run.limit, _TimelessMachine)
+
     def profile(self, program: Program, system: System, max_instructions: int | None) -> Run:
         """A run that must come to its end, since later ones are held to it."""
         run = self.run(program, system, max_instructions)
@@ -86,6 +112,22 @@ class Runner:
             raise RvhdError(f"{program.name}: must run to its end first\n{run.outcome.message}")
         run.report.require_calls()
         return run
+
+
+def _without_counters(report: Report) -> Program:
+    program, isa = report.program, report.isa
+    code, zeros = Code.of(program.segments, isa), {}
+    for pc, _ in report.measurement.executed if report.measurement else report.tally:
+        if (decoded := code.at(pc)) and decoded.fields.get("csr") in _COUNTERS:
+            zeros[pc] = word_bytes(isa["addi"].encode(rd=decoded.fields["rd"], rs1=0, imm12=0))
+    segments = []
+    for segment in program.segments:
+        data = bytearray(segment.data)
+        for pc, word in zeros.items():
+            if 0 <= (offset := pc - segment.address) < len(data):
+                data[offset : offset + BASE_SIZE] = word
+        segments.append(segment._replace(data=bytes(data)))
+    return replace(program, segments=segments)
 
 
 def _digest(path: Path) -> bytes:

@@ -45,13 +45,15 @@ def suggest(
     arguments: Iterable[str] = (),
     folder: str | Path | None = None,
     max_instructions: int | None = None,
+    ignore_timing: bool = False,
     progress: Progress = lambda task, done, total: None,
 ) -> Suggestion:
     """Find one set of instructions for these programs, and rewrite each to use it.
 
     `area` is the most logic to add, as a share of the core's. With `liberty`, the files of a cell
     library, area and clock come from gates. Every run reads the same `stdin`, by default the
-    process's own. Nothing is written until the result's `save` is called.
+    process's own. With `ignore_timing`, a program may print its own timing. Nothing is written
+    until the result's `save` is called.
     """
     if not 0 <= area <= 100:
         raise RvhdError(f"the area is a share of the core's logic, such as 0.25, not {area}")
@@ -71,18 +73,18 @@ def suggest(
         baselines.append(runner.profile(program, system, max_instructions))
     progress("profiling", len(loaded), len(loaded))
     with temporary_folder() as scratch:
-        search = _Search(system, runner, baselines, objective, scratch, progress)
+        search = _Search(system, runner, baselines, objective, ignore_timing, scratch, progress)
         budget, barred = area * search.core_area, list[Candidate]()
         for _ in range(_SYNTHESES):
             chosen = search.used(search.selector.select(budget, barred))
             suggestion = search.measured(chosen, area)
             if gates is None or not chosen:
                 return suggestion
-            suggestion = gates.priced(suggestion)
+            modelled_area, suggestion = suggestion.added_area, gates.priced(suggestion)
             if suggestion.added_area <= area and not (slow := gates.too_slow(suggestion)):
                 return suggestion
             if suggestion.added_area > area:
-                budget *= 0.97 * area / suggestion.added_area
+                budget = 0.97 * modelled_area * area / suggestion.added_area * search.core_area
             else:
                 barred += [chosen[index] for index in slow]
     raise RvhdError("in gates, each set that was tried is too large or too slow for this core")
@@ -103,11 +105,15 @@ class _Search:
         runner: Runner,
         baselines: list[Run],
         objective: Objective,
+        ignores_timing: bool,
         scratch: Path,
         progress: Progress,
     ) -> None:
         self._system, self._runner, self._baselines = system, runner, baselines
         self._objective, self._scratch, self._progress = objective, scratch, progress
+        self._ignores_timing = ignores_timing
+        #: By name, the programs whose results depend on their timing, with the clock stopped.
+        self._timeless: dict[str, Run] = {}
         reports = [run.report for run in baselines]
         self.core_area = min(report.area.core for report in reports) * 1e6
         self._hardware = hardware = Hardware([report.pricing for report in reports])
@@ -195,7 +201,10 @@ class _Search:
         ]
         slowed = self._hardware.slowed_clock_ns(self._baselines[0].report.pricing)
         header = c_header(each.instruction for each in instructions)
-        return Suggestion(instructions, gains, text, header, self._objective, budget, alone, slowed)
+        timed = [Path(name).name for name in self._timeless]
+        return Suggestion(
+            instructions, gains, text, header, self._objective, budget, alone, slowed, timed
+        )
 
     def _rewritten(
         self, chosen: list[Candidate], isa: InstructionSet, count: int
@@ -210,12 +219,29 @@ class _Search:
         original, path = baseline.report.program, self._scratch / "program"
         path.write_bytes(elf)
         program = replace(read_elf(path), name=original.name)
-        limit = 2 * baseline.instructions + 1_000_000  # a wait for a timer may take more rounds
-        run = self._runner.run(program, replace(self._system, isa=isa), limit)
-        if difference := run.difference(baseline):
+        system = replace(self._system, isa=isa)
+        run = self._runner.run(program, system, baseline.limit)
+        if not (difference := run.difference(baseline)):
+            return run
+        refusal = (
+            f"{original.name}: the rewritten program differs in its {difference}, so nothing "
+            "was written"
+        )
+        if run.outcome.reason != "exit":
+            raise RvhdError(f"{refusal}\n{run.outcome.message}")
+        if original.name not in self._timeless:
+            self._timeless[original.name] = self._runner.timeless(baseline, self._system)
+        expected = self._timeless[original.name]
+        has_ended = expected.outcome.reason == "exit"
+        if not has_ended or self._runner.timeless(run, system).difference(expected):
             raise RvhdError(
-                f"{original.name}: the rewritten program differs in its {difference}, so nothing "
-                "was written. A program that prints its own timing, or reads its own code, does"
+                f"{refusal}. That happens to a program that reads its own code or prints its "
+                "addresses, and to one whose results depend on a timer or on waiting for a counter"
+            )
+        if not self._ignores_timing:
+            raise RvhdError(
+                f"{refusal}. It differs only because it reads a clock or a counter such as mcycle, "
+                "and is now faster. Add --ignore-timing to compare the two with those stopped"
             )
         return run
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import accumulate
 from typing import TYPE_CHECKING
 
+from rvhd.costs.summary import caveats
 from rvhd.text import counted, energy, printable, table
 from rvhd.tools import temporary_folder
 
@@ -83,23 +84,28 @@ def _programs(suggestion: Suggestion) -> str:
 
 def _notes(suggestion: Suggestion) -> list[str]:
     first = suggestion.programs[0]
-    old, new = (1000 / report.pricing.clock_ns for report in (first.before, first.after))
-    clock = f"stays at {old:.1f} MHz" if new == old else f"goes from {old:.1f} to {new:.1f} MHz"
+    old, new = f"{1000 / first.before.pricing.clock_ns:.1f}", f"{suggestion.clock_mhz:.1f}"
+    clock = f"stays at {old} MHz" if new == old else f"goes from {old} to {new} MHz"
     notes = [
         f"The logic of the {first.before.system.core.name} core grows by "
         f"{suggestion.added_area:.1%}, of {suggestion.budget:.1%} allowed. The clock {clock}."
     ]
     if suggestion.cost_table:
-        notes.append("Area, clock and energy are from gates; the model splits the area by row.")
+        notes.append(
+            "Area, clock and energy are from gates; each row's delay and its share of the area are "
+            "from a model."
+        )
     else:
         notes.append(
-            "Area, delay and the new logic's energy are from a model; --liberty uses gates."
+            "Area, delay, clock and the new logic's energy are from a model; --liberty uses gates."
         )
-    if suggestion.slowed_clock_ns and not suggestion.cost_table:
-        notes.append(
-            "The SRAM's access sets this clock, and new instructions lengthen decoding: in gates, "
-            f"expect about {1000 / suggestion.slowed_clock_ns:.1f} MHz."
-        )
+    if suggestion.slowed_clock_ns and new != old:
+        notes.append("The SRAM's access sets this clock, and new instructions lengthen decoding.")
+    # The note above stands for the one on stated costs.
+    new_names = {each.instruction.mnemonic for each in suggestion.instructions}
+    for caveat in caveats(first.after.description):
+        if suggestion.cost_table or caveat.affects_cycles or set(caveat.names) != new_names:
+            notes.append(f"Note: {printable(caveat.text)}.")
     if together := len(suggestion.instructions) - suggestion.measured_alone:
         notes.append(f"To save time, the last {together} instructions were measured together.")
     if first.before.measurement:
@@ -111,6 +117,9 @@ def _notes(suggestion: Suggestion) -> list[str]:
             )
     if unproved := sum(gain.unproved for gain in suggestion.programs):
         notes.append(f"Left as they were, for want of a proof: {counted(unproved, 'block')}.")
+    if suggestion.timed:
+        names = printable(", ".join(suggestion.timed))
+        notes.append(f"Results were compared with clocks and counters stopped, for {names}.")
     notes.append("Every replacement is proved, and each program ran to the same result.")
     return notes
 

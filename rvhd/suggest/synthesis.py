@@ -7,9 +7,14 @@ from pathlib import Path
 from rvhd.errors import RvhdError
 from rvhd.isa.march import March, march_of, widened
 from rvhd.rtl_model.design import design_of
-from rvhd.rtl_model.gates.characterization import characterize, table_text
+from rvhd.rtl_model.gates.characterization import (
+    characterize,
+    describes,
+    table_text,
+    with_users_instructions,
+)
 from rvhd.rtl_model.gates.library import Library
-from rvhd.rtl_model.gates.maker_circuit import gates_of
+from rvhd.rtl_model.gates.maker_circuit import MakerCircuit, gates_of
 from rvhd.rtl_model.gates.synthesis import yosys
 from rvhd.suggest.results import Suggestion
 from rvhd.system import System
@@ -30,6 +35,7 @@ class Gates:
             raise RvhdError(f"there is no RTL to synthesise for {system.core.source}")
         yosys()
         self._library, self._progress = Library(*map(Path, liberty)), progress
+        self._baseline: CostTable | None = None
 
     def priced(self, suggestion: Suggestion) -> Suggestion:
         """The same runs, with the tables of one core that serves all the programs."""
@@ -38,8 +44,9 @@ class Gates:
         plain = max(systems, key=lambda system: system.lanes or 0)
         plain = replace(plain, isa=widened(plain.isa, march))
         extended = replace(plain, isa=widened(suggestion.programs[0].after.isa, march))
-        before = replace(plain, cost_table=self._baseline_table(plain))
-        after = replace(extended, cost_table=self._table(extended))
+        tables = self._tables(plain, extended)
+        before = replace(plain, cost_table=tables[0])
+        after = replace(extended, cost_table=tables[1])
         programs = []
         for gain in suggestion.programs:
             reports = [gain.before.repriced(before), *(r.repriced(after) for r in gain.reports[1:])]
@@ -59,10 +66,14 @@ class Gates:
         delays = [each.instruction.stated.delay_ns or 0.0 for each in suggestion.instructions]
         return [index for index, delay in enumerate(delays) if delay > 0.95 * max(delays)]
 
-    def _baseline_table(self, system: System) -> CostTable:
-        """The system's own serves if it was measured whole, from the same cells."""
-        is_same = system.table.entries.get("library_sha256") == self._library.digest
-        return system.table if is_same and not system.parts else self._table(system)
-
-    def _table(self, system: System) -> CostTable:
-        return characterize(gates_of(design_of(system), self._library, self._progress, system.isa))
+    def _tables(self, plain: System, extended: System) -> tuple[CostTable, CostTable]:
+        """The system's own table serves if it was measured from the same RTL and cells."""
+        before, after = (
+            gates_of(design_of(system), self._library, self._progress, system.isa)
+            for system in (plain, extended)
+        )
+        if self._baseline is None:
+            self._baseline = plain.table if describes(plain.table, before) else characterize(before)
+        if isinstance(after, MakerCircuit) and not any(i.is_user_defined for i in plain.isa):
+            return self._baseline, with_users_instructions(self._baseline, after)
+        return self._baseline, characterize(after)

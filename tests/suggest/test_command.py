@@ -1,6 +1,7 @@
 """`rvhd suggest`, as people use it."""
 
 import json
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,8 @@ from click.testing import CliRunner
 
 from rvhd.cli import main
 from rvhd.simulator import load_program
+from rvhd.suggest import suggest, synthesis
+from rvhd.system.cost_table import checked_table
 
 SUMMING = """
         .data
@@ -44,8 +47,8 @@ def folder(tmp_path, monkeypatch):
     Path("timed.s").write_text(SUMMING.format("rdcycle a0", 5, 27))
 
 
-def rvhd(words):
-    return CliRunner().invoke(main, words.split(), catch_exceptions=False)
+def rvhd(words, stdin=None):
+    return CliRunner().invoke(main, words.split(), stdin, catch_exceptions=False)
 
 
 def test_two_programs_share_one_set_and_the_report_is_what_a_run_measures():
@@ -70,7 +73,33 @@ def test_two_programs_share_one_set_and_the_report_is_what_a_run_measures():
 def test_a_program_that_differs_is_not_written():
     result = rvhd("suggest timed.s -o out/deep")
     assert result.exit_code == 1 and "differs in its output" in result.stderr
+    assert "--ignore-timing" in result.stderr
     assert not Path("out").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "reading",
+    [
+        "rdcycle a0",
+        "csrr a0, minstret",
+        "li a7, 403; li a0, 1; addi a1, sp, -16; ecall; lw a0, 8(a1)",
+    ],
+)
+def test_a_program_may_print_its_timing_if_told(reading):
+    Path("timed.s").write_text(SUMMING.format(reading, 5, 27))
+    result = rvhd("suggest timed.s -o out --ignore-timing --area 4")
+    assert result.exit_code == 0 and "counters stopped, for timed.s" in result.stdout
+    old, new = (int(rvhd(f"run {p} --ext out --quiet").stdout) for p in ("timed.s", "out/timed.s"))
+    assert 0 < new < old
+
+
+@pytest.mark.slow
+def test_ignoring_timing_excuses_no_other_difference():
+    reading = "rdcycle t0; la a1, total; sw a1, -4(sp); lw a1, -4(sp); lw a0, 24(a1)"
+    Path("reads.s").write_text(SUMMING.format(reading, 5, 27))
+    result = rvhd("suggest reads.s -o out --ignore-timing --area 4")
+    assert result.exit_code == 1 and "reads its own code" in result.stderr
 
 
 @pytest.mark.parametrize(
@@ -97,7 +126,8 @@ def test_without_area_nothing_is_suggested_and_the_program_still_runs():
 @pytest.mark.slow
 @pytest.mark.parametrize("core", ["ibex", "picorv32"])
 def test_other_cores_get_only_what_they_can_take(core):
-    assert rvhd(f"suggest a.s -o out --core {core} --objective energy").exit_code == 0
+    result = rvhd(f"suggest a.s -o out --core {core} --objective energy")
+    assert result.exit_code == 0 and ("execute stage" in result.stdout) == (core == "ibex")
     compared = json.loads(rvhd(f"compare a.s out/a.s --ext out --core {core} --json -").stdout)
     assert compared["matches"] and compared["ratios"]["energy_pj"] > 1
 
@@ -106,6 +136,64 @@ def test_other_cores_get_only_what_they_can_take(core):
 def test_a_standard_instruction_is_named():
     Path("c.s").write_text(Path("a.s").read_text().replace("add  a0, t1, t0", "mv a0, t1"))
     assert "Zbb has x.rori, as rori" in rvhd("suggest c.s -o out").stdout
+
+
+@pytest.mark.slow
+def test_a_clock_that_the_sram_sets_is_not_said_to_stay():
+    result = rvhd("suggest a.s -o out --area 4 --memory 256K")
+    report = json.loads(Path("out/report.json").read_text())
+    assert report["clock_mhz"] < report["programs"][0]["before"]["clock_mhz"]
+    assert f"to {report['clock_mhz']:.1f} MHz" in result.stdout
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fault", ["large", "slow"])
+def test_a_set_that_fails_in_gates_gives_way_to_a_smaller(fault, monkeypatch):
+    """These gates find the first set far over the budget or the clock, and any other free."""
+    tried = []
+
+    def tables(self, plain, extended):
+        tried.append([i.mnemonic for i in extended.isa if i.is_user_defined])
+        entries = deepcopy(plain.table.entries)
+        if tried[-1] == tried[0] and fault == "large":
+            entries["area_um2"]["core"] *= 2.1
+        elif tried[-1] == tried[0]:
+            entries["paths_ns"]["logic"] *= 1.1
+        return plain.table, checked_table(entries, "gates")
+
+    monkeypatch.setattr(synthesis, "yosys", lambda: None)
+    monkeypatch.setattr(synthesis, "Library", lambda path: None)
+    monkeypatch.setattr(synthesis.Gates, "_tables", tables)
+    suggestion = suggest("a.s", area=1, liberty=["cells.lib"])
+    first, second = tried
+    assert [each.instruction.mnemonic for each in suggestion.instructions] == second != first
+    assert suggestion.to_json()["area_and_clock_from"] == "gates"
+
+
+#: It fills a buffer while it is profiled, and sends to the UART on any other input.
+SENDING = """
+main:   li a7, 5; ecall
+        addi a1, sp, -4
+        beqz a0, 1f
+        li a1, 0x10000000
+1:      li a2, 200
+2:      andi t0, a2, 15; xori t0, t0, 0x60; sb t0, 0(a1)
+        addi a2, a2, -1; bnez a2, 2b
+        li a7, 10; ecall
+"""
+
+
+@pytest.mark.slow
+def test_a_new_store_reaches_a_device():
+    Path("c.s").write_text(SENDING)
+    assert rvhd("suggest c.s -o out --system virt --area 4", "0\n").exit_code == 0
+    assert "x.store(" in Path("out/extension.py").read_text()
+    expected = "".join(chr(n & 15 ^ 0x60) for n in range(200, 0, -1))
+    for engine in ("interpreter", "translator"):
+        command = f"run out/c.s --ext out --system virt --quiet --engine {engine}"
+        assert rvhd(command, "1\n").stdout == expected
+    command = "cosim out/c.s --ext out --system virt --tailor --backend amaranth"
+    assert "agree" in rvhd(f"{command} --max-instructions 20", "1\n").stderr
 
 
 @pytest.mark.slow

@@ -113,6 +113,13 @@ def characterize(
     return checked_table(_rounded(entries), f"the table for {library.name}")
 
 
+def with_users_instructions(
+    table: CostTable, circuit: MakerCircuit, effort: float = 1.0
+) -> CostTable:
+    """What `characterize` gives, without measuring again the core that `table` describes."""
+    return checked_table(_rounded(grafted(table.entries, circuit, effort)), table.name)
+
+
 def describes(table: CostTable, circuit: Gates) -> bool:
     """Whether it was made from this RTL and library."""
     origin = table.entries.get("library_sha256"), table.entries.get("rtl")
