@@ -93,7 +93,10 @@ def _host_cpu() -> tuple[str, str]:
     """The CPU to compile for and its features. RVHD_HOST_CPU names an older one, for testing."""
     if name := os.environ.get("RVHD_HOST_CPU"):
         return name, ""
-    return llvm.get_host_cpu_name(), llvm.get_host_cpu_features().flatten()
+    features = llvm.get_host_cpu_features()
+    if features.get("avx512f") and not platform.MAY_USE_AVX512:
+        return "x86-64-v3", ""
+    return llvm.get_host_cpu_name(), features.flatten()
 
 
 def _optimise(module: Any, machine: Any, effort: Effort) -> None:

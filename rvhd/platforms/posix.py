@@ -17,6 +17,7 @@ USES_JIT_LINK = True
 RELOCATION_MODEL = "pic"
 CODE_MODEL = "small"
 FUNCTION_ATTRIBUTES = "nounwind"
+MAY_USE_AVX512 = True
 #: IR pointers to where the system keeps the top, and the bottom, of the thread's stack.
 STACK_TOP_CELLS: tuple[str, ...] = ()
 STACK_BOTTOM_CELLS: tuple[str, ...] = ()

@@ -33,6 +33,8 @@ CODE_MODEL = "large"
 #: Windows delivers a fault just below the stack pointer. LLVM allows for that only in functions
 #: with the system's own calling convention.
 FUNCTION_ATTRIBUTES = "nounwind noredzone"
+# Under Wine, such code gave wrong results once it had met one of the faults that commit memory.
+MAY_USE_AVX512 = False
 #: Stack probes and the delivery of faults read these from the thread's block, at gs.
 _THREAD_CELL = "ptr addrspace(256) inttoptr (i64 {} to ptr addrspace(256))"
 STACK_TOP_CELLS = (_THREAD_CELL.format(0x8),)

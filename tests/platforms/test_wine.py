@@ -84,8 +84,6 @@ def windows(tool, tmp_path_factory):
     """Starts Windows's Python with these arguments."""
     python, cache = tool("windows-python"), tmp_path_factory.mktemp("cache")
     environment = os.environ | {"RVHD_CACHE_DIR": f"Z:{cache}"}
-    # Under Wine 8, AVX-512 code gives wrong results after a fault. AVX2 code does not.
-    environment["RVHD_HOST_CPU"] = "x86-64-v3"
     environment["PYTHONPATH"] = f"Z:{HERE};Z:{HERE}/wine;Z:{HERE.parent}"
 
     def start(*arguments, cwd):
