@@ -14,13 +14,11 @@ from rvhd.dialects import RARS, RIPES, VENUS
 from rvhd.flow import Code
 from rvhd.isa import REGISTER_NUMBERS, STANDARD_ISA, Decoded
 from rvhd.isa.csrs import CSRS
+from rvhd.isa.registers import A0, A1, A7
 from rvhd.isa.sizes import placed_words, size_of, word_bytes
 from rvhd.program import Segment
 
-_A0 = REGISTER_NUMBERS["a0"]
-_A1 = REGISTER_NUMBERS["a1"]
 _A2 = REGISTER_NUMBERS["a2"]
-_A7 = REGISTER_NUMBERS["a7"]
 _ECALL = word_bytes(STANDARD_ISA["ecall"].match)
 _VENUS_NUMBERS = VENUS.calls.numbers or frozenset()
 _VENUS_EXITS = (10, 17)
@@ -73,7 +71,7 @@ def find_host_calls(segments: Sequence[Segment], code: Code) -> HostCalls:
     ecalls = [address for address in found if address % code.isa.alignment == 0] or found
     if not ecalls:
         return HostCalls()
-    in_a0, in_a1, in_a7 = ({e: search.set_before(e, r) for e in ecalls} for r in (_A0, _A1, _A7))
+    in_a0, in_a1, in_a7 = ({e: search.set_before(e, r) for e in ecalls} for r in (A0, A1, A7))
     like_venus = {ecall for ecall in ecalls if in_a0[ecall] in _VENUS_NUMBERS}
     venus = HostCalls(True, _constants(in_a0.values()), in_a0)
     numbers = _constants(in_a7.values())
@@ -128,7 +126,7 @@ class _Search:
         """`la` has set a1, or the call has the third argument that Linux's takes."""
         if self.set_before(ecall, _A2) is not None:
             return True
-        writer = self._writer_before(ecall, _A1)
+        writer = self._writer_before(ecall, A1)
         pair = () if writer is None else (self.code.before(writer), self.code.at(writer))
         return [decoded.instruction.mnemonic for decoded in pair if decoded] == ["auipc", "addi"]
 
@@ -154,17 +152,17 @@ class _Search:
             seen, writes = set(waiting), set()
             while waiting:
                 for address in earlier[waiting.pop()]:
-                    if address in code and code[address].writes >> _A7 & 1:
+                    if address in code and code[address].writes >> A7 & 1:
                         writes.add(address)
                     elif address not in seen:
                         seen.add(address)
                         waiting.append(address)
             return writes
 
-        variables = writes_before(a for a, decoded in code.items() if decoded.reads >> _A7 & 1)
+        variables = writes_before(a for a, decoded in code.items() if decoded.reads >> A7 & 1)
         for address in writes_before(filter(self.is_ecall, code)):
             decoded = code[address]
-            value, is_update = _value(decoded), decoded.reads >> _A7 & 1
+            value, is_update = _value(decoded), decoded.reads >> A7 & 1
             is_likely = value in SERVED or (not is_update and self._leads_to_ecall(address))
             yield value, is_likely and address not in variables
 
@@ -177,7 +175,7 @@ class _Search:
             address -= decoded.size
             if decoded.writes >> register & 1:
                 return address
-            if register == _A7 and decoded.reads >> register & 1:
+            if register == A7 and decoded.reads >> register & 1:
                 break
         return None
 

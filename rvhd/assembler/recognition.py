@@ -16,13 +16,13 @@ from rvhd.assembler.image import statement_at
 from rvhd.assembler.linker import Linker
 from rvhd.assembler.sections import Section
 from rvhd.dialects import GNU, RARS, RIPES, VENUS, Dialect, MemoryMap
-from rvhd.flow import RA, Code, shape_of, values
-from rvhd.isa import REGISTER_NUMBERS, STANDARD_ISA, Decoded
+from rvhd.flow import RA_BIT, Code, shape_of, values
+from rvhd.isa import STANDARD_ISA, Decoded
 from rvhd.isa.encoding import AUIPC, JAL, LOAD, LUI, OP, OP_IMM, OPERANDS, STORE, SYSTEM
+from rvhd.isa.registers import GP
 from rvhd.isa.sizes import placed_words, words_of
 from rvhd.program import SectionKind, Segment
 
-_GP = REGISTER_NUMBERS["gp"]
 #: Ripes prints a float and counts cycles with these. RARS would need a float register, or sound.
 _RIPES_CALLS = {2, 31}
 #: Linux's own numbers, from past those of RARS's console, time and chance.
@@ -124,9 +124,9 @@ def _handles_code_addresses(linked: Linked, spelt_out: int) -> bool:
             )
             tells = lower.instruction.mnemonic != "jalr" and (not made or is_code(made.offset))
         elif mnemonic in ("jal", "jalr"):
-            tells = bool(decoded.writes & ~RA)
+            tells = bool(decoded.writes & ~RA_BIT)
         else:
-            tells = bool(decoded.reads & RA) and mnemonic != "sw"
+            tells = bool(decoded.reads & RA_BIT) and mnemonic != "sw"
         if tells:
             return True
     return False
@@ -285,7 +285,7 @@ def _relies_on_gp(words: set[int]) -> bool:
     """The code takes an address from gp, and never sets it."""
 
     def names_gp(operand: str, *opcodes: int) -> bool:
-        mask, gp = OPERANDS[operand].mask, OPERANDS[operand].insert(_GP)
+        mask, gp = OPERANDS[operand].mask, OPERANDS[operand].insert(GP)
         return any(word & mask == gp and word & 0x7F in opcodes for word in words)
 
     is_set = names_gp("rd", LOAD, OP, OP_IMM, LUI, AUIPC, JAL)

@@ -25,12 +25,12 @@ from rvhd.flow.contents import (
 from rvhd.flow.functions import Functions, function_starts
 from rvhd.flow.registers import inputs_of, registers_in, written_by
 from rvhd.flow.self_jumps import changes_only_registers, is_always_taken, is_self_jump
-from rvhd.flow.shapes import LINKS, RA, Flow, direct_target, flow_of, shape_of
+from rvhd.flow.shapes import LINKS, RA_BIT, Flow, direct_target, flow_of, shape_of
 from rvhd.flow.values import Symbolic
 
 __all__ = [
     "LINKS",
-    "RA",
+    "RA_BIT",
     "Code",
     "Flow",
     "Functions",

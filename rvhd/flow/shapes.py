@@ -8,9 +8,9 @@ from rvhd.isa import Decoded, Instruction, Value
 #: `special` instructions only ever run in the interpreter.
 Flow = Literal["next", "branch", "jump", "call", "indirect", "return", "special"]
 
-RA = 1 << 1
+RA_BIT = 1 << 1
 #: ra and t0, which the specification names as link registers.
-LINKS = RA | 1 << 5
+LINKS = RA_BIT | 1 << 5
 
 
 class Shape(NamedTuple):

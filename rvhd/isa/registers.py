@@ -1,4 +1,4 @@
-"""The names of the 32 integer registers."""
+"""The names of the 32 integer registers, and the numbers of those that code refers to."""
 
 REGISTER_NAMES = (
     *("zero", "ra", "sp", "gp", "tp", "t0", "t1", "t2", "s0", "s1"),
@@ -12,3 +12,10 @@ REGISTER_NUMBERS = {
     **{f"x{number}": number for number in range(32)},
     "fp": 8,
 }
+
+RA = REGISTER_NUMBERS["ra"]
+SP = REGISTER_NUMBERS["sp"]
+GP = REGISTER_NUMBERS["gp"]
+A0 = REGISTER_NUMBERS["a0"]
+A1 = REGISTER_NUMBERS["a1"]
+A7 = REGISTER_NUMBERS["a7"]

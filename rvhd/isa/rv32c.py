@@ -7,6 +7,7 @@ illegal: the all-zero halfword, shifts by 32 or more, and the loads and stores o
 
 from rvhd.isa.compression import Compressed
 from rvhd.isa.declaration import BuiltIn, Instruction
+from rvhd.isa.registers import SP
 from rvhd.isa.rv32i import (
     add,
     addi,
@@ -36,7 +37,6 @@ RV32C = BuiltIn(
 
 JUMP_BITS = "offset[11|4|9:8|10|6|7|3:1|5]"
 BRANCH_BITS = "offset[8|4:3] rs1' offset[7:6|2:1|5]"
-_SP = 2
 
 
 def _declare(written: str, bits: str, base: Instruction, expansion: str, **never: int) -> None:
@@ -52,7 +52,7 @@ _declare("c.addi rd, imm", "000 imm[5] rd imm[4:0] 01", addi, "rd, rd, imm")
 _declare("c.jal offset", f"001 {JUMP_BITS} 01", jal, "ra, offset")
 _declare("c.li rd, imm", "010 imm[5] rd imm[4:0] 01", addi, "rd, zero, imm")
 _declare("c.addi16sp sp, imm", "011 imm[9] 00010 imm[4|6|8:7|5] 01", addi, "sp, sp, imm", imm=0)
-_declare("c.lui rd, imm", "011 imm[5] rd imm[4:0] 01", lui, "rd, imm", imm=0, rd=_SP)
+_declare("c.lui rd, imm", "011 imm[5] rd imm[4:0] 01", lui, "rd, imm", imm=0, rd=SP)
 _declare("c.srli rd, uimm", "100 0 00 rd' uimm[4:0] 01", srli, "rd, rd, uimm", uimm=0)
 _declare("c.srli64 rd", "100 0 00 rd' 00000 01", srli, "rd, rd, 0")
 _declare("c.srai rd, uimm", "100 0 01 rd' uimm[4:0] 01", srai, "rd, rd, uimm", uimm=0)

@@ -15,7 +15,6 @@ from rvhd.simulator import layout
 #: Routines of the checking interpreter that Python calls too.
 HELPERS = ("check_push", "check_new_object")
 ALL_BITS = 0xFFFFFFFF
-SP = 2
 #: sp and s0 to s11.
 PRESERVED = 0x0FFC0304
 

@@ -17,7 +17,8 @@ from rvhd.costs.report import Report
 from rvhd.costs.sampling import EnergyLevel, Sampling, pooled, sampling_of
 from rvhd.errors import RvhdError
 from rvhd.flow import function_starts
-from rvhd.isa import REGISTER_NUMBERS, InstructionSet
+from rvhd.isa import InstructionSet
+from rvhd.isa.registers import A0, GP, RA, SP
 from rvhd.isa.stamps import check_stamps
 from rvhd.isa.words import WORD, signed
 from rvhd.program import Program
@@ -66,7 +67,6 @@ if TYPE_CHECKING:
 #: What `ra` holds at the start of a run or a call. No memory is needed there.
 RETURN_ADDRESS = 0x7FFFFFF0
 _UNLIMITED = 1 << 62
-_RA, _SP, _GP, _A0 = (REGISTER_NUMBERS[name] for name in ("ra", "sp", "gp", "a0"))
 _STOPS = (
     ProgramExit,
     Reached,
@@ -179,12 +179,12 @@ class Machine:
         self.breakpoints = Breakpoints(self._engine, partial(_address_of, program))
 
         self.pc = program.entry
-        self.registers[_RA], self.registers[_SP] = RETURN_ADDRESS, self.memory.stack_top
-        self.registers[_GP] = attached.memory.global_pointer
+        self.registers[RA], self.registers[SP] = RETURN_ADDRESS, self.memory.stack_top
+        self.registers[GP] = attached.memory.global_pointer
         if pointer := program.symbols_by_name.get("__global_pointer$"):
-            self.registers[_GP] = pointer.address
+            self.registers[GP] = pointer.address
         self.host.attach(self)
-        self._initial_stack = self.registers[_SP] or self.memory.stack_top
+        self._initial_stack = self.registers[SP] or self.memory.stack_top
         if self.host.tohost_address is not None:
             self.memory.watch(self.host.tohost_address, 8, layout.WATCH_HOST)
         if check:
@@ -219,7 +219,7 @@ class Machine:
             return None
         if self._ending != "end of code":
             return Ending(self._ending)
-        executed, ra = list(self._engine.tally()), self.registers[_RA]
+        executed, ra = list(self._engine.tally()), self.registers[RA]
         return Ending(self._ending, function_at_end(self.program, self.code, executed, self.pc, ra))
 
     @property
@@ -339,9 +339,9 @@ class Machine:
             spilled = b"".join(word.to_bytes(4, "little") for word in words[8:])
             stack = (stack - len(spilled)) & -16
             self.memory.write(stack, spilled)
-        for number, word in enumerate(words[:8], _A0):
+        for number, word in enumerate(words[:8], A0):
             registers[number] = word
-        registers[_RA], registers[_SP] = RETURN_ADDRESS, stack
+        registers[RA], registers[SP] = RETURN_ADDRESS, stack
         self.pc = _address_of(self.program, function)
         if self._engine.tracker:
             self._engine.tracker.restart()
@@ -355,7 +355,7 @@ class Machine:
         self.prepare_call(function, *arguments)
         outcome = self.run(max_instructions)
         if outcome.reason == "exit" and self._control.pc == RETURN_ADDRESS:
-            return signed(self.registers.values[_A0])
+            return signed(self.registers.values[A0])
         if outcome.reason == "interrupt":
             raise KeyboardInterrupt
         if outcome.reason in ("breakpoint", "watchpoint"):
@@ -461,7 +461,7 @@ class Machine:
         if self._prices_used_devices and (system.devices or devices):
             file = system.file or (file_of("virt") if devices else None)
             system = replace(system, devices=devices, file=file)
-        used = footprint(self.program, self.memory, self._initial_stack, self.registers[_SP])
+        used = footprint(self.program, self.memory, self._initial_stack, self.registers[SP])
         pricing = Pricing(system, used, self._energy)
         if self._engine.tracker is None:
             return Report(self.program, self.isa, tally, pricing, samples.get(0, {}))
@@ -546,7 +546,7 @@ class Machine:
                 self._checker.end_run(has_returned=pc == RETURN_ADDRESS)
             self._ending = "return" if pc == RETURN_ADDRESS else "end of code"
             has_status = pc == RETURN_ADDRESS or self.program.dialect.ends_with_a0
-            return Outcome("exit", self.registers.signed(_A0) if has_status else 0)
+            return Outcome("exit", self.registers.signed(A0) if has_status else 0)
         if isinstance(stop, Reached):
             self._executor.passing_breakpoint = pc, self.instructions
             return Outcome("breakpoint", 0, f"breakpoint at {pc:#010x}")

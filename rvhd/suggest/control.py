@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 
-from rvhd.flow import LINKS, RA, Code, code_spans, flow_of, jumps_in, shape_of
+from rvhd.flow import LINKS, RA_BIT, Code, code_spans, flow_of, jumps_in, shape_of
 from rvhd.isa import Decoded, InstructionSet
 from rvhd.isa.csrs import CSRS
 from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
@@ -230,7 +230,7 @@ class ControlFlow:
     def _is_plain_return(self, pc: int) -> bool:
         """Of a jump to an address from the stack, where its function might have put a label."""
         decoded = self.code[pc]
-        is_return = decoded.reads == RA and not decoded.writes
+        is_return = decoded.reads == RA_BIT and not decoded.writes
         return is_return and self._found.pushed.isdisjoint(self._extent_around(pc))
 
     def _admit_seen(self, seen: set[tuple[int, int]]) -> None:

@@ -14,6 +14,7 @@ from collections.abc import Iterable
 
 from rvhd.flow import flow_of, values
 from rvhd.isa import REGISTER_NUMBERS, Decoded
+from rvhd.isa.registers import A0, A7
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.words import WORD
 from rvhd.simulator.host import argument_count
@@ -30,7 +31,6 @@ _RESULTS = _mask(["a0", "a1"])
 _PRESERVED = _mask(["sp", "gp", "tp", *(f"s{n}" for n in range(12))])
 #: Handlers use these at any time.
 POINTERS = _mask(["sp", "gp", "tp"])
-_A0, _A7 = REGISTER_NUMBERS["a0"], REGISTER_NUMBERS["a7"]
 #: `slli zero, zero, 31`
 _BEFORE_SEMIHOSTING = 0x01F01013
 #: In place of an address: any code that the program points to.
@@ -130,18 +130,18 @@ class Liveness:
         return reads | _perhaps(_ARGUMENTS) if pc in flow.open_jumps else reads
 
     def _host_reads(self, pc: int) -> int:
-        is_in_a7 = self._flow.program.dialect.calls.number_register == _A7
-        number = self.constant(pc, _A7) if is_in_a7 else None
+        is_in_a7 = self._flow.program.dialect.calls.number_register == A7
+        number = self.constant(pc, A7) if is_in_a7 else None
         if number is None:
-            return _surely(_RESULTS | 1 << _A7) | _perhaps(_ARGUMENTS)
-        return _surely((1 << argument_count(number)) - 1 << _A0 | 1 << _A7)
+            return _surely(_RESULTS | 1 << A7) | _perhaps(_ARGUMENTS)
+        return _surely((1 << argument_count(number)) - 1 << A0 | 1 << A7)
 
     def _is_spare_argument(self, pc: int, decoded: Decoded) -> bool:
         """A variadic function stores all its argument registers in a row, up to a7."""
-        if decoded.instruction.mnemonic != "sw" or not _A0 < decoded.fields["rs2"] <= _A7:
+        if decoded.instruction.mnemonic != "sw" or not A0 < decoded.fields["rs2"] <= A7:
             return False
         base, register, offset = (decoded.fields[n] for n in ("rs1", "rs2", "offset12"))
-        last = {"rs1": base, "rs2": _A7, "offset12": offset + 4 * (_A7 - register)}
+        last = {"rs1": base, "rs2": A7, "offset12": offset + 4 * (A7 - register)}
         nearby = (self._flow.code.get(address) for address in range(pc - 64, pc + 64, 2))
         return any(other and other.fields == last for other in nearby)
 

@@ -10,12 +10,12 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from rvhd.flow import Code, flow_of, registers_in, shape_of
-from rvhd.isa import REGISTER_NUMBERS, Decoded
+from rvhd.isa import Decoded
 from rvhd.isa.csrs import CSRS
+from rvhd.isa.registers import A0, A1, SP
 from rvhd.isa.words import WORD
 from rvhd.program import Program
 
-_SP, _A0, _A1 = (REGISTER_NUMBERS[name] for name in ("sp", "a0", "a1"))
 #: How far a 12-bit offset reaches.
 _REACH = 2048
 
@@ -145,7 +145,7 @@ class Pointers:
             if shape_of(decoded.instruction).flow in ("indirect", "special"):
                 successors += self._jump(pc, decoded, state)
             if flow_of(decoded) == "call":
-                state = _with(state, decoded.writes | 1 << _A0 | 1 << _A1, _COPIED)
+                state = _with(state, decoded.writes | 1 << A0 | 1 << A1, _COPIED)
             else:
                 state = _with(state, decoded.writes, self._result(pc, decoded, state))
             for successor in successors:
@@ -188,9 +188,9 @@ class Pointers:
             if "rs2" in fields:
                 stored = state[fields["rs2"]]
                 self._lose(stored)
-                if base == _SP:
+                if base == SP:
                     self.pushed.update(value for kind, value in stored if kind == "address")
-            return _STACKED if base == _SP else self._access(state[base], offset)
+            return _STACKED if base == SP else self._access(state[base], offset)
         if fields.get("csr") == CSRS["mtvec"].number and "rs1" in fields:
             self.handlers.update(base for kind, base in state[fields["rs1"]] if kind == "address")
         if decoded.instruction.cost in ("branch", "csr") or not decoded.writes:
@@ -220,7 +220,7 @@ class Pointers:
                 results.add(origin)
             else:
                 results |= self._arithmetic("add", [frozenset([origin])])
-            if origin.kind in ("stacked", "copied") and register != _SP:
+            if origin.kind in ("stacked", "copied") and register != SP:
                 self._loose_lowers.add(amount)
         return frozenset(results)
 

@@ -17,6 +17,7 @@ from random import Random
 from rvhd.isa import VECTOR_ALIGNMENT, VECTOR_LENGTH, Instruction
 from rvhd.isa.csrs import CSRS, MSTATUS_MPP
 from rvhd.isa.encoding import Operand
+from rvhd.isa.registers import A7, SP
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.words import WORD
 from rvhd.program import Program, Segment
@@ -53,8 +54,6 @@ _VECTOR_PLACES = (3, 3, 3, 1)
 _COMPRESSED = 0.6
 #: The registers that every 16-bit encoding can name.
 _POPULAR = range(8, 16)
-_SP = 2
-_A7 = 17
 _PRINT_CHARACTER = 11
 #: How often compiled code has these, against 1 for any other.
 _COMMON = {"addi": 22, "lw": 14, "add": 10, "sw": 7, "bne": 4, "beq": 3, "slli": 3, "mul": 3}
@@ -163,12 +162,12 @@ class Microbenchmarks:
         for number in range(1, 32):
             distribution = usual if random.random() < 0.7 else Distribution.draw(random)
             machine.registers[number] = distribution.value(random)
-        numbers = random.sample([n for n in range(1, 32) if n != _A7], 30)
+        numbers = random.sample([n for n in range(1, 32) if n != A7], 30)
         self._is_compact = bool(self._compact_share) and random.random() < self._compact_share
         if self._is_compact:
             popular = [n for n in numbers if n in _POPULAR]
-            others = [n for n in numbers if n not in (_SP, *_POPULAR)]
-            numbers = [others[0], _SP, *popular[:2], *others[1:13], *popular[2:], *others[13:]]
+            others = [n for n in numbers if n not in (SP, *_POPULAR)]
+            numbers = [others[0], SP, *popular[:2], *others[1:13], *popular[2:], *others[13:]]
         self._anchor, self._pointers, self._latest = numbers[0], numbers[1:5], 0
         self._fixed, self._temporaries = numbers[5:16], numbers[16 : 16 + random.randint(4, 14)]
         machine.csrs["mtvec"] = 0
@@ -234,7 +233,7 @@ class Microbenchmarks:
     def _scalar_benchmark(self, dense_in: Instruction | None = None) -> int:
         random, machine, isa = self._random, self.machine, self._isa.by_mnemonic
         usual = self._set_registers()
-        machine.registers[_A7] = _PRINT_CHARACTER
+        machine.registers[A7] = _PRINT_CHARACTER
         for pointer in self._pointers:
             area = random.choice((_DATA, _DATA, self._heap, STACK_TOP - 16 - 64 * _AREA))
             area += _AREA * random.randrange(64)
@@ -303,7 +302,7 @@ class Microbenchmarks:
         elif fields.get("csr") == CSRS["cycle"].number:  # it can only be read
             fields["rs1"] = 0
         elif instruction.mnemonic == "hv.length":
-            fields["rs1"] = _A7
+            fields["rs1"] = A7
         elif self._is_compact and {"rd", "rs1"} <= fields.keys() and random.random() < 0.6:
             fields["rd"] = fields["rs1"] = random.choice(self._temporaries[:6])
         if self._is_compact and instruction.mnemonic in ("beq", "bne") and random.random() < 0.5:

@@ -5,17 +5,18 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from itertools import filterfalse
 
-from rvhd.flow import RA, flow_of, shape_of
+from rvhd.flow import RA_BIT, flow_of, shape_of
 from rvhd.isa import REGISTER_NUMBERS, Decoded
+from rvhd.isa.registers import A0, SP
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.program import Program
 from rvhd.simulator import check_layout as at
 from rvhd.simulator.check.arrays import Array, Arrays
 from rvhd.simulator.check.findings import Finding, Findings
-from rvhd.simulator.check.judge import A0, Judge
+from rvhd.simulator.check.judge import Judge
 from rvhd.simulator.check.state import State
 from rvhd.simulator.check.survey import Survey
-from rvhd.simulator.check_layout import ALL_BITS, SP, Doubt, Entry, Frame, Kind, Object, Row
+from rvhd.simulator.check_layout import ALL_BITS, Doubt, Entry, Frame, Kind, Object, Row
 from rvhd.simulator.engine import Engine
 from rvhd.simulator.hart import Registers
 from rvhd.simulator.layout import Arena
@@ -117,9 +118,9 @@ class Checker:
         elif _is_copy(decoded) or is_constant:
             muted = Doubt.READS_UNSET
         clobbers = 0
-        if is_handwritten and flow_of(decoded) == "call" and decoded.writes & RA:
+        if is_handwritten and flow_of(decoded) == "call" and decoded.writes & RA_BIT:
             clobbers = self._clobbered_by(pc)
-        if is_handwritten and flow_of(decoded) == "return" and decoded.reads & RA:
+        if is_handwritten and flow_of(decoded) == "return" and decoded.reads & RA_BIT:
             self._judge.unsaved(pc, self._engine.slots.decoded)
         may_leave = False
         if not is_handwritten and decoded.instruction.mnemonic == "addi":

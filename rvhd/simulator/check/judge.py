@@ -2,19 +2,19 @@
 
 from collections.abc import Container
 
-from rvhd.flow import RA, Code, flow_of, registers_in, shape_of
+from rvhd.flow import RA_BIT, Code, flow_of, registers_in, shape_of
 from rvhd.isa import REGISTER_NAMES, REGISTER_NUMBERS, Decoded
+from rvhd.isa.registers import A0, SP
 from rvhd.simulator import check_layout as at
 from rvhd.simulator.check.arrays import Array, Arrays
 from rvhd.simulator.check.findings import Findings
 from rvhd.simulator.check.state import Bounds, State
 from rvhd.simulator.check.survey import Survey
-from rvhd.simulator.check_layout import ALL_BITS, SP, Frame, Kind, Origin, Row
+from rvhd.simulator.check_layout import ALL_BITS, Frame, Kind, Origin, Row
 from rvhd.simulator.hart import Registers
 from rvhd.simulator.memory import Memory
 from rvhd.text import counted
 
-A0 = REGISTER_NUMBERS["a0"]
 _ARGUMENTS = slice(A0, A0 + 8)
 _FP = REGISTER_NUMBERS["s0"]
 #: A loop that walks out of an array takes steps no longer than this.
@@ -300,7 +300,7 @@ class Judge:
 
     def _follows_jump(self, address: int) -> bool:
         """A call may be spelt `la ra, back` and `j function`."""
-        jumps = (d for d in self._code.ending_at(address) if not d.reads & RA)
+        jumps = (d for d in self._code.ending_at(address) if not d.reads & RA_BIT)
         return any(flow_of(decoded) in ("jump", "indirect") for decoded in jumps)
 
     def _is_reloaded(self, number: int, function: int) -> bool:

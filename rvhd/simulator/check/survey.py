@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 from itertools import islice, takewhile
 
-from rvhd.flow import RA, Code, flow_of, function_starts, jumps_in, shape_of, values
+from rvhd.flow import RA_BIT, Code, flow_of, function_starts, jumps_in, shape_of, values
 from rvhd.isa import REGISTER_NUMBERS, Decoded
+from rvhd.isa.registers import GP, SP
 from rvhd.program import Program
-from rvhd.simulator.check_layout import SP, Entry
+from rvhd.simulator.check_layout import Entry
 
-_GP = REGISTER_NUMBERS["gp"]
 _FP = REGISTER_NUMBERS["s0"]
 #: How far back the making of an address is looked for, and how much of a function is read.
 _MAX_LOOK_BACK = 12
@@ -156,7 +156,7 @@ class Survey:
         is_overwritten = False
         for decoded in self.body(function).values():
             is_read, is_written = decoded.reads >> register & 1, decoded.writes >> register & 1
-            is_millicode = flow_of(decoded) == "call" and not decoded.writes & RA
+            is_millicode = flow_of(decoded) == "call" and not decoded.writes & RA_BIT
             is_reloaded = is_written and decoded.instruction.effects.access
             if is_millicode or is_reloaded or (is_read and not is_written and not is_overwritten):
                 return False
@@ -175,16 +175,16 @@ class Survey:
             return None
         steps, wanted = [(pc, decoded)], decoded.fields["rs1"]
         for earlier, before in self._before(pc):
-            if wanted in (0, SP, _GP):
+            if wanted in (0, SP, GP):
                 break
             if before.writes >> wanted & 1:
                 steps.append((earlier, before))
                 wanted = before.fields["rs1"] if before.instruction.mnemonic == "addi" else 0
         known = {}
         if address := self._program.dialect.memory.global_pointer:
-            known[_GP] = values.ZERO.plus(address)
+            known[GP] = values.ZERO.plus(address)
         if pointer := self._program.symbols_by_name.get("__global_pointer$"):
-            known[_GP] = values.ZERO.plus(pointer.address)
+            known[GP] = values.ZERO.plus(pointer.address)
         for address, step in reversed(steps[1:]):
             known = values.after(known, step, address)
         made = values.address_of(known, decoded)
@@ -205,7 +205,7 @@ class Survey:
         """The nearest call above an instruction of its function."""
         for earlier in reversed(self.body(self._start_of(pc))):
             call = self._code.at(earlier)
-            if earlier < pc and call and call.writes & RA and flow_of(call) == "call":
+            if earlier < pc and call and call.writes & RA_BIT and flow_of(call) == "call":
                 return earlier
         return None
 

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from rvhd.flow import Code, Symbolic, flow_of, values
 from rvhd.isa import Decoded
+from rvhd.isa.registers import RA, SP
 from rvhd.isa.words import WORD
 from rvhd.simulator.memory import Memory
 
@@ -17,11 +18,9 @@ MAX_FRAMES = 1000
 _MAX_STEPS = 20_000
 #: How many function starts at or before pc are tried, since some are only labels.
 _CANDIDATES = 4
-_RA = 1
-_SP = 2
 _T0 = 5
 _LONGEST_HELPER = 32
-_PRESERVED = frozenset((0, _SP, 3, 4, 8, 9, *range(18, 28)))
+_PRESERVED = frozenset((0, SP, 3, 4, 8, 9, *range(18, 28)))
 
 
 class _Frame(NamedTuple):
@@ -54,13 +53,13 @@ class Unwinder:
         """pc, then the address of each call that is under way, as far as they can be found."""
         stack, known = [pc], dict(enumerate(registers))
         while len(stack) < MAX_FRAMES and (frame := self._frame_at(pc)):
-            stack_pointer, known = known.get(_SP), self._at_entry(frame, known)
-            caller = self._code.call_before(known.get(_RA, 0))
+            stack_pointer, known = known.get(SP), self._at_entry(frame, known)
+            caller = self._code.call_before(known.get(RA, 0))
             if not caller:
                 break
-            if known[_RA] == pc and known.get(_SP) == stack_pointer:
+            if known[RA] == pc and known.get(SP) == stack_pointer:
                 break
-            pc = known[_RA]
+            pc = known[RA]
             stack.append(pc - caller.size)
             known = {number: value for number, value in known.items() if number in _PRESERVED}
         return stack
@@ -73,9 +72,9 @@ class Unwinder:
             for number, (origin, offset) in copies_first
             if number in known
         }
-        for position, (origin, offset) in frame.stack.items() if _SP in entry else ():
-            address = entry[_SP] + position & WORD
-            is_saved_ra = origin == _RA and address >= known.get(_SP, 0)
+        for position, (origin, offset) in frame.stack.items() if SP in entry else ():
+            address = entry[SP] + position & WORD
+            is_saved_ra = origin == RA and address >= known.get(SP, 0)
             if (is_saved_ra or origin not in entry) and self._memory.contains(address, 4):
                 saved = int.from_bytes(self._memory.read(address, 4), "little")
                 entry[origin] = saved - offset & WORD
@@ -118,7 +117,7 @@ class Unwinder:
 def _step(frame: _Frame, decoded: Decoded, pc: int) -> _Frame:
     registers, stack = values.after(frame.registers, decoded, pc), frame.stack
     address = values.address_of(frame.registers, decoded)
-    if address and address.origin == _SP:
+    if address and address.origin == SP:
         mnemonic, position = decoded.instruction.mnemonic, address.offset
         if mnemonic == "lw" and decoded.writes and position in stack:
             registers[decoded.fields["rd"]] = stack[position]

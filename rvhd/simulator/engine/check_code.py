@@ -7,6 +7,7 @@ the unset bits, tags and frames up to date. Whatever is rare is left to `check_h
 from rvhd.flow import shape_of
 from rvhd.isa import VECTOR_LENGTH, Instruction, Value
 from rvhd.isa.behaviour import Access, Stream
+from rvhd.isa.registers import RA, SP
 from rvhd.native import Field, Term
 from rvhd.simulator import check_layout as at
 from rvhd.simulator.check_layout import Doubt, Frame, Object, Origin, Row
@@ -15,8 +16,6 @@ from rvhd.simulator.engine.check_flow import Tags, UnsetBits
 from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered, state_field
 from rvhd.simulator.layout import Exit
-
-_RA = 1
 
 
 class CheckCode:
@@ -53,7 +52,7 @@ class CheckCode:
             self._check_stream(effects.stream)
         if effects.jump and self._shape.flow == "indirect":
             with f.when(f.let(f"xor i1 {self._links()}, true"), None):
-                through_ra = f.let(f"zext i1 {self._names(effects.reads, _RA)} to i32")
+                through_ra = f.let(f"zext i1 {self._names(effects.reads, RA)} to i32")
                 target = self._lowering()(effects.jump.target)
                 self._ask("may_return", target, through_ra)
 
@@ -182,7 +181,7 @@ class CheckCode:
                 self._leave_unset(value, self._origin(), unset_cell, tag_cell)
         for table in (at.REGISTER_UNSET, at.REGISTER_TAGS):
             f.set(Field(table, "i32"), 0, self._block)
-        with f.when(f.let(f"icmp eq i32 {self._numbers[name]}, {at.SP}"), None):
+        with f.when(f.let(f"icmp eq i32 {self._numbers[name]}, {SP}"), None):
             helpers.call(f, "void", "move_sp", self._slot)
 
     def _leave_unset(self, value: Value, origin: Term, unset_cell: str, tag_cell: str) -> None:
@@ -217,7 +216,7 @@ class CheckCode:
 
     def _links(self) -> str:
         """Only ra makes a call. Routines that link in t0 follow conventions of their own."""
-        return self._names(list(self._effects.writes), _RA)
+        return self._names(list(self._effects.writes), RA)
 
     def _names(self, operands: list[str], register: int) -> str:
         found = "false"

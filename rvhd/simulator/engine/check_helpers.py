@@ -3,6 +3,7 @@
 Each takes base, the instruction's slot and some words. Those that give an i1 say whether to stop.
 """
 
+from rvhd.isa.registers import A0, A1, SP
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import check_layout as at
 from rvhd.simulator import layout
@@ -12,8 +13,6 @@ from rvhd.simulator.layout import Slot, control
 
 BLOCK = Field(control("check_block").offset, "ptr")
 _REGISTERS = "<32 x i32>"
-_A0 = 10
-_A1 = 11
 _GOLDEN_RATIO = 0x9E3779B1
 #: A step of sp that is longer than this opens no frame.
 _LARGEST_FRAME = 64 << 20
@@ -192,9 +191,9 @@ def _fill() -> Function:
 def _move_sp() -> Function:
     """A frame reaches down to sp, and what it gains is unset."""
     f, block = _helper("void", "move_sp")
-    tag, sp = f.get(Frame.TAG, top_frame(f, block)), f.get(_register(layout.REGISTERS, at.SP))
+    tag, sp = f.get(Frame.TAG, top_frame(f, block)), f.get(_register(layout.REGISTERS, SP))
     entry = object_of(f, block, tag)
-    with f.when(_is_not(f, f.get(_register(at.REGISTER_TAGS, at.SP), block), tag)):
+    with f.when(_is_not(f, f.get(_register(at.REGISTER_TAGS, SP), block), tag)):
         f.set(Object.START, 0, entry)  # sp has come from elsewhere
         f.end("ret void")
     written = f.get(at.LOWEST_STORE, block)
@@ -216,13 +215,13 @@ def _enter() -> Function:
             _end_in_doubt(f, Doubt.FALLS_IN)
         f.end("ret i1 false")
     with f.when(_is(f, f.get(at.ALLOCATOR_FRAME, block), 0), None):
-        first, second = (f.get(_register(layout.REGISTERS, n)) for n in (_A0, _A1))
+        first, second = (f.get(_register(layout.REGISTERS, n)) for n in (A0, A1))
         size = f.let(f"select i1 {_is(f, kind, Entry.REALLOC)}, i32 {second}, i32 {first}")
         count = f.let(f"select i1 {_is(f, kind, Entry.CALLOC)}, i32 {second}, i32 1")
         f.set(at.ALLOCATOR_FRAME, f.get(at.TOP, block), block)
         f.set(at.ALLOCATOR_ENTRY, kind, block)
         f.set(at.ALLOCATOR_SIZE, f.let(f"mul i32 {size}, {count}"), block)
-        f.set(at.ALLOCATOR_BLOCK, f.get(_register(at.REGISTER_TAGS, _A0), block), block)
+        f.set(at.ALLOCATOR_BLOCK, f.get(_register(at.REGISTER_TAGS, A0), block), block)
     f.end("ret i1 false")
     return f
 
@@ -259,10 +258,10 @@ def _push() -> Function:
     f.set(Frame.TAG, tag, frame)
     f.set(Frame.CLOBBERS, 0, frame)
     f.set(Frame.EXCUSED, 0, frame)
-    sp = f.get(_register(layout.REGISTERS, at.SP))
+    sp = f.get(_register(layout.REGISTERS, SP))
     _describe_object(f, object_of(f, block, tag), tag, sp, sp, Kind.FRAME)
-    f.set(_register(at.REGISTER_UNSET, at.SP), 0, block)
-    f.set(_register(at.REGISTER_TAGS, at.SP), tag, block)
+    f.set(_register(at.REGISTER_UNSET, SP), 0, block)
+    f.set(_register(at.REGISTER_TAGS, SP), tag, block)
     f.set(at.LAST_TARGET, "%callee", block)
     f.set(at.LOWEST_STORE, -1, block)
     f.end("ret void")
@@ -327,8 +326,8 @@ def _pop() -> Function:
     f, block = _helper("void", "pop")
     frame = top_frame(f, block)
     restored = f.let(f"xor i32 {_changed(f, block, frame)}, {at.PRESERVED}")
-    with f.when(f.lacks_bits("i32", restored, 1 << at.SP)):
-        restored_sp = _register(at.REGISTER_TAGS, at.SP)
+    with f.when(f.lacks_bits("i32", restored, 1 << SP)):
+        restored_sp = _register(at.REGISTER_TAGS, SP)
         f.set(restored_sp, f.get(restored_sp, frame), block)
         caller = object_of(f, block, f.get(Frame.TAG, f.at(-Frame.SIZE, frame)))
         f.set(Object.START, 0, caller)  # after that mistake, its frame is in doubt too
@@ -358,7 +357,7 @@ def _allocated() -> Function:
     """C's allocator has returned."""
     f, block = _helper("void", "allocated", "return_address")
     kind, size = f.get(at.ALLOCATOR_ENTRY, block), f.get(at.ALLOCATOR_SIZE, block)
-    start, result_tag = f.get(_register(layout.REGISTERS, _A0)), _register(at.REGISTER_TAGS, _A0)
+    start, result_tag = f.get(_register(layout.REGISTERS, A0)), _register(at.REGISTER_TAGS, A0)
     f.set(at.ALLOCATOR_FRAME, 0, block)
     f.set(result_tag, 0, block)
     has_block = _is_not(f, start, 0)

@@ -7,11 +7,10 @@ comes with no copy. The copies only save waiting for memory, where every registe
 
 from collections.abc import Callable
 
+from rvhd.isa.registers import A0, A1, SP
 from rvhd.native import Function, Term
 
-SP = 2
-A0 = 10
-PASSED = (SP, A0, 11)
+PASSED = (SP, A0, A1)
 _RESULT = "{i32, i64, i32}"
 
 

@@ -8,9 +8,10 @@ tracking variants also count it for its calling context. Any of them may also ch
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from rvhd.flow import LINKS, RA, shape_of
+from rvhd.flow import LINKS, RA_BIT, shape_of
 from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.behaviour import VECTOR_LENGTH, Access
+from rvhd.isa.registers import SP
 from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout, records, wait_layout
@@ -481,13 +482,13 @@ class _TrackingHandler(_Handler):
         if effects.jump and effects.jump.condition is None:
             is_call = self._names_any(effects.writes, LINKS)
             with f.when(is_call, None):
-                stack_pointer = f.get(Field(layout.REGISTERS + 4 * convention.SP, "i32"))
+                stack_pointer = f.get(Field(layout.REGISTERS + 4 * SP, "i32"))
                 following = f.let(f"add i32 {self.pc()}, {self.size}")
                 call_code.push(f, following, stack_pointer)
                 call_code.enter_callee(f, target)
             if not is_direct:
                 with f.when(f.let(f"xor i1 {is_call}, true"), None):
-                    call_code.pop(f, target, self._names_any(effects.reads, RA))
+                    call_code.pop(f, target, self._names_any(effects.reads, RA_BIT))
         super()._jump(target, is_direct)
 
     def _record_start(self, instruction: Instruction) -> None:

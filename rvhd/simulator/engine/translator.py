@@ -11,15 +11,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import islice
 
-from rvhd.flow import RA, registers_in, shape_of
+from rvhd.flow import RA_BIT, registers_in, shape_of
 from rvhd.isa import Instruction, InstructionSet
 from rvhd.isa.behaviour import Access
+from rvhd.isa.registers import A0, SP
 from rvhd.isa.sizes import straddles
 from rvhd.native import USUALLY, Function, Term, weights
 from rvhd.simulator.calls import Tracking, call_code, call_layout
 from rvhd.simulator.engine import convention, counting, device_code, runtime
 from rvhd.simulator.engine.block_waits import BlockWaits
-from rvhd.simulator.engine.convention import A0, SP
 from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.guest_state import GuestState, counter_homes, define_homes
 from rvhd.simulator.engine.joins import Arrival, Join
@@ -521,7 +521,7 @@ class TrackingTranslator(RegionTranslator):
     def _select_edge(self, block: Block, target: Term, state: GuestState) -> None:
         f, edges = self.f, block.outgoing
         if block.flow in ("indirect", "return"):
-            is_ret = bool(block.instructions[-1].reads & RA)
+            is_ret = bool(block.instructions[-1].reads & RA_BIT)
             if is_ret:
                 state.flush()
             call_code.pop(f, target, "true" if is_ret else "false")

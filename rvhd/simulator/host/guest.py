@@ -5,15 +5,11 @@ from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 from rvhd.flow import Code
+from rvhd.isa.registers import A0, A7
 from rvhd.program import Program
 from rvhd.simulator.hart import Registers
 from rvhd.simulator.memory import Memory
 
-RA = 1
-SP = 2
-A0 = 10
-A1 = 11
-A7 = 17
 #: The most bytes that one read moves, and the pieces into which a long write is cut.
 CHUNK = 16 << 20
 #: From the host's values of `errno` to Linux's. Up to ERANGE, all hosts agree but for EAGAIN.

@@ -10,13 +10,11 @@ from typing import TYPE_CHECKING, BinaryIO
 from rvhd.dialects import GNU, RARS, TABLES, advice
 from rvhd.errors import RvhdError
 from rvhd.isa import REGISTER_NAMES
+from rvhd.isa.registers import A0, A7, SP
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator.host.console import Console
 from rvhd.simulator.host.files import Files
 from rvhd.simulator.host.guest import (
-    A0,
-    A7,
-    SP,
     CallError,
     Guest,
     Handler,

@@ -8,9 +8,10 @@ from codecs import BOM_UTF8
 from contextlib import suppress
 
 from rvhd.dialects import Calls
+from rvhd.isa.registers import A1
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator.host.files import OPEN_MODES
-from rvhd.simulator.host.guest import A1, CallError, call, needs
+from rvhd.simulator.host.guest import CallError, call, needs
 from rvhd.simulator.host.java_random import JavaRandom
 from rvhd.simulator.host.linux_calls import host_flags, open_flags
 from rvhd.simulator.host.services import Services

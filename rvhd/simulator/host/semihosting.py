@@ -8,10 +8,11 @@ import os
 import struct
 
 from rvhd.isa import STANDARD_ISA
+from rvhd.isa.registers import A0, A1, RA
 from rvhd.isa.sizes import BASE_SIZE, size_of
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator.host.files import MAX_PATH, OPEN_MODES, STREAMS
-from rvhd.simulator.host.guest import A0, A1, RA, CallError, call, numbered_methods
+from rvhd.simulator.host.guest import CallError, call, numbered_methods
 from rvhd.simulator.host.services import NANOSECONDS, Services
 from rvhd.simulator.stops import GuestFault, ProgramExit
 

@@ -6,8 +6,9 @@ from itertools import accumulate, chain
 
 from rvhd.elf import format as elf
 from rvhd.errors import RvhdError
+from rvhd.isa.registers import A0, A1, SP
 from rvhd.program import Program
-from rvhd.simulator.host.guest import A0, A1, SP, Guest
+from rvhd.simulator.host.guest import Guest
 
 MAX_ARGUMENT_BYTES = 1 << 20
 #: Keys of Linux's auxiliary vector.

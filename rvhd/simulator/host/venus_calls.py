@@ -4,8 +4,9 @@ import errno
 import re
 from collections import defaultdict
 
+from rvhd.isa.registers import A1
 from rvhd.isa.words import signed
-from rvhd.simulator.host.guest import A1, CallError, call, needs
+from rvhd.simulator.host.guest import CallError, call, needs
 from rvhd.simulator.host.rars_calls import opening
 from rvhd.simulator.host.services import Services
 from rvhd.simulator.stops import GuestFault, ProgramExit

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rvhd.flow import RA, flow_of, shape_of
+from rvhd.flow import RA_BIT, flow_of, shape_of
 from rvhd.isa.sizes import size_of
 from rvhd.simulator import records
 from rvhd.simulator.machine import Machine
@@ -157,6 +157,6 @@ class Frames:
         elif (kind := flow_of(decoded)) == "call":
             found = "call"
         elif kind == "return":  # `jr t0` ends a helper that was called with t0, or is just a jump
-            found = "ret" if decoded.reads == RA else "link return"
+            found = "ret" if decoded.reads == RA_BIT else "link return"
         self._kinds[word] = found
         return found
