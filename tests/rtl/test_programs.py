@@ -107,7 +107,7 @@ def test_tohost(backend, core):
         ".word 0xffffffff",
         "ebreak",
         "jr t0",
-        "li a7, 9999; ecall",
+        "li a7, 9999\necall",  # in RARS's dialect
         "li t1, 4; csrw mtvec, t1; ecall",
         "hv.length zero, t0; hv.copy.b t0, sp",
     ],

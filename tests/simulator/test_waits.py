@@ -206,7 +206,7 @@ def test_a_measured_function_has_its_own_misses():
 def test_a_region_has_its_own_wait_states(tmp_path):
     system = tmp_path / "regions.toml"
     system.write_text(
-        "format = 1\n[[memory.regions]]\nstart = 0x10010000\nsize = 256\nwait_states = 5\n"
+        "format = 1\n[[memory.regions]]\nstart = 0x11000\nsize = 256\nwait_states = 5\n"
     )
     source = (
         "la t0, words; lw a0, 252(t0); lw a0, 254(t0); lw a0, 256(t0)\n.data\nwords: .space 512"
