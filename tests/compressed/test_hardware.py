@@ -1,18 +1,16 @@
 """The aligner and the expander, against the simulator."""
 
-import subprocess
-
 import numpy as np
 import pytest
 from amaranth.hdl import Module, Signal
 from amaranth.sim import Simulator
 from compressed.programs import ISA, random_program, wide
 from device_programs import interrupted_program, on_virt
-from rtl.helpers import CORES, machine_for
+from rtl.helpers import CORES, machine_for, run_written_bench
 
 from rvhd.assembler import assemble_text
 from rvhd.program import Program, Segment
-from rvhd.rtl_model import Cosimulation, Design, bench_verilog, cosimulate
+from rvhd.rtl_model import Cosimulation, cosimulate
 from rvhd.rtl_model.modules.expander import Expander
 from rvhd.simulator import Machine
 from rvhd.simulator.records import HOST_CALL, TRAPPED
@@ -106,11 +104,7 @@ def test_interrupts_return_to_either_half_of_a_word(core):
 @pytest.mark.parametrize("core", CORES)
 def test_the_written_bench(tool, tmp_path, core):
     machine = machine_with_c(random_program(4, 200, 1, privileged=True), core)
-    design = Design.of(machine.system)
-    (tmp_path / "core.v").write_text(design.verilog())
-    (tmp_path / "bench.v").write_text(bench_verilog(machine, design))
-    subprocess.run([tool("iverilog"), "-o", "bench", "core.v", "bench.v"], cwd=tmp_path, check=True)
-    done = subprocess.run(["vvp", "-n", "bench"], cwd=tmp_path, capture_output=True)
+    done = run_written_bench(machine, tool, tmp_path)
     assert done.stderr.startswith(b"PASS"), done.stderr
     assert done.stdout == machine.output.getvalue()
 

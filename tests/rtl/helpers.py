@@ -1,10 +1,11 @@
 import io
+import subprocess
 from functools import cache
 from pathlib import Path
 
 from rvhd.assembler import assemble_text
 from rvhd.isa import STANDARD_ISA
-from rvhd.rtl_model import Design, cosimulate
+from rvhd.rtl_model import Design, bench_verilog, cosimulate
 from rvhd.simulator import Host, Machine
 from rvhd.system import load_system
 
@@ -44,3 +45,12 @@ def agree(machine, backend="verilator", ending="exit", **options):
     assert comparison.instructions == machine.instructions
     assert comparison.cycles_rtl == comparison.cycles_simulator == machine.cycles
     return comparison
+
+
+def run_written_bench(machine, tool, folder):
+    """The machine's core and the bench for its program, under Icarus."""
+    core = Design.of(machine.system)
+    (folder / "core.v").write_text(core.verilog())
+    (folder / "bench.v").write_text(bench_verilog(machine, core))
+    subprocess.run([tool("iverilog"), "-o", "bench", "core.v", "bench.v"], cwd=folder, check=True)
+    return subprocess.run([tool("vvp"), "-n", "bench"], cwd=folder, capture_output=True)

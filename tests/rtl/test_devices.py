@@ -1,10 +1,9 @@
-import subprocess
-
 import pytest
 from amaranth.sim import Simulator
 from device_programs import SHOUT, interrupted_program, on_virt
+from rtl.helpers import run_written_bench
 
-from rvhd.rtl_model import Cosimulation, Design, bench_verilog, cosimulate
+from rvhd.rtl_model import Cosimulation, cosimulate
 from rvhd.rtl_model.modules.uart import Uart
 
 CORES = ("single", "pipeline")
@@ -52,11 +51,7 @@ def test_interrupts_at_random_cycles(verilator, core):
 @pytest.mark.parametrize("source", [SHOUT, interrupted_program(5, rounds=2)], ids=["uart", "timer"])
 def test_the_written_bench(core, source, tool, tmp_path):
     machine = on_virt(source, b"ab.", core=core)
-    design = Design.of(machine.system)
-    (tmp_path / "core.v").write_text(design.verilog())
-    (tmp_path / "bench.v").write_text(bench_verilog(machine, design))
-    subprocess.run([tool("iverilog"), "-o", "bench", "core.v", "bench.v"], cwd=tmp_path, check=True)
-    done = subprocess.run(["vvp", "-n", "bench"], cwd=tmp_path, capture_output=True)
+    done = run_written_bench(machine, tool, tmp_path)
     assert done.stderr.startswith(b"PASS"), done.stderr
     assert done.stdout == machine.output.getvalue()
 

@@ -1,17 +1,15 @@
 """The pipeline with wait states and caches, held to the simulator."""
 
-import subprocess
-
 import numpy as np
 import pytest
 from compressed.programs import random_program as compressed_program
 from device_programs import SHOUT, interrupted_program, on_virt
-from rtl.helpers import KERNELS, machine_for
+from rtl.helpers import KERNELS, machine_for, run_written_bench
 from rtl.random_programs import random_program
 from rtl.test_programs import TOHOST, compiled  # noqa: F401
 from rtl.test_standard_extensions import ISA
 
-from rvhd.rtl_model import Cosimulation, Design, bench_verilog, cosimulate
+from rvhd.rtl_model import Cosimulation, cosimulate
 from rvhd.simulator import load_program
 from rvhd.system import load_system
 
@@ -106,9 +104,5 @@ def test_compressed_code_and_interrupts(verilator, caches):
 @pytest.mark.slow
 def test_the_written_bench(tool, tmp_path):
     machine = machine_for(READS, lanes="none", stdin=b"abcd", flash=2, wait_states=1, **CACHES)
-    design = Design.of(machine.system)
-    (tmp_path / "core.v").write_text(design.verilog())
-    (tmp_path / "bench.v").write_text(bench_verilog(machine, design))
-    subprocess.run([tool("iverilog"), "-o", "bench", "core.v", "bench.v"], cwd=tmp_path, check=True)
-    done = subprocess.run([tool("vvp"), "-n", "bench"], cwd=tmp_path, capture_output=True)
+    done = run_written_bench(machine, tool, tmp_path)
     assert done.stderr.startswith(f"PASS: 15 instructions in {machine.cycles} cycles".encode())
