@@ -120,7 +120,7 @@ def _describe_caches_and_regions(description: dict[str, Any]) -> list[str]:
 
 
 def describe_logic(description: dict[str, Any]) -> str:
-    unit = f"{description['lanes']}-bit lanes" if description["lanes"] else "no hypervector unit"
+    unit = f"{description['lanes']} lanes" if description["lanes"] else "no hypervector unit"
     return f"{description['core']} core, {unit}"
 
 

@@ -45,7 +45,7 @@ class Stated(NamedTuple):
     energy_pj: float | None = None
     #: From operands to result, over all the cycles of its latency; for a stream, of one beat.
     delay_ns: float | None = None
-    #: For a stream, at 256-bit lanes; it grows in proportion to them.
+    #: For a stream, at 256 lanes; it grows in proportion to them.
     area_um2: float | None = None
 
 

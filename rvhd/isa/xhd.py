@@ -9,7 +9,7 @@ XHD = BuiltIn(
     "Xhd",
     """\
 Hypervector instructions stream vectors from memory to memory. Registers hold addresses and scalars.
-Results never depend on the lane width; only cycles and energy do.
+Results never depend on the number of lanes; only cycles and energy do.
 
 - **Length.** Each processes the number of elements last set by `hv.length`. At length zero it
   touches no memory, cannot trap, and its sum is zero. One that asks for a multiple of some number

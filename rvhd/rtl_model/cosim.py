@@ -92,7 +92,7 @@ class Comparison:
         if self.mismatch:
             return str(self.mismatch)
         design, outcome = self.design, self.outcome
-        lanes = f", {design.lanes}-bit lanes" if design.has_streams else ", no hypervector unit"
+        lanes = f", {design.lanes} lanes" if design.has_streams else ", no hypervector unit"
         traps = f" and {counted(self.traps, 'trap')}" if self.traps else ""
         instructions = counted(self.instructions, "instruction")
         but = "" if self.is_exact else ", but for their cycles"
@@ -423,7 +423,7 @@ def _refuse_other_hardware(design: AnyDesign, system: System) -> None:
     if isinstance(design, Design) and design.slow != SlowMemories.of(system.timing):
         raise RvhdError("the design and the machine differ in their wait states or caches")
     if system.lanes and design.has_streams and design.lanes != system.lanes:
-        raise RvhdError(f"the design has {design.lanes}-bit lanes, the machine {system.lanes}")
+        raise RvhdError(f"the design has {design.lanes} lanes, the machine {system.lanes}")
 
 
 def cosimulate(

@@ -30,7 +30,7 @@ _start: la s0, buffer
         hv.length zero, t0
 """
 
-#: Code whose first instruction is timed, and its cost on each core with 256-bit lanes.
+#: Code whose first instruction is timed, and its cost on each core with 256 lanes.
 RULES = [
     ("add t0, t0, t0; add t0, t0, t0", 1, 1),
     ("mul t0, t0, t0; add t0, t0, t0", 1, 1),

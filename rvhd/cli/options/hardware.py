@@ -70,7 +70,7 @@ class HardwareOptions(Group):
     lanes: Lanes | None = option(
         "--lanes",
         type=click.Choice(["none", *LANE_WIDTHS], case_sensitive=False),
-        help="Bits that the hypervector unit moves in a beat.  "
+        help="Width of the hypervector unit. A lane is one bit.  "
         "[default: 256, or none if the program has no use for the unit]",
     )
     scalar: bool = option("--scalar", help="Use RV32IM only, with no hypervector unit.")

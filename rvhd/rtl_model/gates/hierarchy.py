@@ -1,7 +1,7 @@
 """Splits a design into its modules, as RTLIL from which every name is gone.
 
-Equal hardware then has equal text. So all lanes are synthesised once, as is a module that two cores
-share, and renaming a signal or moving code leaves the shipped tables valid.
+Equal hardware then has equal text. So all slices are synthesised once, as is a module that two
+cores share, and renaming a signal or moving code leaves the shipped tables valid.
 """
 
 from __future__ import annotations

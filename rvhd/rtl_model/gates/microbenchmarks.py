@@ -40,7 +40,7 @@ REHEARSED_BENCHMARKS = 32
 #: For each stream. One that multiplies, and `mul`, get several times as many.
 STREAM_BENCHMARKS = 10
 MULTIPLYING_REPEATS = 3
-#: The beats of a stream. Narrow lanes take several times as many, to see as much of the data.
+#: The beats of a stream. A narrow unit takes several times as many, to see as much of the data.
 _BEATS = (1, 2, 2, 3, 4, 4, 6, 10)
 _AMPLE_LANES = 128
 _CODE = 0x10000

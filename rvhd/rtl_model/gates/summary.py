@@ -11,7 +11,7 @@ from rvhd.text import counted, energy, printable, table
 
 def summarise_table(costs: CostTable) -> str:
     entries, wires = costs.entries, costs.entries["wires"]
-    lanes = f"{costs.lanes}-bit lanes" if costs.lanes else "no hypervector unit"
+    lanes = f"{costs.lanes} lanes" if costs.lanes else "no hypervector unit"
     components = [["component", "area, µm²", "longest path, ns"]]
     for name, part in entries["units"].items():
         components.append([name, f"{part['area_um2']:,.0f}", f"{part['delay_ns']:.2f}"])

@@ -11,7 +11,7 @@ from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value, s
 
 from rvhd.rtl_model.modules.decoder import Controls
 from rvhd.rtl_model.modules.hadamard import TRANSFORMS, HadamardPipeline
-from rvhd.rtl_model.modules.lane import Lane, LaneInputs, NibbleLane
+from rvhd.rtl_model.modules.lane_slice import NibbleSlice, Slice, SliceInputs
 from rvhd.rtl_model.modules.logic import (
     any_of,
     count_ones,
@@ -26,7 +26,7 @@ from rvhd.rtl_model.modules.logic import (
 
 #: Enough for 2^24 products of 16-bit numbers.
 SUM = signed(56)
-#: The lanes whose products are added in the cycle that makes them.
+#: The slices whose products are added in the cycle that makes them.
 _GROUP = 2
 
 
@@ -72,8 +72,8 @@ class LaneArray(Elaboratable):
         phase, leads = self._ramp(m)
 
         arithmetic = controls.keys() - {"bitwise", "differing", "agreeing", "rotate"}
-        lanes = [
-            self._lane(m, index, beat, a_half, b_parts, phase, leads[index])
+        slices = [
+            self._slice(m, index, beat, a_half, b_parts, phase, leads[index])
             for index in range(len(beat.a) // 16 if arithmetic else 0)
         ]
 
@@ -103,17 +103,17 @@ class LaneArray(Elaboratable):
             sums.append(self._total(m, [count], "agreeing"))
         if "dot_nibbles" in controls:
             sums.append(self._total(m, self._nibble_products(m), "dot_nibbles"))
-        if lanes:
-            lines.append(self._lane_results(m, lanes))
+        if slices:
+            lines.append(self._slice_results(m, slices))
             dots = "dot_bytes", "dot_halves", "dot_mixed"
-            main = self._total(m, [lane.main_product for lane in lanes], *dots)
+            main = self._total(m, [each.main_product for each in slices], *dots)
             sums.append(Mux(controls["dot_halves"], main.shift_left(8), main))
-            spare = self._total(m, [lane.spare_product for lane in lanes], *dots[:2])
+            spare = self._total(m, [each.spare_product for each in slices], *dots[:2])
         m.d.comb += [self.line.eq(any_of(lines)), self.sum.eq(any_of(sums) + spare)]
         return m
 
     def _ramp(self, m: Module) -> tuple[Value, list[Value]]:
-        """The phase of the beat's first element, and each lane's lead. Zeros in other streams."""
+        """The phase of the beat's first element, and each slice's lead. Zeros in other streams."""
         enable, count = self._controls["phase_ramp"], len(self._beat.a) // 16
         step = wire(m, "phase_step", gate(enable, self._beat.scalar))
         multiples: list[Value] = [Const(0, 16), step]
@@ -133,10 +133,10 @@ class LaneArray(Elaboratable):
         a, b = wire(m, "nibbles_a", beat.a & present), wire(m, "nibbles_b", gate(enable, beat.b))
         products: list[Value] = []
         for index in range(len(a) // 16):
-            own_a = wire(m, f"nibble_lane{index}_a", a.word_select(index, 16))
-            own_b = wire(m, f"nibble_lane{index}_b", b.word_select(index, 16))
-            m.submodules[f"nibble_lane{index}"] = lane = NibbleLane(own_a, own_b)
-            products.append(lane.products)
+            own_a = wire(m, f"nibble_slice{index}_a", a.word_select(index, 16))
+            own_b = wire(m, f"nibble_slice{index}_b", b.word_select(index, 16))
+            m.submodules[f"nibble_slice{index}"] = placed = NibbleSlice(own_a, own_b)
+            products.append(placed.products)
         return products
 
     def _total(self, m: Module, terms: list[Value], *lines: str) -> Value:
@@ -150,7 +150,7 @@ class LaneArray(Elaboratable):
             terms = [register(m, "term", total(group), enable) for group in groups]
         return wire(m, "total", gate(used, total(terms)))
 
-    def _lane(
+    def _slice(
         self,
         m: Module,
         index: int,
@@ -159,7 +159,7 @@ class LaneArray(Elaboratable):
         b_parts: tuple[Value, ...],
         phase: Value,
         lead: Value,
-    ) -> Lane:
+    ) -> Slice:
         controls = self._controls
         b_half, b_quarter, b_eighth, b_sixteenth = b_parts
         byte_signs, sign = b_eighth.word_select(index, 2), b_sixteenth[index]
@@ -175,21 +175,21 @@ class LaneArray(Elaboratable):
             "pair_b": b_half.word_select(index // 2, 16),
             "present": beat.present_bytes.word_select(index, 2),
         }
-        named = {name: wire(m, f"lane{index}_{name}", share) for name, share in shares.items()}
-        inputs = LaneInputs(**named, scalar=beat.scalar, table=beat.table, phase=phase)
-        m.submodules[f"lane{index}"] = lane = Lane(controls, inputs, is_odd=bool(index % 2))
-        return lane
+        named = {name: wire(m, f"slice{index}_{name}", share) for name, share in shares.items()}
+        inputs = SliceInputs(**named, scalar=beat.scalar, table=beat.table, phase=phase)
+        m.submodules[f"slice{index}"] = placed = Slice(controls, inputs, is_odd=bool(index % 2))
+        return placed
 
-    def _lane_results(self, m: Module, lanes: list[Lane]) -> Value:
+    def _slice_results(self, m: Module, slices: list[Slice]) -> Value:
         controls = self._controls
-        by_half = wire(m, "halves_below", Cat(lane.below[1] for lane in lanes))
+        by_half = wire(m, "halves_below", Cat(each.below[1] for each in slices))
         bits = one_hot(
             (controls["below_halves"], by_half.replicate(2)),
-            (controls["below_bytes"], Cat(lane.below for lane in lanes)),
+            (controls["below_bytes"], Cat(each.below for each in slices)),
         )
-        nibbles = wire(m, "below", bits).replicate(2) | Cat(lane.nibble for lane in lanes)
-        narrow = wire(m, "nibbles", nibbles).replicate(2) | Cat(lane.byte for lane in lanes)
-        return wire(m, "narrow", narrow).replicate(2) | Cat(lane.half for lane in lanes)
+        nibbles = wire(m, "below", bits).replicate(2) | Cat(each.nibble for each in slices)
+        narrow = wire(m, "nibbles", nibbles).replicate(2) | Cat(each.byte for each in slices)
+        return wire(m, "narrow", narrow).replicate(2) | Cat(each.half for each in slices)
 
 
 def _half(m: Module, name: str, bits: Value, upper: Value) -> Value:

@@ -268,7 +268,7 @@ class _Lanes(Elaboratable):
         for slot in range(beats):
             line = passed + slot * part_lines if stream.parts > 1 else passed * beats + slot
             high = Net(wire(m, "line_number", Cat(line, Const(0, 32))[: 32 - _log(count)])).bits
-            indices += [constant_bits(lane, _log(count)) + high for lane in range(count)]
+            indices += [constant_bits(element, _log(count)) + high for element in range(count)]
         return indices
 
     def _given_out(self, m: Module, values: Sequence[Bits]) -> Value:
@@ -289,9 +289,9 @@ class _Lanes(Elaboratable):
         last_bit = self._unit.shape.last_bits["widest"]
         last = last_bit[_log(self._stream.widest) :][: _log(self._count)]
         present = []
-        for lane in range(self._count):
-            term = terms.word_select(lane, summand.width)
-            if lane:
-                term = gate(~self._unit.sequencer.is_last | (last >= lane), term)
+        for element in range(self._count):
+            term = terms.word_select(element, summand.width)
+            if element:
+                term = gate(~self._unit.sequencer.is_last | (last >= element), term)
             present.append(term.as_signed() if summand.is_signed else term)
         return present

@@ -1,4 +1,4 @@
-"""A 16-bit lane of the hypervector unit: two multipliers and one adder, shared by all instructions.
+"""A slice of 16 lanes of the unit: two multipliers and one adder, shared by all instructions.
 
 The adder splits in two for bytes. The main multiplier takes 16 by 8 bits; the spare one takes the
 other byte of `hv.dot.b`, and the low byte of the second operand of `hv.dot.h`. The look-up has an
@@ -13,8 +13,8 @@ from rvhd.rtl_model.modules.decoder import Controls
 from rvhd.rtl_model.modules.logic import any_of, extend, gate, one_hot, total, wire
 
 
-class LaneInputs(NamedTuple):
-    """The lane's share of a beat, for each way of reading the source lines."""
+class SliceInputs(NamedTuple):
+    """The slice's share of a beat, for each way of reading the source lines."""
 
     a: Value
     b: Value
@@ -22,12 +22,12 @@ class LaneInputs(NamedTuple):
     byte: Value
     #: The two elements of a first source of nibbles.
     nibbles: Value
-    #: The bits of a packed second source, for the lane's low and high byte.
+    #: The bits of a packed second source, for the slice's low and high byte.
     signs: Value
-    #: The elements for a butterfly, which two neighbouring lanes share.
+    #: The elements for a butterfly, which two neighbouring slices share.
     pair_a: Value
     pair_b: Value
-    #: Which of the lane's bytes lie within the vector.
+    #: Which of the slice's bytes lie within the vector.
     present: Value
     scalar: Value
     table: Value
@@ -36,11 +36,11 @@ class LaneInputs(NamedTuple):
     phase_lead: Value
 
 
-class Lane(Elaboratable):
-    def __init__(self, controls: Controls, inputs: LaneInputs, is_odd: bool) -> None:
+class Slice(Elaboratable):
+    def __init__(self, controls: Controls, inputs: SliceInputs, is_odd: bool) -> None:
         self._controls, self._inputs, self._is_odd = controls, inputs, is_odd
         self.half = Signal(16)
-        #: Whether the low byte, and the high byte or whole lane, is below the threshold.
+        #: Whether the low byte, and the high byte or whole slice, is below the threshold.
         self.below = Signal(2)
         self.byte = Signal(8)
         self.nibble = Signal(4)
@@ -130,7 +130,7 @@ class Lane(Elaboratable):
         return product
 
 
-class NibbleLane(Elaboratable):
+class NibbleSlice(Elaboratable):
     """Four small multipliers. They lie apart, so that their operands load no other logic."""
 
     def __init__(self, a: Value, b: Value) -> None:
