@@ -1,11 +1,48 @@
-"""How a run that went well came to its end."""
+"""How a run came to its end: the `Outcome` for whatever stopped it, and the words for a report."""
 
-from typing import Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from rvhd.flow import Code, Functions
+from rvhd.flow import Code, Functions, function_starts
 from rvhd.isa import Instruction
+from rvhd.isa.registers import A0, RA
 from rvhd.program import Program
+from rvhd.simulator.engine import Engine
+from rvhd.simulator.execution import Executor, Reached, StreamTooLong, Watched
+from rvhd.simulator.hart import CsrFile, Registers
+from rvhd.simulator.layout import Arena
+from rvhd.simulator.memory import Memory
+from rvhd.simulator.stops import (
+    FAULT_STATUS,
+    INTERRUPT_STATUS,
+    LIMIT_STATUS,
+    DeviceFault,
+    EndlessLoop,
+    GuestFault,
+    Halt,
+    Outcome,
+    Parked,
+    ProgramExit,
+)
+from rvhd.simulator.traps import UnhandledTrap
+from rvhd.system import System
 from rvhd.text import printable
+
+if TYPE_CHECKING:
+    from rvhd.simulator.debug import Explainer
+
+#: What `ra` holds at the start of a run or a call. No memory is needed there.
+RETURN_ADDRESS = 0x7FFFFFF0
+#: All that can stop a run before its limit.
+STOPS = (
+    ProgramExit,
+    Reached,
+    Watched,
+    StreamTooLong,
+    UnhandledTrap,
+    GuestFault,
+    Halt,
+    KeyboardInterrupt,
+)
 
 EndingKind = Literal["exit call", "return", "end of code", "halt"]
 
@@ -22,7 +59,112 @@ class Ending(NamedTuple):
         return phrases.get(self.kind, "an exit call")
 
 
-def function_at_end(
+class Endings:
+    """Explains each stop of one machine, and remembers the latest."""
+
+    def __init__(
+        self,
+        arena: Arena,
+        program: Program,
+        system: System,
+        memory: Memory,
+        csrs: CsrFile,
+        engine: Engine,
+        executor: Executor,
+    ) -> None:
+        self._control, self._registers = arena.control, Registers(arena)
+        self._program, self._system = program, system
+        self._memory, self._csrs = memory, csrs
+        self._engine, self._executor = engine, executor
+        self._kind: EndingKind = "exit call"
+        self.fault_trap: tuple[int, int] | None = None
+        self.is_stuck = False
+
+    def ends_at(self, pc: int) -> bool:
+        return pc == RETURN_ADDRESS or pc in self._program.code_ends
+
+    def outcome(self, stop: BaseException | None) -> Outcome:
+        """`stop` is one of `STOPS`, or None if the run has reached its limit."""
+        outcome, pitfalls = self._outcome_with_cause(stop), self._executor.traps.pitfalls
+        if not pitfalls.have_been_met:
+            return outcome
+        if outcome.reason == "exit":
+            pitfalls.forget_progress()
+        remarks = pitfalls.remarks(self._system.core.name, self._program)
+        return outcome._replace(message="\n".join([outcome.message, *remarks]).lstrip())
+
+    def ending(self) -> Ending:
+        """For a run whose outcome is an exit."""
+        if self._kind != "end of code":
+            return Ending(self._kind)
+        executed, end, ra = list(self._engine.tally()), self._control.pc, self._registers[RA]
+        function = _function_at_end(self._program, self._engine.code, executed, end, ra)
+        return Ending(self._kind, function)
+
+    def call_stack(self) -> list[int]:
+        from rvhd.simulator.debug import Unwinder
+
+        engine = self._engine
+        starts = {*function_starts(self._program, self._system.isa, engine.tally()), *engine.starts}
+        unwinder = Unwinder(self._memory, engine.code, starts, engine.indirect_jumps())
+        return unwinder.call_stack(self._control.pc, self._registers.values)
+
+    def _outcome_with_cause(self, stop: BaseException | None) -> Outcome:
+        """A handler may be there to expect or emulate an instruction, so it always gets to run.
+
+        Only if the run then ends badly is the instruction named as the cause.
+        """
+        outcome, illegal = self._plain_outcome(stop), self._executor.traps.pending_illegal
+        if not illegal or not (outcome.exit_code or isinstance(stop, Halt)):
+            return outcome
+        cause = self._explainer().absent_extension(*illegal, may_guess=outcome.exit_code != 0)
+        if not cause:
+            return outcome
+        if isinstance(stop, Halt):
+            self.is_stuck = True
+            return Outcome("fault", FAULT_STATUS, cause)
+        return outcome._replace(message=f"{outcome.message}\n{cause}".lstrip())
+
+    def _plain_outcome(self, stop: BaseException | None) -> Outcome:
+        pc, instructions = self._control.pc, self._control.instructions
+        self._kind = "halt" if isinstance(stop, Halt) else "exit call"
+        if isinstance(stop, Parked):
+            message = "the run ends at this wfi: no interrupt is enabled, so nothing can wake it"
+            return Outcome("exit", stop.code, self._explainer().at_pc(message))
+        if isinstance(stop, ProgramExit):
+            return Outcome("exit", stop.code)
+        if (stop is None or isinstance(stop, Reached)) and self.ends_at(pc):
+            has_returned = pc == RETURN_ADDRESS
+            if self._executor.checker:
+                self._executor.checker.end_run(has_returned=has_returned)
+            self._kind = "return" if has_returned else "end of code"
+            has_status = has_returned or self._program.dialect.ends_with_a0
+            return Outcome("exit", self._registers.signed(A0) if has_status else 0)
+        if isinstance(stop, Reached):
+            self._executor.passing_breakpoint = pc, instructions
+            return Outcome("breakpoint", 0, f"breakpoint at {pc:#010x}")
+        explain = self._explainer()
+        if isinstance(stop, UnhandledTrap | GuestFault):
+            self.fault_trap = (stop.cause, stop.value) if isinstance(stop, UnhandledTrap) else None
+            self.is_stuck = isinstance(stop, EndlessLoop | DeviceFault)
+            message = explain.fault(stop, self._control, self._engine)
+            return Outcome("fault", FAULT_STATUS, message + explain.callers(self.call_stack()))
+        if isinstance(stop, Watched):
+            return Outcome("watchpoint", 0, explain.at_pc("watchpoint"))
+        if isinstance(stop, KeyboardInterrupt):
+            return Outcome("interrupt", INTERRUPT_STATUS, explain.at_pc("interrupted"))
+        message = f"stopped at the instruction limit, after {instructions:,} instructions"
+        return Outcome("limit", LIMIT_STATUS, explain.at_pc(message))
+
+    def _explainer(self) -> "Explainer":
+        from rvhd.simulator.debug import Explainer
+
+        return Explainer(
+            self._program, self._system, self._memory, self._registers, self._csrs, self._control.pc
+        )
+
+
+def _function_at_end(
     program: Program, code: Code, executed: list[tuple[int, Instruction | None]], end: int, ra: int
 ) -> str:
     """The one that was called last, or else the entry, if what has run of it leads to `end`."""

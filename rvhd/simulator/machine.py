@@ -16,7 +16,6 @@ from rvhd.costs.pricing import Pricing
 from rvhd.costs.report import Report
 from rvhd.costs.sampling import EnergyLevel, Sampling, pooled, sampling_of
 from rvhd.errors import RvhdError
-from rvhd.flow import function_starts
 from rvhd.isa import InstructionSet
 from rvhd.isa.registers import A0, GP, RA, SP
 from rvhd.isa.stamps import check_stamps
@@ -26,28 +25,19 @@ from rvhd.simulator import layout, wait_layout
 from rvhd.simulator.calls import call_layout
 from rvhd.simulator.debug import Breakpoints, Watchpoints
 from rvhd.simulator.devices import Bus, attachments
-from rvhd.simulator.endings import Ending, EndingKind, function_at_end
+from rvhd.simulator.endings import RETURN_ADDRESS, STOPS, Ending, Endings
 from rvhd.simulator.engine import Engine, EngineChoice
-from rvhd.simulator.execution import Executor, Reached, StreamTooLong, Watched
+from rvhd.simulator.execution import Executor
 from rvhd.simulator.footprint import footprint, image_footprint
 from rvhd.simulator.hart import CsrFile, ExtensionState, Registers
 from rvhd.simulator.host import Host
 from rvhd.simulator.memory import Memory, flash_areas
 from rvhd.simulator.meter import Meter
 from rvhd.simulator.stops import (
-    FAULT_STATUS,
-    INTERRUPT_STATUS,
-    LIMIT_STATUS,
-    DeviceFault,
-    EndlessLoop,
     GuestFault,
-    Halt,
     InstructionLimit,
     Outcome,
-    Parked,
-    ProgramExit,
 )
-from rvhd.simulator.traps import UnhandledTrap
 from rvhd.system import Lanes, System, load_system
 from rvhd.system.core import Core
 from rvhd.system.devices import CONSOLE
@@ -60,23 +50,10 @@ if TYPE_CHECKING:
 
     from rvhd.simulator.calls import Contexts
     from rvhd.simulator.check import Checker, Finding
-    from rvhd.simulator.debug import Explainer
     from rvhd.simulator.records import Batch
     from rvhd.simulator.trace import Recorder
 
-#: What `ra` holds at the start of a run or a call. No memory is needed there.
-RETURN_ADDRESS = 0x7FFFFFF0
 _UNLIMITED = 1 << 62
-_STOPS = (
-    ProgramExit,
-    Reached,
-    Watched,
-    StreamTooLong,
-    UnhandledTrap,
-    GuestFault,
-    Halt,
-    KeyboardInterrupt,
-)
 
 
 class Driver(NamedTuple):
@@ -131,13 +108,8 @@ class Machine:
         self.host = host or Host()
         #: How the latest `run` or `trace` stopped.
         self.outcome: Outcome | None = None
-        #: `mcause` and `mtval` for the latest fault, unless it was in a host call.
-        self.fault_trap: tuple[int, int] | None = None
-        #: The latest fault was a loop or at a device, where hardware neither traps nor halts.
-        self.is_stuck = False
         self._driver: Driver | None = None
         self._checker: Checker | None = None
-        self._ending: EndingKind = "exit call"
 
         arena = self._arena = layout.Arena(wait_layout.LOWEST if hierarchy else layout.WATCHES)
         self._control = arena.control
@@ -172,6 +144,9 @@ class Machine:
             ends,
         )
         self._executor.passes_ebreak = program.dialect.passes_ebreak
+        self._endings = Endings(
+            arena, program, self.system, self.memory, self.csrs, self._engine, self._executor
+        )
         self.memory.on_guarded_write(self._engine.invalidate)
         self.memory.on_guarded_write(self.watchpoints.note_write)
         for address in ends:
@@ -217,10 +192,17 @@ class Machine:
         """How the program ended; None unless `outcome` is an exit."""
         if self.outcome is None or self.outcome.reason != "exit":
             return None
-        if self._ending != "end of code":
-            return Ending(self._ending)
-        executed, ra = list(self._engine.tally()), self.registers[RA]
-        return Ending(self._ending, function_at_end(self.program, self.code, executed, self.pc, ra))
+        return self._endings.ending()
+
+    @property
+    def fault_trap(self) -> tuple[int, int] | None:
+        """`mcause` and `mtval` for the latest fault, unless it was in a host call."""
+        return self._endings.fault_trap
+
+    @property
+    def is_stuck(self) -> bool:
+        """The latest fault was a loop or at a device, where hardware neither traps nor halts."""
+        return self._endings.is_stuck
 
     @property
     def findings(self) -> list[Finding]:
@@ -381,9 +363,9 @@ class Machine:
         if self.outcome is None or self.outcome.reason != "exit":
             try:
                 self._executor.run_until(self._until(max_instructions))
-                self.outcome = self._outcome(None)
-            except _STOPS as stop:
-                self.outcome = self._outcome(stop)
+                self.outcome = self._endings.outcome(None)
+            except STOPS as stop:
+                self.outcome = self._endings.outcome(stop)
             finally:
                 self.host.flush()
         return self.outcome
@@ -403,7 +385,7 @@ class Machine:
         A breakpoint on it is passed, and unless `watching`, so is a watchpoint.
         """
         here = self.pc, self.instructions
-        if self.pc in self.breakpoints and not self._ends_at(self.pc):
+        if self.pc in self.breakpoints and not self._endings.ends_at(self.pc):
             self._executor.passing_breakpoint = here
         if not watching:
             self._executor.passing_watchpoint = here
@@ -415,7 +397,7 @@ class Machine:
             outcome = self.run(1)
         finally:
             self.breakpoints.discard(handler)
-        self.outcome = self._outcome(None) if outcome.reason == "breakpoint" else outcome
+        self.outcome = self._endings.outcome(None) if outcome.reason == "breakpoint" else outcome
         return self.outcome
 
     def indirect_jumps(self) -> set[tuple[int, int]]:
@@ -424,13 +406,7 @@ class Machine:
 
     def call_stack(self) -> list[int]:
         """pc, then the address of each call that has not returned, as far as they can be found."""
-        from rvhd.simulator.debug import Unwinder
-
-        starts = function_starts(self.program, self.isa, self._engine.tally())
-        unwinder = Unwinder(
-            self.memory, self.code, {*starts, *self._engine.starts}, self.indirect_jumps()
-        )
-        return unwinder.call_stack(self.pc, self.registers.values)
+        return self._endings.call_stack()
 
     def trace(self, max_instructions: int | None = None) -> Generator[Batch, None, None]:
         """As `run`, yielding a record of every instruction. `outcome` says how it stopped."""
@@ -444,9 +420,9 @@ class Machine:
             while self.instructions < until:
                 self._executor.traps.pitfalls.refuse_hanging()
                 yield from self._recorder.batch(self._executor, until)
-            self.outcome = self._outcome(None)
-        except _STOPS as stop:
-            self.outcome = self._outcome(stop)
+            self.outcome = self._endings.outcome(None)
+        except STOPS as stop:
+            self.outcome = self._endings.outcome(stop)
         finally:
             self.host.flush()
 
@@ -499,69 +475,6 @@ class Machine:
         if max_instructions is None or max_instructions >= _UNLIMITED:
             return _UNLIMITED
         return self.instructions + int(max_instructions)  # people write 1e6
-
-    def _ends_at(self, pc: int) -> bool:
-        return pc == RETURN_ADDRESS or pc in self.program.code_ends
-
-    def _outcome(self, stop: BaseException | None) -> Outcome:
-        outcome, pitfalls = self._outcome_with_cause(stop), self._executor.traps.pitfalls
-        if not pitfalls.have_been_met:
-            return outcome
-        if outcome.reason == "exit":
-            pitfalls.forget_progress()
-        remarks = pitfalls.remarks(self.system.core.name, self.program)
-        return outcome._replace(message="\n".join([outcome.message, *remarks]).lstrip())
-
-    def _outcome_with_cause(self, stop: BaseException | None) -> Outcome:
-        """A handler may be there to expect or emulate an instruction, so it always gets to run.
-
-        Only if the run then ends badly is the instruction named as the cause.
-        """
-        outcome, illegal = self._plain_outcome(stop), self._executor.traps.pending_illegal
-        if not illegal or not (outcome.exit_code or isinstance(stop, Halt)):
-            return outcome
-        cause = self._explainer().absent_extension(*illegal, may_guess=outcome.exit_code != 0)
-        if not cause:
-            return outcome
-        if isinstance(stop, Halt):
-            self.is_stuck = True
-            return Outcome("fault", FAULT_STATUS, cause)
-        return outcome._replace(message=f"{outcome.message}\n{cause}".lstrip())
-
-    def _explainer(self) -> Explainer:
-        from rvhd.simulator.debug import Explainer
-
-        return Explainer(self.program, self.system, self.memory, self.registers, self.csrs, self.pc)
-
-    def _plain_outcome(self, stop: BaseException | None) -> Outcome:
-        pc = self._control.pc
-        self._ending = "halt" if isinstance(stop, Halt) else "exit call"
-        if isinstance(stop, Parked):
-            message = "the run ends at this wfi: no interrupt is enabled, so nothing can wake it"
-            return Outcome("exit", stop.code, self._explainer().at_pc(message))
-        if isinstance(stop, ProgramExit):
-            return Outcome("exit", stop.code)
-        if (stop is None or isinstance(stop, Reached)) and self._ends_at(pc):
-            if self._checker:
-                self._checker.end_run(has_returned=pc == RETURN_ADDRESS)
-            self._ending = "return" if pc == RETURN_ADDRESS else "end of code"
-            has_status = pc == RETURN_ADDRESS or self.program.dialect.ends_with_a0
-            return Outcome("exit", self.registers.signed(A0) if has_status else 0)
-        if isinstance(stop, Reached):
-            self._executor.passing_breakpoint = pc, self.instructions
-            return Outcome("breakpoint", 0, f"breakpoint at {pc:#010x}")
-        explain = self._explainer()
-        if isinstance(stop, UnhandledTrap | GuestFault):
-            self.fault_trap = (stop.cause, stop.value) if isinstance(stop, UnhandledTrap) else None
-            self.is_stuck = isinstance(stop, EndlessLoop | DeviceFault)
-            message = explain.fault(stop, self._control, self._engine)
-            return Outcome("fault", FAULT_STATUS, message + explain.callers(self.call_stack()))
-        if isinstance(stop, Watched):
-            return Outcome("watchpoint", 0, explain.at_pc("watchpoint"))
-        if isinstance(stop, KeyboardInterrupt):
-            return Outcome("interrupt", INTERRUPT_STATUS, explain.at_pc("interrupted"))
-        message = f"stopped at the instruction limit, after {self.instructions:,} instructions"
-        return Outcome("limit", LIMIT_STATUS, explain.at_pc(message))
 
 
 def _address_of(program: Program, where: str | int) -> int:
