@@ -11,6 +11,7 @@ from rvhd.isa import STANDARD_ISA
 from rvhd.native import compile_module
 from rvhd.simulator import Machine
 from rvhd.simulator.engine import modules
+from rvhd.simulator.engine.handlers import Variant
 from rvhd.simulator.engine.interpreter import interpreter_module
 from rvhd.simulator.engine.streams import stream_module
 
@@ -28,7 +29,7 @@ def target_machine(triple, cpu):
 
 def engines():
     streams = [(stream_module(i, STANDARD_ISA), "full") for i in STANDARD_ISA if i.effects.stream]
-    return [(interpreter_module(STANDARD_ISA, {}, False), "light"), *streams]
+    return [(interpreter_module(STANDARD_ISA, {}, Variant()), "light"), *streams]
 
 
 def test_the_interpreter_and_every_stream_compile_for_arm():

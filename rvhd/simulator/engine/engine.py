@@ -208,12 +208,17 @@ class Engine:
             events.spared_fetches = spared_fetches(pc, instruction, events, self._memory.word_at)
 
     def _interpreter(self, tracing: bool) -> Library:
-        tracking = self.tracker is not None
-        checking = self.slots.on_decode is not None
-        stored = self._architecture.stored
-        self._libraries.append(
-            _interpreter(self.isa, self._timing, stored, tracing, tracking, checking)
+        timing = self._timing
+        variant = handlers.Variant(
+            tracing=tracing,
+            tracking=self.tracker is not None,
+            checking=self.slots.on_decode is not None,
+            timed=timing.is_interruptible,
+            has_waits=bool(timing.hierarchy),
+            paths=timing if timing.path_rules.gated else None,
         )
+        stored = self._architecture.stored
+        self._libraries.append(_interpreter(self.isa, timing.latencies, variant, stored))
         return self._libraries[-1]
 
     def _load_interpreter(self) -> Library:
@@ -254,39 +259,23 @@ class _StreamRoutines:
 
 def _interpreter(
     isa: InstructionSet,
-    timing: Timing,
+    latencies: dict[str, str],
+    variant: handlers.Variant,
     stored: tuple[tuple[int, str], ...],
-    tracing: bool,
-    tracking: bool,
-    checking: bool,
 ) -> Library:
-    latencies, timed = timing.latencies, timing.is_interruptible
-    has_waits = bool(timing.hierarchy)
-    paths = timing if timing.path_rules.gated else None
-
     def generate() -> str:
         from rvhd.simulator.engine.interpreter import interpreter_module
 
-        return interpreter_module(
-            isa, latencies, tracing, tracking, timed, paths, stored, has_waits, checking
-        )
+        return interpreter_module(isa, latencies, variant, stored)
 
-    key = code_key(
-        "interpreter",
-        describe_isa(isa),
-        latencies,
-        tracing,
-        tracking,
-        timed,
-        paths and paths.stalls,
-        stored,
-        has_waits,
-        checking,
-    )
+    # Timings that differ only in what the slots hold share an interpreter.
+    stalls = variant.paths and variant.paths.stalls
+    flags = variant._replace(paths=None)
+    key = code_key("interpreter", describe_isa(isa), latencies, flags, stalls, stored)
     exports = ["run", "handlers", "check_range", "slow_access"]
-    if tracking:
+    if variant.tracking:
         exports += [*call_layout.HELPERS, "find_row_for_python"]
-    if checking:
+    if variant.checking:
         from rvhd.simulator.check_layout import HELPERS
 
         exports += HELPERS

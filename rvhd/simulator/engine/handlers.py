@@ -5,13 +5,31 @@ instruction that can be compressed has two.
 """
 
 from itertools import product
+from typing import NamedTuple
 
 from rvhd.isa import Instruction, InstructionSet
 from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
 from rvhd.simulator import layout
+from rvhd.system.timing import Timing
 
 #: An instruction's mnemonic and size.
 Sized = tuple[str, int]
+
+
+class Variant(NamedTuple):
+    """What an interpreter does besides running and counting each instruction."""
+
+    #: It writes a record of each.
+    tracing: bool = False
+    #: It also counts each for its calling context.
+    tracking: bool = False
+    checking: bool = False
+    #: It stops at the deadline.
+    timed: bool = False
+    #: Fetches, loads and stores may meet wait states or a cache.
+    has_waits: bool = False
+    #: The timing, if it has stalls that depend on the path.
+    paths: Timing | None = None
 
 
 def singles(isa: InstructionSet) -> dict[Sized, int]:
