@@ -21,6 +21,7 @@ from rvhd.rtl_model.modules.core import Core
 from rvhd.rtl_model.modules.pipeline import PipelinedCore
 from rvhd.rtl_model.modules.single import SingleCycleCore
 from rvhd.rtl_model.modules.slow_ports import SlowMemories
+from rvhd.rtl_model.modules.uart import SerialLine
 from rvhd.rtl_model.tailoring import tailor
 from rvhd.system import NO_UNIT, System, load_system
 from rvhd.system.devices import TITLES, Device
@@ -124,9 +125,9 @@ class Design:
             *(ports.RETIREMENT if self.retirement_port else ()),
         )
 
-    def build(self) -> Core:
-        """The Amaranth top level."""
-        return self.core_class(self.isa, self.ports, self.devices, self.slow)
+    def build(self, serial: SerialLine | None = None) -> Core:
+        """The Amaranth top level. `serial` is for a core that goes into a whole chip."""
+        return self.core_class(self.isa, self.ports, self.devices, self.slow, serial)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -16,10 +16,12 @@ IIR_FIFOS = 0xC0
 LCR_DLAB = 0x80
 MCR_RESET = 0x08
 MCR_LOOPBACK = 0x10
+LSR_OVERRUN = 0x02
 #: THRE and TEMT, which are alike because there is no holding register.
 LSR_EMPTY = 0x60
 #: Carrier, data set ready, clear to send.
 MSR_VALUE = 0xB0
+MSR_CARRIER = 0x80
 
 DIVISOR_RESET = 1
 #: A bit lasts so many cycles times the divisor. A divisor of zero counts as one.

@@ -46,6 +46,7 @@ from rvhd.rtl_model.modules.logic import (
 from rvhd.rtl_model.modules.peripherals import ALWAYS_ON, Peripherals
 from rvhd.rtl_model.modules.register_file import RegisterFile
 from rvhd.rtl_model.modules.slow_ports import SlowMemories
+from rvhd.rtl_model.modules.uart import SerialLine
 from rvhd.rtl_model.ports import HOST_PC, HOST_REGISTERS, Port
 from rvhd.system.devices import Device, has_timer
 
@@ -62,15 +63,17 @@ class Core(Elaboratable):
         ports: Sequence[Port],
         devices: Sequence[Device] = (),
         slow: SlowMemories | None = None,
+        serial: SerialLine | None = None,
     ) -> None:
         self.isa = isa
         self.ports = {port.name: Signal(port.width, name=port.name) for port in ports}
         self._devices, self.slow = devices, slow or SlowMemories()
+        self._serial = serial
 
     def peripherals(self) -> Peripherals | None:
         if not self._devices:
             return None
-        return Peripherals(self._devices, self.ports, self.MEMORY_LATENCY)
+        return Peripherals(self._devices, self.ports, self.MEMORY_LATENCY, self._serial)
 
     def with_clock_enable(self, m: Module, peripherals: Peripherals | None, stalled: Value) -> Any:
         """The whole core. All but `ALWAYS_ON` stops while it sleeps or is stalled."""

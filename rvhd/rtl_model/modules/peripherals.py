@@ -10,6 +10,7 @@ from typing import Any
 
 from amaranth.hdl import (
     Cat,
+    Const,
     DomainRenamer,
     Elaboratable,
     Module,
@@ -20,10 +21,10 @@ from amaranth.hdl import (
 
 from rvhd.isa.csrs import Interrupt
 from rvhd.rtl_model.modules.decoder import Controls
-from rvhd.rtl_model.modules.logic import NEVER, any_of, delayed, gate, register, wire
+from rvhd.rtl_model.modules.logic import NEVER, any_of, delayed, gate, register, unless, wire
 from rvhd.rtl_model.modules.memory_switch import Request
 from rvhd.rtl_model.modules.timer import Timer
-from rvhd.rtl_model.modules.uart import STATE_WORDS, Uart
+from rvhd.rtl_model.modules.uart import STATE_WORDS, SerialLine, Uart
 from rvhd.rtl_model.ports import HOST_TIMER, HOST_UART
 from rvhd.system.devices import FINISH_FAIL, SIZES, TIMER_WORDS, Device, has_timer
 
@@ -52,10 +53,14 @@ class Peripherals(Elaboratable):
     """`latency` is that of memory."""
 
     def __init__(
-        self, devices: Sequence[Device], ports: Mapping[str, Signal], latency: int
+        self,
+        devices: Sequence[Device],
+        ports: Mapping[str, Signal],
+        latency: int,
+        serial: SerialLine | None = None,
     ) -> None:
         self._devices, self._ports = devices, ports
-        self._latency = latency
+        self._latency, self._serial = latency, serial
         self.has_interrupts = has_timer(devices)
         #: The address of the load or store in execute, and whether that is a device's.
         self.address = Signal(32, name="device_address")
@@ -164,7 +169,9 @@ class Peripherals(Elaboratable):
         return [timer.read_data]
 
     def _place_uart(self, m: Module, accessed: Value, stores: Value, tick: Value) -> list[Value]:
-        m.submodules.uart = uart = Uart()
+        m.submodules.uart = uart = Uart(self._serial)
+        if self._serial:  # a whole chip sends its last character to the end, and none after that
+            tick, accessed = Const(1), unless(self._ports.get("finished", NEVER), accessed)
         ports, offset = self._ports, wire(m, "uart_offset", gate(accessed, self.address[:3]))
         m.d.comb += [
             ports["uart_tx"].eq(uart.tx),

@@ -1,19 +1,32 @@
 """A serial UART with the registers of a 16550. Frames are 8N1, whatever the line control says."""
 
+from typing import NamedTuple
+
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
+from amaranth.lib.fifo import SyncFIFOBuffered
 
 from rvhd.rtl_model.modules.logic import delayed, gate, one_hot, wire
 from rvhd.system import uart
 
 _COUNT_BITS = 20
+MAX_BIT_CYCLES = 1 << _COUNT_BITS
 #: Through `load`, a host sets the state by words. `rvhd.rtl_model.handover` makes them.
 STATE_WORDS = 5
+
+
+class SerialLine(NamedTuple):
+    """What the UART of a whole chip has in addition: a rate of its own, and a receive FIFO."""
+
+    #: This holds whatever the divisor says, whose steps are too coarse for the usual clocks.
+    bit_cycles: int
+    buffer_bytes: int
 
 
 class Uart(Elaboratable):
     """A read is answered within the cycle. A write must be held for as long as `busy` is high."""
 
-    def __init__(self) -> None:
+    def __init__(self, serial: SerialLine | None = None) -> None:
+        self._serial = serial
         self.tx = Signal()
         self.rx = Signal()
         #: The transmitter moves on in the cycles in which this is high.
@@ -41,6 +54,8 @@ class Uart(Elaboratable):
         self._send_count = Signal(_COUNT_BITS, name="send_count")
         self._received = Signal(8, name="received")
         self._ready = Signal(name="ready")
+        #: With a FIFO: bytes were lost just before the one that is ready.
+        self._overrun = Signal(name="overrun")
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -67,13 +82,18 @@ class Uart(Elaboratable):
             uart.LSR: gate(~self.busy, uart.LSR_EMPTY) | self._ready,
             uart.MSR: uart.MSR_VALUE,
         }
+        if self._serial:
+            readable[uart.LSR] |= gate(self._ready & self._overrun, uart.LSR_OVERRUN)
         choices = [(at[number], value) for number, value in readable.items()]
         m.d.comb += self.read_data.eq(
             one_hot((at_divisor, divisor.word_select(self.address[0], 8)), *choices)
         )
 
         bit_cycles = Mux(divisor.any(), divisor, 1) * uart.CYCLES_PER_BIT
-        last_count = wire(m, "last_count", (bit_cycles - 1)[:_COUNT_BITS])
+        if self._serial:
+            last_count: Value = Const(self._serial.bit_cycles - 1, _COUNT_BITS)
+        else:
+            last_count = wire(m, "last_count", (bit_cycles - 1)[:_COUNT_BITS])
         self._transmit(m, writing & at[uart.DATA], last_count)
         self._receive(m, last_count)
         self._load_state(m)
@@ -110,8 +130,25 @@ class Uart(Elaboratable):
                 bits.eq(Mux(is_glitch, 0, bits - 1)),
                 count.eq(last_count),
             ]
-            with m.If((bits == 1) & line):
-                m.d.sync += [self._received.eq(shifted), self._ready.eq(1)]
+            if not self._serial:
+                with m.If((bits == 1) & line):
+                    m.d.sync += [self._received.eq(shifted), self._ready.eq(1)]
+        if self._serial:
+            self._buffer(m, self._serial.buffer_bytes, shifted, (bits == 1) & ~count.any(), line)
+
+    def _buffer(self, m: Module, size: int, byte: Value, frame_ends: Value, stop: Value) -> None:
+        """A frame is lost if the FIFO is full or its stop bit is low. The next byte says so."""
+        m.submodules.fifo = fifo = SyncFIFOBuffered(width=9, depth=size + 1)
+        has_lost = Signal()
+        m.d.comb += [
+            fifo.w_data.eq(Cat(byte, has_lost)),
+            fifo.w_en.eq(frame_ends & stop),
+            fifo.r_en.eq(~self._ready),
+        ]
+        with m.If(frame_ends):
+            m.d.sync += has_lost.eq(~(stop & fifo.w_rdy))
+        with m.If(fifo.r_en & fifo.r_rdy):
+            m.d.sync += [Cat(self._received, self._overrun).eq(fifo.r_data), self._ready.eq(1)]
 
     def _load_state(self, m: Module) -> None:
         words = [
