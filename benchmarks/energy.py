@@ -1,4 +1,4 @@
-"""Compares the shipped cost tables with the gates, and prints the tables of docs/energy.md.
+"""Compares the cost tables with the gates, and prints the tables of docs/energy-accuracy.md.
 
 A stale table is remade first, from the same netlist. `make energy-check` runs this.
 """
