@@ -58,6 +58,8 @@ class Program:
     symbols: Sequence[Symbol] = ()
     #: Gives the lines of the code in address order; called only when a report needs them.
     read_lines: Callable[[], Sequence[SourceLine]] = tuple
+    #: Likewise for the lines of the data, which only the assembler knows.
+    read_data_lines: Callable[[], Sequence[SourceLine]] = field(default=tuple, kw_only=True)
     #: Built by another toolchain: all memory but the lowest pages is RAM.
     foreign: bool = False
     #: The tool whose memory map and host calls it expects, and why that was chosen.

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 _PREFIXES = "yzafpnµm kMG"
 #: Where the list separator is a semicolon, a spreadsheet also starts a cell after one.
-_FORMULA_START = re.compile(r'(?:^|(?<=[;,]))(?=[\s"]*[-=+@\uff0b\uff0d\uff1d\uff20])')
-_PLAIN_NUMBER = re.compile(r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?")
+_FORMULA_START = r'(?:^|(?<=[;,]))(?=[\s"]*[-=+@\uff0b\uff0d\uff1d\uff20])'
+_PLAIN_NUMBER = r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?"
 
 
 def printable(text: str) -> str:
@@ -18,7 +18,9 @@ def printable(text: str) -> str:
 
 def as_text(cell: str) -> str:
     """A CSV cell that no spreadsheet takes for a formula."""
-    return cell if _PLAIN_NUMBER.fullmatch(cell) else _FORMULA_START.sub("'", printable(cell))
+    if re.fullmatch(_PLAIN_NUMBER, cell):
+        return cell
+    return re.sub(_FORMULA_START, "'", printable(cell))
 
 
 def counted(count: int, noun: str) -> str:

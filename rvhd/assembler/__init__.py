@@ -15,7 +15,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, TypedDict, Unpack
+from typing import TypedDict, Unpack
 
 from rvhd.assembler.diagnostics import AssemblyError, Diagnostic
 from rvhd.assembler.source import from_text
@@ -24,9 +24,6 @@ from rvhd.errors import RvhdError
 from rvhd.isa import InstructionSet
 from rvhd.isa.march import March
 from rvhd.program import Program
-
-if TYPE_CHECKING:
-    from rvhd.assembler.image import AssembledProgram
 
 __all__ = [
     "DIALECTS",
@@ -57,7 +54,7 @@ class Options(TypedDict, total=False):
     origin: int | None
 
 
-def assemble(*paths: str | Path, **options: Unpack[Options]) -> AssembledProgram:
+def assemble(*paths: str | Path, **options: Unpack[Options]) -> Program:
     """Assemble and link source files. An `AssemblyError` lists everything wrong with them."""
     from rvhd.assembler.driver import build
 
@@ -66,7 +63,7 @@ def assemble(*paths: str | Path, **options: Unpack[Options]) -> AssembledProgram
     return build([str(path) for path in paths], **options)
 
 
-def assemble_text(text: str, name: str = "<text>", **options: Unpack[Options]) -> AssembledProgram:
+def assemble_text(text: str, name: str = "<text>", **options: Unpack[Options]) -> Program:
     """Assemble `text` as if it were the file `name`. Without a name, it has no folder."""
     from rvhd.assembler.driver import build
 

@@ -32,6 +32,7 @@ from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.isa.march import March, known_extensions, parse_march, widened
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.stamps import stamps_for
+from rvhd.program import Program
 
 Defines = Mapping[str, int | str]
 
@@ -60,7 +61,7 @@ def build(
     origin: int | None = None,
     entry: str | None = None,
     folder: str | Path | None = None,
-) -> image.AssembledProgram:
+) -> Program:
     names = [source if isinstance(source, str) else source.name for source in sources]
     include_path = IncludePath(names, include_dirs, confined, folder)
     files = [include_path.read_main(s) if isinstance(s, str) else s for s in sources]
@@ -162,9 +163,7 @@ def _march(context: Context) -> March:
     return known_extensions(context.march | context.implied)
 
 
-def _program(
-    context: Context, name: str, linked: Linked, entry_label: str | None
-) -> image.AssembledProgram:
+def _program(context: Context, name: str, linked: Linked, entry_label: str | None) -> Program:
     linker, choice = linked.linker, context.choice
     if entry_label:
         start: Symbol | None = entries.named_entry(linker, linked.shared, entry_label)
@@ -188,7 +187,7 @@ def _program(
     executable = [segment for segment in linked.segments if segment.executable]
     ends = [aligned(s.address + s.size, context.alignment) for s in executable]
     lines_of = _gc_paused()(image.lines_of)
-    return image.AssembledProgram(
+    return Program(
         name=name,
         segments=linked.segments,
         entry=entry,

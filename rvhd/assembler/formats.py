@@ -7,7 +7,6 @@ from pathlib import Path
 
 from rvhd.assembler import limits
 from rvhd.assembler.disassembler import disassemble_word
-from rvhd.assembler.image import AssembledProgram
 from rvhd.assembler.layout import TEXT_ADDRESS
 from rvhd.assembler.source import read_bytes, read_source
 from rvhd.errors import RvhdError
@@ -38,7 +37,7 @@ def hex_image(program: Program) -> bytes:
     return (words.tobytes().hex("\n", 4) + "\n").encode() if image else b""
 
 
-def listing(program: AssembledProgram, isa: InstructionSet = STANDARD_ISA) -> Iterator[str]:
+def listing(program: Program, isa: InstructionSet = STANDARD_ISA) -> Iterator[str]:
     """Each address with its contents, what they decode to and their source line; then symbols."""
     isa = widened(isa, program.march)
     labels: dict[int, list[str]] = {}

@@ -1,8 +1,7 @@
 """Turns linked sections into a `Program`: its segments, symbols and lines."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 
 from rvhd import program
 from rvhd.assembler.diagnostics import Problem
@@ -11,15 +10,7 @@ from rvhd.assembler.layout import OutputSection
 from rvhd.assembler.linker import Linker
 from rvhd.assembler.source import Line
 from rvhd.elf.format import PAGE
-from rvhd.program import PlacedSection, Program, Segment, SourceLine
-
-
-@dataclass(frozen=True, eq=False)
-class AssembledProgram(Program):
-    """A program that knows the lines of its data too, for the listing."""
-
-    #: Gives the lines behind the data, as `read_lines` does for the code.
-    read_data_lines: Callable[[], Sequence[SourceLine]] = tuple
+from rvhd.program import PlacedSection, Segment, SourceLine
 
 
 def placed_sections(linker: Linker) -> list[PlacedSection]:

@@ -3,6 +3,7 @@
 from struct import Struct
 from typing import NamedTuple
 
+ELF_MAGIC = b"\x7fELF"
 FILE_HEADER = Struct("<16sHHIIIIIHHHHHH")
 PROGRAM_HEADER = Struct("<8I")
 SECTION_HEADER = Struct("<10I")

@@ -22,7 +22,6 @@ from rvhd.isa.march import ALL_EXTENSIONS, March, extension_names, known_extensi
 from rvhd.isa.stamps import STAMP_SECTION
 from rvhd.program import PlacedSection, Program, SectionKind, Segment, SourceLine, Symbol
 
-ELF_MAGIC = b"\x7fELF"
 #: The most bytes that a file, or all its segments together, may hold.
 MAX_BYTES = 512 << 20
 MAX_SEGMENTS = 1024

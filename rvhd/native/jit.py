@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 import llvmlite
 import llvmlite.binding as llvm
+from llvmlite.binding import initfini, orcjit, targets  # linking needs only these
 
 from rvhd.cache import fetch, key_for, load
 from rvhd.native.threads import llvm_lock, on_large_stack
@@ -29,7 +30,7 @@ class Library:
     """Linked code. Whoever takes an address from it must keep it: the code goes when it does."""
 
     def __init__(self, code: bytes, exports: Iterable[str]) -> None:
-        builder = llvm.JITLibraryBuilder().add_object_img(code).add_current_process()
+        builder = orcjit.JITLibraryBuilder().add_object_img(code).add_current_process()
         for name in exports:
             builder.export_symbol(name)
         with llvm_lock:
@@ -86,17 +87,17 @@ def _compile(ir: str, effort: Effort, machine: Any) -> bytes:
 @cache
 def _host() -> str:
     with llvm_lock:
-        return repr((llvmlite.__version__, llvm.get_process_triple(), _host_cpu()))
+        return repr((llvmlite.__version__, targets.get_process_triple(), _host_cpu()))
 
 
 def _host_cpu() -> tuple[str, str]:
     """The CPU to compile for and its features. RVHD_HOST_CPU names an older one, for testing."""
     if name := os.environ.get("RVHD_HOST_CPU"):
         return name, ""
-    features = llvm.get_host_cpu_features()
+    features = targets.get_host_cpu_features()
     if features.get("avx512f") and not platform.MAY_USE_AVX512:
         return "x86-64-v3", ""
-    return llvm.get_host_cpu_name(), features.flatten()
+    return targets.get_host_cpu_name(), features.flatten()
 
 
 def _optimise(module: Any, machine: Any, effort: Effort) -> None:
@@ -115,9 +116,9 @@ def _optimise(module: Any, machine: Any, effort: Effort) -> None:
 
 
 def _new_target_machine() -> Any:
-    llvm.initialize_native_target()
-    llvm.initialize_native_asmprinter()
-    target = llvm.Target.from_triple(llvm.get_process_triple() + platform.TRIPLE_SUFFIX)
+    initfini.initialize_native_target()
+    initfini.initialize_native_asmprinter()
+    target = targets.Target.from_triple(targets.get_process_triple() + platform.TRIPLE_SUFFIX)
     return target.create_target_machine(
         *_host_cpu(), opt=2, reloc=platform.RELOCATION_MODEL, codemodel=platform.CODE_MODEL
     )
@@ -128,4 +129,4 @@ _target_machine = cache(_new_target_machine)
 
 @cache
 def _linker() -> Any:
-    return llvm.create_lljit_compiler(_new_target_machine(), use_jit_link=platform.USES_JIT_LINK)
+    return orcjit.create_lljit_compiler(_new_target_machine(), use_jit_link=platform.USES_JIT_LINK)

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Unpack
+from typing import TYPE_CHECKING, Unpack
 
-from rvhd.assembler import Options, assemble
 from rvhd.dialects import dialect_named
-from rvhd.elf.reader import ELF_MAGIC, read_elf
+from rvhd.elf.format import ELF_MAGIC
 from rvhd.errors import RvhdError
 from rvhd.files import reading
 from rvhd.isa import STANDARD_ISA
@@ -16,13 +15,16 @@ from rvhd.isa.stamps import check_stamps
 from rvhd.program import Program
 from rvhd.system import System
 
+if TYPE_CHECKING:
+    from rvhd.assembler import Options
+
 
 def load_program(
     *paths: str | Path,
     system: System | None = None,
     compiler: str | None = None,
     cflags: str | Sequence[str] = (),
-    **options: Unpack[Options],
+    **options: "Unpack[Options]",
 ) -> Program:
     """An ELF file is known by its content, and C by `.c`. The options are those of `assemble`.
 
@@ -40,6 +42,8 @@ def load_program(
             raise RvhdError(
                 f"{elf_files[0]}: is an ELF file, which cannot be linked with other files"
             )
+        from rvhd.elf.reader import read_elf
+
         program = read_elf(Path(paths[0]))
     elif any(str(path).endswith(".c") for path in paths):
         import shlex
@@ -61,6 +65,8 @@ def load_program(
         )
         program = build.program(paths)
     else:
+        from rvhd.assembler import assemble
+
         return assemble(*paths, **options)
     if label := options.get("entry"):
         program = replace(program, entry=program.symbol(label).address)

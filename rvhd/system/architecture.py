@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Container, Iterator
-from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from rvhd.errors import RvhdError
 from rvhd.isa import constant
@@ -19,8 +18,7 @@ TRAPS = {cause.name.lower(): cause for cause in Cause}
 _CSR_COUNT = 1 << 12
 
 
-@dataclass(frozen=True)
-class Architecture:
+class Architecture(NamedTuple):
     """The defaults are those of rvhd's own cores."""
 
     #: None stands for rvhd's own, which follow the system's extensions and devices.

@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple, get_args
 
-from rvhd.isa import LANE_WIDTHS, Decoded, Instruction, Value, maximum, minimum
+from rvhd.isa import LANE_WIDTHS, Decoded, Instruction, InstructionSet, Value, maximum, minimum
 from rvhd.isa.behaviour import Stream
 from rvhd.isa.coprocessing import coprocessor_cycles
 from rvhd.isa.declaration import CostClass
@@ -171,6 +171,12 @@ class Timing:
         """The most that it can take, without beats, a trap or going off chip."""
         own = MAX_CYCLES if self.varies(instruction) else self.cycles_of(instruction)
         return own + sum(stall.cycles for stall in self.stalls)
+
+    def slowest_in(self, isa: InstructionSet) -> int:
+        """At least `slowest` of each instruction. It spares finding the built-in ones' effects."""
+        built_in = max(MAX_CYCLES if isinstance(c, str) else c for c in self.cycles.values())
+        built_in += self.sum + sum(stall.cycles for stall in self.stalls)
+        return max([built_in, *(self.slowest(i) for i in isa if i.is_user_defined)])
 
     def longest(self, instruction: Instruction) -> int:
         """As `slowest`, with all that memory can add. It does not hold for a stream."""
@@ -334,9 +340,9 @@ def added_latency(latencies: dict[str, str], instruction: Instruction) -> Value 
 
 
 def _has_formula(latencies: dict[str, str], instruction: Instruction) -> bool:
-    if instruction.latency or instruction.effects.access:
+    if instruction.latency or not latencies.get(_entry(latencies, instruction)):
         return False
-    return bool(latencies.get(_entry(latencies, instruction)))
+    return not instruction.effects.access  # asked last, since finding the effects takes time
 
 
 def _entry(cycles: Container[str], instruction: Instruction) -> str:

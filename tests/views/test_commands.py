@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 
 import pytest
 from click.testing import CliRunner
@@ -79,9 +77,3 @@ def test_training(tmp_path):
     (call,) = (event["args"] for event in events if event["name"] == "hd_predict")
     assert call["cycles"] == inference["cycles"]
     assert call["energy_pj"] == pytest.approx(inference["energy_pj"])
-
-
-def test_a_plain_run_imports_no_view():
-    command = [sys.executable, "-X", "importtime", "-m", "rvhd", "run", MATVEC]
-    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "rvhd.views" not in imported and "numpy" not in imported

@@ -3,10 +3,9 @@
 import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from rvhd.assembler.image import AssembledProgram
 from rvhd.program import Program, SourceLine, Symbol
 
 _OPERAND = re.compile(r"(?P<name>[A-Za-z_.$][\w.$]*)\s*(?P<sign>[-+])?")
@@ -29,9 +28,7 @@ class Arrays:
 
     def __init__(self, program: Program) -> None:
         self._program = program
-        self._lines: Sequence[SourceLine] = ()
-        if isinstance(program, AssembledProgram):
-            self._lines = program.read_data_lines()
+        self._lines = program.read_data_lines()
         self._line_starts = [line.address for line in self._lines]
         self._by_name: defaultdict[str, list[Array]] = defaultdict(list)
         self.by_start: dict[int, Array] = {}

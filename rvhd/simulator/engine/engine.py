@@ -93,7 +93,7 @@ class Engine:
         control.burst_cycles = timing.off_chip.latency
         control.word_cycles = timing.off_chip.wait(WORD_BITS)
         control.line_cycles = timing.off_chip.wait(lanes)
-        slowest = max(map(timing.slowest, isa))
+        slowest = timing.slowest_in(isa)
         control.native_budget = (1 << layout.CLOCK_BITS) // slowest - layout.NATIVE_MARGIN
 
     def track_calls(self, tracker: CallTracker) -> None:
