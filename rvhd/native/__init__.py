@@ -9,7 +9,7 @@ All of this may be called from any thread.
 from rvhd.native.emitter import RARELY, USUALLY, Field, Function, Term, weights
 from rvhd.native.jit import Library, code_key, compile_module, load_library
 from rvhd.native.memory import HUGE_PAGE, address_of, prefer_huge_page, reserve
-from rvhd.native.threads import compile_in_background, is_stopping
+from rvhd.native.threads import Lookahead, compile_in_background, is_stopping
 
 __all__ = [
     "HUGE_PAGE",
@@ -18,6 +18,7 @@ __all__ = [
     "Field",
     "Function",
     "Library",
+    "Lookahead",
     "Term",
     "address_of",
     "code_key",

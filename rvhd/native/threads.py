@@ -5,15 +5,19 @@ not be at work while the process forks or exits.
 """
 
 import atexit
+import sys
 import threading
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from itertools import islice
+from typing import Generic, TypeVar
 
 from rvhd.platforms import platform
 
 _STACK_BYTES = 16 << 20
 #: LLVM does one job at a time, so more would only queue, each holding a machine's memory.
 _MAX_BACKGROUND_THREADS = 2
+#: Python hands the GIL over after 5 ms. Both the engine and LLVM want it back far more often.
+_SWITCH_SECONDS = 50e-6
 _Result = TypeVar("_Result")
 
 llvm_lock = threading.RLock()
@@ -29,6 +33,54 @@ class _CompilerThread(threading.Thread):
                 super().start()
             finally:
                 threading.stack_size(usual)
+
+
+class _QuickSwitching:
+    """Shortens Python's switch interval, a setting of the whole process, while any job needs it."""
+
+    def __init__(self) -> None:
+        self._jobs = 0
+        self._usual = 0.0
+
+    def run(self, job: Callable[[], None]) -> None:
+        with _starting:
+            if not self._jobs:
+                self._usual = sys.getswitchinterval()
+                sys.setswitchinterval(min(self._usual, _SWITCH_SECONDS))
+            self._jobs += 1
+        try:
+            job()
+        finally:
+            with _starting:
+                self._jobs -= 1
+                if not self._jobs:
+                    sys.setswitchinterval(self._usual)
+
+
+_quick_switching = _QuickSwitching()
+
+
+class Lookahead(Generic[_Result]):
+    """Items for one thread to take, of which another thread may make the next in advance."""
+
+    def __init__(self, items: Iterator[_Result]) -> None:
+        self._items = items
+        self._ready: list[_Result] = []
+        self._making = threading.Lock()
+
+    def prepare(self) -> None:
+        """Make the next item, unless it is ready or being made."""
+        if not self._making.locked():
+            with self._making:
+                if not self._ready:
+                    self._ready += islice(self._items, 1)
+
+    def __iter__(self) -> Iterator[_Result]:
+        return self
+
+    def __next__(self) -> _Result:
+        with self._making:
+            return self._ready.pop() if self._ready else next(self._items)
 
 
 def on_large_stack(job: Callable[[], _Result]) -> _Result:
@@ -58,7 +110,9 @@ def compile_in_background(job: Callable[[], None]) -> threading.Thread | None:
     """None if the compiler is too busy. The job should end early once `is_stopping`."""
     if sum(thread.daemon for thread in _compiler_threads()) >= _MAX_BACKGROUND_THREADS:
         return None
-    thread = _CompilerThread(target=job, name="rvhd-compiler", daemon=True)
+    thread = _CompilerThread(
+        target=_quick_switching.run, args=[job], name="rvhd-compiler", daemon=True
+    )
     thread.start()
     return thread
 

@@ -68,7 +68,8 @@ class Control(ctypes.Structure):
             "size",
             "stored",  # what a refused store would write, unless that is simply rs2
             "last_jump",  # the latest indirect jump, to blame if it leads nowhere
-            "pause_requested",  # another thread wants the engine to pause
+            "pause_requested",  # another thread wants a pause, or the interpreter has been busy
+            "spare_fuel",  # what is left of the run's fuel, beyond what the interpreter holds
             "ignore_watches",
             "streamed",  # elements since the engine was entered
             "stack_limit",
@@ -208,6 +209,9 @@ CLOCK_BITS = 24
 MAX_REGION_SIZE = 1024
 #: Translated code may overrun its budget by this much, so the last of a limit is interpreted.
 NATIVE_MARGIN = 4 * MAX_REGION_SIZE
+
+#: The engine pauses after interpreting so many instructions, for Python to look for hot code.
+INTERPRETER_FUEL = 1_000_000
 
 MAX_STATES = 256
 MAX_INSTRUCTIONS = 4096

@@ -64,16 +64,16 @@ def test_a_run_resumed_after_ctrl_c_repeats_nothing(ctrl_c, go_on):
 
 
 def test_a_process_forked_while_the_compiler_works_can_compile(monkeypatch):
-    is_compiling, compile_regions = threading.Event(), tiering.compile_regions
+    is_compiling, draft_module = threading.Event(), tiering.draft_module
 
     def compile_slowly(*arguments):
         if not is_compiling.is_set():
             with llvm_lock:
                 is_compiling.set()
                 threading.Event().wait(0.3)
-        return compile_regions(*arguments)
+        return draft_module(*arguments)
 
-    monkeypatch.setattr(tiering, "compile_regions", compile_slowly)
+    monkeypatch.setattr(tiering, "draft_module", compile_slowly)
     monkeypatch.setattr(tiering.Tiering, "_install_cached", lambda self: False)
     Machine(assemble_text("1: addi a0, a0, 1\nj 1b")).run(4_100_000)
     assert is_compiling.wait(60)

@@ -126,8 +126,9 @@ class Engine:
         """Between slices: bring in faster code, if the run has gone on long enough to want it."""
         interpreted = self._control.instructions - self._control.translated
         if interpreted >= self._pairs_due:
-            self._pairs_due = _WORTH_COMPILING_PAIRS
-            if interpreted >= _WORTH_COMPILING_PAIRS or cache.keys(_pairs_key(self.isa)):
+            # Compiling them would hold up the translator, for as long as that has work.
+            self._pairs_due = self._tiering.last_arrival + _WORTH_COMPILING_PAIRS
+            if interpreted >= self._pairs_due or cache.keys(_pairs_key(self.isa)):
                 self._libraries.append(_pairs(self.isa))
                 count = len(handlers.pairs(self.isa))
                 self._copy_handlers(self._libraries[-1], layout.FIRST_PAIR, count)

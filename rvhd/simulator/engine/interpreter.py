@@ -64,10 +64,11 @@ def _module(handlers: Sequence[Handler]) -> str:
 def _enter(handler: Handler) -> Handler:
     """Runs translated code on a budget, and carries on wherever it leaves off."""
     f = handler.f
-    with f.when(f.let(f"icmp sle i64 %fuel, {NATIVE_MARGIN}")):
+    spare_fuel = f.get(control("spare_fuel"))
+    usable = f.let(f"sub i64 {f.let(f'add i64 %fuel, {spare_fuel}')}, {NATIVE_MARGIN}")
+    with f.when(f.let(f"icmp sle i64 {usable}, 0")):
         handler.dispatch("%slot", Slot.OWN_HANDLER)
-    spare = f.let(f"sub i64 %fuel, {NATIVE_MARGIN}")
-    budget = f.let(f"call i64 @llvm.umin(i64 {spare}, i64 {f.get(control('native_budget'))})")
+    budget = f.let(f"call i64 @llvm.umin(i64 {usable}, i64 {f.get(control('native_budget'))})")
     budget = handler.take_budget(budget)
     clock = f.let(f"shl i64 {budget}, {CLOCK_BITS}")
     if handler.variant.timed or handler.variant.has_waits:
@@ -83,7 +84,11 @@ def _enter(handler: Handler) -> Handler:
     handler.return_budget(left)
     used = f.let(f"sub i64 {budget}, {left}")
     f.add_to(control("translated"), used)
-    handler.fuel = f.let(f"sub i64 %fuel, {used}")
+    spare_fuel = f.get(control("spare_fuel"))
+    from_spare = f.let(f"call i64 @llvm.umin(i64 {used}, i64 {spare_fuel})")
+    f.set(control("spare_fuel"), f.let(f"sub i64 {spare_fuel}, {from_spare}"))
+    f.add_to(control("instructions"), from_spare)
+    handler.fuel = f.let(f"sub i64 %fuel, {f.let(f'sub i64 {used}, {from_spare}')}")
     handler.cycles = f.let(f"add i64 %cycles, {f.let(f'and i64 {clock}, {(1 << CLOCK_BITS) - 1}')}")
     with f.when(f.has_bits("i32", pc, 1)):
         handler.go_to(f.let(f"and i32 {pc}, -2"), Slot.OWN_HANDLER)
@@ -100,6 +105,8 @@ def _leave() -> str:
     f = Function(f"{header('out_of_fuel')} noinline")
     f.set(control("pc"), f.wide(f.get(Slot.PC, "%slot")))
     f.set(control("cycles"), "%cycles")
+    with f.when(f.let(f"icmp ne i64 {f.get(control('spare_fuel'))}, 0"), None):
+        f.set(control("pause_requested"), 1)
     f.end(f"ret i32 {Exit.PAUSE}")
     return leave.text() + f.text()
 
@@ -112,8 +119,10 @@ def _run(alignment: int) -> str:
         f.end(f"ret i32 {Exit.UNDECODED}")
     f.store("ptr", f.at(layout.STACK_LIMIT), f.at(control("stack_limit").offset))
     f.set(control("streamed"), 0)
-    f.add_to(control("instructions"), "%fuel")  # while running, `fuel` of these are still to come
-    arguments = f"ptr %base, ptr {slot}, i64 %fuel, i64 {f.get(control('cycles'))}"
+    fuel = f.let(f"call i64 @llvm.umin(i64 %fuel, i64 {layout.INTERPRETER_FUEL})")
+    f.set(control("spare_fuel"), f.let(f"sub i64 %fuel, {fuel}"))
+    f.add_to(control("instructions"), fuel)  # while running, `fuel` of these are still to come
+    arguments = f"ptr %base, ptr {slot}, i64 {fuel}, i64 {f.get(control('cycles'))}"
     with f.on_stack(f.at(layout.STACK_BOTTOM), f.at(layout.STACK_TOP)):
         reason = f.let(f"call preserve_nonecc i32 @start({arguments})")
     f.end(f"ret i32 {reason}")

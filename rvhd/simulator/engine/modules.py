@@ -59,6 +59,17 @@ class Module(NamedTuple):
         return Module(object_code, counter_count, translations)
 
 
+class Draft(NamedTuple):
+    """A module whose IR has been written. Writing needs the GIL, and compiling does not."""
+
+    ir: str
+    counter_count: int
+    translations: list[Translation]
+
+    def compile(self) -> Module:
+        return Module(compile_module(self.ir, "none"), self.counter_count, self.translations)
+
+
 class LinkedModule:
     def __init__(self, module: Module, tracker: CallTracker | None = None) -> None:
         self._tracker = tracker
@@ -96,16 +107,9 @@ class LinkedModule:
                     yield context, translation, tracker.longs[start:]
 
 
-def compile_regions(
+def draft_module(
     regions: list[Region], isa: InstructionSet, timing: Timing, tracking: Tracking | None = None
-) -> Module:
-    ir, counter_count, translations = module_ir(regions, isa, timing, tracking)
-    return Module(compile_module(ir, "none"), counter_count, translations)
-
-
-def module_ir(
-    regions: list[Region], isa: InstructionSet, timing: Timing, tracking: Tracking | None = None
-) -> tuple[str, int, list[Translation]]:
+) -> Draft:
     from rvhd.simulator.engine.block_waits import fetching_positions
     from rvhd.simulator.engine.translator import RegionTranslator, TrackingTranslator, function_name
     from rvhd.simulator.engine.windows import window_of
@@ -151,7 +155,7 @@ def module_ir(
         )
     count = next(counters) + 1
     header = f"@counters = protected global [{count} x i64] zeroinitializer, align 64\n"
-    return header + "".join(functions), count, translations
+    return Draft(header + "".join(functions), count, translations)
 
 
 def _runs(words: dict[int, int], alignment: int) -> list[tuple[int, bytes]]:

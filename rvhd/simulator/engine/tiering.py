@@ -2,6 +2,8 @@
 
 While the interpreter runs, a second thread reads its counters and compiles the hottest regions. The
 engine installs them between runs of native code, once it has seen that the words are unchanged.
+As long as the engine is mostly interpreting, it has little to lose by stopping, so it writes the
+next module's IR itself while LLVM compiles the one before.
 """
 
 from __future__ import annotations
@@ -14,10 +16,11 @@ from typing import TYPE_CHECKING
 
 from rvhd import cache
 from rvhd.isa import InstructionSet
-from rvhd.native import compile_in_background, is_stopping
+from rvhd.native import Lookahead, compile_in_background, is_stopping
 from rvhd.simulator import layout
 from rvhd.simulator.engine.counting import Counted
-from rvhd.simulator.engine.modules import LinkedModule, Module, Translation, compile_regions
+from rvhd.simulator.engine.hot_code import HotCode
+from rvhd.simulator.engine.modules import Draft, LinkedModule, Module, Translation, draft_module
 from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
@@ -26,18 +29,23 @@ from rvhd.system.timing import Timing
 
 if TYPE_CHECKING:
     from rvhd.simulator.calls import CallTracker
-    from rvhd.simulator.engine.regions import Profile, Region
+    from rvhd.simulator.engine.regions import Profile
 
 #: Interpreted instructions between looks at the profile; it doubles while they find nothing.
 FIRST_LOOK = 2_000_000
 #: A region is worth translating once its instructions were interpreted this often on average.
 _HOT = 2000
+#: The same, while the engine is mostly interpreting. Fewer runs would leave rare paths unseen.
+_WARM = 250
+#: A look takes time for each decoded instruction, so it waits for so many interpreted ones.
+_PATIENCE = 300
+#: A look adds little to the cost of a module, unless the code is this many times as large.
+_CHEAP_LOOK = 8
+#: About how many translated instructions run in the time of an interpreted one.
+_SPEED_UP = 5
 #: Decoding more instructions than this takes longer than a look in the cache.
 _LARGE_PROGRAM = 1000
 _FAILED_CHECKS_TOLERATED = 200
-#: Instructions in a module: few at first, so that the hottest code arrives soon.
-_FIRST_MODULE_SIZE = 300
-_MAX_MODULE_SIZE = 2400
 
 
 class Tiering:
@@ -61,11 +69,16 @@ class Tiering:
         self._modules: list[LinkedModule] = []
         self._finished: deque[LinkedModule | BaseException] = deque()
         self._worker: threading.Thread | None = None
+        #: The modules that the worker has still to compile.
+        self._drafts: Lookahead[Draft] | None = None
         self._cache_was_read = False
         self._last_look, self._interval = 0, FIRST_LOOK
-        self._module_size = _FIRST_MODULE_SIZE
-        #: Each address's interpreted count when it was last considered for translation.
-        self._cooled: dict[int, int] = {}
+        self._hot_code = HotCode()
+        self._is_mostly_interpreting = True
+        #: The interpreted and the translated instructions when that was last judged.
+        self._judged_at = 0, 0
+        #: The interpreted instructions when a translation last arrived.
+        self.last_arrival = 0
         #: Addresses that are never translated: rewritten code, and where the engine must stop.
         self.untranslated: set[int] = set()
         #: Addresses at which Python has started the engine.
@@ -79,27 +92,32 @@ class Tiering:
 
     def poll(self) -> None:
         """Install what is ready, and start the compiler if the interpreter has been busy."""
-        while self._finished:
-            result = self._finished.popleft()
-            if isinstance(result, BaseException):
-                raise result
-            self._install(result)
-        interpreted = self._control.instructions - self._control.translated
-        is_large = len(self._slots.decoded) > _LARGE_PROGRAM
-        if not self._cache_was_read and (is_large or interpreted >= FIRST_LOOK):
+        translated = self._control.translated
+        interpreted = self._control.instructions - translated
+        if self._finished:
+            self._install_finished()
+            self.last_arrival, self._judged_at = interpreted, (interpreted, translated)
+        elif interpreted - self._judged_at[0] >= layout.INTERPRETER_FUEL // 2:
+            slow, fast = interpreted - self._judged_at[0], translated - self._judged_at[1]
+            self._is_mostly_interpreting = slow * _SPEED_UP > fast
+            self._judged_at = interpreted, translated
+            if self._is_mostly_interpreting and (drafts := self._drafts):
+                drafts.prepare()
+        code_size = len(self._slots.decoded)
+        if not self._cache_was_read and (code_size > _LARGE_PROGRAM or interpreted >= FIRST_LOOK):
             self._cache_was_read = True
             if self._install_cached():
                 self._last_look = interpreted
-        if interpreted < self._last_look + self._interval:
+        if interpreted < self._last_look + max(self._interval, _PATIENCE * code_size):
             return
-        self._last_look = interpreted
         if not (self._worker and self._worker.is_alive()) and not self._finished:
+            self._last_look = interpreted
             self._worker = compile_in_background(self._work)
 
     def translate_everything(self) -> None:
         """Translate all decoded code now, hot or not."""
-        for regions in self._batches(threshold=0):
-            self._install(LinkedModule(self._compile(regions), self._tracker))
+        for draft in self._look(self._slots.profile(), threshold=0):
+            self._install(LinkedModule(draft.compile(), self._tracker))
 
     def drop(self, addresses: list[int]) -> None:
         """Stop using translations of these addresses, now and from here on."""
@@ -133,10 +151,6 @@ class Tiering:
             for context, counts in module.counts_by_context():
                 self._add_counts(counts, tallies[context])
 
-    def _compile(self, regions: list[Region]) -> Module:
-        tracking = self._tracker.contexts.tracking if self._tracker else None
-        return compile_regions(regions, self._isa, self._timing, tracking)
-
     def _add_counts(self, counts: Iterable[Counted], tally: Tally) -> None:
         for pc, index, count, taken, stalls in counts:
             if count:
@@ -145,6 +159,13 @@ class Tiering:
                     events.add_stalls(self._timing.stall_counts(*stalls, count, taken))
                 events.count += count
                 events.taken += taken
+
+    def _install_finished(self) -> None:
+        while self._finished:
+            result = self._finished.popleft()
+            if isinstance(result, BaseException):
+                raise result
+            self._install(result)
 
     def _install(self, module: LinkedModule) -> None:
         if not all(map(self._is_current, module.translations)):
@@ -182,54 +203,52 @@ class Tiering:
                 cache.remove(key)
         for module in reversed(modules):
             self._install(LinkedModule(module, self._tracker))
-        self._cooled = (
-            {pc: count for pc, (count, _) in self._slots.profile().items()} if modules else {}
-        )
+        if modules:
+            self._hot_code.cool(self._slots.profile())
         return bool(modules)
 
     def _work(self) -> None:
         try:
             self._interval *= 2
-            for regions in self._batches(_HOT):
+            self._drafts = Lookahead(self._hot_drafts())
+            for draft in self._drafts:
                 if is_stopping():
                     break
-                module = self._compile(regions)
+                module = draft.compile()
                 self._finished.append(LinkedModule(module, self._tracker))
                 self._interval = FIRST_LOOK
                 self._control.pause_requested = 1
                 cache.save(f"{self._cache_prefix}-{time.time_ns():016x}", module.to_bytes())
         except BaseException as error:  # a fault in rvhd: let the engine's thread raise it
             self._finished.append(error)
+        finally:
+            self._drafts = None
 
-    def _batches(self, threshold: int) -> Iterator[list[Region]]:
+    def _hot_drafts(self) -> Iterator[Draft]:
+        """Until nothing is hot. Where a look costs little, each module gets a fresh one."""
+        interpreted = self._slots.profile()
+        self._hot_code.stop_waiting(interpreted)
+        while True:
+            drafts = self._look(interpreted, _WARM if self._is_mostly_interpreting else _HOT)
+            if (draft := next(drafts, None)) is None:
+                return
+            while draft:
+                yield draft
+                is_look_cheap = len(interpreted) <= _CHEAP_LOOK * self._hot_code.module_size
+                draft = None if is_look_cheap else next(drafts, None)
+            interpreted = self._slots.profile()
+
+    def _look(self, interpreted: dict[int, tuple[int, int]], threshold: int) -> Iterator[Draft]:
         """The hot regions, hottest first, grouped into modules."""
         from rvhd.simulator.engine.regions import CodeMap, Profile  # cached runs need neither
 
-        interpreted = self._slots.profile()
         profile = Profile(dict(interpreted), self.indirect_jumps(), self.starts.copy(), set())
         self._add_translated(profile)
         code = CodeMap(profile, self._memory.word_at, self._isa, self._timing)
-        heat = {pc: count - self._cooled.get(pc, 0) for pc, (count, _) in interpreted.items()}
-        groups = [(sum(heat.get(pc, 0) for pc in g) / len(g), g) for g in code.groups()]
-        groups.sort(key=lambda pair: -pair[0])
-        known = {t.signature for module in list(self._modules) for t in module.translations}
-        batch: list[Region] = []
-        size = 0
-        for mean_heat, group in groups:
-            if mean_heat < threshold:
-                break
-            self._cooled.update((pc, interpreted[pc][0]) for pc in group if pc in interpreted)
-            region = code.region(group)
-            if region.signature in known:
-                continue
-            batch.append(region)
-            size += len(group)
-            if size >= self._module_size:
-                yield batch
-                batch, size = [], 0
-                self._module_size = min(2 * self._module_size, _MAX_MODULE_SIZE)
-        if batch:
-            yield batch
+        installed = {t.signature for module in list(self._modules) for t in module.translations}
+        tracking = self._tracker.contexts.tracking if self._tracker else None
+        for regions in self._hot_code.batches(code, interpreted, installed, threshold):
+            yield draft_module(regions, self._isa, self._timing, tracking)
 
     def _add_translated(self, profile: Profile) -> None:
         """Counts from running translations are slightly off, which does no harm here."""

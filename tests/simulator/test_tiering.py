@@ -1,0 +1,96 @@
+"""What is translated when. The tests run the compiler's job themselves, so nothing races."""
+
+import sys
+import threading
+from types import SimpleNamespace
+
+import pytest
+
+from rvhd.assembler import assemble_text
+from rvhd.native import compile_in_background
+from rvhd.simulator import Machine
+from rvhd.simulator.engine import modules, tiering
+
+
+def calling_in_turn(functions, length):
+    """An endless program with no hot spot."""
+    calls = "".join(f"call f{n}\n" for n in range(functions))
+    body = "".join(f"addi a0, a0, {k}\nxor a1, a1, a0\n" for k in range(length // 2))
+    return assemble_text(
+        f"again: {calls} j again\n" + "".join(f"f{n}: {body} ret\n" for n in range(functions))
+    )
+
+
+@pytest.fixture
+def jobs(monkeypatch):
+    """The jobs that were given to the background compiler, and have yet to be run."""
+    waiting = []
+
+    def hold(job):
+        waiting.append(job)
+        return SimpleNamespace(is_alive=lambda: job in waiting)
+
+    monkeypatch.setattr(tiering, "compile_in_background", hold)
+    monkeypatch.setattr(tiering.Tiering, "_install_cached", lambda self: False)
+    return waiting
+
+
+def assert_as_interpreted(machine, program):
+    interpreted = Machine(program, engine="interpreter")
+    interpreted.run(machine.instructions)
+    assert list(machine.registers.values) == list(interpreted.registers.values)
+    assert (machine.pc, machine.cycles) == (interpreted.pc, interpreted.cycles)
+    assert dict(machine.report().tally) == dict(interpreted.report().tally)
+
+
+def test_an_engine_that_is_interpreting_writes_the_next_module(jobs, monkeypatch):
+    program, writers, is_engine = calling_in_turn(12, 100), [], False
+    machine = Machine(program)
+    draft_module, compile_module = tiering.draft_module, modules.compile_module
+
+    def note_writer(*arguments):
+        writers.append("engine" if is_engine else "compiler")
+        return draft_module(*arguments)
+
+    def run_meanwhile(*arguments):
+        nonlocal is_engine
+        is_engine = True
+        machine.run(2_500_000)
+        is_engine = False
+        return compile_module(*arguments)
+
+    monkeypatch.setattr(tiering, "draft_module", note_writer)
+    monkeypatch.setattr(modules, "compile_module", run_meanwhile)
+    machine.run(3_100_000)
+    jobs[0]()
+    assert writers[:3] == ["compiler", "engine", "engine"]
+    before = machine.translated_instructions
+    machine.run(5_000_000)
+    assert machine.translated_instructions - before > 3_000_000
+    assert_as_interpreted(machine, program)
+
+
+def test_hot_code_is_noticed_soon_however_long_the_run_has_been(jobs):
+    source = """
+                li t0, 20000000
+        first:  addi t0, t0, -1; bnez t0, first
+                call second
+        second: addi a0, a0, 1; j second
+        """
+    machine = Machine(assemble_text(source))
+    machine.run(3_100_000)
+    jobs.pop()()
+    machine.run(40_000_000 - 3_100_000)
+    jobs.clear()
+    machine.run(5_100_000)
+    assert len(jobs) == 1
+
+
+def test_the_switch_interval_is_short_only_while_the_compiler_works(settle):
+    settle()
+    usual, seen, may_end = sys.getswitchinterval(), [], threading.Event()
+    first = compile_in_background(may_end.wait)
+    compile_in_background(lambda: seen.append(sys.getswitchinterval())).join()
+    may_end.set()
+    first.join()
+    assert seen[0] < usual == sys.getswitchinterval()
