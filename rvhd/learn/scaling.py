@@ -6,7 +6,9 @@ matter. The weights leave rows an RMS length of 1; the bandwidth then sets their
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,8 +25,24 @@ DENSE_ROW_STEP = 16
 #: The deviation of its bases, after its shift.
 DENSE_GAIN = 8
 _CHUNK_VALUES = 1 << 16
+#: Fits 64 bits, and is a whole number of turns.
+_HUGE = 2.0**62
 
 Floats = NDArray[np.float64]
+
+
+class Rounding(NamedTuple):
+    """How normalised features become whole numbers."""
+
+    gain: float
+    least: float = -_HUGE
+    most: float = _HUGE
+    #: Or else to the nearest, and to even in a tie.
+    is_downward: bool = False
+
+    def whole(self, normalised: Floats) -> NDArray[np.int64]:
+        values: Floats = (np.floor if self.is_downward else np.rint)(normalised * self.gain)
+        return values.clip(self.least, self.most, out=values).astype(np.int64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,24 +80,32 @@ class Scaling:
         values *= self.weight
         return values
 
+    @property
+    def repeats(self) -> int:
+        """How often a row holds each feature."""
+        return 1 if self.encoder == "gaussian" else max(1, ROW_STEP // len(self.low))
+
+    @property
+    def row_width(self) -> int:
+        step = DENSE_ROW_STEP if self.encoder == "gaussian" else ROW_STEP
+        return -(-len(self.low) // step) * step
+
+    @property
+    def angle_rounding(self) -> Rounding:
+        gain, width = self.bandwidth * TURN / np.pi, self.row_width
+        if self.encoder == "gaussian":  # its bases are fractions, so whole turns do count
+            return Rounding(gain / DENSE_GAIN, -32767, 32767)
+        # The kernel adds up several copies of a row under random signs, which lengthens it.
+        copies = self.repeats * (max(MIN_BLOCK, 1 << (width - 1).bit_length()) // width)
+        return Rounding(gain / math.sqrt(copies))
+
     def rows(self, x: Array) -> NDArray[np.int16]:
         """Samples as the kernel reads them: few features are repeated, and zeros pad the rest."""
-        features = len(self.low)
-        if self.encoder == "gaussian":
-            repeats, width = 1, -(-features // DENSE_ROW_STEP) * DENSE_ROW_STEP
-            gain = self.bandwidth * TURN / np.pi / DENSE_GAIN
-        else:
-            repeats, width = max(1, ROW_STEP // features), -(-features // ROW_STEP) * ROW_STEP
-            # The kernel adds up several copies of a row under random signs, which lengthens it.
-            copies = repeats * (max(MIN_BLOCK, 1 << (width - 1).bit_length()) // width)
-            gain = self.bandwidth * TURN / np.pi / np.sqrt(copies)
-        rows = np.zeros((len(x), width), np.int16)
+        features, repeats, rounding = len(self.low), self.repeats, self.angle_rounding
+        rows = np.zeros((len(x), self.row_width), np.int16)
         step = max(1, _CHUNK_VALUES // features)
         for start in range(0, len(x), step):
-            angles = np.rint(self.normalise(x[start : start + step]) * gain)
-            angles = angles.clip(-(2.0**62), 2.0**62, out=angles).astype(np.int64)
-            if self.encoder == "gaussian":  # its bases are fractions, so whole turns do count
-                angles = angles.clip(-32767, 32767)
-            # Otherwise whole turns wrap away here.
+            angles = rounding.whole(self.normalise(x[start : start + step]))
+            # Whole turns wrap away here.
             rows[start : start + step, : repeats * features] = np.tile(angles, repeats)
         return rows

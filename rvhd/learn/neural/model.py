@@ -18,7 +18,7 @@ from rvhd.learn.neural.reference import NetworkReference
 from rvhd.learn.neural.settings import NetworkSettings, flipped, schedule
 from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.pool import aligned
-from rvhd.learn.scaling import Scaling
+from rvhd.learn.scaling import Rounding, Scaling
 from rvhd.learn.settings import Hardware, whole_number
 from rvhd.program import Program
 
@@ -48,6 +48,10 @@ class Network(Classifier):
     def architecture(self) -> Architecture:
         features = len(self.scaling.low)
         return Architecture(self.settings, features, len(self.classes), self.input_point)
+
+    @property
+    def rounding(self) -> Rounding:
+        return Rounding(2**self.input_point, -127, 127)
 
     @classmethod
     def untrained(cls, data: Dataset, settings: NetworkSettings, tune: Tuner) -> Self:
@@ -91,8 +95,8 @@ class Network(Classifier):
     def rows(self, x: Array) -> Array:
         rows, step = np.empty(x.shape, np.int8), max(1, _CHUNK_VALUES // x.shape[1])
         for start in range(0, len(x), step):
-            values = self.scaling.normalise(x[start : start + step]) * 2**self.input_point
-            rows[start : start + step] = np.rint(values).clip(-127, 127)
+            values = self.scaling.normalise(x[start : start + step])
+            rows[start : start + step] = self.rounding.whole(values)
         return rows
 
     def kernel(self, hardware: Hardware, advance: Advance = unreported) -> NetworkKernel:

@@ -39,14 +39,14 @@ class Encoder:
         self.block = max(256, 2 ** math.ceil(math.log2(row_width)))
         drawn = max(self.block, 1024)  # each block's signs start on a boundary of 128 bytes
         bits = random_bits(seed, math.ceil(dim / self.block) * drawn).reshape(-1, drawn)
-        self._signs = np.where(bits[:, : self.block], -1, 1).astype(np.int16)
+        self.signs = np.where(bits[:, : self.block], -1, 1).astype(np.int16)
         self._phases = (40503 * np.arange(self.block)).astype(np.uint16)
 
     def __call__(self, rows: NDArray[np.int16]) -> NDArray[np.int8]:
         # Samples run along the last axis, so that every step works on long runs of memory.
         copies = np.tile(rows.T, (self.block // rows.shape[1], 1))
-        angles = np.zeros((*self._signs.shape, len(rows)), np.int16)
-        angles[:, : len(copies)] = self._signs[:, : len(copies), None] * copies
+        angles = np.zeros((*self.signs.shape, len(rows)), np.int16)
+        angles[:, : len(copies)] = self.signs[:, : len(copies), None] * copies
         for stage in range(self.block.bit_length() - 1):
             pairs = angles.reshape(-1, 2, len(rows) << stage)
             difference = pairs[:, 0] - pairs[:, 1]
@@ -62,10 +62,12 @@ class GaussianEncoder:
 
     def __init__(self, row_width: int, dim: int, seed: int) -> None:
         phase_words = math.ceil(dim / 2)
-        words = _random_words(seed, phase_words + dim * row_width // 4)
+        words = random_words(seed, phase_words + dim * row_width // 4)
         self._phases = words.view("<u2")[:dim]
-        normal = np.rint([32 * NormalDist().inv_cdf((i + 0.5) / 256) for i in range(256)])
-        self._bases = normal[words[phase_words:].view(np.uint8).reshape(dim, row_width)]
+        #: The generator's state once it has drawn the phases.
+        self.bases_seed = int(words[phase_words - 1])
+        self.normal = np.rint([32 * NormalDist().inv_cdf((i + 0.5) / 256) for i in range(256)])
+        self._bases = self.normal[words[phase_words:].view(np.uint8).reshape(dim, row_width)]
 
     def __call__(self, rows: NDArray[np.int16]) -> NDArray[np.int8]:
         angles = (rows.astype(float) @ self._bases.T).astype(np.int64) >> 2
@@ -74,10 +76,10 @@ class GaussianEncoder:
 
 
 def random_bits(state: int, count: int) -> NDArray[np.uint8]:
-    return np.unpackbits(_random_words(state, count // 32).view(np.uint8), bitorder="little")
+    return np.unpackbits(random_words(state, count // 32).view(np.uint8), bitorder="little")
 
 
-def _random_words(state: int, count: int) -> NDArray[np.uint32]:
+def random_words(state: int, count: int) -> NDArray[np.uint32]:
     """Marsaglia's xorshift32."""
     words = array("I")
     for _ in range(count):
@@ -115,25 +117,25 @@ class OnlineHDReference:
         self._planes = settings.planes
         self._advance = advance
         encoder = GaussianEncoder if settings.encoder == "gaussian" else Encoder
-        self._encode = encoder(row_width, dim, settings.encoder_seed)
-        self._part = min(dim, max(_RACE_PART, self._encode.block)) if settings.races else dim
-        self._fraction_bits = 5 if settings.races else 8
+        self.encoder = encoder(row_width, dim, settings.encoder_seed)
+        self.part = min(dim, max(_RACE_PART, self.encoder.block)) if settings.races else dim
+        self.fraction_bits = 5 if settings.races else 8
         if bits == 1:
             self._perfect = dim
             self._score_range = math.ceil(dim / 2)
         else:
             length = math.isqrt(int(dim * (1 if bits == 2 else np.mean(SINE**2))))
-            self._perfect = self._score_range = length << self._fraction_bits
+            self._perfect = self._score_range = length << self.fraction_bits
         # Each of these has an entry for the end of each part.
-        shares = np.minimum(np.arange(0, dim, self._part) + self._part, dim) * _WHOLE // dim
+        shares = np.minimum(np.arange(0, dim, self.part) + self.part, dim) * _WHOLE // dim
         variances = shares * (_WHOLE - shares) * classes // max(1, classes - 1)
-        self._gaps = [math.isqrt(variance) // 4 for variance in variances]
+        self.gaps = [math.isqrt(variance) // 4 for variance in variances]
         self._margins = self._score_range * settings.margin_used // 256 * shares // _WHOLE
         self._score_ranges = self._score_range * shares // _WHOLE
         self._float = np.float32 if bits <= 8 and 128 * 7 * dim <= 2**24 else np.float64
         self._counters = np.zeros((classes, dim))
         self._vectors: Array = np.zeros((classes, dim), self._float)
-        self._reciprocals, self._shifts = np.zeros((2, classes), np.int64)
+        self.reciprocals, self.shifts = np.zeros((2, classes), np.int64)
         self.counters = self._counters
 
     @property
@@ -233,7 +235,7 @@ class OnlineHDReference:
     def _race(self, scores: Array, stays_in: Array | bool = False) -> tuple[Array, Array]:
         """For each sample, the part after which one class is left, and its scores in that part."""
         ends = np.zeros(scores.shape[1], int)
-        for part, gap in enumerate(self._gaps[:-1]):
+        for part, gap in enumerate(self.gaps[:-1]):
             is_in = stays_in | (scores[part] >= scores[part].max(axis=1, keepdims=True) - gap)
             scores[part + 1][~is_in] = _OUT
             ends += is_in.sum(axis=1) > 1
@@ -246,7 +248,7 @@ class OnlineHDReference:
         return np.minimum(ticks, _TICKS_PER_COSINE)
 
     def _queries(self, rows: NDArray[np.int16]) -> NDArray[np.int8]:
-        return np.sign(self._encode(rows)) if self._bits <= 2 else self._encode(rows)
+        return np.sign(self.encoder(rows)) if self._bits <= 2 else self.encoder(rows)
 
     def _windows(self, samples: _Samples, order: Array) -> Iterator[tuple[Array, Array]]:
         for start in range(0, len(order), _WINDOW):
@@ -258,15 +260,15 @@ class OnlineHDReference:
     def _scores(self, queries: Array, classes: slice | list[int]) -> Array:
         """By part, sample and class. Each part's include those before it."""
         vectors = self._vectors[classes]
-        parts = (slice(start, start + self._part) for start in range(0, self._dim, self._part))
+        parts = (slice(start, start + self.part) for start in range(0, self._dim, self.part))
         dots = np.array([queries[:, part] @ vectors[:, part].T for part in parts], np.int64)
         if self._bits == 1:
             agreeing: Array = (self._dim + dots) // 2
             return agreeing
         if self._bits >= 16:
-            dots = _wrap(dots >> self._shifts[classes], 32)
+            dots = _wrap(dots >> self.shifts[classes], 32)
         # Only bit errors take a score beyond a word.
-        scores = (dots * self._reciprocals[classes] >> 32 - self._fraction_bits).astype(np.int32)
+        scores = (dots * self.reciprocals[classes] >> 32 - self.fraction_bits).astype(np.int32)
         return scores.cumsum(axis=0)
 
     def _add(self, label: int, addend: Array) -> None:
@@ -284,7 +286,7 @@ class OnlineHDReference:
         if bits == 1:
             vector[:] = 1 - 2 * (counters < 0)
             return
-        part = self._part
+        part = self.part
         exact = counters.astype(np.int64).view(np.uint64) if bits == 32 else counters
         squares, largest_rms = int(exact[:part] @ exact[:part]), 4 if bits == 4 else 32
         shift = ((squares // (largest_rms**2 * part)).bit_length() + 1) // 2
@@ -295,13 +297,13 @@ class OnlineHDReference:
             np.floor(counters * 0.5**shift, out=vector)
             vector.clip(-(2 ** (bits - 1)), 2 ** (bits - 1) - 1, out=vector)
         else:
-            vector[:], self._shifts[label] = counters, shift
+            vector[:], self.shifts[label] = counters, shift
         if bits <= 4:
             eighths = math.isqrt(64 * int(vector.astype(float) @ vector))
-            self._reciprocals[label] = (2**32 - 1) // eighths * 8 if eighths else 0
+            self.reciprocals[label] = (2**32 - 1) // eighths * 8 if eighths else 0
         else:
             length = math.isqrt(squares) >> shift
-            self._reciprocals[label] = (2**32 - 1) // length if length else 0
+            self.reciprocals[label] = (2**32 - 1) // length if length else 0
 
 
 def _wrap(values: Array, bits: int) -> Array:
