@@ -42,9 +42,15 @@ WORKLOADS = {
         Workload("pointers", 5_800),
         Workload("arithmetic", 10_000),
         Workload("flat", 170_000),
+        Workload("arrays", 130_000),
+        Workload("wide", 3_000_000),
+        Workload("tables", 260_000),
+        Workload("states", 770_000),
         Workload("formatting", 3_100, held_out=True),
         Workload("game", 5_300, held_out=True),
         Workload("signals", 5_400, held_out=True),
+        Workload("images", 32_000, held_out=True),
+        Workload("records", 88_000, held_out=True),
     )
 }
 
