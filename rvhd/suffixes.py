@@ -9,6 +9,7 @@ _FORMATS = {
     "elf": ("an ELF executable", ".elf .axf"),
     "bin": ("a raw image", ".bin .img"),
     "hex": ("hexadecimal words", ".hex .mem .vmem .txt"),
+    "c": ("C source", ".c"),
     "model": ("a model", ".rvhd .npz .bin"),
     "text": ("text", ".txt .log"),
     "json": ("JSON", ".json .txt .log"),
@@ -23,7 +24,7 @@ _FORMATS = {
 }
 #: What it does not. A suffix that is in neither list, such as `.out`, says nothing.
 _OTHERS = """
-    .c .h .cc .cpp .cxx .hpp .s .asm .inc .py .ipynb .rs .go .java .js .ts .m .sh .ll .wasm
+    .h .cc .cpp .cxx .hpp .s .asm .inc .py .ipynb .rs .go .java .js .ts .m .sh .ll .wasm
     .o .obj .a .so .dll .exe .ihex .ihx .srec .s19 .mot .uf2 .coe .mif .lst .map
     .vhd .vhdl .il .rtlil .blif .edif .edf .fir .lib .fst .ghw .fsdb .saif
     .onnx .tflite .pt .pth .pb .h5 .hdf5 .keras .safetensors .gguf .pkl .pickle .joblib .npy .mat

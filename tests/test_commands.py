@@ -159,10 +159,10 @@ def test_no_output_replaces_an_input_or_another_output(name, folder):
 def test_no_output_is_written_under_another_formats_name(name, folder):
     Path("old.pdf").write_text("kept")
     before = contents()
-    mistakes = [[flag, path] for flag in output_flags(name) for path in ("x.c", "x.GZ", "old.pdf")]
+    mistakes = [[flag, path] for flag in output_flags(name) for path in ("x.h", "x.GZ", "old.pdf")]
     mistakes += {
-        "asm": [["-o", "x.hex", "--format", "bin"], ["-o", "x.json"]],
-        "export": [["-o", "x.elf", "--format", "hex"]],
+        "asm": [["-o", "x.hex", "--format", "bin"], ["-o", "x.json"], ["-o", "x.c"]],
+        "export": [["-o", "x.elf", "--format", "hex"], ["-o", "x.elf", "--format", "c"]],
         "run": [["--trace-file", "x.jsonl", "--trace-format", "spike"], ["--html", "x.json"]],
         "sweep": [["-o", "results.csv"]],
     }.get(name, [])

@@ -1,8 +1,10 @@
-"""`rvhd export`: a saved model and its kernel as an ELF file or a memory image."""
+"""`rvhd export`: a saved model as C, or with its kernel as an ELF file or a memory image."""
 
 from pathlib import Path
+from typing import Literal
 
 import click
+from click.core import ParameterSource
 
 from rvhd.cli import options, outputs
 from rvhd.cli.options import argument, images, option
@@ -10,17 +12,26 @@ from rvhd.cli.options.data import NEW_SAMPLES, Reading
 from rvhd.cli.options.hardware import FOR_EXPORTING, HardwareOptions
 from rvhd.files import refuse_replacing
 from rvhd.isa import InstructionSet
+from rvhd.suffixes import named_format, output_format
 
 
 @options.command(
+    "export flowers.rvhd -o model.c",
     "export flowers.rvhd new.csv -o flowers.elf",
     "export digits.rvhd digits --rows 10 -o memory.hex",
 )
 def command(
     model_file: Path = argument(metavar="MODEL", type=options.PATH),
     data: str | None = argument(required=False),
-    output: Path | None = images.output,
-    layout: images.Layout | None = images.layout,
+    output: Path | None = options.output(
+        type=outputs.Output(*images.LAYOUTS, "c"),
+        help="Where to write; - is stdout.  [default: the model's name, in this folder]",
+    ),
+    layout: Literal[images.Layout, "c"] | None = option(
+        "--format",
+        help="hex has one 32-bit word a line.  "
+        "[default: elf, unless the output's name ends in .c, .bin or .hex]",
+    ),
     rows: int | None = option(
         "--rows", type=click.IntRange(1), metavar="N", help="Take only DATA's first N rows."
     ),
@@ -33,10 +44,17 @@ def command(
 
     It holds DATA's rows and prints the label of each. Without DATA, it reads scaled rows from
     standard input. The formats bin and hex hold all memory.
+
+    With -o NAME.c, write the model as C99 for any microcontroller instead, and NAME.h beside it.
     """
     from rvhd.learn import Model, load_samples
     from rvhd.learn.export import export_program, flattened
 
+    if layout == "c" or (output and named_format(output, "c")):
+        output = output or Path(f"{model_file.stem}.c")
+        output_format(output, layout or "c")
+        _export_c(model_file, output)
+        return
     if rows and not data:
         raise click.UsageError("--rows needs DATA")
     layout = images.chosen_layout(output, layout)
@@ -64,3 +82,27 @@ def command(
     click.echo(
         f"{output}: {size:,} bytes of memory from {start:#x}, where it starts; {held}", err=True
     )
+
+
+def _export_c(model_file: Path, output: Path) -> None:
+    from rvhd.learn import Model
+    from rvhd.learn.c_export import c_files, export_c
+
+    ctx = click.get_current_context()
+    for param in ctx.command.params:
+        is_given = ctx.get_parameter_source(str(param.name)) is ParameterSource.COMMANDLINE
+        if is_given and param.name not in ("model_file", "output", "layout"):
+            name = param.opts[-1] if isinstance(param, click.Option) else "DATA"
+            raise click.UsageError(
+                f"{name} does not apply to C, which holds only the model and suits any processor; "
+                "compile it with -DRVHD_XHD to use the hypervector unit"
+            )
+    if output == outputs.STDOUT:
+        with outputs.opened(model_file) as streams:
+            files = c_files(Model.load(model_file))
+            streams[output].write(files.source.encode())
+        written = "standard output"
+    else:
+        files = export_c(Model.load(model_file), output, inputs=[model_file, "/dev/stdin"])
+        written = f"{output} and {output.with_suffix('.h')}"
+    options.show_notes([*files.notes, f"{written}: call {files.function}"])

@@ -26,7 +26,12 @@ _FIELDS_WITH_RS3 = _FIELDS | {"funct7": (25, 2), "rs3": (27, 5)}
 
 
 def c_header(instructions: Iterable[Instruction]) -> str:
-    parts = [_OPENING]
+    return "\n".join([_OPENING, *intrinsics(instructions)])
+
+
+def intrinsics(instructions: Iterable[Instruction]) -> list[str]:
+    """Each one's definition, under its comment."""
+    parts = []
     names: dict[str, str] = {}
     for instruction in unknown_to_gnu(instructions):
         name = "rvhd_" + instruction.mnemonic.replace(".", "_")
@@ -36,7 +41,7 @@ def c_header(instructions: Iterable[Instruction]) -> str:
             parts.append(comment(instruction, " It jumps, so only assembly can use it.") + "\n")
         else:
             parts.append(f"{comment(instruction)}\n{_Intrinsic(instruction).text(name)}\n")
-    return "\n".join(parts)
+    return parts
 
 
 class _Intrinsic:
