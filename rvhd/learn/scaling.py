@@ -58,13 +58,15 @@ class Scaling:
     encoder: str = "hadamard"
 
     @classmethod
-    def between(cls, name: str, low: Floats, high: Floats, x: Array) -> Scaling:
-        """Give every column the same range."""
+    def between(cls, name: str, low: Floats, high: Floats, x: Array) -> tuple[Scaling, Floats]:
+        """Give every column the same range. Also returns `x`, normalised."""
         raw = cls(name, low, high, np.zeros(len(low)), np.ones(len(low)))
-        values = raw.normalise(x)
+        values = raw._fractions(x)
         centre = values.mean(axis=0)
         values -= centre
-        return replace(raw, centre=centre).weighted(name, raw.weight, values)
+        scaling = replace(raw, centre=centre).weighted(name, raw.weight, values)
+        values *= scaling.weight
+        return scaling, values
 
     def weighted(self, name: str, factors: Floats, normalised: Floats) -> Scaling:
         """Multiply the weights, then bring these normalised rows back to length 1."""
@@ -73,11 +75,17 @@ class Scaling:
         return replace(self, name=name, weight=self.weight * factors / (length or 1))
 
     def normalise(self, x: Array) -> Floats:
-        values: Floats = np.clip(x, self.low, self.high, dtype=np.float64)
-        values -= self.low
-        values /= np.where(self.high > self.low, self.high - self.low, 1)
+        values = self._fractions(x)
         values -= self.centre
         values *= self.weight
+        return values
+
+    def _fractions(self, x: Array) -> Floats:
+        """Where each value lies between `low` and `high`."""
+        values: Floats = np.maximum(x, self.low, dtype=np.float64)  # several times as fast as clip
+        np.minimum(values, self.high, out=values)
+        values -= self.low
+        values /= np.where(self.high > self.low, self.high - self.low, 1)
         return values
 
     @property

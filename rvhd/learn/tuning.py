@@ -10,9 +10,10 @@ well the exact kernel does. A choice's merit is therefore its accuracy under the
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -61,6 +62,12 @@ _PREMIUM = 0.005
 _DOUBT = 0.1
 #: Where it moves from.
 _USUAL_BANDWIDTH = 0.7
+
+#: More would gain little, since the rest of a run takes longer by then.
+_THREADS = 2
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
 
 
 class _Pool(NamedTuple):
@@ -122,11 +129,20 @@ def choose_scaling(data: Dataset, settings: Settings) -> Scaling:
 def tune(data: Dataset) -> Tuning:
     pool = _draw_pool(data)
     columns = _choose_columns(data, pool)
-    rows = columns.normalise(pool.x)
+    halves = np.array_split(pool.x, _THREADS)
+    rows = np.concatenate(_side_by_side(columns.normalise, halves), dtype=np.float32)
     scored = len(rows) if len(rows) <= _BANDWIDTH_ROWS else _SCORED_ROWS
-    subset = _with_neighbours(rows.astype(np.float32), scored)
+    subset = _with_neighbours(rows, scored)
     judge = _Judge(rows[subset], pool.y[subset], scored, len(rows), pool.drawn_from)
-    return Tuning(columns, [*map(judge.ridge, BANDWIDTHS)], [*map(judge.bundle, BANDWIDTHS)])
+    return Tuning(
+        columns, _side_by_side(judge.ridge, BANDWIDTHS), _side_by_side(judge.bundle, BANDWIDTHS)
+    )
+
+
+def _side_by_side(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
+    """NumPy lets other threads run while it works. The results are those of one thread."""
+    with ThreadPoolExecutor(_THREADS) as threads:
+        return list(threads.map(function, items))
 
 
 def _choose_columns(data: Dataset, pool: _Pool) -> Scaling:
@@ -135,14 +151,22 @@ def _choose_columns(data: Dataset, pool: _Pool) -> Scaling:
     if np.array_equal(*extremes):
         raise RvhdError(f"{data.name}: all training samples are the same; nothing tells them apart")
     x, y = pool.x[:_STATISTICS_ROWS], pool.y[:_STATISTICS_ROWS]
-    scalings = list(_candidates(x, y, *extremes))
-    x, y = x[:_SCALING_ROWS], y[:_SCALING_ROWS]
-    merits = []
-    for scaling in scalings:
-        judge = _Judge(scaling.normalise(x), y, len(y), len(y), len(y))
-        merits.append(max(judge.ridge(b).merit(Settings()) for b in _COARSE_BANDWIDTHS))
+    ordered = np.array(x.T, np.result_type(x, np.float32), order="C")  # rows are quicker to sort
+    ordered.sort()
+
+    def judged(name: str) -> list[tuple[Scaling, float]]:
+        scalings = _candidates(name, *_LIMITS[name](ordered), x, y, *extremes)
+        return [(s, _merit(s, x[:_SCALING_ROWS], y[:_SCALING_ROWS])) for s in scalings]
+
+    candidates = [one for pair in _side_by_side(judged, _LIMITS) for one in pair]
+    merits = [merit for _, merit in candidates]
     merits[0] += _PREMIUM
-    return scalings[np.argmax(merits)]
+    return candidates[np.argmax(merits)][0]
+
+
+def _merit(scaling: Scaling, x: Array, y: Array) -> float:
+    judge = _Judge(scaling.normalise(x).astype(np.float32), y, len(y), len(y), len(y))
+    return max(judge.ridge(bandwidth).merit(Settings()) for bandwidth in _COARSE_BANDWIDTHS)
 
 
 def _draw_pool(data: Dataset) -> _Pool:
@@ -166,20 +190,28 @@ def _with_neighbours(rows: Array, scored: int) -> Array:
 
     In a random subset, samples would lack the close neighbours and copies that the model will have.
     """
-    closeness = rows[:scored] @ rows.T
-    closeness -= np.einsum("ij,ij->i", rows, rows) / 2
-    np.fill_diagonal(closeness, -np.inf)
-    wanted = [*range(scored), *closeness.argmax(axis=1).tolist(), *range(len(rows))]
+    if len(rows) <= _BANDWIDTH_ROWS:
+        return np.arange(len(rows))
+    half_lengths = np.einsum("ij,ij->i", rows, rows) / 2
+
+    def nearest(some: Array) -> Array:
+        closeness = rows[some] @ rows.T
+        closeness -= half_lengths
+        closeness[np.arange(len(some)), some] = -np.inf
+        return np.asarray(closeness.argmax(axis=1))
+
+    neighbours = np.concatenate(_side_by_side(nearest, np.array_split(np.arange(scored), _THREADS)))
+    wanted = [*range(scored), *neighbours.tolist(), *range(len(rows))]
     return np.array([*dict.fromkeys(wanted)][:_BANDWIDTH_ROWS])
 
 
 class _Judge:
     """Fits stand-ins to some rows of a pool, and scores the first of them."""
 
-    def __init__(self, rows: Floats, y: Array, scored: int, pooled: int, total: int) -> None:
+    def __init__(self, rows: Array, y: Array, scored: int, pooled: int, total: int) -> None:
         products = rows @ rows.T
         lengths = np.diag(products)
-        self._squared_distances = (lengths[:, None] + lengths - 2 * products).astype(np.float32)
+        self._squared_distances = lengths[:, None] + lengths - 2 * products
         self._targets = _one_hot(y).astype(np.float32)
         self._scored = slice(scored)
         self._is_true = self._targets[:scored] > 0
@@ -190,14 +222,11 @@ class _Judge:
     def ridge(self, bandwidth: float) -> _Fit:
         targets, kernel = self._targets, self._kernel(bandwidth)
         np.fill_diagonal(kernel, 1 + _RIDGE)
-        root = _inverse_cholesky(kernel)
-        weights = root.T @ (root @ targets)
-        variances = 1 / np.einsum("ij,ij->j", root, root)
-        scores = targets - weights * variances[:, None]
+        weights, variances = _solve(kernel, targets, len(self._is_true))
+        scores = targets[self._scored] - weights[self._scored] * variances[:, None]
         squared_length = (weights * (targets - _RIDGE * weights)).sum(axis=0).mean()
-        novelty = variances[self._scored] - _RIDGE
+        novelty = variances - _RIDGE
         noise = squared_length * self._growth * (novelty + _LASTING_NOISE)
-        scores = scores[self._scored]
         return _Fit(bandwidth, scores, self._is_true, noise, _RIDGE_SOFTNESS, self._doublings)
 
     def bundle(self, bandwidth: float) -> _Fit:
@@ -217,6 +246,20 @@ class _Judge:
         return kernel
 
 
+def _solve(kernel: Array, targets: Array, scored: int) -> tuple[Array, Array]:
+    """inverse(kernel) @ targets, and 1 / diagonal(inverse(kernel)) for the first `scored` rows.
+
+    The other rows are eliminated first, which spares most of the inverse.
+    """
+    others = _inverse_cholesky(kernel[scored:, scored:])
+    link = kernel[:scored, scored:] @ others.T
+    root = _inverse_cholesky(kernel[:scored, :scored] - link @ link.T)
+    whitened = others @ targets[scored:]
+    first = root.T @ (root @ (targets[:scored] - link @ whitened))
+    rest = others.T @ (whitened - link.T @ first)
+    return np.concatenate([first, rest]), 1 / np.einsum("ij,ij->j", root, root)
+
+
 def _inverse_cholesky(matrix: Array) -> Array:
     """By halves, in single precision, which is several times as fast as NumPy's inverse."""
     if len(matrix) <= 48:
@@ -229,37 +272,48 @@ def _inverse_cholesky(matrix: Array) -> Array:
     return root
 
 
-def _candidates(x: Array, y: Array, lowest: Floats, highest: Floats) -> Iterator[Scaling]:
-    """The plainest first."""
-    ordered = np.array(x.T, np.float64, order="C")  # a column is quicker to sort as a row
-    ordered.sort()
-    for name, limits in (("range", _wide_limits), ("robust range", _tight_limits)):
-        low, high = limits(ordered)
-        # Where nearly all of a column is one value, the rest is its signal and not outliers.
-        is_sparse = low == high
-        low = np.where(is_sparse, lowest, np.maximum(low, lowest))
-        high = np.where(is_sparse, highest, np.minimum(high, highest))
-        plain = Scaling.between(name, low, high, x)
-        yield plain
-        centred = plain.normalise(x)
-        yield plain.weighted(f"{name} and relevance", _relevance(centred, y), centred)
+def _candidates(
+    name: str, low: Floats, high: Floats, x: Array, y: Array, lowest: Floats, highest: Floats
+) -> tuple[Scaling, Scaling]:
+    """With these limits: plain, and weighted by relevance."""
+    # Where nearly all of a column is one value, the rest is its signal and not outliers.
+    is_sparse = low == high
+    low = np.where(is_sparse, lowest, np.maximum(low, lowest))
+    high = np.where(is_sparse, highest, np.minimum(high, highest))
+    plain, centred = Scaling.between(name, low, high, x)
+    return plain, plain.weighted(f"{name} and relevance", _relevance(centred, y), centred)
 
 
-def _wide_limits(ordered: Floats) -> tuple[Floats, Floats]:
+def _wide_limits(ordered: Array) -> tuple[Floats, Floats]:
     """Twice the span of the middle 98%: only stray values are clipped."""
     strays = ordered.shape[1] // 100
-    low, high = ordered[:, strays], ordered[:, -1 - strays]
+    low, high = ordered[:, strays].astype(float), ordered[:, -1 - strays].astype(float)
     return low - (high - low) / 2, high + (high - low) / 2
 
 
-def _tight_limits(ordered: Floats) -> tuple[Floats, Floats]:
+def _tight_limits(ordered: Array) -> tuple[Floats, Floats]:
     """Four typical deviations about the median, which tames long tails and frequent outliers."""
     columns, count = ordered.shape
-    median = ordered[:, count // 2]
-    deviations = np.sort(abs(ordered - median[:, None]))
-    middle_of_nonzero = np.minimum((count + (deviations == 0).sum(axis=1)) // 2, count - 1)
-    typical = deviations[np.arange(columns), middle_of_nonzero]
+    middle = ordered[:, count // 2]
+    median = middle.astype(float)
+
+    def above_median(places: Array) -> Floats:
+        return np.asarray(ordered[np.arange(columns), np.minimum(places, count - 1)] - median)
+
+    # The typical deviation is the middle one of those that are not zero. The values that deviate no
+    # more lie side by side, so bisection finds the first of them.
+    rank = np.minimum((count + (ordered == middle[:, None]).sum(axis=1)) // 2, count - 1)
+    first, last = np.zeros(columns, int), count - 1 - rank
+    while (is_open := first < last).any():
+        tried = (first + last) // 2
+        is_later = is_open & (-above_median(tried) > above_median(tried + rank + 1))
+        first, last = np.where(is_later, tried + 1, first), np.where(is_later, last, tried)
+    typical = np.maximum(abs(above_median(first)), abs(above_median(first + rank)))
     return median - 4 * typical, median + 4 * typical
+
+
+#: The plainest first.
+_LIMITS = {"range": _wide_limits, "robust range": _tight_limits}
 
 
 def _relevance(centred: Floats, y: Array) -> Floats:

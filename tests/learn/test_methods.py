@@ -81,7 +81,7 @@ def test_the_dense_encoder_is_normal_and_imitates_a_gaussian_kernel():
     encoder = GaussianEncoder(32, 16384, seed=99)
     assert kstest(encoder._bases.ravel() / 32, "norm").statistic < 0.012
     x = np.random.default_rng(0).random((30, 20))
-    scaling = Scaling.between("range", np.zeros(20), np.ones(20), x)
+    scaling, _ = Scaling.between("range", np.zeros(20), np.ones(20), x)
     scaling = replace(scaling, bandwidth=0.5, encoder="gaussian")
     h, z = encoder(scaling.rows(x)).astype(float), scaling.normalise(x)
     kernel = np.exp(-2 * (0.5 * np.linalg.norm(z[:, None] - z, axis=2)) ** 2)

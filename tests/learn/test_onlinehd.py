@@ -118,7 +118,7 @@ def agree(width, dim, classes, bits, encoder, margin, rate, start, keep, exhaust
 @pytest.mark.parametrize("features", [1, 2, 20, 100, 700])
 def test_the_cosine_of_encodings_is_a_gaussian_of_distance(features):
     x = np.random.default_rng(0).random((30, features))
-    scaling = Scaling.between("range", np.zeros(features), np.ones(features), x)
+    scaling, _ = Scaling.between("range", np.zeros(features), np.ones(features), x)
     scaling = Scaling(**{**vars(scaling), "bandwidth": 0.5})
     rows, z = scaling.rows(x), scaling.normalise(x)
     h = Encoder(rows.shape[1], 16384, seed=12345)(rows).astype(float)
