@@ -31,11 +31,14 @@ _RARELY_USED = (
 
 def start() -> None:
     """The installed command."""
-    is_quick = sys.argv[1:2] in (["run"], ["asm"], ["disasm"])  # these start no workers
+    name = sys.argv[1] if sys.argv[1:] else ""
+    is_quick = name in ("run", "asm", "disasm")  # these start no workers
     # Imports, compilers and decoded programs are many objects and little garbage.
     gc.set_threshold(1_000_000 if is_quick else 100_000)
-    if is_quick:
-        defer(*_RARELY_USED)
+    defer(*(_RARELY_USED if is_quick else ["llvmlite.binding"]))
+    if name in ("train", "predict", "export"):
+        # They multiply on one thread, and OpenBLAS's others would start only to spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
     from rvhd.cli.commands import main
     from rvhd.platforms import platform
@@ -58,3 +61,5 @@ def start() -> None:
             with suppress(OSError):
                 stream.flush()
         os._exit(exit.code)
+    finally:
+        gc.freeze()  # spares the search for garbage as Python ends

@@ -1,8 +1,9 @@
 """What the drivers of all kernels share: the program, its machine, and arrays in guest memory."""
 
+import pickle
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from rvhd.cache import fetch, key_for
+from rvhd.dialects import dialect_named
 from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.isa.march import March
 from rvhd.learn.data.dataset import Array
@@ -36,10 +39,10 @@ def kernel_program(name: str, hardware: Hardware, **defines: int) -> Program:
     if hardware.scalar:
         defines["SCALAR"] = 1
     chip = hardware.chip
-    is_standard = hardware.kernel is None and chip.isa is STANDARD_ISA
-    assemble = _assemble_once if is_standard else _assemble
     bundled = kernel_path(name)
-    return assemble(hardware.kernel or bundled, bundled.parent, chip.isa, chip.march, **defines)
+    if hardware.kernel is None and chip.isa is STANDARD_ISA:
+        return _bundled_program(bundled, chip.march, **defines)
+    return _assemble(hardware.kernel or bundled, bundled.parent, chip.isa, chip.march, **defines)
 
 
 def _assemble(
@@ -48,7 +51,21 @@ def _assemble(
     return load_program(path, include_dirs=[folder], defines=defines, isa=isa, march=march)
 
 
-_assemble_once = cache(_assemble)
+@cache
+def _bundled_program(path: Path, march: March | None, **defines: int) -> Program:
+    """Assembled once for each installation: all its files are in the package's digest."""
+
+    def pickled() -> bytes:
+        program = _assemble(path, path.parent, STANDARD_ISA, march, **defines)
+        lines, data_lines = (
+            partial(pickle.loads, pickle.dumps(read()))
+            for read in (program.read_lines, program.read_data_lines)
+        )
+        return pickle.dumps(replace(program, read_lines=lines, read_data_lines=data_lines))
+
+    key = key_for("kernel", path, march and sorted(march), defines)
+    program: Program = pickle.loads(fetch(key, pickled))
+    return replace(program, dialect=dialect_named(program.dialect.name))  # the original, not a copy
 
 
 def machine_for(program: Program, hardware: Hardware, **options: Any) -> Machine:

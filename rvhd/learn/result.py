@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from functools import reduce
+from functools import cached_property, reduce
 from operator import add
 from types import SimpleNamespace
 from typing import Any, NamedTuple
@@ -64,11 +64,11 @@ class Run:
     #: A point for each pass, if that was asked for.
     curve: Sequence[CurvePoint] = ()
 
-    @property
+    @cached_property
     def training(self) -> Report:
         return reduce(add, list(self.phases.values())[:-1])
 
-    @property
+    @cached_property
     def total(self) -> Report:
         return self.training + self.phases["inference"]
 

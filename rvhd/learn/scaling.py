@@ -7,6 +7,7 @@ matter. The weights leave rows an RMS length of 1; the bandwidth then sets their
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -29,6 +30,12 @@ _CHUNK_VALUES = 1 << 16
 _HUGE = 2.0**62
 
 Floats = NDArray[np.float64]
+
+
+def chunks(x: Array) -> Iterator[slice]:
+    """A few rows at a time, so that what is made from them stays in the processor's cache."""
+    step = max(1, _CHUNK_VALUES // x.shape[1])
+    return (slice(start, start + step) for start in range(0, len(x), step))
 
 
 class Rounding(NamedTuple):
@@ -111,9 +118,8 @@ class Scaling:
         """Samples as the kernel reads them: few features are repeated, and zeros pad the rest."""
         features, repeats, rounding = len(self.low), self.repeats, self.angle_rounding
         rows = np.zeros((len(x), self.row_width), np.int16)
-        step = max(1, _CHUNK_VALUES // features)
-        for start in range(0, len(x), step):
-            angles = rounding.whole(self.normalise(x[start : start + step]))
+        for chunk in chunks(x):
+            angles = rounding.whole(self.normalise(x[chunk]))
             # Whole turns wrap away here.
-            rows[start : start + step, : repeats * features] = np.tile(angles, repeats)
+            rows[chunk, : repeats * features] = np.tile(angles, repeats)
         return rows

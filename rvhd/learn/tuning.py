@@ -20,7 +20,7 @@ import numpy as np
 from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import Array, Dataset, checksums
 from rvhd.learn.onlinehd.settings import Settings
-from rvhd.learn.scaling import Floats, Scaling
+from rvhd.learn.scaling import Floats, Scaling, chunks
 
 #: With less than the first, encodings are so alike that classes can hardly be a margin apart.
 BANDWIDTHS = (0.35, 0.5, 0.7, 1.0, 1.4, 2.0, 2.8, 4.0, 5.6)
@@ -129,14 +129,21 @@ def choose_scaling(data: Dataset, settings: Settings) -> Scaling:
 def tune(data: Dataset) -> Tuning:
     pool = _draw_pool(data)
     columns = _choose_columns(data, pool)
-    halves = np.array_split(pool.x, _THREADS)
-    rows = np.concatenate(_side_by_side(columns.normalise, halves), dtype=np.float32)
+    rows = _normalised(columns, pool.x)
     scored = len(rows) if len(rows) <= _BANDWIDTH_ROWS else _SCORED_ROWS
     subset = _with_neighbours(rows, scored)
     judge = _Judge(rows[subset], pool.y[subset], scored, len(rows), pool.drawn_from)
     return Tuning(
         columns, _side_by_side(judge.ridge, BANDWIDTHS), _side_by_side(judge.bundle, BANDWIDTHS)
     )
+
+
+def _normalised(scaling: Scaling, x: Array) -> Array:
+    """In single precision."""
+    rows = np.empty(x.shape, np.float32)
+    for chunk in chunks(x):
+        rows[chunk] = scaling.normalise(x[chunk])
+    return rows
 
 
 def _side_by_side(function: Callable[[_Item], _Result], items: Iterable[_Item]) -> list[_Result]:
@@ -165,7 +172,7 @@ def _choose_columns(data: Dataset, pool: _Pool) -> Scaling:
 
 
 def _merit(scaling: Scaling, x: Array, y: Array) -> float:
-    judge = _Judge(scaling.normalise(x).astype(np.float32), y, len(y), len(y), len(y))
+    judge = _Judge(_normalised(scaling, x), y, len(y), len(y), len(y))
     return max(judge.ridge(bandwidth).merit(Settings()) for bandwidth in _COARSE_BANDWIDTHS)
 
 
@@ -209,9 +216,11 @@ class _Judge:
     """Fits stand-ins to some rows of a pool, and scores the first of them."""
 
     def __init__(self, rows: Array, y: Array, scored: int, pooled: int, total: int) -> None:
-        products = rows @ rows.T
-        lengths = np.diag(products)
-        self._squared_distances = lengths[:, None] + lengths - 2 * products
+        self._squared_distances = distances = rows @ rows.T
+        lengths = distances.diagonal().copy()
+        distances *= -2
+        distances += lengths
+        distances += lengths[:, None]
         self._targets = _one_hot(y).astype(np.float32)
         self._scored = slice(scored)
         self._is_true = self._targets[:scored] > 0

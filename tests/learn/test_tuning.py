@@ -5,7 +5,7 @@ import pytest
 from sklearn.datasets import make_classification, make_friedman1
 
 from rvhd.learn import Dataset, Settings, train
-from rvhd.learn.tuning import BANDWIDTHS, _Judge, choose_scaling, tune
+from rvhd.learn.tuning import BANDWIDTHS, _Judge, _tight_limits, choose_scaling, tune
 
 
 def grades(copied=0):
@@ -77,3 +77,15 @@ def test_left_out_scores_are_those_of_fitting_without_the_sample():
     cosines = new @ targets / np.sqrt(np.diag(targets.T @ known @ targets))
     assert judge.ridge(0.7).scores[0] == pytest.approx(ridge, abs=1e-4)
     assert judge.bundle(0.7).scores[0] == pytest.approx(cosines, abs=1e-4)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 10, 101])
+def test_tight_limits_are_four_middle_deviations_from_the_median(count):
+    random = np.random.default_rng(count)
+    skewed = random.exponential(3, (60, count)) * random.choice([-1, 1], (60, 1))
+    ordered = np.sort([*skewed, *skewed.round(), *(skewed > 5), np.ones(count)])
+    for column, low, high in zip(ordered, *_tight_limits(ordered), strict=True):
+        median = column[count // 2]
+        deviations = sorted(abs(value - median) for value in column if value != median) or [0]
+        typical = deviations[len(deviations) // 2]
+        assert (low, high) == (median - 4 * typical, median + 4 * typical)

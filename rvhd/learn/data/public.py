@@ -7,7 +7,6 @@ import math
 import re
 import warnings
 from collections import Counter
-from http.client import HTTPException
 from typing import NamedTuple
 
 import numpy as np
@@ -49,6 +48,8 @@ def public_name(source: str) -> str | None:
 
 
 def fetch(name: str) -> Download:
+    from http.client import HTTPException
+
     from sklearn.datasets import fetch_openml, load_digits
 
     if name == "digits":
