@@ -157,11 +157,13 @@ def train(bench: Bench) -> Results:
         "whole run with the NumPy check", "s", bench.best(command).seconds, "target", 10, 1
     )
     peer: Command = [bench.python_with("onlinehd"), _DRIVERS / "fit_onlinehd.py", bench.data]
-    ours, theirs = [], []
+    whole, ours, theirs = [], [], []
     for _ in range(bench.repeat):
+        whole.append(bench.once([*command, "--no-check"]).seconds)
         bench.once(unchecked)
         ours.append(json.loads(results.read_text())["simulation_seconds"])
         theirs.append(float(bench.once(peer).output))
+    yield Result("whole run without the check", "s", min(whole), "onlinehd", min(theirs), 2)
     yield Result("simulation_seconds", "s", min(ours), "onlinehd", min(theirs), 1)
 
 
