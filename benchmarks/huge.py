@@ -67,7 +67,9 @@ def _instruction(random: Random) -> str:
     if choice < 0.7:
         return f"lui {target}, {random.randrange(1 << 20):#x}"
     mnemonic, size = random.choice(_ACCESSES)
-    return f"{mnemonic} {target}, {random.randrange(0, random.choice((128, _DATA_BYTES)), size)}(s0)"
+    return (
+        f"{mnemonic} {target}, {random.randrange(0, random.choice((128, _DATA_BYTES)), size)}(s0)"
+    )
 
 
 def _register(random: Random) -> str:

@@ -106,18 +106,18 @@ class Compressed(Layout):
     def expand(self, halfword: int) -> int:
         """The base instruction's word."""
         word, fields = self.base.match, self.fields(halfword)
-        for operand, source in self._sources:
+        for operand, source in self.sources:
             word |= operand.insert(fields[source] if isinstance(source, str) else source)
         return word
 
     def compress(self, word: int) -> int | None:
         """The halfword in this layout that expands to `word`, if there is one."""
-        named = ((source, operand) for operand, source in self._sources if isinstance(source, str))
+        named = ((source, operand) for operand, source in self.sources if isinstance(source, str))
         halfword = self.encode({name: operand.extract(word) for name, operand in named})
         return halfword if self.matches(halfword) and self.expand(halfword) == word else None
 
     @cached_property
-    def _sources(self) -> list[tuple[Operand, str | int]]:
+    def sources(self) -> list[tuple[Operand, str | int]]:
         """For each operand of the base instruction: one of this one's, or a fixed number."""
         tokens = re.findall(r"\w+", self.expansion)
         sources = (t if t in self.operands else int(REGISTER_NUMBERS.get(t, t)) for t in tokens)

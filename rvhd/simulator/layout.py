@@ -118,6 +118,7 @@ class Slot:
     EVENT_CYCLES = Field(24, "i16")
     STALLS = Field(26, "i16")
     EVENT_STALLS = Field(28, "i16")
+    HAS_PATH = Field(30, "i16")  # and so a `PathRow`
     COUNT = Field(32, "i64")
     # An instruction that loads or stores uses these two counters for other things than the rest.
     # ELSEWHERE says that it has left main memory, and so has counters in WORD_ROWS.
@@ -125,8 +126,8 @@ class Slot:
     LATENCY = CROSSINGS = Field(48, "i64")
     NATIVE = Field(56, "ptr")
 
-    DECODED = struct.Struct("=HH4BIIHHihHH")
-    COUNTERS = struct.Struct("=3q")
+    #: From CYCLES on: a `Charge`, with HAS_PATH in place of its path.
+    CHARGE = struct.Struct("=H6xhHHH")
 
 
 class PathRow:
@@ -197,6 +198,8 @@ WATCH_STORE = 4
 WATCH_LOAD = 8
 #: In the same byte, shifted by an address's place in the word: the context may change there.
 CALL_MARK = 16
+#: Likewise: it has been one of the engine's stops, so only Python may have it decoded.
+STOP_MARK = 32
 #: Bits of a CSR's flags. Its entry is four words: value, writable bits, flags, unused.
 CSR_EXISTS = 1
 CSR_CYCLE = 2
@@ -257,7 +260,10 @@ SLOTS = EXTENTS - SLOTS_SIZE
 WORD_ROWS = SLOTS - SLOTS_SIZE
 #: Likewise, with a `PathRow`.
 PATH_ROWS = WORD_ROWS - SLOTS_SIZE
-WATCHES = PATH_ROWS - (1 << 30)
+#: See `engine.decoder_layout`.
+DECODER_SIZE = 10 << 20
+DECODER = PATH_ROWS - DECODER_SIZE
+WATCHES = DECODER - (1 << 30)
 
 
 def slot_scale(alignment: int) -> int:

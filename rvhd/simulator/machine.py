@@ -429,7 +429,7 @@ class Machine:
     def report(self) -> Report:
         """The costs of everything run so far, or of the measured function's calls."""
         self.bus.recall_passes()
-        tally, samples = self._engine.tally(), self._meter.samples()
+        tally, samples = self._engine.tally().unpacked(), self._meter.samples()
         system = self.system
         if not system.lanes:
             system = self._wanted.running({instruction for _, instruction in tally if instruction})
@@ -443,7 +443,7 @@ class Machine:
             return Report(self.program, self.isa, tally, pricing, samples.get(0, {}))
         contexts = self._engine.tracker.contexts
         parts = {
-            context: Counts(own, samples.get(context, {}))
+            context: Counts(own.unpacked(), samples.get(context, {}))
             for context, own in self._engine.tallies_by_context().items()
             if contexts.is_reported(context)
         }

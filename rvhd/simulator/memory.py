@@ -280,9 +280,23 @@ class Memory:
 
     def watch(self, address: int, size: int, kind: int) -> None:
         """Have the engine stop before it stores to these words, or with WATCH_LOAD, reads them."""
-        for word in _watch_indexes(address, size):
-            self._watches[word] |= kind
-        self._guard(address, size, layout.FAST_LOAD if kind == layout.WATCH_LOAD else 0)
+        self.mark(address, size, kind)
+        self.guard(address, size, layout.FAST_LOAD if kind == layout.WATCH_LOAD else 0)
+
+    def mark(self, address: int, size: int, bits: int) -> None:
+        """Set these bits in WATCHES. Accesses look there only on pages that are guarded."""
+        words = _watch_indexes(address, size)
+        marks = self._watches[words.start : words.stop]
+        in_each = int.from_bytes(bits.to_bytes() * len(marks))  # one long `|` in place of a loop
+        marks[:] = (int.from_bytes(marks) | in_each).to_bytes(len(marks))
+
+    def guard(self, address: int, size: int, also_lost: int = 0) -> None:
+        """Have stores to these pages, and accesses that need `also_lost`, take the slow path."""
+        for page in range(address >> PAGE_BITS, ((address + size - 1) >> PAGE_BITS) + 1):
+            before = self._guarded.get(page, 0)
+            self._guarded[page] = before | layout.FAST_STORE | also_lost
+            if self._guarded[page] != before:
+                self._restrict(page)
 
     def unwatch(self, address: int, size: int, kind: int) -> None:
         for word in _watch_indexes(address, size):
@@ -323,13 +337,6 @@ class Memory:
             self._in_sram = _merged([*self._in_sram, pages])
             for chunk in self._touched.intersection(_chunks(pages.start, pages.stop)):
                 self._grant(chunk)
-
-    def _guard(self, address: int, size: int, also_lost: int) -> None:
-        for page in range(address >> PAGE_BITS, ((address + size - 1) >> PAGE_BITS) + 1):
-            before = self._guarded.get(page, 0)
-            self._guarded[page] = before | layout.FAST_STORE | also_lost
-            if self._guarded[page] != before:
-                self._restrict(page)
 
     def _restrict(self, page: int) -> None:
         if bits := self._permissions[page]:

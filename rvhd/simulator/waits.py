@@ -90,18 +90,9 @@ class Waits:
         context, control.context = control.context, 0  # the caller counts for the context
         self._fetch(self._base, pc, size)
         control.context = context
-        counts = self.counts_of(0)
-        self.clear_counts(0)
+        row = self._counters[:: at.COLUMN_SIZE // at.COUNTER_SIZE]
+        counts, row[:] = tuple(row), _NO_COUNTS
         return Events(waits=counts) if any(counts) else None
-
-    def counts_of(self, slot: int) -> tuple[int, ...]:
-        return tuple(self._row(slot))
-
-    def clear_counts(self, slot: int) -> None:
-        self._row(slot)[:] = _NO_COUNTS
-
-    def _row(self, slot: int) -> memoryview:
-        return self._counters[slot // layout.Slot.SIZE :: at.COLUMN_SIZE // at.COUNTER_SIZE]
 
     def after_system(self, action: str | None) -> None:
         """Python has carried out an instruction. All but `wfi` have the next fetched anew."""

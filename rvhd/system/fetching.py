@@ -10,18 +10,26 @@ from rvhd.isa import Instruction
 from rvhd.isa.sizes import BASE_SIZE, is_compressed, size_of, straddles
 from rvhd.system.tally import Events
 
+#: Whether an instruction lies in two words, ends within a word, and has a compressed one behind it.
+FetchShape = tuple[bool, bool, bool]
+
+
+def fetch_shape(pc: int, word_at: Callable[[int], int]) -> FetchShape:
+    size = size_of(word_at(pc))
+    return straddles(pc, size), bool((pc + size) % BASE_SIZE), is_compressed(word_at(pc + size))
+
 
 def spared_fetches(
-    pc: int, instruction: Instruction | None, events: Events, word_at: Callable[[int], int]
+    shape: FetchShape, instruction: Instruction | None, events: Events
 ) -> tuple[int, int]:
     """`Events.spared_fetches`, on a system with C."""
-    size = size_of(word_at(pc))
+    is_split, ends_within_word, precedes_compressed = shape
     spared = in_vain = 0
-    if straddles(pc, size):
+    if is_split:
         spared -= events.count + events.traps
-    if (pc + size) % BASE_SIZE:  # the next instruction starts in a word that has been read
+    if ends_within_word:  # the next instruction starts in a word that has been read
         if instruction and not instruction.effects.system:  # those have it read again
             spared += events.count - events.taken
-        if events.taken and is_compressed(word_at(pc + size)):
+        if precedes_compressed:
             in_vain = events.taken
     return spared, in_vain

@@ -27,7 +27,7 @@ RELAYS = 1 << 18
 _MAX_LENGTH = 2000
 _MAX_GATE_FACTS = 5
 _SUBJECTS = ("this", "next", "after_next", "behind")
-_NAMED_FACTS = ("mnemonic", "cost", "csr")
+NAMED_FACTS = ("mnemonic", "cost", "csr")
 _NUMERIC_FACTS = (
     *("loads", "stores", "writes_csr", "size", "straddles", "word"),
     *("reads", "writes", "loaded", "destination"),
@@ -65,15 +65,20 @@ def condition(
     text: str, stalls: tuple[str, ...], slow_data: bool = False
 ) -> tuple[Condition, Gate]:
     """Raises `ValueError` for anything but facts, numbers and logic, so a file can run nothing."""
-    parts = _conjuncts(_parse(text))
-    about_path = [part for part in parts if _path_facts(part)]
-    about_code = [part for part in parts if part not in about_path]
+    about_code, about_path = split_condition(text)
     for part in about_code:
         _check_condition(part)
     function: Condition = _compile(
         (*_SUBJECTS, "taken", "crosses"), about_code, slow_data=slow_data
     )
     return function, _gate(about_path, stalls)
+
+
+def split_condition(text: str) -> tuple[list[ast.expr], list[ast.expr]]:
+    """What it joins with `and`: the parts about the code, and those about the path."""
+    parts = _conjuncts(_parse(text))
+    about_path = [part for part in parts if _path_facts(part)]
+    return [part for part in parts if part not in about_path], about_path
 
 
 def with_terms(text: str, terms: Mapping[str, str]) -> str:
@@ -242,7 +247,7 @@ def _check_condition(node: ast.expr) -> None:
             ast.Attribute(ast.Name(subject), fact),
             [ast.Eq() | ast.NotEq() | ast.In() | ast.NotIn() as op],
             [other],
-        ) if subject in _SUBJECTS and fact in _NAMED_FACTS:
+        ) if subject in _SUBJECTS and fact in NAMED_FACTS:
             is_several = isinstance(op, ast.In | ast.NotIn)
             for name in other.elts if is_several and isinstance(other, ast.Tuple) else [other]:
                 _check_name(fact, name, is_bare=is_several and name is other)
@@ -263,7 +268,7 @@ def _check_condition(node: ast.expr) -> None:
             raise ValueError(
                 f"'{ast.unparse(node)}' is not understood; use taken, crosses, straddles, "
                 f"slow_data, previous, the facts of {', '.join(_SUBJECTS)} "
-                f"({', '.join(_NAMED_FACTS + _NUMERIC_FACTS)}), & | >> == != in, and, or, not"
+                f"({', '.join(NAMED_FACTS + _NUMERIC_FACTS)}), & | >> == != in, and, or, not"
             )
 
 

@@ -201,7 +201,11 @@ class Timing:
 
     def reach(self, instruction: Instruction) -> int:
         """How many of the bytes after it its charge may depend on."""
-        return self._rules.reach if self._rules[instruction].undecided else 0
+        return self.longest_reach if self._rules[instruction].undecided else 0
+
+    @property
+    def longest_reach(self) -> int:
+        return self._rules.reach
 
     def charge(
         self,
@@ -313,11 +317,16 @@ class Timing:
             OFF_CHIP: events.stream_counter(tally.BURSTS, lanes) * latency + lines * wait(lanes),
         }
 
-    @cached_property
-    def _rules(self) -> StallRules:
+    @property
+    def has_slow_data(self) -> bool:
+        """What conditions call `slow_data`."""
         hierarchy = self.hierarchy
         only_data_waits = not (hierarchy.slows_fetch or hierarchy.data_cache)
-        slow_data = only_data_waits and hierarchy.data_wait_states > 0
+        return only_data_waits and hierarchy.data_wait_states > 0
+
+    @cached_property
+    def _rules(self) -> StallRules:
+        slow_data = self.has_slow_data
         return StallRules(self.stalls, self.cycles_of, self.beat, self.can_straddle, slow_data)
 
     def _applied(self, events: Events) -> zip[tuple[Stall, int]]:

@@ -13,7 +13,7 @@ from rvhd.simulator import layout
 from rvhd.simulator.calls import call_layout as at
 from rvhd.simulator.calls.contexts import Contexts
 from rvhd.simulator.layout import Arena
-from rvhd.system.tally import Events, Site, Tally, new_tally, summed
+from rvhd.system.tally import Events, Site, Tally, new_tally
 
 _FRAME = struct.Struct("=4I")
 _HEADER = struct.Struct("=QQ")
@@ -135,10 +135,11 @@ class CallTracker:
                 _, size = _HEADER.unpack_from(self.bytes, row)
                 self.bytes[row + at.ROW_HEADER : row + size] = bytes(size - at.ROW_HEADER)
 
-    def retired_so_far(self) -> defaultdict[int, Tally]:
+    def used_rows(self) -> range:
+        """The host addresses of all rows."""
         self._check_room()
-        copies = {context: summed([tally]) for context, tally in self.retired.items()}
-        return defaultdict(new_tally, copies)
+        start = self._address + at.ROWS
+        return range(start, start + self.longs[at.USED.offset >> 3])
 
     def _start_at(self, address: int) -> None:
         self._control.call_top, self._control.context = self._address + at.STACK, at.ROOT

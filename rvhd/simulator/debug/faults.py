@@ -216,7 +216,7 @@ class Explainer:
 
     def _came_from(self, control: Control, engine: Engine) -> int | None:
         """Arriving here stops the run, so any instruction that has led here is the one."""
-        for (pc, _), events in engine.tally().items():
+        for pc, (_, events) in engine.tally().items():
             if (decoded := engine.code.at(pc)) and (
                 (events.taken and direct_target(decoded, pc) == self.pc)
                 or (events.count > events.taken and pc + decoded.size == self.pc)

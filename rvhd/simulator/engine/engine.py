@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING, Literal
 from rvhd import cache
 from rvhd.flow import Code, is_self_jump
 from rvhd.isa import Decoded, Instruction, InstructionSet
-from rvhd.isa.sizes import BASE_SIZE
+from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
 from rvhd.isa.stamps import describe_isa
+from rvhd.isa.words import WORD
 from rvhd.native import Library, code_key, load_library
 from rvhd.program import Program
 from rvhd.simulator import layout, wait_layout
@@ -24,9 +25,9 @@ from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.waits import Waits
 from rvhd.system.architecture import Architecture
-from rvhd.system.fetching import spared_fetches
+from rvhd.system.packed_tally import PackedTally
 from rvhd.system.sram import WORD_BITS
-from rvhd.system.tally import Events, Site, Tally, new_tally
+from rvhd.system.tally import Events, Site
 from rvhd.system.timing import Timing
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class Engine:
             self.waits.link(_wait_helpers())
         routines = _StreamRoutines(arena, isa, bool(self.waits))
         self.slots = SlotTable(arena, memory, isa, timing, routines.prepare, architecture.lacks)
-        self.slots.waits = self.waits
+        self.slots.decode_when_reached(choice != "translator")
         image = hashlib.sha256()
         for segment in program.segments:
             if segment.executable:
@@ -98,7 +99,7 @@ class Engine:
 
     def track_calls(self, tracker: CallTracker) -> None:
         """Change to code that tracks calls. Nothing may have run yet."""
-        self.tracker = self.slots.tracker = tracker
+        self.tracker = self.slots.harvest.tracker = tracker
         marks, sees_every_call = tracker.contexts.tracking
         key = code_key("translations", self._key, sorted(marks), sees_every_call)
         self._tiering.track_calls(tracker, key)
@@ -108,6 +109,7 @@ class Engine:
     def check(self, prepare: Callable[[int, Decoded, int], None]) -> Library:
         """Change to the checking interpreter. `prepare` hears of each instruction and its slot."""
         self.slots.on_decode = prepare
+        self.slots.decode_when_reached(False)
         self.choice, self._pairs_due = "interpreter", math.inf
         return self._load_interpreter()
 
@@ -118,7 +120,7 @@ class Engine:
 
     def count(self, site: Site, context: int, events: Events) -> None:
         """Add what Python has counted."""
-        self.slots.retired[site].add(events)
+        self.slots.harvest.retired[site].add(events)
         if self.tracker:
             self.tracker.retired[context][site].add(events)
 
@@ -161,6 +163,7 @@ class Engine:
 
     def add_stop(self, pc: int) -> None:
         self.stops.add(pc)
+        self._memory.mark(pc & WORD, 1, layout.STOP_MARK << (pc & SHORT_SIZE))
         self.untranslated.add(pc)
         self._tiering.drop([pc])
         self.slots.forget(pc)
@@ -179,34 +182,19 @@ class Engine:
         for pc in changed:
             self.slots.forget(pc)
             for earlier in range(pc - 2 * BASE_SIZE, pc, alignment):
-                before = self.slots.decoded.get(earlier)
-                if before and self._timing.reach(before[0].instruction):
+                before = self.slots.instruction_at(earlier)
+                if before and self._timing.reach(before):
                     self.slots.forget(earlier)
 
     def indirect_jumps(self) -> set[tuple[int, int]]:
         return self._tiering.indirect_jumps()
 
-    def tally(self) -> Tally:
-        tally = new_tally()
-        self._tiering.add_to(tally)
-        self.slots.add_to(tally)
-        self._note_shared_words(tally)
-        return tally
+    def tally(self) -> PackedTally:
+        return self.slots.harvest.tally(self._tiering.counts(), self.slots.used)
 
-    def tallies_by_context(self) -> dict[int, Tally]:
+    def tallies_by_context(self) -> dict[int, PackedTally]:
         """Of a machine that tracks calls. Together they make `tally`."""
-        assert self.tracker is not None
-        tallies = self.tracker.retired_so_far()
-        self._tiering.add_by_context(tallies)
-        self.slots.add_by_context(self.tracker, tallies)
-        for tally in tallies.values():
-            self._note_shared_words(tally)
-        return tallies
-
-    def _note_shared_words(self, tally: Tally) -> None:
-        """Where code has been overwritten, the sizes are those of what stands there now."""
-        for (pc, instruction), events in tally.items() if self.isa.compressed else ():
-            events.spared_fetches = spared_fetches(pc, instruction, events, self._memory.word_at)
+        return self.slots.harvest.by_context(self._tiering.counts_by_context())
 
     def _interpreter(self, tracing: bool) -> Library:
         timing = self._timing

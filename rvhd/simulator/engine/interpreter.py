@@ -6,7 +6,14 @@ from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.native import Field, Function
 from rvhd.simulator import layout
 from rvhd.simulator.calls import call_code
-from rvhd.simulator.engine import check_helpers, convention, csr_access, device_code, runtime
+from rvhd.simulator.engine import (
+    check_helpers,
+    convention,
+    csr_access,
+    decoder_layout,
+    device_code,
+    runtime,
+)
 from rvhd.simulator.engine.handler_code import Handler, PairHandler, header
 from rvhd.simulator.engine.handlers import Variant, pairs, singles
 from rvhd.simulator.engine.tracking_handler import TrackingHandler
@@ -24,8 +31,7 @@ def interpreter_module(
     `stored` is `Architecture.stored`.
     """
     untimed = variant._replace(timed=False)
-    undecoded = Handler("undecoded", isa, untimed)
-    undecoded.stop(Exit.UNDECODED)
+    undecoded = _decode(Handler("undecoded", isa, untimed))
     next_page = Handler("next_page", isa, untimed)
     next_page.go_to(next_page.pc())
     kind = TrackingHandler if variant.tracking else Handler
@@ -59,6 +65,18 @@ def _module(handlers: Sequence[Handler]) -> str:
     return (
         f"@handlers = protected constant [{len(handlers)} x ptr] [{table}]\n{functions}{_leave()}"
     )
+
+
+def _decode(handler: Handler) -> Handler:
+    """Calls the decoder, and stops only if that needs Python."""
+    f = handler.f
+    resume = f.load("ptr", f.at(decoder_layout.RESUME.offset))
+    with f.when(f.let(f"icmp ne ptr {resume}, null"), None):
+        f.do(f"call void {resume}(ptr %base, i32 {handler.pc()})")
+        with f.when(f.let(f"icmp ne i16 {f.get(Slot.OWN_HANDLER, '%slot')}, {layout.UNDECODED}")):
+            handler.dispatch("%slot", Slot.OWN_HANDLER)
+    handler.stop(Exit.UNDECODED)
+    return handler
 
 
 def _enter(handler: Handler) -> Handler:

@@ -11,7 +11,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from rvhd import cache
@@ -24,7 +24,6 @@ from rvhd.simulator.engine.modules import Draft, LinkedModule, Module, Translati
 from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
-from rvhd.system.tally import Tally
 from rvhd.system.timing import Timing
 
 if TYPE_CHECKING:
@@ -63,7 +62,6 @@ class Tiering:
         self._memory = memory
         self._slots = slots
         self._isa = isa
-        self._instructions = list(isa)
         self._timing = timing
         self._cache_prefix = cache_prefix
         self._modules: list[LinkedModule] = []
@@ -125,7 +123,7 @@ class Tiering:
             stale = [a for a in addresses if any(t.covers(a) for t in module.translations)]
             if stale:
                 self.untranslated.update(stale)
-                self._add_counts(module.counts(), self._slots.retired)
+                self._slots.harvest.retire_translated(module.counts())
                 if self._tracker:
                     self._dropped.append(module)
                 self._modules.remove(module)
@@ -142,23 +140,13 @@ class Tiering:
             *(t.jumps for module in list(self._modules) for t in module.translations)
         )
 
-    def add_to(self, tally: Tally) -> None:
+    def counts(self) -> Iterator[Counted]:
         for module in self._modules:
-            self._add_counts(module.counts(), tally)
+            yield from module.counts()
 
-    def add_by_context(self, tallies: Mapping[int, Tally]) -> None:
+    def counts_by_context(self) -> Iterator[tuple[int, Iterable[Counted]]]:
         for module in (*self._modules, *self._dropped):
-            for context, counts in module.counts_by_context():
-                self._add_counts(counts, tallies[context])
-
-    def _add_counts(self, counts: Iterable[Counted], tally: Tally) -> None:
-        for pc, index, count, taken, stalls in counts:
-            if count:
-                events = tally[pc, self._instructions[index]]
-                if any(stalls):
-                    events.add_stalls(self._timing.stall_counts(*stalls, count, taken))
-                events.count += count
-                events.taken += taken
+            yield from module.counts_by_context()
 
     def _install_finished(self) -> None:
         while self._finished:

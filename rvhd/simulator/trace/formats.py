@@ -18,7 +18,7 @@ from rvhd.isa.sizes import word_text
 from rvhd.simulator import records
 from rvhd.simulator.machine import Machine
 from rvhd.simulator.trace.waiting import add_waits
-from rvhd.system.fetching import spared_fetches
+from rvhd.system.fetching import fetch_shape, spared_fetches
 from rvhd.system.tally import WORD_BURSTS, WORD_ROW, Events
 from rvhd.system.timing import stream_row
 from rvhd.text import printable
@@ -96,8 +96,8 @@ class Line:
             elif timing.varies(instruction):
                 events.latency = self.cycles - self._pricing.cycles(instruction, events)
         if machine.isa.compressed:
-            site = self.pc, self._instruction
-            self.events.spared_fetches = spared_fetches(*site, self.events, machine.memory.word_at)
+            shape = fetch_shape(self.pc, machine.memory.word_at)
+            self.events.spared_fetches = spared_fetches(shape, self._instruction, self.events)
         if machine.waits and self.is_trap:
             add_waits(self.events, None, known, self._pricing)
 

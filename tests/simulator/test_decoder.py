@@ -1,0 +1,66 @@
+"""The native decoder against Python's decoding and charging, which the translator uses."""
+
+import struct
+from random import Random
+
+import pytest
+
+from rvhd.flow import direct_target, shape_of
+from rvhd.isa.sizes import word_bytes
+from rvhd.program import Program, Segment
+from rvhd.simulator import Machine, layout
+from rvhd.system import load_system
+from rvhd.system.core import CORES
+from rvhd.system.stalls import Surroundings
+
+START = 0x10000
+#: Few registers, so that neighbours often depend on each other.
+FEW_REGISTERS = ~(0b11100 << 7 | 0b11100 << 15 | 0b11100 << 20)
+
+
+def random_words(isa, random, count):
+    encodings = [*(i for i in isa if not i.effects.stream), *isa.compressed]
+    loads = [isa["lw"], isa["lbu"], isa["jalr"]]
+    for _ in range(count):
+        encoding = random.choice(loads if random.random() < 0.3 else encodings)
+        bits = random.getrandbits(32 if encoding.mask >> 16 or encoding.match & 3 == 3 else 16)
+        bits &= random.choice([-1, FEW_REGISTERS])
+        yield encoding.match | bits & ~encoding.mask
+
+
+def check_slots(system, words):
+    code = b"".join(word_bytes(word) for word in words)
+    program = Program("words", [Segment(START, code, len(code) + 16)], START)
+    machine = Machine(program, system=system)
+    isa, slots, word_at = machine.isa, machine._engine.slots, machine.memory.word_at
+    view = machine._arena.view(layout.SLOTS, layout.SLOTS_SIZE)
+    pc = START
+    for word in words:
+        slots.decode_block(pc, ())
+        decoded = isa.decode(word)
+        is_runnable = decoded is not None and decoded.instruction.mnemonic not in slots.lacks
+        assert (pc in slots.decoded) == is_runnable, hex(word)
+        if is_runnable:
+            _, charge, slot = slots.decoded[pc]
+            assert slots.instruction_at(pc) is decoded.instruction, hex(word)
+            assert charge == machine.timing.charge(decoded, pc, Surroundings(isa, word_at))
+            names = *layout.REGISTER_OPERANDS, shape_of(decoded.instruction).immediate
+            operands = struct.unpack_from("=4Bi", view, slot + layout.Slot.REGISTERS)
+            assert operands == tuple(decoded.fields.get(name, 0) for name in names), hex(word)
+            if (target := direct_target(decoded, pc)) is not None:
+                (held,) = struct.unpack_from("=i", view, slot + layout.Slot.TARGET.offset)
+                assert held == layout.SLOTS + slots.decoded.slot_of(target)
+        pc += len(word_bytes(word))
+
+
+@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("march", ["rv32im", "rv32imc"])
+def test_slots_hold_what_python_decodes_and_charges(core, march):
+    system = load_system(core=core, march=march)
+    check_slots(system, list(random_words(system.isa, Random(1), 1500)))
+
+
+def test_every_halfword():
+    halfwords = [word for word in range(1 << 16) if word & 3 != 3]
+    Random(2).shuffle(halfwords)
+    check_slots(load_system(march="rv32imc"), halfwords)
