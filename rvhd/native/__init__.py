@@ -7,7 +7,7 @@ All of this may be called from any thread.
 """
 
 from rvhd.native.emitter import RARELY, USUALLY, Field, Function, Term, weights
-from rvhd.native.jit import Library, code_key, compile_module, load_library
+from rvhd.native.jit import Effort, Library, code_key, compile_module, load_library
 from rvhd.native.memory import HUGE_PAGE, address_of, prefer_huge_page, reserve
 from rvhd.native.threads import Lookahead, compile_in_background, is_stopping
 
@@ -15,6 +15,7 @@ __all__ = [
     "HUGE_PAGE",
     "RARELY",
     "USUALLY",
+    "Effort",
     "Field",
     "Function",
     "Library",

@@ -124,10 +124,12 @@ class Function:
         return name
 
     def at(self, offset: Term, pointer: str = "%base") -> str:
-        return self.let(f"getelementptr i8, ptr {pointer}, i64 {offset}")
+        return self.let(f"getelementptr i8, ptr {pointer}, i64 {offset}") if offset else pointer
 
     def element(self, table: int, index: Term, size: int) -> str:
         """The address of an entry in a table at a fixed offset from base; `index` is an i64."""
+        if isinstance(index, int):
+            return self.at(table + index * size)
         return self.at(table, self.let(f"getelementptr [{size} x i8], ptr %base, i64 {index}"))
 
     def load(self, type: str, pointer: str) -> str:
@@ -146,6 +148,12 @@ class Function:
         cell = self.at(field.offset, pointer)
         total = self.let(f"add {field.type} {self.load(field.type, cell)}, {amount}")
         self.store(field.type, total, cell)
+
+    def add(self, value: Term, amount: int) -> Term:
+        """Of an i32. LLVM takes its time over every line, even one that it folds away."""
+        if isinstance(value, int):
+            return value + amount & 0xFFFFFFFF
+        return self.let(f"add i32 {value}, {amount}") if amount else value
 
     def wide(self, value: Term, type: str = "i32") -> Term:
         """Zero-extended to i64."""

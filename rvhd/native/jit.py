@@ -15,8 +15,20 @@ from rvhd.cache import fetch, key_for, load
 from rvhd.native.threads import llvm_lock, on_large_stack
 from rvhd.platforms import platform
 
-#: `light` cleans up; `full` is -O2, which loops over vectors need.
-Effort = Literal["none", "light", "full"]
+#: `light` cleans up; `full` is -O2, which loops over vectors need. `quick` is `none` with a simpler
+#: code generator, which takes half the time and gives somewhat slower code.
+Effort = Literal["quick", "none", "light", "full"]
+
+#: LLVM's options for `quick`, and their values. At any other time they have the opposite ones.
+_QUICK_OPTIONS = {
+    "fast-isel": True,
+    "enable-misched": False,
+    "enable-tail-merge": False,
+    "disable-post-ra": True,
+    "disable-constant-hoisting": True,
+    "disable-copyprop": True,
+    "disable-machine-cse": True,
+}
 
 #: How many shared libraries stay loaded when nothing uses them.
 _MAX_KEPT = 256
@@ -75,13 +87,26 @@ def compile_module(ir: str, effort: Effort, machine: Any = None) -> bytes:
 
 def _compile(ir: str, effort: Effort, machine: Any) -> bytes:
     with llvm_lock, llvm.create_context() as context:
-        machine = machine or _target_machine()
+        machine = machine or _target_machine(effort == "quick")
         triple = f'target triple = "{machine.triple}"\n'
         layout = f'target datalayout = "{machine.target_data}"\n'
         with llvm.parse_assembly(triple + layout + ir, context) as module:
+            if effort == "quick":
+                return _emit_quickly(module, machine)
             if effort != "none":
                 _optimise(module, machine, effort)
             return bytes(machine.emit_object(module))
+
+
+def _emit_quickly(module: Any, machine: Any) -> bytes:
+    """Only options of the whole process can ask for this."""
+    try:
+        for name, value in _QUICK_OPTIONS.items():
+            llvm.set_option("rvhd", f"-{name}={value}")
+        return bytes(machine.emit_object(module))
+    finally:
+        for name, value in _QUICK_OPTIONS.items():
+            llvm.set_option("rvhd", f"-{name}={not value}")
 
 
 @cache
@@ -124,7 +149,10 @@ def _new_target_machine() -> Any:
     )
 
 
-_target_machine = cache(_new_target_machine)
+@cache
+def _target_machine(_is_quick: bool) -> Any:
+    """There are two, since one that has selected instructions quickly goes on doing so."""
+    return _new_target_machine()
 
 
 @cache

@@ -155,11 +155,11 @@ class Hierarchy:
         in_regions = (region.wait_states for region in self.regions)
         return max([self.data_wait_states, self.flash or 0, *in_regions])
 
-    @property
+    @cached_property
     def slows_fetch(self) -> bool:
         return bool(self.instruction_cache or self.longest_fetch_wait)
 
-    @property
+    @cached_property
     def slows_data(self) -> bool:
         return bool(self.data_cache or self.longest_data_wait)
 

@@ -57,7 +57,8 @@ def test_both_engines_keep_apples_rules(processor, cpu, monkeypatch):
     as_text = SimpleNamespace(triple=machine.triple, target_data=machine.target_data)
     as_text._as_parameter_ = machine._as_parameter_
     as_text.emit_object = lambda module: machine.emit_assembly(module).encode()
-    for ir, effort in [*engines(), *translations]:
+    quick = [(ir, "quick") for ir, _ in translations]
+    for ir, effort in [*engines(), *translations, *quick]:
         text = compile_module(ir, effort, as_text).decode()
         exported = re.findall(r"\.globl\s+(\S+)", text)
         assert exported and all(name.startswith("_") for name in exported)

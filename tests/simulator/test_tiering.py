@@ -5,11 +5,15 @@ import threading
 from types import SimpleNamespace
 
 import pytest
+from random_programs import DATA, DATA_SIZE, random_program
 
+from rvhd import cache
 from rvhd.assembler import assemble_text
-from rvhd.native import compile_in_background
+from rvhd.native import compile_in_background, compile_module
 from rvhd.simulator import Machine
-from rvhd.simulator.engine import modules, tiering
+from rvhd.simulator.engine import modules, runtime, tiering
+
+ENGINES = ("translator", "interpreter")
 
 
 def calling_in_turn(functions, length):
@@ -31,12 +35,26 @@ def jobs(monkeypatch):
         return SimpleNamespace(is_alive=lambda: job in waiting)
 
     monkeypatch.setattr(tiering, "compile_in_background", hold)
-    monkeypatch.setattr(tiering.Tiering, "_install_cached", lambda self: False)
+    monkeypatch.setattr(cache, "keys", lambda prefix: [])
     return waiting
 
 
-def assert_as_interpreted(machine, program):
-    interpreted = Machine(program, engine="interpreter")
+@pytest.fixture
+def efforts(monkeypatch):
+    """With which each module was compiled."""
+    seen = []
+
+    def noting(ir, effort):
+        seen.append(effort)
+        return compile_module(ir, effort)
+
+    monkeypatch.setattr(modules, "compile_module", noting)
+    monkeypatch.setattr(tiering, "_QUICK_SIZE", 0)
+    return seen
+
+
+def assert_as_interpreted(machine, program, **options):
+    interpreted = Machine(program, engine="interpreter", **options)
     interpreted.run(machine.instructions)
     assert list(machine.registers.values) == list(interpreted.registers.values)
     assert (machine.pc, machine.cycles) == (interpreted.pc, interpreted.cycles)
@@ -46,7 +64,7 @@ def assert_as_interpreted(machine, program):
 def test_an_engine_that_is_interpreting_writes_the_next_module(jobs, monkeypatch):
     program, writers, is_engine = calling_in_turn(12, 100), [], False
     machine = Machine(program)
-    draft_module, compile_module = tiering.draft_module, modules.compile_module
+    draft_module = tiering.draft_module
 
     def note_writer(*arguments):
         writers.append("engine" if is_engine else "compiler")
@@ -67,6 +85,63 @@ def test_an_engine_that_is_interpreting_writes_the_next_module(jobs, monkeypatch
     before = machine.translated_instructions
     machine.run(5_000_000)
     assert machine.translated_instructions - before > 3_000_000
+    assert_as_interpreted(machine, program)
+
+
+@pytest.mark.usefixtures("unsampled")
+@pytest.mark.parametrize(
+    ("seed", "options"), [(0, {}), (1, {}), (2, {"core": "ibex"}), (3, {"system": "cached"})]
+)
+def test_quick_code_agrees_with_the_interpreter(seed, options, efforts, monkeypatch):
+    monkeypatch.setattr(modules.Module, "compiled", modules.Module.compiled_quickly)
+    program = random_program(seed)
+    quick, interpreted = (Machine(program, engine=e, **options) for e in ENGINES)
+    assert quick.run() == interpreted.run() == ("exit", 0, "")
+    assert quick.translated_instructions and set(efforts) == {"quick"}
+    assert quick.memory.read(DATA, DATA_SIZE) == interpreted.memory.read(DATA, DATA_SIZE)
+    assert list(quick.registers.values) == list(interpreted.registers.values)
+    assert dict(quick.report().tally) == dict(interpreted.report().tally)
+    assert quick.cycles == interpreted.cycles
+
+
+def test_quick_code_leaves_no_mark_on_the_next():
+    ir = runtime.helpers(4, has_waits=False)
+    before, quick, after = (compile_module(ir, effort) for effort in ("none", "quick", "none"))
+    assert before == after != quick
+
+
+@pytest.mark.parametrize("options", [{}, {"measure": "f1"}])
+def test_better_code_takes_over_from_quick_code_and_its_counts(options, jobs, efforts):
+    program = calling_in_turn(2, 20)
+    machine = Machine(program, **options)
+    for _ in range(2):
+        machine.run(3_100_000)
+        jobs[0]()
+        jobs.clear()
+    machine.run(3_100_000)
+    assert efforts == ["quick", "none"]
+    (module,) = machine._engine._tiering._modules
+    assert len(module.libraries) == 2
+    if not options:
+        assert all(any(module._counters_of(library)) for library in module.libraries)
+    assert_as_interpreted(machine, program, **options)
+
+
+def test_a_later_run_improves_the_quick_code_in_the_cache(jobs, efforts, monkeypatch):
+    entries = {}
+    monkeypatch.setattr(cache, "keys", lambda prefix: [k for k in entries if k.startswith(prefix)])
+    program = calling_in_turn(2, 20)
+    Machine(program).run(1000)  # the interpreter and the meter come from the real cache
+    monkeypatch.setattr(cache, "save", entries.__setitem__)
+    monkeypatch.setattr(cache, "load", entries.get)
+    for expected in (["quick"], ["none"], []):
+        efforts.clear()
+        machine = Machine(program)
+        machine.run(3_100_000)
+        while jobs:
+            jobs.pop()()
+        assert efforts == expected
+    assert machine.translated_instructions
     assert_as_interpreted(machine, program)
 
 

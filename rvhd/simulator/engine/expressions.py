@@ -27,16 +27,19 @@ class Expressions:
         self._lowered: dict[int, Term] = {}
 
     def __call__(self, value: Value) -> Term:
+        lowered = self._lowered
+        if id(value) in lowered:
+            return lowered[id(value)]
         waiting = [value]  # a user's tree may be deeper than Python's stack
         while waiting:
-            node = waiting.pop()
-            if id(node) in self._lowered:
-                continue
-            if missing := [arg for arg in node.args if id(arg) not in self._lowered]:
-                waiting += [node, *reversed(missing)]
+            node = waiting[-1]
+            for arg in node.args:
+                if id(arg) not in lowered:
+                    waiting.append(arg)
+                    break
             else:
-                self._lowered[id(node)] = self.lower(node)
-        return self._lowered[id(value)]
+                lowered[id(node)] = self.lower(waiting.pop())
+        return lowered[id(value)]
 
     def type(self, width: int) -> str:
         return f"i{width}"

@@ -104,7 +104,7 @@ class GuestState:
         for register, window in windows.items():
             base = self.read(register)
             for offset in _ends(window):
-                bits = runtime.permissions(f, f.let(f"add i32 {base}, {offset}"), window.alignment)
+                bits = runtime.permissions(f, f.add(base, offset), window.alignment)
                 granted = f.let(f"and i8 {granted}, {bits}") if granted else bits
             self.windows[register] = (*self.windows.get(register, ()), window)
             if isinstance(base, int):

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rvhd.isa import InstructionSet
 from rvhd.isa.sizes import size_of, word_bytes
-from rvhd.native import Library, compile_module
+from rvhd.native import Effort, Library, compile_module
 from rvhd.simulator.calls import Tracking, call_layout
 from rvhd.simulator.engine import counting
 from rvhd.system.timing import Timing
@@ -44,48 +44,53 @@ class Translation(NamedTuple):
 
 
 class Module(NamedTuple):
-    object_code: bytes
+    """It starts as a draft, with only its IR. Writing that needs the GIL; compiling does not."""
+
+    #: Empty once it has been compiled with `effort`.
+    ir: str
+    effort: Effort
     counter_count: int
     translations: list[Translation]
+    object_code: bytes = b""
+
+    def compiled(self) -> Module:
+        return self._replace(ir="", object_code=compile_module(self.ir, self.effort))
+
+    def compiled_quickly(self) -> Module:
+        return self._replace(object_code=compile_module(self.ir, "quick"))
 
     def to_bytes(self) -> bytes:
         plain = [(*t[:-1], tuple(t.ledger)) for t in self.translations]
-        return marshal.dumps((self.object_code, self.counter_count, plain))
+        return marshal.dumps((self.ir, self.effort, self.counter_count, plain, self.object_code))
 
     @staticmethod
     def from_bytes(data: bytes) -> Module:
-        object_code, counter_count, plain = marshal.loads(data)
+        ir, effort, counter_count, plain, object_code = marshal.loads(data)
         translations = [Translation._make((*t[:-1], counting.Ledger(*t[-1]))) for t in plain]
-        return Module(object_code, counter_count, translations)
+        return Module(ir, effort, counter_count, translations, object_code)
 
 
-class Draft(NamedTuple):
-    """A module whose IR has been written. Writing needs the GIL, and compiling does not."""
-
-    ir: str
-    counter_count: int
-    translations: list[Translation]
-
-    def compile(self) -> Module:
-        return Module(compile_module(self.ir, "none"), self.counter_count, self.translations)
+def link(module: Module) -> Library:
+    functions = [translation.function for translation in module.translations]
+    return Library(module.object_code, [*functions, "counters"])
 
 
 class LinkedModule:
     def __init__(self, module: Module, tracker: CallTracker | None = None) -> None:
         self._tracker = tracker
+        self._counter_count = module.counter_count
         self.translations = module.translations
-        functions = [translation.function for translation in module.translations]
-        self.library = Library(module.object_code, [*functions, "counters"])
-        self._counters = (ctypes.c_int64 * module.counter_count).from_address(
-            self.library["counters"]
-        )
+        #: Its code, and any better code from the same IR. Each has its own set of the counters.
+        self.libraries = [link(module)]
 
     def counters(self) -> list[int]:
-        """Over all contexts."""
-        totals = array("q", bytes(self._counters)).tolist()
-        for _, translation, counters in self._rows():
+        """Over all libraries and contexts."""
+        totals, *others = map(self._counters_of, self.libraries.copy())
+        for counters in others:
+            totals = list(map(operator.add, totals, counters))
+        for _, translation, row in self._rows():
             own = slice(*translation.counters)
-            totals[own] = map(operator.add, totals[own], counters[own])
+            totals[own] = map(operator.add, totals[own], row[own])
         return totals
 
     def counts(self) -> Iterator[counting.Counted]:
@@ -97,19 +102,22 @@ class LinkedModule:
         for context, translation, counters in self._rows():
             yield context, counting.recover(translation.ledger, counters)
 
+    def _counters_of(self, library: Library) -> list[int]:
+        return array("q", ctypes.string_at(library["counters"], 8 * self._counter_count)).tolist()
+
     def _rows(self) -> Iterator[tuple[int, Translation, Sequence[int]]]:
         """Where calls are tracked, each region counts in a row for each context that it ran in."""
         if tracker := self._tracker:
-            for translation in self.translations:
+            for library, translation in itertools.product(self.libraries, self.translations):
                 first = translation.counters[0]
-                for context, row in tracker.rows_of(self.library["counters"] + 8 * first):
+                for context, row in tracker.rows_of(library["counters"] + 8 * first):
                     start = (row + call_layout.ROW_HEADER) // 8 - first
                     yield context, translation, tracker.longs[start:]
 
 
 def draft_module(
     regions: list[Region], isa: InstructionSet, timing: Timing, tracking: Tracking | None = None
-) -> Draft:
+) -> Module:
     from rvhd.simulator.engine.block_waits import fetching_positions
     from rvhd.simulator.engine.translator import RegionTranslator, TrackingTranslator, function_name
     from rvhd.simulator.engine.windows import window_of
@@ -155,7 +163,7 @@ def draft_module(
         )
     count = next(counters) + 1
     header = f"@counters = protected global [{count} x i64] zeroinitializer, align 64\n"
-    return Draft(header + "".join(functions), count, translations)
+    return Module(header + "".join(functions), "none", count, translations)
 
 
 def _runs(words: dict[int, int], alignment: int) -> list[tuple[int, bytes]]:

@@ -7,6 +7,7 @@ outside main memory, near code, watched or not yet touched) fails it and goes th
 from rvhd.isa import Instruction
 from rvhd.isa.encoding import Operand
 from rvhd.isa.sizes import BASE_SIZE
+from rvhd.isa.words import WORD
 from rvhd.native import Field, Function, Term
 from rvhd.simulator import layout
 from rvhd.simulator.calls import call_code, call_layout
@@ -24,6 +25,8 @@ def fast_bit(is_store: bool) -> int:
 
 def permissions(f: Function, address: Term, alignment: int) -> str:
     """The permission byte for an address, or zero if it is misaligned."""
+    if isinstance(address, int) and address % alignment == 0:
+        return f.load("i8", f.element(layout.PERMISSIONS, (address & WORD) >> PAGE_BITS, 1))
     turn = alignment.bit_length() - 1
     if turn:  # rotating puts the low bits above the page number
         address = f.let(f"call i32 @llvm.fshr.i32(i32 {address}, i32 {address}, i32 {turn})")
@@ -34,8 +37,14 @@ def permissions(f: Function, address: Term, alignment: int) -> str:
 def find_slot(f: Function, pc: Term, alignment: int) -> tuple[str, str]:
     """The slot for an address, and its page's offset, which is zero if the page has no slots."""
     address = f.wide(pc)
-    page = f.load("i32", f.element(layout.CODE_PAGES, f.let(f"lshr i64 {address}, {PAGE_BITS}"), 4))
-    within = f.let(f"and i64 {address}, {PAGE_SIZE - alignment}")
+    number: Term
+    within: Term
+    if isinstance(address, int):
+        number, within = address >> PAGE_BITS, address & PAGE_SIZE - alignment
+    else:
+        number = f.let(f"lshr i64 {address}, {PAGE_BITS}")
+        within = f.let(f"and i64 {address}, {PAGE_SIZE - alignment}")
+    page = f.load("i32", f.element(layout.CODE_PAGES, number, 4))
     slot = f.element(layout.SLOTS, within, layout.slot_scale(alignment))
     return f.at(f.wide(page), slot), page
 

@@ -4,6 +4,9 @@ While the interpreter runs, a second thread reads its counters and compiles the 
 engine installs them between runs of native code, once it has seen that the words are unchanged.
 As long as the engine is mostly interpreting, it has little to lose by stopping, so it writes the
 next module's IR itself while LLVM compiles the one before.
+
+A large module is compiled twice from the same IR: quickly at first, and properly once nothing
+hotter is waiting. The cache holds whichever is the latest, so a later run finishes the job.
 """
 
 from __future__ import annotations
@@ -12,15 +15,15 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from rvhd import cache
 from rvhd.isa import InstructionSet
-from rvhd.native import Lookahead, compile_in_background, is_stopping
+from rvhd.native import Library, Lookahead, compile_in_background, is_stopping
 from rvhd.simulator import layout
 from rvhd.simulator.engine.counting import Counted
 from rvhd.simulator.engine.hot_code import HotCode
-from rvhd.simulator.engine.modules import Draft, LinkedModule, Module, Translation, draft_module
+from rvhd.simulator.engine.modules import LinkedModule, Module, Translation, draft_module, link
 from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
@@ -45,6 +48,23 @@ _SPEED_UP = 5
 #: Decoding more instructions than this takes longer than a look in the cache.
 _LARGE_PROGRAM = 1000
 _FAILED_CHECKS_TOLERATED = 200
+#: Less IR than this, in characters, compiles so soon that quick code would gain nothing.
+_QUICK_SIZE = 80_000
+
+
+class _Arrival(NamedTuple):
+    """A module that is ready to install, with its key in the cache."""
+
+    key: str
+    module: Module
+    linked: LinkedModule
+
+
+class _Improvement(NamedTuple):
+    """Better code for a module that has been installed."""
+
+    linked: LinkedModule
+    library: Library
 
 
 class Tiering:
@@ -65,10 +85,15 @@ class Tiering:
         self._timing = timing
         self._cache_prefix = cache_prefix
         self._modules: list[LinkedModule] = []
-        self._finished: deque[LinkedModule | BaseException] = deque()
+        #: For each entry that is open: the module that it leads into.
+        self._entered: dict[int, LinkedModule] = {}
+        self._finished: deque[_Arrival | _Improvement | BaseException] = deque()
+        #: The installed modules that have only quick code.
+        self._quick: deque[_Arrival] = deque()
+        self._is_look_due = False
         self._worker: threading.Thread | None = None
         #: The modules that the worker has still to compile.
-        self._drafts: Lookahead[Draft] | None = None
+        self._drafts: Lookahead[Module] | None = None
         self._cache_was_read = False
         self._last_look, self._interval = 0, FIRST_LOOK
         self._hot_code = HotCode()
@@ -106,16 +131,16 @@ class Tiering:
             self._cache_was_read = True
             if self._install_cached():
                 self._last_look = interpreted
-        if interpreted < self._last_look + max(self._interval, _PATIENCE * code_size):
-            return
-        if not (self._worker and self._worker.is_alive()) and not self._finished:
-            self._last_look = interpreted
+        is_due = interpreted >= self._last_look + max(self._interval, _PATIENCE * code_size)
+        if is_due and not (self._drafts or self._finished):
+            self._last_look, self._is_look_due = interpreted, True
+        if (self._is_look_due or self._quick) and not (self._worker and self._worker.is_alive()):
             self._worker = compile_in_background(self._work)
 
     def translate_everything(self) -> None:
         """Translate all decoded code now, hot or not."""
         for draft in self._look(self._slots.profile(), threshold=0):
-            self._install(LinkedModule(draft.compile(), self._tracker))
+            self._install(LinkedModule(draft.compiled(), self._tracker))
 
     def drop(self, addresses: list[int]) -> None:
         """Stop using translations of these addresses, now and from here on."""
@@ -130,6 +155,7 @@ class Tiering:
                 for translation in module.translations:
                     for entry in translation.entries:
                         self._slots.set_native(entry, 0)
+                        self._entered.pop(entry, None)
                 for other in self._modules:
                     self._open_entries(other)
 
@@ -153,7 +179,16 @@ class Tiering:
             result = self._finished.popleft()
             if isinstance(result, BaseException):
                 raise result
-            self._install(result)
+            if isinstance(result, _Arrival):
+                self._receive(result)
+            else:
+                result.linked.libraries.append(result.library)
+                self._redirect_entries(result.linked)
+
+    def _receive(self, arrival: _Arrival) -> None:
+        self._install(arrival.linked)
+        if arrival.module.ir:
+            self._quick.append(arrival)
 
     def _install(self, module: LinkedModule) -> None:
         if not all(map(self._is_current, module.translations)):
@@ -168,9 +203,16 @@ class Tiering:
 
     def _open_entries(self, module: LinkedModule) -> None:
         for translation in module.translations:
-            function = module.library[translation.function]
+            self._entered |= dict.fromkeys(translation.entries, module)
+        self._redirect_entries(module)
+
+    def _redirect_entries(self, module: LinkedModule) -> None:
+        """Have those that are still its own lead into its latest code."""
+        for translation in module.translations:
+            function = module.libraries[-1][translation.function]
             for entry in translation.entries:
-                self._slots.set_native(entry, function)
+                if self._entered.get(entry) is module:
+                    self._slots.set_native(entry, function)
 
     def _is_current(self, translation: Translation) -> bool:
         raw, blocks = self._memory.raw, translation.ledger.blocks
@@ -178,7 +220,7 @@ class Tiering:
         return is_same and all(self.untranslated.isdisjoint(addresses) for addresses, *_ in blocks)
 
     def _install_cached(self) -> bool:
-        modules: list[Module] = []
+        modules: list[tuple[str, Module]] = []
         superseded: set[int] = set()
         for key in reversed(cache.keys(self._cache_prefix)):
             data = cache.load(key)
@@ -186,33 +228,51 @@ class Tiering:
             entries = {e for t in module.translations for e in t.entries} if module else set()
             if module and not entries <= superseded:
                 superseded |= entries
-                modules.append(module)
+                modules.append((key, module))
             else:
                 cache.remove(key)
-        for module in reversed(modules):
-            self._install(LinkedModule(module, self._tracker))
+        for key, module in reversed(modules):
+            self._receive(_Arrival(key, module, LinkedModule(module, self._tracker)))
         if modules:
             self._hot_code.cool(self._slots.profile())
         return bool(modules)
 
     def _work(self) -> None:
         try:
-            self._interval *= 2
-            self._drafts = Lookahead(self._hot_drafts())
-            for draft in self._drafts:
-                if is_stopping():
-                    break
-                module = draft.compile()
-                self._finished.append(LinkedModule(module, self._tracker))
-                self._interval = FIRST_LOOK
-                self._control.pause_requested = 1
-                cache.save(f"{self._cache_prefix}-{time.time_ns():016x}", module.to_bytes())
+            while not is_stopping() and (self._is_look_due or self._quick):
+                if self._is_look_due:
+                    self._translate_hot_code()
+                else:
+                    self._improve(self._quick.popleft())
         except BaseException as error:  # a fault in rvhd: let the engine's thread raise it
             self._finished.append(error)
         finally:
             self._drafts = None
 
-    def _hot_drafts(self) -> Iterator[Draft]:
+    def _translate_hot_code(self) -> None:
+        self._interval *= 2
+        self._drafts, self._is_look_due = Lookahead(self._hot_drafts()), False
+        for draft in self._drafts:
+            if is_stopping():
+                break
+            module = draft.compiled_quickly() if len(draft.ir) > _QUICK_SIZE else draft.compiled()
+            key = f"{self._cache_prefix}-{time.time_ns():016x}"
+            self._interval = FIRST_LOOK
+            self._deliver(_Arrival(key, module, LinkedModule(module, self._tracker)))
+            cache.save(key, module.to_bytes())
+        self._drafts = None
+
+    def _improve(self, arrival: _Arrival) -> None:
+        if arrival.linked in list(self._entered.values()):
+            module = arrival.module.compiled()
+            self._deliver(_Improvement(arrival.linked, link(module)))
+            cache.save(arrival.key, module.to_bytes())
+
+    def _deliver(self, result: _Arrival | _Improvement) -> None:
+        self._finished.append(result)
+        self._control.pause_requested = 1
+
+    def _hot_drafts(self) -> Iterator[Module]:
         """Until nothing is hot. Where a look costs little, each module gets a fresh one."""
         interpreted = self._slots.profile()
         self._hot_code.stop_waiting(interpreted)
@@ -226,7 +286,7 @@ class Tiering:
                 draft = None if is_look_cheap else next(drafts, None)
             interpreted = self._slots.profile()
 
-    def _look(self, interpreted: dict[int, tuple[int, int]], threshold: int) -> Iterator[Draft]:
+    def _look(self, interpreted: dict[int, tuple[int, int]], threshold: int) -> Iterator[Module]:
         """The hot regions, hottest first, grouped into modules."""
         from rvhd.simulator.engine.regions import CodeMap, Profile  # cached runs need neither
 
