@@ -75,7 +75,6 @@ class Control(ctypes.Structure):
             "stack_limit",
             "native_budget",
             "record",  # host address for the next trace record
-            "unwatched_records",  # nobody wants to see what a traced stream wrote
             "meter",  # while toggles are being counted, the host address of their block
             "lane_bits",
             "places",  # as in a trace record; `check_range` leaves the place of its bytes here

@@ -127,7 +127,9 @@ class Machine:
         self.waits = self._engine.waits
         # No part refers back to the machine, so its memory goes with its last reference.
         self.watchpoints = Watchpoints(self.memory, partial(_address_of, program))
-        self._meter = Meter(arena, self._engine, sampling_of(self._energy))
+        self._meter = Meter(
+            arena, self._engine, sampling_of(self._energy), self.timing.is_interruptible
+        )
         #: The devices.
         self.bus = Bus(arena, self.memory, self._engine, program, self.host.console, attached)
         ends = {RETURN_ADDRESS, *program.code_ends}

@@ -165,11 +165,6 @@ class Traits(IntFlag):
     DIVIDES, MULTIPLIES = (1 << bit for bit in range(14, 16))
 
 
-#: For a user's instruction that sets more than rd: above its traits, where the word names the
-#: register that each of these record fields goes to.
-OTHER_WRITES = {"result": 16, "result2": 24}
-
-
 def traits_of(instruction: Instruction) -> int:
     effects, operands = instruction.effects, {operand.name for operand in instruction.operands}
     has = {
@@ -190,12 +185,7 @@ def traits_of(instruction: Instruction) -> int:
         Traits.DIVIDES: instruction.cost == "div",
         Traits.MULTIPLIES: multiplies(instruction),
     }
-    others = sum(
-        instruction.operand(name).pieces[0].word_bit << shift
-        for name, shift in zip(effects.writes, OTHER_WRITES.values(), strict=False)
-        if list(effects.writes) != ["rd"]
-    )
-    return others + sum(trait for trait, holds in has.items() if holds)
+    return sum(trait for trait, holds in has.items() if holds)
 
 
 def multiplies(instruction: Instruction) -> bool:

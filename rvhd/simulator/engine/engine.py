@@ -143,6 +143,10 @@ class Engine:
         runner: Runner = _RUN(self._interpreter(tracing=True)["run"])
         return runner
 
+    def metering_runner(self) -> Runner:
+        runner: Runner = _RUN(self._interpreter(metering=True)["run"])
+        return runner
+
     def prepare(self, pc: int) -> None:
         """Make the instruction at `pc` and those that follow it executable."""
         if self.choice != "translator":
@@ -196,10 +200,11 @@ class Engine:
         """Of a machine that tracks calls. Together they make `tally`."""
         return self.slots.harvest.by_context(self._tiering.counts_by_context())
 
-    def _interpreter(self, tracing: bool) -> Library:
+    def _interpreter(self, tracing: bool = False, metering: bool = False) -> Library:
         timing = self._timing
         variant = handlers.Variant(
             tracing=tracing,
+            metering=metering,
             tracking=self.tracker is not None,
             checking=self.slots.on_decode is not None,
             timed=timing.is_interruptible,
@@ -211,7 +216,7 @@ class Engine:
         return self._libraries[-1]
 
     def _load_interpreter(self) -> Library:
-        library, isa = self._interpreter(tracing=False), self.isa
+        library, isa = self._interpreter(), self.isa
         self.run: Runner = _RUN(library["run"])
         self._control.check_range = library["check_range"]
         self._control.slow_access = library["slow_access"]

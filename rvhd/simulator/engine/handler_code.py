@@ -19,6 +19,7 @@ from rvhd.simulator.engine import (
 )
 from rvhd.simulator.engine.check_code import CheckCode
 from rvhd.simulator.engine.handlers import Sized, Variant
+from rvhd.simulator.engine.metering import MeterCode
 from rvhd.simulator.engine.path_code import PathCode, row_of
 from rvhd.simulator.engine.record_code import RecordCode
 from rvhd.simulator.engine.semantics import InstructionLowering, Lowered
@@ -41,6 +42,8 @@ class Handler(InstructionLowering):
         self.cycles: Term = "%cycles"
         self._immediate: str | None = None
         self._record: RecordCode | None = None
+        self._meter: MeterCode | None = None
+        self._context: Term = 0
 
     def pc(self) -> Term:
         pc = self.f.get(Slot.PC, self.slot)
@@ -124,6 +127,8 @@ class Handler(InstructionLowering):
         self._instruction, self.size, self._immediate = instruction, size, shape.immediate
         if self.variant.tracing:
             self._start_record(instruction)
+        if self.variant.tracing or self.variant.metering:
+            self._meter = MeterCode(self, instruction, size, may_be_off=self.variant.tracing)
         checks = CheckCode(self, self.slot, instruction, size) if self.variant.checking else None
         if checks:
             checks.before()
@@ -134,6 +139,8 @@ class Handler(InstructionLowering):
             self._note_for_next_fetch(lowered)
         if self._record:
             self._record.note_effects(lowered)
+        if self._meter:
+            self._meter.note(lowered, self._context)
         if (paths := self.variant.paths) and paths.widest_path(instruction):
             self._follow_path(paths, lowered)
         self._count(Slot.COUNT)
@@ -147,8 +154,8 @@ class Handler(InstructionLowering):
         if self._record:
             self._record.end_in_sequence(lowered, self.cycles)
             if effects.stream and effects.stream.destination:  # Python copies what it wrote
-                with f.when(f.lacks_bits("i64", f.get(control("unwatched_records")), 1), None):
-                    self.leave(f.get(Slot.PC, following), Exit.PAUSE)
+                self.leave(f.get(Slot.PC, following), Exit.PAUSE)
+                return
         if then:
             self._check_fuel(following)
             self.slot = following
@@ -164,9 +171,10 @@ class Handler(InstructionLowering):
 
     def dispatch(self, slot: str, handler: Field | None = None) -> None:
         f = self.f
-        handler = handler or (Slot.OWN_HANDLER if self.variant.tracing else Slot.HANDLER)
+        sees_each = self.variant.tracing or self.variant.metering
+        handler = handler or (Slot.OWN_HANDLER if sees_each else Slot.HANDLER)
         index = f.wide(f.get(handler, slot), "i16")
-        if self.variant.tracing:
+        if sees_each:
             entry = f.let(f"getelementptr ptr, ptr @handlers, i64 {index}")
         else:  # the engine has put this module's table and that of the pairs together
             entry = f.element(layout.HANDLERS, index, 8)
@@ -225,6 +233,8 @@ class Handler(InstructionLowering):
         self.cycles = f.let(f"add i64 {self.cycles}, {runtime.event_cycles(f, self.slot)}")
         if self._record:
             self._record.end_in_jump(self.cycles)
+        if self._meter:
+            self._meter.note_taken()
         if not is_direct:
             self._log_jump(target)
         self.pause_if_asked(target)

@@ -21,6 +21,8 @@ class Variant(NamedTuple):
 
     #: It writes a record of each.
     tracing: bool = False
+    #: It notes the values that the meter counts toggles in. So does a tracing one, when asked.
+    metering: bool = False
     #: It also counts each for its calling context.
     tracking: bool = False
     checking: bool = False

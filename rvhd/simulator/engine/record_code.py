@@ -32,7 +32,7 @@ class RecordCode:
         self.set("pc", handler.pc())
         self.set("word", runtime.load_word(f, handler.pc(), size))
         if size == SHORT_SIZE:
-            self.set("expanded", self._expanded())
+            self.set("expanded", handler.expanded_word(instruction))
         self.set("instruction", handler.isa.index(instruction))
         for name in instruction.effects.reads:
             self.set(name, handler.read(name))
@@ -82,13 +82,6 @@ class RecordCode:
 
     def _now(self, cycles: Term) -> str:
         return self.f.let(f"add i64 {cycles}, {self.f.get(control('event_cycles'))}")
-
-    def _expanded(self) -> Term:
-        """The base instruction's word, from the operands in the slot."""
-        word: Term = self._instruction.match
-        for operand in self._instruction.operands:
-            word = runtime.insert(self.f, word, operand, self._handler.field(operand.name))
-        return word
 
     def _end(self, event: Term, cycles: Term) -> None:
         """`event` is the flag of a jump or of a word crossing, or zero."""

@@ -86,6 +86,13 @@ class InstructionLowering(ABC):
             named = self.f.let(f"or i32 {named}, {self.f.let(f'shl i32 1, {self.field(operand)}')}")
         return named
 
+    def expanded_word(self, instruction: Instruction) -> Term:
+        """The word that a compressed instruction stands for, from its operands."""
+        word: Term = instruction.match
+        for operand in instruction.operands:
+            word = runtime.insert(self.f, word, operand, self.field(operand.name))
+        return word
+
     def end_slow_access(self, reason: str, address: Term) -> None:
         """Stop if the access was refused."""
         self._stop_on(reason)

@@ -1,6 +1,6 @@
 """Counts toggles in windows of a run, and estimates each site's activity from them.
 
-A window is run by the tracing interpreter, whose records native code then reads. Windows start and
+A window is run by an interpreter that notes values, which native code then reads. Windows start and
 end at exact instruction counts, so the result is the same however the program is run. When a
 function is measured, only its calls' instructions count, so it is sampled as a run of its own is.
 """
@@ -12,6 +12,7 @@ import mmap
 import struct
 from array import array
 from collections import defaultdict
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from rvhd.cache import fetch
@@ -31,22 +32,26 @@ if TYPE_CHECKING:
 
 #: A window follows so many instructions after a measured call, to see what leads to the next.
 _BETWEEN_CALLS = 256
-_KEY = struct.Struct("=Q")
+#: Native code returns after so many instructions and elements of streams, for Ctrl-C.
+_BATCH = 1 << 20
 _SHORT_ROW = struct.Struct(f"={FIRST_DEDICATED}q")
 _LONG_ROW = struct.Struct(f"={FIRST_STREAM}q")
 _STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(LANE_WIDTHS)}d")
-_COUNT = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+_RUN = ctypes.CFUNCTYPE(
+    ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64
+)
+_SETTLE = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 
 
 class Meter:
-    def __init__(self, arena: Arena, engine: Engine, sampling: Sampling) -> None:
+    def __init__(self, arena: Arena, engine: Engine, sampling: Sampling, is_timed: bool) -> None:
+        self._is_timed = is_timed
         self._base, self._control, self._engine = arena.base, arena.control, engine
-        self._registers = arena.view(layout.REGISTERS, 128)
         self._sampling, self._stretches = sampling, sampling.stretches()
         self._memory: mmap.mmap | None = None
+        #: By whether the run is traced.
+        self._interpreters: dict[bool, Runner] = {}
         self.is_exhaustive = sampling.whole == NEVER
-        # Long batches save calls, but a sampled run would spend that on touching their pages.
-        self._batch = at.BATCH if self.is_exhaustive else at.BATCH // 4
         #: The instruction count at which `next_stretch` is due, and what holds until then.
         self.until, self.is_counting = 0, False
         self.is_measuring = False
@@ -59,18 +64,10 @@ class Meter:
                 self._set(at.WEIGHT, weight or 0)
 
     def run(self, fuel: int, is_traced: bool) -> int:
-        """As a `Runner`. A trace has a buffer of its own, which is shared."""
-        control, memory = self._control, self._memory
-        assert memory is not None
-        memory[at.REGISTERS : at.REGISTERS + 128] = self._registers
-        if not is_traced:
-            control.record, control.unwatched_records = self._address + at.RECORDS, 1
-        start, control.meter = control.record, self._address
-        try:
-            return self._runner(self._base, fuel if fuel < self._batch else self._batch)
-        finally:
-            control.meter = control.unwatched_records = 0
-            self._count(self._address, start, control.record)
+        """As a `Runner`."""
+        interpreter = self._interpreters.get(is_traced) or self._load_interpreter(is_traced)
+        most = at.BURST if is_traced else _BATCH  # a trace must see every pause
+        return self._run(self._address, self._base, interpreter, fuel if fuel < most else most)
 
     def run_measuring(self, runner: Runner, fuel: int, is_traced: bool) -> int:
         """As a `Runner`. Native code counts the measured instructions down to `until`."""
@@ -100,26 +97,28 @@ class Meter:
         instructions = list(self._engine.isa)
         scalars: dict[int, Samples] = defaultdict(Samples)
         streams: dict[int, Samples] = defaultdict(Samples)
+        _SETTLE(self._library["settle"])(self._address)
         (rows,) = struct.unpack_from("=q", memory, at.ROW_COUNT.offset)
-        start, end = (at.ROWS + row * at.ROW_SIZE for row in (at.STREAM_ROWS, rows))
         widths = len(LANE_WIDTHS)
-        while start < end:
-            (key,) = _KEY.unpack_from(memory, start)
+        for number, key in enumerate(struct.unpack_from(f"={rows}Q", memory, at.KEYS)):
             context, index = key >> at.CONTEXT_SHIFT, (key >> 32) % layout.MAX_INSTRUCTIONS
-            site = key & WORD, instructions[index]
+            site, row = (key & WORD, instructions[index]), at.ROWS + number * at.ROW_SIZE
             if key & at.STREAM_KEY:
-                sums = _STREAM_ROW.unpack_from(memory, start + at.SUMS)
+                sums = _STREAM_ROW.unpack_from(memory, row)
                 streams[context][site] = sum((sums[w::widths] for w in range(widths)), ())
-                start += (at.STREAM_ROWS - 1) * at.ROW_SIZE
-            elif (sums := self._rows[index].unpack_from(memory, start + at.SUMS))[0]:
+            elif key and (sums := self._rows[index].unpack_from(memory, row))[0]:
                 scalars[context][site] = sums
-            start += at.ROW_SIZE
         no_beats = (0,) * PER_WIDTH * widths
         for context, samples in scalars.items():
             for site, sums in samples.items():
                 if site[1] and site[1].effects.stream:
                     samples[site] = sums + streams[context].get(site, no_beats)
         return scalars
+
+    def _load_interpreter(self, is_traced: bool) -> Runner:
+        engine = self._engine
+        runner = engine.tracing_runner() if is_traced else engine.metering_runner()
+        return self._interpreters.setdefault(is_traced, runner)
 
     def _set(self, field: Field, value: int) -> None:
         struct.pack_into("=q", self._memory or self._open(), field.offset, value)
@@ -128,8 +127,8 @@ class Meter:
         memory = reserve(at.SIZE)
         self._memory, self._address = memory, address_of(memory)
         library = self._library = _library()
-        self._count = _COUNT(library["count"])
-        self._runner: Runner = self._engine.tracing_runner()
+        self._run: Callable[[int, int, Runner, int], int] = _RUN(library["run"])
+        self._set(at.IS_TIMED, self._is_timed)
         self._set(at.ROW_COUNT, at.STREAM_ROWS)
         self._set(at.MAX_CHUNKS, self._sampling.chunks)
         self._set(at.COUNT_SOURCES, library["count_sources"])
@@ -149,12 +148,11 @@ def _traits(isa: InstructionSet) -> array[int]:
 
 def _library() -> Library:
     def generate() -> str:
-        from rvhd.simulator.meter.meter_code import find_row
-        from rvhd.simulator.meter.scalar_toggles import count_function
+        from rvhd.simulator.meter.bursts import burst_functions
+        from rvhd.simulator.meter.meter_code import search_function
         from rvhd.simulator.meter.stream_toggles import stream_functions
 
-        return find_row() + count_function() + stream_functions()
+        return search_function() + burst_functions() + stream_functions()
 
-    return load_library(
-        code_key("meter"), generate, "full", ("count", "count_sources", "count_result")
-    )
+    exports = ("run", "settle", "count_sources", "count_result")
+    return load_library(code_key("meter"), generate, "full", exports)

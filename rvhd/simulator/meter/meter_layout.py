@@ -1,10 +1,10 @@
 """The block of memory in which toggles are counted. Pages that are never touched cost nothing."""
 
 from rvhd.isa import LANE_WIDTHS
+from rvhd.isa.encoding import OPERANDS
 from rvhd.native import Field
-from rvhd.simulator import records
 from rvhd.simulator.layout import MAX_INSTRUCTIONS
-from rvhd.system.toggles import FIRST_STREAM, PER_WIDTH
+from rvhd.system.toggles import FIRST_DEDICATED, FIRST_STREAM, PER_WIDTH
 
 #: A number for each lane width.
 BY_WIDTH = f"<{len(LANE_WIDTHS)} x double>"
@@ -16,41 +16,82 @@ ROW_COUNT = Field(16, "i64")
 #: Host addresses of the functions that a stream's routine calls.
 COUNT_SOURCES = Field(24, "ptr")
 COUNT_RESULT = Field(32, "ptr")
-#: The row of the latest instruction with dedicated logic, and the index of the latest stream.
-DEDICATED_ROW = Field(40, "ptr")
-LATEST_STREAM = Field(48, "i64")
-
-#: The integer registers as the records go by.
-REGISTERS = 64
+#: The index of the latest stream instruction.
+LATEST_STREAM = Field(40, "i64")
+#: How many entries `DEDICATED_PLACES` has.
+DEDICATED_COUNT = Field(48, "i64")
+#: Whether the interpreter stops at the deadline.
+IS_TIMED = Field(56, "i64")
 #: A beat's worth of the latest stream's counts, at each lane width.
-KEPT_TOGGLES = Field(192, BY_WIDTH)
-KEPT_CROSSED = Field(256, BY_WIDTH)
+KEPT_TOGGLES = Field(128, BY_WIDTH)
+KEPT_CROSSED = Field(192, BY_WIDTH)
 #: For each instruction, a word of `toggles.Traits`.
-TRAITS = 320
+TRAITS = 256
 
-#: Records are made a batch at a time, and read a burst at a time.
-BATCH = 16384
-BURST = 128
-#: For a burst: up to 20 columns of words, then each record's counts, and the address of its row.
-COLUMNS = TRAITS + 4 * MAX_INSTRUCTIONS
-COLUMN_SIZE = 4 * BURST + 64
-COUNTS = COLUMNS + 20 * COLUMN_SIZE
-COUNTS_SIZE = 32
-BURST_ROWS = COUNTS + BURST * COUNTS_SIZE
-RECORDS = BURST_ROWS + 8 * BURST
+#: The interpreter notes a burst of instructions in columns, whose toggles are then counted while
+#: they are in the host's fastest cache. An instruction's place is `PLACES` less the fuel before it.
+BURST = 512
+#: Toggles are counted for so many instructions at once, which may reach past a burst's end.
+GROUP = 16
+PLACES = GROUP + BURST
+#: The pipeline's registers are worked out so many places ahead, which hides how long that takes.
+LATCH_LEAD = 2 * GROUP
+#: The last instruction of a burst is kept here, until it is put before the first of the next.
+KEPT_PLACE = 0
+#: Columns of words. Where one does not apply to an instruction, it is left as it was.
+COLUMNS = (
+    "word",  # expanded, if it is compressed
+    "kind",  # its `toggles.Traits`, and `TAKEN`
+    "read_port1",  # the registers that its word names, whether or not it reads them
+    "read_port2",
+    "result",  # the first that it writes to a register, or zero
+    "replaced",  # what its rd held before
+    "address",  # of a load or store
+    "data",  # what it loaded or, for a taken jump, the word after it
+    "flushed",  # for a taken jump, the or of the two registers that the word after it names
+    # The pipeline's registers, which the meter fills in.
+    "operand1",
+    "operand2",
+    "computed",
+    "written",
+    "loaded",
+)
+TAKEN = 1 << 16
+#: Where a word names the register of each read port, and rd.
+PORT_BITS = {1: OPERANDS["rs1"].pieces[0].word_bit, 2: OPERANDS["rs2"].pieces[0].word_bit}
+RD_BIT = OPERANDS["rd"].pieces[0].word_bit
+_FIRST_COLUMN = TRAITS + 4 * MAX_INSTRUCTIONS
+_COLUMN_SIZE = 4 * (PLACES + LATCH_LEAD + GROUP)
+COLUMN_STARTS = {name: _FIRST_COLUMN + _COLUMN_SIZE * n for n, name in enumerate(COLUMNS)}
+#: For each place, the key of its site.
+SITES = _FIRST_COLUMN + _COLUMN_SIZE * len(COLUMNS)
+#: A list of the places whose instructions have dedicated logic.
+DEDICATED_PLACES = SITES + 8 * PLACES
+#: For each member of a group, a byte for each count.
+COUNTS = DEDICATED_PLACES + 8 * PLACES
+COUNTS_SIZE = FIRST_DEDICATED
 
-#: A row is a key, then sums. The first `STREAM_ROWS` take the sites for which there is no room.
+#: Each site has a numbered row of sums. The first `STREAM_ROWS` take those that find no room.
 MAX_ROWS = 1 << 19
-SUMS = 64
-ROW_SIZE = SUMS + (8 * FIRST_STREAM + 63 & ~63) | 64  # not a power of two, which caches dislike
+ROW_SIZE = (8 * FIRST_STREAM + 63 & ~63) | 64  # not a power of two, which caches dislike
 #: A stream's own sums take several rows. Each is a double for every lane width.
-STREAM_ROWS = -(-(SUMS + 8 * PER_WIDTH * len(LANE_WIDTHS)) // ROW_SIZE)
+STREAM_ROWS = -(-8 * PER_WIDTH * len(LANE_WIDTHS) // ROW_SIZE)
+#: Counts of weight 1 gather in 16 bits each, and move to their row before they can overflow.
+RECENT_SIZE = 2 * COUNTS_SIZE
+MAX_RECENT = 0xFFFF // 32
 #: A key is a pc, then an instruction's index, one of these, and a calling context at the top.
 #: A stream has a row of each kind.
 SCALAR_KEY = 1 << 46
 STREAM_KEY = 2 << 46
 CONTEXT_SHIFT = 48
+#: For the low bits of an address, the number of the row that it last had.
+HINT_COUNT = 1 << 18
+HINTS = (COUNTS + GROUP * COUNTS_SIZE | 4095) + 1
+#: A hash table of row numbers.
+INDEX = HINTS + 4 * HINT_COUNT
 INDEX_SIZE = 2 * MAX_ROWS
-INDEX = (RECORDS + BATCH * records.SIZE | 4095) + 1
-ROWS = INDEX + 4 * INDEX_SIZE
+#: By row number: the key, the recent counts and the row itself.
+KEYS = INDEX + 4 * INDEX_SIZE
+RECENT = KEYS + 8 * MAX_ROWS
+ROWS = RECENT + RECENT_SIZE * MAX_ROWS
 SIZE = ROWS + MAX_ROWS * ROW_SIZE

@@ -7,7 +7,7 @@ from rvhd.isa.words import WORD
 from rvhd.native import Function, Term
 from rvhd.simulator.layout import MAX_INSTRUCTIONS
 from rvhd.simulator.meter import meter_layout as at
-from rvhd.simulator.meter.meter_code import TypedFunction
+from rvhd.simulator.meter.meter_code import TypedFunction, row_at, row_number
 from rvhd.system.toggles import STREAM, Traits
 
 _CHUNK = 64
@@ -123,10 +123,10 @@ def _scanned(f: Function, name: str, narrower: Term = 0) -> list[str]:
 
 def _add(f: TypedFunction, amounts: dict[str, str]) -> None:
     """To the stream's row. They are rounded, so that sums and their differences are exact."""
-    row = f.let(f"call ptr @find_row(ptr %base, i64 %key, i64 {at.STREAM_ROWS})")
+    row = row_at(f, row_number(f, "%key", at.STREAM_ROWS))
     weight = _everywhere(f, _real(f, f.get(at.WEIGHT)))
     for name, amount in amounts.items():
-        cell = f.at(at.SUMS + 8 * _WIDTHS * ("beats", *STREAM).index(name), row)
+        cell = f.at(8 * _WIDTHS * ("beats", *STREAM).index(name), row)
         whole = f.call("floor", f.op("fadd", amount, _everywhere(f, "0.5")))
         f.store(f.type, f.op("fadd", f.load(f.type, cell), f.op("fmul", whole, weight)), cell)
 
