@@ -116,6 +116,20 @@ def test_scalar_toggles_are_those_of_the_trace():
     assert store.activity[toggles.OWN] == ones(records["rs2"][stores])
 
 
+@pytest.mark.parametrize("step", [7, 500, None])
+def test_no_toggle_is_lost_when_every_bit_flips_thousands_of_times(step):
+    text = "f: li t0, 0\n1: not t0, t0\nmul t1, t0, t0\naddi a0, a0, -1\nbnez a0, 1b\nret"
+    machine = Machine(assemble_text(text), costs=CostOptions("data"))
+    machine.prepare_call("f", 5000)
+    while machine.run(step).reason == "limit":
+        pass
+    activity = {i.mnemonic: e.activity for (_, i), e in machine.report().tally.items()}
+    inverting = dict(zip(toggles.SIGNALS, activity["xori"][toggles.FIRST_SIGNAL :], strict=False))
+    assert inverting["overwritten"] == 32 * 5000
+    product = dict(zip(toggles.DEDICATED, activity["mul"][toggles.FIRST_DEDICATED :], strict=True))
+    assert product["ones_a*ones_b"] == product["ones_last_a*ones_last_b"] == 32 * 32 * 2500
+
+
 @pytest.mark.parametrize("length", [1, 100, 3000])
 def test_stream_toggles_are_those_between_lines(length):
     machine = Machine(

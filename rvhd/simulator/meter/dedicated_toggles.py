@@ -13,7 +13,7 @@ def dedicated_function() -> str:
     """For the places in `DEDICATED_PLACES`, which is then emptied, and the one before the burst."""
     header = "internal void @count_dedicated(ptr noalias %base, i64 %start, i64 %stop)"
     f = TypedFunction(header, "i32")
-    earlier = f.let(f"sub i64 %start, 1")
+    earlier = f.let("sub i64 %start, 1")
     last = _noted(f, earlier)
     with f.when(_has(f, last["kind"], Traits.DEDICATED_LOGIC), None):
         _leave(f, _row(f, earlier), last, _noted(f, "%start"))
