@@ -16,6 +16,7 @@ _DRIVERS = Path(__file__).parent / "drivers"
 _MATVEC = Path(__file__).parents[1] / "kernels" / "matvec.s"
 #: Shares of a workload's length that take each slower peer a few seconds.
 _SPIKE_SHARE, _UNICORN_SHARE, _TRACE_SHARE = 0.1, 0.25, 0.001
+_TOGGLES_SHARE = 0.05
 
 
 def row(compare: Callable[[Bench], Results]) -> Callable[[Bench], Results]:
@@ -101,17 +102,26 @@ def cores(bench: Bench) -> Results:
 @row
 def check(bench: Bench) -> Results:
     """With --check, on a tenth of the length. 10 ns an instruction is 100 MIPS"""
-    bench.tool(GCC)
-    report = bench.scratch / "check.json"
-    command: Command = [bench.tool("rvhd"), "run", "--check", "--json", report]
-    times = []
-    for workload in bench.workloads:
-        run = bench.warm(
-            [*command, executable(workload), workload.scaled(bench.scale * _SPIKE_SHARE)]
-        )
-        times.append(run.seconds * 1e9 / json.loads(report.read_text())["instructions"])
-        yield Result(workload.name, "ns", times[-1], "target", 10, 1)
-    yield Result("geometric mean", "ns", geometric_mean(times), "target", 10, 1)
+    yield from _per_instruction(bench, ["--check"], _SPIKE_SHARE, target=10)
+
+
+@row
+def toggles(bench: Bench) -> Results:
+    """With --energy data, on a twentieth of the length. 3.33 ns an instruction is 300 MIPS"""
+    yield from _per_instruction(bench, ["--energy", "data"], _TOGGLES_SHARE, target=3.33)
+
+
+@row
+def sampling(bench: Bench) -> Results:
+    """What the default sampling of toggles adds to long programs, with the code cache warm"""
+
+    def pair(workload: Workload) -> tuple[Run, Run]:
+        command: Command = [bench.tool("rvhd"), "run"]
+        program: Command = [executable(workload), workload.scaled(bench.scale)]
+        ours = bench.warm([*command, *program])
+        return ours, bench.warm([*command, "--energy", "counts", *program])
+
+    yield from _over_workloads(bench, "--energy counts", pair, None, None)
 
 
 @row
@@ -231,6 +241,19 @@ def riscemu(bench: Bench) -> Results:
     ours = bench.warm([bench.tool("rvhd"), "run", source])
     require_same(source.name, ours, theirs)
     yield Result(source.name, "s", ours.seconds, "riscemu", theirs.seconds)
+
+
+def _per_instruction(bench: Bench, options: Command, share: float, target: float) -> Results:
+    bench.tool(GCC)
+    report = bench.scratch / "report.json"
+    command: Command = [bench.tool("rvhd"), "run", *options]
+    times = []
+    for workload in bench.workloads:
+        program: Command = [executable(workload), workload.scaled(bench.scale * share)]
+        run = bench.warm([*command, "--json", report, *program])
+        times.append(run.seconds * 1e9 / json.loads(report.read_text())["instructions"])
+        yield Result(workload.name, "ns", times[-1], "target", target, 1)
+    yield Result("geometric mean", "ns", geometric_mean(times), "target", target, 1)
 
 
 def _against_qemu(
