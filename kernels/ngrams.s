@@ -11,8 +11,10 @@
 # is bundle_ngrams, in lib/encoders.inc.
 #
 # Run by itself, this file learns three languages and names those of six new sentences.
-# Define DIM or N to change the sizes, and SCALAR for plain RV32IM.
+# Define DIM or N to change the sizes, and SCALAR for plain RV32IM. `rvhd train` includes it
+# from onlinehd/text.inc, which defines NGRAM_DIM.
 
+        .ifndef NGRAM_DIM
         .include "lib/common.inc"
         .irp part, OMIT_NARROW, OMIT_WIDE, OMIT_GAUSSIAN
         .equ \part, 1
@@ -21,18 +23,20 @@
         .include "lib/encoders.inc"
 
         .ifndef DIM
-        .equ DIM, 1024                  # a multiple of 32
+        .equ DIM, 1024
+        .endif
+        .equ NGRAM_DIM, DIM
         .endif
         .ifndef N
         .equ N, 3
         .endif
-        .equ VECTOR_BYTES, (DIM / 8 + ALIGNMENT - 1) & -ALIGNMENT
+        .equ PROFILE_BYTES, (NGRAM_DIM + 8 * ALIGNMENT - 1) / (8 * ALIGNMENT) * ALIGNMENT
 
         .bss
         .balign ALIGNMENT
-items:  .space 256 * VECTOR_BYTES
+items:  .space 256 * PROFILE_BYTES
 counters:
-        .space 16 * VECTOR_BYTES        # int16[DIM]
+        .space 16 * PROFILE_BYTES       # int16[DIM]
 agreeing:
         .space 4
 
@@ -40,31 +44,7 @@ agreeing:
         .equ PIECE, MOST_PENDING        # n-grams
 listed: .space 4 * (PIECE + N - 1)
 
-        .ifdef SCALAR
-        .balign ALIGNMENT
-planes: .space 2 * LEVELS * VECTOR_BYTES
-        .else
-        .equ planes, 0
-        .endif
-
-# An n-gram goes to and fro between the scratch memories, so no stream waits for it.
-        .macro small_vector name, scratch
-        .ifndef SCALAR
-        .section .scratch\scratch, "aw", @nobits
-        .endif
-        .balign ALIGNMENT
-\name:  .space VECTOR_BYTES
-        .endm
-
-        small_vector rotated, 0
-        small_vector ngram, 1
-
-        .data
-        .balign 4
-workspace:
-        .word rotated, ngram, 0, planes, 0
-
-        .text
+        encoder_workspace ngram_workspace, PROFILE_BYTES
 
 # ngram_reset(a0 = seed, not zero): draw the items. s0 = an item, s1 = how many are left.
 function ngram_reset
@@ -73,9 +53,9 @@ function ngram_reset
         li    s1, 256
 1:      mv    a1, a0
         mv    a0, s0
-        li    a2, DIM
+        li    a2, NGRAM_DIM
         jal   vector_random
-        li    t0, VECTOR_BYTES
+        li    t0, PROFILE_BYTES
         add   s0, s0, t0
         addi  s1, s1, -1
         bnez  s1, 1b
@@ -84,6 +64,7 @@ function ngram_reset
 end ngram_reset
 
 # ngram_profile(a0 = profile, a1 = text, a2 = its bytes)
+# It leaves the sums of the n-grams' signs in `counters`.
 # s0 = the profile, s1 = a piece's first byte, s2 = n-grams left, s3 = n-grams done, a5 = those in
 # the piece.
 function ngram_profile
@@ -93,7 +74,7 @@ function ngram_profile
         addi  s2, a2, 1 - N
         li    s3, 0
         la    a0, counters
-        li    a2, DIM
+        li    a2, NGRAM_DIM
         jal   vector_clear
         blez  s2, 4f
 
@@ -110,7 +91,7 @@ function ngram_profile
         add   t1, t1, s1
         mv    t2, s1
         la    t3, items
-        li    t4, VECTOR_BYTES
+        li    t4, PROFILE_BYTES
 3:      lbu   t5, 0(t2)
         addi  t2, t2, 1
         mul   t5, t5, t4
@@ -123,15 +104,15 @@ function ngram_profile
         sub   s2, s2, a5
         add   s3, s3, a5
         la    a0, counters
-        li    a2, DIM
+        li    a2, NGRAM_DIM
         li    a3, N
-        la    a4, workspace
+        la    a4, ngram_workspace
         jal   bundle_ngrams             # permute, bind and bundle
         bnez  s2, 1b
 
 4:      mv    a0, s0
         la    a1, counters
-        li    a2, DIM
+        li    a2, NGRAM_DIM
         leave 32, ra, s0, s1, s2, s3
         j     vector_signs_of_halves
 end ngram_profile
@@ -146,10 +127,10 @@ function ngram_nearest
         li    s4, 0
 1:      addi  s2, s2, -1
         la    a0, agreeing
-        li    a5, VECTOR_BYTES
+        li    a5, PROFILE_BYTES
         mul   a1, a5, s2
         add   a1, a1, s1
-        li    a2, DIM
+        li    a2, NGRAM_DIM
         mv    a3, s0
         li    a4, 1
         jal   matrix_agree
@@ -163,4 +144,6 @@ function ngram_nearest
         ret
 end ngram_nearest
 
+        .ifndef NO_EXAMPLE
         .include "ngrams/example.inc"
+        .endif

@@ -24,6 +24,9 @@
 # Defining OMIT_NARROW, OMIT_NIBBLES, OMIT_WIDE or OMIT_GAUSSIAN leaves out the 2-bit model, the
 # 4-bit ones, the 16- and 32-bit ones, or that encoder: less code needs less instruction memory, and
 # so less energy. Run by itself, this file trains two models on the example in onlinehd/example.inc.
+#
+# Defining SEQUENCE_DIM brings the encoders of windows and texts (onlinehd/sequences.inc) in place of
+# those of rows, and WITH_SCORES adds hd_score (onlinehd/scores.inc).
 
         .include "lib/common.inc"
 
@@ -281,6 +284,12 @@ end add_query
         .include "lib/vectors.inc"
         .ifndef OMIT_NIBBLES
         .include "lib/nibbles.inc"
+        .endif
+        .ifdef SEQUENCE_DIM
+        .include "onlinehd/sequences.inc"
+        .endif
+        .ifdef WITH_SCORES
+        .include "onlinehd/scores.inc"
         .endif
         .ifndef NO_EXAMPLE
         .include "onlinehd/example.inc"

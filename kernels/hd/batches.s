@@ -15,7 +15,7 @@
         .bss
         .balign 4
 workspace:
-        .space WORKSPACE_BYTES
+        .space ENCODER_WORKSPACE_BYTES
 random_state:
         .space 4
 

@@ -38,7 +38,7 @@ function bundle_add
         addi  a3, a3, 1
         sw    a3, PENDING(a4)
         stride_of_bits a5, a2
-        lw    a6, PLANES(a4)
+        lw    a6, PENDING_PLANES(a4)
         addi  a7, a2, 7
         srli  a7, a7, 3
 1:      mv    a0, a6
@@ -123,7 +123,7 @@ function bundle_finish
         ret
 1:      enter 48, s0, s1, s2, s3, s4, s5, s6, s7, s8
         sw    zero, PENDING(a4)
-        lw    a1, PLANES(a4)
+        lw    a1, PENDING_PLANES(a4)
         stride_of_bits a5, a2
         find_end a0, 2
         clamp_to 32767

@@ -6,9 +6,9 @@
         .equ SPARE_A, 0                 # a spare vector of bits, best in scratch 0
         .equ SPARE_B, 4                 # another, best in scratch 1
         .equ SPARE_HALVES, 8            # a spare vector of int16, best in scratch 1
-        .equ PLANES, 12                 # with SCALAR, 2 * LEVELS vectors of bits in a row
+        .equ PENDING_PLANES, 12         # with SCALAR, 2 * LEVELS vectors of bits in a row
         .equ PENDING, 16                # how many vectors those planes count; zero at first
-        .equ WORKSPACE_BYTES, 20
+        .equ ENCODER_WORKSPACE_BYTES, 20
         .equ LEVELS, 7
         .equ MOST_PENDING, (2 << LEVELS) - 2
 
@@ -17,6 +17,37 @@
         addi  \rd, \length, 8 * ALIGNMENT - 1
         andi  \rd, \rd, -8 * ALIGNMENT
         srli  \rd, \rd, 3
+        .endm
+
+# Define a workspace for vectors of `bytes`. An n-gram goes to and fro between the scratch
+# memories, so no stream waits for it. A program that must do without them sets USES_SCRATCH to 0.
+        .macro encoder_workspace name, bytes, halves=0
+        .irp scratch, 0, 1
+        .bss
+        .ifndef SCALAR
+        .ifndef USES_SCRATCH
+        .equ USES_SCRATCH, 1
+        .endif
+        .if USES_SCRATCH
+        .section .scratch\scratch, "aw", @nobits
+        .endif
+        .endif
+        .balign ALIGNMENT
+spare_\scratch:
+        .space \bytes
+        .endr
+
+        .ifdef SCALAR
+        .balign ALIGNMENT
+planes: .space 2 * LEVELS * \bytes
+        .else
+        .equ planes, 0
+        .endif
+
+        .data
+        .balign 4
+\name:  .word spare_0, spare_1, \halves, planes, 0
+        .text
         .endm
 
         .include "random.inc"

@@ -36,8 +36,8 @@ sentences:
         .bss
         .balign ALIGNMENT
 profiles:
-        .space LANGUAGES * VECTOR_BYTES
-query:  .space VECTOR_BYTES
+        .space LANGUAGES * PROFILE_BYTES
+query:  .space PROFILE_BYTES
 
         .text
 
@@ -62,7 +62,7 @@ function _start
         li    s2, LANGUAGES
 1:      mv    a0, s1
         profile_next
-        li    t0, VECTOR_BYTES
+        li    t0, PROFILE_BYTES
         add   s1, s1, t0
         addi  s2, s2, -1
         bnez  s2, 1b

@@ -14,13 +14,16 @@ function refresh_1
         j     vector_signs_of_halves
 end refresh_1
 
-        .ifdef SCALAR
-        contest contest_1, score_1
-
+        .macro define_score_1
 function score_1
         score_arguments
         j     matrix_agree
 end score_1
+        .endm
+
+        .ifdef SCALAR
+        contest contest_1, score_1
+        define_score_1
         .else
 # On the unit, storing and searching the scores would take half as long as finding them. So each is
 # only compared with the best so far. s1 = the true class, a4 = a row, a5 = bytes between rows,
@@ -63,4 +66,8 @@ function contest_1
         leave 16, ra, s1
         ret
 end contest_1
+
+        .ifdef WITH_SCORES
+        define_score_1
+        .endif
         .endif

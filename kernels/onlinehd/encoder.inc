@@ -6,6 +6,13 @@
 # A sample is brought into QUERY a part at a time. A part is encoded when it is first needed, and
 # from then on it is fetched, if the sample's set keeps encodings.
 
+        .ifdef SEQUENCE_DIM
+# The encoders of sequences.inc look up signs instead.
+        .section .rodata
+        .balign 4
+sine:   .fill 8, 1, 5
+        .fill 8, 1, -5
+        .else
         .include "hadamard.inc"
         .ifndef OMIT_GAUSSIAN
         .include "gaussian.inc"
@@ -14,7 +21,8 @@
         .section .rodata
         .balign 4
 sine:   .byte 1, 4, 6, 7, 7, 6, 4, 1, -1, -4, -6, -7, -7, -6, -4, -1
-        .equ SINE_SQUARES, 408          # the sum of the squares of those 16
+        .endif
+        .equ SINE_SQUARES, 408          # the sum of the squares of those 16 sines
 
         .text
 

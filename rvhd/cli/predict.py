@@ -31,7 +31,7 @@ def command(
     hardware: HardwareOptions = FOR_LEARNING,
     json_file: Path | None = options.json_file,
 ) -> None:
-    """Classify each row of DATA on the simulated core, with a model from `rvhd train --save`.
+    """Classify each row or window of DATA on the simulated core, with a saved model.
 
     DATA is a CSV, TSV, ARFF, .xlsx, .npz or .npy file, with or without labels. The costs go to
     stderr, with the accuracy if there are labels. Exits 1 if a prediction differs from NumPy's.

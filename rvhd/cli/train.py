@@ -19,6 +19,8 @@ from rvhd.isa import InstructionSet
 @options.command(
     "train digits --baseline",
     "train flowers.csv --label species --save flowers.rvhd",
+    "train gestures.csv --window-length 32 --window-step 8 --subject person",
+    "train reviews.csv --text review --label stars",
     "train isolet.npz --dim 10000 --bits 1 --json isolet.json",
     "train digits --rule paper --encoder gaussian --bits 4 --bit-error-rate 0.05",
     "train digits --model mlp --hidden 64",
@@ -42,21 +44,25 @@ def command(
 
     DATA is a CSV, TSV, ARFF or .xlsx file, an .npz file of x and y or of x_train, y_train, x_test
     and y_test, or one of digits, isolet, mnist, har, letter and openml:ID. Without test data, a
-    fifth of each class is kept for testing. Exits 1 if the result differs from NumPy's.
+    fifth of each class is kept for testing; a log is split by subject or by time. Exits 1 if the
+    result differs from NumPy's.
     """
     from rvhd.learn import load_dataset, train
     from rvhd.learn.classifier import classifier_type
+    from rvhd.learn.sequences.settings import settings_suiting
     from rvhd.learn.summary import summarise
 
     is_viewed = viewing.html or viewing.timeline
     if viewing.needs_records and not is_viewed:
-        raise click.UsageError("--window and --function need --html or --timeline")
+        raise click.UsageError(
+            "--window and --function need --html or --timeline; --window-length cuts a log"
+        )
     data_options = reading.options()
     settings = method_options.settings()
     target = hardware.for_kernels(isa, kernel)
     program = classifier_type(settings.KIND).program(settings, target)
     earlier = saving.resumed() if resume else None
-    fit = partial(earlier.train_on if earlier else train, settings=settings, floating=floating)
+    fit = partial(earlier.train_on if earlier else train, floating=floating)
     inputs = data, data_options.test or data, *program.inputs
     with outputs.opened(*inputs) as files, ExitStack() as stack:
         views = Views(viewing, files, stack)
@@ -64,6 +70,8 @@ def command(
         dataset = load_dataset(data, data_options, earlier.schema if earlier else None)
         dataset = earlier.adopt(dataset) if earlier else dataset
         options.show_notes(dataset.notes)
+        settings = settings_suiting(dataset, settings, method_options.of_sequences())
+        fit = partial(fit, settings=settings)
         with progress.sample_bars() as bars:
             result = fit(dataset, hardware=target, check=check, baseline=baseline, progress=bars)
         if save:

@@ -19,11 +19,14 @@ from numpy.typing import ArrayLike
 
 from rvhd.errors import RvhdError
 from rvhd.learn.blas import one_thread
-from rvhd.learn.data.dataset import Array, Dataset, as_features, class_indices
+from rvhd.learn.data.dataset import Array, Dataset, Inputs, as_features, class_indices
+from rvhd.learn.data.spans import values_of
+from rvhd.learn.data.tables.schema import Schema
 from rvhd.learn.guest import Advance, unreported
 from rvhd.learn.members import Members
 from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.scaling import Scaling
+from rvhd.learn.sequences.settings import settings_suiting
 from rvhd.learn.settings import Hardware, ModelSettings
 from rvhd.program import Program
 from rvhd.simulator import Machine, Report
@@ -32,6 +35,8 @@ from rvhd.simulator import Machine, Report
 KINDS = {
     "onlinehd": "rvhd.learn.onlinehd.model:Hypervectors",
     "network": "rvhd.learn.neural.model:Network",
+    "windows": "rvhd.learn.sequences.model:WindowClassifier",
+    "text": "rvhd.learn.sequences.model:TextClassifier",
 }
 #: Predicting scales and loads this many values at a time, which bounds its memory.
 _VALUES_AT_ONCE = 1 << 26
@@ -140,6 +145,7 @@ class Classifier(ABC):
 
     def resumed(self, data: Dataset, settings: ModelSettings) -> tuple[Dataset, Self]:
         """For further training: the data with its labels numbered to match, and where to begin."""
+        settings = settings_suiting(data, settings, vars(self.settings))
         if settings.KIND != self.settings.KIND:
             raise RvhdError("the settings are for another kind of model")
         built = vars(self.settings) | {"bandwidth": self.scaling.bandwidth}
@@ -158,7 +164,7 @@ class Classifier(ABC):
     def program(cls, settings: Any, hardware: Hardware) -> Program: ...
 
     @abstractmethod
-    def rows(self, x: Array) -> Array:
+    def rows(self, x: Inputs) -> Inputs:
         """Samples as the kernel reads them."""
 
     @abstractmethod
@@ -191,7 +197,7 @@ class Classifier(ABC):
 
     def predict(
         self,
-        x: ArrayLike,
+        x: ArrayLike | Inputs,
         hardware: Hardware | None = None,
         *,
         check: bool = True,
@@ -202,11 +208,7 @@ class Classifier(ABC):
 
         `as_in_training` uses the memories that training needs, and so costs what its test does.
         """
-        features = self.features(x)
-        if np.isnan(features.min()):
-            raise RvhdError("x has missing values; a `Model` fills them in")
-        step = max(1, _VALUES_AT_ONCE // self.rows(features[:1]).size)
-        parts = [self.rows(features[at : at + step]) for at in range(0, len(features), step)]
+        parts = self.batches(x)
 
         def winners(learner: Learner) -> Array:
             if bit_error_rate:
@@ -221,7 +223,18 @@ class Classifier(ABC):
                 matches = np.array_equal(found, winners(self.reference()))
         return Prediction(self.classes[found], kernel.machine.report() - before, matches)
 
-    def features(self, x: ArrayLike) -> Array:
+    def batches(self, x: ArrayLike | Inputs) -> list[Inputs]:
+        """The kernel's rows for these samples, in parts that are loaded one after another."""
+        features = self.features(x)
+        if np.isnan(values_of(features).min()):
+            raise RvhdError("x has missing values; a `Model` fills them in")
+        step = self._batch_size(features)
+        return [self.rows(features[at : at + step]) for at in range(0, len(features), step)]
+
+    def _batch_size(self, features: Inputs) -> int:
+        return max(1, _VALUES_AT_ONCE // int(self.rows(features[:1]).size))
+
+    def features(self, x: ArrayLike | Inputs) -> Inputs:
         """As a table of numbers, which must have this model's width."""
         features, width = as_features(x, "x"), len(self.scaling.low)
         if features.shape[1] != width:
@@ -231,6 +244,10 @@ class Classifier(ABC):
         return features
 
     # Writing it down
+
+    def plain_schema(self) -> Schema:
+        """The nameless columns of a model that was trained on arrays."""
+        return Schema.plain(len(self.scaling.low))
 
     @abstractmethod
     def learned_arrays(self) -> dict[str, Array]:

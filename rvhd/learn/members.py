@@ -11,6 +11,7 @@ from rvhd.learn.data.dataset import MAX_CLASSES, MAX_FEATURES, Array
 from rvhd.learn.data.tables.numbers import MAX_MAGNITUDE
 from rvhd.learn.onlinehd.settings import ENCODERS
 from rvhd.learn.scaling import Scaling
+from rvhd.learn.sequences.settings import SEQUENCE_ENCODERS
 from rvhd.learn.settings import MAX_BANDWIDTH, one_of, positive_number
 
 #: With weights below this, no scaled feature overflows.
@@ -59,7 +60,7 @@ class Members:
             positive_number(
                 "its scaling_bandwidth", self.scalar("scaling_bandwidth"), MAX_BANDWIDTH
             ),
-            self.choice("scaling_encoder", ENCODERS),
+            self.choice("scaling_encoder", (*ENCODERS, *SEQUENCE_ENCODERS)),
         )
 
     def classes(self) -> Array:

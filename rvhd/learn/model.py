@@ -22,6 +22,7 @@ from rvhd.learn.data.archives import read_npz
 from rvhd.learn.data.dataset import (
     Array,
     Dataset,
+    Inputs,
     checksums,
     filled,
     medians,
@@ -60,7 +61,8 @@ class Model:
         samples = np.setdiff1d(checksums(data.x_train), checksums(data.x_test))
         if data.learned_before is not None:
             samples = np.union1d(samples, data.learned_before)
-        schema = data.schema or Schema.plain(len(fill))
+        plain = trained.plain_schema()
+        schema = replace(data.schema or plain, window=plain.window)
         return cls(replace(trained, settings=settings), fill, schema, samples)
 
     @property
@@ -71,12 +73,12 @@ class Model:
     def settings(self) -> ModelSettings:
         return self.classifier.settings
 
-    def rows(self, x: ArrayLike) -> Array:
+    def rows(self, x: ArrayLike | Inputs) -> Inputs:
         """Samples as the kernel reads them."""
         return self.classifier.rows(self._features(x))
 
     def predict(
-        self, x: ArrayLike, hardware: Hardware | None = None, *, check: bool = True
+        self, x: ArrayLike | Inputs, hardware: Hardware | None = None, *, check: bool = True
     ) -> Prediction:
         """Classify rows on the simulated core; `check` repeats that in NumPy."""
         return self.classifier.predict(self._features(x), hardware, check=check)
@@ -102,7 +104,7 @@ class Model:
             )
         return train(data, hardware=hardware, start=start, **options)
 
-    def _features(self, x: ArrayLike) -> Array:
+    def _features(self, x: ArrayLike | Inputs) -> Inputs:
         return filled(self.classifier.features(x), self.fill)
 
     def save(self, path: str | Path) -> None:
@@ -153,7 +155,10 @@ class Model:
             columns = tuple(_column(**fields) for fields in json.loads(text))
         except (TypeError, ValueError, RecursionError) as error:
             raise RvhdError("its columns are not a list of columns in JSON") from error
-        schema = Schema(columns, tuple(map(str, classifier.classes)))
+        plain = classifier.plain_schema()
+        schema = Schema(columns, tuple(map(str, classifier.classes)), plain.window)
+        if len(schema.having("text")) != len(plain.having("text")):
+            raise RvhdError("its columns are for another kind of model")
         if schema.features != features or len(schema.having("label")) != 1:
             raise RvhdError(f"its columns must give {features:,} features and one label")
         model = cls(

@@ -5,7 +5,6 @@ is what bundling approximates.
 """
 
 import math
-import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import Array
+from rvhd.learn.data.spans import plain_text
 from rvhd.learn.guest import kernel_program, machine_for
 from rvhd.learn.onlinehd.reference import random_bits
 from rvhd.learn.onlinehd.settings import Settings
@@ -63,9 +63,9 @@ def classify_texts(
     count, state = len(names), Settings(seed=seed).encoder_seed
     profiles, nearest, report = _simulate(everything, count, dim, n, state, hardware or Hardware())
 
-    items = random_bits(state, 256 * dim).reshape(256, dim)
-    expected = np.array([_profile(text, items, n) for text in everything])
-    agreeing = [(expected[:count] == profile).sum(axis=1) for profile in expected[count:]]
+    placed = placed_items(random_bits(state, 256 * dim).reshape(256, dim), n)
+    expected = np.array([profile(text, placed, dim) for text in everything])
+    agreeing = [(expected[:count] == bits).sum(axis=1) for bits in expected[count:]]
     matches = np.array_equal(profiles, expected) and nearest == [a.argmax() for a in agreeing]
     exact = _nearest_by_counts(everything[:count], everything[count:], n)
     return TextResult(
@@ -74,7 +74,7 @@ def classify_texts(
 
 
 def _plain(text: str, n: int) -> bytes:
-    plain = unicodedata.normalize("NFC", " ".join(text.lower().split())).encode(errors="replace")
+    plain = plain_text(text)
     if len(plain) < n:
         raise RvhdError(f"the text {text[:40]!r} is shorter than one {n}-gram")
     return plain
@@ -88,31 +88,35 @@ def _simulate(
     first, profiles, nearest = machine.allocate(size * (classes + 1)), [], []
     machine.call("ngram_reset", state)
     for index, text in enumerate(texts):
-        profile = first + size * min(index, classes)
-        machine.call("ngram_profile", profile, machine.allocate(text, off_chip=True), len(text))
-        profiles.append(machine.read(profile, np.uint8, dim // 8))
+        place = first + size * min(index, classes)
+        machine.call("ngram_profile", place, machine.allocate(text, off_chip=True), len(text))
+        profiles.append(machine.read(place, np.uint8, dim // 8))
         if index >= classes:
-            nearest.append(machine.call("ngram_nearest", profile, first, classes))
+            nearest.append(machine.call("ngram_nearest", place, first, classes))
     return np.unpackbits(np.array(profiles), axis=1, bitorder="little"), nearest, machine.report()
 
 
-def _profile(text: bytes, items: Array, n: int) -> Array:
+def placed_items(items: Array, n: int) -> Array:
+    """For each place in an n-gram, each byte's bits, rotated for that place and packed."""
+    return np.packbits([np.roll(items, n - 1 - place, axis=1) for place in range(n)], axis=2)
+
+
+def profile(text: bytes, placed: Array, dim: int) -> Array:
     """The sign bits of counters that each n-gram's 0 bits raise and its 1 bits lower.
 
     The counters saturate, so the order of n-grams matters. But a block's number of ones, which is
     quick to count, bounds each counter, and nearly always both bounds end with the same sign.
     """
-    placed = np.array([np.roll(items, n - 1 - place, axis=1) for place in range(n)])
-    low, high = np.zeros((2, items.shape[1]), np.int32)
-    for grams in _gram_blocks(text, np.packbits(placed, axis=2)):
-        ones = _count_ones(grams)
+    low, high = np.zeros((2, dim), np.int32)
+    for grams in _gram_blocks(text, placed):
+        ones = _count_ones(grams)[:dim]
         zeros = len(grams) - ones
         # At worst all zeros come first, and are lost at the upper limit; at best all ones.
         low = np.minimum(low + zeros, _HIGHEST) - ones
         high = np.maximum(high - ones, _LOWEST) + zeros
         low, high = np.maximum(low, _LOWEST), np.minimum(high, _HIGHEST)
     if len(undecided := np.flatnonzero((low < 0) & (high >= 0))):
-        high[undecided] = _exact_counters(text, placed.take(undecided, axis=2))
+        high[undecided] = _exact_counters(text, np.unpackbits(placed, axis=2)[..., undecided])
     return (high < 0).astype(np.uint8)
 
 
@@ -129,7 +133,7 @@ def _count_ones(rows: Array) -> Array:
 
     The rows are added in pairs as binary numbers, with one packed array for each binary digit.
     """
-    digits = [rows]
+    digits = [np.concatenate([rows, np.zeros((-len(rows) % 16, rows.shape[1]), np.uint8)])]
     while len(digits[0]) % 2 == 0:
         firsts, seconds = zip(
             *(digit.reshape(2, -1, rows.shape[1]) for digit in digits), strict=True

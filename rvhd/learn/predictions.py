@@ -14,8 +14,16 @@ from rvhd.text import as_text, delay, energy, table
 
 
 def predictions_text(samples: Samples, predicted: Array, separator: str = ",") -> str:
-    """For each sample: its number, its identifiers, its label if it has one, and its class."""
-    columns = [("row", [*map(str, range(1, len(predicted) + 1))]), *samples.identifiers.items()]
+    """For each sample: its number, its identifiers, its label if it has one, and its class.
+
+    A window's number is followed by those of its first and last rows.
+    """
+    numbers = {"row": np.arange(len(predicted))}
+    if samples.covered_rows is not None:
+        first, last = samples.covered_rows.T
+        numbers = {"window": numbers["row"], "first_row": first, "last_row": last}
+    columns = [(name, [*map(str, (places + 1).tolist())]) for name, places in numbers.items()]
+    columns += samples.identifiers.items()
     if samples.y is not None:
         labels = dict(zip(samples.labelled, map(str, samples.y.tolist()), strict=True))
         columns.append(("label", [labels.get(row, "") for row in range(len(predicted))]))

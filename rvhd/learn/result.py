@@ -157,6 +157,7 @@ class Result:
     def to_json(self) -> dict[str, Any]:
         return {
             "data": self.data.name,
+            "split": self.data.split_by,
             "accuracy": self.accuracy,
             "commonest_class_accuracy": self.commonest_class_accuracy,
             "beats_commonest_class": self.beats_commonest_class,

@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from rvhd.errors import RvhdError
-from rvhd.learn.data.dataset import Array, Dataset
+from rvhd.learn.data import splits
+from rvhd.learn.data.dataset import Array, Dataset, Inputs
+from rvhd.learn.data.spans import Spans
 
 
 def used_share(data: Dataset, share: float, seed: int) -> Dataset:
@@ -18,15 +20,26 @@ def used_share(data: Dataset, share: float, seed: int) -> Dataset:
     return replace(data, x_train=data.x_train[used], y_train=data.y_train[used], gaps=None)
 
 
-def held_out(labels: Array, share: float, seed: int) -> Array:
-    """Which samples are for validation."""
+def validation_split(x: Inputs, labels: Array, share: float, seed: int) -> tuple[Array, Array]:
+    """Which samples are learned from, and which validate. Windows that overlap those do neither."""
     if not share:
-        return np.zeros(len(labels), bool)
-    places, sizes = _places_in_class(labels, [seed, 6])
-    held: Array = places < np.rint(share * sizes)
+        return np.ones(len(labels), bool), np.zeros(len(labels), bool)
+    if isinstance(x, Spans) and x.window:
+        # With two subjects, holding one out would halve what there is to learn from.
+        if x.subjects is not None and len(np.unique(x.subjects)) > 2:
+            held = splits.by_subject(labels, x.subjects, share, seed)
+        else:
+            held = splits.by_time(labels, x.subjects, share, None)
+        kept = ~x.overlaps(x[held])
+    else:
+        places, sizes = _places_in_class(labels, [seed, 6])
+        held = places < np.rint(share * sizes)
+        kept = ~held
     if not held.any():
         raise RvhdError(f"no class has enough samples to spare {share:g} of them for validation")
-    return held
+    if len(np.unique(labels[kept])) < len(np.unique(labels)):
+        raise RvhdError(f"validating on {share:g} of the samples leaves a class none to learn from")
+    return kept, held
 
 
 def _places_in_class(labels: Array, seed: list[int]) -> tuple[Array, Array]:

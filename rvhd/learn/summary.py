@@ -5,6 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from rvhd.costs.summary import describe, energy_split
+from rvhd.learn.data.dataset import Dataset
+from rvhd.learn.data.spans import Spans
 from rvhd.simulator import Report
 from rvhd.text import delay, energy, html_sections, html_table, printable, table
 
@@ -42,14 +44,22 @@ def facts(result: Result) -> list[tuple[str, str]]:
     if result.float_accuracy is not None:
         accuracy += f"; {result.float_accuracy:.2%} in floating point"
     rows = {
-        "data": f"{printable(data.name)}: {len(data.x_train):,} training samples, "
-        f"{data.x_train.shape[1]:,} features, {len(data.classes):,} classes",
+        "data": f"{printable(data.name)}: {_samples(data)}, {len(data.classes):,} classes",
         **_model_rows(result),
         "accuracy": accuracy,
         **_warning_row(result),
         "NumPy check": _check(result),
     }
     return list(rows.items())
+
+
+def _samples(data: Dataset) -> str:
+    x = data.x_train
+    if not isinstance(x, Spans):
+        return f"{len(x):,} training samples, {x.shape[1]:,} features"
+    if x.window:
+        return f"{len(x):,} training windows, {x.shape[1]:,} channels"
+    return f"{len(x):,} training texts"
 
 
 def _model_rows(result: Result) -> dict[str, str]:

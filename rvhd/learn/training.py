@@ -13,6 +13,7 @@ from rvhd.learn.guest import Advance, unreported
 from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.result import CurvePoint, Learned, Result, Run, accuracy
 from rvhd.learn.sampling import used_share
+from rvhd.learn.sequences.settings import settings_suiting
 from rvhd.learn.settings import Hardware, ModelSettings
 from rvhd.learn.tuning import choose_scaling
 from rvhd.simulator import Machine, Report
@@ -43,6 +44,7 @@ def train(
     classifier, by its own settings unless others are given; otherwise `tune` chooses the scaling.
     """
     settings = settings or (start.settings if start else Settings())
+    settings = settings_suiting(data, settings, vars(start.settings) if start else None)
     hardware = hardware or Hardware()
     plain_hardware = hardware.baseline if baseline else None
     if start:

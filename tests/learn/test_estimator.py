@@ -5,6 +5,7 @@ import pytest
 from joblib import parallel_config
 from sklearn.base import clone
 from sklearn.datasets import load_wine
+from sklearn.metrics.pairwise import cosine_similarity
 from sklearn.model_selection import cross_val_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 from threadpoolctl import threadpool_info
@@ -41,6 +42,33 @@ def test_it_is_the_model_and_the_costs_of_train(tmp_path):
     fitted.model_.save(tmp_path / "m.rvhd")
     counters = Model.load(tmp_path / "m.rvhd").classifier.counters
     np.testing.assert_equal(counters, result.run.learned.counters)
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"bits": 1},
+        *(pytest.param({"bits": bits}, marks=pytest.mark.slow) for bits in (2, 4, 8, 16, 32)),
+        pytest.param({"bits": 1, "scalar": True}, marks=pytest.mark.slow),
+    ],
+)
+def test_the_decision_function_is_the_cosines(given):
+    fitted = OnlineHDClassifier(2048, epochs=1, **given).fit(X, Y)
+    reference = fitted.model_.classifier.reference()
+    h = reference.encoder(fitted.model_.rows(X)).astype(float)
+    expected = cosine_similarity(np.sign(h) if given["bits"] <= 2 else h, reference.class_vectors)
+    np.testing.assert_allclose(fitted.decision_function(X), expected, atol=0.03)
+
+
+@pytest.mark.slow
+def test_the_decision_function_agrees_with_a_race_that_stops_early():
+    random = np.random.default_rng(0)
+    x, y = random.normal(size=(3000, 5)), random.choice(["no", "yes"], 100)
+    fitted = OnlineHDClassifier(8192, epochs=0, bandwidth=4).fit(x[:100], y)
+    decisions, reference = fitted.decision_function(x), fitted.model_.classifier.reference()
+    np.testing.assert_equal(fitted.classes_[(decisions > 0).astype(int)], fitted.predict(x))
+    full = cosine_similarity(reference.encoder(fitted.model_.rows(x)), reference.class_vectors)
+    assert ((full[:, 1] - full[:, 0]) * np.where(decisions > 0, 1, -1) < -0.002).any()
 
 
 def test_a_stream_that_starts_with_single_samples(monkeypatch):

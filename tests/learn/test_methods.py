@@ -16,7 +16,7 @@ from rvhd.learn.onlinehd.kernel import OnlineHDKernel
 from rvhd.learn.onlinehd.reference import Encoder, GaussianEncoder
 from rvhd.learn.onlinehd.settings import MODEL_BITS, schedule
 from rvhd.learn.onlinehd.training_loop import train_passes
-from rvhd.learn.sampling import held_out, used_share
+from rvhd.learn.sampling import used_share, validation_split
 from rvhd.learn.scaling import Scaling
 from rvhd.learn.summary import summarise
 from rvhd.learn.tuning import choose_scaling
@@ -179,12 +179,14 @@ def test_shares_are_nested_and_stratified():
     assert list(np.bincount(tenth.y_train)) == [32, 8]
     assert set(tenth.x_train.flat) < set(half.x_train.flat)
     assert sorted(used_share(data, 1e-9, 0).y_train) == [0, 1]
-    assert list(np.bincount(data.y_train[held_out(data.y_train, 0.1, 0)])) == [
+    assert list(
+        np.bincount(data.y_train[validation_split(data.x_train, data.y_train, 0.1, 0)[1]])
+    ) == [
         32,
         8,
     ]
     with pytest.raises(RvhdError, match="no class has enough samples"):
-        held_out(np.arange(4), 0.5, 0)
+        validation_split(np.eye(4), np.arange(4), 0.5, 0)
 
 
 def test_bit_errors_hurt_wide_models_most(digits):

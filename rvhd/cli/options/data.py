@@ -23,6 +23,38 @@ class Reading(Group):
     split_seed: int | None = option(
         "--split-seed", help="Seeds the choice of test samples.  [default: 0]"
     )
+    split: Literal["random", "time", "subject"] | None = option(
+        "--split",
+        help="How to choose the test samples.  [default: by subject if there are several, or else "
+        "a log by time and any other table at random]",
+    )
+    window_length: int | None = option(
+        "--window-length", metavar="ROWS", help="Learn from windows of a log, of so many rows."
+    )
+    window_step: int | None = option(
+        "--window-step",
+        metavar="ROWS",
+        help="Start a window every so many rows.  [default: the model's, or half the length]",
+    )
+    max_gap: float | None = option(
+        "--max-gap",
+        metavar="TIME",
+        help="No window holds a longer step of the clock.  [default: as the log's steps suggest]",
+    )
+    text: str | None = option(
+        "--text", metavar="COLUMN", help="Learn from this column of free text."
+    )
+    subject: str | None = option(
+        "--subject", metavar="COLUMN", help="Whose each row is.  [default: in a log, as named]"
+    )
+    recording: tuple[str, ...] = option(
+        "--recording",
+        metavar="COLUMNS",
+        help="Which recording each row belongs to.  [default: in a log, as named]",
+    )
+    time: tuple[str, ...] = option(
+        "--time", metavar="COLUMNS", help="When each row was taken.  [default: the clocks found]"
+    )
     ignore: tuple[str, ...] = option(
         "--ignore", metavar="COLUMNS", help="Leave out these columns, such as `name,date` or `1,2`."
     )
@@ -67,5 +99,8 @@ class Reading(Group):
 
 #: For `load_samples`: a saved model has settled the rest.
 NEW_SAMPLES: Reading = group(
-    without=["test", "test_sheet", "test_share", "split_seed", "ignore", "categorical", "numeric"]
+    without=[
+        *("test", "test_sheet", "test_share", "split_seed", "split", "window_length"),
+        *("ignore", "categorical", "numeric", "text", "subject", "recording", "time"),
+    ]
 )

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rvhd.learn.settings import ModelSettings
 
 Method = Literal["onlinehd", "onlinehd-single", "naive-retrain", "naive-single", "mlp", "softmax"]
+_OF_SEQUENCES = ("ngram", "levels")
 
 
 class MethodOptions(Group):
@@ -69,6 +70,12 @@ class MethodOptions(Group):
         default=0.0,
         help="Flip each bit of the stored model with this probability before testing.",
     )
+    ngram: int | None = option(
+        "--ngram", metavar="N", help="Windows, text: rows or bytes bound together.  [default: 3]"
+    )
+    levels: int | None = option(
+        "--levels", metavar="N", help="Windows: steps in each channel's range.  [default: 16]"
+    )
     hidden: int = option(
         "--hidden", type=click.IntRange(1), default=128, help="mlp: hidden neurons."
     )
@@ -96,10 +103,17 @@ class MethodOptions(Group):
         if method == "softmax":
             used -= {"hidden", "activation"}
         for name, value in vars(self).items():
-            is_fitting = name in {*used, "model", "method"} or (name, value) == ("bits", 8)
+            is_fitting = name in {*used, *_OF_SEQUENCES, "model", "method"} or (name, value) == (
+                "bits",
+                8,
+            )
             if not is_fitting and _is_typed(name):
                 raise click.UsageError(f"--{name} does not apply to --model {method}")
         return settings_for(method, **{name: getattr(self, name) for name in used})
+
+    def of_sequences(self) -> dict[str, int]:
+        """The settings that were given for windows or texts. Only the data says if they apply."""
+        return {name: value for name in _OF_SEQUENCES if (value := getattr(self, name)) is not None}
 
 
 def _is_typed(name: str) -> bool:

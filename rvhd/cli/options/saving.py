@@ -23,12 +23,15 @@ def _load(ctx: click.Context, param: click.Parameter, path: Path | None) -> Path
     if path is None or ctx.resilient_parsing:
         return None
     from rvhd.learn import Model
+    from rvhd.learn.sequences.settings import SequenceSettings
 
     model = Model.load(path)
     ctx.meta[_MODEL] = model
     defaults = asdict(model.settings) | {"method": model.settings.method}
     if defaults.get("hidden") == 0:  # which the method says, and --hidden does not take
         del defaults["hidden"]
+    if isinstance(model.settings, SequenceSettings):  # whose data chooses the encoder
+        del defaults["encoder"]
     ctx.default_map = {name: value for name, value in defaults.items() if value is not None}
     return path
 

@@ -37,8 +37,18 @@ Values = NDArray[np.float64]
 Kind = Literal["clock", "counter", "sorted", "number"]
 
 
+def is_named(name: str) -> bool:
+    """Whether a column has the name of a time stamp or a clock. T is a temperature."""
+    words = _words(name)
+    return name != "T" and bool(_STAMP.fullmatch(words) or _CLOCK.fullmatch(words))
+
+
+def _words(name: str) -> str:
+    return " ".join(_WORD.findall(name[:200])).lower()
+
+
 def kind(name: str, values: Values, labels: NDArray[Any], is_first: bool) -> Kind:
-    words = " ".join(_WORD.findall(name[:200])).lower()
+    words = _words(name)
     if not (given := np.isfinite(values)).all():
         values, labels = values[given], labels[given]
     if len(values) < 3 or _MEASURE.fullmatch(words):
@@ -52,9 +62,9 @@ def kind(name: str, values: Values, labels: NDArray[Any], is_first: bool) -> Kin
     # A clock may run backwards, start again for each recording, or have a few late rows.
     rises = np.count_nonzero(values[1:] > values[:-1])
     falls = np.count_nonzero(values[1:] < values[:-1])
-    is_named = name != "T" and _CLOCK.fullmatch(words) is not None  # T is a temperature
+    has_name = is_named(name) and not _STAMP.fullmatch(words)
     if max(rises, falls) > 3 * min(rises, falls) + 1:
-        if is_named:
+        if has_name:
             return "clock"
         # Ticks at random look like a sorted measurement, but such an even one seldom has no name.
         is_leading = is_first and not name and min(rises, falls) == 0
@@ -62,7 +72,7 @@ def kind(name: str, values: Values, labels: NDArray[Any], is_first: bool) -> Kin
         if _ticks_evenly(values) or _returns(labels) > 2 or is_log:
             return "counter"
         return "sorted" if len(values) >= 20 else "number"
-    if is_named:
+    if has_name:
         order = np.argsort(values, kind="stable")
         is_clock = _ticks_evenly(values[order]) or _is_flat(values) or _returns(labels[order]) >= 0
         return "clock" if is_clock and len(np.unique(values)) > 12 else "number"

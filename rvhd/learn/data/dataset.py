@@ -4,23 +4,31 @@ from __future__ import annotations
 
 import zlib
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from rvhd.errors import RvhdError
+from rvhd.learn.data import splits
+from rvhd.learn.data.spans import Spans, values_of
+from rvhd.learn.data.splits import Split
 from rvhd.learn.data.tables.cells import match
 from rvhd.learn.data.tables.numbers import MAX_MAGNITUDE
 from rvhd.learn.data.tables.schema import Schema
-from rvhd.learn.data.tables.table import and_more
+from rvhd.learn.data.tables.table import and_more, listed
 
 MAX_FEATURES = 1 << 20
 MAX_CLASSES = 4096
 TEST_SHARE = 0.2
+MEDIAN_NOTE = "the training median stands in"
 _MEDIAN_ROWS = 4000
+#: A log is known again by its runs of this many rows, however it is cut into windows.
+_RUN_ROWS = 8
 
 Array = NDArray[Any]
+#: Samples: an `Array` with a row for each, or `Spans`. Each kind of model takes one of the two.
+Inputs: TypeAlias = Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +36,9 @@ class Dataset:
     """Samples by rows. `y_train` and `y_test` index `classes`; -1 is a class never trained on."""
 
     name: str
-    x_train: Array
+    x_train: Inputs
     y_train: Array
-    x_test: Array
+    x_test: Inputs
     y_test: Array
     classes: Array
     #: What took the place of each feature's missing values, if there were any.
@@ -41,25 +49,41 @@ class Dataset:
     notes: tuple[str, ...] = ()
     #: The labels of the test samples whose `y_test` is -1.
     unseen: Array | None = None
-    #: Where `fill` stands in, as flat indices into `x_train` and into `x_test`.
+    #: Where `fill` stands in, as flat indices into the values of `x_train` and `x_test`.
     gaps: tuple[Array, Array] | None = None
-    #: Whether the test samples were drawn by `split`, and not given.
-    is_split: bool = False
+    #: How `split` drew the test samples; None if they were given.
+    split_by: Split | None = None
     #: The `checksums` of what the model that goes on with this data has learned from.
     learned_before: Array | None = None
 
     @classmethod
     def from_arrays(
         cls,
-        x_train: ArrayLike,
+        x_train: ArrayLike | Spans,
         y_train: ArrayLike,
-        x_test: ArrayLike,
+        x_test: ArrayLike | Spans,
         y_test: ArrayLike,
         name: str = "data",
     ) -> Dataset:
-        """Labels are numbers, text or one-hot rows. Images are flattened. NaN marks a gap."""
+        """Labels are numbers, text or one-hot rows. Images are flattened. NaN marks a gap.
+
+        Training windows that share a row of one log with a test window are left out.
+        """
         known, known_labels = _samples(x_train, y_train, name, "_train")
         new, new_labels = _samples(x_test, y_test, name, "_test")
+        if _form(known) != _form(new):
+            raise RvhdError(f"{name}: x_train holds {_form(known)}, and x_test {_form(new)}")
+        notes = []
+        if isinstance(known, Spans) and known.window and known.values is new.values:
+            is_apart = ~known.overlaps(new)
+            if len(lost := np.setdiff1d(known_labels, known_labels[is_apart])):
+                raise RvhdError(
+                    f"{name}: every training window of {listed([*map(str, lost)])} overlaps a test "
+                    "window; give a shorter window, a smaller test share or a split by time"
+                )
+            if overlapping := np.count_nonzero(~is_apart):
+                notes.append(f"left out for overlapping a test window: {overlapping:,} windows")
+            known, known_labels = known[is_apart], known_labels[is_apart]
         if known.shape[1] != new.shape[1]:
             raise RvhdError(
                 f"{name}: x_train has {known.shape[1]:,} features and x_test has {new.shape[1]:,}"
@@ -72,40 +96,53 @@ class Dataset:
                 f"they start with {new_labels[0].item()!r} and {known_labels[0].item()!r}"
             )
         unseen = new_labels[new_indices < 0]
-        data = cls(name, known, indices, new, new_indices, classes, unseen=unseen)
+        data = cls(name, known, indices, new, new_indices, classes, notes=(*notes,), unseen=unseen)
         gaps = _gaps(known).sum(axis=0) + _gaps(new).sum(axis=0)
         if not gaps.any():
             return data
         fill = medians(known)
-        note = (
+        if values_of(known) is values_of(new):
+            gaps //= 2
+        notes.append(
             f"feature {np.flatnonzero(gaps)[0]} has a NaN{and_more(int(gaps.sum()), 'cell')}; "
-            "the training median stands in"
+            f"{MEDIAN_NOTE}"
         )
         places = np.flatnonzero(_gaps(known)), np.flatnonzero(_gaps(new))
         known, new = filled(known, fill), filled(new, fill)
-        return replace(data, x_train=known, x_test=new, fill=fill, notes=(note,), gaps=places)
+        return replace(data, x_train=known, x_test=new, fill=fill, notes=(*notes,), gaps=places)
 
     @classmethod
     def split(
         cls,
-        x: ArrayLike,
-        y: ArrayLike,
+        x: ArrayLike | Spans,
+        y: ArrayLike | None,
         name: str = "data",
-        seed: int = 0,
+        seed: int | None = None,
         share: float = TEST_SHARE,
+        *,
+        by: Split | None = None,
+        subjects: ArrayLike | None = None,
     ) -> Dataset:
-        """Keep a random share of each class for testing, but never all of one."""
+        """Keep a share of the samples for testing, but never all of a class.
+
+        They are split by subject if there are several, or else windows by time, and all other
+        samples at random. Windows know their subjects. For a split by time, samples are in order.
+        """
         if not 0 < share < 1:
             raise RvhdError(f"the test share must be above 0 and below 1, not {share}")
-        if seed < 0:
+        if seed is not None and seed < 0:
             raise RvhdError(f"the split's seed must be 0 or more, not {seed}")
         samples, labels = _samples(x, y, name, "")
         _, indices = _classes(labels, name)
-        shuffled = np.random.default_rng(seed).permutation(len(labels))
-        by_class = shuffled[np.argsort(indices[shuffled], kind="stable")]
-        held_out = np.zeros(len(labels), bool)
-        for members in np.split(by_class, np.cumsum(np.bincount(indices))[:-1]):
-            held_out[members[: min(round(len(members) * share), len(members) - 1)]] = True
+        if isinstance(samples, Spans) and subjects is None:
+            subjects = samples.subjects
+        whose = None if subjects is None else _samples(samples, subjects, name, "")[1]
+        if by is None:
+            is_windows = isinstance(samples, Spans) and samples.window
+            by = "time" if is_windows else "random"
+            if whose is not None and len(np.unique(whose)) > 1:
+                by = "subject"
+        held_out, note = _held_out(by, indices, whose, share, seed, name)
         if not held_out.any():
             raise RvhdError(
                 f"{name}: no class has enough samples to spare {share:.0%} for testing; "
@@ -115,21 +152,23 @@ class Dataset:
         data = cls.from_arrays(
             samples[kept], labels[kept], samples[held_out], labels[held_out], name
         )
-        return replace(data, is_split=True)
+        return replace(data, split_by=by, notes=(*note, *data.notes))
 
     def refilled(self, fill: Array) -> Dataset:
         """With other stand-ins for its missing values."""
         if self.gaps is None:
             return replace(self, fill=fill)
-        known, new = (x.astype(np.float64) for x in (self.x_train, self.x_test))
-        for x, places in zip((known, new), self.gaps, strict=True):
-            x.flat[places] = fill[places % len(fill)]
-        return replace(self, x_train=known, x_test=new, fill=fill, gaps=None)
+        parts = []
+        for x, places in zip((self.x_train, self.x_test), self.gaps, strict=True):
+            values = values_of(x).astype(np.float64)
+            values.flat[places] = fill[places % len(fill)]
+            parts.append(_with_values(x, values))
+        return replace(self, x_train=parts[0], x_test=parts[1], fill=fill, gaps=None)
 
     def after(self, learned: Array) -> Dataset:
         """With a split that tests a model on none of the samples whose checksums it has."""
         data = replace(self, learned_before=learned)
-        if not self.is_split or not (known := np.isin(checksums(self.x_test), learned)).any():
+        if not self.split_by or not (known := _are_among(self.x_test, learned)).any():
             return data
         if known.all():
             raise RvhdError(
@@ -140,11 +179,14 @@ class Dataset:
             f"the model has learned from {known.sum():,} of the {len(known):,} test samples "
             "before, so they are for training"
         )
+        tested, moved = self.x_test[~known], known
+        if isinstance(tested, Spans):
+            moved = known & ~self.x_test.overlaps(tested)
         return replace(
             data,
-            x_train=np.concatenate([self.x_train, self.x_test[known]]),
-            y_train=np.concatenate([self.y_train, self.y_test[known]]),
-            x_test=self.x_test[~known],
+            x_train=_joined(self.x_train, self.x_test[moved]),
+            y_train=np.concatenate([self.y_train, self.y_test[moved]]),
+            x_test=tested,
             y_test=self.y_test[~known],
             notes=(*self.notes, note),
         )
@@ -158,6 +200,60 @@ class Dataset:
         return replace(self, y_train=y_train, y_test=y_test, classes=classes, unseen=None)
 
 
+def _held_out(
+    by: Split, labels: Array, subjects: Array | None, share: float, seed: int | None, name: str
+) -> tuple[Array, list[str]]:
+    """Which samples are for testing, and a note that says so unless chance chose them."""
+    if by not in get_args(Split):
+        raise RvhdError(f"a split is random, by time or by subject, not {by}")
+    if by == "random":
+        return splits.at_random(labels, share, seed or 0), []
+    if by == "time":
+        part = f"the last {share:.0%}" if seed is None else f"a stretch of {share:.0%}"
+        whose = "" if subjects is None else " of each subject"
+        note = f"split by time: {part} of each class{whose} is for testing"
+        return splits.by_time(labels, subjects, share, seed), [note]
+    if subjects is None:
+        raise RvhdError(f"{name}: a split by subject needs their column; name it with --subject")
+    if not (held := splits.by_subject(labels, subjects, share, seed or 0)).any():
+        raise RvhdError(
+            f"{name}: no subject can be kept for testing, since each has a class that no other "
+            "has; give --split time"
+        )
+    tested = listed([*map(str, np.unique(subjects[held]))])
+    return held, [f"split by subject: of {len(np.unique(subjects)):,}, testing on {tested}"]
+
+
+def _form(x: Inputs) -> str:
+    if not isinstance(x, Spans):
+        return "rows"
+    return f"windows of {x.window.length:,} rows" if x.window else "texts"
+
+
+def _with_values(x: Inputs, values: Array) -> Inputs:
+    return replace(x, values=values) if isinstance(x, Spans) else values
+
+
+def _joined(first: Inputs, second: Inputs) -> Inputs:
+    """Spans must be of the same values."""
+    if not isinstance(first, Spans):
+        return np.concatenate([first, second])
+    names = ["starts", "lengths"] if first.subjects is None else ["starts", "lengths", "subjects"]
+    fields: dict[str, Any] = {n: np.r_[getattr(first, n), getattr(second, n)] for n in names}
+    return replace(first, **fields)
+
+
+def _runs(x: Inputs) -> Inputs:
+    is_windows = isinstance(x, Spans) and x.window
+    return x.runs(min(_RUN_ROWS, x.window.length)) if is_windows else x
+
+
+def _are_among(x: Inputs, learned: Array) -> Array:
+    """For each sample, whether it, or a part of a window, has one of those checksums."""
+    runs, is_known = _runs(x), np.isin(checksums(x), learned)
+    return is_known if runs is x else np.asarray(x.overlaps(runs[is_known]))
+
+
 def class_indices(labels: Array, classes: Array) -> Array:
     """Each label's place among the classes, or -1. 7, 7.0 and "7" are one class."""
     distinct, inverse = np.unique(labels, return_inverse=True)
@@ -169,13 +265,15 @@ def class_indices(labels: Array, classes: Array) -> Array:
     return indices.astype(int)
 
 
-def checksums(x: Array) -> NDArray[np.uint32]:
-    """One for each row, by which to know it again."""
-    return np.fromiter((zlib.crc32(row.astype("<f8").tobytes()) for row in x), np.uint32, len(x))
+def checksums(x: Inputs) -> NDArray[np.uint32]:
+    """One for each row, text, or run of rows within windows, by which to know it again."""
+    return np.fromiter((zlib.crc32(row.astype("<f8").tobytes()) for row in _runs(x)), np.uint32)
 
 
-def medians(x: Array) -> NDArray[np.float64]:
+def medians(x: Inputs) -> NDArray[np.float64]:
     """Each column's middle value in evenly spaced rows, gaps aside; 0 if it has none."""
+    if isinstance(x, Spans):
+        x = x.compacted().values
     ordered = np.sort(x[:: -(-len(x) // _MEDIAN_ROWS)], axis=0).astype(np.float64)
     counts = (~np.isnan(ordered)).sum(axis=0)
     middle = ordered[counts // 2, np.arange(x.shape[1])]
@@ -185,18 +283,19 @@ def medians(x: Array) -> NDArray[np.float64]:
     return np.asarray(middle)
 
 
-def filled(x: Array, fill: Array) -> Array:
+def filled(x: Inputs, fill: Array) -> Inputs:
     gaps = _gaps(x)
-    return np.where(gaps, fill, x) if gaps.any() else x
+    return _with_values(x, np.where(gaps, fill, values_of(x))) if gaps.any() else x
 
 
-def _gaps(x: Array) -> Array:
+def _gaps(samples: Inputs) -> Array:
+    x = values_of(samples)
     has_gaps = x.dtype.kind == "f" and np.isnan(x.min())
     return np.isnan(x) if has_gaps else np.zeros((1, x.shape[1]), bool)
 
 
-def _samples(x: ArrayLike, y: ArrayLike, name: str, suffix: str) -> tuple[Array, Array]:
-    samples = as_features(x, f"{name}: x{suffix}")
+def _samples(x: ArrayLike | Spans, y: Any, name: str, suffix: str) -> tuple[Inputs, Array]:
+    samples = x if isinstance(x, Spans) else as_features(x, f"{name}: x{suffix}")
     labels = as_labels(y, f"{name}: y{suffix}")
     if len(samples) != len(labels):
         raise RvhdError(
@@ -205,7 +304,9 @@ def _samples(x: ArrayLike, y: ArrayLike, name: str, suffix: str) -> tuple[Array,
     return samples, labels
 
 
-def as_features(values: ArrayLike, place: str) -> Array:
+def as_features(values: ArrayLike | Spans, place: str) -> Array:
+    if isinstance(values, Spans):
+        raise RvhdError(f"{place} holds {_form(values)}, and not rows")
     try:
         x = np.asarray(values)
         if x.dtype.kind in "OSU":

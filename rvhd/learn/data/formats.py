@@ -123,24 +123,39 @@ def _likeliest_separator(top: list[str]) -> str:
 def _delimited(name: str, lines: Iterator[str], separator: str) -> Records:
     if separator == " ":
         lines = (" ".join(line.split()) + "\n" for line in lines)
-    # A quote in a comment opens no cell.
-    lines = (line.replace('"', "") if line.startswith("# ") else line for line in lines)
-    reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 1
+    record: list[str] = []
+
+    def recorded() -> Iterator[str]:
+        for line in lines:
+            is_comment = not record and line.startswith("# ")  # where a quote opens no cell
+            record.append(line.replace('"', "") if is_comment else line)
+            yield record[-1]
+
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
+    reader, start = csv.reader(recorded(), delimiter=separator, skipinitialspace=True), 1
     try:
         for cells in reader:
-            if reader.line_num > start and _hides_rows(cells, separator):
+            if record[1:] and _hides_rows(record, cells, separator):
                 raise csv.Error("it takes in the rows below")
             yield start, GAP.join(cells)
             start = reader.line_num + 1
+            record.clear()
     except csv.Error as error:
         raise RvhdError(f"{name}:{start}: a quote is not closed: {error}") from error
 
 
-def _hides_rows(cells: list[str], separator: str) -> bool:
-    """Whether a line within a quoted cell has as many separators as the row's first line."""
-    count = separator.join(cells).partition("\n")[0].count(separator)
-    below = (line for cell in cells for line in cell.split("\n")[1:])
-    return count > 1 and any(line.count(separator) == count for line in below)
+def _hides_rows(record: list[str], cells: list[str], separator: str) -> bool:
+    """Whether a row of several lines comes from a stray quote, and is no text with line breaks.
+
+    Then the quotes do not pair up, or every line has a row's separators, and not as prose has them.
+    """
+    try:
+        next(csv.reader(record, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return True
+    counts = {line.count(separator) for line in record}
+    is_prose = any(f"{separator} " in line for line in record)
+    return len(counts) == 1 and counts.pop() >= max(2, len(cells) - 1) and not is_prose
 
 
 def _arff(name: str, lines: Iterable[str]) -> Table:

@@ -13,13 +13,26 @@ import numpy as np
 from rvhd.errors import RvhdError
 from rvhd.learn.data import clocks, public
 from rvhd.learn.data.archives import read_npy, read_npz
-from rvhd.learn.data.dataset import TEST_SHARE, Array, Dataset, as_features, as_labels
+from rvhd.learn.data.dataset import (
+    MEDIAN_NOTE,
+    TEST_SHARE,
+    Array,
+    Dataset,
+    Inputs,
+    as_features,
+    as_labels,
+)
 from rvhd.learn.data.formats import WORKBOOK_SUFFIXES, Dialect, read_rows
+from rvhd.learn.data.log_columns import read_log
+from rvhd.learn.data.logs import Log, cut_windows, window_of
+from rvhd.learn.data.spans import Spans
+from rvhd.learn.data.splits import Split
 from rvhd.learn.data.tables.cells import tidy
 from rvhd.learn.data.tables.layout import find_table
-from rvhd.learn.data.tables.roles import Choices, choose_label, choose_schema
-from rvhd.learn.data.tables.schema import Schema, read_labels
-from rvhd.learn.data.tables.table import Table, and_more, quoted
+from rvhd.learn.data.tables.roles import Choices
+from rvhd.learn.data.tables.schema import IDENTIFYING_ROLES, Schema, Window, read_labels
+from rvhd.learn.data.tables.table import Table
+from rvhd.learn.data.training_tables import TrainingSamples, read_features, training_samples
 
 _SPLITS = ("x_train", "y_train", "x_test", "y_test")
 _PAIRS = (_SPLITS[2:], _SPLITS[:2], ("x", "y"), ("data", "target"), ("arr_0", "arr_1"))
@@ -37,18 +50,42 @@ class DataOptions(Dialect, Choices):
     test_sheet: str | None = None
     test_share: float | None = None
     split_seed: int | None = None
+    #: None: by subject if there are several, or else a log by time and any other table at random.
+    split: Split | None = None
+    #: Learn from windows of so many rows of a log. They start half that far apart by default.
+    window_length: int | None = None
+    window_step: int | None = None
+    #: The longest step of the clock within a window, in the clock's units or else in seconds.
+    max_gap: float | None = None
+
+    def window(self, schema: Schema | None) -> Window | None:
+        """`schema` is a saved model's, whose windows may only move closer or further apart."""
+        saved = schema.window if schema else None
+        if schema and self.window_length not in (None, saved and saved.length):
+            takes = f"windows of {saved.length:,} rows" if saved else "no windows"
+            raise RvhdError(f"the saved model takes {takes}; leave out --window-length")
+        given = self.window_length, self.window_step, self.max_gap
+        if saved:
+            return window_of(
+                *(a if a is not None else b for a, b in zip(given, saved, strict=True))
+            )
+        if self.window_length is None and given != (None, None, None):
+            raise RvhdError("--window-step and --max-gap need windows, of a --window-length")
+        return None if self.window_length is None else window_of(*given)
 
 
 class Samples(NamedTuple):
-    """Rows to predict. Missing numbers are NaN."""
+    """Rows, windows or texts to predict. Missing numbers are NaN."""
 
-    x: Array
-    #: The labels of the rows in `labelled`, if the source has labels.
+    x: Inputs
+    #: The labels of the samples in `labelled`, if the source has labels.
     y: Array | None
     labelled: list[int]
-    #: The cells of the columns that tell rows apart, by name.
+    #: The cells of the columns that tell rows apart, by name. A window has those of its first row.
     identifiers: dict[str, list[str]]
     notes: list[str]
+    #: For each window, its first row and its last, from 0.
+    covered_rows: Array | None = None
 
 
 def load_dataset(
@@ -56,60 +93,81 @@ def load_dataset(
 ) -> Dataset:
     """A table, an .npz file, or a public data set's name. `schema` is a saved model's."""
     options, name, notes = options or DataOptions(), str(source), list[str]()
-    own_test: tuple[Array, Array] | None = None
+    window = options.window(schema)
+    if schema:
+        schema = replace(schema, window=window)
     if _is_table(source):
-        table = _table(source, options, schema.names if schema else [], notes)
-        x, y, schema = _training_table(table, options, schema, notes)
+        table = _table(source, options, schema, notes)
+        given = training_samples(table, options, schema, window, options.split, notes)
     else:
         _refuse_table_options(name, options)
-        x, y, own_test = _training_arrays(source, options.numeric, notes)
+        given = _training_of_arrays(source, options, schema, window, notes)
+    x, y, schema, own_test = given[:4]
 
-    wants_split = options.test_share is not None or options.split_seed is not None
-    if wants_split and (options.test or own_test):
+    split = options.test_share, options.split_seed, options.split
+    if split != (None, None, None) and (options.test or own_test):
         whose = "--test gives" if options.test else "it has"
         raise RvhdError(f"{name}: {whose} the test samples; leave out the options for a split")
     if options.test:
-        features = as_features(x, f"{name}: x").shape[1]
+        features = (x if isinstance(x, Spans) else as_features(x, f"{name}: x")).shape[1]
         for_test = replace(options, sheet=options.test_sheet)
-        new = load_samples(options.test, schema or Schema.plain(features), for_test)
+        columns = schema or replace(Schema.plain(features), window=window)
+        new = load_samples(options.test, columns, for_test)
         if new.y is None:
             raise RvhdError(
                 f"{options.test}: has no labels to test against; train with --save, and give "
                 "this file to rvhd predict"
             )
-        own_test, notes = (new.x[new.labelled], new.y), notes + new.notes
+        own_test, notes = (new.x[np.array(new.labelled)], new.y), notes + new.notes
     if own_test:
         data = Dataset.from_arrays(x, y, *own_test, name)
     else:
         share = TEST_SHARE if options.test_share is None else options.test_share
-        data = Dataset.split(x, y, name, options.split_seed or 0, share)
-    if not _is_table(source):  # a table's own notes name the lines of its missing values
-        notes += data.notes
+        by = options.split or given.split_by
+        data = Dataset.split(x, y, name, options.split_seed, share, by=by, subjects=given.subjects)
+    # A table's own notes name the lines of its missing values.
+    notes += [note for note in data.notes if not (_is_table(source) and MEDIAN_NOTE in note)]
     return replace(data, schema=schema, notes=tuple(notes))
 
 
 def load_samples(source: str | Path, schema: Schema, options: DataOptions | None = None) -> Samples:
     """Rows with a model's columns, labelled or not. Of a source with two parts, the test part."""
     options, notes = options or DataOptions(), list[str]()
+    schema = replace(schema, window=options.window(schema))
     if not _is_table(source):
-        x, y = _test_arrays(source)
-        x = as_features(x, f"{source}: x")
-        y = None if y is None else as_labels(y, f"{source}: y")
-        if x.shape[1] != schema.features:
-            raise RvhdError(
-                f"{source}: has {x.shape[1]:,} features, but training had {schema.features:,}"
-            )
-        if y is not None and len(y) != len(x):
-            raise RvhdError(f"{source}: has {len(x):,} samples and {len(y):,} labels")
-        return Samples(x, y, [] if y is None else [*range(len(x))], {}, notes)
+        rows = _array_samples(source, schema)
+        log = Log.of(len(rows.x)) if schema.window else None
+    else:
+        table = _table(source, options, schema, notes)
+        # With a test file, --label speaks of the training table, and the schema carries that over.
+        places = schema.locate(table, None if options.test else options.label)
+        rows = _table_samples(table, schema, places, notes)
+        log = read_log(table, schema, places, notes) if schema.window else None
+    return _windows(rows, log, schema.window, str(source)) if log and schema.window else rows
 
-    table = _table(source, options, schema.names, notes)
-    # With a test file, --label speaks of the training table, and the schema carries that over.
-    places = schema.locate(table, None if options.test else options.label)
-    x = schema.read(table, places, notes)
+
+def _array_samples(source: str | Path, schema: Schema) -> Samples:
+    if schema.having("text"):
+        raise RvhdError(f"{source}: is not a table, so it has no column of text")
+    x, y = _test_arrays(source)
+    x = as_features(x, f"{source}: x")
+    y = None if y is None else as_labels(y, f"{source}: y")
+    if x.shape[1] != schema.features:
+        raise RvhdError(
+            f"{source}: has {x.shape[1]:,} features, but training had {schema.features:,}"
+        )
+    if y is not None and len(y) != len(x):
+        raise RvhdError(f"{source}: has {len(x):,} samples and {len(y):,} labels")
+    return Samples(x, y, [] if y is None else [*range(len(x))], {}, [])
+
+
+def _table_samples(
+    table: Table, schema: Schema, places: dict[int, int], notes: list[str]
+) -> Samples:
+    x = read_features(table, schema, places, notes)
     identifiers = {
         schema.columns[index].name or f"column {index + 1}": [*map(tidy, table.column(position))]
-        for index in schema.having("identifier")
+        for index in schema.having(*IDENTIFYING_ROLES)
         if (position := places.get(index)) is not None
     }
     position = places.get(schema.having("label")[0])
@@ -119,36 +177,52 @@ def load_samples(source: str | Path, schema: Schema, options: DataOptions | None
     return Samples(x, labels if labelled else None, labelled, identifiers, notes)
 
 
-def _table(source: str | Path, dialect: Dialect, known_names: list[str], notes: list[str]) -> Table:
+def _windows(rows: Samples, log: Log, window: Window, name: str) -> Samples:
+    """Labels have no say in where windows lie. A window has one only if all its rows have it."""
+    x, notes = log.windows(rows.x, None, window, name, rows.notes)[0], rows.notes
+    lasts = x.starts + window.length - 1
+    covered_rows = log.order[np.stack([x.starts, lasts], axis=1)]
+    firsts = covered_rows[:, 0].tolist()
+    identifiers = {title: [cells[i] for i in firsts] for title, cells in rows.identifiers.items()}
+    if rows.y is None:
+        return Samples(x, None, [], identifiers, notes, covered_rows)
+    classes, indices = np.unique(rows.y, return_inverse=True)
+    labels = np.full(len(log.order), -1)
+    labels[rows.labelled] = indices
+    labels = labels[log.order]
+    spells = np.r_[0, np.cumsum(labels[1:] != labels[:-1])]
+    labelled = np.flatnonzero((spells[x.starts] == spells[lasts]) & (labels[x.starts] >= 0))
+    if mixed := len(x) - len(labelled):
+        notes.append(
+            f"{name}: {mixed:,} of {len(x):,} windows have no one label, and are not scored"
+        )
+    y = classes[labels[x.starts[labelled]]] if len(labelled) else None
+    return Samples(x, y, labelled.tolist(), identifiers, notes, covered_rows)
+
+
+def _table(source: str | Path, dialect: Dialect, schema: Schema | None, notes: list[str]) -> Table:
+    known_names = schema.names if schema else []
     return find_table(read_rows(str(source), dialect), dialect.header, known_names, notes)
 
 
-def _training_table(
-    table: Table, choices: Choices, schema: Schema | None, notes: list[str]
-) -> tuple[Array, Array, Schema]:
-    if schema:
-        if choices.ignore or choices.categorical or choices.numeric:
-            raise RvhdError("the saved model has its columns; leave out the options that set them")
-        places = schema.locate(table, choices.label)
-        label = places.get(schema.having("label")[0])
-        if label is None:
-            raise RvhdError(f"{table.name}: has no labels to learn from; name them with --label")
-    else:
-        places, label = dict(enumerate(range(table.width))), choose_label(table, choices)
-    notes.append(f"labels from {table.title(label)}")
-    kept, y = read_labels(table, label, schema.classes if schema else (), notes)
-    if not kept:
-        raise RvhdError(f"{table.name}: {table.title(label)} has no labels; give --label")
-    classes, firsts, counts = np.unique(y, return_index=True, return_counts=True)
-    if len(lone := np.flatnonzero(counts == 1)) and len(y) > 5 * len(classes):
-        notes.append(
-            f"{table.name}:{table.lines[kept[firsts[lone[0]]]]}: no other row has the label "
-            f"{quoted(str(classes[lone[0]]))}{and_more(len(lone), 'such label')}"
-        )
-    table, numbers = table.only(kept) if len(kept) < len(table.rows) else table, None
-    if not schema:
-        schema, numbers = choose_schema(table, label, y, choices, notes)
-    return schema.read(table, places, notes, numbers), y, schema
+def _training_of_arrays(
+    source: str | Path,
+    options: DataOptions,
+    schema: Schema | None,
+    window: Window | None,
+    notes: list[str],
+) -> TrainingSamples:
+    x, y, own_test = _training_arrays(source, options.numeric, notes)
+    if not window:
+        return TrainingSamples(x, y, schema, own_test)
+    if x.ndim > 2:
+        raise RvhdError(f"{source}: a log has a row for each moment, but x has the shape {x.shape}")
+
+    def windows(x: Array, y: Array) -> tuple[Spans, Array]:
+        spans, labels = cut_windows(x, y, window.length, window.step)
+        return spans, np.asarray(labels)
+
+    return TrainingSamples(*windows(x, y), schema, windows(*own_test) if own_test else None)
 
 
 def _public_name(source: str | Path) -> str | None:
@@ -180,7 +254,9 @@ def _is_table(source: str | Path) -> bool:
 
 
 def _refuse_table_options(name: str, options: DataOptions) -> None:
-    if options.label is not None or options.ignore or options.categorical:
+    single = options.label, options.text, options.subject
+    lists = options.ignore, options.categorical, options.recording, options.time
+    if single != (None, None, None) or any(lists):
         raise RvhdError(f"{name}: is not a table, so it has no columns to choose from")
 
 

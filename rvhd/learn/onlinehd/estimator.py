@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import fields, replace
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +17,7 @@ from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import MAX_CLASSES, Array, Dataset, as_features, filled, medians
 from rvhd.learn.data.tables.schema import Column, Schema
 from rvhd.learn.model import Model
+from rvhd.learn.onlinehd.model import Hypervectors
 from rvhd.learn.onlinehd.settings import DEFAULT_MARGIN, EncoderName, Method, Rule, Settings
 from rvhd.learn.result import COSTS
 from rvhd.learn.scaling import Scaling
@@ -141,6 +142,19 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self._model is None and self._early is not None:
             return np.repeat(self._early[1][:1], len(x))
         return self.model_.predict(x, self._hardware(), check=False).labels
+
+    def decision_function(self, X: ArrayLike) -> Array:
+        """Each sample's cosine with each class, as the kernel finds it. `predict` is the highest.
+
+        With two classes it is one number a sample, which is above zero for `classes_[1]`.
+        """
+        x = self._checked_features(X)
+        if self._model is None:
+            cosines = np.equal.outer(self.predict(X), self.classes_).astype(float)
+        else:
+            classifier = cast(Hypervectors, self._model.classifier)
+            cosines = classifier.cosines(filled(x, self._model.fill), self._hardware())
+        return cosines[:, 1] - cosines[:, 0] if len(self.classes_) == 2 else cosines
 
     def inference_report(self, X: ArrayLike) -> Report:
         """What predicting these samples costs: `cycles`, `energy_pj`, `by_function` and more."""

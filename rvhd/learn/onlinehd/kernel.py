@@ -6,6 +6,8 @@ lie on chip, and the vectors that are being worked on lie in scratch memory.
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,7 +23,7 @@ from rvhd.simulator.memory import ON_CHIP
 
 #: About how many model elements one call compares; progress is reported between calls.
 _ELEMENTS_PER_CALL = 1 << 28
-_MAX_FEATURE_BYTES = 1 << 30
+MAX_FEATURE_BYTES = 1 << 30
 
 
 def omissions(settings: Settings) -> dict[str, int]:
@@ -36,9 +38,9 @@ def omissions(settings: Settings) -> dict[str, int]:
     return {name: 1 for name in is_omitted if is_omitted[name]}
 
 
-def onlinehd_program(settings: Settings, hardware: Hardware) -> Program:
+def onlinehd_program(settings: Settings, hardware: Hardware, **defines: int) -> Program:
     file = "onlinehd_scalar.s" if hardware.scalar else "onlinehd.s"
-    return kernel_program(file, hardware, **omissions(settings))
+    return kernel_program(file, hardware, **omissions(settings) | defines)
 
 
 class OnlineHDKernel:
@@ -46,6 +48,7 @@ class OnlineHDKernel:
 
     A model that `only_predicts` leaves its counters off chip, since inference never reads them.
     With the Hadamard encoder it also makes do with one scratch memory, for a few conflicts.
+    `defines` are further symbols for the assembler.
     """
 
     def __init__(
@@ -57,13 +60,15 @@ class OnlineHDKernel:
         advance: Advance = unreported,
         *,
         only_predicts: bool = False,
+        defines: Mapping[str, int] | None = None,
     ) -> None:
         self._classes = classes
         self._settings = settings
         self._advance = advance
         projection = row_width * (settings.dim if settings.encoder == "gaussian" else 16)
         self._batch = max(1, _ELEMENTS_PER_CALL // (settings.dim * classes + projection))
-        self.machine = machine_for(onlinehd_program(settings, hardware), hardware)
+        program = onlinehd_program(settings, hardware, **defines or {})
+        self.machine = machine_for(program, hardware)
         self._on_chip = Pool(self.machine, off_chip=False)
         self._off_chip = Pool(self.machine, off_chip=True)
         self._saved: Block | None = None
@@ -99,15 +104,15 @@ class OnlineHDKernel:
         """With `keep_encodings`, a sample is encoded once, and not at every visit."""
         machine, size = self.machine, len(rows)
         row_bytes = self._state("ROW_BYTES")
-        if size * row_bytes > _MAX_FEATURE_BYTES:
+        if size * row_bytes > MAX_FEATURE_BYTES:
             raise RvhdError(
                 f"{size:,} samples of {rows.shape[1]:,} features take more than "
-                f"{_MAX_FEATURE_BYTES >> 30} GiB as int16; use fewer"
+                f"{MAX_FEATURE_BYTES >> 30} GiB as int16; use fewer"
             )
         kept_bytes = size * self._state("KEPT_BYTES") if keep_encodings else 0
         words = aligned(4 * size)
-        block = self._off_chip.take(size * row_bytes + 4 * words + kept_bytes)
-        labels_at = block.start + size * row_bytes
+        block = self._off_chip.take(aligned(size * row_bytes) + 4 * words + kept_bytes)
+        labels_at = block.start + aligned(size * row_bytes)
         order_at, notes_at, kept_at = (labels_at + n * words for n in (1, 2, 4))
         machine.write(notes_at, bytes(2 * words))
         machine.write(block.start, padded(rows, np.int16, row_bytes // 2))
@@ -134,6 +139,19 @@ class OnlineHDKernel:
         """The classes, which replace the samples' labels."""
         self._visit("hd_predict", samples, np.arange(samples.size))
         return self.machine.read(samples.labels, np.int32, samples.size)
+
+    def cosines(self, samples: GuestSamples) -> NDArray[np.float64]:
+        """Of each sample with each class; the first highest is the prediction. See scores.inc."""
+        bits, count = self._settings.bits, samples.size * self._classes
+        routine = self.machine.address_of("score_wide" if bits >= 16 else f"score_{bits}")
+        scores, scoring = self._off_chip.take(4 * count), self._on_chip.take(8)
+        self.machine.write(scoring.start, [routine, scores.start])
+        self._visit("hd_score", samples, np.arange(samples.size), scoring.start)
+        found = self.machine.read(scores.start, np.int32, count).reshape(samples.size, -1)
+        # The state has the scale of a race's totals, which are coarser than full scores.
+        finer = self.machine.address_of("COARSER") if self._settings.races else 0
+        perfect, unit = (self._state(name) << finer for name in ("PERFECT_SCORE", "SCORE_UNIT"))
+        return 1 + (found.astype(np.float64) - perfect) / unit
 
     def save(self) -> None:
         """Copy the counters off chip, for `restore`."""

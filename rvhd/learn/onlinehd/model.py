@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from types import MappingProxyType
-from typing import Any, Self, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
@@ -44,9 +44,20 @@ _Exact = TypeVar("_Exact", OnlineHDKernel, OnlineHDReference)
 @dataclass(frozen=True, eq=False)
 class Hypervectors(Classifier):
     SETTINGS = Settings
-    STORED = ("dim", "epochs", "bits", "seed", "margin", "method", "rule", "encoder", "exhaustive")
+    STORED: ClassVar[tuple[str, ...]] = (
+        "dim",
+        "epochs",
+        "bits",
+        "seed",
+        "margin",
+        "method",
+        "rule",
+        "encoder",
+        "exhaustive",
+    )
     BEFORE_FORMAT_2 = MappingProxyType({"exhaustive": True})
-    FIXED = ("dim", "bits", "seed", "encoder", "bandwidth")
+    FIXED: ClassVar[tuple[str, ...]] = ("dim", "bits", "seed", "encoder", "bandwidth")
+    KERNEL: ClassVar[type[OnlineHDKernel]] = OnlineHDKernel
 
     settings: Settings
     #: A row for each class, or no rows before any training.
@@ -78,13 +89,38 @@ class Hypervectors(Classifier):
     def rows(self, x: Array) -> Array:
         return self.scaling.rows(x)
 
+    def defines(self) -> dict[str, int]:
+        """The symbols with which kernels/onlinehd.s is assembled for this model."""
+        return omissions(self.settings)
+
     def kernel(self, hardware: Hardware, advance: Advance = unreported) -> OnlineHDKernel:
-        shape = self._row_width, len(self.classes)
-        return self._filled(OnlineHDKernel(*shape, self.settings, hardware, advance))
+        return self._kernel(hardware, advance)
 
     def predictor(self, hardware: Hardware) -> OnlineHDKernel:
-        shape = self._row_width, len(self.classes)
-        return self._filled(OnlineHDKernel(*shape, self.settings, hardware, only_predicts=True))
+        return self._kernel(hardware, only_predicts=True)
+
+    def cosines(self, x: Array, hardware: Hardware) -> Array:
+        """Of each sample with each class, from the kernel. The first highest is the prediction."""
+        kernel = self._kernel(hardware, only_predicts=True, WITH_SCORES=1)
+        return np.concatenate([kernel.cosines(kernel.load(rows)) for rows in self.batches(x)])
+
+    def _kernel(
+        self,
+        hardware: Hardware,
+        advance: Advance = unreported,
+        only_predicts: bool = False,
+        **defines: int,
+    ) -> OnlineHDKernel:
+        kernel = self.KERNEL(
+            self._row_width,
+            len(self.classes),
+            self.settings,
+            hardware,
+            advance,
+            only_predicts=only_predicts,
+            defines=self.defines() | defines,
+        )
+        return self._filled(kernel)
 
     def reference(self, advance: Advance = unreported) -> OnlineHDReference:
         shape = self._row_width, len(self.classes)
@@ -155,7 +191,7 @@ class Hypervectors(Classifier):
         kernel = self.predictor(hardware)
         workspace = kernel.machine.memory.read(kernel.workspace.start, len(kernel.workspace))
         defines: dict[str, int | str] = {
-            **omissions(self.settings),
+            **self.defines(),
             **dict(zip(_CONFIGURATION, kernel.configuration, strict=True)),
             "WORKSPACE_BYTES": len(workspace),
         }

@@ -10,6 +10,7 @@ from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import NormalDist
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +32,13 @@ _OUT = -(2**30)
 _TICKS_PER_COSINE = 256
 _WINDOW = 32
 _ENCODED_AT_ONCE = 128
+
+
+class Encoding(Protocol):
+    #: How many dimensions are projected together.
+    block: int
+
+    def __call__(self, rows: Array) -> NDArray[np.int8]: ...
 
 
 class Encoder:
@@ -91,7 +99,7 @@ def random_words(state: int, count: int) -> NDArray[np.uint32]:
 
 
 @dataclass
-class _Samples:
+class ReferenceSamples:
     rows: Array
     labels: Array
     encodings: Array | None
@@ -111,13 +119,14 @@ class OnlineHDReference:
         classes: int,
         settings: Settings,
         advance: Advance = unreported,
+        encoder: Encoding | None = None,
     ) -> None:
         dim = self._dim = settings.dim
         bits = self._bits = settings.bits
         self._planes = settings.planes
         self._advance = advance
-        encoder = GaussianEncoder if settings.encoder == "gaussian" else Encoder
-        self.encoder = encoder(row_width, dim, settings.encoder_seed)
+        projection = GaussianEncoder if settings.encoder == "gaussian" else Encoder
+        self.encoder: Encoding = encoder or projection(row_width, dim, settings.encoder_seed)
         self.part = min(dim, max(_RACE_PART, self.encoder.block)) if settings.races else dim
         self.fraction_bits = 5 if settings.races else 8
         if bits == 1:
@@ -178,26 +187,26 @@ class OnlineHDReference:
 
     def load(
         self, rows: NDArray[np.int16], labels: Array | None = None, keep_encodings: bool = False
-    ) -> _Samples:
+    ) -> ReferenceSamples:
         queries = None
         if keep_encodings:
             queries = np.empty((len(rows), self._dim), np.int8)
             for start in range(0, len(rows), _ENCODED_AT_ONCE):
                 part = slice(start, start + _ENCODED_AT_ONCE)
                 queries[part] = self._queries(rows[part])
-        return _Samples(*HostSamples.of(rows, labels, queries), np.zeros(len(rows), int))
+        return ReferenceSamples(*HostSamples.of(rows, labels, queries), np.zeros(len(rows), int))
 
-    def bundle(self, samples: _Samples, order: Array) -> None:
+    def bundle(self, samples: ReferenceSamples, order: Array) -> None:
         for window, queries in self._windows(samples, order):
             for label, query in zip(samples.labels[window], queries, strict=True):
                 self._add(label, query)
 
-    def begin_pass(self, samples: _Samples) -> None:
+    def begin_pass(self, samples: ReferenceSamples) -> None:
         wear = samples.updates_in_pass * (40 + 320 // len(self._vectors))
         samples.clock += max(1, (wear + 6400) // len(samples.rows))
         samples.updates_in_pass = 0
 
-    def learn(self, samples: _Samples, order: Array, rate: int) -> int:
+    def learn(self, samples: ReferenceSamples, order: Array, rate: int) -> int:
         awake = order[samples.wakes[order] <= samples.clock]
         self._advance(len(order) - len(awake))
         updates = 0
@@ -227,7 +236,7 @@ class OnlineHDReference:
         samples.updates_in_pass += updates
         return updates
 
-    def predict(self, samples: _Samples) -> NDArray[np.int32]:
+    def predict(self, samples: ReferenceSamples) -> NDArray[np.int32]:
         windows = self._windows(samples, np.arange(len(samples.rows)))
         finals = (self._race(self._scores(queries, slice(None)))[1] for _, queries in windows)
         return np.concatenate([scores.argmax(axis=1) for scores in finals], dtype=np.int32)
@@ -250,7 +259,7 @@ class OnlineHDReference:
     def _queries(self, rows: NDArray[np.int16]) -> NDArray[np.int8]:
         return np.sign(self.encoder(rows)) if self._bits <= 2 else self.encoder(rows)
 
-    def _windows(self, samples: _Samples, order: Array) -> Iterator[tuple[Array, Array]]:
+    def _windows(self, samples: ReferenceSamples, order: Array) -> Iterator[tuple[Array, Array]]:
         for start in range(0, len(order), _WINDOW):
             window, kept = order[start : start + _WINDOW], samples.encodings
             queries = self._queries(samples.rows[window]) if kept is None else kept[window]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Literal, NamedTuple, get_args
+from typing import ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -46,6 +46,7 @@ BUNDLED_SAMPLES = 64
 class Settings(ModelSettings):
     KIND = "onlinehd"
     METHODS = MappingProxyType({method: {"method": method} for method in get_args(Method)})
+    ENCODERS: ClassVar[tuple[str, ...]] = ENCODERS
 
     dim: int = 4096
     #: Passes after the first, at most. The single-pass methods make none.
@@ -61,7 +62,8 @@ class Settings(ModelSettings):
     method: Method = "onlinehd"
     #: OnlineHD as published has no margin, no bundled start and a constant rate.
     rule: Rule = "rvhd"
-    encoder: EncoderName = "hadamard"
+    #: One of the `ENCODERS`.
+    encoder: str = "hadamard"
     bit_error_rate: float = 0.0
     share: float = 1.0
     #: The share of the training samples held out to stop retraining. The best pass's model is kept.
@@ -82,7 +84,7 @@ class Settings(ModelSettings):
         if self.bits is None:
             object.__setattr__(self, "bits", RACING_BITS if self.takes_shortcuts else 8)
         self._check("bits", one_of, MODEL_BITS)
-        self._check("encoder", one_of, ENCODERS)
+        self._check("encoder", one_of, self.ENCODERS)
         self._check("validation", real_number, MAX_VALIDATION)
         self._check("patience", whole_number, 1, MAX_EPOCHS)
         if self.bandwidth is not None:

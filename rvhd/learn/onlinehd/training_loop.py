@@ -9,9 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from rvhd.learn.classifier import History, Observer
-from rvhd.learn.data.dataset import Array
+from rvhd.learn.data.dataset import Array, Inputs
 from rvhd.learn.onlinehd.settings import Settings, schedule
-from rvhd.learn.sampling import best_pass, held_out
+from rvhd.learn.sampling import best_pass, validation_split
 
 #: A trained model needs no bundled start, and at higher rates forgets more than it gains.
 RESUMED_RATE = 2
@@ -29,7 +29,7 @@ class OnlineHDLearner(Protocol):
 
 def train_passes(
     learner: OnlineHDLearner,
-    rows: Array,
+    rows: Inputs,
     labels: Array,
     settings: Settings,
     observer: Observer,
@@ -39,9 +39,9 @@ def train_passes(
 ) -> History:
     last = settings.passes - 1
     # Without retraining there is nothing for validation to stop.
-    held = held_out(labels, settings.validation if last else 0, settings.seed)
-    validating, trained_on = bool(held.any()), int((~held).sum())
-    samples = learner.load(rows[~held] if validating else rows, labels[~held], keep_encodings)
+    kept, held = validation_split(rows, labels, settings.validation if last else 0, settings.seed)
+    validating, trained_on = bool(held.any()), int(kept.sum())
+    samples = learner.load(rows[kept] if validating else rows, labels[kept], keep_encodings)
     validation = learner.load(rows[held], None, keep_encodings) if validating else None
     updates: list[int] = []
     validated: list[float] = []

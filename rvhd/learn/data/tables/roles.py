@@ -36,13 +36,31 @@ _IDENTIFIER_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid)|id[\W_].*|index|idx|#|unnamed: 0[.\d]*|n[or]\.?"
     r"|(row|serial|sample|record|case)[\W_]?(id|n[or]\.?|num|number|code number))|.*[a-z]I[dD]"
 )
-_NOTES = {
-    "identifier": "left out as identifiers, dates or free text",
-    "category": "read as categories",
-    "ignored": "left out as empty or constant",
-    "clock": clocks.NOTE,
-    "sorted": "kept, though the rows are in their order (--ignore leaves out a clock)",
+#: The role of each kind of column that is not a role itself.
+_ROLES = {
+    "clock": "time",
+    "date": "time",
+    "counter": "identifier",
+    "sorted": "number",
+    "words": "identifier",
+    "prose": "identifier",
+    "beside text": "ignored",
 }
+_FEATURES = ("number", "sorted", "category")
+_NOTES = {
+    ("text",): "learning from the text of",
+    ("beside text",): "left out, since the text alone is learned from",
+    ("identifier", "date", "words"): "left out as identifiers, dates or free text",
+    ("prose",): "left out as free text (--text learns from it instead)",
+    ("subject",): "left out as the subject",
+    ("recording",): "left out as the recording",
+    ("category",): "read as categories",
+    ("ignored",): "left out as empty or constant",
+    ("clock", "counter"): clocks.NOTE,
+    ("sorted",): "kept, though the rows are in their order (--ignore leaves out a clock)",
+}
+#: These are noted even if an option chose them, since a name may have.
+_ALWAYS_NOTED = ("subject", "recording", "beside text")
 
 
 @dataclass(frozen=True)
@@ -53,6 +71,25 @@ class Choices:
     ignore: Sequence[str | int] = ()
     categorical: Sequence[str | int] = ()
     numeric: Sequence[str | int] = ()
+    #: The column of free text to learn from, in place of all others.
+    text: str | int | None = None
+    #: Whose each row is, which recording it belongs to, and when it was taken.
+    subject: str | int | None = None
+    recording: Sequence[str | int] = ()
+    time: Sequence[str | int] = ()
+
+    def roles(self, table: Table) -> dict[int, Role]:
+        """By position, for all but the label. A subject that is also ignored is still a subject."""
+        lists: dict[Role, Sequence[str | int]] = {
+            "number": self.numeric,
+            "category": self.categorical,
+            "ignored": self.ignore,
+            "time": self.time,
+            "recording": self.recording,
+            "subject": [] if self.subject is None else [table.find(self.subject) + 1],
+            "text": [] if self.text is None else [table.find(self.text) + 1],
+        }
+        return {place: role for role, named in lists.items() for place in positions(table, named)}
 
 
 def choose_label(table: Table, choices: Choices) -> int:
@@ -60,7 +97,7 @@ def choose_label(table: Table, choices: Choices) -> int:
         raise RvhdError(f"{table.name}: needs two or more rows of data")
     if choices.label is not None:
         return table.find(choices.label)
-    taken = _positions(table, [*choices.ignore, *choices.categorical, *choices.numeric])
+    taken = choices.roles(table)
     keys = [*map(cells.name_key, table.names)]
     free = [i for i, key in enumerate(keys) if i not in taken and not _REMARK_NAME.fullmatch(key)]
     while free and not keys[free[-1]] and not "".join(table.column(free[-1])).strip():
@@ -101,7 +138,7 @@ def choose_label(table: Table, choices: Choices) -> int:
     return last
 
 
-def _positions(table: Table, wanted: Iterable[str | int]) -> set[int]:
+def positions(table: Table, wanted: Iterable[str | int]) -> set[int]:
     """Each may be a list with commas, unless a column has that very name."""
     lists = (
         [one] if isinstance(one, int) or one in table.names else one.split(",") for one in wanted
@@ -145,12 +182,17 @@ def _tells_rows_apart(table: Table, position: int) -> bool:
 
 
 def choose_schema(
-    table: Table, label: int, labels: NDArray[Any], choices: Choices, notes: list[str]
+    table: Table,
+    label: int,
+    labels: NDArray[Any],
+    choices: Choices,
+    is_windowed: bool,
+    notes: list[str],
 ) -> tuple[Schema, Numbers]:
     """Also gives the numbers that were parsed to decide."""
-    given: dict[int, Role] = dict.fromkeys(_positions(table, choices.numeric), "number")
-    given.update(dict.fromkeys(_positions(table, choices.categorical), "category"))
-    given.update(dict.fromkeys(_positions(table, choices.ignore), "ignored"))
+    given = choices.roles(table)
+    if (other := given.get(label)) in ("text", "subject", "recording", "time"):
+        raise RvhdError(f"{table.name}: {table.title(label)} cannot be both label and {other}")
     given[label] = "label"
     free = [i for i in range(table.width) if i not in given]
     amounts = [i for i in given if given[i] == "number"] + [
@@ -158,16 +200,21 @@ def choose_schema(
     ]
     numbers = Numbers(table, sorted(amounts), {})
     kinds = {i: _kind(table, i, numbers, labels) for i in free} | given
-    # Where counters are all that there is to learn from, they are a grid of measurements.
-    has_features = not {"number", "sorted", "category"}.isdisjoint(kinds.values())
-    kinds |= {i: "clock" if has_features else "number" for i in free if kinds[i] == "counter"}
-    for kind, wording in _NOTES.items():
-        if titles := [table.names[i] or f"column {i + 1}" for i in free if kinds[i] == kind]:
+    _settle(table, kinds)
+    for noted, wording in _NOTES.items():
+        found = [i for i in kinds if kinds[i] in noted and (i in free or kinds[i] in _ALWAYS_NOTED)]
+        if found:
+            titles = [table.names[i] or f"column {i + 1}" for i in sorted(found)]
             notes.append(f"{wording}: {listed(titles)}")
 
+    roles = dict(_ROLES)
+    if is_windowed and {"time", "clock", "date"}.isdisjoint(kinds.values()):
+        roles["counter"] = "time"
+    if choices.time:
+        roles |= {"clock": "identifier", "date": "identifier"}
     columns = []
     for position, name in enumerate(table.names):
-        role = {"clock": "identifier", "sorted": "number"}.get(kinds[position], kinds[position])
+        role = roles.get(kinds[position], kinds[position])
         unit = numbers.units.get(position, "") if role == "number" else ""
         categories = (
             _categories(table, position, Counter(table.column(position)))
@@ -181,8 +228,28 @@ def choose_schema(
     return schema, numbers
 
 
+def _settle(table: Table, kinds: dict[int, str]) -> None:
+    """Decide the kinds that depend on what else there is to learn from."""
+
+    def having(*wanted: str) -> list[int]:
+        return [position for position, kind in kinds.items() if kind in wanted]
+
+    if not having(*_FEATURES, "text"):
+        prose = having("prose") or having("words")
+        if prose[1:]:
+            either = " or ".join(f"--text {quote(table.names[i] or str(i + 1))}" for i in prose[:8])
+            raise RvhdError(f"{table.name}: has several columns of free text; give {either}")
+        # Where counters are all that there is to learn from, they are a grid of measurements.
+        if having("prose") or not having("counter"):
+            kinds |= dict.fromkeys(prose, "text")
+        else:
+            kinds |= dict.fromkeys(having("counter"), "number")
+    if having("text"):
+        kinds |= dict.fromkeys(having(*_FEATURES, "prose"), "beside text")
+
+
 def _kind(table: Table, position: int, numbers: Numbers, labels: NDArray[Any]) -> str:
-    """A role, or what `clocks` makes of a column of numbers: a clock, a counter or just sorted."""
+    """A role, or one of the finer kinds in `_ROLES`."""
     name = table.names[position]
     # pandas and R leave their row names without a heading, however the rows were filtered since.
     is_index = position == 0 and not name and table.width > 2 and all(table.names[1:])
@@ -211,8 +278,12 @@ def _kind(table: Table, position: int, numbers: Numbers, labels: NDArray[Any]) -
         most = max(most, filled - 1)
     elif is_named_id:
         most = min(MAX_CATEGORIES, filled / 2)
-    if len(texts) > most or 2 * sum(map(bool, map(_DATE.fullmatch, texts))) > len(texts):
-        return "identifier"
+    if 2 * sum(map(bool, map(_DATE.fullmatch, texts))) > len(texts):
+        return "date"
+    if len(texts) > most:
+        if is_named_id or position in numbers.index:
+            return "identifier"
+        return "prose" if sum(text.count(" ") for text in texts) > 2 * len(texts) else "words"
     return "category" if _categories(table, position, counts)[1:] else "ignored"
 
 

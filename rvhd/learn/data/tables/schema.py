@@ -20,7 +20,12 @@ from rvhd.learn.data.tables import cells
 from rvhd.learn.data.tables.numbers import Numbers, check_size
 from rvhd.learn.data.tables.table import GAP, Table, and_more, listed, quoted
 
-Role = Literal["number", "category", "label", "identifier", "ignored"]
+Role = Literal[
+    "number", "category", "text", "label", "identifier", "time", "subject", "recording", "ignored"
+]
+FEATURE_ROLES: tuple[Role, ...] = ("number", "category", "text")
+#: The columns that tell rows apart, which predictions repeat.
+IDENTIFYING_ROLES: tuple[Role, ...] = ("identifier", "time", "subject", "recording")
 MAX_LABEL_LENGTH = 250
 
 
@@ -34,7 +39,16 @@ class Column(NamedTuple):
 
     @property
     def features(self) -> int:
-        return 1 if self.role == "number" else len(self.categories)
+        return 1 if self.role in ("number", "text") else len(self.categories)
+
+
+class Window(NamedTuple):
+    """How a log is cut: a window of `length` rows starts every `step` rows."""
+
+    length: int
+    step: int
+    #: The longest step of the clock within a window. None: as the log's own steps suggest.
+    max_gap: float | None = None
 
 
 @dataclass(frozen=True)
@@ -44,6 +58,8 @@ class Schema:
     columns: tuple[Column, ...]
     #: How training spelled the labels.
     classes: tuple[str, ...] = field(default=(), compare=False)
+    #: None if each row is a sample.
+    window: Window | None = None
 
     @classmethod
     def plain(cls, features: int) -> Schema:
@@ -67,8 +83,8 @@ class Schema:
         chosen = {} if label is None else {own_label: table.find(label)}
         if table.header and any(self.names):
             return self._by_name(table, table.header) | chosen
-        layouts = [self.having("number", "category", "identifier", "ignored")]
-        layouts.append(self.having("number", "category"))
+        layouts = [self.having(*FEATURE_ROLES, *IDENTIFYING_ROLES, "ignored")]
+        layouts.append(self.having(*FEATURE_ROLES))
         if not chosen:
             layouts += [sorted([*layout, own_label]) for layout in layouts]
         free = [position for position in range(table.width) if position not in chosen.values()]
