@@ -35,7 +35,7 @@ from rvhd.tools import temporary_folder
 WANTS_INPUT = "wants input"
 MAX_INPUT_BYTES = 256 << 20
 #: The fields of a `Program` that no figure depends on.
-_INCIDENTAL = ("read_lines", "inputs", "source_dirs", "remarks", "elf")
+_INCIDENTAL = ("read_lines", "read_data_lines", "inputs", "source_dirs", "remarks", "elf")
 #: So much of the output is stored, to show where two differ.
 _STORED_BYTES = 4096
 
@@ -158,9 +158,10 @@ def _copy_of(files: Mapping[str, bytes | None] | None) -> Iterator[Path | None]:
 
 
 def _portable(program: Program) -> Program:
-    """Without the assembler's state, which its `read_lines` holds on to."""
-    plain = Program(**{f.name: getattr(program, f.name) for f in fields(Program)})
-    return plain if program.elf else replace(plain, read_lines=partial(tuple, program.lines))
+    """Without the assembler's state, which its readers of lines hold on to."""
+    if program.elf:
+        return replace(program)
+    return replace(program, read_lines=partial(tuple, program.lines), read_data_lines=tuple)
 
 
 def _system_digest(system: System) -> str:
