@@ -75,6 +75,9 @@ class Lookahead(Generic[_Result]):
                 if not self._ready:
                     self._ready += islice(self._items, 1)
 
+    def is_prepared(self) -> bool:
+        return bool(self._ready)
+
     def __iter__(self) -> Iterator[_Result]:
         return self
 

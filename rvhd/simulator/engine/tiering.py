@@ -15,6 +15,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from rvhd import cache
@@ -90,6 +91,7 @@ class Tiering:
         self._finished: deque[_Arrival | _Improvement | BaseException] = deque()
         #: The installed modules that have only quick code.
         self._quick: deque[_Arrival] = deque()
+        self._unsaved: deque[tuple[str, Module]] = deque()
         self._is_look_due = False
         self._worker: threading.Thread | None = None
         #: The modules that the worker has still to compile.
@@ -126,6 +128,7 @@ class Tiering:
             self._judged_at = interpreted, translated
             if self._is_mostly_interpreting and (drafts := self._drafts):
                 drafts.prepare()
+                self._save()
         code_size = len(self._slots.decoded)
         if not self._cache_was_read and (code_size > _LARGE_PROGRAM or interpreted >= FIRST_LOOK):
             self._cache_was_read = True
@@ -259,14 +262,23 @@ class Tiering:
             key = f"{self._cache_prefix}-{time.time_ns():016x}"
             self._interval = FIRST_LOOK
             self._deliver(_Arrival(key, module, LinkedModule(module, self._tracker)))
-            cache.save(key, module.to_bytes())
+            self._unsaved.append((key, module))
+            if not self._drafts.is_prepared():  # or else LLVM goes on, and the engine saves it
+                self._save()
         self._drafts = None
+        self._save()
 
     def _improve(self, arrival: _Arrival) -> None:
         if arrival.linked in list(self._entered.values()):
             module = arrival.module.compiled()
             self._deliver(_Improvement(arrival.linked, link(module)))
             cache.save(arrival.key, module.to_bytes())
+
+    def _save(self) -> None:
+        with suppress(IndexError):  # both threads take from the queue
+            while True:
+                key, module = self._unsaved.popleft()
+                cache.save(key, module.to_bytes())
 
     def _deliver(self, result: _Arrival | _Improvement) -> None:
         self._finished.append(result)
