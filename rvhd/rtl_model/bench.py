@@ -79,6 +79,7 @@ def bench_verilog(
         raise RvhdError("a test bench needs a core with a retirement port")
     if not 0 < max_instructions <= MAX_INSTRUCTIONS:
         raise RvhdError(f"a test bench checks from 1 to {MAX_INSTRUCTIONS:,} instructions")
+    machine.bus.uart.hangs_up = False
     script, expectations = _Script(), Expectations(machine.isa)
     start = [line for page in memory_pages(machine) for line in script.page(*page)]
     start += [*script.ranges(machine.memory.ranges)]

@@ -287,6 +287,7 @@ class Cosimulation:
             self._followed = machine.instructions
         machine.memory.journal = None
         machine.stop_at_ebreak()
+        machine.bus.uart.hangs_up = False
         harness.set_ranges(machine.memory.ranges)
         if machine.waits:
             harness.set_wait_states(machine.waits.maps)

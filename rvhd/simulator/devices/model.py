@@ -61,6 +61,11 @@ class Receiver(Model):
         self.is_ready = False
         self._next_look = 0
 
+    @property
+    def has_ended(self) -> bool:
+        """The program has taken the last character."""
+        return self._next_look == NO_DEADLINE
+
     def unchanged_until(self, now: int) -> int:
         return NO_DEADLINE if self.is_ready else max(self._next_look, now + 1)
 

@@ -25,6 +25,8 @@ class Uart(Receiver):
         #: The latest character sent, and the first cycle after its stop bit.
         self.sent = 0
         self.idle_from = 0
+        #: The carrier drops at the end of the input. The RTL has no modem lines, so it cannot.
+        self.hangs_up = True
 
     @property
     def bit_cycles(self) -> int:
@@ -45,7 +47,8 @@ class Uart(Receiver):
             case uart.LSR:
                 return Reading(uart.LSR_EMPTY | int(self.is_ready), until)
             case uart.MSR:
-                return Reading(uart.MSR_VALUE)
+                has_ended = self.hangs_up and self.has_ended
+                return Reading(uart.MSR_VALUE - (uart.MSR_CARRIER if has_ended else 0), until)
         return Reading(self.settings[offset])
 
     def after_read(self, offset: int) -> bool:

@@ -67,6 +67,7 @@ class Console:
         """The next byte, which stays. Empty at the end, and None rather than waiting for it."""
         if not self._input:
             if self._would_wait():
+                self.flush()
                 return None
             with suppress(RvhdError):  # a program that only prints also asks, so this is no fault
                 self._refill(0)
