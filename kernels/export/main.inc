@@ -1,85 +1,66 @@
-# The program of an exported model: print each sample's label on a line.
+# What every exported program starts with. `rvhd export` defines the sizes and fills in the data.
+# The file that includes this one gives
 #
-# The samples are the SAMPLES rows at `samples`, whose classes are also left in `predictions`. If
-# there are none, rows come from standard input until it ends. `rvhd export` defines the sizes and
-# fills in the data. The file that includes this one gives
-#
-#   model_prepare()         once, before the first sample
-#   model_classify(row)     the class, from 0, of the SAMPLE_BYTES at an aligned address
+#   model_prepare()                 once, before the first sample
+#   model_classify(sample, count)   the class, from 0, of the sample at an aligned address. Only
+#                                   a window or a text has a count: its rows, or its bytes
+#   WORK_BYTES                      how much of `work` it uses. That holds zeros at the start, and
+#                                   may hold zeros again before any sample
 #
 # The image needs no loader: it starts at its first word and brings its own stack.
 
-        .equ READ, 63
         .equ STACK_BYTES, 512
 
+        .macro object name, bytes, alignment
+        .balign \alignment
+        .globl \name
+        .type \name, @object
+\name:  .space \bytes
+        .size \name, \bytes
+        .endm
+
+# Room that `rvhd export` fills.
+        .macro room name, bytes, alignment=4
+        .data
+        object \name, \bytes, \alignment
+        .endm
+
+# Likewise, for a small table. It follows the code, whose last page would otherwise go to waste.
+        .macro table name, bytes
         .text
+        object \name, \bytes, 4
+        .balign 4
+        .endm
 
-# s1 = the next row, s2 = where its class goes, s3 = the end of those places.
-function _start
-        la    sp, stack_top
-        jal   model_prepare
-        .if SAMPLES
-        la    s1, samples
-        la    s2, predictions
-        la    s3, predictions + 4 * SAMPLES
-1:      mv    a0, s1
-        jal   model_classify
-        sw    a0, 0(s2)
-        jal   print_label
-        li    t0, ROW_STRIDE
-        add   s1, s1, t0
-        addi  s2, s2, 4
-        bne   s2, s3, 1b
-        li    a0, 0
-        .else
-1:      la    s1, samples
-        la    s3, samples + SAMPLE_BYTES
-2:      li    a0, 0
-        mv    a1, s1
-        sub   a2, s3, s1
-        host_call READ
-        blez  a0, 3f
-        add   s1, s1, a0
-        bne   s1, s3, 2b
-        la    a0, samples
-        jal   model_classify
-        jal   print_label
-        j     1b
-3:      la    t0, samples
-        sltu  a0, t0, s1                # fail if the input ends inside a row
-        .endif
-        host_call EXIT
-end _start
+# Room that starts as zeros.
+        .macro zeros name, bytes, alignment=4
+        .bss
+        object \name, \bytes, \alignment
+        .endm
 
-function print_label
+# A vector is padded with zeros.
+        .macro vector kind, name, bytes
+        \kind \name, \bytes, ALIGNMENT
+        .balign ALIGNMENT
+        .endm
+
+# a0 = the label of the class a0, which ends its line and then has a zero. Uses t0.
+        .macro find_label
         la    t0, label_offsets
         slli  a0, a0, 2
         add   t0, t0, a0
         lw    t0, 0(t0)
         la    a0, labels
         add   a0, a0, t0
-        host_call PRINT_STRING
-        ret
-end print_label
-
-# Room that `rvhd export` fills, or that starts as zeros.
-        .macro room name, bytes
-        .data
-        .balign ALIGNMENT
-        .globl \name
-        .type \name, @object
-\name:  .space \bytes
-        .size \name, \bytes
-        .balign ALIGNMENT
         .endm
 
-        room  label_offsets, 4*LABELS
-        room  labels, LABEL_BYTES       # each ends in a newline and a zero
-        .if SAMPLES
-        room  samples, SAMPLES*ROW_STRIDE
-        room  predictions, 4*SAMPLES
+        .ifdef UART
+        .include "serial/server.inc"
         .else
-        room  samples, ROW_STRIDE
+        .include "hosted.inc"
         .endif
-        room  stack, STACK_BYTES
+
+        table label_offsets, 4*LABELS
+        table labels, LABEL_BYTES
+        zeros stack, STACK_BYTES, 16
 stack_top:

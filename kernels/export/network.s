@@ -6,12 +6,13 @@
         .equ OMIT_TRAINING, 1
         .include "../nn/lib/prelude.inc"
         import network.s
+        .equ WORK_BYTES, 0
         .include "main.inc"
 
         .macro layer name, rows, columns, bytes
-        room  \name\()_weights, \bytes
-        room  \name\()_biases, 4*\rows
-        room  \name\()_sums, 4*\rows
+        vector zeros, \name\()_sums, 4*\rows
+        vector room, \name\()_weights, \bytes
+        vector room, \name\()_biases, 4*\rows
 \name\()_layer:
         .word \rows, \columns, \name\()_weights, \name\()_biases, \name\()_sums
         .word HIDDEN_SHIFT, -128 * USES_SIGMOID
@@ -21,7 +22,8 @@
         layer hidden, HIDDEN_NEURONS, SAMPLE_BYTES, HIDDEN_BYTES
         layer output, LABELS, HIDDEN_NEURONS, OUTPUT_BYTES
         .if USES_SIGMOID
-        room  sigmoid_values, 256
+        vector zeros, sigmoid_values, 256
+        .data
 network:
         .word hidden_layer, output_layer, 0, hidden_values, sigmoid_values
         .else
@@ -35,6 +37,7 @@ network:
         .endif
 
         .equ IN_SCRATCH, USES_SCRATCH && OPERANDS_FIT
+        .bss
         .balign ALIGNMENT
         .if IN_SCRATCH
         .section .scratch0, "aw", @nobits

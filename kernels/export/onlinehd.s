@@ -4,30 +4,35 @@
         .text
         j     _start
 
+        .equ ONLY_PREDICTS, 1
         .include "../onlinehd.s"
-        .include "main.inc"
 
-        room  workspace, WORKSPACE_BYTES
-one_set:
-        .word 0, one_class, 0, 0, 0, 0
-one_class:
-        .word 0
-one_index:
-        .word 0
-
+# A small area lies in its scratch memory, or else in `work`.
+        .set WORK_BYTES, 0
         .macro small_area number, bytes, fits
         .if USES_SCRATCH && \fits
         .section .scratch\number, "aw", @nobits
-        .else
-        .data
-        .endif
         .balign ALIGNMENT
 small_area_\number:
         .space \bytes
+        .else
+        .equ small_area_\number, work + WORK_BYTES
+        .set WORK_BYTES, WORK_BYTES + \bytes
+        .endif
         .endm
 
         small_area 0, AREA_0_BYTES, AREA_0_FITS
         small_area 1, AREA_1_BYTES, AREA_1_FITS
+
+        .include "main.inc"
+
+        zeros one_class, 4
+        zeros one_index, 4
+        .data
+        .balign 4
+one_set:
+        .word 0, one_class, 0, 0, 0, 0
+        vector room, workspace, WORKSPACE_BYTES
 
         .text
 
@@ -46,9 +51,11 @@ function model_prepare
         la    a2, small_area_0
         la    a3, small_area_1
         jal   lay_out
-        mv    a0, a3
+        .if USES_SCRATCH && AREA_1_FITS # no loader clears a scratch memory
+        la    a0, small_area_1 + AREA_1_BYTES
         lw    a1, TILE(s0)
         jal   clear_down
+        .endif
         la    a0, sine
         leave 16, ra, s0
         j     vector_set_table

@@ -13,14 +13,36 @@
 # matrix_project drops this many bits of each sum.
         .equ PROJECTION_SHIFT, 2
 
+# `rvhd export` defines UNUSED_name for each function that it finds no way to, which then goes to a
+# section that is not loaded.
         .macro function name
+        .ifdef UNUSED_\name
+        .equ \name, 0
+        .pushsection .comment.unused
+        .else
         .globl \name
         .type \name, @function
 \name:
+        .endif
         .endm
 
         .macro end name
+        .ifdef UNUSED_\name
+        .popsection
+        .else
         .size \name, . - \name
+        .endif
+        .endm
+
+# The words of a table that name routines which only training calls.
+        .macro training_words routines:vararg
+        .irp routine, \routines
+        .ifdef ONLY_PREDICTS
+        .word 0
+        .else
+        .word \routine
+        .endif
+        .endr
         .endm
 
         .macro frame_slots operation, registers:vararg

@@ -112,7 +112,32 @@ function encode_part
         add   a0, a0, t0
         jr    t2
 
-2:      enter 16, ra                    # the query is only the signs, and has one part
+# The query is only the signs, and has one part.
+2:      .ifdef SHORT_STAGING
+# STAGING has only so many bytes, so the signs are taken in stretches: s2 dimensions from s1 on.
+        enter 16, ra, s1, s2
+        li    s1, 0
+3:      lw    s2, DIM(s0)
+        li    t0, SHORT_STAGING
+        sub   s2, s2, s1
+        at_most s2, t0
+        lw    a0, STAGING(s0)
+        mv    a1, s1
+        mv    a2, s2
+        encoder_call PROJECT
+        lw    a0, QUERY(s0)
+        srli  t0, s1, 3
+        add   a0, a0, t0
+        lw    a1, STAGING(s0)
+        mv    a2, s2
+        jal   vector_signs_of_bytes
+        lw    t0, DIM(s0)
+        add   s1, s1, s2
+        bne   s1, t0, 3b
+        leave 16, ra, s1, s2
+        ret
+        .else
+        enter 16, ra
         lw    a0, STAGING(s0)
         encoder_call PROJECT
         leave 16, ra
@@ -120,4 +145,5 @@ function encode_part
         lw    a1, STAGING(s0)
         lw    a2, DIM(s0)
         j     vector_signs_of_bytes
+        .endif
 end encode_part

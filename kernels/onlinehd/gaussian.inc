@@ -10,7 +10,9 @@
         .balign 4
         .globl encoder_gaussian
 encoder_gaussian:
-        .word gaussian_size, gaussian_draw, gaussian_load, gaussian_project
+        .word gaussian_size
+        training_words gaussian_draw
+        .word gaussian_load, gaussian_project
 # The middle of each 256th of the normal distribution, times 32.
 normal:
         .byte -92, -81, -75, -71, -67, -65, -63, -61, -59, -57, -56, -54, -53, -52, -51, -50

@@ -15,7 +15,9 @@
         .balign 4
         .globl encoder_hadamard
 encoder_hadamard:
-        .word hadamard_size, hadamard_draw, tile_row, hadamard_project
+        .word hadamard_size
+        training_words hadamard_draw
+        .word tile_row, hadamard_project
 
         .text
 

@@ -31,20 +31,25 @@
 # SHORTEST_PART of a model that takes all dimensions at once.
         .equ ONE_PART, 1 << 20
 
-        .macro model name, plane_bits, planes, query_bits, part, routines:vararg
+        .macro model name, plane_bits, planes, query_bits, part, scale, update, refresh, contest
         .section .rodata
         .balign 4
         .globl model_\name
 model_\name:
         .word \plane_bits, \planes, \part, \query_bits
         .if \query_bits == 8
-        .word 8, vector_lookup, vector_lookup, vector_keep, vector_fetch
+        .word 8, vector_lookup, vector_lookup
+        training_words vector_keep, vector_fetch
         .elseif \query_bits == 4
-        .word 4, vector_lookup_nibbles, vector_wave_nibbles, vector_copy, vector_copy
+        .word 4, vector_lookup_nibbles, vector_wave_nibbles
+        training_words vector_copy, vector_copy
         .else
-        .word 8, vector_lookup, vector_lookup, vector_copy, vector_copy
+        .word 8, vector_lookup, vector_lookup
+        training_words vector_copy, vector_copy
         .endif
-        .word \routines
+        .word \scale
+        training_words \update, \refresh
+        .word \contest
         .text
         .endm
 

@@ -18,6 +18,7 @@ from rvhd.suffixes import named_format, output_format
 @options.command(
     "export flowers.rvhd -o model.c",
     "export flowers.rvhd new.csv -o flowers.elf",
+    "export flowers.rvhd --uart -o serial.elf",
     "export digits.rvhd digits --rows 10 -o memory.hex",
 )
 def command(
@@ -35,6 +36,10 @@ def command(
     rows: int | None = option(
         "--rows", type=click.IntRange(1), metavar="N", help="Take only DATA's first N rows."
     ),
+    uart: bool = option(
+        "--uart",
+        help="Need no host: answer each line of CSV from the UART with a line that has its label.",
+    ),
     hardware: HardwareOptions = FOR_EXPORTING,
     kernel: Path | None = options.kernel,
     isa: InstructionSet = options.extensions,
@@ -43,7 +48,8 @@ def command(
     """Make a program of a model from `rvhd train --save`, for `rvhd run`, `cosim` or a core.
 
     It holds DATA's rows and prints the label of each. Without DATA, it reads scaled rows from
-    standard input. The formats bin and hex hold all memory.
+    standard input, or with --uart raw rows from a serial line. The formats bin and hex hold all
+    memory.
 
     With -o NAME.c, write the model as C99 for any microcontroller instead, and NAME.h beside it.
     """
@@ -57,6 +63,8 @@ def command(
         return
     if rows and not data:
         raise click.UsageError("--rows needs DATA")
+    if uart and data:
+        raise click.UsageError("with --uart the rows come over the serial line, so give no DATA")
     layout = images.chosen_layout(output, layout)
     output = output or Path(f"{model_file.stem}.{layout}")
     with outputs.opened(data or model_file, output=output) as files:
@@ -72,12 +80,15 @@ def command(
             kernel=kernel,
             scratch=is_elf,
             march=target.chip.march,
+            uart=target.chip if uart else None,
         )
         image = program if is_elf else flattened(program)
         refuse_replacing(files, program.inputs)
         images.write(files[output], image, layout)
     options.show_notes(samples.notes if samples else ())
     held = "reads standard input" if x is None else f"holds {len(x):,} samples"
+    if uart:
+        held = "reads rows from the UART"
     size, start = sum(segment.size for segment in image.segments), image.segments[0].address
     click.echo(
         f"{output}: {size:,} bytes of memory from {start:#x}, where it starts; {held}", err=True

@@ -25,7 +25,7 @@ from rvhd.learn.data.tables.schema import Schema
 from rvhd.learn.guest import Advance, unreported
 from rvhd.learn.members import Members
 from rvhd.learn.onlinehd.settings import Settings
-from rvhd.learn.scaling import Scaling
+from rvhd.learn.scaling import Rounding, Scaling
 from rvhd.learn.sequences.settings import settings_suiting
 from rvhd.learn.settings import Hardware, ModelSettings
 from rvhd.program import Program
@@ -162,6 +162,11 @@ class Classifier(ABC):
     @classmethod
     @abstractmethod
     def program(cls, settings: Any, hardware: Hardware) -> Program: ...
+
+    @property
+    @abstractmethod
+    def rounding(self) -> Rounding:
+        """How `rows` turns normalised features into whole numbers."""
 
     @abstractmethod
     def rows(self, x: Inputs) -> Inputs:

@@ -1,4 +1,5 @@
 import io
+import re
 import subprocess
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from rvhd.assembler import elf_bytes
 from rvhd.cli import main
 from rvhd.learn import Model, load_samples
 from rvhd.learn.export import export_program
@@ -14,6 +16,7 @@ from rvhd.simulator import Host, Machine
 
 MODELS = Path(__file__).parent / "models"
 PROBE = MODELS / "probe.csv"
+TRAINING = re.compile("train|learn|update|refresh|bundle|draw|reset|narrow|keep|gradient|example")
 
 
 def load(name):
@@ -40,6 +43,10 @@ def test_the_program_prints_what_the_model_predicts(name):
     status, printed, machine = run(export_program(model, x))
     assert (status, printed) == (0, expected)
     assert model.classes[machine.read("predictions", np.int32, len(x))].tolist() == expected
+    functions = [symbol.name for symbol in machine.program.symbols if symbol.kind == "function"]
+    assert not [name for name in functions if TRAINING.search(name)]
+    image = elf_bytes(machine.program)
+    assert not re.search(rb"\.debug|\.inc\b|kernels/|" + re.escape(bytes(Path.cwd())), image)
 
 
 @pytest.mark.parametrize("name", ["hadamard-4.rvhd", "mlp.rvhd"])

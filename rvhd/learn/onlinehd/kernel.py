@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
+from rvhd.isa import VECTOR_ALIGNMENT
 from rvhd.learn.data.dataset import Array
 from rvhd.learn.guest import Advance, GuestSamples, kernel_program, machine_for, padded, unreported
 from rvhd.learn.onlinehd.settings import LOW_BITS, Settings, error_seed
@@ -171,6 +172,18 @@ class OnlineHDKernel:
         bits, step = settings.dim * settings.bits // settings.planes, self._state("PLANE_BYTES")
         for plane in range(self._classes * settings.planes):
             flip_bits(self.machine, start + plane * step, rate, error_seed(seed, plane), bits=bits)
+
+    @property
+    def staging_bytes(self) -> int:
+        """STAGING, which is the end of the second small area."""
+        return 0 if self._settings.bits == 4 else aligned(self._settings.dim)
+
+    @property
+    def needed_staging_bytes(self) -> int:
+        """Inference stages only sines whose signs it takes: whole blocks, for aligned bits."""
+        if self._settings.bits > 2:
+            return 0
+        return min(self.staging_bytes, aligned(max(self._state("BLOCK"), 8 * VECTOR_ALIGNMENT)))
 
     @property
     def counters(self) -> Array:

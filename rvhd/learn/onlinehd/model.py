@@ -24,7 +24,7 @@ from rvhd.learn.onlinehd.kernel import OnlineHDKernel, omissions, onlinehd_progr
 from rvhd.learn.onlinehd.reference import OnlineHDReference
 from rvhd.learn.onlinehd.settings import LOW_BITS, Settings
 from rvhd.learn.onlinehd.training_loop import OnlineHDLearner, train_passes
-from rvhd.learn.scaling import Scaling
+from rvhd.learn.scaling import Rounding, Scaling
 from rvhd.learn.settings import Hardware
 from rvhd.program import Program
 
@@ -85,6 +85,10 @@ class Hypervectors(Classifier):
     @classmethod
     def program(cls, settings: Settings, hardware: Hardware) -> Program:
         return onlinehd_program(settings, hardware)
+
+    @property
+    def rounding(self) -> Rounding:
+        return self.scaling.angle_rounding
 
     def rows(self, x: Array) -> Array:
         return self.scaling.rows(x)
@@ -195,8 +199,14 @@ class Hypervectors(Classifier):
             **dict(zip(_CONFIGURATION, kernel.configuration, strict=True)),
             "WORKSPACE_BYTES": len(workspace),
         }
-        for number, (size, in_scratch) in enumerate(kernel.small_areas):
-            defines |= {f"AREA_{number}_BYTES": size, f"AREA_{number}_FITS": int(in_scratch)}
+        sizes = [size for size, _ in kernel.small_areas]
+        if not hardware.kernel:  # a user's copy may have other uses for it
+            sizes[1] -= kernel.staging_bytes - kernel.needed_staging_bytes
+            if 0 < kernel.needed_staging_bytes < kernel.staging_bytes:
+                defines["SHORT_STAGING"] = kernel.needed_staging_bytes
+        for number, (_, in_scratch) in enumerate(kernel.small_areas):
+            defines[f"AREA_{number}_BYTES"] = sizes[number]
+            defines[f"AREA_{number}_FITS"] = int(in_scratch)
         return Image("export/onlinehd.s", defines, {"workspace": workspace})
 
     @classmethod

@@ -16,7 +16,7 @@ WELL_ATTESTED = 5
 SWAP_MARKS = str.maketrans(".,", ",.")
 _NO_LABEL = {"", "?", "n/a", "nan", "<na>", "null", "#n/a", "#div/0!", "#value!", "#num!", "#ref!"}
 _DASHES = {"-", "--", "\N{EN DASH}", "\N{EM DASH}"}
-_NO_NUMBER = {*_NO_LABEL, *_DASHES, "na", "n.a.", "none", "missing", "#name?", "#null!", "\\n", "."}
+NO_NUMBER = {*_NO_LABEL, *_DASHES, "na", "n.a.", "none", "missing", "#name?", "#null!", "\\n", "."}
 _INVISIBLE = re.compile(r"\x1b\[[0-9;]*m|[\0\u200b\u200e\u200f\ufeff]")
 _NUMBER = re.compile(
     r"""(?P<before>[-+(]?\ ?[$€£¥₹]?\ ?-?)
@@ -41,7 +41,7 @@ def tidy(cell: str) -> str:
 
 def is_missing(cell: str) -> bool:
     """Whether the cell stands in for a number that is not known."""
-    return tidy(cell).casefold() in _NO_NUMBER
+    return tidy(cell).casefold() in NO_NUMBER
 
 
 @lru_cache(1 << 14)
