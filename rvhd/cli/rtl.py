@@ -1,4 +1,4 @@
-"""`rvhd rtl`: a core as Verilog, and a test bench for it."""
+"""`rvhd rtl`: a core as Verilog, with a test bench for it, or a whole chip."""
 
 import io
 from dataclasses import replace
@@ -9,16 +9,21 @@ import click
 from rvhd.cli import options, outputs
 from rvhd.cli.options import group, option
 from rvhd.cli.options.hardware import FOR_RTL, HardwareOptions
+from rvhd.cli.options.soc import SocOptions
 from rvhd.system.sram import Footprint
 from rvhd.system.toml_files import parse_size
 
 
-@options.command("rtl --core single --tailor kernels/matvec.s -o core.v --testbench bench.v")
+@options.command(
+    "rtl --core single --tailor kernels/matvec.s -o core.v --testbench bench.v",
+    "rtl --soc flowers.rvhd --clock 25 --baud 115200 -o soc.v",
+)
 def command(
     output: Path | None = options.output(
         type=outputs.Output("verilog"), help="Where the Verilog goes.  [default: stdout]"
     ),
     hardware: HardwareOptions = FOR_RTL,
+    soc: SocOptions = group(),
     tailored: tuple[str, ...] = options.tailored,
     interface: str | None = option(
         "--interface",
@@ -59,10 +64,20 @@ def command(
     ),
     source: options.Source = group(),
 ) -> None:
-    """Write a core or a coprocessor as Verilog. The file opens with a table of its ports."""
+    """Write a core, a coprocessor or a whole chip as Verilog, opening with a table of its ports."""
     from rvhd.rtl_model import Design, coprocessor_verilog, tailor
     from rvhd.simulator import Host
 
+    if soc.files:
+        if tailored or interface or testbench or banks or tested:
+            raise click.UsageError(
+                "--soc writes a whole chip, whose core is tailored to its program, so it does not "
+                "go with --tailor, --interface, --testbench, --program or --banks"
+            )
+        soc.write(output or outputs.STDOUT, hardware, source)
+        return
+    if soc.clock_mhz or soc.baud:
+        raise click.UsageError("--clock and --baud are for a whole chip: give --soc MODEL too")
     if testbench and not (tested or tailored):
         raise click.UsageError("--testbench needs a program: give --program or --tailor")
     if tested and not testbench:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from rvhd.rtl_model.cosim import Comparison, Cosimulation, Mismatch, Stimulus, cosimulate
     from rvhd.rtl_model.design import Design
     from rvhd.rtl_model.interfaces import coprocessor_verilog
+    from rvhd.rtl_model.soc import Soc
     from rvhd.rtl_model.tailoring import format_table, instruction_table, tailor
 
 __all__ = [
@@ -19,6 +20,7 @@ __all__ = [
     "Cosimulation",
     "Design",
     "Mismatch",
+    "Soc",
     "Stimulus",
     "bench_verilog",
     "coprocessor_verilog",
@@ -27,4 +29,6 @@ __all__ = [
     "instruction_table",
     "tailor",
 ]
-__getattr__ = imported_on_use(__name__, "tailoring", "design", "cosim", "bench", "interfaces")
+__getattr__ = imported_on_use(
+    __name__, "tailoring", "design", "cosim", "bench", "interfaces", "soc"
+)
