@@ -120,7 +120,7 @@ def test_better_code_takes_over_from_quick_code_and_its_counts(options, jobs, ef
         jobs.clear()
     machine.run(3_100_000)
     assert efforts == ["quick", "none"]
-    (module,) = machine._engine._tiering._modules
+    (module,) = machine._engine._installed._modules
     assert len(module.libraries) == 2
     if not options:
         assert all(any(module._counters_of(library)) for library in module.libraries)

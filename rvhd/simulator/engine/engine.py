@@ -77,8 +77,9 @@ class Engine:
             "translations", describe_isa(isa), image.digest(), timing, sorted(architecture.lacks)
         )
         self._tiering = Tiering(arena, memory, self.slots, isa, timing, self._key)
+        self._installed = self._tiering.installed
         #: Addresses at which Python has started the engine, and those that are never translated.
-        self.starts, self.untranslated = self._tiering.starts, self._tiering.untranslated
+        self.starts, self.untranslated = self._installed.starts, self._installed.untranslated
         #: Addresses that stay undecoded, so that reaching one comes back to Python.
         self.stops: set[int] = set()
 
@@ -169,7 +170,7 @@ class Engine:
         self.stops.add(pc)
         self._memory.mark(pc & WORD, 1, layout.STOP_MARK << (pc & SHORT_SIZE))
         self.untranslated.add(pc)
-        self._tiering.drop([pc])
+        self._installed.drop([pc])
         self.slots.forget(pc)
 
     def invalidate(self, address: int, size: int) -> None:
@@ -182,7 +183,7 @@ class Engine:
             changed += range(first, word + layout.WATCH_SIZE, alignment)
         if not changed:
             return
-        self._tiering.drop(changed)
+        self._installed.drop(changed)
         for pc in changed:
             self.slots.forget(pc)
             for earlier in range(pc - 2 * BASE_SIZE, pc, alignment):
@@ -191,14 +192,14 @@ class Engine:
                     self.slots.forget(earlier)
 
     def indirect_jumps(self) -> set[tuple[int, int]]:
-        return self._tiering.indirect_jumps()
+        return self._installed.indirect_jumps()
 
     def tally(self) -> PackedTally:
-        return self.slots.harvest.tally(self._tiering.counts(), self.slots.used)
+        return self.slots.harvest.tally(self._installed.counts(), self.slots.used)
 
     def tallies_by_context(self) -> dict[int, PackedTally]:
         """Of a machine that tracks calls. Together they make `tally`."""
-        return self.slots.harvest.by_context(self._tiering.counts_by_context())
+        return self.slots.harvest.by_context(self._installed.counts_by_context())
 
     def _interpreter(self, tracing: bool = False, metering: bool = False) -> Library:
         timing = self._timing

@@ -1,4 +1,4 @@
-"""Decides what to translate and when, and keeps translations true to guest memory.
+"""Decides what to translate and when.
 
 While the interpreter runs, a second thread reads its counters and compiles the hottest regions. The
 engine installs them between runs of native code, once it has seen that the words are unchanged.
@@ -14,7 +14,7 @@ from __future__ import annotations
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -22,9 +22,9 @@ from rvhd import cache
 from rvhd.isa import InstructionSet
 from rvhd.native import Library, Lookahead, compile_in_background, is_stopping
 from rvhd.simulator import layout
-from rvhd.simulator.engine.counting import Counted
 from rvhd.simulator.engine.hot_code import HotCode
-from rvhd.simulator.engine.modules import LinkedModule, Module, Translation, draft_module, link
+from rvhd.simulator.engine.installed import InstalledCode
+from rvhd.simulator.engine.modules import LinkedModule, Module, draft_module, link
 from rvhd.simulator.engine.slots import SlotTable
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
@@ -32,7 +32,6 @@ from rvhd.system.timing import Timing
 
 if TYPE_CHECKING:
     from rvhd.simulator.calls import CallTracker
-    from rvhd.simulator.engine.regions import Profile
 
 #: Interpreted instructions between looks at the profile; it doubles while they find nothing.
 FIRST_LOOK = 2_000_000
@@ -48,7 +47,6 @@ _CHEAP_LOOK = 8
 _SPEED_UP = 5
 #: Decoding more instructions than this takes longer than a look in the cache.
 _LARGE_PROGRAM = 1000
-_FAILED_CHECKS_TOLERATED = 200
 #: Less IR than this, in characters, compiles so soon that quick code would gain nothing.
 _QUICK_SIZE = 80_000
 
@@ -79,19 +77,17 @@ class Tiering:
         cache_prefix: str,
     ) -> None:
         self._control = arena.control
-        self._jump_log = arena.view(layout.JUMP_LOG, 8 * layout.JUMP_LOG_SIZE).cast("Q")
         self._memory = memory
         self._slots = slots
         self._isa = isa
         self._timing = timing
         self._cache_prefix = cache_prefix
-        self._modules: list[LinkedModule] = []
-        #: For each entry that is open: the module that it leads into.
-        self._entered: dict[int, LinkedModule] = {}
+        self.installed = InstalledCode(arena, memory, slots)
         self._finished: deque[_Arrival | _Improvement | BaseException] = deque()
         #: The installed modules that have only quick code.
         self._quick: deque[_Arrival] = deque()
         self._unsaved: deque[tuple[str, Module]] = deque()
+        #: The engine has asked for a look, and the worker has yet to take it.
         self._is_look_due = False
         self._worker: threading.Thread | None = None
         #: The modules that the worker has still to compile.
@@ -104,16 +100,9 @@ class Tiering:
         self._judged_at = 0, 0
         #: The interpreted instructions when a translation last arrived.
         self.last_arrival = 0
-        #: Addresses that are never translated: rewritten code, and where the engine must stop.
-        self.untranslated: set[int] = set()
-        #: Addresses at which Python has started the engine.
-        self.starts: set[int] = set()
-        self._tracker: CallTracker | None = None
-        #: Where calls are tracked: dropped modules, whose rows still hold counts.
-        self._dropped: list[LinkedModule] = []
 
     def track_calls(self, tracker: CallTracker, cache_prefix: str) -> None:
-        self._tracker, self._cache_prefix = tracker, cache_prefix
+        self.installed.tracker, self._cache_prefix = tracker, cache_prefix
 
     def poll(self) -> None:
         """Install what is ready, and start the compiler if the interpreter has been busy."""
@@ -143,39 +132,7 @@ class Tiering:
     def translate_everything(self) -> None:
         """Translate all decoded code now, hot or not."""
         for draft in self._look(self._slots.profile(), threshold=0):
-            self._install(LinkedModule(draft.compiled(), self._tracker))
-
-    def drop(self, addresses: list[int]) -> None:
-        """Stop using translations of these addresses, now and from here on."""
-        for module in list(self._modules):
-            stale = [a for a in addresses if any(t.covers(a) for t in module.translations)]
-            if stale:
-                self.untranslated.update(stale)
-                self._slots.harvest.retire_translated(module.counts())
-                if self._tracker:
-                    self._dropped.append(module)
-                self._modules.remove(module)
-                for translation in module.translations:
-                    for entry in translation.entries:
-                        self._slots.set_native(entry, 0)
-                        self._entered.pop(entry, None)
-                for other in self._modules:
-                    self._open_entries(other)
-
-    def indirect_jumps(self) -> set[tuple[int, int]]:
-        """The sources and targets that have been seen; a few may be missing."""
-        jumps = {divmod(pair, 1 << 32) for pair in self._jump_log.tolist()[1:] if pair}
-        return jumps.union(
-            *(t.jumps for module in list(self._modules) for t in module.translations)
-        )
-
-    def counts(self) -> Iterator[Counted]:
-        for module in self._modules:
-            yield from module.counts()
-
-    def counts_by_context(self) -> Iterator[tuple[int, Iterable[Counted]]]:
-        for module in (*self._modules, *self._dropped):
-            yield from module.counts_by_context()
+            self.installed.add(LinkedModule(draft.compiled(), self.installed.tracker))
 
     def _install_finished(self) -> None:
         while self._finished:
@@ -185,42 +142,12 @@ class Tiering:
             if isinstance(result, _Arrival):
                 self._receive(result)
             else:
-                result.linked.libraries.append(result.library)
-                self._redirect_entries(result.linked)
+                self.installed.improve(*result)
 
     def _receive(self, arrival: _Arrival) -> None:
-        self._install(arrival.linked)
+        self.installed.add(arrival.linked)
         if arrival.module.ir:
             self._quick.append(arrival)
-
-    def _install(self, module: LinkedModule) -> None:
-        if not all(map(self._is_current, module.translations)):
-            return
-        self._modules.append(module)
-        for translation in module.translations:
-            for address, data in translation.code:
-                self._memory.watch(address, len(data), layout.WATCH_CODE)
-            for pc in translation.needs_slots:
-                self._slots.decode(pc)
-        self._open_entries(module)
-
-    def _open_entries(self, module: LinkedModule) -> None:
-        for translation in module.translations:
-            self._entered |= dict.fromkeys(translation.entries, module)
-        self._redirect_entries(module)
-
-    def _redirect_entries(self, module: LinkedModule) -> None:
-        """Have those that are still its own lead into its latest code."""
-        for translation in module.translations:
-            function = module.libraries[-1][translation.function]
-            for entry in translation.entries:
-                if self._entered.get(entry) is module:
-                    self._slots.set_native(entry, function)
-
-    def _is_current(self, translation: Translation) -> bool:
-        raw, blocks = self._memory.raw, translation.ledger.blocks
-        is_same = all(raw[start : start + len(data)] == data for start, data in translation.code)
-        return is_same and all(self.untranslated.isdisjoint(addresses) for addresses, *_ in blocks)
 
     def _install_cached(self) -> bool:
         modules: list[tuple[str, Module]] = []
@@ -235,7 +162,7 @@ class Tiering:
             else:
                 cache.remove(key)
         for key, module in reversed(modules):
-            self._receive(_Arrival(key, module, LinkedModule(module, self._tracker)))
+            self._receive(_Arrival(key, module, LinkedModule(module, self.installed.tracker)))
         if modules:
             self._hot_code.cool(self._slots.profile())
         return bool(modules)
@@ -261,7 +188,7 @@ class Tiering:
             module = draft.compiled_quickly() if len(draft.ir) > _QUICK_SIZE else draft.compiled()
             key = f"{self._cache_prefix}-{time.time_ns():016x}"
             self._interval = FIRST_LOOK
-            self._deliver(_Arrival(key, module, LinkedModule(module, self._tracker)))
+            self._deliver(_Arrival(key, module, LinkedModule(module, self.installed.tracker)))
             self._unsaved.append((key, module))
             if not self._drafts.is_prepared():  # or else LLVM goes on, and the engine saves it
                 self._save()
@@ -269,7 +196,7 @@ class Tiering:
         self._save()
 
     def _improve(self, arrival: _Arrival) -> None:
-        if arrival.linked in list(self._entered.values()):
+        if self.installed.is_in_use(arrival.linked):
             module = arrival.module.compiled()
             self._deliver(_Improvement(arrival.linked, link(module)))
             cache.save(arrival.key, module.to_bytes())
@@ -302,28 +229,12 @@ class Tiering:
         """The hot regions, hottest first, grouped into modules."""
         from rvhd.simulator.engine.regions import CodeMap, Profile  # cached runs need neither
 
-        profile = Profile(dict(interpreted), self.indirect_jumps(), self.starts.copy(), set())
-        self._add_translated(profile)
+        installed = self.installed
+        profile = Profile(
+            dict(interpreted), installed.indirect_jumps(), installed.starts.copy(), set()
+        )
+        installed.add_to_profile(profile)
         code = CodeMap(profile, self._memory.word_at, self._isa, self._timing)
-        installed = {t.signature for module in list(self._modules) for t in module.translations}
-        tracking = self._tracker.contexts.tracking if self._tracker else None
-        for regions in self._hot_code.batches(code, interpreted, installed, threshold):
+        tracking = installed.tracker.contexts.tracking if installed.tracker else None
+        for regions in self._hot_code.batches(code, interpreted, installed.signatures(), threshold):
             yield draft_module(regions, self._isa, self._timing, tracking)
-
-    def _add_translated(self, profile: Profile) -> None:
-        """Counts from running translations are slightly off, which does no harm here."""
-        if self._tracker:
-            profile.cuts = self._tracker.contexts.tracking.marks
-        for module in list(self._modules):
-            for pc, _, count, taken, _ in module.counts():
-                before = profile.counts.get(pc, (0, 0))
-                profile.counts[pc] = before[0] + max(count, 0), before[1] + max(taken, 0)
-            counters = module.counters()
-            for translation in module.translations:
-                profile.entries.update(translation.entries)
-                profile.slow_path_blocks.update(translation.slow_path_blocks)
-                for counter, block in translation.failed_checks:
-                    if counters[counter] > _FAILED_CHECKS_TOLERATED:
-                        profile.slow_path_blocks.add(block)
-        for pc in self.untranslated.copy():
-            profile.counts.pop(pc, None)
