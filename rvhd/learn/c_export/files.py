@@ -84,7 +84,7 @@ def _legend(model: Model, planned: Plan) -> Iterator[str]:
     """What each index of the arrays stands for."""
     is_plain = all(not column.name and not column.categories for column in model.schema.columns)
     if planned.rounding and not is_plain:
-        yield from ("", "Features:")
+        yield from ("", "Channels:" if model.schema.window else "Features:")
         for index, meaning in enumerate(_feature_meanings(model)):
             yield f"{index:5}  {meaning}"
     yield from ("", "Classes:")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rvhd.learn.c_export.case_folding import foldings
 from rvhd.learn.c_export.literals import braced, double, record, size, table
 from rvhd.learn.data.dataset import Array
 from rvhd.learn.integer_scaling import Line, integer_scaling
@@ -16,9 +17,20 @@ from rvhd.learn.model import Model
 from rvhd.learn.neural import arithmetic
 from rvhd.learn.neural.model import Network
 from rvhd.learn.onlinehd.model import Hypervectors
-from rvhd.learn.onlinehd.reference import SINE, Encoder, GaussianEncoder, OnlineHDReference
+from rvhd.learn.onlinehd.reference import (
+    SINE,
+    Encoder,
+    GaussianEncoder,
+    OnlineHDReference,
+    random_words,
+)
 from rvhd.learn.onlinehd.settings import LOW_BITS
 from rvhd.learn.scaling import Rounding
+from rvhd.learn.sequences.model import SequenceClassifier, TextClassifier, WindowClassifier
+from rvhd.learn.sequences.reference import AMPLITUDE, SequenceReference, WindowSigns
+
+#: The width of the sums of n-grams, which only a text can fill.
+_SATURATING_BITS = 16
 
 
 class Part(NamedTuple):
@@ -92,6 +104,45 @@ def _onlinehd(model: Model, classifier: Hypervectors) -> Plan:
         )
     source = _around_encoder(classifier, reference, SINE, projection)
     return _for_rows(model, source, scaling.angle_rounding)
+
+
+def _windows(model: Model, classifier: WindowClassifier) -> Plan:
+    reference, channels, rows = classifier.reference(), len(model.fill), classifier.window.length
+    assert isinstance(reference.signs, WindowSigns)
+    records = part(
+        "records.c",
+        columns=size(channels),
+        keys=table(_words(reference.signs.keys)),
+        level_vectors=table(_words(reference.signs.levels)),
+        vote_bits=channels.bit_length(),
+    )
+    source = _around_ngrams(classifier, reference, rows.bit_length() + 1, records)
+    source += [*_scaling(model, classifier.rounding), part("predict_window.c", rows=size(rows))]
+    functions = [
+        part("window.h", rows=rows, columns=channels),
+        part("numbers.h", features=rows * channels),
+    ]
+    return Plan(functions, source, classifier.rounding)
+
+
+def _text(model: Model, classifier: TextClassifier) -> Plan:
+    seed, words = classifier.settings.encoder_seed, -(-classifier.settings.dim // 32)
+    states = np.append(np.uint32(seed), random_words(seed, 255 * words))
+    entry = part(
+        "predict_text.c",
+        item_seeds=table(states[::words]),
+        foldings=braced(record(*folding) for folding in foldings()),
+    )
+    source = _around_ngrams(classifier, classifier.reference(), _SATURATING_BITS)
+    return Plan([part("text.h")], [*source, entry], None)
+
+
+def _around_ngrams(
+    classifier: SequenceClassifier, reference: SequenceReference, sum_bits: int, *steps: Part
+) -> list[Part]:
+    ngrams = part("ngrams.c", n=classifier.settings.ngram, sum_bits=sum_bits)
+    signs = np.repeat([AMPLITUDE, -AMPLITUDE], len(SINE) // 2)
+    return _around_encoder(classifier, reference, signs, ngrams, *steps)
 
 
 def _around_encoder(
@@ -181,4 +232,9 @@ def _line(line: Line) -> str:
 
 
 #: By the `KIND` of a model's settings.
-PLANS: dict[str, Callable[[Model, Any], Plan]] = {"onlinehd": _onlinehd, "network": _network}
+PLANS: dict[str, Callable[[Model, Any], Plan]] = {
+    "onlinehd": _onlinehd,
+    "network": _network,
+    "windows": _windows,
+    "text": _text,
+}

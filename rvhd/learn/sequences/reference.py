@@ -21,7 +21,7 @@ from rvhd.learn.sequences.settings import SequenceSettings, TextSettings, Window
 #: Gives, for each sample, the packed bits that are set where its sums are below zero.
 Signs = Callable[[Spans], Array]
 
-_AMPLITUDE = 5
+AMPLITUDE = 5
 #: Windows that start within so many rows are encoded together, and share their n-grams.
 _ROWS_AT_ONCE = 512
 
@@ -95,7 +95,7 @@ class _Unpacker:
 
     def __call__(self, rows: Array) -> NDArray[np.int8]:
         bits = np.unpackbits(rows, axis=1, count=self._dim, bitorder="little").view(np.int8)
-        return _AMPLITUDE - 2 * _AMPLITUDE * bits
+        return AMPLITUDE - 2 * AMPLITUDE * bits
 
 
 class SequenceReference(OnlineHDReference):
@@ -122,7 +122,7 @@ class FloatingSequenceModel(FloatingModel):
         self._unpack = _Unpacker(settings.dim)
 
     def encode(self, rows: Array) -> Array:
-        encodings: Array = self._unpack(rows) / np.float32(_AMPLITUDE * self._settings.dim**0.5)
+        encodings: Array = self._unpack(rows) / np.float32(AMPLITUDE * self._settings.dim**0.5)
         return encodings
 
     def load(

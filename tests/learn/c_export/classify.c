@@ -32,7 +32,9 @@ static void classify_all(void)
 }
 
 #if defined __AVR__
+#include <avr/interrupt.h>
 #include <avr/io.h>
+#include <avr/sleep.h>
 
 static void print(char letter)
 {
@@ -45,6 +47,8 @@ int main(void)
 {
     UCSR0B = 1 << TXEN0;
     classify_all();
+    cli();
+    sleep_cpu(); /* which ends the simulation */
     return 0;
 }
 #elif defined __thumb__

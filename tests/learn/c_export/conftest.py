@@ -1,6 +1,7 @@
 """Builds an exported model with classify.c, and runs it on one of several processors."""
 
 import io
+import re
 import subprocess
 from pathlib import Path
 
@@ -22,7 +23,8 @@ class Bench:
         self.tool = tool
 
     def check(self, *command):
-        done = subprocess.run([self.tool(command[0]), *map(str, command[1:])], capture_output=True)
+        words = [self.tool(command[0]), *map(str, command[1:])]
+        done = subprocess.run(words, stdin=subprocess.DEVNULL, capture_output=True, timeout=300)
         assert done.returncode == 0, done.stderr.decode()
         return done.stdout + done.stderr
 
@@ -62,17 +64,11 @@ class Bench:
         return self.check("qemu-armeb", "program")
 
     def avr(self, sources, flags):
-        """Its `int` has 16 bits. It cannot end QEMU."""
+        """Its `int` has 16 bits."""
         target = ["-mmcu=atmega2560", "-Os", "-std=gnu99", "-Wall", "-Wextra", "-Werror"]
         self.check("avr-gcc", *target, *flags, *sources, "-o", "program")
-        machine = [self.tool("qemu-system-avr"), "-M", "mega2560", "-serial", "stdio", *HEADLESS]
-        with subprocess.Popen(
-            [*machine, "-bios", "program"], stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
-        ) as qemu:
-            try:
-                return qemu.stdout.readline()
-            finally:
-                qemu.kill()
+        printed = self.check("simavr", "-m", "atmega2560", "-f", "16000000", "program")
+        return re.search(rb"\[32m([A-Z]+)", printed)[1]
 
     def rvhd(self, sources, flags):
         self.tool("riscv64-unknown-elf-gcc")

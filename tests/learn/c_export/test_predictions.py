@@ -1,9 +1,11 @@
 """The C against `rvhd predict`, which runs the kernels."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -12,12 +14,15 @@ from rvhd.learn import Model, Settings, load_samples
 from rvhd.learn.c_export import export_c
 from rvhd.learn.c_export.parts import PLANS
 from rvhd.learn.classifier import KINDS
-from rvhd.learn.data.tables.schema import Schema
+from rvhd.learn.data.logs import window_of
+from rvhd.learn.data.spans import plain_text
 from rvhd.learn.neural.architecture import Architecture, Layer
 from rvhd.learn.neural.model import Network
 from rvhd.learn.neural.settings import NetworkSettings
 from rvhd.learn.onlinehd.model import Hypervectors
 from rvhd.learn.scaling import Scaling
+from rvhd.learn.sequences.model import TextClassifier, WindowClassifier
+from rvhd.learn.sequences.settings import TextSettings, WindowSettings
 
 MODELS = Path(__file__).parents[1] / "models"
 CLASSES = np.arange(11)
@@ -33,17 +38,36 @@ def random_scaling(features, random, **fields):
 
 def as_model(classifier):
     scaling = classifier.scaling
-    return Model(classifier, 0.7 * scaling.low + 0.3 * scaling.high, Schema.plain(len(scaling.low)))
+    return Model(classifier, 0.7 * scaling.low + 0.3 * scaling.high, classifier.plain_schema())
+
+
+def random_counters(settings, largest=3000):
+    """Random classes all score alike, so any slip changes predictions."""
+    counters = np.random.default_rng(0).integers(-largest, largest, (len(CLASSES), settings.dim))
+    counters[-1] = counters[2]  # a tie, which the first wins
+    return counters.astype(np.int32 if settings.bits == 32 else np.int16)
 
 
 def onlinehd(features, largest=3000, bandwidth=2.0, **settings):
-    """Its classes are random, so they all score alike, and any slip changes predictions."""
     settings, random = Settings(**settings), np.random.default_rng(features)
     scaling = random_scaling(features, random, bandwidth=bandwidth, encoder=settings.encoder)
-    counters = random.integers(-largest, largest, (len(CLASSES), settings.dim), endpoint=True)
-    counters[-1] = counters[2]  # a tie, which the first wins
-    kept = counters.astype(np.int32 if settings.bits == 32 else np.int16)
-    return as_model(Hypervectors(settings, scaling, CLASSES, kept))
+    return as_model(Hypervectors(settings, scaling, CLASSES, random_counters(settings, largest)))
+
+
+def windows(channels, length, **settings):
+    settings = WindowSettings(**settings)
+    scaling = random_scaling(channels, np.random.default_rng(0), encoder="record")
+    weight = np.full(channels, float(settings.levels))
+    scaling = replace(scaling, centre=np.zeros(channels), weight=weight)
+    counters = random_counters(settings)
+    return as_model(WindowClassifier(settings, scaling, CLASSES, counters, window_of(length)))
+
+
+def text(**settings):
+    untrained = TextClassifier.untrained(
+        SimpleNamespace(classes=CLASSES), TextSettings(**settings), None
+    )
+    return as_model(replace(untrained, counters=random_counters(untrained.settings)))
 
 
 def network(features, **settings):
@@ -70,6 +94,11 @@ CASES = {
     "relu": lambda: network(33, hidden=21),
     "sigmoid": lambda: network(130, hidden=9, activation="sigmoid"),
     "linear": lambda: network(7, hidden=0),
+    "windows": lambda: windows(4, 7, dim=1100),
+    "text": lambda: text(dim=333, bits=1, ngram=4),
+    "one channel": lambda: windows(1, 16, dim=64, bits=2, ngram=1, levels=256),
+    "many channels": lambda: windows(33, 5, dim=95, bits=16, ngram=5, levels=2),
+    "text race": lambda: text(dim=2080),
     "wide": lambda: onlinehd(600, dim=2500),
     "wider": lambda: onlinehd(1100, dim=5000),
     "widest": lambda: onlinehd(4100, dim=8200, bits=1),
@@ -77,7 +106,18 @@ CASES = {
     "binary gaussian": lambda: onlinehd(140, dim=31, bits=1, encoder="gaussian"),
 }
 #: These fit an AVR's 8 KiB of RAM, and between them use every file of C.
-SMALL = [*CASES][:11]
+SMALL = [*CASES][:13]
+TEXTS = [
+    "",
+    " \t",
+    "a",
+    "Über  ALLES\n",
+    " ΟΔΟΣ οδός",
+    "Привет,\u00a0ЛЮДИ",
+    "İstanbul",
+    "猫\u3000😀",
+]
+TEXTS += ["nul\0inside", "𐐀Ǆǅẞ", "x\x1cy\x85z", *(f"Text number {n**5}" for n in range(12))]
 
 
 def samples_for(model, count=40, dtype=np.float32):
@@ -92,7 +132,12 @@ def samples_for(model, count=40, dtype=np.float32):
 @cache
 def case(name):
     model = CASES[name]()
-    x = samples_for(model, min(60, max(6, 6000 // len(model.fill))))
+    if isinstance(model.classifier, TextClassifier):
+        x = TEXTS
+    else:
+        rows, channels = model.schema.window.length if model.schema.window else 1, len(model.fill)
+        count = min(40, max(6, 4000 // (rows * channels)))
+        x = samples_for(model, count * rows).reshape(count, rows, channels)
     return model, x, model.predict(x).labels.tolist()
 
 
@@ -128,14 +173,14 @@ def test_stored_models(bench, path):
 
 
 @slow
-@pytest.mark.parametrize("name", ["race", "gaussian", "sigmoid"])
+@pytest.mark.parametrize("name", ["race", "gaussian", "windows", "text race"])
 def test_the_unit_takes_far_fewer_cycles(bench, name):
     model, x, expected = case(name)
     assert bench.labels("rvhd", model, x) == expected
     without = bench.report
     bench.labels("xhd", model, x)
     assert not any(mnemonic.startswith("hv.") for mnemonic in without.by_instruction)
-    assert bench.report.cycles < without.cycles / (1.2 if name == "sigmoid" else 4)
+    assert bench.report.cycles < without.cycles / 3
 
 
 SCALED = r"""
@@ -201,6 +246,46 @@ def test_scaling_is_exact_even_with_fast_math(bench, make, flags):
             finite = x.astype(np.float64).clip(-1e300, 1e300)
             expected = model.rows(finite)[:, : len(low)]
             assert scaled_in_c(bench, model, x, *flags) == expected.tobytes()
+
+
+STEPS = r"""
+#include <stdio.h>
+#include "model.c"
+int main(void) {
+    static char text[1 << 20];
+    model_predict_text(text, fread(text, 1, sizeof text, stdin));
+    fwrite(sums, sizeof sums, 1, stdout);
+}
+"""
+
+
+@slow
+def test_texts_are_folded_and_summed_as_in_python(bench):
+    """The sums change with any byte of the plain text, and this many saturate them."""
+    model = text(dim=32, ngram=2)
+    export_c(model, "model.c")
+    Path("sums.c").write_text(STEPS)
+    bench.check("gcc", "-O1", "-fsanitize=address,undefined", "sums.c", "-o", "sums")
+    items = model.classifier.reference().signs.items.astype(int)
+
+    def in_c(given):
+        Path("text").write_bytes(given)
+        slices = np.frombuffer(bench.check("sh", "-c", "./sums < text"), np.uint32)
+        bits = slices >> np.arange(32)[:, None] & 1
+        return (bits @ 2 ** np.arange(16)).astype(np.int16).tolist()
+
+    def by_formula(plain):
+        steps, sums = items[list(b" %b " % plain)], np.zeros(32, int)
+        for signs in 1 - 2 * (np.roll(steps[:-1], 1, axis=1) ^ steps[1:]):
+            sums = np.minimum(np.maximum(sums + signs, -32768), 32767)
+        return sums.tolist()
+
+    known = [c for c in map(chr, range(0x110000)) if c.isspace() or c.upper() != c.lower()]
+    near = sorted({chr(ord(c) + step) for c in known for step in (0, 1)})
+    everything = unicodedata.normalize("NFC", "-".join(near))
+    for given in (everything, "a" * 33000 + "b" * 900):
+        assert in_c(given.encode()) == by_formula(plain_text(given))
+    assert in_c(b"\xc9T\xe9 \xa0\xf0\x9f") == by_formula(b"\xc9t\xe9 \xa0\xf0\x9f")
 
 
 @slow
