@@ -166,7 +166,7 @@ def test_what_cannot_be_cut_or_split_is_refused(load, options, words):
         load(without("subject"), **options)
 
 
-TEXTS = ["", 'say "hi", then\n# go, on\n"now", ok', "長い " * 50_000, "NA", "12", "a;b\tc|d"]
+TEXTS = ["", 'say "hi", then\n# go, on\n"now", ok', "長い " * 50_000, "NA", "12", "a;b\tc|d\x1fe"]
 TEXTS += [f"plain words, number {number}" for number in range(24)]
 LABELS = ["ham", "spam"] * 15
 
@@ -185,6 +185,33 @@ def test_a_column_of_text_is_read_whole(load, columns, options):
     found = [text.tobytes().decode() for part in (data.x_train, data.x_test) for text in part]
     assert sorted(found) == sorted(" ".join(text.lower().split()) for text in TEXTS)
     assert list(data.classes) == ["ham", "spam"]
+
+
+@pytest.mark.parametrize(
+    "saved",
+    ["Report,\n,\nmessage,kind\n{}", "```csv\nmessage,kind\n{}```\n", "message,kind,\n{}"],
+)
+def test_the_header_is_found_above_texts(tmp_path, saved):
+    end = ",\n" if "kind," in saved else "\n"
+    rows = "".join(f"some words and {n},{label}{end}" for n, label in enumerate(LABELS))
+    (tmp_path / "t.csv").write_text(saved.format(rows))
+    data = load_dataset(tmp_path / "t.csv")
+    assert data.schema.names == ["message", "kind"] and len(data.x_train) + len(data.x_test) == 30
+
+
+@pytest.mark.parametrize(
+    ("name", "saved"),
+    [
+        ("new.txt", 'a, b\n\n"c"; d\n'),
+        ("new.csv", 'Message\na, b\n\n"""c""; d"\n\n'),
+        ("new.csv", '"a,\nb"\n""\n"""c""; d"\n'),
+        ("new.csv", 'id,message\n1,"a, b"\n2,\n3,"""c""; d"\n'),
+    ],
+)
+def test_texts_to_predict_may_be_a_plain_list(load, tmp_path, name, saved):
+    schema = load({"message": TEXTS, "kind": LABELS}).schema
+    (tmp_path / name).write_text(saved)
+    assert [text.tobytes() for text in load_samples(name, schema).x] == [b"a, b", b"", b'"c"; d']
 
 
 def test_several_columns_of_text_need_a_choice(load):

@@ -17,7 +17,7 @@ from typing import Any
 
 from rvhd.errors import RvhdError
 from rvhd.files import reading
-from rvhd.learn.data.tables.cells import Mark, is_number, tidy
+from rvhd.learn.data.tables.cells import Mark, is_number, name_key, tidy
 from rvhd.learn.data.tables.numbers import check_size
 from rvhd.learn.data.tables.table import GAP, Table, listed
 
@@ -67,6 +67,37 @@ def read_rows(name: str, dialect: Dialect) -> Table:
         raise RvhdError(f"a separator is one character, `tab` or `space`, not {separator!r}")
     table = _collect(name, _delimited(name, chain(top, lines), separator))
     return replace(table, separator=separator, decimal=dialect.decimal)
+
+
+def read_list(name: str, dialect: Dialect, heading: str) -> Table | None:
+    """A file with only a column of texts, perhaps under this heading. None for any other table.
+
+    Its commas separate nothing, and an empty line is an empty text, so rows keep their numbers.
+    """
+    plain_name = name.lower().removesuffix(".gz")
+    if dialect.separator or plain_name.endswith((*WORKBOOK_SUFFIXES, ".arff")):
+        return None
+    lines = chain.from_iterable(map(io.StringIO, _blocks(name, dialect.encoding)))
+    top, is_text = list(islice(lines, 20)), plain_name.endswith(".txt")
+    names = [[name_key(cell.strip('"\n')) for cell in re.split("[,;|\t]", line)] for line in top]
+    has_heading = bool(heading) and names[:1] == [[name_key(heading)]]
+    if not has_heading:
+        is_named = heading and any(name_key(heading) in row for row in names)
+        unquoted = re.sub(r'"[^"]*("|$)', "x", "".join(top)).split("\n")
+        separators = "\t" if is_text else ",;|\t"
+        if is_named or any(all(mark in row for row in unquoted if row) for mark in separators):
+            return None
+    if is_text:
+        records: Records = enumerate(chain(top, lines), 1)
+    else:
+        records = _delimited(name, chain(top, lines), GAP)
+    texts = [(line, text.replace(GAP, " ")) for line, text in records]
+    texts = texts[int(has_heading if dialect.header is None else dialect.header) :]
+    while texts and not texts[-1][1].strip():
+        texts.pop()
+    if not texts:
+        raise RvhdError(f"{name}: has no rows of data")
+    return Table(name, [text for _, text in texts], [line for line, _ in texts], 1)
 
 
 def _collect(name: str, records: Records) -> Table:
@@ -121,6 +152,8 @@ def _likeliest_separator(top: list[str]) -> str:
 
 
 def _delimited(name: str, lines: Iterator[str], separator: str) -> Records:
+    if separator != GAP:
+        lines = (line.replace(GAP, " ") for line in lines)
     if separator == " ":
         lines = (" ".join(line.split()) + "\n" for line in lines)
     record: list[str] = []

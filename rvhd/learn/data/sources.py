@@ -22,7 +22,7 @@ from rvhd.learn.data.dataset import (
     as_features,
     as_labels,
 )
-from rvhd.learn.data.formats import WORKBOOK_SUFFIXES, Dialect, read_rows
+from rvhd.learn.data.formats import WORKBOOK_SUFFIXES, Dialect, read_list, read_rows
 from rvhd.learn.data.log_columns import read_log
 from rvhd.learn.data.logs import Log, cut_windows, window_of
 from rvhd.learn.data.spans import Spans
@@ -138,7 +138,9 @@ def load_samples(source: str | Path, schema: Schema, options: DataOptions | None
         rows = _array_samples(source, schema)
         log = Log.of(len(rows.x)) if schema.window else None
     else:
-        table = _table(source, options, schema, notes)
+        texts = [schema.names[index] for index in schema.having("text")]
+        table = read_list(str(source), options, texts[0]) if texts else None
+        table = table or _table(source, options, schema, notes)
         # With a test file, --label speaks of the training table, and the schema carries that over.
         places = schema.locate(table, None if options.test else options.label)
         rows = _table_samples(table, schema, places, notes)

@@ -12,6 +12,7 @@ from rvhd.learn.data.tables.table import GAP, Table, quoted
 
 MAX_COLUMNS = 1 << 20
 _FOOTER_ROWS = 30
+_TITLE_ROWS = 10
 _SUMMARY = re.compile(r"((grand |sub)?totals?|sum|mean|average):?", re.IGNORECASE)
 _COMMENT = re.compile(f"#[ #{GAP}]|#[^{GAP}]*$")
 
@@ -72,6 +73,8 @@ def _header(table: Table, has_header: bool | None, known: set[str]) -> tuple[lis
 
     split = (row.split(GAP) for row in rows)
     above = list(takewhile(lambda cells: not _is_data(cells, columns, numeric), split))
+    if not numeric and has_header is not False:
+        above = above or _titles_above_text(rows, columns)
     first, names = len(above), [_as_names(cells, columns) for cells in above]
     if has_header is False:
         return None, next((i for i, found in enumerate(names) if found), first)
@@ -90,6 +93,15 @@ def _header(table: Table, has_header: bool | None, known: set[str]) -> tuple[lis
     if not header and above and sum(map(bool, above[-1])) > 2 and above[-1][0][:1] != "#":
         raise _ragged(table, first, f"line {table.lines[first - 1]} has {len(above[-1]):,}")
     return header, first
+
+
+def _titles_above_text(rows: list[str], columns: Columns) -> list[list[str]]:
+    """Without numbers, titles show only by their empty cells, and by a header that follows them."""
+    top = [row.split(GAP) for row in rows[:_TITLE_ROWS]]
+    titles = list(takewhile(lambda cells: not "".join(cells[1:]).strip(), top))
+    below = top[len(titles) :]
+    names = _as_names(below[0], columns) if below else None
+    return titles if names and _heads(names, columns, []) else []
 
 
 def _is_data(cells: list[str], columns: Columns, numeric: list[int]) -> bool:
@@ -130,6 +142,8 @@ def _heads(names: list[str], columns: Columns, numeric: list[int]) -> bool:
     for position, (name, cells) in enumerate(zip(names, columns, strict=True)):
         if position in numeric[:1] + numeric[-1:]:
             strangers += not is_number(name) and not is_missing(name)
+        elif not name and not any(cells):  # after a separator at the end of each row
+            continue
         elif not is_number(name) and len(cells) > 3 and len(set(cells)) <= 1 + len(cells) / 2:
             recurs = [*map(name_key, cells)].count(name_key(name)) > 1
             strangers, regulars = strangers + (not recurs), regulars + recurs
@@ -146,7 +160,7 @@ def _heads(names: list[str], columns: Columns, numeric: list[int]) -> bool:
 def _is_footer(rows: list[str], width: int) -> bool:
     """Whether the last row holds totals, or a remark such as a source."""
     text, *rest = rows[-1].split(GAP)
-    if width > 2 and not "".join(rest).strip():
+    if text == "```" or (width > 2 and not "".join(rest).strip()):
         return not is_number(text)
     if not _SUMMARY.fullmatch(text.strip()) or any(r.startswith(text + GAP) for r in rows[:-1]):
         return False
