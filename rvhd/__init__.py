@@ -31,4 +31,6 @@ __all__ = [
     "load_program",
     "load_system",
 ]
-__getattr__ = imported_on_use(__name__, "errors", "program", "assembler", "system", "simulator")
+__getattr__ = imported_on_use(
+    __name__, "errors", "program", "assembler", "system", "simulator", "simulator.machine"
+)

@@ -55,6 +55,12 @@ def test_assembling_imports_no_simulator(tmp_path):
     assert among(modules, *UNNEEDED, "llvmlite.binding", "rvhd.simulator") == set()
 
 
+def test_disassembling_imports_no_compiler():
+    modules = imported_by("disasm", MATVEC)
+    assert "rvhd.assembler.disassembler" in modules
+    assert among(modules, *UNNEEDED, "llvmlite.binding", "rvhd.native") == set()
+
+
 @pytest.fixture
 def package(tmp_path, monkeypatch):
     """It prints the name of each of its modules as that runs."""

@@ -103,8 +103,8 @@ def _written(memory: Memory, area: range) -> Iterator[range]:
     for chunk in memory.touched:
         start, stop = max(area.start, chunk.start), min(area.stop, chunk.stop)
         for page in range(start, stop, PAGE_SIZE):
-            contents = memory.raw[page : min(page + PAGE_SIZE, stop)].tobytes()
-            if not _BLANK_PAGE.startswith(contents):
+            if not _BLANK_PAGE.startswith(view := memory.raw[page : min(page + PAGE_SIZE, stop)]):
+                contents = view.tobytes()
                 first = len(contents) - len(contents.lstrip(b"\0"))
                 yield range(page + first, page + len(contents.rstrip(b"\0")))
 

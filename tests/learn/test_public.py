@@ -8,11 +8,11 @@ from urllib.error import HTTPError, URLError
 
 import numpy as np
 import pytest
-from sklearn.datasets import _openml
+from sklearn.datasets import _openml, load_digits
 
 from rvhd.errors import RvhdError
 from rvhd.learn import DataOptions, load_dataset
-from rvhd.learn.data.public import LISTINGS, Listing
+from rvhd.learn.data.public import LISTINGS, Listing, fetch
 
 
 class Reply(io.BytesIO):
@@ -129,3 +129,9 @@ def test_too_many_values_are_refused(service, monkeypatch):
     service.update(pages(77, 30))
     with pytest.raises(RvhdError, match="openml:77: has 60 values; the limit is 59"):
         load_dataset("openml:77")
+
+
+def test_digits_are_those_of_scikit_learn():
+    ours, theirs = fetch("digits")[:2], load_digits(return_X_y=True)
+    for own, their in zip(ours, theirs, strict=True):
+        assert own.dtype == their.dtype and np.array_equal(own, their)

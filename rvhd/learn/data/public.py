@@ -7,6 +7,8 @@ import math
 import re
 import warnings
 from collections import Counter
+from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -48,12 +50,12 @@ def public_name(source: str) -> str | None:
 
 
 def fetch(name: str) -> Download:
+    if name == "digits":
+        return _digits()
     from http.client import HTTPException
 
-    from sklearn.datasets import fetch_openml, load_digits
+    from sklearn.datasets import fetch_openml
 
-    if name == "digits":
-        return Download(*load_digits(return_X_y=True))
     key, cut, official = LISTINGS.get(name) or (name.removeprefix("openml:"), None, None)
     which = {"data_id": int(key)} if str(key).isdecimal() else {"name": key}
     try:
@@ -77,6 +79,14 @@ def fetch(name: str) -> Download:
         return Download(x, found.target, cut)
     note = f"{name}: OpenML has the rows in another order, so this is not the official split"
     return Download(x, found.target, cut, (note,))
+
+
+def _digits() -> Download:
+    """From scikit-learn's own file, since importing it takes longer than training on them."""
+    sklearn = find_spec("sklearn")
+    assert sklearn and sklearn.origin
+    table = np.loadtxt(Path(sklearn.origin).parent / "datasets/data/digits.csv.gz", delimiter=",")
+    return Download(table[:, :-1], table[:, -1].astype(int))
 
 
 def _one_hot(x: Array, names: list[str], categories: dict[str, list[str]]) -> Array:
