@@ -131,6 +131,9 @@ def _compile_ahead(
     builder: Builder, rows: list[tuple[Path, ...]], columns: list[Column], threads: int | None
 ) -> None:
     """A compiler is a process of its own, so threads suffice. Errors are told later, by cell."""
+    in_c = [paths for paths in rows if any(path.suffix == ".c" for path in paths)]
+    if not in_c:
+        return
     from joblib import cpu_count
 
     systems = []
@@ -144,7 +147,7 @@ def _compile_ahead(
                 builder.load(paths, system)
 
     with ThreadPoolExecutor(threads or cpu_count()) as pool:
-        list(pool.map(build, [paths for paths in rows if any(p.suffix == ".c" for p in paths)]))
+        list(pool.map(build, in_c))
 
 
 def _run(
