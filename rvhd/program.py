@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -135,6 +135,15 @@ class Program:
         if index < 0 or address >= self.lines[index].address + self.lines[index].size:
             return None
         return self.lines[index]
+
+    def lines_at(self, addresses: Sequence[int]) -> list[SourceLine | None]:
+        """`line_at` for each, and quicker."""
+        lines = [SourceLine(0, 0, "", 0), *self.lines]
+        nearest = map(
+            lines.__getitem__, map(partial(bisect_right, self._line_addresses), addresses)
+        )
+        pairs = zip(addresses, nearest, strict=True)
+        return [line if pc < line.address + line.size else None for pc, line in pairs]
 
     def label_at(self, address: int) -> str | None:
         """The nearest label at or before `address` in its segment, as `name` or `name+0x10`."""

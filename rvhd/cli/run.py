@@ -112,16 +112,18 @@ def command(
         else:
             views.follow()
             outcome = machine.run(max_instructions)
-        views.write_files()
-
         report = machine.report()
+        views.write_files(report=report)
         findings = machine.findings if check else []
         if json_file:
+            from rvhd.costs.json_text import json_pieces
+
             stop: dict[str, object] = {"exit_code": outcome.exit_code, "stop": outcome.reason}
             stop |= run_to_json(program, machine.ending)
             if check:
                 stop["findings"] = [finding.to_json() for finding in findings]
-            files[json_file].write(outputs.json_bytes(stop | report.to_json() | views.to_json()))
+            for piece in json_pieces(stop, report, views.to_json()):
+                files[json_file].write(piece.encode())
         if signature:
             text = signature_text(machine, signature_granularity)
             files[signature].write(text.encode())

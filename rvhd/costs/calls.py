@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from rvhd.costs.sampling import Samples
-from rvhd.system.tally import Site, Tally
+from rvhd.costs.samples import Samples
+from rvhd.system.packed_tally import PackedTally
 from rvhd.text import counted, printable
 
 #: The addresses of the functions that are under way, outermost first.
@@ -13,7 +13,7 @@ UNRESOLVED = -1
 
 
 class Counts(NamedTuple):
-    tally: Tally
+    tally: PackedTally
     samples: Samples
 
 
@@ -25,7 +25,7 @@ class Measurement(NamedTuple):
     #: Without those that it makes of itself, directly or not.
     calls: int
     #: The instructions of the whole run, whose calls tell where functions start.
-    executed: frozenset[Site]
+    executed: PackedTally
 
     def describe(self) -> str:
         function = printable(self.function)

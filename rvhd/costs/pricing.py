@@ -203,6 +203,20 @@ class Pricing:
         miss_pj = cache.fill_pj + cache.line_words * self._fetch_pj
         return fetches * cache.read_pj + events.waited(Wait.FETCH_MISSES) * miss_pj
 
+    def toggle_prices(self, instruction: Instruction) -> list[float]:
+        """What each count of an activity costs in the core, in pJ."""
+        row, prices = self._row(instruction), [0.0] * toggles.FIRST_DEDICATED
+        prices[toggles.FIRST_SIGNAL : toggles.FIRST_SIGNAL + len(self.table.signals)] = (
+            self.table.signals
+        )
+        if not instruction.effects.stream:
+            prices[toggles.OWN :] = row.own, *row.toggles
+        return prices
+
+    def typical_toggles_pj(self, instruction: Instruction) -> float:
+        """What an execution costs in their place, if it has no activity."""
+        return self._row(instruction).typical
+
     def _slow_data(self, events: Events) -> tuple[float, float]:
         """As `_data`, for flash, the data cache, and the lines that fill it."""
         waits, words = events.waits, self.lanes // WORD_BITS if events.stream else 1
@@ -222,10 +236,10 @@ class Pricing:
     def _logic(self, instruction: Instruction, events: Events) -> tuple[float, float]:
         row, activity = self._row(instruction), events.activity
         core = events.count * row.each + (events.count - sum(activity[:1])) * row.typical
-        core += sum(map(mul, self.table.signals, activity[toggles.FIRST_SIGNAL :]))
+        if activity:
+            core += sum(map(mul, self.toggle_prices(instruction), activity))
         if not (stream := instruction.effects.stream):
-            core += row.own * activity[toggles.OWN] if activity else 0.0
-            return core + sum(map(mul, row.toggles, activity[toggles.FIRST_DEDICATED :])), 0.0
+            return core, 0.0
         beats = events.lines(stream.widest, self.lanes)
         covered, *counts = toggles.stream_part(activity, self.lanes) or (0,)
         unit = events.count * row.start + beats * row.beat + (beats - covered) * row.typical_beat

@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable
 from dataclasses import replace
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
-from typing import Any, TypeVar, get_args
+from typing import Any, get_args
 
+from rvhd.costs.breakdowns import (
+    Rows,
+    costs_by_address,
+    rows_by_function,
+    rows_by_instruction,
+    rows_by_line,
+)
 from rvhd.costs.calls import Chain, Counts, Measurement
 from rvhd.costs.options import CostOptions
 from rvhd.costs.pricing import Area, Cost, Energy, Pricing
-from rvhd.costs.sampling import Samples, estimate, samples_between
+from rvhd.costs.samples import Samples, estimate
+from rvhd.costs.sites import SiteCosts, SitePricing, with_streams_estimated
 from rvhd.costs.summary import Breakdown, summarise, summarise_html
 from rvhd.costs.totals import total_of
 from rvhd.costs.waiting import Waiting, waiting_of
@@ -22,13 +29,11 @@ from rvhd.isa import Instruction, InstructionSet
 from rvhd.program import Program, SourceLine
 from rvhd.system import Lanes, System, load_system
 from rvhd.system.core import OWN_CORES, Core
-from rvhd.system.tally import Events, Site, Tally, merged, new_tally
+from rvhd.system.packed_tally import PackedTally
+from rvhd.system.tally import Events, Tally, new_tally
 from rvhd.system.timing import DEVICE, INTERRUPT, SLEEP
 
 JSON_FORMAT = 1
-#: The row for traps on words that are not instructions.
-NOT_AN_INSTRUCTION = "(trap)"
-_Key = TypeVar("_Key", bound=Hashable)
 
 
 class Report:
@@ -38,7 +43,7 @@ class Report:
         self,
         program: Program,
         isa: InstructionSet,
-        tally: Tally,
+        counts: PackedTally,
         pricing: Pricing,
         samples: Samples | None = None,
         measurement: Measurement | None = None,
@@ -47,16 +52,21 @@ class Report:
         self.program = program
         self.isa = isa
         self.pricing = pricing
-        self._counts, self._samples = tally, samples
+        #: Without activity, unless there are no samples.
+        self.counts = counts
+        self._samples = samples
         #: None if it covers the whole run.
         self.measurement = measurement
         self._chains = chains
+        self._rows: dict[Breakdown, Rows] = {}
 
     @cached_property
     def tally(self) -> Tally:
+        """It has an object for every site, so only those who need one should ask."""
+        tally = self.counts.unpacked()
         if self._samples is not None:
-            estimate(self._counts, self._samples)
-        return self._counts
+            estimate(tally, self._samples.unpacked())
+        return tally
 
     @cached_property
     def total(self) -> Cost:
@@ -89,44 +99,34 @@ class Report:
 
     @cached_property
     def energy_split(self) -> Energy:
-        parts = sorted(self.pricing.energy(*pair) for pair in self._by_mnemonic.items())
+        parts = sorted(self.pricing.energy(*pair) for pair in self.events_by_instruction.items())
         return Energy(*map(sum, zip(*parts, strict=True)))
 
     @cached_property
     def memory_split(self) -> dict[str, float]:
         """The energy of on-chip memory, in pJ, for `fetch` and for `data`."""
-        fetch = sum(sorted(map(self.pricing.fetch_energy, self._by_mnemonic.values())))
+        fetch = sum(sorted(map(self.pricing.fetch_energy, self.events_by_instruction.values())))
         data = self.energy_split.memory - fetch
         return {"fetch": fetch, "data": data if data > fetch * 1e-12 else 0.0}
 
     @property
     def waiting(self) -> Waiting:
         """Misses, and the cycles lost to them and to wait states."""
-        return waiting_of(self._by_mnemonic.values())
+        return waiting_of(self.events_by_instruction.values())
 
     def waiting_by(self, kind: Breakdown) -> dict[str, Waiting]:
         """With the keys of `by_instruction`, `by_function` or `by_line`."""
-        groups: dict[str, list[Events]] = {key: [] for key in getattr(self, f"by_{kind}")}
-        for (pc, instruction), events in self.tally.items():
-            if not events.waits:
-                continue
-            if kind == "instruction":
-                key = instruction.mnemonic if instruction else NOT_AN_INSTRUCTION
-            elif kind == "function":
-                key = self.functions.name_at(pc)
-            else:
-                key = _line_name(self.program.line_at(pc), pc)
-            groups[key].append(events)
-        return {key: waiting_of(group) for key, group in groups.items()}
+        rows = self.rows(kind)
+        return dict(zip(rows.names, rows.waiting or repeat(Waiting()), strict=False))
 
     @property
     def interrupts(self) -> int:
-        return sum(events.interrupts for events in self._by_mnemonic.values())
+        return sum(events.interrupts for events in self.events_by_instruction.values())
 
     @property
     def device_cycles(self) -> dict[str, int]:
         """The cycles spent asleep, on entering interrupts, and waiting for a device."""
-        groups = self._by_mnemonic.values()
+        groups = self.events_by_instruction.values()
         return {
             SLEEP: sum(events.sleep for events in groups),
             INTERRUPT: self.pricing.cycles(None, Events(traps=1, interrupts=1)) * self.interrupts,
@@ -145,7 +145,7 @@ class Report:
     @property
     def description(self) -> dict[str, object]:
         """What was priced. `estimated` names the instructions run that the cost table lacks."""
-        lacking = [i for i in self._by_mnemonic if i and not self.pricing.is_measured(i)]
+        lacking = [i for i in self.events_by_instruction if i and not self.pricing.is_measured(i)]
         estimated_for = self.pricing.estimated_for
         if self.system.core.rtl not in OWN_CORES and self._has_met_interrupts:
             estimated_for.append("interrupts")
@@ -155,14 +155,16 @@ class Report:
             "estimated": sorted(i.mnemonic for i in lacking),
             "custom": self.pricing.system.core.architecture.custom,
             "own_instructions": sorted(
-                i.mnemonic for i in self._by_mnemonic if i and i.is_user_defined
+                i.mnemonic for i in self.events_by_instruction if i and i.is_user_defined
             ),
             "stated": sorted(i.mnemonic for i in lacking if set(i.stated) != {None}),
         }
 
     @property
     def _has_met_interrupts(self) -> bool:
-        return bool(self.interrupts) or any(i and shape_of(i).sleeps for i in self._by_mnemonic)
+        return bool(self.interrupts) or any(
+            i and shape_of(i).sleeps for i in self.events_by_instruction
+        )
 
     def require_calls(self, ending: str = "") -> None:
         """Refuse the figures of a function that was never called. `ending` may say why."""
@@ -185,7 +187,7 @@ class Report:
         new = options.applied_to(new) if options else new
         if not new.core.timing.counts_like(old.timing):
             raise RvhdError(f"{new.core.name} has other kinds of stall; run the program on it")
-        groups = self._by_mnemonic.values()
+        groups = self.events_by_instruction.values()
         uses_devices = any(e.device_accesses or e.interrupts or e.sleep for e in groups)
         timing_then = replace(old.timing, is_interruptible=new.timing.is_interruptible)
         if uses_devices and (new.timing, new.unit_bits) != (timing_then, old.lanes):
@@ -201,59 +203,78 @@ class Report:
             raise RvhdError("with that memory, other data is off chip; run the program on it")
         if old.isa.compressed:
             new = new.with_compressed()
-        new = new.running(filter(None, self._by_mnemonic))
+        new = new.running(filter(None, self.events_by_instruction))
         pricing = Pricing(new, old.footprint, old.energy_level)
-        report = Report(self.program, pricing.isa, self.tally, pricing, self._samples)
+        report = Report(self.program, pricing.isa, self.counts, pricing, self._samples)
         report.measurement, report._chains = self.measurement, self._chains
-        vars(report).update(tally=self.tally, _by_mnemonic=self._by_mnemonic)
+        report.events_by_instruction = self.events_by_instruction
         return report
 
     @cached_property
     def by_instruction(self) -> dict[str, Cost]:
-        groups = self._by_mnemonic.items()
-        return self._priced({(i.mnemonic if i else NOT_AN_INSTRUCTION, i): e for i, e in groups})
+        return self.rows("instruction").costs_by_name()
 
     @cached_property
     def by_function(self) -> dict[str, Cost]:
         """What each function's own instructions cost, without those that it calls."""
-        name_at = self.functions.name_at
-        return self._group(lambda pc, _: name_at(pc))
+        return self.rows("function").costs_by_name()
 
     @cached_property
     def functions(self) -> Functions:
         if part := self.measurement:
-            return Functions(self.program, self.isa, part.executed, [part.address])
-        return Functions(self.program, self.isa, self._counts)
+            return Functions(self.program, self.isa, part.executed.jumps(), [part.address])
+        return Functions(self.program, self.isa, self.counts.jumps())
 
     @cached_property
     def by_chain(self) -> dict[Chain, Cost] | None:
         """What the last function of each chain of calls cost there. See `Machine.profile_calls`."""
         if self._chains is None:
             return None
-        overall, costs = self._samples or {}, {}
-        for chain, (tally, own) in self._chains.items():
-            samples = {site: own.get(site) or overall[site] for site in tally if site in overall}
-            costs[chain] = Report(self.program, self.isa, tally, self.pricing, samples).total
+        costs = {chain: self._site_pricing.total(*part) for chain, part in self._chains.items()}
         # Each chain has samples of its own, so the estimates need not quite sum to the whole's.
         scale = self.energy_pj / (total_of(costs.values()).energy_pj or 1)
         return {c: cost._replace(energy_pj=cost.energy_pj * scale) for c, cost in costs.items()}
 
     @cached_property
     def by_address(self) -> dict[int, Cost]:
-        return self._group(lambda pc, _: pc)
+        return costs_by_address(self.sites)
 
     @cached_property
     def by_line(self) -> dict[str, Cost]:
         """Keyed by `file:line`, or by the address where no line is known."""
-        return self._group(lambda pc, _: _line_name(self.program.line_at(pc), pc))
+        return self.rows("line").costs_by_name()
+
+    @cached_property
+    def sites(self) -> SiteCosts:
+        """Every site that has counted, in order of address, and its cost."""
+        return self._site_pricing.costs(self.counts)
+
+    @cached_property
+    def site_lines(self) -> list[SourceLine | None]:
+        """For each of `sites`."""
+        return self.program.lines_at(self.sites.tally.addresses)
+
+    def rows(self, kind: Breakdown) -> Rows:
+        """A breakdown as columns, which take less room than a mapping does."""
+        if kind not in self._rows:
+            has_waits = bool(self.system.hierarchy)
+            if kind == "line":
+                self._rows[kind] = rows_by_line(self.sites, self.site_lines, has_waits)
+            elif kind == "function":
+                self._rows[kind] = rows_by_function(self.sites, self.functions, has_waits)
+            else:
+                self._rows[kind] = rows_by_instruction(
+                    self.events_by_instruction, self.pricing, has_waits
+                )
+        return self._rows[kind]
 
     def __sub__(self, earlier: Report) -> Report:
         """What was run since an earlier report of the same machine."""
         if self._samples is None or earlier._samples is None:
             tally, samples = _combined(self.tally, earlier.tally, -1), None
         else:  # estimates of the whole are too coarse to subtract; the phase's own samples serve
-            tally = _combined(self._counts, earlier._counts, -1)
-            samples = samples_between(earlier._samples, self._samples)
+            tally = _combined(self.counts.unpacked(), earlier.counts.unpacked(), -1)
+            samples = self._samples.since(earlier._samples)
         report = Report(self.program, self.isa, tally, self.pricing, samples, self.measurement)
         if self.measurement and earlier.measurement:
             calls = self.measurement.calls - earlier.measurement.calls
@@ -276,6 +297,10 @@ class Report:
         return report
 
     def to_json(self) -> dict[str, Any]:
+        breakdowns = {f"by_{kind}": self.rows(kind).to_json() for kind in get_args(Breakdown)}
+        return self.totals_to_json() | breakdowns
+
+    def totals_to_json(self) -> dict[str, Any]:
         return {
             "format": JSON_FORMAT,
             **self.description,
@@ -292,18 +317,10 @@ class Report:
             "cpi": self.cpi,
             "edp_js": self.edp,
             "waiting": self.waiting._asdict(),
-            **{f"by_{kind}": self._json_rows(kind) for kind in get_args(Breakdown)},
         }
 
-    def _json_rows(self, kind: Breakdown) -> dict[str, dict[str, float]]:
-        rows = {key: cost._asdict() for key, cost in getattr(self, f"by_{kind}").items()}
-        if self.system.hierarchy:
-            for key, waiting in self.waiting_by(kind).items():
-                rows[key] |= waiting._asdict()
-        return rows
-
     def _waits_alike(self, other: System) -> bool:
-        has_streams = any(events.stream for events in self._by_mnemonic.values())
+        has_streams = any(events.stream for events in self.events_by_instruction.values())
         is_as_wide = other.unit_bits == self.pricing.lanes or not has_streams
         return other.timing == self.pricing.timing and is_as_wide
 
@@ -314,40 +331,29 @@ class Report:
         return summarise_html(self)
 
     @cached_property
-    def _by_mnemonic(self) -> dict[Instruction | None, Events]:
-        groups = defaultdict(list)
-        for (_, instruction), events in self._in_order:
-            groups[instruction].append(events)
-        return {instruction: merged(group) for instruction, group in groups.items()}
+    def events_by_instruction(self) -> dict[Instruction | None, Events]:
+        """Prices are linear in counts, so the totals need each instruction priced only once."""
+        if self._samples is None:
+            return self.counts.by_instruction()
+        totals = with_streams_estimated(self.counts, self._samples.streams).by_instruction()
+        for instruction, activity in self._samples.activities(self.counts).items():
+            if instruction in totals:
+                totals[instruction].activity = activity
+        return totals
 
     @cached_property
-    def _in_order(self) -> list[tuple[Site, Events]]:
-        """By address, so that rounding does not depend on the order in which code was met."""
-        return sorted(self.tally.items(), key=lambda item: item[0][0])
-
-    def _group(self, key_of: Callable[[int, Instruction | None], _Key]) -> dict[_Key, Cost]:
-        # Prices are linear in counts, so each group needs pricing only once for each mnemonic.
-        groups = defaultdict(list)
-        for (pc, instruction), events in self._in_order:
-            groups[key_of(pc, instruction), instruction].append(events)
-        return self._priced({key: merged(group) for key, group in groups.items()})
-
-    def _priced(self, groups: dict[tuple[_Key, Instruction | None], Events]) -> dict[_Key, Cost]:
-        costs: dict[_Key, list[Cost]] = defaultdict(list)
-        for (key, instruction), events in groups.items():
-            costs[key].append(self.pricing.cost(instruction, events))
-        rows = ((key, total_of(parts)) for key, parts in costs.items())
-        return dict(sorted(rows, key=lambda row: (-row[1].cycles, row[0])))
+    def _site_pricing(self) -> SitePricing:
+        return SitePricing(self.pricing, self._samples or Samples())
 
 
-def _combined(first: Tally, second: Tally, times: int) -> Tally:
+def _combined(first: Tally, second: Tally, times: int) -> PackedTally:
     tally = new_tally()
     for source, factor in ((first, 1), (second, times)):
         for site, events in source.items():
             tally[site].add(events, factor)
     for site in [site for site, events in tally.items() if not _has_happened(events)]:
         del tally[site]
-    return tally
+    return PackedTally.of(tally)
 
 
 def _has_happened(events: Events) -> bool:
@@ -356,9 +362,5 @@ def _has_happened(events: Events) -> bool:
 
 
 def _since(earlier: Counts, later: Counts) -> Counts:
-    tally = _combined(later.tally, earlier.tally, -1)
-    return Counts(tally, samples_between(earlier.samples, later.samples))
-
-
-def _line_name(line: SourceLine | None, pc: int) -> str:
-    return f"{line.file}:{line.number}" if line else f"{pc:#010x}"
+    tally = _combined(later.tally.unpacked(), earlier.tally.unpacked(), -1)
+    return Counts(tally, later.samples.since(earlier.samples))

@@ -1,20 +1,13 @@
-"""When toggles are counted, and how each site's activity is estimated from those samples."""
+"""When toggles are counted."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from itertools import count
-from operator import sub
 from typing import Literal, NamedTuple
 
 from rvhd.errors import RvhdError
-from rvhd.isa import LANE_WIDTHS
-from rvhd.system.tally import Site, Tally, column_sums
-from rvhd.system.toggles import FIRST_STREAM, PER_WIDTH, Activity
 
 #: Count toggles in windows, everywhere, or not at all.
 EnergyLevel = Literal["sampled", "data", "counts"]
-#: For each site, weighted sums in the order of an activity.
-Samples = dict[Site, Activity]
 
 NEVER = 1 << 62
 #: Instructions before a window that are followed but not counted, to give the first a predecessor.
@@ -61,44 +54,3 @@ def sampling_of(energy: EnergyLevel | Sampling) -> Sampling:
     if energy not in SAMPLINGS:
         raise RvhdError(f"energy must be one of {', '.join(SAMPLINGS)}, not {energy!r}")
     return SAMPLINGS[energy]
-
-
-def estimate(tally: Tally, samples: Mapping[Site, Activity]) -> None:
-    """Give each site the activity that its samples' mean implies for its exact counts.
-
-    A site that no window met takes the mean of the same instruction elsewhere, if there is one.
-    """
-    unmet = {site[1] for site in tally if site not in samples}
-    alike = defaultdict(list)
-    for (_, instruction), sums in samples.items():
-        if instruction in unmet:
-            alike[instruction].append(sums)
-    usual = {instruction: column_sums(rows) for instruction, rows in alike.items()}
-    for site, events in tally.items():
-        sums = events.activity = samples.get(site) or usual.get(site[1], ())
-        if not sums or (sums[0] == events.count and len(sums) <= FIRST_STREAM):
-            continue
-        scale = events.count / sums[0]
-        activity = [events.count, *map(scale.__mul__, sums[1:FIRST_STREAM])]
-        if len(sums) > FIRST_STREAM and site[1] and (stream := site[1].effects.stream):
-            for index, lanes in enumerate(LANE_WIDTHS):
-                seen, *part = sums[FIRST_STREAM + index * PER_WIDTH :][:PER_WIDTH]
-                beats = events.lines(stream.widest, lanes) if seen else 0
-                activity += [beats, *[total * beats / (seen or 1) for total in part]]
-        events.activity = tuple(activity)
-
-
-def pooled(parts: Iterable[Samples]) -> Samples:
-    rows = defaultdict(list)
-    for samples in parts:
-        for site, sums in samples.items():
-            rows[site].append(sums)
-    return {site: column_sums(sums) for site, sums in rows.items()}
-
-
-def samples_between(earlier: Samples, later: Samples) -> Samples:
-    """A site that has no sample in between keeps all that it has."""
-    return {
-        site: tuple(map(sub, sums, earlier[site])) if earlier.get(site, sums)[0] < sums[0] else sums
-        for site, sums in later.items()
-    }

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import cache
+from itertools import repeat
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from rvhd.costs.pricing import Cost
-from rvhd.costs.totals import shortened
+from rvhd.costs.breakdowns import Figures
 from rvhd.costs.waiting import describe_waiting, headings
 from rvhd.system.devices import TITLES
 from rvhd.system.hierarchy import Cache
@@ -151,14 +152,13 @@ def energy_split(report: Report) -> str:
 
 def summarise(report: Report, by: Iterable[Breakdown] = ("instruction",), top: int = 0) -> str:
     """The breakdowns, each cut to its `top` rows if that is not zero, then the totals."""
-    texts = 0, 6 + len(headings(report.system.hierarchy))
-    tables = [table(_breakdown(report, kind, top), texts) for kind in by] if report.cycles else []
+    tables = [_breakdown_text(report, kind, top) for kind in by] if report.cycles else []
     return "\n\n".join([*tables, _totals(report)])
 
 
 def summarise_html(report: Report, top: int = 10) -> str:
     kinds: list[Breakdown] = ["instruction", "function"] if report.cycles else []
-    tables = [html_table(_breakdown(report, kind, top)) for kind in kinds]
+    tables = [_breakdown_html(report, kind, top) for kind in kinds]
     return html_sections(_totals(report), tables)
 
 
@@ -197,21 +197,37 @@ def _waiting(report: Report) -> list[str]:
     return ["; ".join(parts)] if parts else []
 
 
-def _breakdown(report: Report, kind: Breakdown, top: int) -> list[list[str]]:
-    costs = shortened(getattr(report, f"by_{kind}"), top)
-    rows = [[kind, "count", "cycles", "share", "delay", "energy"]]
-    for name, cost in costs:
-        share = f"{cost.cycles / report.cycles:.1%}"
-        figures = f"{cost.count:,}", f"{cost.cycles:,}", share, delay(cost.delay_ns)
-        rows.append([printable(name), *figures, energy(cost.energy_pj)])
-    if shown := headings(report.system.hierarchy):
-        rows[0] += shown.values()
-        waiting = list(report.waiting_by(kind).values())
-        for number, row in enumerate(rows[1:]):
-            parts = waiting[number:] if row is rows[-1] else [waiting[number]]  # or all the rest
-            row += (f"{sum(getattr(part, name) for part in parts):,}" for name in shown)
-    if kind == "line":
-        texts = {f"{line.file}:{line.number}": line.text for line in report.program.lines}
-        for row, (name, _) in zip(rows, [("", Cost()), *costs], strict=True):
-            row.append(printable(" ".join(texts.get(name, "").split())[:60]))
-    return rows
+def _breakdown_text(report: Report, kind: Breakdown, top: int) -> str:
+    """Many rows have the same figures, so those are laid out once."""
+    rows = report.rows(kind).shortened(top)
+    distinct = list(dict.fromkeys(rows.figures()))
+    heading, *laid_out = table(_figures(report, distinct), left=()).split("\n")
+    texts = map(dict(zip(distinct, laid_out, strict=True)).__getitem__, rows.figures())
+    names = list(map(printable, rows.names))
+    width = max(len(kind), max(map(len, names)))
+    lines = [f"{kind:{width}}  {heading}"]
+    for name, figures, line in zip(names, texts, rows.lines or repeat(None), strict=False):
+        source = printable(" ".join(line.text.split())[:60]) if line else ""
+        lines.append(f"{name.ljust(width)}  {figures}  {source}".rstrip())
+    return "\n".join(lines)
+
+
+def _breakdown_html(report: Report, kind: Breakdown, top: int) -> str:
+    rows = report.rows(kind).shortened(top)
+    cells = zip([kind, *rows.names], _figures(report, rows.figures()), strict=True)
+    return html_table([[printable(name), *figures] for name, figures in cells])
+
+
+def _figures(report: Report, rows: Iterable[Figures]) -> list[list[str]]:
+    """The headings, and then each row's cells."""
+    shown, all_cycles = headings(report.system.hierarchy), report.cycles
+
+    @cache  # sampled sites differ only in energy
+    def before_energy(count: int, cycles: int, delay_ns: float) -> tuple[str, ...]:
+        return f"{count:,}", f"{cycles:,}", f"{cycles / all_cycles:.1%}", delay(delay_ns)
+
+    cells = [["count", "cycles", "share", "delay", "energy", *shown.values()]]
+    for cost, waiting in rows:
+        cells.append([*before_energy(*cost[:-1]), energy(cost.energy_pj)])
+        cells[-1] += [f"{getattr(waiting, name):,}" for name in shown]
+    return cells

@@ -1,18 +1,16 @@
 """Sums of costs."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from math import fsum
+from operator import itemgetter
 
 from rvhd.costs.pricing import Cost
 
+_COLUMNS = [itemgetter(index) for index in range(len(Cost._fields))]
+
 
 def total_of(costs: Iterable[Cost]) -> Cost:
-    """Sorted first, so that rounding does not depend on the order in which code was met."""
-    return Cost(*(sum(column) for column in zip(*sorted(costs), strict=True)))
-
-
-def shortened(costs: Mapping[str, Cost], top: int) -> list[tuple[str, Cost]]:
-    """The first `top` rows and one for the rest, or all of them if `top` is zero."""
-    rows = list(costs.items())
-    if top and len(rows) > top + 1:
-        rows[top:] = [(f"({len(rows) - top:,} more)", total_of(cost for _, cost in rows[top:]))]
-    return rows
+    """Rounded only once, so that it does not depend on the order in which code was met."""
+    costs = list(costs)
+    count, cycles, delay, energy = (map(column, costs) for column in _COLUMNS)
+    return Cost(sum(count), sum(cycles), fsum(delay), fsum(energy))

@@ -37,6 +37,10 @@ def waiting_of(group: Iterable[Events]) -> Waiting:
     return Waiting(*(sums[counter] for counter in _COUNTERS)) if sums else Waiting()
 
 
+def total_waiting(parts: Iterable[Waiting]) -> Waiting:
+    return Waiting(*column_sums(parts))
+
+
 def headings(hierarchy: Hierarchy) -> dict[str, str]:
     """For each field that a table of this system shows."""
     shown: dict[str, str] = {}

@@ -74,7 +74,7 @@ def _simulate(data: Dataset, portable: PortableStudy, trials: Sequence[Trial]) -
     numbered = replace(result.classifier, classes=np.arange(len(data.classes)))
     run, outcomes = result.run, []
     training, curve = counts_of(run.training), [point.accuracy for point in run.curve]
-    reads_time = any(i and i.cost in ("csr", "system") for _, i in run.total.tally)
+    reads_time = any(i and i.cost in ("csr", "system") for i in run.total.events_by_instruction)
     for rate in (trial.settings.bit_error_rate for trial in trials):
         tested = Prediction(run.learned.predictions, run.phases["inference"], result.matches_numpy)
         if rate:

@@ -1,10 +1,13 @@
 """How a run came to its end: the `Outcome` for whatever stopped it, and the words for a report."""
 
+from bisect import bisect_left
+from itertools import compress, islice
+from operator import sub
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from rvhd.flow import Code, Functions, function_starts
-from rvhd.isa import Instruction
+from rvhd.flow import Code, Functions, function_starts, shape_of
 from rvhd.isa.registers import A0, RA
+from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
 from rvhd.program import Program
 from rvhd.simulator.engine import Engine
 from rvhd.simulator.execution import Executor, Reached, StreamTooLong, Watched
@@ -25,6 +28,7 @@ from rvhd.simulator.stops import (
 )
 from rvhd.simulator.traps import UnhandledTrap
 from rvhd.system import System
+from rvhd.system.packed_tally import PackedTally
 from rvhd.text import printable
 
 if TYPE_CHECKING:
@@ -97,7 +101,7 @@ class Endings:
         """For a run whose outcome is an exit."""
         if self._kind != "end of code":
             return Ending(self._kind)
-        executed, end, ra = list(self._engine.tally()), self._control.pc, self._registers[RA]
+        executed, end, ra = self._engine.tally(), self._control.pc, self._registers[RA]
         function = _function_at_end(self._program, self._engine.code, executed, end, ra)
         return Ending(self._kind, function)
 
@@ -105,7 +109,10 @@ class Endings:
         from rvhd.simulator.debug import Unwinder
 
         engine = self._engine
-        starts = {*function_starts(self._program, self._system.isa, engine.tally()), *engine.starts}
+        starts = {
+            *function_starts(self._program, self._system.isa, engine.tally().jumps()),
+            *engine.starts,
+        }
         unwinder = Unwinder(self._memory, engine.code, starts, engine.indirect_jumps())
         return unwinder.call_stack(self._control.pc, self._registers.values)
 
@@ -164,16 +171,29 @@ class Endings:
         )
 
 
-def _function_at_end(
-    program: Program, code: Code, executed: list[tuple[int, Instruction | None]], end: int, ra: int
-) -> str:
+def _function_at_end(program: Program, code: Code, executed: PackedTally, end: int, ra: int) -> str:
     """The one that was called last, or else the entry, if what has run of it leads to `end`."""
-    ran = {pc for pc, _ in executed}
+    ran = set(executed.addresses)
+    in_order = sorted(ran)
+    # Straight code is passed over, as far as the next of these.
+    is_before_gap = map(BASE_SIZE.__lt__, map(sub, islice(in_order, 1, None), in_order))
+    turning = executed.where(lambda i, _: not i or shape_of(i).flow != "next").addresses
+    ends = {*compress(in_order, is_before_gap), *in_order[-1:], *turning}
+    lasts = sorted(ends | ran & {end - SHORT_SIZE, end - BASE_SIZE})
+
+    def leads_to_end(start: int) -> bool:
+        waiting, seen = [start], set()
+        while waiting and (pc := waiting.pop()) != end:
+            if pc in ran and (last := lasts[bisect_left(lasts, pc)]) not in seen:
+                seen.add(last)
+                waiting += code.successors(last)
+        return pc == end
+
     call = code.call_before(ra)
     for start in (code.callee(ra - call.size) if call else None, program.entry):
-        if start is not None and end in code.reachable(start, lambda pc: pc not in ran):
+        if start is not None and leads_to_end(start):
             return program.label_at(start) or "the program"
-    return Functions(program, code.isa, executed).name_at(max(end - 1, 0))
+    return Functions(program, code.isa, executed.jumps()).name_at(max(end - 1, 0))
 
 
 def run_to_json(program: Program, ending: Ending | None) -> dict[str, object]:

@@ -14,7 +14,8 @@ from rvhd.costs.calls import Counts, Measurement
 from rvhd.costs.options import CostOptions
 from rvhd.costs.pricing import Pricing
 from rvhd.costs.report import Report
-from rvhd.costs.sampling import EnergyLevel, Sampling, pooled, sampling_of
+from rvhd.costs.samples import Samples, pooled
+from rvhd.costs.sampling import EnergyLevel, Sampling, sampling_of
 from rvhd.errors import RvhdError
 from rvhd.isa import InstructionSet
 from rvhd.isa.registers import A0, GP, RA, SP
@@ -42,8 +43,9 @@ from rvhd.system import Lanes, System, load_system
 from rvhd.system.core import Core
 from rvhd.system.devices import CONSOLE
 from rvhd.system.loading import file_of
+from rvhd.system.packed_tally import joined
 from rvhd.system.system import DEFAULT_LANES
-from rvhd.system.tally import Place, summed
+from rvhd.system.tally import Place
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -431,10 +433,12 @@ class Machine:
     def report(self) -> Report:
         """The costs of everything run so far, or of the measured function's calls."""
         self.bus.recall_passes()
-        tally, samples = self._engine.tally().unpacked(), self._meter.samples()
+        tally, samples = self._engine.tally(), self._meter.samples()
         system = self.system
         if not system.lanes:
-            system = self._wanted.running({instruction for _, instruction in tally if instruction})
+            system = self._wanted.running(
+                {instruction for instruction, _ in tally.rows if instruction}
+            )
         devices = tuple(sorted(device for device in self.bus.used if device.kind != CONSOLE))
         if self._prices_used_devices and (system.devices or devices):
             file = system.file or (file_of("virt") if devices else None)
@@ -442,19 +446,17 @@ class Machine:
         used = footprint(self.program, self.memory, self._initial_stack, self.registers[SP])
         pricing = Pricing(system, used, self._energy)
         if self._engine.tracker is None:
-            return Report(self.program, self.isa, tally, pricing, samples.get(0, {}))
+            return Report(self.program, self.isa, tally, pricing, samples.get(0) or Samples())
         contexts = self._engine.tracker.contexts
         parts = {
-            context: Counts(own.unpacked(), samples.get(context, {}))
+            context: Counts(own, samples.get(context) or Samples())
             for context, own in self._engine.tallies_by_context().items()
             if contexts.is_reported(context)
         }
         measurement = None
         if self.measured:
-            measurement = Measurement(
-                *self.measured, self._control.measured_calls, frozenset(tally)
-            )
-            tally = summed(part.tally for part in parts.values())
+            measurement = Measurement(*self.measured, self._control.measured_calls, tally)
+            tally = joined([part.tally for part in parts.values()])
         reported = pooled(part.samples for part in parts.values())
         chains = contexts.by_chain(parts)
         return Report(self.program, self.isa, tally, pricing, reported, measurement, chains)

@@ -8,15 +8,19 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from itertools import compress, islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from itertools import compress, count, islice
 from operator import eq, lt
+from typing import TypeVar
 
 from rvhd.isa import Instruction
 from rvhd.system.tally import Events, Site, Tally, merged, new_tally
 
 #: The events are shared, so nothing may change them.
 Row = tuple[Instruction | None, Events]
+_Key = TypeVar("_Key", int, str)
+_Value = TypeVar("_Value")
 
 
 class PackedTally:
@@ -33,8 +37,8 @@ class PackedTally:
     @classmethod
     def of(cls, tally: Tally) -> PackedTally:
         packed = cls()
-        for site, events in tally.items():
-            packed.add(site, events)
+        for site in sorted(tally, key=lambda site: site[0]):  # lest rounding depend on the order
+            packed.add(site, tally[site])
         return packed
 
     def add(self, site: Site, events: Events) -> None:
@@ -59,12 +63,18 @@ class PackedTally:
 
     def where(self, is_wanted: Callable[[Instruction | None, Events], object]) -> PackedTally:
         """The entries of some rows."""
-        wanted = [bool(is_wanted(*row)) for row in self.rows]
+        wanted = {number for number in set(self.numbers) if is_wanted(*self.rows[number])}
+        return self.selection(bytes(map(wanted.__contains__, self.numbers)) if wanted else b"")
+
+    def selection(self, chosen: bytes) -> PackedTally:
+        """The entries whose byte is not zero."""
         part = PackedTally(self.rows)
-        if any(wanted):
-            chosen = bytes(map(wanted.__getitem__, self.numbers))
-            part.extend(compress(self.addresses, chosen), compress(self.numbers, chosen))
+        part.extend(compress(self.addresses, chosen), compress(self.numbers, chosen))
         return part
+
+    def jumps(self) -> PackedTally:
+        """The entries of the instructions that always jump, which include all calls."""
+        return self.where(lambda i, _: i and i.effects.jump and i.effects.jump.condition is None)
 
     def by_instruction(self) -> dict[Instruction | None, Events]:
         totals: dict[Instruction | None, Events] = defaultdict(Events)
@@ -75,22 +85,12 @@ class PackedTally:
 
     def in_order(self) -> PackedTally:
         """By address, with one entry for each site. So it is the same whichever engine counted."""
-        addresses, numbers = self.addresses, self.numbers
-        if all(map(lt, addresses, islice(addresses, 1, None))):
+        if all(map(lt, self.addresses, islice(self.addresses, 1, None))):
             return self
-        order = sorted(range(len(addresses)), key=addresses.tolist().__getitem__)
-        addresses = array("I", map(addresses.__getitem__, order))
-        numbers = array("I", map(numbers.__getitem__, order))
-        result, done = PackedTally(self.rows), 0
-        joined: dict[bytes, list[int]] = {}
-        for start, stop in repeats_in(addresses):
-            group = numbers[start:stop]
-            if (key := group.tobytes()) not in joined:
-                joined[key] = self._joined(group)
-            result.extend(addresses[done:start], numbers[done:start])
-            result.extend([addresses[start]] * len(joined[key]), joined[key])
-            done = stop
-        result.extend(addresses[done:], numbers[done:])
+        join = cache(self._joined)
+        addresses, numbers = collapsed(self.addresses.tolist(), self.numbers, lambda g: join(*g))
+        result = PackedTally(self.rows)
+        result.extend(addresses, numbers)
         return result
 
     def unpacked(self) -> Tally:
@@ -99,7 +99,7 @@ class PackedTally:
             tally[pc, instruction].add(events)
         return tally
 
-    def _joined(self, numbers: Iterable[int]) -> list[int]:
+    def _joined(self, *numbers: int) -> list[int]:
         """A row for each instruction among these rows."""
         groups = defaultdict(list)
         for instruction, events in map(self.rows.__getitem__, numbers):
@@ -107,14 +107,31 @@ class PackedTally:
         return [self.new_row(instruction, merged(group)) for instruction, group in groups.items()]
 
 
-def repeats_in(column: array[int] | list[str]) -> Iterator[tuple[int, int]]:
-    """Where each run of two or more equal items starts and stops."""
-    start = stop = 0
-    for index in compress(range(len(column)), map(eq, column, islice(column, 1, None))):
-        if index != stop - 1:
-            if stop:
-                yield start, stop
-            start = index
-        stop = index + 2
-    if stop:
-        yield start, stop
+def joined(parts: Sequence[PackedTally]) -> PackedTally:
+    """The sum of tallies that share their rows."""
+    whole = PackedTally(parts[0].rows if parts else None)
+    for part in parts:
+        whole.extend(part.addresses, part.numbers)
+    return whole
+
+
+def collapsed(
+    keys: list[_Key], values: Sequence[_Value], join: Callable[[list[_Value]], list[_Value]]
+) -> tuple[list[_Key], list[_Value]]:
+    """Both in the order of the keys. Where a key repeats, `join` replaces its values."""
+    order = sorted(range(len(keys)), key=keys.__getitem__)
+    keys, values = list(map(keys.__getitem__, order)), list(map(values.__getitem__, order))
+    new_keys: list[_Key] = []
+    new_values: list[_Value] = []
+    done = 0
+    for start in compress(count(), map(eq, keys, islice(keys, 1, None))):
+        if start >= done:
+            stop = start + 2
+            while stop < len(keys) and keys[stop] == keys[start]:
+                stop += 1
+            replacements = join(values[start:stop])
+            new_keys += keys[done : start + len(replacements)]
+            new_values += values[done:start]
+            new_values += replacements
+            done = stop
+    return new_keys + keys[done:], new_values + values[done:]

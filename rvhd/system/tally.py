@@ -181,11 +181,3 @@ Tally = defaultdict[Site, Events]
 
 def new_tally() -> Tally:
     return defaultdict(Events)
-
-
-def summed(tallies: Iterable[Tally]) -> Tally:
-    total = new_tally()
-    for tally in tallies:
-        for site, events in tally.items():
-            total[site].add(events)
-    return total

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from rvhd.costs.report import NOT_AN_INSTRUCTION
+from rvhd.costs.breakdowns import NOT_AN_INSTRUCTION
 from rvhd.costs.totals import total_of
 from rvhd.isa import Instruction
 from rvhd.simulator import Cost, Report
@@ -67,11 +67,8 @@ class Slice(NamedTuple):
 
 def stalls(report: Report) -> dict[str, int]:
     """Every cycle beyond one an instruction, by cause, most first."""
-    merged: dict[Instruction | None, Events] = defaultdict(Events)
-    for (_, instruction), events in report.tally.items():
-        merged[instruction].add(events)
     causes: Counter[str] = Counter()
-    for instruction, events in merged.items():
+    for instruction, events in report.events_by_instruction.items():
         causes.update(stalls_of(report, instruction, events))
     return dict(causes.most_common())
 

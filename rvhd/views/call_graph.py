@@ -5,12 +5,15 @@ of those explain came through a pointer, or else from outside: the start, Python
 engine notes which pointers led where, though not how often; mostly the counts then settle it.
 """
 
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from operator import or_
 from typing import NamedTuple
 
 from rvhd.flow import Code, flow_of
 from rvhd.isa import Decoded
+from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
 from rvhd.simulator import Report
 from rvhd.system.tally import Events
 
@@ -39,6 +42,7 @@ class _Flows:
     def __init__(self, report: Report) -> None:
         self._report = report
         self._functions = report.functions
+        self._sites = report.sites.tally
         self._code = Code.of(report.program.segments, report.isa)
         self._edges: Counter[tuple[str, str]] = Counter()
         self._estimated: set[tuple[str, str]] = set()
@@ -48,7 +52,8 @@ class _Flows:
         self._call_sites: set[int] = set()
 
     def calls(self, pointer_jumps: Iterable[Jump]) -> Iterator[Call]:
-        self._follow_code()
+        pointer_jumps = list(pointer_jumps)
+        self._follow_code({*self._functions.starts, *(target for _, target in pointer_jumps)})
         self._follow_pointers(pointer_jumps)
         for pc, times in self._arrivals.items():
             # A `longjmp` or an `mret` lands in the middle of a function, and starts nothing.
@@ -57,9 +62,15 @@ class _Flows:
         for edge, total in self._edges.items():
             yield Call(*edge, total, edge not in self._estimated)
 
-    def _follow_code(self) -> None:
+    def _follow_code(self, entrances: set[int]) -> None:
+        """Arrivals matter only at `entrances`, so straight code elsewhere is passed over."""
         onward: Counter[Jump] = Counter()
-        for (pc, instruction), events in self._report.tally.items():
+        near = {pc - distance for pc in entrances for distance in (0, SHORT_SIZE, BASE_SIZE)}
+        jumping = {number for number, (_, events) in enumerate(self._sites.rows) if events.taken}
+        is_near = map(near.__contains__, self._sites.addresses)
+        has_jumped = map(jumping.__contains__, self._sites.numbers)
+        chosen = self._sites.selection(bytes(map(or_, is_near, has_jumped)))
+        for pc, (instruction, events) in chosen.items():
             if events.interrupts:  # they are counted at the handler, which nothing has called
                 events = Events(traps=events.traps - events.interrupts)
             self._arrivals[pc] += events.count + events.traps
@@ -147,9 +158,13 @@ class _Flows:
         self._arrivals[target] -= times
         self._link(pc, target, times, is_call, is_exact=True)
 
+    def _has_run(self, pc: int) -> bool:
+        index = bisect_left(self._sites.addresses, pc)
+        return pc in self._sites.addresses[index : index + 1]
+
     def _link(self, pc: int, target: int, times: int, is_call: bool, is_exact: bool) -> None:
         edge = self._functions.name_at(pc), self._functions.name_at(target)
-        if (is_call or edge[0] != edge[1]) and target in self._report.by_address:
+        if (is_call or edge[0] != edge[1]) and self._has_run(target):
             self._edges[edge] += times
             if not is_exact:
                 self._estimated.add(edge)

@@ -6,11 +6,14 @@ the program's `source_dirs`.
 """
 
 import re
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import cache, cached_property, partial
+from heapq import nlargest
 from importlib.resources import files
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +22,8 @@ from rvhd.assembler.disassembler import disassemble_word
 from rvhd.assembler.source import QUOTED, as_unicode, read_source
 from rvhd.costs.totals import total_of
 from rvhd.errors import RvhdError
+from rvhd.isa import Instruction
+from rvhd.isa.sizes import size_of
 from rvhd.program import Program
 from rvhd.simulator import Cost, Report
 from rvhd.views.breakdowns import stalls_of
@@ -61,9 +66,14 @@ class Listing:
     #: In a disassembly, the address of each line.
     addresses: list[int] = field(default_factory=list)
 
-    @property
+    @cached_property
     def total(self) -> Cost:
         return total_of(self.costs.values())
+
+    @cached_property
+    def highest(self) -> Cost:
+        """The most that any line has of each figure."""
+        return Cost._make(max(map(attrgetter(name), self.costs.values())) for name in Cost._fields)
 
     def label(self, number: int) -> str:
         return str(number) if self.is_source else f"{self.addresses[number]:08x}"
@@ -90,26 +100,27 @@ class Listings:
         self._function_at = report.functions.name_at
         self._source = cache(partial(_source_listing, report.program))
         self._disassemblies: dict[str, Listing] = {}
-        self._ran = dict(report.tally.keys())
+        self._sites, costs = report.sites
         #: The first line of each function that ran.
         self.openings: dict[str, tuple[Listing, int]] = {}
 
-        places = {pc: self._place(pc) for pc in sorted(report.by_address)}
-        for pc, (listing, number) in places.items():
-            cost, earlier = report.by_address[pc], listing.costs.get(number)
+        places = self._places()
+        for (listing, number), cost in zip(zip(*places, strict=True), costs, strict=True):
+            earlier = listing.costs.get(number)
             listing.costs[number] = total_of((earlier, cost)) if earlier else cost
-            self.openings.setdefault(self._function_at(pc), (listing, number))
-        for (pc, instruction), events in report.tally.items():
-            if report.by_address[pc].cycles > report.by_address[pc].count:
-                listing, number = places[pc]
-                listing.stalls[number].update(stalls_of(report, instruction, events))
+        for start in report.functions.starts:
+            if (first := bisect_left(self._sites.addresses, start)) < len(costs):
+                name = self._function_at(self._sites.addresses[first])
+                self.openings[name] = places[0][first], places[1][first]
 
-        listings = list(dict.fromkeys(listing for listing, _ in places.values()))
-        #: Every line that ran, costliest first.
-        self.costliest = [(listing, number) for listing in listings for number in listing.costs]
-        self.costliest.sort(key=lambda line: -line[0].costs[line[1]].cycles)
+        listings = list(dict.fromkeys(places[0]))
+        #: The lines that ran, costliest first, but no more of them than a page could want.
+        self.costliest = _costliest(listings)
         self.is_whole = sum(len(listing.numbers) for listing in listings) <= MAX_LINES
         self._choose_lines(listings)
+        for listing, number, (_, row) in zip(*places, self._sites.items(), strict=True):
+            if number in listing.shown:
+                listing.stalls[number].update(stalls_of(report, *row))
         self.listings = sorted((x for x in listings if x.shown), key=lambda x: -x.total.cycles)
         for key, listing in enumerate(self.listings):
             listing.key = key
@@ -134,36 +145,54 @@ class Listings:
                 return
             listing.shown |= new
 
-    def _place(self, pc: int) -> tuple[Listing, int]:
-        line = self._program.line_at(pc)
-        listing = self._source(line.file) if line else None
-        if line and listing and line.number in listing.numbers:
-            return listing, line.number
+    def _places(self) -> tuple[list[Listing], list[int]]:
+        """For each site, its listing and the number of its line there."""
+        listings, numbers = [], []
+        for pc, line in zip(self._sites.addresses, self._report.site_lines, strict=True):
+            listing = self._source(line.file) if line else None
+            if line and listing and line.number in listing.numbers:
+                numbers.append(line.number)
+            else:
+                listing = self._disassembly_through(pc)
+                numbers.append(len(listing.addresses) - 1)
+            listings.append(listing)
+        for listing in self._disassemblies.values():
+            listing.numbers = range(len(listing.addresses))
+        return listings, numbers
+
+    def _disassembly_through(self, pc: int) -> Listing:
+        """That of its function, made to end with this address."""
         name = self._function_at(pc)
         if name not in self._disassemblies:
-            addresses: list[int] = []
+            addresses = [pc]
             text_of = partial(self._disassembly, addresses)
             self._disassemblies[name] = Listing(name, False, text_of, range(0), addresses=addresses)
         listing = self._disassemblies[name]
-        if listing.addresses:
+        if pc > listing.addresses[-1] + self._code.isa.alignment:
             listing.addresses += self._between(listing.addresses[-1], pc)
-        listing.addresses.append(pc)
-        listing.numbers = range(len(listing.addresses))
-        return listing, listing.numbers[-1]
+        if pc != listing.addresses[-1]:
+            listing.addresses.append(pc)
+        return listing
 
     def _between(self, earlier: int, later: int) -> Iterator[int]:
         """The instructions that did not run. More than a page could show are left out."""
-        pc = earlier
+        pc, isa = earlier, self._code.isa
         for _ in range(MAX_LINES):
-            decoded = self._code.at(pc)
-            pc += decoded.size if decoded else self._code.isa.alignment
+            word = self._code.fetch(pc)
+            is_instruction = word is not None and isa.find(word)
+            pc += size_of(word or 0) if is_instruction else isa.alignment
             if pc >= later:
                 return
             yield pc
 
+    def _ran_at(self, pc: int) -> Instruction | None:
+        sites = self._sites
+        last = bisect_right(sites.addresses, pc) - 1
+        return sites.rows[sites.numbers[last]][0] if sites.addresses[last] == pc else None
+
     def _disassembly(self, addresses: list[int], number: int) -> str:
         program, isa, pc = self._program, self._report.isa, addresses[number]
-        decoded, ran = self._code.at(pc), self._ran.get(pc)
+        decoded, ran = self._code.at(pc), self._ran_at(pc)
         if ran and (decoded is None or decoded.instruction is not ran):
             return f"{ran.mnemonic}  # written by the program as it ran"
         text = disassemble_word(decoded.word, pc, isa, program) if decoded else ""
@@ -176,21 +205,32 @@ class Listings:
         return f"{text:<31} # {', '.join(notes)}" if notes else text
 
 
+def _costliest(listings: list[Listing]) -> list[tuple[Listing, int]]:
+    owners = [listing for listing in listings for _ in listing.costs]
+    numbers = [number for listing in listings for number in listing.costs]
+    cycles = [cost.cycles for listing in listings for cost in listing.costs.values()]
+    indexes = nlargest(MAX_LINES + 1, range(len(cycles)), key=cycles.__getitem__)
+    return [(owners[index], numbers[index]) for index in indexes]
+
+
 def _source_listing(program: Program, name: str) -> Listing | None:
     #: The assembler keeps the lines that made code, which is all there is of a pipe or a string.
-    kept = {line.number: line.text for line in program.lines if line.text and line.file == name}
+    kept = [line for line in program.lines if line.text and line.file == name]
     path = _readable(program, name)
     try:
         lines = as_unicode(read_source(path).text).rstrip("\n").split("\n") if path else []
     except RvhdError:
         lines = []
-    texts = dict(enumerate(lines, 1))
-    if any(texts.get(number, "").strip() != text for number, text in kept.items()):
-        texts, path = kept, None
-    if not texts:
+    if any(
+        line.number > len(lines) or lines[line.number - 1].strip() != line.text for line in kept
+    ):
+        lines, path = [""] * max(line.number for line in kept), None
+        for line in kept:
+            lines[line.number - 1] = line.text
+    if not lines:
         return None
     title = _short_name(name)
-    listing = Listing(title, True, lambda number: texts.get(number, ""), range(1, max(texts) + 1))
+    listing = Listing(title, True, lambda number: lines[number - 1], range(1, len(lines) + 1))
     built = Path(program.name)
     if path and not kept and built.is_file() and path.stat().st_mtime > built.stat().st_mtime:
         listing.remark = "This file is newer than the program, so its lines may have moved."

@@ -3,7 +3,6 @@
 from base64 import b64encode
 from collections.abc import Collection
 from dataclasses import dataclass
-from functools import partial
 from hashlib import sha256
 from html import escape
 from importlib.resources import files
@@ -12,7 +11,6 @@ from typing import Any
 from zlib import crc32
 
 from rvhd.costs.summary import describe
-from rvhd.costs.totals import shortened
 from rvhd.costs.waiting import headings
 from rvhd.files import replacing
 from rvhd.simulator import Machine, Report
@@ -62,9 +60,14 @@ def profile(
     return run_page(machine, diagram)
 
 
-def run_page(machine: Machine, diagram: PipelineDiagram | None = None) -> Page:
-    """The page of all that the machine has run. Its flame chart needs `Machine.profile_calls`."""
-    report = machine.report()
+def run_page(
+    machine: Machine, diagram: PipelineDiagram | None = None, report: Report | None = None
+) -> Page:
+    """The page of all that the machine has run. Its flame chart needs `Machine.profile_calls`.
+
+    Giving the machine's current `report` spares making another.
+    """
+    report = report or machine.report()
     flame = flame_of(report, "measured calls" if report.measurement else "whole run")
     has_calls = report.by_chain is not None
     values = {"title": machine.program.name, "outcome": machine.outcome, "has_calls": has_calls}
@@ -93,7 +96,6 @@ def page_from(
         cycle_slices=breakdowns.cycle_slices(report),
         energy_slices=breakdowns.energy_slices(report),
         units=breakdowns.by_unit(report),
-        shortened=partial(shortened, top=breakdowns.MAX_ROWS),
         calls=[call for call in calls if call.caller != OUTSIDE],
         max_rows=breakdowns.MAX_ROWS,
         waiting_headings=headings,

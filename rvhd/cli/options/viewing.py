@@ -19,7 +19,7 @@ from rvhd.suffixes import output_format
 
 if TYPE_CHECKING:
     from rvhd.learn import Result
-    from rvhd.simulator import Machine
+    from rvhd.simulator import Machine, Report
     from rvhd.simulator.trace import Follower, Viewer
     from rvhd.views.dumps import Dump
     from rvhd.views.pipeline import PipelineDiagram
@@ -150,7 +150,7 @@ class Views:
             viewers.append(TraceWriter(machine, stream, viewing.chosen_trace_format(), window))
         return Follower(machine, *filter(None, viewers), functions=functions)
 
-    def write_files(self, training: "Result | None" = None) -> None:
+    def write_files(self, training: "Result | None" = None, report: "Report | None" = None) -> None:
         if self._timeline and self._viewing.timeline:
             self._timeline.write(self._files[self._viewing.timeline])
         if self._viewing.html and training:
@@ -161,7 +161,7 @@ class Views:
         elif self._viewing.html:
             from rvhd.views.page import run_page
 
-            page = run_page(self._machine, self._page_diagram)
+            page = run_page(self._machine, self._page_diagram, report)
             self._files[self._viewing.html].write(bytes(page))
 
     def to_json(self) -> dict[str, object]:

@@ -13,10 +13,13 @@ import struct
 from array import array
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from rvhd.cache import fetch
-from rvhd.costs.sampling import NEVER, Samples, Sampling
+from rvhd.costs.samples import INDEX_SHIFT, Samples
+from rvhd.costs.sampling import NEVER, Sampling
 from rvhd.isa import LANE_WIDTHS, InstructionSet
 from rvhd.isa.stamps import describe_isa
 from rvhd.isa.words import WORD
@@ -25,7 +28,8 @@ from rvhd.simulator import layout
 from rvhd.simulator.calls import call_layout
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.meter import meter_layout as at
-from rvhd.system.toggles import FIRST_DEDICATED, FIRST_STREAM, PER_WIDTH, Traits, traits_of
+from rvhd.simulator.meter.weighing import weigh
+from rvhd.system.toggles import FIRST_STREAM, PER_WIDTH, Activity, Traits, traits_of
 
 if TYPE_CHECKING:
     from rvhd.simulator.engine import Engine, Runner
@@ -34,8 +38,9 @@ if TYPE_CHECKING:
 _BETWEEN_CALLS = 256
 #: Native code returns after so many instructions and elements of streams, for Ctrl-C.
 _BATCH = 1 << 20
-_SHORT_ROW = struct.Struct(f"={FIRST_DEDICATED}q")
-_LONG_ROW = struct.Struct(f"={FIRST_STREAM}q")
+#: The low bits of a key are the address and the instruction's index.
+_SITE_KEYS = layout.MAX_INSTRUCTIONS << INDEX_SHIFT
+_SCALAR_ROW = struct.Struct(f"={FIRST_STREAM}q")
 _STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(LANE_WIDTHS)}d")
 _RUN = ctypes.CFUNCTYPE(
     ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64
@@ -94,26 +99,26 @@ class Meter:
         """By context, which is 0 unless calls are tracked."""
         if (memory := self._memory) is None:
             return {}
-        instructions = list(self._engine.isa)
-        scalars: dict[int, Samples] = defaultdict(Samples)
-        streams: dict[int, Samples] = defaultdict(Samples)
         _SETTLE(self._library["settle"])(self._address)
-        (rows,) = struct.unpack_from("=q", memory, at.ROW_COUNT.offset)
-        widths = len(LANE_WIDTHS)
-        for number, key in enumerate(struct.unpack_from(f"={rows}Q", memory, at.KEYS)):
-            context, index = key >> at.CONTEXT_SHIFT, (key >> 32) % layout.MAX_INSTRUCTIONS
-            site, row = (key & WORD, instructions[index]), at.ROWS + number * at.ROW_SIZE
-            if key & at.STREAM_KEY:
-                sums = _STREAM_ROW.unpack_from(memory, row)
-                streams[context][site] = sum((sums[w::widths] for w in range(widths)), ())
-            elif key and (sums := self._rows[index].unpack_from(memory, row))[0]:
-                scalars[context][site] = sums
-        no_beats = (0,) * PER_WIDTH * widths
-        for context, samples in scalars.items():
-            for site, sums in samples.items():
-                if site[1] and site[1].effects.stream:
-                    samples[site] = sums + streams[context].get(site, no_beats)
-        return scalars
+        (count,) = struct.unpack_from("=q", memory, at.ROW_COUNT.offset)
+        instructions, rows = list(self._engine.isa), memory[at.ROWS : at.ROWS + count * at.ROW_SIZE]
+        new_part = partial(Samples, instructions, rows, partial(weigh, self._library))
+        parts: dict[int, Samples] = defaultdict(new_part)
+        keys = struct.unpack_from(f"={count}Q", memory, at.KEYS)
+        starts = dict(zip(keys, range(0, len(rows), at.ROW_SIZE), strict=True))
+        executions = memoryview(rows).cast("q")[:: at.ROW_SIZE // 8]
+        for key in compress(keys, executions):
+            if not key & at.SCALAR_KEY:
+                continue
+            part, site_key = parts[key >> at.CONTEXT_SHIFT], key % _SITE_KEYS
+            if site_key >> INDEX_SHIFT in self._streams:
+                beats = starts.get(key ^ at.SCALAR_KEY | at.STREAM_KEY)
+                site = key & WORD, instructions[site_key >> INDEX_SHIFT]
+                part.streams[site] = _stream_sums(rows, starts[key], beats)
+            else:
+                part.keys.append(site_key)
+                part.starts.append(starts[key])
+        return dict(parts)
 
     def _load_interpreter(self, is_traced: bool) -> Runner:
         engine = self._engine
@@ -135,9 +140,18 @@ class Meter:
         self._set(at.COUNT_RESULT, library["count_result"])
         traits = _traits(self._engine.isa)
         struct.pack_into(f"={len(traits)}I", memory, at.TRAITS, *traits)
-        long = int(Traits.DEDICATED_LOGIC | Traits.STREAMS)
-        self._rows = [_LONG_ROW if has & long else _SHORT_ROW for has in traits]
+        streams = int(Traits.STREAMS)
+        self._streams = {index for index, has in enumerate(traits) if has & streams}
         return memory
+
+
+def _stream_sums(rows: bytes, start: int, beats: int | None) -> Activity:
+    """From its scalar row and, if any beats were seen, its row for those."""
+    widths = len(LANE_WIDTHS)
+    sums = (0,) * PER_WIDTH * widths if beats is None else _STREAM_ROW.unpack_from(rows, beats)
+    return sum(
+        (sums[width::widths] for width in range(widths)), _SCALAR_ROW.unpack_from(rows, start)
+    )
 
 
 def _traits(isa: InstructionSet) -> array[int]:
@@ -151,8 +165,9 @@ def _library() -> Library:
         from rvhd.simulator.meter.bursts import burst_functions
         from rvhd.simulator.meter.meter_code import search_function
         from rvhd.simulator.meter.stream_toggles import stream_functions
+        from rvhd.simulator.meter.weighing_code import weigh_function
 
-        return search_function() + burst_functions() + stream_functions()
+        return search_function() + burst_functions() + stream_functions() + weigh_function()
 
-    exports = ("run", "settle", "count_sources", "count_result")
+    exports = ("run", "settle", "count_sources", "count_result", "weigh")
     return load_library(code_key("meter"), generate, "full", exports)
