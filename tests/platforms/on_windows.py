@@ -18,6 +18,7 @@ import rvhd
 from rvhd import Machine, RvhdError, assemble_text, cache
 from rvhd.native import address_of, reserve
 from rvhd.platforms import platform
+from rvhd.simulator.engine.modules import Module
 from rvhd.simulator.host.console import Console
 from rvhd.simulator.host.files import OPEN_MODES, Files
 from rvhd.simulator.host.guest import CallError
@@ -60,7 +61,9 @@ def test_a_fault_elsewhere_is_still_a_fault():
 
 
 @pytest.mark.usefixtures("unsampled")
-def test_the_engines_agree_on_random_programs():
+@pytest.mark.parametrize("compiled", [Module.compiled, Module.compiled_quickly])
+def test_the_engines_agree_on_random_programs(compiled, monkeypatch):
+    monkeypatch.setattr(Module, "compiled", compiled)
     for seed in range(4):
         machines = [Machine(random_program(seed), engine=e) for e in ("interpreter", "translator")]
         for machine in machines:
