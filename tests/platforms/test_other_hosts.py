@@ -8,9 +8,9 @@ import pytest
 from random_programs import random_program
 
 from rvhd.isa import STANDARD_ISA
-from rvhd.native import compile_module
+from rvhd.native import Function, compile_module
 from rvhd.simulator import Machine
-from rvhd.simulator.engine import modules
+from rvhd.simulator.engine import convention, modules
 from rvhd.simulator.engine.handlers import Variant
 from rvhd.simulator.engine.interpreter import interpreter_module
 from rvhd.simulator.engine.streams import stream_module
@@ -27,6 +27,13 @@ def target_machine(triple, cpu):
     return target.create_target_machine(cpu, reloc="pic", codemodel="small")
 
 
+def assembly(ir, effort, machine):
+    as_text = SimpleNamespace(triple=machine.triple, target_data=machine.target_data)
+    as_text._as_parameter_ = machine._as_parameter_
+    as_text.emit_object = lambda module: machine.emit_assembly(module).encode()
+    return compile_module(ir, effort, as_text).decode()
+
+
 def engines():
     streams = [(stream_module(i, STANDARD_ISA), "full") for i in STANDARD_ISA if i.effects.stream]
     return [(interpreter_module(STANDARD_ISA, {}, Variant()), "light"), *streams]
@@ -36,6 +43,17 @@ def test_the_interpreter_and_every_stream_compile_for_arm():
     machine = target_machine("aarch64-unknown-linux-gnu", "generic")
     for ir, effort in engines():
         assert compile_module(ir, effort, machine)[18] == EM_AARCH64
+
+
+def test_quick_code_on_arm_passes_arguments_where_other_code_expects_them():
+    f = Function("i32 @caller(ptr %base, ptr %callee)")
+    f.end(f"ret i32 {convention.call(f, '%callee', '1001', 1002, lambda n: 2000 + n)[0]}")
+
+    def registers(effort):
+        text = assembly(f.text(), effort, target_machine("aarch64-unknown-linux-gnu", "generic"))
+        return set(re.findall(r"mov\s+[wx](\d+), #([12]0\d\d)", text))
+
+    assert registers("quick") == registers("none") != set()
 
 
 @pytest.mark.slow
@@ -54,12 +72,9 @@ def test_both_engines_keep_apples_rules(processor, cpu, monkeypatch):
 
     machine = target_machine(f"{processor}-apple-darwin23.0.0", cpu)
     assert compile_module(*translations[0], machine).startswith(b"\xcf\xfa\xed\xfe")  # Mach-O
-    as_text = SimpleNamespace(triple=machine.triple, target_data=machine.target_data)
-    as_text._as_parameter_ = machine._as_parameter_
-    as_text.emit_object = lambda module: machine.emit_assembly(module).encode()
     quick = [(ir, "quick") for ir, _ in translations]
     for ir, effort in [*engines(), *translations, *quick]:
-        text = compile_module(ir, effort, as_text).decode()
+        text = assembly(ir, effort, machine)
         exported = re.findall(r"\.globl\s+(\S+)", text)
         assert exported and all(name.startswith("_") for name in exported)
         called = set(re.findall(r"(?m)^\s+(?:bl|callq)\s+(\w+)$", text))

@@ -25,7 +25,9 @@ def passed() -> dict[int, Term]:
 
 def call(f: Function, native: str, clock: str, pc: Term, read: Callable[[int], Term]) -> list[str]:
     """The returned pc, clock and a0."""
-    result = f.let(_call(native, clock, pc, read))
+    # On AArch64, LLVM's fast selection would put the arguments in C's registers. It leaves a call
+    # to the full selection if an argument is `inreg`, which has no other effect on a 64-bit host.
+    result = f.let(_call(native, clock, pc, read).replace("(ptr %base", "(ptr inreg %base"))
     return [f.let(f"extractvalue {_RESULT} {result}, {index}") for index in range(3)]
 
 
