@@ -18,11 +18,13 @@ import numpy as np
 
 from rvhd.cache import package_digest
 from rvhd.costs.sampling import EnergyLevel, Sampling, sampling_of
+from rvhd.errors import RvhdError
 from rvhd.experiments.portable import extension_sources, fingerprint, load_once
 from rvhd.isa import InstructionSet
 from rvhd.isa.march import DEFAULT_MARCH, March, with_march
 from rvhd.isa.stamps import describe_isa
 from rvhd.learn.data.dataset import Dataset
+from rvhd.learn.data.spans import Spans
 from rvhd.learn.onlinehd.kernel import onlinehd_program
 from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.settings import Hardware, ModelSettings
@@ -65,6 +67,12 @@ class Study:
     energy: EnergyLevel | Sampling = "sampled"
     #: Other files that the data came from.
     sources: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if isinstance(self.data.x_train, Spans):
+            raise RvhdError(
+                f"{self.data.name}: sweeps take rows; use rvhd train for windows and texts"
+            )
 
     @cached_property
     def data_digest(self) -> str:

@@ -53,7 +53,7 @@ class Experiment(Group):
         "--plots", default="png", help="The plots' format."
     )
     isa: InstructionSet = options.extensions
-    reading: Reading = group()
+    reading: Reading = group(without=["window_length", "window_step", "max_gap", "text"])
 
     @contextmanager
     def runner(

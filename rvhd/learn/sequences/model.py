@@ -39,8 +39,9 @@ MAX_CHANNELS = 1024
 #: Past this, every visit encodes again, so that a long log at a short step stays in bounds.
 MAX_KEPT_BYTES = 256 << 20
 _SAMPLES_AT_ONCE = 1 << 15
-#: A channel's range leaves out this share of its values at either end.
-_CLIPPED = 0.01
+#: A channel's range holds every class's values, but for this share at either end. A wider range
+#: would crowd most values into few levels, and make all windows alike.
+_CLIPPED = 0.1
 #: Logs hold round numbers, which would lie just on the edges of levels, and fall to either side
 #: with a device's precision. So the edges move by this share of a level.
 _NUDGE = 1 / 1021
@@ -99,8 +100,11 @@ class WindowClassifier(SequenceClassifier):
     @classmethod
     def untrained(cls, data: Dataset, settings: Any, tune: Tuner) -> Self:
         """Nothing is tuned: each channel's range comes from the rows of the training windows."""
-        rows = data.x_train.compacted().values.astype(np.float64)
-        low, high = np.quantile(rows, [_CLIPPED, 1 - _CLIPPED], axis=0)
+        x, ends = data.x_train, [_CLIPPED, 1 - _CLIPPED]
+        by_class = (x.values[x[data.y_train == k].covered()] for k in np.unique(data.y_train))
+        ranges = np.array([np.quantile(own.astype(np.float64), ends, axis=0) for own in by_class])
+        low, high = ranges[:, 0].min(axis=0), ranges[:, 1].max(axis=0)
+        rows = x.compacted().values
         is_flat = low == high  # but for rare events, which are then all that it says
         low[is_flat], high[is_flat] = rows.min(axis=0)[is_flat], rows.max(axis=0)[is_flat]
         levels = np.full(len(low), float(settings.levels))
