@@ -148,6 +148,11 @@ class Memory:
         return (self._room or 0) >= PAGE_SIZE
 
     @property
+    def is_roomy(self) -> bool:
+        """Whether ordinary RAM goes on past the program's data, as it does for a foreign ELF."""
+        return self._room is None and self.contains(self._heap_top, PAGE_SIZE)
+
+    @property
     def off_chip(self) -> list[range]:
         """The pages that lie off chip."""
         allocated = _pages(OFF_CHIP.start, self._allocated[OFF_CHIP])

@@ -56,8 +56,7 @@ class BlockWaits:
         elif position and not (self._timing.prefetch or self._is_tracking):
             self._wait_for_word(position)
         else:
-            clock = f.let(f"add i64 {state.clock}, {state.pending}")
-            spent = f.let(f"and i64 {clock}, {(1 << CLOCK_BITS) - 1}")
+            spent = f.let(f"and i64 {state.now()}, {(1 << CLOCK_BITS) - 1}")
             cycles = f.let(f"add i64 {spent}, {f.get(control('cycles'))}")
             wait_code.fetch(f, pc, size, self._row(pc), cycles)
 

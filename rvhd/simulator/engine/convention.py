@@ -23,7 +23,7 @@ def passed() -> dict[int, Term]:
     return {register: f"%passed{register}" for register in PASSED}
 
 
-def call(f: Function, native: str, clock: str, pc: Term, read: Callable[[int], Term]) -> list[str]:
+def call(f: Function, native: str, clock: Term, pc: Term, read: Callable[[int], Term]) -> list[str]:
     """The returned pc, clock and a0."""
     # On AArch64, LLVM's fast selection would put the arguments in C's registers. It leaves a call
     # to the full selection if an argument is `inreg`, which has no other effect on a 64-bit host.
@@ -31,11 +31,11 @@ def call(f: Function, native: str, clock: str, pc: Term, read: Callable[[int], T
     return [f.let(f"extractvalue {_RESULT} {result}, {index}") for index in range(3)]
 
 
-def transfer(f: Function, native: str, clock: str, pc: Term, read: Callable[[int], Term]) -> None:
+def transfer(f: Function, native: str, clock: Term, pc: Term, read: Callable[[int], Term]) -> None:
     f.end(f"ret {_RESULT} {f.let('musttail ' + _call(native, clock, pc, read))}")
 
 
-def return_from_region(f: Function, pc: Term, clock: str, read: Callable[[int], Term]) -> None:
+def return_from_region(f: Function, pc: Term, clock: Term, read: Callable[[int], Term]) -> None:
     result = f.let(f"insertvalue {_RESULT} poison, i32 {pc}, 0")
     result = f.let(f"insertvalue {_RESULT} {result}, i64 {clock}, 1")
     if isinstance(pc, str) or pc % 2 == 0:
@@ -43,6 +43,6 @@ def return_from_region(f: Function, pc: Term, clock: str, read: Callable[[int], 
     f.end(f"ret {_RESULT} {result}")
 
 
-def _call(native: str, clock: str, pc: Term, read: Callable[[int], Term]) -> str:
+def _call(native: str, clock: Term, pc: Term, read: Callable[[int], Term]) -> str:
     copies = "".join(f", i32 {read(register)}" for register in PASSED)
     return f"call preserve_nonecc {_RESULT} {native}(ptr %base, i64 {clock}, i32 {pc}{copies})"

@@ -7,7 +7,7 @@ whenever translated code is not running, because every way out of a region is an
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from rvhd.isa import InstructionSet
@@ -32,8 +32,8 @@ class Ledger(NamedTuple):
     tree: list[tuple[int, int, bool, int]]
 
 
-def choose_tree(region: Region, counters: Iterator[int]) -> None:
-    """Give a counter to each edge off a spanning tree of greatest weight."""
+def choose_tree(region: Region, counters: Iterator[int], free: Container[Edge]) -> None:
+    """Give a counter to each edge off a heaviest spanning tree, and to all `free` ones."""
     leader = {rank: rank for rank in range(_OUTSIDE, len(region.blocks))}
 
     def find(node: int) -> int:
@@ -44,7 +44,7 @@ def choose_tree(region: Region, counters: Iterator[int]) -> None:
 
     for edge in sorted(_edges(region), key=lambda edge: -edge.weight):
         source, target = find(_rank(edge.source)), find(_rank(edge.target))
-        if source == target or is_cold_exit(edge):
+        if source == target or is_cold_exit(edge) or edge in free:
             edge.counter = next(counters)
         else:
             leader[source] = target

@@ -33,11 +33,16 @@ class Join:
         self._line = f.reserve_line()
         self._clock = f.name()
         self.state = GuestState(f, self._clock, pending, dirty=set(scope.dirty))
-        self.state.windows = {register: (window,) for register, window in scope.windows.items()}
         self._merged = {register: f.name() for register in scope.carried}
         self._changing = set()
+        self.state.lease = lease = arrivals[0].state.lease
+        self._rounds = None
         if read_soon is None:
             self._changing = {self._clock, *(self._merged[register] for register in scope.dirty)}
+            if lease:
+                self._rounds = f.name()
+                self._changing.add(self._rounds)
+                self.state.lease = lease._replace(rounds=self._rounds)
         else:
             self._keep_what_is_known(read_soon)
         self.state.values.update(self._merged)
@@ -46,6 +51,9 @@ class Join:
         columns: list[tuple[str, str, list[Term]]] = [
             (self._clock, "i64", [arrival.state.clock for arrival in self._arrivals])
         ]
+        if self._rounds:
+            leases = filter(None, (arrival.state.lease for arrival in self._arrivals))
+            columns.append((self._rounds, "i64", [lease.rounds for lease in leases]))
         for register, name in self._merged.items():
             values = [self._value(arrival, register) for arrival in self._arrivals]
             columns.append((name, type_of(register), values))
@@ -72,7 +80,7 @@ class Join:
         self.state.pages = {p: min(s.pages.get(p, 0) for s in states) for p in first.pages}
         for register, windows in first.windows.items():
             common = tuple(w for w in windows if all(s.is_checked(register, w) for s in rest))
-            self.state.windows[register] = self.state.windows.get(register, ()) + common
+            self.state.windows[register] = common
 
     def _value(self, arrival: Arrival, register: int) -> Term:
         if register in arrival.state.values:

@@ -1,4 +1,4 @@
-"""Decides what stays in host registers round each loop, and which checks move out of it.
+"""Finds a region's loops, and decides what stays in host registers round each.
 
 Elsewhere a guest register is stored as soon as its value is final, so leaving translated code costs
 nothing and LLVM has little to allocate.
@@ -7,11 +7,10 @@ nothing and LLVM has little to allocate.
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 
 from rvhd.flow import inputs_of, registers_in, written_by
 from rvhd.simulator.engine.regions import Block, Region
-from rvhd.simulator.engine.windows import Window, merge, window_of
 
 #: Counter n is treated as a register with the number FIRST_COUNTER + n.
 FIRST_COUNTER = 32
@@ -19,29 +18,57 @@ FIRST_COUNTER = 32
 _MAX_CARRIED = 11
 
 
-@dataclass
 class Scope:
-    """What holds wherever paths join in a loop."""
+    """A loop or, without a header, all that lies outside the loops."""
 
-    carried: list[int] = field(default_factory=list)
-    #: The carried registers whose stored copy may be out of date.
-    dirty: set[int] = field(default_factory=set)
-    windows: dict[int, Window] = field(default_factory=dict)
+    def __init__(self, header: Block | None = None, outer: Scope | None = None) -> None:
+        self.header = header
+        self.outer = outer
+        #: In reverse postorder: its blocks with those of inner loops, and without them.
+        self.blocks: list[Block] = []
+        self.own: list[Block] = []
+        #: The registers that are in host registers wherever paths join.
+        self.carried: list[int] = []
+        #: The carried registers whose stored copy may be out of date.
+        self.dirty: set[int] = set()
+
+    def loops(self) -> Iterator[Scope]:
+        """This loop, and then those around it."""
+        scope = self
+        while scope.outer:
+            yield scope
+            scope = scope.outer
+
+    def entries(self) -> int:
+        """How often it has been entered."""
+        members = set(self.blocks)
+        inner = sum(e.weight for b in self.blocks for e in b.outgoing if e.target in members)
+        return sum(block.count for block in self.blocks) - inner
+
+    def makes_calls(self) -> bool:
+        return any(block.flow == "call" for block in self.blocks)
+
+    def is_simple(self) -> bool:
+        """It is a loop with no inner loop, and is entered only at its header."""
+        members = set(self.own)
+        if self.header not in members or self.own != self.blocks:
+            return False
+        if any(edge.is_back and edge.source not in members for edge in self.own[0].incoming):
+            return False
+        others = (edge for block in self.own if block is not self.header for edge in block.incoming)
+        return all(edge.source in members and not edge.is_back for edge in others)
 
 
-def plan_scopes(region: Region) -> dict[Block, Scope]:
+def find_scopes(region: Region) -> dict[Block, Scope]:
     """The scope of each block's innermost loop."""
     bodies = {b: _body(b) for b in region.blocks if any(edge.is_back for edge in b.incoming)}
-    header_of: dict[Block, Block] = {}
-    for header in sorted(bodies, key=lambda header: -len(bodies[header])):
-        header_of.update(dict.fromkeys(bodies[header], header))
     scopes = dict.fromkeys(region.blocks, Scope())
-    for header, body in bodies.items():
-        own = [b for b in sorted(body, key=lambda b: b.rank) if header_of[b] is header]
-        scope = _carry(own)
-        if not any(block.flow == "call" or block.takes_slow_path for block in body):
-            scope.windows = _invariant_windows(header, own, body)
-        scopes.update(dict.fromkeys(own, scope))
+    for header in sorted(bodies, key=lambda header: -len(bodies[header])):
+        scopes.update(dict.fromkeys(bodies[header], Scope(header, scopes[header])))
+    for block, scope in scopes.items():
+        scope.own.append(block)
+        for loop in scope.loops():
+            loop.blocks.append(block)
     return scopes
 
 
@@ -56,38 +83,28 @@ def _body(header: Block) -> set[Block]:
     return body
 
 
-def _carry(blocks: list[Block]) -> Scope:
-    members = set(blocks)
+def choose_carried(loop: Scope, free_counter: int | None) -> None:
+    """`free_counter` is one that the loop does not have to increment."""
+    members = set(loop.own)
     saved: Counter[int] = Counter()
     written: set[int] = set()
     reloads = 0
-    for block in blocks:
+    for block in loop.own:
         reads, writes = inputs_of(block.instructions), written_by(block.instructions)
         written.update(registers_in(writes))
         # A saved load counts double: something is usually waiting for it.
         for register in registers_in(reads) * 2 + registers_in(writes):
             saved[register] += block.count
         for edge in block.outgoing:
-            if edge.counter is not None and edge.target in members:
+            if edge.counter is not None and edge.counter != free_counter and edge.target in members:
                 saved[FIRST_COUNTER + edge.counter] += 2 * edge.weight
                 written.add(FIRST_COUNTER + edge.counter)
         if block.flow == "call":
             reloads += block.count
         reloads += sum(edge.weight for edge in block.incoming if edge.source not in members)
-    carried = [
+    loop.carried = [
         register
         for register, gain in saved.most_common(_MAX_CARRIED)
         if gain > reloads * (3 if register in written else 2)
     ]
-    return Scope(carried, written.intersection(carried))
-
-
-def _invariant_windows(header: Block, own: list[Block], body: set[Block]) -> dict[int, Window]:
-    written = written_by(decoded for block in body for decoded in block.instructions)
-    wanted: dict[int, list[Window]] = {}
-    for block in own:
-        if 4 * block.count >= header.count:
-            for register, window in filter(None, map(window_of, block.instructions)):
-                if not written >> register & 1:
-                    wanted.setdefault(register, []).append(window)
-    return {register: merge(windows) for register, windows in wanted.items()}
+    loop.dirty = written.intersection(loop.carried)

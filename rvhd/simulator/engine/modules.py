@@ -119,7 +119,7 @@ def draft_module(
     regions: list[Region], isa: InstructionSet, timing: Timing, tracking: Tracking | None = None
 ) -> Module:
     from rvhd.simulator.engine.block_waits import fetching_positions
-    from rvhd.simulator.engine.translator import RegionTranslator, TrackingTranslator, function_name
+    from rvhd.simulator.engine.translator import RegionTranslator, function_name
     from rvhd.simulator.engine.windows import window_of
 
     counters = itertools.count()
@@ -127,6 +127,8 @@ def draft_module(
     for region in regions:
         translator: RegionTranslator
         if tracking:
+            from rvhd.simulator.engine.tracking_translator import TrackingTranslator
+
             translator = TrackingTranslator(region, isa, timing, counters, tracking)
         else:
             translator = RegionTranslator(region, isa, timing, counters)

@@ -4,11 +4,14 @@ from collections.abc import Iterator
 from functools import reduce
 from operator import or_
 
-from rvhd.flow import registers_in
+from rvhd.flow import registers_in, written_by
 from rvhd.simulator.engine import counting
 from rvhd.simulator.engine.diamonds import find_diamonds
-from rvhd.simulator.engine.loops import FIRST_COUNTER, plan_scopes
+from rvhd.simulator.engine.hoisting import Hoisting
+from rvhd.simulator.engine.leases import LeasedLoop
+from rvhd.simulator.engine.loops import FIRST_COUNTER, Scope, choose_carried, find_scopes
 from rvhd.simulator.engine.regions import Block, Edge, Region
+from rvhd.simulator.engine.windows import Window, merge, window_of
 from rvhd.simulator.layout import CLOCK_BITS
 from rvhd.system.stalls import Charge
 from rvhd.system.timing import Timing
@@ -16,6 +19,9 @@ from rvhd.system.timing import Timing
 #: A register that is overwritten within this many instructions is not stored in between.
 _LOOKAHEAD = 16
 _LIKELY = 0.7
+_NOT_RARE = 0.2
+#: A lease costs as much as the bookkeeping of about so many rounds.
+_MIN_LEASED_ROUNDS = 6
 
 
 def tick(charge: Charge) -> int:
@@ -23,10 +29,28 @@ def tick(charge: Charge) -> int:
     return charge.cycles - (1 << CLOCK_BITS)
 
 
+def _only_back_edge(loop: Scope) -> Edge | None:
+    back = [edge for edge in loop.own[0].incoming if edge.is_back]
+    return back[0] if len(back) == 1 else None
+
+
+def _widen(windows: dict[int, Window], register: int, window: Window) -> None:
+    known = windows.setdefault(register, window)
+    if not known.covers(window):
+        windows[register] = merge([known, window])
+
+
 class Plan:
     def __init__(self, region: Region, timing: Timing, counters: Iterator[int]) -> None:
-        counting.choose_tree(region, counters)
-        self.scopes = plan_scopes(region)
+        self.scopes = find_scopes(region)
+        self.hoisting = Hoisting(self.scopes)
+        loops = [scope for scope in dict.fromkeys(self.scopes.values()) if scope.header]
+        #: The loops that take leases, each with its back edge if it has only one.
+        leasing = {loop: _only_back_edge(loop) for loop in loops if self._is_worth_leasing(loop)}
+        counting.choose_tree(region, counters, free=set(filter(None, leasing.values())))
+        free_counters = {loop: edge.counter if edge else None for loop, edge in leasing.items()}
+        for loop in loops:
+            choose_carried(loop, free_counters.get(loop))
         self.diamonds = find_diamonds(region, self.scopes, timing)
         #: Blocks that are translated as part of a diamond.
         self.arms = {arm.block for d in self.diamonds.values() for arm in (d.taken, d.not_taken)}
@@ -52,12 +76,25 @@ class Plan:
                 counter, carried = busiest.counter, self.scopes[block].carried
                 if len(back) == 1 and counter is not None and FIRST_COUNTER + counter in carried:
                     self.header_counters[block] = counter
+        self.leased = {loop: self._leased(loop, counter) for loop, counter in free_counters.items()}
 
         #: The registers read and written by each instruction of a block and a few likely next.
         self._ahead: dict[Block, list[tuple[int, int]]] = {}
         for block in reversed(region.blocks):
             own = [(decoded.reads, decoded.writes) for decoded in block.instructions]
             self._ahead[block] = own + self._likely_after(block)[:_LOOKAHEAD]
+
+        #: By position, the base register and window of each access that is checked in its block.
+        self.unhoisted: dict[Block, dict[int, tuple[int, Window]]] = {}
+        #: The windows that the blocks after a block are likely to need, by base register.
+        self.windows_after: dict[Block, dict[int, Window]] = {}
+        self._plan_windows(region)
+
+    def loops_entered(self, edge: Edge) -> list[Scope]:
+        """Outermost first."""
+        assert edge.target is not None
+        already = set(self.scopes[edge.source].loops()) if edge.source else set()
+        return [loop for loop in self.scopes[edge.target].loops() if loop not in already][::-1]
 
     def joins(self, block: Block) -> bool:
         return self._ways_in[block] > 1
@@ -80,6 +117,41 @@ class Plan:
             wanted |= reads & ~written
             written |= writes
         return registers_in(wanted)
+
+    def _is_worth_leasing(self, loop: Scope) -> bool:
+        if loop.header is None or loop.makes_calls() or not loop.is_simple():
+            return False
+        is_long = loop.header.count >= _MIN_LEASED_ROUNDS * loop.entries()
+        return is_long or bool(self.hoisting.moving[loop])
+
+    def _leased(self, loop: Scope, counter: int | None) -> LeasedLoop:
+        longest: dict[Block | None, int] = {}  # from each block's start to the end of the round
+        for block in reversed(loop.own):
+            onward = max((longest.get(edge.target, 0) for edge in block.outgoing), default=0)
+            longest[block] = onward + (len(block.instructions) << CLOCK_BITS)
+        header = loop.own[0]
+        usual = self.pending[header] - self.arriving[header]
+        return LeasedLoop(self.hoisting.moving[loop], usual, longest[header], counter)
+
+    def _plan_windows(self, region: Region) -> None:
+        at_start: dict[Block | None, dict[int, Window]] = {}
+        for block in reversed(region.blocks):
+            after = self.windows_after[block] = {}
+            for edge in block.outgoing:
+                if block.flow != "call" and edge.weight >= _NOT_RARE * block.count:
+                    for register, window in at_start.get(edge.target, {}).items():
+                        _widen(after, register, window)
+            written = written_by(block.instructions)
+            wanted = at_start[block] = {r: w for r, w in after.items() if not written >> r & 1}
+            unhoisted = self.unhoisted[block] = {}
+            written = 0
+            for position, decoded in enumerate(block.instructions):
+                needed = window_of(decoded)
+                if needed and (block, position) not in self.hoisting.covered:
+                    unhoisted[position] = needed
+                    if not written >> needed[0] & 1 and not block.takes_slow_path:
+                        _widen(wanted, *needed)
+                written |= decoded.writes
 
     def _pending_after(self, edge: Edge) -> int:
         source = edge.source

@@ -35,6 +35,8 @@ class Profile:
     slow_path_blocks: set[int]
     #: Addresses at which a region must start.
     cuts: frozenset[int] = frozenset()
+    #: There is RAM all round the program's data, so a check may ask for more than is needed.
+    is_roomy: bool = False
 
 
 @dataclass(eq=False)
@@ -92,6 +94,7 @@ class Region:
     jumps: list[tuple[int, int]]
     #: The words that the translation depends on, by address.
     code: dict[int, int]
+    is_roomy: bool
 
     @property
     def start(self) -> int:
@@ -169,7 +172,7 @@ class CodeMap:
         for pc in addresses:
             code.update((address, self._word_at(address)) for address in self._looked_at(pc))
         jumps = [(pc, target) for pc in addresses for target in self._indirect.get(pc, ())]
-        return Region(ordered, entries, jumps, code)
+        return Region(ordered, entries, jumps, code, self._profile.is_roomy)
 
     def _looked_at(self, pc: int) -> Iterator[int]:
         """The other instructions that the charge at `pc` may depend on."""

@@ -23,15 +23,15 @@ def fast_bit(is_store: bool) -> int:
     return layout.FAST_STORE if is_store else layout.FAST_LOAD
 
 
-def permissions(f: Function, address: Term, alignment: int) -> str:
-    """The permission byte for an address, or zero if it is misaligned."""
+def permissions(f: Function, address: Term, alignment: int, type: str = "i8") -> str:
+    """The permission byte for an address, or zero if it is misaligned. An i16 adds the next."""
     if isinstance(address, int) and address % alignment == 0:
-        return f.load("i8", f.element(layout.PERMISSIONS, (address & WORD) >> PAGE_BITS, 1))
+        return f.load(type, f.element(layout.PERMISSIONS, (address & WORD) >> PAGE_BITS, 1))
     turn = alignment.bit_length() - 1
     if turn:  # rotating puts the low bits above the page number
         address = f.let(f"call i32 @llvm.fshr.i32(i32 {address}, i32 {address}, i32 {turn})")
     index = f.wide(f.let(f"lshr i32 {address}, {PAGE_BITS - turn}"))
-    return f.load("i8", f.element(layout.PERMISSIONS, index, 1))
+    return f.load(type, f.element(layout.PERMISSIONS, index, 1))
 
 
 def find_slot(f: Function, pc: Term, alignment: int) -> tuple[str, str]:

@@ -234,6 +234,7 @@ class Tiering:
             dict(interpreted), installed.indirect_jumps(), installed.starts.copy(), set()
         )
         installed.add_to_profile(profile)
+        profile.is_roomy = self._memory.is_roomy
         code = CodeMap(profile, self._memory.word_at, self._isa, self._timing)
         tracking = installed.tracker.contexts.tracking if installed.tracker else None
         for regions in self._hot_code.batches(code, interpreted, installed.signatures(), threshold):

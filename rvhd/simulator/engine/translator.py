@@ -9,27 +9,25 @@ special. Anything unusual is left to the interpreter, by returning that instruct
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
-from rvhd.flow import RA_BIT, registers_in, shape_of
-from rvhd.isa import Instruction, InstructionSet
-from rvhd.isa.behaviour import Access
-from rvhd.isa.registers import A0, SP
+from rvhd.flow import registers_in, shape_of
+from rvhd.isa import InstructionSet
+from rvhd.isa.registers import A0
 from rvhd.isa.sizes import straddles
 from rvhd.native import USUALLY, Function, Term, weights
-from rvhd.simulator.calls import Tracking, call_code, call_layout
 from rvhd.simulator.engine import convention, counting, device_code, runtime
 from rvhd.simulator.engine.block_waits import BlockWaits
-from rvhd.simulator.engine.expressions import Expressions
+from rvhd.simulator.engine.guards import Guard
 from rvhd.simulator.engine.guest_state import GuestState, counter_homes, define_homes
 from rvhd.simulator.engine.joins import Arrival, Join
-from rvhd.simulator.engine.loops import Scope
 from rvhd.simulator.engine.path_code import PathCode, leave_note
+from rvhd.simulator.engine.placed import PlacedInstruction
 from rvhd.simulator.engine.plan import Plan, tick
 from rvhd.simulator.engine.regions import Block, Edge, Region
-from rvhd.simulator.engine.semantics import InstructionLowering, Lowered
-from rvhd.simulator.engine.windows import Window, merge, window_of
-from rvhd.simulator.layout import CLOCK_BITS, NATIVE_MARGIN, Exit, Slot, control
+from rvhd.simulator.engine.semantics import Lowered
+from rvhd.simulator.layout import Slot, control
 from rvhd.system.timing import Timing
 
 _MAX_COMPARED_TARGETS = 3
@@ -41,94 +39,9 @@ def function_name(start: int) -> str:
     return f"region_{start:08x}"
 
 
-class _PlacedInstruction(InstructionLowering):
-    """The operands and checks of the instruction at one position in a block."""
-
-    def __init__(
-        self,
-        translator: RegionTranslator,
-        block: Block,
-        position: int,
-        state: GuestState,
-        waits: BlockWaits,
-    ) -> None:
-        super().__init__(translator.f, translator.isa)
-        self.slows_data = bool(translator.timing.hierarchy)
-        self._waits = waits
-        self._translator = translator
-        self._block = block
-        self._position = position
-        self._decoded = block.instructions[position]
-        self._state = state
-
-    def pc(self) -> int:
-        return self._block.addresses[self._position]
-
-    def field(self, name: str) -> Term:
-        return self._decoded.fields[name] & 0xFFFFFFFF
-
-    def read(self, name: str) -> Term:
-        return self._state.read(self._decoded.fields[name])
-
-    def write(self, name: str, value: Term) -> None:
-        register = self._decoded.fields[name]
-        can_wait = self._translator.plan.can_delay_store(register, self._block, self._position + 1)
-        self._state.write(register, value, store_now=not can_wait)
-
-    def stop(self, reason: Term) -> None:
-        self._translator.bail_out(self._block, self._position, self._state.copy())
-
-    def stop_at(self, reason: Exit, address: Term) -> None:
-        self.stop(reason)
-
-    def may_jump_to_itself(self, instruction: Instruction) -> bool:
-        """Checking every return would slow calls, and one that is stuck directly follows a call.
-
-        That call is in this region, or just before it.
-        """
-        block = self._block
-        if block.flow == "return":
-            follows_call = any(e.source and e.source.flow == "call" for e in block.incoming)
-            is_first = block.start == self._translator.region.start
-            if self._position > 0 or not (follows_call or is_first):
-                return False
-        return super().may_jump_to_itself(instruction)
-
-    def check_callee(self, instruction: Instruction, target: Term) -> None:
-        if self._translator.may_call_unmarked(self._block, target):
-            call_code.check_callee(self.f, target, lambda: self.stop(Exit.NEW_CONTEXT))
-
-    def serve(self, access: Access, address: Term) -> None:
-        needed = window_of(self._decoded)
-        is_aligned = needed is not None and self._state.is_checked(*needed)
-        self._waits.serve(self.pc(), access, address, is_aligned)
-
-    def check_access(self, access: Access, lower: Expressions) -> str:
-        f, block, state, needed = self.f, self._block, self._state, window_of(self._decoded)
-        if needed is None or (block.takes_slow_path and not state.is_checked(*needed)):
-            return super().check_access(access, lower)
-        register, window = needed
-        offset = self._decoded.fields[access.address.args[1].detail]
-        if not state.is_checked(register, window):
-            with f.when(state.check(self._windows_ahead(register))):
-                counter = self._translator.bail_out(block, self._position, state.copy())
-                self._translator.failed_checks.append((counter, block.start))
-        return f.at(offset, f.at(f.wide(state.read(register))))
-
-    def _windows_ahead(self, register: int) -> dict[int, Window]:
-        """What one check can cover for the rest of the block, starting with this register's."""
-        wanted: dict[int, list[Window]] = {}
-        written = 0
-        for decoded in self._block.instructions[self._position :]:
-            needed = window_of(decoded)
-            if needed and not written >> needed[0] & 1 and not self._state.is_checked(*needed):
-                wanted.setdefault(needed[0], []).append(needed[1])
-            written |= decoded.writes
-        merged = {base: merge(windows) for base, windows in wanted.items()}
-        return {b: w for b, w in merged.items() if w.permission == merged[register].permission}
-
-
 class RegionTranslator:
+    is_tracking = False
+
     def __init__(
         self, region: Region, isa: InstructionSet, timing: Timing, counters: Iterator[int]
     ) -> None:
@@ -201,28 +114,31 @@ class RegionTranslator:
             read_soon = None if is_header else plan.read_soon(block)
             self._joins.append(Join(self.f, arrivals, scope, plan.arriving[block], read_soon))
             state = self._joins[-1].state
+            for register, window in plan.hoisting.windows_in(scope):
+                if not state.is_checked(register, window):
+                    state.note_checked(register, window)
         if block in plan.header_counters:
             state.count(plan.header_counters[block], scope.carried)
         if is_header:
-            clock = state.settle_clock(plan.pending[block])
-            with self.f.when(self.f.let(f"icmp slt i64 {clock}, 0")):
-                self._depart(state.copy(), block.start, self._add_exit(block, False, position=0))
+            if state.lease:
+                left: Term = state.start_round(plan.pending[block])
+            else:
+                left = state.settle_clock(plan.pending[block])
+            with self.f.when(self.f.let(f"icmp slt i64 {left}, 0")):
+                self._end_rounds(block, state.copy())
         if block in self._checkpoints:
-            clock = self.f.let(f"add i64 {state.clock}, {state.pending}")
-            with self.f.when(device_code.may_come_due(self.f, clock, self._checkpoints[block])):
+            ahead = self._checkpoints[block]
+            with self.f.when(device_code.may_come_due(self.f, state.now(), ahead)):
                 self.bail_out(block, 0, state.copy())
-        if block in plan.diamonds:  # there is no way out between its arms and their join
-            for failed in self._missing_windows(scope, state):
-                self.failed_checks.append((self.bail_out(block, 0, failed), block.start))
         state.flush(keep={*scope.dirty, *registers_in(plan.overwritten_soon(block, 0))})
         self._finish_block(block, self._lower_block(block, state), state)
 
     def _lower_block(self, block: Block, state: GuestState) -> Lowered:
-        is_tracking = isinstance(self, TrackingTranslator)
+        is_tracking = self.is_tracking
         waits = BlockWaits(self.f, block, self.timing, self.isa.alignment, is_tracking)
         for position, decoded in enumerate(block.instructions):
             waits.before(position, state)
-            placed = _PlacedInstruction(self, block, position, state, waits)
+            placed = PlacedInstruction(self, block, position, state, waits)
             lowered = placed.lower(decoded.instruction, decoded.size, self._latencies)
             waits.after(position, lowered)
             charge = block.charges[position]
@@ -324,30 +240,82 @@ class RegionTranslator:
 
     def _follow(self, edge: Edge, state: GuestState, computed: Term = 0) -> None:
         """`computed` is where an edge without an address leads."""
-        f, target = self.f, edge.target
+        target = edge.target
         if edge.source and edge.source in self._path_on_edges:
             self._follow_path_rules(edge.source, edge, computed)
         if target is None:
             self._leave(edge, state, computed if edge.address is None else edge.address)
             return
-        scope, joins = self.plan.scopes[target], self.plan.joins(target)
-        if joins:
-            state.settle_clock(self.plan.arriving[target])
-            for failed in self._missing_windows(scope, state):
-                # On the way in nothing has run, so the counter is only for the profile.
-                source = edge.source
-                counter = self._add_exit(source, edge.taken) if source else next(self._counters)
-                self._depart(failed, target.start | 1, counter)
-                self.failed_checks.append((counter, target.start))
+        scope = self.plan.scopes[target]
+        if edge.source is None or self.plan.scopes[edge.source] is not scope:
+            state.end_lease()
+            self._enter_loops(edge, target, state)
+            if scope in self.plan.leased:
+                self._start_lease(edge, target, state)
+        self._arrive(edge, target, state)
+
+    def _arrive(self, edge: Edge, target: Block, state: GuestState) -> None:
+        f, scope = self.f, self.plan.scopes[target]
         in_header = self.plan.header_counters.get(target)
         if in_header is not None and not edge.is_back:
             state.count(in_header, scope.carried, -1)
+        if state.lease and edge.is_back:
+            in_header = state.lease.counter
+        elif state.lease and target is scope.header and state.lease.counter is not None:
+            # The first round of a lease is not reached by the back edge.
+            state.count(state.lease.counter, (), f.let(f"sub i64 {state.lease.rounds}, 1"))
         if edge.counter is not None and edge.counter != in_header:
             state.count(edge.counter, scope.carried)
-        if joins:
+        if self.plan.joins(target):
+            state.settle_clock(self.plan.arriving[target])
             state.flush(keep=scope.dirty)
         self._arrivals[target].append(Arrival(f.block, f.reserve_line(), edge.weight, state))
         f.jump(f"g{target.rank}")
+
+    def _enter_loops(self, edge: Edge, target: Block, state: GuestState) -> None:
+        """Make the checks that were hoisted out of the loops that the edge leads into."""
+        f, plan, source = self.f, self.plan, edge.source
+        for loop in plan.loops_entered(edge):
+            guard = Guard(f, state, self.region.is_roomy)
+            for terms, window, _ in plan.hoisting.fixed[loop]:
+                guard.add_range(terms, window)
+            if guard and loop.header:
+                with f.when(guard.fails()):
+                    # On the way in nothing has run, so the counter is only for the profile.
+                    counter = self._add_exit(source, edge.taken) if source else next(self._counters)
+                    self._depart(state.copy(), target.start | 1, counter)
+                    self.failed_checks.append((counter, loop.header.start))
+
+    def _start_lease(self, edge: Edge, header: Block, state: GuestState) -> None:
+        """A way in that cannot have the quick lease gets an empty one, which is renewed at once."""
+        loop = self.plan.leased[self.plan.scopes[header]]
+        if edge.source is None and header.start != self.region.start:
+            state.take_lease(loop.lease(0))
+            return
+        state.settle_clock(self.plan.arriving[header])
+        refused = state.copy()
+        with self.f.when(loop.first_lease(self.f, state)):
+            refused.take_lease(loop.lease(0))
+            self._arrive(replace(edge, weight=0), header, refused)
+
+    def _end_rounds(self, header: Block, state: GuestState) -> None:
+        """The clock or the lease has run out at a loop's header."""
+        f, loop = self.f, self.plan.leased.get(self.plan.scopes[header])
+        counter = self._add_exit(header, False, position=0)
+        if loop is None:
+            self._depart(state, header.start, counter)
+            return
+        state.end_lease()
+        with f.when(f.let(f"icmp slt i64 {state.clock}, 0")):
+            self._depart(state.copy(), header.start, counter)
+        guard = Guard(f, state)
+        for terms, window, _ in loop.moving:
+            guard.add_range(terms, window)
+        if guard:
+            with f.when(guard.fails()):
+                self.fail_check(header, 0, state.copy())
+        loop.renew(f, state)
+        self._arrive(Edge(header, header, header.start, 0), header, state)
 
     def _follow_path_rules(self, source: Block, edge: Edge, computed: Term) -> None:
         code, lowered = self._path_on_edges[source]
@@ -359,13 +327,6 @@ class RegionTranslator:
             source.charges[-1].path, source.instructions[-1].size, lowered, straddling=known
         )
 
-    def _missing_windows(self, scope: Scope, state: GuestState) -> Iterator[GuestState]:
-        """Check what the scope relies on. Yields once on each path where a check has failed."""
-        for register, window in scope.windows.items():
-            if not state.is_checked(register, window):
-                with self.f.when(state.check({register: window})):
-                    yield state.copy()
-
     def _is_transfer(self, edge: Edge) -> bool:
         """It goes on in another region, rather than back to the caller or the interpreter."""
         returns = edge.source is not None and edge.source.flow == "return"
@@ -373,6 +334,7 @@ class RegionTranslator:
 
     def _leave(self, edge: Edge, state: GuestState, pc: Term) -> None:
         f = self.f
+        state.end_lease()
         if edge.counter is not None:
             if counting.is_cold_exit(edge):
                 self._depart(state, pc, edge.counter)
@@ -435,101 +397,16 @@ class RegionTranslator:
         self._depart(state, block.addresses[position] | 1, counter)
         return counter
 
+    def fail_check(self, block: Block, position: int, state: GuestState) -> None:
+        self.failed_checks.append((self.bail_out(block, position, state), block.start))
+
     def _add_exit(self, block: Block, taken: bool, position: int | None = None) -> int:
         counter = next(self._counters)
         self.exits.append(Edge(block, None, None, 0, taken, counter=counter, position=position))
         return counter
 
     def _depart(self, state: GuestState, pc: Term, counter: int) -> None:
+        state.end_lease()
         state.flush()
         state.count(counter, ())
         convention.return_from_region(self.f, pc, state.settle_clock(), state.read)
-
-
-class TrackingTranslator(RegionTranslator):
-    """Counts in the row of the context that the region is entered in, and leaves if that changes.
-
-    Regions are cut at marked addresses, so only a region's first block can be marked.
-    """
-
-    def __init__(
-        self,
-        region: Region,
-        isa: InstructionSet,
-        timing: Timing,
-        counters: Iterator[int],
-        tracking: Tracking,
-    ) -> None:
-        super().__init__(region, isa, timing, counters)
-        self._tracking = tracking
-
-    def may_call_unmarked(self, block: Block, target: Term) -> bool:
-        is_seen = block.flow == "call" and self._tracking.sees_every_call
-        return is_seen and target not in self._tracking.marks
-
-    def _enter(self, state: GuestState) -> None:
-        f, start = self.f, self.region.start
-
-        def interpret() -> None:
-            convention.return_from_region(f, start | 1, "%clock", state.read)
-
-        def start_measuring() -> None:
-            left = f.let(f"ashr i64 %clock, {CLOCK_BITS}")
-            spare = f.let(f"sub i64 {f.get(call_code.MEASURED_LEFT)}, {left}")
-            with f.when(f.let(f"icmp sle i64 {spare}, {NATIVE_MARGIN}")):
-                interpret()
-            f.set(call_code.MEASURED_LEFT, spare)
-
-        if start in self._tracking.marks:
-            with f.when(f.let(f"icmp eq i32 %pc, {start}"), USUALLY):
-                if self._tracking.sees_every_call:
-                    following = call_code.next_context(f, start, interpret)
-                else:
-                    following = f.let(f"or i64 {f.get(call_code.CONTEXT)}, {call_layout.MEASURED}")
-                call_code.arrive(f, following, start_measuring)
-        self._context = f.get(call_code.CONTEXT)
-        self._size_line = f.reserve_line()
-        cells = f.at(8 * self._first_counter, "@counters")
-        find_row = call_code.region_row if self._tracking.sees_every_call else call_code.either_row
-        row = find_row(f, cells, "%row_size")
-        self._counter_array = f.at(call_layout.ROW_HEADER - 8 * self._first_counter, row)
-
-    def _define_counters(self) -> None:
-        size = call_layout.ROW_HEADER + 8 * len(self.counters)
-        self.f.lines[self._size_line] = f"%row_size = add i64 {size}, 0"
-        self.f.lines[self._homes_line] = counter_homes(self.counters, self._counter_array)
-
-    def _lower_block(self, block: Block, state: GuestState) -> Lowered:
-        f = self.f
-        if block.start in self._tracking.marks and len(block.incoming) > 1:
-            # A jump within the region must pass the mark, unless the way in did.
-            with f.when(f.let(f"icmp ne i32 %pc, {block.start}")):
-                counter = self._add_exit(block, taken=False, position=0)
-                way_out = Edge(None, None, block.start, 1, counter=counter)
-                self._leave(way_out, state.copy(), block.start)
-        return super()._lower_block(block, state)
-
-    def _call(self, block: Block, target: Term, state: GuestState) -> GuestState:
-        call_code.push(self.f, block.end & 0xFFFFFFFF, state.read(SP))
-        if self.may_call_unmarked(block, target):
-            call_code.enter_callee(self.f, target)
-        return super()._call(block, target, state)
-
-    def _unchanged_by_calls(self) -> list[str]:
-        return [f"icmp eq i64 {self.f.get(call_code.CONTEXT)}, {self._context}"]
-
-    def _select_edge(self, block: Block, target: Term, state: GuestState) -> None:
-        f, edges = self.f, block.outgoing
-        if block.flow in ("indirect", "return"):
-            is_ret = bool(block.instructions[-1].reads & RA_BIT)
-            if is_ret:
-                state.flush()
-            call_code.pop(f, target, "true" if is_ret else "false")
-            context = f.get(call_code.CONTEXT)
-            with f.when(call_code.differ_in_measuring(f, context, self._context), None):
-                clock = f.let(f"add i64 {state.clock}, {state.pending}")
-                f.add_to(call_code.MEASURED_LEFT, f.let(f"ashr i64 {clock}, {CLOCK_BITS}"))
-            if len(edges) > 1:
-                with f.when(f.let(f"icmp ne i64 {context}, {self._context}")):
-                    self._follow(edges[-1], state.copy(), target)
-        super()._select_edge(block, target, state)

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from math import gcd
 from typing import NamedTuple
 
 from rvhd.flow import shape_of
 from rvhd.isa import Decoded
-from rvhd.simulator import layout
 from rvhd.simulator.engine import runtime
-
-_STACK_POINTER = 2
 
 
 class Window(NamedTuple):
-    """Offsets from a register at which aligned accesses need no further check.
+    """Offsets from an aligned base at which aligned accesses need no further check.
 
-    It is no wider than a page, so checking its two ends is enough. Each permission implies the
-    lower ones.
+    Each permission implies the lower ones.
     """
 
     low: int
@@ -33,9 +30,11 @@ class Window(NamedTuple):
             and other.permission <= self.permission
         )
 
-
-#: Every offset at once, by one look-up. Stacks are seldom near code or the edge of memory.
-AROUND = Window(-2048, 2044, 4, layout.FAST_AROUND)
+    def seen_from(self, offset: int) -> Window:
+        """The same bytes, from a base that lies so much higher."""
+        alignment = gcd(self.alignment, offset)
+        high = self.high + self.alignment - alignment
+        return Window(self.low - offset, high - offset, alignment, self.permission)
 
 
 def window_of(decoded: Decoded) -> tuple[int, Window] | None:
@@ -46,14 +45,13 @@ def window_of(decoded: Decoded) -> tuple[int, Window] | None:
     register, offset = decoded.fields[operands[0]], decoded.fields[operands[1]]
     if register == 0 or offset % access.size or not -2048 <= offset < 2048:
         return None
-    if register == _STACK_POINTER:
-        return register, AROUND
     return register, Window(
         offset, offset, access.size, runtime.fast_bit(access.stored is not None)
     )
 
 
-def merge(windows: Iterable[Window]) -> Window:
+def merge(windows: Iterable[Window], alignment: int = 0) -> Window:
+    """The least window that holds them all, with the greatest alignment unless one is given."""
     lows, highs, alignments, permissions = zip(*windows, strict=True)
-    alignment = max(alignments)
+    alignment = alignment or max(alignments)
     return Window(min(lows) & -alignment, max(highs) & -alignment, alignment, max(permissions))

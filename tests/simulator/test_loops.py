@@ -1,0 +1,119 @@
+"""Hoisted checks, leases and inlined calls change nothing that the interpreter shows."""
+
+import random
+from itertools import product
+
+import pytest
+from loop_programs import DATA_SIZE, loop_program
+
+from rvhd.assembler import assemble_text
+from rvhd.simulator import Machine
+
+pytestmark = pytest.mark.usefixtures("unsampled")
+
+#: For each: how the program is built, and the machine's options.
+SETUPS = {
+    "plain": ({}, {}),
+    "foreign": ({"foreign": True}, {}),
+    "compressed": ({"foreign": True, "march": "rv32imc"}, {}),
+    "measured": ({}, {"measure": "work"}),
+    "timer": ({"has_timer": True}, {"system": "virt"}),
+    "cv32e40p": ({"foreign": True}, {"core": "cv32e40p"}),
+    "ibex": ({}, {"core": "ibex"}),
+    "cached": ({"foreign": True}, {"system": "cached"}),
+    "flash": ({}, {"system": "flash"}),
+}
+QUICK = ["plain", "foreign"]
+
+
+def seen(machine):
+    report, data = machine.report(), machine.address_of("data")
+    state = list(machine.registers.values), machine.pc, machine.memory.read(data, DATA_SIZE)
+    return machine.instructions, machine.cycles, state, dict(report.tally), report.total
+
+
+def run_to(machine, count):
+    """Gives the stops on the way."""
+    stops = []
+    while machine.instructions < count and len(stops) < 40:
+        outcome = machine.run(count - machine.instructions)
+        stops.append((outcome, machine.instructions, machine.cycles, machine.pc))
+        if outcome.reason not in ("limit", "watchpoint"):
+            break
+    return stops
+
+
+def compare(seed, setup):
+    """Gives the machine that translated."""
+    built, options = SETUPS[setup]
+    program, pick = loop_program(seed, **built), random.Random(seed)
+    is_profiled = seed % 4 != 0
+    interpreted = Machine(program, engine="interpreter", **options)
+    translated = Machine(program, engine="auto" if is_profiled else "translator", **options)
+    machines = interpreted, translated
+    limit = pick.randrange(2000, 6000)
+    for stage in range(5):
+        expected = run_to(interpreted, limit)
+        assert run_to(translated, limit) == expected
+        assert seen(translated) == seen(interpreted)
+        if expected[-1][0].reason not in ("limit", "watchpoint"):
+            break
+        if is_profiled and stage in (0, 2):
+            translated._engine._tiering.translate_everything()
+        if stage == 1 and pick.random() < 0.3:
+            watched = interpreted.address_of("data") + pick.randrange(DATA_SIZE)
+            kind = pick.choice(["read", "write"])
+            for machine in machines:
+                machine.watchpoints.add(watched, 4, kind)
+        limit += pick.randrange(20_000, 120_000)
+    return translated
+
+
+WALKS = [
+    "lw a1, 0(a0); addi a0, a0, 4",
+    "sw a1, 0(a0); lw a1, 100(a0); addi a0, a0, 88",
+    "addi a0, a0, -6; sh a1, 0(a0); sh a1, -20(a0)",
+    "andi a1, a2, 252; add a1, a1, a0; lw a1, 0(a1); addi a0, a0, 16",
+    "lbu a1, 0(a0); addi a0, a0, -40; andi a1, a2, 7; beqz a1, 2f; addi a0, a0, 50; 2:",
+    "lw a1, 0(a0); addi a0, a0, 4; andi a1, a2, 63; bnez a1, 2f; addi a0, a0, 2; 2:",
+    "lw a1, 0(a0); addi a1, a0, 2; lw a1, 0(a1); lw a0, 0(a3); addi a0, a0, 4; sw a0, 0(a3)",
+]
+
+
+@pytest.mark.parametrize("body", WALKS)
+def test_a_walk_faults_at_the_same_place_from_every_distance(body):
+    """Memory is three pages, and the walks start on both sides of each border between them."""
+    source = f"""
+        .globl walk
+        walk: sw a0, 0(a3); 1: {body}; addi a2, a2, -1; bnez a2, 1b; ret
+        .data
+        cell: .word 0
+    """
+    program = assemble_text(source)
+    machines = [Machine(program, engine=engine) for engine in ("interpreter", "translator")]
+    (start,) = {machine.allocate(3 * 4096) for machine in machines}
+    for border, distance in product((4096, 8192), (-256, -104, -8, -4, -2, 0, 4, 24)):
+        ends = []
+        for machine in machines:
+            machine.pc = machine.address_of("walk")
+            arguments = start + border + distance, 0, 5000, machine.address_of("cell")
+            for number, value in enumerate(arguments):
+                machine.registers[f"a{number}"] = value
+            ends.append((machine.run(), machine.cycles, list(machine.registers.values)))
+        assert ends[0] == ends[1]
+        assert ends[0][0].reason == "fault"
+    assert machines[1].translated_instructions
+    assert machines[0].report().total == machines[1].report().total
+
+
+@pytest.mark.parametrize("setup", QUICK)
+def test_loops_that_go_astray_run_as_interpreted(setup):
+    translated = [compare(seed, setup).translated_instructions for seed in range(4)]
+    assert sum(translated) > 50_000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setup", SETUPS)
+def test_more_loops_on_every_kind_of_system(setup):
+    translated = [compare(seed, setup).translated_instructions for seed in range(4, 12)]
+    assert sum(translated) > 50_000
