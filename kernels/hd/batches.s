@@ -5,6 +5,7 @@
 
         .include "../lib/common.inc"
 
+        .equ SCRAMBLED, 1
         .equ OMIT_NARROW, 1
         .equ OMIT_GAUSSIAN, 1
         .include "../lib/vectors.inc"

@@ -156,6 +156,7 @@ function agree_bits
         enter 16, ra
         addi  a0, sp, 4
         li    a4, 1
+        li    a5, 0                     # one row has no next
         jal   matrix_agree
         lw    a0, 4(sp)
         li    a1, 0

@@ -1,7 +1,8 @@
 """A batch of hypervectors: an array of their addresses, with indexing and arithmetic.
 
 Indexing only picks addresses. As in NumPy, slices are views and other selections are copies, but a
-copy borrows the original's memory until one of the two is changed.
+copy borrows the original's memory until one of the two is changed. A view's addresses are a NumPy
+view of its base's, so it follows when the base moves to memory of its own.
 """
 
 from __future__ import annotations
@@ -28,12 +29,19 @@ class Hypervectors:
     __array_ufunc__ = None
 
     def __init__(
-        self, guest: Guest, storages: Sequence[Storage], addresses: Array, is_borrowed: bool = False
+        self,
+        guest: Guest,
+        storages: Sequence[Storage],
+        addresses: Array,
+        is_borrowed: bool = False,
+        base: Hypervectors | None = None,
     ) -> None:
         """Made by a `Space` and by operations. A borrower may have several storages, by address."""
-        self.guest, self.storages, self.addresses = guest, storages, addresses
+        self.guest, self._storages, self.addresses = guest, storages, addresses
         self.kind: Kind = storages[0].kind
         self._is_borrowed = is_borrowed
+        #: If this is a view of a borrower, that borrower.
+        self._base = base
         for storage in storages if is_borrowed else ():
             storage.borrowers[id(self)] = self
 
@@ -48,6 +56,13 @@ class Hypervectors:
         result = cls.allocate(guest, "integers", batch, bound=0)
         guest.for_each("vector_clear", result.addresses)
         return result
+
+    @property
+    def storages(self) -> Sequence[Storage]:
+        """In the order of their addresses."""
+        if self._base is not None and not self._base._is_borrowed:
+            return self._base.storages
+        return self._storages
 
     @property
     def batch(self) -> Shape:
@@ -104,18 +119,18 @@ class Hypervectors:
         return self.clone() if self.kind == "integers" else self * 1
 
     def reshape(self, *sizes: int | Shape) -> Hypervectors:
-        """A view. The last size is the dimension."""
+        """A view where NumPy would give one. The last size is the dimension."""
         shape = tuple(np.ravel(np.array(sizes)).tolist())
         if shape[-1:] != (self.guest.dim,):
             raise RvhdError(f"the shape {shape} must end with the dimension, {self.guest.dim}")
         try:
-            return self._with(self.addresses.reshape(shape[:-1]), is_view=True)
+            return self._with(self.addresses.reshape(shape[:-1]))
         except ValueError:
             raise RvhdError(f"cannot reshape {self.shape} into {shape}") from None
 
     def unsqueeze(self, dim: int) -> Hypervectors:
         axis = batch_axis(dim, self.ndim + 1)
-        return self._with(np.expand_dims(self.addresses, axis), is_view=True)
+        return self._with(np.expand_dims(self.addresses, axis))
 
     def __len__(self) -> int:
         return self.shape[0]
@@ -124,9 +139,7 @@ class Hypervectors:
         return (self[row] for row in range(len(self)))
 
     def __getitem__(self, index: Any) -> Hypervectors:
-        picked = self.addresses[self._batch_index(index)]
-        is_view = np.isscalar(picked) or np.may_share_memory(picked, self.addresses)
-        return self._with(np.asarray(picked), is_view)
+        return self._with(self.addresses[self._batch_index(index)])
 
     def __setitem__(self, index: Any, value: Hypervectors) -> None:
         guest_of(self, value)
@@ -145,13 +158,7 @@ class Hypervectors:
         """Bind, or scale by whole numbers: one, or an array whose last axis has size 1."""
         if isinstance(other, Hypervectors):
             return self._bound_to(other)
-        weights = whole_numbers("a weight", other)
-        if weights.shape[-1:] not in ((), (1,)):
-            raise RvhdError(
-                f"weights of shape {weights.shape} need a last axis of size 1, as weights[:, None] "
-                "has; to bind with an array, give it to from_numpy first"
-            )
-        weights = weights.reshape(weights.shape[:-1])
+        weights = _for_each_vector("weight", other)
         result = self.zeros(self.guest, broadcast(self.batch, weights.shape))
         result.update(self, weights)
         return result
@@ -163,7 +170,9 @@ class Hypervectors:
         return self
 
     def __neg__(self) -> Hypervectors:
-        return self * self.zeros(self.guest, ()).below(1)
+        minus_ones = self.allocate(self.guest, "bits", ())
+        minus_ones.storages[0].load(np.full((1, self.guest.dim), -1))
+        return self * minus_ones
 
     def __add__(self, other: Hypervectors) -> Hypervectors:
         return self._widened_for(other).update(other)
@@ -186,8 +195,8 @@ class Hypervectors:
         guest = guest_of(self, terms)
         if self.kind == "bits":
             raise RvhdError("bits cannot hold a sum; start from to_integers() or Space.empty()")
-        weights = whole_numbers("a weight", weight)
         storage, addresses = self._destinations(index)
+        weights = _for_each_vector("weight", weight, addresses.shape)
         _require_fit(broadcast(terms.batch, weights.shape), addresses.shape)
         if storage in terms.storages:
             terms = terms.clone()
@@ -204,7 +213,9 @@ class Hypervectors:
 
     def below(self, level: ArrayLike) -> Hypervectors:
         """Bits that are -1 where an element is below the level."""
-        levels = whole_numbers("a threshold", level)
+        levels = _for_each_vector("threshold", level, self.batch)
+        if self.kind == "bits" and not levels.shape and levels in (0, 1):
+            return self.clone()
         source = self if self.kind == "integers" else self.to_integers()
         result = self.allocate(self.guest, "bits", broadcast(self.batch, levels.shape))
         routine = "vector_below" if levels.any() else "vector_signs_of_halves"
@@ -218,41 +229,49 @@ class Hypervectors:
 
     def detach(self) -> None:
         """Make the copy that was put off."""
-        if self._is_borrowed:
+        if self._base is not None:
+            self._base.detach()
+        elif self._is_borrowed:
             own = self.clone()
-            for storage in self.storages:
+            for storage in self._storages:
                 del storage.borrowers[id(self)]
-            self.storages, self.addresses, self._is_borrowed = own.storages, own.addresses, False
+            self.addresses[...] = own.addresses
+            self._storages, self._is_borrowed = own.storages, False
 
-    def _with(self, addresses: Array, is_view: bool) -> Hypervectors:
+    def _with(self, addresses: Array) -> Hypervectors:
+        """A view if these addresses are a view of its own, and otherwise a borrower."""
         storages = self.storages
         if addresses.size < len(storages):  # or a loop over a long stack would take quadratic time
             places = {bisect_right(storages, a, key=lambda s: s.start) for a in addresses.flat}
             storages = [storages[place - 1] for place in sorted(places)] or storages[:1]
-        return Hypervectors(self.guest, storages, addresses, self._is_borrowed or not is_view)
+        if not np.may_share_memory(addresses, self.addresses):
+            return Hypervectors(self.guest, storages, addresses.copy(), is_borrowed=True)
+        base = self if self._is_borrowed else self._base
+        return Hypervectors(self.guest, storages, addresses, base=base)
 
     def _batch_index(self, index: Any) -> tuple[Any, ...]:
-        """Without the `:` that may stand for the elements."""
+        """Without the `:` that may stand for the elements, and with `...`, to give no scalar."""
         items = index if isinstance(index, tuple) else (index,)
-        if any(item is ... for item in items):
+        has_ellipsis = any(item is ... for item in items)
+        if has_ellipsis:
             reaches_elements = items[-1] is not ...
         else:
             reaches_elements = sum(map(_axes_taken, items)) > len(self.batch)
-        if not reaches_elements:
-            return items
-        if not isinstance(items[-1], slice) or items[-1] != slice(None):
-            raise RvhdError(
-                f"an index picks whole vectors, and the last axis of {self.shape} is their "
-                "elements; use .numpy() to look at those"
-            )
-        return items[:-1]
+        if reaches_elements:
+            if not isinstance(items[-1], slice) or items[-1] != slice(None):
+                raise RvhdError(
+                    f"an index picks whole vectors, and the last axis of {self.shape} is their "
+                    "elements; use .numpy() to look at those"
+                )
+            items = items[:-1]
+        return items if has_ellipsis else (*items, ...)
 
     def _destinations(self, index: Any) -> tuple[Storage, Array]:
         """The storage and the addresses of some vectors that are about to change."""
         self.detach()
         for borrower in list(self.storages[0].borrowers.values()):
             borrower.detach()
-        return self.storages[0], np.asarray(self.addresses[self._batch_index(index)])
+        return self.storages[0], self.addresses[self._batch_index(index)]
 
     def _copy_to(self, addresses: Array) -> None:
         size = self.guest.size(self.kind)
@@ -261,7 +280,7 @@ class Hypervectors:
     def _widened_for(self, other: Hypervectors) -> Hypervectors:
         guest_of(self, other)
         addresses = np.broadcast_to(self.addresses, broadcast(self.batch, other.batch))
-        return self._with(addresses, is_view=True).to_integers()
+        return self._with(addresses).to_integers()
 
     def _bound_to(self, other: Hypervectors) -> Hypervectors:
         guest = guest_of(self, other)
@@ -329,6 +348,19 @@ def whole_numbers(name: str, values: ArrayLike, dtype: DTypeLike = np.int64) -> 
     if array.size and not -LIMIT <= float(array.min()) <= float(array.max()) <= LIMIT:
         raise RvhdError(f"{name} must be from {-LIMIT:,} to {LIMIT:,}")
     return array.astype(dtype)
+
+
+def _for_each_vector(name: str, values: ArrayLike, batch: Shape = ()) -> Array:
+    """Numbers that broadcast over whole vectors, or a list with one for each along `batch`."""
+    numbers = whole_numbers(f"a {name}", values)
+    if numbers.shape == batch[-1:]:
+        return numbers
+    if numbers.shape[-1:] not in ((), (1,)):
+        raise RvhdError(
+            f"a {name} applies to a whole vector, so {name}s of shape {numbers.shape} need a last "
+            f"axis of size 1, as {name}s[:, None] has; from_numpy turns an array into hypervectors"
+        )
+    return numbers.reshape(numbers.shape[:-1])
 
 
 def _require_fit(source: Shape, destination: Shape) -> None:

@@ -1,5 +1,7 @@
 """Similarities and nearest matches, by kernels/hd/search.inc."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -69,7 +71,6 @@ class ItemMemory:
             raise RvhdError(f"{len(vectors):,} vectors need a list of as many labels")
         self._parts.append(vectors.clone())
         self.labels.extend(labels)
-        self._rows = None
 
     def nearest(self, queries: Hypervectors) -> Any:
         """The label of the nearest item by cosine, or for a batch, a list of them."""
@@ -80,26 +81,34 @@ class ItemMemory:
         rows = self._searched()
         return rows.vectors[rows.best(queries)]
 
-    def _searched(self) -> "_Rows":
+    def _searched(self) -> _Rows:
         if not self._parts:
             raise RvhdError("the item memory is empty")
-        self._rows = self._rows or _rows_for_nearest(cat(self._parts))
+        if self._rows is None or len(self._rows.vectors) < len(self):
+            self._rows = _rows_for_nearest(cat(self._parts), self._rows)
         return self._rows
 
 
 class _Rows:
     """The vectors that queries are compared with, as the kernel's table."""
 
-    def __init__(self, vectors: Hypervectors, similarity: _Similarity) -> None:
+    def __init__(
+        self, vectors: Hypervectors, similarity: _Similarity, earlier: _Rows | None = None
+    ) -> None:
+        """`earlier` has the norms of the first vectors."""
         guest = guest_of(vectors)
         self.vectors, self._similarity = vectors, similarity
         addresses = np.atleast_1d(vectors.addresses)
         table = np.zeros((*addresses.shape, _ROW_WORDS), np.uint32)
+        known = len(earlier.vectors) if earlier else 0
+        if earlier:
+            table[:known].flat = guest.view(earlier._block).view(np.uint32)[: known * _ROW_WORDS]
         table[..., 0] = addresses
         self._block = guest.place(table, guest.on_chip)
         self._entries = addresses_in(self._block, addresses.shape, WORD_BYTES * _ROW_WORDS)
         if similarity == "cosine":
-            guest.for_each(_INVERSE_NORMS[vectors.kind], self._entries + WORD_BYTES, addresses)
+            norms = self._entries[known:] + WORD_BYTES
+            guest.for_each(_INVERSE_NORMS[vectors.kind], norms, addresses[known:])
 
     def scores(self, queries: Hypervectors) -> Array:
         scores = self._search(queries, keeps_best=False)
@@ -150,10 +159,10 @@ class _Rows:
         return "stage_nothing" if self.vectors.guest.is_scalar else stage, measure, norm
 
 
-def _rows_for_nearest(vectors: Hypervectors) -> _Rows:
+def _rows_for_nearest(vectors: Hypervectors, earlier: _Rows | None = None) -> _Rows:
     """Vectors of bits all have one norm, so their dot products are in the order of the cosines."""
     guest_of(vectors)
-    return _Rows(vectors, "dot" if vectors.kind == "bits" else "cosine")
+    return _Rows(vectors, "dot" if vectors.kind == "bits" else "cosine", earlier)
 
 
 def _picked(labels: Sequence[Any], indexes: int | list[Any]) -> Any:

@@ -94,11 +94,7 @@ class Space:
         if kind == "bits" and (np.abs(array) != 1).any():
             raise RvhdError("bits must be +1 or -1; give zeros and ones as booleans")
         result = Hypervectors.allocate(self._guest, kind, np.shape(values)[:-1], int(peak(array)))
-        if kind == "bits":
-            data = np.packbits(array < 0, axis=1, bitorder="little")
-        else:
-            data = np.ascontiguousarray(array).view(np.uint8)
-        result.storages[0].rows[:, : data.shape[1]] = data
+        result.storages[0].load(array)
         return result
 
     @contextmanager

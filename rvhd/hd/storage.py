@@ -35,17 +35,31 @@ class Borrower(Protocol):
 class Storage:
     def __init__(self, guest: Guest, kind: Kind, shape: tuple[int, ...], bound: int) -> None:
         count, stride = prod(shape), guest.stride(kind)
-        self._block = guest.on_chip.take(count * stride)
+        try:
+            self._block = guest.on_chip.take(count * stride)
+        except RvhdError as error:
+            raise RvhdError(
+                f"no room for {count:,} vectors of {kind}, so work in smaller batches; {error}"
+            ) from None
         self.kind = kind
         self.start = self._block.start
         self.addresses = addresses_in(self._block, shape, stride)
         #: The guest's own bytes, a row for each vector.
         self.rows = guest.view(self._block)[: count * stride].reshape(count, stride)
-        self.rows[:, guest.size(kind) :] = 0  # scalar routines run on into the padding
+        self._memory = guest.machine.memory
+        self._write(np.s_[:, guest.size(kind) :], 0)  # scalar routines run on into the padding
         #: No element is larger in size.
         self.bound = bound
         #: By id, the copies that have not been made yet. They must be before this changes.
         self.borrowers: WeakValueDictionary[int, Borrower] = WeakValueDictionary()
+
+    def load(self, values: Array) -> None:
+        """Put these rows of numbers in place, as a loader would."""
+        if self.kind == "bits":
+            data = np.packbits(values < 0, axis=1, bitorder="little")
+        else:
+            data = np.ascontiguousarray(values, np.int16).view(np.uint8)
+        self._write(np.s_[:, : data.shape[1]], data)
 
     def tighten(self) -> int:
         """Make the bound exact."""
@@ -71,9 +85,14 @@ class Storage:
             add(done, stop)
             done = stop
             if self.tighten() > LIMIT:
-                self.rows[:] = before
+                self._write(np.s_[:, :], before)
                 self.tighten()
                 raise Overflow
+
+    def _write(self, part: tuple[slice, slice], data: Array | int) -> None:
+        self.rows[part] = data
+        if self._memory.journal is not None:  # the RTL keeps a copy, and hears only of `write`
+            self._memory.write(self.start, self.rows.tobytes())
 
 
 def peak(values: Array, axis: int | None = None) -> Array:

@@ -6,6 +6,7 @@ from weakref import ref
 
 from rvhd.isa import VECTOR_ALIGNMENT
 from rvhd.simulator import Machine
+from rvhd.system.tally import Place
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,8 +23,9 @@ def aligned(size: int) -> int:
 
 class Pool:
     def __init__(self, machine: Machine, off_chip: bool) -> None:
-        self._machine = machine
-        self._off_chip = off_chip
+        # Not `Machine.allocate`, whose arrays have bounds of their own under `--check`.
+        self._memory = machine.memory
+        self._place = Place.OFF_CHIP if off_chip else Place.MAIN
         #: The start and end of each free stretch, in order. No two touch.
         self._gaps: list[tuple[int, int]] = []
         #: Where the machine's latest allocation for this pool ended.
@@ -54,7 +56,7 @@ class Pool:
     def _grow(self, size: int) -> None:
         """It may take another try: others may have allocated since, or the SRAM may be full."""
         missing = size - sum(end - start for start, end in self._gaps if end == self._end)
-        start = self._machine.allocate(missing, self._off_chip)
+        start = self._memory.allocate(missing, self._place)
         self._end = start + missing
         self._free(start, self._end)
 

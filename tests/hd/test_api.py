@@ -40,8 +40,9 @@ INDEXES = [
 
 
 @pytest.mark.parametrize("index", INDEXES, ids=str)
-def test_indexing_is_numpys(space, values, index):
-    x = space.from_numpy(values)
+@pytest.mark.parametrize("is_stack", [False, True])
+def test_indexing_is_numpys(space, values, index, is_stack):
+    x = hd.stack(map(space.from_numpy, values)) if is_stack else space.from_numpy(values)
     picked, expected = x[index], values[index]
     assert_array_equal(picked.numpy(), expected)
     for vectors, part in ((x, picked), (values, expected)):
@@ -63,7 +64,16 @@ def test_joined_and_copied_vectors_keep_their_values(space, values):
         assert_array_equal(np.asarray(each), values)
 
 
-def test_a_row_of_a_stack_keeps_only_its_own_vector_alive(space, values):
+def test_an_update_to_a_row_of_a_selection_reaches_the_selection(space, values):
+    original = space.from_numpy(values)
+    for picked in (original[[0, 1, 2, 3]], hd.cat([original[:2], original[2:]])):
+        for row in list(picked):
+            hd.update(row[1], original[0, 0], 2)
+        assert_array_equal(picked.numpy(), values + np.outer([0, 2, 0], values[0, 0]))
+    assert_array_equal(original.numpy(), values)
+
+
+def test_a_row_of_a_stack_looks_only_at_its_own_storage(space, values):
     originals = [space.from_numpy(row) for row in values.reshape(-1, DIM)][::-1]
     rows = list(hd.stack(originals))
     for original in originals:
@@ -103,6 +113,31 @@ def test_an_item_memory_finds_the_first_of_the_nearest(space):
     memory.add(new := space.random())
     assert (memory.nearest(new), len(memory)) == (4, 5)
     assert hd.nearest(items[0], hd.stack([50 * (items[0] + items[1]), 1 * items[0]])) == 1
+
+
+def test_an_item_memory_finds_each_norm_once_and_hands_out_copies(space, values):
+    items, memory = space.from_numpy(values.reshape(-1, DIM)), hd.ItemMemory()
+    with space.measure() as span:
+        for number, item in enumerate(items):
+            memory.add((number + 1) * item)
+            assert memory.nearest(item) == number
+    comparisons, norms = sum(range(len(items) + 1)), 2 * len(items)
+    assert span.report.by_instruction["hv.dot.h"].count == comparisons + norms
+    found = memory.cleanup(items[0])
+    found *= -1
+    assert memory.nearest(items) == list(range(len(items)))
+    assert_array_equal(memory.cleanup(items[0]).numpy(), values[0, 0])
+
+
+def test_negating_bits_costs_a_bind_and_normalizing_them_a_copy(space):
+    def cycles(operation):
+        with space.measure() as span:
+            operation(x)
+        return span.report.cycles
+
+    x = space.random()
+    assert cycles(lambda x: -x) == cycles(lambda x: x * x)
+    assert cycles(hd.normalize) == cycles(copy.copy)
 
 
 def test_blocks_nest_and_add_up(space):
@@ -167,8 +202,9 @@ def test_the_baseline_bundles_in_under_a_cycle_an_element():
         (lambda s: s.random(2)[:, 0], "picks whole vectors"),
         (lambda s: s.random(2).__setitem__(0, s.empty()), "integers among bits"),
         (lambda s: s.random(2) * [1, 2], "last axis of size 1"),
+        (lambda s: hd.threshold(s.empty(), np.zeros(DIM)), "applies to a whole vector"),
         (lambda s: s.random(-1), "number of vectors"),
-        (lambda s: s.random(1 << 24), "cannot allocate"),
+        (lambda s: s.random(1 << 24), "smaller batches; cannot allocate"),
         (lambda s: s.from_numpy(np.ones(DIM + 1)), "must end with the dimension, 200"),
         (lambda s: s.from_numpy(np.full(DIM, np.nan)), "must be a whole number"),
         (lambda s: s.from_numpy(np.full(DIM, 65536)), "from -32,766 to 32,766"),

@@ -150,7 +150,7 @@ def test_random_vectors_are_xorshift_on_every_system():
     for _ in range(6):
         for shift in (13, -17, 5):
             state ^= (state << shift if shift > 0 else state >> -shift) & 0xFFFFFFFF
-        words.append(state)
+        words.append(state * 0x9E3779BB & 0xFFFFFFFF)
     bits = (np.array(words)[:, None] >> np.arange(32) & 1).reshape(2, 96)[:, :77]
     levels = []
     for system in SYSTEMS:
@@ -158,6 +158,15 @@ def test_random_vectors_are_xorshift_on_every_system():
         same(hd.stack([space.random(), space.random(1)[0]]), 1 - 2 * bits, "bits")
         levels.append(space.level(5).numpy())
         assert_array_equal(levels[-1], levels[0])
+
+
+def test_no_random_vectors_bind_to_another():
+    """They are independent over GF(2). Those of a linear generator have the rank of its state."""
+    rows = [int.from_bytes(np.packbits(row < 0)) for row in space_of(1024, 2).random(200).numpy()]
+    while rows:
+        pivot = rows.pop()
+        assert pivot
+        rows = [min(row, row ^ pivot) for row in rows]
 
 
 def test_levels_grow_apart_evenly():
@@ -174,6 +183,9 @@ def test_an_update_gives_a_repeated_index_every_term(small):
         (x, a), sums = draw(small, random, kind, (30,), 300), np.zeros((3, small.dim), int)
         np.add.at(sums, index, weights[:, None] * a)
         same(hd.update(small.empty(3), x, weights, index), sums, "integers")
+        same(hd.update(small.empty(3), x, weights[:, None], index), sums, "integers")
+        for levels in (weights, weights[:, None]):
+            same(hd.threshold(x, levels), np.where(a < weights[:, None], -1, 1), "bits")
         same(weights[:, None] * x, weights[:, None] * a, "integers")
 
 
