@@ -8,6 +8,7 @@ from loop_programs import DATA_SIZE, loop_program
 
 from rvhd.assembler import assemble_text
 from rvhd.simulator import Machine
+from rvhd.simulator.engine.modules import Module
 
 pytestmark = pytest.mark.usefixtures("unsampled")
 
@@ -110,6 +111,13 @@ def test_a_walk_faults_at_the_same_place_from_every_distance(body):
 def test_loops_that_go_astray_run_as_interpreted(setup):
     translated = [compare(seed, setup).translated_instructions for seed in range(4)]
     assert sum(translated) > 50_000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("setup", SETUPS)
+def test_loops_in_quick_code_on_every_kind_of_system(setup, monkeypatch):
+    monkeypatch.setattr(Module, "compiled", Module.compiled_quickly)
+    assert sum(compare(seed, setup).translated_instructions for seed in range(12, 15))
 
 
 @pytest.mark.slow

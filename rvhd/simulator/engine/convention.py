@@ -27,12 +27,13 @@ def call(f: Function, native: str, clock: Term, pc: Term, read: Callable[[int], 
     """The returned pc, clock and a0."""
     # On AArch64, LLVM's fast selection would put the arguments in C's registers. It leaves a call
     # to the full selection if an argument is `inreg`, which has no other effect on a 64-bit host.
-    result = f.let(_call(native, clock, pc, read).replace("(ptr %base", "(ptr inreg %base"))
+    result = f.let(_call(native, "ptr inreg %base", clock, pc, read))
     return [f.let(f"extractvalue {_RESULT} {result}, {index}") for index in range(3)]
 
 
 def transfer(f: Function, native: str, clock: Term, pc: Term, read: Callable[[int], Term]) -> None:
-    f.end(f"ret {_RESULT} {f.let('musttail ' + _call(native, clock, pc, read))}")
+    result = f.let("musttail " + _call(native, "ptr %base", clock, pc, read))
+    f.end(f"ret {_RESULT} {result}")
 
 
 def return_from_region(f: Function, pc: Term, clock: Term, read: Callable[[int], Term]) -> None:
@@ -43,6 +44,6 @@ def return_from_region(f: Function, pc: Term, clock: Term, read: Callable[[int],
     f.end(f"ret {_RESULT} {result}")
 
 
-def _call(native: str, clock: Term, pc: Term, read: Callable[[int], Term]) -> str:
+def _call(native: str, base: str, clock: Term, pc: Term, read: Callable[[int], Term]) -> str:
     copies = "".join(f", i32 {read(register)}" for register in PASSED)
-    return f"call preserve_nonecc {_RESULT} {native}(ptr %base, i64 {clock}, i32 {pc}{copies})"
+    return f"call preserve_nonecc {_RESULT} {native}({base}, i64 {clock}, i32 {pc}{copies})"

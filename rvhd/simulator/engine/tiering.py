@@ -5,8 +5,8 @@ engine installs them between runs of native code, once it has seen that the word
 As long as the engine is mostly interpreting, it has little to lose by stopping, so it writes the
 next module's IR itself while LLVM compiles the one before.
 
-A large module is compiled twice from the same IR: quickly at first, and properly once nothing
-hotter is waiting. The cache holds whichever is the latest, so a later run finishes the job.
+All but the smallest modules are compiled twice from the same IR: quickly at first, and properly
+once nothing hotter waits. The cache holds whichever is the latest, so a later run finishes the job.
 """
 
 from __future__ import annotations
@@ -48,7 +48,7 @@ _SPEED_UP = 5
 #: Decoding more instructions than this takes longer than a look in the cache.
 _LARGE_PROGRAM = 1000
 #: Less IR than this, in characters, compiles so soon that quick code would gain nothing.
-_QUICK_SIZE = 80_000
+_QUICK_SIZE = 30_000
 
 
 class _Arrival(NamedTuple):
