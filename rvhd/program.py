@@ -52,6 +52,8 @@ class SourceLine(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Program:
+    """Its image, its symbols and lines, and what it was built for."""
+
     name: str
     segments: Sequence[Segment]
     entry: int

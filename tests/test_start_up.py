@@ -1,5 +1,7 @@
 """What a short run may import, since imports are most of its time."""
 
+import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +11,8 @@ import pytest
 from rvhd.assembler import assemble, elf_bytes
 from rvhd.lazy import defer
 
-MATVEC = str(Path(__file__).parents[1] / "kernels/matvec.s")
+ROOT = Path(__file__).parents[1]
+MATVEC = str(ROOT / "kernels/matvec.s")
 #: Each stands for its own modules too.
 UNNEEDED = [
     *("amaranth", "elftools", "importlib.metadata", "json", "numpy", "rich"),
@@ -59,6 +62,28 @@ def test_disassembling_imports_no_compiler():
     modules = imported_by("disasm", MATVEC)
     assert "rvhd.assembler.disassembler" in modules
     assert among(modules, *UNNEEDED, "llvmlite.binding", "rvhd.native") == set()
+
+
+def test_cached_bytecode_is_used_until_any_file_changes(tmp_path):
+    shutil.copytree(ROOT / "rvhd", tmp_path / "rvhd")
+    environment = os.environ | {"RVHD_CACHE_DIR": str(tmp_path / "cache")}
+
+    def help_and_log():
+        command = [sys.executable, "-B", "-v", "-m", "rvhd", "run", "--help"]
+        ran = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
+        return ran.stdout, [line for line in ran.stderr.splitlines() if "code object from" in line]
+
+    edited = tmp_path / "rvhd/cli/run.py"
+    for bytecode in edited.parent.glob("__pycache__/run.*"):
+        bytecode.unlink()
+    assert any(str(edited) in line for line in help_and_log()[1])
+    text, log = help_and_log()
+    assert "Leave out the report" in text and not any(str(edited) in line for line in log)
+
+    before = edited.stat()
+    edited.write_bytes(edited.read_bytes().replace(b"out the report", b"out the REPORT"))
+    os.utime(edited, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "Leave out the REPORT" in help_and_log()[0]
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import signal
 import sys
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -14,13 +15,13 @@ if TYPE_CHECKING:
 __all__ = ["COMMANDS", "main", "start"]
 __getattr__ = imported_on_use(__name__, "commands")
 
+#: These commands start no workers, and are often over in a tenth of a second.
+_QUICK = ("run", "asm", "disasm")
 #: Modules that click, Lark, llvmlite and the standard library import, but a short run never uses.
-#: Of llvmlite's binding, code from the cache needs only the linker.
 _RARELY_USED = (
     "getpass",
     "ipaddress",
     "linecache",
-    "llvmlite.binding",
     "pkgutil",
     "shutil",
     "tokenize",
@@ -31,16 +32,43 @@ _RARELY_USED = (
 
 def start() -> None:
     """The installed command."""
-    name = sys.argv[1] if sys.argv[1:] else ""
-    is_quick = name in ("run", "asm", "disasm")  # these start no workers
+    command = sys.argv[1] if sys.argv[1:] else ""
+    try:
+        _shorten_start_up(command)
+        from rvhd.cli.commands import main
+
+        _prepare_process()
+        main()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except SystemExit as exit:
+        if command not in _QUICK or not isinstance(exit.code, int):
+            raise
+        # Neither wait for a translation that is no longer needed, nor free memory piece by piece.
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(OSError):
+                stream.flush()
+        os._exit(exit.code)
+    finally:
+        gc.freeze()  # spares the search for garbage as Python ends
+
+
+def _shorten_start_up(command: str) -> None:
     # Imports, compilers and decoded programs are many objects and little garbage.
-    gc.set_threshold(1_000_000 if is_quick else 100_000)
-    defer(*(_RARELY_USED if is_quick else ["llvmlite.binding"]))
-    if name in ("train", "predict", "export"):
+    gc.set_threshold(1_000_000 if command in _QUICK else 100_000)
+    defer("llvmlite.binding")  # code from the cache needs only its linker
+    if command in _QUICK:
+        defer(*_RARELY_USED)
+    if command in ("train", "predict", "export"):
         # They multiply on one thread, and OpenBLAS's others would start only to spin.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if command in ("run", "train", "predict"):
+        from rvhd.cli.bytecode import import_from_cache
 
-    from rvhd.cli.commands import main
+        import_from_cache()
+
+
+def _prepare_process() -> None:
     from rvhd.platforms import platform
     from rvhd.termination import unwind_on_signals
 
@@ -51,15 +79,3 @@ def start() -> None:
         for stream in (sys.stdout, sys.stderr)
     )
     unwind_on_signals()
-    try:
-        main()
-    except SystemExit as exit:
-        if not is_quick or not isinstance(exit.code, int):
-            raise
-        # Neither wait for a translation that is no longer needed, nor free memory piece by piece.
-        for stream in (sys.stdout, sys.stderr):
-            with suppress(OSError):
-                stream.flush()
-        os._exit(exit.code)
-    finally:
-        gc.freeze()  # spares the search for garbage as Python ends

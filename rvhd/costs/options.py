@@ -10,6 +10,8 @@ from rvhd.system.cost_table import CostTable
 
 @dataclass(frozen=True)
 class CostOptions:
+    """What is None stays as the system has it."""
+
     energy: EnergyLevel | Sampling = "sampled"
     clock_mhz: float | None = None
     memory_bytes: int | None = None

@@ -43,6 +43,8 @@ _ARITHMETIC = ("alu", "mul", "div")
 
 @dataclass(frozen=True)
 class Core:
+    """What a core's file says: its timing, its CSRs and whose RTL stands for it."""
+
     name: str
     #: The shipped core whose RTL and cost tables stand for this one.
     rtl: str

@@ -53,6 +53,8 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class CostTable:
+    """The area, delays and energies of one core, as measured on its gates."""
+
     name: str
     core: str
     #: Zero for a core without the hypervector unit.

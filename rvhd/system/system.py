@@ -58,6 +58,8 @@ def needs_unit(instruction: Instruction) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class System:
+    """A chip. Fields that are left open are settled from the program."""
+
     core: Core = field(default_factory=lambda: load_core("pipeline"))
     #: All the instructions that it has. Its standard extensions follow `march` and the core.
     isa: InstructionSet = STANDARD_ISA

@@ -68,6 +68,8 @@ def counter_start(counter: int) -> int:
 
 @dataclass(slots=True)
 class Events:
+    """How often things happened at one instruction."""
+
     count: int = 0
     taken: int = 0
     crossings: int = 0

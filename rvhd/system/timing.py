@@ -108,6 +108,8 @@ def stream_row(stream: Stream, length: int, places: Sequence[Place]) -> tuple[in
 
 @dataclass(frozen=True)
 class Timing:
+    """A core's timing rules, with those of the memories that it is attached to."""
+
     #: For each cost class, and for some mnemonics, a number or a formula of the operands.
     cycles: dict[str, int | str]
     beat: int
