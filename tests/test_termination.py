@@ -14,7 +14,8 @@ from rvhd.files import replacing
 TRACE = ["-m", "rvhd", "run", "spin.s", "--trace-file", "out/trace.txt", "--json", "out/old.json"]
 TOOL = """
 from rvhd.tools import run_tool, temporary_folder
-script = "mktemp; cd ../..; sleep 100 & echo $! > new; mv new pid; wait"
+# More than a pipe holds, so the script goes on only once `run_tool` is reading.
+script = "head -c 2000000 /dev/zero; mktemp; cd ../..; sleep 100 & echo $! > new; mv new pid; wait"
 with temporary_folder() as folder:
     run_tool(["sh", "-c", script], folder)
 """
