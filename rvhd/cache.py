@@ -148,14 +148,16 @@ def _name(value: object) -> str:
 
 
 def _checksum(key: str, contents: bytes) -> bytes:
-    return hashlib.sha256(key.encode() + contents).digest()
+    checksum = hashlib.sha256(key.encode())
+    checksum.update(contents)
+    return checksum.digest()
 
 
 def _read(key: str) -> bytes | None:
     if place := folder():
         with suppress(OSError):
-            stored = (place / key).read_bytes()
-            checksum, contents = stored[:_CHECKSUM_SIZE], stored[_CHECKSUM_SIZE:]
+            with open(place / key, "rb", buffering=0) as stream:  # a buffer would copy it all
+                checksum, contents = stream.read(_CHECKSUM_SIZE), stream.read()
             if checksum == _checksum(key, contents):
                 with suppress(OSError):
                     os.utime(place / key)
