@@ -29,7 +29,6 @@ from rvhd.simulator.paths import follow_path
 from rvhd.simulator.stops import EndlessLoop, Halt, ProgramExit
 from rvhd.simulator.traps import Observer, Traps
 from rvhd.system.stalls import Surroundings
-from rvhd.system.tally import Events
 from rvhd.system.timing import Timing
 
 if TYPE_CHECKING:
@@ -50,9 +49,12 @@ _MISALIGNED = {
     Exit.MISALIGNED_LOAD: Cause.MISALIGNED_LOAD,
     Exit.MISALIGNED_STORE: Cause.MISALIGNED_STORE,
 }
-#: Python crosses to the guest and back by these two, and an enum's members are slow to look up.
+#: Python crosses to the guest and back by these, and an enum's members are slow to look up.
 _SYSTEM = int(Exit.SYSTEM)
 _UNDECODED = int(Exit.UNDECODED)
+_PAUSE = int(Exit.PAUSE)
+_ABSENT_STORE = int(Exit.ABSENT_STORE)
+_ABSENT = {int(Exit.ABSENT_LOAD), _ABSENT_STORE}
 
 
 class Reached(Exception):
@@ -145,7 +147,7 @@ class Executor:
                 self._system()
             elif reason == _UNDECODED:
                 self._decode(control.pc)
-            else:
+            elif reason != _PAUSE or control.pause_requested:
                 self._handle(reason)
 
     def advance(self, fuel: int) -> None:
@@ -207,6 +209,9 @@ class Executor:
         control = self._control
         if reason > _SYSTEM:
             ctrl_c.hold()
+        if reason in _ABSENT:
+            self._absent_access(reason == _ABSENT_STORE)
+            return
         match reason:
             case Exit.UNDECODED:
                 self._decode(control.pc)
@@ -218,8 +223,6 @@ class Executor:
             case Exit.ILLEGAL | Exit.OVERLAP:
                 word = self._memory.word_at(control.pc)
                 self._trap(Cause.ILLEGAL_INSTRUCTION, word, Exit(reason))
-            case Exit.ABSENT_LOAD | Exit.ABSENT_STORE:
-                self._absent_access(reason == Exit.ABSENT_STORE)
             case Exit.NEW_CONTEXT:
                 assert self._engine.tracker is not None
                 self._engine.tracker.choose_context(control.address)
@@ -267,10 +270,10 @@ class Executor:
     def _absent_access(self, is_store: bool) -> None:
         control, bus = self._control, self._bus
         decoded = self._engine.slots.decoded[control.pc][0]
-        access = Access(decoded, control.address, control.size, is_store)
-        if bus.holds(access.address):
-            bus.serve(access, self._retire_one, self._note_input)
+        if route := bus.route(decoded, is_store):
+            bus.serve(route, self._retire_one, self._note_input)
             return
+        access = Access(decoded, control.address, control.size, is_store)
         bus.refuse_missing(access)
         if self._memory.contains(access.address, access.size):
             self._memory.touch(access.address, access.size)
@@ -332,7 +335,8 @@ class Executor:
         elif shape_of(decoded.instruction).sleeps:
             until_pending = self._lines.sleep(self._is_interruptible)
             sleep = self._timing.sleep_cycles(decoded.instruction, until_pending)
-            self._engine.count((pc, decoded.instruction), control.context, Events(sleep=sleep))
+            for account in self._engine.accounts((pc, decoded.instruction), control.context):
+                account.sleep += sleep
 
         if self.checker and service:
             reads = self._host.ecall_reads() if action == "ecall" else ()

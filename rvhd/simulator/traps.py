@@ -15,7 +15,7 @@ from rvhd.simulator.layout import Arena, Exit
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.pitfalls import Pitfalls
 from rvhd.simulator.stops import EndlessLoop
-from rvhd.system.tally import Events, Site
+from rvhd.system.tally import Site
 from rvhd.system.timing import ILLEGAL_CSR, INTERRUPT, SPLIT_FAULT, Timing
 
 #: A handler that comes back to one trap so often, with nothing changed, will never get past it.
@@ -76,7 +76,9 @@ class Traps:
         if observer:
             observer.record(cycles, records.TRAPPED, self._csrs.trap_value(cause, value), cause)
         excess = cycles - self._timing.trap_cycles(site[1])
-        self._engine.count(site, control.context, Events(traps=1, trap_excess=excess))
+        for account in self._engine.accounts(site, control.context):
+            account.traps += 1
+            account.trap_excess += excess
         if cause == Cause.ILLEGAL_INSTRUCTION:
             self.pending_illegal = control.pc, value
         self._go_to(self._csrs.enter_trap(control.pc, cause, value), cycles)
@@ -94,7 +96,9 @@ class Traps:
             engine.tracker.enter_interrupt(control.pc, handler)
         if observer:
             observer.record(cycles, records.TRAPPED, 0, cause)
-        engine.count((handler, None), control.context, Events(traps=1, interrupts=1))
+        for account in engine.accounts((handler, None), control.context):
+            account.traps += 1
+            account.interrupts += 1
         self.interrupts += 1
         self._go_to(handler, cycles)
 
@@ -110,7 +114,8 @@ class Traps:
     def wait_for_fetch(self) -> None:
         """Even a word that traps, or that an interrupt displaces, has to arrive first."""
         if self._waits and (events := self._waits.fetch(self._control.pc, self._size())):
-            self._engine.count(self._site(), self._control.context, events)
+            for account in self._engine.accounts(self._site(), self._control.context):
+                account.add(events)
 
     def _go_to(self, handler: int, cycles: int) -> None:
         control = self._control

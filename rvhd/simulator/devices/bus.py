@@ -7,6 +7,7 @@ interpreter honours passes by itself, so a polling loop comes back only when som
 
 import struct
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from rvhd.dialects import GNU
@@ -36,9 +37,10 @@ from rvhd.system.devices import (
     calls_spike,
     is_linked_for_virt,
 )
-from rvhd.system.tally import Events, Site
+from rvhd.system.tally import Events
 
-_USES = struct.Struct("=q")
+_USES = struct.Struct(f"={Pass.USES.offset}xq")
+_NO_PASS = bytes(Pass.SIZE)
 
 
 class Access(NamedTuple):
@@ -55,13 +57,19 @@ class Access(NamedTuple):
         )
 
 
-class _Holder(NamedTuple):
-    """Whose accesses a pass counts, and the register that it stands for."""
+@dataclass(slots=True)
+class Route:
+    """From one load or store, in one context, to one register. It is kept for the next time."""
 
-    site: Site
-    context: int
+    access: Access
+    device: Device
     model: Model
     offset: int
+    #: Where its pass goes in the table, and the first two words of that.
+    place: int
+    key: int
+    context: int
+    accounts: tuple[Events, ...] = ()
 
 
 def attachments(system: System, program: Program) -> AddressMap:
@@ -91,12 +99,15 @@ class Bus:
         self._program = program
         self._registers = Registers(arena).values
         self._passes = arena.view(layout.PASSES, Pass.COUNT * Pass.SIZE)
-        #: The passes that are out, by their offsets.
-        self._holders: dict[int, _Holder] = {}
+        #: By pc, address and context.
+        self._routes: dict[tuple[int, int, int], Route] = {}
+        #: The routes whose passes are out, by their places.
+        self._holders: dict[int, Route] = {}
         self.timer, self.uart = Timer(arena.control), Uart(console)
         models: dict[str, Model] = {"finisher": Finisher(), "timer": self.timer, "uart": self.uart}
         models[CONSOLE] = Terminal(console)
         self._attached = [(d.span, d, models[d.kind]) for d in address_map.devices]
+        self._timers = {device for _, device, model in self._attached if model is self.timer}
         self._missing = missing.known_devices(program, address_map.memory)
         #: Those that the program has accessed, or been woken by.
         self.used: set[Device] = set()
@@ -105,40 +116,50 @@ class Bus:
         return any(address in span for span, _, _ in self._attached)
 
     def note_timer_use(self) -> None:
-        self.used.update(device for _, device, model in self._attached if model is self.timer)
+        self.used |= self._timers
 
-    def serve(
-        self, access: Access, retire: Callable[[], bool], arrived: Callable[[], None]
-    ) -> None:
-        """For an address that it `holds`. `retire` runs the instruction, unless it says no."""
-        span, device, model = next(entry for entry in self._attached if access.address in entry[0])
-        control, offset = self._control, access.address - span.start
+    def route(self, decoded: Decoded, is_store: bool) -> Route | None:
+        """For the access that native code has stopped before, if it goes to a device."""
+        control = self._control
+        pc, address, context = control.pc, control.address, control.context
+        route = self._routes.get((pc, address, context))
+        if route and route.access.decoded is decoded:
+            return route
+        for span, device, model in self._attached:
+            if address in span:
+                access = Access(decoded, address, control.size, is_store)
+                if address % access.size or not _is_plain(decoded):
+                    raise _refusal(access, device, "takes only plain, aligned loads and stores")
+                offset, place = address - span.start, (pc >> 1) % Pass.COUNT * Pass.SIZE
+                route = Route(access, device, model, offset, place, pc << 32 | address, context)
+                self._routes[pc, address, context] = route
+                return route
+        return None
+
+    def serve(self, route: Route, retire: Callable[[], bool], arrived: Callable[[], None]) -> None:
+        """`retire` runs the instruction, unless it says no."""
+        control, access, model, offset = self._control, route.access, route.model, route.offset
         now, wait = control.cycles + control.event_cycles, 0
         stored = self._stored(access)
         try:
-            if access.address % access.size or not _is_plain(access.decoded):
-                raise Unmodelled("takes only plain, aligned loads and stores")
             if stored is None:
                 reading = model.read(offset, access.size, now)
             else:
                 reading, wait = Reading(0, now + 1), model.admit(offset, access.size, stored, now)
         except Unmodelled as reason:
-            raise DeviceFault(f"{access}: the {TITLES[device.kind]} {reason}") from None
+            raise _refusal(access, route.device, str(reason)) from None
         if not self.used:
             self._engine.drop_pairs()
-        self.used.add(device)
-        site = control.pc, access.decoded.instruction
-        self._issue_pass(
-            _Holder(site, control.context, model, offset), access.address, reading, wait
-        )
+        self.used.add(route.device)
+        self._issue_pass(route, reading, wait)
         if not retire():
             self.recall_passes()
         elif stored is not None:
-            for place, holder in list(self._holders.items()):
+            for holder in list(self._holders.values()):
                 if holder.model is model and model.affects(offset, holder.offset):
-                    self._recall(place)
-            if wait:
-                self._engine.count(site, control.context, Events(device_wait=wait))
+                    self._recall(holder)
+            for account in self._accounts(route):
+                account.device_wait += wait
             control.deadline = 0
             model.write(offset, stored, now + wait)
         else:
@@ -183,23 +204,30 @@ class Bus:
 
     def recall_passes(self) -> None:
         """Withdraw them all, and count the accesses that they let through."""
-        for offset in list(self._holders):
-            self._recall(offset)
+        for route in list(self._holders.values()):
+            self._recall(route)
 
-    def _issue_pass(self, holder: _Holder, address: int, reading: Reading, wait: int) -> None:
-        pc, context = holder.site[0], holder.context
-        offset = (pc >> 1) % Pass.COUNT * Pass.SIZE
-        if offset in self._holders:
-            self._recall(offset)
-        self._holders[offset] = holder
-        Pass.WHOLE.pack_into(self._passes, offset, pc << 32 | address, context, *reading, wait, 0)
+    def _issue_pass(self, route: Route, reading: Reading, wait: int) -> None:
+        if holder := self._holders.get(route.place):
+            self._recall(holder)
+        self._holders[route.place] = route
+        Pass.WHOLE.pack_into(self._passes, route.place, route.key, route.context, *reading, wait, 0)
 
-    def _recall(self, offset: int) -> None:
-        (uses,) = _USES.unpack_from(self._passes, offset + Pass.USES.offset)
-        self._passes[offset : offset + Pass.SIZE] = bytes(Pass.SIZE)
-        site, context, _, _ = self._holders.pop(offset)
+    def _recall(self, route: Route) -> None:
+        place = route.place
+        (uses,) = _USES.unpack_from(self._passes, place)
+        self._passes[place : place + Pass.SIZE] = _NO_PASS
+        del self._holders[place]
         if uses:
-            self._engine.count(site, context, Events(device_accesses=uses))
+            for account in self._accounts(route):
+                account.device_accesses += uses
+
+    def _accounts(self, route: Route) -> tuple[Events, ...]:
+        """Opened only once its instruction has run."""
+        if not route.accounts:
+            site = route.key >> 32, route.access.decoded.instruction
+            route.accounts = self._engine.accounts(site, route.context)
+        return route.accounts
 
     def _stored(self, access: Access) -> int | None:
         if not access.is_store:
@@ -209,6 +237,10 @@ class Bus:
             return int(self._control.stored)
         mask = (1 << 8 * min(access.size, 4)) - 1
         return self._registers[access.decoded.fields.get("rs2", 0)] & mask
+
+
+def _refusal(access: Access, device: Device, reason: str) -> DeviceFault:
+    return DeviceFault(f"{access}: the {TITLES[device.kind]} {reason}")
 
 
 def _is_plain(decoded: Decoded) -> bool:

@@ -11,6 +11,12 @@ from rvhd.simulator.stops import EndlessLoop, Parked
 #: A program that comes back to a `wfi` so often with the same registers is waiting in vain.
 _MAX_VAIN_WAITS = 1000
 _TIMER = Interrupt.TIMER.bit
+_SOFTWARE = Interrupt.SOFTWARE.bit
+#: By the bits that are due.
+_MOST_URGENT = {
+    due: next(interrupt for interrupt in Interrupt if due & interrupt.bit)
+    for due in (_TIMER, _SOFTWARE, _TIMER | _SOFTWARE)
+}
 
 
 class InterruptLines:
@@ -27,12 +33,12 @@ class InterruptLines:
         """Bring `mip` and the deadline up to date. Gives the interrupt to take now."""
         control, csrs, timer = self._control, self._csrs, self._bus.timer
         now = control.cycles + control.event_cycles
-        csrs[MIP], control.deadline = timer.pending(now), timer.next_change(now)
+        csrs[MIP], control.deadline = timer.lines(now)
         due = csrs[MIP] & csrs[MIE]
         if not (due and self._is_enabled()):
             return None
         self._bus.note_timer_use()
-        return next(interrupt for interrupt in Interrupt if due & interrupt.bit)
+        return _MOST_URGENT[due]
 
     def will_interrupt(self) -> bool:
         """Whether one comes if the program does nothing more."""
@@ -63,9 +69,10 @@ class InterruptLines:
     def _cycles_to_wake(self) -> int | None:
         timer, enabled = self._bus.timer, self._csrs[MIE]
         now = int(self._control.cycles + self._control.event_cycles)
-        if timer.pending(now) & enabled:
+        pending, then = timer.lines(now)
+        if pending & enabled:
             return 0
-        if enabled & _TIMER and (then := timer.next_change(now)) < NO_DEADLINE:
+        if enabled & _TIMER and then < NO_DEADLINE:
             return then - now
         return None
 

@@ -7,6 +7,8 @@ from rvhd.simulator.layout import NO_DEADLINE, Control
 from rvhd.system.devices import MSIP, MTIME, MTIMECMP, TIMER_WORDS
 
 _PERIOD = 1 << 64
+_SOFTWARE = Interrupt.SOFTWARE.bit
+_TIMER = Interrupt.TIMER.bit
 
 
 class Timer(Model):
@@ -19,16 +21,14 @@ class Timer(Model):
     def mtime(self, now: int) -> int:
         return int(now + self._control.time_offset) % _PERIOD
 
-    def pending(self, now: int) -> int:
-        """As bits of `mip`."""
-        bits = Interrupt.SOFTWARE.bit if self.msip else 0
-        return bits | Interrupt.TIMER.bit if self.mtime(now) >= self.mtimecmp else bits
-
-    def next_change(self, now: int) -> int:
-        """The cycle at which `pending` changes by itself, or `NO_DEADLINE`."""
-        mtime = self.mtime(now)
-        goal = self.mtimecmp if mtime < self.mtimecmp else _PERIOD
-        return min(now + goal - mtime, NO_DEADLINE)
+    def lines(self, now: int) -> tuple[int, int]:
+        """What is pending, as bits of `mip`, and the cycle at which that next changes by itself."""
+        mtime, pending = self.mtime(now), _SOFTWARE if self.msip else 0
+        if mtime < self.mtimecmp:
+            change = now + self.mtimecmp - mtime
+        else:
+            pending, change = pending | _TIMER, now + _PERIOD - mtime
+        return pending, change if change < NO_DEADLINE else NO_DEADLINE
 
     def read(self, offset: int, size: int, now: int) -> Reading:
         _check(offset, size)

@@ -119,11 +119,10 @@ class Engine:
         self._pairs_due = math.inf
         self._split_pairs()
 
-    def count(self, site: Site, context: int, events: Events) -> None:
-        """Add what Python has counted."""
-        self.slots.harvest.retired[site].add(events)
-        if self.tracker:
-            self.tracker.retired[context][site].add(events)
+    def accounts(self, site: Site, context: int) -> tuple[Events, ...]:
+        """Python adds what it counts to each of these, which stay the same objects."""
+        whole = self.slots.harvest.retired[site]
+        return (whole, self.tracker.retired[context][site]) if self.tracker else (whole,)
 
     def poll(self) -> None:
         """Between slices: bring in faster code, if the run has gone on long enough to want it."""
