@@ -18,7 +18,14 @@ from rvhd.flow.code import Code, falls_through
 from rvhd.flow.shapes import flow_of, shape_of
 from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.compression import Compressed
-from rvhd.isa.sizes import placed_words, size_of, whole_instructions, word_bytes, words_of
+from rvhd.isa.sizes import (
+    placed_words,
+    short_words,
+    size_of,
+    whole_instructions,
+    word_bytes,
+    words_of,
+)
 from rvhd.program import Program, Segment
 
 #: What a byte of an executable segment is taken for.
@@ -45,7 +52,7 @@ def has_compressed(program: Program, isa: InstructionSet) -> bool:
         isa.find_compressed(word)
         for survey in _surveys(program, isa)
         for span in survey.code_spans()
-        for word in words_of(survey.bytes_of(span), isa.alignment)
+        for word in short_words(survey.bytes_of(span))
     )
 
 

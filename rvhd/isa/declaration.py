@@ -22,6 +22,7 @@ from rvhd.isa.sizes import (
     base_instructions,
     is_compressed,
     masked_words,
+    short_words,
     size_of,
     words_of,
 )
@@ -343,7 +344,7 @@ class InstructionSet:
         """The instructions in some machine code. Most need no look at each word's other bits."""
         shorts: set[int] = set()
         if self.compressed:
-            code, shorts = base_instructions(code)
+            code, shorts = base_instructions(code), set(short_words(code))
         keys = masked_words(code, _OPCODE_AND_FUNCTS)
         distinct = set(keys)
         unsettled = {

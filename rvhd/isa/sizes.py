@@ -5,9 +5,9 @@ An instruction's *word* is its bytes read as one little-endian number. An instru
 four bytes, whatever its low bits. Only for a word that may be no instruction does that matter.
 """
 
-import re
+from array import array
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate
+from itertools import accumulate, compress
 
 from rvhd.isa.words import WORD
 
@@ -16,8 +16,13 @@ BASE_SIZE = 4
 #: The size of each compressed instruction.
 SHORT_SIZE = 2
 
-_LONG_START = re.escape(bytes(range(3, 256, 4)))
-_SHORT_OR_LONG = b"(?s)[^%b].|...." % _LONG_START
+#: What a halfword of compressed code is: a whole instruction, or the first or second half of one.
+_SHORT = b"s"
+_FIRST = b"f"
+_SECOND = b"2"
+#: By its low byte, a halfword that would start a 32-bit instruction, if it starts any.
+_LONG = b"L"
+_BY_LOW_BYTE = (_SHORT * 3 + _LONG) * 64
 
 
 def is_compressed(word: int) -> bool:
@@ -68,21 +73,27 @@ def words_of(code: bytes | memoryview, alignment: int = BASE_SIZE) -> Sequence[i
     """The words of consecutive instructions. An incomplete one at the end is left out."""
     if alignment == BASE_SIZE:
         return memoryview(code)[: len(code) - len(code) % BASE_SIZE].cast("I")
-    return [int.from_bytes(piece, "little") for piece in _pieces(code)]
+    roles, halves = _roles(code), _halves(code)
+    seconds = compress(halves, _marked(roles, _SECOND))
+    firsts = compress(halves, _marked(roles, _SHORT + _FIRST))
+    return [low | next(seconds) << 16 if low & 0b11 == 0b11 else low for low in firsts]
 
 
 def whole_instructions(code: memoryview, alignment: int) -> memoryview:
     """`code` without an incomplete instruction at its end."""
     if alignment == BASE_SIZE:
         return code[: len(code) - len(code) % BASE_SIZE]
-    return code[: sum(map(len, _pieces(code)))]
+    return code[: len(_roles(code).removesuffix(_LONG)) * SHORT_SIZE]
 
 
-def base_instructions(code: bytes) -> tuple[bytes, set[int]]:
-    """Takes compressed code apart: its 32-bit instructions, and the words of the others."""
-    distinct = set(_pieces(code))
-    short = {int.from_bytes(piece, "little") for piece in distinct if len(piece) == SHORT_SIZE}
-    return b"".join(piece for piece in distinct if len(piece) == BASE_SIZE), short
+def base_instructions(code: bytes) -> bytes:
+    """The 32-bit instructions in compressed code."""
+    return array("H", compress(_halves(code), _marked(_roles(code), _FIRST + _SECOND))).tobytes()
+
+
+def short_words(code: bytes | memoryview) -> Iterator[int]:
+    """The words of the other instructions."""
+    return compress(_halves(code), _marked(_roles(code), _SHORT))
 
 
 def masked_words(code: bytes, mask: int) -> Sequence[int]:
@@ -111,9 +122,17 @@ def word_bytes(word: int, alignment: int = SHORT_SIZE) -> bytes:
     return word.to_bytes(size_of(word, alignment), "little")
 
 
-def _pieces(code: bytes | memoryview) -> list[bytes]:
-    """The bytes of each instruction in compressed code."""
-    # Zeros complete a last instruction, so that the search never skips a byte and loses its place.
-    whole = bytes(code[: len(code) - len(code) % SHORT_SIZE])
-    pieces: list[bytes] = re.findall(_SHORT_OR_LONG, whole + bytes(SHORT_SIZE))
-    return pieces[:-1]
+def _halves(code: bytes | memoryview) -> memoryview:
+    return memoryview(code)[: len(code) - len(code) % SHORT_SIZE].cast("H")
+
+
+def _roles(code: bytes | memoryview) -> bytes:
+    """A letter for each halfword of compressed code. An incomplete instruction keeps `_LONG`."""
+    letters = bytes(code)[: len(code) - 1 : SHORT_SIZE].translate(_BY_LOW_BYTE)
+    # An instruction starts after any halfword that looks short, so each run pairs off from there.
+    whole = _FIRST + _SECOND
+    return letters.replace(_LONG + _LONG, whole).replace(_LONG + _SHORT, whole)
+
+
+def _marked(roles: bytes, wanted: bytes) -> bytes:
+    return roles.translate(bytes(byte in wanted for byte in range(256)))
