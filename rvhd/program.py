@@ -1,9 +1,12 @@
 """A linked program: what the assembler and the ELF loader make, and the simulator runs."""
 
+from array import array
 from bisect import bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
+from math import inf
+from operator import add
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -50,6 +53,50 @@ class SourceLine(NamedTuple):
     text: str = ""
 
 
+class LineTable(Sequence[SourceLine]):
+    """Source lines as columns, since there may be a million. A text may still be indented."""
+
+    def __init__(self, lines: Iterable[SourceLine] = ()) -> None:
+        addresses, sizes, files, numbers, texts = list(zip(*lines, strict=True)) or [()] * 5
+        self.addresses, self.sizes = array("q", addresses), array("q", sizes)
+        self.numbers = array("q", numbers)
+        self.files: list[str] = list(files)
+        self.texts: list[str] = list(texts)
+
+    def __len__(self) -> int:
+        return len(self.addresses)
+
+    def __iter__(self) -> Iterator[SourceLine]:
+        texts = map(str.strip, self.texts)
+        return map(SourceLine, self.addresses, self.sizes, self.files, self.numbers, texts)
+
+    def __getitem__(self, index: int) -> SourceLine:  # type: ignore[override]
+        place = self.files[index], self.numbers[index], self.texts[index].strip()
+        return SourceLine(self.addresses[index], self.sizes[index], *place)
+
+    def places_of(self, addresses: Iterable[int]) -> "Places":
+        """For addresses in order. Where no line is known, the file is None."""
+        starts, ends = [*self.addresses, inf], [*map(add, self.addresses, self.sizes), 0]
+        index, found = -1, array("q")
+        for pc in addresses:
+            while pc >= starts[index + 1]:
+                index += 1
+            found.append(index if pc < ends[index] else -1)
+        return Places(
+            list(map([*self.files, None].__getitem__, found)),
+            array("q", map((self.numbers + array("q", [0])).__getitem__, found)),
+            list(map([*self.texts, ""].__getitem__, found)),
+        )
+
+
+class Places(NamedTuple):
+    """Columns of a `LineTable`, with an item for each of some addresses."""
+
+    files: list[str | None]
+    numbers: Sequence[int]
+    texts: list[str]
+
+
 @dataclass(frozen=True, eq=False)
 class Program:
     """Its image, its symbols and lines, and what it was built for."""
@@ -91,8 +138,9 @@ class Program:
     elf: bytes = field(default=b"", repr=False)
 
     @cached_property
-    def lines(self) -> Sequence[SourceLine]:
-        return self.read_lines()
+    def lines(self) -> LineTable:
+        lines = self.read_lines()
+        return lines if isinstance(lines, LineTable) else LineTable(lines)
 
     @cached_property
     def image_digest(self) -> str:
@@ -133,19 +181,10 @@ class Program:
         return min(later)[1]
 
     def line_at(self, address: int) -> SourceLine | None:
-        index = bisect_right(self._line_addresses, address) - 1
-        if index < 0 or address >= self.lines[index].address + self.lines[index].size:
+        index = bisect_right(self.lines.addresses, address) - 1
+        if index < 0 or address >= self.lines.addresses[index] + self.lines.sizes[index]:
             return None
         return self.lines[index]
-
-    def lines_at(self, addresses: Sequence[int]) -> list[SourceLine | None]:
-        """`line_at` for each, and quicker."""
-        lines = [SourceLine(0, 0, "", 0), *self.lines]
-        nearest = map(
-            lines.__getitem__, map(partial(bisect_right, self._line_addresses), addresses)
-        )
-        pairs = zip(addresses, nearest, strict=True)
-        return [line if pc < line.address + line.size else None for pc, line in pairs]
 
     def label_at(self, address: int) -> str | None:
         """The nearest label at or before `address` in its segment, as `name` or `name+0x10`."""
@@ -163,10 +202,6 @@ class Program:
     def describe_address(self, address: int) -> str:
         label = self.label_at(address)
         return f"{address:#010x} <{label}>" if label else f"{address:#010x}"
-
-    @cached_property
-    def _line_addresses(self) -> list[int]:
-        return [line.address for line in self.lines]
 
     @cached_property
     def _labels(self) -> list[Symbol]:

@@ -129,11 +129,10 @@ def insn_spelling(name: str, quadrant: int) -> Spelling:
 
 
 def emit_shortened(
-    obj: ObjectFile, mnemonic: str, slots: Sequence[str], values: Sequence[Expression]
+    obj: ObjectFile, mnemonic: str, slots: tuple[str, ...], values: Sequence[Expression]
 ) -> bool:
     """False if the instruction has to take four bytes."""
-    kinds = " ".join(slots).replace("memory", "immediate register").split()
-    found = _shortest(mnemonic, tuple(kinds), values)
+    found = shortest(mnemonic, slots, values)
     if found:
         _emit(obj, *found)
     return found is not None
@@ -158,15 +157,15 @@ def _shortest_for(word: int) -> tuple[int, Expression | None] | None:
     if instruction is None:
         return None
     kinds = tuple(operand.kind for operand in instruction.operands)
-    return _shortest(instruction.mnemonic, kinds, list(instruction.fields(word).values()))
+    return shortest(instruction.mnemonic, kinds, list(instruction.fields(word).values()))
 
 
-def _shortest(
-    mnemonic: str, kinds: tuple[str, ...], values: Sequence[Expression]
+def shortest(
+    mnemonic: str, slots: tuple[str, ...], values: Sequence[Expression]
 ) -> tuple[int, Expression | None] | None:
     """The halfword and, where that is a jump with no distance yet, its target."""
-    for spelling in _spellings(explicit=False).get(mnemonic, ()):
-        fields = spelling.fields(values) if spelling.kinds == kinds else None
+    for spelling in _shortenings(mnemonic, slots):
+        fields = spelling.fields(values)
         if fields is None or ("rd" in spelling.tokens and fields["rd"] == 0):
             continue
         layout, target = spelling.layout, fields.pop("offset", None)
@@ -174,6 +173,12 @@ def _shortest(
         if len(numbers) == len(fields):
             return layout.encode(numbers), target
     return None
+
+
+@cache
+def _shortenings(mnemonic: str, slots: tuple[str, ...]) -> list[Spelling]:
+    kinds = tuple(" ".join(slots).replace("memory", "immediate register").split())
+    return [each for each in _spellings(explicit=False).get(mnemonic, ()) if each.kinds == kinds]
 
 
 def _emit(obj: ObjectFile, halfword: int, target: Expression | None) -> None:

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import compress, pairwise
+from operator import lt, sub
 
 from rvhd import program
 from rvhd.assembler.diagnostics import Problem
@@ -10,7 +12,7 @@ from rvhd.assembler.layout import OutputSection
 from rvhd.assembler.linker import Linker
 from rvhd.assembler.source import Line
 from rvhd.elf.format import PAGE
-from rvhd.program import PlacedSection, Segment, SourceLine
+from rvhd.program import LineTable, PlacedSection, Segment
 
 
 def placed_sections(linker: Linker) -> list[PlacedSection]:
@@ -73,42 +75,36 @@ def data_in(outputs: Sequence[OutputSection]) -> list[range]:
     spans = []
     for part in sorted((p for output in outputs for p in output.parts), key=lambda p: p.address):
         for index in part.data_lines:
-            this_and_next = part.lines[index : index + 2]
-            starts = [offset + part.growth[frag] for offset, frag, _ in this_and_next]
-            start, end, *_ = *starts, part.size
+            start, end, *_ = *part.line_addresses(slice(index, index + 2)), part.address + part.size
             if start < end:
-                spans.append(range(part.address + start, part.address + end))
+                spans.append(range(start, end))
     return spans
 
 
 def statement_at(linker: Linker, address: int) -> Line:
     """The one that produced the bytes there."""
     starts = (
-        (part.address + offset + part.growth[frag], line)
+        pair
         for output in linker.outputs
         for part in output.parts
-        for offset, frag, line in part.lines
+        for pair in zip(part.line_addresses(), part.lines, strict=True)
     )
     return max((pair for pair in starts if pair[0] <= address), key=lambda pair: pair[0])[1]
 
 
-def lines_of(outputs: Sequence[OutputSection]) -> list[SourceLine]:
+def lines_of(outputs: Sequence[OutputSection]) -> LineTable:
     """Each run of bytes with the line that the user wrote for it, in address order."""
-    lines: list[SourceLine] = []
+    table = LineTable()
     for part in sorted((p for output in outputs for p in output.parts), key=lambda p: p.address):
-        base, growth = part.address, part.growth
-        starts = [base + offset + growth[frag] for offset, frag, _ in part.lines]
-        ends = [*starts[1:], base + part.size]
-        last_file, last_number = None, 0
-        for start, end, (_, _, line) in zip(starts, ends, part.lines, strict=False):
-            if end <= start:
-                continue
-            written = line.written if line.caller else line
-            file, number = written.file, written.number
-            if number == last_number and file is last_file:
-                lines[-1] = lines[-1]._replace(size=end - lines[-1].address)
-                continue
-            text = file.line(number).strip()
-            lines.append(SourceLine(start, end - start, file.name, number, text))
-            last_file, last_number = file, number
-    return lines
+        starts, end = part.line_addresses(), part.address + part.size
+        has_bytes = bytes(map(lt, starts, [*starts[1:], end]))
+        lines = [line.written if line.caller else line for line in compress(part.lines, has_bytes)]
+        is_new = [True, *(a.number != b.number or a.file is not b.file for a, b in pairwise(lines))]
+        starts = list(compress(compress(starts, has_bytes), is_new))
+        lines = list(compress(lines, is_new))
+        table.addresses.extend(starts)
+        table.sizes.extend(map(sub, [*starts[1:], end], starts))
+        table.files += [line.file.name for line in lines]
+        table.numbers.extend([line.number for line in lines])
+        table.texts += [line.file.line(line.number) for line in lines]
+    return table

@@ -97,7 +97,7 @@ def fit(obj: ObjectFile, slot: str, operand: Argument) -> tuple[Expression, ...]
 def readings(obj: ObjectFile, text: str) -> Iterator[tuple[list[Argument], bool]]:
     """The lists of operands that `text` can be, each with whether commas were left out."""
     pieces = split_at_commas(text) if text else []
-    if " " in text or "\t" in text or not text.isascii():
+    if _AFTER_WORD.search(text):
         apart = [part for piece in pieces for part in _split_at_registers(obj, piece)]
         if len(apart) > len(pieces):
             yield [operand for part in apart for operand in parse_operands(part)], True

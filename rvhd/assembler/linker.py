@@ -200,7 +200,7 @@ class Linker:
 
     def _refuse(self, output: OutputSection, message: str) -> None:
         part = max(output.parts, key=lambda part: part.size)
-        line = part.lines[0][2] if part.lines else self.objects[0].line
+        line = part.lines[0] if part.lines else self.objects[0].line
         if part.frags and not part.origin:
             line = max(part.frags, key=lambda frag: frag.size).line
         self.problems.append((line, Fatal(message)))

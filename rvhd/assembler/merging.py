@@ -7,6 +7,7 @@ into that one, where its alignment allows.
 from __future__ import annotations
 
 import re
+from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -107,8 +108,10 @@ def _move_labels(
     for label in section.labels:
         label.section, label.offset = moved(label.offset)
     lines = {}
-    for offset, _, line in section.lines:
+    for offset, line in zip(section.line_offsets, section.lines, strict=True):
         home, offset = moved(offset)
         if home is section:
             lines[offset] = line
-    section.lines = [(offset, 0, lines[offset]) for offset in sorted(lines)]
+    section.line_offsets = array("Q", sorted(lines))
+    section.line_frags = array("Q", [0]) * len(lines)
+    section.lines = [lines[offset] for offset in section.line_offsets]

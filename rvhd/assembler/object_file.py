@@ -338,7 +338,7 @@ class ObjectFile:
             self.first_instruction = section.place(Symbol("."))
             self.first_instruction.line = self.line
         self.open_list = ""
-        section.lines.append((len(section.data), len(section.frags), self.line))
+        section.note_line(self.line)
         return section
 
     def knows_alignment(self) -> bool:

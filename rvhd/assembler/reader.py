@@ -20,6 +20,7 @@ from rvhd.assembler.forms import Forms, forms_of
 from rvhd.assembler.instructions import assemble_insn, assemble_instruction, register_number
 from rvhd.assembler.object_file import ObjectFile
 from rvhd.assembler.parser import parse_operands, parse_statement, parse_string
+from rvhd.assembler.plain import PlainInstructions
 from rvhd.assembler.source import QUOTED, Line, SourceFile, read_source, statements
 from rvhd.errors import RvhdError
 from rvhd.isa.march import widened, with_march
@@ -88,7 +89,7 @@ class Reader:
             self._report(self.obj.line, problem)
 
     def statements_of(self, file: SourceFile) -> Iterator[Line]:
-        if not self.choice.mattered and re.search(r"[\s,(-]0\d", file.text):
+        if not self.choice.mattered and re.search(r"0\d(?<=[\s,(-]..)", file.text):
             self.choice.mattered = True  # a leading zero means octal only to some
         comments = self.choice.stated and self.choice.syntax.is_course
         return statements(file.text, file, semicolon_comments=comments)
@@ -120,7 +121,10 @@ class Reader:
                 try:
                     if line.after_semicolon and not self._is_statement(line):
                         continue
-                    if code := assembled.get(line.text):
+                    code = assembled.get(line.text)
+                    if not (code or line.after_semicolon or self._replacements):
+                        code = self._plain.assemble(line.text)
+                    if code:
                         obj.begin_instruction().data += code
                     else:
                         self._statement(line.text)
@@ -212,6 +216,7 @@ class Reader:
         self.forms = forms_of(with_march(self.context.isa, on))
         self.context.switch_on(on)
         self.obj.is_compressing = "c" in on
+        self._plain = PlainInstructions(self.forms, "c" in on, self._is_macro)
         self._assembled.clear()
 
     def _extension_forms(self, word: str) -> Forms | None:
@@ -411,6 +416,7 @@ class Reader:
             raise Problem("expected the macro's name", text)
         name, parameters = match.groups()
         self._assembled.clear()
+        self._plain.note_macro()
         if end == ".end_macro" or parameters.startswith(("%", "(")):
             self.choice.marks.add("rars")
             macro = macros.RarsMacro(parameters, body)
@@ -420,6 +426,9 @@ class Reader:
         else:
             self.choice.marks.add("gnu")
             self._gnu_macros[name.lower()] = macros.GnuMacro(name, parameters, body)
+
+    def _is_macro(self, word: str) -> bool:
+        return word.lower() in self._gnu_macros or word in self._rars_macros
 
     def _use_macro(self, word: str, text: str) -> bool:
         caller, serial = self.obj.line, self._expansions

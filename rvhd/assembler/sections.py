@@ -8,6 +8,7 @@ and the number of frags before it, so its address is one look-up in the running 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from array import array
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -73,8 +74,9 @@ class Section:
         self.labels: list[Symbol] = []
         self.fixups: list[Fixup] = []
         self.frags: list[Fragment] = []
-        #: Where each statement's bytes begin: offset, frags before it, statement.
-        self.lines: list[tuple[int, int, Line]] = []
+        #: Each statement, the offset at which its bytes begin, and the number of frags before it.
+        self.lines: list[Line] = []
+        self.line_offsets, self.line_frags = array("Q"), array("Q")
         #: The indexes in `lines` of the statements that are not instructions.
         self.data_lines: list[int] = []
         #: Where GNU as would start a new fragment: after one of `frags`, a fixup or a fill.
@@ -113,4 +115,14 @@ class Section:
     def begin(self, line: Line) -> None:
         """What is added from here on is data, and comes from `line`."""
         self.data_lines.append(len(self.lines))
-        self.lines.append((len(self.data) + self.reserved, len(self.frags), line))
+        self.note_line(line)
+
+    def note_line(self, line: Line) -> None:
+        self.lines.append(line)
+        self.line_offsets.append(len(self.data) + self.reserved)
+        self.line_frags.append(len(self.frags))
+
+    def line_addresses(self, which: slice = slice(None)) -> list[int]:
+        """Once it is laid out."""
+        places = zip(self.line_offsets[which], self.line_frags[which], strict=True)
+        return [self.address + offset + self.growth[frag] for offset, frag in places]

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
@@ -108,7 +108,8 @@ def statements(
 ) -> Iterator[Line]:
     """The statements of `text`, which starts on line `first` of `file`."""
     comments = f"{_COMMENT}|;.*" if semicolon_comments else _COMMENT
-    text = re.sub(rf"({QUOTED})|{comments}|(;)", _without_comment, text)
+    # Without groups, the search can skip to the few characters that a match starts with.
+    text = re.sub(rf"{QUOTED}|{comments}|;", partial(_replacement, semicolon_comments), text)
     for number, line in enumerate(text.split("\n"), first):
         if _SEPARATOR not in line:
             if line := line.strip():
@@ -121,10 +122,12 @@ def statements(
             yield Line(part, file, number, caller, "between" if opening or caller else "first")
 
 
-def _without_comment(match: re.Match[str]) -> str:
+def _replacement(semicolon_comments: bool, match: re.Match[str]) -> str:
     found = match[0]
-    if match.lastindex:
-        return match[1] or _SEPARATOR
+    if found[0] in "\"'":
+        return found
+    if found == ";" and not semicolon_comments:
+        return _SEPARATOR
     if found.startswith("/*") and not found.endswith("*/", 2):
         return "/*"  # left for the parser to refuse
     return " " + "\n" * found.count("\n")

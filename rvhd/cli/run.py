@@ -85,7 +85,7 @@ def command(
     The program's output goes to stdout and the report to stderr. The status is the program's own,
     124 at the instruction limit, or 125 after a fault.
     """
-    from rvhd.costs.summary import summarise
+    from rvhd.costs.summary import summary_pieces
     from rvhd.simulator.endings import describe_run, run_to_json
     from rvhd.simulator.host import signature_range, signature_text
 
@@ -134,8 +134,10 @@ def command(
         status = status or 1
     elif not quiet:
         rows = 0 if by else options.TOP_ROWS
-        click.echo("\n" + describe_run(program, machine.ending), err=True)
-        click.echo("\n" + summarise(report, by or ["instruction"], rows), err=True)
+        click.echo("\n" + describe_run(program, machine.ending) + "\n", err=True)
+        for piece in summary_pieces(report, by or ["instruction"], rows):
+            click.echo(piece, err=True, nl=False)
+        click.echo(err=True)
     if outcome.message:
         click.echo("\n" + outcome.message, err=True)
     if findings:

@@ -14,7 +14,7 @@ from rvhd.costs.totals import total_of
 from rvhd.costs.waiting import Waiting, total_waiting, waiting_of
 from rvhd.flow import Functions
 from rvhd.isa import Instruction
-from rvhd.program import SourceLine
+from rvhd.program import Places
 from rvhd.system.packed_tally import collapsed
 from rvhd.system.tally import Events
 
@@ -22,6 +22,8 @@ from rvhd.system.tally import Events
 NOT_AN_INSTRUCTION = "(trap)"
 #: What a row shows beside its name. Only a system with wait states or caches has the second.
 Figures = tuple[Cost, Waiting | None]
+#: Text is written so many rows at a time.
+ROWS_IN_A_PIECE = 10_000
 _Item = TypeVar("_Item")
 
 
@@ -31,7 +33,8 @@ class Rows(NamedTuple):
     names: list[str]
     costs: list[Cost]
     waiting: list[Waiting]
-    lines: list[SourceLine | None]
+    #: The source text of each line.
+    texts: list[str]
 
     def figures(self) -> Iterator[Figures]:
         return zip(self.costs, self.waiting or repeat(None), strict=False)
@@ -47,14 +50,14 @@ class Rows(NamedTuple):
             [*self.names[:top], f"({len(self.names) - top:,} more)"],
             [*self.costs[:top], total_of(self.costs[top:])],
             self.waiting and [*self.waiting[:top], total_waiting(self.waiting[top:])],
-            self.lines and [*self.lines[:top], None],
+            self.texts and [*self.texts[:top], ""],
         )
 
     def to_json(self) -> dict[str, dict[str, float]]:
-        return dict(zip(self.names, map(figures_to_json, self.figures()), strict=True))
+        return dict(zip(self.names, map(_figures_to_json, self.figures()), strict=True))
 
 
-def figures_to_json(figures: Figures) -> dict[str, float]:
+def _figures_to_json(figures: Figures) -> dict[str, float]:
     cost, waiting = figures
     return cost._asdict() | waiting._asdict() if waiting else cost._asdict()
 
@@ -81,13 +84,13 @@ def rows_by_function(sites: SiteCosts, functions: Functions, has_waits: bool) ->
     return _ranked(rows)
 
 
-def rows_by_line(sites: SiteCosts, lines: list[SourceLine | None], has_waits: bool) -> Rows:
+def rows_by_line(sites: SiteCosts, lines: Places, has_waits: bool) -> Rows:
     """A row is named `file:line`, or by its address where no line is known."""
     names = [
-        f"{line.file}:{line.number}" if line else f"{pc:#010x}"
-        for pc, line in zip(sites.tally.addresses, lines, strict=True)
+        f"{pc:#010x}" if file is None else f"{file}:{number}"
+        for pc, file, number in zip(sites.tally.addresses, lines.files, lines.numbers, strict=True)
     ]
-    return _ranked(Rows(names, sites.costs, _waiting(sites, has_waits), lines))
+    return _ranked(Rows(names, sites.costs, _waiting(sites, has_waits), lines.texts))
 
 
 def costs_by_address(sites: SiteCosts) -> dict[int, Cost]:
@@ -120,7 +123,7 @@ def _ranked(rows: Rows) -> Rows:
         _picked(rows.names, order),
         _picked(costs, order),
         waiting and _picked(waiting, order),
-        rows.lines and _picked(rows.lines, order),
+        rows.texts and _picked(rows.texts, order),
     )
 
 

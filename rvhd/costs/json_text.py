@@ -6,11 +6,11 @@ from functools import cache
 from itertools import islice
 from typing import get_args
 
-from rvhd.costs.breakdowns import Figures, Rows, figures_to_json
+from rvhd.costs.breakdowns import ROWS_IN_A_PIECE, Figures, Rows
+from rvhd.costs.pricing import Cost
 from rvhd.costs.report import Report
 from rvhd.costs.summary import Breakdown
-
-_ROWS_IN_A_PIECE = 10_000
+from rvhd.costs.waiting import Waiting
 
 
 def json_pieces(
@@ -25,15 +25,17 @@ def json_pieces(
 
 
 def _rows(rows: Rows) -> Iterator[str]:
-    encode = json.JSONEncoder(separators=(",\n   ", ": ")).encode
+    fields = [*Cost._fields, *(Waiting._fields if rows.waiting else ())]
+    template = ": {\n" + ",\n".join(f'   "{field}": %r' for field in fields) + "\n  }"
 
     @cache
     def value(figures: Figures) -> str:
-        return ": {\n   " + encode(figures_to_json(figures))[1:-1] + "\n  }"
+        cost, waiting = figures
+        return template % (*cost, *(waiting or ()))
 
     keys = map(json.encoder.encode_basestring_ascii, rows.names)
     members, opening = map(str.__add__, keys, map(value, rows.figures())), "{"
-    while piece := ",\n  ".join(islice(members, _ROWS_IN_A_PIECE)):
+    while piece := ",\n  ".join(islice(members, ROWS_IN_A_PIECE)):
         yield f"{opening}\n  {piece}"
         opening = ","
     yield "\n }" if rows.names else "{}"

@@ -26,7 +26,7 @@ from rvhd.costs.waiting import Waiting, waiting_of
 from rvhd.errors import RvhdError
 from rvhd.flow import Functions, shape_of
 from rvhd.isa import Instruction, InstructionSet
-from rvhd.program import Program, SourceLine
+from rvhd.program import Places, Program
 from rvhd.system import Lanes, System, load_system
 from rvhd.system.core import OWN_CORES, Core
 from rvhd.system.packed_tally import PackedTally
@@ -250,9 +250,9 @@ class Report:
         return self._site_pricing.costs(self.counts)
 
     @cached_property
-    def site_lines(self) -> list[SourceLine | None]:
+    def site_lines(self) -> Places:
         """For each of `sites`."""
-        return self.program.lines_at(self.sites.tally.addresses)
+        return self.program.lines.places_of(self.sites.tally.addresses)
 
     def rows(self, kind: Breakdown) -> Rows:
         """A breakdown as columns, which take less room than a mapping does."""

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from itertools import repeat
+from itertools import islice, repeat
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from rvhd.costs.breakdowns import Figures
+from rvhd.costs.breakdowns import ROWS_IN_A_PIECE, Figures
 from rvhd.costs.waiting import describe_waiting, headings
 from rvhd.system.devices import TITLES
 from rvhd.system.hierarchy import Cache
@@ -152,8 +152,17 @@ def energy_split(report: Report) -> str:
 
 def summarise(report: Report, by: Iterable[Breakdown] = ("instruction",), top: int = 0) -> str:
     """The breakdowns, each cut to its `top` rows if that is not zero, then the totals."""
-    tables = [_breakdown_text(report, kind, top) for kind in by] if report.cycles else []
-    return "\n\n".join([*tables, _totals(report)])
+    return "".join(summary_pieces(report, by, top))
+
+
+def summary_pieces(report: Report, by: Iterable[Breakdown], top: int) -> Iterator[str]:
+    """The same, a piece at a time, since a breakdown may have a million rows."""
+    for kind in by if report.cycles else ():
+        lines = _breakdown_lines(report, kind, top)
+        while piece := "\n".join(islice(lines, ROWS_IN_A_PIECE)):
+            yield piece + "\n"
+        yield "\n"
+    yield _totals(report)
 
 
 def summarise_html(report: Report, top: int = 10) -> str:
@@ -197,19 +206,17 @@ def _waiting(report: Report) -> list[str]:
     return ["; ".join(parts)] if parts else []
 
 
-def _breakdown_text(report: Report, kind: Breakdown, top: int) -> str:
+def _breakdown_lines(report: Report, kind: Breakdown, top: int) -> Iterator[str]:
     """Many rows have the same figures, so those are laid out once."""
     rows = report.rows(kind).shortened(top)
     distinct = list(dict.fromkeys(rows.figures()))
     heading, *laid_out = table(_figures(report, distinct), left=()).split("\n")
-    texts = map(dict(zip(distinct, laid_out, strict=True)).__getitem__, rows.figures())
+    cells = map(dict(zip(distinct, laid_out, strict=True)).__getitem__, rows.figures())
     names = list(map(printable, rows.names))
     width = max(len(kind), max(map(len, names)))
-    lines = [f"{kind:{width}}  {heading}"]
-    for name, figures, line in zip(names, texts, rows.lines or repeat(None), strict=False):
-        source = printable(" ".join(line.text.split())[:60]) if line else ""
-        lines.append(f"{name.ljust(width)}  {figures}  {source}".rstrip())
-    return "\n".join(lines)
+    yield f"{kind:{width}}  {heading}"
+    for name, figures, text in zip(names, cells, rows.texts or repeat(""), strict=False):
+        yield f"{name.ljust(width)}  {figures}  {printable(' '.join(text.split())[:60])}".rstrip()
 
 
 def _breakdown_html(report: Report, kind: Breakdown, top: int) -> str:

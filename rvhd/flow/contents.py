@@ -15,7 +15,7 @@ from functools import cached_property
 from itertools import pairwise, takewhile
 
 from rvhd.flow.code import Code, falls_through
-from rvhd.flow.shapes import flow_of, shape_of
+from rvhd.flow.shapes import flow_of
 from rvhd.isa import STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.compression import Compressed
 from rvhd.isa.sizes import (
@@ -30,6 +30,8 @@ from rvhd.program import Program, Segment
 
 #: What a byte of an executable segment is taken for.
 _OUTSIDE, _UNCLAIMED, _DATA, _CODE = range(4)
+#: The opcode and, for a compressed instruction, its funct3.
+_LOW_BITS = 0xE07F
 _RETURN = STANDARD_ISA["jalr"].encode(rd=0, rs1=1, imm12=0)
 
 
@@ -180,12 +182,21 @@ class _Survey:
     def jumps(self, span: range) -> Iterator[tuple[int, int]]:
         """Each branch or jump that names a target in this segment: its address, and that target."""
         code, alignment = self.bytes_of(span), self._isa.alignment
-        found = {word: self._isa.find(word) for word in set(words_of(code, alignment))}
-        jumping = {word for word, i in found.items() if i and shape_of(i).flow != "next"}
         for pc, word in placed_words(code, span.start, alignment):
-            target = self._code.target(pc) if word in jumping else None
+            target = self._code.target(pc) if word & _LOW_BITS in self._jumping else None
             if target is not None and target in self._span and target % alignment == 0:
                 yield pc, target
+
+    @cached_property
+    def _jumping(self) -> set[int]:
+        """What a branch or jump can have in its `_LOW_BITS`."""
+        encodings = [(i.mask, i.match) for i in self._isa if i.effects.jump]
+        encodings += [(c.mask, c.match) for c in self._isa.compressed if c.base.effects.jump]
+        return {
+            bits
+            for bits in (high << 13 | low for high in range(8) for low in range(128))
+            if any(not (bits ^ match) & mask & _LOW_BITS for mask, match in encodings)
+        }
 
     def _through_last_jump(self, section: range) -> range:
         """Without symbols: constants come last in a section, and hold no return or sound jump."""

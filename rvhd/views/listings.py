@@ -6,6 +6,7 @@ the program's `source_dirs`.
 """
 
 import re
+from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -13,6 +14,7 @@ from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
 from heapq import nlargest
 from importlib.resources import files
+from itertools import compress
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
@@ -148,10 +150,11 @@ class Listings:
     def _places(self) -> tuple[list[Listing], list[int]]:
         """For each site, its listing and the number of its line there."""
         listings, numbers = [], []
-        for pc, line in zip(self._sites.addresses, self._report.site_lines, strict=True):
-            listing = self._source(line.file) if line else None
-            if line and listing and line.number in listing.numbers:
-                numbers.append(line.number)
+        lines = self._report.site_lines
+        for pc, file, number in zip(self._sites.addresses, lines.files, lines.numbers, strict=True):
+            listing = None if file is None else self._source(file)
+            if listing and number in listing.numbers:
+                numbers.append(number)
             else:
                 listing = self._disassembly_through(pc)
                 numbers.append(len(listing.addresses) - 1)
@@ -215,18 +218,26 @@ def _costliest(listings: list[Listing]) -> list[tuple[Listing, int]]:
 
 def _source_listing(program: Program, name: str) -> Listing | None:
     #: The assembler keeps the lines that made code, which is all there is of a pipe or a string.
-    kept = [line for line in program.lines if line.text and line.file == name]
+    table = program.lines
+    is_kept = [
+        bool(text) and file == name for file, text in zip(table.files, table.texts, strict=True)
+    ]
+    numbers, kept = (
+        array("q", compress(table.numbers, is_kept)),
+        list(compress(table.texts, is_kept)),
+    )
     path = _readable(program, name)
     try:
         lines = as_unicode(read_source(path).text).rstrip("\n").split("\n") if path else []
     except RvhdError:
         lines = []
-    if any(
-        line.number > len(lines) or lines[line.number - 1].strip() != line.text for line in kept
+    if max(numbers, default=0) > len(lines) or any(
+        lines[number - 1] != text and lines[number - 1].strip() != text.strip()
+        for number, text in zip(numbers, kept, strict=True)
     ):
-        lines, path = [""] * max(line.number for line in kept), None
-        for line in kept:
-            lines[line.number - 1] = line.text
+        lines, path = [""] * max(numbers), None
+        for number, text in zip(numbers, kept, strict=True):
+            lines[number - 1] = text.strip()
     if not lines:
         return None
     title = _short_name(name)
