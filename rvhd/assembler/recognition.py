@@ -4,7 +4,8 @@ The signs count in this order: Venus's calls; what only GNU as takes; what only 
 what RARS lacks. A program with none of them is RARS's.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence, Set
+from itertools import islice
 from typing import NamedTuple
 
 from rvhd.assembler.choice import COURSE_MARKS, Choice, Mark
@@ -18,8 +19,8 @@ from rvhd.assembler.sections import Section
 from rvhd.dialects import GNU, RARS, RIPES, VENUS, Dialect, MemoryMap
 from rvhd.flow import RA_BIT, Code, shape_of, values
 from rvhd.isa import STANDARD_ISA, Decoded
-from rvhd.isa.encoding import AUIPC, JAL, LOAD, LUI, OP, OP_IMM, OPERANDS, STORE, SYSTEM
-from rvhd.isa.registers import GP
+from rvhd.isa.encoding import AUIPC, BRANCH, JAL, LOAD, LUI, OP, OP_IMM, OPERANDS, STORE, SYSTEM
+from rvhd.isa.registers import GP, RA
 from rvhd.isa.sizes import placed_words, words_of
 from rvhd.program import SectionKind, Segment
 
@@ -31,6 +32,10 @@ _LINUX_CALLS = range(45, 471)
 _OPCODES_UNLIKE_RARS = {0x0B, 0x2B, 0x5B, 0x7B, 0x2F}
 _MACHINE_LEVEL = 3
 _BEFORE_SEMIHOSTING = STANDARD_ISA["slli"].encode(rd=0, rs1=0, shamt=0x1F)
+_RS1_BITS = OPERANDS["rs1"].mask
+_RS2_BITS = OPERANDS["rs2"].mask
+_RA_IN_RS1 = OPERANDS["rs1"].insert(RA)
+_RA_IN_RS2 = OPERANDS["rs2"].insert(RA)
 _JUPITER_READS = 5
 _UART_REGISTERS = 8
 _UART_STATUS = 5
@@ -111,12 +116,14 @@ def _handles_code_addresses(linked: Linked, spelt_out: int) -> bool:
     data = (part for output in outputs if output.kind != "code" for part in output.parts)
     if "code" in _kinds_named_in(data):
         return True
+    uppers = spelt_out, GNU.memory.code
     for pc, word in (p for s in segments for p in placed_words(s.data, s.address, isa.alignment)):
-        if not (decoded := isa.decode(word)):
+        decoded = _may_handle_code(isa.expand(word), uppers) and isa.decode(word)
+        if not decoded:
             continue
         mnemonic = decoded.instruction.mnemonic
         if mnemonic == "lui":
-            tells = decoded.fields["imm20"] << 12 in (spelt_out, GNU.memory.code)
+            tells = decoded.fields["imm20"] << 12 in uppers
         elif mnemonic == "auipc" and (lower := code.at(pc + decoded.size)):
             known = values.after({}, decoded, pc)
             made = values.address_of(known, lower) or values.after(known, lower, pc).get(
@@ -130,6 +137,18 @@ def _handles_code_addresses(linked: Linked, spelt_out: int) -> bool:
         if tells:
             return True
     return False
+
+
+def _may_handle_code(word: int, uppers: Container[int]) -> bool:
+    """A quick look at the commonest opcodes, which spares decoding most of a large program."""
+    opcode = word & 0x7F
+    if opcode == LUI:
+        return word & ~0xFFF in uppers
+    if opcode in (OP_IMM, LOAD):
+        return word & _RS1_BITS == _RA_IN_RS1
+    if opcode in (OP, STORE, BRANCH):
+        return word & _RS1_BITS == _RA_IN_RS1 or word & _RS2_BITS == _RA_IN_RS2
+    return True
 
 
 def refuse_jupiter(linked: Linked) -> None:
@@ -218,14 +237,15 @@ def _by_addresses(linked: Linked, words: set[int]) -> Dialect | None:
 
 def _uses_of(address: int, linked: Linked) -> Iterator[Decoded]:
     """In the order of the code, the instructions that read this address or a sum with it."""
-    holders = 0
-    for decoded in filter(None, map(STANDARD_ISA.decode, _words(linked))):
+    holders, setters = 0, {STANDARD_ISA["lui"].encode(rd=n, imm20=address >> 12) for n in range(32)}
+    for word in _words(linked):
+        if not (holders or word in setters) or not (decoded := STANDARD_ISA.decode(word)):
+            continue
         mnemonic, reads_it = decoded.instruction.mnemonic, decoded.reads & holders
         if reads_it:
             yield decoded
         holders &= ~decoded.writes
-        sets_it = mnemonic == "lui" and decoded.fields["imm20"] << 12 == address
-        if sets_it or (reads_it and mnemonic in ("add", "addi")):
+        if word in setters or (reads_it and mnemonic in ("add", "addi")):
             holders |= decoded.writes
 
 
@@ -253,12 +273,16 @@ def _sends_text(linked: Linked) -> bool:
         if not place or place.offset != register:
             return False
         uses.add(decoded.word)
-    code = list(filter(None, map(STANDARD_ISA.decode, _words(linked))))
-    for index, store in enumerate(code):
-        if store.word in uses and "rs2" in store.fields:
-            before = code[max(index - _SENDING_LOOP, 0) : index]
+    words = list(_words(linked)) if uses else []
+
+    def first_few(indexes: range) -> list[Decoded]:
+        instructions = filter(None, (STANDARD_ISA.decode(words[index]) for index in indexes))
+        return list(islice(instructions, _SENDING_LOOP))
+
+    for index, word in enumerate(words):
+        if word in uses and (store := STANDARD_ISA.decode(word)) and "rs2" in store.fields:
+            before, after = first_few(range(index - 1, -1, -1)), first_few(range(index, len(words)))
             bytes_read = (d for d in before if d.instruction.mnemonic in ("lb", "lbu"))
-            after = code[index : index + _SENDING_LOOP]
             is_byte = any(load.fields["rd"] == store.fields["rs2"] for load in bytes_read)
             if is_byte and any(map(_jumps_back, after)):
                 return True

@@ -55,7 +55,7 @@ def start() -> None:
 
 def _shorten_start_up(command: str) -> None:
     # Imports, compilers and decoded programs are many objects and little garbage.
-    gc.set_threshold(1_000_000 if command in _QUICK else 100_000)
+    gc.set_threshold(5_000_000 if command in _QUICK else 100_000)
     defer("llvmlite.binding")  # code from the cache needs only its linker
     if command in _QUICK:
         defer(*_RARELY_USED)
