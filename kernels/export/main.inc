@@ -19,9 +19,9 @@
         .size \name, \bytes
         .endm
 
-# Room that `rvhd export` fills.
+# Room that `rvhd export` fills. It lies ahead of all variables.
         .macro room name, bytes, alignment=4
-        .data
+        .section .data.rel.ro, "aw"
         object \name, \bytes, \alignment
         .endm
 

@@ -1,5 +1,6 @@
 # An exported OnlineHD model. `workspace` holds it as ../onlinehd.s laid it out, encoder included,
 # so nothing has to be drawn at the start. The counters, which only training needs, are left out.
+# The random vectors of windows and texts are the exception: they are large, and quick to draw.
 
         .text
         j     _start
@@ -56,14 +57,27 @@ function model_prepare
         lw    a1, TILE(s0)
         jal   clear_down
         .endif
+        .ifdef SEQUENCE_DIM
+        li    a0, ENCODER_SEED
+        jal   draw_encoder
+        leave 16, ra, s0
+        ret
+        .else
         la    a0, sine
         leave 16, ra, s0
         j     vector_set_table
+        .endif
 end model_prepare
 
 function model_classify
         enter 16, ra
+        .ifdef SEQUENCE_DIM
+        addi  t0, sp, 8
+        sw    a0, ROW_ADDRESS(t0)
+        sw    a1, ROW_LENGTH(t0)
+        .else
         mv    t0, a0
+        .endif
         la    a0, one_set
         sw    t0, SET_ROWS(a0)
         la    a1, one_index

@@ -18,11 +18,13 @@ from rvhd.assembler import assemble_text
 from rvhd.errors import RvhdError
 from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.isa.march import March
+from rvhd.learn.data.spans import Spans
 from rvhd.learn.guest import kernel_path, padded
 from rvhd.learn.model import Model
 from rvhd.learn.pool import aligned
 from rvhd.learn.reachability import unreachable_functions
-from rvhd.learn.serial_tables import serial_tables
+from rvhd.learn.sequences.settings import MAX_NGRAM
+from rvhd.learn.serial_tables import TEXT_BYTES, longest_line, serial_tables
 from rvhd.learn.settings import Hardware
 from rvhd.program import Program, Segment
 from rvhd.system import System
@@ -34,7 +36,7 @@ MAX_IMAGE_BYTES = 250 << 20
 
 def export_program(
     model: Model,
-    x: ArrayLike | None = None,
+    x: ArrayLike | Spans | None = None,
     *,
     scalar: bool = False,
     isa: InstructionSet = STANDARD_ISA,
@@ -55,31 +57,33 @@ def export_program(
     if uart and x is not None:
         raise RvhdError("a program that reads rows from the UART holds none of its own")
     part = model.classifier.image(Hardware(scalar=scalar, isa=isa, kernel=kernel))
-    rows = model.rows(model.fill[None] if x is None else x)
-    row_bytes = rows[0].nbytes
+    sample_defines, sample_contents = _samples(model, x)
     ending = "\r\n\0" if uart else "\n\0"
     labels = [f"{printable(str(label))}{ending}".encode() for label in model.classes.tolist()]
     offsets = [0, *accumulate(map(len, labels))]
-    contents = part.contents | {
-        "labels": b"".join(labels),
-        "label_offsets": np.array(offsets[:-1], "<u4").tobytes(),
-    }
-    if x is not None:
-        contents["samples"] = padded(rows.view(np.int8)).tobytes()
+    contents = (
+        part.contents
+        | sample_contents
+        | {
+            "labels": b"".join(labels),
+            "label_offsets": np.array(offsets[:-1], "<u4").tobytes(),
+        }
+    )
     if (size := sum(map(len, contents.values()))) > MAX_IMAGE_BYTES:
         raise RvhdError(
             f"the model and its samples take {size >> 20:,} MiB, and an image holds at most "
             f"{MAX_IMAGE_BYTES >> 20}; export fewer samples"
         )
-    defines = part.defines | {
-        "LABELS": len(labels),
-        "LABEL_BYTES": offsets[-1],
-        "SAMPLES": 0 if x is None else len(rows),
-        "SAMPLE_BYTES": row_bytes,
-        "ROW_STRIDE": aligned(row_bytes),
-        "USES_SCRATCH": int(scratch and not uart),
-        **({"SCALAR": 1} if scalar else {}),
-    }
+    defines = (
+        part.defines
+        | sample_defines
+        | {
+            "LABELS": len(labels),
+            "LABEL_BYTES": offsets[-1],
+            "USES_SCRATCH": int(scratch and not uart),
+            **({"SCALAR": 1} if scalar else {}),
+        }
+    )
     origin = None
     if uart:
         tables = serial_tables(model)
@@ -109,6 +113,34 @@ def flattened(program: Program) -> Program:
     return Program(program.name, [Segment(start, bytes(image), len(image), True)], start)
 
 
+def _samples(model: Model, x: ArrayLike | Spans | None) -> tuple[dict[str, int], dict[str, bytes]]:
+    """The defines that describe a sample, and what the image holds of those in `x`."""
+    defines, contents = dict[str, int](), dict[str, bytes]()
+    if window := model.schema.window:
+        defines = {"WINDOW_LENGTH": window.length, "WINDOW_STEP": window.step}
+        size = window.length * len(model.fill)
+    elif model.schema.having("text"):
+        defines = {"TEXT_BYTES": TEXT_BYTES}
+        size = longest_line(model) * 3 // 2 + MAX_NGRAM  # a small letter may take a byte more
+    else:
+        size = model.rows(model.fill[None])[0].nbytes
+    rows = () if x is None else model.rows(x)
+    if isinstance(rows, Spans):
+        spans = np.stack([rows.starts * rows.shape[1], rows.lengths], axis=1)
+        values = rows.values[: (rows.starts + rows.lengths).max()]
+        contents = {"samples": values.tobytes(), "spans": spans.astype("<u4").tobytes()}
+    elif x is not None:
+        contents = {"samples": padded(np.asarray(rows).view(np.int8)).tobytes()}
+    defines |= {
+        "SAMPLES": len(rows),
+        "SAMPLES_BYTES": len(contents.get("samples", b"")),
+        "SPANS": int("spans" in contents),
+        "SAMPLE_BYTES": size,
+        "ROW_STRIDE": aligned(size),
+    }
+    return defines, contents
+
+
 def _device_addresses(system: System) -> dict[str, int]:
     devices = dict(VIRT if system.devices is None else system.devices)
     if "uart" not in devices:
@@ -118,7 +150,7 @@ def _device_addresses(system: System) -> dict[str, int]:
 
 def _stripped(program: Program) -> Program:
     """Without its source lines, which name this machine's folders, and the kernel's constants."""
-    symbols = [symbol for symbol in program.symbols if symbol.kind != "constant"]
+    symbols = [s for s in program.symbols if s.kind != "constant" or s.is_global]
     return replace(program, name="model", symbols=symbols, read_lines=tuple)
 
 

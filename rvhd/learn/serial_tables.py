@@ -11,6 +11,7 @@ import numpy as np
 from rvhd.errors import RvhdError
 from rvhd.learn.classifier import Image
 from rvhd.learn.data.dataset import Array
+from rvhd.learn.data.spans import SIGMAS
 from rvhd.learn.data.tables import cells
 from rvhd.learn.data.tables.numbers import MAX_MAGNITUDE
 from rvhd.learn.data.tables.schema import Column, Schema
@@ -21,9 +22,18 @@ _NUMBER = 1
 _OWN_LOW = 2
 _OWN_HIGH = 4
 _CATEGORY = 8
-_LABEL = 16
-_UNUSED = 32
-_KINDS = {"number": _NUMBER, "category": _CATEGORY, "label": _LABEL}
+_TEXT = 16
+_GROUP = 32
+_LABEL = 64
+_UNUSED = 128
+_KINDS = {
+    "number": _NUMBER,
+    "category": _CATEGORY,
+    "text": _TEXT,
+    "subject": _GROUP | _UNUSED,
+    "recording": _GROUP | _UNUSED,
+    "label": _LABEL,
+}
 
 _END_OF_WORDS = b"\xff"
 #: Holds a place in a list of words. No text in UTF-8 has this byte.
@@ -32,7 +42,11 @@ _NO_WORD = b"\xfe"
 NUMBER_BYTES = 26
 #: For a cell that is read at once, and for one that gives no feature.
 _CELL_BYTES = 255
+#: The longest text that a program takes as input.
+TEXT_BYTES = 4096
 _GREATEST_SCALED = 1 << 30
+#: No character from here on has a case, or is a space.
+_CASELESS = 0x20000
 
 
 def serial_tables(model: Model) -> Image:
@@ -40,8 +54,11 @@ def serial_tables(model: Model) -> Image:
     rounding, scaling = classifier.rounding, classifier.scaling
     if (abs(scaling.weight) * (1 + abs(scaling.centre)) * rounding.gain).max() >= _GREATEST_SCALED:
         raise RvhdError("the model scales its features beyond 30 bits; lower its bandwidth")
-    keeps_text = any(column.unit or column.categories for column in schema.columns)
-    element = model.rows(model.fill[None]).dtype
+    keeps_text = any(
+        column.unit or _KINDS.get(column.role, _UNUSED) & (_CATEGORY | _TEXT | _GROUP)
+        for column in schema.columns
+    )
+    has_angles = classifier.settings.KIND == "onlinehd"
     contents = {
         **_scaling_tables(model),
         "layouts": np.array(_layouts(schema), "<u4").tobytes(),
@@ -49,6 +66,8 @@ def serial_tables(model: Model) -> Image:
         "missing_words": _word_list(sorted(word.encode() for word in cells.NO_NUMBER)),
         "spellings": b"".join(map(_spellings, schema.columns)) if keeps_text else b"",
     }
+    if schema.having("text"):
+        contents["foldings"] = _foldings()
     largest_high, largest_low = divmod(int(np.float64(MAX_MAGNITUDE).view(np.int64)), 1 << 32)
     keys = (cells.value_key(name) for column in schema.columns for name in column.categories)
     defines: dict[str, int | str] = {
@@ -57,10 +76,12 @@ def serial_tables(model: Model) -> Image:
         "LAYOUTS": len(_layouts(schema)),
         "KEEPS_TEXT": int(keeps_text),
         "LINE_BYTES": longest_line(model) if keeps_text else _CELL_BYTES,
+        "LONGEST_LINE": longest_line(model),
         "KEY_BYTES": 2 * max((len(key.encode()) for key in keys), default=0) + NUMBER_BYTES,
         "FEATURE_COUNT": len(model.fill),
-        "REPEATS": scaling.repeats if element.itemsize == 2 else 1,
-        "ELEMENT_BYTES": element.itemsize,
+        "REPEATS": scaling.repeats if has_angles else 1,
+        "ELEMENT_BYTES": 2 if has_angles else 1,
+        "HAS_CATEGORIES": int(bool(schema.having("category"))),
         "ROUNDS_DOWN": int(rounding.is_downward),
         "LARGEST_HIGH": largest_high,
         "LARGEST_LOW": largest_low,
@@ -114,7 +135,8 @@ def _commonest(values: Array) -> float:
 def _layouts(schema: Schema) -> list[tuple[int, int]]:
     """Each number of cells with the kinds that are absent, as `Schema.locate` prefers them."""
     kinds = [_KINDS.get(column.role, _UNUSED) for column in schema.columns]
-    choices = (_LABEL, _LABEL | _UNUSED, 0, _UNUSED) if _UNUSED in kinds else (_LABEL, 0)
+    has_unused = any(kind & _UNUSED for kind in kinds)
+    choices = (_LABEL, _LABEL | _UNUSED, 0, _UNUSED) if has_unused else (_LABEL, 0)
     return [(sum(not kind & absent for kind in kinds), absent) for absent in choices]
 
 
@@ -128,7 +150,23 @@ def _cell_bytes(column: Column) -> int:
         return NUMBER_BYTES + len(column.unit.encode())
     if column.categories:
         return NUMBER_BYTES + max(len(name.encode()) for name in column.categories)
-    return _CELL_BYTES
+    return TEXT_BYTES if column.role == "text" else _CELL_BYTES
+
+
+def _foldings() -> bytes:
+    """Runs of characters that `plain_text` moves by one distance: every one, or every second."""
+    runs: list[list[int]] = []
+    for code in range(1, _CASELESS):
+        folded = " " if chr(code).isspace() else chr(code).lower().replace(*SIGMAS)
+        if len(folded) > 1 or not (distance := ord(folded) - code):
+            continue
+        last, first, step_mask, run_distance = runs[-1] if runs else (0, 0, 0, 0)
+        mask = code - last - 1
+        if distance == run_distance and (mask == step_mask or (first == last and mask == 1)):
+            runs[-1] = [code, first, mask, distance]
+        else:
+            runs.append([code, code, 0, distance])
+    return np.array([*runs, [-1, -1, 0, 0]], "<i4").tobytes()
 
 
 def _word_list(words: Iterable[bytes]) -> bytes:

@@ -191,4 +191,9 @@ def documented_verilog(
         top, name=name, ports=[*signals.values()], emit_src=False, strip_internal_attrs=True
     )
     # Yosys leaves operands for Verilog's rules to widen, and Verilator stops at that warning.
-    return f"{header}\n/* verilator lint_off WIDTH */\n{modules}/* verilator lint_on WIDTH */\n"
+    # A tailored core may also have a comparison that is always true.
+    for warning in ("UNSIGNED", "WIDTH"):
+        modules = (
+            f"/* verilator lint_off {warning} */\n{modules}/* verilator lint_on {warning} */\n"
+        )
+    return f"{header}\n{modules}"

@@ -30,6 +30,7 @@ BUFFER_BYTES = 2048
 #: From so many cycles a bit, a model's program reads a line as fast as it arrives. On a faster
 #: line, the buffer has to hold a whole row.
 _LEISURELY_BIT_CYCLES = 100
+_LONGEST_LINE = "rvhd_longest_line"
 #: Both ends may be off by this share before a frame's last bit is sampled in the wrong place.
 _BAUD_TOLERANCE = 0.02
 #: It names the folders in which Yosys was built.
@@ -46,13 +47,7 @@ class Soc:
     serial: SerialLine
 
     @classmethod
-    def of(
-        cls,
-        program: Program,
-        system: System | None = None,
-        baud: int = DEFAULT_BAUD,
-        buffer_bytes: int = BUFFER_BYTES,
-    ) -> Soc:
+    def of(cls, program: Program, system: System | None = None, baud: int = DEFAULT_BAUD) -> Soc:
         """The core has only the instructions that the program has.
 
         The system's `memory_bytes` is all of the chip's memory, and its `clock_mhz` the clock that
@@ -60,7 +55,10 @@ class Soc:
         """
         system = _for_chip(system or System(), program)
         clock_mhz = system.clock_mhz or DEFAULT_CLOCK_MHZ
-        serial = SerialLine(bit_cycles(clock_mhz, baud), buffer_bytes)
+        serial = SerialLine(_bit_cycles(clock_mhz, baud), BUFFER_BYTES)
+        line = program.symbols_by_name.get(_LONGEST_LINE)
+        if line and serial.bit_cycles < _LEISURELY_BIT_CYCLES:
+            serial = serial._replace(buffer_bytes=line.address + -line.address % BUFFER_BYTES)
         needs = standalone(program, system)
         tailored_to = None if needs.writes_code else program
         design = Design.of(system.for_program(program), False, tailored_to)
@@ -70,7 +68,6 @@ class Soc:
     def for_model(cls, model: Model, system: System | None = None, baud: int = DEFAULT_BAUD) -> Soc:
         """It answers lines of CSV with their labels. A system without a unit gets scalar code."""
         from rvhd.learn.export import export_program
-        from rvhd.learn.serial_tables import longest_line
 
         system = system or System()
         program = export_program(
@@ -80,10 +77,7 @@ class Soc:
             march=system.march,
             uart=_with_devices(system),
         )
-        buffer_bytes = BUFFER_BYTES
-        if bit_cycles(system.clock_mhz or DEFAULT_CLOCK_MHZ, baud) < _LEISURELY_BIT_CYCLES:
-            buffer_bytes *= -(-longest_line(model) // BUFFER_BYTES)
-        return cls.of(program, system, baud, buffer_bytes)
+        return cls.of(program, system, baud)
 
     @property
     def memory_bytes(self) -> int:
@@ -120,7 +114,7 @@ def _one_by_one(block: re.Match[str]) -> str:
     return "".join(f"  initial {line.strip()}\n" for line in block[1].splitlines())
 
 
-def bit_cycles(clock_mhz: float, baud: int) -> int:
+def _bit_cycles(clock_mhz: float, baud: int) -> int:
     exact = clock_mhz * 1e6 / baud
     cycles, rates = round(exact), f"{baud:,} baud from a clock of {clock_mhz:g} MHz"
     if not CYCLES_PER_BIT <= cycles <= MAX_BIT_CYCLES:

@@ -20,16 +20,20 @@ from rvhd.simulator import Host, Machine
 from rvhd.simulator.layout import PAGE_SIZE
 from rvhd.simulator.stops import ProgramExit
 from rvhd.system import System
-from rvhd.system.devices import CONSOLE, TITLES, calls_spike
+from rvhd.system.devices import CONSOLE, TITLES, VIRT_RAM, calls_spike
 from rvhd.text import memory_size
 
 #: Few FPGAs have more block RAM than this.
 DEFAULT_MAX_BYTES = 1 << 20
-#: Below the deepest point that the stack reached in the trial.
-STACK_RESERVE = 8 << 10
-#: An exported model has this symbol. Its image has its stack, and a reset need only clear its .bss.
-_SELF_CONTAINED = "rvhd_self_contained"
-_TRIAL_INSTRUCTIONS = 5_000_000
+#: For the stack, and for a C library's heap, beyond what they took in the trial.
+RESERVE = 8 << 10
+#: Where the variables of an exported model start. Its image has all the memory that it will use.
+_MODEL_VARIABLES = "rvhd_variables"
+_LARGEST_HEAP = 16 << 20
+#: The trial goes on in slices. Interrupts and characters are slow, so they may end it early.
+_TRIAL_SLICES = 500
+_SLICE_INSTRUCTIONS = 10_000
+_TRIAL_EVENTS = 10_000
 #: Filling a gap of so many pages costs less than another memory would.
 _WIDEST_GAP = 2
 _SEMIHOSTING_OPEN = 0x01
@@ -56,7 +60,8 @@ class _AbsentHost(Host):
     """Notes the first call that is not the program's exit, and ends the run there."""
 
     def __init__(self) -> None:
-        super().__init__(io.BytesIO(), io.BytesIO(), io.BytesIO())
+        self.printed = io.BytesIO()
+        super().__init__(io.BytesIO(), self.printed, io.BytesIO())
         self.refused: str | None = None
 
     def ecall(self) -> bool:
@@ -72,8 +77,9 @@ class _AbsentHost(Host):
             is_exit = memory.string(name) == _FEATURES
         self._end(None if is_exit else f"semihosting call {operation:#x}")
 
-    def _end(self, refused: str | None) -> NoReturn:
-        self.refused = refused
+    def _end(self, call: str | None) -> NoReturn:
+        place = self._program.describe_address(self._services.guest.pc)
+        self.refused = call and f"{call} at {place}"
         raise ProgramExit(0)
 
 
@@ -87,15 +93,11 @@ def standalone(program: Program, system: System) -> Standalone:
         for segment in program.segments
         for page in _pages(segment.address, segment.address + segment.size)
     }
-    stack = heap = None
-    if _SELF_CONTAINED not in program.symbols_by_name:
+    stack = heap = range(0)
+    if _MODEL_VARIABLES not in program.symbols_by_name:
         _try_out(machine, host)
-        written = {address // PAGE_SIZE for address, _ in memory_pages(machine)}
-        stack = _stack_page(machine, start[SP], pages, written)
-        heap = max(_pages(machine.memory.heap_start - 1, machine.memory.heap_start))
-        pages |= written
-        if stack is not None:
-            pages |= {*range(stack - STACK_RESERVE // PAGE_SIZE, stack + 1)}
+        stack, heap = _stack_and_heap(machine, start[SP], pages)
+        pages |= {*stack, *heap, *(address // PAGE_SIZE for address, _ in memory_pages(machine))}
     runs = _fitted(_runs(pages), stack, heap, program.name, system.memory_bytes)
     writes_code = any(i.mnemonic == "fence.i" for i in instructions_in(program, machine.isa))
     variables = [*_variables(program)]
@@ -109,11 +111,14 @@ def _try_out(machine: Machine, host: _AbsentHost) -> None:
     program = machine.program
     if calls_spike(program):
         _refuse(program, "calls the host through tohost")
-    outcome = machine.run(_TRIAL_INSTRUCTIONS)
+    for _ in range(_TRIAL_SLICES):
+        outcome = machine.run(_SLICE_INSTRUCTIONS)
+        if outcome.reason != "limit" or machine.interrupts + host.printed.tell() > _TRIAL_EVENTS:
+            break
     if outcome.reason == "interrupt":
         raise KeyboardInterrupt
     if host.refused:
-        _refuse(program, f"makes {host.refused} at {program.describe_address(machine.pc)}")
+        _refuse(program, f"makes {host.refused}")
     if outcome.reason == "fault":
         raise RvhdError(
             f"{program.name} fails in the simulator, so no chip is written:\n{outcome.message}"
@@ -147,15 +152,21 @@ def _prints_through_host(machine: Machine) -> bool:
     return bool(stream) and symbols[_HOST_PUTC].address in machine.read(stream, "uint32", 3)
 
 
-def _stack_page(machine: Machine, first_sp: int, image: set[int], written: set[int]) -> int | None:
-    """The lowest page that the stack has reached, unless the stack lies in the image."""
+def _stack_and_heap(machine: Machine, first_sp: int, image: set[int]) -> tuple[range, range]:
+    """Their pages. Of those that the trial wrote between the image and sp, each gets its half."""
+    written = {address // PAGE_SIZE for address, _ in memory_pages(machine)} - image
     sp = machine.registers[SP]
-    page = ((sp if machine.memory.contains(sp - 1) else first_sp) - 1) // PAGE_SIZE
-    if page in image:
-        return None
-    while page - 1 in written - image:
-        page -= 1
-    return page
+    top = ((sp if machine.memory.contains(sp - 1) else first_sp) - 1) // PAGE_SIZE
+    below = (page for page in (0, *image, SCRATCH[-1][-1] // PAGE_SIZE) if page <= top)
+    middle = (max(below) + top) // 2
+    deepest = min([top, *(page for page in written if middle < page < top)])
+    stack = range(deepest - RESERVE // PAGE_SIZE, top + 1)
+    start = machine.memory.heap_start // PAGE_SIZE - 1
+    heap = (page for page in written if start < page < start + _LARGEST_HEAP // PAGE_SIZE)
+    last = max([start, *(page for page in heap if not middle < page <= top)])
+    if machine.program.symbols_by_name.keys() & {"sbrk", "_sbrk"}:
+        last += RESERVE // PAGE_SIZE
+    return range(0) if top in image else stack, range(start, last + 1)
 
 
 def _pages(start: int, stop: int) -> range:
@@ -163,9 +174,10 @@ def _pages(start: int, stop: int) -> range:
 
 
 def _runs(pages: Iterable[int]) -> list[range]:
+    """The simulator's stack ends just below `virt`'s memory, but is no part of it."""
     runs: list[range] = []
     for page in sorted(pages):
-        if runs and page - runs[-1].stop <= _WIDEST_GAP:
+        if runs and page - runs[-1].stop <= _WIDEST_GAP and page * PAGE_SIZE != VIRT_RAM:
             runs[-1] = range(runs[-1].start, page + 1)
         else:
             runs.append(range(page, page + 1))
@@ -173,7 +185,7 @@ def _runs(pages: Iterable[int]) -> list[range]:
 
 
 def _fitted(
-    runs: list[range], stack: int | None, heap: int | None, name: str, size: int | None
+    runs: list[range], stack: range, heap: range, name: str, size: int | None
 ) -> list[range]:
     """What a given size leaves over goes half to the stack, and half to the heap."""
     needed = PAGE_SIZE * sum(map(len, runs))
@@ -190,12 +202,12 @@ def _fitted(
         )
         raise RvhdError(f"{name} needs {memory_size(needed)} of memory ({places}), but {limit}")
     spare = ((size or needed) - needed) // PAGE_SIZE
-    for_stack = 0 if stack is None else spare // 2
+    for_stack = spare // 2 if stack else 0
     pages = {page for run in runs for page in run}
     for run in runs:
-        if stack in run:
+        if stack and stack.start in run:
             pages.update(range(run.start - for_stack, run.start))
-        if heap in run:
+        if heap and heap.start in run:
             pages.update(range(run.stop, run.stop + spare - for_stack))
     return _runs(pages)
 
@@ -210,15 +222,18 @@ def _region(
     has_code = any(s.executable and s.address in span for s in program.segments)
     if variables is None:
         return region._replace(has_code=not any(span.start in area for area in SCRATCH))
-    known_end = max((s.address + s.size for s in program.sections if s.address in span), default=0)
+    sections = [section for section in program.sections if section.address in span]
+    if not sections or sections[0].address >= span.start + PAGE_SIZE:  # a stack may lie below
+        return region._replace(has_code=has_code)
     changing = (address for address in variables if address in span)
-    constant_bytes = max(min(known_end, span.stop, *changing) - span.start, 0)
-    return region._replace(constant_bytes=constant_bytes, has_code=has_code)
+    end = min(sections[-1].address + sections[-1].size, span.stop, *changing)
+    return region._replace(constant_bytes=end - span.start, has_code=has_code)
 
 
 def _variables(program: Program) -> Iterator[int]:
     """Where each stretch starts that the program may change. Assembly may have some in its code."""
-    yield from (s.address for s in program.sections if s.kind == "zero" and s.size)
-    if _SELF_CONTAINED not in program.symbols_by_name:
-        yield from (s.address for s in program.sections if s.kind == "data" and s.size)
+    if _MODEL_VARIABLES in program.symbols_by_name:
+        yield program.symbol(_MODEL_VARIABLES).address
+    else:
+        yield from (s.address for s in program.sections if s.kind in ("data", "zero") and s.size)
         yield from (span.start for span in program.data_in_code)

@@ -68,7 +68,10 @@ function read_number
         leave 16, a0, a1
         beqz  t0, .Lnumber
         .endif
-.Lword: mv    a0, s2
+.Lword: lbu   t0, 0(s2)
+        li    a1, MISSING
+        beqz  t0, .Lcell_read           # a line of empty cells leaves no time to look
+        mv    a0, s2
         la    a1, missing_words
         li    a2, CASE_BIT
         jal   find_word

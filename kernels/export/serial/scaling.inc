@@ -15,6 +15,8 @@
         .equ OWN_LOW, 2
         .equ OWN_HIGH, 4
         .equ CATEGORY, 8
+        .equ TEXT, 16
+        .equ GROUP, 32                  # it names a subject or a recording
 
         .equ USUAL_LOW, 0
         .equ USUAL_HIGH, 8
@@ -39,7 +41,7 @@
         addi  s3, s3, ELEMENT_BYTES
         .endm
 
-# Fill `samples` from a line that lacks the kinds of column in a0. Returns 0 after an error.
+# Fill `new_row` from a line that lacks the kinds of column in a0. Returns 0 after an error.
 # s0 = the column's kind, s2 = its cell, s3 = its place in the sample, s6 = its number,
 # s7 = the absent kinds, s8 to s11 = the cursors of the four tables.
 function scale_line
@@ -51,7 +53,10 @@ function scale_line
         .else
         la    s2, line_numbers
         .endif
-        la    s3, samples
+        la    s3, new_row
+        .ifdef WINDOW_LENGTH
+        sw    zero, this_group, t0
+        .endif
         li    s6, 0
         la    s8, column_kinds
         la    s9, coefficients
@@ -63,15 +68,28 @@ function scale_line
         and   t0, s0, s7
         bnez  t0, .Lnext_column
         addi  s6, s6, 1
+        .ifdef TEXT_BYTES
+        andi  t0, s0, TEXT
+        beqz  t0, 1f
+        jal   put_text
+        .else
         andi  t0, s0, NUMBER
-        beqz  t0, .Lno_numbers
+        beqz  t0, 4f
         jal   scale_cell
+        .endif
         beqz  a0, .Lline_done
-.Lno_numbers:
+4:
         .if KEEPS_TEXT
+        .ifdef WINDOW_LENGTH
+        andi  t0, s0, GROUP
+        beqz  t0, 3f
+        jal   note_group
+3:      .endif
+        .if HAS_CATEGORIES
         andi  t0, s0, CATEGORY
         beqz  t0, 1f
         jal   put_categories
+        .endif
 1:      lbu   t0, 0(s2)
         addi  s2, s2, 1
         bnez  t0, 1b

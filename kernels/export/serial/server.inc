@@ -3,6 +3,7 @@
 #   lines.inc       splits a line into cells, as its bytes arrive
 #   cells.inc       reads a cell as a number or a word, with decimals.inc
 #   scaling.inc     makes the model's sample from the cells, with doubles.inc
+#   sequences.inc   gathers rows into windows, and folds the case of a text
 #
 # The line's cells lie in `work`, which the model needs only once they have been scaled. With
 # KEEPS_TEXT they stay text. Otherwise each becomes a double at once, since that is shorter.
@@ -41,6 +42,7 @@
         .include "lines.inc"
         .include "cells.inc"
         .include "scaling.inc"
+        .include "sequences.inc"
 
         .set BUFFER_BYTES, 0
         .macro buffer name, bytes
@@ -58,15 +60,26 @@
         vector zeros, work, WORK_BYTES
         .endif
         vector zeros, samples, ROW_STRIDE
+        .ifdef WINDOW_LENGTH
+        zeros new_row, FEATURE_COUNT
+        .else
+        .equ new_row, samples
+        .endif
         table layouts, LAYOUTS*LAYOUT_BYTES
         table expected_cells, EXPECTED_CELLS_BYTES
 
         message error_opening, "error: "
 
 # This name tells `rvhd rtl --soc` that the image has all the memory which the program will use, and
-# that a reset has nothing to bring back but zeros.
-        .globl rvhd_self_contained
-rvhd_self_contained:
+# that a reset has nothing to bring back below it.
+        .section .data.rel.ro.end, "aw"
+        .globl rvhd_variables
+rvhd_variables:
+# And this one how many bytes may have to wait, on a line that is too fast to be read as it comes.
+        .globl rvhd_longest_line
+        .equ rvhd_longest_line, LONGEST_LINE
+
+        .text
 
 # s2 = the next layout.
 function _start
@@ -86,6 +99,9 @@ function _start
         bne   s2, t0, 1b
 
 .Lerror:
+        .ifdef WINDOW_LENGTH
+        sw    zero, rows_held, t0
+        .endif
         send_text error_opening
         bnez  s4, 3f
         la    s4, expected_cells
@@ -94,10 +110,19 @@ function _start
         jal   send_string
         mv    a0, s5
         jal   send_number
+.Lend_answer:
         send_text line_end
         j     .Lnext_line
 
 .Lclassify:
+        .ifdef WINDOW_LENGTH
+        jal   add_row
+        beqz  a0, .Lend_answer
+        li    a1, WINDOW_LENGTH
+        .endif
+        .ifdef TEXT_BYTES
+        lw    a1, text_length
+        .endif
         la    t0, work
         la    t1, work + BUFFER_BYTES
 4:      sw    zero, 0(t0)

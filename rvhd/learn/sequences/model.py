@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rvhd.errors import RvhdError
-from rvhd.learn.classifier import Observer, Tuner
+from rvhd.learn.classifier import Image, Observer, Tuner
 from rvhd.learn.data.dataset import Array, Dataset, Inputs, as_features
 from rvhd.learn.data.logs import cut_windows, window_of
 from rvhd.learn.data.spans import Spans, as_texts
@@ -33,7 +33,7 @@ from rvhd.learn.sequences.reference import (
     WindowSigns,
 )
 from rvhd.learn.sequences.settings import SequenceSettings, TextSettings, WindowSettings
-from rvhd.learn.settings import ModelSettings
+from rvhd.learn.settings import Hardware, ModelSettings
 
 MAX_CHANNELS = 1024
 #: Past this, every visit encodes again, so that a long log at a short step stays in bounds.
@@ -74,6 +74,10 @@ class SequenceClassifier(Hypervectors):
 
     def to_json(self) -> dict[str, Any]:
         return {}
+
+    def image(self, hardware: Hardware) -> Image:
+        image = super().image(hardware)
+        return image._replace(defines=image.defines | {"ENCODER_SEED": self.settings.encoder_seed})
 
     def _batch_size(self, features: Inputs) -> int:
         return _SAMPLES_AT_ONCE

@@ -85,7 +85,9 @@ class BlockRam(Elaboratable):
                     fetcher.en.eq(self.fetch),
                 ]
                 fetched.append(fetcher.data)
-        if fetched:
+        if len(fetched) == 1:
+            m.d.comb += self.fetch_data.eq(fetched[0])
+        elif fetched:
             word = register(m, "fetched_word", self.fetch_address[2:line_bits], self.fetch)
             m.d.comb += self.fetch_data.eq(Cat(fetched).word_select(word, 32))
         return m
@@ -94,13 +96,15 @@ class BlockRam(Elaboratable):
         """Gives whether a line is written in this cycle, which one, and its contents."""
         region, line_bytes = self._region, self._line_bytes
         count = (len(region.contents) - region.constant_bytes) // line_bytes
-        step = Signal(range(count + 1), name="step")
+        step = Signal(range(count + 2), name="step")
         is_reading = step != count
         with m.If(is_reading):
             m.d.sync += step.eq(step + 1)
         data = Signal(8 * line_bytes, name="first_value")
         if lines := _numbers(region.first_values, line_bytes):
-            m.submodules.first_values = rom = Memory(shape=len(data), depth=len(lines), init=lines)
+            m.submodules.first_values = rom = Memory(
+                shape=len(data), depth=len(lines) + 1, init=lines
+            )
             reader = rom.read_port()
             m.d.comb += [
                 reader.addr.eq(step),

@@ -133,4 +133,9 @@ def _holds(region: Region, page: Value) -> Value:
     first, last = (address >> PAGE_BITS for address in (region.span[0], region.span[-1]))
     varying = (first ^ last).bit_length()
     low, mask = page[:varying], (1 << varying) - 1
-    return (page[varying:] == first >> varying) & (low >= first & mask) & (low <= last & mask)
+    holds = page[varying:] == first >> varying
+    if first & mask:
+        holds &= low >= first & mask
+    if ~last & mask:
+        holds &= low <= last & mask
+    return holds
