@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rvhd.assembler import assemble_text
+from rvhd.assembler import AssemblyError, assemble_text
 from rvhd.errors import RvhdError
 from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.isa.march import March
@@ -99,8 +99,13 @@ def export_program(
     assemble = partial(
         assemble_text, source, str(path), include_dirs=folders, isa=isa, march=march, origin=origin
     )
-    unused = unreachable_functions(assemble(defines=defines), isa)
-    program = assemble(defines=defines | {f"UNUSED_{name}": 1 for name in unused})
+    program = assemble(defines=defines)
+    unused = {f"UNUSED_{name}": 1 for name in unreachable_functions(program, isa)}
+    try:
+        program = assemble(defines=defines | unused)
+    except AssemblyError:  # a user's function that changes sections cannot be left out whole
+        if not kernel:
+            raise
     return _stripped(_filled(program, contents))
 
 
