@@ -311,4 +311,6 @@ def _loaded_sections(obj: ObjectFile) -> list[Section]:
         if section.kind != "dropped" and not is_overridden:
             first.setdefault(section.name, len(first))
             kept.append(section)
+        else:  # it is never laid out, but something may name its labels
+            section.growth = [0] * (len(section.frags) + 1)
     return sorted(kept, key=lambda section: (first[section.name], section.subsection))

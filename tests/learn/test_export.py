@@ -11,6 +11,7 @@ from rvhd.assembler import elf_bytes
 from rvhd.cli import main
 from rvhd.learn import Model, load_samples
 from rvhd.learn.export import export_program
+from rvhd.learn.guest import kernel_path
 from rvhd.program import Program, Segment
 from rvhd.simulator import Host, Machine
 
@@ -57,6 +58,13 @@ def test_plain_rv32im_with_rows_from_standard_input(name):
     assert (status, printed) == (0, expected[:20])
     assert not any(name.startswith("hv.") for name in machine.report().by_instruction)
     assert run(program, rows[:-1])[:2] == (1, expected[:19])
+
+
+def test_a_kernel_of_ones_own_may_have_functions_that_are_hard_to_drop(tmp_path):
+    model, x, expected = load("hadamard-1.rvhd")
+    unused = ".text\nfunction f\n1: beqz a0, 2f\n2: print_text f\nbnez a1, 2b\nret\nend f\n"
+    (tmp_path / "mine.s").write_text(kernel_path("onlinehd.s").read_text() + unused)
+    assert run(export_program(model, x[:9], kernel=tmp_path / "mine.s"))[1] == expected[:9]
 
 
 def test_a_memory_image_runs_from_its_first_word(tmp_path):
