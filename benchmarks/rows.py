@@ -147,7 +147,7 @@ def startup(bench: Bench) -> Results:
     """rvhd run kernels/matvec.s"""
     command: Command = [bench.tool("rvhd"), "run", _MATVEC]
     usual = bench.warm(command)
-    yield Result("time", "s", usual.seconds, "target", 0.25, 1)
+    yield Result("time", "s", usual.seconds, "target", 0.08, 1)
     first = bench.best(command, bench.empty_cache)
     yield Result("time, first run ever", "s", first.seconds, "target", 2, 1)
     yield Result("memory", "MB", usual.megabytes, "target", 200, 1)

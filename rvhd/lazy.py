@@ -6,8 +6,6 @@ from importlib import import_module
 from importlib.util import find_spec, module_from_spec
 from threading import RLock
 
-_loading = RLock()
-
 
 def imported_on_use(package: str, *modules: str) -> Callable[[str], object]:
     """A package's `__getattr__`. It seeks a name of `__all__` in each module, lightest first."""
@@ -40,13 +38,14 @@ def _defer(name: str) -> None:
     spec = find_spec(name)
     if spec is None or spec.loader is None:
         return  # whoever imports it will get the usual error
-    module, loader, has_run = module_from_spec(spec), spec.loader, False
+    module, loader = module_from_spec(spec), spec.loader
+    running, has_run = RLock(), False
 
     def find(attribute: str) -> object:
         nonlocal has_run
         if spec.submodule_search_locations and find_spec(f"{name}.{attribute}"):
             return import_module(f"{name}.{attribute}")
-        with _loading:
+        with running:
             if not has_run:
                 has_run = True
                 loader.exec_module(module)

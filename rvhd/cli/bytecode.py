@@ -27,11 +27,11 @@ def import_from_cache() -> None:
 def _packed() -> bytes:
     for name in _ROOTS:
         import_module(name)
-    modules = {
-        name: (module.__loader__.path, module.__loader__.get_code(name))
-        for name, module in sys.modules.copy().items()
-        if name.startswith("rvhd.") and isinstance(module.__loader__, SourceFileLoader)
-    }
+    modules = {}
+    for name in [name for name in sys.modules if name.startswith("rvhd.")]:
+        spec = sys.modules[name].__spec__
+        if spec and isinstance(spec.loader, SourceFileLoader):
+            modules[name] = spec.origin, spec.loader.get_code(name)
     return marshal.dumps(modules)
 
 
