@@ -94,7 +94,8 @@ def folder(inputs, tmp_path, monkeypatch):
 
 def test_every_file_is_a_command_or_serves_them():
     files = {path.stem for path in (ROOT / "rvhd/cli").glob("*.py")}
-    assert files - {"__init__", "outputs", "progress"} == set(COMMANDS) == set(USES)
+    serving = {"__init__", "bytecode", "commands", "outputs", "progress"}
+    assert files - serving == set(COMMANDS) == set(USES)
 
 
 @each_command
