@@ -75,7 +75,8 @@ class Bench:
         cflags = [sources[0], "-Wall", "-Wextra", "-Werror", *flags]
         printed = io.BytesIO()
         machine = Machine(load_program(*sources[1:], cflags=cflags), host=Host(stdout=printed))
-        self.report = machine.run()
+        machine.run()
+        self.report = machine.report()
         return printed.getvalue()
 
     def xhd(self, sources, flags):

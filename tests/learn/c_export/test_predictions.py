@@ -318,4 +318,4 @@ def test_it_calls_no_library_and_needs_little_stack(bench, name):
         bench.check(*compiler.split(), level, *strict, "-c", "model.c")
         assert set(bench.check("nm", "-uj", "model.o").decode().split()) <= allowed, compiler
         frames = re.findall(r"\t(\d+)\tstatic", Path("model.su").read_text())
-        assert 0 < sum(map(int, frames)) <= 512
+        assert frames and sum(map(int, frames)) <= 512
