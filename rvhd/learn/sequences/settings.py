@@ -77,7 +77,10 @@ def settings_suiting(
     if "levels" in own and kind is TextSettings:
         raise RvhdError(f"{data.name}: texts have no levels; leave them out")
     if type(settings) not in (Settings, kind):
-        raise RvhdError(f"{data.name}: {samples} need OnlineHD or a naive method, set for them")
+        raise RvhdError(
+            f"{data.name}: {samples} need OnlineHD or a naive method, "
+            f"and these settings are for a {settings.KIND} model"
+        )
     fields: dict[str, Any] = own | vars(settings)
     if fields["encoder"] == Settings.encoder:
         del fields["encoder"]
