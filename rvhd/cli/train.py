@@ -54,9 +54,7 @@ def command(
 
     is_viewed = viewing.html or viewing.timeline
     if viewing.needs_records and not is_viewed:
-        raise click.UsageError(
-            "--window and --function need --html or --timeline; --window-length cuts a log"
-        )
+        raise click.UsageError("--window and --function need --html or --timeline")
     data_options = reading.options()
     settings = method_options.settings()
     target = hardware.for_kernels(isa, kernel)

@@ -20,7 +20,9 @@ def used_share(data: Dataset, share: float, seed: int) -> Dataset:
     return replace(data, x_train=data.x_train[used], y_train=data.y_train[used], gaps=None)
 
 
-def validation_split(x: Inputs, labels: Array, share: float, seed: int) -> tuple[Array, Array]:
+def validation_split(
+    x: Inputs, labels: Array, share: float, seed: int, is_log: bool = False
+) -> tuple[Array, Array]:
     """Which samples are learned from, and which validate. Windows that overlap those do neither."""
     if not share:
         return np.ones(len(labels), bool), np.zeros(len(labels), bool)
@@ -31,6 +33,9 @@ def validation_split(x: Inputs, labels: Array, share: float, seed: int) -> tuple
         else:
             held = splits.by_time(labels, x.subjects, share, None)
         kept = ~x.overlaps(x[held])
+    elif is_log:
+        held = splits.by_time(labels, None, share, None)
+        kept = ~held
     else:
         places, sizes = _places_in_class(labels, [seed, 6])
         held = places < np.rint(share * sizes)

@@ -112,6 +112,17 @@ def test_the_range_of_the_levels_comes_from_the_training_windows():
     assert data.x_test.compacted().values.max() > 1000 and scaling.high.max() < 2
 
 
+@pytest.mark.slow
+def test_the_rows_of_a_log_do_not_validate_their_neighbours():
+    """Each spell of 20 rows has its own place, so only a neighbour could give its class away."""
+    spell = np.arange(2000) // 20
+    x = np.random.default_rng(0).normal(size=(100, 8))[spell]
+    settings = Settings(dim=1024, epochs=2, validation=0.25, bandwidth=2)
+    results = (train(Dataset.split(x, spell % 2, by=by), settings) for by in ("time", "random"))
+    by_time, at_random = (max(result.run.learned.validation) for result in results)
+    assert by_time < 0.8 and at_random > 0.95
+
+
 def test_a_saved_model_takes_a_log_or_its_windows(gestures, tmp_path):
     Model.of(gestures).save(tmp_path / "m.rvhd")
     model, x = Model.load(tmp_path / "m.rvhd"), waves()[0]

@@ -33,7 +33,10 @@ def _as_window(text: str) -> range:
 
     match = re.fullmatch(rf"{_NUMBER}([:+]){_NUMBER}", text, re.ASCII)
     if not match:
-        raise click.BadParameter("write START:END or START+LENGTH in cycles, such as 1000:1200")
+        advice = "write START:END or START+LENGTH in cycles, such as 1000:1200"
+        if click.get_current_context().info_name == "train":
+            advice += "; to cut a log into windows, give --window-length"
+        raise click.BadParameter(advice)
     start, end = (int(re.sub("[,_]", "", n)) for n in (match[1] or "0", match[3] or str(FOREVER)))
     window = range(start, min(start + end if match[2] == "+" else end, FOREVER))
     if not window:

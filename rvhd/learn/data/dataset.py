@@ -154,6 +154,10 @@ class Dataset:
         )
         return replace(data, split_by=by, notes=(*note, *data.notes))
 
+    @property
+    def is_log(self) -> bool:
+        return self.split_by in ("time", "subject")
+
     def refilled(self, fill: Array) -> Dataset:
         """With other stand-ins for its missing values."""
         if self.gaps is None:

@@ -7,7 +7,7 @@ vectors are narrowed again from the counters, so one form serves every encoder a
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from types import MappingProxyType
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -25,7 +25,7 @@ from rvhd.learn.onlinehd.reference import OnlineHDReference
 from rvhd.learn.onlinehd.settings import LOW_BITS, Settings
 from rvhd.learn.onlinehd.training_loop import OnlineHDLearner, train_passes
 from rvhd.learn.scaling import Rounding, Scaling
-from rvhd.learn.settings import Hardware
+from rvhd.learn.settings import Hardware, ModelSettings
 from rvhd.program import Program
 
 #: Where the features and the encodings would take more than this, every pass encodes again.
@@ -62,10 +62,17 @@ class Hypervectors(Classifier):
     settings: Settings
     #: A row for each class, or no rows before any training.
     counters: Array
+    #: Whether it is being trained on the rows of a log, which must not validate at random.
+    is_for_log: bool = field(default=False, kw_only=True)
 
     @classmethod
     def untrained(cls, data: Dataset, settings: Settings, tune: Tuner) -> Self:
-        return cls(settings, tune(data, settings), data.classes, np.zeros((0, settings.dim)))
+        empty = np.zeros((0, settings.dim))
+        return cls(settings, tune(data, settings), data.classes, empty, is_for_log=data.is_log)
+
+    def resumed(self, data: Dataset, settings: ModelSettings) -> tuple[Dataset, Self]:
+        data, start = super().resumed(data, settings)
+        return data, replace(start, is_for_log=data.is_log)
 
     def trained(self, learner: _Exact, history: History | None = None) -> Self:
         return replace(self, counters=learner.counters)
@@ -141,6 +148,7 @@ class Hypervectors(Classifier):
             observer,
             keep_encodings=self._keeps_encodings(len(rows)),
             is_resumed=bool(len(self.counters)),
+            is_log=self.is_for_log,
         )
 
     def visits(self, samples: int) -> int:

@@ -36,10 +36,12 @@ def train_passes(
     *,
     keep_encodings: bool,
     is_resumed: bool = False,
+    is_log: bool = False,
 ) -> History:
     last = settings.passes - 1
     # Without retraining there is nothing for validation to stop.
-    kept, held = validation_split(rows, labels, settings.validation if last else 0, settings.seed)
+    share = settings.validation if last else 0
+    kept, held = validation_split(rows, labels, share, settings.seed, is_log)
     validating, trained_on = bool(held.any()), int(kept.sum())
     samples = learner.load(rows[kept] if validating else rows, labels[kept], keep_encodings)
     validation = learner.load(rows[held], None, keep_encodings) if validating else None
