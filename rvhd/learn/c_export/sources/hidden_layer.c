@@ -2,7 +2,8 @@
 #define NEURONS $neurons
 #define HIDDEN_SHIFT $hidden_shift
 
-static const FLASH int8_t hidden_weights[NEURONS][PADDED(COLUMNS, int8_t)] ALIGNED = $hidden_weights;
+static const FLASH int8_t hidden_weights[NEURONS][PADDED(COLUMNS, int8_t)] ALIGNED =
+$hidden_weights;
 static const FLASH int32_t hidden_biases[NEURONS] = $hidden_biases;
 static const FLASH int8_t activation[256] = $activation;
 

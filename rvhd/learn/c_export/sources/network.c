@@ -8,7 +8,8 @@ static void set_feature(size_t column, uint16_t value)
     scaled[column] = (int8_t)((int)((value & 255u) ^ 128u) - 128);
 }
 
-static uint32_t neuron(const FLASH int8_t *weights, const int8_t *inputs, size_t count, int32_t bias)
+static uint32_t neuron(const FLASH int8_t *weights, const int8_t *inputs, size_t count,
+                       int32_t bias)
 {
     uint32_t sum = (uint32_t)bias;
 #ifdef RVHD_XHD

@@ -8,7 +8,8 @@ static void load_wave(void)
     unsigned quarter;
 
     for (quarter = 0; quarter < 4; quarter++, entry += 4)
-        rvhd_hv_table(entry[0] | entry[1] << 8 | entry[2] << 16 | (uint32_t)entry[3] << 24, quarter);
+        rvhd_hv_table(entry[0] | entry[1] << 8 | entry[2] << 16 | (uint32_t)entry[3] << 24,
+                      quarter);
 }
 
 /* This leaves the unit's length at `count`, for the instructions that compare the chunk. */
