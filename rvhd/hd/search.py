@@ -12,6 +12,7 @@ from rvhd.hd.functional import cat
 from rvhd.hd.guest import WORD_BYTES, Kind, addresses_in
 from rvhd.hd.hypervectors import Hypervectors, broadcast, guest_of
 from rvhd.learn.data.dataset import Array
+from rvhd.learn.pool import Block
 
 _Similarity = Literal["dot", "cosine", "hamming"]
 #: A vector's address, and its inverse norm.
@@ -102,9 +103,10 @@ class _Rows:
         table = np.zeros((*addresses.shape, _ROW_WORDS), np.uint32)
         known = len(earlier.vectors) if earlier else 0
         if earlier:
-            table[:known].flat = guest.view(earlier._block).view(np.uint32)[: known * _ROW_WORDS]
+            words = guest.view(earlier._block).view(np.uint32)[: known * _ROW_WORDS]
+            table[:known] = words.reshape(known, _ROW_WORDS)
         table[..., 0] = addresses
-        self._block = guest.place(table, guest.on_chip)
+        self._block: Block = guest.place(table, guest.on_chip)
         self._entries = addresses_in(self._block, addresses.shape, WORD_BYTES * _ROW_WORDS)
         if similarity == "cosine":
             norms = self._entries[known:] + WORD_BYTES
