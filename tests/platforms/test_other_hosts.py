@@ -14,6 +14,7 @@ from rvhd.simulator.engine import convention, modules
 from rvhd.simulator.engine.handlers import Variant
 from rvhd.simulator.engine.interpreter import interpreter_module
 from rvhd.simulator.engine.streams import stream_module
+from rvhd.simulator.meter.meter import meter_module
 
 EM_AARCH64 = 183
 #: What macOS's C library has, of the routines that LLVM may call.
@@ -37,6 +38,11 @@ def assembly(ir, effort, machine):
 def engines():
     streams = [(stream_module(i, STANDARD_ISA), "full") for i in STANDARD_ISA if i.effects.stream]
     return [(interpreter_module(STANDARD_ISA, {}, Variant()), "light"), *streams]
+
+
+def metering():
+    interpreter = interpreter_module(STANDARD_ISA, {}, Variant(metering=True))
+    return [(interpreter, "light"), (meter_module(), "full")]
 
 
 def test_the_interpreter_and_every_stream_compile_for_arm():
@@ -73,7 +79,7 @@ def test_both_engines_keep_apples_rules(processor, cpu, monkeypatch):
     machine = target_machine(f"{processor}-apple-darwin23.0.0", cpu)
     assert compile_module(*translations[0], machine).startswith(b"\xcf\xfa\xed\xfe")  # Mach-O
     quick = [(ir, "quick") for ir, _ in translations]
-    for ir, effort in [*engines(), *translations, *quick]:
+    for ir, effort in [*engines(), *metering(), *translations, *quick]:
         text = assembly(ir, effort, machine)
         exported = re.findall(r"\.globl\s+(\S+)", text)
         assert exported and all(name.startswith("_") for name in exported)

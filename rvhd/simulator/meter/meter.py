@@ -14,7 +14,6 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
-from itertools import compress
 from typing import TYPE_CHECKING
 
 from rvhd.cache import fetch
@@ -100,24 +99,23 @@ class Meter:
         if (memory := self._memory) is None:
             return {}
         _SETTLE(self._library["settle"])(self._address)
-        (count,) = struct.unpack_from("=q", memory, at.ROW_COUNT.offset)
-        instructions, rows = list(self._engine.isa), memory[at.ROWS : at.ROWS + count * at.ROW_SIZE]
+        count, size = (_get(memory, field) for field in (at.ROW_COUNT, at.ROW_BYTES))
+        instructions, rows = list(self._engine.isa), memory[at.ROWS : at.ROWS + size]
         new_part = partial(Samples, instructions, rows, partial(weigh, self._library))
         parts: dict[int, Samples] = defaultdict(new_part)
-        keys = struct.unpack_from(f"={count}Q", memory, at.KEYS)
-        starts = dict(zip(keys, range(0, len(rows), at.ROW_SIZE), strict=True))
-        executions = memoryview(rows).cast("q")[:: at.ROW_SIZE // 8]
-        for key in compress(keys, executions):
-            if not key & at.SCALAR_KEY:
+        columns = (struct.unpack_from(f"={count}Q", memory, c) for c in (at.KEYS, at.STARTS))
+        starts, sums = dict(zip(*columns, strict=True)), memoryview(rows).cast("q")
+        for key, start in starts.items():
+            if not (key & at.SCALAR_KEY and sums[start // 8]):
                 continue
             part, site_key = parts[key >> at.CONTEXT_SHIFT], key % _SITE_KEYS
             if site_key >> INDEX_SHIFT in self._streams:
                 beats = starts.get(key ^ at.SCALAR_KEY | at.STREAM_KEY)
                 site = key & WORD, instructions[site_key >> INDEX_SHIFT]
-                part.streams[site] = _stream_sums(rows, starts[key], beats)
+                part.streams[site] = _stream_sums(rows, start, beats)
             else:
                 part.keys.append(site_key)
-                part.starts.append(starts[key])
+                part.starts.append(start)
         return dict(parts)
 
     def _load_interpreter(self, is_traced: bool) -> Runner:
@@ -135,6 +133,7 @@ class Meter:
         self._run: Callable[[int, int, Runner, int], int] = _RUN(library["run"])
         self._set(at.IS_TIMED, self._is_timed)
         self._set(at.ROW_COUNT, at.STREAM_ROWS)
+        self._set(at.ROW_BYTES, at.STREAM_ROWS * at.LONG_ROW_SIZE)
         self._set(at.MAX_CHUNKS, self._sampling.chunks)
         self._set(at.COUNT_SOURCES, library["count_sources"])
         self._set(at.COUNT_RESULT, library["count_result"])
@@ -143,6 +142,10 @@ class Meter:
         streams = int(Traits.STREAMS)
         self._streams = {index for index, has in enumerate(traits) if has & streams}
         return memory
+
+
+def _get(memory: mmap.mmap, field: Field) -> int:
+    return int(struct.unpack_from("=q", memory, field.offset)[0])
 
 
 def _stream_sums(rows: bytes, start: int, beats: int | None) -> Activity:
@@ -160,14 +163,15 @@ def _traits(isa: InstructionSet) -> array[int]:
     return array("I", fetch(key, lambda: array("I", map(traits_of, isa)).tobytes()))
 
 
+def meter_module() -> str:
+    from rvhd.simulator.meter.bursts import burst_functions
+    from rvhd.simulator.meter.meter_code import search_function
+    from rvhd.simulator.meter.stream_toggles import stream_functions
+    from rvhd.simulator.meter.weighing_code import weigh_function
+
+    return search_function() + burst_functions() + stream_functions() + weigh_function()
+
+
 def _library() -> Library:
-    def generate() -> str:
-        from rvhd.simulator.meter.bursts import burst_functions
-        from rvhd.simulator.meter.meter_code import search_function
-        from rvhd.simulator.meter.stream_toggles import stream_functions
-        from rvhd.simulator.meter.weighing_code import weigh_function
-
-        return search_function() + burst_functions() + stream_functions() + weigh_function()
-
     exports = ("run", "settle", "count_sources", "count_result", "weigh")
-    return load_library(code_key("meter"), generate, "full", exports)
+    return load_library(code_key("meter"), meter_module, "full", exports)

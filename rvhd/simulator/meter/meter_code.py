@@ -5,7 +5,9 @@ from contextlib import contextmanager
 
 from rvhd.isa.sizes import SHORT_SIZE
 from rvhd.native import Field, Function, Term
+from rvhd.simulator.layout import MAX_INSTRUCTIONS
 from rvhd.simulator.meter import meter_layout as at
+from rvhd.system.toggles import Traits
 
 
 class TypedFunction(Function):
@@ -56,7 +58,7 @@ def row_number(f: Function, key: str, rows: int = 1) -> str:
 
 
 def row_at(f: Function, number: Term) -> str:
-    return f.element(at.ROWS, number, at.ROW_SIZE)
+    return f.element(at.ROWS, f.load("i64", f.element(at.STARTS, number, 8)), 1)
 
 
 def search_function() -> str:
@@ -80,6 +82,12 @@ def search_function() -> str:
     f.set(at.ROW_COUNT, count)
     f.store("i32", f.let(f"trunc i64 {fresh} to i32"), entry)
     f.store("i64", "%key", f.element(at.KEYS, fresh, 8))
+    index = f.op("urem", f.op("lshr", "%key", 32), MAX_INSTRUCTIONS)
+    traits = f.load("i32", f.element(at.TRAITS, index, 4))
+    is_long = f.has_bits("i32", traits, int(Traits.DEDICATED_LOGIC | Traits.STREAMS))
+    size = f.choose(is_long, f.op("mul", "%rows", at.LONG_ROW_SIZE), at.SHORT_ROW_SIZE)
+    f.store("i64", f.get(at.ROW_BYTES), f.element(at.STARTS, fresh, 8))
+    f.add_to(at.ROW_BYTES, size)
     f.end(f"ret i64 {fresh}")
     return f.text()
 

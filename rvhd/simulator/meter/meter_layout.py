@@ -22,6 +22,8 @@ LATEST_STREAM = Field(40, "i64")
 DEDICATED_COUNT = Field(48, "i64")
 #: Whether the interpreter stops at the deadline.
 IS_TIMED = Field(56, "i64")
+#: How many bytes of `ROWS` are in use.
+ROW_BYTES = Field(64, "i64")
 #: A beat's worth of the latest stream's counts, at each lane width.
 KEPT_TOGGLES = Field(128, BY_WIDTH)
 KEPT_CROSSED = Field(192, BY_WIDTH)
@@ -73,9 +75,11 @@ COUNTS_SIZE = FIRST_DEDICATED
 
 #: Each site has a numbered row of sums. The first `STREAM_ROWS` take those that find no room.
 MAX_ROWS = 1 << 19
-ROW_SIZE = (8 * FIRST_STREAM + 63 & ~63) | 64  # not a power of two, which caches dislike
-#: A stream's own sums take several rows. Each is a double for every lane width.
-STREAM_ROWS = -(-8 * PER_WIDTH * len(LANE_WIDTHS) // ROW_SIZE)
+#: Only an instruction that has dedicated logic, or is a stream, needs a long row.
+SHORT_ROW_SIZE = 8 * FIRST_DEDICATED
+LONG_ROW_SIZE = (8 * FIRST_STREAM + 63 & ~63) | 64  # not a power of two, which caches dislike
+#: A stream's own sums take several long rows. Each is a double for every lane width.
+STREAM_ROWS = -(-8 * PER_WIDTH * len(LANE_WIDTHS) // LONG_ROW_SIZE)
 #: Counts of weight 1 gather in 16 bits each, and move to their row before they can overflow.
 RECENT_SIZE = 2 * COUNTS_SIZE
 MAX_RECENT = 0xFFFF // 32
@@ -90,8 +94,9 @@ HINTS = (COUNTS + GROUP * COUNTS_SIZE | 4095) + 1
 #: A hash table of row numbers.
 INDEX = HINTS + 4 * HINT_COUNT
 INDEX_SIZE = 2 * MAX_ROWS
-#: By row number: the key, the recent counts and the row itself.
+#: By row number: the key, the recent counts, and where in `ROWS` the row starts.
 KEYS = INDEX + 4 * INDEX_SIZE
 RECENT = KEYS + 8 * MAX_ROWS
-ROWS = RECENT + RECENT_SIZE * MAX_ROWS
-SIZE = ROWS + MAX_ROWS * ROW_SIZE
+STARTS = RECENT + RECENT_SIZE * MAX_ROWS
+ROWS = STARTS + 8 * MAX_ROWS
+SIZE = ROWS + MAX_ROWS * LONG_ROW_SIZE
