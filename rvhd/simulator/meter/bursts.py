@@ -52,11 +52,11 @@ def _run() -> str:
 
 
 def _count() -> str:
-    """One loop does every step, so that the host overlaps its vector and scalar work."""
+    """Counting and adding share a loop, so that the host overlaps vector and scalar work."""
     header = "internal void @count(ptr noalias %base, i64 %start, i64 %stop) noinline"
     f = TypedFunction(header, "i64")
     _copy_place(f, at.KEPT_PLACE, f.op("sub", "%start", 1))
-    with f.loop("%start", f.op("add", "%start", at.LATCH_LEAD), at.GROUP) as place:
+    with f.loop("%start", "%stop", at.GROUP) as place:
         latch_group(f, place)
     with f.loop("%start", "%stop", at.GROUP) as place:
         count_group(f, place)
@@ -68,7 +68,6 @@ def _count() -> str:
                 _add_to_recent(f, place, member)
         with f.when(f.let(f"xor i1 {is_usual}, true")), f.loop(0, size) as index:
             _add_to_row(f, place, index)
-        latch_group(f, f.op("add", place, at.LATCH_LEAD))
     f.do("call void @count_dedicated(ptr %base, i64 %start, i64 %stop)")
     _copy_place(f, f.op("sub", "%stop", 1), at.KEPT_PLACE)
     f.end("ret void")

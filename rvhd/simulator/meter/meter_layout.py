@@ -36,8 +36,6 @@ BURST = 512
 #: Toggles are counted for so many instructions at once, which may reach past a burst's end.
 GROUP = 16
 PLACES = GROUP + BURST
-#: The pipeline's registers are worked out so many places ahead, which hides how long that takes.
-LATCH_LEAD = 2 * GROUP
 #: The last instruction of a burst is kept here, until it is put before the first of the next.
 KEPT_PLACE = 0
 #: Columns of words. Where one does not apply to an instruction, it is left as it was.
@@ -63,7 +61,7 @@ TAKEN = 1 << 16
 PORT_BITS = {1: OPERANDS["rs1"].pieces[0].word_bit, 2: OPERANDS["rs2"].pieces[0].word_bit}
 RD_BIT = OPERANDS["rd"].pieces[0].word_bit
 _FIRST_COLUMN = TRAITS + 4 * MAX_INSTRUCTIONS
-_COLUMN_SIZE = 4 * (PLACES + LATCH_LEAD + GROUP)
+_COLUMN_SIZE = 4 * (PLACES + GROUP)
 COLUMN_STARTS = {name: _FIRST_COLUMN + _COLUMN_SIZE * n for n, name in enumerate(COLUMNS)}
 #: For each place, the key of its site.
 SITES = _FIRST_COLUMN + _COLUMN_SIZE * len(COLUMNS)

@@ -175,9 +175,8 @@ def _store_counts(f: TypedFunction, bits: _Nets) -> None:
     """A byte for each count, four to a word. Transposing then puts an instruction's together."""
     counts = [_all(1), *(f.call("ctpop", bits[name]) for name in (*SIGNALS, "own"))]
     assert len(counts) == at.COUNTS_SIZE
-    parts = [_all(0)] * (len(counts) // 4)
-    for index, count in enumerate(counts):
-        parts[index // 4] = f.call("fshr", count, parts[index // 4], _all(8))
+    shifted = [f.op("shl", count, _all(index % 4 * 8)) for index, count in enumerate(counts)]
+    parts = [f.op("or", *shifted[first : first + 4]) for first in range(0, len(counts), 4)]
     blocks = zip(_transposed(f, parts[:4]), _transposed(f, parts[4:]), strict=True)
     order = [n // 8 * 4 + n % 4 + n // 4 % 2 * at.GROUP for n in range(2 * at.GROUP)]
     halves = order[: at.GROUP], order[at.GROUP :]
