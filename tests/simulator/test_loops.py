@@ -38,6 +38,8 @@ def run_to(machine, count):
     stops = []
     while machine.instructions < count and len(stops) < 40:
         outcome = machine.run(count - machine.instructions)
+        # Once code is overwritten, the callers that a message goes on to list are guesses.
+        outcome = outcome._replace(message=outcome.message.partition("\n")[0])
         stops.append((outcome, machine.instructions, machine.cycles, machine.pc))
         if outcome.reason not in ("limit", "watchpoint"):
             break

@@ -7,7 +7,7 @@ such branches. The translator computes both arms and selects.
 from itertools import product
 from typing import NamedTuple
 
-from rvhd.flow import written_by
+from rvhd.flow import shape_of, written_by
 from rvhd.simulator.engine.loops import Scope
 from rvhd.simulator.engine.regions import Block, Edge, Region
 from rvhd.system.timing import Timing
@@ -72,6 +72,8 @@ def _is_pure(block: Block, timing: Timing) -> bool:
     for instruction in (decoded.instruction for decoded in block.instructions):
         effects = instruction.effects
         if effects.access or effects.stream or effects.requirements or effects.state_writes:
+            return False
+        if shape_of(instruction).flow == "indirect":
             return False
         if instruction.cost not in ("alu", "mul", "jump") or timing.varies(instruction):
             return False

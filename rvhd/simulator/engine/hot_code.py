@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Set
+from itertools import chain
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from rvhd.simulator.engine.regions import CodeMap, Region
+    from rvhd.simulator.engine.code_map import CodeMap
+    from rvhd.simulator.engine.regions import Region
 
 #: Instructions in a module: few at first, so that the hottest code arrives soon.
 _FIRST_MODULE_SIZE = 150
@@ -46,7 +48,15 @@ class HotCode:
             if signature in installed:
                 del self._awaited[signature]
         heat = {pc: count - self._cooled.get(pc, 0) for pc, (count, _) in interpreted.items()}
-        groups = [(sum(heat.get(pc, 0) for pc in g) / len(g), g) for g in code.groups()]
+
+        def mean(addresses: list[int]) -> float:
+            return sum(heat.get(pc, 0) for pc in addresses) / len(addresses)
+
+        def heat_of(group: list[int]) -> float:
+            """A caller goes just before the callees that it inlines, while they are still hot."""
+            return max([mean(group), *(mean(callee) * 1.01 for callee in code.inlined_in(group))])
+
+        groups = [(heat_of(group), group) for group in code.groups()]
         groups.sort(key=lambda pair: -pair[0])
         batch: list[Region] = []
         size, hottest = 0, 0.0
@@ -57,13 +67,14 @@ class HotCode:
                 yield batch
                 batch, size = [], 0
                 self.module_size = min(2 * self.module_size, _MAX_MODULE_SIZE)
-            self._cool(group, interpreted)
+            addresses = list(chain(group, *code.inlined_in(group)))
+            self._cool(addresses, interpreted)
             region = code.region(group)
             if region.signature not in installed:
-                self._awaited[region.signature] = group
+                self._awaited[region.signature] = addresses
                 hottest = hottest if batch else mean_heat
                 batch.append(region)
-                size += len(group)
+                size += len(region.code)
         if batch:
             yield batch
 

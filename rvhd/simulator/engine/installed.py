@@ -98,6 +98,7 @@ class InstalledCode:
         """Counts from running translations are slightly off, which does no harm here."""
         if self.tracker:
             profile.cuts = self.tracker.contexts.tracking.marks
+            profile.tracks_calls = True
         for module in list(self._modules):
             for pc, _, count, taken, _ in module.counts():
                 before = profile.counts.get(pc, (0, 0))

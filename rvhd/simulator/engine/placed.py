@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from rvhd.flow import flow_of
 from rvhd.isa import STANDARD_ISA, Instruction
 from rvhd.isa.behaviour import Access
 from rvhd.native import Term
@@ -74,13 +75,20 @@ class PlacedInstruction(InstructionLowering):
         """
         block = self._block
         if block.flow == "return":
-            follows_call = any(e.source and e.source.flow == "call" for e in block.incoming)
+            follows_call = any(
+                edge.source and flow_of(edge.source.instructions[-1]) in ("call", "return")
+                for edge in block.incoming
+            )
             is_first = block.start == self._translator.region.start
             if self._position > 0 or not (follows_call or is_first):
                 return False
         return super().may_jump_to_itself(instruction)
 
     def check_callee(self, instruction: Instruction, target: Term) -> None:
+        expected = self._block.outgoing[0].address
+        if self._block.flow == "jump" and target != expected:  # an inlined call through a pointer
+            with self.f.when(self.f.let(f"icmp ne i32 {target}, {expected}")):
+                self.stop(Exit.NONE)
         if self._translator.may_call_unmarked(self._block, target):
             call_code.check_callee(self.f, target, lambda: self.stop(Exit.NEW_CONTEXT))
 

@@ -227,7 +227,8 @@ class Tiering:
 
     def _look(self, interpreted: dict[int, tuple[int, int]], threshold: int) -> Iterator[Module]:
         """The hot regions, hottest first, grouped into modules."""
-        from rvhd.simulator.engine.regions import CodeMap, Profile  # cached runs need neither
+        from rvhd.simulator.engine.code_map import CodeMap  # cached runs need neither
+        from rvhd.simulator.engine.regions import Profile
 
         installed = self.installed
         profile = Profile(

@@ -204,7 +204,9 @@ class RegionTranslator:
     def _select_edge(self, block: Block, target: Term, state: GuestState) -> None:
         f, (*known, other) = self.f, block.outgoing
         cases = [(edge.address or 0, edge) for edge in known]
-        if not cases:
+        if isinstance(target, int):
+            self._follow(dict(cases).get(target, other), state, target)
+        elif not cases:
             self._follow(other, state, target)
         elif len(cases) <= _MAX_COMPARED_TARGETS:
             self._switch(f"i32 {target}", cases, other, state, target)
