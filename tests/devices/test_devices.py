@@ -28,8 +28,9 @@ PROBE = """
         andi t0, \\register, 15; addi t0, t0, 'a'; sb t0, 0(s0)
         .endm
         li s0, UART
-        lbu a0, 5(s0); show a0
-        .irp n, 1, 2, 3, 4, 6, 7; lbu a0, \\n(s0); show a0; .endr
+        lbu a1, 6(s0)  # first: unlike QEMU's, our carrier drops once input has ended
+        lbu a0, 5(s0); show a0; show a1
+        .irp n, 1, 2, 3, 4, 7; lbu a0, \\n(s0); show a0; .endr
         li a0, 0xf1; sb a0, 1(s0); sb a0, 2(s0); sb a0, 7(s0); li a0, 0xe3; sb a0, 4(s0)
         .irp n, 1, 2, 4, 7; lbu a0, \\n(s0); show a0; .endr
         li a0, 0x83; sb a0, 3(s0); li a0, 5; sb a0, 0(s0); lbu a1, 0(s0); lbu a2, 3(s0)
