@@ -30,7 +30,7 @@ _Site = TypeVar("_Site", bound=Site)
 
 
 class Samples:
-    """Sites are many, so the sums of scalar instructions stay in the rows that the meter filled.
+    """Sites are many, so the sums of scalar instructions stay in rows of memory.
 
     A site may have several rows, which add up.
     """
@@ -38,12 +38,12 @@ class Samples:
     def __init__(
         self,
         instructions: Sequence[Instruction] = (),
-        rows: bytes = b"",
+        rows: bytearray | None = None,
         weigh: Callable[[Samples, PackedTally], dict[Instruction, Activity]] | None = None,
     ) -> None:
         self.instructions = instructions
         #: 64-bit integers.
-        self.rows = rows
+        self.rows = rows or bytearray()
         #: For each row, its key and where it starts.
         self.keys, self.starts = array("Q"), array("Q")
         self.streams: Sums = {}
@@ -61,9 +61,9 @@ class Samples:
 
     def since(self, earlier: Samples) -> Samples:
         """A site that has no sample in between keeps all that it has."""
-        before, rows = earlier.unpacked(), bytearray()
+        before = earlier.unpacked()
         indexes = {instruction: index for index, instruction in enumerate(self.instructions)}
-        result = Samples(self.instructions, weigh=self._weigh)
+        result, rows = Samples(self.instructions, weigh=self._weigh), bytearray()
         for site, sums in self.unpacked().items():
             if before.get(site, sums)[0] < sums[0]:
                 sums = tuple(map(sub, sums, before[site]))
@@ -73,7 +73,7 @@ class Samples:
                 result.keys.append(site[0] | indexes[site[1]] << INDEX_SHIFT)
                 result.starts.append(len(rows))
                 rows += struct.pack(f"={len(sums)}q", *sums)
-        result.rows = bytes(rows)
+        result.rows = rows
         return result
 
     def _row(self, key: int, start: int) -> tuple[tuple[int, Instruction], Activity]:

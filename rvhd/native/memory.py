@@ -37,7 +37,7 @@ def _link_for_good(ir: str, names: list[str]) -> list[int]:
     return [library[name] for name in names]
 
 
-def address_of(memory: mmap.mmap) -> int:
+def address_of(memory: mmap.mmap | bytearray) -> int:
     return ctypes.addressof(ctypes.c_char.from_buffer(memory))
 
 

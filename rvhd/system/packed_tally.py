@@ -10,8 +10,8 @@ from array import array
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
-from itertools import compress, count, islice
-from operator import eq, lt
+from itertools import compress, count, islice, pairwise
+from operator import eq, lt, ne
 from typing import TypeVar
 
 from rvhd.isa import Instruction
@@ -113,6 +113,13 @@ def joined(parts: Sequence[PackedTally]) -> PackedTally:
     for part in parts:
         whole.extend(part.addresses, part.numbers)
     return whole
+
+
+def runs_in(column: array[int]) -> Iterator[tuple[int, slice]]:
+    """Each run of equal items: their value, and where they are."""
+    changes = compress(count(1), map(ne, column, islice(column, 1, None)))
+    for start, stop in pairwise([0, *changes, len(column)]) if column else ():
+        yield column[start], slice(start, stop)
 
 
 def collapsed(

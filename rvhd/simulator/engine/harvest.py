@@ -12,8 +12,6 @@ from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from itertools import compress, pairwise
-from operator import ne
 from typing import TYPE_CHECKING, NamedTuple
 
 from rvhd.isa import Instruction, InstructionSet
@@ -24,7 +22,7 @@ from rvhd.simulator.engine import harvest_layout as at
 from rvhd.simulator.engine.decoder import Decoder
 from rvhd.simulator.layout import Arena, Slot
 from rvhd.system.fetching import fetch_shape, spared_fetches
-from rvhd.system.packed_tally import PackedTally, Row
+from rvhd.system.packed_tally import PackedTally, Row, runs_in
 from rvhd.system.stalls import MAX_GATED
 from rvhd.system.tally import STREAM_ROW, WORD_ROW, Events, Site, Tally, Wait, new_tally
 from rvhd.system.timing import Timing, stream_row
@@ -155,9 +153,8 @@ class Harvest:
             job = used.start, used.stop, kind.kind_of_row, kind.offset_in_row, 0, 8
             most = len(used) // (kind.offset_in_row + 8 * kind.width)
             addresses, numbers, contexts = self._gather("gather_rows", kind, job, most, rows)
-            changes = compress(range(1, len(contexts)), map(ne, contexts, contexts[1:]))
-            for start, stop in pairwise([0, *changes, len(contexts)]) if contexts else ():
-                tallies[contexts[start]].extend(addresses[start:stop], numbers[start:stop])
+            for context, run in runs_in(contexts):
+                tallies[context].extend(addresses[run], numbers[run])
         for pc, (instruction, _) in self.streams.items():
             for context, events in self._stream_events_by_context(tracker, pc):
                 self._add([((pc, instruction), events)], tallies[context])

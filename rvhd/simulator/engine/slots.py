@@ -8,7 +8,7 @@ from typing import Literal
 from rvhd.flow import direct_target, is_self_jump
 from rvhd.isa import Decoded, Instruction, InstructionSet
 from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
-from rvhd.native import HUGE_PAGE, Field
+from rvhd.native import Field
 from rvhd.simulator import layout
 from rvhd.simulator.engine.decoder import Decoder
 from rvhd.simulator.engine.harvest import Harvest
@@ -33,7 +33,7 @@ class SlotTable:
         prepare_stream: Callable[[Instruction], None],
         lacks: Container[str],
     ) -> None:
-        self._arena, self._memory = arena, memory
+        self._memory = memory
         self._isa = isa
         self._timing = timing
         self._prepare_stream = prepare_stream
@@ -172,9 +172,6 @@ class SlotTable:
         if end > layout.SLOTS_SIZE:
             limit = len(self.used) // self._page_size * PAGE_SIZE >> 20
             raise GuestFault(f"the program has run code from more than {limit} MiB of memory")
-        last_huge_page = layout.SLOTS + end & -HUGE_PAGE
-        if start > HUGE_PAGE and last_huge_page > layout.SLOTS + start:
-            self._arena.prefer_huge_page(last_huge_page)  # the program is large
         self._page_table[address >> PAGE_BITS] = start
         self._decoder.fill_page(address)
         self.used = range(self.used.start, end)

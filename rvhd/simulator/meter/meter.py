@@ -11,24 +11,20 @@ import ctypes
 import mmap
 import struct
 from array import array
-from collections import defaultdict
 from collections.abc import Callable
-from functools import partial
 from typing import TYPE_CHECKING
 
 from rvhd.cache import fetch
-from rvhd.costs.samples import INDEX_SHIFT, Samples
+from rvhd.costs.samples import Samples
 from rvhd.costs.sampling import NEVER, Sampling
-from rvhd.isa import LANE_WIDTHS, InstructionSet
+from rvhd.isa import InstructionSet
 from rvhd.isa.stamps import describe_isa
-from rvhd.isa.words import WORD
 from rvhd.native import Field, Library, address_of, code_key, load_library, reserve
-from rvhd.simulator import layout
 from rvhd.simulator.calls import call_layout
 from rvhd.simulator.layout import Arena
 from rvhd.simulator.meter import meter_layout as at
-from rvhd.simulator.meter.weighing import weigh
-from rvhd.system.toggles import FIRST_STREAM, PER_WIDTH, Activity, Traits, traits_of
+from rvhd.simulator.meter.weighing import collect
+from rvhd.system.toggles import Traits, traits_of
 
 if TYPE_CHECKING:
     from rvhd.simulator.engine import Engine, Runner
@@ -37,10 +33,6 @@ if TYPE_CHECKING:
 _BETWEEN_CALLS = 256
 #: Native code returns after so many instructions and elements of streams, for Ctrl-C.
 _BATCH = 1 << 20
-#: The low bits of a key are the address and the instruction's index.
-_SITE_KEYS = layout.MAX_INSTRUCTIONS << INDEX_SHIFT
-_SCALAR_ROW = struct.Struct(f"={FIRST_STREAM}q")
-_STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(LANE_WIDTHS)}d")
 _RUN = ctypes.CFUNCTYPE(
     ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64
 )
@@ -96,27 +88,10 @@ class Meter:
 
     def samples(self) -> dict[int, Samples]:
         """By context, which is 0 unless calls are tracked."""
-        if (memory := self._memory) is None:
+        if self._memory is None:
             return {}
         _SETTLE(self._library["settle"])(self._address)
-        count, size = (_get(memory, field) for field in (at.ROW_COUNT, at.ROW_BYTES))
-        instructions, rows = list(self._engine.isa), memory[at.ROWS : at.ROWS + size]
-        new_part = partial(Samples, instructions, rows, partial(weigh, self._library))
-        parts: dict[int, Samples] = defaultdict(new_part)
-        columns = (struct.unpack_from(f"={count}Q", memory, c) for c in (at.KEYS, at.STARTS))
-        starts, sums = dict(zip(*columns, strict=True)), memoryview(rows).cast("q")
-        for key, start in starts.items():
-            if not (key & at.SCALAR_KEY and sums[start // 8]):
-                continue
-            part, site_key = parts[key >> at.CONTEXT_SHIFT], key % _SITE_KEYS
-            if site_key >> INDEX_SHIFT in self._streams:
-                beats = starts.get(key ^ at.SCALAR_KEY | at.STREAM_KEY)
-                site = key & WORD, instructions[site_key >> INDEX_SHIFT]
-                part.streams[site] = _stream_sums(rows, start, beats)
-            else:
-                part.keys.append(site_key)
-                part.starts.append(start)
-        return dict(parts)
+        return collect(self._library, self._memory, list(self._engine.isa), self._streams)
 
     def _load_interpreter(self, is_traced: bool) -> Runner:
         engine = self._engine
@@ -144,19 +119,6 @@ class Meter:
         return memory
 
 
-def _get(memory: mmap.mmap, field: Field) -> int:
-    return int(struct.unpack_from("=q", memory, field.offset)[0])
-
-
-def _stream_sums(rows: bytes, start: int, beats: int | None) -> Activity:
-    """From its scalar row and, if any beats were seen, its row for those."""
-    widths = len(LANE_WIDTHS)
-    sums = (0,) * PER_WIDTH * widths if beats is None else _STREAM_ROW.unpack_from(rows, beats)
-    return sum(
-        (sums[width::widths] for width in range(widths)), _SCALAR_ROW.unpack_from(rows, start)
-    )
-
-
 def _traits(isa: InstructionSet) -> array[int]:
     """Cached, since finding them runs the behaviour of every instruction."""
     key = code_key("traits", describe_isa(isa))
@@ -173,5 +135,13 @@ def meter_module() -> str:
 
 
 def _library() -> Library:
-    exports = ("run", "settle", "count_sources", "count_result", "weigh")
-    return load_library(code_key("meter"), meter_module, "full", exports)
+    def generate() -> str:
+        from rvhd.simulator.meter.bursts import burst_functions
+        from rvhd.simulator.meter.meter_code import search_function
+        from rvhd.simulator.meter.stream_toggles import stream_functions
+        from rvhd.simulator.meter.weighing_code import weighing_functions
+
+        return search_function() + burst_functions() + stream_functions() + weighing_functions()
+
+    exports = ("run", "settle", "count_sources", "count_result", "collect", "weigh")
+    return load_library(code_key("meter"), generate, "full", exports)

@@ -1,18 +1,26 @@
-"""Adds up, for each instruction, the activity that the samples imply for the counts of its sites.
+"""Takes the samples out of the meter's block, and adds up the activity that they imply.
 
 Native code weighs each site's sums by its count over the executions that were sampled. It adds in
 fixed point, so the order of the rows makes no difference.
 """
 
 import ctypes
+import mmap
 import struct
 from array import array
+from collections import defaultdict
+from collections.abc import Container, Iterator
+from functools import partial
+from itertools import compress
 
-from rvhd.costs.samples import Samples, width_of
-from rvhd.isa import Instruction
+from rvhd.costs.samples import INDEX_SHIFT, Samples, width_of
+from rvhd.isa import LANE_WIDTHS, Instruction
+from rvhd.isa.words import WORD
 from rvhd.native import Library, address_of, reserve
-from rvhd.system.packed_tally import PackedTally
-from rvhd.system.toggles import FIRST_STREAM, Activity
+from rvhd.simulator.layout import MAX_INSTRUCTIONS
+from rvhd.simulator.meter import meter_layout as at
+from rvhd.system.packed_tally import PackedTally, runs_in
+from rvhd.system.toggles import FIRST_STREAM, PER_WIDTH, Activity
 
 FRACTION_BITS = 60
 #: An instruction's totals: the counts of its sites without samples, and then for each sum, its
@@ -28,10 +36,55 @@ PARAMETERS = (
     *("addresses", "numbers", "indexes", "counts"),
     *("cell_count", "key_count", "entry_count"),
 )
+_SCALAR_ROW = struct.Struct(f"={FIRST_STREAM}q")
+_STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(LANE_WIDTHS)}d")
+_COLLECT = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 5)
 _WEIGH = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(PARAMETERS))
 
 
-def weigh(library: Library, samples: Samples, tally: PackedTally) -> dict[Instruction, Activity]:
+def collect(
+    library: Library, block: mmap.mmap, instructions: list[Instruction], streams: Container[int]
+) -> dict[int, Samples]:
+    """A copy of the samples so far, by context. `streams` has the indexes of those instructions."""
+    count, size = (
+        struct.unpack_from("=q", block, f.offset)[0] for f in (at.ROW_COUNT, at.ROW_BYTES)
+    )
+    widths = array("Q", [0 if n in streams else width_of(i) for n, i in enumerate(instructions)])
+    keys, starts, contexts = (array("Q", [0]) * count for _ in range(3))
+    rows = bytearray(memoryview(block)[at.ROWS : at.ROWS + size])
+    columns = (column.buffer_info()[0] for column in (widths, keys, starts, contexts))
+    listed = _COLLECT(library["collect"])(address_of(block), *columns)
+    parts: dict[int, Samples] = defaultdict(
+        partial(Samples, instructions, rows, partial(_weigh, library))
+    )
+    for context, run in runs_in(contexts[:listed]):
+        parts[context].keys += keys[run]
+        parts[context].starts += starts[run]
+    for context, (pc, index), sums in _stream_sums(block, count, streams):
+        parts[context].streams[pc, instructions[index]] = sums
+    return dict(parts)
+
+
+def _stream_sums(
+    block: mmap.mmap, count: int, streams: Container[int]
+) -> Iterator[tuple[int, tuple[int, int], Activity]]:
+    """A stream has a scalar row and, if any beats were seen, a row for those."""
+    keys, starts = (array("Q", block[c : c + 8 * count]) for c in (at.KEYS, at.STARTS))
+    uppers = memoryview(keys).cast("B").cast("I")[1::2]
+    wanted = {upper for upper in set(uppers) if upper and upper % MAX_INSTRUCTIONS in streams}
+    numbers = compress(range(count), map(wanted.__contains__, uppers)) if wanted else ()
+    rows = {keys[number]: at.ROWS + starts[number] for number in numbers}
+    widths = len(LANE_WIDTHS)
+    for key, row in rows.items():
+        if key & at.SCALAR_KEY and (sums := _SCALAR_ROW.unpack_from(block, row))[0]:
+            own = rows.get(key ^ at.SCALAR_KEY | at.STREAM_KEY)
+            beats = _STREAM_ROW.unpack_from(block, own) if own else (0,) * PER_WIDTH * widths
+            site = key & WORD, (key >> INDEX_SHIFT) % MAX_INSTRUCTIONS
+            sums = sum((beats[width::widths] for width in range(widths)), sums)
+            yield key >> at.CONTEXT_SHIFT, site, sums
+
+
+def _weigh(library: Library, samples: Samples, tally: PackedTally) -> dict[Instruction, Activity]:
     instructions = samples.instructions
     index_of: dict[Instruction | None, int] = {i: n for n, i in enumerate(instructions)}
     widths = array("Q", map(width_of, instructions))
@@ -43,7 +96,7 @@ def weigh(library: Library, samples: Samples, tally: PackedTally) -> dict[Instru
     _WEIGH(library["weigh"])(
         address_of(memory),
         address_of(memory) + size,
-        samples.rows,
+        address_of(samples.rows),
         *(column.buffer_info()[0] for column in columns),
         cell_count,
         len(samples.keys),

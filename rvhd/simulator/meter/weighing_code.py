@@ -1,7 +1,9 @@
-"""Generates the routine that `weighing` calls."""
+"""Generates the routines that `weighing` calls."""
 
 from rvhd.costs.samples import INDEX_SHIFT
 from rvhd.native import Field, Function, Term
+from rvhd.simulator.layout import MAX_INSTRUCTIONS
+from rvhd.simulator.meter import meter_layout
 from rvhd.simulator.meter import weighing as at
 
 _KEY = Field(0, "i64")
@@ -12,13 +14,43 @@ _PLAIN = Field(at.UNMET_SIZE, "i64")
 _WEIGHTED = Field(at.UNMET_SIZE + 8, "i128")
 
 
-def weigh_function() -> str:
+def weighing_functions() -> str:
+    return _collect() + _weigh()
+
+
+def _collect() -> str:
+    """Lists the rows that have a width and an execution, and gives how many there are."""
+    f = Function("i64 @collect(ptr %base, ptr %widths, ptr %keys, ptr %starts, ptr %contexts)")
+    listed = f.variable("i64", 0)
+    with f.loop(0, f.get(meter_layout.ROW_COUNT)) as number:
+        key = f.load("i64", f.element(meter_layout.KEYS, number, 8))
+        with f.when(f.has_bits("i64", key, meter_layout.SCALAR_KEY), None):
+            start = f.load("i64", f.element(meter_layout.STARTS, number, 8))
+            executions = f.load("i64", f.element(meter_layout.ROWS, start, 1))
+            site = f.let(f"urem i64 {key}, {MAX_INSTRUCTIONS << INDEX_SHIFT}")
+            width = f.load("i64", _item(f, "%widths", f.let(f"lshr i64 {site}, {INDEX_SHIFT}")))
+            least = f.let(f"call i64 @llvm.umin(i64 {width}, i64 {executions})")
+            with f.when(f.let(f"icmp ne i64 {least}, 0"), None):
+                index = f.load("i64", listed)
+                context = f.let(f"lshr i64 {key}, {meter_layout.CONTEXT_SHIFT}")
+                for column, value in (("%keys", site), ("%starts", start), ("%contexts", context)):
+                    f.store("i64", value, _item(f, column, index))
+                f.store("i64", f.let(f"add i64 {index}, 1"), listed)
+    f.end(f"ret i64 {f.load('i64', listed)}")
+    return f.text()
+
+
+def _item(f: Function, column: str, index: Term, type: str = "i64") -> str:
+    return f.let(f"getelementptr {type}, ptr {column}, i64 {index}")
+
+
+def _weigh() -> str:
     types = ("i64" if name.endswith("_count") else "ptr" for name in at.PARAMETERS)
     parameters = ", ".join(f"{t} %{name}" for t, name in zip(types, at.PARAMETERS, strict=True))
     f = Function(f"void @weigh({parameters})")
 
     def item(column: str, index: Term, type: str = "i64") -> str:
-        return f.load(type, f.let(f"getelementptr {type}, ptr {column}, i64 {index}"))
+        return f.load(type, _item(f, column, index, type))
 
     def cell_of(key: str) -> str:
         return f.let(f"call ptr @find_cell(ptr %cells, i64 %cell_count, i64 {key})")
