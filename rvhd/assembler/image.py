@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import compress, pairwise
-from operator import lt, sub
+from itertools import compress
+from operator import itemgetter, lt, ne, or_, sub
 
 from rvhd import program
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import split
 from rvhd.assembler.layout import OutputSection
 from rvhd.assembler.linker import Linker
-from rvhd.assembler.source import Line
+from rvhd.assembler.source import Line, SourceFile
 from rvhd.elf.format import PAGE
 from rvhd.program import LineTable, PlacedSection, Segment
 
@@ -84,12 +84,13 @@ def data_in(outputs: Sequence[OutputSection]) -> list[range]:
 def statement_at(linker: Linker, address: int) -> Line:
     """The one that produced the bytes there."""
     starts = (
-        pair
+        (start, part.lines, index)
         for output in linker.outputs
         for part in output.parts
-        for pair in zip(part.line_addresses(), part.lines, strict=True)
+        for index, start in enumerate(part.line_addresses())
     )
-    return max((pair for pair in starts if pair[0] <= address), key=lambda pair: pair[0])[1]
+    _, lines, index = max((each for each in starts if each[0] <= address), key=itemgetter(0))
+    return lines[index]
 
 
 def lines_of(outputs: Sequence[OutputSection]) -> LineTable:
@@ -98,13 +99,13 @@ def lines_of(outputs: Sequence[OutputSection]) -> LineTable:
     for part in sorted((p for output in outputs for p in output.parts), key=lambda p: p.address):
         starts, end = part.line_addresses(), part.address + part.size
         has_bytes = bytes(map(lt, starts, [*starts[1:], end]))
-        lines = [line.written if line.caller else line for line in compress(part.lines, has_bytes)]
-        is_new = [True, *(a.number != b.number or a.file is not b.file for a, b in pairwise(lines))]
+        files = list(compress(part.lines.files, has_bytes))
+        numbers = list(compress(part.lines.numbers, has_bytes))
+        is_new = b"\1" + bytes(map(or_, map(ne, numbers[1:], numbers), map(ne, files[1:], files)))
         starts = list(compress(compress(starts, has_bytes), is_new))
-        lines = list(compress(lines, is_new))
         table.addresses.extend(starts)
         table.sizes.extend(map(sub, [*starts[1:], end], starts))
-        table.files += [line.file.name for line in lines]
-        table.numbers.extend([line.number for line in lines])
-        table.texts += [line.file.line(line.number) for line in lines]
+        table.files += [file.name for file in compress(files, is_new)]
+        table.numbers.extend(compress(numbers, is_new))
+        table.texts += map(SourceFile.line, compress(files, is_new), compress(numbers, is_new))
     return table

@@ -7,12 +7,11 @@ into that one, where its alignment allows.
 from __future__ import annotations
 
 import re
-from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 
 from rvhd.assembler.layout import aligned, destination
-from rvhd.assembler.sections import Section
+from rvhd.assembler.sections import Section, Statements
 
 
 class _Entry:
@@ -107,11 +106,11 @@ def _move_labels(
 
     for label in section.labels:
         label.section, label.offset = moved(label.offset)
-    lines = {}
-    for offset, line in zip(section.line_offsets, section.lines, strict=True):
+    lines, kept = section.lines, {}
+    for index, offset in enumerate(lines.offsets):
         home, offset = moved(offset)
         if home is section:
-            lines[offset] = line
-    section.line_offsets = array("Q", sorted(lines))
-    section.line_frags = array("Q", [0]) * len(lines)
-    section.lines = [lines[offset] for offset in section.line_offsets]
+            kept[offset] = index
+    section.lines = Statements()
+    for offset in sorted(kept):
+        section.lines.add(lines[kept[offset]], offset, 0)

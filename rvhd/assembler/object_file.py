@@ -338,7 +338,7 @@ class ObjectFile:
             self.first_instruction = section.place(Symbol("."))
             self.first_instruction.line = self.line
         self.open_list = ""
-        section.note_line(self.line)
+        section.lines.add(self.line, len(section.data), len(section.frags))
         return section
 
     def knows_alignment(self) -> bool:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Expression, Symbol
 from rvhd.assembler.fields import DataField, Field
-from rvhd.assembler.source import Line
+from rvhd.assembler.source import Line, SourceFile
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.program import SectionKind
 
@@ -57,6 +57,34 @@ class Fragment(ABC):
     def content(self, address: int, evaluate: Evaluate) -> bytes: ...
 
 
+class Statements:
+    """Those that have added to a section, as columns, since there may be a million."""
+
+    def __init__(self) -> None:
+        #: Where each one's bytes begin: the offset, and the number of frags before it.
+        self.offsets, self.frags = array("Q"), array("Q")
+        #: The line that the user wrote, outside all macros.
+        self.files: list[SourceFile] = []
+        self.numbers = array("q")
+        #: By index, the statements that are not simply what that line says.
+        self._derived: dict[int, Line] = {}
+
+    def __len__(self) -> int:
+        return len(self.files)
+
+    def __getitem__(self, index: int) -> Line:
+        file, number = self.files[index], self.numbers[index]
+        return self._derived.get(index) or Line(file.line(number).strip(), file, number)
+
+    def add(self, line: Line, offset: int, frags: int) -> None:
+        if line.caller or line.after_semicolon:
+            self._derived[len(self.files)], line = line, line.written
+        self.offsets.append(offset)
+        self.frags.append(frags)
+        self.files.append(line.file)
+        self.numbers.append(line.number)
+
+
 class Section:
     def __init__(self, name: str, kind: SectionKind, subsection: int = 0) -> None:
         self.name = name
@@ -74,9 +102,7 @@ class Section:
         self.labels: list[Symbol] = []
         self.fixups: list[Fixup] = []
         self.frags: list[Fragment] = []
-        #: Each statement, the offset at which its bytes begin, and the number of frags before it.
-        self.lines: list[Line] = []
-        self.line_offsets, self.line_frags = array("Q"), array("Q")
+        self.lines = Statements()
         #: The indexes in `lines` of the statements that are not instructions.
         self.data_lines: list[int] = []
         #: Where GNU as would start a new fragment: after one of `frags`, a fixup or a fill.
@@ -115,14 +141,9 @@ class Section:
     def begin(self, line: Line) -> None:
         """What is added from here on is data, and comes from `line`."""
         self.data_lines.append(len(self.lines))
-        self.note_line(line)
-
-    def note_line(self, line: Line) -> None:
-        self.lines.append(line)
-        self.line_offsets.append(len(self.data) + self.reserved)
-        self.line_frags.append(len(self.frags))
+        self.lines.add(line, self.offset, len(self.frags))
 
     def line_addresses(self, which: slice = slice(None)) -> list[int]:
-        """Once it is laid out."""
-        places = zip(self.line_offsets[which], self.line_frags[which], strict=True)
+        """Where the bytes of some of `lines` begin, once it is laid out."""
+        places = zip(self.lines.offsets[which], self.lines.frags[which], strict=True)
         return [self.address + offset + self.growth[frag] for offset, frag in places]

@@ -5,13 +5,12 @@ from __future__ import annotations
 import struct
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import chain
 from operator import sub
-from typing import TypeVar
 
 from rvhd.isa import LANE_WIDTHS, Instruction
+from rvhd.isa.words import WORD
 from rvhd.system.packed_tally import PackedTally
 from rvhd.system.tally import Site, Tally, column_sums
 from rvhd.system.toggles import (
@@ -26,7 +25,6 @@ from rvhd.system.toggles import (
 Sums = dict[Site, Activity]
 #: A key is an address, and above it the index of an instruction.
 INDEX_SHIFT = 32
-_Site = TypeVar("_Site", bound=Site)
 
 
 class Samples:
@@ -53,11 +51,14 @@ class Samples:
         """For each scalar instruction, the sum of what `estimate` would give its sites."""
         return self._weigh(self, tally) if self._weigh and self.keys else {}
 
-    def scalars(self) -> dict[tuple[int, Instruction], Activity]:
-        return _summed(map(self._row, self.keys, self.starts))
+    def scalars(self) -> Iterator[tuple[tuple[int, Instruction], Activity]]:
+        """The site and the sums of each row."""
+        for key, start in zip(self.keys, self.starts, strict=True):
+            instruction = self.instructions[key >> INDEX_SHIFT]
+            yield (key & WORD, instruction), _layout_of(instruction).unpack_from(self.rows, start)
 
     def unpacked(self) -> Sums:
-        return dict(chain(self.scalars().items(), self.streams.items()))
+        return summed_by_site(self.scalars()) | self.streams
 
     def since(self, earlier: Samples) -> Samples:
         """A site that has no sample in between keeps all that it has."""
@@ -76,11 +77,6 @@ class Samples:
         result.rows = rows
         return result
 
-    def _row(self, key: int, start: int) -> tuple[tuple[int, Instruction], Activity]:
-        index, pc = divmod(key, 1 << INDEX_SHIFT)
-        instruction = self.instructions[index]
-        return (pc, instruction), _layout_of(instruction).unpack_from(self.rows, start)
-
 
 def pooled(parts: Iterable[Samples]) -> Samples:
     """Parts that one meter gave at one time, and that therefore share their rows."""
@@ -91,7 +87,7 @@ def pooled(parts: Iterable[Samples]) -> Samples:
     for part in parts:
         whole.keys += part.keys
         whole.starts += part.starts
-    whole.streams = _summed(item for part in parts for item in part.streams.items())
+    whole.streams = summed_by_site(item for part in parts for item in part.streams.items())
     return whole
 
 
@@ -105,8 +101,8 @@ def _layout_of(instruction: Instruction) -> struct.Struct:
     return struct.Struct(f"={width_of(instruction)}q")
 
 
-def _summed(rows: Iterable[tuple[_Site, Activity]]) -> dict[_Site, Activity]:
-    sums: dict[_Site, Activity] = {}
+def summed_by_site(rows: Iterable[tuple[Site, Activity]]) -> Sums:
+    sums: Sums = {}
     for site, row in rows:
         sums[site] = column_sums([sums[site], row]) if site in sums else row
     return sums

@@ -10,14 +10,14 @@ from operator import mul
 from typing import NamedTuple
 
 from rvhd.costs.pricing import Cost, Pricing
-from rvhd.costs.samples import Samples, Sums, estimate
+from rvhd.costs.samples import Samples, Sums, estimate, summed_by_site
 from rvhd.costs.totals import total_of
 from rvhd.isa import Instruction
 from rvhd.system.packed_tally import PackedTally
 from rvhd.system.tally import Site
 
 #: For each site: the energy of the toggles that were sampled, and how many executions made them.
-_Sampled = dict[Site, tuple[float, float]]
+_Sampled = dict[Site, tuple[float, ...]]
 
 
 class SiteCosts(NamedTuple):
@@ -82,10 +82,10 @@ class SitePricing:
         return {index: site for index, site in sites if site in self._overall}
 
     def _sampled(self, samples: Samples) -> _Sampled:
-        return {
-            site: (sum(map(mul, self._toggle_prices(site[1]), sums)), sums[0])
-            for site, sums in samples.scalars().items()
-        }
+        return summed_by_site(
+            (site, (sum(map(mul, self._toggle_prices(site[1]), sums)), sums[0]))
+            for site, sums in samples.scalars()
+        )
 
     @cached_property
     def _overall(self) -> _Sampled:

@@ -5,13 +5,15 @@ that the assembler did not read itself is shown only if it looks like source and
 the program's `source_dirs`.
 """
 
+from __future__ import annotations
+
 import re
 from array import array
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from heapq import nlargest
 from importlib.resources import files
 from itertools import compress
@@ -66,16 +68,18 @@ class Listing:
     stalls: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     shown: set[int] = field(default_factory=set)
     #: In a disassembly, the address of each line.
-    addresses: list[int] = field(default_factory=list)
+    addresses: array[int] = field(default_factory=partial(array, "I"))
+    total: Cost = field(default_factory=Cost)
+    #: The most that any line has of each figure.
+    highest: Cost = field(default_factory=Cost)
 
-    @cached_property
-    def total(self) -> Cost:
-        return total_of(self.costs.values())
-
-    @cached_property
-    def highest(self) -> Cost:
-        """The most that any line has of each figure."""
-        return Cost._make(max(map(attrgetter(name), self.costs.values())) for name in Cost._fields)
+    def settle(self) -> None:
+        """Sum up its costs, and let go of the lines that are not shown, which may be a million."""
+        costs = self.costs.values()
+        self.total = total_of(costs)
+        self.highest = Cost._make(max(map(attrgetter(name), costs)) for name in Cost._fields)
+        self.costs = {number: self.costs[number] for number in self.shown if number in self.costs}
+        self.text_of = {number: self.text_of(number) for number in self.shown}.__getitem__
 
     def label(self, number: int) -> str:
         return str(number) if self.is_source else f"{self.addresses[number]:08x}"
@@ -123,6 +127,8 @@ class Listings:
         for listing, number, (_, row) in zip(*places, self._sites.items(), strict=True):
             if number in listing.shown:
                 listing.stalls[number].update(stalls_of(report, *row))
+        for listing in listings:
+            listing.settle()
         self.listings = sorted((x for x in listings if x.shown), key=lambda x: -x.total.cycles)
         for key, listing in enumerate(self.listings):
             listing.key = key
@@ -167,12 +173,12 @@ class Listings:
         """That of its function, made to end with this address."""
         name = self._function_at(pc)
         if name not in self._disassemblies:
-            addresses = [pc]
+            addresses = array("I", [pc])
             text_of = partial(self._disassembly, addresses)
             self._disassemblies[name] = Listing(name, False, text_of, range(0), addresses=addresses)
         listing = self._disassemblies[name]
         if pc > listing.addresses[-1] + self._code.isa.alignment:
-            listing.addresses += self._between(listing.addresses[-1], pc)
+            listing.addresses.extend(self._between(listing.addresses[-1], pc))
         if pc != listing.addresses[-1]:
             listing.addresses.append(pc)
         return listing
@@ -193,7 +199,7 @@ class Listings:
         last = bisect_right(sites.addresses, pc) - 1
         return sites.rows[sites.numbers[last]][0] if sites.addresses[last] == pc else None
 
-    def _disassembly(self, addresses: list[int], number: int) -> str:
+    def _disassembly(self, addresses: array[int], number: int) -> str:
         program, isa, pc = self._program, self._report.isa, addresses[number]
         decoded, ran = self._code.at(pc), self._ran_at(pc)
         if ran and (decoded is None or decoded.instruction is not ran):
@@ -209,11 +215,8 @@ class Listings:
 
 
 def _costliest(listings: list[Listing]) -> list[tuple[Listing, int]]:
-    owners = [listing for listing in listings for _ in listing.costs]
-    numbers = [number for listing in listings for number in listing.costs]
-    cycles = [cost.cycles for listing in listings for cost in listing.costs.values()]
-    indexes = nlargest(MAX_LINES + 1, range(len(cycles)), key=cycles.__getitem__)
-    return [(owners[index], numbers[index]) for index in indexes]
+    lines = ((listing, number) for listing in listings for number in listing.costs)
+    return nlargest(MAX_LINES + 1, lines, key=lambda line: line[0].costs[line[1]].cycles)
 
 
 def _source_listing(program: Program, name: str) -> Listing | None:
