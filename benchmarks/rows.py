@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import fmean, geometric_mean
 
+from benchmarks.huge import huge_source
 from benchmarks.measure import Absent, Bench, Command, Result, Run, require_same
 from benchmarks.programs import GCC, TARGET, Workload, compiler_output, executable
 
@@ -14,6 +15,8 @@ Results = Iterator[Result]
 ROWS: dict[str, Callable[[Bench], Results]] = {}
 _DRIVERS = Path(__file__).parent / "drivers"
 _MATVEC = Path(__file__).parents[1] / "kernels" / "matvec.s"
+#: Labels and skipped instructions do not run.
+_LINES_FOR_A_MILLION = 1_085_000
 #: Shares of a workload's length that take each slower peer a few seconds.
 _SPIKE_SHARE, _UNICORN_SHARE, _TRACE_SHARE = 0.1, 0.25, 0.001
 _TOGGLES_SHARE = 0.05
@@ -208,6 +211,39 @@ def assemble(bench: Bench) -> Results:
     yield Result("growth", "s", whole, "half the input", half, 0.9)
     gnu = seconds([bench.tool("riscv64-unknown-elf-as"), *TARGET], doubled=True)
     yield Result("time", "s", whole, "GNU as", gnu)
+
+
+@row
+def huge(bench: Bench) -> Results:
+    """A million instructions, each run once, from an ELF file"""
+    source, elf = bench.scratch / "huge.s", bench.scratch / "huge.elf"
+    source.write_text(huge_source(_LINES_FOR_A_MILLION))
+    for march in ("rv32im", "rv32imc"):
+        target = [f"-march={march}", "-mabi=ilp32", "-mno-relax", "-nostdlib"]
+        bench.once([bench.tool(GCC), *target, source, "-o", elf])
+        run = bench.warm([bench.tool("rvhd"), "run", elf])
+        yield Result(f"{march}: time", "s", run.seconds, "target", 1, 1)
+        yield Result(f"{march}: memory", "MB", run.megabytes, "target", 400, 1)
+
+
+@row
+def huge_reports(bench: Bench) -> Results:
+    """A million lines of source, with --by line --json --html"""
+    source = bench.scratch / "huge.s"
+    command: Command = [bench.tool("rvhd"), "run", source, "--by", "line"]
+    command = [
+        *command,
+        "--json",
+        source.with_suffix(".json"),
+        "--html",
+        source.with_suffix(".html"),
+    ]
+    source.write_text(huge_source(1000))
+    bench.once(command)  # fills the code cache
+    source.write_text(huge_source(1_000_000))
+    run = bench.best(command)
+    yield Result("time", "s", run.seconds, "target", 10, 1)
+    yield Result("memory", "MB", run.megabytes, "target", 1000, 1)
 
 
 @row

@@ -8,7 +8,7 @@ address or reads it. Every doubt is settled by pinning more and moving less.
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 from rvhd.flow import LINKS, RA_BIT, Code, code_spans, flow_of, jumps_in, shape_of
@@ -30,10 +30,10 @@ class ControlFlow:
         self,
         program: Program,
         isa: InstructionSet,
-        ran: Collection[Site],
+        ran: Iterable[Site],
         jumps: set[tuple[int, int]],
     ) -> None:
-        self.program, self.isa = program, isa
+        self.program, self.isa, ran = program, isa, list(ran)
         self.image = Code.of((s for s in program.segments if s.executable), isa)
         self._spans = code_spans(program, isa)
         self._executed = {pc for pc, _ in ran}

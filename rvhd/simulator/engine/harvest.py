@@ -128,8 +128,8 @@ class Harvest:
         first, span = self._base + layout.SLOTS, slots.start // Slot.SIZE
         for kind in self._kinds:
             counters = self._base + kind.start + span * kind.slot_stride
-            job = first + slots.start, first + slots.stop, kind.flag, counters
-            job += kind.slot_stride, kind.counter_stride
+            strides = kind.slot_stride, kind.counter_stride
+            job = first + slots.start, first + slots.stop, kind.flag, counters, *strides
             columns = self._gather("gather_slots", kind, job, len(slots) // Slot.SIZE, tally.rows)
             tally.extend(next(columns), next(columns))
         for pc, (instruction, _) in self.streams.items():
