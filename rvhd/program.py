@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
-from operator import add
+from operator import add, itemgetter
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -56,8 +56,8 @@ class SourceLine(NamedTuple):
 class LineTable(Sequence[SourceLine]):
     """Source lines as columns, since there may be a million. A text may still be indented."""
 
-    def __init__(self, lines: Iterable[SourceLine] = ()) -> None:
-        addresses, sizes, files, numbers, texts = list(zip(*lines, strict=True)) or [()] * 5
+    def __init__(self, lines: Sequence[SourceLine] = ()) -> None:
+        addresses, sizes, files, numbers, texts = (map(itemgetter(n), lines) for n in range(5))
         self.addresses, self.sizes = array("q", addresses), array("q", sizes)
         self.numbers = array("q", numbers)
         self.files: list[str] = list(files)

@@ -58,10 +58,12 @@ def parse_operands(text: str) -> tuple[Argument, ...]:
     text = text.strip()
     if not text:
         return ()
-    if _terminal("NAME").fullmatch(text):
+    if _terminal("NAME").fullmatch(text) or _terminal("NEARBY_LABEL").fullmatch(text):
         return (text,)
-    if text.isdigit() and text.isascii():
+    if _terminal("NUMBER").fullmatch(text) and not _terminal("NEARBY_LABEL").match(text):
         return (_number(text),)
+    if text.startswith(".-") and _terminal("NAME").fullmatch(text, 2):  # the size of a function
+        return (combine("-", ".", text[2:]),)
     try:
         return cast("tuple[Argument, ...]", _lark().parse(text, "operands"))
     except UnexpectedCharacters as error:

@@ -1,4 +1,4 @@
-"""Assembles the commonest statements by look-up: one word, with only registers and numbers in it.
+"""Assembles the commonest statements by look-up: those with only registers and numbers in them.
 
 A large program seldom repeats a whole statement, but it has few distinct operands. So the bits that
 each piece of text gives in each place of a form are worked out once, and a word is their sum.
@@ -13,8 +13,9 @@ from functools import lru_cache
 from operator import getitem
 
 from rvhd.assembler import pseudo
-from rvhd.assembler.fields import Field
+from rvhd.assembler.fields import Field, fits
 from rvhd.assembler.forms import Form, Forms
+from rvhd.assembler.fragments import load_immediate
 from rvhd.isa import REGISTER_NUMBERS
 from rvhd.isa.sizes import BASE_SIZE, word_bytes
 
@@ -88,6 +89,15 @@ class PlainInstructions:
                 return word.to_bytes(BASE_SIZE, "little")
             if word < _UNKNOWN // 2:
                 break
+        return None if self._is_compressing else self._constant(head, others)
+
+    def _constant(self, head: str, others: list[str]) -> bytes | None:
+        """`li`, which takes one word or two."""
+        if not head.startswith(("li ", "li\t")) or len(others) != 1 or self._is_macro("li"):
+            return None
+        (kind, register), (other_kind, number) = _operand(head[3:]), _operand(others[0])
+        if (kind, other_kind) == ("register", "immediate") and fits(number[0], 32):
+            return load_immediate(register[0], number[0])
         return None
 
     def _find(self, head: str, commas: int) -> list[_Candidate]:

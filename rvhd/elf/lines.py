@@ -4,12 +4,25 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import suppress
 from io import BytesIO
-from itertools import pairwise
+from itertools import islice, pairwise
 from typing import Any
 
 from elftools.elf.elffile import ELFFile
 
 from rvhd.program import SourceLine
+
+#: The opcodes of a line program that matter here, and then two of the extended ones.
+_EXTENDED = 0
+_COPY = 1
+_ADVANCE_PC = 2
+_ADVANCE_LINE = 3
+_SET_FILE = 4
+_CONST_ADD_PC = 8
+_FIXED_ADVANCE_PC = 9
+_END_SEQUENCE = 1
+_SET_ADDRESS = 2
+#: Only damage gives a higher address or line.
+_LIMIT = 1 << 32
 
 
 def read_lines(content: bytes) -> list[SourceLine]:
@@ -32,16 +45,61 @@ def read_lines(content: bytes) -> list[SourceLine]:
 
 
 def _sequences(line_program: Any) -> Iterator[list[SourceLine]]:
-    states = [entry.state for entry in line_program.get_entries() if entry.state]
-    files = _file_names(line_program.header)
-    sequence = []
-    for state, following in pairwise(states):
-        size = following.address - state.address
-        if size > 0 and state.line > 0 and not state.end_sequence:
-            sequence.append(SourceLine(state.address, size, files[state.file], state.line))
-        if following.end_sequence:
+    files, sequence = _file_names(line_program.header), []
+    for (address, file, line, is_end), (following, _, _, ends) in pairwise(_rows(line_program)):
+        if address < following <= _LIMIT and 0 < line < _LIMIT and not is_end:
+            sequence.append(SourceLine(address, following - address, files[file], line))
+        if ends:
             yield sequence
             sequence = []
+
+
+def _rows(line_program: Any) -> Iterator[tuple[int, int, int, bool]]:
+    """Each row's address, file and line, and whether it ends a sequence.
+
+    pyelftools would make several objects for each step, which takes seconds for a large program.
+    """
+    header, stream = line_program.header, line_program.stream
+    stream.seek(line_program.program_start_offset)
+    code = iter(stream.read(line_program.program_end_offset - line_program.program_start_offset))
+    first_special, step = header["opcode_base"], header["minimum_instruction_length"]
+    line_base, line_range = header["line_base"], header["line_range"]
+    address, file, line = 0, 1, 1
+    for opcode in code:
+        if opcode >= first_special:
+            steps, down = divmod(opcode - first_special, line_range)
+            address, line = address + step * steps, line + line_base + down
+            yield address, file, line, False
+        elif opcode == _COPY:
+            yield address, file, line, False
+        elif opcode == _ADVANCE_PC:
+            address += step * _leb128(code, is_signed=False)
+        elif opcode == _ADVANCE_LINE:
+            line += _leb128(code, is_signed=True)
+        elif opcode == _SET_FILE:
+            file = _leb128(code, is_signed=False)
+        elif opcode == _CONST_ADD_PC:
+            address += step * ((255 - first_special) // line_range)
+        elif opcode == _FIXED_ADVANCE_PC:
+            address += next(code) | next(code) << 8
+        elif opcode != _EXTENDED:
+            for _ in range(header["standard_opcode_lengths"][opcode - 1]):
+                _leb128(code, is_signed=False)
+        elif (extended := bytes(islice(code, _leb128(code, is_signed=False))))[0] == _END_SEQUENCE:
+            yield address, file, line, True
+            address, file, line = 0, 1, 1
+        elif extended[0] == _SET_ADDRESS:
+            address = int.from_bytes(extended[1:], "little")
+
+
+def _leb128(code: Iterator[int], is_signed: bool) -> int:
+    value = 0
+    for shift in range(0, 70, 7):
+        byte = next(code)
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return value - (1 << shift + 7) if is_signed and byte & 0x40 else value
+    raise ValueError("a number has more than 64 bits")
 
 
 def _file_names(header: Any) -> dict[int, str]:

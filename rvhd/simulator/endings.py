@@ -173,18 +173,22 @@ class Endings:
 
 def _function_at_end(program: Program, code: Code, executed: PackedTally, end: int, ra: int) -> str:
     """The one that was called last, or else the entry, if what has run of it leads to `end`."""
-    ran = set(executed.addresses)
-    in_order = sorted(ran)
+    ran = sorted(executed.addresses)
+
+    def has_run(pc: int) -> bool:
+        index = bisect_left(ran, pc)
+        return ran[index : index + 1] == [pc]
+
     # Straight code is passed over, as far as the next of these.
-    is_before_gap = map(BASE_SIZE.__lt__, map(sub, islice(in_order, 1, None), in_order))
+    is_before_gap = map(BASE_SIZE.__lt__, map(sub, islice(ran, 1, None), ran))
     turning = executed.where(lambda i, _: not i or shape_of(i).flow != "next").addresses
-    ends = {*compress(in_order, is_before_gap), *in_order[-1:], *turning}
-    lasts = sorted(ends | ran & {end - SHORT_SIZE, end - BASE_SIZE})
+    before_end = filter(has_run, (end - SHORT_SIZE, end - BASE_SIZE))
+    lasts = sorted({*compress(ran, is_before_gap), *ran[-1:], *turning, *before_end})
 
     def leads_to_end(start: int) -> bool:
         waiting, seen = [start], set()
         while waiting and (pc := waiting.pop()) != end:
-            if pc in ran and (last := lasts[bisect_left(lasts, pc)]) not in seen:
+            if has_run(pc) and (last := lasts[bisect_left(lasts, pc)]) not in seen:
                 seen.add(last)
                 waiting += code.successors(last)
         return pc == end

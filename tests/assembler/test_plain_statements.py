@@ -28,7 +28,7 @@ def test_look_up_gives_what_the_general_way_does(march):
     random, forms = Random(3), forms_of(STANDARD_ISA)
     plain, looked_up = PlainInstructions(forms, False, lambda word: False), 0
     for mnemonic in sorted(forms.mnemonics):
-        for form in forms[mnemonic] * 3:
+        for form in forms["lui"] * 40 if mnemonic == "li" else forms[mnemonic] * 3:
             kinds = (KINDS.get(slot, NUMBERS) for slot in form.slots)
             operands = [random.choice(random.choice([k] * 7 + [*KINDS.values()])) for k in kinds]
             statement = f"{mnemonic} {','.join(operands)}"
