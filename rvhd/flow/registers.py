@@ -6,7 +6,12 @@ from rvhd.isa import Decoded
 
 
 def registers_in(mask: int) -> list[int]:
-    return [number for number in range(1, 32) if mask >> number & 1]
+    registers, mask = [], mask & 0xFFFFFFFE
+    while mask:
+        lowest = mask & -mask
+        registers.append(lowest.bit_length() - 1)
+        mask ^= lowest
+    return registers
 
 
 def written_by(instructions: Iterable[Decoded]) -> int:

@@ -8,7 +8,7 @@ from rvhd.simulator.engine.loops import Scope
 
 
 class Arrival(NamedTuple):
-    """A path at the end of its last IR block. `line` is free for loads that the join wants."""
+    """A path at the end of its last IR block. `line` is free for the join's loads and stores."""
 
     label: str
     line: int
@@ -77,10 +77,23 @@ class Join:
             in_hand = sum(a.weight for a in self._arrivals if register in a.state.values)
             if register not in self.state.values and 2 * in_hand > traffic:
                 self._merged.setdefault(register, self._f.name())
+        for register in sorted(set().union(*(s.dirty for s in states)) - self.state.dirty):
+            unstored = [arrival for arrival in self._arrivals if register in arrival.state.dirty]
+            if 2 * sum(arrival.weight for arrival in unstored) > traffic:
+                self.state.dirty.add(register)
+                if register not in self.state.values:
+                    self._merged.setdefault(register, self._f.name())
+            else:
+                for arrival in unstored:
+                    self._store(arrival, register)
         self.state.pages = {p: min(s.pages.get(p, 0) for s in states) for p in first.pages}
         for register, windows in first.windows.items():
             common = tuple(w for w in windows if all(s.is_checked(register, w) for s in rest))
             self.state.windows[register] = common
+
+    def _store(self, arrival: Arrival, register: int) -> None:
+        value = f"{type_of(register)} {arrival.state.values[register]}"
+        self._f.lines[arrival.line] += f"\nstore {value}, ptr {home_of(register)}"
 
     def _value(self, arrival: Arrival, register: int) -> Term:
         if register in arrival.state.values:

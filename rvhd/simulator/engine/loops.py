@@ -61,7 +61,7 @@ class Scope:
 
 def find_scopes(region: Region) -> dict[Block, Scope]:
     """The scope of each block's innermost loop."""
-    bodies = {b: _body(b) for b in region.blocks if any(edge.is_back for edge in b.incoming)}
+    bodies = {b: _body(b) for b in region.blocks if b.is_header}
     scopes = dict.fromkeys(region.blocks, Scope())
     for header in sorted(bodies, key=lambda header: -len(bodies[header])):
         scopes.update(dict.fromkeys(bodies[header], Scope(header, scopes[header])))

@@ -55,7 +55,7 @@ class PlacedInstruction(InstructionLowering):
 
     def write(self, name: str, value: Term) -> None:
         register = self._decoded.fields[name]
-        can_wait = self._translator.plan.can_delay_store(register, self._block, self._position + 1)
+        can_wait = self._translator.plan.can_delay_store(register, self._block, self._position)
         fields, state = self._decoded.fields, self._state
         windows = state.windows.get(fields["rs1"]) if self._decoded.instruction is _ADDI else None
         state.write(register, value, store_now=not can_wait)

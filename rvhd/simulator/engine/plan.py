@@ -1,8 +1,6 @@
 """What the translator decides about a region before it writes any code."""
 
 from collections.abc import Iterator
-from functools import reduce
-from operator import or_
 
 from rvhd.flow import registers_in, written_by
 from rvhd.simulator.engine import counting
@@ -11,15 +9,15 @@ from rvhd.simulator.engine.hoisting import Hoisting
 from rvhd.simulator.engine.leases import LeasedLoop
 from rvhd.simulator.engine.loops import FIRST_COUNTER, Scope, choose_carried, find_scopes
 from rvhd.simulator.engine.regions import Block, Edge, Region
+from rvhd.simulator.engine.stores import DelayedStores
 from rvhd.simulator.engine.windows import Window, merge, window_of
 from rvhd.simulator.layout import CLOCK_BITS
 from rvhd.system.stalls import Charge
 from rvhd.system.timing import Timing
 
-#: A register that is overwritten within this many instructions is not stored in between.
+#: A register that is read within this many instructions of a join is carried over it.
 _LOOKAHEAD = 16
 _LIKELY = 0.7
-_NOT_RARE = 0.2
 #: A lease costs as much as the bookkeeping of about so many rounds.
 _MIN_LEASED_ROUNDS = 6
 
@@ -89,6 +87,7 @@ class Plan:
         #: The windows that the blocks after a block are likely to need, by base register.
         self.windows_after: dict[Block, dict[int, Window]] = {}
         self._plan_windows(region)
+        self.stores = DelayedStores(region, self.diamonds, self.unhoisted)
 
     def loops_entered(self, edge: Edge) -> list[Scope]:
         """Outermost first."""
@@ -99,16 +98,15 @@ class Plan:
     def joins(self, block: Block) -> bool:
         return self._ways_in[block] > 1
 
-    def overwritten_soon(self, block: Block, position: int) -> int:
-        """The registers that are likely to be written from that instruction on, as a mask."""
-        if block in self.arms:  # it may turn out not to count, so it must store nothing
-            return -1
-        return reduce(or_, (w for _, w in self._ahead[block][position : position + _LOOKAHEAD]), 0)
-
     def can_delay_store(self, register: int, block: Block, position: int) -> bool:
-        """Whether a register that is written just before that instruction need not be stored."""
-        is_carried = register in self.scopes[block].dirty
-        return is_carried or bool(self.overwritten_soon(block, position) >> register & 1)
+        """Whether what the instruction there writes to a register need not be stored yet."""
+        if block in self.arms:  # it may turn out not to count, so it must store nothing
+            return True
+        is_overwritten = self.stores.results[block][position] >> register & 1
+        return bool(is_overwritten) or register in self.scopes[block].dirty
+
+    def unstored_on_arrival(self, block: Block) -> set[int]:
+        return self.scopes[block].dirty.union(self.stores.on_arrival(block))
 
     def read_soon(self, block: Block) -> list[int]:
         """The registers whose values at the block's start are likely to be wanted."""
@@ -137,10 +135,9 @@ class Plan:
         at_start: dict[Block | None, dict[int, Window]] = {}
         for block in reversed(region.blocks):
             after = self.windows_after[block] = {}
-            for edge in block.outgoing:
-                if block.flow != "call" and edge.weight >= _NOT_RARE * block.count:
-                    for register, window in at_start.get(edge.target, {}).items():
-                        _widen(after, register, window)
+            for edge in block.usual_edges():
+                for register, window in at_start.get(edge.target, {}).items():
+                    _widen(after, register, window)
             written = written_by(block.instructions)
             wanted = at_start[block] = {r: w for r, w in after.items() if not written >> r & 1}
             unhoisted = self.unhoisted[block] = {}

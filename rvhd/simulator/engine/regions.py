@@ -8,6 +8,9 @@ from rvhd.flow import Flow
 from rvhd.isa import Decoded
 from rvhd.system.stalls import Charge
 
+#: The share of a block's runs below which one of its edges is not planned for.
+_RARE = 0.2
+
 
 @dataclass
 class Profile:
@@ -74,6 +77,16 @@ class Block:
     @property
     def end(self) -> int:
         return self.addresses[-1] + self.instructions[-1].size
+
+    @property
+    def is_header(self) -> bool:
+        return any(edge.is_back for edge in self.incoming)
+
+    def usual_edges(self) -> list[Edge]:
+        """The ways on that are not rare, and along which what is known stays true."""
+        if self.flow == "call":
+            return []
+        return [edge for edge in self.outgoing if edge.weight >= _RARE * self.count]
 
 
 @dataclass

@@ -109,7 +109,7 @@ class RegionTranslator:
         plan, scope, arrivals = self.plan, self.plan.scopes[block], self._arrivals[block]
         self.f.start(f"g{block.rank}")
         state = arrivals[0].state
-        is_header = any(edge.is_back for edge in block.incoming)
+        is_header = block.is_header
         if plan.joins(block):
             read_soon = None if is_header else plan.read_soon(block)
             self._joins.append(Join(self.f, arrivals, scope, plan.arriving[block], read_soon))
@@ -130,7 +130,7 @@ class RegionTranslator:
             ahead = self._checkpoints[block]
             with self.f.when(device_code.may_come_due(self.f, state.now(), ahead)):
                 self.bail_out(block, 0, state.copy())
-        state.flush(keep={*scope.dirty, *registers_in(plan.overwritten_soon(block, 0))})
+        state.flush(keep=scope.dirty.union(plan.stores.at_start[block]))
         self._finish_block(block, self._lower_block(block, state), state)
 
     def _lower_block(self, block: Block, state: GuestState) -> Lowered:
@@ -188,10 +188,10 @@ class RegionTranslator:
             choice = f"select i1 {is_taken}, {type} {taken}, {type} {not_taken}"
             return f.let(choice + ", !unpredictable !{}")
 
+        unstored = self.plan.unstored_on_arrival(diamond.join)
         for register in registers_in(diamond.writes):
             value = select("i32", *(end.read(register) for end in ends))
-            can_wait = self.plan.can_delay_store(register, block, len(block.instructions) + 1)
-            state.write(register, value, store_now=not can_wait)
+            state.write(register, value, store_now=register not in unstored)
         for arm, amounts in zip(arms, ((1, 0), (0, 1)), strict=True):
             for edge in arm.edges:
                 if edge.counter is not None:
@@ -270,7 +270,7 @@ class RegionTranslator:
             state.count(edge.counter, scope.carried)
         if self.plan.joins(target):
             state.settle_clock(self.plan.arriving[target])
-            state.flush(keep=scope.dirty)
+            state.flush(keep=self.plan.unstored_on_arrival(target))
         self._arrivals[target].append(Arrival(f.block, f.reserve_line(), edge.weight, state))
         f.jump(f"g{target.rank}")
 
