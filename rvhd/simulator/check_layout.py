@@ -32,6 +32,7 @@ class Doubt(IntFlag):
     NOT_RESTORED = 128
     WRONG_RETURN = 256
     FALLS_IN = 512
+    FREES_AGAIN = 1024
 
 
 class Entry(IntEnum):
@@ -116,7 +117,7 @@ class Row:
     #: This return goes to another stack, or far up its own, so all frames are forgotten.
     SWITCHES = Field(24, "i32")
     LAST_ADDRESS = Field(28, "i32")
-    #: The object that it last strayed from. Python has judged that.
+    #: The object that it last overran, or that it is freeing again. Python has judged that.
     JUDGED_TAG = Field(32, "i32")
     #: Its result is set whatever its operands hold, as in `xor t0, t0, t0`.
     IS_CONSTANT = Field(36, "i32")

@@ -19,5 +19,7 @@ int main(void) {
     int *volatile kept = block;
     free(block);
     after_free(kept);
+    free(kept);
+    kept = realloc(kept, 4);
     return next[1];
 }

@@ -307,6 +307,30 @@ def test_the_heap_of_venus():
     assert "freed" in machine.findings[1].message
 
 
+NEW = "li a1, 4; li a6, 1; li a0, 0x3CC; ecall"
+FREE_S0 = "mv a1, s0; jal free"
+
+
+@pytest.mark.parametrize(
+    ("steps", "kinds"),
+    [
+        (FREE_S0, ["double-free"]),
+        (f"{NEW}; {FREE_S0}", ["double-free"]),  # the new block has the same address
+        (f"{NEW}; mv s0, a0; {FREE_S0}", []),
+        ("li a1, 0; jal free; li a1, 0; jal free", []),
+    ],
+)
+def test_freeing_a_block_twice(steps, kinds):
+    machine = machine_for(
+        f"main:; {NEW}; mv s0, a0; {FREE_S0}; {steps}; li a0, 10; ecall; "
+        "free:; li a6, 4; li a0, 0x3CC; ecall; ret"
+    )
+    assert machine.run().reason == "exit"
+    assert [finding.kind for finding in machine.findings] == kinds
+    for finding in machine.findings:
+        assert "which has already been freed (called from line" in finding.message
+
+
 SUM = "sum:; li t0, 0; 1: lw t1, 0(a0); add t0, t0, t1; addi a0, a0, 4; addi a1, a1, -1; "
 SUM += "bgtz a1, 1b; mv a0, t0; ret; lazy:; mv a0, a1; ret; rude:; li s4, 0; ret; short:; nop"
 

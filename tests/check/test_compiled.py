@@ -60,6 +60,8 @@ def test_mistakes_in_c_are_found(tool, level):
         ("out-of-bounds", "heap", "past_block", 10),
         ("unset", "memory", "never_set", 12),
         ("out-of-bounds", "heap", "after_free", 11),
+        ("double-free", "heap", "main", 22),
+        ("double-free", "heap", "main", 23),
     ]
 
 

@@ -7,7 +7,7 @@ from itertools import filterfalse
 
 from rvhd.flow import RA_BIT, flow_of, shape_of
 from rvhd.isa import REGISTER_NUMBERS, Decoded
-from rvhd.isa.registers import A0, SP
+from rvhd.isa.registers import A0, A1, RA, SP
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.program import Program
 from rvhd.simulator import check_layout as at
@@ -23,7 +23,6 @@ from rvhd.simulator.layout import Arena
 from rvhd.simulator.memory import Memory
 from rvhd.simulator.stops import Outcome
 
-_A1 = A0 + 1
 _ARGUMENTS = range(A0, A0 + 8)
 _TEMPORARIES = [REGISTER_NUMBERS[f"t{n}"] for n in range(7)]
 #: How many results a function may return, and how many if it has a `.type` and a `.size`.
@@ -74,9 +73,9 @@ class Checker:
             if not self._registers[number]:
                 state.unset_register(number)
         has_arguments = any(memory.raw[self._registers[SP] :][:4])
-        if program.foreign or self._registers[_A1]:
+        if program.foreign or self._registers[A1]:
             state.set_register(A0)
-            state.set_register(_A1)
+            state.set_register(A1)
         elif self._takes_arguments():  # it has none, which the zero in a0 says
             state.set_register(A0)
         for address, text in self._arrays.pointers():
@@ -153,6 +152,12 @@ class Checker:
                 if doubt == Doubt.OUT_OF_BOUNDS and self._strays[row] < _MAX_STRAYS:
                     state.set(Row.JUDGED_TAG, tag, row)
                     return
+            case Doubt.FREES_AGAIN:
+                back = self._registers[RA]
+                call = self._engine.code.call_before(back)
+                judge.free(back - call.size if call else pc, value, tag)
+                state.set(Row.JUDGED_TAG, tag, row)
+                return
             case Doubt.FALLS_IN:
                 judge.falls_in(pc)
             case Doubt.NOT_RESTORED:
@@ -164,7 +169,7 @@ class Checker:
 
     def call_host(self, service: Callable[[], bool | None], reads: Sequence[int]) -> None:
         """`service` says whether it has put a result in a0."""
-        state, pc, before = self._state, self._control.pc, self._registers[_A1]
+        state, pc, before = self._state, self._control.pc, self._registers[A1]
         for number in reads:
             self.note_argument(number)
         entry = state.get(Row.ENTRY, at.ROWS + self._engine.slots.decoded[pc][2])
@@ -177,8 +182,8 @@ class Checker:
             self._host_reads = ()
         if has_result is not False:
             state.set_register(A0, self._new_block or 0)
-        if self._registers[_A1] != before:
-            state.set_register(_A1)
+        if self._registers[A1] != before:
+            state.set_register(A1)
 
     def note_argument(self, number: int) -> None:
         """A host call uses this register."""
@@ -217,6 +222,8 @@ class Checker:
         self._state.copy(target, source, size)
 
     def note_free(self, address: int) -> None:
+        """Venus's allocator is asked to free the pointer in a1, which need not be a block."""
+        self._judge.free(self._control.pc, address, self._state.tags[A1])
         if tag := self._blocks.pop(address, 0):
             entry = self._state.entry_of(tag)
             self._state.set(Object.KIND, Kind.FREED, entry)
@@ -307,7 +314,7 @@ class Checker:
         return any(
             shape_of(decoded.instruction).is_load
             or (_is_copy(decoded) and decoded.fields["rd"] not in _ARGUMENTS)
-            for decoded in self._survey.readers_of(_A1, self._program.entry)
+            for decoded in self._survey.readers_of(A1, self._program.entry)
         )
 
     def _is_skipped(self, main: int, outcome: Outcome) -> bool:
@@ -325,7 +332,7 @@ class Checker:
         is_declared = survey.is_declared(call if callee is None else callee)
         results = _ARGUMENTS[1 : _DECLARED_RESULTS if is_declared else _RESULTS]
         spared = [n for n in results if callee is None or survey.may_write(n, callee)]
-        if callee is not None and survey.is_lost_in_call(_A1, call, callee):
+        if callee is not None and survey.is_lost_in_call(A1, call, callee):
             spared.clear()
         return sum(1 << n for n in (*_TEMPORARIES, *_ARGUMENTS[1:]) if n not in spared)
 

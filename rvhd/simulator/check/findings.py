@@ -12,6 +12,7 @@ FindingKind = Literal[
     "clobbered",
     "unset",
     "out-of-bounds",
+    "double-free",
     "misaligned",
     "missing-ret",
     "falls-through",

@@ -176,10 +176,29 @@ class Judge:
         )
         if neighbour and bounds.kind in (Kind.ARRAY, Kind.LIKELY_ARRAY):
             message += f"; {neighbour.name} lies there"
-        if not self._survey.is_handwritten(pc) and (frames := self._state.frames)[1:]:
-            caller = self._state.get(Frame.RETURN_ADDRESS, frames[0]) - 1
-            message += f" (called from {self._findings.place(caller)})"
+        if not self._survey.is_handwritten(pc):
+            message += self._called_from()
         self._findings.add("out-of-bounds", pc, subject, message)
+
+    def free(self, pc: int, address: int, tag: int) -> None:
+        """The tag tells a stale pointer from a new block that has got the same address."""
+        bounds = self._state.bounds(tag)
+        if not bounds or bounds.kind != Kind.FREED or bounds.start != address:
+            return
+        subject, described = self._describe(bounds)
+        message = f"this frees {described}, which has already been freed"
+        decoded = self._code.at(pc)
+        if decoded and decoded.instruction.effects.system:  # a wrapper usually makes the ecall
+            message += self._called_from()
+        self._findings.add("double-free", pc, subject, message)
+
+    def _called_from(self) -> str:
+        """The end of a message, which is empty in the outermost function."""
+        frames = self._state.frames
+        if len(frames) < 2:
+            return ""
+        call = self._state.get(Frame.RETURN_ADDRESS, frames[0]) - 1
+        return f" (called from {self._findings.place(call)})"
 
     def not_restored(self, pc: int, row: int, changed: int) -> None:
         """A function returns with other values in these registers, or with their first ones."""

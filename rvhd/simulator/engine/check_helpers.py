@@ -209,19 +209,27 @@ def _move_sp() -> Function:
 
 def _enter() -> Function:
     f, block = _helper("i1", "enter", "pc")
-    kind = f.get(Row.ENTRY, row_of(f, block, "%slot"))
+    row = row_of(f, block, "%slot")
+    kind = f.get(Row.ENTRY, row)
     with f.when(_is(f, kind, Entry.FUNCTION), None):
         with f.when(_is_not(f, f.get(at.LAST_TARGET, block), "%pc")):
             _end_in_doubt(f, Doubt.FALLS_IN)
         f.end("ret i1 false")
     with f.when(_is(f, f.get(at.ALLOCATOR_FRAME, block), 0), None):
         first, second = (f.get(_register(layout.REGISTERS, n)) for n in (A0, A1))
+        tag = f.get(_register(at.REGISTER_TAGS, A0), block)
+        frees = f.let(f"or i1 {_is(f, kind, Entry.FREE)}, {_is(f, kind, Entry.REALLOC)}")
+        is_freed = _is(f, f.get(Object.KIND, object_of(f, block, tag)), Kind.FREED)
+        with f.when(f.let(f"and i1 {frees}, {is_freed}")):
+            with f.when(_is_not(f, f.get(Row.JUDGED_TAG, row), tag), None):
+                _end_in_doubt(f, Doubt.FREES_AGAIN, first, 0, tag)
+            f.set(Row.JUDGED_TAG, 0, row)  # the next call may come from another line
         size = f.let(f"select i1 {_is(f, kind, Entry.REALLOC)}, i32 {second}, i32 {first}")
         count = f.let(f"select i1 {_is(f, kind, Entry.CALLOC)}, i32 {second}, i32 1")
         f.set(at.ALLOCATOR_FRAME, f.get(at.TOP, block), block)
         f.set(at.ALLOCATOR_ENTRY, kind, block)
         f.set(at.ALLOCATOR_SIZE, f.let(f"mul i32 {size}, {count}"), block)
-        f.set(at.ALLOCATOR_BLOCK, f.get(_register(at.REGISTER_TAGS, A0), block), block)
+        f.set(at.ALLOCATOR_BLOCK, tag, block)
     f.end("ret i1 false")
     return f
 

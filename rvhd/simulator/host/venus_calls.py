@@ -142,5 +142,5 @@ class VenusCalls:
         """Course programs also free what came from `sbrk`, which does no harm."""
         if address in self._blocks:
             self._freed[self._blocks.pop(address)].append(address)
-            if self._memory.witness:
-                self._memory.witness.note_free(address)
+        if self._memory.witness:
+            self._memory.witness.note_free(address)
