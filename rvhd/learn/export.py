@@ -51,8 +51,8 @@ def export_program(
     `kernel` is a copy of kernels/onlinehd.s to build in, which may use the instructions of `isa`.
     Without `scratch` the program uses no scratch memory, so that it can be `flattened`.
 
-    With `uart` it needs no host, and answers lines of CSV from the UART of that system, or else
-    from that of `virt`.
+    With `uart` it needs no host, and answers lines of CSV from the UART of that system. One that
+    leaves its devices open has those of `virt`.
     """
     if uart and x is not None:
         raise RvhdError("a program that reads rows from the UART holds none of its own")
@@ -61,29 +61,26 @@ def export_program(
     ending = "\r\n\0" if uart else "\n\0"
     labels = [f"{printable(str(label))}{ending}".encode() for label in model.classes.tolist()]
     offsets = [0, *accumulate(map(len, labels))]
-    contents = (
-        part.contents
-        | sample_contents
-        | {
-            "labels": b"".join(labels),
-            "label_offsets": np.array(offsets[:-1], "<u4").tobytes(),
-        }
-    )
+    contents = {
+        **part.contents,
+        **sample_contents,
+        "labels": b"".join(labels),
+        "label_offsets": np.array(offsets[:-1], "<u4").tobytes(),
+    }
     if (size := sum(map(len, contents.values()))) > MAX_IMAGE_BYTES:
         raise RvhdError(
             f"the model and its samples take {size >> 20:,} MiB, and an image holds at most "
             f"{MAX_IMAGE_BYTES >> 20}; export fewer samples"
         )
-    defines = (
-        part.defines
-        | sample_defines
-        | {
-            "LABELS": len(labels),
-            "LABEL_BYTES": offsets[-1],
-            "USES_SCRATCH": int(scratch and not uart),
-            **({"SCALAR": 1} if scalar else {}),
-        }
-    )
+    defines: dict[str, int | str] = {
+        **part.defines,
+        **sample_defines,
+        "LABELS": len(labels),
+        "LABEL_BYTES": offsets[-1],
+        "USES_SCRATCH": int(scratch and not uart),
+    }
+    if scalar:
+        defines["SCALAR"] = 1
     origin = None
     if uart:
         tables = serial_tables(model)

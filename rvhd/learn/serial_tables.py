@@ -11,6 +11,7 @@ import numpy as np
 from rvhd.errors import RvhdError
 from rvhd.learn.classifier import Image
 from rvhd.learn.data.dataset import Array
+from rvhd.learn.data.logs import BEYOND_JITTER, BEYOND_MEDIAN, GAP_TOLERANCE
 from rvhd.learn.data.spans import SIGMAS
 from rvhd.learn.data.tables import cells
 from rvhd.learn.data.tables.numbers import MAX_MAGNITUDE
@@ -23,6 +24,7 @@ _OWN_LOW = 2
 _OWN_HIGH = 4
 _CATEGORY = 8
 _TEXT = 16
+_TIME = 16
 _GROUP = 32
 _LABEL = 64
 _UNUSED = 128
@@ -30,6 +32,7 @@ _KINDS = {
     "number": _NUMBER,
     "category": _CATEGORY,
     "text": _TEXT,
+    "time": _TIME | _UNUSED,
     "subject": _GROUP | _UNUSED,
     "recording": _GROUP | _UNUSED,
     "label": _LABEL,
@@ -54,10 +57,8 @@ def serial_tables(model: Model) -> Image:
     rounding, scaling = classifier.rounding, classifier.scaling
     if (abs(scaling.weight) * (1 + abs(scaling.centre)) * rounding.gain).max() >= _GREATEST_SCALED:
         raise RvhdError("the model scales its features beyond 30 bits; lower its bandwidth")
-    keeps_text = any(
-        column.unit or _KINDS.get(column.role, _UNUSED) & (_CATEGORY | _TEXT | _GROUP)
-        for column in schema.columns
-    )
+    worded = "category", "text", *(("time", "subject", "recording") if schema.window else ())
+    keeps_text = any(column.unit or column.role in worded for column in schema.columns)
     has_angles = classifier.settings.KIND == "onlinehd"
     contents = {
         **_scaling_tables(model),
@@ -68,6 +69,9 @@ def serial_tables(model: Model) -> Image:
     }
     if schema.having("text"):
         contents["foldings"] = _foldings()
+    if schema.window:
+        limits = [schema.window.max_gap or 0, BEYOND_MEDIAN, BEYOND_JITTER]
+        contents["gap_limits"] = (np.array(limits, "<f8") * GAP_TOLERANCE).tobytes()
     largest_high, largest_low = divmod(int(np.float64(MAX_MAGNITUDE).view(np.int64)), 1 << 32)
     keys = (cells.value_key(name) for column in schema.columns for name in column.categories)
     defines: dict[str, int | str] = {
@@ -118,6 +122,8 @@ def _scaling_tables(model: Model) -> dict[str, bytes]:
             fixed.append(column.features)
             for index in range(feature, feature + column.features):
                 fixed += [absent[index], named[index]]
+        elif column.role == "time" and len(model.schema.having("time")) > 1:
+            kind = _UNUSED  # a date and a time of day mean something only together
         kinds.append(kind)
         feature += column.features
     return {

@@ -190,13 +190,9 @@ def _fitted(
     """What a given size leaves over goes half to the stack, and half to the heap."""
     needed = PAGE_SIZE * sum(map(len, runs))
     if needed > (size or DEFAULT_MAX_BYTES):
-        limit = (
-            f"--memory is {memory_size(size)}"
-            if size
-            else (
-                f"few FPGAs have over {memory_size(DEFAULT_MAX_BYTES)}; give --memory if yours does"
-            )
-        )
+        limit = f"few FPGAs have over {memory_size(DEFAULT_MAX_BYTES)}; give --memory if yours does"
+        if size:
+            limit = f"--memory is {memory_size(size)}"
         places = ", ".join(
             f"{memory_size(len(run) * PAGE_SIZE)} at {run.start * PAGE_SIZE:#x}" for run in runs[:6]
         )

@@ -47,7 +47,13 @@ def test_windows(tmp_path, step, bits, scalar):
     for time in range(300):
         swing = np.sin(time * (1 + time // 25 % 2)) + generator.normal(0, 0.9, 2)
         left = "" if time % 37 == 5 else f"{swing[0]:.2f}"
-        lines.append(f"{time},s{time // 100},{left},{swing[1]:.1f},{'ab'[time // 25 % 2]}")
+        subject = f"s{time // 100}" if time % 10 == 0 else ""
+        clock = (
+            ""
+            if time == 250
+            else 0.02 * (time + 20 * (time > 30) + (time > 140) - 90 * (time > 170))
+        )
+        lines.append(f"{clock},{subject},{left},{swing[1]:.1f},{'ab'[time // 25 % 2]}")
     options = "--window-length", 8, "--window-step", step, "--bits", bits
     model, x, labels = trained(tmp_path / "log.csv", ["time,subject,x,y,label", *lines], *options)
     assert run(export_program(model, x, scalar=scalar))[0] == labels
@@ -55,7 +61,8 @@ def test_windows(tmp_path, step, bits, scalar):
     assert run(export_program(model, scalar=scalar, scratch=False), rows)[0] == labels
 
     program = export_program(model, scalar=scalar, uart=System())
-    answers, _ = run(program, "\n".join([*lines[:5], "anew", *lines]).encode())
+    faster = [f"{time / 1000},s0,1,1" for time in range(5)]
+    answers, _ = run(program, "\n".join([*faster, "anew", *lines]).encode())
     assert answers[:6] == [""] * 5 + ["error: a row has 2, 3, 4 or 5 columns, not 1"]
     assert [answer for answer in answers[6:] if answer] == labels
     assert [row for row, answer in enumerate(answers[6:]) if answer] == [*(x.starts + 7)]

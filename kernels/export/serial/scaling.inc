@@ -16,6 +16,7 @@
         .equ OWN_HIGH, 4
         .equ CATEGORY, 8
         .equ TEXT, 16
+        .equ TIME, 16                   # only a log has it, and a log has no text
         .equ GROUP, 32                  # it names a subject or a recording
 
         .equ USUAL_LOW, 0
@@ -54,9 +55,6 @@ function scale_line
         la    s2, line_numbers
         .endif
         la    s3, new_row
-        .ifdef WINDOW_LENGTH
-        sw    zero, this_group, t0
-        .endif
         li    s6, 0
         la    s8, column_kinds
         la    s9, coefficients
@@ -84,7 +82,10 @@ function scale_line
         andi  t0, s0, GROUP
         beqz  t0, 3f
         jal   note_group
-3:      .endif
+3:      andi  t0, s0, TIME
+        beqz  t0, 5f
+        jal   note_time
+5:      .endif
         .if HAS_CATEGORIES
         andi  t0, s0, CATEGORY
         beqz  t0, 1f

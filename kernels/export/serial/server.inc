@@ -3,7 +3,8 @@
 #   lines.inc       splits a line into cells, as its bytes arrive
 #   cells.inc       reads a cell as a number or a word, with decimals.inc
 #   scaling.inc     makes the model's sample from the cells, with doubles.inc
-#   sequences.inc   gathers rows into windows, and folds the case of a text
+#   windows.inc     gathers the rows of a log into windows
+#   text.inc        folds the case and the spacing of a text
 #
 # The line's cells lie in `work`, which the model needs only once they have been scaled. With
 # KEEPS_TEXT they stay text. Otherwise each becomes a double at once, since that is shorter.
@@ -42,7 +43,12 @@
         .include "lines.inc"
         .include "cells.inc"
         .include "scaling.inc"
-        .include "sequences.inc"
+        .ifdef WINDOW_LENGTH
+        .include "windows.inc"
+        .endif
+        .ifdef TEXT_BYTES
+        .include "text.inc"
+        .endif
 
         .set BUFFER_BYTES, 0
         .macro buffer name, bytes
@@ -100,7 +106,7 @@ function _start
 
 .Lerror:
         .ifdef WINDOW_LENGTH
-        sw    zero, rows_held, t0
+        jal   forget_log
         .endif
         send_text error_opening
         bnez  s4, 3f

@@ -24,9 +24,11 @@ MAX_WINDOW_LENGTH = 4096
 SPELL = 8
 #: A step of the clock is a gap if it is this many times as long as nine in ten are at most. So one
 #: lost row is a gap if the clock is steady, and jitter is none.
-_BEYOND_JITTER = 1.5
+BEYOND_JITTER = 1.5
 #: Or if it is this many times the median, since short recordings have a gap in every ten steps.
-_BEYOND_MEDIAN = 5
+BEYOND_MEDIAN = 5
+#: A step of just the limit may come out a little above it, in binary fractions.
+GAP_TOLERANCE = 1.001
 #: In a shorter table, a column of dates or a likeness of neighbours alone says little.
 _LONG_ROWS = 100
 
@@ -219,7 +221,6 @@ def _gaps(times: Array, is_start: Array, max_gap: float | None) -> Array:
     usual = steps[~is_start & (steps > 0)]
     if max_gap is None and len(usual):
         median, long = np.quantile(usual, [0.5, 0.9], method="lower")
-        max_gap = min(_BEYOND_JITTER * long, _BEYOND_MEDIAN * median)
-    # A step of just the limit may come out a little above it, in binary fractions.
-    is_gap: Array = ~((steps >= 0) & (steps <= (max_gap or 0) * 1.001))
+        max_gap = min(BEYOND_JITTER * long, BEYOND_MEDIAN * median)
+    is_gap: Array = ~((steps >= 0) & (steps <= (max_gap or 0) * GAP_TOLERANCE))
     return is_gap

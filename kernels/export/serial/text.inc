@@ -1,80 +1,5 @@
-# Samples that are more than the numbers of one line: the windows of a log, and texts.
-
-        .ifdef WINDOW_LENGTH
-# `samples` holds the rows of the next window, oldest first. Between two windows that lie apart,
-# the count is negative.
-        zeros rows_held, 4
-# Hashes of the cells that name a subject or a recording.
-        zeros this_group, 4
-        zeros last_group, 4
-
-        .equ HASH_FACTOR, 16777619
-
-        .text
-
-# Take the cell s2 into this_group.
-function note_group
-        la    t2, this_group
-        lw    t1, 0(t2)
-        li    t3, HASH_FACTOR
-        mv    a0, s2
-1:      lbu   t0, 0(a0)
-        addi  a0, a0, 1
-        add   t1, t1, t0
-        addi  t1, t1, 1
-        mul   t1, t1, t3
-        bnez  t0, 1b
-        sw    t1, 0(t2)
-        ret
-end note_group
-
-# Add the row at `new_row` to the window. Returns 1 if that is whole.
-function add_row
-        la    a1, rows_held
-        lw    a2, 0(a1)
-        lw    t0, this_group
-        la    t2, last_group
-        lw    t1, 0(t2)
-        sw    t0, 0(t2)
-        beq   t0, t1, 1f
-        li    a2, 0
-1:      li    t0, WINDOW_LENGTH
-        bne   a2, t0, 2f
-        li    a2, WINDOW_LENGTH - WINDOW_STEP
-        .if WINDOW_STEP < WINDOW_LENGTH
-        la    t0, samples
-        la    t1, samples + WINDOW_STEP * FEATURE_COUNT
-        la    t2, samples + WINDOW_LENGTH * FEATURE_COUNT
-        jal   t4, copy_bytes
-        .endif
-2:      bltz  a2, 3f
-        li    t0, FEATURE_COUNT
-        mul   t0, t0, a2
-        la    t1, samples
-        add   t0, t0, t1
-        la    t1, new_row
-        la    t2, new_row + FEATURE_COUNT
-        jal   t4, copy_bytes
-3:      addi  a2, a2, 1
-        sw    a2, 0(a1)
-        li    t0, WINDOW_LENGTH
-        sub   a0, a2, t0
-        seqz  a0, a0
-        ret
-end add_row
-
-# To t0, those from t1 up to t2. Returns through t4.
-function copy_bytes
-1:      lbu   t3, 0(t1)
-        addi  t1, t1, 1
-        sb    t3, 0(t0)
-        addi  t0, t0, 1
-        bne   t1, t2, 1b
-        jr    t4
-end copy_bytes
-        .endif
-
-        .ifdef TEXT_BYTES
+# A text as the sample: in small letters and with plain spacing, as training had it.
+#
 # `foldings` takes capitals to small letters, and every kind of space to the usual one. It lists
 # runs of characters in order, and ends with one beyond them all.
         .equ RUN_LAST, 0
@@ -198,4 +123,3 @@ function put_character
         bgez  t1, 3b
         ret
 end put_character
-        .endif
