@@ -17,7 +17,7 @@ from rvhd.simulator import layout
 from rvhd.simulator.engine import decoder_layout as at
 from rvhd.simulator.engine import handlers
 from rvhd.simulator.engine.decoder_layout import Pattern, name_number
-from rvhd.simulator.layout import DECODER, PAGE_BITS, Arena
+from rvhd.simulator.layout import DECODER, PAGE_BITS, PAGE_SIZE, Arena
 from rvhd.system.stalls import Charge
 from rvhd.system.timing import Timing
 
@@ -82,6 +82,12 @@ class Decoder:
         self._longs[_index(at.WATCHED_END)] = 0
         needs_help, end = divmod(self._decode(self._base, pc, limit), at.NEEDS_HELP)
         return end, bool(needs_help), self._longs[_index(at.WATCHED_END)]
+
+    def decode_unaided(self, pc: int) -> None:
+        """The one instruction at `pc`, if the interpreter could have decoded it by itself."""
+        is_guarded = self._bytes[at.GUARDED_PAGES - DECODER + (pc >> PAGE_BITS)]
+        if is_guarded and pc % PAGE_SIZE <= PAGE_SIZE - at.WIDEST_VIEW:
+            self._decode(self._base, pc, pc + 1)
 
     def teach(self, decoded: Decoded) -> None:
         """Make a pattern of its encoding, unless there is one."""

@@ -16,8 +16,6 @@ from rvhd.simulator.layout import PAGE_BITS, PAGE_SIZE, PathRow, Slot
 from rvhd.system import formulas
 from rvhd.system.timing import Timing
 
-#: An instruction and the two after it, which are all that a charge can depend on.
-_WIDEST_VIEW = 3 * BASE_SIZE
 #: What `_find_key` gives where Python must work out the charge.
 _NO_KEY = 0
 _OPERANDS = Field(Slot.REGISTERS, "i64")
@@ -291,7 +289,7 @@ def _resume() -> str:
     is_guarded = f.load("i8", f.element(at.GUARDED_PAGES, f.let(f"lshr i64 {pc}, {PAGE_BITS}"), 1))
     with f.when(f.has_bits("i8", is_guarded, 1), USUALLY):
         page_end = f.let(f"add i64 {f.let(f'or i64 {pc}, {PAGE_SIZE - 1}')}, 1")
-        limit = f.let(f"sub i64 {page_end}, {_WIDEST_VIEW - 1}")
+        limit = f.let(f"sub i64 {page_end}, {at.WIDEST_VIEW - 1}")
         f.do(f"call i64 @decode(ptr %base, i64 {pc}, i64 {limit})")
     f.end("ret void")
     return f.text()

@@ -3,6 +3,7 @@
 import struct
 from hashlib import blake2b
 
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import Field
 from rvhd.simulator import layout
 from rvhd.simulator.layout import DECODER, PAGE_BITS
@@ -17,6 +18,9 @@ WATCHED_END = Field(DECODER + 16, "i64")
 GIVEN = DECODER + 32
 #: In what `decode` returns, beside an address: the block goes on there, with Python's help.
 NEEDS_HELP = 1 << 32
+
+#: An instruction and the two after it, which are all that a charge can depend on.
+WIDEST_VIEW = 3 * BASE_SIZE
 
 #: A key, the second quarter of a slot, and a `PathRow.PATH`.
 CHARGE = struct.Struct("=QHHihHHHI4x")

@@ -169,33 +169,39 @@ class Harvest:
 
     def retire_slot(self, site: tuple[int, Instruction], stalls: _Stalls, slot: int) -> None:
         """Move all that an instruction has counted to `retired`, and clear its counters."""
-        (pc, instruction), tracker = site, self.tracker
-        flags = self._origin + layout.SLOTS + slot
-        for kind in [k for k in self._kinds if any(self._arena[flags + k.flag :][:2])]:
-            start = self._origin + kind.start + slot // Slot.SIZE * kind.slot_stride
-            cells = self._arena[start : start + (kind.width - 1) * kind.counter_stride + 8].cast(
-                "q"
-            )
-            cells = cells[:: kind.counter_stride // 8]
-            found: list[tuple[Tally, Sequence[int]]] = [(self.retired, cells.tolist())]
-            if tracker:
-                for context, row in tracker.rows_of(call_layout.owner(pc, kind.kind_of_row)):
-                    counters = tracker.longs[(row + kind.offset_in_row) // 8 :][: kind.width]
-                    found.append((tracker.retired[context], counters))
-            for tally, counters_ in found:
-                if any(counters_):
-                    tally[site].add(kind.events(self._timing, instruction, stalls, counters_))
-            cells[:] = array("q", bytes(8 * kind.width))
+        pc, instruction = site
+        fields = self._arena[self._origin + layout.SLOTS + slot :]
+        for kind in [kind for kind in self._kinds if any(fields[kind.flag : kind.flag + 2])]:
+            for retired, counters in self._counters_of(kind, pc, slot):
+                if any(counters):
+                    retired[site].add(kind.events(self._timing, instruction, stalls, counters))
+                    counters[:] = array("q", bytes(8 * kind.width))
         if pc in self.streams:
-            for events in self._stream_events(pc):
-                self.retired[site].add(events)
-            for context, events in self._stream_events_by_context(tracker, pc) if tracker else ():
-                assert tracker is not None
+            self._retire_stream(site)
+        if self.tracker:
+            self.tracker.clear_rows(pc)
+
+    def _counters_of(
+        self, kind: _Counters, pc: int, slot: int
+    ) -> Iterator[tuple[Tally, memoryview]]:
+        """Those of a slot and of each context, with the tally that they retire to."""
+        start = self._origin + kind.start + slot // Slot.SIZE * kind.slot_stride
+        end = start + (kind.width - 1) * kind.counter_stride + 8
+        yield self.retired, self._arena[start:end].cast("q")[:: kind.counter_stride // 8]
+        if tracker := self.tracker:
+            for context, row in tracker.rows_of(call_layout.owner(pc, kind.kind_of_row)):
+                first = (row + kind.offset_in_row) // 8
+                yield tracker.retired[context], tracker.longs[first : first + kind.width]
+
+    def _retire_stream(self, site: Site) -> None:
+        pc, _ = site
+        for events in self._stream_events(pc):
+            self.retired[site].add(events)
+        if tracker := self.tracker:
+            for context, events in self._stream_events_by_context(tracker, pc):
                 tracker.retired[context][site].add(events)
-            self._extents_of(pc)[:] = bytes(layout.SITE_SIZE)
-            del self.streams[pc]
-        if tracker:
-            tracker.clear_rows(pc)
+        self._extents_of(pc)[:] = bytes(layout.SITE_SIZE)
+        del self.streams[pc]
 
     def _gather(
         self, routine: str, kind: _Counters, job: Sequence[int], most: int, rows: list[Row]

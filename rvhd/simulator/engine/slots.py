@@ -59,6 +59,8 @@ class SlotTable:
 
     def decode(self, pc: int) -> bool:
         """Make the instruction at `pc` executable, if there is one."""
+        if not self.on_decode:
+            self._decoder.decode_unaided(pc)
         if pc not in self.decoded and (decoded := self._runnable_at(pc)):
             self._decode_from(pc, decoded, pc + 1)
         return pc in self.decoded
