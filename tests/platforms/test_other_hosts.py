@@ -11,10 +11,13 @@ from rvhd.isa import STANDARD_ISA
 from rvhd.native import Function, compile_module
 from rvhd.simulator import Machine
 from rvhd.simulator.engine import convention, modules
+from rvhd.simulator.engine.decoder_code import decoder_functions
 from rvhd.simulator.engine.handlers import Variant
+from rvhd.simulator.engine.harvest_code import harvest_functions
 from rvhd.simulator.engine.interpreter import interpreter_module
 from rvhd.simulator.engine.streams import stream_module
 from rvhd.simulator.meter.meter import meter_module
+from rvhd.system.core import load_core
 
 EM_AARCH64 = 183
 #: What macOS's C library has, of the routines that LLVM may call.
@@ -37,7 +40,12 @@ def assembly(ir, effort, machine):
 
 def engines():
     streams = [(stream_module(i, STANDARD_ISA), "full") for i in STANDARD_ISA if i.effects.stream]
-    return [(interpreter_module(STANDARD_ISA, {}, Variant()), "light"), *streams]
+    decoder = decoder_functions(load_core("pipeline").timing, 2) + harvest_functions(2)
+    return [
+        (interpreter_module(STANDARD_ISA, {}, Variant()), "light"),
+        (decoder, "light"),
+        *streams,
+    ]
 
 
 def metering():

@@ -129,19 +129,11 @@ def meter_module() -> str:
     from rvhd.simulator.meter.bursts import burst_functions
     from rvhd.simulator.meter.meter_code import search_function
     from rvhd.simulator.meter.stream_toggles import stream_functions
-    from rvhd.simulator.meter.weighing_code import weigh_function
+    from rvhd.simulator.meter.weighing_code import weighing_functions
 
-    return search_function() + burst_functions() + stream_functions() + weigh_function()
+    return search_function() + burst_functions() + stream_functions() + weighing_functions()
 
 
 def _library() -> Library:
-    def generate() -> str:
-        from rvhd.simulator.meter.bursts import burst_functions
-        from rvhd.simulator.meter.meter_code import search_function
-        from rvhd.simulator.meter.stream_toggles import stream_functions
-        from rvhd.simulator.meter.weighing_code import weighing_functions
-
-        return search_function() + burst_functions() + stream_functions() + weighing_functions()
-
     exports = ("run", "settle", "count_sources", "count_result", "collect", "weigh")
-    return load_library(code_key("meter"), generate, "full", exports)
+    return load_library(code_key("meter"), meter_module, "full", exports)
