@@ -122,6 +122,8 @@ def _host_cpu() -> tuple[str, str]:
     features = targets.get_host_cpu_features()
     if features.get("avx512f") and not platform.MAY_USE_AVX512:
         return "x86-64-v3", ""
+    if features.get("sse4a"):  # only AMD has that, and its double shifts lose to two plain ones
+        features["slow-shld"] = True
     return targets.get_host_cpu_name(), features.flatten()
 
 

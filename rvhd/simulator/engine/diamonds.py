@@ -13,6 +13,8 @@ from rvhd.simulator.engine.regions import Block, Edge, Region
 from rvhd.system.timing import Timing
 
 _MAX_INSTRUCTIONS = 7
+#: Each needs both of its values in host registers.
+_MAX_SELECTS = 4
 #: A branch that goes the same way more often than this predicts well enough.
 _MAX_BIAS = 0.92
 
@@ -53,8 +55,9 @@ def find_diamonds(
                 continue
             meet = all(arm.edges[-1].target is join and not arm.edges[-1].is_back for arm in arms)
             size = sum(len(arm.block.instructions) for arm in arms if arm.block)
-            if meet and size <= _MAX_INSTRUCTIONS:
-                diamonds[block] = Diamond(*arms, join)
+            diamond = Diamond(*arms, join)
+            if meet and size <= _MAX_INSTRUCTIONS and diamond.writes.bit_count() <= _MAX_SELECTS:
+                diamonds[block] = diamond
     return diamonds
 
 
