@@ -1,6 +1,7 @@
 """What GNU's tools, RARS, Venus and Ripes each do with a program: one table for each.
 
-The assembler, the loader, memory and the host all read these. `assembler/recognition.py` chooses.
+The assembler, the loader, memory and the host all read these. `assembler/recognition.py` chooses
+one for a program.
 """
 
 from typing import Literal, NamedTuple, get_args
@@ -17,7 +18,7 @@ _A7 = 17
 class Syntax(NamedTuple):
     """The grammar takes what any of the tools takes. Here they read the same text differently."""
 
-    #: Spaces part the values of a list, a number as a target counts from the instruction, and
+    #: Spaces separate the values of a list, a number as a target counts from the instruction, and
     #: instructions are always aligned.
     is_course: bool = True
     #: Numbers are aligned to their size, and their labels move with them.
@@ -81,6 +82,52 @@ class Dialect(NamedTuple):
     #: Running off the end of the code gives the status in a0, and not zero.
     ends_with_a0: bool = False
 
+
+#: The numbers of Linux's calls, and from 1024 on of newlib's, by the method of `LinuxCalls` that
+#: serves them. The assembler needs them too, to recognise a dialect.
+LINUX_CALLS = {
+    "getcwd": (17,),
+    "dup": (23,),
+    "dup3": (24,),
+    "fcntl": (25,),
+    "ioctl": (29,),
+    "mkdirat": (34,),
+    "unlinkat": (35,),
+    "link": (37, 1025),
+    "renameat": (38, 276),
+    "ftruncate": (46,),
+    "faccessat": (48,),
+    "openat": (56,),
+    "close": (57,),
+    "lseek": (62,),
+    "read": (63,),
+    "write": (64,),
+    "readv": (65,),
+    "writev": (66,),
+    "pread": (67,),
+    "pwrite": (68,),
+    "fstatat": (79,),
+    "fstat": (80,),
+    "exit": (93, 94),
+    "getpid": (96, 172, 178),
+    "succeed": (99, 134, 135, 174, 175, 176, 177, 215, 226, 233),
+    "clock_gettime": (113, 403),
+    "kill": (129, 130),
+    "tgkill": (131,),
+    "times": (153,),
+    "uname": (160,),
+    "gettimeofday": (169,),
+    "brk": (214,),
+    "mmap": (222,),
+    "getrandom": (278,),
+    "statx": (291,),
+    "open": (1024,),
+    "unlink": (1026,),
+    "mkdir": (1030,),
+    "access": (1033,),
+    "stat": (1038, 1039),
+    "time": (1062,),
+}
 
 _TOP = 1 << 32
 _STATIC_AREA = range(0x10000000, 0x10400000)
@@ -178,9 +225,9 @@ def dialect_named(name: str) -> Dialect:
 
 
 def advice(having: list[Dialect], what: str) -> str:
-    """The end of a message, such as `; --dialect venus or ripes takes it`. Empty for none."""
+    """The end of a message, such as `; --dialect venus or ripes takes it`, if any dialect helps."""
     names = [name for name in DIALECTS if dialect_named(name) in having]
     if not names:
         return ""
-    listed = f"{', '.join(names[:-1])} or {names[-1]}" if names[1:] else names[0]
+    listed = f"{', '.join(names[:-1])} or {names[-1]}" if len(names) > 1 else names[0]
     return f"; --dialect {listed} {what}"

@@ -10,15 +10,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from rvhd.dialects import RARS, RIPES, VENUS
+from rvhd.dialects import LINUX_CALLS, RARS, RIPES, VENUS
 from rvhd.flow import Code
-from rvhd.isa import REGISTER_NUMBERS, STANDARD_ISA, Decoded
+from rvhd.isa import STANDARD_ISA, Decoded
 from rvhd.isa.csrs import CSRS
-from rvhd.isa.registers import A0, A1, A7
+from rvhd.isa.registers import A0, A1, A2, A7
 from rvhd.isa.sizes import placed_words, size_of, word_bytes
 from rvhd.program import Segment
 
-_A2 = REGISTER_NUMBERS["a2"]
 _ECALL = word_bytes(STANDARD_ISA["ecall"].match)
 _VENUS_NUMBERS = VENUS.calls.numbers or frozenset()
 _VENUS_EXITS = (10, 17)
@@ -30,13 +29,10 @@ _SHARED_NUMBERS = (34, 35, 56)
 #: In RARS these two print a0, which may well be -100.
 _PRINTS_NUMBER = (34, 35)
 _AT_FDCWD = -100
-_LINUX_NUMBERS = frozenset(
-    {17, 23, 24, 25, 29, 37, 38, 46, 48, 65, 66, 67, 68, 79, 94, 96, 99, 113, 129, 130, 131}
-    | {134, 135, 153, 160, 169, 172, 174, 175, 176, 177, 178, 215, 222, 226, 233, 276, 278, 291}
-    | {403, 1025, 1026, 1030, 1033, 1038, 1039, 1062}
-)
 #: Every number that some dialect serves in a7.
-SERVED = _LINUX_NUMBERS.union(RARS.calls.numbers or (), RIPES.calls.numbers or ())
+SERVED = frozenset[int]().union(
+    *LINUX_CALLS.values(), RARS.calls.numbers or (), RIPES.calls.numbers or ()
+)
 _LOOK_BACK = 63
 _LOOK_AHEAD = 3
 #: Stands for an address between every return and the instruction after every call.
@@ -124,7 +120,7 @@ class _Search:
 
     def passes_name(self, ecall: int) -> bool:
         """`la` has set a1, or the call has the third argument that Linux's takes."""
-        if self.set_before(ecall, _A2) is not None:
+        if self.set_before(ecall, A2) is not None:
             return True
         writer = self._writer_before(ecall, A1)
         pair = () if writer is None else (self.code.before(writer), self.code.at(writer))

@@ -64,7 +64,7 @@ class Console:
         return data
 
     def peek(self) -> bytes | None:
-        """The next byte, which stays. Empty at the end, and None rather than waiting for it."""
+        """The next byte, without taking it. It is empty at the end, and None if none has come."""
         if not self._input:
             if self._would_wait():
                 self.flush()
@@ -104,12 +104,7 @@ class Console:
     def _would_wait(self) -> bool:
         try:
             return not platform.has_input(cast(BinaryIO, self._stream(0)))
-        except (
-            AttributeError,
-            OSError,
-            TypeError,
-            ValueError,
-        ):  # it has no descriptor
+        except (AttributeError, OSError, TypeError, ValueError):  # it has no descriptor
             return self.is_terminal(0)
 
     def _refill(self, wanted: int) -> bool:
@@ -145,8 +140,10 @@ class Console:
         if (given := self._streams[descriptor]) is not None:
             return given
         own = (sys.stdin, sys.stdout, sys.stderr)[descriptor]
-        if own is None or hasattr(own, "buffer"):
-            return None if own is None else own.buffer
+        if own is None:
+            return None
+        if hasattr(own, "buffer"):
+            return own.buffer
         return cast(BinaryIO, _TextAsBytes(own, self._decoders[descriptor]))
 
 

@@ -83,7 +83,8 @@ class Files:
         self._open: dict[int, Stream | int] = dict(enumerate(STREAMS))
         #: The flags with which each host descriptor was opened.
         self._flags: dict[int, int] = {}
-        self._created = self._growth = 0
+        self._created = 0
+        self._growth = 0
         self._explained = False
         weakref.finalize(self, _close_all, self._open)
 
@@ -114,7 +115,8 @@ class Files:
         if flags & os.O_CREAT and not path.exists():
             self._count_creation()
         file = platform.open_file(path, flags)
-        self._open[descriptor], self._flags[file] = file, flags
+        self._open[descriptor] = file
+        self._flags[file] = flags
         return descriptor
 
     def open_stream(self, stream: Stream) -> int:
@@ -204,7 +206,7 @@ class Files:
     @_reported
     def rename(self, old: bytes, new: bytes) -> None:
         source, target = self._entry(old), self._entry(new)
-        source.lstat()
+        source.lstat()  # raises if it is missing
         if source != target:
             if source in target.parents:
                 raise CallError(errno.EINVAL)
@@ -303,9 +305,9 @@ def _is_folder(path: Path) -> bool:
 
 
 def _real_path(path: Path) -> Path | None:
-    """With every link followed, or None if they go round in a circle."""
+    """The path with every link followed, or None if the links form a loop."""
     real = Path(os.path.realpath(path))
-    # At a circle `realpath` gives up, and leaves the links after it unfollowed.
+    # At a loop `realpath` gives up, and leaves the links after it unfollowed.
     return None if any(platform.is_link(part) for part in (real, *real.parents)) else real
 
 

@@ -1,8 +1,8 @@
 """What the host needs of a machine, and how a host call is declared and fails."""
 
 import errno
-from collections.abc import Callable
-from typing import Protocol, TypeVar
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, Protocol, TypeVar
 
 from rvhd.flow import Code
 from rvhd.isa.registers import A0, A7
@@ -53,6 +53,12 @@ class CallError(Exception):
 #: Takes its arguments as unsigned words, and returns the new a0, or None to leave it.
 Handler = Callable[..., int | None]
 _Method = TypeVar("_Method", bound=Handler)
+_Class = TypeVar("_Class", bound=type)
+
+
+class Call(NamedTuple):
+    handler: Handler
+    argument_count: int
 
 
 def call(*numbers: int) -> Callable[[_Method], _Method]:
@@ -61,6 +67,17 @@ def call(*numbers: int) -> Callable[[_Method], _Method]:
     def mark(method: _Method) -> _Method:
         vars(method)["numbers"] = numbers
         return method
+
+    return mark
+
+
+def numbered_by(table: Mapping[str, tuple[int, ...]]) -> Callable[[_Class], _Class]:
+    """Mark a class's methods as host calls, given the numbers for each method's name."""
+
+    def mark(owner: _Class) -> _Class:
+        for name, numbers in table.items():
+            call(*numbers)(vars(owner)[name])
+        return owner
 
     return mark
 
@@ -85,9 +102,9 @@ def numbered_methods(owner: type) -> dict[int, Handler]:
     return {number: method for method in methods for number in getattr(method, "numbers", ())}
 
 
-def call_table(calls: object) -> dict[int, tuple[Handler, int]]:
-    """For each number that `calls` serves, the bound method and how many arguments it takes."""
+def call_table(calls: object) -> dict[int, Call]:
+    """The bound method for each number that `calls` serves."""
     return {
-        number: (getattr(calls, method.__name__), method.__code__.co_argcount - 1)
+        number: Call(getattr(calls, method.__name__), method.__code__.co_argcount - 1)
         for number, method in numbered_methods(type(calls)).items()
     }

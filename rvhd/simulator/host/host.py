@@ -1,4 +1,4 @@
-"""The machine's one door to the outside, and the choice of what a call number means."""
+"""Serves a machine's host calls, and decides what each call number means in its dialect."""
 
 import os
 import weakref
@@ -15,9 +15,9 @@ from rvhd.isa.words import WORD, signed
 from rvhd.simulator.host.console import Console
 from rvhd.simulator.host.files import Files
 from rvhd.simulator.host.guest import (
+    Call,
     CallError,
     Guest,
-    Handler,
     call_table,
     needed_count,
     needs,
@@ -60,8 +60,9 @@ class Host:
         self._files = Files(self.console, folder, cwd)
         self._arguments = [os.fsencode(argument) for argument in arguments]
         self._seed = seed
-        self._is_attached = self._has_noted_unknown = False
-        #: The 8-byte word whose stores `tohost` wants to hear of.
+        self._is_attached = False
+        self._has_noted_unknown = False
+        #: The address of the 8-byte word after whose stores `tohost` must be called.
         self.tohost_address: int | None = None
 
     def attach(self, guest: Guest) -> None:
@@ -73,7 +74,8 @@ class Host:
         argv = [os.fsencode(os.path.basename(program.name)), *self._arguments]
         pass_arguments(guest, argv)
         services = Services(weakref.proxy(guest), self.console, self._files, argv, self._seed)
-        self._program, self._registers = program, guest.registers.values
+        self._program = program
+        self._registers = guest.registers.values
         self._services = services
         self._choose_calls(services)
         self._semihosting = Semihosting(services, self._registers[SP])
@@ -146,8 +148,9 @@ class Host:
 
                 table |= call_table(VenusCalls(services))
             table = {number: table[number] for number in calls.numbers}
+        self._number_register = calls.number_register
         # A live view of each call's argument registers saves picking them out every time.
-        self._number_register, first = calls.number_register, calls.first_argument
+        first = calls.first_argument
         self._calls = {
             number: (handler, self._registers[first : first + count])
             for number, (handler, count) in table.items()
@@ -196,7 +199,7 @@ class Host:
             f"dialect{hint}"
         )
 
-    def _either(self, linux: tuple[Handler, int], rars: tuple[Handler, int]) -> tuple[Handler, int]:
+    def _either(self, linux: Call, rars: Call) -> Call:
         """Where the two share a number, Linux's call starts with AT_FDCWD and a name."""
         host = weakref.proxy(self)
 
@@ -205,7 +208,8 @@ class Host:
             handler, count = linux if is_linux else rars
             return handler(*arguments[:count])
 
-        return needs(min(linux[1], rars[1]))(choose), max(linux[1], rars[1])
+        fewest, most = sorted((linux.argument_count, rars.argument_count))
+        return Call(needs(fewest)(choose), most)
 
     def _names_file(self, address: int) -> bool:
         guest, found = self._services.guest, self._found_calls
@@ -215,15 +219,16 @@ class Host:
             return False
         return os.fsdecode(guest.memory.string(address)).isprintable()
 
-    def _if_course(self, rars: tuple[Handler, int]) -> tuple[Handler, int]:
+    def _if_course(self, rars: Call) -> Call:
+        """In an ELF file, the number is RARS's only if the program makes other calls of RARS."""
         host = weakref.proxy(self)
 
         def choose(*arguments: int) -> int | None:
             if host._found_calls.has_course_calls:
-                return rars[0](*arguments)
+                return rars.handler(*arguments)
             return int(host._unknown_call())
 
-        return choose, rars[1]
+        return Call(choose, rars.argument_count)
 
 
 def argument_count(number: int) -> int:

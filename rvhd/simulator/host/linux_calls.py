@@ -9,10 +9,10 @@ import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from rvhd.dialects import GNU, RARS, Calls
+from rvhd.dialects import GNU, LINUX_CALLS, RARS, Calls
 from rvhd.isa.words import WORD, signed
 from rvhd.simulator.host.files import OPEN_MODES, Status
-from rvhd.simulator.host.guest import CHUNK, CallError, call, needs
+from rvhd.simulator.host.guest import CHUNK, CallError, needs, numbered_by
 from rvhd.simulator.host.services import NANOSECONDS, Services
 from rvhd.simulator.stops import ProgramExit
 
@@ -33,14 +33,26 @@ _SYSTEM_NAMES = (b"Linux", b"rvhd", b"6.1.0", b"rvhd", b"riscv32", b"")
 _PROCESS_ID = 1
 _MAX_VECTORS = 1024
 _PAGE = 4096
+#: A file's status counts its size in blocks of this many bytes.
+_BLOCK = 512
 _MAP_FIXED = 0x10
 _MAP_ANONYMOUS = 0x20
 #: Where `mmap` finds room: far above a heap that starts after the image.
 _MAPPINGS = range(0x40000000, 0x70000000)
 
 _ACCESS = (os.O_RDONLY, os.O_WRONLY, os.O_RDWR)
+#: Linux's flags of `open`. newlib has other values; see `Calls.open_flags`.
+_O_CREAT = 0x40
+_O_EXCL = 0x80
+_O_TRUNC = 0x200
 _O_APPEND = 0x400
-_LINUX_FLAGS = {0x40: os.O_CREAT, 0x80: os.O_EXCL, 0x200: os.O_TRUNC, _O_APPEND: os.O_APPEND}
+_LINUX_FLAGS = {
+    _O_CREAT: os.O_CREAT,
+    _O_EXCL: os.O_EXCL,
+    _O_TRUNC: os.O_TRUNC,
+    _O_APPEND: os.O_APPEND,
+}
+_NEWLIB_APPEND = GNU.calls.open_flags[0]
 _RARS_MODES = dict(RARS.calls.open_modes)
 
 
@@ -53,6 +65,7 @@ def open_flags(calls: Calls) -> dict[int, int]:
 _NEWLIB_FLAGS = open_flags(GNU.calls)
 
 
+@numbered_by(LINUX_CALLS)
 class LinuxCalls:
     def __init__(self, services: Services) -> None:
         self._services = services
@@ -62,19 +75,15 @@ class LinuxCalls:
         #: Set once the program has used the `open` that Linux lacks, as RARS and newlib do.
         self.opens_without_at = False
 
-    @call(93, 94)
     def exit(self, code: int) -> None:
         raise ProgramExit(signed(code))
 
-    @call(63)
     def read(self, descriptor: int, address: int, size: int) -> int:
         return self._services.read_into(descriptor, address, size)
 
-    @call(64)
     def write(self, descriptor: int, address: int, size: int) -> int:
         return self._services.write_from(descriptor, address, size)
 
-    @call(65)
     def readv(self, descriptor: int, vectors: int, count: int) -> int:
         total = 0
         for address, size in self._vectors(vectors, count):
@@ -84,39 +93,32 @@ class LinuxCalls:
                 break
         return total
 
-    @call(66)
     def writev(self, descriptor: int, vectors: int, count: int) -> int:
         return sum(self.write(descriptor, *vector) for vector in self._vectors(vectors, count))
 
-    @call(67)
     def pread(self, descriptor: int, address: int, size: int, offset: int) -> int:
         with self._at_offset(descriptor, offset):
             return self.read(descriptor, address, size)
 
-    @call(68)
     def pwrite(self, descriptor: int, address: int, size: int, offset: int) -> int:
         with self._at_offset(descriptor, offset):
             return self.write(descriptor, address, size)
 
-    @call(46)
     def ftruncate(self, descriptor: int, size: int) -> int:
         self._files.truncate(descriptor, signed(size))
         return 0
 
-    @call(23)
     def dup(self, descriptor: int) -> int:
         return self._files.duplicate(descriptor)
 
-    @call(24)
     def dup3(self, descriptor: int, number: int) -> int:
         if number == descriptor:
             raise CallError(errno.EINVAL)
         return self._files.duplicate(descriptor, number, replace=True)
 
-    @call(25)
     @needs(2)
     def fcntl(self, descriptor: int, command: int, argument: int) -> int:
-        """Nothing is ever executed or waited for, so those flags are taken and not kept."""
+        """Nothing is ever executed or waited for, so those flags are accepted and ignored."""
         flags = self._files.flags_of(descriptor)
         appends = _O_APPEND if flags & os.O_APPEND else 0
         if command in (_F_DUPFD, _F_DUPFD_CLOEXEC):
@@ -128,28 +130,25 @@ class LinuxCalls:
             return 0
         raise CallError(errno.EINVAL)
 
-    @call(56)
     def openat(self, folder: int, name: int, flags: int) -> int:
         # Two combinations make no sense on Linux, and are how newlib says "a" and "w".
-        is_newlib = flags & 0x8 or flags & 0x640 == 0x600
+        is_newlib_write = flags & (_O_CREAT | _O_TRUNC | _O_APPEND) == _O_TRUNC | _O_APPEND
+        is_newlib = flags & _NEWLIB_APPEND or is_newlib_write
         table = _NEWLIB_FLAGS if is_newlib else _LINUX_FLAGS
         return self._files.open(self._name(folder, name), host_flags(flags, table))
 
-    @call(1024)
     def open(self, name: int, flags: int) -> int:
         self.opens_without_at = True
         if flags in _RARS_MODES and not self._program.foreign:
             chosen = OPEN_MODES[_RARS_MODES[flags]]
         else:
-            chosen = host_flags(flags, _LINUX_FLAGS if flags & 0x40 else _NEWLIB_FLAGS)
+            chosen = host_flags(flags, _LINUX_FLAGS if flags & _O_CREAT else _NEWLIB_FLAGS)
         return self._files.open(self._memory.string(name), chosen)
 
-    @call(57)
     def close(self, descriptor: int) -> int:
         self._files.close(descriptor)
         return 0
 
-    @call(62)
     @needs(3)
     def lseek(self, descriptor: int, offset: int, whence: int, a3: int, a4: int) -> int:
         """On 32-bit Linux itself this number is `llseek(fd, high, low, &result, whence)`."""
@@ -158,65 +157,52 @@ class LinuxCalls:
         position = self._files.seek(descriptor, signed(offset) << 32 | whence, a4)
         return self._store(a3, "<q", position)
 
-    @call(80)
     def fstat(self, descriptor: int, address: int) -> int:
         return self._store_status(address, self._files.status(descriptor))
 
-    @call(79)
     def fstatat(self, folder: int, name: int, address: int) -> int:
         return self._store_status(address, self._files.status_of(self._name(folder, name)))
 
-    @call(291)
     def statx(self, folder: int, name: int, flags: int, _mask: int, address: int) -> int:
         if flags & _AT_EMPTY_PATH and not (name and self._memory.string(name)):
             mode, size = self._files.status(folder)
         else:
             mode, size = self._files.status_of(self._name(folder, name))
-        fields = _STATX_MASK, _PAGE, 1, mode, size, -(-size // 512)
+        fields = _STATX_MASK, _PAGE, 1, mode, size, -(-size // _BLOCK)
         return self._store(address, "<II8xI8xH10xQQ200x", *fields)
 
-    @call(1038, 1039)
     def stat(self, name: int, address: int) -> int:
         return self.fstatat(AT_FDCWD, name, address)
 
-    @call(48)
     def faccessat(self, folder: int, name: int) -> int:
         self._files.status_of(self._name(folder, name))
         return 0
 
-    @call(1033)
     def access(self, name: int) -> int:
         return self.faccessat(AT_FDCWD, name)
 
-    @call(35)
     def unlinkat(self, folder: int, name: int, flags: int) -> int:
         remove = self._files.remove_folder if flags & _AT_REMOVEDIR else self._files.remove
         remove(self._name(folder, name))
         return 0
 
-    @call(1026)
     def unlink(self, name: int) -> int:
         return self.unlinkat(AT_FDCWD, name, 0)
 
-    @call(34)
     def mkdirat(self, folder: int, name: int) -> int:
         self._files.make_folder(self._name(folder, name))
         return 0
 
-    @call(1030)
     def mkdir(self, name: int) -> int:
         return self.mkdirat(AT_FDCWD, name)
 
-    @call(38, 276)
     def renameat(self, old_folder: int, old: int, new_folder: int, new: int) -> int:
         self._files.rename(self._name(old_folder, old), self._name(new_folder, new))
         return 0
 
-    @call(37, 1025)
     def link(self) -> int:
         raise CallError(errno.EPERM)
 
-    @call(17)
     def getcwd(self, address: int, size: int) -> int:
         """The guest never learns where its folder is."""
         if size < 2:
@@ -224,21 +210,18 @@ class LinuxCalls:
         self._memory.write(address, b".\0")
         return 2
 
-    @call(29)
     def ioctl(self) -> int:
         raise CallError(errno.ENOTTY)
 
-    @call(214)
     def brk(self, address: int) -> int:
         has_mappings = self._mapped_from < _MAPPINGS.stop
         if not has_mappings or address <= self._mapped_from:
             self._memory.set_brk(address)
         return self._memory.brk
 
-    @call(222)
     @needs(2)
     def mmap(self, _address: int, size: int, _protection: int, flags: int) -> int:
-        """Fresh zeroed pages only."""
+        """It maps only fresh pages of zeros, and never a file."""
         if not size or flags & (_MAP_FIXED | _MAP_ANONYMOUS) != _MAP_ANONYMOUS:
             raise CallError(errno.EINVAL)
         if self._program.foreign and self._memory.brk <= _MAPPINGS.start:
@@ -251,21 +234,17 @@ class LinuxCalls:
             raise CallError(errno.ENOMEM)
         return grown
 
-    @call(99, 134, 135, 174, 175, 176, 177, 215, 226, 233)
     def succeed(self) -> int:
-        """Robust lists, signal handlers and masks, user and group, munmap, mprotect, madvise."""
+        """These do nothing: munmap, mprotect, madvise, and robust lists, signals and user ids."""
         return 0
 
-    @call(96, 172, 178)
     def getpid(self) -> int:
         return _PROCESS_ID
 
-    @call(160)
     def uname(self, address: int) -> int:
         self._memory.write(address, b"".join(name.ljust(65, b"\0") for name in _SYSTEM_NAMES))
         return 0
 
-    @call(129, 130)
     def kill(self, process: int, signal: int) -> int:
         if process not in (0, _PROCESS_ID):
             raise CallError(errno.ESRCH)
@@ -273,33 +252,27 @@ class LinuxCalls:
             raise ProgramExit(128 + (signal & 127))
         return 0
 
-    @call(131)
     def tgkill(self, _group: int, thread: int, signal: int) -> int:
         return self.kill(thread, signal)
 
-    @call(113, 403)
     def clock_gettime(self, clock: int, address: int) -> int:
         now = self._services.uptime_ns() if clock else self._services.date_ns()
         return self._store(address, "<qq", *divmod(now, NANOSECONDS))
 
-    @call(169)
     def gettimeofday(self, address: int) -> int:
         return self._store(address, "<qi", *divmod(self._services.date_ns() // 1000, 10**6))
 
-    @call(153)
     def times(self, address: int) -> int:
-        """In microseconds, which is newlib's CLOCKS_PER_SEC on RISC-V."""
+        """It counts microseconds, which is newlib's CLOCKS_PER_SEC on RISC-V."""
         ticks = self._services.uptime_ns() // 1000 & WORD
         self._store(address, "<4I", ticks, 0, 0, 0)
         return ticks
 
-    @call(1062)
     def time(self, address: int) -> int:
         now = self._services.date_ns() // NANOSECONDS
         self._store(address, "<I", now & WORD)
         return now
 
-    @call(278)
     def getrandom(self, address: int, size: int) -> int:
         data = self._services.random.randbytes(min(size, CHUNK))
         self._memory.write(address, data)
@@ -332,8 +305,8 @@ class LinuxCalls:
 
     def _store_status(self, address: int, status: Status) -> int:
         """The 128 bytes of newlib's `struct kernel_stat`: mode, links, size, block size, blocks."""
-        blocks = -(-status.size // 512)
-        return self._store(address, "<16xII24xqi4xq56x", status.mode, 1, status.size, 4096, blocks)
+        blocks = -(-status.size // _BLOCK)
+        return self._store(address, "<16xII24xqi4xq56x", status.mode, 1, status.size, _PAGE, blocks)
 
 
 def host_flags(flags: int, table: dict[int, int]) -> int:

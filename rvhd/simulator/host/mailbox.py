@@ -22,20 +22,23 @@ _PROXY = 0x0000
 _CONSOLE_READ = 0x0100
 _CONSOLE_WRITE = 0x0101
 _PAYLOAD = (1 << 48) - 1
+#: The two halves of the word.
 _LOW = 0
 _HIGH = 1
+#: The proxy kernel's `getmainvars`.
 _GET_ARGUMENTS = 2011
 #: How many instructions are searched for the store of the other half.
 _LOOK_AHEAD = 24
-#: In a proxied call a length follows each name. For such calls, the arguments that are no lengths.
+#: In a proxied call a length follows each name. These are the positions of the other arguments.
 _WITHOUT_LENGTHS = {
-    34: (0, 1),
-    35: (0, 1, 3),
-    38: (0, 1, 3, 4),
-    48: (0, 1),
-    56: (0, 1, 3),
-    79: (0, 1, 3),
+    34: (0, 1),  # mkdirat
+    35: (0, 1, 3),  # unlinkat
+    38: (0, 1, 3, 4),  # renameat
+    48: (0, 1),  # faccessat
+    56: (0, 1, 3),  # openat
+    79: (0, 1, 3),  # fstatat
 }
+#: The other calls that Spike proxies, which take no names.
 _PLAIN_CALLS = (17, 25, 46, 57, 62, 63, 64, 67, 68, 80, 93)
 
 

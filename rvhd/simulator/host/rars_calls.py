@@ -77,7 +77,7 @@ class RarsCalls:
 
     @call(5)
     def read_int(self) -> int:
-        """The next number. Its line is used up, unless more stands on it."""
+        """The next number. Its line is used up, unless more follows on it."""
         word = self._console.read_word().removeprefix(BOM_UTF8)
         if not word:
             raise GuestFault("the program asked for an integer, but its input has ended")
@@ -146,6 +146,7 @@ class RarsCalls:
         return self._generators[number]
 
     def _wide(self, value: int) -> int:
+        """A 64-bit result has its high half in a1."""
         self._registers[A1] = value >> 32 & WORD
         return value
 
@@ -159,7 +160,9 @@ class CourseFileCalls:
 
     @call(1024)
     def open(self, name: int, flags: int) -> int:
-        return self._files.open(self._memory.string(name), opening(self._services.calls, flags))
+        return self._files.open(
+            self._memory.string(name), course_open_flags(self._services.calls, flags)
+        )
 
     @call(57)
     def close(self, descriptor: int) -> None:
@@ -182,7 +185,7 @@ class CourseFileCalls:
         return 0
 
 
-def opening(calls: Calls, mode: int) -> int:
+def course_open_flags(calls: Calls, mode: int) -> int:
     """The host's flags for what a course tool's `open` was given."""
     if modes := dict(calls.open_modes):
         if mode not in modes:

@@ -16,7 +16,9 @@ from rvhd.simulator.host.guest import CallError, call, numbered_methods
 from rvhd.simulator.host.services import NANOSECONDS, Services
 from rvhd.simulator.stops import GuestFault, ProgramExit
 
+#: The reason that an exit gives if the program has ended normally.
 _APPLICATION_EXIT = 0x20026
+#: Each has two numbers, of which the odd one is for binary files.
 _MODES = ("r", "r+", "w", "w+", "a", "a+")
 #: Announces an exit that carries a status, and a stderr apart from stdout.
 _FEATURES = b"SHFB\x03"
@@ -27,7 +29,9 @@ MAX_READS_PAST_END = 1000
 _PICOLIBC_EOF = -2
 _RETURN = STANDARD_ISA["jalr"].encode(rd=0, rs1=RA, imm12=0)
 _KEEP_LOW_BYTE = STANDARD_ISA["andi"].encode(rd=A0, rs1=A0, imm12=0xFF)
+#: What `heap_info` promises.
 _HEAP_SIZE = 256 << 20
+_STACK_SIZE = 8 << 20
 
 
 class Semihosting:
@@ -36,7 +40,9 @@ class Semihosting:
         self._console, self._files, self._memory = services.console, services.files, services.memory
         self._registers = services.guest.registers.values
         self._stack_top = stack_top
-        self._errno = self._reads_past_end = self._features_read = 0
+        self._errno = 0
+        self._reads_past_end = 0
+        self._features_read = 0
 
     def serve(self) -> None:
         registers = self._registers
@@ -47,7 +53,8 @@ class Semihosting:
         try:
             result = handler(self, registers[A1])
         except CallError as error:
-            self._errno, result = error.number, -1
+            self._errno = error.number
+            result = -1
         if result is not None:
             registers[A0] = result & WORD
 
@@ -61,7 +68,7 @@ class Semihosting:
 
     @call(0x07)
     def read_character(self, _: int) -> int:
-        """The specification has no end of input, and libraries make do as they can."""
+        """The specification has no end of input, so each library has its own way."""
         if data := self._console.read(1):
             self._reads_past_end = 0
             return data[0]
@@ -205,7 +212,7 @@ class Semihosting:
         """`address` should hold a pointer to the block, but picolibc passes the block itself."""
         block = self._words(address, 1)[0] or address
         heap, stack = self._memory.brk, self._stack_top
-        limits = (heap, min(heap + _HEAP_SIZE, WORD), stack, stack - (8 << 20) & WORD)
+        limits = (heap, min(heap + _HEAP_SIZE, WORD), stack, stack - _STACK_SIZE & WORD)
         self._memory.write(block, struct.pack("<4I", *limits))
 
     @call(0x18)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from random import Random
 
+from rvhd.isa.words import signed
 from rvhd.simulator.host.console import Console
 from rvhd.simulator.host.files import Files
 from rvhd.simulator.host.guest import CHUNK, Guest
@@ -17,9 +18,12 @@ class Services:
     def __init__(
         self, guest: Guest, console: Console, files: Files, argv: Sequence[bytes], seed: int
     ) -> None:
-        self.guest, self.memory = guest, guest.memory
-        self.console, self.files = console, files
-        self.argv, self.random = argv, Random(seed)
+        self.guest = guest
+        self.memory = guest.memory
+        self.console = console
+        self.files = files
+        self.argv = argv
+        self.random = Random(seed)
         #: Sleeping moves the guest's clock on, and takes neither cycles nor real time.
         self.slept_ns = 0
         self.calls = guest.program.dialect.calls
@@ -44,7 +48,7 @@ class Services:
         if size <= CHUNK:
             return self.files.write(descriptor, self.memory.read(address, size))
         if size >> 31:
-            raise GuestFault(f"cannot write a negative number of bytes, {size - (1 << 32)}")
+            raise GuestFault(f"cannot write a negative number of bytes, {signed(size)}")
         self.memory.read(address + size - 1, 1)  # a wild length faults before it floods
         return sum(
             self.write_from(descriptor, address + done, min(size - done, CHUNK))
@@ -57,9 +61,9 @@ class Services:
         return start if self.memory.set_brk(start + size + -size % alignment) else None
 
     def sbrk(self, size: int) -> int:
-        """As the teaching simulators have it: failure ends the run."""
+        """As in the course simulators, a failure ends the run."""
         if size >> 31:
-            raise GuestFault(f"sbrk cannot allocate a negative size, {size - (1 << 32)}")
+            raise GuestFault(f"sbrk cannot allocate a negative size, {signed(size)}")
         start = self.grow_heap(size, self.calls.sbrk_alignment)
         if start is None:
             raise GuestFault(f"sbrk has no room for {size:,} more bytes")

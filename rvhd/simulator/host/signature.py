@@ -8,7 +8,7 @@ MAX_SIGNATURE = 64 << 20
 
 
 def signature_range(program: Program) -> range:
-    """Raises if the program has no signature, which can so be found out before it runs."""
+    """Raises if the program has no signature, so it can be checked before a run."""
     begin, end = (program.symbol(f"{edge}_signature").address for edge in ("begin", "end"))
     if not 0 <= end - begin <= MAX_SIGNATURE:
         raise RvhdError(

@@ -1,4 +1,4 @@
-"""Hand a program its arguments: on the stack as Linux does, and in a0 and a1 for `main`."""
+"""Hands a program its arguments: on the stack as Linux does, and in a0 and a1 for `main`."""
 
 import struct
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from itertools import accumulate, chain
 
 from rvhd.elf import format as elf
 from rvhd.errors import RvhdError
-from rvhd.isa.registers import A0, A1, SP
+from rvhd.isa.registers import A0, A1, SP, T0
 from rvhd.program import Program
 from rvhd.simulator.host.guest import Guest
 
@@ -20,7 +20,7 @@ _AT_ENTRY = 9
 _AT_RANDOM = 25
 #: The stack starts at a multiple of this, so that it rarely depends on the program's name.
 _STEP = 512
-_T0 = 5
+#: Spike's boot ROM leaves the address of its device tree in a1.
 _SPIKE_DEVICE_TREE = 0x1020
 
 
@@ -30,7 +30,8 @@ def pass_arguments(guest: Guest, argv: Sequence[bytes]) -> None:
     at_entry = {s.name: s.kind for s in program.symbols if s.address == program.entry}
     calls = program.dialect.calls
     is_process = program.foreign or (calls.is_linux and "_start" in at_entry)
-    if not is_process and not (calls.is_linux and at_entry.get("main") == "function"):
+    is_c_main = calls.is_linux and at_entry.get("main") == "function"
+    if not is_process and not is_c_main:
         if len(argv) == 1:
             return
         if not calls.passes_name:
@@ -85,7 +86,7 @@ def _program_headers(program: Program) -> tuple[bytes, int | None]:
 
 def boot_like_spike(guest: Guest) -> None:
     """Leave the registers as Spike's boot ROM does, so that the two commit logs are the same."""
-    left = {_T0: guest.program.entry, A1: _SPIKE_DEVICE_TREE}
+    left = {T0: guest.program.entry, A1: _SPIKE_DEVICE_TREE}
     for number in range(32):
         guest.registers.values[number] = left.get(number, 0)
 

@@ -4,10 +4,10 @@ import errno
 import re
 from collections import defaultdict
 
-from rvhd.isa.registers import A1
+from rvhd.isa.registers import A1, A2
 from rvhd.isa.words import signed
 from rvhd.simulator.host.guest import CallError, call, needs
-from rvhd.simulator.host.rars_calls import opening
+from rvhd.simulator.host.rars_calls import course_open_flags
 from rvhd.simulator.host.services import Services
 from rvhd.simulator.stops import GuestFault, ProgramExit
 
@@ -17,9 +17,8 @@ _CALLOC = 2
 _REALLOC = 3
 _FREE = 4
 _COUNT_BLOCKS = 5
-_A2 = A1 + 1
 #: The registers that each operation reads.
-_HEAP_ARGUMENTS = {_MALLOC: [A1], _CALLOC: [A1, _A2], _REALLOC: [A1, _A2], _FREE: [A1]}
+_HEAP_ARGUMENTS = {_MALLOC: [A1], _CALLOC: [A1, A2], _REALLOC: [A1, A2], _FREE: [A1]}
 
 
 class VenusCalls:
@@ -50,7 +49,7 @@ class VenusCalls:
     @call(13)
     def open(self, name: int, mode: int) -> int:
         """No descriptor is given out twice."""
-        flags = opening(self._services.calls, mode)
+        flags = course_open_flags(self._services.calls, mode)
         descriptor = self._files.open(self._memory.string(name), flags, self._next_descriptor)
         self._next_descriptor = descriptor + 1
         return descriptor
@@ -105,7 +104,7 @@ class VenusCalls:
             return None
         if operation == _COUNT_BLOCKS:
             return len(self._blocks)
-        raise GuestFault(f"a6 = {signed(operation)} is no heap operation of Venus")
+        raise GuestFault(f"a6 = {signed(operation)} is not a heap operation of Venus")
 
     def _allocate(self, size: int, zeroed: bool = False) -> int:
         if not size:
