@@ -2,13 +2,10 @@
 
 import io
 import subprocess
-from collections import Counter
 
-import numpy as np
 import pytest
-import unicorn
-from compressed.programs import DATA_SIZE, random_program, wide
-from unicorn import riscv_const
+from compressed.programs import random_program, wide
+from engine_checks import accounts, assert_engines_agree_with_unicorn, state
 
 from rvhd.assembler import assemble_text
 from rvhd.elf.writer import write_elf
@@ -25,46 +22,9 @@ def machine_for(source, **options):
     return Machine(program, host=Host(stdout=io.BytesIO()), **options)
 
 
-def state(machine):
-    data = machine.memory.read(machine.address_of("data"), DATA_SIZE)
-    return list(machine.registers.values), data
-
-
-def accounts(machine):
-    report = machine.report()
-    assert (report.instructions, report.cycles) == (machine.instructions, machine.cycles)
-    return dict(report.tally), report.total
-
-
-def run_unicorn(program):
-    emulator = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
-    emulator.mem_map(0x10000, 0x10000)
-    for segment in program.segments:
-        emulator.mem_write(segment.address, segment.data)
-    for number, value in enumerate(Machine(program).registers.values):
-        emulator.reg_write(riscv_const.UC_RISCV_REG_X0 + number, value)
-    visited = []
-    emulator.hook_add(unicorn.UC_HOOK_CODE, lambda _, pc, *rest: visited.append(pc))
-    emulator.emu_start(program.entry, program.code_ends[0])
-    registers = [0, *(emulator.reg_read(riscv_const.UC_RISCV_REG_X0 + n) for n in range(1, 32))]
-    return (registers, bytes(emulator.mem_read(program.symbol("data").address, DATA_SIZE))), visited
-
-
 @pytest.mark.parametrize("seed", range(2))
 def test_every_engine_agrees_with_unicorn_and_counts_alike(seed):
-    program = random_program(seed)
-    expected, visited = run_unicorn(program)
-    interpreted, translated, traced = (machine_for(program, engine=e) for e in (*ENGINES, "auto"))
-    assert interpreted.run() == translated.run() == ("exit", 0, "")
-    records = np.concatenate([batch.records for batch in traced.trace()])
-
-    assert translated.translated_instructions > 0
-    assert state(interpreted) == state(translated) == state(traced) == expected
-    assert accounts(interpreted) == accounts(translated) == accounts(traced)
-    counts = {pc: cost.count for pc, cost in translated.report().by_address.items()}
-    assert counts == Counter(visited)
-    assert records["pc"].tolist() == visited
-    assert records["cycles"].sum() == translated.cycles
+    assert_engines_agree_with_unicorn(random_program(seed))
 
 
 def test_the_engines_agree_on_traps_and_rewritten_code():

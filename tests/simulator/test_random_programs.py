@@ -1,14 +1,10 @@
 """Random programs against Unicorn, and each way of running them against the others."""
 
-from collections import Counter
-
-import numpy as np
 import pytest
-import unicorn
+from engine_checks import accounts, assert_engines_agree_with_unicorn, state
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from random_programs import DATA, DATA_SIZE, TEXT, random_program
-from unicorn import riscv_const
+from random_programs import random_program
 
 from rvhd.assembler import assemble_text
 from rvhd.simulator import Machine
@@ -18,49 +14,10 @@ pytestmark = pytest.mark.usefixtures("unsampled")
 seeds = st.integers(0, 1 << 32)
 
 
-def state(machine):
-    return list(machine.registers.values), machine.memory.read(DATA, DATA_SIZE), machine.pc
-
-
-def accounts(machine):
-    report = machine.report()
-    assert (report.instructions, report.cycles) == (machine.instructions, machine.cycles)
-    return dict(report.tally), report.total
-
-
-def run_unicorn(program):
-    emulator = unicorn.Uc(unicorn.UC_ARCH_RISCV, unicorn.UC_MODE_RISCV32)
-    emulator.mem_map(TEXT, DATA + DATA_SIZE - TEXT)
-    for segment in program.segments:
-        emulator.mem_write(segment.address, segment.data)
-    for number, value in enumerate(Machine(program).registers.values):
-        emulator.reg_write(riscv_const.UC_RISCV_REG_X0 + number, value)
-    visited = []
-    emulator.hook_add(unicorn.UC_HOOK_CODE, lambda _, pc, *rest: visited.append(pc))
-    emulator.emu_start(program.entry, program.code_ends[0])
-    registers = [0, *(emulator.reg_read(riscv_const.UC_RISCV_REG_X0 + n) for n in range(1, 32))]
-    return (registers, bytes(emulator.mem_read(DATA, DATA_SIZE)), program.code_ends[0]), visited
-
-
 @settings(max_examples=60)
 @given(seeds, st.sampled_from(["single", "pipeline"]))
 def test_every_engine_agrees_with_unicorn_and_counts_alike(seed, core):
-    program = random_program(seed)
-    expected, visited = run_unicorn(program)
-    interpreted = Machine(program, core=core, engine="interpreter")
-    translated = Machine(program, core=core, engine="translator")
-    traced = Machine(program, core=core)
-    assert interpreted.run() == translated.run() == ("exit", 0, "")
-    records = np.concatenate([batch.records for batch in traced.trace()])
-
-    assert translated.translated_instructions > 0
-    assert state(interpreted) == state(translated) == state(traced) == expected
-    assert accounts(interpreted) == accounts(translated) == accounts(traced)
-    counts = {pc: cost.count for pc, cost in translated.report().by_address.items()}
-    assert counts == Counter(visited)
-    assert records["pc"].tolist() == visited
-    assert (records["cycle"] + records["cycles"] == np.cumsum(records["cycles"])).all()
-    assert records["cycles"].sum() == translated.cycles
+    assert_engines_agree_with_unicorn(random_program(seed), core=core)
 
 
 @settings(max_examples=10)
