@@ -8,6 +8,7 @@ falls into a function are all alike. What follows what is Python's choice, made 
 
 from collections.abc import Callable, Iterator
 
+from rvhd.isa.registers import SP
 from rvhd.isa.sizes import SHORT_SIZE
 from rvhd.native import USUALLY, Field, Function, Term
 from rvhd.simulator import layout
@@ -19,8 +20,9 @@ MEASURED_LEFT = control("measured_left")
 _BLOCK = Field(control("call_block").offset, "ptr")
 _TOP = Field(control("call_top").offset, "ptr")
 _LAST_FRAME = Field(control("last_frame").offset, "ptr")
-_WHOLE_CONTEXT = Field(at.CALLER_CONTEXT.offset, "i64")
+#: 2^32 over the golden ratio, which spreads consecutive contexts over the index.
 _GOLDEN_RATIO = 0x9E3779B1
+#: It is odd, so a search visits every entry.
 _PROBE_STEP = 0x9E375
 
 
@@ -30,7 +32,8 @@ def row(f: Function, owner: Term, size: Term) -> str:
     key = f.let(f"or i64 {f.let(f'shl i64 {context}, {at.CONTEXT_SHIFT}')}, {owner}")
     place = f.let(f"add i64 {f.let(f'mul i64 {context}, {_GOLDEN_RATIO}')}, {owner}")
     usual = f.at(f.wide(f.load("i32", _index_entry(f, block, place))), block)
-    is_elsewhere, before = f.let(f"icmp ne i64 {f.get(at.KEY, usual)}, {key}"), f.block
+    is_elsewhere = f.let(f"icmp ne i64 {f.get(at.KEY, usual)}, {key}")
+    before = f.block
     with f.when(is_elsewhere):
         arguments = f"ptr %base, i64 {key}, i64 {place}, i64 {size}"
         found = f.let(f"call preserve_mostcc ptr {_helper(f, 'find_row')}({arguments})")
@@ -48,7 +51,7 @@ def region_row(f: Function, cells: str, size: Term) -> str:
 
 
 def either_row(f: Function, cells: str, size: Term) -> str:
-    """As `region_row`, but quicker, where there are just two contexts: a cell keeps each's row."""
+    """A quicker `region_row` for just two contexts, which keeps their rows in the two cells."""
     cell = f.let(f"getelementptr ptr, ptr {cells}, i64 {is_measured(f, f.get(CONTEXT))}")
     with f.when(f.let(f"icmp eq ptr {f.load('ptr', cell)}, null")):
         f.store("ptr", region_row(f, cells, size), cell)
@@ -67,7 +70,7 @@ def is_tracking(f: Function) -> str:
 
 
 def is_measured(f: Function, context: Term) -> str:
-    """1 or 0, as an i64."""
+    """An i64 that is 1 inside a measured call, and 0 outside."""
     return f.let(f"and i64 {context}, {at.MEASURED}")
 
 
@@ -98,13 +101,13 @@ def arrive(f: Function, following: str, start_measuring: Callable[[], None]) -> 
 
 
 def check_callee(f: Function, target: Term, ask_python: Callable[[], None]) -> None:
-    """Before a call: one to an unmarked address must know the context that it opens."""
+    """Before a call to an unmarked address, make sure that its context is known."""
     with f.when(f.let(f"xor i1 {is_marked(f, target)}, true"), None):
         next_context(f, target, ask_python)
 
 
 def enter_callee(f: Function, target: Term) -> None:
-    """After `check_callee` and `push`."""
+    """Change to the callee's context. `check_callee` and `push` must have run."""
     with f.when(f.let(f"xor i1 {is_marked(f, target)}, true"), None):
         transition = row_at(f, target, at.TRANSITION, at.TRANSITION_SIZE)
         f.set(CONTEXT, f.get(at.NEXT_CONTEXT, transition))
@@ -114,14 +117,14 @@ def push(f: Function, return_address: Term, stack_pointer: Term) -> None:
     top = f.at(at.FRAME_SIZE, f.get(_TOP))
     f.set(at.RETURN_ADDRESS, return_address, top)
     f.set(at.STACK_POINTER, stack_pointer, top)
-    f.set(_WHOLE_CONTEXT, f.get(CONTEXT), top)
+    f.set(at.WIDE_CONTEXT, f.get(CONTEXT), top)
     f.set(_TOP, top)
     with f.when(f.let(f"icmp uge ptr {top}, {f.get(_LAST_FRAME)}")):
         f.do(f"call preserve_mostcc void {_helper(f, 'shorten_stack')}(ptr %base)")
 
 
 def pop(f: Function, target: Term, is_ret: Term) -> None:
-    """After a jump through a register. All registers must be in memory if it may be a `ret`."""
+    """Pop what an indirect jump returns from. For a `ret`, all registers must be in memory."""
     top = f.get(_TOP)
     matches = f.let(f"icmp eq i32 {f.get(at.RETURN_ADDRESS, top)}, {target}")
     done = f.label()
@@ -186,7 +189,7 @@ def _for_python() -> str:
 
 def _unwind() -> str:
     f = Function("preserve_mostcc void @unwind(ptr %base, i32 %target)")
-    stack_pointer = f.get(Field(layout.REGISTERS + 4 * 2, "i32"))
+    stack_pointer = f.get(Field(layout.REGISTERS + 4 * SP, "i32"))
     bottom, again = f.at(at.STACK, f.get(_BLOCK)), f.label()
     f.jump(again)
     f.start(again)

@@ -21,13 +21,13 @@ HELPERS = ("find_row", "unwind", "shorten_stack")
 ROOT = 2
 MEASURED = 1
 
-#: A frame of the shadow stack: where the call returns to, and what held before it.
+#: A frame of the shadow stack: where the call returns to, and the caller's sp and context.
 FRAME_SIZE = 16
 RETURN_ADDRESS = Field(0, "i32")
 STACK_POINTER = Field(4, "i32")
 CALLER_CONTEXT = Field(8, "i32")
-#: The frame's last word, which only a trap sets. A call writes it with CALLER_CONTEXT.
-IS_TRAP = Field(12, "i32")
+#: The frame's last word is 1 for a trap. A call clears it by writing its context as 64 bits.
+WIDE_CONTEXT = Field(CALLER_CONTEXT.offset, "i64")
 #: A stack that fills, as when `jal` serves as a jump, loses the middle half of its frames.
 STACK_SIZE = FRAME_SIZE << 22
 
@@ -37,7 +37,9 @@ ROW_SIZE = Field(8, "i64")
 ROW_HEADER = 16
 CONTEXT_SHIFT = 48
 #: An owner is twice a guest address plus one of these, or else a host address in a region's module.
-REGION, INSTRUCTION, MEMORY, TRANSITION = range(4)
+INSTRUCTION = 1
+MEMORY = 2
+TRANSITION = 3
 #: Two more kinds, above all guest addresses. They are odd, which no host address of a region is.
 PATH = INSTRUCTION + (1 << 34)
 WAITS = INSTRUCTION + (1 << 35)

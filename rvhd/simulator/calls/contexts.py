@@ -16,7 +16,7 @@ from rvhd.simulator.calls.call_layout import MEASURED, ROOT, Tracking
 MAX_DEPTH = 60
 #: Beyond this many chains, a caller's new callees are counted together.
 MAX_CHAINS = 10_000
-#: Functions that call one another do so in every order, so recursion gives way much sooner.
+#: Functions that call one another do so in every order, so recursion has a far lower limit.
 MAX_CHAINS_FOR_RECURSION = 1000
 
 
@@ -25,7 +25,8 @@ class Contexts:
 
     def __init__(self, measured: int | None) -> None:
         self.measured = measured
-        self.tracking = Tracking(frozenset(() if measured is None else [measured]), False)
+        marks = frozenset(() if measured is None else [measured])
+        self.tracking = Tracking(marks, sees_every_call=False)
 
     def after(self, context: int, address: int) -> int:
         """The context once control has been called to an address, or has reached a marked one."""
@@ -53,7 +54,7 @@ class CallTree(Contexts):
             for pc, target in jumps
             if self._start_of(pc) != self._start_of(target) and code.callee(pc) is None
         } - starts
-        self.tracking = Tracking(frozenset(starts | self._resumptions), True)
+        self.tracking = Tracking(frozenset(starts | self._resumptions), sees_every_call=True)
         self.chains: dict[int, Chain] = {ROOT: ()}
         self._contexts: dict[Chain, int] = {(): ROOT}
 
@@ -68,7 +69,8 @@ class CallTree(Contexts):
             chain = (*chain[:-1], UNRESOLVED)
         if chain not in self._contexts:
             number = ROOT + 2 * len(self.chains) + (0 if self.measured is None else MEASURED)
-            self._contexts[chain], self.chains[number] = number, chain
+            self._contexts[chain] = number
+            self.chains[number] = chain
         return self._contexts[chain]
 
     def by_chain(self, parts: dict[int, Counts]) -> dict[Chain, Counts]:
@@ -132,5 +134,5 @@ def _address_of_name(program: Program, name: str) -> int:
 
 
 def _prefixes(chain: Chain) -> Iterator[Chain]:
-    """Longest first."""
+    """The chain and its callers' chains, longest first."""
     return (chain[:length] for length in range(len(chain), 0, -1))

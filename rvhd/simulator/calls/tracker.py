@@ -7,6 +7,7 @@ from collections import defaultdict
 
 from rvhd.costs.sampling import NEVER
 from rvhd.errors import RvhdError
+from rvhd.isa.registers import SP
 from rvhd.isa.words import WORD
 from rvhd.native import Library, address_of, reserve
 from rvhd.simulator import layout
@@ -15,9 +16,12 @@ from rvhd.simulator.calls.contexts import Contexts
 from rvhd.simulator.layout import Arena
 from rvhd.system.tally import Events, Site, Tally, new_tally
 
+#: The return address, sp, the caller's context, and whether a trap has opened the frame.
 _FRAME = struct.Struct("=4I")
+#: A row's key and size.
 _HEADER = struct.Struct("=QQ")
 _FIND_ROW = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64)
+#: The bottom frame's return address. It is odd, so no jump leads there.
 _NO_ADDRESS = 1
 #: Beyond so many suspended tasks, the oldest is taken to have ended.
 _MAX_SUSPENDED = 10_000
@@ -74,11 +78,12 @@ class CallTracker:
             control.last_measured = control.instructions + 1
 
     def arrive(self, pc: int) -> None:
-        """As native code does before an instruction, for a word that it cannot run."""
+        """Change context at a marked address where native code has stopped before doing so."""
         control = self._control
         if pc in self.contexts.tracking.marks:
             following = self.contexts.after(control.context, pc)
-            control.measured_calls += following & ~control.context & at.MEASURED
+            if following & at.MEASURED and not control.context & at.MEASURED:
+                control.measured_calls += 1
             control.context = following
 
     def enter_trap(self, site: Site, size: int, handler: int) -> None:
@@ -88,7 +93,7 @@ class CallTracker:
         if self._address + top >= control.last_frame:  # handlers that never return
             top -= at.FRAME_SIZE
         following = site[0] + size & WORD
-        _FRAME.pack_into(self.bytes, top, following, self._registers[2], control.context, 1)
+        _FRAME.pack_into(self.bytes, top, following, self._registers[SP], control.context, 1)
         control.call_top = self._address + top
         self._enter_callee(handler)
 
@@ -96,13 +101,13 @@ class CallTracker:
         """Nothing has called the handler, so it runs outside all calls that are under way."""
         self.arrive(pc)
         self._was_interrupted = True
-        self._suspend(pc, self._registers[2])
+        self._suspend(pc, self._registers[SP])
         self._start_at(handler)
         self.arrive(handler)
 
     def leave_trap(self, target: int) -> None:
         """An `mret` outside any handler is a mere jump. Among interrupts, it may change tasks."""
-        control, sp = self._control, self._registers[2]
+        control, sp = self._control, self._registers[SP]
         for top in range(control.call_top - self._address, at.STACK, -at.FRAME_SIZE):
             following, its_sp, context, is_trap = _FRAME.unpack_from(self.bytes, top)
             if is_trap:

@@ -10,16 +10,19 @@ from typing import NamedTuple
 
 from rvhd.flow import Code, Symbolic, flow_of, values
 from rvhd.isa import Decoded
-from rvhd.isa.registers import RA, SP
+from rvhd.isa.registers import RA, SP, T0
 from rvhd.isa.words import WORD
 from rvhd.simulator.memory import Memory
 
+#: Call stacks are cut at this depth, so that no recursion can fill the host's memory.
 MAX_FRAMES = 1000
+#: The most instructions that one walk through a function looks at.
 _MAX_STEPS = 20_000
 #: How many function starts at or before pc are tried, since some are only labels.
 _CANDIDATES = 4
-_T0 = 5
+#: The most instructions in a routine that saves registers for its caller.
 _LONGEST_HELPER = 32
+#: A call leaves zero, sp, gp, tp and s0 to s11 as they were.
 _PRESERVED = frozenset((0, SP, 3, 4, 8, 9, *range(18, 28)))
 
 
@@ -53,7 +56,8 @@ class Unwinder:
         """pc, then the address of each call that is under way, as far as they can be found."""
         stack, known = [pc], dict(enumerate(registers))
         while len(stack) < MAX_FRAMES and (frame := self._frame_at(pc)):
-            stack_pointer, known = known.get(SP), self._at_entry(frame, known)
+            stack_pointer = known.get(SP)
+            known = self._at_entry(frame, known)
             caller = self._code.call_before(known.get(RA, 0))
             if not caller:
                 break
@@ -72,7 +76,9 @@ class Unwinder:
             for number, (origin, offset) in copies_first
             if number in known
         }
-        for position, (origin, offset) in frame.stack.items() if SP in entry else ():
+        if SP not in entry:
+            return entry
+        for position, (origin, offset) in frame.stack.items():
             address = entry[SP] + position & WORD
             is_saved_ra = origin == RA and address >= known.get(SP, 0)
             if (is_saved_ra or origin not in entry) and self._memory.contains(address, 4):
@@ -97,7 +103,7 @@ class Unwinder:
                 return frame
             if pc not in seen and (decoded := self._code.at(pc)):
                 seen.add(pc)
-                helper = self._code.callee(pc) if decoded.writes == 1 << _T0 else None
+                helper = self._code.callee(pc) if decoded.writes == 1 << T0 else None
                 after = self._through(helper, frame) if helper else _step(frame, decoded, pc)
                 seen_targets = self._targets.get(pc, ()) if flow_of(decoded) == "indirect" else ()
                 waiting += [(to, after) for to in (*seen_targets, *self._code.successors(pc))]

@@ -3,6 +3,7 @@
 from rvhd.isa import LANE_WIDTHS
 from rvhd.isa.encoding import OPERANDS
 from rvhd.native import Field
+from rvhd.simulator.calls import call_layout
 from rvhd.simulator.layout import MAX_INSTRUCTIONS
 from rvhd.system.toggles import FIRST_DEDICATED, FIRST_STREAM, PER_WIDTH
 
@@ -85,7 +86,7 @@ MAX_RECENT = 0xFFFF // 32
 #: A stream has a row of each kind.
 SCALAR_KEY = 1 << 46
 STREAM_KEY = 2 << 46
-CONTEXT_SHIFT = 48
+CONTEXT_SHIFT = call_layout.CONTEXT_SHIFT
 #: For the low bits of an address, the number of the row that it last had.
 HINT_COUNT = 1 << 18
 HINTS = (COUNTS + GROUP * COUNTS_SIZE | 4095) + 1

@@ -14,10 +14,9 @@ from numpy.typing import NDArray
 from rvhd.flow import RA_BIT, flow_of, shape_of
 from rvhd.isa.sizes import size_of
 from rvhd.simulator import records
+from rvhd.simulator.debug import MAX_FRAMES
 from rvhd.simulator.machine import Machine
 
-#: Calls deeper than this are only counted, so that no recursion can fill the host's memory.
-MAX_FRAMES = 1000
 _Kind = Literal["call", "ret", "link return", "trap", "mret", "jump"]
 
 
@@ -77,7 +76,8 @@ class Frames:
         """`next_pc` is that of the instruction after the batch."""
         pcs = np.append(batch["pc"], np.uint32(next_pc))
         functions = self._start_array.searchsorted(pcs, "right")
-        crosses, trapped = functions[1:] != functions[:-1], batch["flags"] & records.TRAPPED != 0
+        crosses = functions[1:] != functions[:-1]
+        trapped = batch["flags"] & records.TRAPPED != 0
         rows = np.flatnonzero(self._may_transfer[batch["instruction"]] | crosses | trapped)
         columns = rows, batch["word"][rows], pcs[rows], pcs[rows + 1], trapped[rows], crosses[rows]
         for row, word, pc, target, traps, leaves in zip(
@@ -89,7 +89,8 @@ class Frames:
 
     def apply(self, transfer: Transfer) -> None:
         """Pushes one frame, or pops some."""
-        stack, (_, kind, pc, target) = self.stack, transfer
+        stack = self.stack
+        _, kind, pc, target = transfer
         if len(stack) >= MAX_FRAMES and self._is_hidden(transfer):
             return
         function = self._function_at(target)
@@ -98,11 +99,11 @@ class Frames:
         elif kind == "trap":
             stack.append(Frame(target, function, is_trap=True))
         elif kind == "mret":
-            del stack[next((n for n in self._inwards() if stack[n].is_trap), 0) :]
+            del stack[next((n for n in self._top_down() if stack[n].is_trap), 0) :]
         elif kind == "ret":
             del stack[self._returning(target, function) :]
         else:
-            for depth in self._inwards():
+            for depth in self._top_down():
                 frame = stack[depth]
                 if kind == "link return" and frame.returns_to == target:
                     del stack[depth:]
@@ -132,17 +133,17 @@ class Frames:
     def _returning(self, target: int, function: int) -> int:
         """The lowest frame that a `ret` ends. One to a strange address is taken as a `longjmp`."""
         stack = self.stack
-        for depth in self._inwards():
+        for depth in self._top_down():
             if stack[depth].returns_to == target:
                 return depth
             if stack[depth].returns_to is not None:
-                return next((n + 1 for n in self._inwards() if stack[n].function == function), 0)
+                return next((n + 1 for n in self._top_down() if stack[n].function == function), 0)
         return 0
 
     def _after(self, call: int) -> int:
         return call + size_of(self._word_at(call))
 
-    def _inwards(self) -> range:
+    def _top_down(self) -> range:
         return range(len(self.stack) - 1, -1, -1)
 
     def _function_at(self, pc: int) -> int:
