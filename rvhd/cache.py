@@ -126,7 +126,7 @@ def _last_change(files: dict[str, os.DirEntry[str]]) -> int:
 
 
 def _package_files() -> dict[str, os.DirEntry[str]]:
-    """By their names in a wheel. In a checkout, the kernels are in a folder of their own."""
+    """The keys are the names in a wheel. A checkout has the kernels in a folder of their own."""
     files = dict(_files_under(os.path.dirname(rvhd.__file__), ""))
     if (kernels := find_spec("rvhd.kernels")) and kernels.origin:
         files.update(_files_under(os.path.dirname(kernels.origin), "kernels/"))
@@ -154,15 +154,20 @@ def _checksum(key: str, contents: bytes) -> bytes:
 
 
 def _read(key: str) -> bytes | None:
-    if place := folder():
-        with suppress(OSError):
-            with open(place / key, "rb", buffering=0) as stream:  # a buffer would copy it all
-                checksum, contents = stream.read(_CHECKSUM_SIZE), stream.read()
-            if checksum == _checksum(key, contents):
-                with suppress(OSError):
-                    os.utime(place / key)
-                return contents
-    return None
+    place = folder()
+    if place is None:
+        return None
+    try:
+        with open(place / key, "rb", buffering=0) as stream:  # a buffer would copy it all
+            checksum = stream.read(_CHECKSUM_SIZE)
+            contents = stream.read()
+    except OSError:
+        return None
+    if checksum != _checksum(key, contents):
+        return None
+    with suppress(OSError):
+        os.utime(place / key)  # so that `_trim` keeps it
+    return contents
 
 
 def _write(key: str, contents: bytes) -> None:

@@ -38,8 +38,10 @@ def _defer(name: str) -> None:
     spec = find_spec(name)
     if spec is None or spec.loader is None:
         return  # whoever imports it will get the usual error
-    module, loader = module_from_spec(spec), spec.loader
-    running, has_run = RLock(), False
+    module = module_from_spec(spec)
+    loader = spec.loader
+    running = RLock()
+    has_run = False
 
     def find(attribute: str) -> object:
         nonlocal has_run

@@ -75,9 +75,12 @@ class LineTable(Sequence[SourceLine]):
         return SourceLine(self.addresses[index], self.sizes[index], *place)
 
     def places_of(self, addresses: Iterable[int]) -> "Places":
-        """For addresses in order. Where no line is known, the file is None."""
-        starts, ends = [*self.addresses, inf], [*map(add, self.addresses, self.sizes), 0]
-        index, found = -1, array("q")
+        """The line of each address, in rising order. Where none is known, the file is None."""
+        # Each column gets one more item, which the index -1 selects.
+        starts = [*self.addresses, inf]
+        ends = [*map(add, self.addresses, self.sizes), 0]
+        index = -1
+        found = array("q")
         for pc in addresses:
             while pc >= starts[index + 1]:
                 index += 1
@@ -99,7 +102,7 @@ class Places(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """Its image, its symbols and lines, and what it was built for."""
+    """A program's image, its symbols and lines, and what it was built for."""
 
     name: str
     segments: Sequence[Segment]
@@ -120,7 +123,7 @@ class Program:
     inputs: Sequence[str] = ()
     #: Where the source files that its debugging information names may be read.
     source_dirs: Sequence[str | Path] = ()
-    #: What the assembler had to say short of an error, such as `.warning` text.
+    #: The assembler's notes and warnings, such as `.warning` text.
     remarks: Sequence[str] = ()
     #: The encodings of the users' instructions in it; see `rvhd.isa.stamps`.
     stamps: bytes = b""
@@ -144,7 +147,7 @@ class Program:
 
     @cached_property
     def image_digest(self) -> str:
-        """Of what is loaded into memory, and where it starts."""
+        """A digest of what is loaded into memory, and of the entry point."""
         from hashlib import sha256
 
         parts = [(s.address, s.size, sha256(s.data).hexdigest()) for s in self.segments]

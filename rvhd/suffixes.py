@@ -1,28 +1,40 @@
 """The formats that file names stand for, so that no output is written under another's name."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from rvhd.errors import RvhdError
 
-#: What rvhd writes: how messages call it, and its suffixes. Plain text may hold any textual format.
+
+class _Format(NamedTuple):
+    #: What messages call it.
+    title: str
+    #: They are separated by spaces, and the usual one comes first.
+    suffixes: str
+
+    def describe(self) -> str:
+        return f"{self.title} ({self.suffixes.split()[0]})" if self.suffixes else self.title
+
+
+#: The formats that rvhd writes. A `.txt` file may hold most textual ones.
 _FORMATS = {
-    "elf": ("an ELF executable", ".elf .axf"),
-    "bin": ("a raw image", ".bin .img"),
-    "hex": ("hexadecimal words", ".hex .mem .vmem .txt"),
-    "c": ("C source", ".c"),
-    "model": ("a model", ".rvhd .npz .bin"),
-    "text": ("text", ".txt .log"),
-    "json": ("JSON", ".json .txt .log"),
-    "jsonl": ("JSON Lines", ".jsonl .ndjson .txt .log"),
-    "csv": ("CSV", ".csv .txt"),
-    "tsv": ("TSV", ".tsv .tab"),
-    "toml": ("TOML", ".toml .txt"),
-    "html": ("HTML", ".html .htm"),
-    "verilog": ("Verilog", ".v .sv .vh .svh .vg"),
-    "vcd": ("VCD waves", ".vcd"),
-    "folder": ("a folder", ""),
+    "elf": _Format("an ELF executable", ".elf .axf"),
+    "bin": _Format("a raw image", ".bin .img"),
+    "hex": _Format("hexadecimal words", ".hex .mem .vmem .txt"),
+    "c": _Format("C source", ".c"),
+    "model": _Format("a model", ".rvhd .npz .bin"),
+    "text": _Format("text", ".txt .log"),
+    "json": _Format("JSON", ".json .txt .log"),
+    "jsonl": _Format("JSON Lines", ".jsonl .ndjson .txt .log"),
+    "csv": _Format("CSV", ".csv .txt"),
+    "tsv": _Format("TSV", ".tsv .tab"),
+    "toml": _Format("TOML", ".toml .txt"),
+    "html": _Format("HTML", ".html .htm"),
+    "verilog": _Format("Verilog", ".v .sv .vh .svh .vg"),
+    "vcd": _Format("VCD waves", ".vcd"),
+    "folder": _Format("a folder", ""),
 }
-#: What it does not. A suffix that is in neither list, such as `.out`, says nothing.
+#: The suffixes of other formats. One that is in neither list, such as `.out`, says nothing.
 _OTHERS = """
     .h .cc .cpp .cxx .hpp .s .asm .inc .py .ipynb .rs .go .java .js .ts .m .sh .ll .wasm
     .o .obj .a .so .dll .exe .ihex .ihx .srec .s19 .mot .uf2 .coe .mif .lst .map
@@ -37,7 +49,7 @@ _OTHERS = """
 def named_format(path: str | Path, *formats: str) -> str | None:
     """The first of `formats` that has the suffix of `path`."""
     suffix = Path(path).suffix.lower()
-    return next((name for name in formats if suffix in _FORMATS[name][1].split()), None)
+    return next((name for name in formats if suffix in _FORMATS[name].suffixes.split()), None)
 
 
 def output_format(path: str | Path, *formats: str) -> str:
@@ -46,9 +58,6 @@ def output_format(path: str | Path, *formats: str) -> str:
         return named
     suffix = Path(path).suffix
     if named_format(path, *_FORMATS) or suffix.lower() in _OTHERS.split():
-        described = (_FORMATS[name] for name in formats)
-        choices = (f"{what} ({usual.split()[0]})" if usual else what for what, usual in described)
-        raise RvhdError(
-            f"{path}: {suffix} names another format; this output is {' or '.join(choices)}"
-        )
+        choices = " or ".join(_FORMATS[name].describe() for name in formats)
+        raise RvhdError(f"{path}: {suffix} names another format; this output is {choices}")
     return formats[0]

@@ -2,7 +2,7 @@
 
 Python dies of those signals without running any `finally` block. So whatever must not be left
 behind is registered here: drafts of outputs, temporary folders and running tools. The process still
-dies of the signal afterwards. A signal that is ignored, or has someone else's handler, is left so.
+dies of the signal afterwards. A signal that is ignored, or has another handler, is left alone.
 """
 
 import atexit
@@ -26,7 +26,8 @@ _received: list[int] = []
 @contextmanager
 def cleaning_up(cleanup: Callable[[], object]) -> Iterator[None]:
     """Call `cleanup` when the block ends, or when the process is told to end before that."""
-    token, handled = object(), _replace_handlers(signal.SIG_DFL, _die)
+    token = object()
+    handled = _replace_handlers(signal.SIG_DFL, _die)
     try:
         _cleanups[token] = cleanup
         yield
@@ -39,7 +40,7 @@ def cleaning_up(cleanup: Callable[[], object]) -> Iterator[None]:
 
 
 def unwind_on_signals() -> None:
-    """For a command, which owns its process: also unwind, so that libraries clean up too."""
+    """Also unwind the stack, so that libraries clean up too. The caller must own the process."""
     _replace_handlers(signal.SIG_DFL, _unwind)
     atexit.register(_die_if_told)
     reader, writer = platform.signal_pipe()

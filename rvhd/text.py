@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-_PREFIXES = "yzafpnµm kMG"
+#: The SI prefixes, by the power of 1000.
+_PREFIXES = dict(enumerate((*"yzafpnµm", "", *"kMG"), -8))
 #: Where the list separator is a semicolon, a spreadsheet also starts a cell after one.
 _FORMULA_START = r'(?:^|(?<=[;,]))(?=[\s"]*[-=+@\uff0b\uff0d\uff1d\uff20])'
 _PLAIN_NUMBER = r"[-+]?\d+(\.\d+)?(e[-+]?\d+)?"
@@ -30,8 +31,9 @@ def counted(count: int, noun: str) -> str:
 def quantity(value: float, unit: str) -> str:
     """Four significant digits and an SI prefix, such as `12.35 µJ`."""
     power = int(f"{value:.3e}".partition("e")[2]) // 3
-    power = min(max(power, -8), 3)
-    return f"{value / 1000**power:#.4g}".rstrip(".") + f" {_PREFIXES[power + 8].strip()}{unit}"
+    power = min(max(power, min(_PREFIXES)), max(_PREFIXES))
+    digits = f"{value / 1000**power:#.4g}".rstrip(".")
+    return f"{digits} {_PREFIXES[power]}{unit}"
 
 
 def delay(nanoseconds: float) -> str:
@@ -47,8 +49,9 @@ def memory_size(size: int) -> str:
 
 
 def table(rows: Sequence[Sequence[str]], left: Iterable[int] = (0,)) -> str:
-    """Columns are aligned right, but for those in `left`."""
-    widths, to_left = [max(map(len, column)) for column in zip(*rows, strict=True)], set(left)
+    """Columns are aligned right, except those in `left`."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    to_left = set(left)
     return "\n".join(
         "  ".join(
             cell.ljust(width) if index in to_left else cell.rjust(width)
@@ -62,7 +65,8 @@ def html_table(rows: Sequence[Sequence[str]], left: Iterable[int] = (0,), head: 
     """As `table`. It brings no colours or fonts, so it follows the notebook's."""
     from html import escape
 
-    lines, to_left = [], set(left)
+    to_left = set(left)
+    lines = []
     for number, row in enumerate(rows):
         tag = "th" if head and not number else "td"
         sides = ("left" if index in to_left else "right" for index in range(len(row)))

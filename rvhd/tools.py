@@ -37,13 +37,8 @@ def running(command: Sequence[str], **options: Any) -> Iterator[Popen[Any]]:
 def run_tool(command: Sequence[str], folder: Path | None = None) -> CompletedProcess[str]:
     """Run it in `folder`, and capture its output. Its own temporary files are removed after it."""
     text = {"stdout": PIPE, "stderr": PIPE, "encoding": "utf-8", "errors": "replace"}
-    with (
-        temporary_folder() as scratch,
-        running(command, cwd=folder, env=os.environ | _temporary_in(scratch), **text) as process,
-    ):
-        stdout, stderr = process.communicate()
+    with temporary_folder() as scratch:
+        environment = os.environ | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(scratch))
+        with running(command, cwd=folder, env=environment, **text) as process:
+            stdout, stderr = process.communicate()
     return CompletedProcess(command, process.returncode, stdout, stderr)
-
-
-def _temporary_in(folder: Path) -> dict[str, str]:
-    return dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(folder))

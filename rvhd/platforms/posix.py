@@ -1,4 +1,4 @@
-"""Linux and macOS."""
+"""What rvhd needs of the operating system, on Linux and macOS."""
 
 import mmap
 import os
@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 #: Added to the process's target triple.
 TRIPLE_SUFFIX = ""
+#: How LLVM is to generate and link code.
 USES_JIT_LINK = True
 RELOCATION_MODEL = "pic"
 CODE_MODEL = "small"
@@ -50,7 +51,7 @@ def prefer_huge_pages(memory: mmap.mmap, offset: int, size: int) -> None:
 
 
 def prepare_streams() -> None:
-    """Make a command's standard streams behave as they do here."""
+    """Make a command's standard streams write UTF-8, bare newlines and escape sequences."""
 
 
 def has_input(stream: BinaryIO) -> bool:

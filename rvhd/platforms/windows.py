@@ -1,4 +1,4 @@
-"""Windows on x86-64. `posix` says what each name is for."""
+"""What rvhd needs of the operating system, on Windows for x86-64. `posix` explains each name."""
 
 import sys
 
@@ -110,6 +110,16 @@ _SPECIAL_NAME = (
     r'|.*[<>:"|?*\x00-\x1f].*|.*[. ]'
 )
 _IS_NAME_SURROGATE = 1 << 29
+#: Arguments of `CreateFileW`.
+_CREATE_NEW = 1
+_OPEN_EXISTING = 3
+_OPEN_ALWAYS = 4
+_SHARE_EVERYTHING = 7
+#: Arguments of `SetInformationJobObject`.
+_EXTENDED_LIMIT_INFORMATION = 9
+_LIMIT_PROCESS_TIME = 0x2
+_LIMIT_PROCESS_MEMORY = 0x100
+_KILL_ON_JOB_CLOSE = 0x2000
 
 
 def _checked(result: int) -> int:
@@ -226,11 +236,16 @@ def limited(
         _kernel.AssignProcessToJobObject(c_void_p(job), c_void_p(process))  # it may have ended
         _winapi.CloseHandle(process)
 
-    # A JOBOBJECT_EXTENDED_LIMIT_INFORMATION: each process's time and memory, and kill on close.
-    limits = struct.pack("<q8xI92xQ24x", seconds * 10**7, 0x2 | 0x100 | 0x2000, memory)
+    # This is a JOBOBJECT_EXTENDED_LIMIT_INFORMATION, which counts time in units of 100 ns.
+    flags = _LIMIT_PROCESS_TIME | _LIMIT_PROCESS_MEMORY | _KILL_ON_JOB_CLOSE
+    limits = struct.pack("<q8xI92xQ24x", seconds * 10**7, flags, memory)
     job = _checked(_kernel.CreateJobObjectW(None, None))
     try:
-        _checked(_kernel.SetInformationJobObject(c_void_p(job), 9, limits, len(limits)))
+        _checked(
+            _kernel.SetInformationJobObject(
+                c_void_p(job), _EXTENDED_LIMIT_INFORMATION, limits, len(limits)
+            )
+        )
         yield list(command), admit
     finally:
         _winapi.CloseHandle(job)
@@ -249,7 +264,8 @@ def is_own_connection(_local: tuple[str, int], _remote: tuple[str, int]) -> bool
 def is_private(folder: Path) -> bool:
     security = ctypes.WinDLL("advapi32", use_last_error=True)
     found, size = ctypes.create_string_buffer(1 << 16), byref(c_uint32())
-    own_token, token_user = c_void_p(-4), 1
+    own_token = c_void_p(-4)
+    token_user = 1
     _checked(security.GetTokenInformation(own_token, token_user, found, len(found), size))
     user = _identifier(found.raw, c_void_p.from_buffer(found).value - ctypes.addressof(found))  # type: ignore[operator]
     owner_and_access = 1 | 4
@@ -258,7 +274,8 @@ def is_private(folder: Path) -> bool:
     owner, access_list = struct.unpack_from("<4xI8xI", descriptor)
     if not owner or not access_list:  # as on FAT, where everyone may do anything
         return False
-    writers, entry = [_identifier(descriptor, owner)], access_list + 8
+    writers = [_identifier(descriptor, owner)]
+    entry = access_list + 8
     for _ in range(struct.unpack_from("<4xH", descriptor, access_list)[0]):
         kind, length, rights = struct.unpack_from("<BxHI", descriptor, entry)
         is_denial = kind == 1
@@ -284,13 +301,12 @@ def make_executable(_descriptor: int) -> None:
 def open_file(path: str | Path, flags: int) -> int:
     read, write = _winapi.GENERIC_READ, _winapi.GENERIC_WRITE
     access = (read, write, read | write)[flags & 3] | (write if flags & os.O_TRUNC else 0)
-    create_new, open_existing, open_always = 1, 3, 4
-    creation = create_new if flags & os.O_EXCL else open_always
-    creation = creation if flags & os.O_CREAT else open_existing
-    share_everything = 7
+    creation = _OPEN_EXISTING
+    if flags & os.O_CREAT:
+        creation = _CREATE_NEW if flags & os.O_EXCL else _OPEN_ALWAYS
     _kernel.CreateFileW.restype = ctypes.c_ssize_t
     handle = _kernel.CreateFileW(
-        str(path), c_uint32(access), share_everything, None, creation, 0, None
+        str(path), c_uint32(access), _SHARE_EVERYTHING, None, creation, 0, None
     )
     _checked(handle != -1)
     descriptor = msvcrt.open_osfhandle(handle, flags & os.O_APPEND | os.O_NOINHERIT)
@@ -302,8 +318,13 @@ def open_file(path: str | Path, flags: int) -> int:
 def remove(path: Path) -> None:
     """An open file may keep its name until it is closed, so it is given another first."""
     if not os.access(path, os.W_OK):
-        return path.unlink()  # which says why not
-    return path.rename(path.with_name(f".removed-{os.urandom(6).hex()}")).unlink()
+        path.unlink()  # which says why not
+    else:
+        _move_aside(path).unlink()
+
+
+def _move_aside(path: Path) -> Path:
+    return path.rename(path.with_name(f".removed-{os.urandom(6).hex()}"))
 
 
 def rename(old: Path, new: Path) -> None:
@@ -312,13 +333,16 @@ def rename(old: Path, new: Path) -> None:
     except PermissionError:  # `new` may be open, or an empty folder
         if not os.path.lexists(new) or new.samefile(old):
             raise
-        aside = new.rename(new.with_name(f".removed-{os.urandom(6).hex()}"))
+        aside = _move_aside(new)
         try:
             old.rename(new)
         except OSError:
             aside.rename(new)
             raise
-        (os.rmdir if aside.is_dir() else os.unlink)(aside)
+        if aside.is_dir():
+            aside.rmdir()
+        else:
+            aside.unlink()
 
 
 def is_ordinary_name(name: str, folder: Path) -> bool:
