@@ -9,6 +9,7 @@ from rvhd.isa import STANDARD_ISA, Instruction
 from rvhd.isa.behaviour import Access
 from rvhd.native import Term
 from rvhd.simulator.calls import call_code
+from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.block_waits import BlockWaits
 from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.guards import Guard
@@ -16,7 +17,7 @@ from rvhd.simulator.engine.guest_state import GuestState
 from rvhd.simulator.engine.regions import Block
 from rvhd.simulator.engine.semantics import InstructionLowering
 from rvhd.simulator.engine.windows import Window, merge, window_of
-from rvhd.simulator.layout import Exit
+from rvhd.simulator.layout import WATCH_SIZE, Exit
 
 if TYPE_CHECKING:
     from rvhd.simulator.engine.translator import RegionTranslator
@@ -98,8 +99,10 @@ class PlacedInstruction(InstructionLowering):
     def check_access(self, access: Access, lower: Expressions) -> str:
         f, block, state, needed = self.f, self._block, self._state, window_of(self._decoded)
         is_checked = self._is_checked()
-        if needed is None or (block.takes_slow_path and not is_checked):
+        if needed is None:
             return super().check_access(access, lower)
+        if block.takes_slow_path and not is_checked:
+            return self._check_alone(access, lower)
         register, window = needed
         if not is_checked:
             guard = Guard(f, state, self._translator.region.is_roomy)
@@ -108,6 +111,15 @@ class PlacedInstruction(InstructionLowering):
             with f.when(guard.fails()):
                 self._translator.fail_check(block, self._position, state.copy())
         return f.at(window.low, f.at(f.wide(state.read(register))))
+
+    def _check_alone(self, access: Access, lower: Expressions) -> str:
+        """A common reason for the slow path is a variable that shares a page with code."""
+        if access.stored is None or not access.stores_rs2 or access.size > WATCH_SIZE:
+            return super().check_access(access, lower)
+        f, address = self.f, lower(access.address)
+        with f.when(runtime.is_unusual_store(f, address, access.size)):
+            super().check_access(access, lower)
+        return f.at(f.wide(address))
 
     def _is_checked(self) -> bool:
         if (self._block, self._position) in self._translator.plan.hoisting.covered:

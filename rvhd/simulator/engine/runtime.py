@@ -17,6 +17,7 @@ from rvhd.system.tally import WORD_BURSTS, WORD_ROW, Place
 #: The helpers live in the interpreter's library; other modules call them through these cells.
 CHECK_RANGE = control("check_range")
 SLOW_ACCESS = control("slow_access")
+_ON_STORE = layout.WATCH_CODE | layout.WATCH_HOST | layout.WATCH_STORE
 
 
 def fast_bit(is_store: bool) -> int:
@@ -32,6 +33,14 @@ def permissions(f: Function, address: Term, alignment: int, type: str = "i8") ->
         address = f.let(f"call i32 @llvm.fshr.i32(i32 {address}, i32 {address}, i32 {turn})")
     index = f.wide(f.let(f"lshr i32 {address}, {PAGE_BITS - turn}"))
     return f.load(type, f.element(layout.PERMISSIONS, index, 1))
+
+
+def is_unusual_store(f: Function, address: Term, size: int) -> str:
+    """Finer than FAST_STORE, which a page loses as soon as any of it is code or is watched."""
+    word = f.let(f"udiv i64 {f.wide(address)}, {layout.WATCH_SIZE}")
+    is_watched = f.has_bits("i8", f.load("i8", f.element(layout.WATCHES, word, 1)), _ON_STORE)
+    is_slow = f.lacks_bits("i8", permissions(f, address, size), layout.FAST_LOAD)
+    return f.let(f"or i1 {is_slow}, {is_watched}")
 
 
 def find_slot(f: Function, pc: Term, alignment: int) -> tuple[str, str]:
@@ -134,8 +143,7 @@ def _check_range() -> str:
         f.end("ret i32 0")
     with f.when(f.has_bits("i64", f.get(control("ignore_watches")), 1)):
         f.end("ret i32 0")
-    on_store = layout.WATCH_CODE | layout.WATCH_HOST | layout.WATCH_STORE
-    wanted = f.let(f"select i1 %is_store, i8 {on_store}, i8 {layout.WATCH_LOAD}")
+    wanted = f.let(f"select i1 %is_store, i8 {_ON_STORE}, i8 {layout.WATCH_LOAD}")
     with f.loop(*indexes(layout.WATCH_SIZE)) as word:
         watches = f.load("i8", f.element(layout.WATCHES, word, 1))
         with f.when(f.has_bits("i8", watches, wanted)):
