@@ -33,7 +33,7 @@ from rvhd.system.timing import Timing
 if TYPE_CHECKING:
     from rvhd.simulator.calls import CallTracker
 
-#: `auto` translates hot code in the background; `translator` translates all code before it runs.
+#: `auto` translates hot code in the background; `translator` translates code as it is reached.
 EngineChoice = Literal["auto", "interpreter", "translator"]
 #: Takes base and the most instructions to run, and returns an `Exit`.
 Runner = Callable[[int, int], int]
@@ -163,7 +163,7 @@ class Engine:
                 waiting += self.code.successors(pc)
                 if (callee := self.code.callee(pc)) is not None:
                     waiting.append(callee)
-        self._tiering.translate_everything()
+        self._tiering.translate_new_code()
 
     def add_stop(self, pc: int) -> None:
         self.stops.add(pc)

@@ -5,7 +5,7 @@ The copy has no entries: whatever leaves it goes on in the callee's own translat
 interpreter. A call through a pointer is inlined while it has only ever had one target.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import NamedTuple
 
 from rvhd.flow import direct_target, flow_of
@@ -51,7 +51,7 @@ class Inliner:
         return found
 
     def inline_calls(
-        self, own: Iterable[Block], graph_of: Callable[[list[int]], dict[int, Block]]
+        self, own: Collection[Block], graph_of: Callable[[list[int]], dict[int, Block]]
     ) -> list[Block]:
         """Gives the copied blocks, to which the edges of the others now lead."""
         copies: list[Block] = []
@@ -98,9 +98,10 @@ class Inliner:
         return sorted(reached)
 
 
-def _splice(site: Block, entry: Block, copy: Iterable[Block]) -> None:
+def _splice(site: Block, entry: Block, copy: Collection[Block]) -> None:
     (back,) = site.outgoing
-    share = site.count / max(entry.count, site.count, 1)
+    rounds = sum(edge.weight for block in copy for edge in block.outgoing if edge.target is entry)
+    share = site.count / max(entry.count - rounds, site.count, 1)
     for block in copy:
         block.count = round(block.count * share)
         for edge in block.outgoing:

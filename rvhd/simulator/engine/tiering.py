@@ -49,6 +49,8 @@ _SPEED_UP = 5
 _LARGE_PROGRAM = 1000
 #: Less IR than this, in characters, compiles so soon that quick code would gain nothing.
 _QUICK_SIZE = 30_000
+#: With `--engine translator`, new code waits until it is one part in so many of all new code.
+_NEWS_SHARE = 8
 
 
 class _Arrival(NamedTuple):
@@ -93,6 +95,8 @@ class Tiering:
         #: The modules that the worker has still to compile.
         self._drafts: Lookahead[Module] | None = None
         self._cache_was_read = False
+        #: How often `translate_new_code` has been asked, and had been when it last translated.
+        self._news = self._news_translated = 0
         self._last_look, self._interval = 0, FIRST_LOOK
         self._hot_code = HotCode()
         self._is_mostly_interpreting = True
@@ -128,6 +132,14 @@ class Tiering:
             self._last_look, self._is_look_due = interpreted, True
         if (self._is_look_due or self._quick) and not (self._worker and self._worker.is_alive()):
             self._worker = compile_in_background(self._work)
+
+    def translate_new_code(self) -> None:
+        """Its whole region is compiled again, so a program that keeps reaching more has to wait."""
+        self._news += 1
+        spacing = max(self._news // _NEWS_SHARE, 1)
+        if self._news >= self._news_translated + spacing:
+            self._news_translated = self._news
+            self.translate_everything()
 
     def translate_everything(self) -> None:
         """Translate all decoded code now, hot or not."""
