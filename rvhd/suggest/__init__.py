@@ -6,7 +6,7 @@
 | The hot code as data-flow graphs, and its patterns | `terms`, `regions`, `matching` |
 | Which patterns become instructions | `candidates`, `hardware`, `covering`, `selection` |
 | Their Python | `naming`, `declaring` |
-| The new code | `scheduling`, `proof`, `layout`, `rewriting` |
+| The new code | `scheduling`, `allocation`, `proof`, `layout`, `rewriting` |
 | What it gains | `running`, `synthesis`, `results`, `summary` |
 """
 

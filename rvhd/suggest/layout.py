@@ -5,6 +5,7 @@ never falls through. A piece keeps its start and its end. What it has saved beco
 that last jump, where nothing runs; without one, the gap is skipped where that is rarest.
 """
 
+import math
 from bisect import bisect_right
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -17,19 +18,22 @@ from rvhd.isa.sizes import BASE_SIZE, size_of, word_bytes
 from rvhd.suggest.regions import Region, Regions
 
 #: A gap of more no-ops than this is jumped over.
-_MOST_NOPS = 2
+_MAX_NOPS = 2
 
 
 class Item(NamedTuple):
+    """An instruction that has no address yet."""
+
     instruction: Instruction
     fields: dict[str, int]
-    #: The old address of the instruction that it stands for, and of where it jumps.
+    #: The old address of the instruction that it replaces.
     origin: int
+    #: The old address that it jumps to.
     target: int | None = None
-    #: Its old word, if it is to stay as it was but for the distance.
+    #: Its old word, if nothing but a jump's distance is to change.
     word: int | None = None
     #: In place of a target: the index of the item, in the same replacement, that it jumps to.
-    leads_to: int | None = None
+    target_index: int | None = None
 
 
 class Replacement(NamedTuple):
@@ -45,36 +49,43 @@ class Layout:
     patches: dict[int, bytes] = field(default_factory=dict)
     #: The new address of each old one that has moved.
     moved: dict[int, int] = field(default_factory=dict)
-    #: For each new instruction in `patches`: its size, and the old address that it stands for.
+    #: For each instruction in `patches`: its size, and the old address of what it replaces.
     origins: dict[int, tuple[int, int]] = field(default_factory=dict)
     #: The starts of the regions that were replaced.
     replaced: set[int] = field(default_factory=set)
 
 
-class _Unfit(Exception):
-    """The piece with this address must stay as it was."""
+class _DoesNotFit(Exception):
+    """The piece that holds the given address cannot be rewritten, and must stay as it was."""
 
 
-def _aimed(item: Item, distance: int) -> Item:
+def _with_distance(item: Item, distance: int) -> Item:
     return item._replace(fields=item.fields | {shape_of(item.instruction).distance or "": distance})
 
 
 def rotated_loop(items: list[Item], count: int, isa: InstructionSet) -> list[Item]:
-    """The last `count` items before the branch follow it instead, whether it is taken or not."""
+    """Move the last `count` items before the branch to after it, on both of its paths."""
     *body, branch = items
     head, tail = body[:-count], body[-count:]
-    entry = Item(isa["jal"], {"rd": 0, "far": 0}, head[0].origin, leads_to=1 + count)
-    return [entry, *tail, *head, branch._replace(target=None, leads_to=1), *tail]
+    entry = Item(isa["jal"], {"rd": 0, "far": 0}, head[0].origin, target_index=1 + count)
+    return [entry, *tail, *head, branch._replace(target=None, target_index=1), *tail]
 
 
 class Arranger:
-    """`falls` says how often the instruction at each address was followed by the next in memory."""
+    """`fall_throughs` counts how often each instruction was followed by the next in memory."""
 
     def __init__(
-        self, regions: Regions, hot: list[Region], falls: Mapping[int, int], isa: InstructionSet
+        self,
+        regions: Regions,
+        hot: list[Region],
+        fall_throughs: Mapping[int, int],
+        isa: InstructionSet,
     ) -> None:
-        self._code, self._falls, self._isa = regions.code, falls, isa
-        spanned = {pc for r in hot if r.forks for pc in range(r.start, r.end, isa.alignment)}
+        self._code = regions.code
+        self._fall_throughs = fall_throughs
+        self._isa = isa
+        # A jump within a diamond does not end a piece.
+        spanned = {pc for r in hot if r.diamonds for pc in range(r.start, r.end, isa.alignment)}
         self._pieces: dict[int, list[int]] = {}
         continues_at = None
         for pc, decoded in self._code.items():
@@ -98,8 +109,8 @@ class Arranger:
             try:
                 if layout := self._attempt(sorted(changed), kept, widened):
                     return layout
-            except _Unfit as unfit:
-                changed.remove(self._piece_of(unfit.args[0]))
+            except _DoesNotFit as failure:
+                changed.remove(self._piece_of(failure.args[0]))
 
     def _piece_of(self, pc: int) -> int:
         return self._starts[bisect_right(self._starts, pc) - 1]
@@ -107,6 +118,7 @@ class Arranger:
     def _attempt(
         self, changed: list[int], replacements: Mapping[int, Replacement], widened: set[int]
     ) -> Layout | None:
+        """Lay out the changed pieces. Return None after adding a jump to `widened`."""
         layout = Layout(replaced=set(replacements))
         placed: list[tuple[int, Item, int]] = []
         for start in changed:
@@ -117,12 +129,12 @@ class Arranger:
                 placed.append((pc, self._kept(pc), self._code[pc].size))
         for address, item, size in placed:
             if item.target is not None:
-                item = _aimed(item, layout.moved.get(item.target, item.target) - address)
-            word = self._encoded(item, item.fields, size)
+                item = _with_distance(item, layout.moved.get(item.target, item.target) - address)
+            word = self._encoded(item, size)
             if word is None and item.origin not in rewritten:
-                raise _Unfit(item.target)
+                raise _DoesNotFit(item.target)
             if word is None and size == BASE_SIZE:
-                raise _Unfit(item.origin)
+                raise _DoesNotFit(item.origin)
             if word is None:
                 widened.add(item.origin)
                 return None
@@ -148,18 +160,20 @@ class Arranger:
         sizes = [[self._size(item, widened) for item in items] for _, items in groups]
         gap = end - start - sum(map(sum, sizes))
         # On a tie, the last is best: it leaves the rest in one run.
-        before_gap = min(reversed([old[-1] for old, _ in groups]), key=self._fell)
+        before_gap = min(reversed([old[-1] for old, _ in groups]), key=self._fall_through_count)
         saving = sum(replacements[pc].saving for pc in addresses if pc in replacements)
-        if gap < 0 or self._fell(before_gap) * min(-(-gap // BASE_SIZE), _MOST_NOPS + 1) >= saving:
-            raise _Unfit(start)
+        gap_cycles = min(math.ceil(gap / BASE_SIZE), _MAX_NOPS + 1)
+        if gap < 0 or self._fall_through_count(before_gap) * gap_cycles >= saving:
+            raise _DoesNotFit(start)
 
-        placed, address = [], start
+        placed = []
+        address = start
         for (old, items), own_sizes in zip(groups, sizes, strict=True):
             layout.moved.update({pc: address for pc in old if pc != address})
             starts = list(accumulate(own_sizes, initial=address))
             for item, size in zip(items, own_sizes, strict=True):
-                if item.leads_to is not None:
-                    item = _aimed(item, starts[item.leads_to] - address)
+                if item.target_index is not None:
+                    item = _with_distance(item, starts[item.target_index] - address)
                 placed.append((address, item, size))
                 address += size
             if old[-1] == before_gap and gap:
@@ -167,15 +181,16 @@ class Arranger:
                 address += gap
         return placed
 
-    def _fell(self, pc: int) -> int:
-        return self._falls.get(pc, 0) if falls_through(self._code[pc]) else -1
+    def _fall_through_count(self, pc: int) -> int:
+        """How often a gap after this instruction would run, or -1 if it never could."""
+        return self._fall_throughs.get(pc, 0) if falls_through(self._code[pc]) else -1
 
     def _fill(self, layout: Layout, address: int, gap: int, origin: int) -> None:
         nop = self._isa["addi"].encode(rd=0, rs1=0, imm12=0)
         words = [nop] * (gap // BASE_SIZE)
         if gap % BASE_SIZE:
             words.append(self._compressed(nop) or nop)
-        if len(words) > _MOST_NOPS and falls_through(self._code[origin]):
+        if len(words) > _MAX_NOPS and falls_through(self._code[origin]):
             words[0] = self._isa["jal"].encode(rd=0, far=gap)
         layout.patches[address] = b"".join(map(word_bytes, words))
         layout.origins[address] = gap, origin
@@ -185,19 +200,21 @@ class Arranger:
         return Item(decoded.instruction, decoded.fields, pc, self._jumps.get(pc), decoded.word)
 
     def _size(self, item: Item, widened: set[int]) -> int:
-        if item.leads_to is not None or (item.target is not None and item.origin in widened):
+        if item.target_index is not None or (item.target is not None and item.origin in widened):
             return BASE_SIZE
         if item.word is not None:
             return size_of(item.word)
         word = item.instruction.encode(**item.fields)
         return size_of(self._compressed(word) or word)
 
-    def _encoded(self, item: Item, fields: dict[str, int], size: int) -> int | None:
+    def _encoded(self, item: Item, size: int) -> int | None:
+        """Its word at this size, or None if its distance does not fit."""
         if item.word is not None and item.target is None:
             return item.word
-        if any(o.kind == "target" and fields[o.name] not in o.values for o in item[0].operands):
+        targets = (operand for operand in item.instruction.operands if operand.kind == "target")
+        if any(item.fields[target.name] not in target.values for target in targets):
             return None
-        word = item.instruction.encode(**fields)
+        word = item.instruction.encode(**item.fields)
         return word if size == BASE_SIZE else self._compressed(word)
 
     def _compressed(self, word: int) -> int | None:

@@ -1,7 +1,7 @@
 """Which registers may still be read, at each instruction of a whole program.
 
 No calling convention is assumed: a call needs what its callee reads, and a return what its callers
-read. The convention only adds to that. Each function is summed up first, by what it may read and
+read. The convention only adds to that. Each function is summarised first, by what it may read and
 what it may leave unwritten, so that one caller's registers are not taken for another's.
 
 A mask has two halves. The upper has every possible read, and the lower leaves out the reads that
@@ -29,19 +29,19 @@ _ALL = WORD - 1
 _ARGUMENTS = _mask(f"a{n}" for n in range(8))
 _RESULTS = _mask(["a0", "a1"])
 _PRESERVED = _mask(["sp", "gp", "tp", *(f"s{n}" for n in range(12))])
-#: Handlers use these at any time.
-POINTERS = _mask(["sp", "gp", "tp"])
-#: `slli zero, zero, 31`
+#: A trap handler may use these at any time.
+ALWAYS_LIVE = _mask(["sp", "gp", "tp"])
+#: The word of `slli zero, zero, 31`, which marks the next `ebreak` as a semihosting call.
 _BEFORE_SEMIHOSTING = 0x01F01013
-#: In place of an address: any code that the program points to.
+#: A pseudo-address, whose successors are all the code that the program points to.
 _ANYWHERE = -1
 
 
-def _surely(registers: int) -> int:
+def _definite(registers: int) -> int:
     return registers << 32 | registers
 
 
-def _perhaps(registers: int) -> int:
+def _possible(registers: int) -> int:
     return registers << 32
 
 
@@ -49,34 +49,41 @@ class Liveness:
     def __init__(self, flow: ControlFlow, is_compiled: bool) -> None:
         self._flow = flow
         self._has_handler = flow.uses_csr("mtvec")
-        self._next: dict[int, list[int]] = {_ANYWHERE: sorted(flow.pointers - flow.handlers)}
+        self._successors: dict[int, list[int]] = {_ANYWHERE: sorted(flow.pointers - flow.handlers)}
         self._callees: dict[int, list[int]] = {}
         for pc, decoded in flow.code.items():
             unknown = [_ANYWHERE] if pc in flow.open_jumps or pc in flow.table_jumps else []
             if flow_of(decoded) == "call":
-                self._next[pc] = flow.successors(pc)
+                self._successors[pc] = flow.successors(pc)
                 self._callees[pc] = [*flow.targets[pc], *unknown]
             else:
-                self._next[pc] = flow.successors(pc) + unknown
+                self._successors[pc] = flow.successors(pc) + unknown
         self._own_reads = {pc: self._reads_of(pc, decoded) for pc, decoded in flow.code.items()}
         #: From here to the function's return: what may be read, and what may stay unwritten.
         self._read: defaultdict[int, int] = defaultdict(int)
-        self._kept: defaultdict[int, int] = defaultdict(int)
+        self._unwritten: defaultdict[int, int] = defaultdict(int)
         #: What may be read after that return.
-        self._after = dict.fromkeys(self._next, _surely(_RESULTS | _PRESERVED))
-        self._sum_up()
-        self._pass_down(is_compiled)
+        self._live_after_return = dict.fromkeys(self._successors, _definite(_RESULTS | _PRESERVED))
+        self._summarise_functions()
+        self._propagate_from_callers(is_compiled)
 
     def before(self, pc: int) -> int:
         """The registers whose values matter when the instruction at `pc` is about to run."""
         if pc in self._flow.program.code_ends:
-            return POINTERS
-        return self._live(pc) >> 32 | POINTERS if pc in self._flow.code else _ALL
+            return ALWAYS_LIVE
+        if pc not in self._flow.code:
+            return _ALL
+        return (self._live(pc) >> 32) | ALWAYS_LIVE
 
     def constant(self, pc: int, register: int, depth: int = 2) -> int | None:
         """What a register holds before `pc`, if every path there has set it to the same."""
-        flow, seen, pending, found = self._flow, {pc}, [pc], set[int | None]()
-        while pending and register:
+        if register == 0:
+            return 0
+        flow = self._flow
+        seen = {pc}
+        pending = [pc]
+        found: set[int | None] = set()
+        while pending:
             here = pending.pop()
             if here in flow.entries:
                 return None
@@ -91,10 +98,10 @@ class Liveness:
                     pending.append(earlier)
             if len(found) > 1:
                 return None
-        return found.pop() if found else None if register else 0
+        return found.pop() if found else None
 
     def _constant_from(self, pc: int, decoded: Decoded, depth: int) -> int | None:
-        if pc in self._flow.rewritten or decoded.instruction.mnemonic not in ("lui", "addi"):
+        if pc in self._flow.accessed or decoded.instruction.mnemonic not in ("lui", "addi"):
             return None
         source = decoded.fields.get("rs1", 0)
         number = self.constant(pc, source, depth - 1) if depth else None
@@ -103,38 +110,41 @@ class Liveness:
         return result.offset if result else None
 
     def _live(self, pc: int) -> int:
-        return self._read[pc] | self._kept[pc] & self._after.get(pc, 0)
+        return self._read[pc] | (self._unwritten[pc] & self._live_after_return.get(pc, 0))
 
     def _reads_of(self, pc: int, decoded: Decoded) -> int:
         flow, action = self._flow, decoded.instruction.effects.system
-        if pc in flow.rewritten or action == "mret":
-            return _surely(_ALL)
+        if pc in flow.accessed or action == "mret":
+            return _definite(_ALL)
         if action == "ebreak" and flow.image.fetch(pc - BASE_SIZE) == _BEFORE_SEMIHOSTING:
-            return _surely(_RESULTS)
+            return _definite(_RESULTS)
         if action in ("ecall", "ebreak") and self._has_handler:
-            return _surely(_ARGUMENTS) | _perhaps(_ALL)
+            return _definite(_ARGUMENTS) | _possible(_ALL)
         if action == "ecall":
             return self._host_reads(pc)
         if self._is_spare_argument(pc, decoded):
-            return _perhaps(decoded.reads) | _surely(1 << decoded.fields["rs1"])
-        reads = _surely(decoded.reads)
+            return _possible(decoded.reads) | _definite(1 << decoded.fields["rs1"])
+        reads = _definite(decoded.reads)
         if flow.catches_exceptions and flow_of(decoded) == "call":
-            reads |= _surely(_PRESERVED)
+            reads |= _definite(_PRESERVED)
         # Code that cannot be seen here, such as an unknown instruction's handler, may read any.
-        leads_to = [*self._next[pc], *self._callees.get(pc, ())]
-        unseen = {to for to in leads_to if to not in self._next} - {*flow.program.code_ends}
+        leads_to = [*self._successors[pc], *self._callees.get(pc, ())]
+        unseen = {to for to in leads_to if to not in self._successors} - {*flow.program.code_ends}
         if unseen and flow_of(decoded) != "call":
-            reads |= _perhaps(_ALL & ~decoded.writes)
+            reads |= _possible(_ALL & ~decoded.writes)
         elif unseen - {pc + decoded.size}:
-            reads |= _perhaps(_ALL)
-        return reads | _perhaps(_ARGUMENTS) if pc in flow.open_jumps else reads
+            reads |= _possible(_ALL)
+        if pc in flow.open_jumps:
+            reads |= _possible(_ARGUMENTS)
+        return reads
 
     def _host_reads(self, pc: int) -> int:
         is_in_a7 = self._flow.program.dialect.calls.number_register == A7
         number = self.constant(pc, A7) if is_in_a7 else None
         if number is None:
-            return _surely(_RESULTS | 1 << A7) | _perhaps(_ARGUMENTS)
-        return _surely((1 << argument_count(number)) - 1 << A0 | 1 << A7)
+            return _definite(_RESULTS | 1 << A7) | _possible(_ARGUMENTS)
+        arguments = ((1 << argument_count(number)) - 1) << A0
+        return _definite(arguments | 1 << A7)
 
     def _is_spare_argument(self, pc: int, decoded: Decoded) -> bool:
         """A variadic function stores all its argument registers in a row, up to a7."""
@@ -145,47 +155,54 @@ class Liveness:
         nearby = (self._flow.code.get(address) for address in range(pc - 64, pc + 64, 2))
         return any(other and other.fields == last for other in nearby)
 
-    def _sum_up(self) -> None:
+    def _summarise_functions(self) -> None:
+        """Find `_read` and `_unwritten` for every address, by iterating to a fixed point."""
         dependents = defaultdict(list)
-        for pc, successors in self._next.items():
+        for pc, successors in self._successors.items():
             for other in (*successors, *self._callees.get(pc, ())):
                 dependents[other].append(pc)
-        pending = dict.fromkeys(self._next)
+        pending = dict.fromkeys(self._successors)
         while pending:
             pc, _ = pending.popitem()
             summary = self._summary(pc)
-            if summary != (self._read[pc], self._kept[pc]):
-                self._read[pc], self._kept[pc] = summary
+            if summary != (self._read[pc], self._unwritten[pc]):
+                self._read[pc], self._unwritten[pc] = summary
                 pending.update(dict.fromkeys(dependents[pc]))
 
     def _summary(self, pc: int) -> tuple[int, int]:
-        read, kept = self._joined(self._next[pc])
+        read, unwritten = self._merged(self._successors[pc])
         if pc == _ANYWHERE:
-            return read & _perhaps(_ALL), _surely(_ALL)
+            return read & _possible(_ALL), _definite(_ALL)
         if pc in self._flow.returns:
-            kept = _surely(_ALL)
+            unwritten = _definite(_ALL)
         if pc in self._callees:
-            callee_read, callee_kept = self._joined(self._callees[pc])
-            read, kept = callee_read | read & callee_kept, kept & callee_kept
-        written = _surely(self._flow.code[pc].writes) if pc not in self._flow.rewritten else 0
-        return self._own_reads[pc] | read & ~written, kept & ~written
+            callee_read, callee_unwritten = self._merged(self._callees[pc])
+            read = callee_read | (read & callee_unwritten)
+            unwritten &= callee_unwritten
+        written = _definite(self._flow.code[pc].writes) if pc not in self._flow.accessed else 0
+        return self._own_reads[pc] | (read & ~written), unwritten & ~written
 
-    def _joined(self, addresses: list[int]) -> tuple[int, int]:
-        read = kept = 0
+    def _merged(self, addresses: list[int]) -> tuple[int, int]:
+        read = unwritten = 0
         for address in addresses:
             read |= self._read[address]
-            kept |= self._kept[address] if address in self._next else _surely(_ALL)
-        return read, kept
+            unwritten |= (
+                self._unwritten[address] if address in self._successors else _definite(_ALL)
+            )
+        return read, unwritten
 
-    def _pass_down(self, is_compiled: bool) -> None:
-        pending = dict.fromkeys(reversed(self._next))
+    def _propagate_from_callers(self, is_compiled: bool) -> None:
+        """Find `_live_after_return`, from what is live where each function is called."""
+        pending = dict.fromkeys(reversed(self._successors))
         while pending:
             pc, _ = pending.popitem()
-            passed = [(successor, self._after[pc]) for successor in self._next[pc]]
+            passed = [
+                (successor, self._live_after_return[pc]) for successor in self._successors[pc]
+            ]
             for callee in self._callees.get(pc, ()):
                 live = self._live(pc + self._flow.code[pc].size)
-                passed.append((callee, _surely(live & WORD) if is_compiled else live))
+                passed.append((callee, _definite(live & WORD) if is_compiled else live))
             for address, live in passed:
-                if live & ~self._after.get(address, live):
-                    self._after[address] |= live
+                if live & ~self._live_after_return.get(address, live):
+                    self._live_after_return[address] |= live
                     pending[address] = None

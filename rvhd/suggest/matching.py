@@ -1,21 +1,22 @@
 """Finds the patterns in a region that one instruction could replace.
 
-A *cone* is a node with some of the nodes that feed it, however far apart they stand. Cones grow
+A *cone* is a node with some of the nodes that feed it, however far apart they are. Cones grow
 from those of a node's operands, as in mapping logic to an FPGA's look-up tables. A node that others
-need too may be inside a cone: it is then worked out twice, and only its share counts as saved.
+need too may be inside a cone: it is then computed twice, and only its share counts as saved.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice, product
 from typing import NamedTuple
 
 from rvhd.suggest import terms
 from rvhd.suggest.regions import REGISTERS, Region
 from rvhd.suggest.terms import Term
 
-MOST_SOURCES = 3
-_MOST_MEMBERS = 24
-#: Of a node's cones with equally many sources, so many of the smallest and the largest are kept.
+MAX_SOURCES = 3
+_MAX_MEMBERS = 24
+#: Of a node's cones with equally many sources, this many of the smallest and largest are kept.
 _SMALLEST = 2
 _LARGEST = 3
 
@@ -25,12 +26,13 @@ class Match(NamedTuple):
     template: Term
     sources: tuple[int, ...]
     constants: tuple[int, ...]
-    #: The nodes that it does the work of, the last being the root.
+    #: The nodes whose work it does. The last is the root.
     members: tuple[int, ...]
     #: The node that gives the first source's register a new value, if it does that too.
     stepped: int | None
-    #: The cost that falls away, and the share of each source that only this pattern needs.
+    #: The cost of the instructions that it makes unnecessary.
     replaced: float
+    #: For each source, the share of its uses that are within this pattern.
     shares: tuple[float, ...]
 
 
@@ -42,16 +44,37 @@ class _Cone(NamedTuple):
     term: Term
 
 
-_NOTHING = frozenset[int]()
+class _PartialCone(NamedTuple):
+    """A root with cones for some of its operands, which are not yet put into its term."""
+
+    sources: frozenset[int]
+    members: frozenset[int]
+    load: int
+    operands: dict[Term, Term]
+
+    def completed(self, root: Term) -> _Cone:
+        return _Cone(self.sources, self.members, self.load, terms.substituted(root, self.operands))
+
+
+class _Update(NamedTuple):
+    """A source whose register the instruction overwrites, and the node that gives the new value."""
+
+    source: int
+    node: int
+
+
+_EMPTY = frozenset[int]()
 
 
 class Matcher:
-    """`is_fast` says whether a term fits in the clock; `is_address`, which constants stay out."""
+    """`is_fast` says whether a term fits in a cycle. An `is_address` constant is never built in."""
 
     def __init__(
         self, region: Region, is_fast: Callable[[Term], bool], is_address: Callable[[int], bool]
     ) -> None:
-        self._region, self._is_fast, self._is_address = region, is_fast, is_address
+        self._region = region
+        self._is_fast = is_fast
+        self._is_address = is_address
         self._uses = region.uses()
         self._inputs = {
             n: sorted({*node.operands.values()} - {0}) for n, node in region.nodes.items()
@@ -66,7 +89,7 @@ class Matcher:
             self._waits_for[number] = number if node.accesses else max(earlier, default=0)
         self._constants = {r: n for r, n in region.constants.items() if not is_address(n)}
         self._cones: dict[int, list[_Cone]] = {
-            register: [_Cone(_NOTHING, _NOTHING, 0, terms.const(number))]
+            register: [_Cone(_EMPTY, _EMPTY, 0, terms.const(number))]
             for register, number in self._constants.items()
         }
 
@@ -74,86 +97,102 @@ class Matcher:
         for number, node in self._region.nodes.items():
             self._cones[number] = self._grown(number, node.term) if node.term else []
             for cone in self._cones[number]:
-                for pair in (None, *self._steps(number, cone)):
-                    if match := self._match(number, cone, pair):
+                for update in (None, *self._updates(number, cone)):
+                    if match := self._match(number, cone, update):
                         yield match
 
-    def _grown(self, number: int, term: Term) -> list[_Cone]:
-        may_load = term.op not in ("load", "store", "branch")
-        own_load = number if term.op == "load" else 0
-        partial: list[tuple[frozenset[int], frozenset[int], int, dict[Term, Term]]]
-        partial = [(_NOTHING, frozenset([number]), own_load, {})]
-        for value in self._inputs[number]:
-            leaf = terms.source(value)
-            choices = [_Cone(frozenset([value]), _NOTHING, 0, leaf)]
-            choices += (
-                cone
-                for cone in self._cones.get(value, ())
-                if (may_load or not cone.load)
-                and not (cone.term.op == "const" and self._is_address(cone.term.value))
-            )
-            partial = [
-                (both, members | cone.members, load or cone.load, {**inner, leaf: cone.term})
-                for sources, members, load, inner in partial
-                for cone in choices
-                if len(both := sources | cone.sources) <= MOST_SOURCES
-                and (cone.load in (0, load) or not load)
-            ]
+    def _grown(self, root: int, term: Term) -> list[_Cone]:
+        """A few of the smallest and largest cones at this root, of each number of sources."""
         groups = defaultdict(list)
-        for sources, members, load, inner in sorted(partial, key=lambda cone: len(cone[1])):
-            is_in_order = not load or all(self._waits_for[value] < load for value in sources)
-            if is_in_order and sources.isdisjoint(members) and len(members) <= _MOST_MEMBERS:
-                groups[len(sources), bool(load)].append((sources, members, load, inner))
-        kept = []
+        for cone in sorted(self._combinations(root, term), key=lambda cone: len(cone.members)):
+            if self._is_valid(cone):
+                groups[len(cone.sources), bool(cone.load)].append(cone)
+        kept: list[_Cone] = []
         for group in groups.values():
-            for part, most in ((group[:_SMALLEST], _SMALLEST), (group[_SMALLEST:][::-1], _LARGEST)):
-                cones = (_Cone(s, m, load, terms.substituted(term, i)) for s, m, load, i in part)
-                fast = (cone for cone in cones if self._is_fast(cone.term))
-                kept += [cone for _, cone in zip(range(most), fast, strict=False)]
+            kept += self._fast_cones(group[:_SMALLEST], term)
+            kept += islice(self._fast_cones(reversed(group[_SMALLEST:]), term), _LARGEST)
         return kept
 
-    def _steps(self, root: int, cone: _Cone) -> Iterator[tuple[int, int]]:
-        """Each pointer or counter that this cone reads last, and the node that steps it."""
-        nodes = self._region.nodes
-        if not cone.load and cone.term.op not in ("store", "branch"):
+    def _combinations(self, root: int, term: Term) -> list[_PartialCone]:
+        """Every way to take each operand as a source or as one of its cones, with one load."""
+        may_load = term.op not in ("load", "store", "branch")
+        own_load = root if term.op == "load" else 0
+        partial = [_PartialCone(_EMPTY, frozenset([root]), own_load, {})]
+        for value in self._inputs[root]:
+            leaf = terms.source(value)
+            choices = [_Cone(frozenset([value]), _EMPTY, 0, leaf)]
+            for cone in self._cones.get(value, ()):
+                is_address = cone.term.op == "const" and self._is_address(cone.term.value)
+                if (may_load or not cone.load) and not is_address:
+                    choices.append(cone)
+            extended = []
+            for before, cone in product(partial, choices):
+                sources = before.sources | cone.sources
+                has_two_loads = before.load and cone.load not in (0, before.load)
+                if len(sources) <= MAX_SOURCES and not has_two_loads:
+                    members = before.members | cone.members
+                    operands = {**before.operands, leaf: cone.term}
+                    load = before.load or cone.load
+                    extended.append(_PartialCone(sources, members, load, operands))
+            partial = extended
+        return partial
+
+    def _is_valid(self, cone: _PartialCone) -> bool:
+        if cone.load and any(self._waits_for[value] >= cone.load for value in cone.sources):
+            return False  # the load would have to follow a later access
+        return cone.sources.isdisjoint(cone.members) and len(cone.members) <= _MAX_MEMBERS
+
+    def _fast_cones(self, partial: Iterable[_PartialCone], root: Term) -> Iterator[_Cone]:
+        cones = (cone.completed(root) for cone in partial)
+        return (cone for cone in cones if self._is_fast(cone.term))
+
+    def _updates(self, root: int, cone: _Cone) -> Iterator[_Update]:
+        """The second values that the cone's instruction could also write."""
+        if not cone.load and cone.term.has_result:
             yield from self._second_results(root, cone)
             return
-        for value in sorted(cone.sources):
-            for step in self._users[value]:
-                term = nodes[step].term
-                is_step = term and term.op in ("add", "sub") and step != root
-                if not is_step or (value < REGISTERS and nodes[step].register != value):
-                    continue
-                last = cone.load or root
-                others = {*self._users[value]} - {step} - cone.members
-                is_last = all(self._waits_for[user] < last for user in others)
-                later = {*self._users[step]} - cone.members
-                is_early = all(user > last or not nodes[user].accesses for user in later)
-                if cone.term.op == "branch":
-                    is_last, is_early = True, not later
-                is_apart = all(self._waits_for[source] < last for source in self._inputs[step])
-                if is_last and is_early and is_apart and value not in self._region.results.values():
-                    yield value, step
+        for source in sorted(cone.sources):
+            for user in self._users[source]:
+                if user != root and self._can_step(root, cone, source, user):
+                    yield _Update(source, user)
 
-    def _second_results(self, root: int, cone: _Cone) -> Iterator[tuple[int, int]]:
-        """An inner node that others need too can take the register of a source that is done."""
-        nodes, results = self._region.nodes, self._region.results.values()
+    def _can_step(self, root: int, cone: _Cone, source: int, step: int) -> bool:
+        """Whether node `step` advances a pointer or counter, and can join this access or branch."""
+        nodes = self._region.nodes
+        term = nodes[step].term
+        if not term or term.op not in ("add", "sub") or source in self._region.results.values():
+            return False
+        if source < REGISTERS and nodes[step].register != source:
+            return False
+        position = cone.load or root
+        if any(self._waits_for[value] >= position for value in self._inputs[step]):
+            return False
+        new_readers = {*self._users[step]} - cone.members
+        if cone.term.op == "branch":
+            return not new_readers
+        old_readers = {*self._users[source]} - {step} - cone.members
+        if any(self._waits_for[reader] >= position for reader in old_readers):
+            return False
+        return all(reader > position or not nodes[reader].accesses for reader in new_readers)
+
+    def _second_results(self, root: int, cone: _Cone) -> Iterator[_Update]:
+        """An inner node that others need too can take the register of a source that dies here."""
+        nodes = self._region.nodes
+        results = self._region.results.values()
         for member in sorted(cone.members - {root}):
             outside = {*self._users[member]} - cone.members
             if (not outside and member not in results) or any(user < root for user in outside):
                 continue
-            done = [
+            dying = [
                 value
                 for value in sorted(cone.sources)
                 if value not in results and max(self._users[value]) <= root
             ]
-            own = [
-                v
-                for v in done
-                if nodes[member].register == (nodes[v].register if v in nodes else v)
-            ]
-            for value in (own or [value for value in done if value in nodes])[:1]:
-                yield value, member
+            register = nodes[member].register
+            choices = [value for value in dying if self._region.register_of(value) == register]
+            choices += [value for value in dying if value in nodes]
+            if choices:
+                yield _Update(choices[0], member)
 
     def _inner_term(self, value: int, cone: _Cone) -> Term:
         """What a node gives, in terms of the cone's sources."""
@@ -165,12 +204,14 @@ class Matcher:
             made[terms.source(member)] = terms.substituted(term, made)
         return made[terms.source(value)]
 
-    def _match(self, root: int, cone: _Cone, pair: tuple[int, int] | None) -> Match | None:
-        nodes, term, members = self._region.nodes, cone.term, cone.members
+    def _match(self, root: int, cone: _Cone, update: _Update | None) -> Match | None:
+        nodes = self._region.nodes
+        term, members = cone.term, cone.members
         stepped = None
-        if pair is not None:
-            value, stepped = pair
-            term = Term("update", (terms.source(value), term, self._inner_term(stepped, cone)))
+        if update is not None:
+            stepped = update.node
+            new_value = self._inner_term(stepped, cone)
+            term = Term("update", (terms.source(update.source), term, new_value))
             members |= {stepped}
         elif len(members) == 1 and nodes[root].decoded:
             return None
@@ -184,7 +225,7 @@ class Matcher:
         if cone.load not in (0, root) and shares[cone.load] < 1 - 1e-9:
             return None  # it would have to be loaded twice
         template, sources, constants = _abstracted(term)
-        if len(sources) > MOST_SOURCES or not members.isdisjoint(sources):
+        if len(sources) > MAX_SOURCES or not members.isdisjoint(sources):
             return None
         if stepped and (not term.args[2].args or not self._is_fast(term)):
             return None
@@ -194,7 +235,7 @@ class Matcher:
 
 
 def _abstracted(term: Term) -> tuple[Term, tuple[int, ...], tuple[int, ...]]:
-    """With inputs numbered as they appear, and a hole for each use of a constant."""
+    """Return a template, its sources and its constants. Each use of a constant becomes a hole."""
     sources: list[int] = []
     constants: list[int] = []
     made: dict[Term, Term] = {}

@@ -7,9 +7,10 @@ enough to tell a return from a jump table, a function pointer or a jump to a com
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from itertools import product
 from typing import Literal, NamedTuple
 
-from rvhd.flow import Code, flow_of, registers_in, shape_of
+from rvhd.flow import RA_BIT, Code, flow_of, registers_in, shape_of
 from rvhd.isa import Decoded
 from rvhd.isa.csrs import CSRS
 from rvhd.isa.registers import A0, A1, SP
@@ -17,7 +18,7 @@ from rvhd.isa.words import WORD
 from rvhd.program import Program
 
 #: How far a 12-bit offset reaches.
-_REACH = 2048
+OFFSET_REACH = 2048
 
 Kind = Literal[
     "number",
@@ -63,17 +64,22 @@ _AT_ENTRY: _State = (frozenset([Origin("number")]), *[_COPIED] * 31)
 
 
 class Pointers:
-    """`code` has all that may be an instruction. `spans` are the stretches that hold code."""
+    """`code` has everything that may be an instruction, and `spans` the ranges that hold code."""
 
     def __init__(
         self, program: Program, image: Code, code: Mapping[int, Decoded], spans: list[range]
     ) -> None:
-        self._program, self._image, self._code, self._spans = program, image, code, spans
-        #: Addresses that instructions put together, and of those, the ones made of two halves.
+        self._program = program
+        self._image = image
+        self._code = code
+        self._spans = spans
+        #: The numbers that instructions build, and that may be addresses.
         self.constants: set[int] = set()
+        #: Those of them that are built from an upper and a lower half.
         self.addresses: set[int] = set()
-        #: Addresses that something is added to, and those that are loaded from or stored to.
+        #: The addresses that something is added to.
         self.indexed: set[int] = set()
+        #: The addresses that are loaded from or stored to.
         self.accessed: set[int] = set()
         #: The functions that do more with their return address than keep it and return to it.
         self.link_readers: set[int] = set()
@@ -82,10 +88,10 @@ class Pointers:
         self.targets: defaultdict[int, set[int]] = defaultdict(set)
         #: The addresses that are written to `mtvec`.
         self.handlers: set[int] = set()
-        #: What is put on the stack, of the addresses that are made of two halves.
+        #: The members of `addresses` that are stored on the stack.
         self.pushed: set[int] = set()
-        self._lost_uppers: set[int] = set()
-        self._loose_lowers: set[int] = set()
+        self._escaped_uppers: set[int] = set()
+        self._unpaired_lowers: set[int] = set()
         self._states: dict[int, _State] = {}
         self._tables: dict[Origin, list[int]] = {}
         self._pending: list[int] = []
@@ -93,13 +99,14 @@ class Pointers:
         for pc, decoded in code.items():
             if flow_of(decoded) == "call" and (callee := image.target(pc)) is not None:
                 link = frozenset([Origin("link", callee)])
-                self._reach(callee, _with(_AT_ENTRY, decoded.writes, link))
-        self._settle()
+                self._merge_into(callee, _assigned(_AT_ENTRY, decoded.writes, link))
+        self._propagate()
         for pc in code:
             if pc not in self._states:
-                self._reach(pc, _with(_AT_ENTRY, 1 << 1, frozenset([Origin("link", pc)])))
-                self._settle()
-        self.constants |= {u + low & WORD for u in self._lost_uppers for low in self._loose_lowers}
+                self._merge_into(pc, _assigned(_AT_ENTRY, RA_BIT, frozenset([Origin("link", pc)])))
+                self._propagate()
+        for upper, lower in product(self._escaped_uppers, self._unpaired_lowers):
+            self.constants.add((upper + lower) & WORD)
 
     def table(self, origin: Origin) -> list[int]:
         """The code that a jump table leads to, up to the first word that leads elsewhere.
@@ -118,16 +125,17 @@ class Pointers:
         if is_writable and origin.kind == "entry":
             return
         for address, data, *_ in program.segments:
-            offsets = range(start - address, len(data) - 3, 4) if start >= address else range(0)
-            for offset in offsets:
+            if start < address:
+                continue
+            for offset in range(start - address, len(data) - 3, 4):
                 word = int.from_bytes(data[offset : offset + 4], "little")
-                target = word + start & WORD if origin.kind == "relative" else word
+                target = (word + start) & WORD if origin.kind == "relative" else word
                 if target in self._code and any(target in span for span in self._spans):
                     yield target
                 elif word:
                     return
 
-    def _reach(self, pc: int, state: _State) -> None:
+    def _merge_into(self, pc: int, state: _State) -> None:
         old = self._states.get(pc)
         if old is not None:
             state = tuple(a if a is b or b <= a else a | b for a, b in zip(old, state, strict=True))
@@ -135,7 +143,7 @@ class Pointers:
             self._states[pc] = state
             heapq.heappush(self._pending, pc)
 
-    def _settle(self) -> None:
+    def _propagate(self) -> None:
         while self._pending:
             pc = heapq.heappop(self._pending)
             if self._pending and self._pending[0] == pc:
@@ -145,14 +153,14 @@ class Pointers:
             if shape_of(decoded.instruction).flow in ("indirect", "special"):
                 successors += self._jump(pc, decoded, state)
             if flow_of(decoded) == "call":
-                state = _with(state, decoded.writes | 1 << A0 | 1 << A1, _COPIED)
+                state = _assigned(state, decoded.writes | 1 << A0 | 1 << A1, _COPIED)
             else:
-                state = _with(state, decoded.writes, self._result(pc, decoded, state))
+                state = _assigned(state, decoded.writes, self._result(pc, decoded, state))
             for successor in successors:
-                self._reach(successor, state)
+                self._merge_into(successor, state)
 
     def _jump(self, pc: int, decoded: Decoded, state: _State) -> list[int]:
-        """Where a jump through a register is known to lead, unless it is a call."""
+        """Record a jump through a register, and return its known targets unless it is a call."""
         if decoded.instruction.effects.jump is None:
             return []
         is_plain = decoded.instruction.mnemonic == "jalr"
@@ -160,17 +168,18 @@ class Pointers:
         offset = decoded.fields.get("imm12", 0)
         for origin in origins:
             if origin.kind in EXACT:
-                self.targets[pc].add(origin.base + offset & WORD & ~1)
+                self.targets[pc].add((origin.base + offset) & WORD & ~1)
             elif origin.kind in ("entry", "relative"):
                 self.targets[pc].update(self.table(origin))
             elif origin.kind == "link" and offset:
                 self.link_readers.add(origin.base)
         if flow_of(decoded) == "indirect" and not self.targets[pc]:
             for held in state[1:]:
-                self._lose(held)
+                self._note_escape(held)
         return [] if flow_of(decoded) == "call" else sorted(self.targets[pc])
 
     def _result(self, pc: int, decoded: Decoded, state: _State) -> Origins:
+        """The origins of the value that an instruction writes."""
         fields, mnemonic = decoded.fields, decoded.instruction.mnemonic
         if mnemonic == "lui":
             return self._constant("number", fields["imm20"] << 12)
@@ -187,7 +196,7 @@ class Pointers:
             base, offset = (fields[name] for name in operands)
             if "rs2" in fields:
                 stored = state[fields["rs2"]]
-                self._lose(stored)
+                self._note_escape(stored)
                 if base == SP:
                     self.pushed.update(value for kind, value in stored if kind == "address")
             return _STACKED if base == SP else self._access(state[base], offset)
@@ -199,7 +208,10 @@ class Pointers:
 
     def _constant(self, kind: Kind, value: int) -> Origins:
         value &= WORD
-        if not any(-_REACH <= value - s.address < s.size + _REACH for s in self._program.segments):
+        if not any(
+            -OFFSET_REACH <= value - s.address < s.size + OFFSET_REACH
+            for s in self._program.segments
+        ):
             return _COMPUTED
         if kind != "upper":
             self.constants.add(value)
@@ -221,13 +233,13 @@ class Pointers:
             else:
                 results |= self._arithmetic("add", [frozenset([origin])])
             if origin.kind in ("stacked", "copied") and register != SP:
-                self._loose_lowers.add(amount)
+                self._unpaired_lowers.add(amount)
         return frozenset(results)
 
     def _access(self, origins: Origins, offset: int) -> Origins:
         results = set()
         for kind, base in origins:
-            address = base + offset & WORD
+            address = (base + offset) & WORD
             if kind in EXACT:
                 self.accessed.add(address)
             elif kind == "link":
@@ -239,8 +251,10 @@ class Pointers:
         origins = {origin for operand in operands for origin in operand}
         self.link_readers.update(base for kind, base in origins if kind == "link")
         self.indexed.update(base for kind, base in origins if kind in ("upper", "address"))
+        if not mnemonic.endswith(("add", "sub", "or")):
+            return _COMPUTED
         # The operand that is surely an address is the base. The other is an index, or an entry.
-        for operand in operands if mnemonic.endswith(("add", "sub", "or")) else ():
+        for operand in operands:
             if all(kind in (*EXACT, "indexed") for kind, _ in operand):
                 return frozenset(
                     Origin("relative" if Origin("entry", base) in origins else "indexed", base)
@@ -248,10 +262,10 @@ class Pointers:
                 )
         return _COMPUTED
 
-    def _lose(self, origins: Origins) -> None:
-        """The upper half of an address goes out of sight, so any lower half may complete it."""
+    def _note_escape(self, origins: Origins) -> None:
+        """An upper half of an address can no longer be tracked, so any lower may complete it."""
         for origin in filter(_is_upper_half, origins):
-            self._lost_uppers.add(origin.base)
+            self._escaped_uppers.add(origin.base)
 
 
 def _is_upper_half(origin: Origin) -> bool:
@@ -259,7 +273,7 @@ def _is_upper_half(origin: Origin) -> bool:
     return origin.kind == "upper" or (origin.kind == "number" and is_round)
 
 
-def _with(state: _State, registers: int, origins: Origins) -> _State:
+def _assigned(state: _State, registers: int, origins: Origins) -> _State:
     changed = list(state)
     for register in registers_in(registers):
         changed[register] = origins

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from contextlib import ExitStack, suppress
+from collections import Counter
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import geometric_mean
@@ -14,7 +15,7 @@ from rvhd.errors import RvhdError
 from rvhd.files import replacing
 from rvhd.isa import Instruction
 from rvhd.isa.march import march_name
-from rvhd.suggest.summary import plot, summarise
+from rvhd.suggest.summary import MEASURES, plot, summarise
 from rvhd.termination import cleaning_up
 
 JSON_FORMAT = 1
@@ -30,9 +31,9 @@ class Suggested(NamedTuple):
 
 
 class Gain(NamedTuple):
-    """Of one program."""
+    """What the new instructions gain in one program."""
 
-    #: Its runs with no new instruction, with the first, with the first two, and so on.
+    #: The reports of its runs with no new instruction, with the first, the first two, and so on.
     reports: list[Report]
     #: The rewritten program.
     elf: bytes
@@ -54,25 +55,24 @@ class Gain(NamedTuple):
         return self.reports[-1]
 
     def ratio(self, measure: str = "cycles", count: int = -1) -> float:
-        """Before over after, of `cycles` or `energy_pj`, with so many of the instructions."""
+        """Before over after, of `cycles` or `energy_pj`, with the first `count` instructions."""
         before, after = (getattr(report, measure) for report in (self.before, self.reports[count]))
         return before / after if after else 1.0
 
     @property
     def by_line(self) -> dict[str, tuple[int, int]]:
         """The cycles before and after of each line, or else function, that gains; most first."""
-        before, after = (_cycles_by_place(report) for report in (self.before, self.after))
-        pairs = {place: (cycles, after.get(place, 0)) for place, cycles in before.items()}
-        gaining = [(place, pair) for place, pair in pairs.items() if pair[1] < pair[0]]
-        return dict(sorted(gaining, key=lambda row: row[1][1] - row[1][0]))
+        before = _cycles_by_place(self.before)
+        after = _cycles_by_place(self.after)
+        return {place: (before[place], after[place]) for place, _ in (before - after).most_common()}
 
 
-def _cycles_by_place(report: Report) -> dict[str, int]:
-    cycles: dict[str, int] = {}
+def _cycles_by_place(report: Report) -> Counter[str]:
+    cycles: Counter[str] = Counter()
     for pc, cost in report.by_address.items():
         line = report.program.line_at(pc)
         place = f"{line.file}:{line.number}" if line else report.functions.name_at(pc)
-        cycles[place] = cycles.get(place, 0) + cost.cycles
+        cycles[place] += cost.cycles
     return cycles
 
 
@@ -86,9 +86,9 @@ class Suggestion:
     objective: str
     #: The most logic that might be added, as a share of the core's.
     budget: float
-    #: So many instructions were measured one by one. The last has the gain of all the rest.
+    #: How many instructions were measured one by one. The last has the gain of all the rest.
     measured_alone: int
-    #: What the model expects, if it is the SRAM that sets the clock: see `Hardware`.
+    #: The clock's period as the model expects it, if the SRAM sets the clock.
     slowed_clock_ns: float | None
     #: The programs that give the same results only while their clocks and counters are stopped.
     timed: list[str]
@@ -97,19 +97,19 @@ class Suggestion:
 
     @property
     def added_area(self) -> float:
-        """As a share of the core's logic."""
+        """The added logic, as a share of the core's."""
         return max(gain.after.area.core / gain.before.area.core - 1 for gain in self.programs)
 
     @property
     def areas_um2(self) -> list[float]:
-        """What each instruction adds to those before it. The model splits a sum from gates."""
+        """What each instruction adds to those before it. A total from gates is split by model."""
         stated = [each.instruction.stated.area_um2 or 0.0 for each in self.instructions]
         added = max(gain.after.area.core - gain.before.area.core for gain in self.programs) * 1e6
         return [area * added / sum(stated) for area in stated]
 
     @property
     def clock_mhz(self) -> float:
-        """With the new instructions. Unlike a report, the model allows for decoding them."""
+        """The clock with the new instructions. Unlike a report's, it allows for decoding them."""
         clock_ns = self.programs[0].after.pricing.clock_ns
         if self.instructions and self.slowed_clock_ns and not self.cost_table:
             clock_ns = max(clock_ns, self.slowed_clock_ns)
@@ -128,25 +128,23 @@ class Suggestion:
             "clock_mhz": self.clock_mhz,
             "measured_alone": self.measured_alone,
             "area_and_clock_from": "gates" if self.cost_table else "model",
-            "ratios": {measure: self.ratio(measure) for measure in ("cycles", "energy_pj")},
+            "ratios": {measure: self.ratio(measure) for measure in MEASURES},
             "instructions": [self._instruction_json(n) for n in range(len(self.instructions))],
-            "programs": [
-                {
-                    "program": gain.name,
-                    "original": {
-                        "digest": gain.before.program.image_digest,
-                        "march": march_name(gain.before.program.march),
-                    },
-                    "ratios": {measure: gain.ratio(measure) for measure in ("cycles", "energy_pj")},
-                    "timing_ignored": gain.name in self.timed,
-                    "unproved_regions": gain.unproved,
-                    "fixed_share": gain.fixed_share,
-                    "cycles_by_line": gain.by_line,
-                    "before": gain.before.to_json(),
-                    "after": gain.after.to_json(),
-                }
-                for gain in self.programs
-            ],
+            "programs": [self._program_json(gain) for gain in self.programs],
+        }
+
+    def _program_json(self, gain: Gain) -> dict[str, Any]:
+        original = gain.before.program
+        return {
+            "program": gain.name,
+            "original": {"digest": original.image_digest, "march": march_name(original.march)},
+            "ratios": {measure: gain.ratio(measure) for measure in MEASURES},
+            "timing_ignored": gain.name in self.timed,
+            "unproved_regions": gain.unproved,
+            "fixed_share": gain.fixed_share,
+            "cycles_by_line": gain.by_line,
+            "before": gain.before.to_json(),
+            "after": gain.after.to_json(),
         }
 
     def saved(self, index: int, measure: str) -> dict[str, float]:
@@ -159,11 +157,13 @@ class Suggestion:
 
     def _instruction_json(self, index: int) -> dict[str, Any]:
         instruction, standard, places = self.instructions[index]
+        equivalent = None
+        if standard:
+            equivalent = {"extension": standard.extension, "mnemonic": standard.mnemonic}
         return {
             "mnemonic": instruction.mnemonic,
             "syntax": instruction.syntax,
-            "standard": standard
-            and {"extension": standard.extension, "mnemonic": standard.mnemonic},
+            "standard": equivalent,
             "area_um2": self.areas_um2[index],
             "delay_ns": instruction.stated.delay_ns,
             "cycles_saved": self.saved(index, "cycles"),
@@ -187,7 +187,7 @@ class Suggestion:
         inputs += self.programs[0].before.system.inputs
         with ExitStack() as stack:
             for missing in reversed([p for p in (folder, *folder.parents) if not p.exists()]):
-                _make(missing)
+                _make_folder(missing)
                 stack.enter_context(cleaning_up(missing.rmdir))  # only if it stays empty
             for name, content in contents.items():
                 stream = stack.enter_context(replacing(folder / name, inputs))
@@ -198,9 +198,8 @@ class Suggestion:
         return summarise(self)
 
 
-def _make(folder: Path) -> None:
+def _make_folder(folder: Path) -> None:
     try:
-        with suppress(FileExistsError):
-            folder.mkdir()
+        folder.mkdir(exist_ok=True)
     except OSError as error:
         raise RvhdError(f"{folder}: cannot write: {error.strerror}") from error

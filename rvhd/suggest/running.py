@@ -1,25 +1,27 @@
-"""Runs programs on the same input, again and again, and tells whether two runs differ."""
+"""Runs programs repeatedly on the same input, and tells whether two runs differ."""
 
 import hashlib
 import shutil
-import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO, NamedTuple, cast
+from typing import BinaryIO, NamedTuple
 
 from rvhd.costs.report import Report
 from rvhd.errors import RvhdError
-from rvhd.experiments.comparison.streams import Capture, Replay
+from rvhd.experiments.comparison.streams import Capture, Replay, host_with
 from rvhd.files import reading
 from rvhd.flow import Code
 from rvhd.isa.csrs import CSRS
 from rvhd.isa.sizes import BASE_SIZE, word_bytes
 from rvhd.program import Program
-from rvhd.simulator import Host, Machine, Outcome
+from rvhd.simulator import Machine, Outcome
 from rvhd.system import System
+from rvhd.system.tally import Site
 from rvhd.tools import temporary_folder
 
+#: It is called with a task's name, how much of it is done, and how much there is.
+Progress = Callable[[str, int, int], None]
 #: A run of fewer instructions is over before the translator has paid for itself.
 _WORTH_COMPILING = 100_000_000
 _COUNTERS = {csr.number for csr in CSRS.values() if csr.counter}
@@ -28,19 +30,26 @@ _COUNTERS = {csr.number for csr in CSRS.values() if csr.counter}
 class Run(NamedTuple):
     outcome: Outcome
     report: Report
-    #: All that shows from outside, by what a message would call it.
+    #: Everything that can be observed from outside, under the name that a message gives it.
     behaviour: dict[str, object]
     #: The jumps through registers, as address and target.
     jumps: set[tuple[int, int]]
-    #: Of the whole run, whatever is measured.
+    #: The instructions of the whole run, even if only one function is measured.
     instructions: int
 
+    @property
+    def executed(self) -> Iterable[Site]:
+        """What the whole run executed, even if only one function is measured."""
+        measurement = self.report.measurement
+        return measurement.executed if measurement else self.report.tally
+
     def difference(self, other: "Run") -> str | None:
+        """The name of the first behaviour in which the two differ, if there is one."""
         return next((k for k, v in self.behaviour.items() if v != other.behaviour[k]), None)
 
     @property
     def limit(self) -> int:
-        """For a run that should be like this one. A wait for a timer may take more rounds."""
+        """The most instructions to allow a like run, in which a wait for a timer may be longer."""
         return 2 * self.instructions + 1_000_000
 
 
@@ -60,8 +69,10 @@ class Runner:
         folder: str | Path | None,
         measure: str | None,
     ) -> None:
-        self._stdin = Replay(stdin or getattr(sys.stdin, "buffer", None))
-        self._arguments, self._folder, self._measure = list(arguments), folder, measure
+        self._stdin = Replay(stdin)
+        self._arguments = list(arguments)
+        self._folder = folder
+        self._measure = measure
 
     def run(
         self,
@@ -73,13 +84,13 @@ class Runner:
         is_short = max_instructions is not None and max_instructions < _WORTH_COMPILING
         self._stdin.rewind()
         stdout, stderr = Capture(), Capture()
-        streams = (cast(BinaryIO, stream) for stream in (self._stdin, stdout, stderr))
         with temporary_folder() as scratch:
-            folder = self._folder and scratch / "files"
-            if self._folder and folder:
+            folder = None
+            if self._folder:
+                folder = scratch / "files"
                 with reading(self._folder):
                     shutil.copytree(self._folder, folder, symlinks=True)
-            host = Host(next(streams), next(streams), next(streams), self._arguments, folder)
+            host = host_with(self._stdin, stdout, stderr, self._arguments, folder)
             machine = machine_class(
                 program,
                 system=system,
@@ -103,10 +114,10 @@ class Runner:
 
     def timeless(self, run: Run, system: System) -> Run:
         """The same run again, in which the counters and the host's clock read as zero."""
-        return self.run(_without_counters(run.report), system, run.limit, _TimelessMachine)
+        return self.run(_without_counters(run), system, run.limit, _TimelessMachine)
 
     def profile(self, program: Program, system: System, max_instructions: int | None) -> Run:
-        """A run that must come to its end, since later ones are held to it."""
+        """Make the first run. It must finish, since later ones are compared with it."""
         run = self.run(program, system, max_instructions)
         if run.outcome.reason != "exit":
             raise RvhdError(f"{program.name}: must run to its end first\n{run.outcome.message}")
@@ -114,10 +125,12 @@ class Runner:
         return run
 
 
-def _without_counters(report: Report) -> Program:
-    program, isa = report.program, report.isa
-    code, zeros = Code.of(program.segments, isa), {}
-    for pc, _ in report.measurement.executed if report.measurement else report.tally:
+def _without_counters(run: Run) -> Program:
+    """The program with `li rd, 0` for each read of a counter that it executed."""
+    program, isa = run.report.program, run.report.isa
+    code = Code.of(program.segments, isa)
+    zeros = {}
+    for pc, _ in run.executed:
         if (decoded := code.at(pc)) and decoded.fields.get("csr") in _COUNTERS:
             zeros[pc] = word_bytes(isa["addi"].encode(rd=decoded.fields["rd"], rs1=0, imm12=0))
     segments = []

@@ -1,12 +1,14 @@
 """Picks the instructions that save most, within the area, the free encodings and the clock.
 
-It is greedy: take what saves most for the room that it needs, given what is already taken. A
-register file's extra ports cost much and serve many, so each choice of ports is tried on its own.
+The choice is greedy: it takes what saves most for the resources that it needs, given what is
+already taken. A register file's extra ports are large and serve many instructions, so each
+combination of ports is tried separately.
 """
 
 import heapq
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from rvhd.isa import InstructionSet
@@ -18,28 +20,27 @@ from rvhd.suggest.matching import Match
 from rvhd.suggest.scheduling import Scheduler
 
 #: An instruction must save this share of a program's cost.
-LEAST_GAIN = 0.002
-MOST_INSTRUCTIONS = 32
-#: So many of the most promising candidates are looked at closely.
+MIN_GAIN = 0.002
+MAX_INSTRUCTIONS = 32
+#: Only this many of the most promising candidates are evaluated exactly.
 _SHORTLIST = 600
-#: A region of up to so many nodes is scheduled for each estimate, so that stalls count.
-_LONGEST_SCHEDULED = 40
+#: A region of up to this many nodes is scheduled for each estimate, so that stalls count.
+_MAX_SCHEDULED_NODES = 40
 #: How many instructions with the widest operands the custom opcodes hold.
 _ENCODINGS = 26
 #: How much a candidate's area counts against it. Each is tried.
-_THRIFTS = (1.0, 0.1)
-#: The likeliest to win come first.
+_AREA_WEIGHTS = (1.0, 0.1)
+#: The combinations of extra ports, with the likeliest to win first.
 _CHOICES_OF_PORTS = [{"read port"}, {"read port", "write port"}, set(), {"write port"}]
-#: For each program, in the coverers' units: after this much, no further choice is tried, and after
-#: twice as much, the one under way ends. A count, unlike a clock, gives every host the same set.
+#: The limit of `Coverer.effort` for each program. Past it no further choice is started, and past
+#: twice as much the current one ends. A count, unlike a clock, gives every host the same set.
 _EFFORT = 300_000
 
 
-class Site(NamedTuple):
-    """A region, its matches, and the share of its program's cost that one unit saved in it is."""
-
+class MatchedRegion(NamedTuple):
     coverer: Coverer
     matches: list[Match]
+    #: The share of the program's cost that is saved if each execution costs one unit less.
     weight: float
     scheduler: Scheduler
 
@@ -60,44 +61,47 @@ def encodings(chosen: Sequence[Candidate], isa: InstructionSet) -> dict[Candidat
 class Selector:
     def __init__(
         self,
-        sites: list[Site],
+        regions: list[MatchedRegion],
         hardware: Hardware,
         isa: InstructionSet,
         cost_of: Callable[[Candidate], float],
         program_count: int,
     ) -> None:
-        self._allowance, self._effort = _EFFORT * program_count, 0
-        self._sites, self._hardware, self._isa = sites, hardware, isa
+        self._effort_limit = _EFFORT * program_count
+        self._effort = 0
+        self._regions = regions
+        self._hardware = hardware
+        self._isa = isa
+        #: Where each candidate can be used, by the index of the region.
         self._uses: dict[Candidate, dict[int, list[Use]]] = {}
         self._savings: dict[tuple[int, frozenset[Candidate]], float] = {}
         groups = defaultdict(list)
-        for index, site in enumerate(sites):
-            for match in site.matches:
+        for index, matched in enumerate(regions):
+            for match in matched.matches:
                 groups[match.template].append((index, match))
-        #: Roughly the most that each could save.
-        self._promise: dict[Candidate, float] = {}
+        #: Roughly the most that each candidate could save.
+        self._gain_bounds: dict[Candidate, float] = {}
         for template, group in groups.items():
-            weighted = [(match, sites[i].weight * match.replaced) for i, match in group]
-            if sum(weight for _, weight in weighted) < LEAST_GAIN:
+            weighted = [(match, regions[i].weight * match.replaced) for i, match in group]
+            if sum(weight for _, weight in weighted) < MIN_GAIN:
                 continue
             for candidate in candidates_for(template, weighted):
                 if hardware.is_fast(candidate.term):
                     self._consider(candidate, group, cost_of(candidate))
 
     def select(self, budget: float, barred: Sequence[Candidate] = ()) -> list[Candidate]:
-        """In the order of their worth."""
+        """The best set within an area of `budget` µm², in the order in which it was picked."""
         self._effort = 0
-        choices = [
-            self._greedy(budget, ports, thrift, barred)
-            for ports in _CHOICES_OF_PORTS
-            for thrift in _THRIFTS
-            if self._effort < self._allowance
-        ]
-        best = max(map(self.saving, choices))
-        good = [chosen for chosen in choices if self.saving(chosen) >= best - LEAST_GAIN]
+        choices = []
+        for ports, area_weight in product(_CHOICES_OF_PORTS, _AREA_WEIGHTS):
+            if self._effort >= self._effort_limit:
+                break
+            choices.append(self._greedy(budget, ports, area_weight, barred))
+        best = max(map(self._total_gain, choices))
+        good = [chosen for chosen in choices if self._total_gain(chosen) >= best - MIN_GAIN]
         return min(good, key=self._area)
 
-    def saving(self, chosen: Sequence[Candidate]) -> float:
+    def _total_gain(self, chosen: Sequence[Candidate]) -> float:
         return sum(self._gain(candidate, chosen[:n]) for n, candidate in enumerate(chosen))
 
     def _consider(self, candidate: Candidate, group: list[tuple[int, Match]], cost: float) -> None:
@@ -106,64 +110,68 @@ class Selector:
         for index, match in group:
             if match.replaced > cost and candidate.immediates(match.constants) is not None:
                 uses[index].append(Use(match, candidate, cost))
-                best[index, match.members[-1]] = self._sites[index].weight * (match.replaced - cost)
-        if sum(best.values()) >= LEAST_GAIN:
-            self._uses[candidate], self._promise[candidate] = uses, sum(best.values())
+                best[index, match.members[-1]] = self._regions[index].weight * (
+                    match.replaced - cost
+                )
+        if sum(best.values()) >= MIN_GAIN:
+            self._uses[candidate] = uses
+            self._gain_bounds[candidate] = sum(best.values())
 
     def _greedy(
-        self, budget: float, ports: set[str], thrift: float, barred: Sequence[Candidate]
+        self, budget: float, ports: set[str], area_weight: float, barred: Sequence[Candidate]
     ) -> list[Candidate]:
         allowed = [c for c in self._uses if self._hardware.logic(c.term).ports <= ports]
         allowed = [candidate for candidate in allowed if candidate not in barred]
-        allowed = sorted(allowed, key=lambda c: -self._promise[c])[:_SHORTLIST]
+        allowed = sorted(allowed, key=lambda c: -self._gain_bounds[c])[:_SHORTLIST]
         chosen: list[Candidate] = []
         # What a candidate saves mostly falls as others are taken, so stale figures serve as bounds.
-        # It can rise, as when another replaces a fork in its way; a second pass catches that.
+        # It can rise, as when another replaces a diamond in its way; a second pass catches that.
         for _ in range(2):
-            gains = {c: self._promise[c] for c in allowed if c not in chosen}
-            while best := self._worthiest(gains, chosen, budget, ports, thrift):
+            gains = {c: self._gain_bounds[c] for c in allowed if c not in chosen}
+            while best := self._best_candidate(gains, chosen, budget, ports, area_weight):
                 del gains[best]
                 if encodings([*chosen, best], self._isa):
                     chosen.append(best)
                     self._prune(chosen)
         return chosen
 
-    def _worthiest(
+    def _best_candidate(
         self,
         gains: dict[Candidate, float],
         chosen: list[Candidate],
         budget: float,
         ports: set[str],
-        thrift: float,
+        area_weight: float,
     ) -> Candidate | None:
-        """Of those that still fit. It brings as many of `gains` up to date as it must."""
-        left = [candidate for candidate, gain in gains.items() if gain >= LEAST_GAIN]
+        """The best that still fits. It updates `gains` lazily, only as far as it must."""
+        left = [candidate for candidate, gain in gains.items() if gain >= MIN_GAIN]
         spent, added = self._hardware.growth(
             [c.term for c in chosen], ports, (c.term for c in left)
         )
         left = [candidate for candidate in left if spent + added[candidate.term] <= budget]
         room = budget - self._hardware.area_of(Counter(ports))
 
-        def worth(candidate: Candidate) -> float:
-            words = (1 << candidate.variable_bits.bit_count()) / (1 << OPERAND_BITS)
-            shares = thrift * added[candidate.term] / room + words / _ENCODINGS / 2
-            return gains[candidate] / (shares + 1 / MOST_INSTRUCTIONS)
+        def score(candidate: Candidate) -> float:
+            """Its gain over its shares of the area, the encoding space and the instructions."""
+            area = area_weight * added[candidate.term] / room
+            encoding = 2.0 ** (candidate.variable_bits.bit_count() - OPERAND_BITS) / _ENCODINGS
+            return gains[candidate] / (area + encoding / 2 + 1 / MAX_INSTRUCTIONS)
 
-        queue = [(-worth(candidate), index, False) for index, candidate in enumerate(left)]
+        queue = [(-score(candidate), index, False) for index, candidate in enumerate(left)]
         heapq.heapify(queue)
-        while queue and len(chosen) < MOST_INSTRUCTIONS and self._effort < 2 * self._allowance:
+        while queue and len(chosen) < MAX_INSTRUCTIONS and self._effort < 2 * self._effort_limit:
             _, index, is_fresh = heapq.heappop(queue)
             if is_fresh:
                 return left[index]
             gains[left[index]] = self._gain(left[index], chosen)
-            if gains[left[index]] >= LEAST_GAIN:
-                heapq.heappush(queue, (-worth(left[index]), index, True))
+            if gains[left[index]] >= MIN_GAIN:
+                heapq.heappush(queue, (-score(left[index]), index, True))
         return None
 
     def _prune(self, chosen: list[Candidate]) -> None:
-        """Drop those that the latest has made needless."""
+        """Drop the instructions that the latest one has made unnecessary."""
         for candidate in chosen[:-1]:
-            if self._gain(candidate, [c for c in chosen if c != candidate]) < LEAST_GAIN:
+            if self._gain(candidate, [c for c in chosen if c != candidate]) < MIN_GAIN:
                 chosen.remove(candidate)
 
     def _area(self, chosen: Sequence[Candidate]) -> float:
@@ -179,13 +187,14 @@ class Selector:
     def _saved(self, index: int, chosen: list[Candidate]) -> float:
         key = index, frozenset(chosen)
         if key not in self._savings:
-            coverer, _, weight, scheduler = self._sites[index]
+            coverer, _, weight, scheduler = self._regions[index]
             earlier_effort = coverer.effort
             uses = [use for candidate in chosen for use in self._uses[candidate][index]]
-            if len(coverer.region.nodes) > _LONGEST_SCHEDULED:
+            if len(coverer.region.nodes) > _MAX_SCHEDULED_NODES:
                 saving = coverer.plain_cost - coverer.cover(uses).cost
             else:
-                saving = schedule.saving if (schedule := scheduler.schedule(uses)) else 0.0
+                schedule = scheduler.schedule(uses)
+                saving = schedule.saving if schedule else 0.0
             self._savings[key] = weight * saving
             self._effort += coverer.effort - earlier_effort
         return self._savings[key]

@@ -1,14 +1,15 @@
-"""The whole course: profile, search, declare, prove, rewrite, and measure."""
+"""Runs the steps of `rvhd suggest`: profile, search, declare, prove, rewrite and measure."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
-from typing import BinaryIO, get_args
+from typing import BinaryIO, NamedTuple, get_args
 
 from rvhd.elf.reader import read_elf
 from rvhd.errors import RvhdError
-from rvhd.isa import InstructionSet, load_isa
+from rvhd.isa import Instruction, InstructionSet, load_isa
 from rvhd.isa.exports.c_header import c_header
 from rvhd.isa.march import march_of, widened
 from rvhd.program import Program
@@ -19,18 +20,19 @@ from rvhd.suggest.declaring import Declaration, extension_text
 from rvhd.suggest.hardware import Hardware
 from rvhd.suggest.results import OWN_FILES, Gain, Suggested, Suggestion
 from rvhd.suggest.rewriting import Objective, Rewriter, Rewritten
-from rvhd.suggest.running import Run, Runner
+from rvhd.suggest.running import Progress, Run, Runner
 from rvhd.suggest.selection import Selector, encodings
 from rvhd.system import System, load_system
 from rvhd.tools import temporary_folder
 
-#: Told of a task's name, and how much of how much is done.
-Progress = Callable[[str, int, int], None]
-#: So often, synthesis may find a set too large or too slow, and a smaller one be tried.
-_SYNTHESES = 4
-#: The runs of one program may take as long as so many instructions, or else rows are measured
-#: together. Meeting an address for the first time takes as long as running many instructions.
-_MOST_EFFORT = 2_000_000_000
+#: If synthesis finds a set too large or too slow, a smaller one is tried, up to this many in all.
+_MAX_SYNTHESES = 4
+#: The next set aims at this share of the budget, since the model has just proved optimistic.
+_AREA_MARGIN = 0.97
+#: If a program's runs would take longer than this many instructions do, the last new instructions
+#: are measured together.
+_MAX_EFFORT = 2_000_000_000
+#: Decoding and pricing one address takes as long as running this many instructions.
 _EFFORT_PER_ADDRESS = 25_000
 
 
@@ -59,43 +61,54 @@ def suggest(
         raise RvhdError(f"the area is a share of the core's logic, such as 0.25, not {area}")
     if objective not in get_args(Objective):
         raise RvhdError(f"the objective is cycles or energy, not {objective!r}")
-    system, liberty = load_system(system), list(liberty)
+    system = load_system(system)
+    liberty = list(liberty)
     loaded = [p if isinstance(p, Program) else load_program(p, system=system) for p in programs]
-    check_names(loaded)
+    _check_names(loaded)
     gates = None
     if liberty:
         from rvhd.suggest.synthesis import Gates
 
         gates = Gates(liberty, system, progress)
-    runner, baselines = Runner(stdin, arguments, folder, measure), []
+    runner = Runner(stdin, arguments, folder, measure)
+    baselines = []
     for done, program in enumerate(loaded):
         progress("profiling", done, len(loaded))
         baselines.append(runner.profile(program, system, max_instructions))
     progress("profiling", len(loaded), len(loaded))
     with temporary_folder() as scratch:
         search = _Search(system, runner, baselines, objective, ignore_timing, scratch, progress)
-        budget, barred = area * search.core_area, list[Candidate]()
-        for _ in range(_SYNTHESES):
+        budget = area * search.core_area
+        barred: list[Candidate] = []
+        for _ in range(_MAX_SYNTHESES):
             chosen = search.used(search.selector.select(budget, barred))
-            suggestion = search.measured(chosen, area)
+            modelled = search.measured(chosen, area)
             if gates is None or not chosen:
-                return suggestion
-            modelled_area, suggestion = suggestion.added_area, gates.priced(suggestion)
-            if suggestion.added_area <= area and not (slow := gates.too_slow(suggestion)):
-                return suggestion
+                return modelled
+            suggestion = gates.priced(modelled)
             if suggestion.added_area > area:
-                budget = 0.97 * modelled_area * area / suggestion.added_area * search.core_area
-            else:
+                correction = modelled.added_area / suggestion.added_area
+                budget = _AREA_MARGIN * correction * area * search.core_area
+            elif slow := gates.too_slow(suggestion):
                 barred += [chosen[index] for index in slow]
+            else:
+                return suggestion
     raise RvhdError("in gates, each set that was tried is too large or too slow for this core")
 
 
-def check_names(programs: Sequence[Program]) -> None:
+def _check_names(programs: Sequence[Program]) -> None:
     if not programs:
         raise RvhdError("give at least one program")
     for name, count in Counter([*OWN_FILES, *(Path(p.name).name for p in programs)]).items():
         if count > 1:
             raise RvhdError(f"two of the files to write would be named {name}; rename a program")
+
+
+class _Extension(NamedTuple):
+    text: str
+    #: The system's instructions, with those that the text declares.
+    isa: InstructionSet
+    instructions: dict[Candidate, Instruction]
 
 
 class _Search:
@@ -109,10 +122,14 @@ class _Search:
         scratch: Path,
         progress: Progress,
     ) -> None:
-        self._system, self._runner, self._baselines = system, runner, baselines
-        self._objective, self._scratch, self._progress = objective, scratch, progress
+        self._system = system
+        self._runner = runner
+        self._baselines = baselines
+        self._objective = objective
+        self._scratch = scratch
+        self._progress = progress
         self._ignores_timing = ignores_timing
-        #: By name, the programs whose results depend on their timing, with the clock stopped.
+        #: For each program whose results depend on its timing, its run with the clock stopped.
         self._timeless: dict[str, Run] = {}
         reports = [run.report for run in baselines]
         self.core_area = min(report.area.core for report in reports) * 1e6
@@ -121,41 +138,43 @@ class _Search:
         for done, run in enumerate(baselines):
             progress("searching", done, len(baselines))
             self._rewriters.append(Rewriter(run, objective, hardware))
-        sites = [site for rewriter in self._rewriters for site in rewriter.sites]
+        regions = [region for rewriter in self._rewriters for region in rewriter.matched]
         cost_of = self._rewriters[0].cost_of
-        self.selector = Selector(sites, hardware, system.isa, cost_of, len(baselines))
+        self.selector = Selector(regions, hardware, system.isa, cost_of, len(baselines))
         progress("searching", len(baselines), len(baselines))
-        self._mnemonics: list[str] = []
 
     def used(self, chosen: list[Candidate]) -> list[Candidate]:
-        """Without those that no program has room or registers for."""
+        """Drop the candidates that no program turns out to have room or registers for."""
         while True:
-            rewritten = self._rewritten(chosen, self.declare(chosen)[1], len(chosen))
+            rewritten = self._rewritten(self._declare(chosen))
             kept = [c for c in chosen if any(c in program.places for program in rewritten)]
             if kept == chosen:
                 return chosen
             chosen = kept
 
-    def declare(
-        self, chosen: list[Candidate], remarks: Sequence[list[str]] = ()
-    ) -> tuple[str, InstructionSet]:
-        """The extension's text, and the system's instructions with those that the text gives."""
+    def _declare(self, chosen: list[Candidate], rewritten: Sequence[Rewritten] = ()) -> _Extension:
+        """Write the extension and load it back. With `rewritten`, it says where each is used."""
         isa, hardware = self._system.isa, self._hardware
-        matches, declarations = encodings(chosen, isa) or {}, []
+        matches = encodings(chosen, isa) or {}
+        declarations = []
         taken = {name.replace(".", "_") for name in widened(isa).by_mnemonic}
         for index, candidate in enumerate(chosen):
             stem = naming.mnemonic_for(candidate)
             names = (f"{stem}.{number}" if number > 1 else stem for number in range(1, 1000))
             mnemonic = next(name for name in names if name.replace(".", "_") not in taken)
             taken.add(mnemonic.replace(".", "_"))
-            before, after = ([c.term for c in chosen[:end]] for end in (index, index + 1))
+            earlier = [other.term for other in chosen[:index]]
             stated = {
-                "area_um2": round(hardware.area(after) - hardware.area(before)),
+                "area_um2": round(
+                    hardware.area([*earlier, candidate.term]) - hardware.area(earlier)
+                ),
                 "delay_ns": int(hardware.delay(candidate.term) * 100) / 100,
                 "energy_pj": round(hardware.energy(candidate.term), 1),
             }
-            own = remarks[index] if remarks else []
-            declarations.append(Declaration(candidate, mnemonic, matches[candidate], stated, own))
+            remarks = self._remarks(candidate, rewritten) if rewritten else []
+            declarations.append(
+                Declaration(candidate, mnemonic, matches[candidate], stated, remarks)
+            )
         programs = ", ".join(Path(run.report.program.name).name for run in self._baselines)
         heading = (
             f"Instructions from `rvhd suggest`, for {programs}. The stated costs come from a model "
@@ -165,58 +184,70 @@ class _Search:
         path = self._scratch / "extension.py"
         path.write_text(text, "utf-8", newline="\n")
         added = [e for e in load_isa(path).extensions if e.is_user_defined]
-        self._mnemonics = [declaration.mnemonic for declaration in declarations]
-        return text, InstructionSet([*isa.extensions, *added], isa.inputs)
+        extended = InstructionSet([*isa.extensions, *added], isa.inputs)
+        return _Extension(text, extended, {d.candidate: extended[d.mnemonic] for d in declarations})
 
     def measured(self, chosen: list[Candidate], budget: float) -> Suggestion:
-        """Runs each program with the first instruction, the first two, and so on up to all."""
-        rewritten = self._rewritten(chosen, self.declare(chosen)[1], len(chosen))
-        text, isa = self.declare(chosen, [self._remarks(c, rewritten) for c in chosen])
+        """Run each program with the first instruction, the first two, and so on up to all."""
+        rewritten = self._rewritten(self._declare(chosen))
+        extension = self._declare(chosen, rewritten)
+        alone = self._affordable_runs(len(chosen))
         stages = [[run] for run in self._baselines]
-        effort = max(
-            run.instructions + _EFFORT_PER_ADDRESS * len(run.report.by_address)
-            for run in self._baselines
-        )
-        alone = _MOST_EFFORT // effort
-        alone = len(chosen) if alone >= len(chosen) - 1 else alone
-        elves = [b""] * len(stages)
+        last_elf = [b"" for _ in stages]
         for count in range(1, len(chosen) + 1):
             self._progress("measuring", count - 1, len(chosen))
             is_measured = count <= alone or count == len(chosen)
-            rewritten = self._rewritten(chosen, isa, count) if is_measured else rewritten
+            if is_measured:
+                rewritten = self._rewritten(extension, count)
             for index, (runs, program) in enumerate(zip(stages, rewritten, strict=True)):
-                if is_measured and program.elf != elves[index]:
-                    elves[index] = program.elf
-                    runs.append(self._checked_run(runs[0], program.elf, isa))
+                if is_measured and program.elf != last_elf[index]:
+                    last_elf[index] = program.elf
+                    runs.append(self._checked_run(runs[0], program.elf, extension.isa))
                 else:
                     runs.append(runs[-1])
         self._progress("measuring", len(chosen), len(chosen))
         instructions = [
-            Suggested(isa[mnemonic], naming.standard_equivalent(c), self._places(c, rewritten))
-            for c, mnemonic in zip(chosen, self._mnemonics, strict=True)
+            Suggested(instruction, naming.standard_equivalent(c), self._places(c, rewritten))
+            for c, instruction in extension.instructions.items()
         ]
         gains = [
             Gain([run.report for run in runs], program.elf, program.unproved, rewriter.fixed_share)
             for runs, program, rewriter in zip(stages, rewritten, self._rewriters, strict=True)
         ]
-        slowed = self._hardware.slowed_clock_ns(self._baselines[0].report.pricing)
-        header = c_header(each.instruction for each in instructions)
-        timed = [Path(name).name for name in self._timeless]
         return Suggestion(
-            instructions, gains, text, header, self._objective, budget, alone, slowed, timed
+            instructions=instructions,
+            programs=gains,
+            extension=extension.text,
+            header=c_header(extension.instructions.values()),
+            objective=self._objective,
+            budget=budget,
+            measured_alone=alone,
+            slowed_clock_ns=self._hardware.slowed_clock_ns(self._baselines[0].report.pricing),
+            timed=[Path(name).name for name in self._timeless],
         )
 
-    def _rewritten(
-        self, chosen: list[Candidate], isa: InstructionSet, count: int
-    ) -> list[Rewritten]:
-        declared = {c: isa[name] for c, name in zip(chosen[:count], self._mnemonics, strict=False)}
+    def _affordable_runs(self, instruction_count: int) -> int:
+        """How many instructions there is time to measure one by one."""
+        effort = max(
+            run.instructions + _EFFORT_PER_ADDRESS * len(run.report.by_address)
+            for run in self._baselines
+        )
+        runs = _MAX_EFFORT // effort
+        # The whole set is always measured, which gives the last instruction's gain.
+        return instruction_count if runs >= instruction_count - 1 else runs
+
+    def _rewritten(self, extension: _Extension, count: int | None = None) -> list[Rewritten]:
+        """Each program, rewritten with the first `count` instructions, or by default with all."""
+        declared = dict(islice(extension.instructions.items(), count))
         return [
-            rewriter.rewritten(declared, widened(isa, march_of(run.report.isa)))
+            rewriter.rewritten(declared, widened(extension.isa, march_of(run.report.isa)))
             for rewriter, run in zip(self._rewriters, self._baselines, strict=True)
         ]
 
     def _checked_run(self, baseline: Run, elf: bytes, isa: InstructionSet) -> Run:
-        original, path = baseline.report.program, self._scratch / "program"
+        """Run a rewritten program, and refuse it if it behaves differently from the original."""
+        original = baseline.report.program
+        path = self._scratch / "program"
         path.write_bytes(elf)
         program = replace(read_elf(path), name=original.name)
         system = replace(self._system, isa=isa)
@@ -245,7 +276,7 @@ class _Search:
             )
         return run
 
-    def _places(self, candidate: Candidate, rewritten: list[Rewritten]) -> list[str]:
+    def _places(self, candidate: Candidate, rewritten: Sequence[Rewritten]) -> list[str]:
         """The source lines, or else the functions, where it runs; the busiest first."""
         runs: Counter[str] = Counter()
         for run, program in zip(self._baselines, rewritten, strict=True):
@@ -255,7 +286,7 @@ class _Search:
                 runs[f"{Path(line.file).name}:{line.number}" if line else function] += count
         return [place for place, _ in runs.most_common()]
 
-    def _remarks(self, candidate: Candidate, rewritten: list[Rewritten]) -> list[str]:
+    def _remarks(self, candidate: Candidate, rewritten: Sequence[Rewritten]) -> list[str]:
         places = self._places(candidate, rewritten)
         more = f" and {len(places) - 3} more" if len(places) > 3 else ""
         remarks = [f"For {', '.join(places[:3])}{more}."]

@@ -2,18 +2,21 @@
 
 from __future__ import annotations
 
+import io
 from itertools import accumulate
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from rvhd.costs.summary import caveats
 from rvhd.text import counted, energy, printable, table
-from rvhd.tools import temporary_folder
 
 if TYPE_CHECKING:
     from rvhd.suggest.results import Gain, Suggestion
 
-_MOST_LINES = 8
-_MOST_CURVES = 7
+MEASURES = ("cycles", "energy_pj")
+_MAX_LINES = 8
+_MAX_CURVES = 7
+#: The summary warns if more than this share of the cycles is in code that cannot be moved.
 _NOTABLE_SHARE = 0.1
 
 
@@ -34,9 +37,8 @@ def summarise(suggestion: Suggestion) -> str:
 def _instructions(suggestion: Suggestion) -> str:
     rows = [["instruction", "area", "delay", "cycles saved", "energy saved", "so far", "where"]]
     for index, (instruction, _, places) in enumerate(suggestion.instructions):
-        cycles, picojoules = (
-            sum(suggestion.saved(index, measure).values()) for measure in ("cycles", "energy_pj")
-        )
+        cycles = sum(suggestion.saved(index, "cycles").values())
+        picojoules = sum(suggestion.saved(index, "energy_pj").values())
         is_grouped = suggestion.measured_alone <= index < len(suggestion.instructions) - 1
         gains = [
             f"{cycles:,}",
@@ -60,18 +62,21 @@ def _measure(suggestion: Suggestion) -> str:
 
 
 def _lines(suggestion: Suggestion) -> str:
-    gains = [(g, place, pair) for g in suggestion.programs for place, pair in g.by_line.items()]
-    gains.sort(key=lambda row: (row[2][1] - row[2][0]) / row[0].before.cycles)
-    rows = [["gains most", "cycles before", "after"]]
-    for gain, place, (before, after) in gains[:_MOST_LINES]:
-        name = f"{gain.name}: {place}" if len(suggestion.programs) > 1 else place
-        rows.append([printable(name), f"{before:,}", f"{after:,}"])
-    return table(rows)
+    """The lines that save the largest shares of their programs' cycles."""
+    ranked = []
+    for gain in suggestion.programs:
+        for place, (before, after) in gain.by_line.items():
+            name = f"{gain.name}: {place}" if len(suggestion.programs) > 1 else place
+            share = (before - after) / gain.before.cycles
+            ranked.append((share, [printable(name), f"{before:,}", f"{after:,}"]))
+    ranked.sort(key=itemgetter(0), reverse=True)
+    rows = [row for _, row in ranked[:_MAX_LINES]]
+    return table([["gains most", "cycles before", "after"], *rows])
 
 
 def _programs(suggestion: Suggestion) -> str:
     def ratios(of: Gain | Suggestion) -> list[str]:
-        return [f"{of.ratio(measure):.2f}x" for measure in ("cycles", "energy_pj")]
+        return [f"{of.ratio(measure):.2f}x" for measure in MEASURES]
 
     rows = [["program", "cycles before", "after", "cycles", "energy"]]
     for gain in suggestion.programs:
@@ -84,7 +89,8 @@ def _programs(suggestion: Suggestion) -> str:
 
 def _notes(suggestion: Suggestion) -> list[str]:
     first = suggestion.programs[0]
-    old, new = f"{1000 / first.before.pricing.clock_ns:.1f}", f"{suggestion.clock_mhz:.1f}"
+    old = f"{1000 / first.before.pricing.clock_ns:.1f}"
+    new = f"{suggestion.clock_mhz:.1f}"
     clock = f"stays at {old} MHz" if new == old else f"goes from {old} to {new} MHz"
     notes = [
         f"The logic of the {first.before.system.core.name} core grows by "
@@ -101,7 +107,7 @@ def _notes(suggestion: Suggestion) -> list[str]:
         )
     if suggestion.slowed_clock_ns and new != old:
         notes.append("The SRAM's access sets this clock, and new instructions lengthen decoding.")
-    # The note above stands for the one on stated costs.
+    # The note on the model above replaces the report's caveat about stated costs.
     new_names = {each.instruction.mnemonic for each in suggestion.instructions}
     for caveat in caveats(first.after.description):
         if suggestion.cost_table or caveat.affects_cycles or set(caveat.names) != new_names:
@@ -116,7 +122,7 @@ def _notes(suggestion: Suggestion) -> list[str]:
                 f"{standard.extension} has {instruction.mnemonic}, as {standard.mnemonic}."
             )
     if unproved := sum(gain.unproved for gain in suggestion.programs):
-        notes.append(f"Left as they were, for want of a proof: {counted(unproved, 'block')}.")
+        notes.append(f"Left unchanged, because no proof was found: {counted(unproved, 'block')}.")
     if suggestion.timed:
         names = printable(", ".join(suggestion.timed))
         notes.append(f"Results were compared with clocks and counters stopped, for {names}.")
@@ -126,33 +132,35 @@ def _notes(suggestion: Suggestion) -> list[str]:
 
 def plot(suggestion: Suggestion) -> bytes:
     """Gain against area, as a PNG file: each point adds one instruction."""
-    from rvhd.experiments.drawing import figure_at, look, shortened
+    from rvhd.experiments.drawing import look, shortened, styled_figure
 
     core_um2 = suggestion.programs[0].before.area.core * 1e6
     shares = [100 * area / core_um2 for area in accumulate(suggestion.areas_um2, initial=0.0)]
-    curves: dict[str, Gain | Suggestion] = {g.name: g for g in suggestion.programs[:_MOST_CURVES]}
+    curves: dict[str, Gain | Suggestion] = {g.name: g for g in suggestion.programs[:_MAX_CURVES]}
     if len(suggestion.programs) > 1:
         curves["geometric mean"] = suggestion
-    with temporary_folder() as folder:
-        with figure_at(folder / "gains.png", (7.5, 4.5), ()) as figure:
-            axes = figure.subplots()
-            counts = sorted({*range(suggestion.measured_alone + 1), len(suggestion.instructions)})
-            for index, (name, of) in enumerate(curves.items()):
-                ratios = [of.ratio(_measure(suggestion), count) for count in counts]
-                axes.plot([shares[n] for n in counts], ratios, label=shortened(name), **look(index))
-            for count, each in enumerate(suggestion.instructions[: suggestion.measured_alone], 1):
-                axes.annotate(
-                    each.instruction.mnemonic,
-                    (shares[count], suggestion.ratio(_measure(suggestion), count)),
-                    xytext=(3, -3),
-                    textcoords="offset points",
-                    rotation=-40,
-                    rotation_mode="anchor",
-                    fontsize=7,
-                    va="top",
-                )
-            source = "gates" if suggestion.cost_table else "a model"
-            axes.set_xlabel(f"logic added, % of the core's (from {source})")
-            axes.set_ylabel(f"gain in {suggestion.objective}, before / after")
-            axes.legend(loc="upper left")
-        return (folder / "gains.png").read_bytes()
+    measure = _measure(suggestion)
+    counts = sorted({*range(suggestion.measured_alone + 1), len(suggestion.instructions)})
+    with styled_figure((7.5, 4.5)) as figure:
+        axes = figure.subplots()
+        for index, (name, curve) in enumerate(curves.items()):
+            ratios = [curve.ratio(measure, count) for count in counts]
+            axes.plot([shares[n] for n in counts], ratios, label=shortened(name), **look(index))
+        for count, each in enumerate(suggestion.instructions[: suggestion.measured_alone], 1):
+            axes.annotate(
+                each.instruction.mnemonic,
+                (shares[count], suggestion.ratio(measure, count)),
+                xytext=(3, -3),
+                textcoords="offset points",
+                rotation=-40,
+                rotation_mode="anchor",
+                fontsize=7,
+                va="top",
+            )
+        source = "gates" if suggestion.cost_table else "a model"
+        axes.set_xlabel(f"logic added, % of the core's (from {source})")
+        axes.set_ylabel(f"gain in {suggestion.objective}, before / after")
+        axes.legend(loc="upper left")
+        stream = io.BytesIO()
+        figure.savefig(stream, format="png")
+    return stream.getvalue()

@@ -1,6 +1,6 @@
 """Prices a suggestion from gates: the core is synthesised with its instructions, and without."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,24 +17,21 @@ from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.maker_circuit import MakerCircuit, gates_of
 from rvhd.rtl_model.gates.synthesis import yosys
 from rvhd.suggest.results import Suggestion
+from rvhd.suggest.running import Progress
 from rvhd.system import System
 from rvhd.system.cost_table import CostTable
 
-#: Synthesis alone moves the longest path by about so much, whatever is added.
+#: Synthesis alone changes the longest path by about this factor, whatever is added.
 _CLOCK_TOLERANCE = 1.02
 
 
 class Gates:
-    def __init__(
-        self,
-        liberty: Iterable[str | Path],
-        system: System,
-        progress: Callable[[str, int, int], None],
-    ) -> None:
+    def __init__(self, liberty: Iterable[str | Path], system: System, progress: Progress) -> None:
         if system.core.is_borrowing:
             raise RvhdError(f"there is no RTL to synthesise for {system.core.source}")
-        yosys()
-        self._library, self._progress = Library(*map(Path, liberty)), progress
+        yosys()  # if it is missing, say so before the search
+        self._library = Library(*map(Path, liberty))
+        self._progress = progress
         self._baseline: CostTable | None = None
 
     def priced(self, suggestion: Suggestion) -> Suggestion:
@@ -44,9 +41,9 @@ class Gates:
         plain = max(systems, key=lambda system: system.lanes or 0)
         plain = replace(plain, isa=widened(plain.isa, march))
         extended = replace(plain, isa=widened(suggestion.programs[0].after.isa, march))
-        tables = self._tables(plain, extended)
-        before = replace(plain, cost_table=tables[0])
-        after = replace(extended, cost_table=tables[1])
+        plain_table, extended_table = self._tables(plain, extended)
+        before = replace(plain, cost_table=plain_table)
+        after = replace(extended, cost_table=extended_table)
         programs = []
         for gain in suggestion.programs:
             reports = [gain.before.repriced(before), *(r.repriced(after) for r in gain.reports[1:])]

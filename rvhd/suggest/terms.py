@@ -23,13 +23,24 @@ from zlib import crc32
 from rvhd.isa import Decoded
 from rvhd.isa.words import WORD, signed
 
+#: A hole's `value` has its number, and from this bit up, its width.
+_HOLE_WIDTH_SHIFT = 16
+SHIFTS = ("sll", "srl", "sra", "ror")
+COMPARISONS = ("eq", "ne", "lt", "ge", "ltu", "geu")
+MULTIPLICATIONS = ("mul", "mulh", "mulhsu", "mulhu")
+ACCESSES = ("load", "store")
+#: The associative operations, each with its identity element.
+ASSOCIATIVE = {"add": 0, "xor": 0, "or": 0, "and": WORD}
+
 
 class Term:
+    """An immutable expression. Build one with `make`, which puts it in normal form."""
+
     __slots__ = ("args", "bits", "depth", "key", "op", "order", "parts", "value")
 
     def __init__(self, op: str, args: tuple[Term, ...] = (), value: int = 0) -> None:
         self.op, self.args, self.value = op, args, value
-        name = crc32(op.encode())
+        name = crc32(op.encode())  # the hash of a string would differ between processes
         self.key: int = hash((name, value, *[arg.key for arg in args]))
         #: Sorts by structure first, then by constants, and only then by which inputs it has.
         self.order: tuple[int, int, int] = (
@@ -39,9 +50,9 @@ class Term:
         )
         #: The bits that can be set.
         self.bits: int = _possible_bits(op, args, value)
-        #: Roughly how late it is ready. Sums take their latest terms last.
+        #: Roughly how late its value is ready. A sum adds its latest terms last.
         self.depth: int = max([arg.depth for arg in args], default=0) + _depth_of(op, args)
-        #: The keys of all that it is made of.
+        #: The keys of this term and all its subterms.
         self.parts: frozenset[int] = frozenset([self.key]).union(*[arg.parts for arg in args])
 
     def __hash__(self) -> int:
@@ -55,11 +66,21 @@ class Term:
 
     @property
     def is_pure(self) -> bool:
-        """It only computes one value."""
-        return not any(part.op in ("load", "store", "branch", "update") for part in self.walk())
+        """Whether it only computes one value, with no access, branch or second result."""
+        return not any(part.op in (*ACCESSES, "branch", "update") for part in self.walk())
+
+    @property
+    def main(self) -> Term:
+        """The term without its update of a pointer or counter, if it has one."""
+        return self.args[1] if self.op == "update" else self
+
+    @property
+    def has_result(self) -> bool:
+        """Whether an instruction that does this writes `rd`."""
+        return self.main.op not in ("store", "branch")
 
     def walk(self, seen: set[int] | None = None) -> Iterator[Term]:
-        """Each distinct part once, arguments first."""
+        """Yield each distinct subterm once, arguments first."""
         seen = set() if seen is None else seen
         if self.key not in seen:
             seen.add(self.key)
@@ -73,7 +94,8 @@ def _possible_bits(op: str, args: tuple[Term, ...], value: int) -> int:
     if op == "const":
         return value
     if op == "hole":
-        return (1 << (value >> _HOLE_WIDTH_SHIFT)) - 1 or WORD
+        width = value >> _HOLE_WIDTH_SHIFT
+        return (1 << width) - 1 if width else WORD
     if op == "load" and value > 0:
         return (1 << value) - 1
     if op in COMPARISONS:
@@ -97,7 +119,7 @@ def _depth_of(op: str, args: tuple[Term, ...]) -> int:
 
 
 def hole(number: int, unsigned_bits: int = 0) -> Term:
-    """With a width, it is known to be no wider."""
+    """A constant that is left open. With `unsigned_bits`, it is known to be no wider."""
     return Term("hole", (), unsigned_bits << _HOLE_WIDTH_SHIFT | number)
 
 
@@ -113,13 +135,6 @@ def source(number: int) -> Term:
     return Term("input", (), number)
 
 
-#: A hole's `value` has its number, and from this bit up, its width.
-_HOLE_WIDTH_SHIFT = 16
-SHIFTS = ("sll", "srl", "sra", "ror")
-COMPARISONS = ("eq", "ne", "lt", "ge", "ltu", "geu")
-MULTIPLICATIONS = ("mul", "mulh", "mulhsu", "mulhu")
-#: With the constant that each ignores.
-ASSOCIATIVE = {"add": 0, "xor": 0, "or": 0, "and": WORD}
 _COMMUTATIVE = ("mul", "mulh", "mulhu", "eq", "ne", "min", "max", "minu", "maxu")
 _OPPOSITE = {"eq": "ne", "ne": "eq", "lt": "ge", "ge": "lt", "ltu": "geu", "geu": "ltu"}
 _ARITHMETIC: dict[str, Callable[..., int]] = {
@@ -164,7 +179,7 @@ def make(op: str, *args: Term, value: int = 0) -> Term:
         return make("add", args[0], const(-args[1].value))
     if op == "select":
         return _selected(*args)
-    if op in ("load", "store") and args[1].op == "const":
+    if op in ACCESSES and args[1].op == "const":
         args = (*_address(make("add", *args[:2])), *args[2:])
     if op in _COMMUTATIVE:
         args = tuple(sorted(args, key=lambda arg: (arg.op == "const", arg.order)))
@@ -180,7 +195,7 @@ def make(op: str, *args: Term, value: int = 0) -> Term:
 
 
 def substituted(term: Term, replacements: Mapping[Term, Term]) -> Term:
-    """With other terms for some of its leaves, in normal form."""
+    """The term with some of its leaves replaced, in normal form."""
     made: dict[Term, Term] = {}
     for part in term.walk():
         if part.args:
@@ -191,7 +206,10 @@ def substituted(term: Term, replacements: Mapping[Term, Term]) -> Term:
 
 
 def _address(total: Term) -> tuple[Term, Term]:
-    """A base and a constant offset, which joins a narrow index if that saves an addition."""
+    """Split a sum into a base and a constant offset.
+
+    If the offset shares no bit with one of the terms, the two are ORed, which saves an adder.
+    """
     terms = list(total.args) if total.op == "add" else [total]
     offset = next((term for term in terms if term.op == "const"), ZERO)
     terms = [term for term in terms if term is not offset]
@@ -202,7 +220,7 @@ def _address(total: Term) -> tuple[Term, Term]:
     return make("add", *terms), offset
 
 
-def _place(term: Term) -> tuple[int, bool, tuple[int, int, int]]:
+def _operand_order(term: Term) -> tuple[int, bool, tuple[int, int, int]]:
     return term.depth, term.op in ("const", "hole"), term.order
 
 
@@ -222,13 +240,14 @@ def _associative(op: str, args: tuple[Term, ...]) -> Term:
         terms.append(const(number))
     masks = [term.bits for term in terms]
     if op in ("add", "xor") and len(terms) > 1 and sum(masks) == reduce(operator.or_, masks):
-        return _associative("or", tuple(terms))  # no bit meets another
+        return _associative("or", tuple(terms))  # the terms have no bit in common
     if len(terms) == 2 and terms[1].op == "const":
         return Term(op, tuple(terms))
-    return terms[0] if len(terms) == 1 else Term(op, tuple(sorted(terms, key=_place)))
+    return terms[0] if len(terms) == 1 else Term(op, tuple(sorted(terms, key=_operand_order)))
 
 
 def _with_rotations(terms: list[Term]) -> list[Term]:
+    """Replace each pair of opposite shifts of one value by a rotation."""
     for right in [term for term in terms if term.op == "srl" and term.args[1].op == "const"]:
         left = Term("sll", (right.args[0], const(32 - right.args[1].value)))
         if left in terms:
@@ -241,9 +260,9 @@ def _shifted(op: str, term: Term, amount: int) -> Term:
     if amount == 0:
         return term
     if op == "srl" and term.op == "sll" and term.args[1].op == "const":
-        inner, mask = term.args[1].value, const(WORD << term.args[1].value % 32)
-        moved = make("srl" if amount > inner else "sll", term.args[0], const(abs(amount - inner)))
-        return make("and", moved, const(mask.value >> amount))
+        left = term.args[1].value
+        moved = make("srl" if amount > left else "sll", term.args[0], const(abs(amount - left)))
+        return make("and", moved, const((WORD << left % 32 & WORD) >> amount))
     return Term(op, (term, const(amount)))
 
 
@@ -284,8 +303,8 @@ def _reversed_bytes(term: Term) -> Term:
     return make("or", even, make("and", make("ror", term, const(24)), const(0x00FF00FF)))
 
 
-#: The instructions of standard extensions that are no single operation.
-COMPOUND: dict[str, _Meaning] = {
+#: The instructions of standard extensions that take several operations.
+_COMPOUND: dict[str, _Meaning] = {
     "sh1add": lambda a, b: make("add", make("sll", a, const(1)), b),
     "sh2add": lambda a, b: make("add", make("sll", a, const(2)), b),
     "sh3add": lambda a, b: make("add", make("sll", a, const(3)), b),
@@ -309,13 +328,13 @@ COMPOUND: dict[str, _Meaning] = {
 def operation(mnemonic: str, first: Term, second: Term) -> Term | None:
     """The result of a standard register operation. `second` may be its immediate."""
     name = _RENAMED.get(mnemonic, mnemonic.removesuffix("i"))
-    if name in COMPOUND:
-        return COMPOUND[name](first, second)
+    if name in _COMPOUND:
+        return _COMPOUND[name](first, second)
     return make(name, first, second) if name in _ARITHMETIC else None
 
 
 def meaning(decoded: Decoded, operands: Mapping[str, Term]) -> Term | None:
-    """What an instruction does with these register operands, if terms can say it."""
+    """What an instruction does with these register operands, or None if no term expresses it."""
     mnemonic, fields = decoded.instruction.mnemonic, decoded.fields
     numbers = (fields[o.name] for o in decoded.instruction.operands if o.kind == "immediate")
     immediate = const(next(numbers, 0))

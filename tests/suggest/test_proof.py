@@ -57,7 +57,7 @@ def test_values_and_live_registers(new, live, verdict):
 
 
 @pytest.mark.parametrize(("branch", "verdict"), [("bgeu", True), ("bge", False)])
-def test_a_fork(branch, verdict):
+def test_a_diamond(branch, verdict):
     old = f"{branch} a0, a1, 1f; mv a0, a1; 1:"
     assert proves(old, "larger a0, a0, a1", [{"rd": (0, A0)}], [A0], {0: 8}) is verdict
 

@@ -2,17 +2,25 @@
 
 import hashlib
 import io
-from typing import Any, BinaryIO
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from rvhd.simulator import Host
 
 #: Output beyond this is compared by its hash alone.
 KEPT_BYTES = 16 << 20
 
 
 class Replay(io.RawIOBase):
-    """Reads `source` only when the guest asks, and after `rewind`, gives the same bytes again."""
+    """Reads `source` only when the guest asks, and gives the same bytes again after `rewind`.
+
+    By default, the source is the process's own standard input.
+    """
 
     def __init__(self, source: BinaryIO | None) -> None:
-        self._source = source
+        self._source = source or getattr(sys.stdin, "buffer", None)
         self._seen = io.BytesIO()
 
     def rewind(self) -> None:
@@ -28,6 +36,8 @@ class Replay(io.RawIOBase):
 
 
 class Capture(io.RawIOBase):
+    """Keeps the start of what is written to it, and the size and hash of all of it."""
+
     def __init__(self) -> None:
         self.kept = bytearray()
         self.size = 0
@@ -40,8 +50,21 @@ class Capture(io.RawIOBase):
         return len(data)
 
 
+def host_with(
+    stdin: io.IOBase,
+    stdout: Capture,
+    stderr: Capture | None,
+    arguments: Iterable[str],
+    folder: str | Path | None,
+) -> Host:
+    """A host that uses these streams. They do all that it needs of a `BinaryIO`."""
+    return Host(
+        cast(BinaryIO, stdin), cast(BinaryIO, stdout), cast(BinaryIO, stderr), arguments, folder
+    )
+
+
 def first_difference(a: bytes, b: bytes) -> int:
-    """The length of what they start with in common."""
+    """The length of their common prefix."""
     low, high = 0, min(len(a), len(b))
     while low < high:
         middle = (low + high + 1) // 2
