@@ -19,7 +19,7 @@ class Shape(NamedTuple):
     distance: str | None
     #: The operands of an address of the form register + offset.
     address: tuple[str, str] | None
-    #: The operand that a slot keeps ready as its immediate.
+    #: The operand that a slot keeps ready as its immediate. For a direct jump, it is the distance.
     immediate: str | None
     is_load: bool
     uses_csr: bool
@@ -33,9 +33,11 @@ class Shape(NamedTuple):
 def shape_of(instruction: Instruction) -> Shape:
     effects = instruction.effects
     distance = address = None
+    numbers = [operand.name for operand in instruction.operands if operand.kind != "register"]
     flow: Flow = "next"
     if effects.jump:
-        if terms := _sum_of(effects.jump.target, "pc"):
+        terms = _sum_of(effects.jump.target, "pc")
+        if terms and terms[1] in numbers:
             distance = terms[1]
         if effects.jump.condition is None:
             flow = "jump" if distance else "indirect"
@@ -47,7 +49,7 @@ def shape_of(instruction: Instruction) -> Shape:
     sleeps = instruction.mnemonic == "wfi"
     if uses_csr or sleeps or effects.system:
         flow = "special"
-    immediate = next((o.name for o in instruction.operands if o.kind != "register"), None)
+    immediate = distance or next(iter(numbers), None)
     is_load = effects.access is not None and effects.access.stored is None
     loaded_into = tuple(
         name for name, v in effects.writes.items() if any(n.op == "loaded" for n in v.walk())

@@ -6,6 +6,7 @@ from random import Random
 import pytest
 
 from rvhd.flow import direct_target, shape_of
+from rvhd.isa import Extension, load_isa
 from rvhd.isa.sizes import word_bytes
 from rvhd.program import Program, Segment
 from rvhd.simulator import Machine, layout
@@ -58,6 +59,17 @@ def check_slots(system, words):
 def test_slots_hold_what_python_decodes_and_charges(core, march):
     system = load_system(core=core, march=march)
     check_slots(system, list(random_words(system.isa, Random(1), 1500)))
+
+
+def test_a_jump_whose_distance_follows_another_immediate():
+    mine = Extension("Xmine")
+
+    @mine.instruction("bltui rs1, uimm4, near")
+    def bltui(x):
+        x.jump(x.pc + x.near, when=x.rs1 < x.uimm4)
+
+    words = [bltui.encode(rs1=5, uimm4=limit, near=-8) for limit in range(16)]
+    check_slots(load_system(isa=load_isa(mine)), words)
 
 
 def test_every_halfword():
