@@ -1,6 +1,7 @@
 """The native decoder against Python's decoding and charging, which the translator uses."""
 
 import struct
+from importlib.resources import files
 from random import Random
 
 import pytest
@@ -76,3 +77,25 @@ def test_every_halfword():
     halfwords = [word for word in range(1 << 16) if word & 3 != 3]
     Random(2).shuffle(halfwords)
     check_slots(load_system(march="rv32imc"), halfwords)
+
+
+CONDITIONS = [
+    "this.word >> 7 & 31 in (1, 2, 3) and not next.stores",
+    "(this.reads or next.writes) & 6 and behind.size == 2",
+    "0x400000000000000000 >> (64 | next.word & 7) & 9",
+    "after_next.cost not in ('alu', 'load') or this.destination & register(next.word >> 15)",
+    "next.csr != '' or after_next.writes_csr",
+    "this.loads and crosses and next.mnemonic != 'lw'",
+    "taken and (behind.straddles or next.size)",
+]
+
+
+def test_a_cores_own_conditions(tmp_path):
+    shipped = (files("rvhd.system") / "cores" / "pipeline.toml").read_text()
+    own = "".join(
+        f'[stalls.own{number}]\nwhen = "{when}"\ncycles = {number + 1}\n'
+        for number, when in enumerate(CONDITIONS)
+    )
+    (tmp_path / "own.toml").write_text(f"{shipped}\n{own}")
+    system = load_system(core=tmp_path / "own.toml", march="rv32imc")
+    check_slots(system, list(random_words(system.isa, Random(4), 3000)))
