@@ -74,7 +74,7 @@ class HotCode:
                 self._awaited[region.signature] = addresses
                 hottest = hottest if batch else mean_heat
                 batch.append(region)
-                size += len(region.code)
+                size += sum(len(block.addresses) for block in region.blocks)
         if batch:
             yield batch
 
