@@ -78,10 +78,11 @@ class _Generator:
         pick, kind = self.random, self.random.random()
         if kind < 0.25:
             return self.arithmetic()
-        if kind < 0.8:
+        if kind < (0.6 if calls else 0.8):
             return self.access(sizes)
         if kind < 0.9 and calls:
-            return f"{pick.choice(['jal', 'jal', 'call'])} leaf{pick.choice(calls)}"
+            leaf = f"leaf{pick.choice(calls)}"
+            return pick.choice([f"jal {leaf}", f"jal {leaf}", f"call {leaf}", "jalr s7"])
         skip, inner = self.label(), self.statement(sizes, calls)
         test = f"andi t0, {pick.choice(VALUES)}, {pick.choice([1, 7])}"
         return f"{test}; beqz t0, {skip}; {inner}; {skip}:"
@@ -106,7 +107,7 @@ class _Generator:
     def loop(self):
         pick = self.random
         sizes = {pointer: pick.choice([1, 2, 4, 4]) for pointer in POINTERS}
-        calls = range(LEAVES) if pick.random() < 0.4 else ()
+        calls = range(LEAVES) if pick.random() < 0.5 else ()
         top, inner, again, done = (self.label() for _ in range(4))
         body = [self.statement(sizes, calls) for _ in range(pick.randint(1, 6))]
         body += [self.step(pointer, size) for pointer, size in sizes.items()]
@@ -163,7 +164,9 @@ class _Generator:
             .globl _start
 _start:     la t0, handler; csrw mtvec, t0; la sp, data + 0x3000; mv s9, sp; li s0, 0
             {f"{timer}; csrsi mstatus, 8" if has_timer else ""}
-1:          jal work; addi s0, s0, 16; li t0, {16 * PASSES}; bne s0, t0, 1b
+            la s7, leaf1
+1:          li t0, {16 * (TAME_PASSES + 2)}; bne s0, t0, 2f; la s7, leaf2
+2:          jal work; addi s0, s0, 16; li t0, {16 * PASSES}; bne s0, t0, 1b
             csrw mtvec, zero; li a0, 0; li a7, 93; ecall
 work:       mv s8, ra; {loops}
             mv ra, s8; ret

@@ -109,6 +109,62 @@ def test_a_walk_faults_at_the_same_place_from_every_distance(body):
     assert machines[0].report().total == machines[1].report().total
 
 
+def profiled(source):
+    """An interpreter, and a machine that has translated from a profile, both part of the way in."""
+    program = assemble_text(source, dialect="gnu")
+    machines = [Machine(program, engine=engine) for engine in ("interpreter", "auto")]
+    for machine in machines:
+        machine.run(2000)
+    machines[1]._engine._tiering.translate_everything()
+    return machines
+
+
+CALLER = """
+_start: la s1, data; li s0, 5000
+1:      jal callee; addi s0, s0, -1; bnez s0, 1b
+        li a7, 93; ecall
+callee: lw a1, 0(s1); add a0, a0, a1; addi s1, s1, 4; li t0, 1000
+middle: beq s0, t0, rare
+        ret
+rare:   {}
+        .data
+data:   .fill 0x1400, 4, 3
+"""
+
+
+@pytest.mark.parametrize(
+    "rare",
+    [
+        "addi ra, ra, 4; ret",
+        "addi ra, ra, 2; ret",
+        "li s1, 0; ret",
+        "la t0, callee; li t1, 0x00450513; sw t1, 4(t0); ret",  # addi a0, a0, 4
+    ],
+)
+def test_an_inlined_callee_may_do_something_new(rare):
+    interpreted, translated = profiled(CALLER.format(rare))
+    start, callee = map(translated.address_of, ("_start", "callee"))
+    (caller,) = (
+        translation
+        for module in translated._engine._tiering.installed._modules
+        for translation in module.translations
+        if translation.covers(start)
+    )
+    assert caller.covers(callee)
+    assert translated.run() == interpreted.run()
+    assert seen(translated) == seen(interpreted)
+    assert translated.translated_instructions > 30_000
+
+
+def test_a_breakpoint_stops_an_inlined_callee():
+    machines = profiled(CALLER.format("ret"))
+    for machine in machines:
+        machine.run(20_000)
+        machine.breakpoints.add("middle")
+        assert machine.run().reason == "breakpoint"
+    assert seen(machines[0]) == seen(machines[1])
+
+
 @pytest.mark.parametrize("setup", QUICK)
 def test_loops_that_go_astray_run_as_interpreted(setup):
     translated = [compare(seed, setup).translated_instructions for seed in range(4)]
