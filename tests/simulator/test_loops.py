@@ -79,6 +79,8 @@ WALKS = [
     "andi a1, a2, 252; add a1, a1, a0; lw a1, 0(a1); addi a0, a0, 16",
     "lbu a1, 0(a0); addi a0, a0, -40; andi a1, a2, 7; beqz a1, 2f; addi a0, a0, 50; 2:",
     "lw a1, 0(a0); addi a0, a0, 4; andi a1, a2, 63; bnez a1, 2f; addi a0, a0, 2; 2:",
+    "andi a1, a2, 255; andi a1, a1, 508; sub a1, a0, a1; addi a1, a1, 255; lw a1, 0(a1);"
+    "addi a0, a0, 8",
     "lw a1, 0(a0); addi a1, a0, 2; lw a1, 0(a1); lw a0, 0(a3); addi a0, a0, 4; sw a0, 0(a3)",
 ]
 

@@ -151,9 +151,10 @@ def _constant(number: int) -> Affine:
 
 
 def _bounded(terms: Terms, low: int, high: int, step: int) -> Affine | None:
-    if high - low > MAX_SPREAD:
-        return None
-    return Affine(terms, _signed(low), _signed(low) + high - low, step)
+    spread = (high - low) // step * step if step else 0
+    return (
+        Affine(terms, _signed(low), _signed(low) + spread, step) if spread <= MAX_SPREAD else None
+    )
 
 
 def _signed(number: int) -> int:

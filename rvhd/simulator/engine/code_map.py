@@ -220,10 +220,12 @@ class CodeMap:
             yield Edge(block, None, None, count, True)
 
     def _is_entry(self, block: Block, span: range) -> bool:
-        # An entry after an inlined call would be a second way into the loop around it.
+        # An entry after an inlined call would be a second way into the loop around it. It is
+        # needed only where deep recursion can come back after the native stack was given up.
         follows_inlined = any(e.source and e.source.flow == "return" for e in block.incoming)
         return (
             (block.start in self._profile.entries and not follows_inlined)
+            or block.follows_nested_call
             or block.start in self._roots
             or block.start == span.start
             or block.start in self._resumptions

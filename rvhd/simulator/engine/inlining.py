@@ -54,9 +54,10 @@ class Inliner:
         self, own: Collection[Block], graph_of: Callable[[list[int]], dict[int, Block]]
     ) -> list[Block]:
         """Gives the copied blocks, to which the edges of the others now lead."""
-        copies: list[Block] = []
         room = min(_MAX_GROWTH, MAX_REGION_SIZE - sum(len(block.addresses) for block in own))
         depths = {block: 1 for block in own if self._can_inline(block)}
+        #: For each copy, the region's own block to which it finally returns.
+        returns_to: dict[Block, Block | None] = {}
         while depths:
             site = max(depths, key=lambda site: site.count / len(self._callee(site).addresses))
             depth, callee = depths.pop(site), self._callee(site)
@@ -64,11 +65,15 @@ class Inliner:
                 continue
             room -= len(callee.addresses)
             blocks = graph_of(callee.addresses)
+            outermost = returns_to.get(site, site.outgoing[0].target)
+            returns_to |= dict.fromkeys(blocks.values(), outermost)
             _splice(site, blocks[callee.entry], blocks.values())
-            copies += blocks.values()
             if depth < _MAX_DEPTH:
                 depths |= {block: depth + 1 for block in blocks.values() if self._can_inline(block)}
-        return copies
+        for copy, resumption in returns_to.items():
+            if resumption and copy.flow == "call":
+                resumption.follows_nested_call = True
+        return list(returns_to)
 
     def _callee(self, site: Block) -> _Callee:
         return self._callees[site.addresses[-1]]

@@ -17,7 +17,7 @@ from rvhd.simulator.engine.guest_state import GuestState
 from rvhd.simulator.engine.regions import Block
 from rvhd.simulator.engine.semantics import InstructionLowering
 from rvhd.simulator.engine.windows import Window, merge, window_of
-from rvhd.simulator.layout import WATCH_SIZE, Exit
+from rvhd.simulator.layout import Exit
 
 if TYPE_CHECKING:
     from rvhd.simulator.engine.translator import RegionTranslator
@@ -114,7 +114,7 @@ class PlacedInstruction(InstructionLowering):
 
     def _check_alone(self, access: Access, lower: Expressions) -> str:
         """A common reason for the slow path is a variable that shares a page with code."""
-        if access.stored is None or not access.stores_rs2 or access.size > WATCH_SIZE:
+        if access.stored is None or not access.stores_rs2:
             return super().check_access(access, lower)
         f, address = self.f, lower(access.address)
         with f.when(runtime.is_unusual_store(f, address, access.size)):

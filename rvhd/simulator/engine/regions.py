@@ -67,6 +67,8 @@ class Block:
     notes: dict[int, int]
     incoming: list[Edge] = field(default_factory=list)
     outgoing: list[Edge] = field(default_factory=list)
+    #: It is where an inlined call returns, and the copy of the callee still makes calls.
+    follows_nested_call: bool = False
     #: Its place in reverse postorder.
     rank: int = -1
 

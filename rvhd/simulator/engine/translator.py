@@ -109,9 +109,8 @@ class RegionTranslator:
         plan, scope, arrivals = self.plan, self.plan.scopes[block], self._arrivals[block]
         self.f.start(f"g{block.rank}")
         state = arrivals[0].state
-        is_header = block.is_header
         if plan.joins(block):
-            read_soon = None if is_header else plan.read_soon(block)
+            read_soon = None if block.is_header else plan.read_soon(block)
             self._joins.append(Join(self.f, arrivals, scope, plan.arriving[block], read_soon))
             state = self._joins[-1].state
             for register, window in plan.hoisting.windows_in(scope):
@@ -119,7 +118,7 @@ class RegionTranslator:
                     state.note_checked(register, window)
         if block in plan.header_counters:
             state.count(plan.header_counters[block], scope.carried)
-        if is_header:
+        if block.is_header:
             if state.lease:
                 left: Term = state.start_round(plan.pending[block])
             else:
@@ -134,8 +133,7 @@ class RegionTranslator:
         self._finish_block(block, self._lower_block(block, state), state)
 
     def _lower_block(self, block: Block, state: GuestState) -> Lowered:
-        is_tracking = self.is_tracking
-        waits = BlockWaits(self.f, block, self.timing, self.isa.alignment, is_tracking)
+        waits = BlockWaits(self.f, block, self.timing, self.isa.alignment, self.is_tracking)
         for position, decoded in enumerate(block.instructions):
             waits.before(position, state)
             placed = PlacedInstruction(self, block, position, state, waits)
@@ -144,9 +142,9 @@ class RegionTranslator:
             charge = block.charges[position]
             if charge.path:
                 rules = self._path_rules
-                code = PathCode(placed, decoded.instruction, rules, charge.path, is_tracking)
+                code = PathCode(placed, decoded.instruction, rules, charge.path, self.is_tracking)
                 is_jump = lowered.target is not None
-                if is_jump and block.flow == "indirect" and not is_tracking:
+                if is_jump and block.flow == "indirect" and not self.is_tracking:
                     self._path_on_edges[block] = code, lowered
                 else:
                     code.follow(charge.path, decoded.size, lowered)
