@@ -14,9 +14,9 @@ from joblib import Parallel, delayed
 from benchmarks.fresh.cases import compiled_cases, fresh_cases
 from benchmarks.programs import BUILD, WORKLOADS, executable
 from rvhd.rtl_model.gates import shipping
-from rvhd.rtl_model.gates.characterization import table_text
 from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.programs import bundled_cases, program_case
+from rvhd.rtl_model.gates.toml_writer import table_text
 from rvhd.rtl_model.gates.validation import LEVELS, Case, Checked, validate
 from rvhd.simulator import load_program
 from rvhd.text import energy

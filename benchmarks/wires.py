@@ -20,7 +20,8 @@ from scipy.spatial.distance import cdist
 
 from rvhd.rtl_model.gates.liberty_cells import PINS
 from rvhd.rtl_model.gates.library import Library
-from rvhd.rtl_model.gates.netlist import NO_CELL, add_buffers, join, sinks
+from rvhd.rtl_model.gates.linking import add_buffers, join
+from rvhd.rtl_model.gates.netlist import NO_CELL, sinks
 from rvhd.rtl_model.gates.programs import bundled_cases
 from rvhd.rtl_model.gates.shipping import shipped_circuit
 from rvhd.rtl_model.gates.validation import gate_energy

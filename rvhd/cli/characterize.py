@@ -79,7 +79,7 @@ def command(
     so a second run is quick. --measure applies to the program that --validate-on gives.
     """
     from rvhd.rtl_model.design import TOP_MODULE, design_of
-    from rvhd.rtl_model.gates import characterization, summary
+    from rvhd.rtl_model.gates import characterization, summary, toml_writer
     from rvhd.rtl_model.gates.library import Library
     from rvhd.rtl_model.gates.maker_circuit import gates_of
     from rvhd.rtl_model.gates.programs import bundled_cases, measured_case, program_case
@@ -111,7 +111,7 @@ def command(
             table = characterization.characterize(circuit, node, effort, macros)
             checks = validate(circuit, table, cases)
         if output:
-            files[output].write(characterization.table_text(table).encode())
+            files[output].write(toml_writer.table_text(table).encode())
         if netlist:
             files[netlist].write(circuit.netlist.verilog(TOP_MODULE).encode())
         if json_file:

@@ -10,12 +10,12 @@ from rvhd.rtl_model.design import design_of
 from rvhd.rtl_model.gates.characterization import (
     characterize,
     describes,
-    table_text,
     with_users_instructions,
 )
 from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.maker_circuit import MakerCircuit, gates_of
 from rvhd.rtl_model.gates.synthesis import yosys
+from rvhd.rtl_model.gates.toml_writer import table_text
 from rvhd.suggest.results import Suggestion
 from rvhd.suggest.running import Progress
 from rvhd.system import System

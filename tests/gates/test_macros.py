@@ -6,9 +6,9 @@ import tomllib
 import pytest
 
 from rvhd import Machine, RvhdError, assemble_text, load_system
-from rvhd.rtl_model.gates.characterization import toml_text
 from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.macros import macro_entries
+from rvhd.rtl_model.gates.toml_writer import toml_text
 from rvhd.system.cost_table import checked_table, shipped_table
 from rvhd.system.sram import Macro, MacroLibrary, Wiring, build_sram
 

@@ -5,9 +5,9 @@ import pytest
 from rvhd.errors import RvhdError
 from rvhd.rtl_model import Design
 from rvhd.rtl_model.design import without_unit
-from rvhd.rtl_model.gates.characterization import table_text
 from rvhd.rtl_model.gates.hierarchy import split
 from rvhd.rtl_model.gates.shipping import shipped_designs
+from rvhd.rtl_model.gates.toml_writer import table_text
 from rvhd.system.cost_table import SHIPPED, SHIPPED_LIBRARIES, TECHNOLOGIES, load_table
 
 DESIGNS = dict(shipped_designs())

@@ -11,7 +11,7 @@ from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates.hierarchy import Module
 from rvhd.rtl_model.gates.liberty_syntax import evaluate
 from rvhd.rtl_model.gates.library import Library
-from rvhd.rtl_model.gates.netlist import add_buffers, join
+from rvhd.rtl_model.gates.linking import add_buffers, join
 from rvhd.rtl_model.gates.simulator import GateSimulator
 from rvhd.rtl_model.gates.static_timing import AnnotatedNetlist
 from rvhd.rtl_model.gates.synthesis import Mapped

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
+from rvhd.rtl_model.gates.toml_writer import rounded
 from rvhd.system.sram import CACTI_FILE, FORMAT, WORD_BITS, Macro
 from rvhd.tools import run_tool, temporary_folder
 
@@ -91,27 +92,25 @@ def measure(cacti: Path, size: int) -> Macro:
             raise RvhdError(f"CACTI found no {size}-byte SRAM")
         return [float(number) for number in found[1].split("x")]
 
-    height, breadth = stated("height x width")
+    height_mm, width_mm = stated("height x width")
     return Macro(
-        size * 8 // WORD_BITS,
-        WORD_BITS,
-        1000 * stated("dynamic read energy")[0],
-        1000 * stated("dynamic write energy")[0],
-        stated("Access time")[0],
-        stated("Cycle time")[0],
-        1000 * (stated("Total leakage power")[0] + stated("Total gate leakage power")[0]),
-        1e6 * height * breadth,
+        words=size * 8 // WORD_BITS,
+        bits=WORD_BITS,
+        read_pj=1000 * stated("dynamic read energy")[0],
+        write_pj=1000 * stated("dynamic write energy")[0],
+        access_ns=stated("Access time")[0],
+        cycle_ns=stated("Cycle time")[0],
+        leakage_uw=1000
+        * (stated("Total leakage power")[0] + stated("Total gate leakage power")[0]),
+        area_um2=1e6 * height_mm * width_mm,
     )
 
 
 def table_text(cacti: Path) -> str:
     text = _HEADER
     for size in _SIZES:
-        figures = measure(cacti, size)._asdict().items()
-        row = ", ".join(
-            f"{name} = {value if type(value) is int else float(f'{value:.4g}')}"
-            for name, value in figures
-        )
+        figures = rounded(measure(cacti, size)._asdict())
+        row = ", ".join(f"{name} = {value}" for name, value in figures.items())
         text += f"{size} = {{ {row} }}\n"
     return text
 

@@ -13,14 +13,15 @@ from rvhd.rtl_model import ports
 from rvhd.rtl_model.design import AnyDesign, Design
 from rvhd.rtl_model.gates import hierarchy, synthesis
 from rvhd.rtl_model.gates.library import Library
-from rvhd.rtl_model.gates.netlist import HYPERVECTOR, SRAM, Netlist, link
+from rvhd.rtl_model.gates.linking import link
+from rvhd.rtl_model.gates.netlist import HYPERVECTOR, SRAM, Netlist
 from rvhd.rtl_model.gates.static_timing import AnnotatedNetlist, ExternalPath
 from rvhd.rtl_model.gates.wires import UTILISATION
 from rvhd.rtl_model.modules.generated.units import SHARED, module_names
 from rvhd.system import System
 from rvhd.system.core import load_core
 
-#: Told of a task's name, and how much of how much is done.
+#: It is called with a task's name, the number of steps done, and the number in all.
 Progress = Callable[[str, int, int], None]
 
 
@@ -38,7 +39,9 @@ class Gates(ABC):
         self, design: AnyDesign, system: System, library: Library, progress: Progress
     ) -> None:
         self.design = design
-        self.system, self.library, self.progress = system, library, progress
+        self.system = system
+        self.library = library
+        self.progress = progress
         self.has_streams = any(instruction.effects.stream for instruction in system.isa)
 
     @cached_property
@@ -51,7 +54,7 @@ class Gates(ABC):
 
     @cached_property
     def identity(self) -> str:
-        """Changes with anything outside rvhd that could change what is measured."""
+        """A hash that changes with anything outside rvhd that could change what is measured."""
         library, version = self.library, synthesis.yosys()[1]
         inputs = self.fingerprint, library.digest, library.wires, version, list(self.system.isa)
         return hashlib.sha256(repr(inputs).encode()).hexdigest()
@@ -63,7 +66,7 @@ class Gates(ABC):
 
     @property
     def areas_um2(self) -> dict[str, float]:
-        """With the space between the cells."""
+        """The area of each component, including the space between its cells."""
         return self.netlist.by_component(self.netlist.by_node("area") / UTILISATION)
 
     @property
@@ -71,7 +74,10 @@ class Gates(ABC):
         return float(self.netlist.by_node("leakage").sum()) / 1000
 
     def longest_paths(self, component: str | None = None) -> list[float]:
-        """In ns, with no memory access, one and two; through one component, if it is named."""
+        """The longest paths with no memory access on them, with one and with two, in ns.
+
+        If a component is named, only the paths through it count.
+        """
         if component is None:
             return self._within_a_cycle.longest_paths(self._external_paths)
         through = np.flatnonzero(self.netlist.component == self.netlist.components.index(component))
@@ -105,7 +111,7 @@ class Circuit(Gates):
         return self._top, synthesis.map_modules(self._top, self.library, progress)
 
     def longest_generated_path(self) -> float:
-        """In ns, through the logic of users' instructions, and within one cycle."""
+        """The longest path through the logic of users' instructions within one cycle, in ns."""
         names = SHARED, *module_names(self.design.isa).values()
         numbers = [n for n, name in enumerate(self.netlist.components) if name in names]
         through = np.flatnonzero(np.isin(self.netlist.component, numbers))
@@ -124,7 +130,7 @@ class Circuit(Gates):
 
     @cached_property
     def _external_paths(self) -> dict[str, ExternalPath]:
-        """Probes are answered at once. The host and reset act only on a halted core: not timed."""
+        """Probes are answered at once. The host and reset are not timed: the core is halted."""
         paths: dict[str, ExternalPath] = {}
         is_synchronous = self.design.core_class.MEMORY_LATENCY
 
@@ -138,7 +144,9 @@ class Circuit(Gates):
         for probe in self.design.probes:
             pages = ExternalPath((f"{probe}_first_page", f"{probe}_last_page"), is_access=False)
             paths[f"{probe}_absent"] = paths[f"{probe}_off_chip"] = pages
-        paths |= {n: ExternalPath((), True) for n in self.netlist.inputs if n.startswith(SRAM)}
+        for name in self.netlist.inputs:
+            if name.startswith(SRAM):
+                paths[name] = ExternalPath((), is_access=True)
         paths["fetch_wait_states"] = ExternalPath(("fetch_address",), is_access=False)
         for name in ("data_wait_states", "data_map_off_chip"):
             paths[name] = ExternalPath(("data_map_address",), is_access=False)

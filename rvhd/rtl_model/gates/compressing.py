@@ -13,7 +13,8 @@ def laid_out(words: Sequence[int], isa: InstructionSet, compress: bool) -> list[
         return [word.to_bytes(BASE_SIZE, "little") for word in words]
     # Compression brings targets nearer, so an offset that fits now will fit then.
     sizes = [BASE_SIZE if _short(word, isa) is None else SHORT_SIZE for word in words]
-    starts, code = [0, *accumulate(sizes)], []
+    starts = [0, *accumulate(sizes)]
+    code = []
     for index, (word, size) in enumerate(zip(words, sizes, strict=True)):
         if (decoded := isa.decode(word)) and decoded.instruction.effects.jump:
             fields = dict(decoded.fields)

@@ -24,25 +24,22 @@ from rvhd.text import energy
 
 class EnergyComparison(NamedTuple):
     comparison: Comparison
-    #: None after a mismatch.
+    #: Both energies are None after a mismatch.
     model_pj: float | None
     gates_pj: float | None
     #: The table, if it was fitted to another circuit or another library than these gates.
     borrowed_from: str | None = None
 
     def summary(self) -> str:
-        if not self.gates_pj or self.model_pj is None:
-            return self.comparison.summary()
-        origin = self.borrowed_from
-        return (
-            f"{self.comparison.summary()}\nlogic energy: predicted {energy(self.model_pj)}, "
-            f"gates {energy(self.gates_pj)} ({self.model_pj / self.gates_pj - 1:+.1%})"
-            + (
-                f"\nThe prediction is borrowed from {origin}, a table of other gates."
-                if origin
-                else ""
+        lines = [self.comparison.summary()]
+        if self.gates_pj and self.model_pj is not None:
+            lines.append(
+                f"logic energy: predicted {energy(self.model_pj)}, "
+                f"gates {energy(self.gates_pj)} ({self.model_pj / self.gates_pj - 1:+.1%})"
             )
-        )
+            if origin := self.borrowed_from:
+                lines.append(f"The prediction is borrowed from {origin}, a table of other gates.")
+        return "\n".join(lines)
 
     def to_json(self) -> dict[str, Any]:
         energies = {"logic_energy_pj_model": self.model_pj, "logic_energy_pj_gates": self.gates_pj}
@@ -53,17 +50,18 @@ def table_for(circuit: Gates) -> CostTable:
     """The shipped table if it describes this hardware in this library, or else a new one."""
     technology = SHIPPED_LIBRARIES.get(circuit.library.name, TECHNOLOGIES[0])
     shipped = load_system(circuit.system, technology=technology).table
-    if _is_of(shipped, circuit):
+    if _was_made_from(shipped, circuit):
         return shipped
     # The node only scales memory, which is not compared.
     return characterize(circuit, circuit.library.node_nm or shipped.entries["node_nm"])
 
 
-def _is_of(table: CostTable, circuit: Gates) -> bool:
-    """Whether it was made from these gates, at once or as a sum of their parts."""
+def _was_made_from(table: CostTable, circuit: Gates) -> bool:
+    """Whether the table was fitted to these gates, either whole or as a sum of their parts."""
     system = circuit.system
     whole = with_march(STANDARD_ISA if system.unit_bits else without_unit(), march_of(system.isa))
-    is_sum = table.parts == system.parts != tuple(table.entries.get("parts", ()))
+    fitted_parts = tuple(table.entries.get("parts", ()))
+    is_sum = table.parts == system.parts and table.parts != fitted_parts
     is_same_library = table.entries.get("library_sha256") == circuit.library.digest
     is_whole = whole.by_mnemonic.keys() == system.isa.by_mnemonic.keys()
     return describes(table, circuit) or (is_sum and is_same_library and is_whole)
@@ -78,13 +76,14 @@ def cosimulate_gates(
     backend: Backend = "auto",
     vcd: str | Path | None = None,
 ) -> EnergyComparison:
-    """As `cosimulate`. `table` makes the prediction."""
+    """Run as `cosimulate` does, and compare the gates' energy with what `table` predicts."""
     design, logic = circuit.design, circuit.system
     if isinstance(design, Design):
         design = replace(design, retirement_port=True)
     system = load_system(machine.system, core=logic.core, lanes=logic.lanes, cost_table=table)
-    borrowed_from = None if _is_of(system.table, circuit) else system.table.name
-    before, model, gates = machine.report(), None, None
+    borrowed_from = None if _was_made_from(system.table, circuit) else system.table.name
+    before = machine.report()
+    model = gates = None
     with (
         Stretches(machine, WORTH_SKIPPING) as stretches,
         Cosimulation(machine, design, backend=backend, vcd=vcd) as cosimulation,

@@ -3,29 +3,29 @@
 from __future__ import annotations
 
 from random import Random
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-#: The share of a distribution's values that are zero.
+_REACHES = (0.12, 0.25, 0.4, 0.55, 0.7, 0.85, 1, 1.2, 1.2)
 _ZEROS = (0, 0, 0, 0, 0, 0, 0, 0, 0.3, 0.7, 0.93, 1)
-#: Frozen across NumPy's versions. It is seeded at each use, which is far quicker than making one.
+#: Its stream is the same in every NumPy. Seeding it at each use is far quicker than making one.
 _SOURCE = np.random.RandomState()
 
 
 class Distribution(NamedTuple):
-    #: Its magnitude, as a share of the bits that an element has.
+    #: The size of its values, as a share of an element's bits. Above 1, they wrap around.
     reach: float
     is_signed: bool
+    #: The share of its values that are zero.
     zeros: float
 
     @classmethod
     def draw(cls, random: Random) -> Distribution:
-        reach = random.choice((0.12, 0.25, 0.4, 0.55, 0.7, 0.85, 1, 1.2, 1.2))
-        return cls(reach, random.random() < 0.5, random.choice(_ZEROS))
+        return cls(random.choice(_REACHES), random.random() < 0.5, random.choice(_ZEROS))
 
-    def values(self, random: Random, width: int, count: int) -> NDArray[Any]:
+    def values(self, random: Random, width: int, count: int) -> NDArray[np.int64]:
         _SOURCE.seed(random.getrandbits(32))
         values = np.rint(_SOURCE.normal(0, 2 ** (self.reach * width) / 6 + 0.3, count))
         if not self.is_signed:

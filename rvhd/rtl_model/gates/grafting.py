@@ -1,9 +1,11 @@
 """Prices users' instructions on another maker's core, whose RTL rvhd does not change.
 
 They are built into rvhd's pipeline and measured there. What they add to its area and leakage is
-added to the other core's, and each takes the energy of a similar instruction of that core, plus
-what it takes beyond that instruction in the pipeline. A coprocessor neither borrows the core's
-operators nor waits for its traps, so for one, the pipeline is built with plain arithmetic alone.
+added to the other core's. Each costs as much as a similar instruction of that core, plus what it
+costs more than that instruction in the pipeline.
+
+A coprocessor neither borrows the core's operators nor waits for its traps. To measure one, the
+pipeline is therefore built with plain arithmetic alone.
 """
 
 from copy import deepcopy
@@ -30,8 +32,7 @@ def grafted(entries: dict[str, Any], core: MakerCircuit, effort: float) -> dict[
         for extensions in (host, [*host, *core.users_extensions])
     )
     entries = deepcopy(entries)
-    report, energies, idle, _ = measure(extended, Microbenchmarks(extended.system, effort))
-    rows = Fit(report, energies, idle).rows
+    rows = Fit(measure(extended, Microbenchmarks(extended.system, effort))).rows
     for instruction in module_names(extended.system.isa):
         if own := rows.get(instruction.mnemonic):
             like = similar(instruction) if similar(instruction) in rows else "add"

@@ -1,4 +1,4 @@
-"""Runs a program on the gates, beside the simulator, and tells each instruction's energy.
+"""Runs a program on the gates, beside the simulator, and measures each instruction's energy.
 
 The simulator goes first and serves the host calls. The gates follow on memory of their own, for as
 many cycles as it counted. They must fetch the same instructions and leave the same bytes.
@@ -36,19 +36,29 @@ _LONGEST_HALTING = 100_000
 STILL_CYCLE = 4
 
 
+class Wait(NamedTuple):
+    """One wait for off-chip memory."""
+
+    in_stream: bool
+    #: The energy of its `STILL_CYCLE`, in pJ.
+    energy: float
+
+
 class Measured(NamedTuple):
+    """A batch of trace records, and what the gates took for them."""
+
     records: NDArray[Any]
-    #: By record and component, in pJ: all of the cycles that it is charged with.
+    #: By record and component, in pJ, summed over the cycles that the record is charged with.
     energies: Floats
-    #: By component: its quietest cycle.
+    #: The energy of each component's quietest cycle.
     idle: Floats
-    #: For each wait off chip: whether it is a stream's, and the energy of its `STILL_CYCLE`.
-    waits: list[tuple[bool, float]]
+    waits: list[Wait]
 
 
 class GateHarness:
     def __init__(self, circuit: Circuit) -> None:
-        self._design, self._gates = circuit.design, GateSimulator(circuit.annotated)
+        self._design = circuit.design
+        self._gates = GateSimulator(circuit.annotated)
         self._is_pipelined = bool(self._design.core_class.MEMORY_LATENCY)
         self._fetched: deque[int] = deque(maxlen=3)
         self._written: set[tuple[int, int]] = set()
@@ -57,8 +67,9 @@ class GateHarness:
         self._read_data: Mapping[str, int] = {}
 
     def follow(self, machine: Machine, max_instructions: int | None = None) -> Iterator[Measured]:
-        """Run the machine on from where it stands."""
-        self._machine, gates = machine, self._gates
+        """Run the machine on from its present state, and the gates behind it."""
+        self._machine = machine
+        gates = self._gates
         self._memory = reserve(1 << 32)
         self._memories = Memories(self._design, self._memory)
         self._memories.device = machine.timing.off_chip
@@ -82,30 +93,33 @@ class GateHarness:
 
     def _copy_map(self) -> None:
         memory = self._machine.memory
-        self._memories.ranges, self._memories.off_chip = memory.ranges, memory.off_chip
+        self._memories.ranges = memory.ranges
+        self._memories.off_chip = memory.off_chip
 
     def _measure(self, batch: Batch) -> Measured:
         records, gates = batch.records, self._gates
         cycles = records["cycles"].astype(np.int64)
         energies = np.zeros((len(records), len(gates.idle_energy)))
         idle = np.full(len(gates.idle_energy), np.inf)
-        waits: list[tuple[bool, float]] = []
+        waits: list[Wait] = []
         shows_fetches = not self._design.slow.instruction_cache
-        for index, (pc, word, flags, count, start) in enumerate(
-            records[["pc", "word", "flags", "cycles", "fetch_wait"]].tolist()
-        ):
+        rows = records[["pc", "word", "flags", "cycles", "fetch_wait"]].tolist()
+        for index, (pc, word, flags, count, fetch_wait) in enumerate(rows):
+            last_word = (pc + size_of(word) - SHORT_SIZE) & -BASE_SIZE
             for cycle in range(count):
                 gates.totals[:] = 0
-                self._cycle(None if cycle else pc + size_of(word) - SHORT_SIZE & -BASE_SIZE)
+                self._cycle(last_word if cycle == 0 else None)
                 energies[index] += gates.totals
                 if count > 1:
                     np.minimum(idle, gates.totals, out=idle)
                 if self._memories.waited == STILL_CYCLE:
-                    waits.append((bool(gates["streaming"]), sum(gates.totals + gates.idle_energy)))
-                if cycle == start and shows_fetches and pc & -BASE_SIZE not in self._fetched:
-                    raise mismatch(self._machine, f"did not reach {pc:#010x}")
-                if cycle == start and flags & HOST_CALL:
-                    self._serve(batch if index == len(records) - 1 else None)
+                    energy = sum(gates.totals + gates.idle_energy)
+                    waits.append(Wait(bool(gates["streaming"]), energy))
+                if cycle == fetch_wait:
+                    if shows_fetches and pc & -BASE_SIZE not in self._fetched:
+                        raise mismatch(self._machine, f"did not reach {pc:#010x}")
+                    if flags & HOST_CALL:
+                        self._serve(batch if index == len(records) - 1 else None)
         self._store(batch.host_memory)
         expected = self._machine.memory.raw
         for address, size in self._written:
@@ -116,13 +130,17 @@ class GateHarness:
         return Measured(records, energies + cycles[:, None] * gates.idle_energy, idle, waits)
 
     def _serve(self, batch: Batch | None) -> None:
-        """Only a batch's last host call changes anything. Draining is not the program's cost."""
+        """Serve a host call. Only the last of a batch changes anything, and only it gets `batch`.
+
+        The cycles in which the core drains are not charged to the program.
+        """
         self._run_until_halted()
-        if not batch:
-            return self._resume(())
-        self._store(batch.host_memory)
-        refreshing = refreshing_writes(self._machine, batch.host_memory)
-        return self._resume([*refreshing, *register_writes(batch.host_registers)])
+        writes = []
+        if batch:
+            self._store(batch.host_memory)
+            writes += refreshing_writes(self._machine, batch.host_memory)
+            writes += register_writes(batch.host_registers)
+        self._resume(writes)
 
     def _run_until_halted(self) -> None:
         for _ in range(_LONGEST_HALTING):
@@ -135,7 +153,9 @@ class GateHarness:
     def _resume(self, writes: Iterable[tuple[int, int]]) -> None:
         gates = self._gates
         for address, value in writes:
-            gates["host_write"], gates["host_address"], gates["host_write_data"] = 1, address, value
+            gates["host_write"] = 1
+            gates["host_address"] = address
+            gates["host_write_data"] = value
             if any(self._design.slow):  # the write may have a cache read a line
                 self._cycle()
                 self._run_until_halted()
@@ -187,7 +207,7 @@ class GateHarness:
         self._gates["fetch_absent"] = not self._machine.memory.contains(address, BASE_SIZE)
 
     def _drive(self, values: Mapping[str, int]) -> bool:
-        """True if any of these inputs has changed."""
+        """Set these inputs, and return whether any has changed."""
         changed = {name: v for name, v in values.items() if v != self._inputs.get(name, 0)}
         for name, value in changed.items():
             self._gates[name] = self._inputs[name] = value

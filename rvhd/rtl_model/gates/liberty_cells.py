@@ -12,13 +12,16 @@ import numpy as np
 from rvhd.rtl_model.gates.liberty_syntax import Group, evaluate, numbers
 from rvhd.rtl_model.gates.lookup_tables import Floats, Integers, Tables
 
+#: The most inputs that a gate may have.
 PINS = 4
 #: The truth tables of the four inputs themselves.
 PIN_TRUTHS = (0xAAAA, 0xCCCC, 0xF0F0, 0xFF00)
 FALL = 0
 RISE = 1
-#: Assumed for the clock and for the core's inputs.
+#: The slew that the clock and the core's inputs are assumed to have, in ns.
 IDEAL_SLEW = 0.1
+#: What a cell serves as: "flip-flop", "clock gate", or a gate's number of inputs and truth table.
+Kind = str | tuple[int, int]
 
 _EDGES = ("fall", "rise")
 _PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
@@ -39,7 +42,7 @@ class Cell:
     output: str
     area: float
     leakage: float
-    #: A flip-flop's is 1 if it inverts its data, and otherwise 0.
+    #: A gate's truth table. For a flip-flop, it is 1 if it inverts its data, and otherwise 0.
     truth: int = 0
     #: Inputs that are held at a level, such as an unused reset or test pin.
     ties: dict[str, int] = field(default_factory=dict)
@@ -53,7 +56,7 @@ class Cell:
     energy: Integers = field(default_factory=_no_tables(PINS, 2))
     pin_energy: Integers = field(default_factory=_no_tables(PINS, 2))
     setup: float = 0.0
-    #: Beyond this load, it drives a buffer.
+    #: Above this load, the cell gets a buffer.
     load_limit: float = 0.0
 
 
@@ -62,7 +65,9 @@ class LibertyFile:
 
     def __init__(self, library: Group, tables: Tables) -> None:
         attributes = library.attributes
-        self.name, self.tables, self._library = library.name, tables, library
+        self.name = library.name
+        self.tables = tables
+        self._library = library
         self.corner = attributes.get("default_operating_conditions", "nominal")
         conditions = [g for g in library.all("operating_conditions") if g.name == self.corner]
         stated = conditions[0].attributes.get("voltage") if conditions else None
@@ -70,16 +75,17 @@ class LibertyFile:
         self.voltage = _amount("the voltage", stated or attributes["nom_voltage"]) * volts
         if not self.voltage:
             raise ValueError("the voltage is 0")
-        self.time = _unit(attributes.get("time_unit", "1ns")) * 1e9
-        self.farads = _unit(attributes["capacitive_load_unit"]) * 1e12
-        self.joules = self.farads * volts**2
-        self.watts = _unit(attributes["leakage_power_unit"]) * 1e9
+        # These factors turn the file's units into ns, pF, pJ and nW.
+        self.to_ns = _unit(attributes.get("time_unit", "1ns")) * 1e9
+        self.to_pf = _unit(attributes["capacitive_load_unit"]) * 1e12
+        self.to_pj = self.to_pf * volts**2
+        self.to_nw = _unit(attributes["leakage_power_unit"]) * 1e9
         self._templates = {
             (g.kind, g.name): g for g in library.groups if g.kind.endswith("template")
         }
 
-    def cells(self) -> Iterator[tuple[object, Cell]]:
-        """The usable cells, each after what it is: a name, or its inputs' count and function."""
+    def cells(self) -> Iterator[tuple[Kind, Cell]]:
+        """The usable cells, each with its kind."""
         for group in self._library.all("cell"):
             try:
                 if found := self._cell(group):
@@ -89,7 +95,7 @@ class LibertyFile:
             except ValueError as error:
                 raise ValueError(f"cell {group.name!a}: {error}") from error
 
-    def _cell(self, group: Group) -> tuple[object, Cell] | None:
+    def _cell(self, group: Group) -> tuple[Kind, Cell] | None:
         attributes, pins = group.attributes, {pin.name: pin for pin in group.all("pin")}
         inputs, outputs = (
             {name: p for name, p in pins.items() if p.attributes.get("direction") == direction}
@@ -104,18 +110,21 @@ class LibertyFile:
             return None
         elif state := group.first("ff"):
             role = _flip_flop(state, inputs, outputs)
+        elif group.first("statetable"):
+            return None
         else:
-            role = None if group.first("statetable") else _gate(inputs, outputs)
+            role = _gate(inputs, outputs)
         if role is None:
             return None
 
-        leakage, area = self._leakage(group) * self.watts, _amount("its area", attributes["area"])
+        leakage = self._leakage(group) * self.to_nw
+        area = _amount("its area", attributes["area"])
         cell = Cell(group.name, role.inputs, role.output, area, leakage, role.truth, role.ties)
         cell.clear = role.clear
         for index, name in enumerate(cell.inputs):
             self._read_pin(cell, index, pins[name], outputs)
-        is_clocked = isinstance(role.kind, str)
-        timed = all(arcs.any() for arcs in cell.delay[int(is_clocked) : len(cell.inputs)])
+        first_timed = 1 if isinstance(role.kind, str) else 0  # data has no arc in a clocked cell
+        timed = all(arcs.any() for arcs in cell.delay[first_timed : len(cell.inputs)])
         has_power = cell.energy.any() or cell.pin_energy.any()
         return (role.kind, cell) if timed and has_power else None
 
@@ -132,8 +141,8 @@ class LibertyFile:
         means = []
         for supply in _by_supply([group for group in groups if _can_arise(group, ties)]):
             found = (g.first(f"{edge}_power") or g.first("power") for g in supply)
-            tables = [self.table(table, self.joules) for table in found if table]
-            # A table of zeros stands where the edge cannot happen, or another table pays for it.
+            tables = [self._table(table, self.to_pj) for table in found if table]
+            # A table is all zeros where the edge cannot happen, or another table pays for it.
             means.append(self.tables.combine([t for t in tables if self.tables.mean(t)], np.mean))
         return self.tables.combine([table for table in means if table], np.sum)
 
@@ -144,7 +153,7 @@ class LibertyFile:
 
         for edge, word in enumerate(_EDGES):
             stated = pin.attributes.get(f"{word}_capacitance") or pin.attributes["capacitance"]
-            cell.capacitance[index, edge] = _amount("a capacitance", stated) * self.farads
+            cell.capacitance[index, edge] = _amount("a capacitance", stated) * self.to_pf
             energies = {
                 name: self._energy(related("internal_power", name), word, cell.ties)
                 for name in outputs
@@ -154,28 +163,36 @@ class LibertyFile:
             cell.energy[index, edge] = self.tables.combine([used, *spare], np.sum)
             cell.pin_energy[index, edge] = self._energy(pin.all("internal_power"), word, cell.ties)
             for arc in related("timing"):
-                delay, slew = arc.first(f"cell_{word}"), arc.first(f"{word}_transition")
-                if not delay or not slew or not _can_arise(arc, cell.ties):
-                    continue
-                delays, slews = self.table(delay, self.time), self.table(slew, self.time)
-                causes = {"positive_unate": [edge], "negative_unate": [1 - edge]}
-                sense = arc.attributes.get("timing_sense", "")
-                if arc.attributes.get("timing_type") == "rising_edge":
-                    sense = "non_unate"
-                for cause in causes.get(sense, [FALL, RISE]):
-                    path = index, cause, edge
-                    if self.tables.mean(delays) > self.tables.mean(cell.delay[path]):
-                        cell.delay[path], cell.slew[path] = delays, slews
+                self._read_arc(cell, index, edge, arc)
             for check in pin.all("timing"):
                 table = check.first(f"{word}_constraint")
                 if table and check.attributes.get("timing_type") == "setup_rising":
-                    alone = self.tables.only([self.table(table, self.time)])
+                    alone = self.tables.only([self._table(table, self.to_ns)])
                     setup = alone.at(0, IDEAL_SLEW, IDEAL_SLEW)
                     cell.setup = max(cell.setup, float(setup))
 
-    def table(self, table: Group, scale: float) -> int:
-        # A template for power may have the name of one for time.
-        kinds = ["lu_table_template", "power_lut_template"][:: -1 if "power" in table.kind else 1]
+    def _read_arc(self, cell: Cell, index: int, edge: int, arc: Group) -> None:
+        """Keep the arc from an input to an edge of the output, if it is the slowest so far."""
+        delay, slew = arc.first(f"cell_{_EDGES[edge]}"), arc.first(f"{_EDGES[edge]}_transition")
+        if not delay or not slew or not _can_arise(arc, cell.ties):
+            return
+        delays, slews = self._table(delay, self.to_ns), self._table(slew, self.to_ns)
+        causes = {"positive_unate": [edge], "negative_unate": [1 - edge]}
+        sense = arc.attributes.get("timing_sense", "")
+        if arc.attributes.get("timing_type") == "rising_edge":
+            sense = "non_unate"
+        for cause in causes.get(sense, [FALL, RISE]):
+            path = index, cause, edge
+            if self.tables.mean(delays) > self.tables.mean(cell.delay[path]):
+                cell.delay[path] = delays
+                cell.slew[path] = slews
+
+    def _table(self, table: Group, scale: float) -> int:
+        """Add the table to `tables`, and return its number."""
+        # A template for power may have the name of one for time, so its own kind comes first.
+        kinds = ["lu_table_template", "power_lut_template"]
+        if "power" in table.kind:
+            kinds.reverse()
         found = [
             self._templates[k, table.name] for k in kinds if (k, table.name) in self._templates
         ]
@@ -186,7 +203,7 @@ class LibertyFile:
         indices = [np.zeros(1), np.zeros(1)]
         for axis, variable in enumerate(variables):
             name = f"index_{axis + 1}"
-            unit = self.farads if "capacitance" in variable else self.time
+            unit = self.to_pf if "capacitance" in variable else self.to_ns
             indices[axis] = np.array(numbers(table.attributes.get(name) or template[name])) * unit
         values = np.array(numbers(table.attributes["values"])) * scale
         if "variable_3" in template:  # the load on a flip-flop's other output, which is left open
@@ -200,7 +217,7 @@ class LibertyFile:
 class _Role(NamedTuple):
     """What a cell serves as, and through which of its pins."""
 
-    kind: object
+    kind: Kind
     inputs: list[str]
     output: str
     truth: int
@@ -224,7 +241,7 @@ def _gate(inputs: Mapping[str, Group], outputs: Mapping[str, Group]) -> _Role | 
 def _flip_flop(
     state: Group, inputs: Mapping[str, Group], outputs: Mapping[str, Group]
 ) -> _Role | None:
-    """One on the rising edge, without scan or enable. A set or reset is tied off."""
+    """Accepts a rising-edge flip-flop without scan or enable. A set or reset is tied off."""
     ties = {}
     for function in filter(None, map(state.attributes.get, ("clear", "preset"))):
         names = re.findall(r"\w+", function)
@@ -251,7 +268,7 @@ def _flip_flop(
 
 
 def _clock_gate(inputs: Mapping[str, Group], outputs: Mapping[str, Group]) -> _Role | None:
-    """A test pin is tied low."""
+    """Accepts a gate with one clock, one enable and one output. A test pin is tied low."""
 
     def marked(pins: Mapping[str, Group], role: str) -> list[str]:
         return [n for n, p in pins.items() if p.attributes.get(f"clock_gate_{role}_pin") == "true"]
@@ -270,9 +287,9 @@ def _can_arise(group: Group, ties: Mapping[str, int]) -> bool:
         return True
     free = sorted(set(re.findall(r"[A-Za-z_]\w*", condition)) - ties.keys())
     tied = {name: -level for name, level in ties.items()}
-    return len(free) > PINS or bool(
-        evaluate(condition, dict(zip(free, PIN_TRUTHS, strict=False)) | tied) & 0xFFFF
-    )
+    if len(free) > PINS:  # too many to try
+        return True
+    return bool(evaluate(condition, dict(zip(free, PIN_TRUTHS, strict=False)) | tied) & 0xFFFF)
 
 
 def _by_supply(groups: list[Group]) -> list[list[Group]]:
@@ -289,7 +306,7 @@ def _amount(name: str, stated: str | float) -> float:
 
 
 def _unit(text: str) -> float:
-    """Such as `10ps` or `1, "pf"`, in SI units."""
+    """The size in SI units of a unit such as `10ps` or `1, "pf"`."""
     found = re.fullmatch(r'"?([\d.]+)[\s,"]*([munpf]?)[svwf]"?', text.strip(), re.IGNORECASE)
     if not found or not float(found[1]):
         raise ValueError(f"cannot make sense of the unit {text!a}")

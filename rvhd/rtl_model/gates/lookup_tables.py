@@ -1,4 +1,4 @@
-"""A library's look-up tables. They stand in one array, so that many are read at once."""
+"""A library's look-up tables. They are stacked in one array, so that many can be read at once."""
 
 from collections.abc import Callable
 from typing import Any
@@ -34,17 +34,18 @@ class Tables:
     def combine(self, tables: list[int], how: Callable[..., Floats]) -> int:
         """Their `np.mean` or `np.sum`, as a new table."""
         if len(tables) < 2:
-            return sum(tables)
+            return tables[0] if tables else 0  # table 0 is all zeros
         slews, loads, _ = max((self._tables[t] for t in tables), key=lambda table: table[2].size)
         values = self.only(tables).at(np.arange(len(tables))[:, None, None], slews[:, None], loads)
         return self.add(slews, loads, how(values, axis=0))
 
     def unloaded(self, table: int) -> int:
+        """A new table that has, at any load, this one's values for no load."""
         slews = self._tables[table][0]
         return self.add(slews, np.zeros(1), self.only([table]).at(0, slews[:, None], 0.0))
 
     def only(self, tables: list[int]) -> "Tables":
-        """These, numbered from 0. While tables are being added, stacking them all is slow."""
+        """Just these tables, numbered from 0. Stacking them all after each `add` is slow."""
         few = Tables()
         few._tables = [self._tables[table] for table in tables]
         return few

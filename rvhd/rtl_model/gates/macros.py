@@ -17,7 +17,7 @@ from scipy.optimize import nnls
 from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates.liberty_cells import IDEAL_SLEW, Cell, LibertyFile
 from rvhd.rtl_model.gates.liberty_syntax import Group, evaluate, numbers, read, reading
-from rvhd.rtl_model.gates.library import Library
+from rvhd.rtl_model.gates.library import NAND_TRUTH, Library
 from rvhd.rtl_model.gates.lookup_tables import Floats, Tables
 from rvhd.system.sram import Macro, Wiring
 
@@ -60,7 +60,7 @@ def macro_entries(paths: Sequence[str | Path], library: Library) -> dict[str, An
 def wiring_of(library: Library) -> Wiring:
     """A wire has a buffer every half millimetre. A selector is three NANDs, of which two switch."""
     buffer = library.cells[library.flip_flop - 1]  # the strongest
-    nand = next(cell for cell in library.cells if len(cell.inputs) == 2 and cell.truth == 0x7777)
+    nand = next(c for c in library.cells if len(c.inputs) == 2 and c.truth == NAND_TRUTH)
     stretch_pf = library.wires.ff_per_um * _REPEATER_SPACING_MM
     wire_pj, wire_ns = _toggle(library, buffer, stretch_pf)
     wire_ns += library.wires.ohm_per_um * _REPEATER_SPACING_MM * stretch_pf / 2
@@ -80,10 +80,11 @@ def _toggle(library: Library, cell: Cell, wire_pf: float) -> tuple[float, float]
 def _without_holes(words: Floats, bits: Floats, stated: Floats) -> Floats:
     """The rule is a + b·words + c·bits + d·words·bits, fitted to relative errors."""
     terms = np.column_stack([np.ones(len(words)), words, bits, words * bits])
-    is_sound, rule = stated > 0, np.full(len(stated), stated.mean())
+    is_sound = stated > 0
+    rule = np.full(len(stated), stated.mean())
     while is_sound.sum() >= _ENOUGH_TO_FIT:
         for _ in range(3):  # weights taken from the figures themselves would favour the holes
-            weights = 1 / (rule)[is_sound]
+            weights = 1 / rule[is_sound]
             fitted = nnls(terms[is_sound] * weights[:, None], stated[is_sound] * weights)[0]
             rule = terms @ fitted
         errors = np.where(is_sound, np.abs(np.log(np.where(is_sound, stated / rule, 1))), 0)
@@ -107,38 +108,40 @@ def _macro(cell: Group, units: LibertyFile) -> Macro:
     clocks = [pin for pin in clocks if "bist" not in pin.name.lower()]
     if len(clocks) != 1:
         raise ValueError(f"it has {len(clocks)} clocks, and a single-port macro has one")
-    charging = float(clocks[0].attributes["capacitance"]) * units.farads * units.voltage**2
-    read_pj, write_pj = (energy * units.joules + charging for energy in _clock_energies(clocks[0]))
+    charging = float(clocks[0].attributes["capacitance"]) * units.to_pf * units.voltage**2
+    read_pj, write_pj = (energy * units.to_pj + charging for energy in _clock_energies(clocks[0]))
 
     def longest(timing_type: str) -> float:
         arcs = (g for g in _within(cell) if g.attributes.get("timing_type") == timing_type)
         tables = (t for arc in arcs for t in arc.groups if "transition" not in t.kind)
-        return max(map(_mean, tables), default=0) * units.time
+        return max(map(_mean, tables), default=0) * units.to_ns
 
     if not longest("rising_edge"):
         raise ValueError("it states no delay from its clock to its output")
     return Macro(
-        1 << int(shape["address_width"]),
-        int(shape["word_width"]),
-        read_pj,
-        write_pj,
-        longest("setup_rising") + longest("rising_edge"),
-        longest("minimum_period") or longest("rising_edge"),
-        float(cell.attributes.get("cell_leakage_power", 0)) * units.watts / 1000,
-        float(cell.attributes["area"]),
+        words=1 << int(shape["address_width"]),
+        bits=int(shape["word_width"]),
+        read_pj=read_pj,
+        write_pj=write_pj,
+        access_ns=longest("setup_rising") + longest("rising_edge"),
+        cycle_ns=longest("minimum_period") or longest("rising_edge"),
+        leakage_uw=float(cell.attributes.get("cell_leakage_power", 0)) * units.to_nw / 1000,
+        area_um2=float(cell.attributes["area"]),
     )
 
 
 def _clock_energies(clock: Group) -> tuple[float, float]:
-    """Of a read and of a write: the dearest state of each kind, summed over the supplies."""
+    """The energies of a read and a write: each one's costliest state, summed over the supplies."""
     by_state: dict[str, float] = defaultdict(float)
     for power in clock.all("internal_power"):
         by_state[power.attributes.get("when", "1")] += sum(map(_mean, power.groups))
     reads, writes = [0.0], [0.0]
     for state, energy in by_state.items():
-        if _allows(state, _WRITE_PIN, False):
+        if _allows(state, _WRITE_PIN, is_active=False):
             reads.append(energy)
-        if _allows(state, _WRITE_PIN, True) and _allows(state, _READ_PIN, False):
+        if _allows(state, _WRITE_PIN, is_active=True) and _allows(
+            state, _READ_PIN, is_active=False
+        ):
             writes.append(energy)
     return max(reads), max(writes)
 

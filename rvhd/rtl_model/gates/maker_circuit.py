@@ -53,7 +53,7 @@ _ANSWERS = {
 
 
 class MakerCircuit(Gates):
-    """The whole of its top module: interrupts, debugging and counters too."""
+    """The gates of the core's whole top module, with its interrupts, debugging and counters."""
 
     design: MakerDesign
 
@@ -64,7 +64,7 @@ class MakerCircuit(Gates):
         progress: Progress = silent,
         isa: InstructionSet = STANDARD_ISA,
     ) -> None:
-        #: They are not in its gates; see `grafting`.
+        #: The users' instructions are not in these gates; `grafting` prices them.
         self.users_extensions = [e for e in isa.extensions if e.is_user_defined]
         system = load_system(design.system, lanes="none", isa=without_unit(design.isa))
         system = load_system(system, off_chip_latency=0)  # its gates are never kept waiting
@@ -86,9 +86,10 @@ class MakerCircuit(Gates):
         files = {"script.ys": self._script(), "core.v": self._verilog()}
         files |= synthesis.mapping_files(library)
         key = "mapped", synthesis.yosys()[1], files
-        parts = steps.remembered(key, _map, files, library.buffer)
+        parts = steps.cached(key, _map, files, library.buffer)
         mapped = {name: synthesis.Mapped(*part) for name, part in parts.items()}
-        top, components = mapped["top"], list(mapped["top"].children)
+        top = mapped["top"]
+        components = list(top.children)
         numbered = {f"child{index}": nets for index, nets in enumerate(top.children.values())}
         mapped["top"] = top = top._replace(
             inputs=_buses(top.inputs), outputs=_buses(top.outputs), children=numbered
@@ -128,7 +129,7 @@ class MakerCircuit(Gates):
             "proc\nbwmuxmap\nopt\nwrite_verilog -noattr core.v\n"
         )
         arguments = synthesis.YOWASP, files, "core.v"
-        return str(steps.remembered(("elaborated", files), synthesis.run_script, *arguments))
+        return str(steps.cached(("elaborated", files), synthesis.run_script, *arguments))
 
     @cached_property
     def _external_paths(self) -> dict[str, ExternalPath]:
@@ -143,7 +144,7 @@ def gates_of(
     progress: Progress = silent,
     isa: InstructionSet = STANDARD_ISA,
 ) -> Gates:
-    """`isa` has the users' instructions, which a maker's design leaves out."""
+    """The circuit of any design. `isa` has the users' instructions, which a maker's lacks."""
     if isinstance(design, MakerDesign):
         return MakerCircuit(design, library, progress, isa)
     return Circuit(design, library, progress)

@@ -1,4 +1,4 @@
-"""Runs a program on the gates of another maker's core, and tells each instruction's energy.
+"""Runs a program on the gates of another maker's core, and measures each instruction's energy.
 
 As in `harness`, the simulator goes first, and the gates follow for as many cycles as it counted.
 They must fetch each instruction on time, and store the same bytes in the same order. Their memory
@@ -21,7 +21,7 @@ from rvhd.errors import RvhdError
 from rvhd.isa.csrs import CSRS, MSTATUS_MIE, MSTATUS_MPIE, MSTATUS_MPP
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.native import reserve
-from rvhd.rtl_model.gates.harness import Measured, mismatch
+from rvhd.rtl_model.gates.harness import Measured, Wait, mismatch
 from rvhd.rtl_model.gates.maker_circuit import MakerCircuit
 from rvhd.rtl_model.gates.simulator import GateSimulator
 from rvhd.rtl_model.handover import memory_pages
@@ -29,14 +29,16 @@ from rvhd.rtl_model.makers.design import STUB_WORDS, boot_stub, kept_csrs
 from rvhd.simulator import Machine
 from rvhd.simulator.records import HOST_CALL, TRAPPED, Batch
 
-#: From the request for the first instruction until its own cycles start.
-_FILL = 3
+#: The cycles from the request for the first instruction until its own cycles start.
+_FILL_CYCLES = 3
 #: More cycles than a store or a fetch can lag behind its instruction.
-_LAG = 4
+_LONGEST_LAG = 4
 #: By this cycle without an answer to a fetch, a core has come to rest.
-_STILL = 16
+_STILL_CYCLE = 16
+#: More cycles than the boot stub takes on any core.
 _BOOT_CYCLES = 1000
 _MSTATUS = CSRS["mstatus"].number
+#: The bit of `mcause` that marks an interrupt.
 _INTERRUPTED = 1 << 31
 
 
@@ -102,24 +104,28 @@ class _LookAheadBus:
 
 class MakerHarness:
     def __init__(self, circuit: MakerCircuit) -> None:
-        self._sources, self._gates = circuit.design.sources, GateSimulator(circuit.annotated)
+        self._sources = circuit.design.sources
+        self._gates = GateSimulator(circuit.annotated)
         self._has_one_port = "mem_rdata" in self._gates.inputs
         self._bus = _LookAheadBus(self._gates) if self._has_one_port else _OpenBus(self._gates)
         self._fetched: deque[int] = deque(maxlen=8)
         #: Pairs of an address and a byte, which the other side has yet to store.
         self._stored: deque[tuple[int, int]] = deque()
         self._expected: deque[tuple[int, int]] = deque()
-        #: The latest cycle of waiting, by component.
+        #: The energy of the latest cycle of waiting, by component.
         self._resting = np.zeros(0)
-        #: The words of code that the core has read, beside those of its boots.
+        #: The number of words of code that the core has read, not counting its boots.
         self.fetches = 0
+        #: The words of the boot stub by index, while it runs.
+        self._stub: dict[int, int] = {}
 
     def follow(self, machine: Machine, max_instructions: int | None = None) -> Iterator[Measured]:
-        """Run the machine on from where it stands."""
+        """Run the machine on from its present state, and the gates behind it."""
         if machine.waits:
             name = machine.system.core.rtl
             raise RvhdError(f"the gates of {name} are run without wait states, flash or caches")
-        self._machine, self._memory = machine, reserve(1 << 32)
+        self._machine = machine
+        self._memory = reserve(1 << 32)
         for address, page in memory_pages(machine):
             self._memory[address : address + len(page)] = page
         self._registers = list(machine.registers.values)
@@ -155,7 +161,8 @@ class MakerHarness:
             self._memory[address : address + len(data)] = data
         energies += records["cycles"][:, None] * gates.idle_energy
         idle = np.minimum(idle, self._resting) + gates.idle_energy
-        return Measured(records, energies, idle, [(False, sum(self._resting + gates.idle_energy))])
+        wait = Wait(in_stream=False, energy=sum(self._resting + gates.idle_energy))
+        return Measured(records, energies, idle, [wait])
 
     def _keep_up_with(self, record: Any) -> None:
         """Note what the instruction stores, and the state that a later boot would need."""
@@ -170,11 +177,13 @@ class MakerHarness:
             effects, csr = decoded.instruction.effects, decoded.fields.get("csr")
             if decoded.writes:
                 self._registers[decoded.fields["rd"]] = int(record["result"])
-            if (access := effects.access) and access.stored is not None:
+            access = effects.access
+            if access and access.stored is not None:
                 self._expected += enumerate(data.to_bytes(4, "little")[: access.size], address)
             elif access and self._has_one_port:
-                self.fetches -= 1
-            if (written := _MSTATUS if effects.system == "mret" else csr) in self._csrs:
+                self.fetches -= 1  # the bus counts a load as a fetch
+            written = _MSTATUS if effects.system == "mret" else csr
+            if written in self._csrs:
                 self._csrs[written] = data
             devices = self._machine.system.devices or ()
             is_outside = bool(access) and any(address in device.span for device in devices)
@@ -202,11 +211,12 @@ class MakerHarness:
         gates[self._sources.reset] = 1
         gates.settle()
         self._run_until_it_asks_for(first)
-        self._stub, fetches = {}, self.fetches
+        self._stub = {}
+        fetches = self.fetches
         self._keep_waiting_for(first)
-        for _ in range(_FILL - 2):
+        for _ in range(_FILL_CYCLES - 2):
             self._cycle()
-        self.fetches = fetches  # it stays so far ahead to the end
+        self.fetches = fetches  # the core stays this far ahead, so these never count
         self._stored.clear()
         self._must_boot = False
 
@@ -223,7 +233,7 @@ class MakerHarness:
         self._cycle()
         self._bus.withhold()
         gates.settle()
-        for _ in range(_STILL):
+        for _ in range(_STILL_CYCLE):
             gates.totals[:] = 0
             gates.settle(clock=True)
         self._resting = gates.totals.copy()
@@ -231,7 +241,7 @@ class MakerHarness:
         gates.settle()
 
     def _finish_stores(self) -> None:
-        for _ in range(_LAG):
+        for _ in range(_LONGEST_LAG):
             if not self._expected:
                 return
             self._cycle()
@@ -247,17 +257,19 @@ class MakerHarness:
                     self._memory[address + index] = byte
                     self._stored.append((address + index, byte))
         while self._stored and self._expected:
-            if self._stored.popleft() != (expected := self._expected.popleft()):
+            expected = self._expected.popleft()
+            if self._stored.popleft() != expected:
                 raise mismatch(self._machine, f"left other bytes at {expected[0]:#010x}")
         if fetch is not None:
             self._fetched.append(fetch)
-            self.fetches += not self._stub
+            if not self._stub:
+                self.fetches += 1
         self._bus.answer(self._read(fetch), self._read(load), store is not None)
         self._gates.settle(clock=True)
 
     def _read(self, address: int | None) -> int | None:
         if address is None:
             return None
-        if self._stub:  # it shows at every address
+        if self._stub:  # the stub is mirrored all over the address space
             return self._stub.get(address // BASE_SIZE % STUB_WORDS, 0)
         return int.from_bytes(self._memory[address : address + 4], "little")

@@ -1,11 +1,12 @@
 """Generates the gate simulator. One piece of code serves every netlist, which it is given as data.
 
 There is no event queue. Gates are visited in the order of the netlist, and only if an input has
-moved: each merges the edges on its inputs into a list of its own. An edge that is undone before it
-has come out is swallowed; every other glitch is paid for, and passed on.
+changed. Each merges the edges on its inputs into a list of its own. An edge that is undone before
+it has come out is swallowed; every other glitch is paid for, and passed on.
 """
 
 import ctypes
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,15 +34,33 @@ ARRAYS = (
     *("inputs", "inputs_seen", "input_nodes", "outputs", "output_nodes", "totals"),
 )
 COUNTS = ("waiting_count", "domain_count", "input_count", "output_count", "capacity")
-#: Ends each list of edges. The first list is the empty one.
+#: This time ends each list of edges. The first list is the empty one.
 END = (1 << 29) - 1
 
 Settle = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int32)
 
 
 def library() -> Library:
-    """`settle(block, clock)` takes an edge if asked, and the inputs. Gives 1 if out of room."""
+    """`settle(block, clock)` applies a clock edge if asked to, and then the new inputs.
+
+    It returns 1 if it runs out of room for edges, and otherwise 0.
+    """
     return load_library(code_key("gates"), lambda: _Settle().text(), "full", ("settle",))
+
+
+class _Output(NamedTuple):
+    """A gate's output, part of the way through the edges on its inputs."""
+
+    #: The end of its list of edges.
+    top: Term
+    #: When its latest edge comes out.
+    due: Term
+    #: The energy of all its edges, and of the latest alone.
+    energy: Term
+    latest_energy: Term
+
+
+_OUTPUT_TYPES = ("i64", "i64", "float", "float")
 
 
 class _Settle(Function):
@@ -51,12 +70,15 @@ class _Settle(Function):
             name: self.get(Field(8 * index, "ptr" if name in ARRAYS else "i64"))
             for index, name in enumerate((*ARRAYS, *COUNTS))
         }
-        self.top, self.moved = self.variable("i64", 1), self.variable("i64", 0)
+        #: The first free entry of `edges`, and the number of entries in `moved`.
+        self.top = self.variable("i64", 1)
+        self.moved = self.variable("i64", 0)
         with self.when(self.let("icmp ne i32 %clock, 0"), None):
             self._clock()
         self._take_inputs()
         with self.loop(0, self.block_word["waiting_count"]) as word:
-            cell, again = self.item("waiting", word, 8), self.label()
+            cell = self.item("waiting", word, 8)
+            again = self.label()
             self.jump(again)
             self.start(again)
             bits = self.load("i64", cell)
@@ -98,12 +120,13 @@ class _Settle(Function):
         index = self.op("add", self.op("shl", pin, 1), value)
         return self.read(self.part(node, "delays"), index, 16)
 
-    def charge(self, node: str, energy: str) -> None:
+    def charge(self, node: str, energy: Term) -> None:
         total = self.item("totals", self.read(self.part(node, "component"), 0, 16), 8)
         wide = self.let(f"fpext float {energy} to double")
         self.store("double", self.let(f"fadd double {self.load('double', total)}, {wide}"), total)
 
     def _clock(self) -> None:
+        """Clock the flip-flops of each domain that is enabled."""
         with self.loop(0, self.block_word["domain_count"]) as domain:
             enable, gate, first, last = (
                 self.read(self.item("domains", domain, 16), i) for i in range(4)
@@ -128,65 +151,86 @@ class _Settle(Function):
                     self._flip(node)
 
     def _flip(self, node: str) -> None:
-        """A flip-flop or an input changes, as the clock would have it."""
+        """Give a flip-flop or an input one edge, with the delay and energy of its clock pin."""
         start, old = self.load("i64", self.top), self.value(node)
         self.write("edges", start, self.delay(node, 1, self.op("xor", old, 1)))
         self._publish(node, old, start, self.op("add", start, 1), self.energy(node, 1))
 
     def _evaluate(self, node: str) -> None:
+        """Take the edges on a gate's inputs in the order of time, and list those of its output."""
         start = self.load("i64", self.top)
         with self.when(self.op("icmp ugt", start, self.op("lshr", self.block_word["capacity"], 1))):
             self.end("ret i32 1")
         states = [self.read("states", self.read(self.part(node, "pins"), p)) for p in range(PINS)]
         cursors = [self.variable("i64", self.op("lshr", state, 1)) for state in states]
-        row: Term = 0
+        first_row: Term = 0  # the inputs' values, as a row of the truth table
         for pin, state in enumerate(states):
-            row = self.op("or", row, self.op("shl", self.op("and", state, 1), pin))
+            first_row = self.op("or", first_row, self.op("shl", self.op("and", state, 1), pin))
         truth, old = self.read(self.part(node, "truth"), 0, 16), self.value(node)
-        # `due` is when the latest edge comes out, and `paid` what it cost.
-        cells = [self.variable("i64", first) for first in (row, old, start, 0)]
-        cells += [self.variable("float", "0.0") for _ in range(2)]
-        types = ["i64"] * 4 + ["float"] * 2
+        row_variable = self.variable("i64", first_row)
+        value_variable = self.variable("i64", old)
+        variables = list(map(self.variable, _OUTPUT_TYPES, _Output(start, 0, "0.0", "0.0")))
 
         again = self.label()
         self.jump(again)
         self.start(again)
-        row, output, top, due, energy, paid = map(self.load, types, cells)
+        row, value = self.load("i64", row_variable), self.load("i64", value_variable)
+        output = _Output(*map(self.load, _OUTPUT_TYPES, variables))
         places = [self.load("i64", cursor) for cursor in cursors]
-        heads = [
-            self.op("or", self.op("shl", self.read("edges", at), 2), p)
-            for p, at in enumerate(places)
-        ]
-        while len(heads) > 1:
-            heads.append(self.let(f"call i64 @llvm.umin(i64 {heads.pop(0)}, i64 {heads.pop(0)})"))
-        time, cause = self.op("lshr", heads[0], 2), self.op("and", heads[0], 3)
+        time, cause = self._earliest_edge(places)
         with self.when(self.op("icmp ult", time, END), None):
             for pin, (cursor, place) in enumerate(zip(cursors, places, strict=True)):
                 step = self.wide(self.op("icmp eq", cause, pin), "i1")
                 self.store("i64", self.op("add", place, step), cursor)
             row = self.op("xor", row, self.op("shl", 1, cause))
             new = self.op("and", self.op("lshr", truth, row), 1)
-            out, cost = self.op("add", time, self.delay(node, cause, new)), self.energy(node, cause)
-            self.write("edges", top, out)
-            changes, undoes = self.op("icmp ne", new, output), self.op("icmp ugt", due, time)
-            outcomes = (
-                (self.op("add", top, 1), out, self.let(f"fadd float {energy}, {cost}"), cost),
-                (self.op("sub", top, 1), "0", self.let(f"fsub float {energy}, {paid}"), paid),
-            )
-            following = [row, new]
-            for type, same, made, undone in zip(
-                types[2:], (top, due, energy, paid), *outcomes, strict=True
-            ):
-                following.append(
-                    self.choose(changes, self.choose(undoes, undone, made, type), same, type)
-                )
-            for type, value, cell in zip(types, following, cells, strict=True):
-                self.store(type, value, cell)
+            due, cost = self.op("add", time, self.delay(node, cause, new)), self.energy(node, cause)
+            self.write("edges", output.top, due)
+            following = self._after_edge(output, self.op("icmp ne", new, value), time, due, cost)
+            self.store("i64", row, row_variable)
+            self.store("i64", new, value_variable)
+            for type, term, variable in zip(_OUTPUT_TYPES, following, variables, strict=True):
+                self.store(type, term, variable)
             self.jump(again)
-        with self.when(self.op("icmp ne", top, start), None):
-            self._publish(node, old, start, top, energy)
+        with self.when(self.op("icmp ne", output.top, start), None):
+            self._publish(node, old, start, output.top, output.energy)
 
-    def _publish(self, node: str, old: str, start: str, stop: str, energy: str) -> None:
+    def _earliest_edge(self, places: list[str]) -> tuple[str, str]:
+        """The time and the pin of the first of the edges at these places, one for each pin."""
+        keys = [
+            self.op("or", self.op("shl", self.read("edges", place), 2), pin)
+            for pin, place in enumerate(places)
+        ]
+        while len(keys) > 1:
+            keys.append(self.let(f"call i64 @llvm.umin(i64 {keys.pop(0)}, i64 {keys.pop(0)})"))
+        return self.op("lshr", keys[0], 2), self.op("and", keys[0], 3)
+
+    def _after_edge(self, output: _Output, changes: str, time: str, due: str, cost: str) -> _Output:
+        """An input's edge at `time` changes nothing, adds an edge, or cancels one not yet out.
+
+        The choice is made without branches, which could not be predicted.
+        """
+        cancels = self.op("icmp ugt", output.due, time)
+        added = _Output(
+            self.op("add", output.top, 1),
+            due,
+            self.let(f"fadd float {output.energy}, {cost}"),
+            cost,
+        )
+        cancelled = _Output(
+            self.op("sub", output.top, 1),
+            0,
+            self.let(f"fsub float {output.energy}, {output.latest_energy}"),
+            output.latest_energy,
+        )
+        chosen = []
+        for index, type in enumerate(_OUTPUT_TYPES):
+            changed = self.choose(cancels, cancelled[index], added[index], type)
+            chosen.append(self.choose(changes, changed, output[index], type))
+        return _Output(*chosen)
+
+    def _publish(self, node: str, old: str, start: str, stop: Term, energy: Term) -> None:
+        """Close a node's list of edges, charge their energy, and mark its sinks as waiting."""
         self.write("edges", stop, END)
         self.store("i64", self.op("add", stop, 1), self.top)
         self.write("states", node, self.op("or", self.op("shl", start, 1), old))
@@ -203,6 +247,7 @@ class _Settle(Function):
             self.store("i64", self.op("or", self.load("i64", word), bit), word)
 
     def _finish(self) -> None:
+        """Keep only the final value of each node that changed, and write the output ports."""
         with self.loop(0, self.load("i64", self.moved)) as index:
             entry = self.read("moved", index)
             self.write("states", self.op("lshr", entry, 1), self.op("and", entry, 1))

@@ -6,6 +6,7 @@ dense in each new instruction, give what that takes beyond a similar one.
 """
 
 from bisect import bisect
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -29,7 +30,7 @@ from rvhd.system.toggles import FIRST_SIGNAL, SIGNALS
 
 
 class Part(NamedTuple):
-    #: What a system needs in order to have it.
+    #: The fields of a `System` that has this part.
     fields: dict[str, Any]
     #: The part that it is measured on top of, because it never comes without that one.
     upon: str | None = None
@@ -51,7 +52,7 @@ PARTS = {
         cache_part("dcache", cache): Part({"hierarchy": Hierarchy(0, 1, data_cache=cache)})
         for cache in MEASURED_CACHES
     },
-    # The way from the load-store unit to any device. The finisher is next to nothing more.
+    # The bus from the load-store unit to any device. The finisher itself is negligible.
     "devices": Part({"devices": (VIRT_FINISHER,)}),
     "timer": Part({"devices": (VIRT_FINISHER, VIRT_TIMER)}, upon="devices"),
     "uart": Part({"devices": (VIRT_FINISHER, VIRT_UART)}, upon="devices"),
@@ -61,32 +62,33 @@ _LOOPS_FOR_AN_INSTRUCTION = 6
 #: The nets that feed a part's logic, or that it lengthens.
 _SIGNALS = ("word", "operand1", "operand2", "read_port1", "read_port2", "result", "address")
 _EVENTS = ("taken", "spared_fetch", "late_fetch", "data_fill")
+#: It keeps correlated columns from cancelling each other.
 _RIDGE = 0.05
 
 
 class _Residuals(NamedTuple):
-    """A row for each loop."""
+    """How the gates differ from a table. Each array has a row for each loop."""
 
     #: What the gates took beyond the table's prediction, in pJ.
     energies: Floats
     cycles: Floats
-    #: Those of them that wait states and misses took.
+    #: The cycles that went on wait states and misses.
     waits: Floats
-    #: Instructions, `_EVENTS`, and the toggles of `_SIGNALS`.
+    #: The columns count instructions, then `_EVENTS`, then the toggles of `_SIGNALS`.
     counts: Floats
     #: How often each instruction ran.
     executions: dict[str, Floats]
-    idle: dict[str, float]
+    idle: Mapping[str, float]
 
 
 def parts_of(core: str) -> dict[str, Part]:
-    """Those that it can have. The single-cycle core cannot wait for memory."""
+    """The parts that a core can have. The single-cycle core cannot wait for memory."""
     can_wait = CORES[core].MEMORY_LATENCY
     return {name: p for name, p in PARTS.items() if can_wait or "hierarchy" not in p.fields}
 
 
 def design_with(core: str, part: str | None) -> Design:
-    """Without the hypervector unit."""
+    """The core with this part, and without the hypervector unit."""
     fields = PARTS[part].fields if part else {}
     return Design.of(replace(load_system(core=core, lanes="none"), **fields))
 
@@ -97,7 +99,7 @@ def origin_of(plain: Circuit, extended: Circuit) -> list[str]:
 
 
 def measure_addition(plain: Circuit, extended: Circuit, table: CostTable) -> Addition:
-    """`table` is that of the core without any part."""
+    """What `extended` costs more than `plain`. `table` is that of the core without any part."""
     old, new = plain.system.isa.by_mnemonic, extended.system.isa.by_mnemonic
     # A single-cycle divider's glitches would drown any difference.
     common = [name for name in old if name in new and old[name].cost != "div"]
@@ -117,16 +119,17 @@ def measure_addition(plain: Circuit, extended: Circuit, table: CostTable) -> Add
         events["sleep"] = sleeping_cycle(extended) or events["cycle"]
     paths = np.subtract(extended.longest_paths(), plain.longest_paths())
     likes = {name: _like(new[name]) for name in new if name not in old}
+    toggled = (after.counts[:, -len(toggles) :] @ toggles).sum()
     addition = Addition(
-        origin_of(plain, extended),
-        sum(extended.areas_um2.values()) - sum(plain.areas_um2.values()),
-        extended.leakage_uw - plain.leakage_uw,
-        dict(zip(PATHS, paths.tolist(), strict=True)),
-        {name: price for name, price in events.items() if price},
-        dict(zip(_SIGNALS, toggles, strict=True)),
-        each,
-        float((after.counts[:, -len(toggles) :] @ toggles).sum() / after.counts[:, 0].sum()),
-        {name: {"like": like, "each": 0.0} for name, like in likes.items()},
+        origin=origin_of(plain, extended),
+        area_um2=sum(extended.areas_um2.values()) - sum(plain.areas_um2.values()),
+        leakage_uw=extended.leakage_uw - plain.leakage_uw,
+        paths_ns=dict(zip(PATHS, paths.tolist(), strict=True)),
+        event_pj={name: price for name, price in events.items() if price},
+        toggle_pj=dict(zip(_SIGNALS, toggles, strict=True)),
+        each=each,
+        typical=float(toggled / after.counts[:, 0].sum()),
+        instructions={name: {"like": like, "each": 0.0} for name, like in likes.items()},
     )
     if plain.design.core_class.MEMORY_LATENCY:
         before_ns, after_ns = (c.longest_paths("load_store")[0] for c in (plain, extended))
@@ -145,7 +148,8 @@ def _like(instruction: Instruction) -> str:
 
 
 def _extras(circuit: Circuit, common: list[str], new: list[str], table: CostTable) -> list[float]:
-    loops = Loops(circuit.system, common, _LOOPS_FOR_AN_INSTRUCTION, False, dense_in=new)
+    """What each new instruction takes beyond its price in the table."""
+    loops = Loops(circuit.system, common, _LOOPS_FOR_AN_INSTRUCTION, is_compact=False, dense_in=new)
     residuals = _residuals(circuit, loops, table)
     return _regress(np.column_stack([residuals.executions[n] for n in new]), residuals.energies)
 
@@ -156,7 +160,8 @@ def _residuals(circuit: Circuit, loops: Loops, table: CostTable) -> _Residuals:
     sums = np.zeros((len(loops.starts), 4 + len(_EVENTS) + len(_SIGNALS)))
     executions = {mnemonic: np.zeros(len(sums)) for mnemonic in report.isa.by_mnemonic}
     for (pc, instruction), events in report.tally.items():
-        loop, cycles = bisect(loops.starts, pc) - 1, pricing.cycles(instruction, events)
+        loop = bisect(loops.starts, pc) - 1
+        cycles = pricing.cycles(instruction, events)
         gates = sum(energies.get(pc, ())) + cycles * idle["cycle"]
         toggled = dict(zip(SIGNALS, events.activity[FIRST_SIGNAL:], strict=False))
         residual = gates - pricing.energy(instruction, events).core
@@ -170,8 +175,8 @@ def _residuals(circuit: Circuit, loops: Loops, table: CostTable) -> _Residuals:
 
 
 def _regress(columns: Floats, energies: Floats) -> list[float]:
-    """Least squares. A slight ridge keeps correlated columns from cancelling each other."""
+    """Ridge regression. A column of zeros gets a price of zero."""
     scales = np.linalg.norm(columns, axis=0).clip(1)
     system = np.vstack([columns / scales, _RIDGE * np.eye(len(scales))])
-    solved = np.linalg.lstsq(system, np.append(energies, 0 * scales))[0]
+    solved = np.linalg.lstsq(system, np.append(energies, np.zeros_like(scales)))[0]
     return [float(price) for price in solved / scales * columns.any(axis=0)]

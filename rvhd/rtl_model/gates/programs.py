@@ -1,7 +1,7 @@
 """The programs that a table is validated on. None of them takes part in the fit.
 
-Each first runs for longer than the default measures whole, so that the stretch compared with the
-gates is priced from samples, as most of a long run is.
+By default, only the start of a run is measured in full, and the rest is priced from samples. So
+each program first runs past that start, and the gates check a stretch that is priced from samples.
 """
 
 import io
@@ -24,8 +24,9 @@ from rvhd.simulator import Host, Machine, load_program
 from rvhd.simulator.trace import Stretches
 from rvhd.system import System
 
+#: The instructions that a long program runs before the gates join it.
 WARM_UP = 1_000_000
-#: Instructions of scalar code that the gates run.
+#: The instructions of scalar code that the gates run.
 STRETCH = 6000
 #: The most instructions of a measured function that they run.
 MEASURED_STRETCH = 30_000
@@ -35,7 +36,7 @@ _loaded = cache(load_program)
 
 
 def bundled_cases(has_streams: bool) -> Iterator[Case]:
-    """Those that a core could run if it had all of RV32IM, and of Xhd if it has any."""
+    """The bundled kernels. They need all of RV32IM and, if the core has streams, all of Xhd."""
     for data in ("small", "random"):
         yield Case(f"matvec, {data}", partial(_matvec, data, False), None)
     if has_streams:
@@ -62,7 +63,8 @@ def program_case(program: Program, isa: InstructionSet = STANDARD_ISA) -> Case:
 def measured_case(program: Program, function: str, isa: InstructionSet = STANDARD_ISA) -> Case:
     """A function's calls from the first on, or as much of them as the gates have time for."""
     prepare = partial(_machine, program, isa, measure=function)
-    machine, end = prepare(None, "counts"), 0
+    machine = prepare(None, "counts")
+    end = 0
     with Stretches(machine, WORTH_SKIPPING, MEASURED_STRETCH) as stretches:
         for limit in stretches.limits(_LONGEST_SEARCH):
             for _ in machine.trace(limit):
@@ -111,7 +113,8 @@ def _onlinehd(bits: int, is_scalar: bool, system: System, energy: EnergyLevel) -
     rows, labels = _digits(settings)
     hardware = Hardware(scalar=is_scalar, isa=STANDARD_ISA, system=system, energy=energy)
     kernel = OnlineHDKernel(rows.shape[1], 10, settings, hardware)
-    samples, learned = kernel.load(rows, labels), 60 if is_scalar else 300
+    samples = kernel.load(rows, labels)
+    learned = 60 if is_scalar else 300
     kernel.bundle(samples, np.arange(20))
     kernel.learn(samples, np.arange(20, learned), 8)
     order = np.arange(learned, learned + (1 if is_scalar else 3), dtype=np.int32)

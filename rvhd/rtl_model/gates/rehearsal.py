@@ -23,7 +23,8 @@ class Rehearsal:
     def __init__(self, program: Program, system: System, data: range, random: Random) -> None:
         host = Host(io.BytesIO(), io.BytesIO(), io.BytesIO())
         self._machine = Machine(program, system=system, engine="interpreter", host=host)
-        self._data, self._random = data, random
+        self._data = data
+        self._random = random
 
     def operands(
         self,
@@ -47,7 +48,8 @@ class Rehearsal:
             if self._runs(instruction, word, values, pc):
                 break
         for number in list(values):
-            if self._runs(instruction, word, tried := values | {number: typical()}, pc):
+            tried = values | {number: typical()}
+            if self._runs(instruction, word, tried, pc):
                 values = tried
         return word, values
 

@@ -12,11 +12,12 @@ from rvhd.files import replacing
 from rvhd.isa import LANE_WIDTHS
 from rvhd.rtl_model.design import CORES, Design, without_unit
 from rvhd.rtl_model.gates import parts
-from rvhd.rtl_model.gates.characterization import characterize, describes, table_text, toml_text
+from rvhd.rtl_model.gates.characterization import characterize, describes
 from rvhd.rtl_model.gates.circuit import Circuit, Gates
 from rvhd.rtl_model.gates.library import Library
 from rvhd.rtl_model.gates.macros import macro_entries
 from rvhd.rtl_model.gates.maker_circuit import gates_of
+from rvhd.rtl_model.gates.toml_writer import table_text, toml_text
 from rvhd.rtl_model.makers.design import MakerDesign
 from rvhd.rtl_model.makers.sources import SOURCES
 from rvhd.system import additions, sram
@@ -32,7 +33,8 @@ def shipped_designs() -> Iterator[tuple[str, Design]]:
     """rvhd's own cores, each with its table's file name."""
     for core in CORES:
         yield table_name(core, 0), Design(core, isa=without_unit())
-        yield from ((table_name(core, lanes), Design(core, lanes)) for lanes in LANE_WIDTHS)
+        for lanes in LANE_WIDTHS:
+            yield table_name(core, lanes), Design(core, lanes)
 
 
 def shipped_names() -> list[str]:
@@ -47,10 +49,12 @@ def shipped_circuit(name: str, library: Library) -> Gates:
 
 @click.command()
 @click.argument("liberty", nargs=-1, required=True)
-@click.option("--only", multiple=True, default=[""], help="Files whose names start with this.")
-@click.option("--force", is_flag=True, help="Also those that are not stale.")
+@click.option(
+    "--only", multiple=True, default=[""], help="Remake only the files whose names start with this."
+)
+@click.option("--force", is_flag=True, help="Also remake files that are not stale.")
 @click.option("--macros", multiple=True, help="A folder of SRAM macros for each LIBERTY.")
-@click.option("--jobs", default=-1, help="Processes; by default one for each core.")
+@click.option("--jobs", default=-1, help="The number of processes; by default, one for each CPU.")
 def remake(
     liberty: tuple[str, ...], only: tuple[str, ...], force: bool, macros: tuple[str, ...], jobs: int
 ) -> None:
@@ -74,15 +78,17 @@ def folder_of(library: Library) -> Path:
 
 
 def current_table(path: Path, circuit: Gates, force: bool = False) -> CostTable:
-    """The one in the file, if it was made from this RTL and library."""
-    if not force and path.exists() and describes(table := load_table(path), circuit):
-        return table
+    """The table in the file if it was made from this RTL and library, or else a new one."""
+    if path.exists() and not force:
+        table = load_table(path)
+        if describes(table, circuit):
+            return table
     click.echo(f"making {path}", err=True)
     return characterize(circuit)
 
 
 def write(texts: Mapping[Path, str]) -> None:
-    """Do it last: once the package has changed, no more steps are cached."""
+    """Save the files that differ. Call it last: once the package has changed, nothing is cached."""
     for path, text in texts.items():
         if not path.exists() or path.read_bytes() != text.encode():
             with replacing(path) as stream:

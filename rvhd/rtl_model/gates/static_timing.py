@@ -9,6 +9,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rvhd.rtl_model.gates.liberty_cells import IDEAL_SLEW, RISE
 from rvhd.rtl_model.gates.lookup_tables import Floats, Integers
@@ -27,11 +28,12 @@ class ExternalPath(NamedTuple):
 
 
 class AnnotatedNetlist:
-    """Arrays by node, then by input, then by edge."""
+    """A netlist with its delays and energies. Arrays go by node, then by input, then by edge."""
 
     def __init__(self, netlist: Netlist) -> None:
         self.netlist = netlist
-        self._tables, pins, count = netlist.library.tables, netlist.pins, len(netlist.cell)
+        self._tables = netlist.library.tables
+        pins, count = netlist.pins, len(netlist.cell)
         capacitance = netlist.by_node("capacitance")
         by_edge = (capacitance[..., edge].ravel() for edge in (0, 1))
         pin_loads = np.stack([np.bincount(pins.ravel(), c, count) for c in by_edge], axis=1)
@@ -39,14 +41,14 @@ class AnnotatedNetlist:
         # Elmore's delay for a line with its load spread along it. kΩ times pF gives ns.
         half_resistance = netlist.length * netlist.library.wires.ohm_per_um / 1000 / 2
         self._slews = np.full((count, 2), IDEAL_SLEW)
-        #: By the input's edge and the output's.
+        #: In ns, by the input's edge and then by the output's.
         self.delays = np.full((*pins.shape, 2, 2), _NO_PATH, np.float32)
         delays, slews = netlist.by_node("delay"), netlist.by_node("slew")
-        stored = np.flatnonzero(netlist.is_flip_flop)
-        for nodes in (stored, *self._levels()):
+        self._flip_flops = np.flatnonzero(netlist.is_flip_flop)
+        for nodes in (self._flip_flops, *self._levels()):
             node, pin, cause, edge = np.nonzero(delays[nodes])
             arcs = nodes[node], pin, cause, edge
-            slew = self._slews[pins[arcs[:2]], cause] if nodes is not stored else IDEAL_SLEW
+            slew = IDEAL_SLEW if nodes is self._flip_flops else self._slews[pins[arcs[:2]], cause]
             load = self._loads[nodes[node], edge]
             in_wire = half_resistance[nodes[node]] * load
             self.delays[arcs] = self._tables.at(delays[arcs], slew, load) + in_wire
@@ -54,7 +56,6 @@ class AnnotatedNetlist:
             np.maximum.at(
                 self._slews, (nodes[node], edge), self._tables.at(slews[arcs], slew, load)
             )
-        self._stored = stored
         self._add_energies()
 
     def longest_paths(
@@ -64,38 +65,51 @@ class AnnotatedNetlist:
 
         With `through`, only paths that pass one of these nodes count.
         """
-        netlist, clocked = self.netlist, np.flatnonzero(self.netlist.is_clocked)
+        netlist = self.netlist
         # By node, edge, whether the path has passed `through`, and its number of accesses.
         arrival = np.full((len(netlist.cell), 2, 2, 3), _NO_PATH, np.float32)
         marked = np.full(len(netlist.cell), through is None)
-        marked[[] if through is None else through] = True
-        arrival[self._stored, :, 0, 0] = self.delays[self._stored, 1, RISE]
+        if through is not None:
+            marked[through] = True
+        arrival[self._flip_flops, :, 0, 0] = self.delays[self._flip_flops, 1, RISE]
         for name, (causes, is_access) in external.items():
             if not causes:
                 arrival[netlist.inputs[name], :, 0, int(is_access)] = 0
         arrival[marked, :, 1] = arrival[marked, :, 0]
+        self._propagate(arrival, marked)
+        while self._answer(arrival, external):
+            self._propagate(arrival, marked)
+
+        clocked = np.flatnonzero(netlist.is_clocked)
         setup = netlist.by_node("setup")[clocked, None, None, None]
-        while True:
-            for nodes in self._levels():
-                reached = arrival[netlist.pins[nodes]][:, :, :, None]
-                latest = (reached + self.delays[nodes][..., None, None]).max(axis=(1, 2))
-                latest[marked[nodes], :, 1] = latest[marked[nodes], :, 0]
-                arrival[nodes] = np.maximum(latest, _NO_PATH)
-            settled = True
-            for name, (causes, is_access) in external.items():
-                if causes:
-                    asked = np.concatenate([netlist.outputs[cause] for cause in causes])
-                    answered = arrival[asked].max(axis=(0, 1))
-                    if is_access:
-                        answered = np.roll(answered, 1, axis=1)
-                        answered[:, 0] = _NO_PATH
-                    known = arrival[netlist.inputs[name]]
-                    settled &= not ((answered > known) & (answered >= 0)).any()
-                    arrival[netlist.inputs[name]] = np.maximum(known, answered)
-            if settled:
-                outputs = arrival[np.concatenate([*netlist.outputs.values()])]
-                ends = np.concatenate([arrival[netlist.pins[clocked, 0]] + setup, outputs])
-                return [max(float(end), 0.0) for end in ends[:, :, 1].max(axis=(0, 1))]
+        outputs = arrival[np.concatenate([*netlist.outputs.values()])]
+        ends = np.concatenate([arrival[netlist.pins[clocked, 0]] + setup, outputs])
+        return [max(float(end), 0.0) for end in ends[:, :, 1].max(axis=(0, 1))]
+
+    def _propagate(self, arrival: NDArray[np.float32], marked: NDArray[np.bool_]) -> None:
+        """Carry the arrival times through the gates."""
+        for nodes in self._levels():
+            reached = arrival[self.netlist.pins[nodes]][:, :, :, None]
+            latest = (reached + self.delays[nodes][..., None, None]).max(axis=(1, 2))
+            latest[marked[nodes], :, 1] = latest[marked[nodes], :, 0]
+            arrival[nodes] = np.maximum(latest, _NO_PATH)
+
+    def _answer(self, arrival: NDArray[np.float32], external: Mapping[str, ExternalPath]) -> bool:
+        """Carry the arrival times from outputs back to inputs. Returns whether any got later."""
+        is_later = False
+        for name, (causes, is_access) in external.items():
+            if not causes:
+                continue
+            asked = np.concatenate([self.netlist.outputs[cause] for cause in causes])
+            answered = arrival[asked].max(axis=(0, 1))
+            if is_access:  # the path now has one more
+                answered = np.roll(answered, 1, axis=1)
+                answered[:, 0] = _NO_PATH
+            known = arrival[self.netlist.inputs[name]]
+            if ((answered > known) & (answered >= 0)).any():
+                is_later = True
+            arrival[self.netlist.inputs[name]] = np.maximum(known, answered)
+        return is_later
 
     def _levels(self) -> list[Integers]:
         return [np.arange(start, end) for start, end in pairwise(self.netlist.levels)]
@@ -107,8 +121,10 @@ class AnnotatedNetlist:
         slews[clocked, 1] = IDEAL_SLEW
 
         def mean_edge(attribute: str, loads: Floats) -> Floats:
-            tables, energies = netlist.by_node(attribute), np.zeros((*pins.shape, 2))
-            node, pin, _ = used = np.nonzero(tables)
+            tables = netlist.by_node(attribute)
+            used = np.nonzero(tables)
+            node, pin, _ = used
+            energies = np.zeros((*pins.shape, 2))
             energies[used] = self._tables.at(tables[used], slews[node, pin], loads[node])
             return np.asarray(energies.mean(axis=2))
 
@@ -116,7 +132,7 @@ class AnnotatedNetlist:
         charging = netlist.by_node("capacitance").mean(axis=2) * per_pf
         at_pins = charging + mean_edge("pin_energy", np.zeros(count))
         at_nets = np.bincount(pins.ravel(), at_pins.ravel(), count) + netlist.wire_loads * per_pf
-        #: For an edge of the output that each input causes, with all that it costs its sinks.
+        #: The energy of an output edge, by the input that causes it. It includes the net's sinks.
         self.energies = mean_edge("energy", self._loads.mean(axis=1)) + at_nets[:, None]
 
         # A branch of the clock tree switches whenever its source does: a clock gate, or the port.
@@ -126,5 +142,5 @@ class AnnotatedNetlist:
         self.energies[is_gate, 1] += in_branches[is_gate]
         ungated = clocked & (sources[pins[:, 1]] == clock)
         shares = np.where(ungated, at_pins[:, 1], 0.0) / (at_pins[ungated, 1].sum() or 1.0)
-        #: For a cycle: the ungated tree, shared among the cells that hang on it.
+        #: The energy of a cycle of the ungated tree, shared among the cells that hang on it.
         self.clock_energies = 2 * (at_nets[clock] + in_branches[clock]) * shares

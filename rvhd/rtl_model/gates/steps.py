@@ -1,4 +1,4 @@
-"""Remembers finished steps on disk, so that an interrupted or repeated run skips them."""
+"""Caches finished steps on disk, so that an interrupted or repeated run skips them."""
 
 import json
 import zlib
@@ -8,7 +8,7 @@ from typing import Any
 from rvhd import cache
 
 
-def remembered(key: object, step: Callable[..., object], *arguments: object) -> Any:
+def cached(key: object, step: Callable[..., object], *arguments: object) -> Any:
     """The step's result as JSON would give it back. `key` must hold all that it depends on."""
 
     def run() -> bytes:

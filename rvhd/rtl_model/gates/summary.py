@@ -19,10 +19,10 @@ def summarise_table(costs: CostTable) -> str:
         ["all", f"{costs.core_um2 + costs.unit_um2:,.0f}", f"{max(costs.paths_ns):.2f}"]
     )
     rows = [["instruction", "pJ", "and each beat"]]
+    cycle = costs.events["cycle"] + costs.events["unit_cycle"]
     for name, row in costs.rows.items():
-        each = costs.events["cycle"] + costs.events["unit_cycle"]
-        beat = f"{each + row.beat + row.typical_beat:.1f}" if row.beat else ""
-        rows.append([name, f"{each + row.each + row.typical + row.start:.1f}", beat])
+        beat = f"{cycle + row.beat + row.typical_beat:.1f}" if row.beat else ""
+        rows.append([name, f"{cycle + row.each + row.typical + row.start:.1f}", beat])
     heading = (
         f"{costs.core} core, {lanes}, {costs.technology}, {costs.voltage:g} V: "
         f"{entries['cells']:,} cells, {costs.leakage_uw:.3g} µW of leakage\n"
@@ -48,7 +48,7 @@ def summarise_checks(checks: Sequence[Checked]) -> str:
 
 
 def _coverage(checks: Sequence[Checked]) -> Iterator[str]:
-    """An error says nothing of an instruction that never ran."""
+    """List what ran, because a small error says nothing of an instruction that never did."""
     never = [name for name in checks[0].not_covered if all(name in c.not_covered for c in checks)]
     for check in checks:
         part = counted(check.instructions, "instruction")

@@ -1,7 +1,7 @@
-"""Maps each module to a library's gates with Yosys and ABC, and remembers the results.
+"""Maps each module to a library's gates with Yosys and ABC, and caches the results.
 
 Modules are mapped apart, which keeps operand isolation where the RTL put it, and lets area and
-energy be told by component. Flip-flops stay generic, for `netlist` to place and to gate.
+energy be told by component. Flip-flops stay generic, for `linking` to place and to gate.
 """
 
 import json
@@ -17,15 +17,14 @@ from typing import Any, NamedTuple
 from rvhd.errors import RvhdError
 from rvhd.rtl_model.gates import steps
 from rvhd.rtl_model.gates.hierarchy import Module
-from rvhd.rtl_model.gates.liberty_cells import PINS
 from rvhd.rtl_model.gates.library import Library
 from rvhd.tools import run_tool, temporary_folder
 
 #: Fewer flip-flops than this get a multiplexer each, and no clock gate.
 SMALLEST_GATED_GROUP = 4
 
-#: From processes to generic gates, and from those to the library's. A memory with a clocked read
-#: port is an SRAM, and stays as it is.
+#: These commands turn processes into generic gates, and `MAPPING` turns those into the library's.
+#: A memory with a clocked read port is an SRAM, and stays as it is.
 LOWERING = """\
 proc
 opt -nodffe -nosdff
@@ -90,7 +89,7 @@ def yosys() -> tuple[list[str], str]:
 def map_modules(
     top: Module, library: Library, progress: Callable[[int, int], None]
 ) -> dict[str, Mapped]:
-    """By each module's text. `progress` is told how many of how many are done."""
+    """The gates of each module, by its text. `progress` gets the number done and the total."""
     script = f"read_rtlil module.il\nhierarchy -top top\n{LOWERING}{legalising(library)}{MAPPING}"
     files = {"script.ys": script, **mapping_files(library)}
     texts = dict.fromkeys(module.text for module, _ in top.walk())
@@ -98,14 +97,14 @@ def map_modules(
     for done, text in enumerate(texts):
         progress(done, len(texts))
         inputs = {**files, "module.il": text}
-        result = steps.remembered(("mapped", yosys()[1], inputs), _map, inputs, library.buffer)
+        result = steps.cached(("mapped", yosys()[1], inputs), _map, inputs, library.buffer)
         mapped[text] = Mapped(*result)
     progress(len(texts), len(texts))
     return mapped
 
 
 def mapping_files(library: Library) -> dict[str, str]:
-    """Those that `LOWERING` and `MAPPING` read."""
+    """The files that `LOWERING` and `MAPPING` read."""
     return {
         "map.abc": _ABC_SCRIPT,
         "cells.genlib": library.genlib(),
@@ -114,7 +113,7 @@ def mapping_files(library: Library) -> dict[str, str]:
 
 
 def legalising(library: Library) -> str:
-    """The commands that leave only such flip-flops as `netlist` can build."""
+    """The commands that leave only such flip-flops as `linking` can build."""
     kinds = "-cell $_DFF_P_ 01 -cell $_DFF_PN0_ 01"
     if library.clock_gate:
         kinds += f" -cell $_DFFE_PN0P_ 01 {_GATING}"
@@ -138,13 +137,14 @@ def _map(files: dict[str, str], buffer: int) -> Mapped:
 
 
 def condense(modules: dict[str, Any], module: str, buffer: int) -> Mapped:
-    """One of the modules that `MAPPING` writes."""
+    """Read one of the modules that `MAPPING` writes. `buffer` is the number of the buffer cell."""
     numbers: dict[int | str, int] = {"0": 0, "1": 1}
 
     def nets(bits: list[int | str]) -> list[int]:
         return [0 if bit in ("x", "z") else numbers.setdefault(bit, len(numbers)) for bit in bits]
 
-    mapped, srams = Mapped(0, {}, {}, [], [], [], {}), []
+    mapped = Mapped(0, inputs={}, outputs={}, gates=[], flip_flops=[], copies=[], children={})
+    srams = []
     for name, port in modules[module]["ports"].items():
         side = {"input": mapped.inputs, "output": mapped.outputs}[port["direction"]]
         side[name] = nets(port["bits"])
@@ -159,7 +159,7 @@ def condense(modules: dict[str, Any], module: str, buffer: int) -> Mapped:
         elif kind == f"g{buffer}":
             mapped.copies.append(pins["y"] + pins["a"])
         elif kind[1:].isdigit():
-            inputs = (pins.get(pin, [0])[0] for pin in "abcd"[:PINS])
+            inputs = (pins.get(pin, [0])[0] for pin in "abcd")
             mapped.gates.append([int(kind[1:]), *pins["y"], *inputs])
         else:
             raise RvhdError(f"{yosys()[1]} left a cell of the type {kind} unmapped")

@@ -21,23 +21,25 @@ from rvhd.system import System, load_system
 from rvhd.system.cost_table import CostTable
 
 LEVELS: tuple[EnergyLevel, ...] = ("counts", "sampled", "data")
-#: Between measured calls, the gates are started afresh after so many instructions.
+#: If more instructions than this lie between measured calls, the gates skip them and restart.
 WORTH_SKIPPING = 256
 
 
 class Case(NamedTuple):
     name: str
-    #: Gives a machine that stands where the comparison starts.
+    #: It returns a machine that has run up to the start of the comparison.
     prepare: Callable[[System, EnergyLevel], Machine]
     max_instructions: int | None
 
 
 class Checked(NamedTuple):
+    """The result of one `Case`."""
+
     name: str
     instructions: int
     cycles: int
     gates_pj: float
-    #: For each of `LEVELS`.
+    #: The prediction at each of `LEVELS`.
     model_pj: dict[str, float]
     #: How often each instruction ran in what was compared, and the user's that never did.
     covered: dict[str, int]
@@ -50,11 +52,13 @@ class Checked(NamedTuple):
     def to_json(self) -> dict[str, object]:
         figures = self._asdict()
         del figures["measurement"]
-        return figures | ({"measured": self.measurement.to_json()} if self.measurement else {})
+        if self.measurement:
+            figures["measured"] = self.measurement.to_json()
+        return figures
 
 
 def logic_energy(report: Report) -> float:
-    """Switching in the core and the unit. Leakage is the same sum in the table as in the gates."""
+    """The switching energy of core and unit. Leakage needs no check: it is a sum over the cells."""
     return report.energy_split.core + report.energy_split.unit
 
 
@@ -72,36 +76,50 @@ def energy_of(limits: Iterable[int | None], circuit: Gates, machine: Machine) ->
 
 
 def validate(circuit: Gates, table: CostTable, cases: Sequence[Case]) -> list[Checked]:
-    checked: list[Checked] = []
     system = load_system(circuit.system, march=march_of(circuit.system.isa), cost_table=table)
-    own = [instruction.mnemonic for instruction in system.isa if instruction.is_user_defined]
-    for case in cases:
-        circuit.progress("validation", len(checked), len(cases))
-        reports = {}
-        for level in LEVELS:
-            machine = case.prepare(system, level)
-            before, start = machine.report(), machine.instructions
-            outcome = machine.run(case.max_instructions)
-            if outcome.reason == "interrupt":
-                raise KeyboardInterrupt
-            if outcome.reason == "fault" or machine.instructions == start:
-                raise RvhdError(outcome.message or f"{case.name}: it ends before it is measured")
-            reports[level] = report = machine.report() - before
-        machine = case.prepare(system, "counts")
-        state = hashlib.sha256(repr(_state_of(machine)).encode())
-        for address, page in memory_pages(machine):
-            state.update(address.to_bytes(4) + page)
-        key = "validated", circuit.identity, state.digest(), case.max_instructions, machine.measured
-        gates = steps.remembered(key, gate_energy, circuit, machine, case.max_instructions)
-        model = {str(level): logic_energy(report) for level, report in reports.items()}
-        covered = {name: cost.count for name, cost in report.by_instruction.items() if cost.count}
-        missed = [mnemonic for mnemonic in own if mnemonic not in covered]
-        totals = report.instructions, report.cycles
-        checked.append(
-            Checked(case.name, *totals, gates, model, covered, missed, report.measurement)
-        )
+    checked = []
+    for done, case in enumerate(cases):
+        circuit.progress("validation", done, len(cases))
+        checked.append(_check(circuit, system, case))
     circuit.progress("validation", len(cases), len(cases))
     return checked
+
+
+def _check(circuit: Gates, system: System, case: Case) -> Checked:
+    reports = {level: _simulate(system, case, level) for level in LEVELS}
+    report = reports["data"]
+    covered = {name: cost.count for name, cost in report.by_instruction.items() if cost.count}
+    users = (instruction.mnemonic for instruction in system.isa if instruction.is_user_defined)
+    return Checked(
+        name=case.name,
+        instructions=report.instructions,
+        cycles=report.cycles,
+        gates_pj=_cached_gate_energy(circuit, system, case),
+        model_pj={level: logic_energy(each) for level, each in reports.items()},
+        covered=covered,
+        not_covered=[mnemonic for mnemonic in users if mnemonic not in covered],
+        measurement=report.measurement,
+    )
+
+
+def _simulate(system: System, case: Case, level: EnergyLevel) -> Report:
+    machine = case.prepare(system, level)
+    before, start = machine.report(), machine.instructions
+    outcome = machine.run(case.max_instructions)
+    if outcome.reason == "interrupt":
+        raise KeyboardInterrupt
+    if outcome.reason == "fault" or machine.instructions == start:
+        raise RvhdError(outcome.message or f"{case.name}: it ends before it is measured")
+    return machine.report() - before
+
+
+def _cached_gate_energy(circuit: Gates, system: System, case: Case) -> float:
+    machine = case.prepare(system, "counts")
+    state = hashlib.sha256(repr(_state_of(machine)).encode())
+    for address, page in memory_pages(machine):
+        state.update(address.to_bytes(4) + page)
+    key = "validated", circuit.identity, state.digest(), case.max_instructions, machine.measured
+    return float(steps.cached(key, gate_energy, circuit, machine, case.max_instructions))
 
 
 def _state_of(machine: Machine) -> tuple[object, ...]:

@@ -40,7 +40,7 @@ WEIGHTS = {
     # An input's sinks are spread over the whole block.
     "input": 0.077,
 }
-#: Of sinks.
+#: The numbers of sinks from which the terms `many` and `very_many` apply.
 _MANY = 5
 _VERY_MANY = 17
 #: Nets with more sinks than this are no more thinly spread.
@@ -48,13 +48,15 @@ _WIDEST = 64
 
 
 def estimated_lengths(netlist: Netlist, paths: Sequence[tuple[str, ...]]) -> Floats:
-    """In µm. `paths` names the instances, parents before their children."""
+    """The length of each net, in µm. `paths` names the instances, parents before their children."""
     terms = length_terms(netlist, paths)
     return np.asarray(np.sum([weight * terms[name] for name, weight in WEIGHTS.items()], axis=0))
 
 
 def length_terms(netlist: Netlist, paths: Sequence[tuple[str, ...]]) -> dict[str, Floats]:
-    count, areas = len(netlist.cell), netlist.by_node("area") / UTILISATION
+    """The value of each term of `WEIGHTS` for each net, in µm."""
+    count = len(netlist.cell)
+    areas = netlist.by_node("area") / UTILISATION
     step = np.sqrt(areas[netlist.cell >= 0].mean())
     fanouts = np.bincount(netlist.pins.ravel(), minlength=count)
     fanouts[:2] = 0  # constants are tied off on the spot
@@ -64,8 +66,10 @@ def length_terms(netlist: Netlist, paths: Sequence[tuple[str, ...]]) -> dict[str
     inside = np.array([[path[: len(parent)] == parent for path in paths] for parent in paths])
     sides = np.sqrt(inside @ np.bincount(netlist.instance, areas, len(paths)))
     between = _between_modules(netlist, paths, inside, sides)
-    is_cell, is_read = netlist.cell >= 0, fanouts > 0
-    is_input, is_output = is_read & ~is_cell, np.zeros(count, bool)
+    is_cell = netlist.cell >= 0
+    is_read = fanouts > 0
+    is_input = is_read & ~is_cell
+    is_output = np.zeros(count, bool)
     is_output[np.concatenate([*netlist.outputs.values()])] = True
     room = sides[netlist.instance] * (is_cell & is_read)
 
