@@ -122,7 +122,7 @@ class Row:
     #: Its result is set whatever its operands hold, as in `xor t0, t0, t0`.
     IS_CONSTANT = Field(36, "i32")
 
-    #: The first six fields, zeros for the next three, and the last.
+    #: What is known before it runs: the first six fields, zeros for the next three, and the last.
     PREPARED = struct.Struct("=6I12xI")
 
 

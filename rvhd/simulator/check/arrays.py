@@ -34,7 +34,8 @@ class Arrays:
         self.by_start: dict[int, Array] = {}
         for array in self._find():
             self._by_name[array.name].append(array)
-            if array.end > self.by_start.get(array.start, array._replace(end=0)).end:
+            longest = self.by_start.get(array.start)
+            if longest is None or array.end > longest.end:
                 self.by_start[array.start] = array
         #: Where a linker's symbols, such as `__bss_start`, coincide with an array.
         self.group_starts = {
@@ -61,8 +62,10 @@ class Arrays:
 
     def containing(self, address: int) -> Array | None:
         index = bisect_right(self._starts, address) - 1
-        array = self.by_start[self._starts[index]] if index >= 0 else None
-        return array if array and address < array.end else None
+        if index < 0:
+            return None
+        array = self.by_start[self._starts[index]]
+        return array if address < array.end else None
 
     def holds_numbers(self, start: int) -> bool:
         line = self._line_at(start)

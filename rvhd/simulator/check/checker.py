@@ -1,4 +1,4 @@
-"""Tells native code what to check, and follows what Python does to the guest in its place."""
+"""Tells native code what to check, and checks what Python itself does to the guest."""
 
 import weakref
 from collections import Counter
@@ -31,8 +31,8 @@ _DECLARED_RESULTS = 4
 _MUTED_IF_COMPILED = Doubt.READS_UNSET | Doubt.PARTLY_OUT_OF_BOUNDS
 #: A pointer in compiled code that takes a longer step than this may be making a new one.
 _LONGEST_ELEMENT = 8
-#: An instruction's accesses are doubted for no more objects than this.
-_MAX_STRAYS = 16
+#: After it has overrun so many objects, an instruction is no longer checked for that.
+_MAX_OVERRUNS = 16
 
 
 class Checker:
@@ -40,15 +40,18 @@ class Checker:
         self, arena: Arena, program: Program, memory: Memory, registers: Registers, engine: Engine
     ) -> None:
         """The machine must be ready to run the program from its entry."""
-        self._control, self._program, self._memory = arena.control, program, memory
-        self._registers, self._engine = registers.values, engine
+        self._control = arena.control
+        self._program = program
+        self._registers = registers.values
+        self._engine = engine
         state = self._state = State(arena)
         # No part of a machine may keep itself alive through a cycle.
         checker = weakref.proxy(self)
         state.link(engine.check(lambda pc, decoded, slot: checker.prepare(pc, decoded, slot)))
         memory.witness = checker
         registers.on_write = lambda number: checker.note_register(number)
-        self._survey, self._arrays = Survey(program, engine.code), Arrays(program)
+        self._survey = Survey(program, engine.code)
+        self._arrays = Arrays(program)
         self._findings = Findings(program, self._survey)
         self._judge = Judge(
             state, memory, registers, engine.code, self._survey, self._arrays, self._findings
@@ -59,8 +62,8 @@ class Checker:
         #: During a host call: the registers that it reads, and the block that it has handed out.
         self._host_reads: Sequence[int] = ()
         self._new_block: int | None = None
-        #: By row, from how many objects it has strayed.
-        self._strays = Counter[int]()
+        #: How many objects each instruction has overrun, by its row.
+        self._overruns = Counter[int]()
         #: The frames that traps have opened.
         self._traps: list[int] = []
         #: The registers that Python has set since the latest call, and whether there was one.
@@ -68,7 +71,11 @@ class Checker:
         self._was_called = False
         #: The tag of the block that `sbrk` made last.
         self._last_block = 0
+        self._describe_start(memory)
 
+    def _describe_start(self, memory: Memory) -> None:
+        """Say which registers are set and which words are pointers, and open the first frame."""
+        state, program = self._state, self._program
         for number in range(1, 32):
             if not self._registers[number]:
                 state.unset_register(number)
@@ -82,7 +89,7 @@ class Checker:
             target = int.from_bytes(memory.read(address, 4), "little")
             if array := self._arrays.named_in(text, target):
                 state.tag_word(address, self._tag(array))
-        frame = state.push(self._registers[1], program.entry)
+        frame = state.push(self._registers[RA], program.entry)
         state.set(Frame.EXCUSED, at.PRESERVED & ~(1 << SP), frame)  # nobody's values are there
         if has_arguments or not self._registers[SP]:
             self._judge.frame_with_arguments = frame
@@ -90,12 +97,9 @@ class Checker:
     def findings(self, outcome: Outcome | None) -> list[Finding]:
         found = list(self._findings.found.values())
         main = self._program.symbols_by_name.get("main")
-        if (
-            not main
-            or not outcome
-            or self._was_called
-            or not self._is_skipped(main.address, outcome)
-        ):
+        if not main or not outcome or self._was_called:
+            return found
+        if not self._is_skipped(main.address, outcome):
             return found
         start = self._findings.place(self._program.entry)
         message = (
@@ -107,11 +111,13 @@ class Checker:
     def prepare(self, pc: int, decoded: Decoded, slot: int) -> None:
         """Fill the row of an instruction that has just been decoded."""
         state, survey, row = self._state, self._survey, at.ROWS + slot
-        is_handwritten, fields = survey.is_handwritten(pc), decoded.fields
+        is_handwritten = survey.is_handwritten(pc)
+        fields = decoded.fields
         entry = survey.allocators.get(pc, Entry.NONE)
         if is_handwritten and survey.starts_function(pc):
             entry = Entry.FUNCTION
-        muted, is_constant = 0, _ignores_operands(decoded)
+        is_constant = _ignores_operands(decoded)
+        muted = 0
         if not is_handwritten:
             muted = _MUTED_IF_COMPILED
         elif _is_copy(decoded) or is_constant:
@@ -133,7 +139,8 @@ class Checker:
         """Native code has stopped for a doubt. It will not stop for the same one again."""
         state, judge, pc = self._state, self._judge, self._control.pc
         decoded, _, slot = self._engine.slots.decoded[pc]
-        doubt, row = Doubt(state.get(at.DOUBT)), at.ROWS + slot
+        doubt = Doubt(state.get(at.DOUBT))
+        row = at.ROWS + slot
         value, size, tag = map(state.get, (at.DOUBTED_VALUE, at.DOUBTED_SIZE, at.DOUBTED_TAG))
         if state.frames:
             self._survey.note_callee(state.get(Frame.CALLEE, state.frames[0]))
@@ -147,9 +154,9 @@ class Checker:
             case Doubt.MISALIGNED:
                 judge.misaligned(pc, decoded, value, size)
             case Doubt.OUT_OF_BOUNDS | Doubt.PARTLY_OUT_OF_BOUNDS if bounds := state.bounds(tag):
-                judge.stray(pc, decoded, row, range(value, value + size), bounds)
-                self._strays[row] += 1
-                if doubt == Doubt.OUT_OF_BOUNDS and self._strays[row] < _MAX_STRAYS:
+                judge.overrun(pc, decoded, row, range(value, value + size), bounds)
+                self._overruns[row] += 1
+                if doubt == Doubt.OUT_OF_BOUNDS and self._overruns[row] < _MAX_OVERRUNS:
                     state.set(Row.JUDGED_TAG, tag, row)
                     return
             case Doubt.FREES_AGAIN:
@@ -163,26 +170,30 @@ class Checker:
             case Doubt.NOT_RESTORED:
                 judge.not_restored(pc, row, value)
                 return
-            case Doubt.WRONG_RETURN if not judge.wrong_return(pc, row, value):
-                return
+            case Doubt.WRONG_RETURN:
+                is_mere_jump = judge.wrong_return(pc, row, value)
+                if not is_mere_jump:
+                    return
         state.add_bits(Row.MUTED, doubt, row)
 
     def call_host(self, service: Callable[[], bool | None], reads: Sequence[int]) -> None:
         """`service` says whether it has put a result in a0."""
-        state, pc, before = self._state, self._control.pc, self._registers[A1]
+        state, pc = self._state, self._control.pc
+        a1_before = self._registers[A1]
         for number in reads:
             self.note_argument(number)
         entry = state.get(Row.ENTRY, at.ROWS + self._engine.slots.decoded[pc][2])
         if entry == Entry.FUNCTION and state.get(at.LAST_TARGET) != pc:
             self._judge.falls_in(pc)
-        self._host_reads, self._new_block = reads, None
+        self._host_reads = reads
+        self._new_block = None
         try:
             has_result = service()
         finally:
             self._host_reads = ()
         if has_result is not False:
             state.set_register(A0, self._new_block or 0)
-        if self._registers[A1] != before:
+        if self._registers[A1] != a1_before:
             state.set_register(A1)
 
     def note_argument(self, number: int) -> None:
@@ -230,12 +241,12 @@ class Checker:
             self._state.set(Object.END, address, entry)
 
     def note_array(self, address: int, size: int) -> None:
-        """`Machine.allocate` has made one."""
+        """`Machine.allocate` has made an array."""
         array = Array(f"the array allocated at {address:#010x}", address, address + size)
         self._blocks[address] = self._tag(array)
 
     def note_register(self, number: int) -> None:
-        """Python has set it."""
+        """Python has set this register."""
         self._given.add(number)
         self._state.set_register(number, self._tag_at(self._registers[number]))
 
@@ -250,9 +261,9 @@ class Checker:
             state.unset_register(number)
         for number in _ARGUMENTS[:arguments]:
             state.set_register(number, self._tag_at(self._registers[number]))
-        state.set_register(1)
+        state.set_register(RA)
         state.forget_frames()
-        state.push(self._registers[1], self._control.pc)
+        state.push(self._registers[RA], self._control.pc)
         self._survey.note_callee(self._control.pc)
         self._given.clear()
         self._traps.clear()
@@ -297,7 +308,8 @@ class Checker:
         self._traps.append(frame)
 
     def leave_trap(self, target: int) -> None:
-        state, frame = self._state, self._traps.pop() if self._traps else 0
+        state = self._state
+        frame = self._traps.pop() if self._traps else 0
         state.set(at.LAST_TARGET, target)
         if (
             frame in state.frames
@@ -337,7 +349,7 @@ class Checker:
         return sum(1 << n for n in (*_TEMPORARIES, *_ARGUMENTS[1:]) if n not in spared)
 
     def _named(self, pc: int, decoded: Decoded, is_handwritten: bool) -> tuple[int, int]:
-        """For `Row.NAMED_ADDRESS` and `Row.NAMED_TAG`."""
+        """The address that an instruction names and the tag of its array, or zeros."""
         if not is_handwritten and decoded.instruction.mnemonic != "addi":
             return 0, 0
         if not (address := self._survey.address_made_at(pc, decoded)):
@@ -365,11 +377,12 @@ class Checker:
     def _tag(self, array: Array, kind: Kind = Kind.ARRAY) -> int:
         if (array, kind) not in self._tags:
             tag = self._state.new_object(array.start, array.end - array.start, kind)
-            self._tags[array, kind], self._judge.names[tag] = tag, array
+            self._tags[array, kind] = tag
+            self._judge.names[tag] = array
         return self._tags[array, kind]
 
     def _tag_at(self, address: int) -> int:
-        """For a number from Python, which may be the address of an array."""
+        """The tag of a number from Python, which may be the address of an array."""
         if array := self._arrays.by_start.get(address):
             return self._tag(array)
         return self._blocks.get(address, 0)

@@ -46,7 +46,7 @@ class Finding(NamedTuple):
 
 
 class Findings:
-    """Keeps the first of each."""
+    """Keeps the first finding of each kind, subject and place."""
 
     def __init__(self, program: Program, survey: Survey) -> None:
         self._program, self._survey = program, survey
@@ -75,11 +75,11 @@ class Findings:
             return Finding(kind, subject, function, message, pc, line.file, line.number, line.text)
         return Finding(kind, subject, function, message, pc, self._program.name, None, "")
 
-    def has_stray_access_at(self, pc: int) -> bool:
+    def has_overrun_at(self, pc: int) -> bool:
         return any(f.address == pc and f.kind == "out-of-bounds" for f in self.found.values())
 
     def place(self, pc: int) -> str:
-        """For the middle of a message."""
+        """The line or address of an instruction, for the middle of a message."""
         line = self._program.line_at(pc)
         return f"{line.file}:{line.number}" if line else f"{pc:#010x}"
 

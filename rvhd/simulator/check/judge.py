@@ -3,8 +3,8 @@
 from collections.abc import Container
 
 from rvhd.flow import RA_BIT, Code, flow_of, registers_in, shape_of
-from rvhd.isa import REGISTER_NAMES, REGISTER_NUMBERS, Decoded
-from rvhd.isa.registers import A0, SP
+from rvhd.isa import REGISTER_NAMES, Decoded
+from rvhd.isa.registers import A0, FP, SP
 from rvhd.simulator import check_layout as at
 from rvhd.simulator.check.arrays import Array, Arrays
 from rvhd.simulator.check.findings import Findings
@@ -16,7 +16,6 @@ from rvhd.simulator.memory import Memory
 from rvhd.text import counted
 
 _ARGUMENTS = slice(A0, A0 + 8)
-_FP = REGISTER_NUMBERS["s0"]
 #: A loop that walks out of an array takes steps no longer than this.
 _LONGEST_STEP = 64
 
@@ -32,9 +31,14 @@ class Judge:
         arrays: Arrays,
         findings: Findings,
     ) -> None:
-        self._state, self._memory, self._registers, self._code = state, memory, registers, code
-        self._survey, self._arrays, self._findings = survey, arrays, findings
-        #: By tag.
+        self._state = state
+        self._memory = memory
+        self._registers = registers
+        self._code = code
+        self._survey = survey
+        self._arrays = arrays
+        self._findings = findings
+        #: The arrays that have been given tags, by tag.
         self.names: dict[int, Array] = {}
         #: Once the program has changed stacks, a frame's tag may be that of another task's frame.
         self.has_switched = False
@@ -67,7 +71,9 @@ class Judge:
             read_at, number = source.pc, source.register
             if findings.place(read_at) != findings.place(pc):
                 later = f"; the value is used at {findings.place(pc)}"
-        name, use = REGISTER_NAMES[number], "" if source.was_read else use
+        name = REGISTER_NAMES[number]
+        if source.was_read:
+            use = ""
         if source.cause == Origin.MEMORY:
             self._unset_load(read_at, pc, later)
         elif source.cause == Origin.CLOBBERED:
@@ -85,17 +91,17 @@ class Judge:
 
     def _unset_load(self, load: int, use: int, later: str) -> None:
         findings, decoded = self._findings, self._code.at(load)
-        is_sp_wrong = self._state.get(Frame.EXCUSED, self._state.get(at.TOP)) >> SP & 1
-        if is_sp_wrong or findings.has_stray_access_at(load):
+
+        if self._callee_has_moved_sp() or findings.has_overrun_at(load):
             return
         if not self._survey.is_handwritten(load):
             message = "this depends on a variable, or on heap memory, that has not been set"
             findings.add("unset", use, "memory", message, once_a_function=True)
             return
-        operands = decoded and shape_of(decoded.instruction).address
         place = "memory"
-        if decoded and operands:
-            place = f"{decoded.fields[operands[1]]}({REGISTER_NAMES[decoded.fields[operands[0]]]})"
+        if decoded and (operands := shape_of(decoded.instruction).address):
+            base, offset = (decoded.fields[name] for name in operands)
+            place = f"{offset}({REGISTER_NAMES[base]})"
         message = f"this loads from {place} before anything has set that memory{later}"
         findings.add("unset", load, place, message)
 
@@ -106,7 +112,7 @@ class Judge:
         self._findings.add("unset", pc, subject, message)
 
     def clobbered_store(self, pc: int, decoded: Decoded, tag: int) -> None:
-        """Saving a register is no use of it, whether on the stack or with others in a row."""
+        """Saving a register does not use it, whether on the stack or with others in a row."""
         number, bounds = decoded.fields["rs2"], self._state.bounds(tag)
         if decoded.fields["rs1"] == SP or (bounds and bounds.kind == Kind.FRAME):
             return
@@ -132,7 +138,7 @@ class Judge:
         subject = array.name if array else REGISTER_NAMES[decoded.fields.get("rs1", 0)]
         self._findings.add("misaligned", pc, subject, message)
 
-    def stray(self, pc: int, decoded: Decoded, row: int, span: range, bounds: Bounds) -> None:
+    def overrun(self, pc: int, decoded: Decoded, row: int, span: range, bounds: Bounds) -> None:
         """An instruction reaches outside the object that its pointer came from."""
         last = self._state.get(Row.LAST_ADDRESS, row)
         walks_out = bounds.start <= last < bounds.end <= span.start <= last + _LONGEST_STEP
@@ -144,7 +150,7 @@ class Judge:
         if bounds.kind == Kind.FRAME and span.stop > bounds.end:
             frame = self._state.frame_of(bounds.tag)
             if frame in self._state.frames and self._may_be_argument(frame, span.start, is_load):
-                is_direct = decoded.fields.get("rs1") in (SP, _FP)
+                is_direct = decoded.fields.get("rs1") in (SP, FP)
                 is_compiled = not self._survey.is_handwritten(self._state.get(Frame.CALLEE, frame))
                 if not is_compiled or is_load or is_direct or not walks_out:
                     return
@@ -156,13 +162,12 @@ class Judge:
         subject, described = self._describe(bounds)
         size, offset = bounds.end - bounds.start, span.start - bounds.start
         access = f"{action} {counted(len(span), 'byte')}"
+        is_frame = bounds.kind == Kind.FRAME
         if bounds.kind == Kind.FREED:
             message = f"{access} in {described}, which has been freed"
-        elif (
-            bounds.kind == Kind.FRAME and self._state.frame_of(bounds.tag) not in self._state.frames
-        ):
+        elif is_frame and self._state.frame_of(bounds.tag) not in self._state.frames:
             message = f"{access} in the stack frame of a function that has returned"
-        elif bounds.kind == Kind.FRAME and offset < 0:
+        elif is_frame and offset < 0:
             message = f"{access} below sp, outside {described}. Lower sp first, to make room"
         elif offset < 0:
             message = f"{access} before the start of {described}, at offset {offset}"
@@ -171,9 +176,8 @@ class Judge:
                 f"{access} at offset {offset:,}, past the end of {described}, "
                 f"which has {counted(size, 'byte')}"
             )
-        neighbour = self._arrays.containing(
-            max(span.start, bounds.end) if offset >= 0 else span.start
-        )
+        first_outside = span.start if offset < 0 else max(span.start, bounds.end)
+        neighbour = self._arrays.containing(first_outside)
         if neighbour and bounds.kind in (Kind.ARRAY, Kind.LIKELY_ARRAY):
             message += f"; {neighbour.name} lies there"
         if not self._survey.is_handwritten(pc):
@@ -218,7 +222,7 @@ class Judge:
                 self._lost(pc, callee, number)
 
     def unsaved(self, pc: int, reached: Container[int]) -> None:
-        """Before a `ret` first runs. A register that was not saved may be right by chance."""
+        """Judge a `ret` before it first runs, since an unsaved register may be right by chance."""
         state, survey, frame = self._state, self._survey, self._state.get(at.TOP)
         callee = state.get(Frame.CALLEE, frame)
         if state.get(Frame.RETURN_ADDRESS, frame) != self._registers["ra"]:
@@ -243,9 +247,10 @@ class Judge:
         )
 
     def _unbalanced(self, pc: int, callee: int, shift: int) -> None:
-        if self._state.get(Frame.EXCUSED, self._state.get(at.TOP)) >> SP & 1:
+        if self._callee_has_moved_sp():
             return
-        function, way = self._findings.name(callee), "lower" if shift < 0 else "higher"
+        function = self._findings.name(callee)
+        way = "lower" if shift < 0 else "higher"
         message = (
             f"sp is not restored: {function} returns with it "
             f"{counted(abs(shift), 'byte')} {way} than it was at the call"
@@ -272,7 +277,7 @@ class Judge:
                 state.set(at.TOP, frame)
                 return False
         state.set(Frame.RETURN_ADDRESS, at.UNKNOWN_RETURN, top)
-        if state.get(Frame.EXCUSED, top) >> SP & 1:
+        if self._callee_has_moved_sp():
             return False
         if sp != state.registers(top + Frame.VALUES)[SP]:
             self.not_restored(pc, row, 1 << SP)
@@ -301,6 +306,10 @@ class Judge:
         back = self._state.get(Frame.RETURN_ADDRESS, frame)
         call = self._code.call_before(back)
         return call is not None and self._survey.is_plain_jump(back - call.size)
+
+    def _callee_has_moved_sp(self) -> bool:
+        """That has been reported, and its consequences in the caller are no new mistakes."""
+        return bool(self._state.get(Frame.EXCUSED, self._state.get(at.TOP)) >> SP & 1)
 
     def _ends_string(self, address: int, bounds: Bounds) -> bool:
         """A routine that reads a word at a time gets a little more with the last one."""
@@ -348,7 +357,7 @@ class Judge:
         return is_load and not is_saved_ra and state.first_unset(address, 1) is None
 
     def _describe(self, bounds: Bounds) -> tuple[str, str]:
-        """Its name as a subject, and in a sentence."""
+        """An object's name as a finding's subject, and as part of a sentence."""
         if bounds.tag in self.names:
             name = self.names[bounds.tag].name
             return name, name
@@ -366,7 +375,7 @@ def _verb(decoded: Decoded) -> str:
 
 
 def _only_moves_bits(decoded: Decoded) -> bool:
-    """As in putting a field into a word that is otherwise unset."""
+    """Such an instruction may be putting a field into a word that is otherwise unset."""
     effects = decoded.instruction.effects
     arithmetic = ("add", "sub", "mul", "sdiv", "udiv", "srem", "urem", "slt", "ult", "eq", "ne")
     return not any(node.op in arithmetic for root in effects.roots() for node in root.walk())

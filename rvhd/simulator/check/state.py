@@ -12,11 +12,12 @@ from rvhd.simulator.layout import Arena, Slot
 _WORD = ctypes.c_uint32
 _PUSH = ctypes.CFUNCTYPE(None, ctypes.c_void_p, _WORD, _WORD)
 _NEW_OBJECT = ctypes.CFUNCTYPE(_WORD, ctypes.c_void_p, _WORD, _WORD, _WORD, _WORD)
+#: Shadow memory is compared and filled so many bytes at a time.
 _PIECE = 1 << 20
 
 
 class Bounds(NamedTuple):
-    """An `Object`."""
+    """The fields of an `Object`, in its order."""
 
     tag: int
     start: int
@@ -26,7 +27,7 @@ class Bounds(NamedTuple):
 
 
 class Source(NamedTuple):
-    """An `Origin`. `pc` is None if no instruction has read or caused the value."""
+    """An unpacked `Origin`. `pc` is None if no instruction has read or caused the value."""
 
     cause: int
     was_read: bool
@@ -36,7 +37,8 @@ class Source(NamedTuple):
 
 class State:
     def __init__(self, arena: Arena) -> None:
-        self._base, self._slots = arena.base, arena.view(layout.SLOTS, layout.SLOTS_SIZE).cast("I")
+        self._base = arena.base
+        self._slots = arena.view(layout.SLOTS, layout.SLOTS_SIZE).cast("I")
         self._memory = reserve(at.SIZE)
         self._words = memoryview(self._memory).cast("I")
         arena.control.check_block = address_of(self._memory)
@@ -83,7 +85,7 @@ class State:
 
     @property
     def frames(self) -> range:
-        """Their offsets, from the top down, without the bottom one."""
+        """The frames' offsets, from the top down, without the bottom one."""
         return range(self.get(at.TOP), at.FRAMES, -Frame.SIZE)
 
     def push(self, return_address: int, callee: int) -> int:

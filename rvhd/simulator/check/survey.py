@@ -3,17 +3,16 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from itertools import islice, takewhile
 
 from rvhd.flow import RA_BIT, Code, flow_of, function_starts, jumps_in, shape_of, values
-from rvhd.isa import REGISTER_NUMBERS, Decoded
-from rvhd.isa.registers import GP, SP
+from rvhd.isa import Decoded
+from rvhd.isa.registers import FP, GP, SP
 from rvhd.program import Program
-from rvhd.simulator.check_layout import Entry
+from rvhd.simulator.check_layout import ALL_BITS, Entry
 
-_FP = REGISTER_NUMBERS["s0"]
-#: How far back the making of an address is looked for, and how much of a function is read.
+#: So many instructions are searched for those that make an address, or for a call.
 _MAX_LOOK_BACK = 12
+#: At most so many instructions of a function are read.
 _MAX_BODY = 4096
 _ALLOCATORS = {
     "malloc": Entry.MALLOC,
@@ -45,7 +44,7 @@ class Survey:
             }
 
     def is_handwritten(self, pc: int) -> bool:
-        """Compilers know more than the calling convention says, and so are held to less."""
+        """Compilers know more than the calling convention says, so their code gets fewer checks."""
         program = self._program
         if program.handwritten is not None:
             return any(pc in span for span in program.handwritten)
@@ -143,9 +142,12 @@ class Survey:
         """The caller has just set it, and the callee starts by overwriting it unread."""
 
         def is_written_first(instructions: Iterable[Decoded]) -> bool:
-            straight = takewhile(lambda decoded: flow_of(decoded) == "next", instructions)
-            uses = (d for d in straight if (d.reads | d.writes) >> register & 1)
-            return any(not decoded.reads >> register & 1 for decoded in islice(uses, 1))
+            for decoded in instructions:
+                if flow_of(decoded) != "next" or decoded.reads >> register & 1:
+                    return False
+                if decoded.writes >> register & 1:
+                    return True
+            return False
 
         inside = (decoded for pc, decoded in self.body(callee).items() if pc >= callee)
         before = (decoded for _, decoded in self._before(call))
@@ -165,15 +167,21 @@ class Survey:
 
     def switches_stacks(self, function: int) -> bool:
         """Whether it takes sp from elsewhere, as `longjmp` and a scheduler do."""
-        if not self.is_handwritten(function):
-            return any(self._sets_sp(function, also_from=0xFFFFFFFF))
-        return any(self._sets_sp(function, also_from=1 << _FP))
+        # A compiler may work sp out from any register.
+        bases = 1 << SP | 1 << FP if self.is_handwritten(function) else ALL_BITS
+        for decoded in self.body(function).values():
+            effects = decoded.instruction.effects
+            is_adjustment = decoded.reads & bases and not (effects.access or effects.csr_write)
+            if decoded.writes >> SP & 1 and not is_adjustment:
+                return True
+        return False
 
     def address_made_at(self, pc: int, decoded: Decoded) -> int | None:
         """The constant that an `addi` makes, or that an access uses as its address."""
         if decoded.instruction.mnemonic != "addi" and not shape_of(decoded.instruction).address:
             return None
-        steps, wanted = [(pc, decoded)], decoded.fields["rs1"]
+        steps = []
+        wanted = decoded.fields["rs1"]
         for earlier, before in self._before(pc):
             if wanted in (0, SP, GP):
                 break
@@ -185,11 +193,12 @@ class Survey:
             known[GP] = values.ZERO.plus(address)
         if pointer := self._program.symbols_by_name.get("__global_pointer$"):
             known[GP] = values.ZERO.plus(pointer.address)
-        for address, step in reversed(steps[1:]):
+        for address, step in reversed(steps):
             known = values.after(known, step, address)
-        made = values.address_of(known, decoded)
         if decoded.instruction.mnemonic == "addi":
             made = values.after(known, decoded, pc).get(decoded.fields["rd"])
+        else:
+            made = values.address_of(known, decoded)
         return made.offset if made else None
 
     def leads_to_call(self, pc: int) -> bool:
@@ -236,13 +245,6 @@ class Survey:
 
     def _start_of(self, pc: int) -> int:
         return max((start for start in self._starts if start <= pc), default=pc)
-
-    def _sets_sp(self, function: int, also_from: int) -> Iterator[bool]:
-        for decoded in self.body(function).values():
-            if decoded.writes >> SP & 1:
-                effects = decoded.instruction.effects
-                is_adjusted = decoded.reads & (1 << SP | also_from)
-                yield bool(effects.access or effects.csr_write or not is_adjusted)
 
     def _leads_anywhere(self, pc: int, decoded: Decoded) -> bool:
         is_indirect = shape_of(decoded.instruction).flow == "indirect"

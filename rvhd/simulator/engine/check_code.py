@@ -42,7 +42,7 @@ class CheckCode:
     def before(self) -> None:
         f, effects = self.f, self._effects
         with f.when(f.let(f"icmp ne i32 {f.get(Row.ENTRY, self._row)}, 0")):
-            self._ask("enter", self._handler.pc())
+            self._stop_if("enter", self._handler.pc())
         if effects.reads:
             with f.when(f.let(f"icmp ne i32 {self._any_unset}, 0")):
                 self._check_operands()
@@ -52,9 +52,9 @@ class CheckCode:
             self._check_stream(effects.stream)
         if effects.jump and self._shape.flow == "indirect":
             with f.when(f.let(f"xor i1 {self._links()}, true"), None):
-                through_ra = f.let(f"zext i1 {self._names(effects.reads, RA)} to i32")
+                through_ra = f.let(f"zext i1 {self._any_is(effects.reads, RA)} to i32")
                 target = self._lowering()(effects.jump.target)
-                self._ask("may_return", target, through_ra)
+                self._stop_if("may_return", target, through_ra)
 
     def after(self, lowered: Lowered) -> None:
         f, effects = self.f, self._effects
@@ -89,29 +89,30 @@ class CheckCode:
         if effects.jump:
             deciding += [part for part in effects.jump if part is not None]
         if effects.stream:
-            self._ask("doubt", Doubt.DEPENDS_ON_UNSET, 0, 0, 0)
+            self._stop_if("doubt", Doubt.DEPENDS_ON_UNSET, 0, 0, 0)
         for value in deciding:
             with f.when(f.let(f"icmp ne i{value.width} {unset(value)}, 0")):
-                self._ask("doubt", Doubt.DEPENDS_ON_UNSET, 0, 0, 0)
+                self._stop_if("doubt", Doubt.DEPENDS_ON_UNSET, 0, 0, 0)
         if effects.access or effects.stream or effects.csr_write:
             return
         for mask in self._unset.values():
             with f.when(f.let(f"icmp eq i32 {mask}, -1"), None):
-                self._ask("doubt", Doubt.READS_UNSET, 0, 0, 0)
+                self._stop_if("doubt", Doubt.READS_UNSET, 0, 0, 0)
 
     def _check_access(self, access: Access) -> None:
         f, values = self.f, self._lowering()
-        address, is_store = values(access.address), int(access.stored is not None)
+        address = values(access.address)
+        is_store = int(access.stored is not None)
         if access.size > 1:
             with f.when(f.has_bits("i32", address, access.size - 1)):
-                self._ask("doubt", Doubt.MISALIGNED, address, access.size, 0)
-        tag = self._named(address, Tags(values, self._tags, 0)(access.address))
+                self._stop_if("doubt", Doubt.MISALIGNED, address, access.size, 0)
+        tag = self._tag_if_named(address, Tags(values, self._tags, 0)(access.address))
         self._check_bounds(tag, address, access.size, is_store)
         if access.stored is not None and "rs2" in self._unset:
             with f.when(f.let(f"icmp eq i32 {self._unset['rs2']}, -1")):
                 state = f.let(f"and i32 {self._tags['rs2']}, {Origin.CAUSE | Origin.WAS_READ}")
                 with f.when(f.let(f"icmp eq i32 {state}, {Origin.CLOBBERED}")):
-                    self._ask("doubt", Doubt.STORES_CLOBBERED, address, access.size, tag)
+                    self._stop_if("doubt", Doubt.STORES_CLOBBERED, address, access.size, tag)
 
     def _check_bounds(self, tag: Term, address: Term, size: Term, is_store: int) -> None:
         f = self.f
@@ -121,23 +122,24 @@ class CheckCode:
         is_above = f.let(f"icmp ugt i64 {end}, {f.wide(f.get(Object.END, entry))}")
         is_known = f.let(f"icmp eq i32 {f.get(Object.TAG, entry)}, {tag}")
         with f.when(f.let(f"and i1 {is_known}, {f.let(f'or i1 {is_below}, {is_above}')}")):
-            self._ask("stray", address, size, tag, is_store)
+            self._stop_if("overrun", address, size, tag, is_store)
 
     def _check_stream(self, stream: Stream) -> None:
         f = self.f
         for index, vector in enumerate(stream.vectors):
             address, tag = self._values[vector.pointer], self._tags[vector.pointer]
-            size, is_store = self._bytes(vector.width // vector.rows), index == len(stream.sources)
+            size = self._bytes(vector.width // vector.rows)
+            is_store = index == len(stream.sources)
             with f.when(f.let(f"icmp ne i32 {size}, 0"), None):
                 for _ in range(vector.rows):
                     self._check_bounds(tag, address, size, int(is_store))
                     if not is_store:
-                        self._ask("read_vector", address, size, tag)
+                        self._stop_if("read_vector", address, size, tag)
                     if vector.stride:
                         address = f.let(f"add i32 {address}, {self._values[vector.stride]}")
 
     def _bytes(self, width: int) -> str:
-        """Of a vector with elements of this width."""
+        """The size of a vector with elements of this width."""
         f = self.f
         bits = f.let(f"mul i64 {f.get(state_field(self._handler.isa, VECTOR_LENGTH))}, {width}")
         rounded = f.let(f"add i64 {bits}, 7")
@@ -165,11 +167,9 @@ class CheckCode:
             kept = f.variable("i32", tag)
             with f.when(f.has_bits("i32", f.get(Row.MAY_LEAVE, self._row), tag)):
                 f.store("i32", helpers.tag_if_inside(f, self._block, tag, result), kept)
-            tag = self._named(result, f.load("i32", kept))
-        unset_cell, tag_cell = (
-            self._cell(at.REGISTER_UNSET, name),
-            self._cell(at.REGISTER_TAGS, name),
-        )
+            tag = self._tag_if_named(result, f.load("i32", kept))
+        unset_cell = self._cell(at.REGISTER_UNSET, name)
+        tag_cell = self._cell(at.REGISTER_TAGS, name)
         f.store("i32", 0, unset_cell)
         f.store("i32", tag, tag_cell)
         if access and self._loaded_unset != 0:
@@ -179,7 +179,7 @@ class CheckCode:
         elif self._effects.reads and not self._effects.stream:
             with f.when(f.let(f"icmp ne i32 {self._any_unset}, 0")):
                 self._leave_unset(value, self._origin(), unset_cell, tag_cell)
-        for table in (at.REGISTER_UNSET, at.REGISTER_TAGS):
+        for table in (at.REGISTER_UNSET, at.REGISTER_TAGS):  # the write may have been to x0
             f.set(Field(table, "i32"), 0, self._block)
         with f.when(f.let(f"icmp eq i32 {self._numbers[name]}, {SP}"), None):
             helpers.call(f, "void", "move_sp", self._slot)
@@ -193,7 +193,7 @@ class CheckCode:
         f.store("i32", f.let(f"select i1 {is_unset}, i32 {origin}, i32 0"), tag_cell)
 
     def _origin(self) -> str:
-        """That of the first operand with unset bits, now that this instruction has read it."""
+        """The origin of the first operand with unset bits, once this instruction has read it."""
         f = self.f
         tag: Term = 0
         number: Term = 0
@@ -216,21 +216,22 @@ class CheckCode:
 
     def _links(self) -> str:
         """Only ra makes a call. Routines that link in t0 follow conventions of their own."""
-        return self._names(list(self._effects.writes), RA)
+        return self._any_is(list(self._effects.writes), RA)
 
-    def _names(self, operands: list[str], register: int) -> str:
+    def _any_is(self, operands: list[str], register: int) -> str:
         found = "false"
         for name in operands:
             is_it = self.f.let(f"icmp eq i32 {self._numbers[name]}, {register}")
             found = self.f.let(f"or i1 {found}, {is_it}")
         return found
 
-    def _named(self, value: Term, tag: Term) -> str:
+    def _tag_if_named(self, value: Term, tag: Term) -> str:
         f = self.f
         is_named = f.let(f"icmp eq i32 {value}, {f.get(Row.NAMED_ADDRESS, self._row)}")
         return f.let(f"select i1 {is_named}, i32 {f.get(Row.NAMED_TAG, self._row)}, i32 {tag}")
 
-    def _ask(self, helper: str, *arguments: Term) -> None:
+    def _stop_if(self, helper: str, *arguments: Term) -> None:
+        """Call a helper, and stop for Python if it has left a doubt."""
         with self.f.when(helpers.call(self.f, "i1", helper, self._slot, *arguments)):
             self._handler.stop(Exit.DOUBT)
 

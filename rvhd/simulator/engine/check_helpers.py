@@ -13,6 +13,7 @@ from rvhd.simulator.layout import Slot, control
 
 BLOCK = Field(control("check_block").offset, "ptr")
 _REGISTERS = "<32 x i32>"
+#: 2^32 over the golden ratio, for hashing.
 _GOLDEN_RATIO = 0x9E3779B1
 #: A step of sp that is longer than this opens no frame.
 _LARGEST_FRAME = 64 << 20
@@ -57,7 +58,7 @@ def fill(f: Function, block: str, address: Term, size: Term, unset: int) -> None
 def helpers() -> str:
     """Exports `check_layout.HELPERS`."""
     parts = (
-        *(_doubt, _stray, _read_vector, _read_origin, _loaded_origin, _fill, _move_sp),
+        *(_doubt, _overrun, _read_vector, _read_origin, _loaded_origin, _fill, _move_sp),
         *(_enter, _call, _push, _may_return, _pop, _allocated, _new_object),
     )
     return "".join(part().text() for part in parts)
@@ -119,8 +120,8 @@ def _doubt() -> Function:
     return f
 
 
-def _stray() -> Function:
-    f, block = _helper("i1", "stray", "address", "size", "tag", "is_store")
+def _overrun() -> Function:
+    f, block = _helper("i1", "overrun", "address", "size", "tag", "is_store")
     entry = object_of(f, block, "%tag")
     is_store = _is_not(f, "%is_store", 0)
     with f.when(f.let(f"and i1 {is_store}, {_is(f, f.get(Object.KIND, entry), Kind.FRAME)}"), None):
@@ -137,7 +138,7 @@ def _stray() -> Function:
 
 
 def _read_vector() -> Function:
-    """Only the heap and the stack start unset, so other vectors need no look."""
+    """Only the heap and the stack start unset, so other vectors are not searched."""
     f, block = _helper("i1", "read_vector", "address", "size", "tag")
     entry = object_of(f, block, "%tag")
     starts_unset = f.let(f"icmp uge i32 {f.get(Object.KIND, entry)}, {Kind.HEAP}")
@@ -276,11 +277,11 @@ def _push() -> Function:
     return f
 
 
-def _tag_for(f: Function, index: Term, lap: Term) -> str:
+def _tag_for(f: Function, index: Term, generation: Term) -> str:
     """The top bits are a hash that is not linear, plus how often the index has been used."""
     mixed = f.let(f"mul i32 {index}, {_GOLDEN_RATIO}")
     squared = f.let(f"mul i32 {mixed}, {f.let(f'lshr i32 {mixed}, 13')}")
-    check = f.let(f"add i32 {f.let(f'lshr i32 {squared}, {Object.INDEX_BITS}')}, {lap}")
+    check = f.let(f"add i32 {f.let(f'lshr i32 {squared}, {Object.INDEX_BITS}')}, {generation}")
     return f.let(f"or i32 {f.let(f'shl i32 {check}, {Object.INDEX_BITS}')}, {index}")
 
 
@@ -297,8 +298,8 @@ def _changed(f: Function, block: str, frame: str) -> str:
     """A mask of the preserved registers that have another value now, or have got their first."""
 
     def differing(now: str, table: int) -> str:
-        lanes = f.let(f"icmp ne {_REGISTERS} {now}, {f.get(Field(table, _REGISTERS), frame)}")
-        return f.let(f"bitcast <32 x i1> {lanes} to i32")
+        selected = f.let(f"icmp ne {_REGISTERS} {now}, {f.get(Field(table, _REGISTERS), frame)}")
+        return f.let(f"bitcast <32 x i1> {selected} to i32")
 
     values = differing(f.get(Field(layout.REGISTERS, _REGISTERS)), Frame.VALUES)
     unset = differing(f.get(Field(at.REGISTER_UNSET, _REGISTERS), block), at.REGISTER_UNSET)
@@ -342,9 +343,9 @@ def _pop() -> Function:
         f.set(Object.END, -1, caller)
 
     def blend(table: int, mask: Term, values: str) -> None:
-        lanes, field = f.let(f"bitcast i32 {mask} to <32 x i1>"), Field(table, _REGISTERS)
+        selected, field = f.let(f"bitcast i32 {mask} to <32 x i1>"), Field(table, _REGISTERS)
         choice = f"{_REGISTERS} {values}, {_REGISTERS} {f.get(field, block)}"
-        f.set(field, f.let(f"select <32 x i1> {lanes}, {choice}"), block)
+        f.set(field, f.let(f"select <32 x i1> {selected}, {choice}"), block)
 
     blend(at.REGISTER_TAGS, restored, f.get(Field(at.REGISTER_TAGS, _REGISTERS), frame))
     clobbers = f.get(Frame.CLOBBERS, frame)
