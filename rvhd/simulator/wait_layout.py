@@ -14,7 +14,7 @@ from rvhd.system.tally import Wait
 
 _UNCACHED_LINE_BITS = 6
 _ALL_ADDRESS_BITS = 32
-#: Those of `wait_code`.
+#: The routines of `wait_helpers`, which both engines call.
 HELPERS = ("fetch", "fetch_line", "serve")
 _CACHE_FIELDS = (
     "line_bits",
@@ -54,7 +54,7 @@ class WaitControl(ctypes.Structure):
 
 
 def line_bits(hierarchy: Hierarchy, side: str) -> int:
-    """Without a cache, what one byte of LINES stands for is a matter of speed."""
+    """Each byte of LINES covers 2^bits addresses. Without a cache, only speed depends on that."""
     if side == "data":
         return hierarchy.data_cache.line_bits if hierarchy.data_cache else _UNCACHED_LINE_BITS
     cache = hierarchy.instruction_cache

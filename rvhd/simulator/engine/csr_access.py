@@ -10,6 +10,7 @@ from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.layout import control
 from rvhd.system.formulas import calculation
 
+#: The fields of a CSR's entry. ASKED is what the program last wrote, before any bits were dropped.
 VALUE = Field(0, "i32")
 WRITABLE = Field(4, "i32")
 FLAGS = Field(8, "i32")
@@ -84,7 +85,7 @@ def _count_stopped_read(f: Function, flag: int) -> None:
         f.add_to(control("stopped_reads"), f.wide(is_unasked, "i1"))
 
 
-def _open(header: str) -> tuple[Function, str, str, str]:
+def _start_helper(header: str) -> tuple[Function, str, str, str]:
     f = Function(f"internal {header} noinline")
     entry = _entry(f, "%number")
     flags = f.get(FLAGS, entry)
@@ -93,7 +94,9 @@ def _open(header: str) -> tuple[Function, str, str, str]:
 
 
 def _read() -> str:
-    f, entry, flags, shift = _open("i32 @read_csr(ptr %base, i32 %number, i64 %fuel, i64 %cycles)")
+    f, entry, flags, shift = _start_helper(
+        "i32 @read_csr(ptr %base, i32 %number, i64 %fuel, i64 %cycles)"
+    )
     for flag in (layout.CSR_CYCLE, layout.CSR_INSTRET, layout.CSR_TIME):
         with f.when(f.has_bits("i32", flags, flag), None):
             if flag in _INHIBITED_BY:
@@ -105,7 +108,7 @@ def _read() -> str:
 
 
 def _write(stored: Iterable[tuple[int, str]]) -> str:
-    f, entry, flags, shift = _open(
+    f, entry, flags, shift = _start_helper(
         "void @write_csr(ptr %base, i32 %number, i64 %fuel, i64 %cycles, i32 %value)"
     )
 

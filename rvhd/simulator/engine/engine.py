@@ -291,7 +291,7 @@ def _pairs(isa: InstructionSet) -> Library:
 
 def _wait_helpers() -> Library:
     def generate() -> str:
-        from rvhd.simulator.engine.wait_code import helpers_module
+        from rvhd.simulator.engine.wait_helpers import helpers_module
 
         return helpers_module()
 

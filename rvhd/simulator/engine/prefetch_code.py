@@ -15,7 +15,7 @@ from rvhd.native import Function, Term
 from rvhd.simulator import wait_layout as at
 from rvhd.simulator.wait_layout import field
 
-#: With one stage, a fetch without wait states ends so long after an instruction's start.
+#: With one stage, a fetch without wait states ends this many cycles after an instruction starts.
 _SERIAL_FETCH = 3
 _LONG_AGO = -(1 << 60)
 
@@ -27,7 +27,9 @@ def wait(f: Function, pc: Term, size: Term, now: str, wait_states: str) -> str:
 
 class _Prefetcher:
     def __init__(self, f: Function, pc: Term, size: Term, now: str, wait_states: str) -> None:
-        self.f, self._pc, self._now, self._wait_states = f, pc, now, wait_states
+        self.f = f
+        self._now = now
+        self._wait_states = wait_states
         self._period = self._add(wait_states, 1)
         self._following = self._add(pc, size)
         self._first = f.let(f"lshr i64 {pc}, 2")
@@ -35,7 +37,8 @@ class _Prefetcher:
         self._is_target = self._test("eq", f.get(field("held_word")), at.REDIRECTED)
         self._is_midword = f.has_bits("i64", pc, 2)
         self._is_short = self._test("eq", size, 2)
-        self._depth, self._started = f.get(field("prefetch")), f.get(field("started"))
+        self._depth = f.get(field("prefetch"))
+        self._started = f.get(field("started"))
         self._has_decode = self._test("sgt", f.get(field("stages")), 2)
 
     def wait(self) -> str:
@@ -56,11 +59,12 @@ class _Prefetcher:
     def _serial_wait(self) -> str:
         f, each = self.f, self._wait_states
         behind = f.get(field("following"))
-        is_aligned, branches = f.lacks_bits("i64", behind, 2), self._previous(at.BRANCHES)
+        is_aligned = f.lacks_bits("i64", behind, 2)
+        branches = self._previous(at.BRANCHES)
         needs_word = f.let(f"or i1 {self._is_long(behind)}, {is_aligned}")
         words = self._add(f.let(f"sub i64 {self._last}, {self._first}"), 1)
-        in_vain = f.wide(self._all(branches, needs_word), "i1")
-        for_target = f.let(f"mul i64 {self._add(words, in_vain)}, {each}")
+        wasted = f.wide(self._all(branches, needs_word), "i1")
+        for_target = f.let(f"mul i64 {self._add(words, wasted)}, {each}")
         # A word that arrives after its branch is taken is read at the target's alignment. If it
         # then seems to be incomplete, the target is fetched twice.
         seems_long = self._all(self._is_midword, self._is_long(self._add(behind, 2)))
@@ -121,7 +125,7 @@ class _Prefetcher:
         is_jump = self._all(self._has_decode, self._previous(at.JUMPS))
         asked = self._select(is_jump, self._add(f.get(field("decided")), 1), asked)
         with f.when(self._all(self._has_decode, self._previous(at.BRANCHES)), None):
-            self._decode_in_vain()
+            self._decode_wrong_path()
         stop = self._add(f.get(field("oldest_word")), self._depth)
         with (
             f.loop(f.get(field("next_word")), stop),
@@ -134,7 +138,7 @@ class _Prefetcher:
         with f.loop(self._first, self._add(self._first, self._depth)) as word:
             f.store("i64", _LONG_AGO, self._room(word))
 
-    def _decode_in_vain(self) -> None:
+    def _decode_wrong_path(self) -> None:
         """The instruction behind a taken branch, if it is there in time, makes room for a word."""
         f, in_time = self.f, self._add(self._started, 1)
         is_empty = self._test("eq", f.get(field("next_word")), f.get(field("oldest_word")))

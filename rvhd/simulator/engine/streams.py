@@ -23,7 +23,7 @@ from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.semantics import read_state, state_field
 from rvhd.simulator.engine.vector_loops import stream_elements
-from rvhd.simulator.engine.wait_code import StreamWaits
+from rvhd.simulator.engine.wait_helpers import StreamWaits
 from rvhd.simulator.engine.widening import widened
 from rvhd.simulator.layout import Exit, Slot, control
 from rvhd.simulator.meter import meter_layout
@@ -34,10 +34,12 @@ from rvhd.system.toggles import stalls_of
 
 #: After this many elements the engine pauses, so that Ctrl-C is never kept waiting.
 _PAUSE_AFTER = 1 << 28
-#: Multiplying by 2^64 over it mixes a key into the top bits.
+#: 2^64 over the golden ratio, as an i64. Multiplying by it mixes a key into the top bits.
 _GOLDEN_RATIO = -7046029254386353131
-#: A count for each lane width.
+#: A count for each width that the unit may have.
 _COUNTS = f"<{len(LANE_WIDTHS)} x i64>"
+#: The low bit of each of three vectors' places. Only `Place.OFF_CHIP` has both its bits set.
+_LOW_PLACE_BITS = 0b010101
 
 
 def stream_module(instruction: Instruction, isa: InstructionSet, has_waits: bool = False) -> str:
@@ -66,17 +68,7 @@ def stream_module(instruction: Instruction, isa: InstructionSet, has_waits: bool
     _count(f, stream, length, places, isa.alignment, waits)
     elements = widened(stream) if instruction.is_user_defined else stream
     key = f.let(f"or i64 {f.wide('%pc')}, {isa.index(instruction) << 32 | meter_layout.STREAM_KEY}")
-    pointers = {vector.pointer for vector in stream.vectors}
-    scalars = [name for name in instruction.effects.reads if name not in pointers]
-    bits = f.let(f"mul i64 {length}, {stream.widest}")
-    rest = [f"i64 {bits}", f"i32 {f'%{scalars[0]}' if scalars else 0}"]
-    ratios = [*(stream.widest // source.width for source in stream.sources), 1, 1][:2]
-    rest += [f"i64 {ratio.bit_length() - 1}" for ratio in ratios]
-    for column in zip(*(stalls_of(stream, each) for each in _placements(stream)), strict=True):
-        rest.append(f"i64 {_look_up(f, column, places)}")
-    _call_meter(
-        f, meter_layout.COUNT_SOURCES, key, [*stream.sources, None, None][:2], length, *rest
-    )
+    _meter_sources(f, stream, instruction.effects.reads, key, length, places)
     total: Term = 0
     if stream.row_sums:
         _sum_rows(f, isa, elements, length, inputs)
@@ -86,6 +78,23 @@ def stream_module(instruction: Instruction, isa: InstructionSet, has_waits: bool
         _call_meter(f, meter_layout.COUNT_RESULT, key, [stream.destination], length)
     f.end(f"ret {{i32, i64}} {f.let(f'insertvalue {{i32, i64}} zeroinitializer, i64 {total}, 1')}")
     return f.text()
+
+
+def _meter_sources(
+    f: Function, stream: Stream, reads: Sequence[str], key: str, length: str, places: Term
+) -> None:
+    """The meter always takes two sources and a scalar, so missing ones are filled in."""
+    pointers = {vector.pointer for vector in stream.vectors}
+    scalar = next((f"%{name}" for name in reads if name not in pointers), 0)
+    bits = f.let(f"mul i64 {length}, {stream.widest}")
+    sources = [*stream.sources, None, None][:2]
+    arguments = [f"i64 {bits}", f"i32 {scalar}"]
+    for source in sources:
+        ratio = stream.widest // source.width if source else 1
+        arguments.append(f"i64 {ratio.bit_length() - 1}")
+    for column in zip(*(stalls_of(stream, each) for each in _placements(stream)), strict=True):
+        arguments.append(f"i64 {_look_up(f, column, places)}")
+    _call_meter(f, meter_layout.COUNT_SOURCES, key, sources, length, *arguments)
 
 
 def _sum_rows(
@@ -172,7 +181,7 @@ def _check_operands(f: Function, stream: Stream, length: str) -> Term:
 
 
 def _placements(stream: Stream) -> list[Sequence[Place]]:
-    """In the order of the number that a trace record has for them."""
+    """Every way to place the vectors, in the order of a trace record's field `places`."""
     count = len(stream.vectors)
     return [records.placement(places, count) for places in range(len(Place) ** count)]
 
@@ -190,6 +199,7 @@ def _count(
     alignment: int,
     waits: StreamWaits | None,
 ) -> None:
+    """Add the stream's cycles. A length and placement that the site has seen is only counted."""
     slot, _ = runtime.find_slot(f, "%pc", alignment)
     site = f.element(layout.EXTENTS, f.wide(f.get(Slot.SITE, slot), "i16"), layout.SITE_SIZE)
     shape = f.let(f"or i64 {f.let(f'shl i64 {length}, {layout.SHAPE_LENGTH_SHIFT}')}, {places}")
@@ -214,7 +224,7 @@ def _count(
     f.set(control("places"), places)
     f.add_to(control("streamed"), length)
     both_bits = f.let(f"and i64 {places}, {f.let(f'lshr i64 {places}, 1')}")
-    with f.when(f.has_bits("i64", both_bits, 0b010101), None):  # a vector is off chip
+    with f.when(f.has_bits("i64", both_bits, _LOW_PLACE_BITS), None):  # a vector is off chip
         f.set(control("burst"), 0)
 
     f.add_to(layout.SHAPE_REPEATS, f.wide(f.let(f"xor i1 {is_new}, true"), "i1"), entry)
@@ -284,6 +294,4 @@ def _fill_row(f: Function, stream: Stream, length: str, places: Term, row: str) 
 
 
 def _for_each_width(f: Function, value: Term) -> str:
-    one = f.let(f"insertelement {_COUNTS} poison, i64 {value}, i32 0")
-    everywhere = f"<{len(LANE_WIDTHS)} x i32> zeroinitializer"
-    return f.let(f"shufflevector {_COUNTS} {one}, {_COUNTS} poison, {everywhere}")
+    return f.splat(value, "i64", len(LANE_WIDTHS))

@@ -15,6 +15,10 @@ from rvhd.simulator.engine.expressions import Expressions
 _SHORTEST_CHUNK = 64
 #: The elements from each part.
 _SHORTEST_PIECE = 32
+#: A term of up to so many bits is summed in 32, which leaves room for at least 32 chunks.
+_WIDEST_NARROW_TERM = 26
+#: The partial sums are drained after at most so many chunks.
+_MAX_UNDRAINED = 1 << 20
 _BITWISE = frozenset(("element", "and", "or", "xor", "view"))
 
 
@@ -61,7 +65,7 @@ def _indices(indices: Iterable[int], type: str = "i32") -> str:
 
 
 class _Elements(Expressions):
-    """Lowers an expression for a whole chunk. `packed`, a chunk of bits is one i64."""
+    """Lowers an expression for a whole chunk. If `packed`, a chunk of bits is one i64."""
 
     def __init__(
         self,
@@ -74,7 +78,8 @@ class _Elements(Expressions):
         super().__init__(f, inputs)
         self._lowered = dict(known)
         self._packed = packed
-        self._size, self._has_parts = _chunk_size(stream), stream.parts > 1
+        self._size = _chunk_size(stream)
+        self._has_parts = stream.parts > 1
 
     def lower(self, value: Value) -> Term:
         if value.op not in ("partner", "is_second"):
@@ -96,9 +101,9 @@ class _Elements(Expressions):
         """One element at a time, through the stack. Entries are whole bytes; see `widening`."""
         f = self.f
         indices, entries = f.variable(self.type(32), index), f.variable(self.type(width), "poison")
-        with f.loop(0, self._size) as lane:
-            one = f.load("i32", f.let(f"getelementptr i32, ptr {indices}, i64 {lane}"))
-            place = f.let(f"getelementptr i{width}, ptr {entries}, i64 {lane}")
+        with f.loop(0, self._size) as position:
+            one = f.load("i32", f.let(f"getelementptr i32, ptr {indices}, i64 {position}"))
+            place = f.let(f"getelementptr i{width}, ptr {entries}, i64 {position}")
             f.store(f"i{width}", super().look_up(table, one, width), place)
         return f.load(self.type(width), entries)
 
@@ -106,7 +111,9 @@ class _Elements(Expressions):
 class _Loops:
     def __init__(self, f: Function, stream: Stream, length: str, scalars: Expressions) -> None:
         self.f = f
-        self._stream, self._length, self.size = stream, length, _chunk_size(stream)
+        self._stream = stream
+        self._length = length
+        self.size = _chunk_size(stream)
         roots = [root for root in (stream.result, stream.summand) if root is not None]
         varying: dict[int, Value] = {}
         for node in (node for root in roots for node in root.walk()):
@@ -128,11 +135,15 @@ class _Loops:
             if source.rotated
         }
 
-        # Sums gather in narrow lanes, which are drained before they can overflow.
+        # Sums gather in narrow accumulators, which are drained before they can overflow.
         summand = stream.summand
         bits = 1 if summand is None else _signed_bits(summand, summand.is_signed)
-        self._sum_width = 32 if bits <= 26 else 64
-        self.safe_chunks = 1 << min(31 - bits, 20) if bits <= 26 else 1 << 20
+        if bits <= _WIDEST_NARROW_TERM:
+            self._sum_width = 32
+            self.safe_chunks = min(1 << 31 - bits, _MAX_UNDRAINED)
+        else:
+            self._sum_width = 64
+            self.safe_chunks = _MAX_UNDRAINED
         self._sum_type = "i64" if self._packed else f"<{self.size // 2} x i{self._sum_width}>"
         self._partial = f.variable(self._sum_type, "zeroinitializer")
 
@@ -142,7 +153,9 @@ class _Loops:
         sources = [self._read(source, index) for source in stream.sources]
 
         def inputs(value: Value) -> Term:
-            return self._numbers(index) if value.op == "index" else sources[int(value.detail)]
+            return (
+                self._element_indices(index) if value.op == "index" else sources[int(value.detail)]
+            )
 
         lower = _Elements(f, stream, self._uniform, inputs, self._packed)
 
@@ -177,8 +190,8 @@ class _Loops:
             return self.f.let(f"sext i1 {value} to i64")
         return self.f.splat(value, f"i{width}", self.size)
 
-    def _numbers(self, index: Term) -> str:
-        """Those of the chunk's elements."""
+    def _element_indices(self, index: Term) -> str:
+        """The index of each of the chunk's elements in its vector."""
         f, parts = self.f, self._stream.parts
         piece = self.size // parts
         first = self._spread(f.let(f"mul i32 {f.let(f'trunc i64 {index} to i32')}, {piece}"), 32)
@@ -189,7 +202,7 @@ class _Loops:
         return f.let(f"add <{self.size} x i32> {numbers}, {starts}")
 
     def _first(self, count: str, size: int) -> str:
-        """A typed mask of the first `count` of `size` lanes."""
+        """A typed mask of the first `count` of `size` elements."""
         limit = self.f.splat(self.f.let(f"trunc i64 {count} to i8"), "i8", size)
         return f"<{size} x i1> " + self.f.let(f"icmp ult {_indices(range(size), 'i8')}, {limit}")
 
@@ -241,7 +254,7 @@ class _Loops:
             return bits
         if width not in (2, 4):
             return f.let(f"bitcast {whole} {bits} to {elements}")
-        # No host has such lanes, and LLVM would take them apart one by one.
+        # No host has such elements, and LLVM would take them apart one by one.
         packed, per_byte = f"<{self.size * width // 8} x i8>", 8 // width
         octets = f.let(f"bitcast {whole} {bits} to {packed}")
         owners = _indices(i // per_byte for i in range(self.size))
