@@ -13,6 +13,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+pytest.register_assert_rewrite("engine_checks")
 
 # The tests already fill the cores, and BLAS threads that share one spin for long.
 for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):

@@ -1,7 +1,7 @@
 """Keeps Ctrl-C waiting until the machine is between two instructions.
 
 Python raises KeyboardInterrupt anywhere, which could leave a host call done but not counted, or a
-slot half decoded. A run that is resumed would then repeat the call, or never get on. Holding costs
+slot half decoded. A run that is resumed would then repeat the call, or hang. Holding costs
 more than a short call takes, so it starts only when Python first changes something.
 """
 
@@ -14,7 +14,10 @@ from contextlib import contextmanager
 class _State(threading.local):
     """Signals reach only the main thread, so the others never have one waiting."""
 
-    is_held = has_handler = is_waiting = is_allowed = False
+    is_held = False
+    has_handler = False
+    is_waiting = False
+    is_allowed = False
 
 
 state = _State()
@@ -43,7 +46,7 @@ def release() -> bool:
 
 @contextmanager
 def allowed() -> Iterator[None]:
-    """Around a wait for input, which may never end."""
+    """Let Ctrl-C through during a wait for input, which may never end."""
     state.is_allowed = True
     try:
         if state.is_waiting:

@@ -76,10 +76,14 @@ class Endings:
         engine: Engine,
         executor: Executor,
     ) -> None:
-        self._control, self._registers = arena.control, Registers(arena)
-        self._program, self._system = program, system
-        self._memory, self._csrs = memory, csrs
-        self._engine, self._executor = engine, executor
+        self._control = arena.control
+        self._registers = Registers(arena)
+        self._program = program
+        self._system = system
+        self._memory = memory
+        self._csrs = csrs
+        self._engine = engine
+        self._executor = executor
         self._kind: EndingKind = "exit call"
         self.fault_trap: tuple[int, int] | None = None
         self.is_stuck = False
@@ -89,7 +93,8 @@ class Endings:
 
     def outcome(self, stop: BaseException | None) -> Outcome:
         """`stop` is one of `STOPS`, or None if the run has reached its limit."""
-        outcome, pitfalls = self._outcome_with_cause(stop), self._executor.traps.pitfalls
+        outcome = self._outcome_with_cause(stop)
+        pitfalls = self._executor.traps.pitfalls
         if not pitfalls.have_been_met:
             return outcome
         if outcome.reason == "exit":
@@ -98,7 +103,7 @@ class Endings:
         return outcome._replace(message="\n".join([outcome.message, *remarks]).lstrip())
 
     def ending(self) -> Ending:
-        """For a run whose outcome is an exit."""
+        """How the run ended, if its outcome is an exit."""
         if self._kind != "end of code":
             return Ending(self._kind)
         executed, end, ra = self._engine.tally(), self._control.pc, self._registers[RA]
@@ -121,7 +126,8 @@ class Endings:
 
         Only if the run then ends badly is the instruction named as the cause.
         """
-        outcome, illegal = self._plain_outcome(stop), self._executor.traps.pending_illegal
+        outcome = self._plain_outcome(stop)
+        illegal = self._executor.traps.pending_illegal
         if not illegal or not (outcome.exit_code or isinstance(stop, Halt)):
             return outcome
         cause = self._explainer().absent_extension(*illegal, may_guess=outcome.exit_code != 0)
@@ -207,7 +213,9 @@ def run_to_json(program: Program, ending: Ending | None) -> dict[str, object]:
 
 def describe_run(program: Program, ending: Ending | None) -> str:
     """One line for a report."""
-    dialect = ", ".join(filter(None, (f"{program.dialect.name} dialect", program.dialect_reason)))
+    dialect = f"{program.dialect.name} dialect"
+    if program.dialect_reason:
+        dialect += f", {program.dialect_reason}"
     entry = program.label_at(program.entry)
     if not entry or "+" in entry:
         line = None if program.elf else program.line_at(program.entry)

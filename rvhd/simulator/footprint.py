@@ -28,7 +28,8 @@ def image_footprint(program: Program, flash: Sequence[range] = ()) -> Footprint:
         max((area.stop - memory.start for area in data if area.start in memory), default=0)
         for memory in SCRATCH
     ]
-    code, in_main = _size(code_areas(program)), _size(without(data, [*SCRATCH, *flash]))
+    code = _size(code_areas(program))
+    in_main = _size(without(data, [*SCRATCH, *flash]))
     return Footprint(code, in_main, scratch[0], scratch[1], flash=_flash_size(program, flash))
 
 
@@ -39,7 +40,8 @@ def footprint(program: Program, memory: Memory, stack_top: int, sp: int) -> Foot
     used += [range(memory.heap_start, memory.heap_top), memory.allocated(Place.MAIN)]
     used += without(_library_heap(program, memory, used), used)
     elsewhere = [*SCRATCH, memory.allocated(Place.OFF_CHIP), range(stack_top, memory.stack_end)]
-    expected, undeclared = [*code, *used, range(sp, sp), range(stack_top, stack_top)], []
+    expected = [*code, *used, range(sp, sp), range(stack_top, stack_top)]
+    undeclared = []
     for area in without(memory.ranges, [*code, *used, *elsewhere]):
         if pieces := list(_written(memory, area)):
             undeclared += pieces
@@ -55,7 +57,8 @@ def footprint(program: Program, memory: Memory, stack_top: int, sp: int) -> Foot
         scratch.append(max(area.stop for area in (taken, *written)) - taken.start)
     used = without(used, memory.flash)
     data = _size(without(used, memory.off_chip))
-    spilled, flash = _size(used) - data + memory.spilled, _flash_size(program, memory.flash)
+    spilled = _size(used) - data + memory.spilled
+    flash = _flash_size(program, memory.flash)
     stray = _stray(undeclared, expected) if program.foreign else 0
     return Footprint(_size(code), data, scratch[0], scratch[1], spilled, flash, stray)
 
@@ -99,7 +102,7 @@ def _library_heap(program: Program, memory: Memory, declared: list[range]) -> li
 
 
 def _written(memory: Memory, area: range) -> Iterator[range]:
-    """Of each page that is not blank, from its first byte that is not zero to its last."""
+    """For each page that is not blank, the range from its first nonzero byte to its last."""
     for chunk in memory.touched:
         start, stop = max(area.start, chunk.start), min(area.stop, chunk.stop)
         for page in range(start, stop, PAGE_SIZE):
@@ -110,7 +113,7 @@ def _written(memory: Memory, area: range) -> Iterator[range]:
 
 
 def _zeros_in_use(area: range, pieces: list[range], sp: int) -> list[range]:
-    """Zeros between what is written belong to arrays, but for the room between heap and stack."""
+    """Zeros between what is written belong to arrays, except those between heap and stack."""
     gaps = [range(below.stop, above.start) for below, above in pairwise(pieces)]
     has_heap = pieces[0].start - area.start < PAGE_SIZE
     has_stack = area.start <= sp <= area.stop

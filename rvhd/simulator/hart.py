@@ -23,19 +23,33 @@ from rvhd.simulator import layout
 from rvhd.simulator.layout import Arena
 from rvhd.system.architecture import Architecture
 
-MTVEC, MSTATUS, MEPC, MCAUSE, MTVAL = (
-    4 * CSRS[name].number for name in ("mtvec", "mstatus", "mepc", "mcause", "mtval")
-)
-MIE, MIP, MCOUNTINHIBIT = (4 * CSRS[name].number for name in ("mie", "mip", "mcountinhibit"))
-#: Where a CSR's entry has what the program last wrote, of which the CSR may have kept only part.
+#: A CSR has four words in `CsrFile.table`. The first is its value, and these are the others.
+_ENTRY_WORDS = 4
+_WRITABLE = 1
+_FLAGS = 2
+#: What the program last wrote, of which the CSR may have kept only part.
 ASKED = 3
+
+
+def _entry(name: str) -> int:
+    return _ENTRY_WORDS * CSRS[name].number
+
+
+MTVEC = _entry("mtvec")
+MSTATUS = _entry("mstatus")
+MEPC = _entry("mepc")
+MCAUSE = _entry("mcause")
+MTVAL = _entry("mtval")
+MIE = _entry("mie")
+MIP = _entry("mip")
+MCOUNTINHIBIT = _entry("mcountinhibit")
 
 
 def trap_target(mtvec: int, cause: int) -> int:
     base = mtvec & -BASE_SIZE
-    return (
-        base + BASE_SIZE * cause & WORD if mtvec & MTVEC_VECTORED and cause & IS_INTERRUPT else base
-    )
+    if mtvec & MTVEC_VECTORED and cause & IS_INTERRUPT:
+        return base + BASE_SIZE * cause & WORD
+    return base
 
 
 def _register_number(register: str | int) -> int:
@@ -46,7 +60,7 @@ def _register_number(register: str | int) -> int:
 
 
 class Registers:
-    """By name or number. Values read as unsigned; any integer can be written, and wraps."""
+    """The registers, by name or number. They read as unsigned, and what is written wraps."""
 
     def __init__(self, arena: Arena) -> None:
         self.values = arena.view(layout.REGISTERS, 4 * 32).cast("I")
@@ -65,7 +79,7 @@ class Registers:
         return zip(REGISTER_NAMES, self.values, strict=True)
 
     def without_stack(self) -> tuple[int, ...]:
-        """For telling that a trap repeats, though each time it may leave `sp` moved."""
+        """All values except sp's, since a trap that repeats for ever may move sp each time."""
         return tuple(value for name, value in self.items() if name != "sp")
 
     def signed(self, register: str | int) -> int:
@@ -88,7 +102,7 @@ class CsrFile:
         if architecture.csrs is not None:
             self.present = {csr.name: csr for csr in architecture.csrs}
         self._declared = CSRS | self.present
-        #: Four words for each CSR; the first is its value.
+
         self.table = arena.view(layout.CSRS, 16 << 12).cast("I")
         counters = {
             None: 0,
@@ -97,15 +111,16 @@ class CsrFile:
             "time": layout.CSR_TIME,
         }
         for csr in self.present.values():
-            entry = 4 * csr.number
-            self.table[entry], self.table[entry + 1] = csr.reset, csr.writable
+            entry = _ENTRY_WORDS * csr.number
+            self.table[entry] = csr.reset
+            self.table[entry + _WRITABLE] = csr.writable
             high = layout.CSR_HIGH if csr.shift else 0
-            self.table[entry + 2] = layout.CSR_EXISTS | counters[csr.counter] | high
+            self.table[entry + _FLAGS] = layout.CSR_EXISTS | counters[csr.counter] | high
             if csr.counter and csr.reset:
                 setattr(self._control, f"{csr.counter}_offset", csr.reset << csr.shift)
         if architecture.csrs is None:
-            self.table[4 * CSRS["misa"].number] = misa_of(isa)
-            self.table[MEPC + 1] = WORD & -isa.alignment
+            self.table[_entry("misa")] = misa_of(isa)
+            self.table[MEPC + _WRITABLE] = WORD & -isa.alignment
 
     @property
     def handler(self) -> int:
@@ -119,7 +134,7 @@ class CsrFile:
     def __getitem__(self, name: str) -> int:
         csr = self._declared[name]
         if csr.counter is None:
-            return self.table[4 * csr.number]
+            return self.table[_ENTRY_WORDS * csr.number]
         return self.counter(csr.counter) >> csr.shift & WORD
 
     def counter(self, name: str) -> int:
@@ -135,8 +150,8 @@ class CsrFile:
         csr = self._declared[name]
         if csr.counter:
             raise RvhdError(f"{name} is a counter; only the program can write it")
-        entry = 4 * csr.number
-        writable = self.table[entry + 1]
+        entry = _ENTRY_WORDS * csr.number
+        writable = self.table[entry + _WRITABLE]
         counts = {counter: self.counter(counter) for counter in INHIBITED_BY}
         self.table[entry] = self.table[entry] & ~writable | value & writable
         self.table[entry + ASKED] = value & WORD
@@ -147,12 +162,16 @@ class CsrFile:
 
     def trap_value(self, cause: int, value: int) -> int:
         """What a trap leaves in `mtval`."""
-        return 0 if cause in self.architecture.without_value else value & self.table[MTVAL + 1]
+        return (
+            0 if cause in self.architecture.without_value else value & self.table[MTVAL + _WRITABLE]
+        )
 
     def enter_trap(self, pc: int, cause: int, value: int) -> int:
         """Returns the handler's address."""
         table = self.table
-        table[MEPC], table[MCAUSE], table[MTVAL] = pc, cause, self.trap_value(cause, value)
+        table[MEPC] = pc
+        table[MCAUSE] = cause
+        table[MTVAL] = self.trap_value(cause, value)
         status = table[MSTATUS] & ~MSTATUS_MPP
         if not self.is_user_mode:
             status |= MSTATUS_MPP

@@ -1,4 +1,4 @@
-"""Turn the files that a user names into a `Program`: one ELF executable, assembly source, or C."""
+"""Turns the files that a user names into a `Program`: one ELF executable, assembly source, or C."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -268,7 +268,7 @@ class Memory:
         return address
 
     def touch(self, address: int, size: int) -> None:
-        """Let generated code at these bytes, which must exist."""
+        """Give generated code access to these bytes, which must exist."""
         first, last = address >> PAGE_BITS, (address + size - 1) >> PAGE_BITS
         if all(self._permissions[first : last + 1]):
             return
@@ -314,8 +314,11 @@ class Memory:
         return [word * layout.WATCH_SIZE for word, mark in marks if mark & kind]
 
     def _place_image(self, program: Program, room: int) -> None:
-        """The stack's first page is rarely full. So it counts as a quarter of a small SRAM, and
-        never displaces an image that fits."""
+        """Give the SRAM to the top of the stack and to as much of the image as fits.
+
+        The stack's first page is rarely full. So it counts as a quarter of a small SRAM, and
+        never displaces an image that fits.
+        """
         own = [s for s in program.sections if s.kind == "zero" and "stack" in s.name and s.size]
         top = own[0].address + own[0].size if own else self.stack_top
         if symbol := program.symbols_by_name.get("__stack"):  # picolibc's is not in its section
@@ -325,7 +328,8 @@ class Memory:
             _pages(area.start, area.stop) for area in (*code_areas(program), *self.flash)
         ]
         image = without(data_areas(program), [*SCRATCH, *self.flash])
-        for_stack, left = min(PAGE_SIZE, room // 4), room - sum(map(len, image))
+        for_stack = min(PAGE_SIZE, room // 4)
+        left = room - sum(map(len, image))
         room -= min(for_stack, left) if left > 0 else for_stack
         for area in image:
             if len(area) > room:
@@ -334,7 +338,8 @@ class Memory:
             if area:
                 self._in_sram.append(_pages(area.start, area.stop))
             room -= len(area)
-        self._room, self._in_sram = room, _merged(self._in_sram)
+        self._room = room
+        self._in_sram = _merged(self._in_sram)
 
     def _take_sram(self, pages: range, size: int) -> None:
         if self._room is not None:
@@ -401,11 +406,13 @@ def flash_areas(program: Program) -> list[range]:
     areas: list[range] = []
     follows_flash = False
     for _, kind, address, size, _ in program.sections:
-        if size and kind in ("code", "constant"):
+        if not size:
+            continue
+        is_flash = kind in ("code", "constant")
+        if is_flash:
             is_joined = follows_flash and 0 <= address - areas[-1].stop < PAGE_SIZE
             areas.append(range(areas.pop().start if is_joined else address, address + size))
-        if size:
-            follows_flash = kind in ("code", "constant")
+        follows_flash = is_flash
     # A cache's line is in flash only if all of it is, so the areas grow as far as variables allow.
     whole_lines = (
         range(area.start & -LONGEST_LINE, area.stop + LONGEST_LINE - 1 & -LONGEST_LINE)
@@ -418,8 +425,7 @@ def flash_areas(program: Program) -> list[range]:
 
 
 def data_areas(program: Program) -> list[range]:
-    """The data that the image declares. Loads never read the code memory, so tables that
-    stand among the code are here too."""
+    """The image's data. Loads never read the code memory, so tables in the code count too."""
     reserves = [
         range(section.address, section.address + section.size)
         for section in program.sections

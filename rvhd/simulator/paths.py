@@ -19,13 +19,16 @@ def follow_path(
     relayed = 0
     if control.noted_pc == control.pc | 1:
         situation |= control.noted_stalls
-        situation |= FEEDS if control.noted_writes & decoded.reads else 0
-        situation |= RELAYS if control.relayed_writes & decoded.reads else 0
+        if control.noted_writes & decoded.reads:
+            situation |= FEEDS
+        if control.relayed_writes & decoded.reads:
+            situation |= RELAYS
         relayed = control.noted_writes
     candidates = charge.path & ALL_STALLS
     applied = rules.applying(candidates, situation)
     control.noted_pc = following | 1 if applied & rules.noted else 0
-    control.noted_stalls, control.noted_writes = applied & rules.noted, decoded.writes
+    control.noted_stalls = applied & rules.noted
+    control.noted_writes = decoded.writes
     control.relayed_writes = relayed if applied & rules.relaying else 0
     stalls = charge.stalls & ~candidates | applied
     changes = (

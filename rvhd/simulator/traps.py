@@ -26,7 +26,10 @@ class UnhandledTrap(Exception):
     def __init__(
         self, cause: Cause | Interrupt, value: int, reason: Exit, in_handler: bool
     ) -> None:
-        self.cause, self.value, self.reason, self.in_handler = cause, value, reason, in_handler
+        self.cause = cause
+        self.value = value
+        self.reason = reason
+        self.in_handler = in_handler
 
 
 class Observer(Protocol):
@@ -103,7 +106,7 @@ class Traps:
         self._go_to(handler, cycles)
 
     def leave(self) -> int:
-        """For `mret`. Gives the address to go back to."""
+        """Carry out an `mret`, and give the address to go back to."""
         following = self._csrs.leave_trap()
         self.pitfalls.note_return()
         if not self._has_given_up(following):
@@ -133,7 +136,7 @@ class Traps:
         return size_of(self._memory.word_at(self._control.pc), self._engine.isa.alignment)
 
     def _kind_of_trap(self, cause: Cause, value: int) -> str:
-        """The narrowest for which the core has cycles."""
+        """The most specific kind for which the core declares cycles."""
         kind = cause.name.lower()
         if cause in (Cause.LOAD_FAULT, Cause.STORE_FAULT) and straddles(value, self._control.size):
             kind = SPLIT_FAULT

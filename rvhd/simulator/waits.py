@@ -33,7 +33,7 @@ class CacheState:
         return any(state & at.CACHED for state in set(bytes(lines)))
 
     def addresses(self) -> list[int]:
-        """Of the lines that it holds, each set's oldest first."""
+        """The addresses of the lines that it holds, each set's oldest first."""
         found = []
         for oldest, *ways in struct.iter_unpack(f"={1 + self.cache.ways}I", self._entries):
             found += [entry - 1 for entry in ways[oldest:] + ways[:oldest] if entry]
@@ -52,7 +52,7 @@ class Waits:
         self._control = at.WaitControl.from_buffer(arena.map, arena.origin + layout.WAIT_CONTROL)
         self._counters = arena.view(at.ROWS, at.ROWS_SIZE).cast("q")
         self._slows_fetch = hierarchy.slows_fetch
-        #: The address maps.
+        #: The address map of each side: "fetch" and "data".
         self.maps = {"fetch": hierarchy.fetch_map, "data": hierarchy.data_map(in_flash)}
         self.caches: dict[str, CacheState] = {}
         for side, cache in (("fetch", hierarchy.instruction_cache), ("data", hierarchy.data_cache)):

@@ -15,7 +15,7 @@ from rvhd.assembler.disassembler import disassemble_word
 from rvhd.isa import REGISTER_NAMES
 from rvhd.isa.sizes import size_of, straddles
 from rvhd.simulator import Machine
-from rvhd.simulator.trace import EVERY_CYCLE, FOREVER, Frame, Known, Line, Viewer
+from rvhd.simulator.trace import EVERY_CYCLE, FOREVER, Frame, Line, LineKey, Viewer
 from rvhd.system.tally import Wait
 from rvhd.views.pipeline_text import sheet_text, text_columns, text_legend
 from rvhd.views.rendering import render
@@ -100,9 +100,9 @@ class PipelineDiagram(Viewer):
         first = max(int(records["cycle"].searchsorted(self.window.start)) - _FRONT - _BACK - 1, 0)
         if first:
             self._forget()
-        fields = ["cycle", *Known._fields]
+        fields = ["cycle", *LineKey._fields]
         for cycle, *known in records[fields][first : first + self._limit + 16].tolist():
-            line = Line(self._machine, Known(*known))
+            line = Line(self._machine, LineKey(*known))
             self._add(cycle, line)
             if cycle + line.cycles > self.window.start:
                 self._count += 1

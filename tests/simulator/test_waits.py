@@ -15,7 +15,7 @@ from rvhd.cli import main
 from rvhd.errors import RvhdError
 from rvhd.program import SCRATCH
 from rvhd.simulator import Host, Machine, records
-from rvhd.simulator.trace import Known, Line
+from rvhd.simulator.trace import Line, LineKey
 from rvhd.system import load_system
 from rvhd.system.tally import Wait
 from rvhd.views.pipeline import PipelineDiagram
@@ -152,8 +152,8 @@ def test_engines_and_traces_count_alike(kind, fields, prefetching):
     assert accounts(interpreted) == accounts(translated) == accounts(traced)
     ends = traced_records["cycle"] + traced_records["cycles"]
     assert ends.tolist() == [*traced_records["cycle"][1:].tolist(), traced.cycles]
-    for known in traced_records[list(Known._fields)][:1500].tolist():
-        line = Line(traced, Known(*known))
+    for known in traced_records[list(LineKey._fields)][:1500].tolist():
+        line = Line(traced, LineKey(*known))
         assert 1 + sum(line.stalls.values()) == line.cycles
 
 

@@ -22,7 +22,7 @@ _MARKS = {
 
 
 class Breakpoints(MutableSet[int | str]):
-    """Takes addresses, symbols and `file:line`; holds addresses. Other code keeps its speed."""
+    """A set of addresses, which also takes symbols and `file:line`. Other code keeps its speed."""
 
     def __init__(self, engine: Engine, resolve: Callable[[int | str], int]) -> None:
         self._engine = engine
@@ -84,7 +84,7 @@ class Watchpoints:
         self._memory = memory
         self._resolve = resolve
         self._points: list[Watchpoint] = []
-        #: The watchpoint that last stopped a run, and the first of its bytes that was at stake.
+        #: The watchpoint that last stopped a run, and the first of its bytes that was accessed.
         self.hit: tuple[Watchpoint, int] | None = None
         #: The same for writes from Python, since this was last cleared.
         self.written: tuple[Watchpoint, int] | None = None

@@ -25,6 +25,7 @@ from rvhd.system.devices import VIRT_RAM
 from rvhd.text import printable
 
 _CALLERS_SHOWN = 12
+_CSR_NAMES = {csr.number: name for name, csr in CSRS.items()}
 #: QEMU gives the board 128 MiB. An address beyond that is more likely a stray one.
 _VIRT_RAM_END = VIRT_RAM + (128 << 20)
 
@@ -51,7 +52,8 @@ class Explainer:
     def at_pc(self, message: str, pc: int | None = None) -> str:
         pc = self.pc if pc is None else pc
         line = self.program.line_at(pc)
-        lines = [f"{f'{line.file}:{line.number}' if line else self.program.name}: {message}"]
+        place = f"{line.file}:{line.number}" if line else self.program.name
+        lines = [f"{place}: {message}"]
         if line and line.text:
             lines.append(f"    {line.text.strip()}")
         lines.append(f"  at {self._name(pc)}")
@@ -94,7 +96,7 @@ class Explainer:
         return self.at_pc(message)
 
     def absent_extension(self, pc: int, word: int, *, may_guess: bool) -> str:
-        """For an illegal instruction that went to the program's handler; empty if none is known."""
+        """Explains an illegal instruction that went to the program's handler, if it can."""
         if not (cause := self._cause(word, may_guess)):
             return ""
         message = f"{self._illegal(word)}, from which the trap handler did not return"
@@ -109,8 +111,8 @@ class Explainer:
         recorded = recorded_cause(word, program.architecture, program.stamps)
         possible = ALL_EXTENSIONS if may_guess else program.march
         known = widened(STANDARD_ISA, possible)
-        standard = None if instruction else known.find_compressed(word) or known.find(word)
-        if standard and not stamped_mnemonic(program.stamps, word):
+        standard = known.find_compressed(word) or known.find(word)
+        if standard and not instruction and not stamped_mnemonic(program.stamps, word):
             return self.system.why_absent(standard, march_of(System().for_program(program).isa))
         return likely_cause(word) if may_guess and not recorded else recorded
 
@@ -124,7 +126,7 @@ class Explainer:
             return ""
         mnemonic = decoded.instruction.mnemonic
         if shape_of(decoded.instruction).uses_csr:
-            name = next((n for n, c in CSRS.items() if c.number == decoded.fields["csr"]), None)
+            name = _CSR_NAMES.get(decoded.fields["csr"])
             if name and name not in self.csrs.present:
                 instead = f", but it has m{name}" if f"m{name}" in self.csrs.present else ""
                 return f"the {core.name} core lacks the CSR {name}{instead}"
@@ -145,7 +147,7 @@ class Explainer:
             case Cause.LOAD_FAULT | Cause.STORE_FAULT:
                 verb = "load from" if trap.cause == Cause.LOAD_FAULT else "store to"
                 extent = f" ({size:,} bytes)" if size > 4 else ""
-                return f"{verb} {where}{extent}, {self._why_absent(trap.value)}"
+                return f"{verb} {where}{extent}, {self._why_no_memory(trap.value)}"
             case Cause.FETCH_FAULT:
                 return f"no code at {where}, which is outside the program's memory"
             case Cause.MISALIGNED_FETCH:
@@ -154,24 +156,18 @@ class Explainer:
                 return f"the word at {where} is not aligned to 4 bytes, as an atomic access must be"
             case Cause.MISALIGNED_LOAD | Cause.MISALIGNED_STORE if not self._is_at_stream():
                 verb = "load from" if trap.cause == Cause.MISALIGNED_LOAD else "store to"
+                aligning = [dialect for dialect in self._others if dialect.syntax.aligns_data]
+                hint = advice(aligning, "aligns data") if self._is_label(trap.value) else ""
                 return (
                     f"{verb} {where}, which is not a multiple of {size}; "
-                    f"the {self.system.core.name} core cannot split such an access"
-                ) + advice(
-                    [
-                        d
-                        for d in self._others
-                        if d.syntax.aligns_data and self._is_label(trap.value)
-                    ],
-                    "aligns data",
+                    f"the {self.system.core.name} core cannot split such an access{hint}"
                 )
             case Cause.MISALIGNED_LOAD | Cause.MISALIGNED_STORE:
                 return f"the vector at {where} is not aligned to {VECTOR_ALIGNMENT} bytes"
             case Cause.BREAKPOINT:
-                passing = [] if self.program.dialect.passes_ebreak else self._others
-                return "ebreak, with no debugger or trap handler to take it" + advice(
-                    [dialect for dialect in passing if dialect.passes_ebreak], "passes it"
-                )
+                passing = [dialect for dialect in self._others if dialect.passes_ebreak]
+                hint = "" if self.program.dialect.passes_ebreak else advice(passing, "passes it")
+                return f"ebreak, with no debugger or trap handler to take it{hint}"
             case Cause.ECALL | Cause.USER_ECALL:
                 return "ecall"
         if trap.reason == Exit.OVERLAP:
@@ -189,16 +185,18 @@ class Explainer:
         decoded = self.isa.decode(self.memory.word_at(self.pc))
         return bool(decoded and decoded.instruction.effects.stream)
 
-    def _why_absent(self, address: int) -> str:
+    def _why_no_memory(self, address: int) -> str:
         if self.memory.contains(address):
             return "which runs past the end of the program's memory"
         if 0 < STACK.start - address < 1 << 20:
             return f"below the stack: all {len(STACK) >> 20} MiB of it are used up"
+        reason = "which is outside the program's memory"
+        if self.system.ram_start is not None:
+            return reason
+        if VIRT_RAM <= address < _VIRT_RAM_END:
+            return f"{reason}; --system virt has memory there"
         having = [d for d in self._others if any(address in area for area in d.memory.ram)]
-        hint = advice(having if self.system.ram_start is None else [], "has memory there")
-        if VIRT_RAM <= address < _VIRT_RAM_END and self.system.ram_start is None:
-            hint = "; --system virt has memory there"
-        return "which is outside the program's memory" + hint
+        return reason + advice(having, "has memory there")
 
     def _why_illegal(self, word: int) -> str:
         decoded = self.isa.decode(word)
@@ -211,7 +209,7 @@ class Explainer:
         if not shape_of(decoded.instruction).uses_csr:
             return f": {decoded.instruction.mnemonic} does not allow these operands"
         number = decoded.fields["csr"]
-        name = next((csr.name for csr in CSRS.values() if csr.number == number), None)
+        name = _CSR_NAMES.get(number)
         return f": {name} is read-only" if name else f": there is no CSR {number:#05x}"
 
     def _came_from(self, control: Control, engine: Engine) -> int | None:

@@ -10,25 +10,19 @@ import time
 from collections.abc import Callable
 from enum import IntEnum
 from functools import cached_property
-from html import escape as escape_xml
 from pathlib import Path
 
 from rvhd.costs.summary import summarise
 from rvhd.errors import RvhdError
-from rvhd.isa import REGISTER_NAMES, InstructionSet
-from rvhd.isa.csrs import CSRS, Cause
-from rvhd.isa.march import march_name, march_of
+from rvhd.isa.csrs import Cause
 from rvhd.isa.sizes import size_of
 from rvhd.simulator.debug.breakpoints import Kind
 from rvhd.simulator.debug.gdb_packets import MAX_PACKET, Connection, accept_own_user, escape
+from rvhd.simulator.debug.gdb_target import FIRST_STATE, PC, describe_target, shown_csrs, state_bits
 from rvhd.simulator.machine import Machine
 from rvhd.simulator.stops import INTERRUPT_STATUS, Outcome
 from rvhd.text import delay, energy
 
-#: GDB's register numbers.
-_PC = 32
-_FIRST_CSR = 65
-_FIRST_STATE = 0x2000
 _WATCH_KINDS: dict[str, Kind] = {"2": "write", "3": "read", "4": "access"}
 _WATCH_NAMES = {"write": "watch", "read": "rwatch", "access": "awatch"}
 
@@ -56,12 +50,16 @@ _SIGNALS: dict[int, _Signal] = {
     Cause.MISALIGNED_LOAD: _Signal.BUS,
     Cause.MISALIGNED_STORE: _Signal.BUS,
 }
-#: Instructions between looks for a Ctrl-C. Host calls are slow, so the time taken decides.
+#: Instructions between checks for a Ctrl-C. Host calls are slow, so the time taken decides.
 _SHORTEST_SLICE = 1 << 10
 _LONGEST_SLICE = 1 << 22
 _SLICE_SECONDS = 0.05
-#: And cycles of streams.
+#: The most cycles that streams may take in one slice.
 _SLICE_BEATS = 1 << 24
+_FEATURES = (
+    f"PacketSize={MAX_PACKET:x};QStartNoAckMode+;swbreak+;vContSupported+;"
+    "qXfer:features:read+;qXfer:exec-file:read+"
+)
 _MONITOR_HELP = """\
 monitor cycles              instructions, cycles and delay so far
 monitor energy              energy so far
@@ -74,7 +72,7 @@ _Handlers = list[tuple[str, Callable[..., str | bytes]]]
 
 
 class _Finished(Exception):
-    pass
+    """The program has ended, or the debugger has left."""
 
 
 def serve_gdb(
@@ -107,16 +105,16 @@ class _Session:
         self._status = f"T{_Signal.TRAP:02x}thread:1;"
         self._is_detached = False
         machine.stop_at_ebreak()
-        #: Where the run stands on an `ebreak`, or has just returned from a watched host call.
+        #: Where the run has stopped at an `ebreak`, or has just returned from a watched host call.
         self._ebreak: int | None = None
         self._past_watched_call: int | None = None
-        self._csrs = _shown_csrs(machine)
+        self._csrs = shown_csrs(machine)
         self._file_name = f"/{Path(machine.program.name).stem}.elf".encode()
 
     def _handlers(self) -> _Handlers:
         return [
             (r"\?", lambda: self._status),
-            (r"g", lambda: "".join(self._register(f"{n:x}") for n in range(_PC + 1))),
+            (r"g", lambda: "".join(self._register(f"{n:x}") for n in range(PC + 1))),
             (r"G(\w+)", self._set_registers),
             (r"p(\w+)", self._register),
             (r"P(\w+)=(\w{8}|\w{16})", self._set_register),
@@ -134,10 +132,7 @@ class _Session:
             (r"qRcmd,(\w*)", self._monitor),
             (r"vFile:open:(\w*),(\w+),\w+", self._open),
             (r"vFile:pread:1,(\w+),(\w+)", self._read_file),
-            (
-                r"vFile:fstat:1",
-                lambda: b"F40;" + escape(bytes(28) + len(self._elf).to_bytes(8) + bytes(28)),
-            ),
+            (r"vFile:fstat:1", self._file_status),
             (r"vFile:(?:setfs|close):.*", lambda: "F0"),
             (r"[HT].*|qSymbol::", lambda: "OK"),
             (r"qC", lambda: "QC1"),
@@ -159,9 +154,9 @@ class _Session:
             for point in machine.watchpoints:
                 machine.watchpoints.discard(*point)
             self._pass_ebreak()
-            return machine.run(self._allowance())
+            return machine.run(self._instructions_left())
         outcome = machine.outcome
-        if outcome and (outcome.reason in ("exit", "fault") or self._allowance() == 0):
+        if outcome and (outcome.reason in ("exit", "fault") or self._instructions_left() == 0):
             return outcome
         return Outcome("interrupt", INTERRUPT_STATUS, "the debugger ended the run")
 
@@ -174,7 +169,7 @@ class _Session:
                     return "E01"
         return ""
 
-    def _allowance(self) -> int | None:
+    def _instructions_left(self) -> int | None:
         return None if self._limit is None else self._limit - self._machine.instructions
 
     def _print(self, text: str) -> None:
@@ -186,35 +181,35 @@ class _Session:
 
     def _register(self, number: str) -> str:
         machine, index = self._machine, int(number, 16)
-        if index >= _FIRST_STATE:
-            state = machine.isa.states[index - _FIRST_STATE]
-            return machine.state[state.name].to_bytes(_bits(state.width) // 8, "little").hex()
-        if index > _PC:
+        if index >= FIRST_STATE:
+            state = machine.isa.states[index - FIRST_STATE]
+            return machine.state[state.name].to_bytes(state_bits(state.width) // 8, "little").hex()
+        if index > PC:
             value = machine.csrs[self._csrs[index]]
         else:
-            value = machine.pc if index == _PC else machine.registers[index]
+            value = machine.pc if index == PC else machine.registers[index]
         return value.to_bytes(4, "little").hex()
 
     def _set_register(self, number: str, digits: str) -> str:
         machine, index = self._machine, int(number, 16)
         value = int.from_bytes(bytes.fromhex(digits), "little")
-        if index >= _FIRST_STATE:
-            machine.state[machine.isa.states[index - _FIRST_STATE].name] = value
-        elif index > _PC:
+        if index >= FIRST_STATE:
+            machine.state[machine.isa.states[index - FIRST_STATE].name] = value
+        elif index > PC:
             machine.csrs[self._csrs[index]] = value
-        elif index == _PC:
+        elif index == PC:
             machine.pc = value
         else:
             machine.registers[index] = value
         return "OK"
 
     def _set_registers(self, digits: str) -> str:
-        for index in range(min(_PC + 1, len(digits) // 8)):
+        for index in range(min(PC + 1, len(digits) // 8)):
             self._set_register(f"{index:x}", digits[8 * index : 8 * index + 8])
         return "OK"
 
     def _read(self, address: str, size: str) -> str:
-        """As much as exists. Of a device, that is one register, which it leaves as it is."""
+        """Read as much as exists. In a device, that is one register, which stays as it is."""
         memory, start = self._machine.memory, int(address, 16)
         if self._machine.bus.holds(start):
             return self._machine.bus.peek(start, int(size, 16)).hex()
@@ -246,7 +241,7 @@ class _Session:
             machine.pc = int(address, 16)
         # GDB passes on the signal of a fault or of the limit, and that ends the program.
         last = machine.outcome
-        has_failed = last and (last.reason == "fault" or self._allowance() == 0)
+        has_failed = last and (last.reason == "fault" or self._instructions_left() == 0)
         if action in "CS" and has_failed:
             self._connection.send(f"X{self._status[1:3]}".encode())
             raise _Finished
@@ -255,7 +250,7 @@ class _Session:
         self._past_watched_call = None
         if action in "cC":
             outcome = self._continue()
-        elif is_stepped or self._allowance() == 0:
+        elif is_stepped or self._instructions_left() == 0:
             outcome = machine.run(0)
         else:
             outcome = self._step()
@@ -274,10 +269,11 @@ class _Session:
             else:
                 signal = _Signal.XCPU if machine.is_stuck else _Signal.SYS
             if signal == _Signal.TRAP:
-                self._ebreak, machine.outcome = machine.pc, None
+                self._ebreak = machine.pc
+                machine.outcome = None
             else:
                 self._print(outcome.message + "\n")
-        elif self._allowance() == 0:
+        elif self._instructions_left() == 0:
             self._print(outcome.message + "\n")
             signal = _Signal.XCPU
         elif outcome.reason == "watchpoint" and machine.watchpoints.hit:
@@ -332,14 +328,16 @@ class _Session:
     def _continue(self) -> Outcome:
         count = _SHORTEST_SLICE
         while True:
-            allowance, done, start = self._allowance(), self._machine.instructions, time.monotonic()
+            left = self._instructions_left()
+            done = self._machine.instructions
+            start = time.monotonic()
             with self._machine.limiting_beats(_SLICE_BEATS):
-                outcome = self._machine.run(count if allowance is None else min(count, allowance))
-            if outcome.reason == "limit" and self._machine.instructions == done and allowance != 0:
+                outcome = self._machine.run(count if left is None else min(count, left))
+            if outcome.reason == "limit" and self._machine.instructions == done and left != 0:
                 outcome = self._machine.run(1)  # a stream that is longer than a slice
             is_quick = time.monotonic() - start < _SLICE_SECONDS
             count = min(2 * count, _LONGEST_SLICE) if is_quick else max(count // 8, _SHORTEST_SLICE)
-            has_stopped = outcome.reason != "limit" or self._allowance() == 0
+            has_stopped = outcome.reason != "limit" or self._instructions_left() == 0
             if has_stopped or self._connection.is_interrupted():
                 return outcome
 
@@ -383,57 +381,18 @@ class _Session:
     def _transfer(self, kind: str, offset: str, size: str) -> bytes:
         whole = self._file_name
         if kind == "features":
-            whole = _describe_target(self._machine.isa, self._csrs)
+            whole = describe_target(self._machine.isa, self._csrs)
         start, end = int(offset, 16), int(offset, 16) + int(size, 16)
         return (b"m" if end < len(whole) else b"l") + escape(whole[start:end])
 
     def _open(self, name: str, flags: str) -> str:
         return "F1" if bytes.fromhex(name) == self._file_name and int(flags, 16) == 0 else "F-1,2"
 
+    def _file_status(self) -> bytes:
+        """The protocol's `struct stat` of 0x40 bytes, in which only the size is filled in."""
+        return b"F40;" + escape(bytes(28) + len(self._elf).to_bytes(8) + bytes(28))
+
     def _read_file(self, size: str, offset: str) -> bytes:
         start = int(offset, 16)
         data = self._elf[start : start + min(int(size, 16), MAX_PACKET // 2 - 16)]
         return b"F%x;" % len(data) + escape(data)
-
-
-_FEATURES = (
-    f"PacketSize={MAX_PACKET:x};QStartNoAckMode+;swbreak+;vContSupported+;"
-    "qXfer:features:read+;qXfer:exec-file:read+"
-)
-
-
-def _bits(width: int) -> int:
-    return 32 if width <= 32 else 64
-
-
-def _shown_csrs(machine: Machine) -> dict[int, str]:
-    """Their names by GDB's numbers, without those that are always zero."""
-    known = [machine.csrs.present.get(name, csr) for name, csr in CSRS.items()]
-    shown = [csr for csr in known if csr.writable or csr.reset or csr.counter]
-    if machine.timing.is_interruptible:
-        shown.append(CSRS["mip"])
-    return dict(sorted((_FIRST_CSR + csr.number, csr.name) for csr in shown))
-
-
-def _describe_target(isa: InstructionSet, csrs: dict[int, str]) -> bytes:
-    def feature(name: str, registers: dict[int, str]) -> str:
-        types = {"pc": "code_ptr", "ra": "code_ptr", "sp": "data_ptr", "gp": "data_ptr"}
-        listed = "".join(
-            f'<reg name="{shown}" bitsize="32" regnum="{n}" type="{types.get(shown, "int")}"/>'
-            for n, shown in registers.items()
-        )
-        return f'<feature name="org.gnu.gdb.riscv.{name}">{listed}</feature>'
-
-    # With a prefix, so that no name can hide one of the core's registers.
-    states = "".join(
-        f'<reg name="x_{escape_xml(state.name)}" bitsize="{_bits(state.width)}" '
-        f'regnum="{n}" type="uint{_bits(state.width)}" group="extension"/>'
-        for n, state in enumerate(isa.states, _FIRST_STATE)
-    )
-    return (
-        '<?xml version="1.0"?><!DOCTYPE target SYSTEM "gdb-target.dtd"><target version="1.0">'
-        "<architecture>riscv:rv32</architecture><osabi>none</osabi>"
-        f"{feature('cpu', dict(enumerate((*REGISTER_NAMES, 'pc'))))}{feature('csr', csrs)}"
-        f'<feature name="rvhd.{march_name(march_of(isa))}"/>'
-        f'<feature name="rvhd.extensions">{states}</feature></target>'
-    ).encode()

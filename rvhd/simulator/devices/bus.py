@@ -52,14 +52,13 @@ class Access(NamedTuple):
     is_store: bool
 
     def __str__(self) -> str:
-        return (
-            f"{self.size}-byte {'store to' if self.is_store else 'load from'} {self.address:#010x}"
-        )
+        verb = "store to" if self.is_store else "load from"
+        return f"{self.size}-byte {verb} {self.address:#010x}"
 
 
 @dataclass(slots=True)
 class Route:
-    """From one load or store, in one context, to one register. It is kept for the next time."""
+    """The way from one load or store, in one context, to one register. It is kept for reuse."""
 
     access: Access
     device: Device
@@ -76,8 +75,11 @@ def attachments(system: System, program: Program) -> AddressMap:
     """Where devices are left open, a program that is linked for `virt` can reach all of them."""
     ram_start, devices = system.ram_start, system.devices or ()
     if system.devices is None and is_linked_for_virt(program):
-        devices = system.with_devices_for(program).devices or () if calls_spike(program) else VIRT
-        ram_start = ram_start if program.foreign else VIRT_RAM
+        devices = VIRT
+        if calls_spike(program):
+            devices = system.with_devices_for(program).devices or ()
+        if not program.foreign:
+            ram_start = VIRT_RAM
     memory = program.dialect.memory if ram_start is None else GNU.memory
     if memory.console is not None:
         devices = (*devices, Device(CONSOLE, memory.console))
@@ -119,7 +121,7 @@ class Bus:
         self.used |= self._timers
 
     def route(self, decoded: Decoded, is_store: bool) -> Route | None:
-        """For the access that native code has stopped before, if it goes to a device."""
+        """The route of the access that native code has stopped before, if it goes to a device."""
         control = self._control
         pc, address, context = control.pc, control.address, control.context
         route = self._routes.get((pc, address, context))
@@ -130,22 +132,25 @@ class Bus:
                 access = Access(decoded, address, control.size, is_store)
                 if address % access.size or not _is_plain(decoded):
                     raise _refusal(access, device, "takes only plain, aligned loads and stores")
-                offset, place = address - span.start, (pc >> 1) % Pass.COUNT * Pass.SIZE
+                offset = address - span.start
+                place = (pc >> 1) % Pass.COUNT * Pass.SIZE
                 route = Route(access, device, model, offset, place, pc << 32 | address, context)
                 self._routes[pc, address, context] = route
                 return route
         return None
 
     def serve(self, route: Route, retire: Callable[[], bool], arrived: Callable[[], None]) -> None:
-        """`retire` runs the instruction, unless it says no."""
+        """`retire` runs the instruction and says whether it could. `arrived` reports new input."""
         control, access, model, offset = self._control, route.access, route.model, route.offset
-        now, wait = control.cycles + control.event_cycles, 0
+        now = control.cycles + control.event_cycles
+        wait = 0
         stored = self._stored(access)
         try:
             if stored is None:
                 reading = model.read(offset, access.size, now)
             else:
-                reading, wait = Reading(0, now + 1), model.admit(offset, access.size, stored, now)
+                reading = Reading(0, until=now + 1)
+                wait = model.admit(offset, access.size, stored, now)
         except Unmodelled as reason:
             raise _refusal(access, route.device, str(reason)) from None
         if not self.used:
@@ -173,7 +178,8 @@ class Bus:
     def peek(self, address: int, size: int) -> bytes:
         """At most a word of a device that it `holds`, for a debugger. It changes nothing."""
         span, _, model = next(entry for entry in self._attached if address in entry[0])
-        now, size = self._control.cycles + self._control.event_cycles, min(size, model.width)
+        now = self._control.cycles + self._control.event_cycles
+        size = min(size, model.width)
         try:
             value, _, rate, shift = model.read(address - span.start, size, now)
         except Unmodelled as reason:
@@ -181,7 +187,7 @@ class Bus:
         return int(value + rate * now >> shift & WORD).to_bytes(4, "little")[:size]
 
     def refuse_missing(self, access: Access) -> None:
-        """For an access that has no memory yet. Raises if it is meant for a device."""
+        """Raise if an access that has no memory yet is meant for a device."""
         for known in self._missing:
             if access.address in known.span and missing.is_meant_for(
                 known, self._memory, access.address, self._stored(access)
@@ -191,19 +197,19 @@ class Bus:
                 )
 
     def refuse_overwriting(self, address: int) -> None:
-        """For a store to code."""
+        """Raise if a store to code is meant for the UART."""
         if missing.hides_uart(self._program) and address in missing.UART_REGISTERS:
             raise DeviceFault(f"store to {address:#010x}, {missing.HIDDEN_UART}")
 
     def refuse_polling(self) -> None:
-        """Now and then. Loads cannot be watched there without slowing every such program."""
+        """Raise if the program polls a UART that its code hides. Watching loads would be slow."""
         if missing.hides_uart(self._program) and missing.polls_uart(
             self._engine.code, self._control.pc, self._registers
         ):
             raise DeviceFault(f"this loop polls {missing.LINE_STATUS:#010x}, {missing.HIDDEN_UART}")
 
     def recall_passes(self) -> None:
-        """Withdraw them all, and count the accesses that they let through."""
+        """Withdraw all passes, and count the accesses that they let through."""
         for route in list(self._holders.values()):
             self._recall(route)
 
@@ -223,7 +229,7 @@ class Bus:
                 account.device_accesses += uses
 
     def _accounts(self, route: Route) -> tuple[Events, ...]:
-        """Opened only once its instruction has run."""
+        """They are opened only once the route's instruction has run."""
         if not route.accounts:
             site = route.key >> 32, route.access.decoded.instruction
             route.accounts = self._engine.accounts(site, route.context)

@@ -8,11 +8,11 @@ from rvhd.simulator.hart import MIE, MIP, MSTATUS, CsrFile, Registers
 from rvhd.simulator.layout import NO_DEADLINE, Arena
 from rvhd.simulator.stops import EndlessLoop, Parked
 
-#: A program that comes back to a `wfi` so often with the same registers is waiting in vain.
-_MAX_VAIN_WAITS = 1000
+#: A program that comes back to a `wfi` so often with the same registers will wait for ever.
+_MAX_REPEATED_WAITS = 1000
 _TIMER = Interrupt.TIMER.bit
 _SOFTWARE = Interrupt.SOFTWARE.bit
-#: By the bits that are due.
+#: The interrupt to take, by the bits that are pending and enabled.
 _MOST_URGENT = {
     due: next(interrupt for interrupt in Interrupt if due & interrupt.bit)
     for due in (_TIMER, _SOFTWARE, _TIMER | _SOFTWARE)
@@ -21,13 +21,17 @@ _MOST_URGENT = {
 
 class InterruptLines:
     def __init__(self, arena: Arena, csrs: CsrFile, code: Code, bus: Bus) -> None:
-        self._control, self._registers = arena.control, Registers(arena).values
-        self._file, self._csrs, self._code, self._bus = csrs, csrs.table, code, bus
+        self._control = arena.control
+        self._registers = Registers(arena).values
+        self._csr_file = csrs
+        self._csrs = csrs.table
+        self._code = code
+        self._bus = bus
         #: rvhd's own cores are built without interrupts or sleep if there is no timer.
         self._always_sleeps = csrs.architecture.csrs is not None
         #: Where no interrupt can come: the pc and registers at the latest `wfi`, and how often.
         self._waiting_state: tuple[int, bytes] | None = None
-        self._vain_waits = 0
+        self._repeated_waits = 0
 
     def look(self) -> Interrupt | None:
         """Bring `mip` and the deadline up to date. Gives the interrupt to take now."""
@@ -41,11 +45,11 @@ class InterruptLines:
         return _MOST_URGENT[due]
 
     def will_interrupt(self) -> bool:
-        """Whether one comes if the program does nothing more."""
+        """Whether an interrupt comes if the program does nothing more."""
         return self._is_enabled() and self._cycles_to_wake() is not None
 
     def sleep(self, is_interruptible: bool) -> int:
-        """The cycles that the `wfi` at pc sleeps. Raises if the program would never get on."""
+        """The cycles that the `wfi` at pc sleeps. Raises if the program would never continue."""
         if is_interruptible and (cycles := self._cycles_to_wake()) is not None:
             self._bus.note_timer_use()
             return cycles
@@ -55,7 +59,7 @@ class InterruptLines:
         if not is_interruptible and self._always_sleeps:
             raise EndlessLoop("nothing can wake this wfi: this system has no timer")
         if not is_interruptible:
-            self._count_vain_wait()
+            self._count_repeated_wait()
             return 0
         if enabled & _TIMER:
             reason = f"mtimecmp is {self._bus.timer.mtimecmp:#x}, which mtime will never reach"
@@ -64,7 +68,7 @@ class InterruptLines:
         raise EndlessLoop(f"nothing can wake this wfi: {reason}")
 
     def _is_enabled(self) -> bool:
-        return bool(self._csrs[MSTATUS] & MSTATUS_MIE) or self._file.is_user_mode
+        return bool(self._csrs[MSTATUS] & MSTATUS_MIE) or self._csr_file.is_user_mode
 
     def _cycles_to_wake(self) -> int | None:
         timer, enabled = self._bus.timer, self._csrs[MIE]
@@ -82,11 +86,11 @@ class InterruptLines:
         jump = self._code.at(pc + BASE_SIZE)
         return bool(jump and direct_target(jump, pc + BASE_SIZE) == pc and is_always_taken(jump))
 
-    def _count_vain_wait(self) -> None:
+    def _count_repeated_wait(self) -> None:
         state = self._control.pc, bytes(self._registers)
-        self._vain_waits = self._vain_waits + 1 if state == self._waiting_state else 0
+        self._repeated_waits = self._repeated_waits + 1 if state == self._waiting_state else 0
         self._waiting_state = state
-        if self._vain_waits >= _MAX_VAIN_WAITS:
+        if self._repeated_waits >= _MAX_REPEATED_WAITS:
             raise EndlessLoop(
                 "endless loop round a wfi that nothing can wake: this system has no timer, and "
                 "so no interrupts; --system virt has them"

@@ -28,21 +28,21 @@ HIDDEN_UART = (
 _POLLING_LOOP = 12
 
 
-class Known(NamedTuple):
+class KnownDevice(NamedTuple):
     title: str
     span: range
     registers: Container[int]
     advice: str
 
 
-def _of_virt(device: Device, registers: Container[int]) -> Known:
-    return Known(
+def _of_virt(device: Device, registers: Container[int]) -> KnownDevice:
+    return KnownDevice(
         f"the {TITLES[device.kind]} of QEMU's virt board", device.span, registers, _ON_VIRT
     )
 
 
-def _unmodelled(title: str, address: int, size: int = PAGE_SIZE) -> Known:
-    return Known(title, range(address, address + size), range(size), _NOT_MODELLED)
+def _unmodelled(title: str, address: int, size: int = PAGE_SIZE) -> KnownDevice:
+    return KnownDevice(title, range(address, address + size), range(size), _NOT_MODELLED)
 
 
 _CONSOLE = Device(CONSOLE, RARS.memory.console or 0)
@@ -51,7 +51,7 @@ _ANYWHERE = (
     _FINISHER,
     _of_virt(devices.VIRT_TIMER, devices.TIMER_WORDS),
     _of_virt(devices.VIRT_UART, range(uart.REGISTER_COUNT)),
-    Known(f"the {TITLES[CONSOLE]}", _CONSOLE.span, range(16), "--dialect rars has it"),
+    KnownDevice(f"the {TITLES[CONSOLE]}", _CONSOLE.span, range(16), "--dialect rars has it"),
 )
 #: Other programs have their heaps and their data at these addresses.
 _ONLY_ON_VIRT = (
@@ -62,13 +62,13 @@ _ONLY_ON_VIRT = (
 )
 
 
-def known_devices(program: Program, memory: MemoryMap) -> list[Known]:
-    """Those at addresses where the program's dialect has no memory."""
+def known_devices(program: Program, memory: MemoryMap) -> list[KnownDevice]:
+    """The well-known devices at addresses where the program's dialect has no memory."""
     known = (*_ANYWHERE, *_ONLY_ON_VIRT) if devices.is_linked_for_virt(program) else _ANYWHERE
     return [each for each in known if not any(each.span.start in area for area in memory.ram)]
 
 
-def is_meant_for(known: Known, memory: Memory, address: int, stored: int | None) -> bool:
+def is_meant_for(known: KnownDevice, memory: Memory, address: int, stored: int | None) -> bool:
     if address - known.span.start not in known.registers or memory.is_declared(address):
         return False
     if known is _FINISHER:  # any heap of a megabyte covers it

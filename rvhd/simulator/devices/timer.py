@@ -23,11 +23,13 @@ class Timer(Model):
 
     def lines(self, now: int) -> tuple[int, int]:
         """What is pending, as bits of `mip`, and the cycle at which that next changes by itself."""
-        mtime, pending = self.mtime(now), _SOFTWARE if self.msip else 0
+        mtime = self.mtime(now)
+        pending = _SOFTWARE if self.msip else 0
         if mtime < self.mtimecmp:
             change = now + self.mtimecmp - mtime
         else:
-            pending, change = pending | _TIMER, now + _PERIOD - mtime
+            pending |= _TIMER
+            change = now + _PERIOD - mtime
         return pending, change if change < NO_DEADLINE else NO_DEADLINE
 
     def read(self, offset: int, size: int, now: int) -> Reading:

@@ -67,7 +67,8 @@ class Uart(Receiver):
         if self._is_divisor(offset):
             self.divisor = self.divisor & ~(0xFF << 8 * offset) | value << 8 * offset
         elif offset == uart.DATA:
-            self.sent, self.idle_from = value, now + 1 + uart.FRAME_BITS * self.bit_cycles
+            self.sent = value
+            self.idle_from = now + 1 + uart.FRAME_BITS * self.bit_cycles
             self._console.write(bytes([value]))
         else:
             self.settings[offset] = value & uart.WRITABLE[offset]

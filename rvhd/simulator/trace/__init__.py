@@ -9,10 +9,11 @@ from rvhd.lazy import imported_on_use
 
 if TYPE_CHECKING:
     from rvhd.simulator.trace.following import EVERY_CYCLE, FOREVER, Follower, Viewer
-    from rvhd.simulator.trace.formats import Known, Line
+    from rvhd.simulator.trace.formats import Line
     from rvhd.simulator.trace.frames import Frame, Frames
     from rvhd.simulator.trace.recorder import Recorder
     from rvhd.simulator.trace.stretches import Stretches, counted_rows
+    from rvhd.simulator.trace.waiting import LineKey
     from rvhd.simulator.trace.writer import LineNumbers, TraceWriter, write_trace
 
 __all__ = [
@@ -21,8 +22,8 @@ __all__ = [
     "Follower",
     "Frame",
     "Frames",
-    "Known",
     "Line",
+    "LineKey",
     "LineNumbers",
     "Recorder",
     "Stretches",

@@ -29,7 +29,7 @@ FOREVER = 1 << 62
 EVERY_CYCLE = range(FOREVER)
 #: Tracing starts about this many cycles before a window.
 _LEAD_IN = 2000
-#: Instructions traced between looks at whether it is still needed.
+#: How many instructions are traced between checks of whether a viewer still needs them.
 _FIRST_STRETCH = 256
 _LONGEST_STRETCH = 1 << 16
 #: Tracing this many instructions takes about as long as stopping at a breakpoint.
@@ -56,7 +56,7 @@ class Viewer(ABC):
         """The machine is about to run on."""
 
     def in_window(self, records: NDArray[Any]) -> slice:
-        """Those that start in it. One that starts later means that the viewer is done."""
+        """The records that start in the window. A later one means that the viewer is done."""
         if self.window is EVERY_CYCLE:
             return slice(0, len(records))
         first, end = records["cycle"].searchsorted(
@@ -84,12 +84,12 @@ class Follower:
         if machine.measured and not self._entries:
             self._entries.append(machine.measured[1])
         timing = machine.timing
-        #: The most cycles that an instruction can take, beats apart, with a trap before it.
+        #: The most cycles that an instruction can take without its beats, with a trap before it.
         self._slowest = max(map(timing.slowest, machine.isa)) + timing.check
         self._slowest += max((timing.trap, *timing.traps.values()))
         self._slowest += timing.off_chip.latency + 2 * timing.off_chip.wait(WORD_BITS)
         #: The pc and the instruction count at which the last record left the machine.
-        self._place = (-1, -1)
+        self._place: tuple[int, int] | None = None
         self._stretch = _FIRST_STRETCH
 
     def __enter__(self) -> Follower:
@@ -143,7 +143,8 @@ class Follower:
 
     def _advance(self, until: int) -> Outcome | None:
         machine = self._machine
-        before, start = machine.instructions, min(v.window.start for v in self._watching)
+        before = machine.instructions
+        start = min(viewer.window.start for viewer in self._watching)
         if start - machine.cycles > _LEAD_IN:
             outcome = self._approach(start - _LEAD_IN // 2, until - before)
             if machine.instructions > before or outcome.reason != "limit":
@@ -200,7 +201,8 @@ class Follower:
     def _show_calls(self, batch: NDArray[Any]) -> None:
         frames, next_pc = self._frames, self._machine.pc
         entries = np.flatnonzero(np.isin(batch["pc"], self._entries)).tolist()
-        transfers, start = frames.transfers(batch, next_pc), 0
+        transfers = frames.transfers(batch, next_pc)
+        start = 0
         while start < len(batch):
             if not frames.stack:
                 if (following := bisect_left(entries, start)) == len(entries):

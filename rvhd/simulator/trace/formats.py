@@ -12,12 +12,13 @@ from rvhd.assembler.csr_names import CSR_NAMES
 from rvhd.assembler.disassembler import disassemble_word
 from rvhd.costs.pricing import Pricing
 from rvhd.flow import shape_of
-from rvhd.isa import REGISTER_NAMES, Decoded
+from rvhd.isa import REGISTER_NAMES, Decoded, Instruction
 from rvhd.isa.csrs import CSRS, IS_INTERRUPT, cause_text
+from rvhd.isa.registers import A0
 from rvhd.isa.sizes import word_text
 from rvhd.simulator import records
 from rvhd.simulator.machine import Machine
-from rvhd.simulator.trace.waiting import add_waits
+from rvhd.simulator.trace.waiting import LineKey, add_waits
 from rvhd.system.fetching import fetch_shape, spared_fetches
 from rvhd.system.tally import WORD_BURSTS, WORD_ROW, Events
 from rvhd.system.timing import stream_row
@@ -36,70 +37,69 @@ class Hole(NamedTuple):
 
 
 Template = list[str | Hole]
-
-
-class Known(NamedTuple):
-    """The fields of a record that decide its template."""
-
-    pc: int
-    word: int
-    flags: int
-    cycles: int
-    data: int
-    stalls: int
-    places: int
-    bursts: int
-    fetch_wait: int
+#: For what is loaded or stored, by its size.
+_DATA_HOLES = {1: Hole("data", "hex2"), 2: Hole("data", "hex4"), 4: Hole("data", "hex8")}
 
 
 class Line:
     """What all records with the same template share."""
 
-    def __init__(self, machine: Machine, known: Known, pricing: Pricing | None = None) -> None:
-        self.pc, self.word, flags, self.cycles, self.data, stalls, places, bursts, _ = known
+    def __init__(self, machine: Machine, known: LineKey, pricing: Pricing | None = None) -> None:
+        self.pc = known.pc
+        self.word = known.word
+        self.cycles = known.cycles
+        self.data = known.data
         self.fetch_wait = known.fetch_wait
-        self.is_trap = bool(flags & records.TRAPPED)
-        self._is_refused = bool(flags & records.REFUSED)
-        self.is_host_call = bool(flags & records.HOST_CALL)
+        self.is_trap = bool(known.flags & records.TRAPPED)
+        self._is_refused = bool(known.flags & records.REFUSED)
+        self.is_host_call = bool(known.flags & records.HOST_CALL)
         self.decoded: Decoded | None = machine.isa.decode(self.word)
         self._instruction = self.decoded.instruction if self.decoded else None
-        self._machine, self._pricing = machine, pricing or machine.pricing
+        self._machine = machine
+        self._pricing = pricing or machine.pricing
         self.events = Events(traps=1)
         if self.is_trap and self.data & IS_INTERRUPT:  # the instruction has not begun
-            self._instruction, self.events.interrupts = None, 1
+            self._instruction = None
+            self.events.interrupts = 1
         elif self.is_trap:
             self.events.trap_excess = (
                 self.cycles - known.fetch_wait - machine.timing.trap_cycles(self._instruction)
             )
-        if self.decoded and not self.is_trap:
-            timing, instruction = machine.timing, self.decoded.instruction
-            events = self.events = Events(
-                count=1,
-                taken=int(bool(flags & records.TAKEN)),
-                crossings=int(bool(flags & records.CROSSED)),
-                stalls=timing.stall_counts(stalls, 0, 1, 0),
-            )
-            if stream := instruction.effects.stream:
-                placement = records.placement(places, len(stream.vectors))
-                events.stream = stream_row(stream, self.data, placement)
-            elif places and (access := instruction.effects.access):
-                row = [0] * WORD_ROW
-                row[WORD_BURSTS], row[places] = bursts, access.words + events.crossings
-                events.elsewhere = tuple(row)
-            if machine.waits:
-                add_waits(events, instruction, known, self._pricing)
-            if flags & records.DEVICE:
-                events.device_accesses = 1
-                events.device_wait = self.cycles - self._pricing.cycles(instruction, events)
-            elif shape_of(instruction).sleeps:
-                events.sleep = self.cycles - self._pricing.cycles(instruction, events)
-            elif timing.varies(instruction):
-                events.latency = self.cycles - self._pricing.cycles(instruction, events)
+        elif self._instruction:
+            self.events = self._events_of(self._instruction, known)
         if machine.isa.compressed:
             shape = fetch_shape(self.pc, machine.memory.word_at)
             self.events.spared_fetches = spared_fetches(shape, self._instruction, self.events)
         if machine.waits and self.is_trap:
             add_waits(self.events, None, known, self._pricing)
+
+    def _events_of(self, instruction: Instruction, known: LineKey) -> Events:
+        """What a run counts for the instruction. Cycles that are left over have just one cause."""
+        timing = self._machine.timing
+        events = Events(
+            count=1,
+            taken=int(bool(known.flags & records.TAKEN)),
+            crossings=int(bool(known.flags & records.CROSSED)),
+            stalls=timing.stall_counts(known.stalls, 0, 1, 0),
+        )
+        if stream := instruction.effects.stream:
+            placement = records.placement(known.places, len(stream.vectors))
+            events.stream = stream_row(stream, self.data, placement)
+        elif known.places and (access := instruction.effects.access):
+            row = [0] * WORD_ROW
+            row[WORD_BURSTS] = known.bursts
+            row[known.places] = access.words + events.crossings
+            events.elsewhere = tuple(row)
+        if self._machine.waits:
+            add_waits(events, instruction, known, self._pricing)
+        if known.flags & records.DEVICE:
+            events.device_accesses = 1
+            events.device_wait = self.cycles - self._pricing.cycles(instruction, events)
+        elif shape_of(instruction).sleeps:
+            events.sleep = self.cycles - self._pricing.cycles(instruction, events)
+        elif timing.varies(instruction):
+            events.latency = self.cycles - self._pricing.cycles(instruction, events)
+        return events
 
     @property
     def text(self) -> str:
@@ -128,7 +128,11 @@ class Line:
         if access and access.modifies:
             yield "load", Hole("result"), access.size
         if access and not self._is_refused:
-            yield "load" if access.stored is None else "store", _data_hole(access.size), access.size
+            yield (
+                "load" if access.stored is None else "store",
+                _DATA_HOLES[access.size],
+                access.size,
+            )
 
     def written_csr(self) -> int | None:
         if self.decoded is None:
@@ -140,10 +144,6 @@ class Line:
             return None
         always = effects.csr_write[1].op == "const"
         return fields["csr"] if always or fields.get("rs1") or fields.get("uimm") else None
-
-
-def _data_hole(size: int) -> Hole:
-    return Hole("data", "hex2" if size == 1 else "hex4" if size == 2 else "hex8")
 
 
 def _text(line: Line) -> Template:
@@ -160,7 +160,7 @@ def _text(line: Line) -> Template:
         for kind, data, _ in line.accesses():
             place: Template = ["mem[0x", Hole("address"), "]"]
             changes.append(["from ", *place] if kind == "load" else [*place, " = 0x", data])
-        if vector := effects.stream and effects.stream.destination:
+        if effects.stream and (vector := effects.stream.destination):
             changes.append(["mem[0x", Hole(vector.pointer), f"] = {vector.size(line.data)} bytes"])
         if (csr := line.written_csr()) is not None:
             changes.append([f"{CSR_NAMES[csr]} = 0x", Hole("data")])
@@ -196,7 +196,7 @@ def _jsonl(line: Line) -> Template:
     address, data = Hole("address", "unsigned"), Hole("data", "unsigned")
     if line.is_trap or line.decoded is None:
         return [*parts, f', "trap": {{"cause": {line.data}, "value": ', address, "}}\n"]
-    writes = [(10, "result")] if line.is_host_call else line.register_writes()
+    writes = [(A0, "result")] if line.is_host_call else line.register_writes()
     parts.append(', "registers": {')
     for index, (number, field) in enumerate(writes):
         separator = ", " if index else ""

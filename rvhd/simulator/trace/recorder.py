@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from rvhd.isa import InstructionSet
+from rvhd.isa.registers import A0
 from rvhd.isa.words import WORD
 from rvhd.simulator import ctrl_c, records
 from rvhd.simulator.engine import Engine
@@ -17,6 +18,7 @@ from rvhd.simulator.records import Batch
 
 #: Small enough that a batch and its text stay in the host's cache.
 BATCH_RECORDS = 4096
+#: A batch also ends once its streams have written so many bytes.
 _BATCH_BYTES = 16 << 20
 
 
@@ -97,7 +99,7 @@ class Recorder:
             address=address,
             data=data,
             stalls=stalls,
-            result=self._registers[10] if flags & records.HOST_CALL else 0,
+            result=self._registers[A0] if flags & records.HOST_CALL else 0,
         )
         ctypes.memmove(control.record, packed, records.SIZE)
         control.record += records.SIZE

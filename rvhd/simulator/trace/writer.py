@@ -19,7 +19,8 @@ from rvhd.simulator import records
 from rvhd.simulator.machine import Machine
 from rvhd.simulator.stops import Outcome
 from rvhd.simulator.trace.following import EVERY_CYCLE, Follower, Viewer
-from rvhd.simulator.trace.formats import HEADINGS, TEMPLATES, Hole, Known, Line, TraceFormat
+from rvhd.simulator.trace.formats import HEADINGS, TEMPLATES, Hole, Line, TraceFormat
+from rvhd.simulator.trace.waiting import LineKey
 
 _WIDTHS = {"hex2": 2, "hex4": 4, "hex8": 8, "signed": 13, "unsigned": 16, "column": 16}
 #: Past this many, the templates are forgotten, so memory stays constant.
@@ -56,7 +57,8 @@ class TraceWriter(Viewer):
         super().__init__(window)
         if format not in TEMPLATES:
             raise RvhdError(f"unknown trace format '{format}': choose {', '.join(TEMPLATES)}")
-        self._stream, self._formatter = stream, Formatter(machine, format)
+        self._stream = stream
+        self._formatter = Formatter(machine, format)
         self._heading = HEADINGS.get(format, "").encode()
         self._waiting: list[NDArray[Any]] = []
 
@@ -72,7 +74,8 @@ class TraceWriter(Viewer):
             self._stream.write(self._heading)
             self._stream.write(self._formatter.render(batch))
             self._stream.flush()
-            self._heading, self._waiting = b"", []
+            self._heading = b""
+            self._waiting = []
 
 
 class LineNumbers:
@@ -89,6 +92,7 @@ class LineNumbers:
         return len(self._numbers)
 
     def of(self, batch: NDArray[Any]) -> NDArray[np.int64]:
+        """Each record's number. The records are sorted, so Python sees each run of equals once."""
         flags = batch["flags"].copy()  # a field is slow to read in place
         shows_data = self.is_stream.take(batch["instruction"]) | (flags & records.TRAPPED != 0)
         variant = np.where(shows_data, batch["data"], batch["cycles"]) << 3 | flags & 0b111
@@ -117,12 +121,12 @@ class LineNumbers:
 
     @cached_property
     def _pricing(self) -> Pricing:
-        """For the memory that is in use when the first line is met."""
+        """The prices for the memory that is in use when the first line is met."""
         return self._machine.report().pricing
 
     def _add(self, key: tuple[int, ...], record: Any) -> int:
         number = self._numbers[key] = len(self._numbers)
-        known = Known(*(int(record[name]) for name in Known._fields))
+        known = LineKey(*(int(record[name]) for name in LineKey._fields))
         line = Line(self._machine, known, self._pricing)
         if on_new := self._on_new():
             on_new(number, line)
@@ -178,7 +182,8 @@ class Formatter:
                 text += bytes(_WIDTHS[part.style])
             else:
                 text += part.encode()
-        self._texts[number], self._lengths[number] = text.decode("latin-1"), len(text)
+        self._texts[number] = text.decode("latin-1")
+        self._lengths[number] = len(text)
 
 
 def _characters(values: NDArray[Any], style: str) -> NDArray[np.uint8]:
