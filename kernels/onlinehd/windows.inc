@@ -4,9 +4,11 @@
 #   level     a vector for each byte; neighbours are alike, and the two ends are unrelated
 #   record    for a row x: the majority, bit by bit, of key[c] xor level[x[c]]; a tie gives 0
 #   n-gram    for the records a b c: rotate(rotate(a) xor b) xor c
-#   sums      over a window's n-grams, a clear bit counts 1 and a set bit -1
+#   sums      over a window's G n-grams, a clear bit counts 1 and a set bit -1
+#   offset    what sum i starts from: G (35 + 6 (i mod 32)) / 128 - G, which covers -3G/4 to 3G/4
 #
-# So two windows are alike if they hold the same short movements, wherever in them those lie.
+# So two windows are alike if they hold the same short movements, wherever in them those lie. Only
+# the sums' signs are kept. Without offsets, those would show a signal's median but not its strength.
 # Records wait in a ring until PIECE n-grams can be bundled. The unit gains nothing by waiting.
 
         .ifdef SCALAR
@@ -15,6 +17,17 @@
         .equ PIECE, 1
         .endif
         .equ RING, PIECE + N - 1
+
+        .equ GRAMS, WINDOW_LENGTH - N + 1
+
+        .section .rodata
+        .balign ALIGNMENT
+offsets:
+        .set .Lelement, 0
+        .rept ALIGNMENT / 2
+        .half GRAMS * (35 + 6 * (.Lelement % 32)) / 128 - GRAMS
+        .set .Lelement, .Lelement + 1
+        .endr
 
         .macro vectors name, count
         .bss
@@ -76,18 +89,23 @@ function draw_window_vectors
         j     draw_levels
 end draw_window_vectors
 
-# a1 = the sample's row, which gives N rows of the log or more. s1 = the next of those, s2 = how
-# many are left, s3 = the oldest record's place in ring_list, s4 = how many records wait.
+# a1 = the sample's row, which gives WINDOW_LENGTH rows of the log. s1 = the next of those, s2 =
+# how many are left, s3 = the oldest record's place in ring_list, s4 = how many records wait.
 function load_window
         enter 32, ra, s1, s2, s3, s4
         lw    s1, ROW_ADDRESS(a1)
         lw    s2, ROW_LENGTH(a1)
+        la    s3, sequence_sums
+        la    s4, sequence_sums + 2 * SEQUENCE_DIM
+5:      mv    a0, s3
+        la    a1, offsets
+        li    a2, ALIGNMENT
+        jal   vector_copy
+        addi  s3, s3, ALIGNMENT
+        bltu  s3, s4, 5b
+
         la    s3, ring_list
         li    s4, 0
-        la    a0, sequence_sums
-        li    a2, SEQUENCE_DIM
-        jal   vector_clear
-
 1:      la    t0, level_list
         la    t1, levels
         li    t2, VECTOR_BYTES_OF_BITS

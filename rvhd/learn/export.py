@@ -119,7 +119,7 @@ def _samples(model: Model, x: ArrayLike | Spans | None) -> tuple[dict[str, int],
     """The defines that describe a sample, and what the image holds of those in `x`."""
     defines, contents = dict[str, int](), dict[str, bytes]()
     if window := model.schema.window:
-        defines = {"WINDOW_LENGTH": window.length, "WINDOW_STEP": window.step}
+        defines = {"WINDOW_STEP": window.step}
         size = window.length * len(model.fill)
     elif model.schema.having("text"):
         defines = {"TEXT_BYTES": TEXT_BYTES}

@@ -62,6 +62,14 @@ def test_order_alone_tells_windows_apart(gestures):
     assert {"hv.bind.p", "hv.permute.p", "hv.bundle.p"} <= set(gestures.run.total.by_instruction)
 
 
+@pytest.mark.parametrize("bits", [4, pytest.param(1, marks=pytest.mark.slow)])
+def test_strength_alone_tells_windows_apart(bits):
+    y = np.arange(3).repeat(800)
+    x = 3.0**y * np.random.default_rng(0).normal(size=len(y))
+    data = Dataset.split(*cut_windows(x, y, 32), share=0.5)
+    assert train(data, Settings(dim=1024, epochs=2, bits=bits), check=False).accuracy > 0.95
+
+
 def test_any_script_trains(languages):
     assert languages.matches_numpy and languages.accuracy == 1
     assert "ngram_profile" in languages.run.total.by_function

@@ -31,6 +31,7 @@ from rvhd.learn.sequences.reference import AMPLITUDE, SequenceReference, WindowS
 
 #: The width of the sums of n-grams, which only a text can fill.
 _SATURATING_BITS = 16
+_WORD_BITS = 32
 
 
 class Part(NamedTuple):
@@ -116,7 +117,8 @@ def _windows(model: Model, classifier: WindowClassifier) -> Plan:
         level_vectors=table(_words(reference.signs.levels)),
         vote_bits=channels.bit_length(),
     )
-    source = _around_ngrams(classifier, reference, rows.bit_length() + 1, records)
+    offsets = np.resize(reference.signs.offsets, _WORD_BITS)
+    source = _around_ngrams(classifier, reference, offsets, rows.bit_length() + 2, records)
     source += [*_scaling(model, classifier.rounding), part("predict_window.c", rows=size(rows))]
     functions = [
         part("window.h", rows=rows, columns=channels),
@@ -126,21 +128,33 @@ def _windows(model: Model, classifier: WindowClassifier) -> Plan:
 
 
 def _text(model: Model, classifier: TextClassifier) -> Plan:
-    seed, words = classifier.settings.encoder_seed, -(-classifier.settings.dim // 32)
+    seed, words = classifier.settings.encoder_seed, -(-classifier.settings.dim // _WORD_BITS)
     states = np.append(np.uint32(seed), random_words(seed, 255 * words))
     entry = part(
         "predict_text.c",
         item_seeds=table(states[::words]),
         foldings=braced(record(*folding) for folding in foldings()),
     )
-    source = _around_ngrams(classifier, classifier.reference(), _SATURATING_BITS)
+    offsets = np.zeros(_WORD_BITS, int)
+    source = _around_ngrams(classifier, classifier.reference(), offsets, _SATURATING_BITS)
     return Plan([part("text.h")], [*source, entry], None)
 
 
 def _around_ngrams(
-    classifier: SequenceClassifier, reference: SequenceReference, sum_bits: int, *steps: Part
+    classifier: SequenceClassifier,
+    reference: SequenceReference,
+    offsets: Array,
+    sum_bits: int,
+    *steps: Part,
 ) -> list[Part]:
-    ngrams = part("ngrams.c", n=classifier.settings.ngram, sum_bits=sum_bits)
+    """The sums start from `offsets`, which repeat with every word."""
+    ngrams = part(
+        "ngrams.c",
+        n=classifier.settings.ngram,
+        sum_bits=sum_bits,
+        offsets=table(np.tile(offsets, 2)),
+        offset_slices=table(_words(offsets >> np.arange(sum_bits)[:, None] & 1)[:, 0]),
+    )
     signs = np.repeat([AMPLITUDE, -AMPLITUDE], len(SINE) // 2)
     return _around_encoder(classifier, reference, signs, ngrams, *steps)
 
@@ -187,7 +201,7 @@ def _class_vectors(vectors: Array, bits: int) -> Part:
 
 def _words(bits: Array) -> Array:
     """The last axis packed into words, lowest bit first."""
-    return np.packbits(_padded(bits, 32), axis=-1, bitorder="little").view("<u4")
+    return np.packbits(_padded(bits, _WORD_BITS), axis=-1, bitorder="little").view("<u4")
 
 
 def _padded(values: Array, multiple: int) -> Array:

@@ -109,7 +109,7 @@ class WindowClassifier(SequenceClassifier):
         ranges = np.array([np.quantile(own.astype(np.float64), ends, axis=0) for own in by_class])
         low, high = ranges[:, 0].min(axis=0), ranges[:, 1].max(axis=0)
         rows = x.compacted().values
-        is_flat = low == high  # but for rare events, which are then all that it says
+        is_flat = low == high  # then only its rare events carry information
         low[is_flat], high[is_flat] = rows.min(axis=0)[is_flat], rows.max(axis=0)[is_flat]
         levels = np.full(len(low), float(settings.levels))
         scaling = Scaling("levels", low, high, -_NUDGE / levels, levels, encoder="record")
@@ -158,11 +158,15 @@ class WindowClassifier(SequenceClassifier):
         return Rounding(1, 0, self.settings.levels - 1, is_downward=True)
 
     def defines(self) -> dict[str, int]:
-        sizes = {"CHANNELS": len(self.scaling.low), "LEVEL_COUNT": self.settings.levels}
-        return super().defines() | sizes | {"ENCODE_WINDOWS": 1}
+        return super().defines() | {
+            "ENCODE_WINDOWS": 1,
+            "WINDOW_LENGTH": self.window.length,
+            "CHANNELS": len(self.scaling.low),
+            "LEVEL_COUNT": self.settings.levels,
+        }
 
     def _signs(self) -> Signs:
-        return WindowSigns(len(self.scaling.low), self.settings)
+        return WindowSigns(len(self.scaling.low), self.window.length, self.settings)
 
     def describe(self, passes: int, remarks: str) -> dict[str, str]:
         rows, settings = super().describe(passes, remarks), self.settings

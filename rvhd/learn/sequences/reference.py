@@ -27,7 +27,7 @@ _ROWS_AT_ONCE = 512
 
 
 class WindowSigns:
-    def __init__(self, channels: int, settings: WindowSettings) -> None:
+    def __init__(self, channels: int, length: int, settings: WindowSettings) -> None:
         dim, self._n = settings.dim, settings.ngram
         drawn = (channels + 1) * _words(dim)
         words = random_words(settings.encoder_seed, drawn + -(-dim // 2))
@@ -35,10 +35,15 @@ class WindowSigns:
         self.keys, base = vectors[:-1], vectors[-1]
         limits = np.arange(settings.levels) * 32768 // (settings.levels - 1) - 32768
         self.levels = base ^ (words[drawn:].view("<i2")[:dim] < limits[:, None])
+        self._grams_in_window = grams = length - self._n + 1
+        #: What the sums start from. Their signs then show a signal's strength too.
+        self.offsets = grams * (35 + 6 * (np.arange(dim) % 32)) // 128 - grams
 
     def __call__(self, windows: Spans) -> Array:
         signs = np.empty((len(windows), -(-self.keys.shape[1] // 8)), np.uint8)
-        windows = windows.compacted()
+        windows, count = windows.compacted(), self._grams_in_window
+        # A sum is offset + count - 2 ones.
+        most_ones = ((self.offsets + count) // 2).astype(np.int16)
         order = np.argsort(windows.starts, kind="stable")
         firsts = np.flatnonzero(np.diff(windows.starts[order] // _ROWS_AT_ONCE)) + 1
         for near in np.split(order, firsts):
@@ -47,10 +52,9 @@ class WindowSigns:
             ones_before = np.zeros((len(grams) + 1, grams.shape[1]), np.int16)
             for row, gram in enumerate(grams):  # several times as fast as cumsum down the rows
                 np.add(ones_before[row], gram, out=ones_before[row + 1])
-            first, count = starts - starts[0], lengths - self._n + 1
+            first = starts - starts[0]
             ones = ones_before[first + count] - ones_before[first]
-            is_negative = ones > (count // 2).astype(np.int16)[:, None]
-            signs[near] = np.packbits(is_negative, axis=1, bitorder="little")
+            signs[near] = np.packbits(ones > most_ones, axis=1, bitorder="little")
         return signs
 
     def _grams(self, rows: Array) -> Array:

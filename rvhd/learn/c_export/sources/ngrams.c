@@ -2,7 +2,7 @@
  * bits, in which a set bit is -1. For N = 3, and the steps a, b and c:
  *
  *   n-gram = rotate(rotate(a) ^ b) ^ c      rotating moves bit d to d + 1, and the last bit to 0
- *   sums  += the n-gram's signs             saturating at 16 bits
+ *   sums  += the n-gram's signs             from `offsets` on, and saturating at 16 bits
  *
  * The query depends only on the signs of the sums, so a sum serves as an angle.
  */
@@ -19,13 +19,17 @@ static uint32_t grams[N][PADDED(WORDS, uint32_t)] ALIGNED;
 static unsigned steps;
 
 #ifdef RVHD_XHD
-static uint16_t sums[DIM] ALIGNED;
+static const int16_t offsets[64] ALIGNED = $offsets;
+static uint16_t sums[PADDED(DIM, uint16_t)] ALIGNED;
 
 static void begin_sequence(void)
 {
+    size_t first;
+
     steps = 0;
-    rvhd_hv_length(DIM);
-    rvhd_hv_fill_h(sums, 0);
+    rvhd_hv_length(sizeof offsets);
+    for (first = 0; first < DIM; first += 64)
+        rvhd_hv_copy_b(sums + first, offsets);
 }
 
 static void add_step(void)
@@ -53,6 +57,7 @@ static const uint16_t *project(uint32_t first)
 /* The sums are bit-sliced: sums[w][b] has bit b of 32 of them, so one operation serves them all. */
 #define SUM_BITS $sum_bits
 
+static const FLASH uint32_t offsets[SUM_BITS] = $offset_slices;
 static uint32_t sums[WORDS][SUM_BITS];
 static uint16_t angles[BLOCK];
 
@@ -63,7 +68,7 @@ static void begin_sequence(void)
     steps = 0;
     for (word = 0; word < WORDS; word++)
         for (bit = 0; bit < SUM_BITS; bit++)
-            *(volatile uint32_t *)&sums[word][bit] = 0; /* or this may become a call of memset */
+            *(volatile uint32_t *)&sums[word][bit] = offsets[bit]; /* or this may become memcpy */
 }
 
 /* Counts down where `negative` has a set bit, and up elsewhere. */
