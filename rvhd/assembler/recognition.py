@@ -74,8 +74,9 @@ def recognise(marks: Set[Mark], linked: Linked | None, is_for_board: bool) -> Ch
     if linked and not is_for_board and _is_for_ripes_and_not_rars(marks, linked, words):
         if marks & COURSE_MARKS or calls.has_course_calls:
             return Choice(RIPES, _BY_SYNTAX, settled=True)
-        is_course_program = (calls.sites or "main" in linked.shared) and not _starts_as_gnu(linked)
-        if addresses is not GNU and (addresses or is_course_program):
+        # Bare-metal code has these directives too, and in Ripes its devices would be memory.
+        is_hosted = calls.sites or "main" in linked.shared or _relies_on_gp(words)
+        if is_hosted and addresses is not GNU and not _starts_as_gnu(linked):
             return Choice(RIPES, _BY_SYNTAX)
     if marks & COURSE_MARKS or calls.has_course_calls:
         reason = _BY_CALLS if calls.has_course_calls else _BY_SYNTAX

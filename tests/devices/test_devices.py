@@ -131,6 +131,12 @@ def test_a_missing_device_is_named_even_with_a_trap_handler(access, words, is_fo
         Machine(replace(program, foreign=is_foreign)).call("_start")
 
 
+def test_named_addresses_do_not_make_bare_metal_source_a_ripes_program():
+    source = ".equ UART, 0x10000000\n.equ FINISHER, 0x100000"
+    source += "\nli t0, UART\nsw t0, 0(t0)\nli t0, FINISHER\nli t1, 0x5555\nsw t1, 0(t0)"
+    assert "--system virt" in Machine(assemble_text(source)).run().message
+
+
 def test_source_that_drives_the_uart_gets_no_course_memory_there():
     assert "--system virt" in Machine(assemble_text(HELLO)).run().message
     exercise = "li s0, 0x10000000; li t0, 7; sb t0, 0(s0); lw a0, 0(s0); li a7, 93; ecall"

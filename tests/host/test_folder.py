@@ -85,8 +85,10 @@ def test_nothing_outside_is_read_or_changed(steps, tmp_path_factory):
                 assert files.read(files.open(name, os.O_RDONLY), 9) != b"secret"
             elif action == "write":
                 files.write(files.open(name, OPEN_MODES["w"]), b"changed")
+            elif action == "rename":
+                files.rename(name, other)
             else:
-                getattr(files, action)(*[name, other][: 1 + (action == "rename")])
+                getattr(files, action)(name)
     assert sorted(os.listdir(top)) == ["box", "box2", "secret"]
     assert ((top / "secret").read_text(), os.listdir(top / "box2")) == ("secret", [])
 
