@@ -87,6 +87,14 @@ class _Generator:
         test = f"andi t0, {pick.choice(VALUES)}, {pick.choice([1, 7])}"
         return f"{test}; beqz t0, {skip}; {inner}; {skip}:"
 
+    def switch(self):
+        """Later passes reach targets between and beyond those of the first."""
+        table = self.label()
+        index = "andi t4, s2, 7; slli t4, t4, 3; srli t3, s0, 5; slli t3, t3, 2; add t4, t4, t3"
+        cases = "; ".join(f"addi a1, a1, {number}" for number in range(24))
+        jump = f"la t3, {table}; add t4, t4, t3; jr t4"
+        return f"{index}; {jump}; .option push; .option norvc; {table}: {cases}; .option pop"
+
     def step(self, pointer, size):
         pick = self.random
         stride = size * pick.choice([0, 1, 1, 1, -1, -1, 2, 22, -13, 64, 300])
@@ -115,6 +123,8 @@ class _Generator:
             body.append(f"andi t0, {pick.choice(VALUES)}, 511; li t4, 77; beq t0, t4, {done}")
         if pick.random() < 0.2:
             body.append(f"andi t0, s2, 7; bnez t0, {again}; addi s2, s2, -1; j {inner}; {again}:")
+        if pick.random() < 0.3:
+            body.append(self.switch())
         pick.shuffle(body)
         rows = []
         for number in range(PASSES):

@@ -32,11 +32,14 @@ class Function:
         tables = "".join(f"{name} = private constant {t}\n" for t, name in self._tables.items())
         return tables + "\n".join(self.lines) + "\n}\n"
 
-    def table(self, type: str, entries: Sequence[int]) -> str:
+    @property
+    def symbol(self) -> str:
+        return "@" + self.lines[0].partition("@")[2].partition("(")[0]
+
+    def table(self, type: str, entries: Sequence[Term]) -> str:
         """The address of a constant array."""
-        owner = self.lines[0].partition("@")[2].partition("(")[0]
         array = f"[{len(entries)} x {type}] [{', '.join(f'{type} {n}' for n in entries)}]"
-        return self._tables.setdefault(array, f"@{owner}.table{len(self._tables)}")
+        return self._tables.setdefault(array, f"{self.symbol}.table{len(self._tables)}")
 
     def name(self) -> str:
         self._names += 1

@@ -11,6 +11,7 @@ from io import BytesIO
 from pathlib import Path
 
 import pytest
+from loop_programs import loop_program
 from random_programs import DATA, DATA_SIZE, random_program
 from test_source import EVERYWHERE
 
@@ -72,6 +73,21 @@ def test_the_engines_agree_on_random_programs(compiled, monkeypatch):
             (list(m.registers.values), m.memory.read(DATA, DATA_SIZE), m.cycles) for m in machines
         )
         assert first == second
+
+
+@pytest.mark.usefixtures("unsampled")
+@pytest.mark.parametrize("compiled", [Module.compiled, Module.compiled_quickly])
+def test_code_translated_from_a_profile_agrees_too(compiled, monkeypatch):
+    monkeypatch.setattr(Module, "compiled", compiled)
+    for seed in range(3):
+        program = loop_program(seed, foreign=True)
+        machines = [Machine(program, engine=engine) for engine in ("interpreter", "auto")]
+        for machine in machines:
+            machine.run(6000)
+        machines[1]._engine._tiering.translate_everything()
+        first, second = ((m.run(100_000), list(m.registers.values), m.cycles) for m in machines)
+        assert first == second
+        assert machines[1].translated_instructions
 
 
 @pytest.mark.usefixtures("unsampled")

@@ -16,8 +16,8 @@ from rvhd.flow import registers_in, shape_of
 from rvhd.isa import InstructionSet
 from rvhd.isa.registers import A0
 from rvhd.isa.sizes import straddles
-from rvhd.native import USUALLY, Function, Term, weights
-from rvhd.simulator.engine import convention, counting, device_code, runtime
+from rvhd.native import USUALLY, Function, Term
+from rvhd.simulator.engine import convention, counting, device_code, dispatch, runtime
 from rvhd.simulator.engine.block_waits import BlockWaits
 from rvhd.simulator.engine.guards import Guard
 from rvhd.simulator.engine.guest_state import GuestState, counter_homes, define_homes
@@ -30,13 +30,16 @@ from rvhd.simulator.engine.semantics import Lowered
 from rvhd.simulator.layout import Slot, control
 from rvhd.system.timing import Timing
 
-_MAX_COMPARED_TARGETS = 3
-#: The most bytes of guest code that a jump table covers.
-_MAX_TABLE_SPAN = 0x10000
+#: Edges by their addresses, and under None the one for any other address.
+_Choices = dict[int | None, Edge]
 
 
 def function_name(start: int) -> str:
     return f"region_{start:08x}"
+
+
+def _odds(edges: _Choices) -> dict[int | None, int]:
+    return {address: edge.weight for address, edge in edges.items()}
 
 
 class RegionTranslator:
@@ -95,8 +98,9 @@ class RegionTranslator:
         usual, *others = sorted(self.region.entries, key=lambda edge: -edge.weight)
         if others:
             with f.when(f.let(f"icmp ne i32 %pc, {usual.address}")):
-                cases = [(edge.address or 0, edge) for edge in others]
-                self._switch("i32 %pc", cases[1:], others[0], entered, "%pc")
+                edges = {None: others[0]} | {edge.address: edge for edge in others[1:]}
+                labels = dispatch.by_comparing(f, "%pc", _odds(edges))
+                self._follow_each(labels, edges, entered, "%pc")
         self._follow(usual, entered)
 
     def _enter(self, state: GuestState) -> None:
@@ -200,40 +204,21 @@ class RegionTranslator:
         self._follow(Edge(block, diamond.join, diamond.join.start, block.count), state)
 
     def _select_edge(self, block: Block, target: Term, state: GuestState) -> None:
-        f, (*known, other) = self.f, block.outgoing
-        cases = [(edge.address or 0, edge) for edge in known]
+        *known, other = block.outgoing
+        edges = {None: other} | {edge.address: edge for edge in known}
         if isinstance(target, int):
-            self._follow(dict(cases).get(target, other), state, target)
-        elif not cases:
+            self._follow(edges.get(target, other), state, target)
+        elif not known:
             self._follow(other, state, target)
-        elif len(cases) <= _MAX_COMPARED_TARGETS:
-            self._switch(f"i32 {target}", cases, other, state, target)
         else:
-            # Numbering the targets lets LLVM make a jump table, not a tree of comparisons.
-            numbers = {address: number for number, (address, _) in enumerate(cases, 1)}
-            last = min(max(numbers), min(numbers) + _MAX_TABLE_SPAN)
-            step = self.isa.alignment
-            addresses = range(min(numbers), last + 2 * step, step)
-            table = f.table("i16", [*(numbers.get(address, 0) for address in addresses[:-1]), 0])
-            distance = f.let(f"sub i32 {target}, {addresses[0]}")
-            index = f.let(f"lshr i32 {distance}, {step.bit_length() - 1}")
-            index = f.let(f"call i32 @llvm.umin(i32 {index}, i32 {len(addresses) - 1})")
-            number = f.load("i16", f.let(f"getelementptr i16, ptr {table}, i64 {f.wide(index)}"))
-            self._switch(f"i16 {number}", list(enumerate(known, 1)), other, state, target)
+            labels = dispatch.quickest(self.f, target, _odds(edges), self.isa.alignment)
+            self._follow_each(labels, edges, state, target)
 
-    def _switch(
-        self, typed: str, cases: list[tuple[int, Edge]], default: Edge, state: GuestState, pc: Term
+    def _follow_each(
+        self, labels: dict[int | None, str], edges: _Choices, state: GuestState, pc: Term
     ) -> None:
-        f, type = self.f, typed.split()[0]
-        edges = [default, *(edge for _, edge in cases)]
-        labels = [f.label() for _ in edges]
-        listed = " ".join(
-            f"{type} {n}, label %{to}" for (n, _), to in zip(cases, labels[1:], strict=True)
-        )
-        odds = weights(*(edge.weight for edge in edges))
-        f.end(f"switch {typed}, label %{labels[0]} [{listed}]{odds}")
-        for label, edge in zip(labels, edges, strict=True):
-            f.start(label)
+        for address, edge in edges.items():
+            self.f.start(labels[address])
             self._follow(edge, state.copy(), pc)
 
     # Edges
