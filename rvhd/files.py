@@ -2,8 +2,8 @@
 
 import errno
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import product
 from pathlib import Path
 from typing import BinaryIO
@@ -51,6 +51,15 @@ def replacing(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[B
         raise
     except OSError as error:
         raise RvhdError(f"{path}: cannot write: {error.strerror}") from error
+
+
+def write_all(contents: Mapping[Path, bytes], inputs: Sequence[str | Path]) -> None:
+    """Write several files. If one of them cannot be written, none is changed."""
+    with ExitStack() as stack:
+        for path, content in contents.items():
+            stream = stack.enter_context(replacing(path, inputs))
+            stream.write(content)
+            stream.flush()
 
 
 def refuse_replacing(outputs: Iterable[Path], inputs: Iterable[str | Path]) -> None:

@@ -1,10 +1,13 @@
-"""Several runs at once. Nothing is imported here, because a comparison needs no NumPy.
+"""Experiments of several runs. Nothing is imported here, because a comparison needs no NumPy.
 
-comparison/                programs and systems side by side: two of them, or a whole table
-sweeps/                    a design space: its points, its tables and its Pareto front
-paper/                     the results of the OnlineHD paper, beside ours
-study, simulation, counts  what a run depends on; one run; its counts and their price
-jobs, store, workers       finished jobs come from disk, and the rest from processes or Dask
-runner, portable           the same for a study's runs; a job's key, and its extensions elsewhere
-drawing                    what all plots share
+| Module | Job |
+|---|---|
+| `comparison/` | puts programs and systems side by side, as a pair or as a whole table |
+| `sweeps/` | explores a design space, and finds its Pareto front |
+| `paper/` | reproduces the results of the OnlineHD paper |
+| `study`, `simulation`, `counts` | describe a training run, simulate it, and price its counts |
+| `jobs`, `runner` | take results from the store, and send the missing ones to the workers |
+| `store`, `workers` | keep finished results on disk; run jobs in processes or on Dask |
+| `portable` | gives a job its key, and loads its extensions in another process |
+| `drawing` | holds what all plots share |
 """

@@ -1,4 +1,4 @@
-"""A phase's counts for each mnemonic, as plain JSON, and their price on any core and lane width."""
+"""Stores a phase's counts by mnemonic as JSON, and prices them on any core and width of unit."""
 
 from dataclasses import astuple, dataclass, replace
 from typing import Any, NamedTuple
@@ -40,23 +40,24 @@ def waiting_in(counts: Counts) -> Waiting:
 
 @dataclass(frozen=True, eq=False)
 class Chip:
-    """What counts are priced on."""
+    """A system on which counts are priced."""
 
     system: System
     #: How closely the study has counted toggles.
     energy: EnergyLevel | Sampling
 
     def __post_init__(self) -> None:
-        _ = self.system.table  # one that does not fit is refused before any run
+        _ = self.system.table  # refuse an unsuitable cost table before any run
 
     @property
     def description(self) -> dict[str, Any]:
-        """Before a run has said how much memory it needs."""
+        """The system as a report describes it, before a run has sized its memories."""
         return Pricing(self.system, Footprint(), self.energy).description
 
     def pricing(self, counts: Counts) -> Pricing:
-        """With the standard extensions that a user's kernel has run."""
-        known, system = widened(self.system.isa).by_mnemonic, self.system
+        """The prices for these counts, with any standard extension that the kernel has used."""
+        system = self.system
+        known = widened(system.isa).by_mnemonic
         needed = needed_by(known[name] for name in counts["events"] if name in known)
         if not needed <= march_of(system.isa):
             system = replace(system, isa=widened(system.isa, needed))
@@ -64,10 +65,12 @@ class Chip:
 
     def trial_for(self, trial: Trial, reads_time: bool = False) -> Trial:
         """What must be simulated for this chip. Most chips can share the default one's run."""
-        core, lanes = self.system.core, self.system.unit_bits
+        core = self.system.core
+        lanes = self.system.unit_bits
         trial = replace(trial, scalar=lanes == NO_UNIT, memory_bytes=self.system.memory_bytes)
         if self.system.hierarchy:  # what it waits for depends on all of its timing
-            trial, reads_time = replace(trial, hierarchy=self.system.hierarchy), True
+            trial = replace(trial, hierarchy=self.system.hierarchy)
+            reads_time = True
         if reads_time:
             trial = replace(trial, lanes=lanes or trial.lanes, off_chip=self.system.timing.off_chip)
         if reads_time or not core.timing.counts_like(load_core(trial.core).timing):

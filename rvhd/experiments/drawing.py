@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from rvhd.files import replacing
 from rvhd.text import printable
 
-#: Okabe and Ito's, which colour-blind readers can tell apart.
+#: Okabe and Ito's palette, whose colours colour-blind readers can tell apart.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#555555")
 MARKERS = "osD^vPX"
 _STYLE = {
@@ -36,7 +36,7 @@ _LONGEST_NAME = 70
 
 @contextmanager
 def styled_figure(size: tuple[float, float]) -> Iterator[Figure]:
-    """An empty figure, so many inches wide and high. Draw and save it within the block."""
+    """An empty figure, with its size in inches. Draw and save it within the block."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield Figure(size, layout="constrained")
@@ -44,7 +44,7 @@ def styled_figure(size: tuple[float, float]) -> Iterator[Figure]:
 
 @contextmanager
 def figure_at(path: Path, size: tuple[float, float], inputs: Iterable[str]) -> Iterator[Figure]:
-    """One that is saved after the block."""
+    """An empty figure that is saved to `path` after the block."""
     with styled_figure(size) as figure:
         yield figure
         with replacing(path, inputs) as stream:

@@ -1,4 +1,4 @@
-"""Gives jobs' results: from the store where it has them, and else from the workers."""
+"""Takes jobs' results from the store, and has the workers compute those that are missing."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
@@ -8,7 +8,7 @@ from rvhd.errors import RvhdError
 from rvhd.experiments.store import Store
 from rvhd.experiments.workers import Job, Workers
 
-#: Takes a task's name and its number of jobs, and gives what to call as they end.
+#: It takes a task's name and its number of jobs, and returns a function to call as they end.
 Progress = Callable[[str, int], Callable[[int], object]]
 
 
@@ -23,11 +23,14 @@ class JobRunner:
         self._store = store
         self._workers = workers or Workers()
         self._progress = progress
-        #: The keys of the results that were worked out, and not found in the store.
+        #: The keys of the results that were computed, and not found in the store.
         self.new_keys: set[str] = set()
 
     def results(self, jobs: Mapping[str, Job], data: object, task: str) -> dict[str, Any]:
-        """By key. Each job takes `data`, and returns JSON, which is stored, or an `RvhdError`."""
+        """The results by key. Each job takes `data`, and returns JSON or an `RvhdError`.
+
+        Errors are not stored, so those jobs are tried again next time.
+        """
         results = {key: self._store.load(key) for key in jobs}
         missing = [key for key, result in results.items() if result is None]
 

@@ -1,4 +1,4 @@
-"""Gives trials' outcomes: from the store where it has them, and else from the workers."""
+"""Takes trials' outcomes from the store, and has the workers simulate those that are missing."""
 
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -24,7 +24,7 @@ class Runner(JobRunner):
         self.study = study
         self.folder = Path(folder)
         super().__init__(Store(self.folder / "runs"), workers, progress)
-        #: Filled as runs end, so an interruption leaves all that is finished.
+        #: These are filled as runs end, so an interruption keeps all that has finished.
         self.outcomes: dict[Trial, Outcome] = {}
         self.failures: dict[Trial, RvhdError] = {}
         #: How many trainings were simulated, and not found in the store.
@@ -55,7 +55,7 @@ class Runner(JobRunner):
         self._run(jobs, self.study.data, keep, task)
 
     def compute(self, jobs: Mapping[str, Job], task: str) -> dict[str, Any]:
-        """Other jobs on the data, by key. Each returns JSON, which is stored too."""
+        """Run other jobs on the study's data, by key. Each returns JSON, which is stored too."""
         results = self.results(jobs, self.study.data, task)
         for result in results.values():
             if isinstance(result, RvhdError):
@@ -64,5 +64,5 @@ class Runner(JobRunner):
 
 
 def _order(trial: Trial) -> tuple[bool, int, int]:
-    """Long runs first, so that none is left for the end; a seed's runs share their scaling."""
+    """Long runs go first, so that none is left for the end. A seed's runs share their scaling."""
     return not trial.scalar, trial.settings.seed, -getattr(trial.settings, "dim", 0)

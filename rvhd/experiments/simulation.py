@@ -28,12 +28,12 @@ _tunings: dict[object, Tuning] = {}
 
 class Outcome(NamedTuple):
     accuracy: float
-    #: None without the check.
+    #: Whether it gave the same bits as NumPy, or None if that was not checked.
     matches_numpy: bool | None
     #: Test accuracy after each pass, if the trial asked for it.
     curve: list[float]
     training: Counts
-    #: Of the whole test split.
+    #: The counts for classifying the whole test split.
     inference: Counts
     #: Whether the kernel may have seen its own speed, so that other hardware needs its own run.
     reads_time: bool
@@ -51,7 +51,8 @@ def simulate(
 
 
 def _simulate(data: Dataset, portable: PortableStudy, trials: Sequence[Trial]) -> list[Outcome]:
-    trial, isa = trials[0].training, portable.load_isa()
+    trial = trials[0].training
+    isa = portable.load_isa()
     if code_digest(isa, portable.kernel) != portable.code_digest:
         raise RvhdError("a worker's rvhd, extensions or kernel differ from those of this sweep")
     # A study's kernel is a copy of onlinehd.s, so other kinds of model keep their own.
@@ -72,8 +73,10 @@ def _simulate(data: Dataset, portable: PortableStudy, trials: Sequence[Trial]) -
         data, trial.settings, hardware, check=portable.check, curve=trial.curve, tune=tuner
     )
     numbered = replace(result.classifier, classes=np.arange(len(data.classes)))
-    run, outcomes = result.run, []
-    training, curve = counts_of(run.training), [point.accuracy for point in run.curve]
+    run = result.run
+    training = counts_of(run.training)
+    curve = [point.accuracy for point in run.curve]
+    outcomes = []
     reads_time = any(i and i.cost in ("csr", "system") for i in run.total.events_by_instruction)
     for rate in (trial.settings.bit_error_rate for trial in trials):
         tested = Prediction(run.learned.predictions, run.phases["inference"], result.matches_numpy)
@@ -86,13 +89,14 @@ def _simulate(data: Dataset, portable: PortableStudy, trials: Sequence[Trial]) -
                 as_in_training=True,
             )
         right = accuracy(tested.labels, data.y_test)
-        matches, inference = result.matches_numpy and tested.matches_numpy, counts_of(tested.report)
+        matches = result.matches_numpy and tested.matches_numpy
+        inference = counts_of(tested.report)
         outcomes.append(Outcome(right, matches, curve, training, inference, reads_time))
     return outcomes
 
 
 def _shared_scaling(data_digest: str, used: Dataset, settings: Settings) -> Scaling:
-    """The slow part of choosing a scaling is done once for the runs that agree in it."""
+    """Choose a scaling. Runs on the same samples share the slow part of that work."""
     key = data_digest, settings.share, settings.seed if settings.share < 1 else None
     if key not in _tunings:
         if len(_tunings) == _MAX_TUNINGS:

@@ -22,7 +22,7 @@ class Store:
             raise RvhdError(f"{self._folder}: cannot make this folder: {error.strerror}") from error
 
     def load(self, key: str) -> Any:
-        """None if it is missing or damaged, so that it is run again."""
+        """The stored outcome, or None if it is missing or damaged and so must be run again."""
         try:
             record = json.loads((self._folder / f"{key}.json").read_bytes())
             return record["outcome"] if record == _record(key, record["outcome"]) else None

@@ -1,4 +1,4 @@
-"""What is simulated: a study is what all of its runs share, and a trial is one run.
+"""Describes what is simulated. A study is what all of its runs share, and a trial is one run.
 
 A trial's key is a hash of everything that could change its outcome: the data, the settings, users'
 instructions and kernel, and rvhd's own code. So stored outcomes cannot be mixed up.
@@ -58,7 +58,7 @@ class Trial:
 @dataclass(frozen=True, eq=False)
 class Study:
     data: Dataset
-    #: What runs are priced on, but for the core and lane width of a sweep's points.
+    #: The system that runs are priced on. A sweep's points change its core and its unit's width.
     system: System = field(default_factory=System)
     #: A copy of kernels/onlinehd.s to run in its place.
     kernel: str | Path | None = None
@@ -100,9 +100,14 @@ class Study:
     def portable(self) -> PortableStudy:
         sources = extension_sources(self.system.isa)
         kernel = os.path.abspath(self.kernel) if self.kernel else None
-        digests = self.data_digest, self.code_digest
         return PortableStudy(
-            *digests, sources, kernel, self.check, sampling_of(self.energy), self.system.march
+            data_digest=self.data_digest,
+            code_digest=self.code_digest,
+            extensions=sources,
+            kernel=kernel,
+            check=self.check,
+            sampling=sampling_of(self.energy),
+            march=self.system.march,
         )
 
 
@@ -123,15 +128,15 @@ class PortableStudy:
 
 
 def code_digest(isa: InstructionSet, kernel: str | Path | None) -> str:
-    digest = hashlib.sha256(
-        (package_digest() + describe_isa(with_march(isa, DEFAULT_MARCH))).encode()
-    )
+    """A digest of rvhd itself, the users' instructions and the user's kernel."""
+    digest = hashlib.sha256(package_digest().encode())
+    digest.update(describe_isa(with_march(isa, DEFAULT_MARCH)).encode())
     for file in _kernel_files(isa, kernel):
         digest.update(Path(file).read_bytes())
     return digest.hexdigest()
 
 
 def _kernel_files(isa: InstructionSet, kernel: str | Path | None) -> list[str]:
-    return (
-        [*onlinehd_program(Settings(), Hardware(isa=isa, kernel=kernel)).inputs] if kernel else []
-    )
+    if not kernel:
+        return []
+    return list(onlinehd_program(Settings(), Hardware(isa=isa, kernel=kernel)).inputs)

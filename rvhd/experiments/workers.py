@@ -14,25 +14,25 @@ from typing import Any
 from rvhd.errors import RvhdError
 from rvhd.platforms import platform
 
-#: Takes the data that all jobs share. It must be picklable.
+#: A job takes the data that all jobs share. It must be picklable.
 Job = Callable[[Any], Any]
 #: Each job's index and what it returned.
 Finished = Generator[tuple[int, Any], None, None]
 
 CONNECT_SECONDS = 10
 MAX_JOBS = 1024
-#: For a job to hold. A worker's threads share its caches, and would only compete for Python.
+#: A job holds this while it runs, since a worker's threads share its caches and the GIL.
 one_at_a_time = Lock()
-_GO_ON = "finished runs are kept, so the same command goes on from here"
+_HOW_TO_RESUME = "finished runs are kept, so the same command goes on from here"
 
 
 @dataclass(frozen=True)
 class Workers:
-    #: Local processes. By default, one for each core.
+    #: The number of local processes, by default one for each core.
     jobs: int | None = None
     #: The address of a Dask scheduler, whose workers run the jobs instead.
     scheduler: str | None = None
-    #: Is told what the user should know about the cluster.
+    #: It is called with anything that the user should know about the cluster.
     note: Callable[[str], object] = lambda text: None
 
     def __post_init__(self) -> None:
@@ -71,7 +71,9 @@ def _locally(data: object, jobs: Sequence[Job], processes: int | None) -> Finish
         for result in finished:  # noqa: UP028, since the warning below must be silenced
             yield result
     except BrokenExecutor as error:
-        message = f"a worker was killed, perhaps for lack of memory: try fewer --jobs; {_GO_ON}"
+        message = (
+            f"a worker was killed, perhaps for lack of memory: try fewer --jobs; {_HOW_TO_RESUME}"
+        )
         raise RvhdError(message) from error
     finally:
         with warnings.catch_warnings(action="ignore"):  # that jobs were cancelled
@@ -127,7 +129,7 @@ def _on_cluster(
             for future in dask.as_completed(list(futures), loop=client.loop):
                 yield futures.pop(future), _result(future, dask)
         except (OSError, CancelledError) as error:
-            raise RvhdError(f"{address}: lost the scheduler; {_GO_ON}") from error
+            raise RvhdError(f"{address}: lost the scheduler; {_HOW_TO_RESUME}") from error
         except (ImportError, AttributeError, RuntimeError) as error:
             raise RvhdError(
                 f"{address}: the cluster could not run a job ({error}); its scheduler and "

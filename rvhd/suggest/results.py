@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from rvhd.costs.report import Report
 from rvhd.errors import RvhdError
-from rvhd.files import replacing
+from rvhd.files import write_all
 from rvhd.isa import Instruction
 from rvhd.isa.march import march_name
 from rvhd.suggest.summary import MEASURES, plot, summarise
@@ -189,10 +189,7 @@ class Suggestion:
             for missing in reversed([p for p in (folder, *folder.parents) if not p.exists()]):
                 _make_folder(missing)
                 stack.enter_context(cleaning_up(missing.rmdir))  # only if it stays empty
-            for name, content in contents.items():
-                stream = stack.enter_context(replacing(folder / name, inputs))
-                stream.write(content)
-                stream.flush()
+            write_all({folder / name: content for name, content in contents.items()}, inputs)
 
     def __repr__(self) -> str:
         return summarise(self)

@@ -16,6 +16,7 @@ from click.testing import CliRunner
 from rvhd import Machine, RvhdError, load_program, load_system
 from rvhd.cli import main
 from rvhd.compare import Column, Workers, tabulate
+from rvhd.system.cost_table import SHIPPED
 
 ROOT = Path(__file__).parents[2]
 LOOP = "li t0, {}\n1: addi t0, t0, -1\nbnez t0, 1b\nli a0, 0\nret\n"
@@ -232,7 +233,7 @@ def test_each_program_may_have_its_own_instructions_and_each_system_its_own_base
 
 
 @pytest.mark.slow
-def test_suggested_programs_stand_beside_their_originals():
+def test_suggested_programs_are_compared_with_their_originals():
     mixing = "1: slli t1, t2, 13\nxor t2, t2, t1\nadd t2, t2, t0\n"
     printing = "mv a0, t2\nli a7, 1\necall\nli a0, 0\nli a7, 93\necall"
     Path("dice.s").write_text(
@@ -246,6 +247,13 @@ def test_suggested_programs_stand_beside_their_originals():
     assert after["ratios"]["cycles"] == promised["ratios"]["cycles"] > 1
     assert after["area_um2"] > before["area_um2"]
     assert "not for this system" in compare("dice.s --suggested faster --march rv32imc").stdout
+
+    # A table from gates that is left over from another set of instructions is not used.
+    shipped = (SHIPPED / "sky130" / "pipeline-scalar.toml").read_text("utf-8")
+    stale = shipped + '\n[instructions.gone]\neach = 1\ntypical = 1\ndeclaration = "0"\n'
+    Path("faster/costs.toml").write_text(stale.replace("\ncore = 2", "\ncore = 3"), "utf-8")
+    again = json.loads(compare("dice.s --suggested faster --json -").stdout)["cells"][1]
+    assert again == after
 
     Path("dice.s").write_text(Path("dice.s").read_text() + "\n.text\nnop\n")
     assert "another version of dice.s" in compare("dice.s --suggested faster", status=1).stderr

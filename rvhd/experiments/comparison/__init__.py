@@ -1,7 +1,10 @@
-"""Programs and systems side by side.
+"""Compares programs and systems.
 
-comparing, summary, streams  two sides, function by function
-tabulating, building, cells  a table: all of its runs, what each is built from, and one run
-table, layout                its figures and means; what it shows, with marks and notes
-formats, chart               the files that it becomes
+| Module | Job |
+|---|---|
+| `comparing`, `summary` | compare two runs, function by function |
+| `streams` | gives every run the same input, and records its output |
+| `tabulating`, `building`, `cells` | run a whole table, build each cell's program, and run it |
+| `table`, `layout` | hold a table's figures and means, and decide what it shows |
+| `formats`, `chart` | write it to files |
 """

@@ -1,4 +1,4 @@
-"""A table's rows and columns, and the program and system that meet in each cell."""
+"""Names a table's rows and columns, and builds the program and the system for each cell."""
 
 from __future__ import annotations
 
@@ -30,9 +30,9 @@ T = TypeVar("T")
 
 
 class Column:
-    """A system, as `load_system` takes it. If there can be no such system, its cells say why.
+    """A system, as `load_system` takes it. If no such system can exist, its cells say why.
 
-    `suggested` is a folder from `rvhd suggest`, whose extension and programs the column then has.
+    `suggested` is a folder from `rvhd suggest`, whose extension and programs the column then uses.
     """
 
     def __init__(
@@ -44,7 +44,8 @@ class Column:
     ) -> None:
         if changes.get("core") is not None:  # a mistyped name is refused at once
             changes["core"] = load_core(changes["core"])
-        self._base, self._changes = load_system(system), changes
+        self._base = load_system(system)
+        self._changes = changes
         self.suggested = None if suggested is None else Path(suggested)
         if self.suggested and not self.suggested.is_dir():
             raise RvhdError(f"{suggested}: is not a folder that `rvhd suggest -o` has written")
@@ -63,7 +64,7 @@ class Built(NamedTuple):
 
 
 def named_rows(programs: Sequence[Paths] | Mapping[str, Paths]) -> dict[str, tuple[Path, ...]]:
-    """Each program's files. Unless it is given, a name is a stem, or a path where stems repeat."""
+    """Each program's files, by its name. Programs in a list are named by `short_names`."""
     if isinstance(programs, Mapping):
         return {name: _files(_as_paths(paths)) for name, paths in programs.items()}
     given = list(dict.fromkeys(map(_as_paths, programs)))
@@ -74,15 +75,14 @@ def named_rows(programs: Sequence[Paths] | Mapping[str, Paths]) -> dict[str, tup
 
 
 def short_names(paths: Sequence[str]) -> list[str]:
-    stems = [
-        Path(path).resolve().name if Path(path).is_dir() else Path(path).stem for path in paths
-    ]
+    """Each path's stem or, where two stems are the same, the whole path."""
+    stems = [path.resolve().name if path.is_dir() else path.stem for path in map(Path, paths)]
     counts = Counter(stems)
     return [stem if counts[stem] == 1 else path for stem, path in zip(stems, paths, strict=True)]
 
 
 def joined(*sets: InstructionSet) -> InstructionSet:
-    """The users' instructions of all of them."""
+    """An instruction set with the users' instructions of all these sets."""
     own = [isa for isa in sets if extension_sources(isa)]
     if len(own) > 1:
         return load_isa(*(source for isa in own for source in extension_sources(isa)))
@@ -112,13 +112,14 @@ class Builder:
 
     def __init__(self, isa: InstructionSet = STANDARD_ISA, **source: Any) -> None:
         """`isa` adds to every column. The rest are the keywords of `load_program`."""
-        self._isa, self._source = isa, source
-        self._made: dict[object, Any] = {}
+        self._isa = isa
+        self._source = source
+        self._cache: dict[object, Any] = {}
         #: Every file that was read.
         self.inputs: set[str] = set()
 
     def system_of(self, column: Column) -> System:
-        return self._once(column, lambda: self._extended(column.system, self._isa))
+        return self._cached(column, lambda: self._extended(column.system, self._isa))
 
     def build(self, paths: tuple[Path, ...], column: Column) -> Built:
         system = self.system_of(column)
@@ -129,8 +130,8 @@ class Builder:
         folder = column.suggested / paths[0].stem
         if not (folder / _EXTENSION).exists():
             folder = column.suggested
-        added = self._once(folder, lambda: load_isa(folder / _EXTENSION))
-        extended = self._once((column, folder), lambda: self._extended(system, added))
+        added = self._cached(folder, lambda: load_isa(folder / _EXTENSION))
+        extended = self._cached((column, folder), lambda: self._extended(system, added))
         names = paths[0].name, paths[0].stem + ".elf"
         found = [folder / name for name in names if (folder / name).is_file()]
         if not found:
@@ -143,23 +144,24 @@ class Builder:
 
     def load(self, paths: tuple[Path, ...], system: System) -> Program:
         key = paths, system.march, system.core.march, system.ram_start
-        program = self._once(
+        program = self._cached(
             (*key, extension_sources(system.isa)),
             lambda: load_program(*paths, system=system, **self._source),
         )
         self.inputs.update(program.inputs, map(str, paths))
         return program
 
-    def _once(self, key: object, make: Callable[[], T]) -> T:
-        if key not in self._made:
+    def _cached(self, key: object, make: Callable[[], T]) -> T:
+        """Call `make` once for each key. An error is remembered too, and raised again."""
+        if key not in self._cache:
             try:
-                self._made[key] = make()
+                self._cache[key] = make()
             except RvhdError as error:
-                self._made[key] = error
-        if isinstance(self._made[key], RvhdError):
-            raise self._made[key]
-        made: T = self._made[key]
-        return made
+                self._cache[key] = error
+        if isinstance(self._cache[key], RvhdError):
+            raise self._cache[key]
+        value: T = self._cache[key]
+        return value
 
     def _extended(self, system: System, added: InstructionSet) -> System:
         isa = with_march(joined(system.isa, added), march_of(system.isa))
@@ -168,14 +170,14 @@ class Builder:
         return extended
 
     def _check_origin(self, file: Path, paths: tuple[Path, ...], system: System) -> list[Caveat]:
-        """A rewritten program is fairly compared only with the build that it was made from."""
+        """Check that a rewritten program was made from the build that it is compared with."""
         origin = _origin_of(file)
         if origin is None or origin.digest == self.load(paths, system).image_digest:
             return []
-        as_then = System(
+        original_system = System(
             isa=system.isa, march=parse_march(origin.march), ram_start=system.ram_start
         )
-        if origin.digest != self.load(paths, as_then).image_digest:
+        if origin.digest != self.load(paths, original_system).image_digest:
             raise RvhdError(
                 f"{file}: was rewritten from another version of {paths[0]}, or from a build with "
                 "other options; run `rvhd suggest` again"
@@ -184,14 +186,18 @@ class Builder:
         return [Caveat(text, affects_cycles=True)]
 
     def _with_costs(self, system: System, program: Program, folder: Path) -> System:
-        """With the folder's measurements from gates, if they are of this very logic."""
+        """Use the folder's cost table from gates, if it was measured on the same logic."""
         if system.cost_table or not (path := folder / "costs.toml").exists():
             return system
-        table = self._once(path, lambda: load_table(path))
+        table = self._cached(path, lambda: load_table(path))
         self.inputs.add(str(path))
         settled = system.with_devices_for(program).for_program(program)
         wanted = settled.core.rtl, settled.unit_bits, settled.technology, set(settled.parts)
         if wanted != (table.core, table.lanes, table.shipped_technology, set(table.parts)):
+            return system
+        # A later `rvhd suggest` without --liberty leaves the table of an earlier set behind.
+        rows = table.entries["instructions"]
+        if any("declaration" in rows[name] and name not in system.isa.by_mnemonic for name in rows):
             return system
         return load_system(system, cost_table=table)
 
@@ -202,7 +208,7 @@ class _Origin(NamedTuple):
 
 
 def _origin_of(file: Path) -> _Origin | None:
-    """As `rvhd suggest` has recorded it. A folder that was made by hand has no such record."""
+    """The build that `rvhd suggest` rewrote. A folder made by hand has no such record."""
     with suppress(OSError, ValueError, KeyError, TypeError):
         for entry in json.loads(file.with_name("report.json").read_bytes())["programs"]:
             if Path(entry["program"]).stem == file.stem:

@@ -1,4 +1,4 @@
-"""A worker's job for a table: one program on one system, and the key that its result is under.
+"""Runs one cell of a table in a worker, and gives the key under which its result is stored.
 
 The key is a hash of the program as it was built and of the system as it was loaded, not of their
 files' names. So no change to a source, a header, a compiler or an extension can go unnoticed.
@@ -13,21 +13,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from rvhd.cache import package_digest
 from rvhd.costs.sampling import EnergyLevel
 from rvhd.costs.summary import Caveat, caveats
 from rvhd.errors import RvhdError
 from rvhd.experiments.comparison.comparing import Run, finished_run
-from rvhd.experiments.comparison.streams import Capture
+from rvhd.experiments.comparison.streams import Capture, host_with
 from rvhd.experiments.portable import extension_sources, fingerprint, load_once
 from rvhd.experiments.workers import one_at_a_time
 from rvhd.files import reading
 from rvhd.isa.march import march_of, with_march
 from rvhd.isa.stamps import describe_isa
 from rvhd.program import Program
-from rvhd.simulator import Host, Machine
+from rvhd.simulator import Machine
 from rvhd.system import System
 from rvhd.tools import temporary_folder
 
@@ -35,13 +35,13 @@ from rvhd.tools import temporary_folder
 WANTS_INPUT = "wants input"
 MAX_INPUT_BYTES = 256 << 20
 #: The fields of a `Program` that no figure depends on.
-_INCIDENTAL = ("read_lines", "read_data_lines", "inputs", "source_dirs", "remarks", "elf")
-#: So much of the output is stored, to show where two differ.
+_UNHASHED_FIELDS = ("read_lines", "read_data_lines", "inputs", "source_dirs", "remarks", "elf")
+#: This much of the output is stored, to show where two outputs differ.
 _STORED_BYTES = 4096
 
 
 class Inputs(NamedTuple):
-    """What all runs read."""
+    """The input that every run of a table gets."""
 
     #: None until a program has asked for it, since reading it could wait for ever.
     stdin: bytes | None
@@ -58,7 +58,7 @@ class RunOptions:
 
 
 class CellJob:
-    """It can be sent to another process, where only the extensions' files are read again."""
+    """A job that can be pickled. The worker reads only the extensions' files again."""
 
     def __init__(
         self, program: Program, system: System, built_in: list[str], options: RunOptions
@@ -68,14 +68,18 @@ class CellJob:
         self._fields = {f.name: getattr(system, f.name) for f in fields(system) if f.name != "isa"}
         if isinstance(system.cost_table, Path):
             self._fields["cost_table"] = system.cost_table.absolute()
-        self._sources, self._march = extension_sources(system.isa), march_of(system.isa)
+        self._sources = extension_sources(system.isa)
+        self._march = march_of(system.isa)
         self._system_digest = _system_digest(system)
-        self._built_in, self._options = built_in, options
+        self._built_in = built_in
+        self._options = options
 
     @cached_property
     def digest(self) -> str:
         program = self._program
-        image = [getattr(program, f.name) for f in fields(program) if f.name not in _INCIDENTAL]
+        image = [
+            getattr(program, f.name) for f in fields(program) if f.name not in _UNHASHED_FIELDS
+        ]
         return fingerprint(image, self._system_digest, self._built_in, self._options)
 
     def __call__(self, inputs: Inputs) -> dict[str, Any] | str | RvhdError:
@@ -89,14 +93,14 @@ class CellJob:
 
     def _run(self, inputs: Inputs) -> dict[str, Any]:
         isa = with_march(load_once(self._sources, self._system_digest), self._march)
-        system, options = System(isa=isa, **self._fields), self._options
+        system = System(isa=isa, **self._fields)
+        options = self._options
         if _system_digest(system) != self._system_digest:
             raise RvhdError("a worker's rvhd, extensions or cost tables differ from this table's")
-        stdin = _Unread() if inputs.stdin is None else io.BytesIO(inputs.stdin)
+        stdin = _AbsentInput() if inputs.stdin is None else io.BytesIO(inputs.stdin)
         output = Capture()
-        streams = [cast(BinaryIO, stream) for stream in (stdin, output, Capture())]
         with _copy_of(inputs.files) as folder:
-            host = Host(streams[0], streams[1], streams[2], options.arguments, folder)
+            host = host_with(stdin, output, Capture(), options.arguments, folder)
             machine = Machine(
                 self._program,
                 system=system,
@@ -122,8 +126,9 @@ class CellJob:
 
 
 def read_folder(folder: Path, without: Path | None = None) -> dict[str, bytes | None]:
-    """All that a guest could reach there, so no link that leads out of it."""
-    root, size = folder.resolve(), 0
+    """Read everything in it that a guest could reach, which excludes links that lead outside."""
+    root = folder.resolve()
+    size = 0
     contents: dict[str, bytes | None] = {}
     for path in sorted(root.rglob("*")):
         is_left_out = without is not None and path.is_relative_to(without.resolve())
@@ -158,7 +163,7 @@ def _copy_of(files: Mapping[str, bytes | None] | None) -> Iterator[Path | None]:
 
 
 def _portable(program: Program) -> Program:
-    """Without the assembler's state, which its readers of lines hold on to."""
+    """A copy that can be pickled, without the assembler's state behind its line readers."""
     if program.elf:
         return replace(program)
     return replace(program, read_lines=partial(tuple, program.lines), read_data_lines=tuple)
@@ -179,12 +184,12 @@ def _system_digest(system: System) -> str:
 
 
 def _caveats(run: Run) -> list[Caveat]:
-    """A report's, and those about instructions that take up area without having run."""
+    """The report's caveats, and those about instructions that take up area but never ran."""
     report = run.report
     unmeasured = [i for i in report.isa if i.is_user_defined and not report.pricing.is_measured(i)]
     stated = [i.mnemonic for i in unmeasured if set(i.stated) != {None}]
     found = caveats(report.description | {"stated": stated})
-    if unknown := [i.mnemonic for i in unmeasured if i.stated.area_um2 is None]:
+    if unknown := run.without_area:
         found.append(Caveat("area and clock leave out", unknown))
     return found
 
@@ -193,6 +198,6 @@ class _InputWanted(Exception):
     pass
 
 
-class _Unread(io.RawIOBase):
+class _AbsentInput(io.RawIOBase):
     def read(self, size: int = -1) -> bytes:
         raise _InputWanted

@@ -1,4 +1,4 @@
-"""A table as a bar chart: a panel for each measure, and a group of bars for each program."""
+"""Draws a table as a bar chart, with a panel for each measure and a group for each program."""
 
 import io
 from textwrap import wrap
@@ -41,37 +41,14 @@ def bar_chart(layout: Layout, kind: str) -> bytes:
 
 
 def _draw(axes: Axes, layout: Layout, section: Section) -> None:
-    table, measure = layout.table, section.measure
     headings, *rows = section.rows
-    programs: list[str | None] = [*table.programs, None]
-    step, heights, keys = _GROUP_WIDTH / len(table.systems), [], []
-    for index, system in enumerate(table.systems):
+    heights = []
+    keys = []
+    for index in range(len(layout.table.systems)):
         turn, colour = divmod(index, len(COLOURS))
-        hatch = _HATCHES[turn % len(_HATCHES)]
-        keys.append(Patch(facecolor=COLOURS[colour], hatch=hatch))
-        for group, (program, row) in enumerate(zip(programs, rows, strict=True)):
-            x, entry = group + (index + 0.5) * step - _GROUP_WIDTH / 2, row[index + 1]
-            height = layout.value(program, system, measure)
-            if height:
-                axes.bar(x, height, step, color=COLOURS[colour], hatch=hatch)
-                heights.append(height)
-            # A bar is labelled if it is missing or a mean, and always with its marks.
-            is_told = not height or program is None
-            if not layout.is_absolute and system == table.baselines[system] and height:
-                is_told = False
-            if label := _label(entry if is_told else entry._replace(text="")):
-                axes.annotate(
-                    label,
-                    (x, height or 0),
-                    xycoords=("data", "data" if height else "axes fraction"),
-                    xytext=(0, 2),
-                    textcoords="offset points",
-                    rotation=90,
-                    ha="center",
-                    va="bottom",
-                    fontsize=7,
-                    bbox={"facecolor": "white", "linewidth": 0, "pad": 0.5},
-                )
+        key = Patch(facecolor=COLOURS[colour], hatch=_HATCHES[turn % len(_HATCHES)])
+        keys.append(key)
+        heights += _draw_system(axes, layout, section, index, key)
     if heights and max(heights) > _LINEAR_SPAN * min(heights):
         axes.set_yscale("log")
         axes.yaxis.set_major_formatter("{x:,g}")
@@ -79,7 +56,7 @@ def _draw(axes: Axes, layout: Layout, section: Section) -> None:
     if layout.is_absolute:
         axes.set_ylabel(headings[0].text)
     else:
-        axes.set_ylabel(f"{MEASURES[measure].title}\n(baseline over system)")
+        axes.set_ylabel(f"{MEASURES[section.measure].title}\n(baseline over system)")
         axes.axhline(1, color="black", linewidth=0.6)
     axes.axvline(len(rows) - 1.5, color="grey", linewidth=0.6, linestyle=":")
     axes.margins(y=0.2)
@@ -88,6 +65,40 @@ def _draw(axes: Axes, layout: Layout, section: Section) -> None:
     names = [shortened(row[0].text) for row in rows]
     axes.set_xticks(range(len(rows)), names, rotation=30, ha="right", rotation_mode="anchor")
     axes.legend(keys, list(map(_label, headings[1:])), loc="upper left", bbox_to_anchor=(1, 1))
+
+
+def _draw_system(
+    axes: Axes, layout: Layout, section: Section, index: int, key: Patch
+) -> list[float]:
+    """Draw one system's bar in each group, and return their heights."""
+    table = layout.table
+    system = table.systems[index]
+    is_baseline = not layout.is_absolute and system == table.baselines[system]
+    width = _GROUP_WIDTH / len(table.systems)
+    heights = []
+    for group, program in enumerate([*table.programs, None]):
+        x = group + (index + 0.5) * width - _GROUP_WIDTH / 2
+        height = layout.value(program, system, section.measure)
+        entry = section.rows[group + 1][index + 1]
+        if height:
+            axes.bar(x, height, width, color=key.get_facecolor(), hatch=key.get_hatch())
+            heights.append(height)
+            if program is not None or is_baseline:  # only a mean shows its figure beside its marks
+                entry = entry._replace(text="")
+        if label := _label(entry):
+            axes.annotate(
+                label,
+                (x, height or 0),
+                xycoords=("data", "data" if height else "axes fraction"),
+                xytext=(0, 2),
+                textcoords="offset points",
+                rotation=90,
+                ha="center",
+                va="bottom",
+                fontsize=7,
+                bbox={"facecolor": "white", "linewidth": 0, "pad": 0.5},
+            )
+    return heights
 
 
 def _label(entry: Entry) -> str:

@@ -2,25 +2,24 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 
 from rvhd.costs.pricing import Cost
 from rvhd.costs.report import Report
-from rvhd.experiments.comparison.streams import Capture, Replay
+from rvhd.experiments.comparison.streams import Capture, Replay, host_with
 from rvhd.experiments.comparison.summary import summarise
 from rvhd.isa import STANDARD_ISA, InstructionSet
 from rvhd.isa.stamps import stamped_mnemonics
 from rvhd.program import Program
-from rvhd.simulator import Host, Machine, Outcome
+from rvhd.simulator import Machine, Outcome
 from rvhd.simulator.endings import Ending, run_to_json
 from rvhd.system.cost_table import CostTable, shipped_table
 
 JSON_FORMAT = 1
-#: Lower is better for each.
+#: For each of these measures, lower is better.
 MEASURES = ("instructions", "cycles", "delay_ns", "energy_pj", "edp_js", "area_um2")
 
 
@@ -35,7 +34,7 @@ class Setup:
 @dataclass(frozen=True)
 class Run:
     outcome: Outcome
-    #: Priced on a machine without the users' extensions that the program has no use for.
+    #: It is priced without the users' extensions that the program does not use.
     report: Report
     #: The first 16 MiB of what it printed, the size of all of it, and its SHA-256.
     output: bytes
@@ -43,6 +42,13 @@ class Run:
     output_hash: str
     extensions: tuple[str, ...]
     ending: Ending | None
+
+    @property
+    def without_area(self) -> list[str]:
+        """The mnemonics of the users' instructions whose area is neither measured nor stated."""
+        pricing = self.report.pricing
+        unstated = (i for i in self.report.isa if i.is_user_defined and i.stated.area_um2 is None)
+        return [i.mnemonic for i in unstated if not pricing.is_measured(i)]
 
     @property
     def totals(self) -> dict[str, float]:
@@ -67,7 +73,7 @@ class Run:
 
 @dataclass(frozen=True)
 class Comparison:
-    """A ratio is A over B, so above 1, B is the better; it is None where B's figure is zero."""
+    """A ratio is A over B, so above 1, B is better. It is None where B's figure is zero."""
 
     a: Run
     b: Run
@@ -78,7 +84,7 @@ class Comparison:
 
     @property
     def matches(self) -> bool:
-        """Both ran to their end, printed the same, and gave the same status."""
+        """Whether both ran to their end, printed the same, and gave the same status."""
         a, b = self.a.outcome, self.b.outcome
         return self.same_output and a.reason == b.reason == "exit" and a.exit_code == b.exit_code
 
@@ -92,9 +98,8 @@ class Comparison:
         """A's and B's own costs for each name, the largest change in cycles first."""
         a, b = self.a.report.by_function, self.b.report.by_function
         pairs = {name: (a.get(name, Cost()), b.get(name, Cost())) for name in a | b}
-        return dict(
-            sorted(pairs.items(), key=lambda row: -abs(row[1][0].cycles - row[1][1].cycles))
-        )
+        changes = {name: abs(first.cycles - other.cycles) for name, (first, other) in pairs.items()}
+        return {name: pairs[name] for name in sorted(pairs, key=changes.__getitem__, reverse=True)}
 
     @property
     def ratios_by_function(self) -> dict[str, dict[str, float | None]]:
@@ -137,13 +142,13 @@ def compare(
     max_instructions: int | None = None,
 ) -> Comparison:
     """Run A, then B. Both read the same `stdin`, by default the process's own."""
-    replay, arguments = Replay(stdin or getattr(sys.stdin, "buffer", None)), list(arguments)
+    replay = Replay(stdin)
+    arguments = list(arguments)
     outputs = Capture(), Capture()
-    machines = [  # both first, so that a mistake in B costs no run of A
+    # Both machines are made first, so that a mistake in B is found before A has run.
+    machines = [
         Machine(
-            setup.program,
-            host=Host(cast(BinaryIO, replay), cast(BinaryIO, output), None, arguments, folder),
-            **setup.machine,
+            setup.program, host=host_with(replay, output, None, arguments, folder), **setup.machine
         )
         for setup, output in zip((a, b), outputs, strict=True)
     ]
@@ -186,13 +191,13 @@ def _without_unused_extensions(report: Report, built_in: Collection[str]) -> Rep
         return report
     isa = STANDARD_ISA if kept == STANDARD_ISA.extensions else InstructionSet(kept)
     system, table = replace(report.system, isa=isa), report.pricing.table
-    if _shipped_but_for_extensions(table, isa):
+    if _only_adds_to_shipped(table, isa):
         system = replace(system, cost_table=None, technology=table.shipped_technology)
     return report.repriced(system)
 
 
-def _shipped_but_for_extensions(table: CostTable, isa: InstructionSet) -> bool:
-    """Whether it measures a shipped core, from the same cells, plus instructions `isa` lacks."""
+def _only_adds_to_shipped(table: CostTable, isa: InstructionSet) -> bool:
+    """Whether it is of a shipped core and cells, plus instructions that `isa` lacks."""
     shipped = shipped_table(table.core, table.lanes, table.shipped_technology)
     origin = "library_sha256", "wires", "memory"
     added = table.rows.keys() - shipped.rows.keys()

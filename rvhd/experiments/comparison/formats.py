@@ -1,4 +1,4 @@
-"""A table as text, CSV, Markdown or LaTeX. In each, users' names stay text."""
+"""Writes a table as text, CSV, Markdown or LaTeX. In each, users' names stay text."""
 
 from __future__ import annotations
 
@@ -34,9 +34,17 @@ _LATEX = {
     "·": r"$\cdot$",
     "ß": r"\ss{}",
 }
-_LATEX_ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True)
-)
+#: The command for each combining accent.
+_LATEX_ACCENTS = {
+    "\N{COMBINING GRAVE ACCENT}": "`",
+    "\N{COMBINING ACUTE ACCENT}": "'",
+    "\N{COMBINING CIRCUMFLEX ACCENT}": "^",
+    "\N{COMBINING TILDE}": "~",
+    "\N{COMBINING DIAERESIS}": '"',
+    "\N{COMBINING RING ABOVE}": "r",
+    "\N{COMBINING CARON}": "v",
+    "\N{COMBINING CEDILLA}": "c",
+}
 
 
 def writer_for(path: str | Path) -> Callable[[Layout], bytes]:
@@ -67,25 +75,33 @@ def plain_text(layout: Layout) -> str:
 
 def csv_text(layout: Layout) -> str:
     """A row for each program and system, with figures and ratios that are not rounded."""
-    results, text = layout.table, io.StringIO()
+    results = layout.table
+    text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     names = [name for m in layout.measures for name in (MEASURES[m].key, f"{m}_ratio")]
     writer.writerow(["program", "system", *names, "baseline", "status", "notes", "format"])
     for program in [*results.programs, None]:
         for system in results.systems:
-            baseline, numbers, notes = results.baselines[system], [], list(layout.remarks)
-            for measure in layout.measures:
-                numbers.append(results.figure(program, system, measure))
-                numbers.append(results.ratio(program, system, measure))
-                notes += map(str, layout.caveats(program, system, measure))
-                if system != baseline and numbers[-1]:
-                    inherited = layout.caveats(program, baseline, measure)
-                    notes += [f"baseline: {c}" for c in inherited if str(c) not in notes]
-            status = "mean" if program is None else results.cells[program, system].status
-            place = map(as_text, [MEAN if program is None else program, system])
-            said = map(as_text, [baseline, status, "; ".join(dict.fromkeys(notes))])
-            writer.writerow([*place, *numbers, *said, CSV_FORMAT])
+            writer.writerow(_csv_row(layout, program, system))
     return text.getvalue().removesuffix("\n")
+
+
+def _csv_row(layout: Layout, program: str | None, system: str) -> list[object]:
+    results = layout.table
+    baseline = results.baselines[system]
+    numbers = []
+    notes = list(layout.remarks)
+    for measure in layout.measures:
+        ratio = results.ratio(program, system, measure)
+        numbers += [results.figure(program, system, measure), ratio]
+        notes += map(str, layout.caveats(program, system, measure))
+        if system != baseline and ratio:
+            inherited = layout.caveats(program, baseline, measure)
+            notes += [f"baseline: {caveat}" for caveat in inherited if str(caveat) not in notes]
+    status = "mean" if program is None else results.cells[program, system].status
+    names = map(as_text, [MEAN if program is None else program, system])
+    texts = map(as_text, [baseline, status, "; ".join(dict.fromkeys(notes))])
+    return [*names, *numbers, *texts, CSV_FORMAT]
 
 
 def markdown(layout: Layout) -> str:
@@ -107,17 +123,17 @@ def markdown(layout: Layout) -> str:
 
 
 def latex(layout: Layout) -> str:
-    """To be `\\input` into a float, which the author gives a caption."""
+    """A `tabular` for the author to include in a float, with a caption of their own."""
     columns = "l" + "r" * len(layout.table.systems)
     lines = [r"% Needs \usepackage{booktabs}.", rf"\begin{{tabular}}{{{columns}}}", r"\toprule"]
     for section in layout.sections:
         headings, *rows, means = section.rows
-        lines += [_latex_row(headings, False), r"\midrule", *(_latex_row(r, True) for r in rows)]
-        last_rule = (
-            r"\bottomrule" if section is layout.sections[-1] else r"\midrule[\heavyrulewidth]"
-        )
-        lines += [r"\midrule", _latex_row(means, True), last_rule]
-    lines.append(r"\end{tabular}")
+        if section is not layout.sections[0]:
+            lines.append(r"\midrule[\heavyrulewidth]")
+        lines += [_latex_row(headings, has_figures=False), r"\midrule"]
+        lines += [_latex_row(row, has_figures=True) for row in rows]
+        lines += [r"\midrule", _latex_row(means, has_figures=True)]
+    lines += [r"\bottomrule", r"\end{tabular}"]
     notes = [_latex_text(" ".join([layout.legend, *layout.remarks]).strip())]
     notes += [rf"\textsuperscript{{{m}}}{_latex_text(note)}" for m, note in layout.notes.items()]
     if any(notes):
@@ -132,14 +148,14 @@ def _latex_row(row: list[Entry], has_figures: bool) -> str:
         text = _latex_text(entry.text)
         if has_figures and index and text.endswith("x"):
             text = text.removesuffix("x") + r"$\times$"
-        cells.append(
-            text + (rf"\textsuperscript{{{','.join(entry.marks)}}}" if entry.marks else "")
-        )
+        if entry.marks:
+            text += rf"\textsuperscript{{{','.join(entry.marks)}}}"
+        cells.append(text)
     return " & ".join(cells) + r" \\"
 
 
 def _latex_text(text: str) -> str:
-    """In ASCII, so that every engine takes it. A letter that TeX lacks is shown by its number."""
+    """Escape text in ASCII, which every TeX takes. A letter that TeX lacks shows its code."""
     parts = []
     for character in unicodedata.normalize("NFC", text):
         decomposed = unicodedata.normalize("NFD", character)

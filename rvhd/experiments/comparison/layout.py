@@ -1,4 +1,4 @@
-"""What a table shows in any format: headings, entries, and the notes that marks lead to."""
+"""Decides what a table shows in any format: its headings, its entries and their footnotes."""
 
 from __future__ import annotations
 
@@ -15,26 +15,33 @@ if TYPE_CHECKING:
     from rvhd.experiments.comparison.table import Table
 
 MEAN = "geometric mean"
-_LONGEST_PROBLEM = 240
-_MOST_NAMES = 8
+_MAX_PROBLEM_LENGTH = 240
+_MAX_NAMES = 8
+
+
+class Unit(NamedTuple):
+    symbol: str
+    size: float
 
 
 class Measure(NamedTuple):
     key: str
     title: str
-    #: Each unit and its size, smallest first. A count has none.
-    units: tuple[tuple[str, float], ...] = ()
+    #: The units that it can be shown in, smallest first. A count has none.
+    units: tuple[Unit, ...] = ()
 
+
+_TIME_UNITS = Unit("ns", 1), Unit("µs", 1e3), Unit("ms", 1e6), Unit("s", 1e9)
+_ENERGY_UNITS = Unit("pJ", 1), Unit("nJ", 1e3), Unit("µJ", 1e6), Unit("mJ", 1e9)
+_EDP_UNITS = Unit("nJ·ns", 1e-18), Unit("µJ·µs", 1e-12), Unit("mJ·ms", 1e-6)
 
 MEASURES = {
     "cycles": Measure("cycles", "Cycles"),
     "instructions": Measure("instructions", "Instructions"),
-    "time": Measure("delay_ns", "Time", (("ns", 1), ("µs", 1e3), ("ms", 1e6), ("s", 1e9))),
-    "energy": Measure("energy_pj", "Energy", (("pJ", 1), ("nJ", 1e3), ("µJ", 1e6), ("mJ", 1e9))),
-    "edp": Measure(
-        "edp_js", "Energy-delay product", (("nJ·ns", 1e-18), ("µJ·µs", 1e-12), ("mJ·ms", 1e-6))
-    ),
-    "area": Measure("area_um2", "Logic area", (("mm²", 1e6),)),
+    "time": Measure("delay_ns", "Time", _TIME_UNITS),
+    "energy": Measure("energy_pj", "Energy", _ENERGY_UNITS),
+    "edp": Measure("edp_js", "Energy-delay product", _EDP_UNITS),
+    "area": Measure("area_um2", "Logic area", (Unit("mm²", 1e6),)),
 }
 
 
@@ -65,7 +72,7 @@ class Layout:
         self.table = table
         self.measures = [show] if isinstance(show, str) else list(dict.fromkeys(show))
         for measure in self.measures or [""]:
-            key_of(measure)
+            key_of(measure)  # it refuses an unknown measure, and so an empty list too
         self.is_absolute = absolute or all(own == base for own, base in table.baselines.items())
         #: Each note's text, in the order of their letters, and the names that follow it.
         self._names: dict[str, set[str]] = {}
@@ -74,7 +81,7 @@ class Layout:
 
     @property
     def notes(self) -> dict[str, str]:
-        """By letter."""
+        """The footnotes, by their letters."""
         return {
             _letters(index): printable(f"{text}: {_listed(sorted(names))}" if names else text)
             for index, (text, names) in enumerate(self._names.items())
@@ -96,8 +103,9 @@ class Layout:
 
     @property
     def remarks(self) -> list[str]:
-        """What holds for the whole table."""
-        table, remarks = self.table, []
+        """The remarks that apply to the whole table."""
+        table = self.table
+        remarks = []
         if table.function:
             remarks.append(f"Only the calls of {table.function} are counted.")
         if table.ignores_output:
@@ -109,36 +117,40 @@ class Layout:
         if not self.is_absolute:
             return self.table.ratio(program, system, measure)
         figure = self.table.figure(program, system, measure)
-        return figure and figure / self._units[measure][1]
+        return None if figure is None else figure / self._units[measure].size
 
     def caveats(self, program: str | None, system: str, measure: str) -> list[Caveat]:
         """All that the reader of one figure must know. A mean has those of its programs."""
-        table = self.table
         if program is None:
-            if table.figure(None, system) is None:
-                return []
-            names: dict[str, set[str]] = {}
-            for averaged in table.averaged_programs:
-                for caveat in self.caveats(averaged, system, measure):
-                    names.setdefault(caveat.text, set()).update(caveat.names)
-            found = [Caveat(text, sorted(names[text])) for text in names]
-            if left_out := [p for p in table.programs if p not in table.averaged_programs]:
-                found.append(Caveat("all means leave out", sorted(left_out)))
-            return found
-        cell = table.cells[program, system]
+            return self._caveats_of_mean(system, measure)
+        cell = self.table.cells[program, system]
         if cell.status != "ok":
-            return [Caveat(_gist(cell.problem))]
+            return [Caveat(_cause_line(cell.problem))]
         is_count = not MEASURES[measure].units
         return [caveat for caveat in cell.caveats if caveat.affects_cycles or not is_count]
+
+    def _caveats_of_mean(self, system: str, measure: str) -> list[Caveat]:
+        table = self.table
+        if table.figure(None, system) is None:
+            return []
+        names: dict[str, set[str]] = {}
+        for program in table.averaged_programs:
+            for caveat in self.caveats(program, system, measure):
+                names.setdefault(caveat.text, set()).update(caveat.names)
+        found = [Caveat(text, sorted(names[text])) for text in names]
+        if left_out := [p for p in table.programs if p not in table.averaged_programs]:
+            found.append(Caveat("all means leave out", sorted(left_out)))
+        return found
 
     def _section(self, measure: str) -> Section:
         table = self.table
         programs: list[str | None] = [*table.programs, None]
-        unit, _ = self._units[measure]
+        unit = self._units[measure].symbol
         title = MEASURES[measure].title + (f" ({unit})" if unit else "")
         columns = [[Entry(title), *(Entry(printable(p)) for p in table.programs), Entry(MEAN)]]
         for system in table.systems:
             marks = [self._marks(program, system, measure) for program in programs]
+            # A mark that every program has goes in the heading.
             shared = tuple(m for m in marks[0] if all(m in others for others in marks[:-1]))
             column = [Entry(printable(system), shared)]
             for program, own in zip(programs, marks, strict=True):
@@ -147,23 +159,22 @@ class Layout:
             columns.append(column)
         return Section(measure, [list(row) for row in zip(*columns, strict=True)])
 
-    def _unit(self, measure: str) -> tuple[str, float]:
-        """The largest in which no figure is below 1."""
-        table, units = self.table, MEASURES[measure].units or (("", 1),)
+    def _unit(self, measure: str) -> Unit:
+        """The largest unit in which no figure is below 1."""
+        table = self.table
+        units = MEASURES[measure].units or (Unit("", 1),)
         figures = (table.figure(program, system, measure) for program, system in table.cells)
         least = min(filter(None, figures), default=0)
-        return next((unit for unit in reversed(units) if unit[1] <= least), units[0])
+        return next((unit for unit in reversed(units) if unit.size <= least), units[0])
 
     def _text(self, program: str | None, system: str, measure: str) -> str:
         table = self.table
         if (figure := table.figure(program, system, measure)) is None:
             return "-" if program is None else table.cells[program, system].status
         if self.is_absolute or system == table.baselines[system]:
-            return (
-                _digits(figure / self._units[measure][1], 4)
-                if MEASURES[measure].units
-                else f"{figure:,.0f}"
-            )
+            if not MEASURES[measure].units:
+                return f"{figure:,.0f}"
+            return _digits(figure / self._units[measure].size, 4)
         ratio = table.ratio(program, system, measure)
         if ratio is None:
             return "-"
@@ -183,18 +194,18 @@ def _digits(value: float, significant: int) -> str:
 
 
 def _letters(index: int) -> str:
-    """a to z, then aa."""
+    """A footnote's mark: a to z, then aa, ab and so on."""
     turn, place = divmod(index, len(ascii_lowercase))
     return (_letters(turn - 1) if turn else "") + ascii_lowercase[place]
 
 
 def _listed(names: list[str]) -> str:
-    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
-    return ", ".join(names[:_MOST_NAMES]) + more
+    more = f" and {len(names) - _MAX_NAMES} more" if len(names) > _MAX_NAMES else ""
+    return ", ".join(names[:_MAX_NAMES]) + more
 
 
-def _gist(problem: str) -> str:
-    """The line of a message that names the cause. A compiler's starts with its command."""
+def _cause_line(problem: str) -> str:
+    """The line of a message that names the cause. A compiler's first line is its command."""
     lines = problem.splitlines() or [""]
     line = next((line for line in lines if "error:" in line or "undefined ref" in line), lines[0])
-    return line if len(line) <= _LONGEST_PROBLEM else line[:_LONGEST_PROBLEM] + "..."
+    return line if len(line) <= _MAX_PROBLEM_LENGTH else line[:_MAX_PROBLEM_LENGTH] + "..."

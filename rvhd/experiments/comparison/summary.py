@@ -31,8 +31,9 @@ _WAITING = {
 
 
 def summarise(comparison: Comparison, top: int = 0) -> str:
-    """With `top`, only so many functions are shown."""
-    a, b, ratios = comparison.a.totals, comparison.b.totals, comparison.ratios
+    """The whole comparison. With `top`, only that many functions are shown."""
+    a, b = comparison.a.totals, comparison.b.totals
+    ratios = comparison.ratios
     totals = [
         [title, show(a[measure]), show(b[measure]), _times(ratios[measure])]
         for measure, (title, show) in _ROWS.items()
@@ -74,22 +75,24 @@ def _setup(side: str, run: Run) -> str:
 
 
 def _functions(comparison: Comparison, top: int) -> str:
-    pairs, by_name = list(comparison.by_function.items()), comparison.ratios_by_function
+    pairs = list(comparison.by_function.items())
+    by_name = comparison.ratios_by_function
     rows = [["function", "cycles A", "cycles B", "cycles", "delay", "energy", "energy-delay"]]
     for name, (a, b) in pairs[: top or None]:
-        ratios = list(by_name[name].values())[1:]
+        ratios = [
+            by_name[name][measure] for measure in ("cycles", "delay_ns", "energy_pj", "edp_js")
+        ]
         rows.append([printable(name), f"{a.cycles:,}", f"{b.cycles:,}", *map(_times, ratios)])
     hidden = len(pairs) - len(rows) + 1
     return table(rows) + (f"\n({hidden} more; --all shows them)" if hidden else "")
 
 
 def _caveats(side: str, run: Run) -> Iterator[str]:
-    """Where a side's area is not that of the hardware which it needs."""
+    """Notes for a side whose area is not that of the hardware which it needs."""
     isa, pricing = run.report.isa, run.report.pricing
-    unstated = (i for i in isa if i.is_user_defined and i.stated.area_um2 is None)
-    if unknown := [i for i in unstated if not pricing.is_measured(i)]:
+    if unknown := run.without_area:
         yield (
-            f"{side}'s area and clock leave out {', '.join(i.mnemonic for i in unknown)}: "
+            f"{side}'s area and clock leave out {', '.join(unknown)}: "
             "measure with `rvhd characterize --ext`, or state the costs."
         )
     if idle := [mnemonic for mnemonic in pricing.table.rows if mnemonic not in isa.by_mnemonic]:

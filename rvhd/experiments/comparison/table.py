@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any, Literal
 from rvhd.costs.summary import Caveat
 from rvhd.experiments.comparison import formats
 from rvhd.experiments.comparison.layout import MEASURES, Layout, key_of
-from rvhd.files import replacing
+from rvhd.files import write_all
 
 JSON_FORMAT = 1
 
@@ -23,7 +22,7 @@ class Cell:
     status: Literal["ok", "failed", "differs"]
     #: Why it is not ok.
     problem: str = ""
-    #: With the keys of a comparison's `ratios`. Empty if it has failed.
+    #: Its figures, with the keys of a comparison's `ratios`. A failed cell has none.
     figures: dict[str, float] = field(default_factory=dict)
     caveats: Sequence[Caveat] = ()
     #: What was priced, as in a report.
@@ -32,7 +31,7 @@ class Cell:
 
 @dataclass(frozen=True, repr=False)
 class Table:
-    """A ratio is the baseline's figure over a system's, so above 1, that system is the better."""
+    """A ratio is the baseline's figure over a system's, so above 1, that system is better."""
 
     programs: list[str]
     systems: list[str]
@@ -54,31 +53,30 @@ class Table:
 
     @cached_property
     def averaged_systems(self) -> list[str]:
-        """Those that have a mean: all but any on which no program has run properly."""
+        """The systems that have a mean, which are those on which some program ran properly."""
         return [s for s in self.systems if any(self._is_ok(p, s) for p in self.programs)]
 
     @cached_property
     def averaged_programs(self) -> list[str]:
-        """Every mean covers the same programs: those that have run properly on all of these."""
+        """The programs that every mean covers: those that ran properly on all such systems."""
         systems = self.averaged_systems
         return [p for p in self.programs if systems and all(self._is_ok(p, s) for s in systems)]
 
     def figure(self, program: str | None, system: str, measure: str = "cycles") -> float | None:
-        """For the program None, the geometric mean. None where there is no figure to trust."""
+        """A figure, or None if it cannot be trusted. The program None gives the geometric mean."""
         key = key_of(measure)
         if program is not None:
-            return (
-                self.cells[program, system].figures[key] if self._is_ok(program, system) else None
-            )
+            if not self._is_ok(program, system):
+                return None
+            return self.cells[program, system].figures[key]
         if not self.averaged_programs or not self._is_ok(self.averaged_programs[0], system):
             return None
         figures = [self.cells[p, system].figures[key] for p in self.averaged_programs]
         return geometric_mean(figures) if all(figures) else 0.0
 
     def ratio(self, program: str | None, system: str, measure: str = "cycles") -> float | None:
-        base, own = (
-            self.figure(program, name, measure) for name in (self.baselines[system], system)
-        )
+        base = self.figure(program, self.baselines[system], measure)
+        own = self.figure(program, system, measure)
         return base / own if base and own else None
 
     def mean(self, system: str, measure: str = "cycles") -> float | None:
@@ -93,12 +91,7 @@ class Table:
     ) -> None:
         """Write all of these files or none, each in the format that its suffix names."""
         layout = Layout(self, show, absolute)
-        contents = {path: formats.writer_for(path)(layout) for path in paths}
-        with ExitStack() as stack:
-            for path, content in contents.items():
-                stream = stack.enter_context(replacing(path, self.inputs))
-                stream.write(content)
-                stream.flush()
+        write_all({Path(path): formats.writer_for(path)(layout) for path in paths}, self.inputs)
 
     def to_json(self) -> dict[str, Any]:
         def ratios(program: str | None, system: str) -> dict[str, float | None]:

@@ -59,7 +59,8 @@ def tabulate(
     `baseline` names one column for all, or maps columns to theirs. `source` are the keywords of
     `load_program`. `stdin` is by default the process's own.
     """
-    rows, columns = named_rows(programs), _named_columns(systems)
+    rows = named_rows(programs)
+    columns = _named_columns(systems)
     if not 0 < len(rows) * len(columns) <= MAX_CELLS:
         raise RvhdError(
             f"a table needs a program and a system, and has at most {MAX_CELLS:,} cells"
@@ -67,7 +68,8 @@ def tabulate(
     baselines = _baselines(list(columns), baseline)
     files = None if folder is None else read_folder(Path(folder), without=Path(runs))
     options = RunOptions(measure, tuple(arguments), max_instructions, energy)
-    builder, workers = Builder(**source), workers or Workers()
+    builder = Builder(**source)
+    workers = workers or Workers()
     _compile_ahead(builder, list(rows.values()), list(columns.values()), workers.jobs)
 
     jobs: dict[_Place, CellJob] = {}
@@ -82,14 +84,17 @@ def tabulate(
             results[row, column] = error
 
     runner = JobRunner(Store(Path(runs)), workers, progress)
-    ran, new = _run(runner, jobs, Inputs(None, files), "runs")
-    if waiting := {place: job for place, job in jobs.items() if ran[place] == WANTS_INPUT}:
-        ran_again, new_again = _run(runner, waiting, Inputs(_read(stdin), files), "runs with input")
-        ran, new = ran | ran_again, new - waiting.keys() | new_again
-    results |= ran
+    # Standard input is read only if a program asks for it, since reading could wait for ever.
+    finished, simulated = _run(runner, jobs, Inputs(None, files), "runs")
+    results |= finished
+    if waiting := {place: job for place, job in jobs.items() if results[place] == WANTS_INPUT}:
+        finished, again = _run(runner, waiting, Inputs(_read(stdin), files), "runs with input")
+        results |= finished
+        simulated = (simulated - waiting.keys()) | again
 
     cells = {}
     for row in rows:
+        # The reference is the first column on which the program ran, with baselines first.
         in_order = [*baselines.values(), *columns]
         reference = next((c for c in in_order if isinstance(results[row, c], dict)), "")
         for column in columns:
@@ -101,9 +106,15 @@ def tabulate(
             if how := _difference(result, results[row, reference], ignore_output):
                 cell = replace(cell, status="differs", problem=f"unlike on {reference}, {how}")
             cells[row, column] = cell
-    inputs = [*builder.inputs, "/dev/stdin"]
     return Table(
-        list(rows), list(columns), cells, baselines, measure, ignore_output, inputs, len(new)
+        programs=list(rows),
+        systems=list(columns),
+        cells=cells,
+        baselines=baselines,
+        function=measure,
+        ignores_output=ignore_output,
+        inputs=[*builder.inputs, "/dev/stdin"],
+        simulated=len(simulated),
     )
 
 
@@ -130,7 +141,10 @@ def _baselines(columns: list[str], given: str | Mapping[str, str] | None) -> dic
 def _compile_ahead(
     builder: Builder, rows: list[tuple[Path, ...]], columns: list[Column], threads: int | None
 ) -> None:
-    """A compiler is a process of its own, so threads suffice. Errors are told later, by cell."""
+    """Compile the C programs in parallel. Each error is reported later, in its cell.
+
+    A compiler is a process of its own, so threads suffice.
+    """
     in_c = [paths for paths in rows if any(path.suffix == ".c" for path in paths)]
     if not in_c:
         return
@@ -183,15 +197,22 @@ def _cell(result: dict[str, Any], more_caveats: list[Caveat]) -> Cell:
 
 def _difference(result: dict[str, Any], reference: dict[str, Any], ignore_output: bool) -> str:
     if not ignore_output and result["output_sha256"] != reference["output_sha256"]:
-        texts = (each["output_start"].splitlines(keepends=True) for each in (result, reference))
-        for number, lines in enumerate(zip_longest(*texts, fillvalue=""), 1):
-            if lines[0] != lines[1]:
-                own, other = (repr(line[:_SHOWN_CHARACTERS]) for line in lines)
-                shown = f": {own}, not {other}" if own != other else ""
-                return f"it prints something else in line {number:,}{shown}"
-        return "it prints something else"
+        return "it prints something else" + _where(
+            result["output_start"], reference["output_start"]
+        )
     if result["exit_code"] != reference["exit_code"]:
         return f"it exits with status {result['exit_code']}, not {reference['exit_code']}"
     if not ignore_output and result["files_digest"] != reference["files_digest"]:
         return "it leaves other files in its folder"
+    return ""
+
+
+def _where(output: str, expected: str) -> str:
+    """The first line in which two outputs differ, if the parts that were stored show it."""
+    lines = output.splitlines(keepends=True), expected.splitlines(keepends=True)
+    for number, (own, other) in enumerate(zip_longest(*lines, fillvalue=""), 1):
+        if own != other:
+            own, other = own[:_SHOWN_CHARACTERS], other[:_SHOWN_CHARACTERS]
+            shown = f": {own!r}, not {other!r}" if own != other else ""
+            return f" in line {number:,}{shown}"
     return ""

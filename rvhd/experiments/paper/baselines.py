@@ -5,12 +5,10 @@ principal components, which keeps both quick without taking samples from them. O
 samples, where an SVM would take hours, do they get a share.
 """
 
-import hashlib
-from typing import Any
-
 from threadpoolctl import threadpool_limits
 
 from rvhd.errors import RvhdError
+from rvhd.experiments.portable import fingerprint
 from rvhd.experiments.study import Study
 from rvhd.learn.data.dataset import Dataset
 from rvhd.learn.onlinehd.settings import Settings
@@ -27,8 +25,7 @@ _MAX_SAMPLES = 100_000
 def key(study: Study, name: str) -> str:
     from importlib.metadata import version
 
-    parts = study.data_digest, study.code_digest, name, version("scikit-learn")
-    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+    return fingerprint(study.data_digest, study.code_digest, name, version("scikit-learn"))
 
 
 def accuracy(data: Dataset, name: str) -> float | RvhdError:
@@ -37,8 +34,9 @@ def accuracy(data: Dataset, name: str) -> float | RvhdError:
     from sklearn.svm import SVC
     from sklearn.tree import DecisionTreeClassifier
 
-    model: Any = SVC(C=10, cache_size=1000)
-    if name == "AdaBoost":
+    if name == "SVM":
+        model = SVC(C=10, cache_size=1000)
+    else:
         # The usual one-split trees cannot tell many classes apart.
         tree = DecisionTreeClassifier(max_depth=12, min_samples_leaf=2, max_features="sqrt")
         model = AdaBoostClassifier(tree, n_estimators=100, random_state=0)
@@ -46,10 +44,10 @@ def accuracy(data: Dataset, name: str) -> float | RvhdError:
     with threadpool_limits(1):
         try:
             scaling = choose_scaling(data, Settings(bandwidth=1))
-            known, new = scaling.normalise(data.x_train), scaling.normalise(data.x_test)
-            if known.size > _LARGE_VALUES and min(known.shape) > _COMPONENTS:
-                components = PCA(_COMPONENTS, random_state=0).fit(known)
-                known, new = components.transform(known), components.transform(new)
-            return float(model.fit(known, data.y_train).score(new, data.y_test))
+            train, test = scaling.normalise(data.x_train), scaling.normalise(data.x_test)
+            if train.size > _LARGE_VALUES and min(train.shape) > _COMPONENTS:
+                components = PCA(_COMPONENTS, random_state=0).fit(train)
+                train, test = components.transform(train), components.transform(test)
+            return float(model.fit(train, data.y_train).score(test, data.y_test))
         except (RvhdError, ValueError) as error:
             return RvhdError(f"{data.name}: {name} cannot be fitted: {error}")

@@ -1,4 +1,4 @@
-"""Each of the paper's results as a table, with the paper's figures beside ours, and as series."""
+"""Turns the measurements into a table and a plot's series for each of the paper's results."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -20,7 +20,7 @@ from rvhd.learn.data.dataset import Array
 from rvhd.text import delay, energy
 
 #: A run has converged once it is within this many points of its best.
-SETTLED = 0.5
+_CONVERGED_POINTS = 0.5
 _METHODS = {
     "naive-single": "naive, single pass",
     "naive-retrain": "naive, retrained",
@@ -34,7 +34,7 @@ class Finding(NamedTuple):
     title: str
     #: What the figures are.
     caption: str
-    #: The first row is the head.
+    #: The first row has the headings.
     table: list[list[str]]
     #: What is plotted: for each series, a row for each seed and a column for each of `x`.
     series: dict[str, Array]
@@ -70,7 +70,10 @@ def accuracy(measured: Measurements, chip: Chip) -> Finding:
     table = [
         ["", "here", "paper"],
         *([name, spread(values), ""] for name, values in series.items()),
-        *([name, spread(gain, "+.1f"), f"{theirs:+}"] for name, (gain, theirs) in gains.items()),
+        *(
+            [name, spread(gain, "+.1f"), f"{in_paper:+}"]
+            for name, (gain, in_paper) in gains.items()
+        ),
     ]
     caption = (
         f"Percent right at D={measured.plan.dim:,} with the paper's rule and encoder. "
@@ -80,33 +83,36 @@ def accuracy(measured: Measurements, chip: Chip) -> Finding:
 
 
 def passes_to_reach(curves: Array, levels: Array) -> Array:
-    """For each seed, counting the first pass; NaN if it never does."""
+    """For each seed, the passes until it reaches its level, or NaN if it never does."""
     reached = curves >= levels[:, None]
     return np.where(reached.any(axis=1), reached.argmax(axis=1) + 1.0, np.nan)
 
 
 def convergence(measured: Measurements, chip: Chip) -> Finding:
     curves = measured.curves
-    level = curves["naive"].max(axis=1) - SETTLED
+    level = curves["naive"].max(axis=1) - _CONVERGED_POINTS
     naive_passes = passes_to_reach(curves["naive"], level)
     table = [["", "to its own best", "to naive's best", "fewer than naive", "paper"]]
     for key, name in _CURVES.items():
-        own = passes_to_reach(curves[key], curves[key].max(axis=1) - SETTLED)
+        own = passes_to_reach(curves[key], curves[key].max(axis=1) - _CONVERGED_POINTS)
         common = passes_to_reach(curves[key], level)
         cells = ["not reached", ""]
         if not np.isnan(common).any():
             cells = [spread(common), f"{naive_passes.mean() / common.mean():.1f}x"]
-        theirs = f"{published.FEWER_ITERATIONS}x" if key == "paper" else ""
-        table.append([name, spread(own), *cells, theirs])
+        in_paper = f"{published.FEWER_ITERATIONS}x" if key == "paper" else ""
+        table.append([name, spread(own), *cells, in_paper])
     passes = measured.plan.epochs + 1
-    caption = f"Passes, of {passes}, to come within {SETTLED} points of a best test accuracy."
+    caption = (
+        f"Passes, of {passes}, to come within {_CONVERGED_POINTS} points of a best test accuracy."
+    )
     series = {name: curves[key] for key, name in _CURVES.items()}
     return Finding("Convergence", caption, table, series, range(1, passes + 1))
 
 
 def dimension(measured: Measurements, chip: Chip) -> Finding:
     series = {f"{bits}-bit": values for bits, values in measured.by_dim.items()}
-    dims, caption = measured.plan.dims, f"Percent right, by {_scans(measured)}."
+    dims = measured.plan.dims
+    caption = f"Percent right, by {_method_of(measured)}."
     table = _grid("D", [f"{dim:,}" for dim in dims], series)
     return Finding("Accuracy against dimension", caption, table, series, dims)
 
@@ -119,8 +125,9 @@ def least_share(accuracies: Array, level: float) -> str:
 def share(measured: Measurements, chip: Chip) -> Finding:
     series = {_METHODS[method]: values for method, values in measured.by_share.items()}
     caption = (
-        f"Percent right at D={measured.plan.dim:,}, by {_scans(measured)}. The last columns have "
-        "the least share with which a mean is as high as that of naive training on all the data."
+        f"Percent right at D={measured.plan.dim:,}, by {_method_of(measured)}. The last columns "
+        "have the least share with which a mean is as high as that of naive training on all the "
+        "data."
     )
     table = _grid("share", [f"{part:.0%}" for part in SHARES], series)
     for heading, method in (("equals single", "naive-single"), ("retrained", "naive-retrain")):
@@ -132,30 +139,29 @@ def share(measured: Measurements, chip: Chip) -> Finding:
 
 
 def cost(measured: Measurements, chip: Chip) -> Finding:
-    runs, samples = measured.against_network, len(measured.runner.study.data.y_test)
+    runs = measured.against_network
+    samples = len(measured.runner.study.data.y_test)
     table = [["", "", "right", "KiB", "time", "energy", "time gain", "energy gain", "paper"]]
     gains: dict[str, list[float]] = {"Gaussian encoder": [], "Hadamard encoder": [], "paper": []}
-    for phase, theirs in published.GAINS.items():
+    for phase, in_paper in published.GAINS.items():
         method = "onlinehd-single" if phase == "single pass" else "onlinehd"
         models = {
             "DNN": runs["", "DNN"],
             "Gaussian encoder": runs["gaussian", method],
             "Hadamard encoder": runs["hadamard", method],
         }
-        prices = {
-            name: chip.price(run.inference).each(samples)
-            if phase == "inference"
-            else chip.price(run.training)
-            for name, run in models.items()
-        }
-        gains["paper"] += theirs
+        if phase == "inference":
+            prices = {name: chip.price(run.inference).each(samples) for name, run in models.items()}
+        else:
+            prices = {name: chip.price(run.training) for name, run in models.items()}
+        gains["paper"] += in_paper
         for name, price in prices.items():
             cells = ["", "", ""]
             if name in gains:
                 network = prices["DNN"]
                 pair = network.delay_ns / price.delay_ns, network.energy_pj / price.energy_pj
                 gains[name] += pair
-                cells = [*(f"{gain:.3g}x" for gain in pair), "{}x, {}x".format(*theirs)]
+                cells = [*(f"{gain:.3g}x" for gain in pair), "{}x, {}x".format(*in_paper)]
             costs = delay(price.delay_ns), energy(price.energy_pj)
             model = models[name]
             memory = f"{chip.pricing(model.training).memory_bytes >> 10:,}"
@@ -170,7 +176,8 @@ def cost(measured: Measurements, chip: Chip) -> Finding:
 
 
 def table2(measured: Measurements, chip: Chip) -> Finding:
-    runs, dims = [measured.at_enough_dims[bits, 0] for bits in WIDTHS], measured.enough_dims
+    runs = [measured.at_enough_dims[bits, 0] for bits in WIDTHS]
+    dims = measured.enough_dims
 
     def product(counts: Counts) -> float:
         price = chip.price(counts)
@@ -180,8 +187,8 @@ def table2(measured: Measurements, chip: Chip) -> Finding:
     for phase in ("training", "inference"):
         products = np.array([[product(getattr(run, phase)) for run in seeds] for seeds in runs])
         series[phase] = products.T / products[0].mean()
-    for name, theirs in (("CPU", published.CPU_EDP), ("FPGA", published.FPGA_EDP)):
-        series[f"paper, {name}"] = np.array([[theirs[bits] / theirs[32] for bits in WIDTHS]])
+    for name, in_paper in (("CPU", published.CPU_EDP), ("FPGA", published.FPGA_EDP)):
+        series[f"paper, {name}"] = np.array([[in_paper[bits] / in_paper[32] for bits in WIDTHS]])
     table = [
         ["bits", *map(str, WIDTHS)],
         ["dimensions", *(f"{dims[b]:,}" if dims[b] else f">{measured.plan.dim:,}" for b in WIDTHS)],
@@ -191,17 +198,19 @@ def table2(measured: Measurements, chip: Chip) -> Finding:
     ]
     caption = (
         f"The dimension at which a width comes within {100 * NEAR_BEST:g} point of the best mean "
-        f"accuracy of any, by {_scans(measured)}, and its energy-delay product (EDP) relative to "
-        f"32 bits. A width that never does is run at D={measured.plan.dim:,}."
+        f"accuracy of any, by {_method_of(measured)}, and its energy-delay product (EDP) "
+        f"relative to 32 bits. A width that never does is run at D={measured.plan.dim:,}."
     )
     return Finding("Table 2: precision", caption, table, series, [*map(str, WIDTHS)])
 
 
 def table3(measured: Measurements, chip: Chip) -> Finding:
-    runs, series = measured.at_enough_dims, {}
+    runs = measured.at_enough_dims
+    series = {}
     table = [["bit error rate", *(f"{rate:.0%}" for rate in ERROR_RATES)]]
     for bits in (None, *ERROR_WIDTHS):
-        name, clean = f"{bits}-bit" if bits else "DNN", percent(runs[bits, 0])
+        name = f"{bits}-bit" if bits else "DNN"
+        clean = percent(runs[bits, 0])
         series[name] = np.column_stack([clean - percent(runs[bits, r]) for r in ERROR_RATES])
         table.append([name, *map(spread, series[name].T)])
         table.append([f"{name}, paper", *map(str, published.LOSSES[bits])])
@@ -209,7 +218,7 @@ def table3(measured: Measurements, chip: Chip) -> Finding:
     return Finding("Table 3: bit errors", caption, table, series, ERROR_RATES)
 
 
-def _scans(measured: Measurements) -> str:
+def _method_of(measured: Measurements) -> str:
     return f"the paper's rule and the {measured.plan.encoder.title()} encoder"
 
 
@@ -218,5 +227,11 @@ def _grid(corner: str, head: list[str], series: dict[str, Array]) -> list[list[s
 
 
 FINDINGS: dict[str, Callable[[Measurements, Chip], Finding]] = {
-    find.__name__: find for find in (accuracy, convergence, dimension, share, cost, table2, table3)
+    "accuracy": accuracy,
+    "convergence": convergence,
+    "dimension": dimension,
+    "share": share,
+    "cost": cost,
+    "table2": table2,
+    "table3": table3,
 }

@@ -1,5 +1,6 @@
 """Draws the findings. Marks are means over the seeds; bars and bands are one standard deviation."""
 
+import math
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -14,8 +15,9 @@ from rvhd.experiments.paper.plan import ERROR_WIDTHS
 from rvhd.experiments.paper.published import LOSSES
 from rvhd.learn.data.dataset import Array
 
-_PANEL = 5.0, 3.3
-_RIGHT = "test accuracy (%)"
+_PANEL_WIDTH_INCHES = 5.0
+_PANEL_HEIGHT_INCHES = 3.3
+_ACCURACY_LABEL = "test accuracy (%)"
 
 
 def draw(
@@ -23,8 +25,9 @@ def draw(
 ) -> Path:
     """One picture, with a panel for each finding."""
     columns = min(len(findings), 2)
-    rows = -(-len(findings) // columns)
-    with figure_at(path, (_PANEL[0] * columns, _PANEL[1] * rows + 0.3), inputs) as figure:
+    rows = math.ceil(len(findings) / columns)
+    size = _PANEL_WIDTH_INCHES * columns, _PANEL_HEIGHT_INCHES * rows + 0.3
+    with figure_at(path, size, inputs) as figure:
         figure.suptitle(shortened(name))
         parts = figure.subfigures(rows, columns, squeeze=False).flat
         for (key, finding), part in zip(findings.items(), parts, strict=False):
@@ -41,7 +44,8 @@ def _deviation(values: Array) -> Any:
 def _lines(panel: Axes, finding: Finding, x_name: str, y_name: str) -> None:
     x: Any = finding.x
     for index, (name, values) in enumerate(finding.series.items()):
-        mean, deviation, style = values.mean(axis=0), _deviation(values), look(index)
+        mean, deviation = values.mean(axis=0), _deviation(values)
+        style = look(index)
         dashes = "--" if name.startswith("paper") else "-"
         panel.plot(x, mean, dashes, label=name, linewidth=1.2, **style)
         band = mean - deviation, mean + deviation
@@ -62,32 +66,40 @@ def _ratio_axis(panel: Axes) -> None:
     panel.axhline(1, color="black", linewidth=0.8)
 
 
+def _family(name: str) -> int:
+    """Related models share a colour and a marker."""
+    if "naive" in name:
+        return 0
+    if name in ("DNN", "SVM", "AdaBoost"):
+        return 3
+    return 2 if name.startswith("rvhd") else 1
+
+
 def _accuracy(panel: Axes, finding: Finding) -> None:
     for name, values in finding.series.items():
-        family = 0 if "naive" in name else 3 if name in ("DNN", "SVM", "AdaBoost") else 1
-        style = look(family + name.startswith("rvhd"))
+        style = look(_family(name))
         mean, deviation = values.mean(), _deviation(values)[0]
         panel.errorbar([mean], [name], xerr=deviation, elinewidth=0.8, **style)
         place = mean + deviation, name
         panel.annotate(f"{mean:.1f}", place, (5, -3), textcoords="offset points", size=8)
     panel.margins(x=0.15)
     panel.invert_yaxis()
-    panel.set_xlabel(_RIGHT)
+    panel.set_xlabel(_ACCURACY_LABEL)
 
 
 def _convergence(panel: Axes, finding: Finding) -> None:
-    _lines(panel, finding, "passes", _RIGHT)
+    _lines(panel, finding, "passes", _ACCURACY_LABEL)
     panel.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
 def _dimension(panel: Axes, finding: Finding) -> None:
-    _lines(panel, finding, "dimensions", _RIGHT)
+    _lines(panel, finding, "dimensions", _ACCURACY_LABEL)
     panel.set_xscale("log")
     _ticks(panel, finding, ",")
 
 
 def _share(panel: Axes, finding: Finding) -> None:
-    _lines(panel, finding, "share of the training samples", _RIGHT)
+    _lines(panel, finding, "share of the training samples", _ACCURACY_LABEL)
     panel.set_xscale("log")
     _ticks(panel, finding, ".0%")
 
@@ -120,6 +132,11 @@ def _table3(panel: Axes, finding: Finding) -> None:
 
 
 _PANELS: dict[str, Callable[[Axes, Finding], None]] = {
-    panel.__name__[1:]: panel
-    for panel in (_accuracy, _convergence, _dimension, _share, _cost, _table2, _table3)
+    "accuracy": _accuracy,
+    "convergence": _convergence,
+    "dimension": _dimension,
+    "share": _share,
+    "cost": _cost,
+    "table2": _table2,
+    "table3": _table3,
 }

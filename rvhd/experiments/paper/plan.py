@@ -28,6 +28,7 @@ ERROR_RATES = (0.01, 0.02, 0.05, 0.1, 0.15)
 ERROR_WIDTHS = (1, 2, 4, 8)
 #: Table 2 asks for the dimension at which a width comes this near the best accuracy of any.
 NEAR_BEST = 0.01
+#: The scan over dimensions divides the plan's dimension by each of these.
 _DIVISORS = (40, 20, 10, 5, 2.5, 1)
 MIN_DIM = 40
 
@@ -37,16 +38,16 @@ _Key = TypeVar("_Key")
 @dataclass(frozen=True)
 class Plan:
     seeds: Sequence[int] = (0, 1, 2)
-    #: That of the comparisons, and the largest of the scans.
+    #: The dimension of the comparisons, which is also the largest of the scans.
     dim: int = 10_000
     epochs: int = 20
-    #: For the scans and the tables.
+    #: The encoder of the scans and the tables.
     encoder: EncoderName = "hadamard"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "seeds", tuple(dict.fromkeys(self.seeds)))
         for seed in self.seeds:
-            replace(self.settings, seed=seed)
+            replace(self.settings, seed=seed)  # the settings refuse a bad seed
         if not self.seeds or self.dim < MIN_DIM or not self.epochs:
             raise RvhdError(f"the paper's results need a seed, an epoch and {MIN_DIM} dimensions")
 
@@ -65,10 +66,12 @@ def percent(outcomes: Sequence[Outcome]) -> Array:
 
 
 class Measurements:
-    """Each is run when it is first asked for. A list or a first axis is over the seeds."""
+    """Each measurement is run on first use. A list, or an array's first axis, is over seeds."""
 
     def __init__(self, runner: Runner, plan: Plan, chip: Chip) -> None:
-        self.runner, self.plan, self._chip = runner, plan, chip
+        self.runner = runner
+        self.plan = plan
+        self._chip = chip
         self._network = NetworkSettings(epochs=plan.epochs)
 
     @cached_property
@@ -162,11 +165,15 @@ class Measurements:
 
 
 def crossing(dims: Sequence[int], accuracies: Array, target: float) -> int | None:
-    """To two digits, on a straight line between the neighbours on a logarithmic axis."""
+    """The dimension at which accuracy reaches the target, or None if it never does.
+
+    It is interpolated on a logarithmic axis, and rounded to two digits.
+    """
     reached = np.flatnonzero(accuracies >= target)
     if not len(reached):
         return None
-    if not (first := int(reached[0])):
+    first = int(reached[0])
+    if first == 0:
         return dims[0]
     pair = slice(first - 1, first + 1)
     dim = np.exp(np.interp(target, accuracies[pair], np.log(dims[pair])))

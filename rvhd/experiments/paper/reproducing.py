@@ -33,7 +33,7 @@ class Reproduction:
 
     @property
     def _priced(self) -> dict[str, Any]:
-        """The clock and the SRAM are not among these, since they differ between models."""
+        """What was priced. The clock and the SRAM are left out, since they differ by model."""
         description = self.chip.description
         return {name: description[name] for name in _PRICED_WITH}
 
@@ -68,10 +68,12 @@ class Reproduction:
         }
 
     def write(self, folder: str | Path, suffix: str = "png") -> list[Path]:
-        """results.txt, results.json, a plot for each finding, and one of them all."""
+        """Write results.txt, results.json, a plot for each finding, and one of them all."""
         from rvhd.experiments.paper.paper_plots import draw
 
-        inputs, name, paths = self.study.inputs, Path(self.study.data.name).name, []
+        inputs = self.study.inputs
+        name = Path(self.study.data.name).name
+        paths = []
         for kind, text in (("txt", self.summary()), ("json", json.dumps(self.to_json(), indent=1))):
             paths.append(Path(folder, f"results.{kind}"))
             with replacing(paths[-1], inputs) as stream:
@@ -91,7 +93,8 @@ def reproduce(
 ) -> Reproduction:
     """Runs what the runner's folder lacks. `only` names some of `findings.FINDINGS`."""
     system = load_system(runner.study.system, core=core, lanes=lanes)
-    plan, chip = plan or Plan(), Chip(system, runner.study.energy)
+    plan = plan or Plan()
+    chip = Chip(system, runner.study.energy)
     wanted = {*only} or {*FINDINGS}
     if unknown := wanted - {*FINDINGS}:
         raise RvhdError(f"no result is named {min(unknown)}; choose from {', '.join(FINDINGS)}")

@@ -19,6 +19,7 @@ from rvhd.system.core import load_core
 MAX_POINTS = 100_000
 MAX_ERROR_RATES = 32
 _OF_HYPERVECTORS = {"rule", "encoder", "dim", "bits"}
+#: For each method, the axes that make no difference to it.
 _IGNORED = {
     "onlinehd": {"hidden"},
     "onlinehd-single": {"hidden", "epochs"},
@@ -30,7 +31,7 @@ _IGNORED = {
 
 
 class Point(NamedTuple):
-    """None where the method has no such setting."""
+    """One value of each axis. A value is None where the method has no such setting."""
 
     method: str
     rule: str | None
@@ -46,11 +47,19 @@ class Point(NamedTuple):
     seed: int
 
     @property
+    def without_seed(self) -> "Point":
+        """What all the points of one design have in common."""
+        return self._replace(seed=0)
+
+    @property
     def trial(self) -> Trial:
         names = ("rule", "encoder", "dim", "bits", "hidden", "epochs", "share", "seed")
         given = {name: value for name in names if (value := getattr(self, name)) is not None}
         settings = settings_for(self.method, bit_error_rate=self.error_rate, **given)
         return Trial(settings, scalar=self.lanes == NO_UNIT)
+
+
+DESIGN_AXES = tuple(name for name in Point._fields if name != "seed")
 
 
 @dataclass(frozen=True)
@@ -61,7 +70,7 @@ class Grid:
     rule: Sequence[str] = ("rvhd",)
     encoder: Sequence[str] = ("hadamard",)
     dim: Sequence[int] = (Settings.dim,)
-    #: By default each method's own.
+    #: By default, each method has its own precision.
     bits: Sequence[int] = ()
     hidden: Sequence[int] = (NetworkSettings.hidden,)
     epochs: Sequence[int] = (Settings.epochs,)
@@ -69,8 +78,8 @@ class Grid:
     error_rate: Sequence[float] = (0.0,)
     #: Shipped cores, or cores' files. Like `lanes`, it is by default the study's system's.
     core: Sequence[str] = ()
-    #: 0 runs the RV32IM kernel on a core without the hypervector unit. One that cannot have
-    #: the unit has that point alone.
+    #: Zero runs the RV32IM kernel on a core without the hypervector unit. A core that cannot have
+    #: the unit gets only that point.
     lanes: Sequence[int] = ()
     seed: Sequence[int] = (0,)
 
@@ -97,6 +106,7 @@ class Grid:
             load_core(core)
 
     def on(self, system: System) -> "Grid":
+        """The grid, with the system's core and width of unit where it names none."""
         return replace(
             self, core=self.core or [system.core.source], lanes=self.lanes or [system.unit_bits]
         )
@@ -104,11 +114,15 @@ class Grid:
     def trials(self) -> dict[Point, Trial]:
         """Every point, and what it needs simulated. A bad setting is refused here."""
         grid = self.on(System())
-        rows = (Point(*row) for method in self.method for row in product(*grid._axes(method)))
         without_unit = {core for core in grid.core if not load_core(core).architecture.takes_unit}
-        points = (p._replace(lanes=NO_UNIT) if p.core in without_unit else p for p in rows)
-        trials = ((point, point.trial) for point in points)
-        return {p._replace(bits=getattr(t.settings, "bits", None)): t for p, t in trials}
+        trials = {}
+        for method in self.method:
+            for point in map(Point._make, product(*grid._axes(method))):
+                if point.core in without_unit:
+                    point = point._replace(lanes=NO_UNIT)
+                trial = point.trial
+                trials[point._replace(bits=getattr(trial.settings, "bits", None))] = trial
+        return trials
 
     def _axes(self, method: str) -> list[Sequence[Any]]:
         ignored = _IGNORED[method]
@@ -125,6 +139,6 @@ def _axis(name: str, given: Any) -> tuple[Any, ...]:
     plain = (value.item() if hasattr(value, "item") else value for value in values)
     if name == "lanes":
         plain = (NO_UNIT if value == "none" else value for value in plain)
-    if name in ("share", "error_rate"):
+    if name in ("share", "error_rate"):  # adding zero turns -0.0 into 0.0
         plain = (float(value) + 0.0 if isinstance(value, Real) else value for value in plain)
     return tuple(dict.fromkeys(map(str, plain) if name == "core" else plain))

@@ -1,14 +1,14 @@
-"""Designs, which are points averaged over their seeds, and those that no other design beats."""
+"""Averages points over their seeds into designs, and finds the designs' Pareto fronts."""
 
 from collections.abc import Iterable, Sequence
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from rvhd.experiments.sweeps.grid import Point
+from rvhd.experiments.sweeps.grid import DESIGN_AXES, Point
 
 
 class Figures(NamedTuple):
-    """Inference is for one sample."""
+    """What is measured at a point. The figures of inference are for one sample."""
 
     accuracy: float
     training_cycles: float
@@ -20,7 +20,7 @@ class Figures(NamedTuple):
     area_mm2: float
 
 
-#: Those that have a front.
+#: The figures that each have a Pareto front against accuracy.
 COSTS = (
     "training_energy_pj",
     "inference_energy_pj",
@@ -33,14 +33,14 @@ COSTS = (
 class Row(NamedTuple):
     point: Point
     figures: Figures
-    #: None without the check.
+    #: Whether it gave the same bits as NumPy, or None if that was not checked.
     matches_numpy: bool | None
     #: What was priced, as in a report.
     description: dict[str, Any]
 
 
 class DesignPoint(NamedTuple):
-    #: From 1, as in the plots.
+    #: Designs are numbered from 1, as in the plots.
     number: int
     #: The first of its points.
     point: Point
@@ -56,7 +56,7 @@ class DesignPoint(NamedTuple):
 def designs_of(rows: Iterable[Row]) -> list[DesignPoint]:
     groups: dict[Point, list[Row]] = {}
     for row in rows:
-        groups.setdefault(row.point._replace(seed=0), []).append(row)
+        groups.setdefault(row.point.without_seed, []).append(row)
     designs = []
     for number, group in enumerate(groups.values(), 1):
         columns = list(zip(*(row.figures for row in group), strict=True))
@@ -67,19 +67,20 @@ def designs_of(rows: Iterable[Row]) -> list[DesignPoint]:
 
 
 def front(designs: Iterable[DesignPoint], cost: str) -> list[DesignPoint]:
-    """Cheapest first. An error rate is a condition and not a choice, so each has its own front."""
-    best: dict[float, tuple[float, float]] = {}
+    """The Pareto front, cheapest first. An error rate is no design choice, so each has its own."""
+    best: dict[float, DesignPoint] = {}
     kept = []
     for design in sorted(designs, key=lambda d: (d.cost(cost), -_accuracy(d))):
-        here, leader = (_accuracy(design), design.cost(cost)), best.get(design.point.error_rate)
-        if leader is None or here[0] > leader[0] or here == leader:
-            best[design.point.error_rate] = here
+        leader = best.get(design.point.error_rate, design)
+        is_tied = _accuracy(design) == _accuracy(leader) and design.cost(cost) == leader.cost(cost)
+        if is_tied or _accuracy(design) > _accuracy(leader):
+            best[design.point.error_rate] = design
             kept.append(design)
     return kept
 
 
 def _accuracy(design: DesignPoint) -> float:
-    """Without what rounding adds to a mean, lest it break a tie."""
+    """The mean accuracy without its rounding error, which would break a tie."""
     return round(design.means.accuracy, 12)
 
 
@@ -87,13 +88,13 @@ def varying(designs: Sequence[DesignPoint]) -> list[str]:
     """The axes that tell designs apart."""
     return [
         name
-        for name in Point._fields[:-1]
+        for name in DESIGN_AXES
         if len({getattr(design.point, name) for design in designs} - {None}) > 1
     ]
 
 
 def label(point: Point, axes: Iterable[str]) -> str:
-    """Such as `D=1024, 4-bit, 256 lanes`."""
+    """A point's name along these axes, such as `D=1024, 4-bit, 256 lanes`."""
     forms = {
         "rule": "{} rule",
         "dim": "D={}",

@@ -6,6 +6,7 @@ given a bar of one standard deviation over the seeds.
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -14,17 +15,28 @@ from matplotlib.ticker import EngFormatter, FuncFormatter, LogLocator, NullForma
 from rvhd.experiments.drawing import figure_at, look, shortened
 from rvhd.experiments.sweeps.pareto import DesignPoint, front, label, varying
 
-#: For each file, its panels: the cost, its name, its SI symbol, and the factor to that.
+
+class _Cost(NamedTuple):
+    """The horizontal axis of a panel."""
+
+    name: str
+    title: str
+    #: The SI unit, and the factor that converts to it.
+    symbol: str
+    scale: float
+
+
+#: The panels of each file.
 _PLOTS = {
     "energy": [
-        ("training_energy_pj", "energy to train", "J", 1e-12),
-        ("inference_energy_pj", "energy to classify a sample", "J", 1e-12),
+        _Cost("training_energy_pj", "energy to train", "J", 1e-12),
+        _Cost("inference_energy_pj", "energy to classify a sample", "J", 1e-12),
     ],
     "delay": [
-        ("training_delay_ns", "time to train", "s", 1e-9),
-        ("inference_delay_ns", "time to classify a sample", "s", 1e-9),
+        _Cost("training_delay_ns", "time to train", "s", 1e-9),
+        _Cost("inference_delay_ns", "time to classify a sample", "s", 1e-9),
     ],
-    "area": [("area_mm2", "area of core, unit and SRAM (mm²)", "", 1.0)],
+    "area": [_Cost("area_mm2", "area of core, unit and SRAM (mm²)", "", 1.0)],
 }
 _COLOURED_BY = ("method", "bits", "lanes", "core", "encoder", "rule", "dim")
 #: An axis with more values than this gives no colours.
@@ -54,10 +66,10 @@ def draw(
             for rate, row in zip(rates, grid, strict=True):
                 shown = [design for design in designs if design.point.error_rate == rate]
                 row[0].set_ylabel("test accuracy (%)")
-                for panel, (cost, title, symbol, scale) in zip(row, panels, strict=True):
-                    _scatter(panel, series, rate, cost, scale)
-                    _mark_front(panel, front(shown, cost), cost, scale, axes)
-                    _cost_axis(panel, title, symbol)
+                for panel, cost in zip(row, panels, strict=True):
+                    _scatter(panel, series, rate, cost)
+                    _mark_front(panel, front(shown, cost.name), cost, axes)
+                    _cost_axis(panel, cost.title, cost.symbol)
                     if rates != [0]:
                         panel.set_title(f"bit error rate {100 * rate:g}%")
                 row[0].set_ylim(top=min(row[0].get_ylim()[1], 101))
@@ -78,19 +90,15 @@ def _series(designs: Sequence[DesignPoint], axes: list[str]) -> dict[str, list[D
     return {"": list(designs)}
 
 
-def _scatter(
-    panel: Axes, series: dict[str, list[DesignPoint]], rate: float, cost: str, scale: float
-) -> None:
+def _scatter(panel: Axes, series: dict[str, list[DesignPoint]], rate: float, cost: _Cost) -> None:
     for index, members in enumerate(series.values()):
         shown = [design for design in members if design.point.error_rate == rate]
-        panel.plot(*_places(shown, cost, scale), linestyle="", alpha=0.8, **look(index))
+        panel.plot(*_places(shown, cost), linestyle="", alpha=0.8, **look(index))
 
 
-def _mark_front(
-    panel: Axes, designs: list[DesignPoint], cost: str, scale: float, axes: list[str]
-) -> None:
-    """Of a long front, some designs are named, its ends among them."""
-    x, y = _places(designs, cost, scale)
+def _mark_front(panel: Axes, designs: list[DesignPoint], cost: _Cost, axes: list[str]) -> None:
+    """Draw the front. A long one gets names for only some designs, including its ends."""
+    x, y = _places(designs, cost)
     panel.step(x, y, where="post", color="black", linewidth=0.8, zorder=1)
     panel.plot(x, y, "o", markersize=8, markerfacecolor="none", color="black", markeredgewidth=0.6)
     spreads = [100 * (design.spread or 0) for design in designs]
@@ -103,21 +111,33 @@ def _mark_front(
         panel.annotate(number, place, (-4, 4), textcoords="offset points", ha="right", size=8)
         name = label(design.point, axes) or design.point.method
         lines.append(f"{number}: {shortened(name)}")
-    below = {"xycoords": "axes fraction", "textcoords": "offset points"}
-    panel.annotate("\n".join(lines), (0, 0), (0, -36), va="top", size=8, **below)  # type: ignore[arg-type]
+    panel.annotate(
+        "\n".join(lines),
+        (0, 0),
+        (0, -36),
+        xycoords="axes fraction",
+        textcoords="offset points",
+        va="top",
+        size=8,
+    )
 
 
-def _places(designs: list[DesignPoint], cost: str, scale: float) -> tuple[list[float], list[float]]:
-    return [d.cost(cost) * scale for d in designs], [100 * d.means.accuracy for d in designs]
+def _places(designs: list[DesignPoint], cost: _Cost) -> tuple[list[float], list[float]]:
+    x = [design.cost(cost.name) * cost.scale for design in designs]
+    y = [100 * design.means.accuracy for design in designs]
+    return x, y
 
 
 def _cost_axis(panel: Axes, title: str, symbol: str) -> None:
     panel.set(xscale="log", xlabel=title)
     panel.margins(0.08)
     low, high = panel.get_xlim()
-    steps = (1,) if high / low > 200 else (1, 3) if high / low > 30 else (1, 2, 5)
-    if high / low > 8:
-        panel.xaxis.set_major_locator(LogLocator(subs=steps))
+    if high / low > 200:
+        panel.xaxis.set_major_locator(LogLocator(subs=(1,)))
+    elif high / low > 30:
+        panel.xaxis.set_major_locator(LogLocator(subs=(1, 3)))
+    elif high / low > 8:
+        panel.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     else:
         panel.set_xscale("linear")
         panel.locator_params("x", nbins=6)

@@ -14,7 +14,7 @@ from rvhd.experiments.runner import Runner
 from rvhd.experiments.simulation import Outcome
 from rvhd.experiments.study import Study, Trial
 from rvhd.experiments.sweeps import pareto
-from rvhd.experiments.sweeps.grid import Grid, Point
+from rvhd.experiments.sweeps.grid import DESIGN_AXES, Grid, Point
 from rvhd.experiments.sweeps.pareto import COSTS, DesignPoint, Figures, Row
 from rvhd.files import replacing
 from rvhd.system import load_system
@@ -23,7 +23,6 @@ from rvhd.text import as_text, delay, energy, printable, table
 CSV_FORMAT = 1
 _PRICED_WITH = ("technology", "voltage", "clock_mhz", "memory_bytes", "energy", "borrowed_from")
 _WAITING = [f"{phase}_{name}" for phase in ("training", "inference") for name in Waiting._fields]
-_WITH_WAITS = [*_WAITING, "cycles_are_exact"]
 _MAX_LISTED = 20
 
 
@@ -41,7 +40,7 @@ class Sweep:
 
     @cached_property
     def borrowed(self) -> dict[str, object]:
-        """For each core without gates of its own, the core whose figures stand in."""
+        """For each core without gates of its own, the core whose figures it borrows."""
         found = {row.point.core: row.description["borrowed_from"] for row in self.rows}
         return {core: lender for core, lender in found.items() if lender}
 
@@ -61,32 +60,34 @@ class Sweep:
 
     def write_tables(self, folder: str | Path) -> list[Path]:
         """points.csv has a row for each point, and designs.csv their means over the seeds."""
-        extras = [*_PRICED_WITH, *(_WITH_WAITS if self.study.system.hierarchy else ())]
-        numbers = {design.point[:-1]: design.number for design in self.designs}
-        points = (
-            [
-                *(numbers[row.point[:-1]], *row.point, *row.figures, row.matches_numpy),
-                *(row.description[name] for name in extras),
-            ]
-            for row in self.rows
-        )
-        fronts = [{design.number for design in self.front(cost)} for cost in COSTS]
-        designs = (
-            [
-                *(d.number, *d.point[:-1], d.seeds, d.spread, *d.means),
-                *(d.number in front for front in fronts),
-                self.borrowed.get(d.point.core),
-            ]
-            for d in self.designs
-        )
-        axes, figures = Point._fields, Figures._fields
-        best = [f"front_{cost.rpartition('_')[0]}" for cost in COSTS]
-        point_names = [*axes, *figures, "matches_numpy", *extras]
-        design_names = [*axes[:-1], "seeds", "accuracy_sd", *figures, *best, "borrowed_from"]
         return [
-            self._write(Path(folder, "points.csv"), point_names, points),
-            self._write(Path(folder, "designs.csv"), design_names, designs),
+            self._write_points(Path(folder, "points.csv")),
+            self._write_designs(Path(folder, "designs.csv")),
         ]
+
+    def _write_points(self, path: Path) -> Path:
+        extras = list(_PRICED_WITH)
+        if self.study.system.hierarchy:
+            extras += [*_WAITING, "cycles_are_exact"]
+        numbers = {design.point.without_seed: design.number for design in self.designs}
+        rows = []
+        for point, figures, matches_numpy, description in self.rows:
+            priced_with = [description[name] for name in extras]
+            number = numbers[point.without_seed]
+            rows.append([number, *point, *figures, matches_numpy, *priced_with])
+        return self._write(path, [*Point._fields, *Figures._fields, "matches_numpy", *extras], rows)
+
+    def _write_designs(self, path: Path) -> Path:
+        fronts = [{design.number for design in self.front(cost)} for cost in COSTS]
+        rows = []
+        for number, point, seeds, means, spread in self.designs:
+            axes = [getattr(point, axis) for axis in DESIGN_AXES]
+            is_on_front = [number in front for front in fronts]
+            lender = self.borrowed.get(point.core)
+            rows.append([number, *axes, seeds, spread, *means, *is_on_front, lender])
+        front_names = [f"front_{cost.rpartition('_')[0]}" for cost in COSTS]
+        names = [*DESIGN_AXES, "seeds", "accuracy_sd", *Figures._fields, *front_names]
+        return self._write(path, [*names, "borrowed_from"], rows)
 
     def write_plots(self, folder: str | Path, suffix: str = "png") -> list[Path]:
         from rvhd.experiments.sweeps.pareto_plots import draw
@@ -121,7 +122,8 @@ class Sweep:
         return f"{title}\n{table(lines, left=(1,))}{more}{self._caveat}"
 
     def _write(self, path: Path, names: Sequence[str], rows: Iterable[Sequence[object]]) -> Path:
-        text, study = io.StringIO(), self.study
+        study = self.study
+        text = io.StringIO()
         writer = csv.writer(text, lineterminator="\n")
         writer.writerow(["format", "data", "data_id", "design", *names])
         # The prefix keeps a spreadsheet from reading a digest such as 12e345 as a number.
@@ -133,7 +135,7 @@ class Sweep:
 
 
 def sweep(runner: Runner, grid: Grid) -> Sweep:
-    """Runs what the runner's folder lacks. Even if interrupted, it writes the tables there."""
+    """Simulate what the runner's folder lacks, and write the tables there even if interrupted."""
     study = runner.study
     grid = grid.on(study.system)
     trials = grid.trials()
@@ -146,23 +148,23 @@ def sweep(runner: Runner, grid: Grid) -> Sweep:
         runner.measure(trials.values())
     except BaseException:
         if runner.simulated:
-            trials = {p: t for p, t in trials.items() if not _is_timed(runner, t)}
-            _gathered(runner, trials, chips).write_tables(runner.folder)
+            trials = {p: t for p, t in trials.items() if not _reads_time(runner, t)}
+            _sweep_so_far(runner, trials, chips).write_tables(runner.folder)
         raise
     for point, trial in trials.items():
-        if _is_timed(runner, trial):
+        if _reads_time(runner, trial):
             trials[point] = chips[point.core, point.lanes].trial_for(trial, reads_time=True)
     runner.measure(trials.values(), "runs that read the time")
-    result = _gathered(runner, trials, chips)
+    result = _sweep_so_far(runner, trials, chips)
     result.write_tables(runner.folder)
     return result
 
 
-def _is_timed(runner: Runner, trial: Trial) -> bool:
+def _reads_time(runner: Runner, trial: Trial) -> bool:
     return trial in runner.outcomes and runner.outcomes[trial].reads_time
 
 
-def _gathered(
+def _sweep_so_far(
     runner: Runner, trials: dict[Point, Trial], chips: dict[tuple[str, int], Chip]
 ) -> Sweep:
     samples = len(runner.study.data.y_test)
@@ -176,7 +178,8 @@ def _gathered(
 
 
 def _priced(point: Point, outcome: Outcome, chip: Chip, samples: int) -> Row:
-    training, inference = chip.price(outcome.training), chip.price(outcome.inference).each(samples)
+    training = chip.price(outcome.training)
+    inference = chip.price(outcome.inference).each(samples)
     pricing = chip.pricing(outcome.training)
     figures = Figures(outcome.accuracy, *training, *inference, sum(pricing.area))
     waits = *waiting_in(outcome.training), *(n / samples for n in waiting_in(outcome.inference))
