@@ -13,10 +13,7 @@ from rvhd.dialects import GNU, TABLES, Dialect, Syntax, advice
 
 #: Who takes something that the source has. `gnu` is GNU as alone, and `unlike rars` is GNU as with
 #: some course tool. `course` is any course tool, and `ripes` is Ripes and Venus.
-#: `like ripes` is Ripes but not RARS, and `unlike ripes` is not Ripes.
-Mark = Literal[
-    "gnu", "unlike rars", "course", "rars", "venus", "ripes", "like ripes", "unlike ripes"
-]
+Mark = Literal["gnu", "unlike rars", "course", "rars", "venus", "ripes"]
 COURSE_MARKS: frozenset[Mark] = frozenset({"course", "rars", "venus", "ripes"})
 
 

@@ -303,11 +303,6 @@ DIRECTIVES: dict[str, Directive] = {
 UNLIKE_RARS = {
     *(".bss", ".zero", ".long", ".short", ".2byte", ".4byte", ".8byte", ".equ", ".set", ".equiv"),
 }
-#: Ripes has these, and no others.
-IN_RIPES = {
-    *(".text", ".data", ".bss", ".globl", ".global", ".equ", ".align", ".zero", ".string"),
-    *(".asciz", ".byte", ".half", ".short", ".2byte", ".word", ".long", ".4byte", ".dword"),
-}
 #: Course simulators know none of these.
 GNU_ONLY = {
     *DESCRIPTIVE,

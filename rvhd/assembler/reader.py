@@ -14,14 +14,7 @@ from rvhd.assembler.choice import two_readings
 from rvhd.assembler.conditions import CONDITIONS
 from rvhd.assembler.data import DATA, LISTS
 from rvhd.assembler.diagnostics import Fatal, Problem
-from rvhd.assembler.directives import (
-    DESCRIPTIVE,
-    DIRECTIVES,
-    GNU_ONLY,
-    IN_RIPES,
-    UNLIKE_RARS,
-    name_and_value,
-)
+from rvhd.assembler.directives import DESCRIPTIVE, DIRECTIVES, GNU_ONLY, UNLIKE_RARS, name_and_value
 from rvhd.assembler.expressions import Expression, Memory
 from rvhd.assembler.forms import Forms, forms_of
 from rvhd.assembler.instructions import assemble_insn, assemble_instruction, register_number
@@ -173,10 +166,6 @@ class Reader:
             self.choice.marks.add("gnu")
         elif name in UNLIKE_RARS or obj.line.after_semicolon:
             self.choice.marks.add("unlike rars")
-        if obj.line.after_semicolon or (name.startswith(".") and name not in IN_RIPES):
-            self.choice.marks.add("unlike ripes")
-        elif name in UNLIKE_RARS:
-            self.choice.marks.add("like ripes")
         if name in DESCRIPTIVE or not (word or rest):
             return
         if (self._gnu_macros or self._rars_macros) and self._use_macro(word, rest):

@@ -1,7 +1,7 @@
 """Decides, once and from the whole program, which tool it was written for.
 
 The signs count in this order: Venus's calls; what only GNU as takes; what only course tools have;
-what only Ripes runs; what RARS lacks. A program with none of them is RARS's.
+what RARS lacks. A program with none of them is RARS's.
 """
 
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence, Set
@@ -71,13 +71,6 @@ def recognise(marks: Set[Mark], linked: Linked | None, is_for_board: bool) -> Ch
     addresses = None if is_for_board or not linked else _by_addresses(linked, words)
     if linked and addresses and not marks & COURSE_MARKS and _sends_text(linked):
         return Choice(GNU, _BY_ADDRESSES)
-    if linked and not is_for_board and _is_for_ripes_and_not_rars(marks, linked, words):
-        if marks & COURSE_MARKS or calls.has_course_calls:
-            return Choice(RIPES, _BY_SYNTAX, settled=True)
-        # Bare-metal code has these directives too, and in Ripes its devices would be memory.
-        is_hosted = calls.sites or "main" in linked.shared or _relies_on_gp(words)
-        if is_hosted and addresses is not GNU and not _starts_as_gnu(linked):
-            return Choice(RIPES, _BY_SYNTAX)
     if marks & COURSE_MARKS or calls.has_course_calls:
         reason = _BY_CALLS if calls.has_course_calls else _BY_SYNTAX
         likes_ripes = "ripes" in marks or addresses is RIPES or calls.numbers & _RIPES_CALLS
@@ -200,27 +193,6 @@ def _is_unlike_rars(word: int) -> bool:
     if word & 0x7F == SYSTEM:
         return word >> 28 & 3 == _MACHINE_LEVEL
     return word & 0x7F in _OPCODES_UNLIKE_RARS or word == _BEFORE_SEMIHOSTING
-
-
-def _is_for_ripes_and_not_rars(marks: Set[Mark], linked: Linked, words: set[int]) -> bool:
-    """It has a directive that RARS lacks, such as `.zero`, and nothing that Ripes lacks."""
-    if "like ripes" not in marks or marks & {"unlike ripes", "gnu", "rars", "venus"}:
-        return False
-    calls = linked.calls
-    if len(linked.linker.objects) > 1 or calls.with_folder:
-        return False
-    if not all(_has(RIPES, number) for number in calls.numbers):
-        return False
-    return not any(map(_is_unlike_ripes, words))
-
-
-def _is_unlike_ripes(word: int) -> bool:
-    """Ripes has no CSRs either, and nothing at the addresses that RARS programs spell out."""
-    opcode = word & 0x7F
-    if opcode == LUI:
-        return word & ~0xFFF in (RARS.memory.data, RARS.memory.heap, RARS.memory.console)
-    uses_csr = opcode == SYSTEM and word >> 12 & 7 != 0
-    return uses_csr or _is_unlike_rars(word)
 
 
 def _starts_as_gnu(linked: Linked) -> bool:

@@ -40,8 +40,6 @@ INT = call(1)
 EXIT = call(93)
 WORD = ".data\nw: .word 42\n.text\n"
 
-ZERO = ".data\nz: .zero 4\n.text\n"
-
 
 @pytest.mark.parametrize(
     ("source", "name"),
@@ -65,17 +63,6 @@ ZERO = ".data\nz: .zero 4\n.text\n"
         (f"sw a0 -4 sp{INT}", "ripes"),
         (f"sw a0 -4 sp{call(5)}", "rars"),
         (call(31), "ripes"),
-        (ZERO + INT, "ripes"),
-        (ZERO + EXIT, "ripes"),
-        (f".equ N, 1\n.globl _start\n_start: {INT}", "ripes"),
-        (f"{ZERO}lw a0, 0(gp)", "ripes"),
-        (f"{ZERO}nop", "gnu"),
-        (f"{ZERO}.globl _start\n_start: {EXIT}", "gnu"),
-        (f"{ZERO}.globl main\nmain: ret", "gnu"),
-        (f"{ZERO}rdcycle a0{EXIT}", "gnu"),
-        (f"{ZERO}.data\n.space 4\n.text{INT}", "rars"),
-        (f"{ZERO}lui a0, 0x10010{INT}", "rars"),
-        (ZERO + call(5), "rars"),
         (f"{WORD}lui t0, 0x10000\nlw a0, 0(t0){INT}", "ripes"),
         (f"{WORD}lw a0, w\nlui t0, 0x10000\nsw a0, 0(t0){INT}", "rars"),
         (f"{WORD}lw a0, w\nlui t0, 0x10000\nor a0, a0, t0{INT}", "rars"),
@@ -144,13 +131,6 @@ def test_every_call_in_a_table_is_served(dialect):
         (f"li a1, 0x12345\nli a0, -100{call(35)}", None, f"{2**32 - 100:b}"),
         (f"li a0, 7\nli a2, 0{call(63)}{INT}li a0, 7{call(57)}{INT}", None, "-17"),
         (f"li a0, 0xab{HEX}li a0, 5{call(35)}", "ripes", f"0x00ab0b{5:032b}"),
-        (f"{ZERO}li a0, 0xab{HEX}li a0, 010{INT}", None, "0x00ab10"),
-        (f".bss\nb: .zero 1\n.align 4\nc: .zero 4\n.text\nla a0, c{HEX}", None, "0x11000004"),
-        (
-            f"{WORD}{ZERO}lui t0, 0x10000\nsw x0, 0(t0)\nlw a0, w{INT}",
-            None,
-            "0",
-        ),
         (f"li t0, 9\nsw t0, 200(x0)\nsw t0, -8(x0)\nlw a0, 200(x0){INT}", "ripes", "9"),
         (f"li a0, 0x1ff\nandi a0, a0, MASK{INT}.equ MASK, 0xf0f", "ripes", "271"),
         (f"jal f{INT}j end\nf: li a0, 8\njalr x0, ra(0)\nend:", None, "8"),
@@ -183,11 +163,6 @@ MAIN = f".globl main\nmain: addi a0, a0, 1{INT}{call(10)}"
 )
 def test_where_a_program_with_a_main_starts(before, dialect, output):
     assert printed(before + MAIN, dialect) == output
-
-
-def test_a_ripes_program_that_only_exits_runs_its_start_up_code():
-    source = f"{ZERO}li a0, 20\njal main{EXIT}.globl main\nmain: addi a0, a0, 1\nret"
-    assert run(source)[0].exit_code == 21
 
 
 def test_two_starts_stop_with_both():
@@ -329,3 +304,10 @@ def test_a_venus_project_with_imports_hooks_and_files(tmp_path, monkeypatch):
         "exit call",
     )
     assert CliRunner().invoke(main, [*words, "--def", "A=1;#OPEN_HOOK=li a0 -2"]).exit_code == 254
+
+
+@pytest.mark.parametrize("directive", [".equ N, 1", ".zero 4", ".long 0"])
+def test_a_directive_that_ripes_shares_with_gnu_keeps_gnus_alignment_and_digits(directive):
+    data = f".data\n.byte 1\n.align 2\nv: .byte 2\n{directive}\n.text\n"
+    source = f"{data}la a0, v\nandi a0, a0, 7{HEX}"
+    assert printed(source) == "0x00000004"
