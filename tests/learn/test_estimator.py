@@ -52,11 +52,12 @@ def test_it_is_the_model_and_the_costs_of_train(tmp_path):
         pytest.param({"bits": 1, "scalar": True}, marks=pytest.mark.slow),
     ],
 )
-def test_the_decision_function_is_the_cosines(given):
+def test_the_decision_function_is_the_centred_cosines(given):
     fitted = OnlineHDClassifier(2048, epochs=1, **given).fit(X, Y)
     reference = fitted.model_.classifier.reference()
     h = reference.encoder(fitted.model_.rows(X)).astype(float)
     expected = cosine_similarity(np.sign(h) if given["bits"] <= 2 else h, reference.class_vectors)
+    expected -= expected.mean(axis=1, keepdims=True)
     np.testing.assert_allclose(fitted.decision_function(X), expected, atol=0.03)
 
 

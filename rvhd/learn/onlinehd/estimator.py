@@ -144,7 +144,7 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         return self.model_.predict(x, self._hardware(), check=False).labels
 
     def decision_function(self, X: ArrayLike) -> Array:
-        """Each sample's cosine with each class, as the kernel finds it. `predict` is the highest.
+        """Each sample's cosine with each class, less their mean. `predict` gives the highest.
 
         With two classes it is one number a sample, which is above zero for `classes_[1]`.
         """
@@ -154,7 +154,10 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         else:
             classifier = cast(Hypervectors, self._model.classifier)
             cosines = classifier.cosines(filled(x, self._model.fill), self._hardware())
-        return cosines[:, 1] - cosines[:, 0] if len(self.classes_) == 2 else cosines
+        if len(self.classes_) == 2:
+            return cosines[:, 1] - cosines[:, 0]
+        # A sample amid the data is like every class, which would blur a ranking of samples.
+        return np.asarray(cosines - cosines.mean(axis=1, keepdims=True))
 
     def inference_report(self, X: ArrayLike) -> Report:
         """What predicting these samples costs: `cycles`, `energy_pj`, `by_function` and more."""
