@@ -21,6 +21,7 @@ from rvhd.errors import RvhdError
 from rvhd.learn.blas import one_thread
 from rvhd.learn.data.dataset import Array, Dataset, Inputs, as_features, class_indices
 from rvhd.learn.data.spans import values_of
+from rvhd.learn.data.splits import Grouping
 from rvhd.learn.data.tables.schema import Schema
 from rvhd.learn.guest import Advance, unreported
 from rvhd.learn.members import Members
@@ -185,8 +186,10 @@ class Classifier(ABC):
         """In NumPy. It shares no arithmetic with the kernel, which must give the same bits."""
 
     @abstractmethod
-    def train(self, learner: Any, rows: Array, labels: Array, observer: Observer) -> History:
-        """The training loop."""
+    def train(
+        self, learner: Any, rows: Array, labels: Array, observer: Observer, grouping: Grouping
+    ) -> History:
+        """The training loop. Samples that it holds out for validation follow `grouping`."""
 
     def visits(self, samples: int) -> int:
         """How many samples a learner reports as done in training, unless it stops early."""

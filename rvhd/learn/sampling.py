@@ -9,6 +9,7 @@ from rvhd.errors import RvhdError
 from rvhd.learn.data import splits
 from rvhd.learn.data.dataset import Array, Dataset, Inputs
 from rvhd.learn.data.spans import Spans
+from rvhd.learn.data.splits import INDEPENDENT, Grouping
 
 
 def used_share(data: Dataset, share: float, seed: int) -> Dataset:
@@ -17,29 +18,28 @@ def used_share(data: Dataset, share: float, seed: int) -> Dataset:
         return data
     places, sizes = _places_in_class(data.y_train, [seed, 3])
     used = places < np.maximum(1, np.rint(share * sizes))
+    if data.subjects:
+        data = replace(data, subjects=(data.subjects[0][used], data.subjects[1]))
     return replace(data, x_train=data.x_train[used], y_train=data.y_train[used], gaps=None)
 
 
 def validation_split(
-    x: Inputs, labels: Array, share: float, seed: int, is_log: bool = False
+    x: Inputs, labels: Array, share: float, seed: int, grouping: Grouping = INDEPENDENT
 ) -> tuple[Array, Array]:
     """Which samples are learned from, and which validate. Windows that overlap those do neither."""
     if not share:
         return np.ones(len(labels), bool), np.zeros(len(labels), bool)
-    if isinstance(x, Spans) and x.window:
-        # With two subjects, holding one out would halve what there is to learn from.
-        if x.subjects is not None and len(np.unique(x.subjects)) > 2:
-            held = splits.by_subject(labels, x.subjects, share, seed)
-        else:
-            held = splits.by_time(labels, x.subjects, share, None)
-        kept = ~x.overlaps(x[held])
+    are_windows = isinstance(x, Spans) and x.window is not None
+    is_log, subjects = Grouping(True, x.subjects) if are_windows else grouping
+    # With two subjects, holding one out would halve what there is to learn from.
+    if subjects is not None and len(np.unique(subjects)) > 2:
+        held = splits.by_subject(labels, subjects, share, seed)
     elif is_log:
-        held = splits.by_time(labels, None, share, None)
-        kept = ~held
+        held = splits.by_time(labels, subjects, share, None)
     else:
         places, sizes = _places_in_class(labels, [seed, 6])
         held = places < np.rint(share * sizes)
-        kept = ~held
+    kept = ~x.overlaps(x[held]) if are_windows else ~held
     if not held.any():
         raise RvhdError(f"no class has enough samples to spare {share:g} of them for validation")
     if len(np.unique(labels[kept])) < len(np.unique(labels)):

@@ -115,7 +115,8 @@ class _Job:
     def _train_and_test(self, learner: Learner, observer: Observer) -> tuple[Classifier, Learned]:
         start, settings = self._start, self._start.settings
         observer.end_phase("setup")
-        history = start.train(learner, self._training_rows, self._data.y_train, observer)
+        data = self._data
+        history = start.train(learner, self._training_rows, data.y_train, observer, data.grouping)
         trained = start.trained(learner, history)
         if settings.bit_error_rate:
             learner.flip_bits(settings.bit_error_rate, settings.seed)

@@ -88,6 +88,66 @@ def test_single_rows_of_a_log_are_not_split_at_random(load):
     assert load(LOG, split="random").split_by == "random"
 
 
+def roles(data):
+    return {column.name: column.role for column in data.schema.columns}
+
+
+@pytest.mark.parametrize("window", [10, None])
+@pytest.mark.parametrize("who", [LOG["subject"], np.repeat([31, 7, 19], 200)])
+def test_a_subject_is_found_under_any_name(load, who, window):
+    data = load({"who": who} | without("subject"), window_length=window)
+    assert roles(data)["who"] == "subject" and data.split_by == "subject"
+
+
+@pytest.mark.parametrize(
+    ("values", "role"),
+    [
+        (np.repeat([4, 1, 5, 9, 2, 6], 100), "recording"),
+        (np.repeat([21, 24, 22, 25], 150), "number"),  # a slow measurement
+        (np.repeat([1, 2, 3, 1, 3, 2], 100), "number"),  # a state that comes back
+        (np.repeat([0, 1], 300), "number"),  # a switch
+    ],
+)
+def test_only_what_tells_recordings_apart_is_left_out(load, values, role):
+    assert roles(load({"v": values} | without("subject"), window_length=10))["v"] == role
+
+
+@pytest.mark.parametrize("split", [None, "random"])
+@pytest.mark.parametrize("prefix", ["", "P"])
+def test_a_table_that_is_no_log_keeps_a_patient_on_one_side(load, prefix, split):
+    patient = np.random.default_rng(0).permutation(ROW // 3)
+    columns = {"patient": [f"{prefix}{n}" for n in patient], "signal": patient, "ill": patient % 2}
+    data = load(columns, split=split)
+    assert data.x_train.shape[1] == 1 and data.split_by == (split or "subject")
+    if not split:
+        assert not np.isin(data.x_train, data.x_test).any()
+        kept, held = validation_split(data.x_train, data.y_train, 0.2, 0, data.grouping)
+        assert not np.isin(data.x_train[kept], data.x_train[held]).any()
+
+
+def test_an_ordinary_table_keeps_its_columns(load):
+    random = np.random.default_rng(0)
+    columns = {
+        "date": stamps(86400 * random.permutation(600), "%Y-%m-%d"),
+        "subject": random.choice(["art", "law", "maths"], 600),
+        "series": random.choice(["x", "y"], 600),
+        "user": random.integers(0, 90, 600) / 10,
+        "grade": ROW // 300,
+    }
+    data = load(columns)
+    assert data.split_by == "random" and data.x_train.shape[1] == 6
+
+
+def test_a_subject_in_the_last_column_is_not_the_label(load):
+    data = load(without("subject") | {"subject": LOG["subject"]})
+    assert list(data.classes) == ["fist", "wave"] and data.split_by == "subject"
+
+
+def test_a_class_that_no_test_subject_has_is_named(load):
+    data = load(LOG | {"gesture": np.where(ROW < 50, "point", LOG["gesture"])}, window_length=10)
+    assert "no test sample has the label 'point'" in data.notes
+
+
 def stamps(seconds, form):
     start = datetime(2024, 2, 1, 12, 57)
     return [(start + timedelta(seconds=int(second))).strftime(form) for second in seconds]
@@ -128,8 +188,16 @@ def test_a_row_without_a_label_ends_a_window(load):
 ORDERS = {
     "newest first": ROW[::-1],
     "subjects in turns": ROW.reshape(3, -1).T.ravel(),
+    "subjects in bursts": ROW.reshape(3, -1, 5).swapaxes(0, 1).ravel(),
+    "late rows": np.argsort(ROW + 3.5 * (ROW % 10 == 2)),
     "shuffled": np.random.default_rng(0).permutation(600),
 }
+
+
+@pytest.mark.parametrize("order", ["newest first", "shuffled"])
+def test_single_rows_are_split_by_time_in_any_order(load, order):
+    data = load(without("subject"), ORDERS[order])
+    assert {*data.x_test.flat} == {*range(440, 500), *range(540, 600)}
 
 
 @pytest.mark.parametrize("order", ORDERS.values(), ids=ORDERS)

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from rvhd.errors import RvhdError
 from rvhd.learn.data import splits
 from rvhd.learn.data.spans import Spans, values_of
-from rvhd.learn.data.splits import Split
+from rvhd.learn.data.splits import Grouping, Split
 from rvhd.learn.data.tables.cells import match
 from rvhd.learn.data.tables.numbers import MAX_MAGNITUDE
 from rvhd.learn.data.tables.schema import Schema
@@ -53,6 +53,8 @@ class Dataset:
     gaps: tuple[Array, Array] | None = None
     #: How `split` drew the test samples; None if they were given.
     split_by: Split | None = None
+    #: After a split of rows or texts by subject: whose each training and each test sample is.
+    subjects: tuple[Array, Array] | None = None
     #: The `checksums` of what the model that goes on with this data has learned from.
     learned_before: Array | None = None
 
@@ -138,8 +140,7 @@ class Dataset:
             subjects = samples.subjects
         whose = None if subjects is None else _samples(samples, subjects, name, "")[1]
         if by is None:
-            is_windows = isinstance(samples, Spans) and samples.window
-            by = "time" if is_windows else "random"
+            by = "time" if _are_windows(samples) else "random"
             if whose is not None and len(np.unique(whose)) > 1:
                 by = "subject"
         held_out, note = _held_out(by, indices, whose, share, seed, name)
@@ -152,11 +153,16 @@ class Dataset:
         data = cls.from_arrays(
             samples[kept], labels[kept], samples[held_out], labels[held_out], name
         )
+        if by != "random" and len(untested := np.setdiff1d(labels, labels[held_out])):
+            note.append(f"no test sample has the label {listed([*map(str, untested)])}")
+        if by == "subject" and whose is not None and not _are_windows(samples):
+            data = replace(data, subjects=(whose[kept], whose[held_out]))
         return replace(data, split_by=by, notes=(*note, *data.notes))
 
     @property
-    def is_log(self) -> bool:
-        return self.split_by in ("time", "subject")
+    def grouping(self) -> Grouping:
+        subjects = self.subjects[0] if self.subjects else None
+        return Grouping(self.split_by in ("time", "subject"), subjects)
 
     def refilled(self, fill: Array) -> Dataset:
         """With other stand-ins for its missing values."""
@@ -186,6 +192,9 @@ class Dataset:
         tested, moved = self.x_test[~known], known
         if isinstance(tested, Spans):
             moved = known & ~self.x_test.overlaps(tested)
+        if self.subjects:
+            trained, tested_on = self.subjects
+            data = replace(data, subjects=(np.r_[trained, tested_on[moved]], tested_on[~known]))
         return replace(
             data,
             x_train=_joined(self.x_train, self.x_test[moved]),
@@ -222,10 +231,14 @@ def _held_out(
     if not (held := splits.by_subject(labels, subjects, share, seed or 0)).any():
         raise RvhdError(
             f"{name}: no subject can be kept for testing, since each has a class that no other "
-            "has; give --split time"
+            "has; give --split time or --split random"
         )
     tested = listed([*map(str, np.unique(subjects[held]))])
     return held, [f"split by subject: of {len(np.unique(subjects)):,}, testing on {tested}"]
+
+
+def _are_windows(x: Inputs) -> bool:
+    return isinstance(x, Spans) and x.window is not None
 
 
 def _form(x: Inputs) -> str:
@@ -248,8 +261,7 @@ def _joined(first: Inputs, second: Inputs) -> Inputs:
 
 
 def _runs(x: Inputs) -> Inputs:
-    is_windows = isinstance(x, Spans) and x.window
-    return x.runs(min(_RUN_ROWS, x.window.length)) if is_windows else x
+    return x.runs(min(_RUN_ROWS, x.window.length)) if _are_windows(x) else x
 
 
 def _are_among(x: Inputs, learned: Array) -> Array:

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import as_features, as_labels
 from rvhd.learn.data.spans import Array, Spans
-from rvhd.learn.data.tables.schema import Window
+from rvhd.learn.data.tables.schema import Role, Window
 from rvhd.learn.data.tables.table import listed
 
 MAX_WINDOW_LENGTH = 4096
@@ -60,16 +60,17 @@ class Log(NamedTuple):
         subjects: Array | None = None,
         recordings: Sequence[Array] = (),
         clocks: Sequence[Array] = (),
-        max_gap: float | None = None,
+        window: Window | None = None,
         name: str = "data",
     ) -> Log:
         """From whatever says whose each row is, which recording's, and when it was taken."""
         keys = [*([] if subjects is None else [subjects]), *recordings]
-        order = gathered(rows, keys)
+        order = gathered(rows, keys, window.length if window else SPELL)
         group = _changes(rows, [key[order] for key in keys]).cumsum()
         if clocks:
             order = order[_forwards([clock[order] for clock in clocks], group, name)]
         is_start = _changes(rows, [group])
+        max_gap = window.max_gap if window else None
         for is_gap in [_gaps(clock[order], is_start, max_gap) for clock in clocks]:
             is_start |= is_gap
         return cls(order, is_start, None if subjects is None else subjects[order])
@@ -90,7 +91,8 @@ class Log(NamedTuple):
         sizes = np.diff(firsts, append=rows)
         counts = np.maximum(0, (sizes - window.length) // window.step + 1)
         ends = "a gap in time or a change of subject or recording"
-        ends += "" if y is None else ", or of label"
+        if y is not None:
+            ends = "a gap in time, a missing label, or a change of subject, recording or label"
         if not counts.any():
             raise RvhdError(
                 f"{name}: has no window of {window.length:,} rows; the longest stretch without "
@@ -141,7 +143,7 @@ def cut_windows(
         columns.get("subjects"),
         [] if recordings is None else [columns["recordings"]],
         [] if times is None else [_as_numbers(columns["times"])],
-        window.max_gap,
+        window,
         "x",
     )
     return log.windows(values, columns.get("y"), window, "x", [])
@@ -153,24 +155,36 @@ def _as_numbers(times: Array) -> Array:
     return as_features(times, "times")[:, 0].astype(np.float64)
 
 
-def gathered(rows: int, keys: Sequence[Array]) -> Array:
-    """The rows as they stand; or, if subjects take turns row by row, each one's together."""
-    if not keys or _typical_spell(_changes(rows, keys)) > 2:
+def gathered(rows: int, keys: Sequence[Array], shortest: int = SPELL) -> Array:
+    """The rows in their order, or by subject if subjects take turns of under `shortest` rows."""
+    if not keys or _typical_spell(_changes(rows, keys)) >= shortest:
         return np.arange(rows)
     return np.asarray(np.lexsort(keys[::-1]))
 
 
-def is_log(x: Array, labels: Array, has_clock: bool) -> bool:
+def in_time(rows: int, clocks: Sequence[Array]) -> Array:
+    """The rows from oldest to newest, for a split by time, which does not mind equal times."""
+    direction = _direction(np.diff(clocks, axis=1)) if clocks else 1
+    if direction == 0:
+        return np.asarray(np.lexsort(clocks[::-1]))
+    return np.arange(rows)[::direction]
+
+
+def is_log(x: Array, labels: Array, clocks: Sequence[Array]) -> bool:
     """Whether a table's rows follow each other in time, so that a random split would leak.
 
-    Its classes then come in spells, and two of three things hold: it is long, it has a clock, and
-    its neighbouring rows are alike.
+    Its classes then come in spells, and two of three things hold: it is long, it is in the order
+    of a clock, and its neighbouring rows are alike.
     """
     is_change = _changes(len(labels), [labels])
     if _typical_spell(is_change) < SPELL:
         return False
-    if has_clock == (len(x) >= _LONG_ROWS):
-        return has_clock
+    has_clock = any(_direction(np.diff(clock)) for clock in clocks)
+    is_long = len(x) >= _LONG_ROWS
+    if has_clock and is_long:
+        return True
+    if not has_clock and not is_long:
+        return False
     correlations = []
     spell = is_change.cumsum() - 1
     for column in x.T:
@@ -181,6 +195,26 @@ def is_log(x: Array, labels: Array, has_clock: bool) -> bool:
         if min(rises, falls) > len(steps) / 10:  # not a column that the table is sorted by
             correlations.append(1 - np.mean(steps**2) / np.mean(ranks**2) / 2)
     return bool(correlations and np.median(correlations) > 0.5)
+
+
+def group_role(values: Array, labels: Array, is_start: Array) -> Role | None:
+    """Whether a column of a log, whatever its name, only says whose or which recording a row is.
+
+    Such a column holds each value for one long spell, and changes only where a stretch starts or
+    the label changes. A slow measurement changes at other moments, and a state comes back.
+    """
+    is_change, is_new_label = _changes(len(values), [values]), _changes(len(values), [labels])
+    count, classes = int(is_change.sum()), len(np.unique(labels))
+    if count < 2 or _typical_spell(is_change) < SPELL or count != len(np.unique(values)):
+        return None
+    is_break = is_new_label.copy()
+    if _typical_spell(is_start) >= SPELL:  # or else nearly any change would fall on a start
+        is_break |= is_start
+    if (is_change & ~is_break).any():
+        return None
+    if np.count_nonzero(is_change | is_new_label) >= 2 * count:
+        return "subject"
+    return "recording" if count > classes else None
 
 
 def _changes(rows: int, keys: Sequence[Array]) -> Array:
@@ -200,11 +234,10 @@ def _typical_spell(is_change: Array) -> float:
 def _forwards(clocks: Sequence[Array], group: Array, name: str) -> Array:
     """An order in which time runs on within each group, though it may start again now and then."""
     places, is_inside = np.arange(len(group)), group[1:] == group[:-1]
-    steps = np.diff(clocks, axis=1)[:, is_inside]
-    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-    if rises >= 2 * falls:
-        return places
-    if falls >= 2 * rises:  # the newest row comes first
+    direction = _direction(np.diff(clocks, axis=1)[:, is_inside])
+    if direction > 0:
+        return _late_rows_in_place(clocks[0], group) if len(clocks) == 1 else places
+    if direction < 0:  # the newest row comes first
         return np.asarray(np.lexsort((-places, group)))
     order: Array = np.lexsort((*clocks[::-1], group))
     if not _changes(len(group), [key[order] for key in (group, *clocks)]).all():
@@ -213,6 +246,26 @@ def _forwards(clocks: Sequence[Array], group: Array, name: str) -> Array:
             "the columns that tell its recordings apart with --subject and --recording"
         )
     return order
+
+
+def _direction(steps: Array) -> int:
+    """1 if a clock's steps mostly rise, -1 if they mostly fall, and otherwise 0."""
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    if rises >= 2 * falls:
+        return 1
+    return -1 if falls >= 2 * rises else 0
+
+
+def _late_rows_in_place(times: Array, group: Array) -> Array:
+    """The order in which rows were taken, if some arrived a few rows late, as by radio."""
+    places, steps = np.arange(len(times)), np.diff(times, prepend=times[0])
+    if np.isnan(steps).any() or not (steps < 0).any() or not (steps > 0).any():
+        return places
+    is_restart = steps < -SPELL * np.median(steps[steps > 0])
+    run = (is_restart | _changes(len(group), [group])).cumsum()
+    order: Array = np.lexsort((times, run))
+    # Times that repeat belong to short recordings, each of which starts the clock again.
+    return order if _changes(len(times), [run[order], times[order]]).all() else places
 
 
 def _gaps(times: Array, is_start: Array, max_gap: float | None) -> Array:

@@ -1,12 +1,23 @@
 """Which samples to hold out. Each way returns a mask, and takes labels as indices."""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Split = Literal["random", "time", "subject"]
+
+
+class Grouping(NamedTuple):
+    """Which training samples are alike for reasons other than their class."""
+
+    #: Whether neighbours are, as the rows of a log.
+    is_log: bool = False
+    subjects: Array | None = None
+
+
+INDEPENDENT = Grouping()
 
 
 def at_random(labels: Array, share: float, seed: int) -> Array:

@@ -1,5 +1,6 @@
 """Turns a table into samples to learn from: its rows, its texts, or windows of its rows."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -8,7 +9,14 @@ import numpy as np
 from rvhd.errors import RvhdError
 from rvhd.learn.data import logs
 from rvhd.learn.data.dataset import Array, Inputs
-from rvhd.learn.data.log_columns import read_log, subjects_in, with_named_groups
+from rvhd.learn.data.log_columns import (
+    read_log,
+    subjects_in,
+    times_in,
+    with_found_groups,
+    with_named_groups,
+    with_named_subject,
+)
 from rvhd.learn.data.spans import as_texts
 from rvhd.learn.data.splits import Split
 from rvhd.learn.data.tables.numbers import Numbers
@@ -17,6 +25,7 @@ from rvhd.learn.data.tables.schema import Schema, Window, read_labels
 from rvhd.learn.data.tables.table import Table, and_more, quoted
 
 _LOG_NOTE = "this looks like a log, but each row is a sample; --window-length learns from windows"
+_SAMPLED_COLUMNS = 16
 
 
 class TrainingSamples(NamedTuple):
@@ -56,30 +65,28 @@ def training_samples(
     if not saved and (window or split in ("time", "subject")):
         choices = with_named_groups(table, choices)
     rows = _read(table, choices, saved, window)
-    is_log = not window and split is None and _is_log(table, rows, choices)
-    if is_log and not saved:
-        label = rows.places[rows.schema.having("label")[0]] + 1
-        labelled = replace(choices, label=label)
-        if (grouped := with_named_groups(table, labelled)).roles(table) != choices.roles(table):
-            rows = _read(table, grouped, None, None)
+    is_log = bool(window) or split == "time" or _is_log(table, rows, choices)
+    if not saved:
+        rows = _without_groups(table, choices, rows, is_log)
     notes += rows.notes
-    x, y, schema = rows[:3]
+    x, y, schema = rows.x, rows.y, rows.schema
 
     if window:
         if schema.having("text"):
             raise RvhdError(f"{table.name}: windows are cut from columns of numbers, not from text")
-        log = read_log(table, schema, rows.places, notes).only(rows.kept)
-        windows, labels = log.windows(x, y, window, table.name, notes)
+        windows, labels = _log(table, rows, notes).windows(x, y, window, table.name, notes)
         return TrainingSamples(windows, np.asarray(labels), schema)
-    if split == "time":
-        log = read_log(table, schema, rows.places, notes).only(rows.kept)
-        return TrainingSamples(x[log.order], y[log.order], schema, subjects=log.subjects)
     own = [rows.places[index] for index in schema.having("subject") if index in rows.places]
     subjects = subjects_in(table, own[0])[rows.kept] if own else None
-    if is_log:
+    if is_log and split is None:
         notes.append(f"{table.name}: {_LOG_NOTE}")
-    by_time = is_log and (subjects is None or len(np.unique(subjects)) < 2)
-    return TrainingSamples(x, y, schema, subjects=subjects, split_by="time" if by_time else None)
+        if subjects is None or len(np.unique(subjects)) < 2:
+            order = logs.in_time(len(y), _clocks(table, rows))
+            return TrainingSamples(x[order], y[order], schema, split_by="time")
+    if split == "time":
+        log = _log(table, rows, notes)
+        return TrainingSamples(x[log.order], y[log.order], schema, subjects=log.subjects)
+    return TrainingSamples(x, y, schema, subjects=subjects)
 
 
 def read_features(
@@ -121,12 +128,45 @@ def _read(table: Table, choices: Choices, schema: Schema | None, window: Window 
     return _Rows(x, y, schema, places, kept, notes)
 
 
+def _without_groups(table: Table, choices: Choices, rows: _Rows, is_log: bool) -> _Rows:
+    """The rows read again, if they hold subjects or recordings that were taken for features."""
+    labelled = replace(choices, label=rows.schema.having("label")[0] + 1)
+    grouped = with_named_groups(table, labelled) if is_log else with_named_subject(table, labelled)
+    if is_log and grouped.subject is None:
+        # The order of time may be unknown. Only windows need it, and they report that themselves.
+        with suppress(RvhdError):
+            log = _log(table, rows, [])
+            grouped = with_found_groups(table.only(rows.kept), grouped, rows.schema, log, rows.y)
+    if grouped.roles(table) == choices.roles(table):
+        return rows
+    return _read(table, grouped, None, rows.schema.window)
+
+
+def _log(table: Table, rows: _Rows, notes: list[str]) -> logs.Log:
+    return read_log(table, rows.schema, rows.places, notes).only(rows.kept)
+
+
+def _clocks(table: Table, rows: _Rows) -> list[Array]:
+    places = [rows.places[index] for index in rows.schema.having("time") if index in rows.places]
+    clocks = []
+    for position in places:
+        with suppress(RvhdError):  # single rows need no clock, so a slip in one does not matter
+            clocks.append(times_in(table, position)[rows.kept])
+    return clocks
+
+
 def _is_log(table: Table, rows: _Rows, choices: Choices) -> bool:
+    """As its rows come, or else once they are sorted by its clocks."""
     if rows.schema.having("text"):
         return False
     subject = with_named_groups(table, choices).subject
     keys = [] if subject is None else [subjects_in(table, table.find(subject))[rows.kept]]
-    order = logs.gathered(len(rows.y), keys)
+    clocks = _clocks(table, rows)
+    orders = [logs.gathered(len(rows.y), keys)]
+    if clocks:
+        orders.append(np.lexsort((*clocks[::-1], *keys)))
     # A sample of the columns says enough, however wide the table is.
-    x = rows.x[:, :: -(-rows.x.shape[1] // 16)][order]
-    return logs.is_log(x, rows.y[order], has_clock=bool(rows.schema.having("time")))
+    x = rows.x[:, :: -(-rows.x.shape[1] // _SAMPLED_COLUMNS)]
+    return any(
+        logs.is_log(x[order], rows.y[order], [clock[order] for clock in clocks]) for order in orders
+    )

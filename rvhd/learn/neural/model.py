@@ -9,6 +9,7 @@ import numpy as np
 from rvhd.errors import RvhdError
 from rvhd.learn.classifier import Classifier, History, Image, Observer, Tuner
 from rvhd.learn.data.dataset import Array, Dataset
+from rvhd.learn.data.splits import Grouping
 from rvhd.learn.guest import Advance, fits_scratch, unreported
 from rvhd.learn.members import Members
 from rvhd.learn.neural.architecture import INPUT_POINTS, Architecture, Layer, Parameters
@@ -108,7 +109,9 @@ class Network(Classifier):
     def reference(self, advance: Advance = unreported) -> NetworkReference:
         return NetworkReference(self.architecture, self.parameters, advance)
 
-    def train(self, learner: _Exact, rows: Array, labels: Array, observer: Observer) -> History:
+    def train(
+        self, learner: _Exact, rows: Array, labels: Array, observer: Observer, grouping: Grouping
+    ) -> History:
         samples: Any = learner.load(rows, labels)
         rates, updates = self.architecture.rates, []
         plan = schedule(self.settings, len(rows), self.passes)

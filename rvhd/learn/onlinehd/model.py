@@ -7,7 +7,7 @@ vectors are narrowed again from the counters, so one form serves every encoder a
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -17,6 +17,7 @@ from rvhd.errors import RvhdError
 from rvhd.isa import VECTOR_ALIGNMENT
 from rvhd.learn.classifier import Classifier, History, Image, Observer, Tuner
 from rvhd.learn.data.dataset import MAX_CLASSES, Array, Dataset
+from rvhd.learn.data.splits import Grouping
 from rvhd.learn.guest import Advance, unreported
 from rvhd.learn.members import Members
 from rvhd.learn.onlinehd.floating import FloatingModel
@@ -25,7 +26,7 @@ from rvhd.learn.onlinehd.reference import OnlineHDReference
 from rvhd.learn.onlinehd.settings import LOW_BITS, Settings
 from rvhd.learn.onlinehd.training_loop import OnlineHDLearner, train_passes
 from rvhd.learn.scaling import Rounding, Scaling
-from rvhd.learn.settings import Hardware, ModelSettings
+from rvhd.learn.settings import Hardware
 from rvhd.program import Program
 
 #: Where the features and the encodings would take more than this, every pass encodes again.
@@ -62,17 +63,11 @@ class Hypervectors(Classifier):
     settings: Settings
     #: A row for each class, or no rows before any training.
     counters: Array
-    #: Whether it is being trained on the rows of a log, which must not validate at random.
-    is_for_log: bool = field(default=False, kw_only=True)
 
     @classmethod
     def untrained(cls, data: Dataset, settings: Settings, tune: Tuner) -> Self:
         empty = np.zeros((0, settings.dim))
-        return cls(settings, tune(data, settings), data.classes, empty, is_for_log=data.is_log)
-
-    def resumed(self, data: Dataset, settings: ModelSettings) -> tuple[Dataset, Self]:
-        data, start = super().resumed(data, settings)
-        return data, replace(start, is_for_log=data.is_log)
+        return cls(settings, tune(data, settings), data.classes, empty)
 
     def trained(self, learner: _Exact, history: History | None = None) -> Self:
         return replace(self, counters=learner.counters)
@@ -138,7 +133,12 @@ class Hypervectors(Classifier):
         return self._filled(OnlineHDReference(*shape, self.settings, advance))
 
     def train(
-        self, learner: OnlineHDLearner, rows: Array, labels: Array, observer: Observer
+        self,
+        learner: OnlineHDLearner,
+        rows: Array,
+        labels: Array,
+        observer: Observer,
+        grouping: Grouping,
     ) -> History:
         return train_passes(
             learner,
@@ -148,7 +148,7 @@ class Hypervectors(Classifier):
             observer,
             keep_encodings=self._keeps_encodings(len(rows)),
             is_resumed=bool(len(self.counters)),
-            is_log=self.is_for_log,
+            grouping=grouping,
         )
 
     def visits(self, samples: int) -> int:
@@ -159,7 +159,7 @@ class Hypervectors(Classifier):
             return self.scaling.normalise(x) * self.scaling.bandwidth
 
         model = FloatingModel(data.x_train.shape[1], len(self.classes), self.settings, advance)
-        self.train(model, rows(data.x_train), data.y_train, Observer())
+        self.train(model, rows(data.x_train), data.y_train, Observer(), data.grouping)
         return model.predict(model.load(rows(data.x_test)))
 
     def tester(self, rows: Array) -> Callable[[OnlineHDKernel], Array]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from rvhd.learn.classifier import History, Observer
 from rvhd.learn.data.dataset import Array, Inputs
+from rvhd.learn.data.splits import INDEPENDENT, Grouping
 from rvhd.learn.onlinehd.settings import Settings, schedule
 from rvhd.learn.sampling import best_pass, validation_split
 
@@ -36,12 +37,12 @@ def train_passes(
     *,
     keep_encodings: bool,
     is_resumed: bool = False,
-    is_log: bool = False,
+    grouping: Grouping = INDEPENDENT,
 ) -> History:
     last = settings.passes - 1
     # Without retraining there is nothing for validation to stop.
     share = settings.validation if last else 0
-    kept, held = validation_split(rows, labels, share, settings.seed, is_log)
+    kept, held = validation_split(rows, labels, share, settings.seed, grouping)
     validating, trained_on = bool(held.any()), int(kept.sum())
     samples = learner.load(rows[kept] if validating else rows, labels[kept], keep_encodings)
     validation = learner.load(rows[held], None, keep_encodings) if validating else None

@@ -69,7 +69,7 @@ class SequenceClassifier(Hypervectors):
 
     def floating_predictions(self, data: Dataset, advance: Advance) -> Array:
         model = FloatingSequenceModel(self._signs(), len(self.classes), self.settings, advance)
-        self.train(model, self.rows(data.x_train), data.y_train, Observer())
+        self.train(model, self.rows(data.x_train), data.y_train, Observer(), data.grouping)
         return model.predict(model.load(self.rows(data.x_test)))
 
     def to_json(self) -> dict[str, Any]:

@@ -26,7 +26,19 @@ MAX_CATEGORIES = 100
 #: Numbers mixed with a recurring word, as in 2, 4 and `more`, are categories if they are this few.
 _FEW_VALUES = 12
 _LABEL_NAME = re.compile(r"(class|target)?(label|class|target)s?")
-_LIKELY_LABEL_NAME = re.compile(r"y|outcome|diagnosis|species|category|survived|activity|digit")
+_LIKELY_LABEL_NAME = re.compile(
+    r"y|outcome|diagnosis|species|category|survived|activity|gesture|digit"
+)
+_NUMBERED = r"[-.]?(id|n[or]\.?|num|number|code|name|index|#)"
+GROUP_NAMES: dict[Role, re.Pattern[str]] = {
+    "subject": re.compile(
+        f"(subj|subject|participant|user|person|patient|volunteer|wearer|speaker)({_NUMBERED})?"
+    ),
+    "recording": re.compile(
+        "(recording|session|trial|run|take|file|clip|series|segment|rep|repetition|experiment"
+        f"|device)({_NUMBERED})?|(sensor|node|tag)[-.]?id"
+    ),
+}
 _REMARK_NAME = re.compile(r"(remark|note|comment)s?")
 _DATE = re.compile(
     r"(\d+([-/.])\w+\2\d+|\d+ \w{3,9}\.? \d{4}|\w{3,9}\.? \d+, \d{4})([ T].*)?|\d{8}T\d{4}.*"
@@ -109,16 +121,17 @@ def choose_label(table: Table, choices: Choices) -> int:
     if _LABEL_NAME.fullmatch(keys[last]):
         return last
     values = Counter(table.column(last))
+    is_subject = GROUP_NAMES["subject"].fullmatch(keys[last])
+    last_may_be_label = _are_classes(values) and not is_subject
     for pattern in (_LABEL_NAME, _LIKELY_LABEL_NAME):
         named = [i for i in free if pattern.fullmatch(keys[i])]
         named = [i for i in named if _are_classes(Counter(table.column(i)))]
         # A y among other columns may be a coordinate, and a category may describe the sample.
-        if last in named or (
-            len(named) == 1 and (pattern is _LABEL_NAME or not _are_classes(values))
-        ):
+        if last in named or (len(named) == 1 and (pattern is _LABEL_NAME or not last_may_be_label)):
             return named[-1]
 
-    first = next((i for i in free if not _tells_rows_apart(table, i)), last)
+    unclocked = (i for i in free if not clocks.is_named(table.names[i]))
+    first = next((i for i in unclocked if not _tells_rows_apart(table, i)), last)
     if first != last and _are_classes(firsts := Counter(table.column(first))):
         # A constant last column is one class, unless it is a blank pixel among many.
         is_pixel = _is_numeric(table, last) and table.width > 16
@@ -130,7 +143,7 @@ def choose_label(table: Table, choices: Choices) -> int:
                 f"--label {quote(table.names[i] or str(i + 1))}" for i in (first, last)
             )
             raise RvhdError(f"{table.name}: the label may be first or last; give {either}")
-    if len(values) > max(2, len(table.rows) / 2) or _has_fractions(values, least=_FEW_VALUES):
+    if len(values) > max(2, len(table.rows) / 2) or has_fractions(values):
         raise RvhdError(
             f"{table.name}: the last column holds {len(values):,} different values, such as "
             f"{quoted(next(iter(values)).strip())}, and not classes; choose the label with --label"
@@ -146,7 +159,8 @@ def positions(table: Table, wanted: Iterable[str | int]) -> set[int]:
     return {table.find(item) for items in lists for item in items}
 
 
-def _has_fractions(values: Counter[str], least: int) -> bool:
+def has_fractions(values: Counter[str], least: int = _FEW_VALUES) -> bool:
+    """Whether there are over `least` values, and most are not whole numbers."""
     fractions = (text for text in values if re.search(r"[.,]\d*[1-9]|%", text))
     parsed = (cells.number(text, "." if "." in text else ",") for text in fractions)
     return len(values) > least and 2 * sum(n.value % 1 > 0 for n in parsed if n) > len(values)
@@ -154,7 +168,7 @@ def _has_fractions(values: Counter[str], least: int) -> bool:
 
 def _are_classes(values: Counter[str]) -> bool:
     repeats = [*values.values()].count(1) <= max(1, values.total() / 10)
-    return len(values) > 1 and repeats and not _has_fractions(values, least=4)
+    return len(values) > 1 and repeats and not has_fractions(values, least=4)
 
 
 def _is_numeric(table: Table, position: int) -> bool:
