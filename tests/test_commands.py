@@ -116,7 +116,8 @@ def test_an_option_looks_the_same_everywhere():
     looks = defaultdict(set)
     for name in COMMANDS:
         for option in options_of(name):
-            builds = name in ("rtl", "characterize") and option.name == "core"
+            # What is built has other cores to choose from, and a chip has a default clock.
+            builds = name in ("rtl", "characterize") and {"--core", "--clock"} & {*option.opts}
             if option.metavar != "LIST" and not builds and not own_meanings & {*option.opts}:
                 look = option.help, option.metavar, option.type.name, *option.secondary_opts
                 looks[option.opts[-1]].add(look)

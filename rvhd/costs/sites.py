@@ -82,10 +82,11 @@ class SitePricing:
         return {index: site for index, site in sites if site in self._overall}
 
     def _sampled(self, samples: Samples) -> _Sampled:
-        return summed_by_site(
-            (site, (sum(map(mul, self._toggle_prices(site[1]), sums)), sums[0]))
-            for site, sums in samples.scalars()
-        )
+        """A site's rows are added as integers, so that their number cannot change a rounding."""
+        return {
+            site: (sum(map(mul, self._toggle_prices(site[1]), sums)), sums[0])
+            for site, sums in summed_by_site(samples.scalars()).items()
+        }
 
     @cached_property
     def _overall(self) -> _Sampled:
