@@ -14,7 +14,7 @@ from rvhd.errors import RvhdError
 from rvhd.text import printable
 from rvhd.tools import run_tool
 
-#: A macro could put the name of such a directive together.
+#: Directives that read a file, and those that define a macro which could spell one of them.
 _READS_A_FILE = r"(?i)\.(incbin|include|macro|irpc?|irepc?|mri|deplibs|linker_option)\b"
 
 
@@ -42,13 +42,15 @@ def checked_assembly(
         steps.append(("-S", ".s"))
     elif not source.endswith(".s"):
         steps.append(("-E", ".s"))
-    file, warnings = source, ""
+    file = source
+    warnings = ""
     for option, suffix in steps:
         output = str(stem.with_suffix(suffix))
         done = run_tool([*command, "-fno-lto", option, file, "-o", output])
         if done.returncode:
             raise RvhdError("\n".join(map(printable, done.stderr.splitlines())))
-        file, warnings = output, warnings + done.stderr
+        file = output
+        warnings += done.stderr
     if found := re.search(_READS_A_FILE, Path(file).read_text("utf-8", "replace")):
         raise RvhdError(f"{source}: a confined build with a compiler may not use {found[0]}")
     return file, warnings

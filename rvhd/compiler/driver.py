@@ -1,4 +1,4 @@
-"""From C files, and any assembly files beside them, to a program for one system."""
+"""Builds a program for one system from C files, and any assembly files beside them."""
 
 import os
 import shlex
@@ -23,7 +23,7 @@ _LAYOUT = Path(__file__).with_name("layout.ld")
 _SUFFIXES = (".c", ".s", ".S", ".sx")
 #: The files that a source may include without having written them, and their formats.
 _EXPORTS = {"intrinsics.h": c_header, "intrinsics.inc": gnu_macros}
-#: Clear of QEMU's devices, so that a stray access to one is noticed.
+#: These keep clear of QEMU's devices, so that a stray access to one is noticed.
 _CODE_START = 0x20000000
 _DATA_START = 0x40000000
 _CODE_SIZE = 16 << 20
@@ -60,27 +60,37 @@ class Build:
             for file, export in _EXPORTS.items():
                 (folder / file).write_text(export(list(self.isa)), "utf-8", newline="\n")
             compiling += ["-idirafter", str(folder), f"-Wa,-I{folder}"]
-            warnings: Sequence[str] = ()
+            warnings = ""
             if self.confined:
-                folders = [*(Path(file).parent for file in files), *self.include_dirs, folder]
-                folders += toolchain.header_folders()
-                if library:
-                    folders.append(library.headers)
-                checked = (
-                    checked_assembly(compiling, file, folders, toolchain.is_clang, folder / str(n))
-                    for n, file in enumerate(files)
-                )
-                assembly, warnings = zip(*checked, strict=True)
-                files = list(assembly)
+                files, warnings = self._checked(files, compiling, toolchain, library, folder)
             done = run_tool([*compiling, *files, *linking, "-o", str(folder / "program.elf")])
-            lines = "".join([*warnings, done.stderr]).splitlines()
-            said = [printable(line.expandtabs()) for line in lines]
+            lines = (warnings + done.stderr).splitlines()
+            messages = [printable(line.expandtabs()) for line in lines]
             if done.returncode or not (folder / "program.elf").exists():
-                raise RvhdError("\n".join([shown, *said, f"{paths[0]}: the build has failed"]))
+                raise RvhdError("\n".join([shown, *messages, f"{paths[0]}: the build has failed"]))
             program = read_elf(folder / "program.elf", str(paths[0]))
             headers = headers_of(compiling, sources) or []
         inputs = [*map(str, paths), *filter(os.path.exists, headers)]
-        return replace(program, inputs=inputs, remarks=[shown, *said])
+        return replace(program, inputs=inputs, remarks=[shown, *messages])
+
+    def _checked(
+        self,
+        files: list[str],
+        command: list[str],
+        toolchain: Toolchain,
+        library: Picolibc | None,
+        folder: Path,
+    ) -> tuple[list[str], str]:
+        """Turn the files into assembly that reads nothing forbidden, and collect the warnings."""
+        allowed = [*(Path(file).parent for file in files), *self.include_dirs, folder]
+        allowed += toolchain.header_folders()
+        if library:
+            allowed.append(library.headers)
+        checked = [
+            checked_assembly(command, file, allowed, toolchain.is_clang, folder / str(number))
+            for number, file in enumerate(files)
+        ]
+        return [assembly for assembly, _ in checked], "".join(warnings for _, warnings in checked)
 
     def _compiling(self, toolchain: Toolchain, library: Picolibc | None) -> list[str]:
         command = [*toolchain.command, "-O2", "-g"]
@@ -115,10 +125,10 @@ class Build:
 
 
 def _is_for_linking(flag: str) -> bool:
-    """These follow the sources."""
+    """Whether a flag must come after the sources."""
     return flag.startswith(("-l", "-Wl,")) or flag.endswith((".a", ".o"))
 
 
 def _as_argument(path: str | Path) -> str:
-    """So that the compiler takes it for neither an option nor a file of options."""
+    """Spell a path so that the compiler takes it for neither an option nor a file of options."""
     return f"./{path}" if str(path).startswith(("-", "@")) else str(path)

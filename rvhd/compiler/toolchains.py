@@ -18,7 +18,7 @@ _GCC_NAMES = (
     "riscv64-elf-gcc",
     "riscv32-elf-gcc",
 )
-#: Where Debian and Ubuntu put them.
+#: Debian and Ubuntu install the libraries in these folders.
 _PICOLIBC = Path("/usr/lib/picolibc/riscv64-unknown-elf")
 _LIBGCC = Path("/usr/lib/gcc/riscv64-unknown-elf")
 #: GCC has had these since version 12. For any other, each compiler is tried.
@@ -33,7 +33,7 @@ class Toolchain(NamedTuple):
     march: March
 
     def library(self) -> "Picolibc | None":
-        """None for a GCC that has a C library of its own, such as newlib."""
+        """The picolibc to link, or None for a GCC with its own C library, such as newlib."""
         if not self.is_clang and os.path.isabs(self._ask("-print-file-name=libnosys.a")):
             return None
         root = self._picolibc_root()
@@ -62,21 +62,20 @@ class Toolchain(NamedTuple):
         return Path(found[1]) if found else _PICOLIBC
 
     def header_folders(self) -> list[str]:
-        """Those that the compiler searches by itself."""
+        """The folders that the compiler searches for headers by itself."""
         listing = run_tool([*self.command, "-E", "-Wp,-v", "-x", "c", os.devnull]).stderr
         return re.findall(r"(?m)^ (/.*|\w:[\\/].*)$", listing)
 
     def works(self) -> bool:
-        return not run_tool(
-            [*self.command, "-c", "-x", "c", os.devnull, "-o", os.devnull]
-        ).returncode
+        done = run_tool([*self.command, "-c", "-x", "c", os.devnull, "-o", os.devnull])
+        return done.returncode == 0
 
     def _ask(self, *options: str) -> str:
         return run_tool([*self.command, *options]).stdout.strip()
 
 
 class Picolibc(NamedTuple):
-    """Its folders are named outright: for most values of `-march`, GCC would pick 64-bit ones."""
+    """Picolibc's folders. They are given explicitly, since GCC would often pick 64-bit ones."""
 
     headers: Path
     libraries: list[Path]
@@ -107,7 +106,7 @@ def find_toolchain(march: March, compiler: str | None) -> Toolchain:
 
 
 def _installed() -> Iterator[str]:
-    """GCC first, then the newest clang."""
+    """The compilers on the path: each GCC first, and then clang from the newest down."""
     yield from filter(shutil.which, _GCC_NAMES)
     found = (
         path.name for folder in os.get_exec_path() for path in Path(folder).glob("clang-[1-9]*")

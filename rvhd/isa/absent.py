@@ -34,12 +34,15 @@ _CSR_OWNERS = {
 
 
 def recorded_cause(word: int, architecture: str, stamps: bytes) -> str:
-    """What the program says of `word`, if anything. `architecture` is as `rv32i2p1_zbb1p0`."""
+    """Why `word` is illegal, as far as the program's stamps and attributes say.
+
+    `architecture` is the ELF attribute, such as `rv32i2p1_zbb1p0`.
+    """
     if mnemonic := stamped_mnemonic(stamps, word):
         return f"it is {mnemonic}, so load its extension with --ext"
     if is_compressed(word):
         owners = r"[fd]|zc\w+" if word & 0xFFFF else ""
-    elif word & 0x7F == encoding.SYSTEM and word & 0x3000:
+    elif word & 0x7F == encoding.SYSTEM and word & 0x3000:  # it accesses a CSR
         owners = _CSR_OWNERS.get(word >> 20, "")
     else:
         owners = _OWNERS.get(word & 0x7F, "")
@@ -52,7 +55,7 @@ def recorded_cause(word: int, architecture: str, stamps: bytes) -> str:
 
 
 def likely_cause(word: int) -> str:
-    """What the word alone suggests."""
+    """Why `word` may be illegal, judging by the word alone."""
     if word & 0x7F in _CUSTOM:
         return "it has a custom opcode, so load its extension with --ext"
     return ""

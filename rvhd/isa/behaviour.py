@@ -41,7 +41,7 @@ ELEMENT_WIDTHS = (1, 2, 4, 8, 16, 32)
 #: What `Hart.partner` allows. The unit holds elements in registers until their partners come.
 PARTNER_DISTANCES = (1, 2, 4, 8, 16, 32, 64)
 PART_COUNTS = (2, 4, 8)
-#: The rows of a matrix lie less than 2^this bytes apart.
+#: The distance between a matrix's rows, in bytes, fits in this many bits.
 STRIDE_BITS = 22
 
 
@@ -64,21 +64,21 @@ class Access(NamedTuple):
     address: Value
     size: int
     stored: Value | None = None
-    #: It must be aligned. Only the A extension has this and the following.
+    #: Whether it must be aligned. Only the A extension sets this field and the next two.
     is_atomic: bool = False
-    #: It loads the word before it stores it, so it is two accesses.
+    #: Whether it loads the word before it stores it, which makes two accesses.
     modifies: bool = False
     #: Unless this holds, it loads the word in place of storing it.
     condition: Value | None = None
 
     @property
     def words(self) -> int:
-        """How many times an aligned one goes to memory."""
+        """How many memory accesses it makes if it is aligned."""
         return 2 if self.modifies else 1
 
     @property
     def stores_rs2(self) -> bool:
-        """As the standard stores do: its low bytes, as they are."""
+        """Whether it stores the low bytes of rs2 unchanged, as the standard stores do."""
         value = self.stored
         if value is not None and (value.op, value.detail) == ("slice", 0):
             value = value.args[0]
@@ -104,7 +104,7 @@ class Vector(NamedTuple):
     stride: str | None = None
 
     def size(self, length: int) -> int:
-        """The bytes that hold so many elements."""
+        """The number of bytes that hold `length` elements."""
         return (length * self.width + 7) // 8
 
 
@@ -116,8 +116,9 @@ class Stream:
     destination: Vector | None = None
     result: Value | None = None
     summand: Value | None = None
-    #: A result depends on a group of so many neighbours, or on an element in each of so many parts.
+    #: How many neighbouring elements a result depends on.
     group: int = 1
+    #: Into how many parts the vectors are cut, if a result depends on an element of each.
     parts: int = 1
     #: Where the sum over each row of a matrix goes.
     row_sums: tuple[State, ...] = ()
@@ -140,7 +141,11 @@ class Stream:
 
 @dataclass
 class Effects:
-    """All that an instruction does."""
+    """Everything that an instruction does.
+
+    Cost tables store a digest of its `repr`, so renaming a field here, or in a class that it holds,
+    makes users' tables stale.
+    """
 
     #: Register operands whose contents it needs.
     reads: list[str] = field(default_factory=list)
@@ -164,13 +169,20 @@ class Effects:
         for group in (self.access, self.jump, self.csr_write, stream):
             yield from (part for part in group or () if isinstance(part, Value))
 
+    def nodes(self) -> Iterator[Value]:
+        """Every node of every tree. One that several trees share comes once for each."""
+        for root in self.roots():
+            yield from root.walk()
+
+    def uses(self, op: str) -> bool:
+        return any(node.op == op for node in self.nodes())
+
     def states(self) -> Iterator[State]:
         """The private registers that it reads or writes, some more than once."""
         yield from self.state_writes
         if self.stream:
             yield from (VECTOR_LENGTH, *self.stream.row_sums)
-        for root in self.roots():
-            yield from (node.detail for node in root.walk() if node.op == "state")
+        yield from (node.detail for node in self.nodes() if node.op == "state")
 
 
 #: Inputs that exist only part of the time, and why they cannot be used at another.
@@ -184,7 +196,8 @@ _TOO_EARLY = {
 VARYING = ("element", "index")
 
 
-def _known(value: Value, role: str, *allowed: str) -> Value:
+def _available(value: Value, role: str, *allowed: str) -> Value:
+    """Return the value, unless it depends on an input that is not yet there in this role."""
     for node in value.walk():
         if node.op in _TOO_EARLY and node.op not in allowed:
             raise DeclarationError(f"{role} cannot depend on {_TOO_EARLY[node.op]}")
@@ -192,14 +205,14 @@ def _known(value: Value, role: str, *allowed: str) -> Value:
 
 
 def _operand(value: Value | int, width: int, role: str, *allowed: str) -> Value:
-    return _known(as_value(value, width, role), role, *allowed)
+    return _available(as_value(value, width, role), role, *allowed)
 
 
-def _sized(value: Value, role: str, *allowed: str) -> Value:
+def _with_width(value: Value, role: str, *allowed: str) -> Value:
     """A value whose own width says how much is moved."""
     if not isinstance(value, Value):
         raise DeclarationError(f"{role} needs a width; for a number, use constant(number, width)")
-    return _known(value, role, *allowed)
+    return _available(value, role, *allowed)
 
 
 def _refuse_reading_back(name: str) -> NoReturn:
@@ -311,7 +324,7 @@ class Hart:
         return Value("loaded", width)
 
     def store(self, address: Value, value: Value) -> None:
-        self._access(address, _sized(value, "what is stored", "loaded").width, value)
+        self._access(address, _with_width(value, "what is stored", "loaded").width, value)
 
     def jump(self, target: Value, when: Value | None = None) -> None:
         if self.effects.jump:
@@ -344,17 +357,16 @@ class Hart:
         if not isinstance(stride, Value) or stride.op != "register":
             raise DeclarationError("a stride must be a register operand, such as x.rs3")
         length = self[VECTOR_LENGTH].zext(32)
-        is_aligned = (
-            length * width & 8 * VECTOR_ALIGNMENT - 1 | stride & VECTOR_ALIGNMENT - 1
-        ) == 0
+        spare_bits = (length * width) & (8 * VECTOR_ALIGNMENT - 1)
+        is_aligned = (spare_bits | (stride & (VECTOR_ALIGNMENT - 1))) == 0
         is_apart = (length * width <= stride << 3) & (stride[STRIDE_BITS:] == 0)
-        self.require((length == 0) | is_aligned & is_apart)
+        self.require((length == 0) | (is_aligned & is_apart))
         matrix = vector._replace(width=rows * width, rows=rows, stride=stride.detail)
         return self._element(matrix, width)
 
     @property
     def index(self) -> Value:
-        """i, the number of the element."""
+        """The number i of the current element."""
         return Value("index", 32)
 
     def write_vector(self, pointer: Value, element: Value) -> None:
@@ -363,7 +375,8 @@ class Hart:
         if stream.destination:
             raise DeclarationError("the unit has one write port: write at most one vector")
         self._check_elementwise(element, "an element")
-        stream.destination, stream.result = self._vector(pointer, element.width), element
+        stream.destination = self._vector(pointer, element.width)
+        stream.result = element
 
     def sum(self, element: Value) -> Value:
         """The 64-bit sum over all i; signed if the element is."""
@@ -388,7 +401,9 @@ class Hart:
         pairs with the second, the third with the fourth, and so on.
         """
         stream = self._stream()
-        if not any(node.op in VARYING for node in _sized(element, "a partner", *VARYING).walk()):
+        if not any(
+            node.op in VARYING for node in _with_width(element, "a partner", *VARYING).walk()
+        ):
             raise DeclarationError("x.partner takes a value that is made from a vector's element")
         if parts is None and type(apart) is int and apart in PARTNER_DISTANCES:
             stream.group = max(stream.group, 2 * apart)
@@ -398,7 +413,7 @@ class Hart:
             raise DeclarationError(
                 "x.partner takes either apart=1, 2, 4, 8, 16, 32 or 64, or parts=2, 4 or 8"
             )
-        self.require(self[VECTOR_LENGTH] & stream.granule - 1 == 0)
+        self.require((self[VECTOR_LENGTH] & (stream.granule - 1)) == 0)
         return (
             Value("partner", element.width, (element,), apart or parts, element.is_signed),
             Value("is_second", 1, (element,), apart or parts),
@@ -412,7 +427,7 @@ class Hart:
         return state
 
     def _check_elementwise(self, element: Value, role: str) -> None:
-        widest = max(node.width for node in _sized(element, role, *VARYING).walk())
+        widest = max(node.width for node in _with_width(element, role, *VARYING).walk())
         if widest > 64:
             raise DeclarationError(f"{role} is worked out in at most 64 bits, not {widest}")
 

@@ -1,4 +1,4 @@
-"""What a user's declaration must satisfy as a whole, so that both engines can carry it out.
+"""Checks a user's declaration as a whole, so that both engines can carry it out.
 
 Mistakes in a single statement are caught where it runs, in `values` and `behaviour`.
 """
@@ -17,7 +17,7 @@ from rvhd.isa.values import Value
 
 MAX_LATENCY = 1000
 MAX_OPERATIONS = 10_000
-#: Each is carried out for 64 elements at once, and compiling that takes longer.
+#: A stream's operations are compiled for 64 elements at once, which takes longer.
 MAX_STREAM_OPERATIONS = 1000
 _PUNCTUATION = r"[A-Za-z0-9_ ,()\[\]+!]*"
 #: The assembler expands these by the value of their operand.
@@ -73,31 +73,38 @@ def checked_effects(behaviour: Callable[[Hart], object], operands: Sequence[Oper
     """Run a behaviour, and refuse what the machine has no way to do."""
     _check_assignments(behaviour, operands)
     hart = Hart(operands)
-    returned, effects = behaviour(hart), hart.effects
+    returned = behaviour(hart)
+    effects = hart.effects
     if isinstance(returned, Value | int | GeneratorType):
         raise DeclarationError("a behaviour returns nothing; assign its result, as in x.rd = ...")
     names = {operand.name for operand in operands}
-    nodes = _nodes(effects)
+    nodes = _distinct_nodes(effects)
     if effects.system:
         raise DeclarationError("x.system is only for the built-in instructions")
     if "rd" in names - {*effects.reads, *effects.writes}:
         raise DeclarationError("the syntax has rd, and the behaviour never sets x.rd")
     if sum(part is not None for part in (effects.access, effects.stream, effects.jump)) > 1:
         raise DeclarationError("an instruction may load or store, stream, or jump, but only one")
-    if (stream := effects.stream) and not stream.vectors:
-        raise DeclarationError("x.sum adds up elements, and no x.vector gives any")
-    if stream and stream.result is None and stream.summand is None:
-        raise DeclarationError("the elements go nowhere: pass them to x.write_vector or x.sum")
-    if stream and stream.parts > 1:
-        _check_parts(stream)
-    if stream and (stream.row_sums or any(source.stride for source in stream.sources)):
-        _check_rows(stream, effects, nodes)
+    stream = effects.stream
+    if stream:
+        _check_stream(stream, effects, nodes)
     if any(node.op in ("register", "field") and not hart.gave(node) for node in nodes):
         raise DeclarationError("this uses a value that was kept from another instruction")
     limit = MAX_STREAM_OPERATIONS if stream else MAX_OPERATIONS
     if (count := sum(bool(node.args) for node in nodes)) > limit:
         raise DeclarationError(f"the behaviour has {count:,} operations; the limit is {limit:,}")
     return effects
+
+
+def _check_stream(stream: Stream, effects: Effects, nodes: list[Value]) -> None:
+    if not stream.vectors:
+        raise DeclarationError("x.sum adds up elements, and no x.vector gives any")
+    if stream.result is None and stream.summand is None:
+        raise DeclarationError("the elements go nowhere: pass them to x.write_vector or x.sum")
+    if stream.parts > 1:
+        _check_parts(stream)
+    if stream.row_sums or any(source.stride for source in stream.sources):
+        _check_rows(stream, effects, nodes)
 
 
 def _check_parts(stream: Stream) -> None:
@@ -130,13 +137,15 @@ def _check_assignments(behaviour: object, operands: Sequence[Operand]) -> None:
         return
     meant = {n: f"x[{n}]" for n, v in behaviour.__globals__.items() if isinstance(v, State)}
     meant |= {o.name: f"x.{o.name}" for o in operands if o.kind == "register"}
-    code, steps = behaviour.__code__, list(dis.get_instructions(behaviour))
+    code = behaviour.__code__
+    steps = list(dis.get_instructions(behaviour))
     for name, target in meant.items():
         # Python may fuse two steps, which then name a pair of variables.
         uses = [s for s in steps if "FAST" in s.opname and name in s.argrepr.split(", ")]
-        is_unread = all(step.opname == "STORE_FAST" for step in uses)
         lost = [s for s in steps if (s.opname, s.argrepr) == ("STORE_GLOBAL", name)]
-        if (lost := lost or (uses if is_unread else [])) and (at := lost[0].positions):
+        if all(step.opname == "STORE_FAST" for step in uses):  # it is set, and never read
+            lost += uses
+        if lost and (at := lost[0].positions):
             raise DeclarationError(
                 f"this sets only a Python variable, and never sets {target}; write {target} = ...",
                 Place(code.co_filename, at.lineno or code.co_firstlineno),
@@ -151,9 +160,10 @@ def natural_cost(effects: Effects) -> str:
         return "load" if effects.access.stored is None else "store"
     if effects.jump:
         return "jump" if effects.jump.condition is None else "branch"
-    operations = {node.op for node in _nodes(effects)}
-    return "div" if operations & _DIVISIONS else "mul" if "mul" in operations else "alu"
+    if any(node.op in _DIVISIONS for node in effects.nodes()):
+        return "div"
+    return "mul" if effects.uses("mul") else "alu"
 
 
-def _nodes(effects: Effects) -> list[Value]:
-    return list({id(node): node for root in effects.roots() for node in root.walk()}.values())
+def _distinct_nodes(effects: Effects) -> list[Value]:
+    return list({id(node): node for node in effects.nodes()}.values())

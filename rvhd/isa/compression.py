@@ -1,4 +1,4 @@
-"""A 16-bit encoding of a base instruction: one mapping, which both expands and compresses."""
+"""Maps a 16-bit encoding to its base instruction. One mapping both expands and compresses."""
 
 from __future__ import annotations
 

@@ -1,10 +1,10 @@
-"""The ports by which other makers' cores hand an instruction to a coprocessor."""
+"""Describes the ports by which other makers' cores hand an instruction to a coprocessor."""
 
 from typing import NamedTuple
 
 from rvhd.isa.declaration import Instruction
 
-#: A divider of gates alone needs about as long to settle as an iterative one to run.
+#: A combinational divider needs about as many cycles to settle as an iterative one takes.
 _DIVISION_CYCLES = 34
 
 
@@ -14,14 +14,14 @@ def coprocessor_cycles(instruction: Instruction) -> int:
 
 
 class CoprocessorPort(NamedTuple):
-    """Each gives the instruction word and some registers, and takes a value for rd."""
+    """A port passes on the instruction word and some registers, and takes a value for rd."""
 
     name: str
     sources: tuple[str, ...]
     can_trap: bool
 
     def obstacle(self, instruction: Instruction) -> str | None:
-        """Why the port cannot carry it, as a phrase after "it"."""
+        """Why the port cannot carry an instruction, as a phrase to follow "it", or None."""
         effects = instruction.effects
         obstacles = {
             "loads or stores": effects.access,
@@ -29,12 +29,12 @@ class CoprocessorPort(NamedTuple):
             "jumps": effects.jump,
             **{f"reads {name}": name not in self.sources for name in effects.reads},
             **{f"sets {name}": name != "rd" for name in effects.writes},
-            "reads the pc": any(n.op == "pc" for root in effects.roots() for n in root.walk()),
+            "reads the pc": effects.uses("pc"),
             "may trap": effects.requirements and not self.can_trap,
         }
         return next((obstacle for obstacle, is_found in obstacles.items() if is_found), None)
 
 
 PCPI = CoprocessorPort("PCPI", ("rs1", "rs2"), can_trap=True)
-#: As CV32E40X has it, which takes no exception from a coprocessor.
+#: This is CV32E40X's version, which takes no exception from a coprocessor.
 CV_X_IF = CoprocessorPort("CV-X-IF", ("rs1", "rs2", "rs3"), can_trap=False)

@@ -37,7 +37,7 @@ class Interrupt(IntEnum):
 
     @property
     def bit(self) -> int:
-        """In `mie` and `mip`."""
+        """Its bit in `mie` and `mip`."""
         return 1 << self.number
 
 
@@ -77,7 +77,7 @@ _MISA_32_BITS = 1 << 30
 
 
 def misa_bits(letters: Iterable[str]) -> int:
-    return sum(1 << ord(letter) - ord("a") for letter in letters)
+    return sum(1 << (ord(letter) - ord("a")) for letter in letters)
 
 
 CSRS = {

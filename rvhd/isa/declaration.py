@@ -26,6 +26,7 @@ from rvhd.isa.sizes import (
     size_of,
     words_of,
 )
+from rvhd.isa.words import WORD
 
 #: The rows of a core's timing table.
 CostClass = Literal[
@@ -34,6 +35,8 @@ CostClass = Literal[
 Behaviour = Callable[[Hart], None]
 _OPCODE_AND_FUNCTS = 0xFE00707F
 _QUADRANT_AND_FUNCT3 = 0xE003
+#: Code that generates code must not fill the host's memory with decoded words.
+_MAX_DECODED = 1 << 18
 
 
 class Stated(NamedTuple):
@@ -77,7 +80,7 @@ class Instruction:
         return self._traced(BASE_SIZE)
 
     def effects_at(self, size: int) -> Effects:
-        """When it is encoded in so many bytes, which decides the address that a jump links."""
+        """Its effects when it is encoded in `size` bytes, which decides what a jump links."""
         return self.effects if size == BASE_SIZE else self._compressed_effects
 
     @cached_property
@@ -135,7 +138,7 @@ class Extension:
         self.compressed: list[Compressed] = []
         self.states: list[State] = []
         self._state_places: dict[State, Place] = {}
-        #: The encodings that instructions drew and found taken, so that they got others.
+        #: For each instruction whose first choice of encoding was taken, that encoding.
         self._displaced: dict[Instruction, int] = {}
 
     def instruction(
@@ -162,7 +165,8 @@ class Extension:
         if not isinstance(syntax, str):
             raise DeclarationError('give the syntax, as in @mine.instruction("mac rd, rs1, rs2")')
         mnemonic, _, written = " ".join(syntax.split()).partition(" ")
-        operands, place = placement.operands_of(written), _caller()
+        operands = placement.operands_of(written)
+        place = _caller()
         stated = Stated(energy_pj, delay_ns, area_um2)
         checks.check_syntax(mnemonic, written, operands)
         checks.check_costs(latency, stated._asdict())
@@ -183,9 +187,19 @@ class Extension:
         def declare(behaviour: Behaviour) -> Instruction:
             effects = checks.checked_effects(behaviour, operands)
             bits = match or self._encoding(mnemonic, variable, fields)
-            kind = cost or cast(CostClass, checks.natural_cost(effects))
-            head = mnemonic, written, operands, bits & ~variable, 0xFFFFFFFF & ~variable
-            declared = Instruction(*head, kind, behaviour, self.name, latency, stated, place)
+            declared = Instruction(
+                mnemonic=mnemonic,
+                syntax=written,
+                operands=operands,
+                match=bits & ~variable,
+                mask=WORD & ~variable,
+                cost=cost or cast(CostClass, checks.natural_cost(effects)),
+                behaviour=behaviour,
+                extension=self.name,
+                latency=latency,
+                stated=stated,
+                place=place,
+            )
             vars(declared)["effects"] = effects  # a behaviour runs only once
             self.instructions.append(declared)
             drawn = match or placement.free_encoding(mnemonic, variable, fields, [])
@@ -200,23 +214,25 @@ class Extension:
         checks.check_name(name, "a state")
         if type(width) is not int or not 1 <= width <= 64:
             raise DeclarationError(f"{name}: state holds 1 to 64 bits, not {width!r}")
-        self.states.append(State(name, width))
-        self._state_places[self.states[-1]] = _caller()
-        return self.states[-1]
+        state = State(name, width)
+        self.states.append(state)
+        self._state_places[state] = _caller()
+        return state
 
     def part(self, instructions: Iterable[Instruction], name: str | None = None) -> Extension:
         """A copy that has only these of its instructions."""
         part = copy(self)
-        part.name, part.instructions = name or self.name, list(instructions)
+        part.name = name or self.name
+        part.instructions = list(instructions)
         return part
 
     def unsettled(self) -> Iterator[str]:
-        """A note for each encoding that hangs on the order of declarations, and how to fix it."""
+        """A note on each encoding that depends on the order of declarations, with the remedy."""
         for moved, drawn in self._displaced.items():
             holder = next(
                 i for i in self.instructions if not (i.match ^ drawn) & i.mask & moved.mask
             )
-            keywords = placement.as_keywords(moved.match, 0xFFFFFFFF & ~moved.mask)
+            keywords = placement.as_keywords(moved.match, WORD & ~moved.mask)
             yield (
                 f"{moved.place}: note: {holder.mnemonic} has the encoding that {moved.mnemonic} "
                 f"would get alone. If {moved.mnemonic} is the older, it has moved: declare it "
@@ -236,7 +252,10 @@ class Extension:
 
 
 class BuiltIn(Extension):
-    """rvhd's own. To keep start-up short, a behaviour runs only when it is needed, unchecked."""
+    """One of rvhd's own extensions.
+
+    To keep start-up short, a behaviour runs only when it is needed, and is not checked.
+    """
 
     is_user_defined = False
 
@@ -245,7 +264,7 @@ class BuiltIn(Extension):
     ) -> Callable[[Behaviour], Instruction]:
         mnemonic, _, written = syntax.partition(" ")
         operands = placement.operands_of(written)
-        mask = 0xFFFFFFFF & ~_variable_bits(operands, ignored)
+        mask = WORD & ~_variable_bits(operands, ignored)
 
         def declare(behaviour: Behaviour) -> Instruction:
             self.instructions.append(
@@ -266,9 +285,10 @@ def _caller() -> Place:
 
 
 class Decoded(NamedTuple):
-    """An instruction word taken apart. `reads` and `writes` have a bit a register, never x0.
+    """An instruction word taken apart. `reads` and `writes` are masks of registers, without x0.
 
-    A compressed one has its own word and size, and the rest of the instruction that it expands to.
+    A compressed instruction has its own word and size, and the other fields of the instruction that
+    it expands to.
     """
 
     instruction: Instruction
@@ -331,7 +351,7 @@ class InstructionSet:
         return short.expand(word) if short else word
 
     def find(self, word: int) -> Instruction | None:
-        """For a compressed word, the base instruction."""
+        """The instruction that a word encodes. For a compressed word, it is the base one."""
         if is_compressed(word):
             short = self.find_compressed(word)
             return self.by_mnemonic.get(short.base.mnemonic) if short else None
@@ -341,21 +361,26 @@ class InstructionSet:
         return None
 
     def find_all(self, code: bytes) -> set[Instruction]:
-        """The instructions in some machine code. Most need no look at each word's other bits."""
+        """The instructions in some machine code.
+
+        Most are told apart by their opcode and funct fields, so only the other words are looked up
+        one by one.
+        """
         shorts: set[int] = set()
         if self.compressed:
-            code, shorts = base_instructions(code), set(short_words(code))
+            shorts = set(short_words(code))
+            code = base_instructions(code)
         keys = masked_words(code, _OPCODE_AND_FUNCTS)
         distinct = set(keys)
-        unsettled = {
+        ambiguous = {
             key
             for instruction in self
             if instruction.mask & ~_OPCODE_AND_FUNCTS
             for key in distinct
             if not (key ^ instruction.match) & instruction.mask & _OPCODE_AND_FUNCTS
         }
-        words = compress(words_of(code), map(unsettled.__contains__, keys))
-        return set(filter(None, map(self.find, {*(distinct - unsettled), *words, *shorts})))
+        words = compress(words_of(code), map(ambiguous.__contains__, keys))
+        return set(filter(None, map(self.find, {*(distinct - ambiguous), *words, *shorts})))
 
     def decode(self, word: int) -> Decoded | None:
         if word in self._decoded:
@@ -363,13 +388,14 @@ class InstructionSet:
         instruction = self.find(word)
         if instruction is None:
             return None
-        fields, effects = instruction.fields(self.expand(word)), instruction.effects
+        fields = instruction.fields(self.expand(word))
+        effects = instruction.effects
         reads = writes = 0
         for name in effects.reads:
             reads |= 1 << fields[name]
         for name in effects.writes:
             writes |= 1 << fields[name]
-        if len(self._decoded) > 1 << 18:  # code that generates code must not fill the host
+        if len(self._decoded) > _MAX_DECODED:
             self._decoded.clear()
         decoded = Decoded(instruction, word, size_of(word), fields, reads & ~1, writes & ~1)
         self._decoded[word] = decoded
@@ -401,7 +427,7 @@ class InstructionSet:
 
     def _suggest_encoding(self, new: Instruction) -> str:
         taken = [(i.match, i.mask) for e in self.extensions for i in e.instructions]
-        variable = 0xFFFFFFFF & ~new.mask
+        variable = WORD & ~new.mask
         free = placement.free_encoding(new.mnemonic, variable, {}, taken)
         return f"; {placement.as_keywords(free, variable)} is free" if free else ""
 

@@ -1,4 +1,4 @@
-"""Where things sit in an instruction word: major opcodes, fixed fields and operand fields."""
+"""The layout of an instruction word: its major opcodes, fixed fields and operand fields."""
 
 from typing import Literal, NamedTuple
 

@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 from rvhd.errors import RvhdError
 
+_LONGEST_EXCERPT = 300
+
 
 class Place(NamedTuple):
-    """A line of Python, and if they are known, the UTF-8 offsets of the culprit in it."""
+    """A line of Python and, if they are known, the UTF-8 offsets of the mistake in it."""
 
     file: str
     line: int
@@ -21,7 +23,7 @@ class Place(NamedTuple):
         source = linecache.getline(self.file, self.line).rstrip()
         shown = "".join(c if c.isprintable() else " " for c in source)
         indent = len(shown) - len(shown.lstrip())
-        if not shown.strip() or len(shown) > 300:
+        if not shown.strip() or len(shown) > _LONGEST_EXCERPT:
             return []
         if self.columns is None:
             return [f"    {shown[indent:]}"]

@@ -51,7 +51,7 @@ class Importer:
 
     @contextmanager
     def beside(self, folder: Path) -> Iterator[None]:
-        """Let a file import its neighbours. Another folder may have the same names."""
+        """Let a file import the modules in its folder, whose names another folder may share."""
         for listed in [key for key in sys.path_importer_cache if key.startswith(str(folder))]:
             del sys.path_importer_cache[listed]
         # What the caller has imported and perhaps configured is shared, until it is edited.
@@ -77,7 +77,8 @@ class Importer:
         spec = next(filter(None, (f.find_spec(name, path, target) for f in others)), None)
         if self._folder and path is None and (spec is None or _is_users(spec)):
             neighbour = PathFinder.find_spec(name, [str(self._folder)])
-            spec = neighbour if neighbour and (neighbour.origin or not spec) else spec
+            if neighbour and (neighbour.origin or not spec):
+                spec = neighbour
         if spec and _is_users(spec):
             self._names.add(name)
             if spec.origin:

@@ -56,15 +56,21 @@ def load_isa(*sources: str | Path | Extension) -> InstructionSet:
     )
     isa = InstructionSet(extensions, importer.files)
     isa.sources = sources
+    _check_states(isa)
+    return isa
+
+
+def _check_states(isa: InstructionSet) -> None:
     for instruction in isa:
-        for state in instruction.effects.states() if instruction.is_user_defined else ():
+        if not instruction.is_user_defined:
+            continue
+        for state in instruction.effects.states():
             if state not in isa.states:
                 raise DeclarationError(
                     f"{instruction.mnemonic} uses the state '{state.name}', which no loaded "
                     "extension declares",
                     instruction.place,
                 )
-    return isa
 
 
 def installed_extensions() -> dict[str, EntryPoint]:
@@ -85,7 +91,8 @@ def _installed(name: str) -> list[Extension]:
     offered = installed_extensions()
     if name not in offered:
         hint = f"; installed: {', '.join(sorted(offered))}" if offered else ""
-        hint = f"; did you mean {name}.py?" if os.path.exists(f"{name}.py") else hint
+        if os.path.exists(f"{name}.py"):
+            hint = f"; did you mean {name}.py?"
         raise RvhdError(f"{name}: is neither an extension's file nor an installed extension{hint}")
     with _users_code(f"the installed extension {name}"):
         loaded = offered[name].load()
@@ -126,7 +133,8 @@ def _users_code(origin: str) -> Iterator[None]:
     except (Exception, SystemExit) as error:
         place = _place_of(error)
         if isinstance(error, DeclarationError):
-            message, place = error.message, error.place or place
+            message = error.message
+            place = error.place or place
         elif isinstance(error, SyntaxError):
             message = f"{type(error).__name__}: {error.msg}"
             if error.filename and error.lineno:
@@ -148,7 +156,7 @@ def _hint(error: BaseException) -> str:
 
 
 def _place_of(error: BaseException) -> Place | None:
-    """The innermost line outside rvhd; in an installed package only if there is no other."""
+    """The innermost line outside rvhd. One in an installed package is the last resort."""
     import sysconfig
     from traceback import extract_tb
 

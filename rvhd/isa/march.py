@@ -80,7 +80,7 @@ def parse_march(text: str | March) -> March:
 
 
 def extension_names(text: str) -> Iterator[str]:
-    """Those in a string such as `rv32i2p1_mc_zbb1p0`, without their versions."""
+    """The names in a string such as `rv32i2p1_mc_zbb1p0`, without their versions."""
     for piece in text.lower().removeprefix("rv32").split("_"):
         letters, long_name = re.findall(r"([^zsx]*)(.*)", piece)[0]
         yield from re.findall(rf"([a-z]){_VERSION}", letters)
@@ -102,7 +102,7 @@ def known_extensions(names: Iterable[str]) -> March:
 
 
 def without(march: March, names: Iterable[str]) -> March:
-    """A whole goes with any of its parts."""
+    """Remove the named extensions, and any extension of which one of them is a part."""
     gone = known_extensions(names)
     return march - gone - {whole for whole, parts in _PARTS.items() if parts & gone}
 
@@ -114,12 +114,12 @@ def wholes(march: March) -> list[str]:
 
 
 def march_name(march: March) -> str:
-    """Such as `rv32imac_zbb`."""
+    """The name that `-march` takes, such as `rv32imac_zbb`."""
     return "rv32i" + "".join(name if len(name) == 1 else f"_{name}" for name in wholes(march))
 
 
 def versioned_name(march: March) -> str:
-    """As an ELF file's attributes have it, such as `rv32i2p1_m2p0_zicsr2p0_zifencei2p0`."""
+    """The name in an ELF file's attributes, such as `rv32i2p1_m2p0_zicsr2p0_zifencei2p0`."""
     names = {*wholes(march), *_ALWAYS_THERE}
     return "rv32" + "_".join(name + version for name, version in _VERSIONS.items() if name in names)
 
@@ -155,7 +155,9 @@ def with_march(isa: InstructionSet, march: March) -> InstructionSet:
     if march == march_of(isa):
         return isa
     own = [instruction for instruction in isa if instruction.is_user_defined]
-    added = [_beside(own, _declared(name)) for name in wholes(march) if name in _DECLARATIONS]
+    added = [
+        _without_clashes(own, _declared(name)) for name in wholes(march) if name in _DECLARATIONS
+    ]
     kept = [e for e in isa.extensions if e.is_user_defined or e.name.lower() not in march_of(isa)]
     extensions = (*kept[:1], *added, *kept[1:])
     if extensions == STANDARD_ISA.extensions:
@@ -172,7 +174,8 @@ def _declared(name: str) -> Extension:
     return extension
 
 
-def _beside(own: list[Instruction], extension: Extension) -> Extension:
+def _without_clashes(own: list[Instruction], extension: Extension) -> Extension:
+    """A standard extension without what shares a name or an encoding with a user's own."""
     kept = [
         standard
         for standard in extension.instructions

@@ -30,7 +30,7 @@ _LAST_RESORT = list(product([CUSTOM_0], range(6, 8)))
 
 @cache
 def operands_of(syntax: str) -> tuple[Operand, ...]:
-    """Those with a standard place get it; sized immediates, such as `uimm7`, fill the rest."""
+    """Place a syntax's operands: standard ones first, then immediates such as `uimm7`."""
     names = re.findall(r"\w+", syntax)
     placed: dict[str, Operand] = {}
     taken = 0
@@ -80,11 +80,14 @@ def as_keywords(match: int, variable: int) -> str:
 
 
 def _free_pieces(name: str, width: int, taken: int) -> tuple[Piece, ...]:
-    """The upper bits if they suffice. Else first those of an absent rd, as in a store."""
-    upper, low, last = (
-        [bit for bit in bits if not taken >> bit & 1] for bits in (_UPPER_BITS, _RD_BITS, _RS1_BITS)
-    )
-    free = upper if width <= len(upper) else [*low, *upper, *last]
+    """Place an immediate in the upper bits, or if they are too few, from an absent rd up."""
+
+    def unused(*fields: range) -> list[int]:
+        return [bit for bit in chain(*fields) if not taken >> bit & 1]
+
+    free = unused(_UPPER_BITS)
+    if width > len(free):
+        free = unused(_RD_BITS, _UPPER_BITS, _RS1_BITS)
     if width > len(free):
         raise DeclarationError(
             f"{name} does not fit: the other operands leave {len(free)} bits of the word for it"
@@ -104,10 +107,13 @@ def _candidates(seed: int, variable: int, wanted: dict[str, int]) -> Iterator[in
         return [bits for value in values if not (bits := field_bits(name, value)) & variable]
 
     funct7s = allowed("funct7", range(128))
-    pools = [_WITHOUT_FUNCT7, _WITH_PART_OF_FUNCT7, _WITH_FUNCT7, _LAST_RESORT]
     spare = FIELDS["funct7"] & ~variable
-    if spare:
-        pools.insert(0, pools.pop(2 if spare == FIELDS["funct7"] else 1))
+    if spare == FIELDS["funct7"]:
+        pools = [_WITH_FUNCT7, _WITHOUT_FUNCT7, _WITH_PART_OF_FUNCT7, _LAST_RESORT]
+    elif spare:
+        pools = [_WITH_PART_OF_FUNCT7, _WITHOUT_FUNCT7, _WITH_FUNCT7, _LAST_RESORT]
+    else:
+        pools = [_WITHOUT_FUNCT7, _WITH_PART_OF_FUNCT7, _WITH_FUNCT7, _LAST_RESORT]
     if "opcode" in wanted:
         own = [(opcode, funct3) for opcode, funct3 in chain(*pools) if opcode == wanted["opcode"]]
         pools = [own or list(product([wanted["opcode"]], range(8)))]

@@ -1,4 +1,4 @@
-"""The reference page, generated from the declarations."""
+"""Generates the reference page and `rvhd isa`'s text from the declarations."""
 
 import ast
 import inspect
@@ -17,14 +17,24 @@ from rvhd.isa.placement import as_keywords
 _INTRODUCTION = """\
 # Instruction set
 
-`rvhd isa --format markdown` writes this page from the declarations in `rvhd/isa/`. The code under
-each instruction is its declared behaviour, from which both engines are generated.
+This page lists every instruction that rvhd has, with its syntax, its encoding and its behaviour.
+`rvhd isa --format markdown` generates it from the declarations in `rvhd/isa/`, which the assembler
+and the simulator use too. [extending.md](extending.md) shows how to declare your own.
 
-Reads see the state before the instruction. Values are unsigned bit vectors that wrap at their
-width, unless read with `.signed` or `.sext`. `v[a:b]` is bits a to b - 1. `x.imm` is the immediate,
-extended to 32 bits. `x.vector(address, width)` is element i of a vector in memory, and
-`x.write_vector` sets element i, for every i. In an encoding, bit 31 is on the left, letters are
-operands, and `-` is ignored.
+An encoding is drawn with bit 31 on the left. The letters `d`, `a`, `b` and `c` mark the bits of
+`rd`, `rs1`, `rs2` and `rs3`, and `i` marks those of any other operand. A `-` is a bit that is
+ignored. The cost class after the encoding says which of a core's timing rules applies.
+
+The Python under each instruction is its behaviour. It reads as follows:
+
+- `x` is the machine. Every read sees the state before the instruction, and all writes take effect
+  together after it.
+- A value is an unsigned bit vector, and arithmetic wraps at its width. `.signed` reads it as two's
+  complement, and `.sext` and `.zext` widen it.
+- `v[a:b]` is bits a to b - 1 of `v`, counted from the lowest.
+- `x.imm` is the immediate, extended to 32 bits.
+- `x.vector(address, width)` is element i of a vector in memory, and `x.write_vector` sets element i
+  of another. The instruction does this for every i.
 """
 _LETTERS = {"rd": "d", "rs1": "a", "rs2": "b", "rs3": "c"}
 
@@ -46,8 +56,9 @@ def summary(instruction: Instruction) -> str:
 
 
 def _description(instruction: Instruction) -> str:
-    is_function = isinstance(instruction.behaviour, FunctionType)
-    return (is_function and inspect.getdoc(instruction.behaviour)) or ""
+    if not isinstance(instruction.behaviour, FunctionType):
+        return ""
+    return inspect.getdoc(instruction.behaviour) or ""
 
 
 def _costs(instruction: Instruction) -> str:
@@ -130,7 +141,13 @@ def _operand_table() -> str:
         f"| `{o.name}` | {o.kind} | {o.values[0]} to {o.values[-1]} | {bits(o)} |"
         for o in OPERANDS.values()
     ]
-    head = "## Operands\n\n| Name | Kind | Range | Its bits, and where they start in the word |"
+    head = (
+        "## Operands\n\n"
+        "Each operand has a fixed place in the word. For example, `[5:12] at 25` means that the\n"
+        "operand's bits 5 to 11 lie in the word from bit 25 up. A target is written as an\n"
+        "address, and encoded as its distance from the instruction.\n\n"
+        "| Name | Kind | Range | Its bits, and where they start in the word |"
+    )
     return "\n".join([head, "|---|---|---|---|", *rows, ""])
 
 
@@ -138,7 +155,7 @@ def _extension(extension: Extension, instructions: list[Instruction]) -> Iterato
     yield f"## {extension.name}\n\n{extension.description.strip()}\n"
     if extension.states:
         listed = ", ".join(f"`{state.name}` ({state.width} bits)" for state in extension.states)
-        yield f"Private state, zero at reset: {listed}.\n"
+        yield f"Its private registers are zero at reset: {listed}.\n"
     helpers: dict[str, FunctionType] = {}
     for instruction in instructions:
         yield f"### `{instruction.written}`\n"
@@ -157,8 +174,10 @@ def _extension(extension: Extension, instructions: list[Instruction]) -> Iterato
 
 def _compressed_table(shorts: list[Compressed]) -> str:
     lines = [
-        "Bits run from 15 down to 0. `rd'`, `rs1'` and `rs2'` name x8 to x15. `imm` and `offset`",
-        "are signed, and `uimm` is not. `c.lui` is written with the 20 bits that `lui` would have.",
+        "The bits are listed from 15 down to 0. `rd'`, `rs1'` and `rs2'` are three-bit fields that",
+        "name x8 to x15. `imm` and `offset` are signed, and `uimm` is not. `c.lui` is written with",
+        "the 20 bits that `lui` would have. The last column lists the values that are reserved, or",
+        "that make it another instruction.",
         "",
         "| Instruction | Bits | Expands to | Not with |",
         "|---|---|---|---|",
@@ -180,8 +199,14 @@ def _csr_table() -> str:
             rows.append(f"| `{csr.name}` | {csr.number:#05x} | {csr.writable:#x} | {value} |")
         else:
             zeros.append(re.sub(r"\d+", "N", f"`{csr.name}`"))
-    head = "## CSRs\n\n| Name | Number | Writable bits | Value at reset, or counter |"
-    foot = f"\nThese exist and always read as zero: {', '.join(dict.fromkeys(zeros))}.\n"
-    foot += "\nA system with a timer has more in `mie`, `mip`, `mtvec` and `time`; see "
-    foot += "[devices.md](devices.md#interrupts).\n"
+    head = (
+        "## CSRs\n\n"
+        "rvhd's own cores have these control and status registers.\n\n"
+        "| Name | Number | Writable bits | Value at reset, or counter |"
+    )
+    foot = (
+        f"\nThe following also exist, and always read as zero: {', '.join(dict.fromkeys(zeros))}.\n"
+        "\nIn a system with a timer, `mie`, `mip`, `mtvec` and `time` also serve its interrupts; "
+        "see [devices.md](devices.md#interrupts).\n"
+    )
     return "\n".join([head, "|---|---|---|---|", *rows, foot])

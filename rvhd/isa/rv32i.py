@@ -19,8 +19,8 @@ from rvhd.isa.encoding import (
 
 RV32I = BuiltIn(
     "RV32I",
-    "The base integer instructions. A misaligned load or store is carried out. A taken jump to an "
-    "address that is not a multiple of four traps.",
+    "These are the base integer instructions. A misaligned load or store is carried out. Without "
+    "the C extension, a taken jump to an address that is not a multiple of four traps.",
 )
 
 

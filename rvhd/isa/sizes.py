@@ -64,7 +64,7 @@ def word_reader(memory: memoryview, alignment: int) -> Callable[[int], int]:
         low = halves[(pc & WORD) // SHORT_SIZE]
         if low & 0b11 != 0b11:
             return low
-        return low | halves[(pc + SHORT_SIZE & WORD) // SHORT_SIZE] << 16
+        return low | halves[((pc + SHORT_SIZE) & WORD) // SHORT_SIZE] << 16
 
     return read
 
@@ -92,12 +92,12 @@ def base_instructions(code: bytes) -> bytes:
 
 
 def short_words(code: bytes | memoryview) -> Iterator[int]:
-    """The words of the other instructions."""
+    """The 16-bit instructions in compressed code."""
     return compress(_halves(code), _marked(_roles(code), _SHORT))
 
 
 def masked_words(code: bytes, mask: int) -> Sequence[int]:
-    """Only some bits of each 32-bit word. One long `&` is much quicker than a loop."""
+    """Each 32-bit word ANDed with `mask`. One long `&` is much quicker than a loop."""
     masks = mask.to_bytes(BASE_SIZE, "little") * (len(code) // BASE_SIZE)
     kept = int.from_bytes(code, "little") & int.from_bytes(masks, "little")
     return words_of(kept.to_bytes(len(masks), "little"))
@@ -114,7 +114,7 @@ def placed_words(
 
 
 def word_text(word: int, alignment: int = SHORT_SIZE) -> str:
-    """In hexadecimal, with two digits for each byte."""
+    """The word in hexadecimal, with two digits for each byte."""
     return f"{word:0{2 * size_of(word, alignment)}x}"
 
 

@@ -41,7 +41,10 @@ def stamped_mnemonic(section: bytes, word: int) -> str | None:
 
 
 def check_stamps(name: str, section: bytes, isa: InstructionSet) -> None:
-    """An instruction that `isa` simply lacks is no reason to refuse: it traps if it is reached."""
+    """Refuse a file that was built with other encodings than `isa` has.
+
+    An instruction that `isa` simply lacks is no reason to refuse, since it traps if it is reached.
+    """
     for text in sorted(set(section.split(b"\0")) - {b""}):
         if not (found := _STAMP.fullmatch(text)):
             raise RvhdError(
@@ -66,7 +69,7 @@ def describe_declaration(instruction: Instruction) -> str:
     """All that a user's declaration says, whatever files it came from."""
     numbers: dict[int, int] = {}
     nodes: list[object] = []
-    for node in (node for root in instruction.effects.roots() for node in root.walk()):
+    for node in instruction.effects.nodes():
         numbers[id(node)] = len(nodes)
         operands = [numbers[id(arg)] for arg in node.args]
         nodes.append((node.op, node.width, node.is_signed, node.detail, operands))

@@ -6,11 +6,14 @@ from rvhd.isa.encoding import MISC_MEM, SYSTEM, encoding
 
 ZICSR = BuiltIn(
     "Zicsr",
-    "Control and status registers. Naming an absent CSR, or writing a read-only one, is an illegal "
-    "instruction. A counter reads as the total of all earlier instructions.",
+    "These read and write the control and status registers. Naming an absent CSR, or writing a "
+    "read-only one, is an illegal instruction. A counter reads as the total of all earlier "
+    "instructions.",
 )
-ZIFENCEI = BuiltIn("Zifencei", "The instruction fence.")
-MACHINE_MODE = BuiltIn("Machine mode", "The only privilege level.")
+ZIFENCEI = BuiltIn(
+    "Zifencei", "A program that writes code runs this fence before it runs that code."
+)
+MACHINE_MODE = BuiltIn("Machine mode", "rvhd's own cores always run in machine mode.")
 
 
 @ZICSR.instruction("csrrw rd, csr, rs1", encoding(SYSTEM, 0b001), "csr")

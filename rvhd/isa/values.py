@@ -93,12 +93,12 @@ class Value:
         return [self[start : start + width] for start in range(0, self.width, width)]
 
     def rotate_left(self, amount: Value | int) -> Value:
-        bits, turn = self.unsigned, self._turn(amount)
-        return bits << turn | bits >> self.width - turn
+        bits, distance = self.unsigned, self._rotation(amount)
+        return (bits << distance) | (bits >> (self.width - distance))
 
     def rotate_right(self, amount: Value | int) -> Value:
-        bits, turn = self.unsigned, self._turn(amount)
-        return bits >> turn | bits << self.width - turn
+        bits, distance = self.unsigned, self._rotation(amount)
+        return (bits >> distance) | (bits << (self.width - distance))
 
     def walk(self) -> Iterator[Value]:
         """Every node of the tree once, operands before their users."""
@@ -248,14 +248,14 @@ class Value:
             amount = constant(amount, max(1, amount.bit_length()))
         return Value(op, self.width, (self, amount), None, self.is_signed)
 
-    def _turn(self, amount: Value | int) -> Value | int:
+    def _rotation(self, amount: Value | int) -> Value | int:
         """A rotation's amount, modulo the width."""
         if not isinstance(amount, Value):
             return _integer(amount) % self.width
         bits = self.width.bit_length()
         if self.width & (self.width - 1):
             raise DeclarationError(f"{self.width} bits, no power of two, rotate only by a number")
-        return amount.zext(max(bits, amount.width))[:bits] & self.width - 1
+        return amount.zext(max(bits, amount.width))[:bits] & (self.width - 1)
 
 
 def _integer(number: Any) -> int:
@@ -279,12 +279,16 @@ def constant(number: int, width: int = 32, is_signed: bool = False) -> Value:
 
 
 def as_value(value: Value | int, width: int, role: str) -> Value:
-    """`value` as a `width`-bit value; `role` names it in the complaint."""
+    """`value` as a `width`-bit value; `role` names it in the error message."""
     if not isinstance(value, Value):
         return constant(value, width)
     if value.width != width:
-        fix = f"[:{width}]" if value.width > width else f".zext({width}) or .sext({width})"
-        fix = "a comparison, such as v != 0" if width == 1 else fix
+        if width == 1:
+            fix = "a comparison, such as v != 0"
+        elif value.width > width:
+            fix = f"[:{width}]"
+        else:
+            fix = f".zext({width}) or .sext({width})"
         raise DeclarationError(
             f"{role} takes {counted(width, 'bit')}, not {value.width}; use {fix}"
         )
@@ -332,7 +336,8 @@ def concat(*parts: Value) -> Value:
             "for a number, use constant(number, width)"
         )
     width = sum(part.width for part in parts)
-    joined, position = parts[0].zext(width), parts[0].width
+    joined = parts[0].zext(width)
+    position = parts[0].width
     for part in parts[1:]:
         joined |= part.zext(width) << position
         position += part.width
@@ -383,7 +388,8 @@ def _sign_aware(op: str, first: Value | int, second: Value | int) -> Value:
             "one operand is signed and the other is not; make them agree with .signed or .unsigned"
         )
     for number in (_integer(n) for n in (first, second) if not isinstance(n, Value)):
-        if number >= 1 << (a.width - 1) if a.is_signed else number < 0:
+        fits = number < 1 << (a.width - 1) if a.is_signed else number >= 0
+        if not fits:
             kind, other = ("signed", "unsigned") if a.is_signed else ("unsigned", "signed")
             raise DeclarationError(
                 f"{number} does not fit in {a.width} {kind} bits; read the value as .{other}"

@@ -11,12 +11,12 @@ XHD = BuiltIn(
 Hypervector instructions stream vectors from memory to memory. Registers hold addresses and scalars.
 Results never depend on the number of lanes; only cycles and energy do.
 
-- **Length.** Each processes the number of elements last set by `hv.length`. At length zero it
-  touches no memory, cannot trap, and its sum is zero. One that asks for a multiple of some number
-  is illegal at other lengths.
-- **Elements.** The suffix gives the source type: `.p` packed bits, `.n` int4, `.b` int8, `.h`
-  int16. Bits and nibbles fill a byte from its low end. As a sign, a clear bit is +1 and a set bit
-  is -1. Counters are int16.
+- **Length.** Each instruction processes as many elements as `hv.length` last set. At length zero it
+  touches no memory, cannot trap, and its sum is zero. Some instructions need the length to be a
+  multiple of some number, and are illegal at other lengths.
+- **Elements.** A mnemonic's suffix gives the type of its source: `.p` is packed bits, `.n` is int4,
+  `.b` is int8 and `.h` is int16. Bits and nibbles fill a byte from its low end. Where a bit is read
+  as a sign, a clear bit means +1 and a set bit means -1. Counters are int16.
 - **Tails.** Nothing past a vector's last byte is written. Spare bits in the last byte of a packed
   vector are ignored when read and written as zero.
 - **Rounding.** Only `hv.narrow.h` and `hv.narrow4.h` round. Other results are exact, then saturate
@@ -24,10 +24,12 @@ Results never depend on the number of lanes; only cycles and energy do.
 - **Alignment.** Every vector starts on a multiple of 128 bytes.
 - **Overlap.** Sources may overlap each other. The destination may start exactly where a source with
   the same element width does; otherwise it shares no byte with a source.
-- **Faults** are found before anything is written, in this order: a misaligned vector (sources in
-  order, then the destination; `mcause` 4 or 6), a forbidden overlap (`mcause` 2), a vector that
-  leaves memory (same order; `mcause` 5 or 7). For 4 to 7, `mtval` is the vector's address.
-- **Beats.** A beat moves `lanes / w` elements, where w is the instruction's widest element.
+- **Faults.** An instruction that faults writes nothing. It checks first for a misaligned vector
+  (`mcause` 4 or 6), then for a forbidden overlap (`mcause` 2), and then for a vector that leaves
+  memory (`mcause` 5 or 7). The sources are checked in their order, and the destination last. For
+  causes 4 to 7, `mtval` is the vector's address.
+- **Beats.** The unit works through a vector in steps, called beats. A beat moves `lanes / w`
+  elements, where w is the number of bits in the instruction's widest element.
   It takes a cycle while the vectors lie in different memories on chip; see
   [the memory system](hardware.md#the-memory-system).
 """,

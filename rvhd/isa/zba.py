@@ -4,7 +4,7 @@ from rvhd.isa.behaviour import Hart
 from rvhd.isa.declaration import BuiltIn
 from rvhd.isa.encoding import OP, encoding
 
-ZBA = BuiltIn("Zba", "The address of an array's element: an index is scaled and added to a base.")
+ZBA = BuiltIn("Zba", "These find an array's element: they scale an index and add it to a base.")
 
 
 @ZBA.instruction("sh1add rd, rs1, rs2", encoding(OP, 0b010, 0x10))

@@ -4,7 +4,9 @@ from rvhd.isa.behaviour import Hart
 from rvhd.isa.declaration import BuiltIn
 from rvhd.isa.encoding import OP, OP_IMM, encoding
 
-ZBS = BuiltIn("Zbs", "One bit of rs1, whose number is the low five bits of the second operand.")
+ZBS = BuiltIn(
+    "Zbs", "These act on one bit of rs1. The low five bits of the second operand say which."
+)
 
 
 @ZBS.instruction("bclr rd, rs1, rs2", encoding(OP, 0b001, 0x24))

@@ -5,7 +5,7 @@ from rvhd.isa.declaration import BuiltIn
 from rvhd.isa.encoding import OP, encoding
 from rvhd.isa.values import select
 
-ZICOND = BuiltIn("Zicond", "Conditional zeroing, from which selections are made without a branch.")
+ZICOND = BuiltIn("Zicond", "These zero a value on a condition, so that a choice needs no branch.")
 
 
 @ZICOND.instruction("czero.eqz rd, rs1, rs2", encoding(OP, 0b101, 0x07))

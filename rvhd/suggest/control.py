@@ -36,7 +36,9 @@ class ControlFlow:
         ran: Iterable[Site],
         jumps: set[tuple[int, int]],
     ) -> None:
-        self.program, self.isa, ran = program, isa, list(ran)
+        self.program = program
+        self.isa = isa
+        ran = list(ran)
         self.image = Code.of((s for s in program.segments if s.executable), isa)
         self._spans = code_spans(program, isa)
         self._executed = {pc for pc, _ in ran}
@@ -343,7 +345,7 @@ class ControlFlow:
         if any(d and d.instruction.mnemonic == "ebreak" for d in around) and not decoded.writes:
             return True  # the three instructions of a semihosting call must stay adjacent
         if instruction.is_user_defined and shape_of(instruction).flow != "branch":
-            return any(n.op == "pc" for root in instruction.effects.roots() for n in root.walk())
+            return instruction.effects.uses("pc")
         return False
 
     def _entries(self) -> set[int]:

@@ -34,7 +34,7 @@ _HOT_SHARE = 0.998
 _MAX_NODES = 4000
 #: What a compiler leaves in an ELF file's `.comment`.
 _COMPILERS = (b"GCC: ", b"clang version ")
-#: The standard instruction whose cost a new one has, by the operation that it holds.
+#: The standard instruction whose cost a new one has, by an operation that the new one holds.
 _PRICED_AS = {"load": "lw", "store": "sw", "branch": "bne", **{op: op for op in MULTIPLICATIONS}}
 
 

@@ -1,4 +1,4 @@
-"""What each optional part adds to the cost table of one of rvhd's own cores.
+"""Adds the costs of optional parts to the cost table of one of rvhd's own cores.
 
 A part is a standard extension, a cache's controller or a device. Each is measured once, on the core
 without the hypervector unit, and a system's table is the shipped one plus those of its parts.
@@ -20,7 +20,7 @@ from rvhd.system.toml_files import read_toml
 FORMAT = 1
 FILE_NAME = "additions.toml"
 CACHE_SIDES = ("icache", "dcache")
-#: Every other cache's controller is worked out from these: a small, a large and a wide one.
+#: Other caches' controllers are interpolated from these: a small, a large and a wide one.
 MEASURED_CACHES = Cache(1024, 32, 1), Cache(4096, 32, 1), Cache(4096, 32, 4)
 
 
@@ -34,18 +34,18 @@ class Addition(NamedTuple):
     paths_ns: dict[str, float]
     event_pj: dict[str, float]
     toggle_pj: dict[str, float]
-    #: For every instruction's row.
+    #: These two are added to every instruction's row.
     each: float
     typical: float
-    #: A new instruction takes the row of the one that it is `like`, with so much more for `each`.
+    #: A new instruction takes the row of the one that it is `like`, plus its own `each`.
     instructions: dict[str, dict[str, Any]]
-    #: For the pipeline's path from an address to a stall, on which many parts stand in a row.
+    #: What it adds to the pipeline's path from an address to a stall, where parts are in series.
     address_path_ns: float = 0.0
 
 
 @cache
 def shipped_additions(core: str, technology: str) -> dict[str, Addition]:
-    """By part."""
+    """The measured additions for one core, by the name of the part."""
     parts = read_toml(SHIPPED / technology / FILE_NAME, FORMAT).entries.get(core, {})
     return {part: Addition(**entries) for part, entries in parts.items()}
 
@@ -57,29 +57,39 @@ def cache_part(side: str, geometry: Cache) -> str:
 
 @cache
 def with_parts(table: CostTable, parts: tuple[str, ...]) -> CostTable:
-    """A shipped table, with those of the parts that it lacks and that have been measured."""
+    """Extend a shipped table by each of these parts that it lacks, if that has been measured."""
     lacking = [part for part in parts if part not in table.parts]
-    shipped = shipped_additions(table.core, table.shipped_technology) if lacking else {}
-    known = {p: shares for p in lacking if (shares := _shares(p)).keys() <= shipped.keys()}
-    terms = [(shipped[name], share) for each in known.values() for name, share in each.items()]
-    if not terms:
+    if not lacking:
+        return table
+    shipped = shipped_additions(table.core, table.shipped_technology)
+    included = []
+    terms = []
+    address_path_ns = 0.0
+    for part in lacking:
+        shares = _shares(part)
+        if shares.keys() <= shipped.keys():
+            included.append(part)
+            terms += [(shipped[name], share) for name, share in shares.items()]
+            address_path_ns += max(shipped[name].address_path_ns for name in shares)
+    if not included:
         return table
     summed = added(table, terms)
     logic_ns, *others = summed.paths_ns
-    if longer := sum(max(shipped[n].address_path_ns for n in each) for each in known.values()):
-        logic_ns = max(logic_ns, table.entries["delay_ns"]["memory"] + longer)
-    return replace(summed, parts=(*table.parts, *known), paths_ns=(logic_ns, *others))
+    if address_path_ns:
+        logic_ns = max(logic_ns, table.entries["delay_ns"]["memory"] + address_path_ns)
+    return replace(summed, parts=(*table.parts, *included), paths_ns=(logic_ns, *others))
 
 
 def _shares(part: str) -> dict[str, float]:
-    """How much of which measured parts it is.
+    """Express a part as a weighted sum of measured parts.
 
-    A cache's controller grows in step with its ways, and with the flip-flops for its lines.
+    A cache's controller grows linearly with its ways, and with the flip-flops for its lines.
     """
     side, *numbers = part.split("-")
     if side not in CACHE_SIDES:
         return {part: 1.0}
-    wanted, (small, large, wide) = Cache(*map(int, numbers)), MEASURED_CACHES
+    wanted = Cache(*map(int, numbers))
+    small, large, wide = MEASURED_CACHES
     of_wide = (wanted.ways - small.ways) / (wide.ways - small.ways)
     bits = _state_bits(wanted) - of_wide * _state_bits(wide) - (1 - of_wide) * _state_bits(small)
     of_large = bits / (_state_bits(large) - _state_bits(small))
@@ -88,12 +98,12 @@ def _shares(part: str) -> dict[str, float]:
 
 
 def _state_bits(geometry: Cache) -> int:
-    """Which of each set's ways are valid, and which is to be filled next."""
+    """The flip-flops that say which of each set's ways are valid, and which is filled next."""
     return geometry.sets * (geometry.ways + geometry.ways.bit_length() - 1)
 
 
 def added(table: CostTable, terms: Sequence[tuple[Addition, float]]) -> CostTable:
-    """Each addition counts so many times."""
+    """The table plus these additions, each multiplied by its weight."""
 
     def total(field: str, name: str | None = None) -> float:
         values = ((getattr(addition, field), share) for addition, share in terms)
@@ -122,7 +132,8 @@ def added(table: CostTable, terms: Sequence[tuple[Addition, float]]) -> CostTabl
 
 
 def _path(table: CostTable, name: str, additions: list[Addition]) -> float:
-    """The part that lengthens it most counts. None shortens the unit's own paths."""
-    path, changes = table.paths_ns[PATHS.index(name)], [a.paths_ns[name] for a in additions]
+    """A path grows by the largest increase and shrinks by the largest cut, down to the unit's."""
+    path = table.paths_ns[PATHS.index(name)]
+    changes = [addition.paths_ns[name] for addition in additions]
     in_unit: float = table.entries["delay_ns"].get("stream", 0.0)
     return max(path + max(0, *changes) + min(0, *changes), min(path, in_unit))

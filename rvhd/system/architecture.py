@@ -21,7 +21,7 @@ _CSR_COUNT = 1 << 12
 class Architecture(NamedTuple):
     """The defaults are those of rvhd's own cores."""
 
-    #: None stands for rvhd's own, which follow the system's extensions and devices.
+    #: None means those of rvhd's own cores, which follow the system's extensions and devices.
     csrs: tuple[Csr, ...] | None = None
     #: For a CSR's number, a formula that gives what a write of `value` stores.
     stored: tuple[tuple[int, str], ...] = ()
@@ -46,15 +46,15 @@ def read_architecture(top: Section, mnemonics: Container[str]) -> Architecture:
     )
     csrs, stored = _read_csrs(top.section("csrs")) if "csrs" in top.entries else (None, ())
     return Architecture(
-        csrs,
-        stored,
-        frozenset(section.names("lacks", mnemonics, "a standard instruction")),
-        section.one_of("misaligned", ("split", "trap"), "split") == "split",
-        _traps(section, "fatal"),
-        _traps(section, "zero_mtval"),
-        section.get("user_mode", bool, "true or false", False),
-        section.get("hypervector_unit", bool, "true or false", True),
-        section.one_of("custom", ("rtl", "execute", "coprocessor"), "rtl"),
+        csrs=csrs,
+        stored=stored,
+        lacks=frozenset(section.names("lacks", mnemonics, "a standard instruction")),
+        splits_misaligned=section.one_of("misaligned", ("split", "trap"), "split") == "split",
+        fatal=_traps(section, "fatal"),
+        without_value=_traps(section, "zero_mtval"),
+        has_user_mode=section.get("user_mode", bool, "true or false", False),
+        takes_unit=section.get("hypervector_unit", bool, "true or false", True),
+        custom=section.one_of("custom", ("rtl", "execute", "coprocessor"), "rtl"),
     )
 
 
@@ -79,7 +79,7 @@ def _read_csrs(section: Section) -> tuple[tuple[Csr, ...], tuple[tuple[int, str]
 
 
 def _numbered(key: str, entry: Section) -> Iterator[tuple[str, int]]:
-    """A key such as `mhpmcounter3-31h` stands for a run of CSRs."""
+    """The name and number of each CSR for a key, which may be a range like `mhpmcounter3-31h`."""
     names = [key]
     if run := re.fullmatch(r"([a-z]+)(\d{1,2})-(\d{1,2})(h?)", key):
         names = [f"{run[1]}{n}{run[4]}" for n in range(int(run[2]), int(run[3]) + 1)]

@@ -1,4 +1,4 @@
-"""A core: its timing rules, and the RTL whose gates give its clock, area and energy."""
+"""Reads a core's file: its timing rules, and whose RTL gives its clock, area and energy."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ from rvhd.system.timing import (
 )
 from rvhd.system.toml_files import Section, read_toml
 
-#: Those whose RTL is rvhd's own, and those whose RTL comes from their makers.
+#: The cores whose RTL is rvhd's own. That of the others comes from their makers.
 OWN_CORES = ("single", "pipeline")
 CORES = (*OWN_CORES, "ibex", "cv32e40p", "picorv32")
 FORMAT = 2
@@ -43,10 +43,10 @@ _ARITHMETIC = ("alu", "mul", "div")
 
 @dataclass(frozen=True)
 class Core:
-    """What a core's file says: its timing, its CSRs and whose RTL stands for it."""
+    """What a core's file says: its timing, its CSRs and whose RTL is used for its costs."""
 
     name: str
-    #: The shipped core whose RTL and cost tables stand for this one.
+    #: The shipped core whose RTL and cost tables are used for this one.
     rtl: str
     timing: Timing
     #: The standard extensions that it always has. None if it is built with those that are needed.
@@ -70,7 +70,7 @@ class Core:
 
     @property
     def is_borrowing(self) -> bool:
-        """Whether that RTL is another core's, so that its figures only stand in."""
+        """Whether its RTL is another core's, so that its costs are only approximate."""
         return self != self.hardware
 
 
@@ -100,12 +100,12 @@ def _read(path: Path) -> Core:
         *("cycles", "terms", "flags", "stalls", "architecture", "csrs"),
     )
     rtl = top.one_of("rtl", CORES)
-    architecture = read_architecture(top, _Mnemonics())
+    architecture = read_architecture(top, _StandardMnemonics())
     return Core(name, rtl, _timing(top, rtl, architecture), read_march(top), architecture)
 
 
-class _Mnemonics:
-    """The standard ones. Most files name only those of RV32IM, and so import no others."""
+class _StandardMnemonics:
+    """The standard mnemonics. Other extensions are imported only for a name outside RV32IM."""
 
     def __contains__(self, name: object) -> bool:
         return name in STANDARD_ISA.by_mnemonic or name in widened(STANDARD_ISA).by_mnemonic
@@ -118,22 +118,24 @@ def _timing(top: Section, rtl: str, architecture: Architecture) -> Timing:
             entries={"stream": 1, "beat": 0, "sum": 0, "check": 0} | cycles.entries
         )
     others = ("beat", "trap", "sum", "check", "coprocessor", "traps")
-    mnemonics = [n for n in cycles.entries if n not in (*CLASSES, *others) and n in _Mnemonics()]
+    mnemonics = [
+        n for n in cycles.entries if n not in (*CLASSES, *others) and n in _StandardMnemonics()
+    ]
     cycles.allow(*CLASSES, *others, *mnemonics)
     traps = cycles.section("traps", optional=True)
     traps.allow(*TRAPS, INTERRUPT, SPLIT_FAULT, ILLEGAL_CSR)
     has_port = architecture.custom == "coprocessor"
     timing = Timing(
-        {name: _own_cycles(cycles, name) for name in (*CLASSES, *mnemonics)},
-        cycles.whole_number("beat", 0, MAX_CYCLES),
-        cycles.whole_number("trap", 0, MAX_CYCLES),
-        _optional_cycles(cycles, "sum", rtl),
-        _optional_cycles(cycles, "check", rtl),
-        _stalls(top),
+        cycles={name: _own_cycles(cycles, name) for name in (*CLASSES, *mnemonics)},
+        beat=cycles.whole_number("beat", 0, MAX_CYCLES),
+        trap=cycles.whole_number("trap", 0, MAX_CYCLES),
+        sum=_optional_cycles(cycles, "sum", rtl),
+        check=_optional_cycles(cycles, "check", rtl),
+        stalls=_stalls(top),
         traps={kind: traps.whole_number(kind, 0, MAX_CYCLES) for kind in traps.entries},
         coprocessor=cycles.whole_number("coprocessor", 1, MAX_CYCLES) if has_port else 0,
         stages=top.whole_number("stages", 1, _MAX_STAGES),
-        prefetch=top.whole_number("prefetch", 0, _MAX_PREFETCH) if "prefetch" in top.entries else 0,
+        prefetch=top.whole_number("prefetch", 0, _MAX_PREFETCH, default=0),
     )
     if sum(stall.cycles for stall in timing.stalls) > 2 * MAX_CYCLES:
         raise RvhdError(
@@ -162,7 +164,7 @@ def _optional_cycles(cycles: Section, name: str, rtl: str) -> int:
 
 
 def _own_cycles(cycles: Section, name: str) -> int | str:
-    """Those of a cost class or of a mnemonic."""
+    """The cycles of a cost class or of a mnemonic, as a number or a formula."""
     text = cycles.entries.get(name)
     if name == "atomic" and text is None:
         return sum(cycles.whole_number(step, 1, MAX_CYCLES) for step in ("load", "store"))
@@ -212,7 +214,7 @@ def _check_cause(file: str, cause: str, causes: tuple[str, ...]) -> None:
 
 
 def _terms(section: Section) -> dict[str, str]:
-    """Each may use those before it."""
+    """The named conditions, with earlier ones substituted into later ones."""
     terms: dict[str, str] = {}
     for name in section.entries:
         if name in formulas.RESERVED or not name.isidentifier():
@@ -242,31 +244,32 @@ def _condition(
 
 
 def _from_format_1(top: Section, name: str) -> Core:
-    """It has the shipped cores' stalls, and only its name says which of them it resembles."""
-    like = _shipped(name if name in OWN_CORES else "pipeline")
+    """Such a core has a shipped core's stalls, and only its name says which core's."""
+    shipped = _shipped(name if name in OWN_CORES else "pipeline")
     cycles, extra = top.section("cycles"), top.section("extra")
     events = ("load_use", "taken", "crossing", "beat", "trap")
     cycles.allow(*CLASSES)
     extra.allow(*events)
     added = {event: extra.whole_number(event, 0, MAX_CYCLES) for event in events}
-    by_class: dict[str, int | str] = {
-        cost: like.timing.cycles[cost]
-        if cost == "atomic"
-        else cycles.whole_number(cost, 1, MAX_CYCLES)
-        for cost in CLASSES
-    }
-    if like.stages == 1:  # its streams have since gained the cycle of the operand registers
+    by_class: dict[str, int | str] = {}
+    for cost in CLASSES:
+        if cost == "atomic":  # format 1 has no such class
+            by_class[cost] = shipped.timing.cycles[cost]
+        else:
+            by_class[cost] = cycles.whole_number(cost, 1, MAX_CYCLES)
+    if shipped.stages == 1:  # its streams have since gained the cycle of the operand registers
         by_class["stream"] = int(by_class["stream"]) + 1
-    timing = Timing(
-        by_class,
-        added["beat"],
-        added["trap"],
-        like.timing.sum,
-        like.timing.check,
-        tuple(
-            s._replace(cycles=added.get(s.cause.replace("-", "_"), s.cycles))
-            for s in like.timing.stalls
-        ),
-        stages=like.stages,
+    stalls = tuple(
+        stall._replace(cycles=added.get(stall.cause.replace("-", "_"), stall.cycles))
+        for stall in shipped.timing.stalls
     )
-    return replace(like, name=name, timing=timing)
+    timing = Timing(
+        cycles=by_class,
+        beat=added["beat"],
+        trap=added["trap"],
+        sum=shipped.timing.sum,
+        check=shipped.timing.check,
+        stalls=stalls,
+        stages=shipped.stages,
+    )
+    return replace(shipped, name=name, timing=timing)

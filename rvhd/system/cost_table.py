@@ -37,17 +37,17 @@ instructions wires memory parts wasted_fetches"""
 
 
 class Row(NamedTuple):
-    """One instruction, in pJ. `typical` stands in for the toggles where none were counted."""
+    """The energy of one instruction, in pJ. `typical` replaces the toggles if none were counted."""
 
     each: float
     typical: float
-    #: For each of `toggles.DEDICATED` or, in a stream's row, of `toggles.STREAM`.
+    #: The price of each of `toggles.DEDICATED` or, in a stream's row, of `toggles.STREAM`.
     toggles: tuple[float, ...] = ()
-    #: In the hypervector unit.
+    #: These three are spent in the hypervector unit.
     start: float = 0.0
     beat: float = 0.0
     typical_beat: float = 0.0
-    #: For a bit of `toggles.OWN`.
+    #: The price of one bit of `toggles.OWN`.
     own: float = 0.0
 
 
@@ -79,7 +79,7 @@ class CostTable:
 
     @property
     def shipped_technology(self) -> str:
-        """That of its cell library, or else the default."""
+        """The shipped technology with the same cell library, or else the default one."""
         return SHIPPED_LIBRARIES.get(self.technology, TECHNOLOGIES[0])
 
     @property
@@ -88,7 +88,7 @@ class CostTable:
 
 
 def declaration_digest(instruction: Instruction) -> str:
-    """What a user's instruction has in its row, to show that it has not changed since."""
+    """The digest in a user's instruction's row, which shows whether it has changed since."""
     from hashlib import sha256
 
     from rvhd.isa.stamps import describe_declaration
@@ -97,7 +97,10 @@ def declaration_digest(instruction: Instruction) -> str:
 
 
 def refuse_stale(table: CostTable, isa: InstructionSet) -> CostTable:
-    """A user's instruction does not take the row that an addition has for one of the same name."""
+    """Refuse a table that was measured on another version of a user's instruction.
+
+    A standard instruction's row is dropped if a user's instruction has taken its name.
+    """
     for instruction in (i for i in isa if i.is_user_defined and i.mnemonic in table.rows):
         entry = table.entries["instructions"].get(instruction.mnemonic)
         if entry is None:
@@ -129,30 +132,33 @@ def load_table(path: str | Path) -> CostTable:
 def checked_table(entries: dict[str, Any], name: str) -> CostTable:
     top = Section(entries, name)
     top.allow(*_ENTRIES.split())
-    core, lanes = top.one_of("core", CORES), top.one_of("lanes", (0, *LANE_WIDTHS))
-    listed, rows = top.get("implements", list, "a list of mnemonics"), top.section("instructions")
+    core = top.one_of("core", CORES)
+    lanes = top.one_of("lanes", (0, *LANE_WIDTHS))
+    listed = top.get("implements", list, "a list of mnemonics")
+    rows = top.section("instructions")
+    mnemonics = dict.fromkeys([*map(str, listed), *rows.entries])
     paths = top.section("paths_ns")
     paths.number("logic", positive=True)
     if "wires" in entries:
         top.section("wires").numbers(("ff_per_um", "ohm_per_um", "utilisation"))
     core_um2, unit_um2 = top.section("area_um2").numbers(("core", "unit"))
     return CostTable(
-        name,
-        core,
-        lanes,
-        top.get("technology", str, "text"),
-        top.number("voltage", positive=True),
-        core_um2,
-        unit_um2,
-        top.number("leakage_uw"),
-        paths.numbers(PATHS),
-        dict(zip(EVENTS, _prices(top.section("event_pj"), EVENTS), strict=True)),
-        _prices(top.section("toggle_pj"), SIGNALS),
-        {m: _row(m, rows.section(m)) for m in dict.fromkeys([*map(str, listed), *rows.entries])},
-        _macros(top),
-        tuple(map(str, top.get("parts", list, "a list of names", []))),
-        top.number("wasted_fetches") if "wasted_fetches" in entries else 0.0,
-        entries,
+        name=name,
+        core=core,
+        lanes=lanes,
+        technology=top.get("technology", str, "text"),
+        voltage=top.number("voltage", positive=True),
+        core_um2=core_um2,
+        unit_um2=unit_um2,
+        leakage_uw=top.number("leakage_uw"),
+        paths_ns=paths.numbers(PATHS),
+        events=dict(zip(EVENTS, _prices(top.section("event_pj"), EVENTS), strict=True)),
+        signals=_prices(top.section("toggle_pj"), SIGNALS),
+        rows={mnemonic: _row(mnemonic, rows.section(mnemonic)) for mnemonic in mnemonics},
+        macros=_macros(top),
+        parts=tuple(map(str, top.get("parts", list, "a list of names", []))),
+        wasted_fetches=top.number("wasted_fetches") if "wasted_fetches" in entries else 0.0,
+        entries=entries,
     )
 
 
@@ -167,23 +173,24 @@ def _macros(top: Section) -> sram.MacroLibrary:
 def _prices(section: Section, names: tuple[str, ...], lowest: float = 0) -> tuple[float, ...]:
     section.allow(*names)
     given = (name for name in names if name in section.entries or name not in _OPTIONAL)
-    # Compressed code saves fetches, and costs expanding.
+    # A spared fetch may have either sign: compressed code saves fetches, but must be expanded.
     prices = {n: section.number(n, -LARGEST if n == "spared_fetch" else lowest) for n in given}
     return tuple(prices.get(name, 0.0) for name in names)
 
 
 def _row(mnemonic: str, row: Section) -> Row:
     standard = STANDARD_ISA.by_mnemonic.get(mnemonic)
-    if standard.cost == "stream" if standard else "beat" in row.entries:
+    is_stream = standard.cost == "stream" if standard else "beat" in row.entries
+    if is_stream:
         prices = "each", "typical", "start", "beat", "typical_beat"
         each, typical, *per_beat = row.numbers(prices, "toggles", "declaration")
         return Row(each, typical, _prices(row.section("toggles"), STREAM, -LARGEST), *per_beat)
     if standard is None:
-        each, typical = row.numbers(("each", "typical"), "own", "toggles", "declaration")
-    elif standard.cost in ("mul", "div"):
-        each, typical = row.numbers(("each", "typical"), "own", "toggles")
+        other_entries = ["own", "toggles", "declaration"]
+        has_toggles = "toggles" in row.entries
     else:
-        each, typical = row.numbers(("each", "typical"), "own")
-    has_toggles = standard.cost in ("mul", "div") if standard else "toggles" in row.entries
+        has_toggles = standard.cost in ("mul", "div")
+        other_entries = ["own", "toggles"] if has_toggles else ["own"]
+    each, typical = row.numbers(("each", "typical"), *other_entries)
     toggles = _prices(row.section("toggles"), DEDICATED) if has_toggles else ()
     return Row(each, typical, toggles, own=row.number("own") if "own" in row.entries else 0.0)

@@ -10,13 +10,18 @@ from rvhd.isa.csrs import CSRS
 from rvhd.isa.encoding import LUI, SYSTEM
 from rvhd.program import SCRATCH, Program
 
-#: For each kind of device, the bytes of address space that it takes, and its name in messages.
+#: For each kind of device, the bytes of address space that it takes.
 SIZES = {"finisher": 0x1000, "timer": 0x10000, "uart": 0x1000}
-TITLES = {"finisher": "test finisher", "timer": "machine timer", "uart": "UART"}
-#: RARS's keyboard and display come with that dialect. They are no hardware, so no system has them.
+#: RARS's keyboard and display come with that dialect. They are not hardware, so no system has them.
 CONSOLE = "console"
-TITLES[CONSOLE] = "memory-mapped console of RARS"
 _CONSOLE_SIZE = 0x1000
+#: What messages call each kind.
+TITLES = {
+    "finisher": "test finisher",
+    "timer": "machine timer",
+    "uart": "UART",
+    CONSOLE: "memory-mapped console of RARS",
+}
 #: The stack, the scratch memories and what the host allocates lie here.
 RESERVED = range(0x70000000, 0x80000000)
 
@@ -102,18 +107,20 @@ def expected_devices(program: Program) -> tuple[Device, ...]:
 
 
 def _possible_words(program: Program) -> set[int]:
-    """Every 32-bit instruction in the code is among them. This is quicker than finding the code."""
+    """A superset of the code's 32-bit instructions, which is quicker to find than the code."""
     words: set[int] = set()
     starts = (0, 2) if "c" in program.march else (0,)
     for segment in program.segments:
-        for start in starts if segment.executable else ():
+        if not segment.executable:
+            continue
+        for start in starts:
             data = memoryview(segment.data)[start:]
             words.update(data[: len(data) & -4].cast("I"))
     return words
 
 
 def _wants_interrupts(word: int) -> bool:
-    """It may set a bit of `mie`, or it reads `mip`."""
+    """Whether the instruction may set a bit of `mie`, or reads `mip`."""
     decoded = STANDARD_ISA.decode(word)
     if decoded is None or word >> 20 not in (CSRS["mie"].number, CSRS["mip"].number):
         return False

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, get_args
 from rvhd.isa import Instruction, Value, constant, select
 from rvhd.isa.declaration import CostClass
 
-#: Takes each of `_SUBJECTS`, then `taken` and `crosses`.
+#: A compiled condition takes each of `_SUBJECTS`, then `taken` and `crosses`.
 Condition = Callable[[Any, Any, Any, Any, bool, bool], Any]
 
 #: A situation is what gates test: a bit for each stall of the previous instruction, and these.
@@ -51,7 +51,7 @@ _SIGN = 1 << 31
 
 
 class Gate(NamedTuple):
-    """It is open in a situation whose bits under `mask` are one of `values`."""
+    """A test on the path. It is open in a situation whose bits under `mask` are in `values`."""
 
     mask: int
     values: tuple[int, ...]
@@ -64,7 +64,10 @@ class Gate(NamedTuple):
 def condition(
     text: str, stalls: tuple[str, ...], slow_data: bool = False
 ) -> tuple[Condition, Gate]:
-    """Raises `ValueError` for anything but facts, numbers and logic, so a file can run nothing."""
+    """Compile a stall's condition into its part about the code, and its gate.
+
+    Anything but facts, numbers and logic raises `ValueError`, so a core's file cannot run code.
+    """
     about_code, about_path = split_condition(text)
     for part in about_code:
         _check_condition(part)
@@ -75,7 +78,7 @@ def condition(
 
 
 def split_condition(text: str) -> tuple[list[ast.expr], list[ast.expr]]:
-    """What it joins with `and`: the parts about the code, and those about the path."""
+    """Split a condition at each `and`, into the parts about the code and about the path."""
     parts = _conjuncts(_parse(text))
     about_path = [part for part in parts if _path_facts(part)]
     return [part for part in parts if part not in about_path], about_path
@@ -103,7 +106,7 @@ def names_compared(text: str, fact: str) -> list[str]:
 
 
 def latency(text: str, instruction: Instruction) -> Value:
-    """A register that the instruction does not read is zero."""
+    """A latency's formula as a tree. A register that the instruction does not read is zero."""
     operands = {
         name: Value("register", 32, detail=name)
         if name in instruction.effects.reads
@@ -114,7 +117,7 @@ def latency(text: str, instruction: Instruction) -> Value:
 
 
 def calculation(text: str, inputs: Mapping[str, Value]) -> Value:
-    """In 32-bit unsigned arithmetic, but for comparisons with `signed()`."""
+    """A formula as a tree, in 32-bit arithmetic that is unsigned except within `signed()`."""
 
     def value(node: ast.expr) -> Value:
         match node:
@@ -162,7 +165,7 @@ def _parse(text: str) -> ast.expr:
         raise ValueError(f"it is longer than {_MAX_LENGTH} characters")
     try:
         formula = ast.parse(" ".join(text.split()), mode="eval").body
-        ast.unparse(formula)
+        ast.unparse(formula)  # find out now if it is too deep to walk
     except SyntaxError as error:
         raise ValueError(error.msg) from None
     except (RecursionError, MemoryError):

@@ -21,19 +21,19 @@ MAX_REGIONS = 64
 WORD_BYTES = 4
 SHORTEST_LINE = 8
 LONGEST_LINE = 256
-USUAL_LINE = 32
+DEFAULT_LINE = 32
 MAX_WAYS = 16
 LARGEST_CACHE = 1 << 20
 _ADDRESS_BITS = 32
-_TOP = 1 << _ADDRESS_BITS
+_ADDRESS_SPACE = 1 << _ADDRESS_BITS
 
 
 @dataclass(frozen=True)
 class Cache:
-    """Sizes are in bytes."""
+    """A cache's geometry. Its size and its line are in bytes."""
 
     size: int
-    line: int = USUAL_LINE
+    line: int = DEFAULT_LINE
     ways: int = 1
 
     def __post_init__(self) -> None:
@@ -101,7 +101,10 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Hierarchy:
-    """False if every memory on chip answers at once, and there is neither flash nor a cache."""
+    """The memories' wait states and caches.
+
+    It is false if every memory on chip answers at once, and there is neither flash nor a cache.
+    """
 
     code_wait_states: int = 0
     data_wait_states: int = 0
@@ -121,7 +124,7 @@ class Hierarchy:
         if len(self.regions) > MAX_REGIONS:
             raise RvhdError(f"a system may have at most {MAX_REGIONS} regions")
         for start, size, _ in self.regions:
-            if (start | size) % LONGEST_LINE or not 0 <= start < start + size <= _TOP:
+            if (start | size) % LONGEST_LINE or not 0 <= start < start + size <= _ADDRESS_SPACE:
                 raise RvhdError(
                     f"the region at {start:#x} of {size:,} bytes must start and end at multiples "
                     f"of {LONGEST_LINE}, within the 4 GiB of addresses"
@@ -137,7 +140,7 @@ class Hierarchy:
 
     @property
     def usual_fetch_wait(self) -> int:
-        """Outside the regions."""
+        """The wait states of a fetch outside the regions."""
         return self.code_wait_states if self.flash is None else self.flash
 
     @property
@@ -168,12 +171,12 @@ class Hierarchy:
         return _address_map(self.usual_fetch_wait, self._region_waits(), ())
 
     def data_map(self, in_flash: Iterable[range]) -> list[Span]:
-        """It holds for neither scratch memory, nor devices, nor what lies off chip.
+        """The wait states of data by address, apart from scratch, devices and off-chip memory.
 
         A word or a cache's line that is only partly in flash counts as main memory.
         """
         unit = self.data_cache.line if self.data_cache else WORD_BYTES
-        flash = [range(area.start + unit - 1 & -unit, area.stop & -unit) for area in in_flash]
+        flash = [range((area.start + unit - 1) & -unit, area.stop & -unit) for area in in_flash]
         waits = [(area, self.flash or 0) for area in flash] + self._region_waits()
         return _address_map(self.data_wait_states, waits, flash)
 
@@ -196,7 +199,7 @@ def wait_states_at(address_map: Iterable[Span], address: int) -> int:
 
 
 def _address_map(usual: int, waits: list[tuple[range, int]], flash: Sequence[range]) -> list[Span]:
-    """Where areas overlap, the later one holds."""
+    """Cut the address space into spans. Where two areas overlap, the later one applies."""
     edges = {edge for area, _ in waits if area for edge in (area.start, area.stop)}
     return [
         Span(
@@ -204,5 +207,5 @@ def _address_map(usual: int, waits: list[tuple[range, int]], flash: Sequence[ran
             next((cycles for area, cycles in reversed(waits) if start in area), usual),
             any(start in area for area in flash),
         )
-        for start, stop in pairwise(sorted({0, _TOP, *edges}))
+        for start, stop in pairwise(sorted({0, _ADDRESS_SPACE, *edges}))
     ]

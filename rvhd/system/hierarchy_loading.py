@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from rvhd.errors import RvhdError
 from rvhd.isa.words import WORD
-from rvhd.system.hierarchy import MAX_WAIT_STATES, USUAL_LINE, Cache, Hierarchy, Region
+from rvhd.system.hierarchy import DEFAULT_LINE, MAX_WAIT_STATES, Cache, Hierarchy, Region
 from rvhd.system.toml_files import Section, parse_size
 
 ENTRIES = (
@@ -21,7 +21,7 @@ NONE = "none"
 
 #: One number for code and data, or one for each, as a pair or as `"2:1"`.
 WaitStates = int | tuple[int, int] | str
-#: Its wait states.
+#: The flash's wait states.
 Flash = int | Literal["none"]
 
 
@@ -31,7 +31,7 @@ def changed(
     flash: Flash | None,
     **caches: Cache | str | None,
 ) -> Hierarchy:
-    """With each part that is given in place of its own."""
+    """The hierarchy, with each part that is given in place of its own."""
     fields: dict[str, Any] = {}
     try:
         if isinstance(wait_states, str):
@@ -51,7 +51,7 @@ def changed(
 
 
 def parse_wait_states(text: str) -> tuple[int, int]:
-    """Raises `ValueError`, as the next two do."""
+    """Read `2` or `2:1`. Like the other parsers here, it raises `ValueError`."""
     code, colon, data = text.partition(":")
     wanted = "wait states such as 2, or 2:1 for code and data"
     return _wait_count(code, wanted), _wait_count(data if colon else code, wanted)
@@ -77,10 +77,9 @@ def parse_cache(text: str) -> Cache | Literal["none"]:
 
 
 def read_hierarchy(memory: Section) -> Hierarchy:
-    code, data, flash = (
-        memory.whole_number(name, 0, MAX_WAIT_STATES) if name in memory.entries else None
-        for name in ENTRIES[:3]
-    )
+    code = memory.optional_whole_number("code_wait_states", 0, MAX_WAIT_STATES)
+    data = memory.optional_whole_number("data_wait_states", 0, MAX_WAIT_STATES)
+    flash = memory.optional_whole_number("flash_wait_states", 0, MAX_WAIT_STATES)
     if code is not None and flash is not None:
         raise RvhdError(
             f"{memory.file}: code is in flash, so give memory.flash_wait_states "
@@ -114,7 +113,8 @@ def _cache(memory: Section, name: str) -> Cache | None:
     memory.get(name, dict, 'a table such as { size = "4K", line = 32, ways = 2 }')
     entry = memory.section(name)
     entry.allow("size", "line", "ways")
-    size, line = entry.size("size"), entry.size("line") if "line" in entry.entries else USUAL_LINE
+    size = entry.size("size")
+    line = entry.size("line") if "line" in entry.entries else DEFAULT_LINE
     try:
         return Cache(size, line, entry.entries.get("ways", 1))
     except RvhdError as error:

@@ -88,7 +88,7 @@ def file_of(system: str | Path) -> Path:
 
 
 def _read(path: Path) -> System:
-    """The files that it names are looked for beside it."""
+    """Read a system's file. The files that it names are looked for beside it."""
     top = read_toml(path, FORMAT)
     top.allow(
         "format",
@@ -102,7 +102,8 @@ def _read(path: Path) -> System:
         "memory",
         "devices",
     )
-    memory, given = top.section("memory", optional=True), top.entries
+    given = top.entries
+    memory = top.section("memory", optional=True)
     memory.allow("start", "code", "data", "off_chip_latency", "off_chip_bandwidth", *ENTRIES)
     core = top.get("core", str, "a core's name or file", "pipeline")
     table = top.get("cost_table", str, "a file's name", "")
@@ -113,11 +114,9 @@ def _read(path: Path) -> System:
     clock_mhz = top.number("clock_mhz") if "clock_mhz" in given else None
     technology = top.one_of("technology", TECHNOLOGIES) if "technology" in given else None
     code_bytes, data_bytes = _size(memory, "code"), _size(memory, "data")
-    latency, bandwidth = (
-        memory.whole_number(name, least, MAX_CYCLES) if name in memory.entries else None
-        for name, least in (("off_chip_latency", 0), ("off_chip_bandwidth", 1))
-    )
-    ram_start = memory.whole_number("start", 0, WORD) if "start" in memory.entries else None
+    latency = memory.optional_whole_number("off_chip_latency", 0, MAX_CYCLES)
+    bandwidth = memory.optional_whole_number("off_chip_bandwidth", 1, MAX_CYCLES)
+    ram_start = memory.optional_whole_number("start", 0, WORD)
     has_map = "devices" in given or ram_start is not None
     devices = _devices(top.section("devices", optional=True)) if has_map else None
     hierarchy = read_hierarchy(memory)

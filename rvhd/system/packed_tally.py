@@ -37,7 +37,7 @@ class PackedTally:
     @classmethod
     def of(cls, tally: Tally) -> PackedTally:
         packed = cls()
-        for site in sorted(tally, key=lambda site: site[0]):  # lest rounding depend on the order
+        for site in sorted(tally, key=lambda site: site[0]):  # so that sums round the same way
             packed.add(site, tally[site])
         return packed
 
@@ -84,7 +84,7 @@ class PackedTally:
         return dict(totals)
 
     def in_order(self) -> PackedTally:
-        """By address, with one entry for each site. So it is the same whichever engine counted."""
+        """The tally by address, with one entry for each site, whichever engine counted it."""
         if all(map(lt, self.addresses, islice(self.addresses, 1, None))):
             return self
         join = cache(self._joined)
@@ -125,7 +125,7 @@ def runs_in(column: array[int]) -> Iterator[tuple[int, slice]]:
 def collapsed(
     keys: list[_Key], values: Sequence[_Value], join: Callable[[list[_Value]], list[_Value]]
 ) -> tuple[list[_Key], list[_Value]]:
-    """Both in the order of the keys. Where a key repeats, `join` replaces its values."""
+    """Sort keys and values by key. Where a key repeats, `join` replaces its values."""
     order = sorted(range(len(keys)), key=keys.__getitem__)
     keys, values = list(map(keys.__getitem__, order)), list(map(values.__getitem__, order))
     new_keys: list[_Key] = []

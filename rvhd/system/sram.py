@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import math
 from functools import cache, lru_cache
-from operator import mul
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from rvhd.system.toml_files import Section, read_toml
 FORMAT = 2
 TECHNOLOGIES_FOLDER = Path(__file__).parent / "technologies"
 CACTI_FILE = TECHNOLOGIES_FOLDER / "cacti.toml"
-#: The least instruction or main data SRAM that a system has, and the most.
+#: The smallest and the largest code or main data SRAM that a system can have.
 SMALLEST = 4 << 10
 LARGEST = 1 << 30
 #: An assumption, not a measurement: 20 pJ a bit, for DRAM and its interface.
@@ -26,6 +25,8 @@ OFF_CHIP_PJ_PER_BYTE = 160.0
 WORD_BITS = 32
 #: The share of a bus's wires that an access toggles, as random data does.
 _ACTIVITY = 0.5
+_SKY130_NM = 130
+_SKY130_VOLTAGE = 1.8
 
 
 class Footprint(NamedTuple):
@@ -57,7 +58,7 @@ class Macro(NamedTuple):
 
 
 class Wiring(NamedTuple):
-    """For one toggle of one bit: on a wire with its repeaters, and in a two-way selector."""
+    """What one toggle of one bit costs, on a wire with its repeaters and in a two-way selector."""
 
     wire_pj_per_mm: float
     wire_ns_per_mm: float
@@ -74,7 +75,7 @@ class MacroLibrary(NamedTuple):
 
 class Sram(NamedTuple):
     macro: Macro
-    #: The macros in a bank.
+    #: The number of macros in a bank.
     columns: int
     banks: int
     wiring: Wiring
@@ -96,13 +97,13 @@ class Sram(NamedTuple):
 
     @property
     def latency_ns(self) -> float:
-        """To the far corner from the middle of an edge, and back."""
+        """The access time, with the way from the middle of an edge to the far corner and back."""
         wiring = self.wiring
         one_way = 1.5 * self._span_mm * wiring.wire_ns_per_mm + self._levels * wiring.selector_ns
         return self.macro.access_ns + 2 * one_way
 
     def access_pj(self, bits: int, writes: bool) -> float:
-        """For so many bits of one bank. The mean way to a macro is three quarters of a side."""
+        """The energy to access `bits` of one bank. The mean distance is 3/4 of the array's side."""
         macro, wiring = self.macro, self.wiring
         in_macros = math.ceil(bits / macro.bits) * (macro.write_pj if writes else macro.read_pj)
         address_bits = math.log2(self.banks * macro.words)
@@ -130,7 +131,7 @@ class Memories(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def build_sram(library: MacroLibrary, size: int, bits: int) -> Sram:
-    """Of the memories so wide that hold `size` bytes, the one of least read energy times area."""
+    """The memory of `size` bytes, `bits` wide, with the least product of read energy and area."""
     choices = []
     for macro in library.macros:
         if bits % macro.bits == 0:
@@ -141,7 +142,7 @@ def build_sram(library: MacroLibrary, size: int, bits: int) -> Sram:
 
 @lru_cache(maxsize=1024)
 def access_energies(sram: Sram, bits: int) -> tuple[float, float]:
-    """Of a read and of a write."""
+    """The energies of a read and of a write, in pJ."""
     return sram.access_pj(bits, writes=False), sram.access_pj(bits, writes=True)
 
 
@@ -164,18 +165,35 @@ def cacti_macros(node_nm: float, voltage: float) -> MacroLibrary:
     millimetre of wire has about the same capacitance and delay at any node.
     """
     top = read_toml(CACTI_FILE, FORMAT)
-    longer, higher = node_nm / top.number("node_nm"), voltage / top.number("voltage")
-    energy = longer * higher**2
-    scales = 1, 1, energy, energy, longer, longer, higher, longer**2
-    macros = tuple(Macro._make(map(mul, macro, scales)) for macro in _macros(top))
-    longer, higher = node_nm / 130, voltage / 1.8
-    wiring_scales = higher**2, 1, longer * higher**2, longer, longer**2
-    wiring = Wiring._make(map(mul, shipped_macros("sky130").wiring, wiring_scales))
+    length = node_nm / top.number("node_nm")
+    volts = voltage / top.number("voltage")
+    energy = length * volts**2
+    macros = tuple(
+        macro._replace(
+            read_pj=macro.read_pj * energy,
+            write_pj=macro.write_pj * energy,
+            access_ns=macro.access_ns * length,
+            cycle_ns=macro.cycle_ns * length,
+            leakage_uw=macro.leakage_uw * volts,
+            area_um2=macro.area_um2 * length**2,
+        )
+        for macro in _macros(top)
+    )
+    length = node_nm / _SKY130_NM
+    volts = voltage / _SKY130_VOLTAGE
+    sky130 = shipped_macros("sky130").wiring
+    wiring = sky130._replace(
+        wire_pj_per_mm=sky130.wire_pj_per_mm * volts**2,
+        selector_pj=sky130.selector_pj * (length * volts**2),
+        selector_ns=sky130.selector_ns * length,
+        selector_um2=sky130.selector_um2 * length**2,
+    )
     return MacroLibrary(top.entries["source"], macros, wiring)
 
 
 def _macros(section: Section) -> tuple[Macro, ...]:
-    listed, macros = section.section("macros"), []
+    listed = section.section("macros")
+    macros = []
     for row in map(listed.section, listed.entries):
         shape = [row.whole_number(field, 1, 1 << 24) for field in ("words", "bits")]
         macros.append(Macro._make((*shape, *row.numbers(Macro._fields[2:], "words", "bits"))))

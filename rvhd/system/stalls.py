@@ -25,9 +25,9 @@ from rvhd.system.formulas import STRADDLES, Gate
 #: A set of stalls is a 16-bit mask.
 MAX_STALLS = 16
 ALL_STALLS = (1 << MAX_STALLS) - 1
-#: So many stalls with a gate have a counter at every address. Flags come last, and need none.
+#: This many stalls with a gate have a counter at every address. Flags come last, and need none.
 MAX_GATED = 7
-#: Times a set of stalls, this gives it both without and with the event, as in `Charge.path`.
+#: A set of stalls times this is that set both without and with the event, as in `Charge.path`.
 EITHER_WAY = 1 | 1 << MAX_STALLS
 _CSR_NAMES = {csr.number: name for name, csr in CSRS.items()}
 
@@ -57,7 +57,7 @@ class Charge(NamedTuple):
 
 
 class Surroundings(NamedTuple):
-    """The code in which an instruction stands."""
+    """The code around an instruction."""
 
     isa: InstructionSet
     word_at: Callable[[int], int]
@@ -113,11 +113,14 @@ class StallRules(dict[Instruction, "_Rules"]):
         can_straddle: bool,
         slow_data: bool,
     ) -> None:
-        self.stalls, self.own_cycles, self.beat = stalls, own_cycles, beat
+        self.stalls = stalls
+        self.own_cycles = own_cycles
+        self.beat = beat
         self.can_straddle = can_straddle
         causes = tuple(stall.cause for stall in stalls)
         self.conditions: list[tuple[int, formulas.Condition]] = []
-        gated, noted = [], 0
+        gated = []
+        noted = 0
         for number, stall in enumerate(stalls):
             holds, gate = formulas.condition(stall.when, causes, slow_data)
             if gate.mask & ~STRADDLES or (gate.mask and can_straddle):
@@ -138,7 +141,8 @@ class _Rules:
     """The stalls of one kind of instruction. Most are decided by its declaration, and only once."""
 
     def __init__(self, rules: StallRules, instruction: Instruction) -> None:
-        self._rules, self._instruction = rules, instruction
+        self._rules = rules
+        self._instruction = instruction
         jump = instruction.effects.jump
         self._jumps = jump is not None
         self._always_jumps = jump is not None and jump.condition is None
@@ -154,7 +158,7 @@ class _Rules:
                 self.undecided.append((number, holds))
         possible = self._decided | sum(EITHER_WAY << number for number, _ in self.undecided)
         #: All that `Charge.path` can hold.
-        self.widest_path = possible & rules.path.involved * EITHER_WAY
+        self.widest_path = possible & (rules.path.involved * EITHER_WAY)
 
     @cached_property
     def fixed(self) -> Charge | None:
@@ -168,24 +172,29 @@ class _Rules:
         knows_target: bool,
         previous: int | None,
     ) -> Charge:
-        masks, path = self._decided, 0
+        masks = self._decided
+        path = 0
+        next_pc = (pc + decoded.size) & WORD
         if self.undecided:
             this = _Facts(code, pc, decoded)
-            following = _Facts(code, pc + decoded.size & WORD)
+            following = _Facts(code, next_pc)
             for number, holds in self.undecided:
                 masks |= self._test(holds, this, following, _After(following)) << number
         if masks & self.widest_path:
-            addresses: list[int | None] = [pc + decoded.size & WORD] * 2
+            # What runs next, without the event and with it. None means that it is unknown.
+            plainly: int | None = next_pc
+            with_event: int | None = next_pc
             if self._jumps:
-                addresses[1] = direct_target(decoded, pc)
+                with_event = direct_target(decoded, pc)
             elif self._instruction.effects.system:
-                addresses[0] = None
-            for shift, address in zip((0, MAX_STALLS), addresses, strict=True):
+                plainly = None
+            for shift, address in ((0, plainly), (MAX_STALLS, with_event)):
                 if address is not None and (knows_target or address % BASE_SIZE == 0):
                     situations = [STRADDLES if code.straddles(address) else 0]
                 else:
                     situations = [0, STRADDLES] if self._rules.can_straddle else [0]
-                closed, unsettled = self._settle(masks >> shift & ALL_STALLS, situations, previous)
+                candidates = (masks >> shift) & ALL_STALLS
+                closed, unsettled = self._settle(candidates, situations, previous)
                 masks &= ~(closed << shift)
                 path |= unsettled << shift
         key = masks, path
@@ -196,7 +205,8 @@ class _Rules:
     ) -> tuple[int, int]:
         """The candidates that are taken not to apply, and those that need work as it runs."""
         rules = self._rules.path
-        closed, unsettled = 0, candidates & rules.noted
+        closed = 0
+        unsettled = candidates & rules.noted
         for number, gate, _ in rules.gated:
             bit = candidates & 1 << number
             outcomes = {gate.is_open(situation | (previous or 0)) for situation in situations}
@@ -211,7 +221,7 @@ class _Rules:
         return closed, unsettled
 
     def _test(self, holds: formulas.Condition, this: object, behind: object, after: object) -> int:
-        """The lowest bit of `Charge.stalls`, and above that mask, the lowest of `event_stalls`."""
+        """Evaluate a condition. Bit 0 says whether it holds, and bit 16 whether with the event."""
         if self._jumps:
             taken = bool(holds(this, _Nothing, _Nothing, behind, True, self._accesses))
             plainly = not self._always_jumps and holds(this, behind, after, behind, False, False)
@@ -245,7 +255,7 @@ class _Unknown:
 
 
 class _Nothing:
-    """After a jump. A word that is no instruction has these too, but for its size and its bits."""
+    """What follows a jump. An illegal word has these facts too, except for its size and bits."""
 
     mnemonic = cost = csr = ""
     loads = stores = writes_csr = size = straddles = word = 0
@@ -253,12 +263,17 @@ class _Nothing:
 
 
 class _Declared(_Unknown):
+    """The facts that an instruction's declaration gives, whatever its operands are."""
+
     def __init__(self, instruction: Instruction, rules: StallRules) -> None:
         shape = shape_of(instruction)
-        self.mnemonic, self.cost, self.loads = instruction.mnemonic, instruction.cost, shape.is_load
+        self.mnemonic = instruction.mnemonic
+        self.cost = instruction.cost
+        self.loads = shape.is_load
         self.stores = instruction.effects.access is not None and not self.loads
         if not shape.uses_csr:
-            self.csr, self.writes_csr = "", False
+            self.csr = ""
+            self.writes_csr = False
         if not rules.can_straddle:
             self.straddles = False
 
@@ -276,10 +291,10 @@ class _Facts:
 
     @cached_property
     def following(self) -> _Facts:
-        return _Facts(self._code, self._pc + self.size & WORD)
+        return _Facts(self._code, (self._pc + self.size) & WORD)
 
     def __getattr__(self, fact: str) -> object:
-        """Those that are seldom asked for."""
+        """The facts that few conditions use are worked out only on demand."""
         if not self._decoded:
             return getattr(_Nothing, fact)
         instruction, fields = self._decoded.instruction, self._decoded.fields

@@ -45,7 +45,7 @@ from rvhd.system.hierarchy import Hierarchy
 from rvhd.system.sram import WORD_BITS
 from rvhd.system.timing import MAX_CYCLES, OffChip, Timing
 
-#: In place of a lane width: a chip without the hypervector unit.
+#: The width of the unit in a chip that has none.
 NO_UNIT = 0
 DEFAULT_LANES = 256
 _SLOWEST_MHZ = 0.001
@@ -142,7 +142,10 @@ class System:
         return self.core.march if self.march is None else self.march
 
     def for_program(self, program: Program) -> System:
-        """Settled by the program's code. What a fixed set lacks may never run, so it may stay."""
+        """The system as the program's code settles it.
+
+        An instruction that a fixed `march` lacks is not refused here, since it may never run.
+        """
         possible = widened(self.isa, program.march)
         found = instructions_in(program, possible)
         if self.fixed_march is not None:
@@ -152,7 +155,7 @@ class System:
         return self.running(found)
 
     def with_compressed(self) -> System:
-        """For code that has compressed instructions, which `running` sees only as expanded."""
+        """Add the C extension, which `running` cannot see in expanded instructions."""
         if self.fixed_march is not None and not self.isa.compressed:
             raise RvhdError(
                 f"the run had the C extension, which {march_name(self.fixed_march)} lacks"
@@ -177,36 +180,38 @@ class System:
         return f"{start}, which the program's file does not show that it uses; {option}"
 
     def running(self, instructions: Iterable[Instruction]) -> System:
-        """With its extensions and its unit settled: each is there if asked for, or needed."""
-        instructions, system = list(instructions), self
+        """The system for these instructions, with each extension and unit that they need."""
+        instructions = list(instructions)
+        system = self
         standard = [i for i in instructions if not i.is_user_defined and not needs_unit(i)]
         if absent := [i for i in standard if i.mnemonic not in self.isa.by_mnemonic]:
             if self.fixed_march is not None:
                 raise RvhdError(self.why_absent(min(absent, key=lambda i: i.mnemonic)))
             system = replace(system, isa=widened(self.isa, needed_by(absent)))
-        needy = sorted(i.mnemonic for i in instructions if needs_unit(i))
-        if needy and not self.core.architecture.takes_unit:
+        in_unit = sorted(i.mnemonic for i in instructions if needs_unit(i))
+        examples = ", ".join(in_unit[:3])
+        if in_unit and not self.core.architecture.takes_unit:
             raise RvhdError(
-                f"the program has {', '.join(needy[:3])}, but the {self.core.name} core cannot "
+                f"the program has {examples}, but the {self.core.name} core cannot "
                 "have a hypervector unit; use scalar code (--scalar for kernels) or another core"
             )
         if self.lanes is None:
-            system = replace(system, lanes=self._lanes_for(needy))
-        if needy and system.lanes == NO_UNIT:
+            system = replace(system, lanes=self._settled_lanes(is_needed=bool(in_unit)))
+        if in_unit and system.lanes == NO_UNIT:
             raise RvhdError(
-                f"the program has {', '.join(needy[:3])}, but this system has no hypervector unit; "
+                f"the program has {examples}, but this system has no hypervector unit; "
                 "choose one with --lanes, and a cost table that has it"
             )
         return system
 
     def with_devices_for(self, program: Program) -> System:
-        """With devices that were left open settled, as far as the program's code shows them."""
+        """If its devices were left open, give it those that the program's code expects."""
         if self.devices is not None:
             return self
         return replace(self, devices=expected_devices(program))
 
     def memories(self, footprint: sram.Footprint) -> sram.Memories:
-        """Those that were given, and otherwise the smallest that hold the program."""
+        """The SRAMs, each of the size that was given, or else the smallest that suffices."""
         needed = footprint.flash or footprint.code
         if self.code_memory_bytes and needed > self.code_memory_bytes:
             also = ", constants and initial values" if footprint.flash else ""
@@ -214,7 +219,8 @@ class System:
                 f"the program has {needed:,} bytes of code{also}, "
                 f"but this system's code memory holds {self.code_memory_bytes:,}"
             )
-        build, line_bits = partial(sram.build_sram, self.table.macros), self.unit_bits or WORD_BITS
+        build = partial(sram.build_sram, self.table.macros)
+        line_bits = self.unit_bits or WORD_BITS
         scratch = footprint.scratch_0, footprint.scratch_1
         return sram.Memories(
             build(self.code_memory_bytes or max(footprint.code, sram.SMALLEST), WORD_BITS),
@@ -239,7 +245,7 @@ class System:
 
     @property
     def unit_bits(self) -> int:
-        """`lanes`, where no program has settled it: then the unit is there if it can be."""
+        """The unit's width. Until a program settles it, a core that can have a unit has one."""
         if not self.core.architecture.takes_unit:
             return NO_UNIT
         if self.lanes is None:
@@ -254,7 +260,8 @@ class System:
         parts = wholes(march - DEFAULT_MARCH)
         if "m" not in march:
             parts.append("no-divider" if "zmmul" in march else "no-m")
-        hierarchy, has_own_bus = self.hierarchy, self.core.rtl not in OWN_CORES
+        hierarchy = self.hierarchy
+        has_own_bus = self.core.rtl not in OWN_CORES
         for side, cache, waits, is_slow in (
             ("icache", hierarchy.instruction_cache, "fetch-waits", hierarchy.slows_fetch),
             ("dcache", hierarchy.data_cache, "data-waits", hierarchy.slows_data),
@@ -269,7 +276,7 @@ class System:
 
     @cached_property
     def table(self) -> CostTable:
-        """The costs of this very logic. A table of another core or width is refused."""
+        """The costs of exactly this logic. A table for another core or width is refused."""
         core, lanes = self.core.rtl, self.unit_bits
         table = self.cost_table or with_parts(
             shipped_table(core, lanes, self.technology), self.parts
@@ -288,14 +295,16 @@ class System:
     @property
     def inputs(self) -> list[str]:
         """The user's files that describe it."""
-        own = self.cost_table
-        tables = own.glob("*.toml") if isinstance(own, Path) else [own.name] if own else []
-        files = self.file, self.core.file, *tables, *self.isa.inputs
-        return [str(file) for file in files if file]
+        files: list[Path | str | None] = [self.file, self.core.file]
+        if isinstance(self.cost_table, Path):
+            files += self.cost_table.glob("*.toml")
+        elif self.cost_table:
+            files.append(self.cost_table.name)
+        return [str(file) for file in (*files, *self.isa.inputs) if file]
 
-    def _lanes_for(self, needy: list[str]) -> int:
+    def _settled_lanes(self, is_needed: bool) -> int:
         own = self.cost_table
-        if needy or isinstance(own, CostTable):
+        if is_needed or isinstance(own, CostTable):
             return self.unit_bits
         lacks_scalar_table = own and not (own / table_name(self.core.rtl, NO_UNIT)).exists()
         return self.unit_bits if lacks_scalar_table else NO_UNIT

@@ -140,7 +140,7 @@ class Timing:
         return not (self.prefetch and self.hierarchy)
 
     def cycles_of(self, instruction: Instruction) -> int:
-        """What it takes without any stall or beat, and at least."""
+        """The fewest cycles that it can take, without any stall or beat."""
         if self.coprocessor and instruction.is_user_defined:
             return self.coprocessor + coprocessor_cycles(instruction)
         cycles = instruction.latency or self.cycles[_entry(self.cycles, instruction)]
@@ -158,7 +158,7 @@ class Timing:
         return max(until_pending - (self.cycles_of(wfi) - 1), 0)
 
     def trap_cycles(self, instruction: Instruction | None, kind: str = "") -> int:
-        """What it takes if it traps, in place of all else."""
+        """All the cycles that an instruction takes if it traps."""
         cycles = self.traps.get(kind, self.trap)
         return cycles + self.check if instruction and instruction.effects.stream else cycles
 
@@ -167,7 +167,7 @@ class Timing:
         """The formulas among `cycles`. An empty one exempts a mnemonic from that of its class."""
         texts = {name: text for name, text in self.cycles.items() if isinstance(text, str)}
         mnemonics = [name for name in self.cycles if name not in CLASSES]
-        return dict.fromkeys(mnemonics, "") | texts if texts else {}
+        return (dict.fromkeys(mnemonics, "") | texts) if texts else {}
 
     def slowest(self, instruction: Instruction) -> int:
         """The most that it can take, without beats, a trap or going off chip."""
@@ -175,13 +175,13 @@ class Timing:
         return own + sum(stall.cycles for stall in self.stalls)
 
     def slowest_in(self, isa: InstructionSet) -> int:
-        """At least `slowest` of each instruction. It spares finding the built-in ones' effects."""
+        """An upper bound on `slowest` that does not run the built-in behaviours, to save time."""
         built_in = max(MAX_CYCLES if isinstance(c, str) else c for c in self.cycles.values())
         built_in += self.sum + sum(stall.cycles for stall in self.stalls)
         return max([built_in, *(self.slowest(i) for i in isa if i.is_user_defined)])
 
     def longest(self, instruction: Instruction) -> int:
-        """As `slowest`, with all that memory can add. It does not hold for a stream."""
+        """`slowest`, plus all that memory can add. It is not valid for a stream."""
         hierarchy = self.hierarchy
         word = max(self.off_chip.wait(WORD_BITS), hierarchy.longest_data_wait)
         if cache := hierarchy.data_cache:
@@ -236,7 +236,7 @@ class Timing:
         return self._rules[instruction].widest_path
 
     def corrections(self, changes: Sequence[int]) -> tuple[int, ...]:
-        """`Events.stalls`, for so many more applications of each stall that has a gate."""
+        """`Events.stalls`, given how many more times each stall with a gate has applied."""
         numbers = (number for number, _, _ in self.path_rules.gated)
         by_number = dict(zip(numbers, changes, strict=False))
         return tuple(by_number.get(number, 0) for number in range(len(self.stalls)))
@@ -251,12 +251,11 @@ class Timing:
 
     def counts_like(self, other: Timing) -> bool:
         """Whether a run under one's rules has counted all that the other's need."""
-        conditions = [[stall.when for stall in timing.stalls] for timing in (self, other)]
-        is_same_trap = not (self.traps or other.traps) or (self.traps, self.trap) == (
-            other.traps,
-            other.trap,
-        )
-        return conditions[0] == conditions[1] and self.latencies == other.latencies and is_same_trap
+        if [stall.when for stall in self.stalls] != [stall.when for stall in other.stalls]:
+            return False
+        if self.traps != other.traps or (self.traps and self.trap != other.trap):
+            return False
+        return self.latencies == other.latencies
 
     def cycles_by_cause(
         self, instruction: Instruction | None, events: Events, lanes: int
@@ -269,7 +268,8 @@ class Timing:
         lost["trap"] = (events.traps - events.interrupts) * (self.trap_cycles(instruction) - 1)
         lost["trap"] += events.trap_excess
         lost[INTERRUPT] = events.interrupts * (self.trap_cycles(None, INTERRUPT) - 1)
-        lost[SLEEP], lost[DEVICE] = events.sleep, events.device_wait
+        lost[SLEEP] = events.sleep
+        lost[DEVICE] = events.device_wait
         if instruction:
             own = events.count * (self.cycles_of(instruction) - 1) + events.latency
             if stream := instruction.effects.stream:
@@ -279,7 +279,8 @@ class Timing:
         if waits := events.waits:
             fetch = FETCH_MISS if self.hierarchy.instruction_cache else FETCH_WAIT
             lost[fetch] = waits[Wait.FETCH_CYCLES]
-            lost[DATA_WAIT], lost[DATA_MISS] = waits[Wait.DATA_CYCLES], waits[Wait.MISS_CYCLES]
+            lost[DATA_WAIT] = waits[Wait.DATA_CYCLES]
+            lost[DATA_MISS] = waits[Wait.MISS_CYCLES]
         if events.stream or events.elsewhere:
             lost |= self.memory_cycles(events, lanes)
         return {cause: cycles for cause, cycles in lost.items() if cycles}
@@ -296,20 +297,21 @@ class Timing:
         return sum(times for stall, times in self._applied(events) if stall.effect == "bubble")
 
     def fetches(self, events: Events) -> int:
-        """Every cycle of a flush but its last fetches a word in vain.
+        """How many words were fetched. Each cycle of a flush except its last wastes a fetch.
 
-        Without prefetching or a cache, a read that must wait is dropped before it is made.
+        Without prefetching or a cache, a fetch that must wait is dropped before it is made.
         """
         hierarchy = self.hierarchy
         flushes = ((s.cycles, times) for s, times in self._applied(events) if s.effect == "flush")
-        in_vain = sum(max(cycles - 1, 0) * n for cycles, n in flushes)
-        spared, spared_in_vain = events.spared_fetches or (0, 0)
+        wasted = sum(max(cycles - 1, 0) * n for cycles, n in flushes)
+        spared, spared_waste = events.spared_fetches or (0, 0)
         if hierarchy.usual_fetch_wait and not (self.prefetch or hierarchy.instruction_cache):
-            in_vain = 0
-        return events.count + events.traps - spared + max(in_vain - spared_in_vain, 0)
+            wasted = 0
+        return events.count + events.traps - spared + max(wasted - spared_waste, 0)
 
     def memory_cycles(self, events: Events, lanes: int) -> dict[str, int]:
-        latency, wait, place = self.off_chip.latency, self.off_chip.wait, Place.OFF_CHIP
+        latency, wait = self.off_chip.latency, self.off_chip.wait
+        place = Place.OFF_CHIP
         if events.elsewhere:
             bursts = events.elsewhere[tally.WORD_BURSTS]
             return {OFF_CHIP: bursts * latency + events.words(place) * wait(WORD_BITS)}

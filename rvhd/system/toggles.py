@@ -6,7 +6,7 @@ then if needed `DEDICATED`, and for a stream its beats and `STREAM`, at each lan
 """
 
 from collections.abc import Sequence
-from enum import IntFlag
+from enum import IntFlag, auto
 
 from rvhd.isa import LANE_WIDTHS, Instruction
 from rvhd.isa.behaviour import Stream
@@ -142,7 +142,7 @@ OPTIONAL = {*UNSETTLED, *DEDICATED[len(_OF_OPERANDS) :], *STREAM[len(_OF_VECTORS
 
 FIRST_SIGNAL = 1
 #: One count whose meaning and price depend on the instruction. For an addition, the bits that a
-#: carry runs through; for a store, those that it raises on the lane-wide bus; for any other, the
+#: carry runs through; for a store, those that it raises on the unit's wide bus; for any other, the
 #: ones of its result, if the previous instruction was of another kind.
 OWN = FIRST_SIGNAL + len(SIGNALS)
 FIRST_DEDICATED = OWN + 1
@@ -158,15 +158,27 @@ _SHIFTING = {"sll", "slli", "srl", "srli", "sra", "srai", "rol", "ror", "rori"}
 
 
 class Traits(IntFlag):
-    READS_RS1, READS_RS2, WRITES, LOADS, STORES, SUBTRACTS, SHIFTS = (1 << bit for bit in range(7))
-    IMMEDIATE, LEFTWARDS, DEDICATED_LOGIC, STREAMS, JUMPS, ADDS, COMPUTES = (
-        1 << bit for bit in range(7, 14)
-    )
-    DIVIDES, MULTIPLIES = (1 << bit for bit in range(14, 16))
+    READS_RS1 = auto()
+    READS_RS2 = auto()
+    WRITES = auto()
+    LOADS = auto()
+    STORES = auto()
+    SUBTRACTS = auto()
+    SHIFTS = auto()
+    IMMEDIATE = auto()
+    LEFTWARDS = auto()
+    DEDICATED_LOGIC = auto()
+    STREAMS = auto()
+    JUMPS = auto()
+    ADDS = auto()
+    COMPUTES = auto()
+    DIVIDES = auto()
+    MULTIPLIES = auto()
 
 
 def traits_of(instruction: Instruction) -> int:
-    effects, operands = instruction.effects, {operand.name for operand in instruction.operands}
+    effects = instruction.effects
+    operands = {operand.name for operand in instruction.operands}
     has = {
         Traits.READS_RS1: "rs1" in effects.reads,
         Traits.READS_RS2: "rs2" in effects.reads,
@@ -189,7 +201,7 @@ def traits_of(instruction: Instruction) -> int:
 
 
 def multiplies(instruction: Instruction) -> bool:
-    return any(node.op == "mul" for root in instruction.effects.roots() for node in root.walk())
+    return instruction.effects.uses("mul")
 
 
 def has_dedicated_logic(instruction: Instruction) -> bool:

@@ -17,7 +17,7 @@ _SHIPPED = Path(__file__).parent
 
 
 def read_toml(path: Path, *formats: int) -> Section:
-    """A file in one of these format versions."""
+    """Read a file, which must be in one of these versions of its format."""
     try:
         with reading(path):
             entries = _shipped_entries(path) if path.is_relative_to(_SHIPPED) else _entries(path)
@@ -36,19 +36,21 @@ def _entries(path: Path) -> dict[str, Any]:
 
 
 def _shipped_entries(path: Path) -> dict[str, Any]:
-    """Cached, since parsing them would take a twentieth of a short run."""
+    """A shipped file's entries are cached, since parsing takes a twentieth of a short run."""
     key = key_for("toml", path.read_bytes())
     return dict(marshal.loads(fetch(key, lambda: marshal.dumps(_entries(path)))))
 
 
 def parse_size(text: str) -> int:
-    """Raises `ValueError`."""
+    """Read a size such as `64K` as bytes, or raise `ValueError`."""
     if not (found := re.fullmatch(r"\s*([0-9]{1,12})\s*(?:([KM])I?)?B?\s*", text.upper())):
         raise ValueError("give a size such as 65536, 64K or 1MiB")
     return int(found[1]) << {None: 0, "K": 10, "M": 20}[found[2]]
 
 
 class Section(NamedTuple):
+    """A TOML table whose getters check an entry, and name it and its file if it is wrong."""
+
     entries: dict[str, Any]
     file: str
     prefix: str = ""
@@ -70,7 +72,7 @@ class Section(NamedTuple):
         return value
 
     def names(self, name: str, known: Container[str], wanted: str) -> list[str]:
-        """A list, which may be left out."""
+        """A list of known names, which is empty if the entry is left out."""
         names: list[str] = self.get(name, list, "a list of names", [])
         for item in names:
             if not isinstance(item, str) or item not in known:
@@ -82,6 +84,9 @@ class Section(NamedTuple):
         if type(value) is not int or not lowest <= value <= highest:
             raise self.refusal(name, f"a whole number from {lowest} to {highest}")
         return value
+
+    def optional_whole_number(self, name: str, lowest: int, highest: int) -> int | None:
+        return self.whole_number(name, lowest, highest) if name in self.entries else None
 
     def size(self, name: str) -> int:
         try:
@@ -97,15 +102,15 @@ class Section(NamedTuple):
             raise self.refusal(name, f"a number {start} {lowest:g} to {LARGEST:g}")
         return float(value)
 
-    def numbers(self, names: Iterable[str], *others: str, lowest: float = 0) -> tuple[float, ...]:
-        """All of the section, but for the `others`."""
+    def numbers(self, names: Iterable[str], *others: str) -> tuple[float, ...]:
+        """The entries with these names. Any entry besides them and the `others` is refused."""
         self.allow(*names, *others)
-        return tuple(self.number(name, lowest) for name in names)
+        return tuple(self.number(name) for name in names)
 
     def allow(self, *names: str) -> None:
-        for name in sorted(self.entries.keys() - set(names)):
+        if unknown := self.entries.keys() - set(names):
             known = ", ".join(names)
-            raise RvhdError(f"{self.file}: unknown entry {self.prefix}{name}; use {known}")
+            raise RvhdError(f"{self.file}: unknown entry {self.prefix}{min(unknown)}; use {known}")
 
     def refusal(self, name: str, wanted: str) -> RvhdError:
         found = repr(self.entries[name])[:40] if name in self.entries else "missing"

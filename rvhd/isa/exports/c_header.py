@@ -30,7 +30,7 @@ def c_header(instructions: Iterable[Instruction]) -> str:
 
 
 def intrinsics(instructions: Iterable[Instruction]) -> list[str]:
-    """Each one's definition, under its comment."""
+    """The C definition of each instruction that the compiler lacks, under its comment."""
     parts = []
     names: dict[str, str] = {}
     for instruction in unknown_to_gnu(instructions):
@@ -46,7 +46,8 @@ def intrinsics(instructions: Iterable[Instruction]) -> list[str]:
 
 class _Intrinsic:
     def __init__(self, instruction: Instruction) -> None:
-        self._instruction, self._effects = instruction, instruction.effects
+        self._instruction = instruction
+        self._effects = instruction.effects
         self._immediates = [o for o in instruction.operands if o.kind != "register"]
         self._registers = [o.name for o in instruction.operands if o.kind == "register"]
         self._returns = "rd" in self._effects.writes
@@ -55,7 +56,7 @@ class _Intrinsic:
         ]
 
     def text(self, name: str) -> str:
-        """A function where it can be one. Constants and variables of any type need a macro."""
+        """A function if possible. An immediate, or a result other than rd, needs a macro."""
         if self._immediates or self._effects.writes.keys() - {"rd"}:
             arguments = ", ".join(self._parameters)
             head = f"#define {name}({arguments}) __extension__({{"
@@ -67,8 +68,9 @@ class _Intrinsic:
         head = f"static __inline__ {result} {name}({parameters})\n{{"
         return "\n    ".join([head, *self._body("", "return {};")]) + "\n}"
 
-    def _body(self, prefix: str, give: str) -> list[str]:
-        effects, result = self._effects, f"{prefix}result"
+    def _body(self, prefix: str, ending: str) -> list[str]:
+        effects = self._effects
+        result = f"{prefix}result"
         lines, outputs, inputs = [], [], []
         for name in self._registers:
             mode = "+" if name in effects.reads else "="
@@ -91,15 +93,19 @@ class _Intrinsic:
         lines += [f"    {line}" for line in template[1:]]
         lines.append(f"    : {', '.join(outputs)}".rstrip())
         lines.append(f"    : {', '.join([*inputs, *constants])}".rstrip() + f"{clobbers});")
-        return lines + ([give.format(f"({self._result_type()}){result}")] if self._returns else [])
+        if self._returns:
+            lines.append(ending.format(f"({self._result_type()}){result}"))
+        return lines
 
     def _insn(self) -> tuple[str, list[str]]:
         """The directive, and the constant operands that it needs."""
         match = self._instruction.match
-        texts, constants = [f"{match & 0x7F:#04x}"], []
+        texts = [f"{match & 0x7F:#04x}"]
+        constants = []
         fields = _FIELDS_WITH_RS3 if "rs3" in self._registers else _FIELDS
         for name, (low, length) in fields.items():
-            ones, prefix = (1 << length) - 1, "" if name.startswith("funct") else "x"
+            ones = (1 << length) - 1
+            prefix = "" if name.startswith("funct") else "x"
             parts = [_bits(o) for o in self._immediates if o.mask >> low & ones]
             if name in self._registers:
                 texts.append(f"%[{name}_]")
@@ -118,7 +124,7 @@ class _Intrinsic:
             or effects.requirements
             or any(effects.states())
             or not effects.writes
-            or any(node.op == "pc" for root in effects.roots() for node in root.walk())
+            or effects.uses("pc")
         )
 
     def _type(self, register: str) -> str:
@@ -149,6 +155,7 @@ def _bits(operand: Operand) -> str:
 
 
 def _range_check(instruction: Instruction, operand: Operand) -> str:
-    low, high, value = operand.values[0], operand.values[-1], f"(long long)({operand.name})"
+    low, high = operand.values[0], operand.values[-1]
+    value = f"(long long)({operand.name})"
     message = f"{instruction.mnemonic} takes {low} to {high} as {operand.name}"
     return f'_Static_assert({value} >= {low} && {value} <= {high}, "{message}");'

@@ -9,7 +9,7 @@ from rvhd.isa.stamps import STAMP_SECTION, stamp
 
 
 def unknown_to_gnu(instructions: Iterable[Instruction]) -> list[Instruction]:
-    """Xhd's and the users' own."""
+    """The instructions that stock tools lack, which are Xhd's and the users' own."""
     return [i for i in instructions if i.is_user_defined or i.match & 0x7F == CUSTOM_0]
 
 

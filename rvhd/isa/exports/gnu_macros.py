@@ -44,7 +44,8 @@ def _macro(instruction: Instruction, spellings: set[str]) -> str:
     else:
         written = {name: _spelling(instruction, name, arguments) for name in _names(arguments)}
         if not all(written.values()):  # a macro cannot take an argument apart
-            arguments, written = list(written), dict.fromkeys(written, "{}")
+            arguments = list(written)
+            written = dict.fromkeys(written, "{}")
             remark = f" Here, write it as {instruction.mnemonic} {', '.join(arguments)}."
         spellings.update(written[o.name] for o in instruction.operands if o.kind == "register")
         body = _expression(instruction)
@@ -67,6 +68,7 @@ def _spelling(instruction: Instruction, name: str, arguments: list[str]) -> str:
 
 
 def _standard(instruction: Instruction, arguments: list[str]) -> str | None:
+    """An `.insn` in one of the standard formats, or None if the instruction fits none."""
     match = instruction.match
 
     def register(name: str) -> str:
@@ -89,7 +91,8 @@ def _standard(instruction: Instruction, arguments: list[str]) -> str | None:
 
 
 def _expression(instruction: Instruction) -> list[str]:
-    lines, terms = [], [f"{instruction.match:#010x}"]
+    lines = []
+    terms = [f"{instruction.match:#010x}"]
     for operand in instruction.operands:
         if operand.kind == "register":
             terms.append(f'(".Lrvhd_\\{operand.name}" << {operand.pieces[0].word_bit})')
@@ -105,7 +108,8 @@ def _expression(instruction: Instruction) -> list[str]:
 
 
 def _range_check(instruction: Instruction, operand: Operand) -> list[str]:
-    low, high, value = operand.values[0], operand.values[-1], f"(\\{operand.name})"
+    low, high = operand.values[0], operand.values[-1]
+    value = f"(\\{operand.name})"
     return [
         f".if ({value} < {low}) || ({value} > {high})",
         f'.error "{instruction.mnemonic} takes {low} to {high} as {operand.name}"',

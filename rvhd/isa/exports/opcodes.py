@@ -18,7 +18,8 @@ _FIELD_STARTS = (25, 20, 15, 12, 7, 2, 0)
 
 
 def opcodes(instructions: Iterable[Instruction]) -> str:
-    lines, new_fields = [], dict[str, str]()
+    lines = []
+    new_fields: dict[str, str] = {}
     for extension, group in groupby(instructions, lambda instruction: instruction.extension):
         lines += ["", f"# {extension}"]
         for instruction in group:
@@ -49,8 +50,15 @@ def _fixed(instruction: Instruction) -> Iterator[str]:
         return field, operands >> bit & 1, instruction.mask >> bit & 1
 
     for (_, is_operand, is_fixed), group in groupby(range(31, -1, -1), kind):
+        if is_operand:
+            continue
         bits = list(group)
-        if not is_operand:
-            value = instruction.match >> bits[-1] & (1 << len(bits)) - 1
-            text = "ignore" if not is_fixed else f"{value:#04x}" if bits[-1] == 2 else value
-            yield f"{bits[0]}..{bits[-1]}={text}" if len(bits) > 1 else f"{bits[0]}={text}"
+        high, low = bits[0], bits[-1]
+        value = (instruction.match >> low) & ((1 << len(bits)) - 1)
+        if not is_fixed:
+            text = "ignore"
+        elif low == 2:  # the major opcode
+            text = f"{value:#04x}"
+        else:
+            text = str(value)
+        yield f"{high}..{low}={text}" if high > low else f"{high}={text}"
