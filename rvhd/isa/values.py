@@ -18,7 +18,7 @@ defined for every input, so a back end never has to guess.
 | `popcount` | a | |
 | `lookup` | index | the entry at that index of the tuple `detail` |
 | `select` | condition, a, b | |
-| `ctlz cttz bswap` | a | only in Zbb: leading or trailing zeros, or the bytes reversed |
+| `ctlz cttz bswap` | a | not for users: leading or trailing zeros, or the bytes reversed |
 | `rotl rotr` | a, amount | only in Zbb: rotated |
 
 Any other `op` is an input, described in `rvhd.isa.behaviour`.

@@ -140,10 +140,7 @@ def calculation(text: str, inputs: Mapping[str, Value]) -> Value:
             case ast.IfExp(test, a, b):
                 return select(value(test) != 0, value(a), value(b))
             case ast.Call(ast.Name("leading_zeros"), [argument], []):
-                smeared = value(argument)
-                for distance in (1, 2, 4, 8, 16):
-                    smeared |= smeared >> distance
-                return (~smeared).popcount()
+                return Value("ctlz", 32, (value(argument),))
         raise ValueError(
             f"'{ast.unparse(node)}' is not understood; use {', '.join(inputs)}, numbers, "
             "+ - & | ^ ~ >>, comparisons, signed() in a comparison, leading_zeros() and "

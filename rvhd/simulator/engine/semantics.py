@@ -42,6 +42,11 @@ def read_state(f: Function, isa: InstructionSet, state: State) -> str:
     return whole if state.width == 64 else f.let(f"trunc i64 {whole} to i{state.width}")
 
 
+def _clears(value: Value, bits: int) -> bool:
+    """Whether it ends by masking these bits off, as `jalr` does with the lowest."""
+    return value.op == "and" and any(a.op == "const" and not a.detail & bits for a in value.args)
+
+
 class InstructionLowering(ABC):
     def __init__(self, function: Function, isa: InstructionSet) -> None:
         self.f = function
@@ -133,7 +138,8 @@ class InstructionLowering(ABC):
             target = lower(effects.jump.target)
             if effects.jump.condition is not None:
                 condition = lower(effects.jump.condition)
-            self._check_target(target, condition)
+            if not _clears(effects.jump.target, self.isa.alignment - 1):
+                self._check_target(target, condition)
             if self.may_jump_to_itself(instruction):
                 self._check_progress(instruction, target, condition)
             if condition is None:
