@@ -1,6 +1,7 @@
 """Stores a phase's counts by mnemonic as JSON, and prices them on any core and width of unit."""
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, fields, replace
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from rvhd.costs.pricing import Pricing
@@ -15,6 +16,8 @@ from rvhd.system.sram import Footprint
 from rvhd.system.tally import Events
 
 Counts = dict[str, Any]
+#: The fields of an `Events` as a tuple. `astuple` would deep-copy every count, which is slow.
+_as_row = attrgetter(*(field.name for field in fields(Events)))
 
 
 class Price(NamedTuple):
@@ -30,12 +33,12 @@ def counts_of(report: Report) -> Counts:
     merged: dict[str, Events] = {}
     for (_, instruction), events in sorted(report.tally.items(), key=lambda item: item[0][0]):
         merged.setdefault(instruction.mnemonic if instruction else "", Events()).add(events)
-    rows = {mnemonic: astuple(events) for mnemonic, events in merged.items()}
+    rows = {mnemonic: _as_row(events) for mnemonic, events in merged.items()}
     return {"footprint": report.pricing.footprint, "events": rows}
 
 
 def waiting_in(counts: Counts) -> Waiting:
-    return waiting_of(Events(*fields) for fields in counts["events"].values())
+    return waiting_of(Events(*row) for row in counts["events"].values())
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +83,7 @@ class Chip:
     def price(self, counts: Counts) -> Price:
         pricing = self.pricing(counts)
         costs = [
-            pricing.cost(pricing.isa.by_mnemonic.get(mnemonic), Events(*fields))
-            for mnemonic, fields in counts["events"].items()
+            pricing.cost(pricing.isa.by_mnemonic.get(mnemonic), Events(*row))
+            for mnemonic, row in counts["events"].items()
         ]
         return Price(*(sum(getattr(cost, name) for cost in costs) for name in Price._fields))

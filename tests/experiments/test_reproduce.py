@@ -1,3 +1,5 @@
+"""`rvhd reproduce`: its figures must be those of separate training runs."""
+
 import json
 from dataclasses import replace
 from pathlib import Path

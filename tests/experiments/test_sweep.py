@@ -1,3 +1,5 @@
+"""`rvhd sweep`: shared and stored runs must give what separate runs give."""
+
 import json
 import sys
 from dataclasses import replace

@@ -2,7 +2,9 @@
 
 import json
 from copy import deepcopy
+from io import BytesIO
 from pathlib import Path
+from tokenize import detect_encoding
 
 import pytest
 from click.testing import CliRunner
@@ -10,6 +12,7 @@ from click.testing import CliRunner
 from rvhd.cli import main
 from rvhd.simulator import load_program
 from rvhd.suggest import suggest, synthesis
+from rvhd.suggest.declaring import extension_text
 from rvhd.system.cost_table import checked_table
 
 SUMMING = """
@@ -116,6 +119,12 @@ def test_mistakes(words, message):
     result = rvhd(f"suggest {words}")
     assert result.exit_code == 1 and message in result.stderr
     assert not Path("out").exists()
+
+
+def test_a_name_in_a_comment_is_kept_and_sets_no_encoding():
+    text = extension_text("Xmine", "For encoding.c, and coding:absent.s", [])
+    assert "encoding.c" in text
+    assert detect_encoding(BytesIO(text.encode()).readline)[0] == "utf-8"
 
 
 def test_without_area_nothing_is_suggested_and_the_program_still_runs():

@@ -115,7 +115,7 @@ def test_there_is_no_hypervector_unit():
         rvhd.Machine(rvhd.load_program(FILES.parents[2] / "kernels/matvec_int8.s"), core="ibex")
 
 
-def test_counters_stand_until_they_are_started():
+def test_counters_are_stopped_until_they_are_started():
     run = machine("nop; rdcycle a0; csrwi mcountinhibit, 0; rdcycle a1; rdinstret a2", "cv32e40p")
     run.run()
     assert [run.registers[name] for name in ("a0", "a1", "a2")] == [0, 3, 1]
@@ -128,7 +128,7 @@ def test_a_program_that_sets_its_counters_gets_no_remark(inhibited):
     assert run.run() == ("exit", 0, "")
 
 
-def test_waiting_for_a_counter_that_stands_is_an_endless_loop():
+def test_waiting_for_a_stopped_counter_is_an_endless_loop():
     source = "li t2, 1000; 1: rdcycle t1; addi t3, t3, 0; bltu t1, t2, 1b"
     run, traced = machine(source, "cv32e40p"), machine(source, "cv32e40p")
     run.run()
