@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import inf
-from operator import add, itemgetter
+from operator import add, attrgetter, itemgetter
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -191,16 +191,15 @@ class Program:
 
     def label_at(self, address: int) -> str | None:
         """The nearest label at or before `address` in its segment, as `name` or `name+0x10`."""
-        index = bisect_right(self._labels, address, key=lambda s: s.address) - 1
+        index = bisect_right(self._labels, address, key=attrgetter("address")) - 1
         if index < 0:
             return None
         label = self._labels[index]
-        if not any(
-            s.address <= label.address <= address <= s.address + s.size for s in self.segments
-        ):
-            return None
         offset = address - label.address
-        return f"{label.name}+{offset:#x}" if offset else label.name
+        for segment in self.segments:
+            if segment.address <= label.address and address <= segment.address + segment.size:
+                return f"{label.name}+{offset:#x}" if offset else label.name
+        return None
 
     def describe_address(self, address: int) -> str:
         label = self.label_at(address)

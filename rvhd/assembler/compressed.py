@@ -8,13 +8,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, reduce
+from operator import contains, getitem, or_
 from typing import TYPE_CHECKING, NamedTuple
 
 from rvhd.assembler.diagnostics import Problem
-from rvhd.assembler.expressions import Expression
-from rvhd.assembler.fields import show
-from rvhd.assembler.fragments import CompressedBranch
+from rvhd.assembler.expressions import Expression, high_part
+from rvhd.assembler.fields import field_of, show
+from rvhd.assembler.fragments import CompressedBranch, load_immediate
 from rvhd.isa import REGISTER_NAMES, REGISTER_NUMBERS, STANDARD_ISA
 from rvhd.isa.compression import POPULAR_REGISTERS, Layout
 from rvhd.isa.rv32c import BRANCH_BITS, JUMP_BITS, RV32C
@@ -118,6 +119,24 @@ class Spelling(NamedTuple):
         _emit(obj, self.layout.encode(numbers), target)
 
 
+class Shortened(NamedTuple):
+    halfword: int
+    #: Where it leads, if it is a jump or branch. The halfword has no distance yet.
+    target: Expression | None
+
+
+class _Shortening(NamedTuple):
+    """A spelling as tables, since every instruction of a program is tried against a few."""
+
+    #: With the operands that the spelling implies.
+    halfword: int
+    #: For each written value but a target: the bits of each number that it may be.
+    bits: list[dict[int, int]]
+    #: The positions of values that must be the same register.
+    equal: list[tuple[int, int]]
+    has_target: bool
+
+
 def explicit_spellings() -> dict[str, list[Spelling]]:
     return _spellings(explicit=True)
 
@@ -143,8 +162,18 @@ def shortened(code: bytes) -> bytes:
     pieces = []
     for word in words_of(code):
         found = _shortest_for(word)
-        pieces.append(word_bytes(found[0] if found else word))
+        pieces.append(word_bytes(found.halfword if found else word))
     return b"".join(pieces)
+
+
+def shortest_constant(mnemonic: str, register: int, value: int) -> bytes:
+    """`li`, or `la` of a number."""
+    if found := shortest(mnemonic, ("register", "immediate"), (register, value)):
+        return word_bytes(found.halfword)
+    code = load_immediate(register, value)
+    if mnemonic == "li" and not high_part(value):  # GNU as tries only `c.li` for this one
+        return code
+    return shortened(code)
 
 
 def may_be_shortened(word: int) -> bool:
@@ -152,33 +181,57 @@ def may_be_shortened(word: int) -> bool:
     return _shortest_for(word) is not None
 
 
-def _shortest_for(word: int) -> tuple[int, Expression | None] | None:
+def _shortest_for(word: int) -> Shortened | None:
     instruction = STANDARD_ISA.find(word)
     if instruction is None:
         return None
-    kinds = tuple(operand.kind for operand in instruction.operands)
+    kinds = tuple([operand.kind for operand in instruction.operands])
     return shortest(instruction.mnemonic, kinds, list(instruction.fields(word).values()))
 
 
 def shortest(
     mnemonic: str, slots: tuple[str, ...], values: Sequence[Expression]
-) -> tuple[int, Expression | None] | None:
-    """The halfword and, where that is a jump with no distance yet, its target."""
-    for spelling in _shortenings(mnemonic, slots):
-        fields = spelling.fields(values)
-        if fields is None or ("rd" in spelling.tokens and fields["rd"] == 0):
+) -> Shortened | None:
+    """The 16-bit instruction that GNU as would choose, if there is one."""
+    for shortening in _shortenings(mnemonic, slots):
+        if not all(map(contains, shortening.bits, values)):
             continue
-        layout, target = spelling.layout, fields.pop("offset", None)
-        numbers = {k: n for k, n in fields.items() if isinstance(n, int) and layout.allows(k, n)}
-        if len(numbers) == len(fields):
-            return layout.encode(numbers), target
+        if any(values[first] != values[second] for first, second in shortening.equal):
+            continue
+        halfword = reduce(or_, map(getitem, shortening.bits, values), shortening.halfword)
+        return Shortened(halfword, values[-1] if shortening.has_target else None)
     return None
 
 
 @cache
-def _shortenings(mnemonic: str, slots: tuple[str, ...]) -> list[Spelling]:
+def _shortenings(mnemonic: str, slots: tuple[str, ...]) -> list[_Shortening]:
     kinds = tuple(" ".join(slots).replace("memory", "immediate register").split())
-    return [each for each in _spellings(explicit=False).get(mnemonic, ()) if each.kinds == kinds]
+    spellings = _spellings(explicit=False).get(mnemonic, ())
+    return [_shortening(each) for each in spellings if each.kinds == kinds]
+
+
+def _shortening(spelling: Spelling) -> _Shortening:
+    layout = spelling.layout
+    tokens = [token for token in spelling.tokens if token != "offset"]
+    bits = [{token: 0} if isinstance(token, int) else _bits_of(layout, token) for token in tokens]
+    equal = [
+        (tokens.index(token), index)
+        for index, token in enumerate(tokens)
+        if token in tokens[:index]
+    ]
+    return _Shortening(layout.encode(spelling.implied), bits, equal, "offset" in spelling.tokens)
+
+
+@cache
+def _bits_of(layout: Layout, name: str) -> dict[int, int]:
+    """The bits for each value of an operand, as it is written in the 32-bit instruction."""
+    insert = layout.operands[name].insert
+    bits = {value: insert(value) for value in layout.values[name] if layout.allows(name, value)}
+    if name == "rd":
+        bits.pop(0, None)
+    elif layout.mnemonic == "c.lui":
+        bits = {value % (1 << 20): field for value, field in bits.items()}
+    return bits
 
 
 def _emit(obj: ObjectFile, halfword: int, target: Expression | None) -> None:
@@ -190,7 +243,9 @@ def _emit(obj: ObjectFile, halfword: int, target: Expression | None) -> None:
     if jump is None:
         raise Problem("this is no jump or branch of the C extension")
     obj.bindings += 1
-    obj.section.add_frag(CompressedBranch(jump, halfword, target), obj.line)
+    offset_field = field_of(jump.operands["offset"])
+    branch = CompressedBranch(jump.expand(halfword), halfword, offset_field, target)
+    obj.section.add_frag(branch, obj.line)
 
 
 @cache

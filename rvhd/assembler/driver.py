@@ -105,7 +105,10 @@ def build(
             )
     context.diagnostics.check()
     assert linked
-    return _program(context, files[0].name, linked, entry)
+    program = _program(context, files[0].name, linked, entry)
+    for obj in linked.linker.objects:
+        obj.release()
+    return program
 
 
 def _read_and_link(

@@ -4,16 +4,19 @@ from bisect import bisect_right
 
 from rvhd.assembler.diagnostics import Problem
 from rvhd.assembler.expressions import Expression, Symbol, high_part, low_part, split
-from rvhd.assembler.fields import field_of, fits, show
+from rvhd.assembler.fields import Field, field_of, fits, show
 from rvhd.assembler.sections import Evaluate, Fragment, Section
 from rvhd.elf.dwarf import leb128
 from rvhd.isa import STANDARD_ISA
-from rvhd.isa.compression import Compressed
 from rvhd.isa.encoding import OPERANDS
 from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, word_bytes
 
 _NEAR = field_of(OPERANDS["near"])
 _FAR = field_of(OPERANDS["far"])
+_RD = OPERANDS["rd"].insert
+_RS1 = OPERANDS["rs1"].insert
+_IMMEDIATE = OPERANDS["imm12"].insert
+_UPPER_IMMEDIATE = OPERANDS["imm20"].insert
 _ADDI = STANDARD_ISA["addi"]
 _LUI = STANDARD_ISA["lui"]
 _JAL = STANDARD_ISA["jal"]
@@ -25,7 +28,7 @@ _LONG = 2 * BASE_SIZE
 
 
 def pack(*words: int) -> bytes:
-    return b"".join([word_bytes(word) for word in words])
+    return b"".join(map(word_bytes, words))
 
 
 def padding(size: int, fill: bytes | None) -> bytes:
@@ -41,11 +44,15 @@ def load_immediate(register: int, value: int, *, both: bool = False) -> bytes:
         raise Problem(f"{show(value)} does not fit in a 32-bit register; is this RV64 code?")
     high, low = high_part(value), low_part(value)
     if not high and not both:
-        return pack(_ADDI.encode(rd=register, rs1=0, imm12=low))
-    upper = _LUI.encode(rd=register, imm20=high)
+        return pack(_addi(register, 0, low))
+    upper = _LUI.match | _RD(register) | _UPPER_IMMEDIATE(high)
     if not low and register and not both:
         return pack(upper)
-    return pack(upper, _ADDI.encode(rd=register, rs1=register, imm12=low))
+    return pack(upper, _addi(register, register, low))
+
+
+def _addi(destination: int, source: int, immediate: int) -> int:
+    return _ADDI.match | _RD(destination) | _RS1(source) | _IMMEDIATE(immediate)
 
 
 class Branch(Fragment):
@@ -62,6 +69,10 @@ class Branch(Fragment):
         self.target = target
         self.label: Symbol | None = None
         self.addend = 0
+
+    def aimed_at(self, target: Expression) -> "Branch":
+        """A new branch that differs only in its target."""
+        return Branch(self.word, target)
 
     def estimate(self, section: Section, index: int, position: int) -> int:
         label, self.addend = split(self.target)
@@ -105,10 +116,13 @@ class CompressedBranch(Branch):
     __slots__ = ("halfword", "offset_field")
     granule = SHORT_SIZE
 
-    def __init__(self, short: Compressed, halfword: int, target: Expression) -> None:
-        super().__init__(short.expand(halfword), target)
+    def __init__(self, word: int, halfword: int, offset_field: Field, target: Expression) -> None:
+        super().__init__(word, target)
         self.halfword = halfword
-        self.offset_field = field_of(short.operands["offset"])
+        self.offset_field = offset_field
+
+    def aimed_at(self, target: Expression) -> Branch:
+        return CompressedBranch(self.word, self.halfword, self.offset_field, target)
 
     def content(self, address: int, evaluate: Evaluate) -> bytes:
         target = evaluate(self.target)

@@ -180,7 +180,7 @@ def undefined_symbol(
     if private_to:
         hint = f"; {private_to} has it, but needs '.globl {name}' to share it"
     elif name in REGISTER_NUMBERS:
-        is_jump = re.search(r"\b(j|jal|call)\s", statement)
+        is_jump = re.search(r"\b(j|jal|call)\s", statement, re.IGNORECASE)
         hint = "; 'jr' and 'jalr' jump through a register" if is_jump else f"; write 0({name})?"
         return Problem(f"expected a label, not the register '{name}'{hint}", name)
     elif re.search(rf"^\s*#\s*define\s+{re.escape(name)}\b", source, re.MULTILINE):

@@ -15,7 +15,6 @@ from rvhd.assembler.expressions import (
     Relocation,
     Symbol,
     combine,
-    high_part,
 )
 from rvhd.assembler.fields import OutOfRange
 from rvhd.assembler.forms import Form, Forms, compressed_form, direct_form
@@ -210,15 +209,12 @@ def _is_relocated(operand: Argument) -> bool:
 
 
 def _emit_constant(obj: ObjectFile, mnemonic: str, register: int, value: int) -> None:
-    code = load_immediate(register, value)
     if obj.is_compressing:
-        from rvhd.assembler import compressed
+        from rvhd.assembler.compressed import shortest_constant
 
-        if compressed.emit_shortened(obj, mnemonic, ("register", "immediate"), (register, value)):
-            return
-        if mnemonic != "li" or high_part(value):  # otherwise it has just had its one chance
-            code = compressed.shortened(code)
-    obj.section.data += code
+        obj.section.data += shortest_constant(mnemonic, register, value)
+    else:
+        obj.section.data += load_immediate(register, value)
 
 
 def _numeric_target(obj: ObjectFile, number: int) -> Expression:

@@ -357,6 +357,12 @@ class ObjectFile:
                 self.section = section
                 self.align(self.sections[name, 0].alignment, None)
 
+    def release(self) -> None:
+        """Free the symbols now. They refer to one another, so they would wait for the collector."""
+        self.symbols.clear()
+        for section in self.sections.values():
+            section.release()
+
     def _realign_code(self) -> None:
         owed = self.section.deferred_alignment
         if owed is not None or self.choice.syntax.is_course:

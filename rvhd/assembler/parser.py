@@ -2,7 +2,8 @@
 
 Programs repeat themselves: a hundred thousand lines hold a few thousand different operands. So
 lines are cut at their commas, and what Lark made of each piece is remembered. A piece that is a
-single token needs only that token's pattern.
+single token needs only that token's pattern, and pieces that differ only in their names share one
+parse.
 """
 
 from __future__ import annotations
@@ -10,6 +11,7 @@ from __future__ import annotations
 import io
 import pickle
 import re
+from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, cast
@@ -28,6 +30,10 @@ _ESCAPE = re.compile(rb"\\(?:([0-7]{1,3})|[xX]([0-9a-fA-F]+)|u([0-9a-fA-F]{4})|(
 _ESCAPED = {b"b": b"\b", b"f": b"\f", b"n": b"\n", b"r": b"\r", b"t": b"\t", b"v": b"\v"}
 _UP_TO_COMMA = re.compile(rf",((?:{QUOTED}|[^,])*+)")
 
+#: A name that is not the end of a number, of `%hi` or of `@plt`.
+_NAME = re.compile(r"(?<![\w.$%@])(?!\d)[\w.$]+")
+_QUOTE_OR_DOLLAR = re.compile("[$\"']")
+
 
 class Statement(NamedTuple):
     labels: tuple[str, ...]
@@ -43,6 +49,9 @@ def parse_statement(text: str) -> Statement:
         return opening
     if opening.word == first and rest[0][0] not in ":=":
         return Statement((), first, rest[0])
+    if opening.labels and not (opening.word or opening.text or ":" in rest[0]):
+        _, word, operands = parse_statement(rest[0])
+        return Statement(opening.labels, word, operands)
     return _statement(text)
 
 
@@ -62,8 +71,9 @@ def parse_operands(text: str) -> tuple[Argument, ...]:
         return (text,)
     if _terminal("NUMBER").fullmatch(text) and not _terminal("NEARBY_LABEL").match(text):
         return (_number(text),)
-    if text.startswith(".-") and _terminal("NAME").fullmatch(text, 2):  # the size of a function
-        return (combine("-", ".", text[2:]),)
+    if not _QUOTE_OR_DOLLAR.search(text) and _NAME.search(text):
+        with suppress(Problem):  # the message must quote the text as it was written
+            return _parse_by_shape(text)
     try:
         return cast("tuple[Argument, ...]", _lark().parse(text, "operands"))
     except UnexpectedCharacters as error:
@@ -72,6 +82,24 @@ def parse_operands(text: str) -> tuple[Argument, ...]:
         if error.token.type == "$END":
             raise Problem(f"'{text}' is incomplete", text) from None
         raise _unexpected(text, text[error.token.start_pos :]) from None
+
+
+def _parse_by_shape(text: str) -> tuple[Argument, ...]:
+    """Parse it with `$0`, `$1` and so on in place of its names, and then put those back."""
+    names: dict[str, str] = {}
+
+    def placeholder(name: re.Match[str]) -> str:
+        key = f"${len(names)}"
+        names[key] = name[0]
+        return key
+
+    return tuple([_renamed(each, names) for each in parse_operands(_NAME.sub(placeholder, text))])
+
+
+def _renamed(node: Any, names: dict[str, str]) -> Any:
+    if isinstance(node, tuple):
+        return type(node)(*[_renamed(child, names) for child in node])
+    return names.get(node, node)
 
 
 def parse_one(text: str) -> Argument:

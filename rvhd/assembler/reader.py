@@ -1,7 +1,8 @@
 """Reads one file's statements in order, following macros, repeats, conditions and includes.
 
 Each of those reads a new run of statements, by recursion. Everything else goes to the instruction
-or directive of its name. An instruction that names no symbol is assembled only the first time.
+or directive of its name. Most instructions take a shorter way: one that names no symbol is
+assembled only the first time, and `plain` and `templates` assemble those like earlier ones.
 """
 
 import re
@@ -22,6 +23,7 @@ from rvhd.assembler.object_file import ObjectFile
 from rvhd.assembler.parser import parse_operands, parse_statement, parse_string
 from rvhd.assembler.plain import PlainInstructions
 from rvhd.assembler.source import QUOTED, Line, SourceFile, read_source, statements
+from rvhd.assembler.templates import Position, Templates
 from rvhd.errors import RvhdError
 from rvhd.isa.march import widened, with_march
 
@@ -58,6 +60,7 @@ class Reader:
         self._bare_parameters = False
         self._replacements = obj.replacements
         self._assembled: dict[str, bytes] = {}
+        self._templates = Templates(obj)
         self._follow_architecture()
         self._semicolons_in_doubt = False
         self._has_octal = self.choice.dialect.syntax.has_octal
@@ -102,7 +105,8 @@ class Reader:
         except Problem:
             value = text
         if isinstance(value, int):
-            self._replacements.pop(name, None)
+            if self._replacements.pop(name, None) is not None:
+                self._assembled.clear()
             self.obj.assign(name, value)
         else:
             self._replacements[name] = text
@@ -121,12 +125,9 @@ class Reader:
                 try:
                     if line.after_semicolon and not self._is_statement(line):
                         continue
-                    code = assembled.get(line.text)
-                    if not (code or line.after_semicolon or self._replacements):
-                        code = self._plain.assemble(line.text)
-                    if code:
+                    if code := assembled.get(line.text):
                         obj.begin_instruction().data += code
-                    else:
+                    elif line.after_semicolon or self._replacements or not self._look_up(line.text):
                         self._statement(line.text)
                 except Problem as problem:
                     self._report(line, problem)
@@ -139,6 +140,13 @@ class Reader:
         finally:
             self._lines, self._open_conditions, self._repeats, obj.line = outer
             self._depth -= 1
+
+    def _look_up(self, text: str) -> bool:
+        """Add an instruction without parsing it, if it resembles an earlier one."""
+        if code := self._plain.assemble(text):
+            self.obj.begin_instruction().data += code
+            return True
+        return self._templates.emit(text)
 
     def _statement(self, source: str) -> None:
         obj, text = self.obj, source
@@ -171,17 +179,21 @@ class Reader:
         if (self._gnu_macros or self._rars_macros) and self._use_macro(word, rest):
             return
         if name in self.forms.mnemonics:
-            self._instruction(self.forms, name, rest, None if labels else source)
+            is_rewritten = labels or self._replacements or obj.line.after_semicolon
+            if not (is_rewritten and self._look_up(f"{word} {rest}")):
+                self._instruction(self.forms, name, rest, None if labels else source)
         elif name in DATA:
             self._data(name, rest)
         elif name in DIRECTIVES:
             obj.open_list = ""
             if name == ".import":
                 self.choice.marks.add("venus")
-            architecture = obj.architecture
+            architecture, was_pic = obj.architecture, obj.is_pic
             DIRECTIVES[name](obj, rest)
             if obj.architecture != architecture:
                 self._follow_architecture()
+            elif obj.is_pic != was_pic:
+                self._templates.clear()
         elif name in self._controls:
             self._controls[name](rest)
         elif name == ".insn":
@@ -204,12 +216,15 @@ class Reader:
         """The bytes are kept for the next time that `source` is read, unless they may differ."""
         obj = self.obj
         section, bindings = obj.begin_instruction(), obj.bindings
-        start = len(section.data)
+        start = Position(len(section.data), len(section.fixups), len(section.frags))
         assemble_instruction(obj, forms, mnemonic, text)
         if mnemonic in pseudo.REAL_IN_ZBB and "zbb" not in obj.architecture.on:
             self.context.emulates_zbb = True
-        if obj.bindings == bindings and source:
-            self._assembled[source] = bytes(section.data[start:])
+        if obj.bindings != bindings:
+            if not self._is_macro(mnemonic):
+                self._templates.learn(f"{mnemonic} {text}", start)
+        elif source:
+            self._assembled[source] = bytes(section.data[start.offset :])
 
     def _follow_architecture(self) -> None:
         on = self.obj.architecture.on
@@ -218,6 +233,7 @@ class Reader:
         self.obj.is_compressing = "c" in on
         self._plain = PlainInstructions(self.forms, "c" in on, self._is_macro)
         self._assembled.clear()
+        self._templates.clear()
 
     def _extension_forms(self, word: str) -> Forms | None:
         """For an instruction of a standard extension that is not on, if the source may use it."""
@@ -416,6 +432,7 @@ class Reader:
             raise Problem("expected the macro's name", text)
         name, parameters = match.groups()
         self._assembled.clear()
+        self._templates.clear()
         self._plain.note_macro()
         if end == ".end_macro" or parameters.startswith(("%", "(")):
             self.choice.marks.add("rars")

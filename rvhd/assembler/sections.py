@@ -84,6 +84,10 @@ class Statements:
         self.files.append(line.file)
         self.numbers.append(line.number)
 
+    def release(self) -> None:
+        """Keep only the lines that the user wrote."""
+        self._derived.clear()
+
 
 class Section:
     def __init__(self, name: str, kind: SectionKind, subsection: int = 0) -> None:
@@ -133,8 +137,11 @@ class Section:
         self.gnu_boundaries.append(frag.offset)
         self.known_alignment = min(self.known_alignment, frag.granule)
 
-    def add_fixup(self, field: Field | DataField, expression: Expression, line: Line) -> None:
-        offset = self.offset
+    def add_fixup(
+        self, field: Field | DataField, expression: Expression, line: Line, ahead: int = 0
+    ) -> None:
+        """The field starts `ahead` bytes past what the section holds so far."""
+        offset = self.offset + ahead
         self.fixups.append(Fixup(offset, len(self.frags), field, expression, line))
         self.gnu_boundaries.append(offset + field.size)
 
@@ -142,6 +149,11 @@ class Section:
         """What is added from here on is data, and comes from `line`."""
         self.data_lines.append(len(self.lines))
         self.lines.add(line, self.offset, len(self.frags))
+
+    def release(self) -> None:
+        """Drop what only linking needs. `lines` and its addresses stay, for the reports."""
+        self.labels, self.fixups, self.frags, self.gnu_boundaries = [], [], [], []
+        self.lines.release()
 
     def line_addresses(self, which: slice = slice(None)) -> list[int]:
         """Where the bytes of some of `lines` begin, once it is laid out."""

@@ -6,11 +6,15 @@ from operator import itemgetter
 
 from rvhd.costs.pricing import Cost
 
-_COLUMNS = [itemgetter(index) for index in range(len(Cost._fields))]
+_COUNT, _CYCLES, _DELAY, _ENERGY = map(itemgetter, range(len(Cost._fields)))
 
 
 def total_of(costs: Iterable[Cost]) -> Cost:
-    """Rounded only once, so that it does not depend on the order in which code was met."""
+    """The sum is rounded only once, so it does not depend on the order in which code was met."""
     costs = list(costs)
-    count, cycles, delay, energy = (map(column, costs) for column in _COLUMNS)
-    return Cost(sum(count), sum(cycles), fsum(delay), fsum(energy))
+    return Cost(
+        sum(map(_COUNT, costs)),
+        sum(map(_CYCLES, costs)),
+        fsum(map(_DELAY, costs)),
+        fsum(map(_ENERGY, costs)),
+    )

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
 
 from rvhd.flow.shapes import direct_target, flow_of, shape_of
-from rvhd.flow.values import after, target_of
 from rvhd.isa import Decoded, InstructionSet
-from rvhd.isa.sizes import sizes_for, word_at
+from rvhd.isa.encoding import AUIPC
+from rvhd.isa.sizes import BASE_SIZE, sizes_for, word_at
+from rvhd.isa.words import WORD
 from rvhd.program import Segment
+
+_OPCODE_AND_RD = 0xFFF
+_RD_SHIFT = 7
+_BASE_WORD = struct.Struct("<I")
 
 
 class Code:
@@ -21,12 +27,15 @@ class Code:
 
     @classmethod
     def of(cls, segments: Iterable[Segment], isa: InstructionSet) -> Code:
-        images = [(segment.address, segment.data) for segment in segments]
+        images = [(s.address, s.address + len(s.data), s.data) for s in segments]
+        is_uniform = isa.alignment == BASE_SIZE
 
         def fetch(pc: int) -> int | None:
-            for address, data in images:
-                if address <= pc < address + len(data):
-                    return word_at(data, pc - address, isa.alignment)
+            for start, stop, data in images:
+                if is_uniform and start <= pc <= stop - BASE_SIZE:
+                    return int(_BASE_WORD.unpack_from(data, pc - start)[0])
+                if start <= pc < stop:
+                    return word_at(data, pc - start, isa.alignment)
             return None
 
         return cls(fetch, isa)
@@ -53,17 +62,22 @@ class Code:
     def target(self, pc: int) -> int | None:
         """Where a branch or jump leads, if the code says: alone, or with an `auipc` before it."""
         jump = self.at(pc)
-        if jump is None:
-            return None
-        upper = self.before(pc) if shape_of(jump.instruction).flow == "indirect" else None
-        if upper and upper.instruction.mnemonic == "auipc":
-            return target_of(after({}, upper, pc - upper.size), jump, pc)
-        return direct_target(jump, pc)
+        return None if jump is None else self._target(jump, pc)
 
     def callee(self, pc: int) -> int | None:
         """The target of a call, if the code says."""
         call = self.at(pc)
-        return self.target(pc) if call and flow_of(call) == "call" else None
+        return self._target(call, pc) if call and flow_of(call) == "call" else None
+
+    def _target(self, jump: Decoded, pc: int) -> int | None:
+        if jump.instruction.mnemonic != "jalr":
+            return direct_target(jump, pc)
+        # This reads the word itself, since a huge program has many thousands of calls to follow.
+        base, upper = jump.fields["rs1"], self.fetch(pc - BASE_SIZE) or 0
+        if not base or upper & _OPCODE_AND_RD != AUIPC | base << _RD_SHIFT:
+            return None
+        address = pc - BASE_SIZE + (upper & ~_OPCODE_AND_RD) + jump.fields["imm12"]
+        return address & WORD & ~1
 
     def successors(self, pc: int) -> list[int]:
         """Where control can go from `pc`, as far as the code says; a jump's target comes first.

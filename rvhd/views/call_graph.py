@@ -40,11 +40,10 @@ def calls_of(report: Report, pointer_jumps: Iterable[Jump]) -> list[Call]:
 
 class _Flows:
     def __init__(self, report: Report) -> None:
-        self._report = report
         self._functions = report.functions
         self._sites = report.sites.tally
         self._code = Code.of(report.program.segments, report.isa)
-        self._edges: Counter[tuple[str, str]] = Counter()
+        self._edges: dict[tuple[str, str], int] = defaultdict(int)
         self._estimated: set[tuple[str, str]] = set()
         #: What nothing explains yet: arrivals at an address, and jumps through a pointer from one.
         self._arrivals: Counter[int] = Counter()
@@ -64,27 +63,31 @@ class _Flows:
 
     def _follow_code(self, entrances: set[int]) -> None:
         """Arrivals matter only at `entrances`, so straight code elsewhere is passed over."""
-        onward: Counter[Jump] = Counter()
+        onward: dict[Jump, int] = defaultdict(int)
         near = {pc - distance for pc in entrances for distance in (0, SHORT_SIZE, BASE_SIZE)}
         jumping = {number for number, (_, events) in enumerate(self._sites.rows) if events.taken}
         is_near = map(near.__contains__, self._sites.addresses)
         has_jumped = map(jumping.__contains__, self._sites.numbers)
         chosen = self._sites.selection(bytes(map(or_, is_near, has_jumped)))
+        isa = self._code.isa
         for pc, (instruction, events) in chosen.items():
             if events.interrupts:  # they are counted at the handler, which nothing has called
                 events = Events(traps=events.traps - events.interrupts)
-            self._arrivals[pc] += events.count + events.traps
-            decoded = self._code.at(pc)
+            visits = events.count + events.traps
+            self._arrivals[pc] = self._arrivals.get(pc, 0) + visits
+            decoded = self._code.at(pc) if events.taken or isa.compressed else None
             if events.taken and decoded and decoded.instruction is instruction:
                 self._jump(pc, decoded, events.taken)
-            # A call or an `ecall` that is the last word of a function does not come back.
-            leaves = pc in self._call_sites or (instruction and instruction.effects.system)
-            following = pc + (decoded.size if decoded else self._code.isa.alignment)
-            if not leaves or self._functions.start_at(following) != following:
-                jumps = 0 if leaves else events.taken
-                onward[pc, following] += events.count + events.traps - jumps
+            following = pc + (decoded.size if decoded else isa.alignment)
+            if pc in self._call_sites or (instruction and instruction.effects.system):
+                # A call or an `ecall` that is the last word of a function does not come back.
+                if self._functions.start_at(following) != following:
+                    onward[pc, following] += visits
+            elif visits != events.taken:
+                onward[pc, following] += visits - events.taken
         for (pc, following), times in onward.items():
-            if (times := min(times, self._arrivals[following])) > 0:
+            times = min(times, self._arrivals.get(following, 0))
+            if times > 0:
                 self._arrive(pc, following, times, is_call=False)
 
     def _jump(self, pc: int, decoded: Decoded, times: int) -> None:
@@ -155,7 +158,7 @@ class _Flows:
                     self._link(site, target, times, is_call=True, is_exact=False)
 
     def _arrive(self, pc: int, target: int, times: int, is_call: bool) -> None:
-        self._arrivals[target] -= times
+        self._arrivals[target] = self._arrivals.get(target, 0) - times
         self._link(pc, target, times, is_call, is_exact=True)
 
     def _has_run(self, pc: int) -> bool:

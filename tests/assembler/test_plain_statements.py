@@ -1,5 +1,6 @@
-"""Plain statements are assembled by look-up. A label in front sends them the general way."""
+"""Most instructions are assembled by look-up. A mnemonic in capitals goes the general way."""
 
+import re
 from random import Random
 
 import pytest
@@ -23,6 +24,10 @@ def outcome(source, march):
     return [segment.data for segment in program.segments], program.dialect.name
 
 
+def in_capitals(source):
+    return re.sub(r"(?m)^[a-z.]+", lambda word: word[0].upper(), source)
+
+
 @pytest.mark.parametrize("march", ["rv32im", "rv32imc"])
 def test_look_up_gives_what_the_general_way_does(march):
     random, forms = Random(3), forms_of(STANDARD_ISA)
@@ -34,7 +39,9 @@ def test_look_up_gives_what_the_general_way_does(march):
             statement = f"{mnemonic} {','.join(operands)}"
             if plain.assemble(statement):
                 looked_up += 1
-                assert outcome(statement, march) == outcome(f"here: {statement}", march), statement
+                expected = outcome(in_capitals(statement), march)
+                assert outcome(statement, march) == expected, statement
+                assert outcome(f"here: {statement}", march) == expected, statement
     assert looked_up > 100
 
 
@@ -48,6 +55,42 @@ def test_look_up_gives_what_the_general_way_does(march):
 def test_what_has_been_looked_up_follows_later_definitions(change, meaning):
     (segment,) = assemble_text(f"addi a0, a1, 1\n{change}\naddi a0, a1, 2").segments
     assert segment.data[4:8] == assemble_text(meaning).segments[0].data
+
+
+WITH_LABEL = [
+    *("beqz a0, {}", "bltu a0,a1,{}", "j {}", "jal {}", "call {}@plt", "tail {}", "li a0, {}"),
+    *("la a0, {}", "lga a0, {}", "lw a0, {}", "lui a0, %hi({})", "sw a0, %lo({})(a5)"),
+    *("add a0, a0, {}", "csrr a0, {}", "jalr {}"),
+]
+#: Labels before and after, a numbered one, and names that are no labels.
+NAMES = ["back", "ahead", "1b", "1f", ".", "number", "late", "alias", "A1", "counter", "mepc"]
+DEFINITIONS = ".equ number, 8\n.equ counter, s1\nback:\n.equ alias, back + 4\n1:\n"
+
+
+@pytest.mark.parametrize("march", ["rv32im_zicsr", "rv32imc_zicsr"])
+@pytest.mark.parametrize("spelling", WITH_LABEL)
+def test_a_template_gives_what_the_general_way_does(spelling, march):
+    for name in NAMES:
+        body = "\n".join(map(spelling.format, ["first", name, "first"]))
+        before, after = f".option nopic\n{DEFINITIONS}", "\n1: ahead: nop\n.equ late, 12\n"
+        after += ".equ first, 4" if spelling.startswith(("add", "csrr", "jalr")) else "first:"
+        ours, general = (outcome(before + b + after, march) for b in (body, in_capitals(body)))
+        assert ours == general, name
+
+
+@pytest.mark.parametrize(
+    "change", [".option pic", ".option rvc", ".macro la a, b\nnop\n.endm", ".eqv a0 a1"]
+)
+def test_templates_follow_later_definitions(change):
+    body = "la a0, here\nbeqz a0, here\n"
+    sources = (f"here:\n{first}{change}\n{body}" for first in (body, body.replace(", h", " , h")))
+    with_templates, without = (outcome(source, None) for source in sources)
+    assert with_templates == without
+
+
+def test_a_name_for_text_may_become_a_number():
+    (segment,) = assemble_text(".eqv X t0\nadd a0, a0, X\n.eqv X 5\nadd a0, a0, X").segments
+    assert segment.data[4:] == assemble_text("addi a0, a0, 5").segments[0].data
 
 
 def test_a_constant_that_is_named_like_a_register():
