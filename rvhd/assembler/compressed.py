@@ -131,7 +131,7 @@ class _Shortening(NamedTuple):
     #: With the operands that the spelling implies.
     halfword: int
     #: For each written value but a target: the bits of each number that it may be.
-    bits: list[dict[int, int]]
+    bits: list[dict[Expression, int]]
     #: The positions of values that must be the same register.
     equal: list[tuple[int, int]]
     has_target: bool
@@ -213,7 +213,9 @@ def _shortenings(mnemonic: str, slots: tuple[str, ...]) -> list[_Shortening]:
 def _shortening(spelling: Spelling) -> _Shortening:
     layout = spelling.layout
     tokens = [token for token in spelling.tokens if token != "offset"]
-    bits = [{token: 0} if isinstance(token, int) else _bits_of(layout, token) for token in tokens]
+    bits: list[dict[Expression, int]] = [
+        {token: 0} if isinstance(token, int) else _bits_of(layout, token) for token in tokens
+    ]
     equal = [
         (tokens.index(token), index)
         for index, token in enumerate(tokens)
@@ -223,15 +225,15 @@ def _shortening(spelling: Spelling) -> _Shortening:
 
 
 @cache
-def _bits_of(layout: Layout, name: str) -> dict[int, int]:
+def _bits_of(layout: Layout, name: str) -> dict[Expression, int]:
     """The bits for each value of an operand, as it is written in the 32-bit instruction."""
     insert = layout.operands[name].insert
-    bits = {value: insert(value) for value in layout.values[name] if layout.allows(name, value)}
+    allowed = [value for value in layout.values[name] if layout.allows(name, value)]
     if name == "rd":
-        bits.pop(0, None)
-    elif layout.mnemonic == "c.lui":
-        bits = {value % (1 << 20): field for value, field in bits.items()}
-    return bits
+        return {register: insert(register) for register in allowed if register}
+    if layout.mnemonic == "c.lui":
+        return {value % (1 << 20): insert(value) for value in allowed}
+    return {value: insert(value) for value in allowed}
 
 
 def _emit(obj: ObjectFile, halfword: int, target: Expression | None) -> None:
