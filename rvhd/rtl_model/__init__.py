@@ -1,4 +1,4 @@
-"""The hardware: Amaranth cores, their Verilog, and the proof that the simulator agrees with them.
+"""The hardware: Amaranth cores, their Verilog, and the check that the simulator agrees with them.
 
 Names are imported on first use, so that a table of instructions does not wait for Amaranth.
 """
@@ -9,7 +9,8 @@ from rvhd.lazy import imported_on_use
 
 if TYPE_CHECKING:
     from rvhd.rtl_model.bench import bench_verilog
-    from rvhd.rtl_model.cosim import Comparison, Cosimulation, Mismatch, Stimulus, cosimulate
+    from rvhd.rtl_model.cosim import Cosimulation, Stimulus, cosimulate
+    from rvhd.rtl_model.cosim_result import Comparison, Mismatch
     from rvhd.rtl_model.design import Design
     from rvhd.rtl_model.interfaces import coprocessor_verilog
     from rvhd.rtl_model.soc import Soc
@@ -30,5 +31,5 @@ __all__ = [
     "tailor",
 ]
 __getattr__ = imported_on_use(
-    __name__, "tailoring", "design", "cosim", "bench", "interfaces", "soc"
+    __name__, "tailoring", "design", "cosim_result", "cosim", "bench", "interfaces", "soc"
 )

@@ -25,7 +25,7 @@ from rvhd.rtl_model.handover import (
     upcoming_wait,
 )
 from rvhd.rtl_model.harness.memory_model import core_instance, memory_system
-from rvhd.simulator import Machine
+from rvhd.simulator import Machine, Outcome
 from rvhd.simulator.layout import PAGE_BITS
 from rvhd.simulator.records import DEVICE, HOST_CALL, Batch
 from rvhd.system import uart
@@ -40,7 +40,8 @@ class _Script:
 
     def __init__(self) -> None:
         self.pages: set[int] = set()
-        self.range_count = self._bytes = 0
+        self.range_count = 0
+        self._bytes = 0
         self._ranges: Sequence[range] = ()
 
     def use(self, address: int, size: int) -> None:
@@ -59,12 +60,14 @@ class _Script:
         self.use(address, len(data))
         for start in range(-(address % 4), len(data), 4):
             piece, skipped = data[max(start, 0) : start + 4], max(-start, 0)
-            mask, word = (1 << len(piece)) - 1 << skipped, int.from_bytes(piece, "little")
-            yield f"put(32'h{address + start:08x}, 4'h{mask:x}, 32'h{word << 8 * skipped:08x});"
+            mask = ((1 << len(piece)) - 1) << skipped
+            word = int.from_bytes(piece, "little") << 8 * skipped
+            yield f"put(32'h{address + start:08x}, 4'h{mask:x}, 32'h{word:08x});"
 
     def ranges(self, ranges: Sequence[range]) -> Iterator[str]:
         if ranges != self._ranges:
-            self._ranges, self.range_count = list(ranges), max(self.range_count, len(ranges))
+            self._ranges = list(ranges)
+            self.range_count = max(self.range_count, len(ranges))
             for index, area in enumerate(ranges):
                 first, last = area.start >> PAGE_BITS, (area.stop >> PAGE_BITS) - 1
                 yield f"first_pages[{index}] = 20'h{first:x}; last_pages[{index}] = 20'h{last:x};"
@@ -74,17 +77,19 @@ class _Script:
 def bench_verilog(
     machine: Machine, design: Design, max_instructions: int = DEFAULT_INSTRUCTIONS
 ) -> str:
-    """Run the machine, and give the module `rvhd_bench`, which holds `design` to that run."""
+    """Run the machine, and give the module `rvhd_bench`, which checks `design` against the run."""
     if not design.retirement_port:
         raise RvhdError("a test bench needs a core with a retirement port")
     if not 0 < max_instructions <= MAX_INSTRUCTIONS:
         raise RvhdError(f"a test bench checks from 1 to {MAX_INSTRUCTIONS:,} instructions")
     machine.bus.uart.hangs_up = False
-    script, expectations = _Script(), Expectations(machine.isa)
+    script = _Script()
+    expectations = Expectations(machine.isa)
     start = [line for page in memory_pages(machine) for line in script.page(*page)]
     start += [*script.ranges(machine.memory.ranges)]
     boot = list(_host_writes(state_writes(machine, design)))
-    first_cycle, fill = machine.cycles, fill_cycles(machine, design)
+    first_cycle = machine.cycles
+    fill = fill_cycles(machine, design)
     rows: list[str] = []
     memory_changes, register_changes, inputs = [], [], []
     machine.stop_at_ebreak()
@@ -109,12 +114,6 @@ def bench_verilog(
     assert machine.outcome is not None
     if machine.outcome.reason == "interrupt":
         raise KeyboardInterrupt
-    fault = "an endless loop" if "endless loop" in machine.outcome.message else "a fault"
-    endings = {
-        "exit": f"exit status {machine.outcome.exit_code}",
-        "limit": "stopped at the instruction limit",
-        "fault": f"stopped by {fault}, as the simulator is",
-    }
     is_fault = machine.outcome.reason == "fault"
     calls = machine.program.dialect.calls
     return Template(files(__package__).joinpath("bench.v").read_text("utf-8")).safe_substitute(
@@ -123,7 +122,7 @@ def bench_verilog(
         instructions=len(rows),
         cycles=machine.cycles - first_cycle,
         fill=fill,
-        ending=endings[machine.outcome.reason],
+        ending=_ending(machine.outcome),
         faults=int(is_fault and not machine.is_stuck and machine.host.tohost_address is None),
         call_register=calls.number_register,
         argument_register=calls.first_argument,
@@ -146,6 +145,15 @@ def bench_verilog(
     )
 
 
+def _ending(outcome: Outcome) -> str:
+    if outcome.reason == "exit":
+        return f"exit status {outcome.exit_code}"
+    if outcome.reason == "limit":
+        return "stopped at the instruction limit"
+    fault = "an endless loop" if "endless loop" in outcome.message else "a fault"
+    return f"stopped by {fault}, as the simulator is"
+
+
 def _rows(
     batch: Batch, expectations: Expectations, script: _Script, first_cycle: int
 ) -> Iterator[str]:
@@ -157,17 +165,21 @@ def _rows(
         signature = 0
         if size:
             script.use(address, size)
-            data = np.frombuffer(
-                batch.written.get(position) or stored.to_bytes(size, "little"), "B"
-            )
-            addresses = np.arange(address, address + size, dtype=np.uint64)
-            signature = int(((2 * addresses + 1) * (data.astype(np.uint64) + 1)).sum()) & WORD
+            data = batch.written.get(position) or stored.to_bytes(size, "little")
+            signature = _signature(address, data)
         fields = f"{cycle - first_cycle & WORD:08x}_{pc:08x}_{traps:x}_{register:02x}_{value:08x}"
         yield f"140'h{fields}_{signature:08x}"
 
 
+def _signature(address: int, data: bytes) -> int:
+    """A checksum of written bytes and their addresses, which the bench can sum in any order."""
+    addresses = np.arange(address, address + len(data), dtype=np.uint64)
+    values = np.frombuffer(data, np.uint8).astype(np.uint64)
+    return int(((2 * addresses + 1) * (values + 1)).sum()) & WORD
+
+
 def _console(design: Design, inputs: list[str]) -> str:
-    """Prints what the core stores to its UART, and gives that the input which the run had."""
+    """Verilog that prints what the core sends to its UART, and feeds the UART the run's input."""
     address = dict(design.devices).get("uart")
     if address is None:
         return ""

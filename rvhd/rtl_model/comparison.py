@@ -28,14 +28,28 @@ class Difference(NamedTuple):
     rtl: str
 
 
+_UNFINISHED = Difference("finishes", "yes", "no")
+
+
+class Divergence(NamedTuple):
+    """The first record of a batch on which the two differ, and every way in which they do."""
+
+    position: int
+    differences: list[Difference]
+
+
 class Expectations:
     """Says what the hardware must do for each record. Columns are zero where they do not apply."""
 
     def __init__(self, isa: InstructionSet) -> None:
-        # By instruction, and last a row of zeros for whatever traps.
-        rows = np.zeros((8, len(isa.by_mnemonic) + 1), np.uint32)
-        self._rd_shifts, self._rd_masks = rows[:2], rows[2:4]
-        self._loads, self._stores, self._reads_rs1, self._reads_rs2 = rows[4:]
+        # Each array has an entry for each instruction, and last a zero for whatever traps.
+        count = len(isa.by_mnemonic) + 1
+        #: Where the word has the number of the first register written, and of the second.
+        self._rd_shifts, self._rd_masks = np.zeros((2, 2, count), np.uint32)
+        #: The bytes that it loads and stores.
+        self._loads, self._stores = np.zeros((2, count), np.uint32)
+        self._reads_rs1, self._reads_rs2 = np.zeros((2, count), np.uint32)
+        #: The operand that points at a stream's result.
         self._destinations: dict[int, str] = {}
         for index, instruction in enumerate(isa):
             effects = instruction.effects
@@ -58,6 +72,7 @@ class Expectations:
         address, data = records["address"].copy(), records["data"].copy()
         traps = flags & TRAPPED != 0
         index = np.where(traps, len(self._loads) - 1, records["instruction"]).astype(np.intp)
+        # The record of a compressed instruction has its 32-bit equivalent in `result2`.
         expanded = np.where(word & 0b11 != 0b11, records["result2"], word)
         register, second_register = expanded >> self._rd_shifts[:, index] & self._rd_masks[:, index]
         register[register == second_register] = 0
@@ -137,8 +152,7 @@ def observed(executed: Executed, first_cycle: int) -> Columns:
 
 def first_difference(
     batch: Batch, expected: Columns, executed: Executed, actual: Columns
-) -> tuple[int, list[Difference]] | None:
-    """The first record on which the two differ, and every way in which it does."""
+) -> Divergence | None:
     count = len(executed.retired)
     unequal = np.zeros(count, bool)
     for name, column in actual.items():
@@ -146,11 +160,11 @@ def first_difference(
     position = int(unequal.argmax()) if unequal.any() else count
     in_stream = _stream_difference(batch, expected, executed.streamed, position)
     if in_stream:
-        position = in_stream[0]
+        position = in_stream.position
     elif position == len(batch.records):
         return None
     elif position == count:
-        return position, [Difference("finishes", "yes", "no")]
+        return Divergence(position, [_UNFINISHED])
     differences = [
         Difference(name, _show(name, expected[name][position]), _show(name, column[position]))
         for name, column in actual.items()
@@ -158,15 +172,17 @@ def first_difference(
     ]
     if differences and differences[0].what in ("pc", "instruction word"):
         del differences[1:]  # the rest describes another instruction
-    return position, [*in_stream[1:], *differences] if in_stream else differences
+    if in_stream:
+        differences = in_stream.differences + differences
+    return Divergence(position, differences)
 
 
 def fault_differences(
     trap: tuple[int, int] | None, actual: tuple[np.void, np.void] | None
 ) -> list[Difference]:
-    """For the instruction that ended a run: by a trap's cause and value, or else in a host call."""
+    """Compare the instruction that ended a run. `trap` is its mcause and mtval, if it trapped."""
     if actual is None:
-        return [Difference("finishes", "yes", "no")]
+        return [_UNFINISHED]
     issue, retired = actual
     pairs = {
         "traps": (trap is not None, retired["rvfi_trap"]),
@@ -191,7 +207,8 @@ def register_differences(expected: Sequence[int], actual: Sequence[int]) -> list
 
 def _stream_difference(
     batch: Batch, expected: Columns, streamed: bytes, before: int
-) -> tuple[int, Difference] | None:
+) -> Divergence | None:
+    """The first wrong byte that a stream wrote, in the records ahead of position `before`."""
     offset = 0
     for position, written in batch.written.items():
         if position >= before:
@@ -201,7 +218,8 @@ def _stream_difference(
             unequal = np.frombuffer(written, np.uint8) != np.frombuffer(actual, np.uint8)
             byte = int(unequal.argmax())
             where = f"byte at {int(expected['write address'][position]) + byte:#010x}"
-            return position, Difference(where, f"{written[byte]:#04x}", f"{actual[byte]:#04x}")
+            difference = Difference(where, f"{written[byte]:#04x}", f"{actual[byte]:#04x}")
+            return Divergence(position, [difference])
         offset += len(written)
     return None
 

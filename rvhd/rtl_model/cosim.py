@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Generator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +16,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.assembler.disassembler import disassemble_word
-from rvhd.costs.calls import Measurement
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
 from rvhd.isa import Instruction
@@ -30,6 +28,7 @@ from rvhd.rtl_model.comparison import (
     register_differences,
     with_own_waits,
 )
+from rvhd.rtl_model.cosim_result import Comparison, Mismatch
 from rvhd.rtl_model.design import AnyDesign, Design, design_of
 from rvhd.rtl_model.handover import (
     fill_cycles,
@@ -50,89 +49,11 @@ from rvhd.simulator.trace import Stretches, counted_rows
 from rvhd.suffixes import output_format
 from rvhd.system import System
 from rvhd.system.timing import Timing
-from rvhd.text import counted
 
-JSON_FORMAT = 1
-#: The hardware has hung once it takes this many cycles an instruction beyond twice the simulator's.
+#: The RTL has hung once it takes twice the simulator's cycles, plus this many for each instruction.
 _TIMEOUT_CYCLES = 100
-#: Between measured calls, so many instructions take the RTL as long as handing it the memory.
+#: The RTL skips a longer gap between measured calls. Running this one costs as much as a restart.
 _WORTH_SKIPPING = 4096
-
-
-class Mismatch(RvhdError):
-    """The first instruction on which simulator and RTL differ. `index` counts from 0, traps too."""
-
-    def __init__(self, message: str, index: int, pc: int, differences: list[Difference]) -> None:
-        super().__init__(message)
-        self.index, self.pc, self.differences = index, pc, differences
-
-
-@dataclass(frozen=True)
-class Comparison:
-    """The totals of what was compared: everything, or up to and including the mismatch."""
-
-    design: AnyDesign
-    backend: str
-    instructions: int
-    traps: int
-    cycles_simulator: int
-    cycles_rtl: int
-    outcome: Outcome | None
-    mismatch: Mismatch | None
-    #: The function whose calls the totals cover, unless they cover the whole run.
-    measurement: Measurement | None = None
-    #: Otherwise the simulator only estimates this system's cycles, so they may differ.
-    is_exact: bool = True
-
-    @property
-    def matches(self) -> bool:
-        return self.mismatch is None
-
-    def summary(self) -> str:
-        if self.mismatch:
-            return str(self.mismatch)
-        design, outcome = self.design, self.outcome
-        lanes = f", {design.lanes} lanes" if design.has_streams else ", no hypervector unit"
-        traps = f" and {counted(self.traps, 'trap')}" if self.traps else ""
-        instructions = counted(self.instructions, "instruction")
-        but = "" if self.is_exact else ", but for their cycles"
-        lines = [
-            f"The simulator and the RTL agree on {instructions}{traps}{but}.",
-            f"cycles: simulator {self.cycles_simulator:,}, RTL {self.cycles_rtl:,} "
-            f"({design.core} core{lanes}, under {self.backend})",
-        ]
-        if not self.is_exact and self.cycles_rtl:
-            error = self.cycles_simulator / self.cycles_rtl - 1
-            lines.append(
-                f"This core's wait states are estimated, here with an error of {error:+.2%}."
-            )
-        if self.measurement:
-            lines.append(self.measurement.describe())
-        if outcome and outcome.message:
-            lines += ["", outcome.message]
-        elif outcome and outcome.exit_code:
-            lines.append(f"The program exited with status {outcome.exit_code}.")
-        return "\n".join(lines)
-
-    def to_json(self) -> dict[str, Any]:
-        mismatch, outcome = self.mismatch, self.outcome
-        totals = ("matches", "instructions", "traps", "cycles_simulator", "cycles_rtl", "backend")
-        return {
-            "format": JSON_FORMAT,
-            **{name: getattr(self, name) for name in totals},
-            **({"measured": self.measurement.to_json()} if self.measurement else {}),
-            "cycles_are_exact": self.is_exact,
-            "core": self.design.core,
-            "lanes": self.design.system.lanes,
-            "stop": outcome and outcome.reason,
-            "exit_code": outcome and outcome.exit_code,
-            "mismatch": mismatch
-            and {
-                "index": mismatch.index,
-                "pc": mismatch.pc,
-                "differences": [difference._asdict() for difference in mismatch.differences],
-            },
-        }
 
 
 class Stimulus(NamedTuple):
@@ -162,13 +83,15 @@ class Cosimulation:
         self.machine = machine
         self.design = design or design_of(machine.system)
         _refuse_other_hardware(self.design, machine.system)
-        self._backend, self._vcd, self._record_ports = backend, vcd, record_ports
+        self._backend = backend
+        self._vcd = vcd
+        self._record_ports = record_ports
         self._expectations = Expectations(machine.isa)
         self._ignored = [] if isinstance(self.design, Design) else [*self.design.unobserved]
         if not machine.timing.is_exact:
             self._ignored += ["start cycle", "cycles"]
         self._records = 0
-        #: Of the records that count: instructions, traps, and the simulator's and the RTL's cycles.
+        #: The instructions, the traps, and the simulator's and the RTL's cycles, in measured calls.
         self._totals = np.zeros(4, np.int64)
         #: After each reset: the cycles until its first instruction, and those from then on.
         self._fills: list[int] = []
@@ -268,7 +191,7 @@ class Cosimulation:
             machine.memory.journal = self._python_writes
 
     def _state(self) -> tuple[object, ...]:
-        """What a restart hands over, but for the contents of memory."""
+        """What a restart hands over, apart from the contents of memory."""
         machine = self.machine
         csrs = [machine.csrs[name] for name in machine.csrs.present]
         registers = machine.registers.values.tolist()
@@ -304,6 +227,7 @@ class Cosimulation:
         self._cycles_rtl.append(0)
 
     def _follow(self, batch: Batch) -> None:
+        """Run the RTL through the batch, and compare."""
         harness, records = self._harness, batch.records
         count = len(records)
         if isinstance(self.design, Design):
@@ -320,19 +244,10 @@ class Cosimulation:
             harness.advance(done, timeout)
             if (harness.issued, harness.retired) != (done, done):
                 break
-            if done == count and not (batch.host_registers or batch.host_memory):  # as at an exit
-                registers = register_differences(
-                    self.machine.registers.values, harness.read_registers()
-                )
-            elif done == count:
-                for address, data in batch.host_memory:
-                    harness.write(address, data)
-                harness.set_ranges(self.machine.memory.ranges)
-            writes = []
             if done == count:
-                writes = refreshing_writes(self.machine, batch.host_memory)
-                writes += register_writes(batch.host_registers)
-            harness.resume(writes)
+                registers = self._serve(batch)
+            else:  # a host call that changes anything ends its batch
+                harness.resume()
         harness.advance(count, timeout)
         self._compare(batch, registers)
         if batch.host_memory and count not in calls:  # `tohost` or the UART, which halt nothing
@@ -341,39 +256,57 @@ class Cosimulation:
         elif self.machine.memory.is_filling:  # it may have run ahead into pages without a place
             self._restart()
 
+    def _serve(self, batch: Batch) -> list[Difference]:
+        """Give the halted RTL what the batch's last host call changed, and resume it.
+
+        If that changed nothing, as at an exit, returns how the two register files differ.
+        """
+        machine, harness = self.machine, self._harness
+        differences = []
+        if batch.host_registers or batch.host_memory:
+            for address, data in batch.host_memory:
+                harness.write(address, data)
+            harness.set_ranges(machine.memory.ranges)
+        else:
+            differences = register_differences(machine.registers.values, harness.read_registers())
+        refreshing = refreshing_writes(machine, batch.host_memory)
+        harness.resume([*refreshing, *register_writes(batch.host_registers)])
+        return differences
+
     def _compare(self, batch: Batch, at_end: list[Difference]) -> None:
         executed = self._harness.take(len(batch.records))
-        if (waits := self.machine.waits) and self.machine.timing.is_exact:
-            next_wait = waits.unrecorded_wait + upcoming_wait(self.machine)
+        if self.machine.waits and self.machine.timing.is_exact:
+            next_wait = self.machine.waits.unrecorded_wait + upcoming_wait(self.machine)
             executed = with_own_waits(executed, batch, next_wait)
         expected = self._expectations.columns(batch)
         actual = observed(executed, self._first_cycle)
         for name in self._ignored:
             del actual[name]
         found = first_difference(batch, expected, executed, actual)
-        count = found[0] + 1 if found else len(batch.records)
+        count = found.position + 1 if found else len(batch.records)
         self._records += count
         traps = expected["traps"][:count] != 0
         columns = ~traps, traps, expected["cycles"][:count], executed.cycles[:count]
         counts = counted_rows(self.machine, batch.records[:count])
         self._totals += [int(column[counts].sum()) for column in columns]
         self._cycles_rtl[-1] += int(executed.cycles[:count].sum())
+        pc = self.machine.pc
         if found:
-            record = batch.records[found[0]]
-            self._fail(self._records - 1, int(record["pc"]), int(record["word"]), found[1])
-        next_pc, pc = int(executed.retired["rvfi_pc_wdata"][-1]), self.machine.pc
-        if next_pc != pc:
-            at_end = [Difference("next pc", f"{pc:#010x}", f"{next_pc:#010x}"), *at_end]
-        if at_end:
-            record = batch.records[-1]
-            self._fail(self._records - 1, int(record["pc"]), int(record["word"]), at_end)
+            differences = found.differences
+        elif (next_pc := int(executed.retired["rvfi_pc_wdata"][-1])) != pc:
+            differences = [Difference("next pc", f"{pc:#010x}", f"{next_pc:#010x}"), *at_end]
+        else:
+            differences = at_end
+        if differences:
+            record = batch.records[count - 1]
+            self._fail(self._records - 1, int(record["pc"]), int(record["word"]), differences)
 
     def _check_fault(self) -> None:
         """What stopped the simulator has no record. The hardware must trap likewise, or halt."""
         machine, harness = self.machine, self._harness
         trap = machine.fault_trap
-        if trap is None and machine.host.tohost_address is not None:  # the host's, after a store
-            return
+        if trap is None and machine.host.tohost_address is not None:
+            return  # the host refused a command, which the RTL cannot know
         harness.advance(1, 10 * _TIMEOUT_CYCLES + _filling_cycles(machine.timing))
         differences = fault_differences(trap, harness.peek())
         if not isinstance(self.design, Design):  # they may halt, or lack the means to say why
@@ -387,12 +320,11 @@ class Cosimulation:
         line = program.line_at(pc)
         place = f"{line.file}:{line.number}" if line else program.name
         text = disassemble_word(word, pc, self.machine.isa, program)
-        lines = [
-            f"{place}: the simulator and the RTL differ at instruction {index + 1:,}",
-            *([f"    {line.text.strip()}"] if line and line.text else []),
-            f"  at {program.describe_address(pc)}: {text}",
-            *(f"  {d.what}: simulator {d.simulator}, RTL {d.rtl}" for d in differences),
-        ]
+        lines = [f"{place}: the simulator and the RTL differ at instruction {index + 1:,}"]
+        if line and line.text:
+            lines.append(f"    {line.text.strip()}")
+        lines.append(f"  at {program.describe_address(pc)}: {text}")
+        lines += [f"  {d.what}: simulator {d.simulator}, RTL {d.rtl}" for d in differences]
         if differences[0].what == "instruction word":
             lines.append("  code that has just been stored needs a fence.i before it runs")
         elif decoded := self.machine.isa.decode(word):
@@ -409,7 +341,7 @@ class Cosimulation:
 
 
 def _filling_cycles(timing: Timing) -> int:
-    """More than it takes a core to fill its caches for the host, and to fetch an instruction."""
+    """More cycles than a core takes to fill its caches for the host and fetch an instruction."""
     hierarchy, off_chip = timing.hierarchy, timing.off_chip
     caches = filter(None, (hierarchy.instruction_cache, hierarchy.data_cache))
     waits = max(hierarchy.longest_fetch_wait, hierarchy.longest_data_wait, off_chip.latency)
@@ -435,7 +367,7 @@ def cosimulate(
     backend: Backend = "auto",
     vcd: str | Path | None = None,
 ) -> Comparison:
-    """Run a machine on from where it stands. A mismatch is reported in the result, not raised."""
+    """Run a machine on from its present state. A mismatch is in the result, and is not raised."""
     with (
         Stretches(machine, _WORTH_SKIPPING) as stretches,
         Cosimulation(machine, design, backend=backend, vcd=vcd) as cosimulation,

@@ -38,7 +38,7 @@ _READ_TIMING = (
 
 
 def without_unit(isa: InstructionSet = STANDARD_ISA) -> InstructionSet:
-    """Without Xhd, and without users' streams."""
+    """The instruction set without Xhd, and without users' streams."""
     return InstructionSet(
         e.part(i for i in e.instructions if not needs_unit(i)) if e.is_user_defined else e
         for e in isa.extensions
@@ -114,7 +114,7 @@ class Design:
 
     @cached_property
     def ports(self) -> tuple[ports.Port, ...]:
-        """All but the clock and reset."""
+        """Every port except the clock and the reset."""
         return (
             *ports.HOST,
             *ports.FETCH,
@@ -131,7 +131,7 @@ class Design:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes whenever the hardware does."""
+        """A hash that changes whenever the hardware does."""
         return hashlib.sha256(self.rtlil().encode()).hexdigest()
 
     def rtlil(self) -> str:
@@ -168,7 +168,7 @@ AnyDesign = Design | MakerDesign
 
 
 def design_of(system: System, tailored_to: Program | None = None) -> AnyDesign:
-    """The RTL that stands for a system's core, whoever made it."""
+    """The RTL of a system's core, whoever made it."""
     if system.core.rtl in CORES:
         return Design.of(system, tailored_to=tailored_to)
     if tailored_to:
@@ -183,7 +183,7 @@ def documented_verilog(
     paragraphs: Iterable[str],
     table: Iterable[ports.Port],
 ) -> str:
-    """It opens with the paragraphs, and the table of its ports."""
+    """The design's Verilog, under a comment with the paragraphs and the table of its ports."""
     lines = [line for text in paragraphs for line in [*textwrap.wrap(text, 96), ""]]
     lines += [f"{port.direction:6} {port.width:4} {port.name:22} {port.meaning}" for port in table]
     header = "".join(f"// {line}".rstrip() + "\n" for line in lines)

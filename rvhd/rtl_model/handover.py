@@ -7,7 +7,6 @@ import numpy as np
 from rvhd.errors import RvhdError
 from rvhd.isa.csrs import CSRS
 from rvhd.isa.sizes import size_of, straddles
-from rvhd.isa.words import WORD
 from rvhd.rtl_model.design import Design
 from rvhd.rtl_model.modules.uart import STATE_WORDS
 from rvhd.rtl_model.ports import (
@@ -20,6 +19,7 @@ from rvhd.rtl_model.ports import (
     HOST_STATES,
     HOST_TIMER,
     HOST_UART,
+    halves,
 )
 from rvhd.simulator import Machine
 from rvhd.simulator.layout import PAGE_SIZE
@@ -32,7 +32,7 @@ def register_writes(registers: Mapping[int, int]) -> list[tuple[int, int]]:
 
 
 def fill_cycles(machine: Machine, design: Design) -> int:
-    """From resuming at the machine's pc until the machine's present cycle.
+    """The cycles that a core takes from resuming at pc to reach the machine's present cycle.
 
     The core reads words again that the machine may have fetched already, and waits for them.
     """
@@ -50,7 +50,7 @@ def upcoming_wait(machine: Machine, is_target: bool = False) -> int:
 
 
 def cache_writes(machine: Machine, side: str) -> list[tuple[int, int]]:
-    """Has a core's empty cache read the lines that the machine's holds, oldest first."""
+    """The writes that fill a core's empty cache with the machine's cached lines, oldest first."""
     state = machine.waits.caches.get(side) if machine.waits else None
     command = HOST_FILL_DATA if side == "data" else HOST_FILL_FETCH
     return [(command, address) for address in state.addresses()] if state else []
@@ -59,7 +59,7 @@ def cache_writes(machine: Machine, side: str) -> list[tuple[int, int]]:
 def refreshing_writes(
     machine: Machine, changed: Iterable[tuple[int, bytes]]
 ) -> list[tuple[int, int]]:
-    """After the host has changed memory that the data cache holds, that is filled anew."""
+    """The writes that refill the data cache, if the host has changed memory that it holds."""
     state = machine.waits.caches.get("data") if machine.waits else None
     if not (state and any(state.holds_any(address, len(data)) for address, data in changed)):
         return []
@@ -71,11 +71,11 @@ def state_writes(machine: Machine, design: Design) -> list[tuple[int, int]]:
     csrs = {name: machine.csrs[name] for name, csr in CSRS.items() if csr.writable}
     # The counter also runs while the pipeline fills.
     cycle = (csrs["mcycleh"] << 32 | csrs["mcycle"]) - fill_cycles(machine, design)
-    csrs["mcycle"], csrs["mcycleh"] = cycle & WORD, cycle >> 32 & WORD
+    csrs["mcycle"], csrs["mcycleh"] = halves(cycle)
     writes = [(CSRS[n].number, value) for n, value in csrs.items() if value != CSRS[n].reset]
     for index, state in enumerate(design.isa.states):
-        halves = (machine.state[state.name] >> shift & WORD for shift in (0, 32))
-        writes += [(HOST_STATES + 2 * index + h, value) for h, value in enumerate(halves) if value]
+        words = enumerate(halves(machine.state[state.name]), HOST_STATES + 2 * index)
+        writes += [(address, value) for address, value in words if value]
     kinds = {device.kind for device in design.devices}
     if "timer" in kinds:
         writes.append((CSRS["mie"].number, machine.csrs["mie"]))
@@ -99,11 +99,12 @@ def received_write(machine: Machine) -> tuple[int, int]:
 def _timer_words(machine: Machine) -> list[int]:
     timer = machine.bus.timer
     mtime = timer.mtime(machine.cycles + upcoming_wait(machine))
-    return [timer.msip, timer.mtimecmp & WORD, timer.mtimecmp >> 32, mtime & WORD, mtime >> 32]
+    return [timer.msip, *halves(timer.mtimecmp), *halves(mtime)]
 
 
 def _uart_words(machine: Machine) -> list[int]:
-    model, settings, position = machine.bus.uart, 0, 0
+    model = machine.bus.uart
+    settings = position = 0
     for number, mask in uart.WRITABLE.items():
         settings |= model.settings[number] << position
         position += mask.bit_length()
@@ -114,10 +115,12 @@ def _uart_words(machine: Machine) -> list[int]:
 
 
 def refuse_other_devices(machine: Machine, design: Design) -> None:
-    for device in sorted(machine.bus.used - set(design.devices)):
+    if missing := machine.bus.used - set(design.devices):
+        device = min(missing)
+        lack = "no RTL has" if device.kind == CONSOLE else "this RTL lacks; give --system virt"
         raise RvhdError(
-            f"the program has used the {TITLES[device.kind]} at {device.address:#010x}, which "
-            + ("no RTL has" if device.kind == CONSOLE else "this RTL lacks; give --system virt")
+            f"the program has used the {TITLES[device.kind]} at {device.address:#010x}, "
+            f"which {lack}"
         )
 
 

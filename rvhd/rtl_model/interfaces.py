@@ -38,7 +38,7 @@ INTERFACES = {
 
 
 def coprocessor_verilog(instructions: Iterable[Instruction], interface: str) -> str:
-    """The users' instructions among these, for `pcpi` or `cv-x-if`."""
+    """A coprocessor for the users' instructions among these, on `pcpi` or `cv-x-if`."""
     if interface not in INTERFACES:
         raise RvhdError(f"the interface is {' or '.join(INTERFACES)}, not '{interface}'")
     port, module, top, advice, wrapper = INTERFACES[interface]
@@ -58,4 +58,6 @@ def coprocessor_verilog(instructions: Iterable[Instruction], interface: str) -> 
     ]
     coprocessor = module(users)
     text = documented_verilog(coprocessor, coprocessor.ports, top, paragraphs, module.PORTS)
-    return text + files(__package__).joinpath(wrapper).read_text("utf-8") if wrapper else text
+    if wrapper:
+        text += files(__package__).joinpath(wrapper).read_text("utf-8")
+    return text

@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from rvhd.isa.words import WORD
 from rvhd.program import SCRATCH
 
 #: What `host_address` names. Below `HOST_REGISTERS` it is a CSR's number. Each private register
@@ -19,11 +20,21 @@ HOST_UART = 0x1038
 HOST_STATES = 0x1040
 
 
+def halves(value: int) -> tuple[int, int]:
+    """The low and the high word of a 64-bit value, as the host port takes it."""
+    return value & WORD, value >> 32 & WORD
+
+
 class Port(NamedTuple):
     name: str
     direction: Literal["input", "output"]
     width: int
     meaning: str
+
+    @property
+    def words(self) -> int:
+        """The 32-bit words that it takes in a harness's log."""
+        return (self.width + 31) // 32
 
 
 CLOCKING = (

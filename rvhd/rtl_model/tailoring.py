@@ -20,6 +20,8 @@ TableFormat = Literal["text", "markdown", "csv"]
 #: The first of these operands that an instruction has gives its format.
 _FORMATS = {"far": "J", "near": "B", "imm20": "U", "offset12": "S", "rs3": "R4"}
 _FORMATS |= dict.fromkeys(("imm12", "shamt", "csr", "pred"), "I")
+#: The lowest bits of funct7, rs2, rs1, funct3, rd and the opcode.
+_FIELD_STARTS = (25, 20, 15, 12, 7, 0)
 
 
 class Row(NamedTuple):
@@ -83,7 +85,8 @@ def format_table(rows: Iterable[Row], style: TableFormat = "text") -> str:
 
 def _row(instruction: Instruction, uses: int) -> Row:
     names = {operand.name for operand in instruction.operands}
-    layout = next((f for n, f in _FORMATS.items() if n in names), "R" if names else "I")
+    otherwise = "R" if names else "I"
+    layout = next((letter for name, letter in _FORMATS.items() if name in names), otherwise)
 
     def fixed(low: int, length: int) -> str:
         ones = (1 << length) - 1
@@ -110,7 +113,8 @@ def _fields(instruction: Instruction) -> Iterator[str]:
         for operand in instruction.operands
         for piece in operand.pieces
     }
-    bit, digits = 31, ""
+    bit = 31
+    digits = ""
     while bit >= 0:
         if bit in pieces:
             operand, piece = pieces[bit]
@@ -118,7 +122,7 @@ def _fields(instruction: Instruction) -> Iterator[str]:
             bit -= piece.length
             continue
         digits += str(instruction.match >> bit & 1) if instruction.mask >> bit & 1 else "-"
-        if bit in (25, 20, 15, 12, 7, 0) or bit - 1 in pieces:
+        if bit in _FIELD_STARTS or bit - 1 in pieces:
             yield digits
             digits = ""
         bit -= 1
@@ -136,7 +140,7 @@ def _for_spreadsheet(row: Row) -> Row:
     """Keep binary fields from being read as decimal numbers, and the rest as formulas."""
 
     def binary(digits: str) -> str:
-        return digits and f"0b{digits}"
+        return f"0b{digits}" if digits else ""
 
     return row._replace(
         instruction=as_text(row.instruction),

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from rvhd.isa import STANDARD_ISA
 from rvhd.isa.march import march_of, with_march
-from rvhd.rtl_model.cosim import Comparison, Cosimulation, Mismatch
+from rvhd.rtl_model.cosim import Cosimulation
+from rvhd.rtl_model.cosim_result import Comparison, Mismatch
 from rvhd.rtl_model.design import Design, without_unit
 from rvhd.rtl_model.gates.characterization import characterize, describes
 from rvhd.rtl_model.gates.circuit import Gates

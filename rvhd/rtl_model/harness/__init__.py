@@ -7,6 +7,7 @@ from rvhd.errors import RvhdError
 from rvhd.rtl_model.design import AnyDesign, Design
 from rvhd.rtl_model.harness import verilator_build
 from rvhd.rtl_model.harness.base import Harness
+from rvhd.rtl_model.harness.verilator import VerilatorHarness
 
 Backend = Literal["auto", "verilator", "amaranth"]
 
@@ -17,16 +18,11 @@ def open_harness(design: AnyDesign, backend: Backend = "auto", vcd: Path | None 
         raise RvhdError(f"unknown RTL simulator '{backend}': choose auto, verilator or amaranth")
     if not design.retirement_port:
         raise RvhdError("only a design with a retirement port can be co-simulated")
-    if not isinstance(design, Design) and backend == "amaranth":
+    if isinstance(design, Design):
+        if backend == "amaranth" or (backend == "auto" and verilator_build.missing_tools()):
+            from rvhd.rtl_model.harness.python import PythonHarness
+
+            return PythonHarness(design, vcd)
+    elif backend == "amaranth":
         raise RvhdError(f"the RTL of {design.core} is Verilog, which only Verilator runs")
-    if (
-        not isinstance(design, Design)
-        or backend == "verilator"
-        or (backend == "auto" and not verilator_build.missing_tools())
-    ):
-        from rvhd.rtl_model.harness.verilator import VerilatorHarness
-
-        return VerilatorHarness(design, vcd)
-    from rvhd.rtl_model.harness.python import PythonHarness
-
-    return PythonHarness(design, vcd)
+    return VerilatorHarness(design, vcd)

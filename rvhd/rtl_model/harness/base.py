@@ -23,6 +23,11 @@ WRITE = 1 << 45
 RESUME = 1 << 46
 RESET = 1 << 47
 READ = 1 << 49
+#: More cycles than a core takes to halt and to carry out a few dozen commands.
+_COMMAND_CYCLES = 1000
+#: The most cycles to run without giving Python a chance to see Ctrl-C.
+_SLICE_CYCLES = 1 << 16
+_NO_LIMIT = 1 << 62
 
 
 class Log(IntEnum):
@@ -37,11 +42,11 @@ class Log(IntEnum):
 
 def port_dtype(ports: Iterable[Port]) -> np.dtype[Any]:
     """A field for each port: a 32-bit word, or for a wider port several, lowest first."""
-    return np.dtype([(p.name, "<u4", (-(-p.width // 32),) if p.width > 32 else ()) for p in ports])
+    return np.dtype([(p.name, "<u4", (p.words,) if p.words > 1 else ()) for p in ports])
 
 
-#: An instruction's first cycle, and the bytes that it wrote: `size` from `address` on, in any
-#: order, by so many `writes` of a byte. `head` holds the first four of a scalar store.
+#: An instruction's first cycle, and the `size` bytes from `address` on that it wrote, in any order.
+#: `writes` counts each write of a byte, and `head` holds the first four bytes of a scalar store.
 ISSUE = np.dtype([("cycle", "<u8"), *((n, "<u4") for n in ("address", "size", "writes", "head"))])
 RETIRED_PORTS = tuple(port for port in RETIREMENT if port.name not in ("issue", "rvfi_valid"))
 RETIRED = port_dtype(RETIRED_PORTS)
@@ -63,8 +68,6 @@ class Executed(NamedTuple):
 
 class Harness(ABC):
     name: ClassVar[str]
-    #: The most cycles to run without giving Python a chance to see Ctrl-C.
-    _SLICE = 1 << 16
 
     def __init__(self, design: AnyDesign) -> None:
         self.design = design
@@ -91,14 +94,14 @@ class Harness(ABC):
     def read_registers(self) -> list[int]:
         """What a halted core's register file holds."""
         for number in range(32):
-            self._command(READ | HOST_REGISTERS + number << 32)
-        self.advance(1 << 62, 1000)
+            self._command(READ | (HOST_REGISTERS + number) << 32)
+        self.advance(_NO_LIMIT, _COMMAND_CYCLES)
         return list(memoryview(self._take_log(Log.READS)).cast("I"))
 
     def advance(self, count: int, cycles: int) -> None:
         """Run until `count` instructions can be taken, the core halts, or the cycles run out."""
-        while cycles > 0 and not self._clock(count, min(cycles, self._SLICE)):
-            cycles -= self._SLICE
+        while cycles > 0 and not self._clock(count, min(cycles, _SLICE_CYCLES)):
+            cycles -= _SLICE_CYCLES
 
     def take(self, count: int) -> Executed:
         """Up to `count` instructions. If no other follows the last, its cost is given as zero."""
@@ -124,7 +127,7 @@ class Harness(ABC):
     def reset(self) -> list[tuple[int, int]]:
         """Reset the core. Gives the address and size of what instructions not yet taken wrote."""
         self._command(RESET)
-        self.advance(1 << 62, 1000)
+        self.advance(_NO_LIMIT, _COMMAND_CYCLES)
         issues = np.frombuffer(self._take_log(Log.ISSUES), ISSUE)
         self._take_log(Log.RETIREMENTS)
         self._take_log(Log.STREAMED)
@@ -163,7 +166,7 @@ class Harness(ABC):
 
     @abstractmethod
     def _clock(self, count: int, cycles: int) -> bool:
-        """As `advance`; false if the cycles ran out."""
+        """Run as `advance` does, and return False if the cycles ran out."""
 
     @abstractmethod
     def _log_size(self, log: Log) -> int: ...

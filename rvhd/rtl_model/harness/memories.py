@@ -4,7 +4,7 @@
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from mmap import mmap
 
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.words import WORD
@@ -18,12 +18,13 @@ from rvhd.system.timing import OffChip
 SEMIHOSTING_ENTRY = 0x01F01013
 SEMIHOSTING_EXIT = 0x40705013
 
-Get = Callable[[str], int]
+PortReader = Callable[[str], int]
 
 
 class Memories:
-    def __init__(self, design: Design, storage: Any) -> None:
-        self._design, self._storage = design, storage
+    def __init__(self, design: Design, storage: mmap) -> None:
+        self._design = design
+        self._storage = storage
         self.ranges: Sequence[range] = ()
         self.off_chip: Sequence[range] = ()
         self.device = OffChip()
@@ -42,7 +43,7 @@ class Memories:
     def is_absent(self, first: int, last: int) -> bool:
         return not any(first in area and last in area for area in self.ranges)
 
-    def probed(self, get: Get) -> dict[str, bool]:
+    def probed(self, get: PortReader) -> dict[str, bool]:
         """The address map's answers, which come within the cycle."""
         answers: dict[str, bool] = {}
         for name in self._design.probes:
@@ -61,7 +62,7 @@ class Memories:
         )
         return answers
 
-    def data_waits(self, get: Get) -> dict[str, int]:
+    def data_waits(self, get: PortReader) -> dict[str, int]:
         """The address map's answers for a word. It is asked once the probes have been answered."""
         if not self._design.slow.slows_data:
             return {}
@@ -71,19 +72,20 @@ class Memories:
             "data_map_off_chip": any(address in area for area in self.off_chip),
         }
 
-    def fetch_waits(self, get: Get) -> dict[str, int]:
+    def fetch_waits(self, get: PortReader) -> dict[str, int]:
         if not self._design.slow.slows_fetch:
             return {}
         return {"fetch_wait_states": wait_states_at(self.maps["fetch"], get("fetch_address"))}
 
-    def is_ready(self, get: Get) -> bool:
-        if not (get("off_chip_read") or get("off_chip_write_mask")):
+    def is_ready(self, get: PortReader) -> bool:
+        """Whether the off-chip device finishes its access in this cycle."""
+        if not _asks_off_chip(get):
             return False
         size = self._design.line_bits // 8 if get("streaming") else 4
         latency = 0 if get("off_chip_continues") else self.device.latency
         return (self.waited + 1 - latency) * self.device.bandwidth >= size
 
-    def read(self, get: Get, holding: bool = True) -> dict[str, int]:
+    def read(self, get: PortReader, holding: bool = True) -> dict[str, int]:
         """Each memory's output after this cycle. Words that it does not read are held, or zero."""
         outputs = self._outputs
         for name in MEMORIES:
@@ -97,23 +99,26 @@ class Memories:
             outputs[f"{name}_read_data"] = output
         return outputs
 
-    def end_cycle(self, get: Get) -> Iterator[tuple[int, bytes]]:
+    def end_cycle(self, get: PortReader) -> Iterator[tuple[int, bytes]]:
         """Gives the address and the bytes of what is written, for the caller to store."""
         for name in MEMORIES:
             if (mask := get(f"{name}_write_mask")) and self._is_served(name, get):
                 data = get("write_data").to_bytes(self._design.line_bits // 8, "little")
                 line = self._line(name, get)
-                while mask:
+                while mask:  # each round takes the lowest run of consecutive bytes
                     lowest = mask & -mask
                     stretch = mask & ~(mask + lowest)
                     first = lowest.bit_length() - 1
                     yield line + first, data[first : stretch.bit_length()]
                     mask ^= stretch
-        is_asked = get("off_chip_read") or get("off_chip_write_mask")
-        self.waited = self.waited + 1 if is_asked and not self.is_ready(get) else 0
+        self.waited = self.waited + 1 if _asks_off_chip(get) and not self.is_ready(get) else 0
 
-    def _is_served(self, name: str, get: Get) -> bool:
+    def _is_served(self, name: str, get: PortReader) -> bool:
         return name != "off_chip" or self.is_ready(get)
 
-    def _line(self, name: str, get: Get) -> int:
+    def _line(self, name: str, get: PortReader) -> int:
         return (BASES[name] + get(f"{name}_address")) & -(self._design.line_bits // 8)
+
+
+def _asks_off_chip(get: PortReader) -> bool:
+    return bool(get("off_chip_read") or get("off_chip_write_mask"))

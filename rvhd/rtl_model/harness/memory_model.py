@@ -6,11 +6,12 @@ The enclosing module supplies `clk`, `rst`, the host's inputs, and these:
     function is_absent(first_page, last_page, era)
     function is_off_chip(first_page, last_page, era)
     function wait_states(is_data, address, era)
-    function has_moved(bytes, cycles, continues)     whether the off-chip device has, by then
+    function has_moved(bytes, cycles, continues)     whether the off-chip device is done by then
     task write_word(address, mask, data, is_vector)
 """
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from rvhd.isa.sizes import BASE_SIZE
 from rvhd.rtl_model.design import TOP_MODULE, Design
@@ -18,6 +19,14 @@ from rvhd.rtl_model.harness.memories import SEMIHOSTING_ENTRY, SEMIHOSTING_EXIT
 from rvhd.rtl_model.ports import BASES, CLOCKING
 
 _IS_ASKED = "(off_chip_read || off_chip_write_mask)"
+
+
+class _Drive(NamedTuple):
+    """An input of the core, the Verilog expression for it, and the condition for driving it."""
+
+    enable: str
+    target: str
+    value: str
 
 
 def core_instance(design: Design) -> str:
@@ -53,13 +62,15 @@ def memory_system(design: Design, at_edge: str, after_store: str = "") -> str:
     return "".join(f"  {line}\n" for line in [*lines, "end"])
 
 
-def _read_ports(design: Design) -> Iterator[tuple[str, str, str]]:
-    yield "fetch_read", "fetch_data", "read_word(fetch_address, era)"
-    yield "fetch_read", "fetch_absent", "is_absent(fetch_address[31:12], fetch_address[31:12], era)"
+def _read_ports(design: Design) -> Iterator[_Drive]:
+    yield _Drive("fetch_read", "fetch_data", "read_word(fetch_address, era)")
+    yield _Drive(
+        "fetch_read", "fetch_absent", "is_absent(fetch_address[31:12], fetch_address[31:12], era)"
+    )
     for name in BASES:
         for word, address in enumerate(_word_addresses(design, name)):
             enable = f"{name}_read >> {word} & 1 && !{name}_write_mask{_when_served(name)}"
-            yield enable, f"{name}_read_data[{32 * word}+:32]", f"read_word({address}, era)"
+            yield _Drive(enable, f"{name}_read_data[{32 * word}+:32]", f"read_word({address}, era)")
 
 
 def _word_addresses(design: Design, name: str) -> list[str]:
@@ -74,22 +85,23 @@ def _when_served(name: str) -> str:
     return " && off_chip_ready" if name == "off_chip" else ""
 
 
-def _answers(design: Design) -> Iterator[tuple[str, str, str]]:
+def _answers(design: Design) -> Iterator[_Drive]:
+    """The inputs that follow their questions within the cycle, on any core."""
     for name in design.probes:
         for fact in ("absent", "off_chip"):
             answer = f"is_{fact}({name}_first_page, {name}_last_page, era)"
-            yield f"{name}_probe", f"{name}_{fact}", answer
+            yield _Drive(f"{name}_probe", f"{name}_{fact}", answer)
     if design.slow.slows_fetch:
-        yield "1", "fetch_wait_states", "wait_states(0, fetch_address, era)"
+        yield _Drive("1", "fetch_wait_states", "wait_states(0, fetch_address, era)")
     if design.slow.slows_data:
         page = "data_map_address[31:12]"
-        yield "1", "data_wait_states", "wait_states(1, data_map_address, era)"
-        yield "1", "data_map_off_chip", f"is_off_chip({page}, {page}, era)"
+        yield _Drive("1", "data_wait_states", "wait_states(1, data_map_address, era)")
+        yield _Drive("1", "data_map_off_chip", f"is_off_chip({page}, {page}, era)")
     size = f"streaming ? {design.line_bits // 8} : 4"
-    yield _IS_ASKED, "off_chip_ready", f"has_moved({size}, waited + 1, off_chip_continues)"
+    yield _Drive(_IS_ASKED, "off_chip_ready", f"has_moved({size}, waited + 1, off_chip_continues)")
     before = _holds(f"ebreak_address - {BASE_SIZE}", SEMIHOSTING_ENTRY)
     after = _holds(f"ebreak_address + {BASE_SIZE}", SEMIHOSTING_EXIT)
-    yield "ebreak", "ebreak_is_call", f"{before} && {after}"
+    yield _Drive("ebreak", "ebreak_is_call", f"{before} && {after}")
 
 
 def _holds(address: str, word: int) -> str:

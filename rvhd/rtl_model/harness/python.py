@@ -20,7 +20,9 @@ from rvhd.rtl_model.ports import Port
 from rvhd.system.hierarchy import Span
 from rvhd.system.timing import OffChip
 
+#: One record of `base.ISSUE`.
 _ISSUE = struct.Struct("<Q4I")
+#: A write further than this from an instruction's first is counted, but its bytes are not kept.
 _LONGEST_VECTOR = 1 << 26
 
 
@@ -56,7 +58,8 @@ class PythonHarness(Harness):
         self._memories.ranges = list(ranges)
 
     def set_off_chip(self, ranges: Sequence[range], device: OffChip) -> None:
-        self._memories.off_chip, self._memories.device = ranges, device
+        self._memories.off_chip = ranges
+        self._memories.device = device
 
     def set_wait_states(self, maps: Mapping[str, Sequence[Span]]) -> None:
         self._memories.maps = maps
@@ -89,7 +92,8 @@ class PythonHarness(Harness):
         del self._logs[log][:size]
 
     async def _bench(self, context: SimulatorContext) -> None:
-        self._context, command = context, 0
+        self._context = context
+        command = 0
         self._has_started = True
         synchronous = self.design.core_class.MEMORY_LATENCY
         memories = self._memories
@@ -149,20 +153,24 @@ class PythonHarness(Harness):
             self._write(address, data, bool(get("streaming")))
         halted = bool(get("halted"))
         self._idle = halted and not command and not commands
-        return commands.popleft() if commands and (halted or commands[0] & base.RESET) else 0
+        if commands and (halted or commands[0] & base.RESET):
+            return commands.popleft()
+        return 0
 
     def _note(self, log: Log, ports: Iterable[Port]) -> None:
         for port in ports:
-            self._logs[log] += self._get(port.name).to_bytes(-(-port.width // 32) * 4, "little")
+            self._logs[log] += self._get(port.name).to_bytes(4 * port.words, "little")
 
     def _write(self, address: int, data: bytes, is_vector: bool) -> None:
+        """Store the bytes, and charge them to the instruction that was issued last."""
         issues = self._logs[Log.ISSUES]
         if not issues:
             return
         cycle, first, size, writes, head = _ISSUE.unpack(issues[-_ISSUE.size :])
         first = first if size else address
         self.memory[address : address + len(data)] = data
-        if 0 <= (offset := address - first) < _LONGEST_VECTOR:
+        offset = address - first
+        if 0 <= offset < _LONGEST_VECTOR:
             if is_vector:
                 streamed = self._logs[Log.STREAMED]
                 start = len(streamed) - size + offset

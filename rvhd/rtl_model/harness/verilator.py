@@ -11,13 +11,14 @@ from rvhd.native import address_of
 from rvhd.rtl_model.design import AnyDesign
 from rvhd.rtl_model.harness.base import Harness, Log
 from rvhd.rtl_model.harness.verilator_build import load_library
+from rvhd.simulator.layout import PAGE_BITS
 from rvhd.system.hierarchy import Span
 from rvhd.system.timing import OffChip
 
 
 def _pages(ranges: Sequence[range]) -> bytes:
     bounds = (bound for area in ranges for bound in (area.start, area.stop))
-    return array("I", [bound >> 12 for bound in bounds]).tobytes()
+    return array("I", [bound >> PAGE_BITS for bound in bounds]).tobytes()
 
 
 class VerilatorHarness(Harness):

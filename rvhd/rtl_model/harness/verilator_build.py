@@ -86,11 +86,13 @@ def _open(contents: bytes) -> ctypes.PyDLL:
             raise RvhdError(f"cannot load what Verilator built: {error}") from error
     for name, (result, arguments) in _SIGNATURES.items():
         function = getattr(library, name)
-        function.restype, function.argtypes = result, arguments
+        function.restype = result
+        function.argtypes = arguments
     return library
 
 
 def _system(design: AnyDesign) -> str:
+    """The top module: the core, its memories, and the calls into `glue.cpp`."""
     retired, retired_bits = _packed(RETIRED_PORTS)
     recorded, recorded_bits = _packed(recorded_ports(design))
     if isinstance(design, MakerDesign):
@@ -144,7 +146,7 @@ endmodule
 
 def _packed(ports: Sequence[Port]) -> tuple[str, int]:
     """The ports side by side as `port_dtype` lays them out, and their width."""
-    widths = [-(-port.width // 32) * 32 for port in ports]
+    widths = [32 * port.words for port in ports]
     parts = [f"{width}'({port.name})" for port, width in zip(ports, widths, strict=True)]
     return "{" + ", ".join(reversed(parts)) + "}", sum(widths)
 

@@ -13,7 +13,7 @@ from rvhd.isa.sizes import BASE_SIZE
 from rvhd.isa.words import WORD, signed
 from rvhd.program import SCRATCH
 from rvhd.rtl_model.makers.sources import BOOT_ADDRESS, SOURCES, Sources
-from rvhd.rtl_model.ports import HOST_PC, HOST_REGISTERS, Port
+from rvhd.rtl_model.ports import HOST_PC, HOST_REGISTERS, Port, halves
 from rvhd.simulator import Machine
 from rvhd.system import NO_UNIT, System, load_system
 
@@ -21,11 +21,11 @@ from rvhd.system import NO_UNIT, System, load_system
 HOST_COUNTERS = 0x1030
 HOST_USER_MODE = 0x1034
 HOST_STUB = 0x1100
-#: The bench has so many words for the stub, and shows them at every address while it boots.
+#: The bench has this many words for the stub, and shows them at every address while it boots.
 STUB_WORDS = 256
 #: The word at which the stub's second part starts.
 _LOADER = 64
-#: That part runs so far from the program's pc, which a `jal` can then reach.
+#: That part runs this far from the program's pc, so that a `jal` can reach it.
 _LOADER_DISTANCE = 0x2000
 _SCRATCH_REGISTER = 1
 
@@ -51,7 +51,7 @@ PORTS = (
 
 @dataclass(frozen=True)
 class MakerDesign:
-    """Stands where a `Design` does for rvhd's own cores."""
+    """It has the attributes of a `Design` that co-simulation reads."""
 
     core: str
 
@@ -64,7 +64,7 @@ class MakerDesign:
     unobserved = ("rs1 value", "rs2 value", "value loaded")
 
     def __post_init__(self) -> None:
-        _ = self.sources.root  # which names the extra if it is missing
+        _ = self.sources.root  # this raises an error if the package is not installed
 
     @property
     def sources(self) -> Sources:
@@ -122,11 +122,11 @@ class MakerDesign:
     def state_writes(self, machine: Machine) -> list[tuple[int, int]]:
         """The host addresses and values that bring the core from reset to the machine's state."""
         counters = [machine.csrs.counter(name) for name in ("cycle", "instret")]
-        halves = [count >> shift & WORD for count in counters for shift in (0, 32)]
+        words = [word for count in counters for word in halves(count)]
         stub = boot_stub(machine.pc, kept_csrs(machine), machine.registers.values)
         return [
             *enumerate(stub, HOST_STUB),
-            *enumerate(halves, HOST_COUNTERS),
+            *enumerate(words, HOST_COUNTERS),
             (HOST_USER_MODE, machine.csrs.is_user_mode),
             (HOST_PC, machine.pc),
         ]
@@ -158,7 +158,7 @@ def kept_csrs(machine: Machine) -> dict[int, int]:
 
 
 def boot_stub(pc: int, csrs: Mapping[int, int], registers: Sequence[int]) -> list[int]:
-    """It goes near the pc, sets the CSRs and then the registers, and jumps to the pc."""
+    """Code that jumps near the pc, sets the CSRs and then the registers, and jumps to the pc."""
     page = (pc ^ _LOADER_DISTANCE) & -BASE_SIZE * STUB_WORDS
     first = _load(_SCRATCH_REGISTER, page + BASE_SIZE * _LOADER)
     first.append(STANDARD_ISA["jalr"].encode(rd=0, rs1=_SCRATCH_REGISTER, imm12=0))
@@ -174,8 +174,8 @@ def boot_stub(pc: int, csrs: Mapping[int, int], registers: Sequence[int]) -> lis
 
 
 def _load(register: int, value: int) -> list[int]:
-    low = signed(value << 20 & WORD) >> 20
+    low = signed(value, 12)
     return [
-        STANDARD_ISA["lui"].encode(rd=register, imm20=(value - low & WORD) >> 12),
+        STANDARD_ISA["lui"].encode(rd=register, imm20=((value - low) & WORD) >> 12),
         STANDARD_ISA["addi"].encode(rd=register, rs1=register, imm12=low),
     ]

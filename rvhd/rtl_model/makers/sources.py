@@ -19,9 +19,9 @@ class Sources:
     package: str
     top: str
     clock: str
-    #: It is active low.
+    #: The reset is active low.
     reset: str
-    #: Packages come first.
+    #: The source files, with SystemVerilog packages first.
     patterns: tuple[str, ...]
     #: Among what the patterns match, the files that this configuration does not use.
     unused: tuple[str, ...] = ()
@@ -52,11 +52,12 @@ class Sources:
 
     @property
     def version(self) -> str:
-        _ = self.root  # which names the extra if it is missing
+        _ = self.root  # this raises an error if the package is not installed
         return metadata.version(self.package)
 
 
 _IBEX_PRIMITIVES = "vendor/lowrisc_ip/ip/prim/rtl"
+#: Ibex encodes some Booleans in four bits, and this is true.
 _IBEX_MUBI_ON = 0b0101
 
 SOURCES = {

@@ -15,7 +15,9 @@ class Aligner(Elaboratable):
     """`data` is the word that was read last, and `absent` says that there is no memory there."""
 
     def __init__(self, pc: Value, data: Value, absent: Value) -> None:
-        self._in_upper_half, self._data, self._absent = pc[1], data, absent
+        self._in_upper_half = pc[1]
+        self._data = data
+        self._absent = absent
         #: Go on: to the next instruction or, unless `complete`, to the rest of this one.
         self.step = Signal()
         #: pc jumps, so the spare is of no use.

@@ -14,7 +14,8 @@ from rvhd.rtl_model.modules.logic import any_of, gate, one_hot, wire
 
 class Alu(Elaboratable):
     def __init__(self, operation: Operation, loan: Loan) -> None:
-        self._operation, self._loan = operation, loan
+        self._operation = operation
+        self._loan = loan
         self.result = Signal(32, name="alu_result")
         #: The second operand: rs2, or the immediate.
         self.right = Signal(32)

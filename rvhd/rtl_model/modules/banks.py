@@ -6,6 +6,7 @@ raised, so its clock can be gated.
 
 from amaranth.back import verilog
 from amaranth.hdl import Elaboratable, Module, Signal
+from amaranth.utils import exact_log2
 
 from rvhd.errors import RvhdError
 from rvhd.rtl_model.modules.logic import gate, one_hot, register, wire
@@ -29,8 +30,8 @@ class Banks(Elaboratable):
     def __init__(self, width: int, size: int, bank_bytes: int, latency: int) -> None:
         count = -(-size // bank_bytes)
         self._latency = latency
-        self._line_bits = (width // 8).bit_length() - 1
-        self._bank_bits = bank_bytes.bit_length() - 1
+        self._line_bits = exact_log2(width // 8)
+        self._bank_bits = exact_log2(bank_bytes)
         self.address = Signal((count * bank_bytes - 1).bit_length(), name="address")
         self.row = Signal(self._bank_bits - self._line_bits, name="row")
         self.port = Bank("", width)
@@ -38,7 +39,8 @@ class Banks(Elaboratable):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        port, outputs = self.port, []
+        port = self.port
+        outputs = []
         m.d.comb += self.row.eq(self.address[self._line_bits : self._bank_bits])
         for number, bank in enumerate(self.banks):
             chosen = wire(m, f"chosen{number}", self.address[self._bank_bits :] == number)

@@ -6,6 +6,7 @@ longest ago. Valid bits and each set's next way are flip-flops, so that they cle
 """
 
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
+from amaranth.utils import exact_log2
 
 from rvhd.rtl_model.modules.logic import gate, one_hot, register, wire
 from rvhd.rtl_model.modules.sram_array import SramArray
@@ -16,7 +17,8 @@ class CacheController(Elaboratable):
     """Memory gives `flag_bits` more bits with each word, which are the same for a whole line."""
 
     def __init__(self, geometry: Cache, flag_bits: int = 0) -> None:
-        self._geometry, self._flag_bits = geometry, flag_bits
+        self._geometry = geometry
+        self._flag_bits = flag_bits
         self.address = Signal(32, name="cache_address")
         self.read = Signal(name="cache_read")
         self.read_data = Signal(32 + flag_bits, name="cache_read_data")
@@ -38,7 +40,8 @@ class CacheController(Elaboratable):
         self.memory_data = Signal(32 + flag_bits, name="fill_data")
 
     def elaborate(self, platform: object) -> Module:
-        m, geometry = Module(), self._geometry
+        m = Module()
+        geometry = self._geometry
         line_bits, tag_start = geometry.line_bits, 32 - geometry.tag_bits
         starting = wire(m, "starting", self.read | self.look_up)
         held = register(m, "held_address", self.address, starting)
@@ -97,7 +100,7 @@ class CacheController(Elaboratable):
         geometry = self._geometry
         if geometry.ways == 1:
             return Const(0, 1)
-        width = geometry.ways.bit_length() - 1
+        width = exact_log2(geometry.ways)
         turns = Signal(geometry.sets * width)
         victim = wire(m, "victim", turns.word_select(index, width))
         flipped = wire(m, "flipped", gate(replaced, victim ^ (victim + 1)[:width]))

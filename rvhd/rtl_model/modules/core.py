@@ -5,7 +5,7 @@ registers through the register file's own ports, and resumes it. The cycle count
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from amaranth.hdl import (
     Cat,
@@ -38,6 +38,7 @@ from rvhd.rtl_model.modules.logic import (
     any_of,
     delayed,
     gate,
+    host_writes_to,
     is_zero,
     replaced,
     unless,
@@ -67,7 +68,8 @@ class Core(Elaboratable):
     ) -> None:
         self.isa = isa
         self.ports = {port.name: Signal(port.width, name=port.name) for port in ports}
-        self._devices, self.slow = devices, slow or SlowMemories()
+        self._devices = devices
+        self.slow = slow or SlowMemories()
         self._serial = serial
 
     def peripherals(self) -> Peripherals | None:
@@ -75,8 +77,10 @@ class Core(Elaboratable):
             return None
         return Peripherals(self._devices, self.ports, self.MEMORY_LATENCY, self._serial)
 
-    def with_clock_enable(self, m: Module, peripherals: Peripherals | None, stalled: Value) -> Any:
-        """The whole core. All but `ALWAYS_ON` stops while it sleeps or is stalled."""
+    def with_clock_enable(
+        self, m: Module, peripherals: Peripherals | None, stalled: Value
+    ) -> Elaboratable:
+        """The whole core. Every domain except `ALWAYS_ON` stops while it sleeps or is stalled."""
         if not (peripherals or any(self.slow)):
             return m
         stopped = any_of([peripherals.sleeping(m) if peripherals else NEVER, stalled])
@@ -91,7 +95,7 @@ class Core(Elaboratable):
         return Controls({**lines, "valid": valid, "fetch_fault": fault})
 
     def decode_aligned(self, m: Module, aligner: Aligner, valid: Value) -> Controls:
-        """`decode`, in a core with compressed instructions."""
+        """Decode through the aligner, in a core with compressed instructions."""
         m.submodules.aligner = aligner
         valid = wire(m, "aligned", valid & aligner.complete)
         controls = self.decode(m, aligner.word, aligner.fault, valid)
@@ -142,14 +146,14 @@ class Core(Elaboratable):
     def write_second_register(
         self, m: Module, registers: RegisterFile, number: Value, value: Value
     ) -> None:
-        """For users' instructions that have two results. It happens in the memory stage."""
+        """Write the second result of a user's instruction, from the memory stage."""
         if not is_zero(number):
             registers.second_write = number, value
         if "rvfi_valid" in self.ports:
             for name, part in (("addr", number), ("wdata", gate(number.any(), value))):
-                late = (
-                    0 if is_zero(number) else delayed(m, f"rd2_{name}", part, self.MEMORY_LATENCY)
-                )
+                late: Value | int = 0
+                if not is_zero(number):
+                    late = delayed(m, f"rd2_{name}", part, self.MEMORY_LATENCY)
                 m.d.comb += self.ports[f"rvfi_rd2_{name}"].eq(late)
 
     def program_counter(self, m: Module, address: Signal, next_pc: Value, enable: Value) -> None:
@@ -161,7 +165,7 @@ class Core(Elaboratable):
     def drive_pc(self, m: Module, stored: Signal, next_pc: Value, enable: Value) -> None:
         """`stored` holds the upper bits of an address."""
         ports, lowest = self.ports, 32 - len(stored)
-        with m.If(ports["host_write"] & (ports["host_address"] == HOST_PC)):
+        with m.If(host_writes_to(ports, HOST_PC)):
             m.d.sync += stored.eq(ports["host_write_data"][lowest:])
         with m.Elif(enable):
             m.d.sync += stored.eq(next_pc[lowest:])
@@ -182,7 +186,8 @@ class Core(Elaboratable):
         `encoding` is the instruction as it lies in memory, and `written` the value that the
         register file is given.
         """
-        ports, access, (pc, word, controls, sources) = self.ports, execute.access, operation
+        ports, access = self.ports, execute.access
+        pc, word, controls, sources = operation
         if "rvfi_valid" not in ports:
             return
         starting = controls["valid"] & ~delayed(m, "was_busy", execute.busy)

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from itertools import groupby
 
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
+from amaranth.utils import exact_log2
 
 from rvhd.isa import InstructionSet
 from rvhd.isa.csrs import CSRS, INTERRUPT_CSRS, MSTATUS_MIE, MSTATUS_MPIE, Csr, Interrupt
@@ -13,8 +14,8 @@ from rvhd.rtl_model.modules.decoder import Operation, field
 from rvhd.rtl_model.modules.logic import any_of, gate, is_zero, one_hot, unless, wire
 from rvhd.rtl_model.modules.peripherals import ALWAYS_ON, Peripherals
 
-_MIE = MSTATUS_MIE.bit_length() - 1
-_MPIE = MSTATUS_MPIE.bit_length() - 1
+_MIE = exact_log2(MSTATUS_MIE)
+_MPIE = exact_log2(MSTATUS_MPIE)
 
 
 class CsrFile(Elaboratable):
@@ -26,7 +27,8 @@ class CsrFile(Elaboratable):
         peripherals: Peripherals | None,
         stalled: Value,
     ) -> None:
-        self._operation, self._ports = operation, ports
+        self._operation = operation
+        self._ports = ports
         self._misa = misa_of(isa)
         self._mepc_bits = WORD & -isa.alignment
         #: Where the interrupts come from, if there are any.

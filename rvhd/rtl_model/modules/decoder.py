@@ -10,7 +10,7 @@ from rvhd.isa.encoding import OPERANDS, Operand
 from rvhd.rtl_model.modules.controls import core_controls
 from rvhd.rtl_model.modules.logic import NEVER, any_of, extend, one_hot, wire
 
-#: rs3, in an instruction that reads rd too.
+#: The name of rs3 in an instruction that reads rd too.
 _FOURTH_SOURCE = "rs3_too"
 #: The operands that each read port of the register file can serve.
 READ_PORTS = (("rs1",), ("rs2",), ("rd", "rs3"), (_FOURTH_SOURCE,))
@@ -48,7 +48,8 @@ class Decoder(Elaboratable):
         word: Value,
         enable: Value,
     ) -> None:
-        self._word, self._enable = word, enable
+        self._word = word
+        self._enable = enable
         self._lines = {instruction: list(lines(instruction)) for instruction in instructions}
         names = dict.fromkeys(name for names in self._lines.values() for name in names)
         self.controls = Controls({name: Signal(name=name) for name in names})
@@ -87,7 +88,7 @@ def port_operand(instruction: Instruction, name: str) -> str:
 
 
 def read_ports(controls: Controls) -> tuple[tuple[str, ...], ...]:
-    """Those of a core with these control lines."""
+    """The read ports that a core with these control lines needs."""
     return READ_PORTS if f"reads_{_FOURTH_SOURCE}" in controls else READ_PORTS[:-1]
 
 

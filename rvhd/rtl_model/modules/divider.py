@@ -14,7 +14,8 @@ ITERATIVE_CYCLES = 34
 
 class Divider(Elaboratable):
     def __init__(self, operation: Operation, iterative: bool) -> None:
-        self._operation, self._iterative = operation, iterative
+        self._operation = operation
+        self._iterative = iterative
         self.result = Signal(32, name="divided")
         self.busy = Signal(name="dividing")
 
@@ -31,7 +32,8 @@ class Divider(Elaboratable):
         # The remainder grows in the high half as the quotient pushes the dividend out of the low.
         work = Cat(_negated(dividend, dividend_negative), Const(0, 32))
         if self._iterative:
-            loaded, work = work, Signal(64, name="work", reset_less=True)
+            loaded = work
+            work = Signal(64, name="work", reset_less=True)
             cycle = Signal(range(ITERATIVE_CYCLES))
             m.d.comb += self.busy.eq(enable & (cycle != ITERATIVE_CYCLES - 1))
             stepped = _step(m, work, magnitude)

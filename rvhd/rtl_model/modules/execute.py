@@ -6,6 +6,7 @@ Only the modules that the instruction set needs are placed.
 
 from collections.abc import Mapping
 from functools import partial
+from typing import NamedTuple
 
 from amaranth.hdl import Const, DomainRenamer, Elaboratable, Module, Mux, Signal, Value
 
@@ -33,6 +34,13 @@ from rvhd.rtl_model.modules.shifter import Shifter
 from rvhd.rtl_model.modules.slow_ports import DataPort
 
 
+class _Trap(NamedTuple):
+    condition: Value
+    #: What `mcause` and `mtval` are to hold.
+    cause: Value | int
+    value: Value | int
+
+
 class Execute(Elaboratable):
     """`latency` is that of memory: 1 in the pipeline, and 0 in the single-cycle core."""
 
@@ -45,13 +53,15 @@ class Execute(Elaboratable):
         peripherals: Peripherals | None = None,
         data_port: DataPort | None = None,
     ) -> None:
-        self._isa, self._operation = isa, operation
-        self._ports, self._latency = ports, latency
+        self._isa = isa
+        self._operation = operation
+        self._ports = ports
+        self._latency = latency
         self._results: list[Value] = []
         self._busy: list[Value] = []
         self._illegal: list[Value] = []
-        #: Condition, `mcause` and `mtval` of the other traps. No two can hold at once.
-        self._traps: list[tuple[Value, Value | int, Value | int]] = []
+        #: No two of these can hold at once.
+        self._traps: list[_Trap] = []
         self._lines: list[Request] = []
         self._peripherals = peripherals
         access_ports: Mapping[str, Value] = ports
@@ -84,15 +94,15 @@ class Execute(Elaboratable):
         has_state = any(i.is_user_defined or "hypervector" in core_controls(i) for i in isa)
         self._state = PrivateState(isa, ports) if has_state else None
         surroundings = Surroundings(
-            self._state.values if self._state else {},
-            self._loans,
-            alu.target,
-            alu.following_pc,
-            self.done,
-            self.trap,
-            isa.alignment,
-            latency,
-            partial(execute_cycles, memory_latency=latency),
+            states=self._state.values if self._state else {},
+            loans=self._loans,
+            target=alu.target,
+            following_pc=alu.following_pc,
+            done=self.done,
+            trap=self.trap,
+            alignment=isa.alignment,
+            latency=latency,
+            cycles_of=partial(execute_cycles, memory_latency=latency),
         )
         self.users = users = GeneratedUnits(isa, operation, surroundings)
         self.access = LoadStore(
@@ -105,7 +115,8 @@ class Execute(Elaboratable):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        (pc, word, controls, _), ports = self._operation, self._ports
+        pc, word, controls, _ = self._operation
+        ports = self._ports
         m.submodules.alu = alu = self._alu
         m.submodules.load_store = access = self.access
         users = self.users
@@ -121,39 +132,25 @@ class Execute(Elaboratable):
         base = mtvec[2:] if "interrupt" in controls else mtvec  # without the bit of the mode
         handled = wire(m, "handled", base.any()) if csrs else NEVER
         is_call: Value = ports["ebreak_is_call"]
-        missing, misaligned = pc, alu.taken & alu.target[1]
         if self._isa.compressed:
             is_call = wire(m, "is_call", is_call & ~controls["compressed"])
-            missing, misaligned = Mux(controls["cut_short"], alu.following_pc, pc), NEVER
         semihosting = controls["ebreak"] & is_call
         host_call = wire(m, "host_call", controls["ecall"] & ~handled | semihosting)
-        undecoded = controls["valid"] & ~controls["legal"] & ~controls["fetch_fault"]
-        access_cause = Mux(controls["store"], Cause.STORE_FAULT, Cause.LOAD_FAULT)
-        misaligned_cause = Mux(controls["store"], Cause.MISALIGNED_STORE, Cause.MISALIGNED_LOAD)
-        access_cause = replaced(access_cause, access.misaligned, misaligned_cause)
-        self._traps += [
-            (controls["fetch_fault"], Cause.FETCH_FAULT, missing),
-            (any_of([undecoded, *self._illegal]), Cause.ILLEGAL_INSTRUCTION, word),
-            (misaligned, Cause.MISALIGNED_FETCH, alu.target),
-            (users.misaligned, Cause.MISALIGNED_FETCH, users.target),
-            (gate(controls["ebreak"], ~is_call), Cause.BREAKPOINT, pc),
-            (gate(controls["ecall"], handled), Cause.ECALL, 0),
-            (unless(controls["interrupt"], access.fault), access_cause, access.address),
-        ]
+        self._traps += self._exceptions(is_call, handled)
         handler = mtvec
         if csrs and "interrupt" in controls:
-            self._traps.append((controls["interrupt"], csrs.interrupt_number, 0))
+            self._traps.append(_Trap(controls["interrupt"], csrs.interrupt_number, 0))
             handler = csrs.handler
-        traps = [(wire(m, "trapping", when), cause, value) for when, cause, value in self._traps]
+        traps = [t._replace(condition=wire(m, "trapping", t.condition)) for t in self._traps]
         taken = any_of([alu.taken, users.taken])
         onward = Mux(taken, users.target, Mux(controls["mret"], mepc, alu.following_pc))
         destination = gate(~self.busy & ~self.trap, destination_number(word, controls))
         m.d.comb += [
             ports["ebreak"].eq(controls["ebreak"]),
             ports["ebreak_address"].eq(gate(controls["ebreak"], pc)),
-            self.trap.eq(any_of(when for when, _, _ in traps)),
-            self.cause.eq(one_hot(*((when, cause) for when, cause, _ in traps))),
-            self.trap_value.eq(one_hot(*((when, value) for when, _, value in traps))),
+            self.trap.eq(any_of(trap.condition for trap in traps)),
+            self.cause.eq(one_hot(*((trap.condition, trap.cause) for trap in traps))),
+            self.trap_value.eq(one_hot(*((trap.condition, trap.value) for trap in traps))),
             self.busy.eq(any_of(self._busy)),
             self.done.eq(controls["valid"] & ~self.busy),
             self.destination.eq(replaced(destination, users.is_overwritten, Const(0, 5))),
@@ -170,6 +167,30 @@ class Execute(Elaboratable):
                 csrs.trap_value.eq(self.trap_value),
             ]
         return m
+
+    def _exceptions(self, ebreak_is_call: Value, has_handler: Value) -> list[_Trap]:
+        """The traps of scalar instructions. Without a handler, an `ecall` is a host call."""
+        pc, word, controls, _ = self._operation
+        alu, access, users = self._alu, self.access, self.users
+        if self._isa.compressed:
+            missing = Mux(controls["cut_short"], alu.following_pc, pc)
+            misaligned: Value = NEVER
+        else:
+            missing = pc
+            misaligned = alu.taken & alu.target[1]
+        undecoded = controls["valid"] & ~controls["legal"] & ~controls["fetch_fault"]
+        access_cause = Mux(controls["store"], Cause.STORE_FAULT, Cause.LOAD_FAULT)
+        misaligned_cause = Mux(controls["store"], Cause.MISALIGNED_STORE, Cause.MISALIGNED_LOAD)
+        access_cause = replaced(access_cause, access.misaligned, misaligned_cause)
+        return [
+            _Trap(controls["fetch_fault"], Cause.FETCH_FAULT, missing),
+            _Trap(any_of([undecoded, *self._illegal]), Cause.ILLEGAL_INSTRUCTION, word),
+            _Trap(misaligned, Cause.MISALIGNED_FETCH, alu.target),
+            _Trap(users.misaligned, Cause.MISALIGNED_FETCH, users.target),
+            _Trap(gate(controls["ebreak"], ~ebreak_is_call), Cause.BREAKPOINT, pc),
+            _Trap(gate(controls["ecall"], has_handler), Cause.ECALL, 0),
+            _Trap(unless(controls["interrupt"], access.fault), access_cause, access.address),
+        ]
 
     def _place_arithmetic(self, m: Module) -> None:
         operation = self._operation
@@ -191,7 +212,8 @@ class Execute(Elaboratable):
 
     def _place_peripherals(self, m: Module) -> Request:
         """Gives what is left of a load or store for the memories."""
-        if not (peripherals := self._peripherals):
+        peripherals = self._peripherals
+        if not peripherals:
             return self.access.request
         m.submodules.peripherals = peripherals
         peripherals.request = self.access.request
@@ -222,12 +244,14 @@ class Execute(Elaboratable):
             self._results.append(reservation.refusing)
 
     def _place_memory_switch(self, m: Module, request: Request) -> None:
-        if not (port := self._data_port):
+        port = self._data_port
+        if not port:
             switch = MemorySwitch(request, self._lines, self._ports, self._latency)
             m.submodules.memory_switch = switch
             return
         m.submodules.data_port = port
-        port.request, port.lines = request, self._lines
+        port.request = request
+        port.lines = self._lines
         for line in self._lines:
             line.held = port.holding_stream
         switch = MemorySwitch(port.to_memory, self._lines, self._ports, self._latency)
@@ -256,7 +280,7 @@ class Execute(Elaboratable):
             )
             m.submodules.hypervector = unit
             value = Mux(unit.cause == Cause.ILLEGAL_INSTRUCTION, operation.word, unit.fault_address)
-            self._traps.append((unit.fault, unit.cause, value))
+            self._traps.append(_Trap(unit.fault, unit.cause, value))
             self._lines += unit.requests.values()
             placed.append(unit)
         for name, module in users.modules.items():

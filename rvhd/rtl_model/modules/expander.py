@@ -1,4 +1,4 @@
-"""The expander: a 16-bit instruction in, and the 32-bit one that it stands for out.
+"""The expander: turns a 16-bit instruction into its 32-bit equivalent.
 
 It is written from the specification and not from the declarations, so that co-simulation checks
 those. A halfword that is no instruction comes out as it went in. The decoder matches nothing to
@@ -14,7 +14,7 @@ _ZERO = Const(0, 5)
 _RA = Const(1, 5)
 _SP = Const(2, 5)
 _WORD_WIDE = 0b010
-_NO_BITS = Const(0, 2)
+_TWO_ZEROS = Const(0, 2)
 
 
 class Expander(Elaboratable):
@@ -36,11 +36,11 @@ class Expander(Elaboratable):
 
     def _quadrant_0(self, m: Module) -> None:
         c, out = self._halfword, self.word.eq
-        base, data = _popular(c[7:10]), _popular(c[2:5])
-        offset = Cat(_NO_BITS, c[6], c[10:13], c[5], Const(0, 5))
+        base, data = _compressed_register(c[7:10]), _compressed_register(c[2:5])
+        offset = Cat(_TWO_ZEROS, c[6], c[10:13], c[5], Const(0, 5))
         with m.Switch(c[13:]):
             with m.Case(0b000), m.If(c[5:13].any()):  # c.addi4spn
-                amount = Cat(_NO_BITS, c[6], c[5], c[11:13], c[7:11], _NO_BITS)
+                amount = Cat(_TWO_ZEROS, c[6], c[5], c[11:13], c[7:11], _TWO_ZEROS)
                 m.d.comb += out(_i_type(OP_IMM, data, 0b000, _SP, amount))
             with m.Case(0b010):  # c.lw
                 m.d.comb += out(_i_type(LOAD, data, _WORD_WIDE, base, offset))
@@ -69,13 +69,13 @@ class Expander(Elaboratable):
                 self._arithmetic(m, extend(immediate, 12))
             with m.Case("11-"):  # c.beqz and c.bnez
                 near = extend(Cat(0, c[3:5], c[10:12], c[2], c[5:7], c[12]), 13)
-                fields = Cat(c[13], _NO_BITS), _popular(c[7:10]), _ZERO
+                fields = Cat(c[13], _TWO_ZEROS), _compressed_register(c[7:10]), _ZERO
                 low, high = Cat(near[11], near[1:5]), Cat(near[5:11], near[12])
                 m.d.comb += out(Cat(Const(BRANCH, 7), low, *fields, high))
 
     def _arithmetic(self, m: Module, immediate: Value) -> None:
         c, out = self._halfword, self.word.eq
-        rd, rs2 = _popular(c[7:10]), _popular(c[2:5])
+        rd, rs2 = _compressed_register(c[7:10]), _compressed_register(c[2:5])
         with m.Switch(c[10:13]):
             with m.Case("00-"):  # c.srli and c.srai
                 m.d.comb += out(_i_type(OP_IMM, rd, 0b101, rd, Cat(c[2:7], _funct7(c[10]))))
@@ -93,7 +93,7 @@ class Expander(Elaboratable):
             with m.Case(0b000), m.If(~c[12]):  # c.slli
                 m.d.comb += out(_i_type(OP_IMM, rd, 0b001, rd, rs2))
             with m.Case(0b010), m.If(rd.any()):  # c.lwsp
-                offset = Cat(_NO_BITS, c[4:7], c[12], c[2:4])
+                offset = Cat(_TWO_ZEROS, c[4:7], c[12], c[2:4])
                 m.d.comb += out(_i_type(LOAD, rd, _WORD_WIDE, _SP, offset))
             with m.Case(0b100):
                 with m.If(rs2.any()):  # c.mv and c.add
@@ -103,16 +103,16 @@ class Expander(Elaboratable):
                 with m.Elif(c[12]):  # c.ebreak
                     m.d.comb += out(_i_type(SYSTEM, _ZERO, 0b000, _ZERO, Const(1)))
             with m.Case(0b110):  # c.swsp
-                m.d.comb += out(_store(_SP, rs2, Cat(_NO_BITS, c[9:13], c[7:9])))
+                m.d.comb += out(_store(_SP, rs2, Cat(_TWO_ZEROS, c[9:13], c[7:9])))
 
 
-def _popular(number: Value) -> Value:
-    """One of x8 to x15."""
+def _compressed_register(number: Value) -> Value:
+    """A three-bit register field names one of x8 to x15."""
     return Cat(number, Const(0b01, 2))
 
 
 def _funct7(is_alternative: Value) -> Value:
-    """Of `sub` and `srai`, or of `add` and `srli`."""
+    """The funct7 of `sub` and `srai`, or else that of `add` and `srli`."""
     return Cat(Const(0, 5), is_alternative, 0)
 
 

@@ -9,6 +9,7 @@ the sequencer takes a line from each part in turn. Two registers cut the chain o
 """
 
 from amaranth.hdl import Cat, Elaboratable, Module, Mux, Signal, Value
+from amaranth.utils import exact_log2
 
 from rvhd.rtl_model.modules.decoder import Controls
 from rvhd.rtl_model.modules.logic import any_of, gate, is_zero, one_hot, register, wire
@@ -36,8 +37,11 @@ class HadamardPipeline(Elaboratable):
     def __init__(
         self, controls: Controls, source: Value, signs: Value, starting: Value, done: Value
     ) -> None:
-        self._controls, self._source, self._signs = controls, source, signs
-        self._starting, self._done = starting, done
+        self._controls = controls
+        self._source = source
+        self._signs = signs
+        self._starting = starting
+        self._done = done
         self.line = Signal(len(source), name="transformed")
 
     def elaborate(self, platform: object) -> Module:
@@ -72,7 +76,7 @@ class HadamardPipeline(Elaboratable):
             Mux(sign, ~v, v) + sign for v, sign in zip(_elements(source), signs, strict=True)
         )
         line = _line(m, "bound", list(flipped))
-        within = [1 << stage for stage in range(count.bit_length() - 1)]
+        within = [1 << stage for stage in range(exact_log2(count))]
         delays = [d for d in (8, 16, 32) if d < _group_lines(len(source))]
         lag = 0
         for stage, distance in enumerate([*within, *delays]):

@@ -60,8 +60,11 @@ class HypervectorUnit(Elaboratable):
     ) -> None:
         self._users = users
         self._row_sums = generated.row_sum_writes(i for i in instructions if i.is_user_defined)
-        self._instructions, self._operation = instructions, operation
-        self._states, self._ports, self._latency = states, ports, latency
+        self._instructions = instructions
+        self._operation = operation
+        self._states = states
+        self._ports = ports
+        self._latency = latency
         self.result = Signal(32, name="hypervector_result")
         self.busy = Signal(name="hypervector_busy")
         self.requests: dict[str, Request] = {}
@@ -142,16 +145,16 @@ class HypervectorUnit(Elaboratable):
         starting = delayed(m, "starting", checking)
         present_bits, present_bytes = _present(m, sequencer.last_present)
         beat = Beat(
-            sequencer.operands[A],
-            sequencer.operands[B],
-            sequencer.position,
-            present_bits,
-            present_bytes,
-            starting,
-            wire(m, "first_beat", sequencer.beat == 0),
-            sequencer.last_bit,
-            register(m, "scalar", self._scalar(decoded), checking),
-            wire(m, "entries", Cat(self._state(quarter) for quarter in TABLE)),
+            a=sequencer.operands[A],
+            b=sequencer.operands[B],
+            position=sequencer.position,
+            present_bits=present_bits,
+            present_bytes=present_bytes,
+            is_starting=starting,
+            is_first=wire(m, "first_beat", sequencer.beat == 0),
+            last_bit=sequencer.last_bit,
+            scalar=register(m, "scalar", self._scalar(decoded), checking),
+            table=wire(m, "entries", Cat(self._state(quarter) for quarter in TABLE)),
         )
         m.submodules.lanes = lanes = LaneArray(controls, beat, self._latency, sequencer.computed)
         users_lanes = self._place_users_lanes(m, controls, shape, sequencer)
@@ -170,16 +173,32 @@ class HypervectorUnit(Elaboratable):
             ends_at_once = Mux(controls["generated"], users_lanes.ends_at_once, ends_at_once)
         finishing = ends_later | sequencer.all_computed & ends_at_once | shape.fault
         m.d.comb += self.busy.eq(decoded["stream"] & ~(started & finishing))
+        return self._accumulate(
+            m, controls, sequencer, lanes.sum, adding, summed, starting, shape.fault
+        )
+
+    def _accumulate(
+        self,
+        m: Module,
+        controls: Controls,
+        sequencer: Sequencer,
+        term: Value,
+        adding: Value,
+        summed: Value,
+        starting: Value,
+        fault: Value,
+    ) -> Value:
+        """Add each beat's `term` while `adding`. Gives the low half of the sum once `summed`."""
         # A matrix's rows take turns at the adder, each with its own state for an accumulator.
         matrix, row = controls["matrix"], sequencer.beat[:ROW_BITS]
         if self._latency:
             row = register(m, "added_row", row, gate(matrix, sequencer.computed))
         accumulator = Signal(SUM)
         so_far = wire(m, "so_far", accumulator | self._row_sum(matrix, row))
-        accumulated = wire(m, "accumulated", (so_far + lanes.sum)[: SUM.width])
+        accumulated = wire(m, "accumulated", (so_far + term)[: SUM.width])
         with m.If(adding & ~matrix):
             m.d.sync += accumulator.eq(gate(~summed, accumulated))
-        clearing = wire(m, "clearing_sums", matrix & starting & ~shape.fault)
+        clearing = wire(m, "clearing_sums", matrix & starting & ~fault)
         row_sum = wire(m, "row_sum", gate(matrix & adding, accumulated[:32]))
         for number, state in enumerate(SUMS):
             self._write(m, state, clearing | matrix & adding & (row == number), row_sum)
@@ -193,8 +212,10 @@ class HypervectorUnit(Elaboratable):
     ) -> generated.GeneratedLanes | None:
         if not self._row_sums:
             return None
-        unit = self._operation, self._states, controls, shape, sequencer, self._latency
-        lanes = generated.GeneratedLanes(self._row_sums, generated.Unit(*unit))
+        unit = generated.Unit(
+            self._operation, self._states, controls, shape, sequencer, self._latency
+        )
+        lanes = generated.GeneratedLanes(self._row_sums, unit)
         m.submodules.users_lanes = lanes
         m.d.comb += self._users.sum.eq(lanes.sum)
         return lanes

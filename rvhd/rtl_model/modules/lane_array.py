@@ -50,8 +50,10 @@ class LaneArray(Elaboratable):
     """With a `latency` of 1, the sum comes in the cycle after its beat is `done`."""
 
     def __init__(self, controls: Controls, beat: Beat, latency: int, done: Value) -> None:
-        self._controls, self._beat = controls, beat
-        self._latency, self._done = latency, done
+        self._controls = controls
+        self._beat = beat
+        self._latency = latency
+        self._done = done
         self.line = Signal(len(beat.a), name="result_line")
         self.sum = Signal(SUM, name="beat_sum")
 

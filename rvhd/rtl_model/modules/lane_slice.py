@@ -38,7 +38,9 @@ class SliceInputs(NamedTuple):
 
 class Slice(Elaboratable):
     def __init__(self, controls: Controls, inputs: SliceInputs, is_odd: bool) -> None:
-        self._controls, self._inputs, self._is_odd = controls, inputs, is_odd
+        self._controls = controls
+        self._inputs = inputs
+        self._is_odd = is_odd
         self.half = Signal(16)
         #: Whether the low byte, and the high byte or whole slice, is below the threshold.
         self.below = Signal(2)
@@ -134,7 +136,8 @@ class NibbleSlice(Elaboratable):
     """Four small multipliers. They lie apart, so that their operands load no other logic."""
 
     def __init__(self, a: Value, b: Value) -> None:
-        self._a, self._b = a, b
+        self._a = a
+        self._b = b
         self.products = Signal(signed(10))
 
     def elaborate(self, platform: object) -> Module:

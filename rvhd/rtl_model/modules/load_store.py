@@ -47,8 +47,10 @@ class LoadStore(Elaboratable):
     ) -> None:
         """While a user's instruction is `settling`, its access is checked but not yet made."""
         self._settling = settling
-        self._operation, self._address = operation, address
-        self._ports, self._latency = ports, latency
+        self._operation = operation
+        self._address = address
+        self._ports = ports
+        self._latency = latency
         self.busy = Signal(name="accessing")
         self.fault = Signal(name="access_fault")
         self.address = Signal(32, name="access_address")
@@ -59,7 +61,7 @@ class LoadStore(Elaboratable):
             self.address[:2], crossing, controls["half"], controls["word"], controls["signed"]
         )
         self.earlier_word = Signal(32)
-        #: Of an atomic instruction: the ALU's result, and whether an `sc.w` must not write.
+        #: For atomic instructions: the ALU's result, and whether an `sc.w` must not write.
         self.new_word = Signal(32)
         self.refusing = Signal() if "conditional" in controls else NEVER
         self.misaligned = gate(controls["atomic"], self.address[:2].any())
@@ -117,7 +119,9 @@ class LoadStore(Elaboratable):
 
 class LoadAligner(Elaboratable):
     def __init__(self, load: Load, earlier_word: Value, word: Value) -> None:
-        self._load, self._earlier_word, self._word = load, earlier_word, word
+        self._load = load
+        self._earlier_word = earlier_word
+        self._word = word
         self.value = Signal(32, name="loaded")
 
     def elaborate(self, platform: object) -> Module:

@@ -1,6 +1,6 @@
 """Small pieces of logic that all modules use. They fold away what a tailored core never does."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from operator import add, or_
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
@@ -9,6 +9,7 @@ NEVER = Const(0, 1)
 
 
 def is_zero(value: Value) -> bool:
+    """Whether it is the constant zero, so that the logic behind it can be left out."""
     return isinstance(value, Const) and value.value == 0
 
 
@@ -58,6 +59,7 @@ def one_hot(*choices: tuple[Value, Value | int]) -> Value:
 
 
 def unless(condition: Value, line: Value) -> Value:
+    """The line, held low while the condition holds."""
     return line if is_zero(condition) else line & ~condition
 
 
@@ -72,6 +74,10 @@ def extend(value: Value, width: int, is_signed: Value | int = 1) -> Value:
 
 def total(values: Sequence[Value]) -> Value:
     return _tree(add, values)
+
+
+def host_writes_to(ports: Mapping[str, Value], address: int) -> Value:
+    return ports["host_write"] & (ports["host_address"] == address)
 
 
 def count_ones(m: Module, bits: Value) -> Value:

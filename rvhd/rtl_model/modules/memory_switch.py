@@ -9,7 +9,15 @@ from collections.abc import Mapping
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Signal, Value
 
 from rvhd.program import SCRATCH
-from rvhd.rtl_model.modules.logic import NEVER, any_of, gate, one_hot, register, wire
+from rvhd.rtl_model.modules.logic import (
+    NEVER,
+    any_of,
+    gate,
+    host_writes_to,
+    one_hot,
+    register,
+    wire,
+)
 from rvhd.rtl_model.ports import HOST_BURST, MEMORIES, SCRATCH_BITS
 
 #: The bits of `at` for the main memory's port and for the off-chip port.
@@ -25,6 +33,8 @@ def memory_at(m: Module, address: Value, is_off_chip: Value) -> Value:
 
 
 class Request:
+    """The signals through which one user reads or writes `width` bits of any memory."""
+
     def __init__(self, name: str, width: int) -> None:
         # Separate wires, since those on chip depend on the answer to the one off chip.
         self.at = Cat(Signal(name=f"{name}_at_{memory}") for memory in MEMORIES)
@@ -32,9 +42,9 @@ class Request:
         self.read_data = Signal(width, name=f"{name}_read_data")
         self.write_mask = Signal(width // 8, name=f"{name}_write_mask")
         self.write_data = Signal(width, name=f"{name}_write_data")
-        #: Of a stream's line: it goes on from the off-chip access before it.
+        #: A stream's line goes on with the burst of the off-chip access before it.
         self.continues = Signal(name=f"{name}_continues")
-        #: Of a stream's line, with wait states: it is for main memory, and no line may move yet.
+        #: With wait states: a stream's line is for main memory, and no line may move yet.
         self.wants_main = Signal(name=f"{name}_wants_main")
         self.held: Value = NEVER
 
@@ -45,8 +55,10 @@ class MemorySwitch(Elaboratable):
     def __init__(
         self, word: Request, lines: list[Request], ports: Mapping[str, Signal], latency: int
     ) -> None:
-        self._word, self._lines = word, lines
-        self._ports, self._latency = ports, latency
+        self._word = word
+        self._lines = lines
+        self._ports = ports
+        self._latency = latency
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -101,7 +113,7 @@ class MemorySwitch(Elaboratable):
         by_word = word.at[OFF_CHIP]
         this = wire(m, "this_word", gate(by_word, Cat(word.address[2:], word.write_mask.any())))
         latest = Signal(len(this), name="latest_word")
-        with m.If(ports["host_write"] & (ports["host_address"] == HOST_BURST)):
+        with m.If(host_writes_to(ports, HOST_BURST)):
             m.d.sync += latest.eq(ports["host_write_data"])
         with m.Elif(ports["off_chip_ready"]):
             m.d.sync += latest.eq(this)

@@ -9,7 +9,8 @@ from rvhd.rtl_model.modules.logic import gate, wire
 
 class Multiplier(Elaboratable):
     def __init__(self, operation: Operation, loan: Loan) -> None:
-        self._operation, self._loan = operation, loan
+        self._operation = operation
+        self._loan = loan
         self.result = Signal(32, name="multiplied")
 
     def elaborate(self, platform: object) -> Module:

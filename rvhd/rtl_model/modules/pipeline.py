@@ -60,12 +60,14 @@ class PipelinedCore(Core):
     FILL_CYCLES = 2
 
     def elaborate(self, platform: object) -> Elaboratable:
-        m, peripherals = Module(), self.peripherals()
+        m = Module()
+        peripherals = self.peripherals()
         fetch_port, data_port = self._slow_ports()
         ports = {**self.ports, **fetch_port.inner} if fetch_port else self.ports
-        fetching, d_missing = ports["fetch_read"], fetch_port.missing if fetch_port else NEVER
+        fetching = ports["fetch_read"]
+        d_missing = fetch_port.missing if fetch_port else NEVER
 
-        # Memory keeps the word at its output while decode waits.
+        # Decode. Memory keeps the word at its output while this stage waits.
         d_valid, d_word = Signal(), ports["fetch_data"]
         d_present = unless(d_missing, d_valid)
         aligner = None
@@ -82,6 +84,7 @@ class PipelinedCore(Core):
         d_numbers = [wire(m, "d_number", source_number(d_word, d_controls, p)) for p in d_ports]
         d_leaving = Signal()
 
+        # Execute.
         x_lines = Controls({name: Signal(name=f"x_{name}") for name in d_controls})
         x_controls = peripherals.displace(m, x_lines) if peripherals else x_lines
         x_sources = [
@@ -96,6 +99,7 @@ class PipelinedCore(Core):
         x_result = Pending(execute.destination, execute.result)
         x_second = Pending(execute.users.second_destination, execute.users.second_result)
 
+        # Memory and write-back.
         m_valid = delayed(m, "m_valid", execute.done)
         m_loading = delayed(m, "m_loading", x_controls["load"] & execute.done)
         m_result, m_second = self._memory_stage(m, execute, x_controls["load"], m_loading)
@@ -108,6 +112,7 @@ class PipelinedCore(Core):
         newest_first = [x_result, x_second, m_result, m_second, w_result]
         newest_first = [pending for pending in newest_first if not is_zero(pending.number)]
 
+        # Stalls, and the move from decode to execute with forwarded operands.
         x_loading = unless(execute.users.has_first, x_controls["load"])
         load_uses = [
             self.load_use(x_loading, x_result.number, d_numbers),
@@ -129,6 +134,7 @@ class PipelinedCore(Core):
                 with m.If(d_leaving & d_controls.any(*(f"reads_{name}" for name in port))):
                     m.d.sync += source.eq(self.forward(number, stored, newest_first))
 
+        # Fetch.
         x_encoding = operation.word
         if aligner:
             m.d.comb += [
@@ -143,6 +149,7 @@ class PipelinedCore(Core):
         next_pc = Mux(execute.redirect, execute.next_pc, ports["fetch_address"] + 4)
         advancing = ports["fetch_read"] | execute.redirect
         self.program_counter(m, ports["fetch_address"], next_pc, advancing)
+
         filling = [port.busy for port in (fetch_port, data_port) if port]
         draining = m_valid | delayed(m, "w_valid", m_valid)
         self.halt_and_resume(m, execute, any_of([draining, *filling]))

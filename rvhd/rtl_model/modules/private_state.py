@@ -8,6 +8,7 @@ from amaranth.hdl import Elaboratable, Module, Mux, Signal, Value
 from rvhd.isa import InstructionSet
 from rvhd.isa.behaviour import State
 from rvhd.rtl_model.modules.decoder import identifier
+from rvhd.rtl_model.modules.logic import host_writes_to
 from rvhd.rtl_model.ports import HOST_STATES
 
 
@@ -19,7 +20,8 @@ class StateWrite(NamedTuple):
 
 class PrivateState(Elaboratable):
     def __init__(self, isa: InstructionSet, ports: Mapping[str, Signal]) -> None:
-        self._states, self._ports = isa.states, ports
+        self._states = isa.states
+        self._ports = ports
         self._stored = {s: Signal(s.width, name=f"state_{identifier(s.name)}") for s in isa.states}
         accesses = (i for i in isa if i.is_user_defined and i.effects.access)
         late = {s for i in accesses for s in i.effects.state_writes}
@@ -46,6 +48,6 @@ class PrivateState(Elaboratable):
         for index, state in enumerate(self._states):
             for half, bit in enumerate(range(0, state.width, 32)):
                 address = HOST_STATES + 2 * index + half
-                with m.If(ports["host_write"] & (ports["host_address"] == address)):
+                with m.If(host_writes_to(ports, address)):
                     m.d.sync += self._stored[state][bit : bit + 32].eq(ports["host_write_data"])
         return m

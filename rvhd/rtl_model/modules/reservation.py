@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from amaranth.hdl import Elaboratable, Module, Signal
 
 from rvhd.rtl_model.modules.decoder import Operation
-from rvhd.rtl_model.modules.logic import gate, wire
+from rvhd.rtl_model.modules.logic import gate, host_writes_to, wire
 from rvhd.rtl_model.ports import HOST_STATES
 
 
@@ -13,7 +13,9 @@ class Reservation(Elaboratable):
     """`index` is its place among the private registers, where the host can write it."""
 
     def __init__(self, operation: Operation, ports: Mapping[str, Signal], index: int) -> None:
-        self._operation, self._ports, self._index = operation, ports, index
+        self._operation = operation
+        self._ports = ports
+        self._index = index
         self.retiring = Signal()
         #: This is an `sc.w`, and its word is not reserved.
         self.refusing = Signal(name="refusing")
@@ -24,7 +26,7 @@ class Reservation(Elaboratable):
         enable = controls.any("reserve", "conditional")
         word = wire(m, "word", gate(enable, self._operation.source("rs1")[2:]))
         reserved, is_valid = Signal(30, reset_less=True), Signal()
-        with m.If(ports["host_write"] & (ports["host_address"] == HOST_STATES + 2 * self._index)):
+        with m.If(host_writes_to(ports, HOST_STATES + 2 * self._index)):
             data = ports["host_write_data"]
             m.d.sync += [reserved.eq(data[2:]), is_valid.eq(data[0])]
         with m.Elif(self.retiring & controls["reserve"]):

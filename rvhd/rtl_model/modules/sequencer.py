@@ -11,14 +11,16 @@ Sources in one memory are read one after the other. A line for a memory that hol
 written in a cycle of its own. In that cycle, and while a line waits for its memory, no stage
 moves, and each memory keeps at its output what it last read.
 
-Where results `lag` behind their sources, a stream has so many more beats: the first write nothing,
-and the last read nothing. Parts, and a matrix's rows, give a line each in turn. Before its first
-beat, a user's stream reads the last line of each rotated source.
+Where results `lag` behind their sources, a stream has that many more beats: the first write
+nothing, and the last read nothing. Parts, and a matrix's rows, give a line each in turn. Before its
+first beat, a user's stream reads the last line of each rotated source.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from amaranth.hdl import Cat, Const, Module, Mux, Signal, Value
+from amaranth.utils import exact_log2
 
 from rvhd.isa.behaviour import PART_COUNTS
 from rvhd.rtl_model.modules.decoder import Controls
@@ -28,6 +30,19 @@ from rvhd.rtl_model.modules.stream_shape import OUT, RATIOS, ROW_BITS, A, B, Str
 
 #: Xhd's lanes take and give lines in sixteenths.
 _POSITION_BITS = 4
+
+
+class _ReadBeat(NamedTuple):
+    """What the read stage passes on."""
+
+    #: The number of the sources' beat, and that of the results'. They differ where results lag.
+    source_beat: Value
+    result_beat: Value
+    #: The beat's lines have been asked for.
+    has_read: Value
+    #: It will have a result, and that is the stream's last.
+    is_due: Value
+    is_last: Value
 
 
 class Sequencer:
@@ -43,10 +58,13 @@ class Sequencer:
         latency: int,
         lag: Value,
     ) -> None:
-        self._m, self._controls, self._shape = m, controls, shape
-        self._requests, self._latency = requests, latency
+        self._m = m
+        self._controls = controls
+        self._shape = shape
+        self._requests = requests
+        self._latency = latency
         self.lanes = len(requests[OUT].write_data)
-        self._line_bits = self.lanes.bit_length() - 1
+        self._line_bits = exact_log2(self.lanes)
         self._moving = Signal(name="moving")
         self._waiting = Signal(name="waiting_off_chip")
         self._only_writing = Signal(name="only_writing")
@@ -59,20 +77,18 @@ class Sequencer:
         self.operands: dict[str, Value] = {}
         #: Whether a rotated source's operand register holds its last line, ahead of the beats.
         self.has_last_line: dict[str, Value] = {}
-        source_beat, beat, has_read, is_due, has_read_all = self._read(lag)
-        source_beat, beat, has_read, is_due, has_read_all = (
-            self._arrived("source_beat", source_beat[:_POSITION_BITS]),
-            self._arrived("beat", beat),
-            self._arrived("beat_read", has_read),
-            self._arrived("result_due", is_due),
-            self._arrived("last_read", has_read_all),
-        )
+        read = self._read(lag)
+        source_beat = self._arrived("source_beat", read.source_beat[:_POSITION_BITS])
+        beat = self._arrived("beat", read.result_beat)
+        has_read = self._arrived("beat_read", read.has_read)
+        is_due = self._arrived("result_due", read.is_due)
+        has_read_all = self._arrived("last_read", read.is_last)
         taking = wire(m, "taking", has_read & self._moving)
         last_bit = Mux(controls[OUT], shape.last_bits[OUT], shape.last_bits["widest"])
         b_position = gate(~controls["matrix"], self._position(B, source_beat))
         position = any_of([b_position, gate(controls["unpack"], beat[0] << 3)])
 
-        # What the compute stage sees
+        # These registers are what the compute stage sees.
         self.computing = self._staged("computing", has_read)
         self.has_result = self._staged("has_result", is_due)
         self.is_last = self._staged("computing_last", has_read_all)
@@ -98,10 +114,8 @@ class Sequencer:
             self._moving.eq(~self._waiting & ~self._only_writing),
         ]
 
-    def _read(self, lag: Value) -> tuple[Value, Value, Value, Value, Value]:
-        """Gives the beat of the sources and that of the results, whether its lines have been asked
-        for, whether it will then have a result, and whether that is the last.
-        """
+    def _read(self, lag: Value) -> _ReadBeat:
+        """The read stage, and the operand registers that its lines arrive in."""
         m, controls, shape = self._m, self._controls, self._shape
         running, beat = Signal(), Signal(len(self._last_beat), name="read_beat")
         draining, lagged = Signal(), Signal(len(lag))
@@ -149,11 +163,12 @@ class Sequencer:
             arriving = self._arrived(f"{name}_arriving", wanted) & self._moving
             line = self._requests[name].read_data
             self.operands[name] = register(m, f"{name}_operand", line, arriving)
-        return beat, result_beat, has_read, is_due, has_read_all
+        return _ReadBeat(beat, result_beat, has_read, is_due, has_read_all)
 
     def _read_last_lines(self, running: Value) -> dict[str, Value]:
         """For each source that may be rotated, whether this is the cycle for its last line."""
-        m, wrapping = self._m, dict[str, Value]()
+        m = self._m
+        wrapping: dict[str, Value] = {}
         for name in (name for name in (A, B) if f"{name}_rotated" in self._controls):
             has_wrapped = Signal(name=f"{name}_has_wrapped")
             is_next = running & ~has_wrapped & ~any_of(wrapping.values())
@@ -208,14 +223,14 @@ class Sequencer:
     def _line_in_parts(self, name: str, beat: Value, advancing: Value) -> Value:
         """After a line comes the same one of the next part, or else the next one of the first."""
         m, controls = self._m, self._controls
-        choices = [(controls[f"parts_{n}"], n.bit_length() - 1) for n in PART_COUNTS]
+        choices = [(controls[f"parts_{n}"], exact_log2(n)) for n in PART_COUNTS]
         part_lines = (
             one_hot(*((chosen, self._last_beat[bits:]) for chosen, bits in choices))
             + self._has_parts
         )
         if name == A:
             choices.append((controls["matrix"], ROW_BITS))
-            choices += [(controls[f"rows_{n}"], n.bit_length() - 1) for n in PART_COUNTS]
+            choices += [(controls[f"rows_{n}"], exact_log2(n)) for n in PART_COUNTS]
             part_lines |= self._shape.stride[self._line_bits - 3 :]
         line = Signal(len(beat), name=f"{name}_line_in_parts", reset_less=True)
         is_last_part = wire(m, f"{name}_last", one_hot(*((c, beat[:n].all()) for c, n in choices)))

@@ -9,7 +9,9 @@ from rvhd.rtl_model.modules.logic import any_of, extend, gate, one_hot, wire
 
 class Shifter(Elaboratable):
     def __init__(self, operation: Operation, amount: Value, loan: Loan) -> None:
-        self._operation, self._amount, self._loan = operation, amount, loan
+        self._operation = operation
+        self._amount = amount
+        self._loan = loan
         self.result = Signal(32, name="shifted")
 
     def elaborate(self, platform: object) -> Module:

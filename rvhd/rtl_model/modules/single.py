@@ -20,7 +20,8 @@ class SingleCycleCore(Core):
     FILL_CYCLES = 0
 
     def elaborate(self, platform: object) -> Elaboratable:
-        m, peripherals = Module(), self.peripherals()
+        m = Module()
+        peripherals = self.peripherals()
         ports, fetching = self.ports, self.ports["fetch_read"]
         if self.isa.compressed:  # not every instruction takes a read
             fetching = Signal(name="starting")
@@ -28,7 +29,8 @@ class SingleCycleCore(Core):
         m.d.comb += fetching.eq(ports["running"] & ~delayed(m, "staying", busy))
         held = register(m, "held_word", ports["fetch_data"], fetching & busy)
         word = wire(m, "word", Mux(fetching, ports["fetch_data"], held))
-        absent, aligner = fetching & ports["fetch_absent"], None
+        absent = fetching & ports["fetch_absent"]
+        aligner = None
         if self.isa.compressed:
             halfwords = Signal(31, name="pc_halfwords")
             pc: Value = Cat(0, halfwords)

@@ -1,16 +1,25 @@
-"""What stands between the pipeline and memories that have wait states: counters, and caches.
+"""The counters and caches between the pipeline and memories that have wait states.
 
 The address map outside says how many wait states an address has. The core holds the address for
-so long, and then makes the access as it would to any SRAM.
+that long, and then makes the access as it would to any SRAM.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from amaranth.hdl import Cat, Const, DomainRenamer, Elaboratable, Module, Mux, Signal, Value
+from amaranth.utils import exact_log2
 
 from rvhd.rtl_model.modules.cache import CacheController
-from rvhd.rtl_model.modules.logic import NEVER, any_of, gate, one_hot, register, wire
+from rvhd.rtl_model.modules.logic import (
+    NEVER,
+    any_of,
+    gate,
+    host_writes_to,
+    one_hot,
+    register,
+    wire,
+)
 from rvhd.rtl_model.modules.memory_switch import MAIN, OFF_CHIP, Request, memory_at
 from rvhd.rtl_model.modules.peripherals import ALWAYS_ON
 from rvhd.rtl_model.ports import HOST_EMPTY_DATA, HOST_FILL_DATA, HOST_FILL_FETCH
@@ -35,7 +44,7 @@ class SlowMemories(NamedTuple):
 
     @property
     def hierarchy(self) -> Hierarchy:
-        """One that needs just this logic."""
+        """A hierarchy that needs exactly this logic."""
         data_wait_states = int(self.slows_data and not self.caches_main)
         caches = self.instruction_cache, self.data_cache
         return Hierarchy(int(self.slows_fetch), data_wait_states, None, (), *caches)
@@ -53,7 +62,7 @@ def _count_waits(m: Module, asking: Value, wait_states: Value, restart: Value) -
 
 
 def _host_command(m: Module, ports: Mapping[str, Signal], address: int) -> Value:
-    return wire(m, "by_host", ports["host_write"] & (ports["host_address"] == address))
+    return wire(m, "by_host", host_writes_to(ports, address))
 
 
 class FetchPort(Elaboratable):
@@ -63,7 +72,8 @@ class FetchPort(Elaboratable):
     """
 
     def __init__(self, ports: Mapping[str, Signal], cache: Cache | None) -> None:
-        self._ports, self._cache = ports, cache
+        self._ports = ports
+        self._cache = cache
         #: The pipeline's side of the fetch port.
         self.inner = {
             name: Signal.like(ports[name], name=f"inner_{name}")
@@ -77,8 +87,9 @@ class FetchPort(Elaboratable):
         #: It is bringing a line in for the host.
         self.busy = Signal(name="fetch_port_busy")
 
-    def elaborate(self, platform: object) -> Any:
-        m, ports, inner = Module(), self._ports, self.inner
+    def elaborate(self, platform: object) -> Elaboratable:
+        m = Module()
+        ports, inner = self._ports, self.inner
         arriving = Cat(ports["fetch_data"], ports["fetch_absent"])
         if self._cache:
             m.submodules.instruction_cache = cache = CacheController(self._cache, flag_bits=1)
@@ -119,7 +130,9 @@ class DataPort(Elaboratable):
     """
 
     def __init__(self, ports: Mapping[str, Signal], cache: Cache | None, caches_main: bool) -> None:
-        self._ports, self._cache, self._caches_main = ports, cache, caches_main
+        self._ports = ports
+        self._cache = cache
+        self._caches_main = caches_main
         #: The load-store unit's request, and whether it may go on to its next word.
         self.request: Request
         self.ready = Signal(name="word_ready")
@@ -131,8 +144,9 @@ class DataPort(Elaboratable):
         #: It is bringing a line in for the host.
         self.busy = Signal(name="data_port_busy")
 
-    def elaborate(self, platform: object) -> Any:
-        m, ports, request, out = Module(), self._ports, self.request, self.to_memory
+    def elaborate(self, platform: object) -> Elaboratable:
+        m = Module()
+        ports, request, out = self._ports, self.request, self.to_memory
         cache = CacheController(self._cache) if self._cache else None
         is_asked = wire(m, "is_asked", request.at.any())
         is_store = wire(m, "is_store", is_asked & request.write_mask.any())
@@ -200,7 +214,7 @@ class DataPort(Elaboratable):
         line, cache = self.lines[-1], self._cache
         writing = wire(m, "overwriting", line.at[OFF_CHIP] | line.at[MAIN] & is_slow)
         together = min(max(len(line.write_mask) // cache.line, 1), cache.sets)
-        lowest = cache.line_bits + together.bit_length() - 1
+        lowest = cache.line_bits + exact_log2(together)
         group = line.address[lowest : 32 - cache.tag_bits] if together < cache.sets else Const(0, 1)
         groups = wire(m, "overwritten", (writing << group)[: cache.sets // together])
         return Cat(bit.replicate(together) for bit in groups)

@@ -19,7 +19,8 @@ class SramArray(Elaboratable):
         self.write_data = Signal(width, name="write_data")
 
     def elaborate(self, platform: object) -> Module:
-        m, width = Module(), len(self.read_data)
+        m = Module()
+        width = len(self.read_data)
         m.submodules.cells = cells = Memory(shape=width, depth=self._depth, init=[])
         reader = cells.read_port()
         writer = cells.write_port(granularity=width // len(self.write_mask))

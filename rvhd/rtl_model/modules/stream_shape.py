@@ -6,6 +6,7 @@ Both are found in its first cycle, and registered. So a fault is taken in the se
 from collections.abc import Iterator, Mapping
 
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Signal, Value
+from amaranth.utils import exact_log2
 
 from rvhd.isa import VECTOR_ALIGNMENT, Instruction
 from rvhd.isa.behaviour import ELEMENT_WIDTHS, PART_COUNTS, STRIDE_BITS, Stream, Vector
@@ -14,14 +15,14 @@ from rvhd.rtl_model.modules.decoder import PORT_OPERANDS, Controls, Operation, p
 from rvhd.rtl_model.modules.logic import any_of, delayed, gate, one_hot, register, wire
 from rvhd.rtl_model.modules.memory_switch import memory_at
 from rvhd.rtl_model.ports import MEMORIES, VECTOR_PROBES
+from rvhd.simulator.layout import PAGE_BITS
 
 A, B, OUT = VECTOR_PROBES
 #: How many beats a line of a vector can last.
 RATIOS = (1, 2, 4, 8, 16, 32)
 #: Xhd's one shape of matrix: eight rows, with the stride in rd.
 ROW_BITS = 3
-_BLOCK_BITS = VECTOR_ALIGNMENT.bit_length() - 1
-_PAGE_BITS = 12
+_BLOCK_BITS = exact_log2(VECTOR_ALIGNMENT)
 
 
 def source_ports(stream: Stream) -> tuple[str, ...]:
@@ -79,8 +80,11 @@ class StreamShape(Elaboratable):
         ports: Mapping[str, Signal],
         unmet: Value,
     ) -> None:
-        self._operation, self._controls = operation, controls
-        self._length, self._ports, self._unmet = length, ports, unmet
+        self._operation = operation
+        self._controls = controls
+        self._length = length
+        self._ports = ports
+        self._unmet = unmet
         self.pointers = {name: Signal(32, name=f"{name}_pointer") for name in VECTOR_PROBES}
         #: The index of the last bit of each vector, and of the widest.
         self.last_bits = {
@@ -113,27 +117,15 @@ class StreamShape(Elaboratable):
 
         stride = wire(m, "whole_stride", gate(controls["matrix"], self._operation.source("rd")))
         m.d.comb += self.stride.eq(any_of([stride, self._register("stride")]))
-        stride_blocks = self.stride[_BLOCK_BITS:]
-        row_blocks = self.last_bits[A][_BLOCK_BITS + 3 + ROW_BITS :]
-        bad_stride = (
-            stride[:_BLOCK_BITS].any() | stride[STRIDE_BITS:].any() | (stride_blocks <= row_blocks)
-        )
+        rows_overlap = self._stride_blocks() <= self._row_blocks()
+        bad_stride = stride[:_BLOCK_BITS].any() | stride[STRIDE_BITS:].any() | rows_overlap
 
         # Vectors start on a block, so they share a byte exactly if they share a block.
         used, first, last, misaligned, absent = {}, {}, {}, {}, {}
         for name, pointer in self.pointers.items():
             used[name] = wire(m, f"{name}_used", controls[name] & ~self.empty)
             first[name] = pointer[_BLOCK_BITS:]
-            blocks = self.last_bits[name][_BLOCK_BITS + 3 :]
-            end = first[name] + blocks
-            if name == A and "matrix" in controls:
-                blocks = Mux(controls["matrix"], row_blocks, blocks)
-                end = (first[A] + blocks + stride_blocks * ((1 << ROW_BITS) - 1))[: len(end)]
-            for rows in (n for n in PART_COUNTS if name == A and f"rows_{n}" in controls):
-                in_row = self.last_bits[A][_BLOCK_BITS + 2 + rows.bit_length() :]
-                last_row = first[A] + stride_blocks * (rows - 1)
-                end = Mux(controls[f"rows_{rows}"], (last_row + in_row)[: len(end)], end)
-            last[name] = wire(m, f"{name}_last_block", end)
+            last[name] = wire(m, f"{name}_last_block", self._last_block(name, first[name]))
             misaligned[name] = used[name] & pointer[:_BLOCK_BITS].any()
             absent[name] = used[name] & (ports[f"{name}_absent"] | last[name][-1])
             memory = memory_at(m, pointer, ports[f"{name}_off_chip"])
@@ -141,8 +133,8 @@ class StreamShape(Elaboratable):
                 pointer.eq(self._register(name)),
                 self.memories[name].eq(register(m, f"{name}_memory", memory, self.checking)),
                 ports[f"{name}_probe"].eq(used[name]),
-                ports[f"{name}_first_page"].eq(pointer[_PAGE_BITS:]),
-                ports[f"{name}_last_page"].eq(last[name][_PAGE_BITS - _BLOCK_BITS :]),
+                ports[f"{name}_first_page"].eq(pointer[PAGE_BITS:]),
+                ports[f"{name}_last_page"].eq(last[name][PAGE_BITS - _BLOCK_BITS :]),
             ]
         overlap = used[OUT] & any_of(
             used[name]
@@ -159,6 +151,38 @@ class StreamShape(Elaboratable):
         any_misaligned = wire(m, "misaligned", any_of(misaligned.values()) & ~ragged)
         m.d.comb += self.refusing.eq(any_of([any_misaligned, illegal, *absent.values()]))
         faults = {n: Mux(any_misaligned, misaligned[n], absent[n]) for n in VECTOR_PROBES}
+        self._take_fault(m, faults, any_misaligned, illegal)
+        return m
+
+    def _stride_blocks(self) -> Value:
+        return self.stride[_BLOCK_BITS:]
+
+    def _row_blocks(self) -> Value:
+        """The index of the last block in a row of Xhd's matrix."""
+        return self.last_bits[A][_BLOCK_BITS + 3 + ROW_BITS :]
+
+    def _last_block(self, name: str, first: Value) -> Value:
+        """The number of the vector's last block. A matrix ends with its last row."""
+        controls = self._controls
+        blocks = self.last_bits[name][_BLOCK_BITS + 3 :]
+        end = first + blocks
+        if name != A:
+            return end
+        if "matrix" in controls:
+            blocks = Mux(controls["matrix"], self._row_blocks(), blocks)
+            end = (first + blocks + self._stride_blocks() * ((1 << ROW_BITS) - 1))[: len(end)]
+        for rows in PART_COUNTS:
+            if f"rows_{rows}" in controls:
+                in_row = self.last_bits[A][_BLOCK_BITS + 3 + exact_log2(rows) :]
+                last_row = first + self._stride_blocks() * (rows - 1)
+                end = Mux(controls[f"rows_{rows}"], (last_row + in_row)[: len(end)], end)
+        return end
+
+    def _take_fault(
+        self, m: Module, faults: dict[str, Value], any_misaligned: Value, illegal: Value
+    ) -> None:
+        """Register which vectors are at fault, and give the cause and the address a cycle later."""
+        controls = self._controls
         if "swapped" in controls:  # the source that was declared first is blamed first
             faults[A] &= ~(controls["swapped"] & faults[B])
         culprit = {n: register(m, f"{n}_faults", faults[n], self.checking) for n in VECTOR_PROBES}
@@ -181,7 +205,6 @@ class StreamShape(Elaboratable):
             self.cause.eq(cause),
             self.fault_address.eq(gate(self.fault, address)),
         ]
-        return m
 
     def _register(self, role: str) -> Value:
         """The contents of the operand that has this role."""

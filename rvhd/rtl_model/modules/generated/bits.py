@@ -18,6 +18,8 @@ from rvhd.rtl_model.modules.logic import any_of, one_hot
 
 @dataclass(eq=False)
 class Net:
+    """An Amaranth value whose bits can be told apart from all others."""
+
     value: Value
     #: Roughly how many gates lie between it and the operand registers.
     arrival: int = 0
@@ -28,13 +30,13 @@ class Net:
 
 
 class Bit(NamedTuple):
-    """Without a net, it is the constant `position`."""
+    """One bit of a net. Without a net, it is a constant, and `position` is its value."""
 
     net: Net | None
     position: int
 
 
-#: The lowest comes first.
+#: The lowest bit comes first.
 Bits = tuple[Bit, ...]
 ZERO = Bit(None, 0)
 ONE = Bit(None, 1)
@@ -45,7 +47,7 @@ def constant_bits(number: int, width: int) -> Bits:
 
 
 def number_of(bits: Bits) -> int | None:
-    """None unless all are constant."""
+    """The value of the bits, or None unless all are constant."""
     if any(bit.net for bit in bits):
         return None
     return sum(bit.position << position for position, bit in enumerate(bits))
@@ -69,9 +71,14 @@ def significant(bits: Bits) -> Bits:
 
 
 def value_of(bits: Bits) -> Value:
+    """The bits as an Amaranth value, with one slice for each run of a net's consecutive bits."""
+
+    def run_of(numbered: tuple[int, Bit]) -> tuple[Net, int] | None:
+        index, bit = numbered
+        return (bit.net, bit.position - index) if bit.net else None
+
     parts: list[Value] = []
-    runs = groupby(enumerate(bits), lambda at: at[1].net and (at[1].net, at[1].position - at[0]))
-    for _, numbered in runs:
+    for _, numbered in groupby(enumerate(bits), run_of):
         run = tuple(bit for _, bit in numbered)
         net, first = run[0]
         parts.append(net.value[first : first + len(run)] if net else _constant(run))

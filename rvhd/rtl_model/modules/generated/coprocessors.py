@@ -7,6 +7,7 @@ from amaranth.hdl import ClockDomain, Const, Elaboratable, Module, Signal, Value
 
 from rvhd.isa import Instruction
 from rvhd.isa.coprocessing import coprocessor_cycles
+from rvhd.isa.sizes import BASE_SIZE
 from rvhd.rtl_model.modules.decoder import Decoder, Operation, core_lines, field, identifier
 from rvhd.rtl_model.modules.generated.units import GeneratedUnits, Surroundings
 from rvhd.rtl_model.modules.logic import any_of, register, wire
@@ -27,7 +28,8 @@ class Coprocessor(Elaboratable):
         self.ports = {port.name: Signal(port.width, name=port.name) for port in self.PORTS}
 
     def _clocked_module(self) -> Module:
-        m, (clock, reset, *_) = Module(), self.ports.values()
+        m = Module()
+        clock, reset, *_ = self.ports.values()
         m.domains.sync = domain = ClockDomain()
         m.d.comb += [domain.clk.eq(clock), domain.rst.eq(~reset)]
         return m
@@ -39,7 +41,15 @@ class Coprocessor(Elaboratable):
         used = dict.fromkeys(state for i in self._instructions for state in i.effects.states())
         states = {s: Signal(s.width, name=f"state_{identifier(s.name)}") for s in used}
         around = Surroundings(
-            states, {}, _NO_ADDRESS, _NO_ADDRESS, done, dropped, 4, 0, coprocessor_cycles
+            states=states,
+            loans={},
+            target=_NO_ADDRESS,
+            following_pc=_NO_ADDRESS,
+            done=done,
+            trap=dropped,
+            alignment=BASE_SIZE,
+            latency=0,
+            cycles_of=coprocessor_cycles,
         )
         units = GeneratedUnits(self._instructions, operation, around)
         for name, module in units.modules.items():
@@ -67,7 +77,8 @@ class Pcpi(Coprocessor):
     )
 
     def elaborate(self, platform: object) -> Module:
-        m, ports = self._clocked_module(), self.ports
+        m = self._clocked_module()
+        ports = self.ports
         word, sources = ports["pcpi_insn"], [ports["pcpi_rs1"], ports["pcpi_rs2"]]
         m.submodules.decoder = decoder = Decoder(
             self._instructions, core_lines, word, ports["pcpi_valid"]
@@ -117,7 +128,8 @@ class CvXif(Coprocessor):
     )
 
     def elaborate(self, platform: object) -> Module:
-        m, ports = self._clocked_module(), self.ports
+        m = self._clocked_module()
+        ports = self.ports
         is_held, leaving, was_committed = Signal(), Signal(), Signal()
         accepting = self._issue(m, ~is_held | leaving)
         word, number = (register(m, n, ports[f"issue_{n}"], accepting) for n in ("instr", "id"))

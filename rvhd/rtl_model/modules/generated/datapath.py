@@ -43,7 +43,7 @@ _WORD = 32
 _NARROW = 16
 #: An instruction of more operations isolates its inputs, and synthesis merges its logic as a whole.
 _MOST_SHARED_OPERATIONS = 16
-#: Operands that arrive within so many gates of each other may meet at one operator.
+#: Operands that arrive within this many gates of each other may meet at one operator.
 _ARRIVAL_STEP = 4
 #: The gates on a path through each operation. One that is not listed adds, or compares by adding.
 _DEPTHS = {
@@ -53,14 +53,14 @@ _DEPTHS = {
     **dict.fromkeys(("multiplier", "mul", "signed_mul"), 32),
     **dict.fromkeys(("udiv", "sdiv", "urem", "srem"), 400),
 }
-_ADDING_DEPTH = 12
+ADDING_DEPTH = 12
 _COMPARISONS = ("ult", "slt", "ule", "sle")
 _EXTREMES = ("umin", "smin", "umax", "smax")
 _SHIFTS = ("shl", "lshr", "ashr")
 
 
 def _depth(kind: Kind) -> int:
-    return _DEPTHS.get(kind.op, _ADDING_DEPTH)
+    return _DEPTHS.get(kind.op, ADDING_DEPTH)
 
 
 def core_loans() -> dict[Kind, Loan]:
@@ -138,7 +138,7 @@ class Datapath:
     def operator(
         self, kind: Kind, args: Sequence[Bits], arrival: int, home: str, taken: Counter[object]
     ) -> Operator:
-        """One that the instruction has not `taken` yet."""
+        """An operator of this kind that the instruction has not `taken` yet."""
         step = -(-arrival // _ARRIVAL_STEP)
         group = kind, step, *map(len, args)
         taken[group] += 1
@@ -169,8 +169,10 @@ class Lowering:
     """One instruction's part of a datapath. `home` names the module for what only it uses."""
 
     def __init__(self, datapath: Datapath, home: str, enable: Value, shares: bool) -> None:
-        self._datapath, self._home = datapath, home
-        self.enable, self._shares = enable, shares
+        self._datapath = datapath
+        self._home = home
+        self.enable = enable
+        self._shares = shares
         self._enabling = Net(enable).bits
         self._taken: Counter[object] = Counter()
         self._results: dict[tuple[Kind, Sequence[Bits]], Bits] = {}
@@ -203,6 +205,7 @@ class Lowering:
         return tuple(bit or made for bit, made in zip(free, self._logic(kind, args), strict=True))
 
     def _logic(self, kind: Kind, args: Sequence[Bits]) -> Bits:
+        """Build an operation from gates of its own, or from the shared operator that suits it."""
         op, first, last = kind.op, args[0], args[-1]
         if op == "add" and (known := self._datapath.known_sums.get(frozenset(args))):
             return known
@@ -220,14 +223,20 @@ class Lowering:
             return self._gates(kind, *args)
         if op in _SHIFTS:
             return self._shift(op, first, last)
-        a, b = (resized(bits, _WORD, op in ("slt", "sle", "smin", "smax")) for bits in args)
+        return self._on_adder(kind, first, last)
+
+    def _on_adder(self, kind: Kind, first: Bits, last: Bits) -> Bits:
+        """A sum, a difference, a comparison, a minimum or a maximum."""
+        op = kind.op
+        is_signed = op in ("slt", "sle", "smin", "smax")
+        a, b = resized(first, _WORD, is_signed), resized(last, _WORD, is_signed)
         if op == "add":
             return self._operator(ADDER, a, b, (ZERO,))[: kind.width]
         if op == "sub":
             return self._difference(a, b)[: kind.width]
         if op.endswith("le"):
-            return self._not(self._is_less(b, a, op[0] == "s"))
-        is_less = self._is_less(a, b, op[0] == "s")
+            return self._not(self._is_less(b, a, is_signed))
+        is_less = self._is_less(a, b, is_signed)
         if op in _COMPARISONS:
             return is_less
         chosen = (first, last) if op.endswith("min") else (last, first)
@@ -244,14 +253,18 @@ class Lowering:
 
     def _shift(self, op: str, value: Bits, amount: Bits) -> Bits:
         """Left by n is right by 31 - n, from 31 places higher."""
-        width, is_signed, low = len(value), op == "ashr", resized(amount, 5)
+        width = len(value)
+        is_signed = op == "ashr"
+        low = resized(amount, 5)
         arrival = arrival_of(value, amount)
         if op == "shl":
-            funnel, low = (ZERO,) * 31 + resized(value, _WORD), self._not(low)
+            funnel = (ZERO,) * 31 + resized(value, _WORD)
+            low = self._not(low)
         else:
             funnel = resized(value, 63, is_signed)
         shifted = self._operator(SHIFTER, funnel, low, arrival=arrival)[:width]
-        if number_of(high := amount[5:]) == 0:
+        high = amount[5:]
+        if number_of(high) == 0:
             return shifted
         is_over = self._gates(Kind("ne", 1), high, (ZERO,))
         fill = (value[-1] if is_signed else ZERO,) * width
@@ -266,8 +279,9 @@ class Lowering:
         return self._operator(SHIFTER, value + value[:-1], amount[:5], arrival=arrival)
 
     def _product(self, a: Bits, b: Bits) -> Bits:
-        width, factors = len(a), (significant(a), significant(b))
-        if any((number_of(bits) or -1) > 0 and bits.count(ONE) <= 2 for bits in (a, b)):
+        width = len(a)
+        factors = significant(a), significant(b)
+        if any(number_of(bits) and bits.count(ONE) <= 2 for bits in (a, b)):
             return self._gates(Kind("mul", width), a, b)  # a single addition
         if min(map(len, factors)) >= _NARROW and (borrowed := self._core_product(a, b)):
             return borrowed
@@ -275,6 +289,7 @@ class Lowering:
         return resized(self._operator(kind, *factors), width, is_signed=True)
 
     def _core_product(self, a: Bits, b: Bits) -> Bits | None:
+        """The product from the core's multiplier, if that is free and the factors fit it."""
         width = len(a)
         a, b = (tuple(self._before_isolation.get(bit, bit) for bit in bits) for bits in (a, b))
         loan = self._datapath.loans.get(MULTIPLIER)

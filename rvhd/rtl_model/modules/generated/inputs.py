@@ -13,7 +13,8 @@ from rvhd.rtl_model.modules.generated.bits import ZERO, Bits, Net, constant_bits
 
 class Inputs:
     def __init__(self, operation: Operation, states: Mapping[State, Value]) -> None:
-        self._operation, self._word = operation, Net(operation.word).bits
+        self._operation = operation
+        self._word = Net(operation.word).bits
         self.pc = Net(operation.pc).bits
         self._states = {state: Net(value).bits for state, value in states.items()}
         self._sources = {id(value): Net(value).bits for value in operation.sources}

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from amaranth.hdl import Cat, Const, Elaboratable, Module, Mux, Shape, Signal, Value
+from amaranth.utils import exact_log2
 
 from rvhd import isa
 from rvhd.isa.behaviour import VECTOR_LENGTH, State, Stream, Vector
@@ -32,14 +33,10 @@ from rvhd.rtl_model.modules.private_state import StateWrite
 from rvhd.rtl_model.modules.sequencer import Sequencer
 from rvhd.rtl_model.modules.stream_shape import StreamShape, source_ports
 
-#: The check and the operand registers; memory's latency comes on top.
+#: The cycles for the check and for the operand registers. Memory's latency comes on top.
 _LEAST_CYCLES = 2
-#: The pipeline adds a beat's terms up to so many sums, and adds those in the next cycle.
+#: The pipeline adds a beat's terms into this many partial sums, and those in the next cycle.
 _PARTIAL_SUMS = 8
-
-
-def _log(power_of_two: int) -> int:
-    return power_of_two.bit_length() - 1
 
 
 def _stream(instruction: isa.Instruction) -> Stream:
@@ -92,7 +89,8 @@ class GeneratedLanes(Elaboratable):
     def __init__(
         self, row_sums: Mapping[isa.Instruction, Sequence[StateWrite]], unit: Unit
     ) -> None:
-        self._row_sums, self._unit = row_sums, unit
+        self._row_sums = row_sums
+        self._unit = unit
         self.line: Value = NEVER
         if any(_stream(instruction).destination for instruction in row_sums):
             self.line = Signal(unit.sequencer.lanes, name="generated_line")
@@ -127,7 +125,7 @@ class GeneratedLanes(Elaboratable):
         unit, writes = self._unit, self._row_sums[instruction]
         enable, sequencer = unit.controls[own_line(instruction)], unit.sequencer
         adding = wire(m, "has_term", enable & sequencer.computed & sequencer.has_result)
-        row = sequencer.beat[: _log(len(writes) or 1)]
+        row = sequencer.beat[: exact_log2(len(writes) or 1)]
         if unit.latency:
             terms = [register(m, "partial_sum", term, adding) for term in terms]
             row = register(m, "row", row, adding) if writes else row
@@ -165,11 +163,13 @@ class GeneratedLanes(Elaboratable):
 
 
 class _Lanes(Elaboratable):
-    """One instruction's. Narrow results come out repeated across the line."""
+    """The lanes of one instruction. Narrow results come out repeated across the line."""
 
     def __init__(self, instruction: isa.Instruction, unit: Unit, beat: Value) -> None:
-        self._instruction, self._stream = instruction, _stream(instruction)
-        self._unit, self._beat = unit, beat
+        self._instruction = instruction
+        self._stream = _stream(instruction)
+        self._unit = unit
+        self._beat = beat
         self._enable = unit.controls[own_line(instruction)]
         lanes, summand = unit.sequencer.lanes, self._stream.summand
         self._rows = len(self._stream.row_sums) or 1
@@ -180,7 +180,7 @@ class _Lanes(Elaboratable):
         self.partial_sums: list[Signal] = []
         if summand is not None:
             sums = min(self._count, _PARTIAL_SUMS)
-            shape = Shape(summand.width + _log(self._count // sums), summand.is_signed)
+            shape = Shape(summand.width + exact_log2(self._count // sums), summand.is_signed)
             self.partial_sums = [Signal(shape, name="terms") for _ in range(sums)]
 
     def elaborate(self, platform: object) -> Module:
@@ -208,11 +208,13 @@ class _Lanes(Elaboratable):
         sequencer, width = self._unit.sequencer, source.width // source.rows
         line = wire(m, "source_line", gate(self._enable, sequencer.operands[port]))
         bits = self._count * width
-        share = wire(m, "share", line.word_select(self._beat[: _log(len(line) // bits)], bits))
+        share = wire(
+            m, "share", line.word_select(self._beat[: exact_log2(len(line) // bits)], bits)
+        )
         if not source.rotated:
             return share
         previous = Signal(width, name="previous_element", reset_less=True)
-        last = self._unit.shape.last_bits[port][_log(width) : _log(len(line))]
+        last = self._unit.shape.last_bits[port][exact_log2(width) : exact_log2(len(line))]
         with m.If(sequencer.has_last_line[port]):
             m.d.sync += previous.eq(line.word_select(last, width))
         with m.Elif(self._advancing):
@@ -220,10 +222,10 @@ class _Lanes(Elaboratable):
         return Cat(previous, share[:-width])
 
     def _window(self, m: Module, share: Value) -> Value:
-        """It is whole in the last of its beats."""
+        """A source's elements over the beats of a window. It is complete in the last beat."""
         if self._beats == 1:
             return share
-        slot = self._beat[: _log(self._beats)]
+        slot = self._beat[: exact_log2(self._beats)]
         earlier = [
             register(m, "gathered", share, self._advancing & (slot == number))
             for number in range(self._beats - 1)
@@ -233,7 +235,8 @@ class _Lanes(Elaboratable):
     def _lower(self, m: Module, windows: Sequence[Bits]) -> dict[int, list[Bits]]:
         """Each node's value at each position of the window."""
         stream, operation, size = self._stream, self._unit.operation, self._count * self._beats
-        datapath, inputs = Datapath(), Inputs(operation, self._unit.states)
+        datapath = Datapath()
+        inputs = Inputs(operation, self._unit.states)
         executing = operation.controls[own_line(self._instruction)]
         lowering = Lowering(datapath, "", executing, shares=False)
         lowered: dict[int, list[Bits]] = {}
@@ -246,12 +249,10 @@ class _Lanes(Elaboratable):
                 values = self._indices(m)
             elif node.op in ("partner", "is_second"):
                 distance = size // node.detail if stream.parts > 1 else node.detail
-                values = [
-                    args[0][at ^ distance]
-                    if node.op == "partner"
-                    else constant_bits(at // distance, 1)
-                    for at in range(size)
-                ]
+                if node.op == "partner":
+                    values = [args[0][at ^ distance] for at in range(size)]
+                else:
+                    values = [constant_bits(at // distance, 1) for at in range(size)]
             elif args:
                 values = [lowering.apply(step, operands) for operands in zip(*args, strict=True)]
             else:
@@ -262,13 +263,17 @@ class _Lanes(Elaboratable):
 
     def _indices(self, m: Module) -> list[Bits]:
         stream, count, beats = self._stream, self._count, self._beats
-        passed = self._beat[_log(beats * self._rows) :]
-        part_lines = self._unit.states[VECTOR_LENGTH][_log(count * beats) :]
+        passed = self._beat[exact_log2(beats * self._rows) :]
+        part_lines = self._unit.states[VECTOR_LENGTH][exact_log2(count * beats) :]
         indices = []
         for slot in range(beats):
             line = passed + slot * part_lines if stream.parts > 1 else passed * beats + slot
-            high = Net(wire(m, "line_number", Cat(line, Const(0, 32))[: 32 - _log(count)])).bits
-            indices += [constant_bits(element, _log(count)) + high for element in range(count)]
+            high = Net(
+                wire(m, "line_number", Cat(line, Const(0, 32))[: 32 - exact_log2(count)])
+            ).bits
+            indices += [
+                constant_bits(element, exact_log2(count)) + high for element in range(count)
+            ]
         return indices
 
     def _given_out(self, m: Module, values: Sequence[Bits]) -> Value:
@@ -278,16 +283,16 @@ class _Lanes(Elaboratable):
             return whole
         size, waiting = len(whole) // self._beats, Signal(len(whole), reset_less=True)
         with m.If(self._advancing):
-            is_whole = self._beat[: _log(self._beats)].all()
+            is_whole = self._beat[: exact_log2(self._beats)].all()
             m.d.sync += waiting.eq(Mux(is_whole, whole, waiting[size:]))
         if self._stream.parts > 1:
             return waiting[:size]
         return register(m, "due", waiting[:size], self._advancing)
 
     def _present(self, terms: Value, summand: isa.Value) -> list[Value]:
-        """Zero for those past the end of the vector."""
+        """Each element's term, or zero for an element past the end of the vector."""
         last_bit = self._unit.shape.last_bits["widest"]
-        last = last_bit[_log(self._stream.widest) :][: _log(self._count)]
+        last = last_bit[exact_log2(self._stream.widest) :][: exact_log2(self._count)]
         present = []
         for element in range(self._count):
             term = terms.word_select(element, summand.width)

@@ -66,6 +66,8 @@ _OPERATIONS: dict[str, Callable[..., Value]] = {
 
 
 class Kind(NamedTuple):
+    """An operation, and the width of its result."""
+
     op: str
     width: int
     #: A table's entries.
@@ -77,16 +79,16 @@ class Kind(NamedTuple):
         return _OPERATIONS[self.op](*operands)
 
 
-#: Two words and a carry in; the sum and the carry out.
+#: It takes two words and a carry, and gives the sum and the carry out.
 ADDER = Kind("adder", 33)
-#: 63 bits and an amount in; the 32 bits from there up out.
+#: It takes 63 bits and an amount, and gives the 32 bits that start at that position.
 SHIFTER = Kind("shifter", 32)
-#: The core's: two words in, then whether the high half is wanted, and whether each is signed.
+#: The core's multiplier takes two words, whether the high half is wanted, and which are signed.
 MULTIPLIER = Kind("multiplier", 64)
 
 
 class Operator:
-    """It sees the operands of the instruction that is executing, and otherwise zeros."""
+    """Shared logic. It sees the operands of the executing instruction, and otherwise zeros."""
 
     def __init__(self, kind: Kind, arrival: int) -> None:
         self.kind = kind
@@ -119,11 +121,11 @@ class Loan(Operator):
         return [value | self.operand(position) for position, value in enumerate(own)]
 
     def replacing(self, *own: Value) -> Sequence[Value]:
-        """The same, where the core's operands are never zero."""
+        """As `joined`, for an operator that always sees the core's operands."""
         return self.joined(*map(self.withheld, own))
 
     def withheld(self, value: Value) -> Value:
-        """Zero while the operator is lent."""
+        """The value, or zero while the operator is lent."""
         return gate(~any_of(enable for enable, _ in self.uses), value) if self.uses else value
 
     def answer(self, m: Module, value: Value) -> Value:

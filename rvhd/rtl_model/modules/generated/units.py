@@ -14,6 +14,7 @@ from operator import and_
 from typing import NamedTuple
 
 from amaranth.hdl import Module, Signal, Value
+from amaranth.utils import exact_log2
 
 from rvhd import isa
 from rvhd.flow import shape_of
@@ -21,7 +22,13 @@ from rvhd.isa.behaviour import State
 from rvhd.rtl_model.modules.controls import own_line
 from rvhd.rtl_model.modules.decoder import Controls, Operation, field, identifier
 from rvhd.rtl_model.modules.generated.bits import Bit, Bits, Net, constant_bits, resized, selected
-from rvhd.rtl_model.modules.generated.datapath import Datapath, Lowering, is_large, steps
+from rvhd.rtl_model.modules.generated.datapath import (
+    ADDING_DEPTH,
+    Datapath,
+    Lowering,
+    is_large,
+    steps,
+)
 from rvhd.rtl_model.modules.generated.inputs import Inputs
 from rvhd.rtl_model.modules.generated.operators import ADDER, MULTIPLIER, SHIFTER, Kind, Loan
 from rvhd.rtl_model.modules.logic import (
@@ -40,12 +47,21 @@ from rvhd.system.core import load_core
 
 #: The module for selectors, and for logic that several instructions use.
 SHARED = "generated"
-#: How many gates late a sum comes that was added up elsewhere.
-_ADDER_ARRIVAL = 12
 #: The roles of the expressions that decide whether an instruction traps.
 _CHECKED = ("address", "condition", "target", "unmet")
 
+#: For each instruction that has an expression in some role: its control line, and the value.
 Choices = list[tuple[Value, Bits]]
+#: An instruction's expressions, each with what it is for: a name, or the state that it sets.
+Roles = list[tuple[str | State, isa.Value]]
+
+
+class _LateWork(NamedTuple):
+    """What a load has left to do in the memory stage."""
+
+    roles: Roles
+    #: What the execute stage worked out for them, by the `id` of each node.
+    operands: dict[int, Bits]
 
 
 def module_names(instructions: Iterable[isa.Instruction]) -> dict[isa.Instruction, str]:
@@ -55,12 +71,12 @@ def module_names(instructions: Iterable[isa.Instruction]) -> dict[isa.Instructio
 
 
 def execute_cycles(instruction: isa.Instruction, memory_latency: int) -> int:
-    """What its unit is built to take in the core with such memory, without stalls or beats."""
+    """The instruction's cycles, without stalls or beats, in the core that has this latency."""
     return load_core("pipeline" if memory_latency else "single").timing.cycles_of(instruction)
 
 
 class Surroundings(NamedTuple):
-    """What the core offers."""
+    """The signals and facts of the core that the generated logic uses."""
 
     states: Mapping[State, Value]
     loans: Mapping[Kind, Loan]
@@ -83,15 +99,16 @@ class GeneratedUnits:
     def __init__(
         self, instructions: Iterable[isa.Instruction], operation: Operation, core: Surroundings
     ) -> None:
-        self._operation, self._core = operation, core
+        self._operation = operation
+        self._core = core
         self._names = module_names(instructions)
         self.modules: dict[str, Module] = defaultdict(Module)
         self._choices: dict[str | State, Choices] = defaultdict(list)
         self._late_choices: dict[str | State, Choices] = defaultdict(list)
         self.state_writes: list[StateWrite] = []
-        #: Those of a load in the memory stage. The execute stage must see them at once.
+        #: The writes of a load in the memory stage. The execute stage must see them at once.
         self.late_state_writes: list[StateWrite] = []
-        #: To be driven with a stream's sum.
+        #: The hypervector unit drives it with a stream's sum.
         self.sum = Signal(64, name="stream_sum")
         #: What a load in the memory stage has read, if the core has a user's load.
         self.loaded = Signal(32, name="loaded_value")
@@ -116,7 +133,7 @@ class GeneratedUnits:
         return self._instead("address", usual)
 
     def accessing(self, operation: Operation) -> Operation:
-        """As the load-store unit is to see it."""
+        """The operation as the load-store unit is to see it, with what a user's store writes."""
         controls = Controls(operation.controls)
         if any(i.effects.access and i.effects.requirements for i in self._names):
             for name in controls.keys() & {"load", "store"}:
@@ -138,10 +155,10 @@ class GeneratedUnits:
         # The core's adder is on its longest path, unless the multiplier's is longer.
         needs = {ADDER: "multiply", SHIFTER: "shift", MULTIPLIER: "multiply"}
         datapath = Datapath({k: loan for k, loan in core.loans.items() if needs[k] in controls})
-        inputs, total = Inputs(self._operation, core.states), Net(self.sum, _ADDER_ARRIVAL).bits
-        target, following_pc = (
-            Net(v, _ADDER_ARRIVAL).bits for v in (core.target, core.following_pc)
-        )
+        inputs = Inputs(self._operation, core.states)
+        total = Net(self.sum, ADDING_DEPTH).bits
+        target = Net(core.target, ADDING_DEPTH).bits
+        following_pc = Net(core.following_pc, ADDING_DEPTH).bits
         self._usual["target"] = target
         if ADDER in core.loans:
             self._usual["address"] = core.loans[ADDER].output.bits[:32]
@@ -158,34 +175,35 @@ class GeneratedUnits:
             own = checks = Lowering(datapath, name, enable, self._shares(instruction))
             if self._is_slow(instruction):  # a trap is decided in the first cycle
                 checks = Lowering(datapath, SHARED, enable, shares=False)
-            reading, (early, late) = partial(read, instruction), _roles(instruction)
+            reading = partial(read, instruction)
+            early, late = _roles(instruction)
             for role, root in early:
                 lowering = checks if role in _CHECKED else own
                 self._choices[role].append((enable, lowering.lower(root, reading)))
             if late:
-                operands = _carried([root for _, root in late])
-                loads[instruction] = late, {id(node): own.lower(node, reading) for node in operands}
+                nodes = _carried([root for _, root in late])
+                operands = {id(node): own.lower(node, reading) for node in nodes}
+                loads[instruction] = _LateWork(late, operands)
         datapath.place(self._module)
         if loads:
             self._lower_loads(loads)
 
-    def _lower_loads(
-        self,
-        loads: Mapping[
-            isa.Instruction, tuple[Sequence[tuple[str | State, isa.Value]], Mapping[int, Bits]]
-        ],
-    ) -> None:
-        m, datapath, latency = self.modules[SHARED], Datapath(), self._core.latency
+    def _lower_loads(self, loads: Mapping[isa.Instruction, _LateWork]) -> None:
+        """In the pipeline, all loads share one register that carries their operands along."""
+        m, latency = self.modules[SHARED], self._core.latency
+        datapath = Datapath()
         wires = {
             instruction: tuple(dict.fromkeys(b for row in rows.values() for b in row if b.net))
             for instruction, (_, rows) in loads.items()
         }
         carried: Bits = ()
-        if latency and (width := max(map(len, wires.values()))):
+        width = max(map(len, wires.values()))
+        if latency and width:
             choices = [(self._enable(i), resized(bits, width)) for i, bits in wires.items() if bits]
             loading = any_of(enable for enable, _ in choices)
             carried = Net(register(m, "carried", selected(choices), loading)).bits
-        loaded, retiring = Net(self.loaded).bits, self._core.done & ~self._core.trap
+        loaded = Net(self.loaded).bits
+        retiring = self._core.done & ~self._core.trap
         for instruction, (roles, rows) in loads.items():
             enable = self._enable(instruction)
             if latency:
@@ -218,8 +236,8 @@ class GeneratedUnits:
 
     def _decide_jump(self) -> None:
         jumping = self._wire("jumping", gate(self._output("condition"), ~self.illegal))
-        low_bits = self._core.alignment.bit_length() - 1
-        #: That of any jump, the core's own included.
+        low_bits = exact_log2(self._core.alignment)
+        #: The target of any jump, the core's own included.
         self.target = self._instead("target", self._core.target)
         self.misaligned = self._wire("astray", gate(jumping, self.target[:low_bits].any()))
         self.misaligned = self._uninterrupted(self.misaligned)
@@ -227,10 +245,11 @@ class GeneratedUnits:
 
     def _number_results(self) -> None:
         """Where both results go to one register, the first is dropped."""
-        word, pairs = self._operation.word, {}
+        pairs = {}
         for instruction in self._names:
-            if len(names := list(instruction.effects.writes)) == 2:
-                pairs[instruction] = [field(word, name) for name in names]
+            names = instruction.effects.writes
+            if len(names) == 2:
+                pairs[instruction] = [field(self._operation.word, name) for name in names]
         numbers = ((self._enable(i), second) for i, (_, second) in pairs.items())
         clashes = ((self._enable(i), first == second) for i, (first, second) in pairs.items())
         retiring = self._core.done & ~self._core.trap
@@ -305,15 +324,14 @@ class GeneratedUnits:
         return self.modules[name or SHARED]
 
 
-Roles = list[tuple[str | State, isa.Value]]
-
-
 def _roles(instruction: isa.Instruction) -> tuple[Roles, Roles]:
     """The expressions of the execute stage, and those of the memory stage, and what each is for.
 
     The address and the condition come first, and so get the core's adder.
     """
-    effects, early, late = instruction.effects, Roles(), Roles()
+    effects = instruction.effects
+    early: Roles = []
+    late: Roles = []
     if access := effects.access:
         early.append(("address", access.address))
         if access.stored is not None:
