@@ -205,12 +205,12 @@ class RegionTranslator:
 
     def _select_edge(self, block: Block, target: Term, state: GuestState) -> None:
         *known, other = block.outgoing
-        edges = {None: other} | {edge.address: edge for edge in known}
-        if isinstance(target, int):
-            self._follow(edges.get(target, other), state, target)
-        elif not known:
+        if not known:
             self._follow(other, state, target)
+        elif [edge.address for edge in known] == [target]:  # as for most inlined returns
+            self._follow(known[0], state)
         else:
+            edges = {None: other} | {edge.address: edge for edge in known}
             labels = dispatch.quickest(self.f, target, _odds(edges), self.isa.alignment)
             self._follow_each(labels, edges, state, target)
 
