@@ -9,10 +9,10 @@ from collections.abc import Iterable
 import numpy as np
 
 from rvhd.errors import RvhdError
+from rvhd.learn.case_folding import foldings
 from rvhd.learn.classifier import Image
 from rvhd.learn.data.dataset import Array
 from rvhd.learn.data.logs import BEYOND_JITTER, BEYOND_MEDIAN, GAP_TOLERANCE
-from rvhd.learn.data.spans import SIGMAS
 from rvhd.learn.data.tables import cells
 from rvhd.learn.data.tables.numbers import MAX_MAGNITUDE
 from rvhd.learn.data.tables.schema import Column, Schema
@@ -24,7 +24,8 @@ _OWN_LOW = 2
 _OWN_HIGH = 4
 _CATEGORY = 8
 _TEXT = 16
-_TIME = 16
+#: No model has both a text and a clock that it reads, so they share a bit.
+_TIME = _TEXT
 _GROUP = 32
 _LABEL = 64
 _UNUSED = 128
@@ -48,8 +49,6 @@ _CELL_BYTES = 255
 #: The longest text that a program takes as input.
 TEXT_BYTES = 4096
 _GREATEST_SCALED = 1 << 30
-#: No character from here on has a case, or is a space.
-_CASELESS = 0x20000
 
 
 def serial_tables(model: Model) -> Image:
@@ -57,7 +56,9 @@ def serial_tables(model: Model) -> Image:
     rounding, scaling = classifier.rounding, classifier.scaling
     if (abs(scaling.weight) * (1 + abs(scaling.centre)) * rounding.gain).max() >= _GREATEST_SCALED:
         raise RvhdError("the model scales its features beyond 30 bits; lower its bandwidth")
-    worded = "category", "text", *(("time", "subject", "recording") if schema.window else ())
+    worded = ["category", "text"]
+    if schema.window:
+        worded += ["time", "subject", "recording"]
     keeps_text = any(column.unit or column.role in worded for column in schema.columns)
     has_angles = classifier.settings.KIND == "onlinehd"
     contents = {
@@ -160,18 +161,13 @@ def _cell_bytes(column: Column) -> int:
 
 
 def _foldings() -> bytes:
-    """Runs of characters that `plain_text` moves by one distance: every one, or every second."""
-    runs: list[list[int]] = []
-    for code in range(1, _CASELESS):
-        folded = " " if chr(code).isspace() else chr(code).lower().replace(*SIGMAS)
-        if len(folded) > 1 or not (distance := ord(folded) - code):
-            continue
-        last, first, step_mask, run_distance = runs[-1] if runs else (0, 0, 0, 0)
-        mask = code - last - 1
-        if distance == run_distance and (mask == step_mask or (first == last and mask == 1)):
-            runs[-1] = [code, first, mask, distance]
+    """The runs as kernels/export/serial/text.inc reads them, where each space is one of its own."""
+    runs = []
+    for first, change, extent, stride in foldings():
+        if stride:
+            runs.append([first + extent, first, stride - 1, change])
         else:
-            runs.append([code, code, 0, distance])
+            runs += ([code, code, 0, ord(" ") - code] for code in range(first, first + extent + 1))
     return np.array([*runs, [-1, -1, 0, 0]], "<i4").tobytes()
 
 

@@ -2,7 +2,6 @@
 
 sources/      the C itself, in parts, with `$name` where a model's constants go
 parts         which of those a model needs, and their constants
-case_folding  the table with which C puts a text in lower case
 literals      numbers, tables and users' text in C's notation
 files         the source and its header, put together and written
 """

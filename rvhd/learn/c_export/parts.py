@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rvhd.learn.c_export.case_folding import foldings
 from rvhd.learn.c_export.literals import braced, double, record, size, table
+from rvhd.learn.case_folding import foldings
 from rvhd.learn.data.dataset import Array
 from rvhd.learn.integer_scaling import Line, integer_scaling
 from rvhd.learn.model import Model

@@ -1,6 +1,5 @@
-"""What `plain_text` does to single characters, as the runs that sources/predict_text.c reads."""
+"""What `plain_text` does to single characters, as runs of them, for exported C and assembly."""
 
-import unicodedata
 from functools import cache
 from typing import NamedTuple
 
@@ -28,7 +27,7 @@ def foldings() -> tuple[Folding, ...]:
         character = chr(code)
         if character.isspace():
             _extend(runs, Folding(code, 0, 0, 0))
-        elif character.upper() != character.lower() and unicodedata.is_normalized("NFC", character):
+        elif character.upper() != character.lower():
             change = ord(plain_text(character).decode()[0]) - code
             if change:
                 _extend(runs, Folding(code, change, 0, 1))
