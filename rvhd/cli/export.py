@@ -86,9 +86,12 @@ def command(
         refuse_replacing(files, program.inputs)
         images.write(files[output], image, layout)
     options.show_notes(samples.notes if samples else ())
-    held = "reads standard input" if x is None else f"holds {len(x):,} samples"
     if uart:
         held = "reads rows from the UART"
+    elif x is None:
+        held = "reads standard input"
+    else:
+        held = "holds 1 sample" if len(x) == 1 else f"holds {len(x):,} samples"
     size, start = sum(segment.size for segment in image.segments), image.segments[0].address
     click.echo(
         f"{output}: {size:,} bytes of memory from {start:#x}, where it starts; {held}", err=True

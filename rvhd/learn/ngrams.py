@@ -21,11 +21,11 @@ from rvhd.learn.guest import kernel_program, machine_for
 from rvhd.learn.onlinehd.reference import random_bits
 from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.pool import aligned
+from rvhd.learn.sequences.settings import MAX_NGRAM
 from rvhd.learn.settings import Hardware
 from rvhd.simulator import Report
 
 MAX_DIM = 1 << 16
-MAX_N = 16
 #: The kernel's counters are int16, and saturate.
 _LOWEST = -32768
 _HIGHEST = 32767
@@ -55,8 +55,10 @@ def classify_texts(
     hardware: Hardware | None = None,
 ) -> TextResult:
     """`known` has a sample of each class. N-grams are of UTF-8 bytes, less case and spacing."""
-    if dim not in range(32, MAX_DIM + 1, 32) or n not in range(1, MAX_N + 1):
-        raise RvhdError(f"dim must be a multiple of 32 up to {MAX_DIM:,}, and n from 1 to {MAX_N}")
+    if dim not in range(32, MAX_DIM + 1, 32) or n not in range(1, MAX_NGRAM + 1):
+        raise RvhdError(
+            f"dim must be a multiple of 32 up to {MAX_DIM:,}, and n from 1 to {MAX_NGRAM}"
+        )
     if len(known) < 2 or isinstance(texts, str):
         raise RvhdError("give a sample each of two or more classes, and a list of texts")
     names, everything = list(known), [_plain(text, n) for text in (*known.values(), *texts)]

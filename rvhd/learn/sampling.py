@@ -36,6 +36,8 @@ def validation_split(
         held = splits.by_subject(labels, subjects, share, seed)
     elif is_log:
         held = splits.by_time(labels, subjects, share, None)
+    elif isinstance(x, Spans):
+        held = splits.by_text(labels, x, share, seed)
     else:
         places, sizes = _places_in_class(labels, [seed, 6])
         held = places < np.rint(share * sizes)

@@ -10,6 +10,7 @@ import pytest
 
 from rvhd.errors import RvhdError
 from rvhd.learn import DataOptions, Dataset, cut_windows, load_dataset, load_samples
+from rvhd.learn.data.dataset import checksums
 from rvhd.learn.sampling import validation_split
 
 ROW = np.arange(600)
@@ -136,6 +137,17 @@ def test_an_ordinary_table_keeps_its_columns(load):
     }
     data = load(columns)
     assert data.split_by == "random" and data.x_train.shape[1] == 6
+
+
+@pytest.mark.parametrize("window", [10, None])
+def test_training_on_tests_a_subject_whom_the_model_has_not_met(load, window):
+    data = load(LOG, window_length=window)
+    met, unmet = data.subjects[0][0], data.subjects[1][0]
+    is_met = data.subjects[0] == met
+    learned = np.r_[checksums(data.x_train[is_met]), checksums(data.x_test[:1])]
+    further = data.after(learned)
+    assert {*further.subjects[1]} == {"ann", "bob", "cy"} - {met, unmet}
+    assert {*further.subjects[0]} == {met, unmet} and len(further.x_test) == len(data.x_test)
 
 
 def test_a_subject_in_the_last_column_is_not_the_label(load):
@@ -280,6 +292,22 @@ def test_texts_to_predict_may_be_a_plain_list(load, tmp_path, name, saved):
     schema = load({"message": TEXTS, "kind": LABELS}).schema
     (tmp_path / name).write_text(saved)
     assert [text.tobytes() for text in load_samples(name, schema).x] == [b"a, b", b"", b'"c"; d']
+
+
+def test_sentences_that_repeat_are_texts_and_stay_on_one_side(load):
+    data = load({"message": TEXTS[6:] * 5, "kind": LABELS[6:] * 5})
+    kept, held = validation_split(data.x_train, data.y_train, 0.2, 0)
+    parts = data.x_train[kept], data.x_train[held], data.x_test
+    assert [len({text.tobytes() for text in part}) for part in parts] == [16, 4, 4]
+
+
+@pytest.mark.parametrize("fifth", ["and on it goes", 'it ends here"'])
+def test_a_quote_in_plain_tsv_is_a_character(tmp_path, fifth):
+    texts = [*TEXTS[6:9], '"it starts here', fifth, *TEXTS[11:]]
+    rows = (f"{label}\t{text}\n" for label, text in zip(LABELS, texts, strict=False))
+    (tmp_path / "t.tsv").write_text("".join(rows))
+    samples = load_samples(tmp_path / "t.tsv", load_dataset(tmp_path / "t.tsv").schema)
+    assert [text.tobytes().decode() for text in samples.x] == texts
 
 
 def test_several_columns_of_text_need_a_choice(load):

@@ -53,7 +53,7 @@ class Dataset:
     gaps: tuple[Array, Array] | None = None
     #: How `split` drew the test samples; None if they were given.
     split_by: Split | None = None
-    #: After a split of rows or texts by subject: whose each training and each test sample is.
+    #: After a split by subject: whose each training and each test sample is.
     subjects: tuple[Array, Array] | None = None
     #: The `checksums` of what the model that goes on with this data has learned from.
     learned_before: Array | None = None
@@ -143,7 +143,7 @@ class Dataset:
             by = "time" if _are_windows(samples) else "random"
             if whose is not None and len(np.unique(whose)) > 1:
                 by = "subject"
-        held_out, note = _held_out(by, indices, whose, share, seed, name)
+        held_out, note = _held_out(by, samples, indices, whose, share, seed, name)
         if not held_out.any():
             raise RvhdError(
                 f"{name}: no class has enough samples to spare {share:.0%} for testing; "
@@ -155,7 +155,7 @@ class Dataset:
         )
         if by != "random" and len(untested := np.setdiff1d(labels, labels[held_out])):
             note.append(f"no test sample has the label {listed([*map(str, untested)])}")
-        if by == "subject" and whose is not None and not _are_windows(samples):
+        if by == "subject" and whose is not None:
             data = replace(data, subjects=(whose[kept], whose[held_out]))
         return replace(data, split_by=by, notes=(*note, *data.notes))
 
@@ -178,8 +178,13 @@ class Dataset:
     def after(self, learned: Array) -> Dataset:
         """With a split that tests a model on none of the samples whose checksums it has."""
         data = replace(self, learned_before=learned)
-        if not self.split_by or not (known := _are_among(self.x_test, learned)).any():
+        if not self.split_by:
             return data
+        known = _are_among(self.x_test, learned)
+        if not known.any():
+            return data
+        if resplit := data._on_new_subjects(learned):
+            return resplit
         if known.all():
             raise RvhdError(
                 f"{self.name}: the model has learned from every sample that would test it; give "
@@ -204,6 +209,27 @@ class Dataset:
             notes=(*self.notes, note),
         )
 
+    def _on_new_subjects(self, learned: Array) -> Dataset | None:
+        """Split by subject again, among those that the model has never met, if there are any."""
+        if self.subjects is None:
+            return None
+        x, y = _joined(self.x_train, self.x_test), np.r_[self.y_train, self.y_test]
+        subjects = np.concatenate(self.subjects)
+        share = len(np.unique(self.subjects[1])) / len(np.unique(subjects))
+        held = splits.by_subject(y, subjects, share, 0, _are_among(x, learned))
+        if not held.any():
+            return None
+        tested = listed([*map(str, np.unique(subjects[held]))])
+        return replace(
+            self,
+            x_train=x[~held],
+            y_train=y[~held],
+            x_test=x[held],
+            y_test=y[held],
+            subjects=(subjects[~held], subjects[held]),
+            notes=(*self.notes, f"the model has learned from those, so it is tested on {tested}"),
+        )
+
     def renumbered(self, classes: Array) -> Dataset:
         """With its labels as indices into other classes, or -1."""
         indices = np.append(class_indices(self.classes, classes), -1)
@@ -214,11 +240,19 @@ class Dataset:
 
 
 def _held_out(
-    by: Split, labels: Array, subjects: Array | None, share: float, seed: int | None, name: str
+    by: Split,
+    x: Inputs,
+    labels: Array,
+    subjects: Array | None,
+    share: float,
+    seed: int | None,
+    name: str,
 ) -> tuple[Array, list[str]]:
     """Which samples are for testing, and a note that says so unless chance chose them."""
     if by not in get_args(Split):
         raise RvhdError(f"a split is random, by time or by subject, not {by}")
+    if by == "random" and isinstance(x, Spans) and not x.window:
+        return splits.by_text(labels, x, share, seed or 0), []
     if by == "random":
         return splits.at_random(labels, share, seed or 0), []
     if by == "time":
@@ -255,9 +289,12 @@ def _joined(first: Inputs, second: Inputs) -> Inputs:
     """Spans must be of the same values."""
     if not isinstance(first, Spans):
         return np.concatenate([first, second])
-    names = ["starts", "lengths"] if first.subjects is None else ["starts", "lengths", "subjects"]
-    fields: dict[str, Any] = {n: np.r_[getattr(first, n), getattr(second, n)] for n in names}
-    return replace(first, **fields)
+    return replace(
+        first,
+        starts=np.r_[first.starts, second.starts],
+        lengths=np.r_[first.lengths, second.lengths],
+        subjects=None if first.subjects is None else np.r_[first.subjects, second.subjects],
+    )
 
 
 def _runs(x: Inputs) -> Inputs:

@@ -38,6 +38,10 @@ _ARFF_TYPE = re.compile(r"""\s((integer)|date(\s+('[^']*'|"[^"]*"|\S+))?)$""", r
 Records = Iterator[tuple[int, str]]
 
 
+class _UnclosedQuote(RvhdError):
+    pass
+
+
 @dataclass(frozen=True)
 class Dialect:
     """How a file is written. None: as the file itself shows."""
@@ -55,7 +59,7 @@ def read_rows(name: str, dialect: Dialect) -> Table:
         return _workbook(name, dialect)
     if dialect.sheet is not None:
         raise RvhdError(f"{name}: is not an .xlsx file, so it has no sheets to choose from")
-    lines = chain.from_iterable(map(io.StringIO, _blocks(name, dialect.encoding)))
+    lines = _lines(name, dialect)
     top = list(islice(lines, 300))
     if name.lower().endswith((".arff", ".arff.gz")) or _ARFF_START.match("".join(top)):
         return _arff(name, chain(top, lines))
@@ -65,7 +69,16 @@ def read_rows(name: str, dialect: Dialect) -> Table:
     separator = separator or _likeliest_separator(top)
     if len(separator) != 1 or separator in '"\r\n':
         raise RvhdError(f"a separator is one character, `tab` or `space`, not {separator!r}")
-    table = _collect(name, _delimited(name, chain(top, lines), separator))
+    try:
+        table = _collect(name, _delimited(name, chain(top, lines), separator))
+    except _UnclosedQuote:
+        # Collections of texts often come in plain TSV, where a quote is a character like any other.
+        if separator != "\t":
+            raise
+        plain = (line.rstrip("\n").replace(GAP, " ") for line in _lines(name, dialect))
+        table = _collect(name, enumerate((line.replace("\t", GAP) for line in plain), 1))
+        if len({row.count(GAP) for row in table.rows}) > 1:
+            raise
     return replace(table, separator=separator, decimal=dialect.decimal)
 
 
@@ -77,8 +90,9 @@ def read_list(name: str, dialect: Dialect, heading: str) -> Table | None:
     plain_name = name.lower().removesuffix(".gz")
     if dialect.separator or plain_name.endswith((*WORKBOOK_SUFFIXES, ".arff")):
         return None
-    lines = chain.from_iterable(map(io.StringIO, _blocks(name, dialect.encoding)))
-    top, is_text = list(islice(lines, 20)), plain_name.endswith(".txt")
+    lines = _lines(name, dialect)
+    top = list(islice(lines, 20))
+    is_text = plain_name.endswith(".txt")
     names = [[name_key(cell.strip('"\n')) for cell in re.split("[,;|\t]", line)] for line in top]
     has_heading = bool(heading) and names[:1] == [[name_key(heading)]]
     if not has_heading:
@@ -111,6 +125,10 @@ def _collect(name: str, records: Records) -> Table:
     if not rows:
         raise RvhdError(f"{name}: is empty")
     return Table(name, rows, lines)
+
+
+def _lines(name: str, dialect: Dialect) -> Iterator[str]:
+    return chain.from_iterable(map(io.StringIO, _blocks(name, dialect.encoding)))
 
 
 def _blocks(name: str, encoding: str) -> Iterator[str]:
@@ -174,7 +192,7 @@ def _delimited(name: str, lines: Iterator[str], separator: str) -> Records:
             start = reader.line_num + 1
             record.clear()
     except csv.Error as error:
-        raise RvhdError(f"{name}:{start}: a quote is not closed: {error}") from error
+        raise _UnclosedQuote(f"{name}:{start}: a quote is not closed: {error}") from error
 
 
 def _hides_rows(record: list[str], cells: list[str], separator: str) -> bool:
@@ -187,6 +205,8 @@ def _hides_rows(record: list[str], cells: list[str], separator: str) -> bool:
     except csv.Error:
         return True
     counts = {line.count(separator) for line in record}
+    if separator == "\t":  # which no prose has
+        return counts == {len(cells) - 1}
     is_prose = any(f"{separator} " in line for line in record)
     return len(counts) == 1 and counts.pop() >= max(2, len(cells) - 1) and not is_prose
 

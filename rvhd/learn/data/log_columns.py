@@ -110,7 +110,9 @@ def read_log(table: Table, schema: Schema, places: Mapping[int, int], notes: lis
 
     def having(role: Role, named: list[int]) -> list[int]:
         own = [places[index] for index in schema.having(role) if index in places]
-        return own + [i for i in named if i in unknown and not (own and role == "time")]
+        if own and role == "time":
+            return own
+        return own + [position for position in named if position in unknown]
 
     subjects, recordings = (having(role, _named(table, role)) for role in GROUP_NAMES)
     stamps = [i for i, name in enumerate(table.names) if clocks.is_named(name)]
@@ -142,12 +144,16 @@ def times_in(table: Table, position: int) -> Array:
     with suppress(ValueError, OverflowError):
         return np.array([_iso_seconds(text) if text else np.nan for text in texts])
     # 01/02/2024 may be in January or February, so other dates only show that the day has changed.
-    seconds, days, day = np.full(len(texts), np.nan), 0, None
+    seconds = np.full(len(texts), np.nan)
+    days = 0
+    last_date = None
     for row, text in enumerate(texts):
         if text:
             found = _TIME_OF_DAY.search(text)
             date = _TIME_OF_DAY.sub("", text)
-            days, day = days + (date != day), date
+            if date != last_date:
+                days += 1
+            last_date = date
             hours, minutes, rest = found.groups("0") if found else ("0", "0", "0")
             if "m" in date.lower()[-2:]:  # 12:59 PM comes before 1:00 PM
                 hours = str(int(hours) % 12)

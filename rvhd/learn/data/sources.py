@@ -35,7 +35,9 @@ from rvhd.learn.data.tables.table import Table
 from rvhd.learn.data.training_tables import TrainingSamples, read_features, training_samples
 
 _SPLITS = ("x_train", "y_train", "x_test", "y_test")
-_PAIRS = (_SPLITS[2:], _SPLITS[:2], ("x", "y"), ("data", "target"), ("arr_0", "arr_1"))
+_TRAINING_PAIRS = (("x_train", "y_train"), ("x", "y"), ("data", "target"))
+_NAMELESS_PAIR = ("arr_0", "arr_1")
+_PAIRS = (("x_test", "y_test"), *_TRAINING_PAIRS, _NAMELESS_PAIR)
 #: Clocks stand among the first columns, and searching all of an image would be slow.
 _CLOCK_COLUMNS = 16
 _OTHER_FORMATS = ".xls .xlsb .ods .numbers .parquet .feather .json .jsonl .mat .pkl .h5"
@@ -66,9 +68,9 @@ class DataOptions(Dialect, Choices):
             raise RvhdError(f"the saved model takes {takes}; leave out --window-length")
         given = self.window_length, self.window_step, self.max_gap
         if saved:
-            return window_of(
-                *(a if a is not None else b for a, b in zip(given, saved, strict=True))
-            )
+            step = saved.step if self.window_step is None else self.window_step
+            max_gap = saved.max_gap if self.max_gap is None else self.max_gap
+            return window_of(saved.length, step, max_gap)
         if self.window_length is None and given != (None, None, None):
             raise RvhdError("--window-step and --max-gap need windows, of a --window-length")
         return None if self.window_length is None else window_of(*given)
@@ -92,7 +94,9 @@ def load_dataset(
     source: str | Path, options: DataOptions | None = None, schema: Schema | None = None
 ) -> Dataset:
     """A table, an .npz file, or a public data set's name. `schema` is a saved model's."""
-    options, name, notes = options or DataOptions(), str(source), list[str]()
+    options = options or DataOptions()
+    name = str(source)
+    notes: list[str] = []
     window = options.window(schema)
     if schema:
         schema = replace(schema, window=window)
@@ -102,7 +106,7 @@ def load_dataset(
     else:
         _refuse_table_options(name, options)
         given = _training_of_arrays(source, options, schema, window, notes)
-    x, y, schema, own_test = given[:4]
+    x, y, schema, own_test = given.x, given.y, given.schema, given.own_test
 
     split = options.test_share, options.split_seed, options.split
     if split != (None, None, None) and (options.test or own_test):
@@ -118,7 +122,8 @@ def load_dataset(
                 f"{options.test}: has no labels to test against; train with --save, and give "
                 "this file to rvhd predict"
             )
-        own_test, notes = (new.x[np.array(new.labelled)], new.y), notes + new.notes
+        own_test = new.x[np.array(new.labelled)], new.y
+        notes += new.notes
     if own_test:
         data = Dataset.from_arrays(x, y, *own_test, name)
     else:
@@ -132,7 +137,8 @@ def load_dataset(
 
 def load_samples(source: str | Path, schema: Schema, options: DataOptions | None = None) -> Samples:
     """Rows with a model's columns, labelled or not. Of a source with two parts, the test part."""
-    options, notes = options or DataOptions(), list[str]()
+    options = options or DataOptions()
+    notes: list[str] = []
     schema = replace(schema, window=options.window(schema))
     if not _is_table(source):
         rows = _array_samples(source, schema)
@@ -181,7 +187,8 @@ def _table_samples(
 
 def _windows(rows: Samples, log: Log, window: Window, name: str) -> Samples:
     """Labels have no say in where windows lie. A window has one only if all its rows have it."""
-    x, notes = log.windows(rows.x, None, window, name, rows.notes)[0], rows.notes
+    notes = rows.notes
+    x, _ = log.windows(rows.x, None, window, name, notes)
     lasts = x.starts + window.length - 1
     covered_rows = log.order[np.stack([x.starts, lasts], axis=1)]
     firsts = covered_rows[:, 0].tolist()
@@ -196,7 +203,7 @@ def _windows(rows: Samples, log: Log, window: Window, name: str) -> Samples:
     labelled = np.flatnonzero((spells[x.starts] == spells[lasts]) & (labels[x.starts] >= 0))
     if mixed := len(x) - len(labelled):
         notes.append(
-            f"{name}: {mixed:,} of {len(x):,} windows have no one label, and are not scored"
+            f"{name}: {mixed:,} of {len(x):,} windows lack one clear label, so are not scored"
         )
     y = classes[labels[x.starts[labelled]]] if len(labelled) else None
     return Samples(x, y, labelled.tolist(), identifiers, notes, covered_rows)
@@ -274,7 +281,11 @@ def _training_arrays(
 
     def choose(found: Collection[str]) -> tuple[str, ...]:
         has_test_part = "x_test" in found or "y_test" in found
-        layouts = (_SPLITS,) if has_test_part else _PAIRS[1 : None if len(found) == 2 else -1]
+        layouts: Sequence[tuple[str, ...]] = _TRAINING_PAIRS
+        if has_test_part:
+            layouts = [_SPLITS]
+        elif len(found) == 2:  # of more nameless arrays, any might be the labels
+            layouts = [*_TRAINING_PAIRS, _NAMELESS_PAIR]
         return _first_held(layouts, found, f"{source}: needs the arrays {', '.join(_SPLITS)}")
 
     x, y, *test = read_npz(source, choose).values()

@@ -15,7 +15,7 @@ from rvhd.learn.data.tables.schema import Window
 
 Array = NDArray[Any]
 #: Greek has a second small sigma for the ends of words.
-SIGMAS = "\N{GREEK SMALL LETTER FINAL SIGMA}", "\N{GREEK SMALL LETTER SIGMA}"
+_SIGMAS = "\N{GREEK SMALL LETTER FINAL SIGMA}", "\N{GREEK SMALL LETTER SIGMA}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +88,7 @@ def values_of(x: Array | Spans) -> Array:
 
 def plain_text(text: str) -> bytes:
     """As UTF-8, without the differences of case, spacing and the way that accents are written."""
-    lower = unicodedata.normalize("NFC", text).lower().replace(*SIGMAS)
+    lower = unicodedata.normalize("NFC", text).lower().replace(*_SIGMAS)
     return " ".join(lower.split()).encode(errors="replace")
 
 

@@ -1,11 +1,11 @@
 """Which samples to hold out. Each way returns a mask, and takes labels as indices."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from rvhd.learn.data.spans import Array, Spans
+
 Split = Literal["random", "time", "subject"]
 
 
@@ -29,6 +29,14 @@ def at_random(labels: Array, share: float, seed: int) -> Array:
     return held
 
 
+def by_text(labels: Array, texts: Spans, share: float, seed: int) -> Array:
+    """A random share of each class's different texts, each with all its copies."""
+    numbers: dict[bytes, int] = {}
+    copied = np.array([numbers.setdefault(text.tobytes(), len(numbers)) for text in texts])
+    firsts = np.unique(copied, return_index=True)[1]
+    return np.asarray(at_random(labels[firsts], share, seed)[copied])
+
+
 def by_time(labels: Array, subjects: Array | None, share: float, seed: int | None) -> Array:
     """The last share of each class, of each subject. With a seed, a stretch from anywhere in it.
 
@@ -44,20 +52,30 @@ def by_time(labels: Array, subjects: Array | None, share: float, seed: int | Non
     return held
 
 
-def by_subject(labels: Array, subjects: Array, share: float, seed: int) -> Array:
-    """All samples of a share of the subjects. One without whom a class would be lost stays."""
+def by_subject(
+    labels: Array, subjects: Array, share: float, seed: int, is_learned: Array | None = None
+) -> Array:
+    """All samples of a share of the subjects.
+
+    A subject stays in training if a class would be lost otherwise, or if a sample of theirs
+    `is_learned` already.
+    """
     subjects = np.unique(subjects, return_inverse=True)[1]
     classes = [np.unique(labels[members]) for members in _groups(subjects)]
-    if all(len(own) == 1 for own in classes):  # such as a diagnosis; then test on every class
+    candidates = np.random.default_rng(seed).permutation(len(classes))
+    if is_learned is not None:
+        candidates = candidates[~np.isin(candidates, subjects[is_learned])]
+    elif all(len(own) == 1 for own in classes):  # such as a diagnosis; then test on every class
         diagnoses = np.concatenate(classes)
-        if (
-            chosen := at_random(diagnoses, max(share, 1 / np.bincount(diagnoses).max()), seed)
-        ).any():
+        chosen = at_random(diagnoses, max(share, 1 / np.bincount(diagnoses).max()), seed)
+        if chosen.any():
             return np.asarray(chosen[subjects])
-    teachers, held = np.bincount(np.concatenate(classes)), list[int]()
-    for subject in np.random.default_rng(seed).permutation(len(classes)):
-        if len(held) < max(1, round(share * len(classes))) and teachers[classes[subject]].min() > 1:
-            teachers[classes[subject]] -= 1
+    wanted = max(1, round(share * len(classes)))
+    subjects_of_class = np.bincount(np.concatenate(classes))
+    held: list[int] = []
+    for subject in candidates:
+        if len(held) < wanted and subjects_of_class[classes[subject]].min() > 1:
+            subjects_of_class[classes[subject]] -= 1
             held.append(subject)
     return np.isin(subjects, held)
 

@@ -109,7 +109,8 @@ def _read(table: Table, choices: Choices, schema: Schema | None, window: Window 
         if label is None:
             raise RvhdError(f"{table.name}: has no labels to learn from; name them with --label")
     else:
-        places, label = dict(enumerate(range(table.width))), choose_label(table, choices)
+        places = {position: position for position in range(table.width)}
+        label = choose_label(table, choices)
     notes = [f"labels from {table.title(label)}"]
     kept, y = read_labels(table, label, schema.classes if schema else (), notes)
     if not kept:
@@ -120,7 +121,9 @@ def _read(table: Table, choices: Choices, schema: Schema | None, window: Window 
             f"{table.name}:{table.lines[kept[firsts[lone[0]]]]}: no other row has the label "
             f"{quoted(str(classes[lone[0]]))}{and_more(len(lone), 'such label')}"
         )
-    table, numbers = table.only(kept) if len(kept) < len(table.rows) else table, None
+    if len(kept) < len(table.rows):
+        table = table.only(kept)
+    numbers = None
     if not schema:
         schema, numbers = choose_schema(table, label, y, choices, window is not None, notes)
         schema = replace(schema, window=window)

@@ -25,6 +25,8 @@ from rvhd.simulator.memory import ON_CHIP
 #: About how many model elements one call compares; progress is reported between calls.
 _ELEMENTS_PER_CALL = 1 << 28
 MAX_FEATURE_BYTES = 1 << 30
+#: The kernel describes a set of samples by four addresses, and two words of its own.
+_SET_BYTES = 24
 
 
 def omissions(settings: Settings) -> dict[str, int]:
@@ -120,7 +122,7 @@ class OnlineHDKernel:
         machine.write(
             labels_at, np.zeros(size, np.int32) if labels is None else labels.astype("i4")
         )
-        descriptor = self._on_chip.take(24)
+        descriptor = self._on_chip.take(_SET_BYTES)
         pointers = [block.start, labels_at, kept_at if keep_encodings else 0, notes_at]
         machine.write(descriptor.start, [*pointers, 0, 0])
         return GuestSamples(size, descriptor.start, labels_at, order_at, (block, descriptor))

@@ -104,7 +104,8 @@ class WindowClassifier(SequenceClassifier):
     @classmethod
     def untrained(cls, data: Dataset, settings: Any, tune: Tuner) -> Self:
         """Nothing is tuned: each channel's range comes from the rows of the training windows."""
-        x, ends = data.x_train, [_CLIPPED, 1 - _CLIPPED]
+        x = data.x_train
+        ends = [_CLIPPED, 1 - _CLIPPED]
         by_class = (x.values[x[data.y_train == k].covered()] for k in np.unique(data.y_train))
         ranges = np.array([np.quantile(own.astype(np.float64), ends, axis=0) for own in by_class])
         low, high = ranges[:, 0].min(axis=0), ranges[:, 1].max(axis=0)
@@ -117,7 +118,7 @@ class WindowClassifier(SequenceClassifier):
         return cls(settings, scaling, data.classes, empty, data.x_train.window)._checked()
 
     def resumed(self, data: Dataset, settings: ModelSettings) -> tuple[Dataset, Self]:
-        """The step may change."""
+        """The windows' step may differ from the one that the model was trained with."""
         data, start = super().resumed(data, settings)
         return data, replace(start, window=self.features(data.x_train).window or self.window)
 
@@ -141,11 +142,12 @@ class WindowClassifier(SequenceClassifier):
                 _, length, channels = np.shape(x)
                 values, step = values.reshape(-1, channels), length
             windows = cut_windows(values, None, length, step)[0]
-        wanted = self.window.length, len(self.scaling.low)
-        if (found := (windows.window and windows.window.length, windows.shape[1])) != wanted:
-            taken = "the model takes windows of {:,} rows and {:,} channels".format(*wanted)
-            given = "{:,} and {:,}".format(*found) if windows.window else "texts"
-            raise RvhdError(f"{taken}, not {given}")
+        rows, channels = self.window.length, len(self.scaling.low)
+        taken = f"the model takes windows of {rows:,} rows and {channels:,} channels"
+        if not windows.window:
+            raise RvhdError(f"{taken}, not texts")
+        if (windows.window.length, windows.shape[1]) != (rows, channels):
+            raise RvhdError(f"{taken}, not {windows.window.length:,} and {windows.shape[1]:,}")
         return windows
 
     def rows(self, x: Inputs) -> Inputs:
@@ -224,7 +226,7 @@ class TextClassifier(SequenceClassifier):
     def describe(self, passes: int, remarks: str) -> dict[str, str]:
         rows = super().describe(passes, remarks)
         del rows["scaling"]
-        return rows | {"text": f"{self.settings.ngram}-grams of UTF-8 bytes, less case and spacing"}
+        return rows | {"text": f"{self.settings.ngram}-grams of UTF-8, ignoring case and spacing"}
 
     def plain_schema(self) -> Schema:
         return Schema((Column("", "text"), Column("", "label")))

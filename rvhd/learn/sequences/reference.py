@@ -28,7 +28,8 @@ _ROWS_AT_ONCE = 512
 
 class WindowSigns:
     def __init__(self, channels: int, length: int, settings: WindowSettings) -> None:
-        dim, self._n = settings.dim, settings.ngram
+        dim = settings.dim
+        self._n = settings.ngram
         drawn = (channels + 1) * _words(dim)
         words = random_words(settings.encoder_seed, drawn + -(-dim // 2))
         vectors = _bit_vectors(words[:drawn], dim)
@@ -63,7 +64,8 @@ class WindowSigns:
         ones = np.zeros((len(rows), dim), np.min_scalar_type(channels))
         for key, column in zip(self.keys, rows.T, strict=True):
             ones += (self.levels ^ key)[column]
-        records, count = ones > channels // 2, len(rows) - self._n + 1
+        records = ones > channels // 2
+        count = len(rows) - self._n + 1
         grams = np.zeros((count, dim), bool)
         for place in range(self._n):
             grams ^= np.roll(records[place : place + count], self._n - 1 - place, axis=1)

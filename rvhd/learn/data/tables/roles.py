@@ -248,6 +248,12 @@ def _settle(table: Table, kinds: dict[int, str]) -> None:
     def having(*wanted: str) -> list[int]:
         return [position for position, kind in kinds.items() if kind in wanted]
 
+    features = having(*_FEATURES, "text", "prose")
+    if len(features) == 1 and kinds[features[0]] == "category":
+        # As categories, sentences that repeat would teach nothing about a new one.
+        texts = {*map(cells.tidy, table.column(features[0]))}
+        if len(texts) > _FEW_VALUES and _are_sentences(texts):
+            kinds[features[0]] = "prose"
     if not having(*_FEATURES, "text"):
         prose = having("prose") or having("words")
         if prose[1:]:
@@ -297,8 +303,12 @@ def _kind(table: Table, position: int, numbers: Numbers, labels: NDArray[Any]) -
     if len(texts) > most:
         if is_named_id or position in numbers.index:
             return "identifier"
-        return "prose" if sum(text.count(" ") for text in texts) > 2 * len(texts) else "words"
+        return "prose" if _are_sentences(texts) else "words"
     return "category" if _categories(table, position, counts)[1:] else "ignored"
+
+
+def _are_sentences(texts: set[str]) -> bool:
+    return sum(text.count(" ") for text in texts) > 2 * len(texts)
 
 
 def _categories(table: Table, position: int, counts: Counter[str]) -> tuple[str, ...]:
