@@ -3,9 +3,11 @@ import subprocess
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from rvhd.assembler import assemble_text
 from rvhd.isa import STANDARD_ISA
-from rvhd.rtl_model import Design, bench_verilog, cosimulate
+from rvhd.rtl_model import Cosimulation, Design, bench_verilog, cosimulate
 from rvhd.simulator import Host, Machine
 from rvhd.system import load_system
 
@@ -13,6 +15,11 @@ KERNELS = Path(__file__).parents[2] / "kernels"
 CORES = ("single", "pipeline")
 #: Built with Verilator. The other widths get a short run under Amaranth's simulator.
 LANES = (32, 128, 256)
+#: Off-chip memories that are slow, instant, and slow by amounts that divide no line evenly.
+OFF_CHIP = [
+    {"off_chip_latency": latency, "off_chip_bandwidth": bandwidth}
+    for latency, bandwidth in [(10, 4), (0, 128), (3, 3)]
+]
 
 
 @cache
@@ -38,13 +45,35 @@ def design_of(machine):
     return design(machine.system.core.rtl, machine.system.lanes or 256, machine.isa)
 
 
-def agree(machine, backend="verilator", ending="exit", **options):
-    comparison = cosimulate(machine, design_of(machine), backend=backend, **options)
+def agree(machine, backend="verilator", ending="exit", rtl=None, **options):
+    comparison = cosimulate(machine, rtl or design_of(machine), backend=backend, **options)
     assert comparison.matches, comparison.summary()
     assert comparison.outcome.reason == ending, comparison.outcome.message
     assert comparison.instructions == machine.instructions
     assert comparison.cycles_rtl == comparison.cycles_simulator == machine.cycles
     return comparison
+
+
+def agree_with_all_parts(machine, backend="verilator"):
+    """As `agree`, on a core that also has the machine's devices, wait states and caches."""
+    return agree(machine, backend, rtl=Design.of(machine.system))
+
+
+def agree_in_steps(machine, instructions):
+    """Each run hands the state of the caches and the devices over anew."""
+    with Cosimulation(machine):
+        while machine.run(instructions).reason == "limit":
+            pass
+    assert machine.outcome.reason == "exit"
+
+
+def agreed_records(machine):
+    """The trace of a whole run, which the RTL has followed under Verilator."""
+    with Cosimulation(machine, design_of(machine), backend="verilator") as cosimulation:
+        records = np.concatenate([batch.records for batch in machine.trace()])
+    assert machine.outcome.reason == "exit"
+    assert cosimulation.comparison.cycles_rtl == machine.cycles == machine.report().cycles
+    return records
 
 
 def run_written_bench(machine, tool, folder):

@@ -1,31 +1,16 @@
 import pytest
 from amaranth.sim import Simulator
 from device_programs import SHOUT, interrupted_program, on_virt
-from rtl.helpers import run_written_bench
+from rtl.helpers import CORES, agree_in_steps, agree_with_all_parts, run_written_bench
 
-from rvhd.rtl_model import Cosimulation, cosimulate
+from rvhd.rtl_model import Cosimulation
 from rvhd.rtl_model.modules.uart import Uart
-
-CORES = ("single", "pipeline")
-
-
-def agree(machine, backend):
-    comparison = cosimulate(machine, backend=backend)
-    assert comparison.matches, comparison.summary()
-    assert comparison.outcome.reason == "exit", comparison.outcome.message
-    assert comparison.cycles_rtl == comparison.cycles_simulator == machine.cycles
-    return comparison
 
 
 @pytest.mark.parametrize("core", CORES)
 def test_interrupts_under_amaranth(core):
-    assert (
-        agree(
-            on_virt(interrupted_program(3, rounds=1, compressed=True, atomics=True), core=core),
-            "amaranth",
-        ).traps
-        > 3
-    )
+    source = interrupted_program(3, rounds=1, compressed=True, atomics=True)
+    assert agree_with_all_parts(on_virt(source, core=core), "amaranth").traps > 3
 
 
 @pytest.mark.slow
@@ -33,17 +18,11 @@ def test_interrupts_under_amaranth(core):
 def test_interrupts_at_random_cycles(verilator, core):
     for seed in range(8):
         source = interrupted_program(seed, rounds=20, period=60 + 40 * seed)
-        assert agree(on_virt(source, core=core), "verilator").traps > 20
+        assert agree_with_all_parts(on_virt(source, core=core), "verilator").traps > 20
     machine = on_virt(SHOUT, b"quiet.", core=core)
-    agree(machine, "verilator")
+    agree_with_all_parts(machine, "verilator")
     assert machine.output.getvalue() == b"QUIET!!"
-
-    # Each run hands the state of the devices over anew.
-    machine = on_virt(interrupted_program(1, rounds=2), core=core)
-    with Cosimulation(machine):
-        while machine.run(13).reason == "limit":
-            pass
-    assert machine.outcome.reason == "exit"
+    agree_in_steps(on_virt(interrupted_program(1, rounds=2), core=core), 13)
 
 
 @pytest.mark.slow
@@ -58,7 +37,9 @@ def test_the_written_bench(core, source, tool, tmp_path):
 
 @pytest.mark.slow
 def test_interrupts_wait_for_streams():
-    agree(on_virt(interrupted_program(3, rounds=1, streams=True), lanes=32), "amaranth")
+    agree_with_all_parts(
+        on_virt(interrupted_program(3, rounds=1, streams=True), lanes=32), "amaranth"
+    )
 
 
 def test_the_clock_is_off_for_all_but_the_first_cycles_of_a_sleep():

@@ -2,7 +2,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from rtl.helpers import CORES, LANES, agree, design_of, machine_for
+from rtl.helpers import CORES, LANES, OFF_CHIP, agree, agreed_records, design_of, machine_for
 from rtl.random_programs import EDGES, random_program
 
 from rvhd.isa import LANE_WIDTHS, STANDARD_ISA
@@ -13,20 +13,15 @@ from rvhd.simulator.records import HOST_CALL, TRAPPED
 #: The SRAM holds the first two pages of a random program's data.
 SMALL = 16 << 10
 SUMS = "; ".join(f"hv.sum t0, {row}" for row in range(8))
-OFF_CHIP = [(10, 4), (0, 128), (3, 3)]
 
 
 @pytest.mark.parametrize("lanes", LANES)
 @pytest.mark.parametrize("core", CORES)
 def test_every_instruction_and_trap_agrees_to_the_cycle(verilator, core, lanes):
     batches = []
-    for seed, (latency, bandwidth) in enumerate(OFF_CHIP, lanes):
-        memory = {"off_chip_latency": latency, "off_chip_bandwidth": bandwidth}
+    for seed, memory in enumerate(OFF_CHIP, lanes):
         machine = machine_for(random_program(seed, 2500), core, lanes, memory_bytes=SMALL, **memory)
-        with Cosimulation(machine, design_of(machine), backend="verilator") as cosimulation:
-            batches += [batch.records for batch in machine.trace()]
-        assert machine.outcome.reason == "exit"
-        assert cosimulation.comparison.cycles_rtl == machine.cycles == machine.report().cycles
+        batches.append(agreed_records(machine))
 
     records = np.concatenate(batches)
     trapped = records["flags"] & TRAPPED != 0

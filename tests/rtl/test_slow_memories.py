@@ -1,15 +1,22 @@
-"""The pipeline with wait states and caches, held to the simulator."""
+"""The pipeline with wait states and caches, against the simulator."""
 
 import numpy as np
 import pytest
 from compressed.programs import random_program as compressed_program
 from device_programs import SHOUT, interrupted_program, on_virt
-from rtl.helpers import KERNELS, machine_for, run_written_bench
+from rtl.helpers import (
+    KERNELS,
+    OFF_CHIP,
+    agree_in_steps,
+    agree_with_all_parts,
+    machine_for,
+    run_written_bench,
+)
 from rtl.random_programs import random_program
 from rtl.test_programs import TOHOST, compiled  # noqa: F401
 from rtl.test_standard_extensions import ISA
 
-from rvhd.rtl_model import Cosimulation, cosimulate
+from rvhd.rtl_model import Cosimulation
 from rvhd.simulator import load_program
 from rvhd.system import load_system
 
@@ -28,19 +35,10 @@ buffer: .space 4
 
 
 def agree(machine, backend="verilator"):
-    comparison = cosimulate(machine, backend=backend)
-    assert comparison.matches, comparison.summary()
-    assert comparison.outcome.reason == "exit", comparison.outcome.message
-    assert comparison.cycles_rtl == machine.cycles == machine.report().cycles
-    return machine.report().waiting
-
-
-def agree_in_steps(machine, instructions):
-    """Each run hands the caches over anew."""
-    with Cosimulation(machine):
-        while machine.run(instructions).reason == "limit":
-            pass
-    assert machine.outcome.reason == "exit"
+    agree_with_all_parts(machine, backend)
+    report = machine.report()
+    assert report.cycles == machine.cycles
+    return report.waiting
 
 
 def test_what_the_host_writes_reaches_the_cache():
@@ -58,8 +56,7 @@ def test_random_programs_kernels_and_c(verilator, compiled, tmp_path):  # noqa: 
         "{ start = 0xc35400, size = 1024, wait_states = 0 }]"
     )
     fields = {"lanes": 128, "isa": ISA, "memory_bytes": 16 << 10, **CACHES}
-    for seed, (latency, bandwidth) in enumerate([(10, 4), (0, 128), (3, 3)]):
-        memory = {"off_chip_latency": latency, "off_chip_bandwidth": bandwidth}
+    for seed, memory in enumerate(OFF_CHIP):
         program = random_program(seed, 1500, isa=ISA)
         machine = machine_for(program, system=regions, wait_states=seed, **fields, **memory)
         waiting = agree(machine)

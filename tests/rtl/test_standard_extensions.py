@@ -4,7 +4,7 @@ from itertools import product
 
 import numpy as np
 import pytest
-from rtl.helpers import CORES, design_of, machine_for
+from rtl.helpers import CORES, OFF_CHIP, agreed_records, design_of, machine_for
 from rtl.random_programs import EDGES, random_program
 
 from rvhd.isa import STANDARD_ISA
@@ -22,14 +22,10 @@ ADDED = [i for i in ISA if i.mnemonic not in STANDARD_ISA.by_mnemonic]
 @pytest.mark.parametrize("core", CORES)
 def test_random_programs_agree_to_the_cycle(verilator, core):
     batches = []
-    for seed, (latency, bandwidth) in enumerate([(10, 4), (0, 128), (3, 3)]):
-        memory = {"off_chip_latency": latency, "off_chip_bandwidth": bandwidth}
+    for seed, memory in enumerate(OFF_CHIP):
         program = random_program(seed, 3000, isa=ISA)
         machine = machine_for(program, core, isa=ISA, memory_bytes=16 << 10, **memory)
-        with Cosimulation(machine, design_of(machine), backend="verilator") as cosimulation:
-            batches += [batch.records for batch in machine.trace()]
-        assert machine.outcome.reason == "exit"
-        assert cosimulation.comparison.cycles_rtl == machine.cycles == machine.report().cycles
+        batches.append(agreed_records(machine))
     records = np.concatenate(batches)
     trapped = records["flags"] & TRAPPED != 0
     assert set(records["instruction"][~trapped]) >= set(map(ISA.index, ADDED))
