@@ -58,6 +58,18 @@ def test_code_translated_from_a_profile_counts_the_same(seed, settle):
     assert automatic.translated_instructions or automatic.instructions < 5_000_000
 
 
+@settings(max_examples=12)
+@given(seeds, st.lists(st.integers(1, 3000), min_size=1, max_size=3))
+def test_a_profile_may_be_taken_at_any_moment(seed, moments):
+    """Callees may not have returned yet, and loops may not have ended."""
+    program = random_program(seed, rounds=20)
+    interpreted, automatic = Machine(program, engine="interpreter"), Machine(program)
+    for limit in (*moments, 100_000):
+        automatic._engine._tiering.translate_everything()
+        assert automatic.run(limit) == interpreted.run(limit)
+    assert (state(automatic), accounts(automatic)) == (state(interpreted), accounts(interpreted))
+
+
 def test_a_jump_table_into_compressed_code_counts_the_same(settle):
     amounts = (1, 100, 100, 1, 1, 100, 1, 100)  # the large ones take four bytes
     cases = "".join(f"case{n}: addi a0, a0, {k}; j next\n" for n, k in enumerate(amounts))

@@ -85,7 +85,7 @@ class Inliner:
         return min(_MAX_CALLEE, calls * _RARITY // (self._total + 1))
 
     def _reached_from(self, entry: int, limit: int) -> list[int] | None:
-        """None if that is too much, or if any of it could go on outside a copy."""
+        """None if that is too much, has never returned, or could go on outside a copy."""
         reached: set[int] = set()
         waiting = [entry]
         while waiting:
@@ -100,7 +100,8 @@ class Inliner:
                 waiting.append(pc + decoded.size)
             if flow in ("branch", "jump") and (target := direct_target(decoded, pc)) is not None:
                 waiting.append(target)
-        return sorted(reached)
+        has_returned = any(flow_of(self._code[pc]) == "return" for pc in reached)
+        return sorted(reached) if has_returned else None
 
 
 def _splice(site: Block, entry: Block, copy: Collection[Block]) -> None:
