@@ -225,7 +225,8 @@ class Classifier(ABC):
 
         kernel = (self.kernel if as_in_training else self.predictor)(hardware or Hardware())
         before = kernel.machine.report()
-        found, matches = winners(kernel), None
+        found = winners(kernel)
+        matches = None
         if check:
             with one_thread():
                 matches = np.array_equal(found, winners(self.reference()))

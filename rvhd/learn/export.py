@@ -117,7 +117,8 @@ def flattened(program: Program) -> Program:
 
 def _samples(model: Model, x: ArrayLike | Spans | None) -> tuple[dict[str, int], dict[str, bytes]]:
     """The defines that describe a sample, and what the image holds of those in `x`."""
-    defines, contents = dict[str, int](), dict[str, bytes]()
+    defines: dict[str, int] = {}
+    contents: dict[str, bytes] = {}
     if window := model.schema.window:
         defines = {"WINDOW_STEP": window.step}
         size = window.length * len(model.fill)

@@ -54,7 +54,7 @@ def classify_texts(
     seed: int = 0,
     hardware: Hardware | None = None,
 ) -> TextResult:
-    """`known` has a sample of each class. N-grams are of UTF-8 bytes, less case and spacing."""
+    """`known` has a sample of each class. N-grams are of UTF-8 bytes, ignoring case and spacing."""
     if dim not in range(32, MAX_DIM + 1, 32) or n not in range(1, MAX_NGRAM + 1):
         raise RvhdError(
             f"dim must be a multiple of 32 up to {MAX_DIM:,}, and n from 1 to {MAX_NGRAM}"

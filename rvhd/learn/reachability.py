@@ -62,7 +62,8 @@ def _words(segment: Segment, span: range) -> set[int]:
 
 def _named_addresses(code: Code, span: range) -> Iterator[int]:
     """The upper half that `lui` or `auipc` gives is no address yet, and may lie in any piece."""
-    pc, known = span.start, {0: values.ZERO}
+    pc = span.start
+    known = {0: values.ZERO}
     while pc < span.stop:
         if (decoded := code.at(pc)) is None:
             pc += code.isa.alignment

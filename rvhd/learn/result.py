@@ -155,6 +155,7 @@ class Result:
         return np.bincount(cells, minlength=(count + 1) * count).reshape(-1, count)
 
     def to_json(self) -> dict[str, Any]:
+        curve = [point._asdict() for point in self.run.curve]
         return {
             "data": self.data.name,
             "split": self.data.split_by,
@@ -171,10 +172,10 @@ class Result:
             "trained_on": self.trained_on,
             "clean_accuracy": self.clean_accuracy,
             "float_accuracy": self.float_accuracy,
-            **({"curve": [point._asdict() for point in self.run.curve]} if self.run.curve else {}),
+            **({"curve": curve} if curve else {}),
             **self.run.to_json(),
             "format": JSON_FORMAT,
-            "baseline": self.baseline and self.baseline.to_json(),
+            "baseline": self.baseline.to_json() if self.baseline else None,
         }
 
     def _repr_html_(self) -> str:

@@ -106,7 +106,9 @@ def _scaling_tables(model: Model) -> dict[str, bytes]:
     usual_low, usual_high = _commonest(scaling.low), _commonest(scaling.high)
     special = np.stack([model.fill, np.zeros_like(model.fill), np.ones_like(model.fill)])
     missing, absent, named = rounding.whole(scaling.normalise(special)).tolist()
-    kinds, coefficients, fixed = bytearray(), list[float](), list[int]()
+    kinds = bytearray()
+    coefficients: list[float] = []
+    fixed: list[int] = []
     feature = 0
     for column in model.schema.columns:
         kind = _KINDS.get(column.role, _UNUSED)

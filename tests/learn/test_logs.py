@@ -126,14 +126,15 @@ def test_a_table_that_is_no_log_keeps_a_patient_on_one_side(load, prefix, split)
         assert not np.isin(data.x_train[kept], data.x_train[held]).any()
 
 
-def test_an_ordinary_table_keeps_its_columns(load):
+@pytest.mark.parametrize("grades", [ROW // 300, np.random.default_rng(1).random(600) < 0.04])
+def test_an_ordinary_table_keeps_its_columns(load, grades):
     random = np.random.default_rng(0)
     columns = {
         "date": stamps(86400 * random.permutation(600), "%Y-%m-%d"),
         "subject": random.choice(["art", "law", "maths"], 600),
         "series": random.choice(["x", "y"], 600),
         "user": random.integers(0, 90, 600) / 10,
-        "grade": ROW // 300,
+        "grade": grades,
     }
     data = load(columns)
     assert data.split_by == "random" and data.x_train.shape[1] == 6

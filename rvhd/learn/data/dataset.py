@@ -15,13 +15,12 @@ from rvhd.learn.data.spans import Spans, values_of
 from rvhd.learn.data.splits import Grouping, Split
 from rvhd.learn.data.tables.cells import match
 from rvhd.learn.data.tables.numbers import MAX_MAGNITUDE
-from rvhd.learn.data.tables.schema import Schema
+from rvhd.learn.data.tables.schema import MEDIAN_NOTE, Schema
 from rvhd.learn.data.tables.table import and_more, listed
 
 MAX_FEATURES = 1 << 20
 MAX_CLASSES = 4096
 TEST_SHARE = 0.2
-MEDIAN_NOTE = "the training median stands in"
 _MEDIAN_ROWS = 4000
 #: A log is known again by its runs of this many rows, however it is cut into windows.
 _RUN_ROWS = 8

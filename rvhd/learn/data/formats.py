@@ -65,7 +65,8 @@ def read_rows(name: str, dialect: Dialect) -> Table:
         return _arff(name, chain(top, lines))
     separator = _SEPARATORS.get(dialect.separator or "", dialect.separator)
     if top and (hint := re.fullmatch(r'"?sep=(.)"?\n', top[0])):
-        separator, top[0] = separator or hint[1], "\n"
+        separator = separator or hint[1]
+        top[0] = "\n"
     separator = separator or _likeliest_separator(top)
     if len(separator) != 1 or separator in '"\r\n':
         raise RvhdError(f"a separator is one character, `tab` or `space`, not {separator!r}")
@@ -106,7 +107,8 @@ def read_list(name: str, dialect: Dialect, heading: str) -> Table | None:
     else:
         records = _delimited(name, chain(top, lines), GAP)
     texts = [(line, text.replace(GAP, " ")) for line, text in records]
-    texts = texts[int(has_heading if dialect.header is None else dialect.header) :]
+    if dialect.header or (has_heading and dialect.header is None):
+        del texts[:1]
     while texts and not texts[-1][1].strip():
         texts.pop()
     if not texts:
@@ -183,7 +185,8 @@ def _delimited(name: str, lines: Iterator[str], separator: str) -> Records:
             yield record[-1]
 
     csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
-    reader, start = csv.reader(recorded(), delimiter=separator, skipinitialspace=True), 1
+    reader = csv.reader(recorded(), delimiter=separator, skipinitialspace=True)
+    start = 1
     try:
         for cells in reader:
             if record[1:] and _hides_rows(record, cells, separator):
@@ -215,7 +218,8 @@ def _arff(name: str, lines: Iterable[str]) -> Table:
     # scikit-learn maintains this copy of liac-arff. The last release hangs on a mistyped header.
     from sklearn.externals import _arff as arff
 
-    text, number = _collect(name, enumerate(map(_plain_arff, lines), 1)), 0
+    text = _collect(name, enumerate(map(_plain_arff, lines), 1))
+    number = 0
 
     def counted_lines() -> Iterator[str]:
         nonlocal number

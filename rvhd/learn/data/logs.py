@@ -48,9 +48,9 @@ def window_of(length: object, step: object = None, max_gap: object = None) -> Wi
 class Log(NamedTuple):
     #: The rows, with each stretch together and in the order of time.
     order: Array
-    #: For each of those, whether a stretch starts with it.
+    #: For each row in that order, whether a stretch starts with it.
     is_start: Array
-    #: For each of those, its subject.
+    #: For each row in that order, its subject.
     subjects: Array | None = None
 
     @classmethod
@@ -63,7 +63,7 @@ class Log(NamedTuple):
         window: Window | None = None,
         name: str = "data",
     ) -> Log:
-        """From whatever says whose each row is, which recording's, and when it was taken."""
+        """Orders the rows by their subjects, recordings and clocks, and finds the stretches."""
         keys = [*([] if subjects is None else [subjects]), *recordings]
         order = gathered(rows, keys, window.length if window else SPELL)
         group = _changes(rows, [key[order] for key in keys]).cumsum()
@@ -86,7 +86,8 @@ class Log(NamedTuple):
         self, x: Array, y: Array | None, window: Window, name: str, notes: list[str]
     ) -> tuple[Spans, Array | None]:
         """With labels, a stretch also ends where they change, so each window has one."""
-        rows, labels = len(self.order), None if y is None else y[self.order]
+        rows = len(self.order)
+        labels = None if y is None else y[self.order]
         firsts = np.flatnonzero(self.is_start | _changes(rows, [] if labels is None else [labels]))
         sizes = np.diff(firsts, append=rows)
         counts = np.maximum(0, (sizes - window.length) // window.step + 1)
@@ -177,7 +178,10 @@ def is_log(x: Array, labels: Array, clocks: Sequence[Array]) -> bool:
     of a clock, and its neighbouring rows are alike.
     """
     is_change = _changes(len(labels), [labels])
-    if _typical_spell(is_change) < SPELL:
+    # Where one class is rare, the other comes in long spells by chance too.
+    shares = np.unique(labels, return_counts=True)[1] / len(labels)
+    by_chance = 1 - shares @ shares
+    if _typical_spell(is_change) < SPELL or is_change[1:].mean() > by_chance / 2:
         return False
     has_clock = any(_direction(np.diff(clock)) for clock in clocks)
     is_long = len(x) >= _LONG_ROWS
@@ -185,6 +189,11 @@ def is_log(x: Array, labels: Array, clocks: Sequence[Array]) -> bool:
         return True
     if not has_clock and not is_long:
         return False
+    return _neighbours_are_alike(x, is_change)
+
+
+def _neighbours_are_alike(x: Array, is_change: Array) -> bool:
+    """Whether most columns' ranks correlate from row to row, within the spells of one class."""
     correlations = []
     spell = is_change.cumsum() - 1
     for column in x.T:
@@ -233,7 +242,8 @@ def _typical_spell(is_change: Array) -> float:
 
 def _forwards(clocks: Sequence[Array], group: Array, name: str) -> Array:
     """An order in which time runs on within each group, though it may start again now and then."""
-    places, is_inside = np.arange(len(group)), group[1:] == group[:-1]
+    places = np.arange(len(group))
+    is_inside = group[1:] == group[:-1]
     direction = _direction(np.diff(clocks, axis=1)[:, is_inside])
     if direction > 0:
         return _late_rows_in_place(clocks[0], group) if len(clocks) == 1 else places

@@ -14,7 +14,6 @@ from rvhd.errors import RvhdError
 from rvhd.learn.data import clocks, public
 from rvhd.learn.data.archives import read_npy, read_npz
 from rvhd.learn.data.dataset import (
-    MEDIAN_NOTE,
     TEST_SHARE,
     Array,
     Dataset,
@@ -30,7 +29,13 @@ from rvhd.learn.data.splits import Split
 from rvhd.learn.data.tables.cells import tidy
 from rvhd.learn.data.tables.layout import find_table
 from rvhd.learn.data.tables.roles import Choices
-from rvhd.learn.data.tables.schema import IDENTIFYING_ROLES, Schema, Window, read_labels
+from rvhd.learn.data.tables.schema import (
+    IDENTIFYING_ROLES,
+    MEDIAN_NOTE,
+    Schema,
+    Window,
+    read_labels,
+)
 from rvhd.learn.data.tables.table import Table
 from rvhd.learn.data.training_tables import TrainingSamples, read_features, training_samples
 
@@ -38,7 +43,7 @@ _SPLITS = ("x_train", "y_train", "x_test", "y_test")
 _TRAINING_PAIRS = (("x_train", "y_train"), ("x", "y"), ("data", "target"))
 _NAMELESS_PAIR = ("arr_0", "arr_1")
 _PAIRS = (("x_test", "y_test"), *_TRAINING_PAIRS, _NAMELESS_PAIR)
-#: Clocks stand among the first columns, and searching all of an image would be slow.
+#: Clocks are among the first columns, and searching all of an image would be slow.
 _CLOCK_COLUMNS = 16
 _OTHER_FORMATS = ".xls .xlsb .ods .numbers .parquet .feather .json .jsonl .mat .pkl .h5"
 

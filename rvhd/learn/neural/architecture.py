@@ -150,7 +150,7 @@ class Architecture:
         return [factor * tuning.hidden_rate, factor * tuning.output_rate / max(hidden, 64)]
 
     def rates(self, factor: float) -> tuple[int, ...]:
-        """The same for the kernel, held to what keeps error * rate within a word."""
+        """The same for the kernel, limited to what keeps error * rate within a word."""
         rates, error_point, highest = [], _ERROR_POINT, 1 << 23
         layers = zip(self.real_rates(factor), self.weight_points, self.input_points, strict=True)
         for real, weight_point, input_point in reversed(list(layers)):

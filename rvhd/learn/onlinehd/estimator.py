@@ -155,7 +155,7 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             classifier = cast(Hypervectors, self._model.classifier)
             cosines = classifier.cosines(filled(x, self._model.fill), self._hardware())
         if len(self.classes_) == 2:
-            return cosines[:, 1] - cosines[:, 0]
+            return np.asarray(cosines[:, 1] - cosines[:, 0])
         # A sample amid the data is like every class, which would blur a ranking of samples.
         return np.asarray(cosines - cosines.mean(axis=1, keepdims=True))
 

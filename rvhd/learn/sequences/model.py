@@ -39,7 +39,7 @@ MAX_CHANNELS = 1024
 #: Past this, every visit encodes again, so that a long log at a short step stays in bounds.
 MAX_KEPT_BYTES = 256 << 20
 _SAMPLES_AT_ONCE = 1 << 15
-#: A channel's range holds every class's values, but for this share at either end. A wider range
+#: A channel's range holds every class's values, except this share at either end. A wider range
 #: would crowd most values into few levels, and make all windows alike.
 _CLIPPED = 0.1
 #: Logs hold round numbers, which would lie just on the edges of levels, and fall to either side

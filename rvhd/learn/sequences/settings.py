@@ -73,7 +73,8 @@ def settings_suiting(
         if own or isinstance(settings, SequenceSettings):
             raise RvhdError(f"{data.name}: holds rows, and these settings are for windows or texts")
         return settings
-    kind, samples = (WindowSettings, "windows") if x.window else (TextSettings, "texts")
+    kind = WindowSettings if x.window else TextSettings
+    samples = "windows" if x.window else "texts"
     if "levels" in own and kind is TextSettings:
         raise RvhdError(f"{data.name}: texts have no levels; leave them out")
     if type(settings) not in (Settings, kind):

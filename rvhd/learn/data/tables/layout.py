@@ -1,4 +1,4 @@
-"""Finds the table among a file's rows: what stands above and below it, and its header."""
+"""Finds the table among a file's rows: what lies above and below it, and its header."""
 
 import re
 from collections import Counter
@@ -31,19 +31,22 @@ def find_table(table: Table, has_header: bool | None, known: list[str], notes: l
         return table
     header, first = _header(table, has_header, {*map(name_key, known)} - {""})
     rows, end = table.rows, len(table.rows)
-    if first > bool(header) and first < end:
+    header_rows = 1 if header else 0
+    if header_rows < first < end:
         notes.append(f"{table.name}:{table.lines[first]}: the data starts here, below other text")
     while end > max(first + 1, len(rows) - _FOOTER_ROWS) and _is_footer(rows[first:end], width):
         end -= 1
     if end < len(rows):
         text = quoted(rows[end].partition(GAP)[0])
         notes.append(f"{table.name}:{table.lines[end]}: {text} is taken as the table's end")
-    headings, kept = set(rows[:first]), []
+    headings = set(rows[:first])
+    kept = []
     for index in range(first, end):
+        if headings and rows[index] in headings:  # joined files repeat their header
+            continue
         if widths[index] == width:
-            if not headings or rows[index] not in headings:  # joined files repeat their header
-                kept.append(index)
-        elif rows[index] not in headings and not _COMMENT.match(rows[index]):
+            kept.append(index)
+        elif not _COMMENT.match(rows[index]):
             *cells, rest = rows[index].split(GAP, width)
             if len(cells) < width or rest.strip():
                 raise _ragged(table, index, f"most rows have {width:,}")
@@ -54,9 +57,11 @@ def find_table(table: Table, has_header: bool | None, known: list[str], notes: l
     table = table.only(kept)
     # Separators at the ends of rows leave nameless, empty columns.
     spare = width - max((i + 1 for i, name in enumerate(header or ()) if name), default=0)
-    if spare := spare and min(spare, *(len(row) - len(row.rstrip(GAP)) for row in table.rows)):
+    if spare:
+        spare = min(spare, *(len(row) - len(row.rstrip(GAP)) for row in table.rows))
+    if spare:
         table = replace(table, width=width - spare, rows=[row[:-spare] for row in table.rows])
-    return replace(table, header=header and header[: table.width])
+    return replace(table, header=header[: table.width] if header else None)
 
 
 def _header(table: Table, has_header: bool | None, known: set[str]) -> tuple[list[str] | None, int]:
@@ -84,11 +89,8 @@ def _header(table: Table, has_header: bool | None, known: set[str]) -> tuple[lis
     if candidate := _as_names(rows[first].split(GAP), columns):
         familiar = merit(candidate)[0]
         is_known = 2 * familiar > width and not all(map(is_number, candidate))
-        if (
-            has_header
-            or is_known
-            or ((familiar or not known) and _heads(candidate, columns, numeric))
-        ):
+        may_be_header = familiar or not known
+        if has_header or is_known or (may_be_header and _heads(candidate, columns, numeric)):
             return candidate, first + 1
     if not header and above and sum(map(bool, above[-1])) > 2 and above[-1][0][:1] != "#":
         raise _ragged(table, first, f"line {table.lines[first - 1]} has {len(above[-1]):,}")
@@ -138,23 +140,27 @@ def _as_names(cells: list[str], columns: Columns) -> list[str] | None:
 
 def _heads(names: list[str], columns: Columns, numeric: list[int]) -> bool:
     """Whether a row that might be data is the header: it has text only, or numbers as names."""
-    strangers = regulars = 0
+    like_data = 0
+    unlike_data = 0
     for position, (name, cells) in enumerate(zip(names, columns, strict=True)):
         if position in numeric[:1] + numeric[-1:]:
-            strangers += not is_number(name) and not is_missing(name)
+            if not is_number(name) and not is_missing(name):
+                unlike_data += 1
         elif not name and not any(cells):  # after a separator at the end of each row
             continue
         elif not is_number(name) and len(cells) > 3 and len(set(cells)) <= 1 + len(cells) / 2:
-            recurs = [*map(name_key, cells)].count(name_key(name)) > 1
-            strangers, regulars = strangers + (not recurs), regulars + recurs
+            if [*map(name_key, cells)].count(name_key(name)) > 1:
+                like_data += 1
+            else:
+                unlike_data += 1
     counted = [*filter(is_number, names)]
-    if counted[2:] and counted == [*map(str, range(len(counted)))] and not regulars:
+    if counted[2:] and counted == [*map(str, range(len(counted)))] and not like_data:
         # pandas numbers nameless columns from 0, as a short row of small values might go.
         is_usual = all(names[i] in columns[i][1:] for i in numeric)
         return len(counted) > 4 or (len(columns[0]) > 3 and not is_usual)
     values = [parsed.value for parsed in map(number, counted) if parsed]
     is_series = len(values) > 2 and all(a < b for a, b in pairwise(values))
-    return strangers > regulars and (is_series or not values)
+    return unlike_data > like_data and (is_series or not values)
 
 
 def _is_footer(rows: list[str], width: int) -> bool:

@@ -55,7 +55,8 @@ class Numbers:
             raise self._table.error(row, position, problem)
         indices = [self.index[position] for position in positions]
         values = self.values if indices == [*range(len(self.index))] else self.values[:, indices]
-        lowest, highest = (f.reduce(values, axis=None, initial=0) for f in (np.fmin, np.fmax))
+        lowest = np.fmin.reduce(values, axis=None, initial=0)
+        highest = np.fmax.reduce(values, axis=None, initial=0)
         if max(-lowest, highest) > MAX_MAGNITUDE:
             row, index = divmod(int(np.argmax(abs(values) > MAX_MAGNITUDE)), len(indices))
             advice = "is infinite or too large; correct it, or leave the cell empty"
@@ -105,9 +106,8 @@ def check_size(table: Table, features: int) -> None:
 def _by_mark(table: Table, positions: Sequence[int]) -> dict[Mark | None, list[int]]:
     """The columns with each decimal mark: as their own cells show, or else as the others' do."""
     shown = {p: table.decimal or _shown_mark(table.sample[p]) for p in positions}
-    usual = max(
-        counts := Counter(filter(None, shown.values())), key=counts.__getitem__, default=None
-    )
+    counts = Counter(filter(None, shown.values()))
+    usual = max(counts, key=counts.__getitem__, default=None)
     groups = defaultdict(list)
     for position, own in shown.items():
         mark = own or usual
@@ -121,4 +121,6 @@ def _by_mark(table: Table, positions: Sequence[int]) -> dict[Mark | None, list[i
 def _shown_mark(cells: Sequence[str]) -> Mark | None:
     marked = (cell for cell in cells if "." in cell or "," in cell)
     lead = sum((number(cell) is not None) - (number(cell, ",") is not None) for cell in marked)
-    return "." if lead > 0 else "," if lead < 0 else None
+    if lead == 0:
+        return None
+    return "." if lead > 0 else ","

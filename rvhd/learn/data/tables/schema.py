@@ -27,6 +27,7 @@ FEATURE_ROLES: tuple[Role, ...] = ("number", "category", "text")
 #: The columns that tell rows apart, which predictions repeat.
 IDENTIFYING_ROLES: tuple[Role, ...] = ("identifier", "time", "subject", "recording")
 MAX_LABEL_LENGTH = 250
+MEDIAN_NOTE = "the training median stands in"
 
 
 class Column(NamedTuple):
@@ -125,8 +126,8 @@ class Schema:
         values = (numbers or Numbers(table, positions, units)).checked(positions)
         if (gaps := np.isnan(values)).any():
             row, index = divmod(int(gaps.argmax()), len(positions))
-            place, more = table.place(row, positions[index]), and_more(int(gaps.sum()), "cell")
-            notes.append(f"{place} has no value{more}; the training median stands in")
+            place = table.place(row, positions[index])
+            notes.append(f"{place} has no value{and_more(int(gaps.sum()), 'cell')}; {MEDIAN_NOTE}")
         if len(numeric) == self.features:
             return values
         x = np.zeros((len(table.rows), self.features))

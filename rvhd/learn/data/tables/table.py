@@ -14,6 +14,10 @@ from rvhd.learn.data.tables.cells import Mark, name_key
 
 #: ASCII's unit separator stands between the cells of a row.
 GAP = "\x1f"
+#: A sample has about so many cells, within these limits of rows, so that wide tables stay quick.
+_SAMPLE_CELLS = 30_000
+_LEAST_SAMPLE_ROWS = 12
+_MOST_SAMPLE_ROWS = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +40,7 @@ class Table:
     @property
     def sample_size(self) -> int:
         """How many rows show what the columns hold."""
-        return max(12, min(300, 30_000 // self.width))
+        return max(_LEAST_SAMPLE_ROWS, min(_MOST_SAMPLE_ROWS, _SAMPLE_CELLS // self.width))
 
     @cached_property
     def sample(self) -> list[tuple[str, ...]]:
@@ -91,4 +95,7 @@ def listed(texts: Sequence[str], most: int = 8) -> str:
 
 
 def and_more(count: int, noun: str) -> str:
-    return f" (and {count - 1:,} more {noun}{'s' if count > 2 else ''})" if count > 1 else ""
+    if count < 2:
+        return ""
+    nouns = noun if count == 2 else f"{noun}s"
+    return f" (and {count - 1:,} more {nouns})"
