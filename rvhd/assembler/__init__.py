@@ -3,6 +3,7 @@
     source       text -> statements          preprocessor  .S files, through cpp
     parser       the Lark grammar            reader        macros, conditions and includes
     instructions, data, directives           each statement adds to its `object_file`
+    plain, templates                         shorter ways for instructions like earlier ones
     layout, linker                           addresses, far branches and relocations
     includes     which files may be read     formats       flat images and the listing
     choice, recognition, host_calls, entry   which dialect it is, and where it starts

@@ -33,7 +33,7 @@ _MORE_MACROS = {
 
 class Architecture(NamedTuple):
     on: March = DEFAULT_MARCH
-    #: Those whose instructions may be written.
+    #: The extensions whose instructions may be written.
     allowed: March = ALL_EXTENSIONS
 
     def with_attribute(self, text: str) -> Architecture:

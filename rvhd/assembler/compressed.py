@@ -96,7 +96,7 @@ class Spelling(NamedTuple):
     implied: dict[str, int]
 
     def fields(self, values: Sequence[Expression]) -> dict[str, Expression] | None:
-        """None if a value is not the one that this spelling asks for."""
+        """The operands by name, or None if a value is not the one that the spelling asks for."""
         fields: dict[str, Expression] = dict(self.implied)
         for token, value in zip(self.tokens, values, strict=True):
             if value != (token if isinstance(token, int) else fields.setdefault(token, value)):
@@ -107,7 +107,7 @@ class Spelling(NamedTuple):
         return fields
 
     def emit(self, obj: ObjectFile, values: Sequence[Expression]) -> None:
-        """For a spelling that has no longer form to fall back on."""
+        """Emit an instruction that was written as `c.…`, and so must fit in 16 bits."""
         fields = self.fields(values)
         if fields is None:
             raise Problem(f"this is written as '{self.layout.written}'")
@@ -150,7 +150,7 @@ def insn_spelling(name: str, quadrant: int) -> Spelling:
 def emit_shortened(
     obj: ObjectFile, mnemonic: str, slots: tuple[str, ...], values: Sequence[Expression]
 ) -> bool:
-    """False if the instruction has to take four bytes."""
+    """Emit the instruction in 16 bits, or return False if it has to take four bytes."""
     found = shortest(mnemonic, slots, values)
     if found:
         _emit(obj, *found)
@@ -276,7 +276,8 @@ def _spelling(syntax: str, layout: Layout, operands: str) -> Spelling:
 
 
 def _refusal(layout: Layout, name: str, number: int) -> str:
-    values, never = layout.values[name], layout.never.get(name)
+    values = layout.values[name]
+    never = layout.never.get(name)
     if layout.operands[name].kind == "register":
         if number == never:
             return f"{layout.mnemonic} cannot have {REGISTER_NAMES[number]} as {name}"

@@ -89,12 +89,14 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
 
 
 def _describe(line: Line, problem: Problem) -> Diagnostic:
-    source, statement = line.file.line(line.number), as_unicode(line.text)
+    source = line.file.line(line.number)
+    statement = as_unicode(line.text)
     token = as_unicode(problem.token) or statement
     start = max(source.find(statement), 0)
     column = _find(token, source, start)
     if column < 0 and (line.caller or not source):  # show what the macro made of the line
-        source, column = statement, _find(token, statement, 0)
+        source = statement
+        column = _find(token, statement, 0)
     if column < 0:
         token = source[start:].strip()
         column = source.find(token)

@@ -57,7 +57,8 @@ def _default_kind(name: str) -> SectionKind:
 
 
 def _standard_section(name: str, obj: ObjectFile, text: str) -> None:
-    number, kind = obj.constant(text) if text else 0, _default_kind(name)
+    number = obj.constant(text) if text else 0
+    kind = _default_kind(name)
     if number >> 32:
         raise Problem(f"{number:#x} is not a 32-bit address", text)
     if number >= _SUBSECTIONS or (number == 0 and text.startswith("0x")):
@@ -89,7 +90,8 @@ def _section(obj: ObjectFile, text: str) -> None:
     is_new = (name, 0) not in obj.sections
     section = obj.find_section(name, kind)
     if is_new and "M" in flags and entry_size:
-        section.entry_size, section.holds_strings = obj.constant(entry_size), "S" in flags
+        section.entry_size = obj.constant(entry_size)
+        section.holds_strings = "S" in flags
     obj.switch_to(section)
 
 
@@ -166,7 +168,8 @@ def _common(is_local: bool, obj: ObjectFile, text: str) -> None:
     if is_local:
         alignment = min(8, 1 << max(size.bit_length() - 1, 0))
     elif name in obj.declared_local:
-        alignment, is_local = 1, True
+        alignment = 1
+        is_local = True
     else:
         alignment = min(16, 1 << (size - 1).bit_length())
     alignment = obj.constant(alignment_text or "0") or alignment
@@ -186,7 +189,8 @@ def _common(is_local: bool, obj: ObjectFile, text: str) -> None:
         obj.fill(b"\0", size)
     finally:
         obj.section = current
-    symbol.kind, symbol.size = "object", size
+    symbol.kind = "object"
+    symbol.size = size
     if not is_local:
         symbol.binding = "common"
 
@@ -244,6 +248,7 @@ def _ident(obj: ObjectFile, text: str) -> None:
 
 
 def _import(obj: ObjectFile, text: str) -> None:
+    obj.choice.marks.add("venus")
     obj.context.imports.append(obj.find_file(text.strip("\"'")))
 
 

@@ -8,17 +8,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Container, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 
 from rvhd.assembler.csr_names import CSR_NAMES
 from rvhd.flow import instructions_in
-from rvhd.isa import (
-    REGISTER_NAMES,
-    STANDARD_ISA,
-    Instruction,
-    InstructionSet,
-)
+from rvhd.isa import REGISTER_NAMES, STANDARD_ISA, Instruction, InstructionSet
 from rvhd.isa.compression import Compressed
 from rvhd.isa.encoding import BRANCH, OPERANDS, ORDERINGS
 from rvhd.isa.march import DEFAULT_MARCH, needed_by, wholes, widened
@@ -49,19 +44,22 @@ def _relative(pc: int, target: int) -> str:
 
 @cache
 def _template(declared: Instruction | Compressed) -> str:
-    """With a hole for each operand, by name. The `sp` of `c.lwsp` is no operand."""
+    """A format string with a field for each operand. The `sp` of `c.lwsp` is no operand."""
     operands = re.sub(r"\b(?!sp\b)\w+", r"{\g<0>}", declared.syntax)
     return f"{declared.mnemonic} {operands}".rstrip()
 
 
 def _text(word: int, pc: int, isa: InstructionSet, name_target: NameTarget) -> str:
-    instruction, short = isa.find(word), isa.find_compressed(word)
+    instruction = isa.find(word)
+    short = isa.find_compressed(word)
     if instruction is None:
         return "c.unimp" if isa.compressed and not word else _as_data(word, isa)
     if short:
-        operands, fields = tuple(short.operands.values()), short.fields(word)
+        operands = tuple(short.operands.values())
+        fields = short.fields(word)
     else:
-        operands, fields = instruction.operands, instruction.fields(word)
+        operands = instruction.operands
+        fields = instruction.fields(word)
     texts = {}
     for operand in operands:
         value = fields[operand.name]
@@ -78,9 +76,10 @@ def _text(word: int, pc: int, isa: InstructionSet, name_target: NameTarget) -> s
         else:
             text = str(value)
         texts[operand.name] = text
-    for ending, bits in ORDERINGS.items() if instruction.is_atomic else ():
-        if instruction.encode(**fields) | bits == word:
-            return _template(instruction).replace(" ", f"{ending} ", 1).format(**texts)
+    if instruction.is_atomic:
+        for ending, bits in ORDERINGS.items():
+            if instruction.encode(**fields) | bits == word:
+                return _template(instruction).replace(" ", f"{ending} ", 1).format(**texts)
     if not all(texts.values()) or not (short or instruction.encode(**fields) == word):
         return _as_data(word, isa)
     return _template(short or instruction).format(**texts)
@@ -148,7 +147,7 @@ def _labels(program: Program, isa: InstructionSet) -> dict[int, list[str]]:
 def _words(
     segment: Segment, symbols: Sequence[Symbol], isa: InstructionSet
 ) -> Iterator[tuple[int, int]]:
-    """With their addresses. Data can put compressed code out of step, so symbols start afresh."""
+    """Yield each address and word. Data can put compressed code out of step, so symbols resync."""
     end = segment.address + len(segment.data)
     inner = (s.address for s in symbols if segment.address < s.address < end)
     starts = sorted({address for address in inner if address % isa.alignment == 0})
@@ -170,7 +169,7 @@ def _code(
     symbols: Sequence[Symbol],
     isa: InstructionSet,
 ) -> Iterator[str]:
-    def name_target(pc: int, target: int) -> str:
+    def name_target(word: int, pc: int, target: int) -> str:
         # To a label near the edge of its reach, a branch may come out in its long form.
         short = isa.find_compressed(word)
         reach = (short.operands["offset"] if short else OPERANDS["near"]).values.stop
@@ -183,20 +182,19 @@ def _code(
     functions = {s.address for s in symbols if s.kind == "function"}
     objects = (s for s in symbols if s.kind == "object")
     object_ends = {s.address + -s.address % isa.alignment: s.address + s.size for s in objects}
-    data_end, end = 0, segment.address
+    data_end = 0
+    end = segment.address
     is_compressing = None
     for pc, word in _words(segment, symbols, isa):
         if pc > end:  # the first half of what would be an instruction
-            yield from _data(
-                segment._replace(
-                    data=segment.data[: pc - segment.address], size=pc - segment.address
-                ),
-                end,
-                labels,
-                False,
-            )
+            size = pc - segment.address
+            before = segment._replace(data=segment.data[:size], size=size)
+            yield from _data(before, end, labels, is_usual=False)
         data_end = 0 if pc in functions else object_ends.get(pc, data_end)
-        text = _as_data(word, isa) if pc < data_end else _text(word, pc, isa, name_target)
+        if pc < data_end:
+            text = _as_data(word, isa)
+        else:
+            text = _text(word, pc, isa, partial(name_target, word))
         wanted = _needs_compression(word) if isa.compressed and text[0] != "." else None
         if wanted not in (None, is_compressing):
             is_compressing = wanted
@@ -207,7 +205,7 @@ def _code(
             yield f"{name}:"
         yield f"    {text:<35} # {pc:8x}: {word_text(word, isa.alignment)}"
         end = pc + size_of(word, isa.alignment)
-    yield from _data(segment, end, labels, False)
+    yield from _data(segment, end, labels, is_usual=False)
 
 
 def _needs_compression(word: int) -> bool | None:
@@ -222,7 +220,8 @@ def _needs_compression(word: int) -> bool | None:
 def _data(
     segment: Segment, start: int, labels: Mapping[int, list[str]], is_usual: bool
 ) -> Iterator[str]:
-    stored_end, end = segment.address + len(segment.data), segment.address + segment.size
+    stored_end = segment.address + len(segment.data)
+    end = segment.address + segment.size
     stops = {address for address in labels if start <= address < end} | {start, stored_end, end}
     for address, stop in pairwise(sorted(stops)):
         # GNU as takes no address after .bss, so elsewhere the zeros stay in .data if they can.
@@ -237,5 +236,6 @@ def _data(
                 text = ".byte " + ", ".join(f"{byte:#04x}" for byte in row[0])
                 shown = ": " + "".join(chr(byte) if 32 <= byte < 127 else "." for byte in row[0])
             else:
-                text, shown = f".zero {len(row[0])}", ""
+                text = f".zero {len(row[0])}"
+                shown = ""
             yield f"    {text:<52} # {address + row.start():8x}{shown}"

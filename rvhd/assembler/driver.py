@@ -167,7 +167,8 @@ def _march(context: Context) -> March:
 
 
 def _program(context: Context, name: str, linked: Linked, entry_label: str | None) -> Program:
-    linker, choice = linked.linker, context.choice
+    linker = linked.linker
+    choice = context.choice
     if entry_label:
         start: Symbol | None = entries.named_entry(linker, linked.shared, entry_label)
     elif choice.stated:

@@ -43,7 +43,8 @@ def recognised_entry(
         return own
     if not own or not other.section or other.section.kind != "code":
         return other
-    first, label = linker.evaluate(own), linker.evaluate(other)
+    first = linker.evaluate(own)
+    label = linker.evaluate(other)
     if first == label:
         return own
     ahead = _body(code, calls, first, label)
@@ -114,7 +115,8 @@ def _returns(code: Code, body: set[int]) -> bool:
 
 def _refers_to(code: Code, pc: int, address: int) -> bool:
     """As the target of a jump, or with `la`."""
-    upper, lower = code.before(pc), code.at(pc)
+    upper = code.before(pc)
+    lower = code.at(pc)
     if upper and lower and upper.instruction.mnemonic == "auipc":
         known = values.after(values.after({}, upper, pc - upper.size), lower, pc)
         if known.get(upper.fields["rd"]) == values.ZERO.plus(address):

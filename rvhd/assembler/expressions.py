@@ -21,7 +21,18 @@ if TYPE_CHECKING:
 class Symbol:
     """A label (a place in a `section`), a name for a `value`, or so far only a reference."""
 
-    __slots__ = "binding frag kind line name offset section size target value".split()  # noqa: SIM905
+    __slots__ = (
+        "binding",
+        "frag",
+        "kind",
+        "line",
+        "name",
+        "offset",
+        "section",
+        "size",
+        "target",
+        "value",
+    )
 
     def __init__(self, name: str) -> None:
         self.name = name

@@ -45,7 +45,8 @@ def listing(program: Program, isa: InstructionSet = STANDARD_ISA) -> Iterator[st
         if symbol.kind != "constant":
             labels.setdefault(symbol.address, []).append(symbol.name)
     segments = iter(program.segments)
-    segment, file = Segment(0, b"", 0), ""
+    segment = Segment(0, b"", 0)
+    file = ""
     for line in sorted([*program.lines, *program.read_data_lines()]):
         while line.address >= segment.address + segment.size:
             segment = next(segments)

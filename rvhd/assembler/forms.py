@@ -48,9 +48,9 @@ class Form(NamedTuple):
     steps: tuple[Step, ...]
     #: Takes apart operands with punctuation of their own, such as `rd, [rs1]+`.
     pattern: re.Pattern[str] | None = None
-    #: Who takes it, if GNU as does not.
+    #: The dialects that accept it, if GNU as does not.
     mark: Mark | None = None
-    #: In place of `steps`, for a 16-bit instruction.
+    #: A 16-bit instruction has this in place of `steps`.
     compressed: Spelling | None = None
 
 
@@ -77,7 +77,7 @@ class Forms:
         return self._built[mnemonic]
 
     def extension_of(self, mnemonic: str) -> str | None:
-        """The one that declares this mnemonic."""
+        """The extension that declares this mnemonic."""
         if instruction := self._declared.get(mnemonic):
             return instruction.extension
         return "C" if mnemonic in self._compressed else None
@@ -162,7 +162,8 @@ def _step(names: list[str], text: str) -> Step:
         return Step(int(text, 16), ())
     mnemonic, _, written = text.partition(" ")
     instruction: Instruction = STANDARD_ISA[mnemonic]
-    word, fields = instruction.match, []
+    word = instruction.match
+    fields = []
     for operand, token in zip(instruction.operands, _NAME.findall(written), strict=True):
         if token in names:
             fields.append((field_of(operand), names.index(token), ""))

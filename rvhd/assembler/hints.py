@@ -134,11 +134,13 @@ def wrong_operands(
         return Problem(f"wrong operands: write {usage}", text)
     form, fits = max(fitting, key=lambda pair: sum(pair[1]))
     index = fits.index(False)
-    slot, operand = form.slots[index], operands[index]
+    slot = form.slots[index]
+    operand = operands[index]
     written = text.split(",") if text.count(",") + 1 == len(operands) else text.split()
     token = written[index].strip() if len(written) == len(operands) else text
     if isinstance(operand, Memory) and slot == "memory":
-        slot, operand = "register", operand.base
+        slot = "register"
+        operand = operand.base
         token = operand
     hint = f": write {usage}"
     if slot == "register" and isinstance(operand, str):

@@ -29,7 +29,8 @@ def segments_of(linker: Linker, sections: Sequence[PlacedSection]) -> list[Segme
     contents = {output.address: data for output, data in linker.contents.items() if data}
     segments: list[Segment] = []
     for _, kind, address, size, _ in sections:
-        data, is_code = contents.get(address, b""), kind == "code"
+        data = contents.get(address, b"")
+        is_code = kind == "code"
         last = segments[-1] if segments else None
         if last and last.executable == is_code:
             stored_gap = address - last.address - (len(last.data) if data else last.size)
@@ -75,14 +76,15 @@ def data_in(outputs: Sequence[OutputSection]) -> list[range]:
     spans = []
     for part in sorted((p for output in outputs for p in output.parts), key=lambda p: p.address):
         for index in part.data_lines:
-            start, end, *_ = *part.line_addresses(slice(index, index + 2)), part.address + part.size
+            start, *following = part.line_addresses(slice(index, index + 2))
+            end = following[0] if following else part.address + part.size
             if start < end:
                 spans.append(range(start, end))
     return spans
 
 
 def statement_at(linker: Linker, address: int) -> Line:
-    """The one that produced the bytes there."""
+    """The statement that produced the bytes at an address."""
     starts = (
         (start, part.lines, index)
         for output in linker.outputs
@@ -97,7 +99,9 @@ def lines_of(outputs: Sequence[OutputSection]) -> LineTable:
     """Each run of bytes with the line that the user wrote for it, in address order."""
     table = LineTable()
     for part in sorted((p for output in outputs for p in output.parts), key=lambda p: p.address):
-        starts, end = part.line_addresses(), part.address + part.size
+        starts = part.line_addresses()
+        end = part.address + part.size
+        # This works a column at a time, since a loop over a million statements takes seconds.
         has_bytes = bytes(map(lt, starts, [*starts[1:], end]))
         files = list(compress(part.lines.files, has_bytes))
         numbers = list(compress(part.lines.numbers, has_bytes))

@@ -197,7 +197,8 @@ def _emit_shortest(
 
     if compressed.emit_shortened(obj, mnemonic, form.slots, values):
         return
-    data, start = obj.section.data, len(obj.section.data)
+    data = obj.section.data
+    start = len(obj.section.data)
     _emit(obj, form, values)
     if len(form.steps) > 1 and all(slot == "register" for slot in form.slots):  # as `zext.h`
         data[start:] = compressed.shortened(bytes(data[start:]))
@@ -284,7 +285,8 @@ def assemble_insn(obj: ObjectFile, text: str) -> None:
         if not 0 <= word < 128:
             raise Problem(f"an opcode runs from 0 to 127, not {word}", name)
     else:
-        layout, word = "", obj.constant(rest or first)
+        layout = ""
+        word = obj.constant(rest or first)
     if layout and is_compressed(word):
         raise Problem(f"the opcode of a 32-bit instruction ends in binary 11; {word:#x} does not")
     size = obj.constant(first) if rest and not layout else size_of(word)

@@ -7,6 +7,7 @@ moves.
 
 from collections.abc import Sequence
 from itertools import accumulate
+from typing import NamedTuple
 
 from rvhd.assembler import limits
 from rvhd.assembler.diagnostics import Problem
@@ -53,6 +54,21 @@ _ORDER = list(_SCRIPT)
 SCRATCH_SECTIONS = {".scratch0": SCRATCH[0], ".scratch1": SCRATCH[1]}
 
 
+class Destination(NamedTuple):
+    """Where an input section goes."""
+
+    output_rank: int
+    #: Its rank among the output section's patterns.
+    rank: int
+    #: Constructors and destructors are ordered by the names of their sections.
+    priority: str
+    output: str
+
+    @property
+    def order(self) -> tuple[int, int, str]:
+        return self.output_rank, self.rank, self.priority
+
+
 class OutputSection:
     """The sections of one kind from all files, end to end."""
 
@@ -74,21 +90,21 @@ class OutputSection:
 
 def gather(sections: Sequence[Section]) -> list[OutputSection]:
     outputs: dict[str, OutputSection] = {}
-    bound_for = [(destination(section), section) for section in sections]
-    for (*_, name), section in sorted(bound_for, key=lambda pair: pair[0][:3]):
+    destinations = {section: destination(section) for section in sections}
+    for section in sorted(sections, key=lambda section: destinations[section].order):
+        name = destinations[section].output
         outputs.setdefault(name, OutputSection(name)).parts.append(section)
     return sorted(outputs.values(), key=lambda output: output.kind != "code")
 
 
-def destination(section: Section) -> tuple[int, int, str, str]:
-    """Its output section's rank, its own rank and priority there, and that section's name."""
+def destination(section: Section) -> Destination:
     name = section.name
     for output, patterns in _SCRIPT.items() if section.origin is None else ():
         for rank, pattern in enumerate(patterns):
             if _matches(name, pattern):
                 priority = name if output.endswith("_array") else ""
-                return _ORDER.index(output), rank, priority, output
-    return _ORDER.index(section.kind), 0, "", name
+                return Destination(_ORDER.index(output), rank, priority, output)
+    return Destination(_ORDER.index(section.kind), 0, "", name)
 
 
 def _matches(name: str, patterns: str) -> bool:
@@ -130,7 +146,8 @@ class Layout:
         may_shrink = self._passes <= limits.LAYOUT_PASSES // 2
         changed = None
         for section in self._relaxable:
-            growth, total = section.growth, 0
+            growth = section.growth
+            total = 0
             for index, frag in enumerate(section.frags):
                 if like_gnu:
                     growth[index] = total
@@ -140,7 +157,8 @@ class Layout:
                 except Problem:  # reported when its content is asked for
                     size = frag.size
                 if size > frag.size or (size < frag.size and (may_shrink or frag.pads)):
-                    frag.size, changed = size, frag
+                    frag.size = size
+                    changed = frag
                 total += frag.size
         if changed:
             self._place()
@@ -149,10 +167,12 @@ class Layout:
     def _place(self) -> None:
         for section in self._relaxable:
             section.growth = list(accumulate((frag.size for frag in section.frags), initial=0))
-        address, in_code = self._memory.code, True
+        address = self._memory.code
+        in_code = True
         for output in self.outputs:
             if in_code and output.kind != "code":
-                address, in_code = max(first_data_page(address), self._memory.data), False
+                address = max(first_data_page(address), self._memory.data)
+                in_code = False
             if output.name == ".bss":
                 address = max(address, self._memory.bss)
             origin = output.parts[0].origin

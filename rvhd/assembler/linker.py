@@ -121,7 +121,8 @@ class Linker:
         return value
 
     def _relocate(self, relocation: Relocation, pc: int) -> int:
-        kind, value = relocation.kind, self.evaluate(relocation.argument, pc)
+        kind = relocation.kind
+        value = self.evaluate(relocation.argument, pc)
         if kind == "pcrel_hi":
             value = self._distances[pc] = value - pc
         elif kind == "paired_lo":
@@ -157,7 +158,8 @@ class Linker:
             case "__SDATA_BEGIN__":
                 return self._bounds(".sdata")[0]
             case "__global_pointer$":
-                data, small = self._bounds(".data")[0], self._bounds(".sdata")[0]
+                data = self._bounds(".data")[0]
+                small = self._bounds(".sdata")[0]
                 return min(small + 0x800, max(data + 0x800, (self.provided("_end") or 0) - 0x800))
             case "__tls_base":
                 return self._bounds(".tdata", ".tbss")[0]

@@ -29,13 +29,14 @@ def merge_constants(sections: Iterable[Section]) -> None:
     for section in sections:
         if _can_merge(section):
             shape = section.entry_size, section.alignment, section.holds_strings
-            groups.setdefault((destination(section)[-1], shape), []).append(section)
+            groups.setdefault((destination(section).output, shape), []).append(section)
     for group in groups.values():
         _merge(group)
 
 
 def _can_merge(section: Section) -> bool:
-    size, data = section.entry_size, section.data
+    size = section.entry_size
+    data = section.data
     if size <= 0 or not data or section.kind != "constant" or section.fixups or section.frags:
         return False
     if section.holds_strings:
@@ -71,7 +72,8 @@ def _merge(group: Sequence[Section]) -> None:
 
 def _pieces(section: Section) -> Iterator[tuple[int, bytes, int]]:
     """Each entry's offset, bytes and alignment."""
-    data, size = bytes(section.data), section.entry_size
+    data = bytes(section.data)
+    size = section.entry_size
     if not section.holds_strings:
         yield from ((at, data[at : at + size], 1) for at in range(0, len(data), size))
         return
@@ -106,7 +108,8 @@ def _move_labels(
 
     for label in section.labels:
         label.section, label.offset = moved(label.offset)
-    lines, kept = section.lines, {}
+    lines = section.lines
+    kept = {}
     for index, offset in enumerate(lines.offsets):
         home, offset = moved(offset)
         if home is section:

@@ -143,7 +143,8 @@ class ObjectFile:
         return self.sections[name, subsection]
 
     def switch_to(self, section: Section) -> None:
-        self.previous_section, self.section = self.section, section
+        self.previous_section = self.section
+        self.section = section
         self.aligns_data = True
 
     def find_file(self, name: str, *, is_source: bool = True) -> Path:
@@ -184,9 +185,11 @@ class ObjectFile:
             if once or symbol.section:
                 raise _already_defined(name, symbol.line)
             earlier, symbol = symbol, Symbol(name)  # earlier uses keep the earlier value
-            symbol.binding, symbol.kind = earlier.binding, earlier.kind
+            symbol.binding = earlier.binding
+            symbol.kind = earlier.kind
             self.symbols[name] = symbol
-        symbol.value, symbol.line = value, self.line
+        symbol.value = value
+        symbol.line = self.line
 
     # Expressions
 
@@ -285,7 +288,8 @@ class ObjectFile:
     # Contents
 
     def fill(self, pattern: bytes, count: int) -> None:
-        section, size = self.section, len(pattern) * count
+        section = self.section
+        size = len(pattern) * count
         if count < 0:
             raise Problem(f"cannot reserve a negative amount ({count})")
         if section.kind == "zero" and not any(pattern):
@@ -318,7 +322,8 @@ class ObjectFile:
 
     def align_with_labels(self, boundary: int, first_label: int = 0) -> None:
         """Align as RARS does: the labels that stand here move to the aligned place."""
-        section, labels = self.section, self.section.labels
+        section = self.section
+        labels = self.section.labels
         here = section.offset, len(section.frags)
         moved = len(labels)
         while moved > first_label and (labels[moved - 1].offset, labels[moved - 1].frag) == here:

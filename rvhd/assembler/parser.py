@@ -130,7 +130,8 @@ def _statement(text: str) -> Statement:
 @cache
 def _lark() -> Lark:
     def build() -> bytes:
-        grammar, saved = Path(__file__).with_name("grammar.lark").read_text("utf-8"), io.BytesIO()
+        grammar = Path(__file__).with_name("grammar.lark").read_text("utf-8")
+        saved = io.BytesIO()
         Lark(grammar, parser="lalr", start=["statement", "operands"]).save(saved)
         return saved.getvalue()
 

@@ -8,7 +8,7 @@ Anything else, and any mistake, is left to `instructions`.
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Container
 from functools import lru_cache
 from operator import getitem
 from typing import NamedTuple
@@ -80,10 +80,10 @@ class _Candidate(NamedTuple):
 
 
 class PlainInstructions:
-    def __init__(self, forms: Forms, is_compressing: bool, is_macro: Callable[[str], bool]) -> None:
+    def __init__(self, forms: Forms, is_compressing: bool, macros: Container[str]) -> None:
         self._forms = forms
         self._is_compressing = is_compressing
-        self._is_macro = is_macro
+        self._macros = macros
         #: The key is the text up to the first comma, and the number of commas.
         self._candidates: dict[tuple[str, int], list[_Candidate]] = {}
         self._bits: dict[object, _Bits] = {}
@@ -111,10 +111,11 @@ class PlainInstructions:
 
     def _constant(self, head: str, others: list[str]) -> bytes | None:
         """Assemble `li`, whose length depends on its value."""
-        register, number = _operand(head[3:]), _operand(others[0])
+        register = _operand(head[3:])
+        number = _operand(others[0])
         if (register.kind, number.kind) != ("register", "immediate") or len(others) != 1:
             return None
-        if self._is_macro("li") or not fits(number.values[0], 32):
+        if "li" in self._macros or not fits(number.values[0], 32):
             return None
         if self._is_compressing:
             from rvhd.assembler.compressed import shortest_constant
@@ -125,7 +126,7 @@ class PlainInstructions:
     def _find(self, head: str, commas: int) -> list[_Candidate]:
         """The forms that take so many operands, in their order, up to one that is not plain."""
         words = head.split(None, 1)
-        if len(words) < 2 or words[0] not in self._forms.mnemonics or self._is_macro(words[0]):
+        if len(words) < 2 or words[0] not in self._forms.mnemonics or words[0] in self._macros:
             return []
         mnemonic, first = words
         candidates = self._candidates[head, commas] = []

@@ -162,7 +162,8 @@ class _Copies:
     def _find(self, source: SourceFile, directive: str, header: str) -> Path:
         if not re.fullmatch(r'".+"|<.+>', header):
             raise Problem(f'#{directive} expects "FILE" or <FILE>')
-        here, folders = Path(source.name).parent, self._include_path.include_dirs
+        here = Path(source.name).parent
+        folders = self._include_path.include_dirs
         if directive == "include_next":
             holders = (n for n, folder in enumerate(folders) if here.is_relative_to(folder))
             folders = folders[next(holders, -1) + 1 :]
@@ -254,7 +255,8 @@ def _run(
     command += [f"-D{name}" for name in context.architecture.macros()]
     command += [f"-D{name}={value}" for name, value in defines.items()]
     context.count_expansion(-copies.statements, -copies.characters)  # only the growth counts
-    output, environment = bytearray(), {**os.environ, "LC_ALL": "C"}
+    output = bytearray()
+    environment = {**os.environ, "LC_ALL": "C"}
     with TemporaryFile() as errors, platform.limited(command, seconds, memory) as (command, admit):
         with running(command, stdin=DEVNULL, stdout=PIPE, stderr=errors, env=environment) as cpp:
             admit(cpp.pid)

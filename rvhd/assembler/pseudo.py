@@ -1,11 +1,12 @@
 """Pseudo-instructions and other spellings of real instructions, each with its expansion.
 
-Operands are named as in the declarations, with two more: `symbol` is a value that only linking can
-tell, and `address` is that or a number. `small` is a number that fits 12 bits. In an expansion,
- `far_hi` and `far_lo` are the halves of
-its distance from the `auipc`, `hi` and `lo` are the halves of the value itself, and `got_hi` and
-`tls_hi` lead to its entry in the global offset table. The first spelling that fits is taken, after
-the real instruction's own. `li` is not here, since its length depends on its value.
+Operands are named as in the declarations, with three more: `symbol` is a value that only linking
+can tell, and `address` is that or a number. `small` is a number that fits 12 bits.
+
+In an expansion, `hi` and `lo` are the halves of that value, `far_hi` and `far_lo` are the halves of
+its distance from the `auipc`, and `got_hi` and `tls_hi` lead to its entry in the global offset
+table. The first spelling that fits is taken, after the real instruction's own. `li` is not here,
+since its length depends on its value.
 """
 
 _LOADS = ("lb", "lh", "lw", "lbu", "lhu")

@@ -54,10 +54,7 @@ class Reader:
         self._depth = 0
         #: How often the repeats around these statements are sure to read them.
         self._repeats = 1
-        self._gnu_macros: dict[str, macros.GnuMacro] = {}
-        self._rars_macros: dict[str, dict[int, macros.RarsMacro]] = {}
-        self._expansions = 0
-        self._bare_parameters = False
+        self._macros = macros.Macros(obj)
         self._replacements = obj.replacements
         self._assembled: dict[str, bytes] = {}
         self._templates = Templates(obj)
@@ -70,10 +67,10 @@ class Reader:
             **{name: partial(self._unmatched_end, name) for name in _OPENERS},
             ".endif": lambda text: self._close_condition(),
             ".macro": self._define_macro,
-            ".purgem": self._purge_macro,
+            ".purgem": self._macros.purge,
             ".exitm": self._exit_macro,
-            ".altmacro": partial(self._set_bare_parameters, True),
-            ".noaltmacro": partial(self._set_bare_parameters, False),
+            ".altmacro": partial(self._macros.set_alternate_syntax, True),
+            ".noaltmacro": partial(self._macros.set_alternate_syntax, False),
             ".rept": self._repeat,
             ".rep": self._repeat,
             ".irp": partial(self._repeat_for, False),
@@ -115,9 +112,12 @@ class Reader:
     def _read(self, lines: Iterable[Line], repeats: int = 1) -> None:
         if self._depth > limits.NESTING:
             raise Fatal(f"macros and includes nest deeper than the limit of {limits.NESTING}")
-        obj, assembled = self.obj, self._assembled
+        obj = self.obj
+        assembled = self._assembled
         outer = self._lines, self._open_conditions, self._repeats, obj.line
-        self._lines, self._open_conditions, self._repeats = iter(lines), [], repeats
+        self._lines = iter(lines)
+        self._open_conditions = []
+        self._repeats = repeats
         self._depth += 1
         try:
             for line in self._lines:
@@ -149,26 +149,15 @@ class Reader:
         return self._templates.emit(text)
 
     def _statement(self, source: str) -> None:
-        obj, text = self.obj, source
-        if self._replacements and not _TAKES_A_NAME.search(text):
-            text = macros.replace_words(text, self._replacements)
-            if len(text) > len(source):  # an added operand is as much work as a statement
-                operands = max(0, text.count(",") - source.count(","))
-                self.context.count_expansion(operands, len(text) - len(source))
+        obj = self.obj
+        text = self._replaced(source) if self._replacements else source
         if not self._has_octal:
             text = _LEADING_ZEROS.sub(lambda match: match[1] or "", text)
         labels, word, rest = parse_statement(text)
         if labels and not word and rest and labels[-1][0].isdigit():  # more data, as `7:3`
             labels, rest = labels[:-1], f"{labels[-1]}:{rest}"
         for label in labels:
-            try:
-                if label in (".data", ".text"):  # RARS overlooks the colon
-                    self.choice.marks.add("rars")
-                    DIRECTIVES[label](obj, "")
-                else:
-                    obj.define_label(label)
-            except Problem as problem:
-                self._report(obj.line, problem)
+            self._define_label(label)
         name = word.lower()
         if name in GNU_ONLY and not obj.line.after_semicolon:
             self.choice.marks.add("gnu")
@@ -176,7 +165,7 @@ class Reader:
             self.choice.marks.add("unlike rars")
         if name in DESCRIPTIVE or not (word or rest):
             return
-        if (self._gnu_macros or self._rars_macros) and self._use_macro(word, rest):
+        if word in self._macros and self._use_macro(word, rest):
             return
         if name in self.forms.mnemonics:
             is_rewritten = labels or self._replacements or obj.line.after_semicolon
@@ -185,15 +174,7 @@ class Reader:
         elif name in DATA:
             self._data(name, rest)
         elif name in DIRECTIVES:
-            obj.open_list = ""
-            if name == ".import":
-                self.choice.marks.add("venus")
-            architecture, was_pic = obj.architecture, obj.is_pic
-            DIRECTIVES[name](obj, rest)
-            if obj.architecture != architecture:
-                self._follow_architecture()
-            elif obj.is_pic != was_pic:
-                self._templates.clear()
+            self._directive(name, rest)
         elif name in self._controls:
             self._controls[name](rest)
         elif name == ".insn":
@@ -205,23 +186,59 @@ class Reader:
         elif forms := self._extension_forms(word):
             self._instruction(forms, name, rest, None if labels else source)
         else:
-            from rvhd.assembler.hints import unknown_word
+            raise self._unknown(word, rest)
 
-            directives = [*DATA, *DIRECTIVES, *sorted(DESCRIPTIVE), *self._controls, ".insn"]
-            standard = forms_of(widened(self.context.isa)).mnemonics
-            known = [*sorted(standard), *self._gnu_macros, *self._rars_macros]
-            raise unknown_word(word, rest, directives if word.startswith(".") else known)
+    def _define_label(self, label: str) -> None:
+        try:
+            if label in (".data", ".text"):  # RARS overlooks the colon
+                self.choice.marks.add("rars")
+                DIRECTIVES[label](self.obj, "")
+            else:
+                self.obj.define_label(label)
+        except Problem as problem:
+            self._report(self.obj.line, problem)
+
+    def _directive(self, name: str, text: str) -> None:
+        obj = self.obj
+        obj.open_list = ""
+        architecture = obj.architecture
+        was_pic = obj.is_pic
+        DIRECTIVES[name](obj, text)
+        if obj.architecture != architecture:
+            self._follow_architecture()
+        elif obj.is_pic != was_pic:
+            self._templates.clear()
+
+    def _unknown(self, word: str, rest: str) -> Problem:
+        from rvhd.assembler.hints import unknown_word
+
+        if word.startswith("."):
+            known = [*DATA, *DIRECTIVES, *sorted(DESCRIPTIVE), *self._controls, ".insn"]
+        else:
+            known = [*sorted(forms_of(widened(self.context.isa)).mnemonics), *self._macros.names()]
+        return unknown_word(word, rest, known)
+
+    def _replaced(self, source: str) -> str:
+        """The statement with the text of each `.eqv` name in it."""
+        if _TAKES_A_NAME.search(source):
+            return source
+        text = macros.replace_words(source, self._replacements)
+        if len(text) > len(source):  # an added operand is as much work as a statement
+            operands = max(0, text.count(",") - source.count(","))
+            self.context.count_expansion(operands, len(text) - len(source))
+        return text
 
     def _instruction(self, forms: Forms, mnemonic: str, text: str, source: str | None) -> None:
         """The bytes are kept for the next time that `source` is read, unless they may differ."""
         obj = self.obj
-        section, bindings = obj.begin_instruction(), obj.bindings
+        section = obj.begin_instruction()
+        bindings = obj.bindings
         start = Position(len(section.data), len(section.fixups), len(section.frags))
         assemble_instruction(obj, forms, mnemonic, text)
         if mnemonic in pseudo.REAL_IN_ZBB and "zbb" not in obj.architecture.on:
             self.context.emulates_zbb = True
         if obj.bindings != bindings:
-            if not self._is_macro(mnemonic):
+            if mnemonic not in self._macros:
                 self._templates.learn(f"{mnemonic} {text}", start)
         elif source:
             self._assembled[source] = bytes(section.data[start.offset :])
@@ -231,13 +248,14 @@ class Reader:
         self.forms = forms_of(with_march(self.context.isa, on))
         self.context.switch_on(on)
         self.obj.is_compressing = "c" in on
-        self._plain = PlainInstructions(self.forms, "c" in on, self._is_macro)
+        self._plain = PlainInstructions(self.forms, "c" in on, self._macros)
         self._assembled.clear()
         self._templates.clear()
 
     def _extension_forms(self, word: str) -> Forms | None:
-        """For an instruction of a standard extension that is not on, if the source may use it."""
-        architecture, context = self.obj.architecture, self.context
+        """Find an instruction of a standard extension that is not on, if the source may use it."""
+        architecture = self.obj.architecture
+        context = self.context
         extension = forms_of(widened(context.isa)).extension_of(word.lower())
         if extension is None:
             return None
@@ -293,7 +311,8 @@ class Reader:
 
     def _collect(self, openers: Sequence[str], ends: Sequence[str]) -> tuple[list[Line], str]:
         """The statements up to the end of this block, and the word that ended it."""
-        body, depth = [], 0
+        body = []
+        depth = 0
         for line in self._lines:
             labels, word, _ = parse_statement(line.text)
             word = word.lower()
@@ -357,7 +376,9 @@ class Reader:
             name, text = self._skip(opening, (".else", ".elseif", ".elif", ".endif"))
             if name == ".endif":
                 return
-            name, text = ".if", "1" if name == ".else" else text
+            if name == ".else":
+                break
+            name = ".if"
         self._open_conditions.append(opening)
 
     def _holds(self, name: str, text: str) -> bool:
@@ -410,11 +431,11 @@ class Reader:
         else:
             values = [macros.unquoted(value) for value, _ in macros.split_arguments(listed)]
         repeats = self._nested_repeats(len(values), body)
-        if self._bare_parameters or any(_VARYING_REPEAT.search(line.text) for line in body):
+        may_vary = any(_VARYING_REPEAT.search(line.text) for line in body)
+        if may_vary or self._macros.has_alternate_syntax:
             repeats = 1
         for value in values or [""]:
-            known = {name: value, "@": str(self._expansions)}
-            self._expand(macros.substitute(body, known, None, bare=self._bare_parameters), repeats)
+            self._expand(self._macros.substituted(body, {name: value}, None), repeats)
 
     def _nested_repeats(self, count: int, body: list[Line]) -> int:
         """Refuses at once what the repeats around this one would take seconds to reach."""
@@ -427,74 +448,20 @@ class Reader:
 
     def _define_macro(self, text: str) -> None:
         body, end = self._collect((".macro",), _MACRO_ENDS)
-        match = re.fullmatch(r"((?!\d)[\w.$]+)\s*,?\s*(.*)", text)
-        if not match:
-            raise Problem("expected the macro's name", text)
-        name, parameters = match.groups()
         self._assembled.clear()
         self._templates.clear()
         self._plain.note_macro()
-        if end == ".end_macro" or parameters.startswith(("%", "(")):
-            self.choice.marks.add("rars")
-            macro = macros.RarsMacro(parameters, body)
-            self._rars_macros.setdefault(name, {}).setdefault(len(macro.parameters), macro)
-        elif name.lower() in self._gnu_macros:
-            raise Problem(f"the macro '{name}' is already defined", name)
-        else:
-            self.choice.marks.add("gnu")
-            self._gnu_macros[name.lower()] = macros.GnuMacro(name, parameters, body)
-
-    def _is_macro(self, word: str) -> bool:
-        return word.lower() in self._gnu_macros or word in self._rars_macros
+        self._macros.define(text, body, end)
 
     def _use_macro(self, word: str, text: str) -> bool:
-        caller, serial = self.obj.line, self._expansions
-        if macro := self._gnu_macros.get(word.lower()):
-            values, body = macro.values(text), macro.body
-            if self._bare_parameters:
-                body = self._with_alternate_syntax(macro, values)
-            values["@"] = str(serial)
-            lines = macros.substitute(body, values, caller, bare=self._bare_parameters)
-        elif overloads := self._rars_macros.get(word):
-            arguments = macros.rars_arguments(text)
-            if len(arguments) not in overloads:
-                if word.lower() in self.forms.mnemonics:
-                    return False
-                counts = " or ".join(map(str, sorted(overloads)))
-                raise Problem(f"'{word}' takes {counts} argument(s), not {len(arguments)}", word)
-            lines = overloads[len(arguments)].expand(arguments, serial, caller)
-        else:
+        lines = self._macros.expansion(word, text, word.lower() in self.forms.mnemonics)
+        if lines is None:
             return False
-        self._expansions += 1
         with suppress(_ExitMacro):
             self._expand(lines)
         return True
-
-    def _with_alternate_syntax(self, macro: macros.GnuMacro, values: dict[str, str]) -> list[Line]:
-        """`.altmacro`: `%value` is worked out, `<text>` is quoted, and LOCAL makes new names."""
-        for name, value in values.items():
-            if value.startswith("%"):
-                values[name] = str(self.obj.constant(value[1:]))
-            elif value.startswith("<") and value.endswith(">"):
-                values[name] = value[1:-1]
-        body = []
-        for line in macro.body:
-            _, word, text = parse_statement(line.text)
-            if word.lower() == "local":
-                names = text.replace(",", " ").split()
-                values.update({name: f".L{name}.{self._expansions}" for name in names})
-            else:
-                body.append(line)
-        return body
-
-    def _purge_macro(self, text: str) -> None:
-        if not self._gnu_macros.pop(text.lower(), None):
-            raise Problem(f"there is no macro '{text}'", text)
 
     def _exit_macro(self, text: str) -> None:
         if not self.obj.line.caller:
             raise Problem("this is not inside a macro")
         raise _ExitMacro
-
-    def _set_bare_parameters(self, allowed: bool, text: str) -> None:
-        self._bare_parameters = allowed

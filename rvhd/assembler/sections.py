@@ -58,7 +58,7 @@ class Fragment(ABC):
 
 
 class Statements:
-    """Those that have added to a section, as columns, since there may be a million."""
+    """The statements that have added to a section, as columns, since there may be a million."""
 
     def __init__(self) -> None:
         #: Where each one's bytes begin: the offset, and the number of frags before it.
@@ -73,7 +73,8 @@ class Statements:
         return len(self.files)
 
     def __getitem__(self, index: int) -> Line:
-        file, number = self.files[index], self.numbers[index]
+        file = self.files[index]
+        number = self.numbers[index]
         return self._derived.get(index) or Line(file.line(number).strip(), file, number)
 
     def add(self, line: Line, offset: int, frags: int) -> None:
@@ -128,11 +129,15 @@ class Section:
         return self.offset + self.growth[-1]
 
     def place(self, symbol: Symbol) -> Symbol:
-        symbol.section, symbol.offset, symbol.frag = self, self.offset, len(self.frags)
+        symbol.section = self
+        symbol.offset = self.offset
+        symbol.frag = len(self.frags)
         return symbol
 
     def add_frag(self, frag: Fragment, line: Line) -> None:
-        frag.offset, frag.line, frag.size = self.offset, line, 0
+        frag.offset = self.offset
+        frag.line = line
+        frag.size = 0
         self.frags.append(frag)
         self.gnu_boundaries.append(frag.offset)
         self.known_alignment = min(self.known_alignment, frag.granule)
@@ -152,7 +157,10 @@ class Section:
 
     def release(self) -> None:
         """Drop what only linking needs. `lines` and its addresses stay, for the reports."""
-        self.labels, self.fixups, self.frags, self.gnu_boundaries = [], [], [], []
+        self.labels = []
+        self.fixups = []
+        self.frags = []
+        self.gnu_boundaries = []
         self.lines.release()
 
     def line_addresses(self, which: slice = slice(None)) -> list[int]:

@@ -1,4 +1,4 @@
-"""Source text, cut into statements that remember where they stood.
+"""Source text, cut into statements that remember where they were written.
 
 One pass of one pattern over the whole text drops the comments and marks each `;`, stepping over
 strings and character constants. Bytes that are not UTF-8 survive as they were, so a string in any
@@ -70,7 +70,7 @@ class Line:
 
 
 def as_unicode(text: str) -> str:
-    """With a replacement character for each byte that was not UTF-8."""
+    """Put a replacement character in place of each byte that was not UTF-8."""
     return text.encode(errors="surrogateescape").decode(errors="replace")
 
 

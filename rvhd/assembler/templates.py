@@ -96,7 +96,8 @@ class Templates:
             return _Template(b"", [], frags[0]) if frags[0].target is label else None
         uses = []
         for fixup in section.fixups[start.fixups :]:
-            relocation, value = "", fixup.expression
+            relocation = ""
+            value = fixup.expression
             if isinstance(value, Relocation):
                 relocation, value = value
             if value is not label:

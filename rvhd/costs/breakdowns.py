@@ -72,7 +72,8 @@ def rows_by_instruction(
 
 
 def rows_by_function(sites: SiteCosts, functions: Functions, has_waits: bool) -> Rows:
-    addresses, waiting = sites.tally.addresses, _waiting(sites, has_waits)
+    addresses = sites.tally.addresses
+    waiting = _waiting(sites, has_waits)
     bounds = [*(bisect_left(addresses, start) for start in functions.starts), len(addresses)]
     rows = Rows([], [], [], [])
     for start, stop in pairwise(bounds):
@@ -108,8 +109,9 @@ def _waiting(sites: SiteCosts, has_waits: bool) -> list[Waiting]:
 
 
 def _ranked(rows: Rows) -> Rows:
-    """With one row for each name. Those with equal cycles are in the order of their names."""
-    costs, waiting = rows.costs.copy(), rows.waiting.copy()
+    """Merge the rows of each name, and sort them by most cycles and then by name."""
+    costs = rows.costs.copy()
+    waiting = rows.waiting.copy()
 
     def gather_in_first(indexes: list[int]) -> list[int]:
         costs[indexes[0]] = total_of(_picked(costs, indexes))

@@ -22,7 +22,7 @@ class Measurement(NamedTuple):
 
     function: str
     address: int
-    #: Without those that it makes of itself, directly or not.
+    #: Recursive calls are not counted.
     calls: int
     #: The instructions of the whole run, whose calls tell where functions start.
     executed: PackedTally

@@ -34,7 +34,8 @@ def _rows(rows: Rows) -> Iterator[str]:
         return template % (*cost, *(waiting or ()))
 
     keys = map(json.encoder.encode_basestring_ascii, rows.names)
-    members, opening = map(str.__add__, keys, map(value, rows.figures())), "{"
+    members = map(str.__add__, keys, map(value, rows.figures()))
+    opening = "{"
     while piece := ",\n  ".join(islice(members, ROWS_IN_A_PIECE)):
         yield f"{opening}\n  {piece}"
         opening = ","

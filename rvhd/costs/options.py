@@ -10,7 +10,7 @@ from rvhd.system.cost_table import CostTable
 
 @dataclass(frozen=True)
 class CostOptions:
-    """What is None stays as the system has it."""
+    """An option that is None keeps the system's own value."""
 
     energy: EnergyLevel | Sampling = "sampled"
     clock_mhz: float | None = None

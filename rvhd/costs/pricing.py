@@ -15,9 +15,7 @@ from rvhd.costs.stand_ins import stand_in
 from rvhd.isa import Instruction
 from rvhd.isa.march import march_name, march_of
 from rvhd.system import System, sram, toggles
-from rvhd.system.cost_table import (
-    Row,
-)
+from rvhd.system.cost_table import Row
 from rvhd.system.sram import WORD_BITS, Footprint
 from rvhd.system.tally import Events, Place, Wait
 from rvhd.system.timing import OFF_CHIP
@@ -31,7 +29,7 @@ class Cost(NamedTuple):
 
 
 class Energy(NamedTuple):
-    """Where it goes, in pJ. `unit` is the hypervector unit, and `memory` is on chip."""
+    """Where the energy goes, in pJ. `unit` is the hypervector unit, and `memory` is on chip."""
 
     core: float = 0.0
     unit: float = 0.0
@@ -41,7 +39,7 @@ class Energy(NamedTuple):
 
 
 class Area(NamedTuple):
-    """In mm²."""
+    """The areas are in mm²."""
 
     core: float
     unit: float
@@ -57,18 +55,22 @@ class Pricing:
         self.system = system
         self.footprint = footprint
         self.energy_level = energy
-        self.timing, self.isa, self.lanes = system.timing, system.isa, system.unit_bits
+        self.timing = system.timing
+        self.isa = system.isa
+        self.lanes = system.unit_bits
         self.table = system.table
         self.memories = system.memories(footprint)
         self.memory_bytes = system.memory_bytes or self.memories.data.size
         self._srams = [memory for memory in self.memories if memory]
         self._fetch_pj = self.memories.code.access_pj(WORD_BITS, writes=False)
-        hierarchy, self._flash = system.hierarchy, None
+        hierarchy = system.hierarchy
+        self._flash = None
         #: The SRAM that the fetch port reads, and that the data ports do.
         self._fetch_srams, self._data_srams = self._srams[:1], self._srams[1:]
         if hierarchy.flash is not None:
             self._flash = Flash.holding(system.code_memory_bytes or footprint.flash)
-            self._fetch_pj, self._fetch_srams = FLASH_PJ_PER_WORD, []
+            self._fetch_pj = FLASH_PJ_PER_WORD
+            self._fetch_srams = []
         self._instruction_cache, self._data_cache = (
             CacheSrams(cache, self.table.macros) if cache else None
             for cache in (hierarchy.instruction_cache, hierarchy.data_cache)
@@ -83,6 +85,7 @@ class Pricing:
         # Flash is taken to have enough wait states, so that it never sets the clock.
         fetch = max((s.latency_ns for s in self._fetch_srams), default=0.0)
         data = max(s.latency_ns for s in self._data_srams)
+        # The table's paths pass through no memory, through one, and through both.
         waits = 0, max(fetch, data), fetch + data
         paths = [path + wait for path, wait in zip(self.table.paths_ns, waits, strict=True) if path]
         paths += [memory.macro.cycle_ns for memory in self._srams]
@@ -97,7 +100,8 @@ class Pricing:
 
     @cached_property
     def area(self) -> Area:
-        core, unit = self.table.core_um2, self.table.unit_um2
+        core = self.table.core_um2
+        unit = self.table.unit_um2
         for instruction in self._stated:
             if instruction.effects.stream:
                 unit += (instruction.stated.area_um2 or 0) * self.lanes / 256
@@ -109,7 +113,8 @@ class Pricing:
     @property
     def estimated_for(self) -> list[str]:
         """The parts of the system with which this core's cycles are not those of its RTL."""
-        hierarchy, parts = self.timing.hierarchy, []
+        hierarchy = self.timing.hierarchy
+        parts = []
         if not self.timing.is_exact:
             has_cache = hierarchy.instruction_cache or hierarchy.data_cache
             parts.append("caches" if has_cache else "wait states")
@@ -119,7 +124,8 @@ class Pricing:
 
     @property
     def description(self) -> dict[str, object]:
-        level, system = self.energy_level, self.system
+        level = self.energy_level
+        system = self.system
         return {
             "system": system.file and system.file.stem,
             "core": system.core.name,
@@ -153,7 +159,7 @@ class Pricing:
         }
 
     def is_measured(self, instruction: Instruction) -> bool:
-        """Whether the table has it. If not, it is priced as stated or as a similar one."""
+        """Whether the table has a row for it. If not, `stand_in` gives its prices."""
         return instruction.mnemonic in self.table.rows
 
     def cycles(self, instruction: Instruction | None, events: Events) -> int:
@@ -168,7 +174,8 @@ class Pricing:
         return Cost(events.count, cycles, cycles * self.clock_ns, energy)
 
     def energy(self, instruction: Instruction | None, events: Events) -> Energy:
-        cycles, prices = self.cycles(instruction, events), self.table.events
+        cycles = self.cycles(instruction, events)
+        prices = self.table.events
         awake = cycles - events.sleep
         core = awake * prices["cycle"] + events.traps * prices["trap"]
         core += events.taken * prices["taken"] + self.timing.bubbles(events) * prices["load_use"]
@@ -181,16 +188,20 @@ class Pricing:
             core += self.timing.memory_cycles(events, self.lanes)[OFF_CHIP] * prices["wait"]
         elif events.stream:
             unit += self.timing.memory_cycles(events, self.lanes)[OFF_CHIP] * prices["stream_wait"]
-        memory, off_chip_bytes = self.fetch_energy(events), 0.0
+        memory = self.fetch_energy(events)
+        off_chip_bytes = 0.0
         if instruction:
             in_core, in_unit = self._logic(instruction, events)
             in_memory, off_chip_bytes = self._data(instruction, events)
-            core, unit, memory = core + in_core, unit + in_unit, memory + in_memory
+            core = core + in_core
+            unit = unit + in_unit
+            memory = memory + in_memory
         if events.waits:
             waiting = waiting_events(events, self.system.hierarchy)
             core += sum(count * prices[name] for name, count in waiting.items())
             in_memory, filled_bytes = self._slow_data(events)
-            memory, off_chip_bytes = memory + in_memory, off_chip_bytes + filled_bytes
+            memory = memory + in_memory
+            off_chip_bytes = off_chip_bytes + filled_bytes
         leakage = self._leakage_uw * cycles * self.clock_ns / 1000
         return Energy(core, unit, memory, off_chip_bytes * sram.OFF_CHIP_PJ_PER_BYTE, leakage)
 
@@ -205,7 +216,8 @@ class Pricing:
 
     def toggle_prices(self, instruction: Instruction) -> list[float]:
         """What each count of an activity costs in the core, in pJ."""
-        row, prices = self._row(instruction), [0.0] * toggles.FIRST_DEDICATED
+        row = self._row(instruction)
+        prices = [0.0] * toggles.FIRST_DEDICATED
         prices[toggles.FIRST_SIGNAL : toggles.FIRST_SIGNAL + len(self.table.signals)] = (
             self.table.signals
         )
@@ -214,17 +226,19 @@ class Pricing:
         return prices
 
     def typical_toggles_pj(self, instruction: Instruction) -> float:
-        """What an execution costs in their place, if it has no activity."""
+        """What the toggles of one execution are taken to cost, where none were counted."""
         return self._row(instruction).typical
 
     def _slow_data(self, events: Events) -> tuple[float, float]:
         """As `_data`, for flash, the data cache, and the lines that fill it."""
-        waits, words = events.waits, self.lanes // WORD_BITS if events.stream else 1
+        waits = events.waits
+        words = self.lanes // WORD_BITS if events.stream else 1
         energy = waits[Wait.FLASH_ACCESSES] * words * FLASH_PJ_PER_WORD
         if not (cache := self._data_cache):
             return energy, 0.0
         misses = waits[Wait.DATA_MISSES]
-        from_flash, from_off_chip = waits[Wait.FLASH_FILLS], waits[Wait.OFF_CHIP_FILLS]
+        from_flash = waits[Wait.FLASH_FILLS]
+        from_off_chip = waits[Wait.OFF_CHIP_FILLS]
         main_pj, _ = sram.access_energies(self.memories.data, WORD_BITS)
         each_word = from_flash * FLASH_PJ_PER_WORD + (misses - from_flash - from_off_chip) * main_pj
         energy += (waits[Wait.LOAD_HITS] + misses) * cache.read_pj
@@ -234,7 +248,8 @@ class Pricing:
         return energy, from_off_chip * cache.line_words * WORD_BITS / 8
 
     def _logic(self, instruction: Instruction, events: Events) -> tuple[float, float]:
-        row, activity = self._row(instruction), events.activity
+        row = self._row(instruction)
+        activity = events.activity
         core = events.count * row.each + (events.count - sum(activity[:1])) * row.typical
         if activity:
             core += sum(map(mul, self.toggle_prices(instruction), activity))
@@ -248,7 +263,8 @@ class Pricing:
     def _data(self, instruction: Instruction, events: Events) -> tuple[float, float]:
         """The SRAM's energy, and the bytes that go off chip."""
         energy = off_chip = 0.0
-        access, stream = instruction.effects.access, instruction.effects.stream
+        access = instruction.effects.access
+        stream = instruction.effects.stream
         if not (access or stream):
             return energy, off_chip
         bits = WORD_BITS if access else self.lanes
@@ -258,7 +274,8 @@ class Pricing:
                 writes = 0 if access.stored is None else words // access.words
                 reads = words - writes
             else:
-                reads, writes = events.lines_read(place, bits), events.lines_written(place, bits)
+                reads = events.lines_read(place, bits)
+                writes = events.lines_written(place, bits)
                 reads -= events.waited(Wait.FLASH_ACCESSES) if place == Place.MAIN else 0
             if place == Place.OFF_CHIP:
                 off_chip = (reads + writes) * bits / 8

@@ -52,17 +52,17 @@ class Report:
         self.program = program
         self.isa = isa
         self.pricing = pricing
-        #: Without activity, unless there are no samples.
+        #: These hold no activity if there are samples, from which it is estimated instead.
         self.counts = counts
         self._samples = samples
-        #: None if it covers the whole run.
+        #: It is None if the report covers the whole run.
         self.measurement = measurement
         self._chains = chains
         self._rows: dict[Breakdown, Rows] = {}
 
     @cached_property
     def tally(self) -> Tally:
-        """It has an object for every site, so only those who need one should ask."""
+        """The events of each site. This makes an object for each, so it is slow for huge runs."""
         tally = self.counts.unpacked()
         if self._samples is not None:
             estimate(tally, self._samples.unpacked())
@@ -115,7 +115,7 @@ class Report:
         return waiting_of(self.events_by_instruction.values())
 
     def waiting_by(self, kind: Breakdown) -> dict[str, Waiting]:
-        """With the keys of `by_instruction`, `by_function` or `by_line`."""
+        """The waits under each key of `by_instruction`, `by_function` or `by_line`."""
         rows = self.rows(kind)
         return dict(zip(rows.names, rows.waiting or repeat(Waiting()), strict=False))
 
@@ -206,7 +206,8 @@ class Report:
         new = new.running(filter(None, self.events_by_instruction))
         pricing = Pricing(new, old.footprint, old.energy_level)
         report = Report(self.program, pricing.isa, self.counts, pricing, self._samples)
-        report.measurement, report._chains = self.measurement, self._chains
+        report.measurement = self.measurement
+        report._chains = self._chains
         report.events_by_instruction = self.events_by_instruction
         return report
 
@@ -251,7 +252,7 @@ class Report:
 
     @cached_property
     def site_lines(self) -> Places:
-        """For each of `sites`."""
+        """The source line of each of `sites`."""
         return self.program.lines.places_of(self.sites.tally.addresses)
 
     def rows(self, kind: Breakdown) -> Rows:
@@ -271,7 +272,8 @@ class Report:
     def __sub__(self, earlier: Report) -> Report:
         """What was run since an earlier report of the same machine."""
         if self._samples is None or earlier._samples is None:
-            tally, samples = _combined(self.tally, earlier.tally, -1), None
+            tally = _combined(self.tally, earlier.tally, -1)
+            samples = None
         else:  # estimates of the whole are too coarse to subtract; the phase's own samples serve
             tally = _combined(self.counts.unpacked(), earlier.counts.unpacked(), -1)
             samples = self._samples.since(earlier._samples)

@@ -64,7 +64,8 @@ class Samples:
         """A site that has no sample in between keeps all that it has."""
         before = earlier.unpacked()
         indexes = {instruction: index for index, instruction in enumerate(self.instructions)}
-        result, rows = Samples(self.instructions, weigh=self._weigh), bytearray()
+        result = Samples(self.instructions, weigh=self._weigh)
+        rows = bytearray()
         for site, sums in self.unpacked().items():
             if before.get(site, sums)[0] < sums[0]:
                 sums = tuple(map(sub, sums, before[site]))

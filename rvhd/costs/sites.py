@@ -31,7 +31,8 @@ class SitePricing:
     """Prices the sites of a run, or those of a part of it that has samples of its own."""
 
     def __init__(self, pricing: Pricing, samples: Samples) -> None:
-        self._pricing, self._samples = pricing, samples
+        self._pricing = pricing
+        self._samples = samples
         self._toggle_prices = cache(pricing.toggle_prices)
         self._typical_pj = cache(pricing.typical_toggles_pj)
         #: For each row that has been priced without activity, by the identity of its events.
@@ -49,7 +50,8 @@ class SitePricing:
             }
             tally = with_streams_estimated(tally, streams)
         tally = tally.in_order()
-        entries, own_sampled = self._sampled_entries(tally), self._sampled(own)
+        entries = self._sampled_entries(tally)
+        own_sampled = self._sampled(own)
         sampled = {site: own_sampled.get(site) or self._overall[site] for site in entries.values()}
         return total_of(self._costs(tally, entries, sampled))
 

@@ -9,10 +9,10 @@ from rvhd.system.hierarchy import WORD_BYTES, Cache, Hierarchy
 from rvhd.system.sram import WORD_BITS, MacroLibrary, Sram, build_sram
 from rvhd.system.tally import Events, Wait
 
-#: Assumptions, not measurements: neither technology has a flash macro. They are for reading one
-#: word, for the cells, and for the charge pumps and sense amplifiers.
+# Flash's figures are assumed, not measured, since neither technology has a flash macro.
 FLASH_PJ_PER_WORD = 80.0
 FLASH_MM2_PER_KIB = 0.005
+#: The area of the charge pumps and sense amplifiers.
 FLASH_FIXED_MM2 = 0.1
 #: Flash comes in whole sectors.
 FLASH_SECTOR = 4 << 10
@@ -34,7 +34,7 @@ class CacheSrams:
     """Each way has an SRAM of tags and one of words. A read looks at every way at once."""
 
     def __init__(self, cache: Cache, library: MacroLibrary) -> None:
-        tag_bits = -(-(cache.tag_bits + 1) // 8) * 8
+        tag_bits = math.ceil((cache.tag_bits + 1) / 8) * 8  # whole bytes, with a valid bit
         tags = build_sram(library, cache.sets * tag_bits // 8, _narrowest(library, tag_bits))
         words = build_sram(library, cache.size // cache.ways, WORD_BITS)
         self.srams: list[Sram] = [tags, words] * cache.ways
@@ -48,7 +48,7 @@ class CacheSrams:
 
 def _narrowest(library: MacroLibrary, bits: int) -> int:
     """The least width from `bits` up that macros side by side can have."""
-    return min(-(-bits // macro.bits) * macro.bits for macro in library.macros)
+    return min(math.ceil(bits / macro.bits) * macro.bits for macro in library.macros)
 
 
 def waiting_events(events: Events, hierarchy: Hierarchy) -> dict[str, float]:

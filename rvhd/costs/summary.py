@@ -38,7 +38,7 @@ class Caveat(NamedTuple):
     text: str
     #: What it is about, such as mnemonics.
     names: Sequence[str] = ()
-    #: If not, it is only about time, energy and area.
+    #: Otherwise it concerns only time, energy and area.
     affects_cycles: bool = False
 
     def __str__(self) -> str:
@@ -138,7 +138,8 @@ def unmeasured(parts: Iterable[str]) -> str:
 
 
 def energy_split(report: Report) -> str:
-    split, memory = report.energy_split, report.memory_split
+    split = report.energy_split
+    memory = report.memory_split
     parts = {
         "core": split.core,
         "hypervector unit": split.unit,
@@ -156,7 +157,7 @@ def summarise(report: Report, by: Iterable[Breakdown] = ("instruction",), top: i
 
 
 def summary_pieces(report: Report, by: Iterable[Breakdown], top: int) -> Iterator[str]:
-    """The same, a piece at a time, since a breakdown may have a million rows."""
+    """Yield that text a piece at a time, since a breakdown may have a million rows."""
     for kind in by if report.cycles else ():
         lines = _breakdown_lines(report, kind, top)
         while piece := "\n".join(islice(lines, ROWS_IN_A_PIECE)):
@@ -195,7 +196,8 @@ def _totals(report: Report) -> str:
 
 def _waiting(report: Report) -> list[str]:
     """A line about the cycles that devices account for, if they do."""
-    cycles, parts = report.device_cycles, []
+    cycles = report.device_cycles
+    parts = []
     if cycles[SLEEP]:
         parts.append(f"asleep for {counted(cycles[SLEEP], 'cycle')}")
     if report.interrupts:
@@ -227,7 +229,8 @@ def _breakdown_html(report: Report, kind: Breakdown, top: int) -> str:
 
 def _figures(report: Report, rows: Iterable[Figures]) -> list[list[str]]:
     """The headings, and then each row's cells."""
-    shown, all_cycles = headings(report.system.hierarchy), report.cycles
+    shown = headings(report.system.hierarchy)
+    all_cycles = report.cycles
 
     @cache  # sampled sites differ only in energy
     def before_energy(count: int, cycles: int, delay_ns: float) -> tuple[str, ...]:

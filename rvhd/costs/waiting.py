@@ -14,7 +14,7 @@ class Waiting(NamedTuple):
     """Hits and misses of the data cache are those of loads, for each word."""
 
     fetch_misses: int = 0
-    #: For those misses or, without an instruction cache, for wait states.
+    #: The cycles lost to those misses or, without an instruction cache, to wait states.
     fetch_cycles: int = 0
     data_hits: int = 0
     data_misses: int = 0
@@ -42,7 +42,7 @@ def total_waiting(parts: Iterable[Waiting]) -> Waiting:
 
 
 def headings(hierarchy: Hierarchy) -> dict[str, str]:
-    """For each field that a table of this system shows."""
+    """The heading of each field of `Waiting` that tables show for this system."""
     shown: dict[str, str] = {}
     if hierarchy.instruction_cache:
         shown |= {"fetch_misses": "fetch misses", "fetch_cycles": "their cycles"}

@@ -57,7 +57,8 @@ def _line_table(program: Program) -> bytes:
         if files.setdefault(line.file, len(files) + 1) != file:
             file = files[line.file]
             steps += _SET_FILE + leb128(file, False)
-        distance, down = line.address - address, line.number - number
+        distance = line.address - address
+        down = line.number - number
         if not 0 <= down - _LINE_BASE < _LINE_RANGE:
             steps += _ADVANCE_LINE + leb128(down, True)
             down = 0
@@ -65,7 +66,9 @@ def _line_table(program: Program) -> bytes:
             steps += _ADVANCE_PC + leb128(distance, False)
             distance = 0
         steps.append(_OPCODE_BASE + down - _LINE_BASE + _LINE_RANGE * distance)
-        address, number, end = line.address, line.number, line.address + line.size
+        address = line.address
+        number = line.number
+        end = line.address + line.size
     steps += _ADVANCE_PC + leb128(end - address, False) + _END_SEQUENCE
 
     header = struct.pack("<BBBbBB", 1, 1, 1, _LINE_BASE, _LINE_RANGE, _OPCODE_BASE)

@@ -1,4 +1,4 @@
-"""Find floating-point instructions that a program can really reach.
+"""Finds floating-point instructions that a program can really reach.
 
 Code and constants share sections, so this follows jumps, branches and calls from the entry point.
 """
@@ -19,10 +19,11 @@ MAX_WALK = 20_000
 
 
 def absent_extension(segments: Sequence[Segment], entry: int, symbols: Sequence[Symbol]) -> str:
-    """What and where, or nothing. A program that reads `misa` is trusted to adapt."""
+    """Describe the first one, if any. A program that reads `misa` is trusted to adapt."""
     seen = {s.address for s in symbols if s.name == "$d"}  # the assembler's mark for data in code
     pending = [(s.address, False) for s in symbols if s.name == "main"] + [(entry, False)]
-    code, found = Code.of((s for s in segments if s.executable), widened(STANDARD_ISA)), []
+    code = Code.of((s for s in segments if s.executable), widened(STANDARD_ISA))
+    found = []
     for _ in range(MAX_WALK):
         if not pending:
             break

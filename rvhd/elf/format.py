@@ -13,14 +13,35 @@ SYMBOL = Struct("<IIIBBH")
 PAGE = 0x1000
 EM_RISCV = 243
 EF_COMPRESSED = 1
-ET_REL, ET_EXEC, ET_DYN = range(1, 4)
+ET_REL = 1
+ET_EXEC = 2
+ET_DYN = 3
 PT_LOAD = 1
+SHT_PROGBITS = 1
 SHT_SYMTAB = 2
+SHT_STRTAB = 3
 SHT_NOBITS = 8
 SHF_WRITE = 1
 SHF_ALLOC = 2
 SHF_EXECINSTR = 4
 SHN_ABS = 0xFFF1
+
+
+class FileHeader(NamedTuple):
+    identity: bytes
+    type: int
+    machine: int
+    version: int
+    entry: int
+    segments_at: int
+    sections_at: int
+    flags: int
+    header_size: int
+    segment_size: int
+    segment_count: int
+    section_size: int
+    section_count: int
+    names_section: int
 
 
 class SectionHeader(NamedTuple):

@@ -45,7 +45,8 @@ def read_lines(content: bytes) -> list[SourceLine]:
 
 
 def _sequences(line_program: Any) -> Iterator[list[SourceLine]]:
-    files, sequence = _file_names(line_program.header), []
+    files = _file_names(line_program.header)
+    sequence = []
     for (address, file, line, is_end), (following, _, _, ends) in pairwise(_rows(line_program)):
         if address < following <= _LIMIT and 0 < line < _LIMIT and not is_end:
             sequence.append(SourceLine(address, following - address, files[file], line))
@@ -59,16 +60,20 @@ def _rows(line_program: Any) -> Iterator[tuple[int, int, int, bool]]:
 
     pyelftools would make several objects for each step, which takes seconds for a large program.
     """
-    header, stream = line_program.header, line_program.stream
+    header = line_program.header
+    stream = line_program.stream
     stream.seek(line_program.program_start_offset)
     code = iter(stream.read(line_program.program_end_offset - line_program.program_start_offset))
-    first_special, step = header["opcode_base"], header["minimum_instruction_length"]
-    line_base, line_range = header["line_base"], header["line_range"]
+    first_special = header["opcode_base"]
+    step = header["minimum_instruction_length"]
+    line_base = header["line_base"]
+    line_range = header["line_range"]
     address, file, line = 0, 1, 1
     for opcode in code:
         if opcode >= first_special:
             steps, down = divmod(opcode - first_special, line_range)
-            address, line = address + step * steps, line + line_base + down
+            address = address + step * steps
+            line = line + line_base + down
             yield address, file, line, False
         elif opcode == _COPY:
             yield address, file, line, False

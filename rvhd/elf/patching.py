@@ -12,9 +12,6 @@ from rvhd.elf.format import FILE_HEADER, PROGRAM_HEADER, SECTION_HEADER, SYMBOL,
 from rvhd.isa.stamps import STAMP_SECTION
 from rvhd.program import Program, SourceLine
 
-_SHT_PROGBITS = 1
-_SHT_STRTAB = 3
-
 
 def patched_elf(
     content: bytes,
@@ -26,23 +23,18 @@ def patched_elf(
     """`content` has passed `read_elf`. `patches` and `moved` go by address."""
     if not patches:
         return content
-    file, header = bytearray(content), list(FILE_HEADER.unpack_from(content))
-    segments_at, sections_at = header[5:7]
-    segment_count, _, section_count, names_index = header[10:]
-    for index in range(segment_count):
-        segment = PROGRAM_HEADER.unpack_from(file, segments_at + index * PROGRAM_HEADER.size)
-        kind, offset, start, _, stored, *_ = segment
-        for address, data in patches.items():
-            if kind == elf.PT_LOAD and start <= address <= start + stored - len(data):
-                file[offset + address - start : offset + address - start + len(data)] = data
+    file = bytearray(content)
+    header = elf.FileHeader._make(FILE_HEADER.unpack_from(content))
+    _patch_segments(file, header, patches)
 
-    table = content[sections_at : sections_at + section_count * SECTION_HEADER.size]
+    names_index = header.names_section
+    table = content[header.sections_at :][: header.section_count * SECTION_HEADER.size]
     sections = [SectionHeader(*fields) for fields in SECTION_HEADER.iter_unpack(table)]
     for section in sections:
         if section.type == elf.SHT_SYMTAB:
             _move_symbols(file, section, moved)
     if not 0 < names_index < len(sections):
-        sections = [*(sections or [SectionHeader()]), SectionHeader(type=_SHT_STRTAB)]
+        sections = [*(sections or [SectionHeader()]), SectionHeader(type=elf.SHT_STRTAB)]
         names_index = len(sections) - 1
     old_names = sections[names_index]
     names = content[old_names.offset : old_names.offset + old_names.size] or b"\0"
@@ -57,13 +49,28 @@ def patched_elf(
             sections[index] = SectionHeader()
     described = Program(lines[0].file if lines else "", (), 0, read_lines=lambda: lines)
     for name, data in {STAMP_SECTION: stamps, **debug_sections(described)}.items():
-        sections.append(appended(SectionHeader(len(names), _SHT_PROGBITS, alignment=1), data))
+        sections.append(appended(SectionHeader(len(names), elf.SHT_PROGBITS, alignment=1), data))
         names += name.encode() + b"\0"
     sections[names_index] = appended(old_names, names)
     file += bytes(-len(file) % 4)
-    header[6], header[11:] = len(file), (SECTION_HEADER.size, len(sections), names_index)
+    header = header._replace(
+        sections_at=len(file),
+        section_size=SECTION_HEADER.size,
+        section_count=len(sections),
+        names_section=names_index,
+    )
     FILE_HEADER.pack_into(file, 0, *header)
     return bytes(file) + b"".join(SECTION_HEADER.pack(*section) for section in sections)
+
+
+def _patch_segments(file: bytearray, header: elf.FileHeader, patches: Mapping[int, bytes]) -> None:
+    for index in range(header.segment_count):
+        segment = PROGRAM_HEADER.unpack_from(file, header.segments_at + index * PROGRAM_HEADER.size)
+        kind, offset, start, _, stored, *_ = segment
+        for address, data in patches.items():
+            if kind == elf.PT_LOAD and start <= address <= start + stored - len(data):
+                place = offset + address - start
+                file[place : place + len(data)] = data
 
 
 def _move_symbols(file: bytearray, table: SectionHeader, moved: Mapping[int, int]) -> None:

@@ -1,4 +1,4 @@
-"""Read a static RV32 executable.
+"""Reads a static RV32 executable.
 
 Its three tables (segments, sections, symbols) are arrays of fixed records, unpacked in bulk:
 going through pyelftools would cost more than a short run takes. Every offset is checked against
@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from rvhd.elf import format as elf
 from rvhd.elf.note import NOTE_SECTION, read_note
@@ -31,22 +31,9 @@ _MACHINES = {3: "x86", 8: "MIPS", 40: "Arm", 62: "x86-64", 183: "AArch64"}
 _PT_INTERP = 3
 _PF_X = 1
 _SHN_UNDEF = 0
+_STB_LOCAL = 0
 _EF_FLOAT_ABI = 6
 _SYMBOL_KINDS: tuple[Literal["label", "object", "function"], ...] = ("label", "object", "function")
-
-
-class _Header(NamedTuple):
-    type: int
-    machine: int
-    entry: int
-    segments_at: int
-    sections_at: int
-    flags: int
-    segment_size: int
-    segment_count: int
-    section_size: int
-    section_count: int
-    names_section: int
 
 
 class _Refusal(RvhdError):
@@ -80,7 +67,8 @@ class _ElfFile:
         self.sections_by_name = {_name(self._names, s.name): s for s in self.sections}
 
     def program(self, name: str) -> Program:
-        segments, entry = self._segments(), self.header.entry
+        segments = self._segments()
+        entry = self.header.entry
         if not any(s.address <= entry < s.address + len(s.data) for s in segments):
             raise _Refusal(f"has no code at its entry point, {entry:#010x}")
         symbols = self._symbols()
@@ -107,9 +95,10 @@ class _ElfFile:
             **self._origin(),
         )
 
-    def _header(self) -> _Header:
-        raw = self._bytes("header", 0, 52)
-        is_64_bit, is_big_endian = raw[4] == 2, raw[5] == 2
+    def _header(self) -> elf.FileHeader:
+        raw = self._bytes("header", 0, elf.FILE_HEADER.size)
+        is_64_bit = raw[4] == 2
+        is_big_endian = raw[5] == 2
         machine = int.from_bytes(raw[18:20], "big" if is_big_endian else "little")
         if machine != elf.EM_RISCV:
             other = _MACHINES.get(machine, f"machine type {machine}")
@@ -120,7 +109,7 @@ class _ElfFile:
             raise _Refusal("is big-endian, and rvhd runs little-endian RV32")
         if raw[4:6] != b"\1\1":
             raise _Refusal("is damaged: its header names no word size or byte order")
-        header = _Header(*struct.unpack("<16xHH4xIIII2xHHHHH", raw))
+        header = elf.FileHeader._make(elf.FILE_HEADER.unpack(raw))
         if header.type == elf.ET_REL:
             raise _Refusal("is a relocatable object file; link it into an executable first")
         if header.type == elf.ET_DYN:
@@ -143,7 +132,9 @@ class _ElfFile:
             header.segment_size,
             header.segment_count,
         )
-        running, loaded, total = [], [], 0
+        running = []
+        loaded = []
+        total = 0
         for kind, offset, address, load_address, stored, size, flags, _ in table:
             if kind == _PT_INTERP:
                 raise _Refusal("is dynamically linked; link it with -static")
@@ -176,13 +167,17 @@ class _ElfFile:
         names = self._strings(table.link)
         code = {i for i, section in enumerate(self.sections) if section.flags & elf.SHF_EXECINSTR}
         symbols = []
-        entries = self._table("symbol", elf.SYMBOL, table.offset, 16, table.size // 16)
+        count = table.size // elf.SYMBOL.size
+        entries = self._table("symbol", elf.SYMBOL, table.offset, elf.SYMBOL.size, count)
         for start, address, size, info, _, section in entries:
-            if section != _SHN_UNDEF and info & 15 < 3 and (name := _name(names, start)):
-                if name[0] == "$" and section not in code:  # clang marks debugging data too
-                    continue
-                kind = "constant" if section == elf.SHN_ABS else _SYMBOL_KINDS[info & 15]
-                symbols.append(Symbol(name, address, size, kind, info > 15))
+            binding, symbol_type = divmod(info, 16)
+            if section == _SHN_UNDEF or symbol_type >= len(_SYMBOL_KINDS):
+                continue
+            name = _name(names, start)
+            if not name or (name[0] == "$" and section not in code):  # clang marks debugging data
+                continue
+            kind = "constant" if section == elf.SHN_ABS else _SYMBOL_KINDS[symbol_type]
+            symbols.append(Symbol(name, address, size, kind, binding != _STB_LOCAL))
         return symbols
 
     def _stripped_mailbox(self, symbols: list[Symbol]) -> list[Symbol]:
@@ -217,8 +212,7 @@ class _ElfFile:
 
     def _refuse_absent_extensions(self, segments: list[Segment], symbols: list[Symbol]) -> None:
         """The header only says what the compiler was allowed to use, so look at the code."""
-        flags = self.header.flags
-        if flags & _EF_FLOAT_ABI:
+        if self.header.flags & _EF_FLOAT_ABI:
             from rvhd.elf.extensions import absent_extension
 
             if found := absent_extension(segments, self.header.entry, symbols):

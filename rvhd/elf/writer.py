@@ -21,8 +21,6 @@ from rvhd.program import PlacedSection, Program, Symbol
 
 _IDENTITY = b"\x7fELF\1\1\1"  # 32 bits, little-endian, version 1
 _SHN_LORESERVE = 0xFF00
-_SHT_PROGBITS = 1
-_SHT_STRTAB = 3
 _SHT_NOTE = 7
 _SHT_RISCV_ATTRIBUTES = 0x70000003
 _SECTION_FLAGS = {"code": elf.SHF_ALLOC | elf.SHF_EXECINSTR, "constant": elf.SHF_ALLOC}
@@ -54,11 +52,12 @@ def write_elf(program: Program) -> bytes:
         PROGRAM_HEADER.pack_into(file, FILE_HEADER.size + index * PROGRAM_HEADER.size, *fields)
         file += data
 
-    names, headers = _Strings(), [SectionHeader()]
+    names = _Strings()
+    headers = [SectionHeader()]
     for name, kind, address, size, alignment in sections:
         index = bisect_right(segments, address, key=lambda segment: segment.address) - 1
         offset = offsets[index] + min(address - segments[index].address, len(segments[index].data))
-        layout = elf.SHT_NOBITS if kind == "zero" else _SHT_PROGBITS
+        layout = elf.SHT_NOBITS if kind == "zero" else elf.SHT_PROGBITS
         flags = _SECTION_FLAGS.get(kind, elf.SHF_ALLOC | elf.SHF_WRITE)
         alignment = 1 if address % alignment else alignment
         fields = layout, flags, address, offset, size, 0, 0, alignment
@@ -74,24 +73,40 @@ def write_elf(program: Program) -> bytes:
     if not program.foreign:
         append(NOTE_SECTION, _SHT_NOTE, note_bytes(program), alignment=4)
     if program.stamps:
-        append(STAMP_SECTION, _SHT_PROGBITS, program.stamps)
+        append(STAMP_SECTION, elf.SHT_PROGBITS, program.stamps)
     append(".riscv.attributes", _SHT_RISCV_ATTRIBUTES, _attributes(program.march))
     for name, data in debug_sections(program).items():
-        append(name, _SHT_PROGBITS, data)
+        append(name, elf.SHT_PROGBITS, data)
     table, strings, first_global = _symbols(program, sections)
     link = len(headers) + 1
     append(
         ".symtab", elf.SHT_SYMTAB, table, link=link, info=first_global, alignment=4, entry_size=16
     )
-    append(".strtab", _SHT_STRTAB, strings)
-    append(".shstrtab", _SHT_STRTAB, names.data)
+    append(".strtab", elf.SHT_STRTAB, strings)
+    append(".shstrtab", elf.SHT_STRTAB, names.data)
 
     file += bytes(-len(file) % 4)
-    flags = elf.EF_COMPRESSED if "c" in program.march else 0
-    places = program.entry % (1 << 32), FILE_HEADER.size, len(file), flags, FILE_HEADER.size
-    sizes = PROGRAM_HEADER.size, len(segments), SECTION_HEADER.size, len(headers), len(headers) - 1
-    FILE_HEADER.pack_into(file, 0, _IDENTITY, elf.ET_EXEC, elf.EM_RISCV, 1, *places, *sizes)
+    FILE_HEADER.pack_into(file, 0, *_file_header(program, len(file), len(headers)))
     return bytes(file) + b"".join(SECTION_HEADER.pack(*header) for header in headers)
+
+
+def _file_header(program: Program, sections_at: int, section_count: int) -> elf.FileHeader:
+    return elf.FileHeader(
+        identity=_IDENTITY,
+        type=elf.ET_EXEC,
+        machine=elf.EM_RISCV,
+        version=1,
+        entry=program.entry % (1 << 32),
+        segments_at=FILE_HEADER.size,
+        sections_at=sections_at,
+        flags=elf.EF_COMPRESSED if "c" in program.march else 0,
+        header_size=FILE_HEADER.size,
+        segment_size=PROGRAM_HEADER.size,
+        segment_count=len(program.segments),
+        section_size=SECTION_HEADER.size,
+        section_count=section_count,
+        names_section=section_count - 1,
+    )
 
 
 def _sections(program: Program) -> Sequence[PlacedSection]:
@@ -110,7 +125,8 @@ def _sections(program: Program) -> Sequence[PlacedSection]:
 
 def _symbols(program: Program, sections: Sequence[PlacedSection]) -> tuple[bytes, bytes, int]:
     """The symbol table, its strings, and the index of its first global symbol."""
-    strings, entries = _Strings(), [bytes(SYMBOL.size)]
+    strings = _Strings()
+    entries = [bytes(SYMBOL.size)]
     starts = [section.address for section in sections]
     symbols = [*_mapping_symbols(program), *program.symbols]
     for name, address, size, kind, is_global in sorted(symbols, key=lambda s: s.is_global):

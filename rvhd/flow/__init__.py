@@ -3,7 +3,7 @@
 | Question | Ask |
 |---|---|
 | Is this instruction a branch, a call or a return? | `flow_of` |
-| What stands at this address, and what can run after it? | `Code` |
+| What is at this address, and what can run after it? | `Code` |
 | Where do basic blocks begin? | `basic_blocks` |
 | Which function is this address in? | `Functions` |
 | Which registers do these instructions use? | `inputs_of`, `written_by` |

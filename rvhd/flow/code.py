@@ -93,7 +93,8 @@ class Code:
 
     def reachable(self, start: int, is_last: Callable[[int], bool]) -> set[int]:
         """The addresses that `successors` leads to from `start`, going past none that `is_last`."""
-        found, waiting = {start}, [start]
+        found = {start}
+        waiting = [start]
         while waiting:
             pc = waiting.pop()
             new = set() if is_last(pc) else set(self.successors(pc)) - found
@@ -111,7 +112,8 @@ def falls_through(decoded: Decoded) -> bool:
 def basic_blocks(code: Mapping[int, Decoded], entries: Container[int]) -> list[list[int]]:
     """The addresses in each block. `code` is in address order; jumps lead only to `entries`."""
     blocks: list[list[int]] = []
-    end, goes_on = 0, False
+    end = 0
+    goes_on = False
     # A jump into the middle of an instruction makes two sequences, which may meet again.
     meetings: set[int] = set()
     for pc, decoded in code.items():
@@ -120,5 +122,6 @@ def basic_blocks(code: Mapping[int, Decoded], entries: Container[int]) -> list[l
         if pc != end or not goes_on or pc in entries or pc in meetings:
             blocks.append([])
         blocks[-1].append(pc)
-        end, goes_on = pc + decoded.size, shape_of(decoded.instruction).flow == "next"
+        end = pc + decoded.size
+        goes_on = shape_of(decoded.instruction).flow == "next"
     return blocks

@@ -29,7 +29,10 @@ from rvhd.isa.sizes import (
 from rvhd.program import Program, Segment
 
 #: What a byte of an executable segment is taken for.
-_OUTSIDE, _UNCLAIMED, _DATA, _CODE = range(4)
+_OUTSIDE = 0
+_UNCLAIMED = 1
+_DATA = 2
+_CODE = 3
 #: The opcode and, for a compressed instruction, its funct3.
 _LOW_BITS = 0xE07F
 _RETURN = STANDARD_ISA["jalr"].encode(rd=0, rs1=1, imm12=0)
@@ -41,7 +44,7 @@ def instructions_in(program: Program, isa: InstructionSet = STANDARD_ISA) -> set
 
 
 def compressed_uses(program: Program, isa: InstructionSet) -> Counter[Compressed]:
-    """How many times each 16-bit encoding stands in a program's code."""
+    """How many times each 16-bit encoding occurs in a program's code."""
     uses = Counter[Compressed]()
     for word, times in Counter(words_of(_code_of(program, isa), isa.alignment)).items():
         if short := isa.find_compressed(word):
@@ -59,7 +62,7 @@ def has_compressed(program: Program, isa: InstructionSet) -> bool:
 
 
 def instruction_uses(program: Program, isa: InstructionSet = STANDARD_ISA) -> Counter[Instruction]:
-    """How many times each instruction stands in a program's code."""
+    """How many times each instruction occurs in a program's code."""
     return Counter(filter(None, map(isa.find, words_of(_code_of(program, isa), isa.alignment))))
 
 
@@ -139,7 +142,8 @@ class _Survey:
 
     def code_spans(self) -> Iterator[range]:
         """The longest runs of code, each from its first aligned address."""
-        offset, base = 0, self._span.start
+        offset = 0
+        base = self._span.start
         while (offset := self._kinds.find(_CODE, offset)) >= 0:
             span = range(base + offset, self._end_of_run(base + offset, self._span.stop))
             yield span[-span.start % self._isa.alignment :]
@@ -151,7 +155,8 @@ class _Survey:
 
     def _claim_if_reached(self, start: int) -> int:
         """Follow data as code, and keep that if control gets there. Gives where it ended."""
-        pc, is_reached = start, self._runs_into(start)
+        pc = start
+        is_reached = self._runs_into(start)
         while self._kind(pc) == _DATA and (decoded := self._code.at(pc)):
             is_reached = is_reached or start in self._entries
             pc += decoded.size
@@ -181,7 +186,8 @@ class _Survey:
 
     def jumps(self, span: range) -> Iterator[tuple[int, int]]:
         """Each branch or jump that names a target in this segment: its address, and that target."""
-        code, alignment = self.bytes_of(span), self._isa.alignment
+        code = self.bytes_of(span)
+        alignment = self._isa.alignment
         for pc, word in placed_words(code, span.start, alignment):
             target = self._code.target(pc) if word & _LOW_BITS in self._jumping else None
             if target is not None and target in self._span and target % alignment == 0:
@@ -201,7 +207,8 @@ class _Survey:
     def _through_last_jump(self, section: range) -> range:
         """Without symbols: constants come last in a section, and hold no return or sound jump."""
         returns = [_RETURN, *(short.compress(_RETURN) for short in self._isa.compressed)]
-        code, last_end = bytes(self.bytes_of(section)), 0
+        code = bytes(self.bytes_of(section))
+        last_end = 0
         for encoded in map(word_bytes, filter(None, returns)):
             offset = code.rfind(encoded)
             if offset >= 0 and (section.start + offset) % self._isa.alignment == 0:
@@ -217,7 +224,7 @@ class _Survey:
         return self._merged(range(s.address, s.address + s.size) for s in symbols)
 
     def _merged(self, spans: Iterable[range]) -> list[range]:
-        """What they cover of the segment, in order and without overlaps."""
+        """What the spans cover of the segment, in order and without overlaps."""
         merged: list[range] = []
         for start, stop in sorted((span.start, span.stop) for span in spans):
             start, stop = max(start, self._span.start), min(stop, self._span.stop)
@@ -231,7 +238,8 @@ class _Survey:
         return self._kinds[address - self._span.start] if address in self._span else _OUTSIDE
 
     def _end_of_run(self, address: int, limit: int) -> int:
-        base, same_kind = self._span.start, re.compile(b"%c+" % self._kind(address))
+        base = self._span.start
+        same_kind = re.compile(b"%c+" % self._kind(address))
         run = same_kind.match(self._kinds, address - base, limit - base)
         return base + run.end() if run else address
 

@@ -6,7 +6,8 @@ from rvhd.isa import Decoded
 
 
 def registers_in(mask: int) -> list[int]:
-    registers, mask = [], mask & 0xFFFFFFFE
+    registers = []
+    mask = mask & 0xFFFFFFFE
     while mask:
         lowest = mask & -mask
         registers.append(lowest.bit_length() - 1)

@@ -115,9 +115,9 @@ def joined(parts: Sequence[PackedTally]) -> PackedTally:
     return whole
 
 
-def runs_in(column: array[int]) -> Iterator[tuple[int, slice]]:
+def runs_in(column: Sequence[_Key]) -> Iterator[tuple[_Key, slice]]:
     """Each run of equal items: their value, and where they are."""
-    changes = compress(count(1), map(ne, column, islice(column, 1, None)))
+    changes: Iterator[int] = compress(count(1), map(ne, column, islice(column, 1, None)))
     for start, stop in pairwise([0, *changes, len(column)]) if column else ():
         yield column[start], slice(start, stop)
 
@@ -127,7 +127,8 @@ def collapsed(
 ) -> tuple[list[_Key], list[_Value]]:
     """Sort keys and values by key. Where a key repeats, `join` replaces its values."""
     order = sorted(range(len(keys)), key=keys.__getitem__)
-    keys, values = list(map(keys.__getitem__, order)), list(map(values.__getitem__, order))
+    keys = list(map(keys.__getitem__, order))
+    values = list(map(values.__getitem__, order))
     new_keys: list[_Key] = []
     new_values: list[_Value] = []
     done = 0

@@ -12,7 +12,7 @@ from typing import Any
 
 from rvhd.isa import LANE_WIDTHS, Instruction
 
-#: A stream site adds ceil(length / 2^k) to counter k, which gives its beats at any lane width.
+#: A stream site adds ceil(length / 2^k) to counter k, which gives its beats on a unit of any width.
 EXTENT_COUNT = 11
 
 
@@ -25,8 +25,8 @@ class Place(IntEnum):
     OFF_CHIP = 3
 
 
-#: After its extents, a stream site has these counters, each once for every lane width. The first
-#: two are followed by those of the other places.
+#: After its extents, a stream site has these counters, each once for every width of the unit. The
+#: first two are followed by those of the other places.
 LINES_READ = 0
 LINES_WRITTEN = LINES_READ + len(Place)
 CONFLICTS = LINES_WRITTEN + len(Place)
@@ -62,7 +62,7 @@ _NOT_IN_MAIN = (Wait.LOAD_HITS, Wait.DATA_MISSES, Wait.FLASH_ACCESSES)
 
 
 def counter_start(counter: int) -> int:
-    """Where a stream's row has it for the narrowest lanes."""
+    """The index in a stream's row of this counter for the narrowest unit."""
     return EXTENT_COUNT + counter * len(LANE_WIDTHS)
 
 
@@ -91,7 +91,7 @@ class Events:
     #: Loads and stores that went to a device, and the cycles for which it kept them waiting.
     device_accesses: int = 0
     device_wait: int = 0
-    #: What its traps took beyond the core's usual cost of one, which may be less than nothing.
+    #: What its traps took beyond the core's usual cost of one, which may be negative.
     trap_excess: int = 0
     #: A count for each `Wait`.
     waits: tuple[int, ...] = ()
@@ -125,11 +125,8 @@ class Events:
         if other.activity:
             self.activity = _added(self.activity, other.activity, times)
 
-    def add_stalls(self, stalls: tuple[int, ...]) -> None:
-        self.stalls = _added(self.stalls, stalls, 1)
-
     def lines(self, element_width: int, lanes: int) -> int:
-        """How many lane-wide lines the streams' vectors of that element width spanned."""
+        """How many lines of the unit's width the vectors with such elements spanned."""
         return self.stream[(lanes // element_width).bit_length() - 1] if self.stream else 0
 
     def words(self, place: Place, each: int = 1) -> int:
@@ -161,7 +158,7 @@ def _added(row: tuple[Any, ...], other: tuple[Any, ...], times: int) -> tuple[An
 
 
 def merged(group: Sequence[Events]) -> Events:
-    """Their sum, which may be the only one of them. Quicker than adding one by one."""
+    """Sum the events, more quickly than by adding one at a time. A single one is not copied."""
     if len(group) == 1:
         return group[0]
     columns = zip(*map(_FIELDS, group), strict=True)
@@ -170,13 +167,13 @@ def merged(group: Sequence[Events]) -> Events:
 
 
 def column_sums(rows: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
-    """Rows are equally long, or empty."""
+    """Sum each column. The rows must be equally long, or empty."""
     return tuple(map(sum, zip(*filter(None, rows), strict=True)))
 
 
 _FIELDS = attrgetter(*(field.name for field in fields(Events)))
 
-#: An address and the instruction that stood there; None for a trap on something that is not one.
+#: An address and the instruction that was there, which is None for a trap on an illegal word.
 Site = tuple[int, Instruction | None]
 Tally = defaultdict[Site, Events]
 

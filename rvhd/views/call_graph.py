@@ -8,6 +8,7 @@ engine notes which pointers led where, though not how often; mostly the counts t
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from heapq import heapify, heappop, heappush
 from operator import or_
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ OUTSIDE = ""
 _FITTING_ROUNDS = 30
 #: The address of a jump, and where it led.
 Jump = tuple[int, int]
+_SOURCE = 0
+_TARGET = 1
 
 
 class Call(NamedTuple):
@@ -34,7 +37,7 @@ class Call(NamedTuple):
 
 
 def calls_of(report: Report, pointer_jumps: Iterable[Jump]) -> list[Call]:
-    """Most frequent first. `pointer_jumps` are those of `Machine.indirect_jumps`."""
+    """The most frequent calls come first. `pointer_jumps` are those of `Machine.indirect_jumps`."""
     return sorted(_Flows(report).calls(pointer_jumps), key=lambda call: (-call.times, call))
 
 
@@ -91,7 +94,8 @@ class _Flows:
                 self._arrive(pc, following, times, is_call=False)
 
     def _jump(self, pc: int, decoded: Decoded, times: int) -> None:
-        flow, target = flow_of(decoded), self._code.target(pc)
+        flow = flow_of(decoded)
+        target = self._code.target(pc)
         if flow == "call":
             self._call_sites.add(pc)
         if target is not None:
@@ -100,7 +104,8 @@ class _Flows:
             self._departures[pc] += times
 
     def _follow_pointers(self, seen: Iterable[Jump]) -> None:
-        departures, arrivals = self._departures, self._arrivals
+        departures = self._departures
+        arrivals = self._arrivals
         jumps = sorted((pc, to) for pc, to in seen if departures[pc] > 0 and arrivals[to] > 0)
         settled = self._settle(jumps)
         unsettled = [(pc, to) for pc, to in jumps if departures[pc] > 0 and arrivals[to] > 0]
@@ -135,7 +140,8 @@ class _Flows:
     def _fit(self, jumps: list[Jump]) -> Counter[Jump]:
         """Scale the jumps' counts in turn to the arrivals and to the departures."""
         counts = dict.fromkeys(jumps, 1.0)
-        for side, totals in [(1, self._arrivals), (0, self._departures)] * _FITTING_ROUNDS:
+        sides = [(_TARGET, self._arrivals), (_SOURCE, self._departures)]
+        for side, totals in sides * _FITTING_ROUNDS:
             sums: dict[int, float] = defaultdict(float)
             for jump, times in counts.items():
                 sums[jump[side]] += times
@@ -148,14 +154,18 @@ class _Flows:
 
     def _guess_missed(self) -> None:
         """The call with the most departures left takes the function with the most arrivals left."""
-        sites = [pc for pc, _ in (+self._departures).most_common() if pc in self._call_sites]
-        for target, _ in (+self._arrivals).most_common():
+        busiest_first = enumerate((+self._departures).most_common())
+        sites = [(-left, rank, pc) for rank, (pc, left) in busiest_first if pc in self._call_sites]
+        heapify(sites)
+        for target, arrivals in (+self._arrivals).most_common():
             if sites and self._functions.start_at(target) == target:
-                site = max(sites, key=self._departures.__getitem__)
-                if (times := min(self._departures[site], self._arrivals[target])) > 0:
-                    self._departures[site] -= times
-                    self._arrivals[target] -= times
-                    self._link(site, target, times, is_call=True, is_exact=False)
+                _, rank, site = heappop(sites)
+                times = min(self._departures[site], arrivals)
+                self._departures[site] -= times
+                self._arrivals[target] -= times
+                self._link(site, target, times, is_call=True, is_exact=False)
+                if self._departures[site]:
+                    heappush(sites, (-self._departures[site], rank, site))
 
     def _arrive(self, pc: int, target: int, times: int, is_call: bool) -> None:
         self._arrivals[target] = self._arrivals.get(target, 0) - times

@@ -33,7 +33,7 @@ _PER_LINE = 8
 
 
 class Dump(NamedTuple):
-    """So many values of a type, at the symbol or address that is `name`."""
+    """A request for `length` values of a type. `name` is the symbol or address as it was given."""
 
     name: str
     address: int
@@ -42,7 +42,7 @@ class Dump(NamedTuple):
 
     @classmethod
     def parse(cls, machine: Machine, wanted: str) -> Dump:
-        """From `SYMBOL[:TYPE][:COUNT]`. Without a count: its size, or to the next label."""
+        """Read `SYMBOL[:TYPE][:COUNT]`. By default it covers the symbol, or ends at a label."""
         name, *details = wanted.split(":")
         count = details.pop() if details and details[-1].isdecimal() else None
         kind = details.pop() if details else None
@@ -63,7 +63,8 @@ class Dump(NamedTuple):
 
     def values(self, machine: Machine) -> list[int] | list[float | str] | str | None:
         """None where the program has no memory. JSON has no infinity or NaN, so those are text."""
-        memory, layout = machine.memory, struct.Struct(f"<{self.length}{TYPES[self.type]}")
+        memory = machine.memory
+        layout = struct.Struct(f"<{self.length}{TYPES[self.type]}")
         if not memory.contains(self.address, max(layout.size, 1)):
             return None
         data = memory.read(self.address, layout.size)
@@ -75,7 +76,8 @@ class Dump(NamedTuple):
             return None
 
     def text(self, machine: Machine) -> str:
-        values, title = self.values(machine), f"{printable(self.name)} at {self.address:#010x}"
+        values = self.values(machine)
+        title = f"{printable(self.name)} at {self.address:#010x}"
         if values is None:
             return f"{title}: reaches outside the program's memory"
         if isinstance(values, str):
@@ -115,7 +117,8 @@ def parse_place(machine: Machine, name: str) -> str | int:
 
 
 def _extent(machine: Machine, name: str) -> tuple[int, int]:
-    program, place = machine.program, parse_place(machine, name)
+    program = machine.program
+    place = parse_place(machine, name)
     if isinstance(place, int):
         return place, 4
     _, address, size, kind, _ = program.symbol(place)
@@ -130,8 +133,10 @@ def _extent(machine: Machine, name: str) -> tuple[int, int]:
 
 def _in_rows(cells: Sequence[str]) -> list[str]:
     """Each row starts with the index of its first value. Equal rows in a run are shown once."""
-    width, digits = max(map(len, cells)), len(str(len(cells) - 1))
-    lines, index = [], 0
+    width = max(map(len, cells))
+    digits = len(str(len(cells) - 1))
+    lines = []
+    index = 0
     for row, group in groupby(cells[n : n + _PER_LINE] for n in range(0, len(cells), _PER_LINE)):
         lines.append(f"  [{index:>{digits}}] " + " ".join(cell.rjust(width) for cell in row))
         times = len(list(group))

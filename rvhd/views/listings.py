@@ -1,8 +1,8 @@
 """The code that ran, with costs beside each line: source where it is at hand, else disassembly.
 
-An ELF file can name any file at all, and a page gets passed around. So a file
-that the assembler did not read itself is shown only if it looks like source and lies under one of
-the program's `source_dirs`.
+An ELF file can name any file at all, and a page gets passed around. So a file that the assembler
+did not read itself is shown only if it looks like source and lies under one of the program's
+`source_dirs`.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from heapq import nlargest
 from importlib.resources import files
 from itertools import compress
@@ -28,8 +28,9 @@ from rvhd.costs.totals import total_of
 from rvhd.errors import RvhdError
 from rvhd.isa import Instruction
 from rvhd.isa.sizes import size_of
-from rvhd.program import Program
+from rvhd.program import LineTable, Program
 from rvhd.simulator import Cost, Report
+from rvhd.system.packed_tally import runs_in
 from rvhd.views.breakdowns import stalls_of
 
 #: With more lines than this in all, only the costliest are shown, each with its neighbours.
@@ -90,46 +91,59 @@ class Listing:
         code = (_BEFORE_ASSEMBLY_COMMENT if is_assembly else _BEFORE_C_COMMENT).match(text)
         end = code.end() if code else 0
         follows_gap = number - 1 in self.numbers and number - 1 not in self.shown
-        cost, stalls = self.costs.get(number), self.stalls[number]
+        cost = self.costs.get(number)
+        stalls = self.stalls[number]
         return ListedLine(self.label(number), text[:end], text[end:], cost, stalls, follows_gap)
 
     def lines(self) -> Iterator[tuple[int, ListedLine]]:
         return ((number, self.line(number)) for number in sorted(self.shown))
 
 
+class _Places(NamedTuple):
+    """For each site, its listing and the number of its line there."""
+
+    listings: list[Listing]
+    numbers: list[int]
+
+
+class _KeptLines(NamedTuple):
+    """The assembler keeps the lines that made code, which is all there is of a pipe or a string."""
+
+    numbers: array[int]
+    texts: list[str]
+
+    def agree_with(self, lines: list[str]) -> bool:
+        return max(self.numbers, default=0) <= len(lines) and all(
+            lines[number - 1] == text or lines[number - 1].strip() == text.strip()
+            for number, text in zip(self.numbers, self.texts, strict=True)
+        )
+
+
 class Listings:
     """The listings of one report, and which of their lines the page shows."""
 
     def __init__(self, report: Report) -> None:
-        self._report, self._program = report, report.program
+        self._report = report
+        self._program = report.program
         self._code = flow.Code.of(report.program.segments, report.isa)
         self._function_at = report.functions.name_at
-        self._source = cache(partial(_source_listing, report.program))
         self._disassemblies: dict[str, Listing] = {}
-        self._sites, costs = report.sites
-        #: The first line of each function that ran.
-        self.openings: dict[str, tuple[Listing, int]] = {}
+        self._sites = report.sites.tally
 
         places = self._places()
-        for (listing, number), cost in zip(zip(*places, strict=True), costs, strict=True):
-            earlier = listing.costs.get(number)
-            listing.costs[number] = total_of((earlier, cost)) if earlier else cost
-        for start in report.functions.starts:
-            if (first := bisect_left(self._sites.addresses, start)) < len(costs):
-                name = self._function_at(self._sites.addresses[first])
-                self.openings[name] = places[0][first], places[1][first]
-
-        listings = list(dict.fromkeys(places[0]))
+        self._add_costs(places)
+        #: The first line of each function that ran.
+        self.openings = self._openings(places)
+        listings = list(dict.fromkeys(places.listings))
         #: The lines that ran, costliest first, but no more of them than a page could want.
         self.costliest = _costliest(listings)
         self.is_whole = sum(len(listing.numbers) for listing in listings) <= MAX_LINES
         self._choose_lines(listings)
-        for listing, number, (_, row) in zip(*places, self._sites.items(), strict=True):
-            if number in listing.shown:
-                listing.stalls[number].update(stalls_of(report, *row))
+        self._add_stalls(places)
         for listing in listings:
             listing.settle()
-        self.listings = sorted((x for x in listings if x.shown), key=lambda x: -x.total.cycles)
+        shown = (listing for listing in listings if listing.shown)
+        self.listings = sorted(shown, key=lambda listing: -listing.total.cycles)
         for key, listing in enumerate(self.listings):
             listing.key = key
 
@@ -153,12 +167,37 @@ class Listings:
                 return
             listing.shown |= new
 
-    def _places(self) -> tuple[list[Listing], list[int]]:
-        """For each site, its listing and the number of its line there."""
-        listings, numbers = [], []
+    def _add_costs(self, places: _Places) -> None:
+        for listing, number, cost in zip(*places, self._report.sites.costs, strict=True):
+            earlier = listing.costs.get(number)
+            listing.costs[number] = total_of((earlier, cost)) if earlier else cost
+
+    def _add_stalls(self, places: _Places) -> None:
+        for listing, number, row in zip(*places, self._sites.numbers, strict=True):
+            if number in listing.shown:
+                listing.stalls[number].update(stalls_of(self._report, *self._sites.rows[row]))
+
+    def _openings(self, places: _Places) -> dict[str, tuple[Listing, int]]:
+        addresses = self._sites.addresses
+        firsts = (bisect_left(addresses, start) for start in self._report.functions.starts)
+        return {
+            self._function_at(addresses[first]): (places.listings[first], places.numbers[first])
+            for first in firsts
+            if first < len(addresses)
+        }
+
+    def _places(self) -> _Places:
+        listings: list[Listing] = []
+        numbers: list[int] = []
         lines = self._report.site_lines
+        kept = _kept_lines(self._program.lines)
+        sources = {
+            file: _source_listing(self._program, file, kept[file])
+            for file in set(lines.files)
+            if file is not None
+        }
         for pc, file, number in zip(self._sites.addresses, lines.files, lines.numbers, strict=True):
-            listing = None if file is None else self._source(file)
+            listing = None if file is None else sources[file]
             if listing and number in listing.numbers:
                 numbers.append(number)
             else:
@@ -167,10 +206,10 @@ class Listings:
             listings.append(listing)
         for listing in self._disassemblies.values():
             listing.numbers = range(len(listing.addresses))
-        return listings, numbers
+        return _Places(listings, numbers)
 
     def _disassembly_through(self, pc: int) -> Listing:
-        """That of its function, made to end with this address."""
+        """Extend the disassembly of the function at `pc` to end with that address."""
         name = self._function_at(pc)
         if name not in self._disassemblies:
             addresses = array("I", [pc])
@@ -185,7 +224,8 @@ class Listings:
 
     def _between(self, earlier: int, later: int) -> Iterator[int]:
         """The instructions that did not run. More than a page could show are left out."""
-        pc, isa = earlier, self._code.isa
+        pc = earlier
+        isa = self._code.isa
         for _ in range(MAX_LINES):
             word = self._code.fetch(pc)
             is_instruction = word is not None and isa.find(word)
@@ -200,12 +240,16 @@ class Listings:
         return sites.rows[sites.numbers[last]][0] if sites.addresses[last] == pc else None
 
     def _disassembly(self, addresses: array[int], number: int) -> str:
-        program, isa, pc = self._program, self._report.isa, addresses[number]
-        decoded, ran = self._code.at(pc), self._ran_at(pc)
+        program = self._program
+        isa = self._report.isa
+        pc = addresses[number]
+        decoded = self._code.at(pc)
+        ran = self._ran_at(pc)
         if ran and (decoded is None or decoded.instruction is not ran):
             return f"{ran.mnemonic}  # written by the program as it ran"
         text = disassemble_word(decoded.word, pc, isa, program) if decoded else ""
-        line, target = program.line_at(pc), decoded and flow.direct_target(decoded, pc)
+        line = program.line_at(pc)
+        target = decoded and flow.direct_target(decoded, pc)
         notes = []
         if target and not program.label_at(target):
             notes.append(f"to {target:08x}")
@@ -219,36 +263,38 @@ def _costliest(listings: list[Listing]) -> list[tuple[Listing, int]]:
     return nlargest(MAX_LINES + 1, lines, key=lambda line: line[0].costs[line[1]].cycles)
 
 
-def _source_listing(program: Program, name: str) -> Listing | None:
-    #: The assembler keeps the lines that made code, which is all there is of a pipe or a string.
-    table = program.lines
-    is_kept = [
-        bool(text) and file == name for file, text in zip(table.files, table.texts, strict=True)
-    ]
-    numbers, kept = (
-        array("q", compress(table.numbers, is_kept)),
-        list(compress(table.texts, is_kept)),
-    )
+def _kept_lines(table: LineTable) -> defaultdict[str, _KeptLines]:
+    kept: defaultdict[str, _KeptLines] = defaultdict(lambda: _KeptLines(array("q"), []))
+    for file, run in runs_in(table.files):
+        texts = table.texts[run]
+        kept[file].numbers.extend(compress(table.numbers[run], texts))
+        kept[file].texts.extend(filter(None, texts))
+    return kept
+
+
+def _source_listing(program: Program, name: str, kept: _KeptLines) -> Listing | None:
+    """It shows the file if that still agrees with the kept lines, and otherwise only those."""
     path = _readable(program, name)
     try:
         lines = as_unicode(read_source(path).text).rstrip("\n").split("\n") if path else []
     except RvhdError:
         lines = []
-    if max(numbers, default=0) > len(lines) or any(
-        lines[number - 1] != text and lines[number - 1].strip() != text.strip()
-        for number, text in zip(numbers, kept, strict=True)
-    ):
-        lines, path = [""] * max(numbers), None
-        for number, text in zip(numbers, kept, strict=True):
+    if not kept.agree_with(lines):
+        path = None
+        lines = [""] * max(kept.numbers)
+        for number, text in zip(*kept, strict=True):
             lines[number - 1] = text.strip()
     if not lines:
         return None
     title = _short_name(name)
     listing = Listing(title, True, lambda number: lines[number - 1], range(1, len(lines) + 1))
-    built = Path(program.name)
-    if path and not kept and built.is_file() and path.stat().st_mtime > built.stat().st_mtime:
+    if path and not kept.texts and _is_newer(path, Path(program.name)):
         listing.remark = "This file is newer than the program, so its lines may have moved."
     return listing
+
+
+def _is_newer(source: Path, built: Path) -> bool:
+    return built.is_file() and source.stat().st_mtime > built.stat().st_mtime
 
 
 def _short_name(name: str) -> str:

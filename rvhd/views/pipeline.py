@@ -7,6 +7,7 @@ waits in decode meanwhile, and the one after that in fetch. After a jump, those 
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from math import ceil
 from typing import Any
 
 from numpy.typing import NDArray
@@ -25,7 +26,7 @@ from rvhd.views.stages import STAGES, Row, Sheet, overlap
 USUAL_INSTRUCTIONS = 40
 #: A page has room for more.
 PAGE_INSTRUCTIONS = 200
-#: How many are drawn of any window.
+#: The most instructions that are drawn of any window.
 MAX_INSTRUCTIONS = 1000
 #: More cycles than this in which nothing moves are drawn as one column.
 _LONGEST_WAIT = 3
@@ -54,13 +55,14 @@ class PipelineDiagram(Viewer):
 
     @property
     def rows(self) -> list[Row]:
-        """Those with a cycle in the window. Cycles -2 and -1 fill the pipeline, uncounted."""
+        """The rows with a cycle in the window. Cycles -2 and -1 fill the pipeline, uncounted."""
         return [row for row in self._rows if overlap(row.cycles, self._shown)]
 
     def sheets(self, width: int) -> list[Sheet]:
         """The diagram in parts of at most so many columns, as even as can be."""
-        columns, rows = list(self._columns()), self.rows
-        count = -(-len(columns) // width)
+        columns = list(self._columns())
+        rows = self.rows
+        count = ceil(len(columns) / width)
         cuts = [len(columns) * part // max(count, 1) for part in range(count + 1)]
         parts = [columns[start:end] for start, end in pairwise(cuts)]
         spans = [range(part[0].start, part[-1].stop) for part in parts]
@@ -122,11 +124,13 @@ class PipelineDiagram(Viewer):
         self._writers: dict[int, Row] = {}
 
     def _add(self, start: int, line: Line) -> None:
-        end, stalls = start + line.cycles, line.stalls
+        end = start + line.cycles
+        stalls = line.stalls
         if not self.has_stages:
             self._rows.append(Row(line.pc, line.text, {"EX": range(start, end)}, stalls=stalls))
             return
-        timing, has_decode = self._machine.timing, "ID" in self._stages
+        timing = self._machine.timing
+        has_decode = "ID" in self._stages
         flush = timing.cycles_with("flush", line.events)
         if line.is_trap or (line.decoded and line.decoded.instruction.effects.system):
             flush = min(line.cycles - 1, self._stages.index("EX") + flush)
@@ -162,7 +166,8 @@ class PipelineDiagram(Viewer):
             self._add_flushed(following, {"IF": behind})
 
     def _add_flushed(self, pc: int, stages: dict[str, range]) -> None:
-        machine, text = self._machine, "(no memory)"
+        machine = self._machine
+        text = "(no memory)"
         if (word := machine.memory.fetch(pc)) is not None:
             text = disassemble_word(word, pc, machine.isa, machine.program)
         self._rows.append(Row(pc, text, stages, is_flushed=True))

@@ -29,7 +29,8 @@ def sheet_text(sheet: Sheet, colour: bool) -> str:
     width = max(_label_width(sheet.rows), len(sheet.caption))
     lines = [sheet.caption.ljust(width) + "".join(f"{h:>3}" for h in sheet.headings(2))]
     for row in sheet.rows:
-        line, column = _label(row).ljust(width), 0
+        line = _label(row).ljust(width)
+        column = 0
         for state, first, count in sheet.bars(row):
             cell, hue = _CELLS[state]
             cells = "".join(

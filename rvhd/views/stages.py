@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
 
-#: By how many a core has.
+#: The names of the stages, by the number that a core has.
 STAGES = {
     1: ("EX",),
     2: ("IF", "EX"),

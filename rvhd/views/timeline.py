@@ -46,8 +46,10 @@ class _Moment(NamedTuple):
 class Timeline(Viewer):
     def __init__(self, machine: Machine, window: range = EVERY_CYCLE) -> None:
         super().__init__(window)
-        self._machine, self._frames = machine, Frames(machine)
-        self._lines, self._line_energies = LineNumbers(machine, self._price), np.zeros(1024)
+        self._machine = machine
+        self._frames = Frames(machine)
+        self._lines = LineNumbers(machine, self._price)
+        self._line_energies = np.zeros(1024)
         #: Whether one of the limits ended it.
         self.is_cut_short = False
         self._now = _Moment(0, 0, 0.0)
@@ -72,7 +74,8 @@ class Timeline(Viewer):
         self._frames.restart(stack)
 
     def take(self, records: NDArray[Any], next_pc: int) -> None:
-        inside, frames = self.in_window(records), self._frames
+        inside = self.in_window(records)
+        frames = self._frames
         if inside.stop < len(records):
             records, next_pc = records[: inside.stop], int(records["pc"][inside.stop])
         if inside.start:
@@ -101,7 +104,9 @@ class Timeline(Viewer):
         stream.write(f'"traceEvents": [\n{events}\n]}}\n'.encode())
 
     def _record(self, records: NDArray[Any], next_pc: int) -> None:
-        numbers, frames, opened = self._lines.of(records), self._frames, self._open
+        numbers = self._lines.of(records)
+        frames = self._frames
+        opened = self._open
         energies = self._line_energies[numbers]
         # Entry n of each is the moment before record n.
         cycles = np.append(records["cycle"], records["cycle"][-1:] + records["cycles"][-1:])
@@ -164,7 +169,8 @@ class Timeline(Viewer):
             self._samples.append((self._now.cycle, 0.0, 0.0))
 
     def _events(self, report: Report) -> Iterator[str]:
-        clock_ns, quoted = report.pricing.clock_ns, cache(json.dumps)
+        clock_ns = report.pricing.clock_ns
+        quoted = cache(json.dumps)
         functions = report.functions
 
         def span(track: int, name: str, start: int, end: int) -> str:

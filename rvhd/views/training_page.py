@@ -40,11 +40,13 @@ class Confusion(NamedTuple):
 
 def training_page(result: Result, machine: Machine, diagram: PipelineDiagram | None = None) -> Page:
     """`machine` is what `train` gave to `on_machine`. Test accuracy by pass needs `curve=True`."""
-    run, total = result.run, result.run.total
+    run = result.run
+    total = result.run.total
     phases = [flame_of(phase, f"[{name}]") for name, phase in run.phases.items()]
     flame = Flame("whole run", total.cycles, total.energy_pj, phases)
 
-    updates, samples = run.learned.updates, len(result.data.x_train)
+    updates = run.learned.updates
+    samples = len(result.data.x_train)
     spent = [f"{point.cycles:,} cycles and {energy(point.energy_pj)} so far" for point in run.curve]
     return page_from(
         "training.html",
@@ -81,7 +83,8 @@ def _round_step(least: float) -> float:
 
 
 def _confusion(result: Result) -> Confusion:
-    counts, labels = result.confusion, result.data.classes.tolist()
+    counts = result.confusion
+    labels = result.data.classes.tolist()
     names = [n.decode(errors="replace") if isinstance(n, bytes) else str(n) for n in labels]
     names.append(_UNKNOWN)
     wrong = counts.copy()

@@ -31,7 +31,7 @@ def in_capitals(source):
 @pytest.mark.parametrize("march", ["rv32im", "rv32imc"])
 def test_look_up_gives_what_the_general_way_does(march):
     random, forms = Random(3), forms_of(STANDARD_ISA)
-    plain, looked_up = PlainInstructions(forms, False, lambda word: False), 0
+    plain, looked_up = PlainInstructions(forms, False, ()), 0
     for mnemonic in sorted(forms.mnemonics):
         for form in forms["lui"] * 40 if mnemonic == "li" else forms[mnemonic] * 3:
             kinds = (KINDS.get(slot, NUMBERS) for slot in form.slots)

@@ -1,12 +1,13 @@
 """Python's side of the native decoder: it teaches each encoding and each charge, once.
 
 The decoder stops at an instruction that it lacks something for. Python then supplies all that
-instruction needs, and the decoder goes on. It never asks about the like again.
+instruction needs, and the decoder goes on. It then decodes similar instructions by itself.
 """
 
 import ctypes
 import struct
 from collections.abc import Container, Iterator
+from typing import NamedTuple
 
 from rvhd.flow import shape_of
 from rvhd.isa import Decoded, Instruction, InstructionSet
@@ -31,11 +32,23 @@ _IMMEDIATE_SHIFT = 8 * len(layout.REGISTER_OPERANDS)
 _NO_EXCLUSION = 0, 1
 
 
+class Progress(NamedTuple):
+    #: The first address that was not decoded.
+    end: int
+    #: Whether the block goes on there, with an instruction that Python must supply.
+    needs_help: bool
+    #: Stores below this address must now be watched.
+    watched_end: int
+
+
 class Decoder:
     def __init__(
         self, arena: Arena, isa: InstructionSet, timing: Timing, lacks: Container[str]
     ) -> None:
-        self._base, self._isa, self._timing, self._lacks = arena.base, isa, timing, lacks
+        self._base = arena.base
+        self._isa = isa
+        self._timing = timing
+        self._lacks = lacks
         self._bytes = arena.view(DECODER, layout.DECODER_SIZE)
         self._longs = self._bytes.cast("Q")
         self.library = _library(timing, isa.alignment)
@@ -51,7 +64,7 @@ class Decoder:
 
     @property
     def count(self) -> int:
-        """Of decoded slots."""
+        """How many slots are decoded."""
         return self._longs[_index(at.COUNT)]
 
     def note_forgotten(self) -> None:
@@ -68,37 +81,36 @@ class Decoder:
         self._fill_page(self._base, address)
 
     def choose_handlers(self, pc: int) -> None:
-        """For the slot at `pc`, and for those before it, which may form a pair with it."""
+        """Choose for the slot at `pc`, and for those before it, which may form a pair with it."""
         self._choose(self._base, pc, self._isa.alignment)
 
-    def decode(self, pc: int, limit: int, charge: Charge, site: int) -> tuple[int, bool, int]:
-        """The block at `pc`, whose first instruction has been taught and has this charge.
-
-        Gives where it stopped, whether that was for want of help, and the end of what it watches.
-        """
+    def decode(self, pc: int, limit: int, charge: Charge, site: int) -> Progress:
+        """Decode the block at `pc`, whose first instruction is taught and has this charge."""
         cycles, event_cycles, stalls, event_stalls, path = charge
         for_slot = cycles, site, 0, event_cycles, stalls, event_stalls, bool(path)
         at.CHARGE.pack_into(self._bytes, at.GIVEN - DECODER, 1, *for_slot, path)
         self._longs[_index(at.WATCHED_END)] = 0
         needs_help, end = divmod(self._decode(self._base, pc, limit), at.NEEDS_HELP)
-        return end, bool(needs_help), self._longs[_index(at.WATCHED_END)]
+        return Progress(end, bool(needs_help), self._longs[_index(at.WATCHED_END)])
 
     def decode_unaided(self, pc: int) -> None:
-        """The one instruction at `pc`, if the interpreter could have decoded it by itself."""
+        """Decode the one instruction at `pc`, if the interpreter could do so by itself."""
         is_guarded = self._bytes[at.GUARDED_PAGES - DECODER + (pc >> PAGE_BITS)]
         if is_guarded and pc % PAGE_SIZE <= PAGE_SIZE - at.WIDEST_VIEW:
             self._decode(self._base, pc, pc + 1)
 
     def teach(self, decoded: Decoded) -> None:
         """Make a pattern of its encoding, unless there is one."""
-        instruction, short = decoded.instruction, self._isa.find_compressed(decoded.word)
+        instruction = decoded.instruction
+        short = self._isa.find_compressed(decoded.word)
         if (encoding := short or instruction) in self._taught:
             return
         self._taught.add(encoding)
         handler = self._singles[instruction.mnemonic, decoded.size]
         self.instructions[handler] = instruction
         offset = len(self._taught) * Pattern.SIZE
-        start, bucket = at.PATTERNS - DECODER + offset, at.BUCKETS - DECODER
+        start = at.PATTERNS - DECODER + offset
+        bucket = at.BUCKETS - DECODER
         bucket += 4 * at.bucket_of(decoded.word)
         operands, pieces = _operands_of(instruction, short)
         for number, piece in enumerate(pieces):
@@ -127,7 +139,8 @@ class Decoder:
         struct.pack_into("=I", self._bytes, bucket, offset)
 
     def _flags_of(self, instruction: Instruction) -> int:
-        shape, effects = shape_of(instruction), instruction.effects
+        shape = shape_of(instruction)
+        effects = instruction.effects
         properties = {
             at.GOES_ON: shape.flow == "next",
             at.JUMPS: effects.jump,
@@ -143,7 +156,8 @@ class Decoder:
 
     def _enter_pairs(self) -> None:
         """A pair's handler cannot work out a latency."""
-        singles, halves = self._singles, self._bytes.cast("H")
+        singles = self._singles
+        halves = self._bytes.cast("H")
         steady = {sized for sized in singles if not self._timing.varies(self._isa[sized[0]])}
         rows: dict[handlers.Sized, int] = {}
         columns: dict[handlers.Sized, int] = {}
@@ -168,9 +182,9 @@ def _operand_bits(names: Container[str]) -> int:
 
 def _exclusions_of(short: Compressed | None) -> Iterator[int]:
     excluded = []
-    for name, value in short.never.items() if short else ():
-        assert short is not None
-        excluded.append((short.operands[name].mask, short.operands[name].insert(value)))
+    if short:
+        for name, value in short.never.items():
+            excluded.append((short.operands[name].mask, short.operands[name].insert(value)))
     for number in range(len(Pattern.EXCLUSIONS)):
         yield from excluded[number] if number < len(excluded) else _NO_EXCLUSION
 
@@ -178,11 +192,12 @@ def _exclusions_of(short: Compressed | None) -> Iterator[int]:
 def _operands_of(
     instruction: Instruction, short: Compressed | None
 ) -> tuple[int, list[tuple[int, int, int]]]:
-    """`Pattern.OPERANDS`, and the pieces."""
+    """Work out a pattern's `OPERANDS` and `PIECES`."""
     sources: list[tuple[Operand, Operand | int]] = [(each, each) for each in instruction.operands]
     if short:
         sources = [(o, short.operands[s] if isinstance(s, str) else s) for o, s in short.sources]
-    fixed, pieces = 0, []
+    fixed = 0
+    pieces = []
     for operand, source in sources:
         if operand.name in layout.REGISTER_OPERANDS:
             shift = 8 * layout.REGISTER_OPERANDS.index(operand.name)

@@ -67,7 +67,8 @@ def _find_pattern() -> str:
     funct3 = f.let(f"and i32 {f.let('lshr i32 %word, 11')}, 28")
     choices = f"i32 {f.let('and i32 %word, 127')}, i32 {f.let(f'or i32 {quadrant}, {funct3}')}"
     bucket = f.let(f"select i1 {f.let(f'icmp eq i32 {quadrant}, 3')}, {choices}")
-    link, again = f.variable("ptr", f.element(at.BUCKETS, f.wide(bucket), 4)), f.label()
+    link = f.variable("ptr", f.element(at.BUCKETS, f.wide(bucket), 4))
+    again = f.label()
     f.jump(again)
     f.start(again)
     offset = f.load("i32", f.load("ptr", link))
@@ -116,7 +117,7 @@ def _registers() -> str:
 
 
 def _facts(f: Function, pc: Term) -> Facts:
-    """As `stalls._Facts` has them, for an instruction that names no CSR."""
+    """Emit the facts that `stalls._Facts` has, for an instruction that names no CSR."""
     word, pattern, operands = _look_up(f, pc, _NO_KEY)
     with f.when(_has_flag(f, pattern, at.IS_OPAQUE)):
         f.end(f"ret i64 {_NO_KEY}")
@@ -143,7 +144,7 @@ def _facts(f: Function, pc: Term) -> Facts:
 
 
 def _find_key(timing: Timing) -> str:
-    """All that `Timing.charge` depends on, besides the instruction."""
+    """The key holds all that `Timing.charge` depends on, besides the instruction."""
     f = Function("internal i64 @find_key(ptr %base, i64 %pc, ptr %pattern, i64 %distance)")
     with f.when(_has_flag(f, "%pattern", at.HAS_FIXED_CHARGE), None):
         f.end("ret i64 1")
@@ -153,22 +154,23 @@ def _find_key(timing: Timing) -> str:
     key = f.let(f"or i64 {key}, {f.let(f'shl i64 {landing}, 2')}")
     with f.when(f.let(f"icmp eq i8 {f.get(Pattern.REACH, '%pattern')}, 0"), None):
         f.end(f"ret i64 {key}")
-    this, behind = _facts(f, "%pc"), _facts(f, following)
-    plainly = {"this": this, "behind": behind, "next": behind}
+    this = _facts(f, "%pc")
+    behind = _facts(f, following)
+    without_event = {"this": this, "behind": behind, "next": behind}
     if timing.longest_reach > BASE_SIZE:
-        plainly["after_next"] = _facts(f, f.let(f"add i64 {following}, {behind['size']}"))
+        without_event["after_next"] = _facts(f, f.let(f"add i64 {following}, {behind['size']}"))
     jumps = _has_flag(f, "%pattern", at.JUMPS)
     nothing = dict.fromkeys(formulas.NAMED_FACTS, name_number(""))
-    with_event = dict(plainly)
-    for subject in {"next", "after_next"}.intersection(plainly):
+    with_event = dict(without_event)
+    for subject in {"next", "after_next"}.intersection(without_event):
         with_event[subject] = {
             fact: f.let(f"select i1 {jumps}, i64 {nothing.get(fact, 0)}, i64 {value}")
-            for fact, value in plainly[subject].items()
+            for fact, value in without_event[subject].items()
         }
     accesses = f.wide(_has_flag(f, "%pattern", at.LOADS | at.STORES), "i1")
     quiet: dict[str, Term] = {"taken": 0, "crosses": 0, "slow_data": int(timing.has_slow_data)}
     event = quiet | {"taken": f.wide(jumps, "i1"), "crosses": accesses}
-    for code in (ConditionCode(f, plainly, quiet), ConditionCode(f, with_event, event)):
+    for code in (ConditionCode(f, without_event, quiet), ConditionCode(f, with_event, event)):
         for stall in timing.stalls:
             about_code, _ = formulas.split_condition(stall.when)
             holds = f.wide(code.holds(about_code), "i1")
@@ -178,7 +180,7 @@ def _find_key(timing: Timing) -> str:
 
 
 def _find_charge() -> str:
-    """The one with this key, or else where it is to be kept."""
+    """Finds the charge with this key, or else the place where it is to be kept."""
     f = Function("internal ptr @find_charge(ptr %pattern, i64 %key)")
     last = Pattern.CHARGES + (Pattern.MAX_CHARGES - 1) * at.CHARGE.size
     with f.loop(Pattern.CHARGES, last, at.CHARGE.size) as offset:
@@ -202,12 +204,14 @@ def _decode(alignment: int) -> str:
 
 
 def _fill_slots(alignment: int) -> str:
+    """Fills one slot after another, until the block ends or Python's help is needed."""
     f = Function("internal i64 @fill_slots(ptr %base, i64 %start, i64 %limit)")
-    cursor, again = f.variable("i64", "%start"), f.label()
+    cursor = f.variable("i64", "%start")
+    again = f.label()
     f.jump(again)
     f.start(again)
     pc = f.load("i64", cursor)
-    helpless = f.let(f"or i64 {pc}, {at.NEEDS_HELP}")
+    needs_help = f.let(f"or i64 {pc}, {at.NEEDS_HELP}")
 
     def end_if(test: str, result: Term) -> None:
         with f.when(test):
@@ -216,7 +220,7 @@ def _fill_slots(alignment: int) -> str:
     end_if(f.let(f"icmp uge i64 {pc}, %limit"), pc)
     slot, _ = runtime.find_slot(f, f.let(f"trunc i64 {pc} to i32"), alignment)
     end_if(f.let(f"icmp ne i16 {f.get(Slot.OWN_HANDLER, slot)}, {layout.UNDECODED}"), pc)
-    _, pattern, operands = _look_up(f, pc, helpless)
+    _, pattern, operands = _look_up(f, pc, needs_help)
     is_direct = _has_flag(f, pattern, at.IS_DIRECT)
     distance = f.let(f"select i1 {is_direct}, i64 {f.let(f'lshr i64 {operands}, 32')}, i64 0")
     target = f.let(f"add i64 {pc}, {distance}")
@@ -229,12 +233,12 @@ def _fill_slots(alignment: int) -> str:
     is_given = f.let(f"icmp ne i64 {f.get(at.CHARGE_KEY, given)}, 0")
     with f.when(f.let(f"xor i1 {is_given}, true"), USUALLY):
         mark = f.let(f"shl i64 {layout.STOP_MARK}, {f.let(f'and i64 {pc}, 2')}")
-        end_if(f.has_bits("i64", f.wide(f.load("i8", _watch(f, pc)), "i8"), mark), helpless)
-        end_if(f.let(f"and i1 {is_direct}, {f.let(f'icmp eq i64 {distance}, 0')}"), helpless)
-        end_if(f.let(f"icmp eq i32 {page}, 0"), helpless)
-        end_if(_has_flag(f, pattern, at.ASKS), helpless)
+        end_if(f.has_bits("i64", f.wide(f.load("i8", _watch(f, pc)), "i8"), mark), needs_help)
+        end_if(f.let(f"and i1 {is_direct}, {f.let(f'icmp eq i64 {distance}, 0')}"), needs_help)
+        end_if(f.let(f"icmp eq i32 {page}, 0"), needs_help)
+        end_if(_has_flag(f, pattern, at.ASKS), needs_help)
         is_kept = f.let(f"icmp eq i64 {f.get(at.CHARGE_KEY, kept)}, {key}")
-        end_if(f.let(f"xor i1 {f.let(f'and i1 {has_key}, {is_kept}')}, true"), helpless)
+        end_if(f.let(f"xor i1 {f.let(f'and i1 {has_key}, {is_kept}')}, true"), needs_help)
     with f.when(f.let(f"and i1 {is_given}, {has_key}")):
         f.set(at.CHARGE_KEY, key, kept)
         for field in (at.CHARGE_FOR_SLOT, at.CHARGE_PATH):
@@ -283,7 +287,7 @@ def _jump_log_mask(f: Function, pattern: str, operands: str) -> str:
 
 
 def _resume() -> str:
-    """For the interpreter. It stays where Python has guarded all that it may come to watch."""
+    """The interpreter calls this. It decodes only within a page whose stores are guarded."""
     f = Function("void @resume(ptr %base, i32 %pc)")
     pc = f.wide("%pc")
     is_guarded = f.load("i8", f.element(at.GUARDED_PAGES, f.let(f"lshr i64 {pc}, {PAGE_BITS}"), 1))
@@ -296,7 +300,7 @@ def _resume() -> str:
 
 
 def _choose_handlers(alignment: int) -> str:
-    """For the slots of so many bytes from `pc` on, and those before them, which may form a pair."""
+    """Covers `length` bytes from `pc` on, and the slots before them, which may form a pair."""
     f = Function("void @choose_handlers(ptr %base, i32 %pc, i64 %length)")
     scale = layout.slot_scale(alignment)
     within = f.let(f"and i64 {f.wide('%pc')}, {PAGE_SIZE - 1}")

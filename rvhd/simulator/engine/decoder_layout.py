@@ -62,7 +62,7 @@ class Pattern:
     PIECE_MASK = Field(4, "i32")
     PIECE_WEIGHT = Field(8, "i64")
 
-    #: Those that it has had, up to the first whose key is zero.
+    #: The charges that Python has given it. The list ends at the first whose key is zero.
     CHARGES = 512
     MAX_CHARGES = (SIZE - CHARGES) // CHARGE.size
 
@@ -75,8 +75,9 @@ IS_INDIRECT = 8
 LOADS = 16
 STORES = 32
 HAS_FIXED_CHARGE = 64
-#: Only Python can charge it or, with the second, an instruction that looks at it.
+#: Only Python can charge it.
 ASKS = 128
+#: Only Python can charge an instruction whose stalls depend on this one.
 IS_OPAQUE = 256
 
 #: For each `bucket_of`, the offset in PATTERNS of its first pattern, or zero.

@@ -40,17 +40,34 @@ _Stalls = tuple[int, int]
 class _Counters(NamedTuple):
     """One kind of counters that a slot has, and that a context has a row of."""
 
-    #: Takes an instruction, its stalls, and the counters.
+    #: Turns the counters of an instruction with these stalls into events.
     events: Callable[[Timing, Instruction, _Stalls, Sequence[int]], Events]
     width: int
-    #: The offset from base of those of the very first slot.
+    #: Where the counters of the first slot are, as an offset from base.
     start: int
     kind_of_row: int
     offset_in_row: int = call_layout.ROW_HEADER
-    #: The offset in a slot of a halfword that is zero if it has none.
+    #: The offset in a slot of a halfword that is zero if the slot has no such counters.
     flag: int = Slot.OWN_HANDLER.offset
     slot_stride: int = Slot.SIZE
     counter_stride: int = 8
+
+
+class _Job(NamedTuple):
+    """The first fields of `harvest_layout.JOB`, which explains them."""
+
+    start: int
+    end: int
+    choice: int
+    counters: int
+    slot_stride: int = 0
+    counter_stride: int = 8
+
+
+class _Entries(NamedTuple):
+    addresses: array[int]
+    numbers: array[int]
+    contexts: array[int]
 
 
 def _executions(
@@ -105,9 +122,14 @@ class Harvest:
         timing: Timing,
         word_at: Callable[[int], int],
     ) -> None:
-        self._base, self._origin, self._arena = arena.base, arena.origin, memoryview(arena.map)
-        self._decoder, self._timing, self._word_at = decoder, timing, word_at
-        self._instructions, self._shares_words = list(isa), bool(isa.compressed)
+        self._base = arena.base
+        self._origin = arena.origin
+        self._arena = memoryview(arena.map)
+        self._decoder = decoder
+        self._timing = timing
+        self._word_at = word_at
+        self._instructions = list(isa)
+        self._shares_words = bool(isa.compressed)
         self._extents = arena.view(layout.EXTENTS, layout.CODE_PAGES - layout.EXTENTS)
         self._kinds = [_EXECUTIONS, _WORDS]
         if timing.path_rules.gated:
@@ -125,13 +147,17 @@ class Harvest:
         tally = PackedTally()
         self._add_translated(translated, tally, {})
         self._add(self.retired.items(), tally)
-        first, span = self._base + layout.SLOTS, slots.start // Slot.SIZE
         for kind in self._kinds:
-            counters = self._base + kind.start + span * kind.slot_stride
-            strides = kind.slot_stride, kind.counter_stride
-            job = first + slots.start, first + slots.stop, kind.flag, counters, *strides
-            columns = self._gather("gather_slots", kind, job, len(slots) // Slot.SIZE, tally.rows)
-            tally.extend(next(columns), next(columns))
+            job = _Job(
+                start=self._base + layout.SLOTS + slots.start,
+                end=self._base + layout.SLOTS + slots.stop,
+                choice=kind.flag,
+                counters=self._base + kind.start + slots.start // Slot.SIZE * kind.slot_stride,
+                slot_stride=kind.slot_stride,
+                counter_stride=kind.counter_stride,
+            )
+            entries = self._gather("gather_slots", kind, job, len(slots) // Slot.SIZE, tally.rows)
+            tally.extend(entries.addresses, entries.numbers)
         for pc, (instruction, _) in self.streams.items():
             self._add((((pc, instruction), each) for each in self._stream_events(pc)), tally)
         return tally
@@ -139,9 +165,10 @@ class Harvest:
     def by_context(
         self, translated: Iterable[tuple[int, Iterable[Counted]]]
     ) -> dict[int, PackedTally]:
-        """They share their rows."""
+        """The counts of each calling context. The tallies share one list of rows."""
         assert self.tracker is not None
-        tracker, known = self.tracker, dict[tuple[object, ...], int]()
+        tracker = self.tracker
+        known: dict[tuple[object, ...], int] = {}
         rows: list[Row] = []
         tallies: dict[int, PackedTally] = defaultdict(partial(PackedTally, rows))
         used = tracker.used_rows()
@@ -150,7 +177,7 @@ class Harvest:
         for context, counts in translated:
             self._add_translated(counts, tallies[context], known)
         for kind in self._kinds:
-            job = used.start, used.stop, kind.kind_of_row, kind.offset_in_row, 0, 8
+            job = _Job(used.start, used.stop, choice=kind.kind_of_row, counters=kind.offset_in_row)
             most = len(used) // (kind.offset_in_row + 8 * kind.width)
             addresses, numbers, contexts = self._gather("gather_rows", kind, job, most, rows)
             for context, run in runs_in(contexts):
@@ -184,7 +211,7 @@ class Harvest:
     def _counters_of(
         self, kind: _Counters, pc: int, slot: int
     ) -> Iterator[tuple[Tally, memoryview]]:
-        """Those of a slot and of each context, with the tally that they retire to."""
+        """Yield the counters of a slot and of each context, with the tally that they retire to."""
         start = self._origin + kind.start + slot // Slot.SIZE * kind.slot_stride
         end = start + (kind.width - 1) * kind.counter_stride + 8
         yield self.retired, self._arena[start:end].cast("q")[:: kind.counter_stride // 8]
@@ -204,9 +231,9 @@ class Harvest:
         del self.streams[pc]
 
     def _gather(
-        self, routine: str, kind: _Counters, job: Sequence[int], most: int, rows: list[Row]
-    ) -> Iterator[array[int]]:
-        """The entries' addresses, numbers and contexts. Their rows are added to `rows`."""
+        self, routine: str, kind: _Counters, job: _Job, most: int, rows: list[Row]
+    ) -> _Entries:
+        """Run a native routine that finds at most `most` entries, and add their rows to `rows`."""
         record = struct.Struct(at.RECORD_FORMAT.format(width=kind.width))
         capacity = 2 << most.bit_length()
         first_record = at.COLUMNS + 4 * at.RECORDS * capacity
@@ -220,7 +247,7 @@ class Harvest:
             events = kind.events(self._timing, instruction, (stalls, event_stalls), counters)
             rows.append(self._row(pc, instruction, events))
         starts = (at.COLUMNS + 4 * n * capacity for n in (at.ADDRESSES, at.NUMBERS, at.CONTEXTS))
-        return (array("I", memory[start : start + 4 * entries]) for start in starts)
+        return _Entries._make(array("I", memory[start : start + 4 * entries]) for start in starts)
 
     def _row(self, pc: int, instruction: Instruction | None, events: Events) -> Row:
         """Where code has been overwritten, the sizes are those of what stands there now."""
@@ -241,7 +268,9 @@ class Harvest:
         for pc, index, count, taken, stalls in counts:
             if count:
                 shape = self._shares_words and fetch_shape(pc, self._word_at)
-                if (number := known.get(key := (index, count, taken, stalls, shape))) is None:
+                key = index, count, taken, stalls, shape
+                number = known.get(key)
+                if number is None:
                     instruction = self._instructions[index]
                     events = _executions(self._timing, instruction, stalls, (count, taken, 0))
                     number = known[key] = tally.new_row(*self._row(pc, instruction, events))
@@ -253,8 +282,9 @@ class Harvest:
         return self._extents[start : start + layout.SITE_SIZE]
 
     def _stream_events(self, pc: int) -> Iterator[Events]:
-        """Its row, and what the repeats of each shape would have added to that."""
-        extents, stream = self._extents_of(pc), self.streams[pc][0].effects.stream
+        """Yield a stream's row, and what the repeats of each shape would have added to it."""
+        extents = self._extents_of(pc)
+        stream = self.streams[pc][0].effects.stream
         if any(row := _STREAM_ROW.unpack_from(extents)):
             yield Events(stream=row)
         for shape, _, repeats in struct.iter_unpack("=3q", extents[layout.ROW_SIZE :]):

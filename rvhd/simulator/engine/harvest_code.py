@@ -25,7 +25,7 @@ def _column(f: Function, column: int, index: Term) -> str:
 
 
 def _fetch_shape(f: Function, pc: str) -> str:
-    """Where it lies in its word, and whether it and the next are compressed."""
+    """Encode where an instruction lies in its word, and whether it and the next are compressed."""
 
     def is_long(address: str) -> str:
         low_bits = f.let(f"and i8 {f.load('i8', f.at(f.wide(address)))}, 3")
@@ -40,9 +40,11 @@ def _fetch_shape(f: Function, pc: str) -> str:
 def _note(alignment: int) -> str:
     """Makes an entry, unless all the counters are zero. It writes a record, and keeps it if new."""
     f = Function("internal void @note(ptr %base, ptr %job, ptr %slot, ptr %counters, i32 %context)")
-    pc, width = f.get(Slot.PC, "%slot"), f.get(at.WIDTH, "%job")
+    pc = f.get(Slot.PC, "%slot")
+    width = f.get(at.WIDTH, "%job")
     size = f.let(f"add i64 {f.let(f'shl i64 {width}, 3')}, {at.RECORD_HEAD}")
-    records, fresh = _column(f, at.RECORDS, 0), f.get(at.RECORD_COUNT, "%job")
+    records = _column(f, at.RECORDS, 0)
+    fresh = f.get(at.RECORD_COUNT, "%job")
     record = f.at(f.let(f"mul i64 {fresh}, {size}"), records)
     parts = [f.get(field, "%slot") for field in (Slot.OWN_HANDLER, Slot.STALLS, Slot.EVENT_STALLS)]
     if alignment == SHORT_SIZE:
@@ -87,9 +89,9 @@ def _note(alignment: int) -> str:
             f.jump(again)
 
     entry = f.get(at.ENTRY_COUNT, "%job")
-    number_ = f.let(f"add i64 {found}, {f.get(at.FIRST_NUMBER, '%job')}")
+    row_number = f.let(f"add i64 {found}, {f.get(at.FIRST_NUMBER, '%job')}")
     f.store("i32", pc, _column(f, at.ADDRESSES, entry))
-    f.store("i32", f.let(f"trunc i64 {number_} to i32"), _column(f, at.NUMBERS, entry))
+    f.store("i32", f.let(f"trunc i64 {row_number} to i32"), _column(f, at.NUMBERS, entry))
     with f.when(f.let("icmp ne i32 %context, 0"), None):
         f.store("i32", "%context", _column(f, at.CONTEXTS, entry))
     f.add_to(at.ENTRY_COUNT, 1, "%job")
@@ -122,7 +124,8 @@ def _gather_slots() -> str:
 
 def _gather_rows(alignment: int) -> str:
     f = Function("void @gather_rows(ptr %base, ptr %job)")
-    cursor, again = f.variable("i64", 0), f.label()
+    cursor = f.variable("i64", 0)
+    again = f.label()
     f.jump(again)
     f.start(again)
     offset = f.load("i64", cursor)

@@ -15,7 +15,7 @@ COUNTERS = Field(24, "i64")
 #: From one slot's counters to the next one's, and from one counter to the next.
 SLOT_STRIDE = Field(32, "i64")
 COUNTER_STRIDE = Field(40, "i64")
-#: How many counters.
+#: How many counters each site has.
 WIDTH = Field(48, "i64")
 #: A power of two, and at least twice the number of entries that there can be.
 CAPACITY = Field(56, "i64")
@@ -29,7 +29,11 @@ RESULT = struct.Struct("=2q")
 
 #: Each of these has room for CAPACITY words, from COLUMNS on. The last is a hash table of records.
 COLUMNS = 128
-ADDRESSES, NUMBERS, CONTEXTS, INDEX, RECORDS = range(5)
+ADDRESSES = 0
+NUMBERS = 1
+CONTEXTS = 2
+INDEX = 3
+RECORDS = 4
 
 #: What some sites have in common. It starts with the address of one, which is not compared.
 EXAMPLE = Field(0, "i64")

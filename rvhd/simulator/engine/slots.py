@@ -46,7 +46,8 @@ class SlotTable:
         #: The offsets in SLOTS that pages have. The first page is for addresses without any.
         self.used = range(self._page_size, self._page_size)
         self._bytes = arena.view(layout.SLOTS, layout.SLOTS_SIZE)
-        self._halves, self._longs = self._bytes.cast("H"), self._bytes.cast("q")
+        self._halves = self._bytes.cast("H")
+        self._longs = self._bytes.cast("q")
         self._site_numbers: dict[int, int] = {}
         self.decoded = _DecodedSlots(arena, self._decoder, self._surroundings)
         self.harvest = Harvest(arena, self._decoder, isa, timing, memory.word_at)
@@ -71,7 +72,8 @@ class SlotTable:
         limit = max((pc | PAGE_SIZE - 1) - SHORT_SIZE, pc + 1)
         decoded = None if pc in self.decoded else self._runnable_at(pc)
         while decoded and (following := self._decode_from(pc, decoded, limit)) is not None:
-            pc, decoded = following, self._runnable_at(following)
+            pc = following
+            decoded = self._runnable_at(following)
             if pc in stops or is_self_jump(decoded, pc):
                 break
 
@@ -79,7 +81,8 @@ class SlotTable:
         """Undo `decode`, keeping the counts. The word there may already have changed."""
         if pc not in self.decoded:
             return
-        slot, halves = self._slot(pc), self._halves
+        slot = self._slot(pc)
+        halves = self._halves
         own, *stalls = (
             halves[slot + field.offset >> 1]
             for field in (Slot.OWN_HANDLER, Slot.STALLS, Slot.EVENT_STALLS)
@@ -90,7 +93,7 @@ class SlotTable:
         self.set_native(pc, 0)
 
     def instruction_at(self, pc: int) -> Instruction | None:
-        """The one that the slot holds, even if the word there has changed."""
+        """The instruction that the slot holds, even if the word there has changed."""
         if pc not in self.decoded:
             return None
         own = self._halves[self._slot(pc) + Slot.OWN_HANDLER.offset >> 1]
@@ -113,8 +116,10 @@ class SlotTable:
     def profile(self) -> dict[int, tuple[int, int]]:
         """How often each address was interpreted, and jumped. Safe to call from another thread."""
         slots = self._bytes[self.used.start : self.used.stop]
-        handlers, addresses = _column(slots, Slot.OWN_HANDLER, "H"), _column(slots, Slot.PC, "I")
-        counts, jumps = _column(slots, Slot.COUNT, "q"), _column(slots, Slot.TAKEN, "q")
+        handlers = _column(slots, Slot.OWN_HANDLER, "H")
+        addresses = _column(slots, Slot.PC, "I")
+        counts = _column(slots, Slot.COUNT, "q")
+        jumps = _column(slots, Slot.TAKEN, "q")
         jumping = {own for own, i in self._decoder.instructions.copy().items() if i.effects.jump}
         return {
             pc: (count, taken if own in jumping else 0)
@@ -146,7 +151,7 @@ class SlotTable:
         return end if needs_help else None
 
     def _teach(self, pc: int, decoded: Decoded | None) -> None:
-        """An instruction, and those after it that its charge may depend on."""
+        """Teach the decoder an instruction, and those after it that its charge may depend on."""
         neighbours = self._timing.reach(decoded.instruction) // BASE_SIZE if decoded else 0
         while decoded:
             self._decoder.teach(decoded)
@@ -155,7 +160,7 @@ class SlotTable:
             neighbours -= 1
 
     def _add_stream(self, pc: int, instruction: Instruction) -> int:
-        """Gives its `Slot.SITE`."""
+        """Prepare a streaming instruction, and return its `Slot.SITE`."""
         if pc not in self._site_numbers and len(self._site_numbers) >= layout.MAX_STREAM_SITES:
             raise GuestFault(f"more than {layout.MAX_STREAM_SITES:,} streaming instructions")
         self._prepare_stream(instruction)
@@ -164,7 +169,7 @@ class SlotTable:
         return number
 
     def _slot(self, pc: int) -> int:
-        """Its page is given slots, if it has none."""
+        """Find the slot for `pc`, first giving slots to its page if that has none."""
         if not self._page_table[pc >> PAGE_BITS]:
             self._add_page(pc & -PAGE_SIZE)
         return self.decoded.slot_of(pc)
@@ -183,13 +188,14 @@ class _DecodedSlots(Mapping[int, Filled]):
     """What the slots hold, by address. It makes objects only for the addresses that it is asked."""
 
     def __init__(self, arena: Arena, decoder: Decoder, code: Surroundings) -> None:
-        self._decoder, self._code = decoder, code
+        self._decoder = decoder
+        self._code = code
         self._alignment = code.isa.alignment
         self._page_table = arena.view(layout.CODE_PAGES, 4 << 20).cast("I")
         self._slots = arena.view(layout.SLOTS, layout.SLOTS_SIZE)
         self._halves = self._slots.cast("H")
         self._paths = arena.view(layout.PATH_ROWS, layout.SLOTS_SIZE).cast("I")
-        #: Those that have been asked for.
+        #: The slots that have been asked for.
         self.seen: dict[int, Filled] = {}
 
     def slot_of(self, pc: int) -> int:
