@@ -14,7 +14,7 @@ DATA_SIZE = 0x5000
 TAME_PASSES, PASSES = 2, 16
 POINTERS, VALUES = ["a3", "a4", "a5"], ["a0", "a1", "a2", "t1", "t2", "s1"]
 ACCESSES = {1: ["lb", "lbu", "sb"], 2: ["lh", "lhu", "sh"], 4: ["lw", "lw", "sw"]}
-LEAVES = 4
+LOOPS, LEAVES = 3, 4
 
 HANDLER = """
         .balign 256
@@ -33,9 +33,10 @@ tick:   li t5, 0x200bff8; lw t5, 0(t5); andi t6, s10, 0x7ff; slli t6, t6, 2; add
 
 
 class _Generator:
-    def __init__(self, seed, edges):
+    def __init__(self, seed, edges, is_tangled):
         self.random = random.Random(seed)
         self.edges = edges
+        self.is_tangled = is_tangled
         self.labels = 0
         #: For each loop: its count and its pointers, in each pass.
         self.tables = []
@@ -125,6 +126,10 @@ class _Generator:
             body.append(f"andi t0, s2, 7; bnez t0, {again}; addi s2, s2, -1; j {inner}; {again}:")
         if pick.random() < 0.3:
             body.append(self.switch())
+        for spot in "ab" if self.is_tangled else "":
+            target = f"spot{pick.randrange(LOOPS)}{pick.choice('ab')}"
+            test = f"andi t0, {pick.choice(VALUES)}, {pick.choice([3, 15, 63])}; li t4, 1"
+            body += [f"spot{len(self.tables)}{spot}: nop", f"{test}; beq t0, t4, {target}"]
         pick.shuffle(body)
         rows = []
         for number in range(PASSES):
@@ -163,7 +168,7 @@ class _Generator:
         return f".balign 4\nleaf{number}: {first}; {body}; {pick.choice(endings)}"
 
     def source(self, has_timer):
-        loops = "\n".join(self.loop() for _ in range(3))
+        loops = "\n".join(self.loop() for _ in range(LOOPS))
         leaves = "\n".join(map(self.leaf, range(LEAVES)))
         tables = "\n".join(
             f"table{number}: .word {', '.join(rows)}" for number, rows in enumerate(self.tables)
@@ -189,10 +194,13 @@ data:       .rept {DATA_SIZE // 256}; .word {noise}, 0, 1, 2; .endr
 """
 
 
-def loop_program(seed, foreign=False, has_timer=False, march="rv32im"):
-    """A foreign one has memory nearly everywhere, so it also walks round the top of it."""
+def loop_program(seed, foreign=False, has_timer=False, march="rv32im", is_tangled=False):
+    """A foreign one has memory nearly everywhere, so it also walks round the top of it.
+
+    A tangled one jumps from the middle of one loop to the middle of another.
+    """
     edges = [f"data + {DATA_SIZE}", f"data + {DATA_SIZE}", "data + 0x1000", "data + 0x4000"]
     edges += ["0", "0x600000"] if foreign else ["0x7ffff000"]
-    source = _Generator(seed, edges).source(has_timer)
+    source = _Generator(seed, edges, is_tangled).source(has_timer)
     origin = 0x80000000 if has_timer else None
     return replace(assemble_text(source, march=march, origin=origin), foreign=foreign)

@@ -17,6 +17,7 @@ SETUPS = {
     "plain": ({}, {}),
     "foreign": ({"foreign": True}, {}),
     "compressed": ({"foreign": True, "march": "rv32imc"}, {}),
+    "tangled": ({"is_tangled": True}, {}),
     "measured": ({}, {"measure": "work"}),
     "timer": ({"has_timer": True}, {"system": "virt"}),
     "cv32e40p": ({"foreign": True}, {"core": "cv32e40p"}),
