@@ -120,6 +120,7 @@ def test_a_table_that_is_no_log_keeps_a_patient_on_one_side(load, prefix, split)
     columns = {"patient": [f"{prefix}{n}" for n in patient], "signal": patient, "ill": patient % 2}
     data = load(columns, split=split)
     assert data.x_train.shape[1] == 1 and data.split_by == (split or "subject")
+    assert not any("a log" in note for note in data.notes)
     if not split:
         assert not np.isin(data.x_train, data.x_test).any()
         kept, held = validation_split(data.x_train, data.y_train, 0.2, 0, data.grouping)

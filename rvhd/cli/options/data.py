@@ -45,12 +45,12 @@ class Reading(Group):
         "--text", metavar="COLUMN", help="Learn from this column of free text."
     )
     subject: str | None = option(
-        "--subject", metavar="COLUMN", help="Whose each row is.  [default: in a log, as named]"
+        "--subject", metavar="COLUMN", help="Whose each row is.  [default: found from the table]"
     )
     recording: tuple[str, ...] = option(
         "--recording",
         metavar="COLUMNS",
-        help="Which recording each row belongs to.  [default: in a log, as named]",
+        help="Which recording each row belongs to.  [default: found in a log]",
     )
     time: tuple[str, ...] = option(
         "--time", metavar="COLUMNS", help="When each row was taken.  [default: the clocks found]"

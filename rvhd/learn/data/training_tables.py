@@ -164,6 +164,8 @@ def _is_log(table: Table, rows: _Rows, choices: Choices) -> bool:
         return False
     subject = with_named_groups(table, choices).subject
     keys = [] if subject is None else [subjects_in(table, table.find(subject))[rows.kept]]
+    if keys and len(rows.y) < logs.SPELL * len(np.unique(keys[0])):  # a few visits each
+        return False
     clocks = _clocks(table, rows)
     orders = [logs.gathered(len(rows.y), keys)]
     if clocks:
