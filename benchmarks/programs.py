@@ -62,14 +62,19 @@ def executable(workload: Workload, calls: Calls = "linux", stripped: bool = Fals
     command = [*_COMPILE, f"-march={workload.march.partition('_')[0]}"]
     command += ["-nostartfiles", f"-T{SUPPORT / 'layout.ld'}"]
     command += [str(code), str(SUPPORT / "runtime.c"), "-lm", f"-DROUNDS={workload.rounds}"]
-    base = 0x80000000 if calls == "tohost" else 0x10000
-    command += [f"-Wl,--defsym=__base={base:#x}", *["-DTOHOST"] * (calls == "tohost")]
-    return made(f"{workload.name}.elf", command + ["-s"] * stripped)
+    if calls == "tohost":
+        command += ["-Wl,--defsym=__base=0x80000000", "-DTOHOST"]
+    else:
+        command.append("-Wl,--defsym=__base=0x10000")
+    if stripped:
+        command.append("-s")
+    return made(f"{workload.name}.elf", command)
 
 
 def compiler_output(doubled: bool) -> Path:
     """The flat workload as assembly: some 55,000 lines, or twice as many."""
-    return made("flat.s", [*_COMPILE, *["-DDOUBLED"] * doubled, "-S", str(SOURCES / "flat.c")])
+    defines = ["-DDOUBLED"] if doubled else []
+    return made("flat.s", [*_COMPILE, *defines, "-S", str(SOURCES / "flat.c")])
 
 
 def made(name: str, command: list[str]) -> Path:

@@ -18,7 +18,9 @@ _MATVEC = Path(__file__).parents[1] / "kernels" / "matvec.s"
 #: Labels and skipped instructions do not run.
 _LINES_FOR_A_MILLION = 1_085_000
 #: Shares of a workload's length that take each slower peer a few seconds.
-_SPIKE_SHARE, _UNICORN_SHARE, _TRACE_SHARE = 0.1, 0.25, 0.001
+_SPIKE_SHARE = 0.1
+_UNICORN_SHARE = 0.25
+_TRACE_SHARE = 0.001
 _TOGGLES_SHARE = 0.05
 
 
@@ -30,7 +32,7 @@ def row(compare: Callable[[Bench], Results]) -> Callable[[Bench], Results]:
 @row
 def warm(bench: Bench) -> Results:
     """Long programs, with the code cache warm"""
-    yield from _against_qemu(bench, bench.warm, each=1, mean=2)
+    yield from _against_qemu(bench, bench.warm, each=1.2, mean=2.4)
 
 
 @row
@@ -43,7 +45,10 @@ def cold(bench: Bench) -> Results:
         bench.once([bench.tool("rvhd"), "run", program], cache)
         return cache
 
-    yield from _against_qemu(bench, lambda run: bench.best(run, cache_with_interpreter), None, 1)
+    def first_run(command: Command) -> Run:
+        return bench.best(command, cache_with_interpreter)
+
+    yield from _against_qemu(bench, first_run, each=0.8, mean=2)
 
 
 @row
@@ -230,14 +235,8 @@ def huge(bench: Bench) -> Results:
 def huge_reports(bench: Bench) -> Results:
     """A million lines of source, with --by line --json --html"""
     source = bench.scratch / "huge.s"
-    command: Command = [bench.tool("rvhd"), "run", source, "--by", "line"]
-    command = [
-        *command,
-        "--json",
-        source.with_suffix(".json"),
-        "--html",
-        source.with_suffix(".html"),
-    ]
+    files: Command = ["--json", source.with_suffix(".json"), "--html", source.with_suffix(".html")]
+    command: Command = [bench.tool("rvhd"), "run", source, "--by", "line", *files]
     source.write_text(huge_source(1000))
     bench.once(command)  # fills the code cache
     source.write_text(huge_source(1_000_000))
@@ -331,10 +330,11 @@ def _over_workloads(
     for workload in bench.workloads:
         ours, theirs = pair(workload)
         require_same(workload.name, ours, theirs)
-        name = workload.name + " (held out)" * workload.held_out
+        name = f"{workload.name} (held out)" if workload.held_out else workload.name
         result = Result(name, "s", ours.seconds, peer, theirs.seconds, each)
         groups["geometric mean"].append(result)
-        groups["held out only"] += [result] * workload.held_out
+        if workload.held_out:
+            groups["held out only"].append(result)
         yield result
     for name, results in groups.items():
         if len(results) > 1:

@@ -1,10 +1,11 @@
 """`rvhd run`: a program on the simulator, and what it cost."""
 
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import takewhile
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, BinaryIO, Literal
 
 import click
 
@@ -14,6 +15,11 @@ from rvhd.cli.options.flipping import Flipping
 from rvhd.cli.options.hardware import FOR_RUNNING, HardwareOptions
 from rvhd.cli.options.viewing import Viewing, Views
 from rvhd.text import counted
+
+if TYPE_CHECKING:
+    from rvhd.costs.report import Report
+    from rvhd.costs.summary import Breakdown
+    from rvhd.simulator import Machine, Outcome
 
 _SOURCE_SUFFIXES = (".s", ".asm", ".c")
 
@@ -85,8 +91,6 @@ def command(
     The program's output goes to stdout and the report to stderr. The status is the program's own,
     124 at the instruction limit, or 125 after a fault.
     """
-    from rvhd.costs.summary import summary_pieces
-    from rvhd.simulator.endings import describe_run, run_to_json
     from rvhd.simulator.host import signature_range, signature_text
 
     sources = takewhile(lambda word: word.lower().endswith(_SOURCE_SUFFIXES), words)
@@ -114,36 +118,56 @@ def command(
             outcome = machine.run(max_instructions)
         report = machine.report()
         views.write_files(report=report)
-        findings = machine.findings if check else []
         if json_file:
-            from rvhd.costs.json_text import json_pieces
-
-            stop: dict[str, object] = {"exit_code": outcome.exit_code, "stop": outcome.reason}
-            stop |= run_to_json(program, machine.ending)
-            if check:
-                stop["findings"] = [finding.to_json() for finding in findings]
-            for piece in json_pieces(stop, report, views.to_json()):
-                files[json_file].write(piece.encode())
+            _write_json(files[json_file], machine, outcome, report, views, check)
         if signature:
             text = signature_text(machine, signature_granularity)
             files[signature].write(text.encode())
     views.show()
-    status = outcome.exit_code & 0xFF
-    if report.measurement and not report.measurement.calls:
+    is_never_called = report.measurement is not None and not report.measurement.calls
+    if report.measurement and is_never_called:
         click.echo("\n" + report.measurement.describe(), err=True)
-        status = status or 1
     elif not quiet:
-        rows = 0 if by else options.TOP_ROWS
-        click.echo("\n" + describe_run(program, machine.ending) + "\n", err=True)
-        for piece in summary_pieces(report, by or ["instruction"], rows):
-            click.echo(piece, err=True, nl=False)
-        click.echo(err=True)
+        _show_report(machine, report, by)
     if outcome.message:
         click.echo("\n" + outcome.message, err=True)
+    findings = machine.findings if check else []
     if findings:
         heading = f"--check found {counted(len(findings), 'mistake')}:"
         click.echo("\n" + "\n\n".join([heading, *map(str, findings)]), err=True)
-        status = status or 1
     elif check and not quiet:
         click.echo("\n--check found no mistakes.", err=True)
+    status = outcome.exit_code & 0xFF
+    if status == 0 and (is_never_called or findings):
+        status = 1
     sys.exit(status)
+
+
+def _show_report(machine: "Machine", report: "Report", by: Sequence["Breakdown"]) -> None:
+    from rvhd.costs.summary import summary_pieces
+    from rvhd.simulator.endings import describe_run
+
+    click.echo("\n" + describe_run(machine.program, machine.ending) + "\n", err=True)
+    rows = 0 if by else options.TOP_ROWS
+    for piece in summary_pieces(report, by or ["instruction"], rows):
+        click.echo(piece, err=True, nl=False)
+    click.echo(err=True)
+
+
+def _write_json(
+    stream: BinaryIO,
+    machine: "Machine",
+    outcome: "Outcome",
+    report: "Report",
+    views: Views,
+    is_checked: bool,
+) -> None:
+    from rvhd.costs.json_text import json_pieces
+    from rvhd.simulator.endings import run_to_json
+
+    stop: dict[str, object] = {"exit_code": outcome.exit_code, "stop": outcome.reason}
+    stop |= run_to_json(machine.program, machine.ending)
+    if is_checked:
+        stop["findings"] = [finding.to_json() for finding in machine.findings]
+    for piece in json_pieces(stop, report, views.to_json()):
+        stream.write(piece.encode())
