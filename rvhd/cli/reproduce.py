@@ -34,7 +34,7 @@ def command(
     """Redraw the OnlineHD paper's results from simulated runs, beside the paper's figures.
 
     DATA is as for `rvhd train`. An interrupted run goes on where it stopped, and pricing for
-    another core or lane width repeats no simulation.
+    another core or unit width repeats no simulation.
     """
     from rvhd.learn.experiments import Plan, reproduce
     from rvhd.text import printable

@@ -64,7 +64,7 @@ def command(
     """Train and test at every point of a grid; write CSV files and Pareto plots.
 
     DATA is as for `rvhd train`. A LIST is values between commas, or ranges: 0..4, 100..500+100,
-    256..4096x2. Cores and lane widths share a simulation, and error rates a training. An
+    256..4096x2. Cores and unit widths share a simulation, and error rates a training. An
     interrupted sweep goes on where it stopped. Exits 1 if a point could not be run.
     """
     from rvhd.experiments.sweeps import pareto

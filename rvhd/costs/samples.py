@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from operator import sub
 
-from rvhd.isa import LANE_WIDTHS, Instruction
+from rvhd.isa import UNIT_WIDTHS, Instruction
 from rvhd.isa.words import WORD
 from rvhd.system.packed_tally import PackedTally
 from rvhd.system.tally import Site, Tally, column_sums
@@ -127,7 +127,7 @@ def estimate(tally: Tally, samples: Mapping[Site, Activity]) -> None:
         scale = events.count / sums[0]
         activity = [events.count, *map(scale.__mul__, sums[1:FIRST_STREAM])]
         if len(sums) > FIRST_STREAM and site[1] and (stream := site[1].effects.stream):
-            for index, lanes in enumerate(LANE_WIDTHS):
+            for index, lanes in enumerate(UNIT_WIDTHS):
                 seen, *part = sums[FIRST_STREAM + index * PER_WIDTH :][:PER_WIDTH]
                 beats = events.lines(stream.widest, lanes) if seen else 0
                 activity += [beats, *[total * beats / (seen or 1) for total in part]]

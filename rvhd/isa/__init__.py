@@ -1,6 +1,6 @@
 """What each instruction is: its encoding, syntax, behaviour and cost class, declared once."""
 
-from rvhd.isa.behaviour import LANE_WIDTHS, VECTOR_ALIGNMENT, VECTOR_LENGTH, Hart
+from rvhd.isa.behaviour import UNIT_WIDTHS, VECTOR_ALIGNMENT, VECTOR_LENGTH, Hart
 from rvhd.isa.declaration import Decoded, Extension, Instruction, InstructionSet
 from rvhd.isa.encoding import CUSTOM_0, CUSTOM_1, CUSTOM_2, CUSTOM_3
 from rvhd.isa.errors import DeclarationError
@@ -26,10 +26,10 @@ __all__ = [
     "CUSTOM_1",
     "CUSTOM_2",
     "CUSTOM_3",
-    "LANE_WIDTHS",
     "REGISTER_NAMES",
     "REGISTER_NUMBERS",
     "STANDARD_ISA",
+    "UNIT_WIDTHS",
     "VECTOR_ALIGNMENT",
     "VECTOR_LENGTH",
     "XHD",

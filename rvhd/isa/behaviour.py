@@ -36,7 +36,8 @@ SystemAction = Literal["ecall", "ebreak", "mret", "fence.i"]
 
 #: Vectors start on a multiple of this many bytes, a whole beat of the widest unit.
 VECTOR_ALIGNMENT = 128
-LANE_WIDTHS = (32, 64, 128, 256, 512, 1024)
+#: The widths that the hypervector unit can have, in bits.
+UNIT_WIDTHS = (32, 64, 128, 256, 512, 1024)
 ELEMENT_WIDTHS = (1, 2, 4, 8, 16, 32)
 #: What `Hart.partner` allows. The unit holds elements in registers until their partners come.
 PARTNER_DISTANCES = (1, 2, 4, 8, 16, 32, 64)

@@ -12,7 +12,7 @@ from amaranth.back import rtlil, verilog
 from amaranth.hdl import Elaboratable, Signal
 
 from rvhd.errors import RvhdError
-from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, XHD, InstructionSet
+from rvhd.isa import STANDARD_ISA, UNIT_WIDTHS, XHD, InstructionSet
 from rvhd.program import Program
 from rvhd.rtl_model import ports
 from rvhd.rtl_model.makers.design import MakerDesign
@@ -68,8 +68,8 @@ class Design:
             raise RvhdError(f"there is RTL for the cores {' and '.join(CORES)}, not '{self.core}'")
         if any(self.slow) and not self.core_class.MEMORY_LATENCY:
             raise RvhdError("the single core can have neither wait states nor a cache")
-        if self.lanes not in LANE_WIDTHS:
-            widths = ", ".join(map(str, LANE_WIDTHS))
+        if self.lanes not in UNIT_WIDTHS:
+            widths = ", ".join(map(str, UNIT_WIDTHS))
             raise RvhdError(f"the number of lanes is one of {widths}, not {self.lanes}")
 
     @classmethod

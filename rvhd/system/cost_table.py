@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rvhd.errors import RvhdError
-from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, Instruction, InstructionSet
+from rvhd.isa import STANDARD_ISA, UNIT_WIDTHS, Instruction, InstructionSet
 from rvhd.system import sram
 from rvhd.system.core import CORES
 from rvhd.system.toggles import DEDICATED, OPTIONAL, SIGNALS, STREAM
@@ -133,7 +133,7 @@ def checked_table(entries: dict[str, Any], name: str) -> CostTable:
     top = Section(entries, name)
     top.allow(*_ENTRIES.split())
     core = top.one_of("core", CORES)
-    lanes = top.one_of("lanes", (0, *LANE_WIDTHS))
+    lanes = top.one_of("lanes", (0, *UNIT_WIDTHS))
     listed = top.get("implements", list, "a list of mnemonics")
     rows = top.section("instructions")
     mnemonics = dict.fromkeys([*map(str, listed), *rows.entries])

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from rvhd.errors import RvhdError
-from rvhd.isa import LANE_WIDTHS, InstructionSet, load_isa
+from rvhd.isa import UNIT_WIDTHS, InstructionSet, load_isa
 from rvhd.isa.march import March, parse_march
 from rvhd.isa.words import WORD
 from rvhd.system.core import CORES, Core, load_core, read_march
@@ -45,7 +45,7 @@ def load_system(
     """That system, or the default one, with each keyword that is given in place of its own."""
     if isinstance(cost_table, str | Path):
         cost_table = Path(cost_table) if Path(cost_table).is_dir() else load_table(cost_table)
-    if lanes in LANE_WIDTHS:
+    if lanes in UNIT_WIDTHS:
         lanes = int(lanes)  # it may be NumPy's
     fields: dict[str, Any] = {
         "core": None if core is None else load_core(core),
@@ -110,7 +110,7 @@ def _read(path: Path) -> System:
     names = map(str, top.get("extensions", list, "a list of files", []))
     extensions = [path.parent / name if (path.parent / name).exists() else name for name in names]
     march = read_march(top)
-    lanes = top.one_of("lanes", ("none", *LANE_WIDTHS)) if "lanes" in given else None
+    lanes = top.one_of("lanes", ("none", *UNIT_WIDTHS)) if "lanes" in given else None
     clock_mhz = top.number("clock_mhz") if "clock_mhz" in given else None
     technology = top.one_of("technology", TECHNOLOGIES) if "technology" in given else None
     code_bytes, data_bytes = _size(memory, "code"), _size(memory, "data")

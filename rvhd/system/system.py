@@ -14,7 +14,7 @@ from pathlib import Path
 
 from rvhd.errors import RvhdError
 from rvhd.flow import has_compressed, instructions_in
-from rvhd.isa import LANE_WIDTHS, STANDARD_ISA, XHD, Instruction, InstructionSet
+from rvhd.isa import STANDARD_ISA, UNIT_WIDTHS, XHD, Instruction, InstructionSet
 from rvhd.isa.compression import Compressed
 from rvhd.isa.coprocessing import PCPI
 from rvhd.isa.march import (
@@ -87,8 +87,8 @@ class System:
     file: Path | None = None
 
     def __post_init__(self) -> None:
-        if self.lanes not in (None, NO_UNIT, *LANE_WIDTHS):
-            widths = ", ".join(map(str, LANE_WIDTHS))
+        if self.lanes not in (None, NO_UNIT, *UNIT_WIDTHS):
+            widths = ", ".join(map(str, UNIT_WIDTHS))
             raise RvhdError(f"lanes must be none or one of {widths}, not {self.lanes}")
         if self.clock_mhz is not None and not _SLOWEST_MHZ <= self.clock_mhz <= _FASTEST_MHZ:
             allowed = f"{_SLOWEST_MHZ} to {_FASTEST_MHZ:,} MHz"

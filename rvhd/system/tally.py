@@ -10,7 +10,7 @@ from itertools import zip_longest
 from operator import attrgetter
 from typing import Any
 
-from rvhd.isa import LANE_WIDTHS, Instruction
+from rvhd.isa import UNIT_WIDTHS, Instruction
 
 #: A stream site adds ceil(length / 2^k) to counter k, which gives its beats on a unit of any width.
 EXTENT_COUNT = 11
@@ -33,7 +33,7 @@ CONFLICTS = LINES_WRITTEN + len(Place)
 BURSTS = CONFLICTS + 1
 #: Beats after the last line is read, while results that waited for their partners come out.
 LAG = BURSTS + 1
-STREAM_ROW = EXTENT_COUNT + (LAG + 1) * len(LANE_WIDTHS)
+STREAM_ROW = EXTENT_COUNT + (LAG + 1) * len(UNIT_WIDTHS)
 #: A load or store counts its bursts, and then its words in each place but main memory.
 WORD_BURSTS = 0
 WORD_ROW = len(Place)
@@ -63,7 +63,7 @@ _NOT_IN_MAIN = (Wait.LOAD_HITS, Wait.DATA_MISSES, Wait.FLASH_ACCESSES)
 
 def counter_start(counter: int) -> int:
     """The index in a stream's row of this counter for the narrowest unit."""
-    return EXTENT_COUNT + counter * len(LANE_WIDTHS)
+    return EXTENT_COUNT + counter * len(UNIT_WIDTHS)
 
 
 @dataclass(slots=True)
@@ -148,7 +148,7 @@ class Events:
         return self.stream_counter(LINES_WRITTEN + place, lanes)
 
     def stream_counter(self, counter: int, lanes: int) -> int:
-        return self.stream[counter_start(counter) + LANE_WIDTHS.index(lanes)] if self.stream else 0
+        return self.stream[counter_start(counter) + UNIT_WIDTHS.index(lanes)] if self.stream else 0
 
 
 def _added(row: tuple[Any, ...], other: tuple[Any, ...], times: int) -> tuple[Any, ...]:

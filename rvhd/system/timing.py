@@ -15,7 +15,7 @@ from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import NamedTuple, get_args
 
-from rvhd.isa import LANE_WIDTHS, Decoded, Instruction, InstructionSet, Value, maximum, minimum
+from rvhd.isa import UNIT_WIDTHS, Decoded, Instruction, InstructionSet, Value, maximum, minimum
 from rvhd.isa.behaviour import Stream
 from rvhd.isa.coprocessing import coprocessor_cycles
 from rvhd.isa.declaration import CostClass
@@ -101,7 +101,7 @@ def stream_row(stream: Stream, length: int, places: Sequence[Place]) -> tuple[in
     row += [0] * (tally.STREAM_ROW - len(row))
     for counter, vector, fixed_bits in traffic(stream, places) if length else ():
         bits = fixed_bits if vector is None else length * stream.vectors[vector].width
-        for index, lanes in enumerate(LANE_WIDTHS, tally.counter_start(counter)):
+        for index, lanes in enumerate(UNIT_WIDTHS, tally.counter_start(counter)):
             row[index] += -(-bits // lanes)
     return tuple(row)
 

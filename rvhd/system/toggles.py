@@ -1,14 +1,14 @@
 """What is counted about the data that an instruction handles. A cost table prices each count.
 
-The counts mirror the cores' busiest nets, but depend on neither core nor lane width, so one run can
+The counts mirror the cores' busiest nets, but depend on neither core nor unit width, so one run can
 be priced for all. A site's activity is a tuple: how many executions it covers, `SIGNALS`, `OWN`,
-then if needed `DEDICATED`, and for a stream its beats and `STREAM`, at each lane width.
+then if needed `DEDICATED`, and for a stream its beats and `STREAM`, at each unit width.
 """
 
 from collections.abc import Sequence
 from enum import IntFlag, auto
 
-from rvhd.isa import LANE_WIDTHS, Instruction
+from rvhd.isa import UNIT_WIDTHS, Instruction
 from rvhd.isa.behaviour import Stream
 from rvhd.system.tally import Place
 
@@ -218,5 +218,5 @@ def stalls_of(stream: Stream, places: Sequence[Place]) -> tuple[bool, bool, bool
 
 def stream_part(activity: Activity, lanes: int) -> Activity:
     """The beats covered, then `STREAM`."""
-    start = FIRST_STREAM + PER_WIDTH * LANE_WIDTHS.index(lanes)
+    start = FIRST_STREAM + PER_WIDTH * UNIT_WIDTHS.index(lanes)
     return activity[start : start + PER_WIDTH]

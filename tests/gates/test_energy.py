@@ -10,7 +10,7 @@ from rvhd.assembler import assemble_text
 from rvhd.cli import main
 from rvhd.costs.sampling import Sampling
 from rvhd.errors import RvhdError
-from rvhd.isa import LANE_WIDTHS, load_isa
+from rvhd.isa import UNIT_WIDTHS, load_isa
 from rvhd.learn.guest import kernel_path
 from rvhd.simulator import CostOptions, Machine
 from rvhd.system import toggles
@@ -139,7 +139,7 @@ def test_stream_toggles_are_those_between_lines(length):
     counters, addends = random.integers(0, 999, length, "i2"), random.integers(-9, 9, length, "i1")
     machine.call("f", machine.allocate(counters), machine.allocate(addends), length)
     (events,) = (events for events in machine.report().tally.values() if events.stream)
-    for lanes in LANE_WIDTHS:
+    for lanes in UNIT_WIDTHS:
         found = dict(
             zip(toggles.STREAM, toggles.stream_part(events.activity, lanes)[1:], strict=True)
         )

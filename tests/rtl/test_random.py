@@ -5,7 +5,7 @@ import pytest
 from rtl.helpers import CORES, LANES, OFF_CHIP, agree, agreed_records, design_of, machine_for
 from rtl.random_programs import EDGES, random_program
 
-from rvhd.isa import LANE_WIDTHS, STANDARD_ISA
+from rvhd.isa import STANDARD_ISA, UNIT_WIDTHS
 from rvhd.isa.csrs import Cause
 from rvhd.rtl_model import Cosimulation, Design, cosimulate, tailor
 from rvhd.simulator.records import HOST_CALL, TRAPPED
@@ -58,7 +58,7 @@ def test_every_stream_with_its_vectors_in_every_combination_of_memories(verilato
 
 @pytest.mark.parametrize(
     ("core", "lanes"),
-    list(zip(CORES * 2, sorted(set(LANE_WIDTHS) - set(LANES)), strict=False)),
+    list(zip(CORES * 2, sorted(set(UNIT_WIDTHS) - set(LANES)), strict=False)),
 )
 @pytest.mark.slow
 def test_other_widths_agree_under_amaranth(core, lanes):

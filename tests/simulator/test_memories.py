@@ -10,7 +10,7 @@ import pytest
 from rvhd.assembler import assemble_text
 from rvhd.elf.writer import write_elf
 from rvhd.errors import RvhdError
-from rvhd.isa import LANE_WIDTHS
+from rvhd.isa import UNIT_WIDTHS
 from rvhd.program import SCRATCH
 from rvhd.simulator import Machine, load_program
 from rvhd.simulator.memory import OFF_CHIP, ON_CHIP
@@ -62,13 +62,13 @@ def test_a_scratch_memory_holds_64_kib():
 
 
 @pytest.mark.parametrize("engine", ["interpreter", "translator"])
-def test_one_run_counts_the_lines_of_every_lane_width(engine):
+def test_one_run_counts_the_lines_of_every_unit_width(engine):
     program = assemble_text("f: hv.length zero, a3; hv.bind.h a0, a1, a2; ret")
     machine = Machine(program, engine=engine)
     out, signs = machine.allocate(2000, scratch=1), machine.allocate(125, off_chip=True)
     machine.call("f", out, machine.allocate(2000), signs, 1000)
     events = totals(machine)
-    for lanes in LANE_WIDTHS:
+    for lanes in UNIT_WIDTHS:
         wide, narrow = np.ceil(16_000 / lanes), np.ceil(1000 / lanes)
         assert [events.lines_read(place, lanes) for place in Place] == [wide, 0, 0, narrow]
         assert [events.lines_written(place, lanes) for place in Place] == [0, 0, wide, 0]

@@ -1,4 +1,4 @@
-"""Every hypervector instruction, on both engines and at every lane width, against NumPy."""
+"""Every hypervector instruction, on both engines and at every unit width, against NumPy."""
 
 import os
 import platform
@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from random_programs import TEXT, encode, program_of
 from scipy.linalg import hadamard
 
-from rvhd.isa import LANE_WIDTHS, STANDARD_ISA
+from rvhd.isa import STANDARD_ISA, UNIT_WIDTHS
 from rvhd.simulator import GuestFault, Machine
 
 pytestmark = pytest.mark.usefixtures("unsampled")
@@ -152,7 +152,7 @@ def test_the_models_cover_every_streaming_instruction():
 @pytest.mark.parametrize("mnemonic", MODELS)
 @settings(max_examples=25)
 @given(
-    st.sampled_from(LANE_WIDTHS),
+    st.sampled_from(UNIT_WIDTHS),
     st.one_of(st.integers(0, 200), st.integers(0, 3000)),
     st.one_of(st.sampled_from([0, 1, -1, 127, -128, 32767, -32768]), st.integers(0, 2**32 - 1)),
     st.sampled_from([range(256), [0, 1, 0x7F, 0x80, 0xFF]]),
@@ -220,7 +220,7 @@ def eight_rows(engine="interpreter", lanes=256):
     return Machine(program_of(code), engine=engine, lanes=lanes)
 
 
-@pytest.mark.parametrize("lanes", LANE_WIDTHS)
+@pytest.mark.parametrize("lanes", UNIT_WIDTHS)
 @pytest.mark.parametrize("engine", ["interpreter", "translator"])
 def test_eight_rows_against_numpy(engine, lanes):
     machine, random = eight_rows(engine, lanes), np.random.default_rng(lanes)

@@ -12,7 +12,7 @@ from rvhd.cli.options.declaring import Varied
 from rvhd.cli.options.lists import axis, whole_numbers
 from rvhd.costs.sampling import EnergyLevel
 from rvhd.errors import RvhdError
-from rvhd.isa import LANE_WIDTHS, InstructionSet
+from rvhd.isa import UNIT_WIDTHS, InstructionSet
 from rvhd.isa.march import March
 from rvhd.program import Program
 from rvhd.system import NO_UNIT, Lanes, System, load_system
@@ -43,7 +43,7 @@ def _as_system(text: str) -> System:
     return load_system(text.lower() if text.lower() in SYSTEMS else text)
 
 
-def _lane_widths(text: str) -> Iterable[int]:
+def _unit_widths(text: str) -> Iterable[int]:
     return [NO_UNIT] if text.lower() == "none" else whole_numbers(text)
 
 
@@ -69,7 +69,7 @@ class HardwareOptions(Group):
     march: March | None = options.march
     lanes: Lanes | None = option(
         "--lanes",
-        type=click.Choice(["none", *LANE_WIDTHS], case_sensitive=False),
+        type=click.Choice(["none", *UNIT_WIDTHS], case_sensitive=False),
         help="Width of the hypervector unit. A lane is one bit.  "
         "[default: 256, or none if the program has no use for the unit]",
     )
@@ -188,7 +188,7 @@ class HardwareGrid(Group):
 
     lanes: tuple[int, ...] = axis(
         "--lanes",
-        _lane_widths,
+        _unit_widths,
         "",
         "Bits a beat, 32 to 1024; none for plain RV32IM without the unit.",
         shown="256",

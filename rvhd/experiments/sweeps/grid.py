@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from rvhd.errors import RvhdError
 from rvhd.experiments.study import Trial
-from rvhd.isa import LANE_WIDTHS
+from rvhd.isa import UNIT_WIDTHS
 from rvhd.learn.classifier import settings_for
 from rvhd.learn.neural import NetworkSettings
 from rvhd.learn.onlinehd.settings import Settings
@@ -86,7 +86,7 @@ class Grid:
     def __post_init__(self) -> None:
         for name in Point._fields:
             object.__setattr__(self, name, _axis(name, getattr(self, name)))
-        for name, allowed in (("method", tuple(_IGNORED)), ("lanes", (0, *LANE_WIDTHS))):
+        for name, allowed in (("method", tuple(_IGNORED)), ("lanes", (0, *UNIT_WIDTHS))):
             for value in getattr(self, name):
                 if value not in allowed:
                     choices = ", ".join(map(str, allowed))

@@ -9,7 +9,7 @@ from joblib import Parallel, delayed
 
 from rvhd.errors import RvhdError
 from rvhd.files import replacing
-from rvhd.isa import LANE_WIDTHS
+from rvhd.isa import UNIT_WIDTHS
 from rvhd.rtl_model.design import CORES, Design, without_unit
 from rvhd.rtl_model.gates import parts
 from rvhd.rtl_model.gates.characterization import characterize, describes
@@ -33,7 +33,7 @@ def shipped_designs() -> Iterator[tuple[str, Design]]:
     """rvhd's own cores, each with its table's file name."""
     for core in CORES:
         yield table_name(core, 0), Design(core, isa=without_unit())
-        for lanes in LANE_WIDTHS:
+        for lanes in UNIT_WIDTHS:
             yield table_name(core, lanes), Design(core, lanes)
 
 

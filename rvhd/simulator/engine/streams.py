@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from rvhd.isa import (
-    LANE_WIDTHS,
+    UNIT_WIDTHS,
     VECTOR_ALIGNMENT,
     VECTOR_LENGTH,
     Instruction,
@@ -37,7 +37,7 @@ _PAUSE_AFTER = 1 << 28
 #: 2^64 over the golden ratio, as an i64. Multiplying by it mixes a key into the top bits.
 _GOLDEN_RATIO = -7046029254386353131
 #: A count for each width that the unit may have.
-_COUNTS = f"<{len(LANE_WIDTHS)} x i64>"
+_COUNTS = f"<{len(UNIT_WIDTHS)} x i64>"
 #: The low bit of each of three vectors' places. Only `Place.OFF_CHIP` has both its bits set.
 _LOW_PLACE_BITS = 0b010101
 
@@ -284,7 +284,7 @@ def _fill_row(f: Function, stream: Stream, length: str, places: Term, row: str) 
     for k in range(EXTENT_COUNT):
         extent = f.let(f"lshr i64 {f.let(f'add i64 {length}, {(1 << k) - 1}')}, {k}")
         f.add_to(Field(8 * k, "i64"), extent, row)
-    shifts = ", ".join(f"i64 {lanes.bit_length() - 1}" for lanes in LANE_WIDTHS)
+    shifts = ", ".join(f"i64 {lanes.bit_length() - 1}" for lanes in UNIT_WIDTHS)
     for counter, times, last_bit in _traffic(f, stream, length, places):
         with f.when(f.let(f"icmp ne i64 {times}, 0"), None):
             last_lines = f.let(f"lshr {_COUNTS} {_for_each_width(f, last_bit)}, <{shifts}>")
@@ -294,4 +294,4 @@ def _fill_row(f: Function, stream: Stream, length: str, places: Term, row: str) 
 
 
 def _for_each_width(f: Function, value: Term) -> str:
-    return f.splat(value, "i64", len(LANE_WIDTHS))
+    return f.splat(value, "i64", len(UNIT_WIDTHS))

@@ -1,14 +1,14 @@
 """The block of memory in which toggles are counted. Pages that are never touched cost nothing."""
 
-from rvhd.isa import LANE_WIDTHS
+from rvhd.isa import UNIT_WIDTHS
 from rvhd.isa.encoding import OPERANDS
 from rvhd.native import Field
 from rvhd.simulator.calls import call_layout
 from rvhd.simulator.layout import MAX_INSTRUCTIONS
 from rvhd.system.toggles import FIRST_DEDICATED, FIRST_STREAM, PER_WIDTH
 
-#: A number for each lane width.
-BY_WIDTH = f"<{len(LANE_WIDTHS)} x double>"
+#: A number for each unit width.
+BY_WIDTH = f"<{len(UNIT_WIDTHS)} x double>"
 
 #: How many instructions each one counted stands for, and the most chunks of a vector to look at.
 WEIGHT = Field(0, "i64")
@@ -25,7 +25,7 @@ DEDICATED_COUNT = Field(48, "i64")
 IS_TIMED = Field(56, "i64")
 #: How many bytes of `ROWS` are in use.
 ROW_BYTES = Field(64, "i64")
-#: A beat's worth of the latest stream's counts, at each lane width.
+#: A beat's worth of the latest stream's counts, at each unit width.
 KEPT_TOGGLES = Field(128, BY_WIDTH)
 KEPT_CROSSED = Field(192, BY_WIDTH)
 #: For each instruction, a word of `toggles.Traits`.
@@ -77,8 +77,8 @@ MAX_ROWS = 1 << 19
 #: Only an instruction that has dedicated logic, or is a stream, needs a long row.
 SHORT_ROW_SIZE = 8 * FIRST_DEDICATED
 LONG_ROW_SIZE = (8 * FIRST_STREAM + 63 & ~63) | 64  # not a power of two, which caches dislike
-#: A stream's own sums take several long rows. Each is a double for every lane width.
-STREAM_ROWS = -(-8 * PER_WIDTH * len(LANE_WIDTHS) // LONG_ROW_SIZE)
+#: A stream's own sums take several long rows. Each is a double for every unit width.
+STREAM_ROWS = -(-8 * PER_WIDTH * len(UNIT_WIDTHS) // LONG_ROW_SIZE)
 #: Counts of weight 1 gather in 16 bits each, and move to their row before they can overflow.
 RECENT_SIZE = 2 * COUNTS_SIZE
 MAX_RECENT = 0xFFFF // 32

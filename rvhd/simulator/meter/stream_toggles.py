@@ -1,8 +1,8 @@
-"""Generates the code that counts toggles in a stream's vectors, for every lane width at once."""
+"""Generates the code that counts toggles in a stream's vectors, for every unit width at once."""
 
 from collections.abc import Sequence
 
-from rvhd.isa import LANE_WIDTHS
+from rvhd.isa import UNIT_WIDTHS
 from rvhd.isa.words import WORD
 from rvhd.native import Function, Term
 from rvhd.simulator.layout import MAX_INSTRUCTIONS
@@ -14,7 +14,7 @@ _CHUNK = 64
 _WORDS = "<16 x i32>"
 _LONGS = "<8 x i64>"
 _BYTES = "<64 x i8>"
-_WIDTHS = len(LANE_WIDTHS)
+_WIDTHS = len(UNIT_WIDTHS)
 _KEPT = (at.LATEST_STREAM, at.KEPT_TOGGLES, at.KEPT_CROSSED)
 _SCANNED = 2 * _WIDTHS + 4
 
@@ -25,7 +25,7 @@ def stream_functions() -> str:
 
 
 def _scan() -> str:
-    """Gives a vector's toggles and its sign bits' at each lane width.
+    """Gives a vector's toggles and its sign bits' at each unit width.
 
     Then come its ones, its edges, and its bytes that are negative and that are not zero.
     """
@@ -58,12 +58,12 @@ def _scan() -> str:
 
     with f.loop(0, visits) as visit:
         start = f.op("mul", f.op("add", f.op("mul", visit, step), first), _CHUNK)
-        is_past_start = f.op("icmp uge", start, LANE_WIDTHS[-1] // 8)
+        is_past_start = f.op("icmp uge", start, UNIT_WIDTHS[-1] // 8)
         is_before_end = f.op("icmp ule", f.op("add", start, _CHUNK), "%size")
         is_inside = f.let(f"and i1 {is_past_start}, {is_before_end}")
         for test, read in ((is_inside, words), (f.let(f"xor i1 {is_inside}, 1"), masked_words)):
             with f.when(test, None):
-                for cell, line in zip(cells, (lanes // 8 for lanes in LANE_WIDTHS), strict=False):
+                for cell, line in zip(cells, (lanes // 8 for lanes in UNIT_WIDTHS), strict=False):
                     pair = read(start, line), read(f.op("sub", start, line), line)
                     f.store(_WORDS, f.let(f"xor {_WORDS} {pair[0]}, {pair[1]}"), cell)
                 f.store(_WORDS, read(start, 4), cells[-1])
@@ -153,7 +153,7 @@ def _count_sources() -> str:
     per_a, per_b = (f.op("fdiv", real(1), f.op("fadd", bits, real(1))) for bits in (bits_a, bits_b))
     scalar = f.let(f"call i64 @llvm.ctpop(i64 {f.wide(f.let('and i32 %scalar, 65535'))})")
     last = f.choose(f.let("icmp eq i64 %b_size, 0"), a, b)
-    lines = (f.let(f"udiv i64 {f.let(f'add i64 %bits, {n - 1}')}, {n}") for n in LANE_WIDTHS)
+    lines = (f.let(f"udiv i64 {f.let(f'add i64 %bits, {n - 1}')}, {n}") for n in UNIT_WIDTHS)
     beats = _by_width(f, [_real(f, count) for count in lines])
     per_beat = f.op("fdiv", real(1), beats)
     index = f.let(f"urem i64 {f.let('lshr i64 %key, 32')}, {MAX_INSTRUCTIONS}")

@@ -14,7 +14,7 @@ from functools import partial
 from itertools import compress
 
 from rvhd.costs.samples import INDEX_SHIFT, Samples, width_of
-from rvhd.isa import LANE_WIDTHS, Instruction
+from rvhd.isa import UNIT_WIDTHS, Instruction
 from rvhd.isa.words import WORD
 from rvhd.native import Library, address_of, reserve
 from rvhd.simulator.layout import MAX_INSTRUCTIONS
@@ -37,7 +37,7 @@ PARAMETERS = (
     *("cell_count", "key_count", "entry_count"),
 )
 _SCALAR_ROW = struct.Struct(f"={FIRST_STREAM}q")
-_STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(LANE_WIDTHS)}d")
+_STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(UNIT_WIDTHS)}d")
 _COLLECT = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_void_p] * 5)
 _WEIGH = ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * len(PARAMETERS))
 
@@ -74,7 +74,7 @@ def _stream_sums(
     wanted = {upper for upper in set(uppers) if upper and upper % MAX_INSTRUCTIONS in streams}
     numbers = compress(range(count), map(wanted.__contains__, uppers)) if wanted else ()
     rows = {keys[number]: at.ROWS + starts[number] for number in numbers}
-    widths = len(LANE_WIDTHS)
+    widths = len(UNIT_WIDTHS)
     for key, row in rows.items():
         if key & at.SCALAR_KEY and (sums := _SCALAR_ROW.unpack_from(block, row))[0]:
             own = rows.get(key ^ at.SCALAR_KEY | at.STREAM_KEY)
