@@ -112,9 +112,9 @@ def test_a_walk_faults_at_the_same_place_from_every_distance(body):
     assert machines[0].report().total == machines[1].report().total
 
 
-def profiled(source):
+def profiled(source, march=None):
     """An interpreter, and a machine that has translated from a profile, both part of the way in."""
-    program = assemble_text(source, dialect="gnu")
+    program = assemble_text(source, dialect="gnu", march=march)
     machines = [Machine(program, engine=engine) for engine in ("interpreter", "auto")]
     for machine in machines:
         machine.run(2000)
@@ -157,6 +157,23 @@ def test_an_inlined_callee_may_do_something_new(rare):
     assert translated.run() == interpreted.run()
     assert seen(translated) == seen(interpreted)
     assert translated.translated_instructions > 30_000
+
+
+@pytest.mark.parametrize("padding", ["", "c.nop"])
+def test_an_inlined_callee_may_read_the_word_after_a_compressed_call(padding):
+    """With one of the paddings the load is misaligned, and takes a cycle more."""
+    source = f"""
+        _start: li s0, 5000; {padding}
+        1:      c.jal callee; addi s0, s0, -1; bnez s0, 1b
+                li a7, 93; ecall
+        callee: lw a1, 0(ra); add a0, a0, a1; ret
+                .data
+        data:   .space {DATA_SIZE}
+    """
+    interpreted, translated = profiled(source, "rv32imc")
+    assert translated.run() == interpreted.run()
+    assert seen(translated) == seen(interpreted)
+    assert translated.translated_instructions
 
 
 def test_a_breakpoint_stops_an_inlined_callee():

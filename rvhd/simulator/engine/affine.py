@@ -59,7 +59,7 @@ def either(first: Known, second: Known) -> dict[int, Affine]:
 
 def advance(known: dict[int, Affine], decoded: Decoded, pc: int) -> None:
     """Bring `known` past an instruction."""
-    expression = _expression_of(decoded.instruction)
+    expression = _expression_of(decoded.instruction, decoded.size)
     result = None if expression is None else _evaluate(expression, known, decoded, pc)
     for register in registers_in(decoded.writes):
         if result:
@@ -69,9 +69,9 @@ def advance(known: dict[int, Affine], decoded: Decoded, pc: int) -> None:
 
 
 @cache
-def _expression_of(instruction: Instruction) -> Value | None:
+def _expression_of(instruction: Instruction, size: int) -> Value | None:
     """What it writes to its only destination."""
-    written = list(instruction.effects.writes.values())
+    written = list(instruction.effects_at(size).writes.values())
     if len(written) == 1 and len(list(written[0].walk())) <= _MAX_NODES:
         return written[0]
     return None
