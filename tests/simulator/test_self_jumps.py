@@ -23,6 +23,7 @@ STUCK = {
     "la t2, 1f; 1: jalr ra, 0(t2)": 4,
     "jal 1f; ret; 1: ret": 4,
     "jal 1f; 1: ret": 3,
+    "la ra, 1f; fence.i; csrr t2, mscratch; 1: ret": 6,
     "la t2, 2f; csrw mtvec, t2; bnez t0, .; 2: ebreak": 6,
 }
 GOES_ON = ["beqz t0, .", "bne t0, t0, .", "la t2, 1f; 1: jalr t2, 0(t2)"]

@@ -72,16 +72,15 @@ class PlacedInstruction(InstructionLowering):
     def may_jump_to_itself(self, instruction: Instruction) -> bool:
         """Checking every return would slow calls, and one that is stuck directly follows a call.
 
-        That call is in this region, or just before it.
+        That call is in this region, or it leads to one of the region's entries.
         """
         block = self._block
         if block.flow == "return":
-            follows_call = any(
-                edge.source and flow_of(edge.source.instructions[-1]) in ("call", "return")
+            may_follow_call = any(
+                edge.source is None or flow_of(edge.source.instructions[-1]) in ("call", "return")
                 for edge in block.incoming
             )
-            is_first = block.start == self._translator.region.start
-            if self._position > 0 or not (follows_call or is_first):
+            if self._position > 0 or not may_follow_call:
                 return False
         return super().may_jump_to_itself(instruction)
 
