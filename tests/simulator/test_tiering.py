@@ -12,6 +12,7 @@ from rvhd.assembler import assemble_text
 from rvhd.native import compile_in_background, compile_module
 from rvhd.simulator import Machine
 from rvhd.simulator.engine import modules, runtime, tiering
+from rvhd.simulator.engine.code_map import CodeMap
 
 ENGINES = ("translator", "interpreter")
 
@@ -159,6 +160,40 @@ def test_hot_code_is_noticed_soon_however_long_the_run_has_been(jobs):
     jobs.clear()
     machine.run(5_100_000)
     assert len(jobs) == 1
+
+
+REWRITTEN = """
+        again:  lw a1, -4(sp)
+        target: addi a0, a0, 1
+                j again
+"""
+
+
+def rewrite_before(monkeypatch, method, machines, instruction):
+    """Have `target` change in each machine just as the compiler gets to a method of `CodeMap`."""
+    usual, word = getattr(CodeMap, method), assemble_text(instruction).segments[0].data[:4]
+
+    def rewriting(*arguments):
+        for machine in machines:
+            machine.memory.write(machine.address_of("target"), word)
+        return usual(*arguments)
+
+    monkeypatch.setattr(CodeMap, method, rewriting)
+
+
+@pytest.mark.usefixtures("unsampled")
+@pytest.mark.parametrize(
+    ("method", "instruction"), [("region", "addi a0, a0, 2"), ("__init__", "j .")]
+)
+def test_code_may_change_while_it_is_being_translated(method, instruction, monkeypatch):
+    program = assemble_text(REWRITTEN)
+    machines = [Machine(program, engine=engine) for engine in ("auto", "interpreter")]
+    for machine in machines:
+        machine.run(3000)
+    rewrite_before(monkeypatch, method, machines, instruction)
+    machines[0]._engine._tiering.translate_everything()
+    ends = [(m.run(30_000), m.instructions, m.cycles, m.registers["a0"]) for m in machines]
+    assert ends[0] == ends[1]
 
 
 def test_the_switch_interval_is_short_only_while_the_compiler_works(settle):

@@ -8,10 +8,11 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import accumulate
 
-from rvhd.flow import basic_blocks, direct_target, flow_of, shape_of
-from rvhd.isa import Decoded, Instruction, InstructionSet
+from rvhd.flow import basic_blocks, direct_target, flow_of, is_self_jump, shape_of
+from rvhd.isa import Decoded, InstructionSet
 from rvhd.isa.sizes import BASE_SIZE, size_of
 from rvhd.simulator.engine.inlining import Inliner
 from rvhd.simulator.engine.regions import Block, Edge, Profile, Region
@@ -27,16 +28,18 @@ class CodeMap:
         self, profile: Profile, word_at: Callable[[int], int], isa: InstructionSet, timing: Timing
     ) -> None:
         self._profile = profile
-        self._word_at = word_at
+        # The guest runs on meanwhile, and may rewrite its code. So each word is read only once, and
+        # a region is installed only if memory still holds the words that it was made from.
+        self._word_at = cache(word_at)
         self._isa = isa
         self._timing = timing
         self._code: dict[int, Decoded] = {}
         #: The addresses after instructions that only the interpreter runs.
         self._resumptions: set[int] = set()
         for pc in sorted(profile.counts):
-            word = word_at(pc)
+            word = self._word_at(pc)
             decoded = isa.decode(word)
-            if decoded and self._is_translatable(decoded.instruction):
+            if decoded and self._is_translatable(decoded, pc):
                 self._code[pc] = decoded
             else:
                 self._resumptions.add(pc + size_of(word, isa.alignment))
@@ -117,11 +120,16 @@ class CodeMap:
                 onward.append(following)
             yield from (address for address in onward if address % BASE_SIZE)
 
-    def _is_translatable(self, instruction: Instruction) -> bool:
-        """Nothing bounds a stream's cycles, so only the interpreter can stop in time after one."""
+    def _is_translatable(self, decoded: Decoded, pc: int) -> bool:
+        """What has run at `pc` may since have been overwritten by any other instruction."""
+        instruction = decoded.instruction
+        # Nothing bounds a stream's cycles, so only the interpreter can stop in time after one.
         if instruction.effects.stream and self._timing.is_interruptible:
             return False
-        return shape_of(instruction).flow != "special"
+        if instruction.mnemonic in self._profile.lacks:
+            return False
+        flow = shape_of(instruction).flow
+        return flow == "next" or not (flow == "special" or is_self_jump(decoded, pc))
 
     def _targets(self, pc: int) -> list[int]:
         target = direct_target(self._code[pc], pc)

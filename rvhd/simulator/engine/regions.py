@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 from rvhd.flow import Flow
@@ -30,6 +31,8 @@ class Profile:
     is_roomy: bool = False
     #: Every call has to be made as a call.
     tracks_calls: bool = False
+    #: The mnemonics that the core lacks.
+    lacks: Container[str] = ()
 
 
 @dataclass(eq=False)

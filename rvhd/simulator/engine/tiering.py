@@ -248,6 +248,7 @@ class Tiering:
         )
         installed.add_to_profile(profile)
         profile.is_roomy = self._memory.is_roomy
+        profile.lacks = self._slots.lacks
         code = CodeMap(profile, self._memory.word_at, self._isa, self._timing)
         tracking = installed.tracker.contexts.tracking if installed.tracker else None
         for regions in self._hot_code.batches(code, interpreted, installed.signatures(), threshold):
