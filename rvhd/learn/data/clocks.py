@@ -39,16 +39,17 @@ Kind = Literal["clock", "counter", "sorted", "number"]
 
 def is_named(name: str) -> bool:
     """Whether a column has the name of a time stamp or a clock. T is a temperature."""
-    words = _words(name)
+    words = words_of(name)
     return name != "T" and bool(_STAMP.fullmatch(words) or _CLOCK.fullmatch(words))
 
 
-def _words(name: str) -> str:
+def words_of(name: str) -> str:
+    """In lower case and with spaces, whether it was written as `start_time` or `startTime`."""
     return " ".join(_WORD.findall(name[:200])).lower()
 
 
 def kind(name: str, values: Values, labels: NDArray[Any], is_first: bool) -> Kind:
-    words = _words(name)
+    words = words_of(name)
     if not (given := np.isfinite(values)).all():
         values, labels = values[given], labels[given]
     if len(values) < 3 or _MEASURE.fullmatch(words):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rvhd.errors import RvhdError
-from rvhd.learn.data import clocks, public
+from rvhd.learn.data import clocks, label_copies, public
 from rvhd.learn.data.archives import read_npy, read_npz
 from rvhd.learn.data.dataset import (
     TEST_SHARE,
@@ -296,22 +296,26 @@ def _training_arrays(
     x, y, *test = read_npz(source, choose).values()
     if x.ndim == 2 and x.size and x.dtype.kind in "iuf" and y.shape == x.shape[:1]:
         kept = ",".join(map(str, numeric)).split(",")
-        _blank_clocks(x, y, kept, notes)
+        _blank(x, _clock_columns(x, y), kept, clocks.NOTE, notes)
+        _blank(x, label_copies.find(x, y), kept, label_copies.NOTE, notes)
     return x, y, (test[0], test[1]) if test else None
 
 
-def _blank_clocks(x: Array, y: Array, kept: list[str], notes: list[str]) -> None:
-    """A model ignores a column that was constant in training, yet takes rows of the same width."""
-    found = [
+def _clock_columns(x: Array, y: Array) -> list[int]:
+    return [
         index
         for index, values in enumerate(x.T[:_CLOCK_COLUMNS])
-        if str(index + 1) not in kept
-        and clocks.kind("", values.astype(float), y, index == 0) in ("clock", "counter")
+        if clocks.kind("", values.astype(float), y, index == 0) in ("clock", "counter")
     ]
+
+
+def _blank(x: Array, columns: list[int], kept: list[str], reason: str, notes: list[str]) -> None:
+    """A model ignores a column that was constant in training, yet takes rows of the same width."""
+    found = [index for index in columns if str(index + 1) not in kept]
     if 0 < len(found) < x.shape[1]:
         x[:, found] = 0
         titles = ", ".join(f"column {index + 1}" for index in found)
-        notes.append(f"{clocks.NOTE}: {titles}")
+        notes.append(f"{reason}: {titles}")
 
 
 def _test_arrays(source: str | Path) -> tuple[Array, Array | None]:

@@ -2,6 +2,7 @@
 
 The label is the last column, unless that cannot hold classes or another is named as the label.
 Columns that only tell rows apart are left out: in a sorted file, a row number gives the class away.
+So are columns that repeat the label in another form.
 """
 
 import re
@@ -15,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rvhd.errors import RvhdError
-from rvhd.learn.data import clocks
+from rvhd.learn.data import clocks, label_copies
 from rvhd.learn.data.tables import cells
 from rvhd.learn.data.tables.numbers import Numbers
 from rvhd.learn.data.tables.schema import Column, Role, Schema
@@ -57,6 +58,7 @@ _ROLES = {
     "words": "identifier",
     "prose": "identifier",
     "beside text": "ignored",
+    "label copy": "ignored",
 }
 _FEATURES = ("number", "sorted", "category")
 _NOTES = {
@@ -69,6 +71,7 @@ _NOTES = {
     ("category",): "read as categories",
     ("ignored",): "left out as empty or constant",
     ("clock", "counter"): clocks.NOTE,
+    ("label copy",): label_copies.NOTE,
     ("sorted",): "kept, though the rows are in their order (--ignore leaves out a clock)",
 }
 #: These are noted even if an option chose them, since a name may have.
@@ -214,6 +217,8 @@ def choose_schema(
     ]
     numbers = Numbers(table, sorted(amounts), {})
     kinds = {i: _kind(table, i, numbers, labels) for i in free} | given
+    copies = _label_copies(table, kinds, numbers, label, labels)
+    kinds |= {position: "label copy" for position in copies if position not in given}
     _settle(table, kinds)
     for noted, wording in _NOTES.items():
         found = [i for i in kinds if kinds[i] in noted and (i in free or kinds[i] in _ALWAYS_NOTED)]
@@ -240,6 +245,28 @@ def choose_schema(
     if not schema.features:
         raise RvhdError(f"{table.name}: no column is left to learn from; {'; '.join(notes)}")
     return schema, numbers
+
+
+def _label_copies(
+    table: Table, kinds: dict[int, str], numbers: Numbers, label: int, labels: NDArray[Any]
+) -> list[int]:
+    amounts = [i for i in numbers.index if kinds[i] in ("number", "sorted")]
+    categories = [i for i in kinds if kinds[i] == "category"]
+    features = amounts + categories
+    x = numbers.values
+    if features != list(numbers.index):
+        numbered = (_numbered(table.column(position)) for position in categories)
+        x = np.column_stack([x[:, [numbers.index[i] for i in amounts]], *numbered])
+    names = [table.names[position] for position in features]
+    has_text = "prose" in kinds.values()
+    return [features[i] for i in label_copies.find(x, labels, names, table.names[label], has_text)]
+
+
+def _numbered(texts: list[str]) -> list[float]:
+    """A number for each category, however it is spelled, and NaN for an empty cell."""
+    spelling = cells.spellings(texts)
+    numbers = {text: float(index) for index, text in enumerate(spelling.values())} | {"": np.nan}
+    return [numbers[spelling[text]] for text in texts]
 
 
 def _settle(table: Table, kinds: dict[int, str]) -> None:
