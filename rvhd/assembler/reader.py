@@ -27,6 +27,8 @@ from rvhd.assembler.templates import Position, Templates
 from rvhd.errors import RvhdError
 from rvhd.isa.march import widened, with_march
 
+#: Compilers repeat a few thousand plain statements. Remembering all would only take memory.
+_REMEMBERED = 1 << 14
 _REPEATS = (".rept", ".rep", ".irp", ".irpc")
 _MACRO_ENDS = (".endm", ".end_macro", ".endmacro")
 _OPENERS = {".endr": ".rept", **dict.fromkeys(_MACRO_ENDS, ".macro")}
@@ -143,8 +145,12 @@ class Reader:
 
     def _look_up(self, text: str) -> bool:
         """Add an instruction without parsing it, if it resembles an earlier one."""
+        if text.startswith("."):  # a directive, or a compiler's label
+            return False
         if code := self._plain.assemble(text):
             self.obj.begin_instruction().data += code
+            if len(self._assembled) < _REMEMBERED and not self._replacements:
+                self._assembled[text] = code
             return True
         return self._templates.emit(text)
 

@@ -105,7 +105,6 @@ class _Survey:
         self._symbols = [
             s for s in program.symbols if s.address in self._span and s.kind != "constant"
         ]
-        self._labels = {symbol.address for symbol in self._symbols}
         self._isa = isa
         self._code = Code.of([segment], isa)
         self._kinds = bytearray(len(segment.data))
@@ -123,7 +122,12 @@ class _Survey:
         self._mark(sure, _CODE)
         self._mark(self._merged(program.data_in_code), _DATA)
         self._mark(self._sized("object"), _OUTSIDE)
+        if _UNCLAIMED in self._kinds or _DATA in self._kinds:
+            self._claim_more(sure)
 
+    def _claim_more(self, sure: list[range]) -> None:
+        """Find the code that lies outside functions, or that was written as data."""
+        program = self._program
         starts = {program.entry, *self._labels}
         starts.update(end for span in program.data_in_code for end in (span.start, span.stop))
         ends = (span.stop for span in sure if self._kind(span.stop) == _UNCLAIMED)
@@ -176,6 +180,10 @@ class _Survey:
             return False
         may_end = flow_of(before) == "call" or before.instruction.effects.system is not None
         return not (may_end and (pc in self._labels or self._kind(pc) == _UNCLAIMED))
+
+    @cached_property
+    def _labels(self) -> set[int]:
+        return {symbol.address for symbol in self._symbols}
 
     @cached_property
     def _entries(self) -> set[int]:
