@@ -60,6 +60,7 @@
         .endm
 
         .ifndef OMIT_HYPERVECTORS
+        .ifndef COMPACT
         .section .rodata
 signs_of_nibbles:
         .irp bits, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15
@@ -147,6 +148,7 @@ function vector_hadamard
 9:      leave 48, s0, s1, s2, s3, s4, s5, s6, s7, s8, s9, s10, s11
         ret
 end vector_hadamard
+        .endif
         .endif
 
 # Each row of a group has a pointer, a sum and a product: s0, s4 and t3 for the first, and so on.
@@ -243,6 +245,13 @@ end vector_hadamard
         carry_save \carry, s0, t2, t3
         .endm
 
+        .macro load_count_masks
+        li    s4, 0x55555555
+        li    s5, 0x33333333
+        li    s6, 0x0F0F0F0F
+        li    s7, 0x01010101
+        .endm
+
 # s3 += the bits set in `word`. s4 to s7 hold the masks.
         .macro count_ones word
         srli  t0, \word, 1
@@ -261,14 +270,14 @@ end vector_hadamard
         .endm
 
         .ifndef OMIT_HYPERVECTORS
+        .ifdef COMPACT
+        .include "compact_scalar.inc"
+        .else
 # The Harley-Seal count: s0, s1 and s2 hold the ones, twos and fours of 32 counters, and only the
 # eights that overflow are counted in the loop.
 function matrix_agree
         enter 48, s0, s1, s2, s3, s4, s5, s6, s7, s8
-        li    s4, 0x55555555
-        li    s5, 0x33333333
-        li    s6, 0x0F0F0F0F
-        li    s7, 0x01010101
+        load_count_masks
         addi  s8, a2, 7
         srli  s8, s8, 3
         add   s8, s8, a3                # the vector's end
@@ -301,4 +310,5 @@ function matrix_agree
         leave 48, s0, s1, s2, s3, s4, s5, s6, s7, s8
         ret
 end matrix_agree
+        .endif
         .endif

@@ -31,6 +31,7 @@ lookup_table:
 
         .text
 
+        .ifndef COMPACT
 function vector_copy
         add   t3, a0, a2
 1:      .irp offset, 0, 8, 16, 24, 32, 40, 48, 56
@@ -44,6 +45,7 @@ function vector_copy
         bltu  a0, t3, 1b
         ret
 end vector_copy
+        .endif
 
 function vector_clear
         find_end a0, 2
@@ -91,6 +93,7 @@ end vector_set_table
         .endr
         .endm
 
+        .ifndef COMPACT
 function vector_lookup
         add   t3, a0, a2
         la    a4, lookup_table
@@ -108,6 +111,7 @@ function vector_lookup
         bltu  a0, t3, 1b
         clear_overshoot
 end vector_lookup
+        .endif
         .endif
 
         .ifndef OMIT_TRAINING

@@ -85,6 +85,8 @@ def export_program(
     if uart:
         tables = serial_tables(model)
         contents |= tables.contents
+        if model.settings.KIND == "onlinehd":
+            defines["COMPACT"] = 1
         defines |= tables.defines | _device_addresses(uart)
         origin = uart.ram_start or VIRT_RAM
     path = kernel_path(part.source)

@@ -214,9 +214,11 @@ def test_every_kind_of_model_answers_as_it_predicts(name):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("features", "dim", "scalar"), [(617, 4096, False), (9, 2100, True)])
+@pytest.mark.parametrize(
+    ("features", "dim", "scalar"), [(617, 4096, False), (617, 4096, True), (9, 2100, True)]
+)
 def test_a_long_binary_model_is_right_and_fits_48_kib(features, dim, scalar):
-    """The first has ISOLET's shape, in which half of the features span the same range."""
+    """The first two have ISOLET's shape, in which half of the features span the same range."""
     generator = np.random.default_rng(0)
     y = np.arange(130) % 26
     x = generator.normal(size=(26, features))[y] + generator.normal(size=(130, features))
@@ -232,3 +234,19 @@ def test_a_long_binary_model_is_right_and_fits_48_kib(features, dim, scalar):
     for image in (program, export_program(model, scratch=False)):
         assert len(elf_bytes(image)) <= 48 << 10
         assert flattened(image).segments[0].size <= 48 << 10
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("bits", "dim", "encoder"),
+    [(1, 77, "gaussian"), (2, 333, "hadamard"), (4, 1100, "hadamard"), (8, 41, "hadamard")],
+)
+def test_the_compact_routines_agree_with_the_reference_on_noise(bits, dim, encoder):
+    """On noise the classes' scores lie close together, so any wrong element shows."""
+    x, y = np.random.default_rng(1).normal(size=(60, 5)), np.arange(60) % 6
+    settings = Settings(dim=dim, bits=bits, epochs=0, encoder=encoder, bandwidth=2)
+    model = Model.of(train(Dataset.from_arrays(x, y, x, y), settings))
+    text = io.BytesIO()
+    np.savetxt(text, -x, delimiter=",")
+    answers, _ = serve(export_program(model, uart=System(), scalar=True), text.getvalue())
+    assert answers == model.predict(-x).labels.astype(str).tolist()

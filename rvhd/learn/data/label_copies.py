@@ -80,7 +80,7 @@ def _usual_values(x: Array, indices: Array, sizes: Array) -> Array:
 def _slips(values: Array, expected: Array) -> float:
     """The share of the given values that are not as expected."""
     is_given = ~np.isnan(values)
-    return np.count_nonzero(is_given & (values != expected)) / max(1, np.count_nonzero(is_given))
+    return int((is_given & (values != expected)).sum()) / max(1, int(is_given.sum()))
 
 
 def _subdivides(values: Array, indices: Array) -> bool:
