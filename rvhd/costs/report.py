@@ -30,7 +30,7 @@ from rvhd.program import Places, Program
 from rvhd.system import Lanes, System, load_system
 from rvhd.system.core import OWN_CORES, Core
 from rvhd.system.packed_tally import PackedTally
-from rvhd.system.tally import Events, Tally, new_tally
+from rvhd.system.tally import Events, Tally
 from rvhd.system.timing import DEVICE, INTERRUPT, SLEEP
 
 JSON_FORMAT = 1
@@ -349,13 +349,19 @@ class Report:
 
 
 def _combined(first: Tally, second: Tally, times: int) -> PackedTally:
-    tally = new_tally()
-    for source, factor in ((first, 1), (second, times)):
-        for site, events in source.items():
-            tally[site].add(events, factor)
-    for site in [site for site, events in tally.items() if not _has_happened(events)]:
-        del tally[site]
-    return PackedTally.of(tally)
+    """`first` plus `times` `second`. Events that need no change are shared, and not copied."""
+    tally = dict(first)
+    for site, events in second.items():
+        known = tally.get(site)
+        if known is None and times == 1:
+            tally[site] = events
+        elif known == events and times == -1:
+            del tally[site]
+        else:
+            tally[site] = total = Events()
+            total.add(known or Events())
+            total.add(events, times)
+    return PackedTally.of({site: each for site, each in tally.items() if _has_happened(each)})
 
 
 def _has_happened(events: Events) -> bool:

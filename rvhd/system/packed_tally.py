@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import compress, count, islice, pairwise
 from operator import eq, lt, ne
@@ -35,7 +35,7 @@ class PackedTally:
         self.numbers = array("I")
 
     @classmethod
-    def of(cls, tally: Tally) -> PackedTally:
+    def of(cls, tally: Mapping[Site, Events]) -> PackedTally:
         packed = cls()
         for site in sorted(tally, key=lambda site: site[0]):  # so that sums round the same way
             packed.add(site, tally[site])
