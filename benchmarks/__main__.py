@@ -7,7 +7,7 @@ import click
 from benchmarks.measure import Absent, Bench, Failure, Result
 from benchmarks.programs import WORKLOADS
 from benchmarks.rows import ROWS
-from rvhd.cli.outputs import json_bytes
+from rvhd.cli.outputs import write_json
 from rvhd.files import replacing
 
 
@@ -86,7 +86,7 @@ def main(
                 failed = True
     if json_file:
         with replacing(json_file) as stream:
-            stream.write(json_bytes(records))
+            write_json(stream, records)
     sys.exit(failed)
 
 

@@ -46,25 +46,25 @@ def command(
         "--wire-capacitance",
         type=click.FloatRange(0, 10),
         metavar="FF",
-        help="Of a signal wire, in fF/µm.  [default: known for open libraries, else 0.17]",
+        help="Signal wires' fF/µm.  [default: known for open libraries, or else 0.17]",
     ),
     ohm_per_um: float | None = option(
         "--wire-resistance",
         type=click.FloatRange(0, 1000),
         metavar="OHMS",
-        help="Of a signal wire, in Ω/µm.  [default: known for open libraries, else 2]",
+        help="Signal wires' Ω/µm.  [default: known for open libraries, or else 2]",
     ),
     effort: float = option(
         "--effort",
         type=click.FloatRange(0.05, 10),
         default=1.0,
-        help="How much of the usual amount of code to fit on.",
+        help="Scales the amount of code that the table is fitted on.",
     ),
     on_kernels: bool = option("--validate", help="Compare table and gates on the bundled kernels."),
     programs: tuple[str, ...] = option(
         "--validate-on",
         metavar="PROGRAM",
-        help="Compare them on a stretch of this program; may be repeated.",
+        help="Compare table and gates on part of this program; may be repeated.",
     ),
     measure: str | None = options.measure(),
     netlist: Path | None = option(
@@ -116,7 +116,7 @@ def command(
             files[netlist].write(circuit.netlist.verilog(TOP_MODULE).encode())
         if json_file:
             results = {"table": table.entries, "validation": [check.to_json() for check in checks]}
-            files[json_file].write(outputs.json_bytes({"format": JSON_FORMAT, **results}))
+            outputs.write_json(files[json_file], {"format": JSON_FORMAT, **results})
     outputs.report(summary.summarise_table(table))
     if checks:
         outputs.report("\n" + summary.summarise_checks(checks))

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import click
 
@@ -15,9 +15,7 @@ from rvhd.cli.options.hardware import FOR_COMPARING, HardwareOptions
 from rvhd.cli.options.lists import axis, names
 from rvhd.cli.progress import sample_bars
 from rvhd.errors import RvhdError
-from rvhd.text import counted, printable
-
-_MAX_PROBLEMS_SHOWN = 10
+from rvhd.text import counted
 
 
 class TableOptions(options.Group):
@@ -30,7 +28,11 @@ class TableOptions(options.Group):
         "may be repeated.",
     )
     show: tuple[str, ...] = axis(
-        "--show", names, "", "cycles, instructions, time, energy, edp or area.", shown="cycles"
+        "--show",
+        names,
+        "",
+        "The figures: cycles, instructions, time, energy, edp or area.",
+        shown="cycles",
     )
     absolute: bool = option("--absolute", help="Show every column's figures, in place of ratios.")
     baseline_column: str | None = option(
@@ -67,7 +69,9 @@ class TableOptions(options.Group):
 def command(
     paths: tuple[str, ...] = argument(required=True, metavar="PROGRAM..."),
     hardware: Varied[HardwareOptions] = FOR_COMPARING,
-    max_instructions: int | None = options.max_instructions(help="Stop each after N."),
+    max_instructions: int | None = options.max_instructions(
+        help="Stop each run after N instructions."
+    ),
     measure: tuple[str, ...] = options.measure(),
     guest: options.Guest = group(without=["seed", "cwd"]),
     show_all: bool = option("--all", help="Show every function."),
@@ -76,7 +80,7 @@ def command(
     parallelism: Parallelism = group(),
     source: options.Source = group(),
 ) -> None:
-    """Set the costs of programs and systems side by side: two of them, or a table of many.
+    """Compare the costs of programs and systems: two of them, or a table of many.
 
     Two programs, or an option such as --system or --measure given twice, are compared as A and B,
     function by function.
@@ -138,20 +142,13 @@ def command(
     with outputs.opened(*results.inputs, *(given.text for given in values)) as files:
         results.save(*table.files, show=show, absolute=table.absolute)
         if json_file:
-            files[json_file].write(outputs.json_bytes(results.to_json()))
+            outputs.write_json(files[json_file], results.to_json())
     outputs.report(results.text(show, table.absolute))
     click.echo(f"\n{counted(len(results.cells), 'cell')}, {results.simulated:,} new", err=True)
-    _show_problems(results.problems)
+    outputs.show_failures(
+        (f"{program} on {system}", cause) for (program, system), cause in results.problems.items()
+    )
     sys.exit(1 if results.problems else 0)
-
-
-def _show_problems(problems: dict[tuple[str, str], str]) -> None:
-    by_cause: dict[str, list[tuple[str, str]]] = {}
-    for place, cause in problems.items():
-        by_cause.setdefault(cause, []).append(place)
-    for cause, ((program, system), *others) in list(by_cause.items())[:_MAX_PROBLEMS_SHOWN]:
-        more = f" and {len(others):,} more" if others else ""
-        click.echo(f"{printable(program)} on {printable(system)}{more}: {cause}", err=True)
 
 
 def _two_sides(
@@ -163,7 +160,7 @@ def _two_sides(
     show_all: bool,
     json_file: Path | None,
     source: options.Source,
-) -> None:
+) -> NoReturn:
     from rvhd.compare import Setup, compare
     from rvhd.experiments.comparison.building import joined
     from rvhd.experiments.comparison.summary import summarise
@@ -194,7 +191,7 @@ def _two_sides(
             a, b, arguments=guest.arguments, folder=guest.folder, max_instructions=max_instructions
         )
         if json_file:
-            files[json_file].write(outputs.json_bytes(comparison.to_json()))
+            outputs.write_json(files[json_file], comparison.to_json())
     outputs.report(summarise(comparison, 0 if show_all else options.TOP_ROWS))
     if not comparison.matches and paths[0] != paths[-1] and not are_alike:
         click.echo("To run both programs on both systems, add --table.", err=True)

@@ -18,9 +18,11 @@ def command(
     is_tailored: bool = option(
         "--tailor", help="Check a core that has only the program's instructions."
     ),
-    limit: int | None = options.max_instructions(help="Compare only the first N."),
+    limit: int | None = options.max_instructions(help="Compare only the first N instructions."),
     measure: str | None = options.measure(),
-    vcd: Path | None = option("--vcd", type=outputs.Output("vcd"), help="Write waves here."),
+    vcd: Path | None = option(
+        "--vcd", type=outputs.Output("vcd"), help="Write the waveforms here."
+    ),
     backend: Literal["auto", "verilator", "amaranth"] = option(
         "--backend",
         default="auto",
@@ -68,7 +70,7 @@ def command(
             wires = {name: own.get("wires", {}).get(name) for name in Wires._fields}
             with progress.step_bars() as bars:  # they are gone before the program prints
                 circuit = gates_of(design, Library(*liberty, **wires), bars)
-                _ = circuit.netlist
+                _ = circuit.netlist  # synthesises it now
                 table = machine.system.cost_table or table_for(circuit)
             energies = cosimulate_gates(
                 machine, circuit, table, max_instructions=limit, backend=backend, vcd=waves
@@ -80,7 +82,7 @@ def command(
             )
         result = energies if liberty else comparison
         if json_file:
-            files[json_file].write(outputs.json_bytes(result.to_json()))
+            outputs.write_json(files[json_file], result.to_json())
     click.echo("\n" + result.summary(), err=True)
     if comparison.outcome and comparison.outcome.reason == "interrupt":
         sys.exit(INTERRUPT_STATUS)

@@ -13,6 +13,7 @@ from rvhd.cli.options.hardware import FOR_EXPORTING, HardwareOptions
 from rvhd.files import refuse_replacing
 from rvhd.isa import InstructionSet
 from rvhd.suffixes import named_format, output_format
+from rvhd.text import counted
 
 
 @options.command(
@@ -38,18 +39,18 @@ def command(
     ),
     uart: bool = option(
         "--uart",
-        help="Need no host: answer each line of CSV from the UART with a line that has its label.",
+        help="Read lines of CSV from the UART and answer each with its label, without a host.",
     ),
     hardware: HardwareOptions = FOR_EXPORTING,
     kernel: Path | None = options.kernel,
     isa: InstructionSet = options.extensions,
     reading: Reading = NEW_SAMPLES,
 ) -> None:
-    """Make a program of a model from `rvhd train --save`, for `rvhd run`, `cosim` or a core.
+    """Turn a saved model into a RISC-V program, or into C for a microcontroller.
 
-    It holds DATA's rows and prints the label of each. Without DATA, it reads scaled rows from
-    standard input, or with --uart raw rows from a serial line. The formats bin and hex hold all
-    memory.
+    MODEL comes from `rvhd train --save`. The program holds DATA's rows and prints the label of
+    each. Without DATA, it reads scaled rows from standard input, or with --uart raw rows from a
+    serial line. The formats bin and hex hold all of its memory.
 
     With -o NAME.c, write the model as C99 for any microcontroller instead, and NAME.h beside it.
     """
@@ -71,7 +72,8 @@ def command(
         model = Model.load(model_file)
         samples = load_samples(data, model.schema, reading.options()) if data else None
         x = samples.x[:rows] if samples else None
-        target, is_elf = hardware.for_kernels(isa, kernel), layout == "elf"
+        target = hardware.for_kernels(isa, kernel)
+        is_elf = layout == "elf"
         program = export_program(
             model,
             x,
@@ -91,7 +93,7 @@ def command(
     elif x is None:
         held = "reads standard input"
     else:
-        held = "holds 1 sample" if len(x) == 1 else f"holds {len(x):,} samples"
+        held = f"holds {counted(len(x), 'sample')}"
     size, start = sum(segment.size for segment in image.segments), image.segments[0].address
     click.echo(
         f"{output}: {size:,} bytes of memory from {start:#x}, where it starts; {held}", err=True

@@ -67,7 +67,7 @@ def command(
             if json_file:
                 heading = {"format": catalogue.JSON_FORMAT, **catalogue.description(done)}
                 results = heading | {"seed": seed, "cases": [result.to_json() for result in done]}
-                files[json_file].write(outputs.json_bytes(results))
+                outputs.write_json(files[json_file], results)
         outputs.report(catalogue.summarise(done))
         if any(result.matches_numpy is False for result in done):
             sys.exit(1)

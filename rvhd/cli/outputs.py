@@ -6,7 +6,7 @@ work starts, so that a bad path wastes no run, and they appear only if that work
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,8 +15,10 @@ import click
 
 from rvhd.files import replacing
 from rvhd.suffixes import output_format
+from rvhd.text import printable
 
 STDOUT = Path("-")
+_MAX_CAUSES_SHOWN = 10
 
 
 class Output(click.Path):
@@ -36,7 +38,7 @@ class OutputFolder(click.Path):
 
 
 def check_names() -> None:
-    """Before a command starts. `opened` checks those that exist, since they may be inputs."""
+    """Check new files' names before a command starts. `opened` checks those that exist."""
     given = {param: path for param, path in _parameters() if path}
     _refuse_sharing({p: path for p, path in given.items() if isinstance(p.type, Output)})
     for param, path in given.items():
@@ -74,10 +76,20 @@ def report(text: str) -> None:
     click.echo(text, err=taken)
 
 
-def json_bytes(results: object) -> bytes:
+def show_failures(failures: Iterable[tuple[str, str]]) -> None:
+    """Each failure is a place and a cause. A cause is printed once, with its first place."""
+    places: dict[str, list[str]] = {}
+    for place, cause in failures:
+        places.setdefault(cause, []).append(place)
+    for cause, (first, *others) in list(places.items())[:_MAX_CAUSES_SHOWN]:
+        more = f" and {len(others):,} more" if others else ""
+        click.echo(f"{printable(first)}{more}: {cause}", err=True)
+
+
+def write_json(stream: BinaryIO, results: object) -> None:
     import json
 
-    return json.dumps(results, indent=1).encode() + b"\n"
+    stream.write(json.dumps(results, indent=1).encode() + b"\n")
 
 
 def _parameters() -> list[tuple[click.Parameter, Any]]:

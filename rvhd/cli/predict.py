@@ -58,7 +58,7 @@ def command(
                 "accuracy": accuracy(samples, prediction, model),
                 "matches_numpy": prediction.matches_numpy,
             }
-            files[json_file].write(outputs.json_bytes(outcome))
+            outputs.write_json(files[json_file], outcome)
     click.echo("\n".join([*samples.notes, summarise(samples, prediction, model)]), err=True)
     if prediction.matches_numpy is False:
         sys.exit(1)

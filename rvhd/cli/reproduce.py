@@ -16,22 +16,25 @@ from rvhd.cli.options.lists import axis, names, whole_numbers
 def command(
     data: str = argument(),
     only: tuple[str, ...] = axis(
-        "--only", names, "", "accuracy, convergence, dimension, share, cost, table2 or table3."
+        "--only",
+        names,
+        "",
+        "Which results: accuracy, convergence, dimension, share, cost, table2 or table3.",
     ),
     seeds: tuple[int, ...] = axis(
-        "--seed", whole_numbers, "0..2", "Figures are averaged over these."
+        "--seed", whole_numbers, "0..2", "The seeds, over which results are averaged."
     ),
     dim: int = option("--dim", default=10_000, help="The largest dimension."),
     epochs: int = option("--epochs", default=20, help="Retraining passes after the first."),
     encoder: Literal["hadamard", "gaussian"] = option(
         "--encoder",
         default="hadamard",
-        help="For dimension, share and the tables. gaussian is the paper's, and slower.",
+        help="The encoder for dimension, share and the tables. gaussian, the paper's, is slower.",
     ),
     hardware: HardwareOptions = FOR_RUNNING,
     experiment: Experiment = REPRODUCTION,
 ) -> None:
-    """Redraw the OnlineHD paper's results from simulated runs, beside the paper's figures.
+    """Reproduce the OnlineHD paper's results, and show them beside the paper's.
 
     DATA is as for `rvhd train`. An interrupted run goes on where it stopped, and pricing for
     another core or unit width repeats no simulation.

@@ -44,7 +44,7 @@ def command(
         "--bank-size",
         type=parse_size,
         metavar="SIZE",
-        help="One of those banks.  [default: as in the SRAM that is priced]",
+        help="The size of one of those banks.  [default: as in the SRAM that is priced]",
     ),
     tested: tuple[str, ...] = option(
         "--program",
@@ -54,7 +54,7 @@ def command(
     max_instructions: int = options.max_instructions(
         type=click.IntRange(1, 1 << 61),
         default=100_000,
-        help="The test bench checks at most so many.",
+        help="The test bench checks at most N instructions.",
     ),
     retirement_port: bool = option(
         "--retirement-port/--no-retirement-port",
@@ -64,19 +64,23 @@ def command(
     ),
     source: options.Source = group(),
 ) -> None:
-    """Write a core, a coprocessor or a whole chip as Verilog, opening with a table of its ports."""
+    """Write a core, a coprocessor or a whole chip as Verilog.
+
+    The file opens with a table of its ports.
+    """
     from rvhd.rtl_model import Design, coprocessor_verilog, tailor
     from rvhd.simulator import Host
 
+    output = output or outputs.STDOUT
     if soc.files:
         if tailored or interface or testbench or banks or tested:
             raise click.UsageError(
                 "--soc writes a whole chip, whose core is tailored to its program, so it does not "
                 "go with --tailor, --interface, --testbench, --program or --banks"
             )
-        soc.write(output or outputs.STDOUT, hardware, source)
+        soc.write(output, hardware, source)
         return
-    if soc.clock_mhz or soc.baud:
+    if soc.clock_mhz is not None or soc.baud:
         raise click.UsageError("--clock and --baud are for a whole chip: give --soc MODEL too")
     if testbench and not (tested or tailored):
         raise click.UsageError("--testbench needs a program: give --program or --tailor")
@@ -95,7 +99,7 @@ def command(
         if program := programs.get(tailored):
             isa = tailor(program, system.for_program(program).isa)
         with outputs.opened(*inputs, output=outputs.STDOUT) as files:
-            files[output or outputs.STDOUT].write(coprocessor_verilog(isa, interface).encode())
+            files[output].write(coprocessor_verilog(isa, interface).encode())
         return
     design = Design.of(system, retirement_port, programs.get(tailored))
 
@@ -118,4 +122,4 @@ def command(
             files[testbench].write(bench_verilog(machine, design, max_instructions).encode())
             if machine.outcome and machine.outcome.message:
                 click.echo(f"The test bench ends here:\n{machine.outcome.message}", err=True)
-        files[output or outputs.STDOUT].write(design.verilog().encode())
+        files[output].write(design.verilog().encode())

@@ -46,7 +46,9 @@ def command(
         required=True, metavar="PROGRAM [MORE.s]... [[--] ARGUMENT]..."
     ),
     hardware: HardwareOptions = FOR_RUNNING,
-    max_instructions: int | None = options.max_instructions(help="Stop after N, with status 124."),
+    max_instructions: int | None = options.max_instructions(
+        help="Stop after N instructions, with status 124."
+    ),
     measure: str | None = options.measure(),
     check: bool = option(
         "--check", help="Report mistakes with registers, calls and memory; any gives status 1."
@@ -62,20 +64,20 @@ def command(
     signature: Path | None = option(
         "--signature",
         type=outputs.Output("text", "hex"),
-        help="Write begin_signature to end_signature, as Spike does.",
+        help="Write the memory from begin_signature to end_signature here, as Spike does.",
     ),
     signature_granularity: int = option(
         "--signature-granularity",
         type=click.IntRange(1, 4096),
         default=16,
         metavar="BYTES",
-        help="Bytes in a line of it.",
+        help="The bytes in each line of the signature.",
     ),
     engine: Literal["auto", "interpreter", "translator"] = option(
         "--engine",
         default="auto",
         show_default=False,
-        help="Only the speed differs. By default, hot code is translated.",
+        help="How the simulator runs code; only its speed differs. auto translates hot code.",
     ),
     gdb: int | None = option(
         "--gdb",

@@ -50,16 +50,16 @@ def command(
     measure: str | None = options.measure(),
     hardware: HardwareOptions = group(without=["scalar", "energy"]),
     max_instructions: int | None = options.max_instructions(
-        help="Give up on a program that runs more than N."
+        help="Give up on a program that runs more than N instructions."
     ),
     guest: options.Guest = group(without=["seed", "cwd"]),
     source: options.Source = group(),
 ) -> None:
-    """Find the instructions that speed programs up most, and rewrite the programs to use them.
+    """Find the new instructions that speed programs up most, and put them to use.
 
-    Each PROGRAM is an ELF file or a source file. All get the same input and arguments, and one set
-    of instructions. Every replacement is proved, and if a rewritten program still behaves
-    differently, nothing is written.
+    Each PROGRAM is an ELF file or a source file. All get the same input and arguments, and are
+    rewritten to use one set of instructions. Every replacement is proved, and if a rewritten
+    program still behaves differently, nothing is written.
     """
     from rvhd.suggest import suggest
     from rvhd.suggest.results import OWN_FILES

@@ -5,13 +5,11 @@ from pathlib import Path
 
 import click
 
-from rvhd.cli import options
+from rvhd.cli import options, outputs
 from rvhd.cli.options import argument, group
 from rvhd.cli.options.experiments import Experiment
 from rvhd.cli.options.hardware import HardwareGrid
 from rvhd.cli.options.lists import axis, fractions, names, whole_numbers
-
-_MAX_FAILURES_SHOWN = 10
 
 
 class Models(options.Group):
@@ -35,14 +33,18 @@ class Models(options.Group):
         "The chance that each bit of the stored model flips.",
         "--error-rate",
     )
-    seed: tuple[int, ...] = axis("--seed", whole_numbers, "0", "Designs are averaged over these.")
+    seed: tuple[int, ...] = axis(
+        "--seed", whole_numbers, "0", "The seeds, over which each design is averaged."
+    )
     epochs: tuple[int, ...] = axis(
         "--epochs", whole_numbers, "20", "Retraining passes after the first."
     )
     rule: tuple[str, ...] = axis(
         "--rule", names, "rvhd", "rvhd, or paper for OnlineHD as published."
     )
-    encoder: tuple[str, ...] = axis("--encoder", names, "hadamard", "hadamard or gaussian.")
+    encoder: tuple[str, ...] = axis(
+        "--encoder", names, "hadamard", "The encoder: hadamard or gaussian."
+    )
     share: tuple[float, ...] = axis(
         "--share", fractions, "1", "The share of the training samples that is used."
     )
@@ -64,8 +66,8 @@ def command(
     """Train and test at every point of a grid; write CSV files and Pareto plots.
 
     DATA is as for `rvhd train`. A LIST is values between commas, or ranges: 0..4, 100..500+100,
-    256..4096x2. Cores and unit widths share a simulation, and error rates a training. An
-    interrupted sweep goes on where it stopped. Exits 1 if a point could not be run.
+    256..4096x2. Points that differ only in core, unit width or error rate share their training.
+    An interrupted sweep goes on where it stopped. Exits 1 if a point could not be run.
     """
     from rvhd.experiments.sweeps import pareto
     from rvhd.experiments.sweeps.grid import Point
@@ -84,12 +86,10 @@ def command(
     click.echo(printable(f"wrote {files} in {runner.folder}"))
 
     wrong = {row.point: "differs from NumPy" for row in result.rows if row.matches_numpy is False}
-    by_cause: dict[str, list[Point]] = {}
-    for point, cause in (result.failures | wrong).items():
-        by_cause.setdefault(cause, []).append(point)
+    failures = result.failures | wrong
     axes = [name for name in Point._fields if len(getattr(grid, name)) > 1] or ["method"]
-    for cause, (first, *others) in list(by_cause.items())[:_MAX_FAILURES_SHOWN]:
-        more = f" and {len(others):,} more" if others else ""
-        click.echo(f"failed at {printable(pareto.label(first, axes))}{more}: {cause}", err=True)
-    if by_cause:
+    outputs.show_failures(
+        (f"failed at {pareto.label(point, axes)}", cause) for point, cause in failures.items()
+    )
+    if failures:
         sys.exit(1)

@@ -32,5 +32,5 @@ def command(
     with outputs.opened(*program.inputs) as files:
         if json_file:
             results = {"format": JSON_FORMAT, "instructions": [row._asdict() for row in rows]}
-            files[json_file].write(outputs.json_bytes(results))
+            outputs.write_json(files[json_file], results)
     outputs.report(format_table(rows, style).removesuffix("\n"))

@@ -2,7 +2,6 @@
 
 import sys
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 
 import click
@@ -60,22 +59,30 @@ def command(
     target = hardware.for_kernels(isa, kernel)
     program = classifier_type(settings.KIND).program(settings, target)
     earlier = saving.resumed() if resume else None
-    fit = partial(earlier.train_on if earlier else train, floating=floating)
+    fit = earlier.train_on if earlier else train
     inputs = data, data_options.test or data, *program.inputs
     with outputs.opened(*inputs) as files, ExitStack() as stack:
         views = Views(viewing, files, stack)
-        fit = partial(fit, curve=bool(viewing.html), on_machine=views.watch if is_viewed else None)
         dataset = load_dataset(data, data_options, earlier.schema if earlier else None)
         dataset = earlier.adopt(dataset) if earlier else dataset
         options.show_notes(dataset.notes)
         settings = settings_suiting(dataset, settings, method_options.of_sequences())
-        fit = partial(fit, settings=settings)
         with progress.sample_bars() as bars:
-            result = fit(dataset, hardware=target, check=check, baseline=baseline, progress=bars)
+            result = fit(
+                dataset,
+                settings,
+                target,
+                check=check,
+                baseline=baseline,
+                floating=floating,
+                curve=bool(viewing.html),
+                on_machine=views.watch if is_viewed else None,
+                progress=bars,
+            )
         if save:
             saving.write(result, files[save])
         if json_file:
-            files[json_file].write(outputs.json_bytes(result.to_json()))
+            outputs.write_json(files[json_file], result.to_json())
         views.write_files(result)
     views.show()
     outputs.report(summarise(result))

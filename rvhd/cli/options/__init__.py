@@ -123,7 +123,7 @@ class Source(Group):
         multiple=True,
         metavar="WORD=TEXT[;...]",
         callback=_as_venus_defines,
-        help="As in Venus: put this text wherever the word stands, even as a comment like #HOOK.",
+        help="As in Venus: replace the word with this text, even in a comment like #HOOK.",
     )
     entry: str | None = option(
         "--entry", metavar="LABEL", help="Start here.  [default: where the dialect starts]"

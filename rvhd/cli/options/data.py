@@ -29,7 +29,7 @@ class Reading(Group):
         "a log by time and any other table at random]",
     )
     window_length: int | None = option(
-        "--window-length", metavar="ROWS", help="Learn from windows of a log, of so many rows."
+        "--window-length", metavar="ROWS", help="Learn from windows of this many rows of a log."
     )
     window_step: int | None = option(
         "--window-step",
@@ -39,35 +39,42 @@ class Reading(Group):
     max_gap: float | None = option(
         "--max-gap",
         metavar="TIME",
-        help="No window holds a longer step of the clock.  [default: as the log's steps suggest]",
+        help="Let no window span a longer gap in time.  [default: from the log's usual steps]",
     )
     text: str | None = option(
         "--text", metavar="COLUMN", help="Learn from this column of free text."
     )
     subject: str | None = option(
-        "--subject", metavar="COLUMN", help="Whose each row is.  [default: found from the table]"
+        "--subject",
+        metavar="COLUMN",
+        help="The column that says which person or thing each row is from.  [default: detected]",
     )
     recording: tuple[str, ...] = option(
         "--recording",
         metavar="COLUMNS",
-        help="Which recording each row belongs to.  [default: found in a log]",
+        help="The columns that say which recording each row belongs to.  [default: detected]",
     )
     time: tuple[str, ...] = option(
-        "--time", metavar="COLUMNS", help="When each row was taken.  [default: the clocks found]"
+        "--time",
+        metavar="COLUMNS",
+        help="The columns that say when each row was taken.  [default: detected]",
     )
     ignore: tuple[str, ...] = option(
         "--ignore", metavar="COLUMNS", help="Leave out these columns, such as `name,date` or `1,2`."
     )
     categorical: tuple[str, ...] = option(
-        "--categorical", metavar="COLUMNS", help="These columns hold codes, not amounts."
+        "--categorical", metavar="COLUMNS", help="Learn from these columns as categories."
     )
     numeric: tuple[str, ...] = option(
-        "--numeric", metavar="COLUMNS", help="These columns hold amounts, whatever they look like."
+        "--numeric",
+        metavar="COLUMNS",
+        help="Learn from these columns as numbers, whatever they look like.",
     )
     label: str | None = option(
         "--label",
         metavar="COLUMN",
-        help="The labels' column, by name or by position from 1.  [default: the last]",
+        help="The labels' column, by name or by position from 1.  "
+        "[default: one named label, class or target, or else the last]",
     )
     header: bool | None = option(
         "--header/--no-header",
@@ -77,16 +84,21 @@ class Reading(Group):
     separator: str | None = option(
         "--separator",
         metavar="CHAR|tab|space",
-        help="What stands between cells.  [default: as the file shows]",
+        help="The separator between cells.  [default: as the file shows]",
     )
     decimal: Literal[".", ","] | None = option(
         "--decimal", help="The decimal mark.  [default: as the file shows]"
     )
     sheet: str | None = option(
-        "--sheet", metavar="NAME", help="Of an .xlsx file.  [default: the one with a table]"
+        "--sheet",
+        metavar="NAME",
+        help="The sheet of an .xlsx file.  [default: the one with a table]",
     )
     encoding: str = option(
-        "--encoding", default="utf-8", metavar="NAME", help="Of the text, such as cp1252 or utf-16."
+        "--encoding",
+        default="utf-8",
+        metavar="NAME",
+        help="The file's text encoding, such as cp1252 or utf-16.",
     )
 
     def options(self) -> "DataOptions":

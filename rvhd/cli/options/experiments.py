@@ -28,7 +28,9 @@ _output = partial(
 
 
 class Parallelism(Group):
-    jobs: int | None = option("-j", "--jobs", help="Local processes.  [default: one a core]")
+    jobs: int | None = option(
+        "-j", "--jobs", help="The number of local processes.  [default: one for each core]"
+    )
     scheduler: str | None = option(
         "--scheduler", metavar="ADDRESS", help="Run on this existing Dask cluster."
     )

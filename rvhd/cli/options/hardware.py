@@ -82,7 +82,8 @@ class HardwareOptions(Group):
     energy: EnergyLevel = option(
         "--energy",
         default="sampled",
-        help="Count toggling bits in short windows, in every instruction (slower), or nowhere.",
+        help="Where energy follows the data's toggling bits: in short windows (sampled), in every "
+        "instruction (data, which is slower), or nowhere (counts).",
     )
     clock_mhz: float | None = option(
         "--clock",
@@ -117,7 +118,7 @@ class HardwareOptions(Group):
         "--dcache",
         type=parse_cache,
         metavar="SIZE[:LINE[:WAYS]]",
-        help="A data cache, likewise.",
+        help="A data cache, given as for --icache.",
     )
     table: Path | None = option(
         "--cost-table",
@@ -127,7 +128,7 @@ class HardwareOptions(Group):
 
     @property
     def changes(self) -> dict[str, Any]:
-        """To `base`, as the keywords of `load_system`."""
+        """The changes to `base`, as the keywords of `load_system`."""
         return {
             "core": self.core,
             "march": self.march,
@@ -190,14 +191,14 @@ class HardwareGrid(Group):
         "--lanes",
         _unit_widths,
         "",
-        "Bits a beat, 32 to 1024; none for plain RV32IM without the unit.",
+        "The hypervector unit's width, from 32 to 1024 bits, or none for plain RV32IM.",
         shown="256",
     )
     core: tuple[str, ...] = axis(
         "--core",
         lambda text: [str(_core_or_file(text))],
         "",
-        "single, pipeline or a core's file.",
+        f"{', '.join(CORES)}, or a core's TOML file.",
         shown="pipeline",
     )
     common: HardwareOptions = group(without=["core", "lanes", "scalar"])

@@ -55,7 +55,7 @@ def axis(
         for text in given:
             if flag in ("--dim", "--hidden") and re.search(r"(^|,)\s*\d,\d{3}\b", text):
                 raise click.BadParameter(
-                    f"commas part the values in {text!r}; leave them out of thousands, "
+                    f"commas separate the values in {text!r}; leave them out of thousands, "
                     f"or give {flag} once for each value"
                 )
             for item in filter(None, map(str.strip, text.split(","))):

@@ -20,8 +20,8 @@ class MethodOptions(Group):
     method: Method = option(
         "--method",
         default="onlinehd",
-        help="The single ones make one pass. mlp is a two-layer network and softmax a linear "
-        "classifier, both with 8-bit weights.",
+        help="What to train. A -single method makes one pass. mlp is a two-layer network and "
+        "softmax a linear classifier, both with 8-bit weights.",
     )
     # No mere alias, because `--method naive-single --model onlinehd` names one method.
     model: Method | None = option("--model", metavar="METHOD", help="The same as --method.")
@@ -29,7 +29,8 @@ class MethodOptions(Group):
     epochs: int = option("--epochs", default=20, help="Retraining passes after the first.")
     bits: int | None = option(
         "--bits",
-        help="Model width: 1, 2, 4, 8, 16 or 32.  [default: 4, or 8 where training is exhaustive]",
+        help="Bits in each element of a class vector: 1, 2, 4, 8, 16 or 32.  "
+        "[default: 4, or 8 where training is exhaustive]",
     )
     seed: int = option("--seed", default=0, help="Seeds the encoder and the shuffling.")
     margin: int = option(
@@ -48,8 +49,8 @@ class MethodOptions(Group):
     )
     exhaustive: bool = option(
         "--exhaustive",
-        help="Let no sample rest, and score every class in full, as the paper's rule and the "
-        "naive methods always do.",
+        help="Visit every sample in every pass and score every class in full, as the paper's "
+        "rule and the naive methods always do.",
     )
     encoder: Literal["hadamard", "gaussian"] = option(
         "--encoder", default="hadamard", help="gaussian: the paper's dense projection."
@@ -60,10 +61,12 @@ class MethodOptions(Group):
     validation: float = option(
         "--validation",
         default=0.0,
-        help="Hold out this share of them, to stop retraining and keep the best pass.",
+        help="Hold out this share of the training samples, to stop early and keep the best pass.",
     )
     patience: int = option(
-        "--patience", default=5, help="Stop after this many passes without improving."
+        "--patience",
+        default=5,
+        help="With --validation, stop after this many passes without a gain.",
     )
     bit_error_rate: float = option(
         "--bit-error-rate",
@@ -102,12 +105,11 @@ class MethodOptions(Group):
         used = set(vars(settings_for(method))) - {"method"}
         if method == "softmax":
             used -= {"hidden", "activation"}
-        for name, value in vars(self).items():
-            is_fitting = name in {*used, *_OF_SEQUENCES, "model", "method"} or (name, value) == (
-                "bits",
-                8,
-            )
-            if not is_fitting and _is_typed(name):
+        allowed = {*used, *_OF_SEQUENCES, "model", "method"}
+        if self.bits == 8:  # as a network's weights have
+            allowed.add("bits")
+        for name in vars(self):
+            if name not in allowed and _is_typed(name):
                 raise click.UsageError(f"--{name} does not apply to --model {method}")
         return settings_for(method, **{name: getattr(self, name) for name in used})
 

@@ -23,7 +23,10 @@ class SocOptions(Group):
         "--clock", metavar="MHZ", help="The clock that the chip will be given.  [default: 25]"
     )
     baud: int | None = option(
-        "--baud", type=click.IntRange(1), metavar="N", help="Its serial rate.  [default: 115200]"
+        "--baud",
+        type=click.IntRange(1),
+        metavar="N",
+        help="The chip's serial rate.  [default: 115200]",
     )
 
     def write(self, output: Path, hardware: HardwareOptions, source: Source) -> None:

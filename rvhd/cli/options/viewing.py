@@ -50,7 +50,8 @@ class Viewing(Group):
         "--trace-file", type=Output("text", "jsonl"), help="Write the trace to this file."
     )
     trace_format: Literal["text", "spike", "jsonl"] | None = option(
-        "--trace-format", help="[default: text, or jsonl for a file of that suffix]"
+        "--trace-format",
+        help="The trace's format.  [default: text, or jsonl for a file of that suffix]",
     )
     pipeline: bool = option("--pipeline", help="Draw a pipeline diagram on stderr.")
     html: Path | None = option(
@@ -68,7 +69,7 @@ class Viewing(Group):
     functions: tuple[str, ...] = option(
         "--function",
         metavar="NAME",
-        help="Limit them to this function's calls; may be repeated. The rest runs at full speed.",
+        help="Limit the trace, diagram and timeline to this function's calls; may be repeated.",
     )
     registers: bool = option("--registers", help="Show the registers when the run ends.")
     dumps: tuple[str, ...] = option(
@@ -156,16 +157,17 @@ class Views:
     def write_files(self, training: "Result | None" = None, report: "Report | None" = None) -> None:
         if self._timeline and self._viewing.timeline:
             self._timeline.write(self._files[self._viewing.timeline])
-        if self._viewing.html and training:
+        if not self._viewing.html:
+            return
+        if training:
             from rvhd.views.training_page import training_page
 
             page = training_page(training, self._machine, self._page_diagram)
-            self._files[self._viewing.html].write(bytes(page))
-        elif self._viewing.html:
+        else:
             from rvhd.views.page import run_page
 
             page = run_page(self._machine, self._page_diagram, report)
-            self._files[self._viewing.html].write(bytes(page))
+        self._files[self._viewing.html].write(bytes(page))
 
     def to_json(self) -> dict[str, object]:
         results: dict[str, object] = {}
