@@ -20,8 +20,8 @@ from rvhd.program import Segment
 
 _ECALL = word_bytes(STANDARD_ISA["ecall"].match)
 _VENUS_NUMBERS = VENUS.calls.numbers or frozenset()
-_VENUS_EXITS = (10, 17)
-_EXITS = (10, 93, 94)
+VENUS_EXITS = (10, 17)
+EXITS = (10, 93, 94)
 #: Linux has other uses for these numbers, and small programs make none of those calls.
 _COURSE_NUMBERS = {*range(1, 13), 30, 31, 33, 36, *range(40, 45)}
 #: Linux's calls with these numbers start with a folder, which is AT_FDCWD, and then a name.
@@ -56,7 +56,7 @@ class HostCalls(NamedTuple):
 
     @property
     def exits(self) -> set[int]:
-        numbers = _VENUS_EXITS if self.is_venus else _EXITS
+        numbers = VENUS_EXITS if self.is_venus else EXITS
         return {address for address, number in self.sites.items() if number in numbers}
 
 

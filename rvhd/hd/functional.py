@@ -141,7 +141,7 @@ def stack(batches: Iterable[Hypervectors], dim: int = 0) -> Hypervectors:
     """Joined along a new axis."""
     parts = list(batches)
     for part in parts:
-        guest_of(part)
+        guest_of(part)  # refuses anything but hypervectors
     return cat([part.unsqueeze(dim) for part in parts], dim)
 
 

@@ -25,7 +25,7 @@ Shape = tuple[int, ...]
 class Hypervectors:
     """Any number of axes, and last that of the elements: bits, as +1 and -1, or integers."""
 
-    #: Has NumPy leave `weights * vectors` to this class.
+    #: This makes NumPy leave `weights * vectors` to this class.
     __array_ufunc__ = None
 
     def __init__(
@@ -307,7 +307,7 @@ class Hypervectors:
 
 
 def guest_of(*operands: Hypervectors) -> Guest:
-    """The one that they share."""
+    """The guest that the operands share. Anything but hypervectors of one space is refused."""
     for operand in operands:
         if not isinstance(operand, Hypervectors):
             raise RvhdError(

@@ -65,7 +65,8 @@ class ItemMemory:
         if self._parts and vectors.kind != self._parts[0].kind:
             raise RvhdError(f"this item memory holds {self._parts[0].kind}, not {vectors.kind}")
         if vectors.ndim == 1:
-            vectors, labels = vectors[None], None if labels is None else [labels]
+            vectors = vectors[None]
+            labels = None if labels is None else [labels]
         if labels is None:
             labels = range(len(self), len(self) + len(vectors))
         if not hasattr(labels, "__len__") or len(labels) != len(vectors):
@@ -142,7 +143,8 @@ class _Rows:
 
     def _routines(self, query: Kind) -> tuple[str, str, str | int]:
         """The kernel's STAGE, MEASURE and QUERY_NORM."""
-        rows, is_hamming = self.vectors.kind, self._similarity == "hamming"
+        rows = self.vectors.kind
+        is_hamming = self._similarity == "hamming"
         norm = _INVERSE_NORMS[query] if self._similarity == "cosine" else 0
         if rows == query == "bits":
             stage, measure = "stage_bits", "agree_bits" if is_hamming else "dot_bits"

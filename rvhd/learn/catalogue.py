@@ -14,7 +14,7 @@ import numpy as np
 
 from rvhd.costs.summary import describe
 from rvhd.errors import RvhdError
-from rvhd.files import replacing
+from rvhd.files import write_all
 from rvhd.flow import instructions_in
 from rvhd.learn.guest import kernel_path, kernel_program, new_machine
 from rvhd.learn.result import costs_of
@@ -32,7 +32,7 @@ _TWIN = "_scalar"
 @dataclass(frozen=True)
 class BundledKernel:
     name: str
-    #: Within kernels/.
+    #: Its path within kernels/.
     file: str
 
     @property
@@ -60,7 +60,7 @@ class CaseResult:
 
     kernel: str
     case: str
-    #: Of every version; None where there is no reference.
+    #: Whether every version does, or None where there is no reference.
     matches_numpy: bool | None
     #: The largest distance of any result from its floating-point counterpart.
     float_error: float | None
@@ -68,10 +68,8 @@ class CaseResult:
     xhd: Report | None
 
     def to_json(self) -> dict[str, Any]:
-        return vars(self) | {
-            version: report and costs_of(report)
-            for version, report in (("scalar", self.scalar), ("xhd", self.xhd))
-        }
+        reports = {"scalar": self.scalar, "xhd": self.xhd}
+        return vars(self) | {name: costs_of(each) for name, each in reports.items() if each}
 
 
 def kernels(names: Iterable[str] = ()) -> list[BundledKernel]:
@@ -138,11 +136,9 @@ def copy_sources(chosen: Iterable[BundledKernel], folder: str | Path) -> list[Pa
         for target, text in copies.items():
             if target.exists() and target.read_bytes() != text:
                 raise RvhdError(f"{target}: exists and differs; choose another folder")
-        for target, text in copies.items():
+        for target in copies:
             target.parent.mkdir(parents=True, exist_ok=True)
-            if not target.exists():
-                with replacing(target) as stream:
-                    stream.write(text)
+        write_all({target: text for target, text in copies.items() if not target.exists()}, ())
     except OSError as error:
         raise RvhdError(f"{error.filename}: cannot write: {error.strerror}") from error
     return list(copies)

@@ -34,7 +34,7 @@ from rvhd.simulator import Machine, Report
 
 #: Each kind's class, by the `KIND` of its settings.
 KINDS = {
-    "onlinehd": "rvhd.learn.onlinehd.model:Hypervectors",
+    "onlinehd": "rvhd.learn.onlinehd.model:OnlineHDModel",
     "network": "rvhd.learn.neural.model:Network",
     "windows": "rvhd.learn.sequences.model:WindowClassifier",
     "text": "rvhd.learn.sequences.model:TextClassifier",

@@ -1,7 +1,7 @@
 """What the drivers of all kernels share: the program, its machine, and arrays in guest memory."""
 
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from importlib.resources import files
@@ -100,6 +100,14 @@ class GuestSamples:
     order: int
     #: Their memory, which later samples may use once this object is gone.
     blocks: tuple[Block, ...] = ()
+
+    def batches(self, machine: Machine, order: Array, most: int, advance: Advance) -> Iterator[int]:
+        """Puts each batch of the order in the guest and yields its size, for a call to visit it."""
+        for start in range(0, len(order), most):
+            batch = order[start : start + most].astype(np.int32)
+            machine.write(self.order, batch)
+            yield len(batch)
+            advance(len(batch))
 
 
 def padded(values: Array, dtype: DTypeLike = np.int8, length: int = 0) -> Array:

@@ -29,7 +29,7 @@ DEFAULT_LANES = 32
 BUFFER_BYTES = 2048
 #: From so many cycles a bit, a model's program reads a line as fast as it arrives. On a faster
 #: line, the buffer has to hold a whole row.
-_LEISURELY_BIT_CYCLES = 100
+_SLOW_LINE_BIT_CYCLES = 100
 _LONGEST_LINE = "rvhd_longest_line"
 #: Both ends may be off by this share before a frame's last bit is sampled in the wrong place.
 _BAUD_TOLERANCE = 0.02
@@ -57,7 +57,7 @@ class Soc:
         clock_mhz = system.clock_mhz or DEFAULT_CLOCK_MHZ
         serial = SerialLine(_bit_cycles(clock_mhz, baud), BUFFER_BYTES)
         line = program.symbols_by_name.get(_LONGEST_LINE)
-        if line and serial.bit_cycles < _LEISURELY_BIT_CYCLES:
+        if line and serial.bit_cycles < _SLOW_LINE_BIT_CYCLES:
             serial = serial._replace(buffer_bytes=line.address + -line.address % BUFFER_BYTES)
         needs = standalone(program, system)
         tailored_to = None if needs.writes_code else program
@@ -116,7 +116,8 @@ def _one_by_one(block: re.Match[str]) -> str:
 
 def _bit_cycles(clock_mhz: float, baud: int) -> int:
     exact = clock_mhz * 1e6 / baud
-    cycles, rates = round(exact), f"{baud:,} baud from a clock of {clock_mhz:g} MHz"
+    cycles = round(exact)
+    rates = f"{baud:,} baud from a clock of {clock_mhz:g} MHz"
     if not CYCLES_PER_BIT <= cycles <= MAX_BIT_CYCLES:
         raise RvhdError(
             f"{rates} leaves {exact:,.1f} cycles for a bit, and the UART needs from "

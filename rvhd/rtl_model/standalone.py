@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NoReturn
 
-from rvhd.assembler.host_calls import find_host_calls
+from rvhd.assembler.host_calls import EXITS, VENUS_EXITS, find_host_calls
 from rvhd.errors import RvhdError
 from rvhd.flow import code_spans, instructions_in
 from rvhd.isa.registers import A0, A1, SP
@@ -66,7 +66,7 @@ class _AbsentHost(Host):
 
     def ecall(self) -> bool:
         number = self._registers[self._number_register]
-        exits = (10, 17) if self._number_register == A0 else (10, 93, 94)
+        exits = VENUS_EXITS if self._number_register == A0 else EXITS
         self._end(None if number in exits else f"host call {number}")
 
     def semihost(self) -> None:
@@ -79,7 +79,7 @@ class _AbsentHost(Host):
 
     def _end(self, call: str | None) -> NoReturn:
         place = self._program.describe_address(self._services.guest.pc)
-        self.refused = call and f"{call} at {place}"
+        self.refused = f"{call} at {place}" if call else None
         raise ProgramExit(0)
 
 
@@ -153,7 +153,7 @@ def _prints_through_host(machine: Machine) -> bool:
 
 
 def _stack_and_heap(machine: Machine, first_sp: int, image: set[int]) -> tuple[range, range]:
-    """Their pages. Of those that the trial wrote between the image and sp, each gets its half."""
+    """Their pages. The space between the image and sp is split in half between the two."""
     written = {address // PAGE_SIZE for address, _ in memory_pages(machine)} - image
     sp = machine.registers[SP]
     top = ((sp if machine.memory.contains(sp - 1) else first_sp) - 1) // PAGE_SIZE

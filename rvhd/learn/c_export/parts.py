@@ -16,7 +16,7 @@ from rvhd.learn.integer_scaling import Line, integer_scaling
 from rvhd.learn.model import Model
 from rvhd.learn.neural import arithmetic
 from rvhd.learn.neural.model import Network
-from rvhd.learn.onlinehd.model import Hypervectors
+from rvhd.learn.onlinehd.model import OnlineHDModel
 from rvhd.learn.onlinehd.reference import (
     SINE,
     Encoder,
@@ -82,7 +82,7 @@ def _network(model: Model, network: Network) -> Plan:
     return _for_rows(model, source, network.rounding)
 
 
-def _onlinehd(model: Model, classifier: Hypervectors) -> Plan:
+def _onlinehd(model: Model, classifier: OnlineHDModel) -> Plan:
     reference, scaling = classifier.reference(), classifier.scaling
     encoder = reference.encoder
     shape = {"columns": size(len(model.fill)), "width": size(scaling.row_width)}
@@ -160,7 +160,7 @@ def _around_ngrams(
 
 
 def _around_encoder(
-    classifier: Hypervectors, reference: OnlineHDReference, wave: Array, *encoder: Part
+    classifier: OnlineHDModel, reference: OnlineHDReference, wave: Array, *encoder: Part
 ) -> list[Part]:
     settings = classifier.settings
     source = [part("onlinehd.c", dim=size(settings.dim), wave=table(wave)), *encoder]

@@ -9,7 +9,6 @@ model                   the network as a `Classifier`
 
 from typing import Any
 
-from rvhd.learn.classifier import Prediction
 from rvhd.learn.data.dataset import Dataset
 from rvhd.learn.neural.model import Network
 from rvhd.learn.neural.settings import NetworkSettings
@@ -17,7 +16,7 @@ from rvhd.learn.result import Result
 from rvhd.learn.settings import Hardware
 from rvhd.learn.training import train
 
-__all__ = ["Network", "NetworkSettings", "Prediction", "train_network"]
+__all__ = ["Network", "NetworkSettings", "train_network"]
 
 
 def train_network(

@@ -19,7 +19,7 @@ from rvhd.simulator.memory import ON_CHIP
 #: A row of masters moves by error * rate / 2^RATE_BITS times the layer's input.
 RATE_BITS = 20
 INPUT_POINTS = range(4, 13)
-#: Of what goes into an activation function, and of what comes out of a ReLU.
+#: The fraction bits of an activation function's input, and of a ReLU's output.
 _HIDDEN_POINT = 4
 _HIDDEN_WEIGHT_POINT = 4
 #: Errors and sigmoids lie within ±1, so they fill a byte with this.
@@ -151,13 +151,16 @@ class Architecture:
 
     def rates(self, factor: float) -> tuple[int, ...]:
         """The same for the kernel, limited to what keeps error * rate within a word."""
-        rates, error_point, highest = [], _ERROR_POINT, 1 << 23
+        rates = []
+        error_point = _ERROR_POINT
+        highest = 1 << 23
         layers = zip(self.real_rates(factor), self.weight_points, self.input_points, strict=True)
         for real, weight_point, input_point in reversed(list(layers)):
             point = RATE_BITS + _MASTER_BITS + weight_point - input_point - error_point
             rates.append(min(max(1, round(real * 2.0**point)), highest))
             # Errors that have come back through these weights have their fraction bits too.
-            error_point, highest = error_point + weight_point, 1 << 15
+            error_point += weight_point
+            highest = 1 << 15
         return tuple(reversed(rates))
 
     @property

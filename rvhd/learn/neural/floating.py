@@ -36,9 +36,8 @@ def activation(name: str, x: Floats, slope: float) -> Floats:
 
 
 def pool(kind: str, image: Floats) -> Floats:
-    corners = [
-        image[i : -1 + i or None : 2, j : -1 + j or None : 2] for i in (0, 1) for j in (0, 1)
-    ]
+    height, width = len(image) // 2 * 2, image.shape[1] // 2 * 2
+    corners = [image[row:height:2, column:width:2] for row in (0, 1) for column in (0, 1)]
     pooled: Floats = np.max(corners, axis=0) if kind == "max" else np.mean(corners, axis=0)
     return pooled
 
@@ -49,7 +48,7 @@ def batch_norm(x: Floats, gamma: Floats, beta: Floats, epsilon: float) -> Floats
 
 
 def gradient(x: Floats, labels: Array, weights: Floats) -> Floats:
-    """Of the mean cross-entropy of a linear classifier."""
+    """The gradient of a linear classifier's mean cross-entropy."""
     errors = softmax(x @ weights.T) - np.eye(len(weights))[labels]
     return errors.T @ x / len(x)
 
@@ -77,7 +76,8 @@ class FloatNetwork:
 
     def step(self, rows: Array, targets: Floats, factor: float) -> None:
         """One batch. For cross-entropy the targets are one-hot."""
-        architecture, (*inputs, scores) = self._architecture, self.forward(rows)
+        architecture = self._architecture
+        *inputs, scores = self.forward(rows)
         settings = architecture.settings
         errors = [targets - (scores if settings.loss == "squared" else softmax(scores))]
         if settings.hidden:

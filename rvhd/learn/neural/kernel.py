@@ -65,7 +65,7 @@ class NetworkKernel:
         self._architecture = architecture
         self._advance = advance
         machine = self.machine = machine_for(network_program(hardware, only_predicts), hardware)
-        settings, sigmoid = architecture.settings, architecture.settings.activation == "sigmoid"
+        settings = architecture.settings
         products = 4096 + sum(rows * (columns + 64) for rows, columns in architecture.shapes)
         # A call ends a batch, so each takes a whole number of them.
         self._step = settings.batch * max(1, _PRODUCTS_PER_CALL // (products * settings.batch))
@@ -85,7 +85,7 @@ class NetworkKernel:
             if settings.loss == "squared":
                 rows = architecture.one_hot_targets() if targets is None else targets
                 target_rows = machine.allocate(rows.astype(np.int16))
-        sigmoids = machine.allocate(256) if sigmoid and settings.hidden else 0
+        sigmoids = machine.allocate(256) if settings.has_sigmoids else 0
         self._network = self._place(
             NET_HIDDEN_LAYER=self._layers[0] if settings.hidden else 0,
             NET_OUTPUT_LAYER=self._layers[-1],
@@ -115,13 +115,9 @@ class NetworkKernel:
     def weights(self) -> list[NDArray[np.int8]]:
         return list(map(self._read_weights, self._layers, self._architecture.shapes))
 
-    @weights.setter
-    def weights(self, weights: list[NDArray[np.int8]]) -> None:
-        for layer, matrix in zip(self._layers, weights, strict=True):
-            self.machine.write(self._field(layer, "LAYER_WEIGHTS"), stored(matrix, self._in_pairs))
-
     def flip_bits(self, rate: float, seed: int) -> None:
-        self.weights = flipped(self.weights, rate, seed)
+        for layer, matrix in zip(self._layers, flipped(self.weights, rate, seed), strict=True):
+            self.machine.write(self._field(layer, "LAYER_WEIGHTS"), stored(matrix, self._in_pairs))
 
     def load(self, rows: NDArray[np.int8], labels: Array | None = None) -> GuestSamples:
         if len(rows) * aligned(rows.shape[1]) > _MAX_SAMPLE_BYTES:
@@ -161,14 +157,10 @@ class NetworkKernel:
         return np.array(scores)
 
     def _visit(self, routine: str, samples: GuestSamples, order: Array) -> int:
-        total = 0
-        for start in range(0, len(order), self._step):
-            part = order[start : start + self._step].astype(np.int32)
-            self.machine.write(samples.order, part)
-            arguments = self._network, samples.descriptor, samples.order, len(part)
-            total += self.machine.call(routine, *arguments)
-            self._advance(len(part))
-        return total
+        return sum(
+            self.machine.call(routine, self._network, samples.descriptor, samples.order, count)
+            for count in samples.batches(self.machine, order, self._step, self._advance)
+        )
 
     def _place_layer(self, layer: Layer) -> int:
         (rows, columns), allocate = layer.masters.shape, self.machine.allocate

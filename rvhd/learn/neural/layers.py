@@ -105,7 +105,8 @@ def activation(
 
 def maxout(first: ArrayLike, second: ArrayLike, hardware: Hardware = _DEFAULT) -> Measured:
     """The larger of two layers' outputs."""
-    machine, first = new_machine("nn/activations.s", hardware), checked("x", first, np.int8, None)
+    machine = new_machine("nn/activations.s", hardware)
+    first = checked("x", first, np.int8, None)
     rival = machine.allocate(padded(checked("second", second, np.int8, len(first))))
     return _map(machine, "vector_max", first, rival)
 
@@ -132,7 +133,8 @@ def batch_norm(
     hardware: Hardware = _DEFAULT,
 ) -> Measured:
     """x is batch x features. Without `statistics`, Q8 means and Q16 variances, it has its own."""
-    machine, x = new_machine("nn/batch_norm.s", hardware), checked("x", x, np.int8, None, None)
+    machine = new_machine("nn/batch_norm.s", hardware)
+    x = checked("x", x, np.int8, None, None)
     batch, features = whole_number("the batch", len(x), 1, MAX_NORM_BATCH), x.shape[1]
     norms = np.zeros((features, 4), np.int32)
     norms[:, 0] = checked("gamma", gamma, np.int8, features)

@@ -42,7 +42,7 @@ class Network(Classifier):
     #: The fraction bits of its inputs.
     input_point: int
     parameters: Parameters
-    #: How many it has been trained for.
+    #: The passes that it has been trained for.
     passes: int = 0
 
     @property
@@ -113,7 +113,8 @@ class Network(Classifier):
         self, learner: _Exact, rows: Array, labels: Array, observer: Observer, grouping: Grouping
     ) -> History:
         samples: Any = learner.load(rows, labels)
-        rates, updates = self.architecture.rates, []
+        rates = self.architecture.rates
+        updates = []
         plan = schedule(self.settings, len(rows), self.passes)
         for epoch, stages in groupby(plan, lambda stage: stage.epoch):
             updates.append(
@@ -170,12 +171,12 @@ class Network(Classifier):
             raise RvhdError(
                 f"{hardware.kernel}: only an OnlineHD model is exported with a kernel of your own"
             )
-        contents, hidden = {}, self.settings.hidden
+        contents = {}
         operands = sum(aligned(columns) for _, columns in self.architecture.shapes)
         defines: dict[str, int | str] = {
-            "HIDDEN_NEURONS": hidden,
+            "HIDDEN_NEURONS": self.settings.hidden,
             "HIDDEN_SHIFT": self.architecture.hidden_shift,
-            "USES_SIGMOID": int(hidden > 0 and self.settings.activation == "sigmoid"),
+            "USES_SIGMOID": int(self.settings.has_sigmoids),
             "OPERANDS_FIT": int(fits_scratch(operands, hardware)),
         }
         for name, layer in zip(("output", "hidden"), reversed(self.parameters), strict=False):

@@ -48,13 +48,9 @@ class NetworkReference:
     def weights(self) -> list[NDArray[np.int8]]:
         return [layer.weights.astype(np.int8) for layer in self._layers]
 
-    @weights.setter
-    def weights(self, weights: list[NDArray[np.int8]]) -> None:
-        for layer, matrix in zip(self._layers, weights, strict=True):
-            layer.weights[:] = matrix
-
     def flip_bits(self, rate: float, seed: int) -> None:
-        self.weights = flipped(self.weights, rate, seed)
+        for layer, matrix in zip(self._layers, flipped(self.weights, rate, seed), strict=True):
+            layer.weights[:] = matrix
 
     def load(self, rows: NDArray[np.int8], labels: Array | None = None) -> HostSamples:
         return HostSamples.of(rows, labels)

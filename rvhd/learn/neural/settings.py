@@ -49,6 +49,10 @@ class NetworkSettings(ModelSettings):
     def method(self) -> str:  # type: ignore[override]
         return "mlp" if self.hidden else "softmax"
 
+    @property
+    def has_sigmoids(self) -> bool:
+        return self.hidden > 0 and self.activation == "sigmoid"
+
 
 class Stage(NamedTuple):
     """Samples to learn from at one rate. Epoch 0 is the first pass."""
@@ -75,7 +79,8 @@ def schedule(settings: NetworkSettings, samples: int, passes_before: int = 0) ->
 def flipped(weights: list[NDArray[np.int8]], rate: float, seed: int) -> list[NDArray[np.int8]]:
     """Copies in which each bit has flipped with probability `rate`."""
     rate = NetworkSettings(bit_error_rate=rate, seed=seed).bit_error_rate
-    random, copies = np.random.default_rng([seed, 5]), []
+    random = np.random.default_rng([seed, 5])
+    copies = []
     for matrix in weights:
         mask = np.zeros(matrix.shape, np.uint8)
         for bit in range(8):

@@ -17,7 +17,7 @@ from rvhd.errors import RvhdError
 from rvhd.learn.data.dataset import MAX_CLASSES, Array, Dataset, as_features, filled, medians
 from rvhd.learn.data.tables.schema import Column, Schema
 from rvhd.learn.model import Model
-from rvhd.learn.onlinehd.model import Hypervectors
+from rvhd.learn.onlinehd.model import OnlineHDModel
 from rvhd.learn.onlinehd.settings import DEFAULT_MARGIN, EncoderName, Method, Rule, Settings
 from rvhd.learn.result import COSTS
 from rvhd.learn.scaling import Scaling
@@ -152,7 +152,7 @@ class OnlineHDClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         if self._model is None:
             cosines = np.equal.outer(self.predict(X), self.classes_).astype(float)
         else:
-            classifier = cast(Hypervectors, self._model.classifier)
+            classifier = cast(OnlineHDModel, self._model.classifier)
             cosines = classifier.cosines(filled(x, self._model.fill), self._hardware())
         if len(self.classes_) == 2:
             return np.asarray(cosines[:, 1] - cosines[:, 0])

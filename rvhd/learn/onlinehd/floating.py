@@ -36,7 +36,7 @@ class FloatingModel:
         self.counters = np.zeros((classes, settings.dim), np.float32)
 
     def encode(self, rows: Array) -> Array:
-        """Of length 1. The Hadamard encoder is stood in for by the features that it imitates."""
+        """Gives unit vectors. The Hadamard encoder becomes the random features that it imitates."""
         a = rows.astype(np.float32) @ self._bases
         if self._settings.encoder == "gaussian":
             return _normalised(np.cos(a + self._phases) * np.sin(a))

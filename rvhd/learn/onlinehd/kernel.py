@@ -87,8 +87,8 @@ class OnlineHDKernel:
         self.workspace = range(start, start + workspace)
         # The scalar routines hardly use the second area, and have the second memory for themselves.
         # Every line of the dense bases meets that area, so it must not share their memory.
-        is_frugal = only_predicts and settings.encoder == "hadamard"
-        scratches = 1 if hardware.scalar or is_frugal else 2
+        needs_one_scratch = only_predicts and settings.encoder == "hadamard"
+        scratches = 1 if hardware.scalar or needs_one_scratch else 2
         #: For each of the two small areas, its size and whether it lies in a scratch memory.
         self.small_areas = [
             (size, number < scratches and size <= len(SCRATCH[number]))
@@ -144,7 +144,7 @@ class OnlineHDKernel:
         return self.machine.read(samples.labels, np.int32, samples.size)
 
     def cosines(self, samples: GuestSamples) -> NDArray[np.float64]:
-        """Of each sample with each class; the first highest is the prediction. See scores.inc."""
+        """Each sample's cosine with each class, of which the first highest is the prediction."""
         bits, count = self._settings.bits, samples.size * self._classes
         routine = self.machine.address_of("score_wide" if bits >= 16 else f"score_{bits}")
         scores, scoring = self._off_chip.take(4 * count), self._on_chip.take(8)
@@ -226,15 +226,11 @@ class OnlineHDKernel:
         return vectors
 
     def _visit(self, routine: str, samples: GuestSamples, order: Array, argument: int = 0) -> int:
-        total, step = 0, max(1, min(self._batch, samples.size))
-        for start in range(0, len(order), step):
-            batch = order[start : start + step].astype(np.int32)
-            self.machine.write(samples.order, batch)
-            total += self.machine.call(
-                routine, samples.descriptor, samples.order, len(batch), argument
-            )
-            self._advance(len(batch))
-        return total
+        most = max(1, min(self._batch, samples.size))
+        return sum(
+            self.machine.call(routine, samples.descriptor, samples.order, count, argument)
+            for count in samples.batches(self.machine, order, most, self._advance)
+        )
 
     def _state(self, field: str) -> int:
         address = self.machine.address_of("hd_state") + self.machine.address_of(field)
@@ -247,8 +243,8 @@ class OnlineHDKernel:
 
 def _check_room(row_width: int, classes: int, settings: Settings) -> None:
     stored_bits = settings.bits + (16 if settings.bits < 16 else 0)
-    room, memory = len(ON_CHIP) - 12 * settings.dim, f"{len(ON_CHIP) >> 20} MiB of on-chip memory"
-    room -= settings.dim * classes * stored_bits // 8
+    room = len(ON_CHIP) - 12 * settings.dim - settings.dim * classes * stored_bits // 8
+    memory = f"{len(ON_CHIP) >> 20} MiB of on-chip memory"
     if room < 0:
         raise RvhdError(
             f"{classes:,} classes of {settings.dim:,} dimensions do not fit the {memory}; "

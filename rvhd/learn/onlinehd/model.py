@@ -43,7 +43,7 @@ _Exact = TypeVar("_Exact", OnlineHDKernel, OnlineHDReference)
 
 
 @dataclass(frozen=True, eq=False)
-class Hypervectors(Classifier):
+class OnlineHDModel(Classifier):
     SETTINGS = Settings
     STORED: ClassVar[tuple[str, ...]] = (
         "dim",
@@ -99,18 +99,15 @@ class Hypervectors(Classifier):
         """The symbols with which kernels/onlinehd.s is assembled for this model."""
         return omissions(self.settings)
 
-    def kernel(self, hardware: Hardware, advance: Advance = unreported) -> OnlineHDKernel:
-        return self._kernel(hardware, advance)
-
     def predictor(self, hardware: Hardware) -> OnlineHDKernel:
-        return self._kernel(hardware, only_predicts=True)
+        return self.kernel(hardware, only_predicts=True)
 
     def cosines(self, x: Array, hardware: Hardware) -> Array:
-        """Of each sample with each class, from the kernel. The first highest is the prediction."""
-        kernel = self._kernel(hardware, only_predicts=True, WITH_SCORES=1)
+        """Each sample's cosine with each class, of which the first highest is the prediction."""
+        kernel = self.kernel(hardware, only_predicts=True, WITH_SCORES=1)
         return np.concatenate([kernel.cosines(kernel.load(rows)) for rows in self.batches(x)])
 
-    def _kernel(
+    def kernel(
         self,
         hardware: Hardware,
         advance: Advance = unreported,

@@ -224,14 +224,16 @@ class OnlineHDReference:
                     run = slice(at, at + right)
                     rests = self._rests(parts[:right], finals[:right], is_true[run])
                     samples.wakes[window[run]] = samples.clock + 1 + rests
-                if (at := at + right) == len(window):
+                at += right
+                if at == len(window):
                     break
                 changed = [int(labels[at]), int(winners[right])]
                 for label, sign in zip(changed, (1, -1), strict=True):
                     shortfall = self._perfect - int(scores[-1, at, label])
                     weight = (rate * shortfall + self._score_range // 2) // self._score_range
                     self._add(label, sign * max(1, weight) * queries[at])
-                at, updates = at + 1, updates + 1
+                at += 1
+                updates += 1
                 scores[:, at:, changed] = self._scores(queries[at:], changed)
         samples.updates_in_pass += updates
         return updates
@@ -297,7 +299,8 @@ class OnlineHDReference:
             return
         part = self.part
         exact = counters.astype(np.int64).view(np.uint64) if bits == 32 else counters
-        squares, largest_rms = int(exact[:part] @ exact[:part]), 4 if bits == 4 else 32
+        squares = int(exact[:part] @ exact[:part])
+        largest_rms = 4 if bits == 4 else 32
         shift = ((squares // (largest_rms**2 * part)).bit_length() + 1) // 2
         if bits == 2:
             cut = min(32767, math.isqrt(squares // 4**shift // self._dim) << shift)

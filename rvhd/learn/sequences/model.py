@@ -21,7 +21,7 @@ from rvhd.learn.data.tables.schema import Column, Schema, Window
 from rvhd.learn.guest import Advance, unreported
 from rvhd.learn.members import Members
 from rvhd.learn.onlinehd.kernel import omissions
-from rvhd.learn.onlinehd.model import Hypervectors
+from rvhd.learn.onlinehd.model import OnlineHDModel
 from rvhd.learn.onlinehd.settings import Settings
 from rvhd.learn.scaling import Rounding, Scaling
 from rvhd.learn.sequences.kernel import ROW_WIDTH, SequenceKernel
@@ -48,9 +48,9 @@ _NUDGE = 1 / 1021
 
 
 @dataclass(frozen=True, eq=False)
-class SequenceClassifier(Hypervectors):
-    STORED: ClassVar[tuple[str, ...]] = (*Hypervectors.STORED, "ngram")
-    FIXED: ClassVar[tuple[str, ...]] = (*Hypervectors.FIXED, "ngram")
+class SequenceClassifier(OnlineHDModel):
+    STORED: ClassVar[tuple[str, ...]] = (*OnlineHDModel.STORED, "ngram")
+    FIXED: ClassVar[tuple[str, ...]] = (*OnlineHDModel.FIXED, "ngram")
     KERNEL = SequenceKernel
 
     settings: SequenceSettings

@@ -63,7 +63,8 @@ class BlockRam(Elaboratable):
         is_writing, restored_line, restored_data = self._restore(m)
         line = wire(m, "line", Mux(is_writing, restored_line, self.address[line_bits:]))
         write_data = wire(m, "written", Mux(is_writing, restored_data, self.write_data))
-        words, fetched = _numbers(region.contents, 4), []
+        words = _numbers(region.contents, 4)
+        fetched = []
         for index, read in enumerate(self.read):
             column = words[index :: len(self.read)]
             cells = Memory(shape=32, depth=len(column), init=column, attrs=_ATTRIBUTES)

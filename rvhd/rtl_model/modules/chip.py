@@ -68,20 +68,22 @@ class Chip(Elaboratable):
         return m
 
     def _connect_fetch(self, m: Module, rams: dict[Region, BlockRam]) -> None:
-        ports, outputs = self._core.ports, []
+        ports = self._core.ports
+        outputs = []
         address, reading = ports["fetch_address"], ports["fetch_read"]
         for region, ram in rams.items():
             m.d.comb += [ram.fetch_address.eq(address - region.address), ram.fetch.eq(reading)]
             was_there = register(m, "fetched_there", _holds(region, address[PAGE_BITS:]), reading)
             outputs.append((was_there, ram.fetch_data))
         m.d.comb += [
-            ports["fetch_data"].eq(one_hot(*outputs) if outputs[1:] else outputs[0][1]),
+            ports["fetch_data"].eq(_selected(outputs)),
             ports["fetch_absent"].eq(~any_of(was_there for was_there, _ in outputs)),
         ]
 
     def _connect_data(self, m: Module, name: str, rams: dict[Region, BlockRam]) -> None:
         """The core makes no access that a probe has refused, so a lone memory needs no decoder."""
-        ports, outputs = self._core.ports, []
+        ports = self._core.ports
+        outputs = []
         address, read, write_mask = (
             ports[f"{name}_{s}"] for s in ("address", "read", "write_mask")
         )
@@ -95,8 +97,7 @@ class Chip(Elaboratable):
             ]
             outputs.append((register(m, "was_chosen", chosen, read.any()), ram.read_data))
         if outputs:
-            read_data = one_hot(*outputs) if outputs[1:] else outputs[0][1]
-            m.d.comb += ports[f"{name}_read_data"].eq(read_data)
+            m.d.comb += ports[f"{name}_read_data"].eq(_selected(outputs))
 
     def _answer_probe(self, m: Module, name: str) -> None:
         ports = self._core.ports
@@ -120,6 +121,11 @@ class Chip(Elaboratable):
             ports["host_resume"].eq(is_stepping & (step == count)),
         ]
         return has_started & ~ports["host_resume"]
+
+
+def _selected(outputs: Sequence[tuple[Value, Value]]) -> Value:
+    """The data of the memory that was chosen. A lone memory needs no multiplexer."""
+    return one_hot(*outputs) if len(outputs) > 1 else outputs[0][1]
 
 
 def _port(region: Region) -> str:

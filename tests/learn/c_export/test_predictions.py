@@ -19,7 +19,7 @@ from rvhd.learn.data.spans import plain_text
 from rvhd.learn.neural.architecture import Architecture, Layer
 from rvhd.learn.neural.model import Network
 from rvhd.learn.neural.settings import NetworkSettings
-from rvhd.learn.onlinehd.model import Hypervectors
+from rvhd.learn.onlinehd.model import OnlineHDModel
 from rvhd.learn.scaling import Scaling
 from rvhd.learn.sequences.model import TextClassifier, WindowClassifier
 from rvhd.learn.sequences.settings import TextSettings, WindowSettings
@@ -51,7 +51,7 @@ def random_counters(settings, largest=3000):
 def onlinehd(features, largest=3000, bandwidth=2.0, **settings):
     settings, random = Settings(**settings), np.random.default_rng(features)
     scaling = random_scaling(features, random, bandwidth=bandwidth, encoder=settings.encoder)
-    return as_model(Hypervectors(settings, scaling, CLASSES, random_counters(settings, largest)))
+    return as_model(OnlineHDModel(settings, scaling, CLASSES, random_counters(settings, largest)))
 
 
 def windows(channels, length, **settings):
