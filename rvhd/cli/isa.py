@@ -25,7 +25,7 @@ def command(
         "--format",
         type=options.choice("text", "markdown", *_EXPORTS),
         default="text",
-        help="c-header and gnu-macros give stock GCC and GNU as the instructions that they lack.",
+        help="c-header and gnu-macros let stock GCC and binutils use instructions that they lack.",
     ),
     march: March | None = options.march,
     isa: InstructionSet = options.extensions,

@@ -36,7 +36,7 @@ def command(
 ) -> None:
     """Run the bundled kernels, check them against NumPy, and compare their costs.
 
-    Without NAMES, all of them. Each runs in plain RV32IM and, where the hypervector unit helps,
+    Without NAMES, all are run. Each runs in plain RV32IM and, where the hypervector unit helps,
     with Xhd. Exits 1 if a result differs from NumPy's.
     """
     from rvhd.learn import catalogue

@@ -130,6 +130,7 @@ def command(
             callback=call,
             params=[param for field in fields for param in _click_parameters(field)],
             help=function.__doc__,
+            short_help=(function.__doc__ or "").partition("\n")[0],  # or click cuts it short
             epilog="\n  rvhd ".join(["\b\nExamples:", *examples]),
         )
 
