@@ -96,3 +96,9 @@ def test_new_rows_need_no_copy(load, tmp_path):
 def test_a_copy_in_an_array_is_blanked(tmp_path):
     np.savez(tmp_path / "data.npz", x=np.c_[NOISE, CLASS + 1], y=NAMES[CLASS])
     assert load_dataset(tmp_path / "data.npz").x_train.any(axis=0).tolist() == [True, False]
+
+
+def test_the_numbers_of_many_classes_do_not_take_the_place_of_single_words(tmp_path):
+    lines = (f"w{row}x,{row // 25},{'abcdefghijkl'[row // 25]}\n" for row in ROW)
+    (tmp_path / "words.csv").write_text("word,v,language\n" + "".join(lines))
+    assert features(load_dataset(tmp_path / "words.csv")) == ["word"]

@@ -14,7 +14,7 @@ from rvhd.learn.data.spans import Array
 
 NOTE = "left out as the label in another form (--numeric or --categorical keeps one)"
 #: From this many rows on, no honest feature is expected to match the classes exactly.
-_LONG_ROWS = 100
+LONG_ROWS = 100
 #: A long table also needs this many rows outside its commonest class, beyond one of each class.
 _LEAST_OTHER_ROWS = 10
 #: The shares of cells that may disagree with the label, through slips or a logger's lag.
@@ -43,7 +43,7 @@ def find(
     for column in np.flatnonzero((usual != usual[0]).any(axis=0)).tolist():
         values, own = x[:, column], usual[:, column]
         is_named = bool(names) and _is_named(names[column], label_name, class_words)
-        step = max(1, len(values) // _LONG_ROWS)
+        step = max(1, len(values) // LONG_ROWS)
         if not is_named and _slips(values[::step], own[indices[::step]]) > _SLIPS_IF_NAMED:
             continue  # A sample of the rows rules out most columns quickly.
         slips = _slips(values, own[indices])
@@ -63,7 +63,7 @@ def find(
         are_copies = has_text
     else:
         other_rows = len(labels) - sizes.max() - len(classes)
-        are_copies = len(labels) >= _LONG_ROWS and other_rows >= _LEAST_OTHER_ROWS
+        are_copies = len(labels) >= LONG_ROWS and other_rows >= _LEAST_OTHER_ROWS
     return sorted(named + unnamed) if are_copies else named
 
 

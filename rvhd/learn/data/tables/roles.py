@@ -250,7 +250,10 @@ def choose_schema(
 def _label_copies(
     table: Table, kinds: dict[int, str], numbers: Numbers, label: int, labels: NDArray[Any]
 ) -> list[int]:
-    amounts = [i for i in numbers.index if kinds[i] in ("number", "sorted")]
+    # The numbers of many classes, one after another, also look like a counter.
+    classes = len(np.unique(labels))
+    codes = [i for i in kinds if kinds[i] == "counter" and len({*table.column(i)}) <= classes]
+    amounts = [i for i in numbers.index if kinds[i] in ("number", "sorted") or i in codes]
     categories = [i for i in kinds if kinds[i] == "category"]
     features = amounts + categories
     x = numbers.values
@@ -258,7 +261,9 @@ def _label_copies(
         numbered = (_numbered(table.column(position)) for position in categories)
         x = np.column_stack([x[:, [numbers.index[i] for i in amounts]], *numbered])
     names = [table.names[position] for position in features]
-    has_text = "prose" in kinds.values()
+    # In a small table, single words are more likely the rows' names than texts to learn from.
+    texts = ("prose", "words") if len(labels) >= label_copies.LONG_ROWS else ("prose",)
+    has_text = any(kind in texts for kind in kinds.values())
     return [features[i] for i in label_copies.find(x, labels, names, table.names[label], has_text)]
 
 
