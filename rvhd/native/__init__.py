@@ -6,12 +6,13 @@ For code that belongs to one machine, `compile_module` and `Library` are the sep
 All of this may be called from any thread.
 """
 
-from rvhd.native.emitter import RARELY, USUALLY, Field, Function, Term, weights
+from rvhd.native.emitter import HASH_FACTOR, RARELY, USUALLY, Field, Function, Term, weights
 from rvhd.native.jit import Effort, Library, code_key, compile_module, load_library
 from rvhd.native.memory import HUGE_PAGE, address_of, prefer_huge_page, reserve
 from rvhd.native.threads import Lookahead, compile_in_background, is_stopping
 
 __all__ = [
+    "HASH_FACTOR",
     "HUGE_PAGE",
     "RARELY",
     "USUALLY",

@@ -11,6 +11,8 @@ Term = int | str
 
 RARELY = (1, 100_000)
 USUALLY = (100_000, 1)
+#: 2^64 over the golden ratio. Multiplying an i64 by it spreads the key into the top bits.
+HASH_FACTOR = 0x9E3779B97F4A7C15
 
 
 class Field(NamedTuple):
@@ -153,7 +155,7 @@ class Function:
         self.store(field.type, total, cell)
 
     def add(self, value: Term, amount: int) -> Term:
-        """Of an i32. LLVM takes its time over every line, even one that it folds away."""
+        """Add to an i32, in Python if possible, since every line costs LLVM some time."""
         if isinstance(value, int):
             return value + amount & 0xFFFFFFFF
         return self.let(f"add i32 {value}, {amount}") if amount else value

@@ -70,7 +70,7 @@ def advance(known: dict[int, Affine], decoded: Decoded, pc: int) -> None:
 
 @cache
 def _expression_of(instruction: Instruction, size: int) -> Value | None:
-    """What it writes to its only destination."""
+    """The value that the instruction writes to its only destination register."""
     written = list(instruction.effects_at(size).writes.values())
     if len(written) == 1 and len(list(written[0].walk())) <= _MAX_NODES:
         return written[0]
@@ -113,17 +113,19 @@ def _combine(op: str, a: Affine | None, b: Affine | None) -> Affine | None:
         case "shl" if second is not None and second < 32:
             return _scaled(a, 1 << second)
         case "lshr" if second is not None and second < 32:
-            return _bounded((), 0, _most(a) >> second, 1)
+            return _bounded((), 0, _greatest(a) >> second, 1)
         case "and":
             mask = second if first is None else first
-            return _bounded((), 0, min(_most(a), _most(b)), 1 if mask is None else mask & -mask)
+            return _bounded(
+                (), 0, min(_greatest(a), _greatest(b)), 1 if mask is None else mask & -mask
+            )
         case "or" | "xor":
-            return _bounded((), 0, (1 << max(_most(a), _most(b)).bit_length()) - 1, 1)
+            return _bounded((), 0, (1 << max(_greatest(a), _greatest(b)).bit_length()) - 1, 1)
     return None
 
 
-def _most(value: Affine | None) -> int:
-    """The most that it can be, as an unsigned number."""
+def _greatest(value: Affine | None) -> int:
+    """The greatest unsigned number that the value can be."""
     return value.high if value and not value.terms and value.low >= 0 else WORD
 
 
@@ -152,9 +154,9 @@ def _constant(number: int) -> Affine:
 
 def _bounded(terms: Terms, low: int, high: int, step: int) -> Affine | None:
     spread = (high - low) // step * step if step else 0
-    return (
-        Affine(terms, _signed(low), _signed(low) + spread, step) if spread <= MAX_SPREAD else None
-    )
+    if spread > MAX_SPREAD:
+        return None
+    return Affine(terms, _signed(low), _signed(low) + spread, step)
 
 
 def _signed(number: int) -> int:

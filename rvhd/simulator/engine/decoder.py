@@ -71,7 +71,7 @@ class Decoder:
         self._longs[_index(at.COUNT)] -= 1
 
     def serve_interpreter(self, is_wanted: bool) -> None:
-        """Whether the interpreter decodes what it reaches, as far as it can, without Python."""
+        """Set whether the interpreter decodes what it reaches, where it can, without Python."""
         self._longs[_index(at.RESUME)] = self.library["resume"] if is_wanted else 0
 
     def note_guarded(self, pc: int) -> None:

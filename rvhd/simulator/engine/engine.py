@@ -197,7 +197,7 @@ class Engine:
         return self.slots.harvest.tally(self._installed.counts(), self.slots.used)
 
     def tallies_by_context(self) -> dict[int, PackedTally]:
-        """Of a machine that tracks calls. Together they make `tally`."""
+        """Only a machine that tracks calls has these. Together they make `tally`."""
         return self.slots.harvest.by_context(self._installed.counts_by_context())
 
     def _interpreter(self, tracing: bool = False, metering: bool = False) -> Library:

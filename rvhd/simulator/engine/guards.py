@@ -32,7 +32,7 @@ class Guard:
         return bool(self._found)
 
     def add_register(self, register: int, window: Window) -> None:
-        """The state takes it as checked from here on."""
+        """Check a window on a register. The state takes it as checked from here on."""
         state = self._state
         if state.is_checked(register, window):
             return
@@ -53,11 +53,13 @@ class Guard:
                 self._add_window(sum_of(self._f, self._state, terms), window)
 
     def add_two_pages(self, base: Term, offset: int, window: Window) -> None:
-        """The page at that offset and the next, whose permissions one load finds."""
+        """Check the page at that offset and the next, whose permissions one load finds."""
         self._look_up(base, offset, window._replace(permission=window.permission * 0x101), "i16")
 
     def fails(self) -> str:
-        f, missing = self._f, None
+        """An i1 that is set if any look-up lacked a permission."""
+        f = self._f
+        missing = None
         for mask, found in self._found.items():
             if len(self._found) == 1 and mask.bit_count() == 1:
                 return f.lacks_bits("i8", found, mask)

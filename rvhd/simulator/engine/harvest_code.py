@@ -1,14 +1,13 @@
 """Generates the routines that list the sites which have counted, and find those that are alike."""
 
 from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE
-from rvhd.native import Function, Term
+from rvhd.native import HASH_FACTOR, Function, Term
 from rvhd.simulator import layout
 from rvhd.simulator.calls import call_layout
 from rvhd.simulator.engine import harvest_layout as at
 from rvhd.simulator.engine import runtime
 from rvhd.simulator.layout import Slot
 
-_GOLDEN_RATIO = 0x9E3779B97F4A7C15
 #: The bits of a row's key that hold its address.
 _ADDRESS_BITS = call_layout.owner((1 << 32) - SHORT_SIZE, 0)
 
@@ -56,7 +55,7 @@ def _note(alignment: int) -> str:
     f.set(at.DESCRIPTION, description, record)
     f.set(at.EXAMPLE, f.wide(pc), record)
 
-    digest = f.variable("i64", f.let(f"mul i64 {description}, {_GOLDEN_RATIO}"))
+    digest = f.variable("i64", f.let(f"mul i64 {description}, {HASH_FACTOR}"))
     all_bits = f.variable("i64", 0)
     with f.loop(0, width) as index:
         offset = f.let(f"mul i64 {index}, {f.get(at.COUNTER_STRIDE, '%job')}")
@@ -65,7 +64,7 @@ def _note(alignment: int) -> str:
         f.store("i64", counter, cell)
         f.store("i64", f.let(f"or i64 {f.load('i64', all_bits)}, {counter}"), all_bits)
         mixed = f.let(f"xor i64 {f.load('i64', digest)}, {counter}")
-        f.store("i64", f.let(f"mul i64 {mixed}, {_GOLDEN_RATIO}"), digest)
+        f.store("i64", f.let(f"mul i64 {mixed}, {HASH_FACTOR}"), digest)
     with f.when(f.let(f"icmp eq i64 {f.load('i64', all_bits)}, 0"), None):
         f.end("ret void")
 

@@ -59,8 +59,9 @@ class Hoisting:
             if loop := self._best_loop(scopes[block], block.count, needed):
                 wanted[loop].append(needed)
         for loop, ranges in wanted.items():
-            for merged in _merged(ranges):
-                (self.moving if merged.stride else self.fixed)[loop].append(merged)
+            merged = _merged(ranges)
+            self.moving[loop] = [each for each in merged if each.stride]
+            self.fixed[loop] = [each for each in merged if not each.stride]
         for block, position, needed in accesses:
             own = scopes[block]
             checked = [*self.moving[own], *(r for loop in own.loops() for r in self.fixed[loop])]
@@ -74,7 +75,7 @@ class Hoisting:
                 yield terms[0][0], window
 
     def _accesses(self, loop: Scope) -> Iterator[tuple[Block, int, Range]]:
-        """Those in the loop's own blocks whose addresses can be bounded."""
+        """The accesses in the loop's own blocks whose addresses can be bounded."""
         at_header = {register: affine.itself(register) for register in range(32)}
         anywhere = {r: value for r, value in at_header.items() if not self._written[loop] >> r & 1}
         at_end: dict[Block | None, Known] = defaultdict(lambda: anywhere)
@@ -97,7 +98,7 @@ class Hoisting:
                 yield block, position, bounded
 
     def _best_loop(self, innermost: Scope, count: int, needed: Range) -> Scope | None:
-        """Where to check an access that runs so often, or None if in its own place."""
+        """The loop that should check an access which ran `count` times, if any should."""
         if needed.stride:
             return innermost if count >= _LEASE_COST * self._entries[innermost] else None
         best = None
@@ -124,7 +125,8 @@ def _joined(ways: list[Known]) -> dict[int, Affine]:
 
 
 def _range_of(base: Affine, window: Window, at_latch: Known) -> Range | None:
-    least = most = 0
+    """None unless each round moves the address a short way, in one direction, and aligned."""
+    least = most = 0  # how far the sum of the terms can move in one round
     offsets = [base.low, base.step]
     for register, factor in base.terms:
         after = at_latch.get(register)
@@ -134,7 +136,9 @@ def _range_of(base: Affine, window: Window, at_latch: Known) -> Range | None:
         most += max(factor * after.low, factor * after.high)
         offsets += [factor * after.low, factor * after.step]
     stride = most if least >= 0 else least
-    if least < 0 < most or abs(stride) > _MAX_STRIDE or any(n % window.alignment for n in offsets):
+    if least < 0 < most or abs(stride) > _MAX_STRIDE:
+        return None
+    if any(offset % window.alignment for offset in offsets):
         return None
     if base.high - base.low > _widest(stride):
         return None
@@ -143,6 +147,7 @@ def _range_of(base: Affine, window: Window, at_latch: Known) -> Range | None:
 
 
 def _widest(stride: int) -> int:
+    """A moving range must leave itself room to move within the two pages that are checked."""
     return PAGE_SIZE // 2 if stride else affine.MAX_SPREAD
 
 

@@ -59,20 +59,23 @@ class HotCode:
         groups = [(heat_of(group), group) for group in code.groups()]
         groups.sort(key=lambda pair: -pair[0])
         batch: list[Region] = []
-        size, hottest = 0, 0.0
+        size = 0
+        hottest = 0.0
         for mean_heat, group in groups:
             if mean_heat < threshold:
                 break
             if batch and (size >= self.module_size or mean_heat * _HEAT_RANGE < hottest):
                 yield batch
-                batch, size = [], 0
+                batch = []
+                size = 0
                 self.module_size = min(2 * self.module_size, _MAX_MODULE_SIZE)
             addresses = list(chain(group, *code.inlined_in(group)))
             self._cool(addresses, interpreted)
             region = code.region(group)
             if region.signature not in installed:
                 self._awaited[region.signature] = addresses
-                hottest = hottest if batch else mean_heat
+                if not batch:
+                    hottest = mean_heat
                 batch.append(region)
                 size += sum(len(block.addresses) for block in region.blocks)
         if batch:

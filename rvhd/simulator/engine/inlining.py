@@ -13,10 +13,11 @@ from rvhd.isa import Decoded
 from rvhd.simulator.engine.regions import Block, Edge, Profile
 from rvhd.simulator.layout import MAX_REGION_SIZE
 
-#: In instructions that have run: the largest callee, and all that a region may take in.
+#: The size of the largest callee that is inlined. Only instructions that have run count.
 _MAX_CALLEE = 160
+#: The most instructions that inlining may add to one region.
 _MAX_GROWTH = 500
-#: A callee of n instructions repays compiling if the call is n in so many of all instructions.
+#: A callee of n instructions is worth copying if it is called n times in this many instructions.
 _RARITY = 50_000
 _MAX_DEPTH = 3
 
@@ -43,6 +44,7 @@ class Inliner:
                 self._callees[pc] = _Callee(targets[0], addresses)
 
     def callees_in(self, addresses: list[int]) -> list[list[int]]:
+        """The addresses of each callee that this code could inline, at any depth."""
         found = []
         for _ in range(_MAX_DEPTH):
             callees = [self._callees[pc].addresses for pc in self._callees.keys() & addresses]
@@ -85,7 +87,11 @@ class Inliner:
         return min(_MAX_CALLEE, calls * _RARITY // (self._total + 1))
 
     def _reached_from(self, entry: int, limit: int) -> list[int] | None:
-        """None if that is too much, has never returned, or could go on outside a copy."""
+        """The addresses of a callee that can be inlined.
+
+        It cannot be if it is too large, has never returned, or has an indirect jump or an
+        instruction that only the interpreter runs.
+        """
         reached: set[int] = set()
         waiting = [entry]
         while waiting:
@@ -93,7 +99,10 @@ class Inliner:
             if pc in reached or pc not in self._counts:
                 continue
             decoded = self._code.get(pc)
-            if decoded is None or len(reached) == limit or (flow := flow_of(decoded)) == "indirect":
+            if decoded is None or len(reached) == limit:
+                return None
+            flow = flow_of(decoded)
+            if flow == "indirect":
                 return None
             reached.add(pc)
             if flow in ("next", "branch", "call"):
@@ -105,6 +114,7 @@ class Inliner:
 
 
 def _splice(site: Block, entry: Block, copy: Collection[Block]) -> None:
+    """Join a callee's copy to its call, and scale its profile to this call's share of the runs."""
     (back,) = site.outgoing
     rounds = sum(edge.weight for block in copy for edge in block.outgoing if edge.target is entry)
     share = site.count / max(entry.count - rounds, site.count, 1)

@@ -119,7 +119,7 @@ class InstalledCode:
         self._redirect_entries(module)
 
     def _redirect_entries(self, module: LinkedModule) -> None:
-        """Have those that are still its own lead into its latest code."""
+        """Have the entries that are still this module's lead into its latest code."""
         for translation in module.translations:
             function = module.libraries[-1][translation.function]
             for entry in translation.entries:

@@ -28,14 +28,14 @@ class LeasedLoop(NamedTuple):
     #: What the usual round takes off the clock, and the most that any does.
     usual: int
     longest: int
-    #: That of the back edge, if there is only one.
+    #: The back edge's counter, if the loop has only one back edge.
     counter: int | None
 
     def lease(self, rounds: Term) -> Lease:
         return Lease(rounds, self.usual, self.counter)
 
     def first_lease(self, f: Function, state: GuestState) -> str:
-        """Take one of a fixed length. Gives an i1 that is set if it must not be used."""
+        """Take a lease of a fixed length. Gives an i1 that is set if it must not be used."""
         rounds = min(
             _MAX_FIRST_LEASE // self.usual, _MAX_OVERRUN // max(self.longest - self.usual, 1)
         )
@@ -49,7 +49,7 @@ class LeasedLoop(NamedTuple):
         return f.let(f"or i1 {guard.fails()}, {is_spent}") if guard else is_spent
 
     def renew(self, f: Function, state: GuestState) -> None:
-        """For the round that has been checked, and for all that stay in the same pages."""
+        """Lease the round that has just been checked, and all that stay in the same pages."""
         more = f.let(f"lshr i64 {state.clock}, {self.longest.bit_length()}")
         for terms, window, stride in self.moving:
             edge = f.add(sum_of(f, state, terms), window.high if stride > 0 else window.low)

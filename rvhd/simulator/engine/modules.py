@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from rvhd.isa import InstructionSet
 from rvhd.isa.sizes import size_of, word_bytes
-from rvhd.native import Effort, Library, compile_module
+from rvhd.native import Library, compile_module
 from rvhd.simulator.calls import Tracking, call_layout
 from rvhd.simulator.engine import counting
 from rvhd.system.timing import Timing
@@ -46,28 +46,30 @@ class Translation(NamedTuple):
 class Module(NamedTuple):
     """It starts as a draft, with only its IR. Writing that needs the GIL; compiling does not."""
 
-    #: Empty once it has been compiled with `effort`.
+    #: Empty once it has been compiled with the full code generator.
     ir: str
-    effort: Effort
     counter_count: int
     translations: list[Translation]
     object_code: bytes = b""
 
+    def entries(self) -> set[int]:
+        return {entry for translation in self.translations for entry in translation.entries}
+
     def compiled(self) -> Module:
-        return self._replace(ir="", object_code=compile_module(self.ir, self.effort))
+        return self._replace(ir="", object_code=compile_module(self.ir, "none"))
 
     def compiled_quickly(self) -> Module:
         return self._replace(object_code=compile_module(self.ir, "quick"))
 
     def to_bytes(self) -> bytes:
         plain = [(*t[:-1], tuple(t.ledger)) for t in self.translations]
-        return marshal.dumps((self.ir, self.effort, self.counter_count, plain, self.object_code))
+        return marshal.dumps((self.ir, self.counter_count, plain, self.object_code))
 
     @staticmethod
     def from_bytes(data: bytes) -> Module:
-        ir, effort, counter_count, plain, object_code = marshal.loads(data)
+        ir, counter_count, plain, object_code = marshal.loads(data)
         translations = [Translation._make((*t[:-1], counting.Ledger(*t[-1]))) for t in plain]
-        return Module(ir, effort, counter_count, translations, object_code)
+        return Module(ir, counter_count, translations, object_code)
 
 
 def link(module: Module) -> Library:
@@ -84,7 +86,7 @@ class LinkedModule:
         self.libraries = [link(module)]
 
     def counters(self) -> list[int]:
-        """Over all libraries and contexts."""
+        """The sum of each counter over all libraries and contexts."""
         totals, *others = map(self._counters_of, self.libraries.copy())
         for counters in others:
             totals = list(map(operator.add, totals, counters))
@@ -118,9 +120,7 @@ class LinkedModule:
 def draft_module(
     regions: list[Region], isa: InstructionSet, timing: Timing, tracking: Tracking | None = None
 ) -> Module:
-    from rvhd.simulator.engine.block_waits import fetching_positions
     from rvhd.simulator.engine.translator import RegionTranslator, function_name
-    from rvhd.simulator.engine.windows import window_of
 
     counters = itertools.count()
     functions, translations = [], []
@@ -133,29 +133,13 @@ def draft_module(
         else:
             translator = RegionTranslator(region, isa, timing, counters)
         functions.append(translator.translate())
-        needs_slots = [
-            pc
-            for block in region.blocks
-            for pc, decoded, charge in zip(
-                block.addresses, block.instructions, block.charges, strict=True
-            )
-            if decoded.instruction.effects.stream
-            or charge.path
-            or timing.varies(decoded.instruction)
-            or (
-                decoded.instruction.effects.access
-                and (block.takes_slow_path or timing.hierarchy or not window_of(decoded))
-            )
-        ]
-        for block in region.blocks:
-            needs_slots += (block.addresses[n] for n in fetching_positions(block, timing))
         translations.append(
             Translation(
                 function_name(region.start),
                 region.signature,
                 [edge.address or 0 for edge in region.entries],
                 _runs(region.code, isa.alignment),
-                needs_slots,
+                _counting_in_slots(region, timing),
                 region.jumps,
                 [block.start for block in region.blocks if block.takes_slow_path],
                 translator.failed_checks,
@@ -165,7 +149,31 @@ def draft_module(
         )
     count = next(counters) + 1
     header = f"@counters = protected global [{count} x i64] zeroinitializer, align 64\n"
-    return Module(header + "".join(functions), "none", count, translations)
+    return Module(header + "".join(functions), count, translations)
+
+
+def _counting_in_slots(region: Region, timing: Timing) -> list[int]:
+    """The addresses of the instructions whose translations count events in their slots."""
+    from rvhd.simulator.engine.block_waits import fetching_positions
+    from rvhd.simulator.engine.windows import window_of
+
+    addresses = []
+    for block in region.blocks:
+        fetching = fetching_positions(block, timing)
+        for position, decoded in enumerate(block.instructions):
+            instruction = decoded.instruction
+            may_call_helper = instruction.effects.access and (
+                block.takes_slow_path or timing.hierarchy or not window_of(decoded)
+            )
+            if (
+                may_call_helper
+                or instruction.effects.stream
+                or timing.varies(instruction)
+                or block.charges[position].path
+                or position in fetching
+            ):
+                addresses.append(block.addresses[position])
+    return addresses
 
 
 def _runs(words: dict[int, int], alignment: int) -> list[tuple[int, bytes]]:

@@ -90,7 +90,7 @@ class Plan:
         self.stores = DelayedStores(region, self.diamonds, self.unhoisted)
 
     def loops_entered(self, edge: Edge) -> list[Scope]:
-        """Outermost first."""
+        """The loops that an edge leads into, outermost first."""
         assert edge.target is not None
         already = set(self.scopes[edge.source].loops()) if edge.source else set()
         return [loop for loop in self.scopes[edge.target].loops() if loop not in already][::-1]
@@ -157,11 +157,13 @@ class Plan:
         return self.pending[source] + sum(map(tick, source.charges)) + edge.cycles
 
     def _likely_after(self, block: Block) -> list[tuple[int, int]]:
-        """Along the likely path, as far as the next join or call."""
+        """The reads and writes along the likely path, as far as the next join or call."""
         if diamond := self.diamonds.get(block):
             rest = [] if self.joins(diamond.join) else self._ahead[diamond.join]
             return [(0, diamond.writes), *rest]
         edge = max(block.outgoing, key=lambda edge: edge.weight)
         if block.flow == "call" or edge.weight < _LIKELY * block.count:
             return []
-        return self._ahead[edge.target] if edge.target and not self.joins(edge.target) else []
+        if edge.target is None or self.joins(edge.target):
+            return []
+        return self._ahead[edge.target]

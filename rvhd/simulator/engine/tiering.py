@@ -97,7 +97,8 @@ class Tiering:
         self._cache_was_read = False
         #: How often `translate_new_code` has been asked, and had been when it last translated.
         self._news = self._news_translated = 0
-        self._last_look, self._interval = 0, FIRST_LOOK
+        self._last_look = 0
+        self._interval = FIRST_LOOK
         self._hot_code = HotCode()
         self._is_mostly_interpreting = True
         #: The interpreted and the translated instructions when that was last judged.
@@ -106,7 +107,8 @@ class Tiering:
         self.last_arrival = 0
 
     def track_calls(self, tracker: CallTracker, cache_prefix: str) -> None:
-        self.installed.tracker, self._cache_prefix = tracker, cache_prefix
+        self.installed.tracker = tracker
+        self._cache_prefix = cache_prefix
 
     def poll(self) -> None:
         """Install what is ready, and start the compiler if the interpreter has been busy."""
@@ -114,7 +116,8 @@ class Tiering:
         interpreted = self._control.instructions - translated
         if self._finished:
             self._install_finished()
-            self.last_arrival, self._judged_at = interpreted, (interpreted, translated)
+            self.last_arrival = interpreted
+            self._judged_at = interpreted, translated
         elif interpreted - self._judged_at[0] >= layout.INTERPRETER_FUEL // 2:
             slow, fast = interpreted - self._judged_at[0], translated - self._judged_at[1]
             self._is_mostly_interpreting = slow * _SPEED_UP > fast
@@ -129,12 +132,13 @@ class Tiering:
                 self._last_look = interpreted
         is_due = interpreted >= self._last_look + max(self._interval, _PATIENCE * code_size)
         if is_due and not (self._drafts or self._finished):
-            self._last_look, self._is_look_due = interpreted, True
+            self._last_look = interpreted
+            self._is_look_due = True
         if (self._is_look_due or self._quick) and not (self._worker and self._worker.is_alive()):
             self._worker = compile_in_background(self._work)
 
     def translate_new_code(self) -> None:
-        """Its whole region is compiled again, so a program that keeps reaching more has to wait."""
+        """Translate newly reached code, but ever less often, since whole regions are recompiled."""
         self._news += 1
         spacing = max(self._news // _NEWS_SHARE, 1)
         if self._news >= self._news_translated + spacing:
@@ -162,14 +166,14 @@ class Tiering:
             self._quick.append(arrival)
 
     def _install_cached(self) -> bool:
+        """Gives whether there were any modules. Damaged and superseded ones are deleted."""
         modules: list[tuple[str, Module]] = []
         superseded: set[int] = set()
         for key in reversed(cache.keys(self._cache_prefix)):
             data = cache.load(key)
             module = Module.from_bytes(data) if data else None
-            entries = {e for t in module.translations for e in t.entries} if module else set()
-            if module and not entries <= superseded:
-                superseded |= entries
+            if module and not module.entries() <= superseded:
+                superseded |= module.entries()
                 modules.append((key, module))
             else:
                 cache.remove(key)
@@ -193,7 +197,8 @@ class Tiering:
 
     def _translate_hot_code(self) -> None:
         self._interval *= 2
-        self._drafts, self._is_look_due = Lookahead(self._hot_drafts()), False
+        self._drafts = Lookahead(self._hot_drafts())
+        self._is_look_due = False
         for draft in self._drafts:
             if is_stopping():
                 break
@@ -224,7 +229,7 @@ class Tiering:
         self._control.pause_requested = 1
 
     def _hot_drafts(self) -> Iterator[Module]:
-        """Until nothing is hot. Where a look costs little, each module gets a fresh one."""
+        """Yield modules until nothing is hot. If looks are cheap, each module gets a fresh one."""
         interpreted = self._slots.profile()
         self._hot_code.stop_waiting(interpreted)
         while True:

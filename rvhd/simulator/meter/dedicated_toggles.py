@@ -10,7 +10,7 @@ _Noted = dict[str, str]
 
 
 def dedicated_function() -> str:
-    """For the places in `DEDICATED_PLACES`, which is then emptied, and the one before the burst."""
+    """Counts at the place before the burst and those in `DEDICATED_PLACES`, which it empties."""
     header = "internal void @count_dedicated(ptr noalias %base, i64 %start, i64 %stop)"
     f = TypedFunction(header, "i32")
     earlier = f.let("sub i64 %start, 1")
@@ -82,7 +82,7 @@ def _leave(f: TypedFunction, row: str, last: _Noted, following: _Noted) -> None:
 
 
 def _measures(f: TypedFunction, values: dict[str, str]) -> dict[str, str]:
-    """All of them, for the optimiser to drop those that no product has."""
+    """Gives every measure of each value. The optimiser drops those that no product uses."""
     measures: dict[str, str] = {}
     for name, value in values.items():
         unsigned = f.op("xor", value, f.op("ashr", value, 31))
@@ -103,7 +103,7 @@ def _measures(f: TypedFunction, values: dict[str, str]) -> dict[str, str]:
 def _add_products(
     f: TypedFunction, row: str, products: tuple[str, ...], measures: dict[str, str]
 ) -> None:
-    """As one vector, which takes far fewer instructions than a sum at a time."""
+    """Adds them as one vector, which takes far fewer instructions than a sum at a time."""
     type = f"<{len(products)} x i64>"
     amounts = "poison"
     for place, product in enumerate(products):

@@ -42,14 +42,18 @@ _SETTLE = ctypes.CFUNCTYPE(None, ctypes.c_void_p)
 class Meter:
     def __init__(self, arena: Arena, engine: Engine, sampling: Sampling, is_timed: bool) -> None:
         self._is_timed = is_timed
-        self._base, self._control, self._engine = arena.base, arena.control, engine
-        self._sampling, self._stretches = sampling, sampling.stretches()
+        self._base = arena.base
+        self._control = arena.control
+        self._engine = engine
+        self._sampling = sampling
+        self._stretches = sampling.stretches()
         self._memory: mmap.mmap | None = None
         #: By whether the run is traced.
         self._interpreters: dict[bool, Runner] = {}
         self.is_exhaustive = sampling.whole == NEVER
         #: The instruction count at which `next_stretch` is due, and what holds until then.
-        self.until, self.is_counting = 0, False
+        self.until = 0
+        self.is_counting = False
         self.is_measuring = False
 
     def next_stretch(self, done: int) -> None:
@@ -60,13 +64,13 @@ class Meter:
                 self._set(at.WEIGHT, weight or 0)
 
     def run(self, fuel: int, is_traced: bool) -> int:
-        """As a `Runner`."""
+        """Run and count at most `fuel` instructions, and give the `Exit`."""
         interpreter = self._interpreters.get(is_traced) or self._load_interpreter(is_traced)
         most = at.BURST if is_traced else _BATCH  # a trace must see every pause
         return self._run(self._address, self._base, interpreter, fuel if fuel < most else most)
 
     def run_measuring(self, runner: Runner, fuel: int, is_traced: bool) -> int:
-        """As a `Runner`. Native code counts the measured instructions down to `until`."""
+        """Like `run`, but only measured instructions count towards `until`."""
         control = self._control
         is_inside = control.context & call_layout.MEASURED
         if not self.until or (is_inside and not control.measured_left):
@@ -87,7 +91,7 @@ class Meter:
             control.measured_left = left
 
     def samples(self) -> dict[int, Samples]:
-        """By context, which is 0 unless calls are tracked."""
+        """The samples so far by context, which is 0 unless calls are tracked."""
         if self._memory is None:
             return {}
         _SETTLE(self._library["settle"])(self._address)

@@ -32,9 +32,19 @@ TOTALS_SIZE = UNMET_SIZE + FIRST_STREAM * TOTAL.size
 CELL_SIZE = 24
 #: The parameters of `weigh`, which are host addresses but for the last three.
 PARAMETERS = (
-    *("totals", "cells", "sums", "keys", "starts", "widths"),
-    *("addresses", "numbers", "indexes", "counts"),
-    *("cell_count", "key_count", "entry_count"),
+    "totals",
+    "cells",
+    "sums",
+    "keys",
+    "starts",
+    "widths",
+    "addresses",
+    "numbers",
+    "indexes",
+    "counts",
+    "cell_count",
+    "key_count",
+    "entry_count",
 )
 _SCALAR_ROW = struct.Struct(f"={FIRST_STREAM}q")
 _STREAM_ROW = struct.Struct(f"={PER_WIDTH * len(UNIT_WIDTHS)}d")
@@ -46,9 +56,8 @@ def collect(
     library: Library, block: mmap.mmap, instructions: list[Instruction], streams: Container[int]
 ) -> dict[int, Samples]:
     """A copy of the samples so far, by context. `streams` has the indexes of those instructions."""
-    count, size = (
-        struct.unpack_from("=q", block, f.offset)[0] for f in (at.ROW_COUNT, at.ROW_BYTES)
-    )
+    (count,) = struct.unpack_from("=q", block, at.ROW_COUNT.offset)
+    (size,) = struct.unpack_from("=q", block, at.ROW_BYTES.offset)
     widths = array("Q", [0 if n in streams else width_of(i) for n, i in enumerate(instructions)])
     keys, starts, contexts = (array("Q", [0]) * count for _ in range(3))
     rows = bytearray(memoryview(block)[at.ROWS : at.ROWS + size])
@@ -70,17 +79,20 @@ def _stream_sums(
 ) -> Iterator[tuple[int, tuple[int, int], Activity]]:
     """A stream has a scalar row and, if any beats were seen, a row for those."""
     keys, starts = (array("Q", block[c : c + 8 * count]) for c in (at.KEYS, at.STARTS))
+    # A key's upper half has the instruction's index, and takes few values however many rows exist.
     uppers = memoryview(keys).cast("B").cast("I")[1::2]
     wanted = {upper for upper in set(uppers) if upper and upper % MAX_INSTRUCTIONS in streams}
     numbers = compress(range(count), map(wanted.__contains__, uppers)) if wanted else ()
     rows = {keys[number]: at.ROWS + starts[number] for number in numbers}
     widths = len(UNIT_WIDTHS)
     for key, row in rows.items():
-        if key & at.SCALAR_KEY and (sums := _SCALAR_ROW.unpack_from(block, row))[0]:
+        sums = _SCALAR_ROW.unpack_from(block, row)
+        if key & at.SCALAR_KEY and sums[0]:
             own = rows.get(key ^ at.SCALAR_KEY | at.STREAM_KEY)
             beats = _STREAM_ROW.unpack_from(block, own) if own else (0,) * PER_WIDTH * widths
             site = key & WORD, (key >> INDEX_SHIFT) % MAX_INSTRUCTIONS
-            sums = sum((beats[width::widths] for width in range(widths)), sums)
+            for width in range(widths):
+                sums += beats[width::widths]
             yield key >> at.CONTEXT_SHIFT, site, sums
 
 
@@ -90,7 +102,8 @@ def _weigh(library: Library, samples: Samples, tally: PackedTally) -> dict[Instr
     widths = array("Q", map(width_of, instructions))
     indexes = array("Q", [index_of.get(i, len(instructions)) for i, _ in tally.rows])
     counts = array("q", [events.count for _, events in tally.rows])
-    cell_count, size = 2 << len(samples.keys).bit_length(), TOTALS_SIZE * (len(instructions) + 1)
+    cell_count = 2 << len(samples.keys).bit_length()
+    size = TOTALS_SIZE * (len(instructions) + 1)  # the last is for rows without an instruction
     memory = reserve(size + CELL_SIZE * cell_count)
     columns = samples.keys, samples.starts, widths, tally.addresses, tally.numbers, indexes, counts
     _WEIGH(library["weigh"])(

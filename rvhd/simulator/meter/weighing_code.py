@@ -1,7 +1,7 @@
 """Generates the routines that `weighing` calls."""
 
 from rvhd.costs.samples import INDEX_SHIFT
-from rvhd.native import Field, Function, Term
+from rvhd.native import HASH_FACTOR, Field, Function, Term
 from rvhd.simulator.layout import MAX_INSTRUCTIONS
 from rvhd.simulator.meter import meter_layout
 from rvhd.simulator.meter import weighing as at
@@ -59,7 +59,8 @@ def _weigh() -> str:
         return f.at(f.let(f"mul i64 {index}, {at.TOTALS_SIZE}"), "%totals")
 
     with f.loop(0, "%key_count") as row:
-        cell = cell_of(key := item("%keys", row))
+        key = item("%keys", row)
+        cell = cell_of(key)
         f.set(_KEY, f.let(f"add i64 {key}, 1"), cell)
         f.add_to(_SAMPLED, f.load("i64", f.at(item("%starts", row), "%sums")), cell)
     with f.loop(0, "%entry_count") as entry:
@@ -72,14 +73,14 @@ def _weigh() -> str:
             Field(0, "i64"), item("%counts", number), f.let(f"select i1 {is_unmet}, {choices}")
         )
     with f.loop(0, "%key_count") as row:
-        weight = _weight(f, cell_of(key := item("%keys", row)))
-        index, sums = f.let(f"lshr i64 {key}, {INDEX_SHIFT}"), f.at(item("%starts", row), "%sums")
+        key = item("%keys", row)
+        weight = _weight(f, cell_of(key))
+        index = f.let(f"lshr i64 {key}, {INDEX_SHIFT}")
+        sums = f.at(item("%starts", row), "%sums")
         totals = totals_of(index)
         with f.loop(0, item("%widths", index)) as column:
-            value, total = (
-                item(sums, column),
-                f.at(f.let(f"mul i64 {column}, {at.TOTAL.size}"), totals),
-            )
+            value = item(sums, column)
+            total = f.at(f.let(f"mul i64 {column}, {at.TOTAL.size}"), totals)
             f.add_to(_PLAIN, value, total)
             wide = f.let(f"sext i64 {value} to i128")
             f.add_to(_WEIGHTED, f.let(f"mul i128 {wide}, {weight}"), total)
@@ -88,7 +89,7 @@ def _weigh() -> str:
 
 
 def _weight(f: Function, cell: str) -> str:
-    """Its count over its sampled executions. Dividing an i128 would need a library."""
+    """Divides a site's count by its sampled executions. Dividing an i128 would need a library."""
     count, sampled = f.get(_COUNT, cell), f.get(_SAMPLED, cell)
     whole = f.let(f"sext i64 {f.let(f'sdiv i64 {count}, {sampled}')} to i128")
     rest = f.let(f"srem i64 {count}, {sampled}")
@@ -100,9 +101,9 @@ def _weight(f: Function, cell: str) -> str:
 
 
 def _find_cell() -> str:
-    """That of a key, or else the empty one where it belongs."""
+    """Finds the cell of a key, or else the empty one where it belongs."""
     f = Function("internal ptr @find_cell(ptr %cells, i64 %count, i64 %key) noinline")
-    digest = f.let(f"lshr i64 {f.let('mul i64 %key, 11400714819323198485')}, 40")
+    digest = f.let(f"lshr i64 {f.let(f'mul i64 %key, {HASH_FACTOR}')}, 40")
     probe, again = f.variable("i64", digest), f.label()
     f.jump(again)
     f.start(again)
