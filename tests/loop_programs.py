@@ -48,7 +48,7 @@ class _Generator:
     def arithmetic(self):
         pick = self.random
         a, b, c = (pick.choice(VALUES) for _ in range(3))
-        operation = pick.choice(["add", "xor", "sub", "mul", "mulhu", "or", "sltu"])
+        operation = pick.choice(["add", "xor", "sub", "mul", "mulhu", "or", "sltu", "div", "remu"])
         return pick.choice([f"{operation} {a}, {b}, {c}", f"addi {a}, {b}, {pick.randrange(999)}"])
 
     def access(self, sizes):

@@ -1,6 +1,7 @@
 """Hoisted checks, leases and inlined calls change nothing that the interpreter shows."""
 
 import random
+from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -112,14 +113,62 @@ def test_a_walk_faults_at_the_same_place_from_every_distance(body):
     assert machines[0].report().total == machines[1].report().total
 
 
-def profiled(source, march=None):
+def profiled(source, march=None, **options):
     """An interpreter, and a machine that has translated from a profile, both part of the way in."""
     program = assemble_text(source, dialect="gnu", march=march)
-    machines = [Machine(program, engine=engine) for engine in ("interpreter", "auto")]
+    machines = [Machine(program, engine=engine, **options) for engine in ("interpreter", "auto")]
     for machine in machines:
         machine.run(2000)
     machines[1]._engine._tiering.translate_everything()
     return machines
+
+
+SHORT_LOOP = """
+_start: la s1, data + 8; li s0, 0; mv a3, s1
+1:      mv a0, s1; andi a2, s0, 7; addi a2, a2, 20
+turn:   {}
+        addi a2, a2, -1; bnez a2, turn
+        addi s0, s0, 1; addi s1, s1, 36; j 1b
+        .data
+        .balign 4096
+data:   .rept 0x500; .word 0x80000000, -1, 0, 0x12345677; .endr
+"""
+SHORT_BODIES = [
+    "lw a1, 0(a0); add a4, a4, a1; sw a4, 0(a3); addi a0, a0, 4",
+    "lh a1, 2(a0); sub a4, a1, a4; sh a4, 0(a0); addi a0, a0, 200",
+    "add a4, a4, a2; andi a1, a4, 255; slli a1, a1, 2; add a1, a1, a0; lw a4, -8(a1)",
+    "lw a1, 0(a0); lw a5, 4(a0); div t0, a1, a5; rem t1, a1, a5; remu t2, a1, a5; addi a0, a0, 4;"
+    "add a4, a4, t0; xor a4, a4, t1; add a4, a4, t2",
+]
+
+
+@pytest.mark.parametrize(
+    "core", ["pipeline", *(pytest.param(c, marks=pytest.mark.slow) for c in ("ibex", "cv32e40p"))]
+)
+@pytest.mark.parametrize("body", SHORT_BODIES)
+def test_an_unrolled_loop_runs_as_interpreted_up_to_its_fault(body, core):
+    interpreted, translated = profiled(SHORT_LOOP.format(body), core=core)
+    (module,) = translated._engine._tiering.installed._modules
+    starts = [addresses[0] for addresses, _, _ in module.translations[0].ledger.blocks]
+    assert starts.count(translated.address_of("turn")) == 2
+    for limit in (9_001, 20_002, 1_000_000):
+        assert run_to(translated, limit) == run_to(interpreted, limit)
+        assert seen(translated) == seen(interpreted)
+    assert translated.outcome.reason == "fault"
+    assert translated.translated_instructions > 20_000
+
+
+def test_a_look_up_in_a_table_may_wrap_round_the_top_of_memory():
+    source = SHORT_LOOP.format(SHORT_BODIES[2]).replace("la s1, data + 8", "li s1, -20000")
+    program = replace(assemble_text(source), foreign=True)
+    interpreted, translated = (Machine(program, engine=e) for e in ("interpreter", "auto"))
+    for machine in (interpreted, translated):
+        machine.memory.write(2**32 - 20480, random.Random(0).randbytes(20480))
+        machine.run(2000)
+    translated._engine._tiering.translate_everything()
+    assert translated.run(150_000) == interpreted.run(150_000)
+    assert seen(translated) == seen(interpreted)
+    assert translated.translated_instructions > 50_000
 
 
 CALLER = """

@@ -16,6 +16,7 @@ from rvhd.isa import Decoded, InstructionSet
 from rvhd.isa.sizes import BASE_SIZE, size_of
 from rvhd.simulator.engine.inlining import Inliner
 from rvhd.simulator.engine.regions import Block, Edge, Profile, Region
+from rvhd.simulator.engine.unrolling import unroll_loops
 from rvhd.simulator.engine.windows import window_of
 from rvhd.simulator.layout import MAX_REGION_SIZE
 from rvhd.system.formulas import FEEDS
@@ -76,6 +77,7 @@ class CodeMap:
     def region(self, addresses: list[int]) -> Region:
         own = self._graph(addresses)
         blocks = [*own.values(), *self._inliner.inline_calls(own.values(), self._graph)]
+        blocks += unroll_loops(blocks, self._profile)
         for block in blocks:
             for edge in block.outgoing:
                 if edge.target:

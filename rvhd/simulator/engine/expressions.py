@@ -76,7 +76,7 @@ class Expressions:
             return self._select(a, width, b, self(value.args[2]))
         if op in ("shl", "lshr", "ashr"):
             return self._shift(value, a, b)
-        return self._divide(op, width, a, b)
+        return self.divide(op, width, a, b)
 
     def _unary(self, value: Value, a: Term) -> Term:
         op, width, source = value.op, value.width, value.args[0].width
@@ -124,7 +124,7 @@ class Expressions:
         fits = let(f"icmp ult {self.type(amount_width)} {amount}, {limit}")
         return self._select(fits, width, shifted, emptied)
 
-    def _divide(self, op: str, width: int, a: Term, b: Term) -> Term:
+    def divide(self, op: str, width: int, a: Term, b: Term) -> Term:
         let, type = self.f.let, self.type(width)
         ones = self.number((1 << width) - 1, width)
         by_zero = unsafe = let(f"icmp eq {type} {b}, {self.number(0, width)}")

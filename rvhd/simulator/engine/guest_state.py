@@ -13,6 +13,9 @@ from rvhd.simulator.engine.loops import FIRST_COUNTER
 from rvhd.simulator.engine.windows import Window
 from rvhd.simulator.layout import PAGE_BITS
 
+#: Quotients and remainders by their operation, width, dividend and divisor.
+Divisions = dict[tuple[str, int, Term, Term], Term]
+
 
 def type_of(register: int) -> str:
     return "i32" if register < FIRST_COUNTER else "i64"
@@ -57,6 +60,7 @@ class GuestState:
     #: The permission found for pages at constant addresses.
     pages: dict[int, int] = field(default_factory=dict)
     lease: Lease | None = None
+    divisions: Divisions = field(default_factory=dict)
 
     def copy(self) -> GuestState:
         known = dict(self.values), set(self.dirty), dict(self.windows), dict(self.pages)

@@ -45,6 +45,8 @@ class Hoisting:
         self.moving: dict[Scope, list[Range]] = defaultdict(list)
         #: The block and position of each access that needs no check of its own.
         self.covered: set[tuple[Block, int]] = set()
+        #: For each covered access that adds a bounded index to a fixed register: that register.
+        self.tables: dict[tuple[Block, int], int] = {}
 
         loops = dict.fromkeys(loop for scope in scopes.values() for loop in scope.loops())
         self._written = {
@@ -67,12 +69,20 @@ class Hoisting:
             checked = [*self.moving[own], *(r for loop in own.loops() for r in self.fixed[loop])]
             if any(known.covers(needed) for known in checked):
                 self.covered.add((block, position))
+                self._note_table(own, block, position, needed)
 
     def windows_in(self, scope: Scope) -> Iterator[tuple[int, Window]]:
         """The windows on single registers that have been checked anywhere in a scope."""
         for terms, window, _ in (fixed for loop in scope.loops() for fixed in self.fixed[loop]):
             if len(terms) == 1 and terms[0][1] == 1:
                 yield terms[0][0], window
+
+    def _note_table(self, loop: Scope, block: Block, position: int, needed: Range) -> None:
+        """The index must start at zero, so that the register itself lies beside checked memory."""
+        match needed.terms, window_of(block.instructions[position]):
+            case ((register, 1),), (_, own) if not self._written[loop] >> register & 1:
+                if own.low == needed.window.low < needed.window.high:
+                    self.tables[block, position] = register
 
     def _accesses(self, loop: Scope) -> Iterator[tuple[Block, int, Range]]:
         """The accesses in the loop's own blocks whose addresses can be bounded."""
@@ -94,7 +104,7 @@ class Hoisting:
             latches = (edge.source for edge in loop.header.incoming if edge.source in loop.own)
             at_latch = _joined([at_end[latch] for latch in latches] or [anywhere])
         for block, position, base, window in found:
-            if bounded := _range_of(base, window, at_latch):
+            if bounded := _range_of(base, window, at_latch, _MAX_STRIDE * loop.turns()):
                 yield block, position, bounded
 
     def _best_loop(self, innermost: Scope, count: int, needed: Range) -> Scope | None:
@@ -124,7 +134,7 @@ def _joined(ways: list[Known]) -> dict[int, Affine]:
     return known
 
 
-def _range_of(base: Affine, window: Window, at_latch: Known) -> Range | None:
+def _range_of(base: Affine, window: Window, at_latch: Known, max_stride: int) -> Range | None:
     """None unless each round moves the address a short way, in one direction, and aligned."""
     least = most = 0  # how far the sum of the terms can move in one round
     offsets = [base.low, base.step]
@@ -136,7 +146,7 @@ def _range_of(base: Affine, window: Window, at_latch: Known) -> Range | None:
         most += max(factor * after.low, factor * after.high)
         offsets += [factor * after.low, factor * after.step]
     stride = most if least >= 0 else least
-    if least < 0 < most or abs(stride) > _MAX_STRIDE:
+    if least < 0 < most or abs(stride) > max_stride:
         return None
     if any(offset % window.alignment for offset in offsets):
         return None

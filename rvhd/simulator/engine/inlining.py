@@ -35,7 +35,7 @@ class Inliner:
         """`calls` has the targets of each call."""
         self._counts = profile.counts
         self._code = code
-        self._total = sum(count for count, _ in profile.counts.values())
+        self._total = profile.total
         #: By the address of the call.
         self._callees: dict[int, _Callee] = {}
         for pc, targets in calls.items():

@@ -45,8 +45,15 @@ class Scope:
         inner = sum(e.weight for b in self.blocks for e in b.outgoing if e.target in members)
         return sum(block.count for block in self.blocks) - inner
 
+    def turns(self) -> int:
+        """How many of the guest's turns one round makes; see `unrolling`."""
+        return sum(block.start == self.own[0].start for block in self.own)
+
     def makes_calls(self) -> bool:
         return any(block.flow == "call" for block in self.blocks)
+
+    def has_spare_registers(self) -> bool:
+        return len(self.carried) < _MAX_CARRIED
 
     def is_simple(self) -> bool:
         """It is a loop with no inner loop, and is entered only at its header."""

@@ -11,6 +11,7 @@ from rvhd.native import Term
 from rvhd.simulator.calls import call_code
 from rvhd.simulator.engine import runtime
 from rvhd.simulator.engine.block_waits import BlockWaits
+from rvhd.simulator.engine.division import BranchingExpressions
 from rvhd.simulator.engine.expressions import Expressions
 from rvhd.simulator.engine.guards import Guard
 from rvhd.simulator.engine.guest_state import GuestState
@@ -63,6 +64,9 @@ class PlacedInstruction(InstructionLowering):
         if windows and register:
             state.windows[register] = tuple(w.seen_from(fields["imm12"]) for w in windows)
 
+    def expressions(self) -> Expressions:
+        return BranchingExpressions(self.f, self.input, self._state.divisions)
+
     def stop(self, reason: Term) -> None:
         self._translator.bail_out(self._block, self._position, self._state.copy())
 
@@ -109,7 +113,16 @@ class PlacedInstruction(InstructionLowering):
                 guard.add_register(base, ahead)
             with f.when(guard.fails()):
                 self._translator.fail_check(block, self._position, state.copy())
-        return f.at(window.low, f.at(f.wide(state.read(register))))
+        return f.at(window.low, self._host_address(state.read(register)))
+
+    def _host_address(self, address: Term) -> str:
+        """In a table whose whole range is checked, nothing wraps, so the load can add the index."""
+        f, table = self.f, self._translator.plan.table_read_at(self._block, self._position)
+        if table is None:
+            return f.at(f.wide(address))
+        start = self._state.read(table)
+        index = f.let(f"sub i32 {address}, {start}")  # LLVM cancels this against the guest's `add`
+        return f.at(f.wide(index), f.at(f.wide(start)))
 
     def _check_alone(self, access: Access, lower: Expressions) -> str:
         """A common reason for the slow path is a variable that shares a page with code."""

@@ -105,6 +105,12 @@ class Plan:
         is_overwritten = self.stores.results[block][position] >> register & 1
         return bool(is_overwritten) or register in self.scopes[block].dirty
 
+    def table_read_at(self, block: Block, position: int) -> int | None:
+        """The register of a table that is indexed there, if a host register can point to it."""
+        if self.unhoisted[block] or not self.scopes[block].has_spare_registers():
+            return None
+        return self.hoisting.tables.get((block, position))
+
     def unstored_on_arrival(self, block: Block) -> set[int]:
         return self.scopes[block].dirty.union(self.stores.on_arrival(block))
 

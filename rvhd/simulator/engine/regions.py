@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from rvhd.flow import Flow
 from rvhd.isa import Decoded
@@ -31,6 +32,12 @@ class Profile:
     is_roomy: bool = False
     #: Every call has to be made as a call.
     tracks_calls: bool = False
+
+    @cached_property
+    def total(self) -> int:
+        """How many instructions have run."""
+        return sum(count for count, _ in self.counts.values())
+
     #: The mnemonics that the core lacks.
     lacks: Container[str] = ()
 

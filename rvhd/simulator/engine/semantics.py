@@ -84,6 +84,9 @@ class InstructionLowering(ABC):
     def check_callee(self, instruction: Instruction, target: Term) -> None:  # noqa: B027
         """Where calls are tracked, a jump that is one may have to wait for Python."""
 
+    def expressions(self) -> Expressions:
+        return Expressions(self.f, self.input)
+
     def registers_named(self, operands: Iterable[str]) -> Term:
         """A mask of the registers in these operands."""
         named: Term = 0
@@ -128,7 +131,7 @@ class InstructionLowering(ABC):
 
     def lower(self, instruction: Instruction, size: int, latencies: dict[str, str]) -> Lowered:
         f, effects = self.f, instruction.effects_at(size)
-        lower = Expressions(f, self.input)
+        lower = self.expressions()
         data: Term | None
         address = data = condition = target = None
         for requirement in effects.requirements:
