@@ -85,7 +85,7 @@ class Soc:
 
     @property
     def summary(self) -> str:
-        unit = f"a {self.design.lanes}-bit unit" if self.design.has_streams else "no unit"
+        unit = f"{self.design.lanes} lanes" if self.design.has_streams else "no unit"
         return (
             f"{SOC_MODULE} with {unit} and {memory_size(self.memory_bytes)} of memory; "
             f"{self.baud:,} baud from a clock of {self.clock_mhz:g} MHz"

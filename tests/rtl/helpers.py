@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from rvhd.assembler import assemble_text
 from rvhd.isa import STANDARD_ISA
@@ -15,6 +16,11 @@ KERNELS = Path(__file__).parents[2] / "kernels"
 CORES = ("single", "pipeline")
 #: Built with Verilator. The other widths get a short run under Amaranth's simulator.
 LANES = (32, 128, 256)
+#: Each width needs builds of its own, so the quick tests leave one out.
+at_each_width = pytest.mark.parametrize(
+    "lanes",
+    [pytest.param(lanes, marks=pytest.mark.slow) if lanes == 128 else lanes for lanes in LANES],
+)
 #: Off-chip memories that are slow, instant, and slow by amounts that divide no line evenly.
 OFF_CHIP = [
     {"off_chip_latency": latency, "off_chip_bandwidth": bandwidth}

@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from rtl.helpers import CORES, LANES, agree, machine_for
+from rtl.helpers import CORES, agree, at_each_width, machine_for
 
 from rvhd.errors import RvhdError
 from rvhd.rtl_model import Cosimulation, Design, cosimulate, instruction_table, tailor
@@ -27,7 +27,7 @@ def compiled(tool, tmp_path_factory):
     return load_program(folder / "guest"), printed
 
 
-@pytest.mark.parametrize("lanes", LANES)
+@at_each_width
 @pytest.mark.parametrize("core", CORES)
 def test_compiled_c(verilator, compiled, core, lanes):
     program, printed = compiled

@@ -2,7 +2,16 @@ from itertools import product
 
 import numpy as np
 import pytest
-from rtl.helpers import CORES, LANES, OFF_CHIP, agree, agreed_records, design_of, machine_for
+from rtl.helpers import (
+    CORES,
+    LANES,
+    OFF_CHIP,
+    agree,
+    agreed_records,
+    at_each_width,
+    design_of,
+    machine_for,
+)
 from rtl.random_programs import EDGES, random_program
 
 from rvhd.isa import STANDARD_ISA, UNIT_WIDTHS
@@ -15,7 +24,7 @@ SMALL = 16 << 10
 SUMS = "; ".join(f"hv.sum t0, {row}" for row in range(8))
 
 
-@pytest.mark.parametrize("lanes", LANES)
+@at_each_width
 @pytest.mark.parametrize("core", CORES)
 def test_every_instruction_and_trap_agrees_to_the_cycle(verilator, core, lanes):
     batches = []
