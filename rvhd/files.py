@@ -1,16 +1,20 @@
 """Files: errors that name them, and writes that are whole or nothing."""
 
 import errno
+import io
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import product
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from rvhd.errors import RvhdError
 from rvhd.platforms import platform
 from rvhd.termination import cleaning_up
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
 
 
 @contextmanager
@@ -23,18 +27,45 @@ def reading(path: str | Path) -> Iterator[None]:
 
 
 @contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise RvhdError(f"{path}: cannot write: {error.strerror}") from error
+
+
+class _Output(io.BufferedWriter):
+    """Names itself when a write fails. Otherwise the latest output to be opened would be blamed."""
+
+    def __init__(self, raw: io.FileIO, path: Path) -> None:
+        super().__init__(raw)
+        self._path = path
+
+    def write(self, data: "ReadableBuffer") -> int:
+        with _writing(self._path):
+            return super().write(data)
+
+    def flush(self) -> None:
+        with _writing(self._path):
+            super().flush()
+
+
+@contextmanager
 def replacing(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[BinaryIO]:
     """Open `path` for writing. It changes only if the block succeeds, and is never an input."""
     path = Path(path)
-    try:
+    with _writing(path):
         if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
-            with path.open("wb") as stream:
+            with _Output(io.FileIO(path, "w"), path) as stream:
                 yield stream
             return
         refuse_replacing([path], inputs)
         if (descriptor := _standard_stream(path)) is not None:
             # Replacing the file behind `--json /dev/stdout >> log` would lose the log.
-            with open(path, "wb", opener=lambda *_: os.dup(descriptor)) as stream:
+            duplicate = io.FileIO(path, "w", opener=lambda *_: os.dup(descriptor))
+            with _Output(duplicate, path) as stream:
                 yield stream
             return
         target = path.resolve()
@@ -42,15 +73,11 @@ def replacing(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[B
             raise OSError(errno.EACCES, os.strerror(errno.EACCES))
         draft = target.with_name(f".{target.name[:100]}.{os.urandom(6).hex()}")
         with cleaning_up(draft.unlink):
-            with open(draft, "xb", opener=platform.open_file) as stream:
+            with _Output(io.FileIO(draft, "x", opener=platform.open_file), path) as stream:
                 with suppress(OSError):  # a private file stays private
                     draft.chmod(target.stat().st_mode & 0o777)
                 yield stream
             draft.replace(target)
-    except BrokenPipeError:
-        raise
-    except OSError as error:
-        raise RvhdError(f"{path}: cannot write: {error.strerror}") from error
 
 
 def write_all(contents: Mapping[Path, bytes], inputs: Sequence[str | Path]) -> None:

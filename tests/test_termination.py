@@ -77,11 +77,13 @@ def has_ended(pid):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
 def test_a_command_leaves_its_outputs_as_they_were(start, number):
     Path("out/old.json").write_text("old")
+    before = signal.signal(number, signal.SIG_DFL)  # the tests themselves may run under nohup
     process = start(*TRACE, stderr=subprocess.PIPE)
+    signal.signal(number, before)
     wait_until(is_tracing)
     process.send_signal(number)
     process.send_signal(number)
-    assert (process.communicate()[1], process.returncode) == (b"", -number)
+    assert (process.communicate(timeout=20)[1], process.returncode) == (b"", -number)
     assert {path.name: path.read_text() for path in Path("out").iterdir()} == {"old.json": "old"}
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import resource
 import signal
 import subprocess
 import sys
@@ -133,3 +134,17 @@ def test_bad_options_exit_1_and_leave_no_file(run, tmp_path, options, message):
     assert message in result.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["p.s"]
     assert (tmp_path / "p.s").read_text() == PROGRAM
+
+
+def test_a_failed_write_names_its_own_file_among_several(tmp_path):
+    (tmp_path / "p.s").write_text("li t0, 100000\n1: addi t0, t0, -1\nbnez t0, 1b\n")
+    outputs = ["--trace-file", "trace.txt", "--json", "report.json", "--html", "report.html"]
+    result = subprocess.run(
+        [sys.executable, "-m", "rvhd", "run", "p.s", *outputs],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (2_000_000, 2_000_000)),
+    )
+    assert (result.returncode, result.stderr) == (1, "trace.txt: cannot write: File too large\n")
+    assert [path.name for path in tmp_path.iterdir()] == ["p.s"]
