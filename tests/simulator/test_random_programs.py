@@ -8,6 +8,7 @@ from random_programs import random_program
 
 from rvhd.assembler import assemble_text
 from rvhd.simulator import Machine
+from rvhd.simulator.engine import code_map
 
 pytestmark = pytest.mark.usefixtures("unsampled")
 
@@ -18,6 +19,26 @@ seeds = st.integers(0, 1 << 32)
 @given(seeds, st.sampled_from(["single", "pipeline"]))
 def test_every_engine_agrees_with_unicorn_and_counts_alike(seed, core):
     assert_engines_agree_with_unicorn(random_program(seed), core=core)
+
+
+@pytest.mark.parametrize("seed", range(100, 106))
+def test_functions_that_are_cut_into_many_regions_count_the_same(seed, monkeypatch):
+    monkeypatch.setattr(code_map, "MAX_REGION_SIZE", 16)
+    assert_engines_agree_with_unicorn(random_program(seed))
+
+
+@pytest.mark.parametrize("march", ["rv32im", "rv32imc"])
+def test_a_long_function_with_its_arms_at_the_end_stays_translated(march):
+    steps = range(300)
+    tests = "".join(f"andi a1, s0, {1 << n % 3}; beqz a1, 1f; j arm{n}; 1: on{n}:\n" for n in steps)
+    arms = "".join(f"arm{n}: addi a0, a0, {n}; j on{n}\n" for n in steps)
+    source = f"li s0, 16\nround: {tests} addi s0, s0, -1; beqz s0, end; j round\n{arms} end: nop"
+    program = assemble_text(source, march=march)
+    assert_engines_agree_with_unicorn(program)
+    machine = Machine(program, engine="translator")
+    machine.run()
+    assert machine.registers["a0"] == 8 * sum(steps)
+    assert machine.translated_instructions > 0.99 * machine.instructions
 
 
 @settings(max_examples=10)

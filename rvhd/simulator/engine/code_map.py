@@ -10,10 +10,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import accumulate
+from typing import TypeVar
 
 from rvhd.flow import basic_blocks, direct_target, flow_of, is_self_jump, shape_of
 from rvhd.isa import Decoded, InstructionSet
-from rvhd.isa.sizes import BASE_SIZE, size_of
+from rvhd.isa.sizes import BASE_SIZE, SHORT_SIZE, size_of
 from rvhd.simulator.engine.inlining import Inliner
 from rvhd.simulator.engine.regions import Block, Edge, Profile, Region
 from rvhd.simulator.engine.unrolling import unroll_loops
@@ -22,6 +23,8 @@ from rvhd.simulator.layout import MAX_REGION_SIZE
 from rvhd.system.formulas import FEEDS
 from rvhd.system.stalls import ALL_STALLS, EITHER_WAY, Charge, Surroundings
 from rvhd.system.timing import Timing
+
+_Node = TypeVar("_Node")
 
 
 class CodeMap:
@@ -83,10 +86,11 @@ class CodeMap:
                 if edge.target:
                     edge.target.incoming.append(edge)
         ordered, starts = _order(blocks)
-        span = range(addresses[0], addresses[-1] + 1)
+        members = set(addresses)
         entries = []
         for block in ordered:
-            if block in starts or (own.get(block.start) is block and self._is_entry(block, span)):
+            is_own = own.get(block.start) is block
+            if block in starts or (is_own and self._is_entry(block, members)):
                 inflow = sum(edge.weight for edge in block.incoming)
                 entries.append(Edge(None, block, block.start, max(block.count - inflow, 0)))
                 block.incoming.append(entries[-1])
@@ -138,28 +142,40 @@ class CodeMap:
         return self._indirect.get(pc, []) if target is None else [target]
 
     def _split(self, group: list[int]) -> Iterator[list[int]]:
-        """Cut an oversized function where the fewest jumps pass."""
+        """Cut an oversized function where the fewest jumps pass.
+
+        It is cut in the order in which it runs, since compilers put many branch arms at its end.
+        """
         if len(group) <= MAX_REGION_SIZE:
             yield group
             return
-        index_of = {pc: index for index, pc in enumerate(group)}
-        changes = [0] * (len(group) + 1)
-        for index, pc in enumerate(group):
-            count, taken = self._profile.counts[pc]
-            is_call = flow_of(self._code[pc]) == "call"
-            hops = [] if is_call else [(target, taken) for target in self._targets(pc)]
-            hops.append((pc + self._code[pc].size, count if is_call else count - taken))
-            for target, weight in hops:
-                other = index_of.get(target, index)
-                changes[min(index, other) + 1] += weight
-                changes[max(index, other) + 1] -= weight
+        members = set(group)
+        hops = {pc: [hop for hop in self._hops(pc) if hop[1] in members] for pc in group}
+        ordered, _ = _reverse_postorder(group, lambda pc: (target for _, target in hops[pc]))
+        index_of = {pc: index for index, pc in enumerate(ordered)}
+        changes = [0] * (len(ordered) + 1)
+        for index, pc in enumerate(ordered):
+            for weight, target in hops[pc]:
+                changes[min(index, index_of[target]) + 1] += weight
+                changes[max(index, index_of[target]) + 1] -= weight
         traffic, first = list(accumulate(changes)), 0
-        while len(group) - first > MAX_REGION_SIZE:
+        while len(ordered) - first > MAX_REGION_SIZE:
             choices = range(first + MAX_REGION_SIZE, first + MAX_REGION_SIZE // 2, -1)
             cut = min(choices, key=traffic.__getitem__)
-            yield group[first:cut]
+            yield sorted(ordered[first:cut])
             first = cut
-        yield group[first:]
+        yield sorted(ordered[first:])
+
+    def _hops(self, pc: int) -> list[tuple[int, int]]:
+        """How often control went on to each next address in the function, the busiest last."""
+        decoded, (count, taken) = self._code[pc], self._profile.counts[pc]
+        flow, following = flow_of(decoded), pc + decoded.size
+        if flow in ("next", "call"):
+            return [(count, following)]
+        hops = [(taken, target) for target in self._targets(pc)]
+        if flow == "branch":
+            hops.append((count - taken, following))
+        return sorted(hops)
 
     def _block(self, addresses: list[int]) -> Block:
         start, profile = addresses[0], self._profile
@@ -229,7 +245,7 @@ class CodeMap:
         if block.flow in ("indirect", "return"):
             yield Edge(block, None, None, count, True)
 
-    def _is_entry(self, block: Block, span: range) -> bool:
+    def _is_entry(self, block: Block, members: set[int]) -> bool:
         # An entry after an inlined call would be a second way into the loop around it. It is
         # needed only where deep recursion can come back after the native stack was given up.
         follows_inlined = any(e.source and e.source.flow == "return" for e in block.incoming)
@@ -237,36 +253,50 @@ class CodeMap:
             (block.start in self._profile.entries and not follows_inlined)
             or block.follows_nested_call
             or block.start in self._roots
-            or block.start == span.start
+            or self._is_run_into(block.start, members)
             or block.start in self._resumptions
-            or any(source not in span for source in self._sources.get(block.start, ()))
+            or any(source not in members for source in self._sources.get(block.start, ()))
             or any(e.is_back or (e.source and e.source.flow == "call") for e in block.incoming)
         )
 
+    def _is_run_into(self, address: int, members: set[int]) -> bool:
+        """Whether the instruction before it is in another region, and can go on to it."""
+        before = (address - size for size in (SHORT_SIZE, BASE_SIZE))
+        outside = (pc for pc in before if pc in self._code and pc not in members)
+        return any(target == address for pc in outside for _, target in self._hops(pc))
+
 
 def _order(blocks: list[Block]) -> tuple[list[Block], set[Block]]:
-    """Reverse postorder, and the blocks from which the search had to start. Marks back edges."""
-    finished: list[Block] = []
-    starts: set[Block] = set()
-    is_active: dict[Block, bool] = {}
-    for root in blocks:
-        if root in is_active:
+    """Ranks the blocks in reverse postorder, and marks the back edges."""
+    ordered, starts = _reverse_postorder(
+        blocks, lambda block: (edge.target for edge in block.outgoing if edge.target)
+    )
+    for rank, block in enumerate(ordered):
+        block.rank = rank
+    for block in ordered:
+        for edge in block.outgoing:
+            edge.is_back = edge.target is not None and edge.target.rank <= block.rank
+    return ordered, starts
+
+
+def _reverse_postorder(
+    nodes: list[_Node], successors: Callable[[_Node], Iterator[_Node]]
+) -> tuple[list[_Node], set[_Node]]:
+    """The nodes in that order, and those from which the search had to start."""
+    finished: list[_Node] = []
+    starts: set[_Node] = set()
+    seen: set[_Node] = set()
+    for root in nodes:
+        if root in seen:
             continue
         starts.add(root)
-        is_active[root] = True
-        stack = [(root, iter(root.outgoing))]
+        seen.add(root)
+        stack = [(root, successors(root))]
         while stack:
-            block, edges = stack[-1]
-            edge = next(edges, None)
-            if edge is None:
-                is_active[block] = False
+            node = next(stack[-1][1], None)
+            if node is None:
                 finished.append(stack.pop()[0])
-            elif edge.target in is_active:
-                edge.is_back = edge.target is not None and is_active[edge.target]
-            elif edge.target:
-                is_active[edge.target] = True
-                stack.append((edge.target, iter(edge.target.outgoing)))
-    finished.reverse()
-    for rank, block in enumerate(finished):
-        block.rank = rank
-    return finished, starts
+            elif node not in seen:
+                seen.add(node)
+                stack.append((node, successors(node)))
+    return finished[::-1], starts
