@@ -27,7 +27,8 @@ def reading(path: str | Path) -> Iterator[None]:
 
 
 @contextmanager
-def _writing(path: Path) -> Iterator[None]:
+def writing(path: Path) -> Iterator[None]:
+    """Like `reading`. A closed pipe is left to end the command quietly."""
     try:
         yield
     except BrokenPipeError:
@@ -44,11 +45,11 @@ class _Output(io.BufferedWriter):
         self._path = path
 
     def write(self, data: "ReadableBuffer") -> int:
-        with _writing(self._path):
+        with writing(self._path):
             return super().write(data)
 
     def flush(self) -> None:
-        with _writing(self._path):
+        with writing(self._path):
             super().flush()
 
 
@@ -56,7 +57,7 @@ class _Output(io.BufferedWriter):
 def replacing(path: str | Path, inputs: Iterable[str | Path] = ()) -> Iterator[BinaryIO]:
     """Open `path` for writing. It changes only if the block succeeds, and is never an input."""
     path = Path(path)
-    with _writing(path):
+    with writing(path):
         if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced
             with _Output(io.FileIO(path, "w"), path) as stream:
                 yield stream

@@ -11,8 +11,7 @@ from statistics import geometric_mean
 from typing import Any, NamedTuple
 
 from rvhd.costs.report import Report
-from rvhd.errors import RvhdError
-from rvhd.files import write_all
+from rvhd.files import write_all, writing
 from rvhd.isa import Instruction
 from rvhd.isa.march import march_name
 from rvhd.suggest.summary import MEASURES, plot, summarise
@@ -187,16 +186,10 @@ class Suggestion:
         inputs += self.programs[0].before.system.inputs
         with ExitStack() as stack:
             for missing in reversed([p for p in (folder, *folder.parents) if not p.exists()]):
-                _make_folder(missing)
+                with writing(missing):
+                    missing.mkdir(exist_ok=True)
                 stack.enter_context(cleaning_up(missing.rmdir))  # only if it stays empty
             write_all({folder / name: content for name, content in contents.items()}, inputs)
 
     def __repr__(self) -> str:
         return summarise(self)
-
-
-def _make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(exist_ok=True)
-    except OSError as error:
-        raise RvhdError(f"{folder}: cannot write: {error.strerror}") from error
